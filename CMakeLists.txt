@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.21)
+project(ktrace VERSION 0.1.0 LANGUAGES C)
+
+option(KTRACE_TESTS "Build the tests and benchmarks" OFF)
+option(KTRACE_SANITIZE "Build with ASan and UBSan" OFF)
+option(KTRACE_WERROR "Make warnings errors" OFF)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(FATAL_ERROR "ktrace is for Linux")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include_directories("${PROJECT_SOURCE_DIR}")
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wno-format-truncation $<$<BOOL:${KTRACE_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed)
+if(KTRACE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(common/dependencies.cmake)
+include(common/embed.cmake)
+
+# The build tree has the layout of an installed one, so both can be moved. Libraries that come along
+# live in lib/ktrace: `ktrace env` puts lib on the application's library path.
+set(KT_BIN "${PROJECT_BINARY_DIR}/bin")
+set(KT_LIB "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+
+add_subdirectory(common)
+add_subdirectory(tracer)
+add_subdirectory(replay)
+add_subdirectory(tools)
+if(KTRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(benchmarks)
+endif()
+
+install(TARGETS ktrace DESTINATION bin)
+install(TARGETS injected DESTINATION lib)
+install(TARGETS ktrace-recorder DESTINATION lib/ktrace)
+install(FILES "${KT_LIB}/ktrace/libcjson.so.1" DESTINATION lib/ktrace)
+install(FILES README.md LICENSE DESTINATION share/doc/ktrace)
+install(DIRECTORY docs DESTINATION share/doc/ktrace)

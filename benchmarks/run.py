@@ -1,0 +1,163 @@
+#!/usr/bin/env python3
+"""Measures ktrace beside its peers, as medians of alternating runs. Needs a GPU and PyTorch.
+
+Exits with 1 when a target is missed.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import h5py
+import torch
+
+LAUNCHES = 200_000
+CAPTURE_MIB = 1024  # in place, so as much again comes out
+MIB = 1 << 20
+
+Samples = dict[str, list[float]]
+
+
+def find_nsys() -> str:
+    bundled = sorted(Path("/opt/nvidia").glob("nsight-*/*/**/target-linux-*/nsys"))
+    found = shutil.which("nsys") or (bundled and str(bundled[-1]))
+    if not found:
+        sys.exit("the benchmark needs Nsight Systems: put nsys on the PATH")
+    return found
+
+
+@contextmanager
+def workload(
+    command: list[str], variables: dict[str, str] | None = None
+) -> Iterator[tuple[int, dict[str, float]]]:
+    """Gives the process id and the times, while the process waits at its end."""
+    with subprocess.Popen(
+        command,
+        env={**os.environ, **(variables or {})},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    ) as process:
+        assert process.stdout
+        line = next((line for line in process.stdout if line.startswith("{")), None)
+        if not line:
+            sys.exit(f"{command[0]} failed")
+        yield process.pid, json.loads(line)
+        process.communicate("\n")
+
+
+def peak_mib(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def recorder_of(run: Path) -> int:
+    journal = next(run.glob("*/journal"))
+    for descriptor in Path("/proc").glob("[0-9]*/fd/*"):
+        with suppress(OSError):
+            if descriptor.readlink() == journal:
+                return int(descriptor.parts[2])
+    sys.exit("the recorder is not running")
+
+
+def await_capture(run: Path) -> float:
+    """When the capture with its outputs, and so every file that it needs, was published."""
+    deadline = time.time() + 60
+    while time.time() < deadline:
+        for path in run.glob("*/captures/*.h5"):
+            with h5py.File(path) as capture:
+                if capture.attrs["outcome"] == 1 and "gaps" not in capture:
+                    return path.stat().st_ctime
+        time.sleep(0.02)
+    sys.exit("no complete capture appeared")
+
+
+def measure_launches(build: Path, scratch: Path, samples: Samples) -> None:
+    command = [str(build / "testing/workload"), "launches", str(LAUNCHES)]
+    ktrace = [str(build / "bin/ktrace"), "run", "-o"]
+    nsys = [find_nsys(), "profile", "--trace=cuda", "--sample=none", "--cpuctxsw=none", "-o"]
+    for name, prefix in {
+        "launch, bare (us)": [],
+        "launch, ktrace (us)": [*ktrace, str(scratch / "timed"), "--"],
+        "launch, Nsight Systems (us)": [*nsys, str(scratch / "nsys")],
+        "launch, ktrace --no-timing (us)": [*ktrace, str(scratch / "light"), "--no-timing", "--"],
+    }.items():
+        with workload(prefix + command) as (_, times):
+            samples[name].append((times["end"] - times["start"]) / LAUNCHES * 1e6)
+    with h5py.File(next(scratch.glob("timed/*/trace.h5"))) as trace:
+        if len(trace["launches"]) != LAUNCHES * 11 // 10 or trace.attrs["untimed"]:
+            sys.exit("the trace is incomplete, so its cost means nothing")
+
+
+def measure_capture(build: Path, scratch: Path, samples: Samples) -> None:
+    command = [str(build / "testing/workload"), "capture", str(CAPTURE_MIB)]
+    run = scratch / "capture"
+    with workload(command) as (pid, _):
+        bare = peak_mib(pid)
+    variables = {
+        "CUDA_INJECTION64_PATH": str(build / "lib/libktrace.so"),
+        "KTRACE_OUT": str(run),
+        "KTRACE_LAUNCH": "2",
+    }
+    with workload(command, variables) as (pid, times):
+        samples["capture, application's pause (s)"].append(times["end"] - times["start"])
+        samples["capture, to closed files (s)"].append(await_capture(run) - times["start"])
+        # The pool is shared, and so counted twice.
+        samples["capture, added memory (MiB)"].append(
+            peak_mib(pid) - bare + peak_mib(recorder_of(run))
+        )
+    shutil.rmtree(run)
+    tensor = torch.randn(2 * CAPTURE_MIB * MIB // 4, device="cuda")
+    torch.cuda.synchronize()
+    start = time.time()
+    torch.save(tensor, scratch / "tensor.pt")
+    samples["torch.save (s)"].append(time.time() - start)
+
+
+def report(samples: Samples) -> bool:
+    median = {name: statistics.median(values) for name, values in samples.items()}
+    print(f"{'':34}{'median':>9}{'least':>9}{'most':>9}")
+    for name, values in samples.items():
+        print(f"{name:34}{median[name]:9.3f}{min(values):9.3f}{max(values):9.3f}")
+    bare = median["launch, bare (us)"]
+    cost = (median["launch, ktrace (us)"] - bare) / (median["launch, Nsight Systems (us)"] - bare)
+    speed = median["torch.save (s)"] / median["capture, to closed files (s)"]
+    memory = median["capture, added memory (MiB)"]
+    targets = [
+        (cost < 1, f"cost added to a launch: {cost:.2f}x that of Nsight Systems (target: under 1)"),
+        (speed >= 3, f"a 2 GiB capture: {speed:.1f}x as fast as torch.save (target: 3 or more)"),
+        (memory < 512, f"host memory added: {memory:.0f} MiB (target: under 512)"),
+    ]
+    print()
+    for met, text in targets:
+        print(f"{'met' if met else 'MISSED':7}{text}")
+    return all(met for met, _ in targets)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path(__file__).parent.parent / "build")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    samples: Samples = defaultdict(list)
+    print(f"{torch.cuda.get_device_name()}, {options.rounds} rounds\n", flush=True)
+    for measure in (measure_launches, measure_capture):
+        for _ in range(options.rounds):
+            with tempfile.TemporaryDirectory() as scratch:
+                measure(options.build.resolve(), Path(scratch).resolve(), samples)
+    return 0 if report(samples) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,79 @@
+/* Small things that every part needs: arithmetic, clocks and growing arrays. */
+#ifndef KT_BASE_H
+#define KT_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define KT_KIB ((uint64_t)1 << 10)
+#define KT_MIB ((uint64_t)1 << 20)
+#define KT_GIB ((uint64_t)1 << 30)
+#define KT_MILLISECOND ((uint64_t)1000000)
+#define KT_SECOND ((uint64_t)1000000000)
+
+static inline uint64_t kt_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t kt_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t kt_round_down(uint64_t value, uint64_t unit)
+{
+    return value - value % unit;
+}
+
+static inline uint64_t kt_round_up(uint64_t value, uint64_t unit)
+{
+    return kt_round_down(value + unit - 1, unit);
+}
+
+/* The order of two numbers, for qsort(). */
+static inline int kt_order(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static inline const char *kt_plural(uint64_t count, const char *one, const char *many)
+{
+    return count == 1 ? one : many;
+}
+
+/* Nanoseconds since 1970: the clock of a trace, which CUPTI uses too. */
+uint64_t kt_wall_clock(void);
+/* Nanoseconds on a clock that never steps: for deadlines. */
+uint64_t kt_steady_clock(void);
+/* One step of a polling loop that began at `since`: yields at first, and sleeps later. */
+void kt_poll_pause(uint64_t since);
+
+bool kt_all_zero(const void *data, size_t size);
+
+/* A growing array. All zeros is the empty array; free(items) ends it. */
+#define KT_ARRAY(type) struct { type *items; size_t count, capacity; }
+#define KT_EACH(item, array) \
+    for (__typeof__(&*(array).items) item = (array).items; \
+         (item) && (item) != (array).items + (array).count; (item)++)
+/* Appends `n` zeroed items and gives the first of them, or NULL when memory runs out. */
+#define KT_EXTEND(array, n) \
+    ((__typeof__((array).items))kt_array_extend(&(array), sizeof(__typeof__(*(array).items)), (n)))
+#define KT_PUSH(array) KT_EXTEND(array, 1)
+void *kt_array_extend(void *array, size_t item_size, size_t n);
+
+/* Any KT_ARRAY has this layout; copy it in and out with memcpy(). */
+struct kt_any_array {
+    void *items;
+    size_t count, capacity;
+};
+
+/* "1.5 MiB". Returned by value, so that it can stand in a printf() call. */
+struct kt_size_text {
+    char text[24];
+};
+struct kt_size_text kt_size_text(uint64_t bytes);
+
+#endif

@@ -1,0 +1,32 @@
+/* CUPTI, loaded by hand: the driver says nothing when an injected library fails to link, and a
+ * user must hear why there is no trace. */
+#ifndef KT_CUPTI_LOADER_H
+#define KT_CUPTI_LOADER_H
+
+#include <cupti.h>
+
+#include "common/error.h"
+
+#define KT_CUPTI_FUNCTIONS(X) \
+    X(cuptiGetVersion) X(cuptiGetResultString) X(cuptiSubscribe) X(cuptiUnsubscribe) \
+    X(cuptiEnableCallback) X(cuptiGetStreamIdEx) X(cuptiGetDeviceId) \
+    X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityFlushAll) \
+    X(cuptiActivityGetNextRecord)
+
+struct kt_cupti {
+#define KT_MEMBER(name) __typeof__(name) *(name);
+    KT_CUPTI_FUNCTIONS(KT_MEMBER)
+#undef KT_MEMBER
+    const char *path;
+    void *library;
+};
+
+extern struct kt_cupti kt_cupti;
+
+/* Fills kt_cupti, from the copy that the process already has if there is one. */
+int kt_cupti_load(struct kt_error *err);
+int kt_cupti_check(CUptiResult result, const char *call, struct kt_error *err);
+
+#define KT_CUPTI(err, function, ...) kt_cupti_check(kt_cupti.function(__VA_ARGS__), #function, (err))
+
+#endif

@@ -1,0 +1,51 @@
+# What ktrace is built from. `./bootstrap` installs all of it on Debian and Ubuntu.
+
+# Not CMake's own CUDA support: it does not know the toolkits that pip and conda lay out.
+find_program(KT_NVCC nvcc HINTS "$ENV{CUDA_HOME}/bin" PATHS /usr/local/cuda/bin REQUIRED)
+file(REAL_PATH "${KT_NVCC}" nvcc)
+cmake_path(GET nvcc PARENT_PATH toolkit)
+cmake_path(GET toolkit PARENT_PATH toolkit)
+file(GLOB targets "${toolkit}/targets/*-linux")
+set(roots ${targets} "${toolkit}" "${toolkit}/extras/CUPTI")
+find_path(KT_CUDA_INCLUDE cuda.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
+find_path(KT_CUPTI_INCLUDE cupti.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
+find_library(KT_CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 HINTS ${roots}
+             PATH_SUFFIXES lib64 lib REQUIRED)
+file(STRINGS "${KT_CUDA_INCLUDE}/cuda.h" version REGEX "^#define CUDA_VERSION [0-9]+")
+string(REGEX MATCH "[0-9]+" KT_CUDA_VERSION "${version}")
+if(KT_CUDA_VERSION LESS 12040)
+  message(FATAL_ERROR "ktrace needs CUDA 12.4 or later, and ${KT_CUDA_INCLUDE} is ${KT_CUDA_VERSION}")
+endif()
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE "${KT_CUDA_INCLUDE}" "${KT_CUPTI_INCLUDE}")
+
+# kt_nvcc(OUTPUT SOURCE FLAG...)
+function(kt_nvcc output source)
+  cmake_path(ABSOLUTE_PATH source)
+  cmake_path(GET output FILENAME name)
+  set(depfile "${CMAKE_CURRENT_BINARY_DIR}/${name}.d")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${KT_NVCC}" -std=c++17 -Wno-deprecated-gpu-targets "-I${PROJECT_SOURCE_DIR}"
+            -MD -MF "${depfile}" -o "${output}" "${source}" ${ARGN}
+    DEPENDS "${source}"
+    DEPFILE "${depfile}"
+    VERBATIM)
+endfunction()
+
+# Static, because Debian's shared HDF5 needs three dozen more libraries, and the recorder must start
+# fast and travel light.
+find_path(KT_HDF5_INCLUDE hdf5.h PATH_SUFFIXES hdf5/serial REQUIRED)
+find_library(KT_HDF5 NAMES libhdf5_serial.a libhdf5.a PATH_SUFFIXES hdf5/serial REQUIRED)
+add_library(hdf5 INTERFACE)
+target_include_directories(hdf5 SYSTEM INTERFACE "${KT_HDF5_INCLUDE}")
+target_link_libraries(hdf5 INTERFACE "${KT_HDF5}")
+foreach(name sz aec z)
+  find_library(KT_STATIC_${name} lib${name}.a REQUIRED)
+  target_link_libraries(hdf5 INTERFACE "${KT_STATIC_${name}}")
+endforeach()
+target_link_libraries(hdf5 INTERFACE m)
+
+find_path(KT_XXHASH_INCLUDE xxhash.h REQUIRED)
+find_library(KT_IBERTY libiberty.a REQUIRED)
+find_library(KT_CJSON cjson REQUIRED)

@@ -1,0 +1,59 @@
+/* The CUDA driver, loaded when it is first needed, so that reading a capture needs no GPU. */
+#ifndef KT_DRIVER_H
+#define KT_DRIVER_H
+
+#include <cuda.h>
+
+#include "common/base.h"
+#include "common/error.h"
+
+/* cuda.h renames many of these by macro (cuMemAlloc to cuMemAlloc_v2). Members, calls and symbol
+ * names all pass through those macros, so they agree. */
+#define KT_DRIVER_FUNCTIONS(X) \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetCount) \
+    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent) \
+    X(cuCtxSetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxSetLimit) \
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) \
+    X(cuLibraryGetModule) X(cuKernelGetFunction) X(cuKernelGetName) X(cuKernelGetParamInfo) \
+    X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncGetModule) X(cuFuncLoad) X(cuFuncGetAttribute) \
+    X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuLaunchKernelEx) \
+    X(cuMemAlloc) X(cuMemHostAlloc) X(cuMemHostRegister) X(cuMemHostGetDevicePointer) \
+    X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemMap) X(cuMemSetAccess) \
+    X(cuMemGetAccess) X(cuMemGetAllocationGranularity) X(cuPointerGetAttribute) \
+    X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) \
+    X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) X(cuStreamSynchronize) \
+    X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize) \
+    X(cuThreadExchangeStreamCaptureMode)
+
+struct kt_driver {
+#define KT_MEMBER(name) __typeof__(name) *(name);
+    KT_DRIVER_FUNCTIONS(KT_MEMBER)
+#undef KT_MEMBER
+    CUresult (*cuCtxRecordEvent)(CUcontext, CUevent); /* NULL before CUDA 12.5 */
+};
+
+extern struct kt_driver kt_cu;
+
+/* Fills kt_cu. Calls nothing in the driver. */
+int kt_driver_load(struct kt_error *err);
+/* Loads and initialises the driver, and fails when there is no GPU. */
+int kt_driver_start(struct kt_error *err);
+const char *kt_driver_error_name(CUresult result);
+int kt_driver_check(CUresult result, const char *call, struct kt_error *err);
+
+/* 90 for sm_90. */
+int kt_driver_capability(CUdevice device, uint32_t *capability, struct kt_error *err);
+/* Polls an event for at most `limit` nanoseconds; then gives CUDA_ERROR_NOT_READY. */
+CUresult kt_driver_await(CUevent event, uint64_t limit);
+
+/* The size of a launch attribute's value, or 0 for one that means nothing in another process. */
+size_t kt_launch_attribute_size(unsigned id);
+/* Names without their CU_..._ATTRIBUTE_ prefix, or NULL. Only function attributes that a program
+ * can set have one. */
+const char *kt_launch_attribute_name(unsigned id);
+const char *kt_function_setting_name(unsigned id);
+
+/* Calls a driver function: 0, or -1 with its name and its error in `err`. */
+#define KT_CU(err, function, ...) kt_driver_check(kt_cu.function(__VA_ARGS__), #function, (err))
+
+#endif

@@ -1,0 +1,14 @@
+/* Files that the build puts into a program: see common/embed.cmake. */
+#ifndef KT_EMBEDDED_H
+#define KT_EMBEDDED_H
+
+#include <stddef.h>
+
+/* A list of them ends with one that has no name. */
+struct kt_embedded {
+    const char *name;
+    const unsigned char *bytes; /* followed by a zero */
+    size_t size;
+};
+
+#endif

@@ -1,0 +1,60 @@
+#include "common/error.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+void kt_error_set(struct kt_error *err, enum kt_exit code, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof(err->message), format, args);
+    va_end(args);
+    err->exit_code = code;
+}
+
+void kt_error_prefix(struct kt_error *err, const char *format, ...)
+{
+    struct kt_error inner = *err;
+    char prefix[sizeof(err->message) / 2];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(prefix, sizeof(prefix), format, args);
+    va_end(args);
+    kt_error_set(err, inner.exit_code, "%s: %s", prefix, inner.message);
+}
+
+char *kt_tame(char *text)
+{
+    for (char *c = text; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == '\x7f')
+            *c = '?';
+    return text;
+}
+
+void kt_say(const char *format, ...)
+{
+    int saved_errno = errno;
+    char line[2048] = "ktrace: ";
+    size_t length = strlen(line);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line + length, sizeof(line) - length - 1, format, args);
+    va_end(args);
+    length = strlen(kt_tame(line));
+    line[length++] = '\n';
+
+    /* A closed pipe on stderr must not end a program that never wrote to it. */
+    sigset_t broken_pipe, before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    if (write(STDERR_FILENO, line, length) < 0 && errno == EPIPE)
+        sigtimedwait(&broken_pipe, NULL, &(struct timespec){ 0 });
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = saved_errno;
+}

@@ -1,0 +1,70 @@
+/* The options of a recording. One table serves `ktrace run`, its help and the KTRACE_* variables. */
+#ifndef KT_OPTIONS_H
+#define KT_OPTIONS_H
+
+#include <limits.h>
+
+#include "common/base.h"
+#include "common/error.h"
+
+#define KT_LIST_LIMIT 1024 /* items in a list such as 3,7,10-20 */
+#define KT_QUERY_LIMIT 16384
+#define KT_REGEX_PREFIX "regex:"
+
+struct kt_list {
+    size_t count; /* 0 when the option was not given */
+    struct {
+        uint64_t first, last;
+    } ranges[KT_LIST_LIMIT];
+};
+
+bool kt_list_has(const struct kt_list *list, uint64_t value);
+uint64_t kt_list_last(const struct kt_list *list);
+
+struct kt_options {
+    char out[PATH_MAX];
+    char kernel[KT_QUERY_LIMIT];
+    struct kt_list nth, launch;
+    uint64_t count; /* 0: no limit */
+    uint64_t wait;  /* nanoseconds */
+    uint64_t pool;  /* bytes */
+    bool all_memory, kill, no_timing, force, share;
+};
+
+struct kt_option {
+    const char *name;
+    char letter;       /* or 0 */
+    const char *value; /* its name in the help; NULL for a switch */
+    const char *help;
+    size_t offset;
+    int (*parse)(const char *text, void *field, struct kt_error *err);
+    bool selects; /* without it, other launches would be captured */
+};
+
+extern const struct kt_option kt_option_table[];
+extern const size_t kt_option_count;
+const struct kt_option *kt_option_named(const char *name); /* or NULL */
+
+struct kt_variable_name {
+    char text[32];
+};
+struct kt_variable_name kt_option_variable(const struct kt_option *option);
+
+void kt_options_init(struct kt_options *options);
+/* Leaves the option as it was on failure. The message does not name the option. */
+int kt_options_set(struct kt_options *options, const struct kt_option *option, const char *text,
+                   struct kt_error *err);
+/* Fails when the options contradict each other. */
+int kt_options_check(const struct kt_options *options, struct kt_error *err);
+/* Reads the variables, and calls `warn` (which may be NULL) for each bad one. A bad selector
+ * selects nothing. Returns whether all were good. */
+bool kt_options_from_environment(struct kt_options *options, void (*warn)(const char *message));
+void kt_options_select_nothing(struct kt_options *options);
+bool kt_options_select_any(const struct kt_options *options);
+
+/* Parsers that other commands share. */
+int kt_parse_count(const char *text, uint64_t *value, struct kt_error *err);
+int kt_parse_size(const char *text, uint64_t *bytes, struct kt_error *err);
+int kt_parse_seconds(const char *text, uint64_t *nanoseconds, struct kt_error *err);
+
+#endif

@@ -1,0 +1,106 @@
+#include "common/selection.h"
+
+#include <inttypes.h>
+#include <regex.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *regex_of(const struct kt_options *options)
+{
+    size_t prefix = strlen(KT_REGEX_PREFIX);
+    return strncasecmp(options->kernel, KT_REGEX_PREFIX, prefix) ? NULL : options->kernel + prefix;
+}
+
+bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name)
+{
+    if (!options->kernel[0])
+        return kt_options_select_any(options);
+    if (!regex_of(options))
+        return kt_name_matches(name, options->kernel);
+    regex_t regex;
+    if (regcomp(&regex, regex_of(options), REG_EXTENDED | REG_NOSUB))
+        return false;
+    const char *forms[] = { name->bare, name->qualified, name->full };
+    bool matches = false;
+    for (size_t i = 0; i < KT_COUNT(forms) && !matches; i++)
+        matches = regexec(&regex, forms[i], 0, NULL, 0) == 0;
+    regfree(&regex);
+    return matches;
+}
+
+/* With a kernel named and nothing else to say which of its launches, the first is meant. */
+static bool first_only(const struct kt_options *options)
+{
+    return options->kernel[0] && !options->nth.count && !options->launch.count;
+}
+
+bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth)
+{
+    if (options->launch.count && !kt_list_has(&options->launch, id))
+        return false;
+    if (options->nth.count)
+        return kt_list_has(&options->nth, options->kernel[0] ? nth : id);
+    return !first_only(options) || nth == 1;
+}
+
+bool kt_selection_is_past(const struct kt_options *options, uint64_t id, uint64_t nth)
+{
+    if (options->launch.count && id >= kt_list_last(&options->launch))
+        return true;
+    if (options->nth.count)
+        return (options->kernel[0] ? nth : id) >= kt_list_last(&options->nth);
+    return first_only(options) && nth >= 1;
+}
+
+static void list_nearest(const char *query, const struct kt_kernel_tally *kernels, size_t count,
+                         char *text, size_t size)
+{
+    enum { SHOWN = 3 };
+    const char *chosen[SHOWN];
+    size_t used = 0;
+    for (size_t n = 0; n < SHOWN && used < size; n++) {
+        size_t best = SIZE_MAX;
+        chosen[n] = NULL;
+        for (size_t i = 0; i < count; i++) {
+            size_t distance = kt_name_distance(kernels[i].name, query);
+            /* Where the bare name was right, the rest of the name is what the user must see. */
+            const char *shown = distance ? kernels[i].name->bare : kernels[i].name->qualified;
+            bool repeated = false;
+            for (size_t j = 0; j < n; j++)
+                repeated |= strcmp(chosen[j], shown) == 0;
+            if (!repeated && distance < best) {
+                best = distance;
+                chosen[n] = shown;
+            }
+        }
+        if (!chosen[n])
+            return;
+        used += (size_t)snprintf(text + used, size - used, "%s%.160s", n ? ", " : "", chosen[n]);
+    }
+}
+
+void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                          size_t count, struct kt_error *explanation)
+{
+    uint64_t total = 0, most = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += kernels[i].launches;
+        if (kt_selection_wants_kernel(options, kernels[i].name))
+            most = kt_max(most, kernels[i].launches);
+    }
+    if (!total) {
+        kt_error_set(explanation, KT_EXIT_OK, "no kernel was launched");
+    } else if (!options->kernel[0]) {
+        kt_error_set(explanation, KT_EXIT_OK, "the process made %" PRIu64 " %s", total,
+                     kt_plural(total, "launch", "launches"));
+    } else if (most) {
+        kt_error_set(explanation, KT_EXIT_OK, "'%.200s' was launched %" PRIu64 " %s",
+                     options->kernel, most, kt_plural(most, "time", "times"));
+    } else {
+        char nearest[512] = "";
+        list_nearest(regex_of(options) ? regex_of(options) : options->kernel, kernels, count,
+                     nearest, sizeof(nearest));
+        kt_error_set(explanation, KT_EXIT_OK, "no kernel matched '%.200s'; the nearest: %s",
+                     options->kernel, nearest);
+    }
+}

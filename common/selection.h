@@ -1,0 +1,24 @@
+/* Which launches the options select, and what to say when they selected none. Selectors intersect
+ * and never renumber. */
+#ifndef KT_SELECTION_H
+#define KT_SELECTION_H
+
+#include "common/names.h"
+#include "common/options.h"
+
+bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name);
+/* For a launch of a wanted kernel. */
+bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth);
+/* Whether the lists rule out every later launch of a kernel that has come this far. */
+bool kt_selection_is_past(const struct kt_options *options, uint64_t id, uint64_t nth);
+
+struct kt_kernel_tally {
+    const struct kt_name *name;
+    uint64_t launches;
+};
+
+/* Explains a selection that captured nothing, given every kernel that ran. */
+void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                          size_t count, struct kt_error *explanation);
+
+#endif

@@ -1,0 +1,245 @@
+#include "common/store/capture_file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/map.h"
+#include "common/store/chunk_file.h"
+
+#define OPEN_CHUNK_FILES 64
+
+struct kt_capture_file {
+    char path[PATH_MAX];
+    struct kt_capture capture;
+    hid_t h5;
+    bool packed;
+
+    /* Packed: the two datasets last read, since readers alternate between before and after. */
+    struct {
+        hid_t id;
+        char name[sizeof(((struct kt_blob *)0)->name)];
+    } datasets[2];
+    size_t newest_dataset;
+
+    /* A manifest. */
+    char process_folder[PATH_MAX];
+    KT_ARRAY(struct kt_chunk_row) chunks;
+    struct kt_map by_digest;
+    struct open_chunk_file {
+        struct kt_chunk_file file;
+        uint32_t number;
+    } open_files[OPEN_CHUNK_FILES];
+};
+
+static int read_chunk_table(struct kt_capture_file *file, struct kt_error *err)
+{
+    char captures[PATH_MAX];
+    if (kt_folder_of(file->path, captures, err) < 0 ||
+        kt_folder_of(captures, file->process_folder, err) < 0 ||
+        kt_h5_read_table(file->h5, "chunks", &kt_chunk_layout, &file->chunks, err) < 0)
+        return -1;
+    KT_EACH (chunk, file->chunks) {
+        struct kt_map_entry *entry = kt_map_put(&file->by_digest, chunk->digest.low, chunk->digest.high);
+        if (!entry)
+            return kt_no_memory(err);
+        entry->pointer = chunk;
+    }
+    return 0;
+}
+
+static int read_description(struct kt_capture_file *file, struct kt_error *err)
+{
+    struct kt_capture *capture = &file->capture;
+    if ((file->h5 = kt_h5_open(file->path, "capture", err)) < 0 ||
+        kt_h5_read_attributes(file->h5, &kt_capture_info_layout, &capture->info, err) < 0 ||
+        kt_h5_read_texts(file->h5, "names", &capture->names, err) < 0)
+        return -1;
+    for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++)
+        if (kt_h5_read_table(file->h5, s->name, s->layout, (char *)capture + s->offset, err) < 0)
+            return -1;
+    if (kt_capture_check(capture, err) < 0)
+        return kt_within(err, "it is damaged");
+    file->packed = H5Lexists(file->h5, "before", H5P_DEFAULT) > 0;
+    return file->packed ? 0 : read_chunk_table(file, err);
+}
+
+int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err)
+{
+    struct kt_capture_file *file = calloc(1, sizeof(*file));
+    if (!file)
+        return kt_no_memory(err);
+    file->h5 = file->datasets[0].id = file->datasets[1].id = H5I_INVALID_HID;
+    for (size_t i = 0; i < OPEN_CHUNK_FILES; i++)
+        file->open_files[i].file.fd = -1;
+    if (kt_path(file->path, err, "%s", path) < 0 || read_description(file, err) < 0) {
+        kt_capture_file_close(file);
+        return kt_within(err, "cannot read '%s'", path);
+    }
+    *out = file;
+    return 0;
+}
+
+void kt_capture_file_close(struct kt_capture_file *file)
+{
+    if (!file)
+        return;
+    for (size_t i = 0; i < OPEN_CHUNK_FILES; i++)
+        if (file->open_files[i].file.fd >= 0)
+            close(file->open_files[i].file.fd);
+    kt_h5_close(file->datasets[0].id);
+    kt_h5_close(file->datasets[1].id);
+    kt_h5_close(file->h5);
+    kt_map_clear(&file->by_digest);
+    free(file->chunks.items);
+    kt_capture_clear(&file->capture);
+    free(file);
+}
+
+const struct kt_capture *kt_capture_file_capture(const struct kt_capture_file *file)
+{
+    return &file->capture;
+}
+
+const char *kt_capture_file_path(const struct kt_capture_file *file)
+{
+    return file->path;
+}
+
+bool kt_capture_file_is_packed(const struct kt_capture_file *file)
+{
+    return file->packed;
+}
+
+static int verify(const struct kt_blob *blob, uint64_t index, const void *data, struct kt_error *err)
+{
+    if (kt_digest_equal(kt_digest_of(data, kt_chunk_length(blob->size, index)), blob->digests[index]))
+        return 0;
+    return kt_fail(err, "it is damaged: the data of '%s' at offset %" PRIu64 " does not match its digest",
+                   blob->name, index * KT_CHUNK_SIZE);
+}
+
+static hid_t dataset_of(struct kt_capture_file *file, const struct kt_blob *blob, struct kt_error *err)
+{
+    if (strcmp(file->datasets[file->newest_dataset].name, blob->name) != 0)
+        file->newest_dataset ^= 1;
+    hid_t *id = &file->datasets[file->newest_dataset].id;
+    char *name = file->datasets[file->newest_dataset].name;
+    if (strcmp(name, blob->name) == 0)
+        return *id;
+    uint64_t size = 0;
+    kt_h5_close(*id);
+    name[0] = '\0';
+    *id = kt_h5_open_table(file->h5, blob->name, &kt_byte_layout, 0, &size, err);
+    if (*id < 0 || size != blob->size)
+        return kt_h5_damaged(blob->name, err);
+    memcpy(name, blob->name, sizeof(blob->name));
+    return *id;
+}
+
+static int read_packed(struct kt_capture_file *file, const struct kt_blob *blob, uint64_t index,
+                       void *data, struct kt_error *err)
+{
+    hid_t dataset = dataset_of(file, blob, err);
+    if (dataset < 0)
+        return -1;
+    if (kt_h5_read_rows(dataset, H5T_NATIVE_UINT8, index * KT_CHUNK_SIZE,
+                        kt_chunk_length(blob->size, index), data) < 0)
+        return kt_h5_damaged(blob->name, err);
+    return verify(blob, index, data, err);
+}
+
+static int read_chunk_file(struct open_chunk_file *slot, const char *path,
+                           const struct kt_chunk_row *chunk, void *data, uint64_t size,
+                           struct kt_error *err)
+{
+    if (slot->file.fd >= 0 && slot->number != chunk->file) {
+        close(slot->file.fd);
+        slot->file.fd = -1;
+    }
+    slot->number = chunk->file;
+    if (slot->file.fd < 0 && kt_chunk_file_open(&slot->file, path, err) < 0)
+        return -1;
+    if (size > chunk->size || chunk->offset > slot->file.size || size > slot->file.size - chunk->offset)
+        return kt_fail(err, "it is shorter than the capture expects");
+    if (kt_read_at(slot->file.fd, data, size, slot->file.start + chunk->offset) < 0)
+        return kt_fail(err, "%s", strerror(errno));
+    return 0;
+}
+
+static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob, uint64_t index,
+                       void *data, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    struct kt_digest digest = blob->digests[index];
+    const struct kt_chunk_row *chunk = kt_map_get(&file->by_digest, digest.low, digest.high);
+    if (!chunk)
+        return kt_h5_damaged("chunks", err);
+    if (kt_chunk_file_path(path, file->process_folder, chunk->file, err) < 0)
+        return -1;
+    if (read_chunk_file(&file->open_files[chunk->file % OPEN_CHUNK_FILES], path, chunk, data,
+                        kt_chunk_length(blob->size, index), err) < 0 ||
+        verify(blob, index, data, err) < 0)
+        return kt_within(err, "it needs the chunk file '%s'", path);
+    return 0;
+}
+
+int kt_capture_file_read(struct kt_capture_file *file, const struct kt_blob *blob, uint64_t offset,
+                         void *data, uint64_t size, struct kt_error *err)
+{
+    for (uint64_t done = 0; done < size; done += KT_CHUNK_SIZE) {
+        uint64_t index = (offset + done) / KT_CHUNK_SIZE;
+        char *place = (char *)data + done;
+        if (kt_digest_is_zero(blob->digests[index]))
+            memset(place, 0, kt_chunk_length(blob->size, index));
+        else if ((file->packed ? read_packed : read_shared)(file, blob, index, place, err) < 0)
+            return kt_within(err, "cannot read '%s'", file->path);
+    }
+    return 0;
+}
+
+static int verify_blob(struct kt_capture_file *file, struct kt_blob blob, void *chunk,
+                       struct kt_progress *progress, struct kt_error *err)
+{
+    for (uint64_t i = 0; i < kt_chunk_count(blob.size); i++) {
+        uint64_t length = kt_chunk_length(blob.size, i);
+        if (kt_digest_is_zero(blob.digests[i]))
+            continue;
+        if (kt_capture_file_read(file, &blob, i * KT_CHUNK_SIZE, chunk, length, err) < 0)
+            return -1;
+        kt_progress_add(progress, length);
+    }
+    return 0;
+}
+
+int kt_capture_file_verify(struct kt_capture_file *file, struct kt_error *err)
+{
+    const struct kt_capture *capture = &file->capture;
+    struct kt_progress progress = kt_progress_begin("checking", kt_capture_packed_size(capture));
+    void *chunk = malloc(KT_CHUNK_SIZE);
+    int status = chunk ? verify_blob(file, kt_capture_cubin(capture), chunk, &progress, err) : kt_no_memory(err);
+    for (size_t i = 0; status == 0 && i < capture->buffers.count; i++) {
+        status = verify_blob(file, kt_capture_memory(capture, i, KT_BEFORE), chunk, &progress, err);
+        if (status == 0 && kt_capture_changed(capture, i))
+            status = verify_blob(file, kt_capture_memory(capture, i, KT_AFTER), chunk, &progress, err);
+    }
+    kt_progress_end(&progress);
+    free(chunk);
+    return status;
+}
+
+int kt_capture_file_load(struct kt_capture_file *file, const struct kt_blob *blob, void **out,
+                         struct kt_error *err)
+{
+    void *data = malloc(kt_max(blob->size, 1));
+    if (!data)
+        return kt_no_memory(err);
+    if (kt_capture_file_read(file, blob, 0, data, blob->size, err) < 0) {
+        free(data);
+        return -1;
+    }
+    *out = data;
+    return 0;
+}

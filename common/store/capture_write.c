@@ -1,0 +1,161 @@
+#include "common/store/capture_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "common/store/h5.h"
+
+static int write_description(hid_t file, const struct kt_capture *capture, struct kt_error *err)
+{
+    if (kt_h5_write_text_attribute(file, "kernel", kt_capture_kernel(capture), err) < 0 ||
+        kt_h5_write_attributes(file, &kt_capture_info_layout, &capture->info, err) < 0 ||
+        kt_h5_write_texts(file, "names", &capture->names, err) < 0)
+        return -1;
+    for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++) {
+        struct kt_any_array rows = kt_section_rows(capture, s);
+        if (kt_h5_write_table(file, s->name, s->layout, rows.items, rows.count, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Writes the description, then whatever `write_bytes` adds, and publishes the file. */
+static int write_capture(const char *path, const struct kt_capture *capture,
+                         int (*write_bytes)(hid_t, void *, struct kt_error *), void *opaque,
+                         struct kt_error *err)
+{
+    struct kt_draft draft;
+    if (kt_draft_begin(&draft, path, err) < 0)
+        return -1;
+    hid_t file = kt_h5_create(draft.temporary, "capture", err);
+    int status = file < 0 || write_description(file, capture, err) < 0 ? -1 : write_bytes(file, opaque, err);
+    status = kt_h5_finish(file, status, err);
+    if (status < 0 && err->exit_code == KT_EXIT_CANNOT) /* and not a fault of the source */
+        kt_error_prefix(err, "cannot write '%s'", path);
+    return kt_draft_end(&draft, status, err);
+}
+
+struct chunk_table {
+    const struct kt_chunk_row *rows;
+    size_t count;
+};
+
+static int write_chunk_table(hid_t file, void *opaque, struct kt_error *err)
+{
+    const struct chunk_table *table = opaque;
+    return kt_h5_write_table(file, "chunks", &kt_chunk_layout, table->rows, table->count, err);
+}
+
+int kt_capture_write_manifest(const char *path, const struct kt_capture *capture,
+                              const struct kt_chunk_row *chunks, size_t chunk_count,
+                              struct kt_error *err)
+{
+    struct chunk_table table = { chunks, chunk_count };
+    return write_capture(path, capture, write_chunk_table, &table, err);
+}
+
+struct packer {
+    struct kt_capture_file *source;
+    struct kt_progress *progress;
+    bool deflate;
+    unsigned char chunk[KT_CHUNK_SIZE], deflated[KT_CHUNK_SIZE];
+};
+
+/* The deflated size of the chunk, or 0 when that saves too little. A sample goes first, because
+ * deflating weights is slow and gains nothing. */
+static size_t deflate_chunk(struct packer *packer, size_t size)
+{
+    const size_t sample = 4 * KT_KIB;
+    bool promising = size <= 4 * sample;
+    for (size_t at = 0; !promising && at + sample <= size; at += size / 4) {
+        uLongf room = sample - sample / 8;
+        promising = compress2(packer->deflated, &room, packer->chunk + at, sample, 1) == Z_OK;
+    }
+    uLongf room = size - 1;
+    return promising && compress2(packer->deflated, &room, packer->chunk, size, 1) == Z_OK ? room : 0;
+}
+
+static int write_chunks(struct packer *packer, hid_t dataset, const struct kt_blob *blob,
+                        size_t chunk_size, struct kt_error *err)
+{
+    for (uint64_t i = 0; i < kt_chunk_count(blob->size); i++) {
+        hsize_t offset = i * KT_CHUNK_SIZE;
+        uint64_t length = kt_chunk_length(blob->size, i);
+        if (kt_digest_is_zero(blob->digests[i]))
+            continue; /* a chunk that is never written reads as zeros, which it is */
+        if (kt_capture_file_read(packer->source, blob, offset, packer->chunk, length, err) < 0)
+            return -1;
+        memset(packer->chunk + length, 0, chunk_size - length);
+        size_t deflated = packer->deflate ? deflate_chunk(packer, chunk_size) : 0;
+        uint32_t skipped_filters = packer->deflate && !deflated;
+        if (H5Dwrite_chunk(dataset, H5P_DEFAULT, skipped_filters, &offset,
+                           deflated ? deflated : chunk_size,
+                           deflated ? packer->deflated : packer->chunk) < 0)
+            return kt_h5_write_failed(err);
+        kt_progress_add(packer->progress, length);
+    }
+    return 0;
+}
+
+static int write_blob(struct packer *packer, hid_t file, struct kt_blob blob, struct kt_error *err)
+{
+    if (!blob.digests)
+        return 0;
+    hsize_t size = blob.size, chunk = kt_min(blob.size, KT_CHUNK_SIZE);
+    /* HDF5 1.10 forgets that a filter was skipped if a dataset can only ever have one chunk. */
+    hsize_t limit = packer->deflate ? H5S_UNLIMITED : size;
+    hid_t space = H5Screate_simple(1, &size, &limit), list = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_chunk(list, 1, &chunk);
+    if (packer->deflate)
+        H5Pset_deflate(list, 1);
+    hid_t dataset = H5Dcreate2(file, blob.name, H5T_NATIVE_UINT8, space, H5P_DEFAULT, list, H5P_DEFAULT);
+    int status = dataset < 0 ? kt_h5_write_failed(err) : write_chunks(packer, dataset, &blob, chunk, err);
+    kt_h5_close(dataset);
+    kt_h5_close(list);
+    kt_h5_close(space);
+    return status;
+}
+
+static int make_group(hid_t file, const char *name, struct kt_error *err)
+{
+    hid_t group = H5Gcreate2(file, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    kt_h5_close(group);
+    return group < 0 ? kt_h5_write_failed(err) : 0;
+}
+
+static int write_blobs(hid_t file, void *opaque, struct kt_error *err)
+{
+    struct packer *packer = opaque;
+    const struct kt_capture *capture = kt_capture_file_capture(packer->source);
+    if (make_group(file, "before", err) < 0 || make_group(file, "after", err) < 0 ||
+        write_blob(packer, file, kt_capture_cubin(capture), err) < 0)
+        return -1;
+    for (size_t i = 0; i < capture->buffers.count; i++) {
+        struct kt_blob before = kt_capture_memory(capture, i, KT_BEFORE);
+        struct kt_blob after = kt_capture_memory(capture, i, KT_AFTER);
+        if (write_blob(packer, file, before, err) < 0)
+            return -1;
+        if (after.digests != before.digests) {
+            if (write_blob(packer, file, after, err) < 0)
+                return -1;
+        } else if (H5Lcreate_hard(file, before.name, file, after.name, H5P_DEFAULT, H5P_DEFAULT) < 0) {
+            return kt_h5_write_failed(err);
+        }
+    }
+    return 0;
+}
+
+int kt_capture_write_packed(const char *path, struct kt_capture_file *source, bool deflate,
+                            struct kt_progress *progress, struct kt_error *err)
+{
+    struct packer *packer = malloc(sizeof(*packer));
+    if (!packer)
+        return kt_no_memory(err);
+    packer->source = source;
+    packer->progress = progress;
+    packer->deflate = deflate;
+    int status = write_capture(path, kt_capture_file_capture(source), write_blobs, packer, err);
+    free(packer);
+    return status;
+}

@@ -1,0 +1,51 @@
+/* ktrace's way with HDF5. Files are written whole and renamed; all their metadata and tables carry
+ * checksums; and a file that is read may be a stranger's, so it can name nothing outside itself. */
+#ifndef KT_H5_H
+#define KT_H5_H
+
+#include <hdf5.h>
+
+#include "common/files.h"
+#include "common/schema.h"
+#include "common/texts.h"
+
+#define KT_TABLE_LIMIT (2 * KT_GIB) /* bytes of a table that is read whole */
+
+/* `kind` is "trace", "capture" or "chunks". Both return a negative id on failure. */
+hid_t kt_h5_create(const char *path, const char *kind, struct kt_error *err);
+hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err);
+bool kt_h5_is_hdf5(const char *path);
+/* Closes a file that was written. Returns `status`, or -1 if closing fails. */
+int kt_h5_finish(hid_t file, int status, struct kt_error *err);
+/* Releases an id of any sort; a negative one is accepted. */
+void kt_h5_close(hid_t id);
+/* Describes a write that HDF5 has just failed. Returns -1. */
+int kt_h5_write_failed(struct kt_error *err);
+/* Describes an object that cannot be read. Returns -1. */
+int kt_h5_damaged(const char *name, struct kt_error *err);
+
+hid_t kt_h5_type(const struct kt_layout *layout);
+
+/* A struct as attributes of the root, one a field. */
+int kt_h5_write_attributes(hid_t file, const struct kt_layout *layout, const void *row, struct kt_error *err);
+int kt_h5_read_attributes(hid_t file, const struct kt_layout *layout, void *row, struct kt_error *err);
+int kt_h5_write_text_attribute(hid_t file, const char *name, const char *text, struct kt_error *err);
+
+/* A compressed, checksummed dataset that can grow if `rows` is 0. */
+hid_t kt_h5_create_table(hid_t file, const char *name, hid_t type, uint64_t rows,
+                         uint64_t chunk_rows, struct kt_error *err);
+/* Opens a one-dimensional dataset whose type has the layout's fields. */
+hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *layout, size_t cache,
+                       uint64_t *rows, struct kt_error *err);
+herr_t kt_h5_read_rows(hid_t dataset, hid_t type, uint64_t first, uint64_t count, void *rows);
+herr_t kt_h5_write_rows(hid_t dataset, hid_t type, uint64_t first, uint64_t count, const void *rows);
+
+/* Whole tables. An empty one is not stored, and a missing one is empty. `array` is a KT_ARRAY. */
+int kt_h5_write_table(hid_t file, const char *name, const struct kt_layout *layout, const void *rows,
+                      size_t count, struct kt_error *err);
+int kt_h5_read_table(hid_t file, const char *name, const struct kt_layout *layout, void *array,
+                     struct kt_error *err);
+int kt_h5_write_texts(hid_t file, const char *name, const struct kt_texts *texts, struct kt_error *err);
+int kt_h5_read_texts(hid_t file, const char *name, struct kt_texts *texts, struct kt_error *err);
+
+#endif

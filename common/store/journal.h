@@ -1,0 +1,27 @@
+/* The journal: a trace's records in checksummed frames. Appending to HDF5 does not survive a kill,
+ * so the journal is the trace until trace.h5 is finished. */
+#ifndef KT_JOURNAL_H
+#define KT_JOURNAL_H
+
+#include "common/error.h"
+#include "common/records.h"
+
+/* Called for each record of a frame that is safely stored, or that was read. */
+typedef int kt_record_sink(void *opaque, const struct kt_record *record, struct kt_error *err);
+
+struct kt_journal;
+
+/* Takes over `fd`, an empty file. */
+int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_journal **out, struct kt_error *err);
+/* A frame that cannot be written is lost, and later ones are tried afresh. */
+int kt_journal_add(struct kt_journal *journal, uint32_t type, const void *payload, size_t size,
+                   struct kt_error *err);
+int kt_journal_flush(struct kt_journal *journal, struct kt_error *err);
+/* How many launches and events were in frames that were lost. */
+uint64_t kt_journal_lost(const struct kt_journal *journal);
+void kt_journal_close(struct kt_journal *journal); /* NULL is accepted */
+
+/* Reads up to the first frame that is not whole: all that a killed writer can leave. */
+int kt_journal_read(int fd, kt_record_sink *sink, void *opaque, struct kt_error *err);
+
+#endif

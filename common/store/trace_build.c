@@ -1,0 +1,350 @@
+/* A row is appended when its call begins. Its return and its GPU times come later, in records of
+ * their own, and find it by the call's correlation id. */
+#include "common/store/trace_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/map.h"
+#include "common/store/table_writer.h"
+
+#define RECENT_CALLS (1u << 17)
+#define LATE_CALL_LIMIT (1u << 18)
+#define KNOWN_ARGUMENT_LIMIT (1u << 17)
+#define KERNEL_LIMIT (1u << 22)
+
+enum table { LAUNCHES, EVENTS, ARGUMENTS, TABLE_COUNT };
+
+/* The rows that one call made: in each of the first two tables they are consecutive. */
+struct call {
+    uint64_t first[2];
+    uint32_t count[2];
+    uint32_t settled[2]; /* so many of them, from the first, await no times */
+    uint32_t correlation;
+    uint32_t awaited; /* records still to come */
+};
+
+struct kt_trace_builder {
+    hid_t file;
+    struct kt_table_writer *tables[TABLE_COUNT];
+    struct kt_trace_index index;
+    KT_ARRAY(uint64_t) name_hashes;
+    struct kt_map known_arguments;
+    uint64_t untimed, unmatched;
+    struct kt_map late_calls; /* pushed out of `recent` while records were still to come */
+    struct call recent[RECENT_CALLS];
+};
+
+void kt_trace_index_clear(struct kt_trace_index *index)
+{
+    kt_texts_free(&index->kernel_names);
+    kt_texts_free(&index->notes);
+    free(index->kernels.items);
+    free(index->parameters.items);
+    free(index->calls.items);
+}
+
+int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct kt_error *err)
+{
+    struct kt_trace_builder *b = calloc(1, sizeof(*b));
+    if (!b)
+        return kt_no_memory(err);
+    b->index.process.rank = -1;
+    if ((b->file = kt_h5_create(path, "trace", err)) < 0 ||
+        kt_table_writer_new(b->file, "launches", &kt_launch_layout, 4096, 48, &b->tables[LAUNCHES], err) < 0 ||
+        kt_table_writer_new(b->file, "events", &kt_event_layout, 1024, 64, &b->tables[EVENTS], err) < 0 ||
+        kt_table_writer_new(b->file, "arguments", &kt_byte_layout, 256 * KT_KIB, 1, &b->tables[ARGUMENTS], err) < 0)
+        return kt_trace_builder_finish(b, -1, err);
+    *out = b;
+    return 0;
+}
+
+static void forget_late_calls(struct kt_trace_builder *b)
+{
+    for (struct kt_map_entry *e = NULL; (e = kt_map_next(&b->late_calls, e));)
+        free(e->pointer);
+    kt_map_clear(&b->late_calls);
+}
+
+static struct call *find_call(struct kt_trace_builder *b, uint32_t correlation)
+{
+    struct call *call = &b->recent[correlation % RECENT_CALLS];
+    if (!correlation)
+        return NULL;
+    return call->correlation == correlation ? call : kt_map_get(&b->late_calls, correlation, 0);
+}
+
+static struct call *begin_call(struct kt_trace_builder *b, uint32_t correlation)
+{
+    struct call *call = &b->recent[correlation % RECENT_CALLS];
+    if (call->correlation == correlation)
+        return call;
+    if (call->awaited) {
+        /* Their rows then stay without times, and are counted as that. */
+        if (b->late_calls.count >= LATE_CALL_LIMIT)
+            forget_late_calls(b);
+        struct kt_map_entry *entry = kt_map_put(&b->late_calls, call->correlation, 0);
+        if (entry && (entry->pointer || (entry->pointer = malloc(sizeof(*call)))))
+            *(struct call *)entry->pointer = *call;
+    }
+    *call = (struct call){ .correlation = correlation };
+    return call;
+}
+
+static void note_arrival(struct kt_trace_builder *b, struct call *call)
+{
+    call->awaited -= call->awaited > 0;
+    if (call->awaited || call == &b->recent[call->correlation % RECENT_CALLS])
+        return;
+    kt_map_remove(&b->late_calls, kt_map_find(&b->late_calls, call->correlation, 0));
+    free(call);
+}
+
+static int add_row(struct kt_trace_builder *b, enum table table, const struct kt_call *row,
+                   bool runs_on_gpu, struct kt_error *err)
+{
+    uint64_t index = kt_table_writer_count(b->tables[table]);
+    if (row->correlation) {
+        struct call *call = begin_call(b, row->correlation);
+        if (!call->count[LAUNCHES] && !call->count[EVENTS])
+            call->awaited = !row->call_end;
+        if (!call->count[table])
+            call->first[table] = index;
+        if (call->first[table] + call->count[table] == index) {
+            call->count[table]++;
+            call->awaited += runs_on_gpu && b->index.process.timing;
+        }
+    }
+    return kt_table_writer_append(b->tables[table], row, 1, err);
+}
+
+/* Loops launch with the same arguments again and again, so each distinct block is stored once. */
+static int store_arguments(struct kt_trace_builder *b, struct kt_launch_row *row, const void *bytes,
+                           struct kt_error *err)
+{
+    if (b->known_arguments.count >= KNOWN_ARGUMENT_LIMIT)
+        kt_map_clear(&b->known_arguments);
+    struct kt_digest hash = kt_hash_wide(bytes, row->argument_size);
+    struct kt_map_entry *entry = kt_map_put(&b->known_arguments, hash.low, hash.high);
+    if (!entry)
+        return kt_no_memory(err);
+    bool known = entry->number != 0;
+    if (!known)
+        entry->number = kt_table_writer_count(b->tables[ARGUMENTS]) + 1;
+    row->argument_offset = entry->number - 1;
+    return known ? 0 : kt_table_writer_append(b->tables[ARGUMENTS], bytes, row->argument_size, err);
+}
+
+/* Kernels keep their numbers even if the record of one was lost with a full disk. */
+static int know_kernel(struct kt_trace_builder *b, uint32_t kernel, struct kt_error *err)
+{
+    if (kernel >= KERNEL_LIMIT)
+        return kt_fail(err, "it names more than %u kernels", KERNEL_LIMIT);
+    while (b->index.kernels.count <= kernel)
+        if (!KT_PUSH(b->index.kernels) || !KT_PUSH(b->name_hashes) ||
+            kt_texts_add(&b->index.kernel_names, "?", 1) < 0)
+            return kt_no_memory(err);
+    return 0;
+}
+
+static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+{
+    const struct kt_kernel_record *record = payload;
+    size_t table_size = record->parameter_count * sizeof(struct kt_parameter);
+    if (table_size > size - sizeof(*record))
+        return kt_fail(err, "it is damaged: a kernel's record is too short");
+    if (know_kernel(b, record->index, err) < 0)
+        return -1;
+    struct kt_kernel_row *kernel = &b->index.kernels.items[record->index];
+    kernel->first_parameter = (uint32_t)b->index.parameters.count;
+    kernel->parameter_count = record->parameter_count;
+    struct kt_parameter *parameters = KT_EXTEND(b->index.parameters, record->parameter_count);
+    char *name = parameters ? strndup((const char *)(record + 1) + table_size, size - sizeof(*record) - table_size) : NULL;
+    if (!name)
+        return kt_no_memory(err);
+    memcpy(parameters, record + 1, table_size);
+    free(b->index.kernel_names.items[record->index]);
+    b->index.kernel_names.items[record->index] = name;
+    b->name_hashes.items[record->index] = kt_hash(name, strlen(name));
+    return 0;
+}
+
+static int add_launch(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+{
+    struct kt_launch_row row = *(const struct kt_launch_row *)payload;
+    row.argument_size = (uint32_t)(size - sizeof(row));
+    if (know_kernel(b, row.kernel, err) < 0 ||
+        store_arguments(b, &row, (const char *)payload + sizeof(row), err) < 0)
+        return -1;
+    b->index.kernels.items[row.kernel].launches++;
+    b->untimed += !row.call.gpu_end;
+    return add_row(b, LAUNCHES, &row.call, true, err);
+}
+
+static int add_event(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+{
+    const struct kt_event_row *row = payload;
+    (void)size;
+    return add_row(b, EVENTS, &row->call,
+                   row->bytes && (row->kind == KT_EVENT_COPY || row->kind == KT_EVENT_MEMSET), err);
+}
+
+static int add_return(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+{
+    const struct kt_return_record *record = payload;
+    struct call *call = find_call(b, record->correlation);
+    (void)size;
+    if (!call)
+        return 0;
+    for (enum table table = LAUNCHES; table <= EVENTS; table++)
+        for (uint32_t i = 0; i < call->count[table]; i++) {
+            struct kt_call *row = kt_table_writer_row(b->tables[table], call->first[table] + i, err);
+            if (!row)
+                return -1;
+            b->untimed -= table == LAUNCHES && record->status && !row->status && !row->gpu_end;
+            row->call_end = record->time;
+            row->status = record->status;
+        }
+    if (record->status)
+        call->awaited = 0;
+    note_arrival(b, call);
+    return 0;
+}
+
+static bool is_work(const struct kt_call *row, enum table table, uint32_t work)
+{
+    uint32_t kind = work == KT_WORK_COPY ? KT_EVENT_COPY : KT_EVENT_MEMSET;
+    return table == LAUNCHES || ((const struct kt_event_row *)row)->kind == kind;
+}
+
+static uint64_t signature_of(const struct kt_trace_builder *b, const struct kt_call *row, enum table table)
+{
+    const struct kt_launch_row *launch = (const void *)row;
+    if (table == EVENTS)
+        return ((const struct kt_event_row *)row)->bytes;
+    return kt_kernel_signature(b->name_hashes.items[launch->kernel], launch->grid);
+}
+
+static void set_times(struct kt_trace_builder *b, struct kt_call *row, enum table table,
+                      const struct kt_times_record *times)
+{
+    if (table == EVENTS) {
+        ((struct kt_event_row *)row)->memory = times->memory;
+        ((struct kt_event_row *)row)->source_memory = times->source_memory;
+    }
+    b->untimed -= table == LAUNCHES && !row->gpu_end && !row->status;
+    /* The driver may carry out one copy in several pieces. */
+    row->gpu_start = row->gpu_end ? kt_min(row->gpu_start, times->start) : times->start;
+    row->gpu_end = kt_max(row->gpu_end, times->end);
+    if (row->graph_node)
+        row->stream = times->stream;
+}
+
+/* Gives the times to the call's only row, or to its first rows without times that they fit. */
+static int match_times(struct kt_trace_builder *b, const struct kt_times_record *times, struct kt_error *err)
+{
+    enum table table = times->work == KT_WORK_KERNEL ? LAUNCHES : EVENTS;
+    struct call *call = find_call(b, times->correlation);
+    uint32_t matched = 0, wanted = (uint32_t)kt_max(times->copies, 1);
+    bool alone = call && call->count[LAUNCHES] + call->count[EVENTS] == 1;
+    for (uint32_t i = call ? call->settled[table] : 0; call && i < call->count[table] && matched < wanted; i++) {
+        struct kt_call *row = kt_table_writer_row(b->tables[table], call->first[table] + i, err);
+        if (!row)
+            return -1;
+        if (is_work(row, table, times->work) && (!row->gpu_end || (alone && table == EVENTS)) &&
+            (alone || wanted > 1 || signature_of(b, row, table) == times->signature)) {
+            set_times(b, row, table, times);
+            matched++;
+        }
+        bool awaits = !row->gpu_end && (is_work(row, table, KT_WORK_COPY) || is_work(row, table, KT_WORK_MEMSET));
+        call->settled[table] += !alone && !awaits && i == call->settled[table];
+    }
+    b->unmatched += table == LAUNCHES && !matched;
+    if (matched) {
+        call->awaited -= (uint32_t)kt_min(matched - 1, call->awaited);
+        note_arrival(b, call);
+    }
+    return 0;
+}
+
+static int add_times(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+{
+    const struct kt_times_record *times = payload;
+    for (size_t i = 0; i < size / sizeof(*times); i++)
+        if (times[i].end && match_times(b, &times[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static int add_process(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+{
+    (void)size;
+    memcpy(&b->index.process, payload, sizeof(b->index.process));
+    if (kt_layout_check(&kt_process_layout, &b->index.process, 1))
+        return kt_fail(err, "it is damaged: the process ended in an unknown way");
+    return 0;
+}
+
+static int add_call_name(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+{
+    struct kt_call_name *name = KT_PUSH(b->index.calls);
+    (void)size;
+    if (!name)
+        return kt_no_memory(err);
+    memcpy(name, payload, sizeof(*name));
+    return 0;
+}
+
+static int add_note(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+{
+    return kt_texts_add(&b->index.notes, payload, size) < 0 ? kt_no_memory(err) : 0;
+}
+
+static const struct record_type {
+    size_t least_size;
+    int (*add)(struct kt_trace_builder *, const void *, size_t, struct kt_error *);
+} record_types[] = {
+    [KT_RECORD_PROCESS] = { sizeof(struct kt_process), add_process },
+    [KT_RECORD_CALL_NAME] = { sizeof(struct kt_call_name), add_call_name },
+    [KT_RECORD_KERNEL] = { sizeof(struct kt_kernel_record), add_kernel },
+    [KT_RECORD_LAUNCH] = { sizeof(struct kt_launch_row), add_launch },
+    [KT_RECORD_EVENT] = { sizeof(struct kt_event_row), add_event },
+    [KT_RECORD_RETURN] = { sizeof(struct kt_return_record), add_return },
+    [KT_RECORD_TIMES] = { 0, add_times },
+    [KT_RECORD_NOTE] = { 0, add_note },
+};
+
+int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
+{
+    if (record->type >= KT_COUNT(record_types) || record->size < record_types[record->type].least_size)
+        return kt_fail(err, "it is damaged: a record has type %u and %u bytes", record->type, record->size);
+    return record_types[record->type].add(opaque, record + 1, record->size, err);
+}
+
+static int write_index(hid_t file, const struct kt_trace_index *index, struct kt_error *err)
+{
+    if (kt_h5_write_attributes(file, &kt_process_layout, &index->process, err) < 0 ||
+        kt_h5_write_texts(file, "kernel_names", &index->kernel_names, err) < 0 ||
+        kt_h5_write_texts(file, "notes", &index->notes, err) < 0 ||
+        kt_h5_write_table(file, "kernels", &kt_kernel_layout, index->kernels.items, index->kernels.count, err) < 0 ||
+        kt_h5_write_table(file, "parameters", &kt_parameter_layout, index->parameters.items, index->parameters.count, err) < 0)
+        return -1;
+    return kt_h5_write_table(file, "calls", &kt_call_name_layout, index->calls.items, index->calls.count, err);
+}
+
+int kt_trace_builder_finish(struct kt_trace_builder *b, int status, struct kt_error *err)
+{
+    for (enum table table = LAUNCHES; table < TABLE_COUNT; table++)
+        status = kt_table_writer_finish(b->tables[table], status, err);
+    b->index.process.untimed = b->index.process.timing ? b->untimed : 0;
+    b->index.process.unmatched = b->unmatched;
+    if (status == 0)
+        status = write_index(b->file, &b->index, err);
+    status = kt_h5_finish(b->file, status, err);
+    forget_late_calls(b);
+    kt_map_clear(&b->known_arguments);
+    free(b->name_hashes.items);
+    kt_trace_index_clear(&b->index);
+    free(b);
+    return status;
+}

@@ -1,0 +1,82 @@
+#include "common/values.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    size_t size;
+    bool is_signed;
+} types[] = {
+    [KT_U8] = { "u8", 1, false },   [KT_I8] = { "i8", 1, true },     [KT_U16] = { "u16", 2, false },
+    [KT_I16] = { "i16", 2, true },  [KT_U32] = { "u32", 4, false },  [KT_I32] = { "i32", 4, true },
+    [KT_U64] = { "u64", 8, false }, [KT_I64] = { "i64", 8, true },   [KT_F16] = { "f16", 2, true },
+    [KT_BF16] = { "bf16", 2, true }, [KT_F32] = { "f32", 4, true },  [KT_F64] = { "f64", 8, true },
+};
+
+size_t kt_type_size(enum kt_type type)
+{
+    return types[type].size;
+}
+
+const char *kt_type_name(enum kt_type type)
+{
+    return types[type].name;
+}
+
+bool kt_type_is_float(enum kt_type type)
+{
+    return type >= KT_F16;
+}
+
+static double half_value(uint64_t bits)
+{
+    int exponent = (int)(bits >> 10 & 31);
+    double fraction = (double)(bits & 1023);
+    double size = exponent == 31 ? (bits & 1023 ? NAN : INFINITY)
+                  : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                 : ldexp(fraction, -24);
+    return bits >> 15 ? -size : size;
+}
+
+static double float_value(enum kt_type type, uint64_t bits)
+{
+    double wide;
+    float narrow;
+    uint32_t low = (uint32_t)(type == KT_BF16 ? bits << 16 : bits);
+    memcpy(&wide, &bits, sizeof(wide));
+    memcpy(&narrow, &low, sizeof(narrow));
+    return type == KT_F64 ? wide : type == KT_F16 ? half_value(bits) : narrow;
+}
+
+static void format_float(struct kt_value_text *out, double value, bool wide)
+{
+    char *text = out->text;
+    out->finite = isfinite(value);
+    if (!out->finite) {
+        snprintf(text, sizeof(out->text), "%s", isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
+        return;
+    }
+    int length = snprintf(text, sizeof(out->text), "%.*g", wide ? 15 : 7, value);
+    if (wide ? strtod(text, NULL) != value : strtof(text, NULL) != (float)value)
+        length = snprintf(text, sizeof(out->text), "%.*g", wide ? 17 : 9, value);
+    if (!strpbrk(text, ".e"))
+        memcpy(text + length, ".0", 3);
+}
+
+struct kt_value_text kt_value_text(enum kt_type type, const void *bytes)
+{
+    struct kt_value_text out = { .finite = true };
+    uint64_t bits = 0, sign = (uint64_t)1 << (8 * types[type].size - 1);
+    memcpy(&bits, bytes, types[type].size);
+    if (kt_type_is_float(type))
+        format_float(&out, float_value(type, bits), type == KT_F64);
+    else if (types[type].is_signed)
+        snprintf(out.text, sizeof(out.text), "%" PRId64, (int64_t)((bits ^ sign) - sign));
+    else
+        snprintf(out.text, sizeof(out.text), "%" PRIu64, bits);
+    return out;
+}

@@ -1,0 +1,34 @@
+/* Numbers in GPU memory, as text. */
+#ifndef KT_VALUES_H
+#define KT_VALUES_H
+
+#include "common/base.h"
+
+enum kt_type {
+    KT_U8, /* also for bytes of no known type */
+    KT_I8,
+    KT_U16,
+    KT_I16,
+    KT_U32,
+    KT_I32,
+    KT_U64,
+    KT_I64,
+    KT_F16,
+    KT_BF16,
+    KT_F32,
+    KT_F64,
+};
+
+size_t kt_type_size(enum kt_type type);
+const char *kt_type_name(enum kt_type type); /* "f32" */
+bool kt_type_is_float(enum kt_type type);
+
+struct kt_value_text {
+    char text[32];
+    bool finite; /* otherwise the text is NaN, Infinity or -Infinity */
+};
+
+/* Text that reads back as the same value. A float always has a point or an exponent. */
+struct kt_value_text kt_value_text(enum kt_type type, const void *bytes);
+
+#endif

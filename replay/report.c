@@ -1,0 +1,67 @@
+/* A replay's verdict, in words. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "replay/restore.h"
+
+static const struct {
+    const char *name;
+    enum kt_exit exit_code;
+} verdicts[] = {
+    [KT_VERDICT_SAME] = { "same", KT_EXIT_OK },
+    [KT_VERDICT_DIFFERS] = { "differs", KT_EXIT_DIFFERENT },
+    [KT_VERDICT_FAULT] = { "fault", KT_EXIT_DIFFERENT },
+    [KT_VERDICT_UNCHECKED] = { "unchecked", KT_EXIT_CANNOT },
+};
+
+const char *kt_verdict_name(enum kt_verdict verdict)
+{
+    return verdicts[verdict].name;
+}
+
+enum kt_exit kt_verdict_exit_code(enum kt_verdict verdict)
+{
+    return verdicts[verdict].exit_code;
+}
+
+static void print_difference(const struct kt_region *region, const struct kt_difference *d)
+{
+    char name[128] = "";
+    if (region->variable)
+        snprintf(name, sizeof(name), " (%.120s)", region->variable);
+    struct kt_value_text expected = kt_value_text(region->type, d->expected);
+    struct kt_value_text got = kt_value_text(region->type, d->got);
+    printf("  buffer %zu%s: %" PRIu64 " %s, first at offset %" PRIu64 " (%s element %" PRIu64
+           "): the application wrote %s, the replay %s%s\n",
+           d->region, kt_tame(name), d->bytes, kt_plural(d->bytes, "byte differs", "bytes differ"),
+           d->offset, kt_type_name(region->type), d->offset / kt_type_size(region->type),
+           expected.text, got.text, strcmp(expected.text, got.text) ? "" : " with other bits");
+}
+
+void kt_report_print(const struct kt_replay *replay, const struct kt_report *report)
+{
+    char reason[sizeof(report->reason)];
+    kt_tame(memcpy(reason, report->reason, sizeof(reason)));
+    if (report->verdict == KT_VERDICT_SAME && !reason[0])
+        printf("same: all %s of memory match bit for bit; the launch changed %" PRIu64 " %s\n",
+               kt_size_text(report->compared_bytes).text, replay->changed_bytes,
+               kt_plural(replay->changed_bytes, "byte", "bytes"));
+    else
+        printf("%s: %s\n", kt_verdict_name(report->verdict), reason);
+    size_t shown = kt_report_differences(report);
+    for (size_t i = 0; i < shown; i++)
+        print_difference(&replay->regions[report->differences[i].region], &report->differences[i]);
+    if (shown < report->differing_regions)
+        printf("  and %zu more buffers\n", report->differing_regions - shown);
+    if (report->moved_regions)
+        printf("  %zu %s moved, and %" PRIu64 " %s patched\n", report->moved_regions,
+               kt_plural(report->moved_regions, "buffer was", "buffers were"), report->patches,
+               kt_plural(report->patches, "pointer", "pointers"));
+}
+
+size_t kt_report_differences(const struct kt_report *report)
+{
+    return report->differing_regions <= KT_DIFFERENCES_KEPT ? report->differing_regions
+                                                            : KT_DIFFERENCES_KEPT - 1;
+}

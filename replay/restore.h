@@ -1,0 +1,105 @@
+/* Restores a launch's memory, runs it, and compares all of that memory with what the application's
+ * launch left. `ktrace replay` and every generated project are built from this same code.
+ *
+ * Memory goes back to its original addresses, so pointers in it need no patching. Only module
+ * variables and functions land elsewhere; pointers to them are translated, in the inputs and in the
+ * expected outputs alike. */
+#ifndef KT_RESTORE_H
+#define KT_RESTORE_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "common/error.h"
+#include "common/schema.h"
+#include "common/values.h"
+
+enum kt_region_flag {
+    KT_REGION_AS_LOADED = 1,           /* a variable that still had its initial value */
+    KT_REGION_POINTS_TO_VARIABLES = 2, /* holds pointers that must be translated */
+    KT_REGION_ARRAY = 4,               /* a level of a CUDA array, which has no address */
+};
+
+struct kt_region {
+    uint64_t address, size; /* in the application */
+    enum kt_type type;      /* for reporting a difference */
+    const char *before, *after; /* a generated project's files; NULL: zeros, and unchanged */
+    const char *variable;       /* its name in the cubin, or NULL */
+    unsigned flags;
+};
+
+struct kt_argument {
+    const void *value;
+    size_t size;
+};
+
+struct kt_replay {
+    const char *kernel;
+    const void *cubin;
+    uint32_t compute_capability, grid[3], block[3], shared_bytes;
+    uint64_t stack_limit, heap_limit;
+    const struct kt_argument *arguments;
+    const struct kt_launch_attribute *launch_attributes;
+    const struct kt_function_attribute *function_attributes;
+    const struct kt_region *regions;
+    const struct kt_code_pointer *code_pointers;
+    const struct kt_array_row *arrays;
+    const struct kt_texture_row *textures;
+    size_t argument_count, launch_attribute_count, function_attribute_count, region_count,
+        code_pointer_count, array_count, texture_count;
+
+    /* What the application's launch did. */
+    int32_t error;           /* the CUresult that it failed with, or 0 */
+    uint64_t changed_bytes;
+    const char *no_output;   /* why there is nothing to compare with, or NULL */
+    const char *doubt;       /* why a difference would prove nothing, or NULL */
+
+    bool move;     /* use one fresh allocation for each region, and patch pointers */
+    uint64_t wait; /* nanoseconds that the kernel may take; 0 for a minute */
+    char **argv;   /* to start afresh with if an address is taken; or NULL */
+    void (*settled)(void); /* called once there will be no such new start; or NULL */
+
+    /* Fills `data`, and returns 0; or leaves it and returns 1, for zeros; or returns -1. */
+    int (*read)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
+                uint64_t offset, void *data, uint64_t size, struct kt_error *err);
+    void *source; /* for read() */
+};
+
+enum kt_verdict { KT_VERDICT_SAME, KT_VERDICT_DIFFERS, KT_VERDICT_FAULT, KT_VERDICT_UNCHECKED };
+
+struct kt_difference {
+    size_t region;
+    uint64_t offset, bytes;             /* of the first byte that differs, and how many do */
+    unsigned char expected[8], got[8];  /* the element that holds that byte */
+};
+
+#define KT_DIFFERENCES_KEPT 16
+
+struct kt_report {
+    enum kt_verdict verdict;
+    char reason[512];
+    int32_t error; /* the CUresult that the replay failed with, or 0 */
+    uint64_t compared_bytes, differing_bytes, patches;
+    size_t moved_regions, differing_regions;
+    struct kt_difference differences[KT_DIFFERENCES_KEPT];
+};
+
+/* Once in a process, before it has a CUDA context: that would occupy the addresses. */
+int kt_replay_run(const struct kt_replay *replay, struct kt_report *report, struct kt_error *err);
+
+const char *kt_verdict_name(enum kt_verdict verdict);
+enum kt_exit kt_verdict_exit_code(enum kt_verdict verdict);
+/* How many of report->differences describe the first regions that differ. */
+size_t kt_report_differences(const struct kt_report *report);
+void kt_report_print(const struct kt_replay *replay, const struct kt_report *report);
+
+/* All of the above for a generated project, with the data in files beside the program. Returns
+ * the exit code. */
+int kt_replay_main(struct kt_replay *replay, const char *cubin_file, char **argv);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

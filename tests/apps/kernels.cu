@@ -1,0 +1,89 @@
+// The kernels of scenarios.c. They run on a GPU as a cubin, and in the stand-in driver as C++.
+#include "tests/apps/shapes.h"
+
+#ifdef __CUDACC__
+#define FAULT() (*reinterpret_cast<volatile int *>(8) = 1)
+#endif
+
+__device__ node *root;
+__device__ int tally[4] = { 10, 20, 30, 40 };
+__constant__ int bias = 1;
+__device__ int untouched = 7;
+
+__global__ void scale(float *x, float factor, int n)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n)
+        x[i] = x[i] * factor + 1;
+}
+
+namespace img
+{
+template <typename T, int Radius> __global__ void blur(const T *in, T *out, int n)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= Radius && i < n - Radius)
+        out[i] = in[i - Radius] + in[i] + in[i + Radius];
+}
+template __global__ void blur<float, 1>(const float *, float *, int);
+template __global__ void blur<int, 2>(const int *, int *, int);
+} // namespace img
+
+__global__ void chase(const node *head, long long *out)
+{
+    for (const node *n = head ? head : root; n; n = n->next)
+        *out += n->value * bias;
+}
+
+// `where` holds a pointer into `tally`, and gets another.
+__global__ void through_variable(int *direct, int **where)
+{
+    *direct += **where + untouched;
+    *where = &tally[3];
+}
+
+__global__ void backwards(const float *end, float *out, int n)
+{
+    for (int i = 0; i < n; i++)
+        out[i] = end[-1 - i];
+}
+
+__global__ void mixed(char c, short s, long long big, unsigned long long huge, double d, float f, bool b, pair p)
+{
+    p.out[0] = c + s + b + p.tag + d;
+    p.out[1] = f;
+    p.out[2] = static_cast<double>(big) + static_cast<double>(huge);
+}
+
+__global__ void copy_wide(const long long *in, long long *out, const float *special, float *copies)
+{
+    out[threadIdx.x] = in[threadIdx.x];
+    copies[threadIdx.x] = special[threadIdx.x];
+}
+
+__global__ void scramble(unsigned long long *x, unsigned long long n, unsigned long long seed)
+{
+    for (unsigned long long i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+        x[i] = (x[i] + i + seed) * 0x9e3779b97f4a7c15ull | 1ull << 63;
+}
+
+__global__ void read_clock(long long *out)
+{
+    *out = clock64();
+}
+
+__global__ void crash_if(int *x, int bad)
+{
+    *x += 1;
+    if (bad)
+        FAULT();
+}
+
+__global__ void nothing()
+{
+}
+
+extern "C" __global__ void plain(int *x, int add)
+{
+    *x += add;
+}

@@ -1,0 +1,234 @@
+/* Scenarios about what a launch is and what it reaches. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/apps/scenario.h"
+
+#define CHASE "_Z5chasePK4nodePx"
+
+CUresult cuLaunchKernel_ptsz(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                             unsigned, CUstream, void **, void **);
+
+/* Five rounds of scale, blur<float> and blur<int>, beside a buffer that none of them reaches. */
+static void steps(long unused)
+{
+    int n = 1000;
+    CUdeviceptr x = ramp(1000), y = upload(NULL, 4000), z = upload(NULL, 4000), decoy = ramp(3000);
+    for (int i = 0; i < 5; i++) {
+        scale(x, n);
+        LAUNCH("_ZN3img4blurIfLi1EEEvPKT_PS1_i", 4, 256, &x, &y, &n);
+        LAUNCH("_ZN3img4blurIiLi2EEEvPKT_PS1_i", 4, 256, &y, &z, &n);
+        printf("step %d\n", i);
+    }
+    CHECK(cuStreamSynchronize(NULL));
+    account(z, 4000);
+    CHECK(cuMemFree(decoy));
+}
+
+/* The kernel adds 1, 2, 3, 4, 5 and 6, each time launched in another way. */
+static void ways(long unused)
+{
+    CUfunction f = kernel("plain");
+    struct {
+        CUdeviceptr x;
+        int add;
+    } packed = { upload(NULL, 4), 1 };
+    size_t size = 12;
+    void *arguments[] = { &packed.x, &packed.add };
+    void *extra[] = { CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END };
+    CUstream stream;
+    CHECK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+    CHECK(cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL));
+    packed.add++;
+    CHECK(cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, extra));
+    packed.add++;
+    CHECK(cuLaunchKernelEx(&(CUlaunchConfig){ 1, 1, 1, 1, 1, 1, 0, NULL, NULL, 0 }, f, arguments, NULL));
+    packed.add++;
+    CHECK(cuLaunchKernel_ptsz(f, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL));
+    packed.add++;
+    CHECK(cuLaunchCooperativeKernel(f, 1, 1, 1, 1, 1, 1, 0, NULL, arguments));
+    packed.add++;
+    CHECK(cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+    account(packed.x, 4);
+}
+
+static CUdeviceptr map_granules(size_t *granule)
+{
+    CUmemAllocationProp properties = { .type = CU_MEM_ALLOCATION_TYPE_PINNED, .location.type = CU_MEM_LOCATION_TYPE_DEVICE };
+    CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+    CUdeviceptr base;
+    CHECK(cuMemGetAllocationGranularity(granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    CHECK(cuMemAddressReserve(&base, 8 * *granule, 0, 0, 0));
+    /* Two that touch, one that is mapped but cannot be read, a hole, and one more. */
+    for (size_t i = 0; i < 5; i += 1 + (i == 2)) {
+        CUmemGenericAllocationHandle memory;
+        CHECK(cuMemCreate(&memory, *granule, &properties, 0));
+        CHECK(cuMemMap(base + i * *granule, *granule, 0, memory, 0));
+        if (i == 2)
+            continue;
+        CHECK(cuMemSetAccess(base + i * *granule, *granule, &access, 1));
+        CHECK(cuMemsetD8Async(base + i * *granule, 0x3c, *granule, NULL));
+    }
+    return base;
+}
+
+static void scale_fresh(CUdeviceptr x, int count)
+{
+    CHECK(cuMemsetD8Async(x, 0x3c, sizeof(float) * (size_t)count, NULL));
+    scale(x, count);
+    account(x, sizeof(float) * (size_t)count);
+}
+
+/* One launch each on pitched, pool, VMM, pinned and registered memory. */
+static void kinds(long unused)
+{
+    static float *registered;
+    CUdeviceptr x;
+    size_t pitch, granule;
+    void *pinned;
+    CHECK(cuMemAllocPitch(&x, &pitch, 100, 7, 4));
+    scale_fresh(x, (int)(pitch * 7 / 4));
+    CHECK(cuMemAllocAsync(&x, 4000, NULL));
+    scale_fresh(x, 1000);
+    CHECK(cuMemFreeAsync(x, NULL));
+    x = map_granules(&granule);
+    scale_fresh(x + granule - 2000, 1000);
+    CHECK(cuMemUnmap(x, 2 * granule));
+    CHECK(cuMemHostAlloc(&pinned, 4000, CU_MEMHOSTALLOC_DEVICEMAP));
+    scale_fresh((CUdeviceptr)pinned, 1000);
+    registered = calloc(1001, sizeof(float));
+    CHECK(cuMemHostRegister(registered + 1, 4000, CU_MEMHOSTREGISTER_DEVICEMAP));
+    CHECK(cuMemHostGetDevicePointer(&x, registered + 1, 0));
+    scale_fresh(x, 1000);
+}
+
+static void managed(long unused)
+{
+    CUdeviceptr x;
+    CHECK(cuMemAllocManaged(&x, 4000, CU_MEM_ATTACH_GLOBAL));
+    scale_fresh(x, 1000);
+}
+
+static CUdeviceptr variable(const char *name)
+{
+    CUdeviceptr address;
+    CHECK(cuModuleGetGlobal(&address, NULL, module, name));
+    return address;
+}
+
+/* A list with an allocation for each node: first from an argument, then from a variable. */
+static void chain(long length)
+{
+    CUdeviceptr head = 0, none = 0, out = upload(NULL, 8);
+    for (long i = 1; i <= length; i++)
+        head = upload(&(struct node){ (struct node *)head, i }, sizeof(struct node));
+    LAUNCH(CHASE, 1, 1, &head, &out);
+    CHECK(cuMemcpyHtoD(variable("root"), &head, sizeof(head)));
+    CHECK(cuMemcpyHtoD(variable("bias"), &(int){ 3 }, sizeof(int)));
+    LAUNCH(CHASE, 1, 1, &none, &out);
+    account(out, 8);
+}
+
+static void variables(long unused)
+{
+    CUdeviceptr direct = variable("tally") + 4, where = upload(&(CUdeviceptr){ direct + 4 }, 8);
+    LAUNCH("_Z16through_variablePiPS_", 1, 1, &direct, &where);
+    LAUNCH("_Z16through_variablePiPS_", 1, 1, &direct, &where);
+    account(direct, 4);
+}
+
+static void end_pointer(long unused)
+{
+    CUdeviceptr end = ramp(1024) + 4096, out = upload(NULL, 4096);
+    LAUNCH("_Z9backwardsPKfPfi", 1, 1, &end, &out, &(int){ 1024 });
+    account(out, 4096);
+}
+
+static void values(long unused)
+{
+    static const long long wide[] = { INT64_MIN, INT64_MAX, (1LL << 53) + 1, -1 };
+    static const float special[] = { NAN, -INFINITY, -0.0F, 0.1F };
+    CUdeviceptr sums = upload(NULL, 24), in = upload(wide, 32), out = upload(NULL, 32);
+    CUdeviceptr floats = upload(special, 16), copies = upload(NULL, 16);
+    LAUNCH("_Z5mixedcsxydfb4pair", 1, 1, &(char){ -3 }, &(short){ 300 }, &(long long){ -(1LL << 53) - 1 },
+           &(unsigned long long){ UINT64_MAX }, &(double){ 0.1 }, &(float){ NAN }, &(bool){ true },
+           &(struct pair){ 7, (double *)sums });
+    LAUNCH("_Z9copy_widePKxPxPKfPf", 1, 4, &in, &out, &floats, &copies);
+    account(out, 32);
+}
+
+/* Fills a ragged size of memory, then changes all of it twice. */
+static void large(long mebibytes)
+{
+    uint64_t words = ((uint64_t)mebibytes << 17) + 3;
+    CUdeviceptr x = upload(NULL, words * 8 + 5);
+    for (uint64_t seed = 1; seed <= 3; seed++)
+        LAUNCH(SCRAMBLE, words > 1 << 25 ? 1024 : 1, words > 1 << 25 ? 256 : 1, &x, &words, &seed);
+    account(x + words * 8 - 64, 64);
+}
+
+/* One small part of a large allocation holds anything. */
+static void arena(long mebibytes)
+{
+    CUdeviceptr x = upload(NULL, (size_t)mebibytes << 20) + ((size_t)mebibytes << 19);
+    scale(x, 1000);
+    scale(x, 1000);
+    account(x, 4000);
+}
+
+static void clock_read(long unused)
+{
+    CUdeviceptr out = upload(NULL, 8);
+    LAUNCH("_Z10read_clockPx", 1, 1, &out);
+    CHECK(cuLaunchKernel(kernel(NOTHING), 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
+    CHECK(cuStreamSynchronize(NULL));
+}
+
+/* The driver numbers every allocation in the process, whoever makes it. */
+static unsigned long long allocations_since_last_asked(void)
+{
+    static unsigned long long last;
+    unsigned long long id, before = last;
+    CHECK(cuPointerGetAttribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, upload(NULL, 8)));
+    last = id;
+    return id - before - 1;
+}
+
+static void count_allocations(long launches)
+{
+    static _Alignas(4096) char page[4096];
+    CUdeviceptr x = ramp(1 << 18), other;
+    void *pinned;
+    scale(x, 1 << 18);
+    allocations_since_last_asked();
+    for (long i = 0; i < launches; i++)
+        scale(x, 1 << 18);
+    printf("during the launches: %llu\n", allocations_since_last_asked());
+    CHECK(cuMemAlloc(&other, 8));
+    printf("one device allocation: %llu\n", allocations_since_last_asked());
+    CHECK(cuMemHostAlloc(&pinned, 8, 0));
+    printf("one pinned allocation: %llu\n", allocations_since_last_asked());
+    CHECK(cuMemHostRegister(page, sizeof(page), 0));
+    printf("one registration: %llu\n", allocations_since_last_asked());
+}
+
+/* A launch before and after a reset, and with `second`, one on that device. */
+static void contexts(long second)
+{
+    scale_fresh(ramp(1000), 1000);
+    CHECK(cuDevicePrimaryCtxReset(0));
+    use_device(0);
+    scale_fresh(ramp(500), 500);
+    CHECK(cuModuleUnload(module));
+    use_device((int)second);
+    scale_fresh(ramp(250), 250);
+}
+
+const struct scenario memory_scenarios[] = {
+    { "steps", steps },   { "ways", ways },           { "kinds", kinds },    { "managed", managed },
+    { "chain", chain },   { "variables", variables }, { "end", end_pointer }, { "values", values },
+    { "large", large },   { "arena", arena },         { "clock", clock_read },
+    { "allocations", count_allocations },             { "contexts", contexts },
+    { 0 },
+};

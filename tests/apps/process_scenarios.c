@@ -1,0 +1,165 @@
+/* Scenarios about how a process lives and dies. */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/apps/scenario.h"
+
+static CUdeviceptr scale_thrice(void)
+{
+    CUdeviceptr x = ramp(1000);
+    for (int i = 0; i < 3; i++)
+        scale(x, 1000);
+    return x;
+}
+
+/* The third of four launches faults. */
+static void fault(long unused)
+{
+    CUdeviceptr x = upload(&(int){ 40 }, 4);
+    for (int i = 1; i <= 4; i++)
+        cuLaunchKernel(kernel("_Z8crash_ifPii"), 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){ &x, &(int){ i == 3 } }, NULL);
+    CHECK(cuStreamSynchronize(NULL));
+}
+
+static void refused(long unused)
+{
+    CUdeviceptr x = ramp(1000);
+    printf("result %d\n", cuLaunchKernel(kernel(SCALE), 1, 1, 1, 2048, 1, 1, 0, NULL,
+                                         (void *[]){ &x, &(float){ 2 }, &(int){ 1000 } }, NULL));
+    scale(x, 1000);
+    account(x, 4000);
+}
+
+static void die_of(long signal)
+{
+    scale_thrice();
+    raise((int)signal);
+}
+
+static void leave_at_once(long status)
+{
+    scale_thrice();
+    _exit((int)status);
+}
+
+static void replace_itself(long unused)
+{
+    scale_thrice();
+    execlp("echo", "echo", "replaced", NULL);
+}
+
+/* Launches, says so, and launches again each time that it is given a line. */
+static void converse(long unused)
+{
+    CUdeviceptr x = ramp(1000);
+    char line[16];
+    do {
+        scale(x, 1000);
+        CHECK(cuStreamSynchronize(NULL));
+        printf("ready %d\n", getpid());
+    } while (fgets(line, sizeof(line), stdin));
+    account(x, 4000);
+}
+
+static volatile sig_atomic_t child_signals;
+
+static void count_child_signal(int signal)
+{
+    child_signals = child_signals + 1;
+}
+
+/* Before main(), and so before the driver loads ktrace. */
+__attribute__((constructor)) static void prepare_to_watch_children(void)
+{
+    if (getenv("SCENARIO_SUBREAPER"))
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = count_child_signal, .sa_flags = SA_RESTART }, NULL);
+}
+
+static void family(long unused)
+{
+    CUdeviceptr x = scale_thrice();
+    int children = 0, status;
+    printf("signals before forking: %d\n", child_signals);
+    if (fork() == 0)
+        exit(0);
+    if (fork() == 0)
+        execlp("true", "true", NULL);
+    while (wait(&status) > 0)
+        children += WIFEXITED(status) && WEXITSTATUS(status) == 0;
+    printf("children: %d\n", children);
+    errno = EDOM;
+    scale(x, 1000);
+    printf("errno kept: %d\n", errno == EDOM);
+    account(x, 4000);
+}
+
+static void close_descriptors(long unused)
+{
+    scale_thrice();
+    CHECK(cuStreamSynchronize(NULL));
+    closefrom(STDERR_FILENO + 1);
+}
+
+static void *launch_many(void *opaque)
+{
+    CUfunction plain = kernel("plain");
+    CUstream stream;
+    CHECK(cuCtxSetCurrent(context));
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    CUdeviceptr x = upload(&(int){ 0 }, 4);
+    CHECK(cuStreamSynchronize(NULL));
+    for (long i = 0; i < *(const long *)opaque; i++)
+        if (cuLaunchKernel(plain, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){ &x, &(int){ 1 } }, NULL))
+            return NULL; /* the driver is shutting down */
+    cuStreamSynchronize(stream);
+    return NULL;
+}
+
+static void start_threads(pthread_t *threads, size_t count, const long *launches)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pthread_create(&threads[i], NULL, launch_many, (void *)launches))
+            exit(1);
+}
+
+static void eight_threads(long launches_each)
+{
+    pthread_t threads[8];
+    start_threads(threads, KT_COUNT(threads), &launches_each);
+    for (size_t i = 0; i < KT_COUNT(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void exit_while_launching(long unused)
+{
+    static const long launches = 20000000;
+    pthread_t threads[4];
+    start_threads(threads, KT_COUNT(threads), &launches);
+    usleep(200000);
+}
+
+/* Prints the number of each launch once it has returned, until it is killed. */
+static void keep_going(long unused)
+{
+    CUdeviceptr x = ramp(100000);
+    for (uint64_t i = 1, words = 50000; i < 20000; i++) {
+        LAUNCH(SCRAMBLE, 1, 1, &x, &words, &i);
+        printf("%d %llu\n", getpid(), (unsigned long long)i);
+        usleep(2000);
+    }
+}
+
+const struct scenario process_scenarios[] = {
+    { "fault", fault },         { "refused", refused },        { "signal", die_of },
+    { "_exit", leave_at_once }, { "exec", replace_itself },    { "converse", converse },
+    { "family", family },       { "close", close_descriptors }, { "threads", eight_threads },
+    { "exit-busy", exit_while_launching },                     { "keep-going", keep_going },
+    { 0 },
+};

@@ -1,0 +1,96 @@
+#include "tests/apps/scenario.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/embedded.h"
+
+extern const struct kt_embedded kernel_files[];
+
+CUcontext context;
+CUmodule module;
+static uint64_t checksum;
+
+void check(CUresult result, const char *call)
+{
+    const char *name = "?";
+    if (result == CUDA_SUCCESS)
+        return;
+    cuGetErrorName(result, &name);
+    printf("%s in %.20s\n", name, call);
+    exit(1);
+}
+
+void use_device(int ordinal)
+{
+    CUdevice device;
+    int major, minor;
+    char cubin[32];
+    CHECK(cuDeviceGet(&device, ordinal));
+    CHECK(cuDevicePrimaryCtxRetain(&context, device));
+    CHECK(cuCtxSetCurrent(context));
+    CHECK(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+    CHECK(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
+    snprintf(cubin, sizeof(cubin), "sm_%d%d.cubin", major, minor);
+    /* On any other GPU the driver compiles the PTX. */
+    CHECK(cuModuleLoadData(&module, kernel_files[strcmp(kernel_files[0].name, cubin) != 0].bytes));
+}
+
+CUfunction kernel(const char *name)
+{
+    CUfunction function;
+    CHECK(cuModuleGetFunction(&function, module, name));
+    return function;
+}
+
+CUdeviceptr upload(const void *data, size_t size)
+{
+    CUdeviceptr address;
+    CHECK(cuMemAlloc(&address, size));
+    if (data)
+        CHECK(cuMemcpyHtoD(address, data, size));
+    else
+        CHECK(cuMemsetD8Async(address, 0, size, NULL));
+    return address;
+}
+
+CUdeviceptr ramp(size_t count)
+{
+    float *values = malloc(count * sizeof(*values));
+    for (size_t i = 0; values && i < count; i++)
+        values[i] = (float)i;
+    CUdeviceptr address = upload(values, count * sizeof(*values));
+    free(values);
+    return address;
+}
+
+void account(CUdeviceptr address, size_t size)
+{
+    unsigned char *bytes = calloc(size, 1);
+    CHECK(bytes ? cuMemcpyDtoH(bytes, address, size) : CUDA_ERROR_OUT_OF_MEMORY);
+    for (size_t i = 0; bytes && i < size; i++)
+        checksum = checksum * 1099511628211 + bytes[i];
+    free(bytes);
+}
+
+void scale(CUdeviceptr x, int count)
+{
+    LAUNCH(SCALE, (unsigned)(count + 255) / 256, 256, &x, &(float){ 2 }, &count);
+}
+
+int main(int argc, char **argv)
+{
+    const struct scenario *lists[] = { memory_scenarios, process_scenarios };
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    for (size_t i = 0; argc > 1 && i < KT_COUNT(lists); i++)
+        for (const struct scenario *s = lists[i]; s->name; s++)
+            if (strcmp(s->name, argv[1]) == 0) {
+                CHECK(cuInit(0));
+                use_device(0);
+                s->run(argc > 2 ? strtol(argv[2], NULL, 10) : 0);
+                printf("checksum %016llx\n", (unsigned long long)checksum);
+                return 0;
+            }
+    return 2;
+}

@@ -1,0 +1,40 @@
+/* A driver-API program that runs one named scenario, on a GPU or on the stand-in driver. It prints
+ * a checksum of its results, so that a traced run can be compared with a bare one. */
+#ifndef SCENARIO_H
+#define SCENARIO_H
+
+#include <cuda.h>
+
+#include "common/base.h"
+#include "tests/apps/shapes.h"
+
+#define SCALE "_Z5scalePffi"
+#define SCRAMBLE "_Z8scramblePyyy"
+#define NOTHING "_Z7nothingv"
+
+struct scenario {
+    const char *name;
+    void (*run)(long number); /* the number is the second argument, or 0 */
+};
+/* Each list ends with one that has no name. */
+extern const struct scenario memory_scenarios[], process_scenarios[];
+
+extern CUcontext context;
+extern CUmodule module;
+
+void check(CUresult result, const char *call);
+#define CHECK(call) check((call), #call)
+
+void use_device(int ordinal);
+CUfunction kernel(const char *name);
+CUdeviceptr upload(const void *data, size_t size);
+/* `count` floats: 0, 1, 2 and so on. */
+CUdeviceptr ramp(size_t count);
+/* Downloads memory into the checksum. */
+void account(CUdeviceptr address, size_t size);
+void scale(CUdeviceptr x, int count);
+
+#define LAUNCH(name, grid, block, ...) \
+    CHECK(cuLaunchKernel(kernel(name), (grid), 1, 1, (block), 1, 1, 0, NULL, (void *[]){ __VA_ARGS__ }, NULL))
+
+#endif

@@ -1,0 +1,122 @@
+"""Runs ktrace and the test programs in a scratch folder."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+TIMEOUT = 200
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.005)
+    return result
+
+
+class Ktrace:
+    def __init__(self, build, folder, driver):
+        self.build, self.folder, self.on_gpu = build, folder, driver == "gpu"
+        self.program = build / "bin/ktrace"
+        self.library = build / "lib/libktrace.so"
+        self.scenario = build / "testing/scenario"
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("KTRACE_")}
+        self.env["ASAN_OPTIONS"] = f"log_path={folder}/sanitizer:protect_shadow_gap=0"
+        self.env["UBSAN_OPTIONS"] = f"log_path={folder}/sanitizer"
+        if not self.on_gpu:
+            self.env["LD_LIBRARY_PATH"] = str(build / "testing/standin")
+
+    def start(self, *command, env=None, **options):
+        pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+        return subprocess.Popen(
+            [str(word) for word in command],
+            env={**self.env, **{k: str(v) for k, v in (env or {}).items()}},
+            **{"cwd": self.folder, "text": True, "errors": "replace", **pipes, **options},
+        )
+
+    def execute(self, *command, status=0, **options):
+        with self.start(*command, **options) as process:
+            try:
+                out, err = process.communicate(timeout=TIMEOUT)
+            finally:
+                process.kill()
+        assert status is None or process.returncode == status, (
+            f"{command} gave {process.returncode}:\n{out[-3000:]}\n{err[-3000:]}"
+        )
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    def __call__(self, *arguments, **options):
+        return self.execute(self.program, *arguments, **options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def refusal(self, *arguments, status=2, **options):
+        """The one line with which a command fails."""
+        lines = self(*arguments, status=status, **options).stderr.splitlines()
+        assert len(lines) == 1 and lines[0].startswith("ktrace: "), lines
+        return lines[0]
+
+    def command(self, app):
+        """A list as it is; "chain 5" is a scenario, and "state: texture" another program."""
+        if not isinstance(app, str):
+            return app
+        program, _, arguments = app.rpartition(":")
+        return [self.build / "testing" / (program or "scenario"), *arguments.split()]
+
+    def record(self, app, *flags, out="run", **options):
+        return self("run", "-o", out, *flags, "--", *self.command(app), **options)
+
+    def record_harmlessly(self, app, *flags, **options):
+        """Records, and checks that the application's output is that of a bare run."""
+        with self.start(*self.command(app), env=options.get("env")) as bare:
+            traced = self.record(app, *flags, **options)
+            assert traced.stdout == bare.communicate(timeout=TIMEOUT)[0]
+        return traced
+
+    def injected(self, **variables):
+        return {"CUDA_INJECTION64_PATH": self.library} | {
+            f"KTRACE_{name.upper()}": value for name, value in variables.items()
+        }
+
+    def captures(self, run="run"):
+        rows = self.json("ls", run, "--captured")
+        return [self.folder / row["capture"] for row in rows]
+
+    def process(self, run="run"):
+        (process,) = json.loads(self("export", run).stdout)["processes"]
+        return process
+
+    def replay(self, capture="run", *flags, **options):
+        result = self("replay", capture, "--json", *flags, status=None, **options)
+        assert result.stdout, result.stderr
+        report = json.loads(result.stdout)
+        codes = {"same": 0, "differs": 1, "fault": 1, "unchecked": 3}
+        assert result.returncode == codes[report["verdict"]]
+        return report
+
+    def assert_same(self, capture="run", *flags):
+        report = self.replay(capture, *flags)
+        assert report["verdict"] == "same" and report["changed_bytes"] > 0, report
+        return report
+
+    def generated(self, capture="run", status=0):
+        """Generates a project, moves it, builds it, and gives what it prints."""
+        self("generate", capture, "-o", "project")
+        moved = (self.folder / "project").rename(self.folder / "moved é $project")
+        self.execute("make", "-j4", "-C", moved)
+        return self.execute(moved / "replay", status=status).stdout
+
+    def recorder(self, run="run"):
+        """The process id of the recorder that holds a run's journal."""
+        journal = wait_until(lambda: next((self.folder / run).glob("*/journal"), None))
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if journal in (fd.readlink() for fd in (process / "fd").iterdir()):
+                    return int(process.name)
+        raise AssertionError("the recorder is not running")

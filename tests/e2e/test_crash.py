@@ -1,0 +1,135 @@
+"""Evidence outlives the application, and the application outlives ktrace's troubles."""
+
+import os
+import resource
+import signal
+
+import h5py
+import pytest
+from harness import wait_until
+
+
+@pytest.mark.parametrize("blocking", ["0", "1"])
+def test_a_faulting_launch_keeps_its_inputs_and_faults_again(kt, blocking):
+    result = kt.record("fault", "-n", "3", status=1, env={"CUDA_LAUNCH_BLOCKING": blocking})
+    assert "CUDA_ERROR_ILLEGAL_ADDRESS" in result.stdout
+    assert [row["kernel"] for row in kt.json("ls", "run")][:3] == ["crash_if"] * 3
+    with h5py.File(kt.captures()[0]) as capture:
+        assert capture["before/0"][:].view("i4") == [42] and not list(capture["after"])
+    report = kt.replay()
+    assert report["verdict"] == "fault"
+    assert report["reason"] == "CUDA_ERROR_ILLEGAL_ADDRESS, as in the application"
+    assert kt.generated(status=1) == f"fault: {report['reason']}\n"
+
+
+def test_a_launch_after_a_fault_is_not_passed_off_as_captured(kt):
+    result = kt.record("fault", "-n", "4", status=1)
+    assert "launch 4" in result.stderr and "CUDA_ERROR_ILLEGAL_ADDRESS" in result.stderr
+    assert all(kt.replay(path)["verdict"] == "unchecked" for path in kt.captures())
+
+
+@pytest.mark.parametrize(
+    "scenario, status", [("signal 9", -9), ("signal 6", -6), ("_exit 5", 5), ("exec", 0)]
+)
+def test_trace_and_captures_outlive_the_process(kt, scenario, status):
+    kt.execute(*kt.command(scenario), env=kt.injected(out="run", nth=3), status=status)
+    process = kt.process()
+    assert (process["ending"], len(process["launches"])) == ("died", 3)
+    kt.assert_same()
+    assert "3 launches" in kt.record(scenario, out="supervised", status=status).stderr
+
+
+def converse(kt, **variables):
+    process = kt.start(kt.scenario, "converse", env=kt.injected(out="run", **variables))
+    assert process.stdout.readline().startswith("ready")
+    return process
+
+
+def test_a_live_run_is_readable(kt):
+    with converse(kt, nth=1) as process:
+        wait_until(lambda: [r for r in kt.json("ls", "run") if r["gpu_end"] and r["capture"]])
+        assert "still running" in kt("ls", "run").stderr
+        assert "still being recorded" in kt.refusal("run", "-o", "run", "--force", "--", "true")
+        process.communicate("\n")
+    assert len(kt.json("ls", "run")) == 2
+
+
+def test_a_dead_recorder_does_not_stop_the_application(kt):
+    with converse(kt, nth="all") as process:
+        wait_until(lambda: kt.captures() and kt.json("show", "run")["outcome"] == "finished")
+        os.kill(kt.recorder(), signal.SIGKILL)
+        out, err = process.communicate("\n" * 300, timeout=60)
+    assert process.returncode == 0 and "checksum" in out
+    assert err.count("the recorder died") == 1
+    assert "incomplete: recording stopped after launch 1" in kt("ls", "run").stderr
+    kt.assert_same()
+
+
+@pytest.mark.standin_only
+def test_a_stuck_recorder_costs_counted_drops_not_a_hang(kt):
+    with kt.start(kt.scenario, "threads", 100000, env=kt.injected(out="run")) as process:
+        recorder = kt.recorder()
+        wait_until(lambda: next(kt.folder.glob("run/*/journal")).stat().st_size > 1 << 20)
+        os.kill(recorder, signal.SIGSTOP)
+        try:
+            assert "checksum" in process.stdout.readline()
+        finally:
+            os.kill(recorder, signal.SIGCONT)
+        process.communicate(timeout=60)
+    with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
+        assert trace.attrs["dropped"] > 0
+        assert len(trace["launches"]) + len(trace["events"]) + trace.attrs["dropped"] == 800032
+    assert "were dropped" in kt("ls", "run", "--captured").stderr
+
+
+@pytest.mark.standin_only
+class TestNoRoom:
+    def small_disk(self, kt, size, *command):
+        """Runs a command with a small disk at disk/, then copies the disk to copy/."""
+        unshare = ["unshare", "--map-root-user", "--mount"]
+        if kt.execute(*unshare, "mount", "-t", "tmpfs", "none", ".", status=None).returncode:
+            pytest.skip("no mount namespaces here")
+        script = f'mkdir disk && mount -t tmpfs -o size={size} none disk && "$@" && cp -r disk copy'
+        return kt.execute(*unshare, "sh", "-c", script, "sh", *command)
+
+    @pytest.mark.parametrize("mebibytes", [3, 7, 10, 13])
+    def test_a_full_disk_loses_captures_but_leaves_finished_ones_whole(self, kt, mebibytes):
+        app = kt.command("large 4")
+        run = [kt.program, "run", "-o", "disk/run", "-n", "all", "--"]
+        result = self.small_disk(kt, f"{mebibytes}m", *run, *app)
+        assert result.stdout == kt.execute(*app).stdout
+        assert "No space left on device" in result.stderr or mebibytes == 13
+        assert not list(kt.folder.glob("copy/**/*.part"))
+        for path in kt.folder.glob("copy/run/*/captures/*"):
+            report = kt.replay(path)
+            assert report["verdict"] == "same" or "no output was recorded" in report["reason"]
+        assert kt("ls", "copy/run").stdout
+
+    def test_a_full_disk_makes_the_trace_say_that_it_is_incomplete(self, kt):
+        run = [kt.program, "run", "-o", "disk/run", "--"]
+        result = self.small_disk(kt, "3m", *run, *kt.command("threads 20000"))
+        assert "checksum" in result.stdout and "No space left on device" in result.stderr
+        assert "incomplete" in kt("ls", "copy/run", "--captured").stderr
+
+    @pytest.mark.parametrize("command", ["pack", "export", "generate"])
+    def test_commands_report_a_full_disk(self, kt, command):
+        kt.record("large 2", "-n", "2")
+        script = f"'{kt.program}' {command} run:2 -o disk/out; test $? = 3"
+        assert "No space left on device" in self.small_disk(kt, "1m", "sh", "-c", script).stderr
+        assert not list(kt.folder.glob("copy/**/*.part"))
+
+    def test_an_unwritable_folder_is_one_warning(self, kt):
+        (kt.folder / "file").touch()
+        result = kt.execute(kt.scenario, "steps", env=kt.injected(out="file/run", nth=1))
+        assert "checksum" in result.stdout
+        assert result.stderr == (
+            "ktrace: not tracing: cannot make the folder 'file': Not a directory\n"
+        )
+        assert "Not a directory" in kt.refusal("run", "-o", "file/run", "--", kt.scenario, "steps")
+
+    def test_a_limit_on_file_size_does_not_signal_the_application(self, kt):
+        def limit():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+        result = kt.execute(kt.scenario, "steps", env=kt.injected(), preexec_fn=limit)
+        assert "checksum" in result.stdout and "ulimit -f" in result.stderr

@@ -1,0 +1,125 @@
+// tests/apps/kernels.cu, compiled for the CPU.
+#include <cstring>
+#include <dlfcn.h>
+#include <iterator>
+#include <utility>
+
+#include "tests/standin/standin.h"
+
+namespace
+{
+thread_local struct {
+    unsigned x;
+} threadIdx, blockIdx, blockDim, gridDim;
+thread_local bool faulted;
+
+long long clock64()
+{
+    return static_cast<long long>(standin_now());
+}
+} // namespace
+
+#undef __global__
+#undef __device__
+#undef __constant__
+#define __global__
+#define __device__
+#define __constant__
+#define FAULT() (faulted = true)
+#include "tests/apps/kernels.cu"
+
+namespace
+{
+
+template <typename T> T load(const void *bytes)
+{
+    T value;
+    std::memcpy(&value, bytes, sizeof(value));
+    return value;
+}
+
+template <typename... A, size_t... I> void call(void (*kernel)(A...), [[maybe_unused]] void **arguments, std::index_sequence<I...>)
+{
+    kernel(load<A>(arguments[I])...);
+}
+
+template <auto Kernel, typename... A> standin_kernel describe_as(void (*)(A...))
+{
+    Dl_info symbol;
+    dladdr(reinterpret_cast<void *>(Kernel), &symbol);
+    standin_kernel kernel = { symbol.dli_sname, 0, {}, {}, nullptr };
+    const size_t sizes[] = { sizeof(A)..., 0 }, alignments[] = { alignof(A)..., 1 };
+    for (size_t &i = kernel.parameter_count, end = 0; sizes[i]; end = kernel.offsets[i] + sizes[i], i++) {
+        kernel.offsets[i] = (end + alignments[i] - 1) / alignments[i] * alignments[i];
+        kernel.sizes[i] = sizes[i];
+    }
+    kernel.run = [](const CUlaunchConfig *config, void **arguments) {
+        faulted = false;
+        gridDim.x = config->gridDimX;
+        blockDim.x = config->blockDimX;
+        for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++)
+            for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++)
+                call(Kernel, arguments, std::index_sequence_for<A...>());
+        return !faulted;
+    };
+    return kernel;
+}
+
+template <auto Kernel> standin_kernel describe()
+{
+    return describe_as<Kernel>(Kernel);
+}
+
+const struct {
+    const char *name;
+    void *address;
+    size_t size;
+} variables[] = {
+    { "root", &root, sizeof(node *) },
+    { "tally", tally, sizeof(tally) },
+    { "bias", &bias, sizeof(bias) },
+    { "untouched", &untouched, sizeof(untouched) },
+};
+
+} // namespace
+
+const standin_kernel *standin_find_kernel(const char *name)
+{
+    static const standin_kernel kernels[] = {
+        describe<scale>(),     describe<img::blur<float, 1>>(), describe<img::blur<int, 2>>(),
+        describe<chase>(),     describe<through_variable>(),    describe<backwards>(),
+        describe<mixed>(),     describe<copy_wide>(),           describe<scramble>(),
+        describe<read_clock>(), describe<crash_if>(),           describe<nothing>(),
+        describe<plain>(),     standin_sift,
+    };
+    for (const standin_kernel &kernel : kernels)
+        if (std::strcmp(kernel.name, name) == 0)
+            return &kernel;
+    return nullptr;
+}
+
+bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size)
+{
+    for (const auto &variable : variables)
+        if (std::strcmp(variable.name, name) == 0) {
+            *address = reinterpret_cast<CUdeviceptr>(variable.address);
+            *size = variable.size;
+            return true;
+        }
+    return false;
+}
+
+void standin_reset_variables()
+{
+    static unsigned char initial[std::size(variables)][16];
+    static bool saved;
+    for (size_t i = 0; i < std::size(variables); i++) {
+        if (saved) {
+            std::memcpy(variables[i].address, initial[i], variables[i].size);
+            continue;
+        }
+        std::memcpy(initial[i], variables[i].address, variables[i].size);
+        standin_add_range(reinterpret_cast<CUdeviceptr>(variables[i].address), variables[i].size, CU_MEMORYTYPE_DEVICE);
+    }
+    saved = true;
+}

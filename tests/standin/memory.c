@@ -1,0 +1,241 @@
+/* Memory, as mappings of the host's. STANDIN_NO_ADDRESSES makes every reservation miss its hint. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "tests/standin/standin.h"
+
+#define GRANULE ((size_t)2 << 20)
+#define ARENA_SIZE ((size_t)256 << 30)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct range {
+    CUdeviceptr address;
+    size_t size;
+    CUmemorytype type;
+    unsigned long long id;
+} ranges[1 << 16];
+static size_t range_count;
+static unsigned long long last_id;
+
+void standin_add_range(CUdeviceptr address, size_t size, CUmemorytype type)
+{
+    pthread_mutex_lock(&lock);
+    ranges[range_count++] = (struct range){ address, size, type, ++last_id };
+    pthread_mutex_unlock(&lock);
+}
+
+static CUresult remove_ranges(CUdeviceptr address, size_t size)
+{
+    CUresult result = CUDA_ERROR_INVALID_VALUE;
+    pthread_mutex_lock(&lock);
+    for (size_t i = range_count; i-- > 0;)
+        if (ranges[i].address - address < size) {
+            ranges[i] = ranges[--range_count];
+            result = CUDA_SUCCESS;
+        }
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+/* From one arena far from the libraries, with allocations touching as they do on a GPU. */
+static CUdeviceptr take(size_t size, size_t alignment)
+{
+    static CUdeviceptr next;
+    pthread_mutex_lock(&lock);
+    if (!next)
+        next = (CUdeviceptr)mmap((void *)(0x200000000000 + (standin_now() % 1024 << 32)), ARENA_SIZE, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CUdeviceptr address = (next + alignment - 1) / alignment * alignment;
+    next = address + size;
+    pthread_mutex_unlock(&lock);
+    return address;
+}
+
+static CUresult allocate(void *out, size_t size, CUmemorytype type)
+{
+    if (size > ARENA_SIZE / 2)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUdeviceptr address = take(size, 512);
+    standin_add_range(address, size, type);
+    memcpy(out, &address, sizeof(address));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
+{
+    TRACED(cuMemAlloc_v2, out, size);
+    RETURN(allocate(out, size, CU_MEMORYTYPE_DEVICE));
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *out, size_t size, unsigned flags)
+{
+    TRACED(cuMemAllocManaged, out, size, flags);
+    RETURN(allocate(out, size, CU_MEMORYTYPE_DEVICE));
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element)
+{
+    TRACED(cuMemAllocPitch_v2, out, pitch, width, height, element);
+    *pitch = (width + 511) / 512 * 512;
+    RETURN(allocate(out, *pitch * height, CU_MEMORYTYPE_DEVICE));
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *out, size_t size, CUstream stream)
+{
+    TRACED(cuMemAllocAsync, out, size, stream);
+    RETURN(allocate(out, size, CU_MEMORYTYPE_DEVICE));
+}
+
+CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags)
+{
+    TRACED(cuMemHostAlloc, out, size, flags);
+    RETURN(allocate(out, size, CU_MEMORYTYPE_HOST));
+}
+
+CUresult cuMemHostRegister_v2(void *address, size_t size, unsigned flags)
+{
+    TRACED(cuMemHostRegister_v2, address, size, flags);
+    standin_add_range((CUdeviceptr)address, size, CU_MEMORYTYPE_HOST);
+    RETURN(CUDA_SUCCESS);
+}
+
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *out, void *address, unsigned flags)
+{
+    *out = (CUdeviceptr)address;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address)
+{
+    TRACED(cuMemFree_v2, address);
+    RETURN(remove_ranges(address, 1));
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
+{
+    TRACED(cuMemFreeAsync, address, stream);
+    RETURN(remove_ranges(address, 1));
+}
+
+CUresult cuMemGetAllocationGranularity(size_t *granule, const CUmemAllocationProp *properties, CUmemAllocationGranularity_flags flags)
+{
+    *granule = GRANULE;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint, unsigned long long flags)
+{
+    TRACED(cuMemAddressReserve, out, size, alignment, hint, flags);
+    if (hint && !getenv("STANDIN_NO_ADDRESSES"))
+        *out = (CUdeviceptr)mmap((void *)hint, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    else
+        mprotect((void *)(*out = take(size, GRANULE)), size, PROT_NONE);
+    RETURN(CUDA_SUCCESS);
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size)
+{
+    TRACED(cuMemAddressFree, address, size);
+    munmap((void *)address, size);
+    RETURN(CUDA_SUCCESS);
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties, unsigned long long flags)
+{
+    *handle = size;
+    return size % GRANULE ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)
+{
+    TRACED(cuMemMap, address, size, offset, handle, flags);
+    RETURN(address % GRANULE || size != handle ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
+}
+
+/* Only now does the range become readable, so a capture that reads it sooner crashes. */
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count)
+{
+    TRACED(cuMemSetAccess, address, size, access, count);
+    standin_add_range(address, size, CU_MEMORYTYPE_DEVICE);
+    RETURN(mprotect((void *)address, size, PROT_READ | PROT_WRITE) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t size)
+{
+    TRACED(cuMemUnmap, address, size);
+    mprotect((void *)address, size, PROT_NONE);
+    RETURN(remove_ranges(address, size));
+}
+
+CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr address)
+{
+    CUdeviceptr ignored;
+    *flags = cuPointerGetAttribute(&ignored, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address) ? 0 : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, CUdeviceptr address)
+{
+    struct range found = { 0 };
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < range_count; i++)
+        if (address - ranges[i].address < ranges[i].size)
+            found = ranges[i];
+    pthread_mutex_unlock(&lock);
+    if (!found.size)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE || attribute == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS)
+        *(unsigned *)out = attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? found.type : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+    else
+        *(unsigned long long *)out = attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR ? found.address
+                                     : attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE     ? found.size
+                                     : attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID      ? found.id
+                                                                                        : address;
+    return CUDA_SUCCESS;
+}
+
+/* A memset when there is no source. */
+static CUresult transfer(void *to, const void *from, int value, size_t size)
+{
+    uint64_t start = standin_now();
+    if (standin_fault())
+        return standin_fault();
+    if (from)
+        memcpy(to, from, size);
+    else
+        memset(to, value, size);
+    standin_activity(from ? CUPTI_ACTIVITY_KIND_MEMCPY : CUPTI_ACTIVITY_KIND_MEMSET, start, NULL, NULL, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size)
+{
+    TRACED(cuMemcpyHtoD_v2, to, from, size);
+    RETURN(transfer((void *)to, from, 0, size));
+}
+
+CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
+{
+    TRACED(cuMemcpyDtoH_v2, to, from, size);
+    RETURN(transfer(to, (void *)from, 0, size));
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
+{
+    TRACED(cuMemcpyHtoDAsync_v2, to, from, size, stream);
+    RETURN(transfer((void *)to, from, 0, size));
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    TRACED(cuMemcpyDtoHAsync_v2, to, from, size, stream);
+    RETURN(transfer(to, (void *)from, 0, size));
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream)
+{
+    TRACED(cuMemsetD8Async, to, value, size, stream);
+    RETURN(transfer((void *)to, NULL, value, size));
+}

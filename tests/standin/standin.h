@@ -1,0 +1,61 @@
+/* A stand-in for libcuda and libcupti, so that CI can run ktrace's real library, recorder and
+ * commands. Device memory is host memory, and a kernel runs on the CPU inside its launch call. It
+ * says nothing about how a GPU behaves. */
+#ifndef STANDIN_H
+#define STANDIN_H
+
+#include <cuda.h>
+#include <cupti.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct standin_kernel {
+    const char *name;
+    size_t parameter_count, offsets[8], sizes[8];
+    /* False when the kernel faults. */
+    bool (*run)(const CUlaunchConfig *config, void **arguments);
+};
+
+const struct standin_kernel *standin_find_kernel(const char *name);
+bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size);
+void standin_reset_variables(void);
+extern const struct standin_kernel standin_sift;
+
+struct standin_frame {
+    CUpti_CallbackId id;
+    CUpti_CallbackData data;
+};
+
+/* Tell the subscriber of a call. TRACED() begins one, and RETURN() ends it. */
+struct standin_frame standin_enter(CUpti_CallbackId id, const void *parameters);
+CUresult standin_leave(struct standin_frame *frame, CUresult result);
+#define TRACED(function, ...) \
+    function##_params parameters = { __VA_ARGS__ }; \
+    struct standin_frame frame = standin_enter(CUPTI_DRIVER_TRACE_CBID_##function, &parameters)
+#define RETURN(result) return standin_leave(&frame, (result))
+
+void standin_resource(CUpti_CallbackId id, CUcontext context, void *descriptor);
+/* Records work that has just run, from `start` to now. `kernel` is NULL for a copy or a memset. */
+void standin_activity(CUpti_ActivityKind kind, uint64_t start, const char *kernel,
+                      const CUlaunchConfig *config, uint64_t bytes);
+uint64_t standin_now(void);
+
+struct CUctx_st {
+    uint32_t id;
+    CUdevice device;
+    bool alive;
+    CUresult fault;
+};
+CUcontext standin_context(void);
+/* The sticky error of the current context. */
+CUresult standin_fault(void);
+void standin_add_range(CUdeviceptr address, size_t size, CUmemorytype type);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

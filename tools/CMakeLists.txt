@@ -1,0 +1,10 @@
+add_executable(ktrace
+  describe.c doctor.c env.c export.c generate.c json.c ls.c main.c pack.c recap.c replay.c run.c
+  shell.c show.c target.c)
+target_compile_definitions(ktrace PRIVATE KT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ktrace PRIVATE replay "${KT_CJSON}")
+set_target_properties(ktrace PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${KT_BIN}" INSTALL_RPATH "$ORIGIN/../lib/ktrace")
+
+# Debian ships no static cJSON, so the shared one comes along.
+configure_file("${KT_CJSON}" "${KT_LIB}/ktrace/libcjson.so.1" COPYONLY)

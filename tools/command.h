@@ -1,0 +1,38 @@
+/* Subcommands, and the parsing of their command lines. */
+#ifndef KT_COMMAND_H
+#define KT_COMMAND_H
+
+#include "common/base.h"
+#include "common/error.h"
+
+#define KT_FLAG_LIMIT 32
+
+struct kt_flag {
+    const char *name;
+    char letter;       /* or 0 */
+    const char *value; /* its name in the help; NULL for a switch */
+    const char *help;
+};
+
+struct kt_invocation {
+    const char *values[KT_FLAG_LIMIT]; /* by flag: NULL when absent, "1" for a switch */
+    char **operands;                   /* ends with NULL */
+    char **argv;                       /* of the whole program */
+};
+
+struct kt_command {
+    const char *name, *usage, *summary;
+    const char *operand; /* what the one operand is called; NULL when there is none */
+    bool takes_program;  /* the operands are a command line, and the flags those of a recording */
+    struct kt_flag flags[KT_FLAG_LIMIT];
+    /* Returns the exit code, or -1 with `err` set. */
+    int (*run)(const struct kt_invocation *invocation, struct kt_error *err);
+};
+
+#define KT_FLAG_JSON { "json", 0, NULL, "print JSON" }
+#define KT_FLAG_SHARE { "share", 0, NULL, "let other users read what is written" }
+
+extern const struct kt_command kt_run_command, kt_ls_command, kt_show_command, kt_export_command,
+    kt_replay_command, kt_generate_command, kt_pack_command, kt_doctor_command, kt_env_command;
+
+#endif

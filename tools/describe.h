@@ -1,0 +1,25 @@
+/* Launches and captures as text and JSON, in the forms that several commands share. */
+#ifndef KT_DESCRIBE_H
+#define KT_DESCRIBE_H
+
+#include "tools/json.h"
+#include "tools/target.h"
+
+/* Prints at most `limit` bytes of a stranger's text, without its control characters. */
+void kt_print_tame(const char *text, size_t limit);
+
+struct kt_shape_text {
+    char text[40];
+};
+/* "64", "64x2" or "64x2x3". */
+struct kt_shape_text kt_shape_text(const uint32_t shape[3]);
+
+/* These add members to an open object. */
+void kt_describe_kernel(struct kt_json *json, const struct kt_name *name);
+void kt_describe_launch(struct kt_json *json, const struct kt_process_view *process,
+                        const struct kt_trace *trace, const struct kt_launch_row *launch);
+void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes, size_t size);
+/* A whole object. With `values`, it holds every buffer's elements. */
+int kt_describe_capture(struct kt_json *json, const struct kt_study *study, bool values, struct kt_error *err);
+
+#endif

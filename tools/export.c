@@ -1,0 +1,139 @@
+#include <string.h>
+
+#include "common/store/h5.h"
+#include "tools/command.h"
+#include "tools/describe.h"
+
+enum { FORMAT, OUT, SHARE };
+
+static int export_launch(struct kt_json *json, const struct kt_process_view *process,
+                         struct kt_trace *trace, uint64_t row, struct kt_error *err)
+{
+    static unsigned char bytes[KT_ARGUMENT_LIMIT];
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
+    if (!launch || kt_trace_arguments(trace, launch, bytes, err) < 0)
+        return -1;
+    const struct kt_kernel_row *kernel = &index->kernels.items[launch->kernel];
+    kt_json_object(json, NULL);
+    kt_describe_launch(json, process, trace, launch);
+    kt_json_array(json, "arguments");
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        struct kt_parameter p = index->parameters.items[kernel->first_parameter + i];
+        if ((uint64_t)p.offset + p.size > launch->argument_size)
+            return kt_fail(err, "cannot read '%s': it is damaged: a parameter lies outside its launch's bytes", process->trace);
+        kt_json_object(json, NULL);
+        kt_describe_argument(json, kt_signature_argument(kt_trace_kernel_name(trace, launch->kernel), kernel->parameter_count, i, p.size),
+                             bytes + p.offset, p.size);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    kt_json_end(json);
+    return 0;
+}
+
+static int export_rows(struct kt_json *json, const struct kt_process_view *process, struct kt_trace *trace,
+                       struct kt_progress *progress, struct kt_error *err)
+{
+    kt_json_array(json, "launches");
+    for (uint64_t i = 0; i < kt_trace_launch_count(trace) && !ferror(json->out); i++) {
+        if (export_launch(json, process, trace, i, err) < 0)
+            return -1;
+        kt_progress_add(progress, sizeof(struct kt_launch_row));
+    }
+    kt_json_end(json);
+    kt_json_array(json, "events");
+    for (uint64_t i = 0; i < kt_trace_event_count(trace) && !ferror(json->out); i++) {
+        const struct kt_event_row *event = kt_trace_event(trace, i, err);
+        if (!event)
+            return -1;
+        kt_json_object(json, NULL);
+        kt_json_string(json, "call", kt_trace_call_name(trace, event->call.call));
+        kt_json_fields(json, &kt_event_layout, event, " call ");
+        kt_json_end(json);
+        kt_progress_add(progress, sizeof(*event));
+    }
+    kt_json_end(json);
+    return 0;
+}
+
+static int export_process(struct kt_json *json, const struct kt_process_view *process, struct kt_error *err)
+{
+    struct kt_trace *trace;
+    if (kt_trace_open(process->trace, &trace, err) < 0)
+        return -1;
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    kt_json_object(json, NULL);
+    kt_json_string(json, "process", process->name);
+    json->epoch = 0;
+    kt_json_fields(json, &kt_process_layout, &index->process, "");
+    json->epoch = index->process.started;
+    kt_json_array(json, "notes");
+    KT_EACH (note, index->notes)
+        kt_json_string(json, NULL, *note);
+    kt_json_end(json);
+    struct kt_progress progress = kt_progress_begin("exporting", kt_trace_launch_count(trace) * sizeof(struct kt_launch_row) +
+                                                                     kt_trace_event_count(trace) * sizeof(struct kt_event_row));
+    int status = export_rows(json, process, trace, &progress, err);
+    kt_progress_end(&progress);
+    kt_json_end(json);
+    if (status == 0)
+        kt_process_warn(process, trace, true);
+    kt_trace_close(trace);
+    return status;
+}
+
+static int export_run(FILE *out, const void *target, struct kt_error *err)
+{
+    struct kt_json json = { .out = out };
+    struct kt_run_view view;
+    int status = kt_run_view_open(&view, target, err);
+    if (status == 0) {
+        kt_json_object(&json, NULL);
+        kt_json_array(&json, "processes");
+    }
+    KT_EACH (process, view)
+        if (status == 0)
+            status = export_process(&json, process, err);
+    while (status == 0 && json.depth)
+        kt_json_end(&json);
+    kt_run_view_close(&view);
+    return status;
+}
+
+static int export_capture(FILE *out, const void *target, struct kt_error *err)
+{
+    struct kt_study study;
+    int status = kt_target_study(target, &study, err);
+    if (status == 0)
+        status = kt_describe_capture(&(struct kt_json){ .out = out }, &study, true, err);
+    kt_study_close(&study);
+    return status;
+}
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    const char *target = invocation->operands[0], *format = invocation->values[FORMAT], *path = invocation->values[OUT];
+    kt_file_writer *export = kt_target_is_run(target) ? export_run : export_capture;
+    if (format && strcasecmp(format, "json") != 0)
+        return kt_fail(err, "--format: '%s' is not a format that this build writes; it has json", format);
+    if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+        return export(stdout, target, err);
+    if (kt_h5_is_hdf5(path))
+        return kt_fail(err, "'%s' is an HDF5 file, and is not overwritten with JSON", path);
+    kt_run_set_privacy(invocation->values[SHARE] != NULL);
+    return kt_write_file(path, export, target, err);
+}
+
+const struct kt_command kt_export_command = {
+    .name = "export",
+    .usage = "RUN|CAPTURE [--format json] [-o PATH]",
+    .summary = "write a run's launches and events, or a capture with its values, as JSON",
+    .operand = "RUN or CAPTURE",
+    .flags = {
+        [FORMAT] = { "format", 0, "FORMAT", "json, which is the default" },
+        [OUT] = { "out", 'o', "PATH", "the file to write (default: standard output)" },
+        [SHARE] = KT_FLAG_SHARE,
+    },
+    .run = run,
+};

@@ -1,0 +1,49 @@
+#include <dirent.h>
+#include <string.h>
+
+#include "replay/generate.h"
+#include "tools/command.h"
+#include "tools/shell.h"
+#include "tools/target.h"
+
+enum { OUT, FORCE, SHARE };
+
+static bool holds_files(const char *path)
+{
+    DIR *folder = opendir(path);
+    bool found = false;
+    for (struct dirent *entry; folder && !found && (entry = readdir(folder));)
+        found = strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    const char *folder = invocation->values[OUT];
+    struct kt_study study;
+    if (!folder || !*folder)
+        return kt_fail(err, "'generate' needs -o DIR");
+    if (!invocation->values[FORCE] && holds_files(folder))
+        return kt_fail(err, "'%s' is not empty; name another folder, or overwrite the project in it with --force", folder);
+    kt_run_set_privacy(invocation->values[SHARE] != NULL);
+    int status = kt_target_study(invocation->operands[0], &study, err) < 0 ? -1 : kt_generate(folder, &study, err);
+    if (status == 0)
+        kt_say("wrote the project; next: make -C %s run", kt_shell_word(folder).text);
+    kt_study_close(&study);
+    return status;
+}
+
+const struct kt_command kt_generate_command = {
+    .name = "generate",
+    .usage = "CAPTURE -o DIR",
+    .summary = "write a standalone CUDA project that replays a capture and checks its result",
+    .operand = "CAPTURE",
+    .flags = {
+        [OUT] = { "out", 'o', "DIR", "the folder to write" },
+        [FORCE] = { "force", 0, NULL, "write into a folder that is not empty" },
+        [SHARE] = KT_FLAG_SHARE,
+    },
+    .run = run,
+};

@@ -1,0 +1,149 @@
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/options.h"
+#include "common/schema.h"
+#include "tools/command.h"
+
+#define FIRST_FLAG 256 /* getopt's code for flag 0 */
+
+static const struct kt_command *const commands[] = {
+    &kt_run_command,    &kt_ls_command,   &kt_show_command,   &kt_replay_command, &kt_generate_command,
+    &kt_export_command, &kt_pack_command, &kt_doctor_command, &kt_env_command,
+};
+
+static int print_overview(FILE *out)
+{
+    fputs("ktrace cuts one kernel launch out of a running CUDA program.\n\n"
+          "usage: ktrace COMMAND [OPTION...]\n\n", out);
+    for (size_t i = 0; i < KT_COUNT(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nA CAPTURE is a file, a run with one capture, RUN:ID or RUN:PROCESS:ID.\n"
+          "Start with:  ktrace run -k KERNEL -n 3 -- ./app\n"
+          "More:        ktrace COMMAND --help\n", out);
+    return out == stdout ? KT_EXIT_OK : KT_EXIT_BAD_INPUT;
+}
+
+static int print_help(const struct kt_command *command, const struct kt_flag *flags)
+{
+    printf("ktrace %s: %s\n\nusage: ktrace %s %s\n%s", command->name, command->summary, command->name,
+           command->usage, flags->name ? "\n" : "");
+    for (const struct kt_flag *flag = flags; flag->name; flag++) {
+        char letter[] = { '-', flag->letter, ',', '\0' }, form[64];
+        snprintf(form, sizeof(form), "--%s %s", flag->name, flag->value ? flag->value : "");
+        printf("  %3s %-16s %s\n", flag->letter ? letter : "", form, flag->help);
+    }
+    if (command->takes_program)
+        puts("\nEach option is also a variable: --no-timing is KTRACE_NO_TIMING=1.");
+    return KT_EXIT_OK;
+}
+
+static void list_flags(const struct kt_command *command, struct kt_flag flags[KT_FLAG_LIMIT])
+{
+    memcpy(flags, command->flags, sizeof(command->flags));
+    for (size_t i = 0; command->takes_program && i < kt_option_count; i++) {
+        const struct kt_option *option = &kt_option_table[i];
+        flags[i] = (struct kt_flag){ option->name, option->letter, option->value, option->help };
+    }
+}
+
+struct grammar {
+    struct option options[KT_FLAG_LIMIT + 2];
+    char letters[2 * KT_FLAG_LIMIT + 4];
+};
+
+static void build_grammar(struct grammar *g, const struct kt_flag *flags, bool stop_at_operand)
+{
+    char *letters = stpcpy(g->letters, stop_at_operand ? "+:h" : ":h");
+    g->options[0] = (struct option){ "help", no_argument, NULL, 'h' };
+    for (int i = 0; flags[i].name; i++) {
+        g->options[i + 1] = (struct option){ flags[i].name, flags[i].value != NULL, NULL, FIRST_FLAG + i };
+        if (flags[i].letter)
+            *letters++ = flags[i].letter;
+        if (flags[i].letter && flags[i].value)
+            *letters++ = ':';
+    }
+}
+
+/* An abbreviation that works today would stop working when a later option shares its start. */
+static bool is_spelled_out(const struct kt_flag *flag, char **argv)
+{
+    const char *typed = optarg == argv[optind - 1] ? argv[optind - 2] : argv[optind - 1];
+    return strcspn(typed + 2, "=") == strlen(flag->name);
+}
+
+/* Returns 1 when help is asked for. */
+static int parse_flags(const struct kt_command *command, const struct kt_flag *flags, int argc,
+                       char **argv, struct kt_invocation *invocation, struct kt_error *err)
+{
+    struct grammar grammar = { 0 };
+    build_grammar(&grammar, flags, command->takes_program);
+    for (int code; (code = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1;) {
+        int index = code - FIRST_FLAG;
+        if (code == 'h')
+            return 1;
+        if (code == ':')
+            return kt_fail(err, "%s needs a value", argv[optind - 1]);
+        if (code == '?' && optopt > 0 && optopt < FIRST_FLAG)
+            return kt_fail(err, "'%s' has no option -%c", command->name, optopt);
+        if (code == '?')
+            return kt_fail(err, "'%s' has no option %s", command->name, argv[optind - 1]);
+        if (index >= 0 && !is_spelled_out(&flags[index], argv))
+            return kt_fail(err, "options are not abbreviated: write --%s", flags[index].name);
+        for (int i = 0; flags[i].name; i++)
+            index = flags[i].letter == code ? i : index;
+        if (invocation->values[index] && flags[index].value)
+            return kt_fail(err, "--%s is given twice", flags[index].name);
+        invocation->values[index] = flags[index].value ? optarg : "1";
+    }
+    invocation->operands = argv + optind;
+    int count = argc - optind, wanted = command->operand != NULL;
+    if (count < wanted)
+        return kt_fail(err, "'%s' needs a %s", command->name, command->operand);
+    if (count > wanted && !command->takes_program)
+        return kt_fail(err, "'%s' does not expect '%s'", command->name, argv[optind + wanted]);
+    return 0;
+}
+
+static int run_command(const struct kt_command *command, int argc, char **argv)
+{
+    struct kt_flag flags[KT_FLAG_LIMIT];
+    struct kt_invocation invocation = { .argv = argv };
+    struct kt_error err;
+    list_flags(command, flags);
+    int status = parse_flags(command, flags, argc - 1, argv + 1, &invocation, &err);
+    if (status < 0) {
+        kt_say("%s; see 'ktrace %s --help'", err.message, command->name);
+        return KT_EXIT_BAD_INPUT;
+    }
+    status = status ? print_help(command, flags) : command->run(&invocation, &err);
+    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        status = kt_cannot(&err, "cannot write the output: %s", strerror(errno));
+    if (status >= 0)
+        return status;
+    kt_say("%s", err.message);
+    return (int)err.exit_code;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        return print_overview(stderr);
+    bool help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+    if (!strcmp(argv[1], "--version")) {
+        printf("ktrace %s (format %d)\n", KT_VERSION, KT_FORMAT_VERSION);
+        return KT_EXIT_OK;
+    }
+    if (help && argc == 2)
+        return print_overview(stdout);
+    const char *name = argv[1 + help];
+    for (size_t i = 0; i < KT_COUNT(commands); i++)
+        if (strcmp(name, commands[i]->name) == 0)
+            return help ? run_command(commands[i], 3, (char *[]){ argv[0], argv[2], "--help", NULL })
+                        : run_command(commands[i], argc, argv);
+    kt_say("there is no command '%s'; see 'ktrace --help'", name);
+    return KT_EXIT_BAD_INPUT;
+}

@@ -1,0 +1,158 @@
+/* Runs an application under ktrace. It can be a container's PID 1: it forwards signals, reaps
+ * orphans, and waits for the recorders. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/run.h"
+#include "tools/command.h"
+#include "tools/recap.h"
+#include "tools/shell.h"
+
+static void warn_of_variable(const char *message)
+{
+    kt_say("warning: %s", message);
+}
+
+static void drop_bad_variables(struct kt_options *options)
+{
+    static struct kt_options scratch;
+    bool none_selected = !kt_options_select_any(options);
+    for (const struct kt_option *o = kt_option_table; o < kt_option_table + kt_option_count; o++) {
+        struct kt_variable_name name = kt_option_variable(o);
+        const char *text = getenv(name.text);
+        struct kt_error ignored;
+        if (text && ((none_selected && (o->selects || o == kt_option_named("kill"))) ||
+                     kt_options_set(&scratch, o, text, &ignored) < 0))
+            unsetenv(name.text); /* so that each process does not warn again */
+    }
+}
+
+/* The options reach the library as variables. */
+static int read_options(const struct kt_invocation *invocation, struct kt_options *options, struct kt_error *err)
+{
+    for (size_t i = 0; i < kt_option_count; i++)
+        if (invocation->values[i])
+            unsetenv(kt_option_variable(&kt_option_table[i]).text);
+    if (!kt_options_from_environment(options, warn_of_variable))
+        drop_bad_variables(options);
+    for (size_t i = 0; i < kt_option_count; i++) {
+        const struct kt_option *option = &kt_option_table[i];
+        if (!invocation->values[i])
+            continue;
+        if (kt_options_set(options, option, invocation->values[i], err) < 0)
+            return kt_within(err, "--%s", option->name);
+        setenv(kt_option_variable(option).text, invocation->values[i], 1);
+    }
+    return kt_options_check(options, err);
+}
+
+static int claim(const struct kt_options *options, char run[PATH_MAX], struct kt_error *err)
+{
+    char library[PATH_MAX], absolute[PATH_MAX];
+    struct kt_job job = kt_job_of(getpid());
+    if (kt_installed_path("lib/libktrace.so", library, err) < 0)
+        return -1;
+    mode_t applications_mask = umask(0);
+    kt_run_set_privacy(options->share);
+    int status = kt_run_claim(options, &job, run, err);
+    umask(applications_mask);
+    if (status < 0)
+        return -1;
+    if (!realpath(run, absolute) || setenv("KTRACE_OUT", absolute, 1) < 0 ||
+        setenv(KT_JOB_VARIABLE, job.id, 1) < 0 || setenv(KT_SUPERVISED_VARIABLE, "1", 1) < 0 ||
+        setenv("CUDA_INJECTION64_PATH", library, 1) < 0)
+        return kt_cannot(err, "cannot use '%s': %s", run, strerror(errno));
+    return 0;
+}
+
+static int await_application(pid_t application, const sigset_t *signals)
+{
+    for (;;) {
+        siginfo_t info;
+        int status, signal = sigwaitinfo(signals, &info);
+        /* What the terminal sends goes to the whole group, so the application has it already. */
+        if (signal > 0 && signal != SIGCHLD && info.si_code <= 0 && info.si_pid != application)
+            kill(application, signal);
+        for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (ended == application)
+                return status;
+    }
+}
+
+static int supervise(char **command, int *wait_status, struct kt_error *err)
+{
+    static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD };
+    struct sigaction on_child;
+    sigset_t signals, before;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < KT_COUNT(forwarded); i++)
+        sigaddset(&signals, forwarded[i]);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
+    pid_t application = fork();
+    if (application < 0)
+        return kt_cannot(err, "cannot start '%s': %s", command[0], strerror(errno));
+    if (application == 0) {
+        sigaction(SIGCHLD, &on_child, NULL);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        execvp(command[0], command);
+        kt_say("cannot run '%s': %s", command[0], strerror(errno));
+        _exit(126);
+    }
+    *wait_status = await_application(application, &signals);
+    /* A signal that ended the application is spent. A new one may end the wait for recorders. */
+    while (sigtimedwait(&signals, NULL, &(struct timespec){ 0 }) > 0)
+        continue;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return 0;
+}
+
+/* Our parent sees what it would have seen of the application. PID 1 cannot be killed so. */
+static int pass_on(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+    sigaction(WTERMSIG(wait_status), &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
+    kill(getpid(), WTERMSIG(wait_status));
+    return 128 + WTERMSIG(wait_status);
+}
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    static struct kt_options options;
+    char **command = invocation->operands, folder[PATH_MAX];
+    int wait_status;
+    if (read_options(invocation, &options, err) < 0)
+        return -1;
+    int cause = kt_find_program(command[0], folder); /* before --force removes anything */
+    if (cause) {
+        kt_say("cannot run '%s': %s", command[0], strerror(cause));
+        return cause == ENOENT ? 127 : 126;
+    }
+    bool existed = options.out[0] && access(options.out, F_OK) == 0;
+    if (claim(&options, folder, err) < 0 || supervise(command, &wait_status, err) < 0)
+        return -1;
+    if (WIFSIGNALED(wait_status))
+        kt_say("the application was ended by signal %d (%s)", WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
+    kt_recap(folder, &options, command);
+    /* Other ranks' `ktrace run` may still be about to use it. */
+    if (kt_job_rank() < 0)
+        kt_run_remove_if_empty(folder, !existed);
+    return pass_on(wait_status);
+}
+
+const struct kt_command kt_run_command = {
+    .name = "run",
+    .usage = "[OPTION...] -- APP [ARGUMENT...]",
+    .summary = "trace an application, and capture the launches that you select",
+    .operand = "program to run",
+    .takes_program = true,
+    .run = run,
+};

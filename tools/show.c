@@ -1,0 +1,199 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/driver.h"
+#include "tools/command.h"
+#include "tools/describe.h"
+
+enum { JSON, ALL };
+
+/* Without --all. */
+#define BUFFERS_SHOWN 40
+#define BYTES_SHOWN 32
+#define POINTERS_SHOWN 8
+
+static void print_heading(const struct kt_study *study, bool all)
+{
+    const struct kt_capture_info *info = &study->capture->info;
+    kt_print_tame(study->name.full, all ? SIZE_MAX : 400);
+    printf("\n  launch %" PRIu64 " of process %d, and %" PRIu64 " of this kernel", info->id, info->pid, info->nth);
+    if (info->graph_node)
+        printf(", as node %u of a graph", info->graph_node);
+    fputs(", on ", stdout);
+    kt_print_tame(info->device, SIZE_MAX);
+    printf(" (sm_%u)\n  grid %s, block %s, %u bytes of dynamic shared memory", info->compute_capability,
+           kt_shape_text(info->grid).text, kt_shape_text(info->block).text, info->shared_bytes);
+    KT_EACH (attribute, study->capture->launch_attributes) {
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && attribute->value[0])
+            printf(", cluster %s", kt_shape_text(attribute->value).text);
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute->value[0])
+            fputs(", cooperative", stdout);
+    }
+    fputs("\n  ", stdout);
+    if (study->no_output[0])
+        kt_print_tame(study->no_output, SIZE_MAX);
+    else if (study->changed_bytes)
+        printf("it changed %" PRIu64 " %s", study->changed_bytes, kt_plural(study->changed_bytes, "byte", "bytes"));
+    else
+        fputs("it changed nothing", stdout);
+    putchar('\n');
+}
+
+static void print_pointer(const struct kt_capture *capture, uint64_t address)
+{
+    ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
+    if (buffer >= 0)
+        printf("buffer %td + %" PRIu64, buffer, address - capture->buffers.items[buffer].address);
+    else if (!address)
+        fputs("null", stdout);
+    else
+        printf("0x%" PRIx64 "%s", address, kt_capture_gap(capture, KT_GAP_INPUTS) ? "" : ", which is in no live allocation");
+}
+
+static void print_opaque(const struct kt_capture *capture, size_t index, bool all)
+{
+    struct kt_parameter parameter = capture->parameters.items[index];
+    const unsigned char *bytes = capture->arguments.items + parameter.offset;
+    size_t shown = all ? parameter.size : kt_min(parameter.size, BYTES_SHOWN), pointers = 0;
+    printf("%u %s:", parameter.size, kt_plural(parameter.size, "byte", "bytes"));
+    for (size_t i = 0; i < shown; i++)
+        printf("%s%02x", i % 4 ? "" : " ", bytes[i]);
+    fputs(shown < parameter.size ? " ..." : "", stdout);
+    if (parameter.size == 4 || parameter.size == 8)
+        printf(" (as an integer %s, as a float %s)", kt_value_text(parameter.size == 4 ? KT_I32 : KT_I64, bytes).text,
+               kt_value_text(parameter.size == 4 ? KT_F32 : KT_F64, bytes).text);
+    for (size_t at = 0; at + sizeof(uint64_t) <= parameter.size; at += 4) {
+        uint64_t word = kt_argument_word(capture, index, at);
+        if (kt_capture_buffer_at(capture, word) < 0 || (++pointers > POINTERS_SHOWN && !all))
+            continue;
+        printf("\n         at byte %zu: ", at);
+        print_pointer(capture, word);
+    }
+    if (pointers > POINTERS_SHOWN && !all)
+        printf("\n         and %zu more pointers", pointers - POINTERS_SHOWN);
+}
+
+static void print_arguments(const struct kt_study *study, bool all)
+{
+    const struct kt_capture *capture = study->capture;
+    fputs(capture->parameters.count ? "\narguments\n" : "", stdout);
+    for (size_t i = 0; i < capture->parameters.count; i++) {
+        struct kt_argument_type type = kt_signature_captured(&study->name, capture, i);
+        printf("  %3zu  ", i);
+        if (type.text) {
+            kt_print_tame(type.text, all ? SIZE_MAX : 80);
+            printf("%*s", (int)(16 - kt_min(strlen(type.text), 14)), "");
+        }
+        if (type.form == KT_FORM_POINTER)
+            print_pointer(capture, kt_argument_word(capture, i, 0));
+        else if (type.form == KT_FORM_NUMBER)
+            fputs(kt_value_text(type.type, capture->arguments.items + capture->parameters.items[i].offset).text, stdout);
+        else
+            print_opaque(capture, i, all);
+        putchar('\n');
+    }
+}
+
+static void print_reason(const struct kt_buffer *buffer)
+{
+    static const char *const phrases[] = {
+        [KT_REASON_ARGUMENT] = "argument %u points to it",
+        [KT_REASON_ARGUMENT_END] = "argument %u points just past its end",
+        [KT_REASON_POINTER] = "buffer %u points to it at offset %" PRIu64,
+        [KT_REASON_MODULE] = "it belongs to the kernel's module",
+        [KT_REASON_NEIGHBOUR] = "it is mapped beside buffer %u",
+        [KT_REASON_TEXTURE] = "texture %u uses it",
+        [KT_REASON_ALL] = "--memory all",
+    };
+    printf(phrases[buffer->reason], buffer->from, buffer->from_offset);
+}
+
+static void print_change(const struct kt_change *change, enum kt_type type)
+{
+    if (!change->bytes) {
+        puts("       unchanged");
+        return;
+    }
+    printf("       %" PRIu64 " %s changed, from offset %" PRIu64 " to %" PRIu64 "\n", change->bytes,
+           kt_plural(change->bytes, "byte", "bytes"), change->first, change->last);
+    for (const struct kt_sample *s = change->samples; s < change->samples + change->sample_count; s++)
+        printf("         %s[%" PRIu64 "]: %s -> %s\n", kt_type_name(type), s->element,
+               kt_value_text(type, s->before).text, kt_value_text(type, s->after).text);
+}
+
+static void print_buffer(const struct kt_study *study, size_t index)
+{
+    const struct kt_buffer *buffer = &study->capture->buffers.items[index];
+    printf("  %3zu  %s, %s", index, kt_size_text(buffer->size).text, kt_memory_words.items[buffer->memory]);
+    if (buffer->name >= 0) {
+        struct kt_name name;
+        putchar(' ');
+        if (kt_name_parse(&name, study->capture->names.items[buffer->name]) == 0)
+            kt_print_tame(name.full, 100);
+        kt_name_free(&name);
+    }
+    if (buffer->memory != KT_MEMORY_ARRAY)
+        printf(", at 0x%" PRIx64, buffer->address);
+    fputs("; ", stdout);
+    print_reason(buffer);
+    putchar('\n');
+    if (buffer->after != KT_ABSENT)
+        print_change(&study->changes[index], study->types[index]);
+}
+
+static void print_buffers(const struct kt_study *study, bool all)
+{
+    const struct kt_capture *capture = study->capture;
+    size_t shown = 0, dull = 0;
+    fputs(capture->buffers.count ? "\nbuffers\n" : "", stdout);
+    for (size_t i = 0; i < capture->buffers.count; i++) {
+        bool changed = study->changes[i].bytes != 0;
+        if (!all && study->as_loaded[i] && !changed && capture->buffers.items[i].reason == KT_REASON_MODULE) {
+            dull++;
+        } else if (all || shown < (changed ? 2 : 1) * (size_t)BUFFERS_SHOWN) {
+            print_buffer(study, i);
+            shown++;
+        }
+    }
+    if (dull)
+        printf("  and %zu module %s that had %s initial %s\n", dull, kt_plural(dull, "variable", "variables"),
+               kt_plural(dull, "its", "their"), kt_plural(dull, "value", "values"));
+    if (shown + dull < capture->buffers.count)
+        printf("  and %zu more, which --all lists\n", capture->buffers.count - shown - dull);
+}
+
+static void print_gaps(const struct kt_capture *capture)
+{
+    fputs(capture->gaps.count ? "\nwhat this capture lacks\n" : "", stdout);
+    KT_EACH (gap, capture->gaps) {
+        printf("  %s: ", kt_gap_words.items[gap->kind]);
+        kt_print_tame(gap->text, SIZE_MAX);
+        putchar('\n');
+    }
+}
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    struct kt_study study;
+    bool all = invocation->values[ALL] != NULL;
+    int status = kt_target_study(invocation->operands[0], &study, err) < 0 ? -1 : kt_capture_file_verify(study.file, err);
+    if (status == 0 && invocation->values[JSON]) {
+        status = kt_describe_capture(&(struct kt_json){ .out = stdout }, &study, false, err);
+    } else if (status == 0) {
+        print_heading(&study, all);
+        print_arguments(&study, all);
+        print_buffers(&study, all);
+        print_gaps(study.capture);
+    }
+    kt_study_close(&study);
+    return status;
+}
+
+const struct kt_command kt_show_command = {
+    .name = "show",
+    .usage = "CAPTURE [OPTION...]",
+    .summary = "print a capture's arguments and buffers, and what the launch changed",
+    .operand = "CAPTURE",
+    .flags = { [JSON] = KT_FLAG_JSON, [ALL] = { "all", 0, NULL, "shorten nothing" } },
+    .run = run,
+};

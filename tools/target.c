@@ -1,0 +1,202 @@
+#include "tools/target.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/store/layout.h"
+
+#define GRACE (400 * KT_MILLISECOND)
+
+static bool is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static void await_recorder(const char *folder)
+{
+    /* A recorder needs a moment to notice a death that its parent has seen already. */
+    static uint64_t first_look;
+    first_look = first_look ? first_look : kt_steady_clock();
+    while (kt_run_liveness(folder) == KT_PROCESS_RUNNING && kt_steady_clock() - first_look < GRACE)
+        kt_poll_pause(first_look);
+    bool told = false;
+    for (uint64_t start = kt_steady_clock(); kt_run_liveness(folder) == KT_PROCESS_FINISHING; kt_poll_pause(start))
+        if (!told && kt_steady_clock() - start > 2 * KT_SECOND) {
+            kt_say("waiting for the recorder of '%s' to finish", folder);
+            told = true;
+        }
+}
+
+static int add_process(struct kt_run_view *run, const char *folder, const char *trace, struct kt_error *err)
+{
+    char resolved[PATH_MAX];
+    struct kt_process_view *process = KT_PUSH(*run);
+    if (!process || !(process->folder = strdup(folder)) || !(process->trace = strdup(trace)) ||
+        !(process->name = strdup(basename(realpath(folder, resolved) ? resolved : folder))))
+        return kt_no_memory(err);
+    await_recorder(folder);
+    process->running = kt_run_liveness(folder) != KT_PROCESS_OVER;
+    return kt_run_captures(folder, &process->captures, err);
+}
+
+int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error *err)
+{
+    char path[PATH_MAX], folder[PATH_MAX];
+    struct kt_texts names = { 0 };
+    size_t length = strlen(given);
+    *run = (struct kt_run_view){ 0 };
+    while (length > 1 && given[length - 1] == '/')
+        length--;
+    if (kt_path(path, err, "%.*s", (int)length, given) < 0)
+        return -1;
+    if (access(path, R_OK) < 0)
+        return kt_fail(err, "cannot read '%s': %s", path, strerror(errno));
+    if (!is_folder(path))
+        return kt_folder_of(path, folder, err) < 0 ? -1 : add_process(run, folder, path, err);
+    if (kt_run_is_process(path))
+        return add_process(run, path, path, err);
+    int status = kt_run_processes(path, &names, err);
+    KT_EACH (name, names)
+        if (status == 0 && (status = kt_path(folder, err, "%s/%s", path, *name)) == 0)
+            status = add_process(run, folder, folder, err);
+    kt_texts_free(&names);
+    if (status == 0 && !run->count)
+        return kt_fail(err, "'%s' is not a run: no folder in it holds a trace", path);
+    return status;
+}
+
+void kt_run_view_close(struct kt_run_view *run)
+{
+    KT_EACH (process, *run) {
+        free(process->name);
+        free(process->folder);
+        free(process->trace);
+        kt_texts_free(&process->captures);
+    }
+    free(run->items);
+}
+
+static int by_id(const void *id, const void *name)
+{
+    return kt_order(*(const uint64_t *)id, kt_run_capture_id(*(char *const *)name));
+}
+
+bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX])
+{
+    const struct kt_texts *names = &process->captures;
+    struct kt_error ignored;
+    char **name = names->count ? bsearch(&id, names->items, names->count, sizeof(*name), by_id) : NULL;
+    return name && kt_path(path, &ignored, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder, *name) == 0;
+}
+
+void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace, bool notes)
+{
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    const struct kt_process *p = &index->process;
+    KT_EACH (note, index->notes)
+        if (notes)
+            kt_say("warning: %s: %s", process->name, *note);
+    if (process->running)
+        kt_say("%s is still running; this is its trace so far", process->name);
+    else if (p->ending == KT_ENDING_UNKNOWN)
+        kt_say("warning: %s is incomplete: recording stopped after launch %" PRIu64, process->name,
+               kt_trace_launch_count(trace));
+    if (p->dropped)
+        kt_say("warning: %s is incomplete: %" PRIu64 " launches and events were dropped", process->name, p->dropped);
+    if (p->untimed && !process->running && p->ending == KT_ENDING_EXITED)
+        kt_say("warning: %s: %" PRIu64 " %s no GPU times, because of a fault, an exit while they ran, "
+               "or a profiler that took CUPTI's records", process->name, p->untimed,
+               kt_plural(p->untimed, "launch has", "launches have"));
+}
+
+bool kt_target_is_run(const char *target)
+{
+    return is_folder(target) || strcmp(basename(target), KT_TRACE_FILE) == 0;
+}
+
+struct query {
+    char run[PATH_MAX];
+    const char *process; /* or NULL */
+    uint64_t id;         /* or 0 */
+};
+
+/* Takes ":ID" and then ":PROCESS" off the end, until what is left exists. */
+static int parse_query(const char *target, struct query *query, struct kt_error *err)
+{
+    if (kt_path(query->run, err, "%s", target) < 0)
+        return -1;
+    for (int part = 0; access(query->run, F_OK) < 0; part++) {
+        int cause = errno;
+        char *colon = strrchr(query->run, ':');
+        if (!colon || part == 2 || cause != ENOENT)
+            return kt_fail(err, "cannot read '%s': %s", target, strerror(cause));
+        *colon = '\0';
+        if (part == 1)
+            query->process = colon + 1;
+        else if (kt_parse_count(colon + 1, &query->id, err) < 0)
+            return kt_within(err, "'%s' is no file, and does not end in a launch's id", target);
+    }
+    return 0;
+}
+
+/* By its folder's name, or the part after the host: "rank1", or a process id. */
+static bool is_process(const struct kt_process_view *process, const char *wanted)
+{
+    const char *dash = strrchr(process->name, '-');
+    return !wanted || !strcmp(process->name, wanted) || (dash && !strcmp(dash + 1, wanted));
+}
+
+static int choose_capture(const struct kt_run_view *run, const struct query *query,
+                          char path[PATH_MAX], struct kt_error *err)
+{
+    const struct kt_process_view *holder = NULL;
+    size_t found = 0, processes = 0;
+    uint64_t id = 0;
+    KT_EACH (process, *run) {
+        if (!is_process(process, query->process))
+            continue;
+        processes++;
+        KT_EACH (name, process->captures)
+            if ((!query->id || kt_run_capture_id(*name) == query->id) && found++ == 0) {
+                holder = process;
+                id = kt_run_capture_id(*name);
+            }
+    }
+    if (!processes)
+        return kt_fail(err, "'%s' has no process '%s'; 'ktrace ls' names them", query->run, query->process);
+    if (!found && query->id)
+        return kt_fail(err, "launch %" PRIu64 " of '%s' was not captured; record again with --launch %" PRIu64,
+                       query->id, query->run, query->id);
+    if (!found)
+        return kt_fail(err, "'%s' holds no capture; record one with 'ktrace run -k KERNEL'", query->run);
+    if (found > 1)
+        return kt_fail(err, "'%s' holds %zu %scaptures; name one, such as '%s:%s%s%" PRIu64 "' ('ktrace ls --captured' lists them)",
+                       query->run, found, query->id ? "such " : "", query->run, run->count > 1 ? holder->name : "",
+                       run->count > 1 ? ":" : "", id);
+    return kt_process_capture(holder, id, path) ? 0 : kt_fail(err, "the captures of '%s' are misnamed", query->run);
+}
+
+int kt_target_study(const char *target, struct kt_study *study, struct kt_error *err)
+{
+    struct query query = { 0 };
+    struct kt_run_view run;
+    char path[PATH_MAX], captures[PATH_MAX];
+    struct kt_error ignored;
+    *study = (struct kt_study){ 0 };
+    if (parse_query(target, &query, err) < 0)
+        return -1;
+    if (!query.id && !is_folder(query.run)) {
+        if (kt_folder_of(query.run, captures, &ignored) == 0 && kt_folder_of(captures, path, &ignored) == 0)
+            await_recorder(path);
+        return kt_study_open(study, query.run, err);
+    }
+    int status = kt_run_view_open(&run, query.run, err) < 0 ? -1 : choose_capture(&run, &query, path, err);
+    kt_run_view_close(&run);
+    return status < 0 ? -1 : kt_study_open(study, path, err);
+}

@@ -1,0 +1,21 @@
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/sift.fatbin" capture/sift.cu -fatbin -arch=all-major)
+kt_embed(kt_sift_files "${CMAKE_CURRENT_BINARY_DIR}" sift.fatbin)
+
+add_library(injected SHARED
+  activity.c allocations.c hooks.c kernels.c launch.c link.c memory.c spawn.c streams.c tracer.c
+  transfers.c
+  capture/contexts.c capture/gate.c capture/modules.c capture/reach.c capture/sifter.c
+  capture/staging.c capture/take.c
+  kt_sift_files.c)
+target_link_libraries(injected PRIVATE core)
+set_target_properties(injected PROPERTIES
+  OUTPUT_NAME ktrace LIBRARY_OUTPUT_DIRECTORY "${KT_LIB}" C_VISIBILITY_PRESET hidden
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+# nodelete: its thread and exit handler outlive any dlclose().
+target_link_options(injected PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete LINKER:-z,defs)
+
+add_executable(ktrace-recorder
+  recorder/captures.c recorder/chunks.c recorder/main.c recorder/queue.c recorder/tracing.c)
+target_link_libraries(ktrace-recorder PRIVATE store)
+set_target_properties(ktrace-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")

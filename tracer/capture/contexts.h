@@ -1,0 +1,31 @@
+/* The application's contexts, each prepared for captures as it is made. */
+#ifndef KT_CONTEXTS_H
+#define KT_CONTEXTS_H
+
+#include "common/schema.h"
+#include "tracer/capture/sifter.h"
+
+struct kt_context {
+    CUcontext handle;
+    bool ready;
+    struct kt_error failure; /* why it is not */
+    struct kt_sifter sifter;
+    CUevent mark; /* for waiting on the application's work */
+    CUdevice device;
+    struct kt_capture_info info; /* the members that describe the machine */
+    bool others_never_rest;      /* the last wait for other streams ran out */
+};
+
+/* From resource callbacks. */
+void kt_contexts_created(CUcontext handle);
+void kt_contexts_destroying(CUcontext handle);
+
+/* Never freed, so that a capture can outlive the context. NULL for an unknown one. */
+struct kt_context *kt_contexts_find(CUcontext handle);
+
+/* Lets this thread make calls that a stream recording on another thread would otherwise forbid.
+ * Hand the result to kt_contexts_restore_mode(). */
+CUstreamCaptureMode kt_contexts_relax_mode(void);
+void kt_contexts_restore_mode(CUstreamCaptureMode mode);
+
+#endif

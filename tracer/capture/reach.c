@@ -1,0 +1,322 @@
+#include "tracer/capture/reach.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tracer/allocations.h"
+#include "tracer/tracer.h"
+
+/* A pointer to the start of an allocation is also one just past the end of its neighbour, which a
+ * reverse iterator needs. Such a neighbour is saved too, unless it is larger than this. */
+#define NEIGHBOUR_LIMIT (64 * KT_MIB)
+
+#define UNSEEN 0
+#define UNREADABLE UINT32_MAX
+
+static struct kt_allocation_list allocations; /* kept, so that an unchanged one is not sorted again */
+
+struct search {
+    struct kt_context *context;
+    const struct kt_module *module;
+    struct kt_capture *capture;
+    uint32_t *buffer_of; /* for each allocation: its buffer plus 1, UNSEEN or UNREADABLE */
+    struct kt_error *err;
+};
+
+/* Why something is reached. */
+struct cause {
+    enum kt_reason reason;
+    uint32_t from;
+    uint64_t offset;
+};
+
+/* Reading anything else would fault, and take the application's context down. */
+static bool is_readable(const struct search *s, const struct kt_allocation *a)
+{
+    CUdeviceptr first = 0, last = 0;
+    if (a->memory == KT_MEMORY_VMM) {
+        CUmemLocation here = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = s->context->device };
+        unsigned long long access = 0;
+        return kt_cu.cuMemGetAccess(&access, &here, a->address) == CUDA_SUCCESS && access;
+    }
+    unsigned access = CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ;
+    if (a->memory == KT_MEMORY_POOL || a->memory == KT_MEMORY_GRAPH)
+        kt_cu.cuPointerGetAttribute(&access, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, a->address);
+    kt_cu.cuPointerGetAttribute(&first, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, a->address);
+    kt_cu.cuPointerGetAttribute(&last, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, a->address + a->size - 1);
+    return access && first == a->address && last == a->address + a->size - 1;
+}
+
+static bool is_own_variable(const struct search *s, const struct kt_allocation *a)
+{
+    return a->module && a->module == s->module;
+}
+
+static int add_buffer(struct search *s, size_t index, struct cause cause)
+{
+    const struct kt_allocation *a = &allocations.items[index];
+    struct kt_buffer *buffer = KT_PUSH(s->capture->buffers);
+    if (!buffer)
+        return kt_no_memory(s->err);
+    *buffer = (struct kt_buffer){ .address = a->address,
+                                  .size = a->size,
+                                  .before = KT_ABSENT,
+                                  .after = KT_ABSENT,
+                                  .memory = is_own_variable(s, a) ? KT_MEMORY_VARIABLE : a->memory,
+                                  .name = -1,
+                                  .reason = cause.reason,
+                                  .from = cause.from,
+                                  .from_offset = cause.offset };
+    s->buffer_of[index] = (uint32_t)s->capture->buffers.count;
+    if (a->name && (buffer->name = kt_texts_add(&s->capture->names, a->name, KT_NAME_LIMIT)) < 0)
+        return kt_no_memory(s->err);
+    return 0;
+}
+
+static bool touch(size_t lower)
+{
+    const struct kt_allocation *a = &allocations.items[lower];
+    return a[0].address + a[0].size == a[1].address;
+}
+
+/* An array in VMM memory may span many mappings, with a pointer into only one of them. */
+static bool share_space(size_t lower)
+{
+    const struct kt_allocation *a = &allocations.items[lower];
+    return lower + 1 < allocations.count && a[0].memory == KT_MEMORY_VMM && a[1].memory == KT_MEMORY_VMM &&
+           (a[0].reservation == a[1].reservation || touch(lower));
+}
+
+/* Adds an allocation; for VMM, all the mappings around it, with those that touch as one buffer. */
+static int reach(struct search *s, size_t target, struct cause cause)
+{
+    if (s->buffer_of[target] != UNSEEN)
+        return 0;
+    size_t first = target, last = target, first_buffer = s->capture->buffers.count;
+    while (first > 0 && share_space(first - 1))
+        first--;
+    while (share_space(last))
+        last++;
+    for (size_t i = first; i <= last; i++) {
+        if (!is_readable(s, &allocations.items[i])) {
+            s->buffer_of[i] = UNREADABLE; /* so the kernel cannot read it either */
+        } else if (i > first && s->buffer_of[i - 1] != UNREADABLE && touch(i - 1)) {
+            s->buffer_of[i] = s->buffer_of[i - 1];
+            s->capture->buffers.items[s->buffer_of[i] - 1].size += allocations.items[i].size;
+        } else if (add_buffer(s, i, cause) < 0) {
+            return -1;
+        }
+    }
+    uint32_t reached = s->buffer_of[target];
+    for (size_t b = first_buffer; reached != UNREADABLE && b < s->capture->buffers.count; b++)
+        if (b != reached - 1) {
+            s->capture->buffers.items[b].reason = KT_REASON_NEIGHBOUR;
+            s->capture->buffers.items[b].from = reached - 1;
+        }
+    return 0;
+}
+
+static ptrdiff_t allocation_at(uint64_t address)
+{
+    ptrdiff_t i = kt_allocations_floor(&allocations, address);
+    return i >= 0 && address - allocations.items[i].address < allocations.items[i].size ? i : -1;
+}
+
+typedef int word_visitor(struct search *s, uint64_t word, struct cause cause);
+
+/* Every 4 bytes: a pointer in a packed struct, or in an array of bytes, need not be aligned. */
+static int visit_arguments(struct search *s, word_visitor *visit)
+{
+    const struct kt_capture *capture = s->capture;
+    for (uint32_t p = 0; p < capture->parameters.count; p++) {
+        struct kt_parameter parameter = capture->parameters.items[p];
+        for (uint32_t offset = 0; offset + sizeof(uint64_t) <= parameter.size; offset += 4) {
+            uint64_t word;
+            memcpy(&word, capture->arguments.items + parameter.offset + offset, sizeof(word));
+            if (word && visit(s, word, (struct cause){ KT_REASON_ARGUMENT, p, offset }) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static int reach_target(struct search *s, uint64_t word, struct cause cause)
+{
+    ptrdiff_t i = allocation_at(word);
+    return i < 0 ? 0 : reach(s, (size_t)i, cause);
+}
+
+static int reach_end(struct search *s, uint64_t word, struct cause cause)
+{
+    ptrdiff_t ending = allocation_at(word - 1), holder = allocation_at(word);
+    if (ending < 0 || ending == holder || (holder >= 0 && allocations.items[ending].size > NEIGHBOUR_LIMIT))
+        return 0;
+    cause.reason = KT_REASON_ARGUMENT_END;
+    return reach(s, (size_t)ending, cause);
+}
+
+/* Some memory comes from calls that are not followed, such as graphics interop. The driver still
+ * knows it. It is listed for this capture only, since its end would go unseen too. */
+static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
+{
+    CUdeviceptr start = 0;
+    size_t size = 0;
+    unsigned type = 0;
+    (void)cause;
+    if (word >> 32 == 0 || word >> 57 || allocation_at(word) >= 0 ||
+        kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) != CUDA_SUCCESS ||
+        kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) != CUDA_SUCCESS ||
+        kt_cu.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, word) != CUDA_SUCCESS ||
+        type != CU_MEMORYTYPE_DEVICE || word - start >= size)
+        return 0;
+    size_t place = (size_t)(kt_allocations_floor(&allocations, start + size - 1) + 1);
+    if (place && allocations.items[place - 1].address + allocations.items[place - 1].size > start)
+        return 0;
+    if (!KT_PUSH(allocations))
+        return kt_no_memory(s->err);
+    struct kt_allocation *slot = &allocations.items[place];
+    memmove(slot + 1, slot, (allocations.count - 1 - place) * sizeof(*slot));
+    *slot = (struct kt_allocation){ .address = start, .size = size, .memory = KT_MEMORY_EXTERNAL };
+    allocations.version = 0;
+    return 0;
+}
+
+static int reach_variables(struct search *s)
+{
+    const struct kt_module *module = s->module;
+    for (size_t i = 0; module && i < module->cubin.variables.count; i++) {
+        if (reach_target(s, module->addresses[i], (struct cause){ .reason = KT_REASON_MODULE }) < 0)
+            return -1;
+        if (kt_capture_buffer_at(s->capture, module->addresses[i]) < 0)
+            kt_capture_add_gap(s->capture, KT_GAP_STATE, "the driver gave no access to the variable '%.150s'",
+                               module->cubin.variables.items[i].name);
+    }
+    for (size_t i = 0; module && i < module->cubin.slots.count; i++) {
+        const struct kt_cubin_slot *slot = &module->cubin.slots.items[i];
+        ptrdiff_t a = slot->code ? allocation_at(module->addresses[slot->variable]) : -1;
+        if (a < 0 || s->buffer_of[a] == UNREADABLE)
+            continue;
+        struct kt_code_pointer *pointer = KT_PUSH(s->capture->code_pointers);
+        if (!pointer)
+            return kt_no_memory(s->err);
+        *pointer = (struct kt_code_pointer){ s->buffer_of[a] - 1, slot->offset, module->slot_values[i] };
+    }
+    return 0;
+}
+
+static int load_ranges(struct search *s)
+{
+    struct kt_sifter *sifter = &s->context->sifter;
+    if (allocations.count > KT_SIFT_RANGES)
+        kt_capture_add_gap(s->capture, KT_GAP_STATE, "pointers in memory were followed into only %d of %zu allocations",
+                           KT_SIFT_RANGES, allocations.count);
+    size_t count = kt_min(allocations.count, KT_SIFT_RANGES);
+    for (size_t i = 0; i < count; i++) {
+        const struct kt_allocation *a = &allocations.items[i];
+        sifter->tables->ranges[i] = (struct kt_sift_range){
+            a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SIFT_VARIABLE : 0) };
+    }
+    return kt_sifter_set_ranges(sifter, count, s->err);
+}
+
+/* A position among the chunks of all buffers. */
+struct cursor {
+    size_t buffer;
+    uint64_t chunk;
+};
+
+static void advance(const struct kt_capture *capture, struct cursor *at)
+{
+    if (++at->chunk == kt_chunk_count(capture->buffers.items[at->buffer].size))
+        *at = (struct cursor){ at->buffer + 1, 0 };
+}
+
+/* Digests as many chunks as one launch can take, and appends the digests to the capture. */
+static int sift_some(struct kt_sifter *sifter, struct kt_capture *capture, struct cursor *at,
+                     enum kt_moment moment, struct kt_error *err)
+{
+    size_t count = 0;
+    for (struct cursor c = *at; c.buffer < capture->buffers.count && count < KT_SIFT_JOBS; advance(capture, &c)) {
+        const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
+        sifter->tables->jobs[count++] = (struct kt_sift_job){ .address = buffer->address + c.chunk * KT_CHUNK_SIZE,
+                                                              .size = kt_chunk_length(buffer->size, c.chunk) };
+    }
+    size_t first = capture->digests.count;
+    if (!KT_EXTEND(capture->digests, count))
+        return kt_no_memory(err);
+    if (kt_sifter_run(sifter, count, true, err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++, advance(capture, at)) {
+        struct kt_buffer *buffer = &capture->buffers.items[at->buffer];
+        if (at->chunk == 0)
+            *(moment == KT_BEFORE ? &buffer->before : &buffer->after) = first + i;
+        capture->digests.items[first + i] = sifter->tables->results[i].digest;
+        buffer->points_to_variables |= sifter->tables->results[i].points_to_variable != 0;
+    }
+    return 0;
+}
+
+static int follow_pointers(struct search *s)
+{
+    struct kt_sifter *sifter = &s->context->sifter;
+    const struct kt_sift_hit *hit = sifter->tables->hits;
+    for (struct cursor at = { 0 }; at.buffer < s->capture->buffers.count;) {
+        if (sift_some(sifter, s->capture, &at, KT_BEFORE, s->err) < 0)
+            return -1;
+        for (; hit->range; hit++) {
+            ptrdiff_t holder = allocation_at(hit->holder);
+            if (holder < 0 || s->buffer_of[holder] == UNSEEN || s->buffer_of[holder] == UNREADABLE)
+                return kt_cannot(s->err, "allocations overlap at 0x%" PRIx64, hit->holder);
+            uint32_t from = s->buffer_of[holder] - 1;
+            struct cause cause = { KT_REASON_POINTER, from, hit->holder - s->capture->buffers.items[from].address };
+            if (reach(s, hit->range - 1, cause) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static int reach_all(struct search *s)
+{
+    for (size_t i = 0; i < allocations.count; i++)
+        if (reach(s, i, (struct cause){ .reason = KT_REASON_ALL }) < 0)
+            return -1;
+    return 0;
+}
+
+int kt_reach_inputs(struct kt_context *context, const struct kt_module *module,
+                    struct kt_capture *capture, struct kt_error *err)
+{
+    struct search s = { .context = context, .module = module, .capture = capture, .err = err };
+    if (!kt_allocations_refresh(&allocations) || visit_arguments(&s, adopt_unknown) < 0 ||
+        !(s.buffer_of = calloc(allocations.count + 1, sizeof(*s.buffer_of))))
+        return kt_no_memory(err);
+    bool failed = load_ranges(&s) < 0 || visit_arguments(&s, reach_target) < 0 ||
+                  visit_arguments(&s, reach_end) < 0 || reach_variables(&s) < 0 ||
+                  (kt_tracer.options.all_memory && reach_all(&s) < 0) || follow_pointers(&s) < 0;
+    free(s.buffer_of);
+    return failed ? -1 : 0;
+}
+
+int kt_reach_outputs(struct kt_context *context, struct kt_capture *capture, struct kt_error *err)
+{
+    size_t kept = capture->digests.count;
+    for (struct cursor at = { 0 }; at.buffer < capture->buffers.count;)
+        if (sift_some(&context->sifter, capture, &at, KT_AFTER, err) < 0)
+            return -1;
+    /* A buffer that did not change has no digests of its own for afterwards. */
+    struct kt_digest *digests = capture->digests.items;
+    KT_EACH (buffer, capture->buffers) {
+        size_t count = kt_chunk_count(buffer->size);
+        if (memcmp(&digests[buffer->before], &digests[buffer->after], count * sizeof(*digests)) == 0) {
+            buffer->after = buffer->before;
+            continue;
+        }
+        memmove(&digests[kept], &digests[buffer->after], count * sizeof(*digests));
+        buffer->after = kept;
+        kept += count;
+    }
+    capture->digests.count = kept;
+    return 0;
+}

@@ -1,0 +1,248 @@
+/* Chunks go in batches. The pool is a ring, handed out by a bump pointer: while the GPU fills one
+ * batch the recorder writes earlier ones, to several files at once. */
+#include "tracer/capture/staging.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/map.h"
+#include "common/progress.h"
+#include "tracer/link.h"
+#include "tracer/tracer.h"
+
+#define FILES_AT_ONCE 8
+#define BYTES_WORTH_A_FILE (32 * KT_MIB)
+
+struct piece {
+    uint64_t address;
+    const unsigned char *host;
+    uint32_t size;
+    struct kt_digest *digest;
+};
+
+struct shipment {
+    struct kt_sifter *sifter;
+    KT_ARRAY(struct piece) pieces;
+    uint64_t bytes;
+    bool torn;
+    size_t file_count;
+    struct kt_file_record files[FILES_AT_ONCE];
+    uint64_t filled[FILES_AT_ONCE];
+};
+
+static struct kt_map stored; /* the digests that the recorder has */
+static unsigned withdrawals_seen;
+static uint64_t pool_head, last_file;
+static bool broken; /* the recorder missed a record, and would misread later ones */
+
+bool kt_staging_ready(void)
+{
+    unsigned withdrawals = kt_link_channel()->withdrawals;
+    if (withdrawals != withdrawals_seen)
+        kt_map_clear(&stored);
+    withdrawals_seen = withdrawals;
+    return !broken;
+}
+
+static int lose_recorder(struct kt_error *err)
+{
+    broken = true;
+    return kt_cannot(err, "the recorder does not respond");
+}
+
+static int send(enum kt_record_type type, const void *head, size_t head_size, const void *rest,
+                size_t rest_size, struct kt_error *err)
+{
+    kt_link_lock();
+    char *room = broken ? NULL : kt_link_reserve(type, head_size + rest_size);
+    if (room) {
+        memcpy(mempcpy(room, head, head_size), rest ? rest : "", rest_size);
+        kt_link_commit(head_size + rest_size);
+    }
+    kt_link_unlock();
+    return room ? 0 : lose_recorder(err);
+}
+
+static uint64_t padded(const struct piece *piece)
+{
+    return kt_round_up(piece->size, KT_DIGEST_BLOCK);
+}
+
+/* The end of the batch that starts at `first`. */
+static size_t batch_end(const struct shipment *s, size_t first, uint64_t *size)
+{
+    uint64_t limit = kt_min(kt_max(kt_tracer.options.pool / 16, KT_CHUNK_SIZE), 8 * KT_MIB);
+    size_t end = first;
+    for (*size = 0; end < s->pieces.count && *size + padded(&s->pieces.items[end]) <= limit; end++)
+        *size += padded(&s->pieces.items[end]);
+    return end;
+}
+
+static int announce_files(struct shipment *s, struct kt_error *err)
+{
+    s->file_count = kt_min(s->bytes / BYTES_WORTH_A_FILE + 1, FILES_AT_ONCE);
+    for (size_t first = 0, batch = 0; first < s->pieces.count; batch++) {
+        uint64_t size;
+        first = batch_end(s, first, &size);
+        s->files[batch % s->file_count].size += size;
+    }
+    for (size_t i = 0; i < s->file_count; i++) {
+        s->files[i].file = ++last_file;
+        if (send(KT_RECORD_FILE, &s->files[i], sizeof(s->files[i]), NULL, 0, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Where the next `size` bytes go. They count as taken only once pool_head passes them. */
+static int find_room(uint64_t size, uint64_t *position, struct kt_error *err)
+{
+    const struct kt_channel *channel = kt_link_channel();
+    struct kt_patience patience = { 0 };
+    *position = pool_head;
+    if (*position % channel->pool_size + size > channel->pool_size)
+        *position = kt_round_up(*position, channel->pool_size);
+    while (*position + size - channel->pool_tail > channel->pool_size)
+        if (!kt_link_wait(&patience, kt_max(kt_tracer.options.wait, 2 * KT_SECOND)))
+            return lose_recorder(err);
+    return 0;
+}
+
+static int fill_batch(struct shipment *s, const struct piece *pieces, size_t count, uint64_t offset,
+                      struct kt_error *err)
+{
+    struct kt_sifter *sifter = s->sifter;
+    bool any_on_device = false;
+    for (size_t i = 0; i < count; offset += padded(&pieces[i++])) {
+        const struct piece *piece = &pieces[i];
+        sifter->tables->jobs[i] = (struct kt_sift_job){ piece->address, piece->host ? 0 : piece->size,
+                                                        sifter->pool_on_device + offset };
+        any_on_device |= !piece->host;
+        if (piece->host)
+            memset(mempcpy(sifter->pool + offset, piece->host, piece->size), 0, padded(piece) - piece->size);
+    }
+    if (any_on_device && kt_sifter_run(sifter, count, false, err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        struct kt_digest copied = sifter->tables->results[i].digest;
+        if (!pieces[i].host && !kt_digest_equal(copied, *pieces[i].digest)) {
+            *pieces[i].digest = copied;
+            s->torn = true;
+        }
+    }
+    return 0;
+}
+
+static int send_batch(const struct kt_batch_record *batch, const struct piece *pieces, size_t count,
+                      struct kt_error *err)
+{
+    size_t size = sizeof(*batch) + count * sizeof(struct kt_chunk_row);
+    kt_link_lock();
+    struct kt_batch_record *record = kt_link_reserve(KT_RECORD_BATCH, size);
+    if (record) {
+        struct kt_chunk_row *rows = (void *)(record + 1);
+        uint64_t offset = batch->file_offset;
+        *record = *batch;
+        for (size_t i = 0; i < count; offset += padded(&pieces[i++]))
+            rows[i] = (struct kt_chunk_row){ *pieces[i].digest, offset, (uint32_t)padded(&pieces[i]),
+                                             (uint32_t)batch->file };
+        kt_link_commit(size);
+    }
+    kt_link_unlock();
+    if (!record)
+        return lose_recorder(err);
+    sem_post(&kt_link_channel()->doorbell);
+    pool_head = batch->pool_position + batch->size;
+    for (size_t i = 0; i < count; i++)
+        kt_map_put(&stored, pieces[i].digest->low, pieces[i].digest->high);
+    return 0;
+}
+
+static int ship(struct shipment *s, struct kt_error *err)
+{
+    struct kt_progress progress = kt_progress_begin("capturing", s->bytes);
+    int status = announce_files(s, err);
+    for (size_t first = 0, number = 0; status == 0 && first < s->pieces.count; number++) {
+        size_t file = number % s->file_count;
+        struct kt_batch_record batch = { .file = s->files[file].file, .file_offset = s->filled[file] };
+        size_t count = batch_end(s, first, &batch.size) - first;
+        const struct piece *pieces = &s->pieces.items[first];
+        if (find_room(batch.size, &batch.pool_position, err) < 0 ||
+            fill_batch(s, pieces, count, batch.pool_position % kt_tracer.options.pool, err) < 0 ||
+            send_batch(&batch, pieces, count, err) < 0)
+            status = -1;
+        s->filled[file] += batch.size;
+        first += count;
+        kt_progress_add(&progress, batch.size);
+    }
+    kt_progress_end(&progress);
+    if (status < 0) {
+        struct kt_error ignored;
+        send(KT_RECORD_ABANDON, "", 0, NULL, 0, &ignored);
+        kt_map_clear(&stored);
+    }
+    return status;
+}
+
+/* With `repeats`, of several chunks with one digest only the first is taken. */
+static int collect(struct shipment *s, struct kt_capture *capture, const struct kt_source *source,
+                   struct kt_map *repeats, struct kt_error *err)
+{
+    for (uint64_t i = 0; i < kt_chunk_count(source->size); i++) {
+        struct kt_digest *digest = &capture->digests.items[source->first_digest + i];
+        if (kt_digest_is_zero(*digest) || kt_map_find(&stored, digest->low, digest->high))
+            continue;
+        struct kt_map_entry *seen = repeats ? kt_map_put(repeats, digest->low, digest->high) : NULL;
+        if (seen && seen->number++)
+            continue;
+        struct piece *piece = KT_PUSH(s->pieces);
+        if (!piece)
+            return kt_no_memory(err);
+        *piece = (struct piece){ .address = source->address + i * KT_CHUNK_SIZE,
+                                 .host = source->host ? source->host + i * KT_CHUNK_SIZE : NULL,
+                                 .size = (uint32_t)kt_chunk_length(source->size, i),
+                                 .digest = digest };
+        s->bytes += padded(piece);
+    }
+    return 0;
+}
+
+int kt_staging_store(struct kt_sifter *sifter, struct kt_capture *capture,
+                     const struct kt_source *sources, size_t count, struct kt_error *err)
+{
+    /* A chunk that changed no longer stands in for its repeats: a second round sends each of them. */
+    for (int round = 0; round < 2; round++) {
+        struct shipment shipment = { .sifter = sifter };
+        struct kt_map repeats = { 0 };
+        int status = 0;
+        for (size_t i = 0; status == 0 && i < count; i++)
+            status = collect(&shipment, capture, &sources[i], round ? NULL : &repeats, err);
+        kt_map_clear(&repeats);
+        if (status == 0 && shipment.pieces.count)
+            status = ship(&shipment, err);
+        free(shipment.pieces.items);
+        if (status < 0 || !shipment.torn)
+            return status;
+        kt_capture_add_gap(capture, KT_GAP_OVERLAP, "its memory changed while it was being saved");
+    }
+    return 0;
+}
+
+int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
+{
+    KT_EACH (name, capture->names)
+        if (send(KT_RECORD_NAME, *name, strnlen(*name, KT_NAME_LIMIT), NULL, 0, err) < 0)
+            return -1;
+    for (uint64_t i = 0; i < kt_section_count; i++) {
+        struct kt_any_array rows = kt_section_rows(capture, &kt_sections[i]);
+        size_t row_size = kt_sections[i].layout->size, most = KT_RECORD_LIMIT / 2 / row_size;
+        for (size_t first = 0; first < rows.count; first += most)
+            if (send(KT_RECORD_ROWS, &i, sizeof(i), (char *)rows.items + first * row_size,
+                     kt_min(most, rows.count - first) * row_size, err) < 0)
+                return -1;
+    }
+    if (send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)
+        return -1;
+    sem_post(&kt_link_channel()->doorbell);
+    return 0;
+}

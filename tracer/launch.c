@@ -1,0 +1,147 @@
+/* The hot path: no allocation, no synchronisation, and no driver call for a kernel seen before. */
+#include "tracer/launch.h"
+
+#include <inttypes.h>
+
+#include "common/selection.h"
+#include "tracer/capture/take.h"
+#include "tracer/link.h"
+#include "tracer/tracer.h"
+
+static void fill_row(struct kt_launch_row *row, const struct kt_call *call, const struct kt_launch *launch)
+{
+    const CUlaunchConfig *config = &launch->config;
+    *row = (struct kt_launch_row){
+        .call = *call,
+        .id = launch->id,
+        .nth = launch->nth,
+        .kernel = launch->kernel->index,
+        .grid = { config->gridDimX, config->gridDimY, config->gridDimZ },
+        .block = { config->blockDimX, config->blockDimY, config->blockDimZ },
+        .shared_bytes = config->sharedMemBytes,
+    };
+    row->call.graph_node = launch->graph_node;
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+            row->cluster[0] = config->attrs[i].value.clusterDim.x;
+            row->cluster[1] = config->attrs[i].value.clusterDim.y;
+            row->cluster[2] = config->attrs[i].value.clusterDim.z;
+        }
+}
+
+bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
+{
+    struct kt_kernel *kernel = launch->kernel;
+    launch->id = kt_link_next_launch_id();
+    if (!kernel) {
+        kt_link_count_dropped(1);
+        return false;
+    }
+    launch->nth = ++kernel->family->launches;
+    kt_call_announce(call);
+    kt_kernel_announce(kernel);
+    size_t size = sizeof(struct kt_launch_row) + kernel->argument_size;
+    struct kt_launch_row *row = kt_link_reserve(KT_RECORD_LAUNCH, size);
+    if (row) {
+        fill_row(row, &call->row, launch);
+        kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
+        kt_link_commit(size);
+    }
+    return kernel->family->wanted && kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth);
+}
+
+static bool trace(struct kt_api_call *call, struct kt_launch *launch)
+{
+    launch->config.hStream = kt_call_stream(call, launch->config.hStream);
+    if (!kt_call_begin_work(call, launch->config.hStream))
+        return false;
+    launch->kernel = kt_kernels_find(launch->handle, call->context);
+    kt_link_lock();
+    bool selected = kt_launch_record(call, launch);
+    kt_link_unlock();
+    return selected;
+}
+
+static void launching(struct kt_api_call *call, struct kt_launch *launch)
+{
+    if (trace(call, launch))
+        call->state = kt_take_begin(launch);
+}
+
+static void exit_launch(struct kt_api_call *call)
+{
+    if (!call->state)
+        return;
+    kt_call_send_return(call);
+    kt_take_end(call->state, call->result);
+}
+
+/* Several structs name a launch's shape alike. */
+#define CONFIG_OF(p) \
+    { .gridDimX = (p)->gridDimX, .gridDimY = (p)->gridDimY, .gridDimZ = (p)->gridDimZ, \
+      .blockDimX = (p)->blockDimX, .blockDimY = (p)->blockDimY, .blockDimZ = (p)->blockDimZ, \
+      .sharedMemBytes = (p)->sharedMemBytes, .hStream = (p)->hStream }
+
+static void enter_plain(struct kt_api_call *call)
+{
+    const cuLaunchKernel_params *p = call->parameters;
+    launching(call, &(struct kt_launch){ .handle = p->f, .config = CONFIG_OF(p), .parameters = p->kernelParams, .extra = p->extra });
+}
+
+static void enter_extended(struct kt_api_call *call)
+{
+    const cuLaunchKernelEx_params *p = call->parameters;
+    if (p->config)
+        launching(call, &(struct kt_launch){ .handle = p->f, .config = *p->config, .parameters = p->kernelParams, .extra = p->extra });
+}
+
+static void enter_cooperative(struct kt_api_call *call)
+{
+    const cuLaunchCooperativeKernel_params *p = call->parameters;
+    CUlaunchAttribute cooperative = { .id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1 };
+    struct kt_launch launch = { .handle = p->f, .config = CONFIG_OF(p), .parameters = p->kernelParams };
+    launch.config.attrs = &cooperative;
+    launch.config.numAttrs = 1;
+    launching(call, &launch);
+}
+
+static void trace_only(struct kt_api_call *call, struct kt_launch *launch)
+{
+    if (trace(call, launch))
+        kt_take_refuse(launch, "it was made with a deprecated call, which ktrace only traces");
+}
+
+static void enter_multi_device(struct kt_api_call *call)
+{
+    const cuLaunchCooperativeKernelMultiDevice_params *p = call->parameters;
+    for (unsigned i = 0; p->launchParamsList && i < p->numDevices; i++) {
+        const CUDA_LAUNCH_PARAMS *one = &p->launchParamsList[i];
+        trace_only(call, &(struct kt_launch){ .handle = one->function, .config = CONFIG_OF(one), .parameters = one->kernelParams });
+    }
+}
+
+/* The block's shape and the arguments were set by earlier calls, and are recorded as zeros. */
+static void enter_legacy(struct kt_api_call *call)
+{
+    const struct kt_hook *hook = call->hook;
+    trace_only(call, &(struct kt_launch){
+        .handle = kt_call_pointer(call, hook->object),
+        .config = { .gridDimX = (unsigned)kt_max(kt_call_number(call, hook->count), 1),
+                    .gridDimY = (unsigned)kt_max(kt_call_number(call, hook->height), 1),
+                    .gridDimZ = 1,
+                    .hStream = kt_call_pointer(call, hook->stream) } });
+}
+
+#define LEGACY .flags = KT_HOOK_GATED, .enter = enter_legacy, .object = KT_PLACE(cuLaunch_params, f)
+#define GRID .count = KT_PLACE(cuLaunchGrid_params, grid_width), .height = KT_PLACE(cuLaunchGrid_params, grid_height)
+
+static const struct kt_hook hooks[] = {
+    KT_HOOKS(cuLaunchKernel, _ptsz, KT_HOOK_GATED, .enter = enter_plain, .exit = exit_launch),
+    KT_HOOKS(cuLaunchKernelEx, _ptsz, KT_HOOK_GATED, .enter = enter_extended, .exit = exit_launch),
+    KT_HOOKS(cuLaunchCooperativeKernel, _ptsz, KT_HOOK_GATED, .enter = enter_cooperative, .exit = exit_launch),
+    KT_HOOK(cuLaunchCooperativeKernelMultiDevice, .flags = KT_HOOK_GATED, .enter = enter_multi_device),
+    KT_HOOK(cuLaunch, LEGACY),
+    KT_HOOK(cuLaunchGrid, LEGACY, GRID),
+    KT_HOOK(cuLaunchGridAsync, LEGACY, GRID, .stream = KT_PLACE(cuLaunchGridAsync_params, hStream)),
+};
+KT_HOOK_TABLE(kt_launch_hooks, hooks);

@@ -1,0 +1,203 @@
+#include "tracer/recorder/captures.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/map.h"
+#include "common/names.h"
+#include "common/run.h"
+#include "common/store/capture_file.h"
+#include "common/store/chunk_file.h"
+#include "common/store/layout.h"
+#include "tracer/recorder/chunks.h"
+#include "tracer/recorder/queue.h"
+#include "tracer/recorder/recorder.h"
+
+#define PACK_LIMIT KT_GIB
+
+struct description {
+    struct kt_item item;
+    struct kt_capture capture;
+    uint64_t last_file; /* it needs no later chunk file */
+    bool short_of_memory;
+};
+
+struct manifest {
+    struct kt_item item;
+    uint64_t id, packed_size;
+    KT_ARRAY(struct kt_chunk_row) chunks;
+    char path[PATH_MAX];
+};
+
+static struct kt_queue publisher, packer;
+static struct description *arriving; /* the ring's reader's */
+static struct manifest *latest;      /* the publisher's: it may yet be replaced */
+static struct kt_map needed_files;   /* the packer's: chunk files that a manifest still names */
+static bool keep_all_files;
+
+static void free_manifest(struct manifest *manifest)
+{
+    if (manifest)
+        free(manifest->chunks.items);
+    free(manifest);
+}
+
+static void pack(struct kt_item *item)
+{
+    struct manifest *manifest = (struct manifest *)item;
+    struct kt_capture_file *file = NULL;
+    struct kt_error ignored; /* the manifest stays, and serves as well */
+    bool packed = manifest->packed_size < PACK_LIMIT &&
+                  kt_capture_file_open(manifest->path, &file, &ignored) == 0 &&
+                  kt_capture_write_packed(manifest->path, file, false, NULL, &ignored) == 0;
+    kt_capture_file_close(file);
+    KT_EACH (chunk, manifest->chunks)
+        keep_all_files |= !packed && !kt_map_put(&needed_files, chunk->file, 0);
+    free_manifest(manifest);
+    kt_recorder_beat();
+}
+
+static void pack_latest(void)
+{
+    if (latest)
+        kt_queue_push(&packer, &latest->item);
+    latest = NULL;
+}
+
+static int locate_chunks(const struct kt_capture *capture, struct manifest *manifest, struct kt_error *err)
+{
+    struct kt_map listed = { 0 };
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < capture->digests.count; i++) {
+        struct kt_digest digest = capture->digests.items[i];
+        if (kt_digest_is_zero(digest) || kt_map_find(&listed, digest.low, digest.high))
+            continue;
+        struct kt_chunk_row *row = kt_map_put(&listed, digest.low, digest.high) ? KT_PUSH(manifest->chunks) : NULL;
+        status = row ? kt_chunks_locate(digest, row, err) : kt_no_memory(err);
+    }
+    kt_map_clear(&listed);
+    return status;
+}
+
+static int choose_path(const struct kt_capture *capture, char path[PATH_MAX], struct kt_error *err)
+{
+    struct kt_name name;
+    if (kt_path(path, err, "%s/" KT_CAPTURES_FOLDER, kt_recorder.folder) < 0 || kt_make_folder(path, err) < 0)
+        return -1;
+    int status = kt_name_parse(&name, kt_capture_kernel(capture)) < 0
+                     ? kt_no_memory(err)
+                     : kt_run_capture_path(path, kt_recorder.folder, capture->info.id, name.bare, err);
+    kt_name_free(&name);
+    return status;
+}
+
+static int write_manifest(const struct description *d, struct manifest *manifest, struct kt_error *err)
+{
+    const struct kt_capture *capture = &d->capture;
+    if (!manifest || d->short_of_memory)
+        return kt_no_memory(err);
+    kt_chunks_await(d->last_file);
+    if (kt_capture_check(capture, err) < 0 || locate_chunks(capture, manifest, err) < 0 ||
+        choose_path(capture, manifest->path, err) < 0)
+        return -1;
+    manifest->id = capture->info.id;
+    manifest->packed_size = kt_capture_packed_size(capture);
+    return kt_capture_write_manifest(manifest->path, capture, manifest->chunks.items, manifest->chunks.count, err);
+}
+
+static void publish(struct kt_item *item)
+{
+    struct description *d = (struct description *)item;
+    const struct kt_capture_info *info = &d->capture.info;
+    struct manifest *manifest = calloc(1, sizeof(*manifest));
+    struct kt_error err;
+    bool last_word = info->outcome != KT_OUTCOME_UNKNOWN;
+    if (latest && latest->id != info->id)
+        pack_latest();
+    if (write_manifest(d, manifest, &err) == 0) {
+        kt_recorder.channel->captures += !latest;
+        free_manifest(latest);
+        latest = manifest;
+    } else {
+        free_manifest(manifest);
+        kt_recorder_warn("the %s of launch %" PRIu64 " could not be saved: %s",
+                         latest ? "outputs" : "capture", info->id, err.message);
+    }
+    if (last_word)
+        pack_latest();
+    kt_capture_clear(&d->capture);
+    free(d);
+    kt_recorder_beat();
+}
+
+int kt_captures_start(struct kt_error *err)
+{
+    if (kt_chunks_start(err) < 0 || kt_queue_start(&packer, 1, 4096, pack, err) < 0)
+        return -1;
+    return kt_queue_start(&publisher, 1, 256, publish, err);
+}
+
+static bool add_rows(struct kt_capture *capture, const uint64_t *payload, size_t size)
+{
+    const struct kt_section *section = &kt_sections[payload[0] % kt_section_count];
+    size_t count = (size - sizeof(*payload)) / section->layout->size;
+    void *rows = kt_section_extend(capture, section, count);
+    return rows && memcpy(rows, payload + 1, count * section->layout->size);
+}
+
+static void add_to_description(const struct kt_record *record)
+{
+    const void *payload = record + 1;
+    if (!arriving && !(arriving = calloc(1, sizeof(*arriving))))
+        return;
+    struct kt_capture *capture = &arriving->capture;
+    if (record->type == KT_RECORD_NAME) {
+        arriving->short_of_memory |= kt_texts_add(&capture->names, payload, record->size) < 0;
+    } else if (record->type == KT_RECORD_ROWS) {
+        arriving->short_of_memory |= !add_rows(capture, payload, record->size);
+    } else {
+        memcpy(&capture->info, payload, sizeof(capture->info));
+        kt_chunks_abandon(); /* all that it needs has come, so the publisher never waits in vain */
+        arriving->last_file = kt_chunks_last_file();
+        kt_queue_push(&publisher, &arriving->item);
+        arriving = NULL;
+    }
+}
+
+void kt_captures_add(const struct kt_record *record)
+{
+    const void *payload = record + 1;
+    if (record->type == KT_RECORD_FILE)
+        kt_chunks_add_file(payload);
+    else if (record->type == KT_RECORD_BATCH)
+        kt_chunks_add_batch(payload, (record->size - sizeof(struct kt_batch_record)) / sizeof(struct kt_chunk_row));
+    else if (record->type == KT_RECORD_ABANDON)
+        kt_chunks_abandon();
+    else if (record->type != KT_RECORD_PADDING)
+        add_to_description(record);
+}
+
+/* Not sooner, because a later capture may share any chunk. */
+static void remove_unneeded_files(void)
+{
+    char path[PATH_MAX];
+    struct kt_error ignored;
+    for (uint64_t file = 1; !keep_all_files && file <= kt_chunks_last_file(); file++) {
+        if (!kt_map_find(&needed_files, file, 0) && kt_chunk_file_path(path, kt_recorder.folder, file, &ignored) == 0)
+            unlink(path);
+        kt_recorder_beat();
+    }
+    if (kt_path(path, &ignored, "%s/" KT_CHUNKS_FOLDER, kt_recorder.folder) == 0)
+        rmdir(path);
+}
+
+void kt_captures_finish(void)
+{
+    kt_chunks_finish();
+    kt_queue_finish(&publisher);
+    pack_latest();
+    kt_queue_finish(&packer);
+    remove_unneeded_files();
+}

@@ -1,0 +1,231 @@
+#include "tracer/recorder/chunks.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/map.h"
+#include "common/store/chunk_file.h"
+#include "common/store/layout.h"
+#include "tracer/recorder/queue.h"
+#include "tracer/recorder/recorder.h"
+
+struct file {
+    struct file *next;
+    uint64_t number, size, received;
+    unsigned users; /* batches being written, and the ring's reader until it has seen them all */
+    bool complete_or_abandoned;
+    int status;
+    struct kt_error err;
+    struct kt_draft draft;
+    struct kt_chunk_file file;
+    KT_ARRAY(struct kt_chunk_row) index;
+};
+
+struct batch {
+    struct kt_item item;
+    struct batch *newer;
+    struct kt_batch_record record;
+    struct file *file;
+    bool done;
+};
+
+static struct kt_queue writers;
+static uint64_t last_file;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t settled = PTHREAD_COND_INITIALIZER;
+static struct file *open_files;
+static struct batch *oldest_batch, *newest_batch;
+static KT_ARRAY(struct kt_chunk_row) published;
+static struct kt_map published_by_digest;
+static struct kt_error last_failure = { "the recorder ran out of memory", KT_EXIT_CANNOT };
+
+static void list_chunks(const struct file *file)
+{
+    KT_EACH (row, file->index) {
+        struct kt_chunk_row *copy = KT_PUSH(published);
+        struct kt_map_entry *entry = copy ? kt_map_put(&published_by_digest, row->digest.low, row->digest.high) : NULL;
+        if (entry) {
+            *copy = *row;
+            entry->number = published.count - 1;
+        }
+    }
+}
+
+static void settle(struct file *file)
+{
+    if (file->status == 0 && file->received != file->size)
+        file->status = kt_cannot(&file->err, "the application did not send all of its memory");
+    int status = kt_chunk_file_finish(&file->file, file->status, file->index.items, file->index.count, &file->err);
+    status = kt_draft_end(&file->draft, status, &file->err);
+    pthread_mutex_lock(&lock);
+    if (status == 0) {
+        list_chunks(file);
+    } else {
+        last_failure = file->err;
+        kt_recorder.channel->withdrawals++;
+    }
+    struct file **link = &open_files;
+    while (*link != file)
+        link = &(*link)->next;
+    *link = file->next;
+    pthread_cond_broadcast(&settled);
+    pthread_mutex_unlock(&lock);
+    free(file->index.items);
+    free(file);
+}
+
+static void release(struct file *file)
+{
+    pthread_mutex_lock(&lock);
+    bool last = --file->users == 0;
+    pthread_mutex_unlock(&lock);
+    if (last)
+        settle(file);
+}
+
+static void write_batch(struct kt_item *item)
+{
+    struct batch *batch = (struct batch *)item;
+    const struct kt_batch_record *record = &batch->record;
+    struct file *file = batch->file;
+    int cause = 0;
+    if (file && file->file.fd >= 0 &&
+        kt_write_at(file->file.fd, kt_recorder.pool + record->pool_position % kt_recorder.channel->pool_size,
+                    record->size, file->file.start + record->file_offset) < 0)
+        cause = errno;
+    pthread_mutex_lock(&lock);
+    if (cause)
+        file->status = kt_cannot(&file->err, "%s", strerror(cause));
+    /* Batches end in any order, but the pool is freed in the order that it was filled. */
+    batch->done = true;
+    while (oldest_batch && oldest_batch->done) {
+        struct batch *freed = oldest_batch;
+        kt_recorder.channel->pool_tail = freed->record.pool_position + freed->record.size;
+        oldest_batch = freed->newer;
+        free(freed);
+    }
+    pthread_mutex_unlock(&lock);
+    kt_recorder_beat();
+    if (file)
+        release(file);
+}
+
+int kt_chunks_start(struct kt_error *err)
+{
+    return kt_queue_start(&writers, KT_QUEUE_THREAD_LIMIT, SIZE_MAX, write_batch, err);
+}
+
+static int create(struct file *file)
+{
+    char path[PATH_MAX];
+    struct kt_error *err = &file->err;
+    if (kt_path(path, err, "%s/" KT_CHUNKS_FOLDER, kt_recorder.folder) < 0 || kt_make_folder(path, err) < 0 ||
+        kt_chunk_file_path(path, kt_recorder.folder, file->number, err) < 0 ||
+        kt_draft_begin(&file->draft, path, err) < 0)
+        return -1;
+    return kt_chunk_file_create(&file->file, file->draft.temporary, file->size, err);
+}
+
+void kt_chunks_add_file(const struct kt_file_record *record)
+{
+    struct file *file = calloc(1, sizeof(*file));
+    last_file = record->file;
+    if (!file) {
+        kt_recorder.channel->withdrawals++;
+        return;
+    }
+    file->number = record->file;
+    file->size = record->size;
+    file->users = 1;
+    file->file = (struct kt_chunk_file){ .fd = -1, .h5 = H5I_INVALID_HID };
+    file->status = create(file);
+    pthread_mutex_lock(&lock);
+    file->next = open_files;
+    open_files = file;
+    pthread_mutex_unlock(&lock);
+}
+
+void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_count)
+{
+    struct batch *batch = calloc(1, sizeof(*batch));
+    if (!batch)
+        return; /* its file is abandoned in the end, and a later batch frees its part of the pool */
+    batch->record = *record;
+    pthread_mutex_lock(&lock);
+    struct file *file = open_files;
+    while (file && (file->number != record->file || file->complete_or_abandoned))
+        file = file->next;
+    if (file) {
+        struct kt_chunk_row *rows = KT_EXTEND(file->index, chunk_count);
+        if (rows)
+            memcpy(rows, record + 1, chunk_count * sizeof(*rows));
+        else
+            file->status = kt_no_memory(&file->err);
+        file->received += record->size;
+        /* The last batch takes over the reader's share. */
+        file->complete_or_abandoned = file->received >= file->size;
+        file->users += !file->complete_or_abandoned;
+    }
+    batch->file = file;
+    *(oldest_batch ? &newest_batch->newer : &oldest_batch) = batch;
+    newest_batch = batch;
+    pthread_mutex_unlock(&lock);
+    kt_queue_push(&writers, &batch->item);
+}
+
+void kt_chunks_abandon(void)
+{
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        struct file *file = open_files;
+        while (file && file->complete_or_abandoned)
+            file = file->next;
+        if (file)
+            file->complete_or_abandoned = true;
+        pthread_mutex_unlock(&lock);
+        if (!file)
+            return;
+        release(file);
+    }
+}
+
+uint64_t kt_chunks_last_file(void)
+{
+    return last_file;
+}
+
+void kt_chunks_finish(void)
+{
+    kt_chunks_abandon();
+    kt_queue_finish(&writers);
+}
+
+static bool any_open(uint64_t last)
+{
+    for (const struct file *file = open_files; file; file = file->next)
+        if (file->number <= last)
+            return true;
+    return false;
+}
+
+void kt_chunks_await(uint64_t last)
+{
+    pthread_mutex_lock(&lock);
+    while (any_open(last))
+        pthread_cond_wait(&settled, &lock);
+    pthread_mutex_unlock(&lock);
+}
+
+int kt_chunks_locate(struct kt_digest digest, struct kt_chunk_row *row, struct kt_error *err)
+{
+    pthread_mutex_lock(&lock);
+    const struct kt_map_entry *entry = kt_map_find(&published_by_digest, digest.low, digest.high);
+    if (entry)
+        *row = published.items[entry->number];
+    else
+        *err = last_failure;
+    pthread_mutex_unlock(&lock);
+    return entry ? 0 : -1;
+}

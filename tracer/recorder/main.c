@@ -1,0 +1,203 @@
+/* Starts with every signal blocked, and keeps them so: a launcher that signals the whole job must
+ * not cut the files short. It ends when the application has. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/run.h"
+#include "tracer/recorder/captures.h"
+#include "tracer/recorder/recorder.h"
+#include "tracer/recorder/tracing.h"
+
+#define NAP (10 * KT_MILLISECOND)
+#define FLUSH_PERIOD (100 * KT_MILLISECOND)
+
+struct kt_recorder kt_recorder;
+
+static int folder_fd = -1; /* locked while the application runs */
+static atomic_bool application_gone;
+
+void kt_recorder_warn(const char *format, ...)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct kt_channel *channel = kt_recorder.channel;
+    char text[sizeof(channel->warnings[0])];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    pthread_mutex_lock(&lock);
+    unsigned count = channel->warning_count;
+    bool fresh = count < KT_WARNING_LIMIT;
+    for (unsigned i = 0; i < count; i++)
+        fresh &= strcmp(channel->warnings[i], text) != 0;
+    if (fresh) {
+        snprintf(channel->warnings[count], sizeof(text), "%s",
+                 count + 1 < KT_WARNING_LIMIT ? text : "there are more warnings than are shown");
+        channel->warning_count = count + 1;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void kt_recorder_beat(void)
+{
+    kt_recorder.channel->heartbeat++;
+}
+
+static int map_channel(void)
+{
+    struct stat info;
+    if (fstat(KT_CHANNEL_FD, &info) < 0 || (uint64_t)info.st_size < KT_POOL_OFFSET)
+        return -1;
+    unsigned char *memory = mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, KT_CHANNEL_FD, 0);
+    if (memory == MAP_FAILED)
+        return -1;
+    kt_recorder.channel = (struct kt_channel *)(void *)memory;
+    kt_recorder.pool = memory + KT_POOL_OFFSET;
+    return kt_recorder.channel->size == sizeof(struct kt_channel) ? 0 : -1;
+}
+
+static void describe_process(struct kt_process *process, const struct kt_options *options)
+{
+    char path[64];
+    *process = (struct kt_process){ .started = kt_wall_clock(),
+                                    .pid = kt_recorder.channel->pid,
+                                    .rank = kt_job_rank(),
+                                    .timing = !options->no_timing };
+    gethostname(process->host, sizeof(process->host) - 1);
+    snprintf(path, sizeof(path), "/proc/%d/cmdline", process->pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, process->command, sizeof(process->command) - 1);
+    for (ssize_t i = 0; i + 1 < length; i++)
+        if (!process->command[i])
+            process->command[i] = ' ';
+    if (fd >= 0)
+        close(fd);
+}
+
+/* HOST-rankR, or HOST-PID; with a number added for a further process of that name. */
+static int make_process_folder(const char *run, const struct kt_process *process, struct kt_error *err)
+{
+    char name[128];
+    snprintf(name, sizeof(name), "%.*s-%s%d", (int)strcspn(process->host, "./:"), process->host,
+             process->rank < 0 ? "" : "rank", process->rank < 0 ? process->pid : process->rank);
+    for (int n = 1;; n++) {
+        if (kt_path(kt_recorder.folder, err, n > 1 ? "%s/%s.%d" : "%s/%s", run, name, n) < 0)
+            return -1;
+        if (mkdir(kt_recorder.folder, 0777) == 0)
+            break;
+        if (errno != EEXIST)
+            return kt_cannot(err, "cannot write in '%s': %s", run, strerror(errno));
+    }
+    folder_fd = open(kt_recorder.folder, O_RDONLY | O_CLOEXEC);
+    flock(folder_fd, LOCK_EX);
+    return 0;
+}
+
+static void *watch_application(void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&kt_recorder.channel->application_alive);
+    flock(folder_fd, LOCK_UN); /* from now on, readers wait for us */
+    application_gone = true;
+    sem_post(&kt_recorder.channel->doorbell);
+    return NULL;
+}
+
+static int start(struct kt_error *err)
+{
+    static struct kt_options options;
+    struct kt_channel *channel = kt_recorder.channel;
+    struct kt_process process;
+    struct kt_job job = kt_job_of(channel->pid);
+    pthread_t watcher;
+    kt_options_from_environment(&options, NULL);
+    kt_run_set_privacy(options.share);
+    describe_process(&process, &options);
+    if (kt_run_claim(&options, &job, channel->run, err) < 0 || make_process_folder(channel->run, &process, err) < 0)
+        return -1;
+    if (channel->pool_size && kt_captures_start(err) < 0)
+        return -1;
+    if (pthread_create(&watcher, NULL, watch_application, NULL) || pthread_detach(watcher))
+        return kt_cannot(err, "the recorder cannot start a thread");
+    return kt_tracing_start(&process, err);
+}
+
+static void nap(void)
+{
+    uint64_t wake = kt_steady_clock() + NAP;
+    struct timespec until = { (time_t)(wake / KT_SECOND), (long)(wake % KT_SECOND) };
+    sem_clockwait(&kt_recorder.channel->doorbell, CLOCK_MONOTONIC, &until);
+}
+
+/* Reads for a while. Returns whether the ring is empty. */
+static bool read_some(void)
+{
+    struct kt_channel *channel = kt_recorder.channel;
+    for (int i = 0; i < 4096; i++) {
+        const struct kt_record *record = kt_channel_peek(channel);
+        if (!record)
+            return true;
+        if (record->type < KT_RECORD_TRANSIENT)
+            kt_tracing_add(record);
+        else
+            kt_captures_add(record);
+        kt_channel_consume(channel, record);
+    }
+    return false;
+}
+
+static void record(void)
+{
+    struct kt_channel *channel = kt_recorder.channel;
+    uint64_t next_flush = 0;
+    for (;;) {
+        bool over = channel->ending || application_gone; /* asked first: then the ring has all */
+        uint64_t tail = channel->tail;
+        bool empty = read_some();
+        if (channel->tail != tail)
+            kt_recorder_beat();
+        if (empty && over)
+            return;
+        if (kt_steady_clock() >= next_flush) {
+            kt_tracing_flush();
+            next_flush = kt_steady_clock() + FLUSH_PERIOD;
+        }
+        if (empty)
+            nap();
+    }
+}
+
+int main(void)
+{
+    struct kt_error err;
+    if (map_channel() < 0) {
+        kt_say("ktrace-recorder is started by the libktrace.so of its own build, not by hand");
+        return KT_EXIT_BAD_INPUT;
+    }
+    struct kt_channel *channel = kt_recorder.channel;
+    pthread_mutex_lock(&channel->recorder_alive);
+    if (start(&err) == 0) {
+        channel->state = KT_RECORDER_READY;
+        record();
+        uint64_t ended = kt_wall_clock();
+        kt_tracing_flush();
+        if (channel->pool_size)
+            kt_captures_finish();
+        kt_tracing_finish(channel->ending ? channel->ending : KT_ENDING_DIED, ended);
+    } else {
+        kt_recorder_warn("%s", err.message);
+        rmdir(kt_recorder.folder);
+    }
+    flock(folder_fd, LOCK_UN);
+    channel->state = KT_RECORDER_DONE;
+    return 0;
+}

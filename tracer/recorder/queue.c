@@ -1,0 +1,64 @@
+#include "tracer/recorder/queue.h"
+
+#include <string.h>
+
+static struct kt_item *pop(struct kt_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->first && !queue->closed)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    struct kt_item *item = queue->first;
+    if (item) {
+        queue->first = item->next;
+        if (queue->length-- == queue->limit)
+            pthread_cond_broadcast(&queue->changed);
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return item;
+}
+
+static void *serve(void *opaque)
+{
+    struct kt_queue *queue = opaque;
+    for (struct kt_item *item; (item = pop(queue));)
+        queue->work(item);
+    return NULL;
+}
+
+int kt_queue_start(struct kt_queue *queue, size_t threads, size_t limit,
+                   void (*work)(struct kt_item *item), struct kt_error *err)
+{
+    *queue = (struct kt_queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER,
+                                .limit = limit,
+                                .work = work };
+    for (; queue->thread_count < threads; queue->thread_count++) {
+        int result = pthread_create(&queue->threads[queue->thread_count], NULL, serve, queue);
+        if (result)
+            return kt_cannot(err, "the recorder cannot start a thread: %s", strerror(result));
+    }
+    return 0;
+}
+
+void kt_queue_push(struct kt_queue *queue, struct kt_item *item)
+{
+    item->next = NULL;
+    pthread_mutex_lock(&queue->lock);
+    while (queue->length >= queue->limit)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    *(queue->first ? &queue->last->next : &queue->first) = item;
+    queue->last = item;
+    queue->length++;
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+void kt_queue_finish(struct kt_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->closed = true;
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+    while (queue->thread_count)
+        pthread_join(queue->threads[--queue->thread_count], NULL);
+}

@@ -1,0 +1,35 @@
+/* A queue of work between threads. Items begin with a struct kt_item. */
+#ifndef KT_QUEUE_H
+#define KT_QUEUE_H
+
+#include <pthread.h>
+
+#include "common/base.h"
+#include "common/error.h"
+
+#define KT_QUEUE_THREAD_LIMIT 8
+
+struct kt_item {
+    struct kt_item *next;
+};
+
+struct kt_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct kt_item *first, *last;
+    size_t length, limit;
+    bool closed;
+    void (*work)(struct kt_item *item);
+    pthread_t threads[KT_QUEUE_THREAD_LIMIT];
+    size_t thread_count;
+};
+
+/* Starts threads that call `work` on each item, oldest first. */
+int kt_queue_start(struct kt_queue *queue, size_t threads, size_t limit,
+                   void (*work)(struct kt_item *item), struct kt_error *err);
+/* Waits while `limit` items are queued. */
+void kt_queue_push(struct kt_queue *queue, struct kt_item *item);
+/* Waits until every item is done, and ends the threads. */
+void kt_queue_finish(struct kt_queue *queue);
+
+#endif

@@ -1,0 +1,107 @@
+#include "tracer/recorder/tracing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "common/store/layout.h"
+#include "common/store/trace_file.h"
+#include "tracer/recorder/recorder.h"
+
+static struct kt_process process;
+static struct kt_journal *journal;
+static char journal_path[PATH_MAX];
+static unsigned warnings_noted;
+
+static struct kt_draft draft;
+static struct kt_trace_builder *builder; /* NULL once it has failed */
+
+static void end_builder(int status, struct kt_error *err)
+{
+    if (builder)
+        status = kt_trace_builder_finish(builder, status, err);
+    builder = NULL;
+    if (kt_draft_end(&draft, status, err) == 0)
+        unlink(journal_path);
+    else
+        kt_recorder_warn("cannot write '%s': %s; readers will use the journal", draft.path, err->message);
+}
+
+static int build(void *unused, const struct kt_record *record, struct kt_error *err)
+{
+    (void)unused;
+    if (builder && kt_trace_builder_add(builder, record, err) < 0)
+        end_builder(-1, err);
+    return 0;
+}
+
+static void check(int status, const struct kt_error *err)
+{
+    if (status < 0)
+        kt_recorder_warn("the trace is incomplete: cannot write '%s': %s", journal_path, err->message);
+}
+
+static void add(enum kt_record_type type, const void *payload, size_t size)
+{
+    struct kt_error err;
+    check(kt_journal_add(journal, type, payload, size, &err), &err);
+}
+
+int kt_tracing_start(const struct kt_process *described, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    if (kt_path(journal_path, err, "%s/" KT_JOURNAL_FILE, kt_recorder.folder) < 0 ||
+        kt_path(path, err, "%s/" KT_TRACE_FILE, kt_recorder.folder) < 0 || kt_draft_begin(&draft, path, err) < 0)
+        return -1;
+    int fd = open(journal_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return kt_cannot(err, "cannot write '%s': %s", journal_path, strerror(errno));
+    flock(fd, LOCK_EX);
+    if (kt_journal_create(fd, build, NULL, &journal, err) < 0 ||
+        kt_trace_builder_new(draft.temporary, &builder, err) < 0) {
+        unlink(journal_path);
+        kt_draft_end(&draft, -1, err);
+        return kt_within(err, "cannot write in '%s'", kt_recorder.folder);
+    }
+    process = *described;
+    add(KT_RECORD_PROCESS, &process, sizeof(process));
+    kt_tracing_flush();
+    return 0;
+}
+
+void kt_tracing_add(const struct kt_record *record)
+{
+    add(record->type, record + 1, record->size);
+}
+
+void kt_tracing_flush(void)
+{
+    const struct kt_channel *channel = kt_recorder.channel;
+    struct kt_error err;
+    for (; warnings_noted < channel->warning_count; warnings_noted++)
+        add(KT_RECORD_NOTE, channel->warnings[warnings_noted], strlen(channel->warnings[warnings_noted]));
+    uint64_t dropped = channel->dropped + kt_journal_lost(journal);
+    if (dropped != process.dropped) {
+        process.dropped = dropped;
+        add(KT_RECORD_PROCESS, &process, sizeof(process));
+    }
+    check(kt_journal_flush(journal, &err), &err);
+}
+
+void kt_tracing_finish(enum kt_ending ending, uint64_t time)
+{
+    struct kt_error err;
+    kt_tracing_flush();
+    /* In a frame of its own, which has the best chance on a full disk. */
+    process.dropped = kt_recorder.channel->dropped + kt_journal_lost(journal);
+    process.ending = ending;
+    process.ended = time;
+    add(KT_RECORD_PROCESS, &process, sizeof(process));
+    int status = kt_journal_flush(journal, &err);
+    if (builder)
+        end_builder(status, &err);
+    kt_journal_close(journal);
+}
