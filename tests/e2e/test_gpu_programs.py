@@ -35,7 +35,8 @@ def test_every_distinct_kernel_of_a_pytorch_script_replays(kt, record_property):
     assert len(captured) >= 40 and "add_scaled" in [row["kernel"] for row in captured]
     with ThreadPoolExecutor(8) as pool:
         reports = list(pool.map(lambda row: kt.replay(row["capture"]), captured))
-    assert [(r["kernel"], r["reason"]) for r in reports if r["verdict"] != "same"] == []
+    others = [report for report in reports if report["verdict"] != "same"]
+    assert not others, "".join(f"{r}\n{kt('show', r['capture']).stdout}" for r in others)
     record_property("kernels", len(captured))
     # One with structs for arguments and a large module.
     largest = max(captured, key=lambda row: len(row["mangled"]))

@@ -157,14 +157,14 @@ static int reach_end(struct search *s, uint64_t word, struct cause cause)
 }
 
 /* Some memory comes from calls that are not followed, such as graphics interop. The driver still
- * knows it. It is listed for this capture only, since its end would go unseen too. */
+ * knows it. It is listed for this capture only, since its end would go unseen too. Only a whole
+ * argument counts: the padding of a struct may hold a stale pointer to ktrace's own memory. */
 static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
 {
     CUdeviceptr start = 0;
     size_t size = 0;
     unsigned type = 0;
-    (void)cause;
-    if (word >> 32 == 0 || word >> 57 || allocation_at(word) >= 0 ||
+    if (s->capture->parameters.items[cause.from].size != sizeof(word) || word >> 32 == 0 || word >> 57 || allocation_at(word) >= 0 ||
         kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) != CUDA_SUCCESS ||
         kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) != CUDA_SUCCESS ||
         kt_cu.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, word) != CUDA_SUCCESS ||
