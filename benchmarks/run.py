@@ -5,7 +5,6 @@ Exits with 1 when a target is missed.
 """
 
 import argparse
-import json
 import os
 import shutil
 import statistics
@@ -14,14 +13,14 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import h5py
 import torch
 
-LAUNCHES = 200_000
+LAUNCHES = 50_000
+TURNS = 5  # in each round, for each tool
 CAPTURE_MIB = 1024  # in place, so as much again comes out
 MIB = 1 << 20
 
@@ -36,25 +35,31 @@ def find_nsys() -> str:
     return found
 
 
-@contextmanager
-def workload(
-    command: list[str], variables: dict[str, str] | None = None
-) -> Iterator[tuple[int, dict[str, float]]]:
-    """Gives the process id and the times, while the process waits at its end."""
-    with subprocess.Popen(
-        command,
-        env={**os.environ, **(variables or {})},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-    ) as process:
-        assert process.stdout
-        line = next((line for line in process.stdout if line.startswith("{")), None)
-        if not line:
-            sys.exit(f"{command[0]} failed")
-        yield process.pid, json.loads(line)
-        process.communicate("\n")
+class Workload(subprocess.Popen[str]):
+    """Waits, warmed up, to be measured. It ends when its `with` block does."""
+
+    def __init__(self, command: list[str], variables: dict[str, str] | None = None) -> None:
+        super().__init__(
+            command,
+            env={**os.environ, **(variables or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        )
+        self.expect("ready")
+
+    def expect(self, word: str) -> list[str]:
+        assert self.stdout
+        for line in self.stdout:
+            if line.startswith(word):
+                return line.split()[1:]
+        sys.exit(f"{self.args!r} failed")
+
+    def measure(self) -> tuple[float, float]:
+        print(file=self.stdin, flush=True)
+        start, end = self.expect("times")
+        return float(start), float(end)
 
 
 def peak_mib(pid: int) -> float:
@@ -87,35 +92,41 @@ def measure_launches(build: Path, scratch: Path, samples: Samples) -> None:
     command = [str(build / "testing/workload"), "launches", str(LAUNCHES)]
     ktrace = [str(build / "bin/ktrace"), "run", "-o"]
     nsys = [find_nsys(), "profile", "--trace=cuda", "--sample=none", "--cpuctxsw=none", "-o"]
-    for name, prefix in {
+    prefixes = {
         "launch, bare (us)": [],
         "launch, ktrace (us)": [*ktrace, str(scratch / "timed"), "--"],
         "launch, Nsight Systems (us)": [*nsys, str(scratch / "nsys")],
         "launch, ktrace --no-timing (us)": [*ktrace, str(scratch / "light"), "--no-timing", "--"],
-    }.items():
-        with workload(prefix + command) as (_, times):
-            samples[name].append((times["end"] - times["start"]) / LAUNCHES * 1e6)
+    }
+    # Short turns, because a machine's speed drifts within seconds by more than the tools differ.
+    with ExitStack() as stack:
+        running = {n: stack.enter_context(Workload(p + command)) for n, p in prefixes.items()}
+        for name, workload in list(running.items()) * TURNS:
+            start, end = workload.measure()
+            samples[name].append((end - start) / LAUNCHES * 1e6)
     with h5py.File(next(scratch.glob("timed/*/trace.h5"))) as trace:
-        if len(trace["launches"]) != LAUNCHES * 11 // 10 or trace.attrs["untimed"]:
+        if len(trace["launches"]) != LAUNCHES * (TURNS + 1) or trace.attrs["untimed"]:
             sys.exit("the trace is incomplete, so its cost means nothing")
 
 
 def measure_capture(build: Path, scratch: Path, samples: Samples) -> None:
     command = [str(build / "testing/workload"), "capture", str(CAPTURE_MIB)]
     run = scratch / "capture"
-    with workload(command) as (pid, _):
-        bare = peak_mib(pid)
+    with Workload(command) as workload:
+        workload.measure()
+        bare = peak_mib(workload.pid)
     variables = {
         "CUDA_INJECTION64_PATH": str(build / "lib/libktrace.so"),
         "KTRACE_OUT": str(run),
         "KTRACE_LAUNCH": "2",
     }
-    with workload(command, variables) as (pid, times):
-        samples["capture, application's pause (s)"].append(times["end"] - times["start"])
-        samples["capture, to closed files (s)"].append(await_capture(run) - times["start"])
+    with Workload(command, variables) as workload:
+        start, end = workload.measure()
+        samples["capture, application's pause (s)"].append(end - start)
+        samples["capture, to closed files (s)"].append(await_capture(run) - start)
         # The pool is shared, and so counted twice.
         samples["capture, added memory (MiB)"].append(
-            peak_mib(pid) - bare + peak_mib(recorder_of(run))
+            peak_mib(workload.pid) - bare + peak_mib(recorder_of(run))
         )
     shutil.rmtree(run)
     tensor = torch.randn(2 * CAPTURE_MIB * MIB // 4, device="cuda")

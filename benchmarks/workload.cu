@@ -1,9 +1,10 @@
-// workload launches COUNT | capture MIB. Prints its measurements as JSON, waits for a line on
-// stdin so that its memory can be measured, and exits.
+// workload launches COUNT | capture MIB. Measures once for each line on stdin, and prints when the
+// work began and ended.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sched.h>
 
 __global__ void empty()
 {
@@ -11,7 +12,8 @@ __global__ void empty()
 
 __global__ void scramble(unsigned long long *x, size_t n)
 {
-    for (size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x; i < n; i += gridDim.x * size_t(blockDim.x)) {
+    for (size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x; i < n;
+         i += gridDim.x * size_t(blockDim.x)) {
         unsigned long long z = (x[i] + i + 1) * 0x9e3779b97f4a7c15;
         z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
         x[i] = z ^ z >> 27;
@@ -25,7 +27,8 @@ static double now()
         std::fprintf(stderr, "%s\n", cudaGetErrorString(error));
         std::exit(1);
     }
-    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch())
+        .count();
 }
 
 static void launch_empty(long count)
@@ -34,26 +37,36 @@ static void launch_empty(long count)
         empty<<<1, 1>>>();
 }
 
+// On the same core in every process, because cores differ by more than the tools do.
+static void pin_this_thread()
+{
+    cpu_set_t allowed, one;
+    sched_getaffinity(0, sizeof(allowed), &allowed);
+    int last = CPU_SETSIZE - 1;
+    while (!CPU_ISSET(last, &allowed))
+        last--;
+    CPU_ZERO(&one);
+    CPU_SET(last, &one);
+    sched_setaffinity(0, sizeof(one), &one);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
-    long number = std::atol(argv[2]);
-    double start;
-    if (std::strcmp(argv[1], "launches") == 0) {
-        launch_empty(number / 10);
-        start = now();
-        launch_empty(number);
-    } else {
-        unsigned long long *x;
-        size_t size = size_t(number) << 20;
-        cudaMalloc(&x, size);
-        cudaMemset(x, 0, size);
-        scramble<<<1024, 256>>>(x, size / 8);
-        start = now();
-        scramble<<<1024, 256>>>(x, size / 8);
+    const bool launches = std::strcmp(argv[1], "launches") == 0;
+    const long number = std::atol(argv[2]);
+    const size_t size = launches ? 0 : size_t(number) << 20;
+    unsigned long long *x = nullptr;
+    cudaMalloc(&x, size);
+    cudaMemset(x, 0, size);
+    auto work = [&] { launches ? launch_empty(number) : scramble<<<1024, 256>>>(x, size / 8); };
+    work();
+    pin_this_thread();
+    std::printf("ready\n");
+    while (std::fflush(stdout), std::getchar() == '\n') {
+        double start = now();
+        work();
+        std::printf("times %.6f %.6f\n", start, now());
     }
-    std::printf("{\"start\": %.6f, \"end\": %.6f}\n", start, now());
-    std::fflush(stdout);
-    std::getchar();
 }

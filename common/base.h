@@ -54,12 +54,16 @@ void kt_poll_pause(uint64_t since);
 bool kt_all_zero(const void *data, size_t size);
 
 /* A growing array. All zeros is the empty array; free(items) ends it. */
-#define KT_ARRAY(type) struct { type *items; size_t count, capacity; }
-#define KT_EACH(item, array) \
-    for (__typeof__(&*(array).items) item = (array).items; \
+#define KT_ARRAY(type)                                                                             \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+#define KT_EACH(item, array)                                                                       \
+    for (__typeof__(&*(array).items) item = (array).items;                                         \
          (item) && (item) != (array).items + (array).count; (item)++)
 /* Appends `n` zeroed items and gives the first of them, or NULL when memory runs out. */
-#define KT_EXTEND(array, n) \
+#define KT_EXTEND(array, n)                                                                        \
     ((__typeof__((array).items))kt_array_extend(&(array), sizeof(__typeof__(*(array).items)), (n)))
 #define KT_PUSH(array) KT_EXTEND(array, 1)
 void *kt_array_extend(void *array, size_t item_size, size_t n);

@@ -8,7 +8,10 @@
 #define ADDRESS_LIMIT ((uint64_t)1 << 57)
 #define GAP_LIMIT 32
 
-#define SECTION(member, layout) { #member, offsetof(struct kt_capture, member), &(layout) }
+#define SECTION(member, layout)                                                                    \
+    {                                                                                              \
+#member, offsetof(struct kt_capture, member), &(layout)                                    \
+    }
 
 const struct kt_section kt_sections[] = {
     SECTION(parameters, kt_parameter_layout),
@@ -24,7 +27,8 @@ const struct kt_section kt_sections[] = {
 };
 const size_t kt_section_count = KT_COUNT(kt_sections);
 
-struct kt_any_array kt_section_rows(const struct kt_capture *capture, const struct kt_section *section)
+struct kt_any_array kt_section_rows(const struct kt_capture *capture,
+                                    const struct kt_section *section)
 {
     struct kt_any_array rows;
     memcpy(&rows, (const char *)capture + section->offset, sizeof(rows));
@@ -42,13 +46,15 @@ struct kt_blob kt_capture_cubin(const struct kt_capture *capture)
     return (struct kt_blob){ size ? capture->digests.items : NULL, size, "cubin" };
 }
 
-struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer, enum kt_moment moment)
+struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
+                                 enum kt_moment moment)
 {
     const struct kt_buffer *row = &capture->buffers.items[buffer];
     uint64_t first = moment == KT_BEFORE ? row->before : row->after;
     struct kt_blob blob = { .digests = first == KT_ABSENT ? NULL : capture->digests.items + first,
                             .size = row->size };
-    snprintf(blob.name, sizeof(blob.name), "%s/%zu", moment == KT_BEFORE ? "before" : "after", buffer);
+    snprintf(blob.name, sizeof(blob.name), "%s/%zu", moment == KT_BEFORE ? "before" : "after",
+             buffer);
     return blob;
 }
 
@@ -117,16 +123,19 @@ void kt_capture_add_gap(struct kt_capture *capture, enum kt_gap_kind kind, const
 
 static bool holds_digests(const struct kt_capture *capture, uint64_t first, uint64_t size)
 {
-    return first <= capture->digests.count && kt_chunk_count(size) <= capture->digests.count - first;
+    return first <= capture->digests.count &&
+           kt_chunk_count(size) <= capture->digests.count - first;
 }
 
 static bool buffer_is_sound(const struct kt_capture *capture, const struct kt_buffer *buffer)
 {
-    bool named = buffer->memory == KT_MEMORY_VARIABLE || buffer->memory == KT_MEMORY_FOREIGN_VARIABLE;
-    size_t sources = buffer->reason == KT_REASON_ARGUMENT || buffer->reason == KT_REASON_ARGUMENT_END
-                         ? capture->parameters.count
-                     : buffer->reason == KT_REASON_TEXTURE ? capture->textures.count
-                                                           : capture->buffers.count;
+    bool named =
+        buffer->memory == KT_MEMORY_VARIABLE || buffer->memory == KT_MEMORY_FOREIGN_VARIABLE;
+    size_t sources =
+        buffer->reason == KT_REASON_ARGUMENT || buffer->reason == KT_REASON_ARGUMENT_END
+            ? capture->parameters.count
+        : buffer->reason == KT_REASON_TEXTURE ? capture->textures.count
+                                              : capture->buffers.count;
     return buffer->size && buffer->size < ADDRESS_LIMIT && buffer->address < ADDRESS_LIMIT &&
            buffer->from < sources &&
            (named ? buffer->name > 0 && (size_t)buffer->name < capture->names.count
@@ -146,8 +155,9 @@ static int check_buffers(const struct kt_capture *capture, struct kt_error *err)
             return kt_fail(err, "buffer %td is described wrongly", buffer - capture->buffers.items);
     }
     KT_EACH (pointer, capture->code_pointers) {
-        const struct kt_buffer *buffer =
-            pointer->buffer < capture->buffers.count ? &capture->buffers.items[pointer->buffer] : NULL;
+        const struct kt_buffer *buffer = pointer->buffer < capture->buffers.count
+                                             ? &capture->buffers.items[pointer->buffer]
+                                             : NULL;
         if (!buffer || buffer->memory != KT_MEMORY_VARIABLE || buffer->size < 8 ||
             pointer->offset > buffer->size - 8)
             return kt_fail(err, "a code pointer lies outside the variables");
@@ -165,7 +175,8 @@ static int check_textures(const struct kt_capture *capture, struct kt_error *err
                                array - capture->arrays.items);
     KT_EACH (texture, capture->textures)
         if (texture->array < -1 || texture->array >= (ptrdiff_t)capture->arrays.count)
-            return kt_fail(err, "texture %td names a missing array", texture - capture->textures.items);
+            return kt_fail(err, "texture %td names a missing array",
+                           texture - capture->textures.items);
     return 0;
 }
 
@@ -176,7 +187,8 @@ int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)
     if (capture->info.chunk_size != KT_CHUNK_SIZE)
         return kt_fail(err, "its chunk size is %u, not %u", capture->info.chunk_size,
                        (unsigned)KT_CHUNK_SIZE);
-    if (capture->info.cubin_size > 4 * KT_GIB || !holds_digests(capture, 0, capture->info.cubin_size))
+    if (capture->info.cubin_size > 4 * KT_GIB ||
+        !holds_digests(capture, 0, capture->info.cubin_size))
         return kt_fail(err, "its cubin is described wrongly");
     if (capture->arguments.count > KT_ARGUMENT_LIMIT || capture->launch_attributes.count > 64 ||
         capture->function_attributes.count > 64)

@@ -31,7 +31,8 @@ struct kt_section {
 extern const struct kt_section kt_sections[];
 extern const size_t kt_section_count;
 
-struct kt_any_array kt_section_rows(const struct kt_capture *capture, const struct kt_section *section);
+struct kt_any_array kt_section_rows(const struct kt_capture *capture,
+                                    const struct kt_section *section);
 void *kt_section_extend(struct kt_capture *capture, const struct kt_section *section, size_t rows);
 
 /* A run of bytes that a capture holds, as the digests of its chunks. */
@@ -42,7 +43,8 @@ struct kt_blob {
 };
 
 struct kt_blob kt_capture_cubin(const struct kt_capture *capture);
-struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer, enum kt_moment moment);
+struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
+                                 enum kt_moment moment);
 /* False also when the capture holds no output. */
 bool kt_capture_changed(const struct kt_capture *capture, size_t buffer);
 /* The bytes of its packed form, uncompressed. */

@@ -47,6 +47,9 @@ void kt_channel_commit(struct kt_channel *channel, size_t size)
 {
     uint64_t head = atomic_load_explicit(&channel->head, memory_order_relaxed);
     atomic_store_explicit(&channel->head, head + kt_record_span(size), memory_order_release);
+    /* The ring is larger than a core's cache, and the next launch should not wait for memory. */
+    for (size_t ahead = 64; ahead <= 256; ahead += 64)
+        __builtin_prefetch(record_at(channel, head + kt_record_span(size) + ahead), 1);
 }
 
 const struct kt_record *kt_channel_peek(struct kt_channel *channel)
@@ -60,7 +63,8 @@ const struct kt_record *kt_channel_peek(struct kt_channel *channel)
 void kt_channel_consume(struct kt_channel *channel, const struct kt_record *record)
 {
     uint64_t tail = atomic_load_explicit(&channel->tail, memory_order_relaxed);
-    atomic_store_explicit(&channel->tail, tail + kt_record_span(record->size), memory_order_release);
+    atomic_store_explicit(&channel->tail, tail + kt_record_span(record->size),
+                          memory_order_release);
 }
 
 bool kt_channel_is_held(pthread_mutex_t *mutex)

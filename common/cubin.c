@@ -147,9 +147,11 @@ static int read_slots(struct kt_cubin *cubin, const struct image *image, const E
     size_t entry_size = table->sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
     Elf64_Rela entry;
     for (uint64_t i = 0; read_entry(image, table, i, &entry, entry_size); i++) {
-        struct kt_cubin_variable place = { .section = table->sh_info, .offset = entry.r_offset, .size = 8 };
-        const struct kt_cubin_variable *variable =
-            bsearch(&place, cubin->variables.items, cubin->variables.count, sizeof(place), by_holder);
+        struct kt_cubin_variable place = { .section = table->sh_info,
+                                           .offset = entry.r_offset,
+                                           .size = 8 };
+        const struct kt_cubin_variable *variable = bsearch(
+            &place, cubin->variables.items, cubin->variables.count, sizeof(place), by_holder);
         Elf64_Sym target;
         if (!variable ||
             !read_entry(image, &image->symbols, ELF64_R_SYM(entry.r_info), &target, sizeof(target)))
@@ -174,7 +176,8 @@ int kt_cubin_read(struct kt_cubin *cubin, const void *bytes, size_t size, struct
         return -1;
     if (!cubin->variables.count)
         return 0;
-    qsort(cubin->variables.items, cubin->variables.count, sizeof(*cubin->variables.items), by_place);
+    qsort(cubin->variables.items, cubin->variables.count, sizeof(*cubin->variables.items),
+          by_place);
     Elf64_Shdr table, target;
     for (uint64_t i = 0; read_section(&image, i, &table); i++)
         if ((table.sh_type == SHT_RELA || table.sh_type == SHT_REL) &&

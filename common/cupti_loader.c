@@ -40,8 +40,10 @@ int kt_cupti_load(struct kt_error *err)
     for (size_t i = 0; !library && i < KT_COUNT(roots); i++)
         library = open_under(roots[i], name);
     if (!library)
-        return kt_cannot(err, "cannot find %s, which comes with the CUDA %d toolkit; set CUDA_HOME "
-                         "or add its folder to LD_LIBRARY_PATH", name, CUDA_VERSION / 1000);
+        return kt_cannot(err,
+                         "cannot find %s, which comes with the CUDA %d toolkit; set CUDA_HOME "
+                         "or add its folder to LD_LIBRARY_PATH",
+                         name, CUDA_VERSION / 1000);
     struct link_map *map;
     kt_cupti.library = library;
     kt_cupti.path = dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "CUPTI";

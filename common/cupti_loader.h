@@ -7,11 +7,12 @@
 
 #include "common/error.h"
 
-#define KT_CUPTI_FUNCTIONS(X) \
-    X(cuptiGetVersion) X(cuptiGetResultString) X(cuptiSubscribe) X(cuptiUnsubscribe) \
-    X(cuptiEnableCallback) X(cuptiGetStreamIdEx) X(cuptiGetDeviceId) \
-    X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityFlushAll) \
-    X(cuptiActivityGetNextRecord)
+#define KT_CUPTI_FUNCTIONS(X)                                                                      \
+    X(cuptiGetVersion)                                                                             \
+    X(cuptiGetResultString) X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiEnableCallback)           \
+        X(cuptiGetStreamIdEx) X(cuptiGetDeviceId) X(cuptiActivityRegisterCallbacks)                \
+            X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord)          \
+                X(cuptiActivitySetAttribute)
 
 struct kt_cupti {
 #define KT_MEMBER(name) __typeof__(name) *(name);
@@ -27,6 +28,7 @@ extern struct kt_cupti kt_cupti;
 int kt_cupti_load(struct kt_error *err);
 int kt_cupti_check(CUptiResult result, const char *call, struct kt_error *err);
 
-#define KT_CUPTI(err, function, ...) kt_cupti_check(kt_cupti.function(__VA_ARGS__), #function, (err))
+#define KT_CUPTI(err, function, ...)                                                               \
+    kt_cupti_check(kt_cupti.function(__VA_ARGS__), #function, (err))
 
 #endif

@@ -22,7 +22,8 @@ int kt_driver_load(struct kt_error *err)
     for (size_t i = 0; i < sizeof(symbols) / sizeof(*symbols); i++) {
         void *function = dlsym(library, symbols[i].name);
         if (!function)
-            return kt_cannot(err, "the NVIDIA driver has no %s: ktrace needs one for CUDA 12.4 or later",
+            return kt_cannot(err,
+                             "the NVIDIA driver has no %s: ktrace needs one for CUDA 12.4 or later",
                              symbols[i].name);
         memcpy((char *)&kt_cu + symbols[i].offset, &function, sizeof(function));
     }
@@ -55,8 +56,10 @@ int kt_driver_check(CUresult result, const char *call, struct kt_error *err)
 int kt_driver_capability(CUdevice device, uint32_t *capability, struct kt_error *err)
 {
     int major, minor;
-    if (KT_CU(err, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) < 0 ||
-        KT_CU(err, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device) < 0)
+    if (KT_CU(err, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+              device) < 0 ||
+        KT_CU(err, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+              device) < 0)
         return -1;
     *capability = (uint32_t)(major * 10 + minor);
     return 0;
@@ -66,7 +69,8 @@ CUresult kt_driver_await(CUevent event, uint64_t limit)
 {
     uint64_t start = kt_steady_clock();
     CUresult result;
-    while ((result = kt_cu.cuEventQuery(event)) == CUDA_ERROR_NOT_READY && kt_steady_clock() - start < limit)
+    while ((result = kt_cu.cuEventQuery(event)) == CUDA_ERROR_NOT_READY &&
+           kt_steady_clock() - start < limit)
         kt_poll_pause(start);
     return result;
 }
@@ -103,9 +107,12 @@ const char *kt_launch_attribute_name(unsigned id)
 const char *kt_function_setting_name(unsigned id)
 {
     static const char *const names[] = {
-        FUNCTION(MAX_DYNAMIC_SHARED_SIZE_BYTES),  FUNCTION(PREFERRED_SHARED_MEMORY_CARVEOUT),
-        FUNCTION(REQUIRED_CLUSTER_WIDTH),         FUNCTION(REQUIRED_CLUSTER_HEIGHT),
-        FUNCTION(REQUIRED_CLUSTER_DEPTH),         FUNCTION(NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
+        FUNCTION(MAX_DYNAMIC_SHARED_SIZE_BYTES),
+        FUNCTION(PREFERRED_SHARED_MEMORY_CARVEOUT),
+        FUNCTION(REQUIRED_CLUSTER_WIDTH),
+        FUNCTION(REQUIRED_CLUSTER_HEIGHT),
+        FUNCTION(REQUIRED_CLUSTER_DEPTH),
+        FUNCTION(NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
         FUNCTION(CLUSTER_SCHEDULING_POLICY_PREFERENCE),
     };
     return id < KT_COUNT(names) ? names[id] : NULL;

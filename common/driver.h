@@ -9,21 +9,26 @@
 
 /* cuda.h renames many of these by macro (cuMemAlloc to cuMemAlloc_v2). Members, calls and symbol
  * names all pass through those macros, so they agree. */
-#define KT_DRIVER_FUNCTIONS(X) \
-    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetCount) \
-    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent) \
-    X(cuCtxSetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxSetLimit) \
-    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) \
-    X(cuLibraryGetModule) X(cuKernelGetFunction) X(cuKernelGetName) X(cuKernelGetParamInfo) \
-    X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncGetModule) X(cuFuncLoad) X(cuFuncGetAttribute) \
-    X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuLaunchKernelEx) \
-    X(cuMemAlloc) X(cuMemHostAlloc) X(cuMemHostRegister) X(cuMemHostGetDevicePointer) \
-    X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemMap) X(cuMemSetAccess) \
-    X(cuMemGetAccess) X(cuMemGetAllocationGranularity) X(cuPointerGetAttribute) \
-    X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) \
-    X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) X(cuStreamSynchronize) \
-    X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize) \
-    X(cuThreadExchangeStreamCaptureMode)
+#define KT_DRIVER_FUNCTIONS(X)                                                                     \
+    X(cuInit)                                                                                      \
+    X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetCount) X(                  \
+        cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent)    \
+        X(cuCtxSetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetDevice) X(             \
+            cuCtxGetLimit) X(cuCtxSetLimit) X(cuModuleLoadData) X(cuModuleUnload)                  \
+            X(cuModuleGetFunction) X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) X(             \
+                cuLibraryGetModule) X(cuKernelGetFunction) X(cuKernelGetName)                      \
+                X(cuKernelGetParamInfo) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncGetModule)  \
+                    X(cuFuncLoad) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel) X( \
+                        cuLaunchKernelEx) X(cuMemAlloc) X(cuMemHostAlloc) X(cuMemHostRegister)     \
+                        X(cuMemHostGetDevicePointer) X(cuMemAddressReserve) X(cuMemAddressFree)    \
+                            X(cuMemCreate) X(cuMemMap) X(cuMemSetAccess) X(cuMemGetAccess)         \
+                                X(cuMemGetAllocationGranularity) X(cuPointerGetAttribute)          \
+                                    X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD8Async)   \
+                                        X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
+                                            X(cuStreamSynchronize) X(cuEventCreate)                \
+                                                X(cuEventRecord) X(cuEventQuery)                   \
+                                                    X(cuEventSynchronize)                          \
+                                                        X(cuThreadExchangeStreamCaptureMode)
 
 struct kt_driver {
 #define KT_MEMBER(name) __typeof__(name) *(name);

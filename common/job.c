@@ -18,7 +18,8 @@ static const char *variable(const char *name)
 int32_t kt_job_rank(void)
 {
     /* The innermost launcher first: torchrun may run under mpirun, and either under Slurm. */
-    static const char *const names[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID" };
+    static const char *const names[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                         "SLURM_PROCID" };
     for (size_t i = 0; i < KT_COUNT(names); i++) {
         const char *text = variable(names[i]);
         char *end;
@@ -83,7 +84,8 @@ static void describe_tree(pid_t pid, char *text, size_t size)
     char boot[64];
     while (began_with(pid, "TORCHELASTIC_RUN_ID=") && parent_of(pid) > 0)
         pid = parent_of(pid); /* up to torchrun itself */
-    while (began_with(parent_of(pid), "CUDA_INJECTION64_PATH=") && !starts_jobs(parent_of(pid), pid))
+    while (began_with(parent_of(pid), "CUDA_INJECTION64_PATH=") &&
+           !starts_jobs(parent_of(pid), pid))
         pid = parent_of(pid);
     read_line("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
     snprintf(text, size, "%s %d %" PRIu64, boot, pid, stat_field(pid, 22));
@@ -101,7 +103,8 @@ static bool describe_launcher(char *text, size_t size)
     else if (*variable("SLURM_STEP_ID") && strtol(variable("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1)
         snprintf(text, size, "slurm %s.%s", variable("SLURM_JOB_ID"), variable("SLURM_STEP_ID"));
     else if (*run && several_hosts)
-        snprintf(text, size, "torchrun %s %s:%s", run, variable("MASTER_ADDR"), variable("MASTER_PORT"));
+        snprintf(text, size, "torchrun %s %s:%s", run, variable("MASTER_ADDR"),
+                 variable("MASTER_PORT"));
     else
         return false;
     return true;

@@ -9,10 +9,10 @@
 
 struct kt_name {
     char *mangled;
-    char *full;      /* void img::blur<float>(float const*, int) */
-    char *qualified; /* img::blur<float> */
-    char *bare;      /* blur */
-    bool typed;      /* false for extern "C" kernels, whose names hold no types */
+    char *full;                  /* void img::blur<float>(float const*, int) */
+    char *qualified;             /* img::blur<float> */
+    char *bare;                  /* blur */
+    bool typed;                  /* false for extern "C" kernels, whose names hold no types */
     KT_ARRAY(char *) parameters; /* "float const*", "int" */
 };
 

@@ -83,9 +83,10 @@ int kt_parse_size(const char *text, uint64_t *bytes, struct kt_error *err)
 {
     /* GB means GiB, as it does on a GPU's box. */
     static const struct unit units[] = {
-        { "", 1 },       { "B", 1 },       { "K", 0x1p10 },   { "KB", 0x1p10 }, { "KiB", 0x1p10 },
-        { "M", 0x1p20 }, { "MB", 0x1p20 }, { "MiB", 0x1p20 }, { "G", 0x1p30 },  { "GB", 0x1p30 },
-        { "GiB", 0x1p30 }, { "T", 0x1p40 }, { "TB", 0x1p40 }, { "TiB", 0x1p40 },
+        { "", 1 },         { "B", 1 },        { "K", 0x1p10 },   { "KB", 0x1p10 },
+        { "KiB", 0x1p10 }, { "M", 0x1p20 },   { "MB", 0x1p20 },  { "MiB", 0x1p20 },
+        { "G", 0x1p30 },   { "GB", 0x1p30 },  { "GiB", 0x1p30 }, { "T", 0x1p40 },
+        { "TB", 0x1p40 },  { "TiB", 0x1p40 },
     };
     if (!take_quantity(text, units, KT_COUNT(units), bytes))
         return kt_fail(err, "'%s' is not a size such as 64M or 1.5 GiB", text);
@@ -94,7 +95,9 @@ int kt_parse_size(const char *text, uint64_t *bytes, struct kt_error *err)
 
 int kt_parse_seconds(const char *text, uint64_t *nanoseconds, struct kt_error *err)
 {
-    static const struct unit units[] = { { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "min", 6e10 } };
+    static const struct unit units[] = {
+        { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "min", 6e10 }
+    };
     uint64_t value;
     if (!take_quantity(text, units, KT_COUNT(units), &value) || !value)
         return kt_fail(err, "'%s' is not a time above zero, such as 10, 0.5 or 200ms", text);
@@ -245,18 +248,28 @@ static int parse_switch(const char *text, void *field, struct kt_error *err)
 #define FIELD(member) offsetof(struct kt_options, member)
 
 const struct kt_option kt_option_table[] = {
-    { "out", 'o', "RUN", "the run's folder (default: a new ktrace-N here)", FIELD(out), parse_path, false },
-    { "force", 0, NULL, "replace another job's run in that folder", FIELD(force), parse_switch, false },
+    { "out", 'o', "RUN", "the run's folder (default: a new ktrace-N here)", FIELD(out), parse_path,
+      false },
+    { "force", 0, NULL, "replace another job's run in that folder", FIELD(force), parse_switch,
+      false },
     { "share", 0, NULL, "let other users read the run", FIELD(share), parse_switch, false },
-    { "kernel", 'k', "NAME", "capture this kernel: a name, a mangled name or regex:EXPR", FIELD(kernel), parse_kernel, true },
-    { "nth", 'n', "LIST", "which of its launches: 3, 3,7, 10-20 or all (default 1)", FIELD(nth), parse_list, true },
-    { "launch", 0, "LIST", "capture by the id that 'ktrace ls' shows", FIELD(launch), parse_list, true },
+    { "kernel", 'k', "NAME", "capture this kernel: a name, a mangled name or regex:EXPR",
+      FIELD(kernel), parse_kernel, true },
+    { "nth", 'n', "LIST", "which of its launches: 3, 3,7, 10-20 or all (default 1)", FIELD(nth),
+      parse_list, true },
+    { "launch", 0, "LIST", "capture by the id that 'ktrace ls' shows", FIELD(launch), parse_list,
+      true },
     { "count", 'c', "N", "stop capturing after N captures", FIELD(count), parse_count, true },
-    { "kill", 0, NULL, "end the application after the last capture", FIELD(kill), parse_switch, false },
-    { "memory", 0, "WHICH", "save 'reachable' memory (default) or 'all'", FIELD(all_memory), parse_memory, false },
-    { "wait", 0, "SECONDS", "the deadline of any wait for the GPU (default 10)", FIELD(wait), parse_wait, false },
-    { "pool", 0, "SIZE", "pinned memory that captures stream through (default 128M)", FIELD(pool), parse_pool, false },
-    { "no-timing", 0, NULL, "the lightest trace, with no GPU times", FIELD(no_timing), parse_switch, false },
+    { "kill", 0, NULL, "end the application after the last capture", FIELD(kill), parse_switch,
+      false },
+    { "memory", 0, "WHICH", "save 'reachable' memory (default) or 'all'", FIELD(all_memory),
+      parse_memory, false },
+    { "wait", 0, "SECONDS", "the deadline of any wait for the GPU (default 10)", FIELD(wait),
+      parse_wait, false },
+    { "pool", 0, "SIZE", "pinned memory that captures stream through (default 128M)", FIELD(pool),
+      parse_pool, false },
+    { "no-timing", 0, NULL, "the lightest trace, with no GPU times", FIELD(no_timing), parse_switch,
+      false },
 };
 const size_t kt_option_count = KT_COUNT(kt_option_table);
 
@@ -311,8 +324,8 @@ int kt_options_check(const struct kt_options *options, struct kt_error *err)
     if (!kt_options_select_any(options))
         return kt_fail(err, "--kill needs something to capture: add --kernel or --launch");
     uint64_t nth = kt_list_last(&options->nth), launch = kt_list_last(&options->launch);
-    bool endless = (nth == UINT64_MAX || launch == UINT64_MAX) &&
-                   (!nth || nth == UINT64_MAX) && (!launch || launch == UINT64_MAX);
+    bool endless = (nth == UINT64_MAX || launch == UINT64_MAX) && (!nth || nth == UINT64_MAX) &&
+                   (!launch || launch == UINT64_MAX);
     if (endless && !options->count)
         return kt_fail(err, "--kill cannot tell which capture of 'all' is the last: add --count");
     return 0;

@@ -1,4 +1,5 @@
-/* The options of a recording. One table serves `ktrace run`, its help and the KTRACE_* variables. */
+/* The options of a recording. One table serves `ktrace run`, its help and the KTRACE_* variables.
+ */
 #ifndef KT_OPTIONS_H
 #define KT_OPTIONS_H
 

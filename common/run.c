@@ -38,7 +38,8 @@ static bool names_process(const char *folder, const char *name)
 {
     char path[PATH_MAX];
     struct kt_error ignored;
-    return name[0] != '.' && kt_path(path, &ignored, "%s/%s", folder, name) == 0 && kt_run_is_process(path);
+    return name[0] != '.' && kt_path(path, &ignored, "%s/%s", folder, name) == 0 &&
+           kt_run_is_process(path);
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -60,7 +61,8 @@ static int list(const char *folder, bool (*wanted)(const char *, const char *),
     if (count < 0)
         return kt_fail(err, "cannot read '%s': %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
-        if (wanted(folder, entries[i]->d_name) && kt_texts_add(names, entries[i]->d_name, NAME_MAX) < 0)
+        if (wanted(folder, entries[i]->d_name) &&
+            kt_texts_add(names, entries[i]->d_name, NAME_MAX) < 0)
             status = kt_no_memory(err);
         free(entries[i]);
     }
@@ -89,7 +91,8 @@ int kt_run_capture_path(char path[PATH_MAX], const char *process_folder, uint64_
     for (char *c = label; *c; c++)
         if (!isalnum((unsigned char)*c))
             *c = '_';
-    return kt_path(path, err, "%s/" KT_CAPTURES_FOLDER "/%" PRIu64 "-%s.h5", process_folder, id, label);
+    return kt_path(path, err, "%s/" KT_CAPTURES_FOLDER "/%" PRIu64 "-%s.h5", process_folder, id,
+                   label);
 }
 
 uint64_t kt_run_capture_id(const char *file_name)
@@ -124,7 +127,8 @@ static bool names_own_file(const char *folder, const char *name)
 }
 
 /* Only files that ktrace names so: whatever else someone has put there stays, with its folder. */
-static int remove_own_files(const char *run, const char *process, const char *part, struct kt_error *err)
+static int remove_own_files(const char *run, const char *process, const char *part,
+                            struct kt_error *err)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     struct kt_texts names = { 0 };
@@ -135,7 +139,8 @@ static int remove_own_files(const char *run, const char *process, const char *pa
         return 0;
     int status = list(folder, names_own_file, &names, err);
     KT_EACH (name, names)
-        if (status == 0 && (status = kt_path(path, err, "%s/%s", folder, *name)) == 0 && unlink(path) < 0)
+        if (status == 0 && (status = kt_path(path, err, "%s/%s", folder, *name)) == 0 &&
+            unlink(path) < 0)
             status = kt_fail(err, "cannot remove '%s': %s", path, strerror(errno));
     kt_texts_free(&names);
     rmdir(folder);
@@ -178,9 +183,12 @@ static enum claim take_over(int fd, const char *run, const struct kt_job *job, b
     enum claim claim = kt_run_processes(run, &processes, err) < 0 ? CLAIM_FAILED : CLAIM_MADE;
     /* Without a job file, folders that hold a trace.h5 may be anybody's: --force leaves them. */
     if (claim == CLAIM_MADE && processes.count && owned)
-        claim = !force ? CLAIM_TAKEN : remove_processes(run, &processes, err) < 0 ? CLAIM_FAILED : CLAIM_MADE;
+        claim = !force                                       ? CLAIM_TAKEN
+                : remove_processes(run, &processes, err) < 0 ? CLAIM_FAILED
+                                                             : CLAIM_MADE;
     kt_texts_free(&processes);
-    if (claim == CLAIM_MADE && (ftruncate(fd, 0) < 0 || kt_write_at(fd, job->id, strlen(job->id), 0) < 0))
+    if (claim == CLAIM_MADE &&
+        (ftruncate(fd, 0) < 0 || kt_write_at(fd, job->id, strlen(job->id), 0) < 0))
         return kt_fail(err, "cannot write in '%s': %s", run, strerror(errno));
     return claim;
 }
@@ -192,7 +200,9 @@ static enum claim claim_folder(const char *run, const struct kt_job *job, bool f
     if (kt_path(path, err, "%s/" KT_JOB_FILE, run) < 0)
         return CLAIM_FAILED;
     bool existed = access(run, F_OK) == 0;
-    int fd = kt_make_folder(run, err) < 0 ? -2 : open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    int fd = kt_make_folder(run, err) < 0
+                 ? -2
+                 : open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (fd == -1)
         kt_error_set(err, KT_EXIT_BAD_INPUT, "cannot write in '%s': %s", run, strerror(errno));
     if (fd < 0) /* a default name that is another user's is merely taken */
@@ -217,8 +227,10 @@ int kt_run_claim(const struct kt_options *options, const struct kt_job *job, cha
         claim = claim_folder(run, job, false, true, err);
     }
     if (claim == CLAIM_TAKEN)
-        return kt_fail(err, "'%s' holds another job's run; name a new folder, or replace it with "
-                       "--force (KTRACE_FORCE=1)", run);
+        return kt_fail(err,
+                       "'%s' holds another job's run; name a new folder, or replace it with "
+                       "--force (KTRACE_FORCE=1)",
+                       run);
     return claim == CLAIM_MADE ? 0 : -1;
 }
 

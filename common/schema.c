@@ -2,31 +2,35 @@
 
 #include <string.h>
 
-#define WORDS(name, ...) \
-    static const char *const name##_items[] = { __VA_ARGS__ }; \
+#define WORDS(name, ...)                                                                           \
+    static const char *const name##_items[] = { __VA_ARGS__ };                                     \
     const struct kt_words name = { name##_items, KT_COUNT(name##_items) }
 
-WORDS(kt_memory_words, "none", "device", "pitched", "pool", "vmm", "managed", "pinned", "registered",
-      "ipc", "external", "graph", "array", "variable", "foreign_variable", "pageable");
+WORDS(kt_memory_words, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
+      "registered", "ipc", "external", "graph", "array", "variable", "foreign_variable",
+      "pageable");
 WORDS(kt_ending_words, "unknown", "exited", "died", "stopped", "untraced");
 WORDS(kt_event_words, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
       "host_function", "memory_op");
 WORDS(kt_outcome_words, "unknown", "finished", "faulted", "rejected", "timed_out");
-WORDS(kt_reason_words, "argument", "argument_end", "pointer", "module", "neighbour", "texture", "all");
+WORDS(kt_reason_words, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
+      "all");
 WORDS(kt_gap_words, "code", "inputs", "outputs", "overlap", "state");
 
 /* Each layout below defines ROW first. */
-#define NAMED(name, member, type, words) \
-    { name, offsetof(ROW, member), sizeof(((ROW *)0)->member), KT_FIELD_##type, words }
+#define NAMED(name, member, type, words)                                                           \
+    {                                                                                              \
+        name, offsetof(ROW, member), sizeof(((ROW *)0)->member), KT_FIELD_##type, words            \
+    }
 #define FIELD(member, type) NAMED(#member, member, type, NULL)
 #define CHOICE(member, words) NAMED(#member, member, ENUM, &(words))
 #define CALL(member, type) NAMED(#member, call.member, type, NULL)
-#define CALL_FIELDS \
-    CALL(call_start, TIME), CALL(call_end, TIME), CALL(gpu_start, TIME), CALL(gpu_end, TIME), \
-    CALL(call, U32), CALL(status, I32), CALL(correlation, U32), CALL(thread, U32), \
-    CALL(stream, U32), CALL(context, U32), CALL(device, U32), CALL(graph_node, U32)
-#define LAYOUT(name, ...) \
-    static const struct kt_field name##_fields[] = { __VA_ARGS__ }; \
+#define CALL_FIELDS                                                                                \
+    CALL(call_start, TIME), CALL(call_end, TIME), CALL(gpu_start, TIME), CALL(gpu_end, TIME),      \
+        CALL(call, U32), CALL(status, I32), CALL(correlation, U32), CALL(thread, U32),             \
+        CALL(stream, U32), CALL(context, U32), CALL(device, U32), CALL(graph_node, U32)
+#define LAYOUT(name, ...)                                                                          \
+    static const struct kt_field name##_fields[] = { __VA_ARGS__ };                                \
     const struct kt_layout name = { sizeof(ROW), name##_fields, KT_COUNT(name##_fields) }
 
 #define ROW uint8_t
@@ -44,7 +48,8 @@ LAYOUT(kt_parameter_layout, FIELD(offset, U32), FIELD(size, U32));
 #define ROW struct kt_process
 LAYOUT(kt_process_layout, FIELD(started, TIME), FIELD(ended, TIME), FIELD(dropped, U64),
        FIELD(untimed, U64), FIELD(unmatched, U64), FIELD(pid, I32), FIELD(rank, I32),
-       CHOICE(ending, kt_ending_words), FIELD(timing, U32), FIELD(host, TEXT), FIELD(command, TEXT));
+       CHOICE(ending, kt_ending_words), FIELD(timing, U32), FIELD(host, TEXT),
+       FIELD(command, TEXT));
 #undef ROW
 
 #define ROW struct kt_launch_row
@@ -55,12 +60,14 @@ LAYOUT(kt_launch_layout, CALL_FIELDS, FIELD(id, U64), FIELD(nth, U64), FIELD(arg
 
 #define ROW struct kt_event_row
 LAYOUT(kt_event_layout, CALL_FIELDS, FIELD(after_launch, U64), FIELD(address, ADDRESS),
-       FIELD(source, ADDRESS), FIELD(bytes, U64), FIELD(value, ADDRESS), CHOICE(kind, kt_event_words),
-       CHOICE(memory, kt_memory_words), CHOICE(source_memory, kt_memory_words));
+       FIELD(source, ADDRESS), FIELD(bytes, U64), FIELD(value, ADDRESS),
+       CHOICE(kind, kt_event_words), CHOICE(memory, kt_memory_words),
+       CHOICE(source_memory, kt_memory_words));
 #undef ROW
 
 #define ROW struct kt_kernel_row
-LAYOUT(kt_kernel_layout, FIELD(launches, U64), FIELD(first_parameter, U32), FIELD(parameter_count, U32));
+LAYOUT(kt_kernel_layout, FIELD(launches, U64), FIELD(first_parameter, U32),
+       FIELD(parameter_count, U32));
 #undef ROW
 
 #define ROW struct kt_call_name
@@ -69,10 +76,11 @@ LAYOUT(kt_call_name_layout, FIELD(call, U32), FIELD(name, TEXT));
 
 #define ROW struct kt_capture_info
 LAYOUT(kt_capture_info_layout, FIELD(id, U64), FIELD(nth, U64), FIELD(time, TIME),
-       FIELD(cubin_size, U64), FIELD(stack_limit, U64), FIELD(heap_limit, U64), FIELD(grid, U32), FIELD(block, U32), FIELD(shared_bytes, U32),
-       FIELD(graph_node, U32), CHOICE(outcome, kt_outcome_words), FIELD(error, I32),
-       FIELD(compute_capability, U32), FIELD(driver_version, U32), FIELD(pid, I32), FIELD(rank, I32),
-       FIELD(chunk_size, U32), FIELD(error_name, TEXT), FIELD(device, TEXT), FIELD(host, TEXT));
+       FIELD(cubin_size, U64), FIELD(stack_limit, U64), FIELD(heap_limit, U64), FIELD(grid, U32),
+       FIELD(block, U32), FIELD(shared_bytes, U32), FIELD(graph_node, U32),
+       CHOICE(outcome, kt_outcome_words), FIELD(error, I32), FIELD(compute_capability, U32),
+       FIELD(driver_version, U32), FIELD(pid, I32), FIELD(rank, I32), FIELD(chunk_size, U32),
+       FIELD(error_name, TEXT), FIELD(device, TEXT), FIELD(host, TEXT));
 #undef ROW
 
 #define ROW struct kt_launch_attribute
@@ -85,8 +93,9 @@ LAYOUT(kt_function_attribute_layout, FIELD(id, U32), FIELD(value, I32));
 
 #define ROW struct kt_buffer
 LAYOUT(kt_buffer_layout, FIELD(address, ADDRESS), FIELD(size, U64), FIELD(before, U64),
-       FIELD(after, U64), FIELD(from_offset, U64), FIELD(from, U32), CHOICE(reason, kt_reason_words),
-       CHOICE(memory, kt_memory_words), FIELD(name, I32), FIELD(points_to_variables, U32));
+       FIELD(after, U64), FIELD(from_offset, U64), FIELD(from, U32),
+       CHOICE(reason, kt_reason_words), CHOICE(memory, kt_memory_words), FIELD(name, I32),
+       FIELD(points_to_variables, U32));
 #undef ROW
 
 #define ROW struct kt_code_pointer
@@ -94,8 +103,9 @@ LAYOUT(kt_code_pointer_layout, FIELD(buffer, U64), FIELD(offset, U64), FIELD(loa
 #undef ROW
 
 #define ROW struct kt_array_row
-LAYOUT(kt_array_layout, FIELD(width, U64), FIELD(height, U64), FIELD(depth, U64), FIELD(format, U32),
-       FIELD(channels, U32), FIELD(flags, U32), FIELD(levels, U32), FIELD(first_buffer, U32));
+LAYOUT(kt_array_layout, FIELD(width, U64), FIELD(height, U64), FIELD(depth, U64),
+       FIELD(format, U32), FIELD(channels, U32), FIELD(flags, U32), FIELD(levels, U32),
+       FIELD(first_buffer, U32));
 #undef ROW
 
 #define ROW struct kt_texture_row
@@ -109,7 +119,8 @@ LAYOUT(kt_gap_layout, CHOICE(kind, kt_gap_words), FIELD(text, TEXT));
 
 #define ROW struct kt_chunk_row
 LAYOUT(kt_chunk_layout, NAMED("low", digest.low, ADDRESS, NULL),
-       NAMED("high", digest.high, ADDRESS, NULL), FIELD(offset, U64), FIELD(size, U32), FIELD(file, U32));
+       NAMED("high", digest.high, ADDRESS, NULL), FIELD(offset, U64), FIELD(size, U32),
+       FIELD(file, U32));
 #undef ROW
 
 size_t kt_field_unit(const struct kt_field *field)
@@ -123,7 +134,8 @@ size_t kt_field_unit(const struct kt_field *field)
 
 const struct kt_field *kt_layout_check(const struct kt_layout *layout, void *rows, size_t count)
 {
-    for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count; field++) {
+    for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count;
+         field++) {
         if (field->type != KT_FIELD_TEXT && field->type != KT_FIELD_ENUM)
             continue;
         for (size_t i = 0; i < count; i++) {

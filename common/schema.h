@@ -79,8 +79,8 @@ extern const struct kt_layout kt_parameter_layout;
 enum kt_ending {
     KT_ENDING_UNKNOWN, /* still running, or the recorder died too */
     KT_ENDING_EXITED,
-    KT_ENDING_DIED,    /* a signal, _exit() or exec() */
-    KT_ENDING_STOPPED, /* by --kill */
+    KT_ENDING_DIED,     /* a signal, _exit() or exec() */
+    KT_ENDING_STOPPED,  /* by --kill */
     KT_ENDING_UNTRACED, /* ktrace could not work in this process; a note says why */
 };
 extern const struct kt_words kt_ending_words;

@@ -11,9 +11,9 @@ static const struct {
     size_t size;
     bool is_signed;
 } types[] = {
-    [KT_U8] = { "u8", 1, false },   [KT_I8] = { "i8", 1, true },     [KT_U16] = { "u16", 2, false },
-    [KT_I16] = { "i16", 2, true },  [KT_U32] = { "u32", 4, false },  [KT_I32] = { "i32", 4, true },
-    [KT_U64] = { "u64", 8, false }, [KT_I64] = { "i64", 8, true },   [KT_F16] = { "f16", 2, true },
+    [KT_U8] = { "u8", 1, false },    [KT_I8] = { "i8", 1, true },    [KT_U16] = { "u16", 2, false },
+    [KT_I16] = { "i16", 2, true },   [KT_U32] = { "u32", 4, false }, [KT_I32] = { "i32", 4, true },
+    [KT_U64] = { "u64", 8, false },  [KT_I64] = { "i64", 8, true },  [KT_F16] = { "f16", 2, true },
     [KT_BF16] = { "bf16", 2, true }, [KT_F32] = { "f32", 4, true },  [KT_F64] = { "f64", 8, true },
 };
 
@@ -57,7 +57,10 @@ static void format_float(struct kt_value_text *out, double value, bool wide)
     char *text = out->text;
     out->finite = isfinite(value);
     if (!out->finite) {
-        snprintf(text, sizeof(out->text), "%s", isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
+        snprintf(text, sizeof(out->text), "%s",
+                 isnan(value) ? "NaN"
+                 : value < 0  ? "-Infinity"
+                              : "Infinity");
         return;
     }
     int length = snprintf(text, sizeof(out->text), "%.*g", wide ? 15 : 7, value);

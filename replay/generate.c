@@ -26,7 +26,8 @@ struct content {
     const struct kt_blob *blob;
 };
 
-static int write_file(const char *name, kt_file_writer *write, struct content content, struct kt_error *err)
+static int write_file(const char *name, kt_file_writer *write, struct content content,
+                      struct kt_error *err)
 {
     char path[PATH_MAX], folder[PATH_MAX];
     if (kt_path(path, err, "%s/%s", content.project->folder, name) < 0 ||
@@ -41,7 +42,8 @@ static int write_embedded(FILE *out, const void *what, struct kt_error *err)
     const struct project *project = ((const struct content *)what)->project;
     const struct kt_embedded *file = ((const struct content *)what)->embedded;
     if (strcmp(file->name, TEMPLATES "replay.cu.in") == 0)
-        return kt_generate_source(out, (const char *)file->bytes, project->study, &project->plan.replay, err);
+        return kt_generate_source(out, (const char *)file->bytes, project->study,
+                                  &project->plan.replay, err);
     fwrite(file->bytes, 1, file->size, out);
     return 0;
 }
@@ -53,11 +55,14 @@ static int write_blob(FILE *out, const void *what, struct kt_error *err)
     const struct kt_blob *blob = ((const struct content *)what)->blob;
     void *chunk = malloc(KT_CHUNK_SIZE);
     int status = chunk ? 0 : kt_no_memory(err);
-    for (uint64_t i = 0, count = kt_chunk_count(blob->size); status == 0 && i < count && !ferror(out); i++) {
+    for (uint64_t i = 0, count = kt_chunk_count(blob->size);
+         status == 0 && i < count && !ferror(out); i++) {
         uint64_t length = kt_chunk_length(blob->size, i);
-        if (kt_digest_is_zero(blob->digests[i]) && i + 1 < count && fseeko(out, (off_t)length, SEEK_CUR) == 0)
+        if (kt_digest_is_zero(blob->digests[i]) && i + 1 < count &&
+            fseeko(out, (off_t)length, SEEK_CUR) == 0)
             continue;
-        status = kt_capture_file_read(project->study->file, blob, i * KT_CHUNK_SIZE, chunk, length, err);
+        status =
+            kt_capture_file_read(project->study->file, blob, i * KT_CHUNK_SIZE, chunk, length, err);
         if (status == 0)
             fwrite(chunk, 1, length, out);
         kt_progress_add(&project->progress, length);
@@ -71,8 +76,9 @@ static int write_memory(struct project *project, size_t buffer, enum kt_moment m
 {
     struct kt_blob blob = kt_capture_memory(project->study->capture, buffer, moment);
     char text[64];
-    if (moment == KT_BEFORE ? kt_all_zero(blob.digests, kt_chunk_count(blob.size) * sizeof(*blob.digests))
-                            : !kt_capture_changed(project->study->capture, buffer))
+    if (moment == KT_BEFORE
+            ? kt_all_zero(blob.digests, kt_chunk_count(blob.size) * sizeof(*blob.digests))
+            : !kt_capture_changed(project->study->capture, buffer))
         return 0;
     snprintf(text, sizeof(text), "data/%zu.%s", buffer, moment == KT_BEFORE ? "before" : "after");
     int index = kt_texts_add(&project->file_names, text, sizeof(text));
@@ -111,7 +117,8 @@ int kt_generate(const char *folder, struct kt_study *study, struct kt_error *err
 {
     struct project project = { .folder = folder, .study = study };
     /* Checked first, so that a damaged capture leaves no half of a project behind. */
-    int status = kt_plan_make(&project.plan, study, err) < 0 ? -1 : kt_capture_file_verify(study->file, err);
+    int status =
+        kt_plan_make(&project.plan, study, err) < 0 ? -1 : kt_capture_file_verify(study->file, err);
     project.progress = kt_progress_begin("writing", kt_capture_packed_size(study->capture));
     if (status == 0)
         status = write_project(&project, err);

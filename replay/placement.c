@@ -41,7 +41,8 @@ static const struct kt_span *span_below(const struct kt_span *spans, size_t coun
 static int list_granules(struct kt_placement *p, const struct kt_replay *replay, uint64_t granule,
                          struct kt_error *err)
 {
-    for (const struct kt_region *r = replay->regions; r < replay->regions + replay->region_count; r++) {
+    for (const struct kt_region *r = replay->regions; r < replay->regions + replay->region_count;
+         r++) {
         if (!is_allocation(r))
             continue;
         struct kt_span *span = KT_PUSH(p->kept);
@@ -68,7 +69,9 @@ static bool reserve_window(uint64_t start, uint64_t end)
 {
     static const struct {
         uint64_t unit, below, above;
-    } attempts[] = { { WINDOW_UNIT, 2 * WINDOW_UNIT, WINDOW_UNIT }, { WINDOW_UNIT, 0, 0 }, { 1, 0, 0 } };
+    } attempts[] = { { WINDOW_UNIT, 2 * WINDOW_UNIT, WINDOW_UNIT },
+                     { WINDOW_UNIT, 0, 0 },
+                     { 1, 0, 0 } };
     for (size_t i = 0; i < KT_COUNT(attempts); i++) {
         uint64_t low = kt_round_down(start, attempts[i].unit);
         low -= low > attempts[i].below ? attempts[i].below : 0;
@@ -92,12 +95,14 @@ int kt_placement_reserve(struct kt_placement *p, const struct kt_replay *replay,
         return kt_no_memory(err);
     if (replay->move)
         return 0;
-    if (KT_CU(err, cuMemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) < 0 ||
+    if (KT_CU(err, cuMemGetAllocationGranularity, &granule, &properties,
+              CU_MEM_ALLOC_GRANULARITY_MINIMUM) < 0 ||
         list_granules(p, replay, granule, err) < 0)
         return -1;
     struct kt_span *spans = p->kept.items;
     for (size_t first = 0, end; first < p->kept.count; first = end) {
-        for (end = first + 1; end < p->kept.count && spans[end].start - spans[end - 1].end < WINDOW_GAP;)
+        for (end = first + 1;
+             end < p->kept.count && spans[end].start - spans[end - 1].end < WINDOW_GAP;)
             end++;
         if (reserve_window(spans[first].start, spans[end - 1].end))
             for (size_t i = first; i < end; i++)
@@ -148,7 +153,8 @@ int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay
     return 0;
 }
 
-static int add_move(struct kt_placement *p, uint64_t start, uint64_t size, uint64_t now, struct kt_error *err)
+static int add_move(struct kt_placement *p, uint64_t start, uint64_t size, uint64_t now,
+                    struct kt_error *err)
 {
     struct kt_span *move = KT_PUSH(p->moves);
     if (!move)
@@ -157,11 +163,14 @@ static int add_move(struct kt_placement *p, uint64_t start, uint64_t size, uint6
     return 0;
 }
 
-static int bind_variable(CUdeviceptr *address, const struct kt_region *region, CUmodule module, struct kt_error *err)
+static int bind_variable(CUdeviceptr *address, const struct kt_region *region, CUmodule module,
+                         struct kt_error *err)
 {
     size_t size;
-    if (KT_CU(err, cuModuleGetGlobal, address, &size, module, region->variable) < 0 || size != region->size)
-        return kt_fail(err, "the cubin has no variable '%s' of %s", region->variable, kt_size_text(region->size).text);
+    if (KT_CU(err, cuModuleGetGlobal, address, &size, module, region->variable) < 0 ||
+        size != region->size)
+        return kt_fail(err, "the cubin has no variable '%s' of %s", region->variable,
+                       kt_size_text(region->size).text);
     return 0;
 }
 
@@ -174,15 +183,18 @@ int kt_placement_bind(struct kt_placement *p, const struct kt_replay *replay, CU
         if (region->variable && bind_variable(&p->addresses[i], region, module, err) < 0)
             return -1;
         /* Those that stayed are listed too: their starts may be the ends of ones that moved. */
-        if (!(region->flags & KT_REGION_ARRAY) && add_move(p, region->address, region->size, p->addresses[i], err) < 0)
+        if (!(region->flags & KT_REGION_ARRAY) &&
+            add_move(p, region->address, region->size, p->addresses[i], err) < 0)
             return -1;
     }
     for (size_t i = 0; i < replay->code_pointer_count; i++) {
         const struct kt_code_pointer *pointer = &replay->code_pointers[i];
         uint64_t now;
-        if (KT_CU(err, cuMemcpyDtoHAsync, &now, p->addresses[pointer->buffer] + pointer->offset, sizeof(now), stream) < 0 ||
+        if (KT_CU(err, cuMemcpyDtoHAsync, &now, p->addresses[pointer->buffer] + pointer->offset,
+                  sizeof(now), stream) < 0 ||
             KT_CU(err, cuStreamSynchronize, stream) < 0 ||
-            (pointer->loaded && now != pointer->loaded && add_move(p, pointer->loaded, 0, now, err) < 0))
+            (pointer->loaded && now != pointer->loaded &&
+             add_move(p, pointer->loaded, 0, now, err) < 0))
             return -1;
     }
     if (p->moves.count)
@@ -195,11 +207,13 @@ uint64_t kt_placement_patch(const struct kt_placement *p, void *data, size_t siz
     uint64_t patches = 0;
     if (!p->moves.count)
         return 0;
-    uint64_t lowest = p->moves.items[0].start, span = p->moves.items[p->moves.count - 1].end - lowest;
+    uint64_t lowest = p->moves.items[0].start,
+             span = p->moves.items[p->moves.count - 1].end - lowest;
     for (size_t at = 0; at + sizeof(uint64_t) <= size; at += step) {
         uint64_t word;
         memcpy(&word, (char *)data + at, sizeof(word));
-        const struct kt_span *move = word - lowest <= span ? span_below(p->moves.items, p->moves.count, word) : NULL;
+        const struct kt_span *move =
+            word - lowest <= span ? span_below(p->moves.items, p->moves.count, word) : NULL;
         if (!move || word > move->end || move->now == move->start)
             continue;
         word += move->now - move->start;

@@ -28,7 +28,8 @@ int kt_placement_allocate(struct kt_placement *placement, const struct kt_replay
 int kt_placement_bind(struct kt_placement *placement, const struct kt_replay *replay,
                       CUmodule module, CUstream stream, struct kt_error *err);
 /* Translates the pointers among the words at multiples of `step`. Returns how many there were. */
-uint64_t kt_placement_patch(const struct kt_placement *placement, void *data, size_t size, size_t step);
+uint64_t kt_placement_patch(const struct kt_placement *placement, void *data, size_t size,
+                            size_t step);
 void kt_placement_free(struct kt_placement *placement);
 
 #endif

@@ -8,7 +8,8 @@ static int read_region(const struct kt_replay *replay, size_t region, enum kt_mo
 {
     struct kt_study *study = replay->source;
     struct kt_blob blob = kt_capture_memory(study->capture, region, moment);
-    if (kt_all_zero(blob.digests + offset / KT_CHUNK_SIZE, kt_chunk_count(size) * sizeof(*blob.digests)))
+    if (kt_all_zero(blob.digests + offset / KT_CHUNK_SIZE,
+                    kt_chunk_count(size) * sizeof(*blob.digests)))
         return 1;
     return kt_capture_file_read(study->file, &blob, offset, data, size, err);
 }
@@ -34,7 +35,8 @@ static void describe_regions(struct kt_region *regions, const struct kt_study *s
             .address = buffer->address,
             .size = buffer->size,
             .type = study->types[i],
-            .variable = buffer->memory == KT_MEMORY_VARIABLE ? capture->names.items[buffer->name] : NULL,
+            .variable =
+                buffer->memory == KT_MEMORY_VARIABLE ? capture->names.items[buffer->name] : NULL,
             .flags = (study->as_loaded[i] ? KT_REGION_AS_LOADED : 0) |
                      (buffer->points_to_variables ? KT_REGION_POINTS_TO_VARIABLES : 0) |
                      (buffer->memory == KT_MEMORY_ARRAY ? KT_REGION_ARRAY : 0),
@@ -50,7 +52,8 @@ int kt_plan_make(struct kt_plan *plan, struct kt_study *study, struct kt_error *
     lack = lack ? lack : kt_capture_gap(capture, KT_GAP_CODE);
     *plan = (struct kt_plan){ 0 };
     if (lack || !study->cubin)
-        return kt_cannot(err, "the capture has no %s: %s", kt_gap_words.items[lack ? lack->kind : KT_GAP_CODE],
+        return kt_cannot(err, "the capture has no %s: %s",
+                         kt_gap_words.items[lack ? lack->kind : KT_GAP_CODE],
                          lack ? lack->text : "it holds no cubin");
     plan->regions = calloc(capture->buffers.count + 1, sizeof(*plan->regions));
     plan->arguments = calloc(capture->parameters.count + 1, sizeof(*plan->arguments));
@@ -58,8 +61,9 @@ int kt_plan_make(struct kt_plan *plan, struct kt_study *study, struct kt_error *
         return kt_no_memory(err);
     describe_regions(plan->regions, study);
     for (size_t i = 0; i < capture->parameters.count; i++)
-        plan->arguments[i] = (struct kt_argument){ capture->arguments.items + capture->parameters.items[i].offset,
-                                                   capture->parameters.items[i].size };
+        plan->arguments[i] =
+            (struct kt_argument){ capture->arguments.items + capture->parameters.items[i].offset,
+                                  capture->parameters.items[i].size };
     plan->replay = (struct kt_replay){
         .kernel = kt_capture_kernel(capture),
         .cubin = study->cubin,

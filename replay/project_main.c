@@ -15,7 +15,8 @@ static int open_beside(const char *name, uint64_t *size, struct kt_error *err)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     struct stat info;
-    if (kt_folder_of("/proc/self/exe", folder, err) < 0 || kt_path(path, err, "%s/%s", folder, name) < 0)
+    if (kt_folder_of("/proc/self/exe", folder, err) < 0 ||
+        kt_path(path, err, "%s/%s", folder, name) < 0)
         return -1;
     int fd = stat(path, &info) < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -36,7 +37,8 @@ static int read_region(const struct kt_replay *replay, size_t index, enum kt_mom
     if (fd < 0)
         return -1;
     if (file_size != region->size)
-        status = kt_fail(err, "'%s' has %" PRIu64 " bytes, not %" PRIu64, name, file_size, region->size);
+        status =
+            kt_fail(err, "'%s' has %" PRIu64 " bytes, not %" PRIu64, name, file_size, region->size);
     else if (kt_read_at(fd, data, size, offset) < 0)
         status = kt_fail(err, "cannot read '%s': %s", name, strerror(errno));
     close(fd);

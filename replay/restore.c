@@ -39,7 +39,8 @@ static int choose_device(struct machine *m, struct kt_error *err)
     for (int i = count; i-- > 0;) {
         CUdevice device;
         uint32_t capability;
-        if (KT_CU(err, cuDeviceGet, &device, i) < 0 || kt_driver_capability(device, &capability, err) < 0)
+        if (KT_CU(err, cuDeviceGet, &device, i) < 0 ||
+            kt_driver_capability(device, &capability, err) < 0)
             return -1;
         if (capability == m->replay->compute_capability)
             m->device = device;
@@ -53,7 +54,8 @@ static void start_afresh(char **argv)
 {
     const char *text = getenv(RESTART_VARIABLE);
     char next[2] = { (char)(text && *text ? *text + 1 : '1'), '\0' };
-    if (argv && next[0] > '0' && next[0] <= '0' + RESTART_LIMIT && setenv(RESTART_VARIABLE, next, 1) == 0)
+    if (argv && next[0] > '0' && next[0] <= '0' + RESTART_LIMIT &&
+        setenv(RESTART_VARIABLE, next, 1) == 0)
         execv("/proc/self/exe", argv);
 }
 
@@ -69,7 +71,9 @@ static int start_machine(struct machine *m, struct kt_error *err)
 {
     const struct kt_replay *replay = m->replay;
     CUcontext context;
-    int missed = choose_device(m, err) < 0 ? -1 : kt_placement_reserve(&m->placement, replay, m->device, err);
+    int missed = choose_device(m, err) < 0
+                     ? -1
+                     : kt_placement_reserve(&m->placement, replay, m->device, err);
     if (missed < 0)
         return -1;
     if (missed) {
@@ -100,10 +104,12 @@ static int set_function_attributes(struct machine *m, struct kt_error *err)
         struct kt_function_attribute attribute = m->replay->function_attributes[i];
         int now;
         if (!kt_function_setting_name(attribute.id) ||
-            kt_cu.cuFuncGetAttribute(&now, attribute.id, m->function) != CUDA_SUCCESS || now == attribute.value)
+            kt_cu.cuFuncGetAttribute(&now, attribute.id, m->function) != CUDA_SUCCESS ||
+            now == attribute.value)
             continue;
         if (KT_CU(err, cuFuncSetAttribute, m->function, attribute.id, attribute.value) < 0)
-            return kt_within(err, "this GPU refuses %d for function attribute %u", attribute.value, attribute.id);
+            return kt_within(err, "this GPU refuses %d for function attribute %u", attribute.value,
+                             attribute.id);
     }
     return 0;
 }
@@ -113,7 +119,8 @@ static int load_code(struct machine *m, struct kt_error *err)
 {
     const struct kt_replay *replay = m->replay;
     uint32_t capability;
-    if ((m->module && KT_CU(err, cuModuleUnload, m->module) < 0) || kt_driver_capability(m->device, &capability, err) < 0)
+    if ((m->module && KT_CU(err, cuModuleUnload, m->module) < 0) ||
+        kt_driver_capability(m->device, &capability, err) < 0)
         return -1;
     if (KT_CU(err, cuModuleLoadData, &m->module, replay->cubin) < 0)
         return kt_within(err, "cannot load a cubin from an sm_%u GPU on this sm_%u one",
@@ -150,7 +157,9 @@ static int restore_slab(struct machine *m, size_t region, uint64_t offset, uint6
     if (m->replay->regions[region].flags & KT_REGION_AS_LOADED)
         return 0;
     struct slab *slab = take_slab(m, err);
-    int zeros = slab ? read_patched(m, region, KT_BEFORE, offset, slab->bytes, size, &report->patches, err) : -1;
+    int zeros =
+        slab ? read_patched(m, region, KT_BEFORE, offset, slab->bytes, size, &report->patches, err)
+             : -1;
     if (zeros)
         return zeros < 0 ? -1 : KT_CU(err, cuMemsetD8Async, address, 0, size, m->stream);
     if (KT_CU(err, cuMemcpyHtoDAsync, address, slab->bytes, size, m->stream) < 0)
@@ -171,10 +180,12 @@ static void note_differences(struct machine *m, size_t region, uint64_t offset, 
     }
     report->differing_bytes += count;
     /* The last slot is taken over by each further region, and not shown if it was. */
-    struct kt_difference *d = &report->differences[kt_min(kt_max(report->differing_regions, 1), KT_DIFFERENCES_KEPT) - 1];
+    struct kt_difference *d =
+        &report->differences[kt_min(kt_max(report->differing_regions, 1), KT_DIFFERENCES_KEPT) - 1];
     if (!report->differing_regions || d->region != region) {
         d = &report->differences[kt_min(++report->differing_regions, KT_DIFFERENCES_KEPT) - 1];
-        uint64_t unit = kt_type_size(m->replay->regions[region].type), element = kt_round_down(first, unit);
+        uint64_t unit = kt_type_size(m->replay->regions[region].type),
+                 element = kt_round_down(first, unit);
         *d = (struct kt_difference){ .region = region, .offset = offset + first };
         memcpy(d->expected, expected + element, kt_min(unit, size - element));
         memcpy(d->got, got + element, kt_min(unit, size - element));
@@ -187,7 +198,8 @@ static int compare_slab(struct machine *m, size_t region, uint64_t offset, uint6
 {
     unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
     uint64_t patches = 0;
-    if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size, m->stream) < 0)
+    if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,
+              m->stream) < 0)
         return -1;
     int zeros = read_patched(m, region, KT_AFTER, offset, expected, size, &patches, err);
     if (zeros < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
@@ -210,7 +222,8 @@ static int each_slab(struct machine *m, const char *what, slab_work *work, struc
     struct kt_progress progress = kt_progress_begin(what, m->total_bytes);
     int status = 0;
     for (size_t i = 0; i < m->replay->region_count; i++)
-        for (uint64_t offset = 0; status == 0 && offset < m->replay->regions[i].size; offset += SLAB) {
+        for (uint64_t offset = 0; status == 0 && offset < m->replay->regions[i].size;
+             offset += SLAB) {
             uint64_t size = kt_min(SLAB, m->replay->regions[i].size - offset);
             status = work(m, i, offset, size, report, err);
             kt_progress_add(&progress, size);
@@ -227,7 +240,8 @@ static int check_arguments(const struct machine *m, struct kt_error *err)
         if (kt_cu.cuFuncGetParamInfo(m->function, i, &offset, &size) != CUDA_SUCCESS)
             size = 0;
         if (size != (i < m->replay->argument_count ? m->replay->arguments[i].size : 0))
-            return kt_fail(err, "argument %zu does not fit the kernel, which takes %zu bytes there", i, size);
+            return kt_fail(err, "argument %zu does not fit the kernel, which takes %zu bytes there",
+                           i, size);
     }
     return 0;
 }
@@ -240,8 +254,10 @@ static void **patch_arguments(const struct machine *m, uint64_t *patches)
     for (size_t i = 0; i < replay->argument_count; i++)
         size += replay->arguments[i].size;
     void **table = calloc(1, size);
-    for (size_t i = 0, at = table_size; table && i < replay->argument_count; at += replay->arguments[i++].size) {
-        table[i] = memcpy((char *)table + at, replay->arguments[i].value, replay->arguments[i].size);
+    for (size_t i = 0, at = table_size; table && i < replay->argument_count;
+         at += replay->arguments[i++].size) {
+        table[i] =
+            memcpy((char *)table + at, replay->arguments[i].value, replay->arguments[i].size);
         *patches += kt_placement_patch(&m->placement, table[i], replay->arguments[i].size, 4);
     }
     return table;
@@ -251,7 +267,8 @@ static CUresult await_kernel(struct machine *m)
 {
     CUresult result = kt_cu.cuEventRecord(m->slabs[0].copied, m->stream);
     if (result == CUDA_SUCCESS)
-        result = kt_driver_await(m->slabs[0].copied, m->replay->wait ? m->replay->wait : 60 * KT_SECOND);
+        result =
+            kt_driver_await(m->slabs[0].copied, m->replay->wait ? m->replay->wait : 60 * KT_SECOND);
     if (result != CUDA_ERROR_NOT_READY)
         kt_cu.cuStreamSynchronize(m->stream); /* brings out what printf() and assert() wrote */
     return result;
@@ -261,8 +278,8 @@ static int launch(struct machine *m, struct kt_report *report, struct kt_error *
 {
     const struct kt_replay *r = m->replay;
     CUlaunchAttribute attributes[64] = { 0 };
-    CUlaunchConfig config = { r->grid[0], r->grid[1], r->grid[2], r->block[0], r->block[1], r->block[2],
-                              r->shared_bytes, m->stream, attributes, 0 };
+    CUlaunchConfig config = { r->grid[0],  r->grid[1],      r->grid[2], r->block[0], r->block[1],
+                              r->block[2], r->shared_bytes, m->stream,  attributes,  0 };
     for (size_t i = 0; i < kt_min(r->launch_attribute_count, KT_COUNT(attributes)); i++) {
         size_t size = kt_launch_attribute_size(r->launch_attributes[i].id);
         attributes[config.numAttrs].id = r->launch_attributes[i].id;
@@ -288,11 +305,13 @@ static int run_once(struct machine *m, struct kt_report *report, struct kt_error
     if (load_code(m, err) < 0 || check_arguments(m, err) < 0 ||
         each_slab(m, "restoring", restore_slab, report, err) < 0 || launch(m, report, err) < 0)
         return -1;
-    return report->error || m->replay->no_output ? 0 : each_slab(m, "comparing", compare_slab, report, err);
+    return report->error || m->replay->no_output
+               ? 0
+               : each_slab(m, "comparing", compare_slab, report, err);
 }
 
-__attribute__((format(printf, 3, 4))) static int conclude(struct kt_report *report, enum kt_verdict verdict,
-                                                          const char *format, ...)
+__attribute__((format(printf, 3, 4))) static int
+conclude(struct kt_report *report, enum kt_verdict verdict, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -302,11 +321,13 @@ __attribute__((format(printf, 3, 4))) static int conclude(struct kt_report *repo
     return 0;
 }
 
-static int judge_failure(const struct kt_replay *replay, struct kt_report *report, const char *doubt)
+static int judge_failure(const struct kt_replay *replay, struct kt_report *report,
+                         const char *doubt)
 {
     const char *name = kt_driver_error_name((CUresult)report->error);
     if (report->error == CUDA_ERROR_NOT_READY)
-        return conclude(report, KT_VERDICT_UNCHECKED, "the kernel had not ended when the wait ran out");
+        return conclude(report, KT_VERDICT_UNCHECKED,
+                        "the kernel had not ended when the wait ran out");
     if (report->error == replay->error)
         return conclude(report, KT_VERDICT_FAULT, "%s, as in the application", name);
     if (replay->error)
@@ -315,9 +336,12 @@ static int judge_failure(const struct kt_replay *replay, struct kt_report *repor
     if (replay->no_output)
         return conclude(report, KT_VERDICT_FAULT, "%s", name);
     if (doubt)
-        return conclude(report, KT_VERDICT_UNCHECKED, "only the replay fails, with %s, but %s", name, doubt);
-    return conclude(report, KT_VERDICT_FAULT, "%s, which the application did not have; the kernel "
-                    "may use memory that no pointer led to (capture with --memory all)", name);
+        return conclude(report, KT_VERDICT_UNCHECKED, "only the replay fails, with %s, but %s",
+                        name, doubt);
+    return conclude(report, KT_VERDICT_FAULT,
+                    "%s, which the application did not have; the kernel "
+                    "may use memory that no pointer led to (capture with --memory all)",
+                    name);
 }
 
 static int judge(struct machine *m, struct kt_report *report, struct kt_error *err)
@@ -331,25 +355,30 @@ static int judge(struct machine *m, struct kt_report *report, struct kt_error *e
     if (replay->no_output)
         return conclude(report, KT_VERDICT_UNCHECKED, "the kernel ran, but %s", replay->no_output);
     if (!report->differing_bytes)
-        return conclude(report, KT_VERDICT_SAME, "%s", replay->changed_bytes ? "" : "the launch changed nothing, so this proves little");
+        return conclude(
+            report, KT_VERDICT_SAME, "%s",
+            replay->changed_bytes ? "" : "the launch changed nothing, so this proves little");
     uint64_t fingerprint = m->fingerprint;
     for (int i = 0; i < RERUNS; i++) {
         struct kt_report again;
         if (run_once(m, &again, err) < 0)
             return -1;
         if (again.error || m->fingerprint != fingerprint)
-            return conclude(report, KT_VERDICT_UNCHECKED,
-                            "the kernel varies by itself: replays of the same inputs differ from each other");
+            return conclude(
+                report, KT_VERDICT_UNCHECKED,
+                "the kernel varies by itself: replays of the same inputs differ from each other");
     }
     if (doubt)
         return conclude(report, KT_VERDICT_UNCHECKED, "the replay differs, but %s", doubt);
-    return conclude(report, KT_VERDICT_DIFFERS, "the replay did not write what the application's launch wrote");
+    return conclude(report, KT_VERDICT_DIFFERS,
+                    "the replay did not write what the application's launch wrote");
 }
 
 int kt_replay_run(const struct kt_replay *replay, struct kt_report *report, struct kt_error *err)
 {
     struct machine m = { .replay = replay };
-    int status = start_machine(&m, err) < 0 || run_once(&m, report, err) < 0 ? -1 : judge(&m, report, err);
+    int status =
+        start_machine(&m, err) < 0 || run_once(&m, report, err) < 0 ? -1 : judge(&m, report, err);
     kt_placement_free(&m.placement);
     return status;
 }

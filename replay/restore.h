@@ -22,8 +22,8 @@ enum kt_region_flag {
 };
 
 struct kt_region {
-    uint64_t address, size; /* in the application */
-    enum kt_type type;      /* for reporting a difference */
+    uint64_t address, size;     /* in the application */
+    enum kt_type type;          /* for reporting a difference */
     const char *before, *after; /* a generated project's files; NULL: zeros, and unchanged */
     const char *variable;       /* its name in the cubin, or NULL */
     unsigned flags;
@@ -50,14 +50,14 @@ struct kt_replay {
         code_pointer_count, array_count, texture_count;
 
     /* What the application's launch did. */
-    int32_t error;           /* the CUresult that it failed with, or 0 */
+    int32_t error; /* the CUresult that it failed with, or 0 */
     uint64_t changed_bytes;
-    const char *no_output;   /* why there is nothing to compare with, or NULL */
-    const char *doubt;       /* why a difference would prove nothing, or NULL */
+    const char *no_output; /* why there is nothing to compare with, or NULL */
+    const char *doubt;     /* why a difference would prove nothing, or NULL */
 
-    bool move;     /* use one fresh allocation for each region, and patch pointers */
-    uint64_t wait; /* nanoseconds that the kernel may take; 0 for a minute */
-    char **argv;   /* to start afresh with if an address is taken; or NULL */
+    bool move;             /* use one fresh allocation for each region, and patch pointers */
+    uint64_t wait;         /* nanoseconds that the kernel may take; 0 for a minute */
+    char **argv;           /* to start afresh with if an address is taken; or NULL */
     void (*settled)(void); /* called once there will be no such new start; or NULL */
 
     /* Fills `data`, and returns 0; or leaves it and returns 1, for zeros; or returns -1. */
@@ -70,8 +70,8 @@ enum kt_verdict { KT_VERDICT_SAME, KT_VERDICT_DIFFERS, KT_VERDICT_FAULT, KT_VERD
 
 struct kt_difference {
     size_t region;
-    uint64_t offset, bytes;             /* of the first byte that differs, and how many do */
-    unsigned char expected[8], got[8];  /* the element that holds that byte */
+    uint64_t offset, bytes;            /* of the first byte that differs, and how many do */
+    unsigned char expected[8], got[8]; /* the element that holds that byte */
 };
 
 #define KT_DIFFERENCES_KEPT 16

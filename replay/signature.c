@@ -51,7 +51,8 @@ static bool is_text(const char *text, size_t length, const char *other)
     return other && strlen(other) == length && memcmp(text, other, length) == 0;
 }
 
-struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t count, size_t index, size_t size)
+struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t count,
+                                              size_t index, size_t size)
 {
     struct kt_argument_type out = { 0 };
     if (!name->typed || name->parameters.count != count)
@@ -64,8 +65,10 @@ struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t
     drop_qualifiers(text, &length);
     for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++) {
         bool whole = is_text(text, length, t->name);
-        bool vector = length && strchr("1234", text[length - 1]) && is_text(text, length - 1, t->vector_stem);
-        if (out.form == KT_FORM_POINTER ? !whole && !vector : !whole || kt_type_size(t->type) != size)
+        bool vector =
+            length && strchr("1234", text[length - 1]) && is_text(text, length - 1, t->vector_stem);
+        if (out.form == KT_FORM_POINTER ? !whole && !vector
+                                        : !whole || kt_type_size(t->type) != size)
             continue;
         out.known = true;
         out.type = t->type;
@@ -79,15 +82,19 @@ struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t
 uint64_t kt_argument_word(const struct kt_capture *capture, size_t index, size_t offset)
 {
     uint64_t word;
-    memcpy(&word, capture->arguments.items + capture->parameters.items[index].offset + offset, sizeof(word));
+    memcpy(&word, capture->arguments.items + capture->parameters.items[index].offset + offset,
+           sizeof(word));
     return word;
 }
 
-struct kt_argument_type kt_signature_captured(const struct kt_name *name, const struct kt_capture *capture, size_t index)
+struct kt_argument_type kt_signature_captured(const struct kt_name *name,
+                                              const struct kt_capture *capture, size_t index)
 {
     size_t size = capture->parameters.items[index].size;
-    struct kt_argument_type type = kt_signature_argument(name, capture->parameters.count, index, size);
-    if (!type.text && size == sizeof(uint64_t) && kt_capture_buffer_at(capture, kt_argument_word(capture, index, 0)) >= 0)
+    struct kt_argument_type type =
+        kt_signature_argument(name, capture->parameters.count, index, size);
+    if (!type.text && size == sizeof(uint64_t) &&
+        kt_capture_buffer_at(capture, kt_argument_word(capture, index, 0)) >= 0)
         type.form = KT_FORM_POINTER;
     return type;
 }
@@ -106,7 +113,8 @@ static ptrdiff_t typed_target(const struct kt_name *name, const struct kt_captur
     return target;
 }
 
-void kt_signature_buffer_types(const struct kt_name *name, const struct kt_capture *capture, enum kt_type *types)
+void kt_signature_buffer_types(const struct kt_name *name, const struct kt_capture *capture,
+                               enum kt_type *types)
 {
     enum kt_type type;
     for (size_t i = 0; i < capture->buffers.count; i++)

@@ -52,13 +52,15 @@ static void fill_signature(const struct source *s)
 static void fill_origin(const struct source *s)
 {
     const struct kt_capture_info *info = &s->study->capture->info;
-    fprintf(s->out, "launch %" PRIu64 " of its process and %" PRIu64 " of this kernel, on ", info->id, info->nth);
+    fprintf(s->out, "launch %" PRIu64 " of its process and %" PRIu64 " of this kernel, on ",
+            info->id, info->nth);
     put_comment(s->out, info->device, 96);
 }
 
 static void put_region(FILE *out, const struct kt_region *region)
 {
-    static const char *const flags[] = { "KT_REGION_AS_LOADED", "KT_REGION_POINTS_TO_VARIABLES", "KT_REGION_ARRAY" };
+    static const char *const flags[] = { "KT_REGION_AS_LOADED", "KT_REGION_POINTS_TO_VARIABLES",
+                                         "KT_REGION_ARRAY" };
     fprintf(out, "    { 0x%" PRIx64 ", %" PRIu64 ", KT_", region->address, region->size);
     for (const char *c = kt_type_name(region->type); *c; c++)
         fputc(toupper((unsigned char)*c), out);
@@ -127,7 +129,8 @@ static void put_attributes(FILE *out, const struct kt_replay *r)
 }
 
 /* Any table of rows, field by field. */
-static void put_table(FILE *out, const char *declaration, const struct kt_layout *layout, const void *rows, size_t count)
+static void put_table(FILE *out, const char *declaration, const struct kt_layout *layout,
+                      const void *rows, size_t count)
 {
     if (!count)
         return;
@@ -136,15 +139,18 @@ static void put_table(FILE *out, const char *declaration, const struct kt_layout
         fprintf(out, "%s %s", f ? "," : "", layout->fields[f].name);
     fprintf(out, "\nstatic const %s[] = {\n", declaration);
     for (size_t i = 0; i < count; i++) {
-        for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count; field++) {
+        for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count;
+             field++) {
             const void *place = (const char *)rows + i * layout->size + field->offset;
             fputs(field == layout->fields ? "    { " : ", ", out);
             if (field->size > kt_field_unit(field))
                 put_words(out, place, field->size / sizeof(uint32_t));
             else if (field->size == sizeof(uint64_t))
-                fprintf(out, field->type == KT_FIELD_ADDRESS ? "0x%" PRIx64 : "%" PRIu64, *(const uint64_t *)place);
+                fprintf(out, field->type == KT_FIELD_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
+                        *(const uint64_t *)place);
             else
-                fputs(kt_value_text(field->type == KT_FIELD_I32 ? KT_I32 : KT_U32, place).text, out);
+                fputs(kt_value_text(field->type == KT_FIELD_I32 ? KT_I32 : KT_U32, place).text,
+                      out);
         }
         fputs(" },\n", out);
     }
@@ -155,7 +161,8 @@ static void fill_tables(const struct source *s)
 {
     const struct kt_replay *r = s->replay;
     put_attributes(s->out, r);
-    put_table(s->out, "kt_code_pointer code_pointers", &kt_code_pointer_layout, r->code_pointers, r->code_pointer_count);
+    put_table(s->out, "kt_code_pointer code_pointers", &kt_code_pointer_layout, r->code_pointers,
+              r->code_pointer_count);
     put_table(s->out, "kt_array_row arrays", &kt_array_layout, r->arrays, r->array_count);
     put_table(s->out, "kt_texture_row textures", &kt_texture_layout, r->textures, r->texture_count);
 }
@@ -176,7 +183,10 @@ static void put_address(const struct source *s, uint64_t address)
 static void put_opaque(const struct source *s, size_t index)
 {
     const struct kt_argument *argument = &s->replay->arguments[index];
-    size_t unit = argument->size % 8 == 0 ? 8 : argument->size % 4 == 0 ? 4 : 1, count = argument->size / unit;
+    size_t unit = argument->size % 8 == 0   ? 8
+                  : argument->size % 4 == 0 ? 4
+                                            : 1,
+           count = argument->size / unit;
     size_t per_line = unit == 1 ? 12 : 4, shown = count;
     while (shown > 1 && kt_all_zero((const char *)argument->value + (shown - 1) * unit, unit))
         shown--;
@@ -197,7 +207,9 @@ static void put_opaque(const struct source *s, size_t index)
 /* False for a value that no literal gives back bit for bit. */
 static bool put_number(const struct source *s, size_t index, struct kt_argument_type type)
 {
-    static const char *const suffixes[KT_F64 + 1] = { [KT_U32] = "u", [KT_U64] = "ull", [KT_I64] = "ll", [KT_F32] = "f" };
+    static const char *const suffixes[KT_F64 + 1] = {
+        [KT_U32] = "u", [KT_U64] = "ull", [KT_I64] = "ll", [KT_F32] = "f"
+    };
     struct kt_value_text value = kt_value_text(type.type, s->replay->arguments[index].value);
     bool is_bool = type.c_name && strcmp(type.c_name, "bool") == 0;
     if (!type.c_name || !value.finite || strcmp(value.text, "-9223372036854775808") == 0 ||
@@ -227,7 +239,8 @@ static void put_argument(const struct source *s, size_t index)
         fputs(" // ", s->out);
         put_comment(s->out, type.text, 120);
         if (type.form == KT_FORM_NUMBER)
-            fprintf(s->out, ": %s", kt_value_text(type.type, s->replay->arguments[index].value).text);
+            fprintf(s->out, ": %s",
+                    kt_value_text(type.type, s->replay->arguments[index].value).text);
     }
     fputc('\n', s->out);
 }
@@ -283,13 +296,18 @@ static void fill_settings(const struct source *s)
         { "array", "arrays", r->array_count },
         { "texture", "textures", r->texture_count },
     };
-    fprintf(s->out, "    replay.shared_bytes = %u;\n    replay.compute_capability = %u;\n", r->shared_bytes, r->compute_capability);
-    fprintf(s->out, "    replay.stack_limit = %" PRIu64 ";\n    replay.heap_limit = %" PRIu64 ";\n", r->stack_limit, r->heap_limit);
+    fprintf(s->out, "    replay.shared_bytes = %u;\n    replay.compute_capability = %u;\n",
+            r->shared_bytes, r->compute_capability);
+    fprintf(s->out, "    replay.stack_limit = %" PRIu64 ";\n    replay.heap_limit = %" PRIu64 ";\n",
+            r->stack_limit, r->heap_limit);
     for (size_t i = 0; i < KT_COUNT(tables); i++)
         if (tables[i].count)
-            fprintf(s->out, "    replay.%ss = %s;\n    replay.%s_count = std::size(%s);\n", tables[i].member,
-                    tables[i].array, tables[i].member, tables[i].array);
-    fprintf(s->out, "\n    // What the application's launch did.\n    replay.changed_bytes = %" PRIu64 ";\n", r->changed_bytes);
+            fprintf(s->out, "    replay.%ss = %s;\n    replay.%s_count = std::size(%s);\n",
+                    tables[i].member, tables[i].array, tables[i].member, tables[i].array);
+    fprintf(s->out,
+            "\n    // What the application's launch did.\n    replay.changed_bytes = %" PRIu64
+            ";\n",
+            r->changed_bytes);
     if (r->error)
         fprintf(s->out, "    replay.error = %d;\n", r->error);
     put_text_setting(s->out, "no_output", r->no_output);
@@ -300,9 +318,11 @@ static const struct slot {
     const char *name;
     void (*fill)(const struct source *s);
 } slots[] = {
-    { "@SIGNATURE@", fill_signature }, { "@ORIGIN@", fill_origin },       { "@BUFFERS@", fill_buffers },
-    { "@TABLES@", fill_tables },       { "@ARGUMENTS@", fill_arguments }, { "@GRID@", fill_grid },
-    { "@BLOCK@", fill_block },         { "@KERNEL@", fill_kernel },       { "@SETTINGS@", fill_settings },
+    { "@SIGNATURE@", fill_signature }, { "@ORIGIN@", fill_origin },
+    { "@BUFFERS@", fill_buffers },     { "@TABLES@", fill_tables },
+    { "@ARGUMENTS@", fill_arguments }, { "@GRID@", fill_grid },
+    { "@BLOCK@", fill_block },         { "@KERNEL@", fill_kernel },
+    { "@SETTINGS@", fill_settings },
 };
 
 int kt_generate_source(FILE *out, const char *template, const struct kt_study *study,

@@ -28,7 +28,8 @@ static void note_changes(struct kt_change *change, const struct scratch *s, uint
         change->first = offset + first;
     change->last = offset + end - 1;
     change->bytes += count;
-    for (size_t at = kt_round_down(first, unit); at < end && change->sample_count < KT_CHANGE_SAMPLES; at += unit) {
+    for (size_t at = kt_round_down(first, unit);
+         at < end && change->sample_count < KT_CHANGE_SAMPLES; at += unit) {
         if (memcmp(s->before + at, s->after + at, unit) == 0)
             continue;
         struct kt_sample *sample = &change->samples[change->sample_count++];
@@ -38,7 +39,8 @@ static void note_changes(struct kt_change *change, const struct scratch *s, uint
     }
 }
 
-static int measure_change(struct kt_study *study, size_t buffer, struct scratch *s, struct kt_error *err)
+static int measure_change(struct kt_study *study, size_t buffer, struct scratch *s,
+                          struct kt_error *err)
 {
     struct kt_blob before = kt_capture_memory(study->capture, buffer, KT_BEFORE);
     struct kt_blob after = kt_capture_memory(study->capture, buffer, KT_AFTER);
@@ -80,7 +82,8 @@ static bool has_initial_value(struct kt_blob blob, const struct kt_cubin_variabl
     for (uint64_t i = 0; blob.size == variable->size && i < kt_chunk_count(blob.size); i++) {
         struct kt_digest initial = { 0 };
         if (variable->initial)
-            initial = kt_digest_of(variable->initial + i * KT_CHUNK_SIZE, kt_chunk_length(blob.size, i));
+            initial =
+                kt_digest_of(variable->initial + i * KT_CHUNK_SIZE, kt_chunk_length(blob.size, i));
         if (!kt_digest_equal(initial, blob.digests[i]))
             return false;
     }
@@ -89,7 +92,8 @@ static bool has_initial_value(struct kt_blob blob, const struct kt_cubin_variabl
 
 /* A variable that the loader puts addresses into never counts: it is restored, and they are
  * translated like any other pointer. */
-static int find_unchanged_variables(struct kt_study *study, const struct kt_cubin *cubin, struct kt_error *err)
+static int find_unchanged_variables(struct kt_study *study, const struct kt_cubin *cubin,
+                                    struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
     struct kt_map by_name = { 0 };
@@ -110,7 +114,8 @@ static int find_unchanged_variables(struct kt_study *study, const struct kt_cubi
         const char *name = capture->names.items[capture->buffers.items[i].name];
         struct kt_digest key = kt_hash_wide(name, strlen(name));
         const struct kt_cubin_variable *variable = kt_map_get(&by_name, key.low, key.high);
-        study->as_loaded[i] = variable && has_initial_value(kt_capture_memory(capture, i, KT_BEFORE), variable);
+        study->as_loaded[i] =
+            variable && has_initial_value(kt_capture_memory(capture, i, KT_BEFORE), variable);
     }
     kt_map_clear(&by_name);
     return 0;
@@ -141,9 +146,13 @@ static void explain_no_output(struct kt_study *study)
     if (gap)
         snprintf(text, sizeof(study->no_output), "no output was recorded: %s", gap->text);
     else if (info->outcome == KT_OUTCOME_FAULTED || info->outcome == KT_OUTCOME_REJECTED)
-        snprintf(text, sizeof(study->no_output), "no output was recorded: the application's launch failed with %s", info->error_name);
-    else if (info->outcome != KT_OUTCOME_FINISHED || (capture->buffers.count && capture->buffers.items[0].after == KT_ABSENT))
-        snprintf(text, sizeof(study->no_output), "no output was recorded: the capture ends where the kernel starts");
+        snprintf(text, sizeof(study->no_output),
+                 "no output was recorded: the application's launch failed with %s",
+                 info->error_name);
+    else if (info->outcome != KT_OUTCOME_FINISHED ||
+             (capture->buffers.count && capture->buffers.items[0].after == KT_ABSENT))
+        snprintf(text, sizeof(study->no_output),
+                 "no output was recorded: the capture ends where the kernel starts");
 }
 
 int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err)

@@ -26,7 +26,7 @@ struct kt_study {
     /* For each buffer. */
     enum kt_type *types;
     struct kt_change *changes;
-    bool *as_loaded; /* a variable that had its initial value before the launch */
+    bool *as_loaded;     /* a variable that had its initial value before the launch */
     char no_output[400]; /* why the capture has no outputs; empty when it has */
 };
 

@@ -29,8 +29,14 @@ struct kt_command {
     int (*run)(const struct kt_invocation *invocation, struct kt_error *err);
 };
 
-#define KT_FLAG_JSON { "json", 0, NULL, "print JSON" }
-#define KT_FLAG_SHARE { "share", 0, NULL, "let other users read what is written" }
+#define KT_FLAG_JSON                                                                               \
+    {                                                                                              \
+        "json", 0, NULL, "print JSON"                                                              \
+    }
+#define KT_FLAG_SHARE                                                                              \
+    {                                                                                              \
+        "share", 0, NULL, "let other users read what is written"                                   \
+    }
 
 extern const struct kt_command kt_run_command, kt_ls_command, kt_show_command, kt_export_command,
     kt_replay_command, kt_generate_command, kt_pack_command, kt_doctor_command, kt_env_command;

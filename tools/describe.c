@@ -14,7 +14,10 @@ void kt_print_tame(const char *text, size_t limit)
 struct kt_shape_text kt_shape_text(const uint32_t shape[3])
 {
     struct kt_shape_text out;
-    snprintf(out.text, sizeof(out.text), shape[2] != 1 ? "%ux%ux%u" : shape[1] != 1 ? "%ux%u" : "%u",
+    snprintf(out.text, sizeof(out.text),
+             shape[2] != 1   ? "%ux%ux%u"
+             : shape[1] != 1 ? "%ux%u"
+                             : "%u",
              shape[0], shape[1], shape[2]);
     return out;
 }
@@ -37,7 +40,8 @@ void kt_describe_launch(struct kt_json *json, const struct kt_process_view *proc
     kt_json_string(json, "capture", kt_process_capture(process, launch->id, path) ? path : NULL);
 }
 
-void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes, size_t size)
+void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes,
+                          size_t size)
 {
     uint64_t address;
     kt_json_string(json, "type", type.text);
@@ -48,7 +52,8 @@ void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, co
         kt_json_address(json, "value", *(uint64_t *)memcpy(&address, bytes, sizeof(address)));
 }
 
-static void describe_target(struct kt_json *json, const struct kt_capture *capture, ptrdiff_t buffer, uint64_t address)
+static void describe_target(struct kt_json *json, const struct kt_capture *capture,
+                            ptrdiff_t buffer, uint64_t address)
 {
     kt_json_number(json, "buffer", buffer);
     kt_json_number(json, "offset", (int64_t)(address - capture->buffers.items[buffer].address));
@@ -62,10 +67,12 @@ static void describe_arguments(struct kt_json *json, const struct kt_study *stud
         struct kt_parameter parameter = capture->parameters.items[i];
         struct kt_argument_type type = kt_signature_captured(&study->name, capture, i);
         kt_json_object(json, NULL);
-        kt_describe_argument(json, type, capture->arguments.items + parameter.offset, parameter.size);
+        kt_describe_argument(json, type, capture->arguments.items + parameter.offset,
+                             parameter.size);
         if (type.form == KT_FORM_BYTES)
             kt_json_array(json, "pointers");
-        for (size_t at = 0; type.form != KT_FORM_NUMBER && at + sizeof(uint64_t) <= parameter.size; at += 4) {
+        for (size_t at = 0; type.form != KT_FORM_NUMBER && at + sizeof(uint64_t) <= parameter.size;
+             at += 4) {
             uint64_t address = kt_argument_word(capture, i, at);
             ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
             if (buffer >= 0 && type.form == KT_FORM_POINTER) {
@@ -85,7 +92,8 @@ static void describe_arguments(struct kt_json *json, const struct kt_study *stud
 }
 
 static int describe_values(struct kt_json *json, const struct kt_study *study, size_t buffer,
-                           enum kt_moment moment, struct kt_progress *progress, struct kt_error *err)
+                           enum kt_moment moment, struct kt_progress *progress,
+                           struct kt_error *err)
 {
     const char *key = moment == KT_BEFORE ? "before" : "after";
     struct kt_blob blob = kt_capture_memory(study->capture, buffer, moment);
@@ -109,7 +117,8 @@ static int describe_values(struct kt_json *json, const struct kt_study *study, s
     return status;
 }
 
-static int describe_buffers(struct kt_json *json, const struct kt_study *study, bool values, struct kt_error *err)
+static int describe_buffers(struct kt_json *json, const struct kt_study *study, bool values,
+                            struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
     uint64_t total = 0;
@@ -137,9 +146,11 @@ static int describe_buffers(struct kt_json *json, const struct kt_study *study, 
     return status;
 }
 
-int kt_describe_capture(struct kt_json *json, const struct kt_study *study, bool values, struct kt_error *err)
+int kt_describe_capture(struct kt_json *json, const struct kt_study *study, bool values,
+                        struct kt_error *err)
 {
-    static const char *const plain[] = { "gaps", "launch_attributes", "function_attributes", "arrays", "textures" };
+    static const char *const plain[] = { "gaps", "launch_attributes", "function_attributes",
+                                         "arrays", "textures" };
     const struct kt_capture *capture = study->capture;
     kt_json_object(json, NULL);
     kt_describe_kernel(json, &study->name);

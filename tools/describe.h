@@ -18,8 +18,10 @@ struct kt_shape_text kt_shape_text(const uint32_t shape[3]);
 void kt_describe_kernel(struct kt_json *json, const struct kt_name *name);
 void kt_describe_launch(struct kt_json *json, const struct kt_process_view *process,
                         const struct kt_trace *trace, const struct kt_launch_row *launch);
-void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes, size_t size);
+void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes,
+                          size_t size);
 /* A whole object. With `values`, it holds every buffer's elements. */
-int kt_describe_capture(struct kt_json *json, const struct kt_study *study, bool values, struct kt_error *err);
+int kt_describe_capture(struct kt_json *json, const struct kt_study *study, bool values,
+                        struct kt_error *err);
 
 #endif

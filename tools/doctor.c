@@ -34,10 +34,12 @@ static int check_gpu(struct kt_error *found)
         kt_driver_capability(device, &capability, found) < 0)
         return -1;
     if (version / 1000 < CUDA_VERSION / 1000)
-        return kt_cannot(found, "the driver is for CUDA %d, and this ktrace was built with CUDA %d; "
-                         "build it with the older toolkit", version / 1000, CUDA_VERSION / 1000);
-    return FINE(found, "%s (sm_%u), %d in all; the driver is for CUDA %d.%d", name, capability, count,
-                version / 1000, version % 1000 / 10);
+        return kt_cannot(found,
+                         "the driver is for CUDA %d, and this ktrace was built with CUDA %d; "
+                         "build it with the older toolkit",
+                         version / 1000, CUDA_VERSION / 1000);
+    return FINE(found, "%s (sm_%u), %d in all; the driver is for CUDA %d.%d", name, capability,
+                count, version / 1000, version % 1000 / 10);
 }
 
 static int check_cupti(struct kt_error *found)
@@ -61,7 +63,8 @@ static int check_compiler(struct kt_error *found)
 static int check_folder(struct kt_error *found)
 {
     if (access(".", W_OK) < 0)
-        return kt_cannot(found, "cannot write here (%s); name a run's folder with -o", strerror(errno));
+        return kt_cannot(found, "cannot write here (%s); name a run's folder with -o",
+                         strerror(errno));
     return FINE(found, "runs can be written here");
 }
 
@@ -70,8 +73,8 @@ static const struct {
     int (*check)(struct kt_error *found);
     bool needed;
 } checks[] = {
-    { "library", check_library, true },    { "GPU", check_gpu, true },
-    { "CUPTI", check_cupti, true },        { "compiler", check_compiler, false },
+    { "library", check_library, true }, { "GPU", check_gpu, true },
+    { "CUPTI", check_cupti, true },     { "compiler", check_compiler, false },
     { "folder", check_folder, false },
 };
 
@@ -82,7 +85,11 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     for (size_t i = 0; i < KT_COUNT(checks); i++) {
         struct kt_error found;
         bool fine = checks[i].check(&found) == 0;
-        printf("%-8s %-9s %s\n", fine ? "ok" : checks[i].needed ? "MISSING" : "note", checks[i].name, kt_tame(found.message));
+        printf("%-8s %-9s %s\n",
+               fine               ? "ok"
+               : checks[i].needed ? "MISSING"
+                                  : "note",
+               checks[i].name, kt_tame(found.message));
         ready &= fine || !checks[i].needed;
     }
     puts(ready ? "ktrace can trace, capture and replay here."

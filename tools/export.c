@@ -21,9 +21,13 @@ static int export_launch(struct kt_json *json, const struct kt_process_view *pro
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         struct kt_parameter p = index->parameters.items[kernel->first_parameter + i];
         if ((uint64_t)p.offset + p.size > launch->argument_size)
-            return kt_fail(err, "cannot read '%s': it is damaged: a parameter lies outside its launch's bytes", process->trace);
+            return kt_fail(
+                err, "cannot read '%s': it is damaged: a parameter lies outside its launch's bytes",
+                process->trace);
         kt_json_object(json, NULL);
-        kt_describe_argument(json, kt_signature_argument(kt_trace_kernel_name(trace, launch->kernel), kernel->parameter_count, i, p.size),
+        kt_describe_argument(json,
+                             kt_signature_argument(kt_trace_kernel_name(trace, launch->kernel),
+                                                   kernel->parameter_count, i, p.size),
                              bytes + p.offset, p.size);
         kt_json_end(json);
     }
@@ -32,8 +36,8 @@ static int export_launch(struct kt_json *json, const struct kt_process_view *pro
     return 0;
 }
 
-static int export_rows(struct kt_json *json, const struct kt_process_view *process, struct kt_trace *trace,
-                       struct kt_progress *progress, struct kt_error *err)
+static int export_rows(struct kt_json *json, const struct kt_process_view *process,
+                       struct kt_trace *trace, struct kt_progress *progress, struct kt_error *err)
 {
     kt_json_array(json, "launches");
     for (uint64_t i = 0; i < kt_trace_launch_count(trace) && !ferror(json->out); i++) {
@@ -57,7 +61,8 @@ static int export_rows(struct kt_json *json, const struct kt_process_view *proce
     return 0;
 }
 
-static int export_process(struct kt_json *json, const struct kt_process_view *process, struct kt_error *err)
+static int export_process(struct kt_json *json, const struct kt_process_view *process,
+                          struct kt_error *err)
 {
     struct kt_trace *trace;
     if (kt_trace_open(process->trace, &trace, err) < 0)
@@ -72,8 +77,9 @@ static int export_process(struct kt_json *json, const struct kt_process_view *pr
     KT_EACH (note, index->notes)
         kt_json_string(json, NULL, *note);
     kt_json_end(json);
-    struct kt_progress progress = kt_progress_begin("exporting", kt_trace_launch_count(trace) * sizeof(struct kt_launch_row) +
-                                                                     kt_trace_event_count(trace) * sizeof(struct kt_event_row));
+    struct kt_progress progress = kt_progress_begin(
+        "exporting", kt_trace_launch_count(trace) * sizeof(struct kt_launch_row) +
+                         kt_trace_event_count(trace) * sizeof(struct kt_event_row));
     int status = export_rows(json, process, trace, &progress, err);
     kt_progress_end(&progress);
     kt_json_end(json);
@@ -113,10 +119,12 @@ static int export_capture(FILE *out, const void *target, struct kt_error *err)
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    const char *target = invocation->operands[0], *format = invocation->values[FORMAT], *path = invocation->values[OUT];
+    const char *target = invocation->operands[0], *format = invocation->values[FORMAT],
+               *path = invocation->values[OUT];
     kt_file_writer *export = kt_target_is_run(target) ? export_run : export_capture;
     if (format && strcasecmp(format, "json") != 0)
-        return kt_fail(err, "--format: '%s' is not a format that this build writes; it has json", format);
+        return kt_fail(err, "--format: '%s' is not a format that this build writes; it has json",
+                       format);
     if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
         return export(stdout, target, err);
     if (kt_h5_is_hdf5(path))

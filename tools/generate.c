@@ -26,9 +26,14 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     if (!folder || !*folder)
         return kt_fail(err, "'generate' needs -o DIR");
     if (!invocation->values[FORCE] && holds_files(folder))
-        return kt_fail(err, "'%s' is not empty; name another folder, or overwrite the project in it with --force", folder);
+        return kt_fail(
+            err,
+            "'%s' is not empty; name another folder, or overwrite the project in it with --force",
+            folder);
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
-    int status = kt_target_study(invocation->operands[0], &study, err) < 0 ? -1 : kt_generate(folder, &study, err);
+    int status = kt_target_study(invocation->operands[0], &study, err) < 0
+                     ? -1
+                     : kt_generate(folder, &study, err);
     if (status == 0)
         kt_say("wrote the project; next: make -C %s run", kt_shell_word(folder).text);
     kt_study_close(&study);

@@ -79,7 +79,9 @@ static char *as_utf8(const char *text)
 void kt_json_string(struct kt_json *json, const char *key, const char *text)
 {
     char *valid = text ? as_utf8(text) : NULL;
-    char *quoted = valid ? cJSON_PrintUnformatted(&(cJSON){ .type = cJSON_String, .valuestring = valid }) : NULL;
+    char *quoted =
+        valid ? cJSON_PrintUnformatted(&(cJSON){ .type = cJSON_String, .valuestring = valid })
+              : NULL;
     put_raw(json, key, quoted ? quoted : "null", false);
     cJSON_free(quoted);
     free(valid);
@@ -111,8 +113,8 @@ void kt_json_hex(struct kt_json *json, const char *key, const void *bytes, size_
 {
     put_raw(json, key, "\"", false);
     for (const unsigned char *byte = bytes; size--; byte++) {
-        fputc_unlocked("0123456789abcdef"[*byte >> 4], json->out);
-        fputc_unlocked("0123456789abcdef"[*byte & 15], json->out);
+        fputc_unlocked("0123456789abcdef"[*byte >> 4], json -> out);
+        fputc_unlocked("0123456789abcdef"[*byte & 15], json -> out);
     }
     fputc_unlocked('"', json->out);
 }
@@ -123,7 +125,8 @@ void kt_json_value(struct kt_json *json, const char *key, enum kt_type type, con
     put_raw(json, key, value.text, !value.finite || type == KT_U64 || type == KT_I64);
 }
 
-static void put_unit(struct kt_json *json, const char *key, const struct kt_field *field, const char *place)
+static void put_unit(struct kt_json *json, const char *key, const struct kt_field *field,
+                     const char *place)
 {
     uint64_t bits = 0;
     memcpy(&bits, place, kt_min(kt_field_unit(field), sizeof(bits)));
@@ -151,9 +154,11 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
-void kt_json_fields(struct kt_json *json, const struct kt_layout *layout, const void *row, const char *omit)
+void kt_json_fields(struct kt_json *json, const struct kt_layout *layout, const void *row,
+                    const char *omit)
 {
-    for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count; field++) {
+    for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count;
+         field++) {
         const char *place = (const char *)row + field->offset;
         size_t unit = kt_field_unit(field);
         if (is_listed(omit, field->name))

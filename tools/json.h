@@ -29,6 +29,7 @@ void kt_json_hex(struct kt_json *json, const char *key, const void *bytes, size_
 /* A number; but a string for a 64-bit integer, NaN and the infinities. */
 void kt_json_value(struct kt_json *json, const char *key, enum kt_type type, const void *bytes);
 /* A row's fields as members of the open object, apart from those in `omit` (" name name "). */
-void kt_json_fields(struct kt_json *json, const struct kt_layout *layout, const void *row, const char *omit);
+void kt_json_fields(struct kt_json *json, const struct kt_layout *layout, const void *row,
+                    const char *omit);
 
 #endif

@@ -35,9 +35,10 @@ static void print_row(const struct kt_process_view *process, const struct kt_tra
     else if (call->gpu_end)
         snprintf(time, sizeof(time), "%.1f us", (double)(call->gpu_end - call->gpu_start) / 1e3);
     bool captured = kt_process_capture(process, launch->id, path);
-    printf("%7" PRIu64 "  %-*s %6" PRIu64 "  %-12s %-10s %6u %12s%s%s\n", launch->id, width, kt_tame(name),
-           launch->nth, kt_shape_text(launch->grid).text, kt_shape_text(launch->block).text,
-           call->stream, time, captured ? "  " : "", kt_tame(path));
+    printf("%7" PRIu64 "  %-*s %6" PRIu64 "  %-12s %-10s %6u %12s%s%s\n", launch->id, width,
+           kt_tame(name), launch->nth, kt_shape_text(launch->grid).text,
+           kt_shape_text(launch->block).text, call->stream, time, captured ? "  " : "",
+           kt_tame(path));
 }
 
 static int list_rows(const struct listing *listing, const struct kt_process_view *process,
@@ -53,13 +54,14 @@ static int list_rows(const struct listing *listing, const struct kt_process_view
         putchar('\n');
     }
     if (!listing->json)
-        printf("%7s  %-*s %6s  %-12s %-10s %6s %12s  %s\n", "ID", width, "KERNEL", "NTH", "GRID", "BLOCK",
-               "STREAM", "GPU TIME", "CAPTURE");
+        printf("%7s  %-*s %6s  %-12s %-10s %6s %12s  %s\n", "ID", width, "KERNEL", "NTH", "GRID",
+               "BLOCK", "STREAM", "GPU TIME", "CAPTURE");
     for (uint64_t i = 0; i < kt_trace_launch_count(trace) && !ferror(stdout); i++) {
         const struct kt_launch_row *launch = kt_trace_launch(trace, i, err);
         if (!launch)
             return -1;
-        if (!wanted[launch->kernel] || (listing->captured_only && !kt_process_capture(process, launch->id, path)))
+        if (!wanted[launch->kernel] ||
+            (listing->captured_only && !kt_process_capture(process, launch->id, path)))
             continue;
         if (!listing->json) {
             print_row(process, trace, launch, width);
@@ -72,7 +74,8 @@ static int list_rows(const struct listing *listing, const struct kt_process_view
     return 0;
 }
 
-static int list_process(struct listing *listing, const struct kt_process_view *process, struct kt_error *err)
+static int list_process(struct listing *listing, const struct kt_process_view *process,
+                        struct kt_error *err)
 {
     struct kt_trace *trace;
     if (kt_trace_open(process->trace, &trace, err) < 0)

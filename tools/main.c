@@ -11,26 +11,29 @@
 #define FIRST_FLAG 256 /* getopt's code for flag 0 */
 
 static const struct kt_command *const commands[] = {
-    &kt_run_command,    &kt_ls_command,   &kt_show_command,   &kt_replay_command, &kt_generate_command,
-    &kt_export_command, &kt_pack_command, &kt_doctor_command, &kt_env_command,
+    &kt_run_command,    &kt_ls_command,       &kt_show_command,
+    &kt_replay_command, &kt_generate_command, &kt_export_command,
+    &kt_pack_command,   &kt_doctor_command,   &kt_env_command,
 };
 
 static int print_overview(FILE *out)
 {
     fputs("ktrace cuts one kernel launch out of a running CUDA program.\n\n"
-          "usage: ktrace COMMAND [OPTION...]\n\n", out);
+          "usage: ktrace COMMAND [OPTION...]\n\n",
+          out);
     for (size_t i = 0; i < KT_COUNT(commands); i++)
         fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nA CAPTURE is a file, a run with one capture, RUN:ID or RUN:PROCESS:ID.\n"
           "Start with:  ktrace run -k KERNEL -n 3 -- ./app\n"
-          "More:        ktrace COMMAND --help\n", out);
+          "More:        ktrace COMMAND --help\n",
+          out);
     return out == stdout ? KT_EXIT_OK : KT_EXIT_BAD_INPUT;
 }
 
 static int print_help(const struct kt_command *command, const struct kt_flag *flags)
 {
-    printf("ktrace %s: %s\n\nusage: ktrace %s %s\n%s", command->name, command->summary, command->name,
-           command->usage, flags->name ? "\n" : "");
+    printf("ktrace %s: %s\n\nusage: ktrace %s %s\n%s", command->name, command->summary,
+           command->name, command->usage, flags->name ? "\n" : "");
     for (const struct kt_flag *flag = flags; flag->name; flag++) {
         char letter[] = { '-', flag->letter, ',', '\0' }, form[64];
         snprintf(form, sizeof(form), "--%s %s", flag->name, flag->value ? flag->value : "");
@@ -60,7 +63,8 @@ static void build_grammar(struct grammar *g, const struct kt_flag *flags, bool s
     char *letters = stpcpy(g->letters, stop_at_operand ? "+:h" : ":h");
     g->options[0] = (struct option){ "help", no_argument, NULL, 'h' };
     for (int i = 0; flags[i].name; i++) {
-        g->options[i + 1] = (struct option){ flags[i].name, flags[i].value != NULL, NULL, FIRST_FLAG + i };
+        g->options[i + 1] =
+            (struct option){ flags[i].name, flags[i].value != NULL, NULL, FIRST_FLAG + i };
         if (flags[i].letter)
             *letters++ = flags[i].letter;
         if (flags[i].letter && flags[i].value)
@@ -81,7 +85,8 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
 {
     struct grammar grammar = { 0 };
     build_grammar(&grammar, flags, command->takes_program);
-    for (int code; (code = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1;) {
+    for (int code;
+         (code = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1;) {
         int index = code - FIRST_FLAG;
         if (code == 'h')
             return 1;
@@ -142,8 +147,9 @@ int main(int argc, char **argv)
     const char *name = argv[1 + help];
     for (size_t i = 0; i < KT_COUNT(commands); i++)
         if (strcmp(name, commands[i]->name) == 0)
-            return help ? run_command(commands[i], 3, (char *[]){ argv[0], argv[2], "--help", NULL })
-                        : run_command(commands[i], argc, argv);
+            return help
+                       ? run_command(commands[i], 3, (char *[]){ argv[0], argv[2], "--help", NULL })
+                       : run_command(commands[i], argc, argv);
     kt_say("there is no command '%s'; see 'ktrace --help'", name);
     return KT_EXIT_BAD_INPUT;
 }

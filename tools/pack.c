@@ -19,7 +19,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
     int status = kt_target_study(invocation->operands[0], &study, err);
     if (status == 0) {
-        struct kt_progress progress = kt_progress_begin("packing", kt_capture_packed_size(study.capture));
+        struct kt_progress progress =
+            kt_progress_begin("packing", kt_capture_packed_size(study.capture));
         status = kt_capture_write_packed(path, study.file, true, &progress, err);
         kt_progress_end(&progress);
     }

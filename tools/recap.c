@@ -16,7 +16,8 @@ struct totals {
     KT_ARRAY(struct kt_trace *) traces; /* the tallies borrow their names */
 };
 
-static int add_process(struct totals *totals, const struct kt_process_view *process, struct kt_error *err)
+static int add_process(struct totals *totals, const struct kt_process_view *process,
+                       struct kt_error *err)
 {
     totals->captures += process->captures.count;
     totals->running += process->running;
@@ -37,7 +38,8 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
         struct kt_kernel_tally *tally = KT_PUSH(totals->kernels);
         if (!tally)
             return kt_no_memory(err);
-        *tally = (struct kt_kernel_tally){ kt_trace_kernel_name(*trace, i), index->kernels.items[i].launches };
+        *tally = (struct kt_kernel_tally){ kt_trace_kernel_name(*trace, i),
+                                           index->kernels.items[i].launches };
     }
     return 0;
 }
@@ -50,12 +52,14 @@ static void suggest_capture(const struct totals *totals, char **command)
     KT_EACH (kernel, totals->kernels)
         busiest = kernel->launches > busiest->launches ? kernel : busiest;
     for (char **word = command; *word && used < sizeof(line); word++)
-        used += (size_t)snprintf(line + used, sizeof(line) - used, " %s", kt_shell_word(*word).text);
+        used +=
+            (size_t)snprintf(line + used, sizeof(line) - used, " %s", kt_shell_word(*word).text);
     if (busiest && used < sizeof(line))
         kt_say("  or: ktrace run -k %s -n 1 --%s", kt_shell_word(busiest->name->bare).text, line);
 }
 
-static void suggest_reading(const char *run, const struct kt_run_view *view, const struct totals *totals)
+static void suggest_reading(const char *run, const struct kt_run_view *view,
+                            const struct totals *totals)
 {
     char target[PATH_MAX];
     struct kt_error ignored;
@@ -79,11 +83,13 @@ static void report(const char *run, const struct kt_run_view *view, const struct
     }
     if (view->count > 1)
         snprintf(processes, sizeof(processes), " from %zu processes", view->count);
-    kt_say("recorded %" PRIu64 " %s, %" PRIu64 " other %s and %" PRIu64 " %s%s in '%s'", t->launches,
-           kt_plural(t->launches, "launch", "launches"), t->events, kt_plural(t->events, "event", "events"),
-           t->captures, kt_plural(t->captures, "capture", "captures"), processes, run);
+    kt_say("recorded %" PRIu64 " %s, %" PRIu64 " other %s and %" PRIu64 " %s%s in '%s'",
+           t->launches, kt_plural(t->launches, "launch", "launches"), t->events,
+           kt_plural(t->events, "event", "events"), t->captures,
+           kt_plural(t->captures, "capture", "captures"), processes, run);
     if (t->running)
-        kt_say("%zu %s still running, and not counted", t->running, kt_plural(t->running, "process is", "processes are"));
+        kt_say("%zu %s still running, and not counted", t->running,
+               kt_plural(t->running, "process is", "processes are"));
     if (t->captures) {
         suggest_reading(run, view, t);
         return;
@@ -108,8 +114,9 @@ void kt_recap(const char *run, const struct kt_options *options, char **command)
         if (status == 0)
             status = add_process(&totals, process, &err);
     if (!view.count)
-        kt_say("no process loaded ktrace, so nothing was recorded: the application did not use CUDA, "
-               "or cleared its environment, or there is no GPU ('ktrace doctor' checks)");
+        kt_say(
+            "no process loaded ktrace, so nothing was recorded: the application did not use CUDA, "
+            "or cleared its environment, or there is no GPU ('ktrace doctor' checks)");
     else if (status < 0)
         kt_say("%s", err.message);
     else

@@ -24,7 +24,8 @@ static void print_json(const struct kt_study *study, const struct kt_report *rep
     kt_json_number(&json, "moved_buffers", (int64_t)report->moved_regions);
     kt_json_number(&json, "patched_pointers", (int64_t)report->patches);
     kt_json_array(&json, "differences");
-    for (const struct kt_difference *d = report->differences; d < report->differences + kt_report_differences(report); d++) {
+    for (const struct kt_difference *d = report->differences;
+         d < report->differences + kt_report_differences(report); d++) {
         enum kt_type type = study->types[d->region];
         kt_json_object(&json, NULL);
         kt_json_number(&json, "buffer", (int64_t)d->region);
@@ -55,8 +56,8 @@ static void restore_stdout(void)
         dup2(saved_stdout, STDOUT_FILENO);
 }
 
-static int replay(const struct kt_invocation *invocation, struct kt_study *study, struct kt_plan *plan,
-                  uint64_t wait, struct kt_error *err)
+static int replay(const struct kt_invocation *invocation, struct kt_study *study,
+                  struct kt_plan *plan, uint64_t wait, struct kt_error *err)
 {
     struct kt_report report = { .verdict = KT_VERDICT_UNCHECKED };
     bool json = invocation->values[JSON] != NULL;
@@ -72,7 +73,8 @@ static int replay(const struct kt_invocation *invocation, struct kt_study *study
         if (status < 0) {
             /* A bad file is the more useful news, and is the same on any machine. */
             struct kt_error damage;
-            if (err->exit_code == KT_EXIT_CANNOT && kt_capture_file_verify(study->file, &damage) < 0)
+            if (err->exit_code == KT_EXIT_CANNOT &&
+                kt_capture_file_verify(study->file, &damage) < 0)
                 *err = damage;
             return -1;
         }
@@ -95,7 +97,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     const char *injected = getenv("CUDA_INJECTION64_PATH");
     if (injected && strstr(injected, "libktrace"))
         unsetenv("CUDA_INJECTION64_PATH");
-    int status = kt_target_study(invocation->operands[0], &study, err) < 0 ? -1 : replay(invocation, &study, &plan, wait, err);
+    int status = kt_target_study(invocation->operands[0], &study, err) < 0
+                     ? -1
+                     : replay(invocation, &study, &plan, wait, err);
     kt_plan_free(&plan);
     kt_study_close(&study);
     return status;

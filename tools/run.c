@@ -34,7 +34,8 @@ static void drop_bad_variables(struct kt_options *options)
 }
 
 /* The options reach the library as variables. */
-static int read_options(const struct kt_invocation *invocation, struct kt_options *options, struct kt_error *err)
+static int read_options(const struct kt_invocation *invocation, struct kt_options *options,
+                        struct kt_error *err)
 {
     for (size_t i = 0; i < kt_option_count; i++)
         if (invocation->values[i])
@@ -140,7 +141,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     if (claim(&options, folder, err) < 0 || supervise(command, &wait_status, err) < 0)
         return -1;
     if (WIFSIGNALED(wait_status))
-        kt_say("the application was ended by signal %d (%s)", WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
+        kt_say("the application was ended by signal %d (%s)", WTERMSIG(wait_status),
+               strsignal(WTERMSIG(wait_status)));
     kt_recap(folder, &options, command);
     /* Other ranks' `ktrace run` may still be about to use it. */
     if (kt_job_rank() < 0)

@@ -13,7 +13,8 @@ int kt_installed_path(const char *relative, char path[PATH_MAX], struct kt_error
         kt_path(path, err, "%s/%s", root, relative) < 0)
         return -1;
     if (access(path, R_OK) < 0)
-        return kt_cannot(err, "cannot read '%s': %s; move ktrace's bin and lib folders together", path, strerror(errno));
+        return kt_cannot(err, "cannot read '%s': %s; move ktrace's bin and lib folders together",
+                         path, strerror(errno));
     return 0;
 }
 
@@ -33,7 +34,8 @@ int kt_find_program(const char *name, char path[PATH_MAX])
         return kt_path(path, &ignored, "%s", name) < 0 ? ENAMETOOLONG : check_program(path);
     for (const char *at = folders ? folders : "/bin:/usr/bin";; at++) {
         int length = (int)strcspn(at, ":");
-        if (kt_path(path, &ignored, "%.*s%s%s", length, at, length ? "/" : "", name) == 0 && !check_program(path))
+        if (kt_path(path, &ignored, "%.*s%s%s", length, at, length ? "/" : "", name) == 0 &&
+            !check_program(path))
             return 0;
         at += length;
         if (!*at)
@@ -43,7 +45,8 @@ int kt_find_program(const char *name, char path[PATH_MAX])
 
 struct kt_shell_word kt_shell_word(const char *text)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,+=@";
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,+=@";
     struct kt_shell_word word;
     const char *quote = *text && !text[strspn(text, plain)] ? "" : "'";
     char *end = stpcpy(word.text, quote);

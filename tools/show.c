@@ -16,13 +16,15 @@ static void print_heading(const struct kt_study *study, bool all)
 {
     const struct kt_capture_info *info = &study->capture->info;
     kt_print_tame(study->name.full, all ? SIZE_MAX : 400);
-    printf("\n  launch %" PRIu64 " of process %d, and %" PRIu64 " of this kernel", info->id, info->pid, info->nth);
+    printf("\n  launch %" PRIu64 " of process %d, and %" PRIu64 " of this kernel", info->id,
+           info->pid, info->nth);
     if (info->graph_node)
         printf(", as node %u of a graph", info->graph_node);
     fputs(", on ", stdout);
     kt_print_tame(info->device, SIZE_MAX);
-    printf(" (sm_%u)\n  grid %s, block %s, %u bytes of dynamic shared memory", info->compute_capability,
-           kt_shape_text(info->grid).text, kt_shape_text(info->block).text, info->shared_bytes);
+    printf(" (sm_%u)\n  grid %s, block %s, %u bytes of dynamic shared memory",
+           info->compute_capability, kt_shape_text(info->grid).text,
+           kt_shape_text(info->block).text, info->shared_bytes);
     KT_EACH (attribute, study->capture->launch_attributes) {
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && attribute->value[0])
             printf(", cluster %s", kt_shape_text(attribute->value).text);
@@ -33,7 +35,8 @@ static void print_heading(const struct kt_study *study, bool all)
     if (study->no_output[0])
         kt_print_tame(study->no_output, SIZE_MAX);
     else if (study->changed_bytes)
-        printf("it changed %" PRIu64 " %s", study->changed_bytes, kt_plural(study->changed_bytes, "byte", "bytes"));
+        printf("it changed %" PRIu64 " %s", study->changed_bytes,
+               kt_plural(study->changed_bytes, "byte", "bytes"));
     else
         fputs("it changed nothing", stdout);
     putchar('\n');
@@ -47,7 +50,8 @@ static void print_pointer(const struct kt_capture *capture, uint64_t address)
     else if (!address)
         fputs("null", stdout);
     else
-        printf("0x%" PRIx64 "%s", address, kt_capture_gap(capture, KT_GAP_INPUTS) ? "" : ", which is in no live allocation");
+        printf("0x%" PRIx64 "%s", address,
+               kt_capture_gap(capture, KT_GAP_INPUTS) ? "" : ", which is in no live allocation");
 }
 
 static void print_opaque(const struct kt_capture *capture, size_t index, bool all)
@@ -60,7 +64,8 @@ static void print_opaque(const struct kt_capture *capture, size_t index, bool al
         printf("%s%02x", i % 4 ? "" : " ", bytes[i]);
     fputs(shown < parameter.size ? " ..." : "", stdout);
     if (parameter.size == 4 || parameter.size == 8)
-        printf(" (as an integer %s, as a float %s)", kt_value_text(parameter.size == 4 ? KT_I32 : KT_I64, bytes).text,
+        printf(" (as an integer %s, as a float %s)",
+               kt_value_text(parameter.size == 4 ? KT_I32 : KT_I64, bytes).text,
                kt_value_text(parameter.size == 4 ? KT_F32 : KT_F64, bytes).text);
     for (size_t at = 0; at + sizeof(uint64_t) <= parameter.size; at += 4) {
         uint64_t word = kt_argument_word(capture, index, at);
@@ -87,7 +92,10 @@ static void print_arguments(const struct kt_study *study, bool all)
         if (type.form == KT_FORM_POINTER)
             print_pointer(capture, kt_argument_word(capture, i, 0));
         else if (type.form == KT_FORM_NUMBER)
-            fputs(kt_value_text(type.type, capture->arguments.items + capture->parameters.items[i].offset).text, stdout);
+            fputs(kt_value_text(type.type,
+                                capture->arguments.items + capture->parameters.items[i].offset)
+                      .text,
+                  stdout);
         else
             print_opaque(capture, i, all);
         putchar('\n');
@@ -116,7 +124,8 @@ static void print_change(const struct kt_change *change, enum kt_type type)
     }
     printf("       %" PRIu64 " %s changed, from offset %" PRIu64 " to %" PRIu64 "\n", change->bytes,
            kt_plural(change->bytes, "byte", "bytes"), change->first, change->last);
-    for (const struct kt_sample *s = change->samples; s < change->samples + change->sample_count; s++)
+    for (const struct kt_sample *s = change->samples; s < change->samples + change->sample_count;
+         s++)
         printf("         %s[%" PRIu64 "]: %s -> %s\n", kt_type_name(type), s->element,
                kt_value_text(type, s->before).text, kt_value_text(type, s->after).text);
 }
@@ -124,7 +133,8 @@ static void print_change(const struct kt_change *change, enum kt_type type)
 static void print_buffer(const struct kt_study *study, size_t index)
 {
     const struct kt_buffer *buffer = &study->capture->buffers.items[index];
-    printf("  %3zu  %s, %s", index, kt_size_text(buffer->size).text, kt_memory_words.items[buffer->memory]);
+    printf("  %3zu  %s, %s", index, kt_size_text(buffer->size).text,
+           kt_memory_words.items[buffer->memory]);
     if (buffer->name >= 0) {
         struct kt_name name;
         putchar(' ');
@@ -148,7 +158,8 @@ static void print_buffers(const struct kt_study *study, bool all)
     fputs(capture->buffers.count ? "\nbuffers\n" : "", stdout);
     for (size_t i = 0; i < capture->buffers.count; i++) {
         bool changed = study->changes[i].bytes != 0;
-        if (!all && study->as_loaded[i] && !changed && capture->buffers.items[i].reason == KT_REASON_MODULE) {
+        if (!all && study->as_loaded[i] && !changed &&
+            capture->buffers.items[i].reason == KT_REASON_MODULE) {
             dull++;
         } else if (all || shown < (changed ? 2 : 1) * (size_t)BUFFERS_SHOWN) {
             print_buffer(study, i);
@@ -156,8 +167,9 @@ static void print_buffers(const struct kt_study *study, bool all)
         }
     }
     if (dull)
-        printf("  and %zu module %s that had %s initial %s\n", dull, kt_plural(dull, "variable", "variables"),
-               kt_plural(dull, "its", "their"), kt_plural(dull, "value", "values"));
+        printf("  and %zu module %s that had %s initial %s\n", dull,
+               kt_plural(dull, "variable", "variables"), kt_plural(dull, "its", "their"),
+               kt_plural(dull, "value", "values"));
     if (shown + dull < capture->buffers.count)
         printf("  and %zu more, which --all lists\n", capture->buffers.count - shown - dull);
 }
@@ -176,7 +188,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     struct kt_study study;
     bool all = invocation->values[ALL] != NULL;
-    int status = kt_target_study(invocation->operands[0], &study, err) < 0 ? -1 : kt_capture_file_verify(study.file, err);
+    int status = kt_target_study(invocation->operands[0], &study, err) < 0
+                     ? -1
+                     : kt_capture_file_verify(study.file, err);
     if (status == 0 && invocation->values[JSON]) {
         status = kt_describe_capture(&(struct kt_json){ .out = stdout }, &study, false, err);
     } else if (status == 0) {

@@ -26,14 +26,16 @@ static void await_recorder(const char *folder)
     while (kt_run_liveness(folder) == KT_PROCESS_RUNNING && kt_steady_clock() - first_look < GRACE)
         kt_poll_pause(first_look);
     bool told = false;
-    for (uint64_t start = kt_steady_clock(); kt_run_liveness(folder) == KT_PROCESS_FINISHING; kt_poll_pause(start))
+    for (uint64_t start = kt_steady_clock(); kt_run_liveness(folder) == KT_PROCESS_FINISHING;
+         kt_poll_pause(start))
         if (!told && kt_steady_clock() - start > 2 * KT_SECOND) {
             kt_say("waiting for the recorder of '%s' to finish", folder);
             told = true;
         }
 }
 
-static int add_process(struct kt_run_view *run, const char *folder, const char *trace, struct kt_error *err)
+static int add_process(struct kt_run_view *run, const char *folder, const char *trace,
+                       struct kt_error *err)
 {
     char resolved[PATH_MAX];
     struct kt_process_view *process = KT_PUSH(*run);
@@ -91,11 +93,14 @@ bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char
 {
     const struct kt_texts *names = &process->captures;
     struct kt_error ignored;
-    char **name = names->count ? bsearch(&id, names->items, names->count, sizeof(*name), by_id) : NULL;
-    return name && kt_path(path, &ignored, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder, *name) == 0;
+    char **name =
+        names->count ? bsearch(&id, names->items, names->count, sizeof(*name), by_id) : NULL;
+    return name &&
+           kt_path(path, &ignored, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder, *name) == 0;
 }
 
-void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace, bool notes)
+void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace,
+                     bool notes)
 {
     const struct kt_trace_index *index = kt_trace_index(trace);
     const struct kt_process *p = &index->process;
@@ -108,11 +113,13 @@ void kt_process_warn(const struct kt_process_view *process, const struct kt_trac
         kt_say("warning: %s is incomplete: recording stopped after launch %" PRIu64, process->name,
                kt_trace_launch_count(trace));
     if (p->dropped)
-        kt_say("warning: %s is incomplete: %" PRIu64 " launches and events were dropped", process->name, p->dropped);
+        kt_say("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
+               process->name, p->dropped);
     if (p->untimed && !process->running && p->ending == KT_ENDING_EXITED)
-        kt_say("warning: %s: %" PRIu64 " %s no GPU times, because of a fault, an exit while they ran, "
-               "or a profiler that took CUPTI's records", process->name, p->untimed,
-               kt_plural(p->untimed, "launch has", "launches have"));
+        kt_say("warning: %s: %" PRIu64
+               " %s no GPU times, because of a fault, an exit while they ran, "
+               "or a profiler that took CUPTI's records",
+               process->name, p->untimed, kt_plural(p->untimed, "launch has", "launches have"));
 }
 
 bool kt_target_is_run(const char *target)
@@ -169,17 +176,24 @@ static int choose_capture(const struct kt_run_view *run, const struct query *que
             }
     }
     if (!processes)
-        return kt_fail(err, "'%s' has no process '%s'; 'ktrace ls' names them", query->run, query->process);
+        return kt_fail(err, "'%s' has no process '%s'; 'ktrace ls' names them", query->run,
+                       query->process);
     if (!found && query->id)
-        return kt_fail(err, "launch %" PRIu64 " of '%s' was not captured; record again with --launch %" PRIu64,
-                       query->id, query->run, query->id);
+        return kt_fail(
+            err, "launch %" PRIu64 " of '%s' was not captured; record again with --launch %" PRIu64,
+            query->id, query->run, query->id);
     if (!found)
-        return kt_fail(err, "'%s' holds no capture; record one with 'ktrace run -k KERNEL'", query->run);
+        return kt_fail(err, "'%s' holds no capture; record one with 'ktrace run -k KERNEL'",
+                       query->run);
     if (found > 1)
-        return kt_fail(err, "'%s' holds %zu %scaptures; name one, such as '%s:%s%s%" PRIu64 "' ('ktrace ls --captured' lists them)",
-                       query->run, found, query->id ? "such " : "", query->run, run->count > 1 ? holder->name : "",
-                       run->count > 1 ? ":" : "", id);
-    return kt_process_capture(holder, id, path) ? 0 : kt_fail(err, "the captures of '%s' are misnamed", query->run);
+        return kt_fail(err,
+                       "'%s' holds %zu %scaptures; name one, such as '%s:%s%s%" PRIu64
+                       "' ('ktrace ls --captured' lists them)",
+                       query->run, found, query->id ? "such " : "", query->run,
+                       run->count > 1 ? holder->name : "", run->count > 1 ? ":" : "", id);
+    return kt_process_capture(holder, id, path)
+               ? 0
+               : kt_fail(err, "the captures of '%s' are misnamed", query->run);
 }
 
 int kt_target_study(const char *target, struct kt_study *study, struct kt_error *err)
@@ -192,11 +206,13 @@ int kt_target_study(const char *target, struct kt_study *study, struct kt_error 
     if (parse_query(target, &query, err) < 0)
         return -1;
     if (!query.id && !is_folder(query.run)) {
-        if (kt_folder_of(query.run, captures, &ignored) == 0 && kt_folder_of(captures, path, &ignored) == 0)
+        if (kt_folder_of(query.run, captures, &ignored) == 0 &&
+            kt_folder_of(captures, path, &ignored) == 0)
             await_recorder(path);
         return kt_study_open(study, query.run, err);
     }
-    int status = kt_run_view_open(&run, query.run, err) < 0 ? -1 : choose_capture(&run, &query, path, err);
+    int status =
+        kt_run_view_open(&run, query.run, err) < 0 ? -1 : choose_capture(&run, &query, path, err);
     kt_run_view_close(&run);
     return status < 0 ? -1 : kt_study_open(study, path, err);
 }

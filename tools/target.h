@@ -25,7 +25,8 @@ void kt_run_view_close(struct kt_run_view *run);
 /* Whether the launch was captured, and if so where. */
 bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX]);
 /* Says what a trace lacks. With `notes`, also the warnings that were given as it was recorded. */
-void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace, bool notes);
+void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace,
+                     bool notes);
 
 /* Whether `target` names a run rather than a capture, where it could be either. */
 bool kt_target_is_run(const char *target);

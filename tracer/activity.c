@@ -20,7 +20,8 @@ typedef CUpti_ActivityMemcpy5 copy_record;
 
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool running;
-static _Atomic(uint8_t *) spare_buffers[8]; /* a fresh buffer costs the launching thread page faults */
+static _Atomic(uint8_t *)
+    spare_buffers[8]; /* a fresh buffer costs the launching thread page faults */
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
 {
@@ -29,7 +30,7 @@ static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *record_
     for (size_t i = 0; !*buffer && i < KT_COUNT(spare_buffers); i++)
         *buffer = atomic_exchange(&spare_buffers[i], NULL);
     if (!*buffer)
-        *buffer = malloc(BUFFER_SIZE);
+        *buffer = calloc(1, BUFFER_SIZE);
     *size = *buffer ? BUFFER_SIZE : 0;
     *record_limit = 0;
     errno = saved_errno;
@@ -56,8 +57,11 @@ static void record_unnumbered(const kernel_record *k)
     if (!kernel)
         return;
     struct kt_launch_row row = {
-        .call = { .gpu_start = k->start, .gpu_end = k->end, .stream = k->streamId,
-                  .context = k->contextId, .device = k->deviceId },
+        .call = { .gpu_start = k->start,
+                  .gpu_end = k->end,
+                  .stream = k->streamId,
+                  .context = k->contextId,
+                  .device = k->deviceId },
         .kernel = kernel->index,
         .grid = { (uint32_t)k->gridX, (uint32_t)k->gridY, (uint32_t)k->gridZ },
         .block = { (uint32_t)k->blockX, (uint32_t)k->blockY, (uint32_t)k->blockZ },
@@ -69,12 +73,16 @@ static void record_unnumbered(const kernel_record *k)
     kt_link_unlock();
 }
 
-#define TIMES_OF(record, what) \
-    .start = (record)->start, .end = (record)->end, .correlation = (record)->correlationId, \
+#define TIMES_OF(record, what)                                                                     \
+    .start = (record)->start, .end = (record)->end, .correlation = (record)->correlationId,        \
     .stream = (record)->streamId, .work = (what)
-#define COPY_TIMES(record) \
-    (struct kt_times_record){ TIMES_OF(record, KT_WORK_COPY), .signature = (record)->bytes, \
-        .memory = memory_of((record)->dstKind), .source_memory = memory_of((record)->srcKind) }
+#define COPY_TIMES(record)                                                                         \
+    (struct kt_times_record)                                                                       \
+    {                                                                                              \
+        TIMES_OF(record, KT_WORK_COPY), .signature = (record)->bytes,                              \
+                                        .memory = memory_of((record)->dstKind),                    \
+                                        .source_memory = memory_of((record)->srcKind)              \
+    }
 
 static bool kernel_times(const kernel_record *k, struct kt_times_record *times)
 {
@@ -87,7 +95,8 @@ static bool kernel_times(const kernel_record *k, struct kt_times_record *times)
     }
     uint32_t grid[3] = { (uint32_t)k->gridX, (uint32_t)k->gridY, (uint32_t)k->gridZ };
     *times = (struct kt_times_record){ TIMES_OF(k, KT_WORK_KERNEL),
-        .signature = kt_kernel_signature(kt_hash(k->name, strlen(k->name)), grid) };
+                                       .signature = kt_kernel_signature(
+                                           kt_hash(k->name, strlen(k->name)), grid) };
     return true;
 }
 
@@ -123,7 +132,8 @@ static bool times_of(const CUpti_Activity *record, struct kt_times_record *times
     }
 }
 
-static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                 size_t used)
 {
     int saved_errno = errno;
     struct kt_times_record batch[128];
@@ -139,6 +149,8 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
         if (!more)
             break;
     }
+    if (buffer)
+        memset(buffer, 0, used);
     for (size_t i = 0; buffer && i < KT_COUNT(spare_buffers); i++)
         buffer = atomic_exchange(&spare_buffers[i], buffer);
     free(buffer);
@@ -149,9 +161,14 @@ int kt_activity_start(struct kt_error *err)
 {
     /* CONCURRENT_KERNEL, because KERNEL would serialise the GPU. */
     static const CUpti_ActivityKind kinds[] = {
-        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+        CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMCPY2,
+        CUPTI_ACTIVITY_KIND_MEMSET,
     };
+    /* Otherwise CUPTI clears each buffer on the launching thread. */
+    kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
+                                       &(size_t){ 1 }, &(uint8_t){ 1 });
     if (KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, take_buffer) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(kinds); i++)

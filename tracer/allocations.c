@@ -25,7 +25,9 @@ void kt_allocations_add(const struct kt_allocation *allocation)
     }
     if (entry) {
         struct kt_allocation *slot = &live.items[entry->number];
-        unsigned before = slot->memory == KT_MEMORY_IPC && allocation->memory == KT_MEMORY_IPC ? slot->references : 0;
+        unsigned before = slot->memory == KT_MEMORY_IPC && allocation->memory == KT_MEMORY_IPC
+                              ? slot->references
+                              : 0;
         *slot = *allocation;
         slot->references = before + 1;
     }
@@ -69,7 +71,8 @@ void kt_allocations_remove_context(CUcontext context)
 
 static int by_address(const void *a, const void *b)
 {
-    return kt_order(((const struct kt_allocation *)a)->address, ((const struct kt_allocation *)b)->address);
+    return kt_order(((const struct kt_allocation *)a)->address,
+                    ((const struct kt_allocation *)b)->address);
 }
 
 bool kt_allocations_refresh(struct kt_allocation_list *list)

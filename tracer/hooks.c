@@ -105,7 +105,8 @@ void kt_call_send_return(struct kt_api_call *call)
 {
     if (!call->awaits_return)
         return;
-    struct kt_return_record record = { kt_wall_clock(), call->row.correlation, (int32_t)call->result };
+    struct kt_return_record record = { kt_wall_clock(), call->row.correlation,
+                                       (int32_t)call->result };
     kt_link_send(KT_RECORD_RETURN, &record, sizeof(record));
     call->awaits_return = false;
 }
@@ -195,7 +196,8 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         on_resource(id, data);
     } else if (kt_tracer.active && domain == CUPTI_CB_DOMAIN_STATE) {
         const char *message = ((const CUpti_StateData *)data)->notification.message;
-        kt_warn("the trace stops here, because CUPTI failed: %s", message ? message : "it gave no reason");
+        kt_warn("the trace stops here, because CUPTI failed: %s",
+                message ? message : "it gave no reason");
     }
     errno = saved_errno;
 }
@@ -213,8 +215,10 @@ static int enable_hooks(CUpti_SubscriberHandle subscriber, struct kt_error *err)
                 continue;
             hooks_by_id[hook->id] = hook;
             /* An older CUPTI does not know the newest calls. */
-            CUptiResult result = kt_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, hook->id);
-            if (result != CUPTI_ERROR_INVALID_PARAMETER && kt_cupti_check(result, "cuptiEnableCallback", err) < 0)
+            CUptiResult result =
+                kt_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, hook->id);
+            if (result != CUPTI_ERROR_INVALID_PARAMETER &&
+                kt_cupti_check(result, "cuptiEnableCallback", err) < 0)
                 return -1;
         }
     return 0;
@@ -234,9 +238,11 @@ static int enable_resources(CUpti_SubscriberHandle subscriber, struct kt_error *
     };
     for (size_t i = 0; i < KT_COUNT(resources); i++)
         if ((kt_tracer.armed || !resources[i].for_captures) &&
-            KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i].id) < 0)
+            KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                     resources[i].id) < 0)
             return -1;
-    return KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    return KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_STATE,
+                    CUPTI_CBID_STATE_FATAL_ERROR);
 }
 
 int kt_hooks_install(struct kt_error *err)
@@ -245,7 +251,7 @@ int kt_hooks_install(struct kt_error *err)
     CUptiResult result = kt_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return kt_cannot(err, "another tool holds CUPTI, which serves one at a time: a profiler "
-                         "(torch.profiler, Nsight), cuda-gdb or compute-sanitizer");
+                              "(torch.profiler, Nsight), cuda-gdb or compute-sanitizer");
     if (kt_cupti_check(result, "cuptiSubscribe", err) < 0)
         return -1;
     if (enable_hooks(subscriber, err) < 0 || enable_resources(subscriber, err) < 0) {

@@ -21,7 +21,10 @@ enum kt_hook_flag {
 struct kt_place {
     uint8_t offset, size;
 };
-#define KT_PLACE(type, member) { offsetof(type, member), sizeof(__typeof__(((type *)0)->member)) }
+#define KT_PLACE(type, member)                                                                     \
+    {                                                                                              \
+        offsetof(type, member), sizeof(__typeof__(((type *)0)->member))                            \
+    }
 
 struct kt_hook {
     uint32_t id;
@@ -35,13 +38,20 @@ struct kt_hook {
 };
 
 /* Names are pasted at once, because cuda.h would rename many of them by macro. */
-#define KT_HOOK(function, ...) \
-    { .id = CUPTI_DRIVER_TRACE_CBID_##function, .name = #function, __VA_ARGS__ }
+#define KT_HOOK(function, ...)                                                                     \
+    {                                                                                              \
+        .id = CUPTI_DRIVER_TRACE_CBID_##function, .name = #function, __VA_ARGS__                   \
+    }
 /* A call and its twin for the per-thread default stream, whose parameters are laid out alike. */
-#define KT_HOOKS(function, suffix, hook_flags, ...) \
-    { .id = CUPTI_DRIVER_TRACE_CBID_##function, .name = #function, .flags = (hook_flags), __VA_ARGS__ }, \
-    { .id = CUPTI_DRIVER_TRACE_CBID_##function##suffix, .name = #function #suffix, \
-      .flags = (hook_flags) | KT_HOOK_PER_THREAD, __VA_ARGS__ }
+#define KT_HOOKS(function, suffix, hook_flags, ...)                                                \
+    { .id = CUPTI_DRIVER_TRACE_CBID_##function,                                                    \
+      .name = #function,                                                                           \
+      .flags = (hook_flags),                                                                       \
+      __VA_ARGS__ },                                                                               \
+    {                                                                                              \
+        .id = CUPTI_DRIVER_TRACE_CBID_##function##suffix, .name = #function #suffix,               \
+        .flags = (hook_flags) | KT_HOOK_PER_THREAD, __VA_ARGS__                                    \
+    }
 
 struct kt_hook_table {
     const struct kt_hook *hooks;

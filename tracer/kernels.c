@@ -30,7 +30,8 @@ static bool is_function(CUfunction handle)
 CUresult kt_kernels_resolve(CUfunction handle, CUfunction *function)
 {
     *function = handle;
-    CUresult result = is_function(handle) ? CUDA_SUCCESS : kt_cu.cuKernelGetFunction(function, (CUkernel)handle);
+    CUresult result =
+        is_function(handle) ? CUDA_SUCCESS : kt_cu.cuKernelGetFunction(function, (CUkernel)handle);
     return result == CUDA_SUCCESS ? kt_cu.cuFuncLoad(*function) : result;
 }
 
@@ -63,12 +64,14 @@ static struct kt_family *family_of(const char *name, struct kt_digest hash)
     if (family || !(family = calloc(1, sizeof(*family))))
         return family;
     struct kt_map_entry *entry = NULL;
-    if (kt_name_parse(&family->name, name) < 0 || !(entry = kt_map_put(&families, hash.low, hash.high))) {
+    if (kt_name_parse(&family->name, name) < 0 ||
+        !(entry = kt_map_put(&families, hash.low, hash.high))) {
         kt_name_free(&family->name);
         free(family);
         return NULL;
     }
-    family->wanted = kt_tracer.armed && kt_selection_wants_kernel(&kt_tracer.options, &family->name);
+    family->wanted =
+        kt_tracer.armed && kt_selection_wants_kernel(&kt_tracer.options, &family->name);
     return entry->pointer = family;
 }
 
@@ -84,10 +87,12 @@ static struct kt_kernel *intern(const struct description *d)
     kernel->described = d->complete;
     KT_EACH (parameter, d->parameters) {
         kernel->parameters[kernel->parameter_count++] = *parameter;
-        kernel->argument_size = (uint32_t)kt_max(kernel->argument_size, parameter->offset + parameter->size);
+        kernel->argument_size =
+            (uint32_t)kt_max(kernel->argument_size, parameter->offset + parameter->size);
     }
     kernel->family = family_of(d->name, name);
-    struct kt_map_entry *entry = kernel->family ? kt_map_put(&by_signature, name.low, name.high ^ layout) : NULL;
+    struct kt_map_entry *entry =
+        kernel->family ? kt_map_put(&by_signature, name.low, name.high ^ layout) : NULL;
     if (!entry) {
         free(kernel);
         return NULL;
@@ -151,7 +156,8 @@ void kt_kernel_announce(struct kt_kernel *kernel)
     kernel->announced = true;
 }
 
-void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra, unsigned char *bytes)
+void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra,
+                    unsigned char *bytes)
 {
     const unsigned char *buffer = NULL;
     size_t buffer_size = 0;
@@ -179,7 +185,8 @@ bool kt_kernels_selection_is_past(void)
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
         const struct kt_family *family = e->pointer;
         if (family->wanted && family->launches)
-            past &= kt_selection_is_past(&kt_tracer.options, kt_link_last_launch_id(), family->launches);
+            past &= kt_selection_is_past(&kt_tracer.options, kt_link_last_launch_id(),
+                                         family->launches);
     }
     kt_link_unlock();
     pthread_mutex_unlock(&lock);
@@ -195,7 +202,8 @@ void kt_kernels_explain_no_capture(void)
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
         const struct kt_family *family = e->pointer;
         if (family->launches && KT_PUSH(tallies))
-            tallies.items[tallies.count - 1] = (struct kt_kernel_tally){ &family->name, family->launches };
+            tallies.items[tallies.count - 1] =
+                (struct kt_kernel_tally){ &family->name, family->launches };
     }
     kt_link_unlock();
     pthread_mutex_unlock(&lock);

@@ -33,7 +33,8 @@ CUresult kt_kernels_resolve(CUfunction handle, CUfunction *function);
 /* Under the link's lock, before a row that names it. */
 void kt_kernel_announce(struct kt_kernel *kernel);
 /* Lays the arguments of a launch out as the GPU gets them, with zeros between. */
-void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra, unsigned char *bytes);
+void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra,
+                    unsigned char *bytes);
 
 /* Whether the selection rules out all later launches of the kernels seen so far. */
 bool kt_kernels_selection_is_past(void);

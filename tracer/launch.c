@@ -8,7 +8,8 @@
 #include "tracer/link.h"
 #include "tracer/tracer.h"
 
-static void fill_row(struct kt_launch_row *row, const struct kt_call *call, const struct kt_launch *launch)
+static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
+                     const struct kt_launch *launch)
 {
     const CUlaunchConfig *config = &launch->config;
     *row = (struct kt_launch_row){
@@ -47,7 +48,8 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
-    return kernel->family->wanted && kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth);
+    return kernel->family->wanted &&
+           kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth);
 }
 
 static bool trace(struct kt_api_call *call, struct kt_launch *launch)
@@ -77,29 +79,40 @@ static void exit_launch(struct kt_api_call *call)
 }
 
 /* Several structs name a launch's shape alike. */
-#define CONFIG_OF(p) \
-    { .gridDimX = (p)->gridDimX, .gridDimY = (p)->gridDimY, .gridDimZ = (p)->gridDimZ, \
-      .blockDimX = (p)->blockDimX, .blockDimY = (p)->blockDimY, .blockDimZ = (p)->blockDimZ, \
-      .sharedMemBytes = (p)->sharedMemBytes, .hStream = (p)->hStream }
+#define CONFIG_OF(p)                                                                               \
+    {                                                                                              \
+        .gridDimX = (p)->gridDimX, .gridDimY = (p)->gridDimY, .gridDimZ = (p)->gridDimZ,           \
+        .blockDimX = (p)->blockDimX, .blockDimY = (p)->blockDimY, .blockDimZ = (p)->blockDimZ,     \
+        .sharedMemBytes = (p)->sharedMemBytes, .hStream = (p)->hStream                             \
+    }
 
 static void enter_plain(struct kt_api_call *call)
 {
     const cuLaunchKernel_params *p = call->parameters;
-    launching(call, &(struct kt_launch){ .handle = p->f, .config = CONFIG_OF(p), .parameters = p->kernelParams, .extra = p->extra });
+    launching(call, &(struct kt_launch){ .handle = p->f,
+                                         .config = CONFIG_OF(p),
+                                         .parameters = p->kernelParams,
+                                         .extra = p->extra });
 }
 
 static void enter_extended(struct kt_api_call *call)
 {
     const cuLaunchKernelEx_params *p = call->parameters;
     if (p->config)
-        launching(call, &(struct kt_launch){ .handle = p->f, .config = *p->config, .parameters = p->kernelParams, .extra = p->extra });
+        launching(call, &(struct kt_launch){ .handle = p->f,
+                                             .config = *p->config,
+                                             .parameters = p->kernelParams,
+                                             .extra = p->extra });
 }
 
 static void enter_cooperative(struct kt_api_call *call)
 {
     const cuLaunchCooperativeKernel_params *p = call->parameters;
-    CUlaunchAttribute cooperative = { .id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1 };
-    struct kt_launch launch = { .handle = p->f, .config = CONFIG_OF(p), .parameters = p->kernelParams };
+    CUlaunchAttribute cooperative = { .id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                      .value.cooperative = 1 };
+    struct kt_launch launch = { .handle = p->f,
+                                .config = CONFIG_OF(p),
+                                .parameters = p->kernelParams };
     launch.config.attrs = &cooperative;
     launch.config.numAttrs = 1;
     launching(call, &launch);
@@ -116,7 +129,9 @@ static void enter_multi_device(struct kt_api_call *call)
     const cuLaunchCooperativeKernelMultiDevice_params *p = call->parameters;
     for (unsigned i = 0; p->launchParamsList && i < p->numDevices; i++) {
         const CUDA_LAUNCH_PARAMS *one = &p->launchParamsList[i];
-        trace_only(call, &(struct kt_launch){ .handle = one->function, .config = CONFIG_OF(one), .parameters = one->kernelParams });
+        trace_only(call, &(struct kt_launch){ .handle = one->function,
+                                              .config = CONFIG_OF(one),
+                                              .parameters = one->kernelParams });
     }
 }
 
@@ -124,22 +139,27 @@ static void enter_multi_device(struct kt_api_call *call)
 static void enter_legacy(struct kt_api_call *call)
 {
     const struct kt_hook *hook = call->hook;
-    trace_only(call, &(struct kt_launch){
-        .handle = kt_call_pointer(call, hook->object),
-        .config = { .gridDimX = (unsigned)kt_max(kt_call_number(call, hook->count), 1),
-                    .gridDimY = (unsigned)kt_max(kt_call_number(call, hook->height), 1),
-                    .gridDimZ = 1,
-                    .hStream = kt_call_pointer(call, hook->stream) } });
+    trace_only(call,
+               &(struct kt_launch){
+                   .handle = kt_call_pointer(call, hook->object),
+                   .config = { .gridDimX = (unsigned)kt_max(kt_call_number(call, hook->count), 1),
+                               .gridDimY = (unsigned)kt_max(kt_call_number(call, hook->height), 1),
+                               .gridDimZ = 1,
+                               .hStream = kt_call_pointer(call, hook->stream) } });
 }
 
 #define LEGACY .flags = KT_HOOK_GATED, .enter = enter_legacy, .object = KT_PLACE(cuLaunch_params, f)
-#define GRID .count = KT_PLACE(cuLaunchGrid_params, grid_width), .height = KT_PLACE(cuLaunchGrid_params, grid_height)
+#define GRID                                                                                       \
+    .count = KT_PLACE(cuLaunchGrid_params, grid_width),                                            \
+    .height = KT_PLACE(cuLaunchGrid_params, grid_height)
 
 static const struct kt_hook hooks[] = {
     KT_HOOKS(cuLaunchKernel, _ptsz, KT_HOOK_GATED, .enter = enter_plain, .exit = exit_launch),
     KT_HOOKS(cuLaunchKernelEx, _ptsz, KT_HOOK_GATED, .enter = enter_extended, .exit = exit_launch),
-    KT_HOOKS(cuLaunchCooperativeKernel, _ptsz, KT_HOOK_GATED, .enter = enter_cooperative, .exit = exit_launch),
-    KT_HOOK(cuLaunchCooperativeKernelMultiDevice, .flags = KT_HOOK_GATED, .enter = enter_multi_device),
+    KT_HOOKS(cuLaunchCooperativeKernel, _ptsz, KT_HOOK_GATED, .enter = enter_cooperative,
+             .exit = exit_launch),
+    KT_HOOK(cuLaunchCooperativeKernelMultiDevice, .flags = KT_HOOK_GATED,
+            .enter = enter_multi_device),
     KT_HOOK(cuLaunch, LEGACY),
     KT_HOOK(cuLaunchGrid, LEGACY, GRID),
     KT_HOOK(cuLaunchGridAsync, LEGACY, GRID, .stream = KT_PLACE(cuLaunchGridAsync_params, hStream)),

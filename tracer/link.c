@@ -40,9 +40,11 @@ static bool recorder_runs(void)
     static atomic_bool dead;
     if (channel->state == KT_RECORDER_STARTING)
         return true;
-    if (!dead && (channel->state == KT_RECORDER_DONE || !kt_channel_is_held(&channel->recorder_alive))) {
+    if (!dead &&
+        (channel->state == KT_RECORDER_DONE || !kt_channel_is_held(&channel->recorder_alive))) {
         if (!atomic_exchange(&dead, true) && channel->state != KT_RECORDER_DONE)
-            kt_say("warning: the recorder died, so nothing more is traced; '%s' holds what came before",
+            kt_say("warning: the recorder died, so nothing more is traced; '%s' holds what came "
+                   "before",
                    channel->run);
         kt_tracer.active = false;
     }
@@ -55,8 +57,13 @@ static void *keep_house(void *unused)
     (void)unused;
     pthread_mutex_lock(&channel->application_alive);
     sem_post(&thread_started);
-    while (!closed) {
+    for (bool populated = false; !closed;) {
         nanosleep(&(struct timespec){ .tv_nsec = TICK }, NULL);
+        /* A busy application is spared the page faults of its first lap. */
+        if (!populated && channel->head > 64 * KT_KIB) {
+            madvise(channel->ring, KT_RING_SIZE, MADV_POPULATE_WRITE);
+            populated = true;
+        }
         if (kt_tracer.active && recorder_runs()) {
             on_tick();
             print_warnings();
@@ -91,13 +98,16 @@ static int map_channel(int fd, uint64_t pool_size, struct kt_error *err)
     struct rlimit limit;
     /* Growing past the limit would raise SIGXFSZ in the application. */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
-        return kt_cannot(err, "the limit on file size (ulimit -f) is under the %s of shared memory "
-                         "that ktrace needs", kt_size_text(size).text);
+        return kt_cannot(err,
+                         "the limit on file size (ulimit -f) is under the %s of shared memory "
+                         "that ktrace needs",
+                         kt_size_text(size).text);
     char *memory = MAP_FAILED;
     if (fd >= 0 && ftruncate(fd, (off_t)size) == 0)
         memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED || kt_channel_init((struct kt_channel *)(void *)memory, pool_size) < 0)
-        return kt_cannot(err, "cannot make %s of shared memory: %s", kt_size_text(size).text, strerror(errno));
+        return kt_cannot(err, "cannot make %s of shared memory: %s", kt_size_text(size).text,
+                         strerror(errno));
     madvise(memory, size, MADV_DONTFORK);
     madvise(memory, size, MADV_DONTDUMP);
     channel = (struct kt_channel *)(void *)memory;
@@ -177,7 +187,8 @@ void kt_link_unlock(void)
 void *kt_link_reserve(enum kt_record_type type, size_t size)
 {
     struct kt_patience patience = { 0 };
-    uint64_t limit = type < KT_RECORD_TRANSIENT ? RING_PATIENCE : kt_max(RING_PATIENCE, kt_tracer.options.wait);
+    uint64_t limit =
+        type < KT_RECORD_TRANSIENT ? RING_PATIENCE : kt_max(RING_PATIENCE, kt_tracer.options.wait);
     while (!closed && size <= KT_RECORD_LIMIT) {
         void *room = kt_channel_reserve(channel, type, size);
         if (room)

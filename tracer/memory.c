@@ -49,7 +49,8 @@ static void exit_allocate_pitched(struct kt_api_call *call)
 {
     const struct kt_hook *hook = call->hook;
     allocated(call, (struct kt_allocation){ .address = kt_call_output(call, hook->object),
-                       .size = kt_call_output(call, hook->count) * kt_call_number(call, hook->height) });
+                                            .size = kt_call_output(call, hook->count) *
+                                                    kt_call_number(call, hook->height) });
 }
 
 /* The size is not among the parameters. */
@@ -100,13 +101,16 @@ static void enter_free(struct kt_api_call *call)
 {
     const struct kt_hook *hook = call->hook;
     uint64_t address = kt_call_number(call, hook->object), span = kt_call_number(call, hook->count);
-    struct kt_event_row event = { .kind = KT_EVENT_FREE, .memory = hook->memory, .address = address };
+    struct kt_event_row event = { .kind = KT_EVENT_FREE,
+                                  .memory = hook->memory,
+                                  .address = address };
     being_freed.size = 0;
     enter_allocate(call);
     if (!call->row.call_start)
         return;
     /* One cuMemUnmap() may end several mappings. */
-    while (hook->memory != KT_MEMORY_ARRAY && kt_allocations_remove(address + event.bytes, &being_freed)) {
+    while (hook->memory != KT_MEMORY_ARRAY &&
+           kt_allocations_remove(address + event.bytes, &being_freed)) {
         event.memory = being_freed.memory;
         event.bytes += being_freed.size;
         if (event.bytes >= span)
@@ -123,33 +127,44 @@ static void exit_free(struct kt_api_call *call)
         kt_allocations_add(&being_freed);
 }
 
-#define MAKES(function, what, handler, address) \
-    .enter = enter_allocate, .exit = (handler), .memory = (what), .object = KT_PLACE(function##_params, address)
+#define MAKES(function, what, handler, address)                                                    \
+    .enter = enter_allocate, .exit = (handler), .memory = (what),                                  \
+    .object = KT_PLACE(function##_params, address)
 #define SIZE(function, member) .count = KT_PLACE(function##_params, member)
 #define STREAM(function) .stream = KT_PLACE(function##_params, hStream)
-#define ALLOCATE(function, what, address) MAKES(function, what, exit_allocate, address), SIZE(function, bytesize)
-#define FREES(function, address) .enter = enter_free, .exit = exit_free, .object = KT_PLACE(function##_params, address)
-#define FREE(function, address, ...) KT_HOOK(function, .flags = KT_HOOK_GATED, FREES(function, address), __VA_ARGS__)
+#define ALLOCATE(function, what, address)                                                          \
+    MAKES(function, what, exit_allocate, address), SIZE(function, bytesize)
+#define FREES(function, address)                                                                   \
+    .enter = enter_free, .exit = exit_free, .object = KT_PLACE(function##_params, address)
+#define FREE(function, address, ...)                                                               \
+    KT_HOOK(function, .flags = KT_HOOK_GATED, FREES(function, address), __VA_ARGS__)
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuMemAlloc_v2, ALLOCATE(cuMemAlloc_v2, KT_MEMORY_DEVICE, dptr)),
     KT_HOOK(cuMemAllocManaged, ALLOCATE(cuMemAllocManaged, KT_MEMORY_MANAGED, dptr)),
     KT_HOOK(cuMemAllocHost_v2, ALLOCATE(cuMemAllocHost_v2, KT_MEMORY_PINNED, pp)),
     KT_HOOK(cuMemHostAlloc, ALLOCATE(cuMemHostAlloc, KT_MEMORY_PINNED, pp)),
-    KT_HOOKS(cuMemAllocAsync, _ptsz, 0, ALLOCATE(cuMemAllocAsync, KT_MEMORY_POOL, dptr), STREAM(cuMemAllocAsync)),
-    KT_HOOKS(cuMemAllocFromPoolAsync, _ptsz, 0, ALLOCATE(cuMemAllocFromPoolAsync, KT_MEMORY_POOL, dptr),
+    KT_HOOKS(cuMemAllocAsync, _ptsz, 0, ALLOCATE(cuMemAllocAsync, KT_MEMORY_POOL, dptr),
+             STREAM(cuMemAllocAsync)),
+    KT_HOOKS(cuMemAllocFromPoolAsync, _ptsz, 0,
+             ALLOCATE(cuMemAllocFromPoolAsync, KT_MEMORY_POOL, dptr),
              STREAM(cuMemAllocFromPoolAsync)),
-    KT_HOOK(cuMemAllocPitch_v2, MAKES(cuMemAllocPitch_v2, KT_MEMORY_PITCHED, exit_allocate_pitched, dptr),
-            SIZE(cuMemAllocPitch_v2, pPitch), .height = KT_PLACE(cuMemAllocPitch_v2_params, Height)),
+    KT_HOOK(cuMemAllocPitch_v2,
+            MAKES(cuMemAllocPitch_v2, KT_MEMORY_PITCHED, exit_allocate_pitched, dptr),
+            SIZE(cuMemAllocPitch_v2, pPitch),
+            .height = KT_PLACE(cuMemAllocPitch_v2_params, Height)),
     KT_HOOK(cuMemMap, MAKES(cuMemMap, KT_MEMORY_VMM, exit_map, ptr), SIZE(cuMemMap, size)),
     KT_HOOK(cuMemHostRegister_v2, MAKES(cuMemHostRegister_v2, KT_MEMORY_REGISTERED, exit_map, p),
             SIZE(cuMemHostRegister_v2, bytesize)),
     KT_HOOK(cuIpcOpenMemHandle_v2, MAKES(cuIpcOpenMemHandle_v2, KT_MEMORY_IPC, exit_import, pdptr)),
-    KT_HOOK(cuMemPoolImportPointer, MAKES(cuMemPoolImportPointer, KT_MEMORY_IPC, exit_import, ptr_out)),
-    KT_HOOK(cuExternalMemoryGetMappedBuffer, MAKES(cuExternalMemoryGetMappedBuffer, KT_MEMORY_EXTERNAL, exit_import, devPtr)),
+    KT_HOOK(cuMemPoolImportPointer,
+            MAKES(cuMemPoolImportPointer, KT_MEMORY_IPC, exit_import, ptr_out)),
+    KT_HOOK(cuExternalMemoryGetMappedBuffer,
+            MAKES(cuExternalMemoryGetMappedBuffer, KT_MEMORY_EXTERNAL, exit_import, devPtr)),
     KT_HOOK(cuArrayCreate_v2, MAKES(cuArrayCreate_v2, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
     KT_HOOK(cuArray3DCreate_v2, MAKES(cuArray3DCreate_v2, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
-    KT_HOOK(cuMipmappedArrayCreate, MAKES(cuMipmappedArrayCreate, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
+    KT_HOOK(cuMipmappedArrayCreate,
+            MAKES(cuMipmappedArrayCreate, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
 
     FREE(cuMemFree_v2, dptr, .memory = KT_MEMORY_NONE),
     FREE(cuMemFreeHost, p, .memory = KT_MEMORY_PINNED),
@@ -158,7 +173,8 @@ static const struct kt_hook hooks[] = {
     FREE(cuMemUnmap, ptr, .memory = KT_MEMORY_VMM, SIZE(cuMemUnmap, size)),
     FREE(cuArrayDestroy, hArray, .memory = KT_MEMORY_ARRAY),
     FREE(cuMipmappedArrayDestroy, hMipmappedArray, .memory = KT_MEMORY_ARRAY),
-    KT_HOOKS(cuMemFreeAsync, _ptsz, KT_HOOK_GATED, FREES(cuMemFreeAsync, dptr), STREAM(cuMemFreeAsync)),
+    KT_HOOKS(cuMemFreeAsync, _ptsz, KT_HOOK_GATED, FREES(cuMemFreeAsync, dptr),
+             STREAM(cuMemFreeAsync)),
 
     KT_HOOK(cuMemAddressReserve, .flags = KT_HOOK_ARMED, .exit = exit_reserve),
     KT_HOOK(cuMemAddressFree, .flags = KT_HOOK_ARMED, .enter = enter_unreserve),

@@ -17,7 +17,8 @@ static _Thread_local struct known_stream {
 uint32_t kt_streams_id(CUcontext context, CUstream stream)
 {
     uintptr_t bits = (uintptr_t)stream;
-    struct known_stream *known = &known_streams[(bits ^ bits >> 4 ^ bits >> 10) % KT_COUNT(known_streams)];
+    struct known_stream *known =
+        &known_streams[(bits ^ bits >> 4 ^ bits >> 10) % KT_COUNT(known_streams)];
     unsigned now = generation, none = 0;
     if (known->stream == stream && known->context == context && known->generation == now)
         return known->id;
@@ -104,8 +105,8 @@ static void enter_wait(struct kt_api_call *call)
 #define STREAM(function, member) .stream = KT_PLACE(function##_params, member)
 #define BEGIN .enter = enter_begin_recording, .exit = exit_begin_recording
 #define SYNC .enter = enter_wait, .kind = KT_EVENT_SYNC
-#define VALUE(function, what) \
-    .enter = enter_wait, .kind = (what), .stream = KT_PLACE(function##_params, stream), \
+#define VALUE(function, what)                                                                      \
+    .enter = enter_wait, .kind = (what), .stream = KT_PLACE(function##_params, stream),            \
     .object = KT_PLACE(function##_params, addr), .value = KT_PLACE(function##_params, value)
 
 static const struct kt_hook hooks[] = {
@@ -121,13 +122,16 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuEventSynchronize, SYNC, .value = KT_PLACE(cuEventSynchronize_params, hEvent)),
     KT_HOOKS(cuStreamSynchronize, _ptsz, 0, SYNC, STREAM(cuStreamSynchronize, hStream)),
     KT_HOOKS(cuStreamWaitEvent, _ptsz, 0, .enter = enter_wait, .kind = KT_EVENT_WAIT,
-             STREAM(cuStreamWaitEvent, hStream), .value = KT_PLACE(cuStreamWaitEvent_params, hEvent)),
+             STREAM(cuStreamWaitEvent, hStream),
+             .value = KT_PLACE(cuStreamWaitEvent_params, hEvent)),
     KT_HOOKS(cuLaunchHostFunc, _ptsz, KT_HOOK_GATED, .enter = enter_wait,
              .kind = KT_EVENT_HOST_FUNCTION, STREAM(cuLaunchHostFunc, hStream)),
     KT_HOOKS(cuStreamWaitValue32_v2, _ptsz, 0, VALUE(cuStreamWaitValue32_v2, KT_EVENT_WAIT)),
     KT_HOOKS(cuStreamWaitValue64_v2, _ptsz, 0, VALUE(cuStreamWaitValue64_v2, KT_EVENT_WAIT)),
-    KT_HOOKS(cuStreamWriteValue32_v2, _ptsz, KT_HOOK_GATED, VALUE(cuStreamWriteValue32_v2, KT_EVENT_MEMORY_OP)),
-    KT_HOOKS(cuStreamWriteValue64_v2, _ptsz, KT_HOOK_GATED, VALUE(cuStreamWriteValue64_v2, KT_EVENT_MEMORY_OP)),
+    KT_HOOKS(cuStreamWriteValue32_v2, _ptsz, KT_HOOK_GATED,
+             VALUE(cuStreamWriteValue32_v2, KT_EVENT_MEMORY_OP)),
+    KT_HOOKS(cuStreamWriteValue64_v2, _ptsz, KT_HOOK_GATED,
+             VALUE(cuStreamWriteValue64_v2, KT_EVENT_MEMORY_OP)),
     KT_HOOKS(cuStreamBatchMemOp_v2, _ptsz, KT_HOOK_GATED, .enter = enter_wait,
              .kind = KT_EVENT_MEMORY_OP, STREAM(cuStreamBatchMemOp_v2, stream)),
 };

@@ -13,15 +13,17 @@ static void enter_linear(struct kt_api_call *call)
 {
     const struct kt_hook *hook = call->hook;
     uint64_t rows = hook->height.size ? kt_call_number(call, hook->height) : 1;
-    send(call, (struct kt_event_row){ .kind = hook->kind,
-                                      .address = kt_call_number(call, hook->object),
-                                      .source = kt_call_number(call, hook->source),
-                                      .bytes = kt_call_number(call, hook->count) * rows * hook->unit,
-                                      .value = kt_call_number(call, hook->value) });
+    send(call,
+         (struct kt_event_row){ .kind = hook->kind,
+                                .address = kt_call_number(call, hook->object),
+                                .source = kt_call_number(call, hook->source),
+                                .bytes = kt_call_number(call, hook->count) * rows * hook->unit,
+                                .value = kt_call_number(call, hook->value) });
 }
 
 /* An array has no address, so its handle stands for it. */
-static uint64_t end_of_copy(CUmemorytype type, const void *host, CUdeviceptr device, CUarray array, uint64_t offset)
+static uint64_t end_of_copy(CUmemorytype type, const void *host, CUdeviceptr device, CUarray array,
+                            uint64_t offset)
 {
     if (type == CU_MEMORYTYPE_ARRAY)
         return (uintptr_t)array;
@@ -29,14 +31,17 @@ static uint64_t end_of_copy(CUmemorytype type, const void *host, CUdeviceptr dev
 }
 
 /* The structs of 2D, 3D and peer copies name their members alike. */
-#define END(copy, side, rows_before) \
-    end_of_copy((copy)->side##MemoryType, (copy)->side##Host, (copy)->side##Device, (copy)->side##Array, \
+#define END(copy, side, rows_before)                                                               \
+    end_of_copy((copy)->side##MemoryType, (copy)->side##Host, (copy)->side##Device,                \
+                (copy)->side##Array,                                                               \
                 ((rows_before) + (copy)->side##Y) * (copy)->side##Pitch + (copy)->side##XInBytes)
-#define ROW_3D(copy) \
-    (struct kt_event_row){ .kind = KT_EVENT_COPY, \
-        .address = END(copy, dst, (copy)->dstZ * (copy)->dstHeight), \
-        .source = END(copy, src, (copy)->srcZ * (copy)->srcHeight), \
-        .bytes = (copy)->WidthInBytes * (copy)->Height * (copy)->Depth }
+#define ROW_3D(copy)                                                                               \
+    (struct kt_event_row)                                                                          \
+    {                                                                                              \
+        .kind = KT_EVENT_COPY, .address = END(copy, dst, (copy)->dstZ * (copy)->dstHeight),        \
+        .source = END(copy, src, (copy)->srcZ * (copy)->srcHeight),                                \
+        .bytes = (copy)->WidthInBytes * (copy)->Height * (copy)->Depth                             \
+    }
 
 struct kt_event_row kt_transfer_row(const CUDA_MEMCPY3D *copy)
 {
@@ -71,13 +76,17 @@ static void enter_3d_peer(struct kt_api_call *call)
 static void enter_batch(struct kt_api_call *call)
 {
     const struct kt_hook *hook = call->hook;
-    const CUdeviceptr *to = kt_call_pointer(call, hook->object), *from = kt_call_pointer(call, hook->source);
+    const CUdeviceptr *to = kt_call_pointer(call, hook->object),
+                      *from = kt_call_pointer(call, hook->source);
     const size_t *sizes = kt_call_pointer(call, hook->value);
     if (!to || !from || !sizes || !kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
     kt_link_lock();
     for (uint64_t i = 0; i < kt_call_number(call, hook->count); i++)
-        kt_call_put_event(call, &(struct kt_event_row){ .kind = KT_EVENT_COPY, .address = to[i], .source = from[i], .bytes = sizes[i] });
+        kt_call_put_event(call, &(struct kt_event_row){ .kind = KT_EVENT_COPY,
+                                                        .address = to[i],
+                                                        .source = from[i],
+                                                        .bytes = sizes[i] });
     kt_link_unlock();
 }
 
@@ -93,34 +102,41 @@ static void enter_3d_batch(struct kt_api_call *call)
     if (!copies || !kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
     kt_link_lock();
-    for (const CUDA_MEMCPY3D_BATCH_OP *c = copies; c < copies + kt_call_number(call, call->hook->count); c++)
-        kt_call_put_event(call, &(struct kt_event_row){ .kind = KT_EVENT_COPY,
-                                    .address = operand_address(&c->dst),
-                                    .source = operand_address(&c->src),
-                                    .bytes = c->extent.width * c->extent.height * c->extent.depth });
+    for (const CUDA_MEMCPY3D_BATCH_OP *c = copies;
+         c < copies + kt_call_number(call, call->hook->count); c++)
+        kt_call_put_event(call,
+                          &(struct kt_event_row){ .kind = KT_EVENT_COPY,
+                                                  .address = operand_address(&c->dst),
+                                                  .source = operand_address(&c->src),
+                                                  .bytes = c->extent.width * c->extent.height *
+                                                           c->extent.depth });
     kt_link_unlock();
 }
 #endif
 
 #define BLOCKING(function, ...) KT_HOOKS(function, _ptds, KT_HOOK_GATED, __VA_ARGS__)
-#define ASYNC(function, ...) \
-    KT_HOOKS(function, _ptsz, KT_HOOK_GATED, .stream = KT_PLACE(function##_params, hStream), __VA_ARGS__)
+#define ASYNC(function, ...)                                                                       \
+    KT_HOOKS(function, _ptsz, KT_HOOK_GATED, .stream = KT_PLACE(function##_params, hStream),       \
+             __VA_ARGS__)
 /* The asynchronous form of a call has the same parameters, and then a stream. */
 #define BOTH(blocking, async, ...) BLOCKING(blocking, __VA_ARGS__), ASYNC(async, __VA_ARGS__)
 
-#define COPY(type, to, from) \
-    .enter = enter_linear, .kind = KT_EVENT_COPY, .unit = 1, .object = KT_PLACE(type##_params, to), \
-    .source = KT_PLACE(type##_params, from), .count = KT_PLACE(type##_params, ByteCount)
-#define SET(type, bytes, pattern, width) \
-    .enter = enter_linear, .kind = KT_EVENT_MEMSET, .unit = (bytes), .object = KT_PLACE(type##_params, dstDevice), \
-    .value = KT_PLACE(type##_params, pattern), .count = KT_PLACE(type##_params, width)
-#define SET_2D(type, bytes, pattern) SET(type, bytes, pattern, Width), .height = KT_PLACE(type##_params, Height)
+#define COPY(type, to, from)                                                                       \
+    .enter = enter_linear, .kind = KT_EVENT_COPY, .unit = 1,                                       \
+    .object = KT_PLACE(type##_params, to), .source = KT_PLACE(type##_params, from),                \
+    .count = KT_PLACE(type##_params, ByteCount)
+#define SET(type, bytes, pattern, width)                                                           \
+    .enter = enter_linear, .kind = KT_EVENT_MEMSET, .unit = (bytes),                               \
+    .object = KT_PLACE(type##_params, dstDevice), .value = KT_PLACE(type##_params, pattern),       \
+    .count = KT_PLACE(type##_params, width)
+#define SET_2D(type, bytes, pattern)                                                               \
+    SET(type, bytes, pattern, Width), .height = KT_PLACE(type##_params, Height)
 #define SHAPED(type, handler) .enter = (handler), .object = KT_PLACE(type##_params, pCopy)
-#define BATCH(type) \
-    .enter = enter_batch, .stream = KT_PLACE(type, hStream), .object = KT_PLACE(type, dsts), \
+#define BATCH(type)                                                                                \
+    .enter = enter_batch, .stream = KT_PLACE(type, hStream), .object = KT_PLACE(type, dsts),       \
     .source = KT_PLACE(type, srcs), .value = KT_PLACE(type, sizes), .count = KT_PLACE(type, count)
-#define BATCH_3D(type) \
-    .enter = enter_3d_batch, .stream = KT_PLACE(type, hStream), .object = KT_PLACE(type, opList), \
+#define BATCH_3D(type)                                                                             \
+    .enter = enter_3d_batch, .stream = KT_PLACE(type, hStream), .object = KT_PLACE(type, opList),  \
     .count = KT_PLACE(type, numOps)
 
 static const struct kt_hook hooks[] = {
@@ -150,7 +166,8 @@ static const struct kt_hook hooks[] = {
 #endif
 #if CUDA_VERSION >= 13000
     KT_HOOKS(cuMemcpyBatchAsync_v2, _ptsz, KT_HOOK_GATED, BATCH(cuMemcpyBatchAsync_v2_params)),
-    KT_HOOKS(cuMemcpy3DBatchAsync_v2, _ptsz, KT_HOOK_GATED, BATCH_3D(cuMemcpy3DBatchAsync_v2_params)),
+    KT_HOOKS(cuMemcpy3DBatchAsync_v2, _ptsz, KT_HOOK_GATED,
+             BATCH_3D(cuMemcpy3DBatchAsync_v2_params)),
 #endif
 };
 KT_HOOK_TABLE(kt_transfer_hooks, hooks);

@@ -8,7 +8,8 @@
 
 struct kt_capture_file;
 
-/* On success the caller owns *out and ends it with kt_capture_file_close(). One thread at a time. */
+/* On success the caller owns *out and ends it with kt_capture_file_close(). One thread at a time.
+ */
 int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err);
 void kt_capture_file_close(struct kt_capture_file *file); /* NULL is accepted */
 const struct kt_capture *kt_capture_file_capture(const struct kt_capture_file *file);

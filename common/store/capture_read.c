@@ -42,7 +42,8 @@ static int read_chunk_table(struct kt_capture_file *file, struct kt_error *err)
         kt_h5_read_table(file->h5, "chunks", &kt_chunk_layout, &file->chunks, err) < 0)
         return -1;
     KT_EACH (chunk, file->chunks) {
-        struct kt_map_entry *entry = kt_map_put(&file->by_digest, chunk->digest.low, chunk->digest.high);
+        struct kt_map_entry *entry =
+            kt_map_put(&file->by_digest, chunk->digest.low, chunk->digest.high);
         if (!entry)
             return kt_no_memory(err);
         entry->pointer = chunk;
@@ -113,15 +114,19 @@ bool kt_capture_file_is_packed(const struct kt_capture_file *file)
     return file->packed;
 }
 
-static int verify(const struct kt_blob *blob, uint64_t index, const void *data, struct kt_error *err)
+static int verify(const struct kt_blob *blob, uint64_t index, const void *data,
+                  struct kt_error *err)
 {
-    if (kt_digest_equal(kt_digest_of(data, kt_chunk_length(blob->size, index)), blob->digests[index]))
+    if (kt_digest_equal(kt_digest_of(data, kt_chunk_length(blob->size, index)),
+                        blob->digests[index]))
         return 0;
-    return kt_fail(err, "it is damaged: the data of '%s' at offset %" PRIu64 " does not match its digest",
-                   blob->name, index * KT_CHUNK_SIZE);
+    return kt_fail(
+        err, "it is damaged: the data of '%s' at offset %" PRIu64 " does not match its digest",
+        blob->name, index * KT_CHUNK_SIZE);
 }
 
-static hid_t dataset_of(struct kt_capture_file *file, const struct kt_blob *blob, struct kt_error *err)
+static hid_t dataset_of(struct kt_capture_file *file, const struct kt_blob *blob,
+                        struct kt_error *err)
 {
     if (strcmp(file->datasets[file->newest_dataset].name, blob->name) != 0)
         file->newest_dataset ^= 1;
@@ -162,7 +167,8 @@ static int read_chunk_file(struct open_chunk_file *slot, const char *path,
     slot->number = chunk->file;
     if (slot->file.fd < 0 && kt_chunk_file_open(&slot->file, path, err) < 0)
         return -1;
-    if (size > chunk->size || chunk->offset > slot->file.size || size > slot->file.size - chunk->offset)
+    if (size > chunk->size || chunk->offset > slot->file.size ||
+        size > slot->file.size - chunk->offset)
         return kt_fail(err, "it is shorter than the capture expects");
     if (kt_read_at(slot->file.fd, data, size, slot->file.start + chunk->offset) < 0)
         return kt_fail(err, "%s", strerror(errno));
@@ -219,11 +225,13 @@ int kt_capture_file_verify(struct kt_capture_file *file, struct kt_error *err)
     const struct kt_capture *capture = &file->capture;
     struct kt_progress progress = kt_progress_begin("checking", kt_capture_packed_size(capture));
     void *chunk = malloc(KT_CHUNK_SIZE);
-    int status = chunk ? verify_blob(file, kt_capture_cubin(capture), chunk, &progress, err) : kt_no_memory(err);
+    int status = chunk ? verify_blob(file, kt_capture_cubin(capture), chunk, &progress, err)
+                       : kt_no_memory(err);
     for (size_t i = 0; status == 0 && i < capture->buffers.count; i++) {
         status = verify_blob(file, kt_capture_memory(capture, i, KT_BEFORE), chunk, &progress, err);
         if (status == 0 && kt_capture_changed(capture, i))
-            status = verify_blob(file, kt_capture_memory(capture, i, KT_AFTER), chunk, &progress, err);
+            status =
+                verify_blob(file, kt_capture_memory(capture, i, KT_AFTER), chunk, &progress, err);
     }
     kt_progress_end(&progress);
     free(chunk);

@@ -29,7 +29,8 @@ static int write_capture(const char *path, const struct kt_capture *capture,
     if (kt_draft_begin(&draft, path, err) < 0)
         return -1;
     hid_t file = kt_h5_create(draft.temporary, "capture", err);
-    int status = file < 0 || write_description(file, capture, err) < 0 ? -1 : write_bytes(file, opaque, err);
+    int status =
+        file < 0 || write_description(file, capture, err) < 0 ? -1 : write_bytes(file, opaque, err);
     status = kt_h5_finish(file, status, err);
     if (status < 0 && err->exit_code == KT_EXIT_CANNOT) /* and not a fault of the source */
         kt_error_prefix(err, "cannot write '%s'", path);
@@ -73,7 +74,8 @@ static size_t deflate_chunk(struct packer *packer, size_t size)
         promising = compress2(packer->deflated, &room, packer->chunk + at, sample, 1) == Z_OK;
     }
     uLongf room = size - 1;
-    return promising && compress2(packer->deflated, &room, packer->chunk, size, 1) == Z_OK ? room : 0;
+    return promising && compress2(packer->deflated, &room, packer->chunk, size, 1) == Z_OK ? room
+                                                                                           : 0;
 }
 
 static int write_chunks(struct packer *packer, hid_t dataset, const struct kt_blob *blob,
@@ -109,8 +111,10 @@ static int write_blob(struct packer *packer, hid_t file, struct kt_blob blob, st
     H5Pset_chunk(list, 1, &chunk);
     if (packer->deflate)
         H5Pset_deflate(list, 1);
-    hid_t dataset = H5Dcreate2(file, blob.name, H5T_NATIVE_UINT8, space, H5P_DEFAULT, list, H5P_DEFAULT);
-    int status = dataset < 0 ? kt_h5_write_failed(err) : write_chunks(packer, dataset, &blob, chunk, err);
+    hid_t dataset =
+        H5Dcreate2(file, blob.name, H5T_NATIVE_UINT8, space, H5P_DEFAULT, list, H5P_DEFAULT);
+    int status =
+        dataset < 0 ? kt_h5_write_failed(err) : write_chunks(packer, dataset, &blob, chunk, err);
     kt_h5_close(dataset);
     kt_h5_close(list);
     kt_h5_close(space);
@@ -139,7 +143,8 @@ static int write_blobs(hid_t file, void *opaque, struct kt_error *err)
         if (after.digests != before.digests) {
             if (write_blob(packer, file, after, err) < 0)
                 return -1;
-        } else if (H5Lcreate_hard(file, before.name, file, after.name, H5P_DEFAULT, H5P_DEFAULT) < 0) {
+        } else if (H5Lcreate_hard(file, before.name, file, after.name, H5P_DEFAULT, H5P_DEFAULT) <
+                   0) {
             return kt_h5_write_failed(err);
         }
     }

@@ -8,7 +8,8 @@
 
 #include "common/store/layout.h"
 
-int kt_chunk_file_path(char path[PATH_MAX], const char *process_folder, uint64_t number, struct kt_error *err)
+int kt_chunk_file_path(char path[PATH_MAX], const char *process_folder, uint64_t number,
+                       struct kt_error *err)
 {
     return kt_path(path, err, "%s/" KT_CHUNKS_FOLDER "/%" PRIu64 ".h5", process_folder, number);
 }
@@ -19,7 +20,8 @@ static int lay_out(struct kt_chunk_file *file, const char *path, struct kt_error
     hid_t space = H5Screate_simple(1, &size, NULL), list = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_alloc_time(list, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(list, H5D_FILL_TIME_NEVER);
-    hid_t data = H5Dcreate2(file->h5, "data", H5T_NATIVE_UINT8, space, H5P_DEFAULT, list, H5P_DEFAULT);
+    hid_t data =
+        H5Dcreate2(file->h5, "data", H5T_NATIVE_UINT8, space, H5P_DEFAULT, list, H5P_DEFAULT);
     file->start = H5Dget_offset(data);
     kt_h5_close(data);
     kt_h5_close(list);
@@ -32,9 +34,11 @@ static int lay_out(struct kt_chunk_file *file, const char *path, struct kt_error
     return 0;
 }
 
-int kt_chunk_file_create(struct kt_chunk_file *file, const char *path, uint64_t size, struct kt_error *err)
+int kt_chunk_file_create(struct kt_chunk_file *file, const char *path, uint64_t size,
+                         struct kt_error *err)
 {
-    *file = (struct kt_chunk_file){ .fd = -1, .size = size, .h5 = kt_h5_create(path, "chunks", err) };
+    *file =
+        (struct kt_chunk_file){ .fd = -1, .size = size, .h5 = kt_h5_create(path, "chunks", err) };
     if (file->h5 < 0 || lay_out(file, path, err) < 0)
         return kt_chunk_file_finish(file, -1, NULL, 0, err);
     return 0;

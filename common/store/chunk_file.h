@@ -11,10 +11,12 @@ struct kt_chunk_file {
     hid_t h5;             /* while it is being written */
 };
 
-int kt_chunk_file_path(char path[PATH_MAX], const char *process_folder, uint64_t number, struct kt_error *err);
+int kt_chunk_file_path(char path[PATH_MAX], const char *process_folder, uint64_t number,
+                       struct kt_error *err);
 
 /* On failure these two leave nothing to close. */
-int kt_chunk_file_create(struct kt_chunk_file *file, const char *path, uint64_t size, struct kt_error *err);
+int kt_chunk_file_create(struct kt_chunk_file *file, const char *path, uint64_t size,
+                         struct kt_error *err);
 int kt_chunk_file_open(struct kt_chunk_file *file, const char *path, struct kt_error *err);
 /* Ends a created file, and writes its index if `status` is 0. Returns the final status. */
 int kt_chunk_file_finish(struct kt_chunk_file *file, int status, const struct kt_chunk_row *index,

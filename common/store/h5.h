@@ -27,9 +27,12 @@ int kt_h5_damaged(const char *name, struct kt_error *err);
 hid_t kt_h5_type(const struct kt_layout *layout);
 
 /* A struct as attributes of the root, one a field. */
-int kt_h5_write_attributes(hid_t file, const struct kt_layout *layout, const void *row, struct kt_error *err);
-int kt_h5_read_attributes(hid_t file, const struct kt_layout *layout, void *row, struct kt_error *err);
-int kt_h5_write_text_attribute(hid_t file, const char *name, const char *text, struct kt_error *err);
+int kt_h5_write_attributes(hid_t file, const struct kt_layout *layout, const void *row,
+                           struct kt_error *err);
+int kt_h5_read_attributes(hid_t file, const struct kt_layout *layout, void *row,
+                          struct kt_error *err);
+int kt_h5_write_text_attribute(hid_t file, const char *name, const char *text,
+                               struct kt_error *err);
 
 /* A compressed, checksummed dataset that can grow if `rows` is 0. */
 hid_t kt_h5_create_table(hid_t file, const char *name, hid_t type, uint64_t rows,
@@ -38,14 +41,16 @@ hid_t kt_h5_create_table(hid_t file, const char *name, hid_t type, uint64_t rows
 hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *layout, size_t cache,
                        uint64_t *rows, struct kt_error *err);
 herr_t kt_h5_read_rows(hid_t dataset, hid_t type, uint64_t first, uint64_t count, void *rows);
-herr_t kt_h5_write_rows(hid_t dataset, hid_t type, uint64_t first, uint64_t count, const void *rows);
+herr_t kt_h5_write_rows(hid_t dataset, hid_t type, uint64_t first, uint64_t count,
+                        const void *rows);
 
 /* Whole tables. An empty one is not stored, and a missing one is empty. `array` is a KT_ARRAY. */
-int kt_h5_write_table(hid_t file, const char *name, const struct kt_layout *layout, const void *rows,
-                      size_t count, struct kt_error *err);
+int kt_h5_write_table(hid_t file, const char *name, const struct kt_layout *layout,
+                      const void *rows, size_t count, struct kt_error *err);
 int kt_h5_read_table(hid_t file, const char *name, const struct kt_layout *layout, void *array,
                      struct kt_error *err);
-int kt_h5_write_texts(hid_t file, const char *name, const struct kt_texts *texts, struct kt_error *err);
+int kt_h5_write_texts(hid_t file, const char *name, const struct kt_texts *texts,
+                      struct kt_error *err);
 int kt_h5_read_texts(hid_t file, const char *name, struct kt_texts *texts, struct kt_error *err);
 
 #endif

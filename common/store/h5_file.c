@@ -23,7 +23,8 @@ static const struct kt_field stamp_fields[] = {
     { "format", offsetof(struct stamp, format), 32, KT_FIELD_TEXT, NULL },
     { "version", offsetof(struct stamp, version), 4, KT_FIELD_U32, NULL },
 };
-static const struct kt_layout stamp_layout = { sizeof(struct stamp), stamp_fields, KT_COUNT(stamp_fields) };
+static const struct kt_layout stamp_layout = { sizeof(struct stamp), stamp_fields,
+                                               KT_COUNT(stamp_fields) };
 
 static void start_library(void)
 {
@@ -151,8 +152,9 @@ hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err)
     hid_t list = access_list(), file = H5Fopen(path, H5F_ACC_RDONLY, list);
     kt_h5_close(list);
     if (file < 0)
-        return kt_fail(err, "%s", kt_h5_is_hdf5(path) ? "it is truncated or damaged"
-                                                       : "it is not an HDF5 file");
+        return kt_fail(err, "%s",
+                       kt_h5_is_hdf5(path) ? "it is truncated or damaged"
+                                           : "it is not an HDF5 file");
     if (inspect(file, kind, err) < 0) {
         kt_h5_close(file);
         return -1;

@@ -71,7 +71,8 @@ int kt_h5_write_text_attribute(hid_t file, const char *name, const char *text, s
     return write_attribute(file, name, text_type(kt_max(strlen(text), 1)), 1, text, err);
 }
 
-int kt_h5_write_attributes(hid_t file, const struct kt_layout *layout, const void *row, struct kt_error *err)
+int kt_h5_write_attributes(hid_t file, const struct kt_layout *layout, const void *row,
+                           struct kt_error *err)
 {
     int status = 0;
     for (size_t i = 0; status == 0 && i < layout->count; i++) {
@@ -85,20 +86,23 @@ int kt_h5_write_attributes(hid_t file, const struct kt_layout *layout, const voi
     return status;
 }
 
-static int check_rows(const struct kt_layout *layout, void *rows, size_t count, struct kt_error *err)
+static int check_rows(const struct kt_layout *layout, void *rows, size_t count,
+                      struct kt_error *err)
 {
     const struct kt_field *bad = kt_layout_check(layout, rows, count);
     return bad ? kt_fail(err, "it is damaged: '%s' has an unknown value", bad->name) : 0;
 }
 
-int kt_h5_read_attributes(hid_t file, const struct kt_layout *layout, void *row, struct kt_error *err)
+int kt_h5_read_attributes(hid_t file, const struct kt_layout *layout, void *row,
+                          struct kt_error *err)
 {
     for (size_t i = 0; i < layout->count; i++) {
         const struct kt_field *field = &layout->fields[i];
         hid_t attribute = H5Aopen(file, field->name, H5P_DEFAULT);
         hid_t space = H5Aget_space(attribute), type = unit_type(field);
-        bool good = H5Sget_simple_extent_npoints(space) == (hssize_t)(field->size / kt_field_unit(field)) &&
-                    H5Aread(attribute, type, (char *)row + field->offset) >= 0;
+        bool good =
+            H5Sget_simple_extent_npoints(space) == (hssize_t)(field->size / kt_field_unit(field)) &&
+            H5Aread(attribute, type, (char *)row + field->offset) >= 0;
         kt_h5_close(type);
         kt_h5_close(space);
         kt_h5_close(attribute);
@@ -136,7 +140,8 @@ static bool has_fields(hid_t type, const struct kt_layout *layout)
     if (!layout->fields[0].name)
         return H5Tequal(type, H5T_NATIVE_UINT8) > 0;
     for (size_t i = 0; i < layout->count; i++)
-        if (H5Tget_class(type) != H5T_COMPOUND || H5Tget_member_index(type, layout->fields[i].name) < 0)
+        if (H5Tget_class(type) != H5T_COMPOUND ||
+            H5Tget_member_index(type, layout->fields[i].name) < 0)
             return false;
     return true;
 }
@@ -148,7 +153,8 @@ hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *lay
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, 1021, cache, 0);
     hid_t dataset = H5Dopen2(file, name, access);
-    hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset), list = H5Dget_create_plist(dataset);
+    hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset),
+          list = H5Dget_create_plist(dataset);
     hsize_t size = 0, chunk = 1;
     bool good = H5Sget_simple_extent_ndims(space) == 1 &&
                 H5Sget_simple_extent_dims(space, &size, NULL) == 1 && has_fields(type, layout) &&
@@ -166,7 +172,8 @@ hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *lay
     return dataset;
 }
 
-static herr_t transfer(hid_t dataset, hid_t type, hsize_t first, hsize_t count, void *into, const void *from)
+static herr_t transfer(hid_t dataset, hid_t type, hsize_t first, hsize_t count, void *into,
+                       const void *from)
 {
     hid_t memory = H5Screate_simple(1, &count, NULL), space = H5Dget_space(dataset);
     herr_t result = H5Sselect_hyperslab(space, H5S_SELECT_SET, &first, NULL, &count, NULL);
@@ -202,8 +209,8 @@ static int write_whole(hid_t file, const char *name, hid_t type, const void *row
     return status;
 }
 
-int kt_h5_write_table(hid_t file, const char *name, const struct kt_layout *layout, const void *rows,
-                      size_t count, struct kt_error *err)
+int kt_h5_write_table(hid_t file, const char *name, const struct kt_layout *layout,
+                      const void *rows, size_t count, struct kt_error *err)
 {
     return count ? write_whole(file, name, kt_h5_type(layout), rows, count, err) : 0;
 }
@@ -224,7 +231,8 @@ static int read_whole(hid_t file, const char *name, const struct kt_layout *layo
     *size = kt_max(H5Tget_size(type), 1);
     /* Deflate shrinks by at most 1032 to 1; beyond that, rows were never written. */
     if (count > KT_TABLE_LIMIT / *size || count * *size / 1100 > H5Dget_storage_size(dataset))
-        status = kt_fail(err, "'%s' claims more rows than it stores, or than the limit of 2 GiB", name);
+        status =
+            kt_fail(err, "'%s' claims more rows than it stores, or than the limit of 2 GiB", name);
     else if (!(rows = kt_array_extend(array, *size, count)))
         status = kt_no_memory(err);
     else if (kt_h5_read_rows(dataset, type, 0, count, rows) < 0)
@@ -243,7 +251,8 @@ int kt_h5_read_table(hid_t file, const char *name, const struct kt_layout *layou
     return read_whole(file, name, layout, array, &size, err);
 }
 
-int kt_h5_write_texts(hid_t file, const char *name, const struct kt_texts *texts, struct kt_error *err)
+int kt_h5_write_texts(hid_t file, const char *name, const struct kt_texts *texts,
+                      struct kt_error *err)
 {
     size_t width = 1;
     if (!texts->count)

@@ -30,7 +30,8 @@ struct kt_journal {
     struct frame frame;
 };
 
-static int deliver(const struct frame *frame, kt_record_sink *sink, void *opaque, struct kt_error *err)
+static int deliver(const struct frame *frame, kt_record_sink *sink, void *opaque,
+                   struct kt_error *err)
 {
     for (size_t at = 0; at + sizeof(struct kt_record) <= frame->size;) {
         const struct kt_record *record = (const void *)(frame->records + at);
@@ -43,7 +44,8 @@ static int deliver(const struct frame *frame, kt_record_sink *sink, void *opaque
     return 0;
 }
 
-int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_journal **out, struct kt_error *err)
+int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_journal **out,
+                      struct kt_error *err)
 {
     struct kt_journal *journal = calloc(1, sizeof(*journal));
     if (!journal || kt_write_at(fd, &current, sizeof(current), 0) < 0) {

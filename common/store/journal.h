@@ -12,7 +12,8 @@ typedef int kt_record_sink(void *opaque, const struct kt_record *record, struct 
 struct kt_journal;
 
 /* Takes over `fd`, an empty file. */
-int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_journal **out, struct kt_error *err);
+int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_journal **out,
+                      struct kt_error *err);
 /* A frame that cannot be written is lost, and later ones are tried afresh. */
 int kt_journal_add(struct kt_journal *journal, uint32_t type, const void *payload, size_t size,
                    struct kt_error *err);

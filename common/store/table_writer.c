@@ -20,7 +20,8 @@ int kt_table_writer_new(hid_t file, const char *name, const struct kt_layout *la
                         size_t block_rows, size_t cached_blocks, struct kt_table_writer **out,
                         struct kt_error *err)
 {
-    struct kt_table_writer *table = calloc(1, sizeof(*table) + cached_blocks * sizeof(struct block));
+    struct kt_table_writer *table =
+        calloc(1, sizeof(*table) + cached_blocks * sizeof(struct block));
     if (!table)
         return kt_no_memory(err);
     table->row_size = layout->size;
@@ -66,7 +67,8 @@ static struct block *bring_in(struct kt_table_writer *table, uint64_t first, str
         return NULL;
     }
     oldest->first = first;
-    if (kt_h5_read_rows(table->dataset, table->type, first, rows_from(table, first), oldest->rows) < 0) {
+    if (kt_h5_read_rows(table->dataset, table->type, first, rows_from(table, first), oldest->rows) <
+        0) {
         kt_h5_write_failed(err);
         return NULL;
     }
@@ -85,7 +87,8 @@ void *kt_table_writer_row(struct kt_table_writer *table, uint64_t index, struct 
     return block->rows + (index - block->first) * table->row_size;
 }
 
-int kt_table_writer_append(struct kt_table_writer *table, const void *rows, size_t count, struct kt_error *err)
+int kt_table_writer_append(struct kt_table_writer *table, const void *rows, size_t count,
+                           struct kt_error *err)
 {
     for (size_t done = 0; done < count;) {
         size_t now = kt_min(count - done, table->block_rows - table->count % table->block_rows);

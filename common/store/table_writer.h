@@ -10,7 +10,8 @@ struct kt_table_writer;
 int kt_table_writer_new(hid_t file, const char *name, const struct kt_layout *layout,
                         size_t block_rows, size_t cached_blocks, struct kt_table_writer **out,
                         struct kt_error *err);
-int kt_table_writer_append(struct kt_table_writer *table, const void *rows, size_t count, struct kt_error *err);
+int kt_table_writer_append(struct kt_table_writer *table, const void *rows, size_t count,
+                           struct kt_error *err);
 /* An existing row, to read or change until the next call; NULL on failure. */
 void *kt_table_writer_row(struct kt_table_writer *table, uint64_t index, struct kt_error *err);
 uint64_t kt_table_writer_count(const struct kt_table_writer *table);

@@ -51,9 +51,12 @@ int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct
         return kt_no_memory(err);
     b->index.process.rank = -1;
     if ((b->file = kt_h5_create(path, "trace", err)) < 0 ||
-        kt_table_writer_new(b->file, "launches", &kt_launch_layout, 4096, 48, &b->tables[LAUNCHES], err) < 0 ||
-        kt_table_writer_new(b->file, "events", &kt_event_layout, 1024, 64, &b->tables[EVENTS], err) < 0 ||
-        kt_table_writer_new(b->file, "arguments", &kt_byte_layout, 256 * KT_KIB, 1, &b->tables[ARGUMENTS], err) < 0)
+        kt_table_writer_new(b->file, "launches", &kt_launch_layout, 4096, 48, &b->tables[LAUNCHES],
+                            err) < 0 ||
+        kt_table_writer_new(b->file, "events", &kt_event_layout, 1024, 64, &b->tables[EVENTS],
+                            err) < 0 ||
+        kt_table_writer_new(b->file, "arguments", &kt_byte_layout, 256 * KT_KIB, 1,
+                            &b->tables[ARGUMENTS], err) < 0)
         return kt_trace_builder_finish(b, -1, err);
     *out = b;
     return 0;
@@ -147,7 +150,8 @@ static int know_kernel(struct kt_trace_builder *b, uint32_t kernel, struct kt_er
     return 0;
 }
 
-static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t size,
+                      struct kt_error *err)
 {
     const struct kt_kernel_record *record = payload;
     size_t table_size = record->parameter_count * sizeof(struct kt_parameter);
@@ -159,7 +163,9 @@ static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t si
     kernel->first_parameter = (uint32_t)b->index.parameters.count;
     kernel->parameter_count = record->parameter_count;
     struct kt_parameter *parameters = KT_EXTEND(b->index.parameters, record->parameter_count);
-    char *name = parameters ? strndup((const char *)(record + 1) + table_size, size - sizeof(*record) - table_size) : NULL;
+    char *name = parameters ? strndup((const char *)(record + 1) + table_size,
+                                      size - sizeof(*record) - table_size)
+                            : NULL;
     if (!name)
         return kt_no_memory(err);
     memcpy(parameters, record + 1, table_size);
@@ -169,7 +175,8 @@ static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t si
     return 0;
 }
 
-static int add_launch(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+static int add_launch(struct kt_trace_builder *b, const void *payload, size_t size,
+                      struct kt_error *err)
 {
     struct kt_launch_row row = *(const struct kt_launch_row *)payload;
     row.argument_size = (uint32_t)(size - sizeof(row));
@@ -181,7 +188,8 @@ static int add_launch(struct kt_trace_builder *b, const void *payload, size_t si
     return add_row(b, LAUNCHES, &row.call, true, err);
 }
 
-static int add_event(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+static int add_event(struct kt_trace_builder *b, const void *payload, size_t size,
+                     struct kt_error *err)
 {
     const struct kt_event_row *row = payload;
     (void)size;
@@ -189,7 +197,8 @@ static int add_event(struct kt_trace_builder *b, const void *payload, size_t siz
                    row->bytes && (row->kind == KT_EVENT_COPY || row->kind == KT_EVENT_MEMSET), err);
 }
 
-static int add_return(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+static int add_return(struct kt_trace_builder *b, const void *payload, size_t size,
+                      struct kt_error *err)
 {
     const struct kt_return_record *record = payload;
     struct call *call = find_call(b, record->correlation);
@@ -198,7 +207,8 @@ static int add_return(struct kt_trace_builder *b, const void *payload, size_t si
         return 0;
     for (enum table table = LAUNCHES; table <= EVENTS; table++)
         for (uint32_t i = 0; i < call->count[table]; i++) {
-            struct kt_call *row = kt_table_writer_row(b->tables[table], call->first[table] + i, err);
+            struct kt_call *row =
+                kt_table_writer_row(b->tables[table], call->first[table] + i, err);
             if (!row)
                 return -1;
             b->untimed -= table == LAUNCHES && record->status && !row->status && !row->gpu_end;
@@ -217,7 +227,8 @@ static bool is_work(const struct kt_call *row, enum table table, uint32_t work)
     return table == LAUNCHES || ((const struct kt_event_row *)row)->kind == kind;
 }
 
-static uint64_t signature_of(const struct kt_trace_builder *b, const struct kt_call *row, enum table table)
+static uint64_t signature_of(const struct kt_trace_builder *b, const struct kt_call *row,
+                             enum table table)
 {
     const struct kt_launch_row *launch = (const void *)row;
     if (table == EVENTS)
@@ -241,13 +252,15 @@ static void set_times(struct kt_trace_builder *b, struct kt_call *row, enum tabl
 }
 
 /* Gives the times to the call's only row, or to its first rows without times that they fit. */
-static int match_times(struct kt_trace_builder *b, const struct kt_times_record *times, struct kt_error *err)
+static int match_times(struct kt_trace_builder *b, const struct kt_times_record *times,
+                       struct kt_error *err)
 {
     enum table table = times->work == KT_WORK_KERNEL ? LAUNCHES : EVENTS;
     struct call *call = find_call(b, times->correlation);
     uint32_t matched = 0, wanted = (uint32_t)kt_max(times->copies, 1);
     bool alone = call && call->count[LAUNCHES] + call->count[EVENTS] == 1;
-    for (uint32_t i = call ? call->settled[table] : 0; call && i < call->count[table] && matched < wanted; i++) {
+    for (uint32_t i = call ? call->settled[table] : 0;
+         call && i < call->count[table] && matched < wanted; i++) {
         struct kt_call *row = kt_table_writer_row(b->tables[table], call->first[table] + i, err);
         if (!row)
             return -1;
@@ -256,7 +269,8 @@ static int match_times(struct kt_trace_builder *b, const struct kt_times_record 
             set_times(b, row, table, times);
             matched++;
         }
-        bool awaits = !row->gpu_end && (is_work(row, table, KT_WORK_COPY) || is_work(row, table, KT_WORK_MEMSET));
+        bool awaits = !row->gpu_end &&
+                      (is_work(row, table, KT_WORK_COPY) || is_work(row, table, KT_WORK_MEMSET));
         call->settled[table] += !alone && !awaits && i == call->settled[table];
     }
     b->unmatched += table == LAUNCHES && !matched;
@@ -267,7 +281,8 @@ static int match_times(struct kt_trace_builder *b, const struct kt_times_record 
     return 0;
 }
 
-static int add_times(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+static int add_times(struct kt_trace_builder *b, const void *payload, size_t size,
+                     struct kt_error *err)
 {
     const struct kt_times_record *times = payload;
     for (size_t i = 0; i < size / sizeof(*times); i++)
@@ -276,7 +291,8 @@ static int add_times(struct kt_trace_builder *b, const void *payload, size_t siz
     return 0;
 }
 
-static int add_process(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+static int add_process(struct kt_trace_builder *b, const void *payload, size_t size,
+                       struct kt_error *err)
 {
     (void)size;
     memcpy(&b->index.process, payload, sizeof(b->index.process));
@@ -285,7 +301,8 @@ static int add_process(struct kt_trace_builder *b, const void *payload, size_t s
     return 0;
 }
 
-static int add_call_name(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+static int add_call_name(struct kt_trace_builder *b, const void *payload, size_t size,
+                         struct kt_error *err)
 {
     struct kt_call_name *name = KT_PUSH(b->index.calls);
     (void)size;
@@ -295,7 +312,8 @@ static int add_call_name(struct kt_trace_builder *b, const void *payload, size_t
     return 0;
 }
 
-static int add_note(struct kt_trace_builder *b, const void *payload, size_t size, struct kt_error *err)
+static int add_note(struct kt_trace_builder *b, const void *payload, size_t size,
+                    struct kt_error *err)
 {
     return kt_texts_add(&b->index.notes, payload, size) < 0 ? kt_no_memory(err) : 0;
 }
@@ -316,8 +334,10 @@ static const struct record_type {
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
 {
-    if (record->type >= KT_COUNT(record_types) || record->size < record_types[record->type].least_size)
-        return kt_fail(err, "it is damaged: a record has type %u and %u bytes", record->type, record->size);
+    if (record->type >= KT_COUNT(record_types) ||
+        record->size < record_types[record->type].least_size)
+        return kt_fail(err, "it is damaged: a record has type %u and %u bytes", record->type,
+                       record->size);
     return record_types[record->type].add(opaque, record + 1, record->size, err);
 }
 
@@ -326,10 +346,13 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
     if (kt_h5_write_attributes(file, &kt_process_layout, &index->process, err) < 0 ||
         kt_h5_write_texts(file, "kernel_names", &index->kernel_names, err) < 0 ||
         kt_h5_write_texts(file, "notes", &index->notes, err) < 0 ||
-        kt_h5_write_table(file, "kernels", &kt_kernel_layout, index->kernels.items, index->kernels.count, err) < 0 ||
-        kt_h5_write_table(file, "parameters", &kt_parameter_layout, index->parameters.items, index->parameters.count, err) < 0)
+        kt_h5_write_table(file, "kernels", &kt_kernel_layout, index->kernels.items,
+                          index->kernels.count, err) < 0 ||
+        kt_h5_write_table(file, "parameters", &kt_parameter_layout, index->parameters.items,
+                          index->parameters.count, err) < 0)
         return -1;
-    return kt_h5_write_table(file, "calls", &kt_call_name_layout, index->calls.items, index->calls.count, err);
+    return kt_h5_write_table(file, "calls", &kt_call_name_layout, index->calls.items,
+                             index->calls.count, err);
 }
 
 int kt_trace_builder_finish(struct kt_trace_builder *b, int status, struct kt_error *err)

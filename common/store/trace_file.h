@@ -26,7 +26,8 @@ int kt_trace_builder_finish(struct kt_trace_builder *builder, int status, struct
 
 struct kt_trace;
 
-/* Opens a process folder's trace.h5 or, where it has none yet, its journal. A trace file will do. */
+/* Opens a process folder's trace.h5 or, where it has none yet, its journal. A trace file will do.
+ */
 int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_error *err);
 void kt_trace_close(struct kt_trace *trace); /* NULL is accepted */
 const struct kt_trace_index *kt_trace_index(const struct kt_trace *trace);
@@ -35,8 +36,10 @@ const char *kt_trace_call_name(const struct kt_trace *trace, uint32_t call);
 uint64_t kt_trace_launch_count(const struct kt_trace *trace);
 uint64_t kt_trace_event_count(const struct kt_trace *trace);
 /* Rows are checked, are valid until the next call, and are cheapest in order. NULL on failure. */
-const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row, struct kt_error *err);
-const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row, struct kt_error *err);
+const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row,
+                                            struct kt_error *err);
+const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row,
+                                          struct kt_error *err);
 int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launch,
                        unsigned char bytes[KT_ARGUMENT_LIMIT], struct kt_error *err);
 

@@ -41,7 +41,8 @@ static int open_journal(struct kt_trace *trace, int fd, struct kt_error *err)
         return kt_cannot(err, "cannot make '%s': %s", folder, strerror(errno));
     int status = kt_path(path, err, "%s/" KT_TRACE_FILE, folder);
     if (status == 0 && (status = kt_trace_builder_new(path, &builder, err)) == 0)
-        status = kt_trace_builder_finish(builder, kt_journal_read(fd, kt_trace_builder_add, builder, err), err);
+        status = kt_trace_builder_finish(
+            builder, kt_journal_read(fd, kt_trace_builder_add, builder, err), err);
     if (status == 0 && (trace->file = kt_h5_open(path, "trace", err)) < 0)
         status = -1;
     unlink(path);
@@ -80,7 +81,8 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
         kt_h5_read_texts(trace->file, "kernel_names", &index->kernel_names, err) < 0 ||
         kt_h5_read_texts(trace->file, "notes", &index->notes, err) < 0 ||
         kt_h5_read_table(trace->file, "kernels", &kt_kernel_layout, &index->kernels, err) < 0 ||
-        kt_h5_read_table(trace->file, "parameters", &kt_parameter_layout, &index->parameters, err) < 0 ||
+        kt_h5_read_table(trace->file, "parameters", &kt_parameter_layout, &index->parameters, err) <
+            0 ||
         kt_h5_read_table(trace->file, "calls", &kt_call_name_layout, &index->calls, err) < 0)
         return -1;
     if (index->kernels.count != index->kernel_names.count)
@@ -96,9 +98,11 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
     return 0;
 }
 
-static int open_table(struct kt_trace *trace, struct table *table, size_t cache, struct kt_error *err)
+static int open_table(struct kt_trace *trace, struct table *table, size_t cache,
+                      struct kt_error *err)
 {
-    table->dataset = kt_h5_open_table(trace->file, table->name, table->layout, cache, &table->count, err);
+    table->dataset =
+        kt_h5_open_table(trace->file, table->name, table->layout, cache, &table->count, err);
     if (table->dataset < 0)
         return -1;
     if (table->count / 1100 > H5Dget_storage_size(table->dataset) / table->layout->size + 1)
@@ -110,7 +114,9 @@ static int open_table(struct kt_trace *trace, struct table *table, size_t cache,
 
 static struct table table_named(const char *name, const struct kt_layout *layout)
 {
-    return (struct table){ .name = name, .layout = layout, .dataset = H5I_INVALID_HID, .type = H5I_INVALID_HID };
+    return (struct table){
+        .name = name, .layout = layout, .dataset = H5I_INVALID_HID, .type = H5I_INVALID_HID
+    };
 }
 
 int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_error *err)
@@ -123,7 +129,8 @@ int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_e
     trace->events = table_named("events", &kt_event_layout);
     trace->arguments = table_named("arguments", &kt_byte_layout);
     if (open_file(trace, process_folder, err) < 0 || read_index(trace, err) < 0 ||
-        open_table(trace, &trace->launches, 0, err) < 0 || open_table(trace, &trace->events, 0, err) < 0 ||
+        open_table(trace, &trace->launches, 0, err) < 0 ||
+        open_table(trace, &trace->events, 0, err) < 0 ||
         open_table(trace, &trace->arguments, 128 * KT_MIB, err) < 0) {
         kt_error_prefix(err, "cannot read '%s'", trace->path);
         kt_trace_close(trace);
@@ -186,10 +193,12 @@ static void *damaged(const struct kt_trace *trace, const struct table *table, st
     return NULL;
 }
 
-static const void *row_of(struct kt_trace *trace, struct table *table, uint64_t row, struct kt_error *err)
+static const void *row_of(struct kt_trace *trace, struct table *table, uint64_t row,
+                          struct kt_error *err)
 {
     if (row - table->first >= table->loaded) {
-        uint64_t first = kt_round_down(row, BLOCK_ROWS), count = kt_min(BLOCK_ROWS, table->count - first);
+        uint64_t first = kt_round_down(row, BLOCK_ROWS),
+                 count = kt_min(BLOCK_ROWS, table->count - first);
         table->loaded = 0;
         if (kt_h5_read_rows(table->dataset, table->type, first, count, table->rows) < 0 ||
             kt_layout_check(table->layout, table->rows, count))
@@ -200,17 +209,20 @@ static const void *row_of(struct kt_trace *trace, struct table *table, uint64_t 
     return table->rows + (row - table->first) * table->layout->size;
 }
 
-const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row, struct kt_error *err)
+const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row,
+                                            struct kt_error *err)
 {
     const struct kt_launch_row *launch = row_of(trace, &trace->launches, row, err);
-    if (launch && (launch->kernel >= trace->names.count || launch->argument_size > KT_ARGUMENT_LIMIT ||
-                   launch->argument_offset > trace->arguments.count ||
-                   launch->argument_size > trace->arguments.count - launch->argument_offset))
+    if (launch &&
+        (launch->kernel >= trace->names.count || launch->argument_size > KT_ARGUMENT_LIMIT ||
+         launch->argument_offset > trace->arguments.count ||
+         launch->argument_size > trace->arguments.count - launch->argument_offset))
         return damaged(trace, &trace->launches, err);
     return launch;
 }
 
-const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row, struct kt_error *err)
+const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row,
+                                          struct kt_error *err)
 {
     return row_of(trace, &trace->events, row, err);
 }
@@ -219,7 +231,8 @@ int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launc
                        unsigned char bytes[KT_ARGUMENT_LIMIT], struct kt_error *err)
 {
     const struct table *table = &trace->arguments;
-    if (kt_h5_read_rows(table->dataset, table->type, launch->argument_offset, launch->argument_size, bytes) >= 0)
+    if (kt_h5_read_rows(table->dataset, table->type, launch->argument_offset, launch->argument_size,
+                        bytes) >= 0)
         return 0;
     damaged(trace, table, err);
     return -1;

@@ -48,7 +48,8 @@ __global__ void backwards(const float *end, float *out, int n)
         out[i] = end[-1 - i];
 }
 
-__global__ void mixed(char c, short s, long long big, unsigned long long huge, double d, float f, bool b, pair p)
+__global__ void mixed(char c, short s, long long big, unsigned long long huge, double d, float f,
+                      bool b, pair p)
 {
     p.out[0] = c + s + b + p.tag + d;
     p.out[1] = f;
@@ -63,7 +64,8 @@ __global__ void copy_wide(const long long *in, long long *out, const float *spec
 
 __global__ void scramble(unsigned long long *x, unsigned long long n, unsigned long long seed)
 {
-    for (unsigned long long i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+    for (unsigned long long i = blockIdx.x * blockDim.x + threadIdx.x; i < n;
+         i += gridDim.x * blockDim.x)
         x[i] = (x[i] + i + seed) * 0x9e3779b97f4a7c15ull | 1ull << 63;
 }
 

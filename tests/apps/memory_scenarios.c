@@ -36,14 +36,16 @@ static void ways(long unused)
     } packed = { upload(NULL, 4), 1 };
     size_t size = 12;
     void *arguments[] = { &packed.x, &packed.add };
-    void *extra[] = { CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END };
+    void *extra[] = { CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                      CU_LAUNCH_PARAM_END };
     CUstream stream;
     CHECK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
     CHECK(cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL));
     packed.add++;
     CHECK(cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, extra));
     packed.add++;
-    CHECK(cuLaunchKernelEx(&(CUlaunchConfig){ 1, 1, 1, 1, 1, 1, 0, NULL, NULL, 0 }, f, arguments, NULL));
+    CHECK(cuLaunchKernelEx(&(CUlaunchConfig){ 1, 1, 1, 1, 1, 1, 0, NULL, NULL, 0 }, f, arguments,
+                           NULL));
     packed.add++;
     CHECK(cuLaunchKernel_ptsz(f, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL));
     packed.add++;
@@ -55,7 +57,8 @@ static void ways(long unused)
 
 static CUdeviceptr map_granules(size_t *granule)
 {
-    CUmemAllocationProp properties = { .type = CU_MEM_ALLOCATION_TYPE_PINNED, .location.type = CU_MEM_LOCATION_TYPE_DEVICE };
+    CUmemAllocationProp properties = { .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location.type = CU_MEM_LOCATION_TYPE_DEVICE };
     CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
     CUdeviceptr base;
     CHECK(cuMemGetAllocationGranularity(granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
@@ -151,9 +154,9 @@ static void values(long unused)
     static const float special[] = { NAN, -INFINITY, -0.0F, 0.1F };
     CUdeviceptr sums = upload(NULL, 24), in = upload(wide, 32), out = upload(NULL, 32);
     CUdeviceptr floats = upload(special, 16), copies = upload(NULL, 16);
-    LAUNCH("_Z5mixedcsxydfb4pair", 1, 1, &(char){ -3 }, &(short){ 300 }, &(long long){ -(1LL << 53) - 1 },
-           &(unsigned long long){ UINT64_MAX }, &(double){ 0.1 }, &(float){ NAN }, &(bool){ true },
-           &(struct pair){ 7, (double *)sums });
+    LAUNCH("_Z5mixedcsxydfb4pair", 1, 1, &(char){ -3 }, &(short){ 300 },
+           &(long long){ -(1LL << 53) - 1 }, &(unsigned long long){ UINT64_MAX }, &(double){ 0.1 },
+           &(float){ NAN }, &(bool){ true }, &(struct pair){ 7, (double *)sums });
     LAUNCH("_Z9copy_widePKxPxPKfPf", 1, 4, &in, &out, &floats, &copies);
     account(out, 32);
 }
@@ -226,9 +229,11 @@ static void contexts(long second)
 }
 
 const struct scenario memory_scenarios[] = {
-    { "steps", steps },   { "ways", ways },           { "kinds", kinds },    { "managed", managed },
-    { "chain", chain },   { "variables", variables }, { "end", end_pointer }, { "values", values },
-    { "large", large },   { "arena", arena },         { "clock", clock_read },
-    { "allocations", count_allocations },             { "contexts", contexts },
-    { 0 },
+    { "steps", steps },       { "ways", ways },
+    { "kinds", kinds },       { "managed", managed },
+    { "chain", chain },       { "variables", variables },
+    { "end", end_pointer },   { "values", values },
+    { "large", large },       { "arena", arena },
+    { "clock", clock_read },  { "allocations", count_allocations },
+    { "contexts", contexts }, { 0 },
 };

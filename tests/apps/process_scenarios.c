@@ -23,7 +23,8 @@ static void fault(long unused)
 {
     CUdeviceptr x = upload(&(int){ 40 }, 4);
     for (int i = 1; i <= 4; i++)
-        cuLaunchKernel(kernel("_Z8crash_ifPii"), 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){ &x, &(int){ i == 3 } }, NULL);
+        cuLaunchKernel(kernel("_Z8crash_ifPii"), 1, 1, 1, 1, 1, 1, 0, NULL,
+                       (void *[]){ &x, &(int){ i == 3 } }, NULL);
     CHECK(cuStreamSynchronize(NULL));
 }
 
@@ -79,7 +80,9 @@ __attribute__((constructor)) static void prepare_to_watch_children(void)
 {
     if (getenv("SCENARIO_SUBREAPER"))
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = count_child_signal, .sa_flags = SA_RESTART }, NULL);
+    sigaction(SIGCHLD,
+              &(struct sigaction){ .sa_handler = count_child_signal, .sa_flags = SA_RESTART },
+              NULL);
 }
 
 static void family(long unused)
@@ -157,9 +160,10 @@ static void keep_going(long unused)
 }
 
 const struct scenario process_scenarios[] = {
-    { "fault", fault },         { "refused", refused },        { "signal", die_of },
-    { "_exit", leave_at_once }, { "exec", replace_itself },    { "converse", converse },
-    { "family", family },       { "close", close_descriptors }, { "threads", eight_threads },
-    { "exit-busy", exit_while_launching },                     { "keep-going", keep_going },
-    { 0 },
+    { "fault", fault },           { "refused", refused },
+    { "signal", die_of },         { "_exit", leave_at_once },
+    { "exec", replace_itself },   { "converse", converse },
+    { "family", family },         { "close", close_descriptors },
+    { "threads", eight_threads }, { "exit-busy", exit_while_launching },
+    { "keep-going", keep_going }, { 0 },
 };

@@ -34,7 +34,8 @@ CUdeviceptr ramp(size_t count);
 void account(CUdeviceptr address, size_t size);
 void scale(CUdeviceptr x, int count);
 
-#define LAUNCH(name, grid, block, ...) \
-    CHECK(cuLaunchKernel(kernel(name), (grid), 1, 1, (block), 1, 1, 0, NULL, (void *[]){ __VA_ARGS__ }, NULL))
+#define LAUNCH(name, grid, block, ...)                                                             \
+    CHECK(cuLaunchKernel(kernel(name), (grid), 1, 1, (block), 1, 1, 0, NULL,                       \
+                         (void *[]){ __VA_ARGS__ }, NULL))
 
 #endif

@@ -13,7 +13,8 @@ union record {
 };
 
 static CUpti_CallbackFunc subscriber;
-static bool driver_enabled[CUPTI_DRIVER_TRACE_CBID_SIZE], resource_enabled[CUPTI_CBID_RESOURCE_SIZE];
+static bool driver_enabled[CUPTI_DRIVER_TRACE_CBID_SIZE],
+    resource_enabled[CUPTI_CBID_RESOURCE_SIZE];
 static atomic_uint last_correlation;
 static _Thread_local unsigned depth, correlation; /* nested calls share the outermost one's id */
 
@@ -44,7 +45,8 @@ struct standin_frame standin_enter(CUpti_CallbackId id, const void *parameters)
 {
     if (depth++ == 0)
         correlation = ++last_correlation;
-    struct standin_frame frame = { id, { .functionParams = parameters, .correlationId = correlation } };
+    struct standin_frame frame = { id,
+                                   { .functionParams = parameters, .correlationId = correlation } };
     notify(&frame, CUPTI_API_ENTER);
     return frame;
 }
@@ -82,8 +84,10 @@ void standin_activity(CUpti_ActivityKind kind, uint64_t start, const char *kerne
     union record record = { .kernel = { .kind = kind } };
 #define TIMES .kind = kind, .start = start, .end = standin_now() + 1, .correlationId = correlation
     if (kernel)
-        record.kernel = (CUpti_ActivityKernel9){ TIMES, .name = kernel, .gridX = (int)config->gridDimX,
-                                                 .gridY = (int)config->gridDimY, .gridZ = (int)config->gridDimZ };
+        record.kernel =
+            (CUpti_ActivityKernel9){ TIMES, .name = kernel, .gridX = (int)config->gridDimX,
+                                     .gridY = (int)config->gridDimY,
+                                     .gridZ = (int)config->gridDimZ };
     else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
         record.copy = (CUpti_ActivityMemcpy5){ TIMES, .bytes = bytes };
     else
@@ -121,12 +125,18 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_r
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t *size, void *value)
+{
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *userdata)
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+                           void *userdata)
 {
     if (subscriber || getenv("STANDIN_CUPTI_TAKEN"))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -141,7 +151,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id)
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
         driver_enabled[id] = enable;

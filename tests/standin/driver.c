@@ -58,28 +58,39 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
 }
 
 /* Calls that only hand out a value. */
-#define GIVES(function, value, ...) \
-    CUresult function(__VA_ARGS__) { *out = (value); return CUDA_SUCCESS; }
+#define GIVES(function, value, ...)                                                                \
+    CUresult function(__VA_ARGS__)                                                                 \
+    {                                                                                              \
+        *out = (value);                                                                            \
+        return CUDA_SUCCESS;                                                                       \
+    }
 
 GIVES(cuDriverGetVersion, CUDA_VERSION, int *out)
 GIVES(cuDeviceGetCount, DEVICES, int *out)
 GIVES(cuDeviceGet, ordinal, CUdevice *out, int ordinal)
-GIVES(cuDeviceGetAttribute, what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0, int *out, CUdevice_attribute what, CUdevice device)
+GIVES(cuDeviceGetAttribute, what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0, int *out,
+      CUdevice_attribute what, CUdevice device)
 GIVES(cuCtxGetCurrent, stack[top], CUcontext *out)
 GIVES(cuCtxGetDevice, stack[top]->device, CUdevice *out)
 GIVES(cuCtxGetLimit, 1024, size_t *out, CUlimit limit)
 GIVES(cuCtxPopCurrent_v2, stack[top--], CUcontext *out)
 GIVES(cuStreamCreate, new_handle(), CUstream *out, unsigned flags)
 GIVES(cuStreamGetCtx, stack[top], CUstream stream, CUcontext *out)
-GIVES(cuStreamIsCapturing, CU_STREAM_CAPTURE_STATUS_NONE, CUstream stream, CUstreamCaptureStatus *out)
+GIVES(cuStreamIsCapturing, CU_STREAM_CAPTURE_STATUS_NONE, CUstream stream,
+      CUstreamCaptureStatus *out)
 GIVES(cuThreadExchangeStreamCaptureMode, CU_STREAM_CAPTURE_MODE_GLOBAL, CUstreamCaptureMode *out)
 GIVES(cuEventCreate, new_handle(), CUevent *out, unsigned flags)
-GIVES(cuFuncGetName, ((const struct standin_kernel *)function)->name, const char **out, CUfunction function)
+GIVES(cuFuncGetName, ((const struct standin_kernel *)function)->name, const char **out,
+      CUfunction function)
 GIVES(cuFuncGetModule, modules[stack[top]->device], CUmodule *out, CUfunction function)
 GIVES(cuFuncGetAttribute, 0, int *out, CUfunction_attribute what, CUfunction function)
 
 /* Calls that have nothing to wait for, since all work is done at once. */
-#define AT_ONCE(function, ...) CUresult function(__VA_ARGS__) { return standin_fault(); }
+#define AT_ONCE(function, ...)                                                                     \
+    CUresult function(__VA_ARGS__)                                                                 \
+    {                                                                                              \
+        return standin_fault();                                                                    \
+    }
 
 AT_ONCE(cuEventRecord, CUevent event, CUstream stream)
 AT_ONCE(cuCtxRecordEvent, CUcontext context, CUevent event)
@@ -114,7 +125,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device)
     TRACED(cuDevicePrimaryCtxRetain, out, device);
     *out = &contexts[device];
     if (!contexts[device].alive) {
-        contexts[device] = (struct CUctx_st){ .id = ++last_handle, .device = device, .alive = true };
+        contexts[device] =
+            (struct CUctx_st){ .id = ++last_handle, .device = device, .alive = true };
         standin_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, *out, NULL);
     }
     RETURN(CUDA_SUCCESS);
@@ -136,7 +148,8 @@ CUresult cuModuleLoadData(CUmodule *out, const void *image)
     if (memcmp(image, ELFMAG, SELFMAG) == 0) { /* anything else is ktrace's own fatbin */
         size_t sections = elf->e_shoff + (size_t)elf->e_shnum * elf->e_shentsize;
         size_t segments = elf->e_phoff + (size_t)elf->e_phnum * elf->e_phentsize;
-        CUpti_ModuleResourceData module = { (uint32_t)(uintptr_t)*out, sections > segments ? sections : segments, image };
+        CUpti_ModuleResourceData module = { (uint32_t)(uintptr_t)*out,
+                                            sections > segments ? sections : segments, image };
         modules[stack[top]->device] = *out;
         standin_reset_variables();
         standin_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, stack[top], &module);
@@ -162,7 +175,8 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule modul
 {
     CUdeviceptr unwanted_address;
     size_t unwanted_size;
-    bool found = standin_find_variable(name, address ? address : &unwanted_address, size ? size : &unwanted_size);
+    bool found = standin_find_variable(name, address ? address : &unwanted_address,
+                                       size ? size : &unwanted_size);
     return found ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
@@ -176,7 +190,8 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
     return CUDA_SUCCESS;
 }
 
-static CUresult launch(CUfunction function, const CUlaunchConfig *config, void **arguments, void **extra)
+static CUresult launch(CUfunction function, const CUlaunchConfig *config, void **arguments,
+                       void **extra)
 {
     const struct standin_kernel *kernel = (const struct standin_kernel *)function;
     void *unpacked[8];
@@ -192,7 +207,9 @@ static CUresult launch(CUfunction function, const CUlaunchConfig *config, void *
     return CUDA_SUCCESS;
 }
 
-#define SHAPE unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared, CUstream stream
+#define SHAPE                                                                                      \
+    unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared, \
+        CUstream stream
 #define CONFIG gx, gy, gz, bx, by, bz, shared, stream
 
 CUresult cuLaunchKernel(CUfunction function, SHAPE, void **arguments, void **extra)
@@ -213,7 +230,8 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, SHAPE, void **arguments)
     RETURN(launch(function, &(CUlaunchConfig){ CONFIG, NULL, 0 }, arguments, NULL));
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                          void **extra)
 {
     TRACED(cuLaunchKernelEx, config, function, arguments, extra);
     RETURN(launch(function, config, arguments, extra));

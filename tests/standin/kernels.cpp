@@ -38,7 +38,8 @@ template <typename T> T load(const void *bytes)
     return value;
 }
 
-template <typename... A, size_t... I> void call(void (*kernel)(A...), [[maybe_unused]] void **arguments, std::index_sequence<I...>)
+template <typename... A, size_t... I>
+void call(void (*kernel)(A...), [[maybe_unused]] void **arguments, std::index_sequence<I...>)
 {
     kernel(load<A>(arguments[I])...);
 }
@@ -49,7 +50,8 @@ template <auto Kernel, typename... A> standin_kernel describe_as(void (*)(A...))
     dladdr(reinterpret_cast<void *>(Kernel), &symbol);
     standin_kernel kernel = { symbol.dli_sname, 0, {}, {}, nullptr };
     const size_t sizes[] = { sizeof(A)..., 0 }, alignments[] = { alignof(A)..., 1 };
-    for (size_t &i = kernel.parameter_count, end = 0; sizes[i]; end = kernel.offsets[i] + sizes[i], i++) {
+    for (size_t &i = kernel.parameter_count, end = 0; sizes[i];
+         end = kernel.offsets[i] + sizes[i], i++) {
         kernel.offsets[i] = (end + alignments[i] - 1) / alignments[i] * alignments[i];
         kernel.sizes[i] = sizes[i];
     }
@@ -86,11 +88,20 @@ const struct {
 const standin_kernel *standin_find_kernel(const char *name)
 {
     static const standin_kernel kernels[] = {
-        describe<scale>(),     describe<img::blur<float, 1>>(), describe<img::blur<int, 2>>(),
-        describe<chase>(),     describe<through_variable>(),    describe<backwards>(),
-        describe<mixed>(),     describe<copy_wide>(),           describe<scramble>(),
-        describe<read_clock>(), describe<crash_if>(),           describe<nothing>(),
-        describe<plain>(),     standin_sift,
+        describe<scale>(),
+        describe<img::blur<float, 1>>(),
+        describe<img::blur<int, 2>>(),
+        describe<chase>(),
+        describe<through_variable>(),
+        describe<backwards>(),
+        describe<mixed>(),
+        describe<copy_wide>(),
+        describe<scramble>(),
+        describe<read_clock>(),
+        describe<crash_if>(),
+        describe<nothing>(),
+        describe<plain>(),
+        standin_sift,
     };
     for (const standin_kernel &kernel : kernels)
         if (std::strcmp(kernel.name, name) == 0)
@@ -119,7 +130,8 @@ void standin_reset_variables()
             continue;
         }
         std::memcpy(initial[i], variables[i].address, variables[i].size);
-        standin_add_range(reinterpret_cast<CUdeviceptr>(variables[i].address), variables[i].size, CU_MEMORYTYPE_DEVICE);
+        standin_add_range(reinterpret_cast<CUdeviceptr>(variables[i].address), variables[i].size,
+                          CU_MEMORYTYPE_DEVICE);
     }
     saved = true;
 }

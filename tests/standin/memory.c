@@ -45,7 +45,8 @@ static CUdeviceptr take(size_t size, size_t alignment)
     static CUdeviceptr next;
     pthread_mutex_lock(&lock);
     if (!next)
-        next = (CUdeviceptr)mmap((void *)(0x200000000000 + (standin_now() % 1024 << 32)), ARENA_SIZE, PROT_READ | PROT_WRITE,
+        next = (CUdeviceptr)mmap((void *)(0x200000000000 + (standin_now() % 1024 << 32)),
+                                 ARENA_SIZE, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     CUdeviceptr address = (next + alignment - 1) / alignment * alignment;
     next = address + size;
@@ -75,7 +76,8 @@ CUresult cuMemAllocManaged(CUdeviceptr *out, size_t size, unsigned flags)
     RETURN(allocate(out, size, CU_MEMORYTYPE_DEVICE));
 }
 
-CUresult cuMemAllocPitch_v2(CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element)
+CUresult cuMemAllocPitch_v2(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
+                            unsigned element)
 {
     TRACED(cuMemAllocPitch_v2, out, pitch, width, height, element);
     *pitch = (width + 511) / 512 * 512;
@@ -119,17 +121,20 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
     RETURN(remove_ranges(address, 1));
 }
 
-CUresult cuMemGetAllocationGranularity(size_t *granule, const CUmemAllocationProp *properties, CUmemAllocationGranularity_flags flags)
+CUresult cuMemGetAllocationGranularity(size_t *granule, const CUmemAllocationProp *properties,
+                                       CUmemAllocationGranularity_flags flags)
 {
     *granule = GRANULE;
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint, unsigned long long flags)
+CUresult cuMemAddressReserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint,
+                             unsigned long long flags)
 {
     TRACED(cuMemAddressReserve, out, size, alignment, hint, flags);
     if (hint && !getenv("STANDIN_NO_ADDRESSES"))
-        *out = (CUdeviceptr)mmap((void *)hint, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        *out = (CUdeviceptr)mmap((void *)hint, size, PROT_NONE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     else
         mprotect((void *)(*out = take(size, GRANULE)), size, PROT_NONE);
     RETURN(CUDA_SUCCESS);
@@ -142,24 +147,28 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t size)
     RETURN(CUDA_SUCCESS);
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties, unsigned long long flags)
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                     const CUmemAllocationProp *properties, unsigned long long flags)
 {
     *handle = size;
     return size % GRANULE ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
-CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
+                  CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
     TRACED(cuMemMap, address, size, offset, handle, flags);
     RETURN(address % GRANULE || size != handle ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
 }
 
 /* Only now does the range become readable, so a capture that reads it sooner crashes. */
-CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count)
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access,
+                        size_t count)
 {
     TRACED(cuMemSetAccess, address, size, access, count);
     standin_add_range(address, size, CU_MEMORYTYPE_DEVICE);
-    RETURN(mprotect((void *)address, size, PROT_READ | PROT_WRITE) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
+    RETURN(mprotect((void *)address, size, PROT_READ | PROT_WRITE) ? CUDA_ERROR_INVALID_VALUE
+                                                                   : CUDA_SUCCESS);
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size)
@@ -169,10 +178,13 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
     RETURN(remove_ranges(address, size));
 }
 
-CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr address)
+CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
+                        CUdeviceptr address)
 {
     CUdeviceptr ignored;
-    *flags = cuPointerGetAttribute(&ignored, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address) ? 0 : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    *flags = cuPointerGetAttribute(&ignored, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address)
+                 ? 0
+                 : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     return CUDA_SUCCESS;
 }
 
@@ -186,13 +198,17 @@ CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, CUdevic
     pthread_mutex_unlock(&lock);
     if (!found.size)
         return CUDA_ERROR_INVALID_VALUE;
-    if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE || attribute == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS)
-        *(unsigned *)out = attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? found.type : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+    if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ||
+        attribute == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS)
+        *(unsigned *)out = attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+                               ? found.type
+                               : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
     else
-        *(unsigned long long *)out = attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR ? found.address
-                                     : attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE     ? found.size
-                                     : attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID      ? found.id
-                                                                                        : address;
+        *(unsigned long long *)out = attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
+                                         ? found.address
+                                     : attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? found.size
+                                     : attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID  ? found.id
+                                                                                    : address;
     return CUDA_SUCCESS;
 }
 
@@ -206,7 +222,8 @@ static CUresult transfer(void *to, const void *from, int value, size_t size)
         memcpy(to, from, size);
     else
         memset(to, value, size);
-    standin_activity(from ? CUPTI_ACTIVITY_KIND_MEMCPY : CUPTI_ACTIVITY_KIND_MEMSET, start, NULL, NULL, size);
+    standin_activity(from ? CUPTI_ACTIVITY_KIND_MEMCPY : CUPTI_ACTIVITY_KIND_MEMSET, start, NULL,
+                     NULL, size);
     return CUDA_SUCCESS;
 }
 

@@ -41,6 +41,7 @@ static bool run(const CUlaunchConfig *config, void **arguments)
     return true;
 }
 
-const struct standin_kernel standin_sift = {
-    .name = KT_SIFT_KERNEL, .parameter_count = 1, .sizes = { sizeof(struct kt_sift_arguments) }, .run = run
-};
+const struct standin_kernel standin_sift = { .name = KT_SIFT_KERNEL,
+                                             .parameter_count = 1,
+                                             .sizes = { sizeof(struct kt_sift_arguments) },
+                                             .run = run };

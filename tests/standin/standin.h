@@ -32,8 +32,8 @@ struct standin_frame {
 /* Tell the subscriber of a call. TRACED() begins one, and RETURN() ends it. */
 struct standin_frame standin_enter(CUpti_CallbackId id, const void *parameters);
 CUresult standin_leave(struct standin_frame *frame, CUresult result);
-#define TRACED(function, ...) \
-    function##_params parameters = { __VA_ARGS__ }; \
+#define TRACED(function, ...)                                                                      \
+    function##_params parameters = { __VA_ARGS__ };                                                \
     struct standin_frame frame = standin_enter(CUPTI_DRIVER_TRACE_CBID_##function, &parameters)
 #define RETURN(result) return standin_leave(&frame, (result))
 

@@ -48,7 +48,8 @@ void kt_contexts_created(CUcontext handle)
     struct kt_context **slot = context ? KT_PUSH(contexts) : NULL;
     if (slot) {
         context->handle = handle;
-        kt_error_set(&context->failure, KT_EXIT_CANNOT, "ktrace does not follow the call that made it");
+        kt_error_set(&context->failure, KT_EXIT_CANNOT,
+                     "ktrace does not follow the call that made it");
         *slot = just_created = context;
     } else {
         free(context);

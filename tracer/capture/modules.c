@@ -58,11 +58,13 @@ void kt_modules_loaded(CUcontext context, uint32_t id, const void *image, size_t
     struct kt_module *module = calloc(1, sizeof(*module));
     if (!module)
         return;
-    *module = (struct kt_module){ .context = context, .id = id, .image = malloc(size), .size = size };
-    bool good = module->image && image &&
-                kt_cubin_read(&module->cubin, memcpy(module->image, image, size), size, &ignored) == 0 &&
-                (module->addresses = calloc(module->cubin.variables.count + 1, sizeof(CUdeviceptr))) &&
-                (module->slot_values = calloc(module->cubin.slots.count + 1, sizeof(uint64_t)));
+    *module =
+        (struct kt_module){ .context = context, .id = id, .image = malloc(size), .size = size };
+    bool good =
+        module->image && image &&
+        kt_cubin_read(&module->cubin, memcpy(module->image, image, size), size, &ignored) == 0 &&
+        (module->addresses = calloc(module->cubin.variables.count + 1, sizeof(CUdeviceptr))) &&
+        (module->slot_values = calloc(module->cubin.slots.count + 1, sizeof(uint64_t)));
     pthread_mutex_lock(&lock);
     good = good && append(&loaded, module);
     pthread_mutex_unlock(&lock);
@@ -164,7 +166,8 @@ static unsigned likeness(const struct kt_module *module, CUmodule handle)
     bool kernels_agree = kernels == module->cubin.kernels.count;
     for (size_t i = 0; kernels_agree && i < kt_min(kernels, 8); i++) {
         CUfunction function;
-        kernels_agree = kt_cu.cuModuleGetFunction(&function, handle, module->cubin.kernels.items[i]) == CUDA_SUCCESS;
+        kernels_agree = kt_cu.cuModuleGetFunction(&function, handle,
+                                                  module->cubin.kernels.items[i]) == CUDA_SUCCESS;
     }
     return 4U * is_fresh(module) + 2U * kernels_agree + variables_agree;
 }
@@ -181,7 +184,8 @@ static struct kt_module *choose(const struct module_list *candidates, CUmodule h
             best->guessed = false;
             best_likeness = score;
         } else if (score == best_likeness) {
-            best->guessed |= module->size != best->size || memcmp(module->image, best->image, best->size) != 0;
+            best->guessed |=
+                module->size != best->size || memcmp(module->image, best->image, best->size) != 0;
         }
     }
     return best;
@@ -196,8 +200,8 @@ static void read_code_slots(struct kt_module *module)
         const struct kt_cubin_slot *slot = &module->cubin.slots.items[i];
         CUdeviceptr variable = module->addresses[slot->variable];
         if (slot->code && variable) /* a copy to pageable memory returns when it is done */
-            kt_cu.cuMemcpyDtoHAsync(&module->slot_values[i], variable + slot->offset, sizeof(uint64_t),
-                                    context->sifter.stream);
+            kt_cu.cuMemcpyDtoHAsync(&module->slot_values[i], variable + slot->offset,
+                                    sizeof(uint64_t), context->sifter.stream);
     }
 }
 
@@ -207,7 +211,8 @@ static void locate_variables(struct kt_module *module)
         const struct kt_cubin_variable *variable = &module->cubin.variables.items[i];
         CUdeviceptr address;
         size_t size;
-        if (kt_cu.cuModuleGetGlobal(&address, &size, module->handle, variable->name) != CUDA_SUCCESS ||
+        if (kt_cu.cuModuleGetGlobal(&address, &size, module->handle, variable->name) !=
+                CUDA_SUCCESS ||
             size != variable->size)
             continue;
         module->addresses[i] = address;
@@ -266,7 +271,8 @@ static void exit_library_use(struct kt_api_call *call)
     const char *symbol = kt_call_pointer(call, call->hook->value);
     CUmodule module;
     if (call->result == CUDA_SUCCESS && (fresh.count || symbol) &&
-        kt_cu.cuLibraryGetModule(&module, kt_call_pointer(call, call->hook->object)) == CUDA_SUCCESS)
+        kt_cu.cuLibraryGetModule(&module, kt_call_pointer(call, call->hook->object)) ==
+            CUDA_SUCCESS)
         pair(module, symbol);
 }
 
@@ -282,7 +288,7 @@ static void exit_unload(struct kt_api_call *call)
     kt_kernels_forget_handles();
 }
 
-#define AFTER(function, handler, member) \
+#define AFTER(function, handler, member)                                                           \
     .flags = KT_HOOK_ARMED, .exit = (handler), .object = KT_PLACE(function##_params, member)
 #define SYMBOL(function) .value = KT_PLACE(function##_params, name)
 
@@ -292,7 +298,8 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuModuleLoadDataEx, AFTER(cuModuleLoadDataEx, exit_module_load, module)),
     KT_HOOK(cuModuleLoadFatBinary, AFTER(cuModuleLoadFatBinary, exit_module_load, module)),
     KT_HOOK(cuLibraryGetModule, AFTER(cuLibraryGetModule, exit_library_use, library)),
-    KT_HOOK(cuLibraryGetGlobal, AFTER(cuLibraryGetGlobal, exit_library_use, library), SYMBOL(cuLibraryGetGlobal)),
+    KT_HOOK(cuLibraryGetGlobal, AFTER(cuLibraryGetGlobal, exit_library_use, library),
+            SYMBOL(cuLibraryGetGlobal)),
     KT_HOOK(cuLibraryGetManaged, AFTER(cuLibraryGetManaged, exit_library_use, library)),
     KT_HOOK(cuKernelGetFunction, AFTER(cuKernelGetFunction, exit_kernel_use, kernel)),
     KT_HOOK(cuKernelGetAttribute, AFTER(cuKernelGetAttribute, exit_kernel_use, kernel)),

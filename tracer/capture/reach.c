@@ -14,7 +14,8 @@
 #define UNSEEN 0
 #define UNREADABLE UINT32_MAX
 
-static struct kt_allocation_list allocations; /* kept, so that an unchanged one is not sorted again */
+static struct kt_allocation_list
+    allocations; /* kept, so that an unchanged one is not sorted again */
 
 struct search {
     struct kt_context *context;
@@ -44,7 +45,8 @@ static bool is_readable(const struct search *s, const struct kt_allocation *a)
     if (a->memory == KT_MEMORY_POOL || a->memory == KT_MEMORY_GRAPH)
         kt_cu.cuPointerGetAttribute(&access, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, a->address);
     kt_cu.cuPointerGetAttribute(&first, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, a->address);
-    kt_cu.cuPointerGetAttribute(&last, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, a->address + a->size - 1);
+    kt_cu.cuPointerGetAttribute(&last, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                                a->address + a->size - 1);
     return access && first == a->address && last == a->address + a->size - 1;
 }
 
@@ -84,8 +86,8 @@ static bool touch(size_t lower)
 static bool share_space(size_t lower)
 {
     const struct kt_allocation *a = &allocations.items[lower];
-    return lower + 1 < allocations.count && a[0].memory == KT_MEMORY_VMM && a[1].memory == KT_MEMORY_VMM &&
-           (a[0].reservation == a[1].reservation || touch(lower));
+    return lower + 1 < allocations.count && a[0].memory == KT_MEMORY_VMM &&
+           a[1].memory == KT_MEMORY_VMM && (a[0].reservation == a[1].reservation || touch(lower));
 }
 
 /* Adds an allocation; for VMM, all the mappings around it, with those that touch as one buffer. */
@@ -150,7 +152,8 @@ static int reach_target(struct search *s, uint64_t word, struct cause cause)
 static int reach_end(struct search *s, uint64_t word, struct cause cause)
 {
     ptrdiff_t ending = allocation_at(word - 1), holder = allocation_at(word);
-    if (ending < 0 || ending == holder || (holder >= 0 && allocations.items[ending].size > NEIGHBOUR_LIMIT))
+    if (ending < 0 || ending == holder ||
+        (holder >= 0 && allocations.items[ending].size > NEIGHBOUR_LIMIT))
         return 0;
     cause.reason = KT_REASON_ARGUMENT_END;
     return reach(s, (size_t)ending, cause);
@@ -164,9 +167,12 @@ static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
     CUdeviceptr start = 0;
     size_t size = 0;
     unsigned type = 0;
-    if (s->capture->parameters.items[cause.from].size != sizeof(word) || word >> 32 == 0 || word >> 57 || allocation_at(word) >= 0 ||
-        kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) != CUDA_SUCCESS ||
-        kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) != CUDA_SUCCESS ||
+    if (s->capture->parameters.items[cause.from].size != sizeof(word) || word >> 32 == 0 ||
+        word >> 57 || allocation_at(word) >= 0 ||
+        kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) !=
+            CUDA_SUCCESS ||
+        kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) !=
+            CUDA_SUCCESS ||
         kt_cu.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, word) != CUDA_SUCCESS ||
         type != CU_MEMORYTYPE_DEVICE || word - start >= size)
         return 0;
@@ -189,7 +195,8 @@ static int reach_variables(struct search *s)
         if (reach_target(s, module->addresses[i], (struct cause){ .reason = KT_REASON_MODULE }) < 0)
             return -1;
         if (kt_capture_buffer_at(s->capture, module->addresses[i]) < 0)
-            kt_capture_add_gap(s->capture, KT_GAP_STATE, "the driver gave no access to the variable '%.150s'",
+            kt_capture_add_gap(s->capture, KT_GAP_STATE,
+                               "the driver gave no access to the variable '%.150s'",
                                module->cubin.variables.items[i].name);
     }
     for (size_t i = 0; module && i < module->cubin.slots.count; i++) {
@@ -200,7 +207,8 @@ static int reach_variables(struct search *s)
         struct kt_code_pointer *pointer = KT_PUSH(s->capture->code_pointers);
         if (!pointer)
             return kt_no_memory(s->err);
-        *pointer = (struct kt_code_pointer){ s->buffer_of[a] - 1, slot->offset, module->slot_values[i] };
+        *pointer =
+            (struct kt_code_pointer){ s->buffer_of[a] - 1, slot->offset, module->slot_values[i] };
     }
     return 0;
 }
@@ -209,13 +217,15 @@ static int load_ranges(struct search *s)
 {
     struct kt_sifter *sifter = &s->context->sifter;
     if (allocations.count > KT_SIFT_RANGES)
-        kt_capture_add_gap(s->capture, KT_GAP_STATE, "pointers in memory were followed into only %d of %zu allocations",
+        kt_capture_add_gap(s->capture, KT_GAP_STATE,
+                           "pointers in memory were followed into only %d of %zu allocations",
                            KT_SIFT_RANGES, allocations.count);
     size_t count = kt_min(allocations.count, KT_SIFT_RANGES);
     for (size_t i = 0; i < count; i++) {
         const struct kt_allocation *a = &allocations.items[i];
         sifter->tables->ranges[i] = (struct kt_sift_range){
-            a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SIFT_VARIABLE : 0) };
+            a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SIFT_VARIABLE : 0)
+        };
     }
     return kt_sifter_set_ranges(sifter, count, s->err);
 }
@@ -237,10 +247,12 @@ static int sift_some(struct kt_sifter *sifter, struct kt_capture *capture, struc
                      enum kt_moment moment, struct kt_error *err)
 {
     size_t count = 0;
-    for (struct cursor c = *at; c.buffer < capture->buffers.count && count < KT_SIFT_JOBS; advance(capture, &c)) {
+    for (struct cursor c = *at; c.buffer < capture->buffers.count && count < KT_SIFT_JOBS;
+         advance(capture, &c)) {
         const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
-        sifter->tables->jobs[count++] = (struct kt_sift_job){ .address = buffer->address + c.chunk * KT_CHUNK_SIZE,
-                                                              .size = kt_chunk_length(buffer->size, c.chunk) };
+        sifter->tables->jobs[count++] =
+            (struct kt_sift_job){ .address = buffer->address + c.chunk * KT_CHUNK_SIZE,
+                                  .size = kt_chunk_length(buffer->size, c.chunk) };
     }
     size_t first = capture->digests.count;
     if (!KT_EXTEND(capture->digests, count))
@@ -269,7 +281,8 @@ static int follow_pointers(struct search *s)
             if (holder < 0 || s->buffer_of[holder] == UNSEEN || s->buffer_of[holder] == UNREADABLE)
                 return kt_cannot(s->err, "allocations overlap at 0x%" PRIx64, hit->holder);
             uint32_t from = s->buffer_of[holder] - 1;
-            struct cause cause = { KT_REASON_POINTER, from, hit->holder - s->capture->buffers.items[from].address };
+            struct cause cause = { KT_REASON_POINTER, from,
+                                   hit->holder - s->capture->buffers.items[from].address };
             if (reach(s, hit->range - 1, cause) < 0)
                 return -1;
         }
@@ -309,7 +322,8 @@ int kt_reach_outputs(struct kt_context *context, struct kt_capture *capture, str
     struct kt_digest *digests = capture->digests.items;
     KT_EACH (buffer, capture->buffers) {
         size_t count = kt_chunk_count(buffer->size);
-        if (memcmp(&digests[buffer->before], &digests[buffer->after], count * sizeof(*digests)) == 0) {
+        if (memcmp(&digests[buffer->before], &digests[buffer->after], count * sizeof(*digests)) ==
+            0) {
             buffer->after = buffer->before;
             continue;
         }

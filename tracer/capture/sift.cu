@@ -12,9 +12,10 @@ namespace
 constexpr unsigned block_bytes = 1024, chunk_blocks = 256, warps = KT_SIFT_THREADS / 32;
 static_assert(block_bytes == KT_DIGEST_BLOCK && chunk_blocks * block_bytes == KT_CHUNK_SIZE, "");
 
-constexpr uint64_t prime32_1 = 0x9e3779b1, prime64_1 = 0x9e3779b185ebca87, prime64_2 = 0xc2b2ae3d27d4eb4f;
+constexpr uint64_t prime32_1 = 0x9e3779b1, prime64_1 = 0x9e3779b185ebca87,
+                   prime64_2 = 0xc2b2ae3d27d4eb4f;
 __constant__ const uint64_t initial_accumulators[8] = {
-    0xc2b2ae3d, prime64_1, prime64_2, 0x165667b19e3779f9,
+    0xc2b2ae3d,         prime64_1,  prime64_2,          0x165667b19e3779f9,
     0x85ebca77c2b2ae63, 0x85ebca77, 0x27d4eb2f165667c5, prime32_1,
 };
 
@@ -33,7 +34,8 @@ __device__ ulonglong2 load(const kt_sift_job &job, unsigned offset)
 {
     if (job.address % 16 == 0 && offset + 16 <= job.size)
         return __ldcs(reinterpret_cast<const ulonglong2 *>(job.address + offset));
-    return { load_ragged(job.address, job.size, offset), load_ragged(job.address, job.size, offset + 8) };
+    return { load_ragged(job.address, job.size, offset),
+             load_ragged(job.address, job.size, offset + 8) };
 }
 
 // Returns whether the word points into a variable.
@@ -104,7 +106,8 @@ extern "C" __global__ void __launch_bounds__(KT_SIFT_THREADS)
         for (unsigned i = 0; i < 4; i++) {
             any_bits |= words[i];
             if (words[i] - a.lowest < a.span)
-                points_to_variable |= search(a, words[i], job.address + offset + i % 2 * 8 + i / 2 * 512);
+                points_to_variable |=
+                    search(a, words[i], job.address + offset + i % 2 * 8 + i / 2 * 512);
         }
         if (block == blocks - 1 && stripe == 7) { // the input's last stripe has a key of its own
             keys[2] = a.last_stripe_key[word];

@@ -27,7 +27,8 @@ int kt_sifter_init(struct kt_sifter *s, void *pool, uint64_t pool_size, struct k
         KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SIFT_KERNEL) < 0 ||
         KT_CU(err, cuStreamCreate, &s->stream, CU_STREAM_NON_BLOCKING) < 0 ||
         KT_CU(err, cuEventCreate, &s->done, CU_EVENT_DISABLE_TIMING) < 0 ||
-        KT_CU(err, cuMemAlloc, &scratch, ranges_size + (KT_SIFT_RANGES + 1) * sizeof(uint32_t)) < 0 ||
+        KT_CU(err, cuMemAlloc, &scratch, ranges_size + (KT_SIFT_RANGES + 1) * sizeof(uint32_t)) <
+            0 ||
         KT_CU(err, cuMemHostAlloc, &tables, sizeof(*s->tables), CU_MEMHOSTALLOC_DEVICEMAP) < 0 ||
         KT_CU(err, cuMemHostRegister, pool, pool_size, CU_MEMHOSTREGISTER_DEVICEMAP) < 0 ||
         KT_CU(err, cuMemHostGetDevicePointer, &s->pool_on_device, pool, 0) < 0)
@@ -74,9 +75,11 @@ int kt_sifter_set_ranges(struct kt_sifter *s, size_t count, struct kt_error *err
         return 0;
     a->lowest = ranges[0].start;
     a->span = (ranges[count - 1].end & ~KT_SIFT_VARIABLE) - a->lowest + 1;
-    if (KT_CU(err, cuMemcpyHtoDAsync, (uintptr_t)a->ranges, ranges, count * sizeof(*ranges), s->stream) < 0)
+    if (KT_CU(err, cuMemcpyHtoDAsync, (uintptr_t)a->ranges, ranges, count * sizeof(*ranges),
+              s->stream) < 0)
         return -1;
-    return KT_CU(err, cuMemsetD8Async, (uintptr_t)a->seen, 0, (count + 1) * sizeof(*a->seen), s->stream);
+    return KT_CU(err, cuMemsetD8Async, (uintptr_t)a->seen, 0, (count + 1) * sizeof(*a->seen),
+                 s->stream);
 }
 
 int kt_sifter_run(struct kt_sifter *s, size_t count, bool search, struct kt_error *err)
@@ -86,7 +89,8 @@ int kt_sifter_run(struct kt_sifter *s, size_t count, bool search, struct kt_erro
     if (!search)
         arguments.span = 0;
     if (KT_CU(err, cuLaunchKernel, s->kernel, (unsigned)count, 1, 1, KT_SIFT_THREADS, 1, 1, 0,
-              s->stream, parameters, NULL) == 0 && kt_sifter_wait(s, err) == 0)
+              s->stream, parameters, NULL) == 0 &&
+        kt_sifter_wait(s, err) == 0)
         return 0;
     /* The kernel may yet run, after the application has freed that memory. */
     for (size_t i = 0; i < count; i++)

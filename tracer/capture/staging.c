@@ -115,11 +115,13 @@ static int fill_batch(struct shipment *s, const struct piece *pieces, size_t cou
     bool any_on_device = false;
     for (size_t i = 0; i < count; offset += padded(&pieces[i++])) {
         const struct piece *piece = &pieces[i];
-        sifter->tables->jobs[i] = (struct kt_sift_job){ piece->address, piece->host ? 0 : piece->size,
-                                                        sifter->pool_on_device + offset };
+        sifter->tables->jobs[i] =
+            (struct kt_sift_job){ piece->address, piece->host ? 0 : piece->size,
+                                  sifter->pool_on_device + offset };
         any_on_device |= !piece->host;
         if (piece->host)
-            memset(mempcpy(sifter->pool + offset, piece->host, piece->size), 0, padded(piece) - piece->size);
+            memset(mempcpy(sifter->pool + offset, piece->host, piece->size), 0,
+                   padded(piece) - piece->size);
     }
     if (any_on_device && kt_sifter_run(sifter, count, false, err) < 0)
         return -1;
@@ -144,8 +146,8 @@ static int send_batch(const struct kt_batch_record *batch, const struct piece *p
         uint64_t offset = batch->file_offset;
         *record = *batch;
         for (size_t i = 0; i < count; offset += padded(&pieces[i++]))
-            rows[i] = (struct kt_chunk_row){ *pieces[i].digest, offset, (uint32_t)padded(&pieces[i]),
-                                             (uint32_t)batch->file };
+            rows[i] = (struct kt_chunk_row){ *pieces[i].digest, offset,
+                                             (uint32_t)padded(&pieces[i]), (uint32_t)batch->file };
         kt_link_commit(size);
     }
     kt_link_unlock();
@@ -164,7 +166,8 @@ static int ship(struct shipment *s, struct kt_error *err)
     int status = announce_files(s, err);
     for (size_t first = 0, number = 0; status == 0 && first < s->pieces.count; number++) {
         size_t file = number % s->file_count;
-        struct kt_batch_record batch = { .file = s->files[file].file, .file_offset = s->filled[file] };
+        struct kt_batch_record batch = { .file = s->files[file].file,
+                                         .file_offset = s->filled[file] };
         size_t count = batch_end(s, first, &batch.size) - first;
         const struct piece *pieces = &s->pieces.items[first];
         if (find_room(batch.size, &batch.pool_position, err) < 0 ||
@@ -210,7 +213,8 @@ static int collect(struct shipment *s, struct kt_capture *capture, const struct 
 int kt_staging_store(struct kt_sifter *sifter, struct kt_capture *capture,
                      const struct kt_source *sources, size_t count, struct kt_error *err)
 {
-    /* A chunk that changed no longer stands in for its repeats: a second round sends each of them. */
+    /* A chunk that changed no longer stands in for its repeats: a second round sends each of them.
+     */
     for (int round = 0; round < 2; round++) {
         struct shipment shipment = { .sifter = sifter };
         struct kt_map repeats = { 0 };

@@ -45,7 +45,8 @@ void kt_take_refuse(const struct kt_launch *launch, const char *reason)
             launch->kernel->family->name.bare, reason);
 }
 
-static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch, struct kt_error *err)
+static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch,
+                               struct kt_error *err)
 {
     CUfunction function;
     for (unsigned i = 0; launch->config.attrs && i < launch->config.numAttrs; i++) {
@@ -60,7 +61,8 @@ static int describe_attributes(struct kt_capture *capture, const struct kt_launc
         memcpy(attribute->value, &given->value, size);
     }
     /* From the CUfunction: what was set on it overrides the CUkernel's, which hides that. */
-    if (kt_driver_check(kt_kernels_resolve(launch->handle, &function), "loading the kernel", err) < 0)
+    if (kt_driver_check(kt_kernels_resolve(launch->handle, &function), "loading the kernel", err) <
+        0)
         return -1;
     for (uint32_t id = 0; id < CU_FUNC_ATTRIBUTE_MAX; id++) {
         int value;
@@ -74,7 +76,8 @@ static int describe_attributes(struct kt_capture *capture, const struct kt_launc
     return 0;
 }
 
-static int describe_launch(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
+                           struct kt_error *err)
 {
     struct kt_capture *capture = &take->capture;
     struct kt_capture_info *info = &capture->info;
@@ -92,14 +95,16 @@ static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
     info->stack_limit = stack;
     info->heap_limit = heap;
     memcpy(info->grid, (uint32_t[]){ c->gridDimX, c->gridDimY, c->gridDimZ }, sizeof(info->grid));
-    memcpy(info->block, (uint32_t[]){ c->blockDimX, c->blockDimY, c->blockDimZ }, sizeof(info->block));
+    memcpy(info->block, (uint32_t[]){ c->blockDimX, c->blockDimY, c->blockDimZ },
+           sizeof(info->block));
     if (!kernel->described)
         return kt_cannot(err, "the driver does not describe its parameters");
     if (kt_texts_add(&capture->names, kernel->family->name.mangled, KT_NAME_LIMIT) < 0 ||
         !KT_EXTEND(capture->parameters, kernel->parameter_count) ||
         !KT_EXTEND(capture->arguments, kernel->argument_size))
         return kt_no_memory(err);
-    memcpy(capture->parameters.items, kernel->parameters, kernel->parameter_count * sizeof(*kernel->parameters));
+    memcpy(capture->parameters.items, kernel->parameters,
+           kernel->parameter_count * sizeof(*kernel->parameters));
     kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
     return describe_attributes(capture, launch, err);
 }
@@ -113,15 +118,19 @@ static int save_cubin(struct kt_take *take, struct kt_error *err)
         return 0;
     }
     if (module->guessed)
-        kt_capture_add_gap(capture, KT_GAP_STATE, "several cubins hold a kernel of this name, and this may be the wrong one");
+        kt_capture_add_gap(
+            capture, KT_GAP_STATE,
+            "several cubins hold a kernel of this name, and this may be the wrong one");
     if (module->cubin.uses_heap)
-        kt_capture_add_gap(capture, KT_GAP_STATE, "its module calls malloc() on the device, and that heap is not saved");
+        kt_capture_add_gap(capture, KT_GAP_STATE,
+                           "its module calls malloc() on the device, and that heap is not saved");
     size_t count = kt_chunk_count(module->size);
     if (!module->digests) {
         if (!(module->digests = calloc(count, sizeof(*module->digests))))
             return kt_no_memory(err);
         for (size_t i = 0; i < count; i++)
-            module->digests[i] = kt_digest_of((char *)module->image + i * KT_CHUNK_SIZE, kt_chunk_length(module->size, i));
+            module->digests[i] = kt_digest_of((char *)module->image + i * KT_CHUNK_SIZE,
+                                              kt_chunk_length(module->size, i));
     }
     if (!KT_EXTEND(capture->digests, count))
         return kt_no_memory(err);
@@ -131,17 +140,20 @@ static int save_cubin(struct kt_take *take, struct kt_error *err)
     return kt_staging_store(&take->context->sifter, capture, &source, 1, err);
 }
 
-/* Never a synchronising call: those have no deadline, and break other threads' stream recordings. */
+/* Never a synchronising call: those have no deadline, and break other threads' stream recordings.
+ */
 static CUresult await_stream(const struct kt_take *take)
 {
     CUresult result = kt_cu.cuEventRecord(take->context->mark, take->stream);
-    return result == CUDA_SUCCESS ? kt_driver_await(take->context->mark, kt_tracer.options.wait) : result;
+    return result == CUDA_SUCCESS ? kt_driver_await(take->context->mark, kt_tracer.options.wait)
+                                  : result;
 }
 
 static void await_other_work(struct kt_take *take)
 {
     struct kt_context *context = take->context;
-    uint64_t limit = kt_min(kt_tracer.options.wait, context->others_never_rest ? SHORT_WAIT : UINT64_MAX);
+    uint64_t limit =
+        kt_min(kt_tracer.options.wait, context->others_never_rest ? SHORT_WAIT : UINT64_MAX);
     const char *unfinished = NULL;
     if (!kt_gate_drain(limit))
         unfinished = "another thread was still inside a CUDA call after --wait";
@@ -149,7 +161,8 @@ static void await_other_work(struct kt_take *take)
         return;
     else if (kt_streams_any_recording())
         unfinished = "other streams could not be waited for while a graph was being recorded";
-    else if (!kt_cu.cuCtxRecordEvent || kt_cu.cuCtxRecordEvent(context->handle, context->mark) != CUDA_SUCCESS)
+    else if (!kt_cu.cuCtxRecordEvent ||
+             kt_cu.cuCtxRecordEvent(context->handle, context->mark) != CUDA_SUCCESS)
         unfinished = "this driver cannot wait for other streams with a deadline";
     else if (kt_driver_await(context->mark, limit) != CUDA_SUCCESS)
         unfinished = "other streams were still working after --wait";
@@ -167,8 +180,11 @@ static int store_memory(struct kt_take *take, enum kt_moment moment, struct kt_e
         return kt_no_memory(err);
     KT_EACH (buffer, capture->buffers)
         if (moment == KT_BEFORE || buffer->after != buffer->before)
-            sources[count++] = (struct kt_source){ .address = buffer->address,
-                .size = buffer->size, .first_digest = moment == KT_BEFORE ? buffer->before : buffer->after };
+            sources[count++] =
+                (struct kt_source){ .address = buffer->address,
+                                    .size = buffer->size,
+                                    .first_digest =
+                                        moment == KT_BEFORE ? buffer->before : buffer->after };
     int status = kt_staging_store(&take->context->sifter, capture, sources, count, err);
     free(sources);
     return status;
@@ -180,7 +196,8 @@ static int save_inputs(struct kt_take *take, struct kt_error *err)
     if (result == CUDA_ERROR_NOT_READY)
         return kt_cannot(err, "earlier work on its stream was still running after --wait");
     if (result != CUDA_SUCCESS)
-        return kt_cannot(err, "earlier work had already failed with %s", kt_driver_error_name(result));
+        return kt_cannot(err, "earlier work had already failed with %s",
+                         kt_driver_error_name(result));
     await_other_work(take);
     if (kt_reach_inputs(take->context, take->module, &take->capture, err) < 0)
         return -1;
@@ -204,8 +221,8 @@ static void drop_memory(struct kt_capture *capture)
 static int save_before(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
 {
     take->module = kt_modules_of_function(launch->handle);
-    if (kt_sifter_claim(&take->context->sifter, err) < 0 || describe_launch(take, launch, err) < 0 ||
-        save_cubin(take, err) < 0)
+    if (kt_sifter_claim(&take->context->sifter, err) < 0 ||
+        describe_launch(take, launch, err) < 0 || save_cubin(take, err) < 0)
         return -1;
     take->has_inputs = save_inputs(take, err) == 0;
     if (!take->has_inputs) {
@@ -223,7 +240,8 @@ static int find_context(struct kt_take *take, struct kt_error *err)
     if (KT_CU(err, cuStreamGetCtx, take->stream, &handle) < 0)
         return -1;
     if (!(take->context = kt_contexts_find(handle)))
-        return kt_cannot(err, "it runs in a green context, or one that ktrace did not see being made");
+        return kt_cannot(err,
+                         "it runs in a green context, or one that ktrace did not see being made");
     if (!take->context->ready)
         return kt_cannot(err, "its context is not prepared: %s", take->context->failure.message);
     return 0;
@@ -297,7 +315,8 @@ static int save_after(struct kt_take *take, const struct kt_launch *unused, stru
     if (capture->info.outcome != KT_OUTCOME_FINISHED)
         return 0;
     size_t digests_before = capture->digests.count;
-    if (kt_reach_outputs(take->context, capture, err) == 0 && store_memory(take, KT_AFTER, err) == 0)
+    if (kt_reach_outputs(take->context, capture, err) == 0 &&
+        store_memory(take, KT_AFTER, err) == 0)
         return 0;
     capture->digests.count = digests_before;
     KT_EACH (buffer, capture->buffers)
@@ -316,7 +335,8 @@ void kt_take_end(struct kt_take *take, CUresult result)
 {
     struct kt_error err;
     if (take->has_inputs) {
-        set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED, result);
+        set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
+                    result);
         if (in_context(take, NULL, save_after, &err) < 0)
             note_lack(take, KT_GAP_OUTPUTS, &err);
         if (kt_staging_publish(&take->capture, &err) < 0 && kt_tracer.active)

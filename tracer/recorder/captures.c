@@ -66,7 +66,8 @@ static void pack_latest(void)
     latest = NULL;
 }
 
-static int locate_chunks(const struct kt_capture *capture, struct manifest *manifest, struct kt_error *err)
+static int locate_chunks(const struct kt_capture *capture, struct manifest *manifest,
+                         struct kt_error *err)
 {
     struct kt_map listed = { 0 };
     int status = 0;
@@ -74,7 +75,8 @@ static int locate_chunks(const struct kt_capture *capture, struct manifest *mani
         struct kt_digest digest = capture->digests.items[i];
         if (kt_digest_is_zero(digest) || kt_map_find(&listed, digest.low, digest.high))
             continue;
-        struct kt_chunk_row *row = kt_map_put(&listed, digest.low, digest.high) ? KT_PUSH(manifest->chunks) : NULL;
+        struct kt_chunk_row *row =
+            kt_map_put(&listed, digest.low, digest.high) ? KT_PUSH(manifest->chunks) : NULL;
         status = row ? kt_chunks_locate(digest, row, err) : kt_no_memory(err);
     }
     kt_map_clear(&listed);
@@ -84,16 +86,19 @@ static int locate_chunks(const struct kt_capture *capture, struct manifest *mani
 static int choose_path(const struct kt_capture *capture, char path[PATH_MAX], struct kt_error *err)
 {
     struct kt_name name;
-    if (kt_path(path, err, "%s/" KT_CAPTURES_FOLDER, kt_recorder.folder) < 0 || kt_make_folder(path, err) < 0)
+    if (kt_path(path, err, "%s/" KT_CAPTURES_FOLDER, kt_recorder.folder) < 0 ||
+        kt_make_folder(path, err) < 0)
         return -1;
-    int status = kt_name_parse(&name, kt_capture_kernel(capture)) < 0
-                     ? kt_no_memory(err)
-                     : kt_run_capture_path(path, kt_recorder.folder, capture->info.id, name.bare, err);
+    int status =
+        kt_name_parse(&name, kt_capture_kernel(capture)) < 0
+            ? kt_no_memory(err)
+            : kt_run_capture_path(path, kt_recorder.folder, capture->info.id, name.bare, err);
     kt_name_free(&name);
     return status;
 }
 
-static int write_manifest(const struct description *d, struct manifest *manifest, struct kt_error *err)
+static int write_manifest(const struct description *d, struct manifest *manifest,
+                          struct kt_error *err)
 {
     const struct kt_capture *capture = &d->capture;
     if (!manifest || d->short_of_memory)
@@ -104,7 +109,8 @@ static int write_manifest(const struct description *d, struct manifest *manifest
         return -1;
     manifest->id = capture->info.id;
     manifest->packed_size = kt_capture_packed_size(capture);
-    return kt_capture_write_manifest(manifest->path, capture, manifest->chunks.items, manifest->chunks.count, err);
+    return kt_capture_write_manifest(manifest->path, capture, manifest->chunks.items,
+                                     manifest->chunks.count, err);
 }
 
 static void publish(struct kt_item *item)
@@ -172,7 +178,8 @@ void kt_captures_add(const struct kt_record *record)
     if (record->type == KT_RECORD_FILE)
         kt_chunks_add_file(payload);
     else if (record->type == KT_RECORD_BATCH)
-        kt_chunks_add_batch(payload, (record->size - sizeof(struct kt_batch_record)) / sizeof(struct kt_chunk_row));
+        kt_chunks_add_batch(payload, (record->size - sizeof(struct kt_batch_record)) /
+                                         sizeof(struct kt_chunk_row));
     else if (record->type == KT_RECORD_ABANDON)
         kt_chunks_abandon();
     else if (record->type != KT_RECORD_PADDING)
@@ -185,7 +192,8 @@ static void remove_unneeded_files(void)
     char path[PATH_MAX];
     struct kt_error ignored;
     for (uint64_t file = 1; !keep_all_files && file <= kt_chunks_last_file(); file++) {
-        if (!kt_map_find(&needed_files, file, 0) && kt_chunk_file_path(path, kt_recorder.folder, file, &ignored) == 0)
+        if (!kt_map_find(&needed_files, file, 0) &&
+            kt_chunk_file_path(path, kt_recorder.folder, file, &ignored) == 0)
             unlink(path);
         kt_recorder_beat();
     }

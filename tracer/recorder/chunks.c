@@ -45,7 +45,8 @@ static void list_chunks(const struct file *file)
 {
     KT_EACH (row, file->index) {
         struct kt_chunk_row *copy = KT_PUSH(published);
-        struct kt_map_entry *entry = copy ? kt_map_put(&published_by_digest, row->digest.low, row->digest.high) : NULL;
+        struct kt_map_entry *entry =
+            copy ? kt_map_put(&published_by_digest, row->digest.low, row->digest.high) : NULL;
         if (entry) {
             *copy = *row;
             entry->number = published.count - 1;
@@ -57,7 +58,8 @@ static void settle(struct file *file)
 {
     if (file->status == 0 && file->received != file->size)
         file->status = kt_cannot(&file->err, "the application did not send all of its memory");
-    int status = kt_chunk_file_finish(&file->file, file->status, file->index.items, file->index.count, &file->err);
+    int status = kt_chunk_file_finish(&file->file, file->status, file->index.items,
+                                      file->index.count, &file->err);
     status = kt_draft_end(&file->draft, status, &file->err);
     pthread_mutex_lock(&lock);
     if (status == 0) {
@@ -92,7 +94,8 @@ static void write_batch(struct kt_item *item)
     struct file *file = batch->file;
     int cause = 0;
     if (file && file->file.fd >= 0 &&
-        kt_write_at(file->file.fd, kt_recorder.pool + record->pool_position % kt_recorder.channel->pool_size,
+        kt_write_at(file->file.fd,
+                    kt_recorder.pool + record->pool_position % kt_recorder.channel->pool_size,
                     record->size, file->file.start + record->file_offset) < 0)
         cause = errno;
     pthread_mutex_lock(&lock);
@@ -121,7 +124,8 @@ static int create(struct file *file)
 {
     char path[PATH_MAX];
     struct kt_error *err = &file->err;
-    if (kt_path(path, err, "%s/" KT_CHUNKS_FOLDER, kt_recorder.folder) < 0 || kt_make_folder(path, err) < 0 ||
+    if (kt_path(path, err, "%s/" KT_CHUNKS_FOLDER, kt_recorder.folder) < 0 ||
+        kt_make_folder(path, err) < 0 ||
         kt_chunk_file_path(path, kt_recorder.folder, file->number, err) < 0 ||
         kt_draft_begin(&file->draft, path, err) < 0)
         return -1;

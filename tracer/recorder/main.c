@@ -57,7 +57,8 @@ static int map_channel(void)
     struct stat info;
     if (fstat(KT_CHANNEL_FD, &info) < 0 || (uint64_t)info.st_size < KT_POOL_OFFSET)
         return -1;
-    unsigned char *memory = mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, KT_CHANNEL_FD, 0);
+    unsigned char *memory =
+        mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, KT_CHANNEL_FD, 0);
     if (memory == MAP_FAILED)
         return -1;
     kt_recorder.channel = (struct kt_channel *)(void *)memory;
@@ -84,7 +85,8 @@ static void describe_process(struct kt_process *process, const struct kt_options
 }
 
 /* HOST-rankR, or HOST-PID; with a number added for a further process of that name. */
-static int make_process_folder(const char *run, const struct kt_process *process, struct kt_error *err)
+static int make_process_folder(const char *run, const struct kt_process *process,
+                               struct kt_error *err)
 {
     char name[128];
     snprintf(name, sizeof(name), "%.*s-%s%d", (int)strcspn(process->host, "./:"), process->host,
@@ -122,7 +124,8 @@ static int start(struct kt_error *err)
     kt_options_from_environment(&options, NULL);
     kt_run_set_privacy(options.share);
     describe_process(&process, &options);
-    if (kt_run_claim(&options, &job, channel->run, err) < 0 || make_process_folder(channel->run, &process, err) < 0)
+    if (kt_run_claim(&options, &job, channel->run, err) < 0 ||
+        make_process_folder(channel->run, &process, err) < 0)
         return -1;
     if (channel->pool_size && kt_captures_start(err) < 0)
         return -1;

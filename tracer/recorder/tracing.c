@@ -27,7 +27,8 @@ static void end_builder(int status, struct kt_error *err)
     if (kt_draft_end(&draft, status, err) == 0)
         unlink(journal_path);
     else
-        kt_recorder_warn("cannot write '%s': %s; readers will use the journal", draft.path, err->message);
+        kt_recorder_warn("cannot write '%s': %s; readers will use the journal", draft.path,
+                         err->message);
 }
 
 static int build(void *unused, const struct kt_record *record, struct kt_error *err)
@@ -41,7 +42,8 @@ static int build(void *unused, const struct kt_record *record, struct kt_error *
 static void check(int status, const struct kt_error *err)
 {
     if (status < 0)
-        kt_recorder_warn("the trace is incomplete: cannot write '%s': %s", journal_path, err->message);
+        kt_recorder_warn("the trace is incomplete: cannot write '%s': %s", journal_path,
+                         err->message);
 }
 
 static void add(enum kt_record_type type, const void *payload, size_t size)
@@ -54,7 +56,8 @@ int kt_tracing_start(const struct kt_process *described, struct kt_error *err)
 {
     char path[PATH_MAX];
     if (kt_path(journal_path, err, "%s/" KT_JOURNAL_FILE, kt_recorder.folder) < 0 ||
-        kt_path(path, err, "%s/" KT_TRACE_FILE, kt_recorder.folder) < 0 || kt_draft_begin(&draft, path, err) < 0)
+        kt_path(path, err, "%s/" KT_TRACE_FILE, kt_recorder.folder) < 0 ||
+        kt_draft_begin(&draft, path, err) < 0)
         return -1;
     int fd = open(journal_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
@@ -82,7 +85,8 @@ void kt_tracing_flush(void)
     const struct kt_channel *channel = kt_recorder.channel;
     struct kt_error err;
     for (; warnings_noted < channel->warning_count; warnings_noted++)
-        add(KT_RECORD_NOTE, channel->warnings[warnings_noted], strlen(channel->warnings[warnings_noted]));
+        add(KT_RECORD_NOTE, channel->warnings[warnings_noted],
+            strlen(channel->warnings[warnings_noted]));
     uint64_t dropped = channel->dropped + kt_journal_lost(journal);
     if (dropped != process.dropped) {
         process.dropped = dropped;
