@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/arrays.h"
+
 #define ADDRESS_LIMIT ((uint64_t)1 << 57)
 #define GAP_LIMIT 32
 
@@ -165,18 +167,33 @@ static int check_buffers(const struct kt_capture *capture, struct kt_error *err)
     return 0;
 }
 
+static bool array_is_sound(const struct kt_capture *capture, const struct kt_array_row *array)
+{
+    for (uint32_t level = 0; level < kt_max(array->levels, 1); level++) {
+        uint64_t index = (uint64_t)array->first_buffer + level;
+        if (index >= capture->buffers.count ||
+            capture->buffers.items[index].memory != KT_MEMORY_ARRAY ||
+            capture->buffers.items[index].size != kt_array_size(kt_array_shape(array, level)))
+            return false;
+    }
+    return true;
+}
+
 static int check_textures(const struct kt_capture *capture, struct kt_error *err)
 {
     KT_EACH (array, capture->arrays)
-        for (uint64_t level = 0; level < kt_max(array->levels, 1); level++)
-            if (array->first_buffer + level >= capture->buffers.count ||
-                capture->buffers.items[array->first_buffer + level].memory != KT_MEMORY_ARRAY)
-                return kt_fail(err, "array %td names a buffer that is not its own",
-                               array - capture->arrays.items);
-    KT_EACH (texture, capture->textures)
-        if (texture->array < -1 || texture->array >= (ptrdiff_t)capture->arrays.count)
+        if (!array_is_sound(capture, array))
+            return kt_fail(err, "array %td names a buffer that is not its own",
+                           array - capture->arrays.items);
+    KT_EACH (texture, capture->textures) {
+        CUDA_RESOURCE_DESC resource = kt_texture_resource(texture);
+        if (kt_texture_is_linear(&resource)
+                ? texture->array != -1
+                : (size_t)texture->array >= capture->arrays.count ||
+                      texture->level >= kt_max(capture->arrays.items[texture->array].levels, 1))
             return kt_fail(err, "texture %td names a missing array",
                            texture - capture->textures.items);
+    }
     return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #define STO_CUDA_ENTRY 0x10
 #define STT_CUDA_OBJECT 13
+#define R_CUDA_ABS32_LO_32 0x38 /* the low half of an address, as an operand */
 
 struct image {
     const unsigned char *bytes;
@@ -141,27 +142,45 @@ static int by_holder(const void *key, const void *item)
     return inside ? 0 : by_place(key, item) < 0 ? -1 : 1;
 }
 
-static int read_slots(struct kt_cubin *cubin, const struct image *image, const Elf64_Shdr *table,
-                      struct kt_error *err)
+static int add_slot(struct kt_cubin *cubin, uint32_t section, uint64_t offset, bool code,
+                    struct kt_error *err)
+{
+    struct kt_cubin_variable place = { .section = section, .offset = offset, .size = 8 };
+    const struct kt_cubin_variable *variable =
+        cubin->variables.count ? bsearch(&place, cubin->variables.items, cubin->variables.count,
+                                         sizeof(place), by_holder)
+                               : NULL;
+    if (!variable)
+        return 0;
+    struct kt_cubin_slot *slot = KT_PUSH(cubin->slots);
+    if (!slot)
+        return kt_no_memory(err);
+    *slot = (struct kt_cubin_slot){ (uint32_t)(variable - cubin->variables.items),
+                                    offset - variable->offset, code };
+    return 0;
+}
+
+static int read_relocations(struct kt_cubin *cubin, const struct image *image,
+                            const Elf64_Shdr *table, struct kt_error *err)
 {
     size_t entry_size = table->sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
+    Elf64_Shdr section;
     Elf64_Rela entry;
+    Elf64_Sym target;
+    if (!read_section(image, table->sh_info, &section) ||
+        (!(section.sh_flags & SHF_EXECINSTR) && !is_variable_section(image, &section)))
+        return 0;
     for (uint64_t i = 0; read_entry(image, table, i, &entry, entry_size); i++) {
-        struct kt_cubin_variable place = { .section = table->sh_info,
-                                           .offset = entry.r_offset,
-                                           .size = 8 };
-        const struct kt_cubin_variable *variable = bsearch(
-            &place, cubin->variables.items, cubin->variables.count, sizeof(place), by_holder);
-        Elf64_Sym target;
-        if (!variable ||
-            !read_entry(image, &image->symbols, ELF64_R_SYM(entry.r_info), &target, sizeof(target)))
+        if (!read_entry(image, &image->symbols, ELF64_R_SYM(entry.r_info), &target, sizeof(target)))
             continue;
-        struct kt_cubin_slot *slot = KT_PUSH(cubin->slots);
-        if (!slot)
-            return kt_no_memory(err);
-        *slot = (struct kt_cubin_slot){ .variable = (uint32_t)(variable - cubin->variables.items),
-                                        .offset = entry.r_offset - variable->offset,
-                                        .code = ELF64_ST_TYPE(target.st_info) == STT_FUNC };
+        bool code = ELF64_ST_TYPE(target.st_info) == STT_FUNC;
+        /* An address in the function's own section is one to return to. */
+        if (section.sh_flags & SHF_EXECINSTR)
+            cubin->takes_code_addresses |=
+                code && ELF64_R_TYPE(entry.r_info) == R_CUDA_ABS32_LO_32 &&
+                target.st_shndx != SHN_UNDEF && target.st_shndx != table->sh_info;
+        else if (add_slot(cubin, table->sh_info, entry.r_offset, code, err) < 0)
+            return -1;
     }
     return 0;
 }
@@ -169,20 +188,18 @@ static int read_slots(struct kt_cubin *cubin, const struct image *image, const E
 int kt_cubin_read(struct kt_cubin *cubin, const void *bytes, size_t size, struct kt_error *err)
 {
     struct image image = { .bytes = bytes, .size = size };
+    Elf64_Shdr table;
     *cubin = (struct kt_cubin){ 0 };
     if (!open_image(&image))
         return kt_fail(err, "the kernel's code is not a readable cubin");
     if (read_symbols(cubin, &image, err) < 0)
         return -1;
-    if (!cubin->variables.count)
-        return 0;
-    qsort(cubin->variables.items, cubin->variables.count, sizeof(*cubin->variables.items),
-          by_place);
-    Elf64_Shdr table, target;
+    if (cubin->variables.count)
+        qsort(cubin->variables.items, cubin->variables.count, sizeof(*cubin->variables.items),
+              by_place);
     for (uint64_t i = 0; read_section(&image, i, &table); i++)
         if ((table.sh_type == SHT_RELA || table.sh_type == SHT_REL) &&
-            read_section(&image, table.sh_info, &target) && is_variable_section(&image, &target) &&
-            read_slots(cubin, &image, &table, err) < 0)
+            read_relocations(cubin, &image, &table, err) < 0)
             return -1;
     return 0;
 }

@@ -25,7 +25,8 @@ struct kt_cubin {
     KT_ARRAY(const char *) kernels;
     KT_ARRAY(struct kt_cubin_variable) variables;
     KT_ARRAY(struct kt_cubin_slot) slots;
-    bool uses_heap; /* device-side malloc() or free() */
+    bool takes_code_addresses; /* in its code, with -rdc or -G */
+    bool uses_heap;            /* device-side malloc() or free() */
 };
 
 /* End it with kt_cubin_free(), also after a failure. */

@@ -7,12 +7,13 @@
 
 #include "common/error.h"
 
-#define KT_CUPTI_FUNCTIONS(X)                                                                      \
-    X(cuptiGetVersion)                                                                             \
-    X(cuptiGetResultString) X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiEnableCallback)           \
-        X(cuptiGetStreamIdEx) X(cuptiGetDeviceId) X(cuptiActivityRegisterCallbacks)                \
-            X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord)          \
-                X(cuptiActivitySetAttribute)
+/* clang-format off */
+#define KT_CUPTI_FUNCTIONS(X) \
+    X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
+    X(cuptiActivityRegisterCallbacks) X(cuptiActivitySetAttribute) X(cuptiEnableCallback) \
+    X(cuptiGetDeviceId) X(cuptiGetResultString) X(cuptiGetStreamIdEx) X(cuptiGetVersion) \
+    X(cuptiSubscribe) X(cuptiUnsubscribe)
+/* clang-format on */
 
 struct kt_cupti {
 #define KT_MEMBER(name) __typeof__(name) *(name);

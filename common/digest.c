@@ -18,6 +18,12 @@ struct kt_digest kt_digest_of(const void *data, size_t size)
     return (struct kt_digest){ hash.low64, hash.high64 };
 }
 
+void kt_digest_chunks(const void *data, uint64_t size, struct kt_digest *digests)
+{
+    for (uint64_t i = 0; i < kt_chunk_count(size); i++)
+        digests[i] = kt_digest_of((const char *)data + i * KT_CHUNK_SIZE, kt_chunk_length(size, i));
+}
+
 uint64_t kt_hash(const void *data, size_t size)
 {
     return XXH3_64bits(data, size);

@@ -15,6 +15,7 @@ struct kt_digest {
 };
 
 struct kt_digest kt_digest_of(const void *data, size_t size);
+void kt_digest_chunks(const void *data, uint64_t size, struct kt_digest *digests);
 /* Plain XXH3, for checksums and table keys. */
 uint64_t kt_hash(const void *data, size_t size);
 struct kt_digest kt_hash_wide(const void *data, size_t size);

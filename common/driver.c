@@ -88,8 +88,8 @@ static const struct {
     LAUNCH(PRIORITY, 4),
     LAUNCH(MEM_SYNC_DOMAIN_MAP, 2),
     LAUNCH(MEM_SYNC_DOMAIN, 4),
-    [11] = { NULL, 12 }, /* the preferred cluster dimension; CUDA 12.4 has no name for it */
-    [14] = { NULL, 4 },  /* the preferred shared memory carve-out; likewise */
+    [KT_PREFERRED_CLUSTER_DIMENSION] = { NULL, 12 },
+    [KT_PREFERRED_CARVEOUT] = { NULL, 4 },
 };
 
 size_t kt_launch_attribute_size(unsigned id)

@@ -9,26 +9,34 @@
 
 /* cuda.h renames many of these by macro (cuMemAlloc to cuMemAlloc_v2). Members, calls and symbol
  * names all pass through those macros, so they agree. */
-#define KT_DRIVER_FUNCTIONS(X)                                                                     \
-    X(cuInit)                                                                                      \
-    X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetCount) X(                  \
-        cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent)    \
-        X(cuCtxSetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetDevice) X(             \
-            cuCtxGetLimit) X(cuCtxSetLimit) X(cuModuleLoadData) X(cuModuleUnload)                  \
-            X(cuModuleGetFunction) X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) X(             \
-                cuLibraryGetModule) X(cuKernelGetFunction) X(cuKernelGetName)                      \
-                X(cuKernelGetParamInfo) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncGetModule)  \
-                    X(cuFuncLoad) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel) X( \
-                        cuLaunchKernelEx) X(cuMemAlloc) X(cuMemHostAlloc) X(cuMemHostRegister)     \
-                        X(cuMemHostGetDevicePointer) X(cuMemAddressReserve) X(cuMemAddressFree)    \
-                            X(cuMemCreate) X(cuMemMap) X(cuMemSetAccess) X(cuMemGetAccess)         \
-                                X(cuMemGetAllocationGranularity) X(cuPointerGetAttribute)          \
-                                    X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD8Async)   \
-                                        X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
-                                            X(cuStreamSynchronize) X(cuEventCreate)                \
-                                                X(cuEventRecord) X(cuEventQuery)                   \
-                                                    X(cuEventSynchronize)                          \
-                                                        X(cuThreadExchangeStreamCaptureMode)
+/* clang-format off */
+#define KT_DRIVER_FUNCTIONS(X) \
+    X(cuArray3DCreate) X(cuArray3DGetDescriptor) X(cuCtxGetCurrent) X(cuCtxGetDevice) \
+    X(cuCtxGetLimit) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) \
+    X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) \
+    X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
+    X(cuEventQuery) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncGetAttribute) \
+    X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncLoad) \
+    X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGraphBatchMemOpNodeGetParams) \
+    X(cuGraphChildGraphNodeGetGraph) X(cuGraphCreate) X(cuGraphDestroy) \
+    X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphExecGetFlags) \
+    X(cuGraphGetNodes) X(cuGraphHostNodeGetParams) X(cuGraphInstantiateWithFlags) \
+    X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeGetParams) X(cuGraphLaunch) \
+    X(cuGraphMemAllocNodeGetParams) X(cuGraphMemFreeNodeGetParams) X(cuGraphMemcpyNodeGetParams) \
+    X(cuGraphMemsetNodeGetParams) X(cuGraphNodeGetDependencies_v2) X(cuGraphNodeGetType) \
+    X(cuInit) X(cuKernelGetFunction) X(cuKernelGetName) X(cuKernelGetParamInfo) \
+    X(cuLaunchHostFunc) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLibraryGetModule) \
+    X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemCreate) X(cuMemGetAccess) \
+    X(cuMemGetAllocationGranularity) X(cuMemHostAlloc) X(cuMemHostGetDevicePointer) \
+    X(cuMemHostRegister) X(cuMemMap) X(cuMemSetAccess) X(cuMemcpy3DAsync) X(cuMemcpyAsync) \
+    X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD16Async) X(cuMemsetD2D16Async) \
+    X(cuMemsetD2D32Async) X(cuMemsetD2D8Async) X(cuMemsetD32Async) X(cuMemsetD8Async) \
+    X(cuMipmappedArrayCreate) X(cuMipmappedArrayGetLevel) X(cuModuleGetFunction) \
+    X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) X(cuModuleLoadData) X(cuModuleUnload) \
+    X(cuPointerGetAttribute) X(cuStreamBatchMemOp) X(cuStreamCreate) X(cuStreamGetCtx) \
+    X(cuStreamIsCapturing) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuSurfObjectCreate) \
+    X(cuTexObjectCreate) X(cuThreadExchangeStreamCaptureMode)
+/* clang-format on */
 
 struct kt_driver {
 #define KT_MEMBER(name) __typeof__(name) *(name);
@@ -50,6 +58,10 @@ int kt_driver_check(CUresult result, const char *call, struct kt_error *err);
 int kt_driver_capability(CUdevice device, uint32_t *capability, struct kt_error *err);
 /* Polls an event for at most `limit` nanoseconds; then gives CUDA_ERROR_NOT_READY. */
 CUresult kt_driver_await(CUevent event, uint64_t limit);
+
+/* Launch attributes for which CUDA 12.4 has no names. */
+#define KT_PREFERRED_CLUSTER_DIMENSION 11
+#define KT_PREFERRED_CARVEOUT 14
 
 /* The size of a launch attribute's value, or 0 for one that means nothing in another process. */
 size_t kt_launch_attribute_size(unsigned id);

@@ -167,6 +167,11 @@ static int parse_list(const char *text, void *field, struct kt_error *err)
     return parse_list_from(1, text, field, err);
 }
 
+static int parse_ranks(const char *text, void *field, struct kt_error *err)
+{
+    return parse_list_from(0, text, field, err);
+}
+
 static int parse_count(const char *text, void *field, struct kt_error *err)
 {
     return kt_parse_count(text, field, err);
@@ -204,6 +209,11 @@ static int copy_trimmed(const char *text, char *field, size_t size, struct kt_er
 static int parse_path(const char *text, void *field, struct kt_error *err)
 {
     return copy_trimmed(text, field, PATH_MAX, err);
+}
+
+static int parse_range(const char *text, void *field, struct kt_error *err)
+{
+    return copy_trimmed(text, field, sizeof(((struct kt_options *)0)->nvtx), err);
 }
 
 static int parse_kernel(const char *text, void *field, struct kt_error *err)
@@ -259,6 +269,9 @@ const struct kt_option kt_option_table[] = {
       parse_list, true },
     { "launch", 0, "LIST", "capture by the id that 'ktrace ls' shows", FIELD(launch), parse_list,
       true },
+    { "nvtx", 0, "RANGE", "capture only inside this NVTX range", FIELD(nvtx), parse_range, true },
+    { "rank", 0, "LIST", "capture only on these ranks, counted from 0", FIELD(rank), parse_ranks,
+      true },
     { "count", 'c', "N", "stop capturing after N captures", FIELD(count), parse_count, true },
     { "kill", 0, NULL, "end the application after the last capture", FIELD(kill), parse_switch,
       false },
@@ -306,13 +319,14 @@ int kt_options_set(struct kt_options *options, const struct kt_option *option, c
 
 bool kt_options_select_any(const struct kt_options *options)
 {
-    return options->kernel[0] || options->nth.count || options->launch.count || options->count;
+    return options->kernel[0] || options->nvtx[0] || options->nth.count || options->launch.count ||
+           options->count;
 }
 
 void kt_options_select_nothing(struct kt_options *options)
 {
-    options->kernel[0] = '\0';
-    options->nth.count = options->launch.count = 0;
+    options->kernel[0] = options->nvtx[0] = '\0';
+    options->nth.count = options->launch.count = options->rank.count = 0;
     options->count = 0;
     options->kill = false;
 }
@@ -321,6 +335,9 @@ int kt_options_check(const struct kt_options *options, struct kt_error *err)
 {
     if (!options->kill)
         return 0;
+    if (options->nvtx[0] && !options->kernel[0] && !options->nth.count && !options->launch.count &&
+        !options->count)
+        return kt_fail(err, "--kill cannot tell which capture in a range is the last: add --count");
     if (!kt_options_select_any(options))
         return kt_fail(err, "--kill needs something to capture: add --kernel or --launch");
     uint64_t nth = kt_list_last(&options->nth), launch = kt_list_last(&options->launch);

@@ -25,7 +25,8 @@ uint64_t kt_list_last(const struct kt_list *list);
 struct kt_options {
     char out[PATH_MAX];
     char kernel[KT_QUERY_LIMIT];
-    struct kt_list nth, launch;
+    char nvtx[1024];
+    struct kt_list nth, launch, rank;
     uint64_t count; /* 0: no limit */
     uint64_t wait;  /* nanoseconds */
     uint64_t pool;  /* bytes */

@@ -110,7 +110,8 @@ LAYOUT(kt_array_layout, FIELD(width, U64), FIELD(height, U64), FIELD(depth, U64)
 
 #define ROW struct kt_texture_row
 LAYOUT(kt_texture_layout, FIELD(handle, ADDRESS), FIELD(surface, U32), FIELD(has_view, U32),
-       FIELD(array, I32), FIELD(resource, U32), FIELD(sampler, U32), FIELD(view, U32));
+       FIELD(array, I32), FIELD(resource, U32), FIELD(sampler, U32), FIELD(view, U32),
+       FIELD(level, U32));
 #undef ROW
 
 #define ROW struct kt_gap

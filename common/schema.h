@@ -228,7 +228,7 @@ struct kt_texture_row {
     int32_t array; /* -1 for a texture over linear memory */
     /* The driver's descriptors, as 32-bit words. */
     uint32_t resource[36], sampler[26], view[28];
-    uint32_t reserved;
+    uint32_t level; /* for an object over one level of a mipmapped array */
 };
 extern const struct kt_layout kt_texture_layout;
 

@@ -28,19 +28,36 @@ bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt
     return matches;
 }
 
-/* With a kernel named and nothing else to say which of its launches, the first is meant. */
-static bool first_only(const struct kt_options *options)
+bool kt_selection_skips_collective(const struct kt_options *options, const struct kt_name *name)
 {
-    return options->kernel[0] && !options->nth.count && !options->launch.count;
+    static const char *const libraries[] = { "nccl", "nvshmem", "msccl" };
+    for (size_t i = 0; i < KT_COUNT(libraries); i++)
+        if (strncmp(name->bare, libraries[i], strlen(libraries[i])) == 0)
+            return !strstr(options->kernel, libraries[i]);
+    return false;
 }
 
-bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth)
+bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank)
+{
+    return !options->rank.count || kt_list_has(&options->rank, rank < 0 ? 0 : (uint64_t)rank);
+}
+
+/* With a kernel or a range named and nothing to say which launches, each kernel's first is meant.
+ */
+static bool first_only(const struct kt_options *options)
+{
+    return (options->kernel[0] || options->nvtx[0]) && !options->nth.count &&
+           !options->launch.count;
+}
+
+bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
+                               bool first)
 {
     if (options->launch.count && !kt_list_has(&options->launch, id))
         return false;
     if (options->nth.count)
         return kt_list_has(&options->nth, options->kernel[0] ? nth : id);
-    return !first_only(options) || nth == 1;
+    return !first_only(options) || first;
 }
 
 bool kt_selection_is_past(const struct kt_options *options, uint64_t id, uint64_t nth)
@@ -90,6 +107,15 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
     }
     if (!total) {
         kt_error_set(explanation, KT_EXIT_OK, "no kernel was launched");
+    } else if ((most || !options->kernel[0]) && options->nvtx[0]) {
+        kt_error_set(
+            explanation, KT_EXIT_OK,
+            "no selected launch was inside the NVTX range '%.200s' (a pushed range "
+            "covers only its own thread, and NVTX_INJECTION64_PATH must name libktrace.so)",
+            options->nvtx);
+    } else if ((most || !options->kernel[0]) && options->rank.count) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "no selected launch was on one of the selected ranks");
     } else if (!options->kernel[0]) {
         kt_error_set(explanation, KT_EXIT_OK, "the process made %" PRIu64 " %s", total,
                      kt_plural(total, "launch", "launches"));

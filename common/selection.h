@@ -7,10 +7,16 @@
 #include "common/options.h"
 
 bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name);
-/* For a launch of a wanted kernel. */
-bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth);
+/* A collective waits for other processes, so it cannot be replayed alone, and holding it up holds
+ * them all up. Such a kernel is wanted only when it is asked for by name. */
+bool kt_selection_skips_collective(const struct kt_options *options, const struct kt_name *name);
+/* For a launch of a wanted kernel, inside the NVTX range if one is named. `first` is whether it is
+ * the kernel's first such launch. */
+bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
+                               bool first);
 /* Whether the lists rule out every later launch of a kernel that has come this far. */
 bool kt_selection_is_past(const struct kt_options *options, uint64_t id, uint64_t nth);
+bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank);
 
 struct kt_kernel_tally {
     const struct kt_name *name;

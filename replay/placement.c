@@ -142,13 +142,13 @@ int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay
             return -1;
     for (size_t i = 0; i < replay->region_count; i++) {
         const struct kt_region *region = &replay->regions[i];
-        if (!is_allocation(region) || p->addresses[i])
+        if (region->variable || p->addresses[i])
             continue;
         size_t skew = region->address % 256; /* kernels choose their paths by alignment */
         if (KT_CU(err, cuMemAlloc, &p->addresses[i], region->size + skew) < 0)
             return kt_within(err, "cannot get %s of GPU memory", kt_size_text(region->size).text);
         p->addresses[i] += skew;
-        p->moved_allocations++;
+        p->moved_allocations += is_allocation(region);
     }
     return 0;
 }

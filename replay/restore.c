@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/progress.h"
-#include "replay/placement.h"
+#include "replay/textures.h"
 
 #define SLAB (16 * KT_CHUNK_SIZE)
 #define RESTART_VARIABLE "KTRACE_REPLAY_RESTARTS"
@@ -21,7 +21,8 @@ struct machine {
     CUmodule module;
     CUfunction function;
     struct kt_placement placement;
-    struct slab { /* pinned; the GPU copies one while the host works on the other */
+    CUarray *levels; /* for each region that is a level of an array */
+    struct slab {    /* pinned; the GPU copies one while the host works on the other */
         unsigned char *bytes;
         CUevent copied;
     } slabs[2];
@@ -128,7 +129,13 @@ static int load_code(struct machine *m, struct kt_error *err)
     if (KT_CU(err, cuModuleGetFunction, &m->function, m->module, replay->kernel) < 0 ||
         set_function_attributes(m, err) < 0)
         return -1;
-    return kt_placement_bind(&m->placement, replay, m->module, m->stream, err);
+    if (kt_placement_bind(&m->placement, replay, m->module, m->stream, err) < 0)
+        return -1;
+    if (m->levels)
+        return 0;
+    m->levels = calloc(replay->region_count + 1, sizeof(CUarray));
+    return m->levels ? kt_textures_create(replay, &m->placement, m->levels, err)
+                     : kt_no_memory(err);
 }
 
 static struct slab *take_slab(struct machine *m, struct kt_error *err)
@@ -144,8 +151,9 @@ static int read_patched(struct machine *m, size_t region, enum kt_moment moment,
     const struct kt_replay *replay = m->replay;
     unsigned flags = replay->regions[region].flags;
     int zeros = replay->read(replay, region, moment, offset, data, size, err);
-    if (zeros == 0 && ((flags & KT_REGION_POINTS_TO_VARIABLES) || m->placement.moved_allocations ||
-                       replay->code_pointer_count))
+    if (zeros == 0 && !(flags & KT_REGION_ARRAY) &&
+        ((flags & KT_REGION_POINTS_TO_VARIABLES) || m->placement.moved_allocations ||
+         replay->code_pointer_count))
         *patches += kt_placement_patch(&m->placement, data, size, sizeof(uint64_t));
     return zeros;
 }
@@ -303,11 +311,15 @@ static int run_once(struct machine *m, struct kt_report *report, struct kt_error
     *report = (struct kt_report){ .moved_regions = m->placement.moved_allocations };
     m->fingerprint = 0;
     if (load_code(m, err) < 0 || check_arguments(m, err) < 0 ||
-        each_slab(m, "restoring", restore_slab, report, err) < 0 || launch(m, report, err) < 0)
+        each_slab(m, "restoring", restore_slab, report, err) < 0 ||
+        kt_textures_copy(m->replay, &m->placement, m->levels, KT_BEFORE, m->stream, err) < 0 ||
+        launch(m, report, err) < 0)
         return -1;
-    return report->error || m->replay->no_output
-               ? 0
-               : each_slab(m, "comparing", compare_slab, report, err);
+    if (report->error || m->replay->no_output)
+        return 0;
+    if (kt_textures_copy(m->replay, &m->placement, m->levels, KT_AFTER, m->stream, err) < 0)
+        return -1;
+    return each_slab(m, "comparing", compare_slab, report, err);
 }
 
 __attribute__((format(printf, 3, 4))) static int
@@ -380,5 +392,6 @@ int kt_replay_run(const struct kt_replay *replay, struct kt_report *report, stru
     int status =
         start_machine(&m, err) < 0 || run_once(&m, report, err) < 0 ? -1 : judge(&m, report, err);
     kt_placement_free(&m.placement);
+    free(m.levels);
     return status;
 }

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/driver.h"
+#include "common/arrays.h"
 #include "tools/command.h"
 #include "tools/describe.h"
 
@@ -174,6 +174,25 @@ static void print_buffers(const struct kt_study *study, bool all)
         printf("  and %zu more, which --all lists\n", capture->buffers.count - shown - dull);
 }
 
+static void print_textures(const struct kt_capture *capture)
+{
+    fputs(capture->textures.count ? "\ntextures and surfaces\n" : "", stdout);
+    KT_EACH (texture, capture->textures) {
+        printf("  %3td  %s %" PRIu64 ", over ", texture - capture->textures.items,
+               texture->surface ? "surface" : "texture", texture->handle);
+        if (texture->array < 0) {
+            print_pointer(capture, kt_texture_resource(texture).res.linear.devPtr);
+        } else {
+            const struct kt_array_row *a = &capture->arrays.items[texture->array];
+            uint32_t shape[] = { (uint32_t)a->width, (uint32_t)kt_max(a->height, 1),
+                                 (uint32_t)kt_max(a->depth, 1) };
+            printf("buffer %u, of a %s%s array", a->first_buffer + texture->level,
+                   kt_shape_text(shape).text, a->levels ? " mipmapped" : "");
+        }
+        putchar('\n');
+    }
+}
+
 static void print_gaps(const struct kt_capture *capture)
 {
     fputs(capture->gaps.count ? "\nwhat this capture lacks\n" : "", stdout);
@@ -197,6 +216,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         print_heading(&study, all);
         print_arguments(&study, all);
         print_buffers(&study, all);
+        print_textures(study.capture);
         print_gaps(study.capture);
     }
     kt_study_close(&study);

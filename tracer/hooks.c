@@ -151,6 +151,8 @@ static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     if (data->callbackSite == CUPTI_API_ENTER) {
         if (++thread.depth == 1 && kt_tracer.active)
             enter_call(hooks_by_id[id], data);
+        else if (thread.depth > 1 && hooks_by_id[id]->nested)
+            hooks_by_id[id]->nested(data->functionParams);
     } else if (thread.depth) {
         if (thread.depth == 1 && thread.call.hook)
             exit_call(data);
@@ -205,8 +207,9 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 static int enable_hooks(CUpti_SubscriberHandle subscriber, struct kt_error *err)
 {
     static const struct kt_hook_table *const tables[] = {
-        &kt_launch_hooks, &kt_memory_hooks,  &kt_transfer_hooks,
-        &kt_stream_hooks, &kt_context_hooks, &kt_module_hooks,
+        &kt_launch_hooks,  &kt_memory_hooks,     &kt_transfer_hooks,
+        &kt_stream_hooks,  &kt_context_hooks,    &kt_module_hooks,
+        &kt_texture_hooks, &kt_executable_hooks, &kt_graph_launch_hooks,
     };
     for (size_t t = 0; t < KT_COUNT(tables); t++)
         for (size_t i = 0; i < tables[t]->count; i++) {

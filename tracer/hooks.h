@@ -32,6 +32,7 @@ struct kt_hook {
     unsigned flags;
     void (*enter)(struct kt_api_call *call);
     void (*exit)(struct kt_api_call *call);
+    void (*nested)(const void *parameters); /* at the entry of such a call by ktrace itself */
     /* For handlers that serve many calls. */
     struct kt_place stream, object, source, count, height, value;
     uint8_t unit, kind, memory, source_memory;
@@ -60,7 +61,8 @@ struct kt_hook_table {
 #define KT_HOOK_TABLE(name, hooks) const struct kt_hook_table name = { hooks, KT_COUNT(hooks) }
 
 extern const struct kt_hook_table kt_launch_hooks, kt_memory_hooks, kt_transfer_hooks,
-    kt_stream_hooks, kt_context_hooks, kt_module_hooks;
+    kt_stream_hooks, kt_context_hooks, kt_module_hooks, kt_texture_hooks, kt_executable_hooks,
+    kt_graph_launch_hooks;
 
 /* One call, from its entry to its exit. */
 struct kt_api_call {

@@ -72,6 +72,11 @@ static struct kt_family *family_of(const char *name, struct kt_digest hash)
     }
     family->wanted =
         kt_tracer.armed && kt_selection_wants_kernel(&kt_tracer.options, &family->name);
+    if (family->wanted && kt_selection_skips_collective(&kt_tracer.options, &family->name)) {
+        family->wanted = false;
+        kt_warn("collectives such as %.200s are captured only when --kernel names them",
+                family->name.bare);
+    }
     return entry->pointer = family;
 }
 
@@ -184,7 +189,7 @@ bool kt_kernels_selection_is_past(void)
     kt_link_lock();
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
         const struct kt_family *family = e->pointer;
-        if (family->wanted && family->launches)
+        if (family->seen_in_range)
             past &= kt_selection_is_past(&kt_tracer.options, kt_link_last_launch_id(),
                                          family->launches);
     }

@@ -10,7 +10,9 @@
 struct kt_family {
     struct kt_name name;
     bool wanted;
-    uint64_t launches; /* under the link's lock */
+    /* Under the link's lock. */
+    uint64_t launches;
+    bool seen_in_range;
 };
 
 struct kt_kernel {

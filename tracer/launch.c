@@ -6,6 +6,7 @@
 #include "common/selection.h"
 #include "tracer/capture/take.h"
 #include "tracer/link.h"
+#include "tracer/nvtx.h"
 #include "tracer/tracer.h"
 
 static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
@@ -48,8 +49,12 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
-    return kernel->family->wanted &&
-           kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth);
+    struct kt_family *family = kernel->family;
+    if (!family->wanted || (kt_tracer.options.nvtx[0] && !kt_nvtx_inside()))
+        return false;
+    bool first = !family->seen_in_range;
+    family->seen_in_range = true;
+    return kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first);
 }
 
 static bool trace(struct kt_api_call *call, struct kt_launch *launch)

@@ -4,7 +4,9 @@
 
 #include "common/map.h"
 #include "tracer/allocations.h"
+#include "tracer/capture/textures.h"
 #include "tracer/hooks.h"
+#include "tracer/tracer.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct kt_map reservations; /* start to size */
@@ -31,6 +33,8 @@ static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
         allocation.context = call->context;
     if (call->result == CUDA_SUCCESS && allocation.size && allocation.memory != KT_MEMORY_ARRAY)
         kt_allocations_add(&allocation);
+    if (kt_tracer.armed && allocation.address && allocation.memory == KT_MEMORY_ARRAY)
+        kt_textures_add_array(allocation.address, call->context);
     call->row.call_end = kt_wall_clock();
     call->row.status = (int32_t)call->result;
     kt_call_send_event(call, &(struct kt_event_row){ .kind = KT_EVENT_ALLOC,
@@ -108,6 +112,8 @@ static void enter_free(struct kt_api_call *call)
     enter_allocate(call);
     if (!call->row.call_start)
         return;
+    if (hook->memory == KT_MEMORY_ARRAY)
+        kt_textures_remove_array(address);
     /* One cuMemUnmap() may end several mappings. */
     while (hook->memory != KT_MEMORY_ARRAY &&
            kt_allocations_remove(address + event.bytes, &being_freed)) {

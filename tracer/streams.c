@@ -55,6 +55,11 @@ bool kt_streams_several(void)
     return several;
 }
 
+void kt_streams_note_several(void)
+{
+    several = true;
+}
+
 bool kt_streams_any_recording(void)
 {
     return recordings > 0;

@@ -12,6 +12,7 @@ uint32_t kt_streams_device(CUcontext context, uint32_t context_id);
 void kt_streams_forget_handles(void);
 /* Whether the process has used more than one stream. */
 bool kt_streams_several(void);
+void kt_streams_note_several(void);
 
 bool kt_streams_any_recording(void);
 bool kt_streams_is_recording(CUstream stream);

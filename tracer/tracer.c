@@ -14,12 +14,13 @@
 #include "common/cupti_loader.h"
 #include "common/driver.h"
 #include "common/job.h"
-#include "common/map.h"
+#include "common/selection.h"
 #include "tracer/activity.h"
 #include "tracer/capture/take.h"
 #include "tracer/hooks.h"
 #include "tracer/kernels.h"
 #include "tracer/link.h"
+#include "tracer/nvtx.h"
 
 #define WARNING_LIMIT 64
 
@@ -110,7 +111,10 @@ static void start(void)
         options->kill = false;
     }
     kt_tracer.rank = kt_job_rank();
-    kt_tracer.armed = kt_options_select_any(options);
+    kt_tracer.armed =
+        kt_options_select_any(options) && kt_selection_wants_rank(options, kt_tracer.rank);
+    if (kt_tracer.armed && options->nvtx[0])
+        kt_nvtx_offer();
     if (kt_link_open(kt_tracer.armed ? options->pool : 0, kt_activity_flush, &err) < 0) {
         kt_say("not tracing: %s", err.message);
         return;

@@ -89,3 +89,8 @@ extern "C" __global__ void plain(int *x, int add)
 {
     *x += add;
 }
+
+extern "C" __global__ void ncclDevKernel_Pretend(int *x)
+{
+    *x += 1;
+}

@@ -228,12 +228,17 @@ static void contexts(long second)
     scale_fresh(ramp(250), 250);
 }
 
+static void peer(long unused)
+{
+    CUdeviceptr x = ramp(1000);
+    use_device(1);
+    scale_fresh(x, 1000);
+}
+
 const struct scenario memory_scenarios[] = {
-    { "steps", steps },       { "ways", ways },
-    { "kinds", kinds },       { "managed", managed },
-    { "chain", chain },       { "variables", variables },
-    { "end", end_pointer },   { "values", values },
-    { "large", large },       { "arena", arena },
-    { "clock", clock_read },  { "allocations", count_allocations },
-    { "contexts", contexts }, { 0 },
+    { "steps", steps },       { "ways", ways },        { "kinds", kinds },
+    { "managed", managed },   { "chain", chain },      { "variables", variables },
+    { "end", end_pointer },   { "values", values },    { "large", large },
+    { "arena", arena },       { "clock", clock_read }, { "allocations", count_allocations },
+    { "contexts", contexts }, { "peer", peer },        { 0 },
 };

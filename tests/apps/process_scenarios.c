@@ -1,5 +1,6 @@
 /* Scenarios about how a process lives and dies. */
 #include <errno.h>
+#include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -159,11 +160,43 @@ static void keep_going(long unused)
     }
 }
 
+static void ranges(long unused)
+{
+    CUdeviceptr x = scale_thrice();
+    nvtxRangePushA("outer");
+    scale(x, 1000); /* 4 */
+    nvtxRangePushA("the step");
+    scale(x, 1000); /* 5 */
+    nvtxRangePushA("inner");
+    scale(x, 1000); /* 6 */
+    nvtxRangePop();
+    nvtxRangePop();
+    scale(x, 1000); /* 7 */
+    nvtxRangePop();
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+    nvtxRangeId_t id = nvtxDomainRangeStartEx(
+        domain, &(nvtxEventAttributes_t){ .version = NVTX_VERSION,
+                                          .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                          .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
+                                          .message.registered =
+                                              nvtxDomainRegisterStringA(domain, "the step") });
+    scale(x, 1000); /* 8 */
+    nvtxDomainRangeEnd(domain, id);
+    scale(x, 1000); /* 9 */
+}
+
+static void collective(long unused)
+{
+    CUdeviceptr x = scale_thrice();
+    LAUNCH("ncclDevKernel_Pretend", 1, 1, &x);
+}
+
 const struct scenario process_scenarios[] = {
     { "fault", fault },           { "refused", refused },
     { "signal", die_of },         { "_exit", leave_at_once },
     { "exec", replace_itself },   { "converse", converse },
     { "family", family },         { "close", close_descriptors },
     { "threads", eight_threads }, { "exit-busy", exit_while_launching },
-    { "keep-going", keep_going }, { 0 },
+    { "keep-going", keep_going }, { "ranges", ranges },
+    { "collective", collective }, { 0 },
 };

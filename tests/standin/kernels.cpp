@@ -101,6 +101,7 @@ const standin_kernel *standin_find_kernel(const char *name)
         describe<crash_if>(),
         describe<nothing>(),
         describe<plain>(),
+        describe<ncclDevKernel_Pretend>(),
         standin_sift,
     };
     for (const standin_kernel &kernel : kernels)

@@ -7,6 +7,7 @@
 
 #include "tracer/allocations.h"
 #include "tracer/capture/modules.h"
+#include "tracer/capture/textures.h"
 #include "tracer/hooks.h"
 #include "tracer/link.h"
 #include "tracer/tracer.h"
@@ -61,6 +62,7 @@ void kt_contexts_destroying(CUcontext handle)
 {
     kt_allocations_remove_context(handle);
     kt_modules_remove_context(handle);
+    kt_textures_remove_context(handle);
     struct kt_context *context = kt_contexts_find(handle);
     if (!context)
         return;

@@ -5,6 +5,8 @@
 #include "common/schema.h"
 #include "tracer/capture/sifter.h"
 
+#define KT_SIDE_STREAMS 7
+
 struct kt_context {
     CUcontext handle;
     bool ready;
@@ -14,6 +16,9 @@ struct kt_context {
     CUdevice device;
     struct kt_capture_info info; /* the members that describe the machine */
     bool others_never_rest;      /* the last wait for other streams ran out */
+    /* For running graphs node by node; made with the context's first graph. */
+    CUstream side_streams[KT_SIDE_STREAMS];
+    CUgraphExec empty_graph;
 };
 
 /* From resource callbacks. */

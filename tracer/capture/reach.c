@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/arrays.h"
 #include "tracer/allocations.h"
 #include "tracer/tracer.h"
 
@@ -213,6 +214,18 @@ static int reach_variables(struct search *s)
     return 0;
 }
 
+static int reach_textures(struct search *s)
+{
+    for (uint32_t i = 0; i < s->capture->textures.count; i++) {
+        CUDA_RESOURCE_DESC resource = kt_texture_resource(&s->capture->textures.items[i]);
+        if (kt_texture_is_linear(&resource) &&
+            reach_target(s, resource.res.linear.devPtr, (struct cause){ KT_REASON_TEXTURE, i, 0 }) <
+                0)
+            return -1;
+    }
+    return 0;
+}
+
 static int load_ranges(struct search *s)
 {
     struct kt_sifter *sifter = &s->context->sifter;
@@ -236,6 +249,13 @@ struct cursor {
     uint64_t chunk;
 };
 
+/* Arrays have no addresses to read. They come last. */
+static bool is_memory(const struct kt_capture *capture, size_t buffer)
+{
+    return buffer < capture->buffers.count &&
+           capture->buffers.items[buffer].memory != KT_MEMORY_ARRAY;
+}
+
 static void advance(const struct kt_capture *capture, struct cursor *at)
 {
     if (++at->chunk == kt_chunk_count(capture->buffers.items[at->buffer].size))
@@ -247,7 +267,7 @@ static int sift_some(struct kt_sifter *sifter, struct kt_capture *capture, struc
                      enum kt_moment moment, struct kt_error *err)
 {
     size_t count = 0;
-    for (struct cursor c = *at; c.buffer < capture->buffers.count && count < KT_SIFT_JOBS;
+    for (struct cursor c = *at; is_memory(capture, c.buffer) && count < KT_SIFT_JOBS;
          advance(capture, &c)) {
         const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
         sifter->tables->jobs[count++] =
@@ -307,7 +327,8 @@ int kt_reach_inputs(struct kt_context *context, const struct kt_module *module,
         return kt_no_memory(err);
     bool failed = load_ranges(&s) < 0 || visit_arguments(&s, reach_target) < 0 ||
                   visit_arguments(&s, reach_end) < 0 || reach_variables(&s) < 0 ||
-                  (kt_tracer.options.all_memory && reach_all(&s) < 0) || follow_pointers(&s) < 0;
+                  reach_textures(&s) < 0 || (kt_tracer.options.all_memory && reach_all(&s) < 0) ||
+                  follow_pointers(&s) < 0;
     free(s.buffer_of);
     return failed ? -1 : 0;
 }
@@ -315,12 +336,13 @@ int kt_reach_inputs(struct kt_context *context, const struct kt_module *module,
 int kt_reach_outputs(struct kt_context *context, struct kt_capture *capture, struct kt_error *err)
 {
     size_t kept = capture->digests.count;
-    for (struct cursor at = { 0 }; at.buffer < capture->buffers.count;)
+    for (struct cursor at = { 0 }; is_memory(capture, at.buffer);)
         if (sift_some(&context->sifter, capture, &at, KT_AFTER, err) < 0)
             return -1;
     /* A buffer that did not change has no digests of its own for afterwards. */
     struct kt_digest *digests = capture->digests.items;
-    KT_EACH (buffer, capture->buffers) {
+    for (size_t i = 0; is_memory(capture, i); i++) {
+        struct kt_buffer *buffer = &capture->buffers.items[i];
         size_t count = kt_chunk_count(buffer->size);
         if (memcmp(&digests[buffer->before], &digests[buffer->after], count * sizeof(*digests)) ==
             0) {

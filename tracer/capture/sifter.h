@@ -16,6 +16,7 @@ struct kt_sift_tables {
     struct kt_sift_result results[KT_SIFT_JOBS];
     struct kt_sift_range ranges[KT_SIFT_RANGES];
     struct kt_sift_hit hits[KT_SIFT_RANGES + 1];
+    unsigned char rows[2 * KT_MIB]; /* of an array, on their way out; the widest row fits */
 };
 
 struct kt_sifter {

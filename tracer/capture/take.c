@@ -8,6 +8,7 @@
 #include "tracer/capture/gate.h"
 #include "tracer/capture/reach.h"
 #include "tracer/capture/staging.h"
+#include "tracer/capture/textures.h"
 #include "tracer/streams.h"
 #include "tracer/tracer.h"
 
@@ -124,13 +125,15 @@ static int save_cubin(struct kt_take *take, struct kt_error *err)
     if (module->cubin.uses_heap)
         kt_capture_add_gap(capture, KT_GAP_STATE,
                            "its module calls malloc() on the device, and that heap is not saved");
+    if (module->cubin.takes_code_addresses)
+        kt_capture_add_gap(capture, KT_GAP_STATE,
+                           "its module takes the addresses of functions at run time, and a replay "
+                           "cannot translate those");
     size_t count = kt_chunk_count(module->size);
     if (!module->digests) {
         if (!(module->digests = calloc(count, sizeof(*module->digests))))
             return kt_no_memory(err);
-        for (size_t i = 0; i < count; i++)
-            module->digests[i] = kt_digest_of((char *)module->image + i * KT_CHUNK_SIZE,
-                                              kt_chunk_length(module->size, i));
+        kt_digest_chunks(module->image, module->size, module->digests);
     }
     if (!KT_EXTEND(capture->digests, count))
         return kt_no_memory(err);
@@ -179,7 +182,8 @@ static int store_memory(struct kt_take *take, enum kt_moment moment, struct kt_e
     if (!sources)
         return kt_no_memory(err);
     KT_EACH (buffer, capture->buffers)
-        if (moment == KT_BEFORE || buffer->after != buffer->before)
+        if (buffer->memory != KT_MEMORY_ARRAY &&
+            (moment == KT_BEFORE || buffer->after != buffer->before))
             sources[count++] =
                 (struct kt_source){ .address = buffer->address,
                                     .size = buffer->size,
@@ -187,7 +191,7 @@ static int store_memory(struct kt_take *take, enum kt_moment moment, struct kt_e
                                         moment == KT_BEFORE ? buffer->before : buffer->after };
     int status = kt_staging_store(&take->context->sifter, capture, sources, count, err);
     free(sources);
-    return status;
+    return status < 0 ? -1 : kt_textures_save(take->context, capture, moment, err);
 }
 
 static int save_inputs(struct kt_take *take, struct kt_error *err)
@@ -199,7 +203,8 @@ static int save_inputs(struct kt_take *take, struct kt_error *err)
         return kt_cannot(err, "earlier work had already failed with %s",
                          kt_driver_error_name(result));
     await_other_work(take);
-    if (kt_reach_inputs(take->context, take->module, &take->capture, err) < 0)
+    if (kt_textures_describe(take->context, &take->capture, err) < 0 ||
+        kt_reach_inputs(take->context, take->module, &take->capture, err) < 0)
         return -1;
     return store_memory(take, KT_BEFORE, err);
 }

@@ -1,0 +1,96 @@
+"""Small PyTorch programs: torch_cases.py CASE. Each prints its results."""
+
+import os
+import sys
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+def graph():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(256, 512), nn.GELU(), nn.Dropout(), nn.Linear(512, 64)).cuda()
+    x = torch.randn(32, 256, device="cuda")
+    recorded = torch.cuda.CUDAGraph()
+    with torch.no_grad():
+        model(x)
+        with torch.cuda.graph(recorded):
+            y = model(torch.sin(x)).cumsum(1)
+    for _ in range(4):
+        x.add_(1)
+        recorded.replay()
+        print(y.double().sum().item())
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norms = nn.ModuleList(nn.LayerNorm(768) for _ in range(2))
+        self.qkv, self.out = nn.Linear(768, 3 * 768), nn.Linear(768, 768)
+        self.mlp = nn.Sequential(nn.Linear(768, 3072), nn.GELU("tanh"), nn.Linear(3072, 768))
+        self.drop = nn.Dropout(0.1)
+
+    def forward(self, x):
+        q, k, v = self.qkv(self.norms[0](x)).view(*x.shape[:2], 3, 12, 64).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(q, k, v, dropout_p=0.1, is_causal=True)
+        x = x + self.drop(self.out(attended.transpose(1, 2).flatten(2)))
+        return x + self.drop(self.mlp(self.norms[1](x)))
+
+
+def gpt2():
+    """One training step of GPT-2 small: 124 million random weights, bf16, 4 x 256 tokens."""
+    torch.manual_seed(0)
+    with torch.device("cuda"):
+        words, places = nn.Embedding(50257, 768), nn.Embedding(1024, 768)
+        body = nn.Sequential(*(Block() for _ in range(12)), nn.LayerNorm(768))
+        tokens = torch.randint(50257, (4, 257))
+        parameters = [p for part in (words, places, body) for p in part.parameters()]
+        optimiser = torch.optim.AdamW(parameters)
+        with torch.cuda.nvtx.range("forward"), torch.autocast("cuda", torch.bfloat16):
+            logits = body(words(tokens[:, :-1]) + places(torch.arange(256))) @ words.weight.T
+            loss = functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
+        loss.backward()
+        nn.utils.clip_grad_norm_(parameters, 1)
+        optimiser.step()
+    print(loss.item())
+
+
+def ranks():
+    torch.distributed.init_process_group("gloo")
+    x = torch.full((1000,), float(os.environ["RANK"]), device="cuda")
+    with torch.cuda.nvtx.range("step"):
+        x = torch.cos(x)
+    total = torch.sin(x).cpu()
+    torch.distributed.all_reduce(total)
+    if torch.distributed.get_rank() == 0:
+        print(total[0].item())
+    torch.distributed.destroy_process_group()
+
+
+def libraries():
+    """A kernel from NVRTC, beside the application's own HDF5."""
+    import h5py
+    from torch.cuda.jiterator import _create_jit_fn
+
+    cube = _create_jit_fn("template <typename T> T cube(T x) { return x * x * x; }")
+    with h5py.File(f"own-{os.getpid()}.h5", "w") as file:
+        file["before"] = [1]
+        file["cubes"] = cube(torch.arange(5.0, device="cuda")).cpu().numpy()
+        print(file["cubes"][:], list(file))
+
+
+def profiler_after():
+    x = torch.ones(1000, device="cuda")
+    with torch.profiler.profile():
+        x = torch.sin(x)
+    print(torch.cos(x)[0].item())
+
+
+def profiler_before():
+    with torch.profiler.profile():
+        x = torch.sin(torch.ones(1000, device="cuda"))
+    print(torch.cos(x)[0].item())
+
+
+globals()[sys.argv[1]]()

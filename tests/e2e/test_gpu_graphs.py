@@ -1,0 +1,88 @@
+"""Graphs: their nodes are launches, and any kernel node can be captured."""
+
+import h5py
+import pytest
+
+pytestmark = pytest.mark.gpu
+
+
+def digits(process):
+    """The digit that each launch appended, grouped by graph launch."""
+    groups = {}
+    for launch in process["launches"]:
+        groups.setdefault(launch["correlation"], []).append(str(launch["arguments"][1]["value"]))
+    return ["".join(group) for group in groups.values()]
+
+
+def number(capture, moment):
+    with h5py.File(capture) as file:
+        return int(file[f"{moment}/0"][:4].view("u4")[0])
+
+
+def test_nodes_are_launches_with_times_and_recording_them_is_not(kt):
+    kt.record_harmlessly("graphs: recorded")
+    process = kt.process()
+    launches = process["launches"]
+    assert digits(process) == ["1345"] * 3
+    assert [x["nth"] for x in launches] == [1, 2, 3, 1, 4, 5, 6, 2, 7, 8, 9, 3]
+    assert [x["graph_node"] for x in launches] == [1, 5, 7, 8] * 3
+    for first, left, right, last in zip(*[iter(launches)] * 4):
+        assert first["gpu_end"] < min(left["gpu_start"], right["gpu_start"])
+        assert max(left["gpu_start"], right["gpu_start"]) < last["gpu_start"]
+    kinds = [e["kind"] for e in process["events"] if e["graph_node"]]
+    assert kinds == ["copy", "host_function", "copy", "memset", "memset"] * 3
+
+
+def test_middle_nodes_are_captured_with_their_true_inputs(kt):
+    assert "warning" not in kt.record_harmlessly("graphs: recorded", "--launch", "6-8").stderr
+    left, _, last = captures = kt.captures()
+    assert [number(c, m) for c in (left, last) for m in ("before", "after")] == [2, 23, 23, 235]
+    for capture in captures:
+        kt.assert_same(capture)
+    assert all(row["gpu_end"] for row in kt.json("ls", "run"))
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "all"]])
+def test_updates_child_graphs_and_disabled_nodes_are_followed(kt, flags):
+    result = kt.record_harmlessly("graphs: updated", *flags)
+    expected = ["1234", "9234", "9784", "978", "345", "3451"]
+    assert [line.split()[0] for line in result.stdout.splitlines()] == expected
+    assert digits(kt.process()) == expected and "warning" not in result.stderr
+    if flags:
+        prefixes = [int(text[: i + 1]) for text in expected for i in range(len(text))]
+        assert [number(capture, "after") for capture in kt.captures()] == prefixes
+        kt.assert_same("run:11")
+
+
+def test_nodes_are_ordered_by_their_dependencies(kt):
+    assert kt.record("graphs: reversed", "-n", "2").stdout.startswith("123 ")
+    assert digits(kt.process()) == ["123"] and number(kt.captures()[0], "after") == 12
+
+
+@pytest.mark.parametrize("kernel", ["append", "await_flag", "set_flag"])
+def test_branches_that_wait_for_each_other_still_finish(kt, kernel):
+    assert kt.record("graphs: spinning", "-k", kernel, "--wait", "2").stdout.startswith("5 ")
+    assert bool(kt.json("show", "run")["gaps"]) == (kernel != "append")
+
+
+def test_a_graph_with_memory_nodes_is_traced_and_says_why_it_is_not_captured(kt):
+    result = kt.record_harmlessly("graphs: allocating", "-n", "all")
+    assert "launch 1 (append) was not captured: its graph has memory nodes" in result.stderr
+    assert [bool(row["capture"]) for row in kt.json("ls", "run")] == [False, True]
+    assert kt.json("show", "run")["buffers"][0]["memory"] == "graph"
+    kt.assert_same()
+
+
+def test_a_conditional_graph_is_traced_and_says_why_it_is_not_captured(kt):
+    result = kt.record_harmlessly("graphs: conditional", "-k", "regex:.")
+    assert "its graph has a conditional node" in result.stderr
+    assert "loop_body runs in the body of a conditional graph node" in result.stderr
+    rows = [(row["kernel"], row["id"], bool(row["gpu_end"])) for row in kt.json("ls", "run")]
+    assert rows == [("append", 1, True), ("append", 2, True)] + [("loop_body", 0, True)] * 3
+
+
+def test_long_chains_get_each_node_its_own_times(kt):
+    kt.record("graphs: many 50000")
+    with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
+        starts = trace["launches"]["gpu_start"]
+    assert len(starts) == 50000 and (starts[1:] > starts[:-1]).all()

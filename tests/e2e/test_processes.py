@@ -1,0 +1,149 @@
+"""Applications that fork, die badly, run as PID 1 or run as many processes."""
+
+import os
+import random
+import shutil
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+
+@pytest.mark.parametrize("variables", [{}, {"SCENARIO_SUBREAPER": 1}])
+def test_the_application_sees_only_its_own_children(kt, variables):
+    result = kt.record("family", "-n", "4", env=variables)
+    assert result.stdout.startswith("signals before forking: 0\nchildren: 2\nerrno kept: 1\n")
+    assert len(kt.process()["launches"]) == 4
+    kt.assert_same()
+
+
+def test_closing_every_descriptor_loses_nothing(kt):
+    kt.record_harmlessly("close", "-n", "3")
+    process = kt.process()
+    assert (process["ending"], len(process["launches"])) == ("exited", 3)
+    kt.assert_same()
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "50,500,5000,20000-20100"]])
+def test_exiting_while_four_threads_launch(kt, flags):
+    assert "checksum" in kt.record("exit-busy", *flags).stdout
+    assert "incomplete" not in kt("ls", "run", "--captured").stderr
+    assert all(kt.json("show", path)["kernel"] == "plain" for path in kt.captures())
+
+
+@pytest.mark.parametrize("signal_group", [False, True])
+def test_ctrl_c_and_termination_reach_the_application_and_spare_the_recorder(kt, signal_group):
+    command = [kt.program, "run", "-o", "run", "-n", "1", "--", kt.scenario, "converse"]
+    with kt.start(*command, start_new_session=True) as run:
+        assert run.stdout.readline().startswith("ready")
+        sent = signal.SIGINT if signal_group else signal.SIGTERM
+        (os.killpg if signal_group else os.kill)(run.pid, sent)
+        assert run.wait(60) == -sent
+        assert "1 launch, 3 other events and 1 capture" in run.stderr.read()
+    kt.assert_same()
+
+
+@pytest.mark.standin_only
+class TestInAContainer:
+    def as_pid_one(self, kt, *command, **options):
+        unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"]
+        script = 'mount -t tmpfs -o size=64m none /dev/shm && exec "$@"'
+        if kt.execute(*unshare, "sh", "-c", script, "sh", "true", status=None).returncode:
+            pytest.skip("no PID namespaces here")
+        return kt.execute(*unshare, "sh", "-c", script, "sh", *command, **options)
+
+    @pytest.mark.parametrize(
+        "app, status, verdict", [("fault", 1, "fault"), ("signal 6", 134, "same")]
+    )
+    def test_run_as_pid_one_keeps_the_evidence(self, kt, app, status, verdict):
+        command = [kt.program, "run", "-o", "run", "-n", "3", "--", *kt.command(app)]
+        assert "1 capture" in self.as_pid_one(kt, *command, status=status).stderr
+        assert len(list(kt.folder.glob("run/*/trace.h5"))) == 1
+        assert kt.replay()["verdict"] == verdict
+
+    def test_an_application_that_is_pid_one_is_warned_but_unharmed(self, kt):
+        result = self.as_pid_one(kt, kt.scenario, "family", env=kt.injected(out="run", nth=1))
+        assert "children: 2" in result.stdout and "start it with 'ktrace run'" in result.stderr
+        kt.assert_same()
+
+
+@pytest.mark.standin_only
+def test_application_and_recorder_killed_together_200_times(kt):
+    def kill_at_random(seed):
+        run, lifetime = f"run{seed}", random.Random(seed).random() ** 4 * 2
+        selection = ",".join(str(1 + i * i) for i in range(40))
+        env = kt.injected(out=run, nth=selection)
+        with kt.start(kt.scenario, "keep-going", env=env) as process:
+            process.stdout.readline()
+            recorder, seen, end = kt.recorder(run), [], time.monotonic() + lifetime
+            while time.monotonic() < end:
+                seen.append((int(process.stdout.readline().split()[1]), time.monotonic()))
+            os.kill(recorder, signal.SIGKILL)
+            process.kill()
+        rows = kt.json("ls", run)
+        assert [row["id"] for row in rows] == list(range(1, len(rows) + 1))
+        assert len(rows) >= max((launch for launch, at in seen if at < end - 1), default=0)
+        # The newest are the ones at risk, and `show` checks every byte.
+        captures = sorted(kt.folder.glob(f"{run}/*/captures/*.h5"), key=os.path.getmtime)
+        for path in captures[:1] + captures[-2:]:
+            assert kt.json("show", path)["kernel"] == "scramble"
+        shutil.rmtree(kt.folder / run)
+        return len(captures)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(kill_at_random, range(200))) > 200
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize(
+    "rank_variable, job",
+    [
+        ("OMPI_COMM_WORLD_RANK", {"PMIX_NAMESPACE": "job-7"}),
+        ("SLURM_PROCID", {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 3}),
+        ("RANK", {"TORCHELASTIC_RUN_ID": "job-7", "WORLD_SIZE": 3, "LOCAL_WORLD_SIZE": 1}),
+    ],
+)
+@pytest.mark.parametrize("supervised", [False, True])
+def test_the_ranks_of_a_job_share_a_run(kt, rank_variable, job, supervised):
+    def start(rank):
+        env = job | {rank_variable: rank}
+        if supervised:
+            return kt("run", "-k", "scale", "--rank", "0,2", "--", kt.scenario, "steps", env=env)
+        return kt.execute(kt.scenario, "steps", env=env | kt.injected(kernel="scale", rank="0,2"))
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(start, range(3)))
+    assert len(kt.json("ls", "ktrace-1")) == 45
+    captured = kt.json("ls", "ktrace-1", "--captured")
+    assert [row["process"].split("-")[-1] for row in captured] == ["rank0", "rank2"]
+    kt.assert_same("ktrace-1:rank2:1")
+
+
+@pytest.mark.standin_only
+class TestSelection:
+    @pytest.mark.parametrize(
+        "flags, ids", [([], [5]), (["-n", "all"], [5, 6, 8]), (["-k", "scale", "-n", "4,6"], [6])]
+    )
+    def test_nvtx_ranges(self, kt, flags, ids):
+        kt.record("ranges", "--nvtx", "the step", *flags)
+        assert [row["id"] for row in kt.json("ls", "run", "--captured")] == ids
+
+    def test_a_range_that_holds_no_launch_says_so(self, kt):
+        assert "inside the NVTX range 'step'" in kt.record("ranges", "--nvtx", "step").stderr
+
+    def test_collectives_are_skipped_unless_named(self, kt):
+        assert "only when --kernel names them" in kt.record("collective", "-n", "3-4").stderr
+        assert [row["id"] for row in kt.json("ls", "run", "--captured")] == [3]
+        kt.record("collective", "-k", "ncclDevKernel_Pretend", out="named")
+        kt.assert_same("named")
+
+    def test_another_devices_memory_replays(self, kt):
+        kt.record_harmlessly("peer", "-n", "1")
+        assert kt.json("show", "run")["device"] == "stand-in 1"
+        kt.assert_same()
+
+    def test_a_profiler_that_came_first_is_reported(self, kt):
+        result = kt.record_harmlessly("steps", "-n", "1", env={"STANDIN_CUPTI_TAKEN": 1})
+        assert "another tool holds CUPTI" in result.stderr and "nothing was traced" in result.stderr
+        assert "another tool holds CUPTI" in kt("ls", "run", status=3).stderr
