@@ -7,6 +7,13 @@ cmake_path(GET nvcc PARENT_PATH toolkit)
 cmake_path(GET toolkit PARENT_PATH toolkit)
 file(GLOB targets "${toolkit}/targets/*-linux")
 set(roots ${targets} "${toolkit}" "${toolkit}/extras/CUPTI")
+# Headers cached from one toolkit must not meet the compiler of another.
+if(KT_LAST_NVCC AND NOT KT_LAST_NVCC STREQUAL nvcc)
+  foreach(name KT_CUDA_INCLUDE KT_CUPTI_INCLUDE KT_CUPTI_LIBRARY)
+    unset(${name} CACHE)
+  endforeach()
+endif()
+set(KT_LAST_NVCC "${nvcc}" CACHE INTERNAL "")
 find_path(KT_CUDA_INCLUDE cuda.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
 find_path(KT_CUPTI_INCLUDE cupti.h HINTS ${roots} PATH_SUFFIXES include REQUIRED)
 find_library(KT_CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 HINTS ${roots}

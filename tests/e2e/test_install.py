@@ -1,0 +1,68 @@
+"""The installed tree works wherever it is moved, with nothing from the build."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.standin_only
+
+BINARIES = ["bin/ktrace", "lib/libktrace.so", "lib/ktrace/ktrace-recorder"]
+SYSTEM = re.compile(r"(libc|libm|ld-linux[-\w]*)\.so\.\d+")
+SANITIZERS = re.compile(r"lib(asan|ubsan)\.so\.\d+")
+
+
+@pytest.fixture
+def tree(kt):
+    """Installs and moves a tree, and makes `kt` use it."""
+    kt.execute("cmake", "--install", kt.build, "--prefix", kt.folder / "installed")
+    moved = (kt.folder / "installed").rename(kt.folder / "moved é tree")
+    kt.program, kt.library = moved / "bin/ktrace", moved / "lib/libktrace.so"
+    return moved
+
+
+def dynamic(kt, binary, tag):
+    section = kt.execute("readelf", "--dynamic", binary, env={"LC_ALL": "C"}).stdout
+    return re.findall(rf"\((?:{tag})\).*\[(.*)\]", section)
+
+
+def test_it_needs_only_libc_and_what_it_brings(kt, tree):
+    sanitized = "KTRACE_SANITIZE:BOOL=ON" in (kt.build / "CMakeCache.txt").read_text()
+    for binary in {*(tree / name for name in BINARIES), *(tree / "lib/ktrace").iterdir()}:
+        for paths in dynamic(kt, binary, "RPATH|RUNPATH"):
+            assert all(path.startswith("$ORIGIN") for path in paths.split(":")), binary
+        # This machine has cJSON as well, so only the loader can tell which copy is used.
+        found = dict(re.findall(r"(\S+) => (.*) \(0x", kt.execute("ldd", binary).stdout))
+        for name in dynamic(kt, binary, "NEEDED"):
+            if not (SYSTEM.fullmatch(name) or (sanitized and SANITIZERS.fullmatch(name))):
+                assert Path(found[name]).resolve().parent == tree / "lib/ktrace", (binary, name)
+
+
+def test_it_puts_only_ktrace_into_the_application(kt, tree):
+    # `ktrace env` puts lib on the library path, where anything else could shadow a library.
+    assert {path.name for path in (tree / "lib").iterdir()} == {"ktrace", "libktrace.so"}
+    symbols = kt.execute("nm", "--dynamic", "--defined-only", "-j", kt.library).stdout.split()
+    assert symbols and all(name.startswith("InitializeInjection") for name in symbols), symbols
+
+
+def test_it_traces_captures_replays_and_generates(kt, tree):
+    kt.record_harmlessly("steps", "-k", "scale", "-n", "3")
+    assert len(kt.json("ls", "run")) == 15
+    kt.assert_same()
+    kt("generate", "run", "-o", "project")
+    assert (kt.folder / "project/replay.cu").exists()
+
+
+def test_env_makes_the_bare_names_work(kt, tree):
+    script = 'eval "$("$0" env)" && command -v ktrace && CUDA_INJECTION64_PATH=libktrace.so "$@"'
+    variables = {"KTRACE_OUT": "run", "KTRACE_KERNEL": "scale"}
+    shell = kt.execute("sh", "-c", script, kt.program, *kt.command("steps"), env=variables)
+    assert shell.stdout.splitlines()[0] == str(kt.program)
+    kt.assert_same()
+
+
+def test_it_never_falls_back_on_the_recorder_of_the_build(kt, tree):
+    (tree / "lib/ktrace/ktrace-recorder").unlink()
+    result = kt.execute(*kt.command("steps"), env=kt.injected(out="run"))
+    assert str(tree / "lib/ktrace/ktrace-recorder") in result.stderr
+    assert not list(kt.folder.glob("run/*/trace.h5"))
