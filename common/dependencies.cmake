@@ -53,6 +53,14 @@ foreach(name sz aec z)
 endforeach()
 target_link_libraries(hdf5 INTERFACE m)
 
+# HDF5 1.14 can pick its S3 driver by an environment variable, and for that alone needs curl and
+# OpenSSL. ktrace opens only local files, so that driver is made to fail instead.
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/hdf5_no_s3.c"
+     CONTENT "#include <stdint.h>\nint64_t __wrap_H5FD_ros3_init(void) { return -1; }\n")
+add_library(hdf5_no_s3 STATIC "${PROJECT_BINARY_DIR}/hdf5_no_s3.c")
+target_link_libraries(hdf5 INTERFACE hdf5_no_s3)
+target_link_options(hdf5 INTERFACE LINKER:--wrap=H5FD_ros3_init)
+
 find_path(KT_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(KT_IBERTY libiberty.a REQUIRED)
 find_library(KT_CJSON cjson REQUIRED)
