@@ -35,13 +35,62 @@ static bool demangle_into(struct output *out, const char *mangled, int flags)
            KT_PUSH(out->text);
 }
 
+/* How many of a node's `left` and `right` are subtrees, if `left` is one at all. */
+static int branches_of(const struct demangle_component *node)
+{
+    switch (node->type) {
+    case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+    case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+    case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+    case DEMANGLE_COMPONENT_NUMBER:
+    case DEMANGLE_COMPONENT_CHARACTER:
+    case DEMANGLE_COMPONENT_CTOR:
+    case DEMANGLE_COMPONENT_DTOR:
+    case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+        return 0;
+    case DEMANGLE_COMPONENT_LAMBDA:
+    case DEMANGLE_COMPONENT_DEFAULT_ARG:
+    case DEMANGLE_COMPONENT_FIXED_TYPE:
+        return 1;
+    default:
+        return 2;
+    }
+}
+
+/* The demangler searches a pack expansion without printing, so a limit on its output cannot stop
+ * it there. This measures the tree first. Its nodes, at most two for each letter, are one array;
+ * a node whose `left` points elsewhere is a leaf, such as a name or a built-in type. */
+static bool expands_too_far(const char *mangled)
+{
+    void *nodes = NULL;
+    KT_ARRAY(const void *) pending = { 0 };
+    const struct demangle_component *node =
+        cplus_demangle_v3_components(mangled, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, &nodes);
+    size_t extent = 2 * strlen(mangled) * sizeof(*node);
+    for (size_t visited = 0; node && visited < DEMANGLED_LIMIT; visited++) {
+        for (int i = 0; i < branches_of(node); i++) {
+            const void *child = i ? node->u.s_binary.right : node->u.s_binary.left, **slot;
+            if (child && (uintptr_t)child - (uintptr_t)nodes >= extent)
+                break;
+            if (child && (slot = KT_PUSH(pending)))
+                *slot = child;
+        }
+        node = pending.count ? pending.items[--pending.count] : NULL;
+    }
+    bool unfinished = node != NULL;
+    free(pending.items);
+    free(nodes);
+    return unfinished;
+}
+
 static char *demangle(const char *mangled, int flags)
 {
     /* Under -rdc, nvcc puts a prefix of its own before the name of a static function. */
     const char *start = strncmp(mangled, "__nv_static_", 12) == 0 ? strstr(mangled, "__Z") : NULL;
     start = start ? start + 1 : mangled;
     struct output out = { 0 };
-    if (strlen(start) <= KT_DEMANGLE_LIMIT && demangle_into(&out, start, flags))
+    if (strlen(start) <= KT_DEMANGLE_LIMIT && !expands_too_far(start) &&
+        demangle_into(&out, start, flags))
         return out.text.items;
     free(out.text.items);
     return NULL;
