@@ -112,8 +112,39 @@ static bool span_equal(struct span a, struct span b)
            memcmp(a.start, b.start, (size_t)(a.end - a.start)) == 0;
 }
 
-/* The first or last place outside all brackets where `mark` starts, or NULL. Inside round
- * brackets '<' and '>' may be operators, so they count only outside them. */
+static bool is_word_letter(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+static bool has_at(struct span span, const char *at, const char *text)
+{
+    return (size_t)(span.end - at) >= strlen(text) && memcmp(at, text, strlen(text)) == 0;
+}
+
+/* The length of the operator at `c` if it holds a '<' or '>' that is no bracket, or 0. A doubtful
+ * case, such as "A<T>::n<m", leaves a bracket open: what follows is then not split, rather than
+ * split wrongly. */
+static size_t operator_at(struct span span, const char *c)
+{
+    static const char *const unmistakable[] = { "<=>", "<<", "<=", ">=", "->" };
+    static const char keyword[] = "operator";
+    const ptrdiff_t length = sizeof(keyword) - 1, before = c - span.start;
+    if (*c != '<' && *c != '>' && *c != '-')
+        return 0;
+    for (size_t i = 0; i < KT_COUNT(unmistakable); i++)
+        if (has_at(span, c, unmistakable[i]))
+            return strlen(unmistakable[i]);
+    bool named = before >= length && has_at(span, c - length, keyword) &&
+                 (before == length || !is_word_letter(c[-length - 1]));
+    if (has_at(span, c, ">>") &&
+        (named || (c + 2 < span.end && (c[2] == '(' || is_word_letter(c[2])))))
+        return 2;
+    return named || (*c == '<' && before && c[-1] == ')');
+}
+
+/* The first or last place outside all brackets where `mark` starts, or NULL. The demangler puts
+ * round brackets around a greater-than, so '<' and '>' count only outside them. */
 static const char *find_outside(struct span span, const char *mark, bool last)
 {
     const char *found = NULL;
@@ -125,7 +156,10 @@ static const char *find_outside(struct span span, const char *mark, bool last)
             if (!last)
                 break;
         }
-        if (strchr("([{", *c))
+        size_t skipped = operator_at(span, c);
+        if (skipped)
+            c += skipped - 1;
+        else if (strchr("([{", *c))
             round++;
         else if (strchr(")]}", *c))
             round--;
@@ -156,10 +190,14 @@ static struct span identifier_of(struct span component)
 static struct span pop_parameters(struct span *signature)
 {
     struct span list = { signature->end, signature->end };
-    if (signature->end > signature->start && signature->end[-1] == ')') {
-        const char *open = find_outside(*signature, "(", true);
-        if (open)
-            list.start = signature->end = open;
+    int depth = 0;
+    for (const char *c = signature->end; c > signature->start && (depth || c[-1] == ')');) {
+        c--;
+        depth += (*c == ')') - (*c == '(');
+        if (!depth) {
+            list.start = signature->end = c;
+            break;
+        }
     }
     return list;
 }
@@ -225,7 +263,7 @@ static char *normalise(const char *text)
             text += strlen(anonymous) - 1;
             continue;
         }
-        bool word = isalnum(c) || c == '_';
+        bool word = is_word_letter(*text);
         in_number = word && (in_word ? in_number : isdigit(c));
         in_word = word;
         if (!isspace(c) && !(in_number && strchr("uUlL", c)))
@@ -247,9 +285,12 @@ static bool component_matches(struct span have, struct span want)
            (given[length] == ',' || given + length + 1 == have.end);
 }
 
-static bool signature_matches(struct span have, struct span want)
+/* `have` is the qualified name, because in the full one a return type may precede it. */
+static bool signature_matches(struct span have, struct span full, struct span want)
 {
-    struct span have_list = pop_parameters(&have), want_list = pop_parameters(&want);
+    if (span_equal(full, want))
+        return true;
+    struct span have_list = pop_parameters(&full), want_list = pop_parameters(&want);
     if (want.start == want.end ||
         (want_list.start < want_list.end && !span_equal(have_list, want_list)))
         return false;
@@ -264,9 +305,12 @@ bool kt_name_matches(const struct kt_name *name, const char *query)
 {
     if (strcmp(name->mangled, query) == 0)
         return true;
-    char *have = normalise(name->full), *want = normalise(query);
-    bool matches = have && want && signature_matches(span_of(have), span_of(want));
+    char *have = normalise(name->qualified), *full = normalise(name->full),
+         *want = normalise(query);
+    bool matches =
+        have && full && want && signature_matches(span_of(have), span_of(full), span_of(want));
     free(have);
+    free(full);
     free(want);
     return matches;
 }
