@@ -9,6 +9,7 @@
 #include "common/files.h"
 
 #define FRAME_LIMIT (2 * KT_RECORD_LIMIT)
+#define LOST_TAIL (2 * KT_KIB) /* more zeros than a record ends in by itself */
 
 struct file_header {
     char magic[12];
@@ -110,6 +111,61 @@ void kt_journal_close(struct kt_journal *journal)
     free(journal);
 }
 
+/* Where the zeros at the end of the file begin, looking no further back than `from`. */
+static uint64_t start_of_zeros(int fd, uint64_t from, uint64_t end)
+{
+    unsigned char block[4096];
+    while (end > from) {
+        size_t size = kt_min(sizeof(block), end - from);
+        if (kt_read_at(fd, block, size, end - size) < 0)
+            break;
+        for (; size; size--, end--)
+            if (block[size - 1])
+                return end;
+    }
+    return end;
+}
+
+/* Whether a frame that runs past the end of the file is whole after all, and only its size is
+ * wrong. Read as a record, the header of a next frame has the frame's size for a type, and no
+ * payload. */
+static bool ends_early(const struct frame *frame, size_t present)
+{
+    size_t at = 0;
+    while (at + sizeof(struct kt_record) <= present) {
+        const struct kt_record *record = (const void *)(frame->records + at);
+        if (record->type && record->type % 8 == 0 && !record->size)
+            break;
+        at += kt_record_span(record->size);
+    }
+    return at <= present && frame->checksum == kt_hash(frame->records, at);
+}
+
+/* Returns 1 for a whole frame, and 0 for what an interrupted writer leaves: a kill cuts the file
+ * short, and a power cut may leave zeros in place of its end. Anything else is damage. */
+static int read_frame(int fd, struct frame *frame, uint64_t at, uint64_t end, struct kt_error *err)
+{
+    if (end - at < FRAME_HEADER)
+        return 0;
+    if (kt_read_at(fd, frame, FRAME_HEADER, at) < 0)
+        return errno == ENODATA ? 0 : kt_fail(err, "%s", strerror(errno));
+    if (frame->size > FRAME_LIMIT || frame->size % 8)
+        return kt_fail(err, "it is damaged: a frame has an impossible size");
+    size_t present = kt_min(frame->size, end - at - FRAME_HEADER);
+    if (kt_read_at(fd, frame->records, present, at + FRAME_HEADER) < 0)
+        return errno == ENODATA ? 0 : kt_fail(err, "%s", strerror(errno));
+    if (present < frame->size)
+        return ends_early(frame, present)
+                   ? kt_fail(err, "it is damaged: a frame has the wrong size")
+                   : 0;
+    if (frame->checksum == kt_hash(frame->records, frame->size))
+        return 1;
+    uint64_t zeros = start_of_zeros(fd, at, end);
+    if (zeros == at || (zeros < at + FRAME_HEADER + frame->size && end - zeros >= LOST_TAIL))
+        return 0;
+    return kt_fail(err, "it is damaged: a frame does not match its checksum");
+}
+
 int kt_journal_read(int fd, kt_record_sink *sink, void *opaque, struct kt_error *err)
 {
     struct file_header header;
@@ -127,18 +183,10 @@ int kt_journal_read(int fd, kt_record_sink *sink, void *opaque, struct kt_error 
     struct frame *frame = malloc(sizeof(*frame));
     int status = frame ? 0 : kt_no_memory(err);
     /* Only what was there at the start: a live journal may grow as fast as it is read. */
-    for (uint64_t at = sizeof(header); status == 0 && at < (uint64_t)info.st_size;) {
-        if (kt_read_at(fd, frame, FRAME_HEADER, at) < 0 || frame->size > FRAME_LIMIT ||
-            kt_read_at(fd, frame->records, frame->size, at + FRAME_HEADER) < 0)
-            break;
-        at += FRAME_HEADER + frame->size;
-        if (frame->checksum == kt_hash(frame->records, frame->size))
-            status = deliver(frame, sink, opaque, err);
-        else if (frame->size && at < (uint64_t)info.st_size)
-            status = kt_fail(err, "it is damaged: a frame does not match its checksum");
-        else
-            break;
-    }
+    for (uint64_t at = sizeof(header), end = kt_max((uint64_t)info.st_size, at);
+         status == 0 && (status = read_frame(fd, frame, at, end, err)) > 0;
+         at += FRAME_HEADER + frame->size)
+        status = deliver(frame, sink, opaque, err);
     free(frame);
     return status;
 }

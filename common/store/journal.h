@@ -22,7 +22,7 @@ int kt_journal_flush(struct kt_journal *journal, struct kt_error *err);
 uint64_t kt_journal_lost(const struct kt_journal *journal);
 void kt_journal_close(struct kt_journal *journal); /* NULL is accepted */
 
-/* Reads up to the first frame that is not whole: all that a killed writer can leave. */
+/* Reads the whole frames. A last one that an interrupted writer left is ignored; damage fails. */
 int kt_journal_read(int fd, kt_record_sink *sink, void *opaque, struct kt_error *err);
 
 #endif
