@@ -1,1 +1,14 @@
+find_library(KT_CUNIT cunit REQUIRED)
+add_library(unit_main OBJECT main.c)
 
+file(GLOB sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE "^test_(.*)\\.c$" "\\1" name "${source}")
+  add_executable(test_${name} "${source}")
+  target_link_libraries(test_${name} PRIVATE unit_main replay "${KT_CUNIT}")
+  add_test(NAME unit.${name} COMMAND test_${name})
+  set_tests_properties(unit.${name} PROPERTIES TIMEOUT 120)
+endforeach()
+
+target_compile_definitions(test_cubin PRIVATE "CUBIN=\"${PROJECT_BINARY_DIR}/tests/apps/sm_90.cubin\"")
+add_dependencies(test_cubin scenario)
