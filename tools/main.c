@@ -92,7 +92,11 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
             return 1;
         if (code == ':')
             return kt_fail(err, "%s needs a value", argv[optind - 1]);
-        if (code == '?' && optopt > 0 && optopt < FIRST_FLAG)
+        if (code == '?' && optopt >= FIRST_FLAG)
+            return kt_fail(err, "--%s takes no value", flags[optopt - FIRST_FLAG].name);
+        if (code == '?' && optopt == 'h')
+            return kt_fail(err, "--help takes no value");
+        if (code == '?' && optopt)
             return kt_fail(err, "'%s' has no option -%c", command->name, optopt);
         if (code == '?')
             return kt_fail(err, "'%s' has no option %s", command->name, argv[optind - 1]);
@@ -113,6 +117,14 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
     return 0;
 }
 
+static int check_output(int exit_code)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return exit_code;
+    kt_say("cannot write the output: %s", strerror(errno));
+    return KT_EXIT_CANNOT;
+}
+
 static int run_command(const struct kt_command *command, int argc, char **argv)
 {
     struct kt_flag flags[KT_FLAG_LIMIT];
@@ -125,10 +137,8 @@ static int run_command(const struct kt_command *command, int argc, char **argv)
         return KT_EXIT_BAD_INPUT;
     }
     status = status ? print_help(command, flags) : command->run(&invocation, &err);
-    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
-        status = kt_cannot(&err, "cannot write the output: %s", strerror(errno));
     if (status >= 0)
-        return status;
+        return check_output(status);
     kt_say("%s", err.message);
     return (int)err.exit_code;
 }
@@ -140,10 +150,10 @@ int main(int argc, char **argv)
     bool help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
     if (!strcmp(argv[1], "--version")) {
         printf("ktrace %s (format %d)\n", KT_VERSION, KT_FORMAT_VERSION);
-        return KT_EXIT_OK;
+        return check_output(KT_EXIT_OK);
     }
     if (help && argc == 2)
-        return print_overview(stdout);
+        return check_output(print_overview(stdout));
     const char *name = argv[1 + help];
     for (size_t i = 0; i < KT_COUNT(commands); i++)
         if (strcmp(name, commands[i]->name) == 0)
