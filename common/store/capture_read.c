@@ -137,7 +137,7 @@ static hid_t dataset_of(struct kt_capture_file *file, const struct kt_blob *blob
     uint64_t size = 0;
     kt_h5_close(*id);
     name[0] = '\0';
-    *id = kt_h5_open_table(file->h5, blob->name, &kt_byte_layout, 0, &size, err);
+    *id = kt_h5_open_blob(file->h5, blob->name, &size, err);
     if (*id < 0 || size != blob->size)
         return kt_h5_damaged(blob->name, err);
     memcpy(name, blob->name, sizeof(blob->name));
@@ -150,8 +150,7 @@ static int read_packed(struct kt_capture_file *file, const struct kt_blob *blob,
     hid_t dataset = dataset_of(file, blob, err);
     if (dataset < 0)
         return -1;
-    if (kt_h5_read_rows(dataset, H5T_NATIVE_UINT8, index * KT_CHUNK_SIZE,
-                        kt_chunk_length(blob->size, index), data) < 0)
+    if (kt_h5_read_blob_chunk(dataset, blob->size, index, data) < 0)
         return kt_h5_damaged(blob->name, err);
     return verify(blob, index, data, err);
 }

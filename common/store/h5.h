@@ -37,9 +37,16 @@ int kt_h5_write_text_attribute(hid_t file, const char *name, const char *text,
 /* A compressed, checksummed dataset that can grow if `rows` is 0. */
 hid_t kt_h5_create_table(hid_t file, const char *name, hid_t type, uint64_t rows,
                          uint64_t chunk_rows, struct kt_error *err);
-/* Opens a one-dimensional dataset whose type has the layout's fields. */
+/* Opens a one-dimensional dataset whose type has the layout's fields, and that stores every row. */
 hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *layout, size_t cache,
                        uint64_t *rows, struct kt_error *err);
+/* The same for bytes that may have holes, which the caller checks against digests. */
+hid_t kt_h5_open_blob(hid_t file, const char *name, uint64_t *size, struct kt_error *err);
+/* Reads chunk `index` of a blob of `size` bytes. */
+herr_t kt_h5_read_blob_chunk(hid_t dataset, uint64_t size, uint64_t index, void *data);
+/* What opening checks: that HDF5 can be trusted with the dataset's chunks. */
+int kt_h5_check_storage(hid_t dataset, const char *name, uint64_t rows, struct kt_error *err);
+int kt_h5_check_blob(hid_t dataset, const char *name, uint64_t size, struct kt_error *err);
 herr_t kt_h5_read_rows(hid_t dataset, hid_t type, uint64_t first, uint64_t count, void *rows);
 herr_t kt_h5_write_rows(hid_t dataset, hid_t type, uint64_t first, uint64_t count,
                         const void *rows);

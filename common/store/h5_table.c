@@ -146,9 +146,8 @@ static bool has_fields(hid_t type, const struct kt_layout *layout)
     return true;
 }
 
-/* No layout stands for strings. */
-hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *layout, size_t cache,
-                       uint64_t *rows, struct kt_error *err)
+static hid_t open_dataset(hid_t file, const char *name, const struct kt_layout *layout,
+                          size_t cache, uint64_t *rows, struct kt_error *err)
 {
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, 1021, cache, 0);
@@ -170,6 +169,26 @@ hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *lay
     }
     *rows = size;
     return dataset;
+}
+
+/* No layout stands for strings. */
+hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *layout, size_t cache,
+                       uint64_t *rows, struct kt_error *err)
+{
+    hid_t dataset = open_dataset(file, name, layout, cache, rows, err);
+    if (dataset < 0 || kt_h5_check_storage(dataset, name, *rows, err) == 0)
+        return dataset;
+    kt_h5_close(dataset);
+    return H5I_INVALID_HID;
+}
+
+hid_t kt_h5_open_blob(hid_t file, const char *name, uint64_t *size, struct kt_error *err)
+{
+    hid_t dataset = open_dataset(file, name, &kt_byte_layout, 0, size, err);
+    if (dataset < 0 || kt_h5_check_blob(dataset, name, *size, err) == 0)
+        return dataset;
+    kt_h5_close(dataset);
+    return H5I_INVALID_HID;
 }
 
 static herr_t transfer(hid_t dataset, hid_t type, hsize_t first, hsize_t count, void *into,

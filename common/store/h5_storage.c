@@ -1,0 +1,110 @@
+/* HDF5 trusts a dataset's chunks. It reads a missing one as zeros, and reads past the end of one
+ * that is shorter than its checksum or that inflates to too little. So a table's chunks are
+ * measured before HDF5 sees them; a blob's, which may be many, are inflated here and only once. */
+#include "common/store/h5.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+enum filter { SHUFFLE, DEFLATE, CHECKSUM, FILTER_COUNT };
+
+struct storage {
+    hsize_t chunk_rows; /* 0 when it is not chunked */
+    size_t chunk_bytes;
+    uint32_t bits[FILTER_COUNT]; /* each filter's in a chunk's mask; 0 when it is not used */
+    bool filtered, foreign;      /* foreign: other filters, or these in another order */
+};
+
+static struct storage storage_of(hid_t dataset)
+{
+    static const H5Z_filter_t ids[] = { H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE,
+                                        H5Z_FILTER_FLETCHER32 };
+    struct storage storage = { 0 };
+    hid_t list = H5Dget_create_plist(dataset), type = H5Dget_type(dataset);
+    if (H5Pget_layout(list) == H5D_CHUNKED && H5Pget_chunk(list, 1, &storage.chunk_rows) == 1) {
+        int count = H5Pget_nfilters(list), known = 0;
+        for (enum filter f = SHUFFLE; f < FILTER_COUNT && known < count; f++)
+            if (H5Pget_filter2(list, (unsigned)known, NULL, NULL, NULL, 0, NULL, NULL) == ids[f])
+                storage.bits[f] = 1u << known++;
+        storage.chunk_bytes = storage.chunk_rows * H5Tget_size(type);
+        storage.filtered = count != 0;
+        storage.foreign = known != count;
+    }
+    kt_h5_close(type);
+    kt_h5_close(list);
+    return storage;
+}
+
+static hsize_t stored_size(hid_t dataset, const struct storage *storage, hsize_t first)
+{
+    hsize_t size = 0;
+    if (!storage->chunk_rows)
+        return H5Dget_storage_size(dataset);
+    return H5Dget_chunk_storage_size(dataset, &first, &size) < 0 ? 0 : size;
+}
+
+/* Whether the chunk that starts at row `first` has its full size. Copies the first `wanted` bytes,
+ * still shuffled if they were, to `data`. */
+static bool unpack(hid_t dataset, const struct storage *storage, hsize_t first, void *data,
+                   size_t wanted)
+{
+    hsize_t stored = stored_size(dataset, storage, first);
+    uLongf size = storage->chunk_bytes;
+    uint32_t skipped = 0;
+    if (!stored || stored > 2 * size + KT_KIB)
+        return false;
+    unsigned char *raw = malloc(stored + size), *bytes = raw;
+    bool good = raw && H5Dread_chunk(dataset, H5P_DEFAULT, &first, &skipped, raw) >= 0;
+    if (good && storage->bits[CHECKSUM] & ~skipped)
+        stored -= kt_min(stored, sizeof(uint32_t));
+    if (good && storage->bits[DEFLATE] & ~skipped) {
+        bytes = raw + stored;
+        good = uncompress(bytes, &size, raw, stored) == Z_OK;
+    } else {
+        size = stored;
+    }
+    good = good && size == storage->chunk_bytes;
+    if (good && wanted)
+        memcpy(data, bytes, wanted);
+    free(raw);
+    return good;
+}
+
+int kt_h5_check_storage(hid_t dataset, const char *name, uint64_t rows, struct kt_error *err)
+{
+    struct storage storage = storage_of(dataset);
+    if (storage.foreign)
+        return kt_fail(err, "'%s' has filters that ktrace does not read", name);
+    for (hsize_t first = 0; first < rows; first += storage.chunk_rows ? storage.chunk_rows : rows) {
+        if (!stored_size(dataset, &storage, first))
+            return kt_fail(err, "it is damaged: '%s' claims more rows than it stores", name);
+        if (storage.filtered && !unpack(dataset, &storage, first, NULL, 0))
+            return kt_h5_damaged(name, err);
+    }
+    return 0;
+}
+
+/* As `pack` writes it. Another program may have stored the same bytes in another way. */
+static bool is_packed_blob(const struct storage *storage, uint64_t size)
+{
+    return storage->filtered && !storage->foreign && !storage->bits[SHUFFLE] &&
+           storage->chunk_rows == kt_min(size, KT_CHUNK_SIZE);
+}
+
+int kt_h5_check_blob(hid_t dataset, const char *name, uint64_t size, struct kt_error *err)
+{
+    struct storage storage = storage_of(dataset);
+    if (!storage.filtered || is_packed_blob(&storage, size))
+        return 0;
+    return kt_h5_check_storage(dataset, name, size, err);
+}
+
+herr_t kt_h5_read_blob_chunk(hid_t dataset, uint64_t size, uint64_t index, void *data)
+{
+    struct storage storage = storage_of(dataset);
+    uint64_t first = index * KT_CHUNK_SIZE, length = kt_chunk_length(size, index);
+    if (!is_packed_blob(&storage, size))
+        return kt_h5_read_rows(dataset, H5T_NATIVE_UINT8, first, length, data);
+    return unpack(dataset, &storage, first, data, length) ? 0 : -1;
+}
