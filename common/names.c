@@ -125,7 +125,7 @@ static bool has_at(struct span span, const char *at, const char *text)
 /* The length of the operator at `c` if it holds a '<' or '>' that is no bracket, or 0. A doubtful
  * case, such as "A<T>::n<m", leaves a bracket open: what follows is then not split, rather than
  * split wrongly. */
-static size_t operator_at(struct span span, const char *c)
+static size_t operator_at(struct span span, const char *c, bool shifts)
 {
     static const char *const unmistakable[] = { "<=>", "<<", "<=", ">=", "->" };
     static const char keyword[] = "operator";
@@ -137,15 +137,21 @@ static size_t operator_at(struct span span, const char *c)
             return strlen(unmistakable[i]);
     bool named = before >= length && has_at(span, c - length, keyword) &&
                  (before == length || !is_word_letter(c[-length - 1]));
-    if (has_at(span, c, ">>") &&
-        (named || (c + 2 < span.end && (c[2] == '(' || is_word_letter(c[2])))))
+    bool operand_follows = c + 2 < span.end && (c[2] == '(' || is_word_letter(c[2]));
+    if (has_at(span, c, ">>") && (named || (shifts && operand_follows)))
         return 2;
     return named || (*c == '<' && before && c[-1] == ')');
 }
 
-/* The first or last place outside all brackets where `mark` starts, or NULL. The demangler puts
- * round brackets around a greater-than, so '<' and '>' count only outside them. */
-static const char *find_outside(struct span span, const char *mark, bool last)
+enum search {
+    FIRST,
+    LAST,
+    FIRST_IN_TYPES, /* the demangler's own text, where ">>" may be a shift: it closes with "> >" */
+};
+
+/* A place outside all brackets where `mark` starts, or NULL. The demangler puts round brackets
+ * around a greater-than, so '<' and '>' count only outside them. */
+static const char *find_outside(struct span span, const char *mark, enum search search)
 {
     const char *found = NULL;
     size_t length = strlen(mark);
@@ -153,10 +159,10 @@ static const char *find_outside(struct span span, const char *mark, bool last)
     for (const char *c = span.start; c + length <= span.end; c++) {
         if (!round && !angle && memcmp(c, mark, length) == 0) {
             found = c;
-            if (!last)
+            if (search != LAST)
                 break;
         }
-        size_t skipped = operator_at(span, c);
+        size_t skipped = operator_at(span, c, search == FIRST_IN_TYPES);
         if (skipped)
             c += skipped - 1;
         else if (strchr("([{", *c))
@@ -172,7 +178,7 @@ static const char *find_outside(struct span span, const char *mark, bool last)
 /* Takes the last component off "a::b<c>::d". */
 static struct span pop_component(struct span *path)
 {
-    const char *colons = find_outside(*path, "::", true);
+    const char *colons = find_outside(*path, "::", LAST);
     struct span last = { colons ? colons + 2 : path->start, path->end };
     path->end = colons ? colons : path->start;
     return last;
@@ -209,7 +215,7 @@ static int split_parameters(struct kt_name *name)
     if (!name->typed)
         return 0;
     for (list.start++, list.end--; list.start < list.end;) {
-        const char *comma = find_outside(list, ", ", false);
+        const char *comma = find_outside(list, ", ", FIRST_IN_TYPES);
         char **slot = KT_PUSH(name->parameters);
         if (!slot || !(*slot = span_copy((struct span){ list.start, comma ? comma : list.end })))
             return -1;
@@ -276,7 +282,7 @@ static bool component_matches(struct span have, struct span want)
 {
     if (!span_equal(identifier_of(have), identifier_of(want)))
         return false;
-    const char *wanted = find_outside(want, "<", false), *given = find_outside(have, "<", false);
+    const char *wanted = find_outside(want, "<", FIRST), *given = find_outside(have, "<", FIRST);
     if (!wanted)
         return true;
     ptrdiff_t length = want.end - wanted - 1; /* without the closing '>' */

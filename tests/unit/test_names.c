@@ -41,6 +41,7 @@ static void test_parse_finds_the_function_and_its_parameters(void)
     expect_parts(LAMBDA, "apply", 2, "int");
     expect_parts("_Z4calliPFviiE", "call", 2, "void (*)(int, int)");
     expect_parts("_Z3zipiSt4pairIifE", "zip", 2, "std::pair<int, float>");
+    expect_parts("_ZN1AIK1BI1CIiEEE3runEi", "run", 1, "int");
     expect_parts("_Z3tagB5cxx11i", "tag", 1, "int");
     expect_parts("__nv_static_21__5a1b_4_a_cu_9f__Z5localPi", "local", 1, "int*");
 }
