@@ -13,11 +13,12 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import h5py
 import torch
+from processes import peak_mib, recorder_of
 
 LAUNCHES = 50_000
 TURNS = 5  # in each round, for each tool
@@ -49,6 +50,9 @@ class Workload(subprocess.Popen[str]):
         )
         self.expect("ready")
 
+    def __exit__(self, *error: object) -> None:
+        self.communicate("quit")
+
     def expect(self, word: str) -> list[str]:
         assert self.stdout
         for line in self.stdout:
@@ -60,20 +64,6 @@ class Workload(subprocess.Popen[str]):
         print(file=self.stdin, flush=True)
         start, end = self.expect("times")
         return float(start), float(end)
-
-
-def peak_mib(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
-
-def recorder_of(run: Path) -> int:
-    journal = next(run.glob("*/journal"))
-    for descriptor in Path("/proc").glob("[0-9]*/fd/*"):
-        with suppress(OSError):
-            if descriptor.readlink() == journal:
-                return int(descriptor.parts[2])
-    sys.exit("the recorder is not running")
 
 
 def await_capture(run: Path) -> float:
@@ -167,6 +157,8 @@ def main() -> int:
         for _ in range(options.rounds):
             with tempfile.TemporaryDirectory() as scratch:
                 measure(options.build.resolve(), Path(scratch).resolve(), samples)
+            print(".", end="", file=sys.stderr, flush=True)
+    print(file=sys.stderr)
     return 0 if report(samples) else 1
 
 

@@ -59,9 +59,11 @@ bool kt_all_zero(const void *data, size_t size);
         type *items;                                                                               \
         size_t count, capacity;                                                                    \
     }
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define KT_EACH(item, array)                                                                       \
     for (__typeof__(&*(array).items) item = (array).items;                                         \
          (item) && (item) != (array).items + (array).count; (item)++)
+// NOLINTEND(bugprone-macro-parentheses)
 /* Appends `n` zeroed items and gives the first of them, or NULL when memory runs out. */
 #define KT_EXTEND(array, n)                                                                        \
     ((__typeof__((array).items))kt_array_extend(&(array), sizeof(__typeof__(*(array).items)), (n)))

@@ -1,12 +1,15 @@
 #include "common/error.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#include <wchar.h>
 
 void kt_error_set(struct kt_error *err, enum kt_exit code, const char *format, ...)
 {
@@ -28,12 +31,39 @@ void kt_error_prefix(struct kt_error *err, const char *format, ...)
     kt_error_set(err, inner.exit_code, "%s: %s", prefix, inner.message);
 }
 
+static char *mend(char *text, bool controls_too)
+{
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
+    for (char *c = text; *c;) {
+        wchar_t code = 0;
+        size_t length = mbrtowc(&code, c, strnlen(c, 4), &(mbstate_t){ 0 });
+        bool control = code < ' ' || (code >= 0x7f && code <= 0x9f);
+        if (length > 4 || code > 0x10ffff || (control && controls_too))
+            *c++ = '?';
+        else
+            c += length;
+    }
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+    return text;
+}
+
+static bool is_plain(const char *text)
+{
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return !*text;
+}
+
+char *kt_mend_utf8(char *text)
+{
+    return is_plain(text) ? text : mend(text, false);
+}
+
 char *kt_tame(char *text)
 {
-    for (char *c = text; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == '\x7f')
-            *c = '?';
-    return text;
+    return is_plain(text) ? text : mend(text, true);
 }
 
 void kt_say(const char *format, ...)

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -52,8 +53,12 @@ static int check_cupti(struct kt_error *found)
 
 static int check_compiler(struct kt_error *found)
 {
-    char nvcc[PATH_MAX], make[PATH_MAX];
-    if (kt_find_program("nvcc", nvcc) && kt_find_program("/usr/local/cuda/bin/nvcc", nvcc))
+    char nvcc[PATH_MAX], in_toolkit[PATH_MAX], make[PATH_MAX];
+    const char *named = getenv("NVCC"), *home = getenv("CUDA_HOME");
+    /* Where a generated Makefile looks. */
+    if (kt_path(in_toolkit, found, "%s/bin/nvcc", home ? home : "/usr/local/cuda") < 0 ||
+        (named ? kt_find_program(named, nvcc)
+               : kt_find_program("nvcc", nvcc) && kt_find_program(in_toolkit, nvcc)))
         return kt_cannot(found, "nvcc is not on the PATH; only generated projects need it");
     if (kt_find_program("make", make))
         return kt_cannot(found, "make is not on the PATH; only generated projects need it");

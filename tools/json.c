@@ -2,10 +2,10 @@
 
 #include <cjson/cJSON.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
+
+#include "common/error.h"
 
 static void begin_member(struct kt_json *json, const char *key, bool container)
 {
@@ -56,29 +56,11 @@ static void put_raw(struct kt_json *json, const char *key, const char *text, boo
         fputc_unlocked('"', json->out);
 }
 
-/* Paths and names are bytes, and JSON must be UTF-8. */
-static char *as_utf8(const char *text)
-{
-    static locale_t utf8;
-    if (!utf8)
-        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    char *copy = strdup(text);
-    locale_t before = uselocale(utf8);
-    for (char *c = copy; c && *c;) {
-        wchar_t code = 0;
-        size_t length = mbrtowc(&code, c, strnlen(c, 4), &(mbstate_t){ 0 });
-        if (length > 4 || code > 0x10ffff)
-            *c++ = '?';
-        else
-            c += length;
-    }
-    uselocale(before);
-    return copy;
-}
-
 void kt_json_string(struct kt_json *json, const char *key, const char *text)
 {
-    char *valid = text ? as_utf8(text) : NULL;
+    char *valid = text ? strdup(text) : NULL;
+    if (valid)
+        kt_mend_utf8(valid); /* paths and names are bytes, and JSON must be UTF-8 */
     char *quoted =
         valid ? cJSON_PrintUnformatted(&(cJSON){ .type = cJSON_String, .valuestring = valid })
               : NULL;

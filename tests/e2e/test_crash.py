@@ -90,7 +90,9 @@ class TestNoRoom:
         if kt.execute(*unshare, "mount", "-t", "tmpfs", "none", ".", status=None).returncode:
             pytest.skip("no mount namespaces here")
         script = f'mkdir disk && mount -t tmpfs -o size={size} none disk && "$@" && cp -r disk copy'
-        return kt.execute(*unshare, "sh", "-c", script, "sh", *command)
+        # HDF5 1.10 leaks what it could not flush.
+        env = {"ASAN_OPTIONS": kt.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+        return kt.execute(*unshare, "sh", "-c", script, "sh", *command, env=env)
 
     @pytest.mark.parametrize("mebibytes", [3, 7, 10, 13])
     def test_a_full_disk_loses_captures_but_leaves_finished_ones_whole(self, kt, mebibytes):

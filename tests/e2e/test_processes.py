@@ -147,3 +147,12 @@ class TestSelection:
         result = kt.record_harmlessly("steps", "-n", "1", env={"STANDIN_CUPTI_TAKEN": 1})
         assert "another tool holds CUPTI" in result.stderr and "nothing was traced" in result.stderr
         assert "another tool holds CUPTI" in kt("ls", "run", status=3).stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
+def test_mpirun(kt):
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
+    kt.execute(*mpirun, kt.program, "run", "-o", "run", "-n", "2", "--", kt.scenario, "steps")
+    captured = kt.json("ls", "run", "--captured")
+    assert [row["process"].split("-")[-1] for row in captured] == ["rank0", "rank1"]

@@ -1,6 +1,5 @@
 """show, export, pack and generate."""
 
-import ctypes.util
 import fcntl
 import os
 import pty
@@ -159,10 +158,10 @@ def test_the_shipped_capture_is_read_without_a_driver(kt):
     assert (kt.folder / "project/kernel.cubin").read_bytes() == blobs(EXAMPLE)["cubin"]
 
 
-@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="a driver is installed")
+@pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="there is a GPU")
 def test_replay_and_doctor_say_that_there_is_no_driver(kt):
     del kt.env["LD_LIBRARY_PATH"]
-    assert "driver" in kt.refusal("replay", EXAMPLE, status=3)
+    assert "no GPU here" in kt.refusal("replay", EXAMPLE, status=3)
     assert re.search("^MISSING +GPU", kt("doctor", status=3).stdout, re.M)
 
 

@@ -21,10 +21,10 @@ static unsigned chosen_launches(void)
     unsigned chosen = 0;
     bool past = false;
     for (uint64_t nth = 1; nth < 10; nth++) {
-        bool wanted = kt_selection_wants_launch(&options, 3 * nth, nth);
+        bool wanted = kt_selection_wants_launch(&options, 3 * nth, nth, nth == 1);
         CU_ASSERT_FALSE(past && wanted);
         chosen |= (unsigned)wanted << nth;
-        past |= kt_selection_is_past(&options, 3 * nth, nth);
+        past |= kt_selection_is_past(&options, 3 * nth, nth, nth == 1);
     }
     CU_ASSERT(past);
     return chosen;

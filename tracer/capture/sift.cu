@@ -6,6 +6,12 @@
 // compute them in parallel, and eight threads then run the short serial chain of scrambles.
 #include "tracer/capture/sift.h"
 
+#if __CUDA_ARCH__ >= 700
+#define IN_PLACE __grid_constant__ // or each thread would copy the arguments to index them
+#else
+#define IN_PLACE
+#endif
+
 namespace
 {
 
@@ -76,7 +82,7 @@ __device__ uint64_t merge(const uint64_t *accumulators, const uint64_t *key, uin
 } // namespace
 
 extern "C" __global__ void __launch_bounds__(KT_SIFT_THREADS)
-    ktrace_sift(const __grid_constant__ kt_sift_arguments a)
+    ktrace_sift(const IN_PLACE kt_sift_arguments a)
 {
     __shared__ kt_sift_job shared_job; // it comes over PCIe, so only one thread reads it
     __shared__ uint64_t sums[chunk_blocks][8];
