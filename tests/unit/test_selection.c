@@ -24,7 +24,7 @@ static unsigned chosen_launches(void)
         bool wanted = kt_selection_wants_launch(&options, 3 * nth, nth, nth == 1);
         CU_ASSERT_FALSE(past && wanted);
         chosen |= (unsigned)wanted << nth;
-        past |= kt_selection_is_past(&options, 3 * nth, nth, nth == 1);
+        past |= kt_selection_is_past(&options, 3 * nth, nth);
     }
     CU_ASSERT(past);
     return chosen;

@@ -1,0 +1,42 @@
+"""Files that each format version stored, recorded on a real GPU, still open whole."""
+
+import json
+
+import pytest
+from harness import TESTS
+
+pytestmark = pytest.mark.standin_only
+V1 = TESTS / "fixtures/v1"
+
+
+def test_a_finished_run(kt):
+    process = kt.process(V1 / "finished")
+    assert (process["ending"], len(process["launches"]), len(process["events"])) == (
+        "exited",
+        12,
+        32,
+    )
+    assert [x["arguments"][1]["value"] for x in process["launches"]] == [1, 3, 4, 5] * 3
+    assert all(launch["gpu_start"] < launch["gpu_end"] for launch in process["launches"])
+    capture = json.loads(kt("export", f"{V1}/finished:6").stdout)
+    assert (capture["kernel"], capture["nth"], capture["graph_node"]) == ("append", 5, 5)
+    assert (capture["buffers"][0]["before"][0], capture["buffers"][0]["after"][0]) == (2, 23)
+
+
+def test_a_killed_run_with_its_journal_manifest_and_chunks(kt):
+    (row,) = kt.json("ls", V1 / "killed")
+    assert (row["kernel"], row["call"], row["gpu_end"]) == ("await_flag", "cuLaunchKernel", None)
+    kt("pack", V1 / "killed", "-o", "packed.h5")
+    for target in (V1 / "killed", "packed.h5"):
+        capture = kt.json("show", target)
+        assert (capture["outcome"], capture["changed_bytes"]) == ("unknown", None)
+        assert [argument["buffer"] for argument in capture["arguments"]] == [0, 1]
+
+
+def test_a_capture_with_textures(kt):
+    capture = kt.json("show", V1 / "textures.h5")
+    assert len(capture["textures"]) == 8
+    assert [array["levels"] for array in capture["arrays"]] == [0, 0, 0, 3, 0]
+    kt("generate", V1 / "textures.h5", "-o", "project")
+    kt.execute("make", "-j2", "-C", "project")
+    assert (kt.folder / "project/replay").exists()
