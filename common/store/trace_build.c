@@ -97,10 +97,12 @@ static struct call *begin_call(struct kt_trace_builder *b, uint32_t correlation)
 static void note_arrival(struct kt_trace_builder *b, struct call *call)
 {
     call->awaited -= call->awaited > 0;
-    if (call->awaited || call == &b->recent[call->correlation % RECENT_CALLS])
+    struct kt_map_entry *late =
+        call->awaited ? NULL : kt_map_find(&b->late_calls, call->correlation, 0);
+    if (!late)
         return;
-    kt_map_remove(&b->late_calls, kt_map_find(&b->late_calls, call->correlation, 0));
-    free(call);
+    free(late->pointer);
+    kt_map_remove(&b->late_calls, late);
 }
 
 static int add_row(struct kt_trace_builder *b, enum table table, const struct kt_call *row,

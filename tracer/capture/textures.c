@@ -32,12 +32,15 @@ static KT_ARRAY(struct described {
     uint32_t texture;
 }) described;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define REMOVE_IF(list, item, condition)                                                           \
     for (size_t i = (list).count; i-- > 0;) {                                                      \
         __typeof__((list).items) item = &(list).items[i];                                          \
         if (condition)                                                                             \
             *(item) = (list).items[--(list).count];                                                \
     }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void add_array(struct array array)
 {
