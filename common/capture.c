@@ -55,8 +55,7 @@ struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer
     uint64_t first = moment == KT_BEFORE ? row->before : row->after;
     struct kt_blob blob = { .digests = first == KT_ABSENT ? NULL : capture->digests.items + first,
                             .size = row->size };
-    snprintf(blob.name, sizeof(blob.name), "%s/%zu", moment == KT_BEFORE ? "before" : "after",
-             buffer);
+    snprintf(blob.name, sizeof(blob.name), "%s/%zu", kt_moment_name(moment), buffer);
     return blob;
 }
 

@@ -15,7 +15,8 @@
     X(cuCtxGetLimit) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) \
     X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) \
     X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
-    X(cuEventQuery) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncGetAttribute) \
+    X(cuEventQuery) \
+    X(cuEventElapsedTime) X(cuModuleEnumerateFunctions) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncGetAttribute) \
     X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncLoad) \
     X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGraphBatchMemOpNodeGetParams) \
     X(cuGraphChildGraphNodeGetGraph) X(cuGraphCreate) X(cuGraphDestroy) \

@@ -37,6 +37,14 @@ int kt_make_folder(const char *path, struct kt_error *err)
     return 0;
 }
 
+int kt_make_temporary_folder(char path[PATH_MAX], struct kt_error *err)
+{
+    const char *parent = getenv("TMPDIR");
+    if (kt_path(path, err, "%s/ktrace.XXXXXX", parent && *parent ? parent : "/tmp") < 0)
+        return -1;
+    return mkdtemp(path) ? 0 : kt_cannot(err, "cannot make '%s': %s", path, strerror(errno));
+}
+
 int kt_folder_of(const char *path, char folder[PATH_MAX], struct kt_error *err)
 {
     if (!realpath(path, folder))

@@ -13,6 +13,8 @@ int kt_path(char path[PATH_MAX], struct kt_error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Makes a folder and any missing parents. */
 int kt_make_folder(const char *path, struct kt_error *err);
+/* A new, private one under $TMPDIR. */
+int kt_make_temporary_folder(char path[PATH_MAX], struct kt_error *err);
 /* The folder that holds `path`, with links resolved. */
 int kt_folder_of(const char *path, char folder[PATH_MAX], struct kt_error *err);
 

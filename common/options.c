@@ -115,6 +115,34 @@ int kt_parse_count(const char *text, uint64_t *value, struct kt_error *err)
     return 0;
 }
 
+int kt_parse_shape(const char *text, uint32_t shape[3], struct kt_error *err)
+{
+    const char *rest = text;
+    uint32_t sizes[3] = { 1, 1, 1 };
+    for (uint64_t i = 0, size; i < 3 && take_integer(&rest, &size) && size && size <= UINT32_MAX;
+         i++) {
+        sizes[i] = (uint32_t)size;
+        if (!*rest) {
+            memcpy(shape, sizes, sizeof(sizes));
+            return 0;
+        }
+        if (!strchr("xX,", *rest++))
+            break;
+    }
+    return kt_fail(err, "'%s' is not a shape such as 256, 16x16 or 8,8,4", text);
+}
+
+int kt_parse_tolerance(const char *text, double *value, struct kt_error *err)
+{
+    char *end;
+    double number = strtod(text, &end); /* only commands call this, and they keep the C locale */
+    bool percent = is_word(end, "%");
+    if (end == text || (!percent && *skip_spaces(end)) || !(number >= 0 && number < 1e300))
+        return kt_fail(err, "'%s' is not a tolerance such as 0.001, 1e-3 or 0.1%%", text);
+    *value = percent ? number / 100 : number;
+    return 0;
+}
+
 static int parse_list_from(uint64_t lowest, const char *text, struct kt_list *out,
                            struct kt_error *err)
 {

@@ -66,6 +66,8 @@ bool kt_options_select_any(const struct kt_options *options);
 
 /* Parsers that other commands share. */
 int kt_parse_count(const char *text, uint64_t *value, struct kt_error *err);
+int kt_parse_shape(const char *text, uint32_t shape[3], struct kt_error *err);
+int kt_parse_tolerance(const char *text, double *value, struct kt_error *err);
 int kt_parse_size(const char *text, uint64_t *bytes, struct kt_error *err);
 int kt_parse_seconds(const char *text, uint64_t *nanoseconds, struct kt_error *err);
 

@@ -195,6 +195,11 @@ extern const struct kt_words kt_reason_words;
 
 enum kt_moment { KT_BEFORE, KT_AFTER };
 
+static inline const char *kt_moment_name(enum kt_moment moment)
+{
+    return moment == KT_BEFORE ? "before" : "after";
+}
+
 struct kt_buffer {
     uint64_t address, size;
     uint64_t before, after; /* the index of its first digest, or KT_ABSENT */

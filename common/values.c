@@ -11,10 +11,13 @@ static const struct {
     size_t size;
     bool is_signed;
 } types[] = {
-    [KT_U8] = { "u8", 1, false },    [KT_I8] = { "i8", 1, true },    [KT_U16] = { "u16", 2, false },
-    [KT_I16] = { "i16", 2, true },   [KT_U32] = { "u32", 4, false }, [KT_I32] = { "i32", 4, true },
-    [KT_U64] = { "u64", 8, false },  [KT_I64] = { "i64", 8, true },  [KT_F16] = { "f16", 2, true },
-    [KT_BF16] = { "bf16", 2, true }, [KT_F32] = { "f32", 4, true },  [KT_F64] = { "f64", 8, true },
+    [KT_U8] = { "u8", 1, false },    [KT_I8] = { "i8", 1, true },
+    [KT_U16] = { "u16", 2, false },  [KT_I16] = { "i16", 2, true },
+    [KT_U32] = { "u32", 4, false },  [KT_I32] = { "i32", 4, true },
+    [KT_U64] = { "u64", 8, false },  [KT_I64] = { "i64", 8, true },
+    [KT_E4M3] = { "e4m3", 1, true }, [KT_E5M2] = { "e5m2", 1, true },
+    [KT_F16] = { "f16", 2, true },   [KT_BF16] = { "bf16", 2, true },
+    [KT_F32] = { "f32", 4, true },   [KT_F64] = { "f64", 8, true },
 };
 
 size_t kt_type_size(enum kt_type type)
@@ -29,7 +32,7 @@ const char *kt_type_name(enum kt_type type)
 
 bool kt_type_is_float(enum kt_type type)
 {
-    return type >= KT_F16;
+    return type >= KT_E4M3;
 }
 
 static double half_value(uint64_t bits)
@@ -42,14 +45,31 @@ static double half_value(uint64_t bits)
     return bits >> 15 ? -size : size;
 }
 
+/* It has no infinities, and only its largest pattern is NaN. */
+static double e4m3_value(uint64_t bits)
+{
+    return (bits & 127) == 127 ? NAN : 256 * half_value((bits & 128) << 8 | (bits & 127) << 7);
+}
+
 static double float_value(enum kt_type type, uint64_t bits)
 {
+    if (type == KT_E4M3 || type == KT_E5M2)
+        return type == KT_E4M3 ? e4m3_value(bits) : half_value(bits << 8);
     double wide;
     float narrow;
     uint32_t low = (uint32_t)(type == KT_BF16 ? bits << 16 : bits);
     memcpy(&wide, &bits, sizeof(wide));
     memcpy(&narrow, &low, sizeof(narrow));
     return type == KT_F64 ? wide : type == KT_F16 ? half_value(bits) : narrow;
+}
+
+double kt_value_number(enum kt_type type, const void *bytes)
+{
+    uint64_t bits = 0, sign = (uint64_t)1 << (8 * types[type].size - 1);
+    memcpy(&bits, bytes, types[type].size);
+    if (kt_type_is_float(type))
+        return float_value(type, bits);
+    return types[type].is_signed ? (double)(int64_t)((bits ^ sign) - sign) : (double)bits;
 }
 
 static void format_float(struct kt_value_text *out, double value, bool wide)

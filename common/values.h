@@ -13,6 +13,8 @@ enum kt_type {
     KT_I32,
     KT_U64,
     KT_I64,
+    KT_E4M3,
+    KT_E5M2,
     KT_F16,
     KT_BF16,
     KT_F32,
@@ -22,6 +24,9 @@ enum kt_type {
 size_t kt_type_size(enum kt_type type);
 const char *kt_type_name(enum kt_type type); /* "f32" */
 bool kt_type_is_float(enum kt_type type);
+
+/* Exact, apart from integers beyond 2^53. */
+double kt_value_number(enum kt_type type, const void *bytes);
 
 struct kt_value_text {
     char text[32];

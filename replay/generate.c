@@ -80,7 +80,7 @@ static int write_memory(struct project *project, size_t buffer, enum kt_moment m
             ? kt_all_zero(blob.digests, kt_chunk_count(blob.size) * sizeof(*blob.digests))
             : !kt_capture_changed(project->study->capture, buffer))
         return 0;
-    snprintf(text, sizeof(text), "data/%zu.%s", buffer, moment == KT_BEFORE ? "before" : "after");
+    snprintf(text, sizeof(text), "data/%zu.%s", buffer, kt_moment_name(moment));
     int index = kt_texts_add(&project->file_names, text, sizeof(text));
     if (index < 0)
         return kt_no_memory(err);

@@ -164,32 +164,39 @@ static int add_move(struct kt_placement *p, uint64_t start, uint64_t size, uint6
 }
 
 static int bind_variable(CUdeviceptr *address, const struct kt_region *region, CUmodule module,
-                         struct kt_error *err)
+                         bool other_code, struct kt_error *err)
 {
-    size_t size;
-    if (KT_CU(err, cuModuleGetGlobal, address, &size, module, region->variable) < 0 ||
-        size != region->size)
-        return kt_fail(err, "the cubin has no variable '%s' of %s", region->variable,
-                       kt_size_text(region->size).text);
-    return 0;
+    size_t size = 0;
+    bool found = kt_cu.cuModuleGetGlobal(address, &size, module, region->variable) == CUDA_SUCCESS;
+    if (found && size == region->size)
+        return 0;
+    *address = 0;
+    /* The recorded module may have had variables for its other kernels. */
+    if (other_code && !region->after && (!found || (region->flags & KT_REGION_AS_LOADED)))
+        return 0;
+    return kt_fail(err, "the code has no variable '%s' of %s, which the launch uses",
+                   region->variable, kt_size_text(region->size).text);
 }
 
 int kt_placement_bind(struct kt_placement *p, const struct kt_replay *replay, CUmodule module,
-                      CUstream stream, struct kt_error *err)
+                      bool other_code, CUstream stream, struct kt_error *err)
 {
     p->moves.count = 0;
     for (size_t i = 0; i < replay->region_count; i++) {
         const struct kt_region *region = &replay->regions[i];
-        if (region->variable && bind_variable(&p->addresses[i], region, module, err) < 0)
+        if (region->variable &&
+            bind_variable(&p->addresses[i], region, module, other_code, err) < 0)
             return -1;
         /* Those that stayed are listed too: their starts may be the ends of ones that moved. */
-        if (!(region->flags & KT_REGION_ARRAY) &&
+        if (p->addresses[i] && !(region->flags & KT_REGION_ARRAY) &&
             add_move(p, region->address, region->size, p->addresses[i], err) < 0)
             return -1;
     }
     for (size_t i = 0; i < replay->code_pointer_count; i++) {
         const struct kt_code_pointer *pointer = &replay->code_pointers[i];
         uint64_t now;
+        if (!p->addresses[pointer->buffer])
+            continue;
         if (KT_CU(err, cuMemcpyDtoHAsync, &now, p->addresses[pointer->buffer] + pointer->offset,
                   sizeof(now), stream) < 0 ||
             KT_CU(err, cuStreamSynchronize, stream) < 0 ||

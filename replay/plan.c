@@ -35,6 +35,7 @@ static void describe_regions(struct kt_region *regions, const struct kt_study *s
             .address = buffer->address,
             .size = buffer->size,
             .type = study->types[i],
+            .after = kt_capture_changed(capture, i) ? "" : NULL, /* generate names the file */
             .variable =
                 buffer->memory == KT_MEMORY_VARIABLE ? capture->names.items[buffer->name] : NULL,
             .flags = (study->as_loaded[i] ? KT_REGION_AS_LOADED : 0) |
@@ -68,9 +69,9 @@ int kt_plan_make(struct kt_plan *plan, struct kt_study *study, struct kt_error *
         .kernel = kt_capture_kernel(capture),
         .cubin = study->cubin,
         .compute_capability = info->compute_capability,
-        .grid = { info->grid[0], info->grid[1], info->grid[2] },
-        .block = { info->block[0], info->block[1], info->block[2] },
-        .shared_bytes = info->shared_bytes,
+        .shape = { { info->grid[0], info->grid[1], info->grid[2] },
+                   { info->block[0], info->block[1], info->block[2] },
+                   info->shared_bytes },
         .stack_limit = info->stack_limit,
         .heap_limit = info->heap_limit,
         .arguments = plan->arguments,

@@ -57,6 +57,23 @@ static int read_cubin(const char *name, void **image, struct kt_error *err)
     return status;
 }
 
+static int read_flags(struct kt_replay *replay, char **argv, struct kt_error *err)
+{
+    for (char **flag = argv + 1; *flag; flag++) {
+        if (strcmp(*flag, "--move") == 0)
+            replay->move = true;
+        else if (strcmp(*flag, "--once") == 0)
+            replay->repeat = 1;
+        else if (strcmp(*flag, "--time") == 0)
+            replay->time = true;
+        else if (strcmp(*flag, "--warm") == 0)
+            replay->time = replay->warm = true;
+        else
+            return kt_fail(err, "usage: %s [--move] [--once] [--time] [--warm]", argv[0]);
+    }
+    return 0;
+}
+
 int kt_replay_main(struct kt_replay *replay, const char *cubin_file, char **argv)
 {
     struct kt_report report;
@@ -64,9 +81,7 @@ int kt_replay_main(struct kt_replay *replay, const char *cubin_file, char **argv
     void *cubin = NULL;
     replay->read = read_region;
     replay->argv = argv;
-    replay->move = argv[1] && strcmp(argv[1], "--move") == 0;
-    int status = argv[1 + replay->move] ? kt_fail(&err, "usage: %s [--move]", argv[0])
-                                        : read_cubin(cubin_file, &cubin, &err);
+    int status = read_flags(replay, argv, &err) < 0 ? -1 : read_cubin(cubin_file, &cubin, &err);
     replay->cubin = cubin;
     if (status == 0 && (status = kt_replay_run(replay, &report, &err)) == 0)
         kt_report_print(replay, &report);

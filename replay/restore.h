@@ -34,10 +34,28 @@ struct kt_argument {
     size_t size;
 };
 
+struct kt_shape {
+    uint32_t grid[3], block[3], shared_bytes;
+};
+
+struct kt_code {
+    const void *image; /* anything that cuModuleLoadData() takes */
+    const char *kernel;
+    struct kt_shape shape;
+};
+
+/* Elements of one type in a region, aligned to their size. */
+struct kt_view {
+    size_t region;
+    uint64_t offset, count;
+    enum kt_type type;
+};
+
 struct kt_replay {
     const char *kernel;
     const void *cubin;
-    uint32_t compute_capability, grid[3], block[3], shared_bytes;
+    struct kt_shape shape;
+    uint32_t compute_capability;
     uint64_t stack_limit, heap_limit;
     const struct kt_argument *arguments;
     const struct kt_launch_attribute *launch_attributes;
@@ -60,21 +78,46 @@ struct kt_replay {
     char **argv;           /* to start afresh with if an address is taken; or NULL */
     void (*settled)(void); /* called once there will be no such new start; or NULL */
 
+    /* Experiments. */
+    const struct kt_shape *other_shape;
+    /* Called with the context current, to put other code in the place of the recorded. */
+    int (*choose_code)(const struct kt_replay *replay, int device, struct kt_code *code,
+                       struct kt_error *err);
+    void *chooser;   /* for choose_code() */
+    uint64_t repeat; /* runs; 0 for as many as the verdict needs */
+    bool time, warm; /* measure the launch; and leave L2 as it is before each sample */
+    bool tolerant;   /* floats may be off by atol + rtol * |the application's value| */
+    double rtol, atol;
+    const struct kt_view *views; /* where a region's own type does not hold */
+    size_t view_count;
+
     /* Fills `data`, and returns 0; or leaves it and returns 1, for zeros; or returns -1. */
     int (*read)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
                 uint64_t offset, void *data, uint64_t size, struct kt_error *err);
     void *source; /* for read() */
 };
 
-enum kt_verdict { KT_VERDICT_SAME, KT_VERDICT_DIFFERS, KT_VERDICT_FAULT, KT_VERDICT_UNCHECKED };
+enum kt_verdict {
+    KT_VERDICT_SAME,
+    KT_VERDICT_CLOSE,
+    KT_VERDICT_DIFFERS,
+    KT_VERDICT_FAULT,
+    KT_VERDICT_UNCHECKED
+};
 
 struct kt_difference {
     size_t region;
+    enum kt_type type;
     uint64_t offset, bytes;            /* of the first byte that differs, and how many do */
     unsigned char expected[8], got[8]; /* the element that holds that byte */
 };
 
 #define KT_DIFFERENCES_KEPT 16
+
+struct kt_timing {
+    unsigned samples;            /* 0 when nothing was timed */
+    double median, lower, upper; /* in microseconds; half the samples lie between the last two */
+};
 
 struct kt_report {
     enum kt_verdict verdict;
@@ -82,12 +125,19 @@ struct kt_report {
     int32_t error; /* the CUresult that the replay failed with, or 0 */
     uint64_t compared_bytes, differing_bytes, patches;
     size_t moved_regions, differing_regions;
-    struct kt_difference differences[KT_DIFFERENCES_KEPT];
+    struct kt_difference differences[KT_DIFFERENCES_KEPT]; /* beyond the tolerance */
+    uint64_t close_elements;
+    struct kt_difference largest; /* among floats, when there is a tolerance and `bytes` is not 0 */
+    double largest_error;
+    uint64_t runs, distinct_outputs;
+    struct kt_timing time, recorded_time;
 };
 
 /* Once in a process, before it has a CUDA context: that would occupy the addresses. */
 int kt_replay_run(const struct kt_replay *replay, struct kt_report *report, struct kt_error *err);
 
+/* Whether it has other code or another shape than was recorded. */
+bool kt_replay_is_altered(const struct kt_replay *replay);
 const char *kt_verdict_name(enum kt_verdict verdict);
 enum kt_exit kt_verdict_exit_code(enum kt_verdict verdict);
 /* How many of report->differences describe the first regions that differ. */

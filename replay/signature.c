@@ -23,6 +23,8 @@ static const struct known_type {
     { "unsigned long long", KT_U64, true, "ulonglong" },
     { "float", KT_F32, true, "float" },
     { "double", KT_F64, true, "double" },
+    { "__nv_fp8_e4m3", KT_E4M3, false, NULL },
+    { "__nv_fp8_e5m2", KT_E5M2, false, NULL },
     { "__half", KT_F16, false, "__half" },
     { "c10::Half", KT_F16, false, NULL },
     { "cutlass::half_t", KT_F16, false, NULL },

@@ -257,14 +257,11 @@ static void fill_arguments(const struct source *s)
     fputs("\n    };", s->out);
 }
 
-static void fill_grid(const struct source *s)
+static void fill_shape(const struct source *s)
 {
-    fprintf(s->out, "%u, %u, %u", s->replay->grid[0], s->replay->grid[1], s->replay->grid[2]);
-}
-
-static void fill_block(const struct source *s)
-{
-    fprintf(s->out, "%u, %u, %u", s->replay->block[0], s->replay->block[1], s->replay->block[2]);
+    const struct kt_shape *shape = &s->replay->shape;
+    fprintf(s->out, "{ %u, %u, %u }, { %u, %u, %u }, %u", shape->grid[0], shape->grid[1],
+            shape->grid[2], shape->block[0], shape->block[1], shape->block[2], shape->shared_bytes);
 }
 
 static void fill_kernel(const struct source *s)
@@ -296,8 +293,7 @@ static void fill_settings(const struct source *s)
         { "array", "arrays", r->array_count },
         { "texture", "textures", r->texture_count },
     };
-    fprintf(s->out, "    replay.shared_bytes = %u;\n    replay.compute_capability = %u;\n",
-            r->shared_bytes, r->compute_capability);
+    fprintf(s->out, "    replay.compute_capability = %u;\n", r->compute_capability);
     fprintf(s->out, "    replay.stack_limit = %" PRIu64 ";\n    replay.heap_limit = %" PRIu64 ";\n",
             r->stack_limit, r->heap_limit);
     for (size_t i = 0; i < KT_COUNT(tables); i++)
@@ -320,9 +316,8 @@ static const struct slot {
 } slots[] = {
     { "@SIGNATURE@", fill_signature }, { "@ORIGIN@", fill_origin },
     { "@BUFFERS@", fill_buffers },     { "@TABLES@", fill_tables },
-    { "@ARGUMENTS@", fill_arguments }, { "@GRID@", fill_grid },
-    { "@BLOCK@", fill_block },         { "@KERNEL@", fill_kernel },
-    { "@SETTINGS@", fill_settings },
+    { "@ARGUMENTS@", fill_arguments }, { "@SHAPE@", fill_shape },
+    { "@KERNEL@", fill_kernel },       { "@SETTINGS@", fill_settings },
 };
 
 int kt_generate_source(FILE *out, const char *template, const struct kt_study *study,

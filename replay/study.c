@@ -7,22 +7,17 @@
 #include "common/cubin.h"
 #include "common/map.h"
 
-struct scratch {
-    unsigned char before[KT_CHUNK_SIZE], after[KT_CHUNK_SIZE];
-    struct kt_progress progress;
-};
-
-static void note_changes(struct kt_change *change, const struct scratch *s, uint64_t offset,
-                         size_t size, size_t unit)
+static void note_changes(struct kt_change *change, const unsigned char *before,
+                         const unsigned char *after, uint64_t offset, size_t size, size_t unit)
 {
     size_t first = 0, end = size, count = 0;
     for (size_t i = 0; i < size; i++)
-        count += s->before[i] != s->after[i];
+        count += before[i] != after[i];
     if (!count)
         return;
-    while (s->before[first] == s->after[first])
+    while (before[first] == after[first])
         first++;
-    while (s->before[end - 1] == s->after[end - 1])
+    while (before[end - 1] == after[end - 1])
         end--;
     if (!change->bytes)
         change->first = offset + first;
@@ -30,51 +25,64 @@ static void note_changes(struct kt_change *change, const struct scratch *s, uint
     change->bytes += count;
     for (size_t at = kt_round_down(first, unit);
          at < end && change->sample_count < KT_CHANGE_SAMPLES; at += unit) {
-        if (memcmp(s->before + at, s->after + at, unit) == 0)
+        if (memcmp(before + at, after + at, unit) == 0)
             continue;
         struct kt_sample *sample = &change->samples[change->sample_count++];
         sample->element = (offset + at) / unit;
-        memcpy(sample->before, s->before + at, unit);
-        memcpy(sample->after, s->after + at, unit);
+        memcpy(sample->before, before + at, unit);
+        memcpy(sample->after, after + at, unit);
     }
 }
 
-static int measure_change(struct kt_study *study, size_t buffer, struct scratch *s,
-                          struct kt_error *err)
+int kt_study_change(const struct kt_study *study, const struct kt_view *view,
+                    struct kt_change *change, struct kt_error *err)
 {
-    struct kt_blob before = kt_capture_memory(study->capture, buffer, KT_BEFORE);
-    struct kt_blob after = kt_capture_memory(study->capture, buffer, KT_AFTER);
-    for (uint64_t i = 0; i < kt_chunk_count(before.size); i++) {
-        uint64_t offset = i * KT_CHUNK_SIZE, size = kt_chunk_length(before.size, i);
-        kt_progress_add(&s->progress, size);
+    *change = (struct kt_change){ 0 };
+    if (!kt_capture_changed(study->capture, view->region))
+        return 0;
+    struct kt_blob before = kt_capture_memory(study->capture, view->region, KT_BEFORE);
+    struct kt_blob after = kt_capture_memory(study->capture, view->region, KT_AFTER);
+    uint64_t unit = kt_type_size(view->type), end = view->offset + view->count * unit;
+    struct kt_progress progress = kt_progress_begin("reading", end - view->offset);
+    unsigned char *old = malloc(2 * KT_CHUNK_SIZE);
+    int status = old ? 0 : kt_no_memory(err);
+    for (uint64_t at = view->offset, size; status == 0 && at < end; at += size) {
+        uint64_t i = at / KT_CHUNK_SIZE, start = i * KT_CHUNK_SIZE,
+                 length = kt_chunk_length(before.size, i);
+        unsigned char *now = old + KT_CHUNK_SIZE;
+        size = kt_min(start + length, end) - at;
+        kt_progress_add(&progress, size);
         if (kt_digest_equal(before.digests[i], after.digests[i]))
             continue;
-        if (kt_capture_file_read(study->file, &before, offset, s->before, size, err) < 0 ||
-            kt_capture_file_read(study->file, &after, offset, s->after, size, err) < 0)
-            return -1;
-        note_changes(&study->changes[buffer], s, offset, size, kt_type_size(study->types[buffer]));
+        if (kt_capture_file_read(study->file, &before, start, old, length, err) < 0 ||
+            kt_capture_file_read(study->file, &after, start, now, length, err) < 0)
+            status = -1;
+        else
+            note_changes(change, old + (at - start), now + (at - start), at - view->offset, size,
+                         unit);
     }
-    study->changed_bytes += study->changes[buffer].bytes;
-    return 0;
+    kt_progress_end(&progress);
+    free(old);
+    return status;
+}
+
+struct kt_view kt_study_whole(const struct kt_study *study, size_t buffer)
+{
+    enum kt_type type = study->types[buffer];
+    return (struct kt_view){ buffer, 0,
+                             study->capture->buffers.items[buffer].size / kt_type_size(type),
+                             type };
 }
 
 static int measure_changes(struct kt_study *study, struct kt_error *err)
 {
-    const struct kt_capture *capture = study->capture;
-    struct scratch *scratch = malloc(sizeof(*scratch));
-    uint64_t total = 0;
-    int status = 0;
-    if (!scratch)
-        return kt_no_memory(err);
-    for (size_t i = 0; i < capture->buffers.count; i++)
-        total += kt_capture_changed(capture, i) ? capture->buffers.items[i].size : 0;
-    scratch->progress = kt_progress_begin("reading", total);
-    for (size_t i = 0; status == 0 && i < capture->buffers.count; i++)
-        if (kt_capture_changed(capture, i))
-            status = measure_change(study, i, scratch, err);
-    kt_progress_end(&scratch->progress);
-    free(scratch);
-    return status;
+    for (size_t i = 0; i < study->capture->buffers.count; i++) {
+        struct kt_view whole = kt_study_whole(study, i);
+        if (kt_study_change(study, &whole, &study->changes[i], err) < 0)
+            return -1;
+        study->changed_bytes += study->changes[i].bytes;
+    }
+    return 0;
 }
 
 static bool has_initial_value(struct kt_blob blob, const struct kt_cubin_variable *variable)

@@ -3,6 +3,7 @@
 #define KT_STUDY_H
 
 #include "common/store/capture_file.h"
+#include "replay/restore.h"
 #include "replay/signature.h"
 
 #define KT_CHANGE_SAMPLES 3
@@ -33,5 +34,10 @@ struct kt_study {
 /* End it with kt_study_close(), also after a failure. */
 int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err);
 void kt_study_close(struct kt_study *study);
+
+struct kt_view kt_study_whole(const struct kt_study *study, size_t buffer);
+/* Offsets and elements count from the start of the view. */
+int kt_study_change(const struct kt_study *study, const struct kt_view *view,
+                    struct kt_change *change, struct kt_error *err);
 
 #endif

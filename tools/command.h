@@ -6,6 +6,7 @@
 #include "common/error.h"
 
 #define KT_FLAG_LIMIT 32
+#define KT_VIEW_LIMIT 256
 
 struct kt_flag {
     const char *name;
@@ -15,9 +16,10 @@ struct kt_flag {
 };
 
 struct kt_invocation {
-    const char *values[KT_FLAG_LIMIT]; /* by flag: NULL when absent, "1" for a switch */
-    char **operands;                   /* ends with NULL */
-    char **argv;                       /* of the whole program */
+    const char *values[KT_FLAG_LIMIT];    /* by flag: NULL when absent, "1" for a switch */
+    const char *views[KT_VIEW_LIMIT + 1]; /* each --as, the one flag that repeats; then NULL */
+    char **operands;                      /* ends with NULL */
+    char **argv;                          /* of the whole program */
 };
 
 struct kt_command {
@@ -32,6 +34,10 @@ struct kt_command {
 #define KT_FLAG_JSON                                                                               \
     {                                                                                              \
         "json", 0, NULL, "print JSON"                                                              \
+    }
+#define KT_FLAG_AS                                                                                 \
+    {                                                                                              \
+        "as", 0, "ARG=TYPE[SHAPE]", "what is at an argument's pointer: 0=bf16[8,768]; repeats"     \
     }
 #define KT_FLAG_SHARE                                                                              \
     {                                                                                              \

@@ -91,63 +91,110 @@ static void describe_arguments(struct kt_json *json, const struct kt_study *stud
     kt_json_end(json);
 }
 
-static int describe_values(struct kt_json *json, const struct kt_study *study, size_t buffer,
-                           enum kt_moment moment, struct kt_progress *progress,
-                           struct kt_error *err)
+static bool put_elements(void *opaque, enum kt_type type, const unsigned char *elements,
+                         size_t count)
 {
-    const char *key = moment == KT_BEFORE ? "before" : "after";
-    struct kt_blob blob = kt_capture_memory(study->capture, buffer, moment);
-    enum kt_type type = study->types[buffer];
-    if (!blob.digests) {
-        kt_json_string(json, key, NULL);
-        return 0;
+    struct kt_json *json = opaque;
+    for (size_t i = 0; i < count; i++)
+        kt_json_value(json, NULL, type, elements + i * kt_type_size(type));
+    return !ferror(json->out);
+}
+
+static int describe_values(struct kt_json *json, const struct kt_study *study,
+                           const struct kt_tensor *tensor, struct kt_error *err)
+{
+    int status = 0;
+    for (enum kt_moment moment = KT_BEFORE; status == 0 && moment <= KT_AFTER; moment++) {
+        if (!kt_tensor_exists(study, tensor, moment)) {
+            kt_json_string(json, kt_moment_name(moment), NULL);
+            continue;
+        }
+        kt_json_array(json, kt_moment_name(moment));
+        status = kt_tensor_visit(study, tensor, moment, put_elements, json, err);
+        kt_json_end(json);
     }
-    unsigned char *chunk = malloc(KT_CHUNK_SIZE);
-    int status = chunk ? 0 : kt_no_memory(err);
-    kt_json_array(json, key);
-    for (uint64_t i = 0; status == 0 && i < kt_chunk_count(blob.size) && !ferror(json->out); i++) {
-        uint64_t length = kt_chunk_length(blob.size, i);
-        status = kt_capture_file_read(study->file, &blob, i * KT_CHUNK_SIZE, chunk, length, err);
-        for (uint64_t at = 0; status == 0 && at < length; at += kt_type_size(type))
-            kt_json_value(json, NULL, type, chunk + at);
-        kt_progress_add(progress, length);
+    return status;
+}
+
+static int describe_statistics(struct kt_json *json, const struct kt_study *study,
+                               const struct kt_tensor *tensor, struct kt_error *err)
+{
+    struct kt_statistics s;
+    kt_json_object(json, "statistics");
+    for (enum kt_moment moment = KT_BEFORE;
+         moment <= KT_AFTER && kt_tensor_exists(study, tensor, moment); moment++) {
+        if (kt_tensor_statistics(study, tensor, moment, &s, err) < 0)
+            return -1;
+        kt_json_object(json, kt_moment_name(moment));
+        kt_json_number(json, "nans", (int64_t)s.nans);
+        if (s.numbers) {
+            kt_json_value(json, "least", tensor->view.type, s.least_bits);
+            kt_json_value(json, "greatest", tensor->view.type, s.greatest_bits);
+        }
+        kt_json_end(json);
     }
     kt_json_end(json);
-    free(chunk);
-    return status;
+    return 0;
+}
+
+static void describe_change(struct kt_json *json, bool known, uint64_t bytes)
+{
+    if (known)
+        kt_json_number(json, "changed_bytes", (int64_t)bytes);
+    else
+        kt_json_string(json, "changed_bytes", NULL);
+}
+
+static int describe_views(struct kt_json *json, const struct kt_study *study,
+                          const struct kt_tensors *tensors, bool values, struct kt_error *err)
+{
+    kt_json_array(json, "views");
+    KT_EACH (tensor, *tensors) {
+        struct kt_change change;
+        if (kt_study_change(study, &tensor->view, &change, err) < 0)
+            return -1;
+        kt_json_object(json, NULL);
+        kt_json_string(json, "name", tensor->name);
+        kt_json_string(json, "type", kt_type_name(tensor->view.type));
+        kt_json_array(json, "shape");
+        for (size_t i = 0; i < tensor->rank; i++)
+            kt_json_number(json, NULL, (int64_t)tensor->shape[i]);
+        kt_json_end(json);
+        kt_json_number(json, "buffer", (int64_t)tensor->view.region);
+        kt_json_number(json, "offset", (int64_t)tensor->view.offset);
+        describe_change(json, !study->no_output[0], change.bytes);
+        if ((values ? describe_values : describe_statistics)(json, study, tensor, err) < 0)
+            return -1;
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    return 0;
 }
 
 static int describe_buffers(struct kt_json *json, const struct kt_study *study, bool values,
                             struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
-    uint64_t total = 0;
-    int status = 0;
-    KT_EACH (buffer, capture->buffers)
-        total += buffer->size * (buffer->after == KT_ABSENT ? 1 : 2);
-    struct kt_progress progress = kt_progress_begin("exporting", total);
     kt_json_array(json, "buffers");
-    for (size_t i = 0; status == 0 && i < capture->buffers.count; i++) {
+    for (size_t i = 0; i < capture->buffers.count; i++) {
         const struct kt_buffer *buffer = &capture->buffers.items[i];
+        struct kt_tensor whole = kt_tensor_of_buffer(study, i);
         kt_json_object(json, NULL);
         kt_json_fields(json, &kt_buffer_layout, buffer, " before after name points_to_variables ");
         kt_json_string(json, "name", buffer->name < 0 ? NULL : capture->names.items[buffer->name]);
         kt_json_string(json, "type", kt_type_name(study->types[i]));
-        if (buffer->after == KT_ABSENT)
-            kt_json_string(json, "changed_bytes", NULL);
-        else
-            kt_json_number(json, "changed_bytes", (int64_t)study->changes[i].bytes);
-        if (values && (status = describe_values(json, study, i, KT_BEFORE, &progress, err)) == 0)
-            status = describe_values(json, study, i, KT_AFTER, &progress, err);
+        describe_change(json, buffer->after != KT_ABSENT, study->changes[i].bytes);
+        if (values ? describe_values(json, study, &whole, err) < 0
+                   : study->types[i] != KT_U8 && describe_statistics(json, study, &whole, err) < 0)
+            return -1;
         kt_json_end(json);
     }
     kt_json_end(json);
-    kt_progress_end(&progress);
-    return status;
+    return 0;
 }
 
-int kt_describe_capture(struct kt_json *json, const struct kt_study *study, bool values,
-                        struct kt_error *err)
+int kt_describe_capture(struct kt_json *json, const struct kt_study *study,
+                        const struct kt_tensors *tensors, bool values, struct kt_error *err)
 {
     static const char *const plain[] = { "gaps", "launch_attributes", "function_attributes",
                                          "arrays", "textures" };
@@ -155,10 +202,7 @@ int kt_describe_capture(struct kt_json *json, const struct kt_study *study, bool
     kt_json_object(json, NULL);
     kt_describe_kernel(json, &study->name);
     kt_json_fields(json, &kt_capture_info_layout, &capture->info, " chunk_size ");
-    if (study->no_output[0])
-        kt_json_string(json, "changed_bytes", NULL);
-    else
-        kt_json_number(json, "changed_bytes", (int64_t)study->changed_bytes);
+    describe_change(json, !study->no_output[0], study->changed_bytes);
     for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++)
         for (size_t p = 0; p < KT_COUNT(plain); p++) {
             struct kt_any_array rows = kt_section_rows(capture, s);
@@ -173,7 +217,9 @@ int kt_describe_capture(struct kt_json *json, const struct kt_study *study, bool
             kt_json_end(json);
         }
     describe_arguments(json, study);
-    int status = describe_buffers(json, study, values, err);
+    if (describe_buffers(json, study, values && !tensors->count, err) < 0 ||
+        describe_views(json, study, tensors, values, err) < 0)
+        return -1;
     kt_json_end(json);
-    return status;
+    return 0;
 }

@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/cupti_loader.h"
 #include "common/driver.h"
+#include "common/programs.h"
 #include "tools/command.h"
 #include "tools/shell.h"
 
@@ -53,13 +53,9 @@ static int check_cupti(struct kt_error *found)
 
 static int check_compiler(struct kt_error *found)
 {
-    char nvcc[PATH_MAX], in_toolkit[PATH_MAX], make[PATH_MAX];
-    const char *named = getenv("NVCC"), *home = getenv("CUDA_HOME");
-    /* Where a generated Makefile looks. */
-    if (kt_path(in_toolkit, found, "%s/bin/nvcc", home ? home : "/usr/local/cuda") < 0 ||
-        (named ? kt_find_program(named, nvcc)
-               : kt_find_program("nvcc", nvcc) && kt_find_program(in_toolkit, nvcc)))
-        return kt_cannot(found, "nvcc is not on the PATH; only generated projects need it");
+    char nvcc[PATH_MAX], make[PATH_MAX];
+    if (kt_find_nvcc(nvcc, found) < 0)
+        return kt_within(found, "only for generated projects and .cu files");
     if (kt_find_program("make", make))
         return kt_cannot(found, "make is not on the PATH; only generated projects need it");
     return FINE(found, "%s", nvcc);

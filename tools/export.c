@@ -1,10 +1,12 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/store/h5.h"
 #include "tools/command.h"
 #include "tools/describe.h"
+#include "tools/npy.h"
 
-enum { FORMAT, OUT, SHARE };
+enum { FORMAT, OUT, AS, SHARE };
 
 static int export_launch(struct kt_json *json, const struct kt_process_view *process,
                          struct kt_trace *trace, uint64_t row, struct kt_error *err)
@@ -107,40 +109,63 @@ static int export_run(FILE *out, const void *target, struct kt_error *err)
     return status;
 }
 
-static int export_capture(FILE *out, const void *target, struct kt_error *err)
-{
+struct viewed {
     struct kt_study study;
-    int status = kt_target_study(target, &study, err);
-    if (status == 0)
-        status = kt_describe_capture(&(struct kt_json){ .out = out }, &study, true, err);
-    kt_study_close(&study);
-    return status;
+    struct kt_tensors tensors;
+};
+
+static int export_capture(FILE *out, const void *what, struct kt_error *err)
+{
+    const struct viewed *viewed = what;
+    return kt_describe_capture(&(struct kt_json){ .out = out }, &viewed->study, &viewed->tensors,
+                               true, err);
+}
+
+static int write_json(const char *path, kt_file_writer *write, const void *what,
+                      struct kt_error *err)
+{
+    if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+        return write(stdout, what, err);
+    if (kt_h5_is_hdf5(path))
+        return kt_fail(err, "'%s' is an HDF5 file, and is not overwritten with JSON", path);
+    return kt_write_file(path, write, what, err);
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     const char *target = invocation->operands[0], *format = invocation->values[FORMAT],
                *path = invocation->values[OUT];
-    kt_file_writer *export = kt_target_is_run(target) ? export_run : export_capture;
-    if (format && strcasecmp(format, "json") != 0)
-        return kt_fail(err, "--format: '%s' is not a format that this build writes; it has json",
+    bool npy = format && strcasecmp(format, "npy") == 0;
+    struct viewed viewed = { 0 };
+    if (format && !npy && strcasecmp(format, "json") != 0)
+        return kt_fail(err,
+                       "--format: '%s' is not a format that this build writes; it has json and npy",
                        format);
-    if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
-        return export(stdout, target, err);
-    if (kt_h5_is_hdf5(path))
-        return kt_fail(err, "'%s' is an HDF5 file, and is not overwritten with JSON", path);
+    if (npy && (!path || !*path || !strcmp(path, "-")))
+        return kt_fail(err, "--format npy needs -o DIR");
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
-    return kt_write_file(path, export, target, err);
+    if (!npy && !invocation->views[0] && kt_target_is_run(target))
+        return write_json(path, export_run, target, err);
+    int status = kt_target_study(target, &viewed.study, err) < 0
+                     ? -1
+                     : kt_tensors_parse(&viewed.study, invocation->views, &viewed.tensors, err);
+    if (status == 0)
+        status = npy ? kt_npy_export(path, &viewed.study, &viewed.tensors, err)
+                     : write_json(path, export_capture, &viewed, err);
+    free(viewed.tensors.items);
+    kt_study_close(&viewed.study);
+    return status;
 }
 
 const struct kt_command kt_export_command = {
     .name = "export",
-    .usage = "RUN|CAPTURE [--format json] [-o PATH]",
-    .summary = "write a run's launches and events, or a capture with its values, as JSON",
+    .usage = "RUN|CAPTURE [--format json|npy] [-o PATH]",
+    .summary = "write a run's launches and events, or a capture's values, for other programs",
     .operand = "RUN or CAPTURE",
     .flags = {
-        [FORMAT] = { "format", 0, "FORMAT", "json, which is the default" },
-        [OUT] = { "out", 'o', "PATH", "the file to write (default: standard output)" },
+        [FORMAT] = { "format", 0, "FORMAT", "json (default), or for a capture npy" },
+        [OUT] = { "out", 'o', "PATH", "the file (default: standard output); for npy, a folder" },
+        [AS] = KT_FLAG_AS,
         [SHARE] = KT_FLAG_SHARE,
     },
     .run = run,

@@ -37,7 +37,7 @@ static int print_help(const struct kt_command *command, const struct kt_flag *fl
     for (const struct kt_flag *flag = flags; flag->name; flag++) {
         char letter[] = { '-', flag->letter, ',', '\0' }, form[64];
         snprintf(form, sizeof(form), "--%s %s", flag->name, flag->value ? flag->value : "");
-        printf("  %3s %-16s %s\n", flag->letter ? letter : "", form, flag->help);
+        printf("  %3s %-20s %s\n", flag->letter ? letter : "", form, flag->help);
     }
     if (command->takes_program)
         puts("\nEach option is also a variable: --no-timing is KTRACE_NO_TIMING=1.");
@@ -84,6 +84,7 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
                        char **argv, struct kt_invocation *invocation, struct kt_error *err)
 {
     struct grammar grammar = { 0 };
+    size_t views = 0;
     build_grammar(&grammar, flags, command->takes_program);
     for (int code;
          (code = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1;) {
@@ -104,7 +105,11 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
             return kt_fail(err, "options are not abbreviated: write --%s", flags[index].name);
         for (int i = 0; flags[i].name; i++)
             index = flags[i].letter == code ? i : index;
-        if (invocation->values[index] && flags[index].value)
+        if (strcmp(flags[index].name, "as") == 0 && views == KT_VIEW_LIMIT)
+            return kt_fail(err, "--as is given more than %d times", KT_VIEW_LIMIT);
+        if (strcmp(flags[index].name, "as") == 0)
+            invocation->views[views++] = optarg;
+        else if (invocation->values[index] && flags[index].value)
             return kt_fail(err, "--%s is given twice", flags[index].name);
         invocation->values[index] = flags[index].value ? optarg : "1";
     }

@@ -3,11 +3,65 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/programs.h"
+#include "replay/code.h"
 #include "replay/plan.h"
 #include "tools/command.h"
 #include "tools/describe.h"
 
-enum { JSON, MOVE, WAIT };
+enum {
+    JSON,
+    MOVE,
+    WAIT,
+    WITH,
+    ENTRY,
+    NVCC_FLAGS,
+    RTOL,
+    ATOL,
+    AS,
+    REPEAT,
+    TIME,
+    WARM,
+    GRID,
+    BLOCK,
+    SHARED
+};
+
+#define REPEAT_LIMIT 1000000
+
+/* A replay, with everything that the command line adds to it. */
+struct trial {
+    struct kt_study study;
+    struct kt_plan plan;
+    struct kt_other_code other;
+    struct kt_shape shape;
+    struct kt_tensors tensors;
+    struct kt_view views[KT_VIEW_LIMIT];
+};
+
+static void put_difference(struct kt_json *json, const char *key, const struct kt_difference *d)
+{
+    kt_json_object(json, key);
+    kt_json_number(json, "buffer", (int64_t)d->region);
+    kt_json_number(json, "offset", (int64_t)d->offset);
+    kt_json_number(json, "bytes", (int64_t)d->bytes);
+    kt_json_string(json, "type", kt_type_name(d->type));
+    kt_json_value(json, "expected", d->type, d->expected);
+    kt_json_value(json, "got", d->type, d->got);
+    kt_json_end(json);
+}
+
+static void put_timing(struct kt_json *json, const char *key, const struct kt_timing *timing)
+{
+    if (!timing->samples)
+        return;
+    kt_json_object(json, key);
+    kt_json_number(json, "samples", timing->samples);
+    kt_json_value(json, "median_us", KT_F32, &(float){ (float)timing->median });
+    kt_json_value(json, "lower_quartile_us", KT_F32, &(float){ (float)timing->lower });
+    kt_json_value(json, "upper_quartile_us", KT_F32, &(float){ (float)timing->upper });
+    kt_json_end(json);
+}
 
 static void print_json(const struct kt_study *study, const struct kt_report *report)
 {
@@ -24,19 +78,17 @@ static void print_json(const struct kt_study *study, const struct kt_report *rep
     kt_json_number(&json, "moved_buffers", (int64_t)report->moved_regions);
     kt_json_number(&json, "patched_pointers", (int64_t)report->patches);
     kt_json_array(&json, "differences");
-    for (const struct kt_difference *d = report->differences;
-         d < report->differences + kt_report_differences(report); d++) {
-        enum kt_type type = study->types[d->region];
-        kt_json_object(&json, NULL);
-        kt_json_number(&json, "buffer", (int64_t)d->region);
-        kt_json_number(&json, "offset", (int64_t)d->offset);
-        kt_json_number(&json, "bytes", (int64_t)d->bytes);
-        kt_json_string(&json, "type", kt_type_name(type));
-        kt_json_value(&json, "expected", type, d->expected);
-        kt_json_value(&json, "got", type, d->got);
-        kt_json_end(&json);
-    }
+    for (size_t i = 0; i < kt_report_differences(report); i++)
+        put_difference(&json, NULL, &report->differences[i]);
     kt_json_end(&json);
+    kt_json_number(&json, "runs", (int64_t)report->runs);
+    kt_json_number(&json, "distinct_outputs", (int64_t)report->distinct_outputs);
+    if (report->largest.bytes) {
+        kt_json_value(&json, "largest_error", KT_F64, &report->largest_error);
+        put_difference(&json, "largest_error_at", &report->largest);
+    }
+    put_timing(&json, "time", &report->time);
+    put_timing(&json, "recorded_time", &report->recorded_time);
     kt_json_end(&json);
 }
 
@@ -56,52 +108,117 @@ static void restore_stdout(void)
         dup2(saved_stdout, STDOUT_FILENO);
 }
 
-static int replay(const struct kt_invocation *invocation, struct kt_study *study,
-                  struct kt_plan *plan, uint64_t wait, struct kt_error *err)
+static int read_shape(const char *const *values, struct trial *t, struct kt_error *err)
+{
+    uint64_t shared;
+    t->shape = t->plan.replay.shape;
+    if (values[GRID] && kt_parse_shape(values[GRID], t->shape.grid, err) < 0)
+        return kt_within(err, "--grid");
+    if (values[BLOCK] && kt_parse_shape(values[BLOCK], t->shape.block, err) < 0)
+        return kt_within(err, "--block");
+    if (values[SHARED] && kt_parse_size(values[SHARED], &shared, err) < 0)
+        return kt_within(err, "--shared");
+    if (values[SHARED])
+        t->shape.shared_bytes = (uint32_t)kt_min(shared, INT32_MAX);
+    t->plan.replay.other_shape = values[GRID] || values[BLOCK] || values[SHARED] ? &t->shape : NULL;
+    return 0;
+}
+
+static int read_code(const char *const *values, struct trial *t, struct kt_error *err)
+{
+    if (values[NVCC_FLAGS] && !(values[WITH] && kt_is_cuda_source(values[WITH])))
+        return kt_fail(err, "--nvcc-flags needs --with FILE.cu");
+    if (!values[WITH] && !values[ENTRY])
+        return 0;
+    t->other = (struct kt_other_code){ .path = values[WITH],
+                                       .entry = values[ENTRY],
+                                       .nvcc_flags = values[NVCC_FLAGS],
+                                       .recorded = &t->study.name };
+    t->plan.replay.choose_code = kt_other_code_choose;
+    t->plan.replay.chooser = &t->other;
+    return 0;
+}
+
+/* Also tried before the capture is opened, which may take a while. */
+static int read_numbers(const char *const *values, struct kt_replay *replay, struct kt_error *err)
+{
+    if (values[WAIT] && kt_parse_seconds(values[WAIT], &replay->wait, err) < 0)
+        return kt_within(err, "--wait");
+    if (values[REPEAT] && kt_parse_count(values[REPEAT], &replay->repeat, err) < 0)
+        return kt_within(err, "--repeat");
+    if (replay->repeat > REPEAT_LIMIT)
+        return kt_fail(err, "--repeat: the limit is %d", REPEAT_LIMIT);
+    if (values[RTOL] && kt_parse_tolerance(values[RTOL], &replay->rtol, err) < 0)
+        return kt_within(err, "--rtol");
+    if (values[ATOL] && kt_parse_tolerance(values[ATOL], &replay->atol, err) < 0)
+        return kt_within(err, "--atol");
+    return 0;
+}
+
+static int read_flags(const struct kt_invocation *invocation, struct trial *t, struct kt_error *err)
+{
+    const char *const *values = invocation->values;
+    struct kt_replay *replay = &t->plan.replay;
+    if (read_numbers(values, replay, err) < 0 ||
+        kt_tensors_parse(&t->study, invocation->views, &t->tensors, err) < 0)
+        return -1;
+    KT_EACH (tensor, t->tensors)
+        t->views[replay->view_count++] = tensor->view;
+    replay->views = t->views;
+    replay->tolerant = values[RTOL] || values[ATOL];
+    replay->time = values[TIME] || values[WARM];
+    replay->warm = values[WARM] != NULL;
+    replay->move = values[MOVE] != NULL;
+    replay->argv = invocation->argv;
+    replay->settled = values[JSON] ? divert_stdout : NULL;
+    return read_shape(values, t, err) < 0 ? -1 : read_code(values, t, err);
+}
+
+static int try_it(struct trial *t, struct kt_report *report, struct kt_error *err)
+{
+    struct kt_error damage;
+    int status = kt_replay_run(&t->plan.replay, report, err);
+    restore_stdout();
+    /* A bad file is the more useful news, and is the same on any machine. */
+    if (status < 0 && err->exit_code == KT_EXIT_CANNOT &&
+        kt_capture_file_verify(t->study.file, &damage) < 0)
+        *err = damage;
+    if (status == 0 && t->other.chosen.full)
+        kt_say(
+            "ran %.300s with the recorded arguments and %s launch shape; host code is not tested",
+            t->other.chosen.full, t->plan.replay.other_shape ? "the given" : "the recorded");
+    return status;
+}
+
+static int replay(const struct kt_invocation *invocation, struct trial *t, struct kt_error *err)
 {
     struct kt_report report = { .verdict = KT_VERDICT_UNCHECKED };
-    bool json = invocation->values[JSON] != NULL;
-    if (kt_plan_make(plan, study, err) < 0) {
+    if (read_numbers(invocation->values, &(struct kt_replay){ 0 }, err) < 0 ||
+        kt_target_study(invocation->operands[0], &t->study, err) < 0)
+        return -1;
+    if (kt_plan_make(&t->plan, &t->study, err) < 0)
         snprintf(report.reason, sizeof(report.reason), "%.500s", err->message);
-    } else {
-        plan->replay.move = invocation->values[MOVE] != NULL;
-        plan->replay.wait = wait;
-        plan->replay.argv = invocation->argv;
-        plan->replay.settled = json ? divert_stdout : NULL;
-        int status = kt_replay_run(&plan->replay, &report, err);
-        restore_stdout();
-        if (status < 0) {
-            /* A bad file is the more useful news, and is the same on any machine. */
-            struct kt_error damage;
-            if (err->exit_code == KT_EXIT_CANNOT &&
-                kt_capture_file_verify(study->file, &damage) < 0)
-                *err = damage;
-            return -1;
-        }
-    }
-    if (json)
-        print_json(study, &report);
+    else if (read_flags(invocation, t, err) < 0 || try_it(t, &report, err) < 0)
+        return -1;
+    if (invocation->values[JSON])
+        print_json(&t->study, &report);
     else
-        kt_report_print(&plan->replay, &report);
+        kt_report_print(&t->plan.replay, &report);
     return (int)kt_verdict_exit_code(report.verdict);
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    struct kt_study study;
-    struct kt_plan plan = { 0 };
-    uint64_t wait = 0;
-    if (invocation->values[WAIT] && kt_parse_seconds(invocation->values[WAIT], &wait, err) < 0)
-        return kt_within(err, "--wait");
+    struct trial trial = { 0 };
     /* Left over from tracing, it would trace the replay, whose addresses ktrace then takes. */
     const char *injected = getenv("CUDA_INJECTION64_PATH");
     if (injected && strstr(injected, "libktrace"))
         unsetenv("CUDA_INJECTION64_PATH");
-    int status = kt_target_study(invocation->operands[0], &study, err) < 0
-                     ? -1
-                     : replay(invocation, &study, &plan, wait, err);
-    kt_plan_free(&plan);
-    kt_study_close(&study);
+    int status = replay(invocation, &trial, err);
+    free(trial.tensors.items);
+    kt_other_code_free(&trial.other);
+    kt_plan_free(&trial.plan);
+    kt_study_close(&trial.study);
     return status;
 }
 
@@ -114,6 +231,18 @@ const struct kt_command kt_replay_command = {
         [JSON] = KT_FLAG_JSON,
         [MOVE] = { "move", 0, NULL, "use fresh allocations and patch pointers (for compute-sanitizer)" },
         [WAIT] = { "wait", 0, "SECONDS", "how long the kernel may take (default 60)" },
+        [WITH] = { "with", 0, "CODE", "other code: a .cu, cubin, fatbin or PTX file, or a program" },
+        [ENTRY] = { "entry", 0, "NAME", "another kernel or instantiation, such as 'blur<4>'" },
+        [NVCC_FLAGS] = { "nvcc-flags", 0, "FLAGS", "for compiling a .cu file" },
+        [RTOL] = { "rtol", 0, "NUMBER", "the relative error that a float may have, for 'close'" },
+        [ATOL] = { "atol", 0, "NUMBER", "the absolute error, likewise" },
+        [AS] = KT_FLAG_AS,
+        [REPEAT] = { "repeat", 0, "N", "run N times, and count the distinct outputs" },
+        [TIME] = { "time", 0, NULL, "time it with a flushed L2, beside the recorded code" },
+        [WARM] = { "warm", 0, NULL, "the same, without the flush" },
+        [GRID] = { "grid", 0, "SHAPE", "another grid, such as 64 or 8x8" },
+        [BLOCK] = { "block", 0, "SHAPE", "another block" },
+        [SHARED] = { "shared", 0, "SIZE", "another amount of dynamic shared memory" },
     },
     .run = run,
 };

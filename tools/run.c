@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/programs.h"
 #include "common/run.h"
 #include "tools/command.h"
 #include "tools/recap.h"
@@ -87,7 +88,7 @@ static int await_application(pid_t application, const sigset_t *signals)
     }
 }
 
-static int supervise(char **command, int *wait_status, struct kt_error *err)
+static int supervise(const char *program, char **command, int *wait_status, struct kt_error *err)
 {
     static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD };
     struct sigaction on_child;
@@ -103,7 +104,7 @@ static int supervise(char **command, int *wait_status, struct kt_error *err)
     if (application == 0) {
         sigaction(SIGCHLD, &on_child, NULL);
         sigprocmask(SIG_SETMASK, &before, NULL);
-        execvp(command[0], command);
+        execvp(program, command);
         kt_say("cannot run '%s': %s", command[0], strerror(errno));
         _exit(126);
     }
@@ -126,34 +127,60 @@ static int pass_on(int wait_status)
     return 128 + WTERMSIG(wait_status);
 }
 
+static int record(const struct kt_options *options, const char *program, char **command,
+                  int *wait_status, struct kt_error *err)
+{
+    char folder[PATH_MAX];
+    bool existed = options->out[0] && access(options->out, F_OK) == 0;
+    if (claim(options, folder, err) < 0 || supervise(program, command, wait_status, err) < 0)
+        return -1;
+    if (WIFSIGNALED(*wait_status))
+        kt_say("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
+               strsignal(WTERMSIG(*wait_status)));
+    kt_recap(folder, options, command);
+    /* Other ranks' `ktrace run` may still be about to use it. */
+    if (kt_job_rank() < 0)
+        kt_run_remove_if_empty(folder, !existed);
+    return 0;
+}
+
+static int build_and_record(const struct kt_options *options, char **command, int *wait_status,
+                            struct kt_error *err)
+{
+    char folder[PATH_MAX], program[PATH_MAX];
+    if (kt_make_temporary_folder(folder, err) < 0)
+        return -1;
+    int status = kt_path(program, err, "%s/app", folder);
+    if (status == 0 && (status = kt_compile(command[0], program, "-arch=native", NULL, err)) == 0) {
+        status = record(options, program, command, wait_status, err);
+        unlink(program);
+    }
+    rmdir(folder);
+    return status;
+}
+
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     static struct kt_options options;
-    char **command = invocation->operands, folder[PATH_MAX];
+    char **command = invocation->operands, program[PATH_MAX];
     int wait_status;
     if (read_options(invocation, &options, err) < 0)
         return -1;
-    int cause = kt_find_program(command[0], folder); /* before --force removes anything */
+    /* Both before --force removes anything. */
+    if (kt_is_cuda_source(command[0]))
+        return build_and_record(&options, command, &wait_status, err) < 0 ? -1
+                                                                          : pass_on(wait_status);
+    int cause = kt_find_program(command[0], program);
     if (cause) {
         kt_say("cannot run '%s': %s", command[0], strerror(cause));
         return cause == ENOENT ? 127 : 126;
     }
-    bool existed = options.out[0] && access(options.out, F_OK) == 0;
-    if (claim(&options, folder, err) < 0 || supervise(command, &wait_status, err) < 0)
-        return -1;
-    if (WIFSIGNALED(wait_status))
-        kt_say("the application was ended by signal %d (%s)", WTERMSIG(wait_status),
-               strsignal(WTERMSIG(wait_status)));
-    kt_recap(folder, &options, command);
-    /* Other ranks' `ktrace run` may still be about to use it. */
-    if (kt_job_rank() < 0)
-        kt_run_remove_if_empty(folder, !existed);
-    return pass_on(wait_status);
+    return record(&options, command[0], command, &wait_status, err) < 0 ? -1 : pass_on(wait_status);
 }
 
 const struct kt_command kt_run_command = {
     .name = "run",
-    .usage = "[OPTION...] -- APP [ARGUMENT...]",
+    .usage = "[OPTION...] -- APP|FILE.cu [ARGUMENT...]",
     .summary = "trace an application, and capture the launches that you select",
     .operand = "program to run",
     .takes_program = true,

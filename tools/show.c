@@ -1,11 +1,12 @@
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/arrays.h"
 #include "tools/command.h"
 #include "tools/describe.h"
 
-enum { JSON, ALL };
+enum { JSON, ALL, AS };
 
 /* Without --all. */
 #define BUFFERS_SHOWN 40
@@ -130,7 +131,45 @@ static void print_change(const struct kt_change *change, enum kt_type type)
                kt_value_text(type, s->before).text, kt_value_text(type, s->after).text);
 }
 
-static void print_buffer(const struct kt_study *study, size_t index)
+static int print_ranges(const struct kt_study *study, const struct kt_tensor *tensor, bool changed,
+                        struct kt_error *err)
+{
+    enum kt_type type = tensor->view.type;
+    for (enum kt_moment moment = KT_BEFORE; moment <= (changed ? KT_AFTER : KT_BEFORE); moment++) {
+        struct kt_statistics s;
+        if (kt_tensor_statistics(study, tensor, moment, &s, err) < 0)
+            return -1;
+        printf("       %s %s:", kt_type_name(type), kt_moment_name(moment));
+        if (s.numbers)
+            printf(" from %s to %s", kt_value_text(type, s.least_bits).text,
+                   kt_value_text(type, s.greatest_bits).text);
+        if (kt_type_is_float(type))
+            printf("%s %" PRIu64 " NaN", s.numbers ? "," : "", s.nans);
+        putchar('\n');
+    }
+    return 0;
+}
+
+static int print_views(const struct kt_study *study, const struct kt_tensors *tensors,
+                       struct kt_error *err)
+{
+    fputs(tensors->count ? "\nviews\n" : "", stdout);
+    KT_EACH (tensor, *tensors) {
+        struct kt_change change;
+        printf("  %s  %s", tensor->name, kt_type_name(tensor->view.type));
+        for (size_t i = 0; i < tensor->rank; i++)
+            printf("%c%" PRIu64, i ? ',' : '[', tensor->shape[i]);
+        printf("], at buffer %zu + %" PRIu64 "\n", tensor->view.region, tensor->view.offset);
+        if (kt_study_change(study, &tensor->view, &change, err) < 0 ||
+            print_ranges(study, tensor, change.bytes, err) < 0)
+            return -1;
+        if (!study->no_output[0])
+            print_change(&change, tensor->view.type);
+    }
+    return 0;
+}
+
+static int print_buffer(const struct kt_study *study, size_t index, struct kt_error *err)
 {
     const struct kt_buffer *buffer = &study->capture->buffers.items[index];
     printf("  %3zu  %s, %s", index, kt_size_text(buffer->size).text,
@@ -147,11 +186,16 @@ static void print_buffer(const struct kt_study *study, size_t index)
     fputs("; ", stdout);
     print_reason(buffer);
     putchar('\n');
+    struct kt_tensor whole = kt_tensor_of_buffer(study, index);
+    if (study->types[index] != KT_U8 &&
+        print_ranges(study, &whole, study->changes[index].bytes, err) < 0)
+        return -1;
     if (buffer->after != KT_ABSENT)
         print_change(&study->changes[index], study->types[index]);
+    return 0;
 }
 
-static void print_buffers(const struct kt_study *study, bool all)
+static int print_buffers(const struct kt_study *study, bool all, struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
     size_t shown = 0, dull = 0;
@@ -162,7 +206,8 @@ static void print_buffers(const struct kt_study *study, bool all)
             capture->buffers.items[i].reason == KT_REASON_MODULE) {
             dull++;
         } else if (all || shown < (changed ? 2 : 1) * (size_t)BUFFERS_SHOWN) {
-            print_buffer(study, i);
+            if (print_buffer(study, i, err) < 0)
+                return -1;
             shown++;
         }
     }
@@ -172,6 +217,7 @@ static void print_buffers(const struct kt_study *study, bool all)
                kt_plural(dull, "value", "values"));
     if (shown + dull < capture->buffers.count)
         printf("  and %zu more, which --all lists\n", capture->buffers.count - shown - dull);
+    return 0;
 }
 
 static void print_textures(const struct kt_capture *capture)
@@ -203,22 +249,31 @@ static void print_gaps(const struct kt_capture *capture)
     }
 }
 
+static int show(const struct kt_invocation *invocation, struct kt_study *study,
+                struct kt_tensors *tensors, struct kt_error *err)
+{
+    bool all = invocation->values[ALL] != NULL;
+    if (kt_target_study(invocation->operands[0], study, err) < 0 ||
+        kt_tensors_parse(study, invocation->views, tensors, err) < 0 ||
+        kt_capture_file_verify(study->file, err) < 0)
+        return -1;
+    if (invocation->values[JSON])
+        return kt_describe_capture(&(struct kt_json){ .out = stdout }, study, tensors, false, err);
+    print_heading(study, all);
+    print_arguments(study, all);
+    if (print_views(study, tensors, err) < 0 || print_buffers(study, all, err) < 0)
+        return -1;
+    print_textures(study->capture);
+    print_gaps(study->capture);
+    return 0;
+}
+
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     struct kt_study study;
-    bool all = invocation->values[ALL] != NULL;
-    int status = kt_target_study(invocation->operands[0], &study, err) < 0
-                     ? -1
-                     : kt_capture_file_verify(study.file, err);
-    if (status == 0 && invocation->values[JSON]) {
-        status = kt_describe_capture(&(struct kt_json){ .out = stdout }, &study, false, err);
-    } else if (status == 0) {
-        print_heading(&study, all);
-        print_arguments(&study, all);
-        print_buffers(&study, all);
-        print_textures(study.capture);
-        print_gaps(study.capture);
-    }
+    struct kt_tensors tensors = { 0 };
+    int status = show(invocation, &study, &tensors, err);
+    free(tensors.items);
     kt_study_close(&study);
     return status;
 }
@@ -228,6 +283,8 @@ const struct kt_command kt_show_command = {
     .usage = "CAPTURE [OPTION...]",
     .summary = "print a capture's arguments and buffers, and what the launch changed",
     .operand = "CAPTURE",
-    .flags = { [JSON] = KT_FLAG_JSON, [ALL] = { "all", 0, NULL, "shorten nothing" } },
+    .flags = { [JSON] = KT_FLAG_JSON,
+               [ALL] = { "all", 0, NULL, "shorten nothing" },
+               [AS] = KT_FLAG_AS },
     .run = run,
 };

@@ -33,12 +33,9 @@ struct kt_trace {
 static int open_journal(struct kt_trace *trace, int fd, struct kt_error *err)
 {
     char folder[PATH_MAX], path[PATH_MAX];
-    const char *temporary = getenv("TMPDIR");
     struct kt_trace_builder *builder;
-    if (kt_path(folder, err, "%s/ktrace.XXXXXX", temporary && *temporary ? temporary : "/tmp") < 0)
+    if (kt_make_temporary_folder(folder, err) < 0)
         return -1;
-    if (!mkdtemp(folder))
-        return kt_cannot(err, "cannot make '%s': %s", folder, strerror(errno));
     int status = kt_path(path, err, "%s/" KT_TRACE_FILE, folder);
     if (status == 0 && (status = kt_trace_builder_new(path, &builder, err)) == 0)
         status = kt_trace_builder_finish(

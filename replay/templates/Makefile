@@ -13,7 +13,21 @@ replay: replay.cu $(SUPPORT)
 run: replay
 	./replay
 
+# At their original addresses the buffers have no bounds that the sanitizer could see.
+sanitize: replay
+	compute-sanitizer --error-exitcode 1 ./replay --move --once
+
+profile: replay
+	ncu $(NCU_FLAGS) ./replay --once
+
+bench: replay
+	./replay --time
+
+# Lines and variables are there if the application was built with -lineinfo or -G.
+debug: replay
+	cuda-gdb $(GDB_FLAGS) -ex 'set cuda break_on_launch application' -ex run $(GDB_COMMANDS) --args ./replay --once
+
 clean:
 	rm -f replay $(SUPPORT)
 
-.PHONY: run clean
+.PHONY: run sanitize profile bench debug clean

@@ -96,7 +96,7 @@ class Ktrace:
         result = self("replay", capture, "--json", *flags, status=None, **options)
         assert result.stdout, result.stderr
         report = json.loads(result.stdout)
-        codes = {"same": 0, "differs": 1, "fault": 1, "unchecked": 3}
+        codes = {"same": 0, "close": 0, "differs": 1, "fault": 1, "unchecked": 3}
         assert result.returncode == codes[report["verdict"]]
         return report
 

@@ -188,4 +188,4 @@ def test_progress_shows_on_a_terminal_and_not_on_a_pipe(kt):
         shown = b""
         while not shown.endswith(b"%)\r\x1b[K") and select.select([screen], [], [], 10)[0]:
             shown += screen.read(4096)
-    assert b"ktrace: exporting: " in shown and shown.endswith(b"\r\x1b[K")
+    assert b"ktrace: reading: " in shown and shown.endswith(b"\r\x1b[K")

@@ -94,8 +94,21 @@ GIVES(cuFuncGetAttribute, 0, int *out, CUfunction_attribute what, CUfunction fun
 
 AT_ONCE(cuEventRecord, CUevent event, CUstream stream)
 AT_ONCE(cuCtxRecordEvent, CUcontext context, CUevent event)
+AT_ONCE(cuFuncSetAttribute, CUfunction function, CUfunction_attribute what, int value)
 AT_ONCE(cuEventQuery, CUevent event)
 AT_ONCE(cuEventSynchronize, CUevent event)
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
+{
+    return CUDA_SUCCESS; /* only the timer's is ever queued, to hold a stream that does not run
+                            ahead */
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+{
+    *milliseconds = 1;
+    return CUDA_SUCCESS;
+}
 
 CUresult cuFuncLoad(CUfunction function)
 {

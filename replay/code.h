@@ -1,0 +1,24 @@
+/* Other code for a replay: a cubin, fatbin, PTX or .cu file, or a program or library that holds
+ * fatbins. */
+#ifndef KT_CODE_H
+#define KT_CODE_H
+
+#include "common/names.h"
+#include "replay/restore.h"
+
+struct kt_other_code {
+    const char *path;       /* NULL for the recorded cubin */
+    const char *entry;      /* the kernel, named as for --kernel; NULL for the recorded one */
+    const char *nvcc_flags; /* for a .cu file; or NULL */
+    const struct kt_name *recorded;
+    /* Filled in; end with kt_other_code_free(). */
+    KT_ARRAY(unsigned char) bytes;
+    struct kt_name chosen;
+};
+
+/* A replay's choose_code(), for a `chooser` that is a struct kt_other_code. */
+int kt_other_code_choose(const struct kt_replay *replay, int device, struct kt_code *code,
+                         struct kt_error *err);
+void kt_other_code_free(struct kt_other_code *other);
+
+#endif

@@ -1,0 +1,107 @@
+/* Compares memory with what the application's launch left or, where that is unknown, with the
+ * inputs: the differences then still tell one output from another. */
+#include <math.h>
+#include <string.h>
+
+#include "replay/machine.h"
+#include "replay/textures.h"
+
+static enum kt_type type_at(const struct kt_replay *replay, size_t region, uint64_t offset)
+{
+    for (const struct kt_view *v = replay->views; v < replay->views + replay->view_count; v++)
+        if (v->region == region && offset - v->offset < v->count * kt_type_size(v->type))
+            return v->type;
+    return replay->regions[region].type;
+}
+
+static bool is_close(const struct kt_replay *replay, const struct kt_difference *d,
+                     struct kt_report *report)
+{
+    double expected = kt_value_number(d->type, d->expected), got = kt_value_number(d->type, d->got);
+    if (!replay->tolerant || !kt_type_is_float(d->type))
+        return false;
+    double error = isnan(expected) && isnan(got) ? 0 : fabs(got - expected);
+    if (isnan(error))
+        error = INFINITY;
+    if (!report->largest.bytes || error > report->largest_error) {
+        report->largest = *d;
+        report->largest_error = error;
+    }
+    return error == 0 || (isfinite(error) && error <= replay->atol + replay->rtol * fabs(expected));
+}
+
+static void note_difference(struct kt_report *report, const struct kt_difference *d)
+{
+    /* The last slot is taken over by each further region, and not shown if it was. */
+    struct kt_difference *last =
+        &report->differences[kt_min(kt_max(report->differing_regions, 1), KT_DIFFERENCES_KEPT) - 1];
+    report->differing_bytes += d->bytes;
+    if (report->differing_regions && last->region == d->region)
+        last->bytes += d->bytes;
+    else
+        report->differences[kt_min(++report->differing_regions, KT_DIFFERENCES_KEPT) - 1] = *d;
+}
+
+static void compare_elements(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
+                             struct kt_report *report)
+{
+    const unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
+    for (uint64_t i = 0; i < size; i++) {
+        if (got[i] == expected[i])
+            continue;
+        struct kt_difference d = { .region = region,
+                                   .offset = offset + i,
+                                   .type = type_at(m->replay, region, offset + i) };
+        uint64_t start = kt_round_down(i, kt_type_size(d.type)),
+                 end = kt_min(start + kt_type_size(d.type), size), bits;
+        memcpy(d.expected, expected + start, end - start);
+        memcpy(d.got, got + start, end - start);
+        for (uint64_t j = i; j < end; j++)
+            d.bytes += got[j] != expected[j];
+        memcpy(&bits, d.got, sizeof(bits));
+        m->fingerprint = (m->fingerprint ^ m->fingerprint >> 32 ^ bits) * 0x9e3779b97f4a7c15 +
+                         d.offset + (region << 44);
+        if (is_close(m->replay, &d, report))
+            report->close_elements++;
+        else
+            note_difference(report, &d);
+        i = end - 1;
+    }
+}
+
+static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
+                        struct kt_report *report, struct kt_error *err)
+{
+    const struct kt_region *r = &m->replay->regions[region];
+    unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
+    uint64_t patches = 0;
+    /* Other code has its own initial values, which are no output. */
+    if (m->code->image != m->recorded.image && (r->flags & KT_REGION_AS_LOADED) && !r->after)
+        return 0;
+    if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,
+              m->stream) < 0)
+        return -1;
+    int zeros = kt_machine_read(m, region, m->replay->no_output ? KT_BEFORE : KT_AFTER, offset,
+                                expected, size, &patches, err);
+    if (zeros < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
+        return -1;
+    report->compared_bytes += size;
+    if (zeros ? kt_all_zero(got, size) : memcmp(got, expected, size) == 0)
+        return 0;
+    if (zeros)
+        memset(expected, 0, size);
+    compare_elements(m, region, offset, size, report);
+    return 0;
+}
+
+int kt_machine_compare(struct kt_machine *m, struct kt_report *report, struct kt_error *err)
+{
+    m->fingerprint = 0;
+    if (kt_textures_copy(m->replay, &m->placement, m->levels, KT_AFTER, m->stream, err) < 0 ||
+        kt_machine_each_slab(m, "comparing", compare_slab, report, err) < 0)
+        return -1;
+    if (m->replay->no_output)
+        *report = (struct kt_report){ .patches = report->patches,
+                                      .moved_regions = report->moved_regions };
+    return 0;
+}
