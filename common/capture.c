@@ -20,6 +20,7 @@ const struct kt_section kt_sections[] = {
     SECTION(arguments, kt_byte_layout),
     SECTION(launch_attributes, kt_launch_attribute_layout),
     SECTION(function_attributes, kt_function_attribute_layout),
+    SECTION(limits, kt_limit_layout),
     SECTION(buffers, kt_buffer_layout),
     SECTION(code_pointers, kt_code_pointer_layout),
     SECTION(arrays, kt_array_layout),
@@ -207,7 +208,7 @@ int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)
         !holds_digests(capture, 0, capture->info.cubin_size))
         return kt_fail(err, "its cubin is described wrongly");
     if (capture->arguments.count > KT_ARGUMENT_LIMIT || capture->launch_attributes.count > 64 ||
-        capture->function_attributes.count > 64)
+        capture->function_attributes.count > 64 || capture->limits.count > 64)
         return kt_fail(err, "it holds more arguments or attributes than a launch can have");
     uint64_t end = 0;
     KT_EACH (parameter, capture->parameters) {

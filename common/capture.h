@@ -14,6 +14,7 @@ struct kt_capture {
     KT_ARRAY(uint8_t) arguments;
     KT_ARRAY(struct kt_launch_attribute) launch_attributes;
     KT_ARRAY(struct kt_function_attribute) function_attributes;
+    KT_ARRAY(struct kt_limit) limits;
     KT_ARRAY(struct kt_buffer) buffers;
     KT_ARRAY(struct kt_code_pointer) code_pointers;
     KT_ARRAY(struct kt_array_row) arrays;

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -66,6 +67,23 @@ char *kt_tame(char *text)
     return is_plain(text) ? text : mend(text, true);
 }
 
+static struct stat only_stderr;
+static bool stderr_is_fixed;
+
+void kt_say_only_to_this_stderr(void)
+{
+    fstat(STDERR_FILENO, &only_stderr);
+    stderr_is_fixed = true;
+}
+
+static bool may_speak(void)
+{
+    struct stat now;
+    return !stderr_is_fixed ||
+           (fstat(STDERR_FILENO, &now) == 0 && now.st_dev == only_stderr.st_dev &&
+            now.st_ino == only_stderr.st_ino);
+}
+
 void kt_say(const char *format, ...)
 {
     int saved_errno = errno;
@@ -83,7 +101,7 @@ void kt_say(const char *format, ...)
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    if (write(STDERR_FILENO, line, length) < 0 && errno == EPIPE)
+    if (may_speak() && write(STDERR_FILENO, line, length) < 0 && errno == EPIPE)
         sigtimedwait(&broken_pipe, NULL, &(struct timespec){ 0 });
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = saved_errno;

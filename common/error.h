@@ -29,6 +29,8 @@ void kt_error_prefix(struct kt_error *err, const char *format, ...)
 
 /* Writes "ktrace: <text>" to stderr as one line, at once. Leaves errno and signals alone. */
 void kt_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* From now on, says nothing once descriptor 2 is another file: that may hold someone's data. */
+void kt_say_only_to_this_stderr(void);
 /* Replaces bytes that are not UTF-8. */
 char *kt_mend_utf8(char *text);
 /* Replaces those and control characters, so that a stranger's text cannot break a line or steer a

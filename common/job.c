@@ -112,7 +112,7 @@ static bool describe_launcher(char *text, size_t size)
 
 struct kt_job kt_job_of(pid_t pid)
 {
-    struct kt_job job;
+    struct kt_job job = { 0 };
     char text[1024];
     if (*variable(KT_JOB_VARIABLE)) {
         snprintf(job.id, sizeof(job.id), "%s", variable(KT_JOB_VARIABLE));
@@ -121,5 +121,12 @@ struct kt_job kt_job_of(pid_t pid)
     if (!describe_launcher(text, sizeof(text)))
         describe_tree(pid, text, sizeof(text));
     snprintf(job.id, sizeof(job.id), "%016" PRIx64, kt_hash(text, strlen(text)));
+    if (strncmp(text, "torchrun ", 9) == 0) { /* its id is "none" unless the user gives one */
+        char host[72] = "";
+        gethostname(host, sizeof(host) - 1);
+        describe_tree(pid, text, sizeof(text));
+        snprintf(job.on_host, sizeof(job.on_host), "%s %016" PRIx64, host,
+                 kt_hash(text, strlen(text)));
+    }
     return job;
 }

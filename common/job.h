@@ -12,6 +12,8 @@
 
 struct kt_job {
     char id[40];
+    /* "HOST TOKEN", where later jobs may get the same id and only this host can tell them apart. */
+    char on_host[128];
 };
 
 /* -1 outside torchrun, mpirun and Slurm. */

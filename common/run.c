@@ -16,6 +16,15 @@
 
 #define DEFAULT_NAME_LIMIT 1000000
 
+static int held_run = -1; /* locked for as long as this process may record into it */
+
+void kt_run_release(void)
+{
+    if (held_run >= 0)
+        close(held_run);
+    held_run = -1;
+}
+
 void kt_run_set_privacy(bool share)
 {
     umask(share ? 022 : 077);
@@ -100,14 +109,14 @@ uint64_t kt_run_capture_id(const char *file_name)
     return strtoull(file_name, NULL, 10);
 }
 
-static bool is_locked(const char *folder, const char *name)
+static bool is_locked(const char *folder, const char *name, int wanted)
 {
     char path[PATH_MAX];
     struct kt_error ignored;
     if (kt_path(path, &ignored, "%s/%s", folder, name) < 0)
         return false;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    bool locked = fd >= 0 && flock(fd, wanted | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     if (fd >= 0)
         close(fd);
     return locked;
@@ -115,9 +124,10 @@ static bool is_locked(const char *folder, const char *name)
 
 enum kt_liveness kt_run_liveness(const char *process_folder)
 {
-    if (is_locked(process_folder, "."))
+    if (is_locked(process_folder, ".", LOCK_SH))
         return KT_PROCESS_RUNNING;
-    return is_locked(process_folder, KT_JOURNAL_FILE) ? KT_PROCESS_FINISHING : KT_PROCESS_OVER;
+    return is_locked(process_folder, KT_JOURNAL_FILE, LOCK_SH) ? KT_PROCESS_FINISHING
+                                                               : KT_PROCESS_OVER;
 }
 
 static bool names_own_file(const char *folder, const char *name)
@@ -169,26 +179,57 @@ static int remove_processes(const char *run, const struct kt_texts *processes, s
 
 enum claim { CLAIM_FAILED = -1, CLAIM_MADE, CLAIM_TAKEN };
 
+static int append_line(int fd, const char *line)
+{
+    return !*line || (lseek(fd, 0, SEEK_END) >= 0 && dprintf(fd, "%s\n", line) > 0) ? 0 : -1;
+}
+
+enum owner { NOBODY, THIS_JOB, THIS_JOB_ELSEWHERE, ANOTHER_JOB };
+
+/* The job file has the job's id, and then a line for each host that gave one. */
+static enum owner owner_of(int fd, const struct kt_job *job)
+{
+    FILE *file = fdopen(dup(fd), "r");
+    char line[sizeof(job->on_host) + 1];
+    enum owner owner = NOBODY;
+    size_t host_length = strcspn(job->on_host, " ") + 1;
+    while (file && fgets(line, sizeof(line), file)) {
+        line[strcspn(line, "\n")] = '\0';
+        if (owner == NOBODY)
+            owner = strcmp(line, job->id) != 0 ? ANOTHER_JOB
+                    : job->on_host[0]          ? THIS_JOB_ELSEWHERE
+                                               : THIS_JOB;
+        else if (owner == THIS_JOB_ELSEWHERE && strncmp(line, job->on_host, host_length) == 0)
+            owner = strcmp(line, job->on_host) == 0 ? THIS_JOB : ANOTHER_JOB;
+    }
+    if (file)
+        fclose(file);
+    return owner;
+}
+
 static enum claim take_over(int fd, const char *run, const struct kt_job *job, bool force,
                             bool must_be_new, struct kt_error *err)
 {
-    struct kt_job owner = { 0 };
     struct kt_texts processes = { 0 };
-    flock(fd, LOCK_EX); /* the ranks of a job all arrive at once */
-    bool owned = pread(fd, owner.id, sizeof(owner.id) - 1, 0) > 0;
-    if (owned && strcmp(owner.id, job->id) == 0)
+    enum owner owner = owner_of(fd, job);
+    if (owner == THIS_JOB)
         return CLAIM_MADE;
-    if (owned && must_be_new)
+    if (owner == ANOTHER_JOB && must_be_new)
         return CLAIM_TAKEN;
-    enum claim claim = kt_run_processes(run, &processes, err) < 0 ? CLAIM_FAILED : CLAIM_MADE;
+    if (owner == ANOTHER_JOB && is_locked(run, ".", LOCK_EX))
+        return kt_fail(err, "'%s' is still being recorded by another job", run);
     /* Without a job file, folders that hold a trace.h5 may be anybody's: --force leaves them. */
-    if (claim == CLAIM_MADE && processes.count && owned)
+    enum claim claim = owner == ANOTHER_JOB && kt_run_processes(run, &processes, err) < 0
+                           ? CLAIM_FAILED
+                           : CLAIM_MADE;
+    if (claim == CLAIM_MADE && processes.count)
         claim = !force                                       ? CLAIM_TAKEN
                 : remove_processes(run, &processes, err) < 0 ? CLAIM_FAILED
                                                              : CLAIM_MADE;
     kt_texts_free(&processes);
     if (claim == CLAIM_MADE &&
-        (ftruncate(fd, 0) < 0 || kt_write_at(fd, job->id, strlen(job->id), 0) < 0))
+        ((owner != THIS_JOB_ELSEWHERE && (ftruncate(fd, 0) < 0 || append_line(fd, job->id) < 0)) ||
+         append_line(fd, job->on_host) < 0))
         return kt_fail(err, "cannot write in '%s': %s", run, strerror(errno));
     return claim;
 }
@@ -207,7 +248,10 @@ static enum claim claim_folder(const char *run, const struct kt_job *job, bool f
         kt_error_set(err, KT_EXIT_BAD_INPUT, "cannot write in '%s': %s", run, strerror(errno));
     if (fd < 0) /* a default name that is another user's is merely taken */
         return must_be_new && existed ? CLAIM_TAKEN : CLAIM_FAILED;
+    flock(fd, LOCK_EX); /* the ranks of a job all arrive at once */
     enum claim claim = take_over(fd, run, job, force, must_be_new, err);
+    if (claim == CLAIM_MADE && (held_run = open(run, O_RDONLY | O_CLOEXEC)) >= 0)
+        flock(held_run, LOCK_SH);
     close(fd);
     return claim;
 }

@@ -10,6 +10,8 @@
 /* Makes or joins the run that the options name, and gives its path. */
 int kt_run_claim(const struct kt_options *options, const struct kt_job *job, char run[PATH_MAX],
                  struct kt_error *err);
+/* Until this, or the process's end, no other job can take the run. */
+void kt_run_release(void);
 /* Removes a run in which no process has left anything. */
 void kt_run_remove_if_empty(const char *run, bool folder_too);
 /* Sets the umask for files that hold what a run recorded. */

@@ -76,11 +76,11 @@ LAYOUT(kt_call_name_layout, FIELD(call, U32), FIELD(name, TEXT));
 
 #define ROW struct kt_capture_info
 LAYOUT(kt_capture_info_layout, FIELD(id, U64), FIELD(nth, U64), FIELD(time, TIME),
-       FIELD(cubin_size, U64), FIELD(stack_limit, U64), FIELD(heap_limit, U64), FIELD(grid, U32),
-       FIELD(block, U32), FIELD(shared_bytes, U32), FIELD(graph_node, U32),
-       CHOICE(outcome, kt_outcome_words), FIELD(error, I32), FIELD(compute_capability, U32),
-       FIELD(driver_version, U32), FIELD(pid, I32), FIELD(rank, I32), FIELD(chunk_size, U32),
-       FIELD(error_name, TEXT), FIELD(device, TEXT), FIELD(host, TEXT));
+       FIELD(cubin_size, U64), FIELD(grid, U32), FIELD(block, U32), FIELD(shared_bytes, U32),
+       FIELD(graph_node, U32), CHOICE(outcome, kt_outcome_words), FIELD(error, I32),
+       FIELD(compute_capability, U32), FIELD(driver_version, U32), FIELD(pid, I32),
+       FIELD(rank, I32), FIELD(chunk_size, U32), FIELD(error_name, TEXT), FIELD(device, TEXT),
+       FIELD(host, TEXT));
 #undef ROW
 
 #define ROW struct kt_launch_attribute
@@ -89,6 +89,10 @@ LAYOUT(kt_launch_attribute_layout, FIELD(id, U32), FIELD(value, U32));
 
 #define ROW struct kt_function_attribute
 LAYOUT(kt_function_attribute_layout, FIELD(id, U32), FIELD(value, I32));
+#undef ROW
+
+#define ROW struct kt_limit
+LAYOUT(kt_limit_layout, FIELD(id, U64), FIELD(value, U64));
 #undef ROW
 
 #define ROW struct kt_buffer

@@ -159,7 +159,6 @@ extern const struct kt_words kt_outcome_words;
 
 struct kt_capture_info {
     uint64_t id, nth, time, cubin_size;
-    uint64_t stack_limit, heap_limit; /* the context's */
     uint32_t grid[3], block[3], shared_bytes, graph_node;
     uint32_t outcome;
     int32_t error; /* a CUresult */
@@ -181,6 +180,12 @@ struct kt_function_attribute {
     int32_t value;
 };
 extern const struct kt_layout kt_function_attribute_layout;
+
+struct kt_limit {
+    uint64_t id; /* a CUlimit of the launch's context */
+    uint64_t value;
+};
+extern const struct kt_layout kt_limit_layout;
 
 enum kt_reason {
     KT_REASON_ARGUMENT,     /* argument `from` holds a pointer to it, at `from_offset` */

@@ -96,37 +96,89 @@ static void list_nearest(const char *query, const struct kt_kernel_tally *kernel
     }
 }
 
+struct reach {
+    uint64_t total; /* launches of all kernels */
+    uint64_t most;  /* of any one that is wanted */
+    size_t wanted;
+};
+
+static struct reach reach_of(const struct kt_options *options,
+                             const struct kt_kernel_tally *kernels, size_t count)
+{
+    struct reach reach = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        reach.total += kernels[i].launches;
+        if (kt_selection_wants_kernel(options, kernels[i].name)) {
+            reach.most = kt_max(reach.most, kernels[i].launches);
+            reach.wanted++;
+        }
+    }
+    return reach;
+}
+
+static bool goes_beyond(const struct kt_list *list, uint64_t reached)
+{
+    return kt_list_last(list) > reached && kt_list_last(list) != UINT64_MAX;
+}
+
+bool kt_selection_fell_short(const struct kt_options *options,
+                             const struct kt_kernel_tally *kernels, size_t count,
+                             struct kt_error *explanation)
+{
+    struct reach r = reach_of(options, kernels, count);
+    if (goes_beyond(&options->launch, r.total) ||
+        (!options->kernel[0] && goes_beyond(&options->nth, r.total)))
+        kt_error_set(explanation, KT_EXIT_OK, "the process made %" PRIu64 " %s", r.total,
+                     kt_plural(r.total, "launch", "launches"));
+    else if (options->kernel[0] && goes_beyond(&options->nth, r.most))
+        kt_error_set(explanation, KT_EXIT_OK, "%s'%.200s' was launched %s%" PRIu64 " %s",
+                     r.wanted > 1 ? "each kernel matching " : "", options->kernel,
+                     r.wanted > 1 ? "at most " : "", r.most, kt_plural(r.most, "time", "times"));
+    else
+        return false;
+    return true;
+}
+
 void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                           size_t count, struct kt_error *explanation)
 {
-    uint64_t total = 0, most = 0;
-    for (size_t i = 0; i < count; i++) {
-        total += kernels[i].launches;
-        if (kt_selection_wants_kernel(options, kernels[i].name))
-            most = kt_max(most, kernels[i].launches);
-    }
-    if (!total) {
+    struct reach r = reach_of(options, kernels, count);
+    char nearest[512] = "";
+    if (!r.total) {
         kt_error_set(explanation, KT_EXIT_OK, "no kernel was launched");
-    } else if ((most || !options->kernel[0]) && options->nvtx[0]) {
+    } else if (!r.most) {
+        list_nearest(regex_of(options) ? regex_of(options) : options->kernel, kernels, count,
+                     nearest, sizeof(nearest));
+        kt_error_set(explanation, KT_EXIT_OK, "no kernel matched '%.200s'; the nearest: %s",
+                     options->kernel, nearest);
+    } else if (kt_selection_fell_short(options, kernels, count, explanation)) {
+        return;
+    } else if (options->nvtx[0]) {
         kt_error_set(
             explanation, KT_EXIT_OK,
             "no selected launch was inside the NVTX range '%.200s' (a pushed range "
             "covers only its own thread, and NVTX_INJECTION64_PATH must name libktrace.so)",
             options->nvtx);
-    } else if ((most || !options->kernel[0]) && options->rank.count) {
+    } else if (options->rank.count) {
         kt_error_set(explanation, KT_EXIT_OK,
                      "no selected launch was on one of the selected ranks");
-    } else if (!options->kernel[0]) {
-        kt_error_set(explanation, KT_EXIT_OK, "the process made %" PRIu64 " %s", total,
-                     kt_plural(total, "launch", "launches"));
-    } else if (most) {
-        kt_error_set(explanation, KT_EXIT_OK, "'%.200s' was launched %" PRIu64 " %s",
-                     options->kernel, most, kt_plural(most, "time", "times"));
+    } else if (options->launch.count && (options->kernel[0] || options->nth.count)) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "no launch that --launch names fits the other selectors too");
     } else {
-        char nearest[512] = "";
-        list_nearest(regex_of(options) ? regex_of(options) : options->kernel, kernels, count,
-                     nearest, sizeof(nearest));
-        kt_error_set(explanation, KT_EXIT_OK, "no kernel matched '%.200s'; the nearest: %s",
-                     options->kernel, nearest);
+        kt_error_set(explanation, KT_EXIT_OK, "the warnings above say why");
+    }
+}
+
+void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                       size_t count, uint64_t captures)
+{
+    struct kt_error explanation;
+    if (!captures) {
+        kt_selection_explain(options, kernels, count, &explanation);
+        kt_say("warning: nothing was captured: %s", explanation.message);
+    } else if ((!options->count || captures < options->count) &&
+               kt_selection_fell_short(options, kernels, count, &explanation)) {
+        kt_say("warning: part of the selection never came: %s", explanation.message);
     }
 }

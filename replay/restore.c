@@ -40,12 +40,15 @@ static void start_afresh(char **argv)
         execv("/proc/self/exe", argv);
 }
 
-static int raise_limit(CUlimit limit, uint64_t wanted, struct kt_error *err)
+static int raise_limits(const struct kt_replay *replay, struct kt_error *err)
 {
-    size_t now;
-    if (KT_CU(err, cuCtxGetLimit, &now, limit) < 0)
-        return -1;
-    return wanted > now ? KT_CU(err, cuCtxSetLimit, limit, wanted) : 0;
+    for (size_t i = 0, now; i < replay->limit_count; i++) {
+        struct kt_limit limit = replay->limits[i];
+        if (KT_CU(err, cuCtxGetLimit, &now, (CUlimit)limit.id) < 0 ||
+            (limit.value > now && KT_CU(err, cuCtxSetLimit, (CUlimit)limit.id, limit.value) < 0))
+            return -1;
+    }
+    return 0;
 }
 
 int kt_machine_start(struct kt_machine *m, struct kt_error *err)
@@ -65,9 +68,7 @@ int kt_machine_start(struct kt_machine *m, struct kt_error *err)
     if (replay->settled)
         replay->settled();
     if (KT_CU(err, cuDevicePrimaryCtxRetain, &context, m->device) < 0 ||
-        KT_CU(err, cuCtxSetCurrent, context) < 0 ||
-        raise_limit(CU_LIMIT_STACK_SIZE, replay->stack_limit, err) < 0 ||
-        raise_limit(CU_LIMIT_MALLOC_HEAP_SIZE, replay->heap_limit, err) < 0 ||
+        KT_CU(err, cuCtxSetCurrent, context) < 0 || raise_limits(replay, err) < 0 ||
         KT_CU(err, cuStreamCreate, &m->stream, CU_STREAM_NON_BLOCKING) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(m->slabs); i++)
@@ -188,10 +189,11 @@ int kt_machine_each_slab(struct kt_machine *m, const char *what, kt_slab_work *w
     return status < 0 ? -1 : KT_CU(err, cuStreamSynchronize, m->stream);
 }
 
-/* The driver reads as many arguments as the cubin has, whatever it is given. */
+/* Asking past the last one is the only way to count them, but debuggers report that as an error of
+ * the program's. So it is done only for other code. */
 static int check_arguments(const struct kt_machine *m, struct kt_error *err)
 {
-    for (size_t i = 0; i <= m->replay->argument_count; i++) {
+    for (size_t i = 0; i < m->replay->argument_count + (m->replay->choose_code != NULL); i++) {
         size_t offset, size;
         if (kt_cu.cuFuncGetParamInfo(m->function, i, &offset, &size) != CUDA_SUCCESS)
             size = 0;
@@ -204,19 +206,18 @@ static int check_arguments(const struct kt_machine *m, struct kt_error *err)
     return 0;
 }
 
-/* Copies of the arguments with their pointers translated, in one block behind their table. */
+/* Copies of the arguments, with their pointers translated. The driver reads as many as the cubin
+ * has, which in a damaged capture may be more: those are zeros. */
 static void **patch_arguments(const struct kt_machine *m, uint64_t *patches)
 {
+    static void *table[KT_ARGUMENT_LIMIT];
+    static unsigned char bytes[2 * KT_ARGUMENT_LIMIT];
     const struct kt_replay *replay = m->replay;
-    size_t table_size = (replay->argument_count + 1) * sizeof(void *), size = table_size;
-    for (size_t i = 0; i < replay->argument_count; i++)
-        size += replay->arguments[i].size;
-    void **table = calloc(1, size);
-    for (size_t i = 0, at = table_size; table && i < replay->argument_count;
-         at += replay->arguments[i++].size) {
-        table[i] =
-            memcpy((char *)table + at, replay->arguments[i].value, replay->arguments[i].size);
-        *patches += kt_placement_patch(&m->placement, table[i], replay->arguments[i].size, 4);
+    for (size_t i = 0, at = 0; i < KT_COUNT(table); i++) {
+        size_t size = i < replay->argument_count ? replay->arguments[i].size : 0;
+        table[i] = size ? memcpy(bytes + at, replay->arguments[i].value, size) : bytes + at;
+        *patches += kt_placement_patch(&m->placement, table[i], size, 4);
+        at += size;
     }
     return table;
 }
@@ -245,11 +246,7 @@ CUresult kt_machine_launch(struct kt_machine *m, uint64_t *patches)
         memcpy(&attributes[config.numAttrs].value, r->launch_attributes[i].value, size);
         config.numAttrs += size > 0;
     }
-    void **arguments = patch_arguments(m, patches);
-    CUresult result = arguments ? kt_cu.cuLaunchKernelEx(&config, m->function, arguments, NULL)
-                                : CUDA_ERROR_OUT_OF_MEMORY;
-    free(arguments);
-    return result;
+    return kt_cu.cuLaunchKernelEx(&config, m->function, patch_arguments(m, patches), NULL);
 }
 
 static int rewind_slab(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,

@@ -56,7 +56,7 @@ struct kt_replay {
     const void *cubin;
     struct kt_shape shape;
     uint32_t compute_capability;
-    uint64_t stack_limit, heap_limit;
+    const struct kt_limit *limits;
     const struct kt_argument *arguments;
     const struct kt_launch_attribute *launch_attributes;
     const struct kt_function_attribute *function_attributes;
@@ -64,8 +64,8 @@ struct kt_replay {
     const struct kt_code_pointer *code_pointers;
     const struct kt_array_row *arrays;
     const struct kt_texture_row *textures;
-    size_t argument_count, launch_attribute_count, function_attribute_count, region_count,
-        code_pointer_count, array_count, texture_count;
+    size_t limit_count, argument_count, launch_attribute_count, function_attribute_count,
+        region_count, code_pointer_count, array_count, texture_count;
 
     /* What the application's launch did. */
     int32_t error; /* the CUresult that it failed with, or 0 */

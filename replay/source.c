@@ -161,6 +161,7 @@ static void fill_tables(const struct source *s)
 {
     const struct kt_replay *r = s->replay;
     put_attributes(s->out, r);
+    put_table(s->out, "kt_limit limits", &kt_limit_layout, r->limits, r->limit_count);
     put_table(s->out, "kt_code_pointer code_pointers", &kt_code_pointer_layout, r->code_pointers,
               r->code_pointer_count);
     put_table(s->out, "kt_array_row arrays", &kt_array_layout, r->arrays, r->array_count);
@@ -289,13 +290,12 @@ static void fill_settings(const struct source *s)
         { "region", "buffers", r->region_count },
         { "function_attribute", "function_attributes", setting_count(r) },
         { "launch_attribute", "launch_attributes", r->launch_attribute_count },
+        { "limit", "limits", r->limit_count },
         { "code_pointer", "code_pointers", r->code_pointer_count },
         { "array", "arrays", r->array_count },
         { "texture", "textures", r->texture_count },
     };
     fprintf(s->out, "    replay.compute_capability = %u;\n", r->compute_capability);
-    fprintf(s->out, "    replay.stack_limit = %" PRIu64 ";\n    replay.heap_limit = %" PRIu64 ";\n",
-            r->stack_limit, r->heap_limit);
     for (size_t i = 0; i < KT_COUNT(tables); i++)
         if (tables[i].count)
             fprintf(s->out, "    replay.%ss = %s;\n    replay.%s_count = std::size(%s);\n",

@@ -1,6 +1,6 @@
 add_executable(ktrace
   describe.c doctor.c env.c export.c generate.c json.c ls.c main.c npy.c pack.c recap.c replay.c run.c
-  shell.c show.c target.c)
+  shell.c show.c supervise.c target.c)
 target_compile_definitions(ktrace PRIVATE KT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ktrace PRIVATE replay "${KT_CJSON}")
 set_target_properties(ktrace PROPERTIES

@@ -196,8 +196,9 @@ static int describe_buffers(struct kt_json *json, const struct kt_study *study, 
 int kt_describe_capture(struct kt_json *json, const struct kt_study *study,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err)
 {
-    static const char *const plain[] = { "gaps", "launch_attributes", "function_attributes",
-                                         "arrays", "textures" };
+    static const char *const plain[] = {
+        "gaps", "launch_attributes", "function_attributes", "limits", "arrays", "textures"
+    };
     const struct kt_capture *capture = study->capture;
     kt_json_object(json, NULL);
     kt_describe_kernel(json, &study->name);

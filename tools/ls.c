@@ -74,6 +74,21 @@ static int list_rows(const struct listing *listing, const struct kt_process_view
     return 0;
 }
 
+static int explain_no_match(const struct listing *listing, const struct kt_trace *trace,
+                            const bool *wanted, struct kt_error *err)
+{
+    struct kt_tallies tallies = { 0 };
+    if (!listing->selection.kernel[0] || !kt_all_zero(wanted, kt_trace_index(trace)->kernels.count))
+        return 0;
+    int status = kt_tally_kernels(trace, &tallies, err);
+    if (status == 0) {
+        kt_selection_explain(&listing->selection, tallies.items, tallies.count, err);
+        kt_say("%s", err->message);
+    }
+    free(tallies.items);
+    return status;
+}
+
 static int list_process(struct listing *listing, const struct kt_process_view *process,
                         struct kt_error *err)
 {
@@ -91,7 +106,7 @@ static int list_process(struct listing *listing, const struct kt_process_view *p
         listing->json->epoch = index->process.started;
     int status = wanted ? list_rows(listing, process, trace, wanted, err) : kt_no_memory(err);
     fflush(stdout);
-    if (status == 0)
+    if (status == 0 && (status = explain_no_match(listing, trace, wanted, err)) == 0)
         kt_process_warn(process, trace, true);
     listing->any_traced |= index->process.ending != KT_ENDING_UNTRACED;
     free(wanted);

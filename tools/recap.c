@@ -12,7 +12,7 @@
 struct totals {
     uint64_t launches, events, captures;
     size_t untraced, running;
-    KT_ARRAY(struct kt_kernel_tally) kernels;
+    struct kt_tallies kernels;
     KT_ARRAY(struct kt_trace *) traces; /* the tallies borrow their names */
 };
 
@@ -34,14 +34,7 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
     totals->launches += kt_trace_launch_count(*trace);
     totals->events += kt_trace_event_count(*trace);
     totals->untraced += index->process.ending == KT_ENDING_UNTRACED;
-    for (uint32_t i = 0; i < index->kernels.count; i++) {
-        struct kt_kernel_tally *tally = KT_PUSH(totals->kernels);
-        if (!tally)
-            return kt_no_memory(err);
-        *tally = (struct kt_kernel_tally){ kt_trace_kernel_name(*trace, i),
-                                           index->kernels.items[i].launches };
-    }
-    return 0;
+    return kt_tally_kernels(*trace, &totals->kernels, err);
 }
 
 static void suggest_capture(const struct totals *totals, char **command)
@@ -90,14 +83,11 @@ static void report(const char *run, const struct kt_run_view *view, const struct
     if (t->running)
         kt_say("%zu %s still running, and not counted", t->running,
                kt_plural(t->running, "process is", "processes are"));
+    if (kt_options_select_any(options) && !t->running)
+        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures);
     if (t->captures) {
         suggest_reading(run, view, t);
         return;
-    }
-    if (kt_options_select_any(options) && !t->running) {
-        struct kt_error explanation;
-        kt_selection_explain(options, t->kernels.items, t->kernels.count, &explanation);
-        kt_say("warning: nothing was captured: %s", explanation.message);
     }
     kt_say("next: ktrace ls %s", kt_shell_word(run).text);
     if (!kt_options_select_any(options))

@@ -1,10 +1,6 @@
-/* Runs an application under ktrace. It can be a container's PID 1: it forwards signals, reaps
- * orphans, and waits for the recorders. */
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +10,7 @@
 #include "tools/command.h"
 #include "tools/recap.h"
 #include "tools/shell.h"
+#include "tools/supervise.h"
 
 static void warn_of_variable(const char *message)
 {
@@ -74,65 +71,12 @@ static int claim(const struct kt_options *options, char run[PATH_MAX], struct kt
     return 0;
 }
 
-static int await_application(pid_t application, const sigset_t *signals)
-{
-    for (;;) {
-        siginfo_t info;
-        int status, signal = sigwaitinfo(signals, &info);
-        /* What the terminal sends goes to the whole group, so the application has it already. */
-        if (signal > 0 && signal != SIGCHLD && info.si_code <= 0 && info.si_pid != application)
-            kill(application, signal);
-        for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
-            if (ended == application)
-                return status;
-    }
-}
-
-static int supervise(const char *program, char **command, int *wait_status, struct kt_error *err)
-{
-    static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD };
-    struct sigaction on_child;
-    sigset_t signals, before;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < KT_COUNT(forwarded); i++)
-        sigaddset(&signals, forwarded[i]);
-    sigprocmask(SIG_BLOCK, &signals, &before);
-    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
-    pid_t application = fork();
-    if (application < 0)
-        return kt_cannot(err, "cannot start '%s': %s", command[0], strerror(errno));
-    if (application == 0) {
-        sigaction(SIGCHLD, &on_child, NULL);
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        execvp(program, command);
-        kt_say("cannot run '%s': %s", command[0], strerror(errno));
-        _exit(126);
-    }
-    *wait_status = await_application(application, &signals);
-    /* A signal that ended the application is spent. A new one may end the wait for recorders. */
-    while (sigtimedwait(&signals, NULL, &(struct timespec){ 0 }) > 0)
-        continue;
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return 0;
-}
-
-/* Our parent sees what it would have seen of the application. PID 1 cannot be killed so. */
-static int pass_on(int wait_status)
-{
-    if (!WIFSIGNALED(wait_status))
-        return WEXITSTATUS(wait_status);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
-    sigaction(WTERMSIG(wait_status), &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
-    kill(getpid(), WTERMSIG(wait_status));
-    return 128 + WTERMSIG(wait_status);
-}
-
 static int record(const struct kt_options *options, const char *program, char **command,
                   int *wait_status, struct kt_error *err)
 {
     char folder[PATH_MAX];
     bool existed = options->out[0] && access(options->out, F_OK) == 0;
-    if (claim(options, folder, err) < 0 || supervise(program, command, wait_status, err) < 0)
+    if (claim(options, folder, err) < 0 || kt_supervise(program, command, wait_status, err) < 0)
         return -1;
     if (WIFSIGNALED(*wait_status))
         kt_say("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
@@ -169,13 +113,14 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     /* Both before --force removes anything. */
     if (kt_is_cuda_source(command[0]))
         return build_and_record(&options, command, &wait_status, err) < 0 ? -1
-                                                                          : pass_on(wait_status);
+                                                                          : kt_pass_on(wait_status);
     int cause = kt_find_program(command[0], program);
     if (cause) {
         kt_say("cannot run '%s': %s", command[0], strerror(cause));
         return cause == ENOENT ? 127 : 126;
     }
-    return record(&options, command[0], command, &wait_status, err) < 0 ? -1 : pass_on(wait_status);
+    return record(&options, command[0], command, &wait_status, err) < 0 ? -1
+                                                                        : kt_pass_on(wait_status);
 }
 
 const struct kt_command kt_run_command = {

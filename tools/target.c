@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/map.h"
 #include "common/store/layout.h"
 
 #define GRACE (400 * KT_MILLISECOND)
@@ -120,6 +121,26 @@ void kt_process_warn(const struct kt_process_view *process, const struct kt_trac
                " %s no GPU times, because of a fault, an exit while they ran, "
                "or a profiler that took CUPTI's records",
                process->name, p->untimed, kt_plural(p->untimed, "launch has", "launches have"));
+}
+
+int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies, struct kt_error *err)
+{
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    struct kt_map places = { 0 }; /* in the tallies, plus 1 */
+    int status = 0;
+    for (uint32_t i = 0; status == 0 && i < index->kernels.count; i++) {
+        const struct kt_name *name = kt_trace_kernel_name(trace, i);
+        struct kt_digest key = kt_hash_wide(name->mangled, strlen(name->mangled));
+        struct kt_map_entry *place = kt_map_put(&places, key.low, key.high);
+        if (place && !place->number && KT_PUSH(*tallies))
+            tallies->items[(place->number = tallies->count) - 1].name = name;
+        if (place && place->number)
+            tallies->items[place->number - 1].launches += index->kernels.items[i].launches;
+        else
+            status = kt_no_memory(err);
+    }
+    kt_map_clear(&places);
+    return status;
 }
 
 bool kt_target_is_run(const char *target)

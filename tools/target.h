@@ -3,6 +3,7 @@
 #define KT_TARGET_H
 
 #include "common/run.h"
+#include "common/selection.h"
 #include "common/store/trace_file.h"
 #include "replay/study.h"
 
@@ -27,6 +28,14 @@ bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char
 /* Says what a trace lacks. With `notes`, also the warnings that were given as it was recorded. */
 void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace,
                      bool notes);
+
+struct kt_tallies {
+    struct kt_kernel_tally *items;
+    size_t count, capacity;
+};
+/* Adds one for each mangled name. They borrow from the trace. */
+int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies,
+                     struct kt_error *err);
 
 /* Whether `target` names a run rather than a capture, where it could be either. */
 bool kt_target_is_run(const char *target);

@@ -142,6 +142,8 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     int saved_errno = errno;
     struct kt_times_record batch[128];
     size_t count = 0;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     (void)context, (void)stream, (void)size;
     for (CUpti_Activity *record = NULL; kt_tracer.active;) {
         bool more = kt_cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;
@@ -158,6 +160,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     for (size_t i = 0; buffer && i < KT_COUNT(spare_buffers); i++)
         buffer = atomic_exchange(&spare_buffers[i], buffer);
     free(buffer);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 

@@ -1,12 +1,11 @@
 /* A hash table keeps allocating cheap; only a capture pays for sorting. */
 #include "tracer/allocations.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "common/map.h"
+#include "tracer/locks.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static KT_ARRAY(struct kt_allocation) live;
 static struct kt_map index_by_address;
 static uint64_t version = 1;
@@ -14,7 +13,7 @@ static bool missed_one;
 
 void kt_allocations_add(const struct kt_allocation *allocation)
 {
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_ALLOCATIONS);
     struct kt_map_entry *entry = kt_map_find(&index_by_address, allocation->address, 0);
     if (!entry && KT_PUSH(live)) {
         entry = kt_map_put(&index_by_address, allocation->address, 0);
@@ -33,7 +32,7 @@ void kt_allocations_add(const struct kt_allocation *allocation)
     }
     missed_one |= !entry;
     version++;
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_ALLOCATIONS);
 }
 
 static void remove_at(size_t index)
@@ -48,7 +47,7 @@ static void remove_at(size_t index)
 
 bool kt_allocations_remove(uint64_t address, struct kt_allocation *removed)
 {
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_ALLOCATIONS);
     const struct kt_map_entry *entry = kt_map_find(&index_by_address, address, 0);
     bool found = entry != NULL;
     if (found) {
@@ -56,17 +55,17 @@ bool kt_allocations_remove(uint64_t address, struct kt_allocation *removed)
         if (--live.items[entry->number].references == 0)
             remove_at(entry->number);
     }
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_ALLOCATIONS);
     return found;
 }
 
 void kt_allocations_remove_context(CUcontext context)
 {
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_ALLOCATIONS);
     for (size_t i = live.count; i-- > 0;)
         if (live.items[i].context == context)
             remove_at(i);
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_ALLOCATIONS);
 }
 
 static int by_address(const void *a, const void *b)
@@ -77,7 +76,7 @@ static int by_address(const void *a, const void *b)
 
 bool kt_allocations_refresh(struct kt_allocation_list *list)
 {
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_ALLOCATIONS);
     bool stale = list->version != version, whole = !missed_one;
     if (stale) {
         list->count = 0;
@@ -87,7 +86,7 @@ bool kt_allocations_refresh(struct kt_allocation_list *list)
         list->version = copy ? version : 0;
         whole &= copy != NULL;
     }
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_ALLOCATIONS);
     if (stale && list->count)
         qsort(list->items, list->count, sizeof(*list->items), by_address);
     return whole;

@@ -20,6 +20,7 @@ static bool announced[CUPTI_DRIVER_TRACE_CBID_SIZE]; /* under the link's lock */
 static _Thread_local struct {
     unsigned depth;
     uint32_t id;
+    int cancel_state;
     struct kt_api_call call;
 } thread;
 
@@ -120,6 +121,8 @@ static void enter_call(const struct kt_hook *hook, const CUpti_CallbackData *dat
         .context = data->context,
         .row = { .correlation = data->correlationId, .context = data->contextUid },
     };
+    /* A thread that was cancelled in one of our waits would take a lock or the gate with it. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread.cancel_state);
     if (kt_tracer.armed) {
         kt_modules_begin_call();
         call->in_gate = hook->flags & KT_HOOK_GATED;
@@ -141,6 +144,7 @@ static void exit_call(const CUpti_CallbackData *data)
     if (call->in_gate)
         kt_gate_leave();
     call->hook = NULL;
+    pthread_setcancelstate(thread.cancel_state, NULL);
 }
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
@@ -198,6 +202,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         on_resource(id, data);
     } else if (kt_tracer.active && domain == CUPTI_CB_DOMAIN_STATE) {
         const char *message = ((const CUpti_StateData *)data)->notification.message;
+        kt_link_count_dropped(1); /* at the least */
         kt_warn("the trace stops here, because CUPTI failed: %s",
                 message ? message : "it gave no reason");
     }
@@ -246,6 +251,11 @@ static int enable_resources(CUpti_SubscriberHandle subscriber, struct kt_error *
             return -1;
     return KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_STATE,
                     CUPTI_CBID_STATE_FATAL_ERROR);
+}
+
+bool kt_hooks_inside_call(void)
+{
+    return thread.depth > 0;
 }
 
 int kt_hooks_install(struct kt_error *err)

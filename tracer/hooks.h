@@ -77,6 +77,8 @@ struct kt_api_call {
 };
 
 int kt_hooks_install(struct kt_error *err);
+/* Whether this thread is between the entry and the exit of a call that has a hook. */
+bool kt_hooks_inside_call(void);
 
 /* A parameter of any width, or 0 when the call has none. */
 uint64_t kt_call_number(const struct kt_api_call *call, struct kt_place place);

@@ -1,6 +1,5 @@
 #include "tracer/kernels.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,10 +7,9 @@
 #include "common/selection.h"
 #include "tracer/capture/modules.h"
 #include "tracer/link.h"
+#include "tracer/locks.h"
 #include "tracer/tracer.h"
 
-/* Taken before the link's lock, and never held across a driver call. */
-static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static struct kt_map by_handle, by_signature, families;
 
 struct description {
@@ -107,17 +105,17 @@ static struct kt_kernel *intern(const struct description *d)
 
 struct kt_kernel *kt_kernels_by_name(const char *name)
 {
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_KERNELS);
     struct kt_kernel *kernel = intern(&(struct description){ .name = name });
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_KERNELS);
     return kernel;
 }
 
 struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
 {
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_KERNELS);
     struct kt_kernel *kernel = kt_map_get(&by_handle, (uintptr_t)handle, (uintptr_t)context);
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_KERNELS);
     if (kernel)
         return kernel;
 
@@ -126,22 +124,22 @@ struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
         kt_modules_of_function(handle);
     struct description description = { 0 };
     describe(handle, &description);
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_KERNELS);
     kernel = intern(&description);
     struct kt_map_entry *entry =
         description.complete ? kt_map_put(&by_handle, (uintptr_t)handle, (uintptr_t)context) : NULL;
     if (entry)
         entry->pointer = kernel;
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_KERNELS);
     free(description.parameters.items);
     return kernel;
 }
 
 void kt_kernels_forget_handles(void)
 {
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_KERNELS);
     kt_map_clear(&by_handle);
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_KERNELS);
 }
 
 void kt_kernel_announce(struct kt_kernel *kernel)
@@ -185,7 +183,7 @@ void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **ex
 bool kt_kernels_selection_is_past(void)
 {
     bool past = true;
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_KERNELS);
     kt_link_lock();
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
         const struct kt_family *family = e->pointer;
@@ -194,15 +192,14 @@ bool kt_kernels_selection_is_past(void)
                                          family->launches);
     }
     kt_link_unlock();
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_KERNELS);
     return past;
 }
 
-void kt_kernels_explain_no_capture(void)
+void kt_kernels_warn_of_selection(uint64_t captures)
 {
     KT_ARRAY(struct kt_kernel_tally) tallies = { 0 };
-    struct kt_error explanation;
-    pthread_mutex_lock(&lock);
+    kt_lock(KT_LOCK_KERNELS);
     kt_link_lock();
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
         const struct kt_family *family = e->pointer;
@@ -211,8 +208,7 @@ void kt_kernels_explain_no_capture(void)
                 (struct kt_kernel_tally){ &family->name, family->launches };
     }
     kt_link_unlock();
-    pthread_mutex_unlock(&lock);
-    kt_selection_explain(&kt_tracer.options, tallies.items, tallies.count, &explanation);
-    kt_say("warning: nothing was captured: %s", explanation.message);
+    kt_unlock(KT_LOCK_KERNELS);
+    kt_selection_warn(&kt_tracer.options, tallies.items, tallies.count, captures);
     free(tallies.items);
 }

@@ -54,7 +54,10 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         return false;
     bool first = !family->seen_in_range;
     family->seen_in_range = true;
-    return kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first);
+    bool selected = kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first);
+    if (selected)
+        kt_take_expect();
+    return selected;
 }
 
 static bool trace(struct kt_api_call *call, struct kt_launch *launch)

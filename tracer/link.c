@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tracer/locks.h"
 #include "tracer/spawn.h"
 #include "tracer/tracer.h"
 
@@ -22,7 +23,6 @@ static void (*on_tick)(void);
 static sem_t thread_started;
 static atomic_bool closed;
 
-static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static uint64_t last_launch_id;
 static uint64_t stuck_at = UINT64_MAX; /* the heartbeat at which a writer last gave up */
 
@@ -176,12 +176,13 @@ bool kt_link_close(enum kt_ending ending, struct kt_link_totals *totals)
 
 void kt_link_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    if (!kt_lock(KT_LOCK_LINK))
+        closed = true; /* a record may be half written */
 }
 
 void kt_link_unlock(void)
 {
-    pthread_mutex_unlock(&lock);
+    kt_unlock(KT_LOCK_LINK);
 }
 
 void *kt_link_reserve(enum kt_record_type type, size_t size)

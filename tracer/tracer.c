@@ -16,7 +16,6 @@
 #include "common/job.h"
 #include "common/selection.h"
 #include "tracer/activity.h"
-#include "tracer/capture/take.h"
 #include "tracer/hooks.h"
 #include "tracer/kernels.h"
 #include "tracer/link.h"
@@ -65,8 +64,8 @@ static void finish(enum kt_ending ending)
     /* `ktrace run` has more to say, and says it for all processes at once. */
     if (!kt_link_close(ending, &totals) || getenv(KT_SUPERVISED_VARIABLE) || !totals.launches)
         return;
-    if (kt_tracer.armed && !kt_take_count())
-        kt_kernels_explain_no_capture();
+    if (kt_tracer.armed)
+        kt_kernels_warn_of_selection(totals.captures);
     kt_say("%" PRIu64 " %s and %u %s in '%s'", totals.launches,
            kt_plural(totals.launches, "launch", "launches"), totals.captures,
            kt_plural(totals.captures, "capture", "captures"), totals.run);
@@ -75,7 +74,10 @@ static void finish(enum kt_ending ending)
 static void flush_at_exit(void)
 {
     int saved_errno = errno;
-    if (getpid() == traced_pid)
+    /* From a signal handler, the thread may hold CUPTI's own locks. */
+    if (getpid() == traced_pid && kt_hooks_inside_call())
+        finish(KT_ENDING_EXITED);
+    else if (getpid() == traced_pid)
         kt_activity_stop();
     errno = saved_errno;
 }
@@ -105,6 +107,7 @@ static void start(void)
 {
     struct kt_options *options = &kt_tracer.options;
     struct kt_error err;
+    kt_say_only_to_this_stderr();
     kt_options_from_environment(options, warn_of_variable);
     if (kt_options_check(options, &err) < 0) {
         kt_say("warning: KTRACE_KILL: %s; ignoring it", err.message);

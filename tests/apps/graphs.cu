@@ -217,6 +217,25 @@ static void conditional(const char *)
     launch_and_report(instantiate(graph));
 }
 
+// The function allows less shared memory at the launch than its node needs.
+static void lowered(const char *)
+{
+    CHECK(cudaFuncSetAttribute(append, cudaFuncAttributeMaxDynamicSharedMemorySize, 100000));
+    cudaGraphExec_t executable =
+        instantiate(record([] { append<<<1, 1, 100000, stream>>>(x, 1); }));
+    CHECK(cudaFuncSetAttribute(append, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000));
+    launch_and_report(executable);
+}
+
+static void pageable(const char *)
+{
+    static unsigned value = 4;
+    launch_and_report(instantiate(record([] {
+        CHECK(cudaMemcpyAsync(x, &value, 4, cudaMemcpyDefault, stream));
+        append<<<1, 1, 0, stream>>>(x, 1);
+    })));
+}
+
 // So many launches in all, 250 to a graph.
 static void many(const char *launches)
 {
@@ -240,5 +259,7 @@ int main(int argc, char **argv)
                           { "spinning", spinning },
                           { "allocating", allocating },
                           { "conditional", conditional },
+                          { "lowered", lowered },
+                          { "pageable", pageable },
                           { "many", many } });
 }

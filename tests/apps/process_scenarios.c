@@ -1,5 +1,6 @@
 /* Scenarios about how a process lives and dies. */
 #include <errno.h>
+#include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
@@ -160,6 +161,48 @@ static void keep_going(long unused)
     }
 }
 
+static void leave(int signal)
+{
+    exit(0); // NOLINT(bugprone-signal-handler): what real programs do on Ctrl-C
+}
+
+static void exit_from_handler(long microseconds)
+{
+    static const long launches = 20000000;
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = leave }, NULL);
+    ualarm((useconds_t)microseconds, 0);
+    launch_many((void *)&launches);
+}
+
+static void *scramble_until_cancelled(void *x)
+{
+    CHECK(cuCtxSetCurrent(context));
+    for (uint64_t seed = 0; seed < 1000; seed++) {
+        LAUNCH(SCRAMBLE, 1, 1, x, &(uint64_t){ 1 << 20 }, &seed);
+        pthread_testcancel();
+    }
+    return NULL;
+}
+
+static void cancel_a_thread(long unused)
+{
+    CUdeviceptr x = upload(NULL, 8 << 20);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, scramble_until_cancelled, &x))
+        exit(1);
+    usleep(3000);
+    pthread_cancel(thread);
+    pthread_join(thread, NULL);
+    CHECK(cuMemFree(x));
+}
+
+static void reuse_stderr(long unused)
+{
+    scale_thrice();
+    close(STDERR_FILENO);
+    dprintf(creat("data", 0600), "mine");
+}
+
 static void ranges(long unused)
 {
     CUdeviceptr x = scale_thrice();
@@ -192,11 +235,21 @@ static void collective(long unused)
 }
 
 const struct scenario process_scenarios[] = {
-    { "fault", fault },           { "refused", refused },
-    { "signal", die_of },         { "_exit", leave_at_once },
-    { "exec", replace_itself },   { "converse", converse },
-    { "family", family },         { "close", close_descriptors },
-    { "threads", eight_threads }, { "exit-busy", exit_while_launching },
-    { "keep-going", keep_going }, { "ranges", ranges },
-    { "collective", collective }, { 0 },
+    { "fault", fault },
+    { "refused", refused },
+    { "signal", die_of },
+    { "_exit", leave_at_once },
+    { "exec", replace_itself },
+    { "converse", converse },
+    { "family", family },
+    { "close", close_descriptors },
+    { "threads", eight_threads },
+    { "exit-busy", exit_while_launching },
+    { "keep-going", keep_going },
+    { "ranges", ranges },
+    { "handler", exit_from_handler },
+    { "cancel", cancel_a_thread },
+    { "reuse-stderr", reuse_stderr },
+    { "collective", collective },
+    { 0 },
 };

@@ -57,6 +57,20 @@ def test_a_selection_that_matches_nothing_says_so(kt, kernel, nth, message):
     assert message in bare.stderr
 
 
+@pytest.mark.standin_only
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        ("--launch 3,99", "part of the selection never came: the process made 15 launches"),
+        ("-k blur -n 3,99", "each kernel matching 'blur' was launched at most 5 times"),
+        ("-k scale --launch 2", "no launch that --launch names fits the other selectors"),
+    ],
+)
+def test_a_selection_that_is_not_met_in_full_says_why(kt, flags, message):
+    assert message in kt.record("steps", *flags.split()).stderr
+    assert "the nearest: scale" in kt("ls", "run", "-k", "scael").stderr
+
+
 @pytest.mark.parametrize(
     "flags, launches", [("-k scale -n 2,3", 7), ("-k blur -n 2", 6), ("-k blur -n all -c 1", 2)]
 )

@@ -93,6 +93,10 @@ class TestProjectTargets:
         original = kt.execute("compute-sanitizer", *kt.command("editable:"), status=None).stdout
         assert finding(self.make(kt, "editable", "sanitize", status=2)) == finding(original)
 
+    def test_sanitize_finds_nothing_in_a_sound_kernel(self, kt, run):
+        kt("generate", "run", "-o", "project")
+        assert "0 errors" in kt.execute("make", "-j4", "-C", "project", "sanitize").stdout
+
     @pytest.mark.alone
     def test_debug_stops_in_the_kernel_and_prints_an_argument(self, kt):
         commands = "GDB_COMMANDS=-ex next -ex 'print n'"

@@ -86,3 +86,15 @@ def test_long_chains_get_each_node_its_own_times(kt):
     with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
         starts = trace["launches"]["gpu_start"]
     assert len(starts) == 50000 and (starts[1:] > starts[:-1]).all()
+
+
+@pytest.mark.parametrize(
+    "scenario, reason", [("lowered", "more shared memory"), ("pageable", "pageable memory")]
+)
+def test_a_graph_that_would_differ_node_by_node_is_left_alone(kt, scenario, reason):
+    assert reason in kt.record_harmlessly(f"graphs: {scenario}", "-n", "1").stderr
+
+
+def test_kill_waits_for_the_last_selected_node(kt):
+    kt.record("graphs: updated", "-k", "append", "-n", "1,3", "--kill")
+    assert [number(capture, "after") for capture in kt.captures()] == [1, 123]

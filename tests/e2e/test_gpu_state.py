@@ -56,6 +56,11 @@ def test_printf_and_assert(kt):
     assert "`*x < limit` failed" in result.stderr
 
 
+def test_dynamic_parallelism_replays_under_the_applications_limits(kt):
+    kt.record_harmlessly("nested:", "-k", "parent")
+    kt.assert_same()
+
+
 def test_the_device_heap_is_named_as_missing(kt):
     kt.record_harmlessly("heap:", "-k", "read_heap")
     assert "malloc() on the device" in kt("show", "run").stdout

@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -156,3 +157,52 @@ def test_mpirun(kt):
     kt.execute(*mpirun, kt.program, "run", "-o", "run", "-n", "2", "--", kt.scenario, "steps")
     captured = kt.json("ls", "run", "--captured")
     assert [row["process"].split("-")[-1] for row in captured] == ["rank0", "rank1"]
+
+
+@pytest.mark.standin_only
+class TestRudeApplications:
+    def test_exit_from_a_signal_handler_in_the_middle_of_a_launch(self, kt):
+        # The handler may also interrupt the sanitizer's allocator.
+        env = {"ASAN_OPTIONS": kt.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+        for i in range(20):
+            assert "recorded" in kt.record(f"handler {20000 + i}", "--force", env=env).stderr
+
+    def test_a_thread_cancelled_during_a_capture(self, kt):
+        # ASan cannot follow the unwinding of a cancelled thread.
+        env = {"ASAN_OPTIONS": kt.env["ASAN_OPTIONS"] + ":use_sigaltstack=0"}
+        assert "checksum" in kt.record("cancel", "-n", "all", "--pool", "1M", env=env).stdout
+
+    def test_nothing_is_said_into_a_file_that_took_stderrs_place(self, kt):
+        kt.execute(kt.scenario, "reuse-stderr", env=kt.injected(kernel="none"))
+        assert (kt.folder / "data").read_text() == "mine"
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_reaches_the_application_exactly_once(kt, send):
+    script = """import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+print(flush=True)
+signal.sigwait([signal.SIGHUP])
+print(signal.sigtimedwait([signal.SIGHUP], 1))"""
+    command = [kt.program, "run", "--", sys.executable, "-c", script]
+    with kt.start(*command, start_new_session=True) as run:
+        run.stdout.readline()
+        send(run.pid, signal.SIGHUP)
+        assert run.communicate(timeout=60)[0] == "None\n"
+
+
+@pytest.mark.standin_only
+def test_a_run_is_held_before_its_application_uses_cuda(kt):
+    with kt.start(kt.program, "run", "-o", "run", "--", "sh", "-c", "echo; cat") as first:
+        first.stdout.readline()
+        assert "still being recorded" in kt.refusal("run", "-o", "run", "--", kt.scenario, "steps")
+
+
+@pytest.mark.standin_only
+def test_a_rerun_of_a_torchrun_job_with_the_same_id_is_another_job(kt):
+    variables = "TORCHELASTIC_RUN_ID=none WORLD_SIZE=2 LOCAL_WORLD_SIZE=1 RANK=0"
+    for scenario in ("steps", "ways"):
+        script = f"{variables} '{kt.scenario}' {scenario}; true"
+        kt.execute("sh", "-c", script, env=kt.injected(out="run", force=1))
+    assert len(kt.json("ls", "run")) == 6

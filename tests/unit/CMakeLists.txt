@@ -12,3 +12,4 @@ endforeach()
 
 target_compile_definitions(test_cubin PRIVATE "CUBIN=\"${PROJECT_BINARY_DIR}/tests/apps/sm_90.cubin\"")
 add_dependencies(test_cubin scenario)
+target_sources(test_gate PRIVATE ../../tracer/capture/gate.c)

@@ -42,6 +42,14 @@ struct kt_context *kt_contexts_find(CUcontext handle)
     return found;
 }
 
+struct kt_context *kt_contexts_at(size_t index)
+{
+    pthread_mutex_lock(&lock);
+    struct kt_context *context = index < contexts.count ? contexts.items[index] : NULL;
+    pthread_mutex_unlock(&lock);
+    return context;
+}
+
 void kt_contexts_created(CUcontext handle)
 {
     struct kt_context *context = calloc(1, sizeof(*context));

@@ -27,6 +27,8 @@ void kt_contexts_destroying(CUcontext handle);
 
 /* Never freed, so that a capture can outlive the context. NULL for an unknown one. */
 struct kt_context *kt_contexts_find(CUcontext handle);
+/* Every context that there has been, and then NULL. One that is destroyed has no handle. */
+struct kt_context *kt_contexts_at(size_t index);
 
 /* Lets this thread make calls that a stream recording on another thread would otherwise forbid.
  * Hand the result to kt_contexts_restore_mode(). */

@@ -2,11 +2,27 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
+
+#define BREACHED 1
 
 /* A capture holds this from close to open. */
 static pthread_mutex_t keeper = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool closed;
 static atomic_int inside;
+static atomic_uint_fast64_t gives_way_at; /* a time, BREACHED, or 0 outside the launch */
+
+static bool take_keeper(void)
+{
+    for (;;) {
+        uint64_t now = kt_steady_clock(), wake = now + 50 * KT_MILLISECOND, at = gives_way_at;
+        struct timespec until = { (time_t)(wake / KT_SECOND), (long)(wake % KT_SECOND) };
+        if (at && now >= at && atomic_compare_exchange_strong(&gives_way_at, &at, BREACHED))
+            return false;
+        if (pthread_mutex_clocklock(&keeper, CLOCK_MONOTONIC, &until) == 0)
+            return true;
+    }
+}
 
 void kt_gate_enter(void)
 {
@@ -14,9 +30,10 @@ void kt_gate_enter(void)
     if (!closed)
         return;
     inside--;
-    pthread_mutex_lock(&keeper);
+    bool kept = take_keeper();
     inside++;
-    pthread_mutex_unlock(&keeper);
+    if (kept)
+        pthread_mutex_unlock(&keeper);
 }
 
 void kt_gate_leave(void)
@@ -24,11 +41,15 @@ void kt_gate_leave(void)
     inside--;
 }
 
-void kt_gate_close(void)
+bool kt_gate_close(void)
 {
     inside--;
-    pthread_mutex_lock(&keeper);
+    if (!take_keeper()) {
+        inside++;
+        return false;
+    }
     closed = true;
+    return true;
 }
 
 bool kt_gate_drain(uint64_t limit)
@@ -40,6 +61,16 @@ bool kt_gate_drain(uint64_t limit)
         kt_poll_pause(start);
     }
     return true;
+}
+
+void kt_gate_begin_launch(uint64_t limit)
+{
+    gives_way_at = kt_steady_clock() + limit;
+}
+
+bool kt_gate_end_launch(void)
+{
+    return atomic_exchange(&gives_way_at, 0) != BREACHED;
 }
 
 void kt_gate_open(void)

@@ -15,21 +15,34 @@
 /* Once other streams have outlasted a deadline, they probably hold a kernel that never ends. */
 #define SHORT_WAIT (50 * KT_MILLISECOND)
 
+#define COMPLAINT_LIMIT 16
+
 struct kt_take {
     struct kt_capture capture;
     struct kt_context *context;
     struct kt_module *module;
     CUstream stream;
     CUstreamCaptureMode mode;
-    bool has_inputs;
+    bool has_inputs, gate_held;
 };
 
 static struct kt_take current; /* the closed gate guards it */
-static atomic_uint_fast64_t taken, refused;
+static atomic_uint_fast64_t expected, taken, refused;
 
-uint64_t kt_take_count(void)
+void kt_take_expect(void)
 {
-    return taken + refused;
+    expected++;
+}
+
+/* Each names its launch, so without a limit they would crowd out every other warning. */
+static bool may_complain(void)
+{
+    static atomic_uint complaints;
+    if (++complaints <= COMPLAINT_LIMIT)
+        return true;
+    kt_warn("more launches were not captured, or not whole; only the first %d are named",
+            COMPLAINT_LIMIT);
+    return false;
 }
 
 bool kt_take_wanted(void)
@@ -42,8 +55,9 @@ void kt_take_refuse(const struct kt_launch *launch, const char *reason)
     if (!kt_take_wanted())
         return;
     refused++;
-    kt_warn("launch %" PRIu64 " (%.200s) was not captured: %s", launch->id,
-            launch->kernel->family->name.bare, reason);
+    if (may_complain())
+        kt_warn("launch %" PRIu64 " (%.200s) was not captured: %s", launch->id,
+                launch->kernel->family->name.bare, reason);
 }
 
 static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch,
@@ -77,6 +91,23 @@ static int describe_attributes(struct kt_capture *capture, const struct kt_launc
     return 0;
 }
 
+/* Those that change what a kernel can do: recurse, print, allocate, and launch others. */
+static int describe_limits(struct kt_capture *capture, struct kt_error *err)
+{
+    static const CUlimit ids[] = { CU_LIMIT_STACK_SIZE, CU_LIMIT_PRINTF_FIFO_SIZE,
+                                   CU_LIMIT_MALLOC_HEAP_SIZE,
+                                   CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT };
+    for (size_t i = 0, value; i < KT_COUNT(ids); i++) {
+        if (kt_cu.cuCtxGetLimit(&value, ids[i]) != CUDA_SUCCESS)
+            continue;
+        struct kt_limit *limit = KT_PUSH(capture->limits);
+        if (!limit)
+            return kt_no_memory(err);
+        *limit = (struct kt_limit){ ids[i], value };
+    }
+    return 0;
+}
+
 static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
                            struct kt_error *err)
 {
@@ -84,17 +115,12 @@ static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
     struct kt_capture_info *info = &capture->info;
     const struct kt_kernel *kernel = launch->kernel;
     const CUlaunchConfig *c = &launch->config;
-    size_t stack = 0, heap = 0;
-    kt_cu.cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE);
-    kt_cu.cuCtxGetLimit(&heap, CU_LIMIT_MALLOC_HEAP_SIZE);
     *info = take->context->info;
     info->id = launch->id;
     info->nth = launch->nth;
     info->graph_node = launch->graph_node;
     info->time = kt_wall_clock();
     info->shared_bytes = c->sharedMemBytes;
-    info->stack_limit = stack;
-    info->heap_limit = heap;
     memcpy(info->grid, (uint32_t[]){ c->gridDimX, c->gridDimY, c->gridDimZ }, sizeof(info->grid));
     memcpy(info->block, (uint32_t[]){ c->blockDimX, c->blockDimY, c->blockDimZ },
            sizeof(info->block));
@@ -107,7 +133,7 @@ static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
     memcpy(capture->parameters.items, kernel->parameters,
            kernel->parameter_count * sizeof(*kernel->parameters));
     kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
-    return describe_attributes(capture, launch, err);
+    return describe_limits(capture, err) < 0 ? -1 : describe_attributes(capture, launch, err);
 }
 
 static int save_cubin(struct kt_take *take, struct kt_error *err)
@@ -152,6 +178,24 @@ static CUresult await_stream(const struct kt_take *take)
                                   : result;
 }
 
+/* All of them: a peer's copies and kernels can write to this context's memory. */
+static const char *await_contexts(uint64_t limit)
+{
+    uint64_t deadline = kt_steady_clock() + limit;
+    const struct kt_context *context;
+    for (size_t i = 0; (context = kt_contexts_at(i)); i++) {
+        if (!context->handle)
+            continue;
+        if (!kt_cu.cuCtxRecordEvent || !context->mark ||
+            kt_cu.cuCtxRecordEvent(context->handle, context->mark) != CUDA_SUCCESS)
+            return "other streams could not be waited for with a deadline";
+        if (kt_driver_await(context->mark, deadline - kt_min(kt_steady_clock(), deadline)) !=
+            CUDA_SUCCESS)
+            return "other streams were still working after --wait";
+    }
+    return NULL;
+}
+
 static void await_other_work(struct kt_take *take)
 {
     struct kt_context *context = take->context;
@@ -164,11 +208,8 @@ static void await_other_work(struct kt_take *take)
         return;
     else if (kt_streams_any_recording())
         unfinished = "other streams could not be waited for while a graph was being recorded";
-    else if (!kt_cu.cuCtxRecordEvent ||
-             kt_cu.cuCtxRecordEvent(context->handle, context->mark) != CUDA_SUCCESS)
-        unfinished = "this driver cannot wait for other streams with a deadline";
-    else if (kt_driver_await(context->mark, limit) != CUDA_SUCCESS)
-        unfinished = "other streams were still working after --wait";
+    else
+        unfinished = await_contexts(limit);
     context->others_never_rest = unfinished != NULL;
     if (unfinished)
         kt_capture_add_gap(&take->capture, KT_GAP_OVERLAP, "%s", unfinished);
@@ -212,8 +253,9 @@ static int save_inputs(struct kt_take *take, struct kt_error *err)
 static void note_lack(struct kt_take *take, enum kt_gap_kind kind, const struct kt_error *err)
 {
     kt_capture_add_gap(&take->capture, kind, "%s", err->message);
-    kt_warn("the capture of launch %" PRIu64 " has no %s: %s", take->capture.info.id,
-            kt_gap_words.items[kind], err->message);
+    if (may_complain())
+        kt_warn("the capture of launch %" PRIu64 " has no %s: %s", take->capture.info.id,
+                kt_gap_words.items[kind], err->message);
 }
 
 static void drop_memory(struct kt_capture *capture)
@@ -282,12 +324,16 @@ struct kt_take *kt_take_begin(const struct kt_launch *launch)
     struct kt_error err;
     if (!kt_take_wanted() || kt_streams_is_recording(launch->config.hStream))
         return NULL;
-    kt_gate_close();
+    if (!kt_gate_close()) {
+        kt_take_refuse(launch, "the launch of an earlier capture had not returned after --wait");
+        return NULL;
+    }
     kt_modules_pin();
     *take = (struct kt_take){ .stream = launch->config.hStream, .mode = kt_contexts_relax_mode() };
     if (kt_take_wanted()) { /* another thread may have taken the last one meanwhile */
         if (find_context(take, &err) == 0 && in_context(take, launch, save_before, &err) == 0) {
             taken++;
+            kt_gate_begin_launch(kt_tracer.options.wait);
             return take;
         }
         if (kt_tracer.active)
@@ -319,6 +365,9 @@ static int save_after(struct kt_take *take, const struct kt_launch *unused, stru
         set_outcome(&capture->info, KT_OUTCOME_FAULTED, result);
     if (capture->info.outcome != KT_OUTCOME_FINISHED)
         return 0;
+    if (!take->gate_held) /* its memory may even have been freed */
+        return kt_cannot(err,
+                         "the launch blocked for longer than --wait, and other threads went ahead");
     size_t digests_before = capture->digests.count;
     if (kt_reach_outputs(take->context, capture, err) == 0 &&
         store_memory(take, KT_AFTER, err) == 0)
@@ -333,12 +382,14 @@ static bool was_the_last(void)
 {
     const struct kt_options *options = &kt_tracer.options;
     /* With a count, kernels that have not run yet may still have their turn. */
-    return options->count ? taken >= options->count : kt_kernels_selection_is_past();
+    return options->count ? taken >= options->count
+                          : kt_kernels_selection_is_past() && taken + refused >= expected;
 }
 
 void kt_take_end(struct kt_take *take, CUresult result)
 {
     struct kt_error err;
+    take->gate_held = kt_gate_end_launch();
     if (take->has_inputs) {
         set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
                     result);

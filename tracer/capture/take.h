@@ -7,6 +7,8 @@
 
 struct kt_take;
 
+/* As soon as a launch is selected, which for a graph's nodes is before any of them runs. */
+void kt_take_expect(void);
 /* NULL when no capture is taken; otherwise kt_take_end() must follow, on this thread. */
 struct kt_take *kt_take_begin(const struct kt_launch *launch);
 /* `result` is what the driver said to the launch. With --kill this may not return. */
@@ -14,8 +16,6 @@ void kt_take_end(struct kt_take *take, CUresult result);
 /* Tells the user that a selected launch cannot be captured. */
 void kt_take_refuse(const struct kt_launch *launch, const char *reason);
 
-/* How many launches were selected, whatever became of them. */
-uint64_t kt_take_count(void);
 /* Whether --count leaves room for another. */
 bool kt_take_wanted(void);
 

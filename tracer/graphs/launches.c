@@ -86,6 +86,8 @@ static void enter_launch(struct kt_api_call *call)
         call, &(struct kt_event_row){ .kind = KT_EVENT_GRAPH_LAUNCH, .value = (uintptr_t)handle });
     if (executable)
         kt_graph_each(executable->graph, record_node, &recording);
+    else
+        kt_link_count_dropped(1); /* at the least */
     kt_link_unlock();
     if (executable && kt_tracer.armed) {
         call->state = executable;

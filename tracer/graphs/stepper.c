@@ -6,6 +6,7 @@
 
 #include "tracer/capture/contexts.h"
 #include "tracer/capture/take.h"
+#include "tracer/graphs/obstacles.h"
 #include "tracer/streams.h"
 #include "tracer/tracer.h"
 #include "tracer/transfers.h"
@@ -201,79 +202,6 @@ static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home)
     return status;
 }
 
-struct inspection {
-    CUcontext context;
-    const char *obstacle;
-    bool has_host_node, has_pageable_copy;
-};
-
-static bool is_pageable(CUmemorytype type, uint64_t address)
-{
-    unsigned known;
-    return type != CU_MEMORYTYPE_ARRAY &&
-           kt_cu.cuPointerGetAttribute(&known, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) !=
-               CUDA_SUCCESS;
-}
-
-static bool inspect_node(struct kt_node *node, void *opaque)
-{
-    struct inspection *in = opaque;
-    const struct kt_node_work *work = &node->work;
-    struct kt_event_row row;
-    switch (work->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL:
-        if (work->kernel.context != in->context || !work->kernel.launch.kernel->described)
-            in->obstacle = "its graph has kernels of another context";
-        break;
-    case CU_GRAPH_NODE_TYPE_MEMCPY:
-        row = kt_transfer_row(&work->copy);
-        in->has_pageable_copy |= is_pageable(work->copy.srcMemoryType, row.source) ||
-                                 is_pageable(work->copy.dstMemoryType, row.address);
-        break;
-    case CU_GRAPH_NODE_TYPE_HOST:
-        in->has_host_node = true;
-        break;
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-    case CU_GRAPH_NODE_TYPE_MEM_FREE:
-        in->obstacle =
-            "its graph has memory nodes, whose memory exists only while the driver runs the graph";
-        break;
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-        in->obstacle = "its graph has a conditional node, which only the driver can run";
-        break;
-    case CU_GRAPH_NODE_TYPE_MEMSET:
-    case CU_GRAPH_NODE_TYPE_GRAPH:
-    case CU_GRAPH_NODE_TYPE_EMPTY:
-    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
-        break;
-    default:
-        in->obstacle =
-            "its graph has external semaphores, or nodes of a kind that ktrace does not know";
-    }
-    return !in->obstacle;
-}
-
-/* Why a graph would not do the same node by node, or NULL. */
-static const char *obstacle_in(const struct kt_executable *executable,
-                               const struct kt_context *context, CUstream stream)
-{
-    struct inspection in = { 0 };
-    if (executable->stale)
-        return "a change to its graph could not be followed";
-    if (executable->for_device || executable->graph->device_updatable)
-        return "kernels can launch or change its graph, unseen by the host";
-    if (!context || !context->empty_graph ||
-        kt_cu.cuStreamGetCtx(stream, &in.context) != CUDA_SUCCESS || in.context != context->handle)
-        return "its graph cannot be run node by node in this context, or with this driver";
-    kt_graph_each(executable->graph, inspect_node, &in);
-    /* On a stream, such a copy would read its source at once, before the host node has run. */
-    if (!in.obstacle && in.has_host_node && in.has_pageable_copy)
-        return "its graph has both host nodes and copies of pageable memory";
-    return in.obstacle;
-}
-
 static void refuse(const struct kt_choice *choices, size_t count, const char *reason)
 {
     for (size_t i = 0; i < count; i++) {
@@ -288,7 +216,7 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
 {
     CUstream stream = kt_call_own_stream(call);
     const struct kt_context *context = count ? kt_contexts_find(call->context) : NULL;
-    const char *obstacle = count ? obstacle_in(executable, context, stream) : NULL;
+    const char *obstacle = count ? kt_graph_obstacle(executable, context, stream) : NULL;
     bool step = context && !obstacle;
     struct kt_error err;
     if (obstacle)
@@ -305,9 +233,10 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
         walk.lanes[i + 1] = context->side_streams[i];
     CUstreamCaptureMode mode = kt_contexts_relax_mode();
     int status = run_graph(&walk, executable->graph, 0);
-    kt_contexts_restore_mode(mode);
     /* After a fault the launch fails by itself. Otherwise it must not pass for done. */
-    bool broken = status < 0 && kt_cu.cuEventQuery(context->mark) == CUDA_SUCCESS;
+    CUresult health = status < 0 ? kt_cu.cuEventQuery(context->mark) : CUDA_SUCCESS;
+    bool broken = status < 0 && (health == CUDA_SUCCESS || health == CUDA_ERROR_NOT_READY);
+    kt_contexts_restore_mode(mode);
     substitute(call->parameters, broken ? NULL : context->empty_graph);
     if (broken)
         kt_warn("a graph launch fails because ktrace could not run it node by node: %s",
@@ -327,6 +256,12 @@ void kt_stepper_exit(struct kt_api_call *call, struct kt_executable *executable)
 
 void kt_stepper_forget(struct kt_executable *executable)
 {
-    if (executable->context->handle) /* otherwise the event went with its context */
-        kt_cu.cuEventDestroy(executable->last_launch);
+    if (!executable->context->handle)
+        return; /* the event went with its context */
+    /* The driver keeps what a graph owns until its launches end, but never saw this one. */
+    CUstreamCaptureMode mode = kt_contexts_relax_mode();
+    if (executable->last_was_stepped)
+        kt_driver_await(executable->last_launch, kt_tracer.options.wait);
+    kt_cu.cuEventDestroy(executable->last_launch);
+    kt_contexts_restore_mode(mode);
 }

@@ -201,6 +201,7 @@ int main(void)
         rmdir(kt_recorder.folder);
     }
     flock(folder_fd, LOCK_UN);
+    kt_run_release();
     channel->state = KT_RECORDER_DONE;
     return 0;
 }

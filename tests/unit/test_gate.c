@@ -1,0 +1,59 @@
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "tests/unit/unit.h"
+#include "tracer/capture/gate.h"
+
+static atomic_bool passed, could_close;
+
+static void *pass_through(void *unused)
+{
+    (void)unused;
+    kt_gate_enter();
+    passed = true;
+    could_close = kt_gate_close();
+    if (could_close)
+        kt_gate_open();
+    kt_gate_leave();
+    return NULL;
+}
+
+static pthread_t close_on_a_thread(void)
+{
+    pthread_t thread = 0;
+    passed = could_close = false;
+    kt_gate_enter();
+    CU_ASSERT(kt_gate_close() && kt_gate_drain(KT_SECOND));
+    CU_ASSERT(pthread_create(&thread, NULL, pass_through, NULL) == 0);
+    return thread;
+}
+
+static void test_gate_holds_other_threads_until_it_opens(void)
+{
+    pthread_t thread = close_on_a_thread();
+    kt_gate_begin_launch(3600 * KT_SECOND);
+    usleep(120000);
+    CU_ASSERT(kt_gate_end_launch() && !passed);
+    kt_gate_open();
+    kt_gate_leave();
+    pthread_join(thread, NULL);
+    CU_ASSERT(passed && could_close);
+}
+
+static void test_gate_gives_way_to_a_launch_that_waits_for_another_thread(void)
+{
+    pthread_t thread = close_on_a_thread();
+    kt_gate_begin_launch(KT_MILLISECOND);
+    pthread_join(thread, NULL);
+    CU_ASSERT(passed && !could_close);
+    CU_ASSERT_FALSE(kt_gate_end_launch());
+    kt_gate_open();
+    kt_gate_leave();
+}
+
+const CU_TestInfo unit_tests[] = {
+    TEST(test_gate_holds_other_threads_until_it_opens),
+    TEST(test_gate_gives_way_to_a_launch_that_waits_for_another_thread),
+    CU_TEST_INFO_NULL,
+};

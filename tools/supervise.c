@@ -1,0 +1,109 @@
+#include "tools/supervise.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base.h"
+
+#define WITNESS_PATIENCE_MS 200
+
+/* A signal from a terminal, or to the whole group or job, reaches the application by itself, and a
+ * second one means "abort now" to many programs. Nothing in a signal tells how it was sent, but an
+ * idle process beside us gets only those. It reports each on a pipe. */
+static pid_t start_witness(const sigset_t *signals, int *reports)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    pid_t witness = fork();
+    if (witness == 0) {
+        prctl(PR_SET_NAME, "witness"); /* or `pkill ktrace` would pass for a signal to all */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(ends[1], 0);
+        closefrom(1);
+        for (int signal;;)
+            if ((signal = sigwaitinfo(signals, NULL)) > 0 &&
+                write(0, &(char){ (char)signal }, 1) < 0)
+                _exit(0);
+    }
+    close(ends[1]);
+    *reports = ends[0];
+    return witness;
+}
+
+static bool was_witnessed(int reports, int signal)
+{
+    static sigset_t seen;
+    char number;
+    while (!sigismember(&seen, signal) &&
+           poll(&(struct pollfd){ .fd = reports, .events = POLLIN }, 1, WITNESS_PATIENCE_MS) > 0 &&
+           read(reports, &number, 1) == 1)
+        sigaddset(&seen, number);
+    bool witnessed = sigismember(&seen, signal);
+    sigdelset(&seen, signal);
+    return witnessed;
+}
+
+static int await_application(pid_t application, const sigset_t *signals, int reports)
+{
+    for (;;) {
+        siginfo_t info;
+        int status, signal = sigwaitinfo(signals, &info);
+        if (signal > 0 && signal != SIGCHLD && !was_witnessed(reports, signal) &&
+            info.si_pid != application)
+            kill(application, signal);
+        for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (ended == application)
+                return status;
+    }
+}
+
+int kt_supervise(const char *program, char **arguments, int *wait_status, struct kt_error *err)
+{
+    static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD };
+    struct sigaction on_child;
+    sigset_t signals, before;
+    int reports = -1;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < KT_COUNT(forwarded); i++)
+        sigaddset(&signals, forwarded[i]);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
+    pid_t witness = start_witness(&signals, &reports), application = witness < 0 ? -1 : fork();
+    if (application < 0)
+        return kt_cannot(err, "cannot start '%s': %s", arguments[0], strerror(errno));
+    if (application == 0) {
+        sigaction(SIGCHLD, &on_child, NULL);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        execvp(program, arguments);
+        kt_say("cannot run '%s': %s", arguments[0], strerror(errno));
+        _exit(126);
+    }
+    *wait_status = await_application(application, &signals, reports);
+    if (waitpid(witness, NULL, WNOHANG) == 0 && kill(witness, SIGKILL) == 0)
+        waitpid(witness, NULL, 0);
+    close(reports);
+    /* A signal that ended the application is spent. A new one may end the wait for recorders. */
+    while (sigtimedwait(&signals, NULL, &(struct timespec){ 0 }) > 0)
+        continue;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return 0;
+}
+
+/* Our parent sees what it would have seen of the application. PID 1 cannot be killed so. */
+int kt_pass_on(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+    sigaction(WTERMSIG(wait_status), &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
+    kill(getpid(), WTERMSIG(wait_status));
+    return 128 + WTERMSIG(wait_status);
+}
