@@ -12,7 +12,7 @@
 /* clang-format off */
 #define KT_DRIVER_FUNCTIONS(X) \
     X(cuArray3DCreate) X(cuArray3DGetDescriptor) X(cuCtxGetCurrent) X(cuCtxGetDevice) \
-    X(cuCtxGetLimit) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) \
+    X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) \
     X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) \
     X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
     X(cuEventQuery) \

@@ -40,14 +40,11 @@ static void start_afresh(char **argv)
         execv("/proc/self/exe", argv);
 }
 
-static int raise_limits(const struct kt_replay *replay, struct kt_error *err)
+static int set_limits(const struct kt_replay *replay, struct kt_error *err)
 {
-    for (size_t i = 0, now; i < replay->limit_count; i++) {
-        struct kt_limit limit = replay->limits[i];
-        if (KT_CU(err, cuCtxGetLimit, &now, (CUlimit)limit.id) < 0 ||
-            (limit.value > now && KT_CU(err, cuCtxSetLimit, (CUlimit)limit.id, limit.value) < 0))
+    for (size_t i = 0; i < replay->limit_count; i++)
+        if (KT_CU(err, cuCtxSetLimit, (CUlimit)replay->limits[i].id, replay->limits[i].value) < 0)
             return -1;
-    }
     return 0;
 }
 
@@ -68,7 +65,7 @@ int kt_machine_start(struct kt_machine *m, struct kt_error *err)
     if (replay->settled)
         replay->settled();
     if (KT_CU(err, cuDevicePrimaryCtxRetain, &context, m->device) < 0 ||
-        KT_CU(err, cuCtxSetCurrent, context) < 0 || raise_limits(replay, err) < 0 ||
+        KT_CU(err, cuCtxSetCurrent, context) < 0 || set_limits(replay, err) < 0 ||
         KT_CU(err, cuStreamCreate, &m->stream, CU_STREAM_NON_BLOCKING) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(m->slabs); i++)

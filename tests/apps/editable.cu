@@ -16,11 +16,11 @@ __device__ float offset; // set by the host
 
 namespace
 {
-template <int Work> __global__ void transform(float *x, COUNT n)
+template <int Idle> __global__ void transform(float *x, COUNT n)
 {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) {
-        for (volatile int idle = 0; idle < Work;)
-            idle = idle + 1;
+        for (long long start = clock64(); clock64() - start < Idle;)
+            continue;
         x[i] = FORMULA;
     }
 }
@@ -43,7 +43,7 @@ int main(int argc, char **)
     const float half = 0.5f;
     float *x = upload(counting<float>(n));
     CHECK(cudaMemcpyToSymbol(offset, &half, sizeof(half)));
-    (argc > 1 ? transform<2000> : transform<1>)<<<64, 256>>>(x, n);
+    (argc > 1 ? transform<500000> : transform<1>)<<<64, 256>>>(x, n);
     race<<<256, 256>>>(upload(std::vector<unsigned>(n)), upload(std::vector<unsigned>(1)));
     overrun<<<1, 128>>>(upload(counting(100)), 100);
     report(x, n);

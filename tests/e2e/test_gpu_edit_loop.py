@@ -57,10 +57,11 @@ def test_a_changed_signature_and_other_files_are_refused(kt, run):
 
 
 def test_another_instantiation_is_timed_beside_the_recorded_one(kt, run):
-    report = kt.assert_same("run", "--entry", "transform<2000>", "--time")
+    report = kt.assert_same("run", "--entry", "transform<500000>", "--time")
     for timing in (report["time"], report["recorded_time"]):
         assert 0 < timing["lower_quartile_us"] <= timing["median_us"] <= timing["upper_quartile_us"]
-    print(report["time"], report["recorded_time"])
+    # It idles for two million cycles, which no GPU does in half a millisecond.
+    assert report["time"]["median_us"] > max(500, report["recorded_time"]["median_us"])
     kt.assert_same("run", "--grid", "7", "--block", "96", "--shared", "100 KiB")
 
 

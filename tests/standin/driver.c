@@ -72,7 +72,6 @@ GIVES(cuDeviceGetAttribute, what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
       CUdevice_attribute what, CUdevice device)
 GIVES(cuCtxGetCurrent, stack[top], CUcontext *out)
 GIVES(cuCtxGetDevice, stack[top]->device, CUdevice *out)
-GIVES(cuCtxGetLimit, 1024, size_t *out, CUlimit limit)
 GIVES(cuCtxPopCurrent_v2, stack[top--], CUcontext *out)
 GIVES(cuStreamCreate, new_handle(), CUstream *out, unsigned flags)
 GIVES(cuStreamGetCtx, stack[top], CUstream stream, CUcontext *out)

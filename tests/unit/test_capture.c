@@ -1,4 +1,5 @@
 #include "common/capture.h"
+#include "common/driver.h"
 #include "tests/unit/unit.h"
 
 static struct kt_capture c;
@@ -38,7 +39,9 @@ static void make_sound_capture(void)
                                      .reason = KT_REASON_TEXTURE,
                                      .name = -1 };
     c.code_pointers.items[0] = (struct kt_code_pointer){ .buffer = 1, .offset = 8 };
-    c.arrays.items[0].first_buffer = 2;
+    c.arrays.items[0] = (struct kt_array_row){
+        .width = 16, .format = CU_AD_FORMAT_FLOAT, .channels = 1, .first_buffer = 2
+    };
 }
 
 static bool check_and_clear(void)
@@ -98,6 +101,8 @@ static void test_check_refuses_dangling_references(void)
     EXPECT_REFUSED(c.code_pointers.items[0].offset = 9);
     EXPECT_REFUSED(c.arrays.items[0].first_buffer = 0);
     EXPECT_REFUSED(c.arrays.items[0].levels = UINT32_MAX);
+    EXPECT_REFUSED(c.arrays.items[0].height = 2);
+    EXPECT_REFUSED(c.textures.items[0].level = 1);
     EXPECT_REFUSED(c.textures.items[0].array = 1);
     EXPECT_REFUSED(c.textures.items[0].array = -2);
 }

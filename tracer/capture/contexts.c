@@ -131,6 +131,14 @@ static void exit_destroy(struct kt_api_call *call)
     stale_pool_view = NULL;
 }
 
+static void exit_set_limit(struct kt_api_call *call)
+{
+    const cuCtxSetLimit_params *p = call->parameters;
+    struct kt_context *context = kt_contexts_find(call->context);
+    if (context && call->result == CUDA_SUCCESS && p->limit < KT_COUNT(context->limits))
+        context->limits[p->limit] = p->value;
+}
+
 #define CREATE .flags = KT_HOOK_ARMED | KT_HOOK_GATED, .exit = exit_create
 #define DESTROY .flags = KT_HOOK_ARMED | KT_HOOK_GATED, .exit = exit_destroy
 
@@ -141,6 +149,7 @@ static const struct kt_hook hooks[] = {
 #if CUDA_VERSION >= 12050
     KT_HOOK(cuCtxCreate_v4, CREATE),
 #endif
+    KT_HOOK(cuCtxSetLimit, .flags = KT_HOOK_ARMED | KT_HOOK_GATED, .exit = exit_set_limit),
     KT_HOOK(cuCtxDestroy_v2, DESTROY),
     KT_HOOK(cuDevicePrimaryCtxRelease, DESTROY),
     KT_HOOK(cuDevicePrimaryCtxRelease_v2, DESTROY),

@@ -16,6 +16,8 @@ struct kt_context {
     CUdevice device;
     struct kt_capture_info info; /* the members that describe the machine */
     bool others_never_rest;      /* the last wait for other streams ran out */
+    /* Those that the application has set, by CUlimit. Asking the driver for one can allocate. */
+    uint64_t limits[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT + 1];
     /* For running graphs node by node; made with the context's first graph. */
     CUstream side_streams[KT_SIDE_STREAMS];
     CUgraphExec empty_graph;

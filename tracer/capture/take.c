@@ -91,19 +91,16 @@ static int describe_attributes(struct kt_capture *capture, const struct kt_launc
     return 0;
 }
 
-/* Those that change what a kernel can do: recurse, print, allocate, and launch others. */
-static int describe_limits(struct kt_capture *capture, struct kt_error *err)
+static int describe_limits(struct kt_capture *capture, const struct kt_context *context,
+                           struct kt_error *err)
 {
-    static const CUlimit ids[] = { CU_LIMIT_STACK_SIZE, CU_LIMIT_PRINTF_FIFO_SIZE,
-                                   CU_LIMIT_MALLOC_HEAP_SIZE,
-                                   CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT };
-    for (size_t i = 0, value; i < KT_COUNT(ids); i++) {
-        if (kt_cu.cuCtxGetLimit(&value, ids[i]) != CUDA_SUCCESS)
+    for (size_t id = 0; id < KT_COUNT(context->limits); id++) {
+        if (!context->limits[id])
             continue;
         struct kt_limit *limit = KT_PUSH(capture->limits);
         if (!limit)
             return kt_no_memory(err);
-        *limit = (struct kt_limit){ ids[i], value };
+        *limit = (struct kt_limit){ id, context->limits[id] };
     }
     return 0;
 }
@@ -133,7 +130,9 @@ static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
     memcpy(capture->parameters.items, kernel->parameters,
            kernel->parameter_count * sizeof(*kernel->parameters));
     kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
-    return describe_limits(capture, err) < 0 ? -1 : describe_attributes(capture, launch, err);
+    return describe_limits(capture, take->context, err) < 0
+               ? -1
+               : describe_attributes(capture, launch, err);
 }
 
 static int save_cubin(struct kt_take *take, struct kt_error *err)
