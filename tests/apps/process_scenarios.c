@@ -155,7 +155,7 @@ static void keep_going(long unused)
 {
     CUdeviceptr x = ramp(100000);
     for (uint64_t i = 1, words = 50000; i < 20000; i++) {
-        LAUNCH(SCRAMBLE, 1, 1, &x, &words, &i);
+        LAUNCH(SCRAMBLE, 1, 256, &x, &words, &i);
         printf("%d %llu\n", getpid(), (unsigned long long)i);
         usleep(2000);
     }

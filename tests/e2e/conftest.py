@@ -21,3 +21,14 @@ def kt(request, tmp_path):
     yield ktrace
     # The recorder has no stderr, so sanitizers report into files.
     assert [path.read_text() for path in tmp_path.glob("sanitizer.*")] == []
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, and far enough apart to go to different workers."""
+    slow = [i for i in items if "every_distinct" in i.name or "200_times" in i.name]
+    slow = [i for i in slow if i.get_closest_marker("gpu")]
+    rest = [i for i in items if i not in slow]
+    for place, item in enumerate(slow):
+        rest.insert(8 * place, item)
+    items[:] = rest

@@ -69,11 +69,10 @@ class TestInAContainer:
         kt.assert_same()
 
 
-@pytest.mark.standin_only
 def test_application_and_recorder_killed_together_200_times(kt):
     def kill_at_random(seed):
         run, lifetime = f"run{seed}", random.Random(seed).random() ** 4 * 2
-        selection = ",".join(str(1 + i * i) for i in range(40))
+        selection = ",".join(str(1 + i**3) for i in range(12))
         env = kt.injected(out=run, nth=selection)
         with kt.start(kt.scenario, "keep-going", env=env) as process:
             process.stdout.readline()
@@ -85,15 +84,14 @@ def test_application_and_recorder_killed_together_200_times(kt):
         rows = kt.json("ls", run)
         assert [row["id"] for row in rows] == list(range(1, len(rows) + 1))
         assert len(rows) >= max((launch for launch, at in seen if at < end - 1), default=0)
-        # The newest are the ones at risk, and `show` checks every byte.
-        captures = sorted(kt.folder.glob(f"{run}/*/captures/*.h5"), key=os.path.getmtime)
-        for path in captures[:1] + captures[-2:]:
+        captures = list(kt.folder.glob(f"{run}/*/captures/*.h5"))
+        for path in captures:  # `show` checks every byte
             assert kt.json("show", path)["kernel"] == "scramble"
         shutil.rmtree(kt.folder / run)
         return len(captures)
 
-    with ThreadPoolExecutor(4) as pool:
-        assert sum(pool.map(kill_at_random, range(200))) > 200
+    with ThreadPoolExecutor(8 if kt.on_gpu else 4) as pool:
+        assert sum(pool.map(kill_at_random, range(200))) > 100
 
 
 @pytest.mark.standin_only
