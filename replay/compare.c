@@ -6,12 +6,17 @@
 #include "replay/machine.h"
 #include "replay/textures.h"
 
+/* A view with no shape runs over the tensors behind it, so the nearest one counts. */
 static enum kt_type type_at(const struct kt_replay *replay, size_t region, uint64_t offset)
 {
-    for (const struct kt_view *v = replay->views; v < replay->views + replay->view_count; v++)
-        if (v->region == region && offset - v->offset < v->count * kt_type_size(v->type))
-            return v->type;
-    return replay->regions[region].type;
+    const struct kt_view *nearest = NULL;
+    for (size_t i = 0; i < replay->view_count; i++) {
+        const struct kt_view *v = &replay->views[i];
+        if (v->region == region && offset - v->offset < v->count * kt_type_size(v->type) &&
+            (!nearest || v->offset > nearest->offset))
+            nearest = v;
+    }
+    return nearest ? nearest->type : replay->regions[region].type;
 }
 
 static bool is_close(const struct kt_replay *replay, const struct kt_difference *d,
@@ -72,17 +77,17 @@ static void compare_elements(struct kt_machine *m, size_t region, uint64_t offse
 static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
                         struct kt_report *report, struct kt_error *err)
 {
-    const struct kt_region *r = &m->replay->regions[region];
     unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
     uint64_t patches = 0;
-    /* Other code has its own initial values, which are no output. */
-    if (m->code->image != m->recorded.image && (r->flags & KT_REGION_AS_LOADED) && !r->after)
-        return 0;
     if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,
               m->stream) < 0)
         return -1;
-    int zeros = kt_machine_read(m, region, m->replay->no_output ? KT_BEFORE : KT_AFTER, offset,
-                                expected, size, &patches, err);
+    if (m->initial[region])
+        memcpy(expected, m->initial[region] + offset, size);
+    int zeros = m->initial[region]
+                    ? 0
+                    : kt_machine_read(m, region, m->replay->no_output ? KT_BEFORE : KT_AFTER,
+                                      offset, expected, size, &patches, err);
     if (zeros < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
         return -1;
     report->compared_bytes += size;

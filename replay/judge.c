@@ -48,10 +48,27 @@ static int judge_failure(const struct kt_replay *replay, struct kt_report *repor
                     name);
 }
 
-static int judge(const struct kt_replay *replay, struct kt_report *report)
+/* One that the application had set, and that other code lacks. */
+static const char *lost_variable(const struct kt_machine *m)
 {
+    for (size_t i = 0; i < m->replay->region_count; i++)
+        if (!m->placement.addresses[i] && !(m->replay->regions[i].flags & KT_REGION_AS_LOADED))
+            return m->replay->regions[i].variable;
+    return NULL;
+}
+
+static int judge(const struct kt_machine *m, struct kt_report *report)
+{
+    const struct kt_replay *replay = m->replay;
     const char *doubt = replay->doubt;
-    if (!doubt && report->moved_regions && !kt_replay_is_altered(replay))
+    char text[256];
+    if (!doubt && lost_variable(m)) {
+        snprintf(text, sizeof(text),
+                 "the code has no variable '%.150s', which the application had set",
+                 lost_variable(m));
+        doubt = text;
+    }
+    if (!doubt && report->moved_regions && !replay->choose_code)
         doubt = "buffers were moved, and data can look like a pointer";
     if (report->error)
         return judge_failure(replay, report, doubt);
@@ -75,9 +92,12 @@ static int judge(const struct kt_replay *replay, struct kt_report *report)
 
 static bool is_worse(const struct kt_report *run, const struct kt_report *than)
 {
-    return run->error || (!than->differing_bytes &&
-                          (run->differing_bytes || run->largest_error > than->largest_error ||
-                           (run->close_elements && !than->close_elements)));
+    if (run->error || !run->differing_bytes != !than->differing_bytes)
+        return run->error || run->differing_bytes;
+    if (run->largest_error != than->largest_error)
+        return run->largest_error > than->largest_error;
+    return run->differing_bytes + run->close_elements >
+           than->differing_bytes + than->close_elements;
 }
 
 static int by_number(const void *a, const void *b)
@@ -101,8 +121,8 @@ static int run_all(struct kt_machine *m, struct kt_report *report, struct kt_err
             fingerprints[outputs++] = m->fingerprint;
         if (!runs || is_worse(&run, report))
             *report = run;
-        if (report->differing_bytes && !m->replay->repeat)
-            wanted = RUNS_AFTER_A_DIFFERENCE;
+        if (report->differing_bytes && !m->replay->once)
+            wanted = kt_max(wanted, RUNS_AFTER_A_DIFFERENCE);
     }
     report->runs = runs;
     if (outputs)
@@ -117,7 +137,7 @@ int kt_replay_run(const struct kt_replay *replay, struct kt_report *report, stru
 {
     struct kt_machine m = { .replay = replay };
     int status =
-        kt_machine_start(&m, err) < 0 || run_all(&m, report, err) < 0 ? -1 : judge(replay, report);
+        kt_machine_start(&m, err) < 0 || run_all(&m, report, err) < 0 ? -1 : judge(&m, report);
     if (status == 0 && replay->time && !report->error)
         status = kt_machine_time(&m, report, err);
     kt_machine_free(&m);

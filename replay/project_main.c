@@ -63,7 +63,7 @@ static int read_flags(struct kt_replay *replay, char **argv, struct kt_error *er
         if (strcmp(*flag, "--move") == 0)
             replay->move = true;
         else if (strcmp(*flag, "--once") == 0)
-            replay->repeat = 1;
+            replay->once = true;
         else if (strcmp(*flag, "--time") == 0)
             replay->time = true;
         else if (strcmp(*flag, "--warm") == 0)

@@ -74,6 +74,8 @@ int kt_machine_start(struct kt_machine *m, struct kt_error *err)
             return -1;
     for (size_t i = 0; i < replay->region_count; i++)
         m->total_bytes += replay->regions[i].size;
+    if (!(m->initial = calloc(replay->region_count + 1, sizeof(*m->initial))))
+        return kt_no_memory(err);
     m->recorded = m->tested = (struct kt_code){ replay->cubin, replay->kernel, replay->shape };
     if (replay->other_shape)
         m->tested.shape = *replay->other_shape;
@@ -164,9 +166,15 @@ static int upload_slab(struct kt_machine *m, size_t region, uint64_t offset, uin
 static int restore_slab(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
                         struct kt_report *report, struct kt_error *err)
 {
-    return m->replay->regions[region].flags & KT_REGION_AS_LOADED
-               ? 0
-               : upload_slab(m, region, offset, size, report, err);
+    const struct kt_region *r = &m->replay->regions[region];
+    if (!(r->flags & KT_REGION_AS_LOADED))
+        return upload_slab(m, region, offset, size, report, err);
+    if (m->code->image == m->recorded.image || r->after)
+        return 0;
+    if (!m->initial[region] && !(m->initial[region] = malloc(r->size)))
+        return kt_no_memory(err);
+    return KT_CU(err, cuMemcpyDtoHAsync, m->initial[region] + offset,
+                 m->placement.addresses[region] + offset, size, m->stream);
 }
 
 int kt_machine_each_slab(struct kt_machine *m, const char *what, kt_slab_work *work,
@@ -286,5 +294,8 @@ int kt_machine_run(struct kt_machine *m, const struct kt_code *code, struct kt_r
 void kt_machine_free(struct kt_machine *m)
 {
     kt_placement_free(&m->placement);
+    for (size_t i = 0; m->initial && i < m->replay->region_count; i++)
+        free(m->initial[i]);
+    free(m->initial);
     free(m->levels);
 }

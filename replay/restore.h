@@ -85,6 +85,7 @@ struct kt_replay {
                        struct kt_error *err);
     void *chooser;   /* for choose_code() */
     uint64_t repeat; /* runs; 0 for as many as the verdict needs */
+    bool once;       /* under a tool: no further runs after a difference */
     bool time, warm; /* measure the launch; and leave L2 as it is before each sample */
     bool tolerant;   /* floats may be off by atol + rtol * |the application's value| */
     double rtol, atol;

@@ -128,4 +128,14 @@ void kt_signature_buffer_types(const struct kt_name *name, const struct kt_captu
             if (target >= 0)
                 types[target] = pass == 0 || types[target] == type ? type : KT_U8;
         }
+    /* A pointer of unknown type, alone or in a struct, may lead to anything in the same arena. */
+    for (size_t i = 0; i < capture->parameters.count; i++) {
+        if (kt_signature_captured(name, capture, i).known)
+            continue;
+        for (size_t at = 0; at + sizeof(uint64_t) <= capture->parameters.items[i].size; at += 4) {
+            ptrdiff_t target = kt_capture_buffer_at(capture, kt_argument_word(capture, i, at));
+            if (target >= 0)
+                types[target] = KT_U8;
+        }
+    }
 }

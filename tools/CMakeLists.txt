@@ -8,3 +8,6 @@ set_target_properties(ktrace PROPERTIES
 
 # Debian ships no static cJSON, so the shared one comes along.
 configure_file("${KT_CJSON}" "${KT_LIB}/ktrace/libcjson.so.1" COPYONLY)
+
+add_executable(witness witness.c)
+set_target_properties(witness PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")

@@ -10,28 +10,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/base.h"
+#include "tools/shell.h"
 
 #define WITNESS_PATIENCE_MS 200
 
 /* A signal from a terminal, or to the whole group or job, reaches the application by itself, and a
  * second one means "abort now" to many programs. Nothing in a signal tells how it was sent, but an
  * idle process beside us gets only those. It reports each on a pipe. */
-static pid_t start_witness(const sigset_t *signals, int *reports)
+static pid_t start_witness(const char *path, int *reports)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     pid_t witness = fork();
     if (witness == 0) {
-        prctl(PR_SET_NAME, "witness"); /* or `pkill ktrace` would pass for a signal to all */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(ends[1], 0);
         closefrom(1);
-        for (int signal;;)
-            if ((signal = sigwaitinfo(signals, NULL)) > 0 &&
-                write(0, &(char){ (char)signal }, 1) < 0)
-                _exit(0);
+        execl(path, "witness", NULL);
+        _exit(1); /* every signal is then forwarded */
     }
     close(ends[1]);
     *reports = ends[0];
@@ -56,7 +53,8 @@ static int await_application(pid_t application, const sigset_t *signals, int rep
     for (;;) {
         siginfo_t info;
         int status, signal = sigwaitinfo(signals, &info);
-        if (signal > 0 && signal != SIGCHLD && !was_witnessed(reports, signal) &&
+        if (signal > 0 && signal != SIGCHLD &&
+            (!was_witnessed(reports, signal) || getpgid(application) != getpgrp()) &&
             info.si_pid != application)
             kill(application, signal);
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
@@ -70,13 +68,16 @@ int kt_supervise(const char *program, char **arguments, int *wait_status, struct
     static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD };
     struct sigaction on_child;
     sigset_t signals, before;
+    char path[PATH_MAX];
     int reports = -1;
+    if (kt_installed_path("lib/ktrace/witness", path, err) < 0)
+        return -1;
     sigemptyset(&signals);
     for (size_t i = 0; i < KT_COUNT(forwarded); i++)
         sigaddset(&signals, forwarded[i]);
     sigprocmask(SIG_BLOCK, &signals, &before);
     sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
-    pid_t witness = start_witness(&signals, &reports), application = witness < 0 ? -1 : fork();
+    pid_t witness = start_witness(path, &reports), application = witness < 0 ? -1 : fork();
     if (application < 0)
         return kt_cannot(err, "cannot start '%s': %s", arguments[0], strerror(errno));
     if (application == 0) {

@@ -13,6 +13,7 @@
 
 __constant__ float gain = GAIN;
 __device__ float offset; // set by the host
+__device__ int flag;
 
 namespace
 {

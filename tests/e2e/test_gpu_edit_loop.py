@@ -41,6 +41,15 @@ def test_an_edited_kernel_or_initialiser_differs(kt, run):
     assert report["verdict"] == "differs" and report["differences"][0]["offset"] // 4 == 7
 
 
+def test_a_stray_write_to_a_variable_differs_and_a_lost_variable_is_named(kt, run):
+    report = edited(kt, "-DFORMULA='x[i] * gain + offset * (flag = 1)'")
+    assert [(d["expected"], d["got"]) for d in report["differences"]] == [(0, 1)]
+    source = SOURCE.read_text().replace("offset", "shift")
+    (kt.folder / "renamed.cu").write_text(source)
+    report = kt.replay("run", "--with", "renamed.cu", "--nvcc-flags", f"-I'{TESTS.parent}'")
+    assert report["verdict"] == "unchecked" and "no variable 'offset'" in report["reason"]
+
+
 def test_a_small_error_is_close(kt, run):
     report = edited(kt, "-DFORMULA='x[i] * gain + offset + (i == 7) / 1024.f'", "--rtol", "1e-4")
     assert (report["verdict"], report["largest_error"]) == ("close", 1 / 1024)

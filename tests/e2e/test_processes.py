@@ -177,8 +177,10 @@ class TestRudeApplications:
 
 @pytest.mark.standin_only
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_a_signal_reaches_the_application_exactly_once(kt, send):
-    script = """import signal
+@pytest.mark.parametrize("start", ["pass", "os.setpgid(0, 0)"])
+def test_a_signal_reaches_the_application_exactly_once(kt, send, start):
+    script = f"""import os, signal
+{start}
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
 print(flush=True)
 signal.sigwait([signal.SIGHUP])

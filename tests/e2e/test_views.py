@@ -103,11 +103,26 @@ def test_tolerances(kt, flags, verdict):
     )
 
 
+def test_a_tolerance_does_not_spread_over_an_arena(kt):
+    kt.record("steps", "-n", "2")
+    with h5py.File(kt.captures()[0], "r+") as capture:
+        # The output now lies in the second half of the input's buffer.
+        pointer = capture["arguments"][:8].view("u8") + np.uint64(2000)
+        capture["arguments"][8:20] = np.append(pointer.view("u1"), np.array([400], "i4").view("u1"))
+    views = ["--atol", "1e30", "--as", "0=f32", "--as"]
+    assert kt.replay("run", *views, "1=f32")["differences"][0]["buffer"] != 0
+    assert kt.replay("run", *views, "1=i32")["differences"][0]["buffer"] == 0
+    with h5py.File(kt.captures()[0], "r+") as capture:
+        capture["names"][0] = b"_Z4blurPKfPvi"
+    assert kt.json("show", "run")["buffers"][0]["type"] == "u8"
+
+
 def test_repeat_restores_the_inputs_each_time(kt):
     kt.record("variables", "-n", "1")
     report = kt.assert_same("run", "--repeat", "5", "--time")
     assert (report["runs"], report["distinct_outputs"], report["time"]["samples"]) == (5, 1, 27)
     kt.record("clock", "-n", "1", out="clock")
+    assert kt.replay("clock", "--repeat", "1")["verdict"] == "unchecked"
     assert (
         "4 runs gave 4 distinct outputs" in kt("replay", "clock", "--repeat", "4", status=3).stdout
     )
