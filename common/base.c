@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -32,7 +34,7 @@ void kt_poll_pause(uint64_t since)
         return;
     }
     struct timespec pause = { .tv_nsec = (long)kt_min(waited / 32, 2 * KT_MILLISECOND) };
-    nanosleep(&pause, NULL);
+    syscall(SYS_nanosleep, &pause, NULL); /* nanosleep() could cancel a thread that holds a lock */
 }
 
 bool kt_all_zero(const void *data, size_t size)

@@ -26,10 +26,11 @@ static struct kt_record *record_at(struct kt_channel *channel, uint64_t position
 void *kt_channel_reserve(struct kt_channel *channel, enum kt_record_type type, size_t size)
 {
     uint64_t head = atomic_load_explicit(&channel->head, memory_order_relaxed);
-    uint64_t tail = atomic_load_explicit(&channel->tail, memory_order_acquire);
     uint64_t span = kt_record_span(size), to_end = KT_RING_SIZE - head % KT_RING_SIZE;
     uint64_t padding = span > to_end ? to_end : 0; /* a record never wraps */
-    if (head + padding + span - tail > KT_RING_SIZE)
+    if (head + padding + span - channel->known_tail > KT_RING_SIZE)
+        channel->known_tail = atomic_load_explicit(&channel->tail, memory_order_acquire);
+    if (head + padding + span - channel->known_tail > KT_RING_SIZE)
         return NULL;
     if (padding) {
         *record_at(channel, head) =
@@ -55,9 +56,9 @@ void kt_channel_commit(struct kt_channel *channel, size_t size)
 const struct kt_record *kt_channel_peek(struct kt_channel *channel)
 {
     uint64_t tail = atomic_load_explicit(&channel->tail, memory_order_relaxed);
-    if (tail == atomic_load_explicit(&channel->head, memory_order_acquire))
-        return NULL;
-    return record_at(channel, tail);
+    if (tail == channel->known_head)
+        channel->known_head = atomic_load_explicit(&channel->head, memory_order_acquire);
+    return tail == channel->known_head ? NULL : record_at(channel, tail);
 }
 
 void kt_channel_consume(struct kt_channel *channel, const struct kt_record *record)

@@ -30,11 +30,13 @@ struct kt_channel {
 
     /* Written by the library. */
     alignas(64) atomic_uint_fast64_t head;
+    uint64_t known_tail; /* saves looking at the recorder's cache line for each record */
     atomic_uint_fast64_t dropped;
     atomic_uint ending; /* an enum kt_ending; once it is set, no record follows */
 
     /* Written by the recorder. */
     alignas(64) atomic_uint_fast64_t tail;
+    uint64_t known_head; /* likewise */
     atomic_uint_fast64_t pool_tail;
     atomic_uint_fast64_t heartbeat; /* moves whenever the recorder gets something done */
     atomic_uint withdrawals;        /* moves when chunks that were sent are not stored after all */

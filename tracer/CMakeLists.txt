@@ -12,6 +12,14 @@ target_link_libraries(injected PRIVATE core)
 set_target_properties(injected PROPERTIES
   OUTPUT_NAME ktrace LIBRARY_OUTPUT_DIRECTORY "${KT_LIB}" C_VISIBILITY_PRESET hidden
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+# The driver evicts our code from the caches between launches, so the launch path must be compact.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT whole_program)
+if(whole_program AND NOT KTRACE_SANITIZE)
+  target_sources(injected PRIVATE ../common/base.c ../common/channel.c)
+  target_compile_options(injected PRIVATE -flto -fno-plt)
+  target_link_options(injected PRIVATE -flto=auto)
+endif()
 # nodelete: its thread and exit handler outlive any dlclose().
 target_link_options(injected PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete LINKER:-z,defs)

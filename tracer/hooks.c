@@ -121,9 +121,9 @@ static void enter_call(const struct kt_hook *hook, const CUpti_CallbackData *dat
         .context = data->context,
         .row = { .correlation = data->correlationId, .context = data->contextUid },
     };
-    /* A thread that was cancelled in one of our waits would take a lock or the gate with it. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread.cancel_state);
     if (kt_tracer.armed) {
+        /* A thread that was cancelled during a capture would take the gate with it. */
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread.cancel_state);
         kt_modules_begin_call();
         call->in_gate = hook->flags & KT_HOOK_GATED;
         if (call->in_gate)
@@ -144,7 +144,8 @@ static void exit_call(const CUpti_CallbackData *data)
     if (call->in_gate)
         kt_gate_leave();
     call->hook = NULL;
-    pthread_setcancelstate(thread.cancel_state, NULL);
+    if (kt_tracer.armed)
+        pthread_setcancelstate(thread.cancel_state, NULL);
 }
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)

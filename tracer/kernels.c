@@ -12,6 +12,16 @@
 
 static struct kt_map by_handle, by_signature, families;
 
+static atomic_uint generation = 1; /* of by_handle */
+
+/* In front of by_handle, so that a launch takes no lock to find its kernel. */
+static _Thread_local struct recent {
+    CUfunction handle;
+    CUcontext context;
+    unsigned generation;
+    struct kt_kernel *kernel;
+} recent_kernels[128];
+
 struct description {
     const char *name;
     bool complete;
@@ -111,7 +121,7 @@ struct kt_kernel *kt_kernels_by_name(const char *name)
     return kernel;
 }
 
-struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
+__attribute__((noinline)) static struct kt_kernel *look_up(CUfunction handle, CUcontext context)
 {
     kt_lock(KT_LOCK_KERNELS);
     struct kt_kernel *kernel = kt_map_get(&by_handle, (uintptr_t)handle, (uintptr_t)context);
@@ -135,10 +145,24 @@ struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
     return kernel;
 }
 
+struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
+{
+    uintptr_t bits = (uintptr_t)handle;
+    struct recent *recent = &recent_kernels[(bits >> 4 ^ bits >> 11) % KT_COUNT(recent_kernels)];
+    unsigned now = generation;
+    if (recent->handle == handle && recent->context == context && recent->generation == now)
+        return recent->kernel;
+    struct kt_kernel *kernel = look_up(handle, context);
+    if (kernel && kernel->described)
+        *recent = (struct recent){ handle, context, now, kernel };
+    return kernel;
+}
+
 void kt_kernels_forget_handles(void)
 {
     kt_lock(KT_LOCK_KERNELS);
     kt_map_clear(&by_handle);
+    generation++;
     kt_unlock(KT_LOCK_KERNELS);
 }
 

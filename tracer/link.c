@@ -199,7 +199,8 @@ void *kt_link_reserve(enum kt_record_type type, size_t size)
             break;
         }
     }
-    if (type == KT_RECORD_LAUNCH || type == KT_RECORD_EVENT)
+    /* What other threads do once the process has ended is not part of its trace. */
+    if (!closed && (type == KT_RECORD_LAUNCH || type == KT_RECORD_EVENT))
         kt_link_count_dropped(1);
     return NULL;
 }

@@ -79,6 +79,10 @@ class Ktrace:
             assert traced.stdout == bare.communicate(timeout=TIMEOUT)[0]
         return traced
 
+    def without_leak_check(self):
+        """For processes that LeakSanitizer cannot judge."""
+        return {"ASAN_OPTIONS": self.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+
     def injected(self, **variables):
         return {"CUDA_INJECTION64_PATH": self.library} | {
             f"KTRACE_{name.upper()}": value for name, value in variables.items()

@@ -91,7 +91,7 @@ class TestNoRoom:
             pytest.skip("no mount namespaces here")
         script = f'mkdir disk && mount -t tmpfs -o size={size} none disk && "$@" && cp -r disk copy'
         # HDF5 1.10 leaks what it could not flush.
-        env = {"ASAN_OPTIONS": kt.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+        env = kt.without_leak_check()
         return kt.execute(*unshare, "sh", "-c", script, "sh", *command, env=env)
 
     @pytest.mark.parametrize("mebibytes", [3, 7, 10, 13])

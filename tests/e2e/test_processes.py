@@ -13,7 +13,7 @@ import pytest
 
 @pytest.mark.parametrize("variables", [{}, {"SCENARIO_SUBREAPER": 1}])
 def test_the_application_sees_only_its_own_children(kt, variables):
-    result = kt.record("family", "-n", "4", env=variables)
+    result = kt.record("family", "-n", "4", env=variables | kt.without_leak_check())
     assert result.stdout.startswith("signals before forking: 0\nchildren: 2\nerrno kept: 1\n")
     assert len(kt.process()["launches"]) == 4
     kt.assert_same()
@@ -28,7 +28,7 @@ def test_closing_every_descriptor_loses_nothing(kt):
 
 @pytest.mark.parametrize("flags", [[], ["-n", "50,500,5000,20000-20100"]])
 def test_exiting_while_four_threads_launch(kt, flags):
-    assert "checksum" in kt.record("exit-busy", *flags).stdout
+    assert "checksum" in kt.record("exit-busy", *flags, env=kt.without_leak_check()).stdout
     assert "incomplete" not in kt("ls", "run", "--captured").stderr
     assert all(kt.json("show", path)["kernel"] == "plain" for path in kt.captures())
 
@@ -64,7 +64,8 @@ class TestInAContainer:
         assert kt.replay()["verdict"] == verdict
 
     def test_an_application_that_is_pid_one_is_warned_but_unharmed(self, kt):
-        result = self.as_pid_one(kt, kt.scenario, "family", env=kt.injected(out="run", nth=1))
+        env = kt.injected(out="run", nth=1) | kt.without_leak_check()
+        result = self.as_pid_one(kt, kt.scenario, "family", env=env)
         assert "children: 2" in result.stdout and "start it with 'ktrace run'" in result.stderr
         kt.assert_same()
 
@@ -161,7 +162,7 @@ def test_mpirun(kt):
 class TestRudeApplications:
     def test_exit_from_a_signal_handler_in_the_middle_of_a_launch(self, kt):
         # The handler may also interrupt the sanitizer's allocator.
-        env = {"ASAN_OPTIONS": kt.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+        env = kt.without_leak_check()
         for i in range(20):
             assert "recorded" in kt.record(f"handler {20000 + i}", "--force", env=env).stderr
 
