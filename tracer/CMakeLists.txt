@@ -2,7 +2,7 @@ kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/sift.fatbin" capture/sift.cu -fatbin -arch=
 kt_embed(kt_sift_files "${CMAKE_CURRENT_BINARY_DIR}" sift.fatbin)
 
 add_library(injected SHARED
-  activity.c allocations.c hooks.c kernels.c launch.c link.c locks.c memory.c nvtx.c spawn.c streams.c
+  activity.c allocations.c clock.c hooks.c kernels.c launch.c link.c locks.c memory.c nvtx.c spawn.c streams.c
   tracer.c transfers.c
   capture/contexts.c capture/gate.c capture/modules.c capture/reach.c capture/sifter.c
   capture/staging.c capture/take.c capture/textures.c

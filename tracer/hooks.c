@@ -9,6 +9,7 @@
 #include "tracer/capture/contexts.h"
 #include "tracer/capture/gate.h"
 #include "tracer/capture/modules.h"
+#include "tracer/clock.h"
 #include "tracer/kernels.h"
 #include "tracer/link.h"
 #include "tracer/streams.h"
@@ -65,7 +66,7 @@ void kt_call_begin_row(struct kt_api_call *call)
     call->row.thread = thread.id;
     call->row.call = call->hook->id;
     call->row.device = kt_streams_device(call->context, call->row.context);
-    call->row.call_start = kt_wall_clock();
+    call->row.call_start = kt_quick_clock();
 }
 
 bool kt_call_begin_work(struct kt_api_call *call, CUstream stream)
@@ -106,7 +107,7 @@ void kt_call_send_return(struct kt_api_call *call)
 {
     if (!call->awaits_return)
         return;
-    struct kt_return_record record = { kt_wall_clock(), call->row.correlation,
+    struct kt_return_record record = { kt_quick_clock(), call->row.correlation,
                                        (int32_t)call->result };
     kt_link_send(KT_RECORD_RETURN, &record, sizeof(record));
     call->awaits_return = false;

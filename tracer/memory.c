@@ -5,6 +5,7 @@
 #include "common/map.h"
 #include "tracer/allocations.h"
 #include "tracer/capture/textures.h"
+#include "tracer/clock.h"
 #include "tracer/hooks.h"
 #include "tracer/tracer.h"
 
@@ -35,7 +36,7 @@ static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
         kt_allocations_add(&allocation);
     if (kt_tracer.armed && allocation.address && allocation.memory == KT_MEMORY_ARRAY)
         kt_textures_add_array(allocation.address, call->context);
-    call->row.call_end = kt_wall_clock();
+    call->row.call_end = kt_quick_clock();
     call->row.status = (int32_t)call->result;
     kt_call_send_event(call, &(struct kt_event_row){ .kind = KT_EVENT_ALLOC,
                                                      .memory = allocation.memory,

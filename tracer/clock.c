@@ -1,0 +1,38 @@
+/* Each thread reads the system's clock every SPAN cycles, and counts cycles in between. Whatever
+ * the counter does, it is off by no more than one such span. */
+#include "tracer/clock.h"
+
+#ifdef __x86_64__
+#include <x86intrin.h>
+
+#define SPAN (1U << 19)        /* about 0.2 ms */
+#define CALIBRATION (1U << 24) /* cycles over which the rate is measured */
+
+uint64_t kt_quick_clock(void)
+{
+    static _Thread_local struct {
+        uint64_t cycles, time, first_cycles, first_time, latest;
+        uint64_t rate; /* nanoseconds in 2^32 cycles; 0 until it is known */
+    } c;
+    uint64_t elapsed = __rdtsc() - c.cycles;
+    if (elapsed < SPAN && c.rate)
+        return c.latest = kt_max(c.time + (elapsed * c.rate >> 32), c.latest);
+    c.time = kt_wall_clock();
+    c.cycles = __rdtsc();
+    uint64_t cycles = c.cycles - c.first_cycles, nanoseconds = c.time - c.first_time;
+    if (cycles >= CALIBRATION) {
+        c.rate =
+            nanoseconds < cycles ? (uint64_t)(0x1p32 * (double)nanoseconds / (double)cycles) : 0;
+        c.rate = c.first_time ? c.rate : 0;
+        c.first_cycles = c.cycles;
+        c.first_time = c.time;
+    }
+    /* A count that ran a little ahead must not make a call end before it began. */
+    return c.latest = c.latest - c.time < SPAN ? c.latest : c.time;
+}
+#else
+uint64_t kt_quick_clock(void)
+{
+    return kt_wall_clock();
+}
+#endif
