@@ -127,12 +127,15 @@ def measure_capture(build: Path, scratch: Path, samples: Samples) -> None:
 
 
 def report(samples: Samples) -> bool:
+    # Each turn against the bare turn beside it.
+    for tool in ("ktrace", "Nsight Systems", "ktrace --no-timing"):
+        pairs = zip(samples[f"launch, {tool} (us)"], samples["launch, bare (us)"])
+        samples[f"added by {tool} (us)"] = [traced - bare for traced, bare in pairs]
     median = {name: statistics.median(values) for name, values in samples.items()}
     print(f"{'':34}{'median':>9}{'least':>9}{'most':>9}")
     for name, values in samples.items():
         print(f"{name:34}{median[name]:9.3f}{min(values):9.3f}{max(values):9.3f}")
-    bare = median["launch, bare (us)"]
-    cost = (median["launch, ktrace (us)"] - bare) / (median["launch, Nsight Systems (us)"] - bare)
+    cost = median["added by ktrace (us)"] / median["added by Nsight Systems (us)"]
     speed = median["torch.save (s)"] / median["capture, to closed files (s)"]
     memory = median["capture, added memory (MiB)"]
     targets = [

@@ -12,7 +12,8 @@
 #include "tracer/link.h"
 #include "tracer/tracer.h"
 
-#define BUFFER_SIZE KT_MIB
+/* Changing buffers is costly for the launching thread. At this size the timer usually does it. */
+#define BUFFER_SIZE (8 * KT_MIB)
 
 /* Later versions of these records only add members at the end. */
 typedef CUpti_ActivityKernel9 kernel_record;
@@ -21,7 +22,7 @@ typedef CUpti_ActivityMemcpy5 copy_record;
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool running;
 static _Atomic(uint8_t *)
-    spare_buffers[8]; /* a fresh buffer costs the launching thread page faults */
+    spare_buffers[4]; /* a fresh buffer costs the launching thread page faults */
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
 {
@@ -176,6 +177,9 @@ int kt_activity_start(struct kt_error *err)
     /* Otherwise CUPTI clears each buffer on the launching thread. */
     kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
                                        &(size_t){ 1 }, &(uint8_t){ 1 });
+    /* A buffer for each thread would multiply the memory, and how late the times arrive. */
+    kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER,
+                                       &(size_t){ 1 }, &(uint8_t){ 0 });
     if (KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, take_buffer) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(kinds); i++)
