@@ -8,9 +8,10 @@
 #include "common/map.h"
 
 static void note_changes(struct kt_change *change, const unsigned char *before,
-                         const unsigned char *after, uint64_t offset, size_t size, size_t unit)
+                         const unsigned char *after, uint64_t offset, size_t size,
+                         enum kt_type type)
 {
-    size_t first = 0, end = size, count = 0;
+    size_t unit = kt_type_size(type), first = 0, end = size, count = 0;
     for (size_t i = 0; i < size; i++)
         count += before[i] != after[i];
     if (!count)
@@ -59,7 +60,7 @@ int kt_study_change(const struct kt_study *study, const struct kt_view *view,
             status = -1;
         else
             note_changes(change, old + (at - start), now + (at - start), at - view->offset, size,
-                         unit);
+                         view->type);
     }
     kt_progress_end(&progress);
     free(old);

@@ -107,7 +107,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     static struct kt_options options;
     char **command = invocation->operands, program[PATH_MAX];
-    int wait_status;
+    int wait_status = 0;
     if (read_options(invocation, &options, err) < 0)
         return -1;
     /* Both before --force removes anything. */
