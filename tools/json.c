@@ -74,17 +74,6 @@ void kt_json_number(struct kt_json *json, const char *key, int64_t number)
     put_raw(json, key, kt_value_text(KT_I64, &number).text, false);
 }
 
-void kt_json_bool(struct kt_json *json, const char *key, bool value)
-{
-    put_raw(json, key, value ? "true" : "false", false);
-}
-
-void kt_json_triple(struct kt_json *json, const char *key, const uint32_t numbers[3])
-{
-    begin_member(json, key, false);
-    fprintf(json->out, "[%u,%u,%u]", numbers[0], numbers[1], numbers[2]);
-}
-
 void kt_json_address(struct kt_json *json, const char *key, uint64_t address)
 {
     begin_member(json, key, false);

@@ -14,7 +14,6 @@ int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct 
 void kt_capture_file_close(struct kt_capture_file *file); /* NULL is accepted */
 const struct kt_capture *kt_capture_file_capture(const struct kt_capture_file *file);
 const char *kt_capture_file_path(const struct kt_capture_file *file);
-bool kt_capture_file_is_packed(const struct kt_capture_file *file);
 
 /* Reads whole chunks of a blob, and checks each against its digest. `offset` is the start of a
  * chunk, and `offset + size` the end of one. */

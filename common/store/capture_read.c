@@ -109,11 +109,6 @@ const char *kt_capture_file_path(const struct kt_capture_file *file)
     return file->path;
 }
 
-bool kt_capture_file_is_packed(const struct kt_capture_file *file)
-{
-    return file->packed;
-}
-
 static int verify(const struct kt_blob *blob, uint64_t index, const void *data,
                   struct kt_error *err)
 {
