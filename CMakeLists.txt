@@ -45,7 +45,7 @@ endif()
 
 install(TARGETS ktrace DESTINATION bin)
 install(TARGETS injected DESTINATION lib)
-install(TARGETS ktrace-recorder witness DESTINATION lib/ktrace)
+install(TARGETS ktrace-recorder nvrtc_audit witness DESTINATION lib/ktrace)
 install(FILES "${KT_LIB}/ktrace/libcjson.so.1" DESTINATION lib/ktrace)
 install(FILES README.md LICENSE DESTINATION share/doc/ktrace)
 install(DIRECTORY docs DESTINATION share/doc/ktrace)

@@ -1,7 +1,7 @@
 # `core` goes into the injected library too, so it needs nothing beyond libc.
 add_library(core STATIC
   arrays.c base.c capture.c channel.c cubin.c cupti_loader.c digest.c driver.c error.c files.c job.c map.c
-  names.c options.c programs.c progress.c run.c schema.c selection.c texts.c values.c)
+  names.c options.c programs.c progress.c run.c schema.c selection.c symbols.c texts.c values.c)
 cmake_path(GET KT_CUPTI_LIBRARY PARENT_PATH cupti_folder)
 set_source_files_properties(cupti_loader.c PROPERTIES
   COMPILE_DEFINITIONS "KT_BUILD_CUPTI_FOLDER=\"${cupti_folder}\"")

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define KT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define KT_KIB ((uint64_t)1 << 10)
@@ -42,6 +43,16 @@ static inline int kt_order(uint64_t a, uint64_t b)
 static inline const char *kt_plural(uint64_t count, const char *one, const char *many)
 {
     return count == 1 ? one : many;
+}
+
+static inline bool kt_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static inline bool kt_ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
 /* Nanoseconds since 1970: the clock of a trace, which CUPTI uses too. */

@@ -64,3 +64,15 @@ target_link_options(hdf5 INTERFACE LINKER:--wrap=H5FD_ros3_init)
 find_path(KT_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(KT_IBERTY libiberty.a REQUIRED)
 find_library(KT_CJSON cjson REQUIRED)
+find_path(KT_CJSON_INCLUDE cjson/cJSON.h REQUIRED)
+
+find_library(KT_DW libdw.a REQUIRED)
+find_library(KT_ELF libelf.a REQUIRED)
+find_library(KT_ZSTD libzstd.a) # libelf needs it from 0.189 on
+add_library(elfutils INTERFACE)
+target_link_libraries(elfutils INTERFACE
+  "${KT_DW}" "${KT_ELF}" "${KT_STATIC_z}" $<$<BOOL:${KT_ZSTD}>:${KT_ZSTD}>)
+
+# Only the header: the library is loaded at run time, where there is one.
+file(GLOB llvm /usr/lib/llvm-*/include)
+find_path(KT_CLANG_INCLUDE clang-c/Index.h HINTS ${llvm} REQUIRED)

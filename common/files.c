@@ -1,6 +1,8 @@
 #include "common/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,6 +78,52 @@ int kt_read_at(int fd, void *data, size_t size, uint64_t offset)
         done += n > 0 ? (size_t)n : 0;
     }
     return 0;
+}
+
+int kt_read_file(const char *path, uint64_t limit, char **bytes, size_t *size, struct kt_error *err)
+{
+    struct stat info;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), status = 0;
+    *bytes = NULL;
+    if (fd < 0)
+        return kt_fail(err, "cannot read '%s': %s", path, strerror(errno));
+    if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) || (uint64_t)info.st_size > limit)
+        status = kt_fail(err, "cannot read '%s': it is not a regular file of at most %s", path,
+                         kt_size_text(limit).text);
+    else if (!(*bytes = calloc((*size = (size_t)info.st_size) + 1, 1)))
+        status = kt_no_memory(err);
+    else if (kt_read_at(fd, *bytes, *size, 0) < 0)
+        status = kt_fail(err, "cannot read '%s': %s", path, strerror(errno));
+    close(fd);
+    if (status < 0) {
+        free(*bytes);
+        *bytes = NULL;
+    }
+    return status;
+}
+
+bool kt_is_file(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+bool kt_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    (void)info, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+void kt_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 int kt_draft_begin(struct kt_draft *draft, const char *path, struct kt_error *err)

@@ -22,6 +22,14 @@ int kt_folder_of(const char *path, char folder[PATH_MAX], struct kt_error *err);
 int kt_write_at(int fd, const void *data, size_t size, uint64_t offset);
 int kt_read_at(int fd, void *data, size_t size, uint64_t offset);
 
+/* All of a regular file of at most `limit` bytes, and a zero after it. The caller frees *bytes. */
+int kt_read_file(const char *path, uint64_t limit, char **bytes, size_t *size,
+                 struct kt_error *err);
+bool kt_is_file(const char *path);
+bool kt_is_folder(const char *path);
+/* Removes a folder with all that it holds. Does not follow links. */
+void kt_remove_tree(const char *path);
+
 struct kt_draft {
     char path[PATH_MAX];      /* where the file will appear */
     char temporary[PATH_MAX]; /* where to write it */

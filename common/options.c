@@ -309,6 +309,8 @@ const struct kt_option kt_option_table[] = {
       parse_wait, false },
     { "pool", 0, "SIZE", "pinned memory that captures stream through (default 128M)", FIELD(pool),
       parse_pool, false },
+    { "nvrtc", 0, NULL, "keep the source that the application gives NVRTC, for 'generate'",
+      FIELD(nvrtc), parse_switch, false },
     { "no-timing", 0, NULL, "the lightest trace, with no GPU times", FIELD(no_timing), parse_switch,
       false },
 };

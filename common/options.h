@@ -30,7 +30,7 @@ struct kt_options {
     uint64_t count; /* 0: no limit */
     uint64_t wait;  /* nanoseconds */
     uint64_t pool;  /* bytes */
-    bool all_memory, kill, no_timing, force, share;
+    bool all_memory, kill, no_timing, nvrtc, force, share;
 };
 
 struct kt_option {

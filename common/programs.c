@@ -1,6 +1,7 @@
 #include "common/programs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,52 +47,79 @@ int kt_find_nvcc(char path[PATH_MAX], struct kt_error *err)
     return 0;
 }
 
-bool kt_is_cuda_source(const char *path)
-{
-    const char *suffix = strrchr(path, '.');
-    return suffix && strcmp(suffix, ".cu") == 0;
-}
-
-static int run_to_end(char **words, int *status)
+int kt_run_program(const struct kt_texts *words, const char *folder, const char *log,
+                   struct kt_error *err)
 {
     posix_spawn_file_actions_t actions;
+    char **argv = calloc(words->count + 1, sizeof(*argv));
     pid_t pid;
+    int status = 0;
+    if (!argv)
+        return kt_no_memory(err);
+    memcpy(argv, words->items, words->count * sizeof(*argv));
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO,
-                                     STDOUT_FILENO); /* ours holds results */
-    int cause = posix_spawn(&pid, words[0], &actions, NULL, words, environ);
+    if (log)
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
+                                         0666);
+    /* Our own stdout holds results. */
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    if (folder)
+        posix_spawn_file_actions_addchdir_np(&actions, folder);
+    int cause = posix_spawnp(&pid, words->items[0], &actions, NULL, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
-    return cause || waitpid(pid, status, 0) == pid ? cause : errno;
+    free(argv);
+    if (cause || waitpid(pid, &status, 0) != pid)
+        return kt_cannot(err, "cannot run '%s': %s", words->items[0],
+                         strerror(cause ? cause : errno));
+    return status != 0;
+}
+
+int kt_split_flags(const char *flags, struct kt_texts *words, struct kt_error *err)
+{
+    wordexp_t split;
+    int status = 0;
+    if (wordexp(flags, &split, WRDE_NOCMD))
+        return kt_fail(err,
+                       "--nvcc-flags: quote them as for a shell, with no commands or redirections");
+    for (size_t i = 0; status == 0 && i < split.we_wordc; i++)
+        if (kt_texts_add(words, split.we_wordv[i], SIZE_MAX) < 0)
+            status = kt_no_memory(err);
+    wordfree(&split);
+    return status;
+}
+
+bool kt_is_cuda_source(const char *path)
+{
+    return kt_ends_with(path, ".cu");
+}
+
+int kt_check_for_nvcc(const char *path, struct kt_error *err)
+{
+    if (strpbrk(path, "$`\"\\\n"))
+        return kt_fail(
+            err, "nvcc cannot be given '%s', whose name holds a quote, a backslash or a $", path);
+    return 0;
 }
 
 int kt_compile(const char *source, const char *output, const char *options, const char *flags,
                struct kt_error *err)
 {
-    char nvcc[PATH_MAX], input[PATH_MAX],
-        *fixed[] = { nvcc, "-lineinfo", "-o", (char *)output, input };
-    wordexp_t words = { .we_offs = KT_COUNT(fixed) };
-    int status = 0;
+    char nvcc[PATH_MAX];
+    struct kt_texts words = { 0 };
     if (access(source, R_OK) < 0)
         return kt_fail(err, "cannot read '%s': %s", source, strerror(errno));
-    /* nvcc hands its files' names to a shell, inside double quotes. */
-    if (strpbrk(source, "$`\"\\"))
-        return kt_fail(
-            err, "nvcc cannot be given '%s', whose name holds a quote, a backslash or a $", source);
-    if (kt_find_nvcc(nvcc, err) < 0 ||
-        kt_path(input, err, "%s%s", source[0] == '-' ? "./" : "", source) < 0)
+    if (kt_check_for_nvcc(source, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
         return -1;
-    if (wordexp(options, &words, WRDE_DOOFFS | WRDE_NOCMD))
-        return kt_no_memory(err);
-    if (flags && wordexp(flags, &words, WRDE_DOOFFS | WRDE_NOCMD | WRDE_APPEND)) {
-        wordfree(&words);
-        return kt_fail(err,
-                       "--nvcc-flags: quote them as for a shell, with no commands or redirections");
-    }
-    memcpy(words.we_wordv, fixed, sizeof(fixed));
-    int cause = run_to_end(words.we_wordv, &status);
-    memset(words.we_wordv, 0, sizeof(fixed));
-    wordfree(&words);
-    if (cause)
-        return kt_cannot(err, "cannot run '%s': %s", nvcc, strerror(cause));
-    return status ? kt_fail(err, "'%s' does not compile", source) : 0;
+    int status = kt_texts_format(&words, "%s", nvcc) < 0 ||
+                         kt_texts_format(&words, "--output-file=%s", output) < 0 ||
+                         kt_texts_format(&words, "-lineinfo") < 0 ||
+                         kt_texts_format(&words, "%s%s", source[0] == '-' ? "./" : "", source) < 0
+                     ? kt_no_memory(err)
+                     : kt_split_flags(options, &words, err);
+    if (status == 0 && flags)
+        status = kt_split_flags(flags, &words, err);
+    if (status == 0)
+        status = kt_run_program(&words, NULL, NULL, err);
+    kt_texts_free(&words);
+    return status > 0 ? kt_fail(err, "'%s' does not compile", source) : status;
 }

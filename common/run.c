@@ -51,15 +51,10 @@ static bool names_process(const char *folder, const char *name)
            kt_run_is_process(path);
 }
 
-static bool ends_with(const char *text, const char *end)
-{
-    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
-}
-
 static bool names_capture(const char *folder, const char *name)
 {
     (void)folder;
-    return isdigit((unsigned char)name[0]) && ends_with(name, ".h5");
+    return isdigit((unsigned char)name[0]) && kt_ends_with(name, ".h5");
 }
 
 static int list(const char *folder, bool (*wanted)(const char *, const char *),
@@ -132,7 +127,7 @@ enum kt_liveness kt_run_liveness(const char *process_folder)
 
 static bool names_own_file(const char *folder, const char *name)
 {
-    return names_capture(folder, name) || ends_with(name, KT_DRAFT_SUFFIX) ||
+    return names_capture(folder, name) || kt_ends_with(name, KT_DRAFT_SUFFIX) ||
            !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE);
 }
 
@@ -174,6 +169,9 @@ static int remove_processes(const char *run, const struct kt_texts *processes, s
         for (size_t i = 0; i < KT_COUNT(parts); i++)
             if (remove_own_files(run, *process, parts[i], err) < 0)
                 return -1;
+    if (kt_path(folder, err, "%s/" KT_NVRTC_FOLDER, run) < 0)
+        return -1;
+    kt_remove_tree(folder);
     return 0;
 }
 

@@ -35,6 +35,15 @@ bool kt_type_is_float(enum kt_type type)
     return type >= KT_E4M3;
 }
 
+bool kt_type_of_size(uint64_t size, bool is_float, bool is_signed, enum kt_type *type)
+{
+    for (*type = is_float ? KT_F32 : KT_U8; *type <= (is_float ? KT_F64 : KT_I64); ++*type)
+        if (types[*type].size == size && (is_float || types[*type].is_signed == is_signed))
+            return true;
+    *type = KT_U8;
+    return false;
+}
+
 static double half_value(uint64_t bits)
 {
     int exponent = (int)(bits >> 10 & 31);
@@ -70,6 +79,53 @@ double kt_value_number(enum kt_type type, const void *bytes)
     if (kt_type_is_float(type))
         return float_value(type, bits);
     return types[type].is_signed ? (double)(int64_t)((bits ^ sign) - sign) : (double)bits;
+}
+
+/* Among finite values of one sign, the order of the bits is that of the numbers. */
+static bool nearest_small_float(enum kt_type type, double number, uint64_t *bits)
+{
+    static const uint64_t largest[] = {
+        [KT_E4M3] = 0x7e, [KT_E5M2] = 0x7b, [KT_F16] = 0x7bff, [KT_BF16] = 0x7f7f
+    };
+    uint64_t low = 0, high = largest[type];
+    double size = fabs(number), top = float_value(type, high);
+    if (!isfinite(number))
+        low = high + (type == KT_E4M3 || isinf(number) ? 1 : 2);
+    else if (size >= top + (top - float_value(type, high - 1)) / 2)
+        return false;
+    while (low + 1 < high) {
+        uint64_t middle = (low + high) / 2;
+        *(float_value(type, middle) <= size ? &low : &high) = middle;
+    }
+    if (low < high) {
+        double below = size - float_value(type, low), above = float_value(type, high) - size;
+        low += above < below || (above == below && low % 2);
+    }
+    *bits = low | (uint64_t)(signbit(number) != 0) << (8 * types[type].size - 1);
+    return !isinf(number) || type != KT_E4M3;
+}
+
+bool kt_value_of_number(enum kt_type type, double number, void *bytes)
+{
+    uint64_t bits = 0;
+    double span = ldexp(1, 8 * (int)types[type].size - types[type].is_signed);
+    if (type == KT_F64) {
+        memcpy(&bits, &number, sizeof(number));
+    } else if (type == KT_F32) {
+        if (isfinite(number) && fabs(number) >= 0x1.ffffffp127)
+            return false;
+        memcpy(&bits, &(float){ (float)number }, sizeof(float));
+    } else if (kt_type_is_float(type)) {
+        if (!nearest_small_float(type, number, &bits))
+            return false;
+    } else {
+        if (number != trunc(number) || number >= span ||
+            number < (types[type].is_signed ? -span : 0))
+            return false;
+        bits = number < 0 ? (uint64_t)(int64_t)number : (uint64_t)number;
+    }
+    memcpy(bytes, &bits, types[type].size);
+    return true;
 }
 
 static void format_float(struct kt_value_text *out, double value, bool wide)

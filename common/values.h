@@ -24,9 +24,15 @@ enum kt_type {
 size_t kt_type_size(enum kt_type type);
 const char *kt_type_name(enum kt_type type); /* "f32" */
 bool kt_type_is_float(enum kt_type type);
+/* That of a C type, if there is one. */
+bool kt_type_of_size(uint64_t size, bool is_float, bool is_signed, enum kt_type *type);
 
 /* Exact, apart from integers beyond 2^53. */
 double kt_value_number(enum kt_type type, const void *bytes);
+
+/* The nearest value of the type. False for a number beyond its range, and for a fraction where an
+ * integer is wanted. */
+bool kt_value_of_number(enum kt_type type, double number, void *bytes);
 
 struct kt_value_text {
     char text[32];

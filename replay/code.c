@@ -1,15 +1,13 @@
 #include "replay/code.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/cubin.h"
 #include "common/driver.h"
 #include "common/programs.h"
+#include "common/symbols.h"
 
 #define FATBIN_MAGIC 0xba55ed50
 #define CODE_LIMIT (4 * KT_GIB)
@@ -22,18 +20,7 @@ struct fatbin_header {
 
 static int read_file(struct kt_other_code *other, const char *path, struct kt_error *err)
 {
-    struct stat info;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), status = 0;
-    if (fd < 0)
-        return kt_fail(err, "cannot read '%s': %s", path, strerror(errno));
-    if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) || (uint64_t)info.st_size > CODE_LIMIT)
-        status = kt_fail(err, "cannot read '%s': it is not a regular file of at most 4 GiB", path);
-    else if (!KT_EXTEND(other->bytes, (size_t)info.st_size + 1)) /* PTX must end in a zero */
-        status = kt_no_memory(err);
-    else if (kt_read_at(fd, other->bytes.items, --other->bytes.count, 0) < 0)
-        status = kt_fail(err, "cannot read '%s': %s", path, strerror(errno));
-    close(fd);
-    return status;
+    return kt_read_file(path, CODE_LIMIT, &other->bytes, &other->size, err);
 }
 
 static int compile(struct kt_other_code *other, CUdevice device, struct kt_error *err)
@@ -75,7 +62,8 @@ static int consider(struct search *s, const void *image, const char *mangled, st
     }
     /* Demangled, because the hash of an anonymous namespace changes from build to build. */
     bool wanted = other->entry ? kt_name_matches(&name, other->entry)
-                               : strcmp(name.full, other->recorded->full) == 0;
+                               : strcmp(name.full, other->recorded->full) == 0 ||
+                                     kt_symbols_agree(mangled, other->recorded->mangled);
     if (wanted && !other->chosen.mangled) {
         other->chosen = name;
         s->code->image = image;
@@ -123,9 +111,9 @@ static int search_image(struct search *s, const void *image, struct kt_error *er
 /* In a program they lie one after another, each at a multiple of 8 bytes. */
 static int search_fatbins(struct search *s, struct kt_error *err)
 {
-    const unsigned char *bytes = s->other->bytes.items;
+    const char *bytes = s->other->bytes;
     struct fatbin_header header;
-    for (size_t at = 0, size = s->other->bytes.count; at + sizeof(header) <= size; at += 8) {
+    for (size_t at = 0, size = s->other->size; at + sizeof(header) <= size; at += 8) {
         memcpy(&header, bytes + at, sizeof(header));
         if (header.magic != FATBIN_MAGIC || header.version != 1 ||
             header.header_size != sizeof(header) || header.size > size - at - sizeof(header))
@@ -141,11 +129,11 @@ static int search_fatbins(struct search *s, struct kt_error *err)
 
 static int search_file(struct search *s, struct kt_error *err)
 {
-    const unsigned char *bytes = s->other->bytes.items;
-    size_t size = s->other->bytes.count;
+    const char *bytes = s->other->bytes;
+    size_t size = s->other->size;
     struct kt_cubin cubin;
     bool is_cubin = kt_cubin_read(&cubin, bytes, size, err) == 0;
-    bool is_ptx = strlen((const char *)bytes) + 1 >= size && strstr((const char *)bytes, ".entry");
+    bool is_ptx = strlen(bytes) + 1 >= size && strstr(bytes, ".entry");
     kt_cubin_free(&cubin);
     return is_cubin || is_ptx ? search_image(s, bytes, err) : search_fatbins(s, err);
 }
@@ -161,6 +149,8 @@ int kt_other_code_choose(const struct kt_replay *replay, int device, struct kt_c
         return -1;
     if ((other->path ? search_file(&s, err) : search_image(&s, replay->cubin, err)) < 0)
         return -1;
+    code->names = other->bytes;
+    code->names_size = other->size;
     if (other->chosen.mangled)
         return 0;
     if (!s.images)
@@ -183,6 +173,6 @@ int kt_other_code_choose(const struct kt_replay *replay, int device, struct kt_c
 
 void kt_other_code_free(struct kt_other_code *other)
 {
-    free(other->bytes.items);
+    free(other->bytes);
     kt_name_free(&other->chosen);
 }

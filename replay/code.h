@@ -12,7 +12,8 @@ struct kt_other_code {
     const char *nvcc_flags; /* for a .cu file; or NULL */
     const struct kt_name *recorded;
     /* Filled in; end with kt_other_code_free(). */
-    KT_ARRAY(unsigned char) bytes;
+    char *bytes;
+    size_t size;
     struct kt_name chosen;
 };
 

@@ -82,15 +82,17 @@ static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
     if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,
               m->stream) < 0)
         return -1;
-    if (m->initial[region])
+    bool stays = m->initial[region] && !m->replay->regions[region].after;
+    if (stays)
         memcpy(expected, m->initial[region] + offset, size);
-    int zeros = m->initial[region]
-                    ? 0
-                    : kt_machine_read(m, region, m->replay->no_output ? KT_BEFORE : KT_AFTER,
-                                      offset, expected, size, &patches, err);
+    int zeros = stays ? 0
+                      : kt_machine_read(m, region, m->replay->no_output ? KT_BEFORE : KT_AFTER,
+                                        offset, expected, size, &patches, err);
     if (zeros < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
         return -1;
     report->compared_bytes += size;
+    if (m->replay->saw)
+        m->replay->saw(m->replay, region, offset, got, size);
     if (zeros ? kt_all_zero(got, size) : memcmp(got, expected, size) == 0)
         return 0;
     if (zeros)

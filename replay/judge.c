@@ -52,7 +52,8 @@ static int judge_failure(const struct kt_replay *replay, struct kt_report *repor
 static const char *lost_variable(const struct kt_machine *m)
 {
     for (size_t i = 0; i < m->replay->region_count; i++)
-        if (!m->placement.addresses[i] && !(m->replay->regions[i].flags & KT_REGION_AS_LOADED))
+        if (!m->placement.addresses[i] &&
+            !(m->replay->regions[i].flags & (KT_REGION_AS_LOADED | KT_REGION_UNUSED)))
             return m->replay->regions[i].variable;
     return NULL;
 }

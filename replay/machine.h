@@ -14,8 +14,9 @@ struct kt_machine {
     CUfunction function;
     struct kt_placement placement;
     CUarray *levels; /* for each region that is a level of an array */
-    unsigned char *
-        *initial;    /* for each variable that should keep the value that other code gives it */
+    /* For each variable that should keep the value that other code gives it. */
+    unsigned char **initial;
+    bool has_initial;
     struct kt_slab { /* pinned; the GPU copies one while the host works on the other */
         unsigned char *bytes;
         CUevent copied;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/symbols.h"
+
 /* The address given to cuMemAddressReserve() is a hint, which the driver rounds and may move
  * upward. Aligned windows with room on both sides come back reliably. */
 #define WINDOW_UNIT (32 * KT_MIB)
@@ -164,10 +166,14 @@ static int add_move(struct kt_placement *p, uint64_t start, uint64_t size, uint6
 }
 
 static int bind_variable(CUdeviceptr *address, const struct kt_region *region, CUmodule module,
-                         bool other_code, struct kt_error *err)
+                         const struct kt_code *code, bool other_code, struct kt_error *err)
 {
     size_t size = 0;
     bool found = kt_cu.cuModuleGetGlobal(address, &size, module, region->variable) == CUDA_SUCCESS;
+    for (const char *name = NULL;
+         !found &&
+         (name = kt_symbol_respelled(code->names, code->names_size, region->variable, name));)
+        found = kt_cu.cuModuleGetGlobal(address, &size, module, name) == CUDA_SUCCESS;
     if (found && size == region->size)
         return 0;
     *address = 0;
@@ -178,14 +184,16 @@ static int bind_variable(CUdeviceptr *address, const struct kt_region *region, C
                    region->variable, kt_size_text(region->size).text);
 }
 
-int kt_placement_bind(struct kt_placement *p, const struct kt_replay *replay, CUmodule module,
-                      bool other_code, CUstream stream, struct kt_error *err)
+int kt_placement_bind(struct kt_placement *p, const struct kt_replay *replay,
+                      const struct kt_code *code, CUmodule module, CUstream stream,
+                      struct kt_error *err)
 {
+    bool other_code = code->image != replay->cubin;
     p->moves.count = 0;
     for (size_t i = 0; i < replay->region_count; i++) {
         const struct kt_region *region = &replay->regions[i];
         if (region->variable &&
-            bind_variable(&p->addresses[i], region, module, other_code, err) < 0)
+            bind_variable(&p->addresses[i], region, module, code, other_code, err) < 0)
             return -1;
         /* Those that stayed are listed too: their starts may be the ends of ones that moved. */
         if (p->addresses[i] && !(region->flags & KT_REGION_ARRAY) &&

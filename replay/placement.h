@@ -24,10 +24,11 @@ int kt_placement_reserve(struct kt_placement *placement, const struct kt_replay 
 /* With the context current: backs what was reserved, and allocates the rest. */
 int kt_placement_allocate(struct kt_placement *placement, const struct kt_replay *replay,
                           CUdevice device, CUstream stream, struct kt_error *err);
-/* For each load of the module: finds its variables and functions, and lists all that moved. In
- * `other_code` a variable may be missing, and then has the address 0. */
+/* For each load of the module: finds its variables and functions, and lists all that moved. Other
+ * code than the recorded may lack a variable, which then has the address 0. */
 int kt_placement_bind(struct kt_placement *placement, const struct kt_replay *replay,
-                      CUmodule module, bool other_code, CUstream stream, struct kt_error *err);
+                      const struct kt_code *code, CUmodule module, CUstream stream,
+                      struct kt_error *err);
 /* Translates the pointers among the words at multiples of `step`. Returns how many there were. */
 uint64_t kt_placement_patch(const struct kt_placement *placement, void *data, size_t size,
                             size_t step);

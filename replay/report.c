@@ -29,8 +29,8 @@ enum kt_exit kt_verdict_exit_code(enum kt_verdict verdict)
 static void print_difference(const struct kt_region *region, const struct kt_difference *d)
 {
     char name[128] = "";
-    if (region->variable)
-        snprintf(name, sizeof(name), " (%.120s)", region->variable);
+    if (region->label || region->variable)
+        snprintf(name, sizeof(name), " (%.120s)", region->label ? region->label : region->variable);
     struct kt_value_text expected = kt_value_text(d->type, d->expected);
     struct kt_value_text got = kt_value_text(d->type, d->got);
     printf("  buffer %zu%s: %" PRIu64 " %s, first at offset %" PRIu64 " (%s element %" PRIu64

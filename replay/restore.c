@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/progress.h"
+#include "common/symbols.h"
 #include "replay/machine.h"
 #include "replay/textures.h"
 
@@ -76,12 +77,22 @@ int kt_machine_start(struct kt_machine *m, struct kt_error *err)
         m->total_bytes += replay->regions[i].size;
     if (!(m->initial = calloc(replay->region_count + 1, sizeof(*m->initial))))
         return kt_no_memory(err);
-    m->recorded = m->tested = (struct kt_code){ replay->cubin, replay->kernel, replay->shape };
+    m->recorded = m->tested = (struct kt_code){ .image = replay->cubin,
+                                                .kernel = replay->kernel,
+                                                .shape = replay->shape };
     if (replay->other_shape)
         m->tested.shape = *replay->other_shape;
     if (replay->choose_code && replay->choose_code(replay, m->device, &m->tested, err) < 0)
         return -1;
     return kt_placement_allocate(&m->placement, replay, m->device, m->stream, err);
+}
+
+/* Other code may have more static shared memory, and so less room for the recorded limit. */
+static int32_t shared_limit(const struct kt_machine *m)
+{
+    int now = 0;
+    kt_cu.cuFuncGetAttribute(&now, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, m->function);
+    return (int32_t)kt_max((uint64_t)now, m->code->shape.shared_bytes);
 }
 
 static int set_function_attributes(struct kt_machine *m, struct kt_error *err)
@@ -91,7 +102,7 @@ static int set_function_attributes(struct kt_machine *m, struct kt_error *err)
         int now;
         if (attribute.id == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
             kt_replay_is_altered(m->replay))
-            attribute.value = (int32_t)m->code->shape.shared_bytes; /* the rest may be static now */
+            attribute.value = shared_limit(m);
         if (!kt_function_setting_name(attribute.id) ||
             kt_cu.cuFuncGetAttribute(&now, attribute.id, m->function) != CUDA_SUCCESS ||
             now == attribute.value)
@@ -104,23 +115,35 @@ static int set_function_attributes(struct kt_machine *m, struct kt_error *err)
 }
 
 /* Afresh for each run, which gives the variables their initial values again. */
-static int load_code(struct kt_machine *m, struct kt_error *err)
+static int load_image(struct kt_machine *m, struct kt_error *err)
 {
-    const struct kt_replay *replay = m->replay;
+    const struct kt_code *code = m->code;
     uint32_t capability;
     if ((m->module && KT_CU(err, cuModuleUnload, m->module) < 0) ||
         kt_driver_capability(m->device, &capability, err) < 0)
         return -1;
-    if (KT_CU(err, cuModuleLoadData, &m->module, m->code->image) < 0)
+    if (KT_CU(err, cuModuleLoadData, &m->module, code->image) < 0)
         return kt_within(
             err,
             "cannot load a cubin from an sm_%u GPU on this sm_%u one (--with FILE.cu rebuilds it)",
-            replay->compute_capability, capability);
-    if (KT_CU(err, cuModuleGetFunction, &m->function, m->module, m->code->kernel) < 0 ||
-        set_function_attributes(m, err) < 0)
-        return -1;
-    if (kt_placement_bind(&m->placement, replay, m->module, m->code->image != replay->cubin,
-                          m->stream, err) < 0)
+            m->replay->compute_capability, capability);
+    int status = KT_CU(err, cuModuleGetFunction, &m->function, m->module, code->kernel);
+    for (const char *name = NULL;
+         status < 0 &&
+         (name = kt_symbol_respelled(code->names, code->names_size, code->kernel, name));)
+        status = KT_CU(err, cuModuleGetFunction, &m->function, m->module, name);
+    return status < 0 ? kt_within(err, "the code has no kernel %.300s", code->kernel) : 0;
+}
+
+static int load_code(struct kt_machine *m, struct kt_error *err)
+{
+    const struct kt_replay *replay = m->replay;
+    CUmodule module;
+    m->function = m->code->function;
+    if ((!m->function && load_image(m, err) < 0) ||
+        KT_CU(err, cuFuncGetModule, &module, m->function) < 0 ||
+        set_function_attributes(m, err) < 0 ||
+        kt_placement_bind(&m->placement, replay, m->code, module, m->stream, err) < 0)
         return -1;
     if (m->levels)
         return 0;
@@ -169,12 +192,16 @@ static int restore_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
     const struct kt_region *r = &m->replay->regions[region];
     if (!(r->flags & KT_REGION_AS_LOADED))
         return upload_slab(m, region, offset, size, report, err);
-    if (m->code->image == m->recorded.image || r->after)
+    if (m->code->image == m->recorded.image)
         return 0;
+    CUdeviceptr address = m->placement.addresses[region] + offset;
     if (!m->initial[region] && !(m->initial[region] = malloc(r->size)))
         return kt_no_memory(err);
-    return KT_CU(err, cuMemcpyDtoHAsync, m->initial[region] + offset,
-                 m->placement.addresses[region] + offset, size, m->stream);
+    /* Code that is linked in cannot be loaded afresh. */
+    return m->has_initial ? KT_CU(err, cuMemcpyHtoDAsync, address, m->initial[region] + offset,
+                                  size, m->stream)
+                          : KT_CU(err, cuMemcpyDtoHAsync, m->initial[region] + offset, address,
+                                  size, m->stream);
 }
 
 int kt_machine_each_slab(struct kt_machine *m, const char *what, kt_slab_work *work,
@@ -242,6 +269,8 @@ CUresult kt_machine_launch(struct kt_machine *m, uint64_t *patches)
 {
     const struct kt_replay *r = m->replay;
     const struct kt_shape *s = &m->code->shape;
+    if (m->code->launch)
+        return (CUresult)m->code->launch(r, patch_arguments(m, patches), m->stream);
     CUlaunchAttribute attributes[64] = { 0 };
     CUlaunchConfig config = { s->grid[0],  s->grid[1],      s->grid[2], s->block[0], s->block[1],
                               s->block[2], s->shared_bytes, m->stream,  attributes,  0 };
@@ -283,6 +312,7 @@ int kt_machine_run(struct kt_machine *m, const struct kt_code *code, struct kt_r
     if (load_code(m, err) < 0 || check_arguments(m, err) < 0 ||
         restore(m, restore_slab, report, err) < 0)
         return -1;
+    m->has_initial |= code->image != m->recorded.image;
     CUresult result = kt_machine_launch(m, &report->patches);
     bool refused = result != CUDA_SUCCESS && kt_cu.cuStreamSynchronize(m->stream) == CUDA_SUCCESS;
     if (refused && !m->replay->error)

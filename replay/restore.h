@@ -19,6 +19,7 @@ enum kt_region_flag {
     KT_REGION_AS_LOADED = 1,           /* a variable that still had its initial value */
     KT_REGION_POINTS_TO_VARIABLES = 2, /* holds pointers that must be translated */
     KT_REGION_ARRAY = 4,               /* a level of a CUDA array, which has no address */
+    KT_REGION_UNUSED = 8,              /* a variable that the kernel's source does not need */
 };
 
 struct kt_region {
@@ -27,6 +28,7 @@ struct kt_region {
     const char *before, *after; /* a generated project's files; NULL: zeros, and unchanged */
     const char *variable;       /* its name in the cubin, or NULL */
     unsigned flags;
+    const char *label; /* what people call it, or NULL */
 };
 
 struct kt_argument {
@@ -38,10 +40,19 @@ struct kt_shape {
     uint32_t grid[3], block[3], shared_bytes;
 };
 
+struct kt_replay;
+
 struct kt_code {
     const void *image; /* anything that cuModuleLoadData() takes */
     const char *kernel;
     struct kt_shape shape;
+    /* Where to look for names that this build spells differently: see common/symbols.h. */
+    const void *names;
+    size_t names_size;
+    /* In the place of an image: a CUfunction that is linked into this program, and perhaps the code
+     * that launches it in a shape of its own. That returns a CUresult. */
+    void *function;
+    int (*launch)(const struct kt_replay *replay, void **arguments, void *stream);
 };
 
 /* Elements of one type in a region, aligned to their size. */
@@ -95,7 +106,10 @@ struct kt_replay {
     /* Fills `data`, and returns 0; or leaves it and returns 1, for zeros; or returns -1. */
     int (*read)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
                 uint64_t offset, void *data, uint64_t size, struct kt_error *err);
-    void *source; /* for read() */
+    /* Is shown what each run left in memory; or NULL. */
+    void (*saw)(const struct kt_replay *replay, size_t region, uint64_t offset, const void *data,
+                uint64_t size);
+    void *source; /* for read() and saw() */
 };
 
 enum kt_verdict {
@@ -144,10 +158,6 @@ enum kt_exit kt_verdict_exit_code(enum kt_verdict verdict);
 /* How many of report->differences describe the first regions that differ. */
 size_t kt_report_differences(const struct kt_report *report);
 void kt_report_print(const struct kt_replay *replay, const struct kt_report *report);
-
-/* All of the above for a generated project, with the data in files beside the program. Returns
- * the exit code. */
-int kt_replay_main(struct kt_replay *replay, const char *cubin_file, char **argv);
 
 #ifdef __cplusplus
 }

@@ -81,6 +81,42 @@ struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t
     return out;
 }
 
+size_t kt_signature_vector(const char *text, size_t size, enum kt_type *lane)
+{
+    size_t length = text ? strlen(text) : 0;
+    size_t lanes =
+        length && strchr("1234", text[length - 1]) ? (size_t)(text[length - 1] - '0') : 0;
+    for (const struct known_type *t = known_types; lanes && t < known_types + KT_COUNT(known_types);
+         t++)
+        if (t->builtin && lanes * kt_type_size(t->type) == size &&
+            (is_text(text, length - 1, t->vector_stem) ||
+             (t->type == KT_U32 && !strcmp(text, "dim3")))) {
+            *lane = t->type;
+            return lanes;
+        }
+    return 0;
+}
+
+bool kt_signature_small_float(const char *name, enum kt_type *type)
+{
+    for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++)
+        if (!t->builtin &&
+            strcmp(strchr(t->name, ':') ? strrchr(t->name, ':') + 1 : t->name, name) == 0) {
+            *type = t->type;
+            return true;
+        }
+    return false;
+}
+
+bool kt_signature_is_builtin(const char *text)
+{
+    for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++)
+        if (t->builtin && strcmp(t->name, text) == 0)
+            return true;
+    return kt_ends_with(text, "_t") &&
+           (kt_starts_with(text, "int") || kt_starts_with(text, "uint"));
+}
+
 uint64_t kt_argument_word(const struct kt_capture *capture, size_t index, size_t offset)
 {
     uint64_t word;

@@ -31,6 +31,13 @@ struct kt_argument_type kt_signature_captured(const struct kt_name *name,
 void kt_signature_buffer_types(const struct kt_name *name, const struct kt_capture *capture,
                                enum kt_type *types);
 
+/* The lanes of a type such as float3 or dim3, which must have that size; 0 for any other or NULL.
+ */
+size_t kt_signature_vector(const char *text, size_t size, enum kt_type *lane);
+/* Whether a class, by its name without namespaces, is a float such as __half. */
+bool kt_signature_small_float(const char *name, enum kt_type *type);
+bool kt_signature_is_builtin(const char *text);
+
 /* The 8 bytes at an offset in a captured argument. */
 uint64_t kt_argument_word(const struct kt_capture *capture, size_t index, size_t offset);
 

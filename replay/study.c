@@ -174,15 +174,25 @@ int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err
     if (kt_name_parse(&study->name, kt_capture_kernel(capture)) < 0 ||
         !(study->types = calloc(count, sizeof(*study->types))) ||
         !(study->changes = calloc(count, sizeof(*study->changes))) ||
+        !(study->declared_types = calloc(count, sizeof(*study->declared_types))) ||
+        !(study->labels = calloc(count, sizeof(*study->labels))) ||
         !(study->as_loaded = calloc(count, sizeof(*study->as_loaded))))
         return kt_no_memory(err);
     kt_signature_buffer_types(&study->name, capture, study->types);
     explain_no_output(study);
+    if (kt_study_declare(study, &(struct kt_declaration){ 0 }, err) < 0)
+        return -1;
     return read_cubin(study, err) < 0 ? -1 : measure_changes(study, err);
 }
 
 void kt_study_close(struct kt_study *study)
 {
+    for (size_t i = 0; study->labels && i < study->capture->buffers.count; i++)
+        free(study->labels[i]);
+    free(study->labels);
+    free(study->declared_types);
+    free(study->pointers.items);
+    kt_declaration_free(&study->declaration);
     kt_capture_file_close(study->file);
     kt_name_free(&study->name);
     free(study->cubin);

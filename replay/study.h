@@ -3,8 +3,8 @@
 #define KT_STUDY_H
 
 #include "common/store/capture_file.h"
+#include "replay/declaration.h"
 #include "replay/restore.h"
-#include "replay/signature.h"
 
 #define KT_CHANGE_SAMPLES 3
 
@@ -18,6 +18,17 @@ struct kt_change {
     } samples[KT_CHANGE_SAMPLES];
 };
 
+#define KT_LABEL_SIZE 384
+
+/* A word among the arguments that points into a buffer. */
+struct kt_pointer {
+    char name[KT_LABEL_SIZE]; /* in, image.pixels, arg2 or arg2+16 */
+    size_t argument, buffer;
+    uint64_t at, offset; /* in each of those */
+    bool known;          /* whether `type` is */
+    enum kt_type type;
+};
+
 struct kt_study {
     struct kt_capture_file *file;
     const struct kt_capture *capture;
@@ -29,11 +40,22 @@ struct kt_study {
     struct kt_change *changes;
     bool *as_loaded;     /* a variable that had its initial value before the launch */
     char no_output[400]; /* why the capture has no outputs; empty when it has */
+
+    /* From the mangled name at first, and better after kt_study_learn(). */
+    bool learned;
+    struct kt_declaration declaration;
+    KT_ARRAY(struct kt_pointer) pointers;
+    enum kt_type *declared_types; /* for each buffer */
+    char **labels;                /* for each buffer: an identifier or a path of them, or NULL */
 };
 
 /* End it with kt_study_close(), also after a failure. */
 int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err);
 void kt_study_close(struct kt_study *study);
+
+/* Takes over what the declaration holds. */
+int kt_study_declare(struct kt_study *study, const struct kt_declaration *declaration,
+                     struct kt_error *err);
 
 struct kt_view kt_study_whole(const struct kt_study *study, size_t buffer);
 /* Offsets and elements count from the start of the view. */

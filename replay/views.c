@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SYNTAX "write ARG=TYPE or ARG=TYPE[SHAPE], such as 0=f32[4,256] or 2+16=bf16"
+#include "replay/source/learn.h"
+
+#define SYNTAX "write ARG=TYPE or ARG=TYPE[SHAPE], such as 0=f32[4,256], 2+16=bf16 or weights=f16"
 
 static bool take_number(const char **text, uint64_t *value)
 {
@@ -98,6 +100,9 @@ static int place(const struct kt_capture *capture, uint64_t argument, uint64_t a
         return kt_fail(
             err, "only %" PRIu64 " such elements lie between the pointer and its buffer's end",
             room);
+    tensor->argument = argument;
+    tensor->at = at;
+    tensor->shaped = tensor->rank;
     if (!tensor->rank)
         view->count = tensor->shape[tensor->rank++] = room;
     snprintf(tensor->name, sizeof(tensor->name), at ? "arg%" PRIu64 "+%" PRIu64 : "arg%" PRIu64,
@@ -105,25 +110,68 @@ static int place(const struct kt_capture *capture, uint64_t argument, uint64_t a
     return 0;
 }
 
-static int parse_squeezed(const struct kt_study *study, const char *text, struct kt_tensor *tensor,
+/* Anything but a number, alone or after "arg". */
+static bool names_a_pointer(const char *text)
+{
+    text += strspn(text, " \t");
+    if (strncasecmp(text, "arg", 3) == 0 && isdigit((unsigned char)text[3 + strspn(text + 3, " ")]))
+        return text[strspn(text, "argARG0123456789 ")] == '.';
+    return (isalpha((unsigned char)*text) || *text == '_') && strchr(text, '=');
+}
+
+/* Letter case matters only where it tells two apart. */
+static int find_pointer(const struct kt_study *study, const char *text,
+                        const struct kt_pointer **found, struct kt_error *err)
+{
+    char name[KT_LABEL_SIZE] = "", names[400] = "";
+    size_t length = 0, listed = 0, matches = 0;
+    for (; *text != '=' && length + 1 < sizeof(name); text++)
+        if (!isspace((unsigned char)*text))
+            name[length++] = *text;
+    KT_EACH (pointer, study->pointers) {
+        if (strcasecmp(pointer->name, name) == 0 && ++matches)
+            *found = pointer;
+        if (strcmp(pointer->name, name) == 0)
+            return 0;
+        if (listed < sizeof(names))
+            listed += (size_t)snprintf(names + listed, sizeof(names) - listed, "%s%s",
+                                       listed ? ", " : "", pointer->name);
+    }
+    if (matches == 1)
+        return 0;
+    return kt_fail(err,
+                   "no pointer to captured memory has that name; there %s%s (names come from -G, "
+                   "or from the source)",
+                   listed ? "are " : "is none", names);
+}
+
+static int parse_squeezed(const struct kt_study *study, const char *text,
+                          const struct kt_pointer *named, struct kt_tensor *tensor,
                           struct kt_error *err)
 {
-    uint64_t argument, at = 0;
+    uint64_t argument = named ? named->argument : 0, at = named ? named->at : 0;
     take_word(&text, "arg");
-    if (!take_number(&text, &argument) || (take_word(&text, "+") && !take_number(&text, &at)) ||
+    if (named)
+        text += strcspn(text, "=");
+    if ((!named &&
+         (!take_number(&text, &argument) || (take_word(&text, "+") && !take_number(&text, &at)))) ||
         !take_word(&text, "="))
         return kt_fail(err, SYNTAX);
     size_t length = strcspn(text, "[");
     if (parse_type(text, length, &tensor->view.type, err) < 0 ||
-        parse_shape(text + length, tensor, err) < 0)
+        parse_shape(text + length, tensor, err) < 0 ||
+        place(study->capture, argument, at, tensor, err) < 0)
         return -1;
-    return place(study->capture, argument, at, tensor, err);
+    if (named)
+        memcpy(tensor->name, named->name, sizeof(tensor->name));
+    return 0;
 }
 
 int kt_tensor_parse(const struct kt_study *study, const char *text, struct kt_tensor *tensor,
                     struct kt_error *err)
 {
-    char squeezed[256] = "";
+    const struct kt_pointer *named = NULL;
+    char squeezed[KT_LABEL_SIZE + 256] = "";
     size_t length = 0;
     /* A space between digits stays, and is an error: [4 256] is not [4256]. */
     for (const char *c = text; *c && length + 1 < sizeof(squeezed); c++)
@@ -132,23 +180,37 @@ int kt_tensor_parse(const struct kt_study *study, const char *text, struct kt_te
              isdigit((unsigned char)c[1])))
             squeezed[length++] = (char)tolower((unsigned char)*c);
     *tensor = (struct kt_tensor){ 0 };
-    return parse_squeezed(study, squeezed, tensor, err) < 0 ? kt_within(err, "--as '%s'", text) : 0;
+    if ((names_a_pointer(text) && find_pointer(study, text, &named, err) < 0) ||
+        parse_squeezed(study, squeezed, named, tensor, err) < 0)
+        return kt_within(err, "--as '%s'", text);
+    return 0;
 }
 
-int kt_tensors_parse(const struct kt_study *study, const char *const *texts,
-                     struct kt_tensors *tensors, struct kt_error *err)
+int kt_tensors_parse(struct kt_study *study, const char *const *texts, struct kt_tensors *tensors,
+                     struct kt_error *err)
 {
     for (; *texts; texts++) {
         struct kt_tensor *tensor = KT_PUSH(*tensors);
         if (!tensor)
             return kt_no_memory(err);
-        if (kt_tensor_parse(study, *texts, tensor, err) < 0)
+        if ((!study->learned && names_a_pointer(*texts) &&
+             kt_study_learn(study, &(struct kt_source_hints){ 0 }, err) < 0) ||
+            kt_tensor_parse(study, *texts, tensor, err) < 0)
             return -1;
         for (const struct kt_tensor *earlier = tensors->items; earlier < tensor; earlier++)
-            if (strcmp(earlier->name, tensor->name) == 0)
+            if (earlier->argument == tensor->argument && earlier->at == tensor->at)
                 return kt_fail(err, "--as is given twice for %s", tensor->name);
     }
     return 0;
+}
+
+struct kt_tensor kt_tensor_as_declared(const struct kt_study *study, size_t buffer)
+{
+    struct kt_tensor tensor = kt_tensor_of_buffer(study, buffer);
+    tensor.view.type = study->declared_types[buffer];
+    tensor.shape[0] = tensor.view.count =
+        study->capture->buffers.items[buffer].size / kt_type_size(tensor.view.type);
+    return tensor;
 }
 
 struct kt_tensor kt_tensor_of_buffer(const struct kt_study *study, size_t buffer)

@@ -2,14 +2,14 @@
 #ifndef KT_VIEWS_H
 #define KT_VIEWS_H
 
-#include "replay/restore.h"
+#include "replay/project/project.h"
 #include "replay/study.h"
-
-#define KT_RANK_LIMIT 8
 
 struct kt_tensor {
     struct kt_view view;
-    char name[40]; /* arg2, arg2+16 or buffer3 */
+    char name[KT_LABEL_SIZE]; /* arg2, arg2+16, image.pixels or buffer3 */
+    uint64_t argument, at;    /* where its pointer is */
+    bool shaped;              /* by the user */
     uint64_t shape[KT_RANK_LIMIT];
     size_t rank;
 };
@@ -18,15 +18,18 @@ struct kt_tensors {
     struct kt_tensor *items;
     size_t count, capacity;
 };
-/* `texts` ends with NULL. Free the items, also after a failure. */
-int kt_tensors_parse(const struct kt_study *study, const char *const *texts,
-                     struct kt_tensors *tensors, struct kt_error *err);
+/* `texts` ends with NULL. A name among them makes the study learn. Free the items, also after a
+ * failure. */
+int kt_tensors_parse(struct kt_study *study, const char *const *texts, struct kt_tensors *tensors,
+                     struct kt_error *err);
 
-/* ARG is an argument's number, with +BYTES for a pointer inside a struct. Without a shape, the
- * tensor runs to the end of its buffer. */
+/* ARG is a pointer's name, or an argument's number with +BYTES for one inside a struct. Without a
+ * shape, the tensor runs to the end of its buffer. */
 int kt_tensor_parse(const struct kt_study *study, const char *text, struct kt_tensor *tensor,
                     struct kt_error *err);
 struct kt_tensor kt_tensor_of_buffer(const struct kt_study *study, size_t buffer);
+/* The same, of the type that debug information or source gives it. */
+struct kt_tensor kt_tensor_as_declared(const struct kt_study *study, size_t buffer);
 bool kt_tensor_exists(const struct kt_study *study, const struct kt_tensor *tensor,
                       enum kt_moment moment);
 

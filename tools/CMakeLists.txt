@@ -2,7 +2,7 @@ add_executable(ktrace
   describe.c doctor.c env.c export.c generate.c json.c ls.c main.c npy.c pack.c recap.c replay.c run.c
   shell.c show.c supervise.c target.c)
 target_compile_definitions(ktrace PRIVATE KT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ktrace PRIVATE replay "${KT_CJSON}")
+target_link_libraries(ktrace PRIVATE replay)
 set_target_properties(ktrace PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${KT_BIN}" INSTALL_RPATH "$ORIGIN/../lib/ktrace")
 

@@ -39,6 +39,10 @@ struct kt_command {
     {                                                                                              \
         "as", 0, "ARG=TYPE[SHAPE]", "what is at an argument's pointer: 0=bf16[8,768]; repeats"     \
     }
+#define KT_FLAG_SOURCE                                                                             \
+    {                                                                                              \
+        "source", 0, "FILE|DIR", "the kernel's source, if the cubin does not lead to it"           \
+    }
 #define KT_FLAG_SHARE                                                                              \
     {                                                                                              \
         "share", 0, NULL, "let other users read what is written"                                   \

@@ -59,6 +59,38 @@ static void describe_target(struct kt_json *json, const struct kt_capture *captu
     kt_json_number(json, "offset", (int64_t)(address - capture->buffers.items[buffer].address));
 }
 
+static void describe_declared(struct kt_json *json, const struct kt_study *study, size_t index)
+{
+    const struct kt_capture *capture = study->capture;
+    const struct kt_declared *declared = &study->declaration.parameters.items[index];
+    const unsigned char *bytes = capture->arguments.items + capture->parameters.items[index].offset;
+    kt_json_string(json, "name", declared->name);
+    kt_json_array(json, "fields");
+    KT_EACH (member, declared->members) {
+        uint64_t address =
+            member->form == KT_FORM_POINTER ? kt_argument_word(capture, index, member->offset) : 0;
+        kt_json_object(json, NULL);
+        kt_json_string(json, "path", member->path);
+        kt_json_number(json, "at", (int64_t)member->offset);
+        kt_json_string(json, "type", member->known ? kt_type_name(member->type) : NULL);
+        if (member->form == KT_FORM_POINTER)
+            kt_json_address(json, "address", address);
+        else if (!member->length)
+            kt_json_value(json, "value", member->type, bytes + member->offset);
+        if (address && kt_capture_buffer_at(capture, address) >= 0)
+            describe_target(json, capture, kt_capture_buffer_at(capture, address), address);
+        if (member->length) {
+            kt_json_array(json, "values");
+            for (uint64_t i = 0; i < member->length; i++)
+                kt_json_value(json, NULL, member->type,
+                              bytes + member->offset + i * kt_type_size(member->type));
+            kt_json_end(json);
+        }
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
 static void describe_arguments(struct kt_json *json, const struct kt_study *study)
 {
     const struct kt_capture *capture = study->capture;
@@ -69,6 +101,7 @@ static void describe_arguments(struct kt_json *json, const struct kt_study *stud
         kt_json_object(json, NULL);
         kt_describe_argument(json, type, capture->arguments.items + parameter.offset,
                              parameter.size);
+        describe_declared(json, study, i);
         if (type.form == KT_FORM_BYTES)
             kt_json_array(json, "pointers");
         for (size_t at = 0; type.form != KT_FORM_NUMBER && at + sizeof(uint64_t) <= parameter.size;
@@ -178,14 +211,16 @@ static int describe_buffers(struct kt_json *json, const struct kt_study *study, 
     kt_json_array(json, "buffers");
     for (size_t i = 0; i < capture->buffers.count; i++) {
         const struct kt_buffer *buffer = &capture->buffers.items[i];
-        struct kt_tensor whole = kt_tensor_of_buffer(study, i);
+        struct kt_tensor whole = (values ? kt_tensor_of_buffer : kt_tensor_as_declared)(study, i);
         kt_json_object(json, NULL);
         kt_json_fields(json, &kt_buffer_layout, buffer, " before after name points_to_variables ");
         kt_json_string(json, "name", buffer->name < 0 ? NULL : capture->names.items[buffer->name]);
         kt_json_string(json, "type", kt_type_name(study->types[i]));
+        kt_json_string(json, "declared_type", kt_type_name(study->declared_types[i]));
+        kt_json_string(json, "label", study->labels[i]);
         describe_change(json, buffer->after != KT_ABSENT, study->changes[i].bytes);
         if (values ? describe_values(json, study, &whole, err) < 0
-                   : study->types[i] != KT_U8 && describe_statistics(json, study, &whole, err) < 0)
+                   : whole.view.type != KT_U8 && describe_statistics(json, study, &whole, err) < 0)
             return -1;
         kt_json_end(json);
     }

@@ -6,6 +6,7 @@
 #include "common/cupti_loader.h"
 #include "common/driver.h"
 #include "common/programs.h"
+#include "replay/source/parser.h"
 #include "tools/command.h"
 #include "tools/shell.h"
 
@@ -61,6 +62,14 @@ static int check_compiler(struct kt_error *found)
     return FINE(found, "%s", nvcc);
 }
 
+static int check_parser(struct kt_error *found)
+{
+    if (kt_clang_load(found) < 0)
+        return kt_within(
+            found, "only for cutting a kernel out of its source, and for its arguments' names");
+    return FINE(found, "%s", kt_clang.path);
+}
+
 static int check_folder(struct kt_error *found)
 {
     if (access(".", W_OK) < 0)
@@ -76,7 +85,7 @@ static const struct {
 } checks[] = {
     { "library", check_library, true }, { "GPU", check_gpu, true },
     { "CUPTI", check_cupti, true },     { "compiler", check_compiler, false },
-    { "folder", check_folder, false },
+    { "parser", check_parser, false },  { "folder", check_folder, false },
 };
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)

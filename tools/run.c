@@ -1,4 +1,6 @@
 #include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -71,12 +73,49 @@ static int claim(const struct kt_options *options, char run[PATH_MAX], struct kt
     return 0;
 }
 
+static bool links_nvrtc(const char *program)
+{
+    int fd = open(program, O_RDONLY | O_CLOEXEC);
+    bool found = false;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        GElf_Dyn entry;
+        bool dynamic = gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC;
+        for (int i = 0; dynamic && gelf_getdyn(elf_getdata(section, NULL), i, &entry); i++) {
+            const char *name =
+                entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
+            found |= name && kt_starts_with(name, "libnvrtc.");
+        }
+    }
+    elf_end(elf);
+    if (fd >= 0)
+        close(fd);
+    return found;
+}
+
+/* An auditor is loaded into every process of the job, so it is there only when it has a use. */
+static int watch_nvrtc(const struct kt_options *options, const char *program, struct kt_error *err)
+{
+    char library[PATH_MAX], path[PATH_MAX], list[PATH_MAX];
+    const char *others = getenv("LD_AUDIT");
+    if (!options->nvrtc && (getenv("KTRACE_NVRTC") || !kt_options_select_any(options) ||
+                            kt_find_program(program, path) || !links_nvrtc(path)))
+        return 0;
+    if (kt_installed_path("lib/ktrace/libktrace-nvrtc.so", library, err) < 0 ||
+        kt_path(list, err, "%s%s%s", others ? others : "", others ? ":" : "", library) < 0)
+        return -1;
+    return setenv("LD_AUDIT", list, 1) < 0 ? kt_no_memory(err) : 0;
+}
+
 static int record(const struct kt_options *options, const char *program, char **command,
                   int *wait_status, struct kt_error *err)
 {
     char folder[PATH_MAX];
     bool existed = options->out[0] && access(options->out, F_OK) == 0;
-    if (claim(options, folder, err) < 0 || kt_supervise(program, command, wait_status, err) < 0)
+    if (watch_nvrtc(options, program, err) < 0 || claim(options, folder, err) < 0 ||
+        kt_supervise(program, command, wait_status, err) < 0)
         return -1;
     if (WIFSIGNALED(*wait_status))
         kt_say("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),

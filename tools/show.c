@@ -3,15 +3,18 @@
 #include <string.h>
 
 #include "common/arrays.h"
+#include "replay/source/learn.h"
 #include "tools/command.h"
 #include "tools/describe.h"
 
-enum { JSON, ALL, AS };
+enum { JSON, ALL, AS, SOURCE };
 
 /* Without --all. */
 #define BUFFERS_SHOWN 40
 #define BYTES_SHOWN 32
 #define POINTERS_SHOWN 8
+#define MEMBERS_SHOWN 24
+#define ELEMENTS_SHOWN 8
 
 static void print_heading(const struct kt_study *study, bool all)
 {
@@ -79,24 +82,61 @@ static void print_opaque(const struct kt_capture *capture, size_t index, bool al
         printf("\n         and %zu more pointers", pointers - POINTERS_SHOWN);
 }
 
+static void print_member(const struct kt_capture *capture, size_t index,
+                         const struct kt_member *member, bool all)
+{
+    const unsigned char *bytes =
+        capture->arguments.items + capture->parameters.items[index].offset + member->offset;
+    uint64_t count = kt_max(member->length, 1), shown = all ? count : kt_min(count, ELEMENTS_SHOWN);
+    if (member->form == KT_FORM_POINTER)
+        print_pointer(capture, kt_argument_word(capture, index, member->offset));
+    for (uint64_t i = 0; member->form == KT_FORM_NUMBER && i < shown; i++)
+        printf("%s%s", i ? ", " : "",
+               kt_value_text(member->type, bytes + i * kt_type_size(member->type)).text);
+    fputs(shown < count ? ", ..." : "", stdout);
+}
+
+/* With the pointers that lie outside them, as in a base class or a union. */
+static void print_members(const struct kt_study *study, size_t index, bool all)
+{
+    const struct kt_declared *declared = &study->declaration.parameters.items[index];
+    size_t shown = all ? declared->members.count : kt_min(declared->members.count, MEMBERS_SHOWN);
+    for (const struct kt_member *m = declared->members.items; m < declared->members.items + shown;
+         m++) {
+        if (*m->path)
+            printf("\n         %s = ", m->path);
+        print_member(study->capture, index, m, all);
+    }
+    if (shown < declared->members.count)
+        printf("\n         and %zu more fields", declared->members.count - shown);
+    KT_EACH (pointer, study->pointers) {
+        bool listed = pointer->argument != index;
+        KT_EACH (m, declared->members)
+            listed |= m->offset == pointer->at && (m->form == KT_FORM_POINTER || !*m->path);
+        if (!listed)
+            printf("\n         at byte %" PRIu64 ": buffer %zu + %" PRIu64, pointer->at,
+                   pointer->buffer, pointer->offset);
+    }
+}
+
 static void print_arguments(const struct kt_study *study, bool all)
 {
     const struct kt_capture *capture = study->capture;
+    int width = 0;
     fputs(capture->parameters.count ? "\narguments\n" : "", stdout);
+    KT_EACH (declared, study->declaration.parameters)
+        width = declared->name ? (int)kt_max((uint64_t)width, strlen(declared->name) + 2) : width;
     for (size_t i = 0; i < capture->parameters.count; i++) {
-        struct kt_argument_type type = kt_signature_captured(&study->name, capture, i);
-        printf("  %3zu  ", i);
-        if (type.text) {
-            kt_print_tame(type.text, all ? SIZE_MAX : 80);
-            printf("%*s", (int)(16 - kt_min(strlen(type.text), 14)), "");
+        const struct kt_declared *declared = &study->declaration.parameters.items[i];
+        const char *type = kt_signature_captured(&study->name, capture, i).text;
+        bool has_fields = declared->members.count && *declared->members.items[0].path;
+        printf("  %3zu  %-*s", i, width, declared->name ? declared->name : "");
+        if ((type = type ? type : declared->type)) {
+            kt_print_tame(type, all ? SIZE_MAX : 80);
+            printf("%*s", has_fields ? 0 : (int)(16 - kt_min(strlen(type), 14)), "");
         }
-        if (type.form == KT_FORM_POINTER)
-            print_pointer(capture, kt_argument_word(capture, i, 0));
-        else if (type.form == KT_FORM_NUMBER)
-            fputs(kt_value_text(type.type,
-                                capture->arguments.items + capture->parameters.items[i].offset)
-                      .text,
-                  stdout);
+        if (declared->members.count)
+            print_members(study, i, all);
         else
             print_opaque(capture, i, all);
         putchar('\n');
@@ -181,17 +221,21 @@ static int print_buffer(const struct kt_study *study, size_t index, struct kt_er
             kt_print_tame(name.full, 100);
         kt_name_free(&name);
     }
+    if (buffer->name < 0 && study->labels[index])
+        printf(" (%s)", study->labels[index]);
     if (buffer->memory != KT_MEMORY_ARRAY)
         printf(", at 0x%" PRIx64, buffer->address);
     fputs("; ", stdout);
     print_reason(buffer);
     putchar('\n');
-    struct kt_tensor whole = kt_tensor_of_buffer(study, index);
-    if (study->types[index] != KT_U8 &&
-        print_ranges(study, &whole, study->changes[index].bytes, err) < 0)
+    struct kt_tensor whole = kt_tensor_as_declared(study, index);
+    struct kt_change change = study->changes[index];
+    if ((whole.view.type != study->types[index] &&
+         kt_study_change(study, &whole.view, &change, err) < 0) ||
+        (whole.view.type != KT_U8 && print_ranges(study, &whole, change.bytes, err) < 0))
         return -1;
     if (buffer->after != KT_ABSENT)
-        print_change(&study->changes[index], study->types[index]);
+        print_change(&change, whole.view.type);
     return 0;
 }
 
@@ -254,6 +298,8 @@ static int show(const struct kt_invocation *invocation, struct kt_study *study,
 {
     bool all = invocation->values[ALL] != NULL;
     if (kt_target_study(invocation->operands[0], study, err) < 0 ||
+        kt_study_learn(study, &(struct kt_source_hints){ .source = invocation->values[SOURCE] },
+                       err) < 0 ||
         kt_tensors_parse(study, invocation->views, tensors, err) < 0 ||
         kt_capture_file_verify(study->file, err) < 0)
         return -1;
@@ -285,6 +331,7 @@ const struct kt_command kt_show_command = {
     .operand = "CAPTURE",
     .flags = { [JSON] = KT_FLAG_JSON,
                [ALL] = { "all", 0, NULL, "shorten nothing" },
-               [AS] = KT_FLAG_AS },
+               [AS] = KT_FLAG_AS,
+               [SOURCE] = KT_FLAG_SOURCE },
     .run = run,
 };

@@ -13,12 +13,6 @@
 
 #define GRACE (400 * KT_MILLISECOND)
 
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 static void await_recorder(const char *folder)
 {
     /* A recorder needs a moment to notice a death that its parent has seen already. */
@@ -60,7 +54,7 @@ int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error
         return -1;
     if (access(path, R_OK) < 0)
         return kt_fail(err, "cannot read '%s': %s", path, strerror(errno));
-    if (!is_folder(path))
+    if (!kt_is_folder(path))
         return kt_folder_of(path, folder, err) < 0 ? -1 : add_process(run, folder, path, err);
     if (kt_run_is_process(path))
         return add_process(run, path, path, err);
@@ -145,7 +139,7 @@ int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies, s
 
 bool kt_target_is_run(const char *target)
 {
-    return is_folder(target) || strcmp(basename(target), KT_TRACE_FILE) == 0;
+    return kt_is_folder(target) || strcmp(basename(target), KT_TRACE_FILE) == 0;
 }
 
 struct query {
@@ -226,7 +220,7 @@ int kt_target_study(const char *target, struct kt_study *study, struct kt_error 
     *study = (struct kt_study){ 0 };
     if (parse_query(target, &query, err) < 0)
         return -1;
-    if (!query.id && !is_folder(query.run)) {
+    if (!query.id && !kt_is_folder(query.run)) {
         if (kt_folder_of(query.run, captures, &ignored) == 0 &&
             kt_folder_of(captures, path, &ignored) == 0)
             await_recorder(path);

@@ -28,3 +28,11 @@ add_executable(ktrace-recorder
   recorder/captures.c recorder/chunks.c recorder/main.c recorder/queue.c recorder/tracing.c)
 target_link_libraries(ktrace-recorder PRIVATE store)
 set_target_properties(ktrace-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
+
+# With its own copies of what it needs from common/: a sanitizer cannot live in an auditor.
+add_library(nvrtc_audit MODULE
+  nvrtc_audit.c ../common/base.c ../common/digest.c ../common/error.c ../common/files.c)
+target_compile_options(nvrtc_audit PRIVATE -fno-sanitize=all)
+target_link_options(nvrtc_audit PRIVATE -fno-sanitize=all LINKER:-z,defs)
+set_target_properties(nvrtc_audit PROPERTIES
+  OUTPUT_NAME ktrace-nvrtc LIBRARY_OUTPUT_DIRECTORY "${KT_LIB}/ktrace" C_VISIBILITY_PRESET hidden)

@@ -11,4 +11,13 @@
 #define KT_CAPTURES_FOLDER "captures"
 #define KT_CHUNKS_FOLDER "chunks"
 
+/* Beside the processes, with a folder PID-TIME for each program that NVRTC compiled. */
+#define KT_NVRTC_FOLDER "nvrtc-sources"
+#define KT_NVRTC_SOURCE "source" /* its main file and the headers that it was handed */
+#define KT_NVRTC_OPTIONS                                                                           \
+    "options"                      /* lines: the main file, the working folder, then each option   \
+                                    */
+#define KT_NVRTC_KERNELS "kernels" /* lines: each mangled name, then the cubin's XXH3-64 */
+#define KT_NVRTC_CHECKSUM "cubin %016" PRIx64
+
 #endif

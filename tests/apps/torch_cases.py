@@ -1,6 +1,7 @@
-"""Small PyTorch programs: torch_cases.py CASE. Each prints its results."""
+"""Small PyTorch programs: torch_cases.py CASE [ARGUMENT...]. Each prints its results."""
 
 import os
+import signal
 import sys
 
 import torch
@@ -38,8 +39,11 @@ class Block(nn.Module):
         return x + self.drop(self.mlp(self.norms[1](x)))
 
 
-def gpt2():
-    """One training step of GPT-2 small: 124 million random weights, bf16, 4 x 256 tokens."""
+def gpt2(steps="1", trap=""):
+    """Training steps of GPT-2 small: 124 million random weights, bf16, 4 x 256 tokens.
+
+    With `trap`, it stops for a debugger before the last step.
+    """
     torch.manual_seed(0)
     with torch.device("cuda"):
         words, places = nn.Embedding(50257, 768), nn.Embedding(1024, 768)
@@ -47,12 +51,18 @@ def gpt2():
         tokens = torch.randint(50257, (4, 257))
         parameters = [p for part in (words, places, body) for p in part.parameters()]
         optimiser = torch.optim.AdamW(parameters)
-        with torch.cuda.nvtx.range("forward"), torch.autocast("cuda", torch.bfloat16):
-            logits = body(words(tokens[:, :-1]) + places(torch.arange(256))) @ words.weight.T
-            loss = functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
-        loss.backward()
-        nn.utils.clip_grad_norm_(parameters, 1)
-        optimiser.step()
+        for step in range(1, int(steps) + 1):
+            if trap and step == int(steps):
+                signal.raise_signal(signal.SIGTRAP)
+            whole_step = torch.cuda.nvtx.range_start(f"step {step}")
+            optimiser.zero_grad()
+            with torch.cuda.nvtx.range("forward"), torch.autocast("cuda", torch.bfloat16):
+                logits = body(words(tokens[:, :-1]) + places(torch.arange(256))) @ words.weight.T
+                loss = functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
+            loss.backward()
+            nn.utils.clip_grad_norm_(parameters, 1)
+            optimiser.step()
+            torch.cuda.nvtx.range_end(whole_step)
     print(loss.item())
 
 
@@ -93,4 +103,4 @@ def profiler_before():
     print(torch.cos(x)[0].item())
 
 
-globals()[sys.argv[1]]()
+globals()[sys.argv[1]](*sys.argv[2:])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from contextlib import suppress
@@ -25,7 +26,7 @@ class Ktrace:
         self.program = build / "bin/ktrace"
         self.library = build / "lib/libktrace.so"
         self.scenario = build / "testing/scenario"
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith("KTRACE_")}
+        self.env = {k: v for k, v in os.environ.items() if not re.match("KTRACE_(?!LIBCLANG)", k)}
         self.env["ASAN_OPTIONS"] = f"log_path={folder}/sanitizer:protect_shadow_gap=0"
         self.env["UBSAN_OPTIONS"] = f"log_path={folder}/sanitizer"
         if not self.on_gpu:

@@ -89,9 +89,11 @@ def test_run_builds_a_source_file(kt):
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs the whole toolkit")
 class TestProjectTargets:
-    def make(self, kt, program, *arguments, **options):
-        kt.record(f"{program}:", "-k", "overrun")
-        kt("generate", "run", "-o", "project")
+    def make(self, kt, program, *arguments, kernel="overrun", generate=(), **options):
+        kt.record(f"{program}:", "-k", kernel)
+        flags = ["--source", SOURCE, "--nvcc-flags", f"-I'{TESTS.parent}'", *generate]
+        messages = kt("generate", "run", "-o", "project", *flags).stderr
+        assert generate or "the kernel is in src/" in messages, messages
         return kt.execute("make", "-j4", "-C", "project", *arguments, **options).stdout
 
     def test_sanitize_reports_the_applications_overrun_at_the_same_line(self, kt):
@@ -103,14 +105,17 @@ class TestProjectTargets:
         original = kt.execute("compute-sanitizer", *kt.command("editable:"), status=None).stdout
         assert finding(self.make(kt, "editable", "sanitize", status=2)) == finding(original)
 
-    def test_sanitize_finds_nothing_in_a_sound_kernel(self, kt, run):
-        kt("generate", "run", "-o", "project")
-        assert "0 errors" in kt.execute("make", "-j4", "-C", "project", "sanitize").stdout
+    @pytest.mark.parametrize("generate", [[], ["--recorded"]])
+    def test_sanitize_finds_nothing_in_a_sound_kernel(self, kt, generate):
+        assert "0 errors" in self.make(
+            kt, "editable", "sanitize", kernel="transform", generate=generate
+        )
 
     @pytest.mark.alone
     def test_debug_stops_in_the_kernel_and_prints_an_argument(self, kt):
-        commands = "GDB_COMMANDS=-ex next -ex 'print n'"
-        output = self.make(kt, "editable-debug", "debug", "GDB_FLAGS=-batch", commands)
+        commands = "GDB_COMMANDS=-ex 'print n'"
+        output = self.make(kt, "editable", "debug", "GDB_FLAGS=-batch", commands)
+        print(output)
         assert "editable.cu" in output and "$1 = 100" in output
 
     @pytest.mark.alone

@@ -127,7 +127,9 @@ def hostile(kt):
 
 def test_hostile_names_stay_text_in_a_project(kt, hostile):
     kt("generate", hostile, "-o", "project")
-    source = (kt.folder / "project/replay.cu").read_bytes()
+    source = b"".join(
+        (kt.folder / "project" / name).read_bytes() for name in ("replay.cu", "capture.h")
+    )
     assert re.fullmatch(rb"[ -~\n]*", source)
     assert not re.search(rb"^#error|\\$|\?\?", source, re.M)
     literal = re.search(rb'replay.kernel = "([^"]*)";', source)[1]

@@ -1,0 +1,19 @@
+/* A launch's values as typed JSON: inputs.json, which people edit, and outputs.json. */
+#ifndef KT_DATA_H
+#define KT_DATA_H
+
+#include <stdio.h>
+
+#include "replay/project/project.h"
+
+uint64_t kt_input_size(const struct kt_input *input);
+uint64_t kt_input_checksum(const struct kt_input *input, const unsigned char *values);
+
+/* `values` has the bytes of each input. An input with none is left out. */
+void kt_data_write(FILE *out, const struct kt_input *inputs, size_t count,
+                   unsigned char *const *values);
+/* Fills `values` from the file at `path`, with the cJSON in `library`. */
+int kt_data_read(const char *path, const char *library, const struct kt_input *inputs, size_t count,
+                 unsigned char *const *values, struct kt_error *err);
+
+#endif

@@ -1,0 +1,49 @@
+/* What a cubin tells of how it was built, and whether another holds the same kernel. */
+#ifndef KT_BUILT_H
+#define KT_BUILT_H
+
+#include <libelf.h>
+
+#include "common/error.h"
+#include "common/texts.h"
+
+struct kt_built_file {
+    char *path;
+    uint64_t mtime, size; /* 0 when not known */
+    bool in_kernel;       /* some of the kernel's code is from it */
+};
+
+/* A cubin without a line table has no files; none of this is an error. */
+struct kt_built {
+    KT_ARRAY(struct kt_built_file) files;
+    const char *kernel_file; /* one of those paths, or NULL */
+    unsigned kernel_line;
+    char real[16], virtual[16]; /* "90a": what the code is for, and its PTX; or empty */
+    bool debug, linked;         /* -G; -rdc */
+    struct kt_texts flags;      /* others that left a trace in the code */
+};
+
+/* Fails only when memory runs out. End it with kt_built_free() either way. */
+int kt_built_read(struct kt_built *built, const void *cubin, size_t size, const char *kernel,
+                  struct kt_error *err);
+void kt_built_free(struct kt_built *built);
+
+enum kt_likeness {
+    KT_NO_KERNEL,
+    KT_OTHER_INSTRUCTIONS,
+    KT_OTHER_OPERANDS, /* as when variables lie elsewhere, or a constant has changed */
+    KT_IDENTICAL,
+};
+/* Of the kernel, and of the device functions that both have. */
+enum kt_likeness kt_built_compare(const void *cubin, size_t size, const void *other,
+                                  size_t other_size, const char *kernel);
+
+/* libelf writes to an image that it reads, so this is over a copy. */
+struct kt_elf {
+    Elf *elf; /* NULL when the image is unreadable */
+    char *copy;
+};
+struct kt_elf kt_elf_open(const void *image, size_t size);
+void kt_elf_close(struct kt_elf *elf);
+
+#endif

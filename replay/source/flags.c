@@ -1,0 +1,247 @@
+#include "replay/source/flags.h"
+
+#include <cjson/cJSON.h>
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/libiberty.h>
+#include <stdlib.h>
+
+#define DATABASE_LIMIT KT_GIB
+#define OPTIONS_FILE_DEPTH 4
+
+enum use { KEEP, PATHS, DROP, ARCH, SEPARATE, DEBUG, OPTIONS_FILE };
+
+/* `kept` is the form that goes on, with the value after it. */
+static const struct known_flag {
+    const char *brief, *full;
+    bool has_value;
+    enum use use;
+    const char *kept;
+} known_flags[] = {
+    { "-D", "--define-macro", true, KEEP, "-D" },
+    { "-U", "--undefine-macro", true, KEEP, "-U" },
+    { "-isystem", "--system-include", true, PATHS, KT_INCLUDE_FLAG },
+    { "-I", "--include-path", true, PATHS, KT_INCLUDE_FLAG },
+    { "-include", "--pre-include", true, PATHS, KT_PREINCLUDE_FLAG },
+    { "-std", "--std", true, KEEP, "-std=" },
+    { "-ftz", "--ftz", true, KEEP, "-ftz=" },
+    { "-fmad", "--fmad", true, KEEP, "-fmad=" },
+    { "-prec-div", "--prec-div", true, KEEP, "-prec-div=" },
+    { "-prec-sqrt", "--prec-sqrt", true, KEEP, "-prec-sqrt=" },
+    { "-maxrregcount", "--maxrregcount", true, KEEP, "-maxrregcount=" },
+    { "-dopt", "--dopt", true, KEEP, "-dopt=" },
+    { "-Xptxas", "--ptxas-options", true, KEEP, "-Xptxas=" },
+    { "-use_fast_math", "--use_fast_math", false, KEEP, "--use_fast_math" },
+    { "-restrict", "--restrict", false, KEEP, "--restrict" },
+    { "-extra-device-vectorization", "--extra-device-vectorization", false, KEEP,
+      "--extra-device-vectorization" },
+    { "-extended-lambda", "--extended-lambda", false, KEEP, "--extended-lambda" },
+    { "-expt-extended-lambda", "--expt-extended-lambda", false, KEEP, "--extended-lambda" },
+    { "-expt-relaxed-constexpr", "--expt-relaxed-constexpr", false, KEEP,
+      "--expt-relaxed-constexpr" },
+    { "-allow-unsupported-compiler", "--allow-unsupported-compiler", false, KEEP,
+      "-allow-unsupported-compiler" },
+    { "-optf", "--options-file", true, OPTIONS_FILE, NULL },
+    { "-rdc", "--relocatable-device-code", true, SEPARATE, NULL },
+    { "-dc", "--device-c", false, SEPARATE, NULL },
+    { "-G", "--device-debug", false, DEBUG, NULL },
+    { "-arch", "--gpu-architecture", true, ARCH, NULL },
+    { "-code", "--gpu-code", true, DROP, NULL },
+    { "-gencode", "--generate-code", true, DROP, NULL },
+    { "-lineinfo", "--generate-line-info", false, DROP, NULL },
+    { "-o", "--output-file", true, DROP, NULL },
+    { "-x", "--x", true, DROP, NULL },
+    { "-c", "--compile", false, DROP, NULL },
+};
+
+static const char *value_after(const char *word, const char *name, bool has_value)
+{
+    const char *rest = word + strlen(name);
+    if (!kt_starts_with(word, name))
+        return NULL;
+    if (!*rest || (has_value && *rest == '='))
+        return rest + (*rest == '=');
+    /* -DNAME, -Ifolder and -isystem/usr/include */
+    return has_value && (strchr("DUI", name[1]) || *rest == '/') ? rest : NULL;
+}
+
+static int split(const char *text, struct kt_texts *words, struct kt_error *err)
+{
+    char **argv = buildargv(text);
+    int status = 0;
+    for (char **word = argv; status == 0 && *word; word++)
+        if (**word && kt_texts_add(words, *word, SIZE_MAX) < 0)
+            status = kt_no_memory(err);
+    freeargv(argv);
+    return status;
+}
+
+struct line {
+    const char *folder;
+    bool from_user;
+    int depth;
+};
+
+static int add_words(struct kt_flags *flags, const struct kt_texts *words, struct line line,
+                     struct kt_error *err);
+
+static int add_options_file(struct kt_flags *flags, const char *name, struct line line,
+                            struct kt_error *err)
+{
+    struct kt_texts words = { 0 };
+    char *text;
+    size_t size;
+    if (++line.depth > OPTIONS_FILE_DEPTH)
+        return kt_fail(err, "options files are nested more than %d deep", OPTIONS_FILE_DEPTH);
+    if (kt_read_file(kt_place_of(line.folder, name).path, KT_SOURCE_LIMIT, &text, &size, err) < 0)
+        return -1;
+    int status = split(text, &words, err) < 0 ? -1 : add_words(flags, &words, line, err);
+    kt_texts_free(&words);
+    free(text);
+    return status;
+}
+
+static int keep(struct kt_flags *flags, const char *start, const char *value, struct kt_error *err)
+{
+    if (strpbrk(value, "$`\n\r"))
+        return kt_fail(err, "nvcc would hand '%s%s' to a shell, which changes it", start, value);
+    return kt_texts_format(&flags->words, "%s%s", start, value) < 0 ? kt_no_memory(err) : 0;
+}
+
+static int add_paths(struct kt_flags *flags, const char *start, const char *list,
+                     const char *folder, struct kt_error *err)
+{
+    char *copy = strdup(list), *rest = copy;
+    const char *separator = kt_is_folder(kt_place_of(folder, list).path) ? "" : ",";
+    int status = copy ? 0 : kt_no_memory(err);
+    for (const char *path; status == 0 && (path = strsep(&rest, separator));)
+        status = keep(flags, start, kt_place_of(folder, path).path, err);
+    free(copy);
+    return status;
+}
+
+static int add_known(struct kt_flags *flags, const struct known_flag *flag, const char *value,
+                     struct line line, struct kt_error *err)
+{
+    flags->debug |= flag->use == DEBUG;
+    flags->separate |= flag->use == SEPARATE && strcmp(value, "false") != 0;
+    if (flag->use == ARCH && line.from_user) {
+        if (strlen(value) >= sizeof(flags->arch) ||
+            value[strspn(value, "abcdefghijklmnopqrstuvwxyz_-0123456789")])
+            return kt_fail(err, "'%s' is not an architecture such as sm_80", value);
+        memcpy(flags->arch, value, strlen(value) + 1);
+    }
+    return flag->use == KEEP           ? keep(flags, flag->kept, value, err)
+           : flag->use == PATHS        ? add_paths(flags, flag->kept, value, line.folder, err)
+           : flag->use == OPTIONS_FILE ? add_options_file(flags, value, line, err)
+                                       : 0;
+}
+
+static int add_words(struct kt_flags *flags, const struct kt_texts *words, struct line line,
+                     struct kt_error *err)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *value = NULL;
+        const struct known_flag *flag = NULL;
+        for (size_t k = 0; !value && k < KT_COUNT(known_flags); k++) {
+            flag = &known_flags[k];
+            value = value_after(word, flag->full, flag->has_value);
+            value = value ? value : value_after(word, flag->brief, flag->has_value);
+        }
+        if (value && flag->has_value && !*value && i + 1 == words->count)
+            return kt_fail(err, "nvcc's %s needs a value", word);
+        if (value && flag->has_value && !*value)
+            value = words->items[++i];
+        /* What these pass on can look like nvcc's own flags. */
+        else if (!value && !line.from_user && kt_starts_with(word, "-X") && !strchr(word, '='))
+            i++;
+        if (value ? add_known(flags, flag, value, line, err) < 0
+                  : line.from_user && keep(flags, "", word, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int kt_flags_add(struct kt_flags *flags, const struct kt_texts *words, const char *folder,
+                 bool from_user, struct kt_error *err)
+{
+    return add_words(flags, words, (struct line){ folder, from_user, 0 }, err);
+}
+
+const char *kt_flag_path(const char *word)
+{
+    return kt_starts_with(word, KT_INCLUDE_FLAG)      ? word + strlen(KT_INCLUDE_FLAG)
+           : kt_starts_with(word, KT_PREINCLUDE_FLAG) ? word + strlen(KT_PREINCLUDE_FLAG)
+                                                      : NULL;
+}
+
+void kt_flags_free(struct kt_flags *flags)
+{
+    kt_texts_free(&flags->words);
+}
+
+int kt_database_open(struct kt_database *database, const char *path, struct kt_error *err)
+{
+    char *text;
+    size_t size;
+    database->file = kt_place_of(kt_is_folder(path) ? path : NULL,
+                                 kt_is_folder(path) ? "compile_commands.json" : path);
+    if (kt_read_file(database->file.path, DATABASE_LIMIT, &text, &size, err) < 0)
+        return -1;
+    database->entries = cJSON_Parse(text);
+    free(text);
+    return cJSON_IsArray(database->entries)
+               ? 0
+               : kt_fail(err, "'%s' is not a JSON array of compile commands", database->file.path);
+}
+
+static const char *text_in(const cJSON *entry, const char *key)
+{
+    const char *text = cJSON_GetStringValue(cJSON_GetObjectItem(entry, key));
+    return text ? text : "";
+}
+
+static struct kt_place file_of(const cJSON *entry)
+{
+    return kt_place_of(text_in(entry, "directory"), text_in(entry, "file"));
+}
+
+int kt_database_units(const struct kt_database *database, struct kt_texts *units)
+{
+    for (const cJSON *e = database->entries ? database->entries->child : NULL; e; e = e->next)
+        if (kt_ends_with(text_in(e, "file"), ".cu") && kt_places_add(units, file_of(e).path) < 0)
+            return -1;
+    return 0;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    char left[PATH_MAX], right[PATH_MAX];
+    return !strcmp(a, b) || (!strcmp(basename(a), basename(b)) && realpath(a, left) &&
+                             realpath(b, right) && !strcmp(left, right));
+}
+
+int kt_database_flags(const struct kt_database *database, const char *unit, struct kt_flags *flags,
+                      struct kt_error *err)
+{
+    const cJSON *entry = database->entries ? database->entries->child : NULL;
+    struct kt_texts words = { 0 };
+    while (entry && !is_same_file(file_of(entry).path, unit))
+        entry = entry->next;
+    if (!entry)
+        return 0;
+    const cJSON *arguments = cJSON_GetObjectItem(entry, "arguments");
+    int status = arguments ? 0 : split(text_in(entry, "command"), &words, err);
+    for (const cJSON *word = arguments ? arguments->child : NULL; word; word = word->next)
+        if (cJSON_IsString(word) && kt_texts_add(&words, word->valuestring, SIZE_MAX) < 0)
+            status = kt_no_memory(err);
+    if (status == 0)
+        status = kt_flags_add(flags, &words, text_in(entry, "directory"), false, err);
+    kt_texts_free(&words);
+    return status < 0 ? kt_within(err, "%s", database->file.path) : 1;
+}
+
+void kt_database_close(struct kt_database *database)
+{
+    cJSON_Delete(database->entries);
+    *database = (struct kt_database){ 0 };
+}

@@ -1,0 +1,107 @@
+#include "replay/source/nvrtc_record.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/store/layout.h"
+
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_=.,:+-/ "
+
+static int read_lines(const char *folder, const char *name, struct kt_texts *lines,
+                      struct kt_error *err)
+{
+    char *text;
+    size_t size;
+    int status = kt_read_file(kt_place_of(folder, name).path, KT_SOURCE_LIMIT, &text, &size, err);
+    for (char *rest = text, *line; status == 0 && (line = strsep(&rest, "\n"));)
+        if (*line && kt_texts_add(lines, line, SIZE_MAX) < 0)
+            status = kt_no_memory(err);
+    free(text);
+    return status;
+}
+
+/* One name may be compiled many times. Best is the program that gave this very cubin, and next the
+ * last one before the launch. 0 for one that does not have the kernel. */
+static uint64_t fitness(const struct kt_study *study, const char *folder, const char *checksum)
+{
+    const struct kt_capture_info *info = &study->capture->info;
+    struct kt_texts kernels = { 0 };
+    char *end;
+    uint64_t pid = strtoull(basename(folder), &end, 10),
+             time = *end ? strtoull(end + 1, NULL, 10) : 0, fit = 0;
+    if (read_lines(folder, KT_NVRTC_KERNELS, &kernels, &(struct kt_error){ 0 }) == 0 &&
+        kt_texts_have(&kernels, study->name.mangled))
+        fit = kt_texts_have(&kernels, checksum) ? UINT64_MAX
+              : time > info->time               ? 0
+              : pid == (uint64_t)info->pid      ? time
+                                                : time / 2;
+    kt_texts_free(&kernels);
+    return fit;
+}
+
+bool kt_nvrtc_find(const struct kt_study *study, struct kt_place *folder, struct kt_place *unit)
+{
+    struct kt_texts programs = { 0 }, about = { 0 };
+    struct kt_place best = { "" };
+    char checksum[32];
+    uint64_t best_fit = 0;
+    snprintf(checksum, sizeof(checksum), KT_NVRTC_CHECKSUM,
+             study->cubin ? kt_hash(study->cubin, study->capture->info.cubin_size) : 0);
+    kt_places_find(&programs,
+                   kt_place_of(kt_capture_file_path(study->file), "../../../" KT_NVRTC_FOLDER).path,
+                   "*/", KT_NVRTC_KERNELS);
+    KT_EACH (program, programs) {
+        uint64_t fit = fitness(study, kt_place_above(*program).path, checksum);
+        if (fit > best_fit) {
+            best_fit = fit;
+            best = kt_place_above(*program);
+        }
+    }
+    bool found = best_fit &&
+                 read_lines(best.path, KT_NVRTC_OPTIONS, &about, &(struct kt_error){ 0 }) == 0 &&
+                 about.count && !strchr(about.items[0], '/');
+    if (found) {
+        *folder = best;
+        *unit = kt_place_of(kt_place_of(best.path, KT_NVRTC_SOURCE).path, about.items[0]);
+    }
+    kt_texts_free(&programs);
+    kt_texts_free(&about);
+    return found;
+}
+
+/* A run may be a stranger's, and nvcc hands its options to a shell. */
+static int add_option(struct kt_texts *words, const char *option, struct kt_error *err)
+{
+    char escaped[2 * PATH_MAX], *out = escaped;
+    bool macro = kt_starts_with(option, "-D") || kt_starts_with(option, "--define-macro");
+    bool path = kt_starts_with(option, "-I") || kt_starts_with(option, "--include-path");
+    if (strlen(option) >= PATH_MAX ||
+        (path ? strpbrk(option, "$`\"\\") != NULL
+              : option[strspn(option, macro ? PLAIN "<>()*" : PLAIN)]))
+        return kt_fail(err, "NVRTC's option '%.100s' cannot be given to nvcc", option);
+    for (const char *c = option; *c; c++) {
+        if (*c == ',' && macro)
+            *out++ = '\\';
+        if (*c != ' ' || c != option + 2) /* NVRTC takes "-I folder" as one option */
+            *out++ = *c;
+    }
+    return kt_texts_add(words, escaped, (size_t)(out - escaped)) < 0 ? kt_no_memory(err) : 0;
+}
+
+int kt_nvrtc_flags(const char *folder, struct kt_flags *flags, struct kt_error *err)
+{
+    struct kt_texts lines = { 0 }, words = { 0 };
+    int status = read_lines(folder, KT_NVRTC_OPTIONS, &lines, err);
+    if (status == 0 &&
+        kt_texts_format(&flags->words, KT_INCLUDE_FLAG "%s/" KT_NVRTC_SOURCE, folder) < 0)
+        status = kt_no_memory(err);
+    for (size_t i = 2; status == 0 && i < lines.count; i++)
+        if (!kt_starts_with(lines.items[i], "-optf") &&
+            !kt_starts_with(lines.items[i], "--options-file"))
+            status = add_option(&words, lines.items[i], err);
+    if (status == 0 && lines.count > 2)
+        status = kt_flags_add(flags, &words, lines.items[1], false, err);
+    kt_texts_free(&lines);
+    kt_texts_free(&words);
+    return status < 0 ? -1 : 1;
+}

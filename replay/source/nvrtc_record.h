@@ -1,0 +1,13 @@
+/* What a run holds of the programs that its application gave NVRTC: see common/store/layout.h. */
+#ifndef KT_NVRTC_RECORD_H
+#define KT_NVRTC_RECORD_H
+
+#include "replay/source/flags.h"
+#include "replay/study.h"
+
+/* Gives the folder of the program that the kernel came from, and its main file. */
+bool kt_nvrtc_find(const struct kt_study *study, struct kt_place *folder, struct kt_place *unit);
+/* Adds its options as nvcc's. Returns 1 or -1. */
+int kt_nvrtc_flags(const char *folder, struct kt_flags *flags, struct kt_error *err);
+
+#endif

@@ -1,0 +1,40 @@
+/* Where a captured kernel's source is, and how to compile it. */
+#ifndef KT_ORIGIN_H
+#define KT_ORIGIN_H
+
+#include "replay/source/built.h"
+#include "replay/source/flags.h"
+#include "replay/study.h"
+
+/* From the command line; each may be NULL. */
+struct kt_source_hints {
+    const char *source, *nvcc_flags, *compile_commands;
+};
+
+struct kt_origin {
+    const struct kt_study *study;
+    struct kt_source_hints hints;
+    struct kt_built built;
+    struct kt_place toolkit; /* empty without nvcc */
+    struct kt_place
+        kernel_file;         /* on this machine; empty for a library's kernel, or if not known */
+    struct kt_place nvrtc;   /* the folder of what the application gave NVRTC, or empty */
+    struct kt_texts files;   /* those of the line table that are here, and the project's own */
+    struct kt_texts changed; /* those among them that are not as the compiler saw them */
+    struct kt_texts units;   /* files that may have been compiled to get it, likeliest first */
+    struct kt_database database;
+    struct kt_error why; /* there are no units */
+};
+
+/* Fails only for a bad hint. End it with kt_origin_free() either way. */
+int kt_origin_find(struct kt_origin *origin, const struct kt_study *study,
+                   const struct kt_source_hints *hints, struct kt_error *err);
+/* The flags of one of its units. Returns 1 if they are the build's or the user's, 0 if they are
+ * guessed, or -1. */
+int kt_origin_flags(const struct kt_origin *origin, const char *unit, struct kt_flags *flags,
+                    struct kt_error *err);
+/* False for the files of the system and the toolkit. */
+bool kt_origin_owns(const struct kt_origin *origin, const char *path);
+void kt_origin_free(struct kt_origin *origin);
+
+#endif

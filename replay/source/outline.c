@@ -1,0 +1,244 @@
+#include "replay/source/outline.h"
+
+#include <stdlib.h>
+
+struct survey {
+    struct kt_outline *outline;
+    bool failed;
+};
+
+unsigned kt_offset_of(CXSourceLocation location, CXFile *file)
+{
+    unsigned offset;
+    kt_clang.getExpansionLocation(location, file, NULL, NULL, &offset);
+    return offset;
+}
+
+bool kt_token_is(const struct kt_outlined_file *file, unsigned index, const char *text)
+{
+    const struct kt_token *token = &file->tokens[index];
+    return index < file->count && token->end - token->start == strlen(text) &&
+           memcmp(file->text + token->start, text, strlen(text)) == 0;
+}
+
+/* The first token that starts at or after an offset. */
+static unsigned token_at(const struct kt_outlined_file *file, unsigned offset)
+{
+    unsigned low = 0, high = file->count;
+    while (low < high) {
+        unsigned middle = low + (high - low) / 2;
+        if (file->tokens[middle].start < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool starts_line(const struct kt_outlined_file *file, unsigned index)
+{
+    for (unsigned at = index ? file->tokens[index - 1].end : 0; at < file->tokens[index].start;
+         at++)
+        if (file->text[at] == '\\')
+            at += 1 + (file->text[at + 1] == '\r');
+        else if (file->text[at] == '\n')
+            return true;
+    return index == 0;
+}
+
+static int read_tokens(CXTranslationUnit unit, struct kt_outlined_file *file)
+{
+    kt_clang.tokenize(
+        unit,
+        kt_clang.getRange(kt_clang.getLocationForOffset(unit, file->handle, 0),
+                          kt_clang.getLocationForOffset(unit, file->handle, (unsigned)file->size)),
+        &file->raw, &file->count);
+    if (!(file->tokens = calloc(file->count + 1, sizeof(*file->tokens))))
+        return -1;
+    for (unsigned i = 0; i < file->count; i++) {
+        CXSourceRange extent = kt_clang.getTokenExtent(unit, file->raw[i]);
+        struct kt_token *token = &file->tokens[i];
+        token->start = kt_offset_of(kt_clang.getRangeStart(extent), NULL);
+        token->end = kt_offset_of(kt_clang.getRangeEnd(extent), NULL);
+        token->kind = kt_clang.getTokenKind(file->raw[i]);
+        token->in_directive =
+            starts_line(file, i) ? kt_token_is(file, i, "#") : token[-1].in_directive;
+    }
+    CXSourceRangeList *skipped = kt_clang.getSkippedRanges(unit, file->handle);
+    for (unsigned r = 0; r < skipped->count; r++)
+        for (unsigned
+                 i = token_at(file, kt_offset_of(kt_clang.getRangeStart(skipped->ranges[r]), NULL)),
+                 end = token_at(file, kt_offset_of(kt_clang.getRangeEnd(skipped->ranges[r]), NULL));
+             i < end; i++)
+            file->tokens[i].skipped = true;
+    kt_clang.disposeSourceRangeList(skipped);
+    return 0;
+}
+
+static bool is_function(CXCursor cursor)
+{
+    return cursor.kind == CXCursor_FunctionDecl || cursor.kind == CXCursor_FunctionTemplate ||
+           cursor.kind == CXCursor_CXXMethod || cursor.kind == CXCursor_Constructor ||
+           cursor.kind == CXCursor_Destructor || cursor.kind == CXCursor_ConversionFunction;
+}
+
+static enum kt_piece_kind kind_of(CXCursor cursor)
+{
+    if (!is_function(cursor))
+        return cursor.kind == CXCursor_UsingDirective ? KT_PIECE_ALWAYS : KT_PIECE_PLAIN;
+    return kt_cursor_has(cursor, CXCursor_CUDAGlobalAttr)   ? KT_PIECE_KERNEL
+           : kt_cursor_has(cursor, CXCursor_CUDADeviceAttr) ? KT_PIECE_DEVICE_FUNCTION
+                                                            : KT_PIECE_HOST_FUNCTION;
+}
+
+static bool add_name(struct kt_piece *piece, CXCursor cursor)
+{
+    char *name = kt_clang_text(kt_clang.getCursorSpelling(cursor));
+    bool added = name && (!*name || kt_texts_add(&piece->names, name, SIZE_MAX) >= 0);
+    free(name);
+    return added;
+}
+
+/* An enum goes by its constants too, and an operator by the types that it takes. */
+static enum CXChildVisitResult add_other_names(CXCursor cursor, CXCursor parent, CXClientData piece)
+{
+    bool type = parent.kind == CXCursor_ParmDecl &&
+                (cursor.kind == CXCursor_TypeRef || cursor.kind == CXCursor_TemplateRef);
+    CXCursor named = type ? kt_clang.getCursorReferenced(cursor) : cursor;
+    if ((cursor.kind == CXCursor_EnumConstantDecl ||
+         (type && named.kind != CXCursor_TemplateTypeParameter)) &&
+        !add_name(piece, named))
+        return CXChildVisit_Break;
+    return cursor.kind == CXCursor_ParmDecl ? CXChildVisit_Recurse : CXChildVisit_Continue;
+}
+
+static bool name_piece(struct kt_piece *piece)
+{
+    CXCursor cursor = piece->cursor;
+    /* A member that is defined outside its class goes with the class. */
+    for (CXCursor parent;
+         cursor.kind != CXCursor_MacroDefinition &&
+         kt_clang.isDeclaration((parent = kt_clang.getCursorSemanticParent(cursor)).kind) &&
+         !kt_cursor_is_scope(parent);)
+        cursor = parent;
+    if (!add_name(piece, cursor))
+        return false;
+    bool is_operator = piece->names.count && kt_starts_with(piece->names.items[0], "operator") &&
+                       !kt_is_identifier(piece->names.items[0]);
+    return (!is_operator && cursor.kind != CXCursor_EnumDecl) ||
+           !kt_clang.visitChildren(cursor, add_other_names, piece);
+}
+
+static bool is_code(const struct kt_token *token)
+{
+    return token->kind != CXToken_Comment && !token->in_directive && !token->skipped;
+}
+
+/* clang's extent stops before the semicolon, and may leave out attributes at either end. */
+static void widen(struct kt_piece *piece)
+{
+    const struct kt_outlined_file *file = piece->file;
+    bool closed = kt_token_is(file, piece->end - 1, "}") && is_function(piece->cursor);
+    while (piece->first && !starts_line(file, piece->first) &&
+           is_code(&file->tokens[piece->first - 1]) &&
+           !strchr(";{}", file->text[file->tokens[piece->first - 1].start]) &&
+           !file->tokens[piece->first - 1].in_piece)
+        piece->first--;
+    for (unsigned i = piece->end; i < file->count && !kt_token_is(file, piece->end - 1, ";"); i++) {
+        if (kt_token_is(file, i, ";"))
+            piece->end = i + 1;
+        else if (closed || starts_line(file, i) || strchr("{}", file->text[file->tokens[i].start]))
+            break;
+    }
+}
+
+static struct kt_outlined_file *file_of(const struct kt_outline *outline, CXFile handle)
+{
+    KT_EACH (file, outline->files)
+        if (handle && file->handle == handle)
+            return file;
+    return NULL;
+}
+
+static struct kt_piece *add_piece(struct survey *s, struct kt_piece piece)
+{
+    struct kt_piece *added = KT_PUSH(s->outline->pieces);
+    s->failed |= !added;
+    for (unsigned i = piece.first; i < piece.end; i++)
+        piece.file->tokens[i].in_piece = true;
+    return added ? memcpy(added, &piece, sizeof(piece)) : NULL;
+}
+
+static enum CXChildVisitResult visit(CXCursor cursor, CXCursor parent, CXClientData data)
+{
+    struct survey *s = data;
+    CXSourceRange extent = kt_clang.getCursorExtent(cursor);
+    CXFile handle, end_handle;
+    (void)parent;
+    if (kt_cursor_is_scope(cursor))
+        return CXChildVisit_Recurse;
+    if (!kt_clang.isDeclaration(cursor.kind) && cursor.kind != CXCursor_MacroDefinition)
+        return CXChildVisit_Continue;
+    unsigned start = kt_offset_of(kt_clang.getRangeStart(extent), &handle);
+    unsigned end = kt_offset_of(kt_clang.getRangeEnd(extent), &end_handle);
+    struct kt_piece piece = { file_of(s->outline, handle), .cursor = cursor }, *added;
+    if (!piece.file || handle != end_handle)
+        return CXChildVisit_Continue;
+    piece.first = token_at(piece.file, start);
+    piece.end = (unsigned)kt_max(token_at(piece.file, end), piece.first + 1);
+    piece.kind = kind_of(cursor);
+    if (piece.end > piece.file->count)
+        return CXChildVisit_Continue;
+    if (cursor.kind != CXCursor_MacroDefinition)
+        widen(&piece);
+    s->failed |= (added = add_piece(s, piece)) && !name_piece(added);
+    return s->failed ? CXChildVisit_Break : CXChildVisit_Continue;
+}
+
+static void add_instantiations(struct survey *s, struct kt_outlined_file *file)
+{
+    for (unsigned i = 0; i < file->count; i++) {
+        if (file->tokens[i].in_piece || !is_code(&file->tokens[i]) ||
+            !kt_token_is(file, i + kt_token_is(file, i, "extern"), "template"))
+            continue;
+        unsigned end = i;
+        while (end < file->count && !file->tokens[end].in_piece && !kt_token_is(file, end, ";"))
+            end++;
+        if (kt_token_is(file, end, ";"))
+            add_piece(s, (struct kt_piece){ file, i, end + 1, kt_clang.getNullCursor(),
+                                            .kind = KT_PIECE_INSTANTIATION });
+    }
+}
+
+int kt_outline_make(struct kt_outline *outline, const struct kt_parse *parse,
+                    const struct kt_texts *paths, struct kt_error *err)
+{
+    struct survey s = { outline, false };
+    *outline = (struct kt_outline){ .unit = parse->unit };
+    KT_EACH (path, *paths) {
+        struct kt_outlined_file *file = KT_PUSH(outline->files);
+        CXFile handle = kt_clang.getFile(parse->unit, *path);
+        if (file && handle &&
+            (file->text = kt_clang.getFileContents(parse->unit, handle, &file->size)))
+            file->handle = handle;
+        if (!file || (file->handle && read_tokens(parse->unit, file) < 0))
+            return kt_no_memory(err);
+    }
+    kt_clang.visitChildren(kt_clang.getTranslationUnitCursor(parse->unit), visit, &s);
+    KT_EACH (file, outline->files)
+        add_instantiations(&s, file);
+    return s.failed ? kt_no_memory(err) : 0;
+}
+
+void kt_outline_free(struct kt_outline *outline)
+{
+    KT_EACH (file, outline->files) {
+        if (file->raw)
+            kt_clang.disposeTokens(outline->unit, file->raw, file->count);
+        free(file->tokens);
+    }
+    KT_EACH (piece, outline->pieces)
+        kt_texts_free(&piece->names);
+    free(outline->files.items);
+    free(outline->pieces.items);
+}

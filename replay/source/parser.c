@@ -1,0 +1,240 @@
+#include "replay/source/parser.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "replay/source/spelling.h"
+
+#define OLDEST_CLANG 14
+#define NEWEST_CLANG 40
+#define PROBE_FILE "ktrace_probe.cu"
+#define PROBE "ktrace_probe"
+
+struct kt_clang kt_clang;
+
+static void *open_newest(void)
+{
+    static const char *const forms[] = { "libclang-%d.so.1", "libclang.so.%d.1", "libclang.so.%d" };
+    void *library = NULL;
+    for (int version = NEWEST_CLANG; !library && version >= OLDEST_CLANG - 1; version--)
+        for (size_t i = 0; !library && i < KT_COUNT(forms); i++) {
+            char name[32];
+            snprintf(name, sizeof(name), forms[i], version);
+            library = dlopen(name, RTLD_LAZY);
+        }
+    return library ? library : dlopen("libclang.so", RTLD_LAZY);
+}
+
+int kt_clang_load(struct kt_error *err)
+{
+    const char *named = getenv("KTRACE_LIBCLANG");
+    Dl_info info;
+    if (*kt_clang.path)
+        return 0;
+    void *library = named && *named ? dlopen(named, RTLD_LAZY) : open_newest();
+    if (!library && named && *named)
+        return kt_cannot(err, "KTRACE_LIBCLANG: %s", dlerror());
+    if (!library)
+        return kt_cannot(err, "libclang is not installed");
+#define KT_LOAD(name)                                                                              \
+    if (!(kt_clang.name = dlsym(library, "clang_" #name)))                                         \
+        return kt_cannot(err, "libclang is too old: %s", dlerror());
+    KT_CLANG_FUNCTIONS(KT_LOAD)
+#undef KT_LOAD
+    if (!dladdr(dlsym(library, "clang_createIndex"), &info) ||
+        !realpath(info.dli_fname, kt_clang.path))
+        return kt_cannot(err, "cannot tell where libclang is");
+    return 0;
+}
+
+char *kt_clang_text(CXString string)
+{
+    const char *text = kt_clang.getCString(string);
+    char *copy = strdup(text ? text : "");
+    kt_clang.disposeString(string);
+    return copy;
+}
+
+static enum CXChildVisitResult look_for_kind(CXCursor cursor, CXCursor parent, CXClientData kind)
+{
+    (void)parent;
+    return cursor.kind == *(enum CXCursorKind *)kind ? CXChildVisit_Break : CXChildVisit_Continue;
+}
+
+bool kt_cursor_has(CXCursor cursor, enum CXCursorKind kind)
+{
+    return kt_clang.visitChildren(cursor, look_for_kind, &kind);
+}
+
+bool kt_cursor_is_scope(CXCursor cursor)
+{
+    return cursor.kind == CXCursor_Namespace || cursor.kind == CXCursor_LinkageSpec ||
+           cursor.kind == CXCursor_UnexposedDecl;
+}
+
+/* Includes the files, and takes the kernel's address. That makes clang choose among overloads and
+ * instantiate templates; the sizes make it lay out the parameters' types. */
+static char *write_probe(const struct kt_study *study, const struct kt_texts *files)
+{
+    const struct kt_name *name = &study->name;
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    KT_EACH (file, *files)
+        fprintf(out, "#include \"%s\"\n", *file);
+    if (kt_can_spell(name)) {
+        fputs("template <class Type> struct ktrace_use { char room[sizeof(Type)]; };\n"
+              "template <class Type> struct ktrace_use<Type *> : ktrace_use<Type> {};\n",
+              out);
+        KT_EACH (parameter, name->parameters) {
+            fputs("static_assert(sizeof(ktrace_use<", out);
+            kt_spell(out, *parameter);
+            fputs(" >), \"\");\n", out);
+        }
+        fputs(name->typed ? "void (*" PROBE ")(" : "auto " PROBE, out);
+        KT_EACH (parameter, name->parameters) {
+            fputs(parameter > name->parameters.items ? ", " : "", out);
+            kt_spell(out, *parameter);
+        }
+        fputs(name->typed ? ") = " : " = ", out);
+        kt_spell(out, name->qualified);
+        fputs(";\n", out);
+    }
+    fclose(out);
+    return text;
+}
+
+/* Distributions move clang's own headers away from where libclang expects them. */
+static int add_resources(struct kt_texts *words)
+{
+    static const char *const places[] = { "clang/*/", "../clang/*/", "../llvm-%d/lib/clang/*/" };
+    struct kt_texts found = { 0 };
+    const char *file = basename(kt_clang.path);
+    int status = 0, version = (int)strtol(file + strcspn(file, "123456789"), NULL, 10);
+    for (size_t i = KT_COUNT(places); i-- > 0;) {
+        char pattern[64];
+        snprintf(pattern, sizeof(pattern), places[i], version);
+        status |=
+            kt_places_find(&found, kt_place_above(kt_clang.path).path, pattern, "include/stddef.h");
+    }
+    if (found.count)
+        status |= kt_texts_format(words, "-resource-dir=%s",
+                                  kt_place_of(found.items[0], "../..").path) < 0;
+    kt_texts_free(&found);
+    return status;
+}
+
+static int list_arguments(const struct kt_origin *origin, const struct kt_flags *flags,
+                          struct kt_texts *words)
+{
+    static const char *const fixed[] = { "-xcuda",
+                                         "--cuda-host-only",
+                                         "-nocudalib",
+                                         "-std=gnu++17",
+                                         "-w",
+                                         "-ferror-limit=0",
+                                         "-D__CUDACC_EXTENDED_LAMBDA__" };
+    struct kt_texts headers = { 0 };
+    const char *toolkit = origin->toolkit.path;
+    unsigned long arch = strtoul(origin->built.virtual, NULL, 10);
+    int status = add_resources(words);
+    for (size_t i = 0; i < KT_COUNT(fixed); i++)
+        status |= kt_places_add(words, fixed[i]);
+    /* Without it, what only the device's pass sees would be skipped. */
+    status |= kt_texts_format(words, "-D__CUDA_ARCH__=%lu0",
+                              arch ? arch : origin->study->capture->info.compute_capability) < 0;
+    status |= kt_texts_format(words, "--cuda-path=%s", toolkit) < 0;
+    status |= kt_places_find(&headers, toolkit, "include/", "cuda_runtime.h") |
+              kt_places_find(&headers, toolkit, "targets/*/include/", "cuda_runtime.h");
+    KT_EACH (header, headers)
+        status |= kt_texts_format(words, "-isystem%s", kt_place_above(*header).path) < 0 ||
+                  kt_texts_format(words, "-isystem%s/cccl", kt_place_above(*header).path) < 0;
+    KT_EACH (word, flags->words) {
+        if (kt_starts_with(*word, KT_PREINCLUDE_FLAG))
+            status |= kt_texts_format(words, "-include%s", kt_flag_path(*word)) < 0;
+        else if (kt_starts_with(*word, "-std=") ||
+                 ((*word)[0] == '-' && (*word)[1] && strchr("DUI", (*word)[1])))
+            status |= kt_texts_add(words, *word, SIZE_MAX) < 0;
+    }
+    kt_texts_free(&headers);
+    return status;
+}
+
+struct search {
+    const struct kt_study *study;
+    CXCursor probed, namesake;
+    size_t namesakes;
+};
+
+static enum CXChildVisitResult read_probe(CXCursor cursor, CXCursor parent, CXClientData data)
+{
+    (void)parent;
+    if (cursor.kind == CXCursor_DeclRefExpr &&
+        kt_clang.getCursorReferenced(cursor).kind == CXCursor_FunctionDecl)
+        ((struct search *)data)->probed = kt_clang.getCursorReferenced(cursor);
+    return CXChildVisit_Recurse;
+}
+
+static enum CXChildVisitResult find_kernel(CXCursor cursor, CXCursor parent, CXClientData data)
+{
+    struct search *s = data;
+    (void)parent;
+    if (kt_cursor_is_scope(cursor))
+        return CXChildVisit_Recurse;
+    bool function =
+        cursor.kind == CXCursor_FunctionDecl || cursor.kind == CXCursor_FunctionTemplate;
+    char *name = function || cursor.kind == CXCursor_VarDecl
+                     ? kt_clang_text(kt_clang.getCursorSpelling(cursor))
+                     : NULL;
+    if (name && !function && strcmp(name, PROBE) == 0)
+        kt_clang.visitChildren(cursor, read_probe, s);
+    if (name && function && strcmp(name, s->study->name.bare) == 0 &&
+        kt_cursor_has(cursor, CXCursor_CUDAGlobalAttr)) {
+        s->namesakes +=
+            !s->namesakes || !kt_clang.equalCursors(kt_clang.getCanonicalCursor(cursor),
+                                                    kt_clang.getCanonicalCursor(s->namesake));
+        s->namesake = cursor;
+    }
+    free(name);
+    return CXChildVisit_Continue;
+}
+
+int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
+                  const struct kt_texts *files, const struct kt_flags *flags, bool bodies,
+                  struct kt_error *err)
+{
+    struct kt_texts words = { 0 };
+    *parse = (struct kt_parse){ 0 };
+    if (kt_clang_load(err) < 0)
+        return -1;
+    char *probe = write_probe(origin->study, files);
+    int status = !probe || list_arguments(origin, flags, &words) ? kt_no_memory(err) : 0;
+    unsigned options = CXTranslationUnit_KeepGoing | CXTranslationUnit_VisitImplicitAttributes |
+                       (bodies ? CXTranslationUnit_DetailedPreprocessingRecord
+                               : CXTranslationUnit_SkipFunctionBodies);
+    parse->index = kt_clang.createIndex(0, 0);
+    if (status == 0 &&
+        kt_clang.parseTranslationUnit2(parse->index, PROBE_FILE, (const char *const *)words.items,
+                                       (int)words.count,
+                                       &(struct CXUnsavedFile){ PROBE_FILE, probe, strlen(probe) },
+                                       1, options, &parse->unit) != CXError_Success)
+        status = kt_cannot(err, "libclang cannot parse '%s'", files->items[0]);
+    struct search s = { origin->study, kt_clang.getNullCursor(), kt_clang.getNullCursor(), 0 };
+    if (status == 0)
+        kt_clang.visitChildren(kt_clang.getTranslationUnitCursor(parse->unit), find_kernel, &s);
+    parse->kernel = kt_clang.Cursor_isNull(s.probed) && s.namesakes == 1 ? s.namesake : s.probed;
+    kt_texts_free(&words);
+    free(probe);
+    return status;
+}
+
+void kt_parse_close(struct kt_parse *parse)
+{
+    if (parse->unit)
+        kt_clang.disposeTranslationUnit(parse->unit);
+    if (parse->index)
+        kt_clang.disposeIndex(parse->index);
+    *parse = (struct kt_parse){ 0 };
+}

@@ -1,0 +1,61 @@
+/* libclang, loaded when it is first needed: ktrace works without it. */
+#ifndef KT_PARSER_H
+#define KT_PARSER_H
+
+#include <clang-c/Index.h>
+
+#include "replay/declaration.h"
+#include "replay/source/origin.h"
+
+/* clang-format off */
+#define KT_CLANG_FUNCTIONS(X) \
+    X(annotateTokens) X(createIndex) X(Cursor_getArgument) X(Cursor_getNumArguments) \
+    X(Cursor_getOffsetOfField) X(Cursor_isAnonymousRecordDecl) X(Cursor_isBitField) \
+    X(Cursor_isNull) X(disposeIndex) X(disposeSourceRangeList) X(disposeString) X(disposeTokens) \
+    X(disposeTranslationUnit) X(equalCursors) X(getArrayElementType) X(getArraySize) \
+    X(getCanonicalCursor) X(getCanonicalType) X(getCString) X(getCursorExtent) \
+    X(getCursorLocation) X(getCursorReferenced) X(getCursorSemanticParent) X(getCursorSpelling) \
+    X(getCursorType) X(getCXXAccessSpecifier) X(getEnumDeclIntegerType) X(getExpansionLocation) \
+    X(getFile) X(getFileContents) X(getFileName) X(getLocationForOffset) X(getNullCursor) \
+    X(getPointeeType) X(getRange) X(getRangeEnd) X(getRangeStart) X(getSkippedRanges) \
+    X(getSpecializedCursorTemplate) X(getTokenExtent) X(getTokenKind) \
+    X(getTranslationUnitCursor) X(getTypeDeclaration) X(getTypeSpelling) \
+    X(isConstQualifiedType) X(isCursorDefinition) X(isDeclaration) X(isPODType) \
+    X(parseTranslationUnit2) X(tokenize) X(Type_getSizeOf) X(Type_visitFields) X(visitChildren)
+/* clang-format on */
+
+struct kt_clang {
+#define KT_MEMBER(name) __typeof__(clang_##name) *(name);
+    KT_CLANG_FUNCTIONS(KT_MEMBER)
+#undef KT_MEMBER
+    char path[PATH_MAX];
+};
+extern struct kt_clang kt_clang;
+
+/* The one that $KTRACE_LIBCLANG names, or the newest that the loader finds. */
+int kt_clang_load(struct kt_error *err);
+
+struct kt_parse {
+    CXIndex index;
+    CXTranslationUnit unit;
+    CXCursor kernel; /* null when it is not found */
+};
+
+/* Errors in the source are passed over: clang is not nvcc, and only declarations and names matter.
+ * End it with kt_parse_close(), also after a failure. */
+int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
+                  const struct kt_texts *files, const struct kt_flags *flags, bool bodies,
+                  struct kt_error *err);
+void kt_parse_close(struct kt_parse *parse);
+/* Adds what it finds. Returns whether the kernel is described. */
+bool kt_parse_declare(const struct kt_parse *parse, const struct kt_capture *capture,
+                      struct kt_declaration *declaration);
+
+/* The caller frees it. NULL when memory runs out. */
+char *kt_clang_text(CXString string);
+/* Whether it has a child of that kind, such as an attribute. */
+bool kt_cursor_has(CXCursor cursor, enum CXCursorKind kind);
+/* A namespace or an extern "C". */
+bool kt_cursor_is_scope(CXCursor cursor);
+
+#endif

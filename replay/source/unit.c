@@ -1,0 +1,178 @@
+#include "replay/source/unit.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "common/programs.h"
+
+#define GUESS_LIMIT 16
+#define LEVELS_UP 3
+#define LINKED_LIMIT 32
+#define MISSING_START "fatal error: "
+#define MISSING_END ": No such file or directory"
+
+int kt_compiler_failure(const char *log, struct kt_error *err)
+{
+    static const char *const marks[] = {
+        "error:", "error #", "undefined reference", "multiple definition", "fatal  ", "error  "
+    };
+    char *text, *first = NULL;
+    size_t size;
+    if (kt_read_file(log, KT_SOURCE_LIMIT, &text, &size, err) < 0)
+        return -1;
+    for (size_t i = 0; i < KT_COUNT(marks); i++) {
+        char *at = strstr(text, marks[i]);
+        first = at && (!first || at < first) ? at : first;
+    }
+    for (first = first ? first : text; first > text && first[-1] != '\n';)
+        first--;
+    kt_error_set(err, KT_EXIT_BAD_INPUT, "%.*s", (int)kt_min(strcspn(first, "\n"), 400), first);
+    free(text);
+    return -1;
+}
+
+/* nvcc -M writes one file to a line, with a backslash before each space. */
+static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
+                             const char *folder, struct kt_error *err)
+{
+    char *text;
+    size_t size;
+    if (kt_read_file(path, KT_SOURCE_LIMIT, &text, &size, err) < 0)
+        return -1;
+    char *rest = strchr(text, '\n');
+    int status = 0;
+    for (char *line; status == 0 && (line = strsep(&rest, "\n"));) {
+        char *out = line;
+        if (kt_ends_with(line, " \\"))
+            line[strlen(line) - 2] = '\0';
+        for (const char *c = line + strspn(line, " \t"); *c; c++)
+            if (*c != '\\')
+                *out++ = *c;
+        *out = '\0';
+        struct kt_place place = kt_place_of(folder, line);
+        if (*line && kt_origin_owns(origin, place.path) && kt_is_file(place.path) &&
+            kt_places_add(&unit->files, place.path) < 0)
+            status = kt_no_memory(err);
+    }
+    free(text);
+    return status;
+}
+
+/* Where else would a project keep a header: in a folder above, or a little below one. */
+static bool guess_folder(struct kt_unit *unit, const struct kt_origin *origin, const char *message)
+{
+    static const char *const depths[] = { "", "*/", "*/*/" };
+    const char *start = strstr(message, MISSING_START), *end = strstr(message, MISSING_END);
+    struct kt_place folder = kt_place_above(unit->compiled.items[0]);
+    struct kt_texts found = { 0 };
+    char name[PATH_MAX], word[PATH_MAX + 2] = "";
+    if (!start || !end || end < (start += strlen(MISSING_START)))
+        return false;
+    snprintf(name, sizeof(name), "/%.*s", (int)(end - start), start);
+    KT_EACH (file, origin->files)
+        if (kt_ends_with(*file, name))
+            kt_places_add(&found, *file);
+    for (int up = 0; up <= LEVELS_UP && strcmp(folder.path, "/") != 0;
+         up++, folder = kt_place_above(folder.path))
+        for (size_t i = 0; !found.count && i < KT_COUNT(depths); i++)
+            kt_places_find(&found, folder.path, depths[i], name + 1);
+    if (found.count && kt_ends_with(found.items[0], name))
+        snprintf(word, sizeof(word), KT_INCLUDE_FLAG "%.*s",
+                 (int)(strlen(found.items[0]) - strlen(name)), found.items[0]);
+    kt_texts_free(&found);
+    return *word && kt_check_for_nvcc(word, &(struct kt_error){ 0 }) == 0 &&
+           !kt_texts_have(&unit->flags.words, word) && kt_places_add(&unit->flags.words, word) == 0;
+}
+
+static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
+                      const char *scratch, struct kt_error *err)
+{
+    struct kt_place list = kt_place_of(scratch, "headers"), log = kt_place_of(scratch, "log");
+    struct kt_place folder = kt_place_above(path);
+    struct kt_texts words = { 0 };
+    char nvcc[PATH_MAX];
+    if (kt_check_for_nvcc(path, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
+        return -1;
+    /* In English, for guess_folder(). */
+    const char *fixed[] = { "env", "LC_ALL=C", nvcc, "-M",      "-MT", "all",
+                            "-x",  "cu",       "-o", list.path, path };
+    int status = 0;
+    for (size_t i = 0; i < KT_COUNT(fixed); i++)
+        status |= kt_texts_add(&words, fixed[i], SIZE_MAX) < 0;
+    if (*origin->built.virtual)
+        status |= kt_texts_format(&words, "-arch=compute_%s", origin->built.virtual) < 0;
+    /* Relative, because nvcc garbles a folder whose name has an apostrophe or a comma. */
+    KT_EACH (word, unit->flags.words) {
+        const char *named = kt_flag_path(*word);
+        bool own = named && kt_origin_owns(origin, named);
+        status |=
+            kt_texts_format(&words, "%.*s%s", (int)(own ? (size_t)(named - *word) : strlen(*word)),
+                            *word, own ? kt_place_from(folder.path, named).path : "") < 0;
+    }
+    status = status ? kt_no_memory(err) : kt_run_program(&words, folder.path, log.path, err);
+    kt_texts_free(&words);
+    if (status)
+        return status < 0 ? -1 : kt_compiler_failure(log.path, err);
+    return read_dependencies(unit, origin, list.path, folder.path, err);
+}
+
+static int list_compiled(struct kt_unit *unit, const struct kt_origin *origin, const char *path)
+{
+    int status = kt_places_add(&unit->compiled, path);
+    KT_EACH (file, origin->files)
+        if (unit->flags.separate && kt_is_cuda_source(*file) && unit->compiled.count < LINKED_LIMIT)
+            status |= kt_places_add(&unit->compiled, *file);
+    KT_EACH (file, unit->compiled)
+        status |= kt_places_add(&unit->files, *file);
+    return status;
+}
+
+static int find_root(struct kt_unit *unit, struct kt_error *err)
+{
+    unit->root = kt_place_above(unit->files.items[0]);
+    KT_EACH (file, unit->files) {
+        if (kt_check_for_nvcc(*file, err) < 0)
+            return -1;
+        while (!kt_place_is_under(*file, unit->root.path))
+            unit->root = kt_place_above(unit->root.path);
+    }
+    /* A header may be included by the name of a folder above it. */
+    KT_EACH (word, unit->flags.words)
+        if (kt_starts_with(*word, KT_INCLUDE_FLAG) &&
+            kt_place_is_under(unit->root.path, kt_flag_path(*word)))
+            unit->root = kt_place_of(NULL, kt_flag_path(*word));
+    return 0;
+}
+
+int kt_unit_gather(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
+                   const char *scratch, struct kt_error *err)
+{
+    *unit = (struct kt_unit){ 0 };
+    int known = kt_origin_flags(origin, path, &unit->flags, err), guesses = 0;
+    if (known < 0)
+        return -1;
+    unit->flags_known = known;
+    if (list_compiled(unit, origin, path) < 0)
+        return kt_no_memory(err);
+    KT_EACH (file, unit->compiled)
+        while (preprocess(unit, origin, *file, scratch, err) < 0)
+            if (guesses++ == GUESS_LIMIT || !guess_folder(unit, origin, err->message))
+                return -1;
+    return find_root(unit, err);
+}
+
+struct kt_place kt_unit_place(const struct kt_unit *unit, const char *path)
+{
+    struct kt_place place;
+    bool own = kt_place_is_under(path, unit->root.path);
+    size_t skipped = own && strcmp(unit->root.path, "/") != 0 ? strlen(unit->root.path) : 0;
+    snprintf(place.path, sizeof(place.path), "%s%s", own ? "src" : "", path + skipped);
+    return place;
+}
+
+void kt_unit_free(struct kt_unit *unit)
+{
+    kt_texts_free(&unit->compiled);
+    kt_texts_free(&unit->files);
+    kt_flags_free(&unit->flags);
+}

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.18)
+set(CMAKE_CUDA_ARCHITECTURES 90)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+project(app CUDA)
+add_executable(app source/main.cu source/physics/step.cu)
+target_include_directories(app PRIVATE include "${HOST}")
+target_compile_definitions(app PRIVATE DAMPING=0.75f "TITLE=\"a b\"")
+target_compile_options(app PRIVATE -lineinfo --use_fast_math -Xcompiler=-Wall)

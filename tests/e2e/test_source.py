@@ -1,0 +1,213 @@
+"""Finding, cutting and rebuilding a kernel's source. test_gpu_source.py runs the results."""
+
+import json
+import os
+import re
+import shutil
+import struct
+
+import pytest
+from samples import EXAMPLE
+from styles import ALL, check_project, compile_in, forge, lay_out
+
+pytestmark = pytest.mark.standin_only
+NO_PARSER = {"KTRACE_LIBCLANG": "absent.so"}
+
+
+def forged(kt, name, values=(), edit=None):
+    style = ALL[name]
+    tree = lay_out(kt, style)
+    if edit:
+        (tree / "app.cu").write_bytes(edit((tree / "app.cu").read_bytes()))
+    linking = ["-dlink"] if "-rdc=true" in style.flags else []
+    compile_in(kt, tree, style, "-cubin", *linking, "-o", "k.cubin")
+    return tree, forge(kt, tree / "k.cubin", style.mangled or style.kernel, values)
+
+
+def generate(kt, *flags, **options):
+    return kt("generate", "capture.h5", "-o", "project", "--force", *flags, **options).stderr
+
+
+@pytest.mark.parametrize("name", sorted(set(ALL) - {"default_arch", "nvrtc"}))
+def test_a_kernel_in_any_style_is_cut_out_and_compiles_to_the_same_code(kt, name):
+    forged(kt, name)
+    messages = generate(kt, *ALL[name].generate)
+    if name == "cluster":  # a forged launch has no attributes
+        assert "exchange<<<" in (kt.folder / "project/replay.cu").read_text()
+    else:
+        check_project(kt, ALL[name], messages)
+    assert "the instructions that the application ran" in messages
+
+
+def test_the_cut_keeps_line_numbers_comments_and_line_ends(kt):
+    tree, _ = forged(
+        kt, "one_file", edit=lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")
+    )
+    generate(kt)
+    original = (tree / "app.cu").read_bytes().split(b"\r\n")
+    cut = (kt.folder / "project/src/app.cu").read_bytes().split(b"\r\n")
+    kept = [line for line, was in zip(cut, original) if line and line == was]
+    assert [line for line in cut if line and line not in kept and b"is left out" not in line] == []
+    assert kept[0].endswith(b"// Smooths a signal.") and b"#define RADIUS 2" in kept
+    assert b"// Each output is the mean of its neighbours." in kept
+    assert not [line for line in kept if b"other kernel" in line or b"pragma" in line]
+
+
+@pytest.mark.parametrize("name", ["odd_path", "own_lambda", "separate"])
+def test_a_project_builds_with_make_and_cmake_for_another_gpu_without_its_tree(kt, name):
+    tree, _ = forged(kt, name)
+    generate(kt)
+    shutil.rmtree(tree)
+    kt.execute("make", "-j2", "-C", "project", "ARCH=sm_80")
+    built = kt.folder / ("project/kernel.fatbin" if name == "own_lambda" else "project/replay")
+    assert b"sm_80" in built.read_bytes()
+    assert "nvcc" not in kt.execute("make", "-C", "project", "ARCH=sm_80").stdout
+    kt.execute(
+        "cmake", "-S", "project", "-B", "out", env={"CUDACXX": os.environ.get("NVCC", "nvcc")}
+    )
+    kt.execute("cmake", "--build", "out", "-j2")
+    assert "usage:" in kt.execute("out/replay", "--what", status=2).stderr
+
+
+def test_without_the_parser_the_whole_unit_is_used_and_that_is_said(kt):
+    tree, _ = forged(kt, "extern_c")
+    assert re.search("whole translation unit.*absent.so", generate(kt, env=NO_PARSER))
+    assert (kt.folder / "project/src/app.cu").read_text() == (tree / "app.cu").read_text()
+    assert (
+        "widen<<<4, 256, 0, stream>>>(arg0, arg1, arg2);"
+        in (kt.folder / "project/replay.cu").read_text()
+    )
+
+
+def test_a_cut_that_does_not_compile_gives_way_to_the_whole_unit(kt):
+    # A name that is pasted together is nowhere in the text.
+    pasted = b"#define PASTE(a, b) a##b\n#define CLAMP(i, n) PASTE(clamp, _index)((i), (n))"
+    forged(kt, "one_file", edit=lambda text: re.sub(rb"#define CLAMP.*", pasted, text))
+    assert re.search("whole translation unit.*does not compile.*clamp_index", generate(kt))
+
+
+def test_a_changed_file_and_missing_flags_are_told(kt):
+    tree, _ = forged(kt, "defines")
+    messages = generate(kt)
+    assert re.search("recorded cubin.*TILE comes from the command line.*--nvcc-flags", messages)
+    assert '"kernel.cubin"' in (kt.folder / "project/replay.cu").read_text()
+    (tree / "app.cu").write_text(
+        (tree / "app.cu").read_text().replace("x * WEIGHT", "x / 7 * WEIGHT")
+    )
+    messages = generate(kt, *ALL["defines"].generate)
+    assert "app.cu' has changed since the build" in messages and "other instructions" in messages
+
+
+def test_a_moved_tree_is_named_and_found_with_source(kt):
+    tree, _ = forged(kt, "templates")
+    tree.rename(kt.folder / "moved")
+    assert re.search(r"reduce\.cuh:\d+, which is not here; --source", generate(kt))
+    for source in ("moved", "moved/src/app.cu"):
+        check_project(kt, ALL["templates"], generate(kt, "--source", source))
+
+
+def test_a_kernel_that_is_not_c_plus_plus_is_named_by_file_and_line(kt):
+    forged(kt, "one_file", edit=lambda text: b'#line 100 "/models/attention.py"\n' + text)
+    assert re.search(
+        r"recorded cubin: .* /models/attention\.py:1\d\d, which is not C\+\+", generate(kt)
+    )
+
+
+def test_a_kernel_with_no_line_table_says_how_to_do_better(kt):
+    assert "-lineinfo, or give --source" in kt("generate", EXAMPLE, "-o", "project").stderr
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        (["--source", "absent"], "there is no file or folder 'absent'"),
+        (["--compile-commands", EXAMPLE], "is not a JSON array"),
+        (["--nvcc-flags", "-I"], "-I needs a value"),
+        (["--nvcc-flags", "'-DA=$(touch x)'"], "would hand"),
+        (["--data", "xml"], "neither 'raw' nor 'json'"),
+        (["--as", "pixels=f32"], "there are arg0, arg1"),
+    ],
+)
+def test_bad_hints_are_refused_and_leave_nothing(kt, flags, message):
+    assert message in kt("generate", EXAMPLE, "-o", "project", *flags, status=2).stderr
+    assert not (kt.folder / "project").exists()
+
+
+def test_what_an_application_gave_nvrtc_is_kept_and_found(kt):
+    style = ALL["nvrtc"]
+    tree = lay_out(kt, style)
+    compile_in(kt, tree, style, "-o", "app")
+    env = {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+    kt.record([tree / "app", "k.cubin"], "-k", "jitted", env=env)
+    assert len(list(kt.folder.glob("run/nvrtc-sources/*/source/parts/twice.h"))) == 2
+    path = kt.folder / "run/process/captures/1-jitted.h5"
+    path.parent.mkdir(parents=True)
+    forge(kt, kt.folder / "k.cubin", "jitted", path=shutil.copyfile(EXAMPLE, path))
+    check_project(kt, style, kt("generate", path, "-o", "project").stderr)
+    assert r"STEP=max(7\,3)" in (kt.folder / "project/Makefile").read_text()
+
+
+class TestNames:
+    @pytest.fixture(params=["structs", "debug"])
+    def paint(self, kt, request):
+        first, second = (int(b["address"], 16) for b in kt.json("show", EXAMPLE)["buffers"][:2])
+        image = struct.pack("<Q2i3fh?c", first + 32, 6, 4, 0.25, 0.5, 1e-7, 2, True, b"x")
+        values = [image, struct.pack("<Qd", second, 0.1), struct.pack("<3f", 1, 2, 3)]
+        values += [struct.pack("<e", 1.5), b"\2\0", struct.pack("<f", float("inf")), b""]
+        tree, _ = forged(kt, request.param, values)
+        if request.param == "debug":
+            shutil.rmtree(tree)
+        return request.param
+
+    def test_show_has_names_fields_and_the_buffers_types(self, kt, paint):
+        text = kt("show", "capture.h5").stdout
+        for line in (
+            r"0 +image +Image\n +\.pixels = buffer 0 \+ 32\n +\.size\.width = 6",
+            r"\.weights = 0\.25, 0\.5, 1e-07",
+            r"\.bias = 0\.1\n",
+            r"half +__half +1\.5\n",
+            r"\(guarded\.secret\).*\n +i32 before",
+        ):
+            assert re.search(line, text), text
+        capture = kt.json("show", "capture.h5")
+        assert [a["name"] for a in capture["arguments"]][:3] == ["image", "guarded", "tint"]
+        assert {"path": ".flip", "at": 30, "type": "u8", "value": 1} in capture["arguments"][0][
+            "fields"
+        ]
+        assert [(b["type"], b["declared_type"]) for b in capture["buffers"]] == [
+            ("u8", "f32"),
+            ("u8", "i32"),
+        ]
+        kt(
+            "export",
+            "capture.h5",
+            "--format",
+            "npy",
+            "--as",
+            " Image.Pixels = f32[4, 6]",
+            "-o",
+            "out",
+        )
+        assert (kt.folder / "out/image.pixels.before.npy").exists()
+
+    @pytest.mark.parametrize("paint", ["structs"], indirect=True)
+    def test_replay_cu_and_the_json_use_them(self, kt, paint):
+        generate(kt)
+        text = (kt.folder / "project/replay.cu").read_text()
+        for line in (
+            "Image image = {};",
+            "image.pixels = kt::buffer(0, 32);",
+            "image.weights[2] = 1e-07f;",
+            "image.flip = true;",
+            "auto guarded = kt::recorded<Guarded>(1);",
+            "tint.z = 3.0f;",
+            "Mode mode = Mode(2);",
+            "__half half = __half(1.5f);",
+            "int *stream_ = nullptr;",
+        ):
+            assert f"\n    {line}\n" in text, text
+        generate(kt, "--data", "JSON")
+        inputs = json.loads((kt.folder / "project/inputs.json").read_text())
+        assert inputs["limit"] == {"type": "f32", "value": "Infinity"}
+        assert inputs["image.weights"]["values"] == [0.25, 0.5, 1e-7]
+        assert (inputs["image.pixels"]["shape"], inputs["guarded.secret"]["type"]) == ([992], "i32")
