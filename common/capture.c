@@ -70,18 +70,45 @@ static uint64_t stored_size(struct kt_blob blob)
 {
     uint64_t size = 0;
     for (uint64_t i = 0; blob.digests && i < kt_chunk_count(blob.size); i++)
-        size += kt_digest_is_zero(blob.digests[i]) ? 0 : kt_chunk_length(blob.size, i);
+        size += kt_digest_has_bytes(blob.digests[i]) ? kt_chunk_length(blob.size, i) : 0;
     return size;
+}
+
+size_t kt_capture_blob_count(const struct kt_capture *capture)
+{
+    return 1 + 2 * capture->buffers.count;
+}
+
+struct kt_blob kt_capture_blob(const struct kt_capture *capture, size_t index)
+{
+    if (!index)
+        return kt_capture_cubin(capture);
+    if (index % 2 == 0 && !kt_capture_changed(capture, index / 2 - 1))
+        return (struct kt_blob){ 0 };
+    return kt_capture_memory(capture, (index - 1) / 2, index % 2 ? KT_BEFORE : KT_AFTER);
 }
 
 uint64_t kt_capture_packed_size(const struct kt_capture *capture)
 {
-    uint64_t size = stored_size(kt_capture_cubin(capture));
-    for (size_t i = 0; i < capture->buffers.count; i++) {
-        size += stored_size(kt_capture_memory(capture, i, KT_BEFORE));
-        if (kt_capture_changed(capture, i))
-            size += stored_size(kt_capture_memory(capture, i, KT_AFTER));
-    }
+    uint64_t size = 0;
+    for (size_t i = 0; i < kt_capture_blob_count(capture); i++)
+        size += stored_size(kt_capture_blob(capture, i));
+    return size;
+}
+
+uint64_t kt_blob_dropped_size(struct kt_blob blob)
+{
+    uint64_t size = 0;
+    for (uint64_t i = 0; blob.digests && i < kt_chunk_count(blob.size); i++)
+        size += kt_digest_is_dropped(blob.digests[i]) ? kt_chunk_length(blob.size, i) : 0;
+    return size;
+}
+
+uint64_t kt_capture_dropped_size(const struct kt_capture *capture)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < capture->buffers.count; i++)
+        size += kt_blob_dropped_size(kt_capture_memory(capture, i, KT_BEFORE));
     return size;
 }
 

@@ -46,6 +46,12 @@ struct kt_blob {
 struct kt_blob kt_capture_cubin(const struct kt_capture *capture);
 struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
                                  enum kt_moment moment);
+/* All of them in turn: the cubin, then each buffer before and after. An unchanged buffer's second
+ * has no digests. */
+size_t kt_capture_blob_count(const struct kt_capture *capture);
+struct kt_blob kt_capture_blob(const struct kt_capture *capture, size_t index);
+uint64_t kt_blob_dropped_size(struct kt_blob blob);
+uint64_t kt_capture_dropped_size(const struct kt_capture *capture);
 /* False also when the capture holds no output. */
 bool kt_capture_changed(const struct kt_capture *capture, size_t buffer);
 /* The bytes of its packed form, uncompressed. */

@@ -1,6 +1,6 @@
 /* Memory is stored in chunks, each known by its digest: XXH3-128 of its bytes, padded with zeros
  * to a multiple of 1 KiB. A chunk of zeros has the digest 0 and is never stored. The GPU computes
- * the same value in tracer/capture/sift.cu. */
+ * the same value in common/sift.cu. */
 #ifndef KT_DIGEST_H
 #define KT_DIGEST_H
 
@@ -30,6 +30,20 @@ static inline bool kt_digest_equal(struct kt_digest a, struct kt_digest b)
 static inline bool kt_digest_is_zero(struct kt_digest digest)
 {
     return !digest.low && !digest.high;
+}
+
+/* In the place of a digest: `pack --shrink` left the chunk out, and it reads as poison. */
+#define KT_DROPPED ((struct kt_digest){ UINT64_MAX, UINT64_MAX })
+#define KT_POISON 0xff
+
+static inline bool kt_digest_is_dropped(struct kt_digest digest)
+{
+    return digest.low == UINT64_MAX && digest.high == UINT64_MAX;
+}
+
+static inline bool kt_digest_has_bytes(struct kt_digest digest)
+{
+    return !kt_digest_is_zero(digest) && !kt_digest_is_dropped(digest);
 }
 
 static inline uint64_t kt_chunk_count(uint64_t size)

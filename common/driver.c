@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct kt_driver kt_cu;
@@ -37,6 +38,14 @@ int kt_driver_start(struct kt_error *err)
     if (kt_driver_load(err) < 0)
         return -1;
     return KT_CU(err, cuInit, 0) < 0 ? kt_within(err, "no GPU here") : 0;
+}
+
+void kt_forget_injection(void)
+{
+    /* Left over from tracing, it would trace a replay, and take its addresses. */
+    const char *injected = getenv("CUDA_INJECTION64_PATH");
+    if (injected && strstr(injected, "libktrace"))
+        unsetenv("CUDA_INJECTION64_PATH");
 }
 
 const char *kt_driver_error_name(CUresult result)

@@ -29,6 +29,7 @@
     X(cuLaunchHostFunc) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLibraryGetModule) \
     X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemCreate) X(cuMemGetAccess) \
     X(cuMemGetAllocationGranularity) X(cuMemHostAlloc) X(cuMemHostGetDevicePointer) \
+    X(cuMemFree) X(cuMemRelease) X(cuMemUnmap) \
     X(cuMemHostRegister) X(cuMemMap) X(cuMemSetAccess) X(cuMemcpy3DAsync) X(cuMemcpyAsync) \
     X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD16Async) X(cuMemsetD2D16Async) \
     X(cuMemsetD2D32Async) X(cuMemsetD2D8Async) X(cuMemsetD32Async) X(cuMemsetD8Async) \
@@ -52,6 +53,8 @@ extern struct kt_driver kt_cu;
 int kt_driver_load(struct kt_error *err);
 /* Loads and initialises the driver, and fails when there is no GPU. */
 int kt_driver_start(struct kt_error *err);
+/* Keeps a libktrace.so that is named in the environment out of this process and its children. */
+void kt_forget_injection(void);
 const char *kt_driver_error_name(CUresult result);
 int kt_driver_check(CUresult result, const char *call, struct kt_error *err);
 

@@ -221,6 +221,17 @@ static int parse_pool(const char *text, void *field, struct kt_error *err)
     return 0;
 }
 
+static int parse_budget(const char *text, void *field, struct kt_error *err)
+{
+    uint64_t bytes;
+    if (kt_parse_size(text, &bytes, err) < 0)
+        return -1;
+    if (bytes < 64 * KT_KIB)
+        return kt_fail(err, "'%s' is less than any capture takes; write a size such as 10G", text);
+    *(uint64_t *)field = bytes;
+    return 0;
+}
+
 static int copy_trimmed(const char *text, char *field, size_t size, struct kt_error *err)
 {
     text = skip_spaces(text);
@@ -297,10 +308,16 @@ const struct kt_option kt_option_table[] = {
       parse_list, true },
     { "launch", 0, "LIST", "capture by the id that 'ktrace ls' shows", FIELD(launch), parse_list,
       true },
+    { "all", 0, NULL, "capture every launch, for 'ktrace test'", FIELD(all), parse_switch, true },
+    { "distinct", 0, NULL, "capture one launch for each kernel, cubin and shape", FIELD(distinct),
+      parse_switch, true },
+    { "every", 0, "N", "capture every Nth launch", FIELD(every), parse_count, true },
     { "nvtx", 0, "RANGE", "capture only inside this NVTX range", FIELD(nvtx), parse_range, true },
     { "rank", 0, "LIST", "capture only on these ranks, counted from 0", FIELD(rank), parse_ranks,
       true },
     { "count", 'c', "N", "stop capturing after N captures", FIELD(count), parse_count, true },
+    { "budget", 0, "SIZE", "stop capturing at SIZE on disk (bulk default: half the free space)",
+      FIELD(budget), parse_budget, true },
     { "kill", 0, NULL, "end the application after the last capture", FIELD(kill), parse_switch,
       false },
     { "memory", 0, "WHICH", "save 'reachable' memory (default) or 'all'", FIELD(all_memory),
@@ -350,21 +367,36 @@ int kt_options_set(struct kt_options *options, const struct kt_option *option, c
 bool kt_options_select_any(const struct kt_options *options)
 {
     return options->kernel[0] || options->nvtx[0] || options->nth.count || options->launch.count ||
-           options->count;
+           options->count || kt_options_are_bulk(options);
+}
+
+bool kt_options_are_bulk(const struct kt_options *options)
+{
+    return options->all || options->distinct || options->every;
+}
+
+bool kt_options_share_chunks(const struct kt_options *options)
+{
+    return kt_options_are_bulk(options) || options->budget;
 }
 
 void kt_options_select_nothing(struct kt_options *options)
 {
     options->kernel[0] = options->nvtx[0] = '\0';
     options->nth.count = options->launch.count = options->rank.count = 0;
-    options->count = 0;
-    options->kill = false;
+    options->count = options->every = options->budget = 0;
+    options->all = options->distinct = options->kill = false;
 }
 
 int kt_options_check(const struct kt_options *options, struct kt_error *err)
 {
-    if (!options->kill)
+    if (!options->kill || (options->budget && kt_options_select_any(options)))
         return 0;
+    if (kt_options_are_bulk(options) && !options->nth.count && !options->launch.count &&
+        !options->count)
+        return kt_fail(
+            err,
+            "--kill cannot tell which capture of a bulk run is the last: add --count or --budget");
     if (options->nvtx[0] && !options->kernel[0] && !options->nth.count && !options->launch.count &&
         !options->count)
         return kt_fail(err, "--kill cannot tell which capture in a range is the last: add --count");

@@ -27,10 +27,11 @@ struct kt_options {
     char kernel[KT_QUERY_LIMIT];
     char nvtx[1024];
     struct kt_list nth, launch, rank;
-    uint64_t count; /* 0: no limit */
-    uint64_t wait;  /* nanoseconds */
-    uint64_t pool;  /* bytes */
-    bool all_memory, kill, no_timing, nvrtc, force, share;
+    uint64_t count;         /* 0: no limit */
+    uint64_t every, budget; /* 0: not given */
+    uint64_t wait;          /* nanoseconds */
+    uint64_t pool;          /* bytes */
+    bool all, distinct, all_memory, kill, no_timing, nvrtc, force, share;
 };
 
 struct kt_option {
@@ -63,6 +64,9 @@ int kt_options_check(const struct kt_options *options, struct kt_error *err);
 bool kt_options_from_environment(struct kt_options *options, void (*warn)(const char *message));
 void kt_options_select_nothing(struct kt_options *options);
 bool kt_options_select_any(const struct kt_options *options);
+bool kt_options_are_bulk(const struct kt_options *options);
+/* Then captures stay manifests over the run's chunk files, and a budget holds. */
+bool kt_options_share_chunks(const struct kt_options *options);
 
 /* Parsers that other commands share. */
 int kt_parse_count(const char *text, uint64_t *value, struct kt_error *err);

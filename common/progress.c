@@ -1,5 +1,6 @@
 #include "common/progress.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -25,9 +26,13 @@ void kt_progress_add(struct kt_progress *progress, uint64_t bytes)
     if (tcgetpgrp(STDERR_FILENO) != getpgrp())
         return;
     progress->shown = true;
-    dprintf(STDERR_FILENO, CLEAR_LINE "ktrace: %s: %s of %s (%d%%)", progress->what,
-            kt_size_text(progress->done).text, kt_size_text(progress->total).text,
-            (int)(100.0 * (double)progress->done / (double)progress->total));
+    struct kt_size_text done = kt_size_text(progress->done), total = kt_size_text(progress->total);
+    if (progress->counts) {
+        snprintf(done.text, sizeof(done.text), "%" PRIu64, progress->done);
+        snprintf(total.text, sizeof(total.text), "%" PRIu64, progress->total);
+    }
+    dprintf(STDERR_FILENO, CLEAR_LINE "ktrace: %s: %s of %s (%d%%)", progress->what, done.text,
+            total.text, (int)(100.0 * (double)progress->done / (double)progress->total));
 }
 
 void kt_progress_end(struct kt_progress *progress)

@@ -8,6 +8,7 @@ struct kt_progress {
     const char *what;
     uint64_t total, done, next_update;
     bool shown;
+    bool counts; /* things, not bytes */
 };
 
 struct kt_progress kt_progress_begin(const char *what, uint64_t total_bytes);

@@ -25,6 +25,7 @@ enum kt_record_type {
     KT_RECORD_NAME,    /* one of a capture's names */
     KT_RECORD_ROWS,    /* a uint64_t index into kt_sections, then rows of that section */
     KT_RECORD_CAPTURE, /* kt_capture_info; completes the names and rows before it */
+    KT_RECORD_RETRACT, /* the last capture is not to be kept */
 };
 
 /* The payload follows. The next record starts at the next multiple of 8 bytes. */

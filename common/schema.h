@@ -8,7 +8,11 @@
 
 #include "common/digest.h"
 
-#define KT_FORMAT_VERSION 1
+/* The newest that is read. A file has the oldest version that can hold it, so that older releases
+ * read all that they can. */
+#define KT_FORMAT_VERSION 2
+#define KT_FIRST_VERSION 1
+#define KT_SHRUNK_VERSION 2
 #define KT_NAME_LIMIT (256 * KT_KIB)
 #define KT_ARGUMENT_LIMIT (64 * KT_KIB) /* bytes of parameters; CUDA allows 32764 */
 #define KT_ABSENT UINT64_MAX

@@ -5,20 +5,24 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *regex_of(const struct kt_options *options)
+static const char *regex_of(const char *query)
 {
     size_t prefix = strlen(KT_REGEX_PREFIX);
-    return strncasecmp(options->kernel, KT_REGEX_PREFIX, prefix) ? NULL : options->kernel + prefix;
+    return strncasecmp(query, KT_REGEX_PREFIX, prefix) ? NULL : query + prefix;
 }
 
 bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name)
 {
-    if (!options->kernel[0])
-        return kt_options_select_any(options);
-    if (!regex_of(options))
-        return kt_name_matches(name, options->kernel);
+    return options->kernel[0] ? kt_selection_names(options->kernel, name)
+                              : kt_options_select_any(options);
+}
+
+bool kt_selection_names(const char *query, const struct kt_name *name)
+{
+    if (!regex_of(query))
+        return kt_name_matches(name, query);
     regex_t regex;
-    if (regcomp(&regex, regex_of(options), REG_EXTENDED | REG_NOSUB))
+    if (regcomp(&regex, regex_of(query), REG_EXTENDED | REG_NOSUB))
         return false;
     const char *forms[] = { name->bare, name->qualified, name->full };
     bool matches = false;
@@ -47,13 +51,15 @@ bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank)
 static bool first_only(const struct kt_options *options)
 {
     return (options->kernel[0] || options->nvtx[0]) && !options->nth.count &&
-           !options->launch.count;
+           !options->launch.count && !kt_options_are_bulk(options);
 }
 
 bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
                                bool first)
 {
     if (options->launch.count && !kt_list_has(&options->launch, id))
+        return false;
+    if (options->every && (options->kernel[0] ? nth : id) % options->every)
         return false;
     if (options->nth.count)
         return kt_list_has(&options->nth, options->kernel[0] ? nth : id);
@@ -147,12 +153,16 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
     if (!r.total) {
         kt_error_set(explanation, KT_EXIT_OK, "no kernel was launched");
     } else if (!r.most) {
-        list_nearest(regex_of(options) ? regex_of(options) : options->kernel, kernels, count,
-                     nearest, sizeof(nearest));
+        list_nearest(regex_of(options->kernel) ? regex_of(options->kernel) : options->kernel,
+                     kernels, count, nearest, sizeof(nearest));
         kt_error_set(explanation, KT_EXIT_OK, "no kernel matched '%.200s'; the nearest: %s",
                      options->kernel, nearest);
     } else if (kt_selection_fell_short(options, kernels, count, explanation)) {
         return;
+    } else if (options->every > (options->kernel[0] ? r.most : r.total)) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "--every is more than the %" PRIu64 " launches that there were",
+                     options->kernel[0] ? r.most : r.total);
     } else if (options->nvtx[0]) {
         kt_error_set(
             explanation, KT_EXIT_OK,

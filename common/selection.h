@@ -6,6 +6,8 @@
 #include "common/names.h"
 #include "common/options.h"
 
+/* `query` is as for --kernel. */
+bool kt_selection_names(const char *query, const struct kt_name *name);
 bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name);
 /* A collective waits for other processes, so it cannot be replayed alone, and holding it up holds
  * them all up. Such a kernel is wanted only when it is asked for by name. */

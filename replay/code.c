@@ -43,56 +43,24 @@ static int compile(struct kt_other_code *other, CUdevice device, struct kt_error
     return status;
 }
 
-struct search {
-    struct kt_other_code *other;
-    struct kt_code *code;
-    size_t images, loaded;
-    CUresult refusal;
-    struct kt_error
-        namesake; /* a kernel of the same name with another signature, or a second match */
+struct kt_found_kernel {
+    struct kt_name name;
+    char *key;
+    const void *image;
 };
 
-static int consider(struct search *s, const void *image, const char *mangled, struct kt_error *err)
-{
-    struct kt_other_code *other = s->other;
-    struct kt_name name;
-    if (kt_name_parse(&name, mangled) < 0) {
-        kt_name_free(&name);
-        return kt_no_memory(err);
-    }
-    /* Demangled, because the hash of an anonymous namespace changes from build to build. */
-    bool wanted = other->entry ? kt_name_matches(&name, other->entry)
-                               : strcmp(name.full, other->recorded->full) == 0 ||
-                                     kt_symbols_agree(mangled, other->recorded->mangled);
-    if (wanted && !other->chosen.mangled) {
-        other->chosen = name;
-        s->code->image = image;
-        s->code->kernel = name.mangled;
-        return 0;
-    }
-    int status = 0;
-    if (wanted && strcmp(name.full, other->chosen.full) != 0)
-        status =
-            kt_fail(err, "--entry matches both %.300s and %.300s", other->chosen.full, name.full);
-    else if (!other->entry && strcmp(name.bare, other->recorded->bare) == 0 &&
-             (!s->namesake.message[0] || strcmp(name.qualified, other->recorded->qualified) == 0))
-        kt_error_set(&s->namesake, KT_EXIT_BAD_INPUT, "%.400s", name.full);
-    kt_name_free(&name);
-    return status;
-}
-
 /* The driver lists the kernels, since only it can unpack a fatbin or compile PTX. */
-static int search_image(struct search *s, const void *image, struct kt_error *err)
+static int list_image(struct kt_other_code *other, const void *image, struct kt_error *err)
 {
     CUmodule module;
     unsigned count = 0;
     CUresult result = kt_cu.cuModuleLoadData(&module, image);
-    s->images++;
+    other->images++;
     if (result != CUDA_SUCCESS) {
-        s->refusal = result;
+        other->refusal = (int)result;
         return 0;
     }
-    s->loaded++;
+    other->loaded++;
     int status = KT_CU(err, cuModuleGetFunctionCount, &count, module);
     CUfunction *functions = calloc(count + 1, sizeof(CUfunction));
     if (status == 0 && count)
@@ -100,79 +68,141 @@ static int search_image(struct search *s, const void *image, struct kt_error *er
                            : kt_no_memory(err);
     for (unsigned i = 0; status == 0 && functions && i < count; i++) {
         const char *name;
-        status =
-            KT_CU(err, cuFuncGetName, &name, functions[i]) < 0 ? -1 : consider(s, image, name, err);
+        struct kt_found_kernel found = { .image = image }, *slot;
+        if ((status = KT_CU(err, cuFuncGetName, &name, functions[i])) < 0)
+            break;
+        if (kt_name_parse(&found.name, name) == 0 && (found.key = kt_symbol_key(name)) &&
+            (slot = KT_PUSH(other->kernels))) {
+            *slot = found;
+            continue;
+        }
+        kt_name_free(&found.name);
+        free(found.key);
+        status = kt_no_memory(err);
     }
     free(functions);
     kt_cu.cuModuleUnload(module);
     return status;
 }
 
-/* In a program they lie one after another, each at a multiple of 8 bytes. */
-static int search_fatbins(struct search *s, struct kt_error *err)
+static bool is_one_image(const struct kt_other_code *other)
 {
-    const char *bytes = s->other->bytes;
+    struct kt_cubin cubin;
+    bool is_cubin = kt_cubin_read(&cubin, other->bytes, other->size, &(struct kt_error){ 0 }) == 0;
+    kt_cubin_free(&cubin);
+    return is_cubin || (strlen(other->bytes) + 1 >= other->size && strstr(other->bytes, ".entry"));
+}
+
+/* Lists one more image. In a program, fatbins lie one after another, each at a multiple of 8 bytes.
+ * Returns 0 when there is none left. */
+static int scan_on(struct kt_other_code *other, struct kt_error *err)
+{
     struct fatbin_header header;
-    for (size_t at = 0, size = s->other->size; at + sizeof(header) <= size; at += 8) {
-        memcpy(&header, bytes + at, sizeof(header));
+    if (!other->scanned && other->size && is_one_image(other)) {
+        other->scanned = other->size;
+        return list_image(other, other->bytes, err) < 0 ? -1 : 1;
+    }
+    for (size_t at; (at = other->scanned) + sizeof(header) <= other->size;) {
+        memcpy(&header, other->bytes + at, sizeof(header));
+        other->scanned += 8;
         if (header.magic != FATBIN_MAGIC || header.version != 1 ||
-            header.header_size != sizeof(header) || header.size > size - at - sizeof(header))
+            header.header_size != sizeof(header) || header.size > other->size - at - sizeof(header))
             continue;
-        if (search_image(s, bytes + at, err) < 0)
-            return -1;
-        if (s->other->chosen.mangled && !s->other->entry)
-            break;
-        at += kt_round_down(header.size, 8);
+        other->scanned += kt_round_down(header.size, 8);
+        return list_image(other, other->bytes + at, err) < 0 ? -1 : 1;
     }
     return 0;
 }
 
-static int search_file(struct search *s, struct kt_error *err)
+int kt_other_code_open(struct kt_other_code *other, int device, struct kt_error *err)
 {
-    const char *bytes = s->other->bytes;
-    size_t size = s->other->size;
-    struct kt_cubin cubin;
-    bool is_cubin = kt_cubin_read(&cubin, bytes, size, err) == 0;
-    bool is_ptx = strlen(bytes) + 1 >= size && strstr(bytes, ".entry");
-    kt_cubin_free(&cubin);
-    return is_cubin || is_ptx ? search_image(s, bytes, err) : search_fatbins(s, err);
+    int more = 1;
+    if (!other->bytes && (kt_is_cuda_source(other->path) ? compile(other, device, err)
+                                                         : read_file(other, other->path, err)) < 0)
+        return -1;
+    while (more > 0 && !other->loaded)
+        more = scan_on(other, err);
+    if (more >= 0 && !other->images)
+        return kt_fail(
+            err,
+            "'%s' holds no GPU code: it is not a cubin, fatbin, PTX or .cu file, or a CUDA program",
+            other->path);
+    if (more >= 0 && !other->loaded)
+        return kt_cannot(err, "this GPU cannot load the code in '%s': %s", other->path,
+                         kt_driver_error_name((CUresult)other->refusal));
+    return more < 0 ? -1 : 0;
+}
+
+/* Returns 1 with its index, 0 if there is none, or -1. */
+static int find_kernel(struct kt_other_code *other, const char *key, size_t *index,
+                       struct kt_error *err)
+{
+    size_t matches = 0;
+    int more = 1;
+    for (size_t i = 0; more > 0; more = scan_on(other, err))
+        for (; i < other->kernels.count; i++) {
+            const struct kt_found_kernel *k = &other->kernels.items[i];
+            if (other->entry
+                    ? !kt_name_matches(&k->name, other->entry)
+                    : strcmp(k->key, key) != 0 && strcmp(k->name.full, other->recorded->full) != 0)
+                continue;
+            if (matches++ == other->passed_over)
+                *index = i;
+            if (matches > other->passed_over && !other->entry)
+                return 1;
+            if (other->entry && strcmp(k->name.full, other->kernels.items[*index].name.full) != 0)
+                return kt_fail(err, "--entry matches both %.300s and %.300s",
+                               other->kernels.items[*index].name.full, k->name.full);
+        }
+    return more < 0 ? -1 : matches > other->passed_over;
+}
+
+static int explain_absence(const struct kt_other_code *other, struct kt_error *err)
+{
+    const char *path = other->path ? other->path : "the recorded cubin";
+    const struct kt_name *namesake = NULL;
+    KT_EACH (k, other->kernels)
+        if (!other->entry && strcmp(k->name.bare, other->recorded->bare) == 0 &&
+            (!namesake || strcmp(k->name.qualified, other->recorded->qualified) == 0))
+            namesake = &k->name;
+    if (namesake)
+        return kt_fail(err,
+                       "the kernel's signature has changed: '%s' has %.400s, not %.300s; --entry "
+                       "names another "
+                       "kernel with arguments of the same sizes",
+                       path, namesake->full, other->recorded->full);
+    return kt_fail(err, "'%s' has no kernel %.300s", path,
+                   other->entry ? other->entry : other->recorded->full);
 }
 
 int kt_other_code_choose(const struct kt_replay *replay, int device, struct kt_code *code,
                          struct kt_error *err)
 {
     struct kt_other_code *other = replay->chooser;
-    struct search s = { .other = other, .code = code };
-    const char *path = other->path ? other->path : "the recorded cubin";
-    if (other->path &&
-        (kt_is_cuda_source(path) ? compile(other, device, err) : read_file(other, path, err)) < 0)
+    size_t index = 0;
+    other->chosen = NULL;
+    if ((other->path ? kt_other_code_open(other, device, err)
+                     : list_image(other, replay->cubin, err)) < 0)
         return -1;
-    if ((other->path ? search_file(&s, err) : search_image(&s, replay->cubin, err)) < 0)
-        return -1;
+    char *key = kt_symbol_key(other->recorded->mangled);
+    int found = key ? find_kernel(other, key, &index, err) : kt_no_memory(err);
+    free(key);
+    if (found <= 0)
+        return found < 0 ? -1 : explain_absence(other, err);
+    other->chosen = &other->kernels.items[index].name;
+    code->image = other->kernels.items[index].image;
+    code->kernel = other->chosen->mangled;
     code->names = other->bytes;
     code->names_size = other->size;
-    if (other->chosen.mangled)
-        return 0;
-    if (!s.images)
-        return kt_fail(
-            err,
-            "'%s' holds no GPU code: it is not a cubin, fatbin, PTX or .cu file, or a CUDA program",
-            path);
-    if (s.namesake.message[0])
-        return kt_fail(
-            err,
-            "the kernel's signature has changed: '%s' has %s, not %.300s; --entry names another "
-            "kernel with arguments of the same sizes",
-            path, s.namesake.message, other->recorded->full);
-    if (!s.loaded)
-        return kt_cannot(err, "this GPU cannot load the code in '%s': %s", path,
-                         kt_driver_error_name(s.refusal));
-    return kt_fail(err, "'%s' has no kernel %.300s", path,
-                   other->entry ? other->entry : other->recorded->full);
+    return 0;
 }
 
 void kt_other_code_free(struct kt_other_code *other)
 {
+    KT_EACH (kernel, other->kernels) {
+        kt_name_free(&kernel->name);
+        free(kernel->key);
+    }
+    free(other->kernels.items);
     free(other->bytes);
-    kt_name_free(&other->chosen);
 }

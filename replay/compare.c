@@ -6,6 +6,8 @@
 #include "replay/machine.h"
 #include "replay/textures.h"
 
+#define STRIDE 256 /* equal bytes are passed over this many at a time */
+
 /* A view with no shape runs over the tensors behind it, so the nearest one counts. */
 static enum kt_type type_at(const struct kt_replay *replay, size_t region, uint64_t offset)
 {
@@ -52,6 +54,8 @@ static void compare_elements(struct kt_machine *m, size_t region, uint64_t offse
 {
     const unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
     for (uint64_t i = 0; i < size; i++) {
+        if (i % STRIDE == 0 && size - i >= STRIDE && memcmp(got + i, expected + i, STRIDE) == 0)
+            i += STRIDE - 1;
         if (got[i] == expected[i])
             continue;
         struct kt_difference d = { .region = region,
@@ -82,21 +86,23 @@ static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
     if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,
               m->stream) < 0)
         return -1;
-    bool stays = m->initial[region] && !m->replay->regions[region].after;
+    bool stays = m->initial[region] && m->code->image != m->recorded.image &&
+                 !m->replay->regions[region].after;
     if (stays)
         memcpy(expected, m->initial[region] + offset, size);
-    int zeros = stays ? 0
+    int alike = stays ? 0
                       : kt_machine_read(m, region, m->replay->no_output ? KT_BEFORE : KT_AFTER,
                                         offset, expected, size, &patches, err);
-    if (zeros < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
+    if (alike < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
         return -1;
-    report->compared_bytes += size;
     if (m->replay->saw)
         m->replay->saw(m->replay, region, offset, got, size);
-    if (zeros ? kt_all_zero(got, size) : memcmp(got, expected, size) == 0)
+    if (alike == 1 && kt_all_zero(got, size))
         return 0;
-    if (zeros)
-        memset(expected, 0, size);
+    if (memcmp(got, alike ? memset(expected, alike - 1, size) : expected, size) == 0)
+        return 0;
+    if (m->stops_at_a_difference)
+        return (int)++report->differing_bytes;
     compare_elements(m, region, offset, size, report);
     return 0;
 }
@@ -104,8 +110,11 @@ static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
 int kt_machine_compare(struct kt_machine *m, struct kt_report *report, struct kt_error *err)
 {
     m->fingerprint = 0;
+    for (size_t i = 0; i < m->replay->region_count; i++)
+        report->compared_bytes += m->placement.addresses[i] ? m->replay->regions[i].size : 0;
     if (kt_textures_copy(m->replay, &m->placement, m->levels, KT_AFTER, m->stream, err) < 0 ||
-        kt_machine_each_slab(m, "comparing", compare_slab, report, err) < 0)
+        kt_machine_each_slab(m, "comparing", m->replay->no_output ? KT_BEFORE : KT_AFTER,
+                             compare_slab, report, err) < 0)
         return -1;
     if (m->replay->no_output)
         *report = (struct kt_report){ .patches = report->patches,

@@ -48,8 +48,7 @@ static int judge_failure(const struct kt_replay *replay, struct kt_report *repor
                     name);
 }
 
-/* One that the application had set, and that other code lacks. */
-static const char *lost_variable(const struct kt_machine *m)
+const char *kt_machine_lost_variable(const struct kt_machine *m)
 {
     for (size_t i = 0; i < m->replay->region_count; i++)
         if (!m->placement.addresses[i] &&
@@ -63,10 +62,10 @@ static int judge(const struct kt_machine *m, struct kt_report *report)
     const struct kt_replay *replay = m->replay;
     const char *doubt = replay->doubt;
     char text[256];
-    if (!doubt && lost_variable(m)) {
+    if (!doubt && kt_machine_lost_variable(m)) {
         snprintf(text, sizeof(text),
                  "the code has no variable '%.150s', which the application had set",
-                 lost_variable(m));
+                 kt_machine_lost_variable(m));
         doubt = text;
     }
     if (!doubt && report->moved_regions && !replay->choose_code)
@@ -89,6 +88,11 @@ static int judge(const struct kt_machine *m, struct kt_report *report)
         return conclude(report, KT_VERDICT_UNCHECKED, "the replay differs, but %s", doubt);
     return conclude(report, KT_VERDICT_DIFFERS,
                     "the replay did not write what the application's launch wrote");
+}
+
+void kt_machine_judge(const struct kt_machine *m, struct kt_report *report)
+{
+    judge(m, report);
 }
 
 static bool is_worse(const struct kt_report *run, const struct kt_report *than)

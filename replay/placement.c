@@ -10,12 +10,12 @@
 #define WINDOW_UNIT (32 * KT_MIB)
 #define WINDOW_GAP (256 * KT_MIB)
 
-static bool is_allocation(const struct kt_region *region)
+bool kt_region_is_allocation(const struct kt_region *region)
 {
     return !region->variable && !(region->flags & KT_REGION_ARRAY);
 }
 
-static CUmemAllocationProp device_memory(CUdevice device)
+CUmemAllocationProp kt_device_memory(CUdevice device)
 {
     return (CUmemAllocationProp){ .type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                   .location = { CU_MEM_LOCATION_TYPE_DEVICE, device } };
@@ -45,7 +45,7 @@ static int list_granules(struct kt_placement *p, const struct kt_replay *replay,
 {
     for (const struct kt_region *r = replay->regions; r < replay->regions + replay->region_count;
          r++) {
-        if (!is_allocation(r))
+        if (!kt_region_is_allocation(r))
             continue;
         struct kt_span *span = KT_PUSH(p->kept);
         if (!span)
@@ -91,7 +91,7 @@ static bool reserve_window(uint64_t start, uint64_t end)
 int kt_placement_reserve(struct kt_placement *p, const struct kt_replay *replay, CUdevice device,
                          struct kt_error *err)
 {
-    CUmemAllocationProp properties = device_memory(device);
+    CUmemAllocationProp properties = kt_device_memory(device);
     size_t granule;
     if (!(p->addresses = calloc(replay->region_count + 1, sizeof(*p->addresses))))
         return kt_no_memory(err);
@@ -114,17 +114,23 @@ int kt_placement_reserve(struct kt_placement *p, const struct kt_replay *replay,
     for (size_t i = 0; i < replay->region_count; i++) {
         const struct kt_region *region = &replay->regions[i];
         const struct kt_span *span = span_below(spans, p->kept.count, region->address);
-        if (is_allocation(region) && span && span->now)
+        if (kt_region_is_allocation(region) && span && span->now)
             p->addresses[i] = region->address;
         else
-            missed += is_allocation(region);
+            missed += kt_region_is_allocation(region);
     }
     return missed;
 }
 
+bool kt_placement_has(const struct kt_placement *p, uint64_t start, uint64_t end)
+{
+    const struct kt_span *span = span_below(p->kept.items, p->kept.count, start);
+    return span && span->now && end <= span->end;
+}
+
 static int back(const struct kt_span *span, CUdevice device, CUstream stream, struct kt_error *err)
 {
-    CUmemAllocationProp properties = device_memory(device);
+    CUmemAllocationProp properties = kt_device_memory(device);
     CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
     CUmemGenericAllocationHandle memory;
     size_t size = span->end - span->start;
@@ -146,11 +152,11 @@ int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay
         const struct kt_region *region = &replay->regions[i];
         if (region->variable || p->addresses[i])
             continue;
-        size_t skew = region->address % 256; /* kernels choose their paths by alignment */
+        size_t skew = region->address % KT_SKEW_UNIT;
         if (KT_CU(err, cuMemAlloc, &p->addresses[i], region->size + skew) < 0)
             return kt_within(err, "cannot get %s of GPU memory", kt_size_text(region->size).text);
         p->addresses[i] += skew;
-        p->moved_allocations += is_allocation(region);
+        p->moved_allocations += kt_region_is_allocation(region);
     }
     return 0;
 }

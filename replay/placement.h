@@ -5,6 +5,9 @@
 #include "common/driver.h"
 #include "replay/restore.h"
 
+#define KT_SKEW_UNIT                                                                               \
+    256 /* moved memory keeps its alignment up to this: kernels choose paths by it */
+
 struct kt_span {
     uint64_t start, end;
     uint64_t now; /* where `start` is in the replay; 0 until that is settled */
@@ -17,10 +20,15 @@ struct kt_placement {
     size_t moved_allocations;
 };
 
+bool kt_region_is_allocation(const struct kt_region *region);
+CUmemAllocationProp kt_device_memory(CUdevice device);
+
 /* Before any context exists. Regions whose addresses cannot be had are left to be moved. Returns
  * how many those are, or -1. */
 int kt_placement_reserve(struct kt_placement *placement, const struct kt_replay *replay,
                          CUdevice device, struct kt_error *err);
+/* Whether all of a span was reserved. */
+bool kt_placement_has(const struct kt_placement *placement, uint64_t start, uint64_t end);
 /* With the context current: backs what was reserved, and allocates the rest. */
 int kt_placement_allocate(struct kt_placement *placement, const struct kt_replay *replay,
                           CUdevice device, CUstream stream, struct kt_error *err);

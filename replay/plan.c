@@ -11,6 +11,9 @@ static int read_region(const struct kt_replay *replay, size_t region, enum kt_mo
     if (kt_all_zero(blob.digests + offset / KT_CHUNK_SIZE,
                     kt_chunk_count(size) * sizeof(*blob.digests)))
         return 1;
+    if (kt_blob_dropped_size((struct kt_blob){ blob.digests + offset / KT_CHUNK_SIZE, size, "" }) ==
+        size)
+        return 1 + kt_capture_file_poison(study->file);
     return kt_capture_file_read(study->file, &blob, offset, data, size, err);
 }
 
@@ -90,6 +93,7 @@ int kt_plan_make(struct kt_plan *plan, struct kt_study *study, struct kt_error *
         .texture_count = capture->textures.count,
         .error = info->error,
         .changed_bytes = study->changed_bytes,
+        .dropped_bytes = kt_capture_dropped_size(capture),
         .no_output = study->no_output[0] ? study->no_output : NULL,
         .doubt = doubt_about(capture),
         .read = read_region,

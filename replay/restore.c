@@ -12,7 +12,7 @@
 #define RESTART_VARIABLE "KTRACE_REPLAY_RESTARTS"
 #define RESTART_LIMIT 3
 
-static int choose_device(struct kt_machine *m, struct kt_error *err)
+int kt_machine_choose_device(struct kt_machine *m, uint32_t wanted, struct kt_error *err)
 {
     int count;
     if (kt_driver_start(err) < 0 || KT_CU(err, cuDeviceGetCount, &count) < 0 ||
@@ -24,15 +24,13 @@ static int choose_device(struct kt_machine *m, struct kt_error *err)
         if (KT_CU(err, cuDeviceGet, &device, i) < 0 ||
             kt_driver_capability(device, &capability, err) < 0)
             return -1;
-        if (capability == m->replay->compute_capability)
+        if (capability == wanted)
             m->device = device;
     }
     return 0;
 }
 
-/* What occupies an address is usually this process's own libraries, which a new start puts
- * elsewhere. Returns if there is no new start. */
-static void start_afresh(char **argv)
+void kt_start_afresh(char **argv)
 {
     const char *text = getenv(RESTART_VARIABLE);
     char next[2] = { (char)(text && *text ? *text + 1 : '1'), '\0' };
@@ -49,30 +47,24 @@ static int set_limits(const struct kt_replay *replay, struct kt_error *err)
     return 0;
 }
 
-int kt_machine_start(struct kt_machine *m, struct kt_error *err)
+int kt_machine_open(struct kt_machine *m, struct kt_error *err)
 {
-    const struct kt_replay *replay = m->replay;
     CUcontext context;
-    int missed = choose_device(m, err) < 0
-                     ? -1
-                     : kt_placement_reserve(&m->placement, replay, m->device, err);
-    if (missed < 0)
-        return -1;
-    if (missed) {
-        start_afresh(replay->argv);
-        kt_say("the addresses of %d %s taken in this process; moving, as with --move", missed,
-               kt_plural((uint64_t)missed, "buffer are", "buffers are"));
-    }
-    if (replay->settled)
-        replay->settled();
     if (KT_CU(err, cuDevicePrimaryCtxRetain, &context, m->device) < 0 ||
-        KT_CU(err, cuCtxSetCurrent, context) < 0 || set_limits(replay, err) < 0 ||
+        KT_CU(err, cuCtxSetCurrent, context) < 0 ||
         KT_CU(err, cuStreamCreate, &m->stream, CU_STREAM_NON_BLOCKING) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(m->slabs); i++)
         if (KT_CU(err, cuMemHostAlloc, (void **)&m->slabs[i].bytes, SLAB, 0) < 0 ||
             KT_CU(err, cuEventCreate, &m->slabs[i].copied, CU_EVENT_DISABLE_TIMING) < 0)
             return -1;
+    return 0;
+}
+
+int kt_machine_take(struct kt_machine *m, const struct kt_replay *replay, struct kt_error *err)
+{
+    m->replay = replay;
+    m->total_bytes = 0;
     for (size_t i = 0; i < replay->region_count; i++)
         m->total_bytes += replay->regions[i].size;
     if (!(m->initial = calloc(replay->region_count + 1, sizeof(*m->initial))))
@@ -82,7 +74,26 @@ int kt_machine_start(struct kt_machine *m, struct kt_error *err)
                                                 .shape = replay->shape };
     if (replay->other_shape)
         m->tested.shape = *replay->other_shape;
-    if (replay->choose_code && replay->choose_code(replay, m->device, &m->tested, err) < 0)
+    return set_limits(replay, err);
+}
+
+int kt_machine_start(struct kt_machine *m, struct kt_error *err)
+{
+    const struct kt_replay *replay = m->replay;
+    int missed = kt_machine_choose_device(m, replay->compute_capability, err) < 0
+                     ? -1
+                     : kt_placement_reserve(&m->placement, replay, m->device, err);
+    if (missed < 0)
+        return -1;
+    if (missed) {
+        kt_start_afresh(replay->argv);
+        kt_say("the addresses of %d %s taken in this process; moving, as with --move", missed,
+               kt_plural((uint64_t)missed, "buffer are", "buffers are"));
+    }
+    if (replay->settled)
+        replay->settled();
+    if (kt_machine_open(m, err) < 0 || kt_machine_take(m, replay, err) < 0 ||
+        (replay->choose_code && replay->choose_code(replay, m->device, &m->tested, err) < 0))
         return -1;
     return kt_placement_allocate(&m->placement, replay, m->device, m->stream, err);
 }
@@ -122,6 +133,7 @@ static int load_image(struct kt_machine *m, struct kt_error *err)
     if ((m->module && KT_CU(err, cuModuleUnload, m->module) < 0) ||
         kt_driver_capability(m->device, &capability, err) < 0)
         return -1;
+    m->module = NULL;
     if (KT_CU(err, cuModuleLoadData, &m->module, code->image) < 0)
         return kt_within(
             err,
@@ -158,17 +170,29 @@ static struct kt_slab *take_slab(struct kt_machine *m, struct kt_error *err)
     return KT_CU(err, cuEventSynchronize, slab->copied) < 0 ? NULL : slab;
 }
 
+static bool needs_patches(const struct kt_machine *m, size_t region)
+{
+    unsigned flags = m->replay->regions[region].flags;
+    return !(flags & KT_REGION_ARRAY) &&
+           ((flags & KT_REGION_POINTS_TO_VARIABLES) || m->placement.moved_allocations ||
+            m->replay->code_pointer_count);
+}
+
+bool kt_machine_is_verbatim(const struct kt_machine *m, size_t region)
+{
+    return m->placement.addresses[region] && !needs_patches(m, region) &&
+           (m->code->image == m->recorded.image ||
+            !(m->replay->regions[region].flags & KT_REGION_AS_LOADED));
+}
+
 int kt_machine_read(struct kt_machine *m, size_t region, enum kt_moment moment, uint64_t offset,
                     void *data, uint64_t size, uint64_t *patches, struct kt_error *err)
 {
     const struct kt_replay *replay = m->replay;
-    unsigned flags = replay->regions[region].flags;
-    int zeros = replay->read(replay, region, moment, offset, data, size, err);
-    if (zeros == 0 && !(flags & KT_REGION_ARRAY) &&
-        ((flags & KT_REGION_POINTS_TO_VARIABLES) || m->placement.moved_allocations ||
-         replay->code_pointer_count))
+    int alike = replay->read(replay, region, moment, offset, data, size, err);
+    if (alike == 0 && needs_patches(m, region))
         *patches += kt_placement_patch(&m->placement, data, size, sizeof(uint64_t));
-    return zeros;
+    return alike;
 }
 
 static int upload_slab(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
@@ -176,11 +200,13 @@ static int upload_slab(struct kt_machine *m, size_t region, uint64_t offset, uin
 {
     CUdeviceptr address = m->placement.addresses[region] + offset;
     struct kt_slab *slab = take_slab(m, err);
-    int zeros = slab ? kt_machine_read(m, region, KT_BEFORE, offset, slab->bytes, size,
+    int alike = slab ? kt_machine_read(m, region, KT_BEFORE, offset, slab->bytes, size,
                                        &report->patches, err)
                      : -1;
-    if (zeros)
-        return zeros < 0 ? -1 : KT_CU(err, cuMemsetD8Async, address, 0, size, m->stream);
+    if (alike)
+        return alike < 0 ? -1
+                         : KT_CU(err, cuMemsetD8Async, address, (unsigned char)(alike - 1), size,
+                                 m->stream);
     if (KT_CU(err, cuMemcpyHtoDAsync, address, slab->bytes, size, m->stream) < 0)
         return -1;
     return KT_CU(err, cuEventRecord, slab->copied, m->stream);
@@ -192,8 +218,8 @@ static int restore_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
     const struct kt_region *r = &m->replay->regions[region];
     if (!(r->flags & KT_REGION_AS_LOADED))
         return upload_slab(m, region, offset, size, report, err);
-    if (m->code->image == m->recorded.image)
-        return 0;
+    if (m->code->image == m->recorded.image) /* which is fresh, unless it is kept loaded */
+        return m->code->function ? upload_slab(m, region, offset, size, report, err) : 0;
     CUdeviceptr address = m->placement.addresses[region] + offset;
     if (!m->initial[region] && !(m->initial[region] = malloc(r->size)))
         return kt_no_memory(err);
@@ -204,19 +230,31 @@ static int restore_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
                                   size, m->stream);
 }
 
-int kt_machine_each_slab(struct kt_machine *m, const char *what, kt_slab_work *work,
-                         struct kt_report *report, struct kt_error *err)
+int kt_machine_each_slab(struct kt_machine *m, const char *what, enum kt_moment moment,
+                         kt_slab_work *work, struct kt_report *report, struct kt_error *err)
 {
-    struct kt_progress progress = kt_progress_begin(what, m->total_bytes);
+    const bool *right = m->surveyor ? m->surveyor->look(m->surveyor, m, moment, err) : NULL;
+    if (m->surveyor && !right)
+        return -1;
+    struct kt_progress progress = kt_progress_begin(what, right ? 0 : m->total_bytes);
     int status = 0;
-    for (size_t i = 0; i < m->replay->region_count; i++)
-        for (uint64_t offset = 0;
-             status == 0 && m->placement.addresses[i] && offset < m->replay->regions[i].size;
-             offset += SLAB) {
-            uint64_t size = kt_min(SLAB, m->replay->regions[i].size - offset);
-            status = work(m, i, offset, size, report, err);
-            kt_progress_add(&progress, size);
+    for (size_t i = 0; i < m->replay->region_count; i++) {
+        uint64_t size = m->replay->regions[i].size, chunks = kt_chunk_count(size);
+        for (uint64_t first = 0, end; status == 0 && m->placement.addresses[i] && first < chunks;
+             first = kt_max(end, first + 1)) {
+            for (end = first;
+                 end < chunks && end - first < SLAB / KT_CHUNK_SIZE && !(right && right[end]);)
+                end++;
+            if (end == first)
+                continue;
+            uint64_t offset = first * KT_CHUNK_SIZE,
+                     length = kt_min(end * KT_CHUNK_SIZE, size) - offset;
+            status = work(m, i, offset, length, report, err);
+            if (!right)
+                kt_progress_add(&progress, length);
         }
+        right = right ? right + chunks : NULL;
+    }
     kt_progress_end(&progress);
     return status < 0 ? -1 : KT_CU(err, cuStreamSynchronize, m->stream);
 }
@@ -294,7 +332,7 @@ static int rewind_slab(struct kt_machine *m, size_t region, uint64_t offset, uin
 static int restore(struct kt_machine *m, kt_slab_work *work, struct kt_report *report,
                    struct kt_error *err)
 {
-    if (kt_machine_each_slab(m, "restoring", work, report, err) < 0)
+    if (kt_machine_each_slab(m, "restoring", KT_BEFORE, work, report, err) < 0)
         return -1;
     return kt_textures_copy(m->replay, &m->placement, m->levels, KT_BEFORE, m->stream, err);
 }
@@ -321,11 +359,23 @@ int kt_machine_run(struct kt_machine *m, const struct kt_code *code, struct kt_r
     return 0;
 }
 
+void kt_machine_forget_initial(struct kt_machine *m)
+{
+    for (size_t i = 0; m->initial && i < m->replay->region_count; i++) {
+        free(m->initial[i]);
+        m->initial[i] = NULL;
+    }
+    m->has_initial = false;
+}
+
 void kt_machine_free(struct kt_machine *m)
 {
+    kt_machine_forget_initial(m);
     kt_placement_free(&m->placement);
-    for (size_t i = 0; m->initial && i < m->replay->region_count; i++)
-        free(m->initial[i]);
     free(m->initial);
     free(m->levels);
+    m->placement = (struct kt_placement){ 0 };
+    m->initial = NULL;
+    m->levels = NULL;
+    m->replay = NULL;
 }

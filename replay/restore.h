@@ -7,6 +7,8 @@
 #ifndef KT_RESTORE_H
 #define KT_RESTORE_H
 
+#include <stdio.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -80,7 +82,7 @@ struct kt_replay {
 
     /* What the application's launch did. */
     int32_t error; /* the CUresult that it failed with, or 0 */
-    uint64_t changed_bytes;
+    uint64_t changed_bytes, dropped_bytes;
     const char *no_output; /* why there is nothing to compare with, or NULL */
     const char *doubt;     /* why a difference would prove nothing, or NULL */
 
@@ -103,7 +105,8 @@ struct kt_replay {
     const struct kt_view *views; /* where a region's own type does not hold */
     size_t view_count;
 
-    /* Fills `data`, and returns 0; or leaves it and returns 1, for zeros; or returns -1. */
+    /* Fills `data`, and returns 0; or, if all its bytes are alike, leaves it and returns 1 more
+     * than their value; or returns -1. */
     int (*read)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
                 uint64_t offset, void *data, uint64_t size, struct kt_error *err);
     /* Is shown what each run left in memory; or NULL. */
@@ -158,6 +161,9 @@ enum kt_exit kt_verdict_exit_code(enum kt_verdict verdict);
 /* How many of report->differences describe the first regions that differ. */
 size_t kt_report_differences(const struct kt_report *report);
 void kt_report_print(const struct kt_replay *replay, const struct kt_report *report);
+/* All but its first line. */
+void kt_report_print_details(FILE *out, const struct kt_replay *replay,
+                             const struct kt_report *report);
 
 #ifdef __cplusplus
 }

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/cubin.h"
 #include "common/map.h"
 
 static void note_changes(struct kt_change *change, const unsigned char *before,
@@ -77,6 +76,7 @@ struct kt_view kt_study_whole(const struct kt_study *study, size_t buffer)
 
 static int measure_changes(struct kt_study *study, struct kt_error *err)
 {
+    study->changed_bytes = 0;
     for (size_t i = 0; i < study->capture->buffers.count; i++) {
         struct kt_view whole = kt_study_whole(study, i);
         if (kt_study_change(study, &whole, &study->changes[i], err) < 0)
@@ -101,11 +101,12 @@ static bool has_initial_value(struct kt_blob blob, const struct kt_cubin_variabl
 
 /* A variable that the loader puts addresses into never counts: it is restored, and they are
  * translated like any other pointer. */
-static int find_unchanged_variables(struct kt_study *study, const struct kt_cubin *cubin,
-                                    struct kt_error *err)
+int kt_study_borrow_cubin(struct kt_study *study, void *image, const struct kt_cubin *cubin,
+                          struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
     struct kt_map by_name = { 0 };
+    study->cubin = image;
     KT_EACH (variable, cubin->variables) {
         struct kt_digest key = kt_hash_wide(variable->name, strlen(variable->name));
         struct kt_map_entry *entry = kt_map_put(&by_name, key.low, key.high);
@@ -140,7 +141,7 @@ static int read_cubin(struct kt_study *study, struct kt_error *err)
         return -1;
     int status = kt_cubin_read(&cubin, study->cubin, blob.size, err) < 0
                      ? kt_within(err, "cannot read '%s'", kt_capture_file_path(study->file))
-                     : find_unchanged_variables(study, &cubin, err);
+                     : kt_study_borrow_cubin(study, study->cubin, &cubin, err);
     kt_cubin_free(&cubin);
     return status;
 }
@@ -164,11 +165,9 @@ static void explain_no_output(struct kt_study *study)
                  "no output was recorded: the capture ends where the kernel starts");
 }
 
-int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err)
+int kt_study_skim(struct kt_study *study, struct kt_capture_file *file, struct kt_error *err)
 {
-    *study = (struct kt_study){ 0 };
-    if (kt_capture_file_open(path, &study->file, err) < 0)
-        return -1;
+    *study = (struct kt_study){ .file = file };
     const struct kt_capture *capture = study->capture = kt_capture_file_capture(study->file);
     size_t count = capture->buffers.count + 1;
     if (kt_name_parse(&study->name, kt_capture_kernel(capture)) < 0 ||
@@ -180,9 +179,23 @@ int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err
         return kt_no_memory(err);
     kt_signature_buffer_types(&study->name, capture, study->types);
     explain_no_output(study);
-    if (kt_study_declare(study, &(struct kt_declaration){ 0 }, err) < 0)
-        return -1;
-    return read_cubin(study, err) < 0 ? -1 : measure_changes(study, err);
+    for (size_t i = 0; i < capture->buffers.count; i++)
+        study->changed_bytes += kt_capture_changed(capture, i);
+    return kt_study_declare(study, &(struct kt_declaration){ 0 }, err);
+}
+
+int kt_study_adopt(struct kt_study *study, struct kt_capture_file *file, struct kt_error *err)
+{
+    return kt_study_skim(study, file, err) < 0 || read_cubin(study, err) < 0
+               ? -1
+               : measure_changes(study, err);
+}
+
+int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err)
+{
+    struct kt_capture_file *file;
+    *study = (struct kt_study){ 0 };
+    return kt_capture_file_open(path, &file, err) < 0 ? -1 : kt_study_adopt(study, file, err);
 }
 
 void kt_study_close(struct kt_study *study)

@@ -2,6 +2,7 @@
 #ifndef KT_STUDY_H
 #define KT_STUDY_H
 
+#include "common/cubin.h"
 #include "common/store/capture_file.h"
 #include "replay/declaration.h"
 #include "replay/restore.h"
@@ -51,6 +52,13 @@ struct kt_study {
 
 /* End it with kt_study_close(), also after a failure. */
 int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err);
+/* The same, taking over an open file. */
+int kt_study_adopt(struct kt_study *study, struct kt_capture_file *file, struct kt_error *err);
+/* Reads no memory and no cubin. Of the changes it tells only whether there are any: `changed_bytes`
+ * counts the buffers. */
+int kt_study_skim(struct kt_study *study, struct kt_capture_file *file, struct kt_error *err);
+int kt_study_borrow_cubin(struct kt_study *study, void *image, const struct kt_cubin *symbols,
+                          struct kt_error *err);
 void kt_study_close(struct kt_study *study);
 
 /* Takes over what the declaration holds. */

@@ -66,6 +66,16 @@ int kt_textures_create(const struct kt_replay *replay, const struct kt_placement
     return status;
 }
 
+bool kt_textures_use(const struct kt_replay *replay, uint64_t address, uint64_t size)
+{
+    for (size_t i = 0; i < replay->texture_count; i++) {
+        CUDA_RESOURCE_DESC resource = kt_texture_resource(&replay->textures[i]);
+        if (kt_texture_is_linear(&resource) && resource.res.linear.devPtr - address < size)
+            return true;
+    }
+    return false;
+}
+
 int kt_textures_copy(const struct kt_replay *replay, const struct kt_placement *placement,
                      const CUarray *levels, enum kt_moment moment, CUstream stream,
                      struct kt_error *err)

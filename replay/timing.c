@@ -9,12 +9,6 @@
 #define SAMPLES_A_TURN 9
 #define SAMPLES (TURNS * SAMPLES_A_TURN)
 
-struct timer {
-    CUevent start, end;
-    CUdeviceptr filler; /* writing it pushes the kernel's data out of L2 */
-    size_t filler_size;
-};
-
 static atomic_bool queued;
 
 /* Holds the stream until the launch is queued, so that the time is the GPU's alone. It gives up
@@ -27,7 +21,7 @@ static void hold_stream(void *unused)
         kt_poll_pause(start);
 }
 
-static int sample(struct kt_machine *m, const struct timer *t, double *microseconds,
+static int sample(struct kt_machine *m, const struct kt_timer *t, double *microseconds,
                   struct kt_error *err)
 {
     uint64_t patches = 0;
@@ -48,7 +42,7 @@ static int sample(struct kt_machine *m, const struct timer *t, double *microseco
     return 0;
 }
 
-static int take_turn(struct kt_machine *m, const struct kt_code *code, const struct timer *timer,
+static int take_turn(struct kt_machine *m, const struct kt_code *code, const struct kt_timer *timer,
                      double *samples, struct kt_error *err)
 {
     struct kt_report warm_up;
@@ -72,7 +66,7 @@ static struct kt_timing summarise(double samples[SAMPLES])
                                samples[SAMPLES - 1 - SAMPLES / 4] };
 }
 
-static int make_timer(const struct kt_machine *m, struct timer *timer, struct kt_error *err)
+static int make_timer(const struct kt_machine *m, struct kt_timer *timer, struct kt_error *err)
 {
     int cache_size;
     if (KT_CU(err, cuEventCreate, &timer->start, 0) < 0 ||
@@ -87,17 +81,17 @@ static int make_timer(const struct kt_machine *m, struct timer *timer, struct kt
 int kt_machine_time(struct kt_machine *m, struct kt_report *report, struct kt_error *err)
 {
     const struct kt_replay *replay = m->replay;
-    struct timer timer = { 0 };
     double tested[SAMPLES], recorded[SAMPLES];
     uint32_t capability;
-    if (make_timer(m, &timer, err) < 0 || kt_driver_capability(m->device, &capability, err) < 0)
+    if ((!m->timer.start && make_timer(m, &m->timer, err) < 0) ||
+        kt_driver_capability(m->device, &capability, err) < 0)
         return -1;
     /* The recorded code can be the peer only if it runs here, and runs to its end. */
     bool paired = kt_replay_is_altered(replay) && capability == replay->compute_capability &&
                   !replay->no_output;
     for (size_t first = 0; first < SAMPLES; first += SAMPLES_A_TURN)
-        if ((paired && take_turn(m, &m->recorded, &timer, recorded + first, err) < 0) ||
-            take_turn(m, &m->tested, &timer, tested + first, err) < 0)
+        if ((paired && take_turn(m, &m->recorded, &m->timer, recorded + first, err) < 0) ||
+            take_turn(m, &m->tested, &m->timer, tested + first, err) < 0)
             return -1;
     report->time = summarise(tested);
     if (paired)

@@ -28,7 +28,7 @@ static bool take_word(const char **text, const char *word)
     return found;
 }
 
-static int parse_type(const char *text, size_t length, enum kt_type *type, struct kt_error *err)
+int kt_type_parse(const char *text, size_t length, enum kt_type *type, struct kt_error *err)
 {
     /* What NumPy, PyTorch and C call them. */
     static const char *const aliases[KT_F64 + 1] = {
@@ -50,8 +50,8 @@ static int parse_type(const char *text, size_t length, enum kt_type *type, struc
     char word[40];
     snprintf(word, sizeof(word), " %.*s ", (int)kt_min(length, 32), text);
     for (*type = KT_U8; *type <= KT_F64; ++*type)
-        if (strstr(aliases[*type], word) ||
-            (strlen(kt_type_name(*type)) == length && !memcmp(text, kt_type_name(*type), length)))
+        if (strcasestr(aliases[*type], word) || (strlen(kt_type_name(*type)) == length &&
+                                                 !strncasecmp(text, kt_type_name(*type), length)))
             return 0;
     if (strstr(" fp8 f8 float8 ", word))
         return kt_fail(err, "there are two fp8 types: write e4m3 or e5m2");
@@ -158,7 +158,7 @@ static int parse_squeezed(const struct kt_study *study, const char *text,
         !take_word(&text, "="))
         return kt_fail(err, SYNTAX);
     size_t length = strcspn(text, "[");
-    if (parse_type(text, length, &tensor->view.type, err) < 0 ||
+    if (kt_type_parse(text, length, &tensor->view.type, err) < 0 ||
         parse_shape(text + length, tensor, err) < 0 ||
         place(study->capture, argument, at, tensor, err) < 0)
         return -1;
@@ -279,6 +279,18 @@ int kt_tensor_statistics(const struct kt_study *study, const struct kt_tensor *t
                          enum kt_moment moment, struct kt_statistics *statistics,
                          struct kt_error *err)
 {
+    const struct kt_view *view = &tensor->view;
+    struct kt_blob blob = kt_capture_memory(study->capture, view->region, moment);
+    uint64_t unit = kt_type_size(view->type), end = view->offset + view->count * unit;
     *statistics = (struct kt_statistics){ 0 };
-    return kt_tensor_visit(study, tensor, moment, tally, statistics, err);
+    /* Each run of chunks that were not dropped. */
+    for (uint64_t at = view->offset, stop; at < end;
+         at = kt_max(stop, kt_round_down(at, KT_CHUNK_SIZE) + KT_CHUNK_SIZE)) {
+        for (stop = at; stop < end && !kt_digest_is_dropped(blob.digests[stop / KT_CHUNK_SIZE]);)
+            stop = kt_min(kt_round_down(stop, KT_CHUNK_SIZE) + KT_CHUNK_SIZE, end);
+        struct kt_tensor part = { .view = { view->region, at, (stop - at) / unit, view->type } };
+        if (stop > at && kt_tensor_visit(study, &part, moment, tally, statistics, err) < 0)
+            return -1;
+    }
+    return 0;
 }

@@ -1,6 +1,6 @@
 add_executable(ktrace
-  describe.c doctor.c env.c export.c generate.c json.c ls.c main.c npy.c pack.c recap.c replay.c run.c
-  shell.c show.c supervise.c target.c)
+  describe.c doctor.c env.c export.c generate.c json.c ls.c main.c npy.c pack.c recap.c replay.c
+  results.c run.c shell.c show.c supervise.c target.c test.c)
 target_compile_definitions(ktrace PRIVATE KT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ktrace PRIVATE replay)
 set_target_properties(ktrace PROPERTIES
@@ -11,3 +11,5 @@ configure_file("${KT_CJSON}" "${KT_LIB}/ktrace/libcjson.so.1" COPYONLY)
 
 add_executable(witness witness.c)
 set_target_properties(witness PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
+
+configure_file(ktraceConfig.cmake "${PROJECT_BINARY_DIR}/share/ktrace/cmake/ktraceConfig.cmake" COPYONLY)

@@ -26,6 +26,7 @@ struct kt_command {
     const char *name, *usage, *summary;
     const char *operand; /* what the one operand is called; NULL when there is none */
     bool takes_program;  /* the operands are a command line, and the flags those of a recording */
+    bool takes_many;     /* of that operand */
     struct kt_flag flags[KT_FLAG_LIMIT];
     /* Returns the exit code, or -1 with `err` set. */
     int (*run)(const struct kt_invocation *invocation, struct kt_error *err);
@@ -49,6 +50,7 @@ struct kt_command {
     }
 
 extern const struct kt_command kt_run_command, kt_ls_command, kt_show_command, kt_export_command,
-    kt_replay_command, kt_generate_command, kt_pack_command, kt_doctor_command, kt_env_command;
+    kt_replay_command, kt_generate_command, kt_test_command, kt_pack_command, kt_doctor_command,
+    kt_env_command;
 
 #endif

@@ -217,6 +217,8 @@ static int describe_buffers(struct kt_json *json, const struct kt_study *study, 
         kt_json_string(json, "name", buffer->name < 0 ? NULL : capture->names.items[buffer->name]);
         kt_json_string(json, "type", kt_type_name(study->types[i]));
         kt_json_string(json, "declared_type", kt_type_name(study->declared_types[i]));
+        kt_json_number(json, "dropped_bytes",
+                       (int64_t)kt_blob_dropped_size(kt_capture_memory(capture, i, KT_BEFORE)));
         kt_json_string(json, "label", study->labels[i]);
         describe_change(json, buffer->after != KT_ABSENT, study->changes[i].bytes);
         if (values ? describe_values(json, study, &whole, err) < 0
@@ -258,4 +260,51 @@ int kt_describe_capture(struct kt_json *json, const struct kt_study *study,
         return -1;
     kt_json_end(json);
     return 0;
+}
+
+static void put_difference(struct kt_json *json, const char *key, const struct kt_difference *d)
+{
+    kt_json_object(json, key);
+    kt_json_number(json, "buffer", (int64_t)d->region);
+    kt_json_number(json, "offset", (int64_t)d->offset);
+    kt_json_number(json, "bytes", (int64_t)d->bytes);
+    kt_json_string(json, "type", kt_type_name(d->type));
+    kt_json_value(json, "expected", d->type, d->expected);
+    kt_json_value(json, "got", d->type, d->got);
+    kt_json_end(json);
+}
+
+static void put_timing(struct kt_json *json, const char *key, const struct kt_timing *timing)
+{
+    if (!timing->samples)
+        return;
+    kt_json_object(json, key);
+    kt_json_number(json, "samples", timing->samples);
+    kt_json_value(json, "median_us", KT_F32, &(float){ (float)timing->median });
+    kt_json_value(json, "lower_quartile_us", KT_F32, &(float){ (float)timing->lower });
+    kt_json_value(json, "upper_quartile_us", KT_F32, &(float){ (float)timing->upper });
+    kt_json_end(json);
+}
+
+void kt_describe_report(struct kt_json *json, const struct kt_report *report)
+{
+    kt_json_string(json, "verdict", kt_verdict_name(report->verdict));
+    kt_json_string(json, "reason", report->reason[0] ? report->reason : NULL);
+    kt_json_number(json, "error", report->error);
+    kt_json_number(json, "compared_bytes", (int64_t)report->compared_bytes);
+    kt_json_number(json, "differing_bytes", (int64_t)report->differing_bytes);
+    kt_json_number(json, "moved_buffers", (int64_t)report->moved_regions);
+    kt_json_number(json, "patched_pointers", (int64_t)report->patches);
+    kt_json_array(json, "differences");
+    for (size_t i = 0; i < kt_report_differences(report); i++)
+        put_difference(json, NULL, &report->differences[i]);
+    kt_json_end(json);
+    kt_json_number(json, "runs", (int64_t)report->runs);
+    kt_json_number(json, "distinct_outputs", (int64_t)report->distinct_outputs);
+    if (report->largest.bytes) {
+        kt_json_value(json, "largest_error", KT_F64, &report->largest_error);
+        put_difference(json, "largest_error_at", &report->largest);
+    }
+    put_timing(json, "time", &report->time);
+    put_timing(json, "recorded_time", &report->recorded_time);
 }

@@ -21,6 +21,7 @@ void kt_describe_launch(struct kt_json *json, const struct kt_process_view *proc
                         const struct kt_trace *trace, const struct kt_launch_row *launch);
 void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes,
                           size_t size);
+void kt_describe_report(struct kt_json *json, const struct kt_report *report);
 /* A whole object. With `values`, it holds the elements of the tensors, or else of every buffer. */
 int kt_describe_capture(struct kt_json *json, const struct kt_study *study,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err);

@@ -11,9 +11,9 @@
 #define FIRST_FLAG 256 /* getopt's code for flag 0 */
 
 static const struct kt_command *const commands[] = {
-    &kt_run_command,    &kt_ls_command,       &kt_show_command,
-    &kt_replay_command, &kt_generate_command, &kt_export_command,
-    &kt_pack_command,   &kt_doctor_command,   &kt_env_command,
+    &kt_run_command,      &kt_ls_command,   &kt_show_command,   &kt_replay_command,
+    &kt_generate_command, &kt_test_command, &kt_export_command, &kt_pack_command,
+    &kt_doctor_command,   &kt_env_command,
 };
 
 static int print_overview(FILE *out)
@@ -117,7 +117,7 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
     int count = argc - optind, wanted = command->operand != NULL;
     if (count < wanted)
         return kt_fail(err, "'%s' needs a %s", command->name, command->operand);
-    if (count > wanted && !command->takes_program)
+    if (count > wanted && !command->takes_program && !command->takes_many)
         return kt_fail(err, "'%s' does not expect '%s'", command->name, argv[optind + wanted]);
     return 0;
 }

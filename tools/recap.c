@@ -85,6 +85,11 @@ static void report(const char *run, const struct kt_run_view *view, const struct
                kt_plural(t->running, "process is", "processes are"));
     if (kt_options_select_any(options) && !t->running)
         kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures);
+    if (t->captures > 1 && kt_options_are_bulk(options)) {
+        kt_say("next: ktrace test %s   (and after a change, with --with ./app)",
+               kt_shell_word(run).text);
+        return;
+    }
     if (t->captures) {
         suggest_reading(run, view, t);
         return;

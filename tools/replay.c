@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/driver.h"
 #include "common/programs.h"
 #include "replay/code.h"
 #include "replay/plan.h"
@@ -39,56 +40,14 @@ struct trial {
     struct kt_view views[KT_VIEW_LIMIT];
 };
 
-static void put_difference(struct kt_json *json, const char *key, const struct kt_difference *d)
-{
-    kt_json_object(json, key);
-    kt_json_number(json, "buffer", (int64_t)d->region);
-    kt_json_number(json, "offset", (int64_t)d->offset);
-    kt_json_number(json, "bytes", (int64_t)d->bytes);
-    kt_json_string(json, "type", kt_type_name(d->type));
-    kt_json_value(json, "expected", d->type, d->expected);
-    kt_json_value(json, "got", d->type, d->got);
-    kt_json_end(json);
-}
-
-static void put_timing(struct kt_json *json, const char *key, const struct kt_timing *timing)
-{
-    if (!timing->samples)
-        return;
-    kt_json_object(json, key);
-    kt_json_number(json, "samples", timing->samples);
-    kt_json_value(json, "median_us", KT_F32, &(float){ (float)timing->median });
-    kt_json_value(json, "lower_quartile_us", KT_F32, &(float){ (float)timing->lower });
-    kt_json_value(json, "upper_quartile_us", KT_F32, &(float){ (float)timing->upper });
-    kt_json_end(json);
-}
-
 static void print_json(const struct kt_study *study, const struct kt_report *report)
 {
     struct kt_json json = { .out = stdout };
     kt_json_object(&json, NULL);
-    kt_json_string(&json, "verdict", kt_verdict_name(report->verdict));
-    kt_json_string(&json, "reason", report->reason[0] ? report->reason : NULL);
     kt_json_string(&json, "capture", kt_capture_file_path(study->file));
     kt_describe_kernel(&json, &study->name);
-    kt_json_number(&json, "error", report->error);
     kt_json_number(&json, "changed_bytes", (int64_t)study->changed_bytes);
-    kt_json_number(&json, "compared_bytes", (int64_t)report->compared_bytes);
-    kt_json_number(&json, "differing_bytes", (int64_t)report->differing_bytes);
-    kt_json_number(&json, "moved_buffers", (int64_t)report->moved_regions);
-    kt_json_number(&json, "patched_pointers", (int64_t)report->patches);
-    kt_json_array(&json, "differences");
-    for (size_t i = 0; i < kt_report_differences(report); i++)
-        put_difference(&json, NULL, &report->differences[i]);
-    kt_json_end(&json);
-    kt_json_number(&json, "runs", (int64_t)report->runs);
-    kt_json_number(&json, "distinct_outputs", (int64_t)report->distinct_outputs);
-    if (report->largest.bytes) {
-        kt_json_value(&json, "largest_error", KT_F64, &report->largest_error);
-        put_difference(&json, "largest_error_at", &report->largest);
-    }
-    put_timing(&json, "time", &report->time);
-    put_timing(&json, "recorded_time", &report->recorded_time);
+    kt_describe_report(&json, report);
     kt_json_end(&json);
 }
 
@@ -183,10 +142,10 @@ static int try_it(struct trial *t, struct kt_report *report, struct kt_error *er
     if (status < 0 && err->exit_code == KT_EXIT_CANNOT &&
         kt_capture_file_verify(t->study.file, &damage) < 0)
         *err = damage;
-    if (status == 0 && t->other.chosen.full)
+    if (status == 0 && t->other.chosen)
         kt_say(
             "ran %.300s with the recorded arguments and %s launch shape; host code is not tested",
-            t->other.chosen.full, t->plan.replay.other_shape ? "the given" : "the recorded");
+            t->other.chosen->full, t->plan.replay.other_shape ? "the given" : "the recorded");
     return status;
 }
 
@@ -210,10 +169,7 @@ static int replay(const struct kt_invocation *invocation, struct trial *t, struc
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     struct trial trial = { 0 };
-    /* Left over from tracing, it would trace the replay, whose addresses ktrace then takes. */
-    const char *injected = getenv("CUDA_INJECTION64_PATH");
-    if (injected && strstr(injected, "libktrace"))
-        unsetenv("CUDA_INJECTION64_PATH");
+    kt_forget_injection();
     int status = replay(invocation, &trial, err);
     free(trial.tensors.items);
     kt_other_code_free(&trial.other);

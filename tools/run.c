@@ -50,6 +50,9 @@ static int read_options(const struct kt_invocation *invocation, struct kt_option
             return kt_within(err, "--%s", option->name);
         setenv(kt_option_variable(option).text, invocation->values[i], 1);
     }
+    if (options->budget && !kt_options_select_any(options) &&
+        invocation->values[kt_option_named("budget") - kt_option_table])
+        return kt_fail(err, "--budget needs something to capture: add --all, say");
     return kt_options_check(options, err);
 }
 

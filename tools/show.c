@@ -228,6 +228,10 @@ static int print_buffer(const struct kt_study *study, size_t index, struct kt_er
     fputs("; ", stdout);
     print_reason(buffer);
     putchar('\n');
+    uint64_t dropped = kt_blob_dropped_size(kt_capture_memory(study->capture, index, KT_BEFORE));
+    if (dropped)
+        printf("       %s dropped as not needed, which reads as bytes of 0x%x\n",
+               kt_size_text(dropped).text, KT_POISON);
     struct kt_tensor whole = kt_tensor_as_declared(study, index);
     struct kt_change change = study->changes[index];
     if ((whole.view.type != study->types[index] &&

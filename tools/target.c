@@ -168,66 +168,161 @@ static int parse_query(const char *target, struct query *query, struct kt_error 
 }
 
 /* By its folder's name, or the part after the host: "rank1", or a process id. */
-static bool is_process(const struct kt_process_view *process, const char *wanted)
+static bool is_process(const char *name, const char *wanted)
 {
-    const char *dash = strrchr(process->name, '-');
-    return !wanted || !strcmp(process->name, wanted) || (dash && !strcmp(dash + 1, wanted));
+    const char *dash = strrchr(name, '-');
+    return !wanted || !strcmp(name, wanted) || (dash && !strcmp(dash + 1, wanted));
 }
 
-static int choose_capture(const struct kt_run_view *run, const struct query *query,
-                          char path[PATH_MAX], struct kt_error *err)
+static struct kt_group *add_group(struct kt_groups *groups, const char *holder, const char *process,
+                                  bool one_of_several)
 {
-    const struct kt_process_view *holder = NULL;
-    size_t found = 0, processes = 0;
-    uint64_t id = 0;
-    KT_EACH (process, *run) {
-        if (!is_process(process, query->process))
+    struct kt_group *group = KT_PUSH(*groups);
+    if (group)
+        group->one_of_several = one_of_several;
+    return group && (group->process = strdup(process)) &&
+                   (!holder || (group->holder = strdup(holder)))
+               ? group
+               : NULL;
+}
+
+/* These three return how many processes the query names, or -1. */
+static int add_run(const struct query *query, struct kt_groups *groups, struct kt_error *err)
+{
+    struct kt_run_view run;
+    int processes = kt_run_view_open(&run, query->run, err);
+    KT_EACH (process, run) {
+        struct kt_group *group = NULL;
+        if (processes < 0 || !is_process(process->name, query->process))
             continue;
         processes++;
-        KT_EACH (name, process->captures)
-            if ((!query->id || kt_run_capture_id(*name) == query->id) && found++ == 0) {
-                holder = process;
-                id = kt_run_capture_id(*name);
-            }
+        KT_EACH (name, process->captures) {
+            if (processes < 0 || (query->id && kt_run_capture_id(*name) != query->id))
+                continue;
+            if ((!group &&
+                 !(group = add_group(groups, query->run, process->name, run.count > 1))) ||
+                kt_texts_format(&group->files, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder,
+                                *name) < 0)
+                processes = kt_no_memory(err);
+            else
+                group->count++;
+        }
     }
-    if (!processes)
-        return kt_fail(err, "'%s' has no process '%s'; 'ktrace ls' names them", query->run,
-                       query->process);
-    if (!found && query->id)
+    kt_run_view_close(&run);
+    return processes;
+}
+
+static int add_suite(const struct query *query, struct kt_groups *groups, struct kt_error *err)
+{
+    struct kt_suite *suite;
+    struct kt_group *group = NULL;
+    int processes = 0;
+    if (kt_suite_open(query->run, &suite, err) < 0)
+        return -1;
+    const struct kt_suite_index *index = kt_suite_index(suite);
+    for (size_t i = 0; processes >= 0 && i < index->extents.count; i++) {
+        const char *process = index->processes.items[index->extents.items[i].process];
+        bool first = !group;
+        if (!is_process(process, query->process))
+            continue;
+        processes = 1;
+        if (query->id && kt_group_id(&(struct kt_group){ .suite = suite }, i) != query->id)
+            continue;
+        if (group && group->first + group->count == i && strcmp(group->process, process) == 0) {
+            group->count++;
+            continue;
+        }
+        struct kt_group *added = add_group(groups, query->run, process, index->processes.count > 1);
+        if (!added) {
+            processes = kt_no_memory(err);
+            break;
+        }
+        group = added;
+        group->suite = suite;
+        group->owns_suite = first;
+        group->first = i;
+        group->count = 1;
+    }
+    if (!group)
+        kt_suite_close(suite);
+    return processes;
+}
+
+static int add_file(const char *path, struct kt_groups *groups, struct kt_error *err)
+{
+    char captures[PATH_MAX], folder[PATH_MAX] = "";
+    struct kt_error ignored;
+    if (kt_folder_of(path, captures, &ignored) == 0 &&
+        kt_folder_of(captures, folder, &ignored) == 0)
+        await_recorder(folder);
+    struct kt_group *group = add_group(
+        groups, NULL, *folder && kt_run_is_process(folder) ? basename(folder) : "", false);
+    if (!group || kt_texts_add(&group->files, path, PATH_MAX) < 0)
+        return kt_no_memory(err);
+    return (int)(group->count = 1);
+}
+
+int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_error *err)
+{
+    struct query query = { 0 };
+    size_t before = groups->count;
+    if (parse_query(target, &query, err) < 0)
+        return -1;
+    int processes = kt_is_suite(query.run)                ? add_suite(&query, groups, err)
+                    : query.id || kt_is_folder(query.run) ? add_run(&query, groups, err)
+                                                          : add_file(query.run, groups, err);
+    if (processes < 0 || groups->count > before)
+        return processes < 0 ? -1 : 0;
+    if (!processes && query.process)
+        return kt_fail(err, "'%s' has no process '%s'; 'ktrace ls' names them", query.run,
+                       query.process);
+    if (query.id)
         return kt_fail(
             err, "launch %" PRIu64 " of '%s' was not captured; record again with --launch %" PRIu64,
-            query->id, query->run, query->id);
-    if (!found)
-        return kt_fail(err, "'%s' holds no capture; record one with 'ktrace run -k KERNEL'",
-                       query->run);
-    if (found > 1)
-        return kt_fail(err,
-                       "'%s' holds %zu %scaptures; name one, such as '%s:%s%s%" PRIu64
-                       "' ('ktrace ls --captured' lists them)",
-                       query->run, found, query->id ? "such " : "", query->run,
-                       run->count > 1 ? holder->name : "", run->count > 1 ? ":" : "", id);
-    return kt_process_capture(holder, id, path)
-               ? 0
-               : kt_fail(err, "the captures of '%s' are misnamed", query->run);
+            query.id, query.run, query.id);
+    return kt_fail(err, "'%s' holds no capture; record one with 'ktrace run -k KERNEL'", query.run);
+}
+
+struct kt_target_text kt_case_target(const struct kt_group *group, size_t index)
+{
+    struct kt_target_text out;
+    if (group->holder)
+        snprintf(out.text, sizeof(out.text), "%s:%s%s%" PRIu64, group->holder,
+                 group->one_of_several ? group->process : "", group->one_of_several ? ":" : "",
+                 kt_group_id(group, index));
+    else
+        snprintf(out.text, sizeof(out.text), "%s", group->files.items[index]);
+    return out;
+}
+
+static int study_only_case(struct kt_groups *groups, const char *target, struct kt_study *study,
+                           struct kt_error *err)
+{
+    struct kt_group *group = groups->items;
+    struct kt_capture_file *file;
+    size_t count = 0;
+    KT_EACH (each, *groups)
+        count += each->count;
+    if (count > 1)
+        return kt_fail(
+            err, "'%s' holds %zu %scaptures; name one, such as '%s' ('ktrace %s' lists them)",
+            group->holder, count, strcmp(target, group->holder) ? "such " : "",
+            kt_case_target(group, 0).text, group->suite ? "test --list" : "ls --captured");
+    if (!group->suite)
+        return kt_study_open(study, group->files.items[0], err);
+    group->owns_suite = false;
+    return kt_capture_file_open_case(group->suite, group->first, true, &file, err) < 0
+               ? -1
+               : kt_study_adopt(study, file, err);
 }
 
 int kt_target_study(const char *target, struct kt_study *study, struct kt_error *err)
 {
-    struct query query = { 0 };
-    struct kt_run_view run;
-    char path[PATH_MAX], captures[PATH_MAX];
-    struct kt_error ignored;
+    struct kt_groups groups = { 0 };
     *study = (struct kt_study){ 0 };
-    if (parse_query(target, &query, err) < 0)
-        return -1;
-    if (!query.id && !kt_is_folder(query.run)) {
-        if (kt_folder_of(query.run, captures, &ignored) == 0 &&
-            kt_folder_of(captures, path, &ignored) == 0)
-            await_recorder(path);
-        return kt_study_open(study, query.run, err);
-    }
-    int status =
-        kt_run_view_open(&run, query.run, err) < 0 ? -1 : choose_capture(&run, &query, path, err);
-    kt_run_view_close(&run);
-    return status < 0 ? -1 : kt_study_open(study, path, err);
+    int status = kt_target_groups(target, &groups, err) < 0
+                     ? -1
+                     : study_only_case(&groups, target, study, err);
+    kt_groups_free(&groups);
+    return status;
 }

@@ -6,6 +6,7 @@
 #include "common/selection.h"
 #include "common/store/trace_file.h"
 #include "replay/study.h"
+#include "replay/suite/cases.h"
 
 struct kt_process_view {
     char *name, *folder;
@@ -39,7 +40,15 @@ int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies,
 
 /* Whether `target` names a run rather than a capture, where it could be either. */
 bool kt_target_is_run(const char *target);
-/* Opens a file, a run with one capture, RUN:ID or RUN:PROCESS:ID. Close it even after a failure. */
+/* Adds all the captures that a file, a run, a suite, RUN:ID or RUN:PROCESS:ID names: at least one.
+ */
+int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_error *err);
+struct kt_target_text {
+    char text[PATH_MAX + NAME_MAX + 32];
+};
+/* What names one case on a command line. */
+struct kt_target_text kt_case_target(const struct kt_group *group, size_t index);
+/* Opens a target that names one capture. Close it even after a failure. */
 int kt_target_study(const char *target, struct kt_study *study, struct kt_error *err);
 
 #endif

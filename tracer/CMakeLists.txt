@@ -1,13 +1,9 @@
-kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/sift.fatbin" capture/sift.cu -fatbin -arch=all-major)
-kt_embed(kt_sift_files "${CMAKE_CURRENT_BINARY_DIR}" sift.fatbin)
-
 add_library(injected SHARED
   activity.c allocations.c clock.c hooks.c kernels.c launch.c link.c locks.c memory.c nvtx.c spawn.c streams.c
   tracer.c transfers.c
-  capture/contexts.c capture/gate.c capture/modules.c capture/reach.c capture/sifter.c
-  capture/staging.c capture/take.c capture/textures.c
-  graphs/executables.c graphs/launches.c graphs/mirror.c graphs/obstacles.c graphs/stepper.c
-  kt_sift_files.c)
+  capture/budget.c capture/contexts.c capture/distinct.c capture/gate.c capture/modules.c
+  capture/reach.c capture/sifter.c capture/staging.c capture/take.c capture/textures.c
+  graphs/executables.c graphs/launches.c graphs/mirror.c graphs/obstacles.c graphs/stepper.c)
 target_link_libraries(injected PRIVATE core)
 set_target_properties(injected PROPERTIES
   OUTPUT_NAME ktrace LIBRARY_OUTPUT_DIRECTORY "${KT_LIB}" C_VISIBILITY_PRESET hidden

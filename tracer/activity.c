@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/cupti_loader.h"
-#include "tracer/capture/sift.h"
+#include "common/sift.h"
 #include "tracer/kernels.h"
 #include "tracer/link.h"
 #include "tracer/tracer.h"

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "common/selection.h"
+#include "tracer/capture/distinct.h"
 #include "tracer/capture/take.h"
 #include "tracer/link.h"
 #include "tracer/nvtx.h"
@@ -54,7 +55,9 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         return false;
     bool first = !family->seen_in_range;
     family->seen_in_range = true;
-    bool selected = kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first);
+    bool selected = kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first) &&
+                    kt_take_wanted() &&
+                    (!kt_tracer.options.distinct || kt_distinct_is_new_launch(launch));
     if (selected)
         kt_take_expect();
     return selected;

@@ -1,5 +1,6 @@
-/* Captures on disk, in two forms: a manifest, whose bytes are in its run's chunk files, and the
- * packed form, which holds whole datasets. Readers need not know which they have. */
+/* Captures on disk, in three forms: a manifest, whose bytes are in its run's chunk files; the
+ * packed form, which holds whole datasets; and a case of a suite. Readers need not know which they
+ * have. */
 #ifndef KT_CAPTURE_FILE_H
 #define KT_CAPTURE_FILE_H
 
@@ -14,6 +15,18 @@ int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct 
 void kt_capture_file_close(struct kt_capture_file *file); /* NULL is accepted */
 const struct kt_capture *kt_capture_file_capture(const struct kt_capture_file *file);
 const char *kt_capture_file_path(const struct kt_capture_file *file);
+
+/* Whether its bytes are its own, and not in files that other captures share. */
+bool kt_capture_file_is_packed(const struct kt_capture_file *file);
+/* Takes over the chunk files that another capture of the same process has open. */
+void kt_capture_file_inherit(struct kt_capture_file *file, struct kt_capture_file *earlier);
+/* Reads only the names and the buffers, and does not check them. */
+int kt_capture_glance(const char *path, struct kt_capture *capture, struct kt_error *err);
+
+/* For shrinking: any of these may be set to KT_DROPPED, and such chunks then read as the poison. */
+struct kt_digest *kt_capture_file_digests(struct kt_capture_file *file);
+void kt_capture_file_set_poison(struct kt_capture_file *file, unsigned char poison);
+unsigned char kt_capture_file_poison(const struct kt_capture_file *file);
 
 /* Reads whole chunks of a blob, and checks each against its digest. `offset` is the start of a
  * chunk, and `offset + size` the end of one. */

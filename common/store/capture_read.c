@@ -8,6 +8,7 @@
 
 #include "common/map.h"
 #include "common/store/chunk_file.h"
+#include "common/store/suite_file.h"
 
 #define OPEN_CHUNK_FILES 64
 
@@ -16,6 +17,10 @@ struct kt_capture_file {
     struct kt_capture capture;
     hid_t h5;
     bool packed;
+    unsigned char poison;
+
+    struct kt_suite *suite; /* for a case of one */
+    bool owns_suite;
 
     /* Packed: the two datasets last read, since readers alternate between before and after. */
     struct {
@@ -67,20 +72,98 @@ static int read_description(struct kt_capture_file *file, struct kt_error *err)
     return file->packed ? 0 : read_chunk_table(file, err);
 }
 
-int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err)
+static struct kt_capture_file *new_file(void)
 {
     struct kt_capture_file *file = calloc(1, sizeof(*file));
     if (!file)
-        return kt_no_memory(err);
+        return NULL;
     file->h5 = file->datasets[0].id = file->datasets[1].id = H5I_INVALID_HID;
+    file->poison = KT_POISON;
     for (size_t i = 0; i < OPEN_CHUNK_FILES; i++)
         file->open_files[i].file.fd = -1;
+    return file;
+}
+
+int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err)
+{
+    struct kt_capture_file *file = new_file();
+    if (!file)
+        return kt_no_memory(err);
     if (kt_path(file->path, err, "%s", path) < 0 || read_description(file, err) < 0) {
         kt_capture_file_close(file);
         return kt_within(err, "cannot read '%s'", path);
     }
     *out = file;
     return 0;
+}
+
+static int read_case(struct kt_capture_file *file, size_t index, struct kt_error *err)
+{
+    const struct kt_suite_index *all = kt_suite_index(file->suite);
+    if (kt_suite_read_case(file->suite, index, &file->capture, err) < 0 ||
+        kt_path(file->path, err, "%s:%s:%" PRIu64, kt_suite_path(file->suite),
+                all->processes.items[all->extents.items[index].process], file->capture.info.id) < 0)
+        return -1;
+    return kt_capture_check(&file->capture, err) < 0 ? kt_within(err, "it is damaged") : 0;
+}
+
+int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
+                              struct kt_capture_file **out, struct kt_error *err)
+{
+    struct kt_capture_file *file = new_file();
+    if (!file) {
+        kt_suite_close(adopt ? suite : NULL);
+        return kt_no_memory(err);
+    }
+    file->suite = suite;
+    file->owns_suite = adopt;
+    if (read_case(file, index, err) < 0) {
+        kt_error_prefix(err, "cannot read '%s'", kt_suite_path(suite));
+        kt_capture_file_close(file);
+        return -1;
+    }
+    *out = file;
+    return 0;
+}
+
+int kt_capture_glance(const char *path, struct kt_capture *capture, struct kt_error *err)
+{
+    hid_t h5 = kt_h5_open(path, "capture", err);
+    int status = h5 < 0 || kt_h5_read_texts(h5, "names", &capture->names, err) < 0
+                     ? -1
+                     : kt_h5_read_table(h5, "buffers", &kt_buffer_layout, &capture->buffers, err);
+    kt_h5_close(h5);
+    return status < 0 ? kt_within(err, "cannot read '%s'", path) : 0;
+}
+
+void kt_capture_file_inherit(struct kt_capture_file *file, struct kt_capture_file *earlier)
+{
+    for (size_t i = 0;
+         strcmp(file->process_folder, earlier->process_folder) == 0 && i < OPEN_CHUNK_FILES; i++) {
+        struct open_chunk_file own = file->open_files[i];
+        file->open_files[i] = earlier->open_files[i];
+        earlier->open_files[i] = own;
+    }
+}
+
+bool kt_capture_file_is_packed(const struct kt_capture_file *file)
+{
+    return file->packed;
+}
+
+struct kt_digest *kt_capture_file_digests(struct kt_capture_file *file)
+{
+    return file->capture.digests.items;
+}
+
+void kt_capture_file_set_poison(struct kt_capture_file *file, unsigned char poison)
+{
+    file->poison = poison;
+}
+
+unsigned char kt_capture_file_poison(const struct kt_capture_file *file)
+{
+    return file->poison;
 }
 
 void kt_capture_file_close(struct kt_capture_file *file)
@@ -93,6 +176,7 @@ void kt_capture_file_close(struct kt_capture_file *file)
     kt_h5_close(file->datasets[0].id);
     kt_h5_close(file->datasets[1].id);
     kt_h5_close(file->h5);
+    kt_suite_close(file->owns_suite ? file->suite : NULL);
     kt_map_clear(&file->by_digest);
     free(file->chunks.items);
     kt_capture_clear(&file->capture);
@@ -174,6 +258,11 @@ static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob,
 {
     char path[PATH_MAX];
     struct kt_digest digest = blob->digests[index];
+    if (file->suite)
+        return kt_suite_read_chunk(file->suite, digest, data, kt_chunk_length(blob->size, index),
+                                   err) < 0
+                   ? -1
+                   : verify(blob, index, data, err);
     const struct kt_chunk_row *chunk = kt_map_get(&file->by_digest, digest.low, digest.high);
     if (!chunk)
         return kt_h5_damaged("chunks", err);
@@ -192,8 +281,9 @@ int kt_capture_file_read(struct kt_capture_file *file, const struct kt_blob *blo
     for (uint64_t done = 0; done < size; done += KT_CHUNK_SIZE) {
         uint64_t index = (offset + done) / KT_CHUNK_SIZE;
         char *place = (char *)data + done;
-        if (kt_digest_is_zero(blob->digests[index]))
-            memset(place, 0, kt_chunk_length(blob->size, index));
+        if (!kt_digest_has_bytes(blob->digests[index]))
+            memset(place, kt_digest_is_zero(blob->digests[index]) ? 0 : file->poison,
+                   kt_chunk_length(blob->size, index));
         else if ((file->packed ? read_packed : read_shared)(file, blob, index, place, err) < 0)
             return kt_within(err, "cannot read '%s'", file->path);
     }
@@ -205,7 +295,7 @@ static int verify_blob(struct kt_capture_file *file, struct kt_blob blob, void *
 {
     for (uint64_t i = 0; i < kt_chunk_count(blob.size); i++) {
         uint64_t length = kt_chunk_length(blob.size, i);
-        if (kt_digest_is_zero(blob.digests[i]))
+        if (!kt_digest_has_bytes(blob.digests[i]))
             continue;
         if (kt_capture_file_read(file, &blob, i * KT_CHUNK_SIZE, chunk, length, err) < 0)
             return -1;
@@ -219,14 +309,9 @@ int kt_capture_file_verify(struct kt_capture_file *file, struct kt_error *err)
     const struct kt_capture *capture = &file->capture;
     struct kt_progress progress = kt_progress_begin("checking", kt_capture_packed_size(capture));
     void *chunk = malloc(KT_CHUNK_SIZE);
-    int status = chunk ? verify_blob(file, kt_capture_cubin(capture), chunk, &progress, err)
-                       : kt_no_memory(err);
-    for (size_t i = 0; status == 0 && i < capture->buffers.count; i++) {
-        status = verify_blob(file, kt_capture_memory(capture, i, KT_BEFORE), chunk, &progress, err);
-        if (status == 0 && kt_capture_changed(capture, i))
-            status =
-                verify_blob(file, kt_capture_memory(capture, i, KT_AFTER), chunk, &progress, err);
-    }
+    int status = chunk ? 0 : kt_no_memory(err);
+    for (size_t i = 0; status == 0 && i < kt_capture_blob_count(capture); i++)
+        status = verify_blob(file, kt_capture_blob(capture, i), chunk, &progress, err);
     kt_progress_end(&progress);
     free(chunk);
     return status;

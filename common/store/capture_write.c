@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "common/store/h5.h"
 
@@ -28,7 +27,9 @@ static int write_capture(const char *path, const struct kt_capture *capture,
     struct kt_draft draft;
     if (kt_draft_begin(&draft, path, err) < 0)
         return -1;
-    hid_t file = kt_h5_create(draft.temporary, "capture", err);
+    hid_t file =
+        kt_h5_create(draft.temporary, "capture",
+                     kt_capture_dropped_size(capture) ? KT_SHRUNK_VERSION : KT_FIRST_VERSION, err);
     int status =
         file < 0 || write_description(file, capture, err) < 0 ? -1 : write_bytes(file, opaque, err);
     status = kt_h5_finish(file, status, err);
@@ -60,64 +61,33 @@ struct packer {
     struct kt_capture_file *source;
     struct kt_progress *progress;
     bool deflate;
-    unsigned char chunk[KT_CHUNK_SIZE], deflated[KT_CHUNK_SIZE];
+    unsigned char chunk[KT_CHUNK_SIZE];
 };
 
-/* The deflated size of the chunk, or 0 when that saves too little. A sample goes first, because
- * deflating weights is slow and gains nothing. */
-static size_t deflate_chunk(struct packer *packer, size_t size)
-{
-    const size_t sample = 4 * KT_KIB;
-    bool promising = size <= 4 * sample;
-    for (size_t at = 0; !promising && at + sample <= size; at += size / 4) {
-        uLongf room = sample - sample / 8;
-        promising = compress2(packer->deflated, &room, packer->chunk + at, sample, 1) == Z_OK;
-    }
-    uLongf room = size - 1;
-    return promising && compress2(packer->deflated, &room, packer->chunk, size, 1) == Z_OK ? room
-                                                                                           : 0;
-}
-
-static int write_chunks(struct packer *packer, hid_t dataset, const struct kt_blob *blob,
-                        size_t chunk_size, struct kt_error *err)
-{
-    for (uint64_t i = 0; i < kt_chunk_count(blob->size); i++) {
-        hsize_t offset = i * KT_CHUNK_SIZE;
-        uint64_t length = kt_chunk_length(blob->size, i);
-        if (kt_digest_is_zero(blob->digests[i]))
-            continue; /* a chunk that is never written reads as zeros, which it is */
-        if (kt_capture_file_read(packer->source, blob, offset, packer->chunk, length, err) < 0)
-            return -1;
-        memset(packer->chunk + length, 0, chunk_size - length);
-        size_t deflated = packer->deflate ? deflate_chunk(packer, chunk_size) : 0;
-        uint32_t skipped_filters = packer->deflate && !deflated;
-        if (H5Dwrite_chunk(dataset, H5P_DEFAULT, skipped_filters, &offset,
-                           deflated ? deflated : chunk_size,
-                           deflated ? packer->deflated : packer->chunk) < 0)
-            return kt_h5_write_failed(err);
-        kt_progress_add(packer->progress, length);
-    }
-    return 0;
-}
-
+/* A chunk that is never written reads as the dataset's fill value: as zeros or, in a buffer of
+ * which some was dropped, as poison. */
 static int write_blob(struct packer *packer, hid_t file, struct kt_blob blob, struct kt_error *err)
 {
     if (!blob.digests)
         return 0;
-    hsize_t size = blob.size, chunk = kt_min(blob.size, KT_CHUNK_SIZE);
-    /* HDF5 1.10 forgets that a filter was skipped if a dataset can only ever have one chunk. */
-    hsize_t limit = packer->deflate ? H5S_UNLIMITED : size;
-    hid_t space = H5Screate_simple(1, &size, &limit), list = H5Pcreate(H5P_DATASET_CREATE);
-    H5Pset_chunk(list, 1, &chunk);
-    if (packer->deflate)
-        H5Pset_deflate(list, 1);
+    bool shrunk = kt_blob_dropped_size(blob);
+    size_t chunk_size = kt_min(blob.size, KT_CHUNK_SIZE);
     hid_t dataset =
-        H5Dcreate2(file, blob.name, H5T_NATIVE_UINT8, space, H5P_DEFAULT, list, H5P_DEFAULT);
-    int status =
-        dataset < 0 ? kt_h5_write_failed(err) : write_chunks(packer, dataset, &blob, chunk, err);
+        kt_h5_create_blob(file, blob.name, blob.size, packer->deflate, shrunk ? KT_POISON : 0, err);
+    int status = dataset < 0 ? -1 : 0;
+    for (uint64_t i = 0; status == 0 && i < kt_chunk_count(blob.size); i++) {
+        uint64_t length = kt_chunk_length(blob.size, i);
+        if (shrunk ? kt_digest_is_dropped(blob.digests[i]) : kt_digest_is_zero(blob.digests[i]))
+            continue;
+        memset(packer->chunk + length, 0, chunk_size - length);
+        status = kt_capture_file_read(packer->source, &blob, i * KT_CHUNK_SIZE, packer->chunk,
+                                      length, err) < 0
+                     ? -1
+                     : kt_h5_write_blob_chunk(dataset, i * KT_CHUNK_SIZE, packer->chunk, chunk_size,
+                                              packer->deflate, err);
+        kt_progress_add(packer->progress, length);
+    }
     kt_h5_close(dataset);
-    kt_h5_close(list);
-    kt_h5_close(space);
     return status;
 }
 

@@ -37,8 +37,9 @@ static int lay_out(struct kt_chunk_file *file, const char *path, struct kt_error
 int kt_chunk_file_create(struct kt_chunk_file *file, const char *path, uint64_t size,
                          struct kt_error *err)
 {
-    *file =
-        (struct kt_chunk_file){ .fd = -1, .size = size, .h5 = kt_h5_create(path, "chunks", err) };
+    *file = (struct kt_chunk_file){ .fd = -1,
+                                    .size = size,
+                                    .h5 = kt_h5_create(path, "chunks", KT_FIRST_VERSION, err) };
     if (file->h5 < 0 || lay_out(file, path, err) < 0)
         return kt_chunk_file_finish(file, -1, NULL, 0, err);
     return 0;

@@ -11,10 +11,11 @@
 
 #define KT_TABLE_LIMIT (2 * KT_GIB) /* bytes of a table that is read whole */
 
-/* `kind` is "trace", "capture" or "chunks". Both return a negative id on failure. */
-hid_t kt_h5_create(const char *path, const char *kind, struct kt_error *err);
+/* `kind` is "trace", "capture", "chunks" or "suite". Both return a negative id on failure. */
+hid_t kt_h5_create(const char *path, const char *kind, uint32_t version, struct kt_error *err);
 hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err);
 bool kt_h5_is_hdf5(const char *path);
+bool kt_h5_is_of_kind(const char *path, const char *kind);
 /* Closes a file that was written. Returns `status`, or -1 if closing fails. */
 int kt_h5_finish(hid_t file, int status, struct kt_error *err);
 /* Releases an id of any sort; a negative one is accepted. */
@@ -42,6 +43,13 @@ hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *lay
                        uint64_t *rows, struct kt_error *err);
 /* The same for bytes that may have holes, which the caller checks against digests. */
 hid_t kt_h5_open_blob(hid_t file, const char *name, uint64_t *size, struct kt_error *err);
+/* Bytes in chunks of KT_CHUNK_SIZE, or one smaller. Those never written read as `fill`. A deflated
+ * one can grow. */
+hid_t kt_h5_create_blob(hid_t file, const char *name, uint64_t size, bool deflate,
+                        unsigned char fill, struct kt_error *err);
+/* `size` is that of the dataset's chunks. */
+int kt_h5_write_blob_chunk(hid_t dataset, uint64_t offset, const void *data, size_t size,
+                           bool deflate, struct kt_error *err);
 /* Reads chunk `index` of a blob of `size` bytes. */
 herr_t kt_h5_read_blob_chunk(hid_t dataset, uint64_t size, uint64_t index, void *data);
 /* What opening checks: that HDF5 can be trusted with the dataset's chunks. */

@@ -60,7 +60,7 @@ int kt_h5_damaged(const char *name, struct kt_error *err)
     return kt_fail(err, "it is damaged: '%s' is missing or unreadable", name);
 }
 
-hid_t kt_h5_create(const char *path, const char *kind, struct kt_error *err)
+hid_t kt_h5_create(const char *path, const char *kind, uint32_t version, struct kt_error *err)
 {
     /* The 1.10 format is the first in which chunk indexes have checksums too. */
     hid_t list = access_list();
@@ -71,7 +71,7 @@ hid_t kt_h5_create(const char *path, const char *kind, struct kt_error *err)
     if (file < 0)
         return kt_h5_write_failed(err);
     errno = 0;
-    struct stamp stamp = { .version = KT_FORMAT_VERSION };
+    struct stamp stamp = { .version = version };
     snprintf(stamp.format, sizeof(stamp.format), "ktrace %s", kind);
     if (kt_h5_write_attributes(file, &stamp_layout, &stamp, err) < 0)
         return kt_h5_finish(file, -1, err);
@@ -140,6 +140,19 @@ bool kt_h5_is_hdf5(const char *path)
     struct stat info;
     kt_h5_close(access_list());
     return stat(path, &info) == 0 && S_ISREG(info.st_mode) && H5Fis_hdf5(path) > 0;
+}
+
+bool kt_h5_is_of_kind(const char *path, const char *kind)
+{
+    struct stamp stamp = { 0 };
+    hid_t list = access_list(),
+          file = kt_is_file(path) ? H5Fopen(path, H5F_ACC_RDONLY, list) : H5I_INVALID_HID;
+    if (file >= 0)
+        kt_h5_read_attributes(file, &stamp_layout, &stamp, &(struct kt_error){ 0 });
+    kt_h5_close(file);
+    kt_h5_close(list);
+    return kt_starts_with(stamp.format, "ktrace ") &&
+           strncmp(stamp.format + 7, kind, sizeof(stamp.format) - 7) == 0;
 }
 
 hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err)

@@ -108,3 +108,49 @@ herr_t kt_h5_read_blob_chunk(hid_t dataset, uint64_t size, uint64_t index, void 
         return kt_h5_read_rows(dataset, H5T_NATIVE_UINT8, first, length, data);
     return unpack(dataset, &storage, first, data, length) ? 0 : -1;
 }
+
+hid_t kt_h5_create_blob(hid_t file, const char *name, uint64_t size, bool deflate,
+                        unsigned char fill, struct kt_error *err)
+{
+    /* HDF5 1.10 forgets that a filter was skipped if a dataset can only ever have one chunk. */
+    hsize_t now = size, chunk = size ? kt_min(size, KT_CHUNK_SIZE) : KT_CHUNK_SIZE,
+            limit = deflate ? H5S_UNLIMITED : size;
+    hid_t space = H5Screate_simple(1, &now, &limit), list = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_chunk(list, 1, &chunk);
+    if (deflate)
+        H5Pset_deflate(list, 1);
+    if (fill)
+        H5Pset_fill_value(list, H5T_NATIVE_UINT8, &fill);
+    hid_t dataset = H5Dcreate2(file, name, H5T_NATIVE_UINT8, space, H5P_DEFAULT, list, H5P_DEFAULT);
+    kt_h5_close(list);
+    kt_h5_close(space);
+    return dataset < 0 ? kt_h5_write_failed(err) : dataset;
+}
+
+/* The deflated size, or 0 when that saves too little. A sample goes first, because deflating
+ * weights is slow and gains nothing. */
+static size_t deflate_chunk(const unsigned char *chunk, size_t size, unsigned char *deflated)
+{
+    const size_t sample = 4 * KT_KIB;
+    bool promising = size <= 4 * sample;
+    for (size_t at = 0; !promising && at + sample <= size; at += size / 4) {
+        uLongf room = sample - sample / 8;
+        promising = compress2(deflated, &room, chunk + at, sample, 1) == Z_OK;
+    }
+    uLongf room = size - 1;
+    return promising && compress2(deflated, &room, chunk, size, 1) == Z_OK ? room : 0;
+}
+
+int kt_h5_write_blob_chunk(hid_t dataset, uint64_t offset, const void *data, size_t size,
+                           bool deflate, struct kt_error *err)
+{
+    unsigned char *room = deflate ? malloc(size) : NULL;
+    size_t deflated = room ? deflate_chunk(data, size, room) : 0;
+    hsize_t place = offset;
+    int status = H5Dwrite_chunk(dataset, H5P_DEFAULT, deflate && !deflated, &place,
+                                deflated ? deflated : size, deflated ? room : data) < 0
+                     ? kt_h5_write_failed(err)
+                     : 0;
+    free(room);
+    return status;
+}

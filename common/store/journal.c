@@ -15,7 +15,7 @@ struct file_header {
     char magic[12];
     uint32_t version;
 };
-static const struct file_header current = { "ktrace jrnl", KT_FORMAT_VERSION };
+static const struct file_header current = { "ktrace jrnl", KT_FIRST_VERSION };
 
 struct frame {
     uint64_t size, checksum;

@@ -50,7 +50,7 @@ int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct
     if (!b)
         return kt_no_memory(err);
     b->index.process.rank = -1;
-    if ((b->file = kt_h5_create(path, "trace", err)) < 0 ||
+    if ((b->file = kt_h5_create(path, "trace", KT_FIRST_VERSION, err)) < 0 ||
         kt_table_writer_new(b->file, "launches", &kt_launch_layout, 4096, 48, &b->tables[LAUNCHES],
                             err) < 0 ||
         kt_table_writer_new(b->file, "events", &kt_event_layout, 1024, 64, &b->tables[EVENTS],

@@ -20,6 +20,7 @@ gpu_program(blur-per-thread ../../docs/example/blur.cu -arch=compute_75 --defaul
 gpu_program(state state.cu -arch=sm_90)
 gpu_program(editable editable.cu -arch=sm_90 -lineinfo)
 gpu_program(editable-debug editable.cu -arch=sm_90 -G)
+gpu_program(pipeline pipeline.cu -arch=sm_90)
 gpu_program(nested nested.cu -arch=sm_90 -rdc=true)
 gpu_program(heap heap.cu -arch=sm_90)
 gpu_program(graphs graphs.cu -arch=sm_90)

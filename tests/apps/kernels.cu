@@ -81,6 +81,15 @@ __global__ void crash_if(int *x, int bad)
         FAULT();
 }
 
+__global__ void gather(const int *indexes, const int *table, int *out)
+{
+    int index = indexes[150000 + threadIdx.x];
+    if (index < 0 || index > 3)
+        FAULT();
+    else
+        *out += table[index];
+}
+
 __global__ void nothing()
 {
 }

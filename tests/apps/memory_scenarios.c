@@ -235,10 +235,39 @@ static void peer(long unused)
     scale_fresh(x, 1000);
 }
 
+/* Launches that each change a small buffer. */
+static void many(long count)
+{
+    CUdeviceptr x = upload(NULL, 4096), n = 512;
+    for (unsigned long long seed = 0; seed < (unsigned long long)count; seed++)
+        LAUNCH(SCRAMBLE, 2, 256, &x, &n, &seed);
+    account(x, 4096);
+}
+
+/* A launch that reads 512 KiB of a large allocation of random data, and writes as much. */
+static void window(long mib)
+{
+    unsigned long long words = (unsigned long long)mib << 17, seed = 1;
+    CUdeviceptr x = upload(NULL, 8 * words), in = x + 3 * words + 4000, out = x + 6 * words;
+    int n = 1 << 17;
+    LAUNCH(SCRAMBLE, 64, 256, &x, &words, &seed);
+    LAUNCH("_ZN3img4blurIiLi2EEEvPKT_PS1_i", (unsigned)n / 256, 256, &in, &out, &n);
+    account(out, 4096);
+}
+
+static void bad_index(long unused)
+{
+    static int values[1 << 18] = { 1, [150000] = 1 << 30 };
+    CUdeviceptr indexes = upload(values, sizeof(values)), table = ramp(4), out = upload(NULL, 4);
+    LAUNCH("_Z6gatherPKiS0_Pi", 1, 1, &indexes, &table, &out);
+    account(out, 4);
+}
+
 const struct scenario memory_scenarios[] = {
-    { "steps", steps },       { "ways", ways },        { "kinds", kinds },
-    { "managed", managed },   { "chain", chain },      { "variables", variables },
-    { "end", end_pointer },   { "values", values },    { "large", large },
-    { "arena", arena },       { "clock", clock_read }, { "allocations", count_allocations },
-    { "contexts", contexts }, { "peer", peer },        { 0 },
+    { "bad-index", bad_index }, { "many", many },        { "window", window },
+    { "steps", steps },         { "ways", ways },        { "kinds", kinds },
+    { "managed", managed },     { "chain", chain },      { "variables", variables },
+    { "end", end_pointer },     { "values", values },    { "large", large },
+    { "arena", arena },         { "clock", clock_read }, { "allocations", count_allocations },
+    { "contexts", contexts },   { "peer", peer },        { 0 },
 };

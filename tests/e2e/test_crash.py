@@ -120,6 +120,12 @@ class TestNoRoom:
         assert "No space left on device" in self.small_disk(kt, "1m", "sh", "-c", script).stderr
         assert not list(kt.folder.glob("copy/**/*.part"))
 
+    def test_the_default_budget_leaves_half_of_the_disk(self, kt):
+        run = [kt.program, "run", "-o", "disk/run", "--all", "--"]
+        result = self.small_disk(kt, "8m", *run, *kt.command("many 2000"))
+        assert "the default budget is reached" in result.stderr and "No space" not in result.stderr
+        assert kt.json("test", "copy/run")["passed"] > 50
+
     def test_an_unwritable_folder_is_one_warning(self, kt):
         (kt.folder / "file").touch()
         result = kt.execute(kt.scenario, "steps", env=kt.injected(out="file/run", nth=1))

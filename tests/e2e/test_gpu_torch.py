@@ -1,7 +1,6 @@
 """Unmodified PyTorch programs."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import TESTS
@@ -18,8 +17,8 @@ def replay_distinct(kt, excuse=None):
     rows = kt.json("ls", "run")
     captured = [row for row in rows if row["capture"]]
     assert {row["mangled"] for row in captured} == {row["mangled"] for row in rows}
-    with ThreadPoolExecutor(8) as pool:
-        reports = list(pool.map(lambda row: kt.replay(row["capture"]), captured))
+    reports = kt.json("test", "run")["cases"]
+    assert len(reports) == len(captured)
     others = [report for report in reports if report["verdict"] != "same"]
     print(
         f"{len(rows)} launches, {len(captured)} kernels; not same: {[r['kernel'] for r in others]}"
@@ -41,6 +40,7 @@ def test_every_distinct_kernel_of_common_operations_replays(kt):
     assert len(captured) >= 40 and "add_scaled" in [row["kernel"] for row in captured]
     # One with structs for arguments and a large module.
     largest = max(captured, key=lambda row: len(row["mangled"]))
+    kt.assert_same(largest["capture"])
     assert kt.generated(largest["capture"]).startswith("same: ")
 
 

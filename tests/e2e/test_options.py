@@ -6,7 +6,7 @@ import pytest
 
 pytestmark = pytest.mark.standin_only
 
-COMMANDS = ["run", "ls", "show", "replay", "generate", "export", "pack", "doctor", "env"]
+COMMANDS = ["run", "ls", "show", "replay", "generate", "test", "export", "pack", "doctor", "env"]
 
 
 def captured_ids(kt, run="run"):

@@ -164,6 +164,7 @@ CUresult cuModuleLoadData(CUmodule *out, const void *image)
                                             sections > segments ? sections : segments, image };
         modules[stack[top]->device] = *out;
         standin_reset_variables();
+        standin_note_edit(*out, image, module.cubinSize);
         standin_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, stack[top], &module);
     }
     RETURN(CUDA_SUCCESS);
@@ -179,8 +180,24 @@ CUresult cuModuleUnload(CUmodule module)
 
 CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name)
 {
-    *out = (CUfunction)standin_find_kernel(name);
+    *out = (CUfunction)standin_edited(module, standin_find_kernel(name));
     return *out ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction *out, unsigned count, CUmodule module)
+{
+    for (size_t i = 0; standin_kernel_at(i) && count; i++)
+        if ((*out = (CUfunction)standin_edited(module, standin_kernel_at(i))))
+            out++, count--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module)
+{
+    *count = 0;
+    for (size_t i = 0; standin_kernel_at(i); i++)
+        *count += standin_edited(module, standin_kernel_at(i)) != NULL;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)

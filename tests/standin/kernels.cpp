@@ -85,7 +85,7 @@ const struct {
 
 } // namespace
 
-const standin_kernel *standin_find_kernel(const char *name)
+const standin_kernel *standin_kernel_at(size_t index)
 {
     static const standin_kernel kernels[] = {
         describe<scale>(),
@@ -99,15 +99,21 @@ const standin_kernel *standin_find_kernel(const char *name)
         describe<scramble>(),
         describe<read_clock>(),
         describe<crash_if>(),
+        describe<gather>(),
         describe<nothing>(),
         describe<plain>(),
         describe<ncclDevKernel_Pretend>(),
         standin_sift,
     };
-    for (const standin_kernel &kernel : kernels)
-        if (std::strcmp(kernel.name, name) == 0)
-            return &kernel;
-    return nullptr;
+    return index < std::size(kernels) ? &kernels[index] : nullptr;
+}
+
+const standin_kernel *standin_find_kernel(const char *name)
+{
+    const standin_kernel *kernel;
+    for (size_t i = 0; (kernel = standin_kernel_at(i)) && std::strcmp(kernel->name, name) != 0;)
+        i++;
+    return kernel;
 }
 
 bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size)

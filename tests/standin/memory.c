@@ -154,6 +154,11 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     return size % GRANULE ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags)
 {

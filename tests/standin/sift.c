@@ -1,5 +1,5 @@
-/* What tracer/capture/sift.cu does, on the CPU. */
-#include "tracer/capture/sift.h"
+/* What common/sift.cu does, on the CPU. */
+#include "common/sift.h"
 
 #include <string.h>
 

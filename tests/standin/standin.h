@@ -20,9 +20,15 @@ struct standin_kernel {
 };
 
 const struct standin_kernel *standin_find_kernel(const char *name);
+const struct standin_kernel *standin_kernel_at(size_t index); /* NULL after the last */
 bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size);
 void standin_reset_variables(void);
 extern const struct standin_kernel standin_sift;
+
+/* A cubin that holds one of the marks in edits.c stands for a build in which `scale` was edited. */
+void standin_note_edit(CUmodule module, const void *image, size_t size);
+/* The kernel as it is in that module, or NULL. */
+const struct standin_kernel *standin_edited(CUmodule module, const struct standin_kernel *kernel);
 
 struct standin_frame {
     CUpti_CallbackId id;

@@ -6,6 +6,7 @@
 
 #include "tracer/allocations.h"
 #include "tracer/capture/contexts.h"
+#include "tracer/capture/distinct.h"
 #include "tracer/hooks.h"
 #include "tracer/kernels.h"
 #include "tracer/tracer.h"
@@ -286,6 +287,7 @@ static void exit_unload(struct kt_api_call *call)
 {
     (void)call;
     kt_kernels_forget_handles();
+    kt_distinct_forget_handles();
 }
 
 #define AFTER(function, handler, member)                                                           \

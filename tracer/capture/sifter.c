@@ -2,20 +2,7 @@
 
 #include <string.h>
 
-#include "common/embedded.h"
 #include "tracer/tracer.h"
-
-extern const struct kt_embedded kt_sift_files[];
-
-static void set_keys(struct kt_sift_arguments *a)
-{
-    unsigned char secret[KT_DIGEST_SECRET_SIZE];
-    kt_digest_secret(secret);
-    memcpy(a->secret, secret, sizeof(a->secret));
-    memcpy(a->last_stripe_key, secret + 121, sizeof(a->last_stripe_key));
-    memcpy(a->low_key, secret + 11, sizeof(a->low_key));
-    memcpy(a->high_key, secret + 117, sizeof(a->high_key));
-}
 
 int kt_sifter_init(struct kt_sifter *s, void *pool, uint64_t pool_size, struct kt_error *err)
 {
@@ -23,7 +10,7 @@ int kt_sifter_init(struct kt_sifter *s, void *pool, uint64_t pool_size, struct k
     CUmodule module;
     CUdeviceptr scratch;
     void *tables;
-    if (KT_CU(err, cuModuleLoadData, &module, kt_sift_files[0].bytes) < 0 ||
+    if (KT_CU(err, cuModuleLoadData, &module, kt_sift_image()) < 0 ||
         KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SIFT_KERNEL) < 0 ||
         KT_CU(err, cuStreamCreate, &s->stream, CU_STREAM_NON_BLOCKING) < 0 ||
         KT_CU(err, cuEventCreate, &s->done, CU_EVENT_DISABLE_TIMING) < 0 ||
@@ -40,7 +27,7 @@ int kt_sifter_init(struct kt_sifter *s, void *pool, uint64_t pool_size, struct k
                                                .hits = s->tables->hits,
                                                .ranges = (void *)(uintptr_t)scratch,
                                                .seen = (void *)(uintptr_t)(scratch + ranges_size) };
-    set_keys(&s->arguments);
+    kt_sift_set_keys(&s->arguments);
     /* A first use may set things up in the driver, and that too must not happen in a capture. */
     return kt_sifter_set_ranges(s, 1, err) < 0 ? -1 : kt_sifter_run(s, 1, false, err);
 }

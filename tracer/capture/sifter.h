@@ -5,7 +5,7 @@
 #define KT_SIFTER_H
 
 #include "common/driver.h"
-#include "tracer/capture/sift.h"
+#include "common/sift.h"
 
 #define KT_SIFT_JOBS 65536
 #define KT_SIFT_RANGES 262144

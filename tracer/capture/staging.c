@@ -7,11 +7,13 @@
 
 #include "common/map.h"
 #include "common/progress.h"
+#include "tracer/capture/budget.h"
 #include "tracer/link.h"
 #include "tracer/tracer.h"
 
 #define FILES_AT_ONCE 8
 #define BYTES_WORTH_A_FILE (32 * KT_MIB)
+#define FILE_OVERHEAD (12 * KT_KIB)
 
 struct piece {
     uint64_t address;
@@ -80,7 +82,6 @@ static size_t batch_end(const struct shipment *s, size_t first, uint64_t *size)
 
 static int announce_files(struct shipment *s, struct kt_error *err)
 {
-    s->file_count = kt_min(s->bytes / BYTES_WORTH_A_FILE + 1, FILES_AT_ONCE);
     for (size_t first = 0, batch = 0; first < s->pieces.count; batch++) {
         uint64_t size;
         first = batch_end(s, first, &size);
@@ -162,6 +163,11 @@ static int send_batch(const struct kt_batch_record *batch, const struct piece *p
 
 static int ship(struct shipment *s, struct kt_error *err)
 {
+    s->file_count = kt_min(s->bytes / BYTES_WORTH_A_FILE + 1, FILES_AT_ONCE);
+    if (kt_budget_spend(s->bytes + s->pieces.count * sizeof(struct kt_chunk_row) +
+                            s->file_count * FILE_OVERHEAD,
+                        err) < 0)
+        return -1;
     struct kt_progress progress = kt_progress_begin("capturing", s->bytes);
     int status = announce_files(s, err);
     for (size_t first = 0, number = 0; status == 0 && first < s->pieces.count; number++) {
@@ -249,4 +255,9 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
         return -1;
     sem_post(&kt_link_channel()->doorbell);
     return 0;
+}
+
+void kt_staging_retract(void)
+{
+    send(KT_RECORD_RETRACT, "", 0, NULL, 0, &(struct kt_error){ 0 });
 }

@@ -19,6 +19,8 @@ int kt_staging_store(struct kt_sifter *sifter, struct kt_capture *capture,
                      const struct kt_source *sources, size_t count, struct kt_error *err);
 /* After this the recorder needs nothing more from the application to publish the capture. */
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err);
+/* Takes back the capture that was last published, which has only its inputs. */
+void kt_staging_retract(void);
 /* Call before each capture. False once the recorder has been too slow to be told something. */
 bool kt_staging_ready(void);
 

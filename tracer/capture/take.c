@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tracer/capture/budget.h"
+#include "tracer/capture/distinct.h"
 #include "tracer/capture/gate.h"
 #include "tracer/capture/reach.h"
 #include "tracer/capture/staging.h"
@@ -23,7 +25,7 @@ struct kt_take {
     struct kt_module *module;
     CUstream stream;
     CUstreamCaptureMode mode;
-    bool has_inputs, gate_held;
+    bool has_inputs, gate_held, repeats;
 };
 
 static struct kt_take current; /* the closed gate guards it */
@@ -47,7 +49,7 @@ static bool may_complain(void)
 
 bool kt_take_wanted(void)
 {
-    return !kt_tracer.options.count || taken < kt_tracer.options.count;
+    return (!kt_tracer.options.count || taken < kt_tracer.options.count) && !kt_budget_is_spent();
 }
 
 void kt_take_refuse(const struct kt_launch *launch, const char *reason)
@@ -270,7 +272,11 @@ static int save_before(struct kt_take *take, const struct kt_launch *launch, str
     if (kt_sifter_claim(&take->context->sifter, err) < 0 ||
         describe_launch(take, launch, err) < 0 || save_cubin(take, err) < 0)
         return -1;
+    if ((take->repeats = kt_tracer.options.distinct && !kt_distinct_is_new_capture(&take->capture)))
+        return -1;
     take->has_inputs = save_inputs(take, err) == 0;
+    if (kt_budget_is_spent() || kt_budget_spend(kt_budget_of_manifest(&take->capture), err) < 0)
+        return -1;
     if (!take->has_inputs) {
         drop_memory(&take->capture);
         note_lack(take, KT_GAP_INPUTS, err);
@@ -317,6 +323,14 @@ static int in_context(struct kt_take *take, const struct kt_launch *launch,
     return status;
 }
 
+/* A capture that does not fit whole is not kept. */
+static void stop_at_budget(uint64_t id, const struct kt_error *err)
+{
+    kt_warn("%s: launches from %" PRIu64 " on are traced, but not captured", err->message, id);
+    if (kt_tracer.options.kill)
+        kt_tracer_stop_application();
+}
+
 struct kt_take *kt_take_begin(const struct kt_launch *launch)
 {
     struct kt_take *take = &current;
@@ -335,7 +349,11 @@ struct kt_take *kt_take_begin(const struct kt_launch *launch)
             kt_gate_begin_launch(kt_tracer.options.wait);
             return take;
         }
-        if (kt_tracer.active)
+        if (kt_budget_is_spent())
+            stop_at_budget(launch->id, &err);
+        else if (take->repeats)
+            refused++;
+        else if (kt_tracer.active)
             kt_take_refuse(launch, err.message);
     }
     release(take);
@@ -369,7 +387,10 @@ static int save_after(struct kt_take *take, const struct kt_launch *unused, stru
                          "the launch blocked for longer than --wait, and other threads went ahead");
     size_t digests_before = capture->digests.count;
     if (kt_reach_outputs(take->context, capture, err) == 0 &&
-        store_memory(take, KT_AFTER, err) == 0)
+        store_memory(take, KT_AFTER, err) == 0 &&
+        kt_budget_spend((capture->digests.count - digests_before) *
+                            (sizeof(struct kt_digest) + sizeof(struct kt_chunk_row)),
+                        err) == 0)
         return 0;
     capture->digests.count = digests_before;
     KT_EACH (buffer, capture->buffers)
@@ -392,10 +413,14 @@ void kt_take_end(struct kt_take *take, CUresult result)
     if (take->has_inputs) {
         set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
                     result);
-        if (in_context(take, NULL, save_after, &err) < 0)
+        if (in_context(take, NULL, save_after, &err) < 0 && !kt_budget_is_spent())
             note_lack(take, KT_GAP_OUTPUTS, &err);
-        if (kt_staging_publish(&take->capture, &err) < 0 && kt_tracer.active)
+        if (kt_budget_is_spent()) {
+            kt_staging_retract();
+            stop_at_budget(take->capture.info.id, &err);
+        } else if (kt_staging_publish(&take->capture, &err) < 0 && kt_tracer.active) {
             note_lack(take, KT_GAP_OUTPUTS, &err);
+        }
     }
     if (kt_tracer.options.kill && was_the_last())
         kt_tracer_stop_application();

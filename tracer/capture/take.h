@@ -16,7 +16,7 @@ void kt_take_end(struct kt_take *take, CUresult result);
 /* Tells the user that a selected launch cannot be captured. */
 void kt_take_refuse(const struct kt_launch *launch, const char *reason);
 
-/* Whether --count leaves room for another. */
+/* Whether --count and the budget leave room for another. */
 bool kt_take_wanted(void);
 
 #endif

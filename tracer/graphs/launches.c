@@ -17,7 +17,7 @@ static void record_kernel(struct recording *r, struct kt_node *node)
 {
     struct kt_launch launch = kt_node_launch(node, NULL);
     launch.graph_node = r->call->row.graph_node;
-    bool selected = kt_launch_record(r->call, &launch) && kt_take_wanted();
+    bool selected = kt_launch_record(r->call, &launch);
     struct kt_choice *choice = selected ? KT_PUSH(r->choices) : NULL;
     if (choice)
         *choice = (struct kt_choice){ node, launch.id, launch.nth, launch.graph_node };

@@ -21,7 +21,7 @@ struct description {
     struct kt_item item;
     struct kt_capture capture;
     uint64_t last_file; /* it needs no later chunk file */
-    bool short_of_memory;
+    bool short_of_memory, retraction;
 };
 
 struct manifest {
@@ -35,7 +35,9 @@ static struct kt_queue publisher, packer;
 static struct description *arriving; /* the ring's reader's */
 static struct manifest *latest;      /* the publisher's: it may yet be replaced */
 static struct kt_map needed_files;   /* the packer's: chunk files that a manifest still names */
-static bool keep_all_files;
+static bool keep_all_files, packs;
+static atomic_uint_fast64_t finals_queued; /* descriptions with a launch's outcome */
+static struct description *passed_over; /* the publisher's: inputs whose outputs are queued too */
 
 static void free_manifest(struct manifest *manifest)
 {
@@ -61,8 +63,10 @@ static void pack(struct kt_item *item)
 
 static void pack_latest(void)
 {
-    if (latest)
+    if (latest && packs)
         kt_queue_push(&packer, &latest->item);
+    else
+        free_manifest(latest);
     latest = NULL;
 }
 
@@ -113,33 +117,81 @@ static int write_manifest(const struct description *d, struct manifest *manifest
                                      manifest->chunks.count, err);
 }
 
+static void free_description(struct description *d)
+{
+    if (d)
+        kt_capture_clear(&d->capture);
+    free(d);
+}
+
+static int replace_latest(const struct description *d, struct kt_error *err)
+{
+    struct manifest *manifest = calloc(1, sizeof(*manifest));
+    if (write_manifest(d, manifest, err) < 0) {
+        free_manifest(manifest);
+        return -1;
+    }
+    kt_recorder.channel->captures += !latest;
+    free_manifest(latest);
+    latest = manifest;
+    return 0;
+}
+
+static void retract(void)
+{
+    if (latest && unlink(latest->path) == 0)
+        kt_recorder.channel->captures--;
+    free_manifest(latest);
+    latest = NULL;
+}
+
+static void publish_now(const struct description *d)
+{
+    struct kt_error err;
+    if (replace_latest(d, &err) == 0)
+        return;
+    if (passed_over)
+        replace_latest(passed_over, &(struct kt_error){ 0 });
+    kt_recorder_warn("the %s of launch %" PRIu64 " could not be saved: %s",
+                     latest ? "outputs" : "capture", d->capture.info.id, err.message);
+}
+
+/* A capture comes twice, before its launch and after. When the publisher is behind, it writes only
+ * the second. */
 static void publish(struct kt_item *item)
 {
     struct description *d = (struct description *)item;
     const struct kt_capture_info *info = &d->capture.info;
-    struct manifest *manifest = calloc(1, sizeof(*manifest));
-    struct kt_error err;
     bool last_word = info->outcome != KT_OUTCOME_UNKNOWN;
-    if (latest && latest->id != info->id)
-        pack_latest();
-    if (write_manifest(d, manifest, &err) == 0) {
-        kt_recorder.channel->captures += !latest;
-        free_manifest(latest);
-        latest = manifest;
-    } else {
-        free_manifest(manifest);
-        kt_recorder_warn("the %s of launch %" PRIu64 " could not be saved: %s",
-                         latest ? "outputs" : "capture", info->id, err.message);
+    if (passed_over && !d->retraction && passed_over->capture.info.id != info->id) {
+        struct description *alone = passed_over;
+        passed_over = NULL;
+        publish_now(alone);
+        free_description(alone);
     }
+    if (latest && !d->retraction && latest->id != info->id)
+        pack_latest();
+    finals_queued -= last_word;
+    if (!last_word && !d->retraction && finals_queued) {
+        passed_over = d;
+        return;
+    }
+    if (d->retraction)
+        retract();
+    else
+        publish_now(d);
     if (last_word)
         pack_latest();
-    kt_capture_clear(&d->capture);
-    free(d);
+    free_description(passed_over);
+    passed_over = NULL;
+    free_description(d);
     kt_recorder_beat();
 }
 
-int kt_captures_start(struct kt_error *err)
+int kt_captures_start(bool packing, struct kt_error *err)
 {
+    packs = packing;
+    keep_all_files = !packing;
     if (kt_chunks_start(err) < 0 || kt_queue_start(&packer, 1, 4096, pack, err) < 0)
         return -1;
     return kt_queue_start(&publisher, 1, 256, publish, err);
@@ -164,7 +216,9 @@ static void add_to_description(const struct kt_record *record)
     } else if (record->type == KT_RECORD_ROWS) {
         arriving->short_of_memory |= !add_rows(capture, payload, record->size);
     } else {
-        memcpy(&capture->info, payload, sizeof(capture->info));
+        if (!(arriving->retraction = record->type == KT_RECORD_RETRACT))
+            memcpy(&capture->info, payload, sizeof(capture->info));
+        finals_queued += capture->info.outcome != KT_OUTCOME_UNKNOWN;
         kt_chunks_abandon(); /* all that it needs has come, so the publisher never waits in vain */
         arriving->last_file = kt_chunks_last_file();
         kt_queue_push(&publisher, &arriving->item);

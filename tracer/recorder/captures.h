@@ -7,7 +7,8 @@
 #include "common/records.h"
 
 /* All from the thread that reads the ring. */
-int kt_captures_start(struct kt_error *err);
+/* `packing` makes each capture under 1 GiB a file of its own. */
+int kt_captures_start(bool packing, struct kt_error *err);
 /* Takes the records from KT_RECORD_TRANSIENT on. */
 void kt_captures_add(const struct kt_record *record);
 void kt_captures_finish(void);

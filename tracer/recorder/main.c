@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -114,6 +115,14 @@ static void *watch_application(void *unused)
     return NULL;
 }
 
+static uint64_t free_space(void)
+{
+    struct statvfs disk;
+    return fstatvfs(folder_fd, &disk) == 0 && disk.f_blocks
+               ? (uint64_t)disk.f_bavail * disk.f_frsize
+               : INT64_MAX;
+}
+
 static int start(struct kt_error *err)
 {
     static struct kt_options options;
@@ -127,7 +136,8 @@ static int start(struct kt_error *err)
     if (kt_run_claim(&options, &job, channel->run, err) < 0 ||
         make_process_folder(channel->run, &process, err) < 0)
         return -1;
-    if (channel->pool_size && kt_captures_start(err) < 0)
+    channel->free_now = channel->free_at_start = free_space();
+    if (channel->pool_size && kt_captures_start(!kt_options_share_chunks(&options), err) < 0)
         return -1;
     if (pthread_create(&watcher, NULL, watch_application, NULL) || pthread_detach(watcher))
         return kt_cannot(err, "the recorder cannot start a thread");
@@ -172,6 +182,7 @@ static void record(void)
             return;
         if (kt_steady_clock() >= next_flush) {
             kt_tracing_flush();
+            channel->free_now = channel->pool_size ? free_space() : 0;
             next_flush = kt_steady_clock() + FLUSH_PERIOD;
         }
         if (empty)

@@ -4,7 +4,7 @@
 // The digest is XXH3-128. XXH3 sums a function of each 64-byte stripe into eight accumulators, and
 // scrambles them after every 1 KiB block. The sums of different blocks are independent, so warps
 // compute them in parallel, and eight threads then run the short serial chain of scrambles.
-#include "tracer/capture/sift.h"
+#include "common/sift.h"
 
 #if __CUDA_ARCH__ >= 700
 #define IN_PLACE __grid_constant__ // or each thread would copy the arguments to index them

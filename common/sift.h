@@ -44,4 +44,7 @@ struct kt_sift_arguments {
     uint64_t secret[24], last_stripe_key[8], low_key[8], high_key[8];
 };
 
+const void *kt_sift_image(void); /* for cuModuleLoadData() */
+void kt_sift_set_keys(struct kt_sift_arguments *arguments);
+
 #endif

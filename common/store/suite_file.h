@@ -1,0 +1,51 @@
+/* A suite: many captures in one deflated file, which holds each chunk once. Each of a capture's
+ * tables is a run of rows in one table for all. */
+#ifndef KT_SUITE_FILE_H
+#define KT_SUITE_FILE_H
+
+#include "common/store/capture_file.h"
+
+#define KT_SUITE_VERSION 2
+
+/* A case's process, and where its rows end in each table: first `names`, then kt_sections. */
+#define KT_SUITE_TABLES 12
+struct kt_extent {
+    uint64_t process, ends[KT_SUITE_TABLES];
+};
+const struct kt_layout *kt_extent_layout(void);
+/* The name and the layout of one of those tables. */
+struct kt_section kt_suite_table(size_t index);
+
+struct kt_suite;
+
+struct kt_suite_index {
+    struct kt_texts processes;
+    KT_ARRAY(struct kt_extent) extents; /* those of one process follow each other */
+};
+
+bool kt_is_suite(const char *path);
+int kt_suite_open(const char *path, struct kt_suite **out, struct kt_error *err);
+void kt_suite_close(struct kt_suite *suite); /* NULL is accepted */
+const char *kt_suite_path(const struct kt_suite *suite);
+const struct kt_suite_index *kt_suite_index(const struct kt_suite *suite);
+int kt_suite_read_info(struct kt_suite *suite, size_t index, struct kt_capture_info *info,
+                       struct kt_error *err);
+/* Not yet checked. */
+int kt_suite_read_case(struct kt_suite *suite, size_t index, struct kt_capture *capture,
+                       struct kt_error *err);
+int kt_suite_read_chunk(struct kt_suite *suite, struct kt_digest digest, void *data, uint64_t size,
+                        struct kt_error *err);
+/* A case as any other capture. With `adopt`, closing that closes the suite too, as a failure does.
+ */
+int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
+                              struct kt_capture_file **out, struct kt_error *err);
+
+struct kt_suite_writer;
+
+int kt_suite_writer_new(const char *path, struct kt_suite_writer **out, struct kt_error *err);
+int kt_suite_writer_add(struct kt_suite_writer *writer, const char *process,
+                        struct kt_capture_file *source, struct kt_error *err);
+/* Publishes the file if `status` is 0, and frees the writer. Returns the final status. */
+int kt_suite_writer_finish(struct kt_suite_writer *writer, int status, struct kt_error *err);
+
+#endif

@@ -1,0 +1,126 @@
+#include "replay/suite/tolerances.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "common/files.h"
+#include "common/selection.h"
+
+#define FILE_LIMIT KT_MIB
+#define SPACES " \t"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static const char *const keys[] = { "rtol", "atol", "as" };
+
+/* The next `key =` after a space. Gives the key's index and where its value starts. */
+static char *find_setting(char *text, size_t *key, char **value)
+{
+    for (char *at = text; (at = strpbrk(at, SPACES)); at++)
+        for (*key = 0; *key < KT_COUNT(keys); ++*key) {
+            if (strncasecmp(at + 1, keys[*key], strlen(keys[*key])) != 0)
+                continue;
+            *value = at + 1 + strlen(keys[*key]);
+            *value += strspn(*value, SPACES);
+            if (*(*value)++ == '=')
+                return at;
+        }
+    return NULL;
+}
+
+static char *trim(char *text, const char *also)
+{
+    for (size_t end = strlen(text);
+         end && (isspace((unsigned char)text[end - 1]) || strchr(also, text[end - 1]));)
+        text[--end] = '\0';
+    return text + strspn(text, SPACES);
+}
+
+static int read_setting(struct kt_tolerance *t, size_t key, char *value, struct kt_error *err)
+{
+    value = trim(value, ",");
+    if (key < 2) {
+        t->tolerant = true;
+        return kt_parse_tolerance(value, key ? &t->atol : &t->rtol, err);
+    }
+    const char *type = strchr(value, '=');
+    enum kt_type checked;
+    if (!type)
+        return kt_type_parse(value, strlen(value), &t->type, err);
+    if (!isdigit((unsigned char)value[kt_starts_with(value, "arg") ? 3 : 0]))
+        return kt_fail(err, "here a view names its argument by number, as in as=0=f32");
+    type += 1 + strspn(type + 1, SPACES);
+    if (kt_type_parse(type, strcspn(type, "[" SPACES), &checked, err) < 0)
+        return -1;
+    return kt_texts_add(&t->views, value, SIZE_MAX) < 0 ? kt_no_memory(err) : 0;
+}
+
+static int read_line(struct kt_tolerance *t, char *line, struct kt_error *err)
+{
+    static struct kt_options checked;
+    size_t key, next_key;
+    char *value, *next_value, *at = find_setting(line, &key, &value);
+    if (!at)
+        return kt_fail(err, "write a kernel's name, then rtol=R or atol=A, and perhaps as=TYPE");
+    *at = '\0';
+    if (kt_options_set(&checked, kt_option_named("kernel"), line, err) < 0)
+        return -1;
+    if (!(t->kernel = strdup(checked.kernel)))
+        return kt_no_memory(err);
+    for (; at; key = next_key, value = next_value) {
+        if ((at = find_setting(value, &next_key, &next_value)))
+            *at = '\0';
+        if (read_setting(t, key, value, err) < 0)
+            return kt_within(err, "%s", keys[key]);
+        if (!at)
+            break;
+    }
+    return 0;
+}
+
+int kt_tolerances_read(struct kt_tolerances *tolerances, const char *path, struct kt_error *err)
+{
+    char *text;
+    size_t size, number = 0;
+    *tolerances = (struct kt_tolerances){ 0 };
+    if (kt_read_file(path, FILE_LIMIT, &text, &size, err) < 0)
+        return -1;
+    int status = strlen(text) < size ? kt_fail(err, "'%s' is not UTF-8 text", path) : 0;
+    char *rest = text + (kt_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    for (char *line; status == 0 && (line = strsep(&rest, "\n"));) {
+        number++;
+        /* A lambda's name has a # too, but with no space before it. */
+        char *comment = strchr(line, '#');
+        while (comment && comment > line && !strchr(SPACES, comment[-1]))
+            comment = strchr(comment + 1, '#');
+        if (comment)
+            *comment = '\0';
+        if (!*(line = trim(line, "")))
+            continue;
+        struct kt_tolerance *tolerance = KT_PUSH(*tolerances);
+        if (tolerance)
+            tolerance->line = number;
+        if (!tolerance ? kt_no_memory(err) : read_line(tolerance, line, err))
+            status = kt_within(err, "%s:%zu", path, number);
+    }
+    free(text);
+    return status;
+}
+
+const struct kt_tolerance *kt_tolerances_find(const struct kt_tolerances *tolerances,
+                                              const struct kt_name *name)
+{
+    KT_EACH (tolerance, *tolerances)
+        if (kt_selection_names(tolerance->kernel, name))
+            return tolerance;
+    return NULL;
+}
+
+void kt_tolerances_free(struct kt_tolerances *tolerances)
+{
+    KT_EACH (tolerance, *tolerances) {
+        free(tolerance->kernel);
+        kt_texts_free(&tolerance->views);
+    }
+    free(tolerances->items);
+    *tolerances = (struct kt_tolerances){ 0 };
+}

@@ -1,0 +1,64 @@
+#include <signal.h>
+#include <string.h>
+
+#include "tests/standin/standin.h"
+
+#define SCALE "_Z5scalePffi"
+
+/* Only where x[7] has grown past 50, and so from the third step on; and then only until 100. */
+static bool is_third_step(void **arguments)
+{
+    float seventh = (*(float **)arguments[0])[7];
+    return seventh > 50 && seventh < 100;
+}
+
+static bool wrong(const CUlaunchConfig *config, void **arguments)
+{
+    standin_find_kernel(SCALE)->run(config, arguments);
+    (*(float **)arguments[0])[7] += is_third_step(arguments) ? 0.001F : 0;
+    return true;
+}
+
+static bool empty(const CUlaunchConfig *config, void **arguments)
+{
+    return true;
+}
+
+static bool faulty(const CUlaunchConfig *config, void **arguments)
+{
+    return standin_find_kernel(SCALE)->run(config, arguments) && !is_third_step(arguments);
+}
+
+static bool deadly(const CUlaunchConfig *config, void **arguments)
+{
+    return faulty(config, arguments) || raise(SIGKILL);
+}
+
+static struct edit {
+    const char *mark;
+    bool (*run)(const CUlaunchConfig *config, void **arguments); /* NULL: it is gone */
+    CUmodule module;                                             /* the last that had it */
+    struct standin_kernel kernel;
+} edits[] = { { .mark = "EDIT wrong", .run = wrong },
+              { .mark = "EDIT empty", .run = empty },
+              { .mark = "EDIT fault", .run = faulty },
+              { .mark = "EDIT death", .run = deadly },
+              { .mark = "EDIT gone" } };
+
+void standin_note_edit(CUmodule module, const void *image, size_t size)
+{
+    for (size_t i = 0; i < sizeof(edits) / sizeof(*edits); i++)
+        if (memmem(image, size, edits[i].mark, strlen(edits[i].mark)))
+            edits[i].module = module;
+}
+
+const struct standin_kernel *standin_edited(CUmodule module, const struct standin_kernel *kernel)
+{
+    for (struct edit *e = edits; kernel && e < edits + sizeof(edits) / sizeof(*edits); e++)
+        if (e->module == module && strcmp(kernel->name, SCALE) == 0) {
+            e->kernel = *kernel;
+            e->kernel.run = e->run;
+            return e->run ? &e->kernel : NULL;
+        }
+    return kernel;
+}

@@ -1,0 +1,48 @@
+#include "tracer/capture/budget.h"
+
+#include "tracer/link.h"
+#include "tracer/tracer.h"
+
+#define DEFAULT_LIMIT (64 * KT_GIB)
+#define MANIFEST_OVERHEAD (16 * KT_KIB)
+
+static uint64_t used;
+static atomic_bool spent;
+
+int kt_budget_spend(uint64_t bytes, struct kt_error *err)
+{
+    const struct kt_options *options = &kt_tracer.options;
+    const struct kt_channel *channel = kt_link_channel();
+    uint64_t half = channel->free_at_start / 2;
+    uint64_t limit = options->budget ? options->budget : kt_min(half, DEFAULT_LIMIT);
+    if (!kt_options_share_chunks(options))
+        return 0;
+    /* The job's other processes draw on the same disk. */
+    bool crowded = !options->budget && channel->free_now < half + bytes;
+    if (!spent && !crowded && used + bytes <= limit) {
+        used += bytes;
+        return 0;
+    }
+    spent = true;
+    if (options->budget)
+        return kt_cannot(err, "the budget of %s is reached", kt_size_text(limit).text);
+    return kt_cannot(err,
+                     "the default budget is reached (half of the disk's free space, and at most "
+                     "%s; --budget sets another)",
+                     kt_size_text(DEFAULT_LIMIT).text);
+}
+
+uint64_t kt_budget_of_manifest(const struct kt_capture *capture)
+{
+    uint64_t size = MANIFEST_OVERHEAD + capture->digests.count * sizeof(struct kt_chunk_row);
+    KT_EACH (name, capture->names)
+        size += strlen(*name);
+    for (size_t i = 0; i < kt_section_count; i++)
+        size += kt_section_rows(capture, &kt_sections[i]).count * kt_sections[i].layout->size;
+    return size;
+}
+
+bool kt_budget_is_spent(void)
+{
+    return spent;
+}
