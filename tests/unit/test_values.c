@@ -77,10 +77,68 @@ static void test_every_finite_half_reads_back_the_same(void)
     }
 }
 
+static void test_every_small_value_is_the_nearest_to_its_own_number(void)
+{
+    static const enum kt_type types[] = { KT_U8,   KT_I8,   KT_U16, KT_I16,
+                                          KT_E4M3, KT_E5M2, KT_F16, KT_BF16 };
+    for (size_t i = 0; i < KT_COUNT(types); i++)
+        for (uint32_t bits = 0; !(bits >> 8 * kt_type_size(types[i])); bits++) {
+            uint32_t back = 0;
+            double number = kt_value_number(types[i], &bits);
+            bool fits = kt_value_of_number(types[i], number, &back);
+            EXPECT(fits && (isnan(number) ? isnan(kt_value_number(types[i], &back)) : back == bits),
+                   kt_type_name(types[i]));
+        }
+}
+
+static void test_random_numbers_round_to_the_nearest_bfloat_and_ties_to_even(void)
+{
+    for (int i = 0; i < 20000; i++) {
+        uint32_t bits = (uint32_t)unit_below(0x7f7f0000), back = 0;
+        float number;
+        bits = i % 4 ? bits : (bits & 0xffff0000) | 0x8000;
+        memcpy(&number, &bits, sizeof(number));
+        CU_ASSERT(kt_value_of_number(KT_BF16, number, &back));
+        CU_ASSERT_EQUAL(back, (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    }
+}
+
+static void test_numbers_beyond_a_type_are_refused(void)
+{
+    static const struct {
+        enum kt_type type;
+        double inside, outside;
+    } rows[] = {
+        { KT_U8, 255, 256 },
+        { KT_U8, -0.0, -1 },
+        { KT_I8, -128, -129 },
+        { KT_I32, 2147483647, 2147483648 },
+        { KT_I32, 1, 1.5 },
+        { KT_I32, 0, NAN },
+        { KT_U64, 0x1.fffffffffffffp63, 0x1p64 },
+        { KT_I64, -0x1p63, 0x1p63 },
+        { KT_I64, 0, -INFINITY },
+        { KT_E4M3, 463, 465 },
+        { KT_E4M3, NAN, INFINITY },
+        { KT_E5M2, 61439, 61440 },
+        { KT_F16, -65519, -65520 },
+        { KT_F32, 0x1.fffffefp127, 0x1.ffffffp127 },
+    };
+    for (size_t i = 0; i < KT_COUNT(rows); i++) {
+        uint64_t bits;
+        EXPECT(kt_value_of_number(rows[i].type, rows[i].inside, &bits) &&
+                   !kt_value_of_number(rows[i].type, rows[i].outside, &bits),
+               kt_type_name(rows[i].type));
+    }
+}
+
 const CU_TestInfo unit_tests[] = {
     TEST(test_extremes_have_their_usual_text),
     TEST(test_random_floats_read_back_the_same),
     TEST(test_every_bfloat_reads_back_the_same),
     TEST(test_every_finite_half_reads_back_the_same),
+    TEST(test_every_small_value_is_the_nearest_to_its_own_number),
+    TEST(test_random_numbers_round_to_the_nearest_bfloat_and_ties_to_even),
+    TEST(test_numbers_beyond_a_type_are_refused),
     CU_TEST_INFO_NULL,
 };
