@@ -80,6 +80,39 @@ static void note_token(struct cutting *c, const struct kt_outlined_file *file, u
                  called ? CALLED : MENTIONED);
 }
 
+static bool may_be_overloaded(CXCursor operation)
+{
+    return operation.kind == CXCursor_DeclRefExpr || operation.kind == CXCursor_OverloadedDeclRef ||
+           operation.kind == CXCursor_CallExpr ||
+           kt_clang.getCursorType(operation).kind == CXType_Dependent;
+}
+
+/* Functions that are called without their names: operators, the suffixes of literals, and the ends
+ * of a range. */
+static void note_unnamed(struct cutting *c, const struct kt_outlined_file *file, unsigned index,
+                         CXCursor cursor)
+{
+    const struct kt_token *token = &file->tokens[index];
+    const char *text = file->text + token->start, *end = file->text + token->end, *suffix = NULL;
+    char name[128];
+    if (cursor.kind == CXCursor_CXXForRangeStmt) {
+        note_use(c, "begin", strlen("begin"), MENTIONED);
+        note_use(c, "end", strlen("end"), MENTIONED);
+    }
+    while (token->kind == CXToken_Literal && end > text &&
+           (isalnum((unsigned char)*--end) || *end == '_'))
+        suffix = *end == '_' ? end : suffix;
+    if (suffix) {
+        snprintf(name, sizeof(name), "operator\"\"%.*s", (int)(file->text + token->end - suffix),
+                 suffix);
+        note_use(c, name, strlen(name), MENTIONED);
+    }
+    if (token->kind == CXToken_Punctuation && may_be_overloaded(cursor)) {
+        snprintf(name, sizeof(name), "operator%.*s", (int)(token->end - token->start), text);
+        note_use(c, name, strlen(name), MENTIONED);
+    }
+}
+
 static void keep(struct cutting *c, struct kt_piece *piece)
 {
     const struct kt_outlined_file *file = piece->file;
@@ -93,6 +126,8 @@ static void keep(struct cutting *c, struct kt_piece *piece)
     for (unsigned i = 0; i < count; i++)
         if (file->tokens[piece->first + i].kind == CXToken_Identifier)
             note_token(c, file, piece->first + i, cursors[i]);
+        else
+            note_unnamed(c, file, piece->first + i, cursors[i]);
     free(cursors);
 }
 

@@ -139,7 +139,8 @@ static void widen(struct kt_piece *piece)
 {
     const struct kt_outlined_file *file = piece->file;
     bool closed = kt_token_is(file, piece->end - 1, "}") && is_function(piece->cursor);
-    while (piece->first && !starts_line(file, piece->first) &&
+    while (piece->first &&
+           (!starts_line(file, piece->first) || kt_token_is(file, piece->first - 1, "]")) &&
            is_code(&file->tokens[piece->first - 1]) &&
            !strchr(";{}", file->text[file->tokens[piece->first - 1].start]) &&
            !file->tokens[piece->first - 1].in_piece)

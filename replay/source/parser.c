@@ -168,13 +168,16 @@ struct search {
     size_t namesakes;
 };
 
+/* Other functions may be among the kernel's template arguments. */
 static enum CXChildVisitResult read_probe(CXCursor cursor, CXCursor parent, CXClientData data)
 {
     (void)parent;
-    if (cursor.kind == CXCursor_DeclRefExpr &&
-        kt_clang.getCursorReferenced(cursor).kind == CXCursor_FunctionDecl)
-        ((struct search *)data)->probed = kt_clang.getCursorReferenced(cursor);
-    return CXChildVisit_Recurse;
+    if (cursor.kind != CXCursor_DeclRefExpr ||
+        kt_clang.getCursorReferenced(cursor).kind != CXCursor_FunctionDecl ||
+        !kt_cursor_has(kt_clang.getCursorReferenced(cursor), CXCursor_CUDAGlobalAttr))
+        return CXChildVisit_Recurse;
+    ((struct search *)data)->probed = kt_clang.getCursorReferenced(cursor);
+    return CXChildVisit_Break;
 }
 
 static enum CXChildVisitResult find_kernel(CXCursor cursor, CXCursor parent, CXClientData data)

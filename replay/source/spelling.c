@@ -45,11 +45,42 @@ bool kt_can_spell(const struct kt_name *name)
     return kt_can_spell_text(name->qualified);
 }
 
+struct address_of {
+    const char *name, *name_end, *end;
+};
+
+/* The demangler writes a function's address as "&(f(int))", or as "&(int f<int>(int))". */
+static bool read_address(const char *at, const char *end, struct address_of *address)
+{
+    if (!kt_starts_with(at, "&("))
+        return false;
+    *address = (struct address_of){ at + 2, at + 2, at + 2 };
+    for (int depth = 1; depth && address->end < end; address->end++) {
+        char c = *address->end;
+        if (depth == 1 && c == ' ')
+            address->name = address->end + 1;
+        if (depth == 1 && c == '(')
+            address->name_end = address->end;
+        depth += (c == '(' || c == '<') - (c == ')' || c == '>');
+    }
+    return address->name < address->name_end && memcmp(address->end - 2, "))", 2) == 0;
+}
+
 static void spell_part(FILE *out, const char *text, size_t length)
 {
-    for (const char *c = text; c < text + length; c += kt_max(hidden_length(text, c), 1))
-        if (!hidden_length(text, c))
-            fputc(*c, out);
+    for (const char *c = text, *end = text + length; c < end;) {
+        struct address_of address;
+        size_t hidden = hidden_length(text, c);
+        if (hidden) {
+            c += hidden;
+        } else if (read_address(c, end, &address)) {
+            fputc('&', out);
+            spell_part(out, address.name, (size_t)(address.name_end - address.name));
+            c = address.end;
+        } else {
+            fputc(*c++, out);
+        }
+    }
 }
 
 void kt_spell(FILE *out, const char *text)
