@@ -124,6 +124,18 @@ static void declare_from_name(struct kt_declared *declared, struct kt_argument_t
             kt_walk_add(&inner, member);
 }
 
+/* Source that is read without its macros can give other types than those that were compiled. */
+static void drop_if_contradicted(struct kt_declared *declared, struct kt_argument_type type)
+{
+    const struct kt_member *whole = declared->members.items;
+    if (type.form == KT_FORM_BYTES || !type.known || !declared->members.count ||
+        (whole->form == type.form && whole->type == type.type && !*whole->path))
+        return;
+    KT_EACH (member, declared->members)
+        free(member->path);
+    declared->members.count = 0;
+}
+
 /* The parameters of a pack share one name. */
 static void settle_names(struct kt_declaration *d)
 {
@@ -166,8 +178,10 @@ int kt_declaration_settle(struct kt_declaration *d, const struct kt_name *name,
     d->parameters.count = d->parameters.capacity = count;
     for (size_t i = 0; i < count; i++) {
         settled[i].size = capture->parameters.items[i].size;
+        struct kt_argument_type type = kt_signature_captured(name, capture, i);
+        drop_if_contradicted(&settled[i], type);
         if (!settled[i].members.count)
-            declare_from_name(&settled[i], kt_signature_captured(name, capture, i));
+            declare_from_name(&settled[i], type);
         drop_strays(&settled[i]);
     }
     settle_names(d);

@@ -11,6 +11,28 @@ static uint64_t size_of(CXType type)
     return size > 0 ? (uint64_t)size : 0;
 }
 
+static enum CXChildVisitResult look_for_invalid(CXCursor cursor, CXCursor parent,
+                                                CXClientData depth)
+{
+    (void)parent;
+    if (cursor.kind != CXCursor_TypeRef)
+        return CXChildVisit_Continue;
+    CXCursor type = kt_clang.getCursorReferenced(cursor);
+    bool alias = type.kind == CXCursor_TypedefDecl || type.kind == CXCursor_TypeAliasDecl;
+    int left = *(int *)depth - 1;
+    return alias && (kt_clang.isInvalidDeclaration(type) ||
+                     (left && kt_clang.visitChildren(type, look_for_invalid, &left)))
+               ? CXChildVisit_Break
+               : CXChildVisit_Continue;
+}
+
+/* clang puts int for a type that it does not know, as when a macro or a header is missing. */
+static bool is_understood(CXCursor declaration)
+{
+    return !kt_clang.isInvalidDeclaration(declaration) &&
+           !kt_clang.visitChildren(declaration, look_for_invalid, &(int){ KT_NESTING_LIMIT });
+}
+
 static bool as_number(CXType type, struct kt_member *member)
 {
     *member = (struct kt_member){ .form = KT_FORM_NUMBER, .known = true, .setting = KT_SET_CAST };
@@ -84,7 +106,7 @@ static enum CXVisitorResult walk_field(CXCursor field, CXClientData walk)
     bool anonymous = kt_clang.Cursor_isAnonymousRecordDecl(kt_clang.getTypeDeclaration(type));
     char *name = kt_clang_text(kt_clang.getCursorSpelling(field));
     struct kt_walk inner;
-    if (name && bits >= 0 && !kt_clang.Cursor_isBitField(field) &&
+    if (name && bits >= 0 && is_understood(field) && !kt_clang.Cursor_isBitField(field) &&
         kt_walk_into(walk, anonymous ? "" : name, 0, (uint64_t)bits / 8, &inner)) {
         inner.settable &= kt_clang.getCXXAccessSpecifier(field) == CX_CXXPublic &&
                           !kt_clang.isConstQualifiedType(type);
@@ -137,10 +159,11 @@ static void add_parameter(const struct reading *r, CXCursor cursor)
     if (!declared)
         return;
     declared->name = kt_clang_text(kt_clang.getCursorSpelling(cursor));
-    describe(declared, kt_clang.getCursorType(cursor), false);
+    if (is_understood(cursor))
+        describe(declared, kt_clang.getCursorType(cursor), false);
     if (declared->size)
         declared->type = spell_type(kt_clang.getCursorType(cursor));
-    else if (index < r->capture->parameters.count) /* it depends on the template's arguments */
+    else if (index < r->capture->parameters.count) /* not understood, or a template's */
         declared->size = r->capture->parameters.items[index].size;
 }
 
@@ -164,7 +187,8 @@ static enum CXChildVisitResult visit_variable(CXCursor cursor, CXCursor parent, 
     struct kt_declared *declared = on_device ? KT_PUSH(r->declaration->variables) : NULL;
     if (declared) {
         declared->name = kt_clang_text(kt_clang.getCursorSpelling(cursor));
-        describe(declared, kt_clang.getCursorType(cursor), true);
+        if (is_understood(cursor))
+            describe(declared, kt_clang.getCursorType(cursor), true);
     }
     return CXChildVisit_Continue;
 }

@@ -21,6 +21,7 @@
     X(getSpecializedCursorTemplate) X(getTokenExtent) X(getTokenKind) \
     X(getTranslationUnitCursor) X(getTypeDeclaration) X(getTypeSpelling) \
     X(isConstQualifiedType) X(isCursorDefinition) X(isDeclaration) X(isPODType) \
+    X(isInvalidDeclaration) \
     X(parseTranslationUnit2) X(tokenize) X(Type_getSizeOf) X(Type_visitFields) X(visitChildren)
 /* clang-format on */
 
