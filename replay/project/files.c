@@ -143,7 +143,8 @@ static int write_source(const struct kt_blueprint *b, size_t index, const char *
     const char *path = b->unit.files.items[index], *cut = b->cut.count ? b->cut.texts[index] : NULL;
     char *whole = NULL;
     size_t size = cut ? strlen(cut) : 0;
-    int status = !cut && kt_read_file(path, KT_SOURCE_LIMIT, &whole, &size, err) < 0
+    int status = !cut && kt_read_file(b->unit.originals.items[index], KT_SOURCE_LIMIT, &whole,
+                                      &size, err) < 0
                      ? -1
                      : kt_write_in(folder, kt_unit_place(&b->unit, path).path, write_bytes,
                                    &(struct content){ b, cut ? cut : whole, size }, err);

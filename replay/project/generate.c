@@ -73,6 +73,21 @@ static int write_data(struct kt_blueprint *b, const char *folder, struct kt_prog
     return 0;
 }
 
+/* A tree with a folder called src may be the very place where the cut would go. */
+static int spare_originals(const struct kt_blueprint *b, const char *folder, struct kt_error *err)
+{
+    KT_EACH (file, b->unit.files) {
+        char path[PATH_MAX];
+        if (kt_path(path, err, "%s/%s", folder, kt_unit_place(&b->unit, *file).path) < 0)
+            return -1;
+        if (kt_places_agree(path, *file))
+            return kt_fail(err,
+                           "the project would overwrite its own source, '%s'; name another folder",
+                           *file);
+    }
+    return 0;
+}
+
 /* All that can fail for a reason of the user's, so that no half of a project is left behind. */
 static int decide(struct kt_blueprint *b, const struct kt_generation *wanted,
                   struct kt_tensors *views, struct kt_error *err)
@@ -81,6 +96,7 @@ static int decide(struct kt_blueprint *b, const struct kt_generation *wanted,
     if (kt_plan_make(&b->plan, study, err) < 0 || kt_capture_file_verify(study->file, err) < 0 ||
         (wanted->recorded ? kt_study_learn(study, &wanted->hints, err)
                           : kt_blueprint_choose_source(b, &wanted->hints, err)) < 0 ||
+        spare_originals(b, wanted->folder, err) < 0 ||
         kt_tensors_parse(study, wanted->views, views, err) < 0)
         return -1;
     for (size_t i = 0; i < study->capture->buffers.count; i++) {

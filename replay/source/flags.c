@@ -5,10 +5,13 @@
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
 
+#include "common/programs.h"
+
 #define DATABASE_LIMIT KT_GIB
 #define OPTIONS_FILE_DEPTH 4
+#define PTXAS_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_=.,:+- "
 
-enum use { KEEP, PATHS, DROP, ARCH, SEPARATE, DEBUG, OPTIONS_FILE };
+enum use { KEEP, PTXAS, PATHS, DROP, ARCH, SEPARATE, DEBUG, OPTIONS_FILE };
 
 /* `kept` is the form that goes on, with the value after it. */
 static const struct known_flag {
@@ -29,7 +32,7 @@ static const struct known_flag {
     { "-prec-sqrt", "--prec-sqrt", true, KEEP, "-prec-sqrt=" },
     { "-maxrregcount", "--maxrregcount", true, KEEP, "-maxrregcount=" },
     { "-dopt", "--dopt", true, KEEP, "-dopt=" },
-    { "-Xptxas", "--ptxas-options", true, KEEP, "-Xptxas=" },
+    { "-Xptxas", "--ptxas-options", true, PTXAS, "-Xptxas=" },
     { "-use_fast_math", "--use_fast_math", false, KEEP, "--use_fast_math" },
     { "-restrict", "--restrict", false, KEEP, "--restrict" },
     { "-extra-device-vectorization", "--extra-device-vectorization", false, KEEP,
@@ -113,8 +116,10 @@ static int add_paths(struct kt_flags *flags, const char *start, const char *list
     char *copy = strdup(list), *rest = copy;
     const char *separator = kt_is_folder(kt_place_of(folder, list).path) ? "" : ",";
     int status = copy ? 0 : kt_no_memory(err);
-    for (const char *path; status == 0 && (path = strsep(&rest, separator));)
-        status = keep(flags, start, kt_place_of(folder, path).path, err);
+    for (const char *path; status == 0 && (path = strsep(&rest, separator));) {
+        struct kt_place place = kt_place_of(folder, path);
+        status = kt_check_for_nvcc(place.path, err) < 0 ? -1 : keep(flags, start, place.path, err);
+    }
     free(copy);
     return status;
 }
@@ -130,7 +135,10 @@ static int add_known(struct kt_flags *flags, const struct known_flag *flag, cons
             return kt_fail(err, "'%s' is not an architecture such as sm_80", value);
         memcpy(flags->arch, value, strlen(value) + 1);
     }
-    return flag->use == KEEP           ? keep(flags, flag->kept, value, err)
+    /* nvcc does not quote these for its shell, and a path in them could name a file to write. */
+    if (flag->use == PTXAS && !line.from_user && value[strspn(value, PTXAS_LETTERS)])
+        return kt_fail(err, "nvcc would hand '%s%.100s' to a shell as it is", flag->kept, value);
+    return flag->use == KEEP || flag->use == PTXAS ? keep(flags, flag->kept, value, err)
            : flag->use == PATHS        ? add_paths(flags, flag->kept, value, line.folder, err)
            : flag->use == OPTIONS_FILE ? add_options_file(flags, value, line, err)
                                        : 0;
@@ -213,19 +221,12 @@ int kt_database_units(const struct kt_database *database, struct kt_texts *units
     return 0;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    char left[PATH_MAX], right[PATH_MAX];
-    return !strcmp(a, b) || (!strcmp(basename(a), basename(b)) && realpath(a, left) &&
-                             realpath(b, right) && !strcmp(left, right));
-}
-
 int kt_database_flags(const struct kt_database *database, const char *unit, struct kt_flags *flags,
                       struct kt_error *err)
 {
     const cJSON *entry = database->entries ? database->entries->child : NULL;
     struct kt_texts words = { 0 };
-    while (entry && !is_same_file(file_of(entry).path, unit))
+    while (entry && !kt_places_agree(file_of(entry).path, unit))
         entry = entry->next;
     if (!entry)
         return 0;

@@ -96,14 +96,31 @@ static int add_unit(struct kt_origin *o, const char *path)
     return o->units.count < UNIT_LIMIT ? kt_places_add(&o->units, path) : 0;
 }
 
+/* An earlier project has a copy of the kernel, which may be more like the recorded than the source
+ * now is. */
+static bool is_in_project_below(const char *path, const char *folder)
+{
+    struct kt_place top = kt_place_of(NULL, folder);
+    for (struct kt_place at = kt_place_above(path); strlen(at.path) > strlen(top.path);
+         at = kt_place_above(at.path))
+        if (kt_is_file(kt_place_of(at.path, "ktrace/project.cuh").path))
+            return true;
+    return false;
+}
+
 /* Those within a few levels of a folder. */
 static int list_sources(const char *folder, int depth, const char *suffix, struct kt_texts *paths)
 {
     static const char levels[] = "*/*/*/*/*/*/*";
+    struct kt_texts found = { 0 };
+    int status = 0;
     for (int i = 0; i <= depth; i++)
-        if (kt_places_find(paths, folder, levels + strlen(levels) - 1 - 2 * i, suffix) < 0)
-            return -1;
-    return 0;
+        status |= kt_places_find(&found, folder, levels + strlen(levels) - 1 - 2 * i, suffix);
+    KT_EACH (path, found)
+        if (!is_in_project_below(*path, folder))
+            status |= kt_places_add(paths, *path);
+    kt_texts_free(&found);
+    return status;
 }
 
 /* With no line table, the files that have a kernel and its name. */
@@ -127,8 +144,8 @@ static int search_folder(struct kt_origin *o)
     return status;
 }
 
-/* The nearest one, above the file or in a build folder beside, that knows the file or, for a
- * header, any unit. */
+/* The nearest one, above the file or in a build folder beside, that knows the file or one that
+ * includes it. */
 static int find_database(struct kt_origin *o, const char *file)
 {
     struct kt_texts found = { 0 };
@@ -148,8 +165,9 @@ static int find_database(struct kt_origin *o, const char *file)
         if (kt_database_open(&o->database, found.items[i], &ignored) == 0)
             status |= kt_database_units(&o->database, &units);
         KT_EACH (unit, units)
-            knows |= is_unit(file) ? strcmp(*unit, file) == 0
-                                   : kt_source_mentions(*unit, basename(file));
+            knows |= kt_places_agree(*unit, file);
+        for (size_t u = 0; !knows && u < units.count; u++)
+            knows = kt_source_includes(units.items[u], file);
         if (!knows && (!is_unit(file) || kt_ends_with(file, ".cu")))
             kt_database_close(&o->database);
         kt_texts_free(&units);
@@ -158,7 +176,8 @@ static int find_database(struct kt_origin *o, const char *file)
     return status;
 }
 
-/* A line table names only files that gave code, so not always the one that was compiled. */
+/* A line table names only files that gave code, so not always the one that was compiled. Even a .cu
+ * may be included by another. */
 static int add_includers(struct kt_origin *o, const char *header)
 {
     struct kt_texts paths = { 0 };
@@ -170,7 +189,7 @@ static int add_includers(struct kt_origin *o, const char *header)
     for (int pass = 0; pass < 2; pass++)
         KT_EACH (path, paths)
             if (status == 0 && o->units.count < UNIT_LIMIT - 1 &&
-                kt_source_mentions(*path, basename(header)) &&
+                kt_source_includes(*path, header) &&
                 (pass || kt_source_mentions(*path, o->study->name.bare)))
                 status = add_unit(o, *path);
     kt_texts_free(&paths);
@@ -233,7 +252,7 @@ static int search(struct kt_origin *o)
     if (lead && !o->database.entries && find_database(o, lead) < 0)
         return -1;
     bool given = o->hints.source && !is_given_folder(o);
-    if (!given && *o->kernel_file.path && !is_unit(o->kernel_file.path))
+    if (!given && *o->kernel_file.path)
         return add_includers(o, o->kernel_file.path);
     return lead && !o->units.count ? add_includers(o, lead) : 0;
 }

@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct kt_place kt_place_of(const char *base, const char *path)
@@ -46,6 +47,13 @@ struct kt_place kt_place_from(const char *folder, const char *path)
     return way;
 }
 
+bool kt_places_agree(const char *a, const char *b)
+{
+    struct stat left, right;
+    return !strcmp(a, b) || (stat(a, &left) == 0 && stat(b, &right) == 0 &&
+                             left.st_dev == right.st_dev && left.st_ino == right.st_ino);
+}
+
 int kt_places_add(struct kt_texts *places, const char *path)
 {
     return kt_texts_have(places, path) || kt_texts_add(places, path, PATH_MAX) >= 0 ? 0 : -1;
@@ -87,4 +95,12 @@ bool kt_source_mentions(const char *path, const char *text)
                  memmem(bytes, size, text, strlen(text));
     free(bytes);
     return found;
+}
+
+bool kt_source_includes(const char *path, const char *file)
+{
+    char text[NAME_MAX + 2];
+    /* The names of .cu files are common in comments, so there the quote has to follow. */
+    snprintf(text, sizeof(text), kt_ends_with(file, ".cu") ? "%s\"" : "%s", basename(file));
+    return kt_source_mentions(path, text);
 }

@@ -18,6 +18,8 @@ struct kt_place kt_place_above(const char *path);
 /* The way from a folder to a path; both are as kt_place_of() gives them. */
 struct kt_place kt_place_from(const char *folder, const char *path);
 bool kt_place_is_under(const char *path, const char *folder);
+/* Whether two paths lead to one file or folder, by whatever links. */
+bool kt_places_agree(const char *a, const char *b);
 /* Adds a path unless it is there already. Returns 0, or -1 when memory runs out. */
 int kt_places_add(struct kt_texts *places, const char *path);
 /* Adds what matches FOLDER/PATTERN/NAME, where only the pattern has wildcards. */
@@ -25,5 +27,7 @@ int kt_places_find(struct kt_texts *places, const char *folder, const char *patt
                    const char *name);
 /* Whether a source file holds a text. */
 bool kt_source_mentions(const char *path, const char *text);
+/* A guess, from the file's bare name. */
+bool kt_source_includes(const char *path, const char *file);
 
 #endif

@@ -31,6 +31,25 @@ int kt_compiler_failure(const char *log, struct kt_error *err)
     return -1;
 }
 
+/* After a link, ".." leads elsewhere than kt_place_of() says. */
+static struct kt_place as_followed(const char *folder, const char *path)
+{
+    struct kt_place place;
+    return kt_path(place.path, &(struct kt_error){ 0 }, "%s/%s", *path == '/' ? "" : folder, path) <
+                   0
+               ? (struct kt_place){ "" }
+               : place;
+}
+
+static int add_file(struct kt_unit *unit, const char *path, const char *original)
+{
+    return kt_texts_have(&unit->files, path) ||
+                   (kt_texts_add(&unit->originals, original, PATH_MAX) >= 0 &&
+                    kt_texts_add(&unit->files, path, PATH_MAX) >= 0)
+               ? 0
+               : -1;
+}
+
 /* nvcc -M writes one file to a line, with a backslash before each space. */
 static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
                              const char *folder, struct kt_error *err)
@@ -50,8 +69,9 @@ static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origi
                 *out++ = *c;
         *out = '\0';
         struct kt_place place = kt_place_of(folder, line);
-        if (*line && kt_origin_owns(origin, place.path) && kt_is_file(place.path) &&
-            kt_places_add(&unit->files, place.path) < 0)
+        struct kt_place read = as_followed(folder, line);
+        if (*line && kt_origin_owns(origin, place.path) && kt_is_file(read.path) &&
+            add_file(unit, place.path, read.path) < 0)
             status = kt_no_memory(err);
     }
     free(text);
@@ -104,10 +124,12 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
     /* Relative, because nvcc garbles a folder whose name has an apostrophe or a comma. */
     KT_EACH (word, unit->flags.words) {
         const char *named = kt_flag_path(*word);
-        bool own = named && kt_origin_owns(origin, named);
-        status |=
-            kt_texts_format(&words, "%.*s%s", (int)(own ? (size_t)(named - *word) : strlen(*word)),
-                            *word, own ? kt_place_from(folder.path, named).path : "") < 0;
+        struct kt_place way = kt_place_from(folder.path, named ? named : "/");
+        if (named && kt_origin_owns(origin, named) &&
+            kt_places_agree(as_followed(folder.path, way.path).path, named))
+            status |= kt_texts_format(&words, "%.*s%s", (int)(named - *word), *word, way.path) < 0;
+        else
+            status |= kt_texts_add(&words, *word, SIZE_MAX) < 0;
     }
     status = status ? kt_no_memory(err) : kt_run_program(&words, folder.path, log.path, err);
     kt_texts_free(&words);
@@ -120,10 +142,11 @@ static int list_compiled(struct kt_unit *unit, const struct kt_origin *origin, c
 {
     int status = kt_places_add(&unit->compiled, path);
     KT_EACH (file, origin->files)
-        if (unit->flags.separate && kt_is_cuda_source(*file) && unit->compiled.count < LINKED_LIMIT)
+        if (unit->flags.separate && kt_is_cuda_source(*file) && !kt_source_includes(path, *file) &&
+            unit->compiled.count < LINKED_LIMIT)
             status |= kt_places_add(&unit->compiled, *file);
     KT_EACH (file, unit->compiled)
-        status |= kt_places_add(&unit->files, *file);
+        status |= add_file(unit, *file, *file);
     return status;
 }
 
@@ -174,5 +197,6 @@ void kt_unit_free(struct kt_unit *unit)
 {
     kt_texts_free(&unit->compiled);
     kt_texts_free(&unit->files);
+    kt_texts_free(&unit->originals);
     kt_flags_free(&unit->flags);
 }
