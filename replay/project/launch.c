@@ -1,4 +1,5 @@
 /* Fills the slots of replay.cu. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -56,13 +57,28 @@ void kt_fill_why_by_name(FILE *out, const struct kt_blueprint *b)
           out);
 }
 
+static bool is_word_letter(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
 static bool has_word(const char *text, const char *word)
 {
     for (const char *at = text; (at = strstr(at, word)); at++)
-        if (!kt_is_identifier((char[]){ 'x', at[strlen(word)] ? at[strlen(word)] : ' ', '\0' }) &&
-            (at == text || !kt_is_identifier((char[]){ 'x', at[-1], '\0' })))
+        if (!is_word_letter(at[strlen(word)]) && (at == text || !is_word_letter(at[-1])))
             return true;
     return false;
+}
+
+/* By replay.cu, or by C++: debug information may be that of another language. */
+static bool is_reserved(const struct kt_blueprint *b, const char *name)
+{
+    return has_word("argv replay stream kt dim3 auto bool case catch char const default delete do "
+                    "double enum export float friend inline int long namespace new operator "
+                    "private public register short signed static struct switch template this "
+                    "throw union unsigned using virtual void",
+                    name) ||
+           has_word(b->study->name.full, name);
 }
 
 static struct variable variable_of(const struct kt_blueprint *b, size_t index)
@@ -70,13 +86,15 @@ static struct variable variable_of(const struct kt_blueprint *b, size_t index)
     struct variable v = { b, index, &b->study->declaration.parameters.items[index],
                           b->plan.replay.arguments[index].value, "" };
     const char *name = v.declared->name;
-    if (!name)
+    bool usable = name != NULL;
+    if (name)
+        snprintf(v.name, sizeof(v.name), "%s%s", name, is_reserved(b, name) ? "_" : "");
+    for (size_t i = 0; i < b->study->declaration.parameters.count; i++) {
+        const char *other = b->study->declaration.parameters.items[i].name;
+        usable &= i == index || !other || strcmp(other, v.name) != 0;
+    }
+    if (!usable)
         snprintf(v.name, sizeof(v.name), "arg%zu", index);
-    else
-        snprintf(v.name, sizeof(v.name), "%s%s", name,
-                 has_word("argv replay stream kt dim3", name) || has_word(b->study->name.full, name)
-                     ? "_"
-                     : "");
     return v;
 }
 
