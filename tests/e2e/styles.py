@@ -101,6 +101,7 @@ ALL = {
     "cluster": Style(
         "cluster", "exchange", "replay.run(argv, exchange, ", [*LINES, "--use_fast_math"]
     ),
+    "idioms": Style("idioms", "gather", "gather<(Mode)1, &twice, int><<<", [*LINES, "-std=c++14"]),
     "nvrtc": Style("nvrtc", "jitted", "jitted<int><<<", ["-arch=sm_90", "-lnvrtc"]),
 }
 

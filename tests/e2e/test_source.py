@@ -8,7 +8,7 @@ import struct
 
 import pytest
 from samples import EXAMPLE
-from styles import ALL, check_project, compile_in, forge, lay_out
+from styles import ALL, LINES, NVCC, check_project, compile_in, forge, lay_out
 
 pytestmark = pytest.mark.standin_only
 NO_PARSER = {"KTRACE_LIBCLANG": "absent.so"}
@@ -91,6 +91,15 @@ def test_a_changed_file_and_missing_flags_are_told(kt):
     messages = generate(kt)
     assert re.search("recorded cubin.*TILE comes from the command line.*--nvcc-flags", messages)
     assert '"kernel.cubin"' in (kt.folder / "project/replay.cu").read_text()
+    # An earlier project nearby, with the kernel as it was, is not taken for the source.
+    write_files(
+        tree / "old",
+        {
+            "replay.cu": '#include "src/app.cu"',
+            "src/app.cu": (tree / "app.cu").read_text(),
+            "ktrace/project.cuh": "",
+        },
+    )
     (tree / "app.cu").write_text(
         (tree / "app.cu").read_text().replace("x * WEIGHT", "x / 7 * WEIGHT")
     )
@@ -104,6 +113,62 @@ def test_a_moved_tree_is_named_and_found_with_source(kt):
     assert re.search(r"reduce\.cuh:\d+, which is not here; --source", generate(kt))
     for source in ("moved", "moved/src/app.cu"):
         check_project(kt, ALL["templates"], generate(kt, "--source", source))
+
+
+def write_files(folder, texts):
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def test_links_are_followed_and_the_original_is_never_overwritten(kt):
+    app = '#include "ext/e.h"\n#include <far.h>\n__global__ void linked(int *a) { *a = A + B + C; }'
+    real = kt.folder / "disk/deep/tree/src"
+    flags = ["-DA=1", f"-I{kt.folder}/a/b/c/include"]
+    commands = [{"directory": str(real), "file": "app.cu", "arguments": ["nvcc", *flags]}]
+    write_files(real, {"app.cu": app, "compile_commands.json": json.dumps(commands)})
+    write_files(
+        kt.folder,
+        {
+            "vendor/include/e.h": '#include "../version.h"',
+            "vendor/version.h": "#define B 2",
+            "a/b/c/include/far.h": "#define C 3",
+        },
+    )
+    (real / "ext").symlink_to(kt.folder / "vendor/include")
+    (kt.folder / "tree").symlink_to(real.parent)
+    kt.execute(NVCC, *LINES, *flags, "-cubin", "-o", "k.cubin", kt.folder / "tree/src/app.cu")
+    forge(kt, kt.folder / "k.cubin", "linked")
+    assert "the instructions that the application ran" in generate(kt)
+
+    write_files(real, {"app.cu": (app := "__global__ void linked(int *a) {}\nint main() {}")})
+    assert (
+        "overwrite its own source"
+        in kt("generate", "capture.h5", "-o", real.parent, "--force", status=2).stderr
+    )
+    assert (real / "app.cu").read_text() == app
+
+
+def test_types_that_depend_on_missing_macros_are_not_made_up(kt):
+    text = """
+        #ifndef WIDE
+        #define WIDE float
+        #endif
+        typedef REAL real;
+        __global__ void mangled(WIDE *wide, real *reals) {}
+        extern "C" __global__ void plain(REAL *named, real *aliased, int stream, int stream_) {}
+    """
+    write_files(kt.folder, {"app.cu": text.replace("{}", "{ __nanosleep(1); }")})
+    kt.execute(NVCC, *LINES, "-DWIDE=double", "-DREAL=float", "-cubin", "-o", "k.cubin", "app.cu")
+    for kernel, name, types in [
+        ("mangled", "wide", ["f64", "f32"]),
+        ("plain", "named", ["u8", "u8"]),
+    ]:
+        capture = kt.json("show", forge(kt, kt.folder / "k.cubin", kernel))
+        assert capture["arguments"][0]["name"] == name
+        assert [buffer["declared_type"] for buffer in capture["buffers"]] == types
+    generate(kt, "--recorded")
+    assert "replay(named, aliased, arg2, stream_);" in (kt.folder / "project/replay.cu").read_text()
 
 
 def test_a_kernel_that_is_not_c_plus_plus_is_named_by_file_and_line(kt):
@@ -124,6 +189,7 @@ def test_a_kernel_with_no_line_table_says_how_to_do_better(kt):
         (["--compile-commands", EXAMPLE], "is not a JSON array"),
         (["--nvcc-flags", "-I"], "-I needs a value"),
         (["--nvcc-flags", "'-DA=$(touch x)'"], "would hand"),
+        (["--nvcc-flags", "'-Ia\\'"], "whose name holds a quote, a backslash"),
         (["--data", "xml"], "neither 'raw' nor 'json'"),
         (["--as", "pixels=f32"], "there are arg0, arg1"),
     ],
@@ -145,6 +211,11 @@ def test_what_an_application_gave_nvrtc_is_kept_and_found(kt):
     forge(kt, kt.folder / "k.cubin", "jitted", path=shutil.copyfile(EXAMPLE, path))
     check_project(kt, style, kt("generate", path, "-o", "project").stderr)
     assert r"STEP=max(7\,3)" in (kt.folder / "project/Makefile").read_text()
+
+    for options in kt.folder.glob("run/nvrtc-sources/*/options*"):
+        options.write_text(options.read_text() + f"-Xptxas\n-I;touch {kt.folder}/touched;\n")
+    assert "to a shell" in kt("generate", path, "-o", "project", "--force").stderr
+    assert not (kt.folder / "touched").exists()
 
 
 class TestNames:
