@@ -124,7 +124,8 @@ def small(build: Path, run: Path) -> Findings:
         passed = output.splitlines()[-1].startswith(b"%d passed" % count)
         yield (
             passed and rates[-1] >= 200,
-            f"{count} small cases: {rates[-1]:.0f} a second, in {peak:.0f} MiB (target: 200 or more)",
+            f"{count} small cases: {rates[-1]:.0f} a second, in {peak:.0f} MiB "
+            "(target: 200 or more)",
         )
     yield (
         rates[1] >= 0.9 * rates[0] and peaks[1] <= 1.1 * peaks[0],

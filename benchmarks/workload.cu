@@ -1,10 +1,10 @@
-// workload launches COUNT | capture MIB. Measures once for each line on stdin, and prints when the
-// work began and ended.
+// workload launches COUNT | capture MIB | peek MIB | small COUNT. Measures once for each line on
+// stdin, and prints when the work began and ended.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <sched.h>
+#include <string>
 
 __global__ void empty()
 {
@@ -18,6 +18,11 @@ __global__ void scramble(unsigned long long *x, size_t n)
         z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
         x[i] = z ^ z >> 27;
     }
+}
+
+__global__ void peek(const unsigned long long *x, unsigned long long *sum)
+{
+    *sum += *x;
 }
 
 static double now()
@@ -54,13 +59,26 @@ int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
-    const bool launches = std::strcmp(argv[1], "launches") == 0;
+    const std::string kind = argv[1];
     const long number = std::atol(argv[2]);
-    const size_t size = launches ? 0 : size_t(number) << 20;
-    unsigned long long *x = nullptr;
+    const size_t size = kind == "launches" ? 0 : kind == "small" ? 4096 : size_t(number) << 20;
+    unsigned long long *x = nullptr, *sum = nullptr;
     cudaMalloc(&x, size);
     cudaMemset(x, 0, size);
-    auto work = [&] { launches ? launch_empty(number) : scramble<<<1024, 256>>>(x, size / 8); };
+    if (kind == "peek") {
+        cudaMalloc(&sum, sizeof(*sum));
+        scramble<<<1024, 256>>>(x, size / 8);
+    }
+    auto work = [&] {
+        if (kind == "launches")
+            launch_empty(number);
+        else if (kind == "peek")
+            peek<<<1, 1>>>(x, sum);
+        else if (kind == "capture")
+            scramble<<<1024, 256>>>(x, size / 8);
+        for (long i = 0; kind == "small" && i < number; i++)
+            scramble<<<2, 256>>>(x, size / 8);
+    };
     work();
     pin_this_thread();
     std::printf("ready\n");

@@ -263,11 +263,34 @@ static void bad_index(long unused)
     account(out, 4);
 }
 
+/* The second launch is the first again, from another load of the cubin. */
+static void reload(long unused)
+{
+    scale_fresh(ramp(1000), 1000);
+    CHECK(cuModuleUnload(module));
+    use_device(0);
+    scale_fresh(ramp(1000), 1000);
+    scale_fresh(ramp(500), 500);
+}
+
 const struct scenario memory_scenarios[] = {
-    { "bad-index", bad_index }, { "many", many },        { "window", window },
-    { "steps", steps },         { "ways", ways },        { "kinds", kinds },
-    { "managed", managed },     { "chain", chain },      { "variables", variables },
-    { "end", end_pointer },     { "values", values },    { "large", large },
-    { "arena", arena },         { "clock", clock_read }, { "allocations", count_allocations },
-    { "contexts", contexts },   { "peer", peer },        { 0 },
+    { "reload", reload },
+    { "bad-index", bad_index },
+    { "many", many },
+    { "window", window },
+    { "steps", steps },
+    { "ways", ways },
+    { "kinds", kinds },
+    { "managed", managed },
+    { "chain", chain },
+    { "variables", variables },
+    { "end", end_pointer },
+    { "values", values },
+    { "large", large },
+    { "arena", arena },
+    { "clock", clock_read },
+    { "allocations", count_allocations },
+    { "contexts", contexts },
+    { "peer", peer },
+    { 0 },
 };

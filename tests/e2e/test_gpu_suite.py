@@ -67,7 +67,7 @@ def test_a_kernel_that_varies_gets_a_tolerance_but_is_not_excused_when_empty(kt)
 
 
 @pytest.mark.parametrize(
-    "app", ["state: textures", "functions-linked:", "nested:", "graphs: stream"]
+    "app", ["state: textures", "functions-linked:", "nested:", "graphs: recorded"]
 )
 def test_other_kinds_of_state_pass_as_a_suite(kt, app):
     kt.record(app, "--all")

@@ -61,18 +61,17 @@ class TestBulk:
         assert ids(kt) == list(wanted)
 
     def test_distinct_tells_shapes_apart_but_not_loads_of_one_cubin(self, kt):
-        kt.record("contexts", "--distinct")
-        rows = kt.json("ls", "run")
-        shapes = [(row["mangled"], row["grid"]) for row in rows]
-        assert len(shapes) > len(ids(kt)) > 1
-        assert ids(kt) == [i + 1 for i, shape in enumerate(shapes) if shape not in shapes[:i]]
+        kt.record("reload", "--distinct")
+        assert ids(kt) == [1, 3]
 
     def test_a_chunk_is_stored_once(self, kt, run):
         digests = []
         for path in kt.folder.glob("run/*/chunks/*.h5"):
             with h5py.File(path) as file:
                 digests += [(row["low"], row["high"]) for row in file["index"]]
-        assert len(digests) == len(set(digests)) == 1 + 1 + 15  # the cubin, the ramp, each output
+        assert (
+            len(digests) == len(set(digests)) == 1 + 3 + 1 + 15
+        )  # cubin, variables, ramp, outputs
 
     @pytest.mark.parametrize("budget", ["600 KiB", "1M", "1100k"])
     def test_a_budget_is_kept_and_reported_and_leaves_only_whole_captures(self, kt, budget):
@@ -157,12 +156,9 @@ class TestVerdicts:
 
     def test_a_kernel_that_varies_or_changes_nothing_is_skipped_with_its_reason(self, kt):
         kt.record("clock", "--all")
-        (case,) = outcomes(kt, "run", status=3).values()
-        assert (case["cause"], case["distinct_outputs"]) == ("varies", 13)
-        kt.record("threads 1", "--all", "-c", "2", out="idle")
-        assert {case["cause"] for case in outcomes(kt, "idle", status=3).values()} == {
-            "changed_nothing"
-        }
+        cases = outcomes(kt, "run", status=3)
+        assert [case["cause"] for case in cases.values()] == ["varies", "changed_nothing"]
+        assert cases[1]["distinct_outputs"] == 13
 
     @pytest.mark.parametrize("harm", ["missing", "damaged"])
     def test_a_bad_chunk_file_is_named_by_each_case_that_needs_it(self, kt, run, harm):
@@ -184,7 +180,8 @@ class TestUse:
     def test_tolerances_come_from_a_file_as_people_save_it(self, kt, run):
         flags, path = ["run", "--with", edited(kt, "wrong")], kt.folder / "run/tolerances.txt"
         path.write_bytes(
-            b"\xef\xbb\xbf# mine\r\n\r\nimg::blur<int, 2>\tas=0=I32 \r\n scale  RTOL = 0.01%, atol=0 # why\r\nlost atol=1"
+            b"\xef\xbb\xbf# mine\r\n\r\nimg::blur<int, 2>\tas=0=I32 \r\n"
+            b" scale  RTOL = 0.01%, atol=0 # why\r\nlost atol=1"
         )
         result = kt("test", *flags, "--json")
         assert json.loads(result.stdout)["cases"][6]["verdict"] == "close"
@@ -250,7 +247,8 @@ class TestUse:
     def test_cmake_registers_each_case_with_ctest(self, kt, run):
         (kt.folder / "run").rename(kt.folder / "my run")
         (kt.folder / "CMakeLists.txt").write_text(
-            "cmake_minimum_required(VERSION 3.18)\nproject(x NONE)\nenable_testing()\nfind_package(ktrace REQUIRED)\n"
+            "cmake_minimum_required(VERSION 3.18)\nproject(x NONE)\nenable_testing()\n"
+            "find_package(ktrace REQUIRED)\n"
             f'ktrace_add_tests(each "my run" WITH {edited(kt, "wrong")} ARGS --strict)\n'
             f'ktrace_add_tests(kernels "my run" BY_KERNEL WITH {edited(kt, "gone")})\n'
         )
@@ -342,6 +340,7 @@ class TestShrink:
             None,
             None,
             "varies",
+            "changed_nothing",
         ]
         assert "cannot shrink" in kt.refusal(
             "pack", kt.captures()[-1], "-o", "x.h5", "--shrink", status=3

@@ -14,7 +14,7 @@ static void compare_with_model(size_t cached_blocks)
     struct kt_table_writer *table;
     struct kt_error err;
     unlink(unit_scratch_file());
-    hid_t file = kt_h5_create(unit_scratch_file(), "trace", &err);
+    hid_t file = kt_h5_create(unit_scratch_file(), "trace", KT_FIRST_VERSION, &err);
     REQUIRE(file >= 0 && kt_table_writer_new(file, "rows", &kt_parameter_layout, BLOCK_ROWS,
                                              cached_blocks, &table, &err) == 0);
     for (size_t count = 0; count < ROWS;) {
