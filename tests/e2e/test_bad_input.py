@@ -68,7 +68,7 @@ def foreign(path, table):
 
 def newer(path, table):
     with h5py.File(path, "r+") as file:
-        file.attrs["version"] += 1
+        file.attrs["version"] += 2
     return "upgrade ktrace"
 
 

@@ -343,6 +343,6 @@ class TestShrink:
             "changed_nothing",
         ]
         assert "cannot shrink" in kt.refusal(
-            "pack", kt.captures()[-1], "-o", "x.h5", "--shrink", status=3
+            "pack", kt.captures()[-2], "-o", "x.h5", "--shrink", status=3
         )
         assert not (kt.folder / "x.h5").exists()
