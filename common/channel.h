@@ -41,6 +41,7 @@ struct kt_channel {
     atomic_uint_fast64_t heartbeat; /* moves whenever the recorder gets something done */
     uint64_t free_at_start;         /* bytes on the run's disk */
     atomic_uint_fast64_t free_now;
+    atomic_bool paused;      /* until `ktrace arm` */
     atomic_uint withdrawals; /* moves when chunks that were sent are not stored after all */
     atomic_uint state, captures, warning_count;
     char warnings[KT_WARNING_LIMIT][768]; /* for the library to print: the recorder has no stderr */

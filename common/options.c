@@ -312,6 +312,10 @@ const struct kt_option kt_option_table[] = {
     { "distinct", 0, NULL, "capture one launch for each kernel, cubin and shape", FIELD(distinct),
       parse_switch, true },
     { "every", 0, "N", "capture every Nth launch", FIELD(every), parse_count, true },
+    { "on-fault", 0, NULL, "watch launches, and capture the one that faults or outlasts --wait",
+      FIELD(on_fault), parse_switch, true },
+    { "paused", 0, NULL, "capture and watch nothing until 'ktrace arm RUN'", FIELD(paused),
+      parse_switch, true },
     { "nvtx", 0, "RANGE", "capture only inside this NVTX range", FIELD(nvtx), parse_range, true },
     { "rank", 0, "LIST", "capture only on these ranks, counted from 0", FIELD(rank), parse_ranks,
       true },
@@ -367,7 +371,7 @@ int kt_options_set(struct kt_options *options, const struct kt_option *option, c
 bool kt_options_select_any(const struct kt_options *options)
 {
     return options->kernel[0] || options->nvtx[0] || options->nth.count || options->launch.count ||
-           options->count || kt_options_are_bulk(options);
+           options->count || options->on_fault || kt_options_are_bulk(options);
 }
 
 bool kt_options_are_bulk(const struct kt_options *options)
@@ -377,7 +381,7 @@ bool kt_options_are_bulk(const struct kt_options *options)
 
 bool kt_options_share_chunks(const struct kt_options *options)
 {
-    return kt_options_are_bulk(options) || options->budget;
+    return !options->on_fault && (kt_options_are_bulk(options) || options->budget);
 }
 
 void kt_options_select_nothing(struct kt_options *options)
@@ -385,12 +389,12 @@ void kt_options_select_nothing(struct kt_options *options)
     options->kernel[0] = options->nvtx[0] = '\0';
     options->nth.count = options->launch.count = options->rank.count = 0;
     options->count = options->every = options->budget = 0;
-    options->all = options->distinct = options->kill = false;
+    options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
 }
 
 int kt_options_check(const struct kt_options *options, struct kt_error *err)
 {
-    if (!options->kill || (options->budget && kt_options_select_any(options)))
+    if (!options->kill || options->on_fault || (options->budget && kt_options_select_any(options)))
         return 0;
     if (kt_options_are_bulk(options) && !options->nth.count && !options->launch.count &&
         !options->count)

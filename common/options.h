@@ -31,7 +31,7 @@ struct kt_options {
     uint64_t every, budget; /* 0: not given */
     uint64_t wait;          /* nanoseconds */
     uint64_t pool;          /* bytes */
-    bool all, distinct, all_memory, kill, no_timing, nvrtc, force, share;
+    bool all, distinct, on_fault, paused, all_memory, kill, no_timing, nvrtc, force, share;
 };
 
 struct kt_option {
@@ -65,7 +65,7 @@ bool kt_options_from_environment(struct kt_options *options, void (*warn)(const 
 void kt_options_select_nothing(struct kt_options *options);
 bool kt_options_select_any(const struct kt_options *options);
 bool kt_options_are_bulk(const struct kt_options *options);
-/* Then captures stay manifests over the run's chunk files, and a budget holds. */
+/* Then captures stay manifests over the run's chunk files. */
 bool kt_options_share_chunks(const struct kt_options *options);
 
 /* Parsers that other commands share. */

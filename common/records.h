@@ -26,6 +26,7 @@ enum kt_record_type {
     KT_RECORD_ROWS,    /* a uint64_t index into kt_sections, then rows of that section */
     KT_RECORD_CAPTURE, /* kt_capture_info; completes the names and rows before it */
     KT_RECORD_RETRACT, /* the last capture is not to be kept */
+    KT_RECORD_FORGET,  /* no capture needs the chunk files so far */
 };
 
 /* The payload follows. The next record starts at the next multiple of 8 bytes. */

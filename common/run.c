@@ -128,7 +128,8 @@ enum kt_liveness kt_run_liveness(const char *process_folder)
 static bool names_own_file(const char *folder, const char *name)
 {
     return names_capture(folder, name) || kt_ends_with(name, KT_DRAFT_SUFFIX) ||
-           !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE);
+           !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE) ||
+           !strcmp(name, KT_PAUSED_FILE) || !strcmp(name, KT_ARMING_FILE);
 }
 
 /* Only files that ktrace names so: whatever else someone has put there stays, with its folder. */

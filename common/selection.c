@@ -51,7 +51,7 @@ bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank)
 static bool first_only(const struct kt_options *options)
 {
     return (options->kernel[0] || options->nvtx[0]) && !options->nth.count &&
-           !options->launch.count && !kt_options_are_bulk(options);
+           !options->launch.count && !options->on_fault && !kt_options_are_bulk(options);
 }
 
 bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
@@ -163,6 +163,12 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
         kt_error_set(explanation, KT_EXIT_OK,
                      "--every is more than the %" PRIu64 " launches that there were",
                      options->kernel[0] ? r.most : r.total);
+    } else if (options->paused) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "no selected launch came%s after 'ktrace arm', or that was never given",
+                     options->on_fault ? " and faulted" : "");
+    } else if (options->on_fault) {
+        kt_error_set(explanation, KT_EXIT_OK, "no watched launch faulted or outlasted --wait");
     } else if (options->nvtx[0]) {
         kt_error_set(
             explanation, KT_EXIT_OK,

@@ -50,9 +50,11 @@ static int read_options(const struct kt_invocation *invocation, struct kt_option
             return kt_within(err, "--%s", option->name);
         setenv(kt_option_variable(option).text, invocation->values[i], 1);
     }
-    if (options->budget && !kt_options_select_any(options) &&
-        invocation->values[kt_option_named("budget") - kt_option_table])
-        return kt_fail(err, "--budget needs something to capture: add --all, say");
+    for (const char *const *name = (const char *[]){ "budget", "paused", NULL }; *name; name++)
+        if (invocation->values[kt_option_named(*name) - kt_option_table] &&
+            !kt_options_select_any(options))
+            return kt_fail(
+                err, "--%s needs something to capture: add --kernel, --all or --on-fault", *name);
     return kt_options_check(options, err);
 }
 

@@ -51,7 +51,8 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_link_commit(size);
     }
     struct kt_family *family = kernel->family;
-    if (!family->wanted || (kt_tracer.options.nvtx[0] && !kt_nvtx_inside()))
+    if (!family->wanted || kt_link_channel()->paused ||
+        (kt_tracer.options.nvtx[0] && !kt_nvtx_inside()))
         return false;
     bool first = !family->seen_in_range;
     family->seen_in_range = true;

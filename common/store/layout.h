@@ -8,6 +8,9 @@
 #define KT_JOB_FILE ".ktrace-job"
 #define KT_TRACE_FILE "trace.h5"
 #define KT_JOURNAL_FILE "journal"
+/* With --paused. `ktrace arm` renames the first to the second, which the recorder then removes. */
+#define KT_PAUSED_FILE "paused"
+#define KT_ARMING_FILE "arming"
 #define KT_CAPTURES_FOLDER "captures"
 #define KT_CHUNKS_FOLDER "chunks"
 

@@ -273,24 +273,34 @@ static void reload(long unused)
     scale_fresh(ramp(500), 500);
 }
 
+/* Of 1,000 launches, each on new data, the one of that number faults; a later call finds out. */
+static void one_faults(long guilty)
+{
+    CUdeviceptr x = upload(NULL, 1 << 16);
+    CUfunction f = kernel("_Z8crash_ifPii");
+    for (int i = 1; i <= 1000; i++)
+        cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){ &x, &(int){ i == guilty } }, NULL);
+    if (cuStreamSynchronize(NULL) != CUDA_SUCCESS)
+        abort();
+    account(x, 4);
+}
+
+/* A launch for each line on stdin. */
+static void server(long unused)
+{
+    CUdeviceptr x = ramp(1000);
+    while (getchar() == '\n') {
+        scale(x, 1000);
+        puts("served");
+    }
+}
+
 const struct scenario memory_scenarios[] = {
-    { "reload", reload },
-    { "bad-index", bad_index },
-    { "many", many },
-    { "window", window },
-    { "steps", steps },
-    { "ways", ways },
-    { "kinds", kinds },
-    { "managed", managed },
-    { "chain", chain },
-    { "variables", variables },
-    { "end", end_pointer },
-    { "values", values },
-    { "large", large },
-    { "arena", arena },
-    { "clock", clock_read },
-    { "allocations", count_allocations },
-    { "contexts", contexts },
-    { "peer", peer },
-    { 0 },
+    { "one-faults", one_faults }, { "server", server },    { "reload", reload },
+    { "bad-index", bad_index },   { "many", many },        { "window", window },
+    { "steps", steps },           { "ways", ways },        { "kinds", kinds },
+    { "managed", managed },       { "chain", chain },      { "variables", variables },
+    { "end", end_pointer },       { "values", values },    { "large", large },
+    { "arena", arena },           { "clock", clock_read }, { "allocations", count_allocations },
+    { "contexts", contexts },     { "peer", peer },        { 0 },
 };

@@ -66,6 +66,14 @@ def gpt2(steps="1", trap=""):
     print(loss.item())
 
 
+def bad_index():
+    table = torch.randn(100, 64, device="cuda")
+    for step in range(20):
+        rows = torch.arange(8, device="cuda") + 5 * step  # past the end in the last step
+        total = table[rows].relu().sum()
+    print(total.item())
+
+
 def ranks():
     torch.distributed.init_process_group("gloo")
     x = torch.full((1000,), float(os.environ["RANK"]), device="cuda")

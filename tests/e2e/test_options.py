@@ -6,7 +6,19 @@ import pytest
 
 pytestmark = pytest.mark.standin_only
 
-COMMANDS = ["run", "ls", "show", "replay", "generate", "test", "export", "pack", "doctor", "env"]
+COMMANDS = [
+    "run",
+    "ls",
+    "show",
+    "replay",
+    "generate",
+    "test",
+    "export",
+    "pack",
+    "doctor",
+    "env",
+    "arm",
+]
 
 
 def captured_ids(kt, run="run"):

@@ -9,21 +9,47 @@
 static uint64_t used;
 static atomic_bool spent;
 
+uint64_t kt_budget_limit(void)
+{
+    const struct kt_options *options = &kt_tracer.options;
+    uint64_t half = kt_link_channel()->free_at_start / 2;
+    /* A snapshot must hold a launch's memory, however large. */
+    return options->budget     ? options->budget
+           : options->on_fault ? half
+                               : kt_min(half, DEFAULT_LIMIT);
+}
+
+uint64_t kt_budget_used(void)
+{
+    return used;
+}
+
+void kt_budget_refund(void)
+{
+    used = 0;
+}
+
 int kt_budget_spend(uint64_t bytes, struct kt_error *err)
 {
     const struct kt_options *options = &kt_tracer.options;
     const struct kt_channel *channel = kt_link_channel();
-    uint64_t half = channel->free_at_start / 2;
-    uint64_t limit = options->budget ? options->budget : kt_min(half, DEFAULT_LIMIT);
-    if (!kt_options_share_chunks(options))
+    uint64_t limit = kt_budget_limit();
+    /* A snapshot's last files may not be gone yet, so it goes on until the disk is nearly full. */
+    uint64_t reserve = channel->free_at_start / (options->on_fault ? 16 : 2);
+    if (!kt_options_share_chunks(options) && !options->on_fault)
         return 0;
     /* The job's other processes draw on the same disk. */
-    bool crowded = !options->budget && channel->free_now < half + bytes;
+    bool crowded = !options->budget && channel->free_now < reserve + bytes;
     if (!spent && !crowded && used + bytes <= limit) {
         used += bytes;
         return 0;
     }
     spent = true;
+    if (options->on_fault)
+        return kt_cannot(err, "--on-fault needs room for %s more, within %s (%s)",
+                         kt_size_text(bytes).text, kt_size_text(limit).text,
+                         options->budget ? "--budget"
+                                         : "half of the disk's free space; -o names another disk");
     if (options->budget)
         return kt_cannot(err, "the budget of %s is reached", kt_size_text(limit).text);
     return kt_cannot(err,

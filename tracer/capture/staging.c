@@ -261,3 +261,9 @@ void kt_staging_retract(void)
 {
     send(KT_RECORD_RETRACT, "", 0, NULL, 0, &(struct kt_error){ 0 });
 }
+
+void kt_staging_forget(void)
+{
+    send(KT_RECORD_FORGET, "", 0, NULL, 0, &(struct kt_error){ 0 });
+    kt_map_clear(&stored);
+}

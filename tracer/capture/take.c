@@ -9,6 +9,7 @@
 #include "tracer/capture/distinct.h"
 #include "tracer/capture/gate.h"
 #include "tracer/capture/reach.h"
+#include "tracer/capture/snapshot.h"
 #include "tracer/capture/staging.h"
 #include "tracer/capture/textures.h"
 #include "tracer/streams.h"
@@ -23,13 +24,15 @@ struct kt_take {
     struct kt_capture capture;
     struct kt_context *context;
     struct kt_module *module;
+    const char *name; /* the kernel's bare one */
     CUstream stream;
     CUstreamCaptureMode mode;
-    bool has_inputs, gate_held, repeats;
+    bool has_inputs, gate_held, repeats, failed_before;
 };
 
 static struct kt_take current; /* the closed gate guards it */
 static atomic_uint_fast64_t expected, taken, refused;
+static atomic_bool watch_over; /* --on-fault has its launch, or has seen another fault */
 
 void kt_take_expect(void)
 {
@@ -49,7 +52,8 @@ static bool may_complain(void)
 
 bool kt_take_wanted(void)
 {
-    return (!kt_tracer.options.count || taken < kt_tracer.options.count) && !kt_budget_is_spent();
+    return (!kt_tracer.options.count || taken < kt_tracer.options.count) && !kt_budget_is_spent() &&
+           !watch_over;
 }
 
 void kt_take_refuse(const struct kt_launch *launch, const char *reason)
@@ -58,8 +62,9 @@ void kt_take_refuse(const struct kt_launch *launch, const char *reason)
         return;
     refused++;
     if (may_complain())
-        kt_warn("launch %" PRIu64 " (%.200s) was not captured: %s", launch->id,
-                launch->kernel->family->name.bare, reason);
+        kt_warn("launch %" PRIu64 " (%.200s) was not %s: %s", launch->id,
+                launch->kernel->family->name.bare,
+                kt_tracer.options.on_fault ? "watched" : "captured", reason);
 }
 
 static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch,
@@ -241,7 +246,8 @@ static int save_inputs(struct kt_take *take, struct kt_error *err)
     CUresult result = await_stream(take);
     if (result == CUDA_ERROR_NOT_READY)
         return kt_cannot(err, "earlier work on its stream was still running after --wait");
-    if (result != CUDA_SUCCESS)
+    take->failed_before = result != CUDA_SUCCESS;
+    if (take->failed_before)
         return kt_cannot(err, "earlier work had already failed with %s",
                          kt_driver_error_name(result));
     await_other_work(take);
@@ -269,12 +275,16 @@ static void drop_memory(struct kt_capture *capture)
 static int save_before(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
 {
     take->module = kt_modules_of_function(launch->handle);
+    if (kt_tracer.options.on_fault)
+        kt_snapshot_roll();
     if (kt_sifter_claim(&take->context->sifter, err) < 0 ||
         describe_launch(take, launch, err) < 0 || save_cubin(take, err) < 0)
         return -1;
     if ((take->repeats = kt_tracer.options.distinct && !kt_distinct_is_new_capture(&take->capture)))
         return -1;
     take->has_inputs = save_inputs(take, err) == 0;
+    if (kt_tracer.options.on_fault) /* it is published only if it turns out to be guilty */
+        return take->has_inputs ? 0 : -1;
     if (kt_budget_is_spent() || kt_budget_spend(kt_budget_of_manifest(&take->capture), err) < 0)
         return -1;
     if (!take->has_inputs) {
@@ -326,8 +336,9 @@ static int in_context(struct kt_take *take, const struct kt_launch *launch,
 /* A capture that does not fit whole is not kept. */
 static void stop_at_budget(uint64_t id, const struct kt_error *err)
 {
-    kt_warn("%s: launches from %" PRIu64 " on are traced, but not captured", err->message, id);
-    if (kt_tracer.options.kill)
+    kt_warn("%s: launches from %" PRIu64 " on are traced, but not %s", err->message, id,
+            kt_tracer.options.on_fault ? "watched" : "captured");
+    if (kt_tracer.options.kill && !kt_tracer.options.on_fault)
         kt_tracer_stop_application();
 }
 
@@ -342,10 +353,12 @@ struct kt_take *kt_take_begin(const struct kt_launch *launch)
         return NULL;
     }
     kt_modules_pin();
-    *take = (struct kt_take){ .stream = launch->config.hStream, .mode = kt_contexts_relax_mode() };
+    *take = (struct kt_take){ .name = launch->kernel->family->name.bare,
+                              .stream = launch->config.hStream,
+                              .mode = kt_contexts_relax_mode() };
     if (kt_take_wanted()) { /* another thread may have taken the last one meanwhile */
         if (find_context(take, &err) == 0 && in_context(take, launch, save_before, &err) == 0) {
-            taken++;
+            taken += !kt_tracer.options.on_fault;
             kt_gate_begin_launch(kt_tracer.options.wait);
             return take;
         }
@@ -355,6 +368,7 @@ struct kt_take *kt_take_begin(const struct kt_launch *launch)
             refused++;
         else if (kt_tracer.active)
             kt_take_refuse(launch, err.message);
+        watch_over |= kt_tracer.options.on_fault && take->failed_before;
     }
     release(take);
     return NULL;
@@ -380,7 +394,7 @@ static int save_after(struct kt_take *take, const struct kt_launch *unused, stru
     /* Under CUDA_LAUNCH_BLOCKING a fault comes back from the launch itself, and stays. */
     if (result != CUDA_SUCCESS)
         set_outcome(&capture->info, KT_OUTCOME_FAULTED, result);
-    if (capture->info.outcome != KT_OUTCOME_FINISHED)
+    if (capture->info.outcome != KT_OUTCOME_FINISHED || kt_tracer.options.on_fault)
         return 0;
     if (!take->gate_held) /* its memory may even have been freed */
         return kt_cannot(err,
@@ -406,10 +420,35 @@ static bool was_the_last(void)
                           : kt_kernels_selection_is_past() && taken + refused >= expected;
 }
 
+static void end_watch(struct kt_take *take, CUresult result)
+{
+    struct kt_capture_info *info = &take->capture.info;
+    struct kt_error err;
+    set_outcome(info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED, result);
+    in_context(take, NULL, save_after, &err);
+    if (info->outcome != KT_OUTCOME_FAULTED && info->outcome != KT_OUTCOME_TIMED_OUT)
+        return;
+    watch_over = true;
+    if (info->outcome == KT_OUTCOME_TIMED_OUT)
+        kt_capture_add_gap(&take->capture, KT_GAP_OUTPUTS, "%s", err.message);
+    if (kt_staging_publish(&take->capture, &err) < 0)
+        note_lack(take, KT_GAP_INPUTS, &err);
+    else
+        kt_warn("launch %" PRIu64 " (%.200s) %s%s; its inputs are captured", info->id, take->name,
+                info->error ? "failed with " : "was still running after --wait", info->error_name);
+    if (kt_tracer.options.kill)
+        kt_tracer_stop_application();
+}
+
 void kt_take_end(struct kt_take *take, CUresult result)
 {
     struct kt_error err;
     take->gate_held = kt_gate_end_launch();
+    if (kt_tracer.options.on_fault) {
+        end_watch(take, result);
+        release(take);
+        return;
+    }
     if (take->has_inputs) {
         set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
                     result);

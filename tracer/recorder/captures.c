@@ -236,6 +236,8 @@ void kt_captures_add(const struct kt_record *record)
                                          sizeof(struct kt_chunk_row));
     else if (record->type == KT_RECORD_ABANDON)
         kt_chunks_abandon();
+    else if (record->type == KT_RECORD_FORGET)
+        kt_chunks_forget();
     else if (record->type != KT_RECORD_PADDING)
         add_to_description(record);
 }

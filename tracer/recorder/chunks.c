@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/map.h"
 #include "common/store/chunk_file.h"
@@ -220,6 +221,23 @@ void kt_chunks_await(uint64_t last)
     while (any_open(last))
         pthread_cond_wait(&settled, &lock);
     pthread_mutex_unlock(&lock);
+}
+
+void kt_chunks_forget(void)
+{
+    static uint64_t forgotten;
+    char path[PATH_MAX];
+    kt_chunks_abandon();
+    kt_chunks_await(last_file);
+    pthread_mutex_lock(&lock);
+    published.count = 0;
+    kt_map_clear(&published_by_digest);
+    pthread_mutex_unlock(&lock);
+    while (forgotten < last_file) {
+        if (kt_chunk_file_path(path, kt_recorder.folder, ++forgotten, &(struct kt_error){ 0 }) == 0)
+            unlink(path);
+        kt_recorder_beat();
+    }
 }
 
 int kt_chunks_locate(struct kt_digest digest, struct kt_chunk_row *row, struct kt_error *err)

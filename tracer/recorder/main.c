@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "common/run.h"
+#include "common/store/layout.h"
 #include "tracer/recorder/captures.h"
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/tracing.h"
@@ -123,6 +124,23 @@ static uint64_t free_space(void)
                : INT64_MAX;
 }
 
+static int mark_as_paused(struct kt_error *err)
+{
+    int fd = openat(folder_fd, KT_PAUSED_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return kt_cannot(err, "cannot write in '%s': %s", kt_recorder.folder, strerror(errno));
+    kt_recorder.channel->paused = true;
+    return close(fd);
+}
+
+static void look_for_arming(void)
+{
+    if (!kt_recorder.channel->paused || faccessat(folder_fd, KT_ARMING_FILE, F_OK, 0) < 0)
+        return;
+    kt_recorder.channel->paused = false;
+    unlinkat(folder_fd, KT_ARMING_FILE, 0);
+}
+
 static int start(struct kt_error *err)
 {
     static struct kt_options options;
@@ -138,6 +156,8 @@ static int start(struct kt_error *err)
         return -1;
     channel->free_now = channel->free_at_start = free_space();
     if (channel->pool_size && kt_captures_start(!kt_options_share_chunks(&options), err) < 0)
+        return -1;
+    if (channel->pool_size && options.paused && mark_as_paused(err) < 0)
         return -1;
     if (pthread_create(&watcher, NULL, watch_application, NULL) || pthread_detach(watcher))
         return kt_cannot(err, "the recorder cannot start a thread");
@@ -183,6 +203,7 @@ static void record(void)
         if (kt_steady_clock() >= next_flush) {
             kt_tracing_flush();
             channel->free_now = channel->pool_size ? free_space() : 0;
+            look_for_arming();
             next_flush = kt_steady_clock() + FLUSH_PERIOD;
         }
         if (empty)
@@ -203,6 +224,8 @@ int main(void)
         channel->state = KT_RECORDER_READY;
         record();
         uint64_t ended = kt_wall_clock();
+        unlinkat(folder_fd, KT_PAUSED_FILE, 0);
+        look_for_arming();
         kt_tracing_flush();
         if (channel->pool_size)
             kt_captures_finish();

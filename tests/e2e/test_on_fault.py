@@ -1,0 +1,99 @@
+"""--on-fault, --paused and `arm`."""
+
+import signal
+import sys
+
+import h5py
+import pytest
+from harness import TESTS, wait_until
+
+standin_only = pytest.mark.standin_only
+ABORTED = -signal.SIGABRT
+
+
+def assert_guilty(kt, id):
+    assert [row["id"] for row in kt.json("ls", "run", "--captured")] == [id]
+    report = kt.replay("run")
+    assert report["verdict"] == "fault" and "as in the application" in report["reason"], report
+    assert not list(kt.folder.glob("run/*/chunks"))
+
+
+@standin_only
+@pytest.mark.parametrize("flags", [[], ["--budget", "3M"], ["--launch", "500-600"]])
+def test_exactly_the_launch_that_faults_is_left_with_its_inputs(kt, flags):
+    result = kt.record("one-faults 517", "--on-fault", *flags, status=ABORTED)
+    assert "launch 517 (crash_if) failed with CUDA_ERROR_ILLEGAL_ADDRESS" in result.stderr
+    assert_guilty(kt, 517)
+    with h5py.File(*kt.captures()) as file:
+        assert file["before/0"][:4].view("i4")[0] == 516
+
+
+@standin_only
+def test_a_healthy_run_leaves_nothing_and_its_snapshot_stays_within_the_budget(kt):
+    with kt.start(
+        kt.program, "run", "-o", "run", "--on-fault", "--budget", "1M", "--", *kt.command("server")
+    ) as process:
+        for _ in range(100):
+            serve(process)
+        wait_until(lambda: not list(kt.folder.glob("run/*/chunks/1.h5")))
+        wait_until(lambda: 0 < len(list(kt.folder.glob("run/*/chunks/*.h5"))) < 40)
+        assert "no watched launch faulted" in process.communicate()[1]
+    assert [path.name for path in kt.folder.glob("run/*/*")] == ["trace.h5"]
+
+
+@standin_only
+def test_a_fault_that_was_not_watched_and_a_lack_of_room_are_told(kt):
+    result = kt.record("one-faults 17", "--on-fault", "--launch", "20-30", status=ABORTED)
+    assert "launch 20 (crash_if) was not watched: earlier work had already" in result.stderr
+    assert "launch 21" not in result.stderr
+    assert not kt.captures()
+    result = kt.record_harmlessly("large 4", "--on-fault", "--budget", "2M", "--force")
+    assert "--on-fault needs room for 4.0 MiB more, within 2.0 MiB" in result.stderr
+
+
+def serve(process):
+    print(file=process.stdin, flush=True)
+    assert process.stdout.readline() == "served\n"
+
+
+@standin_only
+def test_a_paused_run_captures_the_first_launch_after_it_is_armed(kt):
+    with kt.start(
+        kt.program, "run", "-o", "run", "-k", "scale", "--paused", "--", *kt.command("server")
+    ) as process:
+        for _ in range(3):
+            serve(process)
+        assert "armed 1 process" in kt("arm", "run").stderr
+        assert "armed already" in kt.refusal("arm", "run", status=3)
+        for _ in range(3):
+            serve(process)
+        process.communicate()
+    assert [row["id"] for row in kt.json("ls", "run", "--captured")] == [4]
+    kt.assert_same()
+    assert "is running" in kt.refusal("arm", "run", status=3)
+    assert "that was never given" in kt.record("steps", "--all", "--paused", "--force").stderr
+    assert "--paused needs something" in kt.refusal("run", "--paused", "--", "true")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("scenario", ["queued", "graph"])
+def test_one_of_1000_launches_writes_out_of_range(kt, scenario):
+    kt.record(f"guilty: {scenario}", "--on-fault", status=ABORTED)
+    assert_guilty(kt, 517)
+
+
+@pytest.mark.gpu
+def test_a_bad_index_in_a_pytorch_script(kt):
+    kt.record(
+        [sys.executable, TESTS / "apps/torch_cases.py", "bad_index"], "--on-fault", status=None
+    )
+    (row,) = kt.json("ls", "run", "--captured")
+    assert row["nth"] == 20 and ("index" in row["signature"] or "gather" in row["signature"]), row
+    assert_guilty(kt, row["id"])
+
+
+@pytest.mark.gpu
+def test_a_launch_that_outlasts_the_wait(kt):
+    result = kt.record("guilty: hang", "--on-fault", "--wait", "3", "--kill")
+    assert "launch 4 (spin) was still running after --wait" in result.stderr
+    assert kt.json("show", "run:4")["outcome"] == "timed_out"
