@@ -29,7 +29,7 @@
     X(cuLaunchHostFunc) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLibraryGetModule) \
     X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemCreate) X(cuMemGetAccess) \
     X(cuMemGetAllocationGranularity) X(cuMemHostAlloc) X(cuMemHostGetDevicePointer) \
-    X(cuMemFree) X(cuMemRelease) X(cuMemUnmap) \
+    X(cuDeviceTotalMem) X(cuMemFree) X(cuMemRelease) X(cuMemUnmap) \
     X(cuMemHostRegister) X(cuMemMap) X(cuMemSetAccess) X(cuMemcpy3DAsync) X(cuMemcpyAsync) \
     X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD16Async) X(cuMemsetD2D16Async) \
     X(cuMemsetD2D32Async) X(cuMemsetD2D8Async) X(cuMemsetD32Async) X(cuMemsetD8Async) \

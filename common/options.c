@@ -143,6 +143,37 @@ int kt_parse_tolerance(const char *text, double *value, struct kt_error *err)
     return 0;
 }
 
+int kt_type_parse(const char *text, size_t length, enum kt_type *type, struct kt_error *err)
+{
+    /* What NumPy, PyTorch and C call them. */
+    static const char *const aliases[KT_F64 + 1] = {
+        [KT_U8] = " uint8 byte ",
+        [KT_I8] = " int8 ",
+        [KT_U16] = " uint16 ",
+        [KT_I16] = " int16 short ",
+        [KT_U32] = " uint32 unsigned ",
+        [KT_I32] = " int32 int ",
+        [KT_U64] = " uint64 ",
+        [KT_I64] = " int64 long ",
+        [KT_E4M3] = " fp8e4m3 f8e4m3 float8_e4m3fn ",
+        [KT_E5M2] = " fp8e5m2 f8e5m2 float8_e5m2 ",
+        [KT_F16] = " float16 fp16 half ",
+        [KT_BF16] = " bfloat16 ",
+        [KT_F32] = " float32 fp32 float ",
+        [KT_F64] = " float64 fp64 double ",
+    };
+    char word[40];
+    snprintf(word, sizeof(word), " %.*s ", (int)kt_min(length, 32), text);
+    for (*type = KT_U8; *type <= KT_F64; ++*type)
+        if (strcasestr(aliases[*type], word) || (strlen(kt_type_name(*type)) == length &&
+                                                 !strncasecmp(text, kt_type_name(*type), length)))
+            return 0;
+    if (strstr(" fp8 f8 float8 ", word))
+        return kt_fail(err, "there are two fp8 types: write e4m3 or e5m2");
+    return kt_fail(err, "the type is not one of u8, i8, u16, i16, u32, i32, u64, i64, e4m3, e5m2, "
+                        "f16, bf16, f32 and f64");
+}
+
 static int parse_list_from(uint64_t lowest, const char *text, struct kt_list *out,
                            struct kt_error *err)
 {
@@ -294,6 +325,17 @@ static int parse_switch(const char *text, void *field, struct kt_error *err)
     return kt_fail(err, "'%s' is neither 1 nor 0", text);
 }
 
+static int parse_alarm(const char *text, void *field, struct kt_error *err)
+{
+    struct kt_alarm alarm = { true, KT_U8 };
+    text = skip_spaces(text);
+    if (parse_switch(text, &alarm.wanted, err) < 0 &&
+        (kt_type_parse(text, trimmed_length(text), &alarm.type, err) < 0 || alarm.type < KT_F16))
+        return kt_fail(err, "'%s' is not one of f16, bf16, f32 and f64", text);
+    *(struct kt_alarm *)field = alarm;
+    return 0;
+}
+
 #define FIELD(member) offsetof(struct kt_options, member)
 
 const struct kt_option kt_option_table[] = {
@@ -314,6 +356,12 @@ const struct kt_option kt_option_table[] = {
     { "every", 0, "N", "capture every Nth launch", FIELD(every), parse_count, true },
     { "on-fault", 0, NULL, "watch launches, and capture the one that faults or outlasts --wait",
       FIELD(on_fault), parse_switch, true },
+    { "on-nan", 0, "[=TYPE]", "capture the first launch that writes a NaN", FIELD(on_nan),
+      parse_alarm, true },
+    { "on-inf", 0, "[=TYPE]", "capture the first launch that writes an infinity", FIELD(on_inf),
+      parse_alarm, true },
+    { "digest", 0, NULL, "fingerprint what each launch writes, for 'ktrace diff'", FIELD(digest),
+      parse_switch, true },
     { "paused", 0, NULL, "capture and watch nothing until 'ktrace arm RUN'", FIELD(paused),
       parse_switch, true },
     { "nvtx", 0, "RANGE", "capture only inside this NVTX range", FIELD(nvtx), parse_range, true },
@@ -371,7 +419,15 @@ int kt_options_set(struct kt_options *options, const struct kt_option *option, c
 bool kt_options_select_any(const struct kt_options *options)
 {
     return options->kernel[0] || options->nvtx[0] || options->nth.count || options->launch.count ||
-           options->count || options->on_fault || kt_options_are_bulk(options);
+           options->count || kt_options_watch(options) || kt_options_are_bulk(options);
+}
+
+enum kt_watch kt_options_watch(const struct kt_options *options)
+{
+    return options->on_fault                                  ? KT_WATCH_FAULTS
+           : options->on_nan.wanted || options->on_inf.wanted ? KT_WATCH_NANS
+           : options->digest                                  ? KT_WATCH_DIGESTS
+                                                              : KT_WATCH_NOTHING;
 }
 
 bool kt_options_are_bulk(const struct kt_options *options)
@@ -381,7 +437,7 @@ bool kt_options_are_bulk(const struct kt_options *options)
 
 bool kt_options_share_chunks(const struct kt_options *options)
 {
-    return !options->on_fault && (kt_options_are_bulk(options) || options->budget);
+    return !kt_options_watch(options) && (kt_options_are_bulk(options) || options->budget);
 }
 
 void kt_options_select_nothing(struct kt_options *options)
@@ -389,12 +445,14 @@ void kt_options_select_nothing(struct kt_options *options)
     options->kernel[0] = options->nvtx[0] = '\0';
     options->nth.count = options->launch.count = options->rank.count = 0;
     options->count = options->every = options->budget = 0;
+    options->on_nan.wanted = options->on_inf.wanted = options->digest = false;
     options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
 }
 
 int kt_options_check(const struct kt_options *options, struct kt_error *err)
 {
-    if (!options->kill || options->on_fault || (options->budget && kt_options_select_any(options)))
+    if (!options->kill || kt_options_watch(options) ||
+        (options->budget && kt_options_select_any(options)))
         return 0;
     if (kt_options_are_bulk(options) && !options->nth.count && !options->launch.count &&
         !options->count)

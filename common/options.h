@@ -7,6 +7,7 @@
 
 #include "common/base.h"
 #include "common/error.h"
+#include "common/values.h"
 
 #define KT_LIST_LIMIT 1024 /* items in a list such as 3,7,10-20 */
 #define KT_QUERY_LIMIT 16384
@@ -22,6 +23,11 @@ struct kt_list {
 bool kt_list_has(const struct kt_list *list, uint64_t value);
 uint64_t kt_list_last(const struct kt_list *list);
 
+struct kt_alarm {
+    bool wanted;
+    enum kt_type type; /* of memory whose type is not known; KT_U8 for none */
+};
+
 struct kt_options {
     char out[PATH_MAX];
     char kernel[KT_QUERY_LIMIT];
@@ -31,13 +37,14 @@ struct kt_options {
     uint64_t every, budget; /* 0: not given */
     uint64_t wait;          /* nanoseconds */
     uint64_t pool;          /* bytes */
-    bool all, distinct, on_fault, paused, all_memory, kill, no_timing, nvrtc, force, share;
+    struct kt_alarm on_nan, on_inf;
+    bool all, distinct, digest, on_fault, paused, all_memory, kill, no_timing, nvrtc, force, share;
 };
 
 struct kt_option {
     const char *name;
     char letter;       /* or 0 */
-    const char *value; /* its name in the help; NULL for a switch */
+    const char *value; /* its name in the help, in [=] if it may be left out; NULL for a switch */
     const char *help;
     size_t offset;
     int (*parse)(const char *text, void *field, struct kt_error *err);
@@ -64,11 +71,15 @@ int kt_options_check(const struct kt_options *options, struct kt_error *err);
 bool kt_options_from_environment(struct kt_options *options, void (*warn)(const char *message));
 void kt_options_select_nothing(struct kt_options *options);
 bool kt_options_select_any(const struct kt_options *options);
+/* With any of these, selected launches are watched, and at most one is captured. */
+enum kt_watch { KT_WATCH_NOTHING, KT_WATCH_FAULTS, KT_WATCH_NANS, KT_WATCH_DIGESTS };
+enum kt_watch kt_options_watch(const struct kt_options *options);
 bool kt_options_are_bulk(const struct kt_options *options);
 /* Then captures stay manifests over the run's chunk files. */
 bool kt_options_share_chunks(const struct kt_options *options);
 
 /* Parsers that other commands share. */
+int kt_type_parse(const char *text, size_t length, enum kt_type *type, struct kt_error *err);
 int kt_parse_count(const char *text, uint64_t *value, struct kt_error *err);
 int kt_parse_shape(const char *text, uint32_t shape[3], struct kt_error *err);
 int kt_parse_tolerance(const char *text, double *value, struct kt_error *err);

@@ -129,7 +129,8 @@ static bool names_own_file(const char *folder, const char *name)
 {
     return names_capture(folder, name) || kt_ends_with(name, KT_DRAFT_SUFFIX) ||
            !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE) ||
-           !strcmp(name, KT_PAUSED_FILE) || !strcmp(name, KT_ARMING_FILE);
+           !strcmp(name, KT_FINGERPRINTS_FILE) || !strcmp(name, KT_PAUSED_FILE) ||
+           !strcmp(name, KT_ARMING_FILE);
 }
 
 /* Only files that ktrace names so: whatever else someone has put there stays, with its folder. */

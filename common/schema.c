@@ -74,6 +74,11 @@ LAYOUT(kt_kernel_layout, FIELD(launches, U64), FIELD(first_parameter, U32),
 LAYOUT(kt_call_name_layout, FIELD(call, U32), FIELD(name, TEXT));
 #undef ROW
 
+#define ROW struct kt_fingerprint
+LAYOUT(kt_fingerprint_layout, FIELD(id, U64), FIELD(kernel, ADDRESS), FIELD(inputs, ADDRESS),
+       FIELD(outputs, ADDRESS), FIELD(known, U32));
+#undef ROW
+
 #define ROW struct kt_capture_info
 LAYOUT(kt_capture_info_layout, FIELD(id, U64), FIELD(nth, U64), FIELD(time, TIME),
        FIELD(cubin_size, U64), FIELD(grid, U32), FIELD(block, U32), FIELD(shared_bytes, U32),

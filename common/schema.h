@@ -13,6 +13,7 @@
 #define KT_FORMAT_VERSION 2
 #define KT_FIRST_VERSION 1
 #define KT_SHRUNK_VERSION 2
+#define KT_FINGERPRINTS_VERSION 2
 #define KT_NAME_LIMIT (256 * KT_KIB)
 #define KT_ARGUMENT_LIMIT (64 * KT_KIB) /* bytes of parameters; CUDA allows 32764 */
 #define KT_ABSENT UINT64_MAX
@@ -149,6 +150,15 @@ struct kt_call_name {
     char name[60];
 };
 extern const struct kt_layout kt_call_name_layout;
+
+/* What --digest keeps of a launch. */
+struct kt_fingerprint {
+    uint64_t id;
+    uint64_t kernel;          /* a hash of its name, less what changes with the build */
+    uint64_t inputs, outputs; /* see tracer/capture/probe.h */
+    uint32_t known, reserved; /* whether those two are */
+};
+extern const struct kt_layout kt_fingerprint_layout;
 
 /* ---- Captures ---- */
 

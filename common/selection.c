@@ -51,7 +51,7 @@ bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank)
 static bool first_only(const struct kt_options *options)
 {
     return (options->kernel[0] || options->nvtx[0]) && !options->nth.count &&
-           !options->launch.count && !options->on_fault && !kt_options_are_bulk(options);
+           !options->launch.count && !kt_options_watch(options) && !kt_options_are_bulk(options);
 }
 
 bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
@@ -166,9 +166,14 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
     } else if (options->paused) {
         kt_error_set(explanation, KT_EXIT_OK,
                      "no selected launch came%s after 'ktrace arm', or that was never given",
-                     options->on_fault ? " and faulted" : "");
+                     kt_options_watch(options) ? " and was guilty" : "");
     } else if (options->on_fault) {
         kt_error_set(explanation, KT_EXIT_OK, "no watched launch faulted or outlasted --wait");
+    } else if (kt_options_watch(options)) {
+        kt_error_set(explanation, KT_EXIT_OK, "no launch that was checked wrote %s",
+                     !options->on_inf.wanted  ? "a NaN"
+                     : options->on_nan.wanted ? "a NaN or an infinity"
+                                              : "an infinity");
     } else if (options->nvtx[0]) {
         kt_error_set(
             explanation, KT_EXIT_OK,
@@ -190,6 +195,8 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
                        size_t count, uint64_t captures)
 {
     struct kt_error explanation;
+    if (kt_options_watch(options) == KT_WATCH_DIGESTS && reach_of(options, kernels, count).most)
+        return;
     if (!captures) {
         kt_selection_explain(options, kernels, count, &explanation);
         kt_say("warning: nothing was captured: %s", explanation.message);

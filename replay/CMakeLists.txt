@@ -17,7 +17,7 @@ configure_file("${KT_CJSON_INCLUDE}/cjson/cJSON.h" cjson/cJSON.h COPYONLY)
 kt_embed(kt_cjson_files "${CMAKE_CURRENT_BINARY_DIR}/cjson" cJSON.h libcjson.so.1)
 
 add_library(replay STATIC
-  code.c compare.c declaration.c judge.c placement.c plan.c pointers.c report.c restore.c signature.c
+  code.c compare.c declaration.c judge.c placement.c plan.c pointers.c report.c restore.c
   study.c textures.c timing.c views.c
   project/data.c project/files.c project/generate.c project/inputs.c project/launch.c project/main.c
   project/recipes.c project/tables.c project/trials.c kt_project_files.c kt_cjson_files.c

@@ -3,7 +3,7 @@
 #ifndef KT_DECLARATION_H
 #define KT_DECLARATION_H
 
-#include "replay/signature.h"
+#include "common/signature.h"
 
 #define KT_MEMBER_LIMIT 512
 #define KT_NESTING_LIMIT 16

@@ -46,7 +46,8 @@ static int take_turn(struct kt_machine *m, const struct kt_code *code, const str
                      double *samples, struct kt_error *err)
 {
     struct kt_report warm_up;
-    if (kt_machine_run(m, code, &warm_up, err) < 0)
+    if (kt_machine_run(m, code, &warm_up, err) < 0 ||
+        kt_driver_check((CUresult)warm_up.error, "a timed launch", err) < 0)
         return -1;
     for (int i = 0; i < SAMPLES_A_TURN; i++)
         if (sample(m, timer, &samples[i], err) < 0)

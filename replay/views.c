@@ -28,37 +28,6 @@ static bool take_word(const char **text, const char *word)
     return found;
 }
 
-int kt_type_parse(const char *text, size_t length, enum kt_type *type, struct kt_error *err)
-{
-    /* What NumPy, PyTorch and C call them. */
-    static const char *const aliases[KT_F64 + 1] = {
-        [KT_U8] = " uint8 byte ",
-        [KT_I8] = " int8 ",
-        [KT_U16] = " uint16 ",
-        [KT_I16] = " int16 short ",
-        [KT_U32] = " uint32 unsigned ",
-        [KT_I32] = " int32 int ",
-        [KT_U64] = " uint64 ",
-        [KT_I64] = " int64 long ",
-        [KT_E4M3] = " fp8e4m3 f8e4m3 float8_e4m3fn ",
-        [KT_E5M2] = " fp8e5m2 f8e5m2 float8_e5m2 ",
-        [KT_F16] = " float16 fp16 half ",
-        [KT_BF16] = " bfloat16 ",
-        [KT_F32] = " float32 fp32 float ",
-        [KT_F64] = " float64 fp64 double ",
-    };
-    char word[40];
-    snprintf(word, sizeof(word), " %.*s ", (int)kt_min(length, 32), text);
-    for (*type = KT_U8; *type <= KT_F64; ++*type)
-        if (strcasestr(aliases[*type], word) || (strlen(kt_type_name(*type)) == length &&
-                                                 !strncasecmp(text, kt_type_name(*type), length)))
-            return 0;
-    if (strstr(" fp8 f8 float8 ", word))
-        return kt_fail(err, "there are two fp8 types: write e4m3 or e5m2");
-    return kt_fail(err, "the type is not one of u8, i8, u16, i16, u32, i32, u64, i64, e4m3, e5m2, "
-                        "f16, bf16, f32 and f64");
-}
-
 static int parse_shape(const char *text, struct kt_tensor *tensor, struct kt_error *err)
 {
     tensor->view.count = 1;

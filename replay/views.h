@@ -2,6 +2,7 @@
 #ifndef KT_VIEWS_H
 #define KT_VIEWS_H
 
+#include "common/options.h"
 #include "replay/project/project.h"
 #include "replay/study.h"
 
@@ -27,7 +28,6 @@ int kt_tensors_parse(struct kt_study *study, const char *const *texts, struct kt
  * shape, the tensor runs to the end of its buffer. */
 int kt_tensor_parse(const struct kt_study *study, const char *text, struct kt_tensor *tensor,
                     struct kt_error *err);
-int kt_type_parse(const char *text, size_t length, enum kt_type *type, struct kt_error *err);
 struct kt_tensor kt_tensor_of_buffer(const struct kt_study *study, size_t buffer);
 /* The same, of the type that debug information or source gives it. */
 struct kt_tensor kt_tensor_as_declared(const struct kt_study *study, size_t buffer);

@@ -13,7 +13,7 @@
 static const struct kt_command *const commands[] = {
     &kt_run_command,      &kt_ls_command,   &kt_show_command,   &kt_replay_command,
     &kt_generate_command, &kt_test_command, &kt_export_command, &kt_pack_command,
-    &kt_doctor_command,   &kt_env_command,  &kt_arm_command,
+    &kt_doctor_command,   &kt_env_command,  &kt_arm_command,    &kt_diff_command,
 };
 
 static int print_overview(FILE *out)
@@ -30,13 +30,19 @@ static int print_overview(FILE *out)
     return out == stdout ? KT_EXIT_OK : KT_EXIT_BAD_INPUT;
 }
 
+static bool is_optional(const struct kt_flag *flag)
+{
+    return flag->value && flag->value[0] == '[';
+}
+
 static int print_help(const struct kt_command *command, const struct kt_flag *flags)
 {
     printf("ktrace %s: %s\n\nusage: ktrace %s %s\n%s", command->name, command->summary,
            command->name, command->usage, flags->name ? "\n" : "");
     for (const struct kt_flag *flag = flags; flag->name; flag++) {
         char letter[] = { '-', flag->letter, ',', '\0' }, form[64];
-        snprintf(form, sizeof(form), "--%s %s", flag->name, flag->value ? flag->value : "");
+        snprintf(form, sizeof(form), "--%s%s%s", flag->name, is_optional(flag) ? "" : " ",
+                 flag->value ? flag->value : "");
         printf("  %3s %-20s %s\n", flag->letter ? letter : "", form, flag->help);
     }
     if (command->takes_program)
@@ -64,7 +70,9 @@ static void build_grammar(struct grammar *g, const struct kt_flag *flags, bool s
     g->options[0] = (struct option){ "help", no_argument, NULL, 'h' };
     for (int i = 0; flags[i].name; i++) {
         g->options[i + 1] =
-            (struct option){ flags[i].name, flags[i].value != NULL, NULL, FIRST_FLAG + i };
+            (struct option){ flags[i].name,
+                             is_optional(&flags[i]) ? optional_argument : flags[i].value != NULL,
+                             NULL, FIRST_FLAG + i };
         if (flags[i].letter)
             *letters++ = flags[i].letter;
         if (flags[i].letter && flags[i].value)
@@ -111,7 +119,7 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
             invocation->views[views++] = optarg;
         else if (invocation->values[index] && flags[index].value)
             return kt_fail(err, "--%s is given twice", flags[index].name);
-        invocation->values[index] = flags[index].value ? optarg : "1";
+        invocation->values[index] = flags[index].value && optarg ? optarg : "1";
     }
     invocation->operands = argv + optind;
     int count = argc - optind, wanted = command->operand != NULL;

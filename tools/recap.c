@@ -94,7 +94,8 @@ static void report(const char *run, const struct kt_run_view *view, const struct
         suggest_reading(run, view, t);
         return;
     }
-    kt_say("next: ktrace ls %s", kt_shell_word(run).text);
+    kt_say(options->digest ? "next: ktrace diff %s OTHER" : "next: ktrace ls %s",
+           kt_shell_word(run).text);
     if (!kt_options_select_any(options))
         suggest_capture(t, command);
 }

@@ -1,7 +1,11 @@
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/probe.fatbin" capture/probe.cu -fatbin -arch=all-major)
+kt_embed(kt_probe_files "${CMAKE_CURRENT_BINARY_DIR}" probe.fatbin)
+
 add_library(injected SHARED
   activity.c allocations.c clock.c hooks.c kernels.c launch.c link.c locks.c memory.c nvtx.c spawn.c streams.c
   tracer.c transfers.c
   capture/budget.c capture/contexts.c capture/distinct.c capture/gate.c capture/modules.c
+  capture/prober.c capture/watch.c kt_probe_files.c
   capture/reach.c capture/sifter.c capture/snapshot.c capture/staging.c capture/take.c capture/textures.c
   graphs/executables.c graphs/launches.c graphs/mirror.c graphs/obstacles.c graphs/stepper.c)
 target_link_libraries(injected PRIVATE core)
@@ -21,7 +25,7 @@ target_link_options(injected PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete LINKER:-z,defs)
 
 add_executable(ktrace-recorder
-  recorder/captures.c recorder/chunks.c recorder/main.c recorder/queue.c recorder/tracing.c)
+  recorder/captures.c recorder/chunks.c recorder/fingerprints.c recorder/main.c recorder/queue.c recorder/tracing.c)
 target_link_libraries(ktrace-recorder PRIVATE store)
 set_target_properties(ktrace-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
 

@@ -5,6 +5,7 @@
 #include "common/driver.h"
 #include "common/names.h"
 #include "common/schema.h"
+#include "common/values.h"
 
 /* What kernels of one mangled name share, even if their parameters differ (Triton's do). */
 struct kt_family {
@@ -13,6 +14,10 @@ struct kt_family {
     /* Under the link's lock. */
     uint64_t launches;
     bool seen_in_range;
+    /* Behind the closed gate. */
+    bool has_guess;
+    enum kt_type guess; /* of the floats that it writes */
+    uint64_t key;       /* for its fingerprints, or 0 */
 };
 
 struct kt_kernel {

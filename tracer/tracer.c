@@ -16,6 +16,7 @@
 #include "common/job.h"
 #include "common/selection.h"
 #include "tracer/activity.h"
+#include "tracer/capture/watch.h"
 #include "tracer/hooks.h"
 #include "tracer/kernels.h"
 #include "tracer/link.h"
@@ -58,6 +59,8 @@ static void warn_of_variable(const char *message)
 
 static void finish(enum kt_ending ending)
 {
+    if (getpid() == traced_pid && kt_tracer.active && !kt_hooks_inside_call())
+        kt_watch_report();
     if (getpid() != traced_pid || !atomic_exchange(&kt_tracer.active, false))
         return;
     struct kt_link_totals totals;

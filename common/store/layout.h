@@ -7,6 +7,7 @@
 
 #define KT_JOB_FILE ".ktrace-job"
 #define KT_TRACE_FILE "trace.h5"
+#define KT_FINGERPRINTS_FILE "fingerprints.h5"
 #define KT_JOURNAL_FILE "journal"
 /* With --paused. `ktrace arm` renames the first to the second, which the recorder then removes. */
 #define KT_PAUSED_FILE "paused"

@@ -11,6 +11,17 @@ __global__ void spin(int *flag)
     spin_on(flag);
 }
 
+// Element 777 gets a NaN, or is off by one, at one step.
+__constant__ int nan_at, wrong_at;
+
+__global__ void evolve(float *x, float **self, int step)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    x[i] = sqrtf(x[i] + (step == nan_at && i == 777 ? -1e9f : step));
+    *self = x + step;
+    x[i] += step == wrong_at && i == 777;
+}
+
 static void queue(int *x, cudaStream_t stream, int count, int guilty)
 {
     for (int i = 1; i <= count; i++)
@@ -50,7 +61,22 @@ static void hang(const char *)
     abort_on_error();
 }
 
+static void run_steps(const int &planted, const char *step)
+{
+    const int at = std::atoi(step);
+    float *x = upload(counting<float>(1 << 16)), **self = upload(std::vector<float *>(1));
+    CHECK(cudaMemcpyToSymbol(planted, &at, sizeof(at)));
+    for (int i = 1; i <= 5000; i++)
+        evolve<<<256, 256>>>(x, self, i);
+    report(x, 1 << 16);
+}
+
 int main(int argc, char **argv)
 {
-    return run_scenario(argc, argv, { { "queued", queued }, { "graph", graph }, { "hang", hang } });
+    return run_scenario(argc, argv,
+                        { { "queued", queued },
+                          { "graph", graph },
+                          { "hang", hang },
+                          { "nan", [](const char *step) { run_steps(nan_at, step); } },
+                          { "wrong", [](const char *step) { run_steps(wrong_at, step); } } });
 }

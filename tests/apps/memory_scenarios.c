@@ -295,12 +295,48 @@ static void server(long unused)
     }
 }
 
+/* Ten launches of `scale` on one half of an arena whose other half is all NaN, with a pointer
+ * chain in between. 1 and 2 give the seventh a NaN and an infinity to scale by; 3 changes one
+ * element on the host before it; 4 stops before it. */
+static void planted(long how)
+{
+    CUdeviceptr x = ramp(2000), list = upload(&(struct node){ .value = 1 }, sizeof(struct node)),
+                sum = upload(NULL, 8);
+    CUdeviceptr head =
+        upload(&(struct node){ .next = (struct node *)list, .value = 2 }, sizeof(struct node));
+    int n = 1000;
+    CHECK(cuMemsetD8Async(x + 4000, 0xff, 4000, NULL));
+    for (int i = 1; i <= 10 && !(how == 4 && i == 7); i++) {
+        float factor = i == 7 && how == 1 ? NAN : i == 7 && how == 2 ? INFINITY : 0.5F;
+        if (i == 7 && how == 3)
+            CHECK(cuMemcpyHtoD(x + 40, &factor, sizeof(factor)));
+        LAUNCH(SCALE, 4, 256, &x, &factor, &n);
+        LAUNCH(CHASE, 1, 1, &head, &sum);
+    }
+    account(sum, 8);
+}
+
 const struct scenario memory_scenarios[] = {
-    { "one-faults", one_faults }, { "server", server },    { "reload", reload },
-    { "bad-index", bad_index },   { "many", many },        { "window", window },
-    { "steps", steps },           { "ways", ways },        { "kinds", kinds },
-    { "managed", managed },       { "chain", chain },      { "variables", variables },
-    { "end", end_pointer },       { "values", values },    { "large", large },
-    { "arena", arena },           { "clock", clock_read }, { "allocations", count_allocations },
-    { "contexts", contexts },     { "peer", peer },        { 0 },
+    { "planted", planted },
+    { "one-faults", one_faults },
+    { "server", server },
+    { "reload", reload },
+    { "bad-index", bad_index },
+    { "many", many },
+    { "window", window },
+    { "steps", steps },
+    { "ways", ways },
+    { "kinds", kinds },
+    { "managed", managed },
+    { "chain", chain },
+    { "variables", variables },
+    { "end", end_pointer },
+    { "values", values },
+    { "large", large },
+    { "arena", arena },
+    { "clock", clock_read },
+    { "allocations", count_allocations },
+    { "contexts", contexts },
+    { "peer", peer },
+    { 0 },
 };

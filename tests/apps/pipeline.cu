@@ -1,6 +1,9 @@
 // Five steps of several kernels. The tests rebuild it with one of the macros below.
 #include "tests/apps/program.cuh"
 
+#ifndef THREADS
+#define THREADS 256
+#endif
 #ifndef ROUNDS
 #define ROUNDS 1000
 #endif
@@ -32,7 +35,7 @@ __global__ void advance(float *x, int step)
 } // namespace
 
 // Takes a time in proportion to ROUNDS, which does not change the result.
-__global__ void grind(const float *x, float *y)
+__global__ void __launch_bounds__(THREADS) grind(const float *x, float *y)
 {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     float waste = x[i];

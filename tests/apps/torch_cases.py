@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 
 import torch
 from torch import nn
@@ -63,6 +64,9 @@ def gpt2(steps="1", trap=""):
             nn.utils.clip_grad_norm_(parameters, 1)
             optimiser.step()
             torch.cuda.nvtx.range_end(whole_step)
+            if os.environ.get("TIME_STEPS"):
+                torch.cuda.synchronize()
+                print("step ended", time.monotonic(), flush=True)
     print(loss.item())
 
 
@@ -72,6 +76,45 @@ def bad_index():
         rows = torch.arange(8, device="cuda") + 5 * step  # past the end in the last step
         total = table[rows].relu().sum()
     print(total.item())
+
+
+def nan_in_model():
+    """The logarithm of one negative element, in the third of five steps."""
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(256, 512), nn.GELU(), nn.LayerNorm(512)).cuda().bfloat16()
+    for step in range(5):
+        y = model(torch.randn(64, 256, device="cuda", dtype=torch.bfloat16)).abs() + 1
+        y[3, 6] = -1 if step == 2 else 1
+        y.log().mean().backward()
+    print("done")
+
+
+def nan_in_triton():
+    from triton_kernels import roots
+
+    x = torch.arange(4096.0, device="cuda")
+    for step in range(5):
+        x[1234] = -1 if step == 3 else 1
+        roots[(4,)](x, torch.empty_like(x), 1024)
+    print("done")
+
+
+def deterministic():
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    torch.use_deterministic_algorithms(True)
+    torch.manual_seed(0)
+    with torch.device("cuda"):
+        model = nn.Sequential(
+            nn.Linear(256, 1024), nn.GELU(), nn.Dropout(), nn.LayerNorm(1024), nn.Linear(1024, 10)
+        )
+        optimiser = torch.optim.AdamW(model.parameters())
+        for _ in range(20):
+            optimiser.zero_grad()
+            with torch.autocast("cuda", torch.bfloat16):
+                loss = model(torch.randn(512, 256)).square().mean()
+            loss.backward()
+            optimiser.step()
+    print(loss.item())
 
 
 def ranks():

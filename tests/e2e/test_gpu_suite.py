@@ -55,6 +55,11 @@ def test_a_fault_or_a_hang_fails_its_case_alone(kt, run, edit, cause):
     assert causes(kt, "--with", rebuilt(kt, edit), "--wait", "3", status=1) == {3: cause}
 
 
+def test_a_kernel_that_no_longer_fits_its_launch_fails(kt, run):
+    code = rebuilt(kt, "-DTHREADS=128")
+    assert causes(kt, "--with", code, "--shard", "1/5", status=1) == {2: "fault"}
+
+
 def test_a_kernel_that_varies_gets_a_tolerance_but_is_not_excused_when_empty(kt):
     kt.record("pipeline: atomics", "--all")
     assert causes(kt, "--with", rebuilt(kt, "-DEMPTY"), status=1) == dict.fromkeys(

@@ -18,6 +18,7 @@ COMMANDS = [
     "doctor",
     "env",
     "arm",
+    "diff",
 ]
 
 

@@ -67,6 +67,7 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
 
 GIVES(cuDriverGetVersion, CUDA_VERSION, int *out)
 GIVES(cuDeviceGetCount, DEVICES, int *out)
+GIVES(cuDeviceTotalMem_v2, (size_t)1 << 30, size_t *out, CUdevice device)
 GIVES(cuDeviceGet, ordinal, CUdevice *out, int ordinal)
 GIVES(cuDeviceGetAttribute, what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0, int *out,
       CUdevice_attribute what, CUdevice device)

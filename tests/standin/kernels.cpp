@@ -104,6 +104,7 @@ const standin_kernel *standin_kernel_at(size_t index)
         describe<plain>(),
         describe<ncclDevKernel_Pretend>(),
         standin_sift,
+        standin_probe,
     };
     return index < std::size(kernels) ? &kernels[index] : nullptr;
 }

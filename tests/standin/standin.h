@@ -23,7 +23,7 @@ const struct standin_kernel *standin_find_kernel(const char *name);
 const struct standin_kernel *standin_kernel_at(size_t index); /* NULL after the last */
 bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size);
 void standin_reset_variables(void);
-extern const struct standin_kernel standin_sift;
+extern const struct standin_kernel standin_sift, standin_probe;
 
 /* A cubin that holds one of the marks in edits.c stands for a build in which `scale` was edited. */
 void standin_note_edit(CUmodule module, const void *image, size_t size);

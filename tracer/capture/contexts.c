@@ -106,6 +106,10 @@ static int prepare(struct kt_context *context, struct kt_error *err)
     if (describe_machine(context, err) < 0 ||
         KT_CU(err, cuEventCreate, &context->mark, CU_EVENT_DISABLE_TIMING) < 0)
         return -1;
+    if (kt_options_watch(&kt_tracer.options) >= KT_WATCH_NANS &&
+        (KT_CU(err, cuEventCreate, &context->probed, CU_EVENT_DISABLE_TIMING) < 0 ||
+         kt_prober_init(&context->prober, context->device, err) < 0))
+        return -1;
     return kt_sifter_init(&context->sifter, pool, kt_tracer.options.pool, err);
 }
 

@@ -3,6 +3,7 @@
 #define KT_CONTEXTS_H
 
 #include "common/schema.h"
+#include "tracer/capture/prober.h"
 #include "tracer/capture/sifter.h"
 
 #define KT_SIDE_STREAMS 7
@@ -12,6 +13,8 @@ struct kt_context {
     bool ready;
     struct kt_error failure; /* why it is not */
     struct kt_sifter sifter;
+    struct kt_prober prober;
+    CUevent probed;
     CUevent mark; /* for waiting on the application's work */
     CUdevice device;
     struct kt_capture_info info; /* the members that describe the machine */

@@ -34,11 +34,11 @@ struct cause {
 };
 
 /* Reading anything else would fault, and take the application's context down. */
-static bool is_readable(const struct search *s, const struct kt_allocation *a)
+bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *a)
 {
     CUdeviceptr first = 0, last = 0;
     if (a->memory == KT_MEMORY_VMM) {
-        CUmemLocation here = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = s->context->device };
+        CUmemLocation here = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = context->device };
         unsigned long long access = 0;
         return kt_cu.cuMemGetAccess(&access, &here, a->address) == CUDA_SUCCESS && access;
     }
@@ -102,7 +102,7 @@ static int reach(struct search *s, size_t target, struct cause cause)
     while (share_space(last))
         last++;
     for (size_t i = first; i <= last; i++) {
-        if (!is_readable(s, &allocations.items[i])) {
+        if (!kt_reach_can_read(s->context, &allocations.items[i])) {
             s->buffer_of[i] = UNREADABLE; /* so the kernel cannot read it either */
         } else if (i > first && s->buffer_of[i - 1] != UNREADABLE && touch(i - 1)) {
             s->buffer_of[i] = s->buffer_of[i - 1];
@@ -270,8 +270,10 @@ static int sift_some(struct kt_sifter *sifter, struct kt_capture *capture, struc
     for (struct cursor c = *at; is_memory(capture, c.buffer) && count < KT_SIFT_JOBS;
          advance(capture, &c)) {
         const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
+        uint64_t start = moment == KT_BEFORE ? kt_prober_input_at(buffer->address, buffer->size)
+                                             : buffer->address;
         sifter->tables->jobs[count++] =
-            (struct kt_sift_job){ .address = buffer->address + c.chunk * KT_CHUNK_SIZE,
+            (struct kt_sift_job){ .address = start + c.chunk * KT_CHUNK_SIZE,
                                   .size = kt_chunk_length(buffer->size, c.chunk) };
     }
     size_t first = capture->digests.count;
@@ -297,12 +299,13 @@ static int follow_pointers(struct search *s)
         if (sift_some(sifter, s->capture, &at, KT_BEFORE, s->err) < 0)
             return -1;
         for (; hit->range; hit++) {
-            ptrdiff_t holder = allocation_at(hit->holder);
+            uint64_t place = kt_prober_original_of(hit->holder);
+            ptrdiff_t holder = allocation_at(place);
             if (holder < 0 || s->buffer_of[holder] == UNSEEN || s->buffer_of[holder] == UNREADABLE)
                 return kt_cannot(s->err, "allocations overlap at 0x%" PRIx64, hit->holder);
             uint32_t from = s->buffer_of[holder] - 1;
             struct cause cause = { KT_REASON_POINTER, from,
-                                   hit->holder - s->capture->buffers.items[from].address };
+                                   place - s->capture->buffers.items[from].address };
             if (reach(s, hit->range - 1, cause) < 0)
                 return -1;
         }

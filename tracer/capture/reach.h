@@ -6,6 +6,7 @@
 #define KT_REACH_H
 
 #include "common/capture.h"
+#include "tracer/allocations.h"
 #include "tracer/capture/contexts.h"
 #include "tracer/capture/modules.h"
 
@@ -15,5 +16,6 @@ int kt_reach_inputs(struct kt_context *context, const struct kt_module *module,
                     struct kt_capture *capture, struct kt_error *err);
 /* Digests the same buffers again, after the launch. Call it for the capture last searched. */
 int kt_reach_outputs(struct kt_context *context, struct kt_capture *capture, struct kt_error *err);
+bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *allocation);
 
 #endif

@@ -9,9 +9,9 @@
 #include "tracer/capture/distinct.h"
 #include "tracer/capture/gate.h"
 #include "tracer/capture/reach.h"
-#include "tracer/capture/snapshot.h"
 #include "tracer/capture/staging.h"
 #include "tracer/capture/textures.h"
+#include "tracer/capture/watch.h"
 #include "tracer/streams.h"
 #include "tracer/tracer.h"
 
@@ -20,19 +20,8 @@
 
 #define COMPLAINT_LIMIT 16
 
-struct kt_take {
-    struct kt_capture capture;
-    struct kt_context *context;
-    struct kt_module *module;
-    const char *name; /* the kernel's bare one */
-    CUstream stream;
-    CUstreamCaptureMode mode;
-    bool has_inputs, gate_held, repeats, failed_before;
-};
-
 static struct kt_take current; /* the closed gate guards it */
 static atomic_uint_fast64_t expected, taken, refused;
-static atomic_bool watch_over; /* --on-fault has its launch, or has seen another fault */
 
 void kt_take_expect(void)
 {
@@ -53,18 +42,18 @@ static bool may_complain(void)
 bool kt_take_wanted(void)
 {
     return (!kt_tracer.options.count || taken < kt_tracer.options.count) && !kt_budget_is_spent() &&
-           !watch_over;
+           !kt_watch_is_over();
 }
 
 void kt_take_refuse(const struct kt_launch *launch, const char *reason)
 {
-    if (!kt_take_wanted())
+    if (!kt_take_wanted() && !kt_watch_is_over())
         return;
     refused++;
     if (may_complain())
         kt_warn("launch %" PRIu64 " (%.200s) was not %s: %s", launch->id,
                 launch->kernel->family->name.bare,
-                kt_tracer.options.on_fault ? "watched" : "captured", reason);
+                kt_options_watch(&kt_tracer.options) ? "watched" : "captured", reason);
 }
 
 static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch,
@@ -202,7 +191,7 @@ static const char *await_contexts(uint64_t limit)
     return NULL;
 }
 
-static void await_other_work(struct kt_take *take)
+void kt_take_await_others(struct kt_take *take)
 {
     struct kt_context *context = take->context;
     uint64_t limit =
@@ -231,11 +220,12 @@ static int store_memory(struct kt_take *take, enum kt_moment moment, struct kt_e
     KT_EACH (buffer, capture->buffers)
         if (buffer->memory != KT_MEMORY_ARRAY &&
             (moment == KT_BEFORE || buffer->after != buffer->before))
-            sources[count++] =
-                (struct kt_source){ .address = buffer->address,
-                                    .size = buffer->size,
-                                    .first_digest =
-                                        moment == KT_BEFORE ? buffer->before : buffer->after };
+            sources[count++] = (struct kt_source){
+                .address = moment == KT_BEFORE ? kt_prober_input_at(buffer->address, buffer->size)
+                                               : buffer->address,
+                .size = buffer->size,
+                .first_digest = moment == KT_BEFORE ? buffer->before : buffer->after
+            };
     int status = kt_staging_store(&take->context->sifter, capture, sources, count, err);
     free(sources);
     return status < 0 ? -1 : kt_textures_save(take->context, capture, moment, err);
@@ -250,7 +240,7 @@ static int save_inputs(struct kt_take *take, struct kt_error *err)
     if (take->failed_before)
         return kt_cannot(err, "earlier work had already failed with %s",
                          kt_driver_error_name(result));
-    await_other_work(take);
+    kt_take_await_others(take);
     if (kt_textures_describe(take->context, &take->capture, err) < 0 ||
         kt_reach_inputs(take->context, take->module, &take->capture, err) < 0)
         return -1;
@@ -272,20 +262,22 @@ static void drop_memory(struct kt_capture *capture)
     capture->digests.count = kt_chunk_count(capture->info.cubin_size);
 }
 
-static int save_before(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+int kt_take_save_inputs(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
 {
     take->module = kt_modules_of_function(launch->handle);
-    if (kt_tracer.options.on_fault)
-        kt_snapshot_roll();
     if (kt_sifter_claim(&take->context->sifter, err) < 0 ||
-        describe_launch(take, launch, err) < 0 || save_cubin(take, err) < 0)
-        return -1;
-    if ((take->repeats = kt_tracer.options.distinct && !kt_distinct_is_new_capture(&take->capture)))
+        describe_launch(take, launch, err) < 0 || save_cubin(take, err) < 0 ||
+        (take->repeats = kt_tracer.options.distinct && !kt_options_watch(&kt_tracer.options) &&
+                         !kt_distinct_is_new_capture(&take->capture)))
         return -1;
     take->has_inputs = save_inputs(take, err) == 0;
-    if (kt_tracer.options.on_fault) /* it is published only if it turns out to be guilty */
-        return take->has_inputs ? 0 : -1;
-    if (kt_budget_is_spent() || kt_budget_spend(kt_budget_of_manifest(&take->capture), err) < 0)
+    return 0;
+}
+
+static int save_before(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+{
+    if (kt_take_save_inputs(take, launch, err) < 0 || kt_budget_is_spent() ||
+        kt_budget_spend(kt_budget_of_manifest(&take->capture), err) < 0)
         return -1;
     if (!take->has_inputs) {
         drop_memory(&take->capture);
@@ -345,6 +337,7 @@ static void stop_at_budget(uint64_t id, const struct kt_error *err)
 struct kt_take *kt_take_begin(const struct kt_launch *launch)
 {
     struct kt_take *take = &current;
+    bool watched = kt_options_watch(&kt_tracer.options);
     struct kt_error err;
     if (!kt_take_wanted() || kt_streams_is_recording(launch->config.hStream))
         return NULL;
@@ -353,12 +346,11 @@ struct kt_take *kt_take_begin(const struct kt_launch *launch)
         return NULL;
     }
     kt_modules_pin();
-    *take = (struct kt_take){ .name = launch->kernel->family->name.bare,
-                              .stream = launch->config.hStream,
-                              .mode = kt_contexts_relax_mode() };
+    *take = (struct kt_take){ .stream = launch->config.hStream, .mode = kt_contexts_relax_mode() };
     if (kt_take_wanted()) { /* another thread may have taken the last one meanwhile */
-        if (find_context(take, &err) == 0 && in_context(take, launch, save_before, &err) == 0) {
-            taken += !kt_tracer.options.on_fault;
+        if (find_context(take, &err) == 0 &&
+            in_context(take, launch, watched ? kt_watch_begin : save_before, &err) == 0) {
+            taken += !watched;
             kt_gate_begin_launch(kt_tracer.options.wait);
             return take;
         }
@@ -368,13 +360,12 @@ struct kt_take *kt_take_begin(const struct kt_launch *launch)
             refused++;
         else if (kt_tracer.active)
             kt_take_refuse(launch, err.message);
-        watch_over |= kt_tracer.options.on_fault && take->failed_before;
     }
     release(take);
     return NULL;
 }
 
-static void set_outcome(struct kt_capture_info *info, enum kt_outcome outcome, CUresult error)
+void kt_take_set_outcome(struct kt_capture_info *info, enum kt_outcome outcome, CUresult error)
 {
     info->outcome = outcome;
     info->error = (int32_t)error;
@@ -382,18 +373,18 @@ static void set_outcome(struct kt_capture_info *info, enum kt_outcome outcome, C
         snprintf(info->error_name, sizeof(info->error_name), "%s", kt_driver_error_name(error));
 }
 
-static int save_after(struct kt_take *take, const struct kt_launch *unused, struct kt_error *err)
+int kt_take_save_outputs(struct kt_take *take, const struct kt_launch *unused, struct kt_error *err)
 {
     struct kt_capture *capture = &take->capture;
     CUresult result = await_stream(take);
     (void)unused;
     if (result == CUDA_ERROR_NOT_READY) {
-        set_outcome(&capture->info, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
+        kt_take_set_outcome(&capture->info, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
         return kt_cannot(err, "the kernel was still running after --wait");
     }
     /* Under CUDA_LAUNCH_BLOCKING a fault comes back from the launch itself, and stays. */
     if (result != CUDA_SUCCESS)
-        set_outcome(&capture->info, KT_OUTCOME_FAULTED, result);
+        kt_take_set_outcome(&capture->info, KT_OUTCOME_FAULTED, result);
     if (capture->info.outcome != KT_OUTCOME_FINISHED || kt_tracer.options.on_fault)
         return 0;
     if (!take->gate_held) /* its memory may even have been freed */
@@ -420,39 +411,24 @@ static bool was_the_last(void)
                           : kt_kernels_selection_is_past() && taken + refused >= expected;
 }
 
-static void end_watch(struct kt_take *take, CUresult result)
-{
-    struct kt_capture_info *info = &take->capture.info;
-    struct kt_error err;
-    set_outcome(info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED, result);
-    in_context(take, NULL, save_after, &err);
-    if (info->outcome != KT_OUTCOME_FAULTED && info->outcome != KT_OUTCOME_TIMED_OUT)
-        return;
-    watch_over = true;
-    if (info->outcome == KT_OUTCOME_TIMED_OUT)
-        kt_capture_add_gap(&take->capture, KT_GAP_OUTPUTS, "%s", err.message);
-    if (kt_staging_publish(&take->capture, &err) < 0)
-        note_lack(take, KT_GAP_INPUTS, &err);
-    else
-        kt_warn("launch %" PRIu64 " (%.200s) %s%s; its inputs are captured", info->id, take->name,
-                info->error ? "failed with " : "was still running after --wait", info->error_name);
-    if (kt_tracer.options.kill)
-        kt_tracer_stop_application();
-}
-
 void kt_take_end(struct kt_take *take, CUresult result)
 {
     struct kt_error err;
     take->gate_held = kt_gate_end_launch();
-    if (kt_tracer.options.on_fault) {
-        end_watch(take, result);
+    if (kt_options_watch(&kt_tracer.options)) {
+        kt_take_set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
+                            result);
+        if (in_context(take, NULL, kt_watch_end, &err) < 0)
+            kt_warn("the guilty launch could not be captured: %s", err.message);
+        if (kt_tracer.options.kill && kt_watch_is_over())
+            kt_tracer_stop_application();
         release(take);
         return;
     }
     if (take->has_inputs) {
-        set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
-                    result);
-        if (in_context(take, NULL, save_after, &err) < 0 && !kt_budget_is_spent())
+        kt_take_set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
+                            result);
+        if (in_context(take, NULL, kt_take_save_outputs, &err) < 0 && !kt_budget_is_spent())
             note_lack(take, KT_GAP_OUTPUTS, &err);
         if (kt_budget_is_spent()) {
             kt_staging_retract();

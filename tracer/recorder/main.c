@@ -16,6 +16,7 @@
 #include "common/run.h"
 #include "common/store/layout.h"
 #include "tracer/recorder/captures.h"
+#include "tracer/recorder/fingerprints.h"
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/tracing.h"
 
@@ -181,6 +182,8 @@ static bool read_some(void)
             return true;
         if (record->type < KT_RECORD_TRANSIENT)
             kt_tracing_add(record);
+        else if (record->type == KT_RECORD_FINGERPRINT)
+            kt_fingerprints_add((const struct kt_fingerprint *)(record + 1));
         else
             kt_captures_add(record);
         kt_channel_consume(channel, record);
@@ -229,6 +232,7 @@ int main(void)
         kt_tracing_flush();
         if (channel->pool_size)
             kt_captures_finish();
+        kt_fingerprints_finish();
         kt_tracing_finish(channel->ending ? channel->ending : KT_ENDING_DIED, ended);
     } else {
         kt_recorder_warn("%s", err.message);

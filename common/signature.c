@@ -1,4 +1,4 @@
-#include "replay/signature.h"
+#include "common/signature.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,0 +1,74 @@
+"""--digest and `diff`."""
+
+import re
+import shlex
+import sys
+
+import pytest
+from harness import TESTS
+
+standin_only = pytest.mark.standin_only
+
+
+def parting(kt, first, second):
+    for name, app in (("a", first), ("b", second)):
+        kt.record(app, "--digest", "--force", out=name)
+    result = kt.json("diff", "a", "b", status=None)
+    assert kt("diff", "a", "b", status=None).returncode == bool(result["difference"])
+    return result["difference"], result["launch"] and result["launch"]["id"], result["compared"]
+
+
+@standin_only
+@pytest.mark.parametrize(
+    "first, second, found",
+    [
+        ("planted 0", "planted 0", (None, None, 20)),
+        ("chain", "chain", (None, None, 1)),
+        ("clock", "clock", ("output", 1, 0)),
+        ("planted 0", "planted 3", ("input", 13, 12)),
+        ("planted 0", "planted 1", ("input", 13, 12)),
+        ("planted 4", "planted 0", ("sequence", 13, 12)),
+        ("steps", "ways", ("sequence", 1, 0)),
+    ],
+)
+def test_runs(kt, first, second, found):
+    assert parting(kt, first, second) == found
+
+
+@standin_only
+def test_its_commands_capture_the_launches_and_those_compare(kt):
+    parting(kt, "planted 0", "planted 3")
+    commands = re.findall("to capture it: ktrace run (.*)", kt("diff", "a", "b", status=1).stdout)
+    for name, command in zip("xy", commands):
+        kt("run", "-o", name, *shlex.split(command))
+    lines = kt("diff", "x:13", "y:13", status=1).stdout.splitlines()
+    assert [line.split(", first ")[0] for line in lines] == [
+        f"buffer 0: {moment} the launch, 1 element differs" for moment in ("before", "after")
+    ]
+    assert lines[0].endswith("f32[10], 2.125 against 0.5")
+    assert "record both runs with --digest" in kt.refusal("diff", "x", "y")
+    assert "needs two runs" in kt.refusal("diff", "x")
+
+
+@standin_only
+def test_addresses_are_no_difference_between_captures(kt):
+    for name, how in (("x", 0), ("y", 1)):
+        kt.record(f"planted {how}", "--launch", "2,13", out=name)
+    assert kt.json("diff", "x:2", "y:2") == {"differences": []}
+    assert kt.json("diff", "x:13", "y:13", status=1)["differences"][0] == {
+        "what": "argument",
+        "index": 1,
+        "text": "0.5 against NaN",
+    }
+
+
+@pytest.mark.gpu
+def test_one_wrong_element_at_one_step_of_a_long_run(kt):
+    assert parting(kt, "guilty: wrong 0", "guilty: wrong 4321") == ("output", 4321, 4320)
+
+
+@pytest.mark.gpu
+def test_two_runs_of_a_deterministic_pytorch_script_agree(kt):
+    script = [sys.executable, TESTS / "apps/torch_cases.py", "deterministic"]
+    difference, _, compared = parting(kt, script, script)
+    assert difference is None and compared > 500, kt("diff", "a", "b", status=None).stdout

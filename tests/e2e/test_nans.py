@@ -1,0 +1,70 @@
+"""--on-nan and --on-inf."""
+
+import re
+import sys
+
+import pytest
+from harness import TESTS
+
+TORCH = [sys.executable, TESTS / "apps/torch_cases.py"]
+
+
+def finding(kt, app, *flags):
+    """The one captured launch, and what ktrace said of it."""
+    messages = kt.record(app, *flags).stderr
+    print(messages)
+    (row,) = kt.json("ls", "run", "--captured")
+    kt.assert_same()
+    return row, re.search(rf"launch {row['id']} \(.*\) wrote the first (.*)", messages)[1]
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize(
+    "how, flag, word", [(1, "--on-nan", "NaN"), (2, "--on-inf=F32", "infinity")]
+)
+def test_the_first_is_found_among_stale_ones_and_captured_with_its_inputs(kt, how, flag, word):
+    row, text = finding(kt, f"planted {how}", flag)
+    assert (row["kernel"], row["nth"], text) == ("scale", 7, f"{word}: f32 element 0 at argument 0")
+    statistics = kt.json("show", "run")["buffers"][0]["statistics"]
+    assert (statistics["before"]["nans"], statistics["after"]["nans"]) == (
+        1000,
+        1000 + 1000 * (how == 1),
+    )
+
+
+@pytest.mark.standin_only
+def test_a_healthy_run_gives_no_alarm_and_counts_what_it_could_not_check(kt):
+    for how, flag in [(0, "--on-nan"), (2, "--on-nan"), (1, "--on-inf")]:
+        messages = kt.record_harmlessly(f"planted {how}", flag, "--force").stderr
+        assert "10 of 20 launches went unchecked" in messages and not kt.captures()
+    assert "is not one of f16" in kt.refusal("run", "--on-nan=i32", "--", "true")
+    assert "a run of their own" in kt.refusal("run", "--on-nan", "--digest", "--", "true")
+
+
+@pytest.mark.gpu
+def test_a_cuda_program(kt):
+    row, text = finding(kt, "guilty: nan 3210", "--on-nan")
+    assert (row["id"], text) == (3210, "NaN: f32 element 777 at argument 0")
+
+
+@pytest.mark.gpu
+def test_a_bf16_pytorch_model(kt):
+    row, text = finding(kt, [*TORCH, "nan_in_model"], "--on-nan")
+    assert "log_kernel" in row["signature"] and row["nth"] == 3
+    assert text.startswith(f"NaN: bf16 element {3 * 512 + 6} ") and "only a suspect" in text
+
+
+@pytest.mark.gpu
+def test_a_triton_kernel(kt):
+    row, text = finding(kt, [*TORCH, "nan_in_triton"], "--on-nan=f32", "-k", "roots")
+    assert (row["kernel"], row["nth"]) == ("roots", 4) and "element 1234 at argument 1" in text
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("flag", ["--on-nan", "--on-nan=bf16"])
+def test_ten_healthy_gpt2_steps_give_no_alarm(kt, flag):
+    messages = kt.record([*TORCH, "gpt2", "10"], flag).stderr
+    print(messages)
+    assert "no launch that was checked wrote a NaN" in messages and not kt.captures(), kt(
+        "show", "run"
+    ).stdout

@@ -1,0 +1,206 @@
+/* Compares the fingerprints of two runs, process by process and launch by launch. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/store/h5.h"
+#include "common/store/layout.h"
+#include "tools/describe.h"
+#include "tools/diff.h"
+#include "tools/shell.h"
+
+#define BLOCK_ROWS 8192
+
+enum parting { TOGETHER, OUTPUT, INPUT, SEQUENCE };
+
+static const char *const partings[] = { NULL, "output", "input", "sequence" };
+static const char *const explanations[] = {
+    [OUTPUT] = "it wrote something else from the same inputs",
+    [INPUT] = "it wrote something else, but its arguments or the allocations that they name "
+              "differed already, through a copy or the host",
+    [SEQUENCE] = "the runs launch different kernels from here on",
+};
+
+struct side {
+    struct kt_run_view run;
+    const struct kt_process_view *process;
+    hid_t file, dataset, type;
+    uint64_t count;
+    struct kt_fingerprint rows[BLOCK_ROWS];
+    uint64_t id; /* where they part; 0 if this one has ended */
+};
+
+struct comparison {
+    struct side sides[2];
+    enum parting parting;
+    uint64_t compared, unchecked;
+};
+
+static int open_side(struct side *s, size_t process, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    s->process = &s->run.items[process];
+    s->file = s->dataset = H5I_INVALID_HID;
+    s->type = kt_h5_type(&kt_fingerprint_layout);
+    if (kt_path(path, err, "%s/" KT_FINGERPRINTS_FILE, s->process->folder) < 0)
+        return -1;
+    if (!kt_is_file(path))
+        return kt_fail(err,
+                       s->process->running ? "'%s' is still running"
+                                           : "'%s' has no fingerprints; record both runs with "
+                                             "--digest, or name two captures as RUN:ID",
+                       s->process->folder);
+    if ((s->file = kt_h5_open(path, "fingerprints", err)) < 0 ||
+        (s->dataset = kt_h5_open_table(s->file, "fingerprints", &kt_fingerprint_layout, 0,
+                                       &s->count, err)) < 0)
+        return kt_within(err, "cannot read '%s'", path);
+    return 0;
+}
+
+static int read_block(struct side *s, uint64_t first, struct kt_error *err)
+{
+    if (first < s->count && kt_h5_read_rows(s->dataset, s->type, first,
+                                            kt_min(BLOCK_ROWS, s->count - first), s->rows) < 0)
+        return kt_fail(err, "cannot read the fingerprints of '%s': they are damaged",
+                       s->process->folder);
+    return 0;
+}
+
+static int compare_rows(struct comparison *c, struct kt_error *err)
+{
+    struct side *s = c->sides;
+    for (uint64_t i = 0; !c->parting && i < kt_max(s[0].count, s[1].count); i++) {
+        if (i % BLOCK_ROWS == 0 && (read_block(&s[0], i, err) < 0 || read_block(&s[1], i, err) < 0))
+            return -1;
+        const struct kt_fingerprint *a = &s[0].rows[i % BLOCK_ROWS],
+                                    *b = &s[1].rows[i % BLOCK_ROWS];
+        s[0].id = i < s[0].count ? a->id : 0;
+        s[1].id = i < s[1].count ? b->id : 0;
+        if (!s[0].id || !s[1].id || a->kernel != b->kernel)
+            c->parting = SEQUENCE;
+        else if (!a->known || !b->known)
+            c->unchecked++;
+        else if (a->outputs != b->outputs)
+            c->parting = a->inputs == b->inputs ? OUTPUT : INPUT;
+        else
+            c->compared++;
+    }
+    return 0;
+}
+
+static int compare_process(struct comparison *c, size_t process, struct kt_error *err)
+{
+    int status = open_side(&c->sides[0], process, err), opened = 1;
+    if (status == 0)
+        status = open_side(&c->sides[opened++], process, err);
+    if (status == 0)
+        status = compare_rows(c, err);
+    for (const struct side *s = c->sides; s < c->sides + opened; s++) {
+        kt_h5_close(s->type);
+        kt_h5_close(s->dataset);
+        kt_h5_close(s->file);
+    }
+    return status;
+}
+
+static void print_launch(const struct side *s, struct kt_trace *trace,
+                         const struct kt_launch_row *launch)
+{
+    const struct kt_name *name = kt_trace_kernel_name(trace, launch->kernel);
+    kt_print_tame(s->process->folder, SIZE_MAX);
+    printf(": launch %" PRIu64 ", ", launch->id);
+    kt_print_tame(name->full, 200);
+    printf(", its launch %" PRIu64 "\n  to capture it: ktrace run -k ", launch->nth);
+    /* The hash of an anonymous namespace would be another in another build. */
+    kt_print_tame(
+        kt_shell_word(strlen(name->mangled) < 2000 && !strstr(name->mangled, "_GLOBAL__N_")
+                          ? name->mangled
+                          : name->bare)
+            .text,
+        SIZE_MAX);
+    printf(" -n %" PRIu64 " -- ", launch->nth);
+    kt_print_tame(kt_trace_index(trace)->process.command, SIZE_MAX);
+    putchar('\n');
+}
+
+static int describe_side(const struct side *s, struct kt_json *json, const char *key,
+                         struct kt_error *err)
+{
+    struct kt_trace *trace = NULL;
+    const struct kt_launch_row *launch = NULL;
+    int status = s->id ? kt_trace_open(s->process->trace, &trace, err) : 0;
+    /* Rows are in order of id, and only those of the GPU's own launches come between. */
+    for (uint64_t row = 0; trace && status == 0 && row < kt_trace_launch_count(trace) &&
+                           (!launch || launch->id != s->id);
+         row++)
+        status = (launch = kt_trace_launch(trace, row, err)) ? 0 : -1;
+    launch = launch && launch->id == s->id ? launch : NULL;
+    if (json && launch) {
+        json->epoch = kt_trace_index(trace)->process.started;
+        kt_json_object(json, key);
+        kt_describe_launch(json, s->process, trace, launch);
+        kt_json_end(json);
+    } else if (json) {
+        kt_json_string(json, key, NULL);
+    } else if (launch) {
+        print_launch(s, trace, launch);
+    } else if (status == 0) {
+        kt_print_tame(s->process->folder, SIZE_MAX);
+        printf(s->id ? ": launch %" PRIu64 ", which its trace lacks\n" : ": it has ended\n", s->id);
+    }
+    kt_trace_close(trace);
+    return status;
+}
+
+static int report(struct comparison *c, bool as_json, struct kt_error *err)
+{
+    struct kt_json json = { .out = stdout };
+    if (!c->parting)
+        c->sides[0].id = c->sides[1].id = 0;
+    if (as_json) {
+        kt_json_object(&json, NULL);
+        kt_json_string(&json, "difference", partings[c->parting]);
+        kt_json_number(&json, "compared", (int64_t)c->compared);
+        kt_json_number(&json, "unchecked", (int64_t)c->unchecked);
+    } else if (c->parting) {
+        printf("different %s after %" PRIu64 " launches that agree: %s\n", partings[c->parting],
+               c->compared, explanations[c->parting]);
+    } else {
+        printf("no difference in %" PRIu64 " %s\n", c->compared,
+               kt_plural(c->compared, "launch", "launches"));
+    }
+    /* `launch` is the second run's when the first has ended. */
+    size_t first = as_json && !c->sides[0].id;
+    for (size_t i = 0; i < 2 && (as_json || c->parting); i++)
+        if (describe_side(&c->sides[i ^ first], as_json ? &json : NULL,
+                          i ? "other_launch" : "launch", err) < 0)
+            return -1;
+    if (as_json)
+        kt_json_end(&json);
+    else if (c->unchecked)
+        printf("%" PRIu64 " more could not be checked: their arguments name no allocation, or they "
+               "did not finish\n",
+               c->unchecked);
+    return c->parting ? KT_EXIT_DIFFERENT : c->compared ? KT_EXIT_OK : KT_EXIT_CANNOT;
+}
+
+int kt_diff_runs(char *const targets[2], bool json, struct kt_error *err)
+{
+    struct comparison *c = calloc(1, sizeof(*c));
+    if (!c)
+        return kt_no_memory(err);
+    struct kt_run_view *a = &c->sides[0].run, *b = &c->sides[1].run;
+    int status =
+        kt_run_view_open(a, targets[0], err) < 0 ? -1 : kt_run_view_open(b, targets[1], err);
+    if (status == 0 && a->count != b->count)
+        status =
+            kt_fail(err, "the runs have %zu and %zu processes; name one process's folder of each",
+                    a->count, b->count);
+    for (size_t i = 0; status == 0 && !c->parting && i < a->count; i++)
+        status = compare_process(c, i, err);
+    if (status == 0)
+        status = report(c, json, err);
+    kt_run_view_close(a);
+    kt_run_view_close(b);
+    free(c);
+    return status;
+}
