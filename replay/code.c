@@ -98,6 +98,8 @@ static bool is_one_image(const struct kt_other_code *other)
 static int scan_on(struct kt_other_code *other, struct kt_error *err)
 {
     struct fatbin_header header;
+    if (!other->bytes) /* the recorded cubin is all there is */
+        return 0;
     if (!other->scanned && other->size && is_one_image(other)) {
         other->scanned = other->size;
         return list_image(other, other->bytes, err) < 0 ? -1 : 1;
@@ -114,6 +116,13 @@ static int scan_on(struct kt_other_code *other, struct kt_error *err)
     return 0;
 }
 
+static int explain_refusal(const struct kt_other_code *other, struct kt_error *err)
+{
+    return kt_cannot(err, "this GPU cannot load the code in '%s': %s",
+                     other->path ? other->path : "the recorded cubin",
+                     kt_driver_error_name((CUresult)other->refusal));
+}
+
 int kt_other_code_open(struct kt_other_code *other, int device, struct kt_error *err)
 {
     int more = 1;
@@ -128,8 +137,7 @@ int kt_other_code_open(struct kt_other_code *other, int device, struct kt_error 
             "'%s' holds no GPU code: it is not a cubin, fatbin, PTX or .cu file, or a CUDA program",
             other->path);
     if (more >= 0 && !other->loaded)
-        return kt_cannot(err, "this GPU cannot load the code in '%s': %s", other->path,
-                         kt_driver_error_name((CUresult)other->refusal));
+        return explain_refusal(other, err);
     return more < 0 ? -1 : 0;
 }
 
@@ -184,6 +192,8 @@ int kt_other_code_choose(const struct kt_replay *replay, int device, struct kt_c
     if ((other->path ? kt_other_code_open(other, device, err)
                      : list_image(other, replay->cubin, err)) < 0)
         return -1;
+    if (!other->loaded)
+        return explain_refusal(other, err);
     char *key = kt_symbol_key(other->recorded->mangled);
     int found = key ? find_kernel(other, key, &index, err) : kt_no_memory(err);
     free(key);
