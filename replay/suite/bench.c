@@ -38,8 +38,10 @@ static int verify(struct kt_bench *b, struct kt_error *err)
 {
     static unsigned char bytes[KT_CHUNK_SIZE];
     const struct kt_capture *capture = b->study.capture;
-    if (kt_capture_file_is_packed(b->file))
+    bool packed = kt_capture_file_is_packed(b->file);
+    if (packed || b->verified_packed)
         kt_map_clear(&b->verified);
+    b->verified_packed = packed;
     for (size_t n = 0; n < kt_capture_blob_count(capture); n++) {
         struct kt_blob blob = kt_capture_blob(capture, n);
         for (uint64_t i = 0; blob.digests && i < kt_chunk_count(blob.size); i++) {
@@ -68,7 +70,7 @@ static int find_cubin(struct kt_bench *b, struct kt_error *err)
         int status = kt_capture_file_load(b->file, &blob, &cubin.image, err) < 0
                          ? -1
                          : kt_cubin_read(&cubin.symbols, cubin.image, blob.size, err);
-        if (status == 0 && (!(entry = kt_map_put(&b->modules, key.low, key.high)) ||
+        if (status >= 0 && (!(entry = kt_map_put(&b->modules, key.low, key.high)) ||
                             !(entry->pointer = b->cubin = malloc(sizeof(cubin)))))
             status = kt_no_memory(err);
         if (status < 0) {
@@ -160,13 +162,13 @@ int kt_bench_load_recorded(struct kt_bench *b, struct kt_error *err)
 {
     const struct kt_replay *replay = &b->plan.replay;
     CUfunction function;
-    if (replay->code_pointer_count)
-        return 0;
     if (!b->cubin->module && KT_CU(err, cuModuleLoadData, &b->cubin->module, b->cubin->image) < 0) {
         b->cubin->module = NULL;
         return kt_within(err, "cannot load a cubin from an sm_%u GPU on this sm_%u one",
                          replay->compute_capability, b->capability);
     }
+    if (replay->code_pointer_count)
+        return 0;
     if (KT_CU(err, cuModuleGetFunction, &function, b->cubin->module, replay->kernel) < 0)
         return -1;
     b->machine.recorded.function = function;

@@ -16,6 +16,7 @@ struct kt_bench {
     uint32_t capability;    /* of the GPU that is here */
     struct kt_map modules;  /* the recorded cubins, by digest */
     struct kt_map verified; /* chunks that have been read, and are whole */
+    bool verified_packed;   /* they are one capture's own copies */
     /* Textures and limits cannot be taken back, so a bench serves cases that agree on them. */
     bool used;
     uint64_t setting;

@@ -23,7 +23,9 @@ struct exam {
     struct kt_replay *replay;
     struct kt_case_result *result;
     KT_ARRAY(struct kt_view) views;
+    const struct kt_tolerance *tolerance;
     bool has_recorded; /* this GPU can run that */
+    bool has_run;      /* the tested code */
     bool spoilt;       /* the context */
 };
 
@@ -80,7 +82,7 @@ static int apply_tolerance(struct exam *e, struct kt_error *err)
     const struct kt_tolerance *t = kt_tolerances_find(&e->examiner->tolerances, &study->name);
     FILE *settings = fmemopen(e->result->settings, sizeof(e->result->settings) - 1, "w");
     int status = settings ? 0 : kt_no_memory(err);
-    t = t ? t : &e->examiner->otherwise;
+    e->tolerance = t = t ? t : &e->examiner->otherwise;
     e->result->tolerance_line = t->line;
     e->replay->tolerant = t->tolerant;
     e->replay->rtol = t->rtol;
@@ -117,37 +119,54 @@ static int run(struct exam *e, const struct kt_code *code, struct kt_report *rep
     return status;
 }
 
-/* The first namesake that is right, or else the first of all. */
+/* Returns 1 if there is no such namesake, and 2 if its arguments or variables do not fit. */
+static int run_namesake(struct exam *e, size_t which, struct kt_report *report,
+                        struct kt_error *err)
+{
+    e->examiner->other.passed_over = which;
+    if (kt_other_code_choose(e->replay, e->machine->device, &e->machine->tested, err) < 0)
+        return err->exit_code == KT_EXIT_BAD_INPUT ? 1 : -1;
+    kt_machine_forget_initial(e->machine);
+    if (run(e, &e->machine->tested, report, err) < 0)
+        return err->exit_code == KT_EXIT_BAD_INPUT ? 2 : -1;
+    return 0;
+}
+
+/* The first namesake that is right, or else the first that fits. More than 0 if none does. */
 static int run_other_code(struct exam *e, struct kt_report *report, struct kt_error *err)
 {
-    struct kt_other_code *other = &e->examiner->other;
-    struct kt_error no_more;
-    other->recorded = &e->bench->study.name;
-    for (other->passed_over = 0; other->passed_over < NAMESAKE_LIMIT; other->passed_over++) {
-        if (kt_other_code_choose(e->replay, e->machine->device, &e->machine->tested,
-                                 other->passed_over ? &no_more : err) < 0)
+    size_t count = 0, fitting = NAMESAKE_LIMIT;
+    e->examiner->other.recorded = &e->bench->study.name;
+    for (; count < NAMESAKE_LIMIT; count++) {
+        struct kt_error why;
+        int status = run_namesake(e, count, report, &why);
+        if (status < 0 || (status && !count))
+            *err = why;
+        if (status < 0 || (status == 0 && (report->error || !report->differing_bytes)))
+            return status;
+        if (status == 1)
             break;
-        kt_machine_forget_initial(e->machine);
-        if (run(e, &e->machine->tested, report, err) < 0)
-            return -1;
-        if (report->error || !report->differing_bytes)
-            return 0;
+        if (status == 0)
+            fitting = kt_min(fitting, count);
     }
-    if (other->passed_over <= 1)
-        return other->passed_over ? 0 : 1;
-    other->passed_over = 0;
-    kt_machine_forget_initial(e->machine);
-    return kt_other_code_choose(e->replay, e->machine->device, &e->machine->tested, err) < 0
-               ? -1
-               : run(e, &e->machine->tested, report, err);
+    if (fitting == NAMESAKE_LIMIT)
+        return 1;
+    return fitting + 1 == count ? 0 : run_namesake(e, fitting, report, err);
+}
+
+static bool recorded_code_runs(struct exam *e)
+{
+    struct kt_report report;
+    return e->has_recorded &&
+           run(e, &e->machine->recorded, &report, &(struct kt_error){ 0 }) == 0 && !report.error;
 }
 
 /* How the recorded code's replays differ from the application's launch, and from each other. */
 struct spread {
     struct kt_report worst; /* with no tolerance */
     uint64_t fingerprints[REPEATS + 1];
-    size_t distinct, right;
-    bool *regions; /* in which any of them differed */
+    size_t distinct, right; /* the latter within the kernel's tolerance */
+    bool *regions;          /* in which any of them differed */
 };
 
 static int measure(struct exam *e, const struct kt_code *code, struct kt_report *report,
@@ -178,7 +197,12 @@ static int measure_spread(struct exam *e, struct spread *s, struct kt_error *err
             known++;
         s->fingerprints[known] = e->machine->fingerprint;
         s->distinct += known == s->distinct;
-        s->right += !report.differing_bytes && !report.close_elements;
+        struct kt_report allowed = { 0 };
+        if (report.differing_bytes && e->replay->tolerant &&
+            kt_machine_compare(e->machine, &allowed, err) < 0)
+            return -1;
+        s->right += e->replay->tolerant ? !allowed.differing_bytes
+                                        : !report.differing_bytes && !report.close_elements;
         for (size_t d = 0; d < kt_report_differences(&report); d++)
             s->regions[report.differences[d].region] = true;
         if (report.largest_error > s->worst.largest_error ||
@@ -219,6 +243,21 @@ static double generous(double error)
     return ceil(4 * error / unit) * unit;
 }
 
+/* It takes the place of the kernel's line, so it keeps that line's types. */
+static void suggest(struct exam *e, const char *settings)
+{
+    FILE *out = fmemopen(e->result->suggestion, sizeof(e->result->suggestion) - 1, "w");
+    if (!out)
+        return;
+    fputs(e->result->kernel, out);
+    if (e->tolerance->type != KT_U8)
+        fprintf(out, " as=%s", kt_type_name(e->tolerance->type));
+    KT_EACH (view, e->tolerance->views)
+        fprintf(out, " as=%s", *view);
+    fprintf(out, " %s", settings);
+    fclose(out);
+}
+
 static int conclude_varying(struct exam *e, const struct spread *s)
 {
     const struct kt_report *worst = &s->worst;
@@ -227,18 +266,17 @@ static int conclude_varying(struct exam *e, const struct spread *s)
     e->result->report.distinct_outputs = s->distinct;
     e->result->report.largest = worst->largest;
     e->result->report.largest_error = worst->largest_error;
-    if (floats)
-        snprintf(e->result->suggestion, sizeof(e->result->suggestion), "%s atol=%g",
-                 e->result->kernel, generous(worst->largest_error));
-    if (floats)
+    if (floats) {
+        char atol[32];
+        snprintf(atol, sizeof(atol), "atol=%g", generous(worst->largest_error));
+        suggest(e, atol);
         return conclude(e, KT_CAUSE_VARIES, KT_VERDICT_UNCHECKED,
                         "it varies by itself: %zu outputs in %d replays of the recorded code, off "
                         "by up to %.3g",
                         s->distinct, REPEATS, worst->largest_error);
+    }
     if (worst->differing_regions && worst->differences[0].type == KT_U8)
-        snprintf(e->result->suggestion, sizeof(e->result->suggestion),
-                 "%s as=f32  # if that is its type; the next test then gives the spread",
-                 e->result->kernel);
+        suggest(e, "as=f32  # if that is its type; the next test then gives the spread");
     return conclude(
         e, KT_CAUSE_VARIES, KT_VERDICT_UNCHECKED,
         "it varies by itself: %zu outputs in %d replays of the recorded code, off in up to %" PRIu64
@@ -277,6 +315,23 @@ static bool is_slower(const struct exam *e, const struct kt_report *report)
            tested->lower > recorded->upper + RESOLUTION;
 }
 
+/* The tested code was right once, and may yet fault or hang in one of the timed launches. */
+static int blame_timing(struct exam *e)
+{
+    e->replay->wait = KT_SECOND;
+    CUresult result = kt_machine_await(e->machine);
+    if (result == CUDA_SUCCESS || e->machine->code != &e->machine->tested)
+        return -1;
+    e->spoilt = true;
+    e->result->report.error = (int32_t)result;
+    if (result == CUDA_ERROR_NOT_READY)
+        return conclude(e, KT_CAUSE_HANG, KT_VERDICT_FAULT,
+                        "it was right once, but a timed launch had not ended after --wait");
+    return conclude(e, KT_CAUSE_FAULT, KT_VERDICT_FAULT,
+                    "it was right once, but a timed launch failed with %s",
+                    kt_driver_error_name(result));
+}
+
 static int time_it(struct exam *e, struct kt_error *err)
 {
     struct kt_report *report = &e->result->report;
@@ -285,7 +340,7 @@ static int time_it(struct exam *e, struct kt_error *err)
                         "it is right, but the recorded code cannot be timed on this GPU");
     for (int i = 0; i < TIMINGS; i++) {
         if (kt_machine_time(e->machine, report, err) < 0)
-            return -1;
+            return blame_timing(e);
         if (!is_slower(e, report))
             return 0;
     }
@@ -315,9 +370,19 @@ static int judge(struct exam *e, struct kt_error *err)
     return e->examiner->timed ? time_it(e, err) : 0;
 }
 
+/* The driver would not run the tested code, as when it needs too many registers for the block. */
+static int blame_refusal(struct exam *e, const struct kt_error *err)
+{
+    if (!e->examiner->other.path || !recorded_code_runs(e))
+        return -1;
+    return conclude(e, KT_CAUSE_FAULT, KT_VERDICT_FAULT,
+                    "the recorded code runs, but not the new: %s", err->message);
+}
+
 static int examine(struct exam *e, struct kt_error *err)
 {
     struct kt_report report = { 0 };
+    bool fresh = !e->bench->used;
     struct kt_other_code *other = &e->examiner->other;
     e->replay->wait = e->examiner->wait;
     if (apply_tolerance(e, err) < 0 || kt_bench_mount(e->bench, err) < 0)
@@ -325,14 +390,22 @@ static int examine(struct exam *e, struct kt_error *err)
     e->has_recorded = kt_bench_load_recorded(e->bench, err) == 0;
     e->replay->choose_code = other->path ? kt_other_code_choose : NULL;
     e->replay->chooser = other;
+    /* What the capture lacks excuses no fault that the recorded code does not have. That has to be
+     * known first, since nothing runs after a fault. */
+    bool sound = other->path && e->replay->doubt && !e->replay->no_output && recorded_code_runs(e);
+    if (e->spoilt)
+        return conclude(e, KT_CAUSE_UNCHECKED, KT_VERDICT_UNCHECKED,
+                        "the recorded code fails here, but %s", e->replay->doubt);
     int status = other->path       ? run_other_code(e, &report, err)
                  : e->has_recorded ? run(e, &e->machine->recorded, &report, err)
                                    : -1;
-    /* Its arguments or variables no longer fit. */
-    if (status > 0 || (status < 0 && other->path && err->exit_code == KT_EXIT_BAD_INPUT))
+    if (status > 0)
         return conclude(e, KT_CAUSE_NOT_IN_BUILD, KT_VERDICT_UNCHECKED, "%s", err->message);
     if (status < 0)
-        return -1;
+        return fresh ? blame_refusal(e, err) : -1;
+    e->has_run = true;
+    if (sound && report.error)
+        e->replay->doubt = NULL;
     report.runs = e->result->report.runs;
     report.distinct_outputs = !report.error;
     e->result->report = report;
@@ -349,8 +422,13 @@ int kt_examiner_prepare(void *opaque, struct kt_bench *bench, struct kt_error *e
 enum kt_step kt_examiner_work(void *opaque, struct kt_bench *bench, struct kt_outcome_sheet *sheet)
 {
     struct kt_case_result *result = (struct kt_case_result *)sheet->notes;
-    struct exam e = { opaque, bench, &bench->machine, &bench->plan.replay,
-                      result, { 0 }, false,           false };
+    struct exam e = { .examiner = opaque,
+                      .bench = bench,
+                      .machine = &bench->machine,
+                      .replay = &bench->plan.replay,
+                      .result = result };
+    bool fresh = !bench->used;
+    *result = (struct kt_case_result){ 0 };
     struct kt_error err;
     uint64_t start = kt_steady_clock();
     int status = kt_bench_read(bench, sheet->index, &err);
@@ -358,8 +436,14 @@ enum kt_step kt_examiner_work(void *opaque, struct kt_bench *bench, struct kt_ou
         identify(result, &bench->study);
     if (status == 0 && !kt_bench_suits(bench))
         return KT_STEP_AGAIN;
-    if (status == 0 && (status = examine(&e, &err)) < 0)
+    if (status == 0 && (status = examine(&e, &err)) < 0) {
+        /* Earlier cases may hold the memory that it could not get. */
+        if (!fresh && !e.has_run) {
+            free(e.views.items);
+            return KT_STEP_AGAIN;
+        }
         e.spoilt = true;
+    }
     if (status < 0)
         conclude(&e, err.exit_code == KT_EXIT_CANNOT ? KT_CAUSE_UNCHECKED : KT_CAUSE_DAMAGED,
                  KT_VERDICT_UNCHECKED, "%s", err.message);
