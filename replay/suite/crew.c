@@ -1,6 +1,7 @@
 #include "replay/suite/crew.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -15,7 +16,6 @@
 
 #define WORKER_VARIABLE "KTRACE_WORKER"
 #define ADDRESS_LIMIT ((uint64_t)1 << 57)
-#define ATTEMPT_LIMIT 1000
 
 /* In shared memory. After it come the cases, the spans and the sheet. */
 struct board {
@@ -136,7 +136,7 @@ static int start_worker(const struct director *d, int *line, pid_t *pid, struct 
         return kt_cannot(err, "cannot start a worker: %s", strerror(errno));
     snprintf(text, sizeof(text), "%d %d", d->shared, ends[1]);
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], ends[1]);
+    fcntl(ends[1], F_SETFD, 0);
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO,
                                      STDOUT_FILENO); /* ours holds results */
     int cause = setenv(WORKER_VARIABLE, text, 1) < 0
@@ -156,7 +156,8 @@ static int run_worker(const struct director *d, struct kt_error *err)
     struct board *board = d->v.board;
     struct kt_outcome_sheet *sheet = d->v.sheet;
     int line, status = 0, ending = 0;
-    pid_t pid;
+    size_t first = board->next;
+    pid_t pid = 0;
     board->leaving = sheet->begun = false;
     if (start_worker(d, &line, &pid, err) < 0)
         return -1;
@@ -170,6 +171,8 @@ static int run_worker(const struct director *d, struct kt_error *err)
         return -1;
     }
     if (board->leaving || board->next == board->case_count)
+        return 0;
+    if (!sheet->begun && board->next > first) /* between two cases */
         return 0;
     if (!sheet->begun)
         return kt_cannot(err, "a worker ended before it had begun (%s)",
@@ -224,15 +227,20 @@ static uint32_t capability_of(const struct kt_group *group, size_t index)
 static int direct(const struct director *d, struct kt_error *err)
 {
     begin_case(d);
-    for (size_t attempts = 0, last = 0; d->v.board->next < d->v.board->case_count;
-         last = d->v.board->next) {
+    while (d->v.board->next < d->v.board->case_count)
         if (run_worker(d, err) < 0)
             return -1;
-        attempts = d->v.board->next == last ? attempts + 1 : 0;
-        if (attempts == ATTEMPT_LIMIT)
-            return kt_cannot(err, "%d workers in a row got nowhere", ATTEMPT_LIMIT);
-    }
     return 0;
+}
+
+/* Or the board would get such a number, and messages would be written into it. */
+static void occupy_closed_streams(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDONLY)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    if (fd >= 0)
+        close(fd);
 }
 
 int kt_crew_direct(const struct kt_crew_job *job, const struct kt_groups *groups, size_t group,
@@ -245,6 +253,7 @@ int kt_crew_direct(const struct kt_crew_job *job, const struct kt_groups *groups
         sheet_offset(count, spans.count) + sizeof(struct kt_outcome_sheet) + job->notes_size;
     struct board *board = MAP_FAILED;
     kt_forget_injection();
+    occupy_closed_streams();
     if (status == 0 && count &&
         ((d.shared = memfd_create("ktrace-crew", 0)) < 0 || ftruncate(d.shared, (off_t)size) < 0 ||
          (board = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, d.shared, 0)) == MAP_FAILED))

@@ -17,7 +17,9 @@ struct kt_outcome_sheet {
 enum kt_step {
     KT_STEP_DONE,
     KT_STEP_DONE_LAST, /* and the context is spoilt */
-    KT_STEP_AGAIN,     /* the case goes on in a new worker, with its notes as they are */
+    /* The case goes on in a new worker, with its notes as they are. The job must see to it that
+       this ends. */
+    KT_STEP_AGAIN,
 };
 
 struct kt_crew_job {

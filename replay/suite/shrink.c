@@ -13,7 +13,8 @@ struct search {
     struct kt_shrinking *notes;
     struct kt_digest *original;
     bool *candidate;
-    size_t *twin; /* the index of the same chunk's digest after the launch */
+    bool killed_a_worker; /* the trial that is on top of the stack */
+    size_t *twin;         /* the index of the same chunk's digest after the launch */
 };
 
 static void list_candidates(struct search *s)
@@ -109,7 +110,7 @@ static int go_on(struct search *s, struct kt_error *err)
     struct kt_shrinking *n = s->notes;
     struct kt_bench *b = s->bench;
     list_candidates(s);
-    if (n->in_flight) /* it killed the last worker */
+    if (s->killed_a_worker)
         end_trial(s, false);
     b->plan.replay.wait = n->wait;
     while (n->depth && !(n->out_of_time = kt_steady_clock() > n->deadline)) {
@@ -142,8 +143,6 @@ static int shrink(struct search *s, uint64_t time_limit, struct kt_error *err)
     memcpy(s->original, capture->digests.items, count * sizeof(*s->original));
     if (!s->notes->started)
         memset(s->notes->dropped, 0, count);
-    else if (!s->notes->deadline)
-        return kt_cannot(err, "its replay ended the process");
     if (kt_bench_mount(s->bench, err) < 0 || kt_bench_load_recorded(s->bench, err) < 0)
         return -1;
     s->bench->machine.stops_at_a_difference = true;
@@ -154,9 +153,15 @@ static int shrink(struct search *s, uint64_t time_limit, struct kt_error *err)
 enum kt_step kt_shrink_work(void *time_limit, struct kt_bench *bench,
                             struct kt_outcome_sheet *sheet)
 {
-    struct search s = { bench, (struct kt_shrinking *)sheet->notes, NULL, NULL, NULL };
+    struct search s = { .bench = bench, .notes = (struct kt_shrinking *)sheet->notes };
     struct kt_error err;
-    int status = kt_bench_read(bench, sheet->index, &err);
+    s.killed_a_worker = s.notes->in_flight;
+    s.notes->in_flight = false;
+    /* A death is the result of a trial, if there was one. Any other would only come again. */
+    int status = sheet->death && !s.killed_a_worker
+                     ? kt_cannot(&err, "its replay ended the process")
+                     : kt_bench_read(bench, sheet->index, &err);
+    sheet->death = 0;
     if (status == 0)
         status = kt_bench_suits(bench) ? shrink(&s, *(const uint64_t *)time_limit, &err) : 1;
     free(s.original);
