@@ -32,10 +32,10 @@ int kt_results_add(struct kt_results *results, const struct kt_result_row *row,
 
 enum kt_exit kt_results_exit_code(const struct kt_results *results)
 {
-    return results->damaged             ? KT_EXIT_BAD_INPUT
-           : results->counts[KT_FAILED] ? KT_EXIT_DIFFERENT
-           : results->counts[KT_PASSED] ? KT_EXIT_OK
-                                        : KT_EXIT_CANNOT;
+    return results->damaged                                    ? KT_EXIT_BAD_INPUT
+           : results->counts[KT_FAILED]                        ? KT_EXIT_DIFFERENT
+           : results->counts[KT_PASSED] && !results->cut_short ? KT_EXIT_OK
+                                                               : KT_EXIT_CANNOT;
 }
 
 /* Start with `first` set. */
@@ -80,6 +80,17 @@ static void print_lines(const char *text)
     }
 }
 
+/* The first line that names a kernel counts, so one that is added below it would do nothing. */
+static void print_suggestion(const struct kt_results *results, struct kt_case_result *r)
+{
+    if (!r->suggestion[0])
+        return;
+    printf("  to judge it, add to %s", results->tolerances);
+    if (r->tolerance_line)
+        printf(", above line %zu", r->tolerance_line);
+    printf(": %s\n", kt_tame(r->suggestion));
+}
+
 static void print_failure(const struct kt_results *results, struct kt_result_row *row)
 {
     struct kt_case_result *r = &row->result;
@@ -91,8 +102,7 @@ static void print_failure(const struct kt_results *results, struct kt_result_row
     printf(r->nth ? ", its launch %" PRIu64 "\n" : "\n", r->nth);
     printf("  %s: %s\n", kt_cause_words.items[r->cause], kt_tame(r->report.reason));
     print_lines(r->details);
-    if (r->suggestion[0])
-        printf("  to judge it, add to %s: %s\n", results->tolerances, kt_tame(r->suggestion));
+    print_suggestion(results, r);
     if (command && r->cause != KT_CAUSE_DAMAGED)
         printf("  to reproduce: %s\n", kt_tame(command));
     putchar('\n');
@@ -138,20 +148,22 @@ static void print_skipped(const struct kt_results *results, struct tally *tally)
     if (count > IDS_SHOWN)
         printf(" and %" PRIu64 " more", count - IDS_SHOWN);
     printf("\n  %s\n", kt_tame(tally->example.report.reason));
-    if (tally->example.suggestion[0])
-        printf("  to judge it, add to %s: %s\n", results->tolerances,
-               kt_tame(tally->example.suggestion));
+    print_suggestion(results, &tally->example);
+}
+
+static const char *name_of(struct tally *tally)
+{
+    return tally->example.kernel[0] ? kt_tame(tally->example.kernel) : "(unreadable)";
 }
 
 static void print_table(struct tallies *kernels)
 {
     int width = (int)strlen("kernel");
     KT_EACH (tally, kernels->list)
-        width = (int)kt_min(kt_max((uint64_t)width, strlen(tally->example.kernel)), NAME_WIDTH);
+        width = (int)kt_min(kt_max((uint64_t)width, strlen(name_of(tally))), NAME_WIDTH);
     printf("%-*s  %7s  %7s  %7s\n", width, "kernel", standings[0], standings[1], standings[2]);
     KT_EACH (tally, kernels->list)
-        printf("%-*.*s  %7" PRIu64 "  %7" PRIu64 "  %7" PRIu64 "\n", width, width,
-               tally->example.kernel[0] ? kt_tame(tally->example.kernel) : "(unreadable)",
+        printf("%-*.*s  %7" PRIu64 "  %7" PRIu64 "  %7" PRIu64 "\n", width, width, name_of(tally),
                tally->counts[0], tally->counts[1], tally->counts[2]);
     putchar('\n');
 }
@@ -183,7 +195,9 @@ int kt_results_print(const struct kt_results *results, bool all, struct kt_error
     printf("%" PRIu64 " passed, %" PRIu64 " failed, %" PRIu64 " skipped in %.1f s%s\n",
            results->counts[KT_PASSED], results->counts[KT_FAILED], results->counts[KT_SKIPPED],
            results->seconds,
-           kt_results_exit_code(results) == KT_EXIT_CANNOT ? "; nothing was tested" : "");
+           results->cut_short                                ? "; the test was cut short"
+           : kt_results_exit_code(results) == KT_EXIT_CANNOT ? "; nothing was tested"
+                                                             : "");
     for (int i = 0; i < 2; i++) {
         free((i ? kernels : skipped).list.items);
         kt_map_clear(i ? &kernels.places : &skipped.places);
@@ -298,9 +312,10 @@ int kt_results_write_junit(FILE *out, const void *what, struct kt_error *err)
     EACH_ROW(row, results)
     put_test_case(out, results, &row);
     if (untested)
-        fputs("  <testcase classname=\"ktrace\" name=\"suite\"><error message=\"nothing was "
-              "tested\"/></testcase>\n",
-              out);
+        fprintf(
+            out,
+            "  <testcase classname=\"ktrace\" name=\"suite\"><error message=\"%s\"/></testcase>\n",
+            results->cut_short ? "the test was cut short" : "nothing was tested");
     fputs("</testsuite>\n", out);
     return 0;
 }

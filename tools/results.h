@@ -15,7 +15,8 @@ struct kt_results {
     FILE *rows;
     uint64_t counts[KT_SKIPPED + 1], damaged;
     double seconds;
-    bool strict; /* skipped cases count as failed */
+    bool strict;    /* skipped cases count as failed */
+    bool cut_short; /* no worker could be had for the last cases */
     const char *with, *nvcc_flags, *tolerances;
 };
 

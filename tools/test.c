@@ -92,6 +92,8 @@ static int read_flags(struct suite *s, const char *const *values, struct kt_erro
         return kt_within(err, "--rtol");
     if (values[ATOL] && kt_parse_tolerance(values[ATOL], &examiner->otherwise.atol, err) < 0)
         return kt_within(err, "--atol");
+    if (values[LIST] && (values[JSON] || values[JUNIT]))
+        return kt_fail(err, "--list prints only text; leave out --json and --junit");
     if (values[JUNIT] && kt_h5_is_hdf5(values[JUNIT]))
         return kt_fail(err, "'%s' is an HDF5 file, and is not overwritten with XML", values[JUNIT]);
     if (values[SHARD] && read_shard(s, values[SHARD], err) < 0)
@@ -203,6 +205,37 @@ static int collect(void *opaque, const struct kt_group *group, const struct kt_o
     return kt_results_add(&s->results, &row, err);
 }
 
+/* The results so far must not be lost: there may be failures among them. */
+static int skip_the_rest(struct suite *s, const struct choice *choice, struct kt_error *err)
+{
+    struct kt_result_row row = { .result = { .cause = KT_CAUSE_UNCHECKED,
+                                             .report.verdict = KT_VERDICT_UNCHECKED } };
+    const uint64_t *counts = s->results.counts;
+    size_t done = counts[KT_PASSED] + counts[KT_FAILED] + counts[KT_SKIPPED], at = 0;
+    if (!done)
+        return -1;
+    kt_say("%s", err->message);
+    s->results.cut_short = true;
+    snprintf(row.result.report.reason, sizeof(row.result.report.reason), "it was not run: %.400s",
+             err->message);
+    for (size_t g = 0; g < s->groups.count; g++)
+        for (size_t i = 0; i < choice->counts.items[g]; i++, at++) {
+            struct kt_name name;
+            if (at < done)
+                continue;
+            row.group = &s->groups.items[g];
+            row.index = choice->cases.items[at];
+            row.result.id = kt_group_id(row.group, row.index);
+            name_of(row.group, row.index, &name);
+            snprintf(row.result.kernel, sizeof(row.result.kernel), "%s",
+                     name.bare ? name.bare : "");
+            kt_name_free(&name);
+            if (kt_results_add(&s->results, &row, err) < 0)
+                return -1;
+        }
+    return 0;
+}
+
 static int run_cases(struct suite *s, const struct kt_crew_job *job, const struct choice *choice,
                      struct kt_error *err)
 {
@@ -215,14 +248,14 @@ static int run_cases(struct suite *s, const struct kt_crew_job *job, const struc
         status = kt_crew_direct(job, &s->groups, g, cases, choice->counts.items[g], err);
     kt_progress_end(&s->progress);
     s->results.seconds = (double)(kt_steady_clock() - start) / (double)KT_SECOND;
-    return status;
+    return status < 0 ? skip_the_rest(s, choice, err) : 0;
 }
 
 static int report(const struct suite *s, const char *const *values, bool whole,
                   struct kt_error *err)
 {
     KT_EACH (tolerance, s->examiner.tolerances)
-        if (whole && !kt_map_find(&s->used_lines, tolerance->line, 0))
+        if (whole && !s->results.cut_short && !kt_map_find(&s->used_lines, tolerance->line, 0))
             kt_say("warning: %s:%zu: '%s' was used for no case", s->tolerances, tolerance->line,
                    tolerance->kernel);
     if (values[WITH])
