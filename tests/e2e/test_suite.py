@@ -140,6 +140,37 @@ class TestVerdicts:
             "fault",
         ) and reason in case["reason"]
 
+    def test_memory_that_the_host_can_write_excuses_no_fault_of_new_code(self, kt):
+        kt.record("managed", "--all")
+        flags = ["run", "--with", edited(kt, "crash")]
+        assert outcomes(kt, *flags, status=1)[1]["cause"] == "fault"
+        kt.env["STANDIN_EDIT"] = "EDIT crash"
+        assert "the recorded code fails" in outcomes(kt, *flags, status=3)[1]["reason"]
+
+    def test_a_fault_in_a_timed_launch_fails(self, kt, run):
+        flags = ["--with", edited(kt, "later"), "--max-slowdown", "10%"]
+        assert outcomes(kt, "run:1", *flags, status=1)[1]["cause"] == "fault"
+
+    def test_failures_are_reported_when_no_further_worker_starts(self, kt, run):
+        cases = outcomes(kt, "run", "--with", edited(kt, "flees"), status=1)
+        assert list(cases) == list(range(7, 16)) and cases[7]["cause"] == "fault"
+        assert cases[10]["kernel"] == "scale" and "it was not run" in cases[10]["reason"]
+
+    def test_a_tolerance_that_the_varying_recorded_code_keeps_judges_new_code(self, kt, run):
+        kt.env["STANDIN_EDIT"] = "EDIT noisy"
+        flags = ["run:7", "--with", edited(kt, "wrong")]
+        assert outcomes(kt, *flags, status=3)[7]["cause"] == "varies"
+        assert outcomes(kt, *flags, "--atol", "5e-4", status=1)[7]["cause"] == "differs"
+
+    def test_a_suggested_line_keeps_the_types_and_says_where_it_counts(self, kt, run):
+        kt.env["STANDIN_EDIT"] = "EDIT noisy"
+        path = kt.folder / "run/tolerances.txt"
+        path.write_text("scale as=0=f32\n")
+        line = "scale as=0=f32 atol=0.002"
+        assert f"above line 1: {line}\n" in kt("test", "run:7", status=3).stdout
+        path.write_text(f"{line}\n{path.read_text()}")
+        assert not outcomes(kt, "run:7")
+
     def test_skipped_cases_are_listed_and_fail_when_strict_or_alone(self, kt, run):
         flags = ["run", "--with", edited(kt, "gone")]
         assert {case["cause"] for case in outcomes(kt, *flags).values()} == {"not_in_build"}
@@ -223,6 +254,7 @@ class TestUse:
             ("--with /bin/sh --max-slowdown 10", "as a percentage"),
             ("--with /bin/sh", "holds no GPU code"),
             ("--with absent", "there is no file"),
+            ("--list --json", "prints only text"),
             ("-k absent", "no case is of a kernel"),
         ],
     )
@@ -256,6 +288,11 @@ class TestUse:
         text = kt.execute("ctest", "--test-dir", "out", "-j2", status=8).stdout
         assert "1 tests failed out of 17" in text
         assert "each.scale.7 (Failed)" in text and "kernels.scale (Skipped)" in text
+
+    def test_a_closed_stderr_changes_no_result(self, kt, run):
+        command = f"'{kt.program}' test run --json --with {edited(kt, 'flees')} 2>&-"
+        result = json.loads(kt.execute("sh", "-c", command, status=1).stdout)
+        assert (result["passed"], result["failed"], result["skipped"]) == (6, 1, 8)
 
     def test_without_a_gpu_it_says_so(self, kt, run):
         del kt.env["LD_LIBRARY_PATH"]
@@ -328,6 +365,13 @@ class TestShrink:
         with h5py.File(kt.folder / "small.h5") as file:
             indexes = file["before/0"][:]
         assert struct.unpack_from("<i", indexes, 600000) == (1 << 30,) and indexes[0] == 0xFF
+
+    @standin_only
+    def test_a_replay_that_ends_its_worker_leaves_that_capture_whole(self, kt):
+        kt.record("steps", "--all", "--launch", "7-8")
+        kt.env["STANDIN_EDIT"] = "EDIT death"
+        text = kt("pack", "run", "-o", "suite.h5", "--shrink").stderr
+        assert "'run:7' stays whole: its replay ended the process" in text and "run:8" not in text
 
     @standin_only
     def test_a_suite_shrinks_and_what_cannot_be_proved_stays(self, kt):

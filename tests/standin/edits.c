@@ -1,4 +1,6 @@
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/standin/standin.h"
@@ -34,6 +36,31 @@ static bool deadly(const CUlaunchConfig *config, void **arguments)
     return faulty(config, arguments) || raise(SIGKILL);
 }
 
+static bool crashing(const CUlaunchConfig *config, void **arguments)
+{
+    return false;
+}
+
+static bool crashing_later(const CUlaunchConfig *config, void **arguments)
+{
+    static int launches;
+    return standin_find_kernel(SCALE)->run(config, arguments) && ++launches < 4;
+}
+
+/* Faults, and takes its own file away from the next worker. */
+static bool vanishing(const CUlaunchConfig *config, void **arguments)
+{
+    return faulty(config, arguments) || remove("flees.cubin") != 0;
+}
+
+static bool noisy(const CUlaunchConfig *config, void **arguments)
+{
+    static int launches;
+    standin_find_kernel(SCALE)->run(config, arguments);
+    (*(float **)arguments[0])[7] += 0.0001F * (float)(1 + launches++ % 3);
+    return true;
+}
+
 static struct edit {
     const char *mark;
     bool (*run)(const CUlaunchConfig *config, void **arguments); /* NULL: it is gone */
@@ -43,12 +70,18 @@ static struct edit {
               { .mark = "EDIT empty", .run = empty },
               { .mark = "EDIT fault", .run = faulty },
               { .mark = "EDIT death", .run = deadly },
+              { .mark = "EDIT crash", .run = crashing },
+              { .mark = "EDIT later", .run = crashing_later },
+              { .mark = "EDIT flees", .run = vanishing },
+              { .mark = "EDIT noisy", .run = noisy },
               { .mark = "EDIT gone" } };
 
 void standin_note_edit(CUmodule module, const void *image, size_t size)
 {
+    const char *unmarked = getenv("STANDIN_EDIT"); /* the mark that other cubins count as having */
     for (size_t i = 0; i < sizeof(edits) / sizeof(*edits); i++)
-        if (memmem(image, size, edits[i].mark, strlen(edits[i].mark)))
+        if (memmem(image, size, edits[i].mark, strlen(edits[i].mark)) ||
+            (unmarked && strcmp(unmarked, edits[i].mark) == 0 && !memmem(image, size, "EDIT ", 5)))
             edits[i].module = module;
 }
 
