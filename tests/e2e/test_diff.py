@@ -23,7 +23,7 @@ def parting(kt, first, second):
     "first, second, found",
     [
         ("planted 0", "planted 0", (None, None, 20)),
-        ("chain", "chain", (None, None, 1)),
+        ("chain", "chain", (None, None, 2)),
         ("clock", "clock", ("output", 1, 0)),
         ("planted 0", "planted 3", ("input", 13, 12)),
         ("planted 0", "planted 1", ("input", 13, 12)),
