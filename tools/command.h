@@ -51,6 +51,6 @@ struct kt_command {
 
 extern const struct kt_command kt_run_command, kt_ls_command, kt_show_command, kt_export_command,
     kt_replay_command, kt_generate_command, kt_test_command, kt_pack_command, kt_doctor_command,
-    kt_env_command;
+    kt_env_command, kt_why_command;
 
 #endif

@@ -11,9 +11,9 @@
 #define FIRST_FLAG 256 /* getopt's code for flag 0 */
 
 static const struct kt_command *const commands[] = {
-    &kt_run_command,      &kt_ls_command,   &kt_show_command,   &kt_replay_command,
-    &kt_generate_command, &kt_test_command, &kt_export_command, &kt_pack_command,
-    &kt_doctor_command,   &kt_env_command,
+    &kt_run_command,      &kt_ls_command,     &kt_show_command,   &kt_replay_command,
+    &kt_generate_command, &kt_test_command,   &kt_export_command, &kt_pack_command,
+    &kt_why_command,      &kt_doctor_command, &kt_env_command,
 };
 
 static int print_overview(FILE *out)

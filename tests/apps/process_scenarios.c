@@ -30,6 +30,21 @@ static void fault(long unused)
     CHECK(cuStreamSynchronize(NULL));
 }
 
+/* Launch 3 is given freed memory, or else a new allocation, and launch 4 faults. */
+static void stale_pointer(long allocate_again)
+{
+    CUdeviceptr x = ramp(1000), gone = ramp(1000);
+    scale(gone, 1000);
+    CHECK(cuStreamSynchronize(NULL));
+    CHECK(cuMemFree(gone));
+    if (allocate_again)
+        gone = ramp(1000);
+    scale(x, 1000);
+    LAUNCH(SCALE, 1, 1, &(CUdeviceptr){ gone + 400 }, &(float){ 2 }, &(int){ 0 });
+    LAUNCH("_Z8crash_ifPii", 1, 1, &x, &(int){ 1 });
+    CHECK(cuStreamSynchronize(NULL));
+}
+
 static void refused(long unused)
 {
     CUdeviceptr x = ramp(1000);
@@ -236,6 +251,7 @@ static void collective(long unused)
 
 const struct scenario process_scenarios[] = {
     { "fault", fault },
+    { "stale", stale_pointer },
     { "refused", refused },
     { "signal", die_of },
     { "_exit", leave_at_once },

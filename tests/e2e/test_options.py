@@ -7,6 +7,7 @@ import pytest
 pytestmark = pytest.mark.standin_only
 
 COMMANDS = ["run", "ls", "show", "replay", "generate", "test", "export", "pack", "doctor", "env"]
+COMMANDS += ["why"]
 
 
 def captured_ids(kt, run="run"):

@@ -1,0 +1,209 @@
+#include "tools/backlog.h"
+
+#include <stdlib.h>
+
+#include "tools/cuda_errors.h"
+
+#define PROGRESS_LIMIT (1u << 18)
+#define QUEUE_LIMIT 4096
+
+/* What is known of a stream or a context. */
+struct progress {
+    /* The latest call that shows the launches before it to have finished. */
+    uint64_t after_launch, time;
+    uint32_t thread;
+    uint64_t last_end;
+    bool depends; /* its work may wait for that of other streams */
+};
+
+static void forget(struct kt_map *map)
+{
+    for (struct kt_map_entry *e = NULL; (e = kt_map_next(map, e));)
+        free(e->pointer);
+    kt_map_clear(map);
+}
+
+static struct progress *progress_of(struct kt_map *map, uint32_t context, uint32_t stream)
+{
+    /* Forgetting can only add suspects. */
+    if (map->count >= PROGRESS_LIMIT)
+        forget(map);
+    struct kt_map_entry *entry = kt_map_put(map, context, stream);
+    if (entry && !entry->pointer)
+        entry->pointer = calloc(1, sizeof(struct progress));
+    return entry ? entry->pointer : NULL;
+}
+
+static void advance(struct progress *progress, const struct kt_call *call, uint64_t after_launch)
+{
+    if (after_launch < progress->after_launch)
+        return;
+    progress->after_launch = after_launch;
+    progress->time = call->call_start;
+    progress->thread = call->thread;
+}
+
+static bool has_passed(const struct progress *progress, const struct kt_launch_row *launch)
+{
+    /* Ids are given at a call's entry, so another thread's launch may not have been queued yet. */
+    const struct kt_call *call = &launch->call;
+    return progress && launch->id <= progress->after_launch && call->call_end &&
+           (call->thread == progress->thread || call->call_end <= progress->time);
+}
+
+static void keep_first_failure(struct kt_call *first, const struct kt_call *call)
+{
+    if (!first->status || call->call_end < first->call_end)
+        *first = *call;
+}
+
+static struct progress *note_call(struct kt_backlog *b, const struct kt_call *call,
+                                  uint64_t after_launch)
+{
+    enum kt_severity severity = kt_status_severity(call->status);
+    if (severity != KT_BENIGN)
+        keep_first_failure(&b->failure, call);
+    if (severity == KT_FAULT)
+        keep_first_failure(&b->fault, call);
+    if (call->call_start && !call->call_end &&
+        (!b->blocked.call_start || call->call_start < b->blocked.call_start))
+        b->blocked = *call;
+    struct progress *stream = progress_of(&b->streams, call->context, call->stream);
+    if (!stream || !call->gpu_end)
+        return stream;
+    b->last_end = kt_max(b->last_end, call->gpu_end);
+    stream->last_end = kt_max(stream->last_end, call->gpu_end);
+    /* The nodes of a graph finish in any order. */
+    if (!call->graph_node)
+        advance(stream, call, after_launch);
+    return stream;
+}
+
+static int note_event(struct kt_backlog *b, const struct kt_trace *trace,
+                      const struct kt_event_row *event, struct kt_error *err)
+{
+    const struct kt_call *call = &event->call;
+    struct progress *progress = note_call(b, call, event->after_launch);
+    if (!progress)
+        return kt_no_memory(err);
+    progress->depends |= event->kind == KT_EVENT_WAIT || event->kind == KT_EVENT_GRAPH_LAUNCH;
+    if (call->status || !call->call_end ||
+        (event->kind != KT_EVENT_SYNC && (event->kind != KT_EVENT_COPY || !event->bytes)))
+        return 0;
+    const char *name = kt_trace_call_name(trace, call->call);
+    if (kt_starts_with(name, "cuCtxSynchronize"))
+        progress = progress_of(&b->contexts, call->context, 0);
+    else if (!kt_starts_with(name, "cuStreamSynchronize") &&
+             !kt_starts_with(name, "cuMemcpyDtoH_v2"))
+        return 0;
+    if (!progress)
+        return kt_no_memory(err);
+    advance(progress, call, event->after_launch);
+    return 0;
+}
+
+bool kt_backlog_holds(const struct kt_backlog *b, const struct kt_launch_row *launch)
+{
+    const struct kt_call *call = &launch->call;
+    if (call->gpu_end || !launch->id)
+        return false;
+    /* Under CUDA_LAUNCH_BLOCKING, a launch reports its own fault. */
+    if (call->status)
+        return b->fault.status && call->correlation == b->fault.correlation;
+    return !has_passed(kt_map_get(&b->streams, call->context, call->stream), launch) &&
+           !has_passed(kt_map_get(&b->contexts, call->context, 0), launch);
+}
+
+static int begin_queue(struct kt_backlog *b, const struct kt_call *call, uint64_t row)
+{
+    const struct progress *stream = kt_map_get(&b->streams, call->context, call->stream);
+    uint64_t last_end = stream && !stream->depends ? stream->last_end : b->last_end;
+    struct kt_queue *queue = KT_PUSH(b->queues);
+    if (!queue)
+        return -1;
+    *queue = (struct kt_queue){ .context = call->context,
+                                .stream = call->stream,
+                                .device = call->device,
+                                .first_row = row,
+                                .since = kt_max(call->call_start, last_end) };
+    return 0;
+}
+
+static int enqueue(struct kt_backlog *b, struct kt_map *places, const struct kt_call *call,
+                   uint64_t row, struct kt_error *err)
+{
+    b->count++;
+    struct kt_map_entry *place = kt_map_find(places, call->context, call->stream);
+    if (!place && b->queues.count == QUEUE_LIMIT)
+        return 0;
+    if (!place) {
+        if (!(place = kt_map_put(places, call->context, call->stream)) ||
+            begin_queue(b, call, row) < 0)
+            return kt_no_memory(err);
+        place->number = b->queues.count - 1;
+    }
+    b->queues.items[place->number].count++;
+    b->queues.items[place->number].last_row = row;
+    return 0;
+}
+
+static int fill_queues(struct kt_backlog *b, struct kt_trace *trace, uint64_t first_row,
+                       struct kt_error *err)
+{
+    struct kt_map places = { 0 };
+    int status = 0;
+    for (uint64_t row = first_row; status == 0 && row < kt_trace_launch_count(trace); row++) {
+        const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
+        if (!launch)
+            status = -1;
+        else if (kt_backlog_holds(b, launch))
+            status = enqueue(b, &places, &launch->call, row, err);
+    }
+    kt_map_clear(&places);
+    return status;
+}
+
+int kt_backlog_read(struct kt_backlog *b, struct kt_trace *trace, struct kt_error *err)
+{
+    uint64_t first_untimed = UINT64_MAX;
+    for (uint64_t row = 0; row < kt_trace_event_count(trace); row++) {
+        const struct kt_event_row *event = kt_trace_event(trace, row, err);
+        if (!event || note_event(b, trace, event, err) < 0)
+            return -1;
+    }
+    for (uint64_t row = 0; row < kt_trace_launch_count(trace); row++) {
+        const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
+        if (!launch)
+            return -1;
+        if (!note_call(b, &launch->call, launch->id))
+            return kt_no_memory(err);
+        if (!launch->call.gpu_end)
+            first_untimed = kt_min(first_untimed, row);
+    }
+    return fill_queues(b, trace, first_untimed, err);
+}
+
+int kt_backlog_next(const struct kt_backlog *b, struct kt_trace *trace,
+                    const struct kt_queue *queue, uint64_t *row, struct kt_launch_row *launch,
+                    struct kt_error *err)
+{
+    while (*row <= queue->last_row) {
+        const struct kt_launch_row *next = kt_trace_launch(trace, (*row)++, err);
+        if (!next)
+            return -1;
+        if (next->call.context == queue->context && next->call.stream == queue->stream &&
+            kt_backlog_holds(b, next)) {
+            *launch = *next;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+void kt_backlog_clear(struct kt_backlog *b)
+{
+    forget(&b->streams);
+    forget(&b->contexts);
+    free(b->queues.items);
+    *b = (struct kt_backlog){ 0 };
+}
