@@ -12,8 +12,6 @@ struct progress {
     /* The latest call that shows the launches before it to have finished. */
     uint64_t after_launch, time;
     uint32_t thread;
-    uint64_t last_end;
-    bool depends; /* its work may wait for that of other streams */
 };
 
 static void forget(struct kt_map *map)
@@ -69,12 +67,8 @@ static struct progress *note_call(struct kt_backlog *b, const struct kt_call *ca
         (!b->blocked.call_start || call->call_start < b->blocked.call_start))
         b->blocked = *call;
     struct progress *stream = progress_of(&b->streams, call->context, call->stream);
-    if (!stream || !call->gpu_end)
-        return stream;
-    b->last_end = kt_max(b->last_end, call->gpu_end);
-    stream->last_end = kt_max(stream->last_end, call->gpu_end);
     /* The nodes of a graph finish in any order. */
-    if (!call->graph_node)
+    if (stream && call->gpu_end && !call->graph_node)
         advance(stream, call, after_launch);
     return stream;
 }
@@ -86,7 +80,6 @@ static int note_event(struct kt_backlog *b, const struct kt_trace *trace,
     struct progress *progress = note_call(b, call, event->after_launch);
     if (!progress)
         return kt_no_memory(err);
-    progress->depends |= event->kind == KT_EVENT_WAIT || event->kind == KT_EVENT_GRAPH_LAUNCH;
     if (call->status || !call->call_end ||
         (event->kind != KT_EVENT_SYNC && (event->kind != KT_EVENT_COPY || !event->bytes)))
         return 0;
@@ -114,58 +107,73 @@ bool kt_backlog_holds(const struct kt_backlog *b, const struct kt_launch_row *la
            !has_passed(kt_map_get(&b->contexts, call->context, 0), launch);
 }
 
-static int begin_queue(struct kt_backlog *b, const struct kt_call *call, uint64_t row)
+/* A pass over the launches in order. */
+struct sweep {
+    struct kt_trace *trace;
+    struct kt_map places; /* of streams among the queues */
+    uint64_t row, event_row;
+    uint64_t last_end; /* of the work before those rows */
+};
+
+/* Earlier work on any stream can hold a launch back: the launch may wait for it, and CUPTI reports
+ * times in the order of the calls. */
+static int begin_queue(struct kt_backlog *b, struct sweep *sweep,
+                       const struct kt_launch_row *launch, struct kt_error *err)
 {
-    const struct progress *stream = kt_map_get(&b->streams, call->context, call->stream);
-    uint64_t last_end = stream && !stream->depends ? stream->last_end : b->last_end;
+    for (; sweep->event_row < kt_trace_event_count(sweep->trace); sweep->event_row++) {
+        const struct kt_event_row *event = kt_trace_event(sweep->trace, sweep->event_row, err);
+        if (!event)
+            return -1;
+        if (event->after_launch >= launch->id)
+            break;
+        sweep->last_end = kt_max(sweep->last_end, event->call.gpu_end);
+    }
+    const struct kt_call *call = &launch->call;
     struct kt_queue *queue = KT_PUSH(b->queues);
     if (!queue)
-        return -1;
+        return kt_no_memory(err);
     *queue = (struct kt_queue){ .context = call->context,
                                 .stream = call->stream,
                                 .device = call->device,
-                                .first_row = row,
-                                .since = kt_max(call->call_start, last_end) };
+                                .first_row = sweep->row,
+                                .since = kt_max(call->call_start, sweep->last_end) };
     return 0;
 }
 
-static int enqueue(struct kt_backlog *b, struct kt_map *places, const struct kt_call *call,
-                   uint64_t row, struct kt_error *err)
+static int enqueue(struct kt_backlog *b, struct sweep *sweep, const struct kt_launch_row *launch,
+                   struct kt_error *err)
 {
+    const struct kt_call *call = &launch->call;
     b->count++;
-    struct kt_map_entry *place = kt_map_find(places, call->context, call->stream);
+    struct kt_map_entry *place = kt_map_find(&sweep->places, call->context, call->stream);
     if (!place && b->queues.count == QUEUE_LIMIT)
         return 0;
     if (!place) {
-        if (!(place = kt_map_put(places, call->context, call->stream)) ||
-            begin_queue(b, call, row) < 0)
+        if (!(place = kt_map_put(&sweep->places, call->context, call->stream)))
             return kt_no_memory(err);
-        place->number = b->queues.count - 1;
+        place->number = b->queues.count;
+        if (begin_queue(b, sweep, launch, err) < 0)
+            return -1;
     }
     b->queues.items[place->number].count++;
-    b->queues.items[place->number].last_row = row;
+    b->queues.items[place->number].last_row = sweep->row;
     return 0;
 }
 
-static int fill_queues(struct kt_backlog *b, struct kt_trace *trace, uint64_t first_row,
-                       struct kt_error *err)
+static int fill_queues(struct kt_backlog *b, struct sweep *sweep, struct kt_error *err)
 {
-    struct kt_map places = { 0 };
-    int status = 0;
-    for (uint64_t row = first_row; status == 0 && row < kt_trace_launch_count(trace); row++) {
-        const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
-        if (!launch)
-            status = -1;
-        else if (kt_backlog_holds(b, launch))
-            status = enqueue(b, &places, &launch->call, row, err);
+    for (; sweep->row < kt_trace_launch_count(sweep->trace); sweep->row++) {
+        const struct kt_launch_row *launch = kt_trace_launch(sweep->trace, sweep->row, err);
+        if (!launch || (kt_backlog_holds(b, launch) && enqueue(b, sweep, launch, err) < 0))
+            return -1;
+        sweep->last_end = kt_max(sweep->last_end, launch->call.gpu_end);
     }
-    kt_map_clear(&places);
-    return status;
+    return 0;
 }
 
 int kt_backlog_read(struct kt_backlog *b, struct kt_trace *trace, struct kt_error *err)
 {
-    uint64_t first_untimed = UINT64_MAX;
+    struct sweep sweep = { .trace = trace };
     for (uint64_t row = 0; row < kt_trace_event_count(trace); row++) {
         const struct kt_event_row *event = kt_trace_event(trace, row, err);
         if (!event || note_event(b, trace, event, err) < 0)
@@ -177,10 +185,15 @@ int kt_backlog_read(struct kt_backlog *b, struct kt_trace *trace, struct kt_erro
             return -1;
         if (!note_call(b, &launch->call, launch->id))
             return kt_no_memory(err);
-        if (!launch->call.gpu_end)
-            first_untimed = kt_min(first_untimed, row);
+        /* The sweep can start at the first launch without times. */
+        if (launch->call.gpu_end && sweep.row == row) {
+            sweep.row++;
+            sweep.last_end = kt_max(sweep.last_end, launch->call.gpu_end);
+        }
     }
-    return fill_queues(b, trace, first_untimed, err);
+    int status = fill_queues(b, &sweep, err);
+    kt_map_clear(&sweep.places);
+    return status;
 }
 
 int kt_backlog_next(const struct kt_backlog *b, struct kt_trace *trace,

@@ -21,7 +21,6 @@ struct kt_backlog {
     uint64_t count;                   /* also of launches on streams beyond those kept */
     struct kt_call failure, fault;    /* the first call that failed, and that reported a fault */
     struct kt_call blocked;           /* the oldest call that has not returned */
-    uint64_t last_end;                /* of any work on the GPU */
     struct kt_map streams, contexts;
 };
 

@@ -1,9 +1,9 @@
 /* Buffer callbacks come on any thread, and may call neither the driver nor kt_activity_flush().
  *
- * CUPTI withholds a whole buffer while one record in it is unfinished, and a forced flush loses
- * that record's times for good. But each flush completes the finished records in place, and gives
- * them their kind only then, so they are read from the buffer while CUPTI still has it. This is not
- * documented: where it does not hold, the times come with the buffer. */
+ * CUPTI withholds a whole buffer while one record in it is unfinished, and a forced flush loses the
+ * times of all unfinished work for good. But each flush fills in the buffer up to the first such
+ * record, so that much is read while CUPTI still has it. This is not documented: where it does not
+ * hold, the times come with the buffer. */
 #include "tracer/activity.h"
 
 #include <errno.h>
@@ -17,12 +17,14 @@
 #include "common/sift.h"
 #include "tracer/kernels.h"
 #include "tracer/link.h"
+#include "tracer/streams.h"
 #include "tracer/tracer.h"
 
 /* Changing buffers is costly for the launching thread. At this size the timer usually does it. */
 #define BUFFER_SIZE (8 * KT_MIB)
-#define LEAST_RECORD_SIZE 64
 #define WINDOW_SIZE (64 * KT_KIB)
+#define RECORD_ROOM KT_KIB /* more than any record takes */
+#define STALL (10 * KT_SECOND)
 #define CLOCK_SLACK (3600 * KT_SECOND)
 
 /* Later versions of these records only add members at the end. */
@@ -34,15 +36,20 @@ static atomic_bool running;
 static _Atomic(uint8_t *)
     spare_buffers[4]; /* a fresh buffer costs the launching thread page faults */
 
-enum mark { UNSEEN, SEEN, SENT };
+/* The records that start before these offsets have been sent, and seen finished. */
+struct reading {
+    size_t sent, seen;
+    uint64_t stalled_since; /* 0 until a flush has withheld the buffer */
+    bool forced;
+};
 
-/* Buffers that CUPTI has. Filling a slot takes no lock, because a launching thread does it. */
+/* Buffers that CUPTI has. Filling a slot takes no lock, because a launching thread does it. Call
+ * nothing of CUPTI under the lock. */
 static pthread_mutex_t loans_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loan {
     _Atomic(uint8_t *) buffer;
-    bool withheld; /* by an earlier flush */
-    bool returned; /* and being read by take_buffer() */
-    uint8_t marks[BUFFER_SIZE / LEAST_RECORD_SIZE];
+    uint64_t returns; /* tells one buffer in this slot from the next */
+    struct reading reading;
 } loans[8];
 static uint64_t started;
 
@@ -181,83 +188,125 @@ static void add_to_batch(struct batch *batch, const CUpti_Activity *record)
         send_batch(batch);
 }
 
-/* Unfinished records have no kind, and so no known size: each place where one could start is tried.
- * Nothing but a record's start has a kind and then two times of this run. */
-static bool is_finished_record(const void *place, uint64_t now)
+static bool is_finished(const CUpti_Activity *record, uint64_t now)
 {
-    const kernel_record *k = place;
+    const kernel_record *k = (const void *)record;
     _Static_assert(offsetof(kernel_record, end) == offsetof(copy_record, end) &&
                        offsetof(kernel_record, end) == offsetof(CUpti_ActivityMemcpyPtoP4, end) &&
                        offsetof(kernel_record, end) == offsetof(CUpti_ActivityMemset4, end),
                    "all kinds have their times in one place");
-    return (k->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ||
-            k->kind == CUPTI_ACTIVITY_KIND_MEMCPY || k->kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
-            k->kind == CUPTI_ACTIVITY_KIND_MEMSET) &&
-           k->start + CLOCK_SLACK >= started && k->start <= k->end && k->end <= now + CLOCK_SLACK;
+    return k->start + CLOCK_SLACK >= started && k->start <= k->end && k->end <= now + CLOCK_SLACK;
 }
 
-static void read_in_place(struct loan *loan)
+/* A copy of part of a buffer, from the start of a record on. */
+struct window {
+    size_t start, size;
+    _Alignas(8) uint8_t bytes[WINDOW_SIZE + RECORD_ROOM];
+};
+
+static bool fill_window(struct window *window, uint8_t *buffer, size_t start)
 {
-    static uint64_t window[(WINDOW_SIZE + 2 * sizeof(kernel_record)) / sizeof(uint64_t)];
-    struct batch batch = { 0 };
+    window->start = start;
+    window->size = kt_min(sizeof(window->bytes), BUFFER_SIZE - start);
+    /* A profiler that takes over CUPTI's callbacks may be handed the buffer, and free it. The
+     * kernel's copy then fails, where a plain read would crash the application. */
+    struct iovec to = { window->bytes, window->size }, from = { buffer + start, window->size };
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)window->size;
+}
+
+/* Steps to the next finished record. Returns one more than its offset in the buffer, or 0. */
+static size_t next_finished(struct window *window, CUpti_Activity **record, uint64_t now)
+{
+    if (kt_cupti.cuptiActivityGetNextRecord(window->bytes, window->size, record) != CUPTI_SUCCESS)
+        return 0;
+    size_t at = (size_t)((uint8_t *)*record - window->bytes);
+    return at < WINDOW_SIZE && is_finished(*record, now) ? window->start + at + 1 : 0;
+}
+
+/* Sends the window's records that are new and start before `limit`. False if the buffer has come
+ * back, since take_buffer() then sends them. */
+static bool send_window(struct loan *loan, uint64_t returns, struct window *window, size_t limit,
+                        size_t *end)
+{
     uint64_t now = kt_wall_clock();
-    for (size_t start = 0; start < BUFFER_SIZE; start += WINDOW_SIZE) {
-        /* A profiler that takes over CUPTI's callbacks may be handed this buffer, and free it. The
-         * kernel's copy then fails, where a plain read would crash the application. */
-        size_t size = kt_min(sizeof(window), BUFFER_SIZE - start);
-        struct iovec to = { window, size }, from = { loan->buffer + start, size };
-        if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) != (ssize_t)size)
-            break;
-        memset((char *)window + size, 0, sizeof(window) - size);
-        for (size_t at = 0; at < WINDOW_SIZE; at += sizeof(*window)) {
-            const void *place = (const char *)window + at;
-            if (!is_finished_record(place, now))
-                continue;
-            /* At first sight, another thread may still be writing it. */
-            uint8_t *mark = &loan->marks[(start + at) / LEAST_RECORD_SIZE];
-            if (*mark == SEEN)
-                add_to_batch(&batch, place);
-            *mark = *mark == UNSEEN ? SEEN : SENT;
-        }
+    size_t last = 0, place;
+    for (CUpti_Activity *record = NULL; (place = next_finished(window, &record, now));) {
+        *end = place;
+        last = place <= limit ? place : last;
     }
+    pthread_mutex_lock(&loans_lock);
+    bool lent = loan->returns == returns;
+    size_t sent = loan->reading.sent;
+    if (lent)
+        loan->reading.sent = kt_max(sent, last);
+    pthread_mutex_unlock(&loans_lock);
+    struct batch batch = { 0 };
+    for (CUpti_Activity *record = NULL;
+         lent && (place = next_finished(window, &record, now)) && place <= last;)
+        if (place > sent)
+            add_to_batch(&batch, record);
     send_batch(&batch);
+    return lent;
+}
+
+/* Returns true, once, when the buffer has made no progress for a long time. */
+static bool read_in_place(struct loan *loan)
+{
+    static struct window window;
+    pthread_mutex_lock(&loans_lock);
+    uint8_t *buffer = loan->buffer;
+    uint64_t returns = loan->returns;
+    struct reading before = loan->reading;
+    pthread_mutex_unlock(&loans_lock);
+    if (!buffer)
+        return false;
+
+    /* Only what an earlier pass saw is sent: at first sight, CUPTI may still be writing it. */
+    size_t end = before.sent;
+    for (size_t from = SIZE_MAX; before.stalled_since && from != end;) {
+        from = end;
+        if (!fill_window(&window, buffer, from ? from - 1 : 0) ||
+            !send_window(loan, returns, &window, before.seen, &end))
+            break;
+    }
+
+    uint64_t now = kt_steady_clock();
+    bool moved = !before.stalled_since || end != before.seen, stalled = false;
+    pthread_mutex_lock(&loans_lock);
+    if (loan->returns == returns) {
+        stalled = !moved && !before.forced && now - before.stalled_since >= STALL;
+        loan->reading.seen = end;
+        loan->reading.stalled_since = moved ? now : before.stalled_since;
+        loan->reading.forced |= stalled;
+    }
+    pthread_mutex_unlock(&loans_lock);
+    return stalled;
 }
 
 static void read_withheld_buffers(void)
 {
-    pthread_mutex_lock(&loans_lock);
-    for (struct loan *loan = loans; loan < loans + KT_COUNT(loans); loan++) {
-        if (!loan->buffer || loan->returned)
-            continue;
-        if (loan->withheld)
-            read_in_place(loan);
-        loan->withheld = true;
-    }
-    pthread_mutex_unlock(&loans_lock);
+    bool stalled = false;
+    for (size_t i = 0; i < KT_COUNT(loans); i++)
+        stalled |= read_in_place(&loans[i]);
+    /* Only force shows what other streams have finished behind a kernel that hangs. */
+    if (stalled && kt_streams_several())
+        kt_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
-/* NULL for a buffer that found no slot. */
-static struct loan *recall_loan(const uint8_t *buffer)
+/* Returns the offset before which the buffer's records have been sent. */
+static size_t end_loan(const uint8_t *buffer)
 {
-    struct loan *loan = NULL;
+    size_t sent = 0;
     pthread_mutex_lock(&loans_lock);
-    for (size_t i = 0; buffer && i < KT_COUNT(loans); i++)
-        if (loans[i].buffer == buffer)
-            loan = &loans[i];
-    if (loan)
-        loan->returned = true;
+    for (struct loan *loan = loans; buffer && loan < loans + KT_COUNT(loans); loan++)
+        if (loan->buffer == buffer) {
+            sent = loan->reading.sent;
+            loan->reading = (struct reading){ 0 };
+            loan->returns++;
+            loan->buffer = NULL;
+        }
     pthread_mutex_unlock(&loans_lock);
-    return loan;
-}
-
-static void end_loan(struct loan *loan)
-{
-    pthread_mutex_lock(&loans_lock);
-    if (loan->withheld)
-        memset(loan->marks, UNSEEN, sizeof(loan->marks));
-    loan->withheld = loan->returned = false;
-    loan->buffer = NULL;
-    pthread_mutex_unlock(&loans_lock);
+    return sent;
 }
 
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
@@ -268,15 +317,13 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     (void)context, (void)stream, (void)size;
-    struct loan *loan = recall_loan(buffer);
+    size_t sent = end_loan(buffer);
     for (CUpti_Activity *record = NULL;
          kt_tracer.active &&
          kt_cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
-        if (!loan || loan->marks[((uint8_t *)record - buffer) / LEAST_RECORD_SIZE] != SENT)
+        if ((size_t)((uint8_t *)record - buffer) >= sent)
             add_to_batch(&batch, record);
     send_batch(&batch);
-    if (loan)
-        end_loan(loan);
     if (buffer)
         memset(buffer, 0, used);
     for (size_t i = 0; buffer && i < KT_COUNT(spare_buffers); i++)

@@ -39,7 +39,7 @@ def lose_times(trace, rows):
 
 def add_note(kt, note):
     with edit_trace(kt) as trace:
-        trace["notes"] = np.array([note.encode()], dtype=trace["kernel_names"].dtype)
+        trace["notes"] = np.array([note.encode()])
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-timing"]])
@@ -177,7 +177,7 @@ class TestOnGpu:
             report, text = why(kt)
             process.communicate("\n")
         assert (report["cause"], report["launch"]["kernel"]) == ("hang", "await_flag"), text
-        assert unfinished(report) == [[6, 7, 8, 9]] and "cuCtxSynchronize" in text, text
+        assert unfinished(report)[0] == [6, 7, 8, 9] and "cuCtxSynchronize" in text, text
         trace = kt.process()
         assert (len(trace["launches"]), trace["untimed"], trace["unmatched"]) == (10, 0, 0)
         spinner = trace["launches"][5]
@@ -191,6 +191,16 @@ class TestOnGpu:
             os.kill(process.pid, signal.SIGKILL)
         report, _ = why(kt, "--wait", "1")
         assert (report["cause"], report["launch"]["id"]) == ("hang", 6)
+
+    def test_a_long_stall_shows_what_other_streams_have_finished(self, kt):
+        with self.spin(kt) as process:
+            wait_until(lambda: kt.json("ls", "run")[9:] and kt.json("ls", "run")[9]["gpu_end"], 15)
+            report, _ = why(kt)
+            process.communicate("\n")
+        assert unfinished(report) == [[6, 7, 8, 9]]
+        trace = kt.process()
+        assert (len(trace["launches"]), trace["untimed"], trace["unmatched"]) == (10, 4, 0)
+        assert why(kt)[0]["cause"] == "none"
 
     def test_a_gpu_that_is_never_idle_is_not_a_hang(self, kt):
         with kt.start(*kt.command("suspects: busy"), env=kt.injected(out="run")) as process:
