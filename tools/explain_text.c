@@ -153,7 +153,7 @@ int kt_explain_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_e
     if (unlisted)
         printf("  and %" PRIu64 " more on other streams\n", unlisted);
     if (backlog->queues.count > 1 && kt_diagnosis_pending(d, backlog->queues.items))
-        puts("  GPU times come in the order of the launches, so for the first 10 s of a stall only "
+        puts("  GPU times come in the order of the launches, so for the first 5 s of a stall only "
              "the oldest launch is sure to be pending");
     if (backlog->count && !kt_trace_index(d->trace)->process.timing)
         puts("  the trace has no GPU times (--no-timing), so it cannot show a hang");

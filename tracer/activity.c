@@ -24,7 +24,7 @@
 #define BUFFER_SIZE (8 * KT_MIB)
 #define WINDOW_SIZE (64 * KT_KIB)
 #define RECORD_ROOM KT_KIB /* more than any record takes */
-#define STALL (10 * KT_SECOND)
+#define STALL (5 * KT_SECOND)
 #define CLOCK_SLACK (3600 * KT_SECOND)
 
 /* Later versions of these records only add members at the end. */

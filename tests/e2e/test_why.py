@@ -194,7 +194,7 @@ class TestOnGpu:
 
     def test_a_long_stall_shows_what_other_streams_have_finished(self, kt):
         with self.spin(kt) as process:
-            wait_until(lambda: kt.json("ls", "run")[9:] and kt.json("ls", "run")[9]["gpu_end"], 15)
+            wait_until(lambda: kt.json("ls", "run")[9:] and kt.json("ls", "run")[9]["gpu_end"], 8)
             report, _ = why(kt)
             process.communicate("\n")
         assert unfinished(report) == [[6, 7, 8, 9]]
