@@ -19,6 +19,7 @@ COMMANDS = [
     "env",
     "arm",
     "diff",
+    "why",
 ]
 
 
