@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""What --digest, --on-nan and --on-fault add to a GPT-2 small training step, beside their peers.
+"""What --digest, --on-nan and --on-fault add to a GPT-2 small training step, beside their peers,
+and what --on-fault adds to a graph that holds 30 GiB.
 
 Exits with 1 when a target is missed.
 """
@@ -32,10 +33,38 @@ def step_seconds(steps: int, *prefix: str) -> float:
     return statistics.median(end - start for start, end in pairwise(ends))
 
 
+def graph_seconds(build: Path, *prefix: str) -> tuple[float, float]:
+    """The graph's first launch, and the median of ten more."""
+    with tempfile.TemporaryDirectory() as scratch:
+        output = subprocess.run(
+            [*prefix, str(build / "testing/workload"), "graph", "30"],
+            cwd=scratch,
+            input="\n" * 11,
+            text=True,
+            capture_output=True,
+            check=True,
+        )
+    if (
+        prefix
+        and "no watched launch faulted" not in output.stderr
+        or "not watched" in output.stderr
+    ):
+        sys.exit(output.stderr)
+    times = [line.split() for line in output.stdout.splitlines() if line.startswith("times")]
+    first, *rest = (float(end) - float(start) for _, start, end in times)
+    return first, statistics.median(rest)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    ktrace = [str(parser.parse_args().build.resolve() / "bin/ktrace"), "run"]
+    build = parser.parse_args().build.resolve()
+    ktrace = [str(build / "bin/ktrace"), "run"]
+    print("| a graph of 30 nodes and 30 GiB | first launch, s | later ones, ms |\n|---|---|---|")
+    watched = [*ktrace, "--on-fault", "-k", "layer", "--budget", "40G", "--"]
+    for name, prefix in {"bare": [], "--on-fault": watched}.items():
+        first, later = graph_seconds(build, *prefix)
+        print(f"| {name} | {first:.2f} | {1000 * later:.1f} |", flush=True)
     cases = {
         "bare": (10, []),
         "CUDA_LAUNCH_BLOCKING=1": (10, ["env", "CUDA_LAUNCH_BLOCKING=1"]),
@@ -45,7 +74,7 @@ def main() -> int:
         "compute-sanitizer": (3, ["compute-sanitizer"]),
     }
     seconds = {}
-    print("| a step | ms | times bare |\n|---|---|---|")
+    print("\n| a step | ms | times bare |\n|---|---|---|")
     for name, (steps, prefix) in cases.items():
         seconds[name] = step_seconds(steps, *prefix)
         print(

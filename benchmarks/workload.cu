@@ -1,10 +1,11 @@
-// workload launches COUNT | capture MIB | peek MIB | small COUNT. Measures once for each line on
-// stdin, and prints when the work began and ended.
+// workload launches COUNT | capture MIB | peek MIB | small COUNT | graph GIB. Measures once for
+// each line on stdin, and prints when the work began and ended.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <sched.h>
 #include <string>
+#include <vector>
 
 __global__ void empty()
 {
@@ -23,6 +24,39 @@ __global__ void scramble(unsigned long long *x, size_t n)
 __global__ void peek(const unsigned long long *x, unsigned long long *sum)
 {
     *sum += *x;
+}
+
+__global__ void layer(const unsigned long long *weights, size_t n, unsigned long long *state)
+{
+    const size_t first = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
+    unsigned long long sum = state[first];
+    for (size_t i = first; i < n; i += gridDim.x * size_t(blockDim.x))
+        sum += weights[i];
+    state[first] = sum;
+}
+
+// As a model's inference: each node reads its own 1 GiB of weights, and rewrites 2 MiB of state.
+static cudaGraphExec_t build_layers(long count)
+{
+    const size_t size = size_t(1) << 30, blocks = 1024, threads = 256;
+    std::vector<unsigned long long *> weights(count);
+    unsigned long long *state, seed = 0;
+    for (auto &layer_weights : weights) {
+        cudaMalloc(&layer_weights, size);
+        cudaMemset(layer_weights, int(++seed), size);
+        scramble<<<blocks, threads>>>(layer_weights, size / 8);
+    }
+    cudaMalloc(&state, blocks * threads * 8);
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaStreamCreate(&stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    for (auto layer_weights : weights)
+        layer<<<blocks, threads, 0, stream>>>(layer_weights, size / 8, state);
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&executable, graph);
+    return executable;
 }
 
 static double now()
@@ -69,8 +103,11 @@ int main(int argc, char **argv)
         cudaMalloc(&sum, sizeof(*sum));
         scramble<<<1024, 256>>>(x, size / 8);
     }
+    cudaGraphExec_t layers = kind == "graph" ? build_layers(number) : nullptr;
     auto work = [&] {
-        if (kind == "launches")
+        if (layers)
+            cudaGraphLaunch(layers, 0);
+        else if (kind == "launches")
             launch_empty(number);
         else if (kind == "peek")
             peek<<<1, 1>>>(x, sum);
@@ -79,7 +116,8 @@ int main(int argc, char **argv)
         for (long i = 0; kind == "small" && i < number; i++)
             scramble<<<2, 256>>>(x, size / 8);
     };
-    work();
+    if (!layers) // its first launch is measured too
+        work();
     pin_this_thread();
     std::printf("ready\n");
     while (std::fflush(stdout), std::getchar() == '\n') {

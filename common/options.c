@@ -263,6 +263,17 @@ static int parse_budget(const char *text, void *field, struct kt_error *err)
     return 0;
 }
 
+static int parse_keep(const char *text, void *field, struct kt_error *err)
+{
+    uint64_t bytes;
+    if (kt_parse_size(text, &bytes, err) < 0)
+        return -1;
+    if (bytes < KT_MIB || bytes > 2 * KT_GIB)
+        return kt_fail(err, "'%s' is not between 1 MiB and 2 GiB", text);
+    *(uint64_t *)field = bytes;
+    return 0;
+}
+
 static int copy_trimmed(const char *text, char *field, size_t size, struct kt_error *err)
 {
     text = skip_spaces(text);
@@ -336,6 +347,51 @@ static int parse_alarm(const char *text, void *field, struct kt_error *err)
     return 0;
 }
 
+static bool take_mark(const char **text, const char *marks)
+{
+    const char *next = skip_spaces(*text);
+    bool found = *next && strchr(marks, *next);
+    *text = next + found;
+    return found;
+}
+
+/* Multiplies `bytes` by each dimension up to the closing bracket. */
+static bool take_dimensions(const char **text, uint64_t *bytes)
+{
+    for (uint64_t size; take_integer(text, &size) && size && size < (1ULL << 48) / *bytes;) {
+        *bytes *= size;
+        if (!take_mark(text, ",xX"))
+            return take_mark(text, "]");
+    }
+    return false;
+}
+
+static int parse_types(const char *text, void *field, struct kt_error *err)
+{
+    struct kt_pointer_types types = { 0 };
+    for (const char *rest = text; !types.count || *rest; take_mark(&rest, ",")) {
+        if (types.count == KT_COUNT(types.items))
+            return kt_fail(err, "at most %zu pointers can be given types", types.count);
+        struct kt_pointer_type *item = &types.items[types.count++];
+        if (!take_integer(&rest, &item->argument) ||
+            (take_mark(&rest, "+") && !take_integer(&rest, &item->at)) || !take_mark(&rest, "="))
+            return kt_fail(err,
+                           "'%s' is not like 0=bf16 or 2+16=f32[1000]: a recording knows "
+                           "arguments by number",
+                           text);
+        rest = skip_spaces(rest);
+        size_t length = strcspn(rest, "[, \t\r\n");
+        if (kt_type_parse(rest, length, &item->type, err) < 0)
+            return kt_within(err, "'%s'", text);
+        rest += length;
+        item->bytes = take_mark(&rest, "[") ? kt_type_size(item->type) : 0;
+        if (item->bytes && !take_dimensions(&rest, &item->bytes))
+            return kt_fail(err, "'%s' has a shape that is not like [1000] or [8,768]", text);
+    }
+    *(struct kt_pointer_types *)field = types;
+    return 0;
+}
+
 #define FIELD(member) offsetof(struct kt_options, member)
 
 const struct kt_option kt_option_table[] = {
@@ -360,6 +416,8 @@ const struct kt_option kt_option_table[] = {
       parse_alarm, true },
     { "on-inf", 0, "[=TYPE]", "capture the first launch that writes an infinity", FIELD(on_inf),
       parse_alarm, true },
+    { "as", 0, "ARG=TYPE", "for those two, the type at a pointer of the kernel that -k names",
+      FIELD(as), parse_types, true },
     { "digest", 0, NULL, "fingerprint what each launch writes, for 'ktrace diff'", FIELD(digest),
       parse_switch, true },
     { "paused", 0, NULL, "capture and watch nothing until 'ktrace arm RUN'", FIELD(paused),
@@ -378,6 +436,7 @@ const struct kt_option kt_option_table[] = {
       parse_wait, false },
     { "pool", 0, "SIZE", "pinned memory that captures stream through (default 128M)", FIELD(pool),
       parse_pool, false },
+    { "keep", 0, "SIZE", "hold only the newest part of the trace", FIELD(keep), parse_keep, false },
     { "nvrtc", 0, NULL, "keep the source that the application gives NVRTC, for 'generate'",
       FIELD(nvrtc), parse_switch, false },
     { "no-timing", 0, NULL, "the lightest trace, with no GPU times", FIELD(no_timing), parse_switch,
@@ -443,7 +502,7 @@ bool kt_options_share_chunks(const struct kt_options *options)
 void kt_options_select_nothing(struct kt_options *options)
 {
     options->kernel[0] = options->nvtx[0] = '\0';
-    options->nth.count = options->launch.count = options->rank.count = 0;
+    options->nth.count = options->launch.count = options->rank.count = options->as.count = 0;
     options->count = options->every = options->budget = 0;
     options->on_nan.wanted = options->on_inf.wanted = options->digest = false;
     options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
@@ -451,6 +510,8 @@ void kt_options_select_nothing(struct kt_options *options)
 
 int kt_options_check(const struct kt_options *options, struct kt_error *err)
 {
+    if (options->as.count && (!options->kernel[0] || kt_options_watch(options) != KT_WATCH_NANS))
+        return kt_fail(err, "--as needs --kernel, and --on-nan or --on-inf");
     if (!options->kill || kt_options_watch(options) ||
         (options->budget && kt_options_select_any(options)))
         return 0;

@@ -28,16 +28,27 @@ struct kt_alarm {
     enum kt_type type; /* of memory whose type is not known; KT_U8 for none */
 };
 
+/* What --as says of the memory at a pointer, which is at byte `at` of an argument. */
+struct kt_pointer_types {
+    size_t count;
+    struct kt_pointer_type {
+        uint64_t argument, at;
+        uint64_t bytes; /* 0 without a shape */
+        enum kt_type type;
+    } items[64];
+};
+
 struct kt_options {
     char out[PATH_MAX];
     char kernel[KT_QUERY_LIMIT];
     char nvtx[1024];
     struct kt_list nth, launch, rank;
-    uint64_t count;         /* 0: no limit */
-    uint64_t every, budget; /* 0: not given */
-    uint64_t wait;          /* nanoseconds */
-    uint64_t pool;          /* bytes */
+    uint64_t count;               /* 0: no limit */
+    uint64_t every, budget, keep; /* 0: not given */
+    uint64_t wait;                /* nanoseconds */
+    uint64_t pool;                /* bytes */
     struct kt_alarm on_nan, on_inf;
+    struct kt_pointer_types as;
     bool all, distinct, digest, on_fault, paused, all_memory, kill, no_timing, nvrtc, force, share;
 };
 

@@ -33,6 +33,24 @@ static void drop_bad_variables(struct kt_options *options)
     }
 }
 
+/* An option that is given many times becomes one variable. */
+static int set_option(const struct kt_invocation *invocation, const struct kt_option *option,
+                      struct kt_options *options, struct kt_error *err)
+{
+    char joined[PATH_MAX] = "", earlier[PATH_MAX];
+    const char *text = invocation->values[option - kt_option_table];
+    for (size_t i = 0; option == kt_option_named("as") && i < KT_VIEW_LIMIT && invocation->views[i];
+         i++) {
+        memcpy(earlier, joined, sizeof(earlier));
+        if (kt_path(joined, err, "%s%s%s", earlier, i ? "," : "", invocation->views[i]) < 0)
+            return kt_fail(err, "it is too long");
+        text = joined;
+    }
+    if (kt_options_set(options, option, text, err) < 0)
+        return -1;
+    return setenv(kt_option_variable(option).text, text, 1) < 0 ? kt_no_memory(err) : 0;
+}
+
 /* The options reach the library as variables. */
 static int read_options(const struct kt_invocation *invocation, struct kt_options *options,
                         struct kt_error *err)
@@ -42,14 +60,9 @@ static int read_options(const struct kt_invocation *invocation, struct kt_option
             unsetenv(kt_option_variable(&kt_option_table[i]).text);
     if (!kt_options_from_environment(options, warn_of_variable))
         drop_bad_variables(options);
-    for (size_t i = 0; i < kt_option_count; i++) {
-        const struct kt_option *option = &kt_option_table[i];
-        if (!invocation->values[i])
-            continue;
-        if (kt_options_set(options, option, invocation->values[i], err) < 0)
-            return kt_within(err, "--%s", option->name);
-        setenv(kt_option_variable(option).text, invocation->values[i], 1);
-    }
+    for (size_t i = 0; i < kt_option_count; i++)
+        if (invocation->values[i] && set_option(invocation, &kt_option_table[i], options, err) < 0)
+            return kt_within(err, "--%s", kt_option_table[i].name);
     for (const char *const *name = (const char *[]){ "budget", "paused", NULL }; *name; name++)
         if (invocation->values[kt_option_named(*name) - kt_option_table] &&
             !kt_options_select_any(options))

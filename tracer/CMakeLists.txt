@@ -25,7 +25,8 @@ target_link_options(injected PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete LINKER:-z,defs)
 
 add_executable(ktrace-recorder
-  recorder/captures.c recorder/chunks.c recorder/fingerprints.c recorder/main.c recorder/queue.c recorder/tracing.c)
+  recorder/captures.c recorder/chunks.c recorder/fingerprints.c recorder/main.c recorder/queue.c recorder/tracing.c
+  recorder/trimming.c)
 target_link_libraries(ktrace-recorder PRIVATE store)
 set_target_properties(ktrace-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
 

@@ -72,7 +72,7 @@ int kt_journal_flush(struct kt_journal *journal, struct kt_error *err)
     int status;
     if (kt_write_at(journal->fd, frame, FRAME_HEADER + frame->size, journal->end) == 0) {
         journal->end += FRAME_HEADER + frame->size;
-        status = deliver(frame, journal->sink, journal->opaque, err);
+        status = journal->sink ? deliver(frame, journal->sink, journal->opaque, err) : 0;
     } else {
         status = kt_cannot(err, "%s", strerror(errno));
         journal->lost += journal->rows;
@@ -102,6 +102,11 @@ int kt_journal_add(struct kt_journal *journal, uint32_t type, const void *payloa
 uint64_t kt_journal_lost(const struct kt_journal *journal)
 {
     return journal->lost;
+}
+
+uint64_t kt_journal_size(const struct kt_journal *journal)
+{
+    return journal->end;
 }
 
 void kt_journal_close(struct kt_journal *journal)

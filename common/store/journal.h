@@ -11,7 +11,7 @@ typedef int kt_record_sink(void *opaque, const struct kt_record *record, struct 
 
 struct kt_journal;
 
-/* Takes over `fd`, an empty file. */
+/* Takes over `fd`, an empty file. `sink` may be NULL. */
 int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_journal **out,
                       struct kt_error *err);
 /* A frame that cannot be written is lost, and later ones are tried afresh. */
@@ -20,7 +20,8 @@ int kt_journal_add(struct kt_journal *journal, uint32_t type, const void *payloa
 int kt_journal_flush(struct kt_journal *journal, struct kt_error *err);
 /* How many launches and events were in frames that were lost. */
 uint64_t kt_journal_lost(const struct kt_journal *journal);
-void kt_journal_close(struct kt_journal *journal); /* NULL is accepted */
+uint64_t kt_journal_size(const struct kt_journal *journal); /* in its file */
+void kt_journal_close(struct kt_journal *journal);          /* NULL is accepted */
 
 /* Reads the whole frames. A last one that an interrupted writer left is ignored; damage fails. */
 int kt_journal_read(int fd, kt_record_sink *sink, void *opaque, struct kt_error *err);

@@ -244,6 +244,18 @@ static void many(long count)
     account(x, 4096);
 }
 
+/* The same, with an allocation that lives for each launch alone. */
+static void churn(long count)
+{
+    CUdeviceptr x = upload(NULL, 4096), n = 1, brief;
+    for (unsigned long long seed = 0; seed < (unsigned long long)count; seed++) {
+        CHECK(cuMemAlloc(&brief, 512));
+        LAUNCH(SCRAMBLE, 1, 1, &x, &n, &seed);
+        CHECK(cuMemFree(brief));
+    }
+    account(x, 4096);
+}
+
 /* A launch that reads 512 KiB of a large allocation of random data, and writes as much. */
 static void window(long mib)
 {
@@ -323,6 +335,7 @@ const struct scenario memory_scenarios[] = {
     { "reload", reload },
     { "bad-index", bad_index },
     { "many", many },
+    { "churn", churn },
     { "window", window },
     { "steps", steps },
     { "ways", ways },

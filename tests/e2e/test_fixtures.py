@@ -7,6 +7,7 @@ from harness import TESTS
 
 pytestmark = pytest.mark.standin_only
 V1 = TESTS / "fixtures/v1"
+V2 = TESTS / "fixtures/v2"
 
 
 def test_a_finished_run(kt):
@@ -40,3 +41,21 @@ def test_a_capture_with_textures(kt):
     kt("generate", V1 / "textures.h5", "-o", "project")
     kt.execute("make", "-j2", "-C", "project")
     assert (kt.folder / "project/replay").exists()
+
+
+def test_a_shrunk_capture(kt):
+    capture = kt.json("show", V2 / "shrunk.h5")
+    assert (capture["kernel"], capture["outcome"]) == ("gather", "faulted")
+    kt("pack", V2 / "shrunk.h5", "-o", "again.h5")
+    assert kt.json("diff", V2 / "shrunk.h5", "again.h5") == {"differences": []}
+
+
+def test_a_suite(kt):
+    cases = [kt.json("show", f"{V2}/suite.h5:{i}") for i in range(1, 7)]
+    assert [(x["kernel"], x["nth"]) for x in cases] == [("plain", i) for i in range(1, 7)]
+    assert all(case["changed_bytes"] for case in cases)
+
+
+def test_fingerprints(kt):
+    report = kt.json("diff", V2 / "digested", V2 / "digested")
+    assert (report["difference"], report["compared"], report["unchecked"]) == (None, 6, 0)

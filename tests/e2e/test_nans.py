@@ -68,3 +68,17 @@ def test_ten_healthy_gpt2_steps_give_no_alarm(kt, flag):
     assert "no launch that was checked wrote a NaN" in messages and not kt.captures(), kt(
         "show", "run"
     ).stdout
+
+
+@pytest.mark.standin_only
+def test_as_gives_a_pointer_its_type_and_extent(kt):
+    watch = ["--on-nan", "-k", "scale", "--force"]
+    _, text = finding(kt, "planted 1", *watch, "--as", " 0 = BFloat16 [ 4, 500 ]", "--as", "1=u8")
+    assert text == "NaN: bf16 element 1 at argument 0"
+    messages = kt.record_harmlessly("planted 1", *watch, "--as", "0=i32").stderr
+    assert "10 of 10 launches went unchecked" in messages and not kt.captures()
+    messages = kt.record_harmlessly("planted 1", *watch, "--as", "0=bf16[1]").stderr
+    assert "no launch that was checked" in messages and not kt.captures()
+    for bad, cause in [("x=f32", "by number"), ("0=f33", "not one of"), ("0=f32[0]", "a shape")]:
+        assert cause in kt.refusal("run", *watch, "--as", bad, "--", "true")
+    assert "--as needs --kernel" in kt.refusal("run", "--on-nan", "--as", "0=f32", "--", "true")

@@ -9,7 +9,7 @@
 static uint64_t used;
 static atomic_bool spent;
 
-uint64_t kt_budget_limit(void)
+static uint64_t find_limit(void)
 {
     const struct kt_options *options = &kt_tracer.options;
     uint64_t half = kt_link_channel()->free_at_start / 2;
@@ -27,13 +27,14 @@ uint64_t kt_budget_used(void)
 void kt_budget_refund(void)
 {
     used = 0;
+    spent = false;
 }
 
 int kt_budget_spend(uint64_t bytes, struct kt_error *err)
 {
     const struct kt_options *options = &kt_tracer.options;
     const struct kt_channel *channel = kt_link_channel();
-    uint64_t limit = kt_budget_limit();
+    uint64_t limit = find_limit();
     /* A snapshot's last files may not be gone yet, so it goes on until the disk is nearly full. */
     uint64_t reserve = channel->free_at_start / (options->on_fault ? 16 : 2);
     if (!kt_options_share_chunks(options) && !options->on_fault)

@@ -16,7 +16,7 @@
 extern const struct kt_embedded kt_probe_files[];
 
 struct pointer {
-    uint64_t address;
+    uint64_t address, bytes; /* 0 bytes: as far as the next pointer */
     uint32_t argument, at;
     size_t named; /* its allocation */
     bool checked, guessed;
@@ -98,6 +98,12 @@ static void choose_type(const struct kt_kernel *kernel, struct pointer *pointer)
     }
     pointer->guessed = !(type.form == KT_FORM_POINTER && type.known);
     pointer->type = pointer->guessed ? family->guess : type.type;
+    KT_EACH (given, kt_tracer.options.as)
+        if (given->argument == pointer->argument && given->at == pointer->at) {
+            pointer->guessed = only_read = false;
+            pointer->type = given->type;
+            pointer->bytes = given->bytes;
+        }
     pointer->checked = !only_read && pointer->type >= KT_F16;
 }
 
@@ -189,6 +195,8 @@ static int plan_search(const struct kt_prober *p, const struct kt_kernel *kernel
         uint64_t start = kt_round_down(pointer->address, 16), end = whole->address + whole->size;
         if (i + 1 < pointers.count && pointer[1].named == pointer->named)
             end = kt_round_down(pointer[1].address, 16);
+        if (pointer->bytes)
+            end = kt_min(end, pointer->address + pointer->bytes);
         if (!pointer->checked || start == end)
             continue;
         if (!KT_PUSH(searched))

@@ -6,9 +6,8 @@
 
 #define LEAST_SIZE (256 * KT_MIB)
 
-/* At twice the live memory, filling it again costs at most as much as the changes did. The other
- * half of the budget is for the next launch. */
-void kt_snapshot_roll(void)
+/* At twice the live memory, filling it again costs at most as much as the changes did. */
+static bool has_outgrown_memory(void)
 {
     static struct kt_allocation_list allocations;
     static uint64_t live, version;
@@ -19,8 +18,29 @@ void kt_snapshot_roll(void)
         KT_EACH (allocation, allocations)
             live += allocation->size;
     }
-    if (kt_budget_used() < kt_min(kt_max(2 * live, LEAST_SIZE), kt_budget_limit() / 2))
-        return;
+    return kt_budget_used() >= kt_max(2 * live, LEAST_SIZE);
+}
+
+static void start_afresh(void)
+{
     kt_staging_forget();
     kt_budget_refund();
+}
+
+static int save(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+{
+    return kt_take_save_inputs(take, launch, err) < 0 || !take->has_inputs ? -1 : 0;
+}
+
+int kt_snapshot_take(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+{
+    if (has_outgrown_memory())
+        start_afresh();
+    bool holds_older = kt_budget_used() > 0;
+    int status = save(take, launch, err);
+    if (status == 0 || !holds_older || !kt_budget_is_spent())
+        return status;
+    start_afresh();
+    kt_capture_clear(&take->capture);
+    return save(take, launch, err);
 }

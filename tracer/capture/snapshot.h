@@ -1,10 +1,12 @@
 /* The rolling snapshot of --on-fault. Each watched launch stores its inputs as a capture would, so
- * only changed chunks move. Chunk files cannot be rewritten, so once they hold mostly what is past,
- * they are all removed, and the snapshot fills again. One capture at a time. */
+ * only changed chunks move. Chunk files cannot be rewritten, so once they hold mostly what is past
+ * or fill the budget, they are all removed, and the snapshot fills again. One capture at a time. */
 #ifndef KT_SNAPSHOT_H
 #define KT_SNAPSHOT_H
 
-/* Before each watched launch. */
-void kt_snapshot_roll(void);
+#include "tracer/capture/watch.h"
+
+/* Stores the inputs of a launch that is about to be made. */
+int kt_snapshot_take(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err);
 
 #endif

@@ -41,8 +41,8 @@ static bool may_complain(void)
 
 bool kt_take_wanted(void)
 {
-    return (!kt_tracer.options.count || taken < kt_tracer.options.count) && !kt_budget_is_spent() &&
-           !kt_watch_is_over();
+    return (!kt_tracer.options.count || taken < kt_tracer.options.count) &&
+           (kt_tracer.options.on_fault || !kt_budget_is_spent()) && !kt_watch_is_over();
 }
 
 void kt_take_refuse(const struct kt_launch *launch, const char *reason)

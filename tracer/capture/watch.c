@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/symbols.h"
+#include "tracer/capture/budget.h"
 #include "tracer/capture/snapshot.h"
 #include "tracer/capture/staging.h"
 #include "tracer/link.h"
@@ -29,8 +30,8 @@ void kt_watch_report(void)
     if (count && kt_options_watch(&kt_tracer.options) == KT_WATCH_NANS)
         kt_warn(
             "%" PRIu64 " of %" PRIu64 " launches went unchecked: no argument of theirs leads to "
-            "floats that they may write, as "
-            "far as their names tell (--on-nan=TYPE gives a type), or they name too much memory",
+            "floats that they may write, as far as their names tell (--on-nan=TYPE and --as give "
+            "types), or they name too much memory",
             count, (uint64_t)watched);
 }
 
@@ -43,9 +44,8 @@ int kt_watch_begin(struct kt_take *take, const struct kt_launch *launch, struct 
     for (unsigned i = 0; i < current.config.numAttrs; i++)
         attributes[i] = launch->config.attrs[i];
     if (kt_options_watch(&kt_tracer.options) == KT_WATCH_FAULTS) {
-        kt_snapshot_roll();
-        int status = kt_take_save_inputs(take, launch, err) < 0 || !take->has_inputs ? -1 : 0;
-        over |= take->failed_before;
+        int status = kt_snapshot_take(take, launch, err);
+        over |= take->failed_before || kt_budget_is_spent();
         return status;
     }
     kt_take_await_others(take);

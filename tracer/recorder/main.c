@@ -162,7 +162,7 @@ static int start(struct kt_error *err)
         return -1;
     if (pthread_create(&watcher, NULL, watch_application, NULL) || pthread_detach(watcher))
         return kt_cannot(err, "the recorder cannot start a thread");
-    return kt_tracing_start(&process, err);
+    return kt_tracing_start(&process, options.keep, err);
 }
 
 static void nap(void)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -10,11 +11,17 @@
 #include "common/store/layout.h"
 #include "common/store/trace_file.h"
 #include "tracer/recorder/recorder.h"
+#include "tracer/recorder/trimming.h"
 
 static struct kt_process process;
 static struct kt_journal *journal;
 static char journal_path[PATH_MAX];
+static int journal_fd;
 static unsigned warnings_noted;
+static uint64_t lost_before; /* by journals that a trimmed one has replaced */
+
+/* With --keep the journal is trimmed as it grows, and trace.h5 is built from it at the end. */
+static uint64_t keep, trim_at;
 
 static struct kt_draft draft;
 static struct kt_trace_builder *builder; /* NULL once it has failed */
@@ -34,6 +41,8 @@ static void end_builder(int status, struct kt_error *err)
 static int build(void *unused, const struct kt_record *record, struct kt_error *err)
 {
     (void)unused;
+    if (keep)
+        kt_recorder_beat();
     if (builder && kt_trace_builder_add(builder, record, err) < 0)
         end_builder(-1, err);
     return 0;
@@ -52,19 +61,65 @@ static void add(enum kt_record_type type, const void *payload, size_t size)
     check(kt_journal_add(journal, type, payload, size, &err), &err);
 }
 
-int kt_tracing_start(const struct kt_process *described, struct kt_error *err)
+static int open_journal(const char *path, int *fd, struct kt_journal **out, struct kt_error *err)
+{
+    if ((*fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
+        return kt_cannot(err, "%s", strerror(errno));
+    flock(*fd, LOCK_EX);
+    int status = kt_journal_create(*fd, keep ? NULL : build, NULL, out, err);
+    if (status < 0)
+        unlink(path);
+    return status;
+}
+
+static int replace_journal(struct kt_error *err)
+{
+    char path[PATH_MAX];
+    struct kt_journal *trimmed;
+    int fd;
+    if (kt_journal_flush(journal, err) < 0 || kt_path(path, err, "%s.part", journal_path) < 0 ||
+        open_journal(path, &fd, &trimmed, err) < 0)
+        return -1;
+    if (kt_journal_add(trimmed, KT_RECORD_PROCESS, &process, sizeof(process), err) < 0 ||
+        kt_trimming_copy(journal_fd, kt_journal_size(journal) - keep / 2, trimmed, err) < 0 ||
+        kt_journal_flush(trimmed, err) < 0 ||
+        (rename(path, journal_path) < 0 && kt_cannot(err, "%s", strerror(errno)) < 0)) {
+        unlink(path);
+        kt_journal_close(trimmed);
+        return -1;
+    }
+    lost_before += kt_journal_lost(journal);
+    kt_journal_close(journal);
+    journal = trimmed;
+    journal_fd = fd;
+    return 0;
+}
+
+static void trim_if_due(void)
+{
+    struct kt_error err;
+    if (!keep || kt_journal_size(journal) < trim_at)
+        return;
+    if (replace_journal(&err) < 0)
+        kt_recorder_warn("--keep cannot trim '%s': %s", journal_path, err.message);
+    /* Names and live allocations alone may fill it. */
+    trim_at = kt_max(keep, kt_journal_size(journal) + keep / 4);
+}
+
+int kt_tracing_start(const struct kt_process *described, uint64_t bytes_to_keep,
+                     struct kt_error *err)
 {
     char path[PATH_MAX];
     if (kt_path(journal_path, err, "%s/" KT_JOURNAL_FILE, kt_recorder.folder) < 0 ||
         kt_path(path, err, "%s/" KT_TRACE_FILE, kt_recorder.folder) < 0 ||
         kt_draft_begin(&draft, path, err) < 0)
         return -1;
-    int fd = open(journal_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return kt_cannot(err, "cannot write '%s': %s", journal_path, strerror(errno));
-    flock(fd, LOCK_EX);
-    if (kt_journal_create(fd, build, NULL, &journal, err) < 0 ||
-        kt_trace_builder_new(draft.temporary, &builder, err) < 0) {
+    keep = trim_at = bytes_to_keep;
+    if (open_journal(journal_path, &journal_fd, &journal, err) < 0) {
+        kt_draft_end(&draft, -1, err);
+        return kt_within(err, "cannot write '%s'", journal_path);
+    }
+    if (kt_trace_builder_new(draft.temporary, &builder, err) < 0) {
         unlink(journal_path);
         kt_draft_end(&draft, -1, err);
         return kt_within(err, "cannot write in '%s'", kt_recorder.folder);
@@ -78,6 +133,7 @@ int kt_tracing_start(const struct kt_process *described, struct kt_error *err)
 void kt_tracing_add(const struct kt_record *record)
 {
     add(record->type, record + 1, record->size);
+    trim_if_due();
 }
 
 void kt_tracing_flush(void)
@@ -87,7 +143,7 @@ void kt_tracing_flush(void)
     for (; warnings_noted < channel->warning_count; warnings_noted++)
         add(KT_RECORD_NOTE, channel->warnings[warnings_noted],
             strlen(channel->warnings[warnings_noted]));
-    uint64_t dropped = channel->dropped + kt_journal_lost(journal);
+    uint64_t dropped = channel->dropped + lost_before + kt_journal_lost(journal);
     if (dropped != process.dropped) {
         process.dropped = dropped;
         add(KT_RECORD_PROCESS, &process, sizeof(process));
@@ -100,11 +156,13 @@ void kt_tracing_finish(enum kt_ending ending, uint64_t time)
     struct kt_error err;
     kt_tracing_flush();
     /* In a frame of its own, which has the best chance on a full disk. */
-    process.dropped = kt_recorder.channel->dropped + kt_journal_lost(journal);
+    process.dropped = kt_recorder.channel->dropped + lost_before + kt_journal_lost(journal);
     process.ending = ending;
     process.ended = time;
     add(KT_RECORD_PROCESS, &process, sizeof(process));
     int status = kt_journal_flush(journal, &err);
+    if (keep && status == 0)
+        status = kt_journal_read(journal_fd, build, NULL, &err);
     if (builder)
         end_builder(status, &err);
     kt_journal_close(journal);

@@ -6,7 +6,9 @@
 #include "common/error.h"
 #include "common/records.h"
 
-int kt_tracing_start(const struct kt_process *process, struct kt_error *err);
+/* `bytes_to_keep` is 0 for all of it. */
+int kt_tracing_start(const struct kt_process *process, uint64_t bytes_to_keep,
+                     struct kt_error *err);
 void kt_tracing_add(const struct kt_record *record);
 void kt_tracing_flush(void);
 void kt_tracing_finish(enum kt_ending ending, uint64_t time);

@@ -1,0 +1,45 @@
+"""--keep."""
+
+import pytest
+
+
+@pytest.mark.parametrize("app, count", [("many 30000", 30000), ("threads 4000", 32000)])
+def test_the_newest_launches_stay_whole_with_the_live_allocations(kt, app, count):
+    kt.record_harmlessly(app, "--keep", "1 MiB")
+    process = kt.process("run")
+    ids = [launch["id"] for launch in process["launches"]]
+    assert 1500 < len(ids) < 10000 and ids == list(range(ids[0], count + 1))
+    assert process["notes"] == [
+        f"--keep dropped the older part of this trace, up to launch {ids[0] - 1}"
+    ]
+    assert (process["dropped"], process["untimed"], process["ending"]) == (0, 0, "exited")
+    live = [event for event in process["events"] if event["kind"] == "alloc"]
+    assert {launch["arguments"][0]["value"] for launch in process["launches"]} <= {
+        event["address"] for event in live
+    }
+    assert [path.name for path in kt.folder.glob("run/*/*")] == ["trace.h5"]
+
+
+@pytest.mark.standin_only
+def test_freed_allocations_go_and_the_journal_stays_within_the_size(kt):
+    command = kt.command("churn 20000")
+    sizes = [0]
+    with kt.start(kt.program, "run", "-o", "run", "--keep", "1M", "--", *command) as process:
+        while process.poll() is None:
+            try:
+                sizes += [path.stat().st_size for path in kt.folder.glob("run/*/journal")]
+            except FileNotFoundError:
+                break
+        process.communicate()
+    assert 2**19 < max(sizes) < 4 * 2**20
+    process = kt.process("run")
+    first = process["launches"][0]["id"]
+    older = [event for event in process["events"] if event["after_launch"] < first - 1]
+    assert first > 10000 and [(x["kind"], x["bytes"]) for x in older] == [("alloc", 4096)]
+
+
+@pytest.mark.standin_only
+def test_a_short_trace_is_whole_and_a_bad_size_is_refused(kt):
+    kt.record("many 10", "--keep", "2GB")
+    assert (len(kt.json("ls", "run")), kt.process("run")["notes"]) == (10, [])
+    assert "between 1 MiB and 2 GiB" in kt.refusal("run", "--keep", "100", "--", "true")

@@ -1,0 +1,130 @@
+#include "tracer/recorder/trimming.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/map.h"
+#include "tracer/recorder/recorder.h"
+
+#define NOTE "--keep dropped the older part of this trace"
+
+struct trim {
+    struct kt_journal *to;
+    uint64_t bytes, seen, last_id;
+    uint32_t correlation; /* before the cut, of the last row; after it, the lowest that is kept */
+    bool cut;
+    struct kt_map live; /* address -> a copy of its kt_event_row */
+};
+
+static int track(struct trim *t, const struct kt_event_row *event, struct kt_error *err)
+{
+    struct kt_map_entry *entry;
+    if (event->kind == KT_EVENT_ALLOC && !event->call.status) {
+        if (!(entry = kt_map_put(&t->live, event->address, 0)) ||
+            (!entry->pointer && !(entry->pointer = malloc(sizeof(*event)))))
+            return kt_no_memory(err);
+        memcpy(entry->pointer, event, sizeof(*event));
+    }
+    /* One call may unmap several neighbours. */
+    for (uint64_t at = event->address; event->kind == KT_EVENT_FREE &&
+                                       at - event->address < kt_max(event->bytes, 1) &&
+                                       (entry = kt_map_find(&t->live, at, 0));) {
+        at += ((const struct kt_event_row *)entry->pointer)->bytes;
+        free(entry->pointer);
+        kt_map_remove(&t->live, entry);
+    }
+    return 0;
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct kt_event_row *a = left, *b = right;
+    return a->after_launch != b->after_launch ? kt_order(a->after_launch, b->after_launch)
+                                              : kt_order(a->call.call_start, b->call.call_start);
+}
+
+static int write_what_lives(struct trim *t, struct kt_error *err)
+{
+    char note[128];
+    size_t count = 0;
+    struct kt_event_row *rows = calloc(t->live.count + 1, sizeof(*rows));
+    if (!rows)
+        return kt_no_memory(err);
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&t->live, e));)
+        memcpy(&rows[count++], e->pointer, sizeof(*rows));
+    qsort(rows, count, sizeof(*rows), by_time);
+    snprintf(note, sizeof(note), NOTE ", up to launch %" PRIu64, t->last_id);
+    int status = kt_journal_add(t->to, KT_RECORD_NOTE, note, strlen(note), err);
+    for (size_t i = 0; status == 0 && i < count; i++)
+        status = kt_journal_add(t->to, KT_RECORD_EVENT, &rows[i], sizeof(*rows), err);
+    free(rows);
+    return status;
+}
+
+static bool is_before(uint32_t correlation, uint32_t other)
+{
+    return (int32_t)(correlation - other) < 0; /* they wrap round */
+}
+
+/* Times of rows that are gone would count as kernels that the trace missed. */
+static int copy_times(const struct trim *t, const struct kt_record *record, struct kt_error *err)
+{
+    static struct kt_times_record kept[KT_RECORD_LIMIT / sizeof(struct kt_times_record)];
+    const struct kt_times_record *times = (const void *)(record + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < kt_min(record->size / sizeof(*times), KT_COUNT(kept)); i++)
+        if (!is_before(times[i].correlation, t->correlation))
+            kept[count++] = times[i];
+    return count ? kt_journal_add(t->to, record->type, kept, count * sizeof(*kept), err) : 0;
+}
+
+static int copy_row(struct trim *t, const struct kt_record *record, struct kt_error *err)
+{
+    const struct kt_call *call = (const void *)(record + 1);
+    /* Never between the rows of one graph launch. */
+    if (!t->cut && t->seen >= t->bytes && call->correlation &&
+        call->correlation != t->correlation) {
+        t->cut = true;
+        t->correlation = call->correlation;
+        if (write_what_lives(t, err) < 0)
+            return -1;
+    }
+    if (call->correlation && (!t->cut || is_before(call->correlation, t->correlation)))
+        t->correlation = call->correlation;
+    if (t->cut)
+        return kt_journal_add(t->to, record->type, record + 1, record->size, err);
+    if (record->type == KT_RECORD_EVENT)
+        return track(t, (const void *)call, err);
+    t->last_id = kt_max(t->last_id, ((const struct kt_launch_row *)call)->id);
+    return 0;
+}
+
+static int copy(void *opaque, const struct kt_record *record, struct kt_error *err)
+{
+    struct trim *t = opaque;
+    kt_recorder_beat();
+    t->seen += kt_record_span(record->size);
+    if (record->type == KT_RECORD_LAUNCH || record->type == KT_RECORD_EVENT)
+        return copy_row(t, record, err);
+    if (record->type == KT_RECORD_TIMES)
+        return t->cut ? copy_times(t, record, err) : 0;
+    if (record->type == KT_RECORD_PROCESS || (record->type == KT_RECORD_RETURN && !t->cut) ||
+        (record->type == KT_RECORD_NOTE && record->size >= strlen(NOTE) &&
+         memcmp(record + 1, NOTE, strlen(NOTE)) == 0))
+        return 0;
+    return kt_journal_add(t->to, record->type, record + 1, record->size, err);
+}
+
+int kt_trimming_copy(int fd, uint64_t bytes, struct kt_journal *to, struct kt_error *err)
+{
+    struct trim t = { .to = to, .bytes = bytes };
+    int status = kt_journal_read(fd, copy, &t, err);
+    if (status == 0 && !t.cut)
+        status = write_what_lives(&t, err);
+    for (struct kt_map_entry *e = NULL; (e = kt_map_next(&t.live, e));)
+        free(e->pointer);
+    kt_map_clear(&t.live);
+    return status;
+}
