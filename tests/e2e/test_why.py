@@ -39,12 +39,13 @@ def lose_times(trace, rows):
 
 def add_note(kt, note):
     with edit_trace(kt) as trace:
+        trace.pop("notes", None)
         trace["notes"] = np.array([note.encode()])
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-timing"]])
 def test_a_healthy_run_has_no_cause(kt, flags):
-    kt.record("family", *flags)
+    kt.record("converse", *flags)
     report, text = why(kt)
     assert (report["cause"], report["launch"], report["next"]) == ("none", None, None)
     assert unfinished(report) == [] and "exited" in text
@@ -84,7 +85,7 @@ class TestEditedRuns:
     """The stand-in finishes all work at once, so these make up what a GPU would leave."""
 
     def test_a_capture_that_timed_out_is_a_hang(self, kt):
-        kt.record("family", "-n", "2")
+        kt.record("collective", "-n", "2")
         with h5py.File(kt.captures()[0], "r+") as capture:
             words = h5py.check_enum_dtype(capture.attrs.get_id("outcome").dtype)
             capture.attrs.modify("outcome", words["timed_out"])
@@ -95,7 +96,7 @@ class TestEditedRuns:
         "finding, certainty", [("NaN: x[3]", "proven"), ("infinity: only a suspect", "suspected")]
     )
     def test_a_note_names_the_first_nan(self, kt, finding, certainty):
-        kt.record("family", "-n", "2")
+        kt.record("collective", "-n", "2")
         note = f"launch 2 (scale) wrote the first {finding}"
         add_note(kt, note)
         report, text = why(kt)
@@ -142,7 +143,7 @@ def test_a_signal_is_reported_as_killed(kt):
 
 def test_the_process_that_faulted_outranks_those_that_were_killed(kt):
     app = shlex.quote(str(kt.scenario))
-    kt.record(["sh", "-c", f"{app} signal 9; {app} fault; {app} family"], "-n", "3")
+    kt.record(["sh", "-c", f"{app} signal 9; {app} fault; {app} converse"], "-n", "3")
     report, _ = why(kt)
     assert sorted(p["cause"] for p in report["processes"]) == ["fault", "killed", "none"]
     assert report["next"] == f"ktrace replay run:{report['launch']['process']}:3"
