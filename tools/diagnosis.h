@@ -2,7 +2,7 @@
 #ifndef KT_DIAGNOSIS_H
 #define KT_DIAGNOSIS_H
 
-#include "replay/signature.h"
+#include "common/signature.h"
 #include "tools/backlog.h"
 #include "tools/freed.h"
 #include "tools/target.h"

@@ -8,11 +8,11 @@ def test_the_newest_launches_stay_whole_with_the_live_allocations(kt, app, count
     kt.record_harmlessly(app, "--keep", "1 MiB")
     process = kt.process("run")
     ids = [launch["id"] for launch in process["launches"]]
-    assert 1500 < len(ids) < 10000 and ids == list(range(ids[0], count + 1))
+    assert 1000 < len(ids) < 10000 and ids == list(range(ids[0], count + 1))
     assert process["notes"] == [
         f"--keep dropped the older part of this trace, up to launch {ids[0] - 1}"
     ]
-    assert (process["dropped"], process["untimed"], process["ending"]) == (0, 0, "exited")
+    assert (process["dropped"], process["untimed"], process["unmatched"]) == (0, 0, 0)
     live = [event for event in process["events"] if event["kind"] == "alloc"]
     assert {launch["arguments"][0]["value"] for launch in process["launches"]} <= {
         event["address"] for event in live

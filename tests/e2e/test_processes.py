@@ -74,7 +74,7 @@ def test_application_and_recorder_killed_together_200_times(kt):
     def kill_at_random(seed):
         run, lifetime = f"run{seed}", random.Random(seed).random() ** 4 * 2
         selection = ",".join(str(1 + i**3) for i in range(12))
-        env = kt.injected(out=run, nth=selection)
+        env = kt.injected(out=run, nth=selection, pool="2M") | {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
         with kt.start(kt.scenario, "keep-going", env=env) as process:
             process.stdout.readline()
             recorder, seen, end = kt.recorder(run), [], time.monotonic() + lifetime

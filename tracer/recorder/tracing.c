@@ -22,6 +22,7 @@ static uint64_t lost_before; /* by journals that a trimmed one has replaced */
 
 /* With --keep the journal is trimmed as it grows, and trace.h5 is built from it at the end. */
 static uint64_t keep, trim_at;
+static struct kt_cut cut;
 
 static struct kt_draft draft;
 static struct kt_trace_builder *builder; /* NULL once it has failed */
@@ -76,12 +77,14 @@ static int replace_journal(struct kt_error *err)
 {
     char path[PATH_MAX];
     struct kt_journal *trimmed;
+    struct kt_cut new_cut;
     int fd;
     if (kt_journal_flush(journal, err) < 0 || kt_path(path, err, "%s.part", journal_path) < 0 ||
         open_journal(path, &fd, &trimmed, err) < 0)
         return -1;
     if (kt_journal_add(trimmed, KT_RECORD_PROCESS, &process, sizeof(process), err) < 0 ||
-        kt_trimming_copy(journal_fd, kt_journal_size(journal) - keep / 2, trimmed, err) < 0 ||
+        kt_trimming_copy(journal_fd, kt_journal_size(journal) - keep / 2, trimmed, &new_cut, err) <
+            0 ||
         kt_journal_flush(trimmed, err) < 0 ||
         (rename(path, journal_path) < 0 && kt_cannot(err, "%s", strerror(errno)) < 0)) {
         unlink(path);
@@ -92,6 +95,7 @@ static int replace_journal(struct kt_error *err)
     kt_journal_close(journal);
     journal = trimmed;
     journal_fd = fd;
+    cut = new_cut.made ? new_cut : cut;
     return 0;
 }
 
@@ -132,7 +136,8 @@ int kt_tracing_start(const struct kt_process *described, uint64_t bytes_to_keep,
 
 void kt_tracing_add(const struct kt_record *record)
 {
-    add(record->type, record + 1, record->size);
+    struct kt_error err;
+    check(kt_trimming_add(&cut, journal, record, &err), &err);
     trim_if_due();
 }
 

@@ -13,8 +13,7 @@
 struct trim {
     struct kt_journal *to;
     uint64_t bytes, seen, last_id;
-    uint32_t correlation; /* before the cut, of the last row; after it, the lowest that is kept */
-    bool cut;
+    struct kt_cut cut;  /* until it is made, it has the correlation of the last row */
     struct kt_map live; /* address -> a copy of its kt_event_row */
 };
 
@@ -69,31 +68,34 @@ static bool is_before(uint32_t correlation, uint32_t other)
 }
 
 /* Times of rows that are gone would count as kernels that the trace missed. */
-static int copy_times(const struct trim *t, const struct kt_record *record, struct kt_error *err)
+int kt_trimming_add(const struct kt_cut *cut, struct kt_journal *to, const struct kt_record *record,
+                    struct kt_error *err)
 {
     static struct kt_times_record kept[KT_RECORD_LIMIT / sizeof(struct kt_times_record)];
     const struct kt_times_record *times = (const void *)(record + 1);
     size_t count = 0;
+    if (!cut->made || record->type != KT_RECORD_TIMES)
+        return kt_journal_add(to, record->type, record + 1, record->size, err);
     for (size_t i = 0; i < kt_min(record->size / sizeof(*times), KT_COUNT(kept)); i++)
-        if (!is_before(times[i].correlation, t->correlation))
+        if (!is_before(times[i].correlation, cut->correlation))
             kept[count++] = times[i];
-    return count ? kt_journal_add(t->to, record->type, kept, count * sizeof(*kept), err) : 0;
+    return count ? kt_journal_add(to, record->type, kept, count * sizeof(*kept), err) : 0;
 }
 
 static int copy_row(struct trim *t, const struct kt_record *record, struct kt_error *err)
 {
     const struct kt_call *call = (const void *)(record + 1);
     /* Never between the rows of one graph launch. */
-    if (!t->cut && t->seen >= t->bytes && call->correlation &&
-        call->correlation != t->correlation) {
-        t->cut = true;
-        t->correlation = call->correlation;
+    if (!t->cut.made && t->seen >= t->bytes && call->correlation &&
+        call->correlation != t->cut.correlation) {
+        t->cut.made = true;
+        t->cut.correlation = call->correlation;
         if (write_what_lives(t, err) < 0)
             return -1;
     }
-    if (call->correlation && (!t->cut || is_before(call->correlation, t->correlation)))
-        t->correlation = call->correlation;
-    if (t->cut)
+    if (call->correlation && (!t->cut.made || is_before(call->correlation, t->cut.correlation)))
+        t->cut.correlation = call->correlation;
+    if (t->cut.made)
         return kt_journal_add(t->to, record->type, record + 1, record->size, err);
     if (record->type == KT_RECORD_EVENT)
         return track(t, (const void *)call, err);
@@ -109,22 +111,24 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
     if (record->type == KT_RECORD_LAUNCH || record->type == KT_RECORD_EVENT)
         return copy_row(t, record, err);
     if (record->type == KT_RECORD_TIMES)
-        return t->cut ? copy_times(t, record, err) : 0;
-    if (record->type == KT_RECORD_PROCESS || (record->type == KT_RECORD_RETURN && !t->cut) ||
+        return t->cut.made ? kt_trimming_add(&t->cut, t->to, record, err) : 0;
+    if (record->type == KT_RECORD_PROCESS || (record->type == KT_RECORD_RETURN && !t->cut.made) ||
         (record->type == KT_RECORD_NOTE && record->size >= strlen(NOTE) &&
          memcmp(record + 1, NOTE, strlen(NOTE)) == 0))
         return 0;
     return kt_journal_add(t->to, record->type, record + 1, record->size, err);
 }
 
-int kt_trimming_copy(int fd, uint64_t bytes, struct kt_journal *to, struct kt_error *err)
+int kt_trimming_copy(int fd, uint64_t bytes, struct kt_journal *to, struct kt_cut *cut,
+                     struct kt_error *err)
 {
     struct trim t = { .to = to, .bytes = bytes };
     int status = kt_journal_read(fd, copy, &t, err);
-    if (status == 0 && !t.cut)
+    if (status == 0 && !t.cut.made)
         status = write_what_lives(&t, err);
     for (struct kt_map_entry *e = NULL; (e = kt_map_next(&t.live, e));)
         free(e->pointer);
     kt_map_clear(&t.live);
+    *cut = t.cut;
     return status;
 }
