@@ -8,7 +8,8 @@ add_library(injected SHARED
   capture/prober.c capture/watch.c kt_probe_files.c
   capture/reach.c capture/sifter.c capture/snapshot.c capture/staging.c capture/take.c capture/textures.c
   graphs/executables.c graphs/launches.c graphs/mirror.c graphs/obstacles.c graphs/stepper.c)
-target_link_libraries(injected PRIVATE core)
+# libc first: it has ldexp() too, so libm is not needed.
+target_link_libraries(injected PRIVATE c core)
 set_target_properties(injected PROPERTIES
   OUTPUT_NAME ktrace LIBRARY_OUTPUT_DIRECTORY "${KT_LIB}" C_VISIBILITY_PRESET hidden
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

@@ -154,6 +154,7 @@ void kt_tracing_flush(void)
         add(KT_RECORD_PROCESS, &process, sizeof(process));
     }
     check(kt_journal_flush(journal, &err), &err);
+    trim_if_due();
 }
 
 void kt_tracing_finish(enum kt_ending ending, uint64_t time)
