@@ -14,6 +14,7 @@ int kt_path(char path[PATH_MAX], struct kt_error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start() above
     int length = vsnprintf(path, PATH_MAX, format, args);
     va_end(args);
     if (length < 0 || length >= PATH_MAX)

@@ -151,12 +151,14 @@ struct kt_call_name {
 };
 extern const struct kt_layout kt_call_name_layout;
 
+enum kt_reading { KT_READING_NONE, KT_READING_TAKEN, KT_READING_FAULTED };
+
 /* What --digest keeps of a launch. */
 struct kt_fingerprint {
     uint64_t id;
     uint64_t kernel;          /* a hash of its name, less what changes with the build */
     uint64_t inputs, outputs; /* see tracer/capture/probe.h */
-    uint32_t known, reserved; /* whether those two are */
+    uint32_t known, reserved; /* a kt_reading */
 };
 extern const struct kt_layout kt_fingerprint_layout;
 

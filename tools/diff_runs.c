@@ -10,13 +10,13 @@
 
 #define BLOCK_ROWS 8192
 
-enum parting { TOGETHER, OUTPUT, INPUT, SEQUENCE };
+enum parting { TOGETHER, FAULT, OUTPUT, INPUT, SEQUENCE };
 
-static const char *const partings[] = { NULL, "output", "input", "sequence" };
+static const char *const partings[] = { NULL, "fault", "output", "input", "sequence" };
 static const char *const explanations[] = {
+    [FAULT] = "it faulted in one run only",
     [OUTPUT] = "it wrote something else from the same inputs",
-    [INPUT] = "it wrote something else, but its arguments or the allocations that they name "
-              "differed already, through a copy or the host",
+    [INPUT] = "it wrote something else, but its scalars or allocations differed already",
     [SEQUENCE] = "the runs launch different kernels from here on",
 };
 
@@ -25,6 +25,7 @@ struct side {
     const struct kt_process_view *process;
     hid_t file, dataset, type;
     uint64_t count;
+    bool any; /* process has fingerprints */
     struct kt_fingerprint rows[BLOCK_ROWS];
     uint64_t id; /* where they part; 0 if this one has ended */
 };
@@ -43,12 +44,10 @@ static int open_side(struct side *s, size_t process, struct kt_error *err)
     s->type = kt_h5_type(&kt_fingerprint_layout);
     if (kt_path(path, err, "%s/" KT_FINGERPRINTS_FILE, s->process->folder) < 0)
         return -1;
-    if (!kt_is_file(path))
-        return kt_fail(err,
-                       s->process->running ? "'%s' is still running"
-                                           : "'%s' has no fingerprints; record both runs with "
-                                             "--digest, or name two captures as RUN:ID",
-                       s->process->folder);
+    s->count = 0;
+    if (!kt_is_file(path)) /* it had no launch to watch */
+        return s->process->running ? kt_fail(err, "'%s' is still running", s->process->folder) : 0;
+    s->any = true;
     if ((s->file = kt_h5_open(path, "fingerprints", err)) < 0 ||
         (s->dataset = kt_h5_open_table(s->file, "fingerprints", &kt_fingerprint_layout, 0,
                                        &s->count, err)) < 0)
@@ -77,7 +76,9 @@ static int compare_rows(struct comparison *c, struct kt_error *err)
         s[1].id = i < s[1].count ? b->id : 0;
         if (!s[0].id || !s[1].id || a->kernel != b->kernel)
             c->parting = SEQUENCE;
-        else if (!a->known || !b->known)
+        else if ((a->known == KT_READING_FAULTED) != (b->known == KT_READING_FAULTED))
+            c->parting = FAULT;
+        else if (a->known != KT_READING_TAKEN || b->known != KT_READING_TAKEN)
             c->unchecked++;
         else if (a->outputs != b->outputs)
             c->parting = a->inputs == b->inputs ? OUTPUT : INPUT;
@@ -100,6 +101,28 @@ static int compare_process(struct comparison *c, size_t process, struct kt_error
         kt_h5_close(s->file);
     }
     return status;
+}
+
+/* A difference spreads from rank to rank, so the earliest is the one to report. */
+static int compare_processes(struct comparison *c, struct kt_error *err)
+{
+    uint64_t earliest = UINT64_MAX;
+    size_t chosen = 0;
+    for (size_t i = 0; i < c->sides[0].run.count; i++) {
+        c->parting = TOGETHER;
+        if (compare_process(c, i, err) < 0)
+            return -1;
+        uint64_t order = kt_max(c->sides[0].id, c->sides[1].id) * KT_COUNT(partings) + c->parting;
+        if (c->parting && order < earliest) {
+            earliest = order;
+            chosen = i;
+        }
+    }
+    if (earliest == UINT64_MAX)
+        return 0;
+    c->parting = TOGETHER;
+    c->compared = c->unchecked = 0;
+    return compare_process(c, chosen, err);
 }
 
 static void print_launch(const struct side *s, struct kt_trace *trace,
@@ -162,8 +185,10 @@ static int report(struct comparison *c, bool as_json, struct kt_error *err)
         kt_json_number(&json, "compared", (int64_t)c->compared);
         kt_json_number(&json, "unchecked", (int64_t)c->unchecked);
     } else if (c->parting) {
-        printf("different %s after %" PRIu64 " launches that agree: %s\n", partings[c->parting],
-               c->compared, explanations[c->parting]);
+        printf("%s%s after %" PRIu64 " %s: %s\n", c->parting == FAULT ? "a " : "different ",
+               partings[c->parting], c->compared,
+               kt_plural(c->compared, "launch that agrees", "launches that agree"),
+               explanations[c->parting]);
     } else {
         printf("no difference in %" PRIu64 " %s\n", c->compared,
                kt_plural(c->compared, "launch", "launches"));
@@ -195,8 +220,14 @@ int kt_diff_runs(char *const targets[2], bool json, struct kt_error *err)
         status =
             kt_fail(err, "the runs have %zu and %zu processes; name one process's folder of each",
                     a->count, b->count);
-    for (size_t i = 0; status == 0 && !c->parting && i < a->count; i++)
-        status = compare_process(c, i, err);
+    if (status == 0)
+        status = compare_processes(c, err);
+    for (size_t i = 0; status == 0 && i < 2; i++)
+        if (!c->sides[i].any)
+            status = kt_fail(err,
+                             "'%s' has no fingerprints; record both runs with --digest, or "
+                             "name two captures as RUN:ID",
+                             targets[i]);
     if (status == 0)
         status = report(c, json, err);
     kt_run_view_close(a);

@@ -180,7 +180,9 @@ static void print_caught(const struct kt_diagnosis *d)
     else
         printf(" %s the first %s.\n",
                kt_diagnosis_is_proven(d) ? "wrote" : "is suspected of writing",
-               strstr(d->note, ") wrote the first NaN") ? "NaN" : "infinity");
+               strstr(d->note, ") wrote the first NaN or") ? "NaN or infinity"
+               : strstr(d->note, ") wrote the first NaN")  ? "NaN"
+                                                           : "infinity");
 }
 
 static void print_fault(const struct kt_diagnosis *d)

@@ -177,7 +177,11 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
                                                                           : kt_pass_on(wait_status);
     int cause = kt_find_program(command[0], program);
     if (cause) {
+        enum kt_type type;
         kt_say("cannot run '%s': %s", command[0], strerror(cause));
+        if (kt_options_watch(&options) == KT_WATCH_NANS &&
+            kt_type_parse(command[0], strlen(command[0]), &type, err) == 0)
+            kt_say("a type needs an equals sign, as in --on-nan=%s", kt_type_name(type));
         return cause == ENOENT ? 127 : 126;
     }
     return record(&options, command[0], command, &wait_status, err) < 0 ? -1

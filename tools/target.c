@@ -64,7 +64,7 @@ int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error
             status = add_process(run, folder, folder, err);
     kt_texts_free(&names);
     if (status == 0 && !run->count)
-        return kt_fail(err, "'%s' is not a run: no folder in it holds a trace", path);
+        return kt_fail(err, "'%s' is not a run: no folder in it holds a trace, or none yet", path);
     return status;
 }
 

@@ -328,7 +328,17 @@ static void planted(long how)
     account(sum, 8);
 }
 
+/* Copies a NaN to the float just before its input, within the same 16 bytes. */
+static void neighbours(long unused)
+{
+    CUdeviceptr x = upload((float[8]){ [3] = NAN }, 32), out = x + 4, in = x + 12;
+    int n = 3;
+    LAUNCH("_ZN3img4blurIfLi1EEEvPKT_PS1_i", 1, 3, &in, &out, &n);
+    account(x, 4);
+}
+
 const struct scenario memory_scenarios[] = {
+    { "neighbours", neighbours },
     { "planted", planted },
     { "one-faults", one_faults },
     { "server", server },

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 import sys
 
 import pytest
@@ -33,6 +34,26 @@ def parting(kt, first, second):
 )
 def test_runs(kt, first, second, found):
     assert parting(kt, first, second) == found
+
+
+@standin_only
+def test_a_launch_that_faults_in_one_run_only_and_kill_does_not_hide_it(kt):
+    result = kt.record("one-faults 1000", "--digest", "--kill", out="a", status=-signal.SIGABRT)
+    assert "launch 1000 (crash_if), or work before it, failed with" in result.stderr
+    kt.record("one-faults 5000", "--digest", out="b")
+    report = kt.json("diff", "a", "b", status=1)
+    assert (report["difference"], report["launch"]["id"]) == ("fault", 1000)
+    assert "No such file" in kt.refusal("diff", "a", "absent")
+
+
+@standin_only
+def test_the_earliest_parting_of_any_rank_is_reported_and_unwatched_ranks_are_passed_over(kt):
+    for name, how in (("a", 0), ("b", 3)):
+        apps = ["planted 0", f"planted {how}", "clock"]
+        script = ";".join(f"RANK={i} {kt.scenario} {app}" for i, app in enumerate(apps))
+        kt.record(["sh", "-c", script], "--digest", "--rank", "1-2", out=name)
+    report = kt.json("diff", "a", "b", status=1)
+    assert (report["difference"], report["launch"]["process"][-5:]) == ("output", "rank2")
 
 
 @standin_only

@@ -13,10 +13,9 @@ def test_the_newest_launches_stay_whole_with_the_live_allocations(kt, app, count
         f"--keep dropped the older part of this trace, up to launch {ids[0] - 1}"
     ]
     assert (process["dropped"], process["untimed"], process["unmatched"]) == (0, 0, 0)
-    live = [event for event in process["events"] if event["kind"] == "alloc"]
-    assert {launch["arguments"][0]["value"] for launch in process["launches"]} <= {
-        event["address"] for event in live
-    }
+    live = {int(x["address"], 16) for x in process["events"] if x["kind"] == "alloc"}
+    pointers = {launch["arguments"][0]["bytes"] for launch in process["launches"]}
+    assert {int.from_bytes(bytes.fromhex(x), "little") for x in pointers} <= live
     assert [path.name for path in kt.folder.glob("run/*/*")] == ["trace.h5"]
 
 
@@ -35,7 +34,9 @@ def test_freed_allocations_go_and_the_journal_stays_within_the_size(kt):
     process = kt.process("run")
     first = process["launches"][0]["id"]
     older = [event for event in process["events"] if event["after_launch"] < first - 1]
-    assert first > 10000 and [(x["kind"], x["bytes"]) for x in older] == [("alloc", 4096)]
+    assert first > 10000 and older[0]["bytes"] == 4096
+    # The cut may fall in the life of one brief allocation.
+    assert [x["kind"] for x in older] in (["alloc"], ["alloc", "alloc"])
 
 
 @pytest.mark.standin_only

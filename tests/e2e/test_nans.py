@@ -82,3 +82,20 @@ def test_as_gives_a_pointer_its_type_and_extent(kt):
     for bad, cause in [("x=f32", "by number"), ("0=f33", "not one of"), ("0=f32[0]", "a shape")]:
         assert cause in kt.refusal("run", *watch, "--as", bad, "--", "true")
     assert "--as needs --kernel" in kt.refusal("run", "--on-nan", "--as", "0=f32", "--", "true")
+
+
+def test_pointers_that_are_not_aligned_have_exactly_their_own_elements(kt):
+    assert finding(kt, "neighbours", "--on-nan")[1] == "NaN: f32 element 1 at argument 1"
+
+
+@pytest.mark.standin_only
+def test_mistakes_are_named(kt):
+    messages = kt.record("planted 0", "--on-nan", "-k", "scale", "--as", "5=f32").stderr
+    assert messages.count("--as names argument 5+0, where scale was given no pointer") == 1
+    assert "--on-nan=f32" in kt("run", "--on-nan", "f32", "--", "true", status=127).stderr
+
+
+@pytest.mark.standin_only
+def test_why_does_not_call_an_infinity_a_nan(kt):
+    kt.record("planted 2", "--on-nan", "--on-inf")
+    assert "wrote the first NaN or infinity." in kt("why", "run", status=1).stdout

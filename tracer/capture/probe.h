@@ -26,7 +26,8 @@ struct kt_probe_range {
     uint64_t address, size; /* the address is a multiple of 16 */
     uint64_t other;         /* its shadow; or for a sum, what tells it from the other ranges */
     uint32_t first_tile;
-    uint16_t type, guessed;
+    uint8_t type, guessed;
+    uint16_t lead; /* so many bytes at the start are not to be judged */
 };
 
 /* Findings are the complements of addresses, so that 0 is none and the greatest is the first. */
@@ -98,7 +99,7 @@ KT_SHARED_CODE void kt_probe_judge(const struct kt_probe_arguments *a,
         bool nan = (bits & magnitude) > infinity, low_half = width == 16 && shift % 32 == 0;
         bool usual = bits == magnitude || bits == ((infinity | infinity >> 1) & magnitude) ||
                      (width == 64 && bits == (0 - (infinity & (0 - infinity)) / 2));
-        if (bits == (old >> shift & (2 * magnitude + 1)))
+        if (bits == (old >> shift & (2 * magnitude + 1)) || ~place < range->address + range->lead)
             continue;
         findings->noise |= range->guessed && nan && !usual && low_half;
         if (!(nan ? a->nans && (usual || !range->guessed)

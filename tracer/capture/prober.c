@@ -1,5 +1,6 @@
 #include "tracer/capture/prober.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/embedded.h"
@@ -169,6 +170,21 @@ static int list_pointers(const struct kt_context *context, const struct kt_launc
     return 0;
 }
 
+static void check_given_types(const struct kt_kernel *kernel)
+{
+    static bool warned;
+    KT_EACH (given, kt_tracer.options.as) {
+        bool found = warned;
+        KT_EACH (pointer, pointers)
+            found |= given->argument == pointer->argument && given->at == pointer->at;
+        if (!found)
+            kt_warn("--as names argument %" PRIu64 "+%" PRIu64
+                    ", where %.200s was given no pointer",
+                    given->argument, given->at, kernel->family->name.bare);
+        warned |= !found;
+    }
+}
+
 /* Of two at one address, the one that is checked comes last, and has the memory after it. */
 static int by_address(const void *left, const void *right)
 {
@@ -188,16 +204,17 @@ static int plan_search(const struct kt_prober *p, const struct kt_kernel *kernel
     }
     KT_EACH (pointer, pointers)
         choose_type(kernel, pointer);
+    check_given_types(kernel);
     qsort(pointers.items, pointers.count, sizeof(*pointers.items), by_address);
     for (size_t i = 0; used <= p->shadow_size && i < pointers.count; i++) {
         const struct pointer *pointer = &pointers.items[i];
         const struct kt_probe_range *whole = &named.items[pointer->named];
         uint64_t start = kt_round_down(pointer->address, 16), end = whole->address + whole->size;
         if (i + 1 < pointers.count && pointer[1].named == pointer->named)
-            end = kt_round_down(pointer[1].address, 16);
+            end = pointer[1].address;
         if (pointer->bytes)
             end = kt_min(end, pointer->address + pointer->bytes);
-        if (!pointer->checked || start == end)
+        if (!pointer->checked || pointer->address == end)
             continue;
         if (!KT_PUSH(searched))
             return kt_no_memory(err);
@@ -206,8 +223,9 @@ static int plan_search(const struct kt_prober *p, const struct kt_kernel *kernel
                                      end - start,
                                      whole->other + (start - whole->address),
                                      0,
-                                     (uint16_t)pointer->type,
-                                     pointer->guessed };
+                                     (uint8_t)pointer->type,
+                                     pointer->guessed,
+                                     (uint16_t)(pointer->address - start) };
     }
     return !searched.count;
 }
@@ -265,14 +283,13 @@ int kt_prober_begin(struct kt_context *context, const struct kt_launch *launch,
 static void describe_finding(uint64_t address, struct kt_finding *finding)
 {
     KT_EACH (pointer, pointers)
-        if (pointer->checked && kt_round_down(pointer->address, 16) <= address) {
+        if (pointer->checked && pointer->address <= address) {
             finding->found = true;
             finding->guessed = pointer->guessed;
             finding->type = pointer->type;
             finding->argument = pointer->argument;
             finding->at = pointer->at;
-            finding->element =
-                (address - kt_min(pointer->address, address)) / kt_type_size(pointer->type);
+            finding->element = (address - pointer->address) / kt_type_size(pointer->type);
         }
 }
 

@@ -420,7 +420,7 @@ void kt_take_end(struct kt_take *take, CUresult result)
                             result);
         if (in_context(take, NULL, kt_watch_end, &err) < 0)
             kt_warn("the guilty launch could not be captured: %s", err.message);
-        if (kt_tracer.options.kill && kt_watch_is_over())
+        if (kt_tracer.options.kill && kt_watch_has_found())
             kt_tracer_stop_application();
         release(take);
         return;

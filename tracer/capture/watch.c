@@ -11,7 +11,7 @@
 #include "tracer/link.h"
 #include "tracer/tracer.h"
 
-static atomic_bool over;
+static atomic_bool over, found;
 static atomic_uint_fast64_t watched, unchecked;
 
 /* Its arguments stay valid until its call returns, but its attributes may not. */
@@ -22,6 +22,11 @@ static bool probing;
 bool kt_watch_is_over(void)
 {
     return over;
+}
+
+bool kt_watch_has_found(void)
+{
+    return found;
 }
 
 void kt_watch_report(void)
@@ -63,7 +68,7 @@ static int end_fault(struct kt_take *take, struct kt_error *err)
     kt_take_save_outputs(take, NULL, err);
     if (info->outcome != KT_OUTCOME_FAULTED && info->outcome != KT_OUTCOME_TIMED_OUT)
         return 0;
-    over = true;
+    over = found = true;
     if (info->outcome == KT_OUTCOME_TIMED_OUT)
         kt_capture_add_gap(&take->capture, KT_GAP_OUTPUTS, "%s", err->message);
     if (kt_staging_publish(&take->capture, err) < 0)
@@ -111,7 +116,7 @@ static void announce(const struct kt_finding *finding)
     kt_watch_report();
 }
 
-static void send_fingerprint(const struct kt_finding *finding, bool known)
+static void send_fingerprint(const struct kt_finding *finding, enum kt_reading reading)
 {
     struct kt_family *family = current.kernel->family;
     char *key = family->key ? NULL : kt_symbol_key(family->name.mangled);
@@ -119,7 +124,7 @@ static void send_fingerprint(const struct kt_finding *finding, bool known)
         family->key = kt_hash(key, strlen(key));
     free(key);
     struct kt_fingerprint row = { current.id,       family->key, finding->inputs,
-                                  finding->outputs, known,       0 };
+                                  finding->outputs, reading,     0 };
     kt_link_send(KT_RECORD_FINGERPRINT, &row, sizeof(row));
 }
 
@@ -133,13 +138,21 @@ int kt_watch_end(struct kt_take *take, const struct kt_launch *unused, struct kt
     CUresult result = probing && take->gate_held
                           ? kt_prober_end(take->context, take->stream, &finding)
                           : CUDA_ERROR_NOT_READY;
-    unchecked += probing && result != CUDA_SUCCESS;
-    over |= result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+    bool failed = result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+    unchecked += probing && result == CUDA_ERROR_NOT_READY;
+    over |= failed;
+    if (failed)
+        kt_warn("launch %" PRIu64
+                " (%.200s), or work before it, failed with %s, so watching stops; "
+                "--on-fault captures such a launch",
+                current.id, current.kernel->family->name.bare, kt_driver_error_name(result));
     if (kt_options_watch(&kt_tracer.options) == KT_WATCH_DIGESTS)
-        send_fingerprint(&finding, result == CUDA_SUCCESS);
+        send_fingerprint(&finding, failed   ? KT_READING_FAULTED
+                                   : result ? KT_READING_NONE
+                                            : KT_READING_TAKEN);
     if (!finding.found)
         return 0;
-    over = true;
+    over = found = true;
     announce(&finding);
     return capture_afterwards(take, err);
 }

@@ -29,6 +29,7 @@ int kt_watch_begin(struct kt_take *take, const struct kt_launch *launch, struct 
 int kt_watch_end(struct kt_take *take, const struct kt_launch *unused, struct kt_error *err);
 /* The guilty launch is found, or the context has failed. Any thread. */
 bool kt_watch_is_over(void);
+bool kt_watch_has_found(void);
 /* Says how many launches went unchecked, once. */
 void kt_watch_report(void);
 

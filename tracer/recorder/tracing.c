@@ -73,18 +73,18 @@ static int open_journal(const char *path, int *fd, struct kt_journal **out, stru
     return status;
 }
 
+/* The results and times of the rows that stay bring them to about half of `keep`. */
 static int replace_journal(struct kt_error *err)
 {
     char path[PATH_MAX];
     struct kt_journal *trimmed;
-    struct kt_cut new_cut;
+    struct kt_cut new_cut = cut;
     int fd;
     if (kt_journal_flush(journal, err) < 0 || kt_path(path, err, "%s.part", journal_path) < 0 ||
         open_journal(path, &fd, &trimmed, err) < 0)
         return -1;
     if (kt_journal_add(trimmed, KT_RECORD_PROCESS, &process, sizeof(process), err) < 0 ||
-        kt_trimming_copy(journal_fd, kt_journal_size(journal) - keep / 2, trimmed, &new_cut, err) <
-            0 ||
+        kt_trimming_copy(journal_fd, keep / 3, trimmed, &new_cut, err) < 0 ||
         kt_journal_flush(trimmed, err) < 0 ||
         (rename(path, journal_path) < 0 && kt_cannot(err, "%s", strerror(errno)) < 0)) {
         unlink(path);
@@ -95,7 +95,7 @@ static int replace_journal(struct kt_error *err)
     kt_journal_close(journal);
     journal = trimmed;
     journal_fd = fd;
-    cut = new_cut.made ? new_cut : cut;
+    cut = new_cut;
     return 0;
 }
 

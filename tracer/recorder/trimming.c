@@ -58,6 +58,7 @@ static int write_what_lives(struct trim *t, struct kt_error *err)
     int status = kt_journal_add(t->to, KT_RECORD_NOTE, note, strlen(note), err);
     for (size_t i = 0; status == 0 && i < count; i++)
         status = kt_journal_add(t->to, KT_RECORD_EVENT, &rows[i], sizeof(*rows), err);
+    t->cut.row_bytes = count * kt_record_span(sizeof(*rows));
     free(rows);
     return status;
 }
@@ -67,13 +68,19 @@ static bool is_before(uint32_t correlation, uint32_t other)
     return (int32_t)(correlation - other) < 0; /* they wrap round */
 }
 
+static bool is_row(const struct kt_record *record)
+{
+    return record->type == KT_RECORD_LAUNCH || record->type == KT_RECORD_EVENT;
+}
+
 /* Times of rows that are gone would count as kernels that the trace missed. */
-int kt_trimming_add(const struct kt_cut *cut, struct kt_journal *to, const struct kt_record *record,
+int kt_trimming_add(struct kt_cut *cut, struct kt_journal *to, const struct kt_record *record,
                     struct kt_error *err)
 {
     static struct kt_times_record kept[KT_RECORD_LIMIT / sizeof(struct kt_times_record)];
     const struct kt_times_record *times = (const void *)(record + 1);
     size_t count = 0;
+    cut->row_bytes += is_row(record) ? kt_record_span(record->size) : 0;
     if (!cut->made || record->type != KT_RECORD_TIMES)
         return kt_journal_add(to, record->type, record + 1, record->size, err);
     for (size_t i = 0; i < kt_min(record->size / sizeof(*times), KT_COUNT(kept)); i++)
@@ -96,7 +103,8 @@ static int copy_row(struct trim *t, const struct kt_record *record, struct kt_er
     if (call->correlation && (!t->cut.made || is_before(call->correlation, t->cut.correlation)))
         t->cut.correlation = call->correlation;
     if (t->cut.made)
-        return kt_journal_add(t->to, record->type, record + 1, record->size, err);
+        return kt_trimming_add(&t->cut, t->to, record, err);
+    t->seen += kt_record_span(record->size);
     if (record->type == KT_RECORD_EVENT)
         return track(t, (const void *)call, err);
     t->last_id = kt_max(t->last_id, ((const struct kt_launch_row *)call)->id);
@@ -107,8 +115,7 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
 {
     struct trim *t = opaque;
     kt_recorder_beat();
-    t->seen += kt_record_span(record->size);
-    if (record->type == KT_RECORD_LAUNCH || record->type == KT_RECORD_EVENT)
+    if (is_row(record))
         return copy_row(t, record, err);
     if (record->type == KT_RECORD_TIMES)
         return t->cut.made ? kt_trimming_add(&t->cut, t->to, record, err) : 0;
@@ -119,10 +126,10 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
     return kt_journal_add(t->to, record->type, record + 1, record->size, err);
 }
 
-int kt_trimming_copy(int fd, uint64_t bytes, struct kt_journal *to, struct kt_cut *cut,
+int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct kt_cut *cut,
                      struct kt_error *err)
 {
-    struct trim t = { .to = to, .bytes = bytes };
+    struct trim t = { .to = to, .bytes = cut->row_bytes - kt_min(row_bytes, cut->row_bytes) };
     int status = kt_journal_read(fd, copy, &t, err);
     if (status == 0 && !t.cut.made)
         status = write_what_lives(&t, err);

@@ -7,14 +7,16 @@
 struct kt_cut {
     bool made;
     uint32_t correlation; /* the lowest that is kept */
+    uint64_t row_bytes;   /* of the launches and events in the journal */
 };
 
-/* Leaves out the rows in about the first `bytes` of the journal at `fd`, apart from allocations
- * that were still live there. Names and notes stay. The caller adds the process's record. */
-int kt_trimming_copy(int fd, uint64_t bytes, struct kt_journal *to, struct kt_cut *cut,
+/* Keeps the newest `row_bytes` of launches and events of the journal at `fd`, and the allocations
+ * that were live before them. Names and notes stay. The caller adds the process's record. `cut`
+ * describes that journal, and afterwards the copy. */
+int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct kt_cut *cut,
                      struct kt_error *err);
 /* Adds a record, less what it says of rows before the cut. */
-int kt_trimming_add(const struct kt_cut *cut, struct kt_journal *to, const struct kt_record *record,
+int kt_trimming_add(struct kt_cut *cut, struct kt_journal *to, const struct kt_record *record,
                     struct kt_error *err);
 
 #endif
