@@ -165,8 +165,8 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
                      options->kernel[0] ? r.most : r.total);
     } else if (options->paused) {
         kt_error_set(explanation, KT_EXIT_OK,
-                     "no selected launch came%s after 'ktrace arm', or that was never given",
-                     kt_options_watch(options) ? " and was guilty" : "");
+                     "the run was never armed, or no selected launch %s after 'ktrace arm'",
+                     kt_options_watch(options) ? "went wrong" : "came");
     } else if (options->on_fault) {
         kt_error_set(explanation, KT_EXIT_OK, "no watched launch faulted or outlasted --wait");
     } else if (kt_options_watch(options)) {

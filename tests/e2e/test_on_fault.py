@@ -71,7 +71,7 @@ def test_a_paused_run_captures_the_first_launch_after_it_is_armed(kt):
     assert [row["id"] for row in kt.json("ls", "run", "--captured")] == [4]
     kt.assert_same()
     assert "is running" in kt.refusal("arm", "run", status=3)
-    assert "that was never given" in kt.record("steps", "--all", "--paused", "--force").stderr
+    assert "was never armed" in kt.record("steps", "--all", "--paused", "--force").stderr
     assert "--paused needs something" in kt.refusal("run", "--paused", "--", "true")
 
 
