@@ -31,7 +31,14 @@ struct batch {
     bool done;
 };
 
-static struct kt_queue writers;
+struct removal {
+    struct kt_item item;
+    uint64_t first, last; /* file numbers */
+};
+
+#define REMOVERS 4
+
+static struct kt_queue writers, removers;
 static uint64_t last_file;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -116,8 +123,27 @@ static void write_batch(struct kt_item *item)
         release(file);
 }
 
+static void remove_every_nth(uint64_t first, uint64_t last)
+{
+    char path[PATH_MAX];
+    for (uint64_t number = first; number <= last; number += REMOVERS) {
+        if (kt_chunk_file_path(path, kt_recorder.folder, number, &(struct kt_error){ 0 }) == 0)
+            unlink(path);
+        kt_recorder_beat();
+    }
+}
+
+static void remove_files(struct kt_item *item)
+{
+    struct removal *removal = (struct removal *)item;
+    remove_every_nth(removal->first, removal->last);
+    free(removal);
+}
+
 int kt_chunks_start(struct kt_error *err)
 {
+    if (kt_queue_start(&removers, REMOVERS, REMOVERS, remove_files, err) < 0)
+        return -1;
     return kt_queue_start(&writers, KT_QUEUE_THREAD_LIMIT, SIZE_MAX, write_batch, err);
 }
 
@@ -205,6 +231,7 @@ void kt_chunks_finish(void)
 {
     kt_chunks_abandon();
     kt_queue_finish(&writers);
+    kt_queue_finish(&removers);
 }
 
 static bool any_open(uint64_t last)
@@ -226,18 +253,23 @@ void kt_chunks_await(uint64_t last)
 void kt_chunks_forget(void)
 {
     static uint64_t forgotten;
-    char path[PATH_MAX];
     kt_chunks_abandon();
     kt_chunks_await(last_file);
     pthread_mutex_lock(&lock);
     published.count = 0;
     kt_map_clear(&published_by_digest);
     pthread_mutex_unlock(&lock);
-    while (forgotten < last_file) {
-        if (kt_chunk_file_path(path, kt_recorder.folder, ++forgotten, &(struct kt_error){ 0 }) == 0)
-            unlink(path);
-        kt_recorder_beat();
+    /* Removing them takes about as long as writing them did, so the application does not wait. */
+    for (uint64_t first = forgotten + 1; first <= forgotten + REMOVERS; first++) {
+        struct removal *removal = malloc(sizeof(*removal));
+        if (!removal) {
+            remove_every_nth(first, last_file);
+            continue;
+        }
+        *removal = (struct removal){ .first = first, .last = last_file };
+        kt_queue_push(&removers, &removal->item);
     }
+    forgotten = last_file;
 }
 
 int kt_chunks_locate(struct kt_digest digest, struct kt_chunk_row *row, struct kt_error *err)
