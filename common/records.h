@@ -19,14 +19,14 @@ enum kt_record_type {
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,
-    KT_RECORD_FILE,        /* kt_file_record */
-    KT_RECORD_BATCH,       /* kt_batch_record, its kt_chunk_rows */
-    KT_RECORD_ABANDON,     /* the chunk files begun so far get no more batches */
-    KT_RECORD_NAME,        /* one of a capture's names */
-    KT_RECORD_ROWS,        /* a uint64_t index into kt_sections, then rows of that section */
-    KT_RECORD_CAPTURE,     /* kt_capture_info; completes the names and rows before it */
-    KT_RECORD_RETRACT,     /* the last capture is not to be kept */
-    KT_RECORD_FORGET,      /* no capture needs the chunk files so far */
+    KT_RECORD_FILE,    /* kt_file_record */
+    KT_RECORD_BATCH,   /* kt_batch_record, its kt_chunk_rows */
+    KT_RECORD_ABANDON, /* the chunk files begun so far get no more batches */
+    KT_RECORD_NAME,    /* one of a capture's names */
+    KT_RECORD_ROWS,    /* a uint64_t index into kt_sections, then rows of that section */
+    KT_RECORD_CAPTURE, /* kt_capture_info; completes the names and rows before it */
+    KT_RECORD_RETRACT, /* the last capture is not to be kept */
+    KT_RECORD_FORGET,  /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
     KT_RECORD_FINGERPRINT, /* kt_fingerprint */
 };
 

@@ -337,7 +337,22 @@ static void neighbours(long unused)
     account(x, 4);
 }
 
+/* Rewrites 4 MiB again and again, and then faults on a number. That is named in every round, or
+ * with a negative count only in the first. */
+static void late_fault(long count)
+{
+    CUdeviceptr x = upload(NULL, 4 << 20), n = 1 << 19, number = upload(&(int){ 77 }, 4);
+    for (unsigned long long seed = 1; seed <= (unsigned long long)labs(count); seed++) {
+        if (seed == 1 || count > 0)
+            LAUNCH(SCRAMBLE, 1, 1, &number, &(CUdeviceptr){ 0 }, &seed);
+        LAUNCH(SCRAMBLE, 4, 256, &x, &n, &seed);
+    }
+    LAUNCH("_Z8crash_ifPii", 1, 1, &number, &(int){ 1 });
+    account(number, 4);
+}
+
 const struct scenario memory_scenarios[] = {
+    { "late-fault", late_fault },
     { "neighbours", neighbours },
     { "planted", planted },
     { "one-faults", one_faults },

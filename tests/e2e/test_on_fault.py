@@ -97,3 +97,11 @@ def test_a_launch_that_outlasts_the_wait(kt):
     result = kt.record("guilty: hang", "--on-fault", "--wait", "3", "--kill")
     assert "launch 4 (spin) was still running after --wait" in result.stderr
     assert kt.json("show", "run:4")["outcome"] == "timed_out"
+
+
+@pytest.mark.parametrize("rounds, guilty", [(100, 201), (-100, 102)])
+def test_inputs_are_whole_after_the_oldest_part_of_the_snapshot_has_gone(kt, rounds, guilty):
+    kt.record(f"late-fault {rounds}", "--on-fault", status=None)
+    assert_guilty(kt, guilty)
+    with h5py.File(*kt.captures()) as file:
+        assert file["before/0"][:4].view("i4")[0] == 77

@@ -24,9 +24,9 @@ uint64_t kt_budget_used(void)
     return used;
 }
 
-void kt_budget_refund(void)
+void kt_budget_refund(uint64_t bytes)
 {
-    used = 0;
+    used -= kt_min(bytes, used);
     spent = false;
 }
 

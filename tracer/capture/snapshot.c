@@ -6,8 +6,7 @@
 
 #define LEAST_SIZE (256 * KT_MIB)
 
-/* At twice the live memory, filling it again costs at most as much as the changes did. */
-static bool has_outgrown_memory(void)
+static uint64_t live_memory(void)
 {
     static struct kt_allocation_list allocations;
     static uint64_t live, version;
@@ -18,13 +17,7 @@ static bool has_outgrown_memory(void)
         KT_EACH (allocation, allocations)
             live += allocation->size;
     }
-    return kt_budget_used() >= kt_max(2 * live, LEAST_SIZE);
-}
-
-static void start_afresh(void)
-{
-    kt_staging_forget();
-    kt_budget_refund();
+    return live;
 }
 
 static int save(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
@@ -34,13 +27,15 @@ static int save(struct kt_take *take, const struct kt_launch *launch, struct kt_
 
 int kt_snapshot_take(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
 {
-    if (has_outgrown_memory())
-        start_afresh();
+    /* What is still current fits in the live memory, but its files also hold what is past. */
+    uint64_t enough = kt_max(2 * live_memory(), LEAST_SIZE);
+    if (kt_budget_used() >= enough + enough / 8)
+        kt_staging_forget(enough);
     bool holds_older = kt_budget_used() > 0;
     int status = save(take, launch, err);
     if (status == 0 || !holds_older || !kt_budget_is_spent())
         return status;
-    start_afresh();
+    kt_staging_forget(0);
     kt_capture_clear(&take->capture);
     return save(take, launch, err);
 }

@@ -8,6 +8,7 @@
 #include "common/map.h"
 #include "common/progress.h"
 #include "tracer/capture/budget.h"
+#include "tracer/capture/holdings.h"
 #include "tracer/link.h"
 #include "tracer/tracer.h"
 
@@ -32,7 +33,6 @@ struct shipment {
     uint64_t filled[FILES_AT_ONCE];
 };
 
-static struct kt_map stored; /* the digests that the recorder has */
 static unsigned withdrawals_seen;
 static uint64_t pool_head, last_file;
 static bool broken; /* the recorder missed a record, and would misread later ones */
@@ -41,7 +41,7 @@ bool kt_staging_ready(void)
 {
     unsigned withdrawals = kt_link_channel()->withdrawals;
     if (withdrawals != withdrawals_seen)
-        kt_map_clear(&stored);
+        kt_holdings_distrust();
     withdrawals_seen = withdrawals;
     return !broken;
 }
@@ -89,6 +89,9 @@ static int announce_files(struct shipment *s, struct kt_error *err)
     }
     for (size_t i = 0; i < s->file_count; i++) {
         s->files[i].file = ++last_file;
+        kt_holdings_add_file(last_file,
+                             s->files[i].size + FILE_OVERHEAD +
+                                 s->pieces.count * sizeof(struct kt_chunk_row) / s->file_count);
         if (send(KT_RECORD_FILE, &s->files[i], sizeof(s->files[i]), NULL, 0, err) < 0)
             return -1;
     }
@@ -157,7 +160,7 @@ static int send_batch(const struct kt_batch_record *batch, const struct piece *p
     sem_post(&kt_link_channel()->doorbell);
     pool_head = batch->pool_position + batch->size;
     for (size_t i = 0; i < count; i++)
-        kt_map_put(&stored, pieces[i].digest->low, pieces[i].digest->high);
+        kt_holdings_add(*pieces[i].digest, batch->file);
     return 0;
 }
 
@@ -188,7 +191,7 @@ static int ship(struct shipment *s, struct kt_error *err)
     if (status < 0) {
         struct kt_error ignored;
         send(KT_RECORD_ABANDON, "", 0, NULL, 0, &ignored);
-        kt_map_clear(&stored);
+        kt_holdings_distrust();
     }
     return status;
 }
@@ -199,7 +202,7 @@ static int collect(struct shipment *s, struct kt_capture *capture, const struct 
 {
     for (uint64_t i = 0; i < kt_chunk_count(source->size); i++) {
         struct kt_digest *digest = &capture->digests.items[source->first_digest + i];
-        if (kt_digest_is_zero(*digest) || kt_map_find(&stored, digest->low, digest->high))
+        if (kt_digest_is_zero(*digest) || kt_holdings_use(*digest))
             continue;
         struct kt_map_entry *seen = repeats ? kt_map_put(repeats, digest->low, digest->high) : NULL;
         if (seen && seen->number++)
@@ -262,8 +265,14 @@ void kt_staging_retract(void)
     send(KT_RECORD_RETRACT, "", 0, NULL, 0, &(struct kt_error){ 0 });
 }
 
-void kt_staging_forget(void)
+static void forget_file(uint64_t file)
 {
-    send(KT_RECORD_FORGET, "", 0, NULL, 0, &(struct kt_error){ 0 });
-    kt_map_clear(&stored);
+    send(KT_RECORD_FORGET, &file, sizeof(file), NULL, 0, &(struct kt_error){ 0 });
+}
+
+void kt_staging_forget(uint64_t keep)
+{
+    uint64_t freed = kt_holdings_evict(keep, forget_file);
+    forget_file(0);
+    kt_budget_refund(keep ? freed : kt_budget_used());
 }

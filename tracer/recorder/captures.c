@@ -237,7 +237,7 @@ void kt_captures_add(const struct kt_record *record)
     else if (record->type == KT_RECORD_ABANDON)
         kt_chunks_abandon();
     else if (record->type == KT_RECORD_FORGET)
-        kt_chunks_forget();
+        kt_chunks_forget(*(const uint64_t *)(record + 1));
     else if (record->type != KT_RECORD_PADDING)
         add_to_description(record);
 }

@@ -33,10 +33,11 @@ struct batch {
 
 struct removal {
     struct kt_item item;
-    uint64_t first, last; /* file numbers */
+    uint64_t file;
 };
 
 #define REMOVERS 4
+#define REMOVAL_BACKLOG 1024
 
 static struct kt_queue writers, removers;
 static uint64_t last_file;
@@ -123,26 +124,19 @@ static void write_batch(struct kt_item *item)
         release(file);
 }
 
-static void remove_every_nth(uint64_t first, uint64_t last)
-{
-    char path[PATH_MAX];
-    for (uint64_t number = first; number <= last; number += REMOVERS) {
-        if (kt_chunk_file_path(path, kt_recorder.folder, number, &(struct kt_error){ 0 }) == 0)
-            unlink(path);
-        kt_recorder_beat();
-    }
-}
-
-static void remove_files(struct kt_item *item)
+static void remove_file(struct kt_item *item)
 {
     struct removal *removal = (struct removal *)item;
-    remove_every_nth(removal->first, removal->last);
+    char path[PATH_MAX];
+    if (kt_chunk_file_path(path, kt_recorder.folder, removal->file, &(struct kt_error){ 0 }) == 0)
+        unlink(path);
+    kt_recorder_beat();
     free(removal);
 }
 
 int kt_chunks_start(struct kt_error *err)
 {
-    if (kt_queue_start(&removers, REMOVERS, REMOVERS, remove_files, err) < 0)
+    if (kt_queue_start(&removers, REMOVERS, REMOVAL_BACKLOG, remove_file, err) < 0)
         return -1;
     return kt_queue_start(&writers, KT_QUEUE_THREAD_LIMIT, SIZE_MAX, write_batch, err);
 }
@@ -250,26 +244,39 @@ void kt_chunks_await(uint64_t last)
     pthread_mutex_unlock(&lock);
 }
 
-void kt_chunks_forget(void)
+static void unlist(const struct kt_map *files)
 {
-    static uint64_t forgotten;
-    kt_chunks_abandon();
-    kt_chunks_await(last_file);
+    size_t kept = 0;
     pthread_mutex_lock(&lock);
-    published.count = 0;
     kt_map_clear(&published_by_digest);
-    pthread_mutex_unlock(&lock);
-    /* Removing them takes about as long as writing them did, so the application does not wait. */
-    for (uint64_t first = forgotten + 1; first <= forgotten + REMOVERS; first++) {
-        struct removal *removal = malloc(sizeof(*removal));
-        if (!removal) {
-            remove_every_nth(first, last_file);
-            continue;
-        }
-        *removal = (struct removal){ .first = first, .last = last_file };
-        kt_queue_push(&removers, &removal->item);
+    KT_EACH (row, published) {
+        struct kt_map_entry *entry =
+            kt_map_find(files, row->file, 0)
+                ? NULL
+                : kt_map_put(&published_by_digest, row->digest.low, row->digest.high);
+        if (entry)
+            published.items[entry->number = kept++] = *row;
     }
-    forgotten = last_file;
+    published.count = kept;
+    pthread_mutex_unlock(&lock);
+}
+
+void kt_chunks_forget(uint64_t file)
+{
+    static struct kt_map forgotten;
+    if (!file) {
+        unlist(&forgotten);
+        kt_map_clear(&forgotten);
+        return;
+    }
+    /* Removing it takes about as long as writing it did, so the application does not wait. Without
+     * memory it stays until the end. */
+    struct removal *removal = kt_map_put(&forgotten, file, 0) ? malloc(sizeof(*removal)) : NULL;
+    if (!removal)
+        return;
+    kt_chunks_await(file);
+    *removal = (struct removal){ .file = file };
+    kt_queue_push(&removers, &removal->item);
 }
 
 int kt_chunks_locate(struct kt_digest digest, struct kt_chunk_row *row, struct kt_error *err)

@@ -11,8 +11,8 @@ void kt_chunks_add_file(const struct kt_file_record *record);
 void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_count);
 void kt_chunks_abandon(void);
 uint64_t kt_chunks_last_file(void);
-/* Removes every file so far. */
-void kt_chunks_forget(void);
+/* Removes a file. Its chunks can be located until this is called with 0. */
+void kt_chunks_forget(uint64_t file);
 void kt_chunks_finish(void);
 
 /* From any thread. Waits until the files up to `last_file` are published or given up. */
