@@ -13,7 +13,8 @@
 struct trim {
     struct kt_journal *to;
     uint64_t bytes, seen, last_id;
-    struct kt_cut cut;  /* until it is made, it has the correlation of the last row */
+    uint32_t last_correlation;
+    struct kt_cut cut;
     struct kt_map live; /* address -> a copy of its kt_event_row */
 };
 
@@ -63,9 +64,14 @@ static int write_what_lives(struct trim *t, struct kt_error *err)
     return status;
 }
 
-static bool is_before(uint32_t correlation, uint32_t other)
+static bool is_dropped(const struct kt_cut *cut, uint32_t correlation)
 {
-    return (int32_t)(correlation - other) < 0; /* they wrap round */
+    if ((int32_t)(correlation - cut->correlation) > 0) /* they wrap round */
+        return false;
+    for (size_t i = 0; i < cut->stragglers.count; i++)
+        if (cut->stragglers.items[i] == correlation)
+            return false;
+    return true;
 }
 
 static bool is_row(const struct kt_record *record)
@@ -81,10 +87,14 @@ int kt_trimming_add(struct kt_cut *cut, struct kt_journal *to, const struct kt_r
     const struct kt_times_record *times = (const void *)(record + 1);
     size_t count = 0;
     cut->row_bytes += is_row(record) ? kt_record_span(record->size) : 0;
+    uint32_t own = is_row(record) ? ((const struct kt_call *)(record + 1))->correlation : 0;
+    if (cut->made && own && is_dropped(cut, own) &&
+        cut->stragglers.count < KT_COUNT(cut->stragglers.items))
+        cut->stragglers.items[cut->stragglers.count++] = own;
     if (!cut->made || record->type != KT_RECORD_TIMES)
         return kt_journal_add(to, record->type, record + 1, record->size, err);
     for (size_t i = 0; i < kt_min(record->size / sizeof(*times), KT_COUNT(kept)); i++)
-        if (!is_before(times[i].correlation, cut->correlation))
+        if (!is_dropped(cut, times[i].correlation))
             kept[count++] = times[i];
     return count ? kt_journal_add(to, record->type, kept, count * sizeof(*kept), err) : 0;
 }
@@ -94,16 +104,16 @@ static int copy_row(struct trim *t, const struct kt_record *record, struct kt_er
     const struct kt_call *call = (const void *)(record + 1);
     /* Never between the rows of one graph launch. */
     if (!t->cut.made && t->seen >= t->bytes && call->correlation &&
-        call->correlation != t->cut.correlation) {
+        call->correlation != t->last_correlation) {
         t->cut.made = true;
-        t->cut.correlation = call->correlation;
         if (write_what_lives(t, err) < 0)
             return -1;
     }
-    if (call->correlation && (!t->cut.made || is_before(call->correlation, t->cut.correlation)))
-        t->cut.correlation = call->correlation;
     if (t->cut.made)
         return kt_trimming_add(&t->cut, t->to, record, err);
+    if (call->correlation && (!t->cut.correlation || !is_dropped(&t->cut, call->correlation)))
+        t->cut.correlation = call->correlation;
+    t->last_correlation = call->correlation;
     t->seen += kt_record_span(record->size);
     if (record->type == KT_RECORD_EVENT)
         return track(t, (const void *)call, err);
@@ -129,7 +139,9 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
 int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct kt_cut *cut,
                      struct kt_error *err)
 {
-    struct trim t = { .to = to, .bytes = cut->row_bytes - kt_min(row_bytes, cut->row_bytes) };
+    struct trim t = { .to = to,
+                      .cut.correlation = cut->correlation,
+                      .bytes = cut->row_bytes - kt_min(row_bytes, cut->row_bytes) };
     int status = kt_journal_read(fd, copy, &t, err);
     if (status == 0 && !t.cut.made)
         status = write_what_lives(&t, err);

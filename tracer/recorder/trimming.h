@@ -6,8 +6,13 @@
 
 struct kt_cut {
     bool made;
-    uint32_t correlation; /* the lowest that is kept */
+    uint32_t correlation; /* the highest that was dropped */
     uint64_t row_bytes;   /* of the launches and events in the journal */
+    /* Lower ones that stay: a thread may be slow to send its row. */
+    struct {
+        uint32_t items[1024];
+        size_t count;
+    } stragglers;
 };
 
 /* Keeps the newest `row_bytes` of launches and events of the journal at `fd`, and the allocations
