@@ -99,7 +99,13 @@ def again(build: Path, run: Path) -> Findings:
         "peek",
         "8192",
     ]
-    output = subprocess.run(command, input="\n" * 9, text=True, stdout=subprocess.PIPE, check=True)
+    output = subprocess.run(
+        [str(word) for word in command],
+        input="\n" * 9,
+        text=True,
+        stdout=subprocess.PIPE,
+        check=True,
+    )
     times = [line.split()[1:] for line in output.stdout.splitlines() if line.startswith("times")]
     pauses = [1000 * (float(end) - float(start)) for start, end in times]
     yield (

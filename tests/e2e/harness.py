@@ -28,6 +28,9 @@ class Ktrace:
         self.scenario = build / "testing/scenario"
         self.env = {k: v for k, v in os.environ.items() if not re.match("KTRACE_(?!LIBCLANG)", k)}
         self.env["ASAN_OPTIONS"] = f"log_path={folder}/sanitizer:protect_shadow_gap=0"
+        # At some addresses LeakSanitizer misreads the thread-local storage of a library that was
+        # loaded by hand, such as libclang, and crashes.
+        self.env["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
         self.env["UBSAN_OPTIONS"] = f"log_path={folder}/sanitizer"
         if not self.on_gpu:
             self.env["LD_LIBRARY_PATH"] = str(build / "testing/standin")
