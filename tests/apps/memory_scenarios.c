@@ -269,7 +269,9 @@ static void window(long mib)
 
 static void bad_index(long unused)
 {
-    static int values[1 << 18] = { 1, [150000] = 1 << 30 };
+    static int values[1 << 18]; /* no initialiser: clang-tidy would visit each element */
+    values[0] = 1;
+    values[150000] = 1 << 30;
     CUdeviceptr indexes = upload(values, sizeof(values)), table = ramp(4), out = upload(NULL, 4);
     LAUNCH("_Z6gatherPKiS0_Pi", 1, 1, &indexes, &table, &out);
     account(out, 4);
