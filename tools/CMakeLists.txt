@@ -1,5 +1,5 @@
 add_executable(ktrace
-  arm.c describe.c diff.c diff_captures.c diff_runs.c
+  arm.c command.c describe.c diff.c diff_captures.c diff_runs.c
   doctor.c env.c export.c generate.c json.c ls.c main.c npy.c pack.c recap.c replay.c
   results.c run.c shell.c show.c supervise.c target.c test.c)
 target_sources(ktrace PRIVATE

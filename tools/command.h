@@ -53,4 +53,12 @@ extern const struct kt_command kt_run_command, kt_ls_command, kt_show_command, k
     kt_replay_command, kt_generate_command, kt_test_command, kt_pack_command, kt_doctor_command,
     kt_env_command, kt_why_command, kt_arm_command, kt_diff_command;
 
+/* In the order of the help. */
+extern const struct kt_command *const kt_commands[];
+extern const size_t kt_command_count;
+/* All of a command's flags, and then one with no name. */
+void kt_command_flags(const struct kt_command *command, struct kt_flag flags[KT_FLAG_LIMIT]);
+/* Whether its value may be left out, as in --on-nan[=TYPE]. */
+bool kt_flag_is_optional(const struct kt_flag *flag);
+
 #endif

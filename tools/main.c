@@ -4,36 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/options.h"
 #include "common/schema.h"
 #include "tools/command.h"
 
 #define FIRST_FLAG 256 /* getopt's code for flag 0 */
-
-static const struct kt_command *const commands[] = {
-    &kt_run_command,      &kt_ls_command,   &kt_show_command,   &kt_replay_command,
-    &kt_generate_command, &kt_test_command, &kt_export_command, &kt_pack_command,
-    &kt_why_command,      &kt_arm_command,  &kt_diff_command,   &kt_doctor_command,
-    &kt_env_command,
-};
 
 static int print_overview(FILE *out)
 {
     fputs("ktrace cuts one kernel launch out of a running CUDA program.\n\n"
           "usage: ktrace COMMAND [OPTION...]\n\n",
           out);
-    for (size_t i = 0; i < KT_COUNT(commands); i++)
-        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; i < kt_command_count; i++)
+        fprintf(out, "  %-9s %s\n", kt_commands[i]->name, kt_commands[i]->summary);
     fputs("\nA CAPTURE is a file, a run with one capture, RUN:ID or RUN:PROCESS:ID.\n"
           "Start with:  ktrace run -k KERNEL -n 3 -- ./app\n"
           "More:        ktrace COMMAND --help\n",
           out);
     return out == stdout ? KT_EXIT_OK : KT_EXIT_BAD_INPUT;
-}
-
-static bool is_optional(const struct kt_flag *flag)
-{
-    return flag->value && flag->value[0] == '[';
 }
 
 static int print_help(const struct kt_command *command, const struct kt_flag *flags)
@@ -42,22 +29,13 @@ static int print_help(const struct kt_command *command, const struct kt_flag *fl
            command->name, command->usage, flags->name ? "\n" : "");
     for (const struct kt_flag *flag = flags; flag->name; flag++) {
         char letter[] = { '-', flag->letter, ',', '\0' }, form[64];
-        snprintf(form, sizeof(form), "--%s%s%s", flag->name, is_optional(flag) ? "" : " ",
+        snprintf(form, sizeof(form), "--%s%s%s", flag->name, kt_flag_is_optional(flag) ? "" : " ",
                  flag->value ? flag->value : "");
         printf("  %3s %-20s %s\n", flag->letter ? letter : "", form, flag->help);
     }
     if (command->takes_program)
         puts("\nEach option is also a variable: --no-timing is KTRACE_NO_TIMING=1.");
     return KT_EXIT_OK;
-}
-
-static void list_flags(const struct kt_command *command, struct kt_flag flags[KT_FLAG_LIMIT])
-{
-    memcpy(flags, command->flags, sizeof(command->flags));
-    for (size_t i = 0; command->takes_program && i < kt_option_count; i++) {
-        const struct kt_option *option = &kt_option_table[i];
-        flags[i] = (struct kt_flag){ option->name, option->letter, option->value, option->help };
-    }
 }
 
 struct grammar {
@@ -72,7 +50,8 @@ static void build_grammar(struct grammar *g, const struct kt_flag *flags, bool s
     for (int i = 0; flags[i].name; i++) {
         g->options[i + 1] =
             (struct option){ flags[i].name,
-                             is_optional(&flags[i]) ? optional_argument : flags[i].value != NULL,
+                             kt_flag_is_optional(&flags[i]) ? optional_argument
+                                                            : flags[i].value != NULL,
                              NULL, FIRST_FLAG + i };
         if (flags[i].letter)
             *letters++ = flags[i].letter;
@@ -144,7 +123,7 @@ static int run_command(const struct kt_command *command, int argc, char **argv)
     struct kt_flag flags[KT_FLAG_LIMIT];
     struct kt_invocation invocation = { .argv = argv };
     struct kt_error err;
-    list_flags(command, flags);
+    kt_command_flags(command, flags);
     int status = parse_flags(command, flags, argc - 1, argv + 1, &invocation, &err);
     if (status < 0) {
         kt_say("%s; see 'ktrace %s --help'", err.message, command->name);
@@ -169,11 +148,11 @@ int main(int argc, char **argv)
     if (help && argc == 2)
         return check_output(print_overview(stdout));
     const char *name = argv[1 + help];
-    for (size_t i = 0; i < KT_COUNT(commands); i++)
-        if (strcmp(name, commands[i]->name) == 0)
-            return help
-                       ? run_command(commands[i], 3, (char *[]){ argv[0], argv[2], "--help", NULL })
-                       : run_command(commands[i], argc, argv);
+    for (size_t i = 0; i < kt_command_count; i++)
+        if (strcmp(name, kt_commands[i]->name) == 0)
+            return help ? run_command(kt_commands[i], 3,
+                                      (char *[]){ argv[0], argv[2], "--help", NULL })
+                        : run_command(kt_commands[i], argc, argv);
     kt_say("there is no command '%s'; see 'ktrace --help'", name);
     return KT_EXIT_BAD_INPUT;
 }
