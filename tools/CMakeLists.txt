@@ -16,3 +16,7 @@ add_executable(witness witness.c)
 set_target_properties(witness PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
 
 configure_file(ktraceConfig.cmake "${PROJECT_BINARY_DIR}/share/ktrace/cmake/ktraceConfig.cmake" COPYONLY)
+
+include(profile/sources.cmake OPTIONAL)
+include(manual/sources.cmake OPTIONAL)
+add_subdirectory(ui)

@@ -1,0 +1,1 @@
+# `ktrace ui`: the server, and the page that it holds.
