@@ -62,6 +62,7 @@ target_link_libraries(hdf5 INTERFACE hdf5_no_s3)
 target_link_options(hdf5 INTERFACE LINKER:--wrap=H5FD_ros3_init)
 
 find_path(KT_XXHASH_INCLUDE xxhash.h REQUIRED)
+find_library(KT_DEFLATE libdeflate.a REQUIRED)
 find_library(KT_IBERTY libiberty.a REQUIRED)
 find_library(KT_CJSON cjson REQUIRED)
 find_path(KT_CJSON_INCLUDE cjson/cJSON.h REQUIRED)

@@ -16,6 +16,10 @@ enum kt_record_type {
     KT_RECORD_RETURN,    /* kt_return_record */
     KT_RECORD_TIMES,     /* an array of kt_times_record */
     KT_RECORD_NOTE,      /* text */
+    KT_RECORD_MODULE,    /* kt_module_row; this and the next three are from version 2 on */
+    KT_RECORD_STACK,     /* an array of kt_frame */
+    KT_RECORD_SITE,      /* kt_site_record */
+    KT_RECORD_MARK,      /* kt_mark */
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,
@@ -49,6 +53,17 @@ struct kt_return_record {
     uint32_t correlation;
     int32_t status;
 };
+
+/* The stack of a call that turned out to be slow. */
+struct kt_site_record {
+    uint32_t correlation, stack;
+};
+
+/* Whether losing such a record leaves a row out of the trace. */
+static inline bool kt_record_is_row(uint32_t type)
+{
+    return type == KT_RECORD_LAUNCH || type == KT_RECORD_EVENT || type == KT_RECORD_MARK;
+}
 
 enum kt_work { KT_WORK_KERNEL, KT_WORK_COPY, KT_WORK_MEMSET };
 

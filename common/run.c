@@ -171,6 +171,8 @@ static int remove_processes(const char *run, const struct kt_texts *processes, s
         for (size_t i = 0; i < KT_COUNT(parts); i++)
             if (remove_own_files(run, *process, parts[i], err) < 0)
                 return -1;
+    if (kt_path(folder, err, "%s/" KT_PROGRAM_FILE, run) == 0)
+        unlink(folder);
     if (kt_path(folder, err, "%s/" KT_NVRTC_FOLDER, run) < 0)
         return -1;
     kt_remove_tree(folder);

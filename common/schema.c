@@ -11,7 +11,8 @@ WORDS(kt_memory_words, "none", "device", "pitched", "pool", "vmm", "managed", "p
       "pageable");
 WORDS(kt_ending_words, "unknown", "exited", "died", "stopped", "untraced");
 WORDS(kt_event_words, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
-      "host_function", "memory_op");
+      "host_function", "memory_op", "config");
+WORDS(kt_mark_words, "push", "pop", "start", "end", "instant");
 WORDS(kt_outcome_words, "unknown", "finished", "faulted", "rejected", "timed_out");
 WORDS(kt_reason_words, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
       "all");
@@ -62,7 +63,22 @@ LAYOUT(kt_launch_layout, CALL_FIELDS, FIELD(id, U64), FIELD(nth, U64), FIELD(arg
 LAYOUT(kt_event_layout, CALL_FIELDS, FIELD(after_launch, U64), FIELD(address, ADDRESS),
        FIELD(source, ADDRESS), FIELD(bytes, U64), FIELD(value, ADDRESS),
        CHOICE(kind, kt_event_words), CHOICE(memory, kt_memory_words),
-       CHOICE(source_memory, kt_memory_words));
+       CHOICE(source_memory, kt_memory_words), FIELD(stack, U32));
+const struct kt_layout kt_first_event_layout = { sizeof(ROW), kt_event_layout_fields,
+                                                 KT_COUNT(kt_event_layout_fields) - 1 };
+#undef ROW
+
+#define ROW struct kt_frame
+LAYOUT(kt_frame_layout, FIELD(address, ADDRESS), FIELD(stack, U32), FIELD(module, I32));
+#undef ROW
+
+#define ROW struct kt_module_row
+LAYOUT(kt_module_layout, FIELD(module, I32), FIELD(build, TEXT), FIELD(path, TEXT));
+#undef ROW
+
+#define ROW struct kt_mark
+LAYOUT(kt_mark_layout, FIELD(time, TIME), FIELD(range, U64), FIELD(thread, U32),
+       CHOICE(kind, kt_mark_words), FIELD(domain, TEXT), FIELD(text, TEXT));
 #undef ROW
 
 #define ROW struct kt_kernel_row

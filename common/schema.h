@@ -8,12 +8,13 @@
 
 #include "common/digest.h"
 
-/* The newest that is read. A file has the oldest version that can hold it, so that older releases
- * read all that they can. */
+/* The newest that is read. Each kind of file has the oldest version that can hold it, so that
+ * older releases read all that they can. */
 #define KT_FORMAT_VERSION 2
 #define KT_FIRST_VERSION 1
 #define KT_SHRUNK_VERSION 2
 #define KT_FINGERPRINTS_VERSION 2
+#define KT_TRACE_VERSION 2
 #define KT_NAME_LIMIT (256 * KT_KIB)
 #define KT_ARGUMENT_LIMIT (64 * KT_KIB) /* bytes of parameters; CUDA allows 32764 */
 #define KT_ABSENT UINT64_MAX
@@ -128,6 +129,7 @@ enum kt_event_kind {
     KT_EVENT_GRAPH_LAUNCH,
     KT_EVENT_HOST_FUNCTION,
     KT_EVENT_MEMORY_OP,
+    KT_EVENT_CONFIG, /* a change of the cache configuration */
 };
 extern const struct kt_words kt_event_words;
 
@@ -135,9 +137,41 @@ struct kt_event_row {
     struct kt_call call;
     uint64_t after_launch; /* the id of the latest launch before it */
     uint64_t address, source, bytes, value;
-    uint32_t kind, memory, source_memory, reserved;
+    uint32_t kind, memory, source_memory;
+    uint32_t stack; /* from 1; 0 when none was taken */
 };
-extern const struct kt_layout kt_event_layout;
+extern const struct kt_layout kt_event_layout, kt_first_event_layout; /* version 1 has no stack */
+
+#define KT_STACK_LIMIT 16384 /* distinct stacks of a process */
+#define KT_STACK_DEPTH 64
+
+/* A return address. Rows are in order of stack, and then from the innermost. */
+struct kt_frame {
+    uint64_t address; /* as the module's file counts */
+    uint32_t stack;
+    int32_t module; /* -1 for code in no file */
+};
+extern const struct kt_layout kt_frame_layout;
+
+/* An executable or a shared library. */
+struct kt_module_row {
+    int32_t module;
+    char build[132]; /* see common/build_id.h */
+    char path[1024];
+};
+extern const struct kt_layout kt_module_layout;
+
+enum kt_mark_kind { KT_MARK_PUSH, KT_MARK_POP, KT_MARK_START, KT_MARK_END, KT_MARK_INSTANT };
+extern const struct kt_words kt_mark_words;
+
+/* One call to NVTX. A pop ends the latest push of its thread and domain. */
+struct kt_mark {
+    uint64_t time;
+    uint64_t range; /* pairs a start with its end */
+    uint32_t thread, kind;
+    char domain[32], text[136];
+};
+extern const struct kt_layout kt_mark_layout;
 
 struct kt_kernel_row {
     uint64_t launches;

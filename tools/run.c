@@ -9,6 +9,7 @@
 
 #include "common/programs.h"
 #include "common/run.h"
+#include "common/store/layout.h"
 #include "tools/command.h"
 #include "tools/recap.h"
 #include "tools/shell.h"
@@ -90,7 +91,7 @@ static int claim(const struct kt_options *options, char run[PATH_MAX], struct kt
     if (!realpath(run, absolute) || setenv("KTRACE_OUT", absolute, 1) < 0 ||
         setenv(KT_JOB_VARIABLE, job.id, 1) < 0 || setenv(KT_SUPERVISED_VARIABLE, "1", 1) < 0 ||
         setenv("CUDA_INJECTION64_PATH", library, 1) < 0 ||
-        (options->nvtx[0] && setenv("NVTX_INJECTION64_PATH", library, 1) < 0))
+        setenv("NVTX_INJECTION64_PATH", library, options->nvtx[0] != 0) < 0)
         return kt_cannot(err, "cannot use '%s': %s", run, strerror(errno));
     return 0;
 }
@@ -149,6 +150,33 @@ static int record(const struct kt_options *options, const char *program, char **
     return 0;
 }
 
+static int copy_program(FILE *out, const void *program, struct kt_error *err)
+{
+    char *bytes;
+    size_t size;
+    if (kt_read_file(program, 4 * KT_GIB, &bytes, &size, err) < 0)
+        return -1;
+    fwrite(bytes, 1, size, out);
+    free(bytes);
+    return 0;
+}
+
+/* `summary` needs its symbols to name call sites. */
+static void keep_program(const struct kt_options *options, const char *program)
+{
+    const char *run = getenv("KTRACE_OUT");
+    char path[PATH_MAX];
+    struct kt_texts processes = { 0 };
+    struct kt_error err;
+    kt_run_set_privacy(options->share);
+    if (!options->no_stacks && run && kt_run_processes(run, &processes, &err) == 0 &&
+        processes.count &&
+        (kt_path(path, &err, "%s/" KT_PROGRAM_FILE, run) < 0 ||
+         kt_write_file(path, copy_program, program, &err) < 0))
+        kt_say("warning: %s", err.message);
+    kt_texts_free(&processes);
+}
+
 static int build_and_record(const struct kt_options *options, char **command, int *wait_status,
                             struct kt_error *err)
 {
@@ -156,8 +184,10 @@ static int build_and_record(const struct kt_options *options, char **command, in
     if (kt_make_temporary_folder(folder, err) < 0)
         return -1;
     int status = kt_path(program, err, "%s/app", folder);
-    if (status == 0 && (status = kt_compile(command[0], program, "-arch=native", NULL, err)) == 0) {
-        status = record(options, program, command, wait_status, err);
+    if (status == 0 &&
+        (status = kt_compile(command[0], program, "-arch=native -g", NULL, err)) == 0) {
+        if ((status = record(options, program, command, wait_status, err)) == 0)
+            keep_program(options, program);
         unlink(program);
     }
     rmdir(folder);

@@ -2,8 +2,8 @@ kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/probe.fatbin" capture/probe.cu -fatbin -arc
 kt_embed(kt_probe_files "${CMAKE_CURRENT_BINARY_DIR}" probe.fatbin)
 
 add_library(injected SHARED
-  activity.c allocations.c clock.c hooks.c kernels.c launch.c link.c locks.c memory.c nvtx.c spawn.c streams.c
-  tracer.c transfers.c
+  activity.c allocations.c cache.c clock.c hooks.c kernels.c launch.c link.c locks.c marks.c memory.c
+  nvtx.c spawn.c stacks.c streams.c tracer.c transfers.c
   capture/budget.c capture/contexts.c capture/distinct.c capture/gate.c capture/modules.c
   capture/holdings.c capture/prober.c capture/watch.c kt_probe_files.c
   capture/reach.c capture/sifter.c capture/snapshot.c capture/staging.c capture/take.c capture/textures.c

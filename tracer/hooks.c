@@ -12,8 +12,11 @@
 #include "tracer/clock.h"
 #include "tracer/kernels.h"
 #include "tracer/link.h"
+#include "tracer/stacks.h"
 #include "tracer/streams.h"
 #include "tracer/tracer.h"
+
+#define SLOW_CALL 20000 /* nanoseconds; several times what queueing a copy takes */
 
 static const struct kt_hook *hooks_by_id[CUPTI_DRIVER_TRACE_CBID_SIZE];
 static bool announced[CUPTI_DRIVER_TRACE_CBID_SIZE]; /* under the link's lock */
@@ -66,6 +69,9 @@ void kt_call_begin_row(struct kt_api_call *call)
     call->row.thread = thread.id;
     call->row.call = call->hook->id;
     call->row.device = kt_streams_device(call->context, call->row.context);
+    /* Before the clock is read, and while the GPU still has the work that the call will await. */
+    if (call->hook->flags & KT_HOOK_BLOCKS)
+        call->stack = kt_stacks_take();
     call->row.call_start = kt_quick_clock();
 }
 
@@ -92,6 +98,7 @@ void kt_call_put_event(struct kt_api_call *call, struct kt_event_row *event)
 {
     kt_call_announce(call);
     event->call = call->row;
+    event->stack = call->stack;
     event->after_launch = kt_link_last_launch_id();
     kt_link_put(KT_RECORD_EVENT, event, sizeof(*event));
 }
@@ -111,6 +118,11 @@ void kt_call_send_return(struct kt_api_call *call)
                                        (int32_t)call->result };
     kt_link_send(KT_RECORD_RETURN, &record, sizeof(record));
     call->awaits_return = false;
+    if (!(call->hook->flags & KT_HOOK_MAY_BLOCK) || record.time - call->row.call_start < SLOW_CALL)
+        return;
+    struct kt_site_record site = { call->row.correlation, kt_stacks_take() };
+    if (site.stack)
+        kt_link_send(KT_RECORD_SITE, &site, sizeof(site));
 }
 
 static void enter_call(const struct kt_hook *hook, const CUpti_CallbackData *data)
@@ -214,9 +226,9 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 static int enable_hooks(CUpti_SubscriberHandle subscriber, struct kt_error *err)
 {
     static const struct kt_hook_table *const tables[] = {
-        &kt_launch_hooks,  &kt_memory_hooks,     &kt_transfer_hooks,
-        &kt_stream_hooks,  &kt_context_hooks,    &kt_module_hooks,
-        &kt_texture_hooks, &kt_executable_hooks, &kt_graph_launch_hooks,
+        &kt_launch_hooks,       &kt_memory_hooks, &kt_transfer_hooks, &kt_stream_hooks,
+        &kt_context_hooks,      &kt_module_hooks, &kt_texture_hooks,  &kt_executable_hooks,
+        &kt_graph_launch_hooks, &kt_cache_hooks,
     };
     for (size_t t = 0; t < KT_COUNT(tables); t++)
         for (size_t i = 0; i < tables[t]->count; i++) {

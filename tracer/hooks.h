@@ -15,6 +15,8 @@ enum kt_hook_flag {
     KT_HOOK_PER_THREAD = 1, /* stream 0 means the calling thread's own stream */
     KT_HOOK_GATED = 2,      /* could disturb a capture, so it waits while one is taken */
     KT_HOOK_ARMED = 4,      /* needed only for captures */
+    KT_HOOK_BLOCKS = 8,     /* holds up its thread, so its row gets a stack */
+    KT_HOOK_MAY_BLOCK = 16, /* the same, but only if it turns out to be slow */
 };
 
 /* Where a parameter is in a call's parameter struct; a size of 0 means that it has none. */
@@ -62,7 +64,7 @@ struct kt_hook_table {
 
 extern const struct kt_hook_table kt_launch_hooks, kt_memory_hooks, kt_transfer_hooks,
     kt_stream_hooks, kt_context_hooks, kt_module_hooks, kt_texture_hooks, kt_executable_hooks,
-    kt_graph_launch_hooks;
+    kt_graph_launch_hooks, kt_cache_hooks;
 
 /* One call, from its entry to its exit. */
 struct kt_api_call {
@@ -71,6 +73,7 @@ struct kt_api_call {
     CUcontext context;
     CUresult result; /* at the exit */
     struct kt_call row;
+    uint32_t stack;
     bool awaits_return; /* rows were sent at the entry */
     bool in_gate;
     void *state; /* the hook's own */

@@ -200,7 +200,7 @@ void *kt_link_reserve(enum kt_record_type type, size_t size)
         }
     }
     /* What other threads do once the process has ended is not part of its trace. */
-    if (!closed && (type == KT_RECORD_LAUNCH || type == KT_RECORD_EVENT))
+    if (!closed && kt_record_is_row(type))
         kt_link_count_dropped(1);
     return NULL;
 }

@@ -137,6 +137,7 @@ static void exit_free(struct kt_api_call *call)
 #define MAKES(function, what, handler, address)                                                    \
     .enter = enter_allocate, .exit = (handler), .memory = (what),                                  \
     .object = KT_PLACE(function##_params, address)
+#define BLOCKS .flags = KT_HOOK_BLOCKS
 #define SIZE(function, member) .count = KT_PLACE(function##_params, member)
 #define STREAM(function) .stream = KT_PLACE(function##_params, hStream)
 #define ALLOCATE(function, what, address)                                                          \
@@ -147,30 +148,34 @@ static void exit_free(struct kt_api_call *call)
     KT_HOOK(function, .flags = KT_HOOK_GATED, FREES(function, address), __VA_ARGS__)
 
 static const struct kt_hook hooks[] = {
-    KT_HOOK(cuMemAlloc_v2, ALLOCATE(cuMemAlloc_v2, KT_MEMORY_DEVICE, dptr)),
-    KT_HOOK(cuMemAllocManaged, ALLOCATE(cuMemAllocManaged, KT_MEMORY_MANAGED, dptr)),
-    KT_HOOK(cuMemAllocHost_v2, ALLOCATE(cuMemAllocHost_v2, KT_MEMORY_PINNED, pp)),
-    KT_HOOK(cuMemHostAlloc, ALLOCATE(cuMemHostAlloc, KT_MEMORY_PINNED, pp)),
+    KT_HOOK(cuMemAlloc_v2, BLOCKS, ALLOCATE(cuMemAlloc_v2, KT_MEMORY_DEVICE, dptr)),
+    KT_HOOK(cuMemAllocManaged, BLOCKS, ALLOCATE(cuMemAllocManaged, KT_MEMORY_MANAGED, dptr)),
+    KT_HOOK(cuMemAllocHost_v2, BLOCKS, ALLOCATE(cuMemAllocHost_v2, KT_MEMORY_PINNED, pp)),
+    KT_HOOK(cuMemHostAlloc, BLOCKS, ALLOCATE(cuMemHostAlloc, KT_MEMORY_PINNED, pp)),
     KT_HOOKS(cuMemAllocAsync, _ptsz, 0, ALLOCATE(cuMemAllocAsync, KT_MEMORY_POOL, dptr),
              STREAM(cuMemAllocAsync)),
     KT_HOOKS(cuMemAllocFromPoolAsync, _ptsz, 0,
              ALLOCATE(cuMemAllocFromPoolAsync, KT_MEMORY_POOL, dptr),
              STREAM(cuMemAllocFromPoolAsync)),
-    KT_HOOK(cuMemAllocPitch_v2,
+    KT_HOOK(cuMemAllocPitch_v2, BLOCKS,
             MAKES(cuMemAllocPitch_v2, KT_MEMORY_PITCHED, exit_allocate_pitched, dptr),
             SIZE(cuMemAllocPitch_v2, pPitch),
             .height = KT_PLACE(cuMemAllocPitch_v2_params, Height)),
-    KT_HOOK(cuMemMap, MAKES(cuMemMap, KT_MEMORY_VMM, exit_map, ptr), SIZE(cuMemMap, size)),
-    KT_HOOK(cuMemHostRegister_v2, MAKES(cuMemHostRegister_v2, KT_MEMORY_REGISTERED, exit_map, p),
+    KT_HOOK(cuMemMap, BLOCKS, MAKES(cuMemMap, KT_MEMORY_VMM, exit_map, ptr), SIZE(cuMemMap, size)),
+    KT_HOOK(cuMemHostRegister_v2, BLOCKS,
+            MAKES(cuMemHostRegister_v2, KT_MEMORY_REGISTERED, exit_map, p),
             SIZE(cuMemHostRegister_v2, bytesize)),
-    KT_HOOK(cuIpcOpenMemHandle_v2, MAKES(cuIpcOpenMemHandle_v2, KT_MEMORY_IPC, exit_import, pdptr)),
-    KT_HOOK(cuMemPoolImportPointer,
+    KT_HOOK(cuIpcOpenMemHandle_v2, BLOCKS,
+            MAKES(cuIpcOpenMemHandle_v2, KT_MEMORY_IPC, exit_import, pdptr)),
+    KT_HOOK(cuMemPoolImportPointer, BLOCKS,
             MAKES(cuMemPoolImportPointer, KT_MEMORY_IPC, exit_import, ptr_out)),
-    KT_HOOK(cuExternalMemoryGetMappedBuffer,
+    KT_HOOK(cuExternalMemoryGetMappedBuffer, BLOCKS,
             MAKES(cuExternalMemoryGetMappedBuffer, KT_MEMORY_EXTERNAL, exit_import, devPtr)),
-    KT_HOOK(cuArrayCreate_v2, MAKES(cuArrayCreate_v2, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
-    KT_HOOK(cuArray3DCreate_v2, MAKES(cuArray3DCreate_v2, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
-    KT_HOOK(cuMipmappedArrayCreate,
+    KT_HOOK(cuArrayCreate_v2, BLOCKS,
+            MAKES(cuArrayCreate_v2, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
+    KT_HOOK(cuArray3DCreate_v2, BLOCKS,
+            MAKES(cuArray3DCreate_v2, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
+    KT_HOOK(cuMipmappedArrayCreate, BLOCKS,
             MAKES(cuMipmappedArrayCreate, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
 
     FREE(cuMemFree_v2, dptr, .memory = KT_MEMORY_NONE),

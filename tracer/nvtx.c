@@ -1,6 +1,7 @@
 #include "tracer/nvtx.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -9,14 +10,20 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
-#include "common/digest.h"
 #include "common/options.h"
+#include "tracer/marks.h"
 
-#define DOMAINS 64 /* more than this share stacks */
+#define DOMAINS 64       /* more than this share stacks */
+#define NAME_LIMIT 16384 /* domains and registered strings; more lose their text */
+#define TEXT_SIZE sizeof(((struct kt_mark *)0)->text)
 #define VARIABLE "NVTX_INJECTION64_PATH"
 
-/* As a registered string's handle and as a started range's id: all that matters of either. */
-enum { OTHER = 1, WANTED = 2 };
+/* A message. The handle of a domain or of a registered string points to one. */
+struct name {
+    bool wanted;
+    uint8_t domain; /* which stack of ranges it has, as a domain */
+    char text[TEXT_SIZE];
+};
 
 static struct kt_options options;
 static atomic_int started;
@@ -37,32 +44,79 @@ void kt_nvtx_offer(void)
         setenv(VARIABLE, self.dli_fname, 0);
 }
 
-static bool wanted_narrow(const char *name)
+static struct name narrow(const char *text)
 {
-    return name && strcmp(name, options.nvtx) == 0;
+    struct name name = { .wanted = text && options.nvtx[0] && strcmp(text, options.nvtx) == 0 };
+    if (text)
+        memcpy(name.text, text, strnlen(text, TEXT_SIZE - 1));
+    return name;
 }
 
-static bool wanted_wide(const wchar_t *name)
+static struct name wide(const wchar_t *text)
 {
-    char narrow[sizeof(options.nvtx)];
-    return name && wcstombs(narrow, name, sizeof(narrow)) < sizeof(narrow) && wanted_narrow(narrow);
+    char converted[sizeof(options.nvtx) + TEXT_SIZE] = "";
+    int saved_errno = errno;
+    if (text)
+        wcstombs(converted, text, sizeof(converted) - 1);
+    errno = saved_errno;
+    return narrow(converted);
 }
 
-static bool wanted_event(const nvtxEventAttributes_t *event)
+static struct name of_event(const nvtxEventAttributes_t *event)
 {
-    if (event && event->messageType == NVTX_MESSAGE_TYPE_REGISTERED)
-        return (uintptr_t)event->message.registered == WANTED;
+    if (event && event->messageType == NVTX_MESSAGE_TYPE_REGISTERED && event->message.registered)
+        return *(const struct name *)event->message.registered;
     if (event && event->messageType == NVTX_MESSAGE_TYPE_UNICODE)
-        return wanted_wide(event->message.unicode);
-    return event && event->messageType == NVTX_MESSAGE_TYPE_ASCII &&
-           wanted_narrow(event->message.ascii);
+        return wide(event->message.unicode);
+    return narrow(event && event->messageType == NVTX_MESSAGE_TYPE_ASCII ? event->message.ascii
+                                                                         : NULL);
 }
 
-static int push(nvtxDomainHandle_t domain, bool wanted)
+/* A name that lasts, and is the same for the same text. With no lock, which a fork could leave
+ * taken. */
+static void *keep(struct name name)
 {
-    size_t d = (uintptr_t)domain % DOMAINS;
+    static _Atomic(struct name *) names[NAME_LIMIT];
+    static struct name nameless[] = { { false, 1, "?" }, { true, 1, "?" } };
+    uint64_t hash = kt_hash(name.text, strlen(name.text));
+    name.domain = (uint8_t)(1 + hash % (DOMAINS - 1));
+    for (size_t step = 0; step < 64; step++) {
+        _Atomic(struct name *) *slot = &names[(hash + step) % NAME_LIMIT];
+        struct name *known = *slot, *fresh = known ? NULL : malloc(sizeof(*fresh));
+        if (fresh) {
+            *fresh = name;
+            if (atomic_compare_exchange_strong(slot, &known, fresh))
+                return fresh;
+            free(fresh);
+        }
+        if (known && known->wanted == name.wanted && strcmp(known->text, name.text) == 0)
+            return known;
+    }
+    return &nameless[name.wanted];
+}
+
+static void record(enum kt_mark_kind kind, nvtxDomainHandle_t domain, const struct name *name,
+                   uint64_t range)
+{
+    struct kt_mark mark = { .kind = kind, .range = range };
+    if (domain)
+        memcpy(mark.domain, ((const struct name *)domain)->text, sizeof(mark.domain) - 1);
+    if (name)
+        memcpy(mark.text, name->text, TEXT_SIZE);
+    kt_marks_add(&mark);
+}
+
+static size_t stack_of(nvtxDomainHandle_t domain)
+{
+    return domain ? ((const struct name *)domain)->domain : 0;
+}
+
+static int push(nvtxDomainHandle_t domain, struct name name)
+{
+    size_t d = stack_of(domain);
+    record(KT_MARK_PUSH, domain, &name, 0);
     thread.depth[d]++;
-    if (wanted && !thread.wanted_depth[d]) {
+    if (name.wanted && !thread.wanted_depth[d]) {
         thread.wanted_depth[d] = thread.depth[d];
         thread.inside++;
     }
@@ -71,9 +125,10 @@ static int push(nvtxDomainHandle_t domain, bool wanted)
 
 static int domain_pop(nvtxDomainHandle_t domain)
 {
-    size_t d = (uintptr_t)domain % DOMAINS;
+    size_t d = stack_of(domain);
     if (!thread.depth[d])
         return -1;
+    record(KT_MARK_POP, domain, NULL, 0);
     if (thread.wanted_depth[d] == thread.depth[d]) {
         thread.wanted_depth[d] = 0;
         thread.inside--;
@@ -81,15 +136,25 @@ static int domain_pop(nvtxDomainHandle_t domain)
     return --thread.depth[d];
 }
 
-static nvtxRangeId_t start(bool wanted)
+/* The lowest bit of an id says whether the range is the wanted one. */
+static nvtxRangeId_t start(nvtxDomainHandle_t domain, struct name name)
 {
-    started += wanted;
-    return wanted ? WANTED : OTHER;
+    static atomic_uint_fast64_t ranges;
+    nvtxRangeId_t id = ++ranges << 1 | name.wanted;
+    record(KT_MARK_START, domain, &name, id >> 1);
+    started += name.wanted;
+    return id;
 }
 
-static nvtxDomainHandle_t domain_named(const void *name, size_t size)
+static void domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
-    return (nvtxDomainHandle_t)(uintptr_t)(1 + kt_hash(name, size) % (DOMAINS - 1));
+    record(KT_MARK_END, domain, NULL, id >> 1);
+    started -= (int)(id & 1);
+}
+
+static void instant(nvtxDomainHandle_t domain, struct name name)
+{
+    record(KT_MARK_INSTANT, domain, &name, 0);
 }
 
 /* NVTX's functions, each in terms of the few above. */
@@ -98,38 +163,34 @@ static nvtxDomainHandle_t domain_named(const void *name, size_t size)
     {                                                                                              \
         return (value);                                                                            \
     }
-#define STRING(wanted) (nvtxStringHandle_t)(uintptr_t)((wanted) ? WANTED : OTHER)
+#define DOES(name, action, ...)                                                                    \
+    static void name(__VA_ARGS__)                                                                  \
+    {                                                                                              \
+        action;                                                                                    \
+    }
+#define DOMAIN nvtxDomainHandle_t domain
+#define EVENT const nvtxEventAttributes_t *event
 
-RETURNS(int, push_narrow, push(NULL, wanted_narrow(name)), const char *name)
-RETURNS(int, push_wide, push(NULL, wanted_wide(name)), const wchar_t *name)
-RETURNS(int, push_event, push(NULL, wanted_event(event)), const nvtxEventAttributes_t *event)
-RETURNS(int, domain_push, push(domain, wanted_event(event)), nvtxDomainHandle_t domain,
-        const nvtxEventAttributes_t *event)
+RETURNS(int, push_narrow, push(NULL, narrow(text)), const char *text)
+RETURNS(int, push_wide, push(NULL, wide(text)), const wchar_t *text)
+RETURNS(int, push_event, push(NULL, of_event(event)), EVENT)
+RETURNS(int, domain_push, push(domain, of_event(event)), DOMAIN, EVENT)
 RETURNS(int, pop, domain_pop(NULL), void)
-RETURNS(nvtxRangeId_t, start_narrow, start(wanted_narrow(name)), const char *name)
-RETURNS(nvtxRangeId_t, start_wide, start(wanted_wide(name)), const wchar_t *name)
-RETURNS(nvtxRangeId_t, start_event, start(wanted_event(event)), const nvtxEventAttributes_t *event)
-RETURNS(nvtxRangeId_t, domain_start, ((void)domain, start(wanted_event(event))),
-        nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event)
-RETURNS(nvtxStringHandle_t, register_narrow, ((void)domain, STRING(wanted_narrow(name))),
-        nvtxDomainHandle_t domain, const char *name)
-RETURNS(nvtxStringHandle_t, register_wide, ((void)domain, STRING(wanted_wide(name))),
-        nvtxDomainHandle_t domain, const wchar_t *name)
-RETURNS(nvtxDomainHandle_t, create_narrow, domain_named(name, name ? strlen(name) : 0),
-        const char *name)
-RETURNS(nvtxDomainHandle_t, create_wide,
-        domain_named(name, name ? wcslen(name) * sizeof(*name) : 0), const wchar_t *name)
-
-static void end(nvtxRangeId_t id)
-{
-    started -= id == WANTED;
-}
-
-static void domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t id)
-{
-    (void)domain;
-    end(id);
-}
+RETURNS(nvtxRangeId_t, start_narrow, start(NULL, narrow(text)), const char *text)
+RETURNS(nvtxRangeId_t, start_wide, start(NULL, wide(text)), const wchar_t *text)
+RETURNS(nvtxRangeId_t, start_event, start(NULL, of_event(event)), EVENT)
+RETURNS(nvtxRangeId_t, domain_start, start(domain, of_event(event)), DOMAIN, EVENT)
+DOES(end, domain_end(NULL, id), nvtxRangeId_t id)
+DOES(mark_narrow, instant(NULL, narrow(text)), const char *text)
+DOES(mark_wide, instant(NULL, wide(text)), const wchar_t *text)
+DOES(mark_event, instant(NULL, of_event(event)), EVENT)
+DOES(domain_mark, instant(domain, of_event(event)), DOMAIN, EVENT)
+RETURNS(nvtxStringHandle_t, register_narrow, ((void)domain, keep(narrow(text))), DOMAIN,
+        const char *text)
+RETURNS(nvtxStringHandle_t, register_wide, ((void)domain, keep(wide(text))), DOMAIN,
+        const wchar_t *text)
+RETURNS(nvtxDomainHandle_t, create_narrow, keep(narrow(text)), const char *text)
+RETURNS(nvtxDomainHandle_t, create_wide, keep(wide(text)), const wchar_t *text)
 
 #define CORE(id, function)                                                                         \
     {                                                                                              \
@@ -153,6 +214,10 @@ static const struct {
     CORE(RangeStartW, start_wide),
     CORE(RangeStartEx, start_event),
     CORE(RangeEnd, end),
+    CORE(MarkA, mark_narrow),
+    CORE(MarkW, mark_wide),
+    CORE(MarkEx, mark_event),
+    CORE2(DomainMarkEx, domain_mark),
     CORE2(DomainRangePushEx, domain_push),
     CORE2(DomainRangePop, domain_pop),
     CORE2(DomainRangeStartEx, domain_start),

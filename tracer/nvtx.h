@@ -1,5 +1,5 @@
-/* For --nvtx. NVTX loads this library by itself, through NVTX_INJECTION64_PATH, possibly before the
- * driver does. */
+/* NVTX's ranges, for the trace and for --nvtx. NVTX loads this library by itself, through
+ * NVTX_INJECTION64_PATH, possibly before the driver does. */
 #ifndef KT_NVTX_H
 #define KT_NVTX_H
 

@@ -120,9 +120,9 @@ static const struct kt_hook hooks[] = {
     KT_HOOKS(cuStreamBeginCaptureToGraph, _ptsz, KT_HOOK_GATED, BEGIN),
     KT_HOOKS(cuStreamEndCapture, _ptsz, 0, .enter = enter_end_recording, .exit = exit_end_recording,
              STREAM(cuStreamEndCapture, hStream)),
-    KT_HOOK(cuCtxSynchronize, SYNC),
+    KT_HOOK(cuCtxSynchronize, .flags = KT_HOOK_BLOCKS, SYNC),
 #if CUDA_VERSION >= 13000
-    KT_HOOK(cuCtxSynchronize_v2, SYNC),
+    KT_HOOK(cuCtxSynchronize_v2, .flags = KT_HOOK_BLOCKS, SYNC),
 #endif
     KT_HOOK(cuEventSynchronize, SYNC, .value = KT_PLACE(cuEventSynchronize_params, hEvent)),
     KT_HOOKS(cuStreamSynchronize, _ptsz, 0, SYNC, STREAM(cuStreamSynchronize, hStream)),

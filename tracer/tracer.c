@@ -20,7 +20,9 @@
 #include "tracer/hooks.h"
 #include "tracer/kernels.h"
 #include "tracer/link.h"
+#include "tracer/marks.h"
 #include "tracer/nvtx.h"
+#include "tracer/stacks.h"
 
 #define WARNING_LIMIT 64
 
@@ -125,6 +127,9 @@ static void start(void)
         kt_say("not tracing: %s", err.message);
         return;
     }
+    if (!options->no_stacks)
+        kt_stacks_start();
+    kt_marks_send_early();
     traced_pid = getpid();
     kt_tracer.active = true;
     pthread_atfork(NULL, NULL, step_aside_in_child);

@@ -114,10 +114,11 @@ static void enter_3d_batch(struct kt_api_call *call)
 }
 #endif
 
-#define BLOCKING(function, ...) KT_HOOKS(function, _ptds, KT_HOOK_GATED, __VA_ARGS__)
+#define BLOCKING(function, ...)                                                                    \
+    KT_HOOKS(function, _ptds, KT_HOOK_GATED | KT_HOOK_BLOCKS, __VA_ARGS__)
 #define ASYNC(function, ...)                                                                       \
-    KT_HOOKS(function, _ptsz, KT_HOOK_GATED, .stream = KT_PLACE(function##_params, hStream),       \
-             __VA_ARGS__)
+    KT_HOOKS(function, _ptsz, KT_HOOK_GATED | KT_HOOK_MAY_BLOCK,                                   \
+             .stream = KT_PLACE(function##_params, hStream), __VA_ARGS__)
 /* The asynchronous form of a call has the same parameters, and then a stream. */
 #define BOTH(blocking, async, ...) BLOCKING(blocking, __VA_ARGS__), ASYNC(async, __VA_ARGS__)
 

@@ -14,6 +14,7 @@
 /* `kind` is "trace", "capture", "chunks" or "suite". Both return a negative id on failure. */
 hid_t kt_h5_create(const char *path, const char *kind, uint32_t version, struct kt_error *err);
 hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err);
+uint32_t kt_h5_version(hid_t file);
 bool kt_h5_is_hdf5(const char *path);
 bool kt_h5_is_of_kind(const char *path, const char *kind);
 /* Closes a file that was written. Returns `status`, or -1 if closing fails. */
@@ -41,7 +42,14 @@ hid_t kt_h5_create_table(hid_t file, const char *name, hid_t type, uint64_t rows
 /* Opens a one-dimensional dataset whose type has the layout's fields, and that stores every row. */
 hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *layout, size_t cache,
                        uint64_t *rows, struct kt_error *err);
-/* The same for bytes that may have holes, which the caller checks against digests. */
+/* The same, but its rows may be read only after kt_h5_check_storage(), or as own chunks. */
+hid_t kt_h5_open_unchecked(hid_t file, const char *name, const struct kt_layout *layout,
+                           size_t cache, uint64_t *rows, struct kt_error *err);
+/* The rows in a chunk, if it is stored as kt_h5_create_table() does for `type`; else 0. */
+uint64_t kt_h5_own_chunk_rows(hid_t dataset, hid_t type);
+/* A whole chunk of such a table, inflated and verified, but still shuffled. */
+herr_t kt_h5_read_own_chunk(hid_t dataset, uint64_t first, void *data);
+/* The same as a table, for bytes that may have holes, which the caller checks against digests. */
 hid_t kt_h5_open_blob(hid_t file, const char *name, uint64_t *size, struct kt_error *err);
 /* Bytes in chunks of KT_CHUNK_SIZE, or one smaller. Those never written read as `fill`. A deflated
  * one can grow. */

@@ -135,6 +135,13 @@ static int inspect(hid_t file, const char *kind, struct kt_error *err)
     return H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, inspect_link, &inspection) < 0 ? -1 : 0;
 }
 
+uint32_t kt_h5_version(hid_t file)
+{
+    struct stamp stamp = { 0 };
+    kt_h5_read_attributes(file, &stamp_layout, &stamp, &(struct kt_error){ 0 });
+    return stamp.version;
+}
+
 bool kt_h5_is_hdf5(const char *path)
 {
     struct stat info;

@@ -3,6 +3,7 @@
  * measured before HDF5 sees them; a blob's, which may be many, are inflated here and only once. */
 #include "common/store/h5.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -50,25 +51,45 @@ static bool unpack(hid_t dataset, const struct storage *storage, hsize_t first, 
                    size_t wanted)
 {
     hsize_t stored = stored_size(dataset, storage, first);
-    uLongf size = storage->chunk_bytes;
+    size_t size = storage->chunk_bytes;
     uint32_t skipped = 0;
     if (!stored || stored > 2 * size + KT_KIB)
         return false;
-    unsigned char *raw = malloc(stored + size), *bytes = raw;
-    bool good = raw && H5Dread_chunk(dataset, H5P_DEFAULT, &first, &skipped, raw) >= 0;
+    unsigned char *raw = malloc(stored + (wanted == size ? 0 : size)), *bytes = raw;
+    bool good = raw && H5Dread_chunk(dataset, H5P_DEFAULT, &first, &skipped, raw) >= 0 &&
+                !(skipped & storage->bits[SHUFFLE]);
     if (good && storage->bits[CHECKSUM] & ~skipped)
         stored -= kt_min(stored, sizeof(uint32_t));
     if (good && storage->bits[DEFLATE] & ~skipped) {
-        bytes = raw + stored;
-        good = uncompress(bytes, &size, raw, stored) == Z_OK;
+        struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+        bytes = wanted == size ? data : raw + stored;
+        good = inflater && libdeflate_zlib_decompress(inflater, raw, stored, bytes, size, NULL) ==
+                               LIBDEFLATE_SUCCESS;
+        libdeflate_free_decompressor(inflater);
     } else {
-        size = stored;
+        good = good && stored == size;
     }
-    good = good && size == storage->chunk_bytes;
-    if (good && wanted)
+    if (good && wanted && bytes != data)
         memcpy(data, bytes, wanted);
     free(raw);
     return good;
+}
+
+uint64_t kt_h5_own_chunk_rows(hid_t dataset, hid_t type)
+{
+    struct storage storage = storage_of(dataset);
+    hid_t stored = H5Dget_type(dataset);
+    bool own = H5Tequal(stored, type) > 0 && !storage.foreign && storage.bits[DEFLATE] &&
+               (storage.bits[SHUFFLE] || H5Tget_size(type) == 1);
+    kt_h5_close(stored);
+    return own ? storage.chunk_rows : 0;
+}
+
+/* The deflated stream has a checksum of its own, of the same bytes as HDF5's. */
+herr_t kt_h5_read_own_chunk(hid_t dataset, uint64_t first, void *data)
+{
+    struct storage storage = storage_of(dataset);
+    return unpack(dataset, &storage, first, data, storage.chunk_bytes) ? 0 : -1;
 }
 
 int kt_h5_check_storage(hid_t dataset, const char *name, uint64_t rows, struct kt_error *err)

@@ -146,8 +146,8 @@ static bool has_fields(hid_t type, const struct kt_layout *layout)
     return true;
 }
 
-static hid_t open_dataset(hid_t file, const char *name, const struct kt_layout *layout,
-                          size_t cache, uint64_t *rows, struct kt_error *err)
+hid_t kt_h5_open_unchecked(hid_t file, const char *name, const struct kt_layout *layout,
+                           size_t cache, uint64_t *rows, struct kt_error *err)
 {
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, 1021, cache, 0);
@@ -175,7 +175,7 @@ static hid_t open_dataset(hid_t file, const char *name, const struct kt_layout *
 hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *layout, size_t cache,
                        uint64_t *rows, struct kt_error *err)
 {
-    hid_t dataset = open_dataset(file, name, layout, cache, rows, err);
+    hid_t dataset = kt_h5_open_unchecked(file, name, layout, cache, rows, err);
     if (dataset < 0 || kt_h5_check_storage(dataset, name, *rows, err) == 0)
         return dataset;
     kt_h5_close(dataset);
@@ -184,7 +184,7 @@ hid_t kt_h5_open_table(hid_t file, const char *name, const struct kt_layout *lay
 
 hid_t kt_h5_open_blob(hid_t file, const char *name, uint64_t *size, struct kt_error *err)
 {
-    hid_t dataset = open_dataset(file, name, &kt_byte_layout, 0, size, err);
+    hid_t dataset = kt_h5_open_unchecked(file, name, &kt_byte_layout, 0, size, err);
     if (dataset < 0 || kt_h5_check_blob(dataset, name, *size, err) == 0)
         return dataset;
     kt_h5_close(dataset);

@@ -15,7 +15,7 @@ struct file_header {
     char magic[12];
     uint32_t version;
 };
-static const struct file_header current = { "ktrace jrnl", KT_FIRST_VERSION };
+static const struct file_header current = { "ktrace jrnl", KT_TRACE_VERSION };
 
 struct frame {
     uint64_t size, checksum;
@@ -95,7 +95,7 @@ int kt_journal_add(struct kt_journal *journal, uint32_t type, const void *payloa
     memcpy(place, &header, sizeof(header));
     memcpy(place + sizeof(header), payload, size);
     frame->size += span;
-    journal->rows += type == KT_RECORD_LAUNCH || type == KT_RECORD_EVENT;
+    journal->rows += kt_record_is_row(type);
     return status;
 }
 

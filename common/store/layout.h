@@ -6,6 +6,8 @@
 #define KT_LAYOUT_H
 
 #define KT_JOB_FILE ".ktrace-job"
+#define KT_PROGRAM_FILE                                                                            \
+    "ktrace-program" /* beside the processes: what `run` built from a .cu file */
 #define KT_TRACE_FILE "trace.h5"
 #define KT_FINGERPRINTS_FILE "fingerprints.h5"
 #define KT_JOURNAL_FILE "journal"

@@ -13,7 +13,7 @@
 #define KNOWN_ARGUMENT_LIMIT (1u << 17)
 #define KERNEL_LIMIT (1u << 22)
 
-enum table { LAUNCHES, EVENTS, ARGUMENTS, TABLE_COUNT };
+enum table { LAUNCHES, EVENTS, ARGUMENTS, MARKS, TABLE_COUNT };
 
 /* The rows that one call made: in each of the first two tables they are consecutive. */
 struct call {
@@ -42,6 +42,8 @@ void kt_trace_index_clear(struct kt_trace_index *index)
     free(index->kernels.items);
     free(index->parameters.items);
     free(index->calls.items);
+    free(index->frames.items);
+    free(index->modules.items);
 }
 
 int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct kt_error *err)
@@ -50,7 +52,7 @@ int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct
     if (!b)
         return kt_no_memory(err);
     b->index.process.rank = -1;
-    if ((b->file = kt_h5_create(path, "trace", KT_FIRST_VERSION, err)) < 0 ||
+    if ((b->file = kt_h5_create(path, "trace", KT_TRACE_VERSION, err)) < 0 ||
         kt_table_writer_new(b->file, "launches", &kt_launch_layout, 4096, 48, &b->tables[LAUNCHES],
                             err) < 0 ||
         kt_table_writer_new(b->file, "events", &kt_event_layout, 1024, 64, &b->tables[EVENTS],
@@ -320,6 +322,53 @@ static int add_note(struct kt_trace_builder *b, const void *payload, size_t size
     return kt_texts_add(&b->index.notes, payload, size) < 0 ? kt_no_memory(err) : 0;
 }
 
+static int add_module(struct kt_trace_builder *b, const void *payload, size_t size,
+                      struct kt_error *err)
+{
+    struct kt_module_row *module = KT_PUSH(b->index.modules);
+    (void)size;
+    if (!module)
+        return kt_no_memory(err);
+    memcpy(module, payload, sizeof(*module));
+    return 0;
+}
+
+static int add_stack(struct kt_trace_builder *b, const void *payload, size_t size,
+                     struct kt_error *err)
+{
+    struct kt_frame *frames = KT_EXTEND(b->index.frames, size / sizeof(*frames));
+    if (!frames)
+        return kt_no_memory(err);
+    memcpy(frames, payload, kt_round_down(size, sizeof(*frames)));
+    return 0;
+}
+
+static int add_site(struct kt_trace_builder *b, const void *payload, size_t size,
+                    struct kt_error *err)
+{
+    const struct kt_site_record *record = payload;
+    const struct call *call = find_call(b, record->correlation);
+    (void)size;
+    for (uint32_t i = 0; call && i < call->count[EVENTS]; i++) {
+        struct kt_event_row *row =
+            kt_table_writer_row(b->tables[EVENTS], call->first[EVENTS] + i, err);
+        if (!row)
+            return -1;
+        row->stack = record->stack;
+    }
+    return 0;
+}
+
+static int add_mark(struct kt_trace_builder *b, const void *payload, size_t size,
+                    struct kt_error *err)
+{
+    (void)size;
+    if (!b->tables[MARKS] &&
+        kt_table_writer_new(b->file, "marks", &kt_mark_layout, 1024, 1, &b->tables[MARKS], err) < 0)
+        return -1;
+    return kt_table_writer_append(b->tables[MARKS], payload, 1, err);
+}
+
 static const struct record_type {
     size_t least_size;
     int (*add)(struct kt_trace_builder *, const void *, size_t, struct kt_error *);
@@ -332,6 +381,10 @@ static const struct record_type {
     [KT_RECORD_RETURN] = { sizeof(struct kt_return_record), add_return },
     [KT_RECORD_TIMES] = { 0, add_times },
     [KT_RECORD_NOTE] = { 0, add_note },
+    [KT_RECORD_MODULE] = { sizeof(struct kt_module_row), add_module },
+    [KT_RECORD_STACK] = { sizeof(struct kt_frame), add_stack },
+    [KT_RECORD_SITE] = { sizeof(struct kt_site_record), add_site },
+    [KT_RECORD_MARK] = { sizeof(struct kt_mark), add_mark },
 };
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
@@ -351,7 +404,11 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
         kt_h5_write_table(file, "kernels", &kt_kernel_layout, index->kernels.items,
                           index->kernels.count, err) < 0 ||
         kt_h5_write_table(file, "parameters", &kt_parameter_layout, index->parameters.items,
-                          index->parameters.count, err) < 0)
+                          index->parameters.count, err) < 0 ||
+        kt_h5_write_table(file, "frames", &kt_frame_layout, index->frames.items,
+                          index->frames.count, err) < 0 ||
+        kt_h5_write_table(file, "modules", &kt_module_layout, index->modules.items,
+                          index->modules.count, err) < 0)
         return -1;
     return kt_h5_write_table(file, "calls", &kt_call_name_layout, index->calls.items,
                              index->calls.count, err);

@@ -13,6 +13,8 @@ struct kt_trace_index {
     KT_ARRAY(struct kt_kernel_row) kernels;
     KT_ARRAY(struct kt_parameter) parameters;
     KT_ARRAY(struct kt_call_name) calls;
+    KT_ARRAY(struct kt_frame) frames;
+    KT_ARRAY(struct kt_module_row) modules;
 };
 void kt_trace_index_clear(struct kt_trace_index *index);
 
@@ -35,11 +37,13 @@ const struct kt_name *kt_trace_kernel_name(const struct kt_trace *trace, uint32_
 const char *kt_trace_call_name(const struct kt_trace *trace, uint32_t call);
 uint64_t kt_trace_launch_count(const struct kt_trace *trace);
 uint64_t kt_trace_event_count(const struct kt_trace *trace);
+uint64_t kt_trace_mark_count(const struct kt_trace *trace);
 /* Rows are checked, are valid until the next call, and are cheapest in order. NULL on failure. */
 const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row,
                                             struct kt_error *err);
 const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row,
                                           struct kt_error *err);
+const struct kt_mark *kt_trace_mark(struct kt_trace *trace, uint64_t row, struct kt_error *err);
 int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launch,
                        unsigned char bytes[KT_ARGUMENT_LIMIT], struct kt_error *err);
 

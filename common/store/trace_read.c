@@ -8,25 +8,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/store/h5.h"
 #include "common/store/layout.h"
+#include "common/store/table_reader.h"
 
-#define BLOCK_ROWS 4096
-
-struct table {
-    const char *name;
-    const struct kt_layout *layout;
-    hid_t dataset, type;
-    uint64_t count, first, loaded;
-    unsigned char *rows;
-};
+enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, TABLE_COUNT };
 
 struct kt_trace {
     char path[PATH_MAX];
     hid_t file;
     struct kt_trace_index index;
     KT_ARRAY(struct kt_name) names;
-    struct table launches, events, arguments;
+    struct kt_table_reader *tables[TABLE_COUNT]; /* NULL for marks, when there are none */
 };
 
 /* The journal becomes a temporary trace.h5, so that there is one way to read a trace. */
@@ -80,6 +72,8 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
         kt_h5_read_table(trace->file, "kernels", &kt_kernel_layout, &index->kernels, err) < 0 ||
         kt_h5_read_table(trace->file, "parameters", &kt_parameter_layout, &index->parameters, err) <
             0 ||
+        kt_h5_read_table(trace->file, "frames", &kt_frame_layout, &index->frames, err) < 0 ||
+        kt_h5_read_table(trace->file, "modules", &kt_module_layout, &index->modules, err) < 0 ||
         kt_h5_read_table(trace->file, "calls", &kt_call_name_layout, &index->calls, err) < 0)
         return -1;
     if (index->kernels.count != index->kernel_names.count)
@@ -95,25 +89,20 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
     return 0;
 }
 
-static int open_table(struct kt_trace *trace, struct table *table, size_t cache,
-                      struct kt_error *err)
+static int open_tables(struct kt_trace *trace, struct kt_error *err)
 {
-    table->dataset =
-        kt_h5_open_table(trace->file, table->name, table->layout, cache, &table->count, err);
-    if (table->dataset < 0)
+    hid_t file = trace->file;
+    struct kt_table_reader **tables = trace->tables;
+    const struct kt_layout *events =
+        kt_h5_version(file) < KT_TRACE_VERSION ? &kt_first_event_layout : &kt_event_layout;
+    /* Launches share their arguments with any earlier ones, so many blocks of those are kept. */
+    if (kt_table_reader_open(file, "launches", &kt_launch_layout, 2, &tables[LAUNCHES], err) < 0 ||
+        kt_table_reader_open(file, "events", events, 2, &tables[EVENTS], err) < 0 ||
+        kt_table_reader_open(file, "arguments", &kt_byte_layout, 512, &tables[ARGUMENTS], err) < 0)
         return -1;
-    if (table->count / 1100 > H5Dget_storage_size(table->dataset) / table->layout->size + 1)
-        return kt_fail(err, "'%s' claims more rows than it stores", table->name);
-    table->type = kt_h5_type(table->layout);
-    table->rows = calloc(BLOCK_ROWS, table->layout->size);
-    return table->rows ? 0 : kt_no_memory(err);
-}
-
-static struct table table_named(const char *name, const struct kt_layout *layout)
-{
-    return (struct table){
-        .name = name, .layout = layout, .dataset = H5I_INVALID_HID, .type = H5I_INVALID_HID
-    };
+    if (H5Lexists(file, "marks", H5P_DEFAULT) == 0)
+        return 0;
+    return kt_table_reader_open(file, "marks", &kt_mark_layout, 2, &tables[MARKS], err);
 }
 
 int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_error *err)
@@ -122,13 +111,8 @@ int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_e
     if (!trace)
         return kt_no_memory(err);
     trace->file = H5I_INVALID_HID;
-    trace->launches = table_named("launches", &kt_launch_layout);
-    trace->events = table_named("events", &kt_event_layout);
-    trace->arguments = table_named("arguments", &kt_byte_layout);
     if (open_file(trace, process_folder, err) < 0 || read_index(trace, err) < 0 ||
-        open_table(trace, &trace->launches, 0, err) < 0 ||
-        open_table(trace, &trace->events, 0, err) < 0 ||
-        open_table(trace, &trace->arguments, 128 * KT_MIB, err) < 0) {
+        open_tables(trace, err) < 0) {
         kt_error_prefix(err, "cannot read '%s'", trace->path);
         kt_trace_close(trace);
         return -1;
@@ -141,12 +125,8 @@ void kt_trace_close(struct kt_trace *trace)
 {
     if (!trace)
         return;
-    struct table *tables[] = { &trace->launches, &trace->events, &trace->arguments };
-    for (size_t i = 0; i < KT_COUNT(tables); i++) {
-        kt_h5_close(tables[i]->dataset);
-        kt_h5_close(tables[i]->type);
-        free(tables[i]->rows);
-    }
+    for (enum table table = LAUNCHES; table < TABLE_COUNT; table++)
+        kt_table_reader_close(trace->tables[table]);
     kt_h5_close(trace->file);
     KT_EACH (name, trace->names)
         kt_name_free(name);
@@ -175,62 +155,63 @@ const char *kt_trace_call_name(const struct kt_trace *trace, uint32_t call)
 
 uint64_t kt_trace_launch_count(const struct kt_trace *trace)
 {
-    return trace->launches.count;
+    return kt_table_reader_count(trace->tables[LAUNCHES]);
 }
 
 uint64_t kt_trace_event_count(const struct kt_trace *trace)
 {
-    return trace->events.count;
+    return kt_table_reader_count(trace->tables[EVENTS]);
 }
 
-static void *damaged(const struct kt_trace *trace, const struct table *table, struct kt_error *err)
+uint64_t kt_trace_mark_count(const struct kt_trace *trace)
 {
-    kt_h5_damaged(table->name, err);
+    return trace->tables[MARKS] ? kt_table_reader_count(trace->tables[MARKS]) : 0;
+}
+
+static void *damaged(const struct kt_trace *trace, const char *table, struct kt_error *err)
+{
+    kt_h5_damaged(table, err);
     kt_error_prefix(err, "cannot read '%s'", trace->path);
     return NULL;
-}
-
-static const void *row_of(struct kt_trace *trace, struct table *table, uint64_t row,
-                          struct kt_error *err)
-{
-    if (row - table->first >= table->loaded) {
-        uint64_t first = kt_round_down(row, BLOCK_ROWS),
-                 count = kt_min(BLOCK_ROWS, table->count - first);
-        table->loaded = 0;
-        if (kt_h5_read_rows(table->dataset, table->type, first, count, table->rows) < 0 ||
-            kt_layout_check(table->layout, table->rows, count))
-            return damaged(trace, table, err);
-        table->first = first;
-        table->loaded = count;
-    }
-    return table->rows + (row - table->first) * table->layout->size;
 }
 
 const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row,
                                             struct kt_error *err)
 {
-    const struct kt_launch_row *launch = row_of(trace, &trace->launches, row, err);
-    if (launch &&
-        (launch->kernel >= trace->names.count || launch->argument_size > KT_ARGUMENT_LIMIT ||
-         launch->argument_offset > trace->arguments.count ||
-         launch->argument_size > trace->arguments.count - launch->argument_offset))
-        return damaged(trace, &trace->launches, err);
+    const struct kt_launch_row *launch = kt_table_reader_rows(trace->tables[LAUNCHES], row, NULL);
+    uint64_t bytes = kt_table_reader_count(trace->tables[ARGUMENTS]);
+    if (!launch || launch->kernel >= trace->names.count ||
+        launch->argument_size > KT_ARGUMENT_LIMIT || launch->argument_offset > bytes ||
+        launch->argument_size > bytes - launch->argument_offset)
+        return damaged(trace, "launches", err);
     return launch;
 }
 
 const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row,
                                           struct kt_error *err)
 {
-    return row_of(trace, &trace->events, row, err);
+    const struct kt_event_row *event = kt_table_reader_rows(trace->tables[EVENTS], row, NULL);
+    return event ? event : damaged(trace, "events", err);
+}
+
+const struct kt_mark *kt_trace_mark(struct kt_trace *trace, uint64_t row, struct kt_error *err)
+{
+    const struct kt_mark *mark = kt_table_reader_rows(trace->tables[MARKS], row, NULL);
+    return mark ? mark : damaged(trace, "marks", err);
 }
 
 int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launch,
                        unsigned char bytes[KT_ARGUMENT_LIMIT], struct kt_error *err)
 {
-    const struct table *table = &trace->arguments;
-    if (kt_h5_read_rows(table->dataset, table->type, launch->argument_offset, launch->argument_size,
-                        bytes) >= 0)
-        return 0;
-    damaged(trace, table, err);
-    return -1;
+    for (size_t done = 0, count; done < launch->argument_size; done += count) {
+        const void *part =
+            kt_table_reader_rows(trace->tables[ARGUMENTS], launch->argument_offset + done, &count);
+        if (!part) {
+            damaged(trace, "arguments", err);
+            return -1;
+        }
+        count = kt_min(count, launch->argument_size - done);
+        memcpy(bytes + done, part, count);
+    }
+    return 0;
 }

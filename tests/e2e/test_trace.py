@@ -17,7 +17,7 @@ def test_bare_variable_traces_into_a_new_folder(kt):
     with h5py.File(process / "trace.h5") as trace:
         assert list(trace["launches"]["id"]) == list(range(1, 16))
         assert trace["kernel_names"][trace["launches"][0]["kernel"]] == b"_Z5scalePffi"
-        assert (trace.attrs["dropped"], trace.attrs["untimed"], trace.attrs["version"]) == (0, 0, 1)
+        assert (trace.attrs["dropped"], trace.attrs["untimed"], trace.attrs["version"]) == (0, 0, 2)
 
 
 def test_ls_numbers_launches_by_process_and_by_mangled_name(kt):

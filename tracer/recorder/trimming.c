@@ -74,7 +74,7 @@ static bool is_dropped(const struct kt_cut *cut, uint32_t correlation)
     return true;
 }
 
-static bool is_row(const struct kt_record *record)
+static bool is_call(const struct kt_record *record)
 {
     return record->type == KT_RECORD_LAUNCH || record->type == KT_RECORD_EVENT;
 }
@@ -86,8 +86,8 @@ int kt_trimming_add(struct kt_cut *cut, struct kt_journal *to, const struct kt_r
     static struct kt_times_record kept[KT_RECORD_LIMIT / sizeof(struct kt_times_record)];
     const struct kt_times_record *times = (const void *)(record + 1);
     size_t count = 0;
-    cut->row_bytes += is_row(record) ? kt_record_span(record->size) : 0;
-    uint32_t own = is_row(record) ? ((const struct kt_call *)(record + 1))->correlation : 0;
+    cut->row_bytes += kt_record_is_row(record->type) ? kt_record_span(record->size) : 0;
+    uint32_t own = is_call(record) ? ((const struct kt_call *)(record + 1))->correlation : 0;
     if (cut->made && own && is_dropped(cut, own) &&
         cut->stragglers.count < KT_COUNT(cut->stragglers.items))
         cut->stragglers.items[cut->stragglers.count++] = own;
@@ -125,11 +125,14 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
 {
     struct trim *t = opaque;
     kt_recorder_beat();
-    if (is_row(record))
+    if (is_call(record))
         return copy_row(t, record, err);
-    if (record->type == KT_RECORD_TIMES)
+    if (record->type == KT_RECORD_MARK && !t->cut.made)
+        t->seen += kt_record_span(record->size);
+    if (record->type == KT_RECORD_TIMES || record->type == KT_RECORD_MARK ||
+        record->type == KT_RECORD_RETURN || record->type == KT_RECORD_SITE)
         return t->cut.made ? kt_trimming_add(&t->cut, t->to, record, err) : 0;
-    if (record->type == KT_RECORD_PROCESS || (record->type == KT_RECORD_RETURN && !t->cut.made) ||
+    if (record->type == KT_RECORD_PROCESS ||
         (record->type == KT_RECORD_NOTE && record->size >= strlen(NOTE) &&
          memcmp(record + 1, NOTE, strlen(NOTE)) == 0))
         return 0;
