@@ -79,6 +79,8 @@ bool kt_all_zero(const void *data, size_t size);
 #define KT_EXTEND(array, n)                                                                        \
     ((__typeof__((array).items))kt_array_extend(&(array), sizeof(__typeof__(*(array).items)), (n)))
 #define KT_PUSH(array) KT_EXTEND(array, 1)
+#define KT_DROP_FIRST(array, n)                                                                    \
+    memmove((array).items, (array).items + (n), ((array).count -= (n)) * sizeof(*(array).items))
 void *kt_array_extend(void *array, size_t item_size, size_t n);
 
 /* Any KT_ARRAY has this layout; copy it in and out with memcpy(). */

@@ -5,6 +5,7 @@
 #include "tools/command.h"
 #include "tools/describe.h"
 #include "tools/npy.h"
+#include "tools/profile/perfetto.h"
 
 enum { FORMAT, OUT, AS, SHARE };
 
@@ -136,14 +137,20 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     const char *target = invocation->operands[0], *format = invocation->values[FORMAT],
                *path = invocation->values[OUT];
     bool npy = format && strcasecmp(format, "npy") == 0;
+    bool perfetto = format && strcasecmp(format, "perfetto") == 0;
     struct viewed viewed = { 0 };
-    if (format && !npy && strcasecmp(format, "json") != 0)
+    if (format && !npy && !perfetto && strcasecmp(format, "json") != 0)
         return kt_fail(err,
-                       "--format: '%s' is not a format that this build writes; it has json and npy",
+                       "--format: '%s' is not a format that this build writes; it has json, "
+                       "perfetto and npy",
                        format);
+    if (perfetto && invocation->views[0])
+        return kt_fail(err, "--as is for a capture, and --format perfetto for a run");
     if (npy && (!path || !*path || !strcmp(path, "-")))
         return kt_fail(err, "--format npy needs -o DIR");
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
+    if (perfetto)
+        return write_json(path, kt_perfetto_write, target, err);
     if (!npy && !invocation->views[0] && kt_target_is_run(target))
         return write_json(path, export_run, target, err);
     int status = kt_target_study(target, &viewed.study, err) < 0
@@ -159,11 +166,11 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 
 const struct kt_command kt_export_command = {
     .name = "export",
-    .usage = "RUN|CAPTURE [--format json|npy] [-o PATH]",
+    .usage = "RUN|CAPTURE [--format json|perfetto|npy] [-o PATH]",
     .summary = "write a run's launches and events, or a capture's values, for other programs",
     .operand = "RUN or CAPTURE",
     .flags = {
-        [FORMAT] = { "format", 0, "FORMAT", "json (default), or for a capture npy" },
+        [FORMAT] = { "format", 0, "FORMAT", "json (default); for a run perfetto; for a capture npy" },
         [OUT] = { "out", 'o', "PATH", "the file (default: standard output); for npy, a folder" },
         [AS] = KT_FLAG_AS,
         [SHARE] = KT_FLAG_SHARE,

@@ -74,6 +74,11 @@ void kt_json_number(struct kt_json *json, const char *key, int64_t number)
     put_raw(json, key, kt_value_text(KT_I64, &number).text, false);
 }
 
+void kt_json_bool(struct kt_json *json, const char *key, bool truth)
+{
+    put_raw(json, key, truth ? "true" : "false", false);
+}
+
 void kt_json_address(struct kt_json *json, const char *key, uint64_t address)
 {
     begin_member(json, key, false);

@@ -21,6 +21,7 @@ void kt_json_end(struct kt_json *json);
 
 void kt_json_string(struct kt_json *json, const char *key, const char *text); /* NULL gives null */
 void kt_json_number(struct kt_json *json, const char *key, int64_t number);
+void kt_json_bool(struct kt_json *json, const char *key, bool truth);
 /* These are strings, because many parsers hold a number as a double. */
 void kt_json_address(struct kt_json *json, const char *key, uint64_t address);
 void kt_json_hex(struct kt_json *json, const char *key, const void *bytes, size_t size);

@@ -1,0 +1,28 @@
+/* The memory that a process holds, event by event. All zeros is a process that holds none. */
+#ifndef KT_PROFILE_HOLDINGS_H
+#define KT_PROFILE_HOLDINGS_H
+
+#include "common/map.h"
+#include "common/schema.h"
+
+#define KT_DEVICE_LIMIT 64
+#define KT_PINNED KT_DEVICE_LIMIT /* the account of page-locked memory, after those of devices */
+
+struct kt_holding {
+    uint64_t address, bytes;
+    uint32_t account, memory, stack;
+    uint32_t tag; /* the caller's own */
+};
+
+struct kt_holdings {
+    uint64_t bytes[KT_PINNED + 1], peak[KT_PINNED + 1];
+    struct kt_map live; /* address -> struct kt_holding */
+};
+
+/* Follows an event. Sets *changed to the allocation that it made, or to a copy of the first that it
+ * freed, until the next call; else to NULL. Fails only when memory runs out. */
+int kt_holdings_follow(struct kt_holdings *holdings, const struct kt_event_row *event,
+                       struct kt_holding **changed);
+void kt_holdings_clear(struct kt_holdings *holdings);
+
+#endif

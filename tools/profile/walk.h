@@ -1,0 +1,47 @@
+/* A trace's launches and events in one pass, in the order of their calls. */
+#ifndef KT_WALK_H
+#define KT_WALK_H
+
+#include "common/store/trace_file.h"
+
+struct kt_visitor {
+    const char *doing; /* for the line of progress */
+    int (*launch)(void *opaque, const struct kt_launch_row *launch, struct kt_error *err);
+    int (*event)(void *opaque, const struct kt_event_row *event, struct kt_error *err);
+};
+
+int kt_walk(struct kt_trace *trace, const struct kt_visitor *visitor, void *opaque,
+            struct kt_error *err);
+
+static inline bool kt_ran_on_gpu(const struct kt_call *call)
+{
+    return call->gpu_start && call->gpu_end >= call->gpu_start;
+}
+
+static inline bool kt_returned(const struct kt_call *call)
+{
+    return call->call_start && call->call_end >= call->call_start;
+}
+
+static inline bool kt_is_host_memory(enum kt_memory memory)
+{
+    return memory == KT_MEMORY_PINNED || memory == KT_MEMORY_REGISTERED ||
+           memory == KT_MEMORY_PAGEABLE;
+}
+
+enum kt_direction {
+    KT_PAGEABLE_TO_DEVICE,
+    KT_PINNED_TO_DEVICE,
+    KT_DEVICE_TO_PAGEABLE,
+    KT_DEVICE_TO_PINNED,
+    KT_DEVICE_TO_DEVICE,
+    KT_HOST_TO_HOST,
+    KT_DIRECTION_UNKNOWN, /* the kinds of memory come with the GPU's times */
+    KT_DIRECTION_MEMSET,
+    KT_DIRECTION_COUNT
+};
+/* Of a copy or a memset. */
+enum kt_direction kt_direction_of(const struct kt_event_row *event);
+const char *kt_direction_name(enum kt_direction direction);
+
+#endif
