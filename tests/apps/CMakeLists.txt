@@ -31,4 +31,19 @@ gpu_program(functions functions.cu -arch=sm_90)
 gpu_program(functions-debug functions.cu -arch=sm_90 -G)
 gpu_program(functions-linked functions.cu -arch=sm_90 -rdc=true -DSECOND_UNIT "${CMAKE_CURRENT_SOURCE_DIR}/second_unit.cu")
 gpu_program(functions-twins functions.cu -arch=sm_90 -DSECOND_UNIT "${CMAKE_CURRENT_SOURCE_DIR}/second_unit.cu")
+
+# Programs for advice, compiled once: NAME is for a GPU, and NAME-standin has the stand-in's runtime.
+macro(twin_program name source)
+  set(object "${here}/${name}.o")
+  kt_nvcc("${object}" "${source}" -c -arch=sm_90 -Xcompiler=-fPIE "-I${PROJECT_SOURCE_DIR}/include" ${ARGN})
+  add_executable(${name}-standin "${object}")
+  target_link_libraries(${name}-standin PRIVATE standin_runtime)
+  set_target_properties(${name}-standin PROPERTIES LINKER_LANGUAGE C RUNTIME_OUTPUT_DIRECTORY "${KT_TESTING}")
+  add_custom_command(TARGET ${name}-standin POST_BUILD
+    COMMAND "${KT_NVCC}" -arch=sm_90 -o "${KT_TESTING}/${name}" "${object}" VERBATIM)
+endmacro()
+twin_program(habits habits.cu -g)
+twin_program(sort_frames ../../docs/example/sort_frames.cu -O2 -g)
+twin_program(sort_frames-pool ../../docs/example/sort_frames.cu -O2 -DPOOL)
+
 add_custom_target(gpu_programs ALL DEPENDS ${programs})

@@ -154,4 +154,12 @@ def profiler_before():
     print(torch.cos(x)[0].item())
 
 
+def profiled(path, case, *arguments):
+    """Another case under torch.profiler, whose trace goes to `path`."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        globals()[case](*arguments)
+        torch.cuda.synchronize()
+    profile.export_chrome_trace(path)
+
+
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -4,13 +4,19 @@ set(CMAKE_CXX_STANDARD 17)
 # Never sanitized, so that generated projects can load it too.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 add_library(standin SHARED
-  cupti.c driver.c edits.c probe.c kernels.cpp memory.c sift.c unsupported.c ../../common/base.c ../../common/digest.c)
+  cupti.c driver.c edits.c probe.c kernels.cpp memory.c pace.c sift.c unsupported.c
+  ../../common/base.c ../../common/digest.c)
 target_compile_options(standin PRIVATE
   -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${KTRACE_WERROR}>:-Werror>)
 target_link_libraries(standin PRIVATE cuda_headers)
 target_link_options(standin PRIVATE LINKER:-Bsymbolic)
 set_target_properties(standin PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY "${KT_TESTING}/standin")
+
+add_library(standin_runtime STATIC runtime.c)
+target_compile_options(standin_runtime PRIVATE
+  -g0 -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${KTRACE_WERROR}>:-Werror>)
+target_link_libraries(standin_runtime PUBLIC cuda_headers standin stdc++ m)
 
 math(EXPR major "${KT_CUDA_VERSION} / 1000")
 add_custom_command(TARGET standin POST_BUILD

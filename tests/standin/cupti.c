@@ -75,23 +75,11 @@ static void deliver(void)
     used = 0;
 }
 
-void standin_activity(CUpti_ActivityKind kind, uint64_t start, const char *kernel,
-                      const CUlaunchConfig *config, uint64_t bytes)
+static void add(union record record)
 {
     size_t ignored;
     if (!request)
         return;
-    union record record = { .kernel = { .kind = kind } };
-#define TIMES .kind = kind, .start = start, .end = standin_now() + 1, .correlationId = correlation
-    if (kernel)
-        record.kernel =
-            (CUpti_ActivityKernel9){ TIMES, .name = kernel, .gridX = (int)config->gridDimX,
-                                     .gridY = (int)config->gridDimY,
-                                     .gridZ = (int)config->gridDimZ };
-    else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
-        record.copy = (CUpti_ActivityMemcpy5){ TIMES, .bytes = bytes };
-    else
-        record.set = (CUpti_ActivityMemset4){ TIMES, .bytes = bytes };
     pthread_mutex_lock(&lock);
     if (used + sizeof(record) > capacity)
         deliver();
@@ -100,6 +88,39 @@ void standin_activity(CUpti_ActivityKind kind, uint64_t start, const char *kerne
     *(union record *)(void *)(buffer + used) = record;
     used += sizeof(record);
     pthread_mutex_unlock(&lock);
+}
+
+#define TIMES .start = start, .end = end, .correlationId = correlation
+
+void standin_record_kernel(uint64_t start, const char *name, const CUlaunchConfig *config)
+{
+    uint64_t end = standin_now() + 1;
+    standin_schedule(true, &start, &end);
+    add((union record){ .kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                    TIMES,
+                                    .name = name,
+                                    .gridX = (int)config->gridDimX,
+                                    .gridY = (int)config->gridDimY,
+                                    .gridZ = (int)config->gridDimZ } });
+}
+
+void standin_record_transfer(uint64_t start, uint64_t bytes, CUpti_ActivityMemoryKind to,
+                             CUpti_ActivityMemoryKind from)
+{
+    uint64_t end = standin_now() + 1;
+    union record record = { 0 };
+    standin_schedule(false, &start, &end);
+    if (from)
+        record.copy = (CUpti_ActivityMemcpy5){ .kind = CUPTI_ACTIVITY_KIND_MEMCPY,
+                                               TIMES,
+                                               .bytes = bytes,
+                                               .srcKind = from,
+                                               .dstKind = to };
+    else
+        record.set = (CUpti_ActivityMemset4){
+            .kind = CUPTI_ACTIVITY_KIND_MEMSET, TIMES, .bytes = bytes, .memoryKind = to
+        };
+    add(record);
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)

@@ -118,7 +118,25 @@ CUresult cuFuncLoad(CUfunction function)
 CUresult cuStreamSynchronize(CUstream stream)
 {
     TRACED(cuStreamSynchronize, stream);
+    standin_drain();
     RETURN(standin_fault());
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    struct standin_frame frame = standin_enter(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, NULL);
+    standin_drain();
+    RETURN(standin_fault());
+}
+
+CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache config)
+{
+    static CUfunc_cache current;
+    TRACED(cuFuncSetCacheConfig, function, config);
+    if (config != current)
+        standin_drain();
+    current = config;
+    RETURN(CUDA_SUCCESS);
 }
 
 CUresult cuCtxSetCurrent(CUcontext context)
@@ -231,7 +249,7 @@ static CUresult launch(CUfunction function, const CUlaunchConfig *config, void *
     for (size_t i = 0; extra && i < kernel->parameter_count; i++)
         unpacked[i] = (char *)extra[1] + kernel->offsets[i];
     if (kernel->run(config, extra ? unpacked : arguments))
-        standin_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, start, kernel->name, config, 0);
+        standin_record_kernel(start, kernel->name, config);
     else
         stack[top]->fault = CUDA_ERROR_ILLEGAL_ADDRESS; /* the next call reports it */
     return CUDA_SUCCESS;

@@ -67,6 +67,7 @@ static CUresult allocate(void *out, size_t size, CUmemorytype type)
 CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
 {
     TRACED(cuMemAlloc_v2, out, size);
+    standin_slow_call();
     RETURN(allocate(out, size, CU_MEMORYTYPE_DEVICE));
 }
 
@@ -93,6 +94,7 @@ CUresult cuMemAllocAsync(CUdeviceptr *out, size_t size, CUstream stream)
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags)
 {
     TRACED(cuMemHostAlloc, out, size, flags);
+    standin_slow_call();
     RETURN(allocate(out, size, CU_MEMORYTYPE_HOST));
 }
 
@@ -112,7 +114,15 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *out, void *address, unsigned 
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
     TRACED(cuMemFree_v2, address);
+    standin_drain();
     RETURN(remove_ranges(address, 1));
+}
+
+CUresult cuMemFreeHost(void *address)
+{
+    TRACED(cuMemFreeHost, address);
+    standin_drain();
+    RETURN(remove_ranges((CUdeviceptr)address, 1));
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
@@ -217,8 +227,17 @@ CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, CUdevic
     return CUDA_SUCCESS;
 }
 
+static CUpti_ActivityMemoryKind kind_of(const void *address)
+{
+    unsigned type = 0;
+    cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (CUdeviceptr)address);
+    return type == CU_MEMORYTYPE_DEVICE ? CUPTI_ACTIVITY_MEMORY_KIND_DEVICE
+           : type == CU_MEMORYTYPE_HOST ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
+                                        : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+}
+
 /* A memset when there is no source. */
-static CUresult transfer(void *to, const void *from, int value, size_t size)
+static CUresult transfer(void *to, const void *from, int value, size_t size, bool blocks)
 {
     uint64_t start = standin_now();
     if (standin_fault())
@@ -227,37 +246,39 @@ static CUresult transfer(void *to, const void *from, int value, size_t size)
         memcpy(to, from, size);
     else
         memset(to, value, size);
-    standin_activity(from ? CUPTI_ACTIVITY_KIND_MEMCPY : CUPTI_ACTIVITY_KIND_MEMSET, start, NULL,
-                     NULL, size);
+    CUpti_ActivityMemoryKind target = kind_of(to);
+    standin_record_transfer(start, size, target, from ? kind_of(from) : 0);
+    if (blocks || target == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE)
+        standin_drain();
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size)
 {
     TRACED(cuMemcpyHtoD_v2, to, from, size);
-    RETURN(transfer((void *)to, from, 0, size));
+    RETURN(transfer((void *)to, from, 0, size, true));
 }
 
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
 {
     TRACED(cuMemcpyDtoH_v2, to, from, size);
-    RETURN(transfer(to, (void *)from, 0, size));
+    RETURN(transfer(to, (void *)from, 0, size, true));
 }
 
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {
     TRACED(cuMemcpyHtoDAsync_v2, to, from, size, stream);
-    RETURN(transfer((void *)to, from, 0, size));
+    RETURN(transfer((void *)to, from, 0, size, false));
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream)
 {
     TRACED(cuMemcpyDtoHAsync_v2, to, from, size, stream);
-    RETURN(transfer(to, (void *)from, 0, size));
+    RETURN(transfer(to, (void *)from, 0, size, false));
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream)
 {
     TRACED(cuMemsetD8Async, to, value, size, stream);
-    RETURN(transfer((void *)to, NULL, value, size));
+    RETURN(transfer((void *)to, NULL, value, size, false));
 }

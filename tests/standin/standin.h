@@ -44,10 +44,16 @@ CUresult standin_leave(struct standin_frame *frame, CUresult result);
 #define RETURN(result) return standin_leave(&frame, (result))
 
 void standin_resource(CUpti_CallbackId id, CUcontext context, void *descriptor);
-/* Records work that has just run, from `start` to now. `kernel` is NULL for a copy or a memset. */
-void standin_activity(CUpti_ActivityKind kind, uint64_t start, const char *kernel,
-                      const CUlaunchConfig *config, uint64_t bytes);
+/* These record work that has just run, from `start` to now. A memset has no `from`. */
+void standin_record_kernel(uint64_t start, const char *name, const CUlaunchConfig *config);
+void standin_record_transfer(uint64_t start, uint64_t bytes, CUpti_ActivityMemoryKind to,
+                             CUpti_ActivityMemoryKind from);
 uint64_t standin_now(void);
+
+/* See pace.c. The first moves work's times into the queue, and the second waits for its end. */
+void standin_schedule(bool kernel, uint64_t *start, uint64_t *end);
+void standin_drain(void);
+void standin_slow_call(void);
 
 struct CUctx_st {
     uint32_t id;

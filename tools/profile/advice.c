@@ -1,7 +1,7 @@
-/* A call that waits for the GPU costs nothing while the GPU works. Its cost is the idle time that
- * it causes: inside the call, and after it, until the thread has refilled the queue that the wait
- * drained. A thread that had not waited would be ahead by the length of the wait and no more, so
- * that bounds the second part.
+/* A call that waits for the GPU costs nothing while the GPU works, nor in the gaps between the
+ * kernels of a queue. Its cost is the idle time that it causes: from when the queue runs dry to the
+ * end of the call, and after it, until the thread has refilled the queue. A thread that had not
+ * waited would be ahead by the length of the wait and no more, so that bounds the second part.
  *
  * The work during a call may be launched after it, so events are judged a while after they come. */
 #include "tools/profile/advice.h"
@@ -113,11 +113,6 @@ static void close_bubble(struct kt_adviser *a, struct bubble *bubble)
     *bubble = (struct bubble){ 0 };
 }
 
-static uint64_t idle_between(const struct kt_busy *busy, uint64_t from, uint64_t to)
-{
-    return to > from ? to - from - kt_min(kt_busy_between(busy, from, to), to - from) : 0;
-}
-
 static void charge(struct kt_adviser *a, struct tally *tally, const struct kt_call *call)
 {
     struct device *device = &a->devices[call->device];
@@ -125,13 +120,14 @@ static void charge(struct kt_adviser *a, struct tally *tally, const struct kt_ca
     if (!kt_returned(call))
         return;
     uint64_t length = call->call_end - call->call_start,
-             idle = idle_between(&device->busy, call->call_start, call->call_end),
+             idle = kt_busy_idle_before(&device->busy, call->call_start, call->call_end),
              next = kt_busy_next(&device->busy, call->call_end);
     tally->advice.host += length;
     tally->advice.cost += idle;
     tally->last = kt_max(tally->last, call->call_end);
-    bubble->taken += idle_between(&device->busy, kt_max(call->call_start, bubble->from),
-                                  kt_min(call->call_end, bubble->to));
+    uint64_t from = kt_max(call->call_end - idle, bubble->from),
+             to = kt_min(call->call_end, bubble->to);
+    bubble->taken += to - kt_min(from, to);
     if (idle == length)
         return;
     close_bubble(a, bubble);
@@ -205,8 +201,8 @@ static int judge(struct kt_adviser *a, const struct queued *queued)
     if (!tally)
         return -1;
     tally->advice.count++;
-    tally->advice.cost +=
-        idle_between(&a->devices[event->call.device].busy, queued->delay.start, queued->delay.end);
+    tally->advice.cost += kt_busy_idle_before(&a->devices[event->call.device].busy,
+                                              queued->delay.start, queued->delay.end);
     charge(a, tally, &event->call);
     return 0;
 }

@@ -99,6 +99,14 @@ uint64_t kt_busy_between(const struct kt_busy *busy, uint64_t from, uint64_t to)
     return to > from ? total_before(busy, to) - total_before(busy, from) : 0;
 }
 
+uint64_t kt_busy_idle_before(const struct kt_busy *busy, uint64_t from, uint64_t to)
+{
+    size_t index = find(busy, to);
+    if (to <= from || (index < busy->timeline.count && busy->timeline.items[index].start < to))
+        return 0;
+    return to - kt_max(from, index ? busy->timeline.items[index - 1].end : 0);
+}
+
 uint64_t kt_busy_next(const struct kt_busy *busy, uint64_t time)
 {
     size_t index = find(busy, time);

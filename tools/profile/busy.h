@@ -29,6 +29,8 @@ int kt_busy_add(struct kt_busy *busy, uint64_t start, uint64_t end);
 int kt_busy_settle(struct kt_busy *busy, uint64_t until, uint64_t since);
 
 uint64_t kt_busy_between(const struct kt_busy *busy, uint64_t from, uint64_t to);
+/* How long it had been idle at `to`, counting from `from` at the earliest. */
+uint64_t kt_busy_idle_before(const struct kt_busy *busy, uint64_t from, uint64_t to);
 /* The first busy moment from `time` on, or UINT64_MAX when none is settled. */
 uint64_t kt_busy_next(const struct kt_busy *busy, uint64_t time);
 void kt_busy_free(struct kt_busy *busy);

@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "common/map.h"
 #include "common/store/layout.h"
+#include "replay/source/paths.h"
 #include "tools/profile/locate.h"
 
 #define NAME_ROOM 256
@@ -227,10 +228,8 @@ static struct kt_site *describe(const struct step *step, const struct step *call
         free(site);
         return NULL;
     }
-    bool relative = at->file && at->file[0] != '/' && at->folder;
-    if (at->file && asprintf(&site->file, "%s%s%s", relative ? at->folder : "", relative ? "/" : "",
-                             at->file) < 0)
-        site->file = NULL;
+    site->file =
+        at->file ? strdup(kt_place_of(at->folder ? at->folder : "/", at->file).path) : NULL;
     site->line = site->file ? at->line : 0;
     site->function = step->function[0] ? strdup(step->function) : NULL;
     site->module = step->module ? strdup(step->module->path) : NULL;

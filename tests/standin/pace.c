@@ -1,0 +1,43 @@
+/* With STANDIN_KERNEL_NS, work is reported as if a GPU ran it behind the host: in one queue, with
+ * each kernel taking that long. Calls that would wait for the GPU then do. */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "tests/standin/standin.h"
+
+#define GAP 1500
+#define COPY_NS 2000
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t kernel_ns, queue_end;
+
+__attribute__((constructor)) static void read_pace(void)
+{
+    const char *text = getenv("STANDIN_KERNEL_NS");
+    kernel_ns = text ? strtoull(text, NULL, 10) : 0;
+}
+
+void standin_schedule(bool kernel, uint64_t *start, uint64_t *end)
+{
+    if (!kernel_ns)
+        return;
+    pthread_mutex_lock(&lock);
+    *start = (*end > queue_end ? *end : queue_end) + GAP;
+    *end = queue_end = *start + (kernel ? kernel_ns : COPY_NS);
+    pthread_mutex_unlock(&lock);
+}
+
+void standin_drain(void)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t end = queue_end;
+    pthread_mutex_unlock(&lock);
+    while (end && standin_now() < end + GAP)
+        continue;
+}
+
+void standin_slow_call(void)
+{
+    for (uint64_t end = standin_now() + kernel_ns / 2; kernel_ns && standin_now() < end;)
+        continue;
+}
