@@ -7,12 +7,12 @@ The tests use write_trace() for traces whose every time they choose.
 import argparse
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import h5py
 import numpy as np
 
-Rows = np.ndarray[Any, Any]
+Rows: TypeAlias = np.ndarray[Any, Any]
 START = 1_800_000_000 * 10**9
 EVENT_KINDS = [
     "alloc",

@@ -134,7 +134,7 @@ CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache config)
     static CUfunc_cache current;
     TRACED(cuFuncSetCacheConfig, function, config);
     if (config != current)
-        standin_drain();
+        standin_slow_call();
     current = config;
     RETURN(CUDA_SUCCESS);
 }

@@ -7,6 +7,7 @@
 
 #define GAP 1500
 #define COPY_NS 2000
+#define SLOW_CALL_NS 300000
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t kernel_ns, queue_end;
@@ -38,6 +39,6 @@ void standin_drain(void)
 
 void standin_slow_call(void)
 {
-    for (uint64_t end = standin_now() + kernel_ns / 2; kernel_ns && standin_now() < end;)
+    for (uint64_t end = standin_now() + SLOW_CALL_NS; kernel_ns && standin_now() < end;)
         continue;
 }
