@@ -17,6 +17,6 @@ set_target_properties(witness PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktr
 
 configure_file(ktraceConfig.cmake "${PROJECT_BINARY_DIR}/share/ktrace/cmake/ktraceConfig.cmake" COPYONLY)
 
-include(profile/sources.cmake OPTIONAL)
-include(manual/sources.cmake OPTIONAL)
+include(profile/sources.cmake)
+include(manual/sources.cmake)
 add_subdirectory(ui)

@@ -3,10 +3,10 @@
 #include "common/options.h"
 
 const struct kt_command *const kt_commands[] = {
-    &kt_run_command,      &kt_ls_command,   &kt_show_command,   &kt_replay_command,
-    &kt_generate_command, &kt_test_command, &kt_export_command, &kt_pack_command,
-    &kt_why_command,      &kt_arm_command,  &kt_diff_command,   &kt_doctor_command,
-    &kt_env_command,
+    &kt_run_command,    &kt_ui_command,     &kt_ls_command,       &kt_summary_command,
+    &kt_show_command,   &kt_replay_command, &kt_generate_command, &kt_test_command,
+    &kt_export_command, &kt_pack_command,   &kt_why_command,      &kt_arm_command,
+    &kt_diff_command,   &kt_doctor_command, &kt_env_command,      &kt_completion_command,
 };
 const size_t kt_command_count = KT_COUNT(kt_commands);
 

@@ -19,6 +19,7 @@ struct kt_invocation {
     const char *values[KT_FLAG_LIMIT];    /* by flag: NULL when absent, "1" for a switch */
     const char *views[KT_VIEW_LIMIT + 1]; /* each --as, the one flag that repeats; then NULL */
     char **operands;                      /* ends with NULL */
+    char **application;                   /* see `takes_application`; NULL when there is none */
     char **argv;                          /* of the whole program */
 };
 
@@ -27,6 +28,8 @@ struct kt_command {
     const char *operand; /* what the one operand is called; NULL when there is none */
     bool takes_program;  /* the operands are a command line, and the flags those of a recording */
     bool takes_many;     /* of that operand */
+    /* A command line may follow "--", and the operand may be left out. */
+    bool takes_application;
     struct kt_flag flags[KT_FLAG_LIMIT];
     /* Returns the exit code, or -1 with `err` set. */
     int (*run)(const struct kt_invocation *invocation, struct kt_error *err);
@@ -51,7 +54,8 @@ struct kt_command {
 
 extern const struct kt_command kt_run_command, kt_ls_command, kt_show_command, kt_export_command,
     kt_replay_command, kt_generate_command, kt_test_command, kt_pack_command, kt_doctor_command,
-    kt_env_command, kt_why_command, kt_arm_command, kt_diff_command;
+    kt_env_command, kt_why_command, kt_arm_command, kt_diff_command, kt_ui_command,
+    kt_summary_command, kt_completion_command;
 
 /* In the order of the help. */
 extern const struct kt_command *const kt_commands[];

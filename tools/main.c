@@ -67,12 +67,25 @@ static bool is_spelled_out(const struct kt_flag *flag, char **argv)
     return strcspn(typed + 2, "=") == strlen(flag->name);
 }
 
+/* Returns how many words are left for ktrace, which then end with NULL. */
+static int split_off_application(int argc, char **argv, struct kt_invocation *invocation)
+{
+    int own = 1;
+    while (own < argc && strcmp(argv[own], "--") != 0)
+        own++;
+    invocation->application = own + 1 < argc ? argv + own + 1 : NULL;
+    argv[own] = NULL;
+    return own;
+}
+
 /* Returns 1 when help is asked for. */
 static int parse_flags(const struct kt_command *command, const struct kt_flag *flags, int argc,
                        char **argv, struct kt_invocation *invocation, struct kt_error *err)
 {
     struct grammar grammar = { 0 };
     size_t views = 0;
+    if (command->takes_application)
+        argc = split_off_application(argc, argv, invocation);
     build_grammar(&grammar, flags, command->takes_program);
     for (int code;
          (code = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1;) {
@@ -103,7 +116,7 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
     }
     invocation->operands = argv + optind;
     int count = argc - optind, wanted = command->operand != NULL;
-    if (count < wanted)
+    if (count < wanted && !command->takes_application)
         return kt_fail(err, "'%s' needs a %s", command->name, command->operand);
     if (count > wanted && !command->takes_program && !command->takes_many)
         return kt_fail(err, "'%s' does not expect '%s'", command->name, argv[optind + wanted]);

@@ -8,7 +8,9 @@ pytestmark = pytest.mark.standin_only
 
 COMMANDS = [
     "run",
+    "ui",
     "ls",
+    "summary",
     "show",
     "replay",
     "generate",
@@ -20,6 +22,7 @@ COMMANDS = [
     "arm",
     "diff",
     "why",
+    "completion",
 ]
 
 

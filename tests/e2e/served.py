@@ -1,0 +1,93 @@
+"""Starts `ktrace ui`, and asks it what its page would, in plain HTTP."""
+
+import http.client
+import json
+import signal
+from contextlib import closing, contextmanager
+from urllib.parse import urlencode, urlsplit
+
+from harness import TIMEOUT, wait_until
+from samples import strict_json
+
+
+class Server:
+    def __init__(self, process):
+        self.process, self.printed = process, []
+        while not (line := process.stdout.readline()).startswith("http://"):
+            assert line, f"it ended with no URL:\n{process.stderr.read()}"
+            self.printed.append(line)
+        self.url = line.strip()
+        self.port, self.root = urlsplit(self.url).port, urlsplit(self.url).path
+
+    def request(self, path, method="GET", body=None, **headers):
+        """Gives the response, with its bytes as `body`."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, TIMEOUT)) as connection:
+            connection.request(method, path, body, headers)
+            response = connection.getresponse()
+            response.body = response.read()
+        return response
+
+    def call(self, method, route, status=200, **parameters):
+        query = {k: json.dumps(v) if isinstance(v, bool) else v for k, v in parameters.items()}
+        response = self.request(f"{self.root}api/{route}?{urlencode(query)}", method)
+        assert response.status == status, response.body
+        return response.body
+
+    def get(self, route, **parameters):
+        return strict_json(self.call("GET", route, **parameters))
+
+    def post(self, route, **parameters):
+        return strict_json(self.call("POST", route, **parameters))
+
+    def refusal(self, method, route, status=400, **parameters):
+        return self.call(method, route, status, **parameters).decode()
+
+    def finish(self, started):
+        """A task's command, last state and JSON output."""
+        task = started["task"]
+        wait_until(lambda: self.get("task", task=task)["state"] != "running", TIMEOUT)
+        state = self.get("task", task=task)
+        output = self.call("GET", "output", task=task)
+        return started | state | {"output": strict_json(output) if output else None}
+
+    def task(self, route, **parameters):
+        return self.finish(self.post(route, **parameters))
+
+    def search(self, query="", **parameters):
+        """The answer once the whole trace has been searched."""
+        total = self.get("process")["launches"]
+        wait_until(lambda: self.get("launches", query=query, **parameters)["searched"] == total)
+        return self.get("launches", query=query, **{"count": 256} | parameters)
+
+    def timeline(self, **window):
+        wait_until(lambda: (answer := self.get("timeline"))["read"] == answer["rows"])
+        return self.get("timeline", **window)
+
+    def stop(self, number=signal.SIGINT):
+        """Gives its stderr."""
+        self.process.send_signal(number)
+        said = self.process.communicate(timeout=TIMEOUT)[1]
+        assert self.process.returncode == 0, said
+        return said
+
+
+def hear_interrupts():
+    """A shell starts its background jobs deaf to SIGINT, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@contextmanager
+def serving(kt, *arguments, **options):
+    with kt.start(kt.program, "ui", *arguments, preexec_fn=hear_interrupts, **options) as process:
+        try:
+            server = Server(process)
+            yield server
+            if process.returncode is None:
+                server.stop()
+        finally:
+            process.kill()
+
+
+def without_gpu():
+    """Variables under which there is no driver or, where there is a real one, no device."""
+    return {"LD_LIBRARY_PATH": "", "CUDA_VISIBLE_DEVICES": ""}

@@ -1,0 +1,167 @@
+"""Capture, Replay and Generate through the server, with no browser."""
+
+import io
+import os
+import pty
+import shlex
+import signal
+import tarfile
+from pathlib import Path
+
+import pytest
+from harness import TESTS, wait_until
+from served import Server, serving, without_gpu
+
+FINISHED = TESTS / "fixtures/v1/finished"
+BLUR = "_ZN3img4blurIfLi1EEEvPKT_PS1_i"
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def start_stubborn_rerun(server):
+    """Gives the task, and the process id of an application that ignores SIGTERM."""
+    started = server.post("capture", row=0)
+    return started, int(wait_until(lambda: server.get("task", task=started["task"])["log"]))
+
+
+STUBBORN = ["sh", "-c", "trap '' TERM; echo $$; exec sleep 300"]
+
+
+def test_a_launch_is_captured_replayed_and_generated(kt):
+    with serving(kt, "--", *kt.command("steps")) as server:
+        assert server.printed[0] == "step 0\n"
+        first_trace = next(kt.folder.glob("ktrace-1/*/trace.h5")).read_bytes()
+        assert server.task("gpu")["output"]["name"]
+        (launch,) = server.search("blur<float nth:3")["launches"]
+        assert (launch["id"], launch["capture"]) == (8, None)
+        assert "has not been captured" in server.refusal("POST", "replay", id=8)
+
+        rerun = server.task("capture", row=launch["row"], kill=True)
+        assert (rerun["status"], rerun["stage"]) == (0, "captured"), rerun["log"]
+        assert shlex.split(rerun["command"]) == [
+            *f"ktrace run -o ktrace-ui-1/capture-1 -k {BLUR} -n 3 --kill --".split(),
+            *map(str, kt.command("steps")),
+        ]
+        assert "step 1" in rerun["log"] and "step 4" not in rerun["log"]
+        assert [row["id"] for row in server.search("is:captured")["launches"]] == [8]
+        assert next(kt.folder.glob("ktrace-1/*/trace.h5")).read_bytes() == first_trace
+
+        capture = server.task("show", id=8)["output"]
+        assert (capture["mangled"], capture["nth"]) == (BLUR, 3)
+        written = capture["arguments"][1]["buffer"]
+        picture = server.task("picture", id=8, buffer=written, type="f32")["output"]
+        assert (picture["count"], picture["changed"]) == (1000, 998)
+
+        replay = server.task("replay", id=8, repeat=True)
+        assert (replay["output"]["verdict"], replay["output"]["runs"]) == ("same", 10)
+        assert replay["output"]["changed_bytes"] == capture["changed_bytes"] > 0
+        again = kt(*shlex.split(replay["command"])[1:])
+        assert '"verdict":"same"' in again.stdout
+
+        project = server.task("generate", id=8)
+        assert project["status"] == 0, project["log"]
+        assert b"int main" in server.call("GET", "file", project=0, name="replay.cu")
+        assert "are in 'ktrace-ui-1'" in server.stop()
+
+
+def test_a_fault_in_a_replay_is_a_verdict(kt):
+    kt.record("fault", "--on-fault", status=None)
+    (launch,) = kt.json("ls", "run", "--captured")
+    with serving(kt, "run") as server:
+        for _ in range(2):
+            assert server.task("replay", id=launch["id"])["output"]["verdict"] == "fault"
+
+
+@pytest.mark.standin_only
+class TestWithoutAGpu:
+    def test_the_download_is_the_whole_project_and_is_private(self, kt):
+        with serving(kt, FINISHED, "-o", "made: here") as server:
+            project = server.task("generate", id=6, json=True)["project"]
+            files = server.get("files", project=project)["files"]
+            assert server.task("archive", project=project)["status"] == 0
+            download = server.call("GET", "download", project=project)
+        with tarfile.open(fileobj=io.BytesIO(download)) as archive:
+            packed = {member.name: member.size for member in archive if member.isfile()}
+        assert packed == {f"project-1/{file['name']}": file["size"] for file in files}
+        assert any(name.endswith(".json") for name in packed)
+        assert [path.stat().st_mode & 0o77 for path in (kt.folder / "made: here").iterdir()] == [
+            0,
+            0,
+        ]
+
+    def test_only_the_application_of_the_command_line_is_run(self, kt):
+        kt.record(["sh", "-c", f"touch ran; exec {kt.scenario} steps"])
+        (kt.folder / "ran").unlink()
+        with serving(kt, "run") as server:
+            assert "no application to run" in server.refusal("POST", "capture", 409, row=0)
+        with serving(kt, "run", "--", "echo", "mine") as server:
+            rerun = server.task("capture", row=0, application="touch ran")
+            assert rerun["stage"] == "missed" and rerun["log"].startswith("mine\n")
+            assert "nothing was recorded" in rerun["log"]
+        assert not (kt.folder / "ran").exists()
+
+    def test_replay_says_why_it_cannot(self, kt):
+        with serving(kt, FINISHED, env=without_gpu()) as server:
+            for result in (server.task("gpu"), server.task("replay", id=6)):
+                assert (result["status"], result["output"]) == (3, None)
+                assert "GPU" in result["log"] or "driver" in result["log"]
+
+    def test_a_rank_is_captured_on_that_rank(self, kt):
+        job = ["sh", "-c", 'for r in 0 1; do RANK=$r WORLD_SIZE=2 "$0" steps; done', kt.scenario]
+        with serving(kt, "new", "--", *job) as server:
+            assert server.get("process", process=1)["rank"] == 1
+            assert "--rank 1" in server.task("capture", process=1, row=0)["command"]
+            assert server.task("show", process=1, id=1)["output"]["rank"] == 1
+            assert server.get("launch", process=0, row=0)["capture"] is None
+
+    def test_a_rerun_can_be_cancelled_and_only_one_runs_at_a_time(self, kt):
+        with serving(kt, FINISHED, "--", *STUBBORN) as server:
+            started, application = start_stubborn_rerun(server)
+            assert server.post("capture", row=0) == started
+            assert "still running" in server.refusal("POST", "capture", 409, row=1)
+            server.post("cancel", task=started["task"])
+            assert server.finish(started)["state"] == "cancelled"
+            wait_until(lambda: not is_alive(application))
+
+    @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+    def test_stopping_the_server_ends_its_children(self, kt, number):
+        with serving(kt, FINISHED, "--", *STUBBORN) as server:
+            application = start_stubborn_rerun(server)[1]
+            server.stop(number)
+        wait_until(lambda: not is_alive(application))
+
+    def test_a_flood_of_output_keeps_only_its_end(self, kt):
+        with serving(kt, FINISHED, "--", "seq", "1000000") as server:
+            log = server.task("capture", row=0)["log"]
+        assert "\n1000000\n" in log and len(log) <= 65536
+
+    def test_ctrl_c_ends_the_first_run_and_then_the_page_is_served(self, kt):
+        keyboard, terminal = pty.openpty()
+        command = ["setsid", "--ctty", "env", "--default-signal=INT", kt.program, "ui", "--"]
+        with kt.start(*command, *kt.command("converse"), stdin=terminal) as process:
+            try:
+                assert process.stdout.readline().startswith("ready")
+                os.write(keyboard, b"\x03")
+                assert Server(process).get("process")["launches"] == 1
+                os.write(keyboard, b"\x03")
+                assert process.wait(60) == 0
+            finally:
+                process.kill()
+                os.close(keyboard)
+                os.close(terminal)
+
+    def test_sigterm_during_the_first_run_ends_it_all(self, kt):
+        with kt.start(kt.program, "ui", "--", *kt.command("converse")) as process:
+            application = int(process.stdout.readline().split()[1])
+            process.terminate()
+            assert process.wait(60) == 0 and "http" not in process.stdout.read()
+        assert not is_alive(application)
+
+    def test_an_application_that_records_nothing_leaves_nothing(self, kt):
+        assert "so there is no page" in kt("ui", "--", "true", status=3).stderr
+        assert not list(kt.folder.iterdir())

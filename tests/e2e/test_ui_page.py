@@ -1,0 +1,192 @@
+"""The page, in a real browser."""
+
+import shutil
+import tarfile
+
+import made_up
+import pytest
+from harness import TESTS
+from samples import EXAMPLE
+from served import serving, without_gpu
+
+pytestmark = pytest.mark.standin_only
+FINISHED = TESTS / "fixtures/v1/finished"
+# WebDriver's codes.
+ENTER, END, DOWN, ESCAPE = "\ue007", "\ue010", "\ue015", "\ue00c"
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    # Not at the top: a machine that runs only the GPU's tests collects these too, with no Selenium.
+    from browser import Browser
+
+    browser = Browser(tmp_path_factory.mktemp("downloads"))
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def page(chromium):
+    yield chromium
+    chromium.driver.get("about:blank")
+
+
+def view_of(page):
+    """The start and length of what the timeline shows."""
+    start, end = page.script("return [tracks.dataset.start, tracks.dataset.end].map(Number)")
+    return start, end - start
+
+
+def test_clicks_lead_from_the_list_to_a_downloaded_project(kt, page):
+    with serving(kt, FINISHED, env=without_gpu()) as server:
+        page.open(server)
+        page.click("nav button", "Launches")
+        page.see("#matches", "12 launches")
+        page.click("#rows .row", "captured")
+        page.see("#inspector", "Graph node")
+        page.click("#open-capture")
+        assert page.see("#values .changed").text.split() == ["2", "23"]
+        page.see("#replay-outcome", "Replay needs a GPU: ")
+        assert not page.see("#replay").is_enabled()
+        page.click("#generate")
+        page.see("#source", "int main")
+        page.see("#project .command", "ktrace generate")
+        page.click("#project .item", "Makefile")
+        page.see("#source", "sanitize")
+        page.click("#download")
+        download = page.downloads / "project-1.tar.gz"
+        page.until(download.exists, "the download")
+        assert page.errors() == []
+    with tarfile.open(download) as archive:
+        source = archive.extractfile("project-1/replay.cu").read()
+    assert source == (kt.folder / "ktrace-ui-1/project-1/replay.cu").read_bytes()
+
+
+def test_keys_alone_capture_and_a_click_replays(kt, page):
+    with serving(kt, "--", *kt.command("values")) as server:
+        page.open(server)
+        page.see("#gpu", "stand-in")
+        page.press("/", "copy_wide")
+        page.see("#matches", "1 of 2")
+        page.press(DOWN)
+        page.see("#inspector", "again, and saves this launch")
+        page.press(ENTER, ENTER)
+        page.see("#capture .command", "-k _Z9copy_widePKxPxPKfPf -n 1 --kill")
+        page.see("#values", "-9223372036854775808")
+        page.click("#capture .item:has(.warn)", "NaN")
+        page.see("#values ins.not-finite", "NaN")
+        page.click("#replay")
+        page.see("#verdict", "same")
+        page.see("#replay-outcome .command", "ktrace replay ktrace-ui-1/capture-1/")
+        page.driver.back()
+        page.see("#rows .row", "captured")
+        assert page.errors() == []
+
+
+def test_the_summary_gives_advice_and_leads_to_a_kernels_launches(kt, page):
+    kt.record("steps")
+    with serving(kt, "run") as server:
+        page.open(server)
+        assert "15" in page.see(".tile", "Launches").text
+        page.see("#summary .command", "ktrace summary run --json")
+        page.click(".kernels button", "scale")
+        page.see("#matches", "5 of 15")
+        assert page.errors() == []
+
+
+def test_a_name_full_of_html_stays_text(kt, page):
+    name = """<img src=x onerror="document.title='ran'"><b>&amp;</b></script>"""
+    run = made_up.write(
+        kt.folder / "<i>run/<u>process",
+        [name],
+        {"command": name[:60], "host": "<s>host"},
+        launches=made_up.regular(3, 1),
+        marks=made_up.marks((10, "push", name)),
+    )
+    with serving(kt, run, "--", "echo", name) as server:
+        page.open(server)
+        page.see(".kernels", name)
+        page.click("nav button", "Launches")
+        page.see("#inspector", "<s>host")
+        page.click("#rows .row", name)
+        page.see("#inspector .signature", name)
+        page.click("#start-capture")
+        page.see("#inspector .log", name)
+        page.see("#inspector .notice.bad", "nothing was recorded")
+        assert page.all("main img, main b, main script, i, u, s") == []
+        assert page.driver.title == f"{run} · ktrace" and page.errors() == []
+
+
+def test_a_long_list_and_its_timeline_are_moved_through(kt, page):
+    count = 200_000  # more than the list scrolls pixel by pixel
+    run = made_up.write(kt.folder / "run/p", ["even", "odd"], launches=made_up.regular(count, 2))
+    with serving(kt, run) as server:
+        page.open(server, "view=launches")
+        page.see("#tracks[aria-busy=false]")
+        whole = view_of(page)
+        page.click("#launch-0")
+        page.press(END)
+        page.see("#inspector h2", f"#{count}")
+        assert len(page.all("#rows .row")) < 60
+        page.press("f")
+        start, length = view_of(page)
+        assert start < count * made_up.PERIOD < start + length < start + 20 * made_up.PERIOD
+        page.press("0")
+        assert view_of(page) == whole
+        page.click("#zoom-in")
+        assert view_of(page)[1] == pytest.approx(whole[1] / 3)
+
+        # The second track is stream 8, which has the launches of "odd".
+        page.click_at("#tracks", 700, 42)
+        page.until(lambda: f"#{count}" not in page.see("#inspector h2", "odd").text)
+        picked = int(page.see("#rows [aria-selected=true]", "odd").text.split()[0])
+        assert count / 3 < picked < 2 * count / 3
+        page.driver.refresh()
+        page.see("#inspector h2", f"#{picked}")
+        page.script("scroller.scrollTop = 0")
+        page.see("#launch-0")
+        assert page.errors() == []
+
+
+def test_a_buffer_is_read_as_another_type_and_mistakes_are_explained(kt, page):
+    with serving(kt, EXAMPLE) as server:
+        page.open(server)
+        page.see("#changed", "7 of 1,000 elements changed")
+        page.see("#type").send_keys("u16")
+        page.see("#changed", "of 2,000 elements")
+        page.see("[aria-label='From byte']").send_keys(END, "1", ENTER)
+        page.see("#buffer .notice.bad", "must be a multiple of 2")
+
+
+def test_errors_appear_in_words(kt, page):
+    run = shutil.copytree(FINISHED, kt.folder / "run")
+    (run / "vm-1040/captures/6-append.h5").write_text("damaged")
+    with serving(kt, run) as server:
+        page.open(server, "view=capture")
+        page.see("#capture .notice.bad", "6-append.h5")
+        page.click("nav button", "Launches")
+        page.click("#launch-0")
+        page.see("#inspector", "this page was given none")
+        page.see("#search").send_keys(">5")
+        page.see("#rows", "needs a time")
+    page.click("#zoom-in")
+    page.see("#errors", "ktrace ui does not answer")
+
+
+def test_the_theme_switches_and_the_keys_are_listed(kt, page):
+    def ground():
+        return page.script("return getComputedStyle(document.body).backgroundColor")
+
+    with serving(kt, FINISHED) as server:
+        page.open(server)
+        page.see("#gpu")
+        first = ground()
+        page.press("t")
+        second = ground()
+        page.driver.refresh()
+        page.see("#gpu")
+        assert first != second == ground()
+        page.press("?")
+        page.see("#keys", "zoom the timeline")
+        page.press(ESCAPE, "2")
+        page.see("#launch-0")

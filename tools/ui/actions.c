@@ -1,0 +1,225 @@
+/* The routes that run ktrace's own commands, and follow them. The page chooses among switches; no
+ * text from a request becomes a word of a command. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "common/driver.h"
+#include "tools/ui/routes.h"
+#include "tools/ui/session.h"
+
+/* For commands that only read: the same one is not run twice. Frees the words. */
+static int answer_once(struct kt_request *request, struct kt_texts *words, int status,
+                       struct kt_error *err)
+{
+    struct kt_tasks *tasks = &request->session->tasks;
+    const struct kt_task *task = status < 0 ? NULL : kt_tasks_find_command(tasks, words);
+    if (status == 0 && !task)
+        task = kt_tasks_run(tasks, words, false, err);
+    kt_texts_free(words);
+    return kt_answer_task(request, task);
+}
+
+static int start_driver(const void *unused, struct kt_json *json, struct kt_error *err)
+{
+    char name[96];
+    CUdevice device;
+    (void)unused;
+    kt_forget_injection();
+    if (kt_driver_start(err) < 0 || KT_CU(err, cuDeviceGet, &device, 0) < 0 ||
+        KT_CU(err, cuDeviceGetName, name, sizeof(name), device) < 0)
+        return -1;
+    kt_json_string(json, "name", name);
+    return 0;
+}
+
+int kt_route_gpu(struct kt_request *request, struct kt_error *err)
+{
+    return kt_answer_task(request,
+                          kt_tasks_call(&request->session->tasks, start_driver, NULL, err));
+}
+
+int kt_route_summary(struct kt_request *request, struct kt_error *err)
+{
+    struct kt_session *session = request->session;
+    struct kt_texts words = { 0 };
+    KT_EACH (process, session->run)
+        if (kt_session_check_links(session, process, err) < 0)
+            return -1;
+    return answer_once(
+        request, &words,
+        kt_words_add(&words, err, "ktrace", "summary", session->target, "--json", NULL), err);
+}
+
+int kt_route_show(struct kt_request *request, struct kt_error *err)
+{
+    const char *source = request->session->source;
+    struct kt_texts words = { 0 };
+    char capture[PATH_MAX];
+    if (kt_session_capture(request, capture, err) < 0)
+        return -1;
+    return answer_once(request, &words,
+                       kt_words_add(&words, err, "ktrace", "show", capture, "--json",
+                                    source ? "--source" : NULL, source, NULL),
+                       err);
+}
+
+int kt_route_replay(struct kt_request *request, struct kt_error *err)
+{
+    static const char *const switches[][3] = {
+        { "time", "--time" },
+        { "repeat", "--repeat", "10" },
+        { "move", "--move" },
+    };
+    struct kt_texts words = { 0 };
+    char capture[PATH_MAX];
+    if (kt_session_capture(request, capture, err) < 0)
+        return -1;
+    int status = kt_words_add(&words, err, "ktrace", "replay", capture, "--json", NULL);
+    for (size_t i = 0; status == 0 && i < KT_COUNT(switches); i++)
+        if (kt_request_flag(request, switches[i][0]))
+            status = kt_words_add(&words, err, switches[i][1], switches[i][2], NULL);
+    if (status == 0)
+        status =
+            kt_answer_task(request, kt_tasks_run(&request->session->tasks, &words, false, err));
+    kt_texts_free(&words);
+    return status;
+}
+
+/* By kernel and nth, because ids shift between runs of a threaded program. */
+static int rerun_words(const struct kt_request *request, const struct kt_trace *trace,
+                       const struct kt_launch_row *launch, const char *folder,
+                       struct kt_texts *words, struct kt_error *err)
+{
+    int32_t rank = kt_trace_index(trace)->process.rank;
+    if (kt_words_add(words, err, "ktrace", "run", "-o", folder, "-k",
+                     kt_trace_kernel_name(trace, launch->kernel)->mangled, "-n",
+                     kt_value_text(KT_U64, &launch->nth).text, NULL) < 0 ||
+        (rank >= 0 &&
+         kt_words_add(words, err, "--rank", kt_value_text(KT_I32, &rank).text, NULL) < 0) ||
+        (kt_request_flag(request, "kill") && kt_words_add(words, err, "--kill", NULL) < 0) ||
+        kt_words_add(words, err, "--", NULL) < 0)
+        return -1;
+    return kt_words_add_all(words, request->session->application, err);
+}
+
+static int start_rerun(struct kt_request *request, const struct kt_open_process *process,
+                       const struct kt_launch_row *launch, struct kt_error *err)
+{
+    struct kt_session *session = request->session;
+    struct kt_texts words = { 0 };
+    const struct kt_task *task = NULL;
+    char folder[PATH_MAX];
+    if (kt_session_make_folder(session, "capture", folder, err) < 0)
+        return -1;
+    struct kt_rerun *rerun = KT_PUSH(session->reruns);
+    if (!rerun)
+        return kt_no_memory(err);
+    *rerun = (struct kt_rerun){ process->index, launch->id, .folder = strdup(folder) };
+    if (!rerun->folder)
+        (void)kt_no_memory(err);
+    else if (rerun_words(request, process->trace, launch, folder, &words, err) == 0)
+        task = kt_tasks_run(&session->tasks, &words, true, err);
+    rerun->task = task ? task->id : 0;
+    rerun->settled = !task;
+    kt_texts_free(&words);
+    return kt_answer_task(request, task);
+}
+
+int kt_route_capture(struct kt_request *request, struct kt_error *err)
+{
+    struct kt_session *session = request->session;
+    struct kt_open_process *process;
+    const struct kt_launch_row *launch;
+    uint64_t row;
+    if (!session->application)
+        return kt_cannot(err, "there is no application to run again; name it after the run, as in "
+                              "'ktrace ui RUN -- ./app'");
+    if (kt_session_process(request, &process, err) < 0 ||
+        kt_request_index(request, "row", kt_trace_launch_count(process->trace), &row, err) < 0 ||
+        !(launch = kt_trace_launch(process->trace, row, err)))
+        return -1;
+    if (!launch->nth)
+        return kt_cannot(err, "the GPU launched this kernel by itself, so it cannot be captured");
+    /* Two copies of an application would fight over its files, its ports and the GPU's memory. */
+    KT_EACH (rerun, session->reruns) {
+        if (!rerun->settled && rerun->process == process->index && rerun->launch == launch->id)
+            return kt_answer_task(request, kt_tasks_find(&session->tasks, rerun->task));
+        if (!rerun->settled)
+            return kt_cannot(err,
+                             "the application is still running to capture launch %" PRIu64
+                             "; wait for it, or cancel it",
+                             rerun->launch);
+    }
+    return start_rerun(request, process, launch, err);
+}
+
+/* What a rerun's folder tells of how far it has come. */
+static const char *stage_of(const struct kt_rerun *rerun)
+{
+    struct kt_texts processes = { 0 }, captures = { 0 };
+    struct kt_error ignored;
+    char folder[PATH_MAX];
+    if (rerun->settled)
+        return rerun->capture ? "captured" : "missed";
+    if (kt_run_processes(rerun->folder, &processes, &ignored) == 0)
+        KT_EACH (name, processes)
+            if (kt_path(folder, &ignored, "%s/%s", rerun->folder, *name) == 0)
+                kt_run_captures(folder, &captures, &ignored);
+    const char *stage = captures.count ? "finishing" : processes.count ? "running" : "starting";
+    kt_texts_free(&processes);
+    kt_texts_free(&captures);
+    return stage;
+}
+
+static int find_task(const struct kt_request *request, struct kt_task **task, struct kt_error *err)
+{
+    uint64_t id;
+    if (kt_request_number(request, "task", UINT64_MAX, &id, err) < 0)
+        return -1;
+    *task = kt_tasks_find(&request->session->tasks, id);
+    return *task ? 0 : kt_fail(err, "there is no task %" PRIu64, id);
+}
+
+int kt_route_task(struct kt_request *request, struct kt_error *err)
+{
+    struct kt_json *json = &request->json;
+    struct kt_task *task;
+    if (find_task(request, &task, err) < 0)
+        return -1;
+    kt_json_string(json, "state", task->pid ? "running" : task->cancelled ? "cancelled" : "ended");
+    kt_json_number(json, "elapsed",
+                   (int64_t)((task->pid ? kt_steady_clock() : task->ended) - task->started));
+    if (!task->pid && WIFSIGNALED(task->wait_status))
+        kt_json_string(json, "signal", strsignal(WTERMSIG(task->wait_status)));
+    else if (!task->pid)
+        kt_json_number(json, "status", WEXITSTATUS(task->wait_status));
+    kt_json_string(json, "log", task->log);
+    KT_EACH (rerun, request->session->reruns)
+        if (rerun->task == task->id)
+            kt_json_string(json, "stage", stage_of(rerun));
+    return 0;
+}
+
+int kt_route_output(struct kt_request *request, struct kt_error *err)
+{
+    struct kt_task *task;
+    if (find_task(request, &task, err) < 0)
+        return -1;
+    if (task->pid)
+        return kt_cannot(err, "task %" PRIu64 " is still running", task->id);
+    request->file_type = "application/json";
+    request->file = fcntl(task->output, F_DUPFD_CLOEXEC, 0);
+    return request->file < 0 ? kt_cannot(err, "cannot read the output: %s", strerror(errno)) : 0;
+}
+
+int kt_route_cancel(struct kt_request *request, struct kt_error *err)
+{
+    struct kt_task *task;
+    if (find_task(request, &task, err) < 0)
+        return -1;
+    kt_task_cancel(task);
+    return 0;
+}

@@ -1,0 +1,47 @@
+/* A stretch of a captured buffer as elements of one type, before and after side by side. */
+#ifndef KT_UI_ELEMENTS_H
+#define KT_UI_ELEMENTS_H
+
+#include "common/files.h"
+#include "common/store/capture_file.h"
+#include "tools/ui/request.h"
+
+/* The parameters `buffer`, `type`, `offset` (in bytes) and `count` (0 for all the rest). */
+struct kt_stretch {
+    char capture[PATH_MAX];
+    uint64_t buffer, offset, count;
+    enum kt_type type;
+};
+int kt_stretch_parse(const struct kt_request *request, struct kt_stretch *stretch,
+                     struct kt_error *err);
+
+struct kt_elements {
+    struct kt_capture_file *file;
+    struct kt_blob blobs[2]; /* by moment */
+    uint64_t offset, count, unit;
+    enum kt_type type;
+    unsigned char *chunks;
+};
+/* End it with kt_elements_close(), also after a failure. */
+int kt_elements_open(struct kt_elements *elements, const struct kt_stretch *stretch,
+                     struct kt_error *err);
+void kt_elements_close(struct kt_elements *elements);
+
+/* Some elements in a row. A moment has no bytes where the capture does not hold it, and both have
+ * the same pointer where nothing changed. */
+struct kt_batch {
+    uint64_t first, count;
+    const unsigned char *bytes[2];
+};
+/* Those from `first` to the end of their chunk. They are valid until the next call. */
+int kt_elements_read(struct kt_elements *elements, uint64_t first, struct kt_batch *batch,
+                     struct kt_error *err);
+/* By bits, so that a NaN that stays is no change, and 0 to -0 is one. */
+static inline bool kt_batch_changed(const struct kt_batch *batch, uint64_t index, uint64_t unit)
+{
+    const unsigned char *before = batch->bytes[KT_BEFORE], *after = batch->bytes[KT_AFTER];
+    return before && after && before != after &&
+           memcmp(before + index * unit, after + index * unit, unit) != 0;
+}
+
+#endif

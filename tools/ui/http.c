@@ -1,0 +1,267 @@
+/* The token is the first part of every path. A cookie would also go to every other server on this
+ * machine, since cookies know no ports. */
+#include "tools/ui/http.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/embedded.h"
+#include "tools/ui/routes.h"
+
+#define TOKEN_LENGTH 32
+#define REQUEST_LIMIT (32 * KT_KIB) /* the request line and the headers */
+#define CONNECTION_LIMIT 256U
+#define IDLE_SECONDS 120U
+#define JSON_TYPE "application/json"
+
+extern const struct kt_embedded kt_page_files[];
+
+struct kt_http {
+    struct MHD_Daemon *daemon;
+    struct kt_session *session;
+    char token[TOKEN_LENGTH + 1], url[80];
+};
+
+static const char *const headers[][2] = {
+    { "Content-Security-Policy",
+      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+      "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+      "require-trusted-types-for 'script'" },
+    { "X-Content-Type-Options", "nosniff" },
+    { "Referrer-Policy", "same-origin" },
+    { "Cross-Origin-Resource-Policy", "same-origin" },
+    { "Cross-Origin-Opener-Policy", "same-origin" },
+    { "Cache-Control", "no-store" },
+};
+
+static const char *const page_types[][2] = {
+    { ".html", "text/html; charset=utf-8" },
+    { ".css", "text/css; charset=utf-8" },
+    { ".js", "text/javascript; charset=utf-8" },
+    { ".svg", "image/svg+xml" },
+};
+
+static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *type,
+                             struct MHD_Response *response)
+{
+    if (!response)
+        return MHD_NO;
+    enum MHD_Result result = MHD_add_response_header(response, "Content-Type", type);
+    for (size_t i = 0; result == MHD_YES && i < KT_COUNT(headers); i++)
+        result = MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    if (result == MHD_YES)
+        result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, char *reason)
+{
+    return reply(connection, status, "text/plain; charset=utf-8",
+                 MHD_create_response_from_buffer(strlen(kt_mend_utf8(reason)), reason,
+                                                 MHD_RESPMEM_MUST_COPY));
+}
+#define REFUSE(connection, status, text) refuse((connection), MHD_HTTP_##status, (char[]){ text })
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+static const char *parameter(void *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+/* Any port will do, because `ssh -L` may forward from another. */
+static bool is_loopback(const char *host)
+{
+    static const char *const names[] = { "127.0.0.1", "localhost", "[::1]" };
+    for (size_t i = 0; host && i < KT_COUNT(names); i++) {
+        if (!kt_starts_with(host, names[i]))
+            continue;
+        const char *port = host + strlen(names[i]);
+        return !*port || (*port == ':' && !port[1 + strspn(port + 1, "0123456789")]);
+    }
+    return false;
+}
+
+static bool is_own_origin(const char *origin, const char *host)
+{
+    return kt_starts_with(origin, "http://") && strcmp(origin + strlen("http://"), host) == 0;
+}
+
+/* Takes as long for a near miss as for a wild one. */
+static bool has_token(const struct kt_http *http, const char *path)
+{
+    unsigned difference = 0;
+    if (strlen(path) < TOKEN_LENGTH + 2 || path[0] != '/' || path[TOKEN_LENGTH + 1] != '/')
+        return false;
+    for (size_t i = 0; i < TOKEN_LENGTH; i++)
+        difference |= (unsigned char)(path[i + 1] ^ http->token[i]);
+    return !difference;
+}
+
+static bool has_body(struct MHD_Connection *connection)
+{
+    const char *length = header(connection, "Content-Length");
+    return (length && strcmp(length, "0") != 0) || header(connection, "Transfer-Encoding");
+}
+
+static enum MHD_Result send_page(struct MHD_Connection *connection, const char *name)
+{
+    for (const struct kt_embedded *file = kt_page_files; file->name; file++)
+        for (size_t i = 0; strcmp(file->name, name) == 0 && i < KT_COUNT(page_types); i++)
+            if (kt_ends_with(name, page_types[i][0]))
+                return reply(connection, MHD_HTTP_OK, page_types[i][1],
+                             MHD_create_response_from_buffer(file->size, (void *)file->bytes,
+                                                             MHD_RESPMEM_PERSISTENT));
+    return REFUSE(connection, NOT_FOUND, "there is no such page");
+}
+
+static enum MHD_Result send_file(struct MHD_Connection *connection, int fd, const char *type)
+{
+    struct stat info;
+    struct MHD_Response *response =
+        fstat(fd, &info) == 0 ? MHD_create_response_from_fd64((uint64_t)info.st_size, fd) : NULL;
+    if (!response)
+        close(fd);
+    return reply(connection, MHD_HTTP_OK, type, response);
+}
+
+static enum MHD_Result follow(struct kt_http *http, struct MHD_Connection *connection,
+                              kt_route *route)
+{
+    struct kt_error err;
+    char *text = NULL;
+    size_t size = 0;
+    struct kt_request request = { .session = http->session,
+                                  .lookup = parameter,
+                                  .connection = connection,
+                                  .json.out = open_memstream(&text, &size),
+                                  .file = -1 };
+    if (!request.json.out)
+        return MHD_NO;
+    kt_json_object(&request.json, NULL);
+    int status = route(&request, &err);
+    kt_json_end(&request.json);
+    if (fclose(request.json.out) != 0 && status == 0 && request.file < 0)
+        status = kt_no_memory(&err);
+    enum MHD_Result result =
+        status < 0
+            ? refuse(connection,
+                     err.exit_code == KT_EXIT_CANNOT ? MHD_HTTP_CONFLICT : MHD_HTTP_BAD_REQUEST,
+                     err.message)
+        : request.file >= 0
+            ? send_file(connection, request.file, request.file_type)
+            : reply(connection, MHD_HTTP_OK, JSON_TYPE,
+                    MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY));
+    free(text);
+    return result;
+}
+
+static enum MHD_Result answer(void *opaque, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *body,
+                              size_t *body_size, void **state)
+{
+    struct kt_http *http = opaque;
+    const char *host = header(connection, "Host"), *origin = header(connection, "Origin");
+    (void)version, (void)body, (void)body_size;
+    if (!is_loopback(host))
+        return REFUSE(connection, FORBIDDEN, "ktrace ui answers only as 127.0.0.1 or localhost");
+    if (origin && !is_own_origin(origin, host))
+        return REFUSE(connection, FORBIDDEN, "ktrace ui answers only its own page");
+    if (!has_token(http, path))
+        return REFUSE(connection, FORBIDDEN,
+                      "the token is missing or wrong; open the whole URL that ktrace ui printed");
+    if (has_body(connection))
+        return REFUSE(connection, BAD_REQUEST, "ktrace ui takes no request with a body");
+    /* An answer to the first call, which brings only the headers, would close the connection. */
+    if (!*state) {
+        *state = http;
+        return MHD_YES;
+    }
+    const char *name = path + TOKEN_LENGTH + 2;
+    const struct kt_route_row *row = kt_route_named(name);
+    if (strcmp(method, row && row->acts ? "POST" : "GET") != 0)
+        return REFUSE(connection, METHOD_NOT_ALLOWED, "actions take POST, and all else GET");
+    return row ? follow(http, connection, row->route)
+               : send_page(connection, *name ? name : "index.html");
+}
+
+static int make_token(char token[TOKEN_LENGTH + 1], struct kt_error *err)
+{
+    unsigned char bytes[TOKEN_LENGTH / 2];
+    if (getentropy(bytes, sizeof(bytes)) < 0)
+        return kt_cannot(err, "cannot make a token: %s", strerror(errno));
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        snprintf(token + 2 * i, 3, "%02x", bytes[i]);
+    return 0;
+}
+
+static int start(struct kt_http *http, uint16_t port, struct kt_error *err)
+{
+    struct sockaddr_in address = { .sin_family = AF_INET,
+                                   .sin_port = htons(port),
+                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    http->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL, port, NULL, NULL, answer, http, MHD_OPTION_SOCK_ADDR, &address,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_LIMIT, MHD_OPTION_CONNECTION_LIMIT,
+        CONNECTION_LIMIT, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    if (!http->daemon)
+        return kt_cannot(err, "cannot listen on 127.0.0.1:%u: %s", port, strerror(errno));
+    snprintf(http->url, sizeof(http->url), "http://127.0.0.1:%u/%s/",
+             MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_BIND_PORT)->port, http->token);
+    return 0;
+}
+
+int kt_http_open(struct kt_session *session, uint16_t port, struct kt_http **out,
+                 struct kt_error *err)
+{
+    struct kt_http *http = calloc(1, sizeof(*http));
+    if (!http)
+        return kt_no_memory(err);
+    http->session = session;
+    if (make_token(http->token, err) < 0 || start(http, port, err) < 0) {
+        kt_http_close(http);
+        return -1;
+    }
+    *out = http;
+    return 0;
+}
+
+void kt_http_close(struct kt_http *http)
+{
+    if (http && http->daemon)
+        MHD_stop_daemon(http->daemon);
+    free(http);
+}
+
+const char *kt_http_url(const struct kt_http *http)
+{
+    return http->url;
+}
+
+int kt_http_descriptor(const struct kt_http *http)
+{
+    return MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+}
+
+int kt_http_patience(const struct kt_http *http)
+{
+    MHD_UNSIGNED_LONG_LONG milliseconds;
+    return MHD_get_timeout(http->daemon, &milliseconds) == MHD_YES
+               ? (int)kt_min(milliseconds, INT_MAX)
+               : -1;
+}
+
+void kt_http_serve(struct kt_http *http)
+{
+    MHD_run(http->daemon);
+}

@@ -1,0 +1,49 @@
+// An action as it runs: its command line, its progress, its output and a way to cancel it.
+
+import { failure, post, runTask } from "./api.js";
+import { commandLine, fill, h, notice, report } from "./dom.js";
+
+// Shows the task in `place`, and keeps `button` from starting another meanwhile. `progress` gives
+// the text, and the share that is done if that is known. `conclude` gives what to show at the end,
+// or nothing for a failure, which is then told in the task's own words.
+export async function perform({ route, parameters, place, button, progress, conclude }) {
+  if (button.ariaDisabled === "true") return;
+  const command = h("div");
+  const text = h("span.grow", { role: "status" }, "Starting…");
+  const bar = h("progress", { "aria-label": "Progress" });
+  const cancel = h("button", { hidden: true }, "Cancel");
+  const outcome = h("div.outcome", { "aria-live": "polite" }, h("div.line", text, cancel), bar);
+  const log = h("pre.log", { tabindex: 0 });
+  const output = h("details", { hidden: true }, h("summary", "Output"), log);
+  fill(place, outcome, command, output);
+
+  const onProgress = (task) => {
+    const [words, share] = progress(task);
+    if (!command.firstChild) fill(command, commandLine(task.command));
+    if (text.textContent !== words) text.textContent = words;
+    if (share == null) bar.removeAttribute("value");
+    else bar.value = share;
+    cancel.hidden = false;
+    cancel.onclick = () => post("cancel", { task: task.task }).catch(report);
+    if (log.textContent === task.log) return;
+    log.textContent = task.log;
+    output.hidden = false;
+    output.open = true;
+    log.scrollTop = log.scrollHeight;
+  };
+
+  // Not `disabled`, which would take the focus away.
+  button.ariaDisabled = "true";
+  try {
+    const result = await runTask(route, parameters, { onProgress });
+    const shown = result.state !== "cancelled" && (await conclude(result));
+    fill(outcome, shown || notice(result.state === "cancelled" ? "plain" : "bad", failure(result)));
+    output.open = !shown && result.log.trim().includes("\n");
+  } catch (error) {
+    fill(outcome, notice("bad", error.message));
+  } finally {
+    button.ariaDisabled = null;
+  }
+}
+
+export const seconds = (task) => `${Math.floor(task.elapsed / 1e9)} s`;

@@ -1,0 +1,212 @@
+// A capture: `ktrace show`, with Replay and Generate.
+
+import { failure, get, runTask } from "./api.js";
+import { bufferView } from "./buffer.js";
+import { kernelColour } from "./colours.js";
+import { byId, commandLine, fill, h, latest, notice, panel, swatch, waiting } from "./dom.js";
+import { bytes, count, plural, shape, words } from "./format.js";
+import { shortHex } from "./inspector.js";
+import { generatePanel } from "./project.js";
+import { replayPanel } from "./replay.js";
+import { go, known, state } from "./state.js";
+
+const BUFFERS_AT_FIRST = 100;
+
+const nextCapture = latest();
+let shown;
+
+const bufferName = (capture, index) =>
+  capture.buffers[index].label ?? capture.buffers[index].name ?? `buffer ${index}`;
+
+function argumentList(capture, open) {
+  const pointer = ({ buffer, offset }) =>
+    h(
+      "button.link",
+      { onclick: () => open(buffer, offset) },
+      `→ ${bufferName(capture, buffer)}${offset ? ` + ${count(offset)}` : ""}`,
+    );
+  const value = (each) =>
+    each.buffer != null
+      ? pointer(each)
+      : String(each.value ?? each.address ?? each.values?.join(", ") ?? shortHex(each.bytes));
+  const line = (kind, name, type, content) =>
+    h(kind, h("span", name, " ", h("span.muted", type)), h("span", content));
+  const describe = (each, i) => {
+    const fields = each.value == null ? each.fields : [];
+    return [
+      line("li", each.name ?? String(i), each.type, !fields.length && value(each)),
+      fields.map((field) => line("li.field", field.path, field.type, value(field))),
+      !fields.length &&
+        each.pointers?.map((inner) => line("li.field", `+${inner.at}`, "pointer", pointer(inner))),
+    ];
+  };
+  return capture.arguments.length
+    ? h("ol.arguments.mono.padded", capture.arguments.map(describe))
+    : h("p.padded.muted", "None.");
+}
+
+function bufferButton(capture, index, open) {
+  const { size, declared_type, changed_bytes, statistics } = capture.buffers[index];
+  const nans = (statistics?.after ?? statistics?.before)?.nans;
+  return h(
+    "button.item",
+    { "data-buffer": index, onclick: () => open(index, 0) },
+    h("span.mono.clip", bufferName(capture, index)),
+    h("span.muted.grow", `${declared_type}, ${bytes(size)}`),
+    nans > 0 && h("span.chip.nan", "NaN"),
+    changed_bytes > 0 && h("span.chip.warn", "changed"),
+  );
+}
+
+function memory(capture, which) {
+  const [list, viewer] = [h("div.items"), h("div.panel", { id: "buffer" })];
+  const nextBuffer = latest();
+  let current;
+  const mark = () =>
+    list
+      .querySelectorAll(".item")
+      .forEach((item) => (item.ariaCurrent = String(Number(item.dataset.buffer) === current)));
+  const open = (index, offset) => {
+    current = index;
+    mark();
+    fill(
+      viewer,
+      bufferView(
+        { ...which, buffer: index },
+        capture.buffers[index],
+        bufferName(capture, index),
+        offset,
+        nextBuffer(),
+      ),
+    );
+  };
+  const showList = (limit) => {
+    const indices = [...capture.buffers.keys()].filter(
+      (index) => index < limit || capture.buffers[index].changed_bytes,
+    );
+    const more =
+      indices.length < capture.buffers.length &&
+      h(
+        "button.item",
+        { onclick: () => showList(Infinity) },
+        `Show all ${count(capture.buffers.length)}`,
+      );
+    fill(
+      list,
+      indices.map((index) => bufferButton(capture, index, open)),
+      more,
+    );
+    mark();
+  };
+  showList(BUFFERS_AT_FIRST);
+  if (capture.buffers.length)
+    open(
+      Math.max(
+        capture.buffers.findIndex((buffer) => buffer.changed_bytes),
+        0,
+      ),
+      0,
+    );
+  else fill(viewer, h("p.padded.muted", "This capture holds no memory."));
+  return h(
+    "div.memory",
+    h("div.stack", panel("Arguments", argumentList(capture, open)), panel("Buffers", list)),
+    viewer,
+  );
+}
+
+function heading(capture) {
+  const { kernel, id, nth, grid, block, shared_bytes, device, compute_capability, changed_bytes } =
+    capture;
+  const chips = [
+    `launch ${id}`,
+    `nth ${nth}`,
+    `grid ${shape(grid)}`,
+    `block ${shape(block)}`,
+    shared_bytes > 0 && `${bytes(shared_bytes)} shared`,
+    `${device} (sm_${compute_capability})`,
+    changed_bytes != null && `changed ${plural(changed_bytes, "byte")}`,
+  ];
+  return [
+    h(
+      "div.line.wrap",
+      h("h2.title.name", swatch(kernelColour(kernel)), h("span.clip", kernel)),
+      chips.map((text) => text && h("span.chip", text)),
+    ),
+    h("p.signature", { tabindex: 0 }, capture.signature),
+  ];
+}
+
+function shortcomings({ outcome, error_name, gaps }) {
+  const failed = outcome !== "finished" && outcome !== "unknown";
+  return [
+    failed &&
+      notice(
+        "bad",
+        `In the application, this launch ${outcome === "rejected" ? "was " : ""}${words(outcome)}${error_name ? `: ${error_name}` : ""}.`,
+      ),
+    outcome === "unknown" &&
+      notice("warn", "Only the inputs were saved: the recording ended before this launch did."),
+    gaps.map((gap) => notice("warn", `Incomplete (${gap.kind}): ${gap.text}`)),
+  ];
+}
+
+// With none chosen, the first that there is.
+async function chooseCapture(page, signal) {
+  const terms = { process: state.process, query: "is:captured", count: 1 };
+  fill(page, waiting("Looking for a capture."));
+  for (let answer; known.process && answer?.searched !== known.process.launches; ) {
+    answer = await get("launches", terms, signal);
+    if (answer.launches.length) return go({ capture: answer.launches[0].id });
+  }
+  shown = null;
+  const pick = h("button.primary", { onclick: () => go({ view: "launches" }) }, "Pick a launch →");
+  fill(
+    page,
+    h(
+      "div.empty",
+      h("h2.title", "Nothing is captured yet"),
+      h(
+        "p.muted",
+        "Pick a launch and press Capture. Its arguments and its memory, before and after, then appear here.",
+      ),
+      pick,
+    ),
+  );
+}
+
+export async function showCapture() {
+  const which = { process: state.process, id: state.capture };
+  if (JSON.stringify(which) === shown) return;
+  shown = JSON.stringify(which);
+  const signal = nextCapture();
+  const page = h("div.page.wide.stack", waiting("Reading the capture."));
+  fill(byId("capture"), page);
+  try {
+    if (!which.id && known.run.processes.length) return await chooseCapture(page, signal);
+    const result = await runTask("show", which, { signal, shared: true });
+    const capture = result.output;
+    const rerun = known.reruns.get(`${which.process ?? 0}:${which.id}`);
+    fill(
+      page,
+      capture
+        ? [
+            heading(capture),
+            rerun && commandLine(rerun),
+            shortcomings(capture),
+            h(
+              "div.pair",
+              replayPanel(which, (index) => bufferName(capture, index)),
+              generatePanel(which, capture.kernel),
+            ),
+            memory(capture, which),
+          ]
+        : notice("bad", failure(result)),
+      commandLine(result.command),
+    );
+  } catch (error) {
+    if (signal.aborted) return;
+    shown = null;
+    fill(page, notice("bad", error.message));
+  }
+}

@@ -1,0 +1,53 @@
+// A kernel has one colour everywhere. All are light enough for dark text, in both themes.
+
+const PALETTE = [
+  "#4fc1a0",
+  "#6fa8f5",
+  "#f0b253",
+  "#b796f0",
+  "#ee8a9e",
+  "#9cc95c",
+  "#55c3dc",
+  "#e59566",
+  "#d98fd6",
+  "#c9c05a",
+];
+const EVENTS = {
+  copy: "#8fa6c4",
+  memset: "#a9b4a0",
+  alloc: "#e0a080",
+  free: "#e0a080",
+  sync: "#d98686",
+  graph_launch: "#a79fd6",
+};
+const assigned = new Map();
+
+// In the order in which they are first asked for, so that a program's few kernels all differ.
+export function kernelColour(name) {
+  if (!assigned.has(name)) {
+    const n = assigned.size;
+    assigned.set(
+      name,
+      PALETTE[n] ?? `hsl(${Math.round(n * 137.5) % 360} 52% ${62 + (n % 3) * 5}%)`,
+    );
+  }
+  return assigned.get(name);
+}
+
+export const eventColour = (kind) => EVENTS[kind] ?? "#a3abb8";
+
+// Digits do not count, so "step 1" and "step 2" look alike.
+export function rangeColour(label) {
+  let hue = 0;
+  for (const letter of label.replace(/\d/g, "")) hue = (hue * 31 + letter.codePointAt(0)) % 360;
+  return `hsl(${hue} 28% 72%)`;
+}
+
+// The style sheet's colours, for canvases.
+export function themeColours() {
+  const style = getComputedStyle(document.documentElement);
+  const names = ["text", "muted", "line", "panel", "sunken", "accent", "change", "nan", "before"];
+  return Object.fromEntries(
+    names.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]),
+  );
+}

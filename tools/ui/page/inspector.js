@@ -1,0 +1,237 @@
+// The selected launch or event, and the Capture button.
+
+import { perform, seconds } from "./action.js";
+import { get } from "./api.js";
+import { eventColour, kernelColour } from "./colours.js";
+import { byId, checkbox, facts, fill, h, latest, notice, swatch } from "./dom.js";
+import { bytes, count, duration, elapsed, instant, shape, words } from "./format.js";
+import { announce, go, known, state, watch } from "./state.js";
+import { markSelection, zoomToSelection } from "./timeline.js";
+
+const STAGES = {
+  starting: "Starting the application",
+  running: "Running up to the launch",
+  finishing: "Captured; waiting for the application to end",
+};
+
+const nextSelection = latest();
+const reruns = new Map(); // the progress or outcome of each, which outlives the selection
+let shown;
+
+export const shortHex = (hex) =>
+  hex.length > 64 ? `${hex.slice(0, 64)}… (${bytes(hex.length / 2)})` : hex;
+
+function timing(row) {
+  const queued = elapsed(row.call_end, row.gpu_start);
+  return [
+    ["GPU time", row.gpu_end != null && duration(elapsed(row.gpu_start, row.gpu_end))],
+    ["Started at", instant(row.gpu_start ?? row.call_start)],
+    ["Queued for", queued > 0 && duration(queued)],
+    [
+      "Call",
+      row.call &&
+        `${row.call}, ${row.call_end == null ? "never returned" : duration(elapsed(row.call_start, row.call_end))}`,
+    ],
+    ["Status", row.status !== 0 && h("span.failed", `error ${row.status}`)],
+    ["Stream", `${row.stream}, on GPU ${row.device}`],
+    ["Thread", String(row.thread)],
+    ["Graph node", row.graph_node > 0 && String(row.graph_node)],
+  ];
+}
+
+function obstacle(launch, gpu) {
+  if (!launch.nth) return "The GPU launched this kernel by itself, so it cannot be captured.";
+  if (!known.run.application)
+    return [
+      "Capture runs the application again, and this page was given none. Start it as ",
+      h("code", `ktrace ui ${known.run.target} -- ./app`),
+      ".",
+    ];
+  return gpu.why && `Capture needs a GPU: ${gpu.why}.`;
+}
+
+function rerun(launch, kill, button, place) {
+  const process = known.process.index;
+  return perform({
+    route: "capture",
+    parameters: { process, row: launch.row, kill },
+    place,
+    button,
+    // The first run tells roughly how long it takes to get there.
+    progress: (task) => [
+      `${STAGES[task.stage] ?? "Finishing"}… ${seconds(task)}`,
+      task.stage === "running" && task.elapsed < launch.call_start
+        ? task.elapsed / launch.call_start
+        : null,
+    ],
+    conclude: ({ stage, command }) => {
+      if (stage !== "captured") return null;
+      known.reruns.set(`${process}:${launch.id}`, command);
+      const stillHere =
+        state.view === "launches" &&
+        state.launch === String(launch.row) &&
+        known.process?.index === process;
+      announce("captured");
+      if (stillHere) go({ view: "capture", capture: launch.id });
+      return notice("good", "Captured.");
+    },
+  });
+}
+
+function actions(launch) {
+  const key = `${known.process.index}:${launch.row}`;
+  const place = reruns.get(key) ?? h("div.stack");
+  if (launch.capture) {
+    const open = h(
+      "button.primary",
+      { id: "open-capture", onclick: () => go({ view: "capture", capture: launch.id }) },
+      "Open the capture",
+    );
+    return [h("div.line", open), place];
+  }
+  // Ending one process of several would leave the others waiting for it.
+  const kill = checkbox(
+    "then end the application",
+    "--kill: do not wait for the rest of it",
+    known.run.processes.length === 1,
+  );
+  const button = h("button.primary", { id: "start-capture", disabled: true }, "Capture");
+  const explanation = h("p.muted", "Looking for a GPU…");
+  button.onclick = () => {
+    reruns.set(key, place);
+    rerun(launch, kill.input.checked, button, place);
+  };
+  (known.run.application ? known.gpu : Promise.resolve({})).then((gpu) => {
+    const why = obstacle(launch, gpu);
+    button.disabled = kill.label.hidden = Boolean(why);
+    fill(
+      explanation,
+      why || [
+        "Runs ",
+        h("code", known.run.application),
+        " again, and saves this launch with the memory that it reaches.",
+      ],
+    );
+  });
+  return [h("div.line", button, kill.label), explanation, place];
+}
+
+function heading(colour, name, detail) {
+  const zoom = h(
+    "button",
+    { onclick: zoomToSelection, title: "Zoom the timeline to it (F)" },
+    "Zoom to",
+  );
+  return h(
+    "div.bar",
+    h("h2.name.grow", swatch(colour), h("span.clip", name), h("span.muted", detail)),
+    zoom,
+  );
+}
+
+function describeLaunch(launch) {
+  const { name } = known.process.kernels[launch.kernel];
+  const argument = (each, i) =>
+    h(
+      "li",
+      h("span.muted", `${i}  ${each.type ?? bytes(each.bytes.length / 2)}`),
+      h("span", String(each.value ?? shortHex(each.bytes))),
+    );
+  return [
+    heading(kernelColour(name), name, launch.id ? `#${launch.id}` : ""),
+    h(
+      "div.padded.stack",
+      h("p.signature", { tabindex: 0 }, launch.signature),
+      actions(launch),
+      facts([
+        ["Nth of its kernel", launch.nth > 0 && count(launch.nth)],
+        ["Grid", shape(launch.grid)],
+        ["Block", shape(launch.block)],
+        ["Cluster", launch.cluster.some((n) => n > 1) && shape(launch.cluster)],
+        ["Dynamic shared", launch.shared_bytes > 0 && bytes(launch.shared_bytes)],
+        ...timing(launch),
+      ]),
+      launch.arguments.length > 0 && [
+        h("h3", "Arguments"),
+        h("ol.arguments.mono", launch.arguments.map(argument)),
+      ],
+    ),
+  ];
+}
+
+function describeEvent(event) {
+  const time = elapsed(event.gpu_start, event.gpu_end);
+  const place = (memory, address) => memory !== "none" && `${words(memory)} memory at ${address}`;
+  return [
+    heading(eventColour(event.kind), words(event.kind), ""),
+    h(
+      "div.padded",
+      facts([
+        ["Size", event.bytes > 0 && bytes(event.bytes)],
+        ["Bandwidth", event.bytes > 0 && time > 0 && `${(event.bytes / time).toFixed(2)} GB/s`],
+        ["From", place(event.source_memory, event.source)],
+        [event.kind === "copy" ? "To" : "Of", place(event.memory, event.address)],
+        ["After launch", event.after_launch > 0 && `#${event.after_launch}`],
+        ...timing(event),
+      ]),
+    ),
+  ];
+}
+
+function describeProcess() {
+  const { command, host, pid, rank, launches, events, ended, ending, running, dropped, notes } =
+    known.process;
+  return [
+    h("div.bar", h("h2", "Process")),
+    h(
+      "div.padded.stack",
+      notice(
+        "plain",
+        "Pick a launch, in the list or on the timeline, to see its arguments and to capture it.",
+      ),
+      facts([
+        ["Command", h("span.mono", command)],
+        ["Where", `${host}, pid ${pid}${rank >= 0 ? `, rank ${rank}` : ""}`],
+        ["Launches", count(launches)],
+        ["Other events", count(events)],
+        ["Ran for", ended != null && duration(ended)],
+        ["Ending", running ? "still running" : ending],
+      ]),
+      !running &&
+        ending === "unknown" &&
+        notice("warn", "The trace is incomplete: recording stopped before the process did."),
+      dropped > 0 &&
+        notice(
+          "warn",
+          `The trace is incomplete: ${count(dropped)} launches and events were dropped.`,
+        ),
+      notes.map((note) => notice("warn", note)),
+    ),
+  ];
+}
+
+export async function showInspector() {
+  const key = [known.process.index, state.launch, state.event].join();
+  if (key === shown) return;
+  shown = key;
+  const signal = nextSelection();
+  const [route, describe] = state.launch
+    ? ["launch", describeLaunch]
+    : state.event
+      ? ["event", describeEvent]
+      : [];
+  try {
+    const row = route
+      ? await get(route, { process: known.process.index, row: state[route] }, signal)
+      : null;
+    fill(byId("inspector"), row ? describe(row) : describeProcess());
+    markSelection(row);
+  } catch (error) {
+    if (!signal.aborted) fill(byId("inspector"), h("div.padded", notice("bad", error.message)));
+  }
+}
+
+watch(["captured"], () => {
+  shown = null;
+  if (known.process) showInspector();
+});

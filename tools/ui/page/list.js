@@ -1,0 +1,250 @@
+// The list of launches. Only the rows in sight exist, and only their pages are fetched.
+
+import { get } from "./api.js";
+import { kernelColour } from "./colours.js";
+import { byId, clamp, fill, h, latest, report, swatch } from "./dom.js";
+import { count, duration, elapsed, instant, percent, plural, shape } from "./format.js";
+import { go, known, state, watch } from "./state.js";
+
+const ROW_HEIGHT = 26; // as in views.css
+const PAGE = 64;
+const PAGES_KEPT = 64;
+const TALLEST = 4e6; // pixels: browsers cannot scroll ten million rows, so the bar is scaled
+const TYPING_PAUSE = 120;
+
+const [scroller, input] = [byId("scroller"), byId("search")];
+const nextSearch = latest();
+let search = null; // its terms, signal, matches and pages
+let top = 0; // in rows
+let placedAt = 0; // the scrollTop that stands for `top`
+let cursor = -1; // among the matches
+let cursorMoved = false; // by a key, onto a row that may have yet to arrive
+let selected;
+
+const visibleRows = () => scroller.clientHeight / ROW_HEIGHT;
+const lastTop = () => Math.max(0, search.matches - visibleRows());
+const scrollRange = () => scroller.scrollHeight - scroller.clientHeight;
+const launchAt = (index) => search.pages.get(Math.floor(index / PAGE))?.[index % PAGE];
+const isPlain = () => !search.terms.query.trim() && !search.terms.slowest;
+
+function select(index) {
+  cursor = index;
+  selected = String(launchAt(index).row);
+  go({ launch: selected, event: null });
+}
+
+function row(index) {
+  const launch = launchAt(index);
+  if (!launch) return h("div.row", h("span.muted", "…"));
+  const { name, qualified } = known.process.kernels[launch.kernel];
+  const isSelected = String(launch.row) === state.launch;
+  const attributes = {
+    id: `launch-${launch.row}`,
+    role: "option",
+    "aria-selected": String(isSelected),
+    "aria-posinset": index + 1,
+    "aria-setsize": search.matches,
+    "data-index": index,
+  };
+  if (isSelected) cursor = index;
+  return h(
+    "div.row",
+    attributes,
+    h("span.muted", launch.id ? String(launch.id) : "–"),
+    h(
+      "span.name",
+      swatch(kernelColour(name)),
+      h("span.clip", name),
+      launch.capture && h("span.chip.good", "captured"),
+      qualified !== name && h("span.muted.clip.grow", qualified),
+    ),
+    h("span", launch.nth ? String(launch.nth) : "–"),
+    h("span.clip", shape(launch.grid)),
+    h("span.clip", shape(launch.block)),
+    h("span", String(launch.stream)),
+    h("span.muted", instant(launch.gpu_start ?? launch.call_start)),
+    launch.status
+      ? h("span.failed", `error ${launch.status}`)
+      : h("span", duration(elapsed(launch.gpu_start, launch.gpu_end))),
+  );
+}
+
+// One page at a time, so that dragging the bar asks only for where it ends up.
+async function fetchPage(number) {
+  const asked = search;
+  if (asked.fetching) return;
+  asked.fetching = true;
+  const page = await get(
+    "launches",
+    { ...asked.terms, first: number * PAGE, count: PAGE },
+    asked.signal,
+  );
+  if (asked.pages.size >= PAGES_KEPT) asked.pages.delete(asked.pages.keys().next().value);
+  asked.pages.set(number, page.launches);
+  asked.stale.delete(number);
+  asked.fetching = false;
+  draw();
+}
+
+function draw() {
+  if (!search || search.signal.aborted || search.terms.process !== known.process?.index) return;
+  if (cursorMoved && launchAt(cursor)) {
+    cursorMoved = false;
+    select(cursor);
+  }
+  const first = Math.floor(top);
+  const length = clamp(search.matches - first, 0, Math.ceil(visibleRows()) + 1);
+  const indices = Array.from({ length }, (_, i) => first + i);
+  const keptCursor = cursor;
+  fill(
+    byId("rows"),
+    indices.map(row),
+    search.done && !search.matches && h("p.padded.muted", search.empty),
+  );
+  if (cursorMoved) cursor = keptCursor;
+  byId("rows").style.top = `${scroller.scrollTop - (top - first) * ROW_HEIGHT}px`;
+  scroller.setAttribute("aria-activedescendant", byId(`launch-${state.launch}`)?.id ?? "");
+  const wanted = indices.find(
+    (index) => !launchAt(index) || search.stale.has(Math.floor(index / PAGE)),
+  );
+  if (wanted !== undefined) fetchPage(Math.floor(wanted / PAGE)).catch(report);
+}
+
+function scrollToRow(wanted) {
+  top = clamp(wanted, 0, lastTop());
+  byId("spacer").style.height = `${Math.min(search.matches * ROW_HEIGHT, TALLEST)}px`;
+  scroller.scrollTop = lastTop() ? (top / lastTop()) * scrollRange() : 0;
+  placedAt = scroller.scrollTop;
+  draw();
+}
+
+const reveal = (index) => scrollToRow(clamp(top, index + 1 - visibleRows(), index));
+
+function markStale() {
+  search.stale = new Set(search.pages.keys());
+}
+
+function tally({ matches, searched }) {
+  const all = known.process.launches;
+  if (searched < all) return `${count(matches)} so far, in ${percent(searched / all)}`;
+  if (search.terms.slowest) return `the slowest ${count(matches)}`;
+  return matches === all ? plural(all, "launch", "launches") : `${count(matches)} of ${count(all)}`;
+}
+
+async function find(terms) {
+  const empty = known.process.launches ? "No launch matches." : "This process launched no kernel.";
+  const own = (search = {
+    terms,
+    signal: nextSearch(),
+    matches: 0,
+    pages: new Map(),
+    stale: new Set(),
+    empty,
+  });
+  const all = known.process.launches;
+  [top, cursor, cursorMoved, selected] = [0, -1, false, undefined];
+  try {
+    while (!own.done) {
+      const answer = await get("launches", terms, own.signal);
+      Object.assign(own, { matches: answer.matches, done: answer.searched === all });
+      if (terms.slowest) markStale();
+      byId("matches").textContent = tally(answer);
+      scrollToRow(top);
+      followSelection();
+    }
+  } catch (error) {
+    if (own.signal.aborted) return;
+    Object.assign(own, { matches: 0, done: true, empty: error.message });
+    byId("matches").textContent = "";
+    scrollToRow(0);
+  }
+}
+
+// A launch that was picked elsewhere. Only in the plain list is its row also its place.
+function followSelection() {
+  if (state.launch === selected || !search.matches) return;
+  selected = state.launch;
+  cursorMoved = false;
+  if (selected && isPlain() && Number(selected) < search.matches)
+    reveal((cursor = Number(selected)));
+}
+
+export function showList() {
+  const terms = {
+    process: known.process.index,
+    query: state.query ?? "",
+    slowest: Boolean(state.slowest),
+  };
+  if (JSON.stringify(terms) !== JSON.stringify(search?.terms)) {
+    if (input.value !== terms.query) input.value = terms.query;
+    byId("slowest").checked = terms.slowest;
+    find(terms);
+  } else {
+    followSelection();
+    scrollToRow(top);
+  }
+}
+
+function onKey(event) {
+  if (event.key === "Enter") return byId("inspector").querySelector("button.primary")?.focus();
+  const page = Math.floor(visibleRows());
+  const step = {
+    ArrowDown: 1,
+    ArrowUp: -1,
+    PageDown: page,
+    PageUp: -page,
+    End: Infinity,
+    Home: -Infinity,
+  }[event.key];
+  if (!step || !search?.matches) return;
+  event.preventDefault();
+  cursor = clamp(cursor + step, 0, search.matches - 1);
+  cursorMoved = true;
+  reveal(cursor);
+}
+
+let typing;
+input.oninput = () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => go({ query: input.value }), TYPING_PAUSE);
+};
+input.onkeydown = (event) => {
+  if (event.key !== "ArrowDown" && event.key !== "Enter") return;
+  event.preventDefault();
+  scroller.focus();
+  onKey(new KeyboardEvent("keydown", { key: "Home" }));
+};
+byId("slowest").onchange = ({ target }) => go({ slowest: target.checked });
+
+scroller.onkeydown = onKey;
+// On the press, because rows are replaced as pages arrive, and a click needs one that stays.
+scroller.onpointerdown = ({ target }) => {
+  const index = target.closest("[data-index]")?.dataset.index;
+  if (index) select(Number(index));
+};
+scroller.addEventListener("mousedown", (event) => {
+  if (event.target !== scroller) event.preventDefault();
+  scroller.focus();
+});
+scroller.onscroll = () => {
+  if (!search || scroller.scrollTop === placedAt || !scroller.clientHeight) return;
+  placedAt = scroller.scrollTop;
+  top = clamp(placedAt / Math.max(scrollRange(), 1), 0, 1) * lastTop();
+  draw();
+};
+scroller.addEventListener(
+  "wheel",
+  (event) => {
+    if (!search || search.matches * ROW_HEIGHT <= TALLEST) return;
+    event.preventDefault();
+    scrollToRow(top + event.deltaY / (event.deltaMode ? 1 : ROW_HEIGHT));
+  },
+  { passive: false },
+);
+new ResizeObserver(() => search && scroller.clientHeight && scrollToRow(top)).observe(scroller);
+
+watch(["captured"], () => {
+  if (search?.terms.query.includes("is:captured") && known.process) find(search.terms);
+  else if (search) markStale();
+  draw();
+});

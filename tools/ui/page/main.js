@@ -1,0 +1,105 @@
+// Loads the run, switches between the views, and routes the keys.
+
+import { ask, get } from "./api.js";
+import { showCapture } from "./capture.js";
+import { kernelColour } from "./colours.js";
+import { byId, fill, h, hideTip, latest, report } from "./dom.js";
+import { showInspector } from "./inspector.js";
+import { showList } from "./list.js";
+import { showProject } from "./project.js";
+import { go, known, state, watch } from "./state.js";
+import { showSummary } from "./summary.js";
+import { showTimeline, timelineKey } from "./timeline.js";
+
+// Each may be called at any time, and does only what the state makes necessary.
+const VIEWS = {
+  summary: [showSummary],
+  launches: [showTimeline, showList, showInspector],
+  capture: [showCapture],
+  project: [showProject],
+};
+
+const offered = () => Object.keys(VIEWS).slice(known.run.processes.length ? 0 : 2);
+const nextProcess = latest();
+
+async function loadProcess() {
+  const index = state.process ?? "0";
+  if (!known.run.processes.length || known.process?.index === index) return;
+  known.process = null;
+  byId("process").value = index;
+  const process = await get("process", { process: index }, nextProcess());
+  for (const { name } of process.kernels) kernelColour(name);
+  known.process = { ...process, index };
+}
+
+async function show() {
+  if (!offered().includes(state.view)) return go({ view: offered()[0] });
+  hideTip();
+  const focusWasInView = byId("summary").parentNode.contains(document.activeElement);
+  for (const view of Object.keys(VIEWS)) {
+    byId(view).hidden = view !== state.view;
+    byId(`tab-${view}`).ariaCurrent = view === state.view ? "page" : null;
+  }
+  if (focusWasInView && !byId(state.view).contains(document.activeElement))
+    byId(state.view).focus();
+  try {
+    await loadProcess();
+  } catch (error) {
+    if (error.name === "AbortError") return;
+    report(error);
+  }
+  // What the last process left on the screen must not pass for this one's.
+  byId("launches").classList.toggle("unread", !known.process);
+  if (known.process || state.view !== "launches") VIEWS[state.view].forEach((part) => part());
+}
+
+function onKey(event) {
+  const typing = event.target.matches("input:not([type=checkbox]), select");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return;
+  const view = Object.keys(VIEWS)[Number(event.key) - 1];
+  if (offered().includes(view)) go({ view });
+  else if (event.key === "/" && offered().includes("launches")) {
+    go({ view: "launches" });
+    byId("search").select();
+  } else if (event.key === "?") byId("keys").showModal();
+  else if (event.key.toLowerCase() === "t") byId("theme").click();
+  else if (state.view !== "launches" || !timelineKey(event)) return;
+  event.preventDefault();
+}
+
+function showGpu({ name, why }) {
+  Object.assign(byId("gpu"), { textContent: name ?? "No GPU", title: why ?? "", hidden: false });
+  byId("gpu").classList.toggle("good", Boolean(name));
+}
+
+async function start() {
+  byId("theme").onclick = () => dispatchEvent(new Event("themetoggle"));
+  byId("help").onclick = () => byId("keys").showModal();
+  byId("close-keys").onclick = () => byId("keys").close();
+  const { target, processes } = (known.run = await get("run"));
+  known.gpu = ask("gpu").catch((error) => ({ why: error.message }));
+  known.gpu.then(showGpu);
+
+  document.title = `${target} · ktrace`;
+  byId("target").textContent = target;
+  fill(
+    byId("process"),
+    processes.map((name, value) => h("option", { value }, name)),
+  );
+  byId("process").hidden = processes.length < 2;
+  byId("process").onchange = ({ target }) =>
+    go({ process: target.value, launch: null, event: null, capture: null });
+  for (const tab of document.querySelectorAll("nav button")) {
+    tab.hidden = !offered().includes(tab.dataset.view);
+    tab.onclick = () => go({ view: tab.dataset.view });
+  }
+  addEventListener("keydown", onKey);
+  watch(["view", "process", "launch", "event", "query", "slowest", "capture", "project"], show);
+  await show();
+}
+
+addEventListener("unhandledrejection", (event) => {
+  if (event.reason.name === "AbortError") event.preventDefault();
+  report(event.reason);
+});
+start();

@@ -1,0 +1,306 @@
+// Moving about the timeline. Each movement is drawn at once from what is at hand, and the server is
+// then asked for that window: one question at a time, and always about the latest.
+
+import { get } from "./api.js";
+import { themeColours } from "./colours.js";
+import { byId, clamp, h, hideTip, latest, report, showTip, swatch } from "./dom.js";
+import { bytes, count, duration, instant, percent } from "./format.js";
+import { go, known } from "./state.js";
+import {
+  GUTTER,
+  LAUNCH,
+  MAP_HEIGHT,
+  RANGE,
+  layOut,
+  paintRuler,
+  paintTracks,
+  timeAt,
+  unpack,
+  xOf,
+} from "./timeline_paint.js";
+
+const COLUMN = 2; // pixels that the server may merge
+const NARROWEST = 100; // nanoseconds
+const REDRAW_WHILE_READING = 400; // milliseconds
+
+const [canvas, ruler] = [byId("tracks"), byId("ruler")];
+const nextProcess = latest();
+let scene = null;
+let frame = 0;
+let drag = null;
+
+const columns = () => clamp(Math.round((canvas.clientWidth - GUTTER) / COLUMN), 1, 4096);
+const span = () => scene.view.end - scene.view.start;
+const isReady = () => scene?.whole && scene.process === known.process?.index;
+
+function bounds() {
+  const { first, last } = scene.whole;
+  const margin = Math.max((last - first) * 0.01, NARROWEST);
+  return { start: Math.max(0, first - margin), end: last + margin };
+}
+
+function paint() {
+  frame ||= requestAnimationFrame(() => {
+    frame = 0;
+    if (!isReady() || canvas.clientWidth <= GUTTER) return;
+    const last = scene.lanes.at(-1);
+    canvas.style.height = `${Math.max(last ? last.top + last.height + 4 : 0, 60)}px`;
+    ruler.style.width = `${(scene.width = canvas.clientWidth)}px`;
+    paintTracks(canvas, scene);
+    paintRuler(ruler, scene, bounds());
+  });
+}
+
+async function refine() {
+  const own = scene;
+  own.behind = true;
+  if (own.fetching) return;
+  own.fetching = true;
+  try {
+    while (own.behind && own.zoomed) {
+      own.behind = false;
+      const { start, end } = own.view;
+      const parameters = {
+        process: own.process,
+        start: Math.floor(start),
+        end: Math.ceil(end),
+        columns: columns(),
+      };
+      const answer = await get("timeline", parameters, own.signal);
+      own.window = own.zoomed && isReady() ? unpack(answer) : null;
+      paint();
+    }
+  } finally {
+    own.fetching = false;
+  }
+}
+
+function setView(start, length) {
+  const all = bounds();
+  const width = clamp(length, NARROWEST, all.end - all.start);
+  const from = clamp(start, all.start, all.end - width);
+  scene.view = { start: from, end: from + width };
+  scene.zoomed = width < all.end - all.start;
+  if (!scene.zoomed) scene.window = null;
+  Object.assign(canvas.dataset, scene.view);
+  paint();
+  refine().catch(report);
+}
+
+function zoom(factor, around = scene.view.start + span() / 2) {
+  const length = Math.max(span() * factor, NARROWEST);
+  setView(around - ((around - scene.view.start) * length) / span(), length);
+}
+
+const pan = (share) => setView(scene.view.start + share * span(), span());
+const showAll = () => setView(0, Infinity);
+
+const extent = (row) =>
+  row.gpu_end == null
+    ? [row.call_start, row.call_end ?? row.call_start]
+    : [row.gpu_start, row.gpu_end];
+
+export function zoomToSelection() {
+  if (!isReady() || !scene.selection) return;
+  const [start, end] = extent(scene.selection);
+  const length = Math.max((end - start) * 12, 2000);
+  if (start != null) setView((start + end - length) / 2, length);
+}
+
+// Marks a launch or an event, or with null nothing, and brings it into view.
+export function markSelection(row) {
+  scene.selection = row;
+  if (!isReady()) return;
+  const seen = (start, end) =>
+    start != null && (end ?? start) >= scene.view.start && start <= scene.view.end;
+  if (row && extent(row)[0] != null && !seen(...extent(row)) && !scene.picked)
+    setView(extent(row)[0] - span() / 2, span());
+  scene.picked = false;
+  paint();
+}
+
+function describeProgress({ read, rows, tracks }) {
+  if (read < rows) return `reading the trace: ${percent(read / rows)}`;
+  if (known.process.running) return "the process was still running; this is its trace so far";
+  if (!tracks.length) return "nothing was recorded";
+  return tracks.some(({ kind }) => kind === "stream") ? "" : "this trace has no GPU times";
+}
+
+async function readWhole(own) {
+  for (let drawn = -Infinity, done = false; ; ) {
+    const wanted = done || performance.now() - drawn > REDRAW_WHILE_READING;
+    const answer = await get(
+      "timeline",
+      { process: own.process, columns: wanted ? columns() : 0 },
+      own.signal,
+    );
+    if (own.process !== known.process?.index) return;
+    done = answer.read === answer.rows;
+    byId("timeline-status").textContent = describeProgress(answer);
+    if (!wanted) continue;
+    drawn = performance.now();
+    own.whole = unpack(answer);
+    own.lanes = layOut(answer.tracks);
+    if (own.zoomed) setView(own.view.start, span());
+    else showAll();
+    canvas.ariaBusy = String(!done);
+    if (done) return;
+  }
+}
+
+export function showTimeline() {
+  if (scene?.process === known.process.index) return paint();
+  scene = {
+    process: known.process.index,
+    signal: nextProcess(),
+    colours: themeColours(),
+    width: canvas.clientWidth,
+  };
+  canvas.ariaBusy = "true";
+  canvas.width = ruler.width = 0;
+  readWhole(scene).catch((error) => {
+    if (error.name !== "AbortError") byId("timeline-status").textContent = error.message;
+  });
+}
+
+// Returns whether the key was the timeline's.
+export function timelineKey({ key, target }) {
+  const synonyms = {
+    "+": "w",
+    "=": "w",
+    "-": "s",
+    ...(target === canvas && { ArrowLeft: "a", ArrowRight: "d", ArrowUp: "w", ArrowDown: "s" }),
+  };
+  const action = {
+    w: () => zoom(1 / 1.5),
+    s: () => zoom(1.5),
+    a: () => pan(-0.15),
+    d: () => pan(0.15),
+    0: showAll,
+    f: zoomToSelection,
+  }[synonyms[key] ?? key.toLowerCase()];
+  if (action && isReady()) action();
+  return Boolean(action);
+}
+
+// The span under the pointer, or one within a few pixels of it.
+function hit({ offsetX: x, offsetY: y }) {
+  const lane = scene.lanes.find(({ top, height }) => y >= top && y < top + height);
+  const answer = scene.window ?? scene.whole;
+  const spans = (x >= GUTTER && answer.tracks[lane?.index]?.spans) || null;
+  if (spans && lane.kind === "memory") {
+    const before = spans.findLast(({ start }) => xOf(scene, start) <= x);
+    return {
+      inUse: before
+        ? xOf(scene, before.end) + 1 >= x
+          ? before.longest
+          : before.busy
+        : answer.in_use,
+    };
+  }
+  const distance = ({ start, end }) => Math.max(xOf(scene, start) - x, x - xOf(scene, end), 0);
+  return spans?.filter((each) => distance(each) < 4).sort((a, b) => distance(a) - distance(b))[0];
+}
+
+function hover(event) {
+  const found = hit(event);
+  canvas.style.cursor = found?.name && found.table !== RANGE ? "pointer" : "";
+  if (!found) return hideTip();
+  if (!found.name) return showTip(event, `${bytes(found.inUse)} in use`);
+  const length = found.end - found.start;
+  const detail =
+    found.count === 1
+      ? `${duration(length)}, at ${instant(found.start)}`
+      : `${duration(found.longest)}: the longest of ${count(found.count)} in ${duration(length)}, ${percent(Math.min(found.busy / (length || 1), 1))} busy`;
+  showTip(
+    event,
+    h("strong.name", swatch(found.colour), h("span.clip", found.name)),
+    h("span.muted", detail),
+  );
+}
+
+function pick(event) {
+  const found = hit(event);
+  if (!found?.name || found.table === RANGE) return;
+  scene.picked = true;
+  go(
+    found.table === LAUNCH
+      ? { launch: found.row, event: null }
+      : { launch: null, event: found.row },
+  );
+}
+
+canvas.onpointerdown = (event) => {
+  if (!isReady() || event.button || event.offsetX < GUTTER) return;
+  canvas.setPointerCapture(event.pointerId);
+  drag = {
+    x: event.clientX,
+    y: event.clientY,
+    time: timeAt(scene, event.offsetX),
+    scrolled: canvas.parentNode.scrollTop,
+    measures: event.shiftKey,
+  };
+};
+canvas.onpointermove = (event) => {
+  if (!isReady()) return;
+  if (!drag) return hover(event);
+  drag.moved ||= Math.hypot(event.clientX - drag.x, event.clientY - drag.y) > 3;
+  if (!drag.moved) return;
+  const time = timeAt(scene, event.offsetX);
+  if (drag.measures) {
+    scene.measure = { start: Math.min(time, drag.time), end: Math.max(time, drag.time) };
+    showTip(
+      event,
+      h("strong", duration(scene.measure.end - scene.measure.start)),
+      h("span.muted", "Let go to zoom to it"),
+    );
+    return paint();
+  }
+  hideTip();
+  canvas.parentNode.scrollTop = drag.scrolled - (event.clientY - drag.y);
+  setView(scene.view.start + drag.time - time, span());
+};
+canvas.onpointerup = canvas.onpointercancel = (event) => {
+  if (drag && !drag.moved && event.type === "pointerup") pick(event);
+  if (scene?.measure) {
+    setView(scene.measure.start, scene.measure.end - scene.measure.start);
+    scene.measure = null;
+    hideTip();
+  }
+  drag = null;
+};
+canvas.onpointerleave = hideTip;
+canvas.ondblclick = (event) => {
+  const found = isReady() && hit(event);
+  if (found?.name)
+    setView(found.start - (found.end - found.start) / 4, (found.end - found.start) * 1.5);
+};
+
+// Over the names, the wheel scrolls through the tracks instead.
+function onWheel(event) {
+  if (!isReady() || event.offsetX < GUTTER) return;
+  event.preventDefault();
+  hideTip();
+  const [x, y] = [event.deltaX, event.deltaY].map((delta) => delta * (event.deltaMode ? 30 : 1));
+  if (event.shiftKey || Math.abs(x) > Math.abs(y)) pan((x || y) / scene.width);
+  else zoom(Math.exp(y * (event.ctrlKey ? 0.01 : 0.003)), timeAt(scene, event.offsetX));
+}
+for (const element of [canvas, ruler])
+  element.addEventListener("wheel", onWheel, { passive: false });
+
+ruler.onpointerdown = ruler.onpointermove = (event) => {
+  if (event.type === "pointerdown" && event.offsetY <= MAP_HEIGHT && event.offsetX >= GUTTER)
+    ruler.setPointerCapture(event.pointerId);
+  if (!isReady() || !ruler.hasPointerCapture(event.pointerId)) return;
+  const length = scene.zoomed ? span() : span() / 10;
+  setView(timeAt({ ...scene, view: bounds() }, event.offsetX) - length / 2, length);
+};
+
+byId("zoom-in").onclick = () => isReady() && zoom(1 / 3);
+byId("zoom-out").onclick = () => isReady() && zoom(3);
+byId("zoom-all").onclick = () => isReady() && showAll();
+new ResizeObserver(paint).observe(canvas.parentNode);
+addEventListener("themechange", () => {
+  if (scene) scene.colours = themeColours();
+  paint();
+});

@@ -1,0 +1,296 @@
+// Drawing the timeline. A scene has the `view` (start and end, in nanoseconds), the `width` of the
+// canvases, the `lanes`, the server's answers for the `whole` run and for the latest `window`, the
+// `selection`, the `measure` that is being dragged, and the theme's `colours`.
+
+import { eventColour, kernelColour, rangeColour } from "./colours.js";
+import { clamp, context } from "./dom.js";
+import { bytes, duration, instant, words } from "./format.js";
+import { known } from "./state.js";
+
+export const GUTTER = 132;
+export const MAP_HEIGHT = 22;
+export const [LAUNCH, EVENT, RANGE] = [0, 1, 2];
+
+const NUMBERS_PER_SPAN = 8;
+const INK = "#10151c"; // on spans, whose colours are the same in both themes
+const HEIGHTS = { stream: 28, thread: 22, ranges: 18, memory: 36 };
+
+export const xOf = ({ view, width }, time) =>
+  GUTTER + ((time - view.start) / (view.end - view.start)) * (width - GUTTER);
+export const timeAt = ({ view, width }, x) =>
+  view.start + ((x - GUTTER) / (width - GUTTER)) * (view.end - view.start);
+
+// Gives each track of an answer its spans as objects, with their names and colours.
+export function unpack(answer) {
+  const { kernels, kinds } = known.process;
+  for (const track of answer.tracks) {
+    const flat = track.spans;
+    track.spans = Array.from({ length: flat.length / NUMBERS_PER_SPAN }, (_, i) => {
+      const [start, end, busy, longest, count, table, what, row] = flat.slice(
+        i * NUMBERS_PER_SPAN,
+        (i + 1) * NUMBERS_PER_SPAN,
+      );
+      const name =
+        table === LAUNCH
+          ? kernels[what].name
+          : table === EVENT
+            ? kinds[what]
+            : (track.labels[i] ?? "range");
+      const colour = [kernelColour, eventColour, rangeColour][table](name);
+      return {
+        start,
+        end,
+        busy,
+        longest,
+        count,
+        table,
+        row,
+        colour,
+        name: table === EVENT ? words(name) : name,
+      };
+    });
+  }
+  return answer;
+}
+
+function labelOf({ kind, number, part }, severalDevices) {
+  if (kind === "memory") return "Device memory";
+  if (number < 0) return `Other ${kind === "ranges" ? kind : `${kind}s`}`;
+  if (kind === "ranges") return part ? "" : "NVTX";
+  if (kind === "thread") return `Thread ${number}`;
+  return severalDevices ? `GPU ${part} stream ${number}` : `Stream ${number}`;
+}
+
+// The GPU first, then memory, then each thread with its ranges under it.
+export function layOut(tracks) {
+  const severalDevices =
+    new Set(tracks.filter((t) => t.kind === "stream" && t.number >= 0).map((t) => t.part)).size > 1;
+  const order = ({ kind, number, part }) =>
+    kind === "stream"
+      ? [0, +(number < 0), part, number]
+      : kind === "memory"
+        ? [1, 0, 0, 0]
+        : [2, +(number < 0), number, kind === "thread" ? -1 : part];
+  const lanes = tracks.map((track, index) => ({
+    index,
+    kind: track.kind,
+    number: track.number,
+    part: track.part,
+  }));
+  lanes.sort(
+    (a, b) =>
+      order(a)
+        .map((key, i) => key - order(b)[i])
+        .find(Boolean) ?? 0,
+  );
+  let top = 0;
+  for (const lane of lanes) {
+    Object.assign(lane, { top, height: HEIGHTS[lane.kind], label: labelOf(lane, severalDevices) });
+    top += lane.height;
+  }
+  return lanes;
+}
+
+function ticks({ view, width }) {
+  const least = ((view.end - view.start) * 120) / (width - GUTTER);
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = Math.max(1, power * [1, 2, 5, 10].find((n) => n * power >= least));
+  const first = Math.ceil(view.start / step);
+  return {
+    step,
+    times: Array.from(
+      { length: Math.floor(view.end / step) - first + 1 },
+      (_, i) => (first + i) * step,
+    ),
+  };
+}
+
+// Many rows in one span stand as high as the share of its time that they fill.
+function paintSpans(pen, scene, lane, spans) {
+  const [top, height] = [lane.top + 2, lane.height - (lane.kind === "ranges" ? 2 : 4)];
+  for (const span of spans) {
+    const left = Math.max(xOf(scene, span.start), GUTTER - 1);
+    const right = Math.min(xOf(scene, span.end), scene.width + 1);
+    if (right < GUTTER || left > scene.width) continue;
+    const share = span.count === 1 ? 1 : clamp(span.busy / (span.end - span.start || 1), 0.08, 1);
+    const width =
+      span.count > 1
+        ? Math.ceil(right) - Math.floor(left) || 1
+        : Math.max(right - left - (right - left > 4), 1);
+    const x = span.count > 1 ? Math.floor(left) : left;
+    pen.fillStyle = span.colour;
+    if (share < 0.97) {
+      pen.globalAlpha = 0.25;
+      pen.fillRect(x, top, width, height);
+      pen.globalAlpha = 1;
+    }
+    pen.fillRect(x, top + height * (1 - share), width, height * share);
+    const letters = Math.floor((width - 8) / 6.4);
+    if (letters < 3 || span.longest < 0.8 * (span.end - span.start)) continue;
+    pen.fillStyle = INK;
+    pen.fillText(
+      span.name.length > letters ? `${span.name.slice(0, letters - 1)}…` : span.name,
+      x + 4,
+      top + height / 2 + 0.5,
+      width - 6,
+    );
+  }
+}
+
+function paintMemory(pen, scene, lane, answer) {
+  const floor = lane.top + lane.height - 1;
+  const yOf = (size) => floor - (size / (scene.whole.peak || 1)) * (lane.height - 5);
+  const onScreen = (time) => clamp(xOf(scene, time), GUTTER - 2, scene.width + 2);
+  const path = new Path2D();
+  let level = answer.in_use;
+  path.moveTo(onScreen(answer.start), yOf(level));
+  for (const span of answer.tracks[lane.index].spans) {
+    path.lineTo(onScreen(span.start), yOf(level));
+    path.lineTo(onScreen(span.start), yOf(span.longest));
+    path.lineTo(onScreen(span.end), yOf(span.longest));
+    path.lineTo(onScreen(span.end), yOf((level = span.busy)));
+  }
+  if (answer.read === answer.rows) path.lineTo(onScreen(answer.end), yOf(level));
+  pen.strokeStyle = pen.fillStyle = scene.colours.accent;
+  pen.stroke(path);
+  path.lineTo(
+    onScreen(
+      answer.read === answer.rows ? answer.end : (answer.tracks[lane.index].spans.at(-1)?.end ?? 0),
+    ),
+    floor,
+  );
+  path.lineTo(onScreen(answer.start), floor);
+  pen.globalAlpha = 0.18;
+  pen.fill(path);
+  pen.globalAlpha = 1;
+}
+
+function paintAnswer(pen, scene, answer, from, to) {
+  const [left, right] = [from, to].map((time) => clamp(xOf(scene, time), GUTTER, scene.width));
+  if (right - left < 0.5) return;
+  pen.save();
+  pen.beginPath();
+  pen.rect(left, 0, right - left + 1, pen.canvas.height);
+  pen.clip();
+  for (const lane of scene.lanes.filter(({ index }) => index < answer.tracks.length)) {
+    if (lane.kind === "memory") paintMemory(pen, scene, lane, answer);
+    else paintSpans(pen, scene, lane, answer.tracks[lane.index].spans);
+  }
+  pen.restore();
+}
+
+// Outlines the call and its work on the GPU, and joins them.
+function paintSelection(pen, scene) {
+  const row = scene.selection;
+  const find = (kind, number, part) => {
+    const lanes = scene.lanes.filter((lane) => lane.kind === kind);
+    return (
+      lanes.find((lane) => lane.number === number && lane.part === part) ??
+      lanes.find((lane) => lane.number < 0)
+    );
+  };
+  const box = (lane, start, end) => {
+    if (!lane || start == null) return null;
+    const [left, right] = [start, end ?? start].map((time) =>
+      clamp(xOf(scene, time), -scene.width, 2 * scene.width),
+    );
+    pen.strokeRect(left - 1, lane.top + 1, Math.max(right - left, 1) + 2, lane.height - 2);
+    return { left, right, lane };
+  };
+  pen.save();
+  pen.beginPath();
+  pen.rect(GUTTER, 0, scene.width, pen.canvas.height);
+  pen.clip();
+  pen.strokeStyle = scene.colours.text;
+  pen.lineWidth = 2;
+  const call = box(find("thread", row.thread, 0), row.call_start, row.call_end);
+  const work = box(find("stream", row.stream, row.device), row.gpu_start, row.gpu_end);
+  if (call && work) {
+    const [from, to] = [call.lane.top + 1, work.lane.top + work.lane.height - 1];
+    pen.lineWidth = 1.25;
+    pen.beginPath();
+    pen.moveTo(call.left, from);
+    pen.bezierCurveTo(call.left, (from + to) / 2, work.left, (from + to) / 2, work.left, to);
+    pen.stroke();
+  }
+  pen.restore();
+}
+
+function paintMeasure(pen, scene, height) {
+  const [left, right] = [scene.measure.start, scene.measure.end].map((time) =>
+    Math.max(xOf(scene, time), GUTTER),
+  );
+  pen.fillStyle = scene.colours.accent;
+  pen.globalAlpha = 0.2;
+  pen.fillRect(left, 0, right - left, height);
+  pen.globalAlpha = 1;
+}
+
+export function paintTracks(canvas, scene) {
+  const pen = context(canvas);
+  const { colours, view, whole, window: latest } = scene;
+  pen.fillStyle = colours.line;
+  for (const time of ticks(scene).times)
+    pen.fillRect(Math.round(xOf(scene, time)), 0, 1, canvas.clientHeight);
+  for (const lane of scene.lanes) {
+    pen.fillStyle = colours.line;
+    if (lane.kind !== "ranges") pen.fillRect(0, lane.top, scene.width, 1);
+    pen.fillStyle = lane.kind === "stream" ? colours.text : colours.muted;
+    const middle = lane.top + lane.height / 2 + 1;
+    pen.fillText(
+      lane.label,
+      lane.kind === "ranges" ? 22 : 12,
+      middle - (lane.kind === "memory" ? 7 : 0),
+      GUTTER - 18,
+    );
+    if (lane.kind === "memory") pen.fillText(`peak ${bytes(whole.peak)}`, 12, middle + 7);
+  }
+  // Until the server has caught up with a movement, the coarse picture fills in at the sides.
+  if (latest) {
+    paintAnswer(pen, scene, whole, view.start, latest.start);
+    paintAnswer(pen, scene, whole, latest.end, view.end);
+    paintAnswer(pen, scene, latest, latest.start, latest.end);
+  } else paintAnswer(pen, scene, whole, view.start, view.end);
+  if (scene.selection) paintSelection(pen, scene);
+  if (scene.measure) paintMeasure(pen, scene, canvas.clientHeight);
+}
+
+// The whole run in small, with the view marked; and under it the times.
+export function paintRuler(canvas, scene, bounds) {
+  const pen = context(canvas);
+  const { colours, view } = scene;
+  const map = { ...scene, view: bounds };
+  pen.fillStyle = colours.sunken;
+  pen.fillRect(GUTTER, 0, scene.width, MAP_HEIGHT);
+  for (const track of scene.whole.tracks.filter(({ kind }) => kind === "stream")) {
+    pen.fillStyle = colours.before;
+    for (const { start, end, busy } of track.spans) {
+      const height = (MAP_HEIGHT - 6) * clamp(busy / (end - start || 1), 0.15, 1);
+      pen.fillRect(
+        Math.floor(xOf(map, start)),
+        MAP_HEIGHT - 2 - height,
+        Math.ceil(xOf(map, end) - xOf(map, start)) + 1,
+        height,
+      );
+    }
+  }
+  const [left, width] = [
+    xOf(map, view.start),
+    Math.max(xOf(map, view.end) - xOf(map, view.start), 3),
+  ];
+  pen.strokeStyle = pen.fillStyle = colours.accent;
+  pen.strokeRect(left + 0.5, 0.5, width - 1, MAP_HEIGHT - 1);
+  pen.globalAlpha = 0.14;
+  pen.fillRect(left, 0, width, MAP_HEIGHT);
+  pen.globalAlpha = 1;
+
+  const { step, times } = ticks(scene);
+  const middle = (MAP_HEIGHT + canvas.clientHeight) / 2 + 1;
+  pen.fillStyle = colours.muted;
+  pen.fillText("Whole run", 12, MAP_HEIGHT / 2 + 1);
+  pen.fillText(`${duration(view.end - view.start)} in view`, 12, middle);
+  for (const time of times) {
+    pen.fillRect(Math.round(xOf(scene, time)), canvas.clientHeight - 8, 1, 8);
+    pen.fillText(instant(time, step, view.end), xOf(scene, time) + 5, middle);
+  }
+}

@@ -1,0 +1,257 @@
+/* A buffer at a glance: statistics, histograms and heat maps, from every one of its elements. The
+ * answer has the same size however large the buffer is. */
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "tools/ui/elements.h"
+#include "tools/ui/routes.h"
+#include "tools/ui/session.h"
+
+#define SIDE_LIMIT 256 /* cells */
+#define BIN_LIMIT 64
+
+/* The marks of a cell, as the page knows them. Those of KT_AFTER are one bit higher. */
+enum { HAS_NUMBER = 1, HAS_NAN = 4, HAS_INFINITY = 16, HAS_CHANGE = 64 };
+
+struct question {
+    struct kt_stretch stretch;
+    uint64_t columns;
+};
+
+struct tally {
+    uint64_t numbers, nans, infinities, zeros;
+    double least, greatest, sum;
+    unsigned char least_bits[8], greatest_bits[8];
+    uint64_t bins[BIN_LIMIT];
+};
+
+struct cell {
+    double sum[2], change; /* the largest */
+    uint64_t numbers[2];
+    unsigned char marks;
+};
+
+struct picture {
+    struct kt_elements elements;
+    uint64_t columns, across, down; /* elements: in a row, and in a cell each way */
+    uint64_t width, height;         /* cells */
+    uint64_t changed, bin_count;
+    double low, half_bin; /* halves, because the whole range of a double overflows one */
+    struct tally tallies[2];
+    struct cell cells[SIDE_LIMIT * SIDE_LIMIT];
+    double values[2][KT_CHUNK_SIZE];
+};
+
+static uint64_t divide_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) / unit;
+}
+
+static void lay_out(struct picture *p, uint64_t columns)
+{
+    uint64_t count = p->elements.count, square = 1;
+    while (square * square < count)
+        square *= 2;
+    p->columns = kt_max(kt_min(columns ? columns : square, count), 1);
+    uint64_t rows = kt_max(divide_up(count, p->columns), 1);
+    p->across = kt_max(divide_up(p->columns, SIDE_LIMIT), 1);
+    p->down = kt_max(divide_up(rows, SIDE_LIMIT), 1);
+    p->width = divide_up(p->columns, p->across);
+    p->height = divide_up(rows, p->down);
+}
+
+/* Gives each moment's elements as doubles, or NULL. */
+static int read_values(struct picture *p, uint64_t first, struct kt_batch *batch,
+                       const double *values[2], struct kt_error *err)
+{
+    const struct kt_elements *e = &p->elements;
+    if (kt_elements_read(&p->elements, first, batch, err) < 0)
+        return -1;
+    for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
+        const unsigned char *bytes = batch->bytes[moment];
+        bool again = moment == KT_AFTER && bytes == batch->bytes[KT_BEFORE];
+        values[moment] = bytes ? p->values[again ? KT_BEFORE : moment] : NULL;
+        for (uint64_t i = 0; bytes && !again && i < batch->count; i++)
+            p->values[moment][i] = kt_value_number(e->type, bytes + i * e->unit);
+    }
+    return 0;
+}
+
+static void add_value(struct picture *p, struct cell *cell, enum kt_moment moment, double value,
+                      const unsigned char *bits)
+{
+    struct tally *t = &p->tallies[moment];
+    if (!isfinite(value)) {
+        *(isnan(value) ? &t->nans : &t->infinities) += 1;
+        cell->marks |= (isnan(value) ? HAS_NAN : HAS_INFINITY) << moment;
+        return;
+    }
+    if (!t->numbers || value < t->least) {
+        t->least = value;
+        memcpy(t->least_bits, bits, p->elements.unit);
+    }
+    if (!t->numbers++ || value > t->greatest) {
+        t->greatest = value;
+        memcpy(t->greatest_bits, bits, p->elements.unit);
+    }
+    t->zeros += value == 0;
+    t->sum += value;
+    cell->sum[moment] += value;
+    cell->numbers[moment]++;
+    cell->marks |= HAS_NUMBER << moment;
+}
+
+static void add_batch(struct picture *p, const struct kt_batch *batch, const double *values[2])
+{
+    uint64_t unit = p->elements.unit;
+    for (uint64_t i = 0, end; i < batch->count; i = end) {
+        uint64_t row = (batch->first + i) / p->columns, column = (batch->first + i) % p->columns;
+        struct cell *cell = &p->cells[row / p->down * p->width + column / p->across];
+        end = kt_min(i + kt_min(p->across - column % p->across, p->columns - column), batch->count);
+        for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
+            for (uint64_t k = i; values[moment] && k < end; k++)
+                add_value(p, cell, moment, values[moment][k], batch->bytes[moment] + k * unit);
+        for (uint64_t k = i; values[KT_BEFORE] && values[KT_AFTER] && k < end; k++) {
+            if (!kt_batch_changed(batch, k, unit))
+                continue;
+            double change = fabs(values[KT_AFTER][k] - values[KT_BEFORE][k]);
+            p->changed++;
+            cell->marks |= HAS_CHANGE;
+            cell->change = isfinite(change) && change > cell->change ? change : cell->change;
+        }
+    }
+}
+
+/* Both moments share their bins. Integers get whole ones, or the bars would form a comb. */
+static void choose_bins(struct picture *p)
+{
+    double high = -DBL_MAX;
+    p->low = DBL_MAX;
+    for (const struct tally *t = p->tallies; t < p->tallies + 2; t++) {
+        p->low = t->numbers ? fmin(p->low, t->least) : p->low;
+        high = t->numbers ? fmax(high, t->greatest) : high;
+    }
+    double half_range = high / 2 - p->low / 2;
+    p->half_bin = kt_type_is_float(p->elements.type) ? half_range / BIN_LIMIT
+                                                     : ceil((2 * half_range + 1) / BIN_LIMIT) / 2;
+    p->bin_count = high < p->low     ? 0
+                   : p->half_bin > 0 ? kt_min((uint64_t)(half_range / p->half_bin) + 1, BIN_LIMIT)
+                                     : 1;
+}
+
+static void bin_batch(struct picture *p, const struct kt_batch *batch, const double *values[2])
+{
+    for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
+        for (uint64_t i = 0; values[moment] && i < batch->count; i++) {
+            double value = values[moment][i];
+            if (!isfinite(value))
+                continue;
+            double bin = p->bin_count > 1 ? (value / 2 - p->low / 2) / p->half_bin : 0;
+            p->tallies[moment].bins[kt_min((uint64_t)bin, p->bin_count - 1)]++;
+        }
+}
+
+static int pass(struct picture *p,
+                void (*take)(struct picture *, const struct kt_batch *, const double *[2]),
+                struct kt_error *err)
+{
+    struct kt_batch batch;
+    const double *values[2];
+    for (uint64_t at = 0; at < p->elements.count; at += batch.count) {
+        if (read_values(p, at, &batch, values, err) < 0)
+            return -1;
+        take(p, &batch, values);
+    }
+    return 0;
+}
+
+static float narrowed(double value)
+{
+    return (float)fmax(-FLT_MAX, fmin(FLT_MAX, value));
+}
+
+static void put_moment(const struct picture *p, enum kt_moment moment, struct kt_json *json)
+{
+    static float means[KT_COUNT(p->cells)];
+    const struct tally *t = &p->tallies[moment];
+    kt_json_object(json, kt_moment_name(moment));
+    kt_json_number(json, "numbers", (int64_t)t->numbers);
+    kt_json_number(json, "nans", (int64_t)t->nans);
+    kt_json_number(json, "infinities", (int64_t)t->infinities);
+    kt_json_number(json, "zeros", (int64_t)t->zeros);
+    if (t->numbers) {
+        kt_json_string(json, "least", kt_value_text(p->elements.type, t->least_bits).text);
+        kt_json_string(json, "greatest", kt_value_text(p->elements.type, t->greatest_bits).text);
+        kt_json_value(json, "mean", KT_F64, &(double){ t->sum / (double)t->numbers });
+    }
+    kt_json_array(json, "bins");
+    for (uint64_t i = 0; i < p->bin_count; i++)
+        kt_json_number(json, NULL, (int64_t)t->bins[i]);
+    kt_json_end(json);
+    for (uint64_t i = 0; i < p->width * p->height; i++)
+        means[i] =
+            narrowed(p->cells[i].sum[moment] / (double)kt_max(p->cells[i].numbers[moment], 1));
+    kt_json_hex(json, "means", means, p->width * p->height * sizeof(*means));
+    kt_json_end(json);
+}
+
+static void put_picture(const struct picture *p, struct kt_json *json)
+{
+    static float changes[KT_COUNT(p->cells)];
+    static unsigned char marks[KT_COUNT(p->cells)];
+    uint64_t cells = p->width * p->height;
+    kt_json_number(json, "count", (int64_t)p->elements.count);
+    kt_json_number(json, "changed", (int64_t)p->changed);
+    kt_json_number(json, "columns", (int64_t)p->columns);
+    kt_json_number(json, "across", (int64_t)p->across);
+    kt_json_number(json, "down", (int64_t)p->down);
+    kt_json_number(json, "width", (int64_t)p->width);
+    kt_json_number(json, "height", (int64_t)p->height);
+    kt_json_value(json, "low", KT_F64, &p->low);
+    kt_json_value(json, "bin", KT_F64, &(double){ 2 * p->half_bin });
+    for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
+        if (p->elements.blobs[moment].digests)
+            put_moment(p, moment, json);
+    for (uint64_t i = 0; i < cells; i++) {
+        changes[i] = narrowed(p->cells[i].change);
+        marks[i] = p->cells[i].marks;
+    }
+    kt_json_hex(json, "changes", changes, cells * sizeof(*changes));
+    kt_json_hex(json, "marks", marks, cells);
+}
+
+static int draw(struct picture *p, const struct question *q, struct kt_json *json,
+                struct kt_error *err)
+{
+    if (kt_elements_open(&p->elements, &q->stretch, err) < 0)
+        return -1;
+    lay_out(p, q->columns);
+    if (pass(p, add_batch, err) < 0)
+        return -1;
+    choose_bins(p);
+    if (pass(p, bin_batch, err) < 0)
+        return -1;
+    put_picture(p, json);
+    return 0;
+}
+
+static int answer(const void *what, struct kt_json *json, struct kt_error *err)
+{
+    struct picture *p = calloc(1, sizeof(*p));
+    if (!p)
+        return kt_no_memory(err);
+    int status = draw(p, what, json, err);
+    kt_elements_close(&p->elements);
+    free(p);
+    return status;
+}
+
+int kt_route_picture(struct kt_request *request, struct kt_error *err)
+{
+    struct question q;
+    if (kt_stretch_parse(request, &q.stretch, err) < 0 ||
+        kt_request_number(request, "columns", INT64_MAX, &q.columns, err) < 0)
+        return -1;
+    return kt_answer_task(request, kt_tasks_call(&request->session->tasks, answer, &q, err));
+}

@@ -1,0 +1,226 @@
+#include "tools/ui/session.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/store/layout.h"
+#include "tools/ui/search.h"
+#include "tools/ui/timeline.h"
+
+bool kt_path_is_within(const char *path, const char *folder)
+{
+    char inner[PATH_MAX], outer[PATH_MAX];
+    if (!realpath(path, inner) || !realpath(folder, outer) || !kt_starts_with(inner, outer))
+        return false;
+    char next = inner[strlen(outer)];
+    return !next || next == '/' || strcmp(outer, "/") == 0;
+}
+
+static int check_link(const char *root, const char *folder, const char *name, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    if (kt_path(path, err, "%s/%s", folder, name) < 0)
+        return -1;
+    if (access(path, F_OK) == 0 && !kt_path_is_within(path, root))
+        return kt_fail(err,
+                       "'%s' is a link that leads out of the run, which the page does not "
+                       "follow",
+                       path);
+    return 0;
+}
+
+static int check_links_in(const char *root, const char *process, const char *part,
+                          struct kt_error *err)
+{
+    char folder[PATH_MAX];
+    if (check_link(root, process, part, err) < 0 ||
+        kt_path(folder, err, "%s/%s", process, part) < 0)
+        return -1;
+    DIR *entries = opendir(folder);
+    int status = 0;
+    for (struct dirent *entry; entries && status == 0 && (entry = readdir(entries));)
+        if (entry->d_type != DT_REG && entry->d_name[0] != '.')
+            status = check_link(root, folder, entry->d_name, err);
+    if (entries)
+        closedir(entries);
+    return status;
+}
+
+int kt_session_check_links(const struct kt_session *session, const struct kt_process_view *process,
+                           struct kt_error *err)
+{
+    static const char *const parts[] = { KT_TRACE_FILE, KT_JOURNAL_FILE, KT_CAPTURES_FOLDER,
+                                         KT_CHUNKS_FOLDER };
+    const char *root = kt_is_folder(session->target) ? session->target : process->folder;
+    for (size_t i = 0; i < KT_COUNT(parts); i++)
+        if (check_links_in(root, process->folder, parts[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static void close_process(struct kt_open_process *process)
+{
+    for (size_t i = 0; i < KT_SEARCH_LIMIT; i++)
+        kt_search_free(process->searches[i]);
+    kt_timeline_free(process->timeline);
+    kt_trace_close(process->trace);
+    *process = (struct kt_open_process){ 0 };
+}
+
+static int open_process(struct kt_session *session, size_t index, struct kt_error *err)
+{
+    size_t at = 0;
+    while (at < KT_OPEN_LIMIT - 1 && !(session->open[at].trace && session->open[at].index == index))
+        at++;
+    struct kt_open_process process = session->open[at];
+    if (!process.trace || process.index != index) {
+        process = (struct kt_open_process){ .index = index, .view = &session->run.items[index] };
+        if (kt_session_check_links(session, process.view, err) < 0 ||
+            kt_trace_open(process.view->trace, &process.trace, err) < 0)
+            return -1;
+        close_process(&session->open[at]);
+    }
+    memmove(session->open + 1, session->open, at * sizeof(process));
+    session->open[0] = process;
+    return 0;
+}
+
+int kt_session_process(const struct kt_request *request, struct kt_open_process **out,
+                       struct kt_error *err)
+{
+    uint64_t index;
+    *out = request->session->open;
+    return kt_request_index(request, "process", request->session->run.count, &index, err) < 0
+               ? -1
+               : open_process(request->session, index, err);
+}
+
+int kt_session_open(struct kt_session *session, struct kt_error *err)
+{
+    struct kt_capture_file *file;
+    if (!kt_target_is_run(session->target)) {
+        if (kt_capture_file_open(session->target, &file, err) < 0)
+            return -1;
+        kt_capture_file_close(file);
+        return 0;
+    }
+    if (kt_run_view_open(&session->run, session->target, err) < 0)
+        return -1;
+    KT_EACH (process, session->run)
+        if (kt_session_check_links(session, process, err) < 0)
+            return -1;
+    /* One damaged process among several must not hide the rest; the page tells of it. */
+    return session->run.count == 1 ? open_process(session, 0, err) : 0;
+}
+
+void kt_session_close(struct kt_session *session)
+{
+    kt_tasks_close(&session->tasks);
+    for (size_t i = 0; i < KT_OPEN_LIMIT; i++)
+        close_process(&session->open[i]);
+    KT_EACH (rerun, session->reruns) {
+        free(rerun->folder);
+        free(rerun->capture);
+    }
+    free(session->reruns.items);
+    kt_texts_free(&session->projects);
+    kt_run_view_close(&session->run);
+}
+
+bool kt_session_has_capture(const struct kt_session *session, size_t process, uint64_t id,
+                            char path[PATH_MAX])
+{
+    for (size_t i = session->reruns.count; i--;) {
+        const struct kt_rerun *rerun = &session->reruns.items[i];
+        if (rerun->capture && rerun->process == process && rerun->launch == id)
+            return snprintf(path, PATH_MAX, "%s", rerun->capture) > 0;
+    }
+    return kt_process_capture(&session->run.items[process], id, path);
+}
+
+int kt_session_capture(const struct kt_request *request, char path[PATH_MAX], struct kt_error *err)
+{
+    const struct kt_session *session = request->session;
+    uint64_t process, id;
+    if (!session->run.count)
+        return kt_path(path, err, "%s", session->target);
+    if (kt_request_index(request, "process", session->run.count, &process, err) < 0 ||
+        kt_request_number(request, "id", UINT64_MAX, &id, err) < 0 ||
+        kt_session_check_links(session, &session->run.items[process], err) < 0)
+        return -1;
+    return kt_session_has_capture(session, process, id, path)
+               ? 0
+               : kt_fail(err, "launch %" PRIu64 " has not been captured", id);
+}
+
+/* Without ranks, each process that launches the kernel often enough has a capture. The one in the
+ * same place in the order of processes is taken, or else the first. */
+static void find_capture(struct kt_rerun *rerun)
+{
+    struct kt_run_view run;
+    struct kt_error ignored;
+    char path[PATH_MAX];
+    const struct kt_process_view *chosen = NULL;
+    if (kt_run_view_open(&run, rerun->folder, &ignored) == 0)
+        KT_EACH (process, run)
+            if (process->captures.count && (!chosen || process == run.items + rerun->process))
+                chosen = process;
+    if (chosen && kt_process_capture(chosen, kt_run_capture_id(chosen->captures.items[0]), path))
+        rerun->capture = strdup(path);
+    kt_run_view_close(&run);
+}
+
+void kt_session_settle(struct kt_session *session)
+{
+    KT_EACH (rerun, session->reruns) {
+        const struct kt_task *task =
+            rerun->settled ? NULL : kt_tasks_find(&session->tasks, rerun->task);
+        if (!task || task->pid)
+            continue;
+        if (!task->cancelled)
+            find_capture(rerun);
+        rerun->settled = true;
+        rmdir(rerun->folder); /* which works only if nothing was recorded */
+    }
+}
+
+int kt_make_numbered_folder(const char *stem, char path[PATH_MAX], struct kt_error *err)
+{
+    for (uint64_t n = 1;; n++) {
+        if (kt_path(path, err, "%s-%" PRIu64, stem, n) < 0)
+            return -1;
+        if (mkdir(path, 0700) == 0)
+            return 0;
+        if (errno != EEXIST)
+            return kt_cannot(err, "cannot make '%s': %s", path, strerror(errno));
+    }
+}
+
+int kt_session_make_folder(struct kt_session *session, const char *kind, char path[PATH_MAX],
+                           struct kt_error *err)
+{
+    char stem[PATH_MAX];
+    if (!session->out[0] && kt_make_numbered_folder("ktrace-ui", session->out, err) < 0) {
+        session->out[0] = '\0';
+        return kt_within(err, "start ktrace ui in a folder that you can write, or with -o DIR");
+    }
+    if (kt_make_folder(session->out, err) < 0 ||
+        kt_path(stem, err, "%s/%s", session->out, kind) < 0 ||
+        kt_make_numbered_folder(stem, path, err) < 0)
+        return -1;
+    session->made_any = true;
+    return 0;
+}
+
+int kt_answer_task(struct kt_request *request, const struct kt_task *task)
+{
+    if (!task)
+        return -1;
+    kt_json_number(&request->json, "task", (int64_t)task->id);
+    kt_json_string(&request->json, "command", task->command);
+    return 0;
+}

@@ -1,0 +1,74 @@
+/* What one `ktrace ui` serves: a run as it was when the command began, and what the page has made
+ * from it since. */
+#ifndef KT_UI_SESSION_H
+#define KT_UI_SESSION_H
+
+#include "tools/target.h"
+#include "tools/ui/request.h"
+#include "tools/ui/tasks.h"
+
+#define KT_OPEN_LIMIT 2
+#define KT_SEARCH_LIMIT 4
+
+/* A process whose trace is open, with what has been worked out from it so far. */
+struct kt_open_process {
+    size_t index;
+    const struct kt_process_view *view;
+    struct kt_trace *trace;
+    struct kt_timeline *timeline;
+    struct kt_search *searches[KT_SEARCH_LIMIT]; /* the latest first */
+};
+
+/* The application was run again, to capture a launch. */
+struct kt_rerun {
+    size_t process;
+    uint64_t launch, task; /* their ids */
+    char *folder;
+    char *capture; /* NULL until the task has ended with one */
+    bool settled;
+};
+
+struct kt_session {
+    const char *target; /* a run, or one capture's file */
+    const char *source; /* --source, or NULL */
+    char **application; /* from the command line, or NULL */
+    char out[PATH_MAX]; /* the folder for what the page makes; empty until one is chosen */
+    bool made_any;
+
+    struct kt_run_view run;                     /* empty for a capture's file */
+    struct kt_open_process open[KT_OPEN_LIMIT]; /* the latest first */
+    KT_ARRAY(struct kt_rerun) reruns;
+    struct kt_texts projects; /* their folders */
+    struct kt_tasks tasks;
+};
+
+/* Opens the target. End it with kt_session_close(), also after a failure. */
+int kt_session_open(struct kt_session *session, struct kt_error *err);
+void kt_session_close(struct kt_session *session);
+/* Fails when a link in a process's folder leads out of the run. */
+int kt_session_check_links(const struct kt_session *session, const struct kt_process_view *process,
+                           struct kt_error *err);
+
+/* The one that the parameter `process` names. It is valid until the next call. */
+int kt_session_process(const struct kt_request *request, struct kt_open_process **out,
+                       struct kt_error *err);
+/* Whether the run or a rerun captured a launch, and if so where. */
+bool kt_session_has_capture(const struct kt_session *session, size_t process, uint64_t id,
+                            char path[PATH_MAX]);
+/* The one that the parameters `process` and `id` name. */
+int kt_session_capture(const struct kt_request *request, char path[PATH_MAX], struct kt_error *err);
+/* Looks for the captures of reruns that have ended. */
+void kt_session_settle(struct kt_session *session);
+
+/* Makes the first of STEM-1, STEM-2... that does not exist, for its owner alone. */
+int kt_make_numbered_folder(const char *stem, char path[PATH_MAX], struct kt_error *err);
+/* The same, in the folder for what the page makes. */
+int kt_session_make_folder(struct kt_session *session, const char *kind, char path[PATH_MAX],
+                           struct kt_error *err);
+/* Whether a path exists, and with its links resolved is `folder` or lies in it. */
+bool kt_path_is_within(const char *path, const char *folder);
+
+/* Answers with a task that has just been started, or fails if that is NULL. */
+int kt_answer_task(struct kt_request *request, const struct kt_task *task);
+
+#endif

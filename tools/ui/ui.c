@@ -1,0 +1,199 @@
+/* `ktrace ui`: records the application if need be, and then serves the page until it is stopped.
+ * Everything happens on one thread, because HDF5 is not thread-safe and tasks are forked. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/programs.h"
+#include "tools/command.h"
+#include "tools/ui/http.h"
+#include "tools/ui/session.h"
+
+enum { SOURCE, OUT, PORT };
+
+#define TENDING_MS 200
+
+/* Gives a descriptor on which they arrive, and the mask that children should have. */
+static int catch_signals(sigset_t *before, struct kt_error *err)
+{
+    static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
+    sigset_t caught;
+    sigemptyset(&caught);
+    for (size_t i = 0; i < KT_COUNT(endings); i++) {
+        struct sigaction action;
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) /* nohup */
+            sigaddset(&caught, endings[i]);
+    }
+    signal(SIGCHLD, SIG_DFL);
+    sigaddset(&caught, SIGCHLD);
+    int signals = signalfd(-1, &caught, SFD_CLOEXEC);
+    if (signals < 0)
+        return kt_cannot(err, "cannot wait for signals: %s", strerror(errno));
+    sigaddset(&caught, SIGPIPE); /* from sendfile(), when a download is broken off */
+    sigprocmask(SIG_BLOCK, &caught, before);
+    return signals;
+}
+
+static struct signalfd_siginfo next_signal(int signals)
+{
+    struct signalfd_siginfo info;
+    return read(signals, &info, sizeof(info)) == sizeof(info) ? info
+                                                              : (struct signalfd_siginfo){ 0 };
+}
+
+/* The application has the terminal meanwhile. Ctrl-C reaches it by itself, and ends only it: that
+ * is how one stops a program that never ends, to look at its trace. Returns whether to go on. */
+static bool await_recording(pid_t child, int signals)
+{
+    bool go_on = true;
+    while (waitpid(child, NULL, WNOHANG) == 0) {
+        struct signalfd_siginfo info = next_signal(signals);
+        if (info.ssi_signo == SIGCHLD || (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL))
+            continue;
+        kill(child, (int)info.ssi_signo);
+        go_on = false;
+    }
+    return go_on;
+}
+
+/* Returns 1 when we were told to stop. */
+static int record(struct kt_session *session, int signals, struct kt_error *err)
+{
+    struct kt_texts words = { 0 };
+    struct kt_texts processes = { 0 };
+    int status = kt_words_add(&words, err, "ktrace", "run", "-o", session->target, "--", NULL) < 0
+                     ? -1
+                     : kt_words_add_all(&words, session->application, err);
+    pid_t child = status < 0 ? -1 : fork();
+    if (child == 0) {
+        sigprocmask(SIG_SETMASK, &session->tasks.mask, NULL);
+        kt_words_exec(&words);
+    }
+    kt_texts_free(&words);
+    if (child < 0)
+        return status < 0 ? -1 : kt_cannot(err, "cannot start a process: %s", strerror(errno));
+    status = await_recording(child, signals) ? 0 : 1;
+    if (kt_run_processes(session->target, &processes, err) < 0 || !processes.count) {
+        rmdir(session->target);
+        status = status ? status : kt_cannot(err, "nothing was recorded, so there is no page");
+    }
+    kt_texts_free(&processes);
+    return status;
+}
+
+static void serve(struct kt_session *session, struct kt_http *http, int signals)
+{
+    for (;;) {
+        struct pollfd watched[2 + KT_RUNNING_LIMIT] = {
+            { .fd = signals, .events = POLLIN },
+            { .fd = kt_http_descriptor(http), .events = POLLIN },
+        };
+        size_t running = kt_tasks_watch(&session->tasks, watched + 2);
+        int patience = kt_http_patience(http);
+        poll(watched, 2 + running,
+             running && (patience < 0 || patience > TENDING_MS) ? TENDING_MS : patience);
+        if (watched[0].revents && next_signal(signals).ssi_signo != SIGCHLD)
+            return;
+        kt_tasks_tend(&session->tasks);
+        kt_session_settle(session);
+        kt_http_serve(http);
+    }
+}
+
+/* A path becomes an operand of other commands, which must not take it for an option. */
+static int plain_path(char path[PATH_MAX], const char *given, struct kt_error *err)
+{
+    return kt_path(path, err, "%s%s", *given == '-' ? "./" : "", given);
+}
+
+static int read_flags(const struct kt_invocation *invocation, struct kt_session *session,
+                      uint16_t *port, struct kt_error *err)
+{
+    const char *const *values = invocation->values;
+    uint64_t number = 0;
+    if (values[PORT] && (kt_parse_count(values[PORT], &number, err) < 0 || number > UINT16_MAX))
+        return kt_fail(err, "--port: '%s' is not a number from 1 to 65535", values[PORT]);
+    *port = (uint16_t)number;
+    session->source = values[SOURCE];
+    if (session->source && access(session->source, R_OK) < 0)
+        return kt_fail(err, "--source: cannot read '%s': %s", session->source, strerror(errno));
+    return values[OUT] ? plain_path(session->out, values[OUT], err) : 0;
+}
+
+/* Returns 1 when the run has yet to be recorded. */
+static int read_operands(const struct kt_invocation *invocation, struct kt_session *session,
+                         char target[PATH_MAX], struct kt_error *err)
+{
+    const char *given = invocation->operands[0];
+    session->target = target;
+    session->application = invocation->application;
+    if (given && !session->application && kt_is_cuda_source(given)) {
+        session->application = invocation->operands;
+        given = NULL;
+    }
+    if (!given && !session->application)
+        return kt_fail(err, "'ui' needs a RUN, or an application after --; see 'ktrace ui --help'");
+    if (!given)
+        return 1;
+    if (plain_path(target, given, err) < 0)
+        return -1;
+    if (!session->application && kt_is_file(target) && access(target, X_OK) == 0 &&
+        !kt_ends_with(target, ".h5"))
+        return kt_fail(err, "'%s' is a program; to run it, write 'ktrace ui -- %s'", given, given);
+    return session->application && access(target, F_OK) < 0;
+}
+
+static int open_and_serve(const struct kt_invocation *invocation, struct kt_session *session,
+                          struct kt_http **http, int signals, struct kt_error *err)
+{
+    static char target[PATH_MAX];
+    uint16_t port;
+    int status = read_flags(invocation, session, &port, err) < 0
+                     ? -1
+                     : read_operands(invocation, session, target, err);
+    /* A port that is taken should be known before the application has run for an hour. */
+    if (status < 0 || kt_http_open(session, port, http, err) < 0 ||
+        (!*target && kt_make_numbered_folder("ktrace", target, err) < 0))
+        return -1;
+    if (status > 0 && (status = record(session, signals, err)) != 0)
+        return status < 0 ? -1 : KT_EXIT_OK;
+    if (kt_session_open(session, err) < 0)
+        return -1;
+    kt_say("serving '%s' until Ctrl-C; open this in a browser:", session->target);
+    if (puts(kt_http_url(*http)) < 0 || fflush(stdout) != 0)
+        return kt_cannot(err, "cannot write the output: %s", strerror(errno));
+    serve(session, *http, signals);
+    return KT_EXIT_OK;
+}
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    static struct kt_session session;
+    struct kt_http *http = NULL;
+    int signals = catch_signals(&session.tasks.mask, err);
+    if (signals < 0)
+        return -1;
+    int status = open_and_serve(invocation, &session, &http, signals, err);
+    kt_http_close(http);
+    kt_session_close(&session);
+    close(signals);
+    if (session.made_any)
+        kt_say("the captures and projects that the page made are in '%s'", session.out);
+    return status;
+}
+
+const struct kt_command kt_ui_command = {
+    .name = "ui",
+    .usage = "[RUN|CAPTURE] [OPTION...] [-- APP|FILE.cu [ARGUMENT...]]",
+    .summary = "serve a page that profiles, captures, replays and generates by clicking",
+    .operand = "RUN",
+    .takes_application = true,
+    .flags = {
+        [SOURCE] = KT_FLAG_SOURCE,
+        [OUT] = { "out", 'o', "DIR", "where the page's captures and projects go (default ktrace-ui-N)" },
+        [PORT] = { "port", 0, "N", "listen on this port of 127.0.0.1 (default: a free one)" },
+    },
+    .run = run,
+};

@@ -1,0 +1,53 @@
+#include "tools/ui/words.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tools/shell.h"
+
+int kt_words_add(struct kt_texts *words, struct kt_error *err, ...)
+{
+    va_list list;
+    int status = 0;
+    va_start(list, err);
+    for (const char *word; status == 0 && (word = va_arg(list, const char *));)
+        status = kt_texts_add(words, word, SIZE_MAX) < 0 ? kt_no_memory(err) : 0;
+    va_end(list);
+    return status;
+}
+
+int kt_words_add_all(struct kt_texts *words, char *const *more, struct kt_error *err)
+{
+    for (; *more; more++)
+        if (kt_words_add(words, err, *more, NULL) < 0)
+            return -1;
+    return 0;
+}
+
+char *kt_words_line(const struct kt_texts *words)
+{
+    char *line = NULL;
+    size_t size;
+    FILE *out = open_memstream(&line, &size);
+    if (!out)
+        return NULL;
+    KT_EACH (word, *words)
+        fprintf(out, "%s%s", word == words->items ? "" : " ", kt_shell_word(*word).text);
+    fclose(out);
+    return line;
+}
+
+void kt_words_exec(const struct kt_texts *words)
+{
+    char self[PATH_MAX], **argv = calloc(words->count + 1, sizeof(*argv));
+    const char *program = words->items[0];
+    /* By its real name where it still has one, which is what `ps` then shows. */
+    if (strcmp(program, "ktrace") == 0)
+        program = realpath("/proc/self/exe", self) ? self : "/proc/self/exe";
+    if (argv)
+        execvp(program, memcpy(argv, words->items, words->count * sizeof(*argv)));
+    kt_say("cannot run '%s': %s", words->items[0], strerror(errno));
+    _exit(KT_EXIT_CANNOT);
+}

@@ -1,0 +1,16 @@
+/* Command lines that the page runs. A first word "ktrace" means this program. */
+#ifndef KT_UI_WORDS_H
+#define KT_UI_WORDS_H
+
+#include "common/error.h"
+#include "common/texts.h"
+
+/* These append to a command. The first takes words up to a NULL. */
+int kt_words_add(struct kt_texts *words, struct kt_error *err, ...) __attribute__((sentinel));
+int kt_words_add_all(struct kt_texts *words, char *const *more, struct kt_error *err);
+/* The caller frees it. NULL when memory runs out. */
+char *kt_words_line(const struct kt_texts *words);
+/* In a child: becomes the command, or says why not and exits. */
+_Noreturn void kt_words_exec(const struct kt_texts *words);
+
+#endif
