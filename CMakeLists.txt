@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.21)
-project(ktrace VERSION 0.1.0 LANGUAGES C)
+project(ktrace VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Cut one kernel launch out of a running CUDA program")
 
 option(KTRACE_TESTS "Build the tests and benchmarks" OFF)
 option(KTRACE_SANITIZE "Build with ASan and UBSan" OFF)
+option(KTRACE_FUZZ "Build for libFuzzer, as tests/fuzz/run does" OFF)
 option(KTRACE_WERROR "Make warnings errors" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
@@ -23,6 +25,9 @@ if(KTRACE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(KTRACE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -Wno-unknown-warning-option)
+endif()
 
 include(common/dependencies.cmake)
 include(common/embed.cmake)
@@ -34,6 +39,7 @@ set(KT_LIB "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 add_subdirectory(common)
+target_sources(core PRIVATE common/cupti_folders.c)
 add_subdirectory(tracer)
 add_subdirectory(replay)
 add_subdirectory(tools)
@@ -42,11 +48,5 @@ if(KTRACE_TESTS)
   add_subdirectory(tests)
   add_subdirectory(benchmarks)
 endif()
-
-install(TARGETS ktrace DESTINATION bin)
-install(TARGETS injected DESTINATION lib)
-install(TARGETS ktrace-recorder nvrtc_audit witness DESTINATION lib/ktrace)
-install(FILES "${KT_LIB}/ktrace/libcjson.so.1" DESTINATION lib/ktrace)
-install(FILES tools/ktraceConfig.cmake DESTINATION share/ktrace/cmake)
-install(FILES README.md LICENSE DESTINATION share/doc/ktrace)
-install(DIRECTORY docs DESTINATION share/doc/ktrace)
+# Last, so that the packages hold what every other folder installs.
+add_subdirectory(packaging)

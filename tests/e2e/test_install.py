@@ -1,9 +1,14 @@
-"""The installed tree works wherever it is moved, with nothing from the build."""
+"""The installed tree works wherever it is moved, with nothing from the build.
 
+ARCHIVE=FILE tests a .tar.gz in place of `cmake --install`.
+"""
+
+import os
 import re
 from pathlib import Path
 
 import pytest
+from installing import check_shared_files
 
 pytestmark = pytest.mark.standin_only
 
@@ -15,7 +20,11 @@ SANITIZERS = re.compile(r"lib(asan|ubsan)\.so\.\d+")
 @pytest.fixture
 def tree(kt):
     """Installs and moves a tree, and makes `kt` use it."""
-    kt.execute("cmake", "--install", kt.build, "--prefix", kt.folder / "installed")
+    if archive := os.environ.get("ARCHIVE"):
+        (kt.folder / "installed").mkdir()
+        kt.execute("tar", "-xf", Path(archive).resolve(), "--strip-components=1", "-C", "installed")
+    else:
+        kt.execute("cmake", "--install", kt.build, "--prefix", kt.folder / "installed")
     moved = (kt.folder / "installed").rename(kt.folder / "moved é tree")
     kt.program, kt.library = moved / "bin/ktrace", moved / "lib/libktrace.so"
     return moved
@@ -36,6 +45,10 @@ def test_it_needs_only_libc_and_what_it_brings(kt, tree):
         for name in dynamic(kt, binary, "NEEDED"):
             if not (SYSTEM.fullmatch(name) or (sanitized and SANITIZERS.fullmatch(name))):
                 assert Path(found[name]).resolve().parent == tree / "lib/ktrace", (binary, name)
+
+
+def test_it_holds_the_manual_the_completions_and_the_notices(kt, tree):
+    check_shared_files(kt, tree)
 
 
 def test_it_puts_only_ktrace_into_the_application(kt, tree):

@@ -1,0 +1,47 @@
+# What is installed, and the packages of it.
+
+# In a wheel the programs have a tree of their own (see pyproject.toml), while what other programs
+# look for goes to the top of the environment.
+set(top ".")
+add_executable(launcher launcher.c)
+target_link_libraries(launcher PRIVATE core)
+if(SKBUILD)
+  set(top "${SKBUILD_DATA_DIR}")
+  set_target_properties(launcher PROPERTIES OUTPUT_NAME ktrace)
+  install(TARGETS launcher DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+endif()
+# pip removes that folder after the build, and anyone could then put a library at its path.
+if(KT_TEMPORARY_TOOLKIT)
+  set_source_files_properties(../common/cupti_loader.c TARGET_DIRECTORY core PROPERTIES
+    COMPILE_DEFINITIONS KT_BUILD_CUPTI_FOLDER=NULL)
+endif()
+
+install(TARGETS ktrace DESTINATION bin)
+install(TARGETS injected DESTINATION lib)
+install(TARGETS ktrace-recorder nvrtc_audit witness DESTINATION lib/ktrace)
+install(FILES "${KT_LIB}/ktrace/libcjson.so.1" DESTINATION lib/ktrace)
+install(DIRECTORY ../include/ktrace DESTINATION "${top}/include")
+install(FILES ../tools/ktraceConfig.cmake DESTINATION "${top}/share/ktrace/cmake")
+install(FILES ../README.md ../LICENSE DESTINATION "${top}/share/doc/ktrace")
+install(DIRECTORY ../docs DESTINATION "${top}/share/doc/ktrace")
+
+foreach(form_and_path man:man/man1/ktrace.1 bash:bash-completion/completions/ktrace
+        zsh:zsh/site-functions/_ktrace fish:fish/vendor_completions.d/ktrace.fish)
+  string(REGEX MATCH "(.*):(.*)/(.*)" matched "${form_and_path}")
+  set(output "${PROJECT_BINARY_DIR}/share/${CMAKE_MATCH_2}/${CMAKE_MATCH_3}")
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/${CMAKE_MATCH_2}")
+  add_custom_command(OUTPUT "${output}" COMMAND ktrace completion ${CMAKE_MATCH_1} > "${output}"
+                     DEPENDS ktrace VERBATIM)
+  install(FILES "${output}" DESTINATION "${top}/share/${CMAKE_MATCH_2}")
+  list(APPEND manuals "${output}")
+endforeach()
+add_custom_target(manual ALL DEPENDS ${manuals})
+
+include(notices.cmake)
+kt_install_notices("${top}/share/doc/ktrace/notices")
+
+math(EXPR cuda_major "${KT_CUDA_VERSION} / 1000")
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME "ktrace-${PROJECT_VERSION}-cuda${cuda_major}-linux-${CMAKE_SYSTEM_PROCESSOR}")
+set(CPACK_STRIP_FILES ON)
+include(CPack)
