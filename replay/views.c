@@ -94,7 +94,7 @@ static int find_pointer(const struct kt_study *study, const char *text,
 {
     char name[KT_LABEL_SIZE] = "", names[400] = "";
     size_t length = 0, listed = 0, matches = 0;
-    for (; *text != '=' && length + 1 < sizeof(name); text++)
+    for (; *text && *text != '=' && length + 1 < sizeof(name); text++)
         if (!isspace((unsigned char)*text))
             name[length++] = *text;
     KT_EACH (pointer, study->pointers) {

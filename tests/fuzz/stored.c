@@ -1,0 +1,131 @@
+/* Stored files, through whole commands. An input is a byte that picks a sample, one that picks a
+ * command, and edits. Inputs in regressions/ count on the order of these tables: add at the ends.
+ */
+#include <ftw.h>
+#include <sys/stat.h>
+
+#include "tests/fuzz/edits.h"
+
+#define FIXTURES KT_SOURCE "/tests/fixtures/"
+#define WORD_LIMIT 8
+/* In a command, these stand for the edited sample and for the original. */
+#define EDITED "E"
+#define ORIGINAL "O"
+
+struct sample {
+    const char *path;   /* a file or a run */
+    const char *edited; /* the file in a run */
+    const char *suffix; /* that makes a target of the path */
+};
+
+static const char *const capture_commands[][WORD_LIMIT] = {
+    { "show", EDITED, "--all" },
+    { "show", EDITED, "--json" },
+    { "show", EDITED, "--as", "0=f32" },
+    { "export", EDITED, "--format=json" },
+    { "export", EDITED, "--format=npy", "-o", "out" },
+    { "pack", EDITED, "-o", "out" },
+    { "generate", EDITED, "--recorded", "-o", "out" },
+    { "generate", EDITED, "--recorded", "--data=json", "-o", "out" },
+    { "diff", EDITED, ORIGINAL },
+    { "diff", ORIGINAL, EDITED, "--json" },
+    { "test", EDITED, "--list" },
+};
+
+static const char *const run_commands[][WORD_LIMIT] = {
+    { "ls", EDITED },
+    { "ls", EDITED, "--json" },
+    { "ls", EDITED, "-k", "nothing" },
+    { "export", EDITED, "--format=json" },
+    { "why", EDITED, "--all" },
+    { "why", EDITED, "--json" },
+    { "diff", EDITED, ORIGINAL },
+    { "diff", ORIGINAL, EDITED, "--json" },
+    { "summary", EDITED, "--all" },
+    { "summary", EDITED, "--json" },
+    { "export", EDITED, "--format=perfetto" },
+};
+
+static size_t sample_length;
+
+static int copy_entry(const char *path, const struct stat *info, int kind)
+{
+    char copy[PATH_MAX], *bytes;
+    size_t size;
+    struct kt_error err;
+    (void)info;
+    FUZZ_REQUIRE(kt_path(copy, &err, "sample%s", path + sample_length) == 0);
+    if (kind == FTW_D)
+        return mkdir(copy, 0700);
+    FUZZ_REQUIRE(kt_read_file(path, KT_MIB, &bytes, &size, &err) == 0);
+    fuzz_write_file(copy, (struct fuzz_input){ (unsigned char *)bytes, size });
+    free(bytes);
+    return 0;
+}
+
+static void edit_and_run(const struct sample *sample, const char *const *command,
+                         struct fuzz_input edits)
+{
+    char file[PATH_MAX], edited[PATH_MAX], original[PATH_MAX];
+    const char *words[WORD_LIMIT] = { 0 };
+    struct kt_error err;
+    sample_length = strlen(sample->path);
+    FUZZ_REQUIRE(ftw(sample->path, copy_entry, 8) == 0);
+    kt_path(file, &err, "sample%s", sample->edited);
+    kt_path(edited, &err, "sample%s", sample->suffix);
+    kt_path(original, &err, "%s%s", sample->path, sample->suffix);
+    (kt_ends_with(file, "/journal") ? fuzz_edit_journal : fuzz_edit_hdf5)(file, &edits);
+    for (size_t i = 0; command[i]; i++)
+        words[i] = !strcmp(command[i], EDITED)     ? edited
+                   : !strcmp(command[i], ORIGINAL) ? original
+                                                   : command[i];
+    fuzz_run_command(words);
+    kt_remove_tree("sample");
+}
+
+/* Not modulo the counts, which would give old inputs a new meaning when a table grows. */
+#define PICK_AND_RUN(samples, commands, input)                                                     \
+    do {                                                                                           \
+        size_t sample = fuzz_take_number(&(input), 1), command = fuzz_take_number(&(input), 1);    \
+        if (sample < KT_COUNT(samples) && command < KT_COUNT(commands))                            \
+            edit_and_run(&(samples)[sample], (commands)[command], (input));                        \
+    } while (0)
+
+void fuzz_capture(struct fuzz_input input)
+{
+    static const struct sample samples[] = {
+        { FIXTURES "v1/finished", "/vm-1040/captures/6-append.h5", ":6" },
+        { FIXTURES "v1/killed", "/vm-1115/captures/1-await_flag.h5", ":1" },
+        { FIXTURES "v1/killed", "/vm-1115/chunks/1.h5", ":1" },
+        { FIXTURES "v1/textures.h5", "", "" },
+        { FIXTURES "v2/shrunk.h5", "", "" },
+        { KT_SOURCE "/docs/example/blur.h5", "", "" },
+    };
+    PICK_AND_RUN(samples, capture_commands, input);
+}
+
+void fuzz_suite(struct fuzz_input input)
+{
+    static const struct sample samples[] = {
+        { FIXTURES "v2/suite.h5", "", "" },
+        { FIXTURES "v2/suite.h5", "", ":1" },
+        { FIXTURES "v2/suite.h5", "", ":6" },
+    };
+    PICK_AND_RUN(samples, capture_commands, input);
+}
+
+void fuzz_trace(struct fuzz_input input)
+{
+    static const struct sample samples[] = {
+        { FIXTURES "v1/finished", "/vm-1040/trace.h5", "" },
+        { FIXTURES "v2/digested", "/vm-1865/trace.h5", "" },
+        { FIXTURES "v2/digested", "/vm-1865/fingerprints.h5", "" },
+    };
+    PICK_AND_RUN(samples, run_commands, input);
+}
+
+void fuzz_journal(struct fuzz_input input)
+{
+    static const struct sample samples[] = { { FIXTURES "v1/killed", "/vm-1115/journal", "" } };
+    PICK_AND_RUN(samples, run_commands, input);
+}

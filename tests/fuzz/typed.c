@@ -1,0 +1,122 @@
+/* What people type or edit. */
+#include <ctype.h>
+
+#include "replay/project/data.h"
+#include "replay/source/flags.h"
+#include "replay/suite/tolerances.h"
+#include "tests/fuzz/fuzz.h"
+
+/* Repetition lets a short pattern take any time and memory in regcomp(), which is libc's. */
+static bool may_swamp_regcomp(struct fuzz_input input)
+{
+    bool regex = false, repeats = false;
+    for (size_t i = 0; i < input.size; i++) {
+        regex |=
+            input.size - i >= 6 && !strncasecmp((const char *)input.bytes + i, KT_REGEX_PREFIX, 6);
+        repeats |= regex && input.bytes[i] && strchr("{+*?\\", input.bytes[i]);
+    }
+    return repeats;
+}
+
+/* The text goes to every option of a recording, and to the parsers of the other commands. */
+void fuzz_option(struct fuzz_input input)
+{
+    static struct kt_options options, untouched;
+    struct kt_error err;
+    uint64_t number;
+    uint32_t shape[3];
+    double tolerance;
+    if (may_swamp_regcomp(input))
+        return;
+    char *text = strndup((const char *)input.bytes, input.size);
+    FUZZ_REQUIRE(text);
+    kt_options_init(&untouched);
+    for (size_t i = 0; i < kt_option_count; i++) {
+        kt_options_init(&options);
+        if (kt_options_set(&options, &kt_option_table[i], text, &err) < 0)
+            FUZZ_REQUIRE(memcmp((char *)&options, (char *)&untouched, sizeof(options)) == 0);
+        else
+            kt_options_check(&options, &err);
+    }
+    FUZZ_REQUIRE(kt_parse_count(text, &number, &err) < 0 || number);
+    FUZZ_REQUIRE(kt_parse_shape(text, shape, &err) < 0 || (shape[0] && shape[1] && shape[2]));
+    FUZZ_REQUIRE(kt_parse_tolerance(text, &tolerance, &err) < 0 || tolerance >= 0);
+    kt_parse_size(text, &number, &err);
+    kt_parse_seconds(text, &number, &err);
+    for (const char *c = kt_tame(text); *c; c++)
+        FUZZ_REQUIRE(!iscntrl((unsigned char)*c));
+    free(text);
+}
+
+/* The value of --as. */
+void fuzz_view(struct fuzz_input input)
+{
+    static struct kt_study study;
+    struct kt_tensor tensor;
+    struct kt_statistics statistics;
+    struct kt_error err;
+    char *text = fuzz_take_line(&input);
+    FUZZ_REQUIRE(study.file || kt_study_open(&study, KT_SOURCE "/docs/example/blur.h5", &err) == 0);
+    /* A view that is accepted can be read. */
+    if (kt_tensor_parse(&study, text, &tensor, &err) == 0)
+        FUZZ_REQUIRE(kt_tensor_statistics(&study, &tensor, KT_BEFORE, &statistics, &err) == 0);
+    free(text);
+}
+
+/* inputs.json: a byte that picks the type, then the text. What is read must survive a round trip.
+ */
+void fuzz_data(struct fuzz_input input)
+{
+    enum kt_type type = (enum kt_type)(fuzz_take_number(&input, 1) % (KT_F64 + 1));
+    const struct kt_input inputs[] = { { "a", type, .shape = { 0 } },
+                                       { "b", type, .shape = { 2, 2 } } };
+    size_t size = kt_type_size(type);
+    unsigned char *read[] = { malloc(size), malloc(4 * size) },
+                  *again[] = { malloc(size), malloc(4 * size) };
+    struct kt_error err;
+    fuzz_write_file("file", input);
+    if (kt_data_read("file", KT_CJSON_LIBRARY, inputs, 2, read, &err) == 0) {
+        FILE *file = fopen("file", "w");
+        FUZZ_REQUIRE(file);
+        kt_data_write(file, inputs, 2, read);
+        FUZZ_REQUIRE(fclose(file) == 0);
+        FUZZ_REQUIRE(kt_data_read("file", KT_CJSON_LIBRARY, inputs, 2, again, &err) == 0);
+        FUZZ_REQUIRE(!memcmp(read[0], again[0], size) && !memcmp(read[1], again[1], 4 * size));
+    }
+    for (size_t i = 0; i < 2; i++) {
+        free(read[i]);
+        free(again[i]);
+    }
+}
+
+void fuzz_tolerances(struct fuzz_input input)
+{
+    struct kt_tolerances tolerances;
+    struct kt_name name;
+    if (may_swamp_regcomp(input))
+        return;
+    fuzz_write_file("file", input);
+    FUZZ_REQUIRE(kt_name_parse(&name, "_ZN3img4blurIfEEvPKT_i") == 0);
+    if (kt_tolerances_read(&tolerances, "file", &(struct kt_error){ 0 }) == 0)
+        kt_tolerances_find(&tolerances, &name);
+    kt_tolerances_free(&tolerances);
+    kt_name_free(&name);
+}
+
+/* compile_commands.json. */
+void fuzz_database(struct fuzz_input input)
+{
+    struct kt_database database = { 0 };
+    struct kt_texts units = { 0 };
+    struct kt_error err;
+    fuzz_write_file("file", input);
+    if (kt_database_open(&database, "file", &err) == 0)
+        FUZZ_REQUIRE(kt_database_units(&database, &units) == 0);
+    KT_EACH (unit, units) {
+        struct kt_flags flags = { 0 };
+        kt_database_flags(&database, *unit, &flags, &err);
+        kt_flags_free(&flags);
+    }
+    kt_texts_free(&units);
+    kt_database_close(&database);
+}
