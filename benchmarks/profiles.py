@@ -21,8 +21,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from workloads import TORCH_CASES
+
 HERE = Path(__file__).resolve().parent
-TORCH_CASES = HERE.parent / "tests/apps/torch_cases.py"
 ROUNDS = 5
 
 

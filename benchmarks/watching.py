@@ -6,31 +6,20 @@ Exits with 1 when a target is missed.
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from itertools import pairwise
 from pathlib import Path
+
+import workloads
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
 def step_seconds(steps: int, *prefix: str) -> float:
-    """The median of the steps after the first."""
-    script = [sys.executable, str(ROOT / "tests/apps/torch_cases.py"), "gpt2", str(steps)]
     with tempfile.TemporaryDirectory() as scratch:
-        output = subprocess.run(
-            [*prefix, *script],
-            cwd=scratch,
-            env=os.environ | {"TIME_STEPS": "1"},
-            text=True,
-            capture_output=True,
-            check=True,
-        )
-    ends = [float(line.split()[2]) for line in output.stdout.splitlines() if "step ended" in line]
-    return statistics.median(end - start for start, end in pairwise(ends))
+        return workloads.step_seconds(Path(scratch), steps, *prefix)
 
 
 def graph_seconds(build: Path, *prefix: str) -> tuple[float, float]:

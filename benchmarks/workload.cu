@@ -1,5 +1,6 @@
-// workload launches COUNT | capture MIB | peek MIB | small COUNT | graph GIB. Measures once for
-// each line on stdin, and prints when the work began and ended.
+// workload launches COUNT | capture MIB | peek MIB [ALLOCATIONS] | small COUNT | graph GIB.
+// Measures once for each line on stdin, and prints when the work began and ended. At the start it
+// prints the bandwidth of the device's memory, in bytes a second.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -91,7 +92,7 @@ static void pin_this_thread()
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc < 3)
         return 2;
     const std::string kind = argv[1];
     const long number = std::atol(argv[2]);
@@ -102,6 +103,10 @@ int main(int argc, char **argv)
     if (kind == "peek") {
         cudaMalloc(&sum, sizeof(*sum));
         scramble<<<1024, 256>>>(x, size / 8);
+    }
+    for (long i = 0; argc > 3 && i < std::atol(argv[3]); i++) {
+        void *other;
+        cudaMalloc(&other, 512);
     }
     cudaGraphExec_t layers = kind == "graph" ? build_layers(number) : nullptr;
     auto work = [&] {
@@ -119,7 +124,10 @@ int main(int argc, char **argv)
     if (!layers) // its first launch is measured too
         work();
     pin_this_thread();
-    std::printf("ready\n");
+    int kilohertz = 0, bits = 0;
+    cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, 0);
+    cudaDeviceGetAttribute(&bits, cudaDevAttrGlobalMemoryBusWidth, 0);
+    std::printf("ready %.0f\n", 2e3 * kilohertz * bits / 8);
     while (std::fflush(stdout), std::getchar() == '\n') {
         double start = now();
         work();

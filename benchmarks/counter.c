@@ -1,0 +1,60 @@
+/* The least that any tracer on CUPTI can cost: an injector that only counts launch callbacks and
+ * kernel records. It prints both counts at exit. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/base.h"
+#include "common/cupti_loader.h"
+
+#define BUFFER_SIZE (8 * KT_MIB)
+
+static atomic_ulong calls, records;
+
+static void CUPTIAPI count_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                const void *data)
+{
+    (void)unused, (void)domain, (void)id;
+    calls += ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER;
+}
+
+static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
+{
+    *buffer = malloc(BUFFER_SIZE);
+    *size = *buffer ? BUFFER_SIZE : 0;
+    *record_limit = 0;
+}
+
+static void CUPTIAPI count_records(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                   size_t used)
+{
+    (void)context, (void)stream, (void)size;
+    for (CUpti_Activity *record = NULL;
+         kt_cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
+        records += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    free(buffer);
+}
+
+static void report(void)
+{
+    kt_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    printf("counted %lu %lu\n", (unsigned long)calls, (unsigned long)records);
+}
+
+int InitializeInjection(void);
+
+int InitializeInjection(void)
+{
+    CUpti_SubscriberHandle subscriber;
+    struct kt_error err;
+    if (kt_cupti_load(&err) < 0 ||
+        KT_CUPTI(&err, cuptiSubscribe, &subscriber, count_call, NULL) < 0 ||
+        KT_CUPTI(&err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                 CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel) < 0 ||
+        KT_CUPTI(&err, cuptiActivityRegisterCallbacks, give_buffer, count_records) < 0 ||
+        KT_CUPTI(&err, cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) < 0) {
+        kt_say("%s", err.message);
+        exit(KT_EXIT_CANNOT);
+    }
+    return atexit(report) == 0;
+}
