@@ -6,11 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/map.h"
+#include "common/parallel.h"
 #include "common/store/chunk_file.h"
 #include "common/store/suite_file.h"
 
 #define OPEN_CHUNK_FILES 64
+#define BATCH_CHUNKS 64
 
 struct kt_capture_file {
     char path[PATH_MAX];
@@ -46,14 +47,7 @@ static int read_chunk_table(struct kt_capture_file *file, struct kt_error *err)
         kt_folder_of(captures, file->process_folder, err) < 0 ||
         kt_h5_read_table(file->h5, "chunks", &kt_chunk_layout, &file->chunks, err) < 0)
         return -1;
-    KT_EACH (chunk, file->chunks) {
-        struct kt_map_entry *entry =
-            kt_map_put(&file->by_digest, chunk->digest.low, chunk->digest.high);
-        if (!entry)
-            return kt_no_memory(err);
-        entry->pointer = chunk;
-    }
-    return 0;
+    return kt_chunk_rows_index(file->chunks.items, file->chunks.count, &file->by_digest, err);
 }
 
 static int read_description(struct kt_capture_file *file, struct kt_error *err)
@@ -234,6 +228,16 @@ static int read_packed(struct kt_capture_file *file, const struct kt_blob *blob,
     return verify(blob, index, data, err);
 }
 
+static int read_open_file(const struct kt_chunk_file *file, const struct kt_chunk_row *chunk,
+                          void *data, uint64_t size, struct kt_error *err)
+{
+    if (size > chunk->size || chunk->offset > file->size || size > file->size - chunk->offset)
+        return kt_fail(err, "it is shorter than the capture expects");
+    if (kt_read_at(file->fd, data, size, file->start + chunk->offset) < 0)
+        return kt_fail(err, "%s", strerror(errno));
+    return 0;
+}
+
 static int read_chunk_file(struct open_chunk_file *slot, const char *path,
                            const struct kt_chunk_row *chunk, void *data, uint64_t size,
                            struct kt_error *err)
@@ -245,12 +249,7 @@ static int read_chunk_file(struct open_chunk_file *slot, const char *path,
     slot->number = chunk->file;
     if (slot->file.fd < 0 && kt_chunk_file_open(&slot->file, path, err) < 0)
         return -1;
-    if (size > chunk->size || chunk->offset > slot->file.size ||
-        size > slot->file.size - chunk->offset)
-        return kt_fail(err, "it is shorter than the capture expects");
-    if (kt_read_at(slot->file.fd, data, size, slot->file.start + chunk->offset) < 0)
-        return kt_fail(err, "%s", strerror(errno));
-    return 0;
+    return read_open_file(&slot->file, chunk, data, size, err);
 }
 
 static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob, uint64_t index,
@@ -275,17 +274,58 @@ static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob,
     return 0;
 }
 
+/* Neighbouring chunks of a blob. */
+struct batch {
+    const struct kt_capture_file *file;
+    const struct kt_blob *blob;
+    uint64_t first;
+    char *data;
+    bool done[BATCH_CHUNKS];
+};
+
+/* On any thread, so only from a chunk file that is open: HDF5 is for one. A failure shows when the
+ * chunk is read again. */
+static void try_chunk(void *opaque, size_t i)
+{
+    struct batch *batch = opaque;
+    uint64_t index = batch->first + i;
+    struct kt_digest digest = batch->blob->digests[index];
+    const struct kt_chunk_row *chunk = kt_map_get(&batch->file->by_digest, digest.low, digest.high);
+    const struct open_chunk_file *slot =
+        chunk ? &batch->file->open_files[chunk->file % OPEN_CHUNK_FILES] : NULL;
+    char *place = batch->data + i * KT_CHUNK_SIZE;
+    struct kt_error ignored;
+    batch->done[i] = slot && slot->file.fd >= 0 && slot->number == chunk->file &&
+                     kt_digest_has_bytes(digest) &&
+                     read_open_file(&slot->file, chunk, place,
+                                    kt_chunk_length(batch->blob->size, index), &ignored) == 0 &&
+                     verify(batch->blob, index, place, &ignored) == 0;
+}
+
+static int read_chunk(struct kt_capture_file *file, const struct kt_blob *blob, uint64_t index,
+                      void *data, struct kt_error *err)
+{
+    if (kt_digest_has_bytes(blob->digests[index]))
+        return (file->packed ? read_packed : read_shared)(file, blob, index, data, err);
+    memset(data, kt_digest_is_zero(blob->digests[index]) ? 0 : file->poison,
+           kt_chunk_length(blob->size, index));
+    return 0;
+}
+
 int kt_capture_file_read(struct kt_capture_file *file, const struct kt_blob *blob, uint64_t offset,
                          void *data, uint64_t size, struct kt_error *err)
 {
-    for (uint64_t done = 0; done < size; done += KT_CHUNK_SIZE) {
-        uint64_t index = (offset + done) / KT_CHUNK_SIZE;
-        char *place = (char *)data + done;
-        if (!kt_digest_has_bytes(blob->digests[index]))
-            memset(place, kt_digest_is_zero(blob->digests[index]) ? 0 : file->poison,
-                   kt_chunk_length(blob->size, index));
-        else if ((file->packed ? read_packed : read_shared)(file, blob, index, place, err) < 0)
-            return kt_within(err, "cannot read '%s'", file->path);
+    for (uint64_t at = 0; at < size; at += BATCH_CHUNKS * KT_CHUNK_SIZE) {
+        struct batch batch = {
+            file, blob, (offset + at) / KT_CHUNK_SIZE, (char *)data + at, { 0 }
+        };
+        size_t count = kt_min(kt_chunk_count(size - at), BATCH_CHUNKS);
+        if (file->chunks.count)
+            kt_parallel_for(count, try_chunk, &batch);
+        for (size_t i = 0; i < count; i++)
+            if (!batch.done[i] &&
+                read_chunk(file, blob, batch.first + i, batch.data + i * KT_CHUNK_SIZE, err) < 0)
+                return kt_within(err, "cannot read '%s'", file->path);
     }
     return 0;
 }

@@ -76,3 +76,15 @@ int kt_chunk_file_open(struct kt_chunk_file *file, const char *path, struct kt_e
     file->fd = open(path, O_RDONLY | O_CLOEXEC);
     return file->fd < 0 ? kt_fail(err, "%s", strerror(errno)) : 0;
 }
+
+int kt_chunk_rows_index(struct kt_chunk_row *rows, size_t count, struct kt_map *by_digest,
+                        struct kt_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct kt_map_entry *entry = kt_map_put(by_digest, rows[i].digest.low, rows[i].digest.high);
+        if (!entry)
+            return kt_no_memory(err);
+        entry->pointer = &rows[i];
+    }
+    return 0;
+}

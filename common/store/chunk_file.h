@@ -3,6 +3,7 @@
 #ifndef KT_CHUNK_FILE_H
 #define KT_CHUNK_FILE_H
 
+#include "common/map.h"
 #include "common/store/h5.h"
 
 struct kt_chunk_file {
@@ -21,5 +22,9 @@ int kt_chunk_file_open(struct kt_chunk_file *file, const char *path, struct kt_e
 /* Ends a created file, and writes its index if `status` is 0. Returns the final status. */
 int kt_chunk_file_finish(struct kt_chunk_file *file, int status, const struct kt_chunk_row *index,
                          size_t count, struct kt_error *err);
+
+/* Makes each row's digest lead to the row. */
+int kt_chunk_rows_index(struct kt_chunk_row *rows, size_t count, struct kt_map *by_digest,
+                        struct kt_error *err);
 
 #endif

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "common/map.h"
+#include "common/store/chunk_file.h"
 #include "common/store/h5.h"
 
 #define TABLE_CACHE (4 * KT_MIB)
@@ -86,13 +86,8 @@ static int read_index(struct kt_suite *suite, struct kt_error *err)
     for (size_t i = 0; i < KT_SUITE_TABLES; i++)
         if (open_table(suite, kt_suite_table(i), &suite->tables[i], err) < 0)
             return -1;
-    KT_EACH (chunk, suite->chunks) {
-        struct kt_map_entry *entry =
-            kt_map_put(&suite->by_digest, chunk->digest.low, chunk->digest.high);
-        if (!entry)
-            return kt_no_memory(err);
-        entry->pointer = chunk;
-    }
+    if (kt_chunk_rows_index(suite->chunks.items, suite->chunks.count, &suite->by_digest, err) < 0)
+        return -1;
     return check_extents(suite, err);
 }
 
