@@ -74,11 +74,11 @@ class Browser:
 
         self.until(attempt, f"clicking {selector} with '{text}'")
 
-    def click_at(self, selector, x, y):
-        """From the element's top left corner."""
+    def point_at(self, selector, x, y):
+        """Begins a chain of actions, at this place from the element's top left corner."""
         element = self.see(selector)
         offset = x - element.size["width"] // 2, y - element.size["height"] // 2
-        ActionChains(self.driver).move_to_element_with_offset(element, *offset).click().perform()
+        return ActionChains(self.driver, 0).move_to_element_with_offset(element, *offset)
 
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()

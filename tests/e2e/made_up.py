@@ -1,30 +1,17 @@
-"""Traces for the page's tests, with names and times that no application would give."""
-
-import sys
+"""Traces of many blocks, for the page's tests; and reading the server's timelines."""
 
 import numpy as np
-from harness import TESTS
-
-sys.path.append(str(TESTS.parent / "benchmarks"))
-import synthetic  # noqa: E402
+import synthetic
 
 PERIOD = 10_000  # nanoseconds from one launch to the next
-
-
-def table(row_type, count, **columns):
-    rows = np.zeros(count, row_type)
-    for name, values in columns.items():
-        rows[name] = values
-    return rows
 
 
 def regular(count, kernels):
     """Launches that take turns among the kernels and two streams, each for its own time."""
     row = np.arange(count)
     start = synthetic.START + (row + 1) * PERIOD
-    return table(
-        synthetic.LAUNCH,
-        count,
+    launches = np.zeros(count, synthetic.LAUNCH)
+    for name, values in dict(
         id=row + 1,
         nth=row // kernels + 1,
         kernel=row % kernels,
@@ -36,23 +23,13 @@ def regular(count, kernels):
         call_end=start - 1000,
         gpu_start=start,
         gpu_end=start + 1000 + row * 7919 % 8000,
-    )
+    ).items():
+        launches[name] = values
+    return launches
 
 
-def marks(*rows):
-    """Each is a time since the start, a kind and a text."""
-    return table(
-        synthetic.MARK,
-        len(rows),
-        time=[synthetic.START + time for time, _, _ in rows],
-        kind=[synthetic.MARK_KINDS.index(kind) for _, kind, _ in rows],
-        text=[text.encode() for _, _, text in rows],
-        thread=100,
-    )
-
-
-def write(folder, kernels, attributes=None, **tables):
-    synthetic.write_trace(folder, kernels, ["cuLaunchKernel"], [tables], **(attributes or {}))
+def write(folder, kernels, launches):
+    synthetic.write_trace(folder, kernels, ["cuLaunchKernel"], [{"launches": launches}])
     return folder.parent
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import TESTS, wait_until
+from samples import EXAMPLE
 from served import Server, serving, without_gpu
 
 FINISHED = TESTS / "fixtures/v1/finished"
@@ -104,6 +105,32 @@ class TestWithoutAGpu:
             assert rerun["stage"] == "missed" and rerun["log"].startswith("mine\n")
             assert "nothing was recorded" in rerun["log"]
         assert not (kt.folder / "ran").exists()
+
+    def test_a_cuda_file_is_built_for_the_first_run_and_for_a_capture(self, kt):
+        # The stand-in cannot run what nvcc makes, so this compiler always makes the scenarios.
+        nvcc = kt.folder / "nvcc"
+        nvcc.write_text(f'#!/bin/sh\nln -s {shlex.quote(str(kt.scenario))} "${{1#*=}}"\n')
+        nvcc.chmod(0o700)
+        (kt.folder / "app.cu").touch()
+        with serving(kt, "--", "app.cu", "steps", env={"NVCC": nvcc}) as server:
+            assert server.task("capture", row=2)["stage"] == "captured"
+        assert "cannot read 'absent.cu'" in kt("ui", "absent.cu", status=3).stderr
+
+    def test_the_source_names_the_arguments_and_is_in_the_project(self, kt):
+        with serving(kt, EXAMPLE, "--source", EXAMPLE.with_suffix(".cu")) as server:
+            arguments = server.task("show")["output"]["arguments"]
+            assert [argument["name"] for argument in arguments] == ["in", "out", "n"]
+            assert server.task("generate")["status"] == 0
+            assert b"__global__ void blur" in server.call("GET", "file", name="src/blur.cu")
+
+    def test_a_run_is_served_while_it_is_recorded(self, kt):
+        with kt.start(kt.program, "run", "-o", "run", "--", *kt.command("converse")) as recording:
+            recording.stdout.readline()
+            wait_until(lambda: kt.json("ls", "run"))
+            with serving(kt, "run") as server:
+                process = server.get("process")
+            recording.communicate()
+        assert (process["running"], process["launches"]) == (True, 1)
 
     def test_replay_says_why_it_cannot(self, kt):
         with serving(kt, FINISHED, env=without_gpu()) as server:

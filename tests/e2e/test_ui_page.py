@@ -8,11 +8,12 @@ import pytest
 from harness import TESTS
 from samples import EXAMPLE
 from served import serving, without_gpu
+from timelines import Timeline
 
 pytestmark = pytest.mark.standin_only
 FINISHED = TESTS / "fixtures/v1/finished"
 # WebDriver's codes.
-ENTER, END, DOWN, ESCAPE = "\ue007", "\ue010", "\ue015", "\ue00c"
+ENTER, END, DOWN, ESCAPE, SHIFT = "\ue007", "\ue010", "\ue015", "\ue00c", "\ue008"
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def page(chromium):
 
 def view_of(page):
     """The start and length of what the timeline shows."""
-    start, end = page.script("return [tracks.dataset.start, tracks.dataset.end].map(Number)")
+    start, end = page.script("return [tracks.dataset.start, tracks.dataset.end].map(n => +n || 0)")
     return start, end - start
 
 
@@ -84,25 +85,31 @@ def test_keys_alone_capture_and_a_click_replays(kt, page):
 
 
 def test_the_summary_gives_advice_and_leads_to_a_kernels_launches(kt, page):
-    kt.record("steps")
+    trace = Timeline()
+    for t in range(1000, 11_000, 1000):
+        trace.launch("_Z4sortILi1EEvv", (t - 9, t - 5), (t, t + 300))
+        trace.launch("_Z4sortILi2EEvv", (t - 5, t), (t + 300, t + 400))
+        for kind, call in (("alloc", (t + 500, t + 800)), ("free", (t + 800, t + 950))):
+            trace.event("cuMemAlloc", kind, call, to="device", address=0x1000, bytes=1000)
+    trace.write(kt.folder / "run/p")
+    (advice,) = kt.json("summary", "run")["advice"]
     with serving(kt, "run") as server:
         page.open(server)
-        assert "15" in page.see(".tile", "Launches").text
+        card = page.see(".advice", "alloc-churn").text
+        assert all(text in card for text in ("4.50 ms", advice["finding"], advice["remedy"]))
+        assert page.see(".kernels tr", "sort<1>").text.split()[-1] == "75.0%"
         page.see("#summary .command", "ktrace summary run --json")
-        page.click(".kernels button", "scale")
-        page.see("#matches", "5 of 15")
+        page.click(".kernels button", "sort<2>")
+        page.see("#matches", "10 of 20")
+        page.see("#launch-1", "sort<2>")
         assert page.errors() == []
 
 
 def test_a_name_full_of_html_stays_text(kt, page):
     name = """<img src=x onerror="document.title='ran'"><b>&amp;</b></script>"""
-    run = made_up.write(
-        kt.folder / "<i>run/<u>process",
-        [name],
-        {"command": name[:60], "host": "<s>host"},
-        launches=made_up.regular(3, 1),
-        marks=made_up.marks((10, "push", name)),
-    )
+    run, trace = kt.folder / "<i>run", Timeline()
+    trace.launch(name, call=(1, 2), gpu=(3, 100))
+    trace.write(run / "<u>process", command=name[:60], host="<s>host")
     with serving(kt, run, "--", "echo", name) as server:
         page.open(server)
         page.see(".kernels", name)
@@ -110,16 +117,19 @@ def test_a_name_full_of_html_stays_text(kt, page):
         page.see("#inspector", "<s>host")
         page.click("#rows .row", name)
         page.see("#inspector .signature", name)
+        page.see("#tracks[aria-busy=false]")
+        page.point_at("#tracks", 700, 14).click().perform()
+        page.see("#tip", name)
         page.click("#start-capture")
         page.see("#inspector .log", name)
         page.see("#inspector .notice.bad", "nothing was recorded")
-        assert page.all("main img, main b, main script, i, u, s") == []
+        assert page.all("main img, #tip img, b, body script, i, u, s") == []
         assert page.driver.title == f"{run} · ktrace" and page.errors() == []
 
 
 def test_a_long_list_and_its_timeline_are_moved_through(kt, page):
     count = 200_000  # more than the list scrolls pixel by pixel
-    run = made_up.write(kt.folder / "run/p", ["even", "odd"], launches=made_up.regular(count, 2))
+    run = made_up.write(kt.folder / "run/p", ["even", "odd"], made_up.regular(count, 2))
     with serving(kt, run) as server:
         page.open(server, "view=launches")
         page.see("#tracks[aria-busy=false]")
@@ -137,7 +147,7 @@ def test_a_long_list_and_its_timeline_are_moved_through(kt, page):
         assert view_of(page)[1] == pytest.approx(whole[1] / 3)
 
         # The second track is stream 8, which has the launches of "odd".
-        page.click_at("#tracks", 700, 42)
+        page.point_at("#tracks", 700, 42).click().perform()
         page.until(lambda: f"#{count}" not in page.see("#inspector h2", "odd").text)
         picked = int(page.see("#rows [aria-selected=true]", "odd").text.split()[0])
         assert count / 3 < picked < 2 * count / 3
@@ -148,10 +158,55 @@ def test_a_long_list_and_its_timeline_are_moved_through(kt, page):
         assert page.errors() == []
 
 
+def test_the_pointer_measures_pans_and_picks_an_event(kt, page):
+    trace = Timeline()
+    trace.event("cuMemcpyHtoD", "copy", (100, 1100), (100, 1100), "device", "pinned", bytes=10**6)
+    trace.write(kt.folder / "run/p")
+    with serving(kt, "run") as server:
+        page.open(server, "view=launches")
+        page.see("#rows", "launched no kernel")
+        per_pixel = page.until(lambda: view_of(page)[1]) / (page.see("#tracks").size["width"] - 132)
+        drag = page.point_at("#tracks", 400, 14).key_down(SHIFT).click_and_hold()
+        drag.move_by_offset(200, 0).release().key_up(SHIFT).perform()
+        start, length = view_of(page)
+        assert length == pytest.approx(200 * per_pixel, rel=0.01)
+        page.point_at("#tracks", 600, 14).click_and_hold().move_by_offset(
+            -99, 0
+        ).release().perform()
+        assert start < view_of(page)[0] < start + length / 5
+        page.point_at("#ruler", 1200, 10).click().perform()
+        assert view_of(page)[0] > start + 2 * length
+        page.point_at("#tracks", 600, 14).click().perform()
+        assert "1.00 GB/s" in page.see("#inspector", "pinned memory at").text
+        assert page.errors() == []
+
+
+def test_each_process_has_its_own_launches(kt, page):
+    for name, count in (("first", 3), ("second", 5)):
+        made_up.write(kt.folder / "run" / name, [f"of_{name}"], made_up.regular(count, 1))
+    (kt.folder / "run/third").mkdir()
+    (kt.folder / "run/third/trace.h5").write_text("damaged")
+    with serving(kt, "run") as server:
+        page.open(server, "view=launches")
+        page.click("#launch-2", "of_first")
+        page.see("#process").send_keys(DOWN)
+        page.see("#launch-4", "of_second")
+        page.see("#inspector", "Pick a launch")
+        page.until(lambda: sum(view_of(page)) > 5 * made_up.PERIOD)
+        page.see("#process").send_keys(DOWN)
+        page.see("#errors", "third/trace.h5")
+        assert not page.all("#launch-4")[0].is_displayed()
+
+
 def test_a_buffer_is_read_as_another_type_and_mistakes_are_explained(kt, page):
     with serving(kt, EXAMPLE) as server:
         page.open(server)
         page.see("#changed", "7 of 1,000 elements changed")
+        page.see("#values .changed")
+        page.point_at(".maps canvas", 2, 2).click().perform()
+        page.see("#values .marked:not(.changed)", "0.0")
+        page.click("#buffer button", "Next change")
+        assert page.see("#values .marked.changed").text.split() == ["0.0", "16.0"]
         page.see("#type").send_keys("u16")
         page.see("#changed", "of 2,000 elements")
         page.see("[aria-label='From byte']").send_keys(END, "1", ENTER)

@@ -8,10 +8,12 @@ import h5py
 import made_up
 import numpy as np
 import pytest
+import synthetic
 from harness import TESTS
-from made_up import PERIOD, spans, synthetic
+from made_up import PERIOD, spans
 from samples import EXAMPLE
 from served import serving
+from timelines import Timeline
 
 pytestmark = pytest.mark.standin_only
 FINISHED = TESTS / "fixtures/v1/finished"
@@ -34,7 +36,7 @@ def launches():
 
 @pytest.fixture
 def large(kt, launches):
-    with serving(kt, made_up.write(kt.folder / "run/p", KERNELS, launches=launches)) as server:
+    with serving(kt, made_up.write(kt.folder / "run/p", KERNELS, launches)) as server:
         yield server
 
 
@@ -192,28 +194,28 @@ def test_the_timeline_loses_no_launch_at_any_zoom(large, launches):
 def test_streams_beyond_the_tracks_share_one(kt):
     launches = made_up.regular(500, 1)
     launches["stream"] = launches["id"]
-    with serving(kt, made_up.write(kt.folder / "run/p", ["k"], launches=launches)) as server:
+    with serving(kt, made_up.write(kt.folder / "run/p", ["k"], launches)) as server:
         timeline = server.timeline(columns=10)
     assert len(timeline["tracks"]) < 100 and spans(timeline, "stream", -1)
     assert sum(span["count"] for span in spans(timeline, "stream")) == 500
 
 
 def test_ranges_are_paired_across_blocks(kt):
-    inner = [
-        (t + d, kind, "step")
-        for t in range(100, 50_100, 10)
-        for d, kind in ((0, "push"), (5, "pop"))
-    ]
-    marks = made_up.marks(
-        (1, "pop", ""), (10, "push", "epoch"), *inner, (60_000, "pop", ""), (70_000, "push", "open")
-    )
-    run = made_up.write(kt.folder / "run/p", ["k"], launches=made_up.regular(10, 1), marks=marks)
-    with serving(kt, run) as server:
+    trace = Timeline()
+    trace.mark("pop", 1)  # of nothing
+    trace.mark("push", 10, "epoch")
+    for time in range(100, 50_100, 10):
+        trace.mark("push", time, "step")
+        trace.mark("pop", time + 5)
+    trace.mark("pop", 60_000)
+    trace.mark("push", 70_000, "open")
+    trace.write(kt.folder / "run/p")
+    with serving(kt, "run") as server:
         whole = spans(server.timeline(columns=500), "ranges")
-        close = spans(server.timeline(start=30_000, end=30_019, columns=500), "ranges")
+        close = spans(server.timeline(start=30_000_000, end=30_019_000, columns=500), "ranges")
     assert sum(span["count"] for span in whole) == 5002
     assert [span["label"] for span in whole if span["lane"] == 0] == ["epoch", "open"]
-    assert sorted((s["lane"], s["label"], s["start"], s["end"]) for s in close) == [
+    assert sorted((s["lane"], s["label"], s["start"] / 1000, s["end"] / 1000) for s in close) == [
         (0, "epoch", 10, 60_000),
         (1, "step", 30_000, 30_005),
         (1, "step", 30_010, 30_015),

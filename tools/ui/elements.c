@@ -59,6 +59,7 @@ int kt_elements_read(struct kt_elements *e, uint64_t first, struct kt_batch *bat
 {
     uint64_t at = e->offset + first * e->unit, chunk = at / KT_CHUNK_SIZE,
              skip = at % KT_CHUNK_SIZE;
+    const struct kt_digest *earlier = NULL;
     *batch =
         (struct kt_batch){ .first = first,
                            .count = kt_min((KT_CHUNK_SIZE - skip) / e->unit, e->count - first) };
@@ -67,13 +68,13 @@ int kt_elements_read(struct kt_elements *e, uint64_t first, struct kt_batch *bat
         unsigned char *bytes = e->chunks + moment * KT_CHUNK_SIZE;
         if (!blob->digests || kt_digest_is_dropped(blob->digests[chunk]))
             continue;
-        if (batch->bytes[KT_BEFORE] &&
-            kt_digest_equal(blob->digests[chunk], e->blobs[KT_BEFORE].digests[chunk]))
+        if (earlier && kt_digest_equal(blob->digests[chunk], *earlier))
             bytes = e->chunks;
         else if (kt_capture_file_read(e->file, blob, chunk * KT_CHUNK_SIZE, bytes,
                                       kt_chunk_length(blob->size, chunk), err) < 0)
             return -1;
         batch->bytes[moment] = bytes + skip;
+        earlier = &blob->digests[chunk];
     }
     return 0;
 }

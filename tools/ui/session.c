@@ -110,11 +110,12 @@ int kt_session_open(struct kt_session *session, struct kt_error *err)
     }
     if (kt_run_view_open(&session->run, session->target, err) < 0)
         return -1;
-    KT_EACH (process, session->run)
-        if (kt_session_check_links(session, process, err) < 0)
-            return -1;
     /* One damaged process among several must not hide the rest; the page tells of it. */
-    return session->run.count == 1 ? open_process(session, 0, err) : 0;
+    KT_EACH (process, session->run)
+        if (kt_session_check_links(session, process, err) < 0 ||
+            (session->run.count == 1 && open_process(session, 0, err) < 0))
+            return -1;
+    return 0;
 }
 
 void kt_session_close(struct kt_session *session)

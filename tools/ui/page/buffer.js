@@ -2,7 +2,7 @@
 
 import { ask } from "./api.js";
 import { fill, h, notice, table, waiting } from "./dom.js";
-import { bytes, count, percent, rounded, words } from "./format.js";
+import { bytes, count, percent, plural, rounded, words } from "./format.js";
 import { heatMaps } from "./heat.js";
 import { histogram } from "./histogram.js";
 import { valueTable } from "./values.js";
@@ -40,8 +40,8 @@ function statistics(picture) {
 }
 
 function headline({ count: elements, changed, after }) {
-  if (!after) return `${count(elements)} elements; what the launch left was not recorded`;
-  return `${count(changed)} of ${count(elements)} elements changed${changed ? ` (${percent(changed / elements)})` : ""}`;
+  if (!after) return `${plural(elements, "element")}; what the launch left was not recorded`;
+  return `${count(changed)} of ${plural(elements, "element")} changed${changed ? ` (${percent(changed / elements)})` : ""}`;
 }
 
 export function bufferView(which, buffer, name, offset, closed) {

@@ -16,7 +16,7 @@ const EVENTS = {
   copy: "#8fa6c4",
   memset: "#a9b4a0",
   alloc: "#e0a080",
-  free: "#e0a080",
+  free: "#d4b896",
   sync: "#d98686",
   graph_launch: "#a79fd6",
 };

@@ -40,6 +40,7 @@ export function bytes(n) {
 
 export function percent(share) {
   if (share == null) return UNKNOWN;
+  if (share > 0.999 && share < 1) return ">99.9%";
   return share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`;
 }
 

@@ -2,7 +2,7 @@
 // elements, and shows their mean; but one NaN or one change among them marks it.
 
 import { clamp, h, hideTip, showTip, swatch } from "./dom.js";
-import { count, rounded } from "./format.js";
+import { count, plural, rounded } from "./format.js";
 
 // As in picture.c. Those of "after" are one bit higher.
 const [HAS_NUMBER, HAS_NAN, HAS_INFINITY, HAS_CHANGE] = [1, 4, 16, 64];
@@ -21,7 +21,7 @@ const CHANGES = [
   [255, 214, 110],
 ];
 const NAN = [255, 45, 170];
-const INFINITE = [255, 255, 255];
+const INFINITE = [255, 110, 30];
 const BLANK = [0, 0, 0, 0];
 
 const css = (colour) => `rgb(${colour.join()})`;
@@ -153,7 +153,7 @@ export function heatMaps(picture, onPick) {
   }
 
   const any = (key) => moments.some(({ name }) => picture[name][key]);
-  const layout = `${count(Math.ceil(picture.count / picture.columns))} rows of ${count(picture.columns)}`;
+  const layout = `${plural(Math.ceil(picture.count / picture.columns), "row")} of ${count(picture.columns)}`;
   return [
     h("div.maps", maps),
     h(

@@ -56,7 +56,11 @@ function adviceCard(advice) {
   const calls = `${count(advice.count)} × ${advice.call ?? "call"}`;
   return h(
     "li.advice",
-    h("div.cost", h("strong", milliseconds(advice.cost_ms)), h("span.chip.warn", advice.kind)),
+    h(
+      "div.cost",
+      h("strong", { title: "The GPU's idle time that it caused" }, milliseconds(advice.cost_ms)),
+      h("span.chip.warn", advice.kind),
+    ),
     h(
       "div.grow",
       h("p", h("strong", advice.finding)),
@@ -78,8 +82,15 @@ function advicePanel({ advice }) {
 }
 
 function kernelRow(kernel) {
+  const hasNamesakes =
+    known.process?.kernels.filter(({ name }) => name === kernel.kernel).length > 1;
   const colour = kernelColour(kernel.kernel);
-  const onclick = () => go({ view: "launches", query: `kernel:${kernel.kernel}`, slowest: false });
+  const onclick = () =>
+    go({
+      view: "launches",
+      query: `kernel:${hasNamesakes ? kernel.mangled : kernel.kernel}`,
+      slowest: false,
+    });
   return [
     h(
       "button.link.name",

@@ -31,7 +31,7 @@ let drag = null;
 
 const columns = () => clamp(Math.round((canvas.clientWidth - GUTTER) / COLUMN), 1, 4096);
 const span = () => scene.view.end - scene.view.start;
-const isReady = () => scene?.whole && scene.process === known.process?.index;
+const isReady = () => scene?.whole && scene.process === known.process;
 
 function bounds() {
   const { first, last } = scene.whole;
@@ -61,7 +61,7 @@ async function refine() {
       own.behind = false;
       const { start, end } = own.view;
       const parameters = {
-        process: own.process,
+        process: own.process.index,
         start: Math.floor(start),
         end: Math.ceil(end),
         columns: columns(),
@@ -131,10 +131,10 @@ async function readWhole(own) {
     const wanted = done || performance.now() - drawn > REDRAW_WHILE_READING;
     const answer = await get(
       "timeline",
-      { process: own.process, columns: wanted ? columns() : 0 },
+      { process: own.process.index, columns: wanted ? columns() : 0 },
       own.signal,
     );
-    if (own.process !== known.process?.index) return;
+    if (own.process !== known.process) return;
     done = answer.read === answer.rows;
     byId("timeline-status").textContent = describeProgress(answer);
     if (!wanted) continue;
@@ -149,9 +149,9 @@ async function readWhole(own) {
 }
 
 export function showTimeline() {
-  if (scene?.process === known.process.index) return paint();
+  if (scene?.process === known.process) return paint();
   scene = {
-    process: known.process.index,
+    process: known.process,
     signal: nextProcess(),
     colours: themeColours(),
     width: canvas.clientWidth,

@@ -113,11 +113,12 @@ function paintSpans(pen, scene, lane, spans) {
     const right = Math.min(xOf(scene, span.end), scene.width + 1);
     if (right < GUTTER || left > scene.width) continue;
     const share = span.count === 1 ? 1 : clamp(span.busy / (span.end - span.start || 1), 0.08, 1);
+    // Whole pixels, or thin spans would fade; and a gap, to tell neighbours of one colour apart.
+    const x = Math.floor(left);
     const width =
       span.count > 1
-        ? Math.ceil(right) - Math.floor(left) || 1
-        : Math.max(right - left - (right - left > 4), 1);
-    const x = span.count > 1 ? Math.floor(left) : left;
+        ? Math.ceil(right) - x || 1
+        : Math.max(Math.round(right) - x - (right - left > 4), 2);
     pen.fillStyle = span.colour;
     if (share < 0.97) {
       pen.globalAlpha = 0.25;

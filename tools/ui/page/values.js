@@ -85,7 +85,11 @@ export function valueTable(stretch, picture, closed) {
 
   const controls = h(
     "figcaption.line.wrap",
-    h("span.grow", "values"),
+    h(
+      "span.grow",
+      "values",
+      picture.changed > 0 && h("span.muted", " (where changed: before, and under it after)"),
+    ),
     h("label", "Element ", index),
     button("Next change", next("change"), picture.changed),
     button("Next NaN", next("nan"), picture.before.nans || picture.after?.nans),
