@@ -108,7 +108,7 @@ def test_the_summary_gives_advice_and_leads_to_a_kernels_launches(kt, page):
 def test_a_name_full_of_html_stays_text(kt, page):
     name = """<img src=x onerror="document.title='ran'"><b>&amp;</b></script>"""
     run, trace = kt.folder / "<i>run", Timeline()
-    trace.launch(name, call=(1, 2), gpu=(3, 100))
+    trace.launch(name, call=(1, 2), gpu=(3, 100), nth=1)
     trace.write(run / "<u>process", command=name[:60], host="<s>host")
     with serving(kt, run, "--", "echo", name) as server:
         page.open(server)

@@ -263,6 +263,20 @@ def test_a_picture_agrees_with_numpy(kt):
     assert nan["found"] == either[either >= 100_000][0] and "NaN" in nan["values"][0].values()
 
 
+@pytest.mark.parametrize("name", ["i8", "u16", "f16", "i32", "f64"])
+def test_a_picture_reads_each_width_of_element(kt, name):
+    with h5py.File(EXAMPLE) as file:
+        values = file["after/1"][:].view(f"{name[0]}{int(name[1:]) // 8}")
+    with serving(kt, EXAMPLE) as server:
+        found = server.task("picture", buffer=1, type=name)["output"]["after"]
+    assert [values.dtype.type(found[end]) for end in ("least", "greatest")] == [
+        values.min(),
+        values.max(),
+    ]
+    assert found["mean"] == pytest.approx(values.astype("f8").mean())
+    assert (found["zeros"], sum(found["bins"])) == (np.count_nonzero(values == 0), len(values))
+
+
 def test_a_capture_alone_is_served_and_its_changes_are_found_in_turn(kt):
     with serving(kt, EXAMPLE) as server:
         assert server.get("run")["processes"] == []

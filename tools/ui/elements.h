@@ -40,8 +40,12 @@ int kt_elements_read(struct kt_elements *elements, uint64_t first, struct kt_bat
 static inline bool kt_batch_changed(const struct kt_batch *batch, uint64_t index, uint64_t unit)
 {
     const unsigned char *before = batch->bytes[KT_BEFORE], *after = batch->bytes[KT_AFTER];
-    return before && after && before != after &&
-           memcmp(before + index * unit, after + index * unit, unit) != 0;
+    if (!before || !after || before == after)
+        return false;
+    for (uint64_t at = index * unit; at < (index + 1) * unit; at++)
+        if (before[at] != after[at])
+            return true;
+    return false;
 }
 
 #endif

@@ -41,6 +41,8 @@ struct picture {
     struct tally tallies[2];
     struct cell cells[SIDE_LIMIT * SIDE_LIMIT];
     double values[2][KT_CHUNK_SIZE];
+    double small_values[1 << 16]; /* by their bits, for types of one or two bytes */
+    uint64_t elements_read, percent_told;
 };
 
 static uint64_t divide_up(uint64_t value, uint64_t unit)
@@ -61,45 +63,74 @@ static void lay_out(struct picture *p, uint64_t columns)
     p->height = divide_up(rows, p->down);
 }
 
+/* Buffers have billions of elements, so the usual types do without a call for each. */
+static void convert(const struct picture *p, const unsigned char *bytes, uint64_t count,
+                    double *values)
+{
+    const struct kt_elements *e = &p->elements;
+    float single;
+    if (e->type == KT_F32)
+        for (uint64_t i = 0; i < count; i++)
+            values[i] = *(float *)memcpy(&single, bytes + i * sizeof(single), sizeof(single));
+    else if (e->unit == 1)
+        for (uint64_t i = 0; i < count; i++)
+            values[i] = p->small_values[bytes[i]];
+    else if (e->unit == 2)
+        for (uint64_t i = 0; i < count; i++)
+            values[i] = p->small_values[bytes[2 * i] | bytes[2 * i + 1] << 8];
+    else
+        for (uint64_t i = 0; i < count; i++)
+            values[i] = kt_value_number(e->type, bytes + i * e->unit);
+}
+
 /* Gives each moment's elements as doubles, or NULL. */
 static int read_values(struct picture *p, uint64_t first, struct kt_batch *batch,
                        const double *values[2], struct kt_error *err)
 {
-    const struct kt_elements *e = &p->elements;
     if (kt_elements_read(&p->elements, first, batch, err) < 0)
         return -1;
     for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
         const unsigned char *bytes = batch->bytes[moment];
         bool again = moment == KT_AFTER && bytes == batch->bytes[KT_BEFORE];
         values[moment] = bytes ? p->values[again ? KT_BEFORE : moment] : NULL;
-        for (uint64_t i = 0; bytes && !again && i < batch->count; i++)
-            p->values[moment][i] = kt_value_number(e->type, bytes + i * e->unit);
+        if (bytes && !again)
+            convert(p, bytes, batch->count, p->values[moment]);
     }
     return 0;
 }
 
-static void add_value(struct picture *p, struct cell *cell, enum kt_moment moment, double value,
-                      const unsigned char *bits)
+/* Elements that lie in one cell. */
+static void add_values(struct tally *t, struct cell *cell, enum kt_moment moment,
+                       const double *values, const unsigned char *bytes, uint64_t count,
+                       uint64_t unit)
 {
-    struct tally *t = &p->tallies[moment];
-    if (!isfinite(value)) {
-        *(isnan(value) ? &t->nans : &t->infinities) += 1;
-        cell->marks |= (isnan(value) ? HAS_NAN : HAS_INFINITY) << moment;
-        return;
+    uint64_t numbers = 0, zeros = 0;
+    double sum = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        double value = values[i];
+        if (!isfinite(value)) {
+            *(isnan(value) ? &t->nans : &t->infinities) += 1;
+            cell->marks |= (isnan(value) ? HAS_NAN : HAS_INFINITY) << moment;
+            continue;
+        }
+        if (value < t->least) {
+            t->least = value;
+            memcpy(t->least_bits, bytes + i * unit, unit);
+        }
+        if (value > t->greatest) {
+            t->greatest = value;
+            memcpy(t->greatest_bits, bytes + i * unit, unit);
+        }
+        numbers++;
+        zeros += value == 0;
+        sum += value;
     }
-    if (!t->numbers || value < t->least) {
-        t->least = value;
-        memcpy(t->least_bits, bits, p->elements.unit);
-    }
-    if (!t->numbers++ || value > t->greatest) {
-        t->greatest = value;
-        memcpy(t->greatest_bits, bits, p->elements.unit);
-    }
-    t->zeros += value == 0;
-    t->sum += value;
-    cell->sum[moment] += value;
-    cell->numbers[moment]++;
-    cell->marks |= HAS_NUMBER << moment;
+    t->numbers += numbers;
+    t->zeros += zeros;
+    t->sum += sum;
+    cell->sum[moment] += sum;
+    cell->numbers[moment] += numbers;
+    cell->marks |= numbers ? HAS_NUMBER << moment : 0;
 }
 
 static void add_batch(struct picture *p, const struct kt_batch *batch, const double *values[2])
@@ -110,9 +141,12 @@ static void add_batch(struct picture *p, const struct kt_batch *batch, const dou
         struct cell *cell = &p->cells[row / p->down * p->width + column / p->across];
         end = kt_min(i + kt_min(p->across - column % p->across, p->columns - column), batch->count);
         for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
-            for (uint64_t k = i; values[moment] && k < end; k++)
-                add_value(p, cell, moment, values[moment][k], batch->bytes[moment] + k * unit);
-        for (uint64_t k = i; values[KT_BEFORE] && values[KT_AFTER] && k < end; k++) {
+            if (values[moment])
+                add_values(&p->tallies[moment], cell, moment, values[moment] + i,
+                           batch->bytes[moment] + i * unit, end - i, unit);
+        if (!values[KT_BEFORE] || !values[KT_AFTER] || values[KT_BEFORE] == values[KT_AFTER])
+            continue;
+        for (uint64_t k = i; k < end; k++) {
             if (!kt_batch_changed(batch, k, unit))
                 continue;
             double change = fabs(values[KT_AFTER][k] - values[KT_BEFORE][k]);
@@ -129,8 +163,8 @@ static void choose_bins(struct picture *p)
     double high = -DBL_MAX;
     p->low = DBL_MAX;
     for (const struct tally *t = p->tallies; t < p->tallies + 2; t++) {
-        p->low = t->numbers ? fmin(p->low, t->least) : p->low;
-        high = t->numbers ? fmax(high, t->greatest) : high;
+        p->low = fmin(p->low, t->least);
+        high = fmax(high, t->greatest);
     }
     double half_range = high / 2 - p->low / 2;
     p->half_bin = kt_type_is_float(p->elements.type) ? half_range / BIN_LIMIT
@@ -148,7 +182,7 @@ static void bin_batch(struct picture *p, const struct kt_batch *batch, const dou
             if (!isfinite(value))
                 continue;
             double bin = p->bin_count > 1 ? (value / 2 - p->low / 2) / p->half_bin : 0;
-            p->tallies[moment].bins[kt_min((uint64_t)bin, p->bin_count - 1)]++;
+            p->tallies[moment].bins[kt_min((uint32_t)bin, p->bin_count - 1)]++;
         }
 }
 
@@ -162,6 +196,10 @@ static int pass(struct picture *p,
         if (read_values(p, at, &batch, values, err) < 0)
             return -1;
         take(p, &batch, values);
+        /* Of both passes. The page reads it from the log. */
+        uint64_t percent = (p->elements_read += batch.count) * 50 / p->elements.count;
+        if (percent > p->percent_told)
+            fprintf(stderr, "%d%%\n", (int)(p->percent_told = percent));
     }
     return 0;
 }
@@ -227,6 +265,10 @@ static int draw(struct picture *p, const struct question *q, struct kt_json *jso
     if (kt_elements_open(&p->elements, &q->stretch, err) < 0)
         return -1;
     lay_out(p, q->columns);
+    for (uint32_t bits = 0; p->elements.unit <= 2 && bits < KT_COUNT(p->small_values); bits++)
+        p->small_values[bits] = kt_value_number(p->elements.type, &bits);
+    p->tallies[KT_BEFORE] = p->tallies[KT_AFTER] =
+        (struct tally){ .least = INFINITY, .greatest = -INFINITY };
     if (pass(p, add_batch, err) < 0)
         return -1;
     choose_bins(p);

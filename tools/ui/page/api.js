@@ -63,8 +63,8 @@ export function failure(result) {
 }
 
 // For a task whose output is all that matters.
-export async function ask(route, parameters, signal) {
-  const result = await runTask(route, parameters, { signal });
+export async function ask(route, parameters, signal, onProgress) {
+  const result = await runTask(route, parameters, { signal, onProgress });
   if (!result.output) throw new Error(failure(result));
   return result.output;
 }

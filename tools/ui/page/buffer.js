@@ -71,9 +71,16 @@ export function bufferView(which, buffer, name, offset, closed) {
       count: rows.value && rows.value * (columns.value || 1),
     };
     fill(summary);
-    fill(body, waiting(`Reading ${bytes(buffer.size)}.`));
+    const progress = h("span");
+    const onProgress = ({ log }) => fill(progress, log.match(/\d+%(?=\n$)/)?.[0]);
+    fill(body, waiting(["Reading every element.", progress]));
     try {
-      const picture = await ask("picture", { ...stretch, columns: columns.value }, signal);
+      const picture = await ask(
+        "picture",
+        { ...stretch, columns: columns.value },
+        signal,
+        onProgress,
+      );
       if (!picture.before)
         return fill(body, notice("warn", "The capture does not hold this buffer's bytes."));
       const values = valueTable(stretch, picture, signal);

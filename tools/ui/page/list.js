@@ -56,7 +56,10 @@ function row(index) {
       swatch(kernelColour(name)),
       h("span.clip", name),
       launch.capture && h("span.chip.good", "captured"),
-      qualified !== name && h("span.muted.clip.grow", qualified),
+      h(
+        "span.muted.clip.grow",
+        qualified.startsWith(name) ? qualified.slice(name.length) : qualified,
+      ),
     ),
     h("span", launch.nth ? String(launch.nth) : "–"),
     h("span.clip", shape(launch.grid)),

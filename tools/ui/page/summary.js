@@ -56,11 +56,7 @@ function adviceCard(advice) {
   const calls = `${count(advice.count)} × ${advice.call ?? "call"}`;
   return h(
     "li.advice",
-    h(
-      "div.cost",
-      h("strong", { title: "The GPU's idle time that it caused" }, milliseconds(advice.cost_ms)),
-      h("span.chip.warn", advice.kind),
-    ),
+    h("div.cost", h("strong", milliseconds(advice.cost_ms)), h("span.chip.warn", advice.kind)),
     h(
       "div.grow",
       h("p", h("strong", advice.finding)),

@@ -108,21 +108,25 @@ function ticks({ view, width }) {
 // Many rows in one span stand as high as the share of its time that they fill.
 function paintSpans(pen, scene, lane, spans) {
   const [top, height] = [lane.top + 2, lane.height - (lane.kind === "ranges" ? 2 : 4)];
+  let coated = 0;
   for (const span of spans) {
     const left = Math.max(xOf(scene, span.start), GUTTER - 1);
     const right = Math.min(xOf(scene, span.end), scene.width + 1);
     if (right < GUTTER || left > scene.width) continue;
     const share = span.count === 1 ? 1 : clamp(span.busy / (span.end - span.start || 1), 0.08, 1);
     // Whole pixels, or thin spans would fade; and a gap, to tell neighbours of one colour apart.
-    const x = Math.floor(left);
+    const x = Math.round(left);
     const width =
       span.count > 1
-        ? Math.ceil(right) - x || 1
+        ? Math.round(right) - x || 1
         : Math.max(Math.round(right) - x - (right - left > 4), 2);
     pen.fillStyle = span.colour;
     if (share < 0.97) {
+      // Where neighbours overlap, two translucent coats would make stripes.
+      const from = Math.max(x, coated);
+      coated = Math.max(x + width, coated);
       pen.globalAlpha = 0.25;
-      pen.fillRect(x, top, width, height);
+      pen.fillRect(from, top, coated - from, height);
       pen.globalAlpha = 1;
     }
     pen.fillRect(x, top + height * (1 - share), width, height * share);
@@ -292,6 +296,7 @@ export function paintRuler(canvas, scene, bounds) {
   pen.fillText(`${duration(view.end - view.start)} in view`, 12, middle);
   for (const time of times) {
     pen.fillRect(Math.round(xOf(scene, time)), canvas.clientHeight - 8, 1, 8);
-    pen.fillText(instant(time, step, view.end), xOf(scene, time) + 5, middle);
+    const [label, x] = [instant(time, step, view.end), xOf(scene, time) + 5];
+    if (x + pen.measureText(label).width < scene.width) pen.fillText(label, x, middle);
   }
 }
