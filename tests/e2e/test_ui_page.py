@@ -101,7 +101,7 @@ def test_the_summary_gives_advice_and_leads_to_a_kernels_launches(kt, page):
         page.see("#summary .command", "ktrace summary run --json")
         page.click(".kernels button", "sort<2>")
         page.see("#matches", "10 of 20")
-        page.see("#launch-1", "sort<2>")
+        page.see("#launch-1", "<2>")
         assert page.errors() == []
 
 

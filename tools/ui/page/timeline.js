@@ -186,7 +186,10 @@ export function timelineKey({ key, target }) {
 // The span under the pointer, or one within a few pixels of it.
 function hit({ offsetX: x, offsetY: y }) {
   const lane = scene.lanes.find(({ top, height }) => y >= top && y < top + height);
-  const answer = scene.window ?? scene.whole;
+  // The latest window may be from before a movement, and then does not reach this far.
+  const time = timeAt(scene, x);
+  const answer =
+    scene.window?.start <= time && time <= scene.window.end ? scene.window : scene.whole;
   const spans = (x >= GUTTER && answer.tracks[lane?.index]?.spans) || null;
   if (spans && lane.kind === "memory") {
     const before = spans.findLast(({ start }) => xOf(scene, start) <= x);
