@@ -441,6 +441,8 @@ const struct kt_option kt_option_table[] = {
       FIELD(nvrtc), parse_switch, false },
     { "no-timing", 0, NULL, "the lightest trace, with no GPU times", FIELD(no_timing), parse_switch,
       false },
+    { "no-marks", 0, NULL, "leave NVTX ranges and marks out of the trace", FIELD(no_marks),
+      parse_switch, false },
     { "no-stacks", 0, NULL, "do not note where slow calls come from", FIELD(no_stacks),
       parse_switch, false },
 };

@@ -49,8 +49,8 @@ struct kt_options {
     uint64_t pool;                /* bytes */
     struct kt_alarm on_nan, on_inf;
     struct kt_pointer_types as;
-    bool all, distinct, digest, on_fault, paused, all_memory, kill, no_timing, no_stacks, nvrtc,
-        force, share;
+    bool all, distinct, digest, on_fault, paused, all_memory, kill, no_timing, no_stacks, no_marks,
+        nvrtc, force, share;
 };
 
 struct kt_option {

@@ -91,7 +91,8 @@ static int claim(const struct kt_options *options, char run[PATH_MAX], struct kt
     if (!realpath(run, absolute) || setenv("KTRACE_OUT", absolute, 1) < 0 ||
         setenv(KT_JOB_VARIABLE, job.id, 1) < 0 || setenv(KT_SUPERVISED_VARIABLE, "1", 1) < 0 ||
         setenv("CUDA_INJECTION64_PATH", library, 1) < 0 ||
-        setenv("NVTX_INJECTION64_PATH", library, options->nvtx[0] != 0) < 0)
+        ((options->nvtx[0] || !options->no_marks) &&
+         setenv("NVTX_INJECTION64_PATH", library, options->nvtx[0] != 0) < 0))
         return kt_cannot(err, "cannot use '%s': %s", run, strerror(errno));
     return 0;
 }

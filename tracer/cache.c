@@ -1,20 +1,28 @@
 /* Calls that set the split between L1 cache and shared memory. Only a change gets a row: some
- * libraries repeat one setting before every launch. */
+ * libraries repeat a kernel's setting before each launch of it. */
 #include <stdatomic.h>
 
 #include "tracer/hooks.h"
+#include "tracer/kernels.h"
 
 static void enter_configure(struct kt_api_call *call)
 {
-    static atomic_uint_fast64_t latest; /* at first CU_FUNC_CACHE_PREFER_NONE */
-    uint64_t wanted = kt_call_number(call, call->hook->value);
-    if (atomic_exchange(&latest, wanted) == wanted)
+    static _Atomic uint64_t latest[256]; /* a hash of an object and its setting */
+    CUfunction handle = kt_call_pointer(call, call->hook->object);
+    uint64_t key[] = { handle ? (uintptr_t)handle : (uintptr_t)call->context,
+                       kt_call_number(call, call->hook->value) },
+             hash = kt_hash(key, sizeof(key));
+    if ((call->hook->object.size && !handle) ||
+        atomic_exchange(&latest[kt_hash(key, sizeof(*key)) % KT_COUNT(latest)], hash) == hash)
         return;
+    /* By name, because a launch may give another sort of handle for the same kernel. */
+    const char *name = handle ? kt_kernels_name(handle) : NULL;
     kt_call_begin_row(call);
     kt_call_send_event(call,
                        &(struct kt_event_row){ .kind = KT_EVENT_CONFIG,
-                                               .address = kt_call_number(call, call->hook->object),
-                                               .value = wanted });
+                                               .address = (uintptr_t)handle,
+                                               .source = name ? kt_hash(name, strlen(name)) : 0,
+                                               .value = key[1] });
 }
 
 #define CONFIGURE(function, ...)                                                                   \

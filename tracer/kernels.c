@@ -43,12 +43,19 @@ CUresult kt_kernels_resolve(CUfunction handle, CUfunction *function)
     return result == CUDA_SUCCESS ? kt_cu.cuFuncLoad(*function) : result;
 }
 
+const char *kt_kernels_name(CUfunction handle)
+{
+    const char *name = NULL;
+    CUresult result = is_function(handle) ? kt_cu.cuFuncGetName(&name, handle)
+                                          : kt_cu.cuKernelGetName(&name, (CUkernel)handle);
+    return result == CUDA_SUCCESS ? name : NULL;
+}
+
 static void describe(CUfunction handle, struct description *d)
 {
     bool function = is_function(handle);
-    CUresult result = function ? kt_cu.cuFuncGetName(&d->name, handle)
-                               : kt_cu.cuKernelGetName(&d->name, (CUkernel)handle);
-    if (result != CUDA_SUCCESS || !d->name) {
+    CUresult result = CUDA_SUCCESS;
+    if (!(d->name = kt_kernels_name(handle))) {
         d->name = "?";
         return;
     }

@@ -30,6 +30,8 @@ struct kt_kernel {
 
 /* `handle` is a CUfunction or a CUkernel. May call the driver. NULL when memory runs out. */
 struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context);
+/* Its mangled name, from the driver, or NULL. */
+const char *kt_kernels_name(CUfunction handle);
 /* A kernel of which only the name is known. */
 struct kt_kernel *kt_kernels_by_name(const char *name);
 /* A handle that is unloaded may come back as another kernel. */

@@ -5,6 +5,7 @@
 
 #include "tracer/clock.h"
 #include "tracer/link.h"
+#include "tracer/locks.h"
 #include "tracer/tracer.h"
 
 #define EARLY_LIMIT 1024
@@ -15,6 +16,7 @@ static struct early {
     atomic_int pid; /* set last; a forked child leaves out its parent's */
 } early[EARLY_LIMIT];
 static atomic_size_t early_count;
+static pid_t traced_pid;
 
 static void keep(struct kt_mark *mark)
 {
@@ -31,22 +33,27 @@ void kt_marks_add(struct kt_mark *mark)
     static _Thread_local uint32_t thread;
     int saved_errno = errno;
     mark->time = kt_quick_clock();
-    if (kt_tracer.active) {
+    /* A child has no ring, and may come here before ktrace has heard of the fork. */
+    if (!kt_tracer.active || getpid() != traced_pid) {
+        keep(mark);
+    } else if (kt_lock_is_mine(KT_LOCK_LINK)) { /* in a signal handler */
+        kt_link_count_dropped(1);
+    } else {
         mark->thread = thread ? thread : (thread = (uint32_t)gettid());
         kt_link_send(KT_RECORD_MARK, mark, sizeof(*mark));
-    } else {
-        keep(mark);
     }
     errno = saved_errno;
 }
 
+/* All or none: a range whose end is missing would seem to hold the whole run. */
 void kt_marks_send_early(void)
 {
-    static const char note[] = "only the first 1024 NVTX calls before CUDA started are kept";
+    static const char note[] = "NVTX calls before CUDA started are left out: there were over 1024";
     size_t count = early_count;
-    for (size_t i = 0; i < kt_min(count, EARLY_LIMIT); i++)
-        if (early[i].pid == getpid())
-            kt_link_send(KT_RECORD_MARK, &early[i].mark, sizeof(early[i].mark));
+    traced_pid = getpid();
     if (count > EARLY_LIMIT)
         kt_link_send(KT_RECORD_NOTE, note, strlen(note));
+    for (size_t i = 0; count <= EARLY_LIMIT && i < count; i++)
+        if (early[i].pid == traced_pid)
+            kt_link_send(KT_RECORD_MARK, &early[i].mark, sizeof(early[i].mark));
 }

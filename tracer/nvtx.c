@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -26,6 +27,7 @@ struct name {
 };
 
 static struct kt_options options;
+static locale_t utf8;
 static atomic_int started;
 static _Thread_local struct {
     int depth[DOMAINS], wanted_depth[DOMAINS];
@@ -56,8 +58,10 @@ static struct name wide(const wchar_t *text)
 {
     char converted[sizeof(options.nvtx) + TEXT_SIZE] = "";
     int saved_errno = errno;
+    locale_t before = uselocale(utf8);
     if (text)
         wcstombs(converted, text, sizeof(converted) - 1);
+    uselocale(before);
     errno = saved_errno;
     return narrow(converted);
 }
@@ -98,6 +102,8 @@ static void *keep(struct name name)
 static void record(enum kt_mark_kind kind, nvtxDomainHandle_t domain, const struct name *name,
                    uint64_t range)
 {
+    if (options.no_marks)
+        return;
     struct kt_mark mark = { .kind = kind, .range = range };
     if (domain)
         memcpy(mark.domain, ((const struct name *)domain)->text, sizeof(mark.domain) - 1);
@@ -231,6 +237,7 @@ static const struct {
 static void read_options(void)
 {
     kt_options_from_environment(&options, NULL);
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
 __attribute__((visibility("default"))) int

@@ -88,9 +88,10 @@ template <typename Memory> class basic_frame_pool
     {
     }
 
-    // Starts a frame, and hands out the same memory again: the last frame's work must have
-    // finished, or be ahead of this frame's in the same stream. If that frame overflowed, the pool
-    // grows, which waits for the device. Without room to grow, it goes on by overflowing.
+    // Starts a frame, and hands out the same memory again, so the last frame's work on it must have
+    // finished. For device memory it is enough that this frame's work is behind it in one stream;
+    // for pinned memory it is not, since the host writes at once. If that frame overflowed, the
+    // pool grows, which waits for the device. Without room to grow, it goes on by overflowing.
     void rewind() noexcept
     {
         if (!overflow_.empty()) {

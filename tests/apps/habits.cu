@@ -114,6 +114,20 @@ void leak(const char *)
         CHECK(cudaFree(kept[i]));
 }
 
+void *allocate(size_t size)
+{
+    void *memory;
+    CHECK(cudaMalloc(&memory, size)); // site: wrapper
+    return memory;
+}
+
+void wrapped(const char *)
+{
+    void *weights = allocate(16 * bytes);
+    loop([] { CHECK(cudaFree(allocate(1000))); }); // caller: scratch
+    CHECK(cudaFree(weights));
+}
+
 #define EXPECT(truth) check((truth) ? cudaSuccess : cudaErrorAssert, #truth)
 
 void pool(const char *)
@@ -153,6 +167,7 @@ int main(int argc, char **argv)
                                 { "config-sync", config_sync },
                                 { "device-sync", device_sync },
                                 { "leak", leak },
+                                { "wrapped", wrapped },
                                 { "pool", pool } });
     nvtxRangePop();
     return status;

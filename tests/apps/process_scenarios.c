@@ -241,19 +241,7 @@ static void ranges(long unused)
     scale(x, 1000); /* 8 */
     nvtxDomainRangeEnd(domain, id);
     scale(x, 1000); /* 9 */
-    nvtxMarkW(L"wide");
-}
-
-static void many_ranges(long count)
-{
-    CUdeviceptr x = ramp(1);
-    for (long i = 0; i < count; i++) {
-        char name[32];
-        snprintf(name, sizeof(name), "step %ld", i);
-        nvtxRangePushA(name);
-        LAUNCH(NOTHING, 1, 1, &x);
-        nvtxRangePop();
-    }
+    nvtxMarkW(L"wide \u00e9");
 }
 
 static void collective(long unused)
@@ -276,7 +264,6 @@ const struct scenario process_scenarios[] = {
     { "exit-busy", exit_while_launching },
     { "keep-going", keep_going },
     { "ranges", ranges },
-    { "many_ranges", many_ranges },
     { "handler", exit_from_handler },
     { "cancel", cancel_a_thread },
     { "reuse-stderr", reuse_stderr },

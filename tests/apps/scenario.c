@@ -81,7 +81,7 @@ void scale(CUdeviceptr x, int count)
 
 int main(int argc, char **argv)
 {
-    const struct scenario *lists[] = { memory_scenarios, process_scenarios };
+    const struct scenario *lists[] = { memory_scenarios, process_scenarios, marking_scenarios };
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; argc > 1 && i < KT_COUNT(lists); i++)
         for (const struct scenario *s = lists[i]; s->name; s++)

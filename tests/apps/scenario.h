@@ -17,7 +17,7 @@ struct scenario {
     void (*run)(long number); /* the number is the second argument, or 0 */
 };
 /* Each list ends with one that has no name. */
-extern const struct scenario memory_scenarios[], process_scenarios[];
+extern const struct scenario memory_scenarios[], process_scenarios[], marking_scenarios[];
 
 extern CUcontext context;
 extern CUmodule module;

@@ -55,7 +55,7 @@ def test_a_habit_gets_advice_and_its_twin_none(kt, habit, kind, counts, remedy):
 
 def test_thrust_churns_where_sort_is_called_and_not_with_a_frame_pool(kt):
     (advice,) = summarise(kt, program(kt, "sort_frames"), 50, kernel_ns=40_000)["advice"]
-    assert (advice["kind"], advice["count"]) == ("alloc-churn", 51)
+    assert (advice["kind"], advice["count"]) == ("alloc-churn", 50)
     assert (advice["site"]["through"], advice["site"]["function"]) == ("thrust::sort", "draw")
     assert_site(advice["site"], SORT, "thrust::sort(thrust::cuda::par, ")
     assert 4 * MIB < advice["pool_bytes"] < 8 * MIB
@@ -76,6 +76,13 @@ def test_buffers_that_live_at_once_are_no_churn_and_those_left_are_leaks(kt):
     assert (leak["memory"], leak["count"], leak["bytes"]) == ("device", 3, 12 * MIB)
     assert_site(leak["site"], HABITS, "site: leak")
     assert (summary["advice"], summary["devices"][0]["peak_bytes"]) == ([], 400 * MIB)
+
+
+def test_a_wrapper_is_judged_caller_by_caller(kt):
+    (advice,) = summarise(kt, program(kt, "habits"), "wrapped")["advice"]
+    assert (advice["count"], advice["pool_bytes"]) == (100, 1024)
+    assert_site(advice["site"], HABITS, "site: wrapper")
+    assert advice["site"]["callers"][0].endswith(f":{line_of(HABITS, 'caller: scratch')}")
 
 
 @pytest.mark.standin_only
@@ -114,6 +121,14 @@ class TestSites:
         summary = summarise(kt, copy, "alloc-churn", "bad", flags=["--no-stacks"])
         assert [(a["kind"], a["site"]) for a in summary["advice"]] == [("alloc-churn", None)]
         assert summary["notes"] == ["The trace has no stacks, so there are no call sites."]
+
+    def test_a_child_that_is_forked_during_unwinding_can_load_libraries(self, kt):
+        assert "hung: 0" in kt.record("fork-unwinding").stdout
+        assert len({event["stack"] for event in kt.process()["events"]}) == 8000
+
+    def test_a_fibre_is_not_unwound(self, kt):
+        kt.record("fibre")
+        assert [event["stack"] for event in kt.process()["events"]] == [0, 1]
 
     def test_only_slow_calls_have_stacks(self, kt, copy):
         summarise(kt, copy, "alloc-churn", "good")

@@ -62,7 +62,7 @@ def test_nvtx_ranges_nest_and_keep_their_domains(kt):
     assert ranges(phases) == [("NVTX", 3, "inner"), ("NVTX", 2, "the step"), ("NVTX", 1, "outer")]
     started = [(e["track"], e["name"]) for e in phases["X"] if e["cat"] == "nvtx"]
     assert started == [("process, NVTX library", "the step")]
-    assert [(e["name"], e["track"].split(", ")[1]) for e in phases["i"]] == [("wide", "NVTX")]
+    assert [(e["name"], e["track"].split(", ")[1]) for e in phases["i"]] == [("wide é", "NVTX")]
 
 
 @pytest.mark.standin_only
@@ -78,8 +78,24 @@ class TestWithoutGpu:
         kt.record("ranges", env={"NVTX_INJECTION64_PATH": "libother.so"})
         assert ranges(export(kt)) == []
 
+    def test_no_marks_leaves_them_out_and_ranges_still_select(self, kt):
+        kt.record("ranges", "--no-marks", "--nvtx", "the step")
+        assert ranges(export(kt)) == [] and len(kt.captures()) == 1
+
+    def test_marks_that_push_out_every_launch_leave_a_true_note(self, kt):
+        kt.record("marks-at-the-end 30000", "--keep", "1M")
+        assert kt.process()["notes"][0].endswith("up to launch 100")
+
+    def test_marks_from_a_signal_handler_cost_no_launch(self, kt):
+        kt.record("marking-handler 100000")
+        assert kt.json("summary", "run")["launches"] == 100000
+
+    def test_a_child_may_mark_before_ktrace_knows_of_it(self, kt):
+        assert "the child's status: 0" in kt.record("marking-child").stdout
+        assert [event["name"] for event in export(kt)["i"]] == ["parent"]
+
     def test_keep_bounds_ranges_too(self, kt):
-        kt.record("many_ranges 40000", "--keep", "1MiB")
+        kt.record("many-ranges 40000", "--keep", "1MiB")
         with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
             assert 1000 < len(trace["marks"]) < 6000
             assert trace["marks"][-2]["text"] == b"step 39999"

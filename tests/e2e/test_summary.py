@@ -6,6 +6,7 @@ import random
 import h5py
 import pytest
 import synthetic
+import xxhash
 from harness import TESTS
 from timelines import Timeline
 
@@ -195,12 +196,33 @@ def test_a_copy_blocks_if_it_waited_for_other_work(kt, function, to, kernel_end,
     assert costs(summarise(kt, timeline)) == [("blocking-copy", 10, 9 * 0.49)] * found
 
 
-def test_a_change_of_configuration_costs_the_gap_before_the_next_kernel(kt):
+@pytest.mark.parametrize(
+    ("settings", "kernels", "count"),
+    [
+        ({"a": 1, "b": 2}, "ab", 9),
+        ({"a": 1}, "ab", 9),
+        ({"a": 1, "b": 2}, "a", 0),
+        ({"a": 1, None: 1}, "ab", 0),
+        ({"a": 1, None: 2}, "ab", 9),
+    ],
+)
+def test_a_change_of_configuration_costs_the_gap_before_its_kernel(kt, settings, kernels, count):
     timeline, starts = frames()
+    for name, value in settings.items():
+        of = {"address": 1, "source": xxhash.xxh3_64_intdigest(name)} if name else {}
+        timeline.event("cuSetCacheConfig", "config", (1, 1), value=value, **of)
     for i, t in enumerate(starts):
-        timeline.event("cuFuncSetCacheConfig", "config", (1000 + 4 * i, 1001 + 4 * i))
-        timeline.launch("k", (1002 + 4 * i, 1003 + 4 * i), (t, t + 800))
-    assert costs(summarise(kt, timeline)) == [("config-sync", 9, 9 * 0.2)]
+        timeline.launch(kernels[i % len(kernels)], (2 + i, 3 + i), (t, t + 800))
+    assert costs(summarise(kt, timeline)) == [("config-sync", 9, 9 * 0.2)] * (count > 0)
+
+
+def test_threads_that_wait_together_share_the_cost(kt):
+    timeline, starts = frames()
+    for t in starts:
+        timeline.launch("k", (t - 5, t), (t, t + 700))
+        for thread in (1, 2):
+            timeline.event("cuCtxSynchronize", "sync", (t, t + 700 + 5 * thread), thread=thread)
+    assert costs(summarise(kt, timeline)) == [("device-sync", 20, 9 * 0.3 + 0.01)]
 
 
 def test_processes_share_kernels_and_keep_their_own_advice(kt):

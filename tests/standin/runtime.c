@@ -15,6 +15,7 @@ static cudaError_t last_error;
         last_error = result ? result : last_error;                                                 \
         return result;                                                                             \
     }
+#define ONLY_KERNEL ((CUfunction)standin_find_kernel("_Z7nothingv"))
 #define DEVICE(pointer) ((CUdeviceptr)(pointer))
 
 static void start(void)
@@ -29,8 +30,7 @@ static void start(void)
 
 static CUresult launch(cudaStream_t stream)
 {
-    return cuLaunchKernel((CUfunction)standin_find_kernel("_Z7nothingv"), 1, 1, 1, 1, 1, 1, 0,
-                          stream, (void *[]){ NULL }, NULL);
+    return cuLaunchKernel(ONLY_KERNEL, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){ NULL }, NULL);
 }
 
 static int attribute_of(enum cudaDeviceAttr what)
@@ -61,7 +61,7 @@ CALLS(cudaMemsetAsync, cuMemsetD8Async(DEVICE(to), (unsigned char)value, size, s
       int value, size_t size, cudaStream_t stream)
 CALLS(cudaStreamSynchronize, cuStreamSynchronize(stream), cudaStream_t stream)
 CALLS(cudaDeviceSynchronize, cuCtxSynchronize(), void)
-CALLS(cudaFuncSetCacheConfig, cuFuncSetCacheConfig((CUfunction)function, (CUfunc_cache)config),
+CALLS(cudaFuncSetCacheConfig, cuFuncSetCacheConfig(ONLY_KERNEL, (CUfunc_cache)config),
       const void *function, enum cudaFuncCache config)
 CALLS(cudaLaunchKernel, launch(stream), const void *function, dim3 grid, dim3 block,
       void **arguments, size_t shared, cudaStream_t stream)

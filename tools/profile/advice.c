@@ -10,6 +10,7 @@
 
 #include "tools/profile/busy.h"
 #include "tools/profile/holdings.h"
+#include "tools/profile/settings.h"
 
 /* How late a row may come: kernels that the GPU launches itself get theirs with their times. */
 #define LATENESS KT_SECOND
@@ -22,8 +23,11 @@
 #define LEAST_COST KT_MILLISECOND
 #define LEAST_SHARE 100 /* one part in so many, of the time from the first call to the last */
 
+/* Of one stack, since a function that wraps an allocator serves many purposes. */
 struct tally {
     struct kt_advice advice;
+    uint32_t stack;
+    uint64_t greatest_part; /* once merged: the cost of the stack whose callers are shown */
     uint64_t first, last;
     uint64_t allocations, live, most_live, live_bytes;
 };
@@ -44,8 +48,7 @@ struct kt_adviser {
     const struct kt_trace *trace;
     struct kt_sites *sites;
     uint64_t now, rows;
-    bool launched;
-    struct kt_event_row change; /* the latest, if no launch has followed it yet */
+    struct kt_settings *settings;
     KT_ARRAY(struct queued) queue;
     size_t head;
     struct kt_holdings holdings;
@@ -55,16 +58,19 @@ struct kt_adviser {
         bool used;
         struct kt_busy busy;
         struct bubble bubble;
+        uint64_t charged; /* until when its idle time has been charged to calls */
     } devices[KT_DEVICE_LIMIT];
 };
 
 struct kt_adviser *kt_adviser_new(const struct kt_trace *trace, struct kt_sites *sites)
 {
     struct kt_adviser *adviser = calloc(1, sizeof(*adviser));
-    if (adviser) {
-        adviser->trace = trace;
-        adviser->sites = sites;
+    if (!adviser || !(adviser->settings = kt_settings_new(kt_trace_index(trace)))) {
+        free(adviser);
+        return NULL;
     }
+    adviser->trace = trace;
+    adviser->sites = sites;
     return adviser;
 }
 
@@ -74,6 +80,7 @@ void kt_adviser_free(struct kt_adviser *adviser)
         return;
     for (size_t i = 0; i < KT_DEVICE_LIMIT; i++)
         kt_busy_free(&adviser->devices[i].busy);
+    kt_settings_free(adviser->settings);
     kt_holdings_clear(&adviser->holdings);
     kt_map_clear(&adviser->tally_places);
     free(adviser->tallies.items);
@@ -84,20 +91,18 @@ void kt_adviser_free(struct kt_adviser *adviser)
 static struct tally *tally_of(struct kt_adviser *a, enum kt_advice_kind kind,
                               const struct kt_event_row *event)
 {
-    const struct kt_site *site = kt_sites_find(a->sites, event->stack);
     enum kt_direction direction = kind == KT_BLOCKING_COPY ? kt_direction_of(event) : 0;
-    struct kt_map_entry *place =
-        kt_map_put(&a->tally_places, (uintptr_t)site,
-                   (uint64_t)event->call.call << 16 | direction << 8 | kind);
+    struct kt_map_entry *place = kt_map_put(
+        &a->tally_places, event->stack, (uint64_t)event->call.call << 16 | direction << 8 | kind);
     if (place && !place->number) {
         struct tally *tally = KT_PUSH(a->tallies);
         if (!tally)
             return NULL;
-        tally->advice = (struct kt_advice){
-            .kind = kind, .site = site, .direction = direction, .memory = event->memory
-        };
+        tally->advice =
+            (struct kt_advice){ .kind = kind, .direction = direction, .memory = event->memory };
         snprintf(tally->advice.call.name, sizeof(tally->advice.call.name), "%s",
                  kt_trace_call_name(a->trace, event->call.call));
+        tally->stack = event->stack;
         tally->first = event->call.call_start;
         place->number = a->tallies.count;
     }
@@ -113,32 +118,38 @@ static void close_bubble(struct kt_adviser *a, struct bubble *bubble)
     *bubble = (struct bubble){ 0 };
 }
 
+/* The idle time before `to`, from `from` at the earliest, that no other thread's call has had. */
+static uint64_t claim_idle(struct device *device, uint64_t from, uint64_t to)
+{
+    struct bubble *bubble = &device->bubble;
+    uint64_t idle = kt_busy_idle_before(&device->busy, kt_max(from, device->charged), to);
+    uint64_t start = kt_max(to - idle, bubble->from), end = kt_min(to, bubble->to);
+    bubble->taken += end - kt_min(start, end);
+    device->charged = idle ? to : device->charged;
+    return idle;
+}
+
 static void charge(struct kt_adviser *a, struct tally *tally, const struct kt_call *call)
 {
     struct device *device = &a->devices[call->device];
-    struct bubble *bubble = &device->bubble;
     if (!kt_returned(call))
         return;
     uint64_t length = call->call_end - call->call_start,
-             idle = kt_busy_idle_before(&device->busy, call->call_start, call->call_end),
+             waited = length - kt_busy_idle_before(&device->busy, call->call_start, call->call_end),
              next = kt_busy_next(&device->busy, call->call_end);
     tally->advice.host += length;
-    tally->advice.cost += idle;
+    tally->advice.cost += claim_idle(device, call->call_start, call->call_end);
     tally->last = kt_max(tally->last, call->call_end);
-    uint64_t from = kt_max(call->call_end - idle, bubble->from),
-             to = kt_min(call->call_end, bubble->to);
-    bubble->taken += to - kt_min(from, to);
-    if (idle == length)
+    if (!waited || call->call_end < device->bubble.to)
         return;
-    close_bubble(a, bubble);
+    close_bubble(a, &device->bubble);
     /* Work that is not settled yet starts too late to matter; but there may be none at all. */
     if (next == UINT64_MAX && a->now != UINT64_MAX)
         next = a->now - LATENESS;
-    if (next != UINT64_MAX && next > call->call_end)
-        *bubble = (struct bubble){ .tally = (size_t)(tally - a->tallies.items),
-                                   .from = call->call_end,
-                                   .to = next,
-                                   .waited = length - idle };
+    uint64_t from = kt_max(call->call_end, device->charged);
+    if (next != UINT64_MAX && next > from)
+        device->bubble =
+            (struct bubble){ (size_t)(tally - a->tallies.items), from, next, waited, 0 };
 }
 
 static int judge_memory(struct kt_adviser *a, const struct kt_event_row *event)
@@ -201,9 +212,12 @@ static int judge(struct kt_adviser *a, const struct queued *queued)
     if (!tally)
         return -1;
     tally->advice.count++;
-    tally->advice.cost += kt_busy_idle_before(&a->devices[event->call.device].busy,
-                                              queued->delay.start, queued->delay.end);
     charge(a, tally, &event->call);
+    if (kind == KT_CONFIG_SYNC) {
+        tally->advice.cost +=
+            claim_idle(&a->devices[event->call.device], queued->delay.start, queued->delay.end);
+        tally->last = kt_max(tally->last, queued->delay.end);
+    }
     return 0;
 }
 
@@ -258,11 +272,10 @@ int kt_adviser_add_launch(struct kt_adviser *a, const struct kt_launch_row *laun
     const struct kt_call *call = &launch->call;
     if (call->device >= KT_DEVICE_LIMIT)
         return 0;
-    if (a->change.call.call_start && kt_returned(call) &&
-        enqueue(a, &a->change, (struct kt_span){ call->call_end, call->gpu_start }) < 0)
+    struct kt_event_row change;
+    if (kt_returned(call) && kt_settings_launch(a->settings, launch, &change) &&
+        enqueue(a, &change, (struct kt_span){ call->call_end, call->gpu_start }) < 0)
         return -1;
-    a->change.call.call_start = 0;
-    a->launched = true;
     return add_call(a, call);
 }
 
@@ -280,25 +293,74 @@ int kt_adviser_add_event(struct kt_adviser *a, const struct kt_event_row *event)
 {
     if (event->call.device >= KT_DEVICE_LIMIT || event->call.status)
         return 0;
-    /* Only the last change between two launches reaches the GPU. */
-    if (event->kind == KT_EVENT_CONFIG && a->launched)
-        a->change = *event;
+    if (event->kind == KT_EVENT_CONFIG)
+        kt_settings_set(a->settings, event);
     if (is_of_interest(a, event) && enqueue(a, event, (struct kt_span){ 0 }) < 0)
         return -1;
     return add_call(a, &event->call);
 }
 
-static bool is_worth_telling(struct tally *tally)
+/* Of a stack that allocates, only what it frees and allocates again counts. */
+static bool settle(struct tally *tally)
 {
     struct kt_advice *advice = &tally->advice;
-    if (tally->allocations) {
-        /* Buffers that all live at once are no churn, however many there are. */
-        if (tally->allocations - tally->most_live + 1 < LEAST_COUNT)
-            return false;
-        double freed = (double)advice->count / (double)tally->allocations;
-        advice->cost = (uint64_t)((double)advice->cost * freed);
-        advice->host = (uint64_t)((double)advice->host * freed);
+    if (!tally->allocations)
+        return true;
+    double freed = (double)advice->count / (double)tally->allocations;
+    advice->cost = (uint64_t)((double)advice->cost * freed);
+    advice->host = (uint64_t)((double)advice->host * freed);
+    return tally->allocations > tally->most_live;
+}
+
+static void merge(struct tally *into, struct tally *part)
+{
+    if (part->advice.cost > into->greatest_part) {
+        into->greatest_part = part->advice.cost;
+        into->advice.site = part->advice.site;
     }
+    into->advice.count += part->advice.count;
+    into->advice.cost += part->advice.cost;
+    into->advice.host += part->advice.host;
+    into->advice.pool_bytes += part->advice.pool_bytes;
+    into->allocations += part->allocations;
+    into->most_live += part->most_live;
+    into->first = kt_min(into->first, part->first);
+    into->last = kt_max(into->last, part->last);
+    part->advice.count = 0;
+}
+
+/* Leaves one tally with a count for each call site. */
+static int merge_stacks(struct kt_adviser *a)
+{
+    kt_map_clear(&a->tally_places);
+    KT_EACH (tally, a->tallies) {
+        struct kt_advice *advice = &tally->advice;
+        if (!settle(tally)) {
+            advice->count = 0;
+            continue;
+        }
+        advice->site = kt_sites_find(a->sites, tally->stack);
+        const char *text = advice->site ? advice->site->text : "";
+        struct kt_map_entry *entry =
+            kt_map_put(&a->tally_places, kt_hash(text, strlen(text)),
+                       kt_hash(&advice->call, sizeof(advice->call)) + advice->direction);
+        if (!entry)
+            return -1;
+        tally->greatest_part = advice->cost;
+        if (entry->pointer)
+            merge(entry->pointer, tally);
+        else
+            entry->pointer = tally;
+    }
+    return 0;
+}
+
+static bool is_worth_telling(const struct tally *tally)
+{
+    const struct kt_advice *advice = &tally->advice;
+    /* Buffers that all live at once are no churn, however many there are. */
+    if (tally->allocations && tally->allocations - tally->most_live + 1 < LEAST_COUNT)
+        return false;
     return advice->count >= LEAST_COUNT && advice->cost >= LEAST_COST &&
            advice->cost >= (tally->last - kt_min(tally->first, tally->last)) / LEAST_SHARE;
 }
@@ -341,6 +403,8 @@ int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profi
         close_bubble(a, &a->devices[i].bubble);
     }
     profile->peak_pinned_bytes = kt_max(profile->peak_pinned_bytes, a->holdings.peak[KT_PINNED]);
+    if (merge_stacks(a) < 0)
+        return -1;
     KT_EACH (tally, a->tallies) {
         if (!is_worth_telling(tally))
             continue;

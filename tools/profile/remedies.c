@@ -33,7 +33,8 @@ static void pinned_churn(const struct kt_advice *advice, struct kt_advice_text *
         registered ? "registered and unregistered" : "allocated and freed", advice->count);
     SAY(remedy,
         "A pool of %s would absorb it. %s once, before the loop, and reuse it; or take it from a "
-        "ktrace::pinned_frame_pool (<ktrace/frame_pool.h>).",
+        "ktrace::pinned_frame_pool (<ktrace/frame_pool.h>). Freeing it waited for copies "
+        "that use it, so wait for those, on an event, before you write to it again.",
         kt_size_text(advice->pool_bytes).text, registered ? "Register it" : "Allocate it");
 }
 

@@ -10,6 +10,7 @@
 #include "tools/profile/locate.h"
 
 #define NAME_ROOM 256
+#define CALLER_LIMIT 3
 
 struct kt_sites {
     struct kt_map by_text;  /* a hash -> struct kt_site */
@@ -37,10 +38,12 @@ struct steps {
 #define DRIVER_MODULES LIST("libktrace.so", "libcupti.so", "libcuda.so")
 #define LIBRARY_MODULES                                                                            \
     LIST("libcudart.so", "libcublas", "libcufft", "libcudnn", "libcusolver", "libcusparse",        \
-         "libcurand", "libcutensor", "libnccl", "libnpp", "libnvjpeg", "libstdc++.so")
+         "libcurand", "libcutensor", "libnccl", "libnpp", "libnvjpeg")
+#define SYSTEM_MODULES                                                                             \
+    LIST("libstdc++.so", "libc.so", "libpthread.so", "libasan.so", "libgomp.so", "ld-linux")
 #define LIBRARY_NAMESPACES                                                                         \
     LIST("thrust::", "cub::", "cuda::", "std::", "__gnu_cxx::", "cudart::", "libcudart_static_",   \
-         "__cudart", "ktrace::")
+         "__cudart", "ktrace::", "_start")
 #define LIBRARY_FOLDERS                                                                            \
     LIST("/thrust/", "/cub/", "/cccl/", "/include/cuda/", "/include/c++/", "/cuda_runtime.h",      \
          "/include/ktrace/")
@@ -73,9 +76,14 @@ static bool is_library_header(const char *file)
     return false;
 }
 
+static bool is_in_library(const struct step *step)
+{
+    return is_module(step->module, LIBRARY_MODULES) || is_module(step->module, SYSTEM_MODULES);
+}
+
 static bool is_library(const struct step *step)
 {
-    return is_module(step->module, LIBRARY_MODULES) || is_library_header(step->location.file) ||
+    return is_in_library(step) || is_library_header(step->location.file) ||
            starts_with_any(step->function, LIBRARY_NAMESPACES) ||
            (!step->location.file && starts_with_any(step->bare, RUNTIME_FUNCTIONS));
 }
@@ -94,6 +102,7 @@ static void free_site(struct kt_site *site)
     free(site->file);
     free(site->module);
     free(site->through);
+    kt_texts_free(&site->callers);
     free(site);
 }
 
@@ -165,7 +174,8 @@ static void add_steps(struct kt_sites *sites, const struct kt_frame *frame, stru
 {
     struct kt_location locations[KT_INLINE_LIMIT] = { 0 };
     const struct kt_module_row *module = module_of(sites, frame);
-    struct kt_host_file *file = module ? file_of(sites, module) : NULL;
+    struct kt_host_file *file =
+        module && !is_module(module, SYSTEM_MODULES) ? file_of(sites, module) : NULL;
     /* The address after the call may belong to the next line. */
     size_t count = file ? kt_host_file_locate(file, frame->address - 1, locations) : 1;
     for (size_t i = 0; i < count; i++) {
@@ -178,28 +188,24 @@ static void add_steps(struct kt_sites *sites, const struct kt_frame *frame, stru
     }
 }
 
-/* The first step with a name that is not a library's. Without one in the application's first
- * module, its first step there. Reads no further up the stack than that takes. */
-static ptrdiff_t choose(struct kt_sites *sites, const struct kt_frame *frame,
-                        const struct kt_frame *end, struct steps *steps)
+/* The first step with a name that is not a library's; or without one in the application's first
+ * module, its first step there; or else the last in the application's own files, into which a
+ * library's template has absorbed the place. */
+static const struct step *choose(const struct steps *steps)
 {
-    ptrdiff_t nameless = -1;
-    for (const struct kt_frame *each = frame; each < end; each++)
-        if (is_module(module_of(sites, each), DRIVER_MODULES))
-            frame = each + 1;
-    for (size_t i = 0; frame < end; frame++) {
-        if (nameless >= 0 && module_of(sites, frame) != steps->items[nameless].module)
+    const struct step *nameless = NULL, *last = NULL;
+    KT_EACH (step, *steps) {
+        if (nameless && step->module != nameless->module)
             break;
-        for (add_steps(sites, frame, steps); i < steps->count; i++) {
-            if (is_library(&steps->items[i]))
-                nameless = -1;
-            else if (steps->items[i].function[0])
-                return (ptrdiff_t)i;
-            else if (nameless < 0)
-                nameless = (ptrdiff_t)i;
-        }
+        if (is_library(step))
+            nameless = NULL;
+        else if (step->function[0])
+            return step;
+        else if (!nameless)
+            nameless = step;
+        last = is_in_library(step) || strcmp(step->function, "_start") == 0 ? last : step;
     }
-    return nameless;
+    return nameless ? nameless : last;
 }
 
 /* "thrust::sort", without the versioned namespace and the template arguments. */
@@ -218,42 +224,66 @@ static char *name_of_library_call(const struct step *step)
                : name;
 }
 
-static struct kt_site *describe(const struct step *step, const struct step *called)
+static char *path_of(const struct kt_location *at)
 {
-    const struct kt_location *at = &step->location;
-    struct kt_site *site = calloc(1, sizeof(*site));
+    /* Some builds give even their own folder as a relative path, which leads nowhere now. */
+    bool absolute = at->file && (at->file[0] == '/' || (at->folder && at->folder[0] == '/'));
+    return at->file ? strdup(absolute ? kt_place_of(at->folder, at->file).path : at->file) : NULL;
+}
+
+static char *text_of(const struct step *step, const char *through)
+{
+    char *text = NULL, *path = path_of(&step->location);
     size_t size;
-    FILE *text = site ? open_memstream(&site->text, &size) : NULL;
-    if (!text) {
-        free(site);
+    FILE *out = open_memstream(&text, &size);
+    if (out && through)
+        fprintf(out, "%s in ", through);
+    if (out && step->function[0])
+        fprintf(out, "%s at ", step->function);
+    if (out && path)
+        fprintf(out, "%s:%d", path, step->location.line);
+    else if (out)
+        fprintf(out, "%s+0x%" PRIx64, step->module ? basename(step->module->path) : "?",
+                step->address);
+    if (out)
+        fclose(out);
+    free(path);
+    return text;
+}
+
+static struct kt_site *describe(const struct steps *steps, const struct step *step)
+{
+    struct kt_site *site = calloc(1, sizeof(*site));
+    if (!site)
         return NULL;
-    }
-    site->file =
-        at->file ? strdup(kt_place_of(at->folder ? at->folder : "/", at->file).path) : NULL;
-    site->line = site->file ? at->line : 0;
+    site->file = path_of(&step->location);
+    site->line = site->file ? step->location.line : 0;
     site->function = step->function[0] ? strdup(step->function) : NULL;
     site->module = step->module ? strdup(step->module->path) : NULL;
-    site->through = called && is_library(called) ? name_of_library_call(called) : NULL;
-    if (site->through)
-        fprintf(text, "%s in ", site->through);
-    if (site->function)
-        fprintf(text, "%s at ", site->function);
-    if (site->file)
-        fprintf(text, "%s:%d", site->file, site->line);
-    else
-        fprintf(text, "%s+0x%" PRIx64, site->module ? basename(site->module) : "?", step->address);
-    if (fclose(text) == 0)
-        return site;
-    free_site(site);
-    return NULL;
+    if (step > steps->items && is_library(step - 1))
+        site->through = name_of_library_call(step - 1);
+    site->text = text_of(step, site->through);
+    while (strcmp(step->function, "main") != 0 && ++step < steps->items + steps->count &&
+           site->callers.count < CALLER_LIMIT) {
+        char *text = is_library(step) ? NULL : text_of(step, NULL);
+        if (text)
+            kt_texts_add(&site->callers, text, strlen(text));
+        free(text);
+    }
+    return site;
 }
 
 static struct kt_site *keep(struct kt_sites *sites, struct kt_site *site)
 {
-    if (!site)
+    uint64_t callers = 0;
+    if (!site || !site->text) {
+        free_site(site);
         return NULL;
-    struct kt_digest key = kt_hash_wide(site->text, strlen(site->text));
-    struct kt_map_entry *entry = kt_map_put(&sites->by_text, key.low, key.high);
+    }
+    KT_EACH (caller, site->callers)
+        callers = callers * 31 + kt_hash(*caller, strlen(*caller));
+    struct kt_map_entry *entry =
+        kt_map_put(&sites->by_text, kt_hash(site->text, strlen(site->text)), callers);
     if (entry && !entry->pointer)
         entry->pointer = site;
     else
@@ -279,14 +309,14 @@ static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
     const struct kt_frame *end = first;
     while (end < all + count && end < first + KT_STACK_DEPTH && end->stack == stack)
         end++;
+    for (const struct kt_frame *each = first; each < end; each++)
+        if (is_module(module_of(sites, each), DRIVER_MODULES))
+            first = each + 1;
     struct steps steps = { 0 };
-    ptrdiff_t chosen = choose(sites, first, end, &steps);
-    /* A stack that is deeper than the limit may end inside a library. */
-    if (chosen < 0)
-        chosen = (ptrdiff_t)steps.count - 1;
-    struct kt_site *site =
-        chosen < 0 ? NULL
-                   : describe(&steps.items[chosen], chosen ? &steps.items[chosen - 1] : NULL);
+    for (; first < end; first++)
+        add_steps(sites, first, &steps);
+    const struct step *chosen = choose(&steps);
+    struct kt_site *site = chosen ? describe(&steps, chosen) : NULL;
     free(steps.items);
     return keep(sites, site);
 }

@@ -11,11 +11,12 @@ struct kt_site {
     char *function, *file, *module;
     char *through; /* the library function that was called there */
     int line;
+    struct kt_texts callers; /* the next few places up the stack, for people */
 };
 
 struct kt_sites;
 
-/* The sites of a whole run: those with the same text are one. */
+/* The sites of a whole run: those with the same text and callers are one. */
 struct kt_sites *kt_sites_new(void);
 void kt_sites_free(struct kt_sites *sites); /* NULL is accepted */
 /* Turns to the stacks of another process. The index is borrowed until the next call. */

@@ -36,6 +36,10 @@ static void put_site(struct kt_json *json, const struct kt_site *site)
     put_unless_zero(json, "line", (uint64_t)site->line);
     kt_json_string(json, "module", site->module);
     kt_json_string(json, "through", site->through);
+    kt_json_array(json, "callers");
+    KT_EACH (caller, site->callers)
+        kt_json_string(json, NULL, *caller);
+    kt_json_end(json);
     kt_json_end(json);
 }
 

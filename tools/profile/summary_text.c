@@ -55,6 +55,10 @@ static void print_place(const struct kt_profile *profile, const char *process,
         fputs(", on ", stdout);
         kt_print_tame(process, NAME_MAX);
     }
+    for (size_t i = 0; site && i < site->callers.count; i++) {
+        fputs("\n       called by ", stdout);
+        kt_print_tame(site->callers.items[i], PATH_MAX);
+    }
     putchar('\n');
 }
 

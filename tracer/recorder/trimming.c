@@ -12,7 +12,7 @@
 
 struct trim {
     struct kt_journal *to;
-    uint64_t bytes, seen, last_id;
+    uint64_t bytes, seen;
     uint32_t last_correlation;
     struct kt_cut cut;
     struct kt_map live; /* address -> a copy of its kt_event_row */
@@ -55,7 +55,7 @@ static int write_what_lives(struct trim *t, struct kt_error *err)
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&t->live, e));)
         memcpy(&rows[count++], e->pointer, sizeof(*rows));
     qsort(rows, count, sizeof(*rows), by_time);
-    snprintf(note, sizeof(note), NOTE ", up to launch %" PRIu64, t->last_id);
+    snprintf(note, sizeof(note), NOTE ", up to launch %" PRIu64, t->cut.last_id);
     int status = kt_journal_add(t->to, KT_RECORD_NOTE, note, strlen(note), err);
     for (size_t i = 0; status == 0 && i < count; i++)
         status = kt_journal_add(t->to, KT_RECORD_EVENT, &rows[i], sizeof(*rows), err);
@@ -117,7 +117,7 @@ static int copy_row(struct trim *t, const struct kt_record *record, struct kt_er
     t->seen += kt_record_span(record->size);
     if (record->type == KT_RECORD_EVENT)
         return track(t, (const void *)call, err);
-    t->last_id = kt_max(t->last_id, ((const struct kt_launch_row *)call)->id);
+    t->cut.last_id = kt_max(t->cut.last_id, ((const struct kt_launch_row *)call)->id);
     return 0;
 }
 
@@ -144,6 +144,7 @@ int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct k
 {
     struct trim t = { .to = to,
                       .cut.correlation = cut->correlation,
+                      .cut.last_id = cut->last_id,
                       .bytes = cut->row_bytes - kt_min(row_bytes, cut->row_bytes) };
     int status = kt_journal_read(fd, copy, &t, err);
     if (status == 0 && !t.cut.made)

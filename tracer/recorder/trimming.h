@@ -7,7 +7,8 @@
 struct kt_cut {
     bool made;
     uint32_t correlation; /* the highest that was dropped */
-    uint64_t row_bytes;   /* of the launches and events in the journal */
+    uint64_t last_id;     /* of the launches that were dropped */
+    uint64_t row_bytes;   /* of the launches, events and marks in the journal */
     /* Lower ones that stay: a thread may be slow to send its row. */
     struct {
         uint32_t items[1024];
