@@ -1,4 +1,7 @@
-"""Files that each format version stored, recorded on a real GPU, still open whole."""
+"""Files that each format version stored still open whole.
+
+The last two are from the stand-in driver, and the rest from a real GPU.
+"""
 
 import json
 
@@ -59,3 +62,17 @@ def test_a_suite(kt):
 def test_fingerprints(kt):
     report = kt.json("diff", V2 / "digested", V2 / "digested")
     assert (report["difference"], report["compared"], report["unchecked"]) == (None, 6, 0)
+
+
+def test_a_trace_with_stacks_and_marks(kt):
+    (advice,) = kt.json("summary", V2 / "marked")["advice"]
+    assert (advice["kind"], advice["count"]) == ("device-sync", 100)
+    assert advice["site"]["module"].endswith("/habits")
+    events = json.loads(kt("export", V2 / "marked", "--format", "perfetto").stdout)["traceEvents"]
+    assert [e["name"] for e in events if e["ph"] == "B"] == ["before CUDA"] + ["frame"] * 100
+
+
+def test_a_journal_with_stacks(kt):
+    process = kt.process(V2 / "unfinished")
+    assert (process["ending"], len(process["launches"])) == ("unknown", 1)
+    assert [(e["kind"], e["stack"]) for e in process["events"]] == [("alloc", 1), ("copy", 2)]
