@@ -72,6 +72,7 @@ def start_browser() -> Any:
     service = Service(shutil.which("chromedriver") or "chromedriver")
     browser = webdriver.Chrome(service=service, options=options)
     browser.set_script_timeout(300)
+    time.sleep(3)  # it goes on starting up, and a user's browser is open already
     return browser
 
 

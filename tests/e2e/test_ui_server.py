@@ -77,6 +77,7 @@ def test_the_page_may_load_nothing_but_its_own_files(server):
 def test_bad_requests_get_words_and_the_server_lives(server):
     assert server.request(server.root + "api/generate?id=6").status == 405
     assert server.request(server.root + "api/gpu", "POST", body=b"x").status == 400
+    assert server.request(server.root, Padding="x" * 33_000).status == 431
     assert server.request(server.root + "../trace.h5").status == 404
     for route, parameters, words in [
         ("launch", {"row": 12}, "there is no row 12"),

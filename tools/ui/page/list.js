@@ -10,7 +10,8 @@ const ROW_HEIGHT = 26; // as in views.css
 const PAGE = 64;
 const PAGES_KEPT = 64;
 const TALLEST = 4e6; // pixels: browsers cannot scroll ten million rows, so the bar is scaled
-const TYPING_PAUSE = 120;
+const TYPING_PAUSE = 120; // milliseconds
+const REDRAW_WHILE_SEARCHING = 300;
 
 const [scroller, input] = [byId("scroller"), byId("search")];
 const nextSearch = latest();
@@ -147,9 +148,12 @@ async function find(terms) {
   const all = known.process.launches;
   [top, cursor, cursorMoved, selected] = [0, -1, false, undefined];
   try {
-    while (!own.done) {
+    for (let drawn = -Infinity; !own.done; ) {
       const answer = await get("launches", terms, own.signal);
       Object.assign(own, { matches: answer.matches, done: answer.searched === all });
+      // The server rests while the page draws.
+      if (!own.done && performance.now() - drawn < REDRAW_WHILE_SEARCHING) continue;
+      drawn = performance.now();
       if (terms.slowest) markStale();
       byId("matches").textContent = tally(answer);
       scrollToRow(top);

@@ -136,8 +136,8 @@ async function readWhole(own) {
     );
     if (own.process !== known.process) return;
     done = answer.read === answer.rows;
-    byId("timeline-status").textContent = describeProgress(answer);
     if (!wanted) continue;
+    byId("timeline-status").textContent = describeProgress(answer);
     drawn = performance.now();
     own.whole = unpack(answer);
     own.lanes = layOut(answer.tracks);
