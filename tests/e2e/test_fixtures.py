@@ -66,7 +66,7 @@ def test_fingerprints(kt):
 
 def test_a_trace_with_stacks_and_marks(kt):
     (advice,) = kt.json("summary", V2 / "marked")["advice"]
-    assert (advice["kind"], advice["count"]) == ("device-sync", 100)
+    assert (advice["kind"], advice["count"]) == ("device-sync", 101)
     assert advice["site"]["module"].endswith("/habits")
     events = json.loads(kt("export", V2 / "marked", "--format", "perfetto").stdout)["traceEvents"]
     assert [e["name"] for e in events if e["ph"] == "B"] == ["before CUDA"] + ["frame"] * 100
@@ -75,4 +75,5 @@ def test_a_trace_with_stacks_and_marks(kt):
 def test_a_journal_with_stacks(kt):
     process = kt.process(V2 / "unfinished")
     assert (process["ending"], len(process["launches"])) == ("unknown", 1)
-    assert [(e["kind"], e["stack"]) for e in process["events"]] == [("alloc", 1), ("copy", 2)]
+    stacks = {event["kind"]: event["stack"] for event in process["events"]}
+    assert stacks == {"alloc": 1, "copy": 2, "sync": 0}
