@@ -81,6 +81,8 @@ def test_nvidias_own_wheels_are_told_apart_and_loaded(kt, wheel):
 def test_a_git_url_builds_with_no_toolkit(kt):
     if "GIT_URL" not in os.environ:
         pytest.skip("GIT_URL names no repository")
+    if build_major(kt) != 13:
+        pytest.skip("that builds for CUDA 13, and the stand-in is for another")
     hide_toolkits(kt)
     top, packages = install(kt, "--no-cache-dir", os.environ["GIT_URL"])
     # That folder is gone, and another user could make it anew.
