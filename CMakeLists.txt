@@ -39,7 +39,6 @@ set(KT_LIB "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 add_subdirectory(common)
-target_sources(core PRIVATE common/cupti_folders.c)
 add_subdirectory(tracer)
 add_subdirectory(replay)
 add_subdirectory(tools)

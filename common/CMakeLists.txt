@@ -3,7 +3,8 @@ kt_embed(kt_sift_files "${CMAKE_CURRENT_BINARY_DIR}" sift.fatbin)
 
 # `core` goes into the injected library too, so it needs nothing beyond libc.
 add_library(core STATIC
-  arrays.c base.c build_id.c capture.c channel.c cubin.c cupti_loader.c digest.c driver.c error.c files.c job.c map.c
+  arrays.c base.c build_id.c capture.c channel.c cubin.c cupti_folders.c cupti_loader.c
+  digest.c driver.c error.c files.c job.c map.c
   names.c options.c parallel.c programs.c progress.c run.c schema.c selection.c sift.c signature.c symbols.c texts.c
   values.c kt_sift_files.c)
 cmake_path(GET KT_CUPTI_LIBRARY PARENT_PATH cupti_folder)

@@ -116,13 +116,12 @@ static int list_process(struct listing *listing, const struct kt_process_view *p
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    static struct listing listing;
-    static struct kt_json json;
+    struct listing listing = { 0 };
+    struct kt_json json = { .out = stdout };
     struct kt_run_view view;
     const char *kernel = invocation->values[KERNEL];
     if (kernel && kt_options_set(&listing.selection, kt_option_named("kernel"), kernel, err) < 0)
         return kt_within(err, "--kernel");
-    json.out = stdout;
     listing.json = invocation->values[JSON] ? &json : NULL;
     listing.captured_only = invocation->values[CAPTURED] != NULL;
     int status = kt_run_view_open(&view, invocation->operands[0], err);

@@ -83,8 +83,7 @@ void fuzz_run_command(const char *const *words)
     optind = 0; /* makes getopt start afresh */
     int status = ktrace_main(argc, argv);
     FUZZ_REQUIRE(status >= KT_EXIT_OK && status <= KT_EXIT_CANNOT);
-    /* ls counts its rows in a static variable, so its brackets are right only once in a process. */
-    if (json && status <= KT_EXIT_DIFFERENT && strcmp(argv[1], "ls") != 0)
+    if (json && status <= KT_EXIT_DIFFERENT)
         require_json("stdout");
     kt_remove_tree("out");
 }

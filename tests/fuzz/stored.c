@@ -120,12 +120,16 @@ void fuzz_trace(struct fuzz_input input)
         { FIXTURES "v1/finished", "/vm-1040/trace.h5", "" },
         { FIXTURES "v2/digested", "/vm-1865/trace.h5", "" },
         { FIXTURES "v2/digested", "/vm-1865/fingerprints.h5", "" },
+        { FIXTURES "v2/marked", "/vm-9622/trace.h5", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
 }
 
 void fuzz_journal(struct fuzz_input input)
 {
-    static const struct sample samples[] = { { FIXTURES "v1/killed", "/vm-1115/journal", "" } };
+    static const struct sample samples[] = {
+        { FIXTURES "v1/killed", "/vm-1115/journal", "" },
+        { FIXTURES "v2/unfinished", "/vm-9681/journal", "" },
+    };
     PICK_AND_RUN(samples, run_commands, input);
 }
