@@ -11,11 +11,14 @@
 
 static int print_overview(FILE *out)
 {
+    size_t width = 0;
     fputs("ktrace cuts one kernel launch out of a running CUDA program.\n\n"
           "usage: ktrace COMMAND [OPTION...]\n\n",
           out);
     for (size_t i = 0; i < kt_command_count; i++)
-        fprintf(out, "  %-9s %s\n", kt_commands[i]->name, kt_commands[i]->summary);
+        width = kt_max(width, strlen(kt_commands[i]->name));
+    for (size_t i = 0; i < kt_command_count; i++)
+        fprintf(out, "  %-*s  %s\n", (int)width, kt_commands[i]->name, kt_commands[i]->summary);
     fputs("\nA CAPTURE is a file, a run with one capture, RUN:ID or RUN:PROCESS:ID.\n"
           "Start with:  ktrace run -k KERNEL -n 3 -- ./app\n"
           "More:        ktrace COMMAND --help\n",

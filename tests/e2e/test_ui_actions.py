@@ -155,6 +155,30 @@ class TestWithoutAGpu:
             assert server.finish(started)["state"] == "cancelled"
             wait_until(lambda: not is_alive(application))
 
+    @pytest.mark.parametrize(
+        "variable", [{"KTRACE_LAUNCH": "2"}, {"KTRACE_DIGEST": "1"}, {"KTRACE_ON_NAN": "1"}]
+    )
+    def test_the_first_runs_selection_does_not_hold_for_a_capture(self, kt, variable):
+        with serving(kt, "--", *kt.command("steps"), env=variable) as server:
+            assert server.task("capture", row=7)["stage"] == "captured"
+            assert server.task("show", id=8)["output"]["nth"] == 3
+
+    def test_what_a_rerun_leaves_behind_is_ended(self, kt):
+        with serving(kt, FINISHED, "--", "sh", "-c", "sleep 300 & echo $!") as server:
+            worker = int(server.task("capture", row=0)["log"].split()[0])
+            wait_until(lambda: not is_alive(worker))
+
+    def test_recording_leaves_no_variable_to_later_actions(self, kt):
+        tar = kt.folder / "tar"
+        tar.write_text("#!/bin/sh\nenv\n")
+        tar.chmod(0o700)
+        path = {"PATH": f"{kt.folder}:{os.environ['PATH']}"}
+        with serving(kt, "--", *kt.command("steps"), env=path) as server:
+            assert server.task("capture", row=0)["stage"] == "captured"
+            project = server.task("generate", id=1)["project"]
+            variables = server.task("archive", project=project)["log"]
+        assert "PATH=" in variables and "INJECTION64" not in variables
+
     @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
     def test_stopping_the_server_ends_its_children(self, kt, number):
         with serving(kt, FINISHED, "--", *STUBBORN) as server:

@@ -8,6 +8,7 @@ import pytest
 from harness import TESTS
 from samples import EXAMPLE
 from served import serving, without_gpu
+from test_advice import program, summarise
 from timelines import Timeline
 
 pytestmark = pytest.mark.standin_only
@@ -103,6 +104,64 @@ def test_the_summary_gives_advice_and_leads_to_a_kernels_launches(kt, page):
         page.see("#matches", "10 of 20")
         page.see("#launch-1", "<2>")
         assert page.errors() == []
+
+
+def test_a_call_site_comes_with_its_callers(kt, page):
+    (advice,) = summarise(kt, program(kt, "habits"), "wrapped")["advice"]
+    with serving(kt, "run") as server:
+        page.open(server)
+        page.see(".advice .caller", f"called by {advice['site']['callers'][0]}")
+
+
+def test_an_endless_capture_is_found_after_a_reload_and_kept_when_ended(kt, page):
+    kt.record("steps")
+    endless = ["sh", "-c", '"$0" steps; echo idle now; exec sleep 300', kt.scenario]
+    with serving(kt, "run", "--", *endless) as server:
+        server.post("capture", row=7)
+        page.open(server, "view=launches&launch=0")
+        page.click("#show-rerun")
+        page.see("#inspector .log", "idle now")
+        page.click("#inspector button", "End it")
+        page.see("#capture .chip", "launch 8")
+        page.see("#values .changed")
+        assert page.errors() == []
+
+
+def test_an_application_that_fails_has_its_status_told(kt, page):
+    with serving(kt, FINISHED, "--", "sh", "-c", "echo no licence; exit 4") as server:
+        page.open(server, "view=launches&launch=0")
+        page.click("#start-capture")
+        page.see("#inspector .notice.bad", "ended with status 4")
+        page.see("#inspector .log", "no licence")
+
+
+def test_a_capture_after_a_fault_claims_no_inputs(kt, page):
+    kt.record("fault", "--launch", "4", status=None)
+    with serving(kt, "run") as server:
+        page.open(server, "view=capture")
+        page.see("#capture .notice", "earlier work had already failed")
+        assert "inputs were saved" not in page.see("#capture").text
+
+
+def test_enter_at_once_picks_the_first_match_of_what_was_typed(kt, page):
+    run = made_up.write(kt.folder / "run/p", ["even", "odd"], made_up.regular(10, 2))
+    with serving(kt, run) as server:
+        page.open(server, "view=launches&launch=4")
+        page.see("#launch-0")
+        page.press("/", "odd", ENTER)
+        page.see("#inspector h2", "#2")
+
+
+def test_a_narrow_window_hides_nothing_of_the_header(kt, page):
+    with serving(kt, FINISHED) as server:
+        page.open(server)
+        page.see("#gpu")
+        page.driver.set_window_size(520, 900)
+        try:
+            page.until(lambda: page.script("return innerWidth") <= 520)
+            assert page.script("return help.getBoundingClientRect().right <= innerWidth")
+        finally:
+            page.driver.set_window_size(1440, 1000)
 
 
 def test_a_name_full_of_html_stays_text(kt, page):

@@ -21,6 +21,10 @@ KERNELS = ["_Z4gemmILi64EEvv", "_Z4gemmILi128EEvv", "_Z11gemm_reducev"]
 COUNT = 60_000
 
 
+def test_the_overview_has_one_column_of_commands(kt):
+    assert len({len(start) for start in re.findall(r"^  [a-z]+ +", kt("--help").stdout, re.M)}) == 1
+
+
 @pytest.fixture
 def server(kt):
     with serving(kt, FINISHED) as server:

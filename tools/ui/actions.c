@@ -106,7 +106,7 @@ static int rerun_words(const struct kt_request *request, const struct kt_trace *
 }
 
 static int start_rerun(struct kt_request *request, const struct kt_open_process *process,
-                       const struct kt_launch_row *launch, struct kt_error *err)
+                       const struct kt_launch_row *launch, uint64_t row, struct kt_error *err)
 {
     struct kt_session *session = request->session;
     struct kt_texts words = { 0 };
@@ -117,7 +117,7 @@ static int start_rerun(struct kt_request *request, const struct kt_open_process 
     struct kt_rerun *rerun = KT_PUSH(session->reruns);
     if (!rerun)
         return kt_no_memory(err);
-    *rerun = (struct kt_rerun){ process->index, launch->id, .folder = strdup(folder) };
+    *rerun = (struct kt_rerun){ process->index, launch->id, .row = row, .folder = strdup(folder) };
     if (!rerun->folder)
         (void)kt_no_memory(err);
     else if (rerun_words(request, process->trace, launch, folder, &words, err) == 0)
@@ -144,16 +144,15 @@ int kt_route_capture(struct kt_request *request, struct kt_error *err)
     if (!launch->nth)
         return kt_cannot(err, "the GPU launched this kernel by itself, so it cannot be captured");
     /* Two copies of an application would fight over its files, its ports and the GPU's memory. */
-    KT_EACH (rerun, session->reruns) {
-        if (!rerun->settled && rerun->process == process->index && rerun->launch == launch->id)
-            return kt_answer_task(request, kt_tasks_find(&session->tasks, rerun->task));
-        if (!rerun->settled)
-            return kt_cannot(err,
-                             "the application is still running to capture launch %" PRIu64
-                             "; wait for it, or cancel it",
-                             rerun->launch);
-    }
-    return start_rerun(request, process, launch, err);
+    const struct kt_rerun *rerun = kt_session_running_rerun(session);
+    if (!rerun)
+        return start_rerun(request, process, launch, row, err);
+    if (rerun->process == process->index && rerun->launch == launch->id)
+        return kt_answer_task(request, kt_tasks_find(&session->tasks, rerun->task));
+    return kt_cannot(err,
+                     "the application is still running to capture launch %" PRIu64
+                     "; wait for it, or cancel it",
+                     rerun->launch);
 }
 
 /* What a rerun's folder tells of how far it has come. */

@@ -186,6 +186,20 @@ static int put_arguments(struct kt_json *json, struct kt_trace *trace,
     return 0;
 }
 
+/* So that a page that was reloaded, or another tab, can follow it and cancel it. */
+static void put_running_rerun(struct kt_request *request)
+{
+    const struct kt_rerun *rerun = kt_session_running_rerun(request->session);
+    if (!rerun)
+        return;
+    kt_json_object(&request->json, "rerun");
+    kt_json_number(&request->json, "process", (int64_t)rerun->process);
+    kt_json_number(&request->json, "row", (int64_t)rerun->row);
+    kt_json_number(&request->json, "id", (int64_t)rerun->launch);
+    kt_answer_task(request, kt_tasks_find(&request->session->tasks, rerun->task));
+    kt_json_end(&request->json);
+}
+
 int kt_route_launch(struct kt_request *request, struct kt_error *err)
 {
     struct kt_json *json = &request->json;
@@ -199,6 +213,7 @@ int kt_route_launch(struct kt_request *request, struct kt_error *err)
     const struct kt_name *name = kt_trace_kernel_name(process->trace, launch->kernel);
     kt_json_string(json, "signature", name->full);
     kt_json_string(json, "call", kt_trace_call_name(process->trace, launch->call.call));
+    put_running_rerun(request);
     return put_arguments(json, process->trace, launch, err);
 }
 

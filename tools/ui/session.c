@@ -175,6 +175,14 @@ static void find_capture(struct kt_rerun *rerun)
     kt_run_view_close(&run);
 }
 
+const struct kt_rerun *kt_session_running_rerun(const struct kt_session *session)
+{
+    KT_EACH (rerun, session->reruns)
+        if (!rerun->settled)
+            return rerun;
+    return NULL;
+}
+
 void kt_session_settle(struct kt_session *session)
 {
     KT_EACH (rerun, session->reruns) {
@@ -182,8 +190,7 @@ void kt_session_settle(struct kt_session *session)
             rerun->settled ? NULL : kt_tasks_find(&session->tasks, rerun->task);
         if (!task || task->pid)
             continue;
-        if (!task->cancelled)
-            find_capture(rerun);
+        find_capture(rerun); /* also after a cancel, which is how an endless application ends */
         rerun->settled = true;
         rmdir(rerun->folder); /* which works only if nothing was recorded */
     }

@@ -23,6 +23,7 @@ struct kt_open_process {
 struct kt_rerun {
     size_t process;
     uint64_t launch, task; /* their ids */
+    uint64_t row;          /* of the launch */
     char *folder;
     char *capture; /* NULL until the task has ended with one */
     bool settled;
@@ -57,6 +58,8 @@ bool kt_session_has_capture(const struct kt_session *session, size_t process, ui
                             char path[PATH_MAX]);
 /* The one that the parameters `process` and `id` name. */
 int kt_session_capture(const struct kt_request *request, char path[PATH_MAX], struct kt_error *err);
+/* There is at most one. */
+const struct kt_rerun *kt_session_running_rerun(const struct kt_session *session);
 /* Looks for the captures of reruns that have ended. */
 void kt_session_settle(struct kt_session *session);
 

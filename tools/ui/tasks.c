@@ -183,7 +183,8 @@ static void tend(struct kt_task *task)
     siginfo_t info = { 0 };
     /* Not reaped yet: until then its group's number cannot be given to a stranger. */
     waitid(P_PID, (id_t)task->pid, &info, WEXITED | WNOHANG | WNOWAIT);
-    if (task->cancelled && (info.si_pid || kt_steady_clock() - task->cancelled > GRACE))
+    /* What it leaves behind, such as an application's workers, would hold on to the GPU. */
+    if (info.si_pid || (task->cancelled && kt_steady_clock() - task->cancelled > GRACE))
         kill(-task->pid, SIGKILL);
     read_log(task);
     if (!info.si_pid)

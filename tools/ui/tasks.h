@@ -31,8 +31,8 @@ struct kt_tasks {
     struct kt_task *items[KT_REMEMBERED_LIMIT];
 };
 
-/* Runs a command. With `chatty` its stdout goes to
- * the log too. Both give NULL on failure, and a task is valid until the next is started. */
+/* Runs a command. With `chatty` its stdout goes to the log too. Both give NULL on failure, and a
+ * task is valid until the next is started. */
 struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_texts *words, bool chatty,
                              struct kt_error *err);
 /* Calls a function in a copy of this process, with an object open on the task's output. */

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/options.h"
 #include "common/programs.h"
 #include "tools/command.h"
 #include "tools/ui/http.h"
@@ -81,6 +82,15 @@ static int record(struct kt_session *session, int signals, struct kt_error *err)
     }
     kt_texts_free(&processes);
     return status;
+}
+
+/* Variables that chose the first run's captures would keep Capture from the launch that is picked.
+ */
+static void forget_selection(void)
+{
+    for (const struct kt_option *o = kt_option_table; o < kt_option_table + kt_option_count; o++)
+        if ((o->selects && o != kt_option_named("budget")) || o == kt_option_named("kill"))
+            unsetenv(kt_option_variable(o).text);
 }
 
 static void serve(struct kt_session *session, struct kt_http *http, int signals)
@@ -164,6 +174,7 @@ static int open_and_serve(const struct kt_invocation *invocation, struct kt_sess
     kt_say("serving '%s' until Ctrl-C; open this in a browser:", session->target);
     if (puts(kt_http_url(*http)) < 0 || fflush(stdout) != 0)
         return kt_cannot(err, "cannot write the output: %s", strerror(errno));
+    forget_selection();
     serve(session, *http, signals);
     return KT_EXIT_OK;
 }

@@ -5,8 +5,9 @@ import { commandLine, fill, h, notice, report } from "./dom.js";
 
 // Shows the task in `place`, and keeps `button` from starting another meanwhile. `progress` gives
 // the text, and the share that is done if that is known. `conclude` gives what to show at the end,
-// or nothing for a failure, which is then told in the task's own words.
-export async function perform({ route, parameters, place, button, progress, conclude }) {
+// or nothing for a failure, which is then told in the task's own words, or by `explain`.
+export async function perform(action) {
+  const { route, parameters, running, place, button, progress, conclude, explain } = action;
   if (button.ariaDisabled === "true") return;
   const command = h("div");
   const text = h("span.grow", { role: "status" }, "Starting…");
@@ -24,6 +25,7 @@ export async function perform({ route, parameters, place, button, progress, conc
     if (share == null) bar.removeAttribute("value");
     else bar.value = share;
     cancel.hidden = false;
+    cancel.textContent = task.stage === "finishing" ? "End it" : "Cancel";
     cancel.onclick = () => post("cancel", { task: task.task }).catch(report);
     if (log.textContent === task.log) return;
     log.textContent = task.log;
@@ -35,9 +37,10 @@ export async function perform({ route, parameters, place, button, progress, conc
   // Not `disabled`, which would take the focus away.
   button.ariaDisabled = "true";
   try {
-    const result = await runTask(route, parameters, { onProgress });
-    const shown = result.state !== "cancelled" && (await conclude(result));
-    fill(outcome, shown || notice(result.state === "cancelled" ? "plain" : "bad", failure(result)));
+    const result = await runTask(route, parameters, { onProgress, running });
+    const cancelled = result.state === "cancelled";
+    const shown = (!cancelled || result.stage === "captured") && (await conclude(result));
+    fill(outcome, shown || notice(cancelled ? "plain" : "bad", (explain ?? failure)(result)));
     output.open = !shown && result.log.trim().includes("\n");
   } catch (error) {
     fill(outcome, notice("bad", error.message));

@@ -25,9 +25,10 @@ export const post = async (route, parameters) =>
   (await request(route, parameters, { method: "POST" })).json();
 
 // Starts a task and follows it to its end. The result has its command, log, status and JSON output.
-// Aborting the signal cancels the task, unless it is `shared` with later requests.
-export async function runTask(route, parameters, { signal, onProgress, shared } = {}) {
-  const started = await post(route, parameters);
+// Aborting the signal cancels the task, unless it is `shared` with later requests. With
+// `running`, that task is followed, and none is started.
+export async function runTask(route, parameters, { signal, onProgress, shared, running } = {}) {
+  const started = running ?? (await post(route, parameters));
   const { task } = started;
   for (let pause = 10; ; pause = Math.min(pause * 1.5, 250)) {
     if (signal?.aborted && !shared) await post("cancel", { task });
@@ -58,8 +59,8 @@ export function failure(result) {
   if (result.signal) return `It was ended by a signal: ${result.signal}.`;
   const lines = result.log
     .split("\n")
-    .filter((line) => line.trim() && !line.startsWith("ktrace: next:"));
-  return lines.at(-1)?.replace(/^ktrace: /, "") ?? `It ended with status ${result.status}.`;
+    .filter((line) => line.trim() && !/^ktrace: +(next|or):/.test(line));
+  return lines.at(-1)?.replace(/^ktrace: (warning: )?/, "") ?? `It ended with status ${result.status}.`;
 }
 
 // For a task whose output is all that matters.

@@ -145,8 +145,7 @@ function shortcomings({ outcome, error_name, gaps }) {
         "bad",
         `In the application, this launch ${outcome === "rejected" ? "was " : ""}${words(outcome)}${error_name ? `: ${error_name}` : ""}.`,
       ),
-    outcome === "unknown" &&
-      notice("warn", "Only the inputs were saved: the recording ended before this launch did."),
+    outcome === "unknown" && notice("warn", "What this launch wrote was not recorded."),
     gaps.map((gap) => notice("warn", `Incomplete (${gap.kind}): ${gap.text}`)),
   ];
 }

@@ -1,7 +1,7 @@
 // The selected launch or event, and the Capture button.
 
 import { perform, seconds } from "./action.js";
-import { get } from "./api.js";
+import { failure, get } from "./api.js";
 import { eventColour, kernelColour } from "./colours.js";
 import { byId, checkbox, facts, fill, h, latest, notice, swatch } from "./dom.js";
 import { bytes, count, duration, elapsed, instant, shape, words } from "./format.js";
@@ -16,6 +16,7 @@ const STAGES = {
 
 const nextSelection = latest();
 const reruns = new Map(); // the progress or outcome of each, which outlives the selection
+const following = new Set(); // the keys of those that have not ended
 let shown;
 
 export const shortHex = (hex) =>
@@ -50,11 +51,18 @@ function obstacle(launch, gpu) {
   return gpu.why && `Capture needs a GPU: ${gpu.why}.`;
 }
 
-function rerun(launch, kill, button, place) {
+const keyOf = (process, row) => `${process}:${row}`;
+
+async function rerun(launch, button, place, { kill, running }) {
   const process = known.process.index;
-  return perform({
+  const key = keyOf(process, launch.row);
+  if (following.has(key)) return;
+  following.add(key);
+  reruns.set(key, place);
+  await perform({
     route: "capture",
     parameters: { process, row: launch.row, kill },
+    running,
     place,
     button,
     // The first run tells roughly how long it takes to get there.
@@ -75,11 +83,26 @@ function rerun(launch, kill, button, place) {
       if (stillHere) go({ view: "capture", capture: launch.id });
       return notice("good", "Captured.");
     },
+    explain: (result) =>
+      result.status > 0 && result.state !== "cancelled"
+        ? `It ended with status ${result.status}, and no capture${result.log.trim() ? `: ${failure(result)}` : "."}`
+        : failure(result),
   });
+  following.delete(key);
+}
+
+function otherRerun({ process, row, id }) {
+  const onclick = () =>
+    go({ launch: row, ...(String(process) !== known.process.index && { process, capture: null }) });
+  return notice(
+    "plain",
+    h("span.grow", `Launch ${id} is being captured.`),
+    h("button", { id: "show-rerun", onclick }, "Show"),
+  );
 }
 
 function actions(launch) {
-  const key = `${known.process.index}:${launch.row}`;
+  const key = keyOf(known.process.index, launch.row);
   const place = reruns.get(key) ?? h("div.stack");
   if (launch.capture) {
     const open = h(
@@ -97,10 +120,11 @@ function actions(launch) {
   );
   const button = h("button.primary", { id: "start-capture", disabled: true }, "Capture");
   const explanation = h("p.muted", "Looking for a GPU…");
-  button.onclick = () => {
-    reruns.set(key, place);
-    rerun(launch, kill.input.checked, button, place);
-  };
+  button.onclick = () => rerun(launch, button, place, { kill: kill.input.checked });
+  // It may have been started before a reload, or in another tab.
+  const running = launch.rerun;
+  const isOwn = running && keyOf(running.process, running.row) === key;
+  if (isOwn) rerun(launch, button, place, { running });
   (known.run.application ? known.gpu : Promise.resolve({})).then((gpu) => {
     const why = obstacle(launch, gpu);
     button.disabled = kill.label.hidden = Boolean(why);
@@ -113,7 +137,7 @@ function actions(launch) {
       ],
     );
   });
-  return [h("div.line", button, kill.label), explanation, place];
+  return [h("div.line", button, kill.label), explanation, running && !isOwn && otherRerun(running), place];
 }
 
 function heading(colour, name, detail) {

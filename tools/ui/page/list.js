@@ -21,6 +21,7 @@ let placedAt = 0; // the scrollTop that stands for `top`
 let cursor = -1; // among the matches
 let cursorMoved = false; // by a key, onto a row that may have yet to arrive
 let selected;
+let pickFirst = false; // of the next search
 
 const visibleRows = () => scroller.clientHeight / ROW_HEIGHT;
 const lastTop = () => Math.max(0, search.matches - visibleRows());
@@ -136,7 +137,10 @@ function tally({ matches, searched }) {
 }
 
 async function find(terms) {
-  const empty = known.process.launches ? "No launch matches." : "This process launched no kernel.";
+  const scope = known.run.processes.length > 1 ? " of this process" : "";
+  const empty = known.process.launches
+    ? `No launch${scope} matches.`
+    : "This process launched no kernel.";
   const own = (search = {
     terms,
     signal: nextSearch(),
@@ -147,6 +151,7 @@ async function find(terms) {
   });
   const all = known.process.launches;
   [top, cursor, cursorMoved, selected] = [0, -1, false, undefined];
+  if (pickFirst) [cursor, cursorMoved, selected, pickFirst] = [0, true, state.launch, false];
   try {
     for (let drawn = -Infinity; !own.done; ) {
       const answer = await get("launches", terms, own.signal);
@@ -219,7 +224,12 @@ input.onkeydown = (event) => {
   if (event.key !== "ArrowDown" && event.key !== "Enter") return;
   event.preventDefault();
   scroller.focus();
-  onKey(new KeyboardEvent("keydown", { key: "Home" }));
+  // What was typed or pasted may not have been searched for yet, or nothing found so far.
+  clearTimeout(typing);
+  pickFirst = input.value !== search?.terms.query;
+  if (pickFirst) return go({ query: input.value });
+  [cursor, cursorMoved, selected] = [0, true, state.launch];
+  reveal(cursor);
 };
 byId("slowest").onchange = ({ target }) => go({ slowest: target.checked });
 

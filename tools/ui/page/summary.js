@@ -52,6 +52,8 @@ function tiles({ launches, kernels, devices, copies, peak_pinned_bytes }) {
   );
 }
 
+const callers = (site) => site?.callers.map((text) => h("p.caller.mono.muted", `called by ${text}`));
+
 function adviceCard(advice) {
   const calls = `${count(advice.count)} × ${advice.call ?? "call"}`;
   return h(
@@ -64,6 +66,7 @@ function adviceCard(advice) {
         "p.mono.muted",
         [calls, advice.site?.text, several() && advice.process].filter(Boolean).join("  ·  "),
       ),
+      callers(advice.site),
       h("p.remedy", advice.remedy),
     ),
   );
@@ -124,7 +127,7 @@ function kernelPanel({ kernels }) {
 function otherPanels({ copies, devices, leaks }) {
   const owner = (row, name) => (several() ? `${row.process}: ${name}` : name);
   const listing = (title, headings, rows) => rows.length > 0 && panel(title, table(headings, rows));
-  return [
+  const [copied, used, leaked] = [
     listing(
       "Copies",
       ["Direction", "Count#", "Size#", "Time#", "GB/s#"],
@@ -150,13 +153,14 @@ function otherPanels({ copies, devices, leaks }) {
       "Never freed",
       ["Allocated at", "Memory", "Count#", "Size#"],
       leaks.map((l) => [
-        h("span.mono", owner(l, l.site?.text ?? "an unknown place")),
+        [h("p.mono", owner(l, l.site?.text ?? "an unknown place")), callers(l.site)],
         l.memory,
         count(l.count),
         bytes(l.bytes),
       ]),
     ),
   ];
+  return [h("div.pair", copied, used), leaked && h("div.leaks", leaked)];
 }
 
 function warnings({ dropped, untimed, notes }) {
@@ -192,7 +196,7 @@ export async function showSummary() {
             tiles(summary),
             advicePanel(summary),
             kernelPanel(summary),
-            h("div.pair", otherPanels(summary)),
+            otherPanels(summary),
           ]
         : notice("bad", failure(result)),
       commandLine(result.command),
