@@ -2,34 +2,30 @@
 
 #include <stdlib.h>
 
-int kt_busy_add(struct kt_busy *busy, uint64_t start, uint64_t end)
+/* Work comes nearly in order, so each piece moves only a little way: first among the few that are
+ * fresh, and then with them among the rest. */
+static int merge_fresh(struct kt_busy *busy)
 {
-    /* One stream's work comes in order, and is spared the heap. */
-    size_t count = busy->in_order.count;
-    bool follows = !count || busy->in_order.items[count - 1].start <= start;
-    struct kt_span *slot = follows ? KT_PUSH(busy->in_order) : KT_PUSH(busy->heap);
-    if (!slot)
+    size_t old = busy->pending.count, fresh = busy->fresh_count;
+    if (!KT_EXTEND(busy->pending, fresh))
         return -1;
-    struct kt_span *heap = busy->heap.items;
-    for (; !follows && slot > heap && heap[(slot - heap - 1) / 2].start > start;
-         slot = &heap[(slot - heap - 1) / 2])
-        *slot = heap[(slot - heap - 1) / 2];
-    *slot = (struct kt_span){ start, end };
+    for (struct kt_span *all = busy->pending.items; fresh;) {
+        struct kt_span *slot = &all[old + fresh - 1];
+        *slot = old > busy->head && all[old - 1].start > busy->fresh[fresh - 1].start
+                    ? all[--old]
+                    : busy->fresh[--fresh];
+    }
+    busy->fresh_count = 0;
     return 0;
 }
 
-static struct kt_span pop_heap(struct kt_busy *busy)
+int kt_busy_add(struct kt_busy *busy, uint64_t start, uint64_t end)
 {
-    struct kt_span *heap = busy->heap.items, top = heap[0], moved = heap[--busy->heap.count];
-    size_t at = 0;
-    for (size_t child = 1; child < busy->heap.count; at = child, child = 2 * at + 1) {
-        child += child + 1 < busy->heap.count && heap[child + 1].start < heap[child].start;
-        if (heap[child].start >= moved.start)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moved;
-    return top;
+    struct kt_span *slot = &busy->fresh[busy->fresh_count++];
+    for (; slot > busy->fresh && slot[-1].start > start; slot--)
+        *slot = slot[-1];
+    *slot = (struct kt_span){ start, end };
+    return busy->fresh_count < KT_COUNT(busy->fresh) ? 0 : merge_fresh(busy);
 }
 
 static int join(struct kt_busy *busy, struct kt_span span)
@@ -68,21 +64,17 @@ int kt_busy_settle(struct kt_busy *busy, uint64_t until, uint64_t since)
     size_t old = find(busy, since);
     if (old > busy->timeline.count / 2)
         KT_DROP_FIRST(busy->timeline, old);
-    if (busy->in_order_head > busy->in_order.count / 2) {
-        KT_DROP_FIRST(busy->in_order, busy->in_order_head);
-        busy->in_order_head = 0;
+    if (merge_fresh(busy) < 0)
+        return -1;
+    if (busy->head > busy->pending.count / 2) {
+        KT_DROP_FIRST(busy->pending, busy->head);
+        busy->head = 0;
     }
-    for (;;) {
-        uint64_t queued = busy->in_order_head < busy->in_order.count
-                              ? busy->in_order.items[busy->in_order_head].start
-                              : UINT64_MAX,
-                 heaped = busy->heap.count ? busy->heap.items[0].start : UINT64_MAX;
-        if (kt_min(queued, heaped) >= until)
-            return 0;
-        if (join(busy, heaped < queued ? pop_heap(busy)
-                                       : busy->in_order.items[busy->in_order_head++]) < 0)
+    for (; busy->head < busy->pending.count && busy->pending.items[busy->head].start < until;
+         busy->head++)
+        if (join(busy, busy->pending.items[busy->head]) < 0)
             return -1;
-    }
+    return 0;
 }
 
 static uint64_t total_before(const struct kt_busy *busy, uint64_t time)
@@ -116,7 +108,6 @@ uint64_t kt_busy_next(const struct kt_busy *busy, uint64_t time)
 
 void kt_busy_free(struct kt_busy *busy)
 {
-    free(busy->in_order.items);
-    free(busy->heap.items);
+    free(busy->pending.items);
     free(busy->timeline.items);
 }

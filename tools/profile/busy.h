@@ -18,8 +18,10 @@ struct kt_busy_span {
 struct kt_busy {
     uint64_t first, last, total; /* of what is settled */
 
-    KT_ARRAY(struct kt_span) in_order, heap; /* work that is not settled yet */
-    size_t in_order_head;
+    /* Work that is not settled yet: both lists are in order of start. */
+    struct kt_span fresh[256];
+    KT_ARRAY(struct kt_span) pending;
+    size_t fresh_count, head;
     KT_ARRAY(struct kt_busy_span) timeline;
 };
 
