@@ -40,7 +40,7 @@ static void only_marks_at_the_end(long count)
 
 static void mark_a_tick(int number)
 {
-    nvtxMarkA("tick");
+    nvtxMarkA("tick"); // NOLINT(bugprone-signal-handler): applications do it all the same
 }
 
 static void mark_from_a_handler(long count)

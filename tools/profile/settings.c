@@ -42,11 +42,11 @@ void kt_settings_free(struct kt_settings *settings)
 
 void kt_settings_set(struct kt_settings *settings, const struct kt_event_row *event)
 {
+    settings->any = true;
     struct kt_event_row *slot = event->address ? kt_map_get(&settings->by_name, event->source, 0)
                                                : &settings->devices[event->call.device].context;
     if (slot)
         *slot = *event;
-    settings->any = true;
 }
 
 bool kt_settings_launch(struct kt_settings *settings, const struct kt_launch_row *launch,
