@@ -43,19 +43,24 @@ CUresult kt_kernels_resolve(CUfunction handle, CUfunction *function)
     return result == CUDA_SUCCESS ? kt_cu.cuFuncLoad(*function) : result;
 }
 
-const char *kt_kernels_name(CUfunction handle)
+static const char *name_of(CUfunction handle, bool function)
 {
     const char *name = NULL;
-    CUresult result = is_function(handle) ? kt_cu.cuFuncGetName(&name, handle)
-                                          : kt_cu.cuKernelGetName(&name, (CUkernel)handle);
+    CUresult result = function ? kt_cu.cuFuncGetName(&name, handle)
+                               : kt_cu.cuKernelGetName(&name, (CUkernel)handle);
     return result == CUDA_SUCCESS ? name : NULL;
+}
+
+const char *kt_kernels_name(CUfunction handle)
+{
+    return name_of(handle, is_function(handle));
 }
 
 static void describe(CUfunction handle, struct description *d)
 {
     bool function = is_function(handle);
     CUresult result = CUDA_SUCCESS;
-    if (!(d->name = kt_kernels_name(handle))) {
+    if (!(d->name = name_of(handle, function))) {
         d->name = "?";
         return;
     }

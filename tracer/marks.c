@@ -16,7 +16,6 @@ static struct early {
     atomic_int pid; /* set last; a forked child leaves out its parent's */
 } early[EARLY_LIMIT];
 static atomic_size_t early_count;
-static pid_t traced_pid;
 
 static void keep(struct kt_mark *mark)
 {
@@ -34,7 +33,7 @@ void kt_marks_add(struct kt_mark *mark)
     int saved_errno = errno;
     mark->time = kt_quick_clock();
     /* A child has no ring, and may come here before ktrace has heard of the fork. */
-    if (!kt_tracer.active || getpid() != traced_pid) {
+    if (!kt_tracer.active || getpid() != kt_tracer.pid) {
         keep(mark);
     } else if (kt_lock_is_mine(KT_LOCK_LINK)) { /* in a signal handler */
         kt_link_count_dropped(1);
@@ -50,10 +49,9 @@ void kt_marks_send_early(void)
 {
     static const char note[] = "NVTX calls before CUDA started are left out: there were over 1024";
     size_t count = early_count;
-    traced_pid = getpid();
     if (count > EARLY_LIMIT)
         kt_link_send(KT_RECORD_NOTE, note, strlen(note));
     for (size_t i = 0; count <= EARLY_LIMIT && i < count; i++)
-        if (early[i].pid == traced_pid)
+        if (early[i].pid == kt_tracer.pid)
             kt_link_send(KT_RECORD_MARK, &early[i].mark, sizeof(early[i].mark));
 }

@@ -7,7 +7,7 @@
 
 /* Adds the time and the thread. On any thread, in any process, traced or not. */
 void kt_marks_add(struct kt_mark *mark);
-/* Once the link is open. */
+/* Once the link is open and kt_tracer.pid is set. */
 void kt_marks_send_early(void);
 
 #endif

@@ -27,7 +27,6 @@
 #define WARNING_LIMIT 64
 
 struct kt_tracer kt_tracer;
-static pid_t traced_pid;
 
 void kt_warn(const char *format, ...)
 {
@@ -61,9 +60,9 @@ static void warn_of_variable(const char *message)
 
 static void finish(enum kt_ending ending)
 {
-    if (getpid() == traced_pid && kt_tracer.active && !kt_hooks_inside_call())
+    if (getpid() == kt_tracer.pid && kt_tracer.active && !kt_hooks_inside_call())
         kt_watch_report();
-    if (getpid() != traced_pid || !atomic_exchange(&kt_tracer.active, false))
+    if (getpid() != kt_tracer.pid || !atomic_exchange(&kt_tracer.active, false))
         return;
     struct kt_link_totals totals;
     /* `ktrace run` has more to say, and says it for all processes at once. */
@@ -80,9 +79,9 @@ static void flush_at_exit(void)
 {
     int saved_errno = errno;
     /* From a signal handler, the thread may hold CUPTI's own locks. */
-    if (getpid() == traced_pid && kt_hooks_inside_call())
+    if (getpid() == kt_tracer.pid && kt_hooks_inside_call())
         finish(KT_ENDING_EXITED);
-    else if (getpid() == traced_pid)
+    else if (getpid() == kt_tracer.pid)
         kt_activity_stop();
     errno = saved_errno;
 }
@@ -129,8 +128,8 @@ static void start(void)
     }
     if (!options->no_stacks)
         kt_stacks_start();
+    kt_tracer.pid = getpid();
     kt_marks_send_early();
-    traced_pid = getpid();
     kt_tracer.active = true;
     pthread_atfork(NULL, NULL, step_aside_in_child);
     /* With the recorder up, the reason reaches the trace too, which then cannot pass for that of a

@@ -4,6 +4,7 @@
 #define KT_TRACER_H
 
 #include <stdatomic.h>
+#include <sys/types.h>
 
 #include "common/options.h"
 #include "common/schema.h"
@@ -13,6 +14,7 @@ struct kt_tracer {
     atomic_bool active; /* false before the start, after the end, and in a forked child */
     bool armed;         /* the options select launches to capture */
     int32_t rank;
+    pid_t pid; /* of the traced process, which a forked child is not */
 };
 
 extern struct kt_tracer kt_tracer;
