@@ -1,5 +1,8 @@
 """--keep."""
 
+import os
+from contextlib import suppress
+
 import pytest
 
 
@@ -22,14 +25,19 @@ def test_the_newest_launches_stay_whole_with_the_live_allocations(kt, app, count
 @pytest.mark.standin_only
 def test_freed_allocations_go_and_the_journal_stays_within_the_size(kt):
     command = kt.command("churn 20000")
-    sizes = [0]
+    # A journal is at its largest only for a moment, but one that is held open keeps that size.
+    journals = {}
     with kt.start(kt.program, "run", "-o", "run", "--keep", "1M", "--", *command) as process:
         while process.poll() is None:
-            try:
-                sizes += [path.stat().st_size for path in kt.folder.glob("run/*/journal")]
-            except FileNotFoundError:
-                break
+            with suppress(FileNotFoundError):
+                for path in kt.folder.glob("run/*/journal"):
+                    held = os.open(path, os.O_RDONLY)
+                    if journals.setdefault(os.fstat(held).st_ino, held) != held:
+                        os.close(held)
         process.communicate()
+    sizes = [os.fstat(held).st_size for held in journals.values()]
+    for held in journals.values():
+        os.close(held)
     assert 2**19 < max(sizes) < 4 * 2**20
     process = kt.process("run")
     first = process["launches"][0]["id"]
