@@ -217,6 +217,27 @@ def test_a_long_list_and_its_timeline_are_moved_through(kt, page):
         assert page.errors() == []
 
 
+def test_the_address_follows_a_pick_at_once_and_a_held_key_in_the_end(kt, page):
+    # In one script, so that no timer can run between the keys and the look at the address.
+    hold_down = """
+        let writes = 0;
+        history.replaceState = (...all) => {
+            writes++;
+            History.prototype.replaceState.apply(history, all);
+        };
+        for (let i = 0; i < arguments[0]; i++)
+            scroller.dispatchEvent(new KeyboardEvent("keydown", { key: arguments[1 + (i % 2)] }));
+        return [location.hash, writes];"""
+    run = made_up.write(kt.folder / "run/p", ["only"], made_up.regular(10, 1))
+    with serving(kt, run) as server:
+        page.open(server, "view=launches&launch=0")
+        page.see("#launch-0[aria-selected=true]")
+        assert page.script(hold_down, 1, "ArrowDown") == ["#view=launches&launch=1", 1]
+        assert page.script(hold_down, 300, "Home", "End")[1] < 100
+        page.until(lambda: page.driver.current_url.endswith("launch=9"), "the last address")
+        assert page.errors() == []
+
+
 def test_the_pointer_measures_pans_and_picks_an_event(kt, page):
     trace = Timeline()
     trace.event("cuMemcpyHtoD", "copy", (100, 1100), (100, 1100), "device", "pinned", bytes=10**6)

@@ -37,17 +37,29 @@ function adopt(changes) {
   return changed;
 }
 
-// Safari throws when the history is written too often, as by a key that is held down.
+// Browsers refuse a page that writes its history too often, as a key held down would: Safari allows
+// 100 writes in 30 s. Up to half of that goes at once, so that a reload loses nothing. Past it, a
+// write waits for a pause.
+const [WRITES, PERIOD, PAUSE] = [50, 30_000, 150];
+let recentWrites = [];
 let pendingWrite;
 const fragment = () => `#${new URLSearchParams(state)}`;
+
+function write() {
+  if (fragment() === location.hash) return;
+  recentWrites.push(performance.now());
+  history.replaceState(null, "", fragment());
+}
 
 export function go(changes) {
   const newView = state.view && changes.view && changes.view !== state.view;
   clearTimeout(pendingWrite);
-  if (newView) history.replaceState(null, "", fragment());
+  if (newView) write();
   const changed = adopt(changes);
+  recentWrites = recentWrites.filter((time) => performance.now() - time < PERIOD);
   if (newView) history.pushState(null, "", fragment());
-  else pendingWrite = setTimeout(() => history.replaceState(null, "", fragment()), 150);
+  else if (recentWrites.length < WRITES) write();
+  else pendingWrite = setTimeout(write, PAUSE);
   announce(...changed);
 }
 
