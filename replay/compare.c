@@ -81,22 +81,27 @@ static void compare_elements(struct kt_machine *m, size_t region, uint64_t offse
 static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
                         struct kt_report *report, struct kt_error *err)
 {
+    const struct kt_replay *replay = m->replay;
+    enum kt_moment moment = replay->no_output ? KT_BEFORE : KT_AFTER;
     unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
     uint64_t patches = 0;
     if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,
-              m->stream) < 0)
+              m->stream) < 0 ||
+        KT_CU(err, cuStreamSynchronize, m->stream) < 0)
         return -1;
-    bool stays = m->initial[region] && m->code->image != m->recorded.image &&
-                 !m->replay->regions[region].after;
+    if (replay->saw)
+        replay->saw(replay, region, offset, got, size);
+    if (replay->is_unchanged && kt_machine_is_verbatim(m, region) &&
+        replay->is_unchanged(replay, region, moment, offset, got, size))
+        return 0;
+    bool stays =
+        m->initial[region] && m->code->image != m->recorded.image && !replay->regions[region].after;
     if (stays)
         memcpy(expected, m->initial[region] + offset, size);
-    int alike = stays ? 0
-                      : kt_machine_read(m, region, m->replay->no_output ? KT_BEFORE : KT_AFTER,
-                                        offset, expected, size, &patches, err);
-    if (alike < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
+    int alike =
+        stays ? 0 : kt_machine_read(m, region, moment, offset, expected, size, &patches, err);
+    if (alike < 0)
         return -1;
-    if (m->replay->saw)
-        m->replay->saw(m->replay, region, offset, got, size);
     if (alike == 1 && kt_all_zero(got, size))
         return 0;
     if (memcmp(got, alike ? memset(expected, alike - 1, size) : expected, size) == 0)

@@ -109,10 +109,14 @@ struct kt_replay {
      * than their value; or returns -1. */
     int (*read)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
                 uint64_t offset, void *data, uint64_t size, struct kt_error *err);
+    /* Whether `data` is known, with nothing read, to be the region's both before the launch and at
+     * that moment; or NULL. */
+    bool (*is_unchanged)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
+                         uint64_t offset, const void *data, uint64_t size);
     /* Is shown what each run left in memory; or NULL. */
     void (*saw)(const struct kt_replay *replay, size_t region, uint64_t offset, const void *data,
                 uint64_t size);
-    void *source; /* for read() and saw() */
+    void *source; /* for those three */
 };
 
 enum kt_verdict {
