@@ -1,15 +1,17 @@
 """What capturing and replaying cost. Each function is a round, and yields named samples."""
 
 import json
+import os
 import shutil
-import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from processes import peak_mib, recorder_of
 from tracing import Samples
-from workloads import MIB, Workload, await_capture, injected
+from workloads import MIB, Workload, await_capture, injected, output
 
 LARGE_MIB = 8192
 SIZES_MIB = [1, 8, 64, 512, 4096, 32768]
@@ -58,8 +60,32 @@ def bare_mib(build: Path, kind: str, mib: int) -> float:
 
 
 def save_seconds(scratch: Path, mib: int) -> float:
-    command = [sys.executable, "-c", SAVE, str(mib * MIB), str(scratch / "tensor.pt")]
-    return float(subprocess.check_output(command))
+    return float(output(sys.executable, "-c", SAVE, mib * MIB, scratch / "tensor.pt"))
+
+
+def page_cache_rates(scratch: Path) -> Samples:
+    """The ceilings of a capture and of its replay: as many bytes, in eight files at once."""
+    block = os.urandom(4 * MIB)
+    files, share = 8, LARGE_MIB * MIB // 8
+
+    def write(path: Path) -> None:
+        with path.open("wb", buffering=0) as file:
+            os.posix_fallocate(file.fileno(), 0, share)
+            for _ in range(share // len(block)):
+                file.write(block)
+
+    def read(path: Path) -> None:
+        room = bytearray(len(block))
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(room):
+                pass
+
+    with TemporaryDirectory(dir=scratch) as folder, ThreadPoolExecutor(files) as pool:
+        for work in (write, read):
+            start = time.monotonic()
+            list(pool.map(work, (Path(folder, str(i)) for i in range(files))))
+            rate = files * share / (time.monotonic() - start) / 1e9
+            yield f"8 GiB, the page cache's {work.__name__} (GB/s)", rate
 
 
 def rewrite(build: Path, scratch: Path) -> Samples:
@@ -74,8 +100,7 @@ def rewrite(build: Path, scratch: Path) -> Samples:
 
 def replay_seconds(build: Path, run: Path) -> float:
     start = time.monotonic()
-    command = [str(build / "bin/ktrace"), "replay", str(run), "--json"]
-    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    report = json.loads(output(build / "bin/ktrace", "replay", run, "--json"))
     if report["verdict"] != "same":
         sys.exit(f"the replay gave {report}")
     return time.monotonic() - start
@@ -91,6 +116,7 @@ def large(build: Path, scratch: Path) -> Samples:
     start_up = replay_seconds(build, scratch / "tiny")
     yield "8 GiB, replay (GB/s)", size / (replay_seconds(build, scratch / "large") - start_up) / 1e9
     shutil.rmtree(scratch / "large")
+    yield from page_cache_rates(scratch)
     yield "8 GiB, torch.save (s)", save_seconds(scratch, LARGE_MIB)
 
 

@@ -1,8 +1,10 @@
 /* The least that any tracer on CUPTI can cost: an injector that only counts launch callbacks and
- * kernel records. It prints both counts at exit. */
+ * kernel records. It prints both counts at exit. COUNT_ONLY=callbacks or records leaves out the
+ * other. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base.h"
 #include "common/cupti_loader.h"
@@ -41,18 +43,35 @@ static void report(void)
     printf("counted %lu %lu\n", (unsigned long)calls, (unsigned long)records);
 }
 
+static int ask_for_callbacks(struct kt_error *err)
+{
+    CUpti_SubscriberHandle subscriber;
+    if (KT_CUPTI(err, cuptiSubscribe, &subscriber, count_call, NULL) < 0)
+        return -1;
+    return KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+}
+
+static int ask_for_records(struct kt_error *err)
+{
+    if (KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, count_records) < 0)
+        return -1;
+    return KT_CUPTI(err, cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+static bool wants(const char *what)
+{
+    const char *only = getenv("COUNT_ONLY");
+    return !only || strcmp(only, what) == 0;
+}
+
 int InitializeInjection(void);
 
 int InitializeInjection(void)
 {
-    CUpti_SubscriberHandle subscriber;
     struct kt_error err;
-    if (kt_cupti_load(&err) < 0 ||
-        KT_CUPTI(&err, cuptiSubscribe, &subscriber, count_call, NULL) < 0 ||
-        KT_CUPTI(&err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-                 CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel) < 0 ||
-        KT_CUPTI(&err, cuptiActivityRegisterCallbacks, give_buffer, count_records) < 0 ||
-        KT_CUPTI(&err, cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) < 0) {
+    if (kt_cupti_load(&err) < 0 || (wants("callbacks") && ask_for_callbacks(&err) < 0) ||
+        (wants("records") && ask_for_records(&err) < 0)) {
         kt_say("%s", err.message);
         exit(KT_EXIT_CANNOT);
     }

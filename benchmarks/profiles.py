@@ -21,15 +21,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from workloads import TORCH_CASES
+from workloads import TORCH_CASES, output
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 5
-
-
-def output(*command: object) -> str:
-    words = [str(word) for word in command]
-    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
 
 def summary_of(build: Path, scratch: Path, *command: object) -> Any:

@@ -2,7 +2,7 @@
 """Measures ktrace beside its peers, as medians of alternating runs.
 
 Needs a GPU with 40 GiB, as much disk, PyTorch, matplotlib and Nsight Systems. Prints a table, and
-writes results.json and costs.png. Exits with 1 when a target is missed.
+writes results.json and costs.png. Exits with 1 when a target is missed or a part fails.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import operator
 import subprocess
 import sys
 import tempfile
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -31,7 +32,7 @@ PARTS = {
 ONCE = {"counts", "sizes"}  # for the plot; no target rests on them
 RELATIONS = {"at most": operator.le, "under": operator.lt, "at least": operator.ge}
 ADDED = "launch, added by {} (us)".format
-STEP = "step, {} (ms)".format
+STEP = "step, {} (times bare)".format
 START = "start and exit, {} (ms)".format
 SIFT = "digest and reach, {} more allocations (GB/s)".format
 Figure = Callable[[Mapping[str, float]], float]
@@ -53,7 +54,7 @@ TARGETS = [
     (ratio(ADDED("ktrace"), ADDED("Nsight Systems")), "at most", 0.85),
     (excess(ADDED("ktrace"), ADDED("the counter")), "at most", 0.25),
     (ratio(ADDED("ktrace --no-timing"), ADDED("Nsight Systems")), "at most", 0.3),
-    (ratio(STEP("ktrace"), STEP("bare")), "at most", 1.06),
+    (alone(STEP("ktrace")), "at most", 1.06),
     (ratio(STEP("ktrace"), STEP("Nsight Systems")), "under", 1),
     (ratio(STEP("ktrace"), STEP("torch.profiler")), "under", 1),
     (excess(START("ktrace"), START("the counter")), "at most", 50),
@@ -83,6 +84,11 @@ def judge(medians: Mapping[str, float]) -> list[dict[str, Any]]:
     return verdicts
 
 
+def one_round(part: str, build: Path) -> list[tuple[str, float]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        return list(PARTS[part](build, Path(scratch).resolve()))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parent.parent / "build")
@@ -96,12 +102,17 @@ def main() -> int:
     device = subprocess.check_output(query, text=True).strip()
     print(f"{device}; {options.rounds} rounds\n\n{'':56}{'median':>10}{'least':>10}{'most':>10}")
     samples: dict[str, list[float]] = defaultdict(list)
+    failed = []
     for part in options.only:
         known = len(samples)
-        for _ in range(1 if part in ONCE else options.rounds):
-            with tempfile.TemporaryDirectory() as scratch:
-                for name, value in PARTS[part](options.build.resolve(), Path(scratch).resolve()):
+        try:
+            for _ in range(1 if part in ONCE else options.rounds):
+                # A round that fails its own check at the end gives no samples.
+                for name, value in one_round(part, options.build.resolve()):
                     samples[name].append(value)
+        except (Exception, SystemExit):  # the other parts still run
+            traceback.print_exc()
+            failed.append(part)
         for name, values in list(samples.items())[known:]:
             figures = "".join(f"{figure(values):10.3f}" for figure in (median, min, max))
             print(f"{name:56}{figures}", flush=True)
@@ -110,10 +121,18 @@ def main() -> int:
     print()
     for v in verdicts:
         print(f"{'met' if v['met'] else 'MISSED':7}{v['name']}: {v['value']:.3g} ({v['target']})")
-    results = {"device": device, "samples": samples, "medians": medians, "targets": verdicts}
+    for part in failed:
+        print(f"FAILED {part}")
+    results = {
+        "device": device,
+        "samples": samples,
+        "medians": medians,
+        "targets": verdicts,
+        "failed": failed,
+    }
     (out / "results.json").write_text(json.dumps(results, indent=1))
     plot.draw(medians, device, out / "costs.png")
-    return 0 if all(verdict["met"] for verdict in verdicts) else 1
+    return 0 if not failed and all(verdict["met"] for verdict in verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -1,19 +1,19 @@
 """What tracing costs. Each function is one round, and yields (name, value) samples."""
 
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 import h5py
-from workloads import Workload, injected, nsys, step_seconds
+from workloads import TORCH_CASES, Workload, injected, nsys, output
 
 LAUNCHES = 50_000
 TURNS = 5
-STEPS = 12
+STEPS = 5  # in a turn
 Samples = Iterator[tuple[str, float]]
 
 
@@ -40,6 +40,8 @@ def launch(build: Path, scratch: Path) -> Samples:
                 ("Nsight Systems", nsys(scratch / "nsys"), {}),
                 ("the counter", [], counter(build)),
                 ("ktrace --no-timing", [], injected(build, scratch / "light", no_timing=1)),
+                ("callbacks alone", [], counter(build) | {"COUNT_ONLY": "callbacks"}),
+                ("records alone", [], counter(build) | {"COUNT_ONLY": "records"}),
             )
         }
         for _ in range(TURNS):
@@ -54,27 +56,36 @@ def launch(build: Path, scratch: Path) -> Samples:
 
 
 def step(build: Path, scratch: Path) -> Samples:
-    ktrace = [str(build / "bin/ktrace"), "run", "-o", "run", "--"]
-    for name, prefix, wrapper in (
-        ("bare", [], ()),
-        ("ktrace", ktrace, ()),
-        ("Nsight Systems", nsys(scratch / "nsys"), ()),
-        ("torch.profiler", [], ("profiled", "torch.json")),
-    ):
-        yield f"step, {name} (ms)", 1e3 * step_seconds(scratch, STEPS, *prefix, wrapper=wrapper)
+    """In turns too: the step is bound by the host, and so drifts as a launch does."""
+    script = [sys.executable, str(TORCH_CASES)]
+    case = ["gpt2", str(STEPS)]
+    ktrace = [str(build / "bin/ktrace"), "run", "-o", str(scratch / "run"), "--"]
+    commands = {
+        "bare": ([*script, *case], {}),
+        "ktrace": ([*ktrace, *script, *case], {}),
+        "Nsight Systems": ([*nsys(scratch / "nsys"), *script, *case], {}),
+        "torch.profiler": ([*script, "profiled", str(scratch / "torch.json"), *case], {}),
+        "the counter": ([*script, *case], counter(build)),
+    }
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        starting = {
+            name: pool.submit(Workload, command, variables | {"TAKE_TURNS": "1"})
+            for name, (command, variables) in commands.items()
+        }
+        tools = {name: stack.enter_context(start.result()) for name, start in starting.items()}
+        bare = tools.pop("bare")
+        for _ in range(TURNS):
+            base = bare.seconds()
+            yield "step, bare (ms)", 1e3 * base / STEPS
+            for name, workload in tools.items():
+                yield f"step, {name} (times bare)", workload.seconds() / base
     size = next(scratch.glob("run/*/trace.h5")).stat().st_size
     yield "trace (bytes a launch)", size / launches_in(scratch / "run")
 
 
 def lifetime(build: Path, launches: int, variables: dict[str, str]) -> float:
     start = time.monotonic()
-    subprocess.run(
-        [build / "testing/workload", "launches", str(launches)],
-        env=os.environ | variables,
-        input="",
-        capture_output=True,
-        check=True,
-    )
+    output(build / "testing/workload", "launches", launches, env=os.environ | variables)
     return time.monotonic() - start
 
 

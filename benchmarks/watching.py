@@ -6,26 +6,32 @@ Exits with 1 when a target is missed.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
-import workloads
+from workloads import TORCH_CASES, output
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
 def step_seconds(steps: int, *prefix: str) -> float:
+    """The median of GPT-2's steps after the first."""
+    command = [*prefix, sys.executable, TORCH_CASES, "gpt2", steps]
     with tempfile.TemporaryDirectory() as scratch:
-        return workloads.step_seconds(Path(scratch), steps, *prefix)
+        lines = output(*command, cwd=scratch, env=os.environ | {"TIME_STEPS": "1"}).splitlines()
+    ends = [float(line.split()[2]) for line in lines if "step ended" in line]
+    return statistics.median(end - start for start, end in pairwise(ends))
 
 
 def graph_seconds(build: Path, *prefix: str) -> tuple[float, float]:
     """The graph's first launch, and the median of ten more."""
     with tempfile.TemporaryDirectory() as scratch:
-        output = subprocess.run(
+        result = subprocess.run(
             [*prefix, str(build / "testing/workload"), "graph", "30"],
             cwd=scratch,
             input="\n" * 11,
@@ -35,11 +41,11 @@ def graph_seconds(build: Path, *prefix: str) -> tuple[float, float]:
         )
     if (
         prefix
-        and "no watched launch faulted" not in output.stderr
-        or "not watched" in output.stderr
+        and "no watched launch faulted" not in result.stderr
+        or "not watched" in result.stderr
     ):
-        sys.exit(output.stderr)
-    times = [line.split() for line in output.stdout.splitlines() if line.startswith("times")]
+        sys.exit(result.stderr)
+    times = [line.split() for line in result.stdout.splitlines() if line.startswith("times")]
     first, *rest = (float(end) - float(start) for _, start, end in times)
     return first, statistics.median(rest)
 

@@ -4,10 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
-from itertools import pairwise
 from pathlib import Path
-from statistics import median
+from typing import Any
 
 import h5py
 
@@ -27,25 +27,28 @@ class Workload(subprocess.Popen[str]):
     """Waits, warmed up, to be measured. It ends when its `with` block does."""
 
     def __init__(self, command: list[str], variables: dict[str, str] | None = None) -> None:
+        self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         super().__init__(
             command,
             env={**os.environ, **(variables or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=self.log,
             text=True,
         )
         self.bandwidth = float(self.expect("ready")[0])
 
     def __exit__(self, *error: object) -> None:
         self.last_words = self.communicate("quit")[0]
+        self.log.close()
 
     def expect(self, word: str) -> list[str]:
         assert self.stdout
         for line in self.stdout:
             if line.startswith(word):
                 return line.split()[1:]
-        sys.exit(f"{self.args!r} failed")
+        self.log.seek(0)
+        sys.exit(f"{self.args!r} failed:\n{self.log.read()[-2000:]}")
 
     def measure(self) -> tuple[float, float]:
         print(file=self.stdin, flush=True)
@@ -75,15 +78,9 @@ def injected(build: Path, run: Path, **options: object) -> dict[str, str]:
     return variables | {"CUDA_INJECTION64_PATH": str(library), "KTRACE_OUT": str(run)}
 
 
-def step_seconds(scratch: Path, steps: int, *prefix: str, wrapper: tuple[str, ...] = ()) -> float:
-    """The median of GPT-2's steps after the first. `wrapper` is a case that runs another."""
-    output = subprocess.run(
-        [*prefix, sys.executable, str(TORCH_CASES), *wrapper, "gpt2", str(steps)],
-        cwd=scratch,
-        env=os.environ | {"TIME_STEPS": "1"},
-        text=True,
-        capture_output=True,
-        check=True,
-    )
-    ends = [float(line.split()[2]) for line in output.stdout.splitlines() if "step ended" in line]
-    return median(end - start for start, end in pairwise(ends))
+def output(*command: object, **options: Any) -> str:
+    words = [str(word) for word in command]
+    result = subprocess.run(words, input="", capture_output=True, text=True, check=False, **options)
+    if result.returncode:
+        sys.exit(f"{words} gave {result.returncode}:\n{(result.stdout + result.stderr)[-2000:]}")
+    return str(result.stdout)

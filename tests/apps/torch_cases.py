@@ -1,5 +1,6 @@
 """Small PyTorch programs: torch_cases.py CASE [ARGUMENT...]. Each prints its results."""
 
+import itertools
 import os
 import signal
 import sys
@@ -40,6 +41,19 @@ class Block(nn.Module):
         return x + self.drop(self.mlp(self.norms[1](x)))
 
 
+def in_turns(steps):
+    """Numbers for that many steps for each line on stdin, timed as testing/workload does it."""
+    numbers = itertools.count(1)
+    yield from itertools.islice(numbers, 2)
+    torch.cuda.synchronize()
+    print("ready 0", flush=True)
+    while sys.stdin.readline() == "\n":
+        start = time.time()
+        yield from itertools.islice(numbers, steps)
+        torch.cuda.synchronize()
+        print("times", start, time.time(), flush=True)
+
+
 def gpt2(steps="1", trap=""):
     """Training steps of GPT-2 small: 124 million random weights, bf16, 4 x 256 tokens.
 
@@ -52,7 +66,8 @@ def gpt2(steps="1", trap=""):
         tokens = torch.randint(50257, (4, 257))
         parameters = [p for part in (words, places, body) for p in part.parameters()]
         optimiser = torch.optim.AdamW(parameters)
-        for step in range(1, int(steps) + 1):
+        numbers = in_turns(int(steps)) if os.environ.get("TAKE_TURNS") else range(1, int(steps) + 1)
+        for step in numbers:
             if trap and step == int(steps):
                 signal.raise_signal(signal.SIGTRAP)
             whole_step = torch.cuda.nvtx.range_start(f"step {step}")
