@@ -13,10 +13,10 @@ static const char closing[] =
     "    esac\n"
     "    # bash makes three words of --name=value.\n"
     "    [[ $before != = ]] || before=${COMP_WORDS[COMP_CWORD - 2]}\n"
-    "    if [[ $operand == program ]]; then\n"
+    "    if [[ $operand == program || $operand == path-then-program ]]; then\n"
     "        for ((i = 2; i < COMP_CWORD; i++)); do\n"
     "            [[ ${COMP_WORDS[i]} == -- ]] || continue\n"
-    "            flags='' values=''\n"
+    "            flags='' values='' operand=program\n"
     "            ((i + 1 == COMP_CWORD)) || operand=path\n"
     "            break\n"
     "        done\n"
@@ -63,6 +63,8 @@ static void print_command(const struct kt_command *command)
         fputs("        words='", stdout);
         kt_print_choices(command);
         puts("'");
+    } else if (command->takes_application) {
+        puts("        operand=path-then-program");
     } else if (command->operand || command->takes_program) {
         printf("        operand=%s\n", command->takes_program ? "program" : "path");
     }

@@ -3,6 +3,8 @@
 
 #include "tools/manual/manual.h"
 
+static const char program[] = " '(-):program:_command_names -e' '*::argument:_default'";
+
 static const char closing[] = "    esac\n"
                               "}\n"
                               "if [[ $zsh_eval_context[-1] == loadautofunc ]]; then\n"
@@ -45,14 +47,24 @@ static void print_command(const struct kt_command *command)
 {
     struct kt_flag flags[KT_FLAG_LIMIT];
     kt_command_flags(command, flags);
-    printf("    %s)\n        _arguments -S '--help[list the options]'", command->name);
+    printf("    %s)\n", command->name);
+    if (command->takes_application)
+        printf("        local dashes=$words[(i)--]\n"
+               "        if ((dashes < CURRENT)); then\n"
+               "            shift $((dashes - 1)) words\n"
+               "            ((CURRENT -= dashes - 1))\n"
+               "            _arguments%s\n"
+               "            return\n"
+               "        fi\n",
+               program);
+    fputs("        _arguments -S '--help[list the options]'", stdout);
     for (const struct kt_flag *flag = flags; flag->name; flag++) {
         print_flag(flag, false);
         if (flag->letter)
             print_flag(flag, true);
     }
     if (command->takes_program) {
-        fputs(" '(-):program:_command_names -e' '*::argument:_default'", stdout);
+        fputs(program, stdout);
     } else if (kt_command_takes_choice(command)) {
         fputs(" ':word:(", stdout);
         kt_print_choices(command);
@@ -72,7 +84,10 @@ void kt_print_zsh_completion(void)
         puts("'");
     }
     puts("    )\n"
-         "    if [[ $CURRENT == 2 || $CURRENT$words[2] == 3help ]]; then\n"
+         "    if [[ $CURRENT == 2 && $PREFIX == -* ]]; then\n"
+         "        compadd -- --help --version\n"
+         "        return\n"
+         "    elif [[ $CURRENT == 2 || $CURRENT$words[2] == 3help ]]; then\n"
          "        _describe command subcommands\n"
          "        return\n"
          "    fi\n"
