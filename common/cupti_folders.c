@@ -2,7 +2,10 @@
 
 #include <dirent.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/files.h"
 
@@ -116,10 +119,28 @@ void kt_cupti_add_python_folders(struct kt_texts *folders)
     add_prefix(folders, "/usr/local");
 }
 
+/* A package that was built under /tmp names a folder that, on another machine, anyone can make. */
+static bool is_trusted(const char *folder)
+{
+    char path[PATH_MAX];
+    struct stat info = { 0 };
+    size_t length = strlen(folder);
+    for (size_t end = 1; end <= length; end++) {
+        if (end < length && folder[end] != '/')
+            continue;
+        bool open_to_all = info.st_mode & S_IWOTH;
+        snprintf(path, sizeof(path), "%.*s", (int)end, folder);
+        if (lstat(path, &info) < 0 ||
+            (open_to_all && info.st_uid != 0 && info.st_uid != geteuid()) || stat(path, &info) < 0)
+            return false;
+    }
+    return true;
+}
+
 void kt_cupti_add_toolkit_folders(struct kt_texts *folders, const char *of_build)
 {
     add_toolkit(folders, getenv("CUDA_HOME"));
-    add_toolkit(folders, of_build);
+    add_toolkit(folders, of_build && is_trusted(of_build) ? of_build : NULL);
     add_toolkit(folders, "/usr/local/cuda");
 }
 

@@ -22,6 +22,7 @@ TYPED = {
     "ktrace ls x -k on": "ktrace ls x -k on",
     "ktrace run -k blur -- ./on": "ktrace run -k blur -- ./only.h5",
     "ktrace run -- ./app on": "ktrace run -- ./app only.h5",
+    "ktrace ui x -- ./on": "ktrace ui x -- ./only.h5",
     "ktrace completion zs": "ktrace completion zsh",
     "ktrace doctor on": "ktrace doctor on",
 }

@@ -136,3 +136,13 @@ def test_it_captures_and_replays_a_pytorch_kernel(kt, wheel):
     print(kt("doctor").stdout)
     kt.record_harmlessly([sys.executable, script, "graph"], "-k", "regex:Gelu")
     print(kt.assert_same())
+
+    # Whatever toolkit the machine has, the only CUPTI in the process is that of PyTorch's packages.
+    kt.env.pop("CUDA_HOME", None)
+    folders = kt.env.get("LD_LIBRARY_PATH", "").split(":")
+    kt.env["LD_LIBRARY_PATH"] = ":".join(f for f in folders if not any(Path(f).glob("libcupti*")))
+    code = "import torch; torch.ones(9).cuda().sin(); print(open('/proc/self/maps').read())"
+    maps = kt.record([sys.executable, "-c", code], "-k", "regex:sin", out="maps").stdout
+    (cupti,) = {line.split()[-1] for line in maps.splitlines() if "libcupti" in line}
+    assert "-packages/nvidia/" in cupti
+    kt.assert_same("maps")
