@@ -11,11 +11,12 @@ struct kt_loaded_cubin {
     CUmodule module; /* NULL until it is first needed */
 };
 
-int kt_bench_open(struct kt_bench *b, const struct kt_group *group, uint32_t capability,
-                  const struct kt_span *spans, size_t span_count, char **argv, struct kt_error *err)
+int kt_bench_open(struct kt_bench *b, const struct kt_group *group, struct kt_watchdog *watchdog,
+                  uint32_t capability, const struct kt_span *spans, size_t span_count, char **argv,
+                  struct kt_error *err)
 {
     struct kt_machine *m = &b->machine;
-    *b = (struct kt_bench){ .group = group };
+    *b = (struct kt_bench){ .group = group, .watchdog = watchdog };
     int missed = kt_machine_choose_device(m, capability, err) < 0
                      ? -1
                      : kt_arena_reserve(&b->arena, spans, span_count, m->device, err);
@@ -29,7 +30,7 @@ int kt_bench_open(struct kt_bench *b, const struct kt_group *group, uint32_t cap
         kt_driver_capability(m->device, &b->capability, err) < 0)
         return -1;
     m->surveyor = &b->survey.surveyor;
-    return kt_survey_init(&b->survey, err);
+    return kt_survey_init(&b->survey, watchdog, err);
 }
 
 /* Even a chunk that the GPU holds already: or a damaged file would fail a case only when it ran
@@ -48,6 +49,7 @@ static int verify(struct kt_bench *b, struct kt_error *err)
             struct kt_digest digest = blob.digests[i];
             if (!kt_digest_has_bytes(digest) || kt_map_find(&b->verified, digest.low, digest.high))
                 continue;
+            kt_watchdog_feed(b->watchdog, 0, 0);
             if (kt_capture_file_read(b->file, &blob, i * KT_CHUNK_SIZE, bytes,
                                      kt_chunk_length(blob.size, i), err) < 0)
                 return -1;

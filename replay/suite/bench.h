@@ -10,6 +10,7 @@
 
 struct kt_bench {
     const struct kt_group *group;
+    struct kt_watchdog *watchdog;
     struct kt_machine machine;
     struct kt_arena arena;
     struct kt_survey survey;
@@ -30,9 +31,9 @@ struct kt_bench {
 };
 
 /* Reserves the spans, starting afresh with `argv` if that may help, and makes the context. */
-int kt_bench_open(struct kt_bench *bench, const struct kt_group *group, uint32_t capability,
-                  const struct kt_span *spans, size_t span_count, char **argv,
-                  struct kt_error *err);
+int kt_bench_open(struct kt_bench *bench, const struct kt_group *group,
+                  struct kt_watchdog *watchdog, uint32_t capability, const struct kt_span *spans,
+                  size_t span_count, char **argv, struct kt_error *err);
 
 /* Opens a case, and checks all of its files. Its name and `info` are known if bench->file is set,
  * even after a failure. KT_EXIT_CANNOT is for a capture that lacks what a replay needs. */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -23,6 +25,7 @@ struct board {
     uint32_t capability;
     bool failed, leaving;
     struct kt_error failure;
+    struct kt_watchdog watchdog;
 };
 
 struct view {
@@ -65,8 +68,8 @@ static int serve(const struct kt_crew_job *job, const struct kt_groups *groups, 
     if (v.board->group >= groups->count ||
         groups->items[v.board->group].count < v.board->group_size)
         return kt_fail(err, "the captures changed while they were being replayed");
-    if (kt_bench_open(&bench, &groups->items[v.board->group], v.board->capability, v.spans,
-                      v.board->span_count, job->argv, err) < 0 ||
+    if (kt_bench_open(&bench, &groups->items[v.board->group], &v.board->watchdog,
+                      v.board->capability, v.spans, v.board->span_count, job->argv, err) < 0 ||
         (job->prepare && job->prepare(job->opaque, &bench, err) < 0))
         return -1;
     for (enum kt_step step = KT_STEP_DONE;
@@ -151,6 +154,31 @@ static int start_worker(const struct director *d, int *line, pid_t *pid, struct 
     return cause ? kt_cannot(err, "cannot start a worker: %s", strerror(cause)) : 0;
 }
 
+/* Waits until the worker hands over a case. False if it has ended instead, or has to be killed. */
+static bool await_case(const struct director *d, int line, pid_t pid)
+{
+    struct kt_watchdog *dog = &d->v.board->watchdog;
+    char byte;
+    while (poll(&(struct pollfd){ .fd = line, .events = POLLIN }, 1, 1000) <= 0)
+        if (kt_watchdog_tick(dog)) {
+            kt_say("warning: a worker has been stuck for %" PRIu64 " minutes; ending it",
+                   (uint64_t)dog->idle / 60);
+            kill(pid, SIGKILL);
+            return false;
+        }
+    return recv(line, &byte, 1, 0) == 1;
+}
+
+/* A process that is stuck in the GPU's kernel module outlives even SIGKILL. */
+static int reap(pid_t pid, int *ending, struct kt_error *err)
+{
+    for (uint64_t start = kt_steady_clock(); waitpid(pid, ending, WNOHANG) == 0;
+         kt_poll_pause(start))
+        if (kt_steady_clock() - start > KT_WATCHDOG_GRACE)
+            return kt_cannot(err, "a worker, process %d, does not end", pid);
+    return 0;
+}
+
 static int run_worker(const struct director *d, struct kt_error *err)
 {
     struct board *board = d->v.board;
@@ -159,15 +187,18 @@ static int run_worker(const struct director *d, struct kt_error *err)
     size_t first = board->next;
     pid_t pid = 0;
     board->leaving = sheet->begun = false;
+    kt_watchdog_feed(&board->watchdog, 0, 0);
     if (start_worker(d, &line, &pid, err) < 0)
         return -1;
-    for (char byte; status == 0 && recv(line, &byte, 1, 0) == 1;)
-        if ((status = end_case(d, err)) == 0)
-            send(line, &byte, 1, MSG_NOSIGNAL);
+    while (await_case(d, line, pid) && (status = end_case(d, err)) == 0) {
+        kt_watchdog_feed(&board->watchdog, 0, 0);
+        send(line, "", 1, MSG_NOSIGNAL);
+    }
     close(line);
-    waitpid(pid, &ending, 0);
-    if (status < 0 || board->failed) {
-        *err = status < 0 ? *err : board->failure;
+    if (reap(pid, &ending, err) < 0 || status < 0)
+        return -1;
+    if (board->failed) {
+        *err = board->failure;
         return -1;
     }
     if (board->leaving || board->next == board->case_count)

@@ -1,6 +1,6 @@
 /* Runs a group's cases in a worker: this same program, started again with the same arguments. A
  * worker that meets a fault or a hang, or dies, is replaced, and the next one goes on from there.
- * The process that directs them never starts CUDA. */
+ * One that is stuck is killed first. The process that directs them never starts CUDA. */
 #ifndef KT_CREW_H
 #define KT_CREW_H
 

@@ -124,6 +124,7 @@ static int run_namesake(struct exam *e, size_t which, struct kt_report *report,
                         struct kt_error *err)
 {
     e->examiner->other.passed_over = which;
+    kt_watchdog_feed(e->bench->watchdog, KT_WATCHDOG_COMPILING, 0);
     if (kt_other_code_choose(e->replay, e->machine->device, &e->machine->tested, err) < 0)
         return err->exit_code == KT_EXIT_BAD_INPUT ? 1 : -1;
     kt_machine_forget_initial(e->machine);
@@ -415,8 +416,10 @@ static int examine(struct exam *e, struct kt_error *err)
 int kt_examiner_prepare(void *opaque, struct kt_bench *bench, struct kt_error *err)
 {
     struct kt_examiner *examiner = opaque;
-    return examiner->other.path ? kt_other_code_open(&examiner->other, bench->machine.device, err)
-                                : 0;
+    if (!examiner->other.path)
+        return 0;
+    kt_watchdog_feed(bench->watchdog, KT_WATCHDOG_COMPILING, 0);
+    return kt_other_code_open(&examiner->other, bench->machine.device, err);
 }
 
 enum kt_step kt_examiner_work(void *opaque, struct kt_bench *bench, struct kt_outcome_sheet *sheet)

@@ -44,6 +44,8 @@ static const bool *look(struct kt_surveyor *surveyor, struct kt_machine *m, enum
     const struct kt_study *study = m->replay->source;
     struct kt_survey_tables *t = s->tables;
     size_t count = 0;
+    /* The machine looks before each launch and each comparison, so at most one of those follows. */
+    kt_watchdog_feed(s->watchdog, m->replay->wait, m->total_bytes);
     s->right.count = 0;
     for (size_t region = 0; region < m->replay->region_count; region++) {
         struct kt_blob blob = kt_capture_memory(study->capture, region, moment);
@@ -71,10 +73,10 @@ static const bool *look(struct kt_surveyor *surveyor, struct kt_machine *m, enum
     return run_jobs(s, m, count, err) < 0 ? NULL : s->right.items;
 }
 
-int kt_survey_init(struct kt_survey *s, struct kt_error *err)
+int kt_survey_init(struct kt_survey *s, struct kt_watchdog *watchdog, struct kt_error *err)
 {
     CUmodule module;
-    *s = (struct kt_survey){ .surveyor.look = look };
+    *s = (struct kt_survey){ .surveyor.look = look, .watchdog = watchdog };
     if (KT_CU(err, cuModuleLoadData, &module, kt_sift_image()) < 0 ||
         KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SIFT_KERNEL) < 0 ||
         KT_CU(err, cuMemHostAlloc, (void **)&s->tables, sizeof(*s->tables),

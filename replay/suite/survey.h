@@ -6,9 +6,11 @@
 #include "common/capture.h"
 #include "common/sift.h"
 #include "replay/machine.h"
+#include "replay/suite/watchdog.h"
 
 struct kt_survey {
     struct kt_surveyor surveyor; /* first, for the machine */
+    struct kt_watchdog *watchdog;
     CUfunction kernel;
     struct kt_survey_tables *tables;
     struct kt_sift_arguments arguments;
@@ -18,6 +20,6 @@ struct kt_survey {
 };
 
 /* With the context current. */
-int kt_survey_init(struct kt_survey *survey, struct kt_error *err);
+int kt_survey_init(struct kt_survey *survey, struct kt_watchdog *watchdog, struct kt_error *err);
 
 #endif
