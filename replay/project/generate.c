@@ -1,10 +1,15 @@
 #include "replay/project/generate.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "replay/project/blueprint.h"
 #include "replay/project/data.h"
 #include "replay/source/learn.h"
+
+#define DATA_FOLDER "data"
 
 struct blob_file {
     struct kt_study *study;
@@ -60,7 +65,7 @@ static int write_data(struct kt_blueprint *b, const char *folder, struct kt_prog
             struct kt_region *region = &b->plan.regions[i];
             if (!needs_file(b, i, moment))
                 continue;
-            int name = kt_texts_format(&b->texts, "data/%zu.%s", i, kt_moment_name(moment));
+            int name = kt_texts_format(&b->texts, DATA_FOLDER "/%zu.%s", i, kt_moment_name(moment));
             if (name < 0)
                 return kt_no_memory(err);
             *(moment == KT_BEFORE ? &region->before : &region->after) = b->texts.items[name];
@@ -71,6 +76,54 @@ static int write_data(struct kt_blueprint *b, const char *folder, struct kt_prog
                 return -1;
         }
     return 0;
+}
+
+static int remove_from(const char *folder, const char *name, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    if (kt_path(path, err, "%s/%s", folder, name) < 0)
+        return -1;
+    if (unlink(path) < 0 && errno != ENOENT)
+        return kt_fail(err, "cannot remove '%s': %s", path, strerror(errno));
+    return 0;
+}
+
+/* As write_data() names them. */
+static bool names_buffer(const char *name)
+{
+    const char *dot = name + strspn(name, "0123456789");
+    return dot > name && *dot == '.' &&
+           (!strcmp(dot + 1, kt_moment_name(KT_BEFORE)) ||
+            !strcmp(dot + 1, kt_moment_name(KT_AFTER)));
+}
+
+static int remove_buffers(const char *folder, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    int status = kt_path(path, err, "%s/" DATA_FOLDER, folder);
+    DIR *data = status == 0 ? opendir(path) : NULL;
+    if (!data)
+        return status;
+    for (struct dirent *entry; status == 0 && (entry = readdir(data));)
+        if (names_buffer(entry->d_name))
+            status = remove_from(path, entry->d_name, err);
+    closedir(data);
+    return status;
+}
+
+/* Data that an earlier project left would look like this one's, and edits to it would do nothing.
+ * The folder may be anybody's, so a file goes only if what is in ktrace/ shows that it is ours. */
+static int remove_earlier_data(const char *folder, struct kt_error *err)
+{
+    static const char *const of_json[] = { KT_INPUTS_FILE, KT_OUTPUTS_FILE, KT_CJSON_IN_PROJECT };
+    char library[PATH_MAX];
+    if (kt_path(library, err, "%s/" KT_CJSON_IN_PROJECT, folder) < 0)
+        return -1;
+    bool had_json = kt_is_file(library);
+    for (size_t i = 0; had_json && i < KT_COUNT(of_json); i++)
+        if (remove_from(folder, of_json[i], err) < 0)
+            return -1;
+    return kt_place_is_project(folder) ? remove_buffers(folder, err) : 0;
 }
 
 /* A tree with a folder called src may be the very place where the cut would go. */
@@ -111,6 +164,8 @@ int kt_generate(const struct kt_generation *wanted, struct kt_study *study, stru
     struct kt_tensors views = { 0 };
     struct kt_blueprint b = { .study = study, .views = &views };
     int status = decide(&b, wanted, &views, err);
+    if (status == 0)
+        status = remove_earlier_data(wanted->folder, err);
     struct kt_progress progress =
         kt_progress_begin("writing", kt_capture_packed_size(study->capture));
     if (status == 0)

@@ -135,7 +135,7 @@ static int load_inputs(struct program *p, struct kt_error *err)
         if (!(p->inputs[i] = malloc(kt_input_size(&inputs[i]))))
             return kt_no_memory(err);
     if (beside(p, KT_INPUTS_FILE, path, err) < 0 ||
-        beside(p, "ktrace/" KT_CJSON_LIBRARY, library, err) < 0 ||
+        beside(p, KT_CJSON_IN_PROJECT, library, err) < 0 ||
         kt_data_read(path, library, inputs, count, p->inputs, err) < 0)
         return -1;
     for (const struct kt_input *input = inputs; input < inputs + count; input++) {

@@ -103,7 +103,7 @@ static bool is_in_project_below(const char *path, const char *folder)
     struct kt_place top = kt_place_of(NULL, folder);
     for (struct kt_place at = kt_place_above(path); strlen(at.path) > strlen(top.path);
          at = kt_place_above(at.path))
-        if (kt_is_file(kt_place_of(at.path, "ktrace/project.cuh").path))
+        if (kt_place_is_project(at.path))
             return true;
     return false;
 }

@@ -47,6 +47,13 @@ struct kt_place kt_place_from(const char *folder, const char *path)
     return way;
 }
 
+bool kt_place_is_project(const char *folder)
+{
+    char path[PATH_MAX];
+    return kt_path(path, &(struct kt_error){ 0 }, "%s/ktrace/project.cuh", folder) == 0 &&
+           kt_is_file(path);
+}
+
 bool kt_places_agree(const char *a, const char *b)
 {
     struct stat left, right;

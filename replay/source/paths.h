@@ -18,6 +18,8 @@ struct kt_place kt_place_above(const char *path);
 /* The way from a folder to a path; both are as kt_place_of() gives them. */
 struct kt_place kt_place_from(const char *folder, const char *path);
 bool kt_place_is_under(const char *path, const char *folder);
+/* Whether `generate` has written a project into a folder. */
+bool kt_place_is_project(const char *folder);
 /* Whether two paths lead to one file or folder, by whatever links. */
 bool kt_places_agree(const char *a, const char *b);
 /* Adds a path unless it is there already. Returns 0, or -1 when memory runs out. */
