@@ -110,11 +110,14 @@ bool kt_signature_small_float(const char *name, enum kt_type *type)
 
 bool kt_signature_is_builtin(const char *text)
 {
+    static const char *const sized[] = { "int8_t", "int16_t", "int32_t", "int64_t" };
     for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++)
         if (t->builtin && strcmp(t->name, text) == 0)
             return true;
-    return kt_ends_with(text, "_t") &&
-           (kt_starts_with(text, "int") || kt_starts_with(text, "uint"));
+    for (size_t i = 0; i < KT_COUNT(sized); i++)
+        if (strcmp(text + (*text == 'u'), sized[i]) == 0)
+            return true;
+    return false;
 }
 
 uint64_t kt_argument_word(const struct kt_capture *capture, size_t index, size_t offset)

@@ -36,6 +36,8 @@ void kt_signature_buffer_types(const struct kt_name *name, const struct kt_captu
 size_t kt_signature_vector(const char *text, size_t size, enum kt_type *lane);
 /* Whether a class, by its name without namespaces, is a float such as __half. */
 bool kt_signature_small_float(const char *name, enum kt_type *type);
+/* Whether it is a number of C++ itself or of <stdint.h>, which a literal can give without a cast.
+ */
 bool kt_signature_is_builtin(const char *text);
 
 /* The 8 bytes at an offset in a captured argument. */

@@ -10,6 +10,11 @@ static bool is_word_letter(char c)
     return isalnum((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;
 }
 
+static bool starts_word(const char *text, const char *at)
+{
+    return at == text || !is_word_letter(at[-1]);
+}
+
 /* Of a namespace's name and its colons at `at`, if it is to be left out. */
 static size_t hidden_length(const char *text, const char *at)
 {
@@ -17,7 +22,7 @@ static size_t hidden_length(const char *text, const char *at)
     size_t length = 0;
     if (kt_starts_with(at, ANONYMOUS))
         return strlen(ANONYMOUS);
-    for (size_t i = 0; i < KT_COUNT(starts) && (at == text || !is_word_letter(at[-1])); i++)
+    for (size_t i = 0; i < KT_COUNT(starts) && starts_word(text, at); i++)
         if (kt_starts_with(at, starts[i]) && isxdigit((unsigned char)at[strlen(starts[i])]) &&
             (i == 2 || isdigit((unsigned char)at[strlen(starts[i])])))
             while (is_word_letter(at[length]))
@@ -30,7 +35,7 @@ bool kt_can_spell_text(const char *text)
     for (const char *c = text; *c; c += kt_max(hidden_length(text, c), 1))
         if (!hidden_length(text, c) &&
             ((!is_word_letter(*c) && !strchr(" :<>,*&()[]-+!=", *c)) || kt_starts_with(c, ")::") ||
-             kt_starts_with(c, "main::") || kt_starts_with(c, "[abi:") ||
+             (starts_word(text, c) && kt_starts_with(c, "main::")) || kt_starts_with(c, "[abi:") ||
              kt_starts_with(c, " const::") || kt_starts_with(c, "__nv_dl_") ||
              kt_starts_with(c, "__nv_hdl_")))
             return false;
