@@ -164,9 +164,10 @@ int kt_blueprint_write(const struct kt_blueprint *b, const char *folder, struct 
             return -1;
     /* A folder that gave no file may still be on the way to one, as in "../config.h". */
     KT_EACH (word, b->unit.flags.words) {
-        struct kt_place place = kt_unit_place(&b->unit, *word + strlen(KT_INCLUDE_FLAG));
-        if (b->mode != KT_MODE_RECORDED && kt_starts_with(*word, KT_INCLUDE_FLAG) &&
-            place.path[0] != '/' && kt_make_folder(kt_place_of(folder, place.path).path, err) < 0)
+        if (b->mode == KT_MODE_RECORDED || !kt_starts_with(*word, KT_INCLUDE_FLAG))
+            continue;
+        struct kt_place place = kt_unit_place(&b->unit, kt_flag_path(*word));
+        if (place.path[0] != '/' && kt_make_folder(kt_place_of(folder, place.path).path, err) < 0)
             return -1;
     }
     return 0;
