@@ -7,7 +7,6 @@
 
 #include "common/arrays.h"
 
-#define ADDRESS_LIMIT ((uint64_t)1 << 57)
 #define GAP_LIMIT 32
 
 #define SECTION(member, layout)                                                                    \
@@ -165,7 +164,7 @@ static bool buffer_is_sound(const struct kt_capture *capture, const struct kt_bu
             ? capture->parameters.count
         : buffer->reason == KT_REASON_TEXTURE ? capture->textures.count
                                               : capture->buffers.count;
-    return buffer->size && buffer->size < ADDRESS_LIMIT && buffer->address < ADDRESS_LIMIT &&
+    return buffer->size && buffer->size < KT_ADDRESS_LIMIT && buffer->address < KT_ADDRESS_LIMIT &&
            buffer->from < sources &&
            (named ? buffer->name > 0 && (size_t)buffer->name < capture->names.count
                   : buffer->name == -1) &&
@@ -231,7 +230,7 @@ int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)
     if (capture->info.chunk_size != KT_CHUNK_SIZE)
         return kt_fail(err, "its chunk size is %u, not %u", capture->info.chunk_size,
                        (unsigned)KT_CHUNK_SIZE);
-    if (capture->info.cubin_size > 4 * KT_GIB ||
+    if (capture->info.cubin_size > KT_CUBIN_LIMIT ||
         !holds_digests(capture, 0, capture->info.cubin_size))
         return kt_fail(err, "its cubin is described wrongly");
     if (capture->arguments.count > KT_ARGUMENT_LIMIT || capture->launch_attributes.count > 64 ||

@@ -297,19 +297,25 @@ static int parse_range(const char *text, void *field, struct kt_error *err)
     return copy_trimmed(text, field, sizeof(((struct kt_options *)0)->nvtx), err);
 }
 
+const char *kt_query_regex(const char *query)
+{
+    size_t prefix = strlen(KT_REGEX_PREFIX);
+    return strncasecmp(query, KT_REGEX_PREFIX, prefix) ? NULL : query + prefix;
+}
+
 static int parse_kernel(const char *text, void *field, struct kt_error *err)
 {
     char query[KT_QUERY_LIMIT];
     if (copy_trimmed(text, query, sizeof(query), err) < 0)
         return -1;
-    size_t prefix = strlen(KT_REGEX_PREFIX);
-    if (strncasecmp(query, KT_REGEX_PREFIX, prefix) == 0) {
+    const char *expression = kt_query_regex(query);
+    if (expression) {
         regex_t regex;
-        int code = regcomp(&regex, query + prefix, REG_EXTENDED | REG_NOSUB);
+        int code = regcomp(&regex, expression, REG_EXTENDED | REG_NOSUB);
         if (code) {
             char reason[128];
             regerror(code, &regex, reason, sizeof(reason));
-            return kt_fail(err, "'%s' is not a regular expression: %s", query + prefix, reason);
+            return kt_fail(err, "'%s' is not a regular expression: %s", expression, reason);
         }
         regfree(&regex);
     }
@@ -503,7 +509,7 @@ bool kt_options_share_chunks(const struct kt_options *options)
     return !kt_options_watch(options) && (kt_options_are_bulk(options) || options->budget);
 }
 
-void kt_options_select_nothing(struct kt_options *options)
+static void select_nothing(struct kt_options *options)
 {
     options->kernel[0] = options->nvtx[0] = '\0';
     options->nth.count = options->launch.count = options->rank.count = options->as.count = 0;
@@ -556,6 +562,6 @@ bool kt_options_from_environment(struct kt_options *options, void (*warn)(const 
         selection_good &= !option->selects;
     }
     if (!selection_good)
-        kt_options_select_nothing(options);
+        select_nothing(options);
     return good;
 }

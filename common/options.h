@@ -81,7 +81,6 @@ int kt_options_check(const struct kt_options *options, struct kt_error *err);
 /* Reads the variables, and calls `warn` (which may be NULL) for each bad one. A bad selector
  * selects nothing. Returns whether all were good. */
 bool kt_options_from_environment(struct kt_options *options, void (*warn)(const char *message));
-void kt_options_select_nothing(struct kt_options *options);
 bool kt_options_select_any(const struct kt_options *options);
 /* With any of these, selected launches are watched, and at most one is captured. */
 enum kt_watch { KT_WATCH_NOTHING, KT_WATCH_FAULTS, KT_WATCH_NANS, KT_WATCH_DIGESTS };
@@ -89,6 +88,9 @@ enum kt_watch kt_options_watch(const struct kt_options *options);
 bool kt_options_are_bulk(const struct kt_options *options);
 /* Then captures stay manifests over the run's chunk files. */
 bool kt_options_share_chunks(const struct kt_options *options);
+
+/* The expression in a --kernel of the form regex:EXPR, or NULL. */
+const char *kt_query_regex(const char *query);
 
 /* Parsers that other commands share. */
 int kt_type_parse(const char *text, size_t length, enum kt_type *type, struct kt_error *err);

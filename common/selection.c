@@ -5,12 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *regex_of(const char *query)
-{
-    size_t prefix = strlen(KT_REGEX_PREFIX);
-    return strncasecmp(query, KT_REGEX_PREFIX, prefix) ? NULL : query + prefix;
-}
-
 bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name)
 {
     return options->kernel[0] ? kt_selection_names(options->kernel, name)
@@ -19,10 +13,11 @@ bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt
 
 bool kt_selection_names(const char *query, const struct kt_name *name)
 {
-    if (!regex_of(query))
+    const char *expression = kt_query_regex(query);
+    if (!expression)
         return kt_name_matches(name, query);
     regex_t regex;
-    if (regcomp(&regex, regex_of(query), REG_EXTENDED | REG_NOSUB))
+    if (regcomp(&regex, expression, REG_EXTENDED | REG_NOSUB))
         return false;
     const char *forms[] = { name->bare, name->qualified, name->full };
     bool matches = false;
@@ -127,9 +122,9 @@ static bool goes_beyond(const struct kt_list *list, uint64_t reached)
     return kt_list_last(list) > reached && kt_list_last(list) != UINT64_MAX;
 }
 
-bool kt_selection_fell_short(const struct kt_options *options,
-                             const struct kt_kernel_tally *kernels, size_t count,
-                             struct kt_error *explanation)
+/* Whether a list names a launch that never came. */
+static bool fell_short(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                       size_t count, struct kt_error *explanation)
 {
     struct reach r = reach_of(options, kernels, count);
     if (goes_beyond(&options->launch, r.total) ||
@@ -153,11 +148,12 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
     if (!r.total) {
         kt_error_set(explanation, KT_EXIT_OK, "no kernel was launched");
     } else if (!r.most) {
-        list_nearest(regex_of(options->kernel) ? regex_of(options->kernel) : options->kernel,
-                     kernels, count, nearest, sizeof(nearest));
+        const char *expression = kt_query_regex(options->kernel);
+        list_nearest(expression ? expression : options->kernel, kernels, count, nearest,
+                     sizeof(nearest));
         kt_error_set(explanation, KT_EXIT_OK, "no kernel matched '%.200s'; the nearest: %s",
                      options->kernel, nearest);
-    } else if (kt_selection_fell_short(options, kernels, count, explanation)) {
+    } else if (fell_short(options, kernels, count, explanation)) {
         return;
     } else if (options->every > (options->kernel[0] ? r.most : r.total)) {
         kt_error_set(explanation, KT_EXIT_OK,
@@ -201,7 +197,7 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
         kt_selection_explain(options, kernels, count, &explanation);
         kt_say("warning: nothing was captured: %s", explanation.message);
     } else if ((!options->count || captures < options->count) &&
-               kt_selection_fell_short(options, kernels, count, &explanation)) {
+               fell_short(options, kernels, count, &explanation)) {
         kt_say("warning: part of the selection never came: %s", explanation.message);
     }
 }

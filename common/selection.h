@@ -25,15 +25,11 @@ struct kt_kernel_tally {
     uint64_t launches;
 };
 
-/* Whether a list names a launch that never came, given every kernel that ran. */
-bool kt_selection_fell_short(const struct kt_options *options,
-                             const struct kt_kernel_tally *kernels, size_t count,
-                             struct kt_error *explanation);
 /* Explains a selection that captured nothing, given every kernel that ran. */
 void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                           size_t count, struct kt_error *explanation);
 
-/* Warns of either. */
+/* Warns of that, or of a list that names a launch that never came. */
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                        size_t count, uint64_t captures);
 

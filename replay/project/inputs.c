@@ -135,7 +135,6 @@ static int add_buffers(struct kt_blueprint *b, struct kt_error *err)
 int kt_blueprint_list_inputs(struct kt_blueprint *b, struct kt_error *err)
 {
     uint64_t total = 0;
-    b->inputs.count = 0;
     for (size_t i = 0; i < b->study->declaration.parameters.count; i++)
         if (add_numbers(b, i, err) < 0)
             return -1;

@@ -18,7 +18,8 @@ struct variable {
     char name[128];
 };
 
-void kt_put_comment(FILE *out, const char *text, size_t limit)
+/* For a // comment, which a newline would end, and a backslash or a trigraph continue. */
+static void put_comment(FILE *out, const char *text, size_t limit)
 {
     for (size_t i = 0; text[i] && i < limit; i++)
         fputc(text[i] < ' ' || text[i] > '~' || strchr("\\?", text[i]) ? '.' : text[i], out);
@@ -28,7 +29,7 @@ void kt_put_comment(FILE *out, const char *text, size_t limit)
 
 void kt_fill_signature(FILE *out, const struct kt_blueprint *b)
 {
-    kt_put_comment(out, b->study->name.full, 2000);
+    put_comment(out, b->study->name.full, 2000);
 }
 
 void kt_fill_origin(FILE *out, const struct kt_blueprint *b)
@@ -36,7 +37,7 @@ void kt_fill_origin(FILE *out, const struct kt_blueprint *b)
     const struct kt_capture_info *info = &b->study->capture->info;
     fprintf(out, "launch %" PRIu64 " of its process and %" PRIu64 " of this kernel, on ", info->id,
             info->nth);
-    kt_put_comment(out, info->device, 96);
+    put_comment(out, info->device, 96);
 }
 
 void kt_fill_included(FILE *out, const struct kt_blueprint *b)
@@ -46,7 +47,7 @@ void kt_fill_included(FILE *out, const struct kt_blueprint *b)
 
 void kt_fill_unit(FILE *out, const struct kt_blueprint *b)
 {
-    kt_put_comment(out, kt_unit_place(&b->unit, b->unit.files.items[0]).path, 200);
+    put_comment(out, kt_unit_place(&b->unit, b->unit.files.items[0]).path, 200);
 }
 
 void kt_fill_why_by_name(FILE *out, const struct kt_blueprint *b)
@@ -295,7 +296,7 @@ static void put_argument(FILE *out, const struct variable *v)
         fputs(" // set from " KT_INPUTS_FILE, out);
     } else if (signed_as.text && (!type || strcmp(type, signed_as.text) != 0)) {
         fputs(" // ", out);
-        kt_put_comment(out, signed_as.text, 120);
+        put_comment(out, signed_as.text, 120);
         if (!type && signed_as.form == KT_FORM_NUMBER)
             fprintf(out, ": %s", kt_value_text(signed_as.type, v->bytes).text);
     }

@@ -17,7 +17,4 @@ kt_slot kt_fill_capability, kt_fill_arch, kt_fill_lines, kt_fill_fatbin, kt_fill
     kt_fill_make_flags, kt_fill_make_files, kt_fill_make_needs, kt_fill_cmake_flags,
     kt_fill_cmake_files, kt_fill_cmake_debug_needs;
 
-/* For a // comment, which a newline would end, and a backslash or a trigraph continue. */
-void kt_put_comment(FILE *out, const char *text, size_t limit);
-
 #endif

@@ -10,7 +10,7 @@
 #include "replay/source/learn.h"
 #include "replay/source/spelling.h"
 
-#define CUBIN_LIMIT (4 * KT_GIB)
+#define LACKS_KERNEL "it compiles, but not to "
 
 /* A form that was tried, and the code that it gave. */
 struct trial {
@@ -42,13 +42,12 @@ static void judge(const struct bench *bench, const char *folder, struct trial *t
 {
     const struct kt_study *study = bench->b->study;
     struct kt_texts paths = { 0 };
-    kt_error_set(&trial->failure, KT_EXIT_BAD_INPUT, "it compiles, but not to %.300s",
-                 study->name.full);
+    kt_error_set(&trial->failure, KT_EXIT_BAD_INPUT, LACKS_KERNEL "%.300s", study->name.full);
     kt_places_find(&paths, folder, bench->b->unit.flags.separate ? "*dlink*" : "*", ".cubin");
     KT_EACH (path, paths) {
         char *cubin;
         size_t size;
-        if (kt_read_file(*path, CUBIN_LIMIT, &cubin, &size, &trial->failure) < 0)
+        if (kt_read_file(*path, KT_CUBIN_LIMIT, &cubin, &size, &trial->failure) < 0)
             continue;
         enum kt_likeness likeness = kt_built_compare(study->cubin, study->capture->info.cubin_size,
                                                      cubin, size, study->name.mangled);
@@ -126,7 +125,7 @@ static void try_both_modes(const struct bench *bench, const struct candidate *c,
         if (adopt(bench, c, trial, &trial->failure) == 0)
             build(bench, trial);
         if (linkable && mode == KT_MODE_MODULE &&
-            kt_starts_with(trial->failure.message, "it compiles"))
+            kt_starts_with(trial->failure.message, LACKS_KERNEL))
             trial->failure = first;
     }
 }
@@ -160,7 +159,7 @@ static void try_candidate(const struct bench *bench, const char *path, struct ca
         return;
     try_forms(bench, c);
     if (c->likeness || c->unit.flags_known ||
-        kt_starts_with(c->whole.failure.message, "it compiles") ||
+        kt_starts_with(c->whole.failure.message, LACKS_KERNEL) ||
         kt_places_add(&c->unit.flags.words, "-std=c++20") < 0)
         return;
     struct kt_error first = c->whole.failure;

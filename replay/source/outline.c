@@ -7,7 +7,8 @@ struct survey {
     bool failed;
 };
 
-unsigned kt_offset_of(CXSourceLocation location, CXFile *file)
+/* The offset in its file of a place, or of the macro that it comes from. */
+static unsigned offset_in_file(CXSourceLocation location, CXFile *file)
 {
     unsigned offset;
     kt_clang.getExpansionLocation(location, file, NULL, NULL, &offset);
@@ -58,17 +59,18 @@ static int read_tokens(CXTranslationUnit unit, struct kt_outlined_file *file)
     for (unsigned i = 0; i < file->count; i++) {
         CXSourceRange extent = kt_clang.getTokenExtent(unit, file->raw[i]);
         struct kt_token *token = &file->tokens[i];
-        token->start = kt_offset_of(kt_clang.getRangeStart(extent), NULL);
-        token->end = kt_offset_of(kt_clang.getRangeEnd(extent), NULL);
+        token->start = offset_in_file(kt_clang.getRangeStart(extent), NULL);
+        token->end = offset_in_file(kt_clang.getRangeEnd(extent), NULL);
         token->kind = kt_clang.getTokenKind(file->raw[i]);
         token->in_directive =
             starts_line(file, i) ? kt_token_is(file, i, "#") : token[-1].in_directive;
     }
     CXSourceRangeList *skipped = kt_clang.getSkippedRanges(unit, file->handle);
     for (unsigned r = 0; r < skipped->count; r++)
-        for (unsigned
-                 i = token_at(file, kt_offset_of(kt_clang.getRangeStart(skipped->ranges[r]), NULL)),
-                 end = token_at(file, kt_offset_of(kt_clang.getRangeEnd(skipped->ranges[r]), NULL));
+        for (unsigned i = token_at(
+                          file, offset_in_file(kt_clang.getRangeStart(skipped->ranges[r]), NULL)),
+                      end = token_at(
+                          file, offset_in_file(kt_clang.getRangeEnd(skipped->ranges[r]), NULL));
              i < end; i++)
             file->tokens[i].skipped = true;
     kt_clang.disposeSourceRangeList(skipped);
@@ -180,8 +182,8 @@ static enum CXChildVisitResult visit(CXCursor cursor, CXCursor parent, CXClientD
         return CXChildVisit_Recurse;
     if (!kt_clang.isDeclaration(cursor.kind) && cursor.kind != CXCursor_MacroDefinition)
         return CXChildVisit_Continue;
-    unsigned start = kt_offset_of(kt_clang.getRangeStart(extent), &handle);
-    unsigned end = kt_offset_of(kt_clang.getRangeEnd(extent), &end_handle);
+    unsigned start = offset_in_file(kt_clang.getRangeStart(extent), &handle);
+    unsigned end = offset_in_file(kt_clang.getRangeEnd(extent), &end_handle);
     struct kt_piece piece = { file_of(s->outline, handle), .cursor = cursor }, *added;
     if (!piece.file || handle != end_handle)
         return CXChildVisit_Continue;

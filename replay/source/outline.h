@@ -51,7 +51,5 @@ int kt_outline_make(struct kt_outline *outline, const struct kt_parse *parse,
 void kt_outline_free(struct kt_outline *outline);
 
 bool kt_token_is(const struct kt_outlined_file *file, unsigned index, const char *text);
-/* The offset in its file of a place, or of the macro that it comes from. */
-unsigned kt_offset_of(CXSourceLocation location, CXFile *file);
 
 #endif

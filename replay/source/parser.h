@@ -14,14 +14,13 @@
     X(Cursor_isNull) X(disposeIndex) X(disposeSourceRangeList) X(disposeString) X(disposeTokens) \
     X(disposeTranslationUnit) X(equalCursors) X(getArrayElementType) X(getArraySize) \
     X(getCanonicalCursor) X(getCanonicalType) X(getCString) X(getCursorExtent) \
-    X(getCursorLocation) X(getCursorReferenced) X(getCursorSemanticParent) X(getCursorSpelling) \
+    X(getCursorReferenced) X(getCursorSemanticParent) X(getCursorSpelling) \
     X(getCursorType) X(getCXXAccessSpecifier) X(getEnumDeclIntegerType) X(getExpansionLocation) \
-    X(getFile) X(getFileContents) X(getFileName) X(getLocationForOffset) X(getNullCursor) \
+    X(getFile) X(getFileContents) X(getLocationForOffset) X(getNullCursor) \
     X(getPointeeType) X(getRange) X(getRangeEnd) X(getRangeStart) X(getSkippedRanges) \
     X(getSpecializedCursorTemplate) X(getTokenExtent) X(getTokenKind) \
     X(getTranslationUnitCursor) X(getTypeDeclaration) X(getTypeSpelling) \
-    X(isConstQualifiedType) X(isCursorDefinition) X(isDeclaration) X(isPODType) \
-    X(isInvalidDeclaration) \
+    X(isConstQualifiedType) X(isDeclaration) X(isInvalidDeclaration) X(isPODType) \
     X(parseTranslationUnit2) X(tokenize) X(Type_getSizeOf) X(Type_visitFields) X(visitChildren)
 /* clang-format on */
 

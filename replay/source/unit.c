@@ -1,6 +1,5 @@
 #include "replay/source/unit.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "common/programs.h"

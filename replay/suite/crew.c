@@ -17,7 +17,6 @@
 #include "common/files.h"
 
 #define WORKER_VARIABLE "KTRACE_WORKER"
-#define ADDRESS_LIMIT ((uint64_t)1 << 57)
 
 /* In shared memory. After it come the cases, the spans and the sheet. */
 struct board {
@@ -231,8 +230,8 @@ static int list_spans(const struct kt_group *group, const size_t *cases, size_t 
                                     kt_round_up(buffer->address + buffer->size, KT_GRANULE), 0 },
                            *slot;
             if (buffer->memory == KT_MEMORY_VARIABLE || buffer->memory == KT_MEMORY_ARRAY ||
-                !buffer->size || buffer->address >= ADDRESS_LIMIT ||
-                buffer->size >= ADDRESS_LIMIT || kt_map_find(&seen, span.start, span.end))
+                !buffer->size || buffer->address >= KT_ADDRESS_LIMIT ||
+                buffer->size >= KT_ADDRESS_LIMIT || kt_map_find(&seen, span.start, span.end))
                 continue;
             if (kt_map_put(&seen, span.start, span.end) && (slot = KT_PUSH(*spans)))
                 *slot = span;
