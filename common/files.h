@@ -1,4 +1,5 @@
-/* Files that appear whole or not at all: write a draft, close it, rename it. */
+/* Paths, folders and files. Those that ktrace writes appear whole or not at all: write a draft,
+ * close it, rename it. */
 #ifndef KT_FILES_H
 #define KT_FILES_H
 

@@ -11,7 +11,8 @@
 
 #define KT_TABLE_LIMIT (2 * KT_GIB) /* bytes of a table that is read whole */
 
-/* `kind` is "trace", "capture", "chunks" or "suite". Both return a negative id on failure. */
+/* `kind` is "trace", "capture", "chunks", "suite" or "fingerprints". Both return a negative id on
+ * failure. */
 hid_t kt_h5_create(const char *path, const char *kind, uint32_t version, struct kt_error *err);
 hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err);
 uint32_t kt_h5_version(hid_t file);

@@ -18,7 +18,7 @@ int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_jour
 int kt_journal_add(struct kt_journal *journal, uint32_t type, const void *payload, size_t size,
                    struct kt_error *err);
 int kt_journal_flush(struct kt_journal *journal, struct kt_error *err);
-/* How many launches and events were in frames that were lost. */
+/* How many launches, events and marks were in frames that were lost. */
 uint64_t kt_journal_lost(const struct kt_journal *journal);
 uint64_t kt_journal_size(const struct kt_journal *journal); /* in its file */
 void kt_journal_close(struct kt_journal *journal);          /* NULL is accepted */

@@ -6,8 +6,9 @@
 #define KT_LAYOUT_H
 
 #define KT_JOB_FILE ".ktrace-job"
-#define KT_PROGRAM_FILE                                                                            \
-    "ktrace-program" /* beside the processes: what `run` built from a .cu file */
+/* Beside the processes: what `run` built from a .cu file. */
+#define KT_PROGRAM_FILE "ktrace-program"
+/* In the folder of a process. */
 #define KT_TRACE_FILE "trace.h5"
 #define KT_FINGERPRINTS_FILE "fingerprints.h5"
 #define KT_JOURNAL_FILE "journal"
@@ -19,10 +20,8 @@
 
 /* Beside the processes, with a folder PID-TIME for each program that NVRTC compiled. */
 #define KT_NVRTC_FOLDER "nvrtc-sources"
-#define KT_NVRTC_SOURCE "source" /* its main file and the headers that it was handed */
-#define KT_NVRTC_OPTIONS                                                                           \
-    "options"                      /* lines: the main file, the working folder, then each option   \
-                                    */
+#define KT_NVRTC_SOURCE "source"   /* its main file and the headers that it was handed */
+#define KT_NVRTC_OPTIONS "options" /* lines: the main file, the working folder, each option */
 #define KT_NVRTC_KERNELS "kernels" /* lines: each mangled name, then the cubin's XXH3-64 */
 #define KT_NVRTC_CHECKSUM "cubin %016" PRIx64
 

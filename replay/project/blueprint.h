@@ -39,8 +39,9 @@ int kt_write_in(const char *folder, const char *name, kt_file_writer *write, con
 int kt_blueprint_choose_source(struct kt_blueprint *blueprint, const struct kt_source_hints *hints,
                                struct kt_error *err);
 
-/* Lists the inputs, and writes inputs.json with the library that reads it. */
+/* Chooses the keys of inputs.json. */
 int kt_blueprint_list_inputs(struct kt_blueprint *blueprint, struct kt_error *err);
+/* Writes that file, and gives the inputs the checksums that kt_blueprint_write() needs. */
 int kt_blueprint_write_inputs(struct kt_blueprint *blueprint, const char *folder,
                               struct kt_error *err);
 

@@ -12,9 +12,9 @@ static int add_input(struct kt_blueprint *b, const char *name, const char *path,
     int index = kt_texts_format(&b->texts, "%s%s", name, path);
     if (index < 0)
         return kt_no_memory(err);
+    /* A variable may share a parameter's name. */
     KT_EACH (other, b->inputs)
-        if (strcmp(other->key, b->texts.items[index]) ==
-            0) /* a variable may share a parameter's name */
+        if (strcmp(other->key, b->texts.items[index]) == 0)
             return add_input(b, other->key, "_", input, err);
     struct kt_input *slot = KT_PUSH(b->inputs);
     if (!slot)

@@ -16,8 +16,8 @@ struct kt_origin {
     struct kt_source_hints hints;
     struct kt_built built;
     struct kt_place toolkit; /* empty without nvcc */
-    struct kt_place
-        kernel_file;         /* on this machine; empty for a library's kernel, or if not known */
+    /* On this machine; empty for a library's kernel, or if not known. */
+    struct kt_place kernel_file;
     struct kt_place nvrtc;   /* the folder of what the application gave NVRTC, or empty */
     struct kt_texts files;   /* those of the line table that are here, and the project's own */
     struct kt_texts changed; /* those among them that are not as the compiler saw them */

@@ -12,6 +12,7 @@
 
 struct kt_clang kt_clang;
 
+/* Down to one below the oldest: many builds of later versions are still called libclang.so.13. */
 static void *open_newest(void)
 {
     static const char *const forms[] = { "libclang-%d.so.1", "libclang.so.%d.1", "libclang.so.%d" };
