@@ -12,9 +12,9 @@ static int add_input(struct kt_blueprint *b, const char *name, const char *path,
     int index = kt_texts_format(&b->texts, "%s%s", name, path);
     if (index < 0)
         return kt_no_memory(err);
+    /* A variable may share a parameter's name. */
     KT_EACH (other, b->inputs)
-        if (strcmp(other->key, b->texts.items[index]) ==
-            0) /* a variable may share a parameter's name */
+        if (strcmp(other->key, b->texts.items[index]) == 0)
             return add_input(b, other->key, "_", input, err);
     struct kt_input *slot = KT_PUSH(b->inputs);
     if (!slot)
@@ -135,7 +135,6 @@ static int add_buffers(struct kt_blueprint *b, struct kt_error *err)
 int kt_blueprint_list_inputs(struct kt_blueprint *b, struct kt_error *err)
 {
     uint64_t total = 0;
-    b->inputs.count = 0;
     for (size_t i = 0; i < b->study->declaration.parameters.count; i++)
         if (add_numbers(b, i, err) < 0)
             return -1;
