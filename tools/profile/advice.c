@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "tools/profile/busy.h"
-#include "tools/profile/holdings.h"
+#include "tools/profile/ledger.h"
 #include "tools/profile/settings.h"
 
 /* How late a row may come: kernels that the GPU launches itself get theirs with their times. */
@@ -51,7 +51,7 @@ struct kt_adviser {
     struct kt_settings *settings;
     KT_ARRAY(struct queued) queue;
     size_t head;
-    struct kt_holdings holdings;
+    struct kt_ledger ledger;
     KT_ARRAY(struct tally) tallies;
     struct kt_map tally_places; /* plus 1 */
     struct device {
@@ -81,7 +81,7 @@ void kt_adviser_free(struct kt_adviser *adviser)
     for (size_t i = 0; i < KT_DEVICE_LIMIT; i++)
         kt_busy_free(&adviser->devices[i].busy);
     kt_settings_free(adviser->settings);
-    kt_holdings_clear(&adviser->holdings);
+    kt_ledger_clear(&adviser->ledger);
     kt_map_clear(&adviser->tally_places);
     free(adviser->tallies.items);
     free(adviser->queue.items);
@@ -155,7 +155,7 @@ static void charge(struct kt_adviser *a, struct tally *tally, const struct kt_ca
 static int judge_memory(struct kt_adviser *a, const struct kt_event_row *event)
 {
     struct kt_holding *holding;
-    if (kt_holdings_follow(&a->holdings, event, &holding) < 0)
+    if (kt_ledger_follow(&a->ledger, event, &holding) < 0)
         return -1;
     /* Pools and mappings are the remedy, and wait for nothing. */
     if (!holding || !(holding->account == KT_PINNED || holding->memory == KT_MEMORY_DEVICE ||
@@ -369,7 +369,7 @@ static int report_leaks(struct kt_adviser *a, const char *process, struct kt_pro
 {
     struct kt_map places = { 0 }; /* plus 1 */
     int status = 0;
-    for (struct kt_map_entry *e = NULL; status == 0 && (e = kt_map_next(&a->holdings.live, e));) {
+    for (struct kt_map_entry *e = NULL; status == 0 && (e = kt_map_next(&a->ledger.live, e));) {
         const struct kt_holding *holding = e->pointer;
         const struct kt_site *site = kt_sites_find(a->sites, holding->stack);
         struct kt_map_entry *place = kt_map_put(&places, (uintptr_t)site, holding->memory);
@@ -399,10 +399,10 @@ int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profi
             return -1;
         if (use)
             *use = (struct kt_device_use){ process, i, busy->last - busy->first, busy->total,
-                                           a->holdings.peak[i] };
+                                           a->ledger.peak[i] };
         close_bubble(a, &a->devices[i].bubble);
     }
-    profile->peak_pinned_bytes = kt_max(profile->peak_pinned_bytes, a->holdings.peak[KT_PINNED]);
+    profile->peak_pinned_bytes = kt_max(profile->peak_pinned_bytes, a->ledger.peak[KT_PINNED]);
     if (merge_stacks(a) < 0)
         return -1;
     KT_EACH (tally, a->tallies) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "tools/describe.h"
-#include "tools/profile/holdings.h"
+#include "tools/profile/ledger.h"
 #include "tools/profile/sites.h"
 #include "tools/profile/walk.h"
 
@@ -32,7 +32,7 @@ struct timeline {
     struct kt_map places; /* of tracks, plus 1 */
     KT_ARRAY(struct track) tracks;
     struct kt_map started; /* a range -> a copy of its start */
-    struct kt_holdings holdings;
+    struct kt_ledger ledger;
     uint32_t last_correlation;
     uint64_t end;
 };
@@ -197,7 +197,7 @@ static int put_memory(struct timeline *t, const struct kt_event_row *event)
 {
     struct kt_holding *changed;
     char name[32] = "page-locked memory";
-    if (kt_holdings_follow(&t->holdings, event, &changed) < 0)
+    if (kt_ledger_follow(&t->ledger, event, &changed) < 0)
         return -1;
     if (!changed)
         return 0;
@@ -207,7 +207,7 @@ static int put_memory(struct timeline *t, const struct kt_event_row *event)
           event->kind == KT_EVENT_ALLOC ? kt_max(event->call.call_start, event->call.call_end)
                                         : event->call.call_start);
     kt_json_object(&t->json, "args");
-    kt_json_number(&t->json, "bytes", (int64_t)t->holdings.bytes[changed->account]);
+    kt_json_number(&t->json, "bytes", (int64_t)t->ledger.bytes[changed->account]);
     end_arguments(t);
     return 0;
 }
@@ -312,7 +312,7 @@ static int put_process(struct timeline *t, const struct kt_process_view *process
         kt_process_warn(process, t->trace, true);
     t->tracks.count = 0;
     kt_map_clear(&t->places);
-    kt_holdings_clear(&t->holdings);
+    kt_ledger_clear(&t->ledger);
     kt_trace_close(t->trace);
     return status;
 }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tools/profile/holdings.h"
+#include "tools/profile/ledger.h"
 
 struct kt_settings {
     bool any;

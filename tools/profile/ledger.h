@@ -1,6 +1,6 @@
 /* The memory that a process holds, event by event. All zeros is a process that holds none. */
-#ifndef KT_PROFILE_HOLDINGS_H
-#define KT_PROFILE_HOLDINGS_H
+#ifndef KT_LEDGER_H
+#define KT_LEDGER_H
 
 #include "common/map.h"
 #include "common/schema.h"
@@ -14,15 +14,15 @@ struct kt_holding {
     uint32_t tag; /* the caller's own */
 };
 
-struct kt_holdings {
+struct kt_ledger {
     uint64_t bytes[KT_PINNED + 1], peak[KT_PINNED + 1];
     struct kt_map live; /* address -> struct kt_holding */
 };
 
 /* Follows an event. Sets *changed to the allocation that it made, or to a copy of the first that it
  * freed, until the next call; else to NULL. Fails only when memory runs out. */
-int kt_holdings_follow(struct kt_holdings *holdings, const struct kt_event_row *event,
-                       struct kt_holding **changed);
-void kt_holdings_clear(struct kt_holdings *holdings);
+int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
+                     struct kt_holding **changed);
+void kt_ledger_clear(struct kt_ledger *ledger);
 
 #endif
