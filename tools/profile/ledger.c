@@ -61,4 +61,5 @@ void kt_ledger_clear(struct kt_ledger *ledger)
     for (struct kt_map_entry *e = NULL; (e = kt_map_next(&ledger->live, e));)
         free(e->pointer);
     kt_map_clear(&ledger->live);
+    *ledger = (struct kt_ledger){ 0 };
 }
