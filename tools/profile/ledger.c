@@ -11,6 +11,7 @@ static bool release(struct kt_ledger *ledger, uint64_t address, struct kt_holdin
         return false;
     *released = *(struct kt_holding *)entry->pointer;
     ledger->bytes[released->account] -= released->bytes;
+    ledger->device_bytes -= released->account == KT_PINNED ? 0 : released->bytes;
     free(entry->pointer);
     kt_map_remove(&ledger->live, entry);
     return true;
@@ -27,32 +28,37 @@ static struct kt_holding *hold(struct kt_ledger *ledger, const struct kt_event_r
         return NULL;
     }
     uint32_t account = kt_is_host_memory(event->memory) ? KT_PINNED : event->call.device;
-    *holding = (struct kt_holding){ event->address, event->bytes, account,
-                                    event->memory,  event->stack, 0 };
+    *holding = (struct kt_holding){ event->bytes, account, event->memory, event->stack, 0 };
     ledger->bytes[account] += event->bytes;
+    ledger->device_bytes += account == KT_PINNED ? 0 : event->bytes;
     ledger->peak[account] = kt_max(ledger->peak[account], ledger->bytes[account]);
     return entry->pointer = holding;
+}
+
+/* Imported memory is another process's, and an array's size is not traced. */
+bool kt_ledger_counts(const struct kt_event_row *event)
+{
+    return (event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE) && event->bytes &&
+           !event->call.status && event->call.device < KT_DEVICE_LIMIT &&
+           event->memory != KT_MEMORY_IPC && event->memory != KT_MEMORY_EXTERNAL;
 }
 
 int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
                      struct kt_holding **changed)
 {
-    static struct kt_holding freed;
     *changed = NULL;
-    /* Imported memory is another process's, and an array's size is not traced. */
-    if (event->call.status || event->call.device >= KT_DEVICE_LIMIT ||
-        event->memory == KT_MEMORY_IPC || event->memory == KT_MEMORY_EXTERNAL || !event->bytes)
+    if (!kt_ledger_counts(event))
         return 0;
     if (event->kind == KT_EVENT_ALLOC)
         return (*changed = hold(ledger, event)) ? 0 : -1;
-    if (event->kind != KT_EVENT_FREE || !release(ledger, event->address, &freed))
+    if (!release(ledger, event->address, &ledger->freed))
         return 0;
     /* One call may unmap several neighbours. */
     struct kt_holding next;
-    for (uint64_t done = freed.bytes;
+    for (uint64_t done = ledger->freed.bytes;
          done < event->bytes && release(ledger, event->address + done, &next);)
         done += next.bytes;
-    *changed = &freed;
+    *changed = &ledger->freed;
     return 0;
 }
 

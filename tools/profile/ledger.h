@@ -9,15 +9,20 @@
 #define KT_PINNED KT_DEVICE_LIMIT /* the account of page-locked memory, after those of devices */
 
 struct kt_holding {
-    uint64_t address, bytes;
+    uint64_t bytes;
     uint32_t account, memory, stack;
     uint32_t tag; /* the caller's own */
 };
 
 struct kt_ledger {
     uint64_t bytes[KT_PINNED + 1], peak[KT_PINNED + 1];
-    struct kt_map live; /* address -> struct kt_holding */
+    uint64_t device_bytes;   /* on all devices together */
+    struct kt_map live;      /* address -> struct kt_holding */
+    struct kt_holding freed; /* the latest */
 };
+
+/* Whether an event is an allocation or a free of memory that counts as the process's. */
+bool kt_ledger_counts(const struct kt_event_row *event);
 
 /* Follows an event. Sets *changed to the allocation that it made, or to a copy of the first that it
  * freed, until the next call; else to NULL. Fails only when memory runs out. */

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tools/profile/ledger.h"
+#include "tools/profile/walk.h"
 #include "tools/ui/ranges.h"
 
 #define BLOCK_ROWS 4096 /* as the reader's, so that a block is read once */
@@ -50,6 +52,9 @@ struct kt_timeline {
     struct kt_ranges ranges;
     KT_ARRAY(struct kt_range) open_ranges; /* for each block of marks, and for the next */
     size_t next_ranges;
+    struct kt_ledger ledger;
+    uint64_t followed;         /* events that the ledger has seen */
+    struct kt_map corrections; /* a row -> the bytes in use after it; see follow_memory() */
 
     /* The block that was read last. A row has at most three spans. */
     struct span fresh[3 * BLOCK_ROWS];
@@ -106,14 +111,6 @@ static void add_call(struct kt_timeline *t, struct span span, const struct kt_ca
                  call->gpu_start, call->gpu_end);
 }
 
-static bool changes_device_memory(const struct kt_event_row *event)
-{
-    return (event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE) && event->bytes &&
-           !event->call.status && event->call.call_start && event->memory != KT_MEMORY_PINNED &&
-           event->memory != KT_MEMORY_REGISTERED && event->memory != KT_MEMORY_IPC &&
-           event->memory != KT_MEMORY_EXTERNAL;
-}
-
 static int read_launch(struct kt_timeline *t, struct block *block, uint64_t row,
                        struct kt_error *err)
 {
@@ -125,6 +122,33 @@ static int read_launch(struct kt_timeline *t, struct block *block, uint64_t row,
     return 0;
 }
 
+/* Moves the bytes in use past an event. The ledger goes only forwards, but blocks are read again in
+ * any order. So the level is reckoned from the event's own size, and the few rows at which the
+ * ledger knows better are remembered: after a context's end, say, an address may be used again. */
+static int follow_memory(struct kt_timeline *t, const struct kt_event_row *event, uint64_t row,
+                         uint64_t *in_use, struct kt_error *err)
+{
+    struct kt_holding *changed;
+    struct kt_map_entry *correction;
+    if (!kt_is_host_memory(event->memory))
+        *in_use += event->kind == KT_EVENT_ALLOC ? event->bytes : -event->bytes;
+    if (row < t->followed) {
+        correction = kt_map_find(&t->corrections, row, 0);
+        *in_use = correction ? correction->number : *in_use;
+        return 0;
+    }
+    if (kt_ledger_follow(&t->ledger, event, &changed) < 0)
+        return kt_no_memory(err);
+    t->followed = row + 1;
+    t->peak = kt_max(t->peak, t->ledger.device_bytes);
+    if (*in_use == t->ledger.device_bytes)
+        return 0;
+    if (!(correction = kt_map_put(&t->corrections, row, 0)))
+        return kt_no_memory(err);
+    *in_use = correction->number = t->ledger.device_bytes;
+    return 0;
+}
+
 static int read_event(struct kt_timeline *t, struct block *block, uint64_t row,
                       struct kt_error *err)
 {
@@ -133,15 +157,14 @@ static int read_event(struct kt_timeline *t, struct block *block, uint64_t row,
         return -1;
     struct span span = { .row = row, .table = block->table, .what = event->kind };
     add_call(t, span, &event->call);
-    if (!changes_device_memory(event))
+    uint64_t before = block->in_use_after;
+    if (kt_ledger_counts(event) && follow_memory(t, event, row, &block->in_use_after, err) < 0)
+        return -1;
+    if (block->in_use_after == before || !event->call.call_start)
         return 0;
-    uint64_t *in_use = &block->in_use_after;
-    *in_use = event->kind == KT_EVENT_ALLOC ? *in_use + event->bytes
-                                            : *in_use - kt_min(*in_use, event->bytes);
     struct span *level = add_span(t, span, (struct track){ .kind = MEMORY, .rest = true },
                                   event->call.call_start, event->call.call_start);
-    level->busy = level->longest = *in_use;
-    t->peak = kt_max(t->peak, *in_use);
+    level->busy = level->longest = block->in_use_after;
     return 0;
 }
 
@@ -334,6 +357,8 @@ void kt_timeline_free(struct kt_timeline *t)
     free(t->spans.items);
     free(t->open_ranges.items);
     kt_ranges_clear(&t->ranges);
+    kt_ledger_clear(&t->ledger);
+    kt_map_clear(&t->corrections);
     free(t);
 }
 
