@@ -95,6 +95,22 @@ static int note_event(struct kt_backlog *b, const struct kt_trace *trace,
     return 0;
 }
 
+int kt_backlog_note_capture(struct kt_backlog *b, const struct kt_launch_row *launch,
+                            bool whole_context, struct kt_error *err)
+{
+    const struct kt_call *call = &launch->call;
+    /* The nodes of a graph are captured on streams of ktrace's own. */
+    if (!whole_context && call->graph_node)
+        return 0;
+    struct progress *progress = whole_context
+                                    ? progress_of(&b->contexts, call->context, 0)
+                                    : progress_of(&b->streams, call->context, call->stream);
+    if (!progress)
+        return kt_no_memory(err);
+    advance(progress, call, launch->id - 1);
+    return 0;
+}
+
 bool kt_backlog_holds(const struct kt_backlog *b, const struct kt_launch_row *launch)
 {
     const struct kt_call *call = &launch->call;
@@ -102,7 +118,8 @@ bool kt_backlog_holds(const struct kt_backlog *b, const struct kt_launch_row *la
         return false;
     /* Under CUDA_LAUNCH_BLOCKING, a launch reports its own fault. */
     if (call->status)
-        return b->fault.status && call->correlation == b->fault.correlation;
+        return b->fault.status && call->correlation == b->fault.correlation &&
+               (!b->guilty || launch->id == b->guilty);
     return !has_passed(kt_map_get(&b->streams, call->context, call->stream), launch) &&
            !has_passed(kt_map_get(&b->contexts, call->context, 0), launch);
 }

@@ -1,7 +1,7 @@
 /* Which launches of a trace are not known to have finished, stream by stream.
  *
  * A launch has finished if it has GPU times, if later work on its stream has, or if the host waited
- * for its stream or its context afterwards. */
+ * for its stream or its context afterwards: the application, or ktrace before a capture. */
 #ifndef KT_BACKLOG_H
 #define KT_BACKLOG_H
 
@@ -21,9 +21,14 @@ struct kt_backlog {
     uint64_t count;                   /* also of launches on streams beyond those kept */
     struct kt_call failure, fault;    /* the first call that failed, and that reported a fault */
     struct kt_call blocked;           /* the oldest call that has not returned */
+    uint64_t guilty; /* the id of a launch that a capture shows to have faulted, or 0 */
     struct kt_map streams, contexts;
 };
 
+/* Before kt_backlog_read(): a capture waited for the earlier work on this launch's stream or, with
+ * `whole_context`, on all of its context's. The trace has no row for that wait. */
+int kt_backlog_note_capture(struct kt_backlog *backlog, const struct kt_launch_row *launch,
+                            bool whole_context, struct kt_error *err);
 /* End it with kt_backlog_clear(), also after a failure. */
 int kt_backlog_read(struct kt_backlog *backlog, struct kt_trace *trace, struct kt_error *err);
 void kt_backlog_clear(struct kt_backlog *backlog);

@@ -106,11 +106,12 @@ static int examine_backlog(struct kt_diagnosis *d, struct kt_freed *freed, struc
     return 0;
 }
 
-static void catch_launch(struct kt_diagnosis *d, enum kt_cause cause, uint64_t id)
+static void catch_launch(struct kt_diagnosis *d, enum kt_cause cause, uint64_t id, bool alone)
 {
     if (cause > d->cause || (cause == d->cause && id < d->caught)) {
         d->cause = cause;
         d->caught = id;
+        d->alone = alone;
     }
 }
 
@@ -126,13 +127,15 @@ static void read_captures(struct kt_diagnosis *d)
             kt_say("warning: %s", err.message);
             continue;
         }
-        const struct kt_capture_info *info = &kt_capture_file_capture(file)->info;
+        const struct kt_capture *capture = kt_capture_file_capture(file);
+        const struct kt_capture_info *info = &capture->info;
+        bool alone = !kt_capture_gap(capture, KT_GAP_OVERLAP);
         if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_CAUSE_FAULT) {
-            catch_launch(d, KT_CAUSE_FAULT, info->id);
+            catch_launch(d, KT_CAUSE_FAULT, info->id, alone);
             d->error = info->error;
         }
         if (info->outcome == KT_OUTCOME_TIMED_OUT && info->id)
-            catch_launch(d, KT_CAUSE_HANG, info->id);
+            catch_launch(d, KT_CAUSE_HANG, info->id, alone);
         kt_capture_file_close(file);
     }
 }
@@ -147,7 +150,7 @@ static void read_notes(struct kt_diagnosis *d)
         if (!id || !kt_starts_with(rest, " (") ||
             (!strstr(rest, ") wrote the first NaN") && !strstr(rest, ") wrote the first infinity")))
             continue;
-        catch_launch(d, KT_CAUSE_NAN, id);
+        catch_launch(d, KT_CAUSE_NAN, id, false);
         if (!d->note || d->caught == id)
             d->note = *note;
     }
@@ -176,6 +179,18 @@ static int choose_caught(struct kt_diagnosis *d, struct kt_error *err)
         }
     }
     return 0;
+}
+
+/* A caught launch comes first, because its capture clears the launches before it. */
+static int read_backlog(struct kt_diagnosis *d, struct kt_error *err)
+{
+    if (d->caught && choose_caught(d, err) < 0)
+        return -1;
+    d->backlog.guilty = d->cause == KT_CAUSE_FAULT ? d->caught : 0;
+    if (d->launch.id && d->cause != KT_CAUSE_NAN &&
+        kt_backlog_note_capture(&d->backlog, &d->launch, d->alone, err) < 0)
+        return -1;
+    return kt_backlog_read(&d->backlog, d->trace, err);
 }
 
 uint64_t kt_diagnosis_pending(const struct kt_diagnosis *d, const struct kt_queue *queue)
@@ -218,19 +233,18 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, u
 {
     /* The clock first: a long journal takes a while to read, and launches do not age meanwhile. */
     *d = (struct kt_diagnosis){ .process = process, .now = process->running ? kt_wall_clock() : 0 };
-    if (kt_trace_open(process->trace, &d->trace, err) < 0 ||
-        kt_backlog_read(&d->backlog, d->trace, err) < 0)
+    if (kt_trace_open(process->trace, &d->trace, err) < 0)
+        return -1;
+    read_captures(d);
+    read_notes(d);
+    if (read_backlog(d, err) < 0)
         return -1;
     if (kt_trace_index(d->trace)->process.ended)
         d->now = kt_trace_index(d->trace)->process.ended;
     struct kt_freed freed = { 0 };
     int status = examine_backlog(d, &freed, err);
     free(freed.ranges.items);
-    if (status < 0)
-        return -1;
-    read_captures(d);
-    read_notes(d);
-    return d->caught ? choose_caught(d, err) : weigh_suspects(d, patience, err);
+    return status < 0 || d->caught ? status : weigh_suspects(d, patience, err);
 }
 
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)

@@ -32,6 +32,7 @@ struct kt_diagnosis {
     uint64_t time;               /* when it came about */
     struct kt_launch_row launch; /* the guilty or the likeliest one; its id is 0 if there is none */
     uint64_t caught;             /* the id that a capture or a note gives, or 0 */
+    bool alone;                  /* that capture waited for all earlier work, on every stream */
     const char *note;            /* of a NaN or an infinity; borrowed from the trace */
     int32_t error;               /* of a fault */
 

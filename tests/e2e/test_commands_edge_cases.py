@@ -1,8 +1,12 @@
 """Runs and captures on which the commands' bookkeeping is easy to get wrong."""
 
 import json
+import signal
 
+import h5py
+import numpy as np
 import pytest
+import synthetic
 from made_up import spans
 from served import serving
 from timelines import Timeline
@@ -46,3 +50,29 @@ def test_the_page_and_the_summary_agree_on_the_memory_in_use(kt):
     assert late["peak"] == kt.json("summary", "run")["devices"][0]["peak_bytes"] == 601
     assert [late["in_use"], *(span["busy"] for span in spans(late, "memory"))] == [300, 600, 601]
     assert [span["busy"] for span in spans(early, "memory")] == [500, 300, 310]
+
+
+def suspects(kt):
+    (process,) = kt.json("why", "run", status=1)["processes"]
+    return [launch["id"] for stream in process["streams"] for launch in stream["launches"]]
+
+
+@pytest.mark.parametrize("blocking", ["0", "1"])
+def test_a_proven_fault_leaves_no_other_suspect(kt, blocking):
+    options = {"status": -signal.SIGABRT, "env": {"CUDA_LAUNCH_BLOCKING": blocking}}
+    kt.record("one-faults 17", "--on-fault", "--no-timing", **options)
+    assert suspects(kt) == [17]
+
+
+def test_a_capture_that_other_work_overlapped_clears_only_its_own_stream(kt):
+    kt.record("one-faults 17", "--on-fault", "--no-timing", status=-signal.SIGABRT)
+    with h5py.File(next(kt.folder.glob("run/*/trace.h5")), "r+") as trace:
+        launches = trace["launches"][:]
+        launches["stream"][4] += 100
+        trace["launches"][:] = launches
+    assert suspects(kt) == [17]
+    words = ["code", "inputs", "outputs", "overlap", "state"]
+    gap = [("kind", synthetic.choice(words)), ("text", synthetic.text(252))]
+    with h5py.File(kt.captures()[0], "r+") as capture:
+        capture["gaps"] = np.array([(words.index("overlap"), b"still working")], gap)
+    assert suspects(kt) == [5, 17]
