@@ -249,7 +249,8 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, u
 
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
 {
-    return d->caught && (d->cause != KT_CAUSE_NAN || !strstr(d->note, "suspect"));
+    /* The kernel's name comes first in the note, and may hold any word. */
+    return d->caught && (d->cause != KT_CAUSE_NAN || !strstr(strrchr(d->note, ')'), "suspect"));
 }
 
 void kt_diagnosis_clear(struct kt_diagnosis *d)

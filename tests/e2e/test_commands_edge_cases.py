@@ -76,3 +76,12 @@ def test_a_capture_that_other_work_overlapped_clears_only_its_own_stream(kt):
     with h5py.File(kt.captures()[0], "r+") as capture:
         capture["gaps"] = np.array([(words.index("overlap"), b"still working")], gap)
     assert suspects(kt) == [5, 17]
+
+
+def test_a_kernels_name_does_not_put_its_nan_in_doubt(kt):
+    trace = Timeline()
+    trace.launch("rank_suspects", (10, 11), (12, 13))
+    trace.write(kt.folder / "run/p")
+    with h5py.File(kt.folder / "run/p/trace.h5", "r+") as file:
+        file["notes"] = np.array([b"launch 1 (rank_suspects) wrote the first NaN: f32 element 0"])
+    assert kt.json("why", "run", status=1)["certainty"] == "proven"
