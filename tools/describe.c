@@ -40,8 +40,8 @@ void kt_describe_launch(struct kt_json *json, const struct kt_process_view *proc
     kt_json_string(json, "capture", kt_process_capture(process, launch->id, path) ? path : NULL);
 }
 
-void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes,
-                          size_t size)
+static void describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes,
+                              size_t size)
 {
     uint64_t address;
     kt_json_string(json, "type", type.text);
@@ -50,6 +50,39 @@ void kt_describe_argument(struct kt_json *json, struct kt_argument_type type, co
         kt_json_value(json, "value", type.type, bytes);
     if (type.form == KT_FORM_POINTER)
         kt_json_address(json, "value", *(uint64_t *)memcpy(&address, bytes, sizeof(address)));
+}
+
+bool kt_traced_argument(const struct kt_trace *trace, const struct kt_launch_row *launch,
+                        uint32_t index, struct kt_traced_argument *argument)
+{
+    const struct kt_trace_index *tables = kt_trace_index(trace);
+    const struct kt_kernel_row *kernel = &tables->kernels.items[launch->kernel];
+    if (index >= kernel->parameter_count)
+        return false;
+    struct kt_parameter parameter = tables->parameters.items[kernel->first_parameter + index];
+    *argument = (struct kt_traced_argument){ kt_signature_argument(
+                                                 kt_trace_kernel_name(trace, launch->kernel),
+                                                 kernel->parameter_count, index, parameter.size),
+                                             parameter.offset, parameter.size };
+    return (uint64_t)parameter.offset + parameter.size <= launch->argument_size;
+}
+
+int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
+                                 const struct kt_launch_row *launch, struct kt_error *err)
+{
+    static unsigned char bytes[KT_ARGUMENT_LIMIT];
+    struct kt_traced_argument argument;
+    uint32_t count = 0;
+    if (kt_trace_arguments(trace, launch, bytes, err) < 0)
+        return -1;
+    kt_json_array(json, "arguments");
+    for (; kt_traced_argument(trace, launch, count, &argument); count++) {
+        kt_json_object(json, NULL);
+        describe_argument(json, argument.type, bytes + argument.offset, argument.size);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    return (int)count;
 }
 
 static void describe_target(struct kt_json *json, const struct kt_capture *capture,
@@ -99,8 +132,7 @@ static void describe_arguments(struct kt_json *json, const struct kt_study *stud
         struct kt_parameter parameter = capture->parameters.items[i];
         struct kt_argument_type type = kt_signature_captured(&study->name, capture, i);
         kt_json_object(json, NULL);
-        kt_describe_argument(json, type, capture->arguments.items + parameter.offset,
-                             parameter.size);
+        describe_argument(json, type, capture->arguments.items + parameter.offset, parameter.size);
         describe_declared(json, study, i);
         if (type.form == KT_FORM_BYTES)
             kt_json_array(json, "pointers");

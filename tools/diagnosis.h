@@ -2,7 +2,6 @@
 #ifndef KT_DIAGNOSIS_H
 #define KT_DIAGNOSIS_H
 
-#include "common/signature.h"
 #include "tools/backlog.h"
 #include "tools/freed.h"
 #include "tools/target.h"
@@ -50,13 +49,5 @@ void kt_diagnosis_clear(struct kt_diagnosis *d);
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d);
 /* For how long a queue has not moved; 0 when the trace cannot tell. */
 uint64_t kt_diagnosis_pending(const struct kt_diagnosis *d, const struct kt_queue *queue);
-
-struct kt_traced_argument {
-    struct kt_argument_type type;
-    uint32_t offset, size;
-};
-/* False past the last argument, and for one that the launch's bytes do not hold. */
-bool kt_traced_argument(const struct kt_trace *trace, const struct kt_launch_row *launch,
-                        uint32_t index, struct kt_traced_argument *argument);
 
 #endif

@@ -5,19 +5,10 @@
 static int put_launch(struct kt_json *json, const char *key, const struct kt_diagnosis *d,
                       const struct kt_launch_row *launch, struct kt_error *err)
 {
-    static unsigned char bytes[KT_ARGUMENT_LIMIT];
-    struct kt_traced_argument argument;
-    if (launch->argument_size && kt_trace_arguments(d->trace, launch, bytes, err) < 0)
-        return -1;
     kt_json_object(json, key);
     kt_describe_launch(json, d->process, d->trace, launch);
-    kt_json_array(json, "arguments");
-    for (uint32_t i = 0; kt_traced_argument(d->trace, launch, i, &argument); i++) {
-        kt_json_object(json, NULL);
-        kt_describe_argument(json, argument.type, bytes + argument.offset, argument.size);
-        kt_json_end(json);
-    }
-    kt_json_end(json);
+    if (kt_describe_traced_arguments(json, d->trace, launch, err) < 0)
+        return -1;
     kt_json_end(json);
     return 0;
 }

@@ -40,7 +40,7 @@ static int print_launch(const struct kt_diagnosis *d, const struct kt_launch_row
 {
     static unsigned char bytes[KT_ARGUMENT_LIMIT];
     struct kt_traced_argument argument;
-    if (launch->argument_size && kt_trace_arguments(d->trace, launch, bytes, err) < 0)
+    if (kt_trace_arguments(d->trace, launch, bytes, err) < 0)
         return -1;
     printf("  %7" PRIu64 "  ", launch->id);
     kt_print_tame(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);

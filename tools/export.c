@@ -12,29 +12,18 @@ enum { FORMAT, OUT, AS, SHARE };
 static int export_launch(struct kt_json *json, const struct kt_process_view *process,
                          struct kt_trace *trace, uint64_t row, struct kt_error *err)
 {
-    static unsigned char bytes[KT_ARGUMENT_LIMIT];
-    const struct kt_trace_index *index = kt_trace_index(trace);
     const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
-    if (!launch || kt_trace_arguments(trace, launch, bytes, err) < 0)
+    if (!launch)
         return -1;
-    const struct kt_kernel_row *kernel = &index->kernels.items[launch->kernel];
     kt_json_object(json, NULL);
     kt_describe_launch(json, process, trace, launch);
-    kt_json_array(json, "arguments");
-    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        struct kt_parameter p = index->parameters.items[kernel->first_parameter + i];
-        if ((uint64_t)p.offset + p.size > launch->argument_size)
-            return kt_fail(
-                err, "cannot read '%s': it is damaged: a parameter lies outside its launch's bytes",
-                process->trace);
-        kt_json_object(json, NULL);
-        kt_describe_argument(json,
-                             kt_signature_argument(kt_trace_kernel_name(trace, launch->kernel),
-                                                   kernel->parameter_count, i, p.size),
-                             bytes + p.offset, p.size);
-        kt_json_end(json);
-    }
-    kt_json_end(json);
+    int count = kt_describe_traced_arguments(json, trace, launch, err);
+    if (count < 0)
+        return -1;
+    if ((uint32_t)count < kt_trace_index(trace)->kernels.items[launch->kernel].parameter_count)
+        return kt_fail(
+            err, "cannot read '%s': it is damaged: a parameter lies outside its launch's bytes",
+            process->trace);
     kt_json_end(json);
     return 0;
 }

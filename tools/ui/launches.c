@@ -162,30 +162,6 @@ int kt_route_launches(struct kt_request *request, struct kt_error *err)
     return 0;
 }
 
-static int put_arguments(struct kt_json *json, struct kt_trace *trace,
-                         const struct kt_launch_row *launch, struct kt_error *err)
-{
-    static unsigned char bytes[KT_ARGUMENT_LIMIT];
-    const struct kt_trace_index *index = kt_trace_index(trace);
-    const struct kt_kernel_row *kernel = &index->kernels.items[launch->kernel];
-    const struct kt_name *name = kt_trace_kernel_name(trace, launch->kernel);
-    if (kt_trace_arguments(trace, launch, bytes, err) < 0)
-        return -1;
-    kt_json_array(json, "arguments");
-    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        struct kt_parameter parameter = index->parameters.items[kernel->first_parameter + i];
-        if ((uint64_t)parameter.offset + parameter.size > launch->argument_size)
-            break;
-        kt_json_object(json, NULL);
-        kt_describe_argument(
-            json, kt_signature_argument(name, kernel->parameter_count, i, parameter.size),
-            bytes + parameter.offset, parameter.size);
-        kt_json_end(json);
-    }
-    kt_json_end(json);
-    return 0;
-}
-
 /* So that a page that was reloaded, or another tab, can follow it and cancel it. */
 static void put_running_rerun(struct kt_request *request)
 {
@@ -214,7 +190,7 @@ int kt_route_launch(struct kt_request *request, struct kt_error *err)
     kt_json_string(json, "signature", name->full);
     kt_json_string(json, "call", kt_trace_call_name(process->trace, launch->call.call));
     put_running_rerun(request);
-    return put_arguments(json, process->trace, launch, err);
+    return kt_describe_traced_arguments(json, process->trace, launch, err) < 0 ? -1 : 0;
 }
 
 int kt_route_event(struct kt_request *request, struct kt_error *err)
