@@ -1,9 +1,8 @@
 add_executable(ktrace
-  arm.c command.c describe.c diff.c diff_captures.c diff_runs.c
-  doctor.c env.c export.c generate.c json.c ls.c main.c npy.c pack.c recap.c replay.c
-  results.c run.c shell.c show.c supervise.c target.c test.c)
-target_sources(ktrace PRIVATE
-  backlog.c cuda_errors.c diagnosis.c explain_json.c explain_text.c freed.c why.c)
+  arm.c backlog.c command.c cuda_errors.c describe.c diagnosis.c diff.c diff_captures.c diff_runs.c
+  doctor.c env.c explain_json.c explain_text.c export.c freed.c generate.c json.c ls.c main.c npy.c
+  pack.c recap.c replay.c results.c run.c run_view.c shell.c show.c supervise.c target.c test.c
+  why.c)
 target_compile_definitions(ktrace PRIVATE KT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ktrace PRIVATE replay)
 set_target_properties(ktrace PROPERTIES

@@ -3,7 +3,7 @@
 
 #include "common/store/layout.h"
 #include "tools/command.h"
-#include "tools/target.h"
+#include "tools/run_view.h"
 
 #define PATIENCE (10 * KT_SECOND)
 

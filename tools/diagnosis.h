@@ -4,7 +4,7 @@
 
 #include "tools/backlog.h"
 #include "tools/freed.h"
-#include "tools/target.h"
+#include "tools/run_view.h"
 
 #define KT_STALE_LIMIT 16
 

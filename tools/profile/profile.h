@@ -6,7 +6,7 @@
 #include "tools/json.h"
 #include "tools/profile/sites.h"
 #include "tools/profile/walk.h"
-#include "tools/target.h"
+#include "tools/run_view.h"
 
 /* Of one mangled name, in all processes. */
 struct kt_kernel_time {
