@@ -54,16 +54,13 @@ static void suggest_capture(const struct totals *totals, char **command)
 static void suggest_reading(const char *run, const struct kt_run_view *view,
                             const struct totals *totals)
 {
-    char target[PATH_MAX];
-    struct kt_error ignored;
     const struct kt_process_view *holder = view->items;
     while (!holder->captures.count)
         holder++;
-    if (totals->captures == 1 ||
-        kt_path(target, &ignored, "%s:%s%s%" PRIu64, run, view->count > 1 ? holder->name : "",
-                view->count > 1 ? ":" : "", kt_run_capture_id(holder->captures.items[0])) < 0)
-        snprintf(target, sizeof(target), "%s", run);
-    kt_say("next: ktrace replay %s   (or show, or generate -o DIR)", kt_shell_word(target).text);
+    struct kt_target_text first = kt_launch_target(run, view->count > 1 ? holder->name : NULL,
+                                                   kt_run_capture_id(holder->captures.items[0]));
+    kt_say("next: ktrace replay %s   (or show, or generate -o DIR)",
+           kt_shell_word(totals->captures == 1 ? run : first.text).text);
 }
 
 static void report(const char *run, const struct kt_run_view *view, const struct totals *t,

@@ -155,15 +155,21 @@ int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_err
     return kt_fail(err, "'%s' holds no capture; record one with 'ktrace run -k KERNEL'", query.run);
 }
 
+struct kt_target_text kt_launch_target(const char *holder, const char *process, uint64_t id)
+{
+    struct kt_target_text out;
+    snprintf(out.text, sizeof(out.text), "%s:%s%s%" PRIu64, holder, process ? process : "",
+             process ? ":" : "", id);
+    return out;
+}
+
 struct kt_target_text kt_case_target(const struct kt_group *group, size_t index)
 {
     struct kt_target_text out;
     if (group->holder)
-        snprintf(out.text, sizeof(out.text), "%s:%s%s%" PRIu64, group->holder,
-                 group->one_of_several ? group->process : "", group->one_of_several ? ":" : "",
-                 kt_group_id(group, index));
-    else
-        snprintf(out.text, sizeof(out.text), "%s", group->files.items[index]);
+        return kt_launch_target(group->holder, group->one_of_several ? group->process : NULL,
+                                kt_group_id(group, index));
+    snprintf(out.text, sizeof(out.text), "%s", group->files.items[index]);
     return out;
 }
 

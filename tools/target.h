@@ -14,6 +14,8 @@ int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_err
 struct kt_target_text {
     char text[PATH_MAX + NAME_MAX + 32];
 };
+/* RUN:PROCESS:ID, or RUN:ID when `process` is NULL. `holder` is a run or a suite. */
+struct kt_target_text kt_launch_target(const char *holder, const char *process, uint64_t id);
 /* What names one case on a command line. */
 struct kt_target_text kt_case_target(const struct kt_group *group, size_t index);
 /* Opens a target that names one capture. Close it even after a failure. */

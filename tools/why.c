@@ -5,6 +5,7 @@
 #include "tools/command.h"
 #include "tools/explain.h"
 #include "tools/shell.h"
+#include "tools/target.h"
 
 enum { JSON, ALL, WAIT };
 
@@ -30,13 +31,9 @@ static void put_word(FILE *out, const char *word, size_t length)
 
 static void put_replay(FILE *out, const struct inquiry *q, const char *capture)
 {
-    char target[PATH_MAX + NAME_MAX + 32];
-    bool several = q->view.count > 1;
-    if (kt_is_folder(q->path))
-        snprintf(target, sizeof(target), "%s:%s%s%" PRIu64, q->path,
-                 several ? q->worst.process->name : "", several ? ":" : "", q->worst.caught);
-    else
-        snprintf(target, sizeof(target), "%s", capture);
+    struct kt_target_text launch = kt_launch_target(
+        q->path, q->view.count > 1 ? q->worst.process->name : NULL, q->worst.caught);
+    const char *target = kt_is_folder(q->path) ? launch.text : capture;
     fputs(*target == '-' ? "ktrace replay --" : "ktrace replay", out);
     put_word(out, target, strlen(target));
 }
