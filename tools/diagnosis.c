@@ -8,7 +8,7 @@
 /* Arguments are slow to read, and a GPU's queues hold far fewer launches than this. */
 #define CHECKED_LAUNCHES 100000
 
-const char *kt_cause_name(enum kt_cause cause)
+const char *kt_trouble_name(enum kt_trouble cause)
 {
     static const char *const names[] = { "none", "killed", "hang", "nan", "fault" };
     return names[cause];
@@ -92,7 +92,7 @@ static int examine_backlog(struct kt_diagnosis *d, struct kt_freed *freed, struc
     return 0;
 }
 
-static void catch_launch(struct kt_diagnosis *d, enum kt_cause cause, uint64_t id, bool alone)
+static void catch_launch(struct kt_diagnosis *d, enum kt_trouble cause, uint64_t id, bool alone)
 {
     if (cause > d->cause || (cause == d->cause && id < d->caught)) {
         d->cause = cause;
@@ -116,12 +116,12 @@ static void read_captures(struct kt_diagnosis *d)
         const struct kt_capture *capture = kt_capture_file_capture(file);
         const struct kt_capture_info *info = &capture->info;
         bool alone = !kt_capture_gap(capture, KT_GAP_OVERLAP);
-        if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_CAUSE_FAULT) {
-            catch_launch(d, KT_CAUSE_FAULT, info->id, alone);
+        if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_TROUBLE_FAULT) {
+            catch_launch(d, KT_TROUBLE_FAULT, info->id, alone);
             d->error = info->error;
         }
         if (info->outcome == KT_OUTCOME_TIMED_OUT && info->id)
-            catch_launch(d, KT_CAUSE_HANG, info->id, alone);
+            catch_launch(d, KT_TROUBLE_HANG, info->id, alone);
         kt_capture_file_close(file);
     }
 }
@@ -136,7 +136,7 @@ static void read_notes(struct kt_diagnosis *d)
         if (!id || !kt_starts_with(rest, " (") ||
             (!strstr(rest, ") wrote the first NaN") && !strstr(rest, ") wrote the first infinity")))
             continue;
-        catch_launch(d, KT_CAUSE_NAN, id, false);
+        catch_launch(d, KT_TROUBLE_NAN, id, false);
         if (!d->note || d->caught == id)
             d->note = *note;
     }
@@ -172,8 +172,8 @@ static int read_backlog(struct kt_diagnosis *d, struct kt_error *err)
 {
     if (d->caught && choose_caught(d, err) < 0)
         return -1;
-    d->backlog.guilty = d->cause == KT_CAUSE_FAULT ? d->caught : 0;
-    if (d->launch.id && d->cause != KT_CAUSE_NAN &&
+    d->backlog.guilty = d->cause == KT_TROUBLE_FAULT ? d->caught : 0;
+    if (d->launch.id && d->cause != KT_TROUBLE_NAN &&
         kt_backlog_note_capture(&d->backlog, &d->launch, d->alone, err) < 0)
         return -1;
     return kt_backlog_read(&d->backlog, d->trace, err);
@@ -197,7 +197,7 @@ static int weigh_suspects(struct kt_diagnosis *d, uint64_t patience, struct kt_e
             stalled = queue;
 
     if (backlog->fault.status) {
-        d->cause = KT_CAUSE_FAULT;
+        d->cause = KT_TROUBLE_FAULT;
         d->time = backlog->fault.call_end;
         d->error = backlog->fault.status;
         if (d->stale.count && d->stale.items[0].declared)
@@ -205,11 +205,11 @@ static int weigh_suspects(struct kt_diagnosis *d, uint64_t patience, struct kt_e
         return backlog->count == 1 ? choose_row(d, backlog->queues.items[0].first_row, err) : 0;
     }
     if (stalled && (cut_short || ending == KT_ENDING_UNKNOWN)) {
-        d->cause = KT_CAUSE_HANG;
+        d->cause = KT_TROUBLE_HANG;
         d->time = stalled->since;
         return choose_row(d, stalled->first_row, err);
     }
-    d->cause = cut_short ? KT_CAUSE_KILLED : KT_CAUSE_NONE;
+    d->cause = cut_short ? KT_TROUBLE_KILLED : KT_TROUBLE_NONE;
     d->time = d->now;
     return 0;
 }
@@ -236,7 +236,7 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, u
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
 {
     /* The kernel's name comes first in the note, and may hold any word. */
-    return d->caught && (d->cause != KT_CAUSE_NAN || !strstr(strrchr(d->note, ')'), "suspect"));
+    return d->caught && (d->cause != KT_TROUBLE_NAN || !strstr(strrchr(d->note, ')'), "suspect"));
 }
 
 void kt_diagnosis_clear(struct kt_diagnosis *d)

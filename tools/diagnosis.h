@@ -9,8 +9,14 @@
 #define KT_STALE_LIMIT 16
 
 /* From the least telling: one process's fault leaves its peers hanging, and then killed. */
-enum kt_cause { KT_CAUSE_NONE, KT_CAUSE_KILLED, KT_CAUSE_HANG, KT_CAUSE_NAN, KT_CAUSE_FAULT };
-const char *kt_cause_name(enum kt_cause cause);
+enum kt_trouble {
+    KT_TROUBLE_NONE,
+    KT_TROUBLE_KILLED,
+    KT_TROUBLE_HANG,
+    KT_TROUBLE_NAN,
+    KT_TROUBLE_FAULT
+};
+const char *kt_trouble_name(enum kt_trouble cause);
 
 /* A word in the arguments of an unfinished launch that points into freed memory. */
 struct kt_stale_pointer {
@@ -27,7 +33,7 @@ struct kt_diagnosis {
     struct kt_backlog backlog;
     uint64_t now; /* when it was read, or when the process ended; 0 if that is not known */
 
-    enum kt_cause cause;
+    enum kt_trouble cause;
     uint64_t time;               /* when it came about */
     struct kt_launch_row launch; /* the guilty or the likeliest one; its id is 0 if there is none */
     uint64_t caught;             /* the id that a capture or a note gives, or 0 */

@@ -68,11 +68,11 @@ static void put_stale(struct kt_json *json, const struct kt_diagnosis *d,
 int kt_explain_cause_json(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
 {
     json->epoch = kt_trace_index(d->trace)->process.started;
-    kt_json_string(json, "cause", kt_cause_name(d->cause));
+    kt_json_string(json, "cause", kt_trouble_name(d->cause));
     kt_json_string(json, "certainty",
-                   kt_diagnosis_is_proven(d)   ? "proven"
-                   : d->cause == KT_CAUSE_NONE ? NULL
-                                               : "suspected");
+                   kt_diagnosis_is_proven(d)     ? "proven"
+                   : d->cause == KT_TROUBLE_NONE ? NULL
+                                                 : "suspected");
     kt_json_string(json, "error", d->error ? kt_status_text(d->error).text : NULL);
     kt_json_string(json, "note", d->note);
     if (d->launch.id)

@@ -173,9 +173,9 @@ static void print_caught(const struct kt_diagnosis *d)
         print_name(d, &d->launch);
     else
         printf("launch %" PRIu64, d->caught);
-    if (d->cause == KT_CAUSE_FAULT)
+    if (d->cause == KT_TROUBLE_FAULT)
         printf(" faulted with %s.\n", kt_status_text(d->error).text);
-    else if (d->cause == KT_CAUSE_HANG)
+    else if (d->cause == KT_TROUBLE_HANG)
         printf(" outlasted --wait%s.\n", d->launch.call.gpu_end ? ", but finished later" : "");
     else
         printf(" %s the first %s.\n",
@@ -207,16 +207,16 @@ static void print_fault(const struct kt_diagnosis *d)
 static void print_suspicion(const struct kt_diagnosis *d)
 {
     switch (d->cause) {
-    case KT_CAUSE_FAULT:
+    case KT_TROUBLE_FAULT:
         print_fault(d);
         break;
-    case KT_CAUSE_HANG:
+    case KT_TROUBLE_HANG:
         print_name(d, &d->launch);
         printf(" was still pending after %.1f s. It is only a suspect: it may be slow, or be "
                "waiting for other work.\n",
                seconds(d->time, d->now));
         break;
-    case KT_CAUSE_KILLED:
+    case KT_TROUBLE_KILLED:
         printf("the process did not exit in the ordinary way, and no traced call reported a "
                "fault.%s\n",
                d->backlog.count ? " Its unfinished launches are only suspects." : "");
@@ -229,8 +229,8 @@ static void print_suspicion(const struct kt_diagnosis *d)
 int kt_explain_cause(const struct kt_diagnosis *d, bool several_processes, const char *next,
                      struct kt_error *err)
 {
-    printf("\ncause: %s", kt_cause_name(d->cause));
-    if (several_processes && d->cause != KT_CAUSE_NONE) {
+    printf("\ncause: %s", kt_trouble_name(d->cause));
+    if (several_processes && d->cause != KT_TROUBLE_NONE) {
         fputs(", in process ", stdout);
         kt_print_tame(d->process->name, NAME_MAX);
     }

@@ -64,7 +64,7 @@ static int conclude(const struct inquiry *q, struct kt_error *err)
         return kt_no_memory(err);
     if (d->caught && kt_process_capture(d->process, d->caught, capture))
         put_replay(out, q, capture);
-    else if (!d->caught && (d->cause == KT_CAUSE_FAULT || (d->cause && d->backlog.count)))
+    else if (!d->caught && (d->cause == KT_TROUBLE_FAULT || (d->cause && d->backlog.count)))
         put_rerun(out, d);
     int status = fclose(out) ? kt_no_memory(err) : 0;
     if (status == 0 && q->json) {
@@ -85,7 +85,7 @@ static bool await_second_look(struct inquiry *q, const struct kt_diagnosis *d)
     uint64_t pending = 0;
     KT_EACH (queue, d->backlog.queues)
         pending = kt_max(pending, kt_diagnosis_pending(d, queue));
-    if (q->waited || !d->process->running || d->cause != KT_CAUSE_NONE || !pending ||
+    if (q->waited || !d->process->running || d->cause != KT_TROUBLE_NONE || !pending ||
         q->patience - pending > DEFAULT_PATIENCE)
         return false;
     uint64_t pause = q->patience - pending;
@@ -167,12 +167,14 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
             status = examine(&q, process, err);
     if (status == 0)
         status = conclude(&q, err);
-    enum kt_cause cause = q.worst.cause;
+    enum kt_trouble cause = q.worst.cause;
     kt_diagnosis_clear(&q.worst);
     kt_run_view_close(&q.view);
     if (status < 0)
         return -1;
-    return !q.any_traced ? KT_EXIT_CANNOT : cause == KT_CAUSE_NONE ? KT_EXIT_OK : KT_EXIT_DIFFERENT;
+    return !q.any_traced              ? KT_EXIT_CANNOT
+           : cause == KT_TROUBLE_NONE ? KT_EXIT_OK
+                                      : KT_EXIT_DIFFERENT;
 }
 
 const struct kt_command kt_why_command = {

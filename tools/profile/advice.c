@@ -41,7 +41,8 @@ struct bubble {
 
 struct queued {
     struct kt_event_row event;
-    struct kt_span delay; /* after a change of configuration: from the next launch to its start */
+    struct kt_interval
+        delay; /* after a change of configuration: from the next launch to its start */
 };
 
 struct kt_adviser {
@@ -258,7 +259,7 @@ static int add_call(struct kt_adviser *a, const struct kt_call *call)
     return ++a->rows % STRIDE ? 0 : judge_what_is_due(a);
 }
 
-static int enqueue(struct kt_adviser *a, const struct kt_event_row *event, struct kt_span delay)
+static int enqueue(struct kt_adviser *a, const struct kt_event_row *event, struct kt_interval delay)
 {
     struct queued *queued = KT_PUSH(a->queue);
     if (!queued)
@@ -274,7 +275,7 @@ int kt_adviser_add_launch(struct kt_adviser *a, const struct kt_launch_row *laun
         return 0;
     struct kt_event_row change;
     if (kt_returned(call) && kt_settings_launch(a->settings, launch, &change) &&
-        enqueue(a, &change, (struct kt_span){ call->call_end, call->gpu_start }) < 0)
+        enqueue(a, &change, (struct kt_interval){ call->call_end, call->gpu_start }) < 0)
         return -1;
     return add_call(a, call);
 }
@@ -295,7 +296,7 @@ int kt_adviser_add_event(struct kt_adviser *a, const struct kt_event_row *event)
         return 0;
     if (event->kind == KT_EVENT_CONFIG)
         kt_settings_set(a->settings, event);
-    if (is_of_interest(a, event) && enqueue(a, event, (struct kt_span){ 0 }) < 0)
+    if (is_of_interest(a, event) && enqueue(a, event, (struct kt_interval){ 0 }) < 0)
         return -1;
     return add_call(a, &event->call);
 }

@@ -9,8 +9,8 @@ static int merge_fresh(struct kt_busy *busy)
     size_t old = busy->pending.count, fresh = busy->fresh_count;
     if (!KT_EXTEND(busy->pending, fresh))
         return -1;
-    for (struct kt_span *all = busy->pending.items; fresh;) {
-        struct kt_span *slot = &all[old + fresh - 1];
+    for (struct kt_interval *all = busy->pending.items; fresh;) {
+        struct kt_interval *slot = &all[old + fresh - 1];
         *slot = old > busy->head && all[old - 1].start > busy->fresh[fresh - 1].start
                     ? all[--old]
                     : busy->fresh[--fresh];
@@ -21,14 +21,14 @@ static int merge_fresh(struct kt_busy *busy)
 
 int kt_busy_add(struct kt_busy *busy, uint64_t start, uint64_t end)
 {
-    struct kt_span *slot = &busy->fresh[busy->fresh_count++];
+    struct kt_interval *slot = &busy->fresh[busy->fresh_count++];
     for (; slot > busy->fresh && slot[-1].start > start; slot--)
         *slot = slot[-1];
-    *slot = (struct kt_span){ start, end };
+    *slot = (struct kt_interval){ start, end };
     return busy->fresh_count < KT_COUNT(busy->fresh) ? 0 : merge_fresh(busy);
 }
 
-static int join(struct kt_busy *busy, struct kt_span span)
+static int join(struct kt_busy *busy, struct kt_interval span)
 {
     if (span.end <= busy->last)
         return 0;

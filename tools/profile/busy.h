@@ -6,7 +6,7 @@
 
 #include "common/base.h"
 
-struct kt_span {
+struct kt_interval {
     uint64_t start, end;
 };
 
@@ -19,8 +19,8 @@ struct kt_busy {
     uint64_t first, last, total; /* of what is settled */
 
     /* Work that is not settled yet: both lists are in order of start. */
-    struct kt_span fresh[256];
-    KT_ARRAY(struct kt_span) pending;
+    struct kt_interval fresh[256];
+    KT_ARRAY(struct kt_interval) pending;
     size_t fresh_count, head;
     KT_ARRAY(struct kt_busy_span) timeline;
 };

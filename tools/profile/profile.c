@@ -14,7 +14,7 @@ struct reading {
     struct kt_map lengths;     /* a place and a rounded length -> how many launches had it */
     KT_ARRAY(size_t) place_of; /* by this process's number for the kernel */
     struct kt_adviser *adviser;
-    struct kt_span last_copy;
+    struct kt_interval last_copy;
 };
 
 static uint64_t rounded(uint64_t length)
@@ -57,7 +57,7 @@ static int add_event(void *opaque, const struct kt_event_row *event, struct kt_e
         copies->bytes += event->bytes;
         copies->timed_bytes += timed ? event->bytes : 0;
         copies->total += timed && !shared ? event->call.gpu_end - event->call.gpu_start : 0;
-        r->last_copy = (struct kt_span){ event->call.gpu_start, event->call.gpu_end };
+        r->last_copy = (struct kt_interval){ event->call.gpu_start, event->call.gpu_end };
     }
     return kt_adviser_add_event(r->adviser, event) < 0 ? kt_no_memory(err) : 0;
 }
