@@ -25,7 +25,7 @@ struct side {
     const struct kt_process_view *process;
     hid_t file, dataset, type;
     uint64_t count;
-    bool any; /* process has fingerprints */
+    bool any; /* whether any of its processes has fingerprints */
     struct kt_fingerprint rows[BLOCK_ROWS];
     uint64_t id; /* where they part; 0 if this one has ended */
 };

@@ -38,15 +38,16 @@ enum kt_exit kt_results_exit_code(const struct kt_results *results)
                                                                : KT_EXIT_CANNOT;
 }
 
-/* Start with `first` set. */
-static bool next_row(const struct kt_results *results, bool first, struct kt_result_row *row)
+static void rewind_rows(const struct kt_results *results)
 {
-    if (results->rows && first)
+    if (results->rows)
         rewind(results->rows);
+}
+
+static bool next_row(const struct kt_results *results, struct kt_result_row *row)
+{
     return results->rows && fread(row, sizeof(*row), 1, results->rows) == 1;
 }
-#define EACH_ROW(row, results)                                                                     \
-    for (bool first_ = true; next_row((results), first_, &(row)); first_ = false)
 
 /* The caller frees it. NULL when memory runs out. */
 static char *command_of(const struct kt_results *results, const struct kt_result_row *row)
@@ -168,14 +169,19 @@ static void print_table(struct tallies *kernels)
     putchar('\n');
 }
 
+static void free_tallies(struct tallies *tallies)
+{
+    free(tallies->list.items);
+    kt_map_clear(&tallies->places);
+}
+
 int kt_results_print(const struct kt_results *results, bool all, struct kt_error *err)
 {
     struct tallies kernels = { 0 }, skipped = { 0 };
     struct kt_result_row row;
     uint64_t failures = 0;
     int status = 0;
-    EACH_ROW(row, results)
-    {
+    for (rewind_rows(results); next_row(results, &row);) {
         enum kt_standing standing = standing_of(results, &row.result);
         if (add_to_tally(&kernels, &row.result, standing, 0) < 0 ||
             (standing == KT_SKIPPED &&
@@ -187,9 +193,9 @@ int kt_results_print(const struct kt_results *results, bool all, struct kt_error
     KT_EACH (tally, skipped.list)
         print_skipped(results, tally);
     fputs(skipped.list.count ? "\n" : "", stdout);
-    EACH_ROW(row, results)
-    if (standing_of(results, &row.result) == KT_FAILED && (++failures <= FAILURES_SHOWN || all))
-        print_failure(results, &row);
+    for (rewind_rows(results); next_row(results, &row);)
+        if (standing_of(results, &row.result) == KT_FAILED && (++failures <= FAILURES_SHOWN || all))
+            print_failure(results, &row);
     if (failures > FAILURES_SHOWN && !all)
         printf("and %" PRIu64 " more, which --all describes\n\n", failures - FAILURES_SHOWN);
     printf("%" PRIu64 " passed, %" PRIu64 " failed, %" PRIu64 " skipped in %.1f s%s\n",
@@ -198,10 +204,8 @@ int kt_results_print(const struct kt_results *results, bool all, struct kt_error
            results->cut_short                                ? "; the test was cut short"
            : kt_results_exit_code(results) == KT_EXIT_CANNOT ? "; nothing was tested"
                                                              : "");
-    for (int i = 0; i < 2; i++) {
-        free((i ? kernels : skipped).list.items);
-        kt_map_clear(i ? &kernels.places : &skipped.places);
-    }
+    free_tallies(&kernels);
+    free_tallies(&skipped);
     return status;
 }
 
@@ -248,8 +252,8 @@ void kt_results_print_json(const struct kt_results *results)
         kt_json_number(&json, standings[i], (int64_t)results->counts[i]);
     kt_json_value(&json, "seconds", KT_F32, &(float){ (float)results->seconds });
     kt_json_array(&json, "cases");
-    EACH_ROW(row, results)
-    put_case(&json, results, &row);
+    for (rewind_rows(results); next_row(results, &row);)
+        put_case(&json, results, &row);
     kt_json_end(&json);
     kt_json_end(&json);
 }
@@ -309,8 +313,8 @@ int kt_results_write_junit(FILE *out, const void *what, struct kt_error *err)
         "\" time=\"%.3f\">\n",
         counts[0] + counts[1] + counts[2] + untested, counts[KT_FAILED] - results->damaged,
         results->damaged + untested, counts[KT_SKIPPED], results->seconds);
-    EACH_ROW(row, results)
-    put_test_case(out, results, &row);
+    for (rewind_rows(results); next_row(results, &row);)
+        put_test_case(out, results, &row);
     if (untested)
         fprintf(
             out,

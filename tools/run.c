@@ -202,7 +202,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     int wait_status = 0;
     if (read_options(invocation, &options, err) < 0)
         return -1;
-    /* Both before --force removes anything. */
+    /* The program is built or found first, so that a failure comes before --force removes a run. */
     if (kt_is_cuda_source(command[0]))
         return build_and_record(&options, command, &wait_status, err) < 0 ? -1
                                                                           : kt_pass_on(wait_status);

@@ -7,7 +7,7 @@
 
 struct kt_adviser;
 
-/* All but the last fail only when memory runs out. */
+/* These fail only when memory runs out. */
 struct kt_adviser *kt_adviser_new(const struct kt_trace *trace, struct kt_sites *sites);
 /* In the order of their calls. */
 int kt_adviser_add_launch(struct kt_adviser *adviser, const struct kt_launch_row *launch);

@@ -66,9 +66,9 @@ static bool is_module(const struct kt_module_row *module, const char *const *nam
 
 static bool is_library_header(const char *file)
 {
-    /* A project may well keep its own sources in a folder called thrust. */
-    if (!file || kt_starts_with(strrchr(file, '.') ? strrchr(file, '.') : "", ".c") !=
-                     kt_ends_with(file, ".cuh"))
+    const char *suffix = file ? strrchr(file, '.') : NULL;
+    /* A project may well keep its own .c, .cpp and .cu files in a folder called thrust. */
+    if (!file || (suffix && kt_starts_with(suffix, ".c") && strcmp(suffix, ".cuh") != 0))
         return false;
     for (const char *const *folder = LIBRARY_FOLDERS; *folder; folder++)
         if (strstr(file, *folder))

@@ -4,8 +4,8 @@
 
 #define STRIDE 4096 /* rows between looks at the clock */
 
-/* Visits the events from *next on that came before launch `id`. Sets *due to the id before which
- * the next one came. */
+/* Visits the events from *next on that came before launch `id`. Sets *due to the id of the launch
+ * that the next one came after. */
 static int visit_events(struct kt_trace *trace, const struct kt_visitor *visitor, void *opaque,
                         uint64_t id, uint64_t *next, uint64_t *due, struct kt_error *err)
 {
