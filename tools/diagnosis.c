@@ -3,29 +3,15 @@
 #include <stdlib.h>
 
 #include "common/store/capture_file.h"
+#include "tools/describe.h"
 
 /* Arguments are slow to read, and a GPU's queues hold far fewer launches than this. */
 #define CHECKED_LAUNCHES 100000
 
-const char *kt_cause_name(enum kt_cause cause)
+const char *kt_trouble_name(enum kt_trouble cause)
 {
     static const char *const names[] = { "none", "killed", "hang", "nan", "fault" };
     return names[cause];
-}
-
-bool kt_traced_argument(const struct kt_trace *trace, const struct kt_launch_row *launch,
-                        uint32_t index, struct kt_traced_argument *argument)
-{
-    const struct kt_trace_index *tables = kt_trace_index(trace);
-    const struct kt_kernel_row *kernel = &tables->kernels.items[launch->kernel];
-    if (index >= kernel->parameter_count)
-        return false;
-    struct kt_parameter parameter = tables->parameters.items[kernel->first_parameter + index];
-    *argument = (struct kt_traced_argument){ kt_signature_argument(
-                                                 kt_trace_kernel_name(trace, launch->kernel),
-                                                 kernel->parameter_count, index, parameter.size),
-                                             parameter.offset, parameter.size };
-    return (uint64_t)parameter.offset + parameter.size <= launch->argument_size;
 }
 
 static int add_stale(struct kt_diagnosis *d, const struct kt_stale_pointer *stale,
@@ -106,11 +92,12 @@ static int examine_backlog(struct kt_diagnosis *d, struct kt_freed *freed, struc
     return 0;
 }
 
-static void catch_launch(struct kt_diagnosis *d, enum kt_cause cause, uint64_t id)
+static void catch_launch(struct kt_diagnosis *d, enum kt_trouble cause, uint64_t id, bool alone)
 {
     if (cause > d->cause || (cause == d->cause && id < d->caught)) {
         d->cause = cause;
         d->caught = id;
+        d->alone = alone;
     }
 }
 
@@ -126,13 +113,15 @@ static void read_captures(struct kt_diagnosis *d)
             kt_say("warning: %s", err.message);
             continue;
         }
-        const struct kt_capture_info *info = &kt_capture_file_capture(file)->info;
-        if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_CAUSE_FAULT) {
-            catch_launch(d, KT_CAUSE_FAULT, info->id);
+        const struct kt_capture *capture = kt_capture_file_capture(file);
+        const struct kt_capture_info *info = &capture->info;
+        bool alone = !kt_capture_gap(capture, KT_GAP_OVERLAP);
+        if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_TROUBLE_FAULT) {
+            catch_launch(d, KT_TROUBLE_FAULT, info->id, alone);
             d->error = info->error;
         }
         if (info->outcome == KT_OUTCOME_TIMED_OUT && info->id)
-            catch_launch(d, KT_CAUSE_HANG, info->id);
+            catch_launch(d, KT_TROUBLE_HANG, info->id, alone);
         kt_capture_file_close(file);
     }
 }
@@ -147,7 +136,7 @@ static void read_notes(struct kt_diagnosis *d)
         if (!id || !kt_starts_with(rest, " (") ||
             (!strstr(rest, ") wrote the first NaN") && !strstr(rest, ") wrote the first infinity")))
             continue;
-        catch_launch(d, KT_CAUSE_NAN, id);
+        catch_launch(d, KT_TROUBLE_NAN, id, false);
         if (!d->note || d->caught == id)
             d->note = *note;
     }
@@ -178,6 +167,18 @@ static int choose_caught(struct kt_diagnosis *d, struct kt_error *err)
     return 0;
 }
 
+/* A caught launch comes first, because its capture clears the launches before it. */
+static int read_backlog(struct kt_diagnosis *d, struct kt_error *err)
+{
+    if (d->caught && choose_caught(d, err) < 0)
+        return -1;
+    d->backlog.guilty = d->cause == KT_TROUBLE_FAULT ? d->caught : 0;
+    if (d->launch.id && d->cause != KT_TROUBLE_NAN &&
+        kt_backlog_note_capture(&d->backlog, &d->launch, d->alone, err) < 0)
+        return -1;
+    return kt_backlog_read(&d->backlog, d->trace, err);
+}
+
 uint64_t kt_diagnosis_pending(const struct kt_diagnosis *d, const struct kt_queue *queue)
 {
     bool timed = kt_trace_index(d->trace)->process.timing && !d->backlog.fault.status;
@@ -196,7 +197,7 @@ static int weigh_suspects(struct kt_diagnosis *d, uint64_t patience, struct kt_e
             stalled = queue;
 
     if (backlog->fault.status) {
-        d->cause = KT_CAUSE_FAULT;
+        d->cause = KT_TROUBLE_FAULT;
         d->time = backlog->fault.call_end;
         d->error = backlog->fault.status;
         if (d->stale.count && d->stale.items[0].declared)
@@ -204,11 +205,11 @@ static int weigh_suspects(struct kt_diagnosis *d, uint64_t patience, struct kt_e
         return backlog->count == 1 ? choose_row(d, backlog->queues.items[0].first_row, err) : 0;
     }
     if (stalled && (cut_short || ending == KT_ENDING_UNKNOWN)) {
-        d->cause = KT_CAUSE_HANG;
+        d->cause = KT_TROUBLE_HANG;
         d->time = stalled->since;
         return choose_row(d, stalled->first_row, err);
     }
-    d->cause = cut_short ? KT_CAUSE_KILLED : KT_CAUSE_NONE;
+    d->cause = cut_short ? KT_TROUBLE_KILLED : KT_TROUBLE_NONE;
     d->time = d->now;
     return 0;
 }
@@ -218,24 +219,24 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, u
 {
     /* The clock first: a long journal takes a while to read, and launches do not age meanwhile. */
     *d = (struct kt_diagnosis){ .process = process, .now = process->running ? kt_wall_clock() : 0 };
-    if (kt_trace_open(process->trace, &d->trace, err) < 0 ||
-        kt_backlog_read(&d->backlog, d->trace, err) < 0)
+    if (kt_trace_open(process->trace, &d->trace, err) < 0)
+        return -1;
+    read_captures(d);
+    read_notes(d);
+    if (read_backlog(d, err) < 0)
         return -1;
     if (kt_trace_index(d->trace)->process.ended)
         d->now = kt_trace_index(d->trace)->process.ended;
     struct kt_freed freed = { 0 };
     int status = examine_backlog(d, &freed, err);
     free(freed.ranges.items);
-    if (status < 0)
-        return -1;
-    read_captures(d);
-    read_notes(d);
-    return d->caught ? choose_caught(d, err) : weigh_suspects(d, patience, err);
+    return status < 0 || d->caught ? status : weigh_suspects(d, patience, err);
 }
 
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
 {
-    return d->caught && (d->cause != KT_CAUSE_NAN || !strstr(d->note, "suspect"));
+    /* The kernel's name comes first in the note, and may hold any word. */
+    return d->caught && (d->cause != KT_TROUBLE_NAN || !strstr(strrchr(d->note, ')'), "suspect"));
 }
 
 void kt_diagnosis_clear(struct kt_diagnosis *d)

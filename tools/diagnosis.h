@@ -2,16 +2,21 @@
 #ifndef KT_DIAGNOSIS_H
 #define KT_DIAGNOSIS_H
 
-#include "common/signature.h"
 #include "tools/backlog.h"
 #include "tools/freed.h"
-#include "tools/target.h"
+#include "tools/run_view.h"
 
 #define KT_STALE_LIMIT 16
 
 /* From the least telling: one process's fault leaves its peers hanging, and then killed. */
-enum kt_cause { KT_CAUSE_NONE, KT_CAUSE_KILLED, KT_CAUSE_HANG, KT_CAUSE_NAN, KT_CAUSE_FAULT };
-const char *kt_cause_name(enum kt_cause cause);
+enum kt_trouble {
+    KT_TROUBLE_NONE,
+    KT_TROUBLE_KILLED,
+    KT_TROUBLE_HANG,
+    KT_TROUBLE_NAN,
+    KT_TROUBLE_FAULT
+};
+const char *kt_trouble_name(enum kt_trouble cause);
 
 /* A word in the arguments of an unfinished launch that points into freed memory. */
 struct kt_stale_pointer {
@@ -28,10 +33,11 @@ struct kt_diagnosis {
     struct kt_backlog backlog;
     uint64_t now; /* when it was read, or when the process ended; 0 if that is not known */
 
-    enum kt_cause cause;
+    enum kt_trouble cause;
     uint64_t time;               /* when it came about */
     struct kt_launch_row launch; /* the guilty or the likeliest one; its id is 0 if there is none */
     uint64_t caught;             /* the id that a capture or a note gives, or 0 */
+    bool alone;                  /* that capture waited for all earlier work, on every stream */
     const char *note;            /* of a NaN or an infinity; borrowed from the trace */
     int32_t error;               /* of a fault */
 
@@ -49,13 +55,5 @@ void kt_diagnosis_clear(struct kt_diagnosis *d);
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d);
 /* For how long a queue has not moved; 0 when the trace cannot tell. */
 uint64_t kt_diagnosis_pending(const struct kt_diagnosis *d, const struct kt_queue *queue);
-
-struct kt_traced_argument {
-    struct kt_argument_type type;
-    uint32_t offset, size;
-};
-/* False past the last argument, and for one that the launch's bytes do not hold. */
-bool kt_traced_argument(const struct kt_trace *trace, const struct kt_launch_row *launch,
-                        uint32_t index, struct kt_traced_argument *argument);
 
 #endif

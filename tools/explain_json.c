@@ -5,19 +5,10 @@
 static int put_launch(struct kt_json *json, const char *key, const struct kt_diagnosis *d,
                       const struct kt_launch_row *launch, struct kt_error *err)
 {
-    static unsigned char bytes[KT_ARGUMENT_LIMIT];
-    struct kt_traced_argument argument;
-    if (launch->argument_size && kt_trace_arguments(d->trace, launch, bytes, err) < 0)
-        return -1;
     kt_json_object(json, key);
     kt_describe_launch(json, d->process, d->trace, launch);
-    kt_json_array(json, "arguments");
-    for (uint32_t i = 0; kt_traced_argument(d->trace, launch, i, &argument); i++) {
-        kt_json_object(json, NULL);
-        kt_describe_argument(json, argument.type, bytes + argument.offset, argument.size);
-        kt_json_end(json);
-    }
-    kt_json_end(json);
+    if (kt_describe_traced_arguments(json, d->trace, launch, err) < 0)
+        return -1;
     kt_json_end(json);
     return 0;
 }
@@ -77,11 +68,11 @@ static void put_stale(struct kt_json *json, const struct kt_diagnosis *d,
 int kt_explain_cause_json(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
 {
     json->epoch = kt_trace_index(d->trace)->process.started;
-    kt_json_string(json, "cause", kt_cause_name(d->cause));
+    kt_json_string(json, "cause", kt_trouble_name(d->cause));
     kt_json_string(json, "certainty",
-                   kt_diagnosis_is_proven(d)   ? "proven"
-                   : d->cause == KT_CAUSE_NONE ? NULL
-                                               : "suspected");
+                   kt_diagnosis_is_proven(d)     ? "proven"
+                   : d->cause == KT_TROUBLE_NONE ? NULL
+                                                 : "suspected");
     kt_json_string(json, "error", d->error ? kt_status_text(d->error).text : NULL);
     kt_json_string(json, "note", d->note);
     if (d->launch.id)
