@@ -14,7 +14,7 @@ target_link_libraries(core PUBLIC cuda_headers "${KT_IBERTY}" m)
 
 add_library(store STATIC
   store/capture_read.c store/capture_write.c store/chunk_file.c store/suite_read.c store/suite_write.c
-  store/h5_file.c store/h5_storage.c
+  store/fingerprint_file.c store/h5_file.c store/h5_storage.c
   store/h5_table.c store/journal.c store/table_reader.c store/table_writer.c
   store/trace_build.c store/trace_read.c)
 target_link_libraries(store PUBLIC core hdf5 "${KT_DEFLATE}")

@@ -518,10 +518,19 @@ static void select_nothing(struct kt_options *options)
     options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
 }
 
-int kt_options_check(const struct kt_options *options, struct kt_error *err)
+int kt_options_check_watch(const struct kt_options *options, struct kt_error *err)
 {
+    if (options->on_fault + (options->on_nan.wanted || options->on_inf.wanted) + options->digest >
+        1)
+        return kt_fail(
+            err, "--on-fault, --on-nan (with --on-inf) and --digest each need a run of their own");
     if (options->as.count && (!options->kernel[0] || kt_options_watch(options) != KT_WATCH_NANS))
         return kt_fail(err, "--as needs --kernel, and --on-nan or --on-inf");
+    return 0;
+}
+
+int kt_options_check_kill(const struct kt_options *options, struct kt_error *err)
+{
     if (!options->kill || kt_options_watch(options) ||
         (options->budget && kt_options_select_any(options)))
         return 0;

@@ -76,8 +76,9 @@ void kt_options_init(struct kt_options *options);
 /* Leaves the option as it was on failure. The message does not name the option. */
 int kt_options_set(struct kt_options *options, const struct kt_option *option, const char *text,
                    struct kt_error *err);
-/* Fails when the options contradict each other. */
-int kt_options_check(const struct kt_options *options, struct kt_error *err);
+/* Each fails when its options contradict the others. */
+int kt_options_check_watch(const struct kt_options *options, struct kt_error *err);
+int kt_options_check_kill(const struct kt_options *options, struct kt_error *err);
 /* Reads the variables, and calls `warn` (which may be NULL) for each bad one. A bad selector
  * selects nothing. Returns whether all were good. */
 bool kt_options_from_environment(struct kt_options *options, void (*warn)(const char *message));

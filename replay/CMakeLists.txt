@@ -21,7 +21,8 @@ add_library(replay STATIC
   study.c textures.c timing.c views.c
   project/data.c project/files.c project/generate.c project/inputs.c project/launch.c project/main.c
   project/recipes.c project/tables.c project/trials.c kt_project_files.c kt_cjson_files.c
-  source/built.c source/cut.c source/debug_info.c source/declared.c source/flags.c source/learn.c
+  source/built.c source/cut.c source/database.c source/debug_info.c source/declared.c
+  source/flags.c source/learn.c
   source/nvrtc_record.c source/origin.c source/outline.c source/parser.c source/paths.c
   source/spelling.c source/unit.c
   suite/arena.c suite/bench.c suite/cases.c suite/crew.c suite/examine.c suite/shrink.c suite/survey.c

@@ -57,7 +57,7 @@ const char *kt_machine_lost_variable(const struct kt_machine *m)
     return NULL;
 }
 
-static int judge(const struct kt_machine *m, struct kt_report *report)
+int kt_machine_judge(const struct kt_machine *m, struct kt_report *report)
 {
     const struct kt_replay *replay = m->replay;
     const char *doubt = replay->doubt;
@@ -88,11 +88,6 @@ static int judge(const struct kt_machine *m, struct kt_report *report)
         return conclude(report, KT_VERDICT_UNCHECKED, "the replay differs, but %s", doubt);
     return conclude(report, KT_VERDICT_DIFFERS,
                     "the replay did not write what the application's launch wrote");
-}
-
-void kt_machine_judge(const struct kt_machine *m, struct kt_report *report)
-{
-    judge(m, report);
 }
 
 static bool is_worse(const struct kt_report *run, const struct kt_report *than)
@@ -141,8 +136,9 @@ static int run_all(struct kt_machine *m, struct kt_report *report, struct kt_err
 int kt_replay_run(const struct kt_replay *replay, struct kt_report *report, struct kt_error *err)
 {
     struct kt_machine m = { .replay = replay };
-    int status =
-        kt_machine_start(&m, err) < 0 || run_all(&m, report, err) < 0 ? -1 : judge(&m, report);
+    int status = kt_machine_start(&m, err) < 0 || run_all(&m, report, err) < 0
+                     ? -1
+                     : kt_machine_judge(&m, report);
     if (status == 0 && replay->time && !report->error)
         status = kt_machine_time(&m, report, err);
     kt_machine_free(&m);

@@ -59,7 +59,8 @@ void kt_machine_forget_initial(struct kt_machine *m);
 bool kt_machine_is_verbatim(const struct kt_machine *m, size_t region);
 /* One that the application had set, and that the loaded code lacks; or NULL. */
 const char *kt_machine_lost_variable(const struct kt_machine *m);
-void kt_machine_judge(const struct kt_machine *m, struct kt_report *report);
+/* Gives the report its verdict. Returns 0. */
+int kt_machine_judge(const struct kt_machine *m, struct kt_report *report);
 /* Loads the code afresh, restores everything, launches and waits. */
 int kt_machine_run(struct kt_machine *m, const struct kt_code *code, struct kt_report *report,
                    struct kt_error *err);

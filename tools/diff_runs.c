@@ -2,8 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/store/h5.h"
-#include "common/store/layout.h"
+#include "common/store/fingerprint_file.h"
 #include "tools/describe.h"
 #include "tools/diff.h"
 #include "tools/shell.h"
@@ -23,8 +22,7 @@ static const char *const explanations[] = {
 struct side {
     struct kt_run_view run;
     const struct kt_process_view *process;
-    hid_t file, dataset, type;
-    uint64_t count;
+    struct kt_fingerprint_reader reader;
     bool any; /* whether any of its processes has fingerprints */
     struct kt_fingerprint rows[BLOCK_ROWS];
     uint64_t id; /* where they part; 0 if this one has ended */
@@ -38,42 +36,32 @@ struct comparison {
 
 static int open_side(struct side *s, size_t process, struct kt_error *err)
 {
-    char path[PATH_MAX];
     s->process = &s->run.items[process];
-    s->file = s->dataset = H5I_INVALID_HID;
-    s->type = kt_h5_type(&kt_fingerprint_layout);
-    if (kt_path(path, err, "%s/" KT_FINGERPRINTS_FILE, s->process->folder) < 0)
-        return -1;
-    s->count = 0;
-    if (!kt_is_file(path)) /* it had no launch to watch */
-        return s->process->running ? kt_fail(err, "'%s' is still running", s->process->folder) : 0;
-    s->any = true;
-    if ((s->file = kt_h5_open(path, "fingerprints", err)) < 0 ||
-        (s->dataset = kt_h5_open_table(s->file, "fingerprints", &kt_fingerprint_layout, 0,
-                                       &s->count, err)) < 0)
-        return kt_within(err, "cannot read '%s'", path);
-    return 0;
+    int found = kt_fingerprint_reader_open(&s->reader, s->process->folder, err);
+    s->any |= found > 0; /* one with no launch to watch has no file */
+    if (!found && s->process->running)
+        return kt_fail(err, "'%s' is still running", s->process->folder);
+    return found < 0 ? -1 : 0;
 }
 
 static int read_block(struct side *s, uint64_t first, struct kt_error *err)
 {
-    if (first < s->count && kt_h5_read_rows(s->dataset, s->type, first,
-                                            kt_min(BLOCK_ROWS, s->count - first), s->rows) < 0)
-        return kt_fail(err, "cannot read the fingerprints of '%s': they are damaged",
-                       s->process->folder);
-    return 0;
+    if (kt_fingerprint_reader_read(&s->reader, first, s->rows, BLOCK_ROWS))
+        return 0;
+    return kt_fail(err, "cannot read the fingerprints of '%s': they are damaged",
+                   s->process->folder);
 }
 
 static int compare_rows(struct comparison *c, struct kt_error *err)
 {
     struct side *s = c->sides;
-    for (uint64_t i = 0; !c->parting && i < kt_max(s[0].count, s[1].count); i++) {
+    for (uint64_t i = 0; !c->parting && i < kt_max(s[0].reader.count, s[1].reader.count); i++) {
         if (i % BLOCK_ROWS == 0 && (read_block(&s[0], i, err) < 0 || read_block(&s[1], i, err) < 0))
             return -1;
         const struct kt_fingerprint *a = &s[0].rows[i % BLOCK_ROWS],
                                     *b = &s[1].rows[i % BLOCK_ROWS];
-        s[0].id = i < s[0].count ? a->id : 0;
-        s[1].id = i < s[1].count ? b->id : 0;
+        s[0].id = i < s[0].reader.count ? a->id : 0;
+        s[1].id = i < s[1].reader.count ? b->id : 0;
         if (!s[0].id || !s[1].id || a->kernel != b->kernel)
             c->parting = SEQUENCE;
         else if ((a->known == KT_READING_FAULTED) != (b->known == KT_READING_FAULTED))
@@ -95,11 +83,8 @@ static int compare_process(struct comparison *c, size_t process, struct kt_error
         status = open_side(&c->sides[opened++], process, err);
     if (status == 0)
         status = compare_rows(c, err);
-    for (const struct side *s = c->sides; s < c->sides + opened; s++) {
-        kt_h5_close(s->type);
-        kt_h5_close(s->dataset);
-        kt_h5_close(s->file);
-    }
+    for (int i = 0; i < opened; i++)
+        kt_fingerprint_reader_close(&c->sides[i].reader);
     return status;
 }
 

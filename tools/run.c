@@ -69,11 +69,7 @@ static int read_options(const struct kt_invocation *invocation, struct kt_option
             !kt_options_select_any(options))
             return kt_fail(
                 err, "--%s needs something to capture: add --kernel, --all or --on-fault", *name);
-    if (options->on_fault + (options->on_nan.wanted || options->on_inf.wanted) + options->digest >
-        1)
-        return kt_fail(
-            err, "--on-fault, --on-nan (with --on-inf) and --digest each need a run of their own");
-    return kt_options_check(options, err);
+    return kt_options_check_watch(options, err) < 0 ? -1 : kt_options_check_kill(options, err);
 }
 
 static int claim(const struct kt_options *options, char run[PATH_MAX], struct kt_error *err)

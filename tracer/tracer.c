@@ -113,7 +113,9 @@ static void start(void)
     struct kt_error err;
     kt_say_only_to_this_stderr();
     kt_options_from_environment(options, warn_of_variable);
-    if (kt_options_check(options, &err) < 0) {
+    if (kt_options_check_watch(options, &err) < 0)
+        kt_say("warning: some variables have no effect: %s", err.message);
+    if (kt_options_check_kill(options, &err) < 0) {
         kt_say("warning: KTRACE_KILL: %s; ignoring it", err.message);
         options->kill = false;
     }

@@ -1,13 +1,11 @@
 #include "replay/source/flags.h"
 
-#include <cjson/cJSON.h>
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
 
 #include "common/programs.h"
 
-#define DATABASE_LIMIT KT_GIB
 #define OPTIONS_FILE_DEPTH 4
 #define PTXAS_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_=.,:+- "
 
@@ -67,7 +65,7 @@ static const char *value_after(const char *word, const char *name, bool has_valu
     return has_value && (strchr("DUI", name[1]) || *rest == '/') ? rest : NULL;
 }
 
-static int split(const char *text, struct kt_texts *words, struct kt_error *err)
+int kt_flags_split(const char *text, struct kt_texts *words, struct kt_error *err)
 {
     char **argv = buildargv(text);
     int status = 0;
@@ -97,7 +95,7 @@ static int add_options_file(struct kt_flags *flags, const char *name, struct lin
         return kt_fail(err, "options files are nested more than %d deep", OPTIONS_FILE_DEPTH);
     if (kt_read_file(kt_place_of(line.folder, name).path, KT_SOURCE_LIMIT, &text, &size, err) < 0)
         return -1;
-    int status = split(text, &words, err) < 0 ? -1 : add_words(flags, &words, line, err);
+    int status = kt_flags_split(text, &words, err) < 0 ? -1 : add_words(flags, &words, line, err);
     kt_texts_free(&words);
     free(text);
     return status;
@@ -185,64 +183,4 @@ const char *kt_flag_path(const char *word)
 void kt_flags_free(struct kt_flags *flags)
 {
     kt_texts_free(&flags->words);
-}
-
-int kt_database_open(struct kt_database *database, const char *path, struct kt_error *err)
-{
-    char *text;
-    size_t size;
-    database->file = kt_place_of(kt_is_folder(path) ? path : NULL,
-                                 kt_is_folder(path) ? "compile_commands.json" : path);
-    if (kt_read_file(database->file.path, DATABASE_LIMIT, &text, &size, err) < 0)
-        return -1;
-    database->entries = cJSON_Parse(text);
-    free(text);
-    return cJSON_IsArray(database->entries)
-               ? 0
-               : kt_fail(err, "'%s' is not a JSON array of compile commands", database->file.path);
-}
-
-static const char *text_in(const cJSON *entry, const char *key)
-{
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItem(entry, key));
-    return text ? text : "";
-}
-
-static struct kt_place file_of(const cJSON *entry)
-{
-    return kt_place_of(text_in(entry, "directory"), text_in(entry, "file"));
-}
-
-int kt_database_units(const struct kt_database *database, struct kt_texts *units)
-{
-    for (const cJSON *e = database->entries ? database->entries->child : NULL; e; e = e->next)
-        if (kt_ends_with(text_in(e, "file"), ".cu") && kt_places_add(units, file_of(e).path) < 0)
-            return -1;
-    return 0;
-}
-
-int kt_database_flags(const struct kt_database *database, const char *unit, struct kt_flags *flags,
-                      struct kt_error *err)
-{
-    const cJSON *entry = database->entries ? database->entries->child : NULL;
-    struct kt_texts words = { 0 };
-    while (entry && !kt_places_agree(file_of(entry).path, unit))
-        entry = entry->next;
-    if (!entry)
-        return 0;
-    const cJSON *arguments = cJSON_GetObjectItem(entry, "arguments");
-    int status = arguments ? 0 : split(text_in(entry, "command"), &words, err);
-    for (const cJSON *word = arguments ? arguments->child : NULL; word; word = word->next)
-        if (cJSON_IsString(word) && kt_texts_add(&words, word->valuestring, SIZE_MAX) < 0)
-            status = kt_no_memory(err);
-    if (status == 0)
-        status = kt_flags_add(flags, &words, text_in(entry, "directory"), false, err);
-    kt_texts_free(&words);
-    return status < 0 ? kt_within(err, "%s", database->file.path) : 1;
-}
-
-void kt_database_close(struct kt_database *database)
-{
-    cJSON_Delete(database->entries);
-    *database = (struct kt_database){ 0 };
 }

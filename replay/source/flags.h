@@ -17,21 +17,10 @@ struct kt_flags {
  * those that it knows; of the user's, all but those that choose the output. */
 int kt_flags_add(struct kt_flags *flags, const struct kt_texts *words, const char *folder,
                  bool from_user, struct kt_error *err);
+/* Adds the words of a command line, as a shell would part them. */
+int kt_flags_split(const char *text, struct kt_texts *words, struct kt_error *err);
 /* The path in a word that has one, or NULL. */
 const char *kt_flag_path(const char *word);
 void kt_flags_free(struct kt_flags *flags);
-
-/* A compile_commands.json. All zeros is one with no entries. */
-struct kt_database {
-    struct cJSON *entries;
-    struct kt_place file;
-};
-int kt_database_open(struct kt_database *database, const char *path, struct kt_error *err);
-/* Adds the .cu files that it has commands for. */
-int kt_database_units(const struct kt_database *database, struct kt_texts *units);
-/* Adds a file's flags. Returns 1 if there is an entry for it, 0 if not, or -1. */
-int kt_database_flags(const struct kt_database *database, const char *unit, struct kt_flags *flags,
-                      struct kt_error *err);
-void kt_database_close(struct kt_database *database);
 
 #endif

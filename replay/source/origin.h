@@ -3,7 +3,7 @@
 #define KT_ORIGIN_H
 
 #include "replay/source/built.h"
-#include "replay/source/flags.h"
+#include "replay/source/database.h"
 #include "replay/study.h"
 
 /* From the command line; each may be NULL. */

@@ -85,3 +85,10 @@ def test_a_kernels_name_does_not_put_its_nan_in_doubt(kt):
     with h5py.File(kt.folder / "run/p/trace.h5", "r+") as file:
         file["notes"] = np.array([b"launch 1 (rank_suspects) wrote the first NaN: f32 element 0"])
     assert kt.json("why", "run", status=1)["certainty"] == "proven"
+
+
+@pytest.mark.standin_only
+def test_variables_that_ask_for_two_watches_are_warned_of(kt):
+    variables = kt.injected(out="run", on_fault=1, digest=1)
+    messages = kt.execute(*kt.command("steps"), env=variables).stderr
+    assert "some variables have no effect" in messages and "a run of their own" in messages

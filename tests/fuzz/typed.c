@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "replay/project/data.h"
-#include "replay/source/flags.h"
+#include "replay/source/database.h"
 #include "replay/suite/tolerances.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -36,7 +36,7 @@ void fuzz_option(struct fuzz_input input)
         if (kt_options_set(&options, &kt_option_table[i], text, &err) < 0)
             FUZZ_REQUIRE(memcmp((char *)&options, (char *)&untouched, sizeof(options)) == 0);
         else
-            kt_options_check(&options, &err);
+            (void)(kt_options_check_watch(&options, &err) | kt_options_check_kill(&options, &err));
     }
     FUZZ_REQUIRE(kt_parse_count(text, &number, &err) < 0 || number);
     FUZZ_REQUIRE(kt_parse_shape(text, shape, &err) < 0 || (shape[0] && shape[1] && shape[2]));

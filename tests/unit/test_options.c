@@ -138,11 +138,11 @@ static void test_limits_are_exact(void)
 static void test_kill_needs_a_last_capture(void)
 {
     kt_options_init(&options);
-    CU_ASSERT(set("kill", "Yes") == 0 && kt_options_check(&options, &err) == -1);
-    CU_ASSERT(set("nth", "all") == 0 && kt_options_check(&options, &err) == -1);
-    CU_ASSERT(set("launch", "1-9") == 0 && kt_options_check(&options, &err) == 0);
-    CU_ASSERT(set("launch", "all") == 0 && kt_options_check(&options, &err) == -1);
-    CU_ASSERT(set("count", "2") == 0 && kt_options_check(&options, &err) == 0);
+    CU_ASSERT(set("kill", "Yes") == 0 && kt_options_check_kill(&options, &err) == -1);
+    CU_ASSERT(set("nth", "all") == 0 && kt_options_check_kill(&options, &err) == -1);
+    CU_ASSERT(set("launch", "1-9") == 0 && kt_options_check_kill(&options, &err) == 0);
+    CU_ASSERT(set("launch", "all") == 0 && kt_options_check_kill(&options, &err) == -1);
+    CU_ASSERT(set("count", "2") == 0 && kt_options_check_kill(&options, &err) == 0);
 }
 
 static void test_only_a_bad_selector_cancels_the_selection(void)

@@ -99,6 +99,7 @@ static int capture_afterwards(struct kt_take *take, struct kt_error *err)
     return kt_staging_publish(&take->capture, err);
 }
 
+/* `why` finds the launch by these words, also in stored traces. */
 static void announce(const struct kt_finding *finding)
 {
     const struct kt_options *options = &kt_tracer.options;
