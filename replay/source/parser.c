@@ -127,6 +127,24 @@ static int add_resources(struct kt_texts *words)
     return status;
 }
 
+/* clang wants bin, include and lib side by side. conda's toolkit has those only in targets/. */
+static int add_toolkit(const char *toolkit, struct kt_texts *words)
+{
+    struct kt_texts headers = { 0 };
+    int status = kt_places_find(&headers, toolkit, "include/", "cuda_runtime.h");
+    bool at_top = headers.count > 0;
+    status |= kt_places_find(&headers, toolkit, "targets/*/include/", "cuda_runtime.h");
+    status |= kt_texts_format(words, "--cuda-path=%s",
+                              at_top || !headers.count
+                                  ? toolkit
+                                  : kt_place_above(kt_place_above(headers.items[0]).path).path) < 0;
+    KT_EACH (header, headers)
+        status |= kt_texts_format(words, "-isystem%s", kt_place_above(*header).path) < 0 ||
+                  kt_texts_format(words, "-isystem%s/cccl", kt_place_above(*header).path) < 0;
+    kt_texts_free(&headers);
+    return status;
+}
+
 static int list_arguments(const struct kt_origin *origin, const struct kt_flags *flags,
                           struct kt_texts *words)
 {
@@ -137,8 +155,6 @@ static int list_arguments(const struct kt_origin *origin, const struct kt_flags 
                                          "-w",
                                          "-ferror-limit=0",
                                          "-D__CUDACC_EXTENDED_LAMBDA__" };
-    struct kt_texts headers = { 0 };
-    const char *toolkit = origin->toolkit.path;
     unsigned long arch = strtoul(origin->built.virtual, NULL, 10);
     int status = add_resources(words);
     for (size_t i = 0; i < KT_COUNT(fixed); i++)
@@ -146,12 +162,7 @@ static int list_arguments(const struct kt_origin *origin, const struct kt_flags 
     /* Without it, what only the device's pass sees would be skipped. */
     status |= kt_texts_format(words, "-D__CUDA_ARCH__=%lu0",
                               arch ? arch : origin->study->capture->info.compute_capability) < 0;
-    status |= kt_texts_format(words, "--cuda-path=%s", toolkit) < 0;
-    status |= kt_places_find(&headers, toolkit, "include/", "cuda_runtime.h") |
-              kt_places_find(&headers, toolkit, "targets/*/include/", "cuda_runtime.h");
-    KT_EACH (header, headers)
-        status |= kt_texts_format(words, "-isystem%s", kt_place_above(*header).path) < 0 ||
-                  kt_texts_format(words, "-isystem%s/cccl", kt_place_above(*header).path) < 0;
+    status |= add_toolkit(origin->toolkit.path, words);
     KT_EACH (word, flags->words) {
         if (kt_starts_with(*word, KT_PREINCLUDE_FLAG))
             status |= kt_texts_format(words, "-include%s", kt_flag_path(*word)) < 0;
@@ -159,7 +170,6 @@ static int list_arguments(const struct kt_origin *origin, const struct kt_flags 
                  ((*word)[0] == '-' && (*word)[1] && strchr("DUI", (*word)[1])))
             status |= kt_texts_add(words, *word, SIZE_MAX) < 0;
     }
-    kt_texts_free(&headers);
     return status;
 }
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import struct
+from pathlib import Path
 
 import pytest
 from samples import EXAMPLE
@@ -200,6 +201,9 @@ def test_bad_hints_are_refused_and_leave_nothing(kt, flags, message):
 
 
 def test_what_an_application_gave_nvrtc_is_kept_and_found(kt):
+    (kt.folder / "needs.cu").write_text("#include <nvrtc.h>\ncudaLibrary_t library;\n")
+    if kt.execute(NVCC, "-ptx", "needs.cu", status=None).returncode:
+        pytest.skip("the application needs NVRTC's header, and CUDA 12.8 or later")
     style = ALL["nvrtc"]
     tree = lay_out(kt, style)
     compile_in(kt, tree, style, "-o", "app")
@@ -216,6 +220,19 @@ def test_what_an_application_gave_nvrtc_is_kept_and_found(kt):
         options.write_text(options.read_text() + f"-Xptxas\n-I;touch {kt.folder}/touched;\n")
     assert "to a shell" in kt("generate", path, "-o", "project", "--force").stderr
     assert not (kt.folder / "touched").exists()
+
+
+def test_source_is_read_with_a_toolkit_that_is_laid_out_as_condas(kt):
+    forged(kt, "structs")
+    dependencies = kt.execute(NVCC, "-M", "-x", "cu", "/dev/null").stdout
+    header = Path(re.search(r"\S*/cuda_runtime\.h", dependencies)[0]).resolve()
+    target = kt.folder / "conda/targets/x86_64-linux"
+    for folder in (target / "bin", target / "lib", kt.folder / "conda/bin"):
+        folder.mkdir(parents=True)
+    (target / "include").symlink_to(header.parent)
+    nvcc = shutil.copy(shutil.which("false"), kt.folder / "conda/bin/nvcc")
+    arguments = kt.json("show", "capture.h5", env={"NVCC": nvcc})["arguments"]
+    assert [argument["name"] for argument in arguments][:3] == ["image", "guarded", "tint"]
 
 
 class TestNames:
