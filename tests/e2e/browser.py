@@ -7,7 +7,7 @@ from selenium.common import exceptions
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support.ui import WebDriverWait
+from selenium.webdriver.support.ui import Select, WebDriverWait
 
 PATIENCE = 60
 NOT_YET = (
@@ -66,6 +66,18 @@ class Browser:
     def see(self, selector, text=""):
         """The first such element that is shown and holds the text."""
         return self.until(lambda: self._shown(selector, text), f"{selector} with '{text}'")
+
+    def text(self, selector, text=""):
+        """Its text, for an element that the page may replace at any moment."""
+
+        def read():
+            element = self._shown(selector, text)
+            return element and element.text
+
+        return self.until(read, f"the text of {selector} with '{text}'")
+
+    def choose(self, selector, option):
+        Select(self.see(selector)).select_by_visible_text(option)
 
     def click(self, selector, text=""):
         def attempt():

@@ -39,11 +39,17 @@ def view_of(page):
     return start, end - start
 
 
+def await_timeline(page):
+    """Its height moves the list and the inspector, so a click on either must come after it."""
+    page.see("#tracks[aria-busy=false]")
+
+
 def test_clicks_lead_from_the_list_to_a_downloaded_project(kt, page):
     with serving(kt, FINISHED, env=without_gpu()) as server:
         page.open(server)
         page.click("nav button", "Launches")
         page.see("#matches", "12 launches")
+        await_timeline(page)
         page.click("#rows .row", "captured")
         page.see("#inspector", "Graph node")
         page.click("#open-capture")
@@ -119,6 +125,8 @@ def test_an_endless_capture_is_found_after_a_reload_and_kept_when_ended(kt, page
     with serving(kt, "run", "--", *endless) as server:
         server.post("capture", row=7)
         page.open(server, "view=launches&launch=0")
+        await_timeline(page)
+        page.see("#inspector", "again, and saves this launch")
         page.click("#show-rerun")
         page.see("#inspector .log", "idle now")
         page.click("#inspector button", "End it")
@@ -130,6 +138,7 @@ def test_an_endless_capture_is_found_after_a_reload_and_kept_when_ended(kt, page
 def test_an_application_that_fails_has_its_status_told(kt, page):
     with serving(kt, FINISHED, "--", "sh", "-c", "echo no licence; exit 4") as server:
         page.open(server, "view=launches&launch=0")
+        await_timeline(page)
         page.click("#start-capture")
         page.see("#inspector .notice.bad", "ended with status 4")
         page.see("#inspector .log", "no licence")
@@ -150,6 +159,17 @@ def test_enter_at_once_picks_the_first_match_of_what_was_typed(kt, page):
         page.see("#launch-0")
         page.press("/", "odd", ENTER)
         page.see("#inspector h2", "#2")
+
+
+def test_a_search_that_starts_during_typing_erases_nothing(kt, page):
+    run = made_up.write(kt.folder / "run/p", ["even", "odd"], made_up.regular(10, 2))
+    with serving(kt, run) as server:
+        page.open(server, "view=launches")
+        page.see("#launch-0")
+        page.script(
+            "search.value = 'odd'; search.dispatchEvent(new Event('input')); slowest.click()"
+        )
+        page.see("#matches", "the slowest 5")
 
 
 def test_a_narrow_window_hides_nothing_of_the_header(kt, page):
@@ -174,9 +194,9 @@ def test_a_name_full_of_html_stays_text(kt, page):
         page.see(".kernels", name)
         page.click("nav button", "Launches")
         page.see("#inspector", "<s>host")
+        await_timeline(page)
         page.click("#rows .row", name)
         page.see("#inspector .signature", name)
-        page.see("#tracks[aria-busy=false]")
         page.point_at("#tracks", 700, 14).click().perform()
         page.see("#tip", name)
         page.click("#start-capture")
@@ -191,7 +211,8 @@ def test_a_long_list_and_its_timeline_are_moved_through(kt, page):
     run = made_up.write(kt.folder / "run/p", ["even", "odd"], made_up.regular(count, 2))
     with serving(kt, run) as server:
         page.open(server, "view=launches")
-        page.see("#tracks[aria-busy=false]")
+        await_timeline(page)
+        page.see("#matches", f"{count:,} launches")
         whole = view_of(page)
         page.click("#launch-0")
         page.press(END)
@@ -207,11 +228,14 @@ def test_a_long_list_and_its_timeline_are_moved_through(kt, page):
 
         # The second track is stream 8, which has the launches of "odd".
         page.point_at("#tracks", 700, 42).click().perform()
-        page.until(lambda: f"#{count}" not in page.see("#inspector h2", "odd").text)
-        picked = int(page.see("#rows [aria-selected=true]", "odd").text.split()[0])
+        page.until(lambda: f"#{count}" not in page.text("#inspector h2", "odd"))
+        picked = int(page.text("#rows [aria-selected=true]", "odd").split()[0])
         assert count / 3 < picked < 2 * count / 3
         page.driver.refresh()
         page.see("#inspector h2", f"#{picked}")
+        await_timeline(page)
+        page.see("#matches", f"{count:,} launches")
+        page.see("#rows [aria-selected=true]", str(picked))
         page.script("scroller.scrollTop = 0")
         page.see("#launch-0")
         assert page.errors() == []
@@ -245,7 +269,8 @@ def test_the_pointer_measures_pans_and_picks_an_event(kt, page):
     with serving(kt, "run") as server:
         page.open(server, "view=launches")
         page.see("#rows", "launched no kernel")
-        per_pixel = page.until(lambda: view_of(page)[1]) / (page.see("#tracks").size["width"] - 132)
+        await_timeline(page)
+        per_pixel = view_of(page)[1] / (page.see("#tracks").size["width"] - 132)
         drag = page.point_at("#tracks", 400, 14).key_down(SHIFT).click_and_hold()
         drag.move_by_offset(200, 0).release().key_up(SHIFT).perform()
         start, length = view_of(page)
@@ -268,6 +293,7 @@ def test_each_process_has_its_own_launches(kt, page):
     (kt.folder / "run/third/trace.h5").write_text("damaged")
     with serving(kt, "run") as server:
         page.open(server, "view=launches")
+        await_timeline(page)
         page.click("#launch-2", "of_first")
         page.see("#process").send_keys(DOWN)
         page.see("#launch-4", "of_second")
@@ -287,7 +313,7 @@ def test_a_buffer_is_read_as_another_type_and_mistakes_are_explained(kt, page):
         page.see("#values .marked:not(.changed)", "0.0")
         page.click("#buffer button", "Next change")
         assert page.see("#values .marked.changed").text.split() == ["0.0", "16.0"]
-        page.see("#type").send_keys("u16")
+        page.choose("#type", "u16")
         page.see("#changed", "of 2,000 elements")
         page.see("[aria-label='From byte']").send_keys(END, "1", ENTER)
         page.see("#buffer .notice.bad", "must be a multiple of 2")
@@ -300,6 +326,7 @@ def test_errors_appear_in_words(kt, page):
         page.open(server, "view=capture")
         page.see("#capture .notice.bad", "6-append.h5")
         page.click("nav button", "Launches")
+        await_timeline(page)
         page.click("#launch-0")
         page.see("#inspector", "this page was given none")
         page.see("#search").send_keys(">5")

@@ -22,6 +22,7 @@ let cursor = -1; // among the matches
 let cursorMoved = false; // by a key, onto a row that may have yet to arrive
 let selected;
 let pickFirst = false; // of the next search
+let typing = null; // the timer that will search for what has been typed
 
 const visibleRows = () => scroller.clientHeight / ROW_HEIGHT;
 const lastTop = () => Math.max(0, search.matches - visibleRows());
@@ -188,7 +189,7 @@ export function showList() {
     slowest: Boolean(state.slowest),
   };
   if (JSON.stringify(terms) !== JSON.stringify(search?.terms)) {
-    if (input.value !== terms.query) input.value = terms.query;
+    if (!typing && input.value !== terms.query) input.value = terms.query;
     byId("slowest").checked = terms.slowest;
     find(terms);
   } else {
@@ -215,19 +216,24 @@ function onKey(event) {
   reveal(cursor);
 }
 
-let typing;
+function searchForInput() {
+  clearTimeout(typing);
+  typing = null;
+  go({ query: input.value });
+}
+
 input.oninput = () => {
   clearTimeout(typing);
-  typing = setTimeout(() => go({ query: input.value }), TYPING_PAUSE);
+  typing = setTimeout(searchForInput, TYPING_PAUSE);
 };
 input.onkeydown = (event) => {
   if (event.key !== "ArrowDown" && event.key !== "Enter") return;
   event.preventDefault();
   scroller.focus();
   // What was typed or pasted may not have been searched for yet, or nothing found so far.
-  clearTimeout(typing);
   pickFirst = input.value !== search?.terms.query;
-  if (pickFirst) return go({ query: input.value });
+  searchForInput();
+  if (pickFirst) return;
   [cursor, cursorMoved, selected] = [0, true, state.launch];
   reveal(cursor);
 };

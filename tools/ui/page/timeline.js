@@ -43,8 +43,6 @@ function paint() {
   frame ||= requestAnimationFrame(() => {
     frame = 0;
     if (!isReady() || canvas.clientWidth <= GUTTER) return;
-    const last = scene.lanes.at(-1);
-    canvas.style.height = `${Math.max(last ? last.top + last.height + 4 : 0, 60)}px`;
     ruler.style.width = `${(scene.width = canvas.clientWidth)}px`;
     paintTracks(canvas, scene);
     paintRuler(ruler, scene, bounds());
@@ -141,6 +139,8 @@ async function readWhole(own) {
     drawn = performance.now();
     own.whole = unpack(answer);
     own.lanes = layOut(answer.tracks);
+    const last = own.lanes.at(-1);
+    canvas.style.height = `${Math.max(last ? last.top + last.height + 4 : 0, 60)}px`;
     if (own.zoomed) setView(own.view.start, span());
     else showAll();
     canvas.ariaBusy = String(!done);
