@@ -39,14 +39,20 @@ static CUresult remove_ranges(CUdeviceptr address, size_t size)
     return result;
 }
 
+/* It varies between processes. One that must miss its hints stays clear of all the others. */
+static void *arena_start(void)
+{
+    uintptr_t zone = getenv("STANDIN_NO_ADDRESSES") ? 0x280000000000 : 0x200000000000;
+    return (void *)(zone + (standin_now() % 1024 << 32));
+}
+
 /* From one arena far from the libraries, with allocations touching as they do on a GPU. */
 static CUdeviceptr take(size_t size, size_t alignment)
 {
     static CUdeviceptr next;
     pthread_mutex_lock(&lock);
     if (!next)
-        next = (CUdeviceptr)mmap((void *)(0x200000000000 + (standin_now() % 1024 << 32)),
-                                 ARENA_SIZE, PROT_READ | PROT_WRITE,
+        next = (CUdeviceptr)mmap(arena_start(), ARENA_SIZE, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     CUdeviceptr address = (next + alignment - 1) / alignment * alignment;
     next = address + size;
