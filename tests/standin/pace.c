@@ -8,6 +8,7 @@
 #define GAP 1500
 #define COPY_NS 2000
 #define SLOW_CALL_NS 300000
+#define LONGEST_STEP 1000000
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t kernel_ns, queue_end;
@@ -35,6 +36,18 @@ void standin_drain(void)
     pthread_mutex_unlock(&lock);
     while (end && standin_now() < end + GAP)
         continue;
+}
+
+uint64_t standin_without_stalls(uint64_t now)
+{
+    static uint64_t latest, skipped;
+    pthread_mutex_lock(&lock);
+    if (queue_end && now > latest + LONGEST_STEP)
+        skipped += now - latest - LONGEST_STEP;
+    latest = now > latest ? now : latest;
+    now = latest - skipped;
+    pthread_mutex_unlock(&lock);
+    return now;
 }
 
 void standin_slow_call(void)

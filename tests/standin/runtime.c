@@ -1,6 +1,9 @@
 /* A stand-in for the static libcudart, as far as Thrust's sort and tests/apps/habits.cu need one.
  * Its kernels compute nothing, so it serves to test what a program's host side does. */
 #include <cuda_runtime_api.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "tests/standin/standin.h"
 
@@ -26,6 +29,20 @@ static void start(void)
     cuInit(0);
     cuDevicePrimaryCtxRetain(&context, 0);
     cuCtxSetCurrent(context);
+}
+
+/* Takes the place of libc's, for the stand-in and ktrace alike. Advice weighs a cost against the
+ * length of its loop, which would otherwise include any time that the program was descheduled. */
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    const uint64_t second = 1000000000;
+    int status = (int)syscall(SYS_clock_gettime, clock, time);
+    if (status == 0 && clock == CLOCK_REALTIME) {
+        uint64_t now =
+            standin_without_stalls((uint64_t)time->tv_sec * second + (uint64_t)time->tv_nsec);
+        *time = (struct timespec){ (time_t)(now / second), (long)(now % second) };
+    }
+    return status;
 }
 
 static CUresult launch(cudaStream_t stream)

@@ -54,6 +54,8 @@ uint64_t standin_now(void);
 void standin_schedule(bool kernel, uint64_t *start, uint64_t *end);
 void standin_drain(void);
 void standin_slow_call(void);
+/* Once work is queued, the time that this gives moves on by at most 1 ms from call to call. */
+uint64_t standin_without_stalls(uint64_t now);
 
 struct CUctx_st {
     uint32_t id;
