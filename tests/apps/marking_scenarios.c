@@ -66,6 +66,8 @@ static void mark_in_a_child(long unused)
 }
 
 static atomic_bool all_stacks_made;
+/* No fork meets the thread's start or end, where it may hold a lock of a sanitizer's allocator. */
+static pthread_barrier_t around_forks;
 static atomic_uint turns[2];
 
 /* Each `path` is another stack. */
@@ -86,12 +88,14 @@ static __attribute__((noinline)) void descend(unsigned path, int depth)
 static void *make_stacks(void *unused)
 {
     CHECK(cuCtxSetCurrent(context));
+    pthread_barrier_wait(&around_forks);
     for (unsigned path = 0; path < 8000; path++) {
         descend(path, 13);
         if (path % 8 == 0)
             usleep(100);
     }
     all_stacks_made = true;
+    pthread_barrier_wait(&around_forks);
     return NULL;
 }
 
@@ -99,7 +103,9 @@ static void fork_while_unwinding(long unused)
 {
     pthread_t thread;
     int status, hung = 0;
+    pthread_barrier_init(&around_forks, NULL, 2);
     pthread_create(&thread, NULL, make_stacks, NULL);
+    pthread_barrier_wait(&around_forks);
     for (int i = 0; i < 200 && !all_stacks_made && !hung; i++) {
         if (fork() == 0) {
             alarm(20);
@@ -107,6 +113,7 @@ static void fork_while_unwinding(long unused)
         }
         hung = wait(&status) < 0 || status;
     }
+    pthread_barrier_wait(&around_forks);
     pthread_join(thread, NULL);
     printf("hung: %d\n", hung);
 }

@@ -181,12 +181,19 @@ static void leave(int signal)
     exit(0); // NOLINT(bugprone-signal-handler): what real programs do on Ctrl-C
 }
 
+/* The timer starts after the first launch: until then calls use malloc(), and an exit() from
+ * inside that may hang. */
 static void exit_from_handler(long microseconds)
 {
-    static const long launches = 20000000;
+    CUfunction plain = kernel("plain");
+    CUdeviceptr x = upload(&(int){ 0 }, 4);
     sigaction(SIGALRM, &(struct sigaction){ .sa_handler = leave }, NULL);
-    ualarm((useconds_t)microseconds, 0);
-    launch_many((void *)&launches);
+    for (long i = 0; i < 20000000; i++) {
+        CHECK(
+            cuLaunchKernel(plain, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){ &x, &(int){ 1 } }, NULL));
+        if (i == 0)
+            ualarm((useconds_t)microseconds, 0);
+    }
 }
 
 static void *scramble_until_cancelled(void *x)
