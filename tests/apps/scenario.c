@@ -79,6 +79,15 @@ void scale(CUdeviceptr x, int count)
     LAUNCH(SCALE, (unsigned)(count + 255) / 256, 256, &x, &(float){ 2 }, &count);
 }
 
+/* With SCENARIO_HELD, a test has all the time that it needs between CUDA's start and the work. */
+static void wait_if_held(void)
+{
+    if (!getenv("SCENARIO_HELD"))
+        return;
+    puts("held");
+    (void)getchar();
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario *lists[] = { memory_scenarios, process_scenarios, marking_scenarios };
@@ -88,6 +97,7 @@ int main(int argc, char **argv)
             if (strcmp(s->name, argv[1]) == 0) {
                 CHECK(cuInit(0));
                 use_device(0);
+                wait_if_held();
                 s->run(argc > 2 ? strtol(argv[2], NULL, 10) : 0);
                 printf("checksum %016llx\n", (unsigned long long)checksum);
                 return 0;

@@ -67,11 +67,13 @@ def test_a_dead_recorder_does_not_stop_the_application(kt):
 
 @pytest.mark.standin_only
 def test_a_stuck_recorder_costs_counted_drops_not_a_hang(kt):
-    with kt.start(kt.scenario, "threads", 100000, env=kt.injected(out="run")) as process:
+    env = kt.injected(out="run") | {"SCENARIO_HELD": 1}
+    with kt.start(kt.scenario, "threads", 100000, env=env) as process:
+        assert process.stdout.readline() == "held\n"
         recorder = kt.recorder()
-        wait_until(lambda: next(kt.folder.glob("run/*/journal")).stat().st_size > 1 << 20)
         os.kill(recorder, signal.SIGSTOP)
         try:
+            print(file=process.stdin, flush=True)
             assert "checksum" in process.stdout.readline()
         finally:
             os.kill(recorder, signal.SIGCONT)

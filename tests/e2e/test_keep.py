@@ -24,16 +24,23 @@ def test_the_newest_launches_stay_whole_with_the_live_allocations(kt, app, count
 
 @pytest.mark.standin_only
 def test_freed_allocations_go_and_the_journal_stays_within_the_size(kt):
-    command = kt.command("churn 20000")
+    command = [kt.program, "run", "-o", "run", "--keep", "1M", "--", *kt.command("churn 20000")]
     # A journal is at its largest only for a moment, but one that is held open keeps that size.
     journals = {}
-    with kt.start(kt.program, "run", "-o", "run", "--keep", "1M", "--", *command) as process:
+
+    def hold(path):
+        held = os.open(path, os.O_RDONLY)
+        if journals.setdefault(os.fstat(held).st_ino, held) != held:
+            os.close(held)
+
+    with kt.start(*command, env={"SCENARIO_HELD": 1}) as process:
+        assert process.stdout.readline() == "held\n"
+        (journal,) = kt.folder.glob("run/*/journal")
+        hold(journal)
+        print(file=process.stdin, flush=True)
         while process.poll() is None:
             with suppress(FileNotFoundError):
-                for path in kt.folder.glob("run/*/journal"):
-                    held = os.open(path, os.O_RDONLY)
-                    if journals.setdefault(os.fstat(held).st_ino, held) != held:
-                        os.close(held)
+                hold(journal)
         process.communicate()
     sizes = [os.fstat(held).st_size for held in journals.values()]
     for held in journals.values():
