@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -18,6 +19,19 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.005)
     return result
+
+
+def open_files(pid):
+    """The process may end, or close any of them, meanwhile."""
+    with suppress(OSError):
+        for fd in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(OSError):
+                yield fd.readlink()
+
+
+def hear_interrupts():
+    """A shell starts its background jobs deaf to SIGINT, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Ktrace:
@@ -123,8 +137,7 @@ class Ktrace:
     def recorder(self, run="run"):
         """The process id of the recorder that holds a run's journal."""
         journal = wait_until(lambda: next((self.folder / run).glob("*/journal"), None))
-        for process in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                if journal in (fd.readlink() for fd in (process / "fd").iterdir()):
-                    return int(process.name)
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            if journal in open_files(pid):
+                return int(pid)
         raise AssertionError("the recorder is not running")

@@ -6,7 +6,7 @@ import signal
 from contextlib import closing, contextmanager
 from urllib.parse import urlencode, urlsplit
 
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, hear_interrupts, wait_until
 from samples import strict_json
 
 
@@ -69,11 +69,6 @@ class Server:
         said = self.process.communicate(timeout=TIMEOUT)[1]
         assert self.process.returncode == 0, said
         return said
-
-
-def hear_interrupts():
-    """A shell starts its background jobs deaf to SIGINT, and their children inherit that."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from harness import hear_interrupts
 
 
 @pytest.mark.parametrize("variables", [{}, {"SCENARIO_SUBREAPER": 1}])
@@ -36,7 +37,7 @@ def test_exiting_while_four_threads_launch(kt, flags):
 @pytest.mark.parametrize("signal_group", [False, True])
 def test_ctrl_c_and_termination_reach_the_application_and_spare_the_recorder(kt, signal_group):
     command = [kt.program, "run", "-o", "run", "-n", "1", "--", kt.scenario, "converse"]
-    with kt.start(*command, start_new_session=True) as run:
+    with kt.start(*command, start_new_session=True, preexec_fn=hear_interrupts) as run:
         assert run.stdout.readline().startswith("ready")
         sent = signal.SIGINT if signal_group else signal.SIGTERM
         (os.killpg if signal_group else os.kill)(run.pid, sent)

@@ -375,7 +375,8 @@ class TestShrink:
 
     @standin_only
     def test_a_suite_shrinks_and_what_cannot_be_proved_stays(self, kt):
-        kt.record(["sh", "-c", f"'{kt.scenario}' window 8; '{kt.scenario}' clock"], "--all")
+        # Without ranks the processes are in the order of their ids, which wrap round.
+        kt.record(["sh", "-c", 'RANK=0 "$0" window 8; RANK=1 "$0" clock', kt.scenario], "--all")
         assert (
             "stays whole: its replay is not the same"
             in kt("pack", "run", "-o", "suite.h5", "--shrink").stderr

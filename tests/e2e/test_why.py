@@ -118,7 +118,7 @@ class TestEditedRuns:
         kt.record("signal 9", "--no-timing", status=-9)
         with edit_trace(kt) as trace:
             trace.attrs.modify("timing", 1)
-            trace.attrs.modify("ended", int(trace.attrs["ended"]) + 60 * SECOND)
+            trace.attrs.modify("ended", int(trace["launches"][0]["call_start"]) + 60 * SECOND)
         report, text = why(kt)
         assert (report["cause"], report["launch"]["id"]) == ("hang", 1) and "pending for 60" in text
         assert why(kt, "--wait", "100")[0]["cause"] == "killed"
