@@ -17,8 +17,9 @@ uint64_t kt_quick_clock(void)
     uint64_t elapsed = __rdtsc() - c.cycles;
     if (elapsed < SPAN && c.rate)
         return c.latest = kt_max(c.time + (elapsed * c.rate >> 32), c.latest);
-    c.time = kt_wall_clock();
+    /* The counter first: if the thread loses its core between the two, the next call reads anew. */
     c.cycles = __rdtsc();
+    c.time = kt_wall_clock();
     uint64_t cycles = c.cycles - c.first_cycles, nanoseconds = c.time - c.first_time;
     if (cycles >= CALIBRATION) {
         c.rate =
