@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,13 +11,28 @@
 #include "common/store/layout.h"
 
 #define GRACE (400 * KT_MILLISECOND)
+#define GRACE_AFTER_DEATH (10 * KT_SECOND)
+
+/* By the folder's name, HOST-PID. From another PID namespace this can be wrong. */
+static bool seems_dead(const char *folder)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    const char *name = basename(folder);
+    gethostname(host, sizeof(host) - 1);
+    size_t length = strcspn(host, "./:");
+    long pid = strncmp(name, host, length) == 0 && name[length] == '-'
+                   ? strtol(name + length + 1, NULL, 10)
+                   : 0;
+    return pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
+}
 
 void kt_await_recorder(const char *folder)
 {
     /* A recorder needs a moment to notice a death that its parent has seen already. */
     static uint64_t first_look;
     first_look = first_look ? first_look : kt_steady_clock();
-    while (kt_run_liveness(folder) == KT_PROCESS_RUNNING && kt_steady_clock() - first_look < GRACE)
+    while (kt_run_liveness(folder) == KT_PROCESS_RUNNING &&
+           kt_steady_clock() - first_look < (seems_dead(folder) ? GRACE_AFTER_DEATH : GRACE))
         kt_poll_pause(first_look);
     bool told = false;
     for (uint64_t start = kt_steady_clock(); kt_run_liveness(folder) == KT_PROCESS_FINISHING;

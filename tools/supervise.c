@@ -12,7 +12,8 @@
 
 #include "tools/shell.h"
 
-#define WITNESS_PATIENCE_MS 200
+#define SENDER_PATIENCE_MS 200 /* a launcher signals a job one process after another */
+#define WITNESS_PATIENCE_MS 10000
 
 /* A signal from a terminal, or to the whole group or job, reaches the application by itself, and a
  * second one means "abort now" to many programs. Nothing in a signal tells how it was sent, but an
@@ -35,26 +36,38 @@ static pid_t start_witness(const char *path, int *reports)
     return witness;
 }
 
-static bool was_witnessed(int reports, int signal)
+static sigset_t seen;
+
+/* False if the witness fell silent without reporting the signal, or has ended. */
+static bool await_report(int reports, int signal, int milliseconds)
 {
-    static sigset_t seen;
     char number;
     while (!sigismember(&seen, signal) &&
-           poll(&(struct pollfd){ .fd = reports, .events = POLLIN }, 1, WITNESS_PATIENCE_MS) > 0 &&
+           poll(&(struct pollfd){ .fd = reports, .events = POLLIN }, 1, milliseconds) > 0 &&
            read(reports, &number, 1) == 1)
         sigaddset(&seen, number);
+    return sigismember(&seen, signal);
+}
+
+static bool was_witnessed(pid_t witness, int reports, int signal)
+{
+    /* It may just not have had a core. Signals come in the order of their numbers, so once it has
+     * reported this one it has reported all that we forward. */
+    if (!await_report(reports, signal, SENDER_PATIENCE_MS) && kill(witness, SIGCHLD) == 0)
+        await_report(reports, SIGCHLD, WITNESS_PATIENCE_MS);
     bool witnessed = sigismember(&seen, signal);
     sigdelset(&seen, signal);
+    sigdelset(&seen, SIGCHLD);
     return witnessed;
 }
 
-static int await_application(pid_t application, const sigset_t *signals, int reports)
+static int await_application(pid_t application, pid_t witness, const sigset_t *signals, int reports)
 {
     for (;;) {
         siginfo_t info;
         int status, signal = sigwaitinfo(signals, &info);
         if (signal > 0 && signal != SIGCHLD &&
-            (!was_witnessed(reports, signal) || getpgid(application) != getpgrp()) &&
+            (!was_witnessed(witness, reports, signal) || getpgid(application) != getpgrp()) &&
             info.si_pid != application)
             kill(application, signal);
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
@@ -87,7 +100,7 @@ int kt_supervise(const char *program, char **arguments, int *wait_status, struct
         kt_say("cannot run '%s': %s", arguments[0], strerror(errno));
         _exit(126);
     }
-    *wait_status = await_application(application, &signals, reports);
+    *wait_status = await_application(application, witness, &signals, reports);
     if (waitpid(witness, NULL, WNOHANG) == 0 && kill(witness, SIGKILL) == 0)
         waitpid(witness, NULL, 0);
     close(reports);

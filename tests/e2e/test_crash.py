@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import time
 
 import h5py
 import pytest
@@ -82,6 +83,20 @@ def test_a_stuck_recorder_costs_counted_drops_not_a_hang(kt):
         assert trace.attrs["dropped"] > 0
         assert len(trace["launches"]) + len(trace["events"]) + trace.attrs["dropped"] == 800032
     assert "were dropped" in kt("ls", "run", "--captured").stderr
+
+
+@pytest.mark.standin_only
+def test_a_recorder_that_is_slow_to_notice_a_death_is_waited_for(kt):
+    with kt.start(kt.program, "run", "-o", "run", "--", kt.scenario, "converse") as run:
+        application, recorder = int(run.stdout.readline().split()[1]), kt.recorder()
+        os.kill(recorder, signal.SIGSTOP)
+        try:
+            os.kill(application, signal.SIGKILL)
+            time.sleep(1)
+        finally:
+            os.kill(recorder, signal.SIGCONT)
+        messages = run.communicate(timeout=60)[1]
+    assert "1 launch" in messages and "still running" not in messages
 
 
 @pytest.mark.standin_only

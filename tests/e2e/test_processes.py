@@ -7,6 +7,8 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from harness import hear_interrupts
@@ -191,6 +193,35 @@ print(signal.sigtimedwait([signal.SIGHUP], 1))"""
     with kt.start(*command, start_new_session=True) as run:
         run.stdout.readline()
         send(run.pid, signal.SIGHUP)
+        assert run.communicate(timeout=60)[0] == "None\n"
+
+
+def children_of(pid):
+    for other in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):
+            if f"\nPPid:\t{pid}\n".encode() in Path("/proc", other, "status").read_bytes():
+                yield int(other)
+
+
+@pytest.mark.standin_only
+def test_a_slow_witness_does_not_double_a_signal(kt):
+    script = """import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+print(os.getpid(), flush=True)
+signal.sigwait([signal.SIGHUP])
+print(signal.sigtimedwait([signal.SIGHUP], 2))"""
+    with kt.start(
+        kt.program, "run", "--", sys.executable, "-c", script, start_new_session=True
+    ) as run:
+        application = int(run.stdout.readline())
+        (witness,) = set(children_of(run.pid)) - {application}
+        os.kill(witness, signal.SIGSTOP)
+        try:
+            os.killpg(run.pid, signal.SIGHUP)
+            time.sleep(0.6)
+        finally:
+            with suppress(ProcessLookupError):
+                os.kill(witness, signal.SIGCONT)
         assert run.communicate(timeout=60)[0] == "None\n"
 
 

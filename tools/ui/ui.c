@@ -49,13 +49,13 @@ static struct signalfd_siginfo next_signal(int signals)
 static bool await_recording(pid_t child, int signals)
 {
     bool go_on = true;
-    while (waitpid(child, NULL, WNOHANG) == 0) {
+    do { /* signals first: a Ctrl-C left pending would stop the server */
         struct signalfd_siginfo info = next_signal(signals);
         if (info.ssi_signo == SIGCHLD || (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL))
             continue;
         kill(child, (int)info.ssi_signo);
         go_on = false;
-    }
+    } while (waitpid(child, NULL, WNOHANG) == 0);
     return go_on;
 }
 
