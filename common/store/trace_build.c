@@ -12,6 +12,7 @@
 #define LATE_CALL_LIMIT (1u << 18)
 #define KNOWN_ARGUMENT_LIMIT (1u << 17)
 #define KERNEL_LIMIT (1u << 22)
+#define KERNEL_GAP_LIMIT (1u << 16) /* numbers passed over at once, as for dropped records */
 
 enum table { LAUNCHES, EVENTS, ARGUMENTS, MARKS, TABLE_COUNT };
 
@@ -147,6 +148,8 @@ static int know_kernel(struct kt_trace_builder *b, uint32_t kernel, struct kt_er
 {
     if (kernel >= KERNEL_LIMIT)
         return kt_fail(err, "it names more than %u kernels", KERNEL_LIMIT);
+    if (kernel > b->index.kernels.count + KERNEL_GAP_LIMIT)
+        return kt_fail(err, "it is damaged: it skips over %u kernels", KERNEL_GAP_LIMIT);
     while (b->index.kernels.count <= kernel)
         if (!KT_PUSH(b->index.kernels) || !KT_PUSH(b->name_hashes) ||
             kt_texts_add(&b->index.kernel_names, "?", 1) < 0)

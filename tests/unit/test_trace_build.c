@@ -228,6 +228,8 @@ static void test_malformed_records_are_refused(void)
     CU_ASSERT_EQUAL(try_add(KT_RECORD_LAUNCH, &row, sizeof(row) - 1), -1);
     CU_ASSERT_EQUAL(try_add(KT_RECORD_LAUNCH, &row, sizeof(row)), -1);
     CU_ASSERT_EQUAL(try_add(KT_RECORD_KERNEL, &(struct kt_kernel_record){ 0, UINT32_MAX }, 8), -1);
+    CU_ASSERT_EQUAL(try_add(KT_RECORD_KERNEL, &(struct kt_kernel_record){ 1000000, 0 }, 8), -1);
+    CU_ASSERT_EQUAL(try_add(KT_RECORD_KERNEL, &(struct kt_kernel_record){ 1000, 0 }, 8), 0);
     CU_ASSERT_EQUAL(
         try_add(KT_RECORD_PROCESS, &(struct kt_process){ .ending = 99 }, sizeof(struct kt_process)),
         -1);
