@@ -3,7 +3,7 @@ kt_embed(kt_probe_files "${CMAKE_CURRENT_BINARY_DIR}" probe.fatbin)
 
 add_library(injected SHARED
   activity.c allocations.c cache.c clock.c hooks.c kernels.c launch.c link.c locks.c marks.c memory.c
-  nvtx.c spawn.c stacks.c streams.c tracer.c transfers.c
+  nvtx.c spawn.c stacks.c streams.c thread.c tracer.c transfers.c
   capture/budget.c capture/contexts.c capture/distinct.c capture/gate.c capture/modules.c
   capture/holdings.c capture/prober.c capture/watch.c kt_probe_files.c
   capture/reach.c capture/sifter.c capture/snapshot.c capture/staging.c capture/take.c capture/textures.c
@@ -13,7 +13,7 @@ target_link_libraries(injected PRIVATE c core)
 set_target_properties(injected PROPERTIES
   OUTPUT_NAME ktrace LIBRARY_OUTPUT_DIRECTORY "${KT_LIB}" C_VISIBILITY_PRESET hidden
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-# The driver evicts our code from the caches between launches, so the launch path must be compact.
+# Inlining across files makes the launch path compact: see thread.h.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT whole_program)
 if(whole_program AND NOT KTRACE_SANITIZE)

@@ -14,19 +14,13 @@
 #include "tracer/link.h"
 #include "tracer/stacks.h"
 #include "tracer/streams.h"
+#include "tracer/thread.h"
 #include "tracer/tracer.h"
 
 #define SLOW_CALL 20000 /* nanoseconds; several times what queueing a copy takes */
 
 static const struct kt_hook *hooks_by_id[CUPTI_DRIVER_TRACE_CBID_SIZE];
 static bool announced[CUPTI_DRIVER_TRACE_CBID_SIZE]; /* under the link's lock */
-
-static _Thread_local struct {
-    unsigned depth;
-    uint32_t id;
-    int cancel_state;
-    struct kt_api_call call;
-} thread;
 
 uint64_t kt_call_number(const struct kt_api_call *call, struct kt_place place)
 {
@@ -64,9 +58,10 @@ CUstream kt_call_own_stream(const struct kt_api_call *call)
 
 void kt_call_begin_row(struct kt_api_call *call)
 {
-    if (!thread.id)
-        thread.id = (uint32_t)gettid();
-    call->row.thread = thread.id;
+    struct kt_thread *thread = kt_this_thread();
+    if (!thread->id)
+        thread->id = (uint32_t)gettid();
+    call->row.thread = thread->id;
     call->row.call = call->hook->id;
     call->row.device = kt_streams_device(call->context, call->row.context);
     /* Before the clock is read, and while the GPU still has the work that the call will await. */
@@ -84,14 +79,18 @@ bool kt_call_begin_work(struct kt_api_call *call, CUstream stream)
     return true;
 }
 
+KT_RARE static void announce(const struct kt_hook *hook)
+{
+    struct kt_call_name name = { .call = hook->id };
+    snprintf(name.name, sizeof(name.name), "%s", hook->name);
+    announced[name.call] = kt_link_put(KT_RECORD_CALL_NAME, &name, sizeof(name));
+}
+
 void kt_call_announce(struct kt_api_call *call)
 {
     call->awaits_return = !call->row.call_end;
-    if (announced[call->hook->id])
-        return;
-    struct kt_call_name name = { .call = call->hook->id };
-    snprintf(name.name, sizeof(name.name), "%s", call->hook->name);
-    announced[name.call] = kt_link_put(KT_RECORD_CALL_NAME, &name, sizeof(name));
+    if (!announced[call->hook->id])
+        announce(call->hook);
 }
 
 void kt_call_put_event(struct kt_api_call *call, struct kt_event_row *event)
@@ -110,6 +109,13 @@ void kt_call_send_event(struct kt_api_call *call, struct kt_event_row *event)
     kt_link_unlock();
 }
 
+KT_RARE static void send_site(const struct kt_api_call *call)
+{
+    struct kt_site_record site = { call->row.correlation, kt_stacks_take() };
+    if (site.stack)
+        kt_link_send(KT_RECORD_SITE, &site, sizeof(site));
+}
+
 void kt_call_send_return(struct kt_api_call *call)
 {
     if (!call->awaits_return)
@@ -118,47 +124,56 @@ void kt_call_send_return(struct kt_api_call *call)
                                        (int32_t)call->result };
     kt_link_send(KT_RECORD_RETURN, &record, sizeof(record));
     call->awaits_return = false;
-    if (!(call->hook->flags & KT_HOOK_MAY_BLOCK) || record.time - call->row.call_start < SLOW_CALL)
-        return;
-    struct kt_site_record site = { call->row.correlation, kt_stacks_take() };
-    if (site.stack)
-        kt_link_send(KT_RECORD_SITE, &site, sizeof(site));
+    if ((call->hook->flags & KT_HOOK_MAY_BLOCK) && record.time - call->row.call_start >= SLOW_CALL)
+        send_site(call);
 }
 
-static void enter_call(const struct kt_hook *hook, const CUpti_CallbackData *data)
+KT_RARE static void enter_armed(struct kt_thread *thread)
 {
-    struct kt_api_call *call = &thread.call;
-    *call = (struct kt_api_call){
-        .hook = hook,
-        .parameters = data->functionParams,
-        .context = data->context,
-        .row = { .correlation = data->correlationId, .context = data->contextUid },
-    };
-    if (kt_tracer.armed) {
-        /* A thread that was cancelled during a capture would take the gate with it. */
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread.cancel_state);
-        kt_modules_begin_call();
-        call->in_gate = hook->flags & KT_HOOK_GATED;
-        if (call->in_gate)
-            kt_gate_enter();
-    }
+    /* A thread that was cancelled during a capture would take the gate with it. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread->cancel_state);
+    kt_modules_begin_call();
+    thread->call.in_gate = thread->call.hook->flags & KT_HOOK_GATED;
+    if (thread->call.in_gate)
+        kt_gate_enter();
+}
+
+KT_RARE static void exit_armed(const struct kt_thread *thread)
+{
+    if (thread->call.in_gate)
+        kt_gate_leave();
+    pthread_setcancelstate(thread->cancel_state, NULL);
+}
+
+static void enter_call(struct kt_thread *thread, const struct kt_hook *hook,
+                       const CUpti_CallbackData *data)
+{
+    struct kt_api_call *call = &thread->call;
+    call->hook = hook;
+    call->parameters = data->functionParams;
+    call->context = data->context;
+    call->result = CUDA_SUCCESS;
+    call->row = (struct kt_call){ .correlation = data->correlationId, .context = data->contextUid };
+    call->stack = 0;
+    call->awaits_return = call->in_gate = false;
+    call->state = NULL;
+    if (kt_tracer.armed)
+        enter_armed(thread);
     if (hook->enter)
         hook->enter(call);
 }
 
-static void exit_call(const CUpti_CallbackData *data)
+static void exit_call(struct kt_thread *thread, const CUpti_CallbackData *data)
 {
-    struct kt_api_call *call = &thread.call;
+    struct kt_api_call *call = &thread->call;
     call->parameters = data->functionParams;
     call->result = *(const CUresult *)data->functionReturnValue;
     if (call->hook->exit)
         call->hook->exit(call);
     kt_call_send_return(call);
-    if (call->in_gate)
-        kt_gate_leave();
     call->hook = NULL;
     if (kt_tracer.armed)
-        pthread_setcancelstate(thread.cancel_state, NULL);
+        exit_armed(thread);
 }
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
@@ -166,19 +181,20 @@ static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     /* Someone else may have enabled more callbacks for the one subscriber that there can be. */
     if (id >= KT_COUNT(hooks_by_id) || !hooks_by_id[id])
         return;
+    struct kt_thread *thread = kt_this_thread();
     if (data->callbackSite == CUPTI_API_ENTER) {
-        if (++thread.depth == 1 && kt_tracer.active)
-            enter_call(hooks_by_id[id], data);
-        else if (thread.depth > 1 && hooks_by_id[id]->nested)
+        if (++thread->depth == 1 && kt_tracer.active)
+            enter_call(thread, hooks_by_id[id], data);
+        else if (thread->depth > 1 && hooks_by_id[id]->nested)
             hooks_by_id[id]->nested(data->functionParams);
-    } else if (thread.depth) {
-        if (thread.depth == 1 && thread.call.hook)
-            exit_call(data);
-        thread.depth--;
+    } else if (thread->depth) {
+        if (thread->depth == 1 && thread->call.hook)
+            exit_call(thread, data);
+        thread->depth--;
     }
 }
 
-static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
+KT_RARE static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
 {
     const CUpti_ModuleResourceData *module = data->resourceDescriptor;
     switch (id) {
@@ -205,21 +221,25 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
     }
 }
 
-static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                 const void *data)
+KT_RARE static void on_failure(const CUpti_StateData *data)
+{
+    const char *message = data->notification.message;
+    kt_link_count_dropped(1); /* at the least */
+    kt_warn("the trace stops here, because CUPTI failed: %s",
+            message ? message : "it gave no reason");
+}
+
+KT_HOT static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain,
+                                        CUpti_CallbackId id, const void *data)
 {
     int saved_errno = errno;
     (void)unused;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
         on_driver_call(id, data);
-    } else if (kt_tracer.active && domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    else if (kt_tracer.active && domain == CUPTI_CB_DOMAIN_RESOURCE)
         on_resource(id, data);
-    } else if (kt_tracer.active && domain == CUPTI_CB_DOMAIN_STATE) {
-        const char *message = ((const CUpti_StateData *)data)->notification.message;
-        kt_link_count_dropped(1); /* at the least */
-        kt_warn("the trace stops here, because CUPTI failed: %s",
-                message ? message : "it gave no reason");
-    }
+    else if (kt_tracer.active && domain == CUPTI_CB_DOMAIN_STATE)
+        on_failure(data);
     errno = saved_errno;
 }
 
@@ -269,7 +289,7 @@ static int enable_resources(CUpti_SubscriberHandle subscriber, struct kt_error *
 
 bool kt_hooks_inside_call(void)
 {
-    return thread.depth > 0;
+    return kt_this_thread()->depth > 0;
 }
 
 int kt_hooks_install(struct kt_error *err)

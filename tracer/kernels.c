@@ -8,19 +8,12 @@
 #include "tracer/capture/modules.h"
 #include "tracer/link.h"
 #include "tracer/locks.h"
+#include "tracer/thread.h"
 #include "tracer/tracer.h"
 
 static struct kt_map by_handle, by_signature, families;
 
 static atomic_uint generation = 1; /* of by_handle */
-
-/* In front of by_handle, so that a launch takes no lock to find its kernel. */
-static _Thread_local struct recent {
-    CUfunction handle;
-    CUcontext context;
-    unsigned generation;
-    struct kt_kernel *kernel;
-} recent_kernels[128];
 
 struct description {
     const char *name;
@@ -133,7 +126,7 @@ struct kt_kernel *kt_kernels_by_name(const char *name)
     return kernel;
 }
 
-__attribute__((noinline)) static struct kt_kernel *look_up(CUfunction handle, CUcontext context)
+KT_RARE static struct kt_kernel *look_up(CUfunction handle, CUcontext context)
 {
     kt_lock(KT_LOCK_KERNELS);
     struct kt_kernel *kernel = kt_map_get(&by_handle, (uintptr_t)handle, (uintptr_t)context);
@@ -159,14 +152,16 @@ __attribute__((noinline)) static struct kt_kernel *look_up(CUfunction handle, CU
 
 struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
 {
+    struct kt_thread *thread = kt_this_thread();
     uintptr_t bits = (uintptr_t)handle;
-    struct recent *recent = &recent_kernels[(bits >> 4 ^ bits >> 11) % KT_COUNT(recent_kernels)];
+    struct kt_known_kernel *known =
+        &thread->kernels[(bits >> 4 ^ bits >> 11) % KT_COUNT(thread->kernels)];
     unsigned now = generation;
-    if (recent->handle == handle && recent->context == context && recent->generation == now)
-        return recent->kernel;
+    if (known->handle == handle && known->context == context && known->generation == now)
+        return known->kernel;
     struct kt_kernel *kernel = look_up(handle, context);
     if (kernel && kernel->described)
-        *recent = (struct recent){ handle, context, now, kernel };
+        *known = (struct kt_known_kernel){ handle, context, now, kernel };
     return kernel;
 }
 
@@ -178,10 +173,8 @@ void kt_kernels_forget_handles(void)
     kt_unlock(KT_LOCK_KERNELS);
 }
 
-void kt_kernel_announce(struct kt_kernel *kernel)
+KT_RARE static void announce(struct kt_kernel *kernel)
 {
-    if (kernel->announced)
-        return;
     const char *name = kernel->family->name.mangled;
     size_t table_size = kernel->parameter_count * sizeof(*kernel->parameters);
     size_t name_size = strnlen(name, KT_NAME_LIMIT);
@@ -193,6 +186,12 @@ void kt_kernel_announce(struct kt_kernel *kernel)
     memcpy(mempcpy(record + 1, kernel->parameters, table_size), name, name_size);
     kt_link_commit(size);
     kernel->announced = true;
+}
+
+void kt_kernel_announce(struct kt_kernel *kernel)
+{
+    if (!kernel->announced)
+        announce(kernel);
 }
 
 void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra,

@@ -1,35 +1,58 @@
 /* The hot path: no allocation, no synchronisation, and no driver call for a kernel seen before. */
 #include "tracer/launch.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 #include "common/selection.h"
 #include "tracer/capture/distinct.h"
 #include "tracer/capture/take.h"
 #include "tracer/link.h"
 #include "tracer/nvtx.h"
+#include "tracer/thread.h"
 #include "tracer/tracer.h"
 
+/* Member by member: a compound literal is cleared first, with an instruction that is slow to start.
+ */
 static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
                      const struct kt_launch *launch)
 {
     const CUlaunchConfig *config = &launch->config;
-    *row = (struct kt_launch_row){
-        .call = *call,
-        .id = launch->id,
-        .nth = launch->nth,
-        .kernel = launch->kernel->index,
-        .grid = { config->gridDimX, config->gridDimY, config->gridDimZ },
-        .block = { config->blockDimX, config->blockDimY, config->blockDimZ },
-        .shared_bytes = config->sharedMemBytes,
-    };
+    _Static_assert(sizeof(*row) == sizeof(*call) + 72, "every member is set below");
+    row->call = *call;
     row->call.graph_node = launch->graph_node;
+    row->id = launch->id;
+    row->nth = launch->nth;
+    row->argument_offset = row->argument_size = 0;
+    row->kernel = launch->kernel->index;
+    row->grid[0] = config->gridDimX;
+    row->grid[1] = config->gridDimY;
+    row->grid[2] = config->gridDimZ;
+    row->block[0] = config->blockDimX;
+    row->block[1] = config->blockDimY;
+    row->block[2] = config->blockDimZ;
+    memset(row->cluster, 0, sizeof(row->cluster));
+    row->shared_bytes = config->sharedMemBytes;
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
             row->cluster[0] = config->attrs[i].value.clusterDim.x;
             row->cluster[1] = config->attrs[i].value.clusterDim.y;
             row->cluster[2] = config->attrs[i].value.clusterDim.z;
         }
+}
+
+KT_RARE static bool select_launch(const struct kt_launch *launch)
+{
+    struct kt_family *family = launch->kernel->family;
+    if (kt_link_channel()->paused || (kt_tracer.options.nvtx[0] && !kt_nvtx_inside()))
+        return false;
+    bool first = !family->seen_in_range;
+    family->seen_in_range = true;
+    bool selected = kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first) &&
+                    kt_take_wanted() &&
+                    (!kt_tracer.options.distinct || kt_distinct_is_new_launch(launch));
+    if (selected)
+        kt_take_expect();
+    return selected;
 }
 
 bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
@@ -50,21 +73,10 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
-    struct kt_family *family = kernel->family;
-    if (!family->wanted || kt_link_channel()->paused ||
-        (kt_tracer.options.nvtx[0] && !kt_nvtx_inside()))
-        return false;
-    bool first = !family->seen_in_range;
-    family->seen_in_range = true;
-    bool selected = kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first) &&
-                    kt_take_wanted() &&
-                    (!kt_tracer.options.distinct || kt_distinct_is_new_launch(launch));
-    if (selected)
-        kt_take_expect();
-    return selected;
+    return kernel->family->wanted && select_launch(launch);
 }
 
-static bool trace(struct kt_api_call *call, struct kt_launch *launch)
+KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
 {
     launch->config.hStream = kt_call_stream(call, launch->config.hStream);
     if (!kt_call_begin_work(call, launch->config.hStream))
@@ -82,7 +94,7 @@ static void launching(struct kt_api_call *call, struct kt_launch *launch)
         call->state = kt_take_begin(launch);
 }
 
-static void exit_launch(struct kt_api_call *call)
+__attribute__((hot)) static void exit_launch(struct kt_api_call *call)
 {
     if (!call->state)
         return;
@@ -98,7 +110,7 @@ static void exit_launch(struct kt_api_call *call)
         .sharedMemBytes = (p)->sharedMemBytes, .hStream = (p)->hStream                             \
     }
 
-static void enter_plain(struct kt_api_call *call)
+__attribute__((hot)) static void enter_plain(struct kt_api_call *call)
 {
     const cuLaunchKernel_params *p = call->parameters;
     launching(call, &(struct kt_launch){ .handle = p->f,
@@ -107,7 +119,7 @@ static void enter_plain(struct kt_api_call *call)
                                          .extra = p->extra });
 }
 
-static void enter_extended(struct kt_api_call *call)
+__attribute__((hot)) static void enter_extended(struct kt_api_call *call)
 {
     const cuLaunchKernelEx_params *p = call->parameters;
     if (p->config)

@@ -10,6 +10,7 @@
 
 #include "tracer/locks.h"
 #include "tracer/spawn.h"
+#include "tracer/thread.h"
 #include "tracer/tracer.h"
 
 #define TICK (200 * KT_MILLISECOND)
@@ -185,7 +186,7 @@ void kt_link_unlock(void)
     kt_unlock(KT_LOCK_LINK);
 }
 
-void *kt_link_reserve(enum kt_record_type type, size_t size)
+KT_RARE static void *await_room(enum kt_record_type type, size_t size)
 {
     struct kt_patience patience = { 0 };
     uint64_t limit =
@@ -203,6 +204,12 @@ void *kt_link_reserve(enum kt_record_type type, size_t size)
     if (!closed && kt_record_is_row(type))
         kt_link_count_dropped(1);
     return NULL;
+}
+
+void *kt_link_reserve(enum kt_record_type type, size_t size)
+{
+    void *room = closed || size > KT_RECORD_LIMIT ? NULL : kt_channel_reserve(channel, type, size);
+    return room ? room : await_room(type, size);
 }
 
 void kt_link_commit(size_t size)

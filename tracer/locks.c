@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdalign.h>
 
+#include "tracer/thread.h"
+
 static struct {
     alignas(64) pthread_mutex_t mutex;
 } locks[KT_LOCK_COUNT] = { { PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP },
@@ -10,11 +12,9 @@ static struct {
                            { PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP },
                            { PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP } };
 
-static _Thread_local volatile int depths[KT_LOCK_COUNT];
-
 bool kt_lock(enum kt_lock lock)
 {
-    if (depths[lock]++)
+    if (kt_this_thread()->lock_depths[lock]++)
         return false;
     pthread_mutex_lock(&locks[lock].mutex);
     return true;
@@ -22,12 +22,13 @@ bool kt_lock(enum kt_lock lock)
 
 void kt_unlock(enum kt_lock lock)
 {
-    if (depths[lock] == 1)
+    volatile int *depth = &kt_this_thread()->lock_depths[lock];
+    if (*depth == 1)
         pthread_mutex_unlock(&locks[lock].mutex);
-    depths[lock]--;
+    --*depth;
 }
 
 bool kt_lock_is_mine(enum kt_lock lock)
 {
-    return depths[lock] > 0;
+    return kt_this_thread()->lock_depths[lock] > 0;
 }

@@ -10,6 +10,7 @@
 #include "common/map.h"
 #include "tracer/link.h"
 #include "tracer/locks.h"
+#include "tracer/thread.h"
 
 static bool started;
 /* Under KT_LOCK_STACKS. */
@@ -125,7 +126,7 @@ static uint32_t number_of(void *const *addresses, size_t depth)
     return (uint32_t)entry->number;
 }
 
-uint32_t kt_stacks_take(void)
+KT_RARE uint32_t kt_stacks_take(void)
 {
     void *addresses[KT_STACK_DEPTH];
     int cancel_state;

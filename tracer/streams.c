@@ -3,46 +3,45 @@
 #include <stdatomic.h>
 
 #include "tracer/hooks.h"
+#include "tracer/thread.h"
 
 static atomic_uint generation = 1, first_stream;
 static atomic_int recordings;
 static atomic_bool several;
 
-static _Thread_local struct known_stream {
-    CUcontext context;
-    CUstream stream;
-    uint32_t id, generation;
-} known_streams[16];
+KT_RARE static void learn_id(struct kt_known_stream *known)
+{
+    bool special = known->stream == CU_STREAM_LEGACY || known->stream == CU_STREAM_PER_THREAD;
+    unsigned none = 0;
+    kt_cupti.cuptiGetStreamIdEx(special ? known->context : NULL, special ? NULL : known->stream,
+                                known->stream == CU_STREAM_PER_THREAD, &known->id);
+    if (!atomic_compare_exchange_strong(&first_stream, &none, known->id) && none != known->id)
+        several = true;
+}
 
 uint32_t kt_streams_id(CUcontext context, CUstream stream)
 {
+    struct kt_thread *thread = kt_this_thread();
     uintptr_t bits = (uintptr_t)stream;
-    struct known_stream *known =
-        &known_streams[(bits ^ bits >> 4 ^ bits >> 10) % KT_COUNT(known_streams)];
-    unsigned now = generation, none = 0;
-    if (known->stream == stream && known->context == context && known->generation == now)
-        return known->id;
-    *known = (struct known_stream){ context, stream, 0, now };
-    bool special = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-    kt_cupti.cuptiGetStreamIdEx(special ? context : NULL, special ? NULL : stream,
-                                stream == CU_STREAM_PER_THREAD, &known->id);
-    if (!atomic_compare_exchange_strong(&first_stream, &none, known->id) && none != known->id)
-        several = true;
+    struct kt_known_stream *known =
+        &thread->streams[(bits ^ bits >> 4 ^ bits >> 10) % KT_COUNT(thread->streams)];
+    unsigned now = generation;
+    if (known->stream != stream || known->context != context || known->generation != now) {
+        *known = (struct kt_known_stream){ context, stream, 0, now };
+        learn_id(known);
+    }
     return known->id;
 }
 
 uint32_t kt_streams_device(CUcontext context, uint32_t context_id)
 {
-    static _Thread_local struct {
-        CUcontext context;
-        uint32_t context_id, device;
-    } last;
-    if (context && (last.context != context || last.context_id != context_id)) {
-        last.context = context;
-        last.context_id = context_id;
-        kt_cupti.cuptiGetDeviceId(context, &last.device);
+    struct kt_known_device *last = &kt_this_thread()->device;
+    if (context && (last->context != context || last->context_id != context_id)) {
+        last->context = context;
+        last->context_id = context_id;
+        kt_cupti.cuptiGetDeviceId(context, &last->device);
     }
-    return last.device;
+    return last->device;
 }
 
 void kt_streams_forget_handles(void)
@@ -65,7 +64,7 @@ bool kt_streams_any_recording(void)
     return recordings > 0;
 }
 
-bool kt_streams_is_recording(CUstream stream)
+KT_RARE bool kt_streams_is_recording(CUstream stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     return kt_cu.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
