@@ -116,11 +116,15 @@ static void enter_3d_batch(struct kt_api_call *call)
 
 #define BLOCKING(function, ...)                                                                    \
     KT_HOOKS(function, _ptds, KT_HOOK_GATED | KT_HOOK_BLOCKS, __VA_ARGS__)
-#define ASYNC(function, ...)                                                                       \
-    KT_HOOKS(function, _ptsz, KT_HOOK_GATED | KT_HOOK_MAY_BLOCK,                                   \
+#define ASYNC(function, waits, ...)                                                                \
+    KT_HOOKS(function, _ptsz, KT_HOOK_GATED | (waits),                                             \
              .stream = KT_PLACE(function##_params, hStream), __VA_ARGS__)
-/* The asynchronous form of a call has the same parameters, and then a stream. */
-#define BOTH(blocking, async, ...) BLOCKING(blocking, __VA_ARGS__), ASYNC(async, __VA_ARGS__)
+/* The asynchronous form of a call has the same parameters, and then a stream. It waits only for
+ * pageable memory, so not if all its memory is ON_DEVICE. */
+#define BOTH(blocking, async, ...)                                                                 \
+    BLOCKING(blocking, __VA_ARGS__), ASYNC(async, KT_HOOK_MAY_BLOCK, __VA_ARGS__)
+#define ON_DEVICE(blocking, async, ...)                                                            \
+    BLOCKING(blocking, __VA_ARGS__), ASYNC(async, 0, __VA_ARGS__)
 
 #define COPY(type, to, from)                                                                       \
     .enter = enter_linear, .kind = KT_EVENT_COPY, .unit = 1,                                       \
@@ -142,10 +146,10 @@ static void enter_3d_batch(struct kt_api_call *call)
 
 static const struct kt_hook hooks[] = {
     BOTH(cuMemcpy, cuMemcpyAsync, COPY(cuMemcpy, dst, src)),
-    BOTH(cuMemcpyPeer, cuMemcpyPeerAsync, COPY(cuMemcpyPeer, dstDevice, srcDevice)),
+    ON_DEVICE(cuMemcpyPeer, cuMemcpyPeerAsync, COPY(cuMemcpyPeer, dstDevice, srcDevice)),
     BOTH(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, COPY(cuMemcpyHtoD_v2, dstDevice, srcHost)),
     BOTH(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, COPY(cuMemcpyDtoH_v2, dstHost, srcDevice)),
-    BOTH(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, COPY(cuMemcpyDtoD_v2, dstDevice, srcDevice)),
+    ON_DEVICE(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, COPY(cuMemcpyDtoD_v2, dstDevice, srcDevice)),
     BOTH(cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2, COPY(cuMemcpyHtoA_v2, dstArray, srcHost)),
     BOTH(cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2, COPY(cuMemcpyAtoH_v2, dstHost, srcArray)),
     BLOCKING(cuMemcpyDtoA_v2, COPY(cuMemcpyDtoA_v2, dstArray, srcDevice)),
@@ -155,12 +159,12 @@ static const struct kt_hook hooks[] = {
     BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, SHAPED(cuMemcpy2D_v2, enter_2d)),
     BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, SHAPED(cuMemcpy3D_v2, enter_3d)),
     BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, SHAPED(cuMemcpy3DPeer, enter_3d_peer)),
-    BOTH(cuMemsetD8_v2, cuMemsetD8Async, SET(cuMemsetD8_v2, 1, uc, N)),
-    BOTH(cuMemsetD16_v2, cuMemsetD16Async, SET(cuMemsetD16_v2, 2, us, N)),
-    BOTH(cuMemsetD32_v2, cuMemsetD32Async, SET(cuMemsetD32_v2, 4, ui, N)),
-    BOTH(cuMemsetD2D8_v2, cuMemsetD2D8Async, SET_2D(cuMemsetD2D8_v2, 1, uc)),
-    BOTH(cuMemsetD2D16_v2, cuMemsetD2D16Async, SET_2D(cuMemsetD2D16_v2, 2, us)),
-    BOTH(cuMemsetD2D32_v2, cuMemsetD2D32Async, SET_2D(cuMemsetD2D32_v2, 4, ui)),
+    ON_DEVICE(cuMemsetD8_v2, cuMemsetD8Async, SET(cuMemsetD8_v2, 1, uc, N)),
+    ON_DEVICE(cuMemsetD16_v2, cuMemsetD16Async, SET(cuMemsetD16_v2, 2, us, N)),
+    ON_DEVICE(cuMemsetD32_v2, cuMemsetD32Async, SET(cuMemsetD32_v2, 4, ui, N)),
+    ON_DEVICE(cuMemsetD2D8_v2, cuMemsetD2D8Async, SET_2D(cuMemsetD2D8_v2, 1, uc)),
+    ON_DEVICE(cuMemsetD2D16_v2, cuMemsetD2D16Async, SET_2D(cuMemsetD2D16_v2, 2, us)),
+    ON_DEVICE(cuMemsetD2D32_v2, cuMemsetD2D32Async, SET_2D(cuMemsetD2D32_v2, 4, ui)),
 #if CUDA_VERSION >= 12080
     KT_HOOKS(cuMemcpyBatchAsync, _ptsz, KT_HOOK_GATED, BATCH(cuMemcpyBatchAsync_params)),
     KT_HOOKS(cuMemcpy3DBatchAsync, _ptsz, KT_HOOK_GATED, BATCH_3D(cuMemcpy3DBatchAsync_params)),
