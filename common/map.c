@@ -25,6 +25,12 @@ struct kt_map_entry *kt_map_find(const struct kt_map *map, uint64_t a, uint64_t 
     return entry && entry->used ? entry : NULL;
 }
 
+void kt_map_prefetch(const struct kt_map *map, uint64_t a, uint64_t b)
+{
+    if (map->count)
+        __builtin_prefetch(&map->entries[home_of(map, a, b)]);
+}
+
 static bool grow(struct kt_map *map)
 {
     struct kt_map bigger = { .count = map->count, .capacity = kt_max(2 * map->capacity, 16) };

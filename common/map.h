@@ -21,6 +21,8 @@ struct kt_map {
 
 /* An entry stays where it is until the table next changes. */
 struct kt_map_entry *kt_map_find(const struct kt_map *map, uint64_t a, uint64_t b);
+/* Starts to bring a key's place into the cache, for a look-up a little later. */
+void kt_map_prefetch(const struct kt_map *map, uint64_t a, uint64_t b);
 /* The entry of this key, added with the value 0 if it is new; NULL when memory runs out. */
 struct kt_map_entry *kt_map_put(struct kt_map *map, uint64_t a, uint64_t b);
 void kt_map_remove(struct kt_map *map, struct kt_map_entry *entry);

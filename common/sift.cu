@@ -16,6 +16,7 @@ namespace
 {
 
 constexpr unsigned block_bytes = 1024, chunk_blocks = 256, warps = KT_SIFT_THREADS / 32;
+constexpr unsigned at_once = 4; // blocks that a warp loads together, to keep the memory busy
 static_assert(block_bytes == KT_DIGEST_BLOCK && chunk_blocks * block_bytes == KT_CHUNK_SIZE, "");
 
 constexpr uint64_t prime32_1 = 0x9e3779b1, prime64_1 = 0x9e3779b185ebca87,
@@ -79,9 +80,100 @@ __device__ uint64_t merge(const uint64_t *accumulators, const uint64_t *key, uin
     return hash ^ hash >> 32;
 }
 
+// A thread's share of a chunk. Of each block that its warp takes, it has two words of one stripe,
+// and the same two of the stripe eight further on.
+struct lane {
+    const kt_sift_arguments &a;
+    const kt_sift_job job;
+    uint64_t (*const sums)[8];
+    const unsigned number = threadIdx.x % 32, stripe = number / 4, word = number % 4 * 2;
+    uint64_t keys[4] = { a.secret[stripe + word], a.secret[stripe + word + 1],
+                         a.secret[stripe + word + 8], a.secret[stripe + word + 9] };
+    uint32_t any_bits = 0;
+    bool points_to_variable = false;
+
+    __device__ lane(const kt_sift_arguments &a, kt_sift_job job, uint64_t (*sums)[8])
+        : a(a), job(job), sums(sums)
+    {
+    }
+
+    __device__ unsigned offset_in(unsigned block) const
+    {
+        return block * block_bytes + number * 16;
+    }
+
+    __device__ __forceinline__ void take(unsigned block, ulonglong2 near, ulonglong2 far)
+    {
+        const unsigned offset = offset_in(block);
+        if (job.destination) {
+            *reinterpret_cast<ulonglong2 *>(job.destination + offset) = near;
+            *reinterpret_cast<ulonglong2 *>(job.destination + offset + 512) = far;
+        }
+        // The upper halves rule out nearly every word, in half the instructions.
+        const uint64_t words[4] = { near.x, near.y, far.x, far.y };
+        uint32_t nearest = ~0u;
+#pragma unroll
+        for (uint64_t w : words) {
+            any_bits |= uint32_t(w) | uint32_t(w >> 32);
+            nearest = min(nearest, uint32_t(w >> 32) - uint32_t(a.lowest >> 32));
+        }
+        if (nearest <= uint32_t(a.span >> 32) + 1) {
+#pragma unroll
+            for (unsigned i = 0; i < 4; i++)
+                if (words[i] - a.lowest < a.span)
+                    points_to_variable |=
+                        search(a, words[i], job.address + offset + i % 2 * 8 + i / 2 * 512);
+        }
+        uint64_t even = near.y + far.y + mix(near.x, keys[0]) + mix(far.x, keys[2]);
+        uint64_t odd = near.x + far.x + mix(near.y, keys[1]) + mix(far.y, keys[3]);
+        // Sum over the stripes: the upper half of the warp takes the odd words, the lower the even.
+        const bool upper = number >= 16;
+        uint64_t sum = (upper ? odd : even) + __shfl_xor_sync(~0u, upper ? even : odd, 16);
+        sum += __shfl_xor_sync(~0u, sum, 8);
+        sum += __shfl_xor_sync(~0u, sum, 4);
+        if (stripe % 4 == 0)
+            sums[block][word + upper] = sum;
+    }
+
+    // The input's last stripe has a key of its own.
+    __device__ void note_last(bool is_last_block)
+    {
+        if (is_last_block && stripe == 7) {
+            keys[2] = a.last_stripe_key[word];
+            keys[3] = a.last_stripe_key[word + 1];
+        }
+    }
+
+    __device__ __forceinline__ void take_whole_chunk()
+    {
+        for (unsigned first = threadIdx.x / 32; first < chunk_blocks; first += at_once * warps) {
+            const auto *at = reinterpret_cast<const ulonglong2 *>(job.address + offset_in(first));
+            ulonglong2 near[at_once], far[at_once];
+#pragma unroll
+            for (unsigned i = 0; i < at_once; i++, at += warps * block_bytes / 16) {
+                near[i] = __ldcs(at);
+                far[i] = __ldcs(at + 32);
+            }
+#pragma unroll
+            for (unsigned i = 0; i < at_once; i++) {
+                note_last(i == at_once - 1 && first + i * warps == chunk_blocks - 1);
+                take(first + i * warps, near[i], far[i]);
+            }
+        }
+    }
+
+    __device__ __forceinline__ void take_any_chunk(unsigned blocks)
+    {
+        for (unsigned block = threadIdx.x / 32; block < blocks; block += warps) {
+            note_last(block == blocks - 1);
+            take(block, load(job, offset_in(block)), load(job, offset_in(block) + 512));
+        }
+    }
+};
+
 } // namespace
 
-extern "C" __global__ void __launch_bounds__(KT_SIFT_THREADS)
+extern "C" __global__ void __launch_bounds__(KT_SIFT_THREADS, 3)
     ktrace_sift(const IN_PLACE kt_sift_arguments a)
 {
     __shared__ kt_sift_job shared_job; // it comes over PCIe, so only one thread reads it
@@ -93,44 +185,14 @@ extern "C" __global__ void __launch_bounds__(KT_SIFT_THREADS)
     if (job.size == 0)
         return;
 
-    // A lane takes two words of stripe `stripe`, and the same two of the stripe eight further on.
-    const unsigned lane = threadIdx.x % 32, stripe = lane / 4, word = lane % 4 * 2;
     const unsigned blocks = (job.size + block_bytes - 1) / block_bytes;
-    uint64_t keys[4] = { a.secret[stripe + word], a.secret[stripe + word + 1],
-                         a.secret[stripe + word + 8], a.secret[stripe + word + 9] };
-    uint64_t any_bits = 0;
-    bool points_to_variable = false;
-    for (unsigned block = threadIdx.x / 32; block < blocks; block += warps) {
-        const unsigned offset = block * block_bytes + lane * 16;
-        const ulonglong2 near = load(job, offset), far = load(job, offset + 512);
-        if (job.destination) {
-            *reinterpret_cast<ulonglong2 *>(job.destination + offset) = near;
-            *reinterpret_cast<ulonglong2 *>(job.destination + offset + 512) = far;
-        }
-        const uint64_t words[4] = { near.x, near.y, far.x, far.y };
-#pragma unroll
-        for (unsigned i = 0; i < 4; i++) {
-            any_bits |= words[i];
-            if (words[i] - a.lowest < a.span)
-                points_to_variable |=
-                    search(a, words[i], job.address + offset + i % 2 * 8 + i / 2 * 512);
-        }
-        if (block == blocks - 1 && stripe == 7) { // the input's last stripe has a key of its own
-            keys[2] = a.last_stripe_key[word];
-            keys[3] = a.last_stripe_key[word + 1];
-        }
-        uint64_t even = near.y + far.y + mix(near.x, keys[0]) + mix(far.x, keys[2]);
-        uint64_t odd = near.x + far.x + mix(near.y, keys[1]) + mix(far.y, keys[3]);
-        // Sum over the stripes: the upper half of the warp takes the odd words, the lower the even.
-        const bool upper = lane >= 16;
-        uint64_t sum = (upper ? odd : even) + __shfl_xor_sync(~0u, upper ? even : odd, 16);
-        sum += __shfl_xor_sync(~0u, sum, 8);
-        sum += __shfl_xor_sync(~0u, sum, 4);
-        if (stripe % 4 == 0)
-            sums[block][word + upper] = sum;
-    }
-    const bool nonzero = __syncthreads_or(any_bits != 0);
-    points_to_variable = __syncthreads_or(points_to_variable);
+    lane mine(a, job, sums);
+    if (job.size == KT_CHUNK_SIZE && job.address % 16 == 0)
+        mine.take_whole_chunk();
+    else
+        mine.take_any_chunk(blocks);
+    const bool nonzero = __syncthreads_or(mine.any_bits != 0);
+    const bool points_to_variable = __syncthreads_or(mine.points_to_variable);
     if (threadIdx.x >= 8)
         return;
 

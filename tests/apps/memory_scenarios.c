@@ -133,6 +133,19 @@ static void chain(long length)
     account(out, 8);
 }
 
+/* Pointers all over two whole chunks. Before the third launch, as many again are added. */
+static void scattered(long count)
+{
+    CUdeviceptr table = upload(NULL, 512 * KT_KIB);
+    for (long i = 0; i < 2 * count; i++) {
+        CUdeviceptr target = upload(NULL, 8);
+        CHECK(cuMemcpyHtoD(table + 512 * KT_KIB - 8 - (uint64_t)i * 5000, &target, 8));
+        for (int launches = i + 1 == count ? 2 : i + 1 == 2 * count; launches > 0; launches--)
+            LAUNCH("plain", 1, 1, &table, &(int){ 1 });
+    }
+    account(table, 4);
+}
+
 static void variables(long unused)
 {
     CUdeviceptr direct = variable("tally") + 4, where = upload(&(CUdeviceptr){ direct + 4 }, 8);
@@ -369,6 +382,7 @@ const struct scenario memory_scenarios[] = {
     { "kinds", kinds },
     { "managed", managed },
     { "chain", chain },
+    { "scattered", scattered },
     { "variables", variables },
     { "end", end_pointer },
     { "values", values },

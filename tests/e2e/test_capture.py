@@ -132,6 +132,17 @@ def test_pointer_chains_are_followed_from_arguments_and_variables(kt):
     assert kt.generated("run:2").startswith("same: ")
 
 
+def test_each_capture_finds_the_pointers_anywhere_in_a_chunk_and_to_newer_memory(kt):
+    kt.record_harmlessly("scattered 50", "-n", "all")
+    for path, count in zip(kt.captures(), (50, 50, 100), strict=True):
+        with h5py.File(path) as capture:
+            buffers = capture["buffers"][:]
+        pointed_to = buffers[(buffers["size"] == 8) & (buffers["from_offset"] > 0)]
+        places = [(512 << 10) - 8 - 5000 * i for i in range(count)]
+        assert sorted(pointed_to["from_offset"], reverse=True) == places
+        kt.assert_same(path)
+
+
 def test_pointers_into_module_variables_are_translated(kt):
     kt.record_harmlessly("variables", "-n", "all")
     for path in kt.captures():

@@ -43,6 +43,11 @@ void kt_holdings_add(struct kt_digest digest, uint64_t file)
         entry->number = file;
 }
 
+void kt_holdings_expect(struct kt_digest digest)
+{
+    kt_map_prefetch(&chunks, digest.low, digest.high);
+}
+
 bool kt_holdings_use(struct kt_digest digest)
 {
     const struct kt_map_entry *entry = kt_map_find(&chunks, digest.low, digest.high);

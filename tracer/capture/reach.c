@@ -233,14 +233,21 @@ static int load_ranges(struct search *s)
         kt_capture_add_gap(s->capture, KT_GAP_STATE,
                            "pointers in memory were followed into only %d of %zu allocations",
                            KT_SIFT_RANGES, allocations.count);
-    size_t count = kt_min(allocations.count, KT_SIFT_RANGES);
-    for (size_t i = 0; i < count; i++) {
-        const struct kt_allocation *a = &allocations.items[i];
-        sifter->tables->ranges[i] = (struct kt_sift_range){
-            a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SIFT_VARIABLE : 0)
-        };
+    if (!allocations.version || sifter->ranges_version != allocations.version ||
+        sifter->ranges_module != s->module) {
+        size_t count = kt_min(allocations.count, KT_SIFT_RANGES);
+        for (size_t i = 0; i < count; i++) {
+            const struct kt_allocation *a = &allocations.items[i];
+            sifter->tables->ranges[i] = (struct kt_sift_range){
+                a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SIFT_VARIABLE : 0)
+            };
+        }
+        if (kt_sifter_set_ranges(sifter, count, s->err) < 0)
+            return -1;
+        sifter->ranges_version = allocations.version;
+        sifter->ranges_module = s->module;
     }
-    return kt_sifter_set_ranges(sifter, count, s->err);
+    return kt_sifter_begin_search(sifter, s->err);
 }
 
 /* A position among the chunks of all buffers. */

@@ -29,7 +29,9 @@ int kt_sifter_init(struct kt_sifter *s, void *pool, uint64_t pool_size, struct k
                                                .seen = (void *)(uintptr_t)(scratch + ranges_size) };
     kt_sift_set_keys(&s->arguments);
     /* A first use may set things up in the driver, and that too must not happen in a capture. */
-    return kt_sifter_set_ranges(s, 1, err) < 0 ? -1 : kt_sifter_run(s, 1, false, err);
+    if (kt_sifter_set_ranges(s, 1, err) < 0 || kt_sifter_begin_search(s, err) < 0)
+        return -1;
+    return kt_sifter_run(s, 1, false, err);
 }
 
 static int await_done(struct kt_sifter *s, struct kt_error *err)
@@ -55,18 +57,24 @@ int kt_sifter_set_ranges(struct kt_sifter *s, size_t count, struct kt_error *err
 {
     struct kt_sift_arguments *a = &s->arguments;
     const struct kt_sift_range *ranges = s->tables->ranges;
+    s->ranges_version = 0;
     a->range_count = count;
     a->span = 0;
-    memset(s->tables->hits, 0, (count + 1) * sizeof(*s->tables->hits));
     if (!count)
         return 0;
     a->lowest = ranges[0].start;
     a->span = (ranges[count - 1].end & ~KT_SIFT_VARIABLE) - a->lowest + 1;
-    if (KT_CU(err, cuMemcpyHtoDAsync, (uintptr_t)a->ranges, ranges, count * sizeof(*ranges),
-              s->stream) < 0)
-        return -1;
-    return KT_CU(err, cuMemsetD8Async, (uintptr_t)a->seen, 0, (count + 1) * sizeof(*a->seen),
+    return KT_CU(err, cuMemcpyHtoDAsync, (uintptr_t)a->ranges, ranges, count * sizeof(*ranges),
                  s->stream);
+}
+
+int kt_sifter_begin_search(struct kt_sifter *s, struct kt_error *err)
+{
+    const struct kt_sift_arguments *a = &s->arguments;
+    for (struct kt_sift_hit *hit = s->tables->hits; hit->range; hit++)
+        hit->range = 0;
+    return KT_CU(err, cuMemsetD8Async, (uintptr_t)a->seen, 0,
+                 (a->range_count + 1) * sizeof(*a->seen), s->stream);
 }
 
 int kt_sifter_run(struct kt_sifter *s, size_t count, bool search, struct kt_error *err)

@@ -26,6 +26,9 @@ struct kt_sifter {
     bool abandoned; /* work that outlasted its deadline may still be queued */
     struct kt_sift_tables *tables;
     struct kt_sift_arguments arguments;
+    /* The caller's note of what it made the ranges from. Setting them makes the version 0. */
+    uint64_t ranges_version;
+    const void *ranges_module;
     unsigned char *pool;
     CUdeviceptr pool_on_device;
 };
@@ -34,8 +37,10 @@ struct kt_sifter {
 int kt_sifter_init(struct kt_sifter *sifter, void *pool, uint64_t pool_size, struct kt_error *err);
 /* Makes sure that no abandoned work is left. Call it before touching the tables. */
 int kt_sifter_claim(struct kt_sifter *sifter, struct kt_error *err);
-/* Starts a search over the first `count` of tables->ranges, with no hits yet. */
+/* Later searches are for pointers into the first `count` of tables->ranges. */
 int kt_sifter_set_ranges(struct kt_sifter *sifter, size_t count, struct kt_error *err);
+/* Forgets the hits so far. */
+int kt_sifter_begin_search(struct kt_sifter *sifter, struct kt_error *err);
 /* Runs the first `count` of tables->jobs, and waits for their results. */
 int kt_sifter_run(struct kt_sifter *sifter, size_t count, bool search, struct kt_error *err);
 /* Waits for what was queued on the sifter's stream. */

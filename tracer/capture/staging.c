@@ -15,6 +15,7 @@
 #define FILES_AT_ONCE 8
 #define BYTES_WORTH_A_FILE (32 * KT_MIB)
 #define FILE_OVERHEAD (12 * KT_KIB)
+#define LOOK_AHEAD 16 /* chunks */
 
 struct piece {
     uint64_t address;
@@ -200,8 +201,10 @@ static int ship(struct shipment *s, struct kt_error *err)
 static int collect(struct shipment *s, struct kt_capture *capture, const struct kt_source *source,
                    struct kt_map *repeats, struct kt_error *err)
 {
-    for (uint64_t i = 0; i < kt_chunk_count(source->size); i++) {
+    for (uint64_t i = 0, count = kt_chunk_count(source->size); i < count; i++) {
         struct kt_digest *digest = &capture->digests.items[source->first_digest + i];
+        if (i + LOOK_AHEAD < count)
+            kt_holdings_expect(digest[LOOK_AHEAD]);
         if (kt_digest_is_zero(*digest) || kt_holdings_use(*digest))
             continue;
         struct kt_map_entry *seen = repeats ? kt_map_put(repeats, digest->low, digest->high) : NULL;
