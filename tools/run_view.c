@@ -1,6 +1,7 @@
 #include "tools/run_view.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -8,22 +9,37 @@
 #include <unistd.h>
 
 #include "common/map.h"
+#include "common/store/journal.h"
 #include "common/store/layout.h"
 
 #define GRACE (400 * KT_MILLISECOND)
 #define GRACE_AFTER_DEATH (10 * KT_SECOND)
 
-/* By the folder's name, HOST-PID. From another PID namespace this can be wrong. */
+/* Stops at the journal's first record, which describes the process. */
+static int take_process(void *process, const struct kt_record *record, struct kt_error *unused)
+{
+    (void)unused;
+    if (record->type == KT_RECORD_PROCESS && record->size == sizeof(struct kt_process))
+        memcpy(process, record + 1, record->size);
+    return -1;
+}
+
+/* From another PID namespace this can be wrong. */
 static bool seems_dead(const char *folder)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    const char *name = basename(folder);
+    struct kt_process process = { 0 };
+    struct kt_error ignored;
+    char path[PATH_MAX], host[sizeof(process.host)] = "";
+    int fd = kt_path(path, &ignored, "%s/" KT_JOURNAL_FILE, folder) < 0
+                 ? -1
+                 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    kt_journal_read(fd, take_process, &process, &ignored);
+    close(fd);
     gethostname(host, sizeof(host) - 1);
-    size_t length = strcspn(host, "./:");
-    long pid = strncmp(name, host, length) == 0 && name[length] == '-'
-                   ? strtol(name + length + 1, NULL, 10)
-                   : 0;
-    return pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
+    return process.pid > 0 && strncmp(process.host, host, sizeof(host)) == 0 &&
+           kill(process.pid, 0) < 0 && errno == ESRCH;
 }
 
 void kt_await_recorder(const char *folder)

@@ -86,7 +86,9 @@ def test_a_stuck_recorder_costs_counted_drops_not_a_hang(kt):
 
 
 @pytest.mark.standin_only
-def test_a_recorder_that_is_slow_to_notice_a_death_is_waited_for(kt):
+@pytest.mark.parametrize("job", [{}, {"RANK": "3"}], ids=["alone", "a rank"])
+def test_a_recorder_that_is_slow_to_notice_a_death_is_waited_for(kt, job):
+    kt.env |= job
     with kt.start(kt.program, "run", "-o", "run", "--", kt.scenario, "converse") as run:
         application, recorder = int(run.stdout.readline().split()[1]), kt.recorder()
         os.kill(recorder, signal.SIGSTOP)
