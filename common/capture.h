@@ -8,7 +8,6 @@
 #include "common/texts.h"
 
 #define KT_ADDRESS_LIMIT ((uint64_t)1 << 57) /* above any buffer's address or size */
-#define KT_CUBIN_LIMIT (4 * KT_GIB)
 
 struct kt_capture {
     struct kt_capture_info info;

@@ -15,6 +15,7 @@
 #define KT_SHRUNK_VERSION 2
 #define KT_FINGERPRINTS_VERSION 2
 #define KT_TRACE_VERSION 2
+#define KT_CUBIN_LIMIT (4 * KT_GIB)
 #define KT_NAME_LIMIT (256 * KT_KIB)
 #define KT_ARGUMENT_LIMIT (64 * KT_KIB) /* bytes of parameters; CUDA allows 32764 */
 #define KT_ABSENT UINT64_MAX

@@ -10,7 +10,6 @@
 #include "common/symbols.h"
 
 #define FATBIN_MAGIC 0xba55ed50
-#define CODE_LIMIT (4 * KT_GIB)
 
 struct fatbin_header {
     uint32_t magic;
@@ -20,7 +19,7 @@ struct fatbin_header {
 
 static int read_file(struct kt_other_code *other, const char *path, struct kt_error *err)
 {
-    return kt_read_file(path, CODE_LIMIT, &other->bytes, &other->size, err);
+    return kt_read_file(path, KT_CUBIN_LIMIT, &other->bytes, &other->size, err);
 }
 
 static int compile(struct kt_other_code *other, CUdevice device, struct kt_error *err)

@@ -11,7 +11,6 @@
 #include "common/files.h"
 #include "replay/project/data.h"
 
-#define CODE_LIMIT (4 * KT_GIB)
 #define REPEAT_LIMIT 1000000
 #define USAGE                                                                                      \
     "[--recorded] [--code FILE] [--rtol R] [--atol A] [--repeat N] [--time] [--warm] [--move] "    \
@@ -38,7 +37,8 @@ static int read_code(const struct program *p, const char *name, char **bytes, si
                      struct kt_error *err)
 {
     char path[PATH_MAX];
-    return beside(p, name, path, err) < 0 ? -1 : kt_read_file(path, CODE_LIMIT, bytes, size, err);
+    return beside(p, name, path, err) < 0 ? -1
+                                          : kt_read_file(path, KT_CUBIN_LIMIT, bytes, size, err);
 }
 
 static int read_raw(const struct program *p, const char *name, uint64_t whole, uint64_t offset,
