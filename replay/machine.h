@@ -30,7 +30,7 @@ struct kt_machine {
         unsigned char *bytes;
         CUevent copied;
     } slabs[2];
-    size_t next_slab;
+    size_t slab_size, next_slab;
     struct kt_surveyor *surveyor; /* or NULL */
     struct kt_timer {
         CUevent start, end;

@@ -8,7 +8,10 @@
 #include "replay/machine.h"
 #include "replay/textures.h"
 
-#define SLAB (16 * KT_CHUNK_SIZE)
+/* Large slabs keep more threads reading, but pinning one takes half a millisecond a MiB. */
+#define SMALL_SLAB (16 * KT_CHUNK_SIZE)
+#define LARGE_SLAB (128 * KT_CHUNK_SIZE)
+#define SLABS_TO_PAY 128
 #define RESTART_VARIABLE "KTRACE_REPLAY_RESTARTS"
 #define RESTART_LIMIT 3
 
@@ -47,15 +50,25 @@ static int set_limits(const struct kt_replay *replay, struct kt_error *err)
     return 0;
 }
 
+static uint64_t size_of(const struct kt_replay *replay)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; replay && i < replay->region_count; i++)
+        size += replay->regions[i].size;
+    return size;
+}
+
 int kt_machine_open(struct kt_machine *m, struct kt_error *err)
 {
     CUcontext context;
+    m->slab_size = kt_round_down(size_of(m->replay) / SLABS_TO_PAY, KT_CHUNK_SIZE);
+    m->slab_size = kt_min(kt_max(m->slab_size, SMALL_SLAB), LARGE_SLAB);
     if (KT_CU(err, cuDevicePrimaryCtxRetain, &context, m->device) < 0 ||
         KT_CU(err, cuCtxSetCurrent, context) < 0 ||
         KT_CU(err, cuStreamCreate, &m->stream, CU_STREAM_NON_BLOCKING) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(m->slabs); i++)
-        if (KT_CU(err, cuMemHostAlloc, (void **)&m->slabs[i].bytes, SLAB, 0) < 0 ||
+        if (KT_CU(err, cuMemHostAlloc, (void **)&m->slabs[i].bytes, m->slab_size, 0) < 0 ||
             KT_CU(err, cuEventCreate, &m->slabs[i].copied, CU_EVENT_DISABLE_TIMING) < 0)
             return -1;
     return 0;
@@ -64,9 +77,7 @@ int kt_machine_open(struct kt_machine *m, struct kt_error *err)
 int kt_machine_take(struct kt_machine *m, const struct kt_replay *replay, struct kt_error *err)
 {
     m->replay = replay;
-    m->total_bytes = 0;
-    for (size_t i = 0; i < replay->region_count; i++)
-        m->total_bytes += replay->regions[i].size;
+    m->total_bytes = size_of(replay);
     if (!(m->initial = calloc(replay->region_count + 1, sizeof(*m->initial))))
         return kt_no_memory(err);
     m->recorded = m->tested = (struct kt_code){ .image = replay->cubin,
@@ -242,8 +253,8 @@ int kt_machine_each_slab(struct kt_machine *m, const char *what, enum kt_moment 
         uint64_t size = m->replay->regions[i].size, chunks = kt_chunk_count(size);
         for (uint64_t first = 0, end; status == 0 && m->placement.addresses[i] && first < chunks;
              first = kt_max(end, first + 1)) {
-            for (end = first;
-                 end < chunks && end - first < SLAB / KT_CHUNK_SIZE && !(right && right[end]);)
+            for (end = first; end < chunks && end - first < m->slab_size / KT_CHUNK_SIZE &&
+                              !(right && right[end]);)
                 end++;
             if (end == first)
                 continue;
