@@ -43,6 +43,8 @@ class Block(nn.Module):
 
 def in_turns(steps):
     """Numbers for that many steps for each line on stdin, timed as testing/workload does it."""
+    # This thread and autograd's, which starts later. Cores differ by more than the tools do.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     numbers = itertools.count(1)
     yield from itertools.islice(numbers, 2)
     torch.cuda.synchronize()
