@@ -27,8 +27,12 @@ struct kt_map_entry *kt_map_find(const struct kt_map *map, uint64_t a, uint64_t 
 
 void kt_map_prefetch(const struct kt_map *map, uint64_t a, uint64_t b)
 {
-    if (map->count)
-        __builtin_prefetch(&map->entries[home_of(map, a, b)]);
+    if (!map->count)
+        return;
+    /* An entry may straddle two cache lines, and a probe may go on to the next one. */
+    size_t home = home_of(map, a, b);
+    __builtin_prefetch(&map->entries[home]);
+    __builtin_prefetch(&map->entries[(home + 1) & (map->capacity - 1)].used);
 }
 
 static bool grow(struct kt_map *map)
