@@ -18,14 +18,14 @@ kt_embed(kt_cjson_files "${CMAKE_CURRENT_BINARY_DIR}/cjson" cJSON.h libcjson.so.
 
 add_library(replay STATIC
   code.c compare.c declaration.c judge.c placement.c plan.c pointers.c report.c restore.c
-  study.c textures.c timing.c views.c
+  study.c survey.c textures.c timing.c views.c
   project/data.c project/files.c project/generate.c project/inputs.c project/launch.c project/main.c
   project/recipes.c project/tables.c project/trials.c kt_project_files.c kt_cjson_files.c
   source/built.c source/cut.c source/database.c source/debug_info.c source/declared.c
   source/flags.c source/learn.c
   source/nvrtc_record.c source/origin.c source/outline.c source/parser.c source/paths.c
   source/spelling.c source/unit.c
-  suite/arena.c suite/bench.c suite/cases.c suite/crew.c suite/examine.c suite/shrink.c suite/survey.c
+  suite/arena.c suite/bench.c suite/cases.c suite/crew.c suite/examine.c suite/shrink.c
   suite/tolerances.c)
 target_include_directories(replay SYSTEM PUBLIC "${KT_CLANG_INCLUDE}")
 target_link_libraries(replay PUBLIC store elfutils "${KT_CJSON}")

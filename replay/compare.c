@@ -86,22 +86,18 @@ static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
     unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
     uint64_t patches = 0;
     if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,
-              m->stream) < 0 ||
-        KT_CU(err, cuStreamSynchronize, m->stream) < 0)
+              m->stream) < 0)
         return -1;
-    if (replay->saw)
-        replay->saw(replay, region, offset, got, size);
-    if (replay->is_unchanged && kt_machine_is_verbatim(m, region) &&
-        replay->is_unchanged(replay, region, moment, offset, got, size))
-        return 0;
     bool stays =
         m->initial[region] && m->code->image != m->recorded.image && !replay->regions[region].after;
     if (stays)
         memcpy(expected, m->initial[region] + offset, size);
     int alike =
         stays ? 0 : kt_machine_read(m, region, moment, offset, expected, size, &patches, err);
-    if (alike < 0)
+    if (alike < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
         return -1;
+    if (replay->saw)
+        replay->saw(replay, region, offset, got, size);
     if (alike == 1 && kt_all_zero(got, size))
         return 0;
     if (memcmp(got, alike ? memset(expected, alike - 1, size) : expected, size) == 0)
@@ -118,8 +114,9 @@ int kt_machine_compare(struct kt_machine *m, struct kt_report *report, struct kt
     for (size_t i = 0; i < m->replay->region_count; i++)
         report->compared_bytes += m->placement.addresses[i] ? m->replay->regions[i].size : 0;
     if (kt_textures_copy(m->replay, &m->placement, m->levels, KT_AFTER, m->stream, err) < 0 ||
-        kt_machine_each_slab(m, "comparing", m->replay->no_output ? KT_BEFORE : KT_AFTER,
-                             compare_slab, report, err) < 0)
+        kt_machine_each_slab(m, "comparing", m->surveyor ? m->surveyor : m->replay->checker,
+                             m->replay->no_output ? KT_BEFORE : KT_AFTER, compare_slab, report,
+                             err) < 0)
         return -1;
     if (m->replay->no_output)
         *report = (struct kt_report){ .patches = report->patches,

@@ -31,7 +31,7 @@ struct kt_machine {
         CUevent copied;
     } slabs[2];
     size_t slab_size, next_slab;
-    struct kt_surveyor *surveyor; /* or NULL */
+    struct kt_surveyor *surveyor; /* a suite's, for restoring and comparing; or NULL */
     struct kt_timer {
         CUevent start, end;
         CUdeviceptr filler; /* writing it pushes the kernel's data out of L2 */
@@ -76,9 +76,10 @@ int kt_machine_read(struct kt_machine *m, size_t region, enum kt_moment moment, 
 /* Returns 0, -1, or more than 0 to stop early. */
 typedef int kt_slab_work(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
                          struct kt_report *report, struct kt_error *err);
-/* Leaves out what the surveyor finds to be as at that moment. */
-int kt_machine_each_slab(struct kt_machine *m, const char *what, enum kt_moment moment,
-                         kt_slab_work *work, struct kt_report *report, struct kt_error *err);
+/* Leaves out what `surveyor`, which may be NULL, finds to be as at that moment. */
+int kt_machine_each_slab(struct kt_machine *m, const char *what, struct kt_surveyor *surveyor,
+                         enum kt_moment moment, kt_slab_work *work, struct kt_report *report,
+                         struct kt_error *err);
 
 int kt_machine_compare(struct kt_machine *m, struct kt_report *report, struct kt_error *err);
 int kt_machine_time(struct kt_machine *m, struct kt_report *report, struct kt_error *err);

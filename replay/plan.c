@@ -1,10 +1,7 @@
 #include "replay/plan.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "common/parallel.h"
 
 static int read_region(const struct kt_replay *replay, size_t region, enum kt_moment moment,
                        uint64_t offset, void *data, uint64_t size, struct kt_error *err)
@@ -18,38 +15,6 @@ static int read_region(const struct kt_replay *replay, size_t region, enum kt_mo
         size)
         return 1 + kt_capture_file_poison(study->file);
     return kt_capture_file_read(study->file, &blob, offset, data, size, err);
-}
-
-struct check {
-    const struct kt_digest *digests;
-    const char *data;
-    uint64_t size;
-    atomic_bool differs;
-};
-
-static void check_chunk(void *opaque, size_t i)
-{
-    struct check *check = opaque;
-    if (!check->differs &&
-        !kt_digest_equal(check->digests[i], kt_digest_of(check->data + i * KT_CHUNK_SIZE,
-                                                         kt_chunk_length(check->size, i))))
-        check->differs = true;
-}
-
-/* Most of a large capture is only read by its kernel. What the launch changed is compared with its
- * stored bytes instead, so that damage to those shows. */
-static bool is_unchanged(const struct kt_replay *replay, size_t region, enum kt_moment moment,
-                         uint64_t offset, const void *data, uint64_t size)
-{
-    const struct kt_study *study = replay->source;
-    size_t first = offset / KT_CHUNK_SIZE, count = kt_chunk_count(size);
-    struct check check = { kt_capture_memory(study->capture, region, KT_BEFORE).digests + first,
-                           data, size, false };
-    if (memcmp(check.digests, kt_capture_memory(study->capture, region, moment).digests + first,
-               count * sizeof(*check.digests)) != 0)
-        return false;
-    kt_parallel_for(count, check_chunk, &check);
-    return !check.differs;
 }
 
 static const char *doubt_about(const struct kt_capture *capture)
@@ -132,7 +97,6 @@ int kt_plan_make(struct kt_plan *plan, struct kt_study *study, struct kt_error *
         .no_output = study->no_output[0] ? study->no_output : NULL,
         .doubt = doubt_about(capture),
         .read = read_region,
-        .is_unchanged = is_unchanged,
         .source = study,
     };
     return 0;

@@ -10,7 +10,7 @@
 
 /* Large slabs keep more threads reading, but pinning one takes half a millisecond a MiB. */
 #define SMALL_SLAB (16 * KT_CHUNK_SIZE)
-#define LARGE_SLAB (128 * KT_CHUNK_SIZE)
+#define LARGE_SLAB (64 * KT_CHUNK_SIZE)
 #define SLABS_TO_PAY 128
 #define RESTART_VARIABLE "KTRACE_REPLAY_RESTARTS"
 #define RESTART_LIMIT 3
@@ -50,10 +50,10 @@ static int set_limits(const struct kt_replay *replay, struct kt_error *err)
     return 0;
 }
 
-static uint64_t size_of(const struct kt_replay *replay)
+uint64_t kt_replay_size(const struct kt_replay *replay)
 {
     uint64_t size = 0;
-    for (size_t i = 0; replay && i < replay->region_count; i++)
+    for (size_t i = 0; i < replay->region_count; i++)
         size += replay->regions[i].size;
     return size;
 }
@@ -61,7 +61,8 @@ static uint64_t size_of(const struct kt_replay *replay)
 int kt_machine_open(struct kt_machine *m, struct kt_error *err)
 {
     CUcontext context;
-    m->slab_size = kt_round_down(size_of(m->replay) / SLABS_TO_PAY, KT_CHUNK_SIZE);
+    m->slab_size =
+        m->replay ? kt_round_down(kt_replay_size(m->replay) / SLABS_TO_PAY, KT_CHUNK_SIZE) : 0;
     m->slab_size = kt_min(kt_max(m->slab_size, SMALL_SLAB), LARGE_SLAB);
     if (KT_CU(err, cuDevicePrimaryCtxRetain, &context, m->device) < 0 ||
         KT_CU(err, cuCtxSetCurrent, context) < 0 ||
@@ -77,7 +78,7 @@ int kt_machine_open(struct kt_machine *m, struct kt_error *err)
 int kt_machine_take(struct kt_machine *m, const struct kt_replay *replay, struct kt_error *err)
 {
     m->replay = replay;
-    m->total_bytes = size_of(replay);
+    m->total_bytes = kt_replay_size(replay);
     if (!(m->initial = calloc(replay->region_count + 1, sizeof(*m->initial))))
         return kt_no_memory(err);
     m->recorded = m->tested = (struct kt_code){ .image = replay->cubin,
@@ -241,27 +242,27 @@ static int restore_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
                                   size, m->stream);
 }
 
-int kt_machine_each_slab(struct kt_machine *m, const char *what, enum kt_moment moment,
-                         kt_slab_work *work, struct kt_report *report, struct kt_error *err)
+int kt_machine_each_slab(struct kt_machine *m, const char *what, struct kt_surveyor *surveyor,
+                         enum kt_moment moment, kt_slab_work *work, struct kt_report *report,
+                         struct kt_error *err)
 {
-    const bool *right = m->surveyor ? m->surveyor->look(m->surveyor, m, moment, err) : NULL;
-    if (m->surveyor && !right)
+    const bool *right = surveyor ? surveyor->look(surveyor, m, moment, err) : NULL;
+    if (surveyor && !right)
         return -1;
-    struct kt_progress progress = kt_progress_begin(what, right ? 0 : m->total_bytes);
+    struct kt_progress progress = kt_progress_begin(what, m->surveyor ? 0 : m->total_bytes);
     int status = 0;
     for (size_t i = 0; i < m->replay->region_count; i++) {
         uint64_t size = m->replay->regions[i].size, chunks = kt_chunk_count(size);
         for (uint64_t first = 0, end; status == 0 && m->placement.addresses[i] && first < chunks;
-             first = kt_max(end, first + 1)) {
-            for (end = first; end < chunks && end - first < m->slab_size / KT_CHUNK_SIZE &&
-                              !(right && right[end]);)
+             first = end) {
+            bool skip = right && right[first];
+            for (end = first + 1; end < chunks && end - first < m->slab_size / KT_CHUNK_SIZE &&
+                                  (right && right[end]) == skip;)
                 end++;
-            if (end == first)
-                continue;
             uint64_t offset = first * KT_CHUNK_SIZE,
                      length = kt_min(end * KT_CHUNK_SIZE, size) - offset;
-            status = work(m, i, offset, length, report, err);
-            if (!right)
+            status = skip ? 0 : work(m, i, offset, length, report, err);
+            if (!m->surveyor)
                 kt_progress_add(&progress, length);
         }
         right = right ? right + chunks : NULL;
@@ -343,7 +344,7 @@ static int rewind_slab(struct kt_machine *m, size_t region, uint64_t offset, uin
 static int restore(struct kt_machine *m, kt_slab_work *work, struct kt_report *report,
                    struct kt_error *err)
 {
-    if (kt_machine_each_slab(m, "restoring", KT_BEFORE, work, report, err) < 0)
+    if (kt_machine_each_slab(m, "restoring", m->surveyor, KT_BEFORE, work, report, err) < 0)
         return -1;
     return kt_textures_copy(m->replay, &m->placement, m->levels, KT_BEFORE, m->stream, err);
 }

@@ -43,6 +43,7 @@ struct kt_shape {
 };
 
 struct kt_replay;
+struct kt_surveyor;
 
 struct kt_code {
     const void *image; /* anything that cuModuleLoadData() takes */
@@ -109,10 +110,8 @@ struct kt_replay {
      * than their value; or returns -1. */
     int (*read)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
                 uint64_t offset, void *data, uint64_t size, struct kt_error *err);
-    /* Whether `data` is known, with nothing read, to be the region's both before the launch and at
-     * that moment; or NULL. */
-    bool (*is_unchanged)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
-                         uint64_t offset, const void *data, uint64_t size);
+    /* What it finds right after a run is not downloaded to be compared; or NULL. */
+    struct kt_surveyor *checker;
     /* Is shown what each run left in memory; or NULL. */
     void (*saw)(const struct kt_replay *replay, size_t region, uint64_t offset, const void *data,
                 uint64_t size);
@@ -158,6 +157,7 @@ struct kt_report {
 /* Once in a process, before it has a CUDA context: that would occupy the addresses. */
 int kt_replay_run(const struct kt_replay *replay, struct kt_report *report, struct kt_error *err);
 
+uint64_t kt_replay_size(const struct kt_replay *replay); /* of all its regions */
 /* Whether it has other code or another shape than was recorded. */
 bool kt_replay_is_altered(const struct kt_replay *replay);
 const char *kt_verdict_name(enum kt_verdict verdict);

@@ -7,6 +7,7 @@
 #include "common/programs.h"
 #include "replay/code.h"
 #include "replay/plan.h"
+#include "replay/survey.h"
 #include "tools/command.h"
 #include "tools/describe.h"
 
@@ -34,6 +35,7 @@ enum {
 struct trial {
     struct kt_study study;
     struct kt_plan plan;
+    struct kt_survey survey;
     struct kt_other_code other;
     struct kt_shape shape;
     struct kt_tensors tensors;
@@ -136,6 +138,7 @@ static int read_flags(const struct kt_invocation *invocation, struct trial *t, s
 static int try_it(struct trial *t, struct kt_report *report, struct kt_error *err)
 {
     struct kt_error damage;
+    kt_survey_offer(&t->survey, &t->plan.replay);
     int status = kt_replay_run(&t->plan.replay, report, err);
     restore_stdout();
     /* A bad file is the more useful news, and is the same on any machine. */
@@ -173,6 +176,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     int status = replay(invocation, &trial, err);
     free(trial.tensors.items);
     kt_other_code_free(&trial.other);
+    kt_survey_free(&trial.survey);
     kt_plan_free(&trial.plan);
     kt_study_close(&trial.study);
     return status;

@@ -11,7 +11,7 @@
 #include "common/store/suite_file.h"
 
 #define OPEN_CHUNK_FILES 64
-#define BATCH_CHUNKS 128
+#define BATCH_CHUNKS 64
 
 struct kt_capture_file {
     char path[PATH_MAX];

@@ -6,7 +6,7 @@
 #include "replay/plan.h"
 #include "replay/suite/arena.h"
 #include "replay/suite/cases.h"
-#include "replay/suite/survey.h"
+#include "replay/survey.h"
 
 struct kt_bench {
     const struct kt_group *group;

@@ -1,4 +1,4 @@
-"""A replay checks memory that the application's launch left alone by its digests."""
+"""A large replay checks memory that the application's launch left alone by its digests."""
 
 import h5py
 import numpy as np
@@ -7,11 +7,13 @@ import pytest
 MIB = 1 << 20
 
 
-@pytest.mark.parametrize("place", [0, 3 * MIB, 4 * MIB - 2000, 25 * MIB - 4000])
-def test_a_write_to_memory_that_should_not_change_is_found(kt, place):
+@pytest.mark.parametrize(
+    ("size", "place"), [(25, 4 * MIB - 2000), (65, 0), (65, 4 * MIB - 2000), (65, 65 * MIB - 4000)]
+)
+def test_a_write_to_memory_that_should_not_change_is_found(kt, size, place):
     """The launch turns 1,000 zeros in the middle into 1.0, which has two bytes that are not 0."""
-    kt.record("arena 25", "--launch", "1")
-    middle = 25 * MIB // 2
+    kt.record(f"arena {size}", "--launch", "1")
+    middle = size * MIB // 2
     with h5py.File(kt.captures()[0], "r+") as capture:
         pointer = capture["arguments"][:8].view("i8")
         capture["arguments"][:8] = np.array(pointer + place - middle).view("u1")

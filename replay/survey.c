@@ -1,8 +1,11 @@
-#include "replay/suite/survey.h"
+#include "replay/survey.h"
+
+#include <stdlib.h>
 
 #include "replay/study.h"
 
 #define JOBS 16384
+#define LARGE_REPLAY (64 * KT_MIB)
 
 struct kt_survey_tables {
     struct kt_sift_job jobs[JOBS];
@@ -37,18 +40,37 @@ static int run_jobs(struct kt_survey *s, struct kt_machine *m, size_t count, str
     return 0;
 }
 
+static int load(struct kt_survey *s, struct kt_error *err)
+{
+    CUmodule module;
+    if (KT_CU(err, cuModuleLoadData, &module, kt_sift_image()) < 0 ||
+        KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SIFT_KERNEL) < 0 ||
+        KT_CU(err, cuMemHostAlloc, (void **)&s->tables, sizeof(*s->tables),
+              CU_MEMHOSTALLOC_DEVICEMAP) < 0)
+        return -1;
+    s->arguments =
+        (struct kt_sift_arguments){ .jobs = s->tables->jobs, .results = s->tables->results };
+    kt_sift_set_keys(&s->arguments);
+    return KT_EXTEND(s->right, 1) ? 0 : kt_no_memory(err);
+}
+
 static const bool *look(struct kt_surveyor *surveyor, struct kt_machine *m, enum kt_moment moment,
                         struct kt_error *err)
 {
     struct kt_survey *s = (struct kt_survey *)surveyor;
     const struct kt_study *study = m->replay->source;
+    if (!s->tables && load(s, err) < 0)
+        return NULL;
     struct kt_survey_tables *t = s->tables;
     size_t count = 0;
     /* The machine looks before each launch and each comparison, so at most one of those follows. */
-    kt_watchdog_feed(s->watchdog, m->replay->wait, m->total_bytes);
+    if (s->watchdog)
+        kt_watchdog_feed(s->watchdog, m->replay->wait, m->total_bytes);
     s->right.count = 0;
     for (size_t region = 0; region < m->replay->region_count; region++) {
         struct kt_blob blob = kt_capture_memory(study->capture, region, moment);
+        const struct kt_digest *before =
+            kt_capture_memory(study->capture, region, KT_BEFORE).digests;
         size_t first = s->right.count;
         if (!KT_EXTEND(s->right, kt_chunk_count(blob.size))) {
             (void)kt_no_memory(err);
@@ -56,6 +78,8 @@ static const bool *look(struct kt_surveyor *surveyor, struct kt_machine *m, enum
         }
         for (uint64_t i = 0; kt_machine_is_verbatim(m, region) && i < kt_chunk_count(blob.size);
              i++) {
+            if (s->only_unchanged && !kt_digest_equal(before[i], blob.digests[i]))
+                continue;
             uint64_t length = kt_chunk_length(blob.size, i);
             t->jobs[count] =
                 (struct kt_sift_job){ m->placement.addresses[region] + i * KT_CHUNK_SIZE, length,
@@ -75,15 +99,17 @@ static const bool *look(struct kt_surveyor *surveyor, struct kt_machine *m, enum
 
 int kt_survey_init(struct kt_survey *s, struct kt_watchdog *watchdog, struct kt_error *err)
 {
-    CUmodule module;
     *s = (struct kt_survey){ .surveyor.look = look, .watchdog = watchdog };
-    if (KT_CU(err, cuModuleLoadData, &module, kt_sift_image()) < 0 ||
-        KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SIFT_KERNEL) < 0 ||
-        KT_CU(err, cuMemHostAlloc, (void **)&s->tables, sizeof(*s->tables),
-              CU_MEMHOSTALLOC_DEVICEMAP) < 0)
-        return -1;
-    s->arguments =
-        (struct kt_sift_arguments){ .jobs = s->tables->jobs, .results = s->tables->results };
-    kt_sift_set_keys(&s->arguments);
-    return KT_EXTEND(s->right, 1) ? 0 : kt_no_memory(err);
+    return load(s, err);
+}
+
+void kt_survey_offer(struct kt_survey *s, struct kt_replay *replay)
+{
+    *s = (struct kt_survey){ .surveyor.look = look, .only_unchanged = true };
+    replay->checker = kt_replay_size(replay) >= LARGE_REPLAY ? &s->surveyor : NULL;
+}
+
+void kt_survey_free(struct kt_survey *s)
+{
+    free(s->right.items);
 }
