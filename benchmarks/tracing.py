@@ -12,7 +12,7 @@ import h5py
 from workloads import TORCH_CASES, Workload, injected, nsys, output
 
 LAUNCHES = 50_000
-TURNS = 5
+TURNS = 10
 STEPS = 5  # in a turn
 Samples = Iterator[tuple[str, float]]
 
@@ -59,13 +59,17 @@ def step(build: Path, scratch: Path) -> Samples:
     """In turns too: the step is bound by the host, and so drifts as a launch does."""
     script = [sys.executable, str(TORCH_CASES)]
     case = ["gpt2", str(STEPS)]
-    ktrace = [str(build / "bin/ktrace"), "run", "-o", str(scratch / "run"), "--"]
+    run = [str(build / "bin/ktrace"), "run", "-o"]
+    ktrace = [*run, str(scratch / "run"), "--"]
+    untimed = [*run, str(scratch / "light"), "--no-timing", "--"]
     commands = {
         "bare": ([*script, *case], {}),
         "ktrace": ([*ktrace, *script, *case], {}),
         "Nsight Systems": ([*nsys(scratch / "nsys"), *script, *case], {}),
         "torch.profiler": ([*script, "profiled", str(scratch / "torch.json"), *case], {}),
         "the counter": ([*script, *case], counter(build)),
+        "records alone": ([*script, *case], counter(build) | {"COUNT_ONLY": "records"}),
+        "ktrace --no-timing": ([*untimed, *script, *case], {}),
     }
     with ExitStack() as stack, ThreadPoolExecutor() as pool:
         starting = {
@@ -79,6 +83,8 @@ def step(build: Path, scratch: Path) -> Samples:
             yield "step, bare (ms)", 1e3 * base / STEPS
             for name, workload in tools.items():
                 yield f"step, {name} (times bare)", workload.seconds() / base
+        for workload in tools.values():  # so that the profilers write their files at once
+            print("quit", file=workload.stdin, flush=True)
     size = next(scratch.glob("run/*/trace.h5")).stat().st_size
     yield "trace (bytes a launch)", size / launches_in(scratch / "run")
 
