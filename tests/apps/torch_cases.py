@@ -41,12 +41,20 @@ class Block(nn.Module):
         return x + self.drop(self.mlp(self.norms[1](x)))
 
 
+def pin_threads():
+    """This one and autograd's, to one core in all processes: cores differ more than tools do."""
+    core = {max(os.sched_getaffinity(0))}
+    doubled = torch.ones((), device="cuda", requires_grad=True) * 2
+    doubled.register_hook(lambda _: os.sched_setaffinity(0, core))
+    doubled.backward()
+    os.sched_setaffinity(0, core)
+
+
 def in_turns(steps):
     """Numbers for that many steps for each line on stdin, timed as testing/workload does it."""
-    # This thread and autograd's, which starts later. Cores differ by more than the tools do.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     numbers = itertools.count(1)
     yield from itertools.islice(numbers, 2)
+    pin_threads()
     torch.cuda.synchronize()
     print("ready 0", flush=True)
     while sys.stdin.readline() == "\n":
