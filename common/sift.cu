@@ -17,6 +17,7 @@ namespace
 
 constexpr unsigned block_bytes = 1024, chunk_blocks = 256, warps = KT_SIFT_THREADS / 32;
 constexpr unsigned at_once = 4; // blocks that a warp loads together, to keep the memory busy
+static_assert(chunk_blocks % (at_once * warps) == 0, "or a warp would read past the chunk");
 static_assert(block_bytes == KT_DIGEST_BLOCK && chunk_blocks * block_bytes == KT_CHUNK_SIZE, "");
 
 constexpr uint64_t prime32_1 = 0x9e3779b1, prime64_1 = 0x9e3779b185ebca87,

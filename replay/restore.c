@@ -247,7 +247,7 @@ int kt_machine_each_slab(struct kt_machine *m, const char *what, struct kt_surve
                          struct kt_error *err)
 {
     const bool *right = surveyor ? surveyor->look(surveyor, m, moment, err) : NULL;
-    if (surveyor && !right)
+    if (m->surveyor && !right) /* a checker that fails only costs time */
         return -1;
     struct kt_progress progress = kt_progress_begin(what, m->surveyor ? 0 : m->total_bytes);
     int status = 0;

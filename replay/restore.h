@@ -110,12 +110,12 @@ struct kt_replay {
      * than their value; or returns -1. */
     int (*read)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
                 uint64_t offset, void *data, uint64_t size, struct kt_error *err);
-    /* What it finds right after a run is not downloaded to be compared; or NULL. */
-    struct kt_surveyor *checker;
     /* Is shown what each run left in memory; or NULL. */
     void (*saw)(const struct kt_replay *replay, size_t region, uint64_t offset, const void *data,
                 uint64_t size);
-    void *source; /* for those three */
+    void *source; /* for those two */
+    /* What it finds right after a run is not downloaded to be compared; or NULL. */
+    struct kt_surveyor *checker;
 };
 
 enum kt_verdict {

@@ -24,7 +24,8 @@ struct kt_survey {
 int kt_survey_init(struct kt_survey *survey, struct kt_watchdog *watchdog, struct kt_error *err);
 /* Lets a large replay check on the GPU the memory that the application's launch left alone, which
  * is most of it. What changed is still compared with its stored bytes, so that damage to those
- * shows. A small replay gains little, and is left to launch no kernel but its own. */
+ * shows. A small replay gains little, and is left to launch no kernel but its own. `replay` is a
+ * kt_plan's. */
 void kt_survey_offer(struct kt_survey *survey, struct kt_replay *replay);
 void kt_survey_free(struct kt_survey *survey);
 

@@ -19,3 +19,9 @@ def test_a_write_to_memory_that_should_not_change_is_found(kt, size, place):
         capture["arguments"][:8] = np.array(pointer + place - middle).view("u1")
     (difference,) = kt.replay()["differences"]
     assert (difference["offset"], difference["bytes"]) == (min(place, middle) + 2, 4000)
+
+
+@pytest.mark.standin_only
+def test_a_gpu_with_no_room_for_the_check_still_gives_a_verdict(kt):
+    kt.record("arena 65", "--launch", "1")
+    assert kt.replay(env={"STANDIN_NO_ROOM_FOR": "ktrace_sift"})["verdict"] == "same"

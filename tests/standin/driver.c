@@ -199,6 +199,9 @@ CUresult cuModuleUnload(CUmodule module)
 
 CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name)
 {
+    const char *too_large = getenv("STANDIN_NO_ROOM_FOR");
+    if (too_large && strcmp(too_large, name) == 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     *out = (CUfunction)standin_edited(module, standin_find_kernel(name));
     return *out ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
