@@ -25,6 +25,7 @@ enum kt_record_type {
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,
     KT_RECORD_FILE,    /* kt_file_record */
     KT_RECORD_BATCH,   /* kt_batch_record, its kt_chunk_rows */
+    KT_RECORD_SEAL,    /* kt_file_record: the file is complete with only so many bytes */
     KT_RECORD_ABANDON, /* the chunk files begun so far get no more batches */
     KT_RECORD_NAME,    /* one of a capture's names */
     KT_RECORD_ROWS,    /* a uint64_t index into kt_sections, then rows of that section */
@@ -80,7 +81,7 @@ static inline uint64_t kt_kernel_signature(uint64_t name_hash, const uint32_t gr
     return name_hash ^ kt_hash(grid, 3 * sizeof(*grid));
 }
 
-/* Announces a chunk file. It is complete when batches have filled it. */
+/* Announces a chunk file. It is complete when batches have filled it, or when it is sealed. */
 struct kt_file_record {
     uint64_t file, size;
 };

@@ -5,7 +5,7 @@ add_library(injected SHARED
   activity.c allocations.c cache.c clock.c hooks.c kernels.c launch.c link.c locks.c marks.c memory.c
   nvtx.c spawn.c stacks.c streams.c thread.c tracer.c transfers.c
   capture/budget.c capture/contexts.c capture/distinct.c capture/gate.c capture/modules.c
-  capture/holdings.c capture/prober.c capture/watch.c kt_probe_files.c
+  capture/courier.c capture/filing.c capture/holdings.c capture/prober.c capture/watch.c kt_probe_files.c
   capture/reach.c capture/sifter.c capture/snapshot.c capture/staging.c capture/take.c capture/textures.c
   graphs/executables.c graphs/launches.c graphs/mirror.c graphs/obstacles.c graphs/stepper.c)
 # libc first: it has ldexp() too, so libm is not needed.

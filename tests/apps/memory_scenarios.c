@@ -312,14 +312,16 @@ static void one_faults(long guilty)
     account(x, 4);
 }
 
-/* A launch for each line on stdin. */
-static void server(long unused)
+/* A launch for each line on stdin, and at its end one that faults, if asked for. */
+static void server(long faults)
 {
     CUdeviceptr x = ramp(1000);
     while (getchar() == '\n') {
         scale(x, 1000);
         puts("served");
     }
+    if (faults)
+        LAUNCH("_Z8crash_ifPii", 1, 1, &x, &(int){ 1 });
 }
 
 /* Ten launches of `scale` on one half of an arena whose other half is all NaN, with a pointer

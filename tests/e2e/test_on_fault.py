@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 
 import h5py
 import pytest
@@ -28,11 +29,18 @@ def test_exactly_the_launch_that_faults_is_left_with_its_inputs(kt, flags):
         assert file["before/0"][:4].view("i4")[0] == 516
 
 
+def start_server(kt, *flags, app="server"):
+    return kt.start(kt.program, "run", "-o", "run", *flags, "--", *kt.command(app))
+
+
+def serve(process):
+    print(file=process.stdin, flush=True)
+    assert process.stdout.readline() == "served\n"
+
+
 @standin_only
 def test_a_healthy_run_leaves_nothing_and_its_snapshot_stays_within_the_budget(kt):
-    with kt.start(
-        kt.program, "run", "-o", "run", "--on-fault", "--budget", "1M", "--", *kt.command("server")
-    ) as process:
+    with start_server(kt, "--on-fault", "--budget", "1M") as process:
         for _ in range(100):
             serve(process)
         wait_until(lambda: not list(kt.folder.glob("run/*/chunks/1.h5")))
@@ -51,16 +59,34 @@ def test_a_fault_that_was_not_watched_and_a_lack_of_room_are_told(kt):
     assert "--on-fault needs room for 4.0 MiB more, within 2.0 MiB" in result.stderr
 
 
-def serve(process):
-    print(file=process.stdin, flush=True)
-    assert process.stdout.readline() == "served\n"
+@standin_only
+def test_launches_share_the_files_of_the_snapshot(kt):
+    with start_server(kt, "--on-fault") as process:
+        for _ in range(200):
+            serve(process)
+        wait_until(lambda: list(kt.folder.glob("run/*/chunks/*")))
+        assert len(list(kt.folder.glob("run/*/chunks/*"))) <= 8
+        process.communicate()
+
+
+@standin_only
+def test_what_the_snapshot_could_not_write_is_sent_again(kt):
+    with start_server(kt, "--on-fault", app="server 1") as process:
+        wait_until(lambda: list(kt.folder.glob("run/*/*")))
+        obstacle = next(kt.folder.glob("run/*/*")).with_name("chunks")
+        obstacle.touch()
+        for repair in (obstacle.unlink, lambda: None):
+            for _ in range(20):
+                serve(process)
+                time.sleep(0.01)  # the recorder writes in its own time
+            repair()
+        process.communicate()
+    assert_guilty(kt, 41)
 
 
 @standin_only
 def test_a_paused_run_captures_the_first_launch_after_it_is_armed(kt):
-    with kt.start(
-        kt.program, "run", "-o", "run", "-k", "scale", "--paused", "--", *kt.command("server")
-    ) as process:
+    with start_server(kt, "-k", "scale", "--paused") as process:
         for _ in range(3):
             serve(process)
         assert "armed 1 process" in kt("arm", "run").stderr
@@ -103,5 +129,14 @@ def test_a_launch_that_outlasts_the_wait(kt):
 def test_inputs_are_whole_after_the_oldest_part_of_the_snapshot_has_gone(kt, rounds, guilty):
     kt.record(f"late-fault {rounds}", "--on-fault", status=None)
     assert_guilty(kt, guilty)
+    with h5py.File(*kt.captures()) as file:
+        assert file["before/0"][:4].view("i4")[0] == 77
+
+
+@standin_only
+@pytest.mark.parametrize("budget", ["4400K", "5M", "9M", "40M"])
+def test_any_budget_that_holds_one_launch_is_enough(kt, budget):
+    kt.record("late-fault 12", "--on-fault", "--budget", budget, status=None)
+    assert_guilty(kt, 25)
     with h5py.File(*kt.captures()) as file:
         assert file["before/0"][:4].view("i4")[0] == 77

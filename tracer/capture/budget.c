@@ -24,6 +24,11 @@ uint64_t kt_budget_used(void)
     return used;
 }
 
+uint64_t kt_budget_left(void)
+{
+    return find_limit() - used;
+}
+
 void kt_budget_refund(uint64_t bytes)
 {
     used -= kt_min(bytes, used);

@@ -7,7 +7,7 @@
 
 /* Files are added in the order of their numbers. `size` is what one takes on disk. */
 void kt_holdings_add_file(uint64_t file, uint64_t size);
-void kt_holdings_add(struct kt_digest digest, uint64_t file);
+void kt_holdings_add(struct kt_digest digest, uint64_t number);
 /* Says that kt_holdings_use() will soon be asked for this one, which makes that quicker. */
 void kt_holdings_expect(struct kt_digest digest);
 /* Whether the chunk is there. If so, its file counts as used now. */

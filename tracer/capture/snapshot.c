@@ -2,7 +2,7 @@
 
 #include "tracer/allocations.h"
 #include "tracer/capture/budget.h"
-#include "tracer/capture/staging.h"
+#include "tracer/capture/filing.h"
 
 #define LEAST_SIZE (256 * KT_MIB)
 
@@ -30,12 +30,14 @@ int kt_snapshot_take(struct kt_take *take, const struct kt_launch *launch, struc
     /* What is still current fits in the live memory, but its files also hold what is past. */
     uint64_t enough = kt_max(2 * live_memory(), LEAST_SIZE);
     if (kt_budget_used() >= enough + enough / 8)
-        kt_staging_forget(enough);
-    bool holds_older = kt_budget_used() > 0;
+        kt_filing_forget(enough);
+    kt_filing_share(kt_min(enough, kt_budget_left()));
     int status = save(take, launch, err);
-    if (status == 0 || !holds_older || !kt_budget_is_spent())
+    if (status == 0 || !kt_budget_is_spent())
         return status;
-    kt_staging_forget(0);
+    /* It may still fit alone, in files with no room to spare. */
+    kt_filing_forget(0);
+    kt_filing_share(0);
     kt_capture_clear(&take->capture);
     return save(take, launch, err);
 }

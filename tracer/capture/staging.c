@@ -8,13 +8,13 @@
 #include "common/map.h"
 #include "common/progress.h"
 #include "tracer/capture/budget.h"
+#include "tracer/capture/courier.h"
+#include "tracer/capture/filing.h"
 #include "tracer/capture/holdings.h"
 #include "tracer/link.h"
 #include "tracer/tracer.h"
 
-#define FILES_AT_ONCE 8
 #define BYTES_WORTH_A_FILE (32 * KT_MIB)
-#define FILE_OVERHEAD (12 * KT_KIB)
 #define LOOK_AHEAD 16 /* chunks */
 
 struct piece {
@@ -29,41 +29,28 @@ struct shipment {
     KT_ARRAY(struct piece) pieces;
     uint64_t bytes;
     bool torn;
-    size_t file_count;
-    struct kt_file_record files[FILES_AT_ONCE];
-    uint64_t filled[FILES_AT_ONCE];
+    size_t file_count; /* of its own; with 0, it goes to shared ones */
+    struct kt_file_record files[KT_FILES_AT_ONCE];
+    uint64_t filled[KT_FILES_AT_ONCE];
 };
 
 static unsigned withdrawals_seen;
-static uint64_t pool_head, last_file;
-static bool broken; /* the recorder missed a record, and would misread later ones */
+static uint64_t pool_head;
+
+/* No later chunk may go to a file that has been given up. */
+static void distrust_files(void)
+{
+    kt_filing_seal();
+    kt_holdings_distrust();
+}
 
 bool kt_staging_ready(void)
 {
     unsigned withdrawals = kt_link_channel()->withdrawals;
     if (withdrawals != withdrawals_seen)
-        kt_holdings_distrust();
+        distrust_files();
     withdrawals_seen = withdrawals;
-    return !broken;
-}
-
-static int lose_recorder(struct kt_error *err)
-{
-    broken = true;
-    return kt_cannot(err, "the recorder does not respond");
-}
-
-static int send(enum kt_record_type type, const void *head, size_t head_size, const void *rest,
-                size_t rest_size, struct kt_error *err)
-{
-    kt_link_lock();
-    char *room = broken ? NULL : kt_link_reserve(type, head_size + rest_size);
-    if (room) {
-        memcpy(mempcpy(room, head, head_size), rest ? rest : "", rest_size);
-        kt_link_commit(head_size + rest_size);
-    }
-    kt_link_unlock();
-    return room ? 0 : lose_recorder(err);
+    return !kt_courier_has_given_up();
 }
 
 static uint64_t padded(const struct piece *piece)
@@ -89,13 +76,22 @@ static int announce_files(struct shipment *s, struct kt_error *err)
         s->files[batch % s->file_count].size += size;
     }
     for (size_t i = 0; i < s->file_count; i++) {
-        s->files[i].file = ++last_file;
-        kt_holdings_add_file(last_file,
-                             s->files[i].size + FILE_OVERHEAD +
-                                 s->pieces.count * sizeof(struct kt_chunk_row) / s->file_count);
-        if (send(KT_RECORD_FILE, &s->files[i], sizeof(s->files[i]), NULL, 0, err) < 0)
+        uint64_t chunks = (s->pieces.count + i) / s->file_count; /* these add up to all of them */
+        if (kt_filing_begin(&s->files[i], kt_filing_cost(1, s->files[i].size, chunks), err) < 0)
             return -1;
     }
+    return 0;
+}
+
+static int choose_file(struct shipment *s, size_t number, struct kt_batch_record *batch,
+                       struct kt_error *err)
+{
+    if (!s->file_count)
+        return kt_filing_place(batch, err);
+    size_t file = number % s->file_count;
+    batch->file = s->files[file].file;
+    batch->file_offset = s->filled[file];
+    s->filled[file] += batch->size;
     return 0;
 }
 
@@ -109,7 +105,7 @@ static int find_room(uint64_t size, uint64_t *position, struct kt_error *err)
         *position = kt_round_up(*position, channel->pool_size);
     while (*position + size - channel->pool_tail > channel->pool_size)
         if (!kt_link_wait(&patience, kt_max(kt_tracer.options.wait, 2 * KT_SECOND)))
-            return lose_recorder(err);
+            return kt_courier_give_up(err);
     return 0;
 }
 
@@ -157,7 +153,7 @@ static int send_batch(const struct kt_batch_record *batch, const struct piece *p
     }
     kt_link_unlock();
     if (!record)
-        return lose_recorder(err);
+        return kt_courier_give_up(err);
     sem_post(&kt_link_channel()->doorbell);
     pool_head = batch->pool_position + batch->size;
     for (size_t i = 0; i < count; i++)
@@ -167,32 +163,28 @@ static int send_batch(const struct kt_batch_record *batch, const struct piece *p
 
 static int ship(struct shipment *s, struct kt_error *err)
 {
-    s->file_count = kt_min(s->bytes / BYTES_WORTH_A_FILE + 1, FILES_AT_ONCE);
-    if (kt_budget_spend(s->bytes + s->pieces.count * sizeof(struct kt_chunk_row) +
-                            s->file_count * FILE_OVERHEAD,
-                        err) < 0)
-        return -1;
+    if (!kt_filing_shares(s->bytes)) {
+        s->file_count = kt_min(s->bytes / BYTES_WORTH_A_FILE + 1, KT_FILES_AT_ONCE);
+        if (kt_budget_spend(kt_filing_cost(s->file_count, s->bytes, s->pieces.count), err) < 0)
+            return -1;
+    }
     struct kt_progress progress = kt_progress_begin("capturing", s->bytes);
-    int status = announce_files(s, err);
+    int status = s->file_count ? announce_files(s, err) : 0;
     for (size_t first = 0, number = 0; status == 0 && first < s->pieces.count; number++) {
-        size_t file = number % s->file_count;
-        struct kt_batch_record batch = { .file = s->files[file].file,
-                                         .file_offset = s->filled[file] };
+        struct kt_batch_record batch = { 0 };
         size_t count = batch_end(s, first, &batch.size) - first;
         const struct piece *pieces = &s->pieces.items[first];
         if (find_room(batch.size, &batch.pool_position, err) < 0 ||
             fill_batch(s, pieces, count, batch.pool_position % kt_tracer.options.pool, err) < 0 ||
-            send_batch(&batch, pieces, count, err) < 0)
+            choose_file(s, number, &batch, err) < 0 || send_batch(&batch, pieces, count, err) < 0)
             status = -1;
-        s->filled[file] += batch.size;
         first += count;
         kt_progress_add(&progress, batch.size);
     }
     kt_progress_end(&progress);
     if (status < 0) {
-        struct kt_error ignored;
-        send(KT_RECORD_ABANDON, "", 0, NULL, 0, &ignored);
-        kt_holdings_distrust();
+        distrust_files();
+        kt_courier_tell(KT_RECORD_ABANDON, "", 0);
     }
     return status;
 }
@@ -246,18 +238,20 @@ int kt_staging_store(struct kt_sifter *sifter, struct kt_capture *capture,
 
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
 {
+    kt_filing_seal();
     KT_EACH (name, capture->names)
-        if (send(KT_RECORD_NAME, *name, strnlen(*name, KT_NAME_LIMIT), NULL, 0, err) < 0)
+        if (kt_courier_send(KT_RECORD_NAME, *name, strnlen(*name, KT_NAME_LIMIT), NULL, 0, err) < 0)
             return -1;
     for (uint64_t i = 0; i < kt_section_count; i++) {
         struct kt_any_array rows = kt_section_rows(capture, &kt_sections[i]);
         size_t row_size = kt_sections[i].layout->size, most = KT_RECORD_LIMIT / 2 / row_size;
         for (size_t first = 0; first < rows.count; first += most)
-            if (send(KT_RECORD_ROWS, &i, sizeof(i), (char *)rows.items + first * row_size,
-                     kt_min(most, rows.count - first) * row_size, err) < 0)
+            if (kt_courier_send(KT_RECORD_ROWS, &i, sizeof(i),
+                                (char *)rows.items + first * row_size,
+                                kt_min(most, rows.count - first) * row_size, err) < 0)
                 return -1;
     }
-    if (send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)
+    if (kt_courier_send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)
         return -1;
     sem_post(&kt_link_channel()->doorbell);
     return 0;
@@ -265,17 +259,5 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
 
 void kt_staging_retract(void)
 {
-    send(KT_RECORD_RETRACT, "", 0, NULL, 0, &(struct kt_error){ 0 });
-}
-
-static void forget_file(uint64_t file)
-{
-    send(KT_RECORD_FORGET, &file, sizeof(file), NULL, 0, &(struct kt_error){ 0 });
-}
-
-void kt_staging_forget(uint64_t keep)
-{
-    uint64_t freed = kt_holdings_evict(keep, forget_file);
-    forget_file(0);
-    kt_budget_refund(keep ? freed : kt_budget_used());
+    kt_courier_tell(KT_RECORD_RETRACT, "", 0);
 }

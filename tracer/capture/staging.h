@@ -21,9 +21,6 @@ int kt_staging_store(struct kt_sifter *sifter, struct kt_capture *capture,
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err);
 /* Takes back the capture that was last published, which has only its inputs. */
 void kt_staging_retract(void);
-/* Has the recorder remove the chunk files that have gone unused for longest, until at most `keep`
- * bytes are left. Only between captures, and while none has been published. */
-void kt_staging_forget(uint64_t keep);
 /* Call before each capture. False once the recorder has been too slow to be told something. */
 bool kt_staging_ready(void);
 

@@ -234,6 +234,8 @@ void kt_captures_add(const struct kt_record *record)
     else if (record->type == KT_RECORD_BATCH)
         kt_chunks_add_batch(payload, (record->size - sizeof(struct kt_batch_record)) /
                                          sizeof(struct kt_chunk_row));
+    else if (record->type == KT_RECORD_SEAL)
+        kt_chunks_seal(payload);
     else if (record->type == KT_RECORD_ABANDON)
         kt_chunks_abandon();
     else if (record->type == KT_RECORD_FORGET)

@@ -15,7 +15,7 @@ struct file {
     struct file *next;
     uint64_t number, size, received;
     unsigned users; /* batches being written, and the ring's reader until it has seen them all */
-    bool complete_or_abandoned;
+    bool complete_or_abandoned, withdrawn;
     int status;
     struct kt_error err;
     struct kt_draft draft;
@@ -63,6 +63,14 @@ static void list_chunks(const struct file *file)
     }
 }
 
+/* With the lock, and at once: a shared file may stay open for long, and the application must send
+ * its chunks again before a capture needs them. */
+static void withdraw(struct file *file)
+{
+    kt_recorder.channel->withdrawals += !file->withdrawn;
+    file->withdrawn = true;
+}
+
 static void settle(struct file *file)
 {
     if (file->status == 0 && file->received != file->size)
@@ -75,7 +83,7 @@ static void settle(struct file *file)
         list_chunks(file);
     } else {
         last_failure = file->err;
-        kt_recorder.channel->withdrawals++;
+        withdraw(file);
     }
     struct file **link = &open_files;
     while (*link != file)
@@ -110,6 +118,8 @@ static void write_batch(struct kt_item *item)
     pthread_mutex_lock(&lock);
     if (cause)
         file->status = kt_cannot(&file->err, "%s", strerror(cause));
+    if (file && file->status < 0)
+        withdraw(file);
     /* Batches end in any order, but the pool is freed in the order that it was filled. */
     batch->done = true;
     while (oldest_batch && oldest_batch->done) {
@@ -172,6 +182,21 @@ void kt_chunks_add_file(const struct kt_file_record *record)
     pthread_mutex_unlock(&lock);
 }
 
+/* With the lock. */
+static struct file *find_open(uint64_t number)
+{
+    struct file *file = open_files;
+    while (file && file->number != number)
+        file = file->next;
+    return file;
+}
+
+static struct file *find_unfinished(uint64_t number)
+{
+    struct file *file = find_open(number);
+    return file && !file->complete_or_abandoned ? file : NULL;
+}
+
 void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_count)
 {
     struct batch *batch = calloc(1, sizeof(*batch));
@@ -179,9 +204,7 @@ void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_coun
         return; /* its file is abandoned in the end, and a later batch frees its part of the pool */
     batch->record = *record;
     pthread_mutex_lock(&lock);
-    struct file *file = open_files;
-    while (file && (file->number != record->file || file->complete_or_abandoned))
-        file = file->next;
+    struct file *file = find_unfinished(record->file);
     if (file) {
         struct kt_chunk_row *rows = KT_EXTEND(file->index, chunk_count);
         if (rows)
@@ -198,6 +221,19 @@ void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_coun
     newest_batch = batch;
     pthread_mutex_unlock(&lock);
     kt_queue_push(&writers, &batch->item);
+}
+
+void kt_chunks_seal(const struct kt_file_record *record)
+{
+    pthread_mutex_lock(&lock);
+    struct file *file = find_unfinished(record->file);
+    if (file) {
+        file->size = record->size;
+        file->complete_or_abandoned = true;
+    }
+    pthread_mutex_unlock(&lock);
+    if (file)
+        release(file);
 }
 
 void kt_chunks_abandon(void)
@@ -261,6 +297,16 @@ static void unlist(const struct kt_map *files)
     pthread_mutex_unlock(&lock);
 }
 
+/* Sealing ends one that lost a batch, and so would never fill. */
+static void await_end(uint64_t file)
+{
+    kt_chunks_seal(&(struct kt_file_record){ file, UINT64_MAX });
+    pthread_mutex_lock(&lock);
+    while (find_open(file))
+        pthread_cond_wait(&settled, &lock);
+    pthread_mutex_unlock(&lock);
+}
+
 void kt_chunks_forget(uint64_t file)
 {
     static struct kt_map forgotten;
@@ -274,7 +320,7 @@ void kt_chunks_forget(uint64_t file)
     struct removal *removal = kt_map_put(&forgotten, file, 0) ? malloc(sizeof(*removal)) : NULL;
     if (!removal)
         return;
-    kt_chunks_await(file);
+    await_end(file);
     *removal = (struct removal){ .file = file };
     kt_queue_push(&removers, &removal->item);
 }

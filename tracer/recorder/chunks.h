@@ -9,6 +9,7 @@
 int kt_chunks_start(struct kt_error *err);
 void kt_chunks_add_file(const struct kt_file_record *record);
 void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_count);
+void kt_chunks_seal(const struct kt_file_record *record);
 void kt_chunks_abandon(void);
 uint64_t kt_chunks_last_file(void);
 /* Removes a file. Its chunks can be located until this is called with 0. */
