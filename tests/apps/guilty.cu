@@ -40,17 +40,22 @@ static void queued(const char *)
     abort_on_error();
 }
 
-static void graph(const char *)
+template <typename Work> static void launch_as_graph(Work work)
 {
-    int *x = upload(counting(100));
     cudaStream_t stream = new_stream();
     cudaGraph_t recorded;
     cudaGraphExec_t executable;
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    queue(x, stream, 1000, 517);
+    work(stream);
     CHECK(cudaStreamEndCapture(stream, &recorded));
     CHECK(cudaGraphInstantiate(&executable, recorded));
     cudaGraphLaunch(executable, stream);
+}
+
+static void graph(const char *)
+{
+    int *x = upload(counting(100));
+    launch_as_graph([x](cudaStream_t stream) { queue(x, stream, 1000, 517); });
     abort_on_error();
 }
 
@@ -61,22 +66,32 @@ static void hang(const char *)
     abort_on_error();
 }
 
-static void run_steps(const int &planted, const char *step)
+template <bool in_graph> static void run_steps(const int &planted, const char *step)
 {
     const int at = std::atoi(step);
     float *x = upload(counting<float>(1 << 16)), **self = upload(std::vector<float *>(1));
     CHECK(cudaMemcpyToSymbol(planted, &at, sizeof(at)));
-    for (int i = 1; i <= 5000; i++)
-        evolve<<<256, 256>>>(x, self, i);
+    CHECK(cudaDeviceSynchronize());
+    auto steps = [=](cudaStream_t stream) {
+        for (int i = 1; i <= (in_graph ? 500 : 5000); i++)
+            evolve<<<256, 256, 0, stream>>>(x, self, i);
+    };
+    if (in_graph)
+        launch_as_graph(steps);
+    else
+        steps(0);
     report(x, 1 << 16);
 }
 
 int main(int argc, char **argv)
 {
-    return run_scenario(argc, argv,
-                        { { "queued", queued },
-                          { "graph", graph },
-                          { "hang", hang },
-                          { "nan", [](const char *step) { run_steps(nan_at, step); } },
-                          { "wrong", [](const char *step) { run_steps(wrong_at, step); } } });
+    return run_scenario(
+        argc, argv,
+        { { "queued", queued },
+          { "graph", graph },
+          { "hang", hang },
+          { "nan", [](const char *step) { run_steps<false>(nan_at, step); } },
+          { "wrong", [](const char *step) { run_steps<false>(wrong_at, step); } },
+          { "graph-nan", [](const char *step) { run_steps<true>(nan_at, step); } },
+          { "graph-wrong", [](const char *step) { run_steps<true>(wrong_at, step); } } });
 }

@@ -84,8 +84,10 @@ def test_addresses_are_no_difference_between_captures(kt):
 
 
 @pytest.mark.gpu
-def test_one_wrong_element_at_one_step_of_a_long_run(kt):
-    assert parting(kt, "guilty: wrong 0", "guilty: wrong 4321") == ("output", 4321, 4320)
+@pytest.mark.parametrize("scenario, step", [("wrong", 4321), ("graph-wrong", 432)])
+def test_one_wrong_element_at_one_step_of_a_long_run(kt, scenario, step):
+    found = parting(kt, f"guilty: {scenario} 0", f"guilty: {scenario} {step}")
+    assert found == ("output", step, step - 1)
 
 
 @pytest.mark.gpu

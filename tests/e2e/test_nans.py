@@ -42,9 +42,10 @@ def test_a_healthy_run_gives_no_alarm_and_counts_what_it_could_not_check(kt):
 
 
 @pytest.mark.gpu
-def test_a_cuda_program(kt):
-    row, text = finding(kt, "guilty: nan 3210", "--on-nan")
-    assert (row["id"], text) == (3210, "NaN: f32 element 777 at argument 0")
+@pytest.mark.parametrize("scenario, step", [("nan", 3210), ("graph-nan", 321)])
+def test_a_cuda_program(kt, scenario, step):
+    row, text = finding(kt, f"guilty: {scenario} {step}", "--on-nan")
+    assert (row["id"], text) == (step, "NaN: f32 element 777 at argument 0")
 
 
 @pytest.mark.gpu
