@@ -43,6 +43,9 @@ static int run_jobs(struct kt_survey *s, struct kt_machine *m, size_t count, str
 static int load(struct kt_survey *s, struct kt_error *err)
 {
     CUmodule module;
+    if (s->has_tried_loading)
+        return kt_cannot(err, "the kernel that digests memory did not load");
+    s->has_tried_loading = true;
     if (KT_CU(err, cuModuleLoadData, &module, kt_sift_image()) < 0 ||
         KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SIFT_KERNEL) < 0 ||
         KT_CU(err, cuMemHostAlloc, (void **)&s->tables, sizeof(*s->tables),

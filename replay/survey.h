@@ -11,7 +11,7 @@
 struct kt_survey {
     struct kt_surveyor surveyor;  /* first, for the machine */
     struct kt_watchdog *watchdog; /* or NULL */
-    bool only_unchanged;
+    bool only_unchanged, has_tried_loading;
     CUfunction kernel;
     struct kt_survey_tables *tables;
     struct kt_sift_arguments arguments;
