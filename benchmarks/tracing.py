@@ -85,6 +85,7 @@ def step(build: Path, scratch: Path) -> Samples:
                 yield f"step, {name} (times bare)", workload.seconds() / base
         for workload in tools.values():  # so that the profilers write their files at once
             print("quit", file=workload.stdin, flush=True)
+    launches_in(scratch / "light")  # which exits if any were dropped
     size = next(scratch.glob("run/*/trace.h5")).stat().st_size
     yield "trace (bytes a launch)", size / launches_in(scratch / "run")
 
