@@ -2,12 +2,13 @@
 #include <string.h>
 
 #include "common/store/h5.h"
+#include "replay/source/learn.h"
 #include "tools/command.h"
 #include "tools/describe.h"
 #include "tools/npy.h"
 #include "tools/profile/perfetto.h"
 
-enum { FORMAT, OUT, AS, SHARE };
+enum { FORMAT, OUT, AS, SOURCE, SHARE };
 
 static int export_launch(struct kt_json *json, const struct kt_process_view *process,
                          struct kt_trace *trace, uint64_t row, struct kt_error *err)
@@ -121,30 +122,42 @@ static int write_json(const char *path, kt_file_writer *write, const void *what,
     return kt_write_file(path, write, what, err);
 }
 
+static int view(const struct kt_invocation *invocation, struct viewed *viewed, struct kt_error *err)
+{
+    const struct kt_source_hints hints = { .source = invocation->values[SOURCE] };
+    if (kt_target_study(invocation->operands[0], &viewed->study, err) < 0 ||
+        (hints.source && kt_study_learn(&viewed->study, &hints, err) < 0))
+        return -1;
+    return kt_tensors_parse(&viewed->study, invocation->views, &viewed->tensors, err);
+}
+
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     const char *target = invocation->operands[0], *format = invocation->values[FORMAT],
                *path = invocation->values[OUT];
     bool npy = format && strcasecmp(format, "npy") == 0;
     bool perfetto = format && strcasecmp(format, "perfetto") == 0;
+    const char *capture_flag = invocation->views[0]         ? "--as"
+                               : invocation->values[SOURCE] ? "--source"
+                                                            : NULL;
     struct viewed viewed = { 0 };
     if (format && !npy && !perfetto && strcasecmp(format, "json") != 0)
         return kt_fail(err,
                        "--format: '%s' is not a format that this build writes; it has json, "
                        "perfetto and npy",
                        format);
-    if (perfetto && invocation->views[0])
-        return kt_fail(err, "--as is for a capture, and --format perfetto for a run");
+    if (perfetto && capture_flag)
+        return kt_fail(err, "%s is for a capture, and --format perfetto for a run", capture_flag);
     if (npy && (!path || !*path || !strcmp(path, "-")))
         return kt_fail(err, "--format npy needs -o DIR");
+    if (!format && path && kt_ends_with(path, ".npy"))
+        kt_say("warning: '%s' gets JSON; for NumPy's files, give --format npy -o DIR", path);
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
     if (perfetto)
         return write_json(path, kt_perfetto_write, target, err);
-    if (!npy && !invocation->views[0] && kt_target_is_run(target))
+    if (!npy && !capture_flag && kt_target_is_run(target))
         return write_json(path, export_run, target, err);
-    int status = kt_target_study(target, &viewed.study, err) < 0
-                     ? -1
-                     : kt_tensors_parse(&viewed.study, invocation->views, &viewed.tensors, err);
+    int status = view(invocation, &viewed, err);
     if (status == 0)
         status = npy ? kt_npy_export(path, &viewed.study, &viewed.tensors, err)
                      : write_json(path, export_capture, &viewed, err);
@@ -162,6 +175,7 @@ const struct kt_command kt_export_command = {
         [FORMAT] = { "format", 0, "FORMAT", "json (default); for a run perfetto; for a capture npy" },
         [OUT] = { "out", 'o', "PATH", "the file (default: standard output); for npy, a folder" },
         [AS] = KT_FLAG_AS,
+        [SOURCE] = KT_FLAG_SOURCE,
         [SHARE] = KT_FLAG_SHARE,
     },
     .run = run,

@@ -5,6 +5,7 @@ import json
 import h5py
 import numpy as np
 import pytest
+from samples import EXAMPLE
 
 pytestmark = pytest.mark.standin_only
 
@@ -139,3 +140,15 @@ def test_another_shape(kt):
         ("--atol", "1,5"),
     ):
         assert f"{flag}: '{value}' is not" in kt.refusal("replay", "run", flag, value)
+
+
+def test_export_takes_the_names_that_source_gives(kt):
+    flags = ["--source", EXAMPLE.with_suffix(".cu"), "--format"]
+    kt("export", EXAMPLE, *flags, "npy", "--as", "in=f32[10]", "-o", "out")
+    assert np.load(kt.folder / "out/in.before.npy").shape == (10,)
+    assert "--source is for a capture" in kt.refusal("export", EXAMPLE, *flags, "perfetto")
+    assert "no file or folder 'absent'" in kt.refusal("export", EXAMPLE, "--source", "absent")
+
+
+def test_json_in_a_file_named_for_numpy_gets_a_warning(kt):
+    assert "give --format npy" in kt("export", EXAMPLE, "-o", "x.npy").stderr
