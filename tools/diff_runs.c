@@ -184,6 +184,10 @@ static int report(struct comparison *c, bool as_json, struct kt_error *err)
         if (describe_side(&c->sides[i ^ first], as_json ? &json : NULL,
                           i ? "other_launch" : "launch", err) < 0)
             return -1;
+    /* Launches are numbered whether they are watched or not. */
+    uint64_t a = c->sides[0].id, b = c->sides[1].id;
+    if (!as_json && c->parting == SEQUENCE && a && b && a != b)
+        puts("not every launch was watched; check that both runs had the same selectors");
     if (as_json)
         kt_json_end(&json);
     else if (c->unchecked)

@@ -37,6 +37,15 @@ def test_runs(kt, first, second, found):
 
 
 @standin_only
+def test_runs_with_different_selectors_get_a_hint(kt):
+    kt.record("planted 0", "--digest", out="a")
+    kt.record("planted 0", "--digest", "-k", "scale", out="b")
+    assert "the same selectors" in kt("diff", "a", "b", status=1).stdout
+    parting(kt, "planted 4", "planted 0")
+    assert "selectors" not in kt("diff", "a", "b", status=1).stdout
+
+
+@standin_only
 def test_a_launch_that_faults_in_one_run_only_and_kill_does_not_hide_it(kt):
     result = kt.record("one-faults 1000", "--digest", "--kill", out="a", status=-signal.SIGABRT)
     assert "launch 1000 (crash_if), or work before it, failed with" in result.stderr
