@@ -187,13 +187,21 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
     }
 }
 
+bool kt_selection_is_finding(const char *note)
+{
+    return kt_starts_with(note, "launch ") &&
+           (kt_ends_with(note, KT_FAULT_NOTE_END) || strstr(note, ") wrote the first "));
+}
+
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
-                       size_t count, uint64_t captures)
+                       size_t count, uint64_t captures, bool found)
 {
     struct kt_error explanation;
     if (kt_options_watch(options) == KT_WATCH_DIGESTS && reach_of(options, kernels, count).most)
         return;
-    if (!captures) {
+    if (!captures && found) {
+        kt_say("warning: nothing was captured: the launch that was found could not be saved");
+    } else if (!captures) {
         kt_selection_explain(options, kernels, count, &explanation);
         kt_say("warning: nothing was captured: %s", explanation.message);
     } else if ((!options->count || captures < options->count) &&

@@ -12,6 +12,7 @@
 struct totals {
     uint64_t launches, events, captures;
     size_t untraced, running;
+    bool found; /* by watching */
     struct kt_tallies kernels;
     KT_ARRAY(struct kt_trace *) traces; /* the tallies borrow their names */
 };
@@ -34,6 +35,8 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
     totals->launches += kt_trace_launch_count(*trace);
     totals->events += kt_trace_event_count(*trace);
     totals->untraced += index->process.ending == KT_ENDING_UNTRACED;
+    KT_EACH (note, index->notes)
+        totals->found |= kt_selection_is_finding(*note);
     return kt_tally_kernels(*trace, &totals->kernels, err);
 }
 
@@ -81,7 +84,7 @@ static void report(const char *run, const struct kt_run_view *view, const struct
         kt_say("%zu %s still running, and not counted", t->running,
                kt_plural(t->running, "process is", "processes are"));
     if (kt_options_select_any(options) && !t->running)
-        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures);
+        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures, t->found);
     if (t->captures > 1 && kt_options_are_bulk(options)) {
         kt_say("next: ktrace test %s   (and after a change, with --with ./app)",
                kt_shell_word(run).text);

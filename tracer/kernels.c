@@ -231,7 +231,7 @@ bool kt_kernels_selection_is_past(void)
     return past;
 }
 
-void kt_kernels_warn_of_selection(uint64_t captures)
+void kt_kernels_warn_of_selection(uint64_t captures, bool found)
 {
     KT_ARRAY(struct kt_kernel_tally) tallies = { 0 };
     kt_lock(KT_LOCK_KERNELS);
@@ -244,6 +244,6 @@ void kt_kernels_warn_of_selection(uint64_t captures)
     }
     kt_link_unlock();
     kt_unlock(KT_LOCK_KERNELS);
-    kt_selection_warn(&kt_tracer.options, tallies.items, tallies.count, captures);
+    kt_selection_warn(&kt_tracer.options, tallies.items, tallies.count, captures, found);
     free(tallies.items);
 }

@@ -47,6 +47,6 @@ void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **ex
 
 /* Whether the selection rules out all later launches of the kernels seen so far. */
 bool kt_kernels_selection_is_past(void);
-void kt_kernels_warn_of_selection(uint64_t captures);
+void kt_kernels_warn_of_selection(uint64_t captures, bool found);
 
 #endif

@@ -69,7 +69,7 @@ static void finish(enum kt_ending ending)
     if (!kt_link_close(ending, &totals) || getenv(KT_SUPERVISED_VARIABLE) || !totals.launches)
         return;
     if (kt_tracer.armed)
-        kt_kernels_warn_of_selection(totals.captures);
+        kt_kernels_warn_of_selection(totals.captures, kt_watch_has_found());
     kt_say("%" PRIu64 " %s and %u %s in '%s'", totals.launches,
            kt_plural(totals.launches, "launch", "launches"), totals.captures,
            kt_plural(totals.captures, "capture", "captures"), totals.run);

@@ -312,15 +312,17 @@ static void one_faults(long guilty)
     account(x, 4);
 }
 
-/* A launch for each line on stdin, and at its end one that faults, if asked for. */
-static void server(long faults)
+/* A launch for each line on stdin, and at its end with 1 one that faults, with 2 a NaN. */
+static void server(long ending)
 {
     CUdeviceptr x = ramp(1000);
     while (getchar() == '\n') {
         scale(x, 1000);
         puts("served");
     }
-    if (faults)
+    if (ending == 2)
+        LAUNCH("_Z5scalePffi", 4, 256, &x, &(float){ NAN }, &(int){ 1000 });
+    if (ending == 1)
         LAUNCH("_Z8crash_ifPii", 1, 1, &x, &(int){ 1 });
 }
 
@@ -368,7 +370,19 @@ static void late_fault(long count)
     account(number, 4);
 }
 
+/* The launch that faults reaches 1 GiB, of which earlier ones wrote a little. */
+static void large_fault(long count)
+{
+    CUdeviceptr x = upload(NULL, 1 << 30), n = 1000;
+    CHECK(cuMemsetD8Async(x, 1, 1 << 30, NULL)); /* zeros do not count in a capture's size */
+    for (unsigned long long seed = 1; seed <= (unsigned long long)count; seed++)
+        LAUNCH(SCRAMBLE, 4, 256, &(CUdeviceptr){ x + (seed << 20) }, &n, &seed);
+    LAUNCH("_Z8crash_ifPii", 1, 1, &x, &(int){ 1 });
+    account(x, 4);
+}
+
 const struct scenario memory_scenarios[] = {
+    { "large-fault", large_fault },
     { "late-fault", late_fault },
     { "neighbours", neighbours },
     { "planted", planted },

@@ -145,6 +145,20 @@ class TestNoRoom:
         assert "the default budget is reached" in result.stderr and "No space" not in result.stderr
         assert kt.json("test", "copy/run")["passed"] > 50
 
+    @pytest.mark.parametrize(
+        "app, mebibytes, guilty", [("one-faults 20", 4, 20), ("late-fault 40", 40, 81)]
+    )
+    def test_a_snapshot_keeps_to_the_disk_whatever_its_budget(self, kt, app, mebibytes, guilty):
+        run = [kt.program, "run", "-o", "disk/run", "--on-fault", "--budget", "1G", "--"]
+        self.small_disk(kt, f"{mebibytes}m", "sh", "-c", '"$@"; true', "sh", *run, *kt.command(app))
+        assert [row["id"] for row in kt.json("ls", "copy/run", "--captured")] == [guilty]
+        assert kt.replay("copy/run")["verdict"] == "fault"
+
+    def test_a_launch_too_large_for_the_disk_is_told_at_once(self, kt):
+        run = [kt.program, "run", "-o", "disk/run", "--on-fault", "--budget", "1G", "--"]
+        messages = self.small_disk(kt, "8m", *run, *kt.command("large 12")).stderr
+        assert "needs room for 12.0 MiB more" in messages and "(the disk's free space" in messages
+
     def test_an_unwritable_folder_is_one_warning(self, kt):
         (kt.folder / "file").touch()
         result = kt.execute(kt.scenario, "steps", env=kt.injected(out="file/run", nth=1))

@@ -38,13 +38,25 @@ def serve(process):
     assert process.stdout.readline() == "served\n"
 
 
+def await_recorder(kt, launches):
+    wait_until(lambda: len(kt.json("ls", "run")) == launches)
+
+
+def snapshot_size(kt):
+    try:
+        return sum(path.stat().st_size for path in kt.folder.glob("run/*/chunks/*"))
+    except FileNotFoundError:
+        return 0
+
+
 @standin_only
 def test_a_healthy_run_leaves_nothing_and_its_snapshot_stays_within_the_budget(kt):
     with start_server(kt, "--on-fault", "--budget", "1M") as process:
         for _ in range(100):
             serve(process)
-        wait_until(lambda: not list(kt.folder.glob("run/*/chunks/1.h5")))
-        wait_until(lambda: 0 < len(list(kt.folder.glob("run/*/chunks/*.h5"))) < 40)
+        await_recorder(kt, 100)
+        wait_until(lambda: not list(kt.folder.glob("run/*/chunks/1.h5*")))
+        wait_until(lambda: 0 < snapshot_size(kt) <= 1 << 20)
         assert "no watched launch faulted" in process.communicate()[1]
     assert [path.name for path in kt.folder.glob("run/*/*")] == ["trace.h5"]
 
@@ -64,8 +76,8 @@ def test_launches_share_the_files_of_the_snapshot(kt):
     with start_server(kt, "--on-fault") as process:
         for _ in range(200):
             serve(process)
-        wait_until(lambda: list(kt.folder.glob("run/*/chunks/*")))
-        assert len(list(kt.folder.glob("run/*/chunks/*"))) <= 8
+        await_recorder(kt, 200)
+        assert 0 < len(list(kt.folder.glob("run/*/chunks/*"))) <= 8
         process.communicate()
 
 
@@ -80,8 +92,29 @@ def test_what_the_snapshot_could_not_write_is_sent_again(kt):
                 serve(process)
                 time.sleep(0.01)  # the recorder writes in its own time
             repair()
-        process.communicate()
+        assert process.communicate()[1].count("snapshot of --on-fault could not be written") == 1
     assert_guilty(kt, 41)
+
+
+@standin_only
+@pytest.mark.parametrize("flag", ["--on-fault", "--on-nan"])
+def test_a_launch_that_is_found_but_not_saved_is_not_called_a_healthy_run(kt, flag):
+    with start_server(kt, flag, app="server 1" if flag == "--on-fault" else "server 2") as process:
+        wait_until(lambda: list(kt.folder.glob("run/*/*")))
+        next(kt.folder.glob("run/*/*")).with_name("chunks").touch()
+        messages = process.communicate()[1]
+    assert "nothing was captured: the launch that was found could not be saved" in messages
+
+
+@standin_only
+def test_a_capture_too_large_to_be_packed_reads_from_partly_filled_files(kt):
+    kt.record("large-fault 2", "--on-fault", status=None)
+    unused = []
+    for path in kt.folder.glob("run/*/chunks/*"):
+        with h5py.File(path) as file:
+            unused.append(len(file["data"]) - file["index"]["size"].sum())
+    assert max(unused) > 0
+    assert kt.replay("run")["verdict"] == "fault"
 
 
 @standin_only

@@ -12,11 +12,11 @@ static atomic_bool spent;
 static uint64_t find_limit(void)
 {
     const struct kt_options *options = &kt_tracer.options;
-    uint64_t half = kt_link_channel()->free_at_start / 2;
+    uint64_t disk = kt_link_channel()->free_at_start;
     /* A snapshot must hold a launch's memory, however large. */
-    return options->budget     ? options->budget
-           : options->on_fault ? half
-                               : kt_min(half, DEFAULT_LIMIT);
+    if (options->on_fault)
+        return options->budget ? kt_min(options->budget, disk) : disk / 2;
+    return options->budget ? options->budget : kt_min(disk / 2, DEFAULT_LIMIT);
 }
 
 uint64_t kt_budget_used(void)
@@ -54,8 +54,10 @@ int kt_budget_spend(uint64_t bytes, struct kt_error *err)
     if (options->on_fault)
         return kt_cannot(err, "--on-fault needs room for %s more, within %s (%s)",
                          kt_size_text(bytes).text, kt_size_text(limit).text,
-                         options->budget ? "--budget"
-                                         : "half of the disk's free space; -o names another disk");
+                         options->budget == limit ? "--budget"
+                         : options->budget
+                             ? "the disk's free space; -o names another disk"
+                             : "half of the disk's free space; -o names another disk");
     if (options->budget)
         return kt_cannot(err, "the budget of %s is reached", kt_size_text(limit).text);
     return kt_cannot(err,

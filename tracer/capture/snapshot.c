@@ -3,6 +3,7 @@
 #include "tracer/allocations.h"
 #include "tracer/capture/budget.h"
 #include "tracer/capture/filing.h"
+#include "tracer/link.h"
 
 #define LEAST_SIZE (256 * KT_MIB)
 
@@ -29,6 +30,8 @@ int kt_snapshot_take(struct kt_take *take, const struct kt_launch *launch, struc
 {
     /* What is still current fits in the live memory, but its files also hold what is past. */
     uint64_t enough = kt_max(2 * live_memory(), LEAST_SIZE);
+    /* Whatever --budget allows, new files need room while old ones are being removed. */
+    enough = kt_min(enough, kt_link_channel()->free_at_start / 2);
     if (kt_budget_used() >= enough + enough / 8)
         kt_filing_forget(enough);
     kt_filing_share(kt_min(enough, kt_budget_left()));

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/selection.h"
 #include "common/symbols.h"
 #include "tracer/capture/budget.h"
 #include "tracer/capture/snapshot.h"
@@ -73,7 +74,7 @@ static int end_fault(struct kt_take *take, struct kt_error *err)
         kt_capture_add_gap(&take->capture, KT_GAP_OUTPUTS, "%s", err->message);
     if (kt_staging_publish(&take->capture, err) < 0)
         return -1;
-    kt_warn("launch %" PRIu64 " (%.200s) %s%s; its inputs are captured", info->id,
+    kt_warn("launch %" PRIu64 " (%.200s) %s%s" KT_FAULT_NOTE_END, info->id,
             current.kernel->family->name.bare,
             info->error ? "failed with " : "was still running after --wait", info->error_name);
     return 0;

@@ -67,8 +67,15 @@ static void list_chunks(const struct file *file)
  * its chunks again before a capture needs them. */
 static void withdraw(struct file *file)
 {
+    static bool warned;
     kt_recorder.channel->withdrawals += !file->withdrawn;
     file->withdrawn = true;
+    /* A capture's loss is told when it is published, but for a snapshot that is too late. */
+    if (kt_recorder.keeps_snapshot && !warned)
+        kt_recorder_warn("the snapshot of --on-fault could not be written: %s; while that lasts, a "
+                         "launch that faults may not be captured",
+                         file->err.message);
+    warned = true;
 }
 
 static void settle(struct file *file)

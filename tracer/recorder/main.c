@@ -156,6 +156,7 @@ static int start(struct kt_error *err)
         make_process_folder(channel->run, &process, err) < 0)
         return -1;
     channel->free_now = channel->free_at_start = free_space();
+    kt_recorder.keeps_snapshot = options.on_fault;
     if (channel->pool_size && kt_captures_start(!kt_options_share_chunks(&options), err) < 0)
         return -1;
     if (channel->pool_size && options.paused && mark_as_paused(err) < 0)

@@ -10,6 +10,7 @@ struct kt_recorder {
     struct kt_channel *channel;
     const unsigned char *pool;
     char folder[PATH_MAX]; /* of the process */
+    bool keeps_snapshot;   /* for --on-fault */
 };
 
 extern struct kt_recorder kt_recorder;
