@@ -31,6 +31,7 @@ endif()
 
 include(common/dependencies.cmake)
 include(common/embed.cmake)
+include(common/folders.cmake)
 
 # The build tree has the layout of an installed one, so both can be moved. Libraries that come along
 # live in lib/ktrace: `ktrace env` puts lib on the application's library path.

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base.h"
-#include "common/cupti_loader.h"
+#include "common/cuda/cupti_loader.h"
+#include "common/util/base.h"
 
 #define BUFFER_SIZE (8 * KT_MIB)
 

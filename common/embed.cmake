@@ -15,7 +15,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
 endif()
 
 string(REPLACE "," ";" names "${NAMES}")
-set(text "#include \"common/embedded.h\"\n")
+set(text "#include \"common/util/embedded.h\"\n")
 foreach(name IN LISTS names)
   string(MAKE_C_IDENTIFIER "file_${name}" array)
   file(READ "${BASE}/${name}" hex HEX)

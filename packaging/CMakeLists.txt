@@ -12,13 +12,13 @@ if(SKBUILD)
 endif()
 # pip removes that folder after the build, and anyone could then put a library at its path.
 if(KT_TEMPORARY_TOOLKIT)
-  set_source_files_properties(../common/cupti_loader.c TARGET_DIRECTORY core PROPERTIES
+  set_source_files_properties(../common/cuda/cupti_loader.c TARGET_DIRECTORY core PROPERTIES
     COMPILE_DEFINITIONS KT_BUILD_CUPTI_FOLDER=NULL)
 endif()
 
 install(TARGETS ktrace DESTINATION bin)
 install(TARGETS injected DESTINATION lib)
-install(TARGETS ktrace-recorder nvrtc_audit witness DESTINATION lib/ktrace)
+install(TARGETS ktrace-recorder nvrtc_audit signal-helper DESTINATION lib/ktrace)
 install(FILES "${KT_LIB}/ktrace/libcjson.so.1" DESTINATION lib/ktrace)
 install(DIRECTORY ../include/ktrace DESTINATION "${top}/include")
 install(FILES ../tools/ktraceConfig.cmake DESTINATION "${top}/share/ktrace/cmake")

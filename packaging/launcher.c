@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "common/files.h"
+#include "common/util/files.h"
 
 int main(int argc, char **argv)
 {

@@ -4,28 +4,18 @@ kt_embed(kt_project_files "${PROJECT_SOURCE_DIR}"
   replay/templates/replay.cu.in replay/templates/stop.gdb
   replay/project/data.c replay/project/data.h replay/project/main.c replay/project/project.cuh
   replay/project/project.h
-  replay/compare.c replay/judge.c replay/machine.h replay/timing.c
-  replay/placement.c replay/placement.h replay/report.c replay/restore.c
-  replay/restore.h replay/textures.c replay/textures.h
-  common/arrays.c common/arrays.h
-  common/base.c common/base.h common/digest.h common/driver.c common/driver.h common/error.c
-  common/error.h common/files.c common/files.h common/progress.c common/progress.h common/schema.h
-  common/symbols.c common/symbols.h common/values.c common/values.h)
+  replay/engine/compare.c replay/engine/judge.c replay/engine/machine.h replay/engine/timing.c
+  replay/engine/placement.c replay/engine/placement.h replay/engine/report.c replay/engine/restore.c
+  replay/engine/restore.h replay/engine/textures.c replay/engine/textures.h
+  common/format/cuda_arrays.c common/format/cuda_arrays.h
+  common/util/base.c common/util/base.h common/util/digest.h common/cuda/driver.c common/cuda/driver.h common/util/error.c
+  common/util/error.h common/util/files.c common/util/files.h common/util/progress.c common/util/progress.h common/format/schema.h
+  common/cuda/symbols.c common/cuda/symbols.h common/util/values.c common/util/values.h)
 # And cJSON, which a machine with a GPU often lacks.
 configure_file("${KT_CJSON}" cjson/libcjson.so.1 COPYONLY)
 configure_file("${KT_CJSON_INCLUDE}/cjson/cJSON.h" cjson/cJSON.h COPYONLY)
 kt_embed(kt_cjson_files "${CMAKE_CURRENT_BINARY_DIR}/cjson" cJSON.h libcjson.so.1)
 
-add_library(replay STATIC
-  code.c compare.c declaration.c judge.c placement.c plan.c pointers.c report.c restore.c
-  study.c survey.c textures.c timing.c views.c
-  project/data.c project/files.c project/generate.c project/inputs.c project/launch.c project/main.c
-  project/recipes.c project/tables.c project/trials.c kt_project_files.c kt_cjson_files.c
-  source/built.c source/cut.c source/database.c source/debug_info.c source/declared.c
-  source/flags.c source/learn.c
-  source/nvrtc_record.c source/origin.c source/outline.c source/parser.c source/paths.c
-  source/spelling.c source/unit.c
-  suite/arena.c suite/bench.c suite/cases.c suite/crew.c suite/examine.c suite/shrink.c
-  suite/tolerances.c)
-target_include_directories(replay SYSTEM PUBLIC "${KT_CLANG_INCLUDE}")
-target_link_libraries(replay PUBLIC store elfutils "${KT_CJSON}")
+kt_folders(objects engine worker code suite source generate project)
+add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c)
+target_link_libraries(replay PUBLIC read elfutils "${KT_CJSON}")

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/schema.h"
-#include "tools/command.h"
+#include "common/format/schema.h"
+#include "tools/cmd/command.h"
 
 #define FIRST_FLAG 256 /* getopt's code for flag 0 */
 

@@ -1,39 +1,39 @@
-kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/probe.fatbin" capture/probe.cu -fatbin -arch=all-major)
-kt_embed(kt_probe_files "${CMAKE_CURRENT_BINARY_DIR}" probe.fatbin)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/watch_kernel.fatbin" modes/watch_kernel.cu -fatbin -arch=all-major)
+kt_embed(kt_probe_files "${CMAKE_CURRENT_BINARY_DIR}" watch_kernel.fatbin)
 
-add_library(injected SHARED
-  activity.c allocations.c cache.c clock.c hooks.c kernels.c launch.c link.c locks.c marks.c memory.c
-  nvtx.c spawn.c stacks.c streams.c thread.c tracer.c transfers.c
-  capture/budget.c capture/contexts.c capture/distinct.c capture/gate.c capture/modules.c
-  capture/courier.c capture/filing.c capture/holdings.c capture/prober.c capture/watch.c kt_probe_files.c
-  capture/reach.c capture/sifter.c capture/snapshot.c capture/staging.c capture/take.c capture/textures.c
-  graphs/executables.c graphs/launches.c graphs/mirror.c graphs/obstacles.c graphs/stepper.c)
+set(folders core registry trace capture modes graphs)
+kt_folders(objects ${folders})
+list(TRANSFORM folders PREPEND tracer_ OUTPUT_VARIABLE parts)
+add_library(injected SHARED init.c ${objects} kt_probe_files.c)
+set_target_properties(${parts} PROPERTIES C_VISIBILITY_PRESET hidden)
 # libc first: it has ldexp() too, so libm is not needed.
 target_link_libraries(injected PRIVATE c core)
 set_target_properties(injected PROPERTIES
   OUTPUT_NAME ktrace LIBRARY_OUTPUT_DIRECTORY "${KT_LIB}" C_VISIBILITY_PRESET hidden
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-# Inlining across files makes the launch path compact: see thread.h.
+# Inlining across files makes the launch path compact: see core/thread.h.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT whole_program)
 if(whole_program AND NOT KTRACE_SANITIZE)
-  target_sources(injected PRIVATE ../common/base.c ../common/channel.c)
-  target_compile_options(injected PRIVATE -flto -fno-plt)
+  target_sources(injected PRIVATE ../common/util/base.c ../common/format/channel.c)
+  foreach(part injected ${parts})
+    target_compile_options(${part} PRIVATE -flto -fno-plt)
+  endforeach()
   target_link_options(injected PRIVATE -flto=auto)
 endif()
 # nodelete: its thread and exit handler outlive any dlclose().
 target_link_options(injected PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete LINKER:-z,defs)
 
-add_executable(ktrace-recorder
-  recorder/captures.c recorder/chunks.c recorder/fingerprints.c recorder/main.c recorder/queue.c recorder/tracing.c
-  recorder/trimming.c)
+kt_folders(objects recorder)
+add_executable(ktrace-recorder ${objects})
 target_link_libraries(ktrace-recorder PRIVATE store)
 set_target_properties(ktrace-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
 
 # With its own copies of what it needs from common/: a sanitizer cannot live in an auditor.
 add_library(nvrtc_audit MODULE
-  nvrtc_audit.c ../common/base.c ../common/digest.c ../common/error.c ../common/files.c)
+  nvrtc_audit.c
+  ../common/util/base.c ../common/util/digest.c ../common/util/error.c ../common/util/files.c)
 target_compile_options(nvrtc_audit PRIVATE -fno-sanitize=all)
 target_link_options(nvrtc_audit PRIVATE -fno-sanitize=all LINKER:-z,defs)
 set_target_properties(nvrtc_audit PROPERTIES

@@ -13,9 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/digest.h"
-#include "common/files.h"
-#include "common/store/layout.h"
+#include "common/format/run_layout.h"
+#include "common/util/digest.h"
+#include "common/util/files.h"
 
 #define PROGRAM_LIMIT 4096
 #define EXPORTED __attribute__((visibility("default")))

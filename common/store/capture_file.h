@@ -4,8 +4,8 @@
 #ifndef KT_CAPTURE_FILE_H
 #define KT_CAPTURE_FILE_H
 
-#include "common/capture.h"
-#include "common/progress.h"
+#include "common/format/capture.h"
+#include "common/util/progress.h"
 
 struct kt_capture_file;
 

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/parallel.h"
 #include "common/store/chunk_file.h"
 #include "common/store/suite_file.h"
+#include "common/util/parallel.h"
 
 #define OPEN_CHUNK_FILES 64
 #define BATCH_CHUNKS 64

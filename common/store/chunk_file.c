@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/store/layout.h"
+#include "common/format/run_layout.h"
 
 int kt_chunk_file_path(char path[PATH_MAX], const char *process_folder, uint64_t number,
                        struct kt_error *err)

@@ -3,8 +3,8 @@
 #ifndef KT_CHUNK_FILE_H
 #define KT_CHUNK_FILE_H
 
-#include "common/map.h"
 #include "common/store/h5.h"
+#include "common/util/map.h"
 
 struct kt_chunk_file {
     int fd;

@@ -2,9 +2,9 @@
 #ifndef KT_FINGERPRINT_FILE_H
 #define KT_FINGERPRINT_FILE_H
 
-#include "common/files.h"
-#include "common/store/layout.h"
+#include "common/format/run_layout.h"
 #include "common/store/table_writer.h"
+#include "common/util/files.h"
 
 struct kt_fingerprint_writer {
     struct kt_draft draft;

@@ -5,9 +5,9 @@
 
 #include <hdf5.h>
 
-#include "common/files.h"
-#include "common/schema.h"
-#include "common/texts.h"
+#include "common/format/schema.h"
+#include "common/util/files.h"
+#include "common/util/strlist.h"
 
 #define KT_TABLE_LIMIT (2 * KT_GIB) /* bytes of a table that is read whole */
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/files.h"
+#include "common/util/files.h"
 
 #define FRAME_LIMIT (2 * KT_RECORD_LIMIT)
 #define LOST_TAIL (2 * KT_KIB) /* more zeros than a record ends in by itself */

@@ -3,8 +3,8 @@
 #ifndef KT_JOURNAL_H
 #define KT_JOURNAL_H
 
-#include "common/error.h"
-#include "common/records.h"
+#include "common/format/records.h"
+#include "common/util/error.h"
 
 /* Called for each record of a frame that is safely stored, or that was read. */
 typedef int kt_record_sink(void *opaque, const struct kt_record *record, struct kt_error *err);

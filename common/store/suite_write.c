@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/map.h"
 #include "common/store/table_writer.h"
+#include "common/util/map.h"
 
 #define BLOCK_BYTES (256 * KT_KIB)
 

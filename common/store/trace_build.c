@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/map.h"
 #include "common/store/table_writer.h"
+#include "common/util/map.h"
 
 #define RECENT_CALLS (1u << 17)
 #define LATE_CALL_LIMIT (1u << 18)

@@ -2,9 +2,9 @@
 #ifndef KT_TRACE_FILE_H
 #define KT_TRACE_FILE_H
 
-#include "common/names.h"
+#include "common/cuda/names.h"
 #include "common/store/journal.h"
-#include "common/texts.h"
+#include "common/util/strlist.h"
 
 /* A trace's small tables, which are kept whole. */
 struct kt_trace_index {

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/store/layout.h"
+#include "common/format/run_layout.h"
 #include "common/store/table_reader.h"
 
 enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, TABLE_COUNT };

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "common/files.h"
+#include "common/util/files.h"
 
 #define FILE_LIMIT (2 * KT_GIB)
 #define VALUES_A_LINE 16

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/driver.h"
-#include "common/files.h"
+#include "common/cuda/driver.h"
+#include "common/util/files.h"
 #include "replay/project/data.h"
 
 #define REPEAT_LIMIT 1000000

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/cubin.h"
-#include "common/symbols.h"
+#include "common/cuda/cubin.h"
+#include "common/cuda/symbols.h"
 
 #define FILE_LIMIT 4096
 #define KERNEL_BASE ((uint64_t)1 << 40)

@@ -4,8 +4,8 @@
 
 #include <libelf.h>
 
-#include "common/error.h"
-#include "common/texts.h"
+#include "common/util/error.h"
+#include "common/util/strlist.h"
 
 struct kt_built_file {
     char *path;

@@ -6,8 +6,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "common/digest.h"
-#include "common/map.h"
+#include "common/util/digest.h"
+#include "common/util/map.h"
 #include "replay/source/outline.h"
 
 #define GAP_WORTH_A_NOTE 8 /* lines */

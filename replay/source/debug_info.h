@@ -2,7 +2,7 @@
 #ifndef KT_DEBUG_INFO_H
 #define KT_DEBUG_INFO_H
 
-#include "replay/declaration.h"
+#include "common/read/declaration.h"
 
 /* Adds what it finds. Returns whether the kernel is described. */
 bool kt_debug_info_declare(const void *cubin, size_t size, const char *kernel,

@@ -4,7 +4,7 @@
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
 
-#include "common/programs.h"
+#include "common/util/programs.h"
 
 #define OPTIONS_FILE_DEPTH 4
 #define PTXAS_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_=.,:+- "

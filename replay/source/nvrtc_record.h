@@ -1,9 +1,10 @@
-/* What a run holds of the programs that its application gave NVRTC: see common/store/layout.h. */
+/* What a run holds of the programs that its application gave NVRTC: see common/format/run_layout.h.
+ */
 #ifndef KT_NVRTC_RECORD_H
 #define KT_NVRTC_RECORD_H
 
+#include "common/read/inspector.h"
 #include "replay/source/flags.h"
-#include "replay/study.h"
 
 /* Gives the folder of the program that the kernel came from, and its main file. */
 bool kt_nvrtc_find(const struct kt_study *study, struct kt_place *folder, struct kt_place *unit);

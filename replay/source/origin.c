@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "common/programs.h"
+#include "common/util/programs.h"
 #include "replay/source/nvrtc_record.h"
 
 #define UNIT_LIMIT 4

@@ -2,9 +2,9 @@
 #ifndef KT_ORIGIN_H
 #define KT_ORIGIN_H
 
+#include "common/read/inspector.h"
 #include "replay/source/built.h"
 #include "replay/source/database.h"
-#include "replay/study.h"
 
 /* From the command line; each may be NULL. */
 struct kt_source_hints {

@@ -4,7 +4,7 @@
 
 #include <clang-c/Index.h>
 
-#include "replay/declaration.h"
+#include "common/read/declaration.h"
 #include "replay/source/origin.h"
 
 /* clang-format off */

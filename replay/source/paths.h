@@ -2,8 +2,8 @@
 #ifndef KT_PATHS_H
 #define KT_PATHS_H
 
-#include "common/files.h"
-#include "common/texts.h"
+#include "common/util/files.h"
+#include "common/util/strlist.h"
 
 #define KT_SOURCE_LIMIT (256 * KT_MIB)
 

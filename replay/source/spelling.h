@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "common/names.h"
+#include "common/cuda/names.h"
 
 /* False for a name with a lambda or a local type in it, which no code outside can write. */
 bool kt_can_spell_text(const char *text);

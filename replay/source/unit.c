@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/programs.h"
+#include "common/util/programs.h"
 
 #define GUESS_LIMIT 16
 #define LEVELS_UP 3

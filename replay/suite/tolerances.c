@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "common/files.h"
-#include "common/selection.h"
+#include "common/config/selection.h"
+#include "common/util/files.h"
 
 #define FILE_LIMIT KT_MIB
 #define SPACES " \t"

@@ -2,8 +2,8 @@
 #ifndef KT_TOLERANCES_H
 #define KT_TOLERANCES_H
 
-#include "common/texts.h"
-#include "replay/views.h"
+#include "common/read/views.h"
+#include "common/util/strlist.h"
 
 #define KT_TOLERANCES_FILE "tolerances.txt"
 

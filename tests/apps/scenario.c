@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/embedded.h"
+#include "common/util/embedded.h"
 
 extern const struct kt_embedded kernel_files[];
 

@@ -5,7 +5,7 @@
 
 #include <cuda.h>
 
-#include "common/base.h"
+#include "common/util/base.h"
 #include "tests/apps/shapes.h"
 
 #define SCALE "_Z5scalePffi"

@@ -1,6 +1,6 @@
 /* What comes from a compiler: cubins and mangled names. */
-#include "common/cubin.h"
-#include "common/symbols.h"
+#include "common/cuda/cubin.h"
+#include "common/cuda/symbols.h"
 #include "replay/source/built.h"
 #include "replay/source/debug_info.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,7 +1,7 @@
 /* Knows nothing of ktrace's tables, so a new one is fuzzed as soon as a sample holds it. */
 #include <hdf5.h>
 
-#include "common/texts.h"
+#include "common/util/strlist.h"
 #include "tests/fuzz/edits.h"
 
 /* A dataset or an attribute, in memory. */

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "common/files.h"
+#include "common/util/files.h"
 
 struct fuzz_input {
     const unsigned char *bytes;

@@ -4,8 +4,8 @@ set(CMAKE_CXX_STANDARD 17)
 # Never sanitized, so that generated projects can load it too.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 add_library(standin SHARED
-  cupti.c driver.c edits.c probe.c kernels.cpp memory.c pace.c sift.c unsupported.c
-  ../../common/base.c ../../common/digest.c)
+  cupti.c driver.c edits.c kernels.cpp memory.c pace.c scan_kernel.c unsupported.c watch_kernel.c
+  ../../common/util/base.c ../../common/util/digest.c)
 target_compile_options(standin PRIVATE
   -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${KTRACE_WERROR}>:-Werror>)
 target_link_libraries(standin PRIVATE cuda_headers)

@@ -1,5 +1,5 @@
-#include "common/capture.h"
-#include "common/driver.h"
+#include "common/cuda/driver.h"
+#include "common/format/capture.h"
 #include "tests/unit/unit.h"
 
 static struct kt_capture c;

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "common/channel.h"
+#include "common/format/channel.h"
 #include "tests/unit/unit.h"
 
 static struct kt_channel channel;

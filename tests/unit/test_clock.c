@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "tracer/clock.h"
+#include "tracer/core/clock.h"
 
 static void test_quick_clock_follows_the_system_clock_and_never_runs_backwards(void)
 {

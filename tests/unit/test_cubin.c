@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/cubin.h"
+#include "common/cuda/cubin.h"
 #include "tests/unit/unit.h"
 
 static unsigned char image[KT_MIB];

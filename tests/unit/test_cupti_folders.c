@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/cupti_folders.h"
-#include "common/files.h"
+#include "common/cuda/cupti_folders.h"
+#include "common/util/files.h"
 #include "tests/unit/unit.h"
 
 #define ANOTHER_USER 1

@@ -1,4 +1,4 @@
-#include "common/digest.h"
+#include "common/util/digest.h"
 #include "tests/unit/unit.h"
 
 static void test_zeros_of_any_length_have_the_digest_zero(void)

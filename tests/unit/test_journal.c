@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/files.h"
 #include "common/store/journal.h"
+#include "common/util/files.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "common/map.h"
+#include "common/util/map.h"
 #include "tests/unit/unit.h"
 
 static void test_empty_map_holds_nothing(void)

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/names.h"
+#include "common/cuda/names.h"
 #include "tests/unit/unit.h"
 
 #define BLUR "_ZN3img4blurIfLi1EEEvPKT_PS1_i"

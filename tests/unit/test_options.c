@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/options.h"
+#include "common/config/options.h"
 #include "tests/unit/unit.h"
 
 static struct kt_options options;

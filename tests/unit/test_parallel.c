@@ -1,6 +1,6 @@
 #include <pthread.h>
 
-#include "common/parallel.h"
+#include "common/util/parallel.h"
 #include "tests/unit/unit.h"
 
 #define PIECES 40

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "replay/placement.h"
+#include "replay/engine/placement.h"
 #include "tests/unit/unit.h"
 
 #define OLD 0x7f0000000000

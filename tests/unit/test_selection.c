@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "common/selection.h"
+#include "common/config/selection.h"
 #include "tests/unit/unit.h"
 
 static struct kt_options options;

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/symbols.h"
+#include "common/cuda/symbols.h"
 #include "tests/unit/unit.h"
 
 #define HIDDEN "_ZN38_GLOBAL__N__1a2b3c4d_6_app_cu_0badf00d4blurEPf"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/values.h"
+#include "common/util/values.h"
 #include "tests/unit/unit.h"
 
 static void test_extremes_have_their_usual_text(void)

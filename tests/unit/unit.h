@@ -4,7 +4,7 @@
 
 #include <CUnit/CUnit.h>
 
-#include "common/base.h"
+#include "common/util/base.h"
 
 extern const CU_TestInfo unit_tests[];
 /* clang-format off */

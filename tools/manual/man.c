@@ -1,7 +1,7 @@
 /* The manual page, in roff. It has no date, so that a build is reproducible. */
 #include <stdio.h>
 
-#include "common/options.h"
+#include "common/config/options.h"
 #include "tools/manual/manual.h"
 
 static const char opening[] =

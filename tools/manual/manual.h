@@ -3,7 +3,7 @@
 #ifndef KT_MANUAL_H
 #define KT_MANUAL_H
 
-#include "tools/command.h"
+#include "tools/cmd/command.h"
 
 void kt_print_bash_completion(void);
 void kt_print_zsh_completion(void);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "common/driver.h"
+#include "common/cuda/driver.h"
 #include "tools/ui/routes.h"
 #include "tools/ui/session.h"
 

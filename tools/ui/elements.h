@@ -2,8 +2,8 @@
 #ifndef KT_UI_ELEMENTS_H
 #define KT_UI_ELEMENTS_H
 
-#include "common/files.h"
 #include "common/store/capture_file.h"
+#include "common/util/files.h"
 #include "tools/ui/request.h"
 
 /* The parameters `buffer`, `type`, `offset` (in bytes) and `count` (0 for all the rest). */

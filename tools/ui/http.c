@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/embedded.h"
+#include "common/util/embedded.h"
 #include "tools/ui/routes.h"
 
 #define TOKEN_LENGTH 32

@@ -2,7 +2,7 @@
  * has come, and the page asks again for as long as it cares. */
 #include <stdlib.h>
 
-#include "tools/describe.h"
+#include "tools/output/describe.h"
 #include "tools/ui/routes.h"
 #include "tools/ui/search.h"
 #include "tools/ui/session.h"

@@ -2,9 +2,9 @@
 #ifndef KT_UI_RANGES_H
 #define KT_UI_RANGES_H
 
-#include "common/map.h"
-#include "common/schema.h"
-#include "common/texts.h"
+#include "common/format/schema.h"
+#include "common/util/map.h"
+#include "common/util/strlist.h"
 
 #define KT_OPEN_RANGE_LIMIT 256 /* beyond it the oldest is forgotten */
 #define KT_LABEL_LIMIT 65536

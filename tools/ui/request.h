@@ -2,8 +2,8 @@
 #ifndef KT_UI_REQUEST_H
 #define KT_UI_REQUEST_H
 
-#include "common/error.h"
-#include "tools/json.h"
+#include "common/util/error.h"
+#include "tools/output/json.h"
 
 struct kt_session;
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/selection.h"
+#include "common/config/selection.h"
 
 #define BLOCK_ROWS 4096 /* as the reader's, so that a block is read once */
 

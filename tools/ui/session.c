@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/store/layout.h"
+#include "common/format/run_layout.h"
 #include "tools/ui/search.h"
 #include "tools/ui/timeline.h"
 

@@ -3,7 +3,7 @@
 #ifndef KT_UI_SESSION_H
 #define KT_UI_SESSION_H
 
-#include "tools/target.h"
+#include "common/read/target.h"
 #include "tools/ui/request.h"
 #include "tools/ui/tasks.h"
 

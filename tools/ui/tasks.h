@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "tools/json.h"
+#include "tools/output/json.h"
 #include "tools/ui/words.h"
 
 #define KT_RUNNING_LIMIT 16

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "tools/profile/ledger.h"
-#include "tools/profile/walk.h"
+#include "tools/analysis/profile/ledger.h"
+#include "tools/analysis/profile/walk.h"
 #include "tools/ui/ranges.h"
 
 #define BLOCK_ROWS 4096 /* as the reader's, so that a block is read once */

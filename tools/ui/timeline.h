@@ -8,7 +8,7 @@
 #define KT_UI_TIMELINE_H
 
 #include "common/store/trace_file.h"
-#include "tools/json.h"
+#include "tools/output/json.h"
 
 /* Times count from the start of the process, and the page holds them in doubles. */
 #define KT_TIME_LIMIT ((uint64_t)1 << 53)

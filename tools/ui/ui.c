@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/options.h"
-#include "common/programs.h"
-#include "tools/command.h"
+#include "common/config/options.h"
+#include "common/util/programs.h"
+#include "tools/cmd/command.h"
 #include "tools/ui/http.h"
 #include "tools/ui/session.h"
 

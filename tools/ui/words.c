@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/shell.h"
+#include "tools/output/shell.h"
 
 int kt_words_add(struct kt_texts *words, struct kt_error *err, ...)
 {

@@ -2,8 +2,8 @@
 #ifndef KT_UI_WORDS_H
 #define KT_UI_WORDS_H
 
-#include "common/error.h"
-#include "common/texts.h"
+#include "common/util/error.h"
+#include "common/util/strlist.h"
 
 /* These append to a command. The first takes words up to a NULL. */
 int kt_words_add(struct kt_texts *words, struct kt_error *err, ...) __attribute__((sentinel));

@@ -1,7 +1,7 @@
 #include "tracer/capture/budget.h"
 
-#include "tracer/link.h"
-#include "tracer/tracer.h"
+#include "tracer/core/link.h"
+#include "tracer/core/state.h"
 
 #define DEFAULT_LIMIT (64 * KT_GIB)
 #define MANIFEST_OVERHEAD (16 * KT_KIB)

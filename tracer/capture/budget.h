@@ -3,7 +3,7 @@
 #ifndef KT_BUDGET_H
 #define KT_BUDGET_H
 
-#include "common/capture.h"
+#include "common/format/capture.h"
 
 /* Counts bytes, or fails if they do not fit. After that nothing does. */
 int kt_budget_spend(uint64_t bytes, struct kt_error *err);

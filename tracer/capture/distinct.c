@@ -1,7 +1,7 @@
 #include "tracer/capture/distinct.h"
 
-#include "common/map.h"
-#include "tracer/link.h"
+#include "common/util/map.h"
+#include "tracer/core/link.h"
 
 static struct kt_map launches, captures;
 

@@ -4,8 +4,8 @@
 #ifndef KT_DISTINCT_H
 #define KT_DISTINCT_H
 
-#include "common/capture.h"
-#include "tracer/launch.h"
+#include "common/format/capture.h"
+#include "tracer/trace/launch.h"
 
 /* Under the link's lock. */
 bool kt_distinct_is_new_launch(const struct kt_launch *launch);

@@ -3,7 +3,7 @@
 #ifndef KT_GATE_H
 #define KT_GATE_H
 
-#include "common/base.h"
+#include "common/util/base.h"
 
 /* Around a driver call. */
 void kt_gate_enter(void);

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/arrays.h"
-#include "tracer/allocations.h"
-#include "tracer/tracer.h"
+#include "common/format/cuda_arrays.h"
+#include "tracer/core/state.h"
+#include "tracer/registry/allocations.h"
 
 /* A pointer to the start of an allocation is also one just past the end of its neighbour, which a
  * reverse iterator needs. Such a neighbour is saved too, unless it is larger than this. */

@@ -5,10 +5,10 @@
 #ifndef KT_REACH_H
 #define KT_REACH_H
 
-#include "common/capture.h"
-#include "tracer/allocations.h"
-#include "tracer/capture/contexts.h"
-#include "tracer/capture/modules.h"
+#include "common/format/capture.h"
+#include "tracer/registry/allocations.h"
+#include "tracer/registry/contexts.h"
+#include "tracer/registry/modules.h"
 
 /* Adds buffers, with their digests before the launch, to a capture that has its arguments.
  * `module` may be NULL. */

@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/map.h"
-#include "common/progress.h"
+#include "common/util/map.h"
+#include "common/util/progress.h"
 #include "tracer/capture/budget.h"
-#include "tracer/capture/courier.h"
-#include "tracer/capture/filing.h"
-#include "tracer/capture/holdings.h"
-#include "tracer/link.h"
-#include "tracer/tracer.h"
+#include "tracer/capture/capture_send.h"
+#include "tracer/capture/chunk_files.h"
+#include "tracer/capture/chunk_index.h"
+#include "tracer/core/link.h"
+#include "tracer/core/state.h"
 
 #define BYTES_WORTH_A_FILE (32 * KT_MIB)
 #define LOOK_AHEAD 16 /* chunks */

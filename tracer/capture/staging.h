@@ -3,8 +3,8 @@
 #ifndef KT_STAGING_H
 #define KT_STAGING_H
 
-#include "common/capture.h"
-#include "tracer/capture/sifter.h"
+#include "common/format/capture.h"
+#include "tracer/capture/scanner.h"
 
 /* Bytes whose digests are in the capture already. */
 struct kt_source {

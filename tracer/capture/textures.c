@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/arrays.h"
+#include "common/format/cuda_arrays.h"
 #include "tracer/capture/staging.h"
-#include "tracer/hooks.h"
+#include "tracer/core/hooks.h"
 
 struct object {
     CUcontext context;

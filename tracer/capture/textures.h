@@ -3,8 +3,8 @@
 #ifndef KT_TEXTURES_H
 #define KT_TEXTURES_H
 
-#include "common/capture.h"
-#include "tracer/capture/contexts.h"
+#include "common/format/capture.h"
+#include "tracer/registry/contexts.h"
 
 void kt_textures_add_array(uint64_t handle, CUcontext context);
 void kt_textures_remove_array(uint64_t handle);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tracer/core/state.h"
 #include "tracer/graphs/stepper.h"
-#include "tracer/tracer.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct kt_map by_handle;

@@ -2,8 +2,8 @@
 #ifndef KT_EXECUTABLES_H
 #define KT_EXECUTABLES_H
 
-#include "common/map.h"
-#include "tracer/graphs/mirror.h"
+#include "common/util/map.h"
+#include "tracer/graphs/graph_copy.h"
 
 struct kt_executable {
     struct kt_graph *graph;

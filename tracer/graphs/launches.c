@@ -1,12 +1,12 @@
 /* A graph's launch, as a row for each node that does something. */
 #include <stdlib.h>
 
-#include "tracer/allocations.h"
-#include "tracer/capture/take.h"
+#include "tracer/capture/capture_session.h"
+#include "tracer/core/link.h"
+#include "tracer/core/state.h"
 #include "tracer/graphs/stepper.h"
-#include "tracer/link.h"
-#include "tracer/tracer.h"
-#include "tracer/transfers.h"
+#include "tracer/registry/allocations.h"
+#include "tracer/trace/transfers.h"
 
 struct recording {
     struct kt_api_call *call;

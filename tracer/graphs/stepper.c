@@ -4,12 +4,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "tracer/capture/contexts.h"
-#include "tracer/capture/take.h"
-#include "tracer/graphs/obstacles.h"
-#include "tracer/streams.h"
-#include "tracer/tracer.h"
-#include "tracer/transfers.h"
+#include "tracer/capture/capture_session.h"
+#include "tracer/core/state.h"
+#include "tracer/graphs/can_step.h"
+#include "tracer/registry/contexts.h"
+#include "tracer/registry/streams.h"
+#include "tracer/trace/transfers.h"
 
 #define LANES (KT_SIDE_STREAMS + 1)
 

@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/map.h"
-#include "common/names.h"
-#include "common/run.h"
+#include "common/config/run_folder.h"
+#include "common/cuda/names.h"
+#include "common/format/run_layout.h"
 #include "common/store/capture_file.h"
 #include "common/store/chunk_file.h"
-#include "common/store/layout.h"
+#include "common/util/map.h"
 #include "tracer/recorder/chunks.h"
 #include "tracer/recorder/queue.h"
 #include "tracer/recorder/recorder.h"

@@ -3,8 +3,8 @@
 #ifndef KT_CAPTURES_H
 #define KT_CAPTURES_H
 
-#include "common/error.h"
-#include "common/records.h"
+#include "common/format/records.h"
+#include "common/util/error.h"
 
 /* All from the thread that reads the ring. */
 /* `packing` makes each capture under 1 GiB a file of its own. */

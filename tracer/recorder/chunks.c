@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/map.h"
+#include "common/format/run_layout.h"
 #include "common/store/chunk_file.h"
-#include "common/store/layout.h"
+#include "common/util/map.h"
 #include "tracer/recorder/queue.h"
 #include "tracer/recorder/recorder.h"
 

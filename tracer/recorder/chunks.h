@@ -2,8 +2,8 @@
 #ifndef KT_CHUNKS_H
 #define KT_CHUNKS_H
 
-#include "common/error.h"
-#include "common/records.h"
+#include "common/format/records.h"
+#include "common/util/error.h"
 
 /* From the thread that reads the ring. */
 int kt_chunks_start(struct kt_error *err);

@@ -2,7 +2,7 @@
 #ifndef KT_FINGERPRINTS_H
 #define KT_FINGERPRINTS_H
 
-#include "common/schema.h"
+#include "common/format/schema.h"
 
 void kt_fingerprints_add(const struct kt_fingerprint *row);
 void kt_fingerprints_finish(void);

@@ -13,8 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/run.h"
-#include "common/store/layout.h"
+#include "common/config/run_folder.h"
+#include "common/format/run_layout.h"
 #include "tracer/recorder/captures.h"
 #include "tracer/recorder/fingerprints.h"
 #include "tracer/recorder/recorder.h"

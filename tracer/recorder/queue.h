@@ -4,8 +4,8 @@
 
 #include <pthread.h>
 
-#include "common/base.h"
-#include "common/error.h"
+#include "common/util/base.h"
+#include "common/util/error.h"
 
 #define KT_QUEUE_THREAD_LIMIT 8
 

@@ -3,8 +3,8 @@
 #ifndef KT_RECORDER_H
 #define KT_RECORDER_H
 
-#include "common/channel.h"
-#include "common/error.h"
+#include "common/format/channel.h"
+#include "common/util/error.h"
 
 struct kt_recorder {
     struct kt_channel *channel;

@@ -7,9 +7,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "common/files.h"
-#include "common/store/layout.h"
+#include "common/format/run_layout.h"
 #include "common/store/trace_file.h"
+#include "common/util/files.h"
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/trimming.h"
 

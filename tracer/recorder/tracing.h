@@ -3,8 +3,8 @@
 #ifndef KT_TRACING_H
 #define KT_TRACING_H
 
-#include "common/error.h"
-#include "common/records.h"
+#include "common/format/records.h"
+#include "common/util/error.h"
 
 /* `bytes_to_keep` is 0 for all of it. */
 int kt_tracing_start(const struct kt_process *process, uint64_t bytes_to_keep,

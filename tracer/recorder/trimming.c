@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/map.h"
+#include "common/util/map.h"
 #include "tracer/recorder/recorder.h"
 
 #define NOTE "--keep dropped the older part of this trace"

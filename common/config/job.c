@@ -1,0 +1,132 @@
+#include "common/config/job.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/util/digest.h"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+int32_t kt_job_rank(void)
+{
+    /* The innermost launcher first: torchrun may run under mpirun, and either under Slurm. */
+    static const char *const names[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                         "SLURM_PROCID" };
+    for (size_t i = 0; i < KT_COUNT(names); i++) {
+        const char *text = variable(names[i]);
+        char *end;
+        long rank = strtol(text, &end, 10);
+        if (isdigit((unsigned char)*text) && !*end && rank <= INT32_MAX)
+            return (int32_t)rank;
+    }
+    return -1;
+}
+
+/* The first line of a file in /proc, or an empty text. */
+static void read_line(const char *path, char *line, int size)
+{
+    FILE *file = fopen(path, "re");
+    if (!file || !fgets(line, size, file))
+        line[0] = '\0';
+    if (file)
+        fclose(file);
+}
+
+/* A field of /proc/PID/stat, by its number in proc(5). */
+static uint64_t stat_field(pid_t pid, int number)
+{
+    char path[64], line[1024];
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+    read_line(path, line, sizeof(line));
+    const char *field = strrchr(line, ')');
+    for (int i = 2; field && i < number; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    return (pid_t)stat_field(pid, 4);
+}
+
+static bool began_with(pid_t pid, const char *prefix)
+{
+    char path[64], *entry = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    snprintf(path, sizeof(path), "/proc/%d/environ", pid);
+    FILE *file = fopen(path, "re");
+    while (file && !found && getdelim(&entry, &capacity, '\0', file) > 0)
+        found = strncmp(entry, prefix, strlen(prefix)) == 0;
+    if (file)
+        fclose(file);
+    free(entry);
+    return found;
+}
+
+/* An interactive shell runs each command as a job of its own, in a new process group. */
+static bool starts_jobs(pid_t parent, pid_t child)
+{
+    return stat_field(parent, 7) != 0 && stat_field(parent, 5) != stat_field(child, 5) &&
+           stat_field(parent, 6) == stat_field(child, 6);
+}
+
+static void describe_tree(pid_t pid, char *text, size_t size)
+{
+    char boot[64];
+    while (began_with(pid, "TORCHELASTIC_RUN_ID=") && parent_of(pid) > 0)
+        pid = parent_of(pid); /* up to torchrun itself */
+    while (began_with(parent_of(pid), "CUDA_INJECTION64_PATH=") &&
+           !starts_jobs(parent_of(pid), pid))
+        pid = parent_of(pid);
+    read_line("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+    snprintf(text, size, "%s %d %" PRIu64, boot, pid, stat_field(pid, 22));
+}
+
+static bool describe_launcher(char *text, size_t size)
+{
+    const char *run = variable("TORCHELASTIC_RUN_ID");
+    bool several_hosts = strcmp(variable("WORLD_SIZE"), variable("LOCAL_WORLD_SIZE")) != 0;
+    if (*variable("PMIX_NAMESPACE"))
+        snprintf(text, size, "pmix %s", variable("PMIX_NAMESPACE"));
+    else if (*variable("PMI_KVSNAME"))
+        snprintf(text, size, "pmi %s", variable("PMI_KVSNAME"));
+    /* In an interactive allocation, one step runs many unrelated commands. */
+    else if (*variable("SLURM_STEP_ID") && strtol(variable("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1)
+        snprintf(text, size, "slurm %s.%s", variable("SLURM_JOB_ID"), variable("SLURM_STEP_ID"));
+    else if (*run && several_hosts)
+        snprintf(text, size, "torchrun %s %s:%s", run, variable("MASTER_ADDR"),
+                 variable("MASTER_PORT"));
+    else
+        return false;
+    return true;
+}
+
+struct kt_job kt_job_of(pid_t pid)
+{
+    struct kt_job job = { 0 };
+    char text[1024];
+    if (*variable(KT_JOB_VARIABLE)) {
+        snprintf(job.id, sizeof(job.id), "%s", variable(KT_JOB_VARIABLE));
+        return job;
+    }
+    if (!describe_launcher(text, sizeof(text)))
+        describe_tree(pid, text, sizeof(text));
+    snprintf(job.id, sizeof(job.id), "%016" PRIx64, kt_hash(text, strlen(text)));
+    if (strncmp(text, "torchrun ", 9) == 0) { /* its id is "none" unless the user gives one */
+        char host[72] = "";
+        gethostname(host, sizeof(host) - 1);
+        describe_tree(pid, text, sizeof(text));
+        snprintf(job.on_host, sizeof(job.on_host), "%s %016" PRIx64, host,
+                 kt_hash(text, strlen(text)));
+    }
+    return job;
+}

@@ -1,0 +1,36 @@
+/* A run's folder: claiming it for a job, and finding the processes and captures in it. */
+#ifndef KT_RUN_FOLDER_H
+#define KT_RUN_FOLDER_H
+
+#include "common/config/job.h"
+#include "common/config/options.h"
+#include "common/util/files.h"
+#include "common/util/strlist.h"
+
+/* Makes or joins the run that the options name, and gives its path. */
+int kt_run_claim(const struct kt_options *options, const struct kt_job *job, char run[PATH_MAX],
+                 struct kt_error *err);
+/* Until this, or the process's end, no other job can take the run. */
+void kt_run_release(void);
+/* Removes a run in which no process has left anything. */
+void kt_run_remove_if_empty(const char *run, bool folder_too);
+/* Sets the umask for files that hold what a run recorded. */
+void kt_run_set_privacy(bool share);
+
+bool kt_run_is_process(const char *folder);
+/* The names of the process folders, in natural order. */
+int kt_run_processes(const char *run, struct kt_texts *names, struct kt_error *err);
+/* The names of a process's capture files, in order of id. */
+int kt_run_captures(const char *process_folder, struct kt_texts *names, struct kt_error *err);
+int kt_run_capture_path(char path[PATH_MAX], const char *process_folder, uint64_t id,
+                        const char *kernel, struct kt_error *err);
+uint64_t kt_run_capture_id(const char *file_name);
+
+enum kt_liveness {
+    KT_PROCESS_RUNNING,
+    KT_PROCESS_FINISHING, /* the application has ended, but not its recorder */
+    KT_PROCESS_OVER,
+};
+enum kt_liveness kt_run_liveness(const char *process_folder);
+
+#endif

@@ -1,0 +1,211 @@
+#include "common/config/selection.h"
+
+#include <inttypes.h>
+#include <regex.h>
+#include <stdio.h>
+#include <string.h>
+
+bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name)
+{
+    return options->kernel[0] ? kt_selection_names(options->kernel, name)
+                              : kt_options_select_any(options);
+}
+
+bool kt_selection_names(const char *query, const struct kt_name *name)
+{
+    const char *expression = kt_query_regex(query);
+    if (!expression)
+        return kt_name_matches(name, query);
+    regex_t regex;
+    if (regcomp(&regex, expression, REG_EXTENDED | REG_NOSUB))
+        return false;
+    const char *forms[] = { name->bare, name->qualified, name->full };
+    bool matches = false;
+    for (size_t i = 0; i < KT_COUNT(forms) && !matches; i++)
+        matches = regexec(&regex, forms[i], 0, NULL, 0) == 0;
+    regfree(&regex);
+    return matches;
+}
+
+bool kt_selection_skips_collective(const struct kt_options *options, const struct kt_name *name)
+{
+    static const char *const libraries[] = { "nccl", "nvshmem", "msccl" };
+    for (size_t i = 0; i < KT_COUNT(libraries); i++)
+        if (strncmp(name->bare, libraries[i], strlen(libraries[i])) == 0)
+            return !strstr(options->kernel, libraries[i]);
+    return false;
+}
+
+bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank)
+{
+    return !options->rank.count || kt_list_has(&options->rank, rank < 0 ? 0 : (uint64_t)rank);
+}
+
+/* With a kernel or a range named and nothing to say which launches, each kernel's first is meant.
+ */
+static bool first_only(const struct kt_options *options)
+{
+    return (options->kernel[0] || options->nvtx[0]) && !options->nth.count &&
+           !options->launch.count && !kt_options_watch(options) && !kt_options_are_bulk(options);
+}
+
+bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
+                               bool first)
+{
+    if (options->launch.count && !kt_list_has(&options->launch, id))
+        return false;
+    if (options->every && (options->kernel[0] ? nth : id) % options->every)
+        return false;
+    if (options->nth.count)
+        return kt_list_has(&options->nth, options->kernel[0] ? nth : id);
+    return !first_only(options) || first;
+}
+
+bool kt_selection_is_past(const struct kt_options *options, uint64_t id, uint64_t nth)
+{
+    if (options->launch.count && id >= kt_list_last(&options->launch))
+        return true;
+    if (options->nth.count)
+        return (options->kernel[0] ? nth : id) >= kt_list_last(&options->nth);
+    return first_only(options) && nth >= 1;
+}
+
+static void list_nearest(const char *query, const struct kt_kernel_tally *kernels, size_t count,
+                         char *text, size_t size)
+{
+    enum { SHOWN = 3 };
+    const char *chosen[SHOWN];
+    size_t used = 0;
+    for (size_t n = 0; n < SHOWN && used < size; n++) {
+        size_t best = SIZE_MAX;
+        chosen[n] = NULL;
+        for (size_t i = 0; i < count; i++) {
+            size_t distance = kt_name_distance(kernels[i].name, query);
+            /* Where the bare name was right, the rest of the name is what the user must see. */
+            const char *shown = distance ? kernels[i].name->bare : kernels[i].name->qualified;
+            bool repeated = false;
+            for (size_t j = 0; j < n; j++)
+                repeated |= strcmp(chosen[j], shown) == 0;
+            if (!repeated && distance < best) {
+                best = distance;
+                chosen[n] = shown;
+            }
+        }
+        if (!chosen[n])
+            return;
+        used += (size_t)snprintf(text + used, size - used, "%s%.160s", n ? ", " : "", chosen[n]);
+    }
+}
+
+struct reach {
+    uint64_t total; /* launches of all kernels */
+    uint64_t most;  /* of any one that is wanted */
+    size_t wanted;
+};
+
+static struct reach reach_of(const struct kt_options *options,
+                             const struct kt_kernel_tally *kernels, size_t count)
+{
+    struct reach reach = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        reach.total += kernels[i].launches;
+        if (kt_selection_wants_kernel(options, kernels[i].name)) {
+            reach.most = kt_max(reach.most, kernels[i].launches);
+            reach.wanted++;
+        }
+    }
+    return reach;
+}
+
+static bool goes_beyond(const struct kt_list *list, uint64_t reached)
+{
+    return kt_list_last(list) > reached && kt_list_last(list) != UINT64_MAX;
+}
+
+/* Whether a list names a launch that never came. */
+static bool fell_short(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                       size_t count, struct kt_error *explanation)
+{
+    struct reach r = reach_of(options, kernels, count);
+    if (goes_beyond(&options->launch, r.total) ||
+        (!options->kernel[0] && goes_beyond(&options->nth, r.total)))
+        kt_error_set(explanation, KT_EXIT_OK, "the process made %" PRIu64 " %s", r.total,
+                     kt_plural(r.total, "launch", "launches"));
+    else if (options->kernel[0] && goes_beyond(&options->nth, r.most))
+        kt_error_set(explanation, KT_EXIT_OK, "%s'%.200s' was launched %s%" PRIu64 " %s",
+                     r.wanted > 1 ? "each kernel matching " : "", options->kernel,
+                     r.wanted > 1 ? "at most " : "", r.most, kt_plural(r.most, "time", "times"));
+    else
+        return false;
+    return true;
+}
+
+void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                          size_t count, struct kt_error *explanation)
+{
+    struct reach r = reach_of(options, kernels, count);
+    char nearest[512] = "";
+    if (!r.total) {
+        kt_error_set(explanation, KT_EXIT_OK, "no kernel was launched");
+    } else if (!r.most) {
+        const char *expression = kt_query_regex(options->kernel);
+        list_nearest(expression ? expression : options->kernel, kernels, count, nearest,
+                     sizeof(nearest));
+        kt_error_set(explanation, KT_EXIT_OK, "no kernel matched '%.200s'; the nearest: %s",
+                     options->kernel, nearest);
+    } else if (fell_short(options, kernels, count, explanation)) {
+        return;
+    } else if (options->every > (options->kernel[0] ? r.most : r.total)) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "--every is more than the %" PRIu64 " launches that there were",
+                     options->kernel[0] ? r.most : r.total);
+    } else if (options->paused) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "the run was never armed, or no selected launch %s after 'ktrace arm'",
+                     kt_options_watch(options) ? "went wrong" : "came");
+    } else if (options->on_fault) {
+        kt_error_set(explanation, KT_EXIT_OK, "no watched launch faulted or outlasted --wait");
+    } else if (kt_options_watch(options)) {
+        kt_error_set(explanation, KT_EXIT_OK, "no launch that was checked wrote %s",
+                     !options->on_inf.wanted  ? "a NaN"
+                     : options->on_nan.wanted ? "a NaN or an infinity"
+                                              : "an infinity");
+    } else if (options->nvtx[0]) {
+        kt_error_set(
+            explanation, KT_EXIT_OK,
+            "no selected launch was inside the NVTX range '%.200s' (a pushed range "
+            "covers only its own thread, and NVTX_INJECTION64_PATH must name libktrace.so)",
+            options->nvtx);
+    } else if (options->rank.count) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "no selected launch was on one of the selected ranks");
+    } else if (options->launch.count && (options->kernel[0] || options->nth.count)) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "no launch that --launch names fits the other selectors too");
+    } else {
+        kt_error_set(explanation, KT_EXIT_OK, "the warnings above say why");
+    }
+}
+
+bool kt_selection_is_finding(const char *note)
+{
+    return kt_starts_with(note, "launch ") &&
+           (kt_ends_with(note, KT_FAULT_NOTE_END) || strstr(note, ") wrote the first "));
+}
+
+void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                       size_t count, uint64_t captures, bool found)
+{
+    struct kt_error explanation;
+    if (kt_options_watch(options) == KT_WATCH_DIGESTS && reach_of(options, kernels, count).most)
+        return;
+    if (!captures && found) {
+        kt_say("warning: nothing was captured: the launch that was found could not be saved");
+    } else if (!captures) {
+        kt_selection_explain(options, kernels, count, &explanation);
+        kt_say("warning: nothing was captured: %s", explanation.message);
+    } else if ((!options->count || captures < options->count) &&
+               fell_short(options, kernels, count, &explanation)) {
+        kt_say("warning: part of the selection never came: %s", explanation.message);
+    }
+}

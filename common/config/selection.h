@@ -1,0 +1,42 @@
+/* Which launches the options select, and what to say when they selected none. Selectors intersect
+ * and never renumber. */
+#ifndef KT_SELECTION_H
+#define KT_SELECTION_H
+
+#include "common/config/options.h"
+#include "common/cuda/names.h"
+
+/* `query` is as for --kernel. */
+bool kt_selection_names(const char *query, const struct kt_name *name);
+bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name);
+/* A collective waits for other processes, so it cannot be replayed alone, and holding it up holds
+ * them all up. Such a kernel is wanted only when it is asked for by name. */
+bool kt_selection_skips_collective(const struct kt_options *options, const struct kt_name *name);
+/* For a launch of a wanted kernel, inside the NVTX range if one is named. `first` is whether it is
+ * the kernel's first such launch. */
+bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
+                               bool first);
+/* Whether the lists rule out every later launch of a kernel that has come this far. */
+bool kt_selection_is_past(const struct kt_options *options, uint64_t id, uint64_t nth);
+bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank);
+
+struct kt_kernel_tally {
+    const struct kt_name *name;
+    uint64_t launches;
+};
+
+/* Explains a selection that captured nothing, given every kernel that ran. */
+void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                          size_t count, struct kt_error *explanation);
+
+/* How the note on the launch that --on-fault finds ends. */
+#define KT_FAULT_NOTE_END "; capturing its inputs"
+/* Whether a note of a trace tells of the launch that watching found. */
+bool kt_selection_is_finding(const char *note);
+
+/* Warns of a selection that captured nothing, or of a list that names a launch that never came.
+ * `found` is whether watching found a launch. */
+void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
+                       size_t count, uint64_t captures, bool found);
+
+#endif

@@ -1,0 +1,221 @@
+/* Not libelf: this runs inside the application, where ktrace brings no libraries. */
+#include "common/cuda/cubin.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define STO_CUDA_ENTRY 0x10
+#define STT_CUDA_OBJECT 13
+#define R_CUDA_ABS32_LO_32 0x38 /* the low half of an address, as an operand */
+
+struct image {
+    const unsigned char *bytes;
+    size_t size;
+    uint64_t sections_at, section_count;
+    Elf64_Shdr section_names, symbols, symbol_names;
+};
+
+static bool holds(const struct image *image, uint64_t offset, uint64_t size)
+{
+    return offset <= image->size && size <= image->size - offset;
+}
+
+static bool read_section(const struct image *image, uint64_t index, Elf64_Shdr *section)
+{
+    if (index >= image->section_count)
+        return false;
+    memcpy(section, image->bytes + image->sections_at + index * sizeof(*section), sizeof(*section));
+    return true;
+}
+
+static bool has_bytes(const struct image *image, const Elf64_Shdr *section)
+{
+    return section->sh_type != SHT_NOBITS && holds(image, section->sh_offset, section->sh_size);
+}
+
+static bool read_entry(const struct image *image, const Elf64_Shdr *table, uint64_t index,
+                       void *entry, size_t size)
+{
+    if (!has_bytes(image, table) || index >= table->sh_size / size)
+        return false;
+    memcpy(entry, image->bytes + table->sh_offset + index * size, size);
+    return true;
+}
+
+static const char *string_at(const struct image *image, const Elf64_Shdr *table, uint64_t offset)
+{
+    if (!has_bytes(image, table) || offset >= table->sh_size)
+        return "";
+    const char *text = (const char *)image->bytes + table->sh_offset + offset;
+    return memchr(text, '\0', table->sh_size - offset) ? text : "";
+}
+
+static bool open_image(struct image *image)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr first;
+    if (!holds(image, 0, sizeof(header)))
+        return false;
+    memcpy(&header, image->bytes, sizeof(header));
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        header.e_machine != EM_CUDA || !holds(image, header.e_shoff, sizeof(first)))
+        return false;
+    /* Counts too large for the header are kept in the first section. */
+    memcpy(&first, image->bytes + header.e_shoff, sizeof(first));
+    image->sections_at = header.e_shoff;
+    image->section_count = header.e_shnum ? header.e_shnum : first.sh_size;
+    if (image->section_count > (image->size - header.e_shoff) / sizeof(first) ||
+        !read_section(image, header.e_shstrndx == SHN_XINDEX ? first.sh_link : header.e_shstrndx,
+                      &image->section_names))
+        return false;
+    for (uint64_t i = 0; read_section(image, i, &image->symbols); i++)
+        if (image->symbols.sh_type == SHT_SYMTAB)
+            return has_bytes(image, &image->symbols) &&
+                   read_section(image, image->symbols.sh_link, &image->symbol_names);
+    return false;
+}
+
+static bool is_variable_section(const struct image *image, const Elf64_Shdr *section)
+{
+    const char *name = string_at(image, &image->section_names, section->sh_name);
+    return !strcmp(name, ".nv.global") || !strcmp(name, ".nv.global.init") ||
+           !strcmp(name, ".nv.constant3");
+}
+
+static int add_variable(struct kt_cubin *cubin, const struct image *image, const Elf64_Sym *symbol,
+                        const char *name, struct kt_error *err)
+{
+    Elf64_Shdr section;
+    if (!symbol->st_size || !read_section(image, symbol->st_shndx, &section) ||
+        !is_variable_section(image, &section))
+        return 0;
+    if (symbol->st_value > section.sh_size || symbol->st_size > section.sh_size - symbol->st_value)
+        return kt_fail(err, "the cubin's variable '%s' lies outside its section", name);
+    struct kt_cubin_variable *variable = KT_PUSH(cubin->variables);
+    if (!variable)
+        return kt_no_memory(err);
+    *variable = (struct kt_cubin_variable){ .name = name,
+                                            .size = symbol->st_size,
+                                            .section = symbol->st_shndx,
+                                            .offset = symbol->st_value };
+    if (has_bytes(image, &section))
+        variable->initial = image->bytes + section.sh_offset + symbol->st_value;
+    return 0;
+}
+
+static int read_symbols(struct kt_cubin *cubin, const struct image *image, struct kt_error *err)
+{
+    Elf64_Sym symbol;
+    for (uint64_t i = 0; read_entry(image, &image->symbols, i, &symbol, sizeof(symbol)); i++) {
+        const char *name = string_at(image, &image->symbol_names, symbol.st_name);
+        unsigned type = ELF64_ST_TYPE(symbol.st_info);
+        if (symbol.st_shndx == SHN_UNDEF) {
+            cubin->uses_heap |= !strcmp(name, "malloc") || !strcmp(name, "free");
+        } else if (type == STT_FUNC && (symbol.st_other & STO_CUDA_ENTRY)) {
+            const char **kernel = KT_PUSH(cubin->kernels);
+            if (!kernel)
+                return kt_no_memory(err);
+            *kernel = name;
+        } else if ((type == STT_OBJECT || type == STT_CUDA_OBJECT) &&
+                   add_variable(cubin, image, &symbol, name, err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct kt_cubin_variable *a = left, *b = right;
+    return a->section != b->section ? kt_order(a->section, b->section)
+                                    : kt_order(a->offset, b->offset);
+}
+
+/* For bsearch(): 0 when the variable holds the whole place. */
+static int by_holder(const void *key, const void *item)
+{
+    const struct kt_cubin_variable *place = key, *variable = item;
+    bool inside = place->section == variable->section && place->offset >= variable->offset &&
+                  variable->size >= place->size &&
+                  place->offset - variable->offset <= variable->size - place->size;
+    return inside ? 0 : by_place(key, item) < 0 ? -1 : 1;
+}
+
+static int add_slot(struct kt_cubin *cubin, uint32_t section, uint64_t offset, bool code,
+                    struct kt_error *err)
+{
+    struct kt_cubin_variable place = { .section = section, .offset = offset, .size = 8 };
+    const struct kt_cubin_variable *variable =
+        cubin->variables.count ? bsearch(&place, cubin->variables.items, cubin->variables.count,
+                                         sizeof(place), by_holder)
+                               : NULL;
+    if (!variable)
+        return 0;
+    struct kt_cubin_slot *slot = KT_PUSH(cubin->slots);
+    if (!slot)
+        return kt_no_memory(err);
+    *slot = (struct kt_cubin_slot){ (uint32_t)(variable - cubin->variables.items),
+                                    offset - variable->offset, code };
+    return 0;
+}
+
+static int read_relocations(struct kt_cubin *cubin, const struct image *image,
+                            const Elf64_Shdr *table, struct kt_error *err)
+{
+    size_t entry_size = table->sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
+    Elf64_Shdr section;
+    Elf64_Rela entry;
+    Elf64_Sym target;
+    if (!read_section(image, table->sh_info, &section) ||
+        (!(section.sh_flags & SHF_EXECINSTR) && !is_variable_section(image, &section)))
+        return 0;
+    for (uint64_t i = 0; read_entry(image, table, i, &entry, entry_size); i++) {
+        if (!read_entry(image, &image->symbols, ELF64_R_SYM(entry.r_info), &target, sizeof(target)))
+            continue;
+        bool code = ELF64_ST_TYPE(target.st_info) == STT_FUNC;
+        /* An address in the function's own section is one to return to. */
+        if (section.sh_flags & SHF_EXECINSTR)
+            cubin->takes_code_addresses |=
+                code && ELF64_R_TYPE(entry.r_info) == R_CUDA_ABS32_LO_32 &&
+                target.st_shndx != SHN_UNDEF && target.st_shndx != table->sh_info;
+        else if (add_slot(cubin, table->sh_info, entry.r_offset, code, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int kt_cubin_read(struct kt_cubin *cubin, const void *bytes, size_t size, struct kt_error *err)
+{
+    struct image image = { .bytes = bytes, .size = size };
+    Elf64_Shdr table;
+    *cubin = (struct kt_cubin){ 0 };
+    if (!open_image(&image))
+        return kt_fail(err, "the kernel's code is not a readable cubin");
+    if (read_symbols(cubin, &image, err) < 0)
+        return -1;
+    if (cubin->variables.count)
+        qsort(cubin->variables.items, cubin->variables.count, sizeof(*cubin->variables.items),
+              by_place);
+    for (uint64_t i = 0; read_section(&image, i, &table); i++)
+        if ((table.sh_type == SHT_RELA || table.sh_type == SHT_REL) &&
+            read_relocations(cubin, &image, &table, err) < 0)
+            return -1;
+    return 0;
+}
+
+void kt_cubin_free(struct kt_cubin *cubin)
+{
+    free(cubin->kernels.items);
+    free(cubin->variables.items);
+    free(cubin->slots.items);
+    *cubin = (struct kt_cubin){ 0 };
+}
+
+bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name)
+{
+    KT_EACH (kernel, cubin->kernels)
+        if (strcmp(*kernel, name) == 0)
+            return true;
+    return false;
+}

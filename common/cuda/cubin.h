@@ -1,0 +1,37 @@
+/* What ktrace needs from a cubin's symbols. A cubin may come from a stranger's capture, so every
+ * offset is checked. Results borrow from the image. */
+#ifndef KT_CUBIN_H
+#define KT_CUBIN_H
+
+#include "common/util/base.h"
+#include "common/util/error.h"
+
+struct kt_cubin_variable {
+    const char *name;
+    uint64_t size;
+    const unsigned char *initial; /* NULL when it starts as zeros */
+    uint32_t section;
+    uint64_t offset; /* in its section */
+};
+
+/* A place in a variable that the loader fills with an address. */
+struct kt_cubin_slot {
+    uint32_t variable;
+    uint64_t offset;
+    bool code; /* the address of a function, not of a variable */
+};
+
+struct kt_cubin {
+    KT_ARRAY(const char *) kernels;
+    KT_ARRAY(struct kt_cubin_variable) variables;
+    KT_ARRAY(struct kt_cubin_slot) slots;
+    bool takes_code_addresses; /* in its code, with -rdc or -G */
+    bool uses_heap;            /* device-side malloc() or free() */
+};
+
+/* End it with kt_cubin_free(), also after a failure. */
+int kt_cubin_read(struct kt_cubin *cubin, const void *image, size_t size, struct kt_error *err);
+void kt_cubin_free(struct kt_cubin *cubin);
+bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name);
+
+#endif

@@ -1,0 +1,35 @@
+/* CUPTI, loaded by hand: the driver says nothing when an injected library fails to link, and a
+ * user must hear why there is no trace. */
+#ifndef KT_CUPTI_LOADER_H
+#define KT_CUPTI_LOADER_H
+
+#include <cupti.h>
+
+#include "common/util/error.h"
+
+/* clang-format off */
+#define KT_CUPTI_FUNCTIONS(X) \
+    X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
+    X(cuptiActivityRegisterCallbacks) X(cuptiActivitySetAttribute) X(cuptiEnableCallback) \
+    X(cuptiGetDeviceId) X(cuptiGetResultString) X(cuptiGetStreamIdEx) X(cuptiGetVersion) \
+    X(cuptiSubscribe) X(cuptiUnsubscribe)
+/* clang-format on */
+
+struct kt_cupti {
+#define KT_MEMBER(name) __typeof__(name) *(name);
+    KT_CUPTI_FUNCTIONS(KT_MEMBER)
+#undef KT_MEMBER
+    const char *path;
+    void *library;
+};
+
+extern struct kt_cupti kt_cupti;
+
+/* Fills kt_cupti, from the copy that the process already has if there is one. */
+int kt_cupti_load(struct kt_error *err);
+int kt_cupti_check(CUptiResult result, const char *call, struct kt_error *err);
+
+#define KT_CUPTI(err, function, ...)                                                               \
+    kt_cupti_check(kt_cupti.function(__VA_ARGS__), #function, (err))
+
+#endif

@@ -1,0 +1,80 @@
+/* The CUDA driver, loaded when it is first needed, so that reading a capture needs no GPU. */
+#ifndef KT_DRIVER_H
+#define KT_DRIVER_H
+
+#include <cuda.h>
+
+#include "common/util/base.h"
+#include "common/util/error.h"
+
+/* cuda.h renames many of these by macro (cuMemAlloc to cuMemAlloc_v2). Members, calls and symbol
+ * names all pass through those macros, so they agree. */
+/* clang-format off */
+#define KT_DRIVER_FUNCTIONS(X) \
+    X(cuArray3DCreate) X(cuArray3DGetDescriptor) X(cuCtxGetCurrent) X(cuCtxGetDevice) \
+    X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) \
+    X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) \
+    X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
+    X(cuEventQuery) \
+    X(cuEventElapsedTime) X(cuModuleEnumerateFunctions) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncGetAttribute) \
+    X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncLoad) \
+    X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGraphBatchMemOpNodeGetParams) \
+    X(cuGraphChildGraphNodeGetGraph) X(cuGraphCreate) X(cuGraphDestroy) \
+    X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphExecGetFlags) \
+    X(cuGraphGetNodes) X(cuGraphHostNodeGetParams) X(cuGraphInstantiateWithFlags) \
+    X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeGetParams) X(cuGraphLaunch) \
+    X(cuGraphMemAllocNodeGetParams) X(cuGraphMemFreeNodeGetParams) X(cuGraphMemcpyNodeGetParams) \
+    X(cuGraphMemsetNodeGetParams) X(cuGraphNodeGetDependencies_v2) X(cuGraphNodeGetType) \
+    X(cuInit) X(cuKernelGetFunction) X(cuKernelGetName) X(cuKernelGetParamInfo) \
+    X(cuLaunchHostFunc) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLibraryGetModule) \
+    X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemCreate) X(cuMemGetAccess) \
+    X(cuMemGetAllocationGranularity) X(cuMemHostAlloc) X(cuMemHostGetDevicePointer) \
+    X(cuDeviceTotalMem) X(cuMemFree) X(cuMemRelease) X(cuMemUnmap) \
+    X(cuMemHostRegister) X(cuMemMap) X(cuMemSetAccess) X(cuMemcpy3DAsync) X(cuMemcpyAsync) \
+    X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD16Async) X(cuMemsetD2D16Async) \
+    X(cuMemsetD2D32Async) X(cuMemsetD2D8Async) X(cuMemsetD32Async) X(cuMemsetD8Async) \
+    X(cuMipmappedArrayCreate) X(cuMipmappedArrayGetLevel) X(cuModuleGetFunction) \
+    X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) X(cuModuleLoadData) X(cuModuleUnload) \
+    X(cuPointerGetAttribute) X(cuStreamBatchMemOp) X(cuStreamCreate) X(cuStreamGetCtx) \
+    X(cuStreamIsCapturing) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuSurfObjectCreate) \
+    X(cuTexObjectCreate) X(cuThreadExchangeStreamCaptureMode)
+/* clang-format on */
+
+struct kt_driver {
+#define KT_MEMBER(name) __typeof__(name) *(name);
+    KT_DRIVER_FUNCTIONS(KT_MEMBER)
+#undef KT_MEMBER
+    CUresult (*cuCtxRecordEvent)(CUcontext, CUevent); /* NULL before CUDA 12.5 */
+};
+
+extern struct kt_driver kt_cu;
+
+/* Fills kt_cu. Calls nothing in the driver. */
+int kt_driver_load(struct kt_error *err);
+/* Loads and initialises the driver, and fails when there is no GPU. */
+int kt_driver_start(struct kt_error *err);
+/* Keeps a libktrace.so that is named in the environment out of this process and its children. */
+void kt_forget_injection(void);
+const char *kt_driver_error_name(CUresult result);
+int kt_driver_check(CUresult result, const char *call, struct kt_error *err);
+
+/* 90 for sm_90. */
+int kt_driver_capability(CUdevice device, uint32_t *capability, struct kt_error *err);
+/* Polls an event for at most `limit` nanoseconds; then gives CUDA_ERROR_NOT_READY. */
+CUresult kt_driver_await(CUevent event, uint64_t limit);
+
+/* Launch attributes for which CUDA 12.4 has no names. */
+#define KT_PREFERRED_CLUSTER_DIMENSION 11
+#define KT_PREFERRED_CARVEOUT 14
+
+/* The size of a launch attribute's value, or 0 for one that means nothing in another process. */
+size_t kt_launch_attribute_size(unsigned id);
+/* Names without their CU_..._ATTRIBUTE_ prefix, or NULL. Only function attributes that a program
+ * can set have one. */
+const char *kt_launch_attribute_name(unsigned id);
+const char *kt_function_setting_name(unsigned id);
+
+/* Calls a driver function: 0, or -1 with its name and its error in `err`. */
+#define KT_CU(err, function, ...) kt_driver_check(kt_cu.function(__VA_ARGS__), #function, (err))
+
+#endif

@@ -1,0 +1,79 @@
+#include "common/format/channel.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+int kt_channel_init(struct kt_channel *channel, uint64_t pool_size)
+{
+    pthread_mutexattr_t robust;
+    channel->size = sizeof(*channel);
+    channel->pool_size = pool_size;
+    channel->pid = getpid();
+    if (pthread_mutexattr_init(&robust) ||
+        pthread_mutexattr_setpshared(&robust, PTHREAD_PROCESS_SHARED) ||
+        pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST) ||
+        pthread_mutex_init(&channel->application_alive, &robust) ||
+        pthread_mutex_init(&channel->recorder_alive, &robust))
+        return -1;
+    return sem_init(&channel->doorbell, 1, 0);
+}
+
+static struct kt_record *record_at(struct kt_channel *channel, uint64_t position)
+{
+    return (struct kt_record *)(void *)(channel->ring + position % KT_RING_SIZE);
+}
+
+void *kt_channel_reserve(struct kt_channel *channel, enum kt_record_type type, size_t size)
+{
+    uint64_t head = atomic_load_explicit(&channel->head, memory_order_relaxed);
+    uint64_t span = kt_record_span(size), to_end = KT_RING_SIZE - head % KT_RING_SIZE;
+    uint64_t padding = span > to_end ? to_end : 0; /* a record never wraps */
+    if (head + padding + span - channel->known_tail > KT_RING_SIZE)
+        channel->known_tail = atomic_load_explicit(&channel->tail, memory_order_acquire);
+    if (head + padding + span - channel->known_tail > KT_RING_SIZE)
+        return NULL;
+    if (padding) {
+        *record_at(channel, head) =
+            (struct kt_record){ KT_RECORD_PADDING, (uint32_t)(padding - sizeof(struct kt_record)) };
+        head += padding;
+        atomic_store_explicit(&channel->head, head, memory_order_release);
+    }
+    struct kt_record *record = record_at(channel, head);
+    ((uint64_t *)(void *)record)[span / 8 - 1] = 0; /* no stale bytes after the payload */
+    *record = (struct kt_record){ type, (uint32_t)size };
+    return record + 1;
+}
+
+void kt_channel_commit(struct kt_channel *channel, size_t size)
+{
+    uint64_t head = atomic_load_explicit(&channel->head, memory_order_relaxed);
+    atomic_store_explicit(&channel->head, head + kt_record_span(size), memory_order_release);
+    /* The ring is larger than a core's cache, and the next launch should not wait for memory. */
+    for (size_t ahead = 64; ahead <= 256; ahead += 64)
+        __builtin_prefetch(record_at(channel, head + kt_record_span(size) + ahead), 1);
+}
+
+const struct kt_record *kt_channel_peek(struct kt_channel *channel)
+{
+    uint64_t tail = atomic_load_explicit(&channel->tail, memory_order_relaxed);
+    if (tail == channel->known_head)
+        channel->known_head = atomic_load_explicit(&channel->head, memory_order_acquire);
+    return tail == channel->known_head ? NULL : record_at(channel, tail);
+}
+
+void kt_channel_consume(struct kt_channel *channel, const struct kt_record *record)
+{
+    uint64_t tail = atomic_load_explicit(&channel->tail, memory_order_relaxed);
+    atomic_store_explicit(&channel->tail, tail + kt_record_span(record->size),
+                          memory_order_release);
+}
+
+bool kt_channel_is_held(pthread_mutex_t *mutex)
+{
+    int result = pthread_mutex_trylock(mutex);
+    if (result == EOWNERDEAD)
+        pthread_mutex_consistent(mutex);
+    if (result == 0 || result == EOWNERDEAD)
+        pthread_mutex_unlock(mutex);
+    return result == EBUSY;
+}

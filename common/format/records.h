@@ -1,0 +1,96 @@
+/* The records that the tracer sends to the recorder. Those before KT_RECORD_TRANSIENT also make up
+ * the journal, which is a stored format: see docs/format.md. */
+#ifndef KT_RECORDS_H
+#define KT_RECORDS_H
+
+#include "common/format/schema.h"
+
+#define KT_RECORD_LIMIT KT_MIB
+
+enum kt_record_type {
+    KT_RECORD_PROCESS,   /* kt_process; a later one replaces an earlier one */
+    KT_RECORD_CALL_NAME, /* kt_call_name */
+    KT_RECORD_KERNEL,    /* kt_kernel_record, its parameters, its name */
+    KT_RECORD_LAUNCH,    /* kt_launch_row, its argument bytes */
+    KT_RECORD_EVENT,     /* kt_event_row */
+    KT_RECORD_RETURN,    /* kt_return_record */
+    KT_RECORD_TIMES,     /* an array of kt_times_record */
+    KT_RECORD_NOTE,      /* text */
+    KT_RECORD_MODULE,    /* kt_module_row; this and the next three are from version 2 on */
+    KT_RECORD_STACK,     /* an array of kt_frame */
+    KT_RECORD_SITE,      /* kt_site_record */
+    KT_RECORD_MARK,      /* kt_mark */
+
+    KT_RECORD_TRANSIENT = 64,
+    KT_RECORD_PADDING = KT_RECORD_TRANSIENT,
+    KT_RECORD_FILE,    /* kt_file_record */
+    KT_RECORD_BATCH,   /* kt_batch_record, its kt_chunk_rows */
+    KT_RECORD_SEAL,    /* kt_file_record: the file is complete with only so many bytes */
+    KT_RECORD_ABANDON, /* the chunk files begun so far get no more batches */
+    KT_RECORD_NAME,    /* one of a capture's names */
+    KT_RECORD_ROWS,    /* a uint64_t index into kt_sections, then rows of that section */
+    KT_RECORD_CAPTURE, /* kt_capture_info; completes the names and rows before it */
+    KT_RECORD_RETRACT, /* the last capture is not to be kept */
+    KT_RECORD_FORGET,  /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
+    KT_RECORD_FINGERPRINT, /* kt_fingerprint */
+};
+
+/* The payload follows. The next record starts at the next multiple of 8 bytes. */
+struct kt_record {
+    uint32_t type, size;
+};
+
+static inline size_t kt_record_span(size_t payload_size)
+{
+    return sizeof(struct kt_record) + kt_round_up(payload_size, 8);
+}
+
+struct kt_kernel_record {
+    uint32_t index, parameter_count;
+};
+
+struct kt_return_record {
+    uint64_t time;
+    uint32_t correlation;
+    int32_t status;
+};
+
+/* The stack of a call that turned out to be slow. */
+struct kt_site_record {
+    uint32_t correlation, stack;
+};
+
+/* Whether losing such a record leaves a row out of the trace. */
+static inline bool kt_record_is_row(uint32_t type)
+{
+    return type == KT_RECORD_LAUNCH || type == KT_RECORD_EVENT || type == KT_RECORD_MARK;
+}
+
+enum kt_work { KT_WORK_KERNEL, KT_WORK_COPY, KT_WORK_MEMSET };
+
+struct kt_times_record {
+    uint64_t start, end;
+    uint64_t signature; /* tells apart the rows of one call: kt_kernel_signature(), or the bytes */
+    uint32_t correlation, stream;
+    uint32_t work, memory, source_memory;
+    uint32_t copies; /* how many copies of a batch it covers */
+};
+
+static inline uint64_t kt_kernel_signature(uint64_t name_hash, const uint32_t grid[3])
+{
+    return name_hash ^ kt_hash(grid, 3 * sizeof(*grid));
+}
+
+/* Announces a chunk file. It is complete when batches have filled it, or when it is sealed. */
+struct kt_file_record {
+    uint64_t file, size;
+};
+
+/* Bytes in the pool that go to one place in a chunk file. */
+struct kt_batch_record {
+    uint64_t file, file_offset;
+    uint64_t pool_position; /* counts up for ever; the place is this modulo the pool's size */
+    uint64_t size;
+};
+
+#endif

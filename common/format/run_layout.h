@@ -1,0 +1,28 @@
+/* The names in a run's folder.
+ *
+ * While a recorder runs it holds an flock() on its process's journal. Until the application ends
+ * it holds one on the process's folder too. */
+#ifndef KT_RUN_LAYOUT_H
+#define KT_RUN_LAYOUT_H
+
+#define KT_JOB_FILE ".ktrace-job"
+/* Beside the processes: what `run` built from a .cu file. */
+#define KT_PROGRAM_FILE "ktrace-program"
+/* In the folder of a process. */
+#define KT_TRACE_FILE "trace.h5"
+#define KT_FINGERPRINTS_FILE "fingerprints.h5"
+#define KT_JOURNAL_FILE "journal"
+/* With --paused. `ktrace arm` renames the first to the second, which the recorder then removes. */
+#define KT_PAUSED_FILE "paused"
+#define KT_ARMING_FILE "arming"
+#define KT_CAPTURES_FOLDER "captures"
+#define KT_CHUNKS_FOLDER "chunks"
+
+/* Beside the processes, with a folder PID-TIME for each program that NVRTC compiled. */
+#define KT_NVRTC_FOLDER "nvrtc-sources"
+#define KT_NVRTC_SOURCE "source"   /* its main file and the headers that it was handed */
+#define KT_NVRTC_OPTIONS "options" /* lines: the main file, the working folder, each option */
+#define KT_NVRTC_KERNELS "kernels" /* lines: each mangled name, then the cubin's XXH3-64 */
+#define KT_NVRTC_CHECKSUM "cubin %016" PRIx64
+
+#endif

@@ -1,0 +1,180 @@
+#include "common/format/schema.h"
+
+#include <string.h>
+
+#define WORDS(name, ...)                                                                           \
+    static const char *const name##_items[] = { __VA_ARGS__ };                                     \
+    const struct kt_words name = { name##_items, KT_COUNT(name##_items) }
+
+WORDS(kt_memory_words, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
+      "registered", "ipc", "external", "graph", "array", "variable", "foreign_variable",
+      "pageable");
+WORDS(kt_ending_words, "unknown", "exited", "died", "stopped", "untraced");
+WORDS(kt_event_words, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
+      "host_function", "memory_op", "config");
+WORDS(kt_mark_words, "push", "pop", "start", "end", "instant");
+WORDS(kt_outcome_words, "unknown", "finished", "faulted", "rejected", "timed_out");
+WORDS(kt_reason_words, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
+      "all");
+WORDS(kt_gap_words, "code", "inputs", "outputs", "overlap", "state");
+
+/* Each layout below defines ROW first. */
+#define NAMED(name, member, type, words)                                                           \
+    {                                                                                              \
+        name, offsetof(ROW, member), sizeof(((ROW *)0)->member), KT_FIELD_##type, words            \
+    }
+#define FIELD(member, type) NAMED(#member, member, type, NULL)
+#define CHOICE(member, words) NAMED(#member, member, ENUM, &(words))
+#define CALL(member, type) NAMED(#member, call.member, type, NULL)
+#define CALL_FIELDS                                                                                \
+    CALL(call_start, TIME), CALL(call_end, TIME), CALL(gpu_start, TIME), CALL(gpu_end, TIME),      \
+        CALL(call, U32), CALL(status, I32), CALL(correlation, U32), CALL(thread, U32),             \
+        CALL(stream, U32), CALL(context, U32), CALL(device, U32), CALL(graph_node, U32)
+#define LAYOUT(name, ...)                                                                          \
+    static const struct kt_field name##_fields[] = { __VA_ARGS__ };                                \
+    const struct kt_layout name = { sizeof(ROW), name##_fields, KT_COUNT(name##_fields) }
+
+#define ROW uint8_t
+LAYOUT(kt_byte_layout, { NULL, 0, 1, KT_FIELD_U8, NULL });
+#undef ROW
+
+#define ROW struct kt_digest
+LAYOUT(kt_digest_layout, FIELD(low, ADDRESS), FIELD(high, ADDRESS));
+#undef ROW
+
+#define ROW struct kt_parameter
+LAYOUT(kt_parameter_layout, FIELD(offset, U32), FIELD(size, U32));
+#undef ROW
+
+#define ROW struct kt_process
+LAYOUT(kt_process_layout, FIELD(started, TIME), FIELD(ended, TIME), FIELD(dropped, U64),
+       FIELD(untimed, U64), FIELD(unmatched, U64), FIELD(pid, I32), FIELD(rank, I32),
+       CHOICE(ending, kt_ending_words), FIELD(timing, U32), FIELD(host, TEXT),
+       FIELD(command, TEXT));
+#undef ROW
+
+#define ROW struct kt_launch_row
+LAYOUT(kt_launch_layout, CALL_FIELDS, FIELD(id, U64), FIELD(nth, U64), FIELD(argument_offset, U64),
+       FIELD(argument_size, U32), FIELD(kernel, U32), FIELD(grid, U32), FIELD(block, U32),
+       FIELD(cluster, U32), FIELD(shared_bytes, U32));
+#undef ROW
+
+#define ROW struct kt_event_row
+LAYOUT(kt_event_layout, CALL_FIELDS, FIELD(after_launch, U64), FIELD(address, ADDRESS),
+       FIELD(source, ADDRESS), FIELD(bytes, U64), FIELD(value, ADDRESS),
+       CHOICE(kind, kt_event_words), CHOICE(memory, kt_memory_words),
+       CHOICE(source_memory, kt_memory_words), FIELD(stack, U32));
+const struct kt_layout kt_first_event_layout = { sizeof(ROW), kt_event_layout_fields,
+                                                 KT_COUNT(kt_event_layout_fields) - 1 };
+#undef ROW
+
+#define ROW struct kt_frame
+LAYOUT(kt_frame_layout, FIELD(address, ADDRESS), FIELD(stack, U32), FIELD(module, I32));
+#undef ROW
+
+#define ROW struct kt_module_row
+LAYOUT(kt_module_layout, FIELD(module, I32), FIELD(build, TEXT), FIELD(path, TEXT));
+#undef ROW
+
+#define ROW struct kt_mark
+LAYOUT(kt_mark_layout, FIELD(time, TIME), FIELD(range, U64), FIELD(thread, U32),
+       CHOICE(kind, kt_mark_words), FIELD(domain, TEXT), FIELD(text, TEXT));
+#undef ROW
+
+#define ROW struct kt_kernel_row
+LAYOUT(kt_kernel_layout, FIELD(launches, U64), FIELD(first_parameter, U32),
+       FIELD(parameter_count, U32));
+#undef ROW
+
+#define ROW struct kt_call_name
+LAYOUT(kt_call_name_layout, FIELD(call, U32), FIELD(name, TEXT));
+#undef ROW
+
+#define ROW struct kt_fingerprint
+LAYOUT(kt_fingerprint_layout, FIELD(id, U64), FIELD(kernel, ADDRESS), FIELD(inputs, ADDRESS),
+       FIELD(outputs, ADDRESS), FIELD(known, U32));
+#undef ROW
+
+#define ROW struct kt_capture_info
+LAYOUT(kt_capture_info_layout, FIELD(id, U64), FIELD(nth, U64), FIELD(time, TIME),
+       FIELD(cubin_size, U64), FIELD(grid, U32), FIELD(block, U32), FIELD(shared_bytes, U32),
+       FIELD(graph_node, U32), CHOICE(outcome, kt_outcome_words), FIELD(error, I32),
+       FIELD(compute_capability, U32), FIELD(driver_version, U32), FIELD(pid, I32),
+       FIELD(rank, I32), FIELD(chunk_size, U32), FIELD(error_name, TEXT), FIELD(device, TEXT),
+       FIELD(host, TEXT));
+#undef ROW
+
+#define ROW struct kt_launch_attribute
+LAYOUT(kt_launch_attribute_layout, FIELD(id, U32), FIELD(value, U32));
+#undef ROW
+
+#define ROW struct kt_function_attribute
+LAYOUT(kt_function_attribute_layout, FIELD(id, U32), FIELD(value, I32));
+#undef ROW
+
+#define ROW struct kt_limit
+LAYOUT(kt_limit_layout, FIELD(id, U64), FIELD(value, U64));
+#undef ROW
+
+#define ROW struct kt_buffer
+LAYOUT(kt_buffer_layout, FIELD(address, ADDRESS), FIELD(size, U64), FIELD(before, U64),
+       FIELD(after, U64), FIELD(from_offset, U64), FIELD(from, U32),
+       CHOICE(reason, kt_reason_words), CHOICE(memory, kt_memory_words), FIELD(name, I32),
+       FIELD(points_to_variables, U32));
+#undef ROW
+
+#define ROW struct kt_code_pointer
+LAYOUT(kt_code_pointer_layout, FIELD(buffer, U64), FIELD(offset, U64), FIELD(loaded, ADDRESS));
+#undef ROW
+
+#define ROW struct kt_array_row
+LAYOUT(kt_array_layout, FIELD(width, U64), FIELD(height, U64), FIELD(depth, U64),
+       FIELD(format, U32), FIELD(channels, U32), FIELD(flags, U32), FIELD(levels, U32),
+       FIELD(first_buffer, U32));
+#undef ROW
+
+#define ROW struct kt_texture_row
+LAYOUT(kt_texture_layout, FIELD(handle, ADDRESS), FIELD(surface, U32), FIELD(has_view, U32),
+       FIELD(array, I32), FIELD(resource, U32), FIELD(sampler, U32), FIELD(view, U32),
+       FIELD(level, U32));
+#undef ROW
+
+#define ROW struct kt_gap
+LAYOUT(kt_gap_layout, CHOICE(kind, kt_gap_words), FIELD(text, TEXT));
+#undef ROW
+
+#define ROW struct kt_chunk_row
+LAYOUT(kt_chunk_layout, NAMED("low", digest.low, ADDRESS, NULL),
+       NAMED("high", digest.high, ADDRESS, NULL), FIELD(offset, U64), FIELD(size, U32),
+       FIELD(file, U32));
+#undef ROW
+
+size_t kt_field_unit(const struct kt_field *field)
+{
+    static const size_t units[] = {
+        [KT_FIELD_U8] = 1,      [KT_FIELD_U32] = 4,  [KT_FIELD_I32] = 4,  [KT_FIELD_U64] = 8,
+        [KT_FIELD_ADDRESS] = 8, [KT_FIELD_TIME] = 8, [KT_FIELD_ENUM] = 4,
+    };
+    return field->type == KT_FIELD_TEXT ? field->size : units[field->type];
+}
+
+const struct kt_field *kt_layout_check(const struct kt_layout *layout, void *rows, size_t count)
+{
+    for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count;
+         field++) {
+        if (field->type != KT_FIELD_TEXT && field->type != KT_FIELD_ENUM)
+            continue;
+        for (size_t i = 0; i < count; i++) {
+            char *place = (char *)rows + i * layout->size + field->offset;
+            uint32_t value;
+            if (field->type == KT_FIELD_TEXT) {
+                place[field->size - 1] = '\0';
+                continue;
+            }
+            memcpy(&value, place, sizeof(value));
+            if (value >= field->words->count)
+                return field;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,319 @@
+/* The rows that ktrace stores, as docs/format.md describes them. A layout lists a row's fields, and
+ * drives both the HDF5 types and the JSON export.
+ *
+ * Rows have no padding, so they go to files and journals as they are. Changing a row or the order
+ * of an enum is a new format version. */
+#ifndef KT_SCHEMA_H
+#define KT_SCHEMA_H
+
+#include "common/util/digest.h"
+
+/* The newest that is read. Each kind of file has the oldest version that can hold it, so that
+ * older releases read all that they can. */
+#define KT_FORMAT_VERSION 2
+#define KT_FIRST_VERSION 1
+#define KT_SHRUNK_VERSION 2
+#define KT_FINGERPRINTS_VERSION 2
+#define KT_TRACE_VERSION 2
+#define KT_CUBIN_LIMIT (4 * KT_GIB)
+#define KT_NAME_LIMIT (256 * KT_KIB)
+#define KT_ARGUMENT_LIMIT (64 * KT_KIB) /* bytes of parameters; CUDA allows 32764 */
+#define KT_ABSENT UINT64_MAX
+
+enum kt_field_type {
+    KT_FIELD_U8,
+    KT_FIELD_U32,
+    KT_FIELD_I32,
+    KT_FIELD_U64,     /* a count or a size */
+    KT_FIELD_ADDRESS, /* 64 bits that are not a quantity */
+    KT_FIELD_TIME,    /* nanoseconds since 1970; 0 when not known */
+    KT_FIELD_TEXT,
+    KT_FIELD_ENUM,
+};
+
+struct kt_words {
+    const char *const *items;
+    uint32_t count;
+};
+
+struct kt_field {
+    const char *name;
+    size_t offset, size;
+    enum kt_field_type type; /* a field larger than its type is an array of it */
+    const struct kt_words *words;
+};
+
+struct kt_layout {
+    size_t size;
+    const struct kt_field *fields; /* one field with no name: the row is that field alone */
+    size_t count;
+};
+
+size_t kt_field_unit(const struct kt_field *field);
+/* Terminates texts, and returns the first field with an enum value that has no word, or NULL. */
+const struct kt_field *kt_layout_check(const struct kt_layout *layout, void *rows, size_t count);
+
+extern const struct kt_layout kt_byte_layout, kt_digest_layout;
+
+/* ---- Traces and captures ---- */
+
+enum kt_memory {
+    KT_MEMORY_NONE,
+    KT_MEMORY_DEVICE,
+    KT_MEMORY_PITCHED,
+    KT_MEMORY_POOL,
+    KT_MEMORY_VMM,
+    KT_MEMORY_MANAGED,
+    KT_MEMORY_PINNED,
+    KT_MEMORY_REGISTERED,
+    KT_MEMORY_IPC,
+    KT_MEMORY_EXTERNAL,
+    KT_MEMORY_GRAPH,
+    KT_MEMORY_ARRAY,
+    KT_MEMORY_VARIABLE,         /* of the launched kernel's module */
+    KT_MEMORY_FOREIGN_VARIABLE, /* of another module */
+    KT_MEMORY_PAGEABLE,
+};
+extern const struct kt_words kt_memory_words;
+
+struct kt_parameter {
+    uint32_t offset, size;
+};
+extern const struct kt_layout kt_parameter_layout;
+
+/* ---- Traces ---- */
+
+enum kt_ending {
+    KT_ENDING_UNKNOWN, /* still running, or the recorder died too */
+    KT_ENDING_EXITED,
+    KT_ENDING_DIED,     /* a signal, _exit() or exec() */
+    KT_ENDING_STOPPED,  /* by --kill */
+    KT_ENDING_UNTRACED, /* ktrace could not work in this process; a note says why */
+};
+extern const struct kt_words kt_ending_words;
+
+struct kt_process {
+    uint64_t started, ended;
+    uint64_t dropped;   /* records that could not be kept */
+    uint64_t untimed;   /* launches that ran, but for which no GPU times arrived */
+    uint64_t unmatched; /* kernels that the GPU ran for no launch in the trace */
+    int32_t pid, rank;  /* rank: -1 outside a parallel job */
+    uint32_t ending, timing;
+    char host[72], command[1024];
+};
+extern const struct kt_layout kt_process_layout;
+
+/* What launches and other events have in common. */
+struct kt_call {
+    uint64_t call_start, call_end, gpu_start, gpu_end;
+    uint32_t call; /* CUPTI's id of the driver function */
+    int32_t status;
+    uint32_t correlation, thread, stream, context, device;
+    uint32_t graph_node; /* from 1 in the graph's order; 0 outside a graph */
+};
+
+struct kt_launch_row {
+    struct kt_call call;
+    uint64_t id, nth; /* both 0 for a kernel that the GPU launched by itself */
+    uint64_t argument_offset;
+    uint32_t argument_size, kernel, grid[3], block[3], cluster[3], shared_bytes;
+};
+extern const struct kt_layout kt_launch_layout;
+
+enum kt_event_kind {
+    KT_EVENT_ALLOC,
+    KT_EVENT_FREE,
+    KT_EVENT_COPY,
+    KT_EVENT_MEMSET,
+    KT_EVENT_SYNC, /* the host waits */
+    KT_EVENT_WAIT, /* a stream waits */
+    KT_EVENT_GRAPH_LAUNCH,
+    KT_EVENT_HOST_FUNCTION,
+    KT_EVENT_MEMORY_OP,
+    KT_EVENT_CONFIG, /* a change of the cache configuration */
+};
+extern const struct kt_words kt_event_words;
+
+struct kt_event_row {
+    struct kt_call call;
+    uint64_t after_launch; /* the id of the latest launch before it */
+    uint64_t address, source, bytes, value;
+    uint32_t kind, memory, source_memory;
+    uint32_t stack; /* from 1; 0 when none was taken */
+};
+extern const struct kt_layout kt_event_layout, kt_first_event_layout; /* version 1 has no stack */
+
+#define KT_STACK_LIMIT 16384 /* distinct stacks of a process */
+#define KT_STACK_DEPTH 64
+
+/* A return address. Rows are in order of stack, and then from the innermost. */
+struct kt_frame {
+    uint64_t address; /* as the module's file counts */
+    uint32_t stack;
+    int32_t module; /* -1 for code in no file */
+};
+extern const struct kt_layout kt_frame_layout;
+
+/* An executable or a shared library. */
+struct kt_module_row {
+    int32_t module;
+    char build[132]; /* see common/format/build_id.h */
+    char path[1024];
+};
+extern const struct kt_layout kt_module_layout;
+
+enum kt_mark_kind { KT_MARK_PUSH, KT_MARK_POP, KT_MARK_START, KT_MARK_END, KT_MARK_INSTANT };
+extern const struct kt_words kt_mark_words;
+
+/* One call to NVTX. A pop ends the latest push of its thread and domain. */
+struct kt_mark {
+    uint64_t time;
+    uint64_t range; /* pairs a start with its end */
+    uint32_t thread, kind;
+    char domain[32], text[136];
+};
+extern const struct kt_layout kt_mark_layout;
+
+struct kt_kernel_row {
+    uint64_t launches;
+    uint32_t first_parameter, parameter_count;
+};
+extern const struct kt_layout kt_kernel_layout;
+
+struct kt_call_name {
+    uint32_t call;
+    char name[60];
+};
+extern const struct kt_layout kt_call_name_layout;
+
+enum kt_reading { KT_READING_NONE, KT_READING_TAKEN, KT_READING_FAULTED };
+
+/* What --digest keeps of a launch. */
+struct kt_fingerprint {
+    uint64_t id;
+    uint64_t kernel;          /* a hash of its name, less what changes with the build */
+    uint64_t inputs, outputs; /* see tracer/modes/watch_kernel.h */
+    uint32_t known, reserved; /* a kt_reading */
+};
+extern const struct kt_layout kt_fingerprint_layout;
+
+/* ---- Captures ---- */
+
+enum kt_outcome {
+    KT_OUTCOME_UNKNOWN, /* only the inputs were published */
+    KT_OUTCOME_FINISHED,
+    KT_OUTCOME_FAULTED,
+    KT_OUTCOME_REJECTED, /* the driver refused the launch */
+    KT_OUTCOME_TIMED_OUT,
+};
+extern const struct kt_words kt_outcome_words;
+
+struct kt_capture_info {
+    uint64_t id, nth, time, cubin_size;
+    uint32_t grid[3], block[3], shared_bytes, graph_node;
+    uint32_t outcome;
+    int32_t error; /* a CUresult */
+    uint32_t compute_capability, driver_version;
+    int32_t pid, rank;
+    uint32_t chunk_size, reserved;
+    char error_name[64], device[96], host[72];
+};
+extern const struct kt_layout kt_capture_info_layout;
+
+struct kt_launch_attribute {
+    uint32_t id; /* a CUlaunchAttributeID */
+    uint32_t value[16];
+};
+extern const struct kt_layout kt_launch_attribute_layout;
+
+struct kt_function_attribute {
+    uint32_t id; /* a CUfunction_attribute */
+    int32_t value;
+};
+extern const struct kt_layout kt_function_attribute_layout;
+
+struct kt_limit {
+    uint64_t id; /* a CUlimit of the launch's context */
+    uint64_t value;
+};
+extern const struct kt_layout kt_limit_layout;
+
+enum kt_reason {
+    KT_REASON_ARGUMENT,     /* argument `from` holds a pointer to it, at `from_offset` */
+    KT_REASON_ARGUMENT_END, /* the same, but just past its end */
+    KT_REASON_POINTER,      /* buffer `from` holds a pointer to it, at `from_offset` */
+    KT_REASON_MODULE,
+    KT_REASON_NEIGHBOUR, /* mapped in the same reservation as buffer `from` */
+    KT_REASON_TEXTURE,   /* behind texture `from` */
+    KT_REASON_ALL,
+};
+extern const struct kt_words kt_reason_words;
+
+enum kt_moment { KT_BEFORE, KT_AFTER };
+
+static inline const char *kt_moment_name(enum kt_moment moment)
+{
+    return moment == KT_BEFORE ? "before" : "after";
+}
+
+struct kt_buffer {
+    uint64_t address, size;
+    uint64_t before, after; /* the index of its first digest, or KT_ABSENT */
+    uint64_t from_offset;
+    uint32_t from, reason, memory;
+    int32_t name;                 /* an index into the names, or -1 */
+    uint32_t points_to_variables; /* it holds addresses that differ in a replay */
+    uint32_t reserved;
+};
+extern const struct kt_layout kt_buffer_layout;
+
+/* A place in a variable where the loader put the address of a function. */
+struct kt_code_pointer {
+    uint64_t buffer, offset;
+    uint64_t loaded; /* that address, in the application */
+};
+extern const struct kt_layout kt_code_pointer_layout;
+
+struct kt_array_row {
+    uint64_t width, height, depth;
+    uint32_t format, channels, flags;
+    uint32_t levels;       /* 0 for an array that is not mipmapped */
+    uint32_t first_buffer; /* then one buffer for each further level */
+    uint32_t reserved;
+};
+extern const struct kt_layout kt_array_layout;
+
+struct kt_texture_row {
+    uint64_t handle;
+    uint32_t surface, has_view;
+    int32_t array; /* -1 for a texture over linear memory */
+    /* The driver's descriptors, as 32-bit words. */
+    uint32_t resource[36], sampler[26], view[28];
+    uint32_t level; /* for an object over one level of a mipmapped array */
+};
+extern const struct kt_layout kt_texture_layout;
+
+enum kt_gap_kind {
+    KT_GAP_CODE,    /* no cubin: cannot be replayed */
+    KT_GAP_INPUTS,  /* no memory: cannot be replayed */
+    KT_GAP_OUTPUTS, /* nothing to compare with */
+    KT_GAP_OVERLAP, /* other work may have written to the memory meanwhile */
+    KT_GAP_STATE,   /* the kernel may use something that is not held */
+};
+extern const struct kt_words kt_gap_words;
+
+struct kt_gap {
+    uint32_t kind;
+    char text[252];
+};
+extern const struct kt_layout kt_gap_layout;
+
+/* Where a chunk's bytes are: in a manifest and in a chunk file's index. */
+struct kt_chunk_row {
+    struct kt_digest digest;
+    uint64_t offset;
+    uint32_t size, file;
+};
+extern const struct kt_layout kt_chunk_layout;
+
+#endif

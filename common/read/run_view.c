@@ -1,0 +1,168 @@
+#include "common/read/run_view.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/format/run_layout.h"
+#include "common/store/journal.h"
+#include "common/util/map.h"
+
+#define GRACE (400 * KT_MILLISECOND)
+#define GRACE_AFTER_DEATH (10 * KT_SECOND)
+
+/* Stops at the journal's first record, which describes the process. */
+static int take_process(void *process, const struct kt_record *record, struct kt_error *unused)
+{
+    (void)unused;
+    if (record->type == KT_RECORD_PROCESS && record->size == sizeof(struct kt_process))
+        memcpy(process, record + 1, record->size);
+    return -1;
+}
+
+/* From another PID namespace this can be wrong. */
+static bool seems_dead(const char *folder)
+{
+    struct kt_process process = { 0 };
+    struct kt_error ignored;
+    char path[PATH_MAX], host[sizeof(process.host)] = "";
+    int fd = kt_path(path, &ignored, "%s/" KT_JOURNAL_FILE, folder) < 0
+                 ? -1
+                 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    kt_journal_read(fd, take_process, &process, &ignored);
+    close(fd);
+    gethostname(host, sizeof(host) - 1);
+    return process.pid > 0 && strncmp(process.host, host, sizeof(host)) == 0 &&
+           kill(process.pid, 0) < 0 && errno == ESRCH;
+}
+
+void kt_await_recorder(const char *folder)
+{
+    /* A recorder needs a moment to notice a death that its parent has seen already. */
+    static uint64_t first_look;
+    first_look = first_look ? first_look : kt_steady_clock();
+    while (kt_run_liveness(folder) == KT_PROCESS_RUNNING &&
+           kt_steady_clock() - first_look < (seems_dead(folder) ? GRACE_AFTER_DEATH : GRACE))
+        kt_poll_pause(first_look);
+    bool told = false;
+    for (uint64_t start = kt_steady_clock(); kt_run_liveness(folder) == KT_PROCESS_FINISHING;
+         kt_poll_pause(start))
+        if (!told && kt_steady_clock() - start > 2 * KT_SECOND) {
+            kt_say("waiting for the recorder of '%s' to finish", folder);
+            told = true;
+        }
+}
+
+static int add_process(struct kt_run_view *run, const char *folder, const char *trace,
+                       struct kt_error *err)
+{
+    char resolved[PATH_MAX];
+    struct kt_process_view *process = KT_PUSH(*run);
+    if (!process || !(process->folder = strdup(folder)) || !(process->trace = strdup(trace)) ||
+        !(process->name = strdup(basename(realpath(folder, resolved) ? resolved : folder))))
+        return kt_no_memory(err);
+    kt_await_recorder(folder);
+    process->running = kt_run_liveness(folder) != KT_PROCESS_OVER;
+    return kt_run_captures(folder, &process->captures, err);
+}
+
+int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error *err)
+{
+    char path[PATH_MAX], folder[PATH_MAX];
+    struct kt_texts names = { 0 };
+    size_t length = strlen(given);
+    *run = (struct kt_run_view){ 0 };
+    while (length > 1 && given[length - 1] == '/')
+        length--;
+    if (kt_path(path, err, "%.*s", (int)length, given) < 0)
+        return -1;
+    if (access(path, R_OK) < 0)
+        return kt_fail(err, "cannot read '%s': %s", path, strerror(errno));
+    if (!kt_is_folder(path))
+        return kt_folder_of(path, folder, err) < 0 ? -1 : add_process(run, folder, path, err);
+    if (kt_run_is_process(path))
+        return add_process(run, path, path, err);
+    int status = kt_run_processes(path, &names, err);
+    KT_EACH (name, names)
+        if (status == 0 && (status = kt_path(folder, err, "%s/%s", path, *name)) == 0)
+            status = add_process(run, folder, folder, err);
+    kt_texts_free(&names);
+    if (status == 0 && !run->count)
+        return kt_fail(err, "'%s' is not a run: no folder in it holds a trace, or none yet", path);
+    return status;
+}
+
+void kt_run_view_close(struct kt_run_view *run)
+{
+    KT_EACH (process, *run) {
+        free(process->name);
+        free(process->folder);
+        free(process->trace);
+        kt_texts_free(&process->captures);
+    }
+    free(run->items);
+}
+
+static int by_id(const void *id, const void *name)
+{
+    return kt_order(*(const uint64_t *)id, kt_run_capture_id(*(char *const *)name));
+}
+
+bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX])
+{
+    const struct kt_texts *names = &process->captures;
+    struct kt_error ignored;
+    char **name =
+        names->count ? bsearch(&id, names->items, names->count, sizeof(*name), by_id) : NULL;
+    return name &&
+           kt_path(path, &ignored, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder, *name) == 0;
+}
+
+void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace,
+                     bool notes)
+{
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    const struct kt_process *p = &index->process;
+    KT_EACH (note, index->notes)
+        if (notes)
+            kt_say("warning: %s: %s", process->name, *note);
+    if (process->running)
+        kt_say("%s is still running; this is its trace so far", process->name);
+    else if (p->ending == KT_ENDING_UNKNOWN)
+        kt_say("warning: %s is incomplete: recording stopped after launch %" PRIu64, process->name,
+               kt_trace_launch_count(trace));
+    if (p->dropped)
+        kt_say("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
+               process->name, p->dropped);
+    if (p->untimed && !process->running && p->ending == KT_ENDING_EXITED)
+        kt_say("warning: %s: %" PRIu64
+               " %s no GPU times, because of a fault, an exit while they ran, "
+               "or a profiler that took CUPTI's records",
+               process->name, p->untimed, kt_plural(p->untimed, "launch has", "launches have"));
+}
+
+int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies, struct kt_error *err)
+{
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    struct kt_map places = { 0 }; /* in the tallies, plus 1 */
+    int status = 0;
+    for (uint32_t i = 0; status == 0 && i < index->kernels.count; i++) {
+        const struct kt_name *name = kt_trace_kernel_name(trace, i);
+        struct kt_digest key = kt_hash_wide(name->mangled, strlen(name->mangled));
+        struct kt_map_entry *place = kt_map_put(&places, key.low, key.high);
+        if (place && !place->number && KT_PUSH(*tallies))
+            tallies->items[(place->number = tallies->count) - 1].name = name;
+        if (place && place->number)
+            tallies->items[place->number - 1].launches += index->kernels.items[i].launches;
+        else
+            status = kt_no_memory(err);
+    }
+    kt_map_clear(&places);
+    return status;
+}

@@ -1,0 +1,41 @@
+/* The processes that a RUN on a command line names, with their traces and captures. */
+#ifndef KT_RUN_VIEW_H
+#define KT_RUN_VIEW_H
+
+#include "common/config/run_folder.h"
+#include "common/config/selection.h"
+#include "common/store/trace_file.h"
+
+struct kt_process_view {
+    char *name, *folder;
+    char *trace; /* for kt_trace_open() */
+    bool running;
+    struct kt_texts captures; /* file names, in order of id */
+};
+
+struct kt_run_view {
+    struct kt_process_view *items;
+    size_t count, capacity;
+};
+
+/* `path` is a run, one process's folder, or a trace file. Waits for recorders whose applications
+ * have ended. End it with kt_run_view_close(), also after a failure. */
+int kt_run_view_open(struct kt_run_view *run, const char *path, struct kt_error *err);
+void kt_run_view_close(struct kt_run_view *run);
+/* If a process's application has ended, waits until its recorder has finished. */
+void kt_await_recorder(const char *folder);
+/* Whether the launch was captured, and if so where. */
+bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX]);
+/* Says what a trace lacks. With `notes`, also the warnings that were given as it was recorded. */
+void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace,
+                     bool notes);
+
+struct kt_tallies {
+    struct kt_kernel_tally *items;
+    size_t count, capacity;
+};
+/* Adds one for each mangled name. They borrow from the trace. */
+int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies,
+                     struct kt_error *err);
+
+#endif

@@ -1,0 +1,125 @@
+#include "common/util/programs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+static int check_program(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) < 0 || access(path, X_OK) < 0)
+        return errno;
+    return S_ISDIR(info.st_mode) ? EISDIR : 0;
+}
+
+int kt_find_program(const char *name, char path[PATH_MAX])
+{
+    struct kt_error ignored;
+    const char *folders = getenv("PATH");
+    if (strchr(name, '/'))
+        return kt_path(path, &ignored, "%s", name) < 0 ? ENAMETOOLONG : check_program(path);
+    for (const char *at = folders ? folders : "/bin:/usr/bin";; at++) {
+        int length = (int)strcspn(at, ":");
+        if (kt_path(path, &ignored, "%.*s%s%s", length, at, length ? "/" : "", name) == 0 &&
+            !check_program(path))
+            return 0;
+        at += length;
+        if (!*at)
+            return ENOENT;
+    }
+}
+
+int kt_find_nvcc(char path[PATH_MAX], struct kt_error *err)
+{
+    char in_toolkit[PATH_MAX];
+    const char *named = getenv("NVCC"), *home = getenv("CUDA_HOME");
+    if (kt_path(in_toolkit, err, "%s/bin/nvcc", home ? home : "/usr/local/cuda") < 0)
+        return -1;
+    if (named ? kt_find_program(named, path)
+              : kt_find_program("nvcc", path) && kt_find_program(in_toolkit, path))
+        return kt_cannot(err, "cannot find nvcc; put it on the PATH, or set NVCC or CUDA_HOME");
+    return 0;
+}
+
+int kt_run_program(const struct kt_texts *words, const char *folder, const char *log,
+                   struct kt_error *err)
+{
+    posix_spawn_file_actions_t actions;
+    char **argv = calloc(words->count + 1, sizeof(*argv));
+    pid_t pid;
+    int status = 0;
+    if (!argv)
+        return kt_no_memory(err);
+    memcpy(argv, words->items, words->count * sizeof(*argv));
+    posix_spawn_file_actions_init(&actions);
+    if (log)
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
+                                         0666);
+    /* Our own stdout holds results. */
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    if (folder)
+        posix_spawn_file_actions_addchdir_np(&actions, folder);
+    int cause = posix_spawnp(&pid, words->items[0], &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    free(argv);
+    if (cause || waitpid(pid, &status, 0) != pid)
+        return kt_cannot(err, "cannot run '%s': %s", words->items[0],
+                         strerror(cause ? cause : errno));
+    return status != 0;
+}
+
+int kt_split_flags(const char *flags, struct kt_texts *words, struct kt_error *err)
+{
+    wordexp_t split;
+    int status = 0;
+    if (wordexp(flags, &split, WRDE_NOCMD))
+        return kt_fail(err,
+                       "--nvcc-flags: quote them as for a shell, with no commands or redirections");
+    for (size_t i = 0; status == 0 && i < split.we_wordc; i++)
+        if (kt_texts_add(words, split.we_wordv[i], SIZE_MAX) < 0)
+            status = kt_no_memory(err);
+    wordfree(&split);
+    return status;
+}
+
+bool kt_is_cuda_source(const char *path)
+{
+    return kt_ends_with(path, ".cu");
+}
+
+int kt_check_for_nvcc(const char *path, struct kt_error *err)
+{
+    if (strpbrk(path, "$`\"\\\n"))
+        return kt_fail(
+            err, "nvcc cannot be given '%s', whose name holds a quote, a backslash or a $", path);
+    return 0;
+}
+
+int kt_compile(const char *source, const char *output, const char *options, const char *flags,
+               struct kt_error *err)
+{
+    char nvcc[PATH_MAX];
+    struct kt_texts words = { 0 };
+    if (access(source, R_OK) < 0)
+        return kt_fail(err, "cannot read '%s': %s", source, strerror(errno));
+    if (kt_check_for_nvcc(source, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
+        return -1;
+    int status = kt_texts_format(&words, "%s", nvcc) < 0 ||
+                         kt_texts_format(&words, "--output-file=%s", output) < 0 ||
+                         kt_texts_format(&words, "-lineinfo") < 0 ||
+                         kt_texts_format(&words, "%s%s", source[0] == '-' ? "./" : "", source) < 0
+                     ? kt_no_memory(err)
+                     : kt_split_flags(options, &words, err);
+    if (status == 0 && flags)
+        status = kt_split_flags(flags, &words, err);
+    if (status == 0)
+        status = kt_run_program(&words, NULL, NULL, err);
+    kt_texts_free(&words);
+    return status > 0 ? kt_fail(err, "'%s' does not compile", source) : status;
+}

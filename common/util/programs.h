@@ -1,0 +1,27 @@
+/* Finding other programs, and running nvcc. */
+#ifndef KT_PROGRAMS_H
+#define KT_PROGRAMS_H
+
+#include "common/util/files.h"
+#include "common/util/strlist.h"
+
+/* Looks a program up as a shell would. Returns 0, or an errno value. */
+int kt_find_program(const char *name, char path[PATH_MAX]);
+/* Where a generated Makefile would: $NVCC, the PATH, $CUDA_HOME, /usr/local/cuda. */
+int kt_find_nvcc(char path[PATH_MAX], struct kt_error *err);
+
+/* Runs a program to its end, in `folder` unless that is NULL. Its output goes to the file `log`, or
+ * with none to stderr. Returns 0, 1 when the program fails, or -1 when it cannot be run. */
+int kt_run_program(const struct kt_texts *words, const char *folder, const char *log,
+                   struct kt_error *err);
+/* Adds the words of --nvcc-flags, which are split as by a shell. */
+int kt_split_flags(const char *flags, struct kt_texts *words, struct kt_error *err);
+
+bool kt_is_cuda_source(const char *path);
+/* nvcc hands the names of files to a shell, inside double quotes. */
+int kt_check_for_nvcc(const char *path, struct kt_error *err);
+/* Compiles with -lineinfo. `options` and `flags` (which may be NULL) are split as by a shell. */
+int kt_compile(const char *source, const char *output, const char *options, const char *flags,
+               struct kt_error *err);
+
+#endif

@@ -1,0 +1,45 @@
+/* Numbers in GPU memory, as text. */
+#ifndef KT_VALUES_H
+#define KT_VALUES_H
+
+#include "common/util/base.h"
+
+enum kt_type {
+    KT_U8, /* also for bytes of no known type */
+    KT_I8,
+    KT_U16,
+    KT_I16,
+    KT_U32,
+    KT_I32,
+    KT_U64,
+    KT_I64,
+    KT_E4M3,
+    KT_E5M2,
+    KT_F16,
+    KT_BF16,
+    KT_F32,
+    KT_F64,
+};
+
+size_t kt_type_size(enum kt_type type);
+const char *kt_type_name(enum kt_type type); /* "f32" */
+bool kt_type_is_float(enum kt_type type);
+/* That of a C type, if there is one. */
+bool kt_type_of_size(uint64_t size, bool is_float, bool is_signed, enum kt_type *type);
+
+/* Exact, apart from integers beyond 2^53. */
+double kt_value_number(enum kt_type type, const void *bytes);
+
+/* The nearest value of the type. False for a number beyond its range, and for a fraction where an
+ * integer is wanted. */
+bool kt_value_of_number(enum kt_type type, double number, void *bytes);
+
+struct kt_value_text {
+    char text[32];
+    bool finite; /* otherwise the text is NaN, Infinity or -Infinity */
+};
+
+/* Text that reads back as the same value. A float always has a point or an exponent. */
+struct kt_value_text kt_value_text(enum kt_type type, const void *bytes);
+
+#endif

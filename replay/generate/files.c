@@ -1,0 +1,174 @@
+/* Writes a project's code: the templates, ktrace's own sources, and the kernel's. */
+#include <stdlib.h>
+
+#include "common/util/embedded.h"
+#include "replay/generate/slots.h"
+
+#define TEMPLATES "replay/templates/"
+
+/* The templates, and the sources that a project shares with ktrace, by their paths in its tree. */
+extern const struct kt_embedded kt_project_files[], kt_cjson_files[];
+
+static const struct slot {
+    const char *name;
+    kt_slot *fill;
+} slots[] = {
+    { "@SIGNATURE@", kt_fill_signature },
+    { "@ORIGIN@", kt_fill_origin },
+    { "@UNIT@", kt_fill_unit },
+    { "@WHY_BY_NAME@", kt_fill_why_by_name },
+    { "@INCLUDED@", kt_fill_included },
+    { "@ARGUMENTS@", kt_fill_arguments },
+    { "@NAMES@", kt_fill_names },
+    { "@LAUNCH@", kt_fill_launch },
+    { "@BUFFERS@", kt_fill_buffers },
+    { "@TABLES@", kt_fill_tables },
+    { "@SETTINGS@", kt_fill_settings },
+    { "@CAPABILITY@", kt_fill_capability },
+    { "@ARCH@", kt_fill_arch },
+    { "@LINES@", kt_fill_lines },
+    { "@FATBIN@", kt_fill_fatbin },
+    { "@DEBUG_COMMAND@", kt_fill_debug_command },
+    { "@MAKE_FLAGS@", kt_fill_make_flags },
+    { "@MAKE_FILES@", kt_fill_make_files },
+    { "@MAKE_NEEDS@", kt_fill_make_needs },
+    { "@CMAKE_FLAGS@", kt_fill_cmake_flags },
+    { "@CMAKE_FILES@", kt_fill_cmake_files },
+    { "@CMAKE_DEBUG_NEEDS@", kt_fill_cmake_debug_needs },
+};
+
+struct content {
+    const struct kt_blueprint *blueprint;
+    const char *text;
+    size_t size;
+};
+
+/* A line that starts with @?name@ is there only if that holds, and with @!name@ only if not. */
+static bool take_conditions(const struct kt_blueprint *b, const char **line)
+{
+    const struct {
+        const char *name;
+        bool holds;
+    } conditions[] = {
+        { "recorded@", b->mode == KT_MODE_RECORDED }, { "module@", b->mode == KT_MODE_MODULE },
+        { "linked@", b->mode == KT_MODE_LINKED },     { "whole@", !b->cut.count },
+        { "separate@", b->unit.flags.separate },
+    };
+    bool wanted = true;
+    for (; kt_starts_with(*line, "@?") || kt_starts_with(*line, "@!");
+         *line = strchr(*line + 1, '@') + 1)
+        for (size_t i = 0; i < KT_COUNT(conditions); i++)
+            if (kt_starts_with(*line + 2, conditions[i].name))
+                wanted &= conditions[i].holds == ((*line)[1] == '?');
+    return wanted;
+}
+
+static int write_template(FILE *out, const void *what, struct kt_error *err)
+{
+    const struct content *content = what;
+    for (const char *at = content->text, *end; *at; at = end) {
+        end = strchr(at, '\n') + 1;
+        for (at = take_conditions(content->blueprint, &at) ? at : end; at < end;) {
+            const struct slot *slot = slots;
+            /* make has its own uses for an @. */
+            if (at[0] != '@' || at[1] < 'A' || at[1] > 'Z') {
+                fputc(*at++, out);
+                continue;
+            }
+            while (slot < slots + KT_COUNT(slots) && !kt_starts_with(at, slot->name))
+                slot++;
+            if (slot == slots + KT_COUNT(slots))
+                return kt_cannot(err, "the template has an unknown slot at '%.20s'", at);
+            slot->fill(out, content->blueprint);
+            at += strlen(slot->name);
+        }
+    }
+    return 0;
+}
+
+/* They go into one folder and include each other by their bare names, so that no -I is needed that
+ * could hide one of the user's headers. */
+static int write_flattened(FILE *out, const void *what, struct kt_error *err)
+{
+    (void)err;
+    for (const char *at = ((const struct content *)what)->text, *end; *at; at = end) {
+        end = at + strcspn(at, "\n");
+        const char *slash = memrchr(at, '/', (size_t)(end - at));
+        if (slash && (kt_starts_with(at, "#include \"") || kt_starts_with(at, "#include <cjson/")))
+            fprintf(out, "#include \"%.*s\"\n", (int)(end - slash - 2), slash + 1);
+        else
+            fprintf(out, "%.*s\n", (int)(end - at), at);
+        end += *end != '\0';
+    }
+    return 0;
+}
+
+static int write_bytes(FILE *out, const void *what, struct kt_error *err)
+{
+    (void)err;
+    fwrite(((const struct content *)what)->text, 1, ((const struct content *)what)->size, out);
+    return 0;
+}
+
+int kt_write_in(const char *folder, const char *name, kt_file_writer *write, const void *what,
+                struct kt_error *err)
+{
+    char path[PATH_MAX], parent[PATH_MAX];
+    if (kt_path(path, err, "%s/%s", folder, name) < 0 ||
+        kt_path(parent, err, "%.*s", (int)(strrchr(path, '/') - path), path) < 0 ||
+        kt_make_folder(parent, err) < 0)
+        return -1;
+    return kt_write_file(path, write, what, err);
+}
+
+static int write_embedded(const struct kt_blueprint *b, const struct kt_embedded *file,
+                          const char *folder, struct kt_error *err)
+{
+    char name[PATH_MAX];
+    bool template = kt_starts_with(file->name, TEMPLATES) && kt_ends_with(file->name, ".in");
+    if (kt_ends_with(file->name, KT_CJSON_LIBRARY) && !b->inputs.count)
+        return 0;
+    snprintf(name, sizeof(name), "%s%.*s", template ? "" : "ktrace/",
+             (int)strlen(basename(file->name)) - (template ? 3 : 0), basename(file->name));
+    return kt_write_in(folder, name,
+                       template                               ? write_template
+                       : kt_ends_with(name, KT_CJSON_LIBRARY) ? write_bytes
+                                                              : write_flattened,
+                       &(struct content){ b, (const char *)file->bytes, file->size }, err);
+}
+
+static int write_source(const struct kt_blueprint *b, size_t index, const char *folder,
+                        struct kt_error *err)
+{
+    const char *path = b->unit.files.items[index], *cut = b->cut.count ? b->cut.texts[index] : NULL;
+    char *whole = NULL;
+    size_t size = cut ? strlen(cut) : 0;
+    int status = !cut && kt_read_file(b->unit.originals.items[index], KT_SOURCE_LIMIT, &whole,
+                                      &size, err) < 0
+                     ? -1
+                     : kt_write_in(folder, kt_unit_place(&b->unit, path).path, write_bytes,
+                                   &(struct content){ b, cut ? cut : whole, size }, err);
+    free(whole);
+    return status;
+}
+
+int kt_blueprint_write(const struct kt_blueprint *b, const char *folder, struct kt_error *err)
+{
+    const struct kt_embedded *lists[] = { kt_project_files, kt_cjson_files };
+    for (size_t i = 0; i < KT_COUNT(lists); i++)
+        for (const struct kt_embedded *file = lists[i]; file->name; file++)
+            if (write_embedded(b, file, folder, err) < 0)
+                return -1;
+    for (size_t i = 0; b->mode != KT_MODE_RECORDED && i < b->unit.files.count; i++)
+        if (write_source(b, i, folder, err) < 0)
+            return -1;
+    /* A folder that gave no file may still be on the way to one, as in "../config.h". */
+    KT_EACH (word, b->unit.flags.words) {
+        if (b->mode == KT_MODE_RECORDED || !kt_starts_with(*word, KT_INCLUDE_FLAG))
+            continue;
+        struct kt_place place = kt_unit_place(&b->unit, kt_flag_path(*word));
+        if (place.path[0] != '/' && kt_make_folder(kt_place_of(folder, place.path).path, err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,185 @@
+#include "replay/generate/generate.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "replay/generate/project_plan.h"
+#include "replay/project/data.h"
+#include "replay/source/load_types.h"
+
+#define DATA_FOLDER "data"
+
+struct blob_file {
+    struct kt_study *study;
+    struct kt_blob blob;
+    struct kt_progress *progress;
+};
+
+/* Chunks of zeros become holes, so an arena that is mostly untouched takes little disk. */
+static int write_blob(FILE *out, const void *what, struct kt_error *err)
+{
+    const struct blob_file *file = what;
+    const struct kt_blob *blob = &file->blob;
+    void *chunk = malloc(KT_CHUNK_SIZE);
+    int status = chunk ? 0 : kt_no_memory(err);
+    for (uint64_t i = 0, count = kt_chunk_count(blob->size);
+         status == 0 && i < count && !ferror(out); i++) {
+        uint64_t length = kt_chunk_length(blob->size, i);
+        if (kt_digest_is_zero(blob->digests[i]) && i + 1 < count &&
+            fseeko(out, (off_t)length, SEEK_CUR) == 0)
+            continue;
+        status =
+            kt_capture_file_read(file->study->file, blob, i * KT_CHUNK_SIZE, chunk, length, err);
+        if (status == 0)
+            fwrite(chunk, 1, length, out);
+        kt_progress_add(file->progress, length);
+    }
+    free(chunk);
+    return status;
+}
+
+static bool needs_file(const struct kt_blueprint *b, size_t buffer, enum kt_moment moment)
+{
+    struct kt_blob blob = kt_capture_memory(b->study->capture, buffer, moment);
+    uint64_t in_json = 0;
+    if (moment == KT_AFTER)
+        return kt_capture_changed(b->study->capture, buffer);
+    KT_EACH (input, b->inputs)
+        in_json +=
+            input->holder == KT_IN_BUFFER && input->index == buffer ? kt_input_size(input) : 0;
+    return in_json < blob.size &&
+           !kt_all_zero(blob.digests, kt_chunk_count(blob.size) * sizeof(*blob.digests));
+}
+
+static int write_data(struct kt_blueprint *b, const char *folder, struct kt_progress *progress,
+                      struct kt_error *err)
+{
+    const struct kt_capture *capture = b->study->capture;
+    if (kt_write_in(folder, KT_RECORDED_CODE, write_blob,
+                    &(struct blob_file){ b->study, kt_capture_cubin(capture), progress }, err) < 0)
+        return -1;
+    for (size_t i = 0; i < capture->buffers.count; i++)
+        for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
+            struct kt_region *region = &b->plan.regions[i];
+            if (!needs_file(b, i, moment))
+                continue;
+            int name = kt_texts_format(&b->texts, DATA_FOLDER "/%zu.%s", i, kt_moment_name(moment));
+            if (name < 0)
+                return kt_no_memory(err);
+            *(moment == KT_BEFORE ? &region->before : &region->after) = b->texts.items[name];
+            if (kt_write_in(folder, b->texts.items[name], write_blob,
+                            &(struct blob_file){ b->study, kt_capture_memory(capture, i, moment),
+                                                 progress },
+                            err) < 0)
+                return -1;
+        }
+    return 0;
+}
+
+static int remove_from(const char *folder, const char *name, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    if (kt_path(path, err, "%s/%s", folder, name) < 0)
+        return -1;
+    if (unlink(path) < 0 && errno != ENOENT)
+        return kt_fail(err, "cannot remove '%s': %s", path, strerror(errno));
+    return 0;
+}
+
+/* As write_data() names them. */
+static bool names_buffer(const char *name)
+{
+    const char *dot = name + strspn(name, "0123456789");
+    return dot > name && *dot == '.' &&
+           (!strcmp(dot + 1, kt_moment_name(KT_BEFORE)) ||
+            !strcmp(dot + 1, kt_moment_name(KT_AFTER)));
+}
+
+static int remove_buffers(const char *folder, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    int status = kt_path(path, err, "%s/" DATA_FOLDER, folder);
+    DIR *data = status == 0 ? opendir(path) : NULL;
+    if (!data)
+        return status;
+    for (struct dirent *entry; status == 0 && (entry = readdir(data));)
+        if (names_buffer(entry->d_name))
+            status = remove_from(path, entry->d_name, err);
+    closedir(data);
+    return status;
+}
+
+/* Data that an earlier project left would look like this one's, and edits to it would do nothing.
+ * The folder may be anybody's, so a file goes only if what is in ktrace/ shows that it is ours. */
+static int remove_earlier_data(const char *folder, struct kt_error *err)
+{
+    static const char *const of_json[] = { KT_INPUTS_FILE, KT_OUTPUTS_FILE, KT_CJSON_IN_PROJECT };
+    char library[PATH_MAX];
+    if (kt_path(library, err, "%s/" KT_CJSON_IN_PROJECT, folder) < 0)
+        return -1;
+    bool had_json = kt_is_file(library);
+    for (size_t i = 0; had_json && i < KT_COUNT(of_json); i++)
+        if (remove_from(folder, of_json[i], err) < 0)
+            return -1;
+    return kt_place_is_project(folder) ? remove_buffers(folder, err) : 0;
+}
+
+/* A tree with a folder called src may be the very place where the cut would go. */
+static int spare_originals(const struct kt_blueprint *b, const char *folder, struct kt_error *err)
+{
+    KT_EACH (file, b->unit.files) {
+        char path[PATH_MAX];
+        if (kt_path(path, err, "%s/%s", folder, kt_unit_place(&b->unit, *file).path) < 0)
+            return -1;
+        if (kt_places_agree(path, *file))
+            return kt_fail(err,
+                           "the project would overwrite its own source, '%s'; name another folder",
+                           *file);
+    }
+    return 0;
+}
+
+/* All that can fail for a reason of the user's, so that no half of a project is left behind. */
+static int decide(struct kt_blueprint *b, const struct kt_generation *wanted,
+                  struct kt_tensors *views, struct kt_error *err)
+{
+    struct kt_study *study = b->study;
+    if (kt_plan_make(&b->plan, study, err) < 0 || kt_capture_file_verify(study->file, err) < 0 ||
+        (wanted->recorded ? kt_study_learn(study, &wanted->hints, err)
+                          : kt_blueprint_choose_source(b, &wanted->hints, err)) < 0 ||
+        spare_originals(b, wanted->folder, err) < 0 ||
+        kt_tensors_parse(study, wanted->views, views, err) < 0)
+        return -1;
+    for (size_t i = 0; i < study->capture->buffers.count; i++) {
+        b->plan.regions[i].type = study->declared_types[i];
+        b->plan.regions[i].label = study->labels[i];
+    }
+    return wanted->json ? kt_blueprint_list_inputs(b, err) : 0;
+}
+
+int kt_generate(const struct kt_generation *wanted, struct kt_study *study, struct kt_error *err)
+{
+    struct kt_tensors views = { 0 };
+    struct kt_blueprint b = { .study = study, .views = &views };
+    int status = decide(&b, wanted, &views, err);
+    if (status == 0)
+        status = remove_earlier_data(wanted->folder, err);
+    struct kt_progress progress =
+        kt_progress_begin("writing", kt_capture_packed_size(study->capture));
+    if (status == 0)
+        status = write_data(&b, wanted->folder, &progress, err);
+    kt_progress_end(&progress);
+    if (status == 0 && b.inputs.count)
+        status = kt_blueprint_write_inputs(&b, wanted->folder, err);
+    if (status == 0)
+        status = kt_blueprint_write(&b, wanted->folder, err);
+    free(views.items);
+    free(b.inputs.items);
+    kt_texts_free(&b.texts);
+    kt_cut_free(&b.cut);
+    kt_unit_free(&b.unit);
+    kt_plan_free(&b.plan);
+    return status;
+}

@@ -1,0 +1,203 @@
+/* Chooses the keys of inputs.json, and writes it. */
+#include <stdlib.h>
+
+#include "replay/generate/project_plan.h"
+#include "replay/project/data.h"
+
+#define DATA_LIMIT (100 * KT_MIB)
+
+static int add_input(struct kt_blueprint *b, const char *name, const char *path,
+                     struct kt_input input, struct kt_error *err)
+{
+    int index = kt_texts_format(&b->texts, "%s%s", name, path);
+    if (index < 0)
+        return kt_no_memory(err);
+    /* A variable may share a parameter's name. */
+    KT_EACH (other, b->inputs)
+        if (strcmp(other->key, b->texts.items[index]) == 0)
+            return add_input(b, other->key, "_", input, err);
+    struct kt_input *slot = KT_PUSH(b->inputs);
+    if (!slot)
+        return kt_no_memory(err);
+    *slot = input;
+    slot->key = b->texts.items[index];
+    return 0;
+}
+
+static bool holds_pointer(const struct kt_study *study, size_t argument, uint64_t offset,
+                          uint64_t size)
+{
+    KT_EACH (pointer, study->pointers)
+        if (pointer->argument == argument && pointer->at < offset + size &&
+            offset < pointer->at + sizeof(uint64_t))
+            return true;
+    return false;
+}
+
+/* Bytes of no known type are easier to read, and smaller, as words. */
+static enum kt_type word_type(uint64_t offset, uint64_t size)
+{
+    return (offset | size) % 4 ? KT_U8 : KT_U32;
+}
+
+static int add_numbers(struct kt_blueprint *b, size_t index, struct kt_error *err)
+{
+    const struct kt_declared *declared = &b->study->declaration.parameters.items[index];
+    struct kt_member whole = { "", .form = KT_FORM_NUMBER, .type = word_type(0, declared->size) };
+    char name[32];
+    snprintf(name, sizeof(name), "arg%zu", index);
+    whole.length =
+        declared->size > kt_type_size(whole.type) ? declared->size / kt_type_size(whole.type) : 0;
+    for (size_t i = 0; i < kt_max(declared->members.count, declared->size > 1); i++) {
+        const struct kt_member *m = declared->members.count ? &declared->members.items[i] : &whole;
+        if (m->form == KT_FORM_NUMBER &&
+            !holds_pointer(b->study, index, m->offset, kt_member_size(m)) &&
+            add_input(b, declared->name ? declared->name : name, m->path,
+                      (struct kt_input){
+                          NULL, m->type, KT_IN_ARGUMENT, index, m->offset, { m->length }, 0 },
+                      err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_memory(struct kt_blueprint *b, const char *key, struct kt_view view,
+                      const uint64_t *shape, struct kt_error *err)
+{
+    struct kt_input input = { NULL,           view.type, KT_IN_BUFFER, view.region, view.offset,
+                              { view.count }, 0 };
+    if (shape)
+        memcpy(input.shape, shape, sizeof(input.shape));
+    KT_EACH (other, b->inputs) {
+        if (other->holder != KT_IN_BUFFER || other->index != view.region || !view.count)
+            continue;
+        if (other->offset == view.offset && !shape) /* in place */
+            return 0;
+        if (other->offset < view.offset + kt_input_size(&input) &&
+            view.offset < other->offset + kt_input_size(other))
+            return kt_fail(err,
+                           "--as: %s overlaps %s, so an edit to one would be lost; leave one out",
+                           key, other->key);
+    }
+    return view.count ? add_input(b, key, "", input, err) : 0;
+}
+
+/* What has no shape ends where the next pointer into its buffer starts. */
+static uint64_t room_at(const struct kt_blueprint *b, size_t buffer, uint64_t offset)
+{
+    uint64_t end = b->study->capture->buffers.items[buffer].size;
+    KT_EACH (pointer, b->study->pointers)
+        if (pointer->buffer == buffer && pointer->offset > offset)
+            end = kt_min(end, pointer->offset);
+    return end - offset;
+}
+
+static int add_guessed(struct kt_blueprint *b, const char *key, size_t buffer, uint64_t offset,
+                       bool known, enum kt_type type, struct kt_error *err)
+{
+    uint64_t size = room_at(b, buffer, offset);
+    type = known && offset % kt_type_size(type) == 0 ? type : word_type(offset, size);
+    return add_memory(b, key, (struct kt_view){ buffer, offset, size / kt_type_size(type), type },
+                      NULL, err);
+}
+
+static int add_buffers(struct kt_blueprint *b, struct kt_error *err)
+{
+    const struct kt_study *study = b->study;
+    KT_EACH (view, *b->views)
+        KT_EACH (p, study->pointers)
+            if (p->argument == view->argument && p->at == view->at &&
+                (view->shaped ? add_memory(b, p->name, view->view, view->shape, err)
+                              : add_guessed(b, p->name, p->buffer, p->offset, true, view->view.type,
+                                            err)) < 0)
+                return -1;
+    KT_EACH (p, study->pointers)
+        if (!b->views->count && !study->as_loaded[p->buffer] &&
+            add_guessed(b, p->name, p->buffer, p->offset, p->known, p->type, err) < 0)
+            return -1;
+    for (size_t i = 0; i < study->capture->buffers.count; i++) {
+        char name[32];
+        bool variable = study->capture->buffers.items[i].memory == KT_MEMORY_VARIABLE,
+             pointed_to = false;
+        snprintf(name, sizeof(name), "buffer%zu", i);
+        KT_EACH (pointer, study->pointers)
+            pointed_to |= pointer->buffer == i;
+        /* A variable that was as loaded has its value in the source. */
+        if (!pointed_to && !study->as_loaded[i] &&
+            (variable ? !(b->plan.regions[i].flags & KT_REGION_UNUSED) : !b->views->count) &&
+            add_guessed(b, study->labels[i] ? study->labels[i] : name, i, 0,
+                        study->declared_types[i] != KT_U8, study->declared_types[i], err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int kt_blueprint_list_inputs(struct kt_blueprint *b, struct kt_error *err)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < b->study->declaration.parameters.count; i++)
+        if (add_numbers(b, i, err) < 0)
+            return -1;
+    if (add_buffers(b, err) < 0)
+        return -1;
+    KT_EACH (input, b->inputs)
+        total += input->holder == KT_IN_BUFFER ? kt_input_size(input) : 0;
+    if (total > DATA_LIMIT)
+        return kt_fail(err,
+                       "--data json: the inputs are %s, and the limit is %s; name the parts that "
+                       "you want with a view, such as --as '%s=f32[8,768]'",
+                       kt_size_text(total).text, kt_size_text(DATA_LIMIT).text,
+                       b->study->pointers.count ? b->study->pointers.items[0].name : "0");
+    return 0;
+}
+
+static bool copy_elements(void *opaque, enum kt_type type, const unsigned char *elements,
+                          size_t count)
+{
+    unsigned char **to = opaque;
+    *to = mempcpy(*to, elements, count * kt_type_size(type));
+    return true;
+}
+
+static int read_input(const struct kt_blueprint *b, struct kt_input *input, unsigned char **values,
+                      struct kt_error *err)
+{
+    uint64_t size = kt_input_size(input);
+    unsigned char *to = *values = malloc(size);
+    struct kt_tensor tensor = { .view = { input->index, input->offset, size, KT_U8 } };
+    if (!to)
+        return kt_no_memory(err);
+    if (input->holder == KT_IN_ARGUMENT)
+        memcpy(to, (const char *)b->plan.arguments[input->index].value + input->offset, size);
+    else if (kt_tensor_visit(b->study, &tensor, KT_BEFORE, copy_elements, &to, err) < 0)
+        return -1;
+    input->checksum = kt_input_checksum(input, *values);
+    return 0;
+}
+
+struct document {
+    const struct kt_blueprint *blueprint;
+    unsigned char **values;
+};
+
+static int write_document(FILE *out, const void *what, struct kt_error *err)
+{
+    const struct document *d = what;
+    (void)err;
+    kt_data_write(out, d->blueprint->inputs.items, d->blueprint->inputs.count, d->values);
+    return 0;
+}
+
+int kt_blueprint_write_inputs(struct kt_blueprint *b, const char *folder, struct kt_error *err)
+{
+    struct document document = { b, calloc(b->inputs.count + 1, sizeof(*document.values)) };
+    int status = document.values ? 0 : kt_no_memory(err);
+    for (size_t i = 0; status == 0 && i < b->inputs.count; i++)
+        status = read_input(b, &b->inputs.items[i], &document.values[i], err);
+    if (status == 0)
+        status = kt_write_in(folder, KT_INPUTS_FILE, write_document, &document, err);
+    for (size_t i = 0; document.values && i < b->inputs.count; i++)
+        free(document.values[i]);
+    free(document.values);
+    return status;
+}

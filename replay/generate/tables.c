@@ -1,0 +1,245 @@
+/* Fills the slots of capture.h. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "common/cuda/driver.h"
+#include "replay/generate/slots.h"
+
+static void put_string(FILE *out, const char *text)
+{
+    if (!text) {
+        fputs("nullptr", out);
+        return;
+    }
+    fputc('"', out);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        fprintf(out, *c < ' ' || *c > '~' || strchr("\"\\?", *c) ? "\\%03o" : "%c", *c);
+    fputc('"', out);
+}
+
+static void put_words(FILE *out, const uint32_t *words, size_t count)
+{
+    while (count > 1 && !words[count - 1])
+        count--;
+    fputs("{", out);
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, words[i] > 0xffff ? "%s 0x%x" : "%s %u", i ? "," : "", words[i]);
+    fputs(" }", out);
+}
+
+static void put_type(FILE *out, enum kt_type type)
+{
+    fputs("KT_", out);
+    for (const char *c = kt_type_name(type); *c; c++)
+        fputc(toupper((unsigned char)*c), out);
+}
+
+static void put_region(FILE *out, const struct kt_region *region)
+{
+    static const char *const flags[] = { "KT_REGION_AS_LOADED", "KT_REGION_POINTS_TO_VARIABLES",
+                                         "KT_REGION_ARRAY", "KT_REGION_UNUSED" };
+    const char *texts[] = { region->before, region->after, region->variable };
+    fprintf(out, "    { 0x%" PRIx64 ", %" PRIu64 ", ", region->address, region->size);
+    put_type(out, region->type);
+    for (size_t i = 0; i < KT_COUNT(texts); i++) {
+        fputs(", ", out);
+        put_string(out, texts[i]);
+    }
+    for (size_t bit = 0, shown = 0; bit < KT_COUNT(flags); bit++)
+        if (region->flags >> bit & 1)
+            fprintf(out, "%s%s", shown++ ? " | " : ", ", flags[bit]);
+    fputs(region->flags ? ", " : ", 0, ", out);
+    put_string(out, region->label);
+    fputs(" },", out);
+}
+
+void kt_fill_buffers(FILE *out, const struct kt_blueprint *b)
+{
+    if (!b->plan.replay.region_count) {
+        fputs("// This launch reaches no memory.", out);
+        return;
+    }
+    fputs("static const kt_region buffers[] = {\n", out);
+    for (size_t i = 0; i < b->plan.replay.region_count; i++) {
+        put_region(out, &b->plan.regions[i]);
+        fprintf(out, " // %zu\n", i);
+    }
+    fputs("};", out);
+}
+
+static size_t setting_count(const struct kt_replay *replay)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < replay->function_attribute_count; i++)
+        count += kt_function_setting_name(replay->function_attributes[i].id) != NULL;
+    return count;
+}
+
+static void put_id(FILE *out, const char *prefix, const char *name, uint32_t id)
+{
+    if (name)
+        fprintf(out, "    { %s%s, ", prefix, name);
+    else
+        fprintf(out, "    { %u, ", id);
+}
+
+static void put_attributes(FILE *out, const struct kt_replay *r)
+{
+    if (setting_count(r))
+        fputs("\nstatic const kt_function_attribute function_attributes[] = {\n", out);
+    for (size_t i = 0; i < r->function_attribute_count; i++) {
+        struct kt_function_attribute a = r->function_attributes[i];
+        if (!kt_function_setting_name(a.id))
+            continue;
+        put_id(out, "CU_FUNC_ATTRIBUTE_", kt_function_setting_name(a.id), a.id);
+        fprintf(out, "%d },\n", a.value);
+    }
+    fputs(setting_count(r) ? "};\n" : "", out);
+    if (r->launch_attribute_count)
+        fputs("\nstatic const kt_launch_attribute launch_attributes[] = {\n", out);
+    for (size_t i = 0; i < r->launch_attribute_count; i++) {
+        const struct kt_launch_attribute *a = &r->launch_attributes[i];
+        put_id(out, "CU_LAUNCH_ATTRIBUTE_", kt_launch_attribute_name(a->id), a->id);
+        put_words(out, a->value, KT_COUNT(a->value));
+        fputs(" },\n", out);
+    }
+    fputs(r->launch_attribute_count ? "};\n" : "", out);
+}
+
+/* Any table of rows, field by field. */
+static void put_table(FILE *out, const char *declaration, const struct kt_layout *layout,
+                      const void *rows, size_t count)
+{
+    if (!count)
+        return;
+    fputs("\n//", out);
+    for (size_t f = 0; f < layout->count; f++)
+        fprintf(out, "%s %s", f ? "," : "", layout->fields[f].name);
+    fprintf(out, "\nstatic const %s[] = {\n", declaration);
+    for (size_t i = 0; i < count; i++) {
+        for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count;
+             field++) {
+            const void *place = (const char *)rows + i * layout->size + field->offset;
+            fputs(field == layout->fields ? "    { " : ", ", out);
+            if (field->size > kt_field_unit(field))
+                put_words(out, place, field->size / sizeof(uint32_t));
+            else if (field->size == sizeof(uint64_t))
+                fprintf(out, field->type == KT_FIELD_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
+                        *(const uint64_t *)place);
+            else
+                fputs(kt_value_text(field->type == KT_FIELD_I32 ? KT_I32 : KT_U32, place).text,
+                      out);
+        }
+        fputs(" },\n", out);
+    }
+    fputs("};\n", out);
+}
+
+static void put_arguments(FILE *out, const struct kt_replay *r)
+{
+    if (r->argument_count)
+        fputs("\n// For kt::recorded().\nstatic const kt_argument arguments[] = {\n", out);
+    for (size_t i = 0; i < r->argument_count; i++) {
+        fputs("    { \"", out);
+        for (size_t at = 0; at < r->arguments[i].size; at++)
+            fprintf(out, "%s\\x%02x", at && at % 24 == 0 ? "\"\n      \"" : "",
+                    ((const unsigned char *)r->arguments[i].value)[at]);
+        fprintf(out, "\", %zu },\n", r->arguments[i].size);
+    }
+    fputs(r->argument_count ? "};\n" : "", out);
+}
+
+static void put_views(FILE *out, const struct kt_tensors *views)
+{
+    if (views->count)
+        fputs("\n// Buffer, offset, count and type, for reports and tolerances.\nstatic const "
+              "kt_view views[] = {\n",
+              out);
+    KT_EACH (tensor, *views) {
+        fprintf(out, "    { %zu, %" PRIu64 ", %" PRIu64 ", ", tensor->view.region,
+                tensor->view.offset, tensor->view.count);
+        put_type(out, tensor->view.type);
+        fputs(" },\n", out);
+    }
+    fputs(views->count ? "};\n" : "", out);
+}
+
+static void put_inputs(FILE *out, const struct kt_blueprint *b)
+{
+    if (b->inputs.count)
+        fputs(
+            "\n// Each key of " KT_INPUTS_FILE
+            ": its type; the argument or buffer, and the offset in it; its shape;\n"
+            "// and a checksum of the application's values.\nstatic const kt_input inputs[] = {\n",
+            out);
+    KT_EACH (input, b->inputs) {
+        fprintf(out, "    { \"%s\", ", input->key);
+        put_type(out, input->type);
+        fprintf(out, ", KT_IN_%s, %zu, %" PRIu64 ", {",
+                input->holder == KT_IN_BUFFER ? "BUFFER" : "ARGUMENT", input->index, input->offset);
+        for (size_t i = 0; i < KT_RANK_LIMIT && input->shape[i]; i++)
+            fprintf(out, "%s%" PRIu64, i ? ", " : "", input->shape[i]);
+        fprintf(out, "}, 0x%" PRIx64 " },\n", input->checksum);
+    }
+    fputs(b->inputs.count ? "};\n" : "", out);
+}
+
+void kt_fill_tables(FILE *out, const struct kt_blueprint *b)
+{
+    const struct kt_replay *r = &b->plan.replay;
+    put_arguments(out, r);
+    put_views(out, b->views);
+    put_inputs(out, b);
+    put_attributes(out, r);
+    put_table(out, "kt_limit limits", &kt_limit_layout, r->limits, r->limit_count);
+    put_table(out, "kt_code_pointer code_pointers", &kt_code_pointer_layout, r->code_pointers,
+              r->code_pointer_count);
+    put_table(out, "kt_array_row arrays", &kt_array_layout, r->arrays, r->array_count);
+    put_table(out, "kt_texture_row textures", &kt_texture_layout, r->textures, r->texture_count);
+}
+
+static void put_text_setting(FILE *out, const char *member, const char *text)
+{
+    if (!text)
+        return;
+    fprintf(out, "    replay.%s = ", member);
+    put_string(out, text);
+    fputs(";\n", out);
+}
+
+void kt_fill_settings(FILE *out, const struct kt_blueprint *b)
+{
+    const struct kt_replay *r = &b->plan.replay;
+    const struct {
+        const char *member, *array;
+        size_t count;
+    } tables[] = {
+        { "replay.argument", "arguments", r->argument_count },
+        { "replay.region", "buffers", r->region_count },
+        { "replay.view", "views", b->views->count },
+        { "replay.function_attribute", "function_attributes", setting_count(r) },
+        { "replay.launch_attribute", "launch_attributes", r->launch_attribute_count },
+        { "replay.limit", "limits", r->limit_count },
+        { "replay.code_pointer", "code_pointers", r->code_pointer_count },
+        { "replay.array", "arrays", r->array_count },
+        { "replay.texture", "textures", r->texture_count },
+        { "project.input", "inputs", b->inputs.count },
+    };
+    put_text_setting(out, "kernel", r->kernel);
+    fprintf(out, "    replay.shape = { { %u, %u, %u }, { %u, %u, %u }, %u };\n", r->shape.grid[0],
+            r->shape.grid[1], r->shape.grid[2], r->shape.block[0], r->shape.block[1],
+            r->shape.block[2], r->shape.shared_bytes);
+    fprintf(out, "    replay.compute_capability = %u;\n", r->compute_capability);
+    for (size_t i = 0; i < KT_COUNT(tables); i++)
+        if (tables[i].count)
+            fprintf(out, "    %ss = %s;\n    %s_count = KT_COUNT(%s);\n", tables[i].member,
+                    tables[i].array, tables[i].member, tables[i].array);
+    fprintf(out,
+            "\n    // What the application's launch did.\n    replay.changed_bytes = %" PRIu64
+            ";\n",
+            r->changed_bytes);
+    if (r->error)
+        fprintf(out, "    replay.error = %d;\n", r->error);
+    put_text_setting(out, "no_output", r->no_output);
+    put_text_setting(out, "doubt", r->doubt);
+}

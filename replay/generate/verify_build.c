@@ -1,0 +1,290 @@
+/* Settles how a project builds its kernel, by building it: each form is written to a scratch
+ * folder, made with its own Makefile, and its code compared with the recorded. The first choice is
+ * the cut with <<<>>>; the last is the recorded cubin. */
+#include <stdlib.h>
+
+#include "common/cuda/cubin.h"
+#include "common/cuda/symbols.h"
+#include "common/util/programs.h"
+#include "replay/generate/project_plan.h"
+#include "replay/source/load_types.h"
+#include "replay/source/spelling.h"
+
+#define LACKS_KERNEL "it compiles, but not to "
+
+/* A form that was tried, and the code that it gave. */
+struct trial {
+    enum kt_mode mode;
+    bool cut;
+    enum kt_likeness likeness;
+    char *cubin;
+    size_t size;
+    struct kt_error failure; /* when it has no kernel */
+};
+
+/* One of the files that may have been compiled. */
+struct candidate {
+    struct kt_unit unit;
+    struct kt_parse parse;
+    struct kt_error no_parse;
+    struct trial cut, whole, *chosen;
+    enum kt_likeness likeness; /* that the source has shown in any form */
+};
+
+struct bench {
+    struct kt_blueprint *b;
+    struct kt_origin origin;
+    char scratch[PATH_MAX];
+};
+
+/* Of the cubins that nvcc left, the one that is most like the recorded. */
+static void judge(const struct bench *bench, const char *folder, struct trial *trial)
+{
+    const struct kt_study *study = bench->b->study;
+    struct kt_texts paths = { 0 };
+    kt_error_set(&trial->failure, KT_EXIT_BAD_INPUT, LACKS_KERNEL "%.300s", study->name.full);
+    kt_places_find(&paths, folder, bench->b->unit.flags.separate ? "*dlink*" : "*", ".cubin");
+    KT_EACH (path, paths) {
+        char *cubin;
+        size_t size;
+        if (kt_read_file(*path, KT_CUBIN_LIMIT, &cubin, &size, &trial->failure) < 0)
+            continue;
+        enum kt_likeness likeness = kt_built_compare(study->cubin, study->capture->info.cubin_size,
+                                                     cubin, size, study->name.mangled);
+        if (likeness <= trial->likeness) {
+            free(cubin);
+            continue;
+        }
+        free(trial->cubin);
+        trial->likeness = likeness;
+        trial->cubin = cubin;
+        trial->size = size;
+    }
+    kt_texts_free(&paths);
+}
+
+/* Without ktrace's own sources, which take a while and are known to compile. */
+static void build(const struct bench *bench, struct trial *trial)
+{
+    struct kt_place folder = kt_place_of(bench->scratch, "project"),
+                    log = kt_place_of(bench->scratch, "log");
+    char *words[] = { "env",
+                      "-u",
+                      "MAKEFLAGS",
+                      "make",
+                      "-s",
+                      "HERE=",
+                      "SUPPORT=",
+                      trial->mode == KT_MODE_LINKED
+                          ? "FLAGS=-w --keep -Xlinker --defsym=kt_project_main=0"
+                          : "FLAGS=-w --keep",
+                      trial->mode == KT_MODE_LINKED ? "replay" : "kernel.fatbin" };
+    kt_remove_tree(folder.path);
+    int status = kt_blueprint_write(bench->b, folder.path, &trial->failure) < 0
+                     ? -1
+                     : kt_run_program(&(struct kt_texts){ words, KT_COUNT(words), 0 }, folder.path,
+                                      log.path, &trial->failure);
+    if (status > 0)
+        kt_compiler_failure(log.path, &trial->failure);
+    if (status == 0)
+        judge(bench, folder.path, trial);
+}
+
+/* Makes the blueprint that of a trial. It borrows the candidate's unit. */
+static int adopt(const struct bench *bench, const struct candidate *c, const struct trial *trial,
+                 struct kt_error *err)
+{
+    struct kt_blueprint *b = bench->b;
+    const struct kt_built *built = &bench->origin.built;
+    char real[16];
+    snprintf(real, sizeof(real), "%u", b->plan.replay.compute_capability);
+    const char *code = *built->real ? built->real : real,
+               *ptx = *built->virtual ? built->virtual : code;
+    /* Code that the driver compiled from older PTX saw that architecture's macros. */
+    bool older = strtoul(ptx, NULL, 10) < strtoul(code, NULL, 10);
+    if (*c->unit.flags.arch)
+        snprintf(b->arch, sizeof(b->arch), "%s", c->unit.flags.arch);
+    else
+        snprintf(b->arch, sizeof(b->arch), older ? "compute_%s -code=sm_%s" : "sm_%s", ptx, code);
+    b->unit = c->unit;
+    b->mode = trial->mode;
+    kt_cut_free(&b->cut);
+    return trial->cut ? kt_cut_make(&b->cut, &c->parse, &bench->origin, &c->unit,
+                                    trial->mode == KT_MODE_LINKED, err)
+                      : 0;
+}
+
+static void try_both_modes(const struct bench *bench, const struct candidate *c,
+                           struct trial *trial, bool cut)
+{
+    bool linkable = kt_can_spell(&bench->b->study->name);
+    for (enum kt_mode mode = linkable ? KT_MODE_LINKED : KT_MODE_MODULE;
+         !trial->likeness && mode != KT_MODE_RECORDED; mode--) {
+        struct kt_error first = trial->failure;
+        *trial = (struct trial){ .mode = mode, .cut = cut };
+        if (adopt(bench, c, trial, &trial->failure) == 0)
+            build(bench, trial);
+        if (linkable && mode == KT_MODE_MODULE &&
+            kt_starts_with(trial->failure.message, LACKS_KERNEL))
+            trial->failure = first;
+    }
+}
+
+static void try_forms(const struct bench *bench, struct candidate *c)
+{
+    kt_parse_close(&c->parse);
+    if (kt_parse_open(&c->parse, &bench->origin, &c->unit.compiled, &c->unit.flags, true,
+                      &c->no_parse) < 0)
+        kt_parse_close(&c->parse);
+    if (kt_study_learn_from(bench->b->study, c->parse.unit ? &c->parse : NULL, &c->whole.failure) <
+        0)
+        return;
+    if (c->parse.unit)
+        try_both_modes(bench, c, &c->cut, true);
+    if (c->cut.likeness != KT_IDENTICAL)
+        try_both_modes(bench, c, &c->whole, false);
+    /* A cut can compile, and yet have lost an overload or a specialisation. */
+    bool faithful = c->cut.likeness &&
+                    (!c->whole.likeness ||
+                     kt_built_compare(c->whole.cubin, c->whole.size, c->cut.cubin, c->cut.size,
+                                      bench->b->study->name.mangled) >= KT_OTHER_OPERANDS);
+    c->chosen = faithful ? &c->cut : &c->whole;
+    c->likeness = (enum kt_likeness)kt_max(c->cut.likeness, c->whole.likeness);
+}
+
+static void try_candidate(const struct bench *bench, const char *path, struct candidate *c)
+{
+    c->chosen = &c->whole;
+    if (kt_unit_gather(&c->unit, &bench->origin, path, bench->scratch, &c->whole.failure) < 0)
+        return;
+    try_forms(bench, c);
+    if (c->likeness || c->unit.flags_known ||
+        kt_starts_with(c->whole.failure.message, LACKS_KERNEL) ||
+        kt_places_add(&c->unit.flags.words, "-std=c++20") < 0)
+        return;
+    struct kt_error first = c->whole.failure;
+    try_forms(bench, c);
+    c->whole.failure = first;
+}
+
+static void free_candidate(struct candidate *c)
+{
+    kt_parse_close(&c->parse);
+    kt_unit_free(&c->unit);
+    free(c->cut.cubin);
+    free(c->whole.cubin);
+}
+
+static void report(const struct bench *bench, const struct candidate *c)
+{
+    const struct kt_blueprint *b = bench->b;
+    const char *path = c->unit.files.items[0], *kernel_file = bench->origin.kernel_file.path;
+    struct kt_place place =
+        kt_unit_place(&c->unit, kt_texts_have(&c->unit.files, kernel_file) ? kernel_file : path);
+    KT_EACH (file, bench->origin.changed)
+        if (kt_texts_have(&c->unit.files, *file))
+            kt_say("warning: '%s' has changed since the build", *file);
+    if (c->chosen->cut)
+        kt_say("the kernel is in %s, cut out of '%s'%s", place.path, path,
+               b->cut.has_host_code
+                   ? " with the host function that its lambda or type is written in"
+                   : "");
+    else
+        kt_say("the kernel is in %s, with the whole translation unit '%s', because %s%s",
+               place.path, path,
+               !c->parse.unit    ? ""
+               : c->cut.likeness ? "the cut compiles to other code"
+                                 : "the cut does not compile: ",
+               !c->parse.unit    ? c->no_parse.message
+               : c->cut.likeness ? ""
+                                 : c->cut.failure.message);
+    if (*c->unit.flags.arch && c->likeness != KT_IDENTICAL)
+        return;
+    if (c->likeness == KT_IDENTICAL)
+        kt_say("it compiles to the instructions that the application ran");
+    else
+        kt_say("warning: it compiles to other %s than the application ran, so its results may "
+               "differ; the source, the "
+               "compiler's version or the flags are not the same%s",
+               c->likeness == KT_OTHER_OPERANDS ? "constants or registers" : "instructions",
+               c->unit.flags_known ? "" : " (give them with --nvcc-flags or --compile-commands)");
+}
+
+static void mark_unused_variables(struct kt_blueprint *b, const struct trial *trial)
+{
+    struct kt_cubin cubin;
+    bool readable = kt_cubin_read(&cubin, trial->cubin, trial->size, &(struct kt_error){ 0 }) == 0;
+    for (size_t i = 0; readable && i < b->plan.replay.region_count; i++) {
+        struct kt_region *region = &b->plan.regions[i];
+        bool unused = region->variable;
+        KT_EACH (variable, cubin.variables)
+            unused = unused && !kt_symbols_agree(variable->name, region->variable);
+        region->flags |= unused ? KT_REGION_UNUSED : 0;
+    }
+    kt_cubin_free(&cubin);
+}
+
+static int choose(struct bench *bench, struct kt_error *err)
+{
+    struct kt_blueprint *b = bench->b;
+    struct candidate *all = calloc(bench->origin.units.count, sizeof(*all)), *best = all;
+    if (!all)
+        return kt_no_memory(err);
+    for (size_t i = 0; i < bench->origin.units.count && best->likeness != KT_IDENTICAL; i++) {
+        try_candidate(bench, bench->origin.units.items[i], &all[i]);
+        best = all[i].likeness > best->likeness ? &all[i] : best;
+    }
+    int status = kt_study_learn_from(b->study, best->parse.unit ? &best->parse : NULL, err);
+    b->unit = (struct kt_unit){ 0 };
+    b->mode = KT_MODE_RECORDED;
+    if (status == 0 && best->likeness && (status = adopt(bench, best, best->chosen, err)) == 0) {
+        mark_unused_variables(b, best->chosen);
+        report(bench, best);
+    }
+    if (b->mode != KT_MODE_RECORDED)
+        best->unit = (struct kt_unit){ 0 }; /* the blueprint's from now on */
+    else if (status == 0)
+        kt_say("the project runs the recorded cubin, because '%s' cannot be used: %s%s",
+               bench->origin.units.items[0], best->whole.failure.message,
+               best->unit.flags_known ? ""
+                                      : "; give its flags with --nvcc-flags or --compile-commands");
+    for (size_t i = 0; i < bench->origin.units.count; i++)
+        free_candidate(&all[i]);
+    free(all);
+    return status;
+}
+
+/* The user's own mistake is an error, and no reason to fall back. */
+static int check_flags(const char *text, struct kt_error *err)
+{
+    struct kt_texts words = { 0 };
+    struct kt_flags flags = { 0 };
+    int status = kt_split_flags(text, &words, err);
+    if (status == 0 && kt_flags_add(&flags, &words, NULL, true, err) < 0)
+        status = kt_within(err, "--nvcc-flags");
+    kt_texts_free(&words);
+    kt_flags_free(&flags);
+    return status;
+}
+
+int kt_blueprint_choose_source(struct kt_blueprint *b, const struct kt_source_hints *hints,
+                               struct kt_error *err)
+{
+    struct bench bench = { .b = b };
+    if (hints->nvcc_flags && check_flags(hints->nvcc_flags, err) < 0)
+        return -1;
+    int status = kt_origin_find(&bench.origin, b->study, hints, err);
+    if (status == 0 && bench.origin.units.count && *bench.origin.toolkit.path) {
+        if ((status = kt_make_temporary_folder(bench.scratch, err)) == 0) {
+            status = choose(&bench, err);
+            kt_remove_tree(bench.scratch);
+        }
+    } else if (status == 0) {
+        kt_say("the project runs the recorded cubin: %s",
+               bench.origin.units.count ? "the kernel's source is here, but nvcc is not"
+                                        : bench.origin.why.message);
+        status = kt_study_learn_from(b->study, NULL, err);
+    }
+    kt_origin_free(&bench.origin);
+    return status;
+}

@@ -1,0 +1,138 @@
+#include "tools/analysis/cuda_errors.h"
+
+#include <stdio.h>
+
+/* By number, because a trace may come from a newer CUDA than this build's. */
+static const struct known_error {
+    int32_t status;
+    enum kt_severity severity;
+    const char *name;
+} known_errors[] = {
+    { 1, KT_FAILURE, "INVALID_VALUE" },
+    { 2, KT_FAILURE, "OUT_OF_MEMORY" },
+    { 3, KT_FAILURE, "NOT_INITIALIZED" },
+    { 4, KT_BENIGN, "DEINITIALIZED" },
+    { 5, KT_FAILURE, "PROFILER_DISABLED" },
+    { 6, KT_FAILURE, "PROFILER_NOT_INITIALIZED" },
+    { 7, KT_FAILURE, "PROFILER_ALREADY_STARTED" },
+    { 8, KT_FAILURE, "PROFILER_ALREADY_STOPPED" },
+    { 34, KT_FAILURE, "STUB_LIBRARY" },
+    { 36, KT_FAILURE, "CALL_REQUIRES_NEWER_DRIVER" },
+    { 46, KT_FAILURE, "DEVICE_UNAVAILABLE" },
+    { 100, KT_FAILURE, "NO_DEVICE" },
+    { 101, KT_FAILURE, "INVALID_DEVICE" },
+    { 102, KT_FAILURE, "DEVICE_NOT_LICENSED" },
+    { 200, KT_FAILURE, "INVALID_IMAGE" },
+    { 201, KT_FAILURE, "INVALID_CONTEXT" },
+    { 202, KT_FAILURE, "CONTEXT_ALREADY_CURRENT" },
+    { 205, KT_FAILURE, "MAP_FAILED" },
+    { 206, KT_FAILURE, "UNMAP_FAILED" },
+    { 207, KT_FAILURE, "ARRAY_IS_MAPPED" },
+    { 208, KT_FAILURE, "ALREADY_MAPPED" },
+    { 209, KT_FAILURE, "NO_BINARY_FOR_GPU" },
+    { 210, KT_FAILURE, "ALREADY_ACQUIRED" },
+    { 211, KT_FAILURE, "NOT_MAPPED" },
+    { 212, KT_FAILURE, "NOT_MAPPED_AS_ARRAY" },
+    { 213, KT_FAILURE, "NOT_MAPPED_AS_POINTER" },
+    { 214, KT_FAULT, "ECC_UNCORRECTABLE" },
+    { 215, KT_FAILURE, "UNSUPPORTED_LIMIT" },
+    { 216, KT_FAILURE, "CONTEXT_ALREADY_IN_USE" },
+    { 217, KT_FAILURE, "PEER_ACCESS_UNSUPPORTED" },
+    { 218, KT_FAILURE, "INVALID_PTX" },
+    { 219, KT_FAILURE, "INVALID_GRAPHICS_CONTEXT" },
+    { 220, KT_FAULT, "NVLINK_UNCORRECTABLE" },
+    { 221, KT_FAILURE, "JIT_COMPILER_NOT_FOUND" },
+    { 222, KT_FAILURE, "UNSUPPORTED_PTX_VERSION" },
+    { 223, KT_FAILURE, "JIT_COMPILATION_DISABLED" },
+    { 224, KT_FAILURE, "UNSUPPORTED_EXEC_AFFINITY" },
+    { 225, KT_FAILURE, "UNSUPPORTED_DEVSIDE_SYNC" },
+    { 226, KT_FAULT, "CONTAINED" },
+    { 300, KT_FAILURE, "INVALID_SOURCE" },
+    { 301, KT_FAILURE, "FILE_NOT_FOUND" },
+    { 302, KT_FAILURE, "SHARED_OBJECT_SYMBOL_NOT_FOUND" },
+    { 303, KT_FAILURE, "SHARED_OBJECT_INIT_FAILED" },
+    { 304, KT_FAILURE, "OPERATING_SYSTEM" },
+    { 400, KT_FAILURE, "INVALID_HANDLE" },
+    { 401, KT_FAILURE, "ILLEGAL_STATE" },
+    { 402, KT_FAILURE, "LOSSY_QUERY" },
+    { 500, KT_FAILURE, "NOT_FOUND" },
+    { 600, KT_BENIGN, "NOT_READY" },
+    { 700, KT_FAULT, "ILLEGAL_ADDRESS" },
+    { 701, KT_FAILURE, "LAUNCH_OUT_OF_RESOURCES" },
+    { 702, KT_FAULT, "LAUNCH_TIMEOUT" },
+    { 703, KT_FAILURE, "LAUNCH_INCOMPATIBLE_TEXTURING" },
+    { 704, KT_BENIGN, "PEER_ACCESS_ALREADY_ENABLED" },
+    { 705, KT_FAILURE, "PEER_ACCESS_NOT_ENABLED" },
+    { 708, KT_FAILURE, "PRIMARY_CONTEXT_ACTIVE" },
+    { 709, KT_FAILURE, "CONTEXT_IS_DESTROYED" },
+    { 710, KT_FAULT, "ASSERT" },
+    { 711, KT_FAILURE, "TOO_MANY_PEERS" },
+    { 712, KT_BENIGN, "HOST_MEMORY_ALREADY_REGISTERED" },
+    { 713, KT_FAILURE, "HOST_MEMORY_NOT_REGISTERED" },
+    { 714, KT_FAULT, "HARDWARE_STACK_ERROR" },
+    { 715, KT_FAULT, "ILLEGAL_INSTRUCTION" },
+    { 716, KT_FAULT, "MISALIGNED_ADDRESS" },
+    { 717, KT_FAULT, "INVALID_ADDRESS_SPACE" },
+    { 718, KT_FAULT, "INVALID_PC" },
+    { 719, KT_FAULT, "LAUNCH_FAILED" },
+    { 720, KT_FAILURE, "COOPERATIVE_LAUNCH_TOO_LARGE" },
+    { 721, KT_FAULT, "TENSOR_MEMORY_LEAK" },
+    { 800, KT_FAILURE, "NOT_PERMITTED" },
+    { 801, KT_FAILURE, "NOT_SUPPORTED" },
+    { 802, KT_FAILURE, "SYSTEM_NOT_READY" },
+    { 803, KT_FAILURE, "SYSTEM_DRIVER_MISMATCH" },
+    { 804, KT_FAILURE, "COMPAT_NOT_SUPPORTED_ON_DEVICE" },
+    { 805, KT_FAILURE, "MPS_CONNECTION_FAILED" },
+    { 806, KT_FAILURE, "MPS_RPC_FAILURE" },
+    { 807, KT_FAILURE, "MPS_SERVER_NOT_READY" },
+    { 808, KT_FAILURE, "MPS_MAX_CLIENTS_REACHED" },
+    { 809, KT_FAILURE, "MPS_MAX_CONNECTIONS_REACHED" },
+    { 810, KT_FAILURE, "MPS_CLIENT_TERMINATED" },
+    { 811, KT_FAILURE, "CDP_NOT_SUPPORTED" },
+    { 812, KT_FAILURE, "CDP_VERSION_MISMATCH" },
+    { 900, KT_FAILURE, "STREAM_CAPTURE_UNSUPPORTED" },
+    { 901, KT_FAILURE, "STREAM_CAPTURE_INVALIDATED" },
+    { 902, KT_FAILURE, "STREAM_CAPTURE_MERGE" },
+    { 903, KT_FAILURE, "STREAM_CAPTURE_UNMATCHED" },
+    { 904, KT_FAILURE, "STREAM_CAPTURE_UNJOINED" },
+    { 905, KT_FAILURE, "STREAM_CAPTURE_ISOLATION" },
+    { 906, KT_FAILURE, "STREAM_CAPTURE_IMPLICIT" },
+    { 907, KT_FAILURE, "CAPTURED_EVENT" },
+    { 908, KT_FAILURE, "STREAM_CAPTURE_WRONG_THREAD" },
+    { 909, KT_FAILURE, "TIMEOUT" },
+    { 910, KT_FAILURE, "GRAPH_EXEC_UPDATE_FAILURE" },
+    { 911, KT_FAILURE, "EXTERNAL_DEVICE" },
+    { 912, KT_FAILURE, "INVALID_CLUSTER_SIZE" },
+    { 913, KT_FAILURE, "FUNCTION_NOT_LOADED" },
+    { 914, KT_FAILURE, "INVALID_RESOURCE_TYPE" },
+    { 915, KT_FAILURE, "INVALID_RESOURCE_CONFIGURATION" },
+    { 916, KT_FAILURE, "KEY_ROTATION" },
+    { 999, KT_FAILURE, "UNKNOWN" },
+};
+
+static const struct known_error *find(int32_t status)
+{
+    for (size_t i = 0; i < KT_COUNT(known_errors); i++)
+        if (known_errors[i].status == status)
+            return &known_errors[i];
+    return NULL;
+}
+
+enum kt_severity kt_status_severity(int32_t status)
+{
+    if (!status)
+        return KT_BENIGN;
+    const struct known_error *known = find(status);
+    return known ? known->severity : KT_FAILURE;
+}
+
+struct kt_status_text kt_status_text(int32_t status)
+{
+    struct kt_status_text out;
+    const struct known_error *known = find(status);
+    if (known)
+        snprintf(out.text, sizeof(out.text), "CUDA_ERROR_%s", known->name);
+    else
+        snprintf(out.text, sizeof(out.text), "CUDA error %d", status);
+    return out;
+}

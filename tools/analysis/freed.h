@@ -1,0 +1,29 @@
+/* The memory that has been freed and not allocated again, as a trace's events go by. */
+#ifndef KT_FREED_H
+#define KT_FREED_H
+
+#include "common/format/schema.h"
+#include "common/util/error.h"
+
+struct kt_free {
+    uint64_t address, bytes, after_launch;
+    uint32_t call;
+};
+
+struct kt_freed_range {
+    uint64_t start, end; /* what is left of it */
+    uint64_t serial;
+    struct kt_free free;
+};
+
+/* All zeros is the empty set; free(ranges.items) ends it. It forgets old frees to stay small. */
+struct kt_freed {
+    KT_ARRAY(struct kt_freed_range) ranges; /* disjoint, in order of address */
+    uint64_t frees;
+};
+
+int kt_freed_follow(struct kt_freed *freed, const struct kt_event_row *event, struct kt_error *err);
+/* The call that freed this address, or NULL. */
+const struct kt_free *kt_freed_find(const struct kt_freed *freed, uint64_t address);
+
+#endif

@@ -1,0 +1,422 @@
+/* A call that waits for the GPU costs nothing while the GPU works, nor in the gaps between the
+ * kernels of a queue. Its cost is the idle time that it causes: from when the queue runs dry to the
+ * end of the call, and after it, until the thread has refilled the queue. A thread that had not
+ * waited would be ahead by the length of the wait and no more, so that bounds the second part.
+ *
+ * The work during a call may be launched after it, so events are judged a while after they come. */
+#include "tools/analysis/profile/advice.h"
+
+#include <stdlib.h>
+
+#include "tools/analysis/profile/busy.h"
+#include "tools/analysis/profile/ledger.h"
+#include "tools/analysis/profile/settings.h"
+
+/* How late a row may come: kernels that the GPU launches itself get theirs with their times. */
+#define LATENESS KT_SECOND
+#define STRIDE 1024 /* rows between two rounds of judging */
+#define WAIT 20000  /* nanoseconds; less than this is the jitter of two clocks */
+#define POOL_ALIGNMENT 256
+
+/* Less than any of these is not worth a reader's time. */
+#define LEAST_COUNT 8
+#define LEAST_COST KT_MILLISECOND
+#define LEAST_SHARE 100 /* one part in so many, of the time from the first call to the last */
+
+/* Of one stack, since a function that wraps an allocator serves many purposes. */
+struct tally {
+    struct kt_advice advice;
+    uint32_t stack;
+    uint64_t greatest_part; /* once merged: the cost of the stack whose callers are shown */
+    uint64_t first, last;
+    uint64_t allocations, live, most_live, live_bytes;
+};
+
+/* The idle time after a call that waited. */
+struct bubble {
+    size_t tally;
+    uint64_t from, to, waited;
+    uint64_t taken; /* by later calls, as their own */
+};
+
+struct queued {
+    struct kt_event_row event;
+    struct kt_interval
+        delay; /* after a change of configuration: from the next launch to its start */
+};
+
+struct kt_adviser {
+    const struct kt_trace *trace;
+    struct kt_sites *sites;
+    uint64_t now, rows;
+    struct kt_settings *settings;
+    KT_ARRAY(struct queued) queue;
+    size_t head;
+    struct kt_ledger ledger;
+    KT_ARRAY(struct tally) tallies;
+    struct kt_map tally_places; /* plus 1 */
+    struct device {
+        bool used;
+        struct kt_busy busy;
+        struct bubble bubble;
+        uint64_t charged; /* until when its idle time has been charged to calls */
+    } devices[KT_DEVICE_LIMIT];
+};
+
+struct kt_adviser *kt_adviser_new(const struct kt_trace *trace, struct kt_sites *sites)
+{
+    struct kt_adviser *adviser = calloc(1, sizeof(*adviser));
+    if (!adviser || !(adviser->settings = kt_settings_new(kt_trace_index(trace)))) {
+        free(adviser);
+        return NULL;
+    }
+    adviser->trace = trace;
+    adviser->sites = sites;
+    return adviser;
+}
+
+void kt_adviser_free(struct kt_adviser *adviser)
+{
+    if (!adviser)
+        return;
+    for (size_t i = 0; i < KT_DEVICE_LIMIT; i++)
+        kt_busy_free(&adviser->devices[i].busy);
+    kt_settings_free(adviser->settings);
+    kt_ledger_clear(&adviser->ledger);
+    kt_map_clear(&adviser->tally_places);
+    free(adviser->tallies.items);
+    free(adviser->queue.items);
+    free(adviser);
+}
+
+static struct tally *tally_of(struct kt_adviser *a, enum kt_advice_kind kind,
+                              const struct kt_event_row *event)
+{
+    enum kt_direction direction = kind == KT_BLOCKING_COPY ? kt_direction_of(event) : 0;
+    struct kt_map_entry *place = kt_map_put(
+        &a->tally_places, event->stack, (uint64_t)event->call.call << 16 | direction << 8 | kind);
+    if (place && !place->number) {
+        struct tally *tally = KT_PUSH(a->tallies);
+        if (!tally)
+            return NULL;
+        tally->advice =
+            (struct kt_advice){ .kind = kind, .direction = direction, .memory = event->memory };
+        snprintf(tally->advice.call.name, sizeof(tally->advice.call.name), "%s",
+                 kt_trace_call_name(a->trace, event->call.call));
+        tally->stack = event->stack;
+        tally->first = event->call.call_start;
+        place->number = a->tallies.count;
+    }
+    return place ? &a->tallies.items[place->number - 1] : NULL;
+}
+
+static void close_bubble(struct kt_adviser *a, struct bubble *bubble)
+{
+    uint64_t idle = bubble->to - bubble->from;
+    if (bubble->waited)
+        a->tallies.items[bubble->tally].advice.cost +=
+            kt_min(bubble->waited, idle - kt_min(bubble->taken, idle));
+    *bubble = (struct bubble){ 0 };
+}
+
+/* The idle time before `to`, from `from` at the earliest, that no other thread's call has had. */
+static uint64_t claim_idle(struct device *device, uint64_t from, uint64_t to)
+{
+    struct bubble *bubble = &device->bubble;
+    uint64_t idle = kt_busy_idle_before(&device->busy, kt_max(from, device->charged), to);
+    uint64_t start = kt_max(to - idle, bubble->from), end = kt_min(to, bubble->to);
+    bubble->taken += end - kt_min(start, end);
+    device->charged = idle ? to : device->charged;
+    return idle;
+}
+
+static void charge(struct kt_adviser *a, struct tally *tally, const struct kt_call *call)
+{
+    struct device *device = &a->devices[call->device];
+    if (!kt_returned(call))
+        return;
+    uint64_t length = call->call_end - call->call_start,
+             waited = length - kt_busy_idle_before(&device->busy, call->call_start, call->call_end),
+             next = kt_busy_next(&device->busy, call->call_end);
+    tally->advice.host += length;
+    tally->advice.cost += claim_idle(device, call->call_start, call->call_end);
+    tally->last = kt_max(tally->last, call->call_end);
+    if (!waited || call->call_end < device->bubble.to)
+        return;
+    close_bubble(a, &device->bubble);
+    /* Work that is not settled yet starts too late to matter; but there may be none at all. */
+    if (next == UINT64_MAX && a->now != UINT64_MAX)
+        next = a->now - LATENESS;
+    uint64_t from = kt_max(call->call_end, device->charged);
+    if (next != UINT64_MAX && next > from)
+        device->bubble =
+            (struct bubble){ (size_t)(tally - a->tallies.items), from, next, waited, 0 };
+}
+
+static int judge_memory(struct kt_adviser *a, const struct kt_event_row *event)
+{
+    struct kt_holding *holding;
+    if (kt_ledger_follow(&a->ledger, event, &holding) < 0)
+        return -1;
+    /* Pools and mappings are the remedy, and wait for nothing. */
+    if (!holding || !(holding->account == KT_PINNED || holding->memory == KT_MEMORY_DEVICE ||
+                      holding->memory == KT_MEMORY_PITCHED || holding->memory == KT_MEMORY_MANAGED))
+        return 0;
+    uint64_t bytes = kt_round_up(holding->bytes, POOL_ALIGNMENT);
+    struct tally *tally =
+        event->kind == KT_EVENT_FREE
+            ? &a->tallies.items[holding->tag]
+            : tally_of(a, holding->account == KT_PINNED ? KT_PINNED_CHURN : KT_ALLOC_CHURN, event);
+    if (!tally)
+        return -1;
+    if (event->kind == KT_EVENT_FREE) {
+        tally->advice.count++;
+        tally->live--;
+        tally->live_bytes -= bytes;
+    } else {
+        holding->tag = (uint32_t)(tally - a->tallies.items);
+        tally->allocations++;
+        tally->most_live = kt_max(tally->most_live, ++tally->live);
+        tally->live_bytes += bytes;
+        tally->advice.pool_bytes = kt_max(tally->advice.pool_bytes, tally->live_bytes);
+    }
+    charge(a, tally, &event->call);
+    return 0;
+}
+
+/* Whether its thread was held until its turn came, and other work ran meanwhile. */
+static bool copy_waited(const struct kt_adviser *a, const struct kt_call *call)
+{
+    return kt_ran_on_gpu(call) && kt_returned(call) && !call->graph_node &&
+           call->gpu_start <= call->call_end + WAIT &&
+           kt_busy_between(&a->devices[call->device].busy, call->call_start,
+                           kt_min(call->gpu_start, call->call_end)) >= WAIT;
+}
+
+static bool may_block(const struct kt_adviser *a, const struct kt_event_row *event)
+{
+    return event->memory == KT_MEMORY_PAGEABLE || event->source_memory == KT_MEMORY_PAGEABLE ||
+           !strstr(kt_trace_call_name(a->trace, event->call.call), "Async");
+}
+
+static int judge(struct kt_adviser *a, const struct queued *queued)
+{
+    const struct kt_event_row *event = &queued->event;
+    enum kt_advice_kind kind = event->kind == KT_EVENT_CONFIG ? KT_CONFIG_SYNC
+                               : event->kind == KT_EVENT_SYNC ? KT_DEVICE_SYNC
+                                                              : KT_BLOCKING_COPY;
+    if (event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE)
+        return judge_memory(a, event);
+    if (kind == KT_BLOCKING_COPY && !(copy_waited(a, &event->call) && may_block(a, event)))
+        return 0;
+    struct tally *tally = tally_of(a, kind, event);
+    if (!tally)
+        return -1;
+    tally->advice.count++;
+    charge(a, tally, &event->call);
+    if (kind == KT_CONFIG_SYNC) {
+        tally->advice.cost +=
+            claim_idle(&a->devices[event->call.device], queued->delay.start, queued->delay.end);
+        tally->last = kt_max(tally->last, queued->delay.end);
+    }
+    return 0;
+}
+
+/* The last moment that judging it asks about. */
+static uint64_t horizon(const struct queued *queued)
+{
+    const struct kt_call *call = &queued->event.call;
+    return kt_max(kt_returned(call) ? 2 * call->call_end - call->call_start : 0, queued->delay.end);
+}
+
+static int judge_what_is_due(struct kt_adviser *a)
+{
+    uint64_t until = a->now == UINT64_MAX ? a->now : a->now - kt_min(a->now, LATENESS),
+             since = until;
+    /* An allocation's row comes as its call ends, which may be long after it began. */
+    if (a->head < a->queue.count)
+        since = kt_min(since, a->queue.items[a->head].event.call.call_start);
+    for (struct device *d = a->devices; d < a->devices + KT_DEVICE_LIMIT; d++)
+        if (d->used && kt_busy_settle(&d->busy, until, since - kt_min(since, LATENESS)) < 0)
+            return -1;
+    for (; a->head < a->queue.count && horizon(&a->queue.items[a->head]) <= until; a->head++)
+        if (judge(a, &a->queue.items[a->head]) < 0)
+            return -1;
+    if (a->head > a->queue.count / 2) {
+        KT_DROP_FIRST(a->queue, a->head);
+        a->head = 0;
+    }
+    return 0;
+}
+
+static int add_call(struct kt_adviser *a, const struct kt_call *call)
+{
+    struct device *device = &a->devices[call->device];
+    device->used = true;
+    if (kt_ran_on_gpu(call) && kt_busy_add(&device->busy, call->gpu_start, call->gpu_end) < 0)
+        return -1;
+    a->now = kt_max(a->now, kt_min(call->call_start, UINT64_MAX - 1));
+    return ++a->rows % STRIDE ? 0 : judge_what_is_due(a);
+}
+
+static int enqueue(struct kt_adviser *a, const struct kt_event_row *event, struct kt_interval delay)
+{
+    struct queued *queued = KT_PUSH(a->queue);
+    if (!queued)
+        return -1;
+    *queued = (struct queued){ *event, delay };
+    return 0;
+}
+
+int kt_adviser_add_launch(struct kt_adviser *a, const struct kt_launch_row *launch)
+{
+    const struct kt_call *call = &launch->call;
+    if (call->device >= KT_DEVICE_LIMIT)
+        return 0;
+    struct kt_event_row change;
+    if (kt_returned(call) && kt_settings_launch(a->settings, launch, &change) &&
+        enqueue(a, &change, (struct kt_interval){ call->call_end, call->gpu_start }) < 0)
+        return -1;
+    return add_call(a, call);
+}
+
+static bool is_of_interest(const struct kt_adviser *a, const struct kt_event_row *event)
+{
+    const struct kt_call *call = &event->call;
+    if (event->kind == KT_EVENT_COPY || event->kind == KT_EVENT_MEMSET)
+        return call->call_end >= call->call_start + WAIT;
+    if (event->kind == KT_EVENT_SYNC)
+        return kt_starts_with(kt_trace_call_name(a->trace, call->call), "cuCtxSynchronize");
+    return event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE;
+}
+
+int kt_adviser_add_event(struct kt_adviser *a, const struct kt_event_row *event)
+{
+    if (event->call.device >= KT_DEVICE_LIMIT || event->call.status)
+        return 0;
+    if (event->kind == KT_EVENT_CONFIG)
+        kt_settings_set(a->settings, event);
+    if (is_of_interest(a, event) && enqueue(a, event, (struct kt_interval){ 0 }) < 0)
+        return -1;
+    return add_call(a, &event->call);
+}
+
+/* Of a stack that allocates, only what it frees and allocates again counts. */
+static bool settle(struct tally *tally)
+{
+    struct kt_advice *advice = &tally->advice;
+    if (!tally->allocations)
+        return true;
+    double freed = (double)advice->count / (double)tally->allocations;
+    advice->cost = (uint64_t)((double)advice->cost * freed);
+    advice->host = (uint64_t)((double)advice->host * freed);
+    return tally->allocations > tally->most_live;
+}
+
+static void merge(struct tally *into, struct tally *part)
+{
+    if (part->advice.cost > into->greatest_part) {
+        into->greatest_part = part->advice.cost;
+        into->advice.site = part->advice.site;
+    }
+    into->advice.count += part->advice.count;
+    into->advice.cost += part->advice.cost;
+    into->advice.host += part->advice.host;
+    into->advice.pool_bytes += part->advice.pool_bytes;
+    into->allocations += part->allocations;
+    into->most_live += part->most_live;
+    into->first = kt_min(into->first, part->first);
+    into->last = kt_max(into->last, part->last);
+    part->advice.count = 0;
+}
+
+/* Leaves one tally with a count for each call site. */
+static int merge_stacks(struct kt_adviser *a)
+{
+    kt_map_clear(&a->tally_places);
+    KT_EACH (tally, a->tallies) {
+        struct kt_advice *advice = &tally->advice;
+        if (!settle(tally)) {
+            advice->count = 0;
+            continue;
+        }
+        advice->site = kt_sites_find(a->sites, tally->stack);
+        const char *text = advice->site ? advice->site->text : "";
+        struct kt_map_entry *entry =
+            kt_map_put(&a->tally_places, kt_hash(text, strlen(text)),
+                       kt_hash(&advice->call, sizeof(advice->call)) + advice->direction);
+        if (!entry)
+            return -1;
+        tally->greatest_part = advice->cost;
+        if (entry->pointer)
+            merge(entry->pointer, tally);
+        else
+            entry->pointer = tally;
+    }
+    return 0;
+}
+
+static bool is_worth_telling(const struct tally *tally)
+{
+    const struct kt_advice *advice = &tally->advice;
+    /* Buffers that all live at once are no churn, however many there are. */
+    if (tally->allocations && tally->allocations - tally->most_live + 1 < LEAST_COUNT)
+        return false;
+    return advice->count >= LEAST_COUNT && advice->cost >= LEAST_COST &&
+           advice->cost >= (tally->last - kt_min(tally->first, tally->last)) / LEAST_SHARE;
+}
+
+static int report_leaks(struct kt_adviser *a, const char *process, struct kt_profile *profile)
+{
+    struct kt_map places = { 0 }; /* plus 1 */
+    int status = 0;
+    for (struct kt_map_entry *e = NULL; status == 0 && (e = kt_map_next(&a->ledger.live, e));) {
+        const struct kt_holding *holding = e->pointer;
+        const struct kt_site *site = kt_sites_find(a->sites, holding->stack);
+        struct kt_map_entry *place = kt_map_put(&places, (uintptr_t)site, holding->memory);
+        if (place && !place->number && KT_PUSH(profile->leaks))
+            place->number = profile->leaks.count;
+        if (!place || !place->number) {
+            status = -1;
+            continue;
+        }
+        struct kt_leak *leak = &profile->leaks.items[place->number - 1];
+        *leak = (struct kt_leak){ process, site, holding->memory, leak->count + 1,
+                                  leak->bytes + holding->bytes };
+    }
+    kt_map_clear(&places);
+    return status;
+}
+
+int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profile *profile)
+{
+    a->now = UINT64_MAX;
+    if (judge_what_is_due(a) < 0)
+        return -1;
+    for (uint32_t i = 0; i < KT_DEVICE_LIMIT; i++) {
+        const struct kt_busy *busy = &a->devices[i].busy;
+        struct kt_device_use *use = a->devices[i].used ? KT_PUSH(profile->devices) : NULL;
+        if (a->devices[i].used && !use)
+            return -1;
+        if (use)
+            *use = (struct kt_device_use){ process, i, busy->last - busy->first, busy->total,
+                                           a->ledger.peak[i] };
+        close_bubble(a, &a->devices[i].bubble);
+    }
+    profile->peak_pinned_bytes = kt_max(profile->peak_pinned_bytes, a->ledger.peak[KT_PINNED]);
+    if (merge_stacks(a) < 0)
+        return -1;
+    KT_EACH (tally, a->tallies) {
+        if (!is_worth_telling(tally))
+            continue;
+        struct kt_advice *advice = KT_PUSH(profile->advice);
+        if (!advice)
+            return -1;
+        *advice = tally->advice;
+        advice->process = process;
+    }
+    /* A process that was cut short never had its chance to free. */
+    return kt_trace_index(a->trace)->process.ending == KT_ENDING_EXITED
+               ? report_leaks(a, process, profile)
+               : 0;
+}

@@ -1,0 +1,19 @@
+/* Finds the calls that hold up a process's GPUs. It follows the work and the memory of each device
+ * for that, and so also tells how busy they were and what leaked. */
+#ifndef KT_ADVICE_H
+#define KT_ADVICE_H
+
+#include "tools/analysis/profile/profile.h"
+
+struct kt_adviser;
+
+/* These fail only when memory runs out. */
+struct kt_adviser *kt_adviser_new(const struct kt_trace *trace, struct kt_sites *sites);
+/* In the order of their calls. */
+int kt_adviser_add_launch(struct kt_adviser *adviser, const struct kt_launch_row *launch);
+int kt_adviser_add_event(struct kt_adviser *adviser, const struct kt_event_row *event);
+/* Adds advice, devices and leaks to the profile. */
+int kt_adviser_report(struct kt_adviser *adviser, const char *process, struct kt_profile *profile);
+void kt_adviser_free(struct kt_adviser *adviser); /* NULL is accepted */
+
+#endif

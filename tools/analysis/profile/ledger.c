@@ -1,0 +1,71 @@
+#include "tools/analysis/profile/ledger.h"
+
+#include <stdlib.h>
+
+#include "tools/analysis/profile/walk.h"
+
+static bool release(struct kt_ledger *ledger, uint64_t address, struct kt_holding *released)
+{
+    struct kt_map_entry *entry = kt_map_find(&ledger->live, address, 0);
+    if (!entry)
+        return false;
+    *released = *(struct kt_holding *)entry->pointer;
+    ledger->bytes[released->account] -= released->bytes;
+    ledger->device_bytes -= released->account == KT_PINNED ? 0 : released->bytes;
+    free(entry->pointer);
+    kt_map_remove(&ledger->live, entry);
+    return true;
+}
+
+static struct kt_holding *hold(struct kt_ledger *ledger, const struct kt_event_row *event)
+{
+    struct kt_holding *holding = malloc(sizeof(*holding));
+    /* The end of a context frees memory with no event. */
+    release(ledger, event->address, &(struct kt_holding){ 0 });
+    struct kt_map_entry *entry = holding ? kt_map_put(&ledger->live, event->address, 0) : NULL;
+    if (!entry) {
+        free(holding);
+        return NULL;
+    }
+    uint32_t account = kt_is_host_memory(event->memory) ? KT_PINNED : event->call.device;
+    *holding = (struct kt_holding){ event->bytes, account, event->memory, event->stack, 0 };
+    ledger->bytes[account] += event->bytes;
+    ledger->device_bytes += account == KT_PINNED ? 0 : event->bytes;
+    ledger->peak[account] = kt_max(ledger->peak[account], ledger->bytes[account]);
+    return entry->pointer = holding;
+}
+
+/* Imported memory is another process's, and an array's size is not traced. */
+bool kt_ledger_counts(const struct kt_event_row *event)
+{
+    return (event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE) && event->bytes &&
+           !event->call.status && event->call.device < KT_DEVICE_LIMIT &&
+           event->memory != KT_MEMORY_IPC && event->memory != KT_MEMORY_EXTERNAL;
+}
+
+int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
+                     struct kt_holding **changed)
+{
+    *changed = NULL;
+    if (!kt_ledger_counts(event))
+        return 0;
+    if (event->kind == KT_EVENT_ALLOC)
+        return (*changed = hold(ledger, event)) ? 0 : -1;
+    if (!release(ledger, event->address, &ledger->freed))
+        return 0;
+    /* One call may unmap several neighbours. */
+    struct kt_holding next;
+    for (uint64_t done = ledger->freed.bytes;
+         done < event->bytes && release(ledger, event->address + done, &next);)
+        done += next.bytes;
+    *changed = &ledger->freed;
+    return 0;
+}
+
+void kt_ledger_clear(struct kt_ledger *ledger)
+{
+    for (struct kt_map_entry *e = NULL; (e = kt_map_next(&ledger->live, e));)
+        free(e->pointer);
+    kt_map_clear(&ledger->live);
+    *ledger = (struct kt_ledger){ 0 };
+}

@@ -1,0 +1,33 @@
+/* The memory that a process holds, event by event. All zeros is a process that holds none. */
+#ifndef KT_LEDGER_H
+#define KT_LEDGER_H
+
+#include "common/format/schema.h"
+#include "common/util/map.h"
+
+#define KT_DEVICE_LIMIT 64
+#define KT_PINNED KT_DEVICE_LIMIT /* the account of page-locked memory, after those of devices */
+
+struct kt_holding {
+    uint64_t bytes;
+    uint32_t account, memory, stack;
+    uint32_t tag; /* the caller's own */
+};
+
+struct kt_ledger {
+    uint64_t bytes[KT_PINNED + 1], peak[KT_PINNED + 1];
+    uint64_t device_bytes;   /* on all devices together */
+    struct kt_map live;      /* address -> struct kt_holding */
+    struct kt_holding freed; /* the latest */
+};
+
+/* Whether an event is an allocation or a free of memory that counts as the process's. */
+bool kt_ledger_counts(const struct kt_event_row *event);
+
+/* Follows an event. Sets *changed to the allocation that it made, or to a copy of the first that it
+ * freed, until the next call; else to NULL. Fails only when memory runs out. */
+int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
+                     struct kt_holding **changed);
+void kt_ledger_clear(struct kt_ledger *ledger);
+
+#endif

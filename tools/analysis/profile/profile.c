@@ -1,0 +1,225 @@
+#include "tools/analysis/profile/profile.h"
+
+#include <stdlib.h>
+
+#include "tools/analysis/profile/advice.h"
+#include "tools/analysis/profile/busy.h"
+
+/* Lengths are counted by their leading bits, which bounds memory and is right to 0.1%. */
+#define LENGTH_BITS 10
+
+struct reading {
+    struct kt_profile *profile;
+    struct kt_map places;      /* a hash of a mangled name -> its place in the profile, plus 1 */
+    struct kt_map lengths;     /* a place and a rounded length -> how many launches had it */
+    KT_ARRAY(size_t) place_of; /* by this process's number for the kernel */
+    struct kt_adviser *adviser;
+    struct kt_interval last_copy;
+};
+
+static uint64_t rounded(uint64_t length)
+{
+    int excess = 64 - __builtin_clzll(length | 1) - LENGTH_BITS;
+    return excess <= 0 ? length : ((length >> (excess - 1)) + 1) >> 1 << excess;
+}
+
+static int add_launch(void *opaque, const struct kt_launch_row *launch, struct kt_error *err)
+{
+    struct reading *r = opaque;
+    size_t place = r->place_of.items[launch->kernel];
+    struct kt_kernel_time *kernel = &r->profile->kernels.items[place];
+    r->profile->launches++;
+    kernel->count++;
+    if (kt_ran_on_gpu(&launch->call)) {
+        uint64_t length = launch->call.gpu_end - launch->call.gpu_start;
+        struct kt_map_entry *entry = kt_map_put(&r->lengths, place, rounded(length));
+        if (!entry)
+            return kt_no_memory(err);
+        entry->number++;
+        kernel->timed++;
+        kernel->total += length;
+        r->profile->kernel_total += length;
+    }
+    return kt_adviser_add_launch(r->adviser, launch) < 0 ? kt_no_memory(err) : 0;
+}
+
+static int add_event(void *opaque, const struct kt_event_row *event, struct kt_error *err)
+{
+    struct reading *r = opaque;
+    if ((event->kind == KT_EVENT_COPY || event->kind == KT_EVENT_MEMSET) && !event->call.status &&
+        event->bytes) {
+        struct kt_copy_time *copies = &r->profile->copies[kt_direction_of(event)];
+        bool timed = kt_ran_on_gpu(&event->call);
+        /* The copies of a batch may share one record of times. */
+        bool shared =
+            event->call.gpu_start == r->last_copy.start && event->call.gpu_end == r->last_copy.end;
+        copies->count++;
+        copies->bytes += event->bytes;
+        copies->timed_bytes += timed ? event->bytes : 0;
+        copies->total += timed && !shared ? event->call.gpu_end - event->call.gpu_start : 0;
+        r->last_copy = (struct kt_interval){ event->call.gpu_start, event->call.gpu_end };
+    }
+    return kt_adviser_add_event(r->adviser, event) < 0 ? kt_no_memory(err) : 0;
+}
+
+static int place_kernels(struct reading *r, const struct kt_trace *trace)
+{
+    r->place_of.count = 0;
+    KT_EACH (mangled, kt_trace_index(trace)->kernel_names) {
+        struct kt_digest key = kt_hash_wide(*mangled, strlen(*mangled));
+        struct kt_map_entry *place = kt_map_put(&r->places, key.low, key.high);
+        size_t *slot = place ? KT_PUSH(r->place_of) : NULL;
+        if (!slot)
+            return -1;
+        if (!place->number) {
+            struct kt_kernel_time *kernel = KT_PUSH(r->profile->kernels);
+            if (!kernel || kt_name_parse(&kernel->name, *mangled) < 0)
+                return -1;
+            place->number = r->profile->kernels.count;
+        }
+        *slot = place->number - 1;
+    }
+    return 0;
+}
+
+static void note(struct kt_profile *profile, bool applies, const char *text)
+{
+    if (applies && !kt_texts_have(&profile->notes, text))
+        kt_texts_add(&profile->notes, text, strlen(text));
+}
+
+static void note_limits(struct kt_profile *profile, const struct kt_process_view *process,
+                        const struct kt_trace_index *index)
+{
+    const struct kt_process *p = &index->process;
+    profile->dropped += p->dropped;
+    profile->untimed += p->untimed;
+    profile->timing &= p->timing != 0;
+    profile->traced |= p->ending != KT_ENDING_UNTRACED;
+    note(profile, !p->timing,
+         "The trace has no GPU times: a cost is all the time in the calls, which may be far too "
+         "much, and blocking copies are not found.");
+    note(profile, process->captures.count,
+         "Captures paused the application, which counts as idle time. Profile a run without them.");
+    note(profile, !index->frames.count && profile->advice.count + profile->leaks.count,
+         "The trace has no stacks, so there are no call sites.");
+    note(profile, p->dropped, "Rows were dropped, so every figure may be too small.");
+    note(profile, process->running, "The application is still running.");
+    note(profile, !process->running && p->ending != KT_ENDING_EXITED,
+         "A process did not reach its own end, so its leaks are not listed.");
+    KT_EACH (text, index->notes)
+        note(profile, true, *text);
+}
+
+static int add_process(struct reading *r, const struct kt_process_view *process,
+                       struct kt_error *err)
+{
+    static const struct kt_visitor visitor = { "reading", add_launch, add_event };
+    struct kt_trace *trace;
+    if (kt_trace_open(process->trace, &trace, err) < 0)
+        return -1;
+    kt_sites_begin(r->profile->sites, kt_trace_index(trace), process->folder);
+    r->adviser = kt_adviser_new(trace, r->profile->sites);
+    int status = !r->adviser || place_kernels(r, trace) < 0 ? kt_no_memory(err)
+                                                            : kt_walk(trace, &visitor, r, err);
+    if (status == 0 && kt_adviser_report(r->adviser, process->name, r->profile) < 0)
+        status = kt_no_memory(err);
+    if (status == 0) {
+        note_limits(r->profile, process, kt_trace_index(trace));
+        kt_process_warn(process, trace, false);
+    }
+    kt_adviser_free(r->adviser);
+    kt_trace_close(trace);
+    return status;
+}
+
+static int by_place_and_length(const void *left, const void *right)
+{
+    const struct kt_map_entry *x = left, *y = right;
+    return x->a != y->a ? kt_order(x->a, y->a) : kt_order(x->b, y->b);
+}
+
+/* Each is the least length that so many of the launches do not exceed. */
+static int find_percentiles(struct reading *r)
+{
+    struct kt_map_entry *entries = calloc(r->lengths.count + 1, sizeof(*entries));
+    size_t count = 0;
+    if (!entries)
+        return -1;
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&r->lengths, e));)
+        entries[count++] = *e;
+    qsort(entries, count, sizeof(*entries), by_place_and_length);
+    for (uint64_t i = 0, shorter = 0; i < count; shorter += entries[i++].number) {
+        struct kt_kernel_time *kernel = &r->profile->kernels.items[entries[i].a];
+        shorter = i && entries[i].a == entries[i - 1].a ? shorter : 0;
+        kernel->median = 2 * shorter < kernel->timed ? entries[i].b : kernel->median;
+        kernel->p99 = 100 * shorter < 99 * kernel->timed ? entries[i].b : kernel->p99;
+    }
+    free(entries);
+    return 0;
+}
+
+static int by_total(const void *left, const void *right)
+{
+    const struct kt_kernel_time *a = left, *b = right;
+    return a->total != b->total   ? kt_order(b->total, a->total)
+           : a->count != b->count ? kt_order(b->count, a->count)
+                                  : strcmp(a->name.mangled, b->name.mangled);
+}
+
+static int by_cost(const void *left, const void *right)
+{
+    return kt_order(((const struct kt_advice *)right)->cost,
+                    ((const struct kt_advice *)left)->cost);
+}
+
+static int by_bytes(const void *left, const void *right)
+{
+    const struct kt_leak *a = left, *b = right;
+    if (a->bytes != b->bytes)
+        return kt_order(b->bytes, a->bytes);
+    return strverscmp(a->site ? a->site->text : "", b->site ? b->site->text : "");
+}
+
+#define SORT(array, order)                                                                         \
+    ((array).count ? qsort((array).items, (array).count, sizeof(*(array).items), order) : (void)0)
+
+int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run, struct kt_error *err)
+{
+    struct reading r = { .profile = profile };
+    *profile =
+        (struct kt_profile){ .processes = run->count, .timing = true, .sites = kt_sites_new() };
+    int status = profile->sites ? 0 : kt_no_memory(err);
+    KT_EACH (process, *run)
+        if (status == 0)
+            status = add_process(&r, process, err);
+    if (status == 0 && find_percentiles(&r) < 0)
+        status = kt_no_memory(err);
+    kt_map_clear(&r.places);
+    kt_map_clear(&r.lengths);
+    free(r.place_of.items);
+    if (status < 0)
+        return -1;
+    SORT(profile->kernels, by_total);
+    SORT(profile->advice, by_cost);
+    SORT(profile->leaks, by_bytes);
+    /* Kernels that were only recorded into a graph, or whose launches --keep dropped. */
+    while (profile->kernels.count && !profile->kernels.items[profile->kernels.count - 1].count)
+        kt_name_free(&profile->kernels.items[--profile->kernels.count].name);
+    KT_EACH (path, *kt_sites_missing(profile->sites))
+        kt_texts_format(&profile->notes,
+                        "'%s' is gone or rebuilt, so its call sites have no names.", *path);
+    return 0;
+}
+
+void kt_profile_free(struct kt_profile *profile)
+{
+    KT_EACH (kernel, profile->kernels)
+        kt_name_free(&kernel->name);
+    free(profile->kernels.items);
+    free(profile->advice.items);
+    free(profile->devices.items);
+    free(profile->leaks.items);
+    kt_texts_free(&profile->notes);
+    kt_sites_free(profile->sites);
+}

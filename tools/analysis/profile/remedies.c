@@ -1,0 +1,93 @@
+/* Advice in words. */
+#include <inttypes.h>
+
+#include "tools/analysis/profile/profile.h"
+
+#define SAY(member, ...) snprintf(text->member, sizeof(text->member), __VA_ARGS__)
+
+static void alloc_churn(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    const char *through = advice->site && advice->site->through ? advice->site->through : "";
+    struct kt_size_text size = kt_size_text(advice->pool_bytes);
+    SAY(finding, "%s memory is allocated and freed %" PRIu64 " times.",
+        advice->memory == KT_MEMORY_MANAGED ? "Managed" : "Device", advice->count);
+    if (advice->memory == KT_MEMORY_MANAGED)
+        SAY(remedy, "Allocate %s once, before the loop, and reuse it.", size.text);
+    else if (kt_starts_with(through, "thrust::") && !strstr(through, "vector"))
+        SAY(remedy,
+            "A pool of %s would absorb it. Pass one to the execution policy, as in "
+            "thrust::cuda::par(pool) with a ktrace::frame_pool from <ktrace/frame_pool.h>, or an "
+            "allocator that calls cudaMallocAsync and cudaFreeAsync.",
+            size.text);
+    else
+        SAY(remedy,
+            "A pool of %s would absorb it. Allocate once, before the loop; or take it from a "
+            "ktrace::frame_pool (<ktrace/frame_pool.h>); or use cudaMallocAsync and cudaFreeAsync.",
+            size.text);
+}
+
+static void pinned_churn(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    bool registered = advice->memory == KT_MEMORY_REGISTERED;
+    SAY(finding, "Page-locked memory is %s %" PRIu64 " times.",
+        registered ? "registered and unregistered" : "allocated and freed", advice->count);
+    SAY(remedy,
+        "A pool of %s would absorb it. %s once, before the loop, and reuse it; or take it from a "
+        "ktrace::pinned_frame_pool (<ktrace/frame_pool.h>). Freeing it waited for copies "
+        "that use it, so wait for those, on an event, before you write to it again.",
+        kt_size_text(advice->pool_bytes).text, registered ? "Register it" : "Allocate it");
+}
+
+static void blocking_copy(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    bool pageable = advice->direction == KT_PAGEABLE_TO_DEVICE ||
+                    advice->direction == KT_DEVICE_TO_PAGEABLE,
+         asynchronous = strstr(advice->call.name, "Async") != NULL;
+    if (advice->direction == KT_DIRECTION_MEMSET) {
+        SAY(finding, "A synchronous memset waits for other work %" PRIu64 " times.", advice->count);
+        SAY(remedy, "Use cudaMemsetAsync, on the stream that needs the memory.");
+        return;
+    }
+    SAY(finding, "%s copy (%s) waits for other work %" PRIu64 " times.",
+        asynchronous ? "An asynchronous" : "A synchronous", kt_direction_name(advice->direction),
+        advice->count);
+    SAY(remedy, "%s%s",
+        asynchronous ? "A copy is asynchronous only with page-locked memory: use cudaMallocHost."
+        : pageable   ? "Use cudaMemcpyAsync, with page-locked memory from cudaMallocHost."
+                     : "Use cudaMemcpyAsync, on the stream that needs the data.",
+        advice->direction == KT_DEVICE_TO_PAGEABLE || advice->direction == KT_DEVICE_TO_PINNED
+            ? " Queue the next work before you wait for the result, or fetch it less often."
+            : "");
+}
+
+static void config_sync(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    SAY(finding, "The cache configuration changes between launches %" PRIu64 " times.",
+        advice->count);
+    SAY(remedy, "A change can make the GPU drain first. Leave the choice to the driver, or set one "
+                "configuration at the start, or launch kernels with the same one together.");
+}
+
+static void device_sync(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    SAY(finding, "The thread waits for the whole device %" PRIu64 " times.", advice->count);
+    SAY(remedy, "A stream keeps its work in order without that. Wait only where the host needs a "
+                "result, on its event or stream, and queue the next work first.");
+}
+
+struct kt_advice_text kt_advice_text(const struct kt_advice *advice)
+{
+    static const struct {
+        const char *name;
+        void (*explain)(const struct kt_advice *, struct kt_advice_text *);
+    } kinds[] = {
+        [KT_ALLOC_CHURN] = { "alloc-churn", alloc_churn },
+        [KT_PINNED_CHURN] = { "pinned-churn", pinned_churn },
+        [KT_BLOCKING_COPY] = { "blocking-copy", blocking_copy },
+        [KT_CONFIG_SYNC] = { "config-sync", config_sync },
+        [KT_DEVICE_SYNC] = { "device-sync", device_sync },
+    };
+    struct kt_advice_text text = { .kind = kinds[advice->kind].name };
+    kinds[advice->kind].explain(advice, &text);
+    return text;
+}

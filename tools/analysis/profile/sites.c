@@ -1,0 +1,331 @@
+#include "tools/analysis/profile/sites.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/format/run_layout.h"
+#include "common/util/files.h"
+#include "common/util/map.h"
+#include "replay/source/paths.h"
+#include "tools/analysis/profile/locate.h"
+
+#define NAME_ROOM 256
+#define CALLER_LIMIT 3
+
+struct kt_sites {
+    struct kt_map by_text;  /* a hash -> struct kt_site */
+    struct kt_map by_stack; /* of this process */
+    struct kt_map files;    /* a hash of path and build -> struct kt_host_file, or NULL */
+    struct kt_texts missing;
+    const struct kt_trace_index *index;
+    char kept_program[PATH_MAX];
+};
+
+/* One function on a stack, inlined or not. */
+struct step {
+    const struct kt_module_row *module; /* NULL for code in no file */
+    uint64_t address;
+    struct kt_location location;
+    char function[NAME_ROOM], bare[NAME_ROOM]; /* empty when it has no name */
+};
+
+struct steps {
+    struct step *items;
+    size_t count, capacity;
+};
+
+#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define DRIVER_MODULES LIST("libktrace.so", "libcupti.so", "libcuda.so")
+#define LIBRARY_MODULES                                                                            \
+    LIST("libcudart.so", "libcublas", "libcufft", "libcudnn", "libcusolver", "libcusparse",        \
+         "libcurand", "libcutensor", "libnccl", "libnpp", "libnvjpeg")
+#define SYSTEM_MODULES                                                                             \
+    LIST("libstdc++.so", "libc.so", "libpthread.so", "libasan.so", "libgomp.so", "ld-linux")
+#define LIBRARY_NAMESPACES                                                                         \
+    LIST("thrust::", "cub::", "cuda::", "std::", "__gnu_cxx::", "cudart::", "libcudart_static_",   \
+         "__cudart", "ktrace::", "_start")
+#define LIBRARY_FOLDERS                                                                            \
+    LIST("/thrust/", "/cub/", "/cccl/", "/include/cuda/", "/include/c++/", "/cuda_runtime.h",      \
+         "/include/ktrace/")
+#define RUNTIME_FUNCTIONS                                                                          \
+    LIST("cudaMalloc", "cudaHostAlloc", "cudaHostRegister", "cudaMemcpy", "cudaMemset",            \
+         "cudaFuncSetCacheConfig", "cudaDeviceSetCacheConfig", "cudaDeviceSynchronize",            \
+         "cudaThreadSynchronize")
+
+static bool starts_with_any(const char *text, const char *const *starts)
+{
+    while (*starts && !kt_starts_with(text, *starts))
+        starts++;
+    return *starts != NULL;
+}
+
+static bool is_module(const struct kt_module_row *module, const char *const *names)
+{
+    return module && starts_with_any(basename(module->path), names);
+}
+
+static bool is_library_header(const char *file)
+{
+    const char *suffix = file ? strrchr(file, '.') : NULL;
+    /* A project may well keep its own .c, .cpp and .cu files in a folder called thrust. */
+    if (!file || (suffix && kt_starts_with(suffix, ".c") && strcmp(suffix, ".cuh") != 0))
+        return false;
+    for (const char *const *folder = LIBRARY_FOLDERS; *folder; folder++)
+        if (strstr(file, *folder))
+            return true;
+    return false;
+}
+
+static bool is_in_library(const struct step *step)
+{
+    return is_module(step->module, LIBRARY_MODULES) || is_module(step->module, SYSTEM_MODULES);
+}
+
+static bool is_library(const struct step *step)
+{
+    return is_in_library(step) || is_library_header(step->location.file) ||
+           starts_with_any(step->function, LIBRARY_NAMESPACES) ||
+           (!step->location.file && starts_with_any(step->bare, RUNTIME_FUNCTIONS));
+}
+
+struct kt_sites *kt_sites_new(void)
+{
+    return calloc(1, sizeof(struct kt_sites));
+}
+
+static void free_site(struct kt_site *site)
+{
+    if (!site)
+        return;
+    free(site->text);
+    free(site->function);
+    free(site->file);
+    free(site->module);
+    free(site->through);
+    kt_texts_free(&site->callers);
+    free(site);
+}
+
+void kt_sites_free(struct kt_sites *sites)
+{
+    if (!sites)
+        return;
+    for (struct kt_map_entry *e = NULL; (e = kt_map_next(&sites->by_text, e));)
+        free_site(e->pointer);
+    for (struct kt_map_entry *e = NULL; (e = kt_map_next(&sites->files, e));)
+        kt_host_file_close(e->pointer);
+    kt_map_clear(&sites->by_text);
+    kt_map_clear(&sites->by_stack);
+    kt_map_clear(&sites->files);
+    kt_texts_free(&sites->missing);
+    free(sites);
+}
+
+void kt_sites_begin(struct kt_sites *sites, const struct kt_trace_index *index,
+                    const char *process_folder)
+{
+    kt_map_clear(&sites->by_stack);
+    sites->index = index;
+    snprintf(sites->kept_program, PATH_MAX, "%s/../" KT_PROGRAM_FILE, process_folder);
+}
+
+const struct kt_texts *kt_sites_missing(const struct kt_sites *sites)
+{
+    return &sites->missing;
+}
+
+static const struct kt_module_row *module_of(const struct kt_sites *sites,
+                                             const struct kt_frame *frame)
+{
+    KT_EACH (module, sites->index->modules)
+        if (module->module == frame->module)
+            return module;
+    return NULL;
+}
+
+static struct kt_host_file *file_of(struct kt_sites *sites, const struct kt_module_row *module)
+{
+    size_t known = sites->files.count;
+    struct kt_map_entry *entry =
+        kt_map_put(&sites->files, kt_hash(module->path, strlen(module->path)),
+                   kt_hash(module->build, strlen(module->build)));
+    if (entry && sites->files.count > known &&
+        !(entry->pointer = kt_host_file_open(module->path, module->build)) &&
+        !(entry->pointer = kt_host_file_open(sites->kept_program, module->build)))
+        kt_texts_add(&sites->missing, module->path, sizeof(module->path));
+    return entry ? entry->pointer : NULL;
+}
+
+static void name_step(struct step *step)
+{
+    const char *symbol = step->location.symbol;
+    struct kt_name name = { 0 };
+    /* The compiler's own variants of a function end in ".isra.0" or ".cold". */
+    char *plain = symbol ? strndup(symbol, strcspn(symbol, ".")) : NULL;
+    if (plain && kt_name_parse(&name, plain) == 0) {
+        snprintf(step->function, NAME_ROOM, "%s", name.qualified);
+        snprintf(step->bare, NAME_ROOM, "%.*s", (int)strcspn(name.bare, "<"), name.bare);
+    }
+    kt_name_free(&name);
+    free(plain);
+}
+
+static void add_steps(struct kt_sites *sites, const struct kt_frame *frame, struct steps *steps)
+{
+    struct kt_location locations[KT_INLINE_LIMIT] = { 0 };
+    const struct kt_module_row *module = module_of(sites, frame);
+    struct kt_host_file *file =
+        module && !is_module(module, SYSTEM_MODULES) ? file_of(sites, module) : NULL;
+    /* The address after the call may belong to the next line. */
+    size_t count = file ? kt_host_file_locate(file, frame->address - 1, locations) : 1;
+    for (size_t i = 0; i < count; i++) {
+        struct step *step = KT_PUSH(*steps);
+        if (!step)
+            return;
+        *step =
+            (struct step){ .module = module, .address = frame->address, .location = locations[i] };
+        name_step(step);
+    }
+}
+
+/* The first step with a name that is not a library's; or without one in the application's first
+ * module, its first step there; or else the last in the application's own files, into which a
+ * library's template has absorbed the place. */
+static const struct step *choose(const struct steps *steps)
+{
+    const struct step *nameless = NULL, *last = NULL;
+    KT_EACH (step, *steps) {
+        if (nameless && step->module != nameless->module)
+            break;
+        if (is_library(step))
+            nameless = NULL;
+        else if (step->function[0])
+            return step;
+        else if (!nameless)
+            nameless = step;
+        last = is_in_library(step) || strcmp(step->function, "_start") == 0 ? last : step;
+    }
+    return nameless ? nameless : last;
+}
+
+/* "thrust::sort", without the versioned namespace and the template arguments. */
+static char *name_of_library_call(const struct step *step)
+{
+    char *name;
+    const char *file = step->location.file;
+    int prefix = (int)strcspn(step->function, ":<");
+    if (!step->bare[0])
+        return NULL;
+    if (step->function[prefix] == ':')
+        return asprintf(&name, "%.*s::%s", prefix, step->function, step->bare) < 0 ? NULL : name;
+    return asprintf(&name, "%s%s", file && strstr(file, "/thrust/") ? "thrust::" : "", step->bare) <
+                   0
+               ? NULL
+               : name;
+}
+
+static char *path_of(const struct kt_location *at)
+{
+    /* Some builds give even their own folder as a relative path, which leads nowhere now. */
+    bool absolute = at->file && (at->file[0] == '/' || (at->folder && at->folder[0] == '/'));
+    return at->file ? strdup(absolute ? kt_place_of(at->folder, at->file).path : at->file) : NULL;
+}
+
+static char *text_of(const struct step *step, const char *through)
+{
+    char *text = NULL, *path = path_of(&step->location);
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (out && through)
+        fprintf(out, "%s in ", through);
+    if (out && step->function[0])
+        fprintf(out, "%s at ", step->function);
+    if (out && path)
+        fprintf(out, "%s:%d", path, step->location.line);
+    else if (out)
+        fprintf(out, "%s+0x%" PRIx64, step->module ? basename(step->module->path) : "?",
+                step->address);
+    if (out)
+        fclose(out);
+    free(path);
+    return text;
+}
+
+static struct kt_site *describe(const struct steps *steps, const struct step *step)
+{
+    struct kt_site *site = calloc(1, sizeof(*site));
+    if (!site)
+        return NULL;
+    site->file = path_of(&step->location);
+    site->line = site->file ? step->location.line : 0;
+    site->function = step->function[0] ? strdup(step->function) : NULL;
+    site->module = step->module ? strdup(step->module->path) : NULL;
+    if (step > steps->items && is_library(step - 1))
+        site->through = name_of_library_call(step - 1);
+    site->text = text_of(step, site->through);
+    while (strcmp(step->function, "main") != 0 && ++step < steps->items + steps->count &&
+           site->callers.count < CALLER_LIMIT) {
+        char *text = is_library(step) ? NULL : text_of(step, NULL);
+        if (text)
+            kt_texts_add(&site->callers, text, strlen(text));
+        free(text);
+    }
+    return site;
+}
+
+static struct kt_site *keep(struct kt_sites *sites, struct kt_site *site)
+{
+    uint64_t callers = 0;
+    if (!site || !site->text) {
+        free_site(site);
+        return NULL;
+    }
+    KT_EACH (caller, site->callers)
+        callers = callers * 31 + kt_hash(*caller, strlen(*caller));
+    struct kt_map_entry *entry =
+        kt_map_put(&sites->by_text, kt_hash(site->text, strlen(site->text)), callers);
+    if (entry && !entry->pointer)
+        entry->pointer = site;
+    else
+        free_site(site);
+    return entry ? entry->pointer : NULL;
+}
+
+static int by_stack(const void *stack, const void *frame)
+{
+    return kt_order(*(const uint32_t *)stack, ((const struct kt_frame *)frame)->stack);
+}
+
+static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
+{
+    const struct kt_frame *all = sites->index->frames.items;
+    size_t count = sites->index->frames.count;
+    const struct kt_frame *first =
+        count ? bsearch(&stack, all, count, sizeof(*all), by_stack) : NULL;
+    if (!first)
+        return NULL;
+    while (first > all && first[-1].stack == stack)
+        first--;
+    const struct kt_frame *end = first;
+    while (end < all + count && end < first + KT_STACK_DEPTH && end->stack == stack)
+        end++;
+    for (const struct kt_frame *each = first; each < end; each++)
+        if (is_module(module_of(sites, each), DRIVER_MODULES))
+            first = each + 1;
+    struct steps steps = { 0 };
+    for (; first < end; first++)
+        add_steps(sites, first, &steps);
+    const struct step *chosen = choose(&steps);
+    struct kt_site *site = chosen ? describe(&steps, chosen) : NULL;
+    free(steps.items);
+    return keep(sites, site);
+}
+
+const struct kt_site *kt_sites_find(struct kt_sites *sites, uint32_t stack)
+{
+    size_t known = sites->by_stack.count;
+    struct kt_map_entry *entry = stack ? kt_map_put(&sites->by_stack, stack, 0) : NULL;
+    if (entry && sites->by_stack.count > known)
+        entry->pointer = resolve(sites, stack);
+    return entry ? entry->pointer : NULL;
+}

@@ -1,0 +1,68 @@
+/* Subcommands, and the parsing of their command lines. */
+#ifndef KT_COMMAND_H
+#define KT_COMMAND_H
+
+#include "common/util/base.h"
+#include "common/util/error.h"
+
+#define KT_FLAG_LIMIT 32
+#define KT_VIEW_LIMIT 256
+
+struct kt_flag {
+    const char *name;
+    char letter;       /* or 0 */
+    const char *value; /* its name in the help; NULL for a switch */
+    const char *help;
+};
+
+struct kt_invocation {
+    const char *values[KT_FLAG_LIMIT];    /* by flag: NULL when absent, "1" for a switch */
+    const char *views[KT_VIEW_LIMIT + 1]; /* each --as, the one flag that repeats; then NULL */
+    char **operands;                      /* ends with NULL */
+    char **application;                   /* see `takes_application`; NULL when there is none */
+    char **argv;                          /* of the whole program */
+};
+
+struct kt_command {
+    const char *name, *usage, *summary;
+    const char *operand; /* what the one operand is called; NULL when there is none */
+    bool takes_program;  /* the operands are a command line, and the flags those of a recording */
+    bool takes_many;     /* of that operand */
+    /* A command line may follow "--", and the operand may be left out. */
+    bool takes_application;
+    struct kt_flag flags[KT_FLAG_LIMIT];
+    /* Returns the exit code, or -1 with `err` set. */
+    int (*run)(const struct kt_invocation *invocation, struct kt_error *err);
+};
+
+#define KT_FLAG_JSON                                                                               \
+    {                                                                                              \
+        "json", 0, NULL, "print JSON"                                                              \
+    }
+#define KT_FLAG_AS                                                                                 \
+    {                                                                                              \
+        "as", 0, "ARG=TYPE[SHAPE]", "what is at an argument's pointer: 0=bf16[8,768]; repeats"     \
+    }
+#define KT_FLAG_SOURCE                                                                             \
+    {                                                                                              \
+        "source", 0, "FILE|DIR", "the kernel's source, if the cubin does not lead to it"           \
+    }
+#define KT_FLAG_SHARE                                                                              \
+    {                                                                                              \
+        "share", 0, NULL, "let other users read what is written"                                   \
+    }
+
+extern const struct kt_command kt_run_command, kt_ls_command, kt_show_command, kt_export_command,
+    kt_replay_command, kt_generate_command, kt_test_command, kt_pack_command, kt_doctor_command,
+    kt_env_command, kt_why_command, kt_arm_command, kt_diff_command, kt_ui_command,
+    kt_summary_command, kt_completion_command;
+
+/* In the order of the help. */
+extern const struct kt_command *const kt_commands[];
+extern const size_t kt_command_count;
+/* All of a command's flags, and then one with no name. */
+void kt_command_flags(const struct kt_command *command, struct kt_flag flags[KT_FLAG_LIMIT]);
+/* Whether its value may be left out, as in --on-nan[=TYPE]. */
+bool kt_flag_is_optional(const struct kt_flag *flag);
+
+#endif

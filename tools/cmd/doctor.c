@@ -1,0 +1,115 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/cuda/cupti_loader.h"
+#include "common/cuda/driver.h"
+#include "common/util/programs.h"
+#include "replay/source/parser.h"
+#include "tools/cmd/command.h"
+#include "tools/output/shell.h"
+
+/* A check returns 0 or -1, and either way leaves what it found in `found`. */
+#define FINE(found, ...) (kt_error_set((found), KT_EXIT_OK, __VA_ARGS__), 0)
+
+static int check_library(struct kt_error *found)
+{
+    char library[PATH_MAX], recorder[PATH_MAX];
+    if (kt_installed_path("lib/libktrace.so", library, found) < 0 ||
+        kt_installed_path("lib/ktrace/ktrace-recorder", recorder, found) < 0)
+        return -1;
+    if (access(recorder, X_OK) < 0)
+        return kt_cannot(found, "cannot run '%s': %s", recorder, strerror(errno));
+    return FINE(found, "%s", library);
+}
+
+static int check_gpu(struct kt_error *found)
+{
+    char name[96];
+    int count, version;
+    uint32_t capability;
+    CUdevice device;
+    if (kt_driver_start(found) < 0 || KT_CU(found, cuDriverGetVersion, &version) < 0 ||
+        KT_CU(found, cuDeviceGetCount, &count) < 0 || KT_CU(found, cuDeviceGet, &device, 0) < 0 ||
+        KT_CU(found, cuDeviceGetName, name, sizeof(name), device) < 0 ||
+        kt_driver_capability(device, &capability, found) < 0)
+        return -1;
+    if (version / 1000 < CUDA_VERSION / 1000)
+        return kt_cannot(found,
+                         "the driver is for CUDA %d, and this ktrace was built with CUDA %d; "
+                         "build it with the older toolkit",
+                         version / 1000, CUDA_VERSION / 1000);
+    return FINE(found, "%s (sm_%u), %d in all; the driver is for CUDA %d.%d", name, capability,
+                count, version / 1000, version % 1000 / 10);
+}
+
+static int check_cupti(struct kt_error *found)
+{
+    uint32_t version;
+    if (kt_cupti_load(found) < 0 || KT_CUPTI(found, cuptiGetVersion, &version) < 0)
+        return -1;
+    return FINE(found, "%s (API version %u)", kt_cupti.path, version);
+}
+
+static int check_compiler(struct kt_error *found)
+{
+    char nvcc[PATH_MAX], make[PATH_MAX];
+    if (kt_find_nvcc(nvcc, found) < 0)
+        return kt_within(found, "only for generated projects and .cu files");
+    if (kt_find_program("make", make))
+        return kt_cannot(found, "make is not on the PATH; only generated projects need it");
+    return FINE(found, "%s", nvcc);
+}
+
+static int check_parser(struct kt_error *found)
+{
+    if (kt_clang_load(found) < 0)
+        return kt_within(
+            found, "only for cutting a kernel out of its source, and for its arguments' names");
+    return FINE(found, "%s", kt_clang.path);
+}
+
+static int check_folder(struct kt_error *found)
+{
+    if (access(".", W_OK) < 0)
+        return kt_cannot(found, "cannot write here (%s); name a run's folder with -o",
+                         strerror(errno));
+    return FINE(found, "runs can be written here");
+}
+
+static const struct {
+    const char *name;
+    int (*check)(struct kt_error *found);
+    bool needed;
+} checks[] = {
+    { "library", check_library, true }, { "GPU", check_gpu, true },
+    { "CUPTI", check_cupti, true },     { "compiler", check_compiler, false },
+    { "parser", check_parser, false },  { "folder", check_folder, false },
+};
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    bool ready = true;
+    (void)invocation, (void)err;
+    for (size_t i = 0; i < KT_COUNT(checks); i++) {
+        struct kt_error found;
+        bool fine = checks[i].check(&found) == 0;
+        printf("%-8s %-9s %s\n",
+               fine               ? "ok"
+               : checks[i].needed ? "MISSING"
+                                  : "note",
+               checks[i].name, kt_tame(found.message));
+        ready &= fine || !checks[i].needed;
+    }
+    puts(ready ? "ktrace can trace, capture and replay here."
+               : "ktrace cannot trace here. It can still list, show, export, pack and generate.");
+    return ready ? KT_EXIT_OK : KT_EXIT_CANNOT;
+}
+
+const struct kt_command kt_doctor_command = {
+    .name = "doctor",
+    .usage = "",
+    .summary = "say what is missing on this machine",
+    .run = run,
+};

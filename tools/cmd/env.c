@@ -1,0 +1,31 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "tools/cmd/command.h"
+#include "tools/output/shell.h"
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    char lib[PATH_MAX], bin[PATH_MAX];
+    (void)invocation;
+    if (kt_installed_path("lib/libktrace.so", lib, err) < 0 ||
+        kt_installed_path("bin", bin, err) < 0)
+        return -1;
+    *strrchr(lib, '/') = '\0';
+    if (strpbrk(lib, ":;$"))
+        return kt_cannot(err,
+                         "'%s' holds ':', ';' or '$', which LD_LIBRARY_PATH cannot; move ktrace, "
+                         "or give CUDA_INJECTION64_PATH the library's full path",
+                         lib);
+    printf("export LD_LIBRARY_PATH=%s\"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"\n",
+           kt_shell_word(lib).text);
+    printf("export PATH=%s\"${PATH:+:$PATH}\"\n", kt_shell_word(bin).text);
+    return KT_EXIT_OK;
+}
+
+const struct kt_command kt_env_command = {
+    .name = "env",
+    .usage = "   (as in: eval \"$(ktrace env)\")",
+    .summary = "print the shell lines that make the bare name libktrace.so load",
+    .run = run,
+};

@@ -1,0 +1,149 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/config/selection.h"
+#include "tools/cmd/command.h"
+#include "tools/output/describe.h"
+
+enum { JSON, KERNEL, CAPTURED };
+
+#define NAME_WIDTH_LIMIT 48
+
+struct listing {
+    struct kt_options selection;
+    bool captured_only, several_processes, any_traced;
+    struct kt_json *json; /* NULL for a table */
+};
+
+static int name_width(const struct kt_trace *trace, const bool *wanted)
+{
+    size_t width = strlen("KERNEL");
+    for (uint32_t i = 0; i < kt_trace_index(trace)->kernels.count; i++)
+        width = wanted[i] ? kt_max(width, strlen(kt_trace_kernel_name(trace, i)->bare)) : width;
+    return (int)kt_min(width, NAME_WIDTH_LIMIT);
+}
+
+static void print_row(const struct kt_process_view *process, const struct kt_trace *trace,
+                      const struct kt_launch_row *launch, int width)
+{
+    char name[256], path[PATH_MAX] = "", time[32] = "-";
+    const struct kt_call *call = &launch->call;
+    snprintf(name, sizeof(name), "%s", kt_trace_kernel_name(trace, launch->kernel)->bare);
+    if (call->status)
+        snprintf(time, sizeof(time), "error %d", call->status);
+    else if (call->gpu_end)
+        snprintf(time, sizeof(time), "%.1f us", (double)(call->gpu_end - call->gpu_start) / 1e3);
+    bool captured = kt_process_capture(process, launch->id, path);
+    printf("%7" PRIu64 "  %-*s %6" PRIu64 "  %-12s %-10s %6u %12s%s%s\n", launch->id, width,
+           kt_tame(name), launch->nth, kt_shape_text(launch->grid).text,
+           kt_shape_text(launch->block).text, call->stream, time, captured ? "  " : "",
+           kt_tame(path));
+}
+
+static int list_rows(const struct listing *listing, const struct kt_process_view *process,
+                     struct kt_trace *trace, const bool *wanted, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    int width = name_width(trace, wanted);
+    if (!listing->json && listing->several_processes) {
+        fputs("process ", stdout);
+        kt_print_tame(process->name, NAME_MAX);
+        fputs(": ", stdout);
+        kt_print_tame(kt_trace_index(trace)->process.command, 100);
+        putchar('\n');
+    }
+    if (!listing->json)
+        printf("%7s  %-*s %6s  %-12s %-10s %6s %12s  %s\n", "ID", width, "KERNEL", "NTH", "GRID",
+               "BLOCK", "STREAM", "GPU TIME", "CAPTURE");
+    for (uint64_t i = 0; i < kt_trace_launch_count(trace) && !ferror(stdout); i++) {
+        const struct kt_launch_row *launch = kt_trace_launch(trace, i, err);
+        if (!launch)
+            return -1;
+        if (!wanted[launch->kernel] ||
+            (listing->captured_only && !kt_process_capture(process, launch->id, path)))
+            continue;
+        if (!listing->json) {
+            print_row(process, trace, launch, width);
+            continue;
+        }
+        kt_json_object(listing->json, NULL);
+        kt_describe_launch(listing->json, process, trace, launch);
+        kt_json_end(listing->json);
+    }
+    return 0;
+}
+
+static int explain_no_match(const struct listing *listing, const struct kt_trace *trace,
+                            const bool *wanted, struct kt_error *err)
+{
+    struct kt_tallies tallies = { 0 };
+    if (!listing->selection.kernel[0] || !kt_all_zero(wanted, kt_trace_index(trace)->kernels.count))
+        return 0;
+    int status = kt_tally_kernels(trace, &tallies, err);
+    if (status == 0) {
+        kt_selection_explain(&listing->selection, tallies.items, tallies.count, err);
+        kt_say("%s", err->message);
+    }
+    free(tallies.items);
+    return status;
+}
+
+static int list_process(struct listing *listing, const struct kt_process_view *process,
+                        struct kt_error *err)
+{
+    struct kt_trace *trace;
+    if (kt_trace_open(process->trace, &trace, err) < 0)
+        return -1;
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    bool *wanted = calloc(index->kernels.count + 1, sizeof(*wanted));
+    for (uint32_t i = 0; wanted && i < index->kernels.count; i++)
+        wanted[i] = !listing->selection.kernel[0] ||
+                    kt_selection_wants_kernel(&listing->selection, kt_trace_kernel_name(trace, i));
+    if (listing->json && !listing->json->depth)
+        kt_json_array(listing->json, NULL);
+    if (listing->json)
+        listing->json->epoch = index->process.started;
+    int status = wanted ? list_rows(listing, process, trace, wanted, err) : kt_no_memory(err);
+    fflush(stdout);
+    if (status == 0 && (status = explain_no_match(listing, trace, wanted, err)) == 0)
+        kt_process_warn(process, trace, true);
+    listing->any_traced |= index->process.ending != KT_ENDING_UNTRACED;
+    free(wanted);
+    kt_trace_close(trace);
+    return status;
+}
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    struct listing listing = { 0 };
+    struct kt_json json = { .out = stdout };
+    struct kt_run_view view;
+    const char *kernel = invocation->values[KERNEL];
+    if (kernel && kt_options_set(&listing.selection, kt_option_named("kernel"), kernel, err) < 0)
+        return kt_within(err, "--kernel");
+    listing.json = invocation->values[JSON] ? &json : NULL;
+    listing.captured_only = invocation->values[CAPTURED] != NULL;
+    int status = kt_run_view_open(&view, invocation->operands[0], err);
+    listing.several_processes = view.count > 1;
+    KT_EACH (process, view)
+        if (status == 0)
+            status = list_process(&listing, process, err);
+    if (status == 0 && listing.json)
+        kt_json_end(listing.json);
+    kt_run_view_close(&view);
+    return status < 0 ? -1 : listing.any_traced ? KT_EXIT_OK : KT_EXIT_CANNOT;
+}
+
+const struct kt_command kt_ls_command = {
+    .name = "ls",
+    .usage = "RUN [OPTION...]",
+    .summary = "list a run's launches",
+    .operand = "RUN",
+    .flags = {
+        [JSON] = KT_FLAG_JSON,
+        [KERNEL] = { "kernel", 'k', "NAME", "only this kernel, named as for 'ktrace run'" },
+        [CAPTURED] = { "captured", 0, NULL, "only launches that were captured" },
+    },
+    .run = run,
+};

@@ -1,0 +1,341 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/format/cuda_arrays.h"
+#include "replay/source/load_types.h"
+#include "tools/cmd/command.h"
+#include "tools/output/describe.h"
+
+enum { JSON, ALL, AS, SOURCE };
+
+/* Without --all. */
+#define BUFFERS_SHOWN 40
+#define BYTES_SHOWN 32
+#define POINTERS_SHOWN 8
+#define MEMBERS_SHOWN 24
+#define ELEMENTS_SHOWN 8
+
+static void print_heading(const struct kt_study *study, bool all)
+{
+    const struct kt_capture_info *info = &study->capture->info;
+    kt_print_tame(study->name.full, all ? SIZE_MAX : 400);
+    printf("\n  launch %" PRIu64 " of process %d, and %" PRIu64 " of this kernel", info->id,
+           info->pid, info->nth);
+    if (info->graph_node)
+        printf(", as node %u of a graph", info->graph_node);
+    fputs(", on ", stdout);
+    kt_print_tame(info->device, SIZE_MAX);
+    printf(" (sm_%u)\n  grid %s, block %s, %u bytes of dynamic shared memory",
+           info->compute_capability, kt_shape_text(info->grid).text,
+           kt_shape_text(info->block).text, info->shared_bytes);
+    KT_EACH (attribute, study->capture->launch_attributes) {
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && attribute->value[0])
+            printf(", cluster %s", kt_shape_text(attribute->value).text);
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute->value[0])
+            fputs(", cooperative", stdout);
+    }
+    fputs("\n  ", stdout);
+    if (study->no_output[0])
+        kt_print_tame(study->no_output, SIZE_MAX);
+    else if (study->changed_bytes)
+        printf("it changed %" PRIu64 " %s", study->changed_bytes,
+               kt_plural(study->changed_bytes, "byte", "bytes"));
+    else
+        fputs("it changed nothing", stdout);
+    putchar('\n');
+}
+
+static void print_pointer(const struct kt_capture *capture, uint64_t address)
+{
+    ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
+    if (buffer >= 0)
+        printf("buffer %td + %" PRIu64, buffer, address - capture->buffers.items[buffer].address);
+    else if (!address)
+        fputs("null", stdout);
+    else
+        printf("0x%" PRIx64 "%s", address,
+               kt_capture_gap(capture, KT_GAP_INPUTS) ? "" : ", which is in no live allocation");
+}
+
+static void print_opaque(const struct kt_capture *capture, size_t index, bool all)
+{
+    struct kt_parameter parameter = capture->parameters.items[index];
+    const unsigned char *bytes = capture->arguments.items + parameter.offset;
+    size_t shown = all ? parameter.size : kt_min(parameter.size, BYTES_SHOWN), pointers = 0;
+    printf("%u %s:", parameter.size, kt_plural(parameter.size, "byte", "bytes"));
+    for (size_t i = 0; i < shown; i++)
+        printf("%s%02x", i % 4 ? "" : " ", bytes[i]);
+    fputs(shown < parameter.size ? " ..." : "", stdout);
+    if (parameter.size == 4 || parameter.size == 8)
+        printf(" (as an integer %s, as a float %s)",
+               kt_value_text(parameter.size == 4 ? KT_I32 : KT_I64, bytes).text,
+               kt_value_text(parameter.size == 4 ? KT_F32 : KT_F64, bytes).text);
+    for (size_t at = 0; at + sizeof(uint64_t) <= parameter.size; at += 4) {
+        uint64_t word = kt_argument_word(capture, index, at);
+        if (kt_capture_buffer_at(capture, word) < 0 || (++pointers > POINTERS_SHOWN && !all))
+            continue;
+        printf("\n         at byte %zu: ", at);
+        print_pointer(capture, word);
+    }
+    if (pointers > POINTERS_SHOWN && !all)
+        printf("\n         and %zu more pointers", pointers - POINTERS_SHOWN);
+}
+
+static void print_member(const struct kt_capture *capture, size_t index,
+                         const struct kt_member *member, bool all)
+{
+    const unsigned char *bytes =
+        capture->arguments.items + capture->parameters.items[index].offset + member->offset;
+    uint64_t count = kt_max(member->length, 1), shown = all ? count : kt_min(count, ELEMENTS_SHOWN);
+    if (member->form == KT_FORM_POINTER)
+        print_pointer(capture, kt_argument_word(capture, index, member->offset));
+    for (uint64_t i = 0; member->form == KT_FORM_NUMBER && i < shown; i++)
+        printf("%s%s", i ? ", " : "",
+               kt_value_text(member->type, bytes + i * kt_type_size(member->type)).text);
+    fputs(shown < count ? ", ..." : "", stdout);
+}
+
+/* With the pointers that lie outside them, as in a base class or a union. */
+static void print_members(const struct kt_study *study, size_t index, bool all)
+{
+    const struct kt_declared *declared = &study->declaration.parameters.items[index];
+    size_t shown = all ? declared->members.count : kt_min(declared->members.count, MEMBERS_SHOWN);
+    for (const struct kt_member *m = declared->members.items; m < declared->members.items + shown;
+         m++) {
+        if (*m->path)
+            printf("\n         %s = ", m->path);
+        print_member(study->capture, index, m, all);
+    }
+    if (shown < declared->members.count)
+        printf("\n         and %zu more fields", declared->members.count - shown);
+    KT_EACH (pointer, study->pointers) {
+        bool listed = pointer->argument != index;
+        KT_EACH (m, declared->members)
+            listed |= m->offset == pointer->at && (m->form == KT_FORM_POINTER || !*m->path);
+        if (!listed)
+            printf("\n         at byte %" PRIu64 ": buffer %zu + %" PRIu64, pointer->at,
+                   pointer->buffer, pointer->offset);
+    }
+}
+
+static void print_arguments(const struct kt_study *study, bool all)
+{
+    const struct kt_capture *capture = study->capture;
+    int width = 0;
+    fputs(capture->parameters.count ? "\narguments\n" : "", stdout);
+    KT_EACH (declared, study->declaration.parameters)
+        width = declared->name ? (int)kt_max((uint64_t)width, strlen(declared->name) + 2) : width;
+    for (size_t i = 0; i < capture->parameters.count; i++) {
+        const struct kt_declared *declared = &study->declaration.parameters.items[i];
+        const char *type = kt_signature_captured(&study->name, capture, i).text;
+        bool has_fields = declared->members.count && *declared->members.items[0].path;
+        printf("  %3zu  %-*s", i, width, declared->name ? declared->name : "");
+        if ((type = type ? type : declared->type)) {
+            kt_print_tame(type, all ? SIZE_MAX : 80);
+            printf("%*s", has_fields ? 0 : (int)(16 - kt_min(strlen(type), 14)), "");
+        }
+        if (declared->members.count)
+            print_members(study, i, all);
+        else
+            print_opaque(capture, i, all);
+        putchar('\n');
+    }
+}
+
+static void print_reason(const struct kt_buffer *buffer)
+{
+    static const char *const phrases[] = {
+        [KT_REASON_ARGUMENT] = "argument %u points to it",
+        [KT_REASON_ARGUMENT_END] = "argument %u points just past its end",
+        [KT_REASON_POINTER] = ("buffer %u points to it at offset %" PRIu64),
+        [KT_REASON_MODULE] = "it belongs to the kernel's module",
+        [KT_REASON_NEIGHBOUR] = "it is mapped beside buffer %u",
+        [KT_REASON_TEXTURE] = "texture %u uses it",
+        [KT_REASON_ALL] = "--memory all",
+    };
+    printf(phrases[buffer->reason], buffer->from, buffer->from_offset);
+}
+
+static void print_change(const struct kt_change *change, enum kt_type type)
+{
+    if (!change->bytes) {
+        puts("       unchanged");
+        return;
+    }
+    printf("       %" PRIu64 " %s changed, from offset %" PRIu64 " to %" PRIu64 "\n", change->bytes,
+           kt_plural(change->bytes, "byte", "bytes"), change->first, change->last);
+    for (const struct kt_sample *s = change->samples; s < change->samples + change->sample_count;
+         s++)
+        printf("         %s[%" PRIu64 "]: %s -> %s\n", kt_type_name(type), s->element,
+               kt_value_text(type, s->before).text, kt_value_text(type, s->after).text);
+}
+
+static int print_ranges(const struct kt_study *study, const struct kt_tensor *tensor, bool changed,
+                        struct kt_error *err)
+{
+    enum kt_type type = tensor->view.type;
+    for (enum kt_moment moment = KT_BEFORE; moment <= (changed ? KT_AFTER : KT_BEFORE); moment++) {
+        struct kt_statistics s;
+        if (kt_tensor_statistics(study, tensor, moment, &s, err) < 0)
+            return -1;
+        printf("       %s %s:", kt_type_name(type), kt_moment_name(moment));
+        if (s.numbers)
+            printf(" from %s to %s", kt_value_text(type, s.least_bits).text,
+                   kt_value_text(type, s.greatest_bits).text);
+        if (kt_type_is_float(type))
+            printf("%s %" PRIu64 " NaN", s.numbers ? "," : "", s.nans);
+        putchar('\n');
+    }
+    return 0;
+}
+
+static int print_views(const struct kt_study *study, const struct kt_tensors *tensors,
+                       struct kt_error *err)
+{
+    fputs(tensors->count ? "\nviews\n" : "", stdout);
+    KT_EACH (tensor, *tensors) {
+        struct kt_change change;
+        printf("  %s  %s", tensor->name, kt_type_name(tensor->view.type));
+        for (size_t i = 0; i < tensor->rank; i++)
+            printf("%c%" PRIu64, i ? ',' : '[', tensor->shape[i]);
+        printf("], at buffer %zu + %" PRIu64 "\n", tensor->view.region, tensor->view.offset);
+        if (kt_study_change(study, &tensor->view, &change, err) < 0 ||
+            print_ranges(study, tensor, change.bytes, err) < 0)
+            return -1;
+        if (!study->no_output[0])
+            print_change(&change, tensor->view.type);
+    }
+    return 0;
+}
+
+static int print_buffer(const struct kt_study *study, size_t index, struct kt_error *err)
+{
+    const struct kt_buffer *buffer = &study->capture->buffers.items[index];
+    printf("  %3zu  %s, %s", index, kt_size_text(buffer->size).text,
+           kt_memory_words.items[buffer->memory]);
+    if (buffer->name >= 0) {
+        struct kt_name name;
+        putchar(' ');
+        if (kt_name_parse(&name, study->capture->names.items[buffer->name]) == 0)
+            kt_print_tame(name.full, 100);
+        kt_name_free(&name);
+    }
+    if (buffer->name < 0 && study->labels[index])
+        printf(" (%s)", study->labels[index]);
+    if (buffer->memory != KT_MEMORY_ARRAY)
+        printf(", at 0x%" PRIx64, buffer->address);
+    fputs("; ", stdout);
+    print_reason(buffer);
+    putchar('\n');
+    uint64_t dropped = kt_blob_dropped_size(kt_capture_memory(study->capture, index, KT_BEFORE));
+    if (dropped)
+        printf("       %s dropped as not needed, which reads as bytes of 0x%x\n",
+               kt_size_text(dropped).text, KT_POISON);
+    struct kt_tensor whole = kt_tensor_as_declared(study, index);
+    struct kt_change change = study->changes[index];
+    if ((whole.view.type != study->types[index] &&
+         kt_study_change(study, &whole.view, &change, err) < 0) ||
+        (whole.view.type != KT_U8 && print_ranges(study, &whole, change.bytes, err) < 0))
+        return -1;
+    if (buffer->after != KT_ABSENT)
+        print_change(&change, whole.view.type);
+    return 0;
+}
+
+static int print_buffers(const struct kt_study *study, bool all, struct kt_error *err)
+{
+    const struct kt_capture *capture = study->capture;
+    size_t shown = 0, dull = 0;
+    fputs(capture->buffers.count ? "\nbuffers\n" : "", stdout);
+    for (size_t i = 0; i < capture->buffers.count; i++) {
+        bool changed = study->changes[i].bytes != 0;
+        if (!all && study->as_loaded[i] && !changed &&
+            capture->buffers.items[i].reason == KT_REASON_MODULE) {
+            dull++;
+        } else if (all || shown < (changed ? 2 : 1) * (size_t)BUFFERS_SHOWN) {
+            if (print_buffer(study, i, err) < 0)
+                return -1;
+            shown++;
+        }
+    }
+    if (dull)
+        printf("  and %zu module %s that had %s initial %s\n", dull,
+               kt_plural(dull, "variable", "variables"), kt_plural(dull, "its", "their"),
+               kt_plural(dull, "value", "values"));
+    if (shown + dull < capture->buffers.count)
+        printf("  and %zu more, which --all lists\n", capture->buffers.count - shown - dull);
+    return 0;
+}
+
+static void print_textures(const struct kt_capture *capture)
+{
+    fputs(capture->textures.count ? "\ntextures and surfaces\n" : "", stdout);
+    KT_EACH (texture, capture->textures) {
+        printf("  %3td  %s %" PRIu64 ", over ", texture - capture->textures.items,
+               texture->surface ? "surface" : "texture", texture->handle);
+        if (texture->array < 0) {
+            print_pointer(capture, kt_texture_resource(texture).res.linear.devPtr);
+        } else {
+            const struct kt_array_row *a = &capture->arrays.items[texture->array];
+            uint32_t shape[] = { (uint32_t)a->width, (uint32_t)kt_max(a->height, 1),
+                                 (uint32_t)kt_max(a->depth, 1) };
+            printf("buffer %u, of a %s%s array", a->first_buffer + texture->level,
+                   kt_shape_text(shape).text, a->levels ? " mipmapped" : "");
+        }
+        putchar('\n');
+    }
+}
+
+static void print_gaps(const struct kt_capture *capture)
+{
+    fputs(capture->gaps.count ? "\nwhat this capture lacks\n" : "", stdout);
+    KT_EACH (gap, capture->gaps) {
+        printf("  %s: ", kt_gap_words.items[gap->kind]);
+        kt_print_tame(gap->text, SIZE_MAX);
+        putchar('\n');
+    }
+}
+
+static int show(const struct kt_invocation *invocation, struct kt_study *study,
+                struct kt_tensors *tensors, struct kt_error *err)
+{
+    bool all = invocation->values[ALL] != NULL;
+    if (kt_target_study(invocation->operands[0], study, err) < 0 ||
+        kt_study_learn(study, &(struct kt_source_hints){ .source = invocation->values[SOURCE] },
+                       err) < 0 ||
+        kt_tensors_parse(study, invocation->views, tensors, err) < 0 ||
+        kt_capture_file_verify(study->file, err) < 0)
+        return -1;
+    if (invocation->values[JSON])
+        return kt_describe_capture(&(struct kt_json){ .out = stdout }, study, tensors, false, err);
+    print_heading(study, all);
+    print_arguments(study, all);
+    if (print_views(study, tensors, err) < 0 || print_buffers(study, all, err) < 0)
+        return -1;
+    print_textures(study->capture);
+    print_gaps(study->capture);
+    return 0;
+}
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    struct kt_study study;
+    struct kt_tensors tensors = { 0 };
+    int status = show(invocation, &study, &tensors, err);
+    free(tensors.items);
+    kt_study_close(&study);
+    return status;
+}
+
+const struct kt_command kt_show_command = {
+    .name = "show",
+    .usage = "CAPTURE [OPTION...]",
+    .summary = "print a capture's arguments and buffers, and what the launch changed",
+    .operand = "CAPTURE",
+    .flags = { [JSON] = KT_FLAG_JSON,
+               [ALL] = { "all", 0, NULL, "shorten nothing" },
+               [AS] = KT_FLAG_AS,
+               [SOURCE] = KT_FLAG_SOURCE },
+    .run = run,
+};

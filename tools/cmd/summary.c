@@ -1,0 +1,34 @@
+#include "tools/analysis/profile/profile.h"
+#include "tools/cmd/command.h"
+
+enum { JSON, ALL };
+
+static int run(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    struct kt_run_view view;
+    struct kt_profile profile = { 0 };
+    int status = kt_run_view_open(&view, invocation->operands[0], err);
+    if (status == 0)
+        status = kt_profile_make(&profile, &view, err);
+    if (status == 0 && invocation->values[JSON])
+        kt_profile_json(&profile, &(struct kt_json){ .out = stdout });
+    else if (status == 0)
+        kt_profile_print(&profile, invocation->values[ALL] != NULL);
+    if (status == 0 && !profile.traced)
+        status = KT_EXIT_CANNOT;
+    kt_profile_free(&profile);
+    kt_run_view_close(&view);
+    return status;
+}
+
+const struct kt_command kt_summary_command = {
+    .name = "summary",
+    .usage = "RUN [OPTION...]",
+    .summary = "where the time and the memory went, and advice",
+    .operand = "RUN",
+    .flags = {
+        [JSON] = KT_FLAG_JSON,
+        [ALL] = { "all", 0, NULL, "whole lists, not only the top of each" },
+    },
+    .run = run,
+};

@@ -1,0 +1,342 @@
+#include "tools/output/describe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void kt_print_tame(const char *text, size_t limit)
+{
+    char *copy = strndup(text, limit);
+    if (copy)
+        printf("%s%s", kt_tame(copy), strlen(text) > limit ? "..." : "");
+    free(copy);
+}
+
+struct kt_shape_text kt_shape_text(const uint32_t shape[3])
+{
+    struct kt_shape_text out;
+    snprintf(out.text, sizeof(out.text),
+             shape[2] != 1   ? "%ux%ux%u"
+             : shape[1] != 1 ? "%ux%u"
+                             : "%u",
+             shape[0], shape[1], shape[2]);
+    return out;
+}
+
+void kt_describe_kernel(struct kt_json *json, const struct kt_name *name)
+{
+    kt_json_string(json, "kernel", name->bare);
+    kt_json_string(json, "signature", name->full);
+    kt_json_string(json, "mangled", name->mangled);
+}
+
+void kt_describe_launch(struct kt_json *json, const struct kt_process_view *process,
+                        const struct kt_trace *trace, const struct kt_launch_row *launch)
+{
+    char path[PATH_MAX];
+    kt_json_string(json, "process", process->name);
+    kt_describe_kernel(json, kt_trace_kernel_name(trace, launch->kernel));
+    kt_json_string(json, "call", kt_trace_call_name(trace, launch->call.call));
+    kt_json_fields(json, &kt_launch_layout, launch, " call kernel argument_offset argument_size ");
+    kt_json_string(json, "capture", kt_process_capture(process, launch->id, path) ? path : NULL);
+}
+
+static void describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes,
+                              size_t size)
+{
+    uint64_t address;
+    kt_json_string(json, "type", type.text);
+    kt_json_hex(json, "bytes", bytes, size);
+    if (type.form == KT_FORM_NUMBER)
+        kt_json_value(json, "value", type.type, bytes);
+    if (type.form == KT_FORM_POINTER)
+        kt_json_address(json, "value", *(uint64_t *)memcpy(&address, bytes, sizeof(address)));
+}
+
+bool kt_traced_argument(const struct kt_trace *trace, const struct kt_launch_row *launch,
+                        uint32_t index, struct kt_traced_argument *argument)
+{
+    const struct kt_trace_index *tables = kt_trace_index(trace);
+    const struct kt_kernel_row *kernel = &tables->kernels.items[launch->kernel];
+    if (index >= kernel->parameter_count)
+        return false;
+    struct kt_parameter parameter = tables->parameters.items[kernel->first_parameter + index];
+    *argument = (struct kt_traced_argument){ kt_signature_argument(
+                                                 kt_trace_kernel_name(trace, launch->kernel),
+                                                 kernel->parameter_count, index, parameter.size),
+                                             parameter.offset, parameter.size };
+    return (uint64_t)parameter.offset + parameter.size <= launch->argument_size;
+}
+
+int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
+                                 const struct kt_launch_row *launch, struct kt_error *err)
+{
+    static unsigned char bytes[KT_ARGUMENT_LIMIT];
+    struct kt_traced_argument argument;
+    uint32_t count = 0;
+    if (kt_trace_arguments(trace, launch, bytes, err) < 0)
+        return -1;
+    kt_json_array(json, "arguments");
+    for (; kt_traced_argument(trace, launch, count, &argument); count++) {
+        kt_json_object(json, NULL);
+        describe_argument(json, argument.type, bytes + argument.offset, argument.size);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    return (int)count;
+}
+
+static void describe_target(struct kt_json *json, const struct kt_capture *capture,
+                            ptrdiff_t buffer, uint64_t address)
+{
+    kt_json_number(json, "buffer", buffer);
+    kt_json_number(json, "offset", (int64_t)(address - capture->buffers.items[buffer].address));
+}
+
+static void describe_declared(struct kt_json *json, const struct kt_study *study, size_t index)
+{
+    const struct kt_capture *capture = study->capture;
+    const struct kt_declared *declared = &study->declaration.parameters.items[index];
+    const unsigned char *bytes = capture->arguments.items + capture->parameters.items[index].offset;
+    kt_json_string(json, "name", declared->name);
+    kt_json_array(json, "fields");
+    KT_EACH (member, declared->members) {
+        uint64_t address =
+            member->form == KT_FORM_POINTER ? kt_argument_word(capture, index, member->offset) : 0;
+        kt_json_object(json, NULL);
+        kt_json_string(json, "path", member->path);
+        kt_json_number(json, "at", (int64_t)member->offset);
+        kt_json_string(json, "type", member->known ? kt_type_name(member->type) : NULL);
+        if (member->form == KT_FORM_POINTER)
+            kt_json_address(json, "address", address);
+        else if (!member->length)
+            kt_json_value(json, "value", member->type, bytes + member->offset);
+        if (address && kt_capture_buffer_at(capture, address) >= 0)
+            describe_target(json, capture, kt_capture_buffer_at(capture, address), address);
+        if (member->length) {
+            kt_json_array(json, "values");
+            for (uint64_t i = 0; i < member->length; i++)
+                kt_json_value(json, NULL, member->type,
+                              bytes + member->offset + i * kt_type_size(member->type));
+            kt_json_end(json);
+        }
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
+static void describe_arguments(struct kt_json *json, const struct kt_study *study)
+{
+    const struct kt_capture *capture = study->capture;
+    kt_json_array(json, "arguments");
+    for (size_t i = 0; i < capture->parameters.count; i++) {
+        struct kt_parameter parameter = capture->parameters.items[i];
+        struct kt_argument_type type = kt_signature_captured(&study->name, capture, i);
+        kt_json_object(json, NULL);
+        describe_argument(json, type, capture->arguments.items + parameter.offset, parameter.size);
+        describe_declared(json, study, i);
+        if (type.form == KT_FORM_BYTES)
+            kt_json_array(json, "pointers");
+        for (size_t at = 0; type.form != KT_FORM_NUMBER && at + sizeof(uint64_t) <= parameter.size;
+             at += 4) {
+            uint64_t address = kt_argument_word(capture, i, at);
+            ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
+            if (buffer >= 0 && type.form == KT_FORM_POINTER) {
+                describe_target(json, capture, buffer, address);
+            } else if (buffer >= 0) {
+                kt_json_object(json, NULL);
+                kt_json_number(json, "at", (int64_t)at);
+                describe_target(json, capture, buffer, address);
+                kt_json_end(json);
+            }
+        }
+        if (type.form == KT_FORM_BYTES)
+            kt_json_end(json);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
+static bool put_elements(void *opaque, enum kt_type type, const unsigned char *elements,
+                         size_t count)
+{
+    struct kt_json *json = opaque;
+    for (size_t i = 0; i < count; i++)
+        kt_json_value(json, NULL, type, elements + i * kt_type_size(type));
+    return !ferror(json->out);
+}
+
+static int describe_values(struct kt_json *json, const struct kt_study *study,
+                           const struct kt_tensor *tensor, struct kt_error *err)
+{
+    int status = 0;
+    for (enum kt_moment moment = KT_BEFORE; status == 0 && moment <= KT_AFTER; moment++) {
+        if (!kt_tensor_exists(study, tensor, moment)) {
+            kt_json_string(json, kt_moment_name(moment), NULL);
+            continue;
+        }
+        kt_json_array(json, kt_moment_name(moment));
+        status = kt_tensor_visit(study, tensor, moment, put_elements, json, err);
+        kt_json_end(json);
+    }
+    return status;
+}
+
+static int describe_statistics(struct kt_json *json, const struct kt_study *study,
+                               const struct kt_tensor *tensor, struct kt_error *err)
+{
+    struct kt_statistics s;
+    kt_json_object(json, "statistics");
+    for (enum kt_moment moment = KT_BEFORE;
+         moment <= KT_AFTER && kt_tensor_exists(study, tensor, moment); moment++) {
+        if (kt_tensor_statistics(study, tensor, moment, &s, err) < 0)
+            return -1;
+        kt_json_object(json, kt_moment_name(moment));
+        kt_json_number(json, "nans", (int64_t)s.nans);
+        if (s.numbers) {
+            kt_json_value(json, "least", tensor->view.type, s.least_bits);
+            kt_json_value(json, "greatest", tensor->view.type, s.greatest_bits);
+        }
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    return 0;
+}
+
+static void describe_change(struct kt_json *json, bool known, uint64_t bytes)
+{
+    if (known)
+        kt_json_number(json, "changed_bytes", (int64_t)bytes);
+    else
+        kt_json_string(json, "changed_bytes", NULL);
+}
+
+static int describe_views(struct kt_json *json, const struct kt_study *study,
+                          const struct kt_tensors *tensors, bool values, struct kt_error *err)
+{
+    kt_json_array(json, "views");
+    KT_EACH (tensor, *tensors) {
+        struct kt_change change;
+        if (kt_study_change(study, &tensor->view, &change, err) < 0)
+            return -1;
+        kt_json_object(json, NULL);
+        kt_json_string(json, "name", tensor->name);
+        kt_json_string(json, "type", kt_type_name(tensor->view.type));
+        kt_json_array(json, "shape");
+        for (size_t i = 0; i < tensor->rank; i++)
+            kt_json_number(json, NULL, (int64_t)tensor->shape[i]);
+        kt_json_end(json);
+        kt_json_number(json, "buffer", (int64_t)tensor->view.region);
+        kt_json_number(json, "offset", (int64_t)tensor->view.offset);
+        describe_change(json, !study->no_output[0], change.bytes);
+        if ((values ? describe_values : describe_statistics)(json, study, tensor, err) < 0)
+            return -1;
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    return 0;
+}
+
+static int describe_buffers(struct kt_json *json, const struct kt_study *study, bool values,
+                            struct kt_error *err)
+{
+    const struct kt_capture *capture = study->capture;
+    kt_json_array(json, "buffers");
+    for (size_t i = 0; i < capture->buffers.count; i++) {
+        const struct kt_buffer *buffer = &capture->buffers.items[i];
+        struct kt_tensor whole = (values ? kt_tensor_of_buffer : kt_tensor_as_declared)(study, i);
+        kt_json_object(json, NULL);
+        kt_json_fields(json, &kt_buffer_layout, buffer, " before after name points_to_variables ");
+        kt_json_string(json, "name", buffer->name < 0 ? NULL : capture->names.items[buffer->name]);
+        kt_json_string(json, "type", kt_type_name(study->types[i]));
+        kt_json_string(json, "declared_type", kt_type_name(study->declared_types[i]));
+        kt_json_number(json, "dropped_bytes",
+                       (int64_t)kt_blob_dropped_size(kt_capture_memory(capture, i, KT_BEFORE)));
+        kt_json_string(json, "label", study->labels[i]);
+        describe_change(json, buffer->after != KT_ABSENT, study->changes[i].bytes);
+        if (values ? describe_values(json, study, &whole, err) < 0
+                   : whole.view.type != KT_U8 && describe_statistics(json, study, &whole, err) < 0)
+            return -1;
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    return 0;
+}
+
+int kt_describe_capture(struct kt_json *json, const struct kt_study *study,
+                        const struct kt_tensors *tensors, bool values, struct kt_error *err)
+{
+    static const char *const plain[] = {
+        "gaps", "launch_attributes", "function_attributes", "limits", "arrays", "textures"
+    };
+    const struct kt_capture *capture = study->capture;
+    kt_json_object(json, NULL);
+    kt_describe_kernel(json, &study->name);
+    kt_json_fields(json, &kt_capture_info_layout, &capture->info, " chunk_size ");
+    describe_change(json, !study->no_output[0], study->changed_bytes);
+    for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++)
+        for (size_t p = 0; p < KT_COUNT(plain); p++) {
+            struct kt_any_array rows = kt_section_rows(capture, s);
+            if (strcmp(s->name, plain[p]) != 0)
+                continue;
+            kt_json_array(json, s->name);
+            for (size_t i = 0; i < rows.count; i++) {
+                kt_json_object(json, NULL);
+                kt_json_fields(json, s->layout, (char *)rows.items + i * s->layout->size, "");
+                kt_json_end(json);
+            }
+            kt_json_end(json);
+        }
+    describe_arguments(json, study);
+    if (describe_buffers(json, study, values && !tensors->count, err) < 0 ||
+        describe_views(json, study, tensors, values, err) < 0)
+        return -1;
+    kt_json_end(json);
+    return 0;
+}
+
+static void put_difference(struct kt_json *json, const char *key, const struct kt_difference *d)
+{
+    kt_json_object(json, key);
+    kt_json_number(json, "buffer", (int64_t)d->region);
+    kt_json_number(json, "offset", (int64_t)d->offset);
+    kt_json_number(json, "bytes", (int64_t)d->bytes);
+    kt_json_string(json, "type", kt_type_name(d->type));
+    kt_json_value(json, "expected", d->type, d->expected);
+    kt_json_value(json, "got", d->type, d->got);
+    kt_json_end(json);
+}
+
+static void put_timing(struct kt_json *json, const char *key, const struct kt_timing *timing)
+{
+    if (!timing->samples)
+        return;
+    kt_json_object(json, key);
+    kt_json_number(json, "samples", timing->samples);
+    kt_json_value(json, "median_us", KT_F32, &(float){ (float)timing->median });
+    kt_json_value(json, "lower_quartile_us", KT_F32, &(float){ (float)timing->lower });
+    kt_json_value(json, "upper_quartile_us", KT_F32, &(float){ (float)timing->upper });
+    kt_json_end(json);
+}
+
+void kt_describe_report(struct kt_json *json, const struct kt_report *report)
+{
+    kt_json_string(json, "verdict", kt_verdict_name(report->verdict));
+    kt_json_string(json, "reason", report->reason[0] ? report->reason : NULL);
+    kt_json_number(json, "error", report->error);
+    kt_json_number(json, "compared_bytes", (int64_t)report->compared_bytes);
+    kt_json_number(json, "differing_bytes", (int64_t)report->differing_bytes);
+    kt_json_number(json, "moved_buffers", (int64_t)report->moved_regions);
+    kt_json_number(json, "patched_pointers", (int64_t)report->patches);
+    kt_json_array(json, "differences");
+    for (size_t i = 0; i < kt_report_differences(report); i++)
+        put_difference(json, NULL, &report->differences[i]);
+    kt_json_end(json);
+    kt_json_number(json, "runs", (int64_t)report->runs);
+    kt_json_number(json, "distinct_outputs", (int64_t)report->distinct_outputs);
+    if (report->largest.bytes) {
+        kt_json_value(json, "largest_error", KT_F64, &report->largest_error);
+        put_difference(json, "largest_error_at", &report->largest);
+    }
+    put_timing(json, "time", &report->time);
+    put_timing(json, "recorded_time", &report->recorded_time);
+}

@@ -1,0 +1,39 @@
+/* Launches and captures as text and JSON, in the forms that several commands share. */
+#ifndef KT_DESCRIBE_H
+#define KT_DESCRIBE_H
+
+#include "common/format/signature.h"
+#include "common/read/target.h"
+#include "common/read/views.h"
+#include "tools/output/json.h"
+
+/* Prints at most `limit` bytes of a stranger's text, without its control characters. */
+void kt_print_tame(const char *text, size_t limit);
+
+struct kt_shape_text {
+    char text[40];
+};
+/* "64", "64x2" or "64x2x3". */
+struct kt_shape_text kt_shape_text(const uint32_t shape[3]);
+
+struct kt_traced_argument {
+    struct kt_argument_type type;
+    uint32_t offset, size;
+};
+/* False past the last argument, and for one that the launch's bytes do not hold. */
+bool kt_traced_argument(const struct kt_trace *trace, const struct kt_launch_row *launch,
+                        uint32_t index, struct kt_traced_argument *argument);
+
+/* These add members to an open object. */
+void kt_describe_kernel(struct kt_json *json, const struct kt_name *name);
+void kt_describe_launch(struct kt_json *json, const struct kt_process_view *process,
+                        const struct kt_trace *trace, const struct kt_launch_row *launch);
+/* Returns how many arguments the launch's bytes hold, or -1. */
+int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
+                                 const struct kt_launch_row *launch, struct kt_error *err);
+void kt_describe_report(struct kt_json *json, const struct kt_report *report);
+/* A whole object. With `values`, it holds the elements of the tensors, or else of every buffer. */
+int kt_describe_capture(struct kt_json *json, const struct kt_study *study,
+                        const struct kt_tensors *tensors, bool values, struct kt_error *err);
+
+#endif

@@ -1,0 +1,252 @@
+#include <inttypes.h>
+
+#include "tools/analysis/cuda_errors.h"
+#include "tools/output/describe.h"
+#include "tools/output/explain.h"
+
+#define NAME_LIMIT 200
+#define SHOWN_BYTES 16
+
+static double seconds(uint64_t from, uint64_t to)
+{
+    return to > from ? (double)(to - from) / KT_SECOND : 0;
+}
+
+static void print_name(const struct kt_diagnosis *d, const struct kt_launch_row *launch)
+{
+    printf("launch %" PRIu64 " (", launch->id);
+    kt_print_tame(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);
+    putchar(')');
+}
+
+static void print_argument(const struct kt_traced_argument *argument, const unsigned char *bytes)
+{
+    uint64_t word = 0;
+    if (argument->type.form == KT_FORM_NUMBER) {
+        fputs(kt_value_text(argument->type.type, bytes).text, stdout);
+    } else if (argument->size <= sizeof(word)) {
+        memcpy(&word, bytes, argument->size);
+        printf("0x%" PRIx64, word);
+    } else {
+        printf("{%u bytes: ", argument->size);
+        for (uint32_t i = 0; i < kt_min(argument->size, SHOWN_BYTES); i++)
+            printf("%02x", bytes[i]);
+        fputs(argument->size > SHOWN_BYTES ? "...}" : "}", stdout);
+    }
+}
+
+static int print_launch(const struct kt_diagnosis *d, const struct kt_launch_row *launch,
+                        struct kt_error *err)
+{
+    static unsigned char bytes[KT_ARGUMENT_LIMIT];
+    struct kt_traced_argument argument;
+    if (kt_trace_arguments(d->trace, launch, bytes, err) < 0)
+        return -1;
+    printf("  %7" PRIu64 "  ", launch->id);
+    kt_print_tame(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);
+    printf("<<<%s, %s>>>(", kt_shape_text(launch->grid).text, kt_shape_text(launch->block).text);
+    for (uint32_t i = 0; kt_traced_argument(d->trace, launch, i, &argument); i++) {
+        fputs(i ? ", " : "", stdout);
+        print_argument(&argument, bytes + argument.offset);
+    }
+    putchar(')');
+    if (launch->call.graph_node)
+        printf("  graph node %u", launch->call.graph_node);
+    puts(launch->call.status ? "  reported the fault" : "");
+    return 0;
+}
+
+static int print_queue(const struct kt_diagnosis *d, const struct kt_queue *queue, uint64_t limit,
+                       struct kt_error *err)
+{
+    struct kt_launch_row launch;
+    uint64_t row = queue->first_row, pending = kt_diagnosis_pending(d, queue);
+    printf("  stream %u of device %u: %" PRIu64 " %s not known to have finished", queue->stream,
+           queue->device, queue->count, kt_plural(queue->count, "launch is", "launches are"));
+    if (pending)
+        printf("; the oldest pending for %.1f s", seconds(0, pending));
+    putchar('\n');
+    for (uint64_t shown = 0; shown < limit && !ferror(stdout); shown++) {
+        int found = kt_backlog_next(&d->backlog, d->trace, queue, &row, &launch, err);
+        if (found <= 0)
+            return found;
+        if (print_launch(d, &launch, err) < 0)
+            return -1;
+    }
+    if (queue->count > limit)
+        printf("           and %" PRIu64 " more (--all lists them)\n", queue->count - limit);
+    return 0;
+}
+
+static void print_stale(const struct kt_diagnosis *d, const struct kt_stale_pointer *stale)
+{
+    fputs("  ", stdout);
+    print_name(d, &stale->launch);
+    printf(": argument %u", stale->argument);
+    if (!stale->declared)
+        printf(", at byte %u, which may be unused,", stale->offset);
+    printf(" points into freed memory: 0x%" PRIx64 " is at byte %" PRIu64 " of %s that ",
+           stale->address, stale->address - stale->free.address,
+           kt_size_text(stale->free.bytes).text);
+    kt_print_tame(kt_trace_call_name(d->trace, stale->free.call), NAME_LIMIT);
+    if (stale->free.after_launch)
+        printf(" freed after launch %" PRIu64 "\n", stale->free.after_launch);
+    else
+        puts(" freed before the first launch");
+}
+
+static void print_failure(const struct kt_diagnosis *d, const char *title,
+                          const struct kt_call *call)
+{
+    printf("  %s: ", title);
+    kt_print_tame(kt_trace_call_name(d->trace, call->call), NAME_LIMIT);
+    printf(" gave %s, %.3f s into the run\n", kt_status_text(call->status).text,
+           seconds(kt_trace_index(d->trace)->process.started, call->call_end));
+}
+
+static void print_ending(const struct kt_diagnosis *d)
+{
+    static const char *const endings[] = {
+        [KT_ENDING_UNKNOWN] = "ended in an unknown way, because its recorder was killed",
+        [KT_ENDING_EXITED] = "exited",
+        [KT_ENDING_DIED] = "died (a signal, _exit or exec)",
+        [KT_ENDING_STOPPED] = "was stopped by --kill",
+        [KT_ENDING_UNTRACED] = "could not be traced",
+    };
+    const struct kt_process *process = &kt_trace_index(d->trace)->process;
+    uint64_t launches = kt_trace_launch_count(d->trace);
+    bool live = d->process->running && process->ending == KT_ENDING_UNKNOWN;
+    fputs("process ", stdout);
+    kt_print_tame(d->process->name, NAME_MAX);
+    fputs(": ", stdout);
+    kt_print_tame(process->command, 100);
+    printf("\n  %s, after ", live ? "is still running" : endings[process->ending]);
+    if (d->now)
+        printf("%.1f s and ", seconds(process->started, d->now));
+    printf("%" PRIu64 " %s\n", launches, kt_plural(launches, "launch", "launches"));
+    if (d->backlog.blocked.call_start && d->now) {
+        printf("  thread %u %s been in ", d->backlog.blocked.thread, live ? "has" : "had");
+        kt_print_tame(kt_trace_call_name(d->trace, d->backlog.blocked.call), NAME_LIMIT);
+        printf(" for %.1f s\n", seconds(d->backlog.blocked.call_start, d->now));
+    }
+}
+
+int kt_explain_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_error *err)
+{
+    const struct kt_backlog *backlog = &d->backlog;
+    uint64_t unlisted = backlog->count;
+    print_ending(d);
+    if (backlog->failure.status)
+        print_failure(d, "first failing call", &backlog->failure);
+    if (backlog->fault.status && backlog->fault.status != backlog->failure.status)
+        print_failure(d, "first call to report a fault", &backlog->fault);
+    if (d->note) {
+        fputs("  ", stdout);
+        kt_print_tame(d->note, 1024);
+        putchar('\n');
+    }
+    KT_EACH (queue, backlog->queues) {
+        if (print_queue(d, queue, limit, err) < 0)
+            return -1;
+        unlisted -= queue->count;
+    }
+    if (unlisted)
+        printf("  and %" PRIu64 " more on other streams\n", unlisted);
+    if (backlog->queues.count > 1 && kt_diagnosis_pending(d, backlog->queues.items))
+        puts("  GPU times come in the order of the launches, so for the first 5 s of a stall only "
+             "the oldest launch is sure to be pending");
+    if (backlog->count && !kt_trace_index(d->trace)->process.timing)
+        puts("  the trace has no GPU times (--no-timing), so it cannot show a hang");
+    KT_EACH (stale, d->stale)
+        print_stale(d, stale);
+    if (d->stale_count > d->stale.count)
+        printf("  and %" PRIu64 " more pointers into freed memory\n",
+               d->stale_count - d->stale.count);
+    if (d->unchecked)
+        printf("  the pointers of the oldest %" PRIu64 " were not checked\n", d->unchecked);
+    return 0;
+}
+
+static void print_caught(const struct kt_diagnosis *d)
+{
+    if (d->launch.id)
+        print_name(d, &d->launch);
+    else
+        printf("launch %" PRIu64, d->caught);
+    if (d->cause == KT_TROUBLE_FAULT)
+        printf(" faulted with %s.\n", kt_status_text(d->error).text);
+    else if (d->cause == KT_TROUBLE_HANG)
+        printf(" outlasted --wait%s.\n", d->launch.call.gpu_end ? ", but finished later" : "");
+    else
+        printf(" %s the first %s.\n",
+               kt_diagnosis_is_proven(d) ? "wrote" : "is suspected of writing",
+               strstr(d->note, ") wrote the first NaN or") ? "NaN or infinity"
+               : strstr(d->note, ") wrote the first NaN")  ? "NaN"
+                                                           : "infinity");
+}
+
+static void print_fault(const struct kt_diagnosis *d)
+{
+    uint64_t count = d->backlog.count;
+    printf("%s. ", kt_status_text(d->error).text);
+    if (!count) {
+        puts("No traced launch was unfinished: a copy, or work that the trace lacks, may be to "
+             "blame.");
+        return;
+    }
+    printf("The trace has only suspects: %" PRIu64 " %s not known to have finished.", count,
+           kt_plural(count, "launch is", "launches are"));
+    if (d->launch.id) {
+        fputs(count > 1 ? " The likeliest is " : " It is ", stdout);
+        print_name(d, &d->launch);
+        fputs(d->stale.count ? ", which was given freed memory." : ".", stdout);
+    }
+    putchar('\n');
+}
+
+static void print_suspicion(const struct kt_diagnosis *d)
+{
+    switch (d->cause) {
+    case KT_TROUBLE_FAULT:
+        print_fault(d);
+        break;
+    case KT_TROUBLE_HANG:
+        print_name(d, &d->launch);
+        printf(" was still pending after %.1f s. It is only a suspect: it may be slow, or be "
+               "waiting for other work.\n",
+               seconds(d->time, d->now));
+        break;
+    case KT_TROUBLE_KILLED:
+        printf("the process did not exit in the ordinary way, and no traced call reported a "
+               "fault.%s\n",
+               d->backlog.count ? " Its unfinished launches are only suspects." : "");
+        break;
+    default:
+        puts("the run shows no fault, NaN or hang.");
+    }
+}
+
+int kt_explain_cause(const struct kt_diagnosis *d, bool several_processes, const char *next,
+                     struct kt_error *err)
+{
+    printf("\ncause: %s", kt_trouble_name(d->cause));
+    if (several_processes && d->cause != KT_TROUBLE_NONE) {
+        fputs(", in process ", stdout);
+        kt_print_tame(d->process->name, NAME_MAX);
+    }
+    fputs(": ", stdout);
+    if (d->caught)
+        print_caught(d);
+    else
+        print_suspicion(d);
+    if (d->launch.id && print_launch(d, &d->launch, err) < 0)
+        return -1;
+    if (next)
+        printf("%s: %s\n", d->caught ? "next" : "to settle it", next);
+    const struct kt_process *process = &kt_trace_index(d->trace)->process;
+    if (next && !d->caught && strlen(process->command) >= sizeof(process->command) - 1)
+        puts("The trace holds only the start of that command.");
+    if (next && !d->caught && (several_processes || process->rank >= 0))
+        puts("That is one process's command; if a launcher started it, give the launcher's.");
+    return 0;
+}

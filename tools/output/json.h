@@ -1,0 +1,34 @@
+/* JSON, written as it is made, so that its size costs no memory. A key is NULL inside an array. */
+#ifndef KT_JSON_H
+#define KT_JSON_H
+
+#include <stdio.h>
+
+#include "common/format/schema.h"
+#include "common/util/values.h"
+
+struct kt_json {
+    FILE *out;
+    unsigned depth;
+    uint64_t started; /* a bit for each depth: it has a member already */
+    uint64_t arrays;  /* a bit for each depth: it is an array */
+    uint64_t epoch;   /* times are written as nanoseconds since this */
+};
+
+void kt_json_object(struct kt_json *json, const char *key);
+void kt_json_array(struct kt_json *json, const char *key);
+void kt_json_end(struct kt_json *json);
+
+void kt_json_string(struct kt_json *json, const char *key, const char *text); /* NULL gives null */
+void kt_json_number(struct kt_json *json, const char *key, int64_t number);
+void kt_json_bool(struct kt_json *json, const char *key, bool truth);
+/* These are strings, because many parsers hold a number as a double. */
+void kt_json_address(struct kt_json *json, const char *key, uint64_t address);
+void kt_json_hex(struct kt_json *json, const char *key, const void *bytes, size_t size);
+/* A number; but a string for a 64-bit integer, NaN and the infinities. */
+void kt_json_value(struct kt_json *json, const char *key, enum kt_type type, const void *bytes);
+/* A row's fields as members of the open object, apart from those in `omit` (" name name "). */
+void kt_json_fields(struct kt_json *json, const struct kt_layout *layout, const void *row,
+                    const char *omit);
+
+#endif

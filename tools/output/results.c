@@ -1,0 +1,325 @@
+#include "tools/output/results.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "tools/output/describe.h"
+
+#define FAILURES_SHOWN 10
+#define IDS_SHOWN 8
+#define NAME_WIDTH 48
+
+static const char *const standings[] = { "passed", "failed", "skipped" };
+
+static enum kt_standing standing_of(const struct kt_results *results,
+                                    const struct kt_case_result *result)
+{
+    enum kt_standing standing = kt_case_standing(result);
+    return standing == KT_SKIPPED && results->strict ? KT_FAILED : standing;
+}
+
+int kt_results_add(struct kt_results *results, const struct kt_result_row *row,
+                   struct kt_error *err)
+{
+    if ((!results->rows && !(results->rows = tmpfile())) ||
+        fwrite(row, sizeof(*row), 1, results->rows) != 1 || fflush(results->rows))
+        return kt_cannot(err, "cannot keep the results in a temporary file: %s", strerror(errno));
+    results->counts[standing_of(results, &row->result)]++;
+    results->damaged += row->result.cause == KT_CAUSE_DAMAGED;
+    return 0;
+}
+
+enum kt_exit kt_results_exit_code(const struct kt_results *results)
+{
+    return results->damaged                                    ? KT_EXIT_BAD_INPUT
+           : results->counts[KT_FAILED]                        ? KT_EXIT_DIFFERENT
+           : results->counts[KT_PASSED] && !results->cut_short ? KT_EXIT_OK
+                                                               : KT_EXIT_CANNOT;
+}
+
+static void rewind_rows(const struct kt_results *results)
+{
+    if (results->rows)
+        rewind(results->rows);
+}
+
+static bool next_row(const struct kt_results *results, struct kt_result_row *row)
+{
+    return results->rows && fread(row, sizeof(*row), 1, results->rows) == 1;
+}
+
+/* The caller frees it. NULL when memory runs out. */
+static char *command_of(const struct kt_results *results, const struct kt_result_row *row)
+{
+    const struct kt_case_result *r = &row->result;
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    fprintf(out, "ktrace replay %s",
+            kt_shell_word(kt_case_target(row->group, row->index).text).text);
+    if (results->with)
+        fprintf(out, " --with %s", kt_shell_word(results->with).text);
+    if (results->nvcc_flags)
+        fprintf(out, " --nvcc-flags %s", kt_shell_word(results->nvcc_flags).text);
+    fprintf(out, "%s%s", r->settings,
+            r->cause == KT_CAUSE_SLOWER   ? " --time"
+            : r->cause == KT_CAUSE_VARIES ? " --repeat 12"
+                                          : "");
+    fclose(out);
+    return text;
+}
+
+static void print_lines(const char *text)
+{
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line != '\0') {
+        char copy[sizeof(((struct kt_case_result *)0)->details)];
+        snprintf(copy, sizeof(copy), "%.*s", (int)strcspn(line, "\n"), line);
+        printf("%s\n", kt_tame(copy));
+    }
+}
+
+/* The first line that names a kernel counts, so one that is added below it would do nothing. */
+static void print_suggestion(const struct kt_results *results, struct kt_case_result *r)
+{
+    if (!r->suggestion[0])
+        return;
+    printf("  to judge it, add to %s", results->tolerances);
+    if (r->tolerance_line)
+        printf(", above line %zu", r->tolerance_line);
+    printf(": %s\n", kt_tame(r->suggestion));
+}
+
+static void print_failure(const struct kt_results *results, struct kt_result_row *row)
+{
+    struct kt_case_result *r = &row->result;
+    char *command = command_of(results, row);
+    printf("FAILED ");
+    kt_print_tame(kt_case_target(row->group, row->index).text, SIZE_MAX);
+    putchar(' ');
+    kt_print_tame(r->signature, 160);
+    printf(r->nth ? ", its launch %" PRIu64 "\n" : "\n", r->nth);
+    printf("  %s: %s\n", kt_cause_words.items[r->cause], kt_tame(r->report.reason));
+    print_lines(r->details);
+    print_suggestion(results, r);
+    if (command && r->cause != KT_CAUSE_DAMAGED)
+        printf("  to reproduce: %s\n", kt_tame(command));
+    putchar('\n');
+    free(command);
+}
+
+/* The cases of one kernel; or those of one kernel that were skipped for one cause. */
+struct tally {
+    struct kt_case_result example; /* of those skipped, the one that varies most */
+    uint64_t counts[KT_SKIPPED + 1], ids[IDS_SHOWN];
+};
+
+struct tallies {
+    KT_ARRAY(struct tally) list;
+    struct kt_map places;
+};
+
+static int add_to_tally(struct tallies *tallies, const struct kt_case_result *r,
+                        enum kt_standing standing, uint64_t cause)
+{
+    struct kt_map_entry *place =
+        kt_map_put(&tallies->places, kt_hash(r->kernel, strlen(r->kernel)), cause);
+    if (place && !place->number && KT_PUSH(tallies->list))
+        tallies->list.items[(place->number = tallies->list.count) - 1].example = *r;
+    if (!place || !place->number)
+        return -1;
+    struct tally *tally = &tallies->list.items[place->number - 1];
+    if (r->report.largest_error > tally->example.report.largest_error)
+        tally->example = *r;
+    if (standing == KT_SKIPPED && tally->counts[standing] < IDS_SHOWN)
+        tally->ids[tally->counts[standing]] = r->id;
+    tally->counts[standing]++;
+    return 0;
+}
+
+static void print_skipped(const struct kt_results *results, struct tally *tally)
+{
+    uint64_t count = tally->counts[KT_SKIPPED];
+    printf("SKIPPED %s, %s", kt_tame(tally->example.kernel),
+           kt_plural(count, "launch", "launches"));
+    for (uint64_t i = 0; i < kt_min(count, IDS_SHOWN); i++)
+        printf("%s %" PRIu64, i ? "," : "", tally->ids[i]);
+    if (count > IDS_SHOWN)
+        printf(" and %" PRIu64 " more", count - IDS_SHOWN);
+    printf("\n  %s\n", kt_tame(tally->example.report.reason));
+    print_suggestion(results, &tally->example);
+}
+
+static const char *name_of(struct tally *tally)
+{
+    return tally->example.kernel[0] ? kt_tame(tally->example.kernel) : "(unreadable)";
+}
+
+static void print_table(struct tallies *kernels)
+{
+    int width = (int)strlen("kernel");
+    KT_EACH (tally, kernels->list)
+        width = (int)kt_min(kt_max((uint64_t)width, strlen(name_of(tally))), NAME_WIDTH);
+    printf("%-*s  %7s  %7s  %7s\n", width, "kernel", standings[0], standings[1], standings[2]);
+    KT_EACH (tally, kernels->list)
+        printf("%-*.*s  %7" PRIu64 "  %7" PRIu64 "  %7" PRIu64 "\n", width, width, name_of(tally),
+               tally->counts[0], tally->counts[1], tally->counts[2]);
+    putchar('\n');
+}
+
+static void free_tallies(struct tallies *tallies)
+{
+    free(tallies->list.items);
+    kt_map_clear(&tallies->places);
+}
+
+int kt_results_print(const struct kt_results *results, bool all, struct kt_error *err)
+{
+    struct tallies kernels = { 0 }, skipped = { 0 };
+    struct kt_result_row row;
+    uint64_t failures = 0;
+    int status = 0;
+    for (rewind_rows(results); next_row(results, &row);) {
+        enum kt_standing standing = standing_of(results, &row.result);
+        if (add_to_tally(&kernels, &row.result, standing, 0) < 0 ||
+            (standing == KT_SKIPPED &&
+             add_to_tally(&skipped, &row.result, standing, row.result.cause) < 0))
+            status = kt_no_memory(err);
+    }
+    if (kernels.list.count)
+        print_table(&kernels);
+    KT_EACH (tally, skipped.list)
+        print_skipped(results, tally);
+    fputs(skipped.list.count ? "\n" : "", stdout);
+    for (rewind_rows(results); next_row(results, &row);)
+        if (standing_of(results, &row.result) == KT_FAILED && (++failures <= FAILURES_SHOWN || all))
+            print_failure(results, &row);
+    if (failures > FAILURES_SHOWN && !all)
+        printf("and %" PRIu64 " more, which --all describes\n\n", failures - FAILURES_SHOWN);
+    printf("%" PRIu64 " passed, %" PRIu64 " failed, %" PRIu64 " skipped in %.1f s%s\n",
+           results->counts[KT_PASSED], results->counts[KT_FAILED], results->counts[KT_SKIPPED],
+           results->seconds,
+           results->cut_short                                ? "; the test was cut short"
+           : kt_results_exit_code(results) == KT_EXIT_CANNOT ? "; nothing was tested"
+                                                             : "");
+    free_tallies(&kernels);
+    free_tallies(&skipped);
+    return status;
+}
+
+static void put_shape(struct kt_json *json, const char *key, const uint32_t shape[3])
+{
+    kt_json_array(json, key);
+    for (int i = 0; i < 3; i++)
+        kt_json_number(json, NULL, shape[i]);
+    kt_json_end(json);
+}
+
+static void put_case(struct kt_json *json, const struct kt_results *results,
+                     const struct kt_result_row *row)
+{
+    const struct kt_case_result *r = &row->result;
+    char *command = r->cause ? command_of(results, row) : NULL;
+    kt_json_object(json, NULL);
+    kt_json_string(json, "process", row->group->process);
+    kt_json_number(json, "id", (int64_t)r->id);
+    kt_json_string(json, "kernel", r->kernel);
+    kt_json_string(json, "signature", r->signature);
+    kt_json_number(json, "nth", (int64_t)r->nth);
+    put_shape(json, "grid", r->grid);
+    put_shape(json, "block", r->block);
+    kt_json_string(json, "capture",
+                   row->group->suite ? kt_case_target(row->group, row->index).text
+                                     : row->group->files.items[row->index]);
+    kt_json_string(json, "status", standings[standing_of(results, r)]);
+    kt_json_string(json, "cause", r->cause ? kt_cause_words.items[r->cause] : NULL);
+    kt_json_string(json, "command", command);
+    kt_json_string(json, "suggestion", r->suggestion[0] ? r->suggestion : NULL);
+    kt_json_value(json, "seconds", KT_F32, &(float){ (float)r->seconds });
+    kt_describe_report(json, &r->report);
+    kt_json_end(json);
+    free(command);
+}
+
+void kt_results_print_json(const struct kt_results *results)
+{
+    struct kt_json json = { .out = stdout };
+    struct kt_result_row row;
+    kt_json_object(&json, NULL);
+    for (size_t i = 0; i < KT_COUNT(standings); i++)
+        kt_json_number(&json, standings[i], (int64_t)results->counts[i]);
+    kt_json_value(&json, "seconds", KT_F32, &(float){ (float)results->seconds });
+    kt_json_array(&json, "cases");
+    for (rewind_rows(results); next_row(results, &row);)
+        put_case(&json, results, &row);
+    kt_json_end(&json);
+    kt_json_end(&json);
+}
+
+/* XML has no way to write most control characters, or U+FFFE and U+FFFF. */
+static void put_xml(FILE *out, const char *before, const char *text)
+{
+    char *valid = strdup(text ? text : "");
+    fputs(before, out);
+    for (const unsigned char *c = (unsigned char *)(valid ? kt_mend_utf8(valid) : ""); *c; c++) {
+        bool no_character = c[0] == 0xef && c[1] == 0xbf && c[2] >= 0xbe;
+        if (no_character || (*c < ' ' && *c != '\n'))
+            fputc('?', out);
+        else
+            fprintf(out, strchr("<>&\"", *c) ? "&#%d;" : "%c", *c);
+        c += no_character ? 2 : 0;
+    }
+    free(valid);
+}
+
+static void put_test_case(FILE *out, const struct kt_results *results,
+                          const struct kt_result_row *row)
+{
+    const struct kt_case_result *r = &row->result;
+    enum kt_standing standing = standing_of(results, r);
+    const char *tag = standing == KT_SKIPPED         ? "skipped"
+                      : r->cause == KT_CAUSE_DAMAGED ? "error"
+                                                     : "failure";
+    put_xml(out, "  <testcase classname=\"", r->kernel);
+    put_xml(out, "\" name=\"", kt_case_target(row->group, row->index).text);
+    fprintf(out, "\" time=\"%.4f\"%s>\n", r->seconds, standing == KT_PASSED ? "/" : "");
+    if (standing == KT_PASSED)
+        return;
+    char *command = command_of(results, row);
+    fprintf(out, "    <%s", tag);
+    if (standing == KT_FAILED)
+        fprintf(out, " type=\"%s\"", kt_cause_words.items[r->cause]);
+    put_xml(out, " message=\"", r->report.reason);
+    put_xml(out, "\">", r->signature);
+    put_xml(out, "\n", r->details);
+    put_xml(out, "to reproduce: ", command);
+    fprintf(out, "</%s>\n  </testcase>\n", tag);
+    free(command);
+}
+
+int kt_results_write_junit(FILE *out, const void *what, struct kt_error *err)
+{
+    const struct kt_results *results = what;
+    const uint64_t *counts = results->counts;
+    bool untested = kt_results_exit_code(results) == KT_EXIT_CANNOT;
+    struct kt_result_row row;
+    (void)err;
+    fprintf(
+        out,
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"ktrace\" tests=\"%" PRIu64
+        "\" failures=\"%" PRIu64 "\" errors=\"%" PRIu64 "\" skipped=\"%" PRIu64
+        "\" time=\"%.3f\">\n",
+        counts[0] + counts[1] + counts[2] + untested, counts[KT_FAILED] - results->damaged,
+        results->damaged + untested, counts[KT_SKIPPED], results->seconds);
+    for (rewind_rows(results); next_row(results, &row);)
+        put_test_case(out, results, &row);
+    if (untested)
+        fprintf(
+            out,
+            "  <testcase classname=\"ktrace\" name=\"suite\"><error message=\"%s\"/></testcase>\n",
+            results->cut_short ? "the test was cut short" : "nothing was tested");
+    fputs("</testsuite>\n", out);
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* The results of a suite. They wait in a file, so that memory does not grow with their number. */
+#ifndef KT_RESULTS_H
+#define KT_RESULTS_H
+
+#include "replay/suite/run_case.h"
+#include "tools/output/shell.h"
+
+struct kt_result_row {
+    const struct kt_group *group;
+    size_t index;
+    struct kt_case_result result;
+};
+
+struct kt_results {
+    FILE *rows;
+    uint64_t counts[KT_SKIPPED + 1], damaged;
+    double seconds;
+    bool strict;    /* skipped cases count as failed */
+    bool cut_short; /* no worker could be had for the last cases */
+    const char *with, *nvcc_flags, *tolerances;
+};
+
+int kt_results_add(struct kt_results *results, const struct kt_result_row *row,
+                   struct kt_error *err);
+enum kt_exit kt_results_exit_code(const struct kt_results *results);
+
+/* Without `all`, only the first failures are described. */
+int kt_results_print(const struct kt_results *results, bool all, struct kt_error *err);
+void kt_results_print_json(const struct kt_results *results);
+kt_file_writer kt_results_write_junit;
+
+#endif

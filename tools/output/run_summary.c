@@ -1,0 +1,125 @@
+#include "tools/output/run_summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/config/selection.h"
+#include "common/read/target.h"
+#include "tools/output/shell.h"
+
+struct totals {
+    uint64_t launches, events, captures;
+    size_t untraced, running;
+    bool found; /* by watching */
+    struct kt_tallies kernels;
+    KT_ARRAY(struct kt_trace *) traces; /* the tallies borrow their names */
+};
+
+static int add_process(struct totals *totals, const struct kt_process_view *process,
+                       struct kt_error *err)
+{
+    totals->captures += process->captures.count;
+    totals->running += process->running;
+    if (process->running)
+        return 0;
+    struct kt_trace **trace = KT_PUSH(totals->traces);
+    if (!trace)
+        return kt_no_memory(err);
+    if (kt_trace_open(process->trace, trace, err) < 0)
+        return -1;
+    const struct kt_trace_index *index = kt_trace_index(*trace);
+    /* A process that exits has printed its own warnings. */
+    kt_process_warn(process, *trace, index->process.ending == KT_ENDING_DIED);
+    totals->launches += kt_trace_launch_count(*trace);
+    totals->events += kt_trace_event_count(*trace);
+    totals->untraced += index->process.ending == KT_ENDING_UNTRACED;
+    KT_EACH (note, index->notes)
+        totals->found |= kt_selection_is_finding(*note);
+    return kt_tally_kernels(*trace, &totals->kernels, err);
+}
+
+static void suggest_capture(const struct totals *totals, char **command)
+{
+    const struct kt_kernel_tally *busiest = totals->kernels.items;
+    char line[1024] = "";
+    size_t used = 0;
+    KT_EACH (kernel, totals->kernels)
+        busiest = kernel->launches > busiest->launches ? kernel : busiest;
+    for (char **word = command; *word && used < sizeof(line); word++)
+        used +=
+            (size_t)snprintf(line + used, sizeof(line) - used, " %s", kt_shell_word(*word).text);
+    if (busiest && used < sizeof(line))
+        kt_say("  or: ktrace run -k %s -n 1 --%s", kt_shell_word(busiest->name->bare).text, line);
+}
+
+static void suggest_reading(const char *run, const struct kt_run_view *view,
+                            const struct totals *totals)
+{
+    const struct kt_process_view *holder = view->items;
+    while (!holder->captures.count)
+        holder++;
+    struct kt_target_text first = kt_launch_target(run, view->count > 1 ? holder->name : NULL,
+                                                   kt_run_capture_id(holder->captures.items[0]));
+    kt_say("next: ktrace replay %s   (or show, or generate -o DIR)",
+           kt_shell_word(totals->captures == 1 ? run : first.text).text);
+}
+
+static void report(const char *run, const struct kt_run_view *view, const struct totals *t,
+                   const struct kt_options *options, char **command)
+{
+    char processes[48] = "";
+    if (t->untraced == view->count) {
+        kt_say("nothing was traced; the reason is above, and in '%s'", run);
+        return;
+    }
+    if (view->count > 1)
+        snprintf(processes, sizeof(processes), " from %zu processes", view->count);
+    kt_say("recorded %" PRIu64 " %s, %" PRIu64 " other %s and %" PRIu64 " %s%s in '%s'",
+           t->launches, kt_plural(t->launches, "launch", "launches"), t->events,
+           kt_plural(t->events, "event", "events"), t->captures,
+           kt_plural(t->captures, "capture", "captures"), processes, run);
+    if (t->running)
+        kt_say("%zu %s still running, and not counted", t->running,
+               kt_plural(t->running, "process is", "processes are"));
+    if (kt_options_select_any(options) && !t->running)
+        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures, t->found);
+    if (t->captures > 1 && kt_options_are_bulk(options)) {
+        kt_say("next: ktrace test %s   (and after a change, with --with ./app)",
+               kt_shell_word(run).text);
+        return;
+    }
+    if (t->captures) {
+        suggest_reading(run, view, t);
+        return;
+    }
+    kt_say(options->digest ? "next: ktrace diff %s OTHER" : "next: ktrace ls %s",
+           kt_shell_word(run).text);
+    if (!kt_options_select_any(options))
+        suggest_capture(t, command);
+}
+
+void kt_recap(const char *run, const struct kt_options *options, char **command)
+{
+    struct kt_run_view view;
+    struct totals totals = { 0 };
+    struct kt_error err;
+    int status = kt_run_view_open(&view, run, &err);
+    KT_EACH (process, view)
+        if (status == 0)
+            status = add_process(&totals, process, &err);
+    if (!view.count)
+        kt_say(
+            "no process loaded ktrace, so nothing was recorded: the application did not use CUDA, "
+            "or cleared its environment, or there is no GPU ('ktrace doctor' checks)");
+    else if (status < 0)
+        kt_say("%s", err.message);
+    else
+        report(run, &view, &totals, options, command);
+    KT_EACH (trace, totals.traces)
+        kt_trace_close(*trace);
+    free(totals.traces.items);
+    free(totals.kernels.items);
+    kt_run_view_close(&view);
+}

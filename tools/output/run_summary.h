@@ -1,0 +1,9 @@
+/* The last lines of `ktrace run`: what was recorded, where, and what to try next. */
+#ifndef KT_RUN_SUMMARY_H
+#define KT_RUN_SUMMARY_H
+
+#include "common/config/options.h"
+
+void kt_recap(const char *run, const struct kt_options *options, char **command);
+
+#endif

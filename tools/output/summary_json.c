@@ -1,0 +1,147 @@
+#include "tools/analysis/profile/profile.h"
+
+/* null when it is not known. */
+static void put_ratio(struct kt_json *json, const char *key, bool known, uint64_t amount,
+                      uint64_t unit)
+{
+    if (known && unit)
+        kt_json_value(json, key, KT_F64, &(double){ (double)amount / (double)unit });
+    else
+        kt_json_string(json, key, NULL);
+}
+
+static void put_count(struct kt_json *json, const char *key, uint64_t count)
+{
+    kt_json_number(json, key, (int64_t)count);
+}
+
+static void put_unless_zero(struct kt_json *json, const char *key, uint64_t count)
+{
+    if (count)
+        put_count(json, key, count);
+    else
+        kt_json_string(json, key, NULL);
+}
+
+static void put_site(struct kt_json *json, const struct kt_site *site)
+{
+    if (!site) {
+        kt_json_string(json, "site", NULL);
+        return;
+    }
+    kt_json_object(json, "site");
+    kt_json_string(json, "text", site->text);
+    kt_json_string(json, "function", site->function);
+    kt_json_string(json, "file", site->file);
+    put_unless_zero(json, "line", (uint64_t)site->line);
+    kt_json_string(json, "module", site->module);
+    kt_json_string(json, "through", site->through);
+    kt_json_array(json, "callers");
+    KT_EACH (caller, site->callers)
+        kt_json_string(json, NULL, *caller);
+    kt_json_end(json);
+    kt_json_end(json);
+}
+
+static void put_kernels(const struct kt_profile *profile, struct kt_json *json)
+{
+    kt_json_array(json, "kernels");
+    KT_EACH (kernel, profile->kernels) {
+        kt_json_object(json, NULL);
+        kt_json_string(json, "kernel", kernel->name.bare);
+        kt_json_string(json, "name", kernel->name.full);
+        kt_json_string(json, "mangled", kernel->name.mangled);
+        put_count(json, "count", kernel->count);
+        put_ratio(json, "total_ms", kernel->timed, kernel->total, KT_MILLISECOND);
+        put_ratio(json, "median_us", kernel->timed, kernel->median, 1000);
+        put_ratio(json, "p99_us", kernel->timed, kernel->p99, 1000);
+        put_ratio(json, "share", kernel->timed, kernel->total, profile->kernel_total);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
+static void put_copies(const struct kt_profile *profile, struct kt_json *json)
+{
+    kt_json_array(json, "copies");
+    for (enum kt_direction d = 0; d < KT_DIRECTION_COUNT; d++) {
+        const struct kt_copy_time *copies = &profile->copies[d];
+        if (!copies->count)
+            continue;
+        kt_json_object(json, NULL);
+        kt_json_string(json, "direction", kt_direction_name(d));
+        put_count(json, "count", copies->count);
+        put_count(json, "bytes", copies->bytes);
+        put_ratio(json, "total_ms", copies->timed_bytes, copies->total, KT_MILLISECOND);
+        put_ratio(json, "gb_per_s", true, copies->timed_bytes, copies->total);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
+static void put_memory_and_devices(const struct kt_profile *profile, struct kt_json *json)
+{
+    kt_json_array(json, "devices");
+    KT_EACH (use, profile->devices) {
+        kt_json_object(json, NULL);
+        kt_json_string(json, "process", use->process);
+        put_count(json, "device", use->device);
+        put_ratio(json, "span_ms", use->span, use->span, KT_MILLISECOND);
+        put_ratio(json, "busy_ms", use->span, use->busy, KT_MILLISECOND);
+        put_ratio(json, "idle_ms", use->span, use->span - use->busy, KT_MILLISECOND);
+        put_count(json, "peak_bytes", use->peak_bytes);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    put_count(json, "peak_pinned_bytes", profile->peak_pinned_bytes);
+    kt_json_array(json, "leaks");
+    KT_EACH (leak, profile->leaks) {
+        kt_json_object(json, NULL);
+        kt_json_string(json, "process", leak->process);
+        kt_json_string(json, "memory", kt_memory_words.items[leak->memory]);
+        put_count(json, "count", leak->count);
+        put_count(json, "bytes", leak->bytes);
+        put_site(json, leak->site);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
+static void put_advice(const struct kt_profile *profile, struct kt_json *json)
+{
+    kt_json_array(json, "advice");
+    KT_EACH (advice, profile->advice) {
+        struct kt_advice_text text = kt_advice_text(advice);
+        kt_json_object(json, NULL);
+        kt_json_string(json, "kind", text.kind);
+        kt_json_string(json, "process", advice->process);
+        put_count(json, "count", advice->count);
+        put_ratio(json, "cost_ms", true, advice->cost, KT_MILLISECOND);
+        put_ratio(json, "host_ms", true, advice->host, KT_MILLISECOND);
+        kt_json_string(json, "call", advice->call.name);
+        put_unless_zero(json, "pool_bytes", advice->pool_bytes);
+        put_site(json, advice->site);
+        kt_json_string(json, "finding", text.finding);
+        kt_json_string(json, "remedy", text.remedy);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
+void kt_profile_json(const struct kt_profile *profile, struct kt_json *json)
+{
+    kt_json_object(json, NULL);
+    put_count(json, "launches", profile->launches);
+    put_count(json, "dropped", profile->dropped);
+    put_count(json, "untimed", profile->untimed);
+    kt_json_bool(json, "timing", profile->timing);
+    put_kernels(profile, json);
+    put_copies(profile, json);
+    put_memory_and_devices(profile, json);
+    put_advice(profile, json);
+    kt_json_array(json, "notes");
+    KT_EACH (note, profile->notes)
+        kt_json_string(json, NULL, *note);
+    kt_json_end(json);
+    kt_json_end(json);
+}

@@ -1,0 +1,181 @@
+#include <inttypes.h>
+
+#include "tools/analysis/profile/profile.h"
+#include "tools/output/describe.h"
+
+#define WIDTH 100
+#define NAME_WIDTH 58
+
+struct time_text {
+    char text[24];
+};
+
+static struct time_text time_text(bool known, uint64_t nanoseconds)
+{
+    static const char *const units[] = { "us", "ms", "s" };
+    struct time_text out = { "-" };
+    double value = (double)nanoseconds / 1e3;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < KT_COUNT(units); unit++)
+        value /= 1e3;
+    if (known)
+        snprintf(out.text, sizeof(out.text), "%.*f %s", (value < 99.95) + (value < 9.995), value,
+                 units[unit]);
+    return out;
+}
+
+static size_t shown(size_t count, size_t limit, bool all)
+{
+    return all ? count : kt_min(count, limit);
+}
+
+static void print_rest(size_t count, size_t printed)
+{
+    if (count > printed)
+        printf("  and %zu more; --all lists them\n", count - printed);
+}
+
+static void print_wrapped(const char *text)
+{
+    const int indent = 5, room = WIDTH - indent;
+    while (*text) {
+        int length = (int)strnlen(text, room + 1);
+        const char *space = length > room ? memrchr(text, ' ', (size_t)length) : NULL;
+        length = space ? (int)(space - text) : length;
+        printf("%*s%.*s\n", indent, "", length, text);
+        text += length + (space != NULL);
+    }
+}
+
+static void print_place(const struct kt_profile *profile, const char *process,
+                        const struct kt_site *site)
+{
+    kt_print_tame(site ? site->text : "an unknown place", PATH_MAX);
+    if (profile->processes > 1) {
+        fputs(", on ", stdout);
+        kt_print_tame(process, NAME_MAX);
+    }
+    for (size_t i = 0; site && i < site->callers.count; i++) {
+        fputs("\n       called by ", stdout);
+        kt_print_tame(site->callers.items[i], PATH_MAX);
+    }
+    putchar('\n');
+}
+
+/* The namespaces of a library's kernel can fill the column before its name begins. */
+static void print_kernel_name(const struct kt_name *name, bool all)
+{
+    const char *start = strlen(name->qualified) > NAME_WIDTH && !all && name->bare[0]
+                            ? strstr(name->qualified, name->bare)
+                            : NULL;
+    kt_print_tame(start ? start : name->qualified, all ? KT_NAME_LIMIT : NAME_WIDTH);
+    putchar('\n');
+}
+
+static void print_kernels(const struct kt_profile *profile, bool all)
+{
+    size_t count = shown(profile->kernels.count, 15, all);
+    if (count)
+        printf("\n%7s %9s %9s %9s %9s  %s\n", "SHARE", "TOTAL", "COUNT", "MEDIAN", "P99", "KERNEL");
+    for (size_t i = 0; i < count; i++) {
+        const struct kt_kernel_time *k = &profile->kernels.items[i];
+        char share[16] = "-";
+        if (k->timed && profile->kernel_total)
+            snprintf(share, sizeof(share), "%.1f%%",
+                     100 * (double)k->total / (double)profile->kernel_total);
+        printf("%7s %9s %9" PRIu64 " %9s %9s  ", share, time_text(k->timed, k->total).text,
+               k->count, time_text(k->timed, k->median).text, time_text(k->timed, k->p99).text);
+        print_kernel_name(&k->name, all);
+    }
+    print_rest(profile->kernels.count, count);
+}
+
+static void print_copies(const struct kt_profile *profile)
+{
+    if (!kt_all_zero(profile->copies, sizeof(profile->copies)))
+        printf("\n%7s %9s %9s %9s %9s  %s\n", "", "TOTAL", "COUNT", "SIZE", "GB/s", "COPY");
+    for (enum kt_direction d = 0; d < KT_DIRECTION_COUNT; d++) {
+        const struct kt_copy_time *c = &profile->copies[d];
+        char rate[32] = "-";
+        if (c->total)
+            snprintf(rate, sizeof(rate), "%.*f", c->timed_bytes < c->total ? 3 : 1,
+                     (double)c->timed_bytes / (double)c->total);
+        if (c->count)
+            printf("%7s %9s %9" PRIu64 " %9s %9s  %s\n", "",
+                   time_text(c->timed_bytes, c->total).text, c->count, kt_size_text(c->bytes).text,
+                   rate, kt_direction_name(d));
+    }
+}
+
+static void print_devices(const struct kt_profile *profile)
+{
+    KT_EACH (use, profile->devices) {
+        if (profile->processes > 1) {
+            kt_print_tame(use->process, NAME_MAX);
+            fputs(", ", stdout);
+        }
+        printf("GPU %u: ", use->device);
+        if (use->span)
+            printf("busy %s (%.0f%%), idle %s; ", time_text(true, use->busy).text,
+                   100 * (double)use->busy / (double)use->span,
+                   time_text(true, use->span - use->busy).text);
+        printf("peak memory %s\n", kt_size_text(use->peak_bytes).text);
+    }
+    if (profile->peak_pinned_bytes)
+        printf("page-locked host memory: peak %s\n", kt_size_text(profile->peak_pinned_bytes).text);
+}
+
+static void print_leaks(const struct kt_profile *profile, bool all)
+{
+    size_t count = shown(profile->leaks.count, 5, all);
+    if (count)
+        puts("\nnever freed");
+    for (size_t i = 0; i < count; i++) {
+        const struct kt_leak *leak = &profile->leaks.items[i];
+        printf("  %s in %" PRIu64 " %s %s, from ", kt_size_text(leak->bytes).text, leak->count,
+               kt_memory_words.items[leak->memory],
+               kt_plural(leak->count, "allocation", "allocations"));
+        print_place(profile, leak->process, leak->site);
+    }
+    print_rest(profile->leaks.count, count);
+}
+
+static void print_advice(const struct kt_profile *profile, bool all)
+{
+    size_t count = shown(profile->advice.count, 10, all);
+    if (profile->traced)
+        puts(count ? "\nadvice" : "\nno advice: no repeated call holds up the GPU");
+    for (size_t i = 0; i < count; i++) {
+        const struct kt_advice *advice = &profile->advice.items[i];
+        struct kt_advice_text text = kt_advice_text(advice);
+        printf("%3zu. %s costs %s, %s each time\n     ", i + 1, text.kind,
+               time_text(true, advice->cost).text,
+               time_text(true, advice->cost / advice->count).text);
+        print_place(profile, advice->process, advice->site);
+        print_wrapped(text.finding);
+        print_wrapped(text.remedy);
+    }
+    print_rest(profile->advice.count, count);
+}
+
+void kt_profile_print(const struct kt_profile *profile, bool all)
+{
+    printf("%" PRIu64 " %s of %zu %s", profile->launches,
+           kt_plural(profile->launches, "launch", "launches"), profile->kernels.count,
+           kt_plural(profile->kernels.count, "kernel", "kernels"));
+    if (profile->processes > 1)
+        printf(" in %zu processes", profile->processes);
+    if (profile->kernel_total)
+        printf(", %s in all", time_text(true, profile->kernel_total).text);
+    putchar('\n');
+    print_devices(profile);
+    print_kernels(profile, all);
+    print_copies(profile);
+    print_leaks(profile, all);
+    print_advice(profile, all);
+    KT_EACH (note, profile->notes) {
+        fputs(note == profile->notes.items ? "\nnote: " : "note: ", stdout);
+        kt_print_tame(*note, PATH_MAX);
+        putchar('\n');
+    }
+}

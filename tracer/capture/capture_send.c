@@ -1,0 +1,36 @@
+#include "tracer/capture/capture_send.h"
+
+#include <string.h>
+
+#include "tracer/core/link.h"
+
+static bool given_up;
+
+int kt_courier_send(enum kt_record_type type, const void *head, size_t head_size, const void *rest,
+                    size_t rest_size, struct kt_error *err)
+{
+    kt_link_lock();
+    char *room = given_up ? NULL : kt_link_reserve(type, head_size + rest_size);
+    if (room) {
+        memcpy(mempcpy(room, head, head_size), rest ? rest : "", rest_size);
+        kt_link_commit(head_size + rest_size);
+    }
+    kt_link_unlock();
+    return room ? 0 : kt_courier_give_up(err);
+}
+
+void kt_courier_tell(enum kt_record_type type, const void *payload, size_t size)
+{
+    kt_courier_send(type, payload, size, NULL, 0, &(struct kt_error){ 0 });
+}
+
+int kt_courier_give_up(struct kt_error *err)
+{
+    given_up = true;
+    return kt_cannot(err, "the recorder does not respond");
+}
+
+bool kt_courier_has_given_up(void)
+{
+    return given_up;
+}

@@ -1,0 +1,108 @@
+#include "tracer/capture/chunk_index.h"
+
+#include <stdlib.h>
+
+#include "common/util/map.h"
+
+struct file {
+    uint64_t number, size;
+    uint64_t chunk_count;
+    uint64_t used; /* the value of `uses` at the time */
+};
+
+static struct kt_map chunks; /* digest -> file number, also of files that are gone */
+static KT_ARRAY(struct file) files;
+static uint64_t uses;
+
+static int by_number(const void *left, const void *right)
+{
+    return kt_order(((const struct file *)left)->number, ((const struct file *)right)->number);
+}
+
+static int latest_use_first(const void *left, const void *right)
+{
+    return kt_order(((const struct file *)right)->used, ((const struct file *)left)->used);
+}
+
+static struct file *find_file(uint64_t number)
+{
+    struct file key = { .number = number };
+    return files.count ? bsearch(&key, files.items, files.count, sizeof(key), by_number) : NULL;
+}
+
+void kt_holdings_add_file(uint64_t file, uint64_t size)
+{
+    if (KT_PUSH(files))
+        files.items[files.count - 1] =
+            (struct file){ .number = file, .size = size, .used = ++uses };
+}
+
+static void list_chunk(struct kt_digest digest, uint64_t file)
+{
+    struct kt_map_entry *entry = kt_map_put(&chunks, digest.low, digest.high);
+    if (entry)
+        entry->number = file;
+}
+
+void kt_holdings_add(struct kt_digest digest, uint64_t number)
+{
+    struct file *file = find_file(number);
+    if (!file)
+        return;
+    file->chunk_count++;
+    file->used = ++uses;
+    list_chunk(digest, number);
+}
+
+void kt_holdings_expect(struct kt_digest digest)
+{
+    kt_map_prefetch(&chunks, digest.low, digest.high);
+}
+
+bool kt_holdings_use(struct kt_digest digest)
+{
+    const struct kt_map_entry *entry = kt_map_find(&chunks, digest.low, digest.high);
+    struct file *file = entry ? find_file(entry->number) : NULL;
+    if (file)
+        file->used = ++uses;
+    return file != NULL;
+}
+
+void kt_holdings_distrust(void)
+{
+    kt_map_clear(&chunks);
+}
+
+static void unlist_the_gone(void)
+{
+    struct kt_map old = chunks;
+    chunks = (struct kt_map){ 0 };
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&old, e));)
+        if (find_file(e->number))
+            list_chunk((struct kt_digest){ e->a, e->b }, e->number);
+    kt_map_clear(&old);
+}
+
+uint64_t kt_holdings_evict(uint64_t keep, void (*remove)(uint64_t file))
+{
+    uint64_t total = 0, freed = 0, chunks_kept = 0;
+    size_t kept = 0;
+    if (!files.count)
+        return 0;
+    qsort(files.items, files.count, sizeof(*files.items), latest_use_first);
+    KT_EACH (file, files) {
+        if ((total += file->size) <= keep) {
+            kept++;
+            chunks_kept += file->chunk_count;
+            continue;
+        }
+        freed += file->size;
+        remove(file->number);
+    }
+    files.count = kept;
+    qsort(files.items, files.count, sizeof(*files.items), by_number);
+    /* That takes a pass over all chunks, so it waits until half of them are gone. */
+    if (chunks.count > 2 * chunks_kept)
+        unlist_the_gone();
+    return freed;
+}

@@ -1,0 +1,263 @@
+#include "tracer/core/link.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tracer/core/locks.h"
+#include "tracer/core/spawn.h"
+#include "tracer/core/state.h"
+#include "tracer/core/thread.h"
+
+#define TICK (200 * KT_MILLISECOND)
+#define RING_PATIENCE (2 * KT_SECOND)
+#define START_PATIENCE (20 * KT_SECOND)
+#define CLOSE_PATIENCE (30 * KT_SECOND)
+
+static struct kt_channel *channel;
+static void *pool;
+static void (*on_tick)(void);
+static sem_t thread_started;
+static atomic_bool closed;
+
+static uint64_t last_launch_id;
+static uint64_t stuck_at = UINT64_MAX; /* the heartbeat at which a writer last gave up */
+
+static void print_warnings(void)
+{
+    static atomic_uint printed;
+    for (unsigned next = printed; next < channel->warning_count; next = printed)
+        if (atomic_compare_exchange_strong(&printed, &next, next + 1))
+            kt_say("warning: %s", channel->warnings[next]);
+}
+
+static bool recorder_runs(void)
+{
+    /* Trying the mutex holds it for a moment, which another thread would take for life. */
+    static atomic_bool dead;
+    if (channel->state == KT_RECORDER_STARTING)
+        return true;
+    if (!dead &&
+        (channel->state == KT_RECORDER_DONE || !kt_channel_is_held(&channel->recorder_alive))) {
+        if (!atomic_exchange(&dead, true) && channel->state != KT_RECORDER_DONE)
+            kt_say("warning: the recorder died, so nothing more is traced; '%s' holds what came "
+                   "before",
+                   channel->run);
+        kt_tracer.active = false;
+    }
+    return !dead;
+}
+
+/* This thread never ends, so the recorder takes the loss of its mutex for the process's end. */
+static void *keep_house(void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&channel->application_alive);
+    sem_post(&thread_started);
+    for (bool populated = false; !closed;) {
+        nanosleep(&(struct timespec){ .tv_nsec = TICK }, NULL);
+        /* A busy application is spared the page faults of its first lap. */
+        if (!populated && channel->head > 64 * KT_KIB) {
+            madvise(channel->ring, KT_RING_SIZE, MADV_POPULATE_WRITE);
+            populated = true;
+        }
+        if (kt_tracer.active && recorder_runs()) {
+            on_tick();
+            print_warnings();
+        }
+    }
+    for (;;)
+        pause();
+    return NULL;
+}
+
+static int start_thread(struct kt_error *err)
+{
+    pthread_t thread;
+    sigset_t all, before;
+    sem_init(&thread_started, 0, 0);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = pthread_create(&thread, NULL, keep_house, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (result)
+        return kt_cannot(err, "cannot start a thread: %s", strerror(result));
+    pthread_setname_np(thread, "ktrace");
+    pthread_detach(thread);
+    while (sem_wait(&thread_started) < 0)
+        continue;
+    return 0;
+}
+
+static int map_channel(int fd, uint64_t pool_size, struct kt_error *err)
+{
+    uint64_t size = KT_POOL_OFFSET + pool_size;
+    struct rlimit limit;
+    /* Growing past the limit would raise SIGXFSZ in the application. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
+        return kt_cannot(err,
+                         "the limit on file size (ulimit -f) is under the %s of shared memory "
+                         "that ktrace needs",
+                         kt_size_text(size).text);
+    char *memory = MAP_FAILED;
+    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0)
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED || kt_channel_init((struct kt_channel *)(void *)memory, pool_size) < 0)
+        return kt_cannot(err, "cannot make %s of shared memory: %s", kt_size_text(size).text,
+                         strerror(errno));
+    madvise(memory, size, MADV_DONTFORK);
+    madvise(memory, size, MADV_DONTDUMP);
+    channel = (struct kt_channel *)(void *)memory;
+    pool = memory + KT_POOL_OFFSET;
+    return 0;
+}
+
+static int await_recorder(struct kt_error *err)
+{
+    struct kt_patience patience = { 0 };
+    while (channel->state == KT_RECORDER_STARTING)
+        if (!kt_link_wait(&patience, START_PATIENCE) && channel->state == KT_RECORDER_STARTING)
+            return kt_cannot(err, "the recorder did not start; 'ktrace doctor' may say why");
+    return channel->state == KT_RECORDER_READY ? 0 : kt_cannot(err, "%s", channel->warnings[0]);
+}
+
+int kt_link_open(uint64_t pool_size, void (*tick)(void), struct kt_error *err)
+{
+    /* A memfd does not count against /dev/shm, which is small in containers. The descriptor is
+     * closed again, because applications close or reuse ones that they do not know. */
+    int fd = memfd_create("ktrace", MFD_CLOEXEC);
+    on_tick = tick;
+    bool started = map_channel(fd, pool_size, err) == 0 && start_thread(err) == 0 &&
+                   kt_spawn_recorder(fd, err) == 0;
+    if (fd >= 0)
+        close(fd);
+    if (started && await_recorder(err) == 0)
+        return 0;
+    if (channel)
+        channel->ending = KT_ENDING_EXITED; /* for a recorder that starts after all */
+    closed = true;
+    return -1;
+}
+
+bool kt_link_wait(struct kt_patience *patience, uint64_t limit)
+{
+    uint64_t now = kt_steady_clock(), heartbeat = channel->heartbeat;
+    if (!patience->start) {
+        patience->start = patience->since = now;
+        sem_post(&channel->doorbell);
+    }
+    if (heartbeat != patience->heartbeat)
+        patience->since = now;
+    patience->heartbeat = heartbeat;
+    kt_poll_pause(patience->start);
+    return now - patience->since < limit && recorder_runs();
+}
+
+bool kt_link_close(enum kt_ending ending, struct kt_link_totals *totals)
+{
+    kt_link_lock();
+    closed = true;
+    totals->launches = last_launch_id;
+    kt_link_unlock();
+    channel->ending = ending;
+    struct kt_patience patience = { 0 };
+    while (channel->state != KT_RECORDER_DONE && kt_link_wait(&patience, CLOSE_PATIENCE))
+        continue;
+    print_warnings();
+    if (channel->state != KT_RECORDER_DONE && recorder_runs())
+        kt_say("warning: the recorder is stuck, so '%s' is not complete yet", channel->run);
+    totals->captures = channel->captures;
+    totals->run = channel->run;
+    return channel->state == KT_RECORDER_DONE;
+}
+
+void kt_link_lock(void)
+{
+    if (!kt_lock(KT_LOCK_LINK))
+        closed = true; /* a record may be half written */
+}
+
+void kt_link_unlock(void)
+{
+    kt_unlock(KT_LOCK_LINK);
+}
+
+KT_RARE static void *await_room(enum kt_record_type type, size_t size)
+{
+    struct kt_patience patience = { 0 };
+    uint64_t limit =
+        type < KT_RECORD_TRANSIENT ? RING_PATIENCE : kt_max(RING_PATIENCE, kt_tracer.options.wait);
+    while (!closed && size <= KT_RECORD_LIMIT) {
+        void *room = kt_channel_reserve(channel, type, size);
+        if (room)
+            return room;
+        if (channel->heartbeat == stuck_at || !kt_link_wait(&patience, limit)) {
+            stuck_at = channel->heartbeat;
+            break;
+        }
+    }
+    /* What other threads do once the process has ended is not part of its trace. */
+    if (!closed && kt_record_is_row(type))
+        kt_link_count_dropped(1);
+    return NULL;
+}
+
+void *kt_link_reserve(enum kt_record_type type, size_t size)
+{
+    void *room = closed || size > KT_RECORD_LIMIT ? NULL : kt_channel_reserve(channel, type, size);
+    return room ? room : await_room(type, size);
+}
+
+void kt_link_commit(size_t size)
+{
+    kt_channel_commit(channel, size);
+}
+
+bool kt_link_put(enum kt_record_type type, const void *payload, size_t size)
+{
+    void *room = kt_link_reserve(type, size);
+    if (!room)
+        return false;
+    memcpy(room, payload, size);
+    kt_link_commit(size);
+    return true;
+}
+
+bool kt_link_send(enum kt_record_type type, const void *payload, size_t size)
+{
+    kt_link_lock();
+    bool sent = kt_link_put(type, payload, size);
+    kt_link_unlock();
+    return sent;
+}
+
+uint64_t kt_link_next_launch_id(void)
+{
+    return ++last_launch_id;
+}
+
+uint64_t kt_link_last_launch_id(void)
+{
+    return last_launch_id;
+}
+
+void kt_link_count_dropped(uint64_t records)
+{
+    channel->dropped += records;
+}
+
+struct kt_channel *kt_link_channel(void)
+{
+    return channel;
+}
+
+void *kt_link_map_pool(void)
+{
+    /* With an old size of 0, mremap() maps the same pages again. */
+    void *view = mremap(pool, 0, channel->pool_size, MREMAP_MAYMOVE);
+    return view == MAP_FAILED ? NULL : view;
+}

@@ -1,0 +1,123 @@
+/* A middle process starts the recorder and exits, which makes the recorder an orphan. The middle
+ * one has no exit signal, so a plain wait() does not see it, and it shares our memory, so it costs
+ * nothing however large the application is. */
+#include "tracer/core/spawn.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/format/channel.h"
+#include "common/util/files.h"
+
+/* Static, because a middle process that stays outlives the call. */
+static struct {
+    char path[PATH_MAX];
+    char **environment;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    bool stay;
+    atomic_int result; /* -1 until known, then an errno value */
+    alignas(64) char stack[128 * KT_KIB];
+} middle;
+
+/* It shares the thread-local storage of the thread that made it, so once that thread runs on, it
+ * may make only bare system calls. */
+__attribute__((no_sanitize("address", "undefined"))) static int run_middle(void *unused)
+{
+    char *arguments[] = { middle.path, NULL };
+    pid_t recorder;
+    (void)unused;
+    setsid(); /* out of reach of Ctrl-C */
+    int result = posix_spawn(&recorder, middle.path, &middle.actions, &middle.attributes, arguments,
+                             middle.environment);
+    bool stay = middle.stay && result == 0;
+    if (stay)
+        closefrom(0);
+    middle.result = result;
+    if (stay)
+        syscall(SYS_wait4, recorder, NULL, 0, NULL);
+    return 0;
+}
+
+/* The recorder needs the options and the job's variables, but nothing that injects code. */
+static char **recorder_environment(void)
+{
+    size_t count = 0, kept = 0;
+    while (environ && environ[count])
+        count++;
+    char **copy = calloc(count + 1, sizeof(*copy));
+    for (size_t i = 0; copy && i < count; i++)
+        if (strncmp(environ[i], "LD_", 3) != 0 && strncmp(environ[i], "HDF5_", 5) != 0)
+            copy[kept++] = environ[i];
+    return copy;
+}
+
+/* Orphans go to PID 1 or to a subreaper. If that is the application, the middle one must stay. */
+static bool adopts_orphans(void)
+{
+    int subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &subreaper);
+    return subreaper || getpid() == 1;
+}
+
+static int run(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    middle.result = -1;
+    middle.stay = adopts_orphans();
+    pthread_sigmask(SIG_SETMASK, &all, &before); /* the application's handlers must not run there */
+    pid_t pid = clone(run_middle, middle.stack + sizeof(middle.stack),
+                      CLONE_VM | (middle.stay ? 0 : CLONE_VFORK), NULL);
+    int result = errno;
+    if (pid > 0) {
+        uint64_t start = kt_steady_clock();
+        while (middle.stay && middle.result < 0 && kt_steady_clock() - start < 30 * KT_SECOND)
+            sched_yield();
+        result = middle.result < 0 ? ECHILD : middle.result;
+        if (!middle.stay || middle.result > 0)
+            waitpid(pid, NULL, __WCLONE);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+int kt_spawn_recorder(int channel_fd, struct kt_error *err)
+{
+    Dl_info self;
+    char folder[PATH_MAX];
+    if (!dladdr(&middle, &self))
+        return kt_cannot(err, "libktrace.so cannot tell where it is");
+    if (kt_folder_of(self.dli_fname, folder, err) < 0 ||
+        kt_path(middle.path, err, "%s/ktrace/ktrace-recorder", folder) < 0)
+        return -1;
+    if (!(middle.environment = recorder_environment()))
+        return kt_no_memory(err);
+    posix_spawn_file_actions_init(&middle.actions);
+    posix_spawn_file_actions_adddup2(&middle.actions, channel_fd, KT_CHANNEL_FD);
+    for (int fd = 0; fd < KT_CHANNEL_FD; fd++)
+        posix_spawn_file_actions_addopen(&middle.actions, fd, "/dev/null", O_RDWR, 0);
+    posix_spawn_file_actions_addclosefrom_np(&middle.actions, KT_CHANNEL_FD + 1);
+    posix_spawnattr_init(&middle.attributes);
+    int result = run();
+    posix_spawnattr_destroy(&middle.attributes);
+    posix_spawn_file_actions_destroy(&middle.actions);
+    free(middle.environment);
+    if (result)
+        return kt_cannot(err, "cannot start the recorder '%s': %s", middle.path, strerror(result));
+    if (getpid() == 1)
+        kt_say("warning: the application is PID 1, so its crash would kill the recorder too; "
+               "start it with 'ktrace run'");
+    return 0;
+}

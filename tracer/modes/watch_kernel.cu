@@ -1,0 +1,100 @@
+// One pass over the allocations that a launch's arguments name: see probe.h.
+#include "tracer/modes/watch_kernel.h"
+
+#if __CUDA_ARCH__ >= 700
+#define IN_PLACE __grid_constant__ // or each thread would copy the arguments to index them
+#else
+#define IN_PLACE
+#endif
+
+namespace
+{
+
+using Counter = unsigned long long;
+constexpr unsigned vectors_a_thread = KT_PROBE_TILE / 16 / KT_PROBE_THREADS;
+
+// Reads nothing beyond the range: the next byte may not be mapped.
+__device__ ulonglong2 load(uint64_t address, uint64_t room)
+{
+    if (room >= 16)
+        return *reinterpret_cast<const ulonglong2 *>(address);
+    ulonglong2 vector = {};
+    for (unsigned i = 0; i < room; i++)
+        (i < 8 ? vector.x : vector.y) |=
+            Counter(*reinterpret_cast<const unsigned char *>(address + i)) << i % 8 * 8;
+    return vector;
+}
+
+__device__ const kt_probe_range &range_of(const kt_probe_arguments &a, unsigned tile)
+{
+    unsigned low = 0, high = a.range_count;
+    while (high - low > 1)
+        (a.ranges[(low + high) / 2].first_tile <= tile ? low : high) = (low + high) / 2;
+    return a.ranges[low];
+}
+
+__device__ __noinline__ void judge(const kt_probe_arguments &a, const kt_probe_range &range,
+                                   uint64_t offset, ulonglong2 now)
+{
+    const ulonglong2 old = *reinterpret_cast<const ulonglong2 *>(range.other + offset);
+    kt_probe_result findings = {};
+    kt_probe_judge(&a, &range, range.address + offset, now.x, old.x, &findings);
+    kt_probe_judge(&a, &range, range.address + offset + 8, now.y, old.y, &findings);
+    if (findings.found > a.result->found)
+        atomicMax(reinterpret_cast<Counter *>(&a.result->found), findings.found);
+    if (findings.doubtful > a.result->doubtful)
+        atomicMax(reinterpret_cast<Counter *>(&a.result->doubtful), findings.doubtful);
+    if (findings.noise && !a.result->noise)
+        a.result->noise = 1;
+}
+
+} // namespace
+
+extern "C" __global__ void __launch_bounds__(KT_PROBE_THREADS)
+    ktrace_probe(const IN_PLACE kt_probe_arguments a)
+{
+    __shared__ Counter block_sum;
+    Counter sum = 0;
+    if (threadIdx.x == 0)
+        block_sum = 0;
+    __syncthreads();
+    for (unsigned tile = blockIdx.x; tile < a.tile_count; tile += gridDim.x) {
+        const kt_probe_range &range = range_of(a, tile);
+        const uint64_t start = uint64_t(tile - range.first_tile) * KT_PROBE_TILE + threadIdx.x * 16;
+        ulonglong2 vectors[vectors_a_thread];
+#pragma unroll
+        for (unsigned i = 0; i < vectors_a_thread; i++)
+            if (uint64_t offset = start + i * KT_PROBE_THREADS * 16; offset < range.size)
+                vectors[i] = load(range.address + offset, range.size - offset);
+#pragma unroll
+        for (unsigned i = 0; i < vectors_a_thread; i++) {
+            const uint64_t offset = start + i * KT_PROBE_THREADS * 16;
+            if (offset >= range.size)
+                break;
+            const ulonglong2 v = vectors[i];
+            if (a.job == KT_PROBE_SUM)
+                sum += kt_probe_term(v.x, range.other + offset) +
+                       kt_probe_term(v.y, range.other + offset + 8);
+            else if (a.job == KT_PROBE_SHADOW)
+                *reinterpret_cast<ulonglong2 *>(range.other + offset) = v;
+            else if (kt_probe_has_special(v.x, range.type) || kt_probe_has_special(v.y, range.type))
+                judge(a, range, offset, v);
+        }
+    }
+    for (int lanes = 16; lanes; lanes /= 2)
+        sum += __shfl_xor_sync(~0u, sum, lanes);
+    if (threadIdx.x % 32 == 0)
+        atomicAdd(&block_sum, sum);
+    __threadfence();
+    __syncthreads();
+    if (threadIdx.x != 0)
+        return;
+    if (block_sum)
+        atomicAdd(reinterpret_cast<Counter *>(&a.result->sums[a.slot]), block_sum);
+    __threadfence();
+    if (!a.report || atomicAdd(reinterpret_cast<Counter *>(&a.result->blocks), 1) != gridDim.x - 1)
+        return;
+    Counter *words = reinterpret_cast<Counter *>(a.result);
+    for (unsigned i = 0; i < sizeof(kt_probe_result) / sizeof(Counter); i++)
+        reinterpret_cast<Counter *>(a.report)[i] = atomicExch(&words[i], 0);
+}

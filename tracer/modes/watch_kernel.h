@@ -1,0 +1,113 @@
+/* What the host and the probing kernel agree on, and the kernel's work on one word. It runs on a
+ * launch's own stream, before and after the launch, for --digest, --on-nan and --on-inf. */
+#ifndef KT_WATCH_KERNEL_H
+#define KT_WATCH_KERNEL_H
+
+#include "common/util/values.h"
+
+#ifdef __CUDACC__
+#define KT_SHARED_CODE __device__ static inline
+#else
+#define KT_SHARED_CODE static inline
+#endif
+
+#define KT_PROBE_KERNEL "ktrace_probe"
+#define KT_PROBE_THREADS 256
+#define KT_PROBE_TILE (32 * KT_KIB)
+#define KT_PROBE_RANGES 120 /* they are arguments, which can have 4 KiB */
+
+enum kt_probe_job {
+    KT_PROBE_SUM,    /* adds to sums[slot] */
+    KT_PROBE_SHADOW, /* copies each range to its shadow */
+    KT_PROBE_SEARCH, /* looks for NaNs or infinities that the shadow does not have */
+};
+
+struct kt_probe_range {
+    uint64_t address, size; /* the address is a multiple of 16 */
+    uint64_t other;         /* its shadow; or for a sum, what tells it from the other ranges */
+    uint32_t first_tile;
+    uint8_t type, guessed;
+    uint16_t lead; /* so many bytes at the start are not to be judged */
+};
+
+/* Findings are the complements of addresses, so that 0 is none and the greatest is the first. */
+struct kt_probe_result {
+    uint64_t sums[2];
+    uint64_t found;    /* in any reading of the bytes */
+    uint64_t doubtful; /* a 16-bit float that may be the low half of a wider number */
+    uint64_t noise;    /* not 0 if low halves hold NaNs that no arithmetic makes */
+    uint64_t blocks;   /* that have finished */
+};
+
+struct kt_probe_arguments {
+    struct kt_probe_result *result;
+    struct kt_probe_result *report; /* on the host: the result moves there after the last pass */
+    uint32_t job, slot, nans, infinities, range_count, tile_count;
+    struct kt_probe_range ranges[KT_PROBE_RANGES];
+};
+
+/* Of a word that may be an address, only the bits that every run has alike. */
+KT_SHARED_CODE uint64_t kt_probe_steady(uint64_t word)
+{
+    return word >> 44 == 7 ? word % 256 | (uint64_t)7 << 44 : word;
+}
+
+/* A fingerprint is a sum over words, so what a launch did not change cancels out between before and
+ * after, however much of an arena that is. */
+KT_SHARED_CODE uint64_t kt_probe_term(uint64_t word, uint64_t place)
+{
+    uint64_t x = kt_probe_steady(word) + place * 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 32) * 0xd6e8feb86659fd93;
+    return (x ^ x >> 32) * 0xd6e8feb86659fd93;
+}
+
+KT_SHARED_CODE unsigned kt_probe_width(unsigned type)
+{
+    return type == KT_F64 ? 64 : type == KT_F32 ? 32 : 16;
+}
+
+KT_SHARED_CODE uint64_t kt_probe_infinity(unsigned type)
+{
+    return type == KT_F64    ? 0x7ff0000000000000
+           : type == KT_F32  ? 0x7f800000
+           : type == KT_BF16 ? 0x7f80
+                             : 0x7c00;
+}
+
+/* Whether any element has all its exponent's bits: adding 1 to them then carries into the sign. */
+KT_SHARED_CODE bool kt_probe_has_special(uint64_t word, unsigned type)
+{
+    unsigned width = kt_probe_width(type);
+    uint64_t each = width == 64   ? 1
+                    : width == 32 ? 0x100000001
+                                  : 0x1000100010001,
+             infinity = kt_probe_infinity(type);
+    return ((word & infinity * each) + (infinity & (0 - infinity)) * each) & each << (width - 1);
+}
+
+/* Updates the findings with the elements of a word that the launch changed. Where the type is a
+ * guess, only the NaNs that GPUs and libraries make count, which leaves out integers such as -1. */
+KT_SHARED_CODE void kt_probe_judge(const struct kt_probe_arguments *a,
+                                   const struct kt_probe_range *range, uint64_t address,
+                                   uint64_t word, uint64_t old, struct kt_probe_result *findings)
+{
+    unsigned width = kt_probe_width(range->type);
+    uint64_t magnitude = ((uint64_t)1 << (width - 1)) - 1,
+             infinity = kt_probe_infinity(range->type);
+    for (unsigned shift = 0; shift < 64; shift += width) {
+        uint64_t bits = word >> shift & (2 * magnitude + 1), place = ~(address + shift / 8);
+        bool nan = (bits & magnitude) > infinity, low_half = width == 16 && shift % 32 == 0;
+        bool usual = bits == magnitude || bits == ((infinity | infinity >> 1) & magnitude) ||
+                     (width == 64 && bits == (0 - (infinity & (0 - infinity)) / 2));
+        if (bits == (old >> shift & (2 * magnitude + 1)) || ~place < range->address + range->lead)
+            continue;
+        findings->noise |= range->guessed && nan && !usual && low_half;
+        if (!(nan ? a->nans && (usual || !range->guessed)
+                  : a->infinities && (bits & magnitude) == infinity))
+            continue;
+        uint64_t *finding = range->guessed && low_half ? &findings->doubtful : &findings->found;
+        *finding = place > *finding ? place : *finding;
+    }
+}
+
+#endif

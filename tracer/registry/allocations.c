@@ -1,0 +1,106 @@
+/* A hash table keeps allocating cheap; only a capture pays for sorting. */
+#include "tracer/registry/allocations.h"
+
+#include <stdlib.h>
+
+#include "common/util/map.h"
+#include "tracer/core/locks.h"
+
+static KT_ARRAY(struct kt_allocation) live;
+static struct kt_map index_by_address;
+static uint64_t version = 1;
+static bool missed_one;
+
+void kt_allocations_add(const struct kt_allocation *allocation)
+{
+    kt_lock(KT_LOCK_ALLOCATIONS);
+    struct kt_map_entry *entry = kt_map_find(&index_by_address, allocation->address, 0);
+    if (!entry && KT_PUSH(live)) {
+        entry = kt_map_put(&index_by_address, allocation->address, 0);
+        if (entry)
+            entry->number = live.count - 1;
+        else
+            live.count--;
+    }
+    if (entry) {
+        struct kt_allocation *slot = &live.items[entry->number];
+        unsigned before = slot->memory == KT_MEMORY_IPC && allocation->memory == KT_MEMORY_IPC
+                              ? slot->references
+                              : 0;
+        *slot = *allocation;
+        slot->references = before + 1;
+    }
+    missed_one |= !entry;
+    version++;
+    kt_unlock(KT_LOCK_ALLOCATIONS);
+}
+
+static void remove_at(size_t index)
+{
+    kt_map_remove(&index_by_address, kt_map_find(&index_by_address, live.items[index].address, 0));
+    if (index < --live.count) {
+        live.items[index] = live.items[live.count];
+        kt_map_find(&index_by_address, live.items[index].address, 0)->number = index;
+    }
+    version++;
+}
+
+bool kt_allocations_remove(uint64_t address, struct kt_allocation *removed)
+{
+    kt_lock(KT_LOCK_ALLOCATIONS);
+    const struct kt_map_entry *entry = kt_map_find(&index_by_address, address, 0);
+    bool found = entry != NULL;
+    if (found) {
+        *removed = live.items[entry->number];
+        if (--live.items[entry->number].references == 0)
+            remove_at(entry->number);
+    }
+    kt_unlock(KT_LOCK_ALLOCATIONS);
+    return found;
+}
+
+void kt_allocations_remove_context(CUcontext context)
+{
+    kt_lock(KT_LOCK_ALLOCATIONS);
+    for (size_t i = live.count; i-- > 0;)
+        if (live.items[i].context == context)
+            remove_at(i);
+    kt_unlock(KT_LOCK_ALLOCATIONS);
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return kt_order(((const struct kt_allocation *)a)->address,
+                    ((const struct kt_allocation *)b)->address);
+}
+
+bool kt_allocations_refresh(struct kt_allocation_list *list)
+{
+    kt_lock(KT_LOCK_ALLOCATIONS);
+    bool stale = list->version != version, whole = !missed_one;
+    if (stale) {
+        list->count = 0;
+        struct kt_allocation *copy = KT_EXTEND(*list, live.count);
+        for (size_t i = 0; copy && i < live.count; i++)
+            copy[i] = live.items[i];
+        list->version = copy ? version : 0;
+        whole &= copy != NULL;
+    }
+    kt_unlock(KT_LOCK_ALLOCATIONS);
+    if (stale && list->count)
+        qsort(list->items, list->count, sizeof(*list->items), by_address);
+    return whole;
+}
+
+ptrdiff_t kt_allocations_floor(const struct kt_allocation_list *list, uint64_t address)
+{
+    size_t low = 0, high = list->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (list->items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return (ptrdiff_t)low - 1;
+}

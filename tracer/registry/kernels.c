@@ -1,0 +1,249 @@
+#include "tracer/registry/kernels.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/config/selection.h"
+#include "common/util/map.h"
+#include "tracer/core/link.h"
+#include "tracer/core/locks.h"
+#include "tracer/core/state.h"
+#include "tracer/core/thread.h"
+#include "tracer/registry/modules.h"
+
+static struct kt_map by_handle, by_signature, families;
+
+static atomic_uint generation = 1; /* of by_handle */
+
+struct description {
+    const char *name;
+    bool complete;
+    KT_ARRAY(struct kt_parameter) parameters;
+};
+
+/* The runtime launches a CUkernel in the place of a CUfunction, and cuFunc* calls refuse that. */
+static bool is_function(CUfunction handle)
+{
+    CUmodule module;
+    return kt_cu.cuFuncGetModule(&module, handle) == CUDA_SUCCESS;
+}
+
+CUresult kt_kernels_resolve(CUfunction handle, CUfunction *function)
+{
+    *function = handle;
+    CUresult result =
+        is_function(handle) ? CUDA_SUCCESS : kt_cu.cuKernelGetFunction(function, (CUkernel)handle);
+    return result == CUDA_SUCCESS ? kt_cu.cuFuncLoad(*function) : result;
+}
+
+static const char *name_of(CUfunction handle, bool function)
+{
+    const char *name = NULL;
+    CUresult result = function ? kt_cu.cuFuncGetName(&name, handle)
+                               : kt_cu.cuKernelGetName(&name, (CUkernel)handle);
+    return result == CUDA_SUCCESS ? name : NULL;
+}
+
+const char *kt_kernels_name(CUfunction handle)
+{
+    return name_of(handle, is_function(handle));
+}
+
+static void describe(CUfunction handle, struct description *d)
+{
+    bool function = is_function(handle);
+    CUresult result = CUDA_SUCCESS;
+    if (!(d->name = name_of(handle, function))) {
+        d->name = "?";
+        return;
+    }
+    /* There is no count: the first index past the end is an invalid value. */
+    while (result == CUDA_SUCCESS) {
+        size_t index = d->parameters.count, offset, size;
+        result = function ? kt_cu.cuFuncGetParamInfo(handle, index, &offset, &size)
+                          : kt_cu.cuKernelGetParamInfo((CUkernel)handle, index, &offset, &size);
+        if (result != CUDA_SUCCESS || offset + size > KT_ARGUMENT_LIMIT || !KT_PUSH(d->parameters))
+            break;
+        d->parameters.items[index] = (struct kt_parameter){ (uint32_t)offset, (uint32_t)size };
+    }
+    d->complete = result == CUDA_ERROR_INVALID_VALUE;
+    if (!d->complete)
+        d->parameters.count = 0;
+}
+
+static struct kt_family *family_of(const char *name, struct kt_digest hash)
+{
+    struct kt_family *family = kt_map_get(&families, hash.low, hash.high);
+    if (family || !(family = calloc(1, sizeof(*family))))
+        return family;
+    struct kt_map_entry *entry = NULL;
+    if (kt_name_parse(&family->name, name) < 0 ||
+        !(entry = kt_map_put(&families, hash.low, hash.high))) {
+        kt_name_free(&family->name);
+        free(family);
+        return NULL;
+    }
+    family->wanted =
+        kt_tracer.armed && kt_selection_wants_kernel(&kt_tracer.options, &family->name);
+    if (family->wanted && kt_selection_skips_collective(&kt_tracer.options, &family->name)) {
+        family->wanted = false;
+        kt_warn("collectives such as %.200s are captured only when --kernel names them",
+                family->name.bare);
+    }
+    return entry->pointer = family;
+}
+
+static struct kt_kernel *intern(const struct description *d)
+{
+    size_t table_size = d->parameters.count * sizeof(struct kt_parameter);
+    struct kt_digest name = kt_hash_wide(d->name, strlen(d->name));
+    uint64_t layout = kt_hash(d->parameters.items, table_size) + d->complete;
+    struct kt_kernel *kernel = kt_map_get(&by_signature, name.low, name.high ^ layout);
+    if (kernel || !(kernel = calloc(1, sizeof(*kernel) + table_size)))
+        return kernel;
+    kernel->index = (uint32_t)by_signature.count;
+    kernel->described = d->complete;
+    KT_EACH (parameter, d->parameters) {
+        kernel->parameters[kernel->parameter_count++] = *parameter;
+        kernel->argument_size =
+            (uint32_t)kt_max(kernel->argument_size, parameter->offset + parameter->size);
+    }
+    kernel->family = family_of(d->name, name);
+    struct kt_map_entry *entry =
+        kernel->family ? kt_map_put(&by_signature, name.low, name.high ^ layout) : NULL;
+    if (!entry) {
+        free(kernel);
+        return NULL;
+    }
+    return entry->pointer = kernel;
+}
+
+struct kt_kernel *kt_kernels_by_name(const char *name)
+{
+    kt_lock(KT_LOCK_KERNELS);
+    struct kt_kernel *kernel = intern(&(struct description){ .name = name });
+    kt_unlock(KT_LOCK_KERNELS);
+    return kernel;
+}
+
+KT_RARE static struct kt_kernel *look_up(CUfunction handle, CUcontext context)
+{
+    kt_lock(KT_LOCK_KERNELS);
+    struct kt_kernel *kernel = kt_map_get(&by_handle, (uintptr_t)handle, (uintptr_t)context);
+    kt_unlock(KT_LOCK_KERNELS);
+    if (kernel)
+        return kernel;
+
+    /* The launch would load the module anyway. Loading it here ties its cubin to its handle. */
+    if (kt_tracer.armed)
+        kt_modules_of_function(handle);
+    struct description description = { 0 };
+    describe(handle, &description);
+    kt_lock(KT_LOCK_KERNELS);
+    kernel = intern(&description);
+    struct kt_map_entry *entry =
+        description.complete ? kt_map_put(&by_handle, (uintptr_t)handle, (uintptr_t)context) : NULL;
+    if (entry)
+        entry->pointer = kernel;
+    kt_unlock(KT_LOCK_KERNELS);
+    free(description.parameters.items);
+    return kernel;
+}
+
+struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
+{
+    struct kt_thread *thread = kt_this_thread();
+    uintptr_t bits = (uintptr_t)handle;
+    struct kt_known_kernel *known =
+        &thread->kernels[(bits >> 4 ^ bits >> 11) % KT_COUNT(thread->kernels)];
+    unsigned now = generation;
+    if (known->handle == handle && known->context == context && known->generation == now)
+        return known->kernel;
+    struct kt_kernel *kernel = look_up(handle, context);
+    if (kernel && kernel->described)
+        *known = (struct kt_known_kernel){ handle, context, now, kernel };
+    return kernel;
+}
+
+void kt_kernels_forget_handles(void)
+{
+    kt_lock(KT_LOCK_KERNELS);
+    kt_map_clear(&by_handle);
+    generation++;
+    kt_unlock(KT_LOCK_KERNELS);
+}
+
+KT_RARE static void announce(struct kt_kernel *kernel)
+{
+    const char *name = kernel->family->name.mangled;
+    size_t table_size = kernel->parameter_count * sizeof(*kernel->parameters);
+    size_t name_size = strnlen(name, KT_NAME_LIMIT);
+    size_t size = sizeof(struct kt_kernel_record) + table_size + name_size;
+    struct kt_kernel_record *record = kt_link_reserve(KT_RECORD_KERNEL, size);
+    if (!record)
+        return;
+    *record = (struct kt_kernel_record){ kernel->index, kernel->parameter_count };
+    memcpy(mempcpy(record + 1, kernel->parameters, table_size), name, name_size);
+    kt_link_commit(size);
+    kernel->announced = true;
+}
+
+void kt_kernel_announce(struct kt_kernel *kernel)
+{
+    if (!kernel->announced)
+        announce(kernel);
+}
+
+void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra,
+                    unsigned char *bytes)
+{
+    const unsigned char *buffer = NULL;
+    size_t buffer_size = 0;
+    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = extra[1];
+        else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1])
+            buffer_size = *(const size_t *)extra[1];
+    }
+    memset(bytes, 0, kernel->argument_size);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        struct kt_parameter p = kernel->parameters[i];
+        if (parameters && parameters[i])
+            memcpy(bytes + p.offset, parameters[i], p.size);
+        else if (buffer && p.offset < buffer_size)
+            memcpy(bytes + p.offset, buffer + p.offset, kt_min(p.size, buffer_size - p.offset));
+    }
+}
+
+bool kt_kernels_selection_is_past(void)
+{
+    bool past = true;
+    kt_lock(KT_LOCK_KERNELS);
+    kt_link_lock();
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
+        const struct kt_family *family = e->pointer;
+        if (family->seen_in_range)
+            past &= kt_selection_is_past(&kt_tracer.options, kt_link_last_launch_id(),
+                                         family->launches);
+    }
+    kt_link_unlock();
+    kt_unlock(KT_LOCK_KERNELS);
+    return past;
+}
+
+void kt_kernels_warn_of_selection(uint64_t captures, bool found)
+{
+    KT_ARRAY(struct kt_kernel_tally) tallies = { 0 };
+    kt_lock(KT_LOCK_KERNELS);
+    kt_link_lock();
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
+        const struct kt_family *family = e->pointer;
+        if (family->launches && KT_PUSH(tallies))
+            tallies.items[tallies.count - 1] =
+                (struct kt_kernel_tally){ &family->name, family->launches };
+    }
+    kt_link_unlock();
+    kt_unlock(KT_LOCK_KERNELS);
+    kt_selection_warn(&kt_tracer.options, tallies.items, tallies.count, captures, found);
+    free(tallies.items);
+}

@@ -1,0 +1,312 @@
+#include "tracer/registry/modules.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tracer/capture/distinct.h"
+#include "tracer/core/hooks.h"
+#include "tracer/core/state.h"
+#include "tracer/registry/allocations.h"
+#include "tracer/registry/contexts.h"
+#include "tracer/registry/kernels.h"
+
+struct module_list {
+    struct kt_module **items;
+    size_t count, capacity;
+};
+
+/* Resource callbacks take this, so it is never held across a driver call. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct module_list loaded, unloaded;
+static unsigned pins;
+
+/* Held across driver calls, so that a module is never seen half paired. */
+static pthread_mutex_t pairing_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The ids of the cubins that this thread's current call has loaded. */
+static _Thread_local struct {
+    uint32_t ids[8];
+    size_t count;
+} fresh;
+
+static void free_module(struct kt_module *module)
+{
+    kt_cubin_free(&module->cubin);
+    free(module->image);
+    free(module->addresses);
+    free(module->slot_values);
+    free(module->digests);
+    free(module);
+}
+
+static bool append(struct module_list *list, struct kt_module *module)
+{
+    struct kt_module **slot = KT_PUSH(*list);
+    if (slot)
+        *slot = module;
+    return slot != NULL;
+}
+
+void kt_modules_begin_call(void)
+{
+    fresh.count = 0;
+}
+
+void kt_modules_loaded(CUcontext context, uint32_t id, const void *image, size_t size)
+{
+    struct kt_error ignored; /* a capture that needs this module will say that it has no cubin */
+    struct kt_module *module = calloc(1, sizeof(*module));
+    if (!module)
+        return;
+    *module =
+        (struct kt_module){ .context = context, .id = id, .image = malloc(size), .size = size };
+    bool good =
+        module->image && image &&
+        kt_cubin_read(&module->cubin, memcpy(module->image, image, size), size, &ignored) == 0 &&
+        (module->addresses = calloc(module->cubin.variables.count + 1, sizeof(CUdeviceptr))) &&
+        (module->slot_values = calloc(module->cubin.slots.count + 1, sizeof(uint64_t)));
+    pthread_mutex_lock(&lock);
+    good = good && append(&loaded, module);
+    pthread_mutex_unlock(&lock);
+    if (!good)
+        free_module(module);
+    else if (fresh.count < KT_COUNT(fresh.ids))
+        fresh.ids[fresh.count++] = id;
+}
+
+void kt_modules_pin(void)
+{
+    pthread_mutex_lock(&lock);
+    pins++;
+    pthread_mutex_unlock(&lock);
+}
+
+void kt_modules_unpin(void)
+{
+    pthread_mutex_lock(&lock);
+    if (--pins == 0)
+        while (unloaded.count)
+            free_module(unloaded.items[--unloaded.count]);
+    pthread_mutex_unlock(&lock);
+}
+
+static void retire(CUcontext context, const uint32_t *id)
+{
+    kt_modules_pin();
+    pthread_mutex_lock(&lock);
+    for (size_t i = loaded.count; i-- > 0;) {
+        struct kt_module *module = loaded.items[i];
+        struct kt_allocation removed;
+        if (module->context != context || (id && module->id != *id))
+            continue;
+        for (size_t v = 0; v < module->cubin.variables.count; v++)
+            if (module->addresses[v])
+                kt_allocations_remove(module->addresses[v], &removed);
+        loaded.items[i] = loaded.items[--loaded.count];
+        append(&unloaded, module);
+    }
+    pthread_mutex_unlock(&lock);
+    kt_modules_unpin();
+}
+
+void kt_modules_unloading(CUcontext context, uint32_t id)
+{
+    retire(context, &id);
+}
+
+void kt_modules_remove_context(CUcontext context)
+{
+    retire(context, NULL);
+}
+
+static bool has_symbol(const struct kt_module *module, const char *symbol)
+{
+    KT_EACH (variable, module->cubin.variables)
+        if (strcmp(variable->name, symbol) == 0)
+            return true;
+    return kt_cubin_has_kernel(&module->cubin, symbol);
+}
+
+static bool is_fresh(const struct kt_module *module)
+{
+    for (size_t i = 0; i < fresh.count; i++)
+        if (fresh.ids[i] == module->id)
+            return true;
+    return false;
+}
+
+/* The module that has this handle already; otherwise fills in the ones that might. */
+static struct kt_module *look_up(CUcontext context, CUmodule handle, const char *symbol,
+                                 struct module_list *candidates)
+{
+    struct kt_module *paired = NULL;
+    pthread_mutex_lock(&lock);
+    KT_EACH (module, loaded)
+        if ((*module)->handle == handle && (*module)->context == context)
+            paired = *module;
+    KT_EACH (module, loaded)
+        if (!paired && !(*module)->handle && (*module)->context == context &&
+            (symbol ? has_symbol(*module, symbol) : is_fresh(*module)))
+            append(candidates, *module);
+    pthread_mutex_unlock(&lock);
+    return paired;
+}
+
+/* Higher for a cubin that is more likely the handle's. */
+static unsigned likeness(const struct kt_module *module, CUmodule handle)
+{
+    unsigned kernels = 0;
+    bool variables_agree = true;
+    kt_cu.cuModuleGetFunctionCount(&kernels, handle);
+    KT_EACH (variable, module->cubin.variables) {
+        size_t size = 0;
+        kt_cu.cuModuleGetGlobal(NULL, &size, handle, variable->name);
+        variables_agree &= size == variable->size;
+    }
+    bool kernels_agree = kernels == module->cubin.kernels.count;
+    for (size_t i = 0; kernels_agree && i < kt_min(kernels, 8); i++) {
+        CUfunction function;
+        kernels_agree = kt_cu.cuModuleGetFunction(&function, handle,
+                                                  module->cubin.kernels.items[i]) == CUDA_SUCCESS;
+    }
+    return 4U * is_fresh(module) + 2U * kernels_agree + variables_agree;
+}
+
+static struct kt_module *choose(const struct module_list *candidates, CUmodule handle)
+{
+    struct kt_module *best = NULL;
+    unsigned best_likeness = 0;
+    KT_EACH (candidate, *candidates) {
+        struct kt_module *module = *candidate;
+        unsigned score = candidates->count > 1 ? likeness(module, handle) : 0;
+        if (!best || score > best_likeness) {
+            best = module;
+            best->guessed = false;
+            best_likeness = score;
+        } else if (score == best_likeness) {
+            best->guessed |=
+                module->size != best->size || memcmp(module->image, best->image, best->size) != 0;
+        }
+    }
+    return best;
+}
+
+/* A replay loads the functions elsewhere. It can translate pointers to them only if it knows where
+ * they were, and the application may soon overwrite the variables that tell. */
+static void read_code_slots(struct kt_module *module)
+{
+    struct kt_context *context = kt_contexts_find(module->context);
+    for (size_t i = 0; context && context->ready && i < module->cubin.slots.count; i++) {
+        const struct kt_cubin_slot *slot = &module->cubin.slots.items[i];
+        CUdeviceptr variable = module->addresses[slot->variable];
+        if (slot->code && variable) /* a copy to pageable memory returns when it is done */
+            kt_cu.cuMemcpyDtoHAsync(&module->slot_values[i], variable + slot->offset,
+                                    sizeof(uint64_t), context->sifter.stream);
+    }
+}
+
+static void locate_variables(struct kt_module *module)
+{
+    for (size_t i = 0; i < module->cubin.variables.count; i++) {
+        const struct kt_cubin_variable *variable = &module->cubin.variables.items[i];
+        CUdeviceptr address;
+        size_t size;
+        if (kt_cu.cuModuleGetGlobal(&address, &size, module->handle, variable->name) !=
+                CUDA_SUCCESS ||
+            size != variable->size)
+            continue;
+        module->addresses[i] = address;
+        kt_allocations_add(&(struct kt_allocation){ .address = address,
+                                                    .size = size,
+                                                    .memory = KT_MEMORY_FOREIGN_VARIABLE,
+                                                    .module = module,
+                                                    .name = variable->name });
+    }
+    read_code_slots(module);
+}
+
+/* `symbol` is one that the module has, or NULL for a module that this call has just loaded. */
+static struct kt_module *pair(CUmodule handle, const char *symbol)
+{
+    struct module_list candidates = { 0 };
+    CUcontext context = NULL;
+    kt_cu.cuCtxGetCurrent(&context);
+    kt_modules_pin();
+    pthread_mutex_lock(&pairing_lock);
+    struct kt_module *module = look_up(context, handle, symbol, &candidates);
+    if (!module && candidates.count) {
+        CUstreamCaptureMode mode = kt_contexts_relax_mode();
+        module = choose(&candidates, handle);
+        module->handle = handle;
+        locate_variables(module);
+        kt_contexts_restore_mode(mode);
+    }
+    pthread_mutex_unlock(&pairing_lock);
+    kt_modules_unpin();
+    free(candidates.items);
+    return module;
+}
+
+struct kt_module *kt_modules_of_function(CUfunction handle)
+{
+    CUfunction function;
+    CUmodule module;
+    const char *name;
+    if (kt_kernels_resolve(handle, &function) != CUDA_SUCCESS ||
+        kt_cu.cuFuncGetModule(&module, function) != CUDA_SUCCESS ||
+        kt_cu.cuFuncGetName(&name, function) != CUDA_SUCCESS)
+        return NULL;
+    return pair(module, name);
+}
+
+static void exit_module_load(struct kt_api_call *call)
+{
+    CUmodule module = (CUmodule)(uintptr_t)kt_call_output(call, call->hook->object);
+    if (module)
+        pair(module, NULL);
+}
+
+static void exit_library_use(struct kt_api_call *call)
+{
+    const char *symbol = kt_call_pointer(call, call->hook->value);
+    CUmodule module;
+    if (call->result == CUDA_SUCCESS && (fresh.count || symbol) &&
+        kt_cu.cuLibraryGetModule(&module, kt_call_pointer(call, call->hook->object)) ==
+            CUDA_SUCCESS)
+        pair(module, symbol);
+}
+
+static void exit_kernel_use(struct kt_api_call *call)
+{
+    if (call->result == CUDA_SUCCESS && fresh.count)
+        kt_modules_of_function(kt_call_pointer(call, call->hook->object));
+}
+
+static void exit_unload(struct kt_api_call *call)
+{
+    (void)call;
+    kt_kernels_forget_handles();
+    kt_distinct_forget_handles();
+}
+
+#define AFTER(function, handler, member)                                                           \
+    .flags = KT_HOOK_ARMED, .exit = (handler), .object = KT_PLACE(function##_params, member)
+#define SYMBOL(function) .value = KT_PLACE(function##_params, name)
+
+static const struct kt_hook hooks[] = {
+    KT_HOOK(cuModuleLoad, AFTER(cuModuleLoad, exit_module_load, module)),
+    KT_HOOK(cuModuleLoadData, AFTER(cuModuleLoadData, exit_module_load, module)),
+    KT_HOOK(cuModuleLoadDataEx, AFTER(cuModuleLoadDataEx, exit_module_load, module)),
+    KT_HOOK(cuModuleLoadFatBinary, AFTER(cuModuleLoadFatBinary, exit_module_load, module)),
+    KT_HOOK(cuLibraryGetModule, AFTER(cuLibraryGetModule, exit_library_use, library)),
+    KT_HOOK(cuLibraryGetGlobal, AFTER(cuLibraryGetGlobal, exit_library_use, library),
+            SYMBOL(cuLibraryGetGlobal)),
+    KT_HOOK(cuLibraryGetManaged, AFTER(cuLibraryGetManaged, exit_library_use, library)),
+    KT_HOOK(cuKernelGetFunction, AFTER(cuKernelGetFunction, exit_kernel_use, kernel)),
+    KT_HOOK(cuKernelGetAttribute, AFTER(cuKernelGetAttribute, exit_kernel_use, kernel)),
+    KT_HOOK(cuKernelSetAttribute, AFTER(cuKernelSetAttribute, exit_kernel_use, kernel)),
+    KT_HOOK(cuModuleUnload, .flags = KT_HOOK_GATED, .exit = exit_unload),
+    KT_HOOK(cuLibraryUnload, .flags = KT_HOOK_GATED, .exit = exit_unload),
+};
+KT_HOOK_TABLE(kt_module_hooks, hooks);

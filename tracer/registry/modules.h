@@ -1,0 +1,39 @@
+/* The loaded cubins, and which module handle each belongs to.
+ *
+ * CUPTI reports a cubin's bytes but not its CUmodule, and the driver tells a module's handle but
+ * not its bytes. They are paired by the call during which the cubin was loaded or, failing that,
+ * by their symbols. */
+#ifndef KT_MODULES_H
+#define KT_MODULES_H
+
+#include "common/cuda/cubin.h"
+#include "common/cuda/driver.h"
+#include "common/util/digest.h"
+
+struct kt_module {
+    CUcontext context;
+    uint32_t id;
+    CUmodule handle; /* NULL until it is paired */
+    bool guessed;    /* a different cubin fitted the handle just as well */
+    void *image;
+    size_t size;
+    struct kt_cubin cubin;
+    CUdeviceptr *addresses;    /* of each variable; 0 where the driver does not tell */
+    uint64_t *slot_values;     /* of each slot that points to code, as loaded; 0 if not known */
+    struct kt_digest *digests; /* of the image, once a capture has needed them */
+};
+
+/* From resource callbacks. */
+void kt_modules_loaded(CUcontext context, uint32_t id, const void *image, size_t size);
+void kt_modules_unloading(CUcontext context, uint32_t id);
+void kt_modules_remove_context(CUcontext context);
+
+void kt_modules_begin_call(void);
+/* Loads a CUfunction or CUkernel in the current context and gives its module, or NULL. */
+struct kt_module *kt_modules_of_function(CUfunction handle);
+
+/* While they are pinned, unloaded modules are not freed. Pins nest. */
+void kt_modules_pin(void);
+void kt_modules_unpin(void);
+
+#endif

@@ -1,7 +1,0 @@
-#include "tracer/thread.h"
-
-KT_HOT struct kt_thread *kt_this_thread(void)
-{
-    static _Thread_local struct kt_thread thread;
-    return &thread;
-}

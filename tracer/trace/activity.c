@@ -1,0 +1,381 @@
+/* Buffer callbacks come on any thread, and may call neither the driver nor kt_activity_flush().
+ *
+ * CUPTI withholds a whole buffer while one record in it is unfinished, and a forced flush loses the
+ * times of all unfinished work for good. But each flush fills in the buffer up to the first such
+ * record, so that much is read while CUPTI still has it. This is not documented: where it does not
+ * hold, the times come with the buffer. */
+#include "tracer/trace/activity.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "common/cuda/cupti_loader.h"
+#include "common/cuda/scan_kernel.h"
+#include "tracer/core/link.h"
+#include "tracer/core/state.h"
+#include "tracer/registry/kernels.h"
+#include "tracer/registry/streams.h"
+
+/* Changing buffers is costly for the launching thread. At this size the timer usually does it. */
+#define BUFFER_SIZE (8 * KT_MIB)
+#define WINDOW_SIZE (64 * KT_KIB)
+#define RECORD_ROOM KT_KIB /* more than any record takes */
+#define STALL (5 * KT_SECOND)
+#define CLOCK_SLACK (3600 * KT_SECOND)
+
+/* Later versions of these records only add members at the end. */
+typedef CUpti_ActivityKernel9 kernel_record;
+typedef CUpti_ActivityMemcpy5 copy_record;
+
+static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool running;
+static _Atomic(uint8_t *)
+    spare_buffers[4]; /* a fresh buffer costs the launching thread page faults */
+
+/* The records that start before these offsets have been sent, and seen finished. */
+struct reading {
+    size_t sent, seen;
+    uint64_t stalled_since; /* 0 until a flush has withheld the buffer */
+    bool forced;
+};
+
+/* Buffers that CUPTI has. Filling a slot takes no lock, because a launching thread does it. Call
+ * nothing of CUPTI under the lock. */
+static pthread_mutex_t loans_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct loan {
+    _Atomic(uint8_t *) buffer;
+    uint64_t returns; /* tells one buffer in this slot from the next */
+    struct reading reading;
+} loans[8];
+static uint64_t started;
+
+struct batch {
+    struct kt_times_record times[128];
+    size_t count;
+};
+
+static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
+{
+    int saved_errno = errno;
+    *buffer = NULL;
+    for (size_t i = 0; !*buffer && i < KT_COUNT(spare_buffers); i++)
+        *buffer = atomic_exchange(&spare_buffers[i], NULL);
+    if (!*buffer)
+        *buffer = calloc(1, BUFFER_SIZE);
+    for (size_t i = 0; i < KT_COUNT(loans); i++)
+        if (atomic_compare_exchange_strong(&loans[i].buffer, &(uint8_t *){ NULL }, *buffer))
+            break;
+    *size = *buffer ? BUFFER_SIZE : 0;
+    *record_limit = 0;
+    errno = saved_errno;
+}
+
+static enum kt_memory memory_of(unsigned kind)
+{
+    static const uint8_t kinds[] = {
+        [CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE] = KT_MEMORY_PAGEABLE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_PINNED] = KT_MEMORY_PINNED,
+        [CUPTI_ACTIVITY_MEMORY_KIND_DEVICE] = KT_MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_ARRAY] = KT_MEMORY_ARRAY,
+        [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED] = KT_MEMORY_MANAGED,
+        [CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC] = KT_MEMORY_VARIABLE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC] = KT_MEMORY_VARIABLE,
+    };
+    return kind < sizeof(kinds) ? kinds[kind] : KT_MEMORY_NONE;
+}
+
+/* The body of a conditional graph node runs when the GPU says so. No call stands behind it. */
+static void record_unnumbered(const kernel_record *k)
+{
+    struct kt_kernel *kernel = kt_kernels_by_name(k->name);
+    if (!kernel)
+        return;
+    if (kernel->family->wanted && kt_tracer.options.kernel[0])
+        kt_warn("%.200s runs in the body of a conditional graph node, where it is traced but "
+                "cannot be captured",
+                kernel->family->name.bare);
+    struct kt_launch_row row = {
+        .call = { .gpu_start = k->start,
+                  .gpu_end = k->end,
+                  .stream = k->streamId,
+                  .context = k->contextId,
+                  .device = k->deviceId },
+        .kernel = kernel->index,
+        .grid = { (uint32_t)k->gridX, (uint32_t)k->gridY, (uint32_t)k->gridZ },
+        .block = { (uint32_t)k->blockX, (uint32_t)k->blockY, (uint32_t)k->blockZ },
+        .shared_bytes = (uint32_t)k->dynamicSharedMemory,
+    };
+    kt_link_lock();
+    kt_kernel_announce(kernel);
+    kt_link_put(KT_RECORD_LAUNCH, &row, sizeof(row));
+    kt_link_unlock();
+}
+
+#define TIMES_OF(record, what)                                                                     \
+    .start = (record)->start, .end = (record)->end, .correlation = (record)->correlationId,        \
+    .stream = (record)->streamId, .work = (what)
+#define COPY_TIMES(record)                                                                         \
+    (struct kt_times_record)                                                                       \
+    {                                                                                              \
+        TIMES_OF(record, KT_WORK_COPY), .signature = (record)->bytes,                              \
+                                        .memory = memory_of((record)->dstKind),                    \
+                                        .source_memory = memory_of((record)->srcKind)              \
+    }
+
+static bool kernel_times(const kernel_record *k, struct kt_times_record *times)
+{
+    /* ktrace's own kernel carries the correlation id of the launch that it captures. */
+    if (!k->name || strcmp(k->name, KT_SIFT_KERNEL) == 0)
+        return false;
+    if (!k->correlationId && k->graphNodeId) {
+        record_unnumbered(k);
+        return false;
+    }
+    uint32_t grid[3] = { (uint32_t)k->gridX, (uint32_t)k->gridY, (uint32_t)k->gridZ };
+    *times = (struct kt_times_record){ TIMES_OF(k, KT_WORK_KERNEL),
+                                       .signature = kt_kernel_signature(
+                                           kt_hash(k->name, strlen(k->name)), grid) };
+    return true;
+}
+
+static uint32_t copies_in(const CUpti_Activity *record)
+{
+#if CUDA_VERSION >= 13000
+    return (uint32_t)((const CUpti_ActivityMemcpy6 *)record)->copyCount;
+#else
+    (void)record;
+    return 1;
+#endif
+}
+
+static bool times_of(const CUpti_Activity *record, struct kt_times_record *times)
+{
+    const CUpti_ActivityMemset4 *set = (const void *)record;
+    switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        return kernel_times((const void *)record, times);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        *times = COPY_TIMES((const copy_record *)record);
+        times->copies = copies_in(record);
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        *times = COPY_TIMES((const CUpti_ActivityMemcpyPtoP4 *)record);
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        *times = (struct kt_times_record){ TIMES_OF(set, KT_WORK_MEMSET), .signature = set->bytes,
+                                           .memory = memory_of(set->memoryKind) };
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void send_batch(struct batch *batch)
+{
+    if (batch->count)
+        kt_link_send(KT_RECORD_TIMES, batch->times, batch->count * sizeof(*batch->times));
+    batch->count = 0;
+}
+
+static void add_to_batch(struct batch *batch, const CUpti_Activity *record)
+{
+    batch->count += times_of(record, &batch->times[batch->count]);
+    if (batch->count == KT_COUNT(batch->times))
+        send_batch(batch);
+}
+
+static bool is_finished(const CUpti_Activity *record, uint64_t now)
+{
+    const kernel_record *k = (const void *)record;
+    _Static_assert(offsetof(kernel_record, end) == offsetof(copy_record, end) &&
+                       offsetof(kernel_record, end) == offsetof(CUpti_ActivityMemcpyPtoP4, end) &&
+                       offsetof(kernel_record, end) == offsetof(CUpti_ActivityMemset4, end),
+                   "all kinds have their times in one place");
+    return k->start + CLOCK_SLACK >= started && k->start <= k->end && k->end <= now + CLOCK_SLACK;
+}
+
+/* A copy of part of a buffer, from the start of a record on. */
+struct window {
+    size_t start, size;
+    _Alignas(8) uint8_t bytes[WINDOW_SIZE + RECORD_ROOM];
+};
+
+static bool fill_window(struct window *window, uint8_t *buffer, size_t start)
+{
+    window->start = start;
+    window->size = kt_min(sizeof(window->bytes), BUFFER_SIZE - start);
+    /* A profiler that takes over CUPTI's callbacks may be handed the buffer, and free it. The
+     * kernel's copy then fails, where a plain read would crash the application. */
+    struct iovec to = { window->bytes, window->size }, from = { buffer + start, window->size };
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)window->size;
+}
+
+/* Steps to the next finished record. Returns one more than its offset in the buffer, or 0. */
+static size_t next_finished(struct window *window, CUpti_Activity **record, uint64_t now)
+{
+    if (kt_cupti.cuptiActivityGetNextRecord(window->bytes, window->size, record) != CUPTI_SUCCESS)
+        return 0;
+    size_t at = (size_t)((uint8_t *)*record - window->bytes);
+    return at < WINDOW_SIZE && is_finished(*record, now) ? window->start + at + 1 : 0;
+}
+
+/* Sends the window's records that are new and start before `limit`. False if the buffer has come
+ * back, since take_buffer() then sends them. */
+static bool send_window(struct loan *loan, uint64_t returns, struct window *window, size_t limit,
+                        size_t *end)
+{
+    uint64_t now = kt_wall_clock();
+    size_t last = 0, place;
+    for (CUpti_Activity *record = NULL; (place = next_finished(window, &record, now));) {
+        *end = place;
+        last = place <= limit ? place : last;
+    }
+    pthread_mutex_lock(&loans_lock);
+    bool lent = loan->returns == returns;
+    size_t sent = loan->reading.sent;
+    if (lent)
+        loan->reading.sent = kt_max(sent, last);
+    pthread_mutex_unlock(&loans_lock);
+    struct batch batch = { 0 };
+    for (CUpti_Activity *record = NULL;
+         lent && (place = next_finished(window, &record, now)) && place <= last;)
+        if (place > sent)
+            add_to_batch(&batch, record);
+    send_batch(&batch);
+    return lent;
+}
+
+/* Returns true, once, when the buffer has made no progress for a long time. */
+static bool read_in_place(struct loan *loan)
+{
+    static struct window window;
+    pthread_mutex_lock(&loans_lock);
+    uint8_t *buffer = loan->buffer;
+    uint64_t returns = loan->returns;
+    struct reading before = loan->reading;
+    pthread_mutex_unlock(&loans_lock);
+    if (!buffer)
+        return false;
+
+    /* Only what an earlier pass saw is sent: at first sight, CUPTI may still be writing it. */
+    size_t end = before.sent;
+    for (size_t from = SIZE_MAX; before.stalled_since && from != end;) {
+        from = end;
+        if (!fill_window(&window, buffer, from ? from - 1 : 0) ||
+            !send_window(loan, returns, &window, before.seen, &end))
+            break;
+    }
+
+    uint64_t now = kt_steady_clock();
+    bool moved = !before.stalled_since || end != before.seen, stalled = false;
+    pthread_mutex_lock(&loans_lock);
+    if (loan->returns == returns) {
+        stalled = !moved && !before.forced && now - before.stalled_since >= STALL;
+        loan->reading.seen = end;
+        loan->reading.stalled_since = moved ? now : before.stalled_since;
+        loan->reading.forced |= stalled;
+    }
+    pthread_mutex_unlock(&loans_lock);
+    return stalled;
+}
+
+static void read_withheld_buffers(void)
+{
+    bool stalled = false;
+    for (size_t i = 0; i < KT_COUNT(loans); i++)
+        stalled |= read_in_place(&loans[i]);
+    /* Only force shows what other streams have finished behind a kernel that hangs. */
+    if (stalled && kt_streams_several())
+        kt_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+}
+
+/* Returns the offset before which the buffer's records have been sent. */
+static size_t end_loan(const uint8_t *buffer)
+{
+    size_t sent = 0;
+    pthread_mutex_lock(&loans_lock);
+    for (struct loan *loan = loans; buffer && loan < loans + KT_COUNT(loans); loan++)
+        if (loan->buffer == buffer) {
+            sent = loan->reading.sent;
+            loan->reading = (struct reading){ 0 };
+            loan->returns++;
+            loan->buffer = NULL;
+        }
+    pthread_mutex_unlock(&loans_lock);
+    return sent;
+}
+
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                 size_t used)
+{
+    int saved_errno = errno;
+    struct batch batch = { 0 };
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    (void)context, (void)stream, (void)size;
+    size_t sent = end_loan(buffer);
+    for (CUpti_Activity *record = NULL;
+         kt_tracer.active &&
+         kt_cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
+        if ((size_t)((uint8_t *)record - buffer) >= sent)
+            add_to_batch(&batch, record);
+    send_batch(&batch);
+    if (buffer)
+        memset(buffer, 0, used);
+    for (size_t i = 0; buffer && i < KT_COUNT(spare_buffers); i++)
+        buffer = atomic_exchange(&spare_buffers[i], buffer);
+    free(buffer);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+}
+
+int kt_activity_start(struct kt_error *err)
+{
+    /* CONCURRENT_KERNEL, because KERNEL would serialise the GPU. */
+    static const CUpti_ActivityKind kinds[] = {
+        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+        CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMCPY2,
+        CUPTI_ACTIVITY_KIND_MEMSET,
+    };
+    /* Otherwise CUPTI clears each buffer on the launching thread. */
+    kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
+                                       &(size_t){ 1 }, &(uint8_t){ 1 });
+    /* A buffer for each thread would multiply the memory, and how late the times arrive. */
+    kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER,
+                                       &(size_t){ 1 }, &(uint8_t){ 0 });
+    if (KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, take_buffer) < 0)
+        return -1;
+    for (size_t i = 0; i < KT_COUNT(kinds); i++)
+        if (KT_CUPTI(err, cuptiActivityEnable, kinds[i]) < 0)
+            return -1;
+    started = kt_wall_clock();
+    running = true;
+    return 0;
+}
+
+static void flush(bool last)
+{
+    pthread_mutex_lock(&flush_lock);
+    if (running)
+        kt_cupti.cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    if (running && !last)
+        read_withheld_buffers();
+    if (last)
+        running = false;
+    pthread_mutex_unlock(&flush_lock);
+}
+
+void kt_activity_flush(void)
+{
+    flush(false);
+}
+
+void kt_activity_stop(void)
+{
+    flush(true);
+}

@@ -1,0 +1,57 @@
+#include "tracer/trace/marks.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "tracer/core/clock.h"
+#include "tracer/core/link.h"
+#include "tracer/core/locks.h"
+#include "tracer/core/state.h"
+
+#define EARLY_LIMIT 1024
+
+/* With no lock, which a fork could leave taken. */
+static struct early {
+    struct kt_mark mark;
+    atomic_int pid; /* set last; a forked child leaves out its parent's */
+} early[EARLY_LIMIT];
+static atomic_size_t early_count;
+
+static void keep(struct kt_mark *mark)
+{
+    size_t slot = early_count++;
+    if (slot >= EARLY_LIMIT)
+        return;
+    mark->thread = (uint32_t)gettid();
+    early[slot].mark = *mark;
+    early[slot].pid = getpid();
+}
+
+void kt_marks_add(struct kt_mark *mark)
+{
+    static _Thread_local uint32_t thread;
+    int saved_errno = errno;
+    mark->time = kt_quick_clock();
+    /* A child has no ring, and may come here before ktrace has heard of the fork. */
+    if (!kt_tracer.active || getpid() != kt_tracer.pid) {
+        keep(mark);
+    } else if (kt_lock_is_mine(KT_LOCK_LINK)) { /* in a signal handler */
+        kt_link_count_dropped(1);
+    } else {
+        mark->thread = thread ? thread : (thread = (uint32_t)gettid());
+        kt_link_send(KT_RECORD_MARK, mark, sizeof(*mark));
+    }
+    errno = saved_errno;
+}
+
+/* All or none: a range whose end is missing would seem to hold the whole run. */
+void kt_marks_send_early(void)
+{
+    static const char note[] = "NVTX calls before CUDA started are left out: there were over 1024";
+    size_t count = early_count;
+    if (count > EARLY_LIMIT)
+        kt_link_send(KT_RECORD_NOTE, note, strlen(note));
+    for (size_t i = 0; count <= EARLY_LIMIT && i < count; i++)
+        if (early[i].pid == kt_tracer.pid)
+            kt_link_send(KT_RECORD_MARK, &early[i].mark, sizeof(early[i].mark));
+}

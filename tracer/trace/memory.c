@@ -1,0 +1,198 @@
+/* Calls that allocate, map and free. An allocation counts from its call's exit and a free from its
+ * call's entry, so that no two live allocations ever overlap, whatever threads do. */
+#include <pthread.h>
+
+#include "common/util/map.h"
+#include "tracer/capture/textures.h"
+#include "tracer/core/clock.h"
+#include "tracer/core/hooks.h"
+#include "tracer/core/state.h"
+#include "tracer/registry/allocations.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct kt_map reservations; /* start to size */
+
+/* What this thread's call is freeing, in case it fails. */
+static _Thread_local struct kt_allocation being_freed;
+
+/* A call on a recording stream makes a node; its memory exists only once the graph runs. */
+static void enter_allocate(struct kt_api_call *call)
+{
+    if (call->hook->stream.size)
+        kt_call_begin_work(call, kt_call_own_stream(call));
+    else
+        kt_call_begin_row(call);
+}
+
+static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
+{
+    if (!call->row.call_start)
+        return;
+    allocation.memory = call->hook->memory;
+    /* Pools and mappings belong to the device, and outlive a context. */
+    if (allocation.memory != KT_MEMORY_POOL && allocation.memory != KT_MEMORY_VMM)
+        allocation.context = call->context;
+    if (call->result == CUDA_SUCCESS && allocation.size && allocation.memory != KT_MEMORY_ARRAY)
+        kt_allocations_add(&allocation);
+    if (kt_tracer.armed && allocation.address && allocation.memory == KT_MEMORY_ARRAY)
+        kt_textures_add_array(allocation.address, call->context);
+    call->row.call_end = kt_quick_clock();
+    call->row.status = (int32_t)call->result;
+    kt_call_send_event(call, &(struct kt_event_row){ .kind = KT_EVENT_ALLOC,
+                                                     .memory = allocation.memory,
+                                                     .address = allocation.address,
+                                                     .bytes = allocation.size });
+}
+
+static void exit_allocate(struct kt_api_call *call)
+{
+    allocated(call, (struct kt_allocation){ .address = kt_call_output(call, call->hook->object),
+                                            .size = kt_call_number(call, call->hook->count) });
+}
+
+static void exit_allocate_pitched(struct kt_api_call *call)
+{
+    const struct kt_hook *hook = call->hook;
+    allocated(call, (struct kt_allocation){ .address = kt_call_output(call, hook->object),
+                                            .size = kt_call_output(call, hook->count) *
+                                                    kt_call_number(call, hook->height) });
+}
+
+/* The size is not among the parameters. */
+static void exit_import(struct kt_api_call *call)
+{
+    uint64_t address = kt_call_output(call, call->hook->object);
+    size_t size = 0;
+    if (address)
+        kt_cu.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, address);
+    allocated(call, (struct kt_allocation){ .address = address, .size = size });
+}
+
+static void exit_map(struct kt_api_call *call)
+{
+    struct kt_allocation allocation = { .address = kt_call_number(call, call->hook->object),
+                                        .size = kt_call_number(call, call->hook->count) };
+    pthread_mutex_lock(&lock);
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&reservations, e));)
+        if (allocation.address - e->a < e->number)
+            allocation.reservation = e->a;
+    pthread_mutex_unlock(&lock);
+    allocated(call, allocation);
+}
+
+static void exit_reserve(struct kt_api_call *call)
+{
+    const cuMemAddressReserve_params *p = call->parameters;
+    if (call->result != CUDA_SUCCESS)
+        return;
+    pthread_mutex_lock(&lock);
+    struct kt_map_entry *entry = kt_map_put(&reservations, *p->ptr, 0);
+    if (entry)
+        entry->number = p->size;
+    pthread_mutex_unlock(&lock);
+}
+
+static void enter_unreserve(struct kt_api_call *call)
+{
+    const cuMemAddressFree_params *p = call->parameters;
+    pthread_mutex_lock(&lock);
+    struct kt_map_entry *entry = kt_map_find(&reservations, p->ptr, 0);
+    if (entry)
+        kt_map_remove(&reservations, entry);
+    pthread_mutex_unlock(&lock);
+}
+
+static void enter_free(struct kt_api_call *call)
+{
+    const struct kt_hook *hook = call->hook;
+    uint64_t address = kt_call_number(call, hook->object), span = kt_call_number(call, hook->count);
+    struct kt_event_row event = { .kind = KT_EVENT_FREE,
+                                  .memory = hook->memory,
+                                  .address = address };
+    being_freed.size = 0;
+    enter_allocate(call);
+    if (!call->row.call_start)
+        return;
+    if (hook->memory == KT_MEMORY_ARRAY)
+        kt_textures_remove_array(address);
+    /* One cuMemUnmap() may end several mappings. */
+    while (hook->memory != KT_MEMORY_ARRAY &&
+           kt_allocations_remove(address + event.bytes, &being_freed)) {
+        event.memory = being_freed.memory;
+        event.bytes += being_freed.size;
+        if (event.bytes >= span)
+            break;
+    }
+    being_freed.address = address;
+    being_freed.size = event.bytes;
+    kt_call_send_event(call, &event);
+}
+
+static void exit_free(struct kt_api_call *call)
+{
+    if (call->result != CUDA_SUCCESS && being_freed.size)
+        kt_allocations_add(&being_freed);
+}
+
+#define MAKES(function, what, handler, address)                                                    \
+    .enter = enter_allocate, .exit = (handler), .memory = (what),                                  \
+    .object = KT_PLACE(function##_params, address)
+#define BLOCKS .flags = KT_HOOK_BLOCKS
+#define SIZE(function, member) .count = KT_PLACE(function##_params, member)
+#define STREAM(function) .stream = KT_PLACE(function##_params, hStream)
+#define ALLOCATE(function, what, address)                                                          \
+    MAKES(function, what, exit_allocate, address), SIZE(function, bytesize)
+#define FREES(function, address)                                                                   \
+    .enter = enter_free, .exit = exit_free, .object = KT_PLACE(function##_params, address)
+#define FREE(function, address, ...)                                                               \
+    KT_HOOK(function, .flags = KT_HOOK_GATED, FREES(function, address), __VA_ARGS__)
+
+static const struct kt_hook hooks[] = {
+    KT_HOOK(cuMemAlloc_v2, BLOCKS, ALLOCATE(cuMemAlloc_v2, KT_MEMORY_DEVICE, dptr)),
+    KT_HOOK(cuMemAllocManaged, BLOCKS, ALLOCATE(cuMemAllocManaged, KT_MEMORY_MANAGED, dptr)),
+    KT_HOOK(cuMemAllocHost_v2, BLOCKS, ALLOCATE(cuMemAllocHost_v2, KT_MEMORY_PINNED, pp)),
+    KT_HOOK(cuMemHostAlloc, BLOCKS, ALLOCATE(cuMemHostAlloc, KT_MEMORY_PINNED, pp)),
+    KT_HOOKS(cuMemAllocAsync, _ptsz, 0, ALLOCATE(cuMemAllocAsync, KT_MEMORY_POOL, dptr),
+             STREAM(cuMemAllocAsync)),
+    KT_HOOKS(cuMemAllocFromPoolAsync, _ptsz, 0,
+             ALLOCATE(cuMemAllocFromPoolAsync, KT_MEMORY_POOL, dptr),
+             STREAM(cuMemAllocFromPoolAsync)),
+    KT_HOOK(cuMemAllocPitch_v2, BLOCKS,
+            MAKES(cuMemAllocPitch_v2, KT_MEMORY_PITCHED, exit_allocate_pitched, dptr),
+            SIZE(cuMemAllocPitch_v2, pPitch),
+            .height = KT_PLACE(cuMemAllocPitch_v2_params, Height)),
+    KT_HOOK(cuMemMap, BLOCKS, MAKES(cuMemMap, KT_MEMORY_VMM, exit_map, ptr), SIZE(cuMemMap, size)),
+    KT_HOOK(cuMemHostRegister_v2, BLOCKS,
+            MAKES(cuMemHostRegister_v2, KT_MEMORY_REGISTERED, exit_map, p),
+            SIZE(cuMemHostRegister_v2, bytesize)),
+    KT_HOOK(cuIpcOpenMemHandle_v2, BLOCKS,
+            MAKES(cuIpcOpenMemHandle_v2, KT_MEMORY_IPC, exit_import, pdptr)),
+    KT_HOOK(cuMemPoolImportPointer, BLOCKS,
+            MAKES(cuMemPoolImportPointer, KT_MEMORY_IPC, exit_import, ptr_out)),
+    KT_HOOK(cuExternalMemoryGetMappedBuffer, BLOCKS,
+            MAKES(cuExternalMemoryGetMappedBuffer, KT_MEMORY_EXTERNAL, exit_import, devPtr)),
+    KT_HOOK(cuArrayCreate_v2, BLOCKS,
+            MAKES(cuArrayCreate_v2, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
+    KT_HOOK(cuArray3DCreate_v2, BLOCKS,
+            MAKES(cuArray3DCreate_v2, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
+    KT_HOOK(cuMipmappedArrayCreate, BLOCKS,
+            MAKES(cuMipmappedArrayCreate, KT_MEMORY_ARRAY, exit_allocate, pHandle)),
+
+    FREE(cuMemFree_v2, dptr, .memory = KT_MEMORY_NONE),
+    FREE(cuMemFreeHost, p, .memory = KT_MEMORY_PINNED),
+    FREE(cuMemHostUnregister, p, .memory = KT_MEMORY_REGISTERED),
+    FREE(cuIpcCloseMemHandle, dptr, .memory = KT_MEMORY_IPC),
+    FREE(cuMemUnmap, ptr, .memory = KT_MEMORY_VMM, SIZE(cuMemUnmap, size)),
+    FREE(cuArrayDestroy, hArray, .memory = KT_MEMORY_ARRAY),
+    FREE(cuMipmappedArrayDestroy, hMipmappedArray, .memory = KT_MEMORY_ARRAY),
+    KT_HOOKS(cuMemFreeAsync, _ptsz, KT_HOOK_GATED, FREES(cuMemFreeAsync, dptr),
+             STREAM(cuMemFreeAsync)),
+
+    KT_HOOK(cuMemAddressReserve, .flags = KT_HOOK_ARMED, .exit = exit_reserve),
+    KT_HOOK(cuMemAddressFree, .flags = KT_HOOK_ARMED, .enter = enter_unreserve),
+    /* These can take memory away from under a capture. */
+    KT_HOOK(cuMemSetAccess, .flags = KT_HOOK_ARMED | KT_HOOK_GATED),
+    KT_HOOK(cuMemPoolSetAccess, .flags = KT_HOOK_ARMED | KT_HOOK_GATED),
+    KT_HOOK(cuCtxDisablePeerAccess, .flags = KT_HOOK_ARMED | KT_HOOK_GATED),
+};
+KT_HOOK_TABLE(kt_memory_hooks, hooks);

@@ -1,0 +1,143 @@
+#include "tracer/trace/stacks.h"
+
+#include <execinfo.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/format/build_id.h"
+#include "common/util/map.h"
+#include "tracer/core/link.h"
+#include "tracer/core/locks.h"
+#include "tracer/core/thread.h"
+
+static bool started;
+/* Under KT_LOCK_STACKS. */
+static struct kt_map stacks;  /* a hash of the addresses -> its number */
+static struct kt_map modules; /* where one is loaded, and a hash of its row -> its number, plus 1 */
+
+static void lock(void)
+{
+    kt_lock(KT_LOCK_STACKS);
+}
+
+static void unlock(void)
+{
+    kt_unlock(KT_LOCK_STACKS);
+}
+
+void kt_stacks_start(void)
+{
+    void *address;
+    /* Unwinding takes a lock of the loader's that fork() does not reset, so a child made meanwhile
+     * would hang in dlopen(). */
+    started = backtrace(&address, 1) > 0 && pthread_atfork(lock, unlock, unlock) == 0;
+}
+
+/* A fibre's stack may end in an address that the unwinder would fault on. */
+static bool is_on_own_stack(void)
+{
+    static _Thread_local struct {
+        bool known;
+        void *start;
+        size_t size;
+    } own;
+    pthread_attr_t attributes;
+    if (!own.known && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &own.start, &own.size);
+        pthread_attr_destroy(&attributes);
+    }
+    own.known = true;
+    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)own.start < own.size;
+}
+
+struct search {
+    uintptr_t address, base;
+    struct kt_module_row row;
+};
+
+static int find_module(struct dl_phdr_info *info, size_t size, void *opaque)
+{
+    struct search *search = opaque;
+    const ElfW(Phdr) *end = info->dlpi_phdr + info->dlpi_phnum;
+    bool inside = false;
+    (void)size;
+    for (const ElfW(Phdr) *p = info->dlpi_phdr; p < end; p++)
+        inside |=
+            p->p_type == PT_LOAD && search->address - info->dlpi_addr - p->p_vaddr < p->p_memsz;
+    if (!inside)
+        return 0;
+    search->base = info->dlpi_addr;
+    snprintf(search->row.path, sizeof(search->row.path), "%s",
+             info->dlpi_name[0] ? info->dlpi_name : "/proc/self/exe");
+    for (const ElfW(Phdr) *p = info->dlpi_phdr; p < end; p++)
+        if (p->p_type == PT_NOTE)
+            kt_build_from_notes((const void *)(info->dlpi_addr + p->p_vaddr), p->p_filesz,
+                                search->row.build);
+    return 1;
+}
+
+/* A reader has another working folder, and a link may later lead elsewhere. */
+static void complete(struct kt_module_row *row)
+{
+    char *path = realpath(row->path, NULL);
+    if (path)
+        snprintf(row->path, sizeof(row->path), "%s", path);
+    free(path);
+    if (!row->build[0])
+        kt_build_from_file(row->path, row->build);
+}
+
+static struct kt_frame frame_at(uintptr_t address)
+{
+    struct search search = { .address = address };
+    struct kt_map_entry *entry =
+        dl_iterate_phdr(find_module, &search)
+            ? kt_map_put(&modules, search.base, kt_hash(&search.row, sizeof(search.row)))
+            : NULL;
+    if (!entry)
+        return (struct kt_frame){ .address = address, .module = -1 };
+    if (!entry->number) {
+        entry->number = modules.count;
+        search.row.module = (int32_t)entry->number - 1;
+        complete(&search.row);
+        kt_link_send(KT_RECORD_MODULE, &search.row, sizeof(search.row));
+    }
+    return (struct kt_frame){ .address = address - search.base,
+                              .module = (int32_t)entry->number - 1 };
+}
+
+static uint32_t number_of(void *const *addresses, size_t depth)
+{
+    struct kt_frame frames[KT_STACK_DEPTH];
+    struct kt_digest key = kt_hash_wide(addresses, depth * sizeof(*addresses));
+    struct kt_map_entry *entry = stacks.count < KT_STACK_LIMIT
+                                     ? kt_map_put(&stacks, key.low, key.high)
+                                     : kt_map_find(&stacks, key.low, key.high);
+    if (!entry || entry->number)
+        return entry ? (uint32_t)entry->number : 0;
+    entry->number = stacks.count;
+    for (size_t i = 0; i < depth; i++) {
+        frames[i] = frame_at((uintptr_t)addresses[i]);
+        frames[i].stack = (uint32_t)entry->number;
+    }
+    kt_link_send(KT_RECORD_STACK, frames, depth * sizeof(*frames));
+    return (uint32_t)entry->number;
+}
+
+KT_RARE uint32_t kt_stacks_take(void)
+{
+    void *addresses[KT_STACK_DEPTH];
+    int cancel_state;
+    if (!started)
+        return 0;
+    /* A thread that was cancelled here would take the lock with it. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int depth =
+        kt_lock(KT_LOCK_STACKS) && is_on_own_stack() ? backtrace(addresses, KT_STACK_DEPTH) : 0;
+    uint32_t number = depth > 0 ? number_of(addresses, (size_t)depth) : 0;
+    unlock();
+    pthread_setcancelstate(cancel_state, NULL);
+    return number;
+}

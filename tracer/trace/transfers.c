@@ -1,0 +1,178 @@
+#include "tracer/trace/transfers.h"
+
+#include "tracer/core/hooks.h"
+#include "tracer/core/link.h"
+
+static void send(struct kt_api_call *call, struct kt_event_row event)
+{
+    if (kt_call_begin_work(call, kt_call_own_stream(call)))
+        kt_call_send_event(call, &event);
+}
+
+static void enter_linear(struct kt_api_call *call)
+{
+    const struct kt_hook *hook = call->hook;
+    uint64_t rows = hook->height.size ? kt_call_number(call, hook->height) : 1;
+    send(call,
+         (struct kt_event_row){ .kind = hook->kind,
+                                .address = kt_call_number(call, hook->object),
+                                .source = kt_call_number(call, hook->source),
+                                .bytes = kt_call_number(call, hook->count) * rows * hook->unit,
+                                .value = kt_call_number(call, hook->value) });
+}
+
+/* An array has no address, so its handle stands for it. */
+static uint64_t end_of_copy(CUmemorytype type, const void *host, CUdeviceptr device, CUarray array,
+                            uint64_t offset)
+{
+    if (type == CU_MEMORYTYPE_ARRAY)
+        return (uintptr_t)array;
+    return (type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + offset;
+}
+
+/* The structs of 2D, 3D and peer copies name their members alike. */
+#define END(copy, side, rows_before)                                                               \
+    end_of_copy((copy)->side##MemoryType, (copy)->side##Host, (copy)->side##Device,                \
+                (copy)->side##Array,                                                               \
+                ((rows_before) + (copy)->side##Y) * (copy)->side##Pitch + (copy)->side##XInBytes)
+#define ROW_3D(copy)                                                                               \
+    (struct kt_event_row)                                                                          \
+    {                                                                                              \
+        .kind = KT_EVENT_COPY, .address = END(copy, dst, (copy)->dstZ * (copy)->dstHeight),        \
+        .source = END(copy, src, (copy)->srcZ * (copy)->srcHeight),                                \
+        .bytes = (copy)->WidthInBytes * (copy)->Height * (copy)->Depth                             \
+    }
+
+struct kt_event_row kt_transfer_row(const CUDA_MEMCPY3D *copy)
+{
+    return ROW_3D(copy);
+}
+
+static void enter_2d(struct kt_api_call *call)
+{
+    const CUDA_MEMCPY2D *copy = kt_call_pointer(call, call->hook->object);
+    if (copy)
+        send(call, (struct kt_event_row){ .kind = KT_EVENT_COPY,
+                                          .address = END(copy, dst, 0),
+                                          .source = END(copy, src, 0),
+                                          .bytes = copy->WidthInBytes * copy->Height });
+}
+
+static void enter_3d(struct kt_api_call *call)
+{
+    const CUDA_MEMCPY3D *copy = kt_call_pointer(call, call->hook->object);
+    if (copy)
+        send(call, kt_transfer_row(copy));
+}
+
+static void enter_3d_peer(struct kt_api_call *call)
+{
+    const CUDA_MEMCPY3D_PEER *copy = kt_call_pointer(call, call->hook->object);
+    if (copy)
+        send(call, ROW_3D(copy));
+}
+
+#if CUDA_VERSION >= 12080
+static void enter_batch(struct kt_api_call *call)
+{
+    const struct kt_hook *hook = call->hook;
+    const CUdeviceptr *to = kt_call_pointer(call, hook->object),
+                      *from = kt_call_pointer(call, hook->source);
+    const size_t *sizes = kt_call_pointer(call, hook->value);
+    if (!to || !from || !sizes || !kt_call_begin_work(call, kt_call_own_stream(call)))
+        return;
+    kt_link_lock();
+    for (uint64_t i = 0; i < kt_call_number(call, hook->count); i++)
+        kt_call_put_event(call, &(struct kt_event_row){ .kind = KT_EVENT_COPY,
+                                                        .address = to[i],
+                                                        .source = from[i],
+                                                        .bytes = sizes[i] });
+    kt_link_unlock();
+}
+
+static uint64_t operand_address(const CUmemcpy3DOperand *operand)
+{
+    return operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER ? operand->op.ptr.ptr
+                                                           : (uintptr_t)operand->op.array.array;
+}
+
+static void enter_3d_batch(struct kt_api_call *call)
+{
+    const CUDA_MEMCPY3D_BATCH_OP *copies = kt_call_pointer(call, call->hook->object);
+    if (!copies || !kt_call_begin_work(call, kt_call_own_stream(call)))
+        return;
+    kt_link_lock();
+    for (const CUDA_MEMCPY3D_BATCH_OP *c = copies;
+         c < copies + kt_call_number(call, call->hook->count); c++)
+        kt_call_put_event(call,
+                          &(struct kt_event_row){ .kind = KT_EVENT_COPY,
+                                                  .address = operand_address(&c->dst),
+                                                  .source = operand_address(&c->src),
+                                                  .bytes = c->extent.width * c->extent.height *
+                                                           c->extent.depth });
+    kt_link_unlock();
+}
+#endif
+
+#define BLOCKING(function, ...)                                                                    \
+    KT_HOOKS(function, _ptds, KT_HOOK_GATED | KT_HOOK_BLOCKS, __VA_ARGS__)
+#define ASYNC(function, waits, ...)                                                                \
+    KT_HOOKS(function, _ptsz, KT_HOOK_GATED | (waits),                                             \
+             .stream = KT_PLACE(function##_params, hStream), __VA_ARGS__)
+/* The asynchronous form of a call has the same parameters, and then a stream. It waits only for
+ * pageable memory, so not if all its memory is ON_DEVICE. */
+#define BOTH(blocking, async, ...)                                                                 \
+    BLOCKING(blocking, __VA_ARGS__), ASYNC(async, KT_HOOK_MAY_BLOCK, __VA_ARGS__)
+#define ON_DEVICE(blocking, async, ...)                                                            \
+    BLOCKING(blocking, __VA_ARGS__), ASYNC(async, 0, __VA_ARGS__)
+
+#define COPY(type, to, from)                                                                       \
+    .enter = enter_linear, .kind = KT_EVENT_COPY, .unit = 1,                                       \
+    .object = KT_PLACE(type##_params, to), .source = KT_PLACE(type##_params, from),                \
+    .count = KT_PLACE(type##_params, ByteCount)
+#define SET(type, bytes, pattern, width)                                                           \
+    .enter = enter_linear, .kind = KT_EVENT_MEMSET, .unit = (bytes),                               \
+    .object = KT_PLACE(type##_params, dstDevice), .value = KT_PLACE(type##_params, pattern),       \
+    .count = KT_PLACE(type##_params, width)
+#define SET_2D(type, bytes, pattern)                                                               \
+    SET(type, bytes, pattern, Width), .height = KT_PLACE(type##_params, Height)
+#define SHAPED(type, handler) .enter = (handler), .object = KT_PLACE(type##_params, pCopy)
+#define BATCH(type)                                                                                \
+    .enter = enter_batch, .stream = KT_PLACE(type, hStream), .object = KT_PLACE(type, dsts),       \
+    .source = KT_PLACE(type, srcs), .value = KT_PLACE(type, sizes), .count = KT_PLACE(type, count)
+#define BATCH_3D(type)                                                                             \
+    .enter = enter_3d_batch, .stream = KT_PLACE(type, hStream), .object = KT_PLACE(type, opList),  \
+    .count = KT_PLACE(type, numOps)
+
+static const struct kt_hook hooks[] = {
+    BOTH(cuMemcpy, cuMemcpyAsync, COPY(cuMemcpy, dst, src)),
+    ON_DEVICE(cuMemcpyPeer, cuMemcpyPeerAsync, COPY(cuMemcpyPeer, dstDevice, srcDevice)),
+    BOTH(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, COPY(cuMemcpyHtoD_v2, dstDevice, srcHost)),
+    BOTH(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, COPY(cuMemcpyDtoH_v2, dstHost, srcDevice)),
+    ON_DEVICE(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, COPY(cuMemcpyDtoD_v2, dstDevice, srcDevice)),
+    BOTH(cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2, COPY(cuMemcpyHtoA_v2, dstArray, srcHost)),
+    BOTH(cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2, COPY(cuMemcpyAtoH_v2, dstHost, srcArray)),
+    BLOCKING(cuMemcpyDtoA_v2, COPY(cuMemcpyDtoA_v2, dstArray, srcDevice)),
+    BLOCKING(cuMemcpyAtoD_v2, COPY(cuMemcpyAtoD_v2, dstDevice, srcArray)),
+    BLOCKING(cuMemcpyAtoA_v2, COPY(cuMemcpyAtoA_v2, dstArray, srcArray)),
+    BLOCKING(cuMemcpy2DUnaligned_v2, SHAPED(cuMemcpy2DUnaligned_v2, enter_2d)),
+    BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, SHAPED(cuMemcpy2D_v2, enter_2d)),
+    BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, SHAPED(cuMemcpy3D_v2, enter_3d)),
+    BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, SHAPED(cuMemcpy3DPeer, enter_3d_peer)),
+    ON_DEVICE(cuMemsetD8_v2, cuMemsetD8Async, SET(cuMemsetD8_v2, 1, uc, N)),
+    ON_DEVICE(cuMemsetD16_v2, cuMemsetD16Async, SET(cuMemsetD16_v2, 2, us, N)),
+    ON_DEVICE(cuMemsetD32_v2, cuMemsetD32Async, SET(cuMemsetD32_v2, 4, ui, N)),
+    ON_DEVICE(cuMemsetD2D8_v2, cuMemsetD2D8Async, SET_2D(cuMemsetD2D8_v2, 1, uc)),
+    ON_DEVICE(cuMemsetD2D16_v2, cuMemsetD2D16Async, SET_2D(cuMemsetD2D16_v2, 2, us)),
+    ON_DEVICE(cuMemsetD2D32_v2, cuMemsetD2D32Async, SET_2D(cuMemsetD2D32_v2, 4, ui)),
+#if CUDA_VERSION >= 12080
+    KT_HOOKS(cuMemcpyBatchAsync, _ptsz, KT_HOOK_GATED, BATCH(cuMemcpyBatchAsync_params)),
+    KT_HOOKS(cuMemcpy3DBatchAsync, _ptsz, KT_HOOK_GATED, BATCH_3D(cuMemcpy3DBatchAsync_params)),
+#endif
+#if CUDA_VERSION >= 13000
+    KT_HOOKS(cuMemcpyBatchAsync_v2, _ptsz, KT_HOOK_GATED, BATCH(cuMemcpyBatchAsync_v2_params)),
+    KT_HOOKS(cuMemcpy3DBatchAsync_v2, _ptsz, KT_HOOK_GATED,
+             BATCH_3D(cuMemcpy3DBatchAsync_v2_params)),
+#endif
+};
+KT_HOOK_TABLE(kt_transfer_hooks, hooks);
