@@ -72,8 +72,8 @@ int InitializeInjection(void)
     struct kt_error err;
     if (kt_cupti_load(&err) < 0 || (wants("callbacks") && ask_for_callbacks(&err) < 0) ||
         (wants("records") && ask_for_records(&err) < 0)) {
-        kt_say("%s", err.message);
-        exit(KT_EXIT_CANNOT);
+        kt_log("%s", err.message);
+        exit(KT_EXIT_UNAVAILABLE);
     }
     return atexit(report) == 0;
 }

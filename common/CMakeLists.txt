@@ -1,9 +1,9 @@
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/scan_kernel.fatbin" cuda/scan_kernel.cu -fatbin -arch=all-major)
-kt_embed(kt_sift_files "${CMAKE_CURRENT_BINARY_DIR}" scan_kernel.fatbin)
+kt_embed(kt_scan_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" scan_kernel.fatbin)
 
 # `core` goes into the injected library too, so it needs nothing beyond libc.
 kt_folders(objects util cuda format config)
-add_library(core STATIC ${objects} kt_sift_files.c)
+add_library(core STATIC ${objects} kt_scan_kernel_files.c)
 cmake_path(GET KT_CUPTI_LIBRARY PARENT_PATH cupti_folder)
 set_source_files_properties(cuda/cupti_loader.c PROPERTIES
   COMPILE_DEFINITIONS "KT_BUILD_CUPTI_FOLDER=\"${cupti_folder}\"")

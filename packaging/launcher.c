@@ -12,10 +12,10 @@ int main(int argc, char **argv)
     (void)argc;
     if (kt_folder_of("/proc/self/exe", bin, &err) < 0 ||
         kt_path(path, &err, "%s/../libexec/ktrace/bin/ktrace", bin) < 0) {
-        kt_say("%s", err.message);
-        return KT_EXIT_CANNOT;
+        kt_log("%s", err.message);
+        return KT_EXIT_UNAVAILABLE;
     }
     execv(path, argv);
-    kt_say("cannot run '%s': %s; install ktrace again", path, strerror(errno));
-    return KT_EXIT_CANNOT;
+    kt_log("cannot run '%s': %s; install ktrace again", path, strerror(errno));
+    return KT_EXIT_UNAVAILABLE;
 }

@@ -130,8 +130,8 @@ static int check_output(int exit_code)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
         return exit_code;
-    kt_say("cannot write the output: %s", strerror(errno));
-    return KT_EXIT_CANNOT;
+    kt_log("cannot write the output: %s", strerror(errno));
+    return KT_EXIT_UNAVAILABLE;
 }
 
 static int run_command(const struct kt_command *command, int argc, char **argv)
@@ -142,13 +142,13 @@ static int run_command(const struct kt_command *command, int argc, char **argv)
     kt_command_flags(command, flags);
     int status = parse_flags(command, flags, argc - 1, argv + 1, &invocation, &err);
     if (status < 0) {
-        kt_say("%s; see 'ktrace %s --help'", err.message, command->name);
+        kt_log("%s; see 'ktrace %s --help'", err.message, command->name);
         return KT_EXIT_BAD_INPUT;
     }
     status = status ? print_help(command, flags) : command->run(&invocation, &err);
     if (status >= 0)
         return check_output(status);
-    kt_say("%s", err.message);
+    kt_log("%s", err.message);
     return (int)err.exit_code;
 }
 
@@ -169,6 +169,6 @@ int main(int argc, char **argv)
             return help ? run_command(kt_commands[i], 3,
                                       (char *[]){ argv[0], argv[2], "--help", NULL })
                         : run_command(kt_commands[i], argc, argv);
-    kt_say("there is no command '%s'; see 'ktrace --help'", name);
+    kt_log("there is no command '%s'; see 'ktrace --help'", name);
     return KT_EXIT_BAD_INPUT;
 }

@@ -1,10 +1,10 @@
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/watch_kernel.fatbin" modes/watch_kernel.cu -fatbin -arch=all-major)
-kt_embed(kt_probe_files "${CMAKE_CURRENT_BINARY_DIR}" watch_kernel.fatbin)
+kt_embed(kt_watch_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" watch_kernel.fatbin)
 
 set(folders core registry trace capture modes graphs)
 kt_folders(objects ${folders})
 list(TRANSFORM folders PREPEND tracer_ OUTPUT_VARIABLE parts)
-add_library(injected SHARED init.c ${objects} kt_probe_files.c)
+add_library(injected SHARED init.c ${objects} kt_watch_kernel_files.c)
 set_target_properties(${parts} PROPERTIES C_VISIBILITY_PRESET hidden)
 # libc first: it has ldexp() too, so libm is not needed.
 target_link_libraries(injected PRIVATE c core)

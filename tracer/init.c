@@ -48,14 +48,14 @@ void kt_warn(const char *format, ...)
         said[said_count++] = hash;
     pthread_mutex_unlock(&lock);
     if (fresh) {
-        kt_say("warning: %s", text);
+        kt_log("warning: %s", text);
         kt_link_send(KT_RECORD_NOTE, text, strlen(text));
     }
 }
 
 static void warn_of_variable(const char *message)
 {
-    kt_say("warning: %s", message);
+    kt_log("warning: %s", message);
 }
 
 static void finish(enum kt_ending ending)
@@ -70,7 +70,7 @@ static void finish(enum kt_ending ending)
         return;
     if (kt_tracer.armed)
         kt_kernels_warn_of_selection(totals.captures, kt_watch_has_found());
-    kt_say("%" PRIu64 " %s and %u %s in '%s'", totals.launches,
+    kt_log("%" PRIu64 " %s and %u %s in '%s'", totals.launches,
            kt_plural(totals.launches, "launch", "launches"), totals.captures,
            kt_plural(totals.captures, "capture", "captures"), totals.run);
 }
@@ -111,12 +111,12 @@ static void start(void)
 {
     struct kt_options *options = &kt_tracer.options;
     struct kt_error err;
-    kt_say_only_to_this_stderr();
+    kt_log_only_to_this_stderr();
     kt_options_from_environment(options, warn_of_variable);
     if (kt_options_check_watch(options, &err) < 0)
-        kt_say("warning: some variables have no effect: %s", err.message);
+        kt_log("warning: some variables have no effect: %s", err.message);
     if (kt_options_check_kill(options, &err) < 0) {
-        kt_say("warning: KTRACE_KILL: %s; ignoring it", err.message);
+        kt_log("warning: KTRACE_KILL: %s; ignoring it", err.message);
         options->kill = false;
     }
     kt_tracer.rank = kt_job_rank();
@@ -125,7 +125,7 @@ static void start(void)
     if (kt_tracer.armed && options->nvtx[0])
         kt_nvtx_offer();
     if (kt_link_open(kt_tracer.armed ? options->pool : 0, kt_activity_flush, &err) < 0) {
-        kt_say("not tracing: %s", err.message);
+        kt_log("not tracing: %s", err.message);
         return;
     }
     if (!options->no_stacks)

@@ -388,7 +388,7 @@ static int parse_types(const char *text, void *field, struct kt_error *err)
         rest = skip_spaces(rest);
         size_t length = strcspn(rest, "[, \t\r\n");
         if (kt_type_parse(rest, length, &item->type, err) < 0)
-            return kt_within(err, "'%s'", text);
+            return kt_error_wrap(err, "'%s'", text);
         rest += length;
         item->bytes = take_mark(&rest, "[") ? kt_type_size(item->type) : 0;
         if (item->bytes && !take_dimensions(&rest, &item->bytes))

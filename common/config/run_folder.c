@@ -58,7 +58,7 @@ static bool names_capture(const char *folder, const char *name)
 }
 
 static int list(const char *folder, bool (*wanted)(const char *, const char *),
-                struct kt_texts *names, struct kt_error *err)
+                struct kt_strlist *names, struct kt_error *err)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, versionsort), status = 0;
@@ -66,7 +66,7 @@ static int list(const char *folder, bool (*wanted)(const char *, const char *),
         return kt_fail(err, "cannot read '%s': %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         if (wanted(folder, entries[i]->d_name) &&
-            kt_texts_add(names, entries[i]->d_name, NAME_MAX) < 0)
+            kt_strlist_add(names, entries[i]->d_name, NAME_MAX) < 0)
             status = kt_no_memory(err);
         free(entries[i]);
     }
@@ -74,12 +74,12 @@ static int list(const char *folder, bool (*wanted)(const char *, const char *),
     return status;
 }
 
-int kt_run_processes(const char *run, struct kt_texts *names, struct kt_error *err)
+int kt_run_processes(const char *run, struct kt_strlist *names, struct kt_error *err)
 {
     return list(run, names_process, names, err);
 }
 
-int kt_run_captures(const char *process_folder, struct kt_texts *names, struct kt_error *err)
+int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err)
 {
     char folder[PATH_MAX];
     if (kt_path(folder, err, "%s/" KT_CAPTURES_FOLDER, process_folder) < 0)
@@ -127,7 +127,7 @@ enum kt_liveness kt_run_liveness(const char *process_folder)
 
 static bool names_own_file(const char *folder, const char *name)
 {
-    return names_capture(folder, name) || kt_ends_with(name, KT_DRAFT_SUFFIX) ||
+    return names_capture(folder, name) || kt_ends_with(name, KT_PARTIAL_SUFFIX) ||
            !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE) ||
            !strcmp(name, KT_FINGERPRINTS_FILE) || !strcmp(name, KT_PAUSED_FILE) ||
            !strcmp(name, KT_ARMING_FILE);
@@ -138,7 +138,7 @@ static int remove_own_files(const char *run, const char *process, const char *pa
                             struct kt_error *err)
 {
     char folder[PATH_MAX], path[PATH_MAX];
-    struct kt_texts names = { 0 };
+    struct kt_strlist names = { 0 };
     struct stat info;
     if (kt_path(folder, err, "%s/%s%s", run, process, part) < 0)
         return -1;
@@ -149,12 +149,13 @@ static int remove_own_files(const char *run, const char *process, const char *pa
         if (status == 0 && (status = kt_path(path, err, "%s/%s", folder, *name)) == 0 &&
             unlink(path) < 0)
             status = kt_fail(err, "cannot remove '%s': %s", path, strerror(errno));
-    kt_texts_free(&names);
+    kt_strlist_free(&names);
     rmdir(folder);
     return status;
 }
 
-static int remove_processes(const char *run, const struct kt_texts *processes, struct kt_error *err)
+static int remove_processes(const char *run, const struct kt_strlist *processes,
+                            struct kt_error *err)
 {
     static const char *const parts[] = { "/" KT_CAPTURES_FOLDER, "/" KT_CHUNKS_FOLDER, "" };
     char folder[PATH_MAX];
@@ -212,7 +213,7 @@ static enum owner owner_of(int fd, const struct kt_job *job)
 static enum claim take_over(int fd, const char *run, const struct kt_job *job, bool force,
                             bool must_be_new, struct kt_error *err)
 {
-    struct kt_texts processes = { 0 };
+    struct kt_strlist processes = { 0 };
     enum owner owner = owner_of(fd, job);
     if (owner == THIS_JOB)
         return CLAIM_MADE;
@@ -228,7 +229,7 @@ static enum claim take_over(int fd, const char *run, const struct kt_job *job, b
         claim = !force                                       ? CLAIM_TAKEN
                 : remove_processes(run, &processes, err) < 0 ? CLAIM_FAILED
                                                              : CLAIM_MADE;
-    kt_texts_free(&processes);
+    kt_strlist_free(&processes);
     if (claim == CLAIM_MADE &&
         ((owner != THIS_JOB_ELSEWHERE && (ftruncate(fd, 0) < 0 || append_line(fd, job->id) < 0)) ||
          append_line(fd, job->on_host) < 0))
@@ -283,10 +284,10 @@ int kt_run_claim(const struct kt_options *options, const struct kt_job *job, cha
 void kt_run_remove_if_empty(const char *run, bool folder_too)
 {
     char path[PATH_MAX];
-    struct kt_texts processes = { 0 };
+    struct kt_strlist processes = { 0 };
     struct kt_error ignored;
     if (kt_run_processes(run, &processes, &ignored) == 0 && !processes.count &&
         kt_path(path, &ignored, "%s/" KT_JOB_FILE, run) == 0 && unlink(path) == 0 && folder_too)
         rmdir(run);
-    kt_texts_free(&processes);
+    kt_strlist_free(&processes);
 }

@@ -19,9 +19,9 @@ void kt_run_set_privacy(bool share);
 
 bool kt_run_is_process(const char *folder);
 /* The names of the process folders, in natural order. */
-int kt_run_processes(const char *run, struct kt_texts *names, struct kt_error *err);
+int kt_run_processes(const char *run, struct kt_strlist *names, struct kt_error *err);
 /* The names of a process's capture files, in order of id. */
-int kt_run_captures(const char *process_folder, struct kt_texts *names, struct kt_error *err);
+int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err);
 int kt_run_capture_path(char path[PATH_MAX], const char *process_folder, uint64_t id,
                         const char *kernel, struct kt_error *err);
 uint64_t kt_run_capture_id(const char *file_name);

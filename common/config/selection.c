@@ -200,12 +200,12 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
     if (kt_options_watch(options) == KT_WATCH_DIGESTS && reach_of(options, kernels, count).most)
         return;
     if (!captures && found) {
-        kt_say("warning: nothing was captured: the launch that was found could not be saved");
+        kt_log("warning: nothing was captured: the launch that was found could not be saved");
     } else if (!captures) {
         kt_selection_explain(options, kernels, count, &explanation);
-        kt_say("warning: nothing was captured: %s", explanation.message);
+        kt_log("warning: nothing was captured: %s", explanation.message);
     } else if ((!options->count || captures < options->count) &&
                fell_short(options, kernels, count, &explanation)) {
-        kt_say("warning: part of the selection never came: %s", explanation.message);
+        kt_log("warning: part of the selection never came: %s", explanation.message);
     }
 }

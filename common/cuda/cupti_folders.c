@@ -9,16 +9,16 @@
 
 #include "common/util/files.h"
 
-static void add_toolkit(struct kt_texts *folders, const char *root)
+static void add_toolkit(struct kt_strlist *folders, const char *root)
 {
     static const char *const inside[] = { ".", "lib64", "lib", "extras/CUPTI/lib64" };
     for (size_t i = 0; root && i < KT_COUNT(inside); i++)
-        kt_texts_format(folders, "%s/%s", root, inside[i]);
+        kt_strlist_format(folders, "%s/%s", root, inside[i]);
 }
 
 /* Calls `add` on each PARENT/START.../END, in the order of their names. */
-static void add_each(struct kt_texts *folders, const char *parent, const char *start,
-                     const char *end, void (*add)(struct kt_texts *, const char *))
+static void add_each(struct kt_strlist *folders, const char *parent, const char *start,
+                     const char *end, void (*add)(struct kt_strlist *, const char *))
 {
     struct dirent **entries;
     int count = scandir(parent, &entries, NULL, alphasort);
@@ -34,15 +34,15 @@ static void add_each(struct kt_texts *folders, const char *parent, const char *s
         free(entries);
 }
 
-static void add_folder(struct kt_texts *folders, const char *folder)
+static void add_folder(struct kt_strlist *folders, const char *folder)
 {
-    if (!kt_texts_have(folders, folder))
-        kt_texts_add(folders, folder, SIZE_MAX);
+    if (!kt_strlist_contains(folders, folder))
+        kt_strlist_add(folders, folder, SIZE_MAX);
 }
 
 /* NVIDIA's wheels, on which PyTorch depends, have nvidia/cuda_cupti/lib for CUDA 12 and
  * nvidia/cu13/lib for 13. */
-static void add_packages(struct kt_texts *folders, const char *packages)
+static void add_packages(struct kt_strlist *folders, const char *packages)
 {
     char nvidia[PATH_MAX];
     struct kt_error ignored;
@@ -51,7 +51,7 @@ static void add_packages(struct kt_texts *folders, const char *packages)
 }
 
 /* What pip installs into: an environment, ~/.local, or the folder of --target. */
-static void add_prefix(struct kt_texts *folders, const char *prefix)
+static void add_prefix(struct kt_strlist *folders, const char *prefix)
 {
     char lib[PATH_MAX];
     struct kt_error ignored;
@@ -63,8 +63,8 @@ static void add_prefix(struct kt_texts *folders, const char *prefix)
     add_folder(folders, lib); /* conda's CUPTI */
 }
 
-static void add_list(struct kt_texts *folders, const char *list,
-                     void (*add)(struct kt_texts *, const char *))
+static void add_list(struct kt_strlist *folders, const char *list,
+                     void (*add)(struct kt_strlist *, const char *))
 {
     char *copy = list ? strdup(list) : NULL;
     for (char *rest = copy, *item; (item = strsep(&rest, ":"));)
@@ -75,8 +75,8 @@ static void add_list(struct kt_texts *folders, const char *list,
 
 struct clue {
     const char *part; /* of a loaded file's path; what comes before it is given to `add` */
-    void (*add)(struct kt_texts *, const char *);
-    struct kt_texts *folders;
+    void (*add)(struct kt_strlist *, const char *);
+    struct kt_strlist *folders;
 };
 
 static int follow_clue(struct dl_phdr_info *loaded, size_t size, void *data)
@@ -99,7 +99,7 @@ static int follow_clue(struct dl_phdr_info *loaded, size_t size, void *data)
 }
 
 /* The application's own packages come first, so that it meets no other copy than it would load. */
-void kt_cupti_add_python_folders(struct kt_texts *folders)
+void kt_cupti_add_python_folders(struct kt_strlist *folders)
 {
     struct clue clues[] = { { "/libcupti.so.", add_folder, folders },
                             { "/torch/lib/", add_packages, folders },
@@ -137,14 +137,14 @@ static bool is_trusted(const char *folder)
     return true;
 }
 
-void kt_cupti_add_toolkit_folders(struct kt_texts *folders, const char *of_build)
+void kt_cupti_add_toolkit_folders(struct kt_strlist *folders, const char *of_build)
 {
     add_toolkit(folders, getenv("CUDA_HOME"));
     add_toolkit(folders, of_build && is_trusted(of_build) ? of_build : NULL);
     add_toolkit(folders, "/usr/local/cuda");
 }
 
-void kt_cupti_add_library_path(struct kt_texts *folders)
+void kt_cupti_add_library_path(struct kt_strlist *folders)
 {
     add_list(folders, getenv("LD_LIBRARY_PATH"), add_folder);
 }

@@ -27,7 +27,7 @@ static bool cupti_path(char path[PATH_MAX], const char *folder, int major)
     return kt_path(path, &ignored, "%s/libcupti.so.%d", folder, major) == 0 && kt_is_file(path);
 }
 
-static void *open_first(const struct kt_texts *folders)
+static void *open_first(const struct kt_strlist *folders)
 {
     void *library = NULL;
     char path[PATH_MAX];
@@ -38,27 +38,27 @@ static void *open_first(const struct kt_texts *folders)
 }
 
 /* Another major's CUPTI is looked at, never loaded. */
-static void explain_absence(struct kt_texts *folders, struct kt_error *err)
+static void explain_absence(struct kt_strlist *folders, struct kt_error *err)
 {
     char path[PATH_MAX];
     kt_cupti_add_library_path(folders);
     for (size_t i = 0; i < folders->count; i++)
         if (cupti_path(path, folders->items[i], MAJOR) && !dlopen(path, RTLD_NOW)) {
-            kt_error_set(err, KT_EXIT_CANNOT, "cannot load CUPTI: %s", dlerror());
+            kt_error_set(err, KT_EXIT_UNAVAILABLE, "cannot load CUPTI: %s", dlerror());
             return;
         }
     for (size_t i = 0; i < folders->count; i++)
         for (int other = MAJOR + 2; other >= OLDEST_MAJOR; other--)
             if (other != MAJOR && cupti_path(path, folders->items[i], other)) {
                 kt_error_set(
-                    err, KT_EXIT_CANNOT,
+                    err, KT_EXIT_UNAVAILABLE,
                     "this ktrace was built for CUDA %d, but '%s' is CUDA %d's CUPTI; build ktrace "
                     "with CUDA %d, or add the folder of libcupti.so.%d to LD_LIBRARY_PATH",
                     MAJOR, path, other, other, MAJOR);
                 return;
             }
     kt_error_set(
-        err, KT_EXIT_CANNOT,
+        err, KT_EXIT_UNAVAILABLE,
         "cannot find libcupti.so.%d, which comes with the CUDA %d toolkit and with PyTorch "
         "for it; set CUDA_HOME or add its folder to LD_LIBRARY_PATH",
         MAJOR, MAJOR);
@@ -67,7 +67,7 @@ static void explain_absence(struct kt_texts *folders, struct kt_error *err)
 static void *open_cupti(struct kt_error *err)
 {
     char name[32];
-    struct kt_texts folders = { 0 };
+    struct kt_strlist folders = { 0 };
     snprintf(name, sizeof(name), "libcupti.so.%d", MAJOR);
     void *library = dlopen(name, RTLD_NOW);
     if (library)
@@ -79,7 +79,7 @@ static void *open_cupti(struct kt_error *err)
     }
     if (!library)
         explain_absence(&folders, err);
-    kt_texts_free(&folders);
+    kt_strlist_free(&folders);
     return library;
 }
 
@@ -94,8 +94,8 @@ int kt_cupti_load(struct kt_error *err)
     for (size_t i = 0; i < KT_COUNT(symbols); i++) {
         void *function = dlsym(library, symbols[i].name);
         if (!function)
-            return kt_cannot(err, "'%s' has no %s: ktrace needs CUPTI 12.4 or later", kt_cupti.path,
-                             symbols[i].name);
+            return kt_fail_unavailable(err, "'%s' has no %s: ktrace needs CUPTI 12.4 or later",
+                                       kt_cupti.path, symbols[i].name);
         memcpy((char *)&kt_cupti + symbols[i].offset, &function, sizeof(function));
     }
     return 0;
@@ -107,5 +107,5 @@ int kt_cupti_check(CUptiResult result, const char *call, struct kt_error *err)
     if (result == CUPTI_SUCCESS)
         return 0;
     kt_cupti.cuptiGetResultString(result, &name);
-    return kt_cannot(err, "%s gave %s", call, name ? name : "an unknown CUPTI error");
+    return kt_fail_unavailable(err, "%s gave %s", call, name ? name : "an unknown CUPTI error");
 }

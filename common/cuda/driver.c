@@ -19,13 +19,14 @@ int kt_driver_load(struct kt_error *err)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library)
-        return kt_cannot(err, "no GPU here: the NVIDIA driver cannot be loaded (%s)", dlerror());
+        return kt_fail_unavailable(err, "no GPU here: the NVIDIA driver cannot be loaded (%s)",
+                                   dlerror());
     for (size_t i = 0; i < sizeof(symbols) / sizeof(*symbols); i++) {
         void *function = dlsym(library, symbols[i].name);
         if (!function)
-            return kt_cannot(err,
-                             "the NVIDIA driver has no %s: ktrace needs one for CUDA 12.4 or later",
-                             symbols[i].name);
+            return kt_fail_unavailable(
+                err, "the NVIDIA driver has no %s: ktrace needs one for CUDA 12.4 or later",
+                symbols[i].name);
         memcpy((char *)&kt_cu + symbols[i].offset, &function, sizeof(function));
     }
     void *optional = dlsym(library, "cuCtxRecordEvent");
@@ -37,7 +38,7 @@ int kt_driver_start(struct kt_error *err)
 {
     if (kt_driver_load(err) < 0)
         return -1;
-    return KT_CU(err, cuInit, 0) < 0 ? kt_within(err, "no GPU here") : 0;
+    return KT_CU(err, cuInit, 0) < 0 ? kt_error_wrap(err, "no GPU here") : 0;
 }
 
 void kt_forget_injection(void)
@@ -59,7 +60,7 @@ int kt_driver_check(CUresult result, const char *call, struct kt_error *err)
 {
     if (result == CUDA_SUCCESS)
         return 0;
-    return kt_cannot(err, "%s gave %s", call, kt_driver_error_name(result));
+    return kt_fail_unavailable(err, "%s gave %s", call, kt_driver_error_name(result));
 }
 
 int kt_driver_capability(CUdevice device, uint32_t *capability, struct kt_error *err)

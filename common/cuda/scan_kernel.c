@@ -2,14 +2,14 @@
 
 #include "common/util/embedded.h"
 
-extern const struct kt_embedded kt_sift_files[];
+extern const struct kt_embedded kt_scan_kernel_files[];
 
-const void *kt_sift_image(void)
+const void *kt_scan_image(void)
 {
-    return kt_sift_files[0].bytes;
+    return kt_scan_kernel_files[0].bytes;
 }
 
-void kt_sift_set_keys(struct kt_sift_arguments *a)
+void kt_scan_set_keys(struct kt_scan_arguments *a)
 {
     unsigned char secret[KT_DIGEST_SECRET_SIZE];
     kt_digest_secret(secret);

@@ -15,7 +15,7 @@
 namespace
 {
 
-constexpr unsigned block_bytes = 1024, chunk_blocks = 256, warps = KT_SIFT_THREADS / 32;
+constexpr unsigned block_bytes = 1024, chunk_blocks = 256, warps = KT_SCAN_THREADS / 32;
 constexpr unsigned at_once = 4; // blocks that a warp loads together, to keep the memory busy
 static_assert(chunk_blocks % (at_once * warps) == 0, "or a warp would read past the chunk");
 static_assert(block_bytes == KT_DIGEST_BLOCK && chunk_blocks * block_bytes == KT_CHUNK_SIZE, "");
@@ -38,7 +38,7 @@ __device__ __noinline__ uint64_t load_ragged(uint64_t address, uint64_t size, ui
     return word;
 }
 
-__device__ ulonglong2 load(const kt_sift_job &job, unsigned offset)
+__device__ ulonglong2 load(const kt_scan_job &job, unsigned offset)
 {
     if (job.address % 16 == 0 && offset + 16 <= job.size)
         return __ldcs(reinterpret_cast<const ulonglong2 *>(job.address + offset));
@@ -47,7 +47,7 @@ __device__ ulonglong2 load(const kt_sift_job &job, unsigned offset)
 }
 
 // Returns whether the word points into a variable.
-__device__ __noinline__ bool search(const kt_sift_arguments &a, uint64_t word, uint64_t holder)
+__device__ __noinline__ bool search(const kt_scan_arguments &a, uint64_t word, uint64_t holder)
 {
     uint64_t low = 0, high = a.range_count;
     while (high - low > 1) {
@@ -58,11 +58,11 @@ __device__ __noinline__ bool search(const kt_sift_arguments &a, uint64_t word, u
             high = middle;
     }
     uint64_t end = a.ranges[low].end;
-    if (word > (end & ~KT_SIFT_VARIABLE))
+    if (word > (end & ~KT_SCAN_VARIABLE))
         return false;
     if (!a.seen[low] && !atomicExch(&a.seen[low], 1))
         a.hits[atomicAdd(&a.seen[a.range_count], 1)] = { low + 1, holder };
-    return end & KT_SIFT_VARIABLE;
+    return end & KT_SCAN_VARIABLE;
 }
 
 __device__ uint64_t mix(uint64_t word, uint64_t key)
@@ -84,8 +84,8 @@ __device__ uint64_t merge(const uint64_t *accumulators, const uint64_t *key, uin
 // A thread's share of a chunk. Of each block that its warp takes, it has two words of one stripe,
 // and the same two of the stripe eight further on.
 struct lane {
-    const kt_sift_arguments &a;
-    const kt_sift_job job;
+    const kt_scan_arguments &a;
+    const kt_scan_job job;
     uint64_t (*const sums)[8];
     const unsigned number = threadIdx.x % 32, stripe = number / 4, word = number % 4 * 2;
     uint64_t keys[4] = { a.secret[stripe + word], a.secret[stripe + word + 1],
@@ -93,7 +93,7 @@ struct lane {
     uint32_t any_bits = 0;
     bool points_to_variable = false;
 
-    __device__ lane(const kt_sift_arguments &a, kt_sift_job job, uint64_t (*sums)[8])
+    __device__ lane(const kt_scan_arguments &a, kt_scan_job job, uint64_t (*sums)[8])
         : a(a), job(job), sums(sums)
     {
     }
@@ -174,15 +174,15 @@ struct lane {
 
 } // namespace
 
-extern "C" __global__ void __launch_bounds__(KT_SIFT_THREADS, 3)
-    ktrace_sift(const IN_PLACE kt_sift_arguments a)
+extern "C" __global__ void __launch_bounds__(KT_SCAN_THREADS, 3)
+    ktrace_sift(const IN_PLACE kt_scan_arguments a)
 {
-    __shared__ kt_sift_job shared_job; // it comes over PCIe, so only one thread reads it
+    __shared__ kt_scan_job shared_job; // it comes over PCIe, so only one thread reads it
     __shared__ uint64_t sums[chunk_blocks][8];
     if (threadIdx.x == 0)
         shared_job = a.jobs[blockIdx.x];
     __syncthreads();
-    const kt_sift_job job = shared_job;
+    const kt_scan_job job = shared_job;
     if (job.size == 0)
         return;
 
@@ -207,7 +207,7 @@ extern "C" __global__ void __launch_bounds__(KT_SIFT_THREADS, 3)
     __syncwarp(0xff);
     if (threadIdx.x == 0) {
         const uint64_t length = uint64_t(blocks) * block_bytes;
-        kt_sift_result result = { { 0, 0 }, points_to_variable };
+        kt_scan_result result = { { 0, 0 }, points_to_variable };
         if (nonzero)
             result.digest = { merge(sums[blocks - 1], a.low_key, length * prime64_1),
                               merge(sums[blocks - 1], a.high_key, ~(length * prime64_2)) };

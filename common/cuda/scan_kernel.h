@@ -4,47 +4,47 @@
 
 #include "common/util/digest.h"
 
-#define KT_SIFT_KERNEL "ktrace_sift"
-#define KT_SIFT_THREADS 256
+#define KT_SCAN_KERNEL "ktrace_sift"
+#define KT_SCAN_THREADS 256
 
 /* One block of threads takes one job: a chunk. */
-struct kt_sift_job {
+struct kt_scan_job {
     uint64_t address;
     uint64_t size;        /* 0: do nothing */
     uint64_t destination; /* where to copy it, padded with zeros like its digest; or 0 */
 };
 
-struct kt_sift_result {
+struct kt_scan_result {
     struct kt_digest digest;
     uint64_t points_to_variable;
 };
 
 /* Ranges are sorted and do not overlap. A word from `start` up to and including `end` points into
  * one, unless the next range starts there. */
-struct kt_sift_range {
+struct kt_scan_range {
     uint64_t start, end;
 };
-#define KT_SIFT_VARIABLE ((uint64_t)1 << 63) /* in `end`: a variable of the launched module */
+#define KT_SCAN_VARIABLE ((uint64_t)1 << 63) /* in `end`: a variable of the launched module */
 
 /* The first pointer that was found into a range. */
-struct kt_sift_hit {
+struct kt_scan_hit {
     uint64_t range;  /* its index plus 1 */
     uint64_t holder; /* the address of the word */
 };
 
-struct kt_sift_arguments {
-    const struct kt_sift_job *jobs;
-    struct kt_sift_result *results;
-    const struct kt_sift_range *ranges;
+struct kt_scan_arguments {
+    const struct kt_scan_job *jobs;
+    struct kt_scan_result *results;
+    const struct kt_scan_range *ranges;
     uint32_t *seen; /* a flag a range, and then the number of hits */
-    struct kt_sift_hit *hits;
+    struct kt_scan_hit *hits;
     uint64_t range_count;
     uint64_t lowest, span; /* of all ranges together; a span of 0 turns the search off */
     /* XXH3's secret, as the words at the byte offsets 0, 121, 11 and 117. */
     uint64_t secret[24], last_stripe_key[8], low_key[8], high_key[8];
 };
 
-const void *kt_sift_image(void); /* for cuModuleLoadData() */
-void kt_sift_set_keys(struct kt_sift_arguments *arguments);
+const void *kt_scan_image(void); /* for cuModuleLoadData() */
+void kt_scan_set_keys(struct kt_scan_arguments *arguments);
 
 #endif

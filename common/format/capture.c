@@ -49,13 +49,13 @@ struct kt_blob kt_capture_cubin(const struct kt_capture *capture)
 }
 
 struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
-                                 enum kt_moment moment)
+                                 enum kt_phase moment)
 {
     const struct kt_buffer *row = &capture->buffers.items[buffer];
     uint64_t first = moment == KT_BEFORE ? row->before : row->after;
     struct kt_blob blob = { .digests = first == KT_ABSENT ? NULL : capture->digests.items + first,
                             .size = row->size };
-    snprintf(blob.name, sizeof(blob.name), "%s/%zu", kt_moment_name(moment), buffer);
+    snprintf(blob.name, sizeof(blob.name), "%s/%zu", kt_phase_name(moment), buffer);
     return blob;
 }
 
@@ -249,7 +249,7 @@ int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)
 
 void kt_capture_clear(struct kt_capture *capture)
 {
-    kt_texts_free(&capture->names);
+    kt_strlist_free(&capture->names);
     for (size_t i = 0; i < kt_section_count; i++)
         free(kt_section_rows(capture, &kt_sections[i]).items);
     *capture = (struct kt_capture){ 0 };

@@ -11,7 +11,7 @@
 
 struct kt_capture {
     struct kt_capture_info info;
-    struct kt_texts names; /* the kernel's mangled name, then those of variables */
+    struct kt_strlist names; /* the kernel's mangled name, then those of variables */
     KT_ARRAY(struct kt_parameter) parameters;
     KT_ARRAY(uint8_t) arguments;
     KT_ARRAY(struct kt_launch_attribute) launch_attributes;
@@ -47,7 +47,7 @@ struct kt_blob {
 
 struct kt_blob kt_capture_cubin(const struct kt_capture *capture);
 struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
-                                 enum kt_moment moment);
+                                 enum kt_phase moment);
 /* All of them in turn: the cubin, then each buffer before and after. An unchanged buffer's second
  * has no digests. */
 size_t kt_capture_blob_count(const struct kt_capture *capture);

@@ -4,19 +4,19 @@
 
 #define WORDS(name, ...)                                                                           \
     static const char *const name##_items[] = { __VA_ARGS__ };                                     \
-    const struct kt_words name = { name##_items, KT_COUNT(name##_items) }
+    const struct kt_enum_names name = { name##_items, KT_COUNT(name##_items) }
 
-WORDS(kt_memory_words, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
+WORDS(kt_memory_names, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
       "registered", "ipc", "external", "graph", "array", "variable", "foreign_variable",
       "pageable");
-WORDS(kt_ending_words, "unknown", "exited", "died", "stopped", "untraced");
-WORDS(kt_event_words, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
+WORDS(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced");
+WORDS(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
       "host_function", "memory_op", "config");
-WORDS(kt_mark_words, "push", "pop", "start", "end", "instant");
-WORDS(kt_outcome_words, "unknown", "finished", "faulted", "rejected", "timed_out");
-WORDS(kt_reason_words, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
+WORDS(kt_mark_names, "push", "pop", "start", "end", "instant");
+WORDS(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
+WORDS(kt_reason_names, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
       "all");
-WORDS(kt_gap_words, "code", "inputs", "outputs", "overlap", "state");
+WORDS(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
 /* Each layout below defines ROW first. */
 #define NAMED(name, member, type, words)                                                           \
@@ -49,7 +49,7 @@ LAYOUT(kt_parameter_layout, FIELD(offset, U32), FIELD(size, U32));
 #define ROW struct kt_process
 LAYOUT(kt_process_layout, FIELD(started, TIME), FIELD(ended, TIME), FIELD(dropped, U64),
        FIELD(untimed, U64), FIELD(unmatched, U64), FIELD(pid, I32), FIELD(rank, I32),
-       CHOICE(ending, kt_ending_words), FIELD(timing, U32), FIELD(host, TEXT),
+       CHOICE(ending, kt_ending_names), FIELD(timing, U32), FIELD(host, TEXT),
        FIELD(command, TEXT));
 #undef ROW
 
@@ -62,8 +62,8 @@ LAYOUT(kt_launch_layout, CALL_FIELDS, FIELD(id, U64), FIELD(nth, U64), FIELD(arg
 #define ROW struct kt_event_row
 LAYOUT(kt_event_layout, CALL_FIELDS, FIELD(after_launch, U64), FIELD(address, ADDRESS),
        FIELD(source, ADDRESS), FIELD(bytes, U64), FIELD(value, ADDRESS),
-       CHOICE(kind, kt_event_words), CHOICE(memory, kt_memory_words),
-       CHOICE(source_memory, kt_memory_words), FIELD(stack, U32));
+       CHOICE(kind, kt_event_names), CHOICE(memory, kt_memory_names),
+       CHOICE(source_memory, kt_memory_names), FIELD(stack, U32));
 const struct kt_layout kt_first_event_layout = { sizeof(ROW), kt_event_layout_fields,
                                                  KT_COUNT(kt_event_layout_fields) - 1 };
 #undef ROW
@@ -78,7 +78,7 @@ LAYOUT(kt_module_layout, FIELD(module, I32), FIELD(build, TEXT), FIELD(path, TEX
 
 #define ROW struct kt_mark
 LAYOUT(kt_mark_layout, FIELD(time, TIME), FIELD(range, U64), FIELD(thread, U32),
-       CHOICE(kind, kt_mark_words), FIELD(domain, TEXT), FIELD(text, TEXT));
+       CHOICE(kind, kt_mark_names), FIELD(domain, TEXT), FIELD(text, TEXT));
 #undef ROW
 
 #define ROW struct kt_kernel_row
@@ -98,7 +98,7 @@ LAYOUT(kt_fingerprint_layout, FIELD(id, U64), FIELD(kernel, ADDRESS), FIELD(inpu
 #define ROW struct kt_capture_info
 LAYOUT(kt_capture_info_layout, FIELD(id, U64), FIELD(nth, U64), FIELD(time, TIME),
        FIELD(cubin_size, U64), FIELD(grid, U32), FIELD(block, U32), FIELD(shared_bytes, U32),
-       FIELD(graph_node, U32), CHOICE(outcome, kt_outcome_words), FIELD(error, I32),
+       FIELD(graph_node, U32), CHOICE(outcome, kt_outcome_names), FIELD(error, I32),
        FIELD(compute_capability, U32), FIELD(driver_version, U32), FIELD(pid, I32),
        FIELD(rank, I32), FIELD(chunk_size, U32), FIELD(error_name, TEXT), FIELD(device, TEXT),
        FIELD(host, TEXT));
@@ -119,7 +119,7 @@ LAYOUT(kt_limit_layout, FIELD(id, U64), FIELD(value, U64));
 #define ROW struct kt_buffer
 LAYOUT(kt_buffer_layout, FIELD(address, ADDRESS), FIELD(size, U64), FIELD(before, U64),
        FIELD(after, U64), FIELD(from_offset, U64), FIELD(from, U32),
-       CHOICE(reason, kt_reason_words), CHOICE(memory, kt_memory_words), FIELD(name, I32),
+       CHOICE(reason, kt_reason_names), CHOICE(memory, kt_memory_names), FIELD(name, I32),
        FIELD(points_to_variables, U32));
 #undef ROW
 
@@ -140,7 +140,7 @@ LAYOUT(kt_texture_layout, FIELD(handle, ADDRESS), FIELD(surface, U32), FIELD(has
 #undef ROW
 
 #define ROW struct kt_gap
-LAYOUT(kt_gap_layout, CHOICE(kind, kt_gap_words), FIELD(text, TEXT));
+LAYOUT(kt_gap_layout, CHOICE(kind, kt_gap_names), FIELD(text, TEXT));
 #undef ROW
 
 #define ROW struct kt_chunk_row

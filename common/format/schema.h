@@ -31,7 +31,7 @@ enum kt_field_type {
     KT_FIELD_ENUM,
 };
 
-struct kt_words {
+struct kt_enum_names {
     const char *const *items;
     uint32_t count;
 };
@@ -40,7 +40,7 @@ struct kt_field {
     const char *name;
     size_t offset, size;
     enum kt_field_type type; /* a field larger than its type is an array of it */
-    const struct kt_words *words;
+    const struct kt_enum_names *words;
 };
 
 struct kt_layout {
@@ -74,7 +74,7 @@ enum kt_memory {
     KT_MEMORY_FOREIGN_VARIABLE, /* of another module */
     KT_MEMORY_PAGEABLE,
 };
-extern const struct kt_words kt_memory_words;
+extern const struct kt_enum_names kt_memory_names;
 
 struct kt_parameter {
     uint32_t offset, size;
@@ -90,7 +90,7 @@ enum kt_ending {
     KT_ENDING_STOPPED,  /* by --kill */
     KT_ENDING_UNTRACED, /* ktrace could not work in this process; a note says why */
 };
-extern const struct kt_words kt_ending_words;
+extern const struct kt_enum_names kt_ending_names;
 
 struct kt_process {
     uint64_t started, ended;
@@ -132,7 +132,7 @@ enum kt_event_kind {
     KT_EVENT_MEMORY_OP,
     KT_EVENT_CONFIG, /* a change of the cache configuration */
 };
-extern const struct kt_words kt_event_words;
+extern const struct kt_enum_names kt_event_names;
 
 struct kt_event_row {
     struct kt_call call;
@@ -163,7 +163,7 @@ struct kt_module_row {
 extern const struct kt_layout kt_module_layout;
 
 enum kt_mark_kind { KT_MARK_PUSH, KT_MARK_POP, KT_MARK_START, KT_MARK_END, KT_MARK_INSTANT };
-extern const struct kt_words kt_mark_words;
+extern const struct kt_enum_names kt_mark_names;
 
 /* One call to NVTX. A pop ends the latest push of its thread and domain. */
 struct kt_mark {
@@ -206,7 +206,7 @@ enum kt_outcome {
     KT_OUTCOME_REJECTED, /* the driver refused the launch */
     KT_OUTCOME_TIMED_OUT,
 };
-extern const struct kt_words kt_outcome_words;
+extern const struct kt_enum_names kt_outcome_names;
 
 struct kt_capture_info {
     uint64_t id, nth, time, cubin_size;
@@ -247,11 +247,11 @@ enum kt_reason {
     KT_REASON_TEXTURE,   /* behind texture `from` */
     KT_REASON_ALL,
 };
-extern const struct kt_words kt_reason_words;
+extern const struct kt_enum_names kt_reason_names;
 
-enum kt_moment { KT_BEFORE, KT_AFTER };
+enum kt_phase { KT_BEFORE, KT_AFTER };
 
-static inline const char *kt_moment_name(enum kt_moment moment)
+static inline const char *kt_phase_name(enum kt_phase moment)
 {
     return moment == KT_BEFORE ? "before" : "after";
 }
@@ -300,7 +300,7 @@ enum kt_gap_kind {
     KT_GAP_OVERLAP, /* other work may have written to the memory meanwhile */
     KT_GAP_STATE,   /* the kernel may use something that is not held */
 };
-extern const struct kt_words kt_gap_words;
+extern const struct kt_enum_names kt_gap_names;
 
 struct kt_gap {
     uint32_t kind;

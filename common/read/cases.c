@@ -42,7 +42,7 @@ void kt_groups_free(struct kt_groups *groups)
     KT_EACH (group, *groups) {
         free(group->process);
         free(group->holder);
-        kt_texts_free(&group->files);
+        kt_strlist_free(&group->files);
         if (group->owns_suite)
             kt_suite_close(group->suite);
     }

@@ -5,11 +5,11 @@
 #include "common/store/suite_file.h"
 
 struct kt_group {
-    char *process;         /* its name */
-    char *holder;          /* the run or the suite file, as it was given; NULL for a lone capture */
-    bool one_of_several;   /* of its holder */
-    struct kt_texts files; /* of its captures; or else they are in a suite */
-    struct kt_suite *suite; /* the first group of a suite owns it */
+    char *process;       /* its name */
+    char *holder;        /* the run or the suite file, as it was given; NULL for a lone capture */
+    bool one_of_several; /* of its holder */
+    struct kt_strlist files; /* of its captures; or else they are in a suite */
+    struct kt_suite *suite;  /* the first group of a suite owns it */
     bool owns_suite;
     size_t first, count;
 };

@@ -34,8 +34,8 @@ static void note_changes(struct kt_change *change, const unsigned char *before,
     }
 }
 
-int kt_study_change(const struct kt_study *study, const struct kt_view *view,
-                    struct kt_change *change, struct kt_error *err)
+int kt_inspector_change(const struct kt_inspector *study, const struct kt_view *view,
+                        struct kt_change *change, struct kt_error *err)
 {
     *change = (struct kt_change){ 0 };
     if (!kt_capture_changed(study->capture, view->region))
@@ -66,7 +66,7 @@ int kt_study_change(const struct kt_study *study, const struct kt_view *view,
     return status;
 }
 
-struct kt_view kt_study_whole(const struct kt_study *study, size_t buffer)
+struct kt_view kt_inspector_whole(const struct kt_inspector *study, size_t buffer)
 {
     enum kt_type type = study->types[buffer];
     return (struct kt_view){ buffer, 0,
@@ -74,12 +74,12 @@ struct kt_view kt_study_whole(const struct kt_study *study, size_t buffer)
                              type };
 }
 
-static int measure_changes(struct kt_study *study, struct kt_error *err)
+static int measure_changes(struct kt_inspector *study, struct kt_error *err)
 {
     study->changed_bytes = 0;
     for (size_t i = 0; i < study->capture->buffers.count; i++) {
-        struct kt_view whole = kt_study_whole(study, i);
-        if (kt_study_change(study, &whole, &study->changes[i], err) < 0)
+        struct kt_view whole = kt_inspector_whole(study, i);
+        if (kt_inspector_change(study, &whole, &study->changes[i], err) < 0)
             return -1;
         study->changed_bytes += study->changes[i].bytes;
     }
@@ -101,8 +101,8 @@ static bool has_initial_value(struct kt_blob blob, const struct kt_cubin_variabl
 
 /* A variable that the loader puts addresses into never counts: it is restored, and they are
  * translated like any other pointer. */
-int kt_study_borrow_cubin(struct kt_study *study, void *image, const struct kt_cubin *cubin,
-                          struct kt_error *err)
+int kt_inspector_borrow_cubin(struct kt_inspector *study, void *image, const struct kt_cubin *cubin,
+                              struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
     struct kt_map by_name = { 0 };
@@ -131,7 +131,7 @@ int kt_study_borrow_cubin(struct kt_study *study, void *image, const struct kt_c
     return 0;
 }
 
-static int read_cubin(struct kt_study *study, struct kt_error *err)
+static int read_cubin(struct kt_inspector *study, struct kt_error *err)
 {
     struct kt_blob blob = kt_capture_cubin(study->capture);
     struct kt_cubin cubin;
@@ -140,13 +140,13 @@ static int read_cubin(struct kt_study *study, struct kt_error *err)
     if (kt_capture_file_load(study->file, &blob, &study->cubin, err) < 0)
         return -1;
     int status = kt_cubin_read(&cubin, study->cubin, blob.size, err) < 0
-                     ? kt_within(err, "cannot read '%s'", kt_capture_file_path(study->file))
-                     : kt_study_borrow_cubin(study, study->cubin, &cubin, err);
+                     ? kt_error_wrap(err, "cannot read '%s'", kt_capture_file_path(study->file))
+                     : kt_inspector_borrow_cubin(study, study->cubin, &cubin, err);
     kt_cubin_free(&cubin);
     return status;
 }
 
-static void explain_no_output(struct kt_study *study)
+static void explain_no_output(struct kt_inspector *study)
 {
     const struct kt_capture *capture = study->capture;
     const struct kt_capture_info *info = &capture->info;
@@ -165,9 +165,10 @@ static void explain_no_output(struct kt_study *study)
                  "no output was recorded: the capture ends where the kernel starts");
 }
 
-int kt_study_skim(struct kt_study *study, struct kt_capture_file *file, struct kt_error *err)
+int kt_inspector_skim(struct kt_inspector *study, struct kt_capture_file *file,
+                      struct kt_error *err)
 {
-    *study = (struct kt_study){ .file = file };
+    *study = (struct kt_inspector){ .file = file };
     const struct kt_capture *capture = study->capture = kt_capture_file_capture(study->file);
     size_t count = capture->buffers.count + 1;
     if (kt_name_parse(&study->name, kt_capture_kernel(capture)) < 0 ||
@@ -181,24 +182,25 @@ int kt_study_skim(struct kt_study *study, struct kt_capture_file *file, struct k
     explain_no_output(study);
     for (size_t i = 0; i < capture->buffers.count; i++)
         study->changed_bytes += kt_capture_changed(capture, i);
-    return kt_study_declare(study, &(struct kt_declaration){ 0 }, err);
+    return kt_inspector_declare(study, &(struct kt_declaration){ 0 }, err);
 }
 
-int kt_study_adopt(struct kt_study *study, struct kt_capture_file *file, struct kt_error *err)
+int kt_inspector_adopt(struct kt_inspector *study, struct kt_capture_file *file,
+                       struct kt_error *err)
 {
-    return kt_study_skim(study, file, err) < 0 || read_cubin(study, err) < 0
+    return kt_inspector_skim(study, file, err) < 0 || read_cubin(study, err) < 0
                ? -1
                : measure_changes(study, err);
 }
 
-int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err)
+int kt_inspector_open(struct kt_inspector *study, const char *path, struct kt_error *err)
 {
     struct kt_capture_file *file;
-    *study = (struct kt_study){ 0 };
-    return kt_capture_file_open(path, &file, err) < 0 ? -1 : kt_study_adopt(study, file, err);
+    *study = (struct kt_inspector){ 0 };
+    return kt_capture_file_open(path, &file, err) < 0 ? -1 : kt_inspector_adopt(study, file, err);
 }
 
-void kt_study_close(struct kt_study *study)
+void kt_inspector_close(struct kt_inspector *study)
 {
     for (size_t i = 0; study->labels && i < study->capture->buffers.count; i++)
         free(study->labels[i]);

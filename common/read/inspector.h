@@ -30,7 +30,7 @@ struct kt_pointer {
     enum kt_type type;
 };
 
-struct kt_study {
+struct kt_inspector {
     struct kt_capture_file *file;
     const struct kt_capture *capture;
     struct kt_name name;
@@ -42,7 +42,7 @@ struct kt_study {
     bool *as_loaded;     /* a variable that had its initial value before the launch */
     char no_output[400]; /* why the capture has no outputs; empty when it has */
 
-    /* From the mangled name at first, and better after kt_study_learn(). */
+    /* From the mangled name at first, and better after kt_inspector_load_types(). */
     bool learned;
     struct kt_declaration declaration;
     KT_ARRAY(struct kt_pointer) pointers;
@@ -50,24 +50,26 @@ struct kt_study {
     char **labels;                /* for each buffer: an identifier or a path of them, or NULL */
 };
 
-/* End it with kt_study_close(), also after a failure. */
-int kt_study_open(struct kt_study *study, const char *path, struct kt_error *err);
+/* End it with kt_inspector_close(), also after a failure. */
+int kt_inspector_open(struct kt_inspector *study, const char *path, struct kt_error *err);
 /* The same, taking over an open file. */
-int kt_study_adopt(struct kt_study *study, struct kt_capture_file *file, struct kt_error *err);
+int kt_inspector_adopt(struct kt_inspector *study, struct kt_capture_file *file,
+                       struct kt_error *err);
 /* Reads no memory and no cubin. Of the changes it tells only whether there are any: `changed_bytes`
  * counts the buffers. */
-int kt_study_skim(struct kt_study *study, struct kt_capture_file *file, struct kt_error *err);
-int kt_study_borrow_cubin(struct kt_study *study, void *image, const struct kt_cubin *symbols,
-                          struct kt_error *err);
-void kt_study_close(struct kt_study *study);
+int kt_inspector_skim(struct kt_inspector *study, struct kt_capture_file *file,
+                      struct kt_error *err);
+int kt_inspector_borrow_cubin(struct kt_inspector *study, void *image,
+                              const struct kt_cubin *symbols, struct kt_error *err);
+void kt_inspector_close(struct kt_inspector *study);
 
 /* Takes over what the declaration holds. */
-int kt_study_declare(struct kt_study *study, const struct kt_declaration *declaration,
-                     struct kt_error *err);
+int kt_inspector_declare(struct kt_inspector *study, const struct kt_declaration *declaration,
+                         struct kt_error *err);
 
-struct kt_view kt_study_whole(const struct kt_study *study, size_t buffer);
+struct kt_view kt_inspector_whole(const struct kt_inspector *study, size_t buffer);
 /* Offsets and elements count from the start of the view. */
-int kt_study_change(const struct kt_study *study, const struct kt_view *view,
-                    struct kt_change *change, struct kt_error *err);
+int kt_inspector_change(const struct kt_inspector *study, const struct kt_view *view,
+                        struct kt_change *change, struct kt_error *err);
 
 #endif

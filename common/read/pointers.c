@@ -13,7 +13,7 @@ static const struct kt_member *member_over(const struct kt_declared *declared, u
     return NULL;
 }
 
-static int list_pointers(struct kt_study *study, size_t index, struct kt_error *err)
+static int list_pointers(struct kt_inspector *study, size_t index, struct kt_error *err)
 {
     const struct kt_declared *declared = &study->declaration.parameters.items[index];
     for (uint64_t at = 0; at + sizeof(uint64_t) <= declared->size; at += 4) {
@@ -46,7 +46,7 @@ static int list_pointers(struct kt_study *study, size_t index, struct kt_error *
     return 0;
 }
 
-static int describe_variable(struct kt_study *study, size_t index, struct kt_error *err)
+static int describe_variable(struct kt_inspector *study, size_t index, struct kt_error *err)
 {
     const struct kt_buffer *buffer = &study->capture->buffers.items[index];
     struct kt_name name;
@@ -67,7 +67,7 @@ static int describe_variable(struct kt_study *study, size_t index, struct kt_err
 }
 
 /* Its type is the one on which all pointers into it agree, and its name that of the only one. */
-static int describe_buffer(struct kt_study *study, size_t index, struct kt_error *err)
+static int describe_buffer(struct kt_inspector *study, size_t index, struct kt_error *err)
 {
     const struct kt_buffer *buffer = &study->capture->buffers.items[index];
     const struct kt_pointer *first = NULL;
@@ -92,8 +92,8 @@ static int describe_buffer(struct kt_study *study, size_t index, struct kt_error
     return 0;
 }
 
-int kt_study_declare(struct kt_study *study, const struct kt_declaration *declaration,
-                     struct kt_error *err)
+int kt_inspector_declare(struct kt_inspector *study, const struct kt_declaration *declaration,
+                         struct kt_error *err)
 {
     kt_declaration_free(&study->declaration);
     study->declaration = *declaration;

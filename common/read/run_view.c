@@ -54,7 +54,7 @@ void kt_await_recorder(const char *folder)
     for (uint64_t start = kt_steady_clock(); kt_run_liveness(folder) == KT_PROCESS_FINISHING;
          kt_poll_pause(start))
         if (!told && kt_steady_clock() - start > 2 * KT_SECOND) {
-            kt_say("waiting for the recorder of '%s' to finish", folder);
+            kt_log("waiting for the recorder of '%s' to finish", folder);
             told = true;
         }
 }
@@ -75,7 +75,7 @@ static int add_process(struct kt_run_view *run, const char *folder, const char *
 int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error *err)
 {
     char path[PATH_MAX], folder[PATH_MAX];
-    struct kt_texts names = { 0 };
+    struct kt_strlist names = { 0 };
     size_t length = strlen(given);
     *run = (struct kt_run_view){ 0 };
     while (length > 1 && given[length - 1] == '/')
@@ -92,7 +92,7 @@ int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error
     KT_EACH (name, names)
         if (status == 0 && (status = kt_path(folder, err, "%s/%s", path, *name)) == 0)
             status = add_process(run, folder, folder, err);
-    kt_texts_free(&names);
+    kt_strlist_free(&names);
     if (status == 0 && !run->count)
         return kt_fail(err, "'%s' is not a run: no folder in it holds a trace, or none yet", path);
     return status;
@@ -104,7 +104,7 @@ void kt_run_view_close(struct kt_run_view *run)
         free(process->name);
         free(process->folder);
         free(process->trace);
-        kt_texts_free(&process->captures);
+        kt_strlist_free(&process->captures);
     }
     free(run->items);
 }
@@ -116,7 +116,7 @@ static int by_id(const void *id, const void *name)
 
 bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX])
 {
-    const struct kt_texts *names = &process->captures;
+    const struct kt_strlist *names = &process->captures;
     struct kt_error ignored;
     char **name =
         names->count ? bsearch(&id, names->items, names->count, sizeof(*name), by_id) : NULL;
@@ -131,17 +131,17 @@ void kt_process_warn(const struct kt_process_view *process, const struct kt_trac
     const struct kt_process *p = &index->process;
     KT_EACH (note, index->notes)
         if (notes)
-            kt_say("warning: %s: %s", process->name, *note);
+            kt_log("warning: %s: %s", process->name, *note);
     if (process->running)
-        kt_say("%s is still running; this is its trace so far", process->name);
+        kt_log("%s is still running; this is its trace so far", process->name);
     else if (p->ending == KT_ENDING_UNKNOWN)
-        kt_say("warning: %s is incomplete: recording stopped after launch %" PRIu64, process->name,
+        kt_log("warning: %s is incomplete: recording stopped after launch %" PRIu64, process->name,
                kt_trace_launch_count(trace));
     if (p->dropped)
-        kt_say("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
+        kt_log("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
                process->name, p->dropped);
     if (p->untimed && !process->running && p->ending == KT_ENDING_EXITED)
-        kt_say("warning: %s: %" PRIu64
+        kt_log("warning: %s: %" PRIu64
                " %s no GPU times, because of a fault, an exit while they ran, "
                "or a profiler that took CUPTI's records",
                process->name, p->untimed, kt_plural(p->untimed, "launch has", "launches have"));

@@ -10,7 +10,7 @@ struct kt_process_view {
     char *name, *folder;
     char *trace; /* for kt_trace_open() */
     bool running;
-    struct kt_texts captures; /* file names, in order of id */
+    struct kt_strlist captures; /* file names, in order of id */
 };
 
 struct kt_run_view {

@@ -34,7 +34,7 @@ static int parse_query(const char *target, struct query *query, struct kt_error 
         if (part == 1)
             query->process = colon + 1;
         else if (kt_parse_count(colon + 1, &query->id, err) < 0)
-            return kt_within(err, "'%s' is no file, and does not end in a launch's id", target);
+            return kt_error_wrap(err, "'%s' is no file, and does not end in a launch's id", target);
     }
     return 0;
 }
@@ -73,8 +73,8 @@ static int add_run(const struct query *query, struct kt_groups *groups, struct k
                 continue;
             if ((!group &&
                  !(group = add_group(groups, query->run, process->name, run.count > 1))) ||
-                kt_texts_format(&group->files, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder,
-                                *name) < 0)
+                kt_strlist_format(&group->files, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder,
+                                  *name) < 0)
                 processes = kt_no_memory(err);
             else
                 group->count++;
@@ -129,7 +129,7 @@ static int add_file(const char *path, struct kt_groups *groups, struct kt_error 
         kt_await_recorder(folder);
     struct kt_group *group = add_group(
         groups, NULL, *folder && kt_run_is_process(folder) ? basename(folder) : "", false);
-    if (!group || kt_texts_add(&group->files, path, PATH_MAX) < 0)
+    if (!group || kt_strlist_add(&group->files, path, PATH_MAX) < 0)
         return kt_no_memory(err);
     return (int)(group->count = 1);
 }
@@ -173,7 +173,7 @@ struct kt_target_text kt_case_target(const struct kt_group *group, size_t index)
     return out;
 }
 
-static int study_only_case(struct kt_groups *groups, const char *target, struct kt_study *study,
+static int study_only_case(struct kt_groups *groups, const char *target, struct kt_inspector *study,
                            struct kt_error *err)
 {
     struct kt_group *group = groups->items;
@@ -187,17 +187,17 @@ static int study_only_case(struct kt_groups *groups, const char *target, struct 
             group->holder, count, strcmp(target, group->holder) ? "such " : "",
             kt_case_target(group, 0).text, group->suite ? "test --list" : "ls --captured");
     if (!group->suite)
-        return kt_study_open(study, group->files.items[0], err);
+        return kt_inspector_open(study, group->files.items[0], err);
     group->owns_suite = false;
     return kt_capture_file_open_case(group->suite, group->first, true, &file, err) < 0
                ? -1
-               : kt_study_adopt(study, file, err);
+               : kt_inspector_adopt(study, file, err);
 }
 
-int kt_target_study(const char *target, struct kt_study *study, struct kt_error *err)
+int kt_target_inspect(const char *target, struct kt_inspector *study, struct kt_error *err)
 {
     struct kt_groups groups = { 0 };
-    *study = (struct kt_study){ 0 };
+    *study = (struct kt_inspector){ 0 };
     int status = kt_target_groups(target, &groups, err) < 0
                      ? -1
                      : study_only_case(&groups, target, study, err);

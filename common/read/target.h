@@ -19,6 +19,6 @@ struct kt_target_text kt_launch_target(const char *holder, const char *process, 
 /* What names one case on a command line. */
 struct kt_target_text kt_case_target(const struct kt_group *group, size_t index);
 /* Opens a target that names one capture. Close it even after a failure. */
-int kt_target_study(const char *target, struct kt_study *study, struct kt_error *err);
+int kt_target_inspect(const char *target, struct kt_inspector *study, struct kt_error *err);
 
 #endif

@@ -89,7 +89,7 @@ static bool names_a_pointer(const char *text)
 }
 
 /* Letter case matters only where it tells two apart. */
-static int find_pointer(const struct kt_study *study, const char *text,
+static int find_pointer(const struct kt_inspector *study, const char *text,
                         const struct kt_pointer **found, struct kt_error *err)
 {
     char name[KT_LABEL_SIZE] = "", names[400] = "";
@@ -114,7 +114,7 @@ static int find_pointer(const struct kt_study *study, const char *text,
                    listed ? "are " : "is none", names);
 }
 
-static int parse_squeezed(const struct kt_study *study, const char *text,
+static int parse_squeezed(const struct kt_inspector *study, const char *text,
                           const struct kt_pointer *named, struct kt_tensor *tensor,
                           struct kt_error *err)
 {
@@ -136,7 +136,7 @@ static int parse_squeezed(const struct kt_study *study, const char *text,
     return 0;
 }
 
-int kt_tensor_parse(const struct kt_study *study, const char *text, struct kt_tensor *tensor,
+int kt_tensor_parse(const struct kt_inspector *study, const char *text, struct kt_tensor *tensor,
                     struct kt_error *err)
 {
     const struct kt_pointer *named = NULL;
@@ -151,19 +151,19 @@ int kt_tensor_parse(const struct kt_study *study, const char *text, struct kt_te
     *tensor = (struct kt_tensor){ 0 };
     if ((names_a_pointer(text) && find_pointer(study, text, &named, err) < 0) ||
         parse_squeezed(study, squeezed, named, tensor, err) < 0)
-        return kt_within(err, "--as '%s'", text);
+        return kt_error_wrap(err, "--as '%s'", text);
     return 0;
 }
 
-int kt_tensors_parse(struct kt_study *study, const char *const *texts, struct kt_tensors *tensors,
-                     struct kt_error *err)
+int kt_tensors_parse(struct kt_inspector *study, const char *const *texts,
+                     struct kt_tensors *tensors, struct kt_error *err)
 {
     for (; *texts; texts++) {
         struct kt_tensor *tensor = KT_PUSH(*tensors);
         if (!tensor)
             return kt_no_memory(err);
         if ((!study->learned && names_a_pointer(*texts) &&
-             kt_study_learn(study, &(struct kt_source_hints){ 0 }, err) < 0) ||
+             kt_inspector_load_types(study, &(struct kt_source_hints){ 0 }, err) < 0) ||
             kt_tensor_parse(study, *texts, tensor, err) < 0)
             return -1;
         for (const struct kt_tensor *earlier = tensors->items; earlier < tensor; earlier++)
@@ -173,7 +173,7 @@ int kt_tensors_parse(struct kt_study *study, const char *const *texts, struct kt
     return 0;
 }
 
-struct kt_tensor kt_tensor_as_declared(const struct kt_study *study, size_t buffer)
+struct kt_tensor kt_tensor_as_declared(const struct kt_inspector *study, size_t buffer)
 {
     struct kt_tensor tensor = kt_tensor_of_buffer(study, buffer);
     tensor.view.type = study->declared_types[buffer];
@@ -182,22 +182,22 @@ struct kt_tensor kt_tensor_as_declared(const struct kt_study *study, size_t buff
     return tensor;
 }
 
-struct kt_tensor kt_tensor_of_buffer(const struct kt_study *study, size_t buffer)
+struct kt_tensor kt_tensor_of_buffer(const struct kt_inspector *study, size_t buffer)
 {
-    struct kt_tensor tensor = { .view = kt_study_whole(study, buffer), .rank = 1 };
+    struct kt_tensor tensor = { .view = kt_inspector_whole(study, buffer), .rank = 1 };
     tensor.shape[0] = tensor.view.count;
     snprintf(tensor.name, sizeof(tensor.name), "buffer%zu", buffer);
     return tensor;
 }
 
-bool kt_tensor_exists(const struct kt_study *study, const struct kt_tensor *tensor,
-                      enum kt_moment moment)
+bool kt_tensor_exists(const struct kt_inspector *study, const struct kt_tensor *tensor,
+                      enum kt_phase moment)
 {
     return kt_capture_memory(study->capture, tensor->view.region, moment).digests != NULL;
 }
 
-int kt_tensor_visit(const struct kt_study *study, const struct kt_tensor *tensor,
-                    enum kt_moment moment, kt_element_visitor *visit, void *opaque,
+int kt_tensor_visit(const struct kt_inspector *study, const struct kt_tensor *tensor,
+                    enum kt_phase moment, kt_element_visitor *visit, void *opaque,
                     struct kt_error *err)
 {
     const struct kt_view *view = &tensor->view;
@@ -244,8 +244,8 @@ static bool tally(void *opaque, enum kt_type type, const unsigned char *elements
     return true;
 }
 
-int kt_tensor_statistics(const struct kt_study *study, const struct kt_tensor *tensor,
-                         enum kt_moment moment, struct kt_statistics *statistics,
+int kt_tensor_statistics(const struct kt_inspector *study, const struct kt_tensor *tensor,
+                         enum kt_phase moment, struct kt_statistics *statistics,
                          struct kt_error *err)
 {
     const struct kt_view *view = &tensor->view;

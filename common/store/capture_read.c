@@ -55,13 +55,13 @@ static int read_description(struct kt_capture_file *file, struct kt_error *err)
     struct kt_capture *capture = &file->capture;
     if ((file->h5 = kt_h5_open(file->path, "capture", err)) < 0 ||
         kt_h5_read_attributes(file->h5, &kt_capture_info_layout, &capture->info, err) < 0 ||
-        kt_h5_read_texts(file->h5, "names", &capture->names, err) < 0)
+        kt_h5_read_strings(file->h5, "names", &capture->names, err) < 0)
         return -1;
     for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++)
         if (kt_h5_read_table(file->h5, s->name, s->layout, (char *)capture + s->offset, err) < 0)
             return -1;
     if (kt_capture_check(capture, err) < 0)
-        return kt_within(err, "it is damaged");
+        return kt_error_wrap(err, "it is damaged");
     file->packed = H5Lexists(file->h5, "before", H5P_DEFAULT) > 0;
     return file->packed ? 0 : read_chunk_table(file, err);
 }
@@ -85,7 +85,7 @@ int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct 
         return kt_no_memory(err);
     if (kt_path(file->path, err, "%s", path) < 0 || read_description(file, err) < 0) {
         kt_capture_file_close(file);
-        return kt_within(err, "cannot read '%s'", path);
+        return kt_error_wrap(err, "cannot read '%s'", path);
     }
     *out = file;
     return 0;
@@ -98,7 +98,7 @@ static int read_case(struct kt_capture_file *file, size_t index, struct kt_error
         kt_path(file->path, err, "%s:%s:%" PRIu64, kt_suite_path(file->suite),
                 all->processes.items[all->extents.items[index].process], file->capture.info.id) < 0)
         return -1;
-    return kt_capture_check(&file->capture, err) < 0 ? kt_within(err, "it is damaged") : 0;
+    return kt_capture_check(&file->capture, err) < 0 ? kt_error_wrap(err, "it is damaged") : 0;
 }
 
 int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
@@ -123,11 +123,11 @@ int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
 int kt_capture_glance(const char *path, struct kt_capture *capture, struct kt_error *err)
 {
     hid_t h5 = kt_h5_open(path, "capture", err);
-    int status = h5 < 0 || kt_h5_read_texts(h5, "names", &capture->names, err) < 0
+    int status = h5 < 0 || kt_h5_read_strings(h5, "names", &capture->names, err) < 0
                      ? -1
                      : kt_h5_read_table(h5, "buffers", &kt_buffer_layout, &capture->buffers, err);
     kt_h5_close(h5);
-    return status < 0 ? kt_within(err, "cannot read '%s'", path) : 0;
+    return status < 0 ? kt_error_wrap(err, "cannot read '%s'", path) : 0;
 }
 
 void kt_capture_file_inherit(struct kt_capture_file *file, struct kt_capture_file *earlier)
@@ -270,7 +270,7 @@ static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob,
     if (read_chunk_file(&file->open_files[chunk->file % OPEN_CHUNK_FILES], path, chunk, data,
                         kt_chunk_length(blob->size, index), err) < 0 ||
         verify(blob, index, data, err) < 0)
-        return kt_within(err, "it needs the chunk file '%s'", path);
+        return kt_error_wrap(err, "it needs the chunk file '%s'", path);
     return 0;
 }
 
@@ -325,7 +325,7 @@ int kt_capture_file_read(struct kt_capture_file *file, const struct kt_blob *blo
         for (size_t i = 0; i < count; i++)
             if (!batch.done[i] &&
                 read_chunk(file, blob, batch.first + i, batch.data + i * KT_CHUNK_SIZE, err) < 0)
-                return kt_within(err, "cannot read '%s'", file->path);
+                return kt_error_wrap(err, "cannot read '%s'", file->path);
     }
     return 0;
 }

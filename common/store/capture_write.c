@@ -9,7 +9,7 @@ static int write_description(hid_t file, const struct kt_capture *capture, struc
 {
     if (kt_h5_write_text_attribute(file, "kernel", kt_capture_kernel(capture), err) < 0 ||
         kt_h5_write_attributes(file, &kt_capture_info_layout, &capture->info, err) < 0 ||
-        kt_h5_write_texts(file, "names", &capture->names, err) < 0)
+        kt_h5_write_strings(file, "names", &capture->names, err) < 0)
         return -1;
     for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++) {
         struct kt_any_array rows = kt_section_rows(capture, s);
@@ -24,8 +24,8 @@ static int write_capture(const char *path, const struct kt_capture *capture,
                          int (*write_bytes)(hid_t, void *, struct kt_error *), void *opaque,
                          struct kt_error *err)
 {
-    struct kt_draft draft;
-    if (kt_draft_begin(&draft, path, err) < 0)
+    struct kt_atomic_file draft;
+    if (kt_atomic_file_begin(&draft, path, err) < 0)
         return -1;
     hid_t file =
         kt_h5_create(draft.temporary, "capture",
@@ -33,9 +33,9 @@ static int write_capture(const char *path, const struct kt_capture *capture,
     int status =
         file < 0 || write_description(file, capture, err) < 0 ? -1 : write_bytes(file, opaque, err);
     status = kt_h5_finish(file, status, err);
-    if (status < 0 && err->exit_code == KT_EXIT_CANNOT) /* and not a fault of the source */
+    if (status < 0 && err->exit_code == KT_EXIT_UNAVAILABLE) /* and not a fault of the source */
         kt_error_prefix(err, "cannot write '%s'", path);
-    return kt_draft_end(&draft, status, err);
+    return kt_atomic_file_end(&draft, status, err);
 }
 
 struct chunk_table {

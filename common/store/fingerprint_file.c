@@ -9,7 +9,7 @@ int kt_fingerprint_writer_begin(struct kt_fingerprint_writer *w, const char *pro
     char path[PATH_MAX];
     *w = (struct kt_fingerprint_writer){ .file = H5I_INVALID_HID };
     if (kt_path(path, err, "%s/" KT_FINGERPRINTS_FILE, process_folder) < 0 ||
-        kt_draft_begin(&w->draft, path, err) < 0 ||
+        kt_atomic_file_begin(&w->draft, path, err) < 0 ||
         (w->file = kt_h5_create(w->draft.temporary, NAME, KT_FINGERPRINTS_VERSION, err)) < 0)
         return -1;
     return kt_table_writer_new(w->file, NAME, &kt_fingerprint_layout, BLOCK_ROWS, 1, &w->table,
@@ -25,7 +25,7 @@ int kt_fingerprint_writer_add(struct kt_fingerprint_writer *w, const struct kt_f
 int kt_fingerprint_writer_finish(struct kt_fingerprint_writer *w, int status, struct kt_error *err)
 {
     status = kt_table_writer_finish(w->table, status, err);
-    return kt_draft_end(&w->draft, kt_h5_finish(w->file, status, err), err);
+    return kt_atomic_file_end(&w->draft, kt_h5_finish(w->file, status, err), err);
 }
 
 int kt_fingerprint_reader_open(struct kt_fingerprint_reader *r, const char *process_folder,
@@ -41,7 +41,7 @@ int kt_fingerprint_reader_open(struct kt_fingerprint_reader *r, const char *proc
     if ((r->file = kt_h5_open(path, NAME, err)) < 0 ||
         (r->dataset = kt_h5_open_table(r->file, NAME, &kt_fingerprint_layout, 0, &r->count, err)) <
             0)
-        return kt_within(err, "cannot read '%s'", path);
+        return kt_error_wrap(err, "cannot read '%s'", path);
     return 1;
 }
 

@@ -7,7 +7,7 @@
 #include "common/util/files.h"
 
 struct kt_fingerprint_writer {
-    struct kt_draft draft;
+    struct kt_atomic_file draft;
     hid_t file;
     struct kt_table_writer *table;
 };

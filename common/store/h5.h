@@ -73,8 +73,9 @@ int kt_h5_write_table(hid_t file, const char *name, const struct kt_layout *layo
                       const void *rows, size_t count, struct kt_error *err);
 int kt_h5_read_table(hid_t file, const char *name, const struct kt_layout *layout, void *array,
                      struct kt_error *err);
-int kt_h5_write_texts(hid_t file, const char *name, const struct kt_texts *texts,
-                      struct kt_error *err);
-int kt_h5_read_texts(hid_t file, const char *name, struct kt_texts *texts, struct kt_error *err);
+int kt_h5_write_strings(hid_t file, const char *name, const struct kt_strlist *texts,
+                        struct kt_error *err);
+int kt_h5_read_strings(hid_t file, const char *name, struct kt_strlist *texts,
+                       struct kt_error *err);
 
 #endif

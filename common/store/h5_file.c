@@ -52,7 +52,7 @@ void kt_h5_close(hid_t id)
 
 int kt_h5_write_failed(struct kt_error *err)
 {
-    return kt_cannot(err, "%s", errno ? strerror(errno) : "HDF5 failed to write it");
+    return kt_fail_unavailable(err, "%s", errno ? strerror(errno) : "HDF5 failed to write it");
 }
 
 int kt_h5_damaged(const char *name, struct kt_error *err)

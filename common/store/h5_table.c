@@ -270,8 +270,8 @@ int kt_h5_read_table(hid_t file, const char *name, const struct kt_layout *layou
     return read_whole(file, name, layout, array, &size, err);
 }
 
-int kt_h5_write_texts(hid_t file, const char *name, const struct kt_texts *texts,
-                      struct kt_error *err)
+int kt_h5_write_strings(hid_t file, const char *name, const struct kt_strlist *texts,
+                        struct kt_error *err)
 {
     size_t width = 1;
     if (!texts->count)
@@ -288,7 +288,7 @@ int kt_h5_write_texts(hid_t file, const char *name, const struct kt_texts *texts
     return status;
 }
 
-int kt_h5_read_texts(hid_t file, const char *name, struct kt_texts *texts, struct kt_error *err)
+int kt_h5_read_strings(hid_t file, const char *name, struct kt_strlist *texts, struct kt_error *err)
 {
     struct kt_any_array rows = { 0 };
     size_t width = 0;
@@ -296,7 +296,7 @@ int kt_h5_read_texts(hid_t file, const char *name, struct kt_texts *texts, struc
     if (status == 0 && width > KT_NAME_LIMIT)
         status = kt_fail(err, "'%s' holds a text longer than the limit of 256 KiB", name);
     for (size_t i = 0; status == 0 && i < rows.count; i++)
-        if (kt_texts_add(texts, (char *)rows.items + i * width, width) < 0)
+        if (kt_strlist_add(texts, (char *)rows.items + i * width, width) < 0)
             status = kt_no_memory(err);
     free(rows.items);
     return status;

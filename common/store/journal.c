@@ -50,7 +50,7 @@ int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_jour
 {
     struct kt_journal *journal = calloc(1, sizeof(*journal));
     if (!journal || kt_write_at(fd, &current, sizeof(current), 0) < 0) {
-        kt_error_set(err, KT_EXIT_CANNOT, "%s", strerror(errno));
+        kt_error_set(err, KT_EXIT_UNAVAILABLE, "%s", strerror(errno));
         free(journal);
         close(fd);
         return -1;
@@ -74,7 +74,7 @@ int kt_journal_flush(struct kt_journal *journal, struct kt_error *err)
         journal->end += FRAME_HEADER + frame->size;
         status = journal->sink ? deliver(frame, journal->sink, journal->opaque, err) : 0;
     } else {
-        status = kt_cannot(err, "%s", strerror(errno));
+        status = kt_fail_unavailable(err, "%s", strerror(errno));
         journal->lost += journal->rows;
         if (ftruncate(journal->fd, (off_t)journal->end) < 0) /* gives the space back */
             errno = 0;

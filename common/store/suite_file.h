@@ -19,7 +19,7 @@ struct kt_section kt_suite_table(size_t index);
 struct kt_suite;
 
 struct kt_suite_index {
-    struct kt_texts processes;
+    struct kt_strlist processes;
     KT_ARRAY(struct kt_extent) extents; /* those of one process follow each other */
 };
 

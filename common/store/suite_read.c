@@ -75,7 +75,7 @@ static int check_extents(const struct kt_suite *suite, struct kt_error *err)
 static int read_index(struct kt_suite *suite, struct kt_error *err)
 {
     if ((suite->h5 = kt_h5_open(suite->path, "suite", err)) < 0 ||
-        kt_h5_read_texts(suite->h5, "processes", &suite->index.processes, err) < 0 ||
+        kt_h5_read_strings(suite->h5, "processes", &suite->index.processes, err) < 0 ||
         kt_h5_read_table(suite->h5, "extents", kt_extent_layout(), &suite->index.extents, err) <
             0 ||
         kt_h5_read_table(suite->h5, "chunks", &kt_chunk_layout, &suite->chunks, err) < 0 ||
@@ -102,7 +102,7 @@ int kt_suite_open(const char *path, struct kt_suite **out, struct kt_error *err)
         suite->tables[i] = suite->cases;
     if (kt_path(suite->path, err, "%s", path) < 0 || read_index(suite, err) < 0) {
         kt_suite_close(suite);
-        return kt_within(err, "cannot read '%s'", path);
+        return kt_error_wrap(err, "cannot read '%s'", path);
     }
     *out = suite;
     return 0;
@@ -119,7 +119,7 @@ void kt_suite_close(struct kt_suite *suite)
     }
     kt_h5_close(suite->data);
     kt_h5_close(suite->h5);
-    kt_texts_free(&suite->index.processes);
+    kt_strlist_free(&suite->index.processes);
     kt_map_clear(&suite->by_digest);
     free(suite->index.extents.items);
     free(suite->chunks.items);
@@ -155,12 +155,12 @@ int kt_suite_read_info(struct kt_suite *suite, size_t index, struct kt_capture_i
 }
 
 static int read_names(const struct kt_suite *suite, uint64_t first, uint64_t size,
-                      struct kt_texts *names, struct kt_error *err)
+                      struct kt_strlist *names, struct kt_error *err)
 {
     char *bytes = calloc(size + 1, 1);
     int status = read_rows(&suite->tables[0], kt_suite_table(0), first, size, bytes, err);
     for (const char *name = bytes; status == 0 && name < bytes + size; name += strlen(name) + 1)
-        if (kt_texts_add(names, name, KT_NAME_LIMIT) < 0)
+        if (kt_strlist_add(names, name, KT_NAME_LIMIT) < 0)
             status = kt_no_memory(err);
     free(bytes);
     return status;

@@ -8,10 +8,10 @@
 #define BLOCK_BYTES (256 * KT_KIB)
 
 struct kt_suite_writer {
-    struct kt_draft draft;
+    struct kt_atomic_file draft;
     hid_t h5, data;
     struct kt_table_writer *cases, *extents, *chunks, *tables[KT_SUITE_TABLES];
-    struct kt_texts processes;
+    struct kt_strlist processes;
     struct kt_map written;
     uint64_t blocks;            /* of `data`, with the shared one */
     uint64_t shared_at, filled; /* the block that small chunks are going into */
@@ -46,7 +46,7 @@ int kt_suite_writer_new(const char *path, struct kt_suite_writer **out, struct k
     if (!w)
         return kt_no_memory(err);
     w->h5 = w->data = H5I_INVALID_HID;
-    if (kt_draft_begin(&w->draft, path, err) < 0) {
+    if (kt_atomic_file_begin(&w->draft, path, err) < 0) {
         free(w);
         return -1;
     }
@@ -134,7 +134,7 @@ int kt_suite_writer_add(struct kt_suite_writer *w, const char *process,
 {
     const struct kt_capture *capture = kt_capture_file_capture(source);
     if ((!w->processes.count || strcmp(w->processes.items[w->processes.count - 1], process) != 0) &&
-        kt_texts_add(&w->processes, process, NAME_MAX) < 0)
+        kt_strlist_add(&w->processes, process, NAME_MAX) < 0)
         return kt_no_memory(err);
     for (size_t i = 0; i < kt_capture_blob_count(capture); i++)
         if (store_blob(w, source, kt_capture_blob(capture, i), err) < 0)
@@ -147,7 +147,7 @@ int kt_suite_writer_finish(struct kt_suite_writer *w, int status, struct kt_erro
     if (status == 0)
         status = close_shared_block(w, err) < 0
                      ? -1
-                     : kt_h5_write_texts(w->h5, "processes", &w->processes, err);
+                     : kt_h5_write_strings(w->h5, "processes", &w->processes, err);
     status = kt_table_writer_finish(w->cases, status, err);
     status = kt_table_writer_finish(w->extents, status, err);
     status = kt_table_writer_finish(w->chunks, status, err);
@@ -155,10 +155,10 @@ int kt_suite_writer_finish(struct kt_suite_writer *w, int status, struct kt_erro
         status = kt_table_writer_finish(w->tables[i], status, err);
     kt_h5_close(w->data);
     status = kt_h5_finish(w->h5, status, err);
-    if (status < 0 && err->exit_code == KT_EXIT_CANNOT) /* and not a fault of a source */
+    if (status < 0 && err->exit_code == KT_EXIT_UNAVAILABLE) /* and not a fault of a source */
         kt_error_prefix(err, "cannot write '%s'", w->draft.path);
-    status = kt_draft_end(&w->draft, status, err);
-    kt_texts_free(&w->processes);
+    status = kt_atomic_file_end(&w->draft, status, err);
+    kt_strlist_free(&w->processes);
     kt_map_clear(&w->written);
     free(w);
     return status;

@@ -38,8 +38,8 @@ struct kt_trace_builder {
 
 void kt_trace_index_clear(struct kt_trace_index *index)
 {
-    kt_texts_free(&index->kernel_names);
-    kt_texts_free(&index->notes);
+    kt_strlist_free(&index->kernel_names);
+    kt_strlist_free(&index->notes);
     free(index->kernels.items);
     free(index->parameters.items);
     free(index->calls.items);
@@ -152,7 +152,7 @@ static int know_kernel(struct kt_trace_builder *b, uint32_t kernel, struct kt_er
         return kt_fail(err, "it is damaged: it skips over %u kernels", KERNEL_GAP_LIMIT);
     while (b->index.kernels.count <= kernel)
         if (!KT_PUSH(b->index.kernels) || !KT_PUSH(b->name_hashes) ||
-            kt_texts_add(&b->index.kernel_names, "?", 1) < 0)
+            kt_strlist_add(&b->index.kernel_names, "?", 1) < 0)
             return kt_no_memory(err);
     return 0;
 }
@@ -322,7 +322,7 @@ static int add_call_name(struct kt_trace_builder *b, const void *payload, size_t
 static int add_note(struct kt_trace_builder *b, const void *payload, size_t size,
                     struct kt_error *err)
 {
-    return kt_texts_add(&b->index.notes, payload, size) < 0 ? kt_no_memory(err) : 0;
+    return kt_strlist_add(&b->index.notes, payload, size) < 0 ? kt_no_memory(err) : 0;
 }
 
 static int add_module(struct kt_trace_builder *b, const void *payload, size_t size,
@@ -402,8 +402,8 @@ int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt
 static int write_index(hid_t file, const struct kt_trace_index *index, struct kt_error *err)
 {
     if (kt_h5_write_attributes(file, &kt_process_layout, &index->process, err) < 0 ||
-        kt_h5_write_texts(file, "kernel_names", &index->kernel_names, err) < 0 ||
-        kt_h5_write_texts(file, "notes", &index->notes, err) < 0 ||
+        kt_h5_write_strings(file, "kernel_names", &index->kernel_names, err) < 0 ||
+        kt_h5_write_strings(file, "notes", &index->notes, err) < 0 ||
         kt_h5_write_table(file, "kernels", &kt_kernel_layout, index->kernels.items,
                           index->kernels.count, err) < 0 ||
         kt_h5_write_table(file, "parameters", &kt_parameter_layout, index->parameters.items,

@@ -9,7 +9,7 @@
 /* A trace's small tables, which are kept whole. */
 struct kt_trace_index {
     struct kt_process process;
-    struct kt_texts kernel_names, notes;
+    struct kt_strlist kernel_names, notes;
     KT_ARRAY(struct kt_kernel_row) kernels;
     KT_ARRAY(struct kt_parameter) parameters;
     KT_ARRAY(struct kt_call_name) calls;

@@ -67,8 +67,8 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
 {
     struct kt_trace_index *index = &trace->index;
     if (kt_h5_read_attributes(trace->file, &kt_process_layout, &index->process, err) < 0 ||
-        kt_h5_read_texts(trace->file, "kernel_names", &index->kernel_names, err) < 0 ||
-        kt_h5_read_texts(trace->file, "notes", &index->notes, err) < 0 ||
+        kt_h5_read_strings(trace->file, "kernel_names", &index->kernel_names, err) < 0 ||
+        kt_h5_read_strings(trace->file, "notes", &index->notes, err) < 0 ||
         kt_h5_read_table(trace->file, "kernels", &kt_kernel_layout, &index->kernels, err) < 0 ||
         kt_h5_read_table(trace->file, "parameters", &kt_parameter_layout, &index->parameters, err) <
             0 ||

@@ -57,12 +57,12 @@ static bool is_plain(const char *text)
     return !*text;
 }
 
-char *kt_mend_utf8(char *text)
+char *kt_utf8_repair(char *text)
 {
     return is_plain(text) ? text : mend(text, false);
 }
 
-char *kt_tame(char *text)
+char *kt_sanitize(char *text)
 {
     return is_plain(text) ? text : mend(text, true);
 }
@@ -70,7 +70,7 @@ char *kt_tame(char *text)
 static struct stat only_stderr;
 static bool stderr_is_fixed;
 
-void kt_say_only_to_this_stderr(void)
+void kt_log_only_to_this_stderr(void)
 {
     fstat(STDERR_FILENO, &only_stderr);
     stderr_is_fixed = true;
@@ -84,7 +84,7 @@ static bool may_speak(void)
             now.st_ino == only_stderr.st_ino);
 }
 
-void kt_say(const char *format, ...)
+void kt_log(const char *format, ...)
 {
     int saved_errno = errno;
     char line[2048] = "ktrace: ";
@@ -93,7 +93,7 @@ void kt_say(const char *format, ...)
     va_start(args, format);
     vsnprintf(line + length, sizeof(line) - length - 1, format, args);
     va_end(args);
-    length = strlen(kt_tame(line));
+    length = strlen(kt_sanitize(line));
     line[length++] = '\n';
 
     /* A closed pipe on stderr must not end a program that never wrote to it. */

@@ -5,9 +5,9 @@
 
 enum kt_exit {
     KT_EXIT_OK = 0,
-    KT_EXIT_DIFFERENT = 1, /* a difference or a fault */
-    KT_EXIT_BAD_INPUT = 2, /* bad usage or a bad file */
-    KT_EXIT_CANNOT = 3,    /* cannot run or cannot judge here */
+    KT_EXIT_DIFFERENT = 1,   /* a difference or a fault */
+    KT_EXIT_BAD_INPUT = 2,   /* bad usage or a bad file */
+    KT_EXIT_UNAVAILABLE = 3, /* cannot run or cannot judge here */
 };
 
 struct kt_error {
@@ -23,19 +23,19 @@ void kt_error_prefix(struct kt_error *err, const char *format, ...)
 
 /* Macros, so that a static analyser sees the -1. */
 #define kt_fail(err, ...) (kt_error_set((err), KT_EXIT_BAD_INPUT, __VA_ARGS__), -1)
-#define kt_cannot(err, ...) (kt_error_set((err), KT_EXIT_CANNOT, __VA_ARGS__), -1)
-#define kt_no_memory(err) kt_cannot((err), "out of memory")
-#define kt_within(err, ...) (kt_error_prefix((err), __VA_ARGS__), -1)
+#define kt_fail_unavailable(err, ...) (kt_error_set((err), KT_EXIT_UNAVAILABLE, __VA_ARGS__), -1)
+#define kt_no_memory(err) kt_fail_unavailable((err), "out of memory")
+#define kt_error_wrap(err, ...) (kt_error_prefix((err), __VA_ARGS__), -1)
 
 /* Writes "ktrace: <text>" to stderr as one line, at once. Leaves errno and signals alone. */
-void kt_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void kt_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* From now on, says nothing once descriptor 2 is another file: that may hold someone's data. */
-void kt_say_only_to_this_stderr(void);
+void kt_log_only_to_this_stderr(void);
 /* Replaces bytes that are not UTF-8. */
-char *kt_mend_utf8(char *text);
+char *kt_utf8_repair(char *text);
 /* Replaces those and control characters, so that a stranger's text cannot break a line or steer a
  * terminal.
  */
-char *kt_tame(char *text);
+char *kt_sanitize(char *text);
 
 #endif

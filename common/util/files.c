@@ -45,7 +45,8 @@ int kt_make_temporary_folder(char path[PATH_MAX], struct kt_error *err)
     const char *parent = getenv("TMPDIR");
     if (kt_path(path, err, "%s/ktrace.XXXXXX", parent && *parent ? parent : "/tmp") < 0)
         return -1;
-    return mkdtemp(path) ? 0 : kt_cannot(err, "cannot make '%s': %s", path, strerror(errno));
+    return mkdtemp(path) ? 0
+                         : kt_fail_unavailable(err, "cannot make '%s': %s", path, strerror(errno));
 }
 
 int kt_folder_of(const char *path, char folder[PATH_MAX], struct kt_error *err)
@@ -127,7 +128,7 @@ void kt_remove_tree(const char *path)
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-int kt_draft_begin(struct kt_draft *draft, const char *path, struct kt_error *err)
+int kt_atomic_file_begin(struct kt_atomic_file *draft, const char *path, struct kt_error *err)
 {
     struct stat info;
     if (!*path)
@@ -135,13 +136,13 @@ int kt_draft_begin(struct kt_draft *draft, const char *path, struct kt_error *er
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return kt_fail(err, "cannot write '%s': it is not a regular file", path);
     if (kt_path(draft->path, err, "%s", path) < 0 ||
-        kt_path(draft->temporary, err, "%s.%d" KT_DRAFT_SUFFIX, path, gettid()) < 0)
+        kt_path(draft->temporary, err, "%s.%d" KT_PARTIAL_SUFFIX, path, gettid()) < 0)
         return -1;
     unlink(draft->temporary); /* left by a dead process that had this id */
     return 0;
 }
 
-int kt_draft_end(struct kt_draft *draft, int status, struct kt_error *err)
+int kt_atomic_file_end(struct kt_atomic_file *draft, int status, struct kt_error *err)
 {
     if (status == 0 && rename(draft->temporary, draft->path) < 0)
         status = kt_fail(err, "cannot write '%s': %s", draft->path, strerror(errno));
@@ -153,8 +154,8 @@ int kt_draft_end(struct kt_draft *draft, int status, struct kt_error *err)
 
 int kt_write_file(const char *path, kt_file_writer *write, const void *what, struct kt_error *err)
 {
-    struct kt_draft draft;
-    if (kt_draft_begin(&draft, path, err) < 0)
+    struct kt_atomic_file draft;
+    if (kt_atomic_file_begin(&draft, path, err) < 0)
         return -1;
     FILE *out = fopen(draft.temporary, "wxe");
     if (!out)
@@ -162,6 +163,6 @@ int kt_write_file(const char *path, kt_file_writer *write, const void *what, str
     int status = write(out, what, err);
     bool failed = ferror(out);
     if ((fclose(out) != 0 || failed) && status == 0)
-        status = kt_cannot(err, "cannot write '%s': %s", path, strerror(errno));
-    return kt_draft_end(&draft, status, err);
+        status = kt_fail_unavailable(err, "cannot write '%s': %s", path, strerror(errno));
+    return kt_atomic_file_end(&draft, status, err);
 }

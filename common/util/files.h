@@ -31,15 +31,15 @@ bool kt_is_folder(const char *path);
 /* Removes a folder with all that it holds. Does not follow links. */
 void kt_remove_tree(const char *path);
 
-struct kt_draft {
+struct kt_atomic_file {
     char path[PATH_MAX];      /* where the file will appear */
     char temporary[PATH_MAX]; /* where to write it */
 };
-#define KT_DRAFT_SUFFIX ".part"
+#define KT_PARTIAL_SUFFIX ".part"
 
-int kt_draft_begin(struct kt_draft *draft, const char *path, struct kt_error *err);
+int kt_atomic_file_begin(struct kt_atomic_file *draft, const char *path, struct kt_error *err);
 /* Publishes the draft when `status` is 0 and removes it otherwise. Returns the final status. */
-int kt_draft_end(struct kt_draft *draft, int status, struct kt_error *err);
+int kt_atomic_file_end(struct kt_atomic_file *draft, int status, struct kt_error *err);
 
 typedef int kt_file_writer(FILE *out, const void *what, struct kt_error *err);
 /* Writes a file through a draft. `write` need not check its output for errors. */

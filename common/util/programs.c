@@ -43,11 +43,12 @@ int kt_find_nvcc(char path[PATH_MAX], struct kt_error *err)
         return -1;
     if (named ? kt_find_program(named, path)
               : kt_find_program("nvcc", path) && kt_find_program(in_toolkit, path))
-        return kt_cannot(err, "cannot find nvcc; put it on the PATH, or set NVCC or CUDA_HOME");
+        return kt_fail_unavailable(
+            err, "cannot find nvcc; put it on the PATH, or set NVCC or CUDA_HOME");
     return 0;
 }
 
-int kt_run_program(const struct kt_texts *words, const char *folder, const char *log,
+int kt_run_program(const struct kt_strlist *words, const char *folder, const char *log,
                    struct kt_error *err)
 {
     posix_spawn_file_actions_t actions;
@@ -69,12 +70,12 @@ int kt_run_program(const struct kt_texts *words, const char *folder, const char 
     posix_spawn_file_actions_destroy(&actions);
     free(argv);
     if (cause || waitpid(pid, &status, 0) != pid)
-        return kt_cannot(err, "cannot run '%s': %s", words->items[0],
-                         strerror(cause ? cause : errno));
+        return kt_fail_unavailable(err, "cannot run '%s': %s", words->items[0],
+                                   strerror(cause ? cause : errno));
     return status != 0;
 }
 
-int kt_split_flags(const char *flags, struct kt_texts *words, struct kt_error *err)
+int kt_split_flags(const char *flags, struct kt_strlist *words, struct kt_error *err)
 {
     wordexp_t split;
     int status = 0;
@@ -82,7 +83,7 @@ int kt_split_flags(const char *flags, struct kt_texts *words, struct kt_error *e
         return kt_fail(err,
                        "--nvcc-flags: quote them as for a shell, with no commands or redirections");
     for (size_t i = 0; status == 0 && i < split.we_wordc; i++)
-        if (kt_texts_add(words, split.we_wordv[i], SIZE_MAX) < 0)
+        if (kt_strlist_add(words, split.we_wordv[i], SIZE_MAX) < 0)
             status = kt_no_memory(err);
     wordfree(&split);
     return status;
@@ -105,21 +106,21 @@ int kt_compile(const char *source, const char *output, const char *options, cons
                struct kt_error *err)
 {
     char nvcc[PATH_MAX];
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     if (access(source, R_OK) < 0)
         return kt_fail(err, "cannot read '%s': %s", source, strerror(errno));
     if (kt_check_for_nvcc(source, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
         return -1;
-    int status = kt_texts_format(&words, "%s", nvcc) < 0 ||
-                         kt_texts_format(&words, "--output-file=%s", output) < 0 ||
-                         kt_texts_format(&words, "-lineinfo") < 0 ||
-                         kt_texts_format(&words, "%s%s", source[0] == '-' ? "./" : "", source) < 0
+    int status = kt_strlist_format(&words, "%s", nvcc) < 0 ||
+                         kt_strlist_format(&words, "--output-file=%s", output) < 0 ||
+                         kt_strlist_format(&words, "-lineinfo") < 0 ||
+                         kt_strlist_format(&words, "%s%s", source[0] == '-' ? "./" : "", source) < 0
                      ? kt_no_memory(err)
                      : kt_split_flags(options, &words, err);
     if (status == 0 && flags)
         status = kt_split_flags(flags, &words, err);
     if (status == 0)
         status = kt_run_program(&words, NULL, NULL, err);
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     return status > 0 ? kt_fail(err, "'%s' does not compile", source) : status;
 }

@@ -12,10 +12,10 @@ int kt_find_nvcc(char path[PATH_MAX], struct kt_error *err);
 
 /* Runs a program to its end, in `folder` unless that is NULL. Its output goes to the file `log`, or
  * with none to stderr. Returns 0, 1 when the program fails, or -1 when it cannot be run. */
-int kt_run_program(const struct kt_texts *words, const char *folder, const char *log,
+int kt_run_program(const struct kt_strlist *words, const char *folder, const char *log,
                    struct kt_error *err);
 /* Adds the words of --nvcc-flags, which are split as by a shell. */
-int kt_split_flags(const char *flags, struct kt_texts *words, struct kt_error *err);
+int kt_split_flags(const char *flags, struct kt_strlist *words, struct kt_error *err);
 
 bool kt_is_cuda_source(const char *path);
 /* nvcc hands the names of files to a shell, inside double quotes. */

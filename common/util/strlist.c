@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-int kt_texts_add(struct kt_texts *texts, const char *text, size_t length)
+int kt_strlist_add(struct kt_strlist *texts, const char *text, size_t length)
 {
     char *copy = strndup(text, length), **slot = copy ? KT_PUSH(*texts) : NULL;
     if (!slot) {
@@ -16,7 +16,7 @@ int kt_texts_add(struct kt_texts *texts, const char *text, size_t length)
     return (int)texts->count - 1;
 }
 
-int kt_texts_format(struct kt_texts *texts, const char *format, ...)
+int kt_strlist_format(struct kt_strlist *texts, const char *format, ...)
 {
     char *text;
     va_list args;
@@ -25,12 +25,12 @@ int kt_texts_format(struct kt_texts *texts, const char *format, ...)
     va_end(args);
     if (length < 0)
         return -1;
-    int index = kt_texts_add(texts, text, (size_t)length);
+    int index = kt_strlist_add(texts, text, (size_t)length);
     free(text);
     return index;
 }
 
-bool kt_texts_have(const struct kt_texts *texts, const char *text)
+bool kt_strlist_contains(const struct kt_strlist *texts, const char *text)
 {
     KT_EACH (item, *texts)
         if (strcmp(*item, text) == 0)
@@ -38,10 +38,10 @@ bool kt_texts_have(const struct kt_texts *texts, const char *text)
     return false;
 }
 
-void kt_texts_free(struct kt_texts *texts)
+void kt_strlist_free(struct kt_strlist *texts)
 {
     KT_EACH (text, *texts)
         free(*text);
     free(texts->items);
-    *texts = (struct kt_texts){ 0 };
+    *texts = (struct kt_strlist){ 0 };
 }

@@ -117,9 +117,9 @@ static int scan_on(struct kt_other_code *other, struct kt_error *err)
 
 static int explain_refusal(const struct kt_other_code *other, struct kt_error *err)
 {
-    return kt_cannot(err, "this GPU cannot load the code in '%s': %s",
-                     other->path ? other->path : "the recorded cubin",
-                     kt_driver_error_name((CUresult)other->refusal));
+    return kt_fail_unavailable(err, "this GPU cannot load the code in '%s': %s",
+                               other->path ? other->path : "the recorded cubin",
+                               kt_driver_error_name((CUresult)other->refusal));
 }
 
 int kt_other_code_open(struct kt_other_code *other, int device, struct kt_error *err)

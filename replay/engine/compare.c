@@ -82,7 +82,7 @@ static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
                         struct kt_report *report, struct kt_error *err)
 {
     const struct kt_replay *replay = m->replay;
-    enum kt_moment moment = replay->no_output ? KT_BEFORE : KT_AFTER;
+    enum kt_phase moment = replay->no_output ? KT_BEFORE : KT_AFTER;
     unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
     uint64_t patches = 0;
     if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,

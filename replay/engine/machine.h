@@ -8,8 +8,8 @@ struct kt_machine;
 
 /* Tells, for each chunk of each region in turn, whether the GPU holds its bytes of that moment.
  * NULL is a failure. */
-struct kt_surveyor {
-    const bool *(*look)(struct kt_surveyor *self, struct kt_machine *m, enum kt_moment moment,
+struct kt_gpu_verifier {
+    const bool *(*look)(struct kt_gpu_verifier *self, struct kt_machine *m, enum kt_phase moment,
                         struct kt_error *err);
 };
 
@@ -31,7 +31,7 @@ struct kt_machine {
         CUevent copied;
     } slabs[2];
     size_t slab_size, next_slab;
-    struct kt_surveyor *surveyor; /* a suite's, for restoring and comparing; or NULL */
+    struct kt_gpu_verifier *surveyor; /* a suite's, for restoring and comparing; or NULL */
     struct kt_timer {
         CUevent start, end;
         CUdeviceptr filler; /* writing it pushes the kernel's data out of L2 */
@@ -71,14 +71,14 @@ CUresult kt_machine_launch(struct kt_machine *m, uint64_t *patches);
 CUresult kt_machine_await(struct kt_machine *m);
 
 /* Like the replay's read(), with pointers translated. */
-int kt_machine_read(struct kt_machine *m, size_t region, enum kt_moment moment, uint64_t offset,
+int kt_machine_read(struct kt_machine *m, size_t region, enum kt_phase moment, uint64_t offset,
                     void *data, uint64_t size, uint64_t *patches, struct kt_error *err);
 /* Returns 0, -1, or more than 0 to stop early. */
 typedef int kt_slab_work(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
                          struct kt_report *report, struct kt_error *err);
 /* Leaves out what `surveyor`, which may be NULL, finds to be as at that moment. */
-int kt_machine_each_slab(struct kt_machine *m, const char *what, struct kt_surveyor *surveyor,
-                         enum kt_moment moment, kt_slab_work *work, struct kt_report *report,
+int kt_machine_each_slab(struct kt_machine *m, const char *what, struct kt_gpu_verifier *surveyor,
+                         enum kt_phase moment, kt_slab_work *work, struct kt_report *report,
                          struct kt_error *err);
 
 int kt_machine_compare(struct kt_machine *m, struct kt_report *report, struct kt_error *err);

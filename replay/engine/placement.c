@@ -137,7 +137,7 @@ static int back(const struct kt_span *span, CUdevice device, CUstream stream, st
     if (KT_CU(err, cuMemCreate, &memory, size, &properties, 0) < 0 ||
         KT_CU(err, cuMemMap, span->start, size, 0, memory, 0) < 0 ||
         KT_CU(err, cuMemSetAccess, span->start, size, &access, 1) < 0)
-        return kt_within(err, "cannot get %s of GPU memory", kt_size_text(size).text);
+        return kt_error_wrap(err, "cannot get %s of GPU memory", kt_size_text(size).text);
     /* So that a kernel that reads between allocations does the same in every replay. */
     return KT_CU(err, cuMemsetD8Async, span->start, 0, size, stream);
 }
@@ -154,7 +154,8 @@ int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay
             continue;
         size_t skew = region->address % KT_SKEW_UNIT;
         if (KT_CU(err, cuMemAlloc, &p->addresses[i], region->size + skew) < 0)
-            return kt_within(err, "cannot get %s of GPU memory", kt_size_text(region->size).text);
+            return kt_error_wrap(err, "cannot get %s of GPU memory",
+                                 kt_size_text(region->size).text);
         p->addresses[i] += skew;
         p->moved_allocations += kt_region_is_allocation(region);
     }

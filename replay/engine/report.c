@@ -13,7 +13,7 @@ static const struct {
     [KT_VERDICT_CLOSE] = { "close", KT_EXIT_OK },
     [KT_VERDICT_DIFFERS] = { "differs", KT_EXIT_DIFFERENT },
     [KT_VERDICT_FAULT] = { "fault", KT_EXIT_DIFFERENT },
-    [KT_VERDICT_UNCHECKED] = { "unchecked", KT_EXIT_CANNOT },
+    [KT_VERDICT_UNCHECKED] = { "unchecked", KT_EXIT_UNAVAILABLE },
 };
 
 const char *kt_verdict_name(enum kt_verdict verdict)
@@ -37,9 +37,10 @@ static void print_difference(FILE *out, const struct kt_region *region,
     fprintf(out,
             "  buffer %zu%s: %" PRIu64 " %s, first at offset %" PRIu64 " (%s element %" PRIu64
             "): the application wrote %s, the replay %s%s\n",
-            d->region, kt_tame(name), d->bytes, kt_plural(d->bytes, "byte differs", "bytes differ"),
-            d->offset, kt_type_name(d->type), d->offset / kt_type_size(d->type), expected.text,
-            got.text, strcmp(expected.text, got.text) ? "" : " with other bits");
+            d->region, kt_sanitize(name), d->bytes,
+            kt_plural(d->bytes, "byte differs", "bytes differ"), d->offset, kt_type_name(d->type),
+            d->offset / kt_type_size(d->type), expected.text, got.text,
+            strcmp(expected.text, got.text) ? "" : " with other bits");
 }
 
 static void print_experiments(FILE *out, const struct kt_replay *replay,
@@ -76,7 +77,7 @@ static void print_experiments(FILE *out, const struct kt_replay *replay,
 void kt_report_print(const struct kt_replay *replay, const struct kt_report *report)
 {
     char reason[sizeof(report->reason)];
-    kt_tame(memcpy(reason, report->reason, sizeof(reason)));
+    kt_sanitize(memcpy(reason, report->reason, sizeof(reason)));
     if (report->verdict == KT_VERDICT_SAME && !reason[0])
         printf("same: all %s of memory match bit for bit; the launch changed %" PRIu64 " %s\n",
                kt_size_text(report->compared_bytes).text, replay->changed_bytes,

@@ -99,7 +99,7 @@ int kt_machine_start(struct kt_machine *m, struct kt_error *err)
         return -1;
     if (missed) {
         kt_start_afresh(replay->argv);
-        kt_say("the addresses of %d %s taken in this process; moving, as with --move", missed,
+        kt_log("the addresses of %d %s taken in this process; moving, as with --move", missed,
                kt_plural((uint64_t)missed, "buffer are", "buffers are"));
     }
     if (replay->settled)
@@ -131,8 +131,8 @@ static int set_function_attributes(struct kt_machine *m, struct kt_error *err)
             now == attribute.value)
             continue;
         if (KT_CU(err, cuFuncSetAttribute, m->function, attribute.id, attribute.value) < 0)
-            return kt_within(err, "this GPU refuses %d for function attribute %u", attribute.value,
-                             attribute.id);
+            return kt_error_wrap(err, "this GPU refuses %d for function attribute %u",
+                                 attribute.value, attribute.id);
     }
     return 0;
 }
@@ -147,7 +147,7 @@ static int load_image(struct kt_machine *m, struct kt_error *err)
         return -1;
     m->module = NULL;
     if (KT_CU(err, cuModuleLoadData, &m->module, code->image) < 0)
-        return kt_within(
+        return kt_error_wrap(
             err,
             "cannot load a cubin from an sm_%u GPU on this sm_%u one (--with FILE.cu rebuilds it)",
             m->replay->compute_capability, capability);
@@ -156,7 +156,7 @@ static int load_image(struct kt_machine *m, struct kt_error *err)
          status < 0 &&
          (name = kt_symbol_respelled(code->names, code->names_size, code->kernel, name));)
         status = KT_CU(err, cuModuleGetFunction, &m->function, m->module, name);
-    return status < 0 ? kt_within(err, "the code has no kernel %.300s", code->kernel) : 0;
+    return status < 0 ? kt_error_wrap(err, "the code has no kernel %.300s", code->kernel) : 0;
 }
 
 static int load_code(struct kt_machine *m, struct kt_error *err)
@@ -197,7 +197,7 @@ bool kt_machine_is_verbatim(const struct kt_machine *m, size_t region)
             !(m->replay->regions[region].flags & KT_REGION_AS_LOADED));
 }
 
-int kt_machine_read(struct kt_machine *m, size_t region, enum kt_moment moment, uint64_t offset,
+int kt_machine_read(struct kt_machine *m, size_t region, enum kt_phase moment, uint64_t offset,
                     void *data, uint64_t size, uint64_t *patches, struct kt_error *err)
 {
     const struct kt_replay *replay = m->replay;
@@ -242,8 +242,8 @@ static int restore_slab(struct kt_machine *m, size_t region, uint64_t offset, ui
                                   size, m->stream);
 }
 
-int kt_machine_each_slab(struct kt_machine *m, const char *what, struct kt_surveyor *surveyor,
-                         enum kt_moment moment, kt_slab_work *work, struct kt_report *report,
+int kt_machine_each_slab(struct kt_machine *m, const char *what, struct kt_gpu_verifier *surveyor,
+                         enum kt_phase moment, kt_slab_work *work, struct kt_report *report,
                          struct kt_error *err)
 {
     const bool *right = surveyor ? surveyor->look(surveyor, m, moment, err) : NULL;
@@ -366,7 +366,8 @@ int kt_machine_run(struct kt_machine *m, const struct kt_code *code, struct kt_r
     CUresult result = kt_machine_launch(m, &report->patches);
     bool refused = result != CUDA_SUCCESS && kt_cu.cuStreamSynchronize(m->stream) == CUDA_SUCCESS;
     if (refused && !m->replay->error)
-        return kt_cannot(err, "this GPU refuses the launch: %s", kt_driver_error_name(result));
+        return kt_fail_unavailable(err, "this GPU refuses the launch: %s",
+                                   kt_driver_error_name(result));
     report->error = (int32_t)(result == CUDA_SUCCESS ? kt_machine_await(m) : result);
     return 0;
 }

@@ -43,7 +43,7 @@ struct kt_shape {
 };
 
 struct kt_replay;
-struct kt_surveyor;
+struct kt_gpu_verifier;
 
 struct kt_code {
     const void *image; /* anything that cuModuleLoadData() takes */
@@ -108,14 +108,14 @@ struct kt_replay {
 
     /* Fills `data`, and returns 0; or, if all its bytes are alike, leaves it and returns 1 more
      * than their value; or returns -1. */
-    int (*read)(const struct kt_replay *replay, size_t region, enum kt_moment moment,
+    int (*read)(const struct kt_replay *replay, size_t region, enum kt_phase moment,
                 uint64_t offset, void *data, uint64_t size, struct kt_error *err);
     /* Is shown what each run left in memory; or NULL. */
     void (*saw)(const struct kt_replay *replay, size_t region, uint64_t offset, const void *data,
                 uint64_t size);
     void *source; /* for those two */
     /* What it finds right after a run is not downloaded to be compared; or NULL. */
-    struct kt_surveyor *checker;
+    struct kt_gpu_verifier *checker;
 };
 
 enum kt_verdict {

@@ -37,7 +37,8 @@ static int create_object(const struct kt_texture_row *row, const CUDA_RESOURCE_D
                           : KT_CU(err, cuTexObjectCreate, &handle, resource, &sampler,
                                   row->has_view ? &view : NULL)) < 0)
             return -1;
-    return handle == row->handle ? 0 : kt_cannot(err, "this driver gives it another handle");
+    return handle == row->handle ? 0
+                                 : kt_fail_unavailable(err, "this driver gives it another handle");
 }
 
 int kt_textures_create(const struct kt_replay *replay, const struct kt_placement *placement,
@@ -60,7 +61,7 @@ int kt_textures_create(const struct kt_replay *replay, const struct kt_placement
             resource.res.array.hArray =
                 levels[replay->arrays[row->array].first_buffer + row->level];
         if (create_object(row, &resource, err) < 0)
-            status = kt_within(err, "cannot restore texture or surface %" PRIu64, row->handle);
+            status = kt_error_wrap(err, "cannot restore texture or surface %" PRIu64, row->handle);
     }
     free(wholes);
     return status;
@@ -77,7 +78,7 @@ bool kt_textures_use(const struct kt_replay *replay, uint64_t address, uint64_t 
 }
 
 int kt_textures_copy(const struct kt_replay *replay, const struct kt_placement *placement,
-                     const CUarray *levels, enum kt_moment moment, CUstream stream,
+                     const CUarray *levels, enum kt_phase moment, CUstream stream,
                      struct kt_error *err)
 {
     for (const struct kt_array_row *row = replay->arrays;

@@ -12,7 +12,7 @@ int kt_textures_create(const struct kt_replay *replay, const struct kt_placement
 bool kt_textures_use(const struct kt_replay *replay, uint64_t address, uint64_t size);
 /* Into the arrays before the launch, and out of them after it. */
 int kt_textures_copy(const struct kt_replay *replay, const struct kt_placement *placement,
-                     const CUarray *levels, enum kt_moment moment, CUstream stream,
+                     const CUarray *levels, enum kt_phase moment, CUstream stream,
                      struct kt_error *err);
 
 #endif

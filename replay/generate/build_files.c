@@ -37,7 +37,7 @@ static void put_for_cmake(FILE *out, const char *start, const char *path)
 }
 
 /* The system's folders, whose headers are not copied, stay. */
-static void put_flags(FILE *out, const struct kt_blueprint *b, word_writer *put)
+static void put_flags(FILE *out, const struct kt_project_plan *b, word_writer *put)
 {
     KT_EACH (word, b->unit.flags.words) {
         const char *path = kt_flag_path(*word);
@@ -54,38 +54,38 @@ static void put_flags(FILE *out, const struct kt_blueprint *b, word_writer *put)
 }
 
 /* Beside replay.cu, which includes the first; or all of them. */
-static void put_files(FILE *out, const struct kt_blueprint *b, word_writer *put)
+static void put_files(FILE *out, const struct kt_project_plan *b, word_writer *put)
 {
     for (size_t i = b->mode == KT_MODE_LINKED; i < b->unit.compiled.count; i++)
         put(out, "", kt_unit_place(&b->unit, b->unit.compiled.items[i]).path);
 }
 
-void kt_fill_make_flags(FILE *out, const struct kt_blueprint *b)
+void kt_fill_make_flags(FILE *out, const struct kt_project_plan *b)
 {
     put_flags(out, b, put_for_make);
 }
 
-void kt_fill_make_files(FILE *out, const struct kt_blueprint *b)
+void kt_fill_make_files(FILE *out, const struct kt_project_plan *b)
 {
     put_files(out, b, put_for_make);
 }
 
-void kt_fill_cmake_flags(FILE *out, const struct kt_blueprint *b)
+void kt_fill_cmake_flags(FILE *out, const struct kt_project_plan *b)
 {
     put_flags(out, b, put_for_cmake);
 }
 
-void kt_fill_cmake_files(FILE *out, const struct kt_blueprint *b)
+void kt_fill_cmake_files(FILE *out, const struct kt_project_plan *b)
 {
     put_files(out, b, put_for_cmake);
 }
 
-void kt_fill_make_needs(FILE *out, const struct kt_blueprint *b)
+void kt_fill_make_needs(FILE *out, const struct kt_project_plan *b)
 {
     fputs(b->mode == KT_MODE_MODULE ? " | kernel.fatbin" : "", out);
 }
 
-void kt_fill_cmake_debug_needs(FILE *out, const struct kt_blueprint *b)
+void kt_fill_cmake_debug_needs(FILE *out, const struct kt_project_plan *b)
 {
     fputs(b->mode == KT_MODE_LINKED   ? "replay-debug"
           : b->mode == KT_MODE_MODULE ? "\"replay;kernel-debug\""
@@ -93,7 +93,7 @@ void kt_fill_cmake_debug_needs(FILE *out, const struct kt_blueprint *b)
           out);
 }
 
-void kt_fill_debug_command(FILE *out, const struct kt_blueprint *b)
+void kt_fill_debug_command(FILE *out, const struct kt_project_plan *b)
 {
     fputs(b->mode == KT_MODE_LINKED   ? "replay-debug"
           : b->mode == KT_MODE_MODULE ? "replay --code kernel-debug.fatbin"
@@ -101,24 +101,24 @@ void kt_fill_debug_command(FILE *out, const struct kt_blueprint *b)
           out);
 }
 
-void kt_fill_capability(FILE *out, const struct kt_blueprint *b)
+void kt_fill_capability(FILE *out, const struct kt_project_plan *b)
 {
     fprintf(out, "%u", b->plan.replay.compute_capability);
 }
 
-void kt_fill_arch(FILE *out, const struct kt_blueprint *b)
+void kt_fill_arch(FILE *out, const struct kt_project_plan *b)
 {
     fputs(b->arch, out);
 }
 
 /* -G changes the arithmetic, so a launch that was recorded with it is replayed with it. */
-void kt_fill_lines(FILE *out, const struct kt_blueprint *b)
+void kt_fill_lines(FILE *out, const struct kt_project_plan *b)
 {
     fputs(b->unit.flags.debug ? "-G" : "-lineinfo", out);
 }
 
 /* Uncompressed, so that the names in it can be read. */
-void kt_fill_fatbin(FILE *out, const struct kt_blueprint *b)
+void kt_fill_fatbin(FILE *out, const struct kt_project_plan *b)
 {
     fprintf(out, "-fatbin --no-compress%s -x cu", b->unit.flags.separate ? " -dlink" : "");
 }

@@ -38,13 +38,13 @@ static const struct slot {
 };
 
 struct content {
-    const struct kt_blueprint *blueprint;
+    const struct kt_project_plan *blueprint;
     const char *text;
     size_t size;
 };
 
 /* A line that starts with @?name@ is there only if that holds, and with @!name@ only if not. */
-static bool take_conditions(const struct kt_blueprint *b, const char **line)
+static bool take_conditions(const struct kt_project_plan *b, const char **line)
 {
     const struct {
         const char *name;
@@ -78,7 +78,7 @@ static int write_template(FILE *out, const void *what, struct kt_error *err)
             while (slot < slots + KT_COUNT(slots) && !kt_starts_with(at, slot->name))
                 slot++;
             if (slot == slots + KT_COUNT(slots))
-                return kt_cannot(err, "the template has an unknown slot at '%.20s'", at);
+                return kt_fail_unavailable(err, "the template has an unknown slot at '%.20s'", at);
             slot->fill(out, content->blueprint);
             at += strlen(slot->name);
         }
@@ -121,7 +121,7 @@ int kt_write_in(const char *folder, const char *name, kt_file_writer *write, con
     return kt_write_file(path, write, what, err);
 }
 
-static int write_embedded(const struct kt_blueprint *b, const struct kt_embedded *file,
+static int write_embedded(const struct kt_project_plan *b, const struct kt_embedded *file,
                           const char *folder, struct kt_error *err)
 {
     char name[PATH_MAX];
@@ -137,7 +137,7 @@ static int write_embedded(const struct kt_blueprint *b, const struct kt_embedded
                        &(struct content){ b, (const char *)file->bytes, file->size }, err);
 }
 
-static int write_source(const struct kt_blueprint *b, size_t index, const char *folder,
+static int write_source(const struct kt_project_plan *b, size_t index, const char *folder,
                         struct kt_error *err)
 {
     const char *path = b->unit.files.items[index], *cut = b->cut.count ? b->cut.texts[index] : NULL;
@@ -152,7 +152,7 @@ static int write_source(const struct kt_blueprint *b, size_t index, const char *
     return status;
 }
 
-int kt_blueprint_write(const struct kt_blueprint *b, const char *folder, struct kt_error *err)
+int kt_project_plan_write(const struct kt_project_plan *b, const char *folder, struct kt_error *err)
 {
     const struct kt_embedded *lists[] = { kt_project_files, kt_cjson_files };
     for (size_t i = 0; i < KT_COUNT(lists); i++)

@@ -12,7 +12,7 @@
 #define DATA_FOLDER "data"
 
 struct blob_file {
-    struct kt_study *study;
+    struct kt_inspector *study;
     struct kt_blob blob;
     struct kt_progress *progress;
 };
@@ -40,7 +40,7 @@ static int write_blob(FILE *out, const void *what, struct kt_error *err)
     return status;
 }
 
-static bool needs_file(const struct kt_blueprint *b, size_t buffer, enum kt_moment moment)
+static bool needs_file(const struct kt_project_plan *b, size_t buffer, enum kt_phase moment)
 {
     struct kt_blob blob = kt_capture_memory(b->study->capture, buffer, moment);
     uint64_t in_json = 0;
@@ -53,7 +53,7 @@ static bool needs_file(const struct kt_blueprint *b, size_t buffer, enum kt_mome
            !kt_all_zero(blob.digests, kt_chunk_count(blob.size) * sizeof(*blob.digests));
 }
 
-static int write_data(struct kt_blueprint *b, const char *folder, struct kt_progress *progress,
+static int write_data(struct kt_project_plan *b, const char *folder, struct kt_progress *progress,
                       struct kt_error *err)
 {
     const struct kt_capture *capture = b->study->capture;
@@ -61,11 +61,12 @@ static int write_data(struct kt_blueprint *b, const char *folder, struct kt_prog
                     &(struct blob_file){ b->study, kt_capture_cubin(capture), progress }, err) < 0)
         return -1;
     for (size_t i = 0; i < capture->buffers.count; i++)
-        for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
+        for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
             struct kt_region *region = &b->plan.regions[i];
             if (!needs_file(b, i, moment))
                 continue;
-            int name = kt_texts_format(&b->texts, DATA_FOLDER "/%zu.%s", i, kt_moment_name(moment));
+            int name =
+                kt_strlist_format(&b->texts, DATA_FOLDER "/%zu.%s", i, kt_phase_name(moment));
             if (name < 0)
                 return kt_no_memory(err);
             *(moment == KT_BEFORE ? &region->before : &region->after) = b->texts.items[name];
@@ -93,8 +94,8 @@ static bool names_buffer(const char *name)
 {
     const char *dot = name + strspn(name, "0123456789");
     return dot > name && *dot == '.' &&
-           (!strcmp(dot + 1, kt_moment_name(KT_BEFORE)) ||
-            !strcmp(dot + 1, kt_moment_name(KT_AFTER)));
+           (!strcmp(dot + 1, kt_phase_name(KT_BEFORE)) ||
+            !strcmp(dot + 1, kt_phase_name(KT_AFTER)));
 }
 
 static int remove_buffers(const char *folder, struct kt_error *err)
@@ -127,7 +128,8 @@ static int remove_earlier_data(const char *folder, struct kt_error *err)
 }
 
 /* A tree with a folder called src may be the very place where the cut would go. */
-static int spare_originals(const struct kt_blueprint *b, const char *folder, struct kt_error *err)
+static int spare_originals(const struct kt_project_plan *b, const char *folder,
+                           struct kt_error *err)
 {
     KT_EACH (file, b->unit.files) {
         char path[PATH_MAX];
@@ -142,13 +144,13 @@ static int spare_originals(const struct kt_blueprint *b, const char *folder, str
 }
 
 /* All that can fail for a reason of the user's, so that no half of a project is left behind. */
-static int decide(struct kt_blueprint *b, const struct kt_generation *wanted,
+static int decide(struct kt_project_plan *b, const struct kt_generation *wanted,
                   struct kt_tensors *views, struct kt_error *err)
 {
-    struct kt_study *study = b->study;
+    struct kt_inspector *study = b->study;
     if (kt_plan_make(&b->plan, study, err) < 0 || kt_capture_file_verify(study->file, err) < 0 ||
-        (wanted->recorded ? kt_study_learn(study, &wanted->hints, err)
-                          : kt_blueprint_choose_source(b, &wanted->hints, err)) < 0 ||
+        (wanted->recorded ? kt_inspector_load_types(study, &wanted->hints, err)
+                          : kt_project_plan_choose_source(b, &wanted->hints, err)) < 0 ||
         spare_originals(b, wanted->folder, err) < 0 ||
         kt_tensors_parse(study, wanted->views, views, err) < 0)
         return -1;
@@ -156,13 +158,14 @@ static int decide(struct kt_blueprint *b, const struct kt_generation *wanted,
         b->plan.regions[i].type = study->declared_types[i];
         b->plan.regions[i].label = study->labels[i];
     }
-    return wanted->json ? kt_blueprint_list_inputs(b, err) : 0;
+    return wanted->json ? kt_project_plan_list_inputs(b, err) : 0;
 }
 
-int kt_generate(const struct kt_generation *wanted, struct kt_study *study, struct kt_error *err)
+int kt_generate(const struct kt_generation *wanted, struct kt_inspector *study,
+                struct kt_error *err)
 {
     struct kt_tensors views = { 0 };
-    struct kt_blueprint b = { .study = study, .views = &views };
+    struct kt_project_plan b = { .study = study, .views = &views };
     int status = decide(&b, wanted, &views, err);
     if (status == 0)
         status = remove_earlier_data(wanted->folder, err);
@@ -172,12 +175,12 @@ int kt_generate(const struct kt_generation *wanted, struct kt_study *study, stru
         status = write_data(&b, wanted->folder, &progress, err);
     kt_progress_end(&progress);
     if (status == 0 && b.inputs.count)
-        status = kt_blueprint_write_inputs(&b, wanted->folder, err);
+        status = kt_project_plan_write_inputs(&b, wanted->folder, err);
     if (status == 0)
-        status = kt_blueprint_write(&b, wanted->folder, err);
+        status = kt_project_plan_write(&b, wanted->folder, err);
     free(views.items);
     free(b.inputs.items);
-    kt_texts_free(&b.texts);
+    kt_strlist_free(&b.texts);
     kt_cut_free(&b.cut);
     kt_unit_free(&b.unit);
     kt_plan_free(&b.plan);

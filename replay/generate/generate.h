@@ -12,6 +12,7 @@ struct kt_generation {
     bool json;
 };
 
-int kt_generate(const struct kt_generation *wanted, struct kt_study *study, struct kt_error *err);
+int kt_generate(const struct kt_generation *wanted, struct kt_inspector *study,
+                struct kt_error *err);
 
 #endif

@@ -6,10 +6,10 @@
 
 #define DATA_LIMIT (100 * KT_MIB)
 
-static int add_input(struct kt_blueprint *b, const char *name, const char *path,
+static int add_input(struct kt_project_plan *b, const char *name, const char *path,
                      struct kt_input input, struct kt_error *err)
 {
-    int index = kt_texts_format(&b->texts, "%s%s", name, path);
+    int index = kt_strlist_format(&b->texts, "%s%s", name, path);
     if (index < 0)
         return kt_no_memory(err);
     /* A variable may share a parameter's name. */
@@ -24,7 +24,7 @@ static int add_input(struct kt_blueprint *b, const char *name, const char *path,
     return 0;
 }
 
-static bool holds_pointer(const struct kt_study *study, size_t argument, uint64_t offset,
+static bool holds_pointer(const struct kt_inspector *study, size_t argument, uint64_t offset,
                           uint64_t size)
 {
     KT_EACH (pointer, study->pointers)
@@ -40,7 +40,7 @@ static enum kt_type word_type(uint64_t offset, uint64_t size)
     return (offset | size) % 4 ? KT_U8 : KT_U32;
 }
 
-static int add_numbers(struct kt_blueprint *b, size_t index, struct kt_error *err)
+static int add_numbers(struct kt_project_plan *b, size_t index, struct kt_error *err)
 {
     const struct kt_declared *declared = &b->study->declaration.parameters.items[index];
     struct kt_member whole = { "", .form = KT_FORM_NUMBER, .type = word_type(0, declared->size) };
@@ -61,7 +61,7 @@ static int add_numbers(struct kt_blueprint *b, size_t index, struct kt_error *er
     return 0;
 }
 
-static int add_memory(struct kt_blueprint *b, const char *key, struct kt_view view,
+static int add_memory(struct kt_project_plan *b, const char *key, struct kt_view view,
                       const uint64_t *shape, struct kt_error *err)
 {
     struct kt_input input = { NULL,           view.type, KT_IN_BUFFER, view.region, view.offset,
@@ -83,7 +83,7 @@ static int add_memory(struct kt_blueprint *b, const char *key, struct kt_view vi
 }
 
 /* What has no shape ends where the next pointer into its buffer starts. */
-static uint64_t room_at(const struct kt_blueprint *b, size_t buffer, uint64_t offset)
+static uint64_t room_at(const struct kt_project_plan *b, size_t buffer, uint64_t offset)
 {
     uint64_t end = b->study->capture->buffers.items[buffer].size;
     KT_EACH (pointer, b->study->pointers)
@@ -92,7 +92,7 @@ static uint64_t room_at(const struct kt_blueprint *b, size_t buffer, uint64_t of
     return end - offset;
 }
 
-static int add_guessed(struct kt_blueprint *b, const char *key, size_t buffer, uint64_t offset,
+static int add_guessed(struct kt_project_plan *b, const char *key, size_t buffer, uint64_t offset,
                        bool known, enum kt_type type, struct kt_error *err)
 {
     uint64_t size = room_at(b, buffer, offset);
@@ -101,9 +101,9 @@ static int add_guessed(struct kt_blueprint *b, const char *key, size_t buffer, u
                       NULL, err);
 }
 
-static int add_buffers(struct kt_blueprint *b, struct kt_error *err)
+static int add_buffers(struct kt_project_plan *b, struct kt_error *err)
 {
-    const struct kt_study *study = b->study;
+    const struct kt_inspector *study = b->study;
     KT_EACH (view, *b->views)
         KT_EACH (p, study->pointers)
             if (p->argument == view->argument && p->at == view->at &&
@@ -132,7 +132,7 @@ static int add_buffers(struct kt_blueprint *b, struct kt_error *err)
     return 0;
 }
 
-int kt_blueprint_list_inputs(struct kt_blueprint *b, struct kt_error *err)
+int kt_project_plan_list_inputs(struct kt_project_plan *b, struct kt_error *err)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < b->study->declaration.parameters.count; i++)
@@ -159,8 +159,8 @@ static bool copy_elements(void *opaque, enum kt_type type, const unsigned char *
     return true;
 }
 
-static int read_input(const struct kt_blueprint *b, struct kt_input *input, unsigned char **values,
-                      struct kt_error *err)
+static int read_input(const struct kt_project_plan *b, struct kt_input *input,
+                      unsigned char **values, struct kt_error *err)
 {
     uint64_t size = kt_input_size(input);
     unsigned char *to = *values = malloc(size);
@@ -176,7 +176,7 @@ static int read_input(const struct kt_blueprint *b, struct kt_input *input, unsi
 }
 
 struct document {
-    const struct kt_blueprint *blueprint;
+    const struct kt_project_plan *blueprint;
     unsigned char **values;
 };
 
@@ -188,7 +188,8 @@ static int write_document(FILE *out, const void *what, struct kt_error *err)
     return 0;
 }
 
-int kt_blueprint_write_inputs(struct kt_blueprint *b, const char *folder, struct kt_error *err)
+int kt_project_plan_write_inputs(struct kt_project_plan *b, const char *folder,
+                                 struct kt_error *err)
 {
     struct document document = { b, calloc(b->inputs.count + 1, sizeof(*document.values)) };
     int status = document.values ? 0 : kt_no_memory(err);

@@ -11,7 +11,7 @@
 #define LINE_WIDTH 100
 
 struct variable {
-    const struct kt_blueprint *b;
+    const struct kt_project_plan *b;
     size_t index;
     const struct kt_declared *declared;
     const unsigned char *bytes;
@@ -27,12 +27,12 @@ static void put_comment(FILE *out, const char *text, size_t limit)
         fputs("...", out);
 }
 
-void kt_fill_signature(FILE *out, const struct kt_blueprint *b)
+void kt_fill_signature(FILE *out, const struct kt_project_plan *b)
 {
     put_comment(out, b->study->name.full, 2000);
 }
 
-void kt_fill_origin(FILE *out, const struct kt_blueprint *b)
+void kt_fill_origin(FILE *out, const struct kt_project_plan *b)
 {
     const struct kt_capture_info *info = &b->study->capture->info;
     fprintf(out, "launch %" PRIu64 " of its process and %" PRIu64 " of this kernel, on ", info->id,
@@ -40,17 +40,17 @@ void kt_fill_origin(FILE *out, const struct kt_blueprint *b)
     put_comment(out, info->device, 96);
 }
 
-void kt_fill_included(FILE *out, const struct kt_blueprint *b)
+void kt_fill_included(FILE *out, const struct kt_project_plan *b)
 {
     fputs(kt_unit_place(&b->unit, b->unit.files.items[0]).path, out);
 }
 
-void kt_fill_unit(FILE *out, const struct kt_blueprint *b)
+void kt_fill_unit(FILE *out, const struct kt_project_plan *b)
 {
     put_comment(out, kt_unit_place(&b->unit, b->unit.files.items[0]).path, 200);
 }
 
-void kt_fill_why_by_name(FILE *out, const struct kt_blueprint *b)
+void kt_fill_why_by_name(FILE *out, const struct kt_project_plan *b)
 {
     fputs(kt_can_spell(&b->study->name)
               ? "it does not build as a part of this file"
@@ -72,7 +72,7 @@ static bool has_word(const char *text, const char *word)
 }
 
 /* By replay.cu, or by C++: debug information may be that of another language. */
-static bool is_reserved(const struct kt_blueprint *b, const char *name)
+static bool is_reserved(const struct kt_project_plan *b, const char *name)
 {
     return has_word("argv replay stream kt dim3 auto bool case catch char const default delete do "
                     "double enum export float friend inline int long namespace new operator "
@@ -82,7 +82,7 @@ static bool is_reserved(const struct kt_blueprint *b, const char *name)
            has_word(b->study->name.full, name);
 }
 
-static struct variable variable_of(const struct kt_blueprint *b, size_t index)
+static struct variable variable_of(const struct kt_project_plan *b, size_t index)
 {
     struct variable v = { b, index, &b->study->declaration.parameters.items[index],
                           b->plan.replay.arguments[index].value, "" };
@@ -99,7 +99,7 @@ static struct variable variable_of(const struct kt_blueprint *b, size_t index)
     return v;
 }
 
-static void put_address(FILE *out, const struct kt_blueprint *b, uint64_t address)
+static void put_address(FILE *out, const struct kt_project_plan *b, uint64_t address)
 {
     ptrdiff_t buffer = kt_capture_buffer_at(b->study->capture, address);
     uint64_t offset = buffer < 0 ? 0 : address - b->plan.replay.regions[buffer].address;
@@ -116,7 +116,7 @@ static uint64_t word_at(const unsigned char *bytes, size_t size)
     return word;
 }
 
-static bool is_address(const struct kt_blueprint *b, uint64_t word)
+static bool is_address(const struct kt_project_plan *b, uint64_t word)
 {
     return word > 0xffff && kt_capture_buffer_at(b->study->capture, word) >= 0;
 }
@@ -272,7 +272,7 @@ static void put_typed(FILE *out, const struct variable *v, const char *type)
 
 static void put_argument(FILE *out, const struct variable *v)
 {
-    const struct kt_study *study = v->b->study;
+    const struct kt_inspector *study = v->b->study;
     struct kt_argument_type signed_as =
         kt_signature_captured(&study->name, study->capture, v->index);
     char room[KT_DEMANGLE_LIMIT];
@@ -304,7 +304,7 @@ static void put_argument(FILE *out, const struct variable *v)
     put_members(out, v, type != NULL);
 }
 
-void kt_fill_arguments(FILE *out, const struct kt_blueprint *b)
+void kt_fill_arguments(FILE *out, const struct kt_project_plan *b)
 {
     for (size_t i = 0; i < b->plan.replay.argument_count; i++) {
         struct variable v = variable_of(b, i);
@@ -312,7 +312,7 @@ void kt_fill_arguments(FILE *out, const struct kt_blueprint *b)
     }
 }
 
-static void put_names(FILE *out, const struct kt_blueprint *b, size_t column, int indent)
+static void put_names(FILE *out, const struct kt_project_plan *b, size_t column, int indent)
 {
     for (size_t i = 0; i < b->plan.replay.argument_count; i++) {
         struct variable v = variable_of(b, i);
@@ -322,7 +322,7 @@ static void put_names(FILE *out, const struct kt_blueprint *b, size_t column, in
     }
 }
 
-void kt_fill_names(FILE *out, const struct kt_blueprint *b)
+void kt_fill_names(FILE *out, const struct kt_project_plan *b)
 {
     put_names(out, b, 30, 8);
 }
@@ -351,7 +351,7 @@ static bool needs_attributes(const struct kt_replay *replay)
     return false;
 }
 
-void kt_fill_launch(FILE *out, const struct kt_blueprint *b)
+void kt_fill_launch(FILE *out, const struct kt_project_plan *b)
 {
     const struct kt_replay *replay = &b->plan.replay;
     bool linked = b->mode == KT_MODE_LINKED, chevrons = linked && !needs_attributes(replay);

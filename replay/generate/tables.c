@@ -53,7 +53,7 @@ static void put_region(FILE *out, const struct kt_region *region)
     fputs(" },", out);
 }
 
-void kt_fill_buffers(FILE *out, const struct kt_blueprint *b)
+void kt_fill_buffers(FILE *out, const struct kt_project_plan *b)
 {
     if (!b->plan.replay.region_count) {
         fputs("// This launch reaches no memory.", out);
@@ -164,7 +164,7 @@ static void put_views(FILE *out, const struct kt_tensors *views)
     fputs(views->count ? "};\n" : "", out);
 }
 
-static void put_inputs(FILE *out, const struct kt_blueprint *b)
+static void put_inputs(FILE *out, const struct kt_project_plan *b)
 {
     if (b->inputs.count)
         fputs(
@@ -184,7 +184,7 @@ static void put_inputs(FILE *out, const struct kt_blueprint *b)
     fputs(b->inputs.count ? "};\n" : "", out);
 }
 
-void kt_fill_tables(FILE *out, const struct kt_blueprint *b)
+void kt_fill_tables(FILE *out, const struct kt_project_plan *b)
 {
     const struct kt_replay *r = &b->plan.replay;
     put_arguments(out, r);
@@ -207,7 +207,7 @@ static void put_text_setting(FILE *out, const char *member, const char *text)
     fputs(";\n", out);
 }
 
-void kt_fill_settings(FILE *out, const struct kt_blueprint *b)
+void kt_fill_settings(FILE *out, const struct kt_project_plan *b)
 {
     const struct kt_replay *r = &b->plan.replay;
     const struct {

@@ -32,7 +32,7 @@ struct candidate {
 };
 
 struct bench {
-    struct kt_blueprint *b;
+    struct kt_project_plan *b;
     struct kt_origin origin;
     char scratch[PATH_MAX];
 };
@@ -40,8 +40,8 @@ struct bench {
 /* Of the cubins that nvcc left, the one that is most like the recorded. */
 static void judge(const struct bench *bench, const char *folder, struct trial *trial)
 {
-    const struct kt_study *study = bench->b->study;
-    struct kt_texts paths = { 0 };
+    const struct kt_inspector *study = bench->b->study;
+    struct kt_strlist paths = { 0 };
     kt_error_set(&trial->failure, KT_EXIT_BAD_INPUT, LACKS_KERNEL "%.300s", study->name.full);
     kt_places_find(&paths, folder, bench->b->unit.flags.separate ? "*dlink*" : "*", ".cubin");
     KT_EACH (path, paths) {
@@ -60,7 +60,7 @@ static void judge(const struct bench *bench, const char *folder, struct trial *t
         trial->cubin = cubin;
         trial->size = size;
     }
-    kt_texts_free(&paths);
+    kt_strlist_free(&paths);
 }
 
 /* Without ktrace's own sources, which take a while and are known to compile. */
@@ -80,10 +80,10 @@ static void build(const struct bench *bench, struct trial *trial)
                           : "FLAGS=-w --keep",
                       trial->mode == KT_MODE_LINKED ? "replay" : "kernel.fatbin" };
     kt_remove_tree(folder.path);
-    int status = kt_blueprint_write(bench->b, folder.path, &trial->failure) < 0
+    int status = kt_project_plan_write(bench->b, folder.path, &trial->failure) < 0
                      ? -1
-                     : kt_run_program(&(struct kt_texts){ words, KT_COUNT(words), 0 }, folder.path,
-                                      log.path, &trial->failure);
+                     : kt_run_program(&(struct kt_strlist){ words, KT_COUNT(words), 0 },
+                                      folder.path, log.path, &trial->failure);
     if (status > 0)
         kt_compiler_failure(log.path, &trial->failure);
     if (status == 0)
@@ -94,7 +94,7 @@ static void build(const struct bench *bench, struct trial *trial)
 static int adopt(const struct bench *bench, const struct candidate *c, const struct trial *trial,
                  struct kt_error *err)
 {
-    struct kt_blueprint *b = bench->b;
+    struct kt_project_plan *b = bench->b;
     const struct kt_built *built = &bench->origin.built;
     char real[16];
     snprintf(real, sizeof(real), "%u", b->plan.replay.compute_capability);
@@ -136,8 +136,8 @@ static void try_forms(const struct bench *bench, struct candidate *c)
     if (kt_parse_open(&c->parse, &bench->origin, &c->unit.compiled, &c->unit.flags, true,
                       &c->no_parse) < 0)
         kt_parse_close(&c->parse);
-    if (kt_study_learn_from(bench->b->study, c->parse.unit ? &c->parse : NULL, &c->whole.failure) <
-        0)
+    if (kt_inspector_load_types_from(bench->b->study, c->parse.unit ? &c->parse : NULL,
+                                     &c->whole.failure) < 0)
         return;
     if (c->parse.unit)
         try_both_modes(bench, c, &c->cut, true);
@@ -177,20 +177,20 @@ static void free_candidate(struct candidate *c)
 
 static void report(const struct bench *bench, const struct candidate *c)
 {
-    const struct kt_blueprint *b = bench->b;
+    const struct kt_project_plan *b = bench->b;
     const char *path = c->unit.files.items[0], *kernel_file = bench->origin.kernel_file.path;
-    struct kt_place place =
-        kt_unit_place(&c->unit, kt_texts_have(&c->unit.files, kernel_file) ? kernel_file : path);
+    struct kt_place place = kt_unit_place(
+        &c->unit, kt_strlist_contains(&c->unit.files, kernel_file) ? kernel_file : path);
     KT_EACH (file, bench->origin.changed)
-        if (kt_texts_have(&c->unit.files, *file))
-            kt_say("warning: '%s' has changed since the build", *file);
+        if (kt_strlist_contains(&c->unit.files, *file))
+            kt_log("warning: '%s' has changed since the build", *file);
     if (c->chosen->cut)
-        kt_say("the kernel is in %s, cut out of '%s'%s", place.path, path,
+        kt_log("the kernel is in %s, cut out of '%s'%s", place.path, path,
                b->cut.has_host_code
                    ? " with the host function that its lambda or type is written in"
                    : "");
     else
-        kt_say("the kernel is in %s, with the whole translation unit '%s', because %s%s",
+        kt_log("the kernel is in %s, with the whole translation unit '%s', because %s%s",
                place.path, path,
                !c->parse.unit    ? ""
                : c->cut.likeness ? "the cut compiles to other code"
@@ -201,16 +201,16 @@ static void report(const struct bench *bench, const struct candidate *c)
     if (*c->unit.flags.arch && c->likeness != KT_IDENTICAL)
         return;
     if (c->likeness == KT_IDENTICAL)
-        kt_say("it compiles to the instructions that the application ran");
+        kt_log("it compiles to the instructions that the application ran");
     else
-        kt_say("warning: it compiles to other %s than the application ran, so its results may "
+        kt_log("warning: it compiles to other %s than the application ran, so its results may "
                "differ; the source, the "
                "compiler's version or the flags are not the same%s",
                c->likeness == KT_OTHER_OPERANDS ? "constants or registers" : "instructions",
                c->unit.flags_known ? "" : " (give them with --nvcc-flags or --compile-commands)");
 }
 
-static void mark_unused_variables(struct kt_blueprint *b, const struct trial *trial)
+static void mark_unused_variables(struct kt_project_plan *b, const struct trial *trial)
 {
     struct kt_cubin cubin;
     bool readable = kt_cubin_read(&cubin, trial->cubin, trial->size, &(struct kt_error){ 0 }) == 0;
@@ -226,7 +226,7 @@ static void mark_unused_variables(struct kt_blueprint *b, const struct trial *tr
 
 static int choose(struct bench *bench, struct kt_error *err)
 {
-    struct kt_blueprint *b = bench->b;
+    struct kt_project_plan *b = bench->b;
     struct candidate *all = calloc(bench->origin.units.count, sizeof(*all)), *best = all;
     if (!all)
         return kt_no_memory(err);
@@ -234,7 +234,8 @@ static int choose(struct bench *bench, struct kt_error *err)
         try_candidate(bench, bench->origin.units.items[i], &all[i]);
         best = all[i].likeness > best->likeness ? &all[i] : best;
     }
-    int status = kt_study_learn_from(b->study, best->parse.unit ? &best->parse : NULL, err);
+    int status =
+        kt_inspector_load_types_from(b->study, best->parse.unit ? &best->parse : NULL, err);
     b->unit = (struct kt_unit){ 0 };
     b->mode = KT_MODE_RECORDED;
     if (status == 0 && best->likeness && (status = adopt(bench, best, best->chosen, err)) == 0) {
@@ -244,7 +245,7 @@ static int choose(struct bench *bench, struct kt_error *err)
     if (b->mode != KT_MODE_RECORDED)
         best->unit = (struct kt_unit){ 0 }; /* the blueprint's from now on */
     else if (status == 0)
-        kt_say("the project runs the recorded cubin, because '%s' cannot be used: %s%s",
+        kt_log("the project runs the recorded cubin, because '%s' cannot be used: %s%s",
                bench->origin.units.items[0], best->whole.failure.message,
                best->unit.flags_known ? ""
                                       : "; give its flags with --nvcc-flags or --compile-commands");
@@ -257,18 +258,18 @@ static int choose(struct bench *bench, struct kt_error *err)
 /* The user's own mistake is an error, and no reason to fall back. */
 static int check_flags(const char *text, struct kt_error *err)
 {
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     struct kt_flags flags = { 0 };
     int status = kt_split_flags(text, &words, err);
     if (status == 0 && kt_flags_add(&flags, &words, NULL, true, err) < 0)
-        status = kt_within(err, "--nvcc-flags");
-    kt_texts_free(&words);
+        status = kt_error_wrap(err, "--nvcc-flags");
+    kt_strlist_free(&words);
     kt_flags_free(&flags);
     return status;
 }
 
-int kt_blueprint_choose_source(struct kt_blueprint *b, const struct kt_source_hints *hints,
-                               struct kt_error *err)
+int kt_project_plan_choose_source(struct kt_project_plan *b, const struct kt_source_hints *hints,
+                                  struct kt_error *err)
 {
     struct bench bench = { .b = b };
     if (hints->nvcc_flags && check_flags(hints->nvcc_flags, err) < 0)
@@ -280,10 +281,10 @@ int kt_blueprint_choose_source(struct kt_blueprint *b, const struct kt_source_hi
             kt_remove_tree(bench.scratch);
         }
     } else if (status == 0) {
-        kt_say("the project runs the recorded cubin: %s",
+        kt_log("the project runs the recorded cubin: %s",
                bench.origin.units.count ? "the kernel's source is here, but nvcc is not"
                                         : bench.origin.why.message);
-        status = kt_study_learn_from(b->study, NULL, err);
+        status = kt_inspector_load_types_from(b->study, NULL, err);
     }
     kt_origin_free(&bench.origin);
     return status;

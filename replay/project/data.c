@@ -140,7 +140,7 @@ static int read_values(const cJSON *item, const struct kt_input *input, unsigned
         uint64_t index = (*seen)++;
         if (index < element_count(input) &&
             read_value(item, input->type, bytes + index * kt_type_size(input->type), err) < 0)
-            return input->shape[0] ? kt_within(err, "element %" PRIu64, index) : -1;
+            return input->shape[0] ? kt_error_wrap(err, "element %" PRIu64, index) : -1;
         return 0;
     }
     for (const cJSON *child = item->child; child; child = child->next)
@@ -201,7 +201,7 @@ static int read_inputs(const cJSON *root, const struct kt_input *inputs, size_t 
                            i == count ? "not an input of this launch" : "there twice");
         found[i] = true;
         if (read_input(entry, &inputs[i], values[i], err) < 0)
-            return kt_within(err, "\"%s\"", inputs[i].key);
+            return kt_error_wrap(err, "\"%s\"", inputs[i].key);
     }
     for (size_t i = 0; i < count; i++)
         if (!found[i])
@@ -230,7 +230,7 @@ int kt_data_read(const char *path, const char *library, const struct kt_input *i
     char *text;
     size_t size;
     if (!parse || !discard)
-        return kt_cannot(err, "cannot load cJSON: %s", dlerror());
+        return kt_fail_unavailable(err, "cannot load cJSON: %s", dlerror());
     if (kt_read_file(path, FILE_LIMIT, &text, &size, err) < 0)
         return -1;
     const char *stop = text;
@@ -242,5 +242,5 @@ int kt_data_read(const char *path, const char *library, const struct kt_input *i
     discard(root);
     free(found);
     free(text);
-    return status < 0 ? kt_within(err, KT_INPUTS_FILE) : 0;
+    return status < 0 ? kt_error_wrap(err, KT_INPUTS_FILE) : 0;
 }

@@ -70,7 +70,7 @@ static uint64_t overlap(const struct kt_input *input, size_t region, uint64_t of
                                                                                    : 0;
 }
 
-static int read_region(const struct kt_replay *replay, size_t index, enum kt_moment moment,
+static int read_region(const struct kt_replay *replay, size_t index, enum kt_phase moment,
                        uint64_t offset, void *data, uint64_t size, struct kt_error *err)
 {
     const struct program *p = replay->source;
@@ -210,10 +210,11 @@ static int choose_rebuilt(const struct kt_replay *replay, int device, struct kt_
     code->launch = project->launch ? launch_linked : NULL;
     int result = project->find(project->symbol, &code->function);
     if (result)
-        return kt_cannot(err,
-                         "cannot load the kernel: %s; was it built for this GPU? ARCH=sm_80, say, "
-                         "builds it for another",
-                         kt_driver_error_name((CUresult)result));
+        return kt_fail_unavailable(
+            err,
+            "cannot load the kernel: %s; was it built for this GPU? ARCH=sm_80, say, "
+            "builds it for another",
+            kt_driver_error_name((CUresult)result));
     return 0;
 }
 
@@ -293,6 +294,6 @@ int kt_project_main(struct kt_project *project, char **argv)
     program = (struct program){ .project = project, .replay = project->replay };
     if (run(&program, argv, &report, &err) == 0)
         return (int)kt_verdict_exit_code(report.verdict);
-    kt_say("%s", err.message);
+    kt_log("%s", err.message);
     return (int)err.exit_code;
 }

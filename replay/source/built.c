@@ -197,9 +197,9 @@ static int read_options(struct kt_built *built, Elf *elf)
         keeps |= holds(&s, "mul.f32") || holds(&s, "add.f32") || holds(&s, "fma.rn.f32") ||
                  holds(&s, "div.rn.");
     }
-    return (*registers && kt_texts_format(&built->flags, "-maxrregcount=%s", registers) < 0) ||
-                   (flushes && !keeps && kt_texts_format(&built->flags, "--use_fast_math") < 0) ||
-                   (unfused && kt_texts_format(&built->flags, "-fmad=false") < 0)
+    return (*registers && kt_strlist_format(&built->flags, "-maxrregcount=%s", registers) < 0) ||
+                   (flushes && !keeps && kt_strlist_format(&built->flags, "--use_fast_math") < 0) ||
+                   (unfused && kt_strlist_format(&built->flags, "-fmad=false") < 0)
                ? -1
                : 0;
 }
@@ -223,7 +223,7 @@ void kt_built_free(struct kt_built *built)
     KT_EACH (file, built->files)
         free(file->path);
     free(built->files.items);
-    kt_texts_free(&built->flags);
+    kt_strlist_free(&built->flags);
 }
 
 static enum kt_likeness compare_code(const struct section *a, const struct section *b)

@@ -20,7 +20,7 @@ struct kt_built {
     unsigned kernel_line;
     char real[16], virtual[16]; /* "90a": what the code is for, and its PTX; or empty */
     bool debug, linked;         /* -G; -rdc */
-    struct kt_texts flags;      /* others that left a trace in the code */
+    struct kt_strlist flags;    /* others that left a trace in the code */
 };
 
 /* Fails only when memory runs out. End it with kt_built_free() either way. */

@@ -18,7 +18,7 @@ enum use { UNUSED, MENTIONED, CALLED, ENCLOSING };
 struct cutting {
     struct kt_outline outline;
     const struct kt_parse *parse;
-    const struct kt_study *study;
+    const struct kt_inspector *study;
     struct kt_map uses;
     KT_ARRAY(CXCursor) launched; /* kernels that kept code refers to */
     bool linked, failed;
@@ -154,7 +154,7 @@ static bool is_wanted_kernel(const struct cutting *c, const struct kt_piece *pie
         if (declares(piece->cursor, *kernel))
             return true;
     if (kt_clang.Cursor_isNull(c->parse->kernel) &&
-        kt_texts_have(&piece->names, c->study->name.bare))
+        kt_strlist_contains(&piece->names, c->study->name.bare))
         return true;
     return use_of(c, piece) >= CALLED;
 }

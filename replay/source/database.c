@@ -31,7 +31,7 @@ static struct kt_place file_of(const cJSON *entry)
     return kt_place_of(text_in(entry, "directory"), text_in(entry, "file"));
 }
 
-int kt_database_units(const struct kt_database *database, struct kt_texts *units)
+int kt_database_units(const struct kt_database *database, struct kt_strlist *units)
 {
     for (const cJSON *e = database->entries ? database->entries->child : NULL; e; e = e->next)
         if (kt_ends_with(text_in(e, "file"), ".cu") && kt_places_add(units, file_of(e).path) < 0)
@@ -43,7 +43,7 @@ int kt_database_flags(const struct kt_database *database, const char *unit, stru
                       struct kt_error *err)
 {
     const cJSON *entry = database->entries ? database->entries->child : NULL;
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     while (entry && !kt_places_agree(file_of(entry).path, unit))
         entry = entry->next;
     if (!entry)
@@ -51,12 +51,12 @@ int kt_database_flags(const struct kt_database *database, const char *unit, stru
     const cJSON *arguments = cJSON_GetObjectItem(entry, "arguments");
     int status = arguments ? 0 : kt_flags_split(text_in(entry, "command"), &words, err);
     for (const cJSON *word = arguments ? arguments->child : NULL; word; word = word->next)
-        if (cJSON_IsString(word) && kt_texts_add(&words, word->valuestring, SIZE_MAX) < 0)
+        if (cJSON_IsString(word) && kt_strlist_add(&words, word->valuestring, SIZE_MAX) < 0)
             status = kt_no_memory(err);
     if (status == 0)
         status = kt_flags_add(flags, &words, text_in(entry, "directory"), false, err);
-    kt_texts_free(&words);
-    return status < 0 ? kt_within(err, "%s", database->file.path) : 1;
+    kt_strlist_free(&words);
+    return status < 0 ? kt_error_wrap(err, "%s", database->file.path) : 1;
 }
 
 void kt_database_close(struct kt_database *database)

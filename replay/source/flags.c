@@ -65,12 +65,12 @@ static const char *value_after(const char *word, const char *name, bool has_valu
     return has_value && (strchr("DUI", name[1]) || *rest == '/') ? rest : NULL;
 }
 
-int kt_flags_split(const char *text, struct kt_texts *words, struct kt_error *err)
+int kt_flags_split(const char *text, struct kt_strlist *words, struct kt_error *err)
 {
     char **argv = buildargv(text);
     int status = 0;
     for (char **word = argv; status == 0 && *word; word++)
-        if (**word && kt_texts_add(words, *word, SIZE_MAX) < 0)
+        if (**word && kt_strlist_add(words, *word, SIZE_MAX) < 0)
             status = kt_no_memory(err);
     freeargv(argv);
     return status;
@@ -82,13 +82,13 @@ struct line {
     int depth;
 };
 
-static int add_words(struct kt_flags *flags, const struct kt_texts *words, struct line line,
+static int add_words(struct kt_flags *flags, const struct kt_strlist *words, struct line line,
                      struct kt_error *err);
 
 static int add_options_file(struct kt_flags *flags, const char *name, struct line line,
                             struct kt_error *err)
 {
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     char *text;
     size_t size;
     if (++line.depth > OPTIONS_FILE_DEPTH)
@@ -96,7 +96,7 @@ static int add_options_file(struct kt_flags *flags, const char *name, struct lin
     if (kt_read_file(kt_place_of(line.folder, name).path, KT_SOURCE_LIMIT, &text, &size, err) < 0)
         return -1;
     int status = kt_flags_split(text, &words, err) < 0 ? -1 : add_words(flags, &words, line, err);
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     free(text);
     return status;
 }
@@ -105,7 +105,7 @@ static int keep(struct kt_flags *flags, const char *start, const char *value, st
 {
     if (strpbrk(value, "$`\n\r"))
         return kt_fail(err, "nvcc would hand '%s%s' to a shell, which changes it", start, value);
-    return kt_texts_format(&flags->words, "%s%s", start, value) < 0 ? kt_no_memory(err) : 0;
+    return kt_strlist_format(&flags->words, "%s%s", start, value) < 0 ? kt_no_memory(err) : 0;
 }
 
 static int add_paths(struct kt_flags *flags, const char *start, const char *list,
@@ -142,7 +142,7 @@ static int add_known(struct kt_flags *flags, const struct known_flag *flag, cons
                                        : 0;
 }
 
-static int add_words(struct kt_flags *flags, const struct kt_texts *words, struct line line,
+static int add_words(struct kt_flags *flags, const struct kt_strlist *words, struct line line,
                      struct kt_error *err)
 {
     for (size_t i = 0; i < words->count; i++) {
@@ -167,7 +167,7 @@ static int add_words(struct kt_flags *flags, const struct kt_texts *words, struc
     return 0;
 }
 
-int kt_flags_add(struct kt_flags *flags, const struct kt_texts *words, const char *folder,
+int kt_flags_add(struct kt_flags *flags, const struct kt_strlist *words, const char *folder,
                  bool from_user, struct kt_error *err)
 {
     return add_words(flags, words, (struct line){ folder, from_user, 0 }, err);
@@ -182,5 +182,5 @@ const char *kt_flag_path(const char *word)
 
 void kt_flags_free(struct kt_flags *flags)
 {
-    kt_texts_free(&flags->words);
+    kt_strlist_free(&flags->words);
 }

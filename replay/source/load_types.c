@@ -2,7 +2,7 @@
 
 #include "replay/source/debug_info.h"
 
-static bool from_debug_info(const struct kt_study *study, struct kt_declaration *declaration)
+static bool from_debug_info(const struct kt_inspector *study, struct kt_declaration *declaration)
 {
     return study->cubin && kt_debug_info_declare(study->cubin, study->capture->info.cubin_size,
                                                  study->name.mangled, declaration);
@@ -16,7 +16,8 @@ static size_t member_count(const struct kt_declaration *declaration)
     return count;
 }
 
-int kt_study_learn_from(struct kt_study *study, const struct kt_parse *parse, struct kt_error *err)
+int kt_inspector_load_types_from(struct kt_inspector *study, const struct kt_parse *parse,
+                                 struct kt_error *err)
 {
     struct kt_declaration parsed = { 0 }, debug = { 0 };
     bool in_source = parse && kt_parse_declare(parse, study->capture, &parsed);
@@ -25,11 +26,11 @@ int kt_study_learn_from(struct kt_study *study, const struct kt_parse *parse, st
                   (!in_source || member_count(&debug) > 2 * member_count(&parsed));
     study->learned = true;
     kt_declaration_free(better ? &parsed : &debug);
-    return kt_study_declare(study, better ? &debug : &parsed, err);
+    return kt_inspector_declare(study, better ? &debug : &parsed, err);
 }
 
-int kt_study_learn(struct kt_study *study, const struct kt_source_hints *hints,
-                   struct kt_error *err)
+int kt_inspector_load_types(struct kt_inspector *study, const struct kt_source_hints *hints,
+                            struct kt_error *err)
 {
     struct kt_origin origin;
     struct kt_flags flags = { 0 };
@@ -38,19 +39,19 @@ int kt_study_learn(struct kt_study *study, const struct kt_source_hints *hints,
     int status = kt_origin_find(&origin, study, hints, err);
     if (status == 0 && origin.units.count && !origin.built.debug &&
         kt_origin_flags(&origin, origin.units.items[0], &flags, &trouble) >= 0) {
-        struct kt_texts first = { origin.units.items, 1, 1 };
+        struct kt_strlist first = { origin.units.items, 1, 1 };
         kt_parse_open(&parse, &origin, &first, &flags, false, &trouble);
     }
     if (status == 0 && parse.unit && origin.changed.count)
-        kt_say("warning: names are from '%s', which has changed since the build",
+        kt_log("warning: names are from '%s', which has changed since the build",
                origin.changed.items[0]);
     if (status == 0 && hints->source && !origin.built.debug &&
         (!parse.unit || kt_clang.Cursor_isNull(parse.kernel)))
-        kt_say("warning: --source gives no names: %s", !origin.units.count ? origin.why.message
+        kt_log("warning: --source gives no names: %s", !origin.units.count ? origin.why.message
                                                        : parse.unit ? "the kernel is not in it"
                                                                     : trouble.message);
     if (status == 0)
-        status = kt_study_learn_from(study, parse.unit ? &parse : NULL, err);
+        status = kt_inspector_load_types_from(study, parse.unit ? &parse : NULL, err);
     kt_parse_close(&parse);
     kt_flags_free(&flags);
     kt_origin_free(&origin);

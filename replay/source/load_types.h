@@ -6,9 +6,10 @@
 
 /* Finds and parses the source, if need be. Fails only for a bad hint: without either, the study
  * keeps what the mangled name tells. */
-int kt_study_learn(struct kt_study *study, const struct kt_source_hints *hints,
-                   struct kt_error *err);
+int kt_inspector_load_types(struct kt_inspector *study, const struct kt_source_hints *hints,
+                            struct kt_error *err);
 /* The same, from source that is parsed already, or for NULL from debug information alone. */
-int kt_study_learn_from(struct kt_study *study, const struct kt_parse *parse, struct kt_error *err);
+int kt_inspector_load_types_from(struct kt_inspector *study, const struct kt_parse *parse,
+                                 struct kt_error *err);
 
 #endif

@@ -7,14 +7,14 @@
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_=.,:+-/ "
 
-static int read_lines(const char *folder, const char *name, struct kt_texts *lines,
+static int read_lines(const char *folder, const char *name, struct kt_strlist *lines,
                       struct kt_error *err)
 {
     char *text;
     size_t size;
     int status = kt_read_file(kt_place_of(folder, name).path, KT_SOURCE_LIMIT, &text, &size, err);
     for (char *rest = text, *line; status == 0 && (line = strsep(&rest, "\n"));)
-        if (*line && kt_texts_add(lines, line, SIZE_MAX) < 0)
+        if (*line && kt_strlist_add(lines, line, SIZE_MAX) < 0)
             status = kt_no_memory(err);
     free(text);
     return status;
@@ -22,26 +22,26 @@ static int read_lines(const char *folder, const char *name, struct kt_texts *lin
 
 /* One name may be compiled many times. Best is the program that gave this very cubin, and next the
  * last one before the launch. 0 for one that does not have the kernel. */
-static uint64_t fitness(const struct kt_study *study, const char *folder, const char *checksum)
+static uint64_t fitness(const struct kt_inspector *study, const char *folder, const char *checksum)
 {
     const struct kt_capture_info *info = &study->capture->info;
-    struct kt_texts kernels = { 0 };
+    struct kt_strlist kernels = { 0 };
     char *end;
     uint64_t pid = strtoull(basename(folder), &end, 10),
              time = *end ? strtoull(end + 1, NULL, 10) : 0, fit = 0;
     if (read_lines(folder, KT_NVRTC_KERNELS, &kernels, &(struct kt_error){ 0 }) == 0 &&
-        kt_texts_have(&kernels, study->name.mangled))
-        fit = kt_texts_have(&kernels, checksum) ? UINT64_MAX
-              : time > info->time               ? 0
-              : pid == (uint64_t)info->pid      ? time
-                                                : time / 2;
-    kt_texts_free(&kernels);
+        kt_strlist_contains(&kernels, study->name.mangled))
+        fit = kt_strlist_contains(&kernels, checksum) ? UINT64_MAX
+              : time > info->time                     ? 0
+              : pid == (uint64_t)info->pid            ? time
+                                                      : time / 2;
+    kt_strlist_free(&kernels);
     return fit;
 }
 
-bool kt_nvrtc_find(const struct kt_study *study, struct kt_place *folder, struct kt_place *unit)
+bool kt_nvrtc_find(const struct kt_inspector *study, struct kt_place *folder, struct kt_place *unit)
 {
-    struct kt_texts programs = { 0 }, about = { 0 };
+    struct kt_strlist programs = { 0 }, about = { 0 };
     struct kt_place best = { "" };
     char checksum[32];
     uint64_t best_fit = 0;
@@ -64,13 +64,13 @@ bool kt_nvrtc_find(const struct kt_study *study, struct kt_place *folder, struct
         *folder = best;
         *unit = kt_place_of(kt_place_of(best.path, KT_NVRTC_SOURCE).path, about.items[0]);
     }
-    kt_texts_free(&programs);
-    kt_texts_free(&about);
+    kt_strlist_free(&programs);
+    kt_strlist_free(&about);
     return found;
 }
 
 /* A run may be a stranger's, and nvcc hands its options to a shell. */
-static int add_option(struct kt_texts *words, const char *option, struct kt_error *err)
+static int add_option(struct kt_strlist *words, const char *option, struct kt_error *err)
 {
     char escaped[2 * PATH_MAX], *out = escaped;
     bool macro = kt_starts_with(option, "-D") || kt_starts_with(option, "--define-macro");
@@ -85,15 +85,15 @@ static int add_option(struct kt_texts *words, const char *option, struct kt_erro
         if (*c != ' ' || c != option + 2) /* NVRTC takes "-I folder" as one option */
             *out++ = *c;
     }
-    return kt_texts_add(words, escaped, (size_t)(out - escaped)) < 0 ? kt_no_memory(err) : 0;
+    return kt_strlist_add(words, escaped, (size_t)(out - escaped)) < 0 ? kt_no_memory(err) : 0;
 }
 
 int kt_nvrtc_flags(const char *folder, struct kt_flags *flags, struct kt_error *err)
 {
-    struct kt_texts lines = { 0 }, words = { 0 };
+    struct kt_strlist lines = { 0 }, words = { 0 };
     int status = read_lines(folder, KT_NVRTC_OPTIONS, &lines, err);
     if (status == 0 &&
-        kt_texts_format(&flags->words, KT_INCLUDE_FLAG "%s/" KT_NVRTC_SOURCE, folder) < 0)
+        kt_strlist_format(&flags->words, KT_INCLUDE_FLAG "%s/" KT_NVRTC_SOURCE, folder) < 0)
         status = kt_no_memory(err);
     for (size_t i = 2; status == 0 && i < lines.count; i++)
         if (!kt_starts_with(lines.items[i], "-optf") &&
@@ -101,7 +101,7 @@ int kt_nvrtc_flags(const char *folder, struct kt_flags *flags, struct kt_error *
             status = add_option(&words, lines.items[i], err);
     if (status == 0 && lines.count > 2)
         status = kt_flags_add(flags, &words, lines.items[1], false, err);
-    kt_texts_free(&lines);
-    kt_texts_free(&words);
+    kt_strlist_free(&lines);
+    kt_strlist_free(&words);
     return status < 0 ? -1 : 1;
 }

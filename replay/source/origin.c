@@ -109,17 +109,17 @@ static bool is_in_project_below(const char *path, const char *folder)
 }
 
 /* Those within a few levels of a folder. */
-static int list_sources(const char *folder, int depth, const char *suffix, struct kt_texts *paths)
+static int list_sources(const char *folder, int depth, const char *suffix, struct kt_strlist *paths)
 {
     static const char levels[] = "*/*/*/*/*/*/*";
-    struct kt_texts found = { 0 };
+    struct kt_strlist found = { 0 };
     int status = 0;
     for (int i = 0; i <= depth; i++)
         status |= kt_places_find(&found, folder, levels + strlen(levels) - 1 - 2 * i, suffix);
     KT_EACH (path, found)
         if (!is_in_project_below(*path, folder))
             status |= kt_places_add(paths, *path);
-    kt_texts_free(&found);
+    kt_strlist_free(&found);
     return status;
 }
 
@@ -127,7 +127,7 @@ static int list_sources(const char *folder, int depth, const char *suffix, struc
 static int search_folder(struct kt_origin *o)
 {
     static const char *const suffixes[] = { ".cu", ".cuh", ".h", ".hpp" };
-    struct kt_texts paths = { 0 };
+    struct kt_strlist paths = { 0 };
     int status = 0;
     for (size_t i = 0; status == 0 && i < KT_COUNT(suffixes); i++)
         status = list_sources(o->hints.source, 6, suffixes[i], &paths);
@@ -140,7 +140,7 @@ static int search_folder(struct kt_origin *o)
         else if (!*o->kernel_file.path)
             o->kernel_file = kt_place_of(NULL, *path);
     }
-    kt_texts_free(&paths);
+    kt_strlist_free(&paths);
     return status;
 }
 
@@ -148,7 +148,7 @@ static int search_folder(struct kt_origin *o)
  * includes it. */
 static int find_database(struct kt_origin *o, const char *file)
 {
-    struct kt_texts found = { 0 };
+    struct kt_strlist found = { 0 };
     struct kt_place folder = kt_place_above(file);
     int status = 0;
     for (int i = 0; i <= LEVELS_UP && strcmp(folder.path, "/") != 0;
@@ -159,7 +159,7 @@ static int find_database(struct kt_origin *o, const char *file)
     status |= kt_places_find(&found, ".", "", DATABASE_NAME) |
               kt_places_find(&found, ".", "*/", DATABASE_NAME);
     for (size_t i = 0; !o->database.entries && i < found.count; i++) {
-        struct kt_texts units = { 0 };
+        struct kt_strlist units = { 0 };
         struct kt_error ignored;
         bool knows = false;
         if (kt_database_open(&o->database, found.items[i], &ignored) == 0)
@@ -170,9 +170,9 @@ static int find_database(struct kt_origin *o, const char *file)
             knows = kt_source_includes(units.items[u], file);
         if (!knows && (!is_unit(file) || kt_ends_with(file, ".cu")))
             kt_database_close(&o->database);
-        kt_texts_free(&units);
+        kt_strlist_free(&units);
     }
-    kt_texts_free(&found);
+    kt_strlist_free(&found);
     return status;
 }
 
@@ -180,7 +180,7 @@ static int find_database(struct kt_origin *o, const char *file)
  * may be included by another. */
 static int add_includers(struct kt_origin *o, const char *header)
 {
-    struct kt_texts paths = { 0 };
+    struct kt_strlist paths = { 0 };
     struct kt_place folder = kt_place_above(header);
     int status = kt_database_units(&o->database, &paths);
     for (int up = 0; status == 0 && !o->database.entries && up < 3 && strcmp(folder.path, "/") != 0;
@@ -192,7 +192,7 @@ static int add_includers(struct kt_origin *o, const char *header)
                 kt_source_includes(*path, header) &&
                 (pass || kt_source_mentions(*path, o->study->name.bare)))
                 status = add_unit(o, *path);
-    kt_texts_free(&paths);
+    kt_strlist_free(&paths);
     return status < 0 ? -1 : add_unit(o, header);
 }
 
@@ -206,7 +206,7 @@ static int list_units(struct kt_origin *o)
         KT_EACH (file, o->built.files) {
             struct kt_place here = locate(o, file->path);
             if ((pass || file->in_kernel) && is_unit(here.path) &&
-                kt_texts_have(&o->files, here.path) && add_unit(o, here.path) < 0)
+                kt_strlist_contains(&o->files, here.path) && add_unit(o, here.path) < 0)
                 return -1;
         }
     return !o->files.count && is_given_folder(o) ? search_folder(o) : 0;
@@ -257,7 +257,7 @@ static int search(struct kt_origin *o)
     return lead && !o->units.count ? add_includers(o, lead) : 0;
 }
 
-int kt_origin_find(struct kt_origin *o, const struct kt_study *study,
+int kt_origin_find(struct kt_origin *o, const struct kt_inspector *study,
                    const struct kt_source_hints *hints, struct kt_error *err)
 {
     char nvcc[PATH_MAX], folder[PATH_MAX];
@@ -265,7 +265,7 @@ int kt_origin_find(struct kt_origin *o, const struct kt_study *study,
     if (hints->source && !kt_is_file(hints->source) && !kt_is_folder(hints->source))
         return kt_fail(err, "--source: there is no file or folder '%s'", hints->source);
     if (hints->compile_commands && kt_database_open(&o->database, hints->compile_commands, err) < 0)
-        return kt_within(err, "--compile-commands");
+        return kt_error_wrap(err, "--compile-commands");
     if (kt_find_nvcc(nvcc, &o->why) == 0 && kt_folder_of(nvcc, folder, &o->why) == 0)
         o->toolkit = kt_place_above(folder);
     if (study->cubin && kt_built_read(&o->built, study->cubin, study->capture->info.cubin_size,
@@ -276,7 +276,7 @@ int kt_origin_find(struct kt_origin *o, const struct kt_study *study,
 }
 
 /* Headers were found somehow, most likely through their own folders. */
-static int guess_flags(const struct kt_origin *o, const char *unit, struct kt_texts *words)
+static int guess_flags(const struct kt_origin *o, const char *unit, struct kt_strlist *words)
 {
     int status = kt_places_add(words, "--extended-lambda") |
                  kt_places_add(words, "--expt-relaxed-constexpr");
@@ -294,7 +294,7 @@ static int guess_flags(const struct kt_origin *o, const char *unit, struct kt_te
 int kt_origin_flags(const struct kt_origin *o, const char *unit, struct kt_flags *flags,
                     struct kt_error *err)
 {
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     *flags = (struct kt_flags){ 0 };
     int known = *o->nvrtc.path ? kt_nvrtc_flags(o->nvrtc.path, flags, err)
                                : kt_database_flags(&o->database, unit, flags, err);
@@ -306,7 +306,7 @@ int kt_origin_flags(const struct kt_origin *o, const char *unit, struct kt_flags
         known = -1;
     flags->debug |= o->built.debug;
     flags->separate |= o->built.linked;
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     return known;
 }
 
@@ -314,7 +314,7 @@ void kt_origin_free(struct kt_origin *origin)
 {
     kt_built_free(&origin->built);
     kt_database_close(&origin->database);
-    kt_texts_free(&origin->files);
-    kt_texts_free(&origin->changed);
-    kt_texts_free(&origin->units);
+    kt_strlist_free(&origin->files);
+    kt_strlist_free(&origin->changed);
+    kt_strlist_free(&origin->units);
 }

@@ -96,7 +96,7 @@ static enum kt_piece_kind kind_of(CXCursor cursor)
 static bool add_name(struct kt_piece *piece, CXCursor cursor)
 {
     char *name = kt_clang_text(kt_clang.getCursorSpelling(cursor));
-    bool added = name && (!*name || kt_texts_add(&piece->names, name, SIZE_MAX) >= 0);
+    bool added = name && (!*name || kt_strlist_add(&piece->names, name, SIZE_MAX) >= 0);
     free(name);
     return added;
 }
@@ -214,7 +214,7 @@ static void add_instantiations(struct survey *s, struct kt_outlined_file *file)
 }
 
 int kt_outline_make(struct kt_outline *outline, const struct kt_parse *parse,
-                    const struct kt_texts *paths, struct kt_error *err)
+                    const struct kt_strlist *paths, struct kt_error *err)
 {
     struct survey s = { outline, false };
     *outline = (struct kt_outline){ .unit = parse->unit };
@@ -241,7 +241,7 @@ void kt_outline_free(struct kt_outline *outline)
         free(file->tokens);
     }
     KT_EACH (piece, outline->pieces)
-        kt_texts_free(&piece->names);
+        kt_strlist_free(&piece->names);
     free(outline->files.items);
     free(outline->pieces.items);
 }

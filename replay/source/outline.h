@@ -35,7 +35,7 @@ struct kt_piece {
     unsigned first, end; /* tokens */
     CXCursor cursor;
     enum kt_piece_kind kind;
-    struct kt_texts names; /* by which code may mean it */
+    struct kt_strlist names; /* by which code may mean it */
     bool kept;
 };
 
@@ -47,7 +47,7 @@ struct kt_outline {
 
 /* End it with kt_outline_free(), also after a failure. */
 int kt_outline_make(struct kt_outline *outline, const struct kt_parse *parse,
-                    const struct kt_texts *paths, struct kt_error *err);
+                    const struct kt_strlist *paths, struct kt_error *err);
 void kt_outline_free(struct kt_outline *outline);
 
 bool kt_token_is(const struct kt_outlined_file *file, unsigned index, const char *text);

@@ -34,17 +34,17 @@ int kt_clang_load(struct kt_error *err)
         return 0;
     void *library = named && *named ? dlopen(named, RTLD_LAZY) : open_newest();
     if (!library && named && *named)
-        return kt_cannot(err, "KTRACE_LIBCLANG: %s", dlerror());
+        return kt_fail_unavailable(err, "KTRACE_LIBCLANG: %s", dlerror());
     if (!library)
-        return kt_cannot(err, "libclang is not installed");
+        return kt_fail_unavailable(err, "libclang is not installed");
 #define KT_LOAD(name)                                                                              \
     if (!(kt_clang.name = dlsym(library, "clang_" #name)))                                         \
-        return kt_cannot(err, "libclang is too old: %s", dlerror());
+        return kt_fail_unavailable(err, "libclang is too old: %s", dlerror());
     KT_CLANG_FUNCTIONS(KT_LOAD)
 #undef KT_LOAD
     if (!dladdr(dlsym(library, "clang_createIndex"), &info) ||
         !realpath(info.dli_fname, kt_clang.path))
-        return kt_cannot(err, "cannot tell where libclang is");
+        return kt_fail_unavailable(err, "cannot tell where libclang is");
     return 0;
 }
 
@@ -75,7 +75,7 @@ bool kt_cursor_is_scope(CXCursor cursor)
 
 /* Includes the files, and takes the kernel's address. That makes clang choose among overloads and
  * instantiate templates; the sizes make it lay out the parameters' types. */
-static char *write_probe(const struct kt_study *study, const struct kt_texts *files)
+static char *write_probe(const struct kt_inspector *study, const struct kt_strlist *files)
 {
     const struct kt_name *name = &study->name;
     char *text = NULL;
@@ -108,10 +108,10 @@ static char *write_probe(const struct kt_study *study, const struct kt_texts *fi
 }
 
 /* Distributions move clang's own headers away from where libclang expects them. */
-static int add_resources(struct kt_texts *words)
+static int add_resources(struct kt_strlist *words)
 {
     static const char *const places[] = { "clang/*/", "../clang/*/", "../llvm-%d/lib/clang/*/" };
-    struct kt_texts found = { 0 };
+    struct kt_strlist found = { 0 };
     const char *file = basename(kt_clang.path);
     int status = 0, version = (int)strtol(file + strcspn(file, "123456789"), NULL, 10);
     for (size_t i = KT_COUNT(places); i-- > 0;) {
@@ -121,32 +121,33 @@ static int add_resources(struct kt_texts *words)
             kt_places_find(&found, kt_place_above(kt_clang.path).path, pattern, "include/stddef.h");
     }
     if (found.count)
-        status |= kt_texts_format(words, "-resource-dir=%s",
-                                  kt_place_of(found.items[0], "../..").path) < 0;
-    kt_texts_free(&found);
+        status |= kt_strlist_format(words, "-resource-dir=%s",
+                                    kt_place_of(found.items[0], "../..").path) < 0;
+    kt_strlist_free(&found);
     return status;
 }
 
 /* clang wants bin, include and lib side by side. conda's toolkit has those only in targets/. */
-static int add_toolkit(const char *toolkit, struct kt_texts *words)
+static int add_toolkit(const char *toolkit, struct kt_strlist *words)
 {
-    struct kt_texts headers = { 0 };
+    struct kt_strlist headers = { 0 };
     int status = kt_places_find(&headers, toolkit, "include/", "cuda_runtime.h");
     bool at_top = headers.count > 0;
     status |= kt_places_find(&headers, toolkit, "targets/*/include/", "cuda_runtime.h");
-    status |= kt_texts_format(words, "--cuda-path=%s",
-                              at_top || !headers.count
-                                  ? toolkit
-                                  : kt_place_above(kt_place_above(headers.items[0]).path).path) < 0;
+    status |=
+        kt_strlist_format(words, "--cuda-path=%s",
+                          at_top || !headers.count
+                              ? toolkit
+                              : kt_place_above(kt_place_above(headers.items[0]).path).path) < 0;
     KT_EACH (header, headers)
-        status |= kt_texts_format(words, "-isystem%s", kt_place_above(*header).path) < 0 ||
-                  kt_texts_format(words, "-isystem%s/cccl", kt_place_above(*header).path) < 0;
-    kt_texts_free(&headers);
+        status |= kt_strlist_format(words, "-isystem%s", kt_place_above(*header).path) < 0 ||
+                  kt_strlist_format(words, "-isystem%s/cccl", kt_place_above(*header).path) < 0;
+    kt_strlist_free(&headers);
     return status;
 }
 
 static int list_arguments(const struct kt_origin *origin, const struct kt_flags *flags,
-                          struct kt_texts *words)
+                          struct kt_strlist *words)
 {
     static const char *const fixed[] = { "-xcuda",
                                          "--cuda-host-only",
@@ -160,21 +161,21 @@ static int list_arguments(const struct kt_origin *origin, const struct kt_flags 
     for (size_t i = 0; i < KT_COUNT(fixed); i++)
         status |= kt_places_add(words, fixed[i]);
     /* Without it, what only the device's pass sees would be skipped. */
-    status |= kt_texts_format(words, "-D__CUDA_ARCH__=%lu0",
-                              arch ? arch : origin->study->capture->info.compute_capability) < 0;
+    status |= kt_strlist_format(words, "-D__CUDA_ARCH__=%lu0",
+                                arch ? arch : origin->study->capture->info.compute_capability) < 0;
     status |= add_toolkit(origin->toolkit.path, words);
     KT_EACH (word, flags->words) {
         if (kt_starts_with(*word, KT_PREINCLUDE_FLAG))
-            status |= kt_texts_format(words, "-include%s", kt_flag_path(*word)) < 0;
+            status |= kt_strlist_format(words, "-include%s", kt_flag_path(*word)) < 0;
         else if (kt_starts_with(*word, "-std=") ||
                  ((*word)[0] == '-' && (*word)[1] && strchr("DUI", (*word)[1])))
-            status |= kt_texts_add(words, *word, SIZE_MAX) < 0;
+            status |= kt_strlist_add(words, *word, SIZE_MAX) < 0;
     }
     return status;
 }
 
 struct search {
-    const struct kt_study *study;
+    const struct kt_inspector *study;
     CXCursor probed, namesake;
     size_t namesakes;
 };
@@ -216,10 +217,10 @@ static enum CXChildVisitResult find_kernel(CXCursor cursor, CXCursor parent, CXC
 }
 
 int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
-                  const struct kt_texts *files, const struct kt_flags *flags, bool bodies,
+                  const struct kt_strlist *files, const struct kt_flags *flags, bool bodies,
                   struct kt_error *err)
 {
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     *parse = (struct kt_parse){ 0 };
     if (kt_clang_load(err) < 0)
         return -1;
@@ -234,12 +235,12 @@ int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
                                        (int)words.count,
                                        &(struct CXUnsavedFile){ PROBE_FILE, probe, strlen(probe) },
                                        1, options, &parse->unit) != CXError_Success)
-        status = kt_cannot(err, "libclang cannot parse '%s'", files->items[0]);
+        status = kt_fail_unavailable(err, "libclang cannot parse '%s'", files->items[0]);
     struct search s = { origin->study, kt_clang.getNullCursor(), kt_clang.getNullCursor(), 0 };
     if (status == 0)
         kt_clang.visitChildren(kt_clang.getTranslationUnitCursor(parse->unit), find_kernel, &s);
     parse->kernel = kt_clang.Cursor_isNull(s.probed) && s.namesakes == 1 ? s.namesake : s.probed;
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     free(probe);
     return status;
 }

@@ -44,7 +44,7 @@ struct kt_parse {
 /* Errors in the source are passed over: clang is not nvcc, and only declarations and names matter.
  * End it with kt_parse_close(), also after a failure. */
 int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
-                  const struct kt_texts *files, const struct kt_flags *flags, bool bodies,
+                  const struct kt_strlist *files, const struct kt_flags *flags, bool bodies,
                   struct kt_error *err);
 void kt_parse_close(struct kt_parse *parse);
 /* Adds what it finds. Returns whether the kernel is described. */

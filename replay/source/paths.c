@@ -61,9 +61,10 @@ bool kt_places_agree(const char *a, const char *b)
                              left.st_dev == right.st_dev && left.st_ino == right.st_ino);
 }
 
-int kt_places_add(struct kt_texts *places, const char *path)
+int kt_places_add(struct kt_strlist *places, const char *path)
 {
-    return kt_texts_have(places, path) || kt_texts_add(places, path, PATH_MAX) >= 0 ? 0 : -1;
+    return kt_strlist_contains(places, path) || kt_strlist_add(places, path, PATH_MAX) >= 0 ? 0
+                                                                                            : -1;
 }
 
 static char *put_escaped(char *out, const char *text)
@@ -76,7 +77,7 @@ static char *put_escaped(char *out, const char *text)
     return out;
 }
 
-int kt_places_find(struct kt_texts *places, const char *folder, const char *pattern,
+int kt_places_find(struct kt_strlist *places, const char *folder, const char *pattern,
                    const char *name)
 {
     char *whole = calloc(2 * (strlen(folder) + strlen(name)) + strlen(pattern) + 2, 1);

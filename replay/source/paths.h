@@ -23,9 +23,9 @@ bool kt_place_is_project(const char *folder);
 /* Whether two paths lead to one file or folder, by whatever links. */
 bool kt_places_agree(const char *a, const char *b);
 /* Adds a path unless it is there already. Returns 0, or -1 when memory runs out. */
-int kt_places_add(struct kt_texts *places, const char *path);
+int kt_places_add(struct kt_strlist *places, const char *path);
 /* Adds what matches FOLDER/PATTERN/NAME, where only the pattern has wildcards. */
-int kt_places_find(struct kt_texts *places, const char *folder, const char *pattern,
+int kt_places_find(struct kt_strlist *places, const char *folder, const char *pattern,
                    const char *name);
 /* Whether a source file holds a text. */
 bool kt_source_mentions(const char *path, const char *text);

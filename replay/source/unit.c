@@ -42,9 +42,9 @@ static struct kt_place as_followed(const char *folder, const char *path)
 
 static int add_file(struct kt_unit *unit, const char *path, const char *original)
 {
-    return kt_texts_have(&unit->files, path) ||
-                   (kt_texts_add(&unit->originals, original, PATH_MAX) >= 0 &&
-                    kt_texts_add(&unit->files, path, PATH_MAX) >= 0)
+    return kt_strlist_contains(&unit->files, path) ||
+                   (kt_strlist_add(&unit->originals, original, PATH_MAX) >= 0 &&
+                    kt_strlist_add(&unit->files, path, PATH_MAX) >= 0)
                ? 0
                : -1;
 }
@@ -83,7 +83,7 @@ static bool guess_folder(struct kt_unit *unit, const struct kt_origin *origin, c
     static const char *const depths[] = { "", "*/", "*/*/" };
     const char *start = strstr(message, MISSING_START), *end = strstr(message, MISSING_END);
     struct kt_place folder = kt_place_above(unit->compiled.items[0]);
-    struct kt_texts found = { 0 };
+    struct kt_strlist found = { 0 };
     char name[PATH_MAX], word[PATH_MAX + 2] = "";
     if (!start || !end || end < (start += strlen(MISSING_START)))
         return false;
@@ -98,9 +98,10 @@ static bool guess_folder(struct kt_unit *unit, const struct kt_origin *origin, c
     if (found.count && kt_ends_with(found.items[0], name))
         snprintf(word, sizeof(word), KT_INCLUDE_FLAG "%.*s",
                  (int)(strlen(found.items[0]) - strlen(name)), found.items[0]);
-    kt_texts_free(&found);
+    kt_strlist_free(&found);
     return *word && kt_check_for_nvcc(word, &(struct kt_error){ 0 }) == 0 &&
-           !kt_texts_have(&unit->flags.words, word) && kt_places_add(&unit->flags.words, word) == 0;
+           !kt_strlist_contains(&unit->flags.words, word) &&
+           kt_places_add(&unit->flags.words, word) == 0;
 }
 
 static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
@@ -108,7 +109,7 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
 {
     struct kt_place list = kt_place_of(scratch, "headers"), log = kt_place_of(scratch, "log");
     struct kt_place folder = kt_place_above(path);
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     char nvcc[PATH_MAX];
     if (kt_check_for_nvcc(path, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
         return -1;
@@ -117,21 +118,22 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
                             "-x",  "cu",       "-o", list.path, path };
     int status = 0;
     for (size_t i = 0; i < KT_COUNT(fixed); i++)
-        status |= kt_texts_add(&words, fixed[i], SIZE_MAX) < 0;
+        status |= kt_strlist_add(&words, fixed[i], SIZE_MAX) < 0;
     if (*origin->built.virtual)
-        status |= kt_texts_format(&words, "-arch=compute_%s", origin->built.virtual) < 0;
+        status |= kt_strlist_format(&words, "-arch=compute_%s", origin->built.virtual) < 0;
     /* Relative, because nvcc garbles a folder whose name has an apostrophe or a comma. */
     KT_EACH (word, unit->flags.words) {
         const char *named = kt_flag_path(*word);
         struct kt_place way = kt_place_from(folder.path, named ? named : "/");
         if (named && kt_origin_owns(origin, named) &&
             kt_places_agree(as_followed(folder.path, way.path).path, named))
-            status |= kt_texts_format(&words, "%.*s%s", (int)(named - *word), *word, way.path) < 0;
+            status |=
+                kt_strlist_format(&words, "%.*s%s", (int)(named - *word), *word, way.path) < 0;
         else
-            status |= kt_texts_add(&words, *word, SIZE_MAX) < 0;
+            status |= kt_strlist_add(&words, *word, SIZE_MAX) < 0;
     }
     status = status ? kt_no_memory(err) : kt_run_program(&words, folder.path, log.path, err);
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     if (status)
         return status < 0 ? -1 : kt_compiler_failure(log.path, err);
     return read_dependencies(unit, origin, list.path, folder.path, err);
@@ -194,8 +196,8 @@ struct kt_place kt_unit_place(const struct kt_unit *unit, const char *path)
 
 void kt_unit_free(struct kt_unit *unit)
 {
-    kt_texts_free(&unit->compiled);
-    kt_texts_free(&unit->files);
-    kt_texts_free(&unit->originals);
+    kt_strlist_free(&unit->compiled);
+    kt_strlist_free(&unit->files);
+    kt_strlist_free(&unit->originals);
     kt_flags_free(&unit->flags);
 }

@@ -5,12 +5,12 @@
 #include "replay/source/origin.h"
 
 struct kt_unit {
-    struct kt_texts compiled; /* the unit, and under -rdc those that it calls into */
+    struct kt_strlist compiled; /* the unit, and under -rdc those that it calls into */
     struct kt_flags flags;
     bool flags_known;
-    struct kt_texts files;     /* the compiled ones first */
-    struct kt_texts originals; /* where each of those is read from */
-    struct kt_place root;      /* the nearest folder that holds them all */
+    struct kt_strlist files;     /* the compiled ones first */
+    struct kt_strlist originals; /* where each of those is read from */
+    struct kt_place root;        /* the nearest folder that holds them all */
 };
 
 /* Runs the preprocessor, with its output in the folder `scratch`. Headers that the flags do not

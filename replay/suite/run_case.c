@@ -14,7 +14,7 @@
 static const char *const causes[] = { "none",   "differs",  "fault",        "hang",
                                       "slower", "damaged",  "not_in_build", "changed_nothing",
                                       "varies", "unchecked" };
-const struct kt_words kt_cause_words = { causes, KT_COUNT(causes) };
+const struct kt_enum_names kt_cause_names = { causes, KT_COUNT(causes) };
 
 struct exam {
     struct kt_examiner *examiner;
@@ -50,7 +50,7 @@ conclude(struct exam *e, enum kt_cause cause, enum kt_verdict verdict, const cha
     return 0;
 }
 
-static void identify(struct kt_case_result *result, const struct kt_study *study)
+static void identify(struct kt_case_result *result, const struct kt_inspector *study)
 {
     const struct kt_capture_info *info = &study->capture->info;
     result->id = info->id;
@@ -78,7 +78,7 @@ static int add_view(struct exam *e, struct kt_view view, const char *text, FILE 
 /* A view that does not fit this launch, whose pointer is null, say, is passed over. */
 static int apply_tolerance(struct exam *e, struct kt_error *err)
 {
-    const struct kt_study *study = &e->bench->study;
+    const struct kt_inspector *study = &e->bench->study;
     const struct kt_tolerance *t = kt_tolerances_find(&e->examiner->tolerances, &study->name);
     FILE *settings = fmemopen(e->result->settings, sizeof(e->result->settings) - 1, "w");
     int status = settings ? 0 : kt_no_memory(err);
@@ -192,8 +192,9 @@ static int measure_spread(struct exam *e, struct spread *s, struct kt_error *err
         if (measure(e, &e->machine->recorded, &report, err) < 0)
             return -1;
         if (report.error)
-            return kt_cannot(err, "the replay differs, and the recorded code fails with %s",
-                             kt_driver_error_name((CUresult)report.error));
+            return kt_fail_unavailable(err,
+                                       "the replay differs, and the recorded code fails with %s",
+                                       kt_driver_error_name((CUresult)report.error));
         while (known < s->distinct && s->fingerprints[known] != e->machine->fingerprint)
             known++;
         s->fingerprints[known] = e->machine->fingerprint;
@@ -448,7 +449,7 @@ enum kt_step kt_examiner_work(void *opaque, struct kt_bench *bench, struct kt_ou
         e.spoilt = true;
     }
     if (status < 0)
-        conclude(&e, err.exit_code == KT_EXIT_CANNOT ? KT_CAUSE_UNCHECKED : KT_CAUSE_DAMAGED,
+        conclude(&e, err.exit_code == KT_EXIT_UNAVAILABLE ? KT_CAUSE_UNCHECKED : KT_CAUSE_DAMAGED,
                  KT_VERDICT_UNCHECKED, "%s", err.message);
     FILE *details = status == 0 && result->cause
                         ? fmemopen(result->details, sizeof(result->details) - 1, "w")

@@ -21,7 +21,7 @@ enum kt_cause {
     KT_CAUSE_VARIES,
     KT_CAUSE_UNCHECKED,
 };
-extern const struct kt_words kt_cause_words;
+extern const struct kt_enum_names kt_cause_names;
 
 /* Plain bytes, which go from a worker to the director. */
 struct kt_case_result {

@@ -89,14 +89,14 @@ static int start(struct search *s, uint64_t time_limit, struct kt_error *err)
     uint64_t began = kt_steady_clock();
     n->started = true;
     if (b->plan.replay.no_output && b->study.capture->info.outcome != KT_OUTCOME_FAULTED)
-        return kt_cannot(err, "%s", b->plan.replay.no_output);
+        return kt_fail_unavailable(err, "%s", b->plan.replay.no_output);
     if (kt_bench_run(b, &b->machine.recorded, &report, err) < 0)
         return -1;
     n->error = b->plan.replay.error;
     kt_machine_judge(&b->machine, &report);
     if (!is_unchanged(s, &report))
-        return kt_cannot(err, "its replay is not the same to begin with (%s: %s)",
-                         kt_verdict_name(report.verdict), report.reason);
+        return kt_fail_unavailable(err, "its replay is not the same to begin with (%s: %s)",
+                                   kt_verdict_name(report.verdict), report.reason);
     n->wait = KT_SECOND + 10 * (kt_steady_clock() - began);
     n->deadline = kt_steady_clock() + time_limit;
     n->poison = !n->error;
@@ -136,7 +136,7 @@ static int shrink(struct search *s, uint64_t time_limit, struct kt_error *err)
     const struct kt_capture *capture = s->bench->study.capture;
     size_t count = s->notes->digest_count = capture->digests.count;
     if (count > KT_SHRINK_CHUNK_LIMIT)
-        return kt_cannot(err, "it has more than %zu chunks", KT_SHRINK_CHUNK_LIMIT);
+        return kt_fail_unavailable(err, "it has more than %zu chunks", KT_SHRINK_CHUNK_LIMIT);
     if (!(s->original = calloc(count, sizeof(*s->original))) ||
         !(s->candidate = calloc(count, sizeof(bool))) || !(s->twin = calloc(count, sizeof(size_t))))
         return kt_no_memory(err);
@@ -159,7 +159,7 @@ enum kt_step kt_shrink_work(void *time_limit, struct kt_bench *bench,
     s.notes->in_flight = false;
     /* A death is the result of a trial, if there was one. Any other would only come again. */
     int status = sheet->death && !s.killed_a_worker
-                     ? kt_cannot(&err, "its replay ended the process")
+                     ? kt_fail_unavailable(&err, "its replay ended the process")
                      : kt_bench_read(bench, sheet->index, &err);
     sheet->death = 0;
     if (status == 0)

@@ -51,7 +51,7 @@ static int read_setting(struct kt_tolerance *t, size_t key, char *value, struct 
     type += 1 + strspn(type + 1, SPACES);
     if (kt_type_parse(type, strcspn(type, "[" SPACES), &checked, err) < 0)
         return -1;
-    return kt_texts_add(&t->views, value, SIZE_MAX) < 0 ? kt_no_memory(err) : 0;
+    return kt_strlist_add(&t->views, value, SIZE_MAX) < 0 ? kt_no_memory(err) : 0;
 }
 
 static int read_line(struct kt_tolerance *t, char *line, struct kt_error *err)
@@ -70,7 +70,7 @@ static int read_line(struct kt_tolerance *t, char *line, struct kt_error *err)
         if ((at = find_setting(value, &next_key, &next_value)))
             *at = '\0';
         if (read_setting(t, key, value, err) < 0)
-            return kt_within(err, "%s", keys[key]);
+            return kt_error_wrap(err, "%s", keys[key]);
         if (!at)
             break;
     }
@@ -100,7 +100,7 @@ int kt_tolerances_read(struct kt_tolerances *tolerances, const char *path, struc
         if (tolerance)
             tolerance->line = number;
         if (!tolerance ? kt_no_memory(err) : read_line(tolerance, line, err))
-            status = kt_within(err, "%s:%zu", path, number);
+            status = kt_error_wrap(err, "%s:%zu", path, number);
     }
     free(text);
     return status;
@@ -119,7 +119,7 @@ void kt_tolerances_free(struct kt_tolerances *tolerances)
 {
     KT_EACH (tolerance, *tolerances) {
         free(tolerance->kernel);
-        kt_texts_free(&tolerance->views);
+        kt_strlist_free(&tolerance->views);
     }
     free(tolerances->items);
     *tolerances = (struct kt_tolerances){ 0 };

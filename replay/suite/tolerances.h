@@ -12,8 +12,8 @@ struct kt_tolerance {
     size_t line;
     bool tolerant;
     double rtol, atol;
-    enum kt_type type;     /* of memory that has no other; KT_U8 for none */
-    struct kt_texts views; /* as for --as */
+    enum kt_type type;       /* of memory that has no other; KT_U8 for none */
+    struct kt_strlist views; /* as for --as */
 };
 
 struct kt_tolerances {

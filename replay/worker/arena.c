@@ -87,7 +87,7 @@ static int map(struct kt_arena *arena, struct kt_piece_of_arena *piece, struct k
     for (int attempt = 0; !piece->backed; attempt++) {
         piece->backed = KT_CU(err, cuMemCreate, &piece->memory, size, &properties, 0) == 0;
         if (!piece->backed && attempt)
-            return kt_within(err, "cannot get %s of GPU memory", kt_size_text(size).text);
+            return kt_error_wrap(err, "cannot get %s of GPU memory", kt_size_text(size).text);
         if (!piece->backed)
             release_idle(arena);
     }

@@ -7,14 +7,14 @@
 #define JOBS 16384
 #define LARGE_REPLAY (64 * KT_MIB)
 
-struct kt_survey_tables {
-    struct kt_sift_job jobs[JOBS];
-    struct kt_sift_result results[JOBS];
+struct kt_gpu_verify_tables {
+    struct kt_scan_job jobs[JOBS];
+    struct kt_scan_result results[JOBS];
     struct kt_digest wanted[JOBS];
     size_t chunks[JOBS];
 };
 
-static struct kt_digest digest_of_poison(struct kt_survey *s, int poison, uint64_t length)
+static struct kt_digest digest_of_poison(struct kt_gpu_verify *s, int poison, uint64_t length)
 {
     static unsigned char bytes[KT_CHUNK_SIZE];
     if (length == KT_CHUNK_SIZE && s->poison == poison)
@@ -27,11 +27,12 @@ static struct kt_digest digest_of_poison(struct kt_survey *s, int poison, uint64
     return digest;
 }
 
-static int run_jobs(struct kt_survey *s, struct kt_machine *m, size_t count, struct kt_error *err)
+static int run_jobs(struct kt_gpu_verify *s, struct kt_machine *m, size_t count,
+                    struct kt_error *err)
 {
-    const struct kt_survey_tables *t = s->tables;
+    const struct kt_gpu_verify_tables *t = s->tables;
     void *parameters[] = { &s->arguments };
-    if (count && (KT_CU(err, cuLaunchKernel, s->kernel, (unsigned)count, 1, 1, KT_SIFT_THREADS, 1,
+    if (count && (KT_CU(err, cuLaunchKernel, s->kernel, (unsigned)count, 1, 1, KT_SCAN_THREADS, 1,
                         1, 0, m->stream, parameters, NULL) < 0 ||
                   KT_CU(err, cuStreamSynchronize, m->stream) < 0))
         return -1;
@@ -40,31 +41,31 @@ static int run_jobs(struct kt_survey *s, struct kt_machine *m, size_t count, str
     return 0;
 }
 
-static int load(struct kt_survey *s, struct kt_error *err)
+static int load(struct kt_gpu_verify *s, struct kt_error *err)
 {
     CUmodule module;
     if (s->has_tried_loading)
-        return kt_cannot(err, "the kernel that digests memory did not load");
+        return kt_fail_unavailable(err, "the kernel that digests memory did not load");
     s->has_tried_loading = true;
-    if (KT_CU(err, cuModuleLoadData, &module, kt_sift_image()) < 0 ||
-        KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SIFT_KERNEL) < 0 ||
+    if (KT_CU(err, cuModuleLoadData, &module, kt_scan_image()) < 0 ||
+        KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SCAN_KERNEL) < 0 ||
         KT_CU(err, cuMemHostAlloc, (void **)&s->tables, sizeof(*s->tables),
               CU_MEMHOSTALLOC_DEVICEMAP) < 0)
         return -1;
     s->arguments =
-        (struct kt_sift_arguments){ .jobs = s->tables->jobs, .results = s->tables->results };
-    kt_sift_set_keys(&s->arguments);
+        (struct kt_scan_arguments){ .jobs = s->tables->jobs, .results = s->tables->results };
+    kt_scan_set_keys(&s->arguments);
     return KT_EXTEND(s->right, 1) ? 0 : kt_no_memory(err);
 }
 
-static const bool *look(struct kt_surveyor *surveyor, struct kt_machine *m, enum kt_moment moment,
-                        struct kt_error *err)
+static const bool *look(struct kt_gpu_verifier *surveyor, struct kt_machine *m,
+                        enum kt_phase moment, struct kt_error *err)
 {
-    struct kt_survey *s = (struct kt_survey *)surveyor;
-    const struct kt_study *study = m->replay->source;
+    struct kt_gpu_verify *s = (struct kt_gpu_verify *)surveyor;
+    const struct kt_inspector *study = m->replay->source;
     if (!s->tables && load(s, err) < 0)
         return NULL;
-    struct kt_survey_tables *t = s->tables;
+    struct kt_gpu_verify_tables *t = s->tables;
     size_t count = 0;
     /* The machine looks before each launch and each comparison, so at most one of those follows. */
     if (s->watchdog)
@@ -85,7 +86,7 @@ static const bool *look(struct kt_surveyor *surveyor, struct kt_machine *m, enum
                 continue;
             uint64_t length = kt_chunk_length(blob.size, i);
             t->jobs[count] =
-                (struct kt_sift_job){ m->placement.addresses[region] + i * KT_CHUNK_SIZE, length,
+                (struct kt_scan_job){ m->placement.addresses[region] + i * KT_CHUNK_SIZE, length,
                                       0 };
             t->wanted[count] =
                 kt_digest_is_dropped(blob.digests[i])
@@ -100,19 +101,19 @@ static const bool *look(struct kt_surveyor *surveyor, struct kt_machine *m, enum
     return run_jobs(s, m, count, err) < 0 ? NULL : s->right.items;
 }
 
-int kt_survey_init(struct kt_survey *s, struct kt_watchdog *watchdog, struct kt_error *err)
+int kt_gpu_verify_init(struct kt_gpu_verify *s, struct kt_watchdog *watchdog, struct kt_error *err)
 {
-    *s = (struct kt_survey){ .surveyor.look = look, .watchdog = watchdog };
+    *s = (struct kt_gpu_verify){ .surveyor.look = look, .watchdog = watchdog };
     return load(s, err);
 }
 
-void kt_survey_offer(struct kt_survey *s, struct kt_replay *replay)
+void kt_gpu_verify_offer(struct kt_gpu_verify *s, struct kt_replay *replay)
 {
-    *s = (struct kt_survey){ .surveyor.look = look, .only_unchanged = true };
+    *s = (struct kt_gpu_verify){ .surveyor.look = look, .only_unchanged = true };
     replay->checker = kt_replay_size(replay) >= LARGE_REPLAY ? &s->surveyor : NULL;
 }
 
-void kt_survey_free(struct kt_survey *s)
+void kt_gpu_verify_free(struct kt_gpu_verify *s)
 {
     free(s->right.items);
 }

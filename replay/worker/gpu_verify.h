@@ -8,25 +8,26 @@
 #include "replay/engine/machine.h"
 #include "replay/worker/watchdog.h"
 
-struct kt_survey {
-    struct kt_surveyor surveyor;  /* first, for the machine */
-    struct kt_watchdog *watchdog; /* or NULL */
+struct kt_gpu_verify {
+    struct kt_gpu_verifier surveyor; /* first, for the machine */
+    struct kt_watchdog *watchdog;    /* or NULL */
     bool only_unchanged, has_tried_loading;
     CUfunction kernel;
-    struct kt_survey_tables *tables;
-    struct kt_sift_arguments arguments;
+    struct kt_gpu_verify_tables *tables;
+    struct kt_scan_arguments arguments;
     struct kt_digest poisoned; /* a whole chunk of `poison` */
     int poison;
     KT_ARRAY(bool) right; /* for each chunk of each region */
 };
 
 /* With the context current. */
-int kt_survey_init(struct kt_survey *survey, struct kt_watchdog *watchdog, struct kt_error *err);
+int kt_gpu_verify_init(struct kt_gpu_verify *survey, struct kt_watchdog *watchdog,
+                       struct kt_error *err);
 /* Lets a large replay check on the GPU the memory that the application's launch left alone, which
  * is most of it. What changed is still compared with its stored bytes, so that damage to those
  * shows. A small replay gains little, and is left to launch no kernel but its own. `replay` is a
  * kt_plan's. */
-void kt_survey_offer(struct kt_survey *survey, struct kt_replay *replay);
-void kt_survey_free(struct kt_survey *survey);
+void kt_gpu_verify_offer(struct kt_gpu_verify *survey, struct kt_replay *replay);
+void kt_gpu_verify_free(struct kt_gpu_verify *survey);
 
 #endif

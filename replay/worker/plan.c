@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int read_region(const struct kt_replay *replay, size_t region, enum kt_moment moment,
+static int read_region(const struct kt_replay *replay, size_t region, enum kt_phase moment,
                        uint64_t offset, void *data, uint64_t size, struct kt_error *err)
 {
-    struct kt_study *study = replay->source;
+    struct kt_inspector *study = replay->source;
     struct kt_blob blob = kt_capture_memory(study->capture, region, moment);
     if (kt_all_zero(blob.digests + offset / KT_CHUNK_SIZE,
                     kt_chunk_count(size) * sizeof(*blob.digests)))
@@ -29,7 +29,7 @@ static const char *doubt_about(const struct kt_capture *capture)
     return NULL;
 }
 
-static void describe_regions(struct kt_region *regions, const struct kt_study *study)
+static void describe_regions(struct kt_region *regions, const struct kt_inspector *study)
 {
     const struct kt_capture *capture = study->capture;
     for (size_t i = 0; i < capture->buffers.count; i++) {
@@ -48,7 +48,7 @@ static void describe_regions(struct kt_region *regions, const struct kt_study *s
     }
 }
 
-int kt_plan_make(struct kt_plan *plan, struct kt_study *study, struct kt_error *err)
+int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
     const struct kt_capture_info *info = &capture->info;
@@ -56,9 +56,9 @@ int kt_plan_make(struct kt_plan *plan, struct kt_study *study, struct kt_error *
     lack = lack ? lack : kt_capture_gap(capture, KT_GAP_CODE);
     *plan = (struct kt_plan){ 0 };
     if (lack || !study->cubin)
-        return kt_cannot(err, "the capture has no %s: %s",
-                         kt_gap_words.items[lack ? lack->kind : KT_GAP_CODE],
-                         lack ? lack->text : "it holds no cubin");
+        return kt_fail_unavailable(err, "the capture has no %s: %s",
+                                   kt_gap_names.items[lack ? lack->kind : KT_GAP_CODE],
+                                   lack ? lack->text : "it holds no cubin");
     plan->regions = calloc(capture->buffers.count + 1, sizeof(*plan->regions));
     plan->arguments = calloc(capture->parameters.count + 1, sizeof(*plan->arguments));
     if (!plan->regions || !plan->arguments)

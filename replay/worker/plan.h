@@ -12,7 +12,7 @@ struct kt_plan {
 };
 
 /* Fails for a capture that lacks its code or inputs. End it with kt_plan_free() either way. */
-int kt_plan_make(struct kt_plan *plan, struct kt_study *study, struct kt_error *err);
+int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_error *err);
 void kt_plan_free(struct kt_plan *plan);
 
 #endif

@@ -97,7 +97,7 @@ void kt_crew_serve(const struct kt_crew_job *job, const struct kt_groups *groups
             ? MAP_FAILED
             : mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0);
     if (board == MAP_FAILED) {
-        kt_say(WORKER_VARIABLE " is ktrace's own; unset it");
+        kt_log(WORKER_VARIABLE " is ktrace's own; unset it");
         _exit(KT_EXIT_BAD_INPUT);
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -135,7 +135,7 @@ static int start_worker(const struct director *d, int *line, pid_t *pid, struct 
     int ends[2];
     if (!realpath("/proc/self/exe", self) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return kt_cannot(err, "cannot start a worker: %s", strerror(errno));
+        return kt_fail_unavailable(err, "cannot start a worker: %s", strerror(errno));
     snprintf(text, sizeof(text), "%d %d", d->shared, ends[1]);
     posix_spawn_file_actions_init(&actions);
     fcntl(ends[1], F_SETFD, 0);
@@ -150,7 +150,7 @@ static int start_worker(const struct director *d, int *line, pid_t *pid, struct 
     if (cause)
         close(ends[0]);
     *line = ends[0];
-    return cause ? kt_cannot(err, "cannot start a worker: %s", strerror(cause)) : 0;
+    return cause ? kt_fail_unavailable(err, "cannot start a worker: %s", strerror(cause)) : 0;
 }
 
 /* Waits until the worker hands over a case. False if it has ended instead, or has to be killed. */
@@ -160,7 +160,7 @@ static bool await_case(const struct director *d, int line, pid_t pid)
     char byte;
     while (poll(&(struct pollfd){ .fd = line, .events = POLLIN }, 1, 1000) <= 0)
         if (kt_watchdog_tick(dog)) {
-            kt_say("warning: a worker has been stuck for %" PRIu64 " minutes; ending it",
+            kt_log("warning: a worker has been stuck for %" PRIu64 " minutes; ending it",
                    (uint64_t)dog->idle / 60);
             kill(pid, SIGKILL);
             return false;
@@ -174,7 +174,7 @@ static int reap(pid_t pid, int *ending, struct kt_error *err)
     for (uint64_t start = kt_steady_clock(); waitpid(pid, ending, WNOHANG) == 0;
          kt_poll_pause(start))
         if (kt_steady_clock() - start > KT_WATCHDOG_GRACE)
-            return kt_cannot(err, "a worker, process %d, does not end", pid);
+            return kt_fail_unavailable(err, "a worker, process %d, does not end", pid);
     return 0;
 }
 
@@ -205,8 +205,8 @@ static int run_worker(const struct director *d, struct kt_error *err)
     if (!sheet->begun && board->next > first) /* between two cases */
         return 0;
     if (!sheet->begun)
-        return kt_cannot(err, "a worker ended before it had begun (%s)",
-                         WIFSIGNALED(ending) ? strsignal(WTERMSIG(ending)) : "it exited");
+        return kt_fail_unavailable(err, "a worker ended before it had begun (%s)",
+                                   WIFSIGNALED(ending) ? strsignal(WTERMSIG(ending)) : "it exited");
     sheet->death = ending ? ending : W_EXITCODE(1, 0);
     return d->job->survives_death ? 0 : end_case(d, err);
 }
@@ -287,7 +287,7 @@ int kt_crew_direct(const struct kt_crew_job *job, const struct kt_groups *groups
     if (status == 0 && count &&
         ((d.shared = memfd_create("ktrace-crew", 0)) < 0 || ftruncate(d.shared, (off_t)size) < 0 ||
          (board = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, d.shared, 0)) == MAP_FAILED))
-        status = kt_cannot(err, "cannot share memory with a worker: %s", strerror(errno));
+        status = kt_fail_unavailable(err, "cannot share memory with a worker: %s", strerror(errno));
     if (board != MAP_FAILED) {
         *board = (struct board){ group, d.group->count, count, spans.count,
                                  .capability = capability_of(d.group, cases[0]) };

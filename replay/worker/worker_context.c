@@ -22,7 +22,7 @@ int kt_bench_open(struct kt_bench *b, const struct kt_group *group, struct kt_wa
                      : kt_arena_reserve(&b->arena, spans, span_count, m->device, err);
     if (missed > 0) {
         kt_start_afresh(argv);
-        kt_say(
+        kt_log(
             "some addresses of %s are taken in this process; moving those buffers, as with --move",
             group->process);
     }
@@ -30,7 +30,7 @@ int kt_bench_open(struct kt_bench *b, const struct kt_group *group, struct kt_wa
         kt_driver_capability(m->device, &b->capability, err) < 0)
         return -1;
     m->surveyor = &b->survey.surveyor;
-    return kt_survey_init(&b->survey, watchdog, err);
+    return kt_gpu_verify_init(&b->survey, watchdog, err);
 }
 
 /* Even a chunk that the GPU holds already: or a damaged file would fail a case only when it ran
@@ -82,13 +82,14 @@ static int find_cubin(struct kt_bench *b, struct kt_error *err)
         }
         *b->cubin = cubin;
     }
-    return kt_study_borrow_cubin(&b->study, b->cubin->image, &b->cubin->symbols, err);
+    return kt_inspector_borrow_cubin(&b->study, b->cubin->image, &b->cubin->symbols, err);
 }
 
 int kt_bench_read(struct kt_bench *b, size_t index, struct kt_error *err)
 {
     if (kt_group_open(b->group, index, &b->file, err) < 0 ||
-        kt_study_skim(&b->study, b->file, err) < 0 || verify(b, err) < 0 || find_cubin(b, err) < 0)
+        kt_inspector_skim(&b->study, b->file, err) < 0 || verify(b, err) < 0 ||
+        find_cubin(b, err) < 0)
         return -1;
     return kt_plan_make(&b->plan, &b->study, err);
 }
@@ -166,8 +167,8 @@ int kt_bench_load_recorded(struct kt_bench *b, struct kt_error *err)
     CUfunction function;
     if (!b->cubin->module && KT_CU(err, cuModuleLoadData, &b->cubin->module, b->cubin->image) < 0) {
         b->cubin->module = NULL;
-        return kt_within(err, "cannot load a cubin from an sm_%u GPU on this sm_%u one",
-                         replay->compute_capability, b->capability);
+        return kt_error_wrap(err, "cannot load a cubin from an sm_%u GPU on this sm_%u one",
+                             replay->compute_capability, b->capability);
     }
     if (replay->code_pointer_count)
         return 0;
@@ -199,6 +200,6 @@ void kt_bench_clear(struct kt_bench *b)
     b->plan = (struct kt_plan){ 0 };
     b->study.file = NULL; /* the bench's, like the cubin */
     b->study.cubin = b->cubin = NULL;
-    kt_study_close(&b->study);
-    b->study = (struct kt_study){ 0 };
+    kt_inspector_close(&b->study);
+    b->study = (struct kt_inspector){ 0 };
 }

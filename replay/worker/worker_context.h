@@ -13,7 +13,7 @@ struct kt_bench {
     struct kt_watchdog *watchdog;
     struct kt_machine machine;
     struct kt_arena arena;
-    struct kt_survey survey;
+    struct kt_gpu_verify survey;
     uint32_t capability;    /* of the GPU that is here */
     struct kt_map modules;  /* the recorded cubins, by digest */
     struct kt_map verified; /* chunks that have been read, and are whole */
@@ -25,7 +25,7 @@ struct kt_bench {
 
     /* The case. */
     struct kt_capture_file *file;
-    struct kt_study study;
+    struct kt_inspector study;
     struct kt_plan plan;
     struct kt_loaded_cubin *cubin;
 };
@@ -36,7 +36,7 @@ int kt_bench_open(struct kt_bench *bench, const struct kt_group *group,
                   size_t span_count, char **argv, struct kt_error *err);
 
 /* Opens a case, and checks all of its files. Its name and `info` are known if bench->file is set,
- * even after a failure. KT_EXIT_CANNOT is for a capture that lacks what a replay needs. */
+ * even after a failure. KT_EXIT_UNAVAILABLE is for a capture that lacks what a replay needs. */
 int kt_bench_read(struct kt_bench *bench, size_t index, struct kt_error *err);
 /* Whether the case can go on this bench. If not, it needs a new process. */
 bool kt_bench_suits(const struct kt_bench *bench);

@@ -17,14 +17,14 @@ static herr_t note_dataset(hid_t file, const char *name, const H5L_info_t *link,
     (void)link;
     /* Memory and code have digests, so one dataset of each group is enough to test. */
     if (H5Iget_type(object) == H5I_DATASET && (!strchr(name, '/') || kt_ends_with(name, "/1")))
-        kt_texts_format(names, "/%s", name);
+        kt_strlist_format(names, "/%s", name);
     return H5Oclose(object);
 }
 
 static herr_t note_attribute(hid_t file, const char *name, const H5A_info_t *info, void *names)
 {
     (void)file, (void)info;
-    return kt_texts_add(names, name, SIZE_MAX) < 0 ? -1 : 0;
+    return kt_strlist_add(names, name, SIZE_MAX) < 0 ? -1 : 0;
 }
 
 static struct table new_table(hid_t type, size_t rows)
@@ -132,7 +132,7 @@ static void edit_dataset(hid_t file, const char *name, const struct fuzz_edit *e
 
 void fuzz_edit_hdf5(const char *path, struct fuzz_input *input)
 {
-    struct kt_texts names = { 0 };
+    struct kt_strlist names = { 0 };
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
     hid_t file = H5Fopen(path, H5F_ACC_RDWR, access);
@@ -149,5 +149,5 @@ void fuzz_edit_hdf5(const char *path, struct fuzz_input *input)
     }
     FUZZ_REQUIRE(H5Fclose(file) >= 0);
     H5Pclose(access);
-    kt_texts_free(&names);
+    kt_strlist_free(&names);
 }

@@ -63,7 +63,7 @@ static void require_json(const char *path)
     FUZZ_REQUIRE(kt_read_file(path, KT_GIB, &text, &size, &(struct kt_error){ 0 }) == 0);
     cJSON *json = cJSON_ParseWithOpts(text, NULL, true);
     char *mended = strdup(text);
-    FUZZ_REQUIRE(json && mended && strcmp(kt_mend_utf8(mended), text) == 0);
+    FUZZ_REQUIRE(json && mended && strcmp(kt_utf8_repair(mended), text) == 0);
     cJSON_Delete(json);
     free(mended);
     free(text);
@@ -82,7 +82,7 @@ void fuzz_run_command(const char *const *words)
     FUZZ_REQUIRE(freopen("stdout", "w", stdout));
     optind = 0; /* makes getopt start afresh */
     int status = ktrace_main(argc, argv);
-    FUZZ_REQUIRE(status >= KT_EXIT_OK && status <= KT_EXIT_CANNOT);
+    FUZZ_REQUIRE(status >= KT_EXIT_OK && status <= KT_EXIT_UNAVAILABLE);
     if (json && status <= KT_EXIT_DIFFERENT)
         require_json("stdout");
     kt_remove_tree("out");

@@ -43,7 +43,7 @@ void fuzz_option(struct fuzz_input input)
     FUZZ_REQUIRE(kt_parse_tolerance(text, &tolerance, &err) < 0 || tolerance >= 0);
     kt_parse_size(text, &number, &err);
     kt_parse_seconds(text, &number, &err);
-    for (const char *c = kt_tame(text); *c; c++)
+    for (const char *c = kt_sanitize(text); *c; c++)
         FUZZ_REQUIRE(!iscntrl((unsigned char)*c));
     free(text);
 }
@@ -51,12 +51,13 @@ void fuzz_option(struct fuzz_input input)
 /* The value of --as. */
 void fuzz_view(struct fuzz_input input)
 {
-    static struct kt_study study;
+    static struct kt_inspector study;
     struct kt_tensor tensor;
     struct kt_statistics statistics;
     struct kt_error err;
     char *text = fuzz_take_line(&input);
-    FUZZ_REQUIRE(study.file || kt_study_open(&study, KT_SOURCE "/docs/example/blur.h5", &err) == 0);
+    FUZZ_REQUIRE(study.file ||
+                 kt_inspector_open(&study, KT_SOURCE "/docs/example/blur.h5", &err) == 0);
     /* A view that is accepted can be read. */
     if (kt_tensor_parse(&study, text, &tensor, &err) == 0)
         FUZZ_REQUIRE(kt_tensor_statistics(&study, &tensor, KT_BEFORE, &statistics, &err) == 0);
@@ -107,7 +108,7 @@ void fuzz_tolerances(struct fuzz_input input)
 void fuzz_database(struct fuzz_input input)
 {
     struct kt_database database = { 0 };
-    struct kt_texts units = { 0 };
+    struct kt_strlist units = { 0 };
     struct kt_error err;
     fuzz_write_file("file", input);
     if (kt_database_open(&database, "file", &err) == 0)
@@ -117,6 +118,6 @@ void fuzz_database(struct fuzz_input input)
         kt_database_flags(&database, *unit, &flags, &err);
         kt_flags_free(&flags);
     }
-    kt_texts_free(&units);
+    kt_strlist_free(&units);
     kt_database_close(&database);
 }

@@ -13,7 +13,7 @@ static struct kt_buffer *buffer(size_t index)
 static void make_sound_capture(void)
 {
     c.info = (struct kt_capture_info){ .chunk_size = KT_CHUNK_SIZE, .cubin_size = 100 };
-    REQUIRE(kt_texts_add(&c.names, "plain", 5) == 0 && kt_texts_add(&c.names, "tally", 5) == 1);
+    REQUIRE(kt_strlist_add(&c.names, "plain", 5) == 0 && kt_strlist_add(&c.names, "tally", 5) == 1);
     REQUIRE(KT_EXTEND(c.arguments, 12) && KT_EXTEND(c.parameters, 2) && KT_EXTEND(c.digests, 7));
     REQUIRE(KT_EXTEND(c.buffers, 3) && KT_PUSH(c.code_pointers) && KT_PUSH(c.arrays) &&
             KT_PUSH(c.textures));
@@ -65,7 +65,7 @@ static void test_check_accepts_a_sound_capture(void)
 
 static void test_check_refuses_a_wrong_launch(void)
 {
-    EXPECT_REFUSED(kt_texts_free(&c.names));
+    EXPECT_REFUSED(kt_strlist_free(&c.names));
     EXPECT_REFUSED(c.info.chunk_size = 0);
     EXPECT_REFUSED(c.info.cubin_size = 7 * KT_CHUNK_SIZE + 1);
     EXPECT_REFUSED(c.info.cubin_size = UINT64_MAX);

@@ -12,12 +12,12 @@
 
 static bool is_searched(const char *of_build)
 {
-    struct kt_texts folders = { 0 };
+    struct kt_strlist folders = { 0 };
     bool found = false;
     kt_cupti_add_toolkit_folders(&folders, of_build);
     KT_EACH (folder, folders)
         found |= kt_starts_with(*folder, of_build);
-    kt_texts_free(&folders);
+    kt_strlist_free(&folders);
     return found;
 }
 

@@ -8,7 +8,7 @@
 /* Arguments are slow to read, and a GPU's queues hold far fewer launches than this. */
 #define CHECKED_LAUNCHES 100000
 
-const char *kt_trouble_name(enum kt_trouble cause)
+const char *kt_failure_kind_name(enum kt_failure_kind cause)
 {
     static const char *const names[] = { "none", "killed", "hang", "nan", "fault" };
     return names[cause];
@@ -76,7 +76,7 @@ static int examine_backlog(struct kt_diagnosis *d, struct kt_freed *freed, struc
         const struct kt_launch_row *launch = kt_trace_launch(d->trace, row, err);
         if (!launch)
             return -1;
-        if (!kt_backlog_holds(&d->backlog, launch))
+        if (!kt_pending_launches_holds(&d->backlog, launch))
             continue;
         const char *name = kt_trace_kernel_name(d->trace, launch->kernel)->bare;
         if (!seen++)
@@ -92,7 +92,8 @@ static int examine_backlog(struct kt_diagnosis *d, struct kt_freed *freed, struc
     return 0;
 }
 
-static void catch_launch(struct kt_diagnosis *d, enum kt_trouble cause, uint64_t id, bool alone)
+static void catch_launch(struct kt_diagnosis *d, enum kt_failure_kind cause, uint64_t id,
+                         bool alone)
 {
     if (cause > d->cause || (cause == d->cause && id < d->caught)) {
         d->cause = cause;
@@ -110,18 +111,18 @@ static void read_captures(struct kt_diagnosis *d)
         if (!kt_process_capture(d->process, kt_run_capture_id(*name), path))
             continue;
         if (kt_capture_file_open(path, &file, &err) < 0) {
-            kt_say("warning: %s", err.message);
+            kt_log("warning: %s", err.message);
             continue;
         }
         const struct kt_capture *capture = kt_capture_file_capture(file);
         const struct kt_capture_info *info = &capture->info;
         bool alone = !kt_capture_gap(capture, KT_GAP_OVERLAP);
-        if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_TROUBLE_FAULT) {
-            catch_launch(d, KT_TROUBLE_FAULT, info->id, alone);
+        if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_FAILURE_FAULT) {
+            catch_launch(d, KT_FAILURE_FAULT, info->id, alone);
             d->error = info->error;
         }
         if (info->outcome == KT_OUTCOME_TIMED_OUT && info->id)
-            catch_launch(d, KT_TROUBLE_HANG, info->id, alone);
+            catch_launch(d, KT_FAILURE_HANG, info->id, alone);
         kt_capture_file_close(file);
     }
 }
@@ -136,7 +137,7 @@ static void read_notes(struct kt_diagnosis *d)
         if (!id || !kt_starts_with(rest, " (") ||
             (!strstr(rest, ") wrote the first NaN") && !strstr(rest, ") wrote the first infinity")))
             continue;
-        catch_launch(d, KT_TROUBLE_NAN, id, false);
+        catch_launch(d, KT_FAILURE_NAN, id, false);
         if (!d->note || d->caught == id)
             d->note = *note;
     }
@@ -172,11 +173,11 @@ static int read_backlog(struct kt_diagnosis *d, struct kt_error *err)
 {
     if (d->caught && choose_caught(d, err) < 0)
         return -1;
-    d->backlog.guilty = d->cause == KT_TROUBLE_FAULT ? d->caught : 0;
-    if (d->launch.id && d->cause != KT_TROUBLE_NAN &&
-        kt_backlog_note_capture(&d->backlog, &d->launch, d->alone, err) < 0)
+    d->backlog.guilty = d->cause == KT_FAILURE_FAULT ? d->caught : 0;
+    if (d->launch.id && d->cause != KT_FAILURE_NAN &&
+        kt_pending_launches_note_capture(&d->backlog, &d->launch, d->alone, err) < 0)
         return -1;
-    return kt_backlog_read(&d->backlog, d->trace, err);
+    return kt_pending_launches_read(&d->backlog, d->trace, err);
 }
 
 uint64_t kt_diagnosis_pending(const struct kt_diagnosis *d, const struct kt_queue *queue)
@@ -187,7 +188,7 @@ uint64_t kt_diagnosis_pending(const struct kt_diagnosis *d, const struct kt_queu
 
 static int weigh_suspects(struct kt_diagnosis *d, uint64_t patience, struct kt_error *err)
 {
-    const struct kt_backlog *backlog = &d->backlog;
+    const struct kt_pending_launches *backlog = &d->backlog;
     enum kt_ending ending = kt_trace_index(d->trace)->process.ending;
     bool cut_short =
         ending == KT_ENDING_DIED || (ending == KT_ENDING_UNKNOWN && !d->process->running);
@@ -197,7 +198,7 @@ static int weigh_suspects(struct kt_diagnosis *d, uint64_t patience, struct kt_e
             stalled = queue;
 
     if (backlog->fault.status) {
-        d->cause = KT_TROUBLE_FAULT;
+        d->cause = KT_FAILURE_FAULT;
         d->time = backlog->fault.call_end;
         d->error = backlog->fault.status;
         if (d->stale.count && d->stale.items[0].declared)
@@ -205,11 +206,11 @@ static int weigh_suspects(struct kt_diagnosis *d, uint64_t patience, struct kt_e
         return backlog->count == 1 ? choose_row(d, backlog->queues.items[0].first_row, err) : 0;
     }
     if (stalled && (cut_short || ending == KT_ENDING_UNKNOWN)) {
-        d->cause = KT_TROUBLE_HANG;
+        d->cause = KT_FAILURE_HANG;
         d->time = stalled->since;
         return choose_row(d, stalled->first_row, err);
     }
-    d->cause = cut_short ? KT_TROUBLE_KILLED : KT_TROUBLE_NONE;
+    d->cause = cut_short ? KT_FAILURE_KILLED : KT_FAILURE_NONE;
     d->time = d->now;
     return 0;
 }
@@ -236,12 +237,12 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, u
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
 {
     /* The kernel's name comes first in the note, and may hold any word. */
-    return d->caught && (d->cause != KT_TROUBLE_NAN || !strstr(strrchr(d->note, ')'), "suspect"));
+    return d->caught && (d->cause != KT_FAILURE_NAN || !strstr(strrchr(d->note, ')'), "suspect"));
 }
 
 void kt_diagnosis_clear(struct kt_diagnosis *d)
 {
-    kt_backlog_clear(&d->backlog);
+    kt_pending_launches_clear(&d->backlog);
     kt_trace_close(d->trace);
     free(d->stale.items);
     *d = (struct kt_diagnosis){ 0 };

@@ -9,14 +9,14 @@
 #define KT_STALE_LIMIT 16
 
 /* From the least telling: one process's fault leaves its peers hanging, and then killed. */
-enum kt_trouble {
-    KT_TROUBLE_NONE,
-    KT_TROUBLE_KILLED,
-    KT_TROUBLE_HANG,
-    KT_TROUBLE_NAN,
-    KT_TROUBLE_FAULT
+enum kt_failure_kind {
+    KT_FAILURE_NONE,
+    KT_FAILURE_KILLED,
+    KT_FAILURE_HANG,
+    KT_FAILURE_NAN,
+    KT_FAILURE_FAULT
 };
-const char *kt_trouble_name(enum kt_trouble cause);
+const char *kt_failure_kind_name(enum kt_failure_kind cause);
 
 /* A word in the arguments of an unfinished launch that points into freed memory. */
 struct kt_stale_pointer {
@@ -30,10 +30,10 @@ struct kt_stale_pointer {
 struct kt_diagnosis {
     const struct kt_process_view *process;
     struct kt_trace *trace;
-    struct kt_backlog backlog;
+    struct kt_pending_launches backlog;
     uint64_t now; /* when it was read, or when the process ended; 0 if that is not known */
 
-    enum kt_trouble cause;
+    enum kt_failure_kind cause;
     uint64_t time;               /* when it came about */
     struct kt_launch_row launch; /* the guilty or the likeliest one; its id is 0 if there is none */
     uint64_t caught;             /* the id that a capture or a note gives, or 0 */

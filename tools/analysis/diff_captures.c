@@ -7,7 +7,7 @@
 #include "tools/output/describe.h"
 
 struct pair {
-    struct kt_study studies[2];
+    struct kt_inspector studies[2];
     struct kt_json *json; /* or NULL */
     uint64_t differences;
     unsigned char chunks[2][KT_CHUNK_SIZE];
@@ -72,8 +72,7 @@ static void compare_argument(struct pair *p, size_t index)
     note(p, "argument", (ptrdiff_t)index, text);
 }
 
-static int compare_memory(struct pair *p, size_t buffer, enum kt_moment moment,
-                          struct kt_error *err)
+static int compare_memory(struct pair *p, size_t buffer, enum kt_phase moment, struct kt_error *err)
 {
     struct kt_blob a = kt_capture_memory(p->studies[0].capture, buffer, moment),
                    b = kt_capture_memory(p->studies[1].capture, buffer, moment);
@@ -98,7 +97,7 @@ static int compare_memory(struct pair *p, size_t buffer, enum kt_moment moment,
                          kt_value_text(type, p->chunks[0] + at).text,
                          kt_value_text(type, p->chunks[1] + at).text);
     }
-    snprintf(text, sizeof(text), "%s the launch, %" PRIu64 " %s, first %s", kt_moment_name(moment),
+    snprintf(text, sizeof(text), "%s the launch, %" PRIu64 " %s, first %s", kt_phase_name(moment),
              count, kt_plural(count, "element differs", "elements differ"), first);
     if (count)
         note(p, "buffer", (ptrdiff_t)buffer, text);
@@ -138,7 +137,7 @@ int kt_diff_captures(char *const targets[2], bool as_json, struct kt_error *err)
     struct pair *p = calloc(1, sizeof(*p));
     int status = p ? 0 : kt_no_memory(err);
     for (size_t i = 0; status == 0 && i < 2; i++)
-        status = kt_target_study(targets[i], &p->studies[i], err) < 0
+        status = kt_target_inspect(targets[i], &p->studies[i], err) < 0
                      ? -1
                      : kt_capture_file_verify(p->studies[i].file, err);
     if (status == 0 && as_json) {
@@ -151,7 +150,7 @@ int kt_diff_captures(char *const targets[2], bool as_json, struct kt_error *err)
         kt_json_end(&json);
     status = status < 0 ? -1 : p->differences ? KT_EXIT_DIFFERENT : KT_EXIT_OK;
     for (size_t i = 0; p && i < 2; i++)
-        kt_study_close(&p->studies[i]);
+        kt_inspector_close(&p->studies[i]);
     free(p);
     return status;
 }

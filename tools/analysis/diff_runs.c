@@ -114,19 +114,19 @@ static void print_launch(const struct side *s, struct kt_trace *trace,
                          const struct kt_launch_row *launch)
 {
     const struct kt_name *name = kt_trace_kernel_name(trace, launch->kernel);
-    kt_print_tame(s->process->folder, SIZE_MAX);
+    kt_print_sanitized(s->process->folder, SIZE_MAX);
     printf(": launch %" PRIu64 ", ", launch->id);
-    kt_print_tame(name->full, 200);
+    kt_print_sanitized(name->full, 200);
     printf(", its launch %" PRIu64 "\n  to capture it: ktrace run -k ", launch->nth);
     /* The hash of an anonymous namespace would be another in another build. */
-    kt_print_tame(
+    kt_print_sanitized(
         kt_shell_word(strlen(name->mangled) < 2000 && !strstr(name->mangled, "_GLOBAL__N_")
                           ? name->mangled
                           : name->bare)
             .text,
         SIZE_MAX);
     printf(" -n %" PRIu64 " -- ", launch->nth);
-    kt_print_tame(kt_trace_index(trace)->process.command, SIZE_MAX);
+    kt_print_sanitized(kt_trace_index(trace)->process.command, SIZE_MAX);
     putchar('\n');
 }
 
@@ -152,7 +152,7 @@ static int describe_side(const struct side *s, struct kt_json *json, const char 
     } else if (launch) {
         print_launch(s, trace, launch);
     } else if (status == 0) {
-        kt_print_tame(s->process->folder, SIZE_MAX);
+        kt_print_sanitized(s->process->folder, SIZE_MAX);
         printf(s->id ? ": launch %" PRIu64 ", which its trace lacks\n" : ": it has ended\n", s->id);
     }
     kt_trace_close(trace);
@@ -194,7 +194,7 @@ static int report(struct comparison *c, bool as_json, struct kt_error *err)
         printf("%" PRIu64 " more could not be checked: their arguments name no allocation, or they "
                "did not finish\n",
                c->unchecked);
-    return c->parting ? KT_EXIT_DIFFERENT : c->compared ? KT_EXIT_OK : KT_EXIT_CANNOT;
+    return c->parting ? KT_EXIT_DIFFERENT : c->compared ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
 }
 
 int kt_diff_runs(char *const targets[2], bool json, struct kt_error *err)

@@ -55,7 +55,7 @@ static void keep_first_failure(struct kt_call *first, const struct kt_call *call
         *first = *call;
 }
 
-static struct progress *note_call(struct kt_backlog *b, const struct kt_call *call,
+static struct progress *note_call(struct kt_pending_launches *b, const struct kt_call *call,
                                   uint64_t after_launch)
 {
     enum kt_severity severity = kt_status_severity(call->status);
@@ -73,7 +73,7 @@ static struct progress *note_call(struct kt_backlog *b, const struct kt_call *ca
     return stream;
 }
 
-static int note_event(struct kt_backlog *b, const struct kt_trace *trace,
+static int note_event(struct kt_pending_launches *b, const struct kt_trace *trace,
                       const struct kt_event_row *event, struct kt_error *err)
 {
     const struct kt_call *call = &event->call;
@@ -95,8 +95,9 @@ static int note_event(struct kt_backlog *b, const struct kt_trace *trace,
     return 0;
 }
 
-int kt_backlog_note_capture(struct kt_backlog *b, const struct kt_launch_row *launch,
-                            bool whole_context, struct kt_error *err)
+int kt_pending_launches_note_capture(struct kt_pending_launches *b,
+                                     const struct kt_launch_row *launch, bool whole_context,
+                                     struct kt_error *err)
 {
     const struct kt_call *call = &launch->call;
     /* The nodes of a graph are captured on streams of ktrace's own. */
@@ -111,7 +112,8 @@ int kt_backlog_note_capture(struct kt_backlog *b, const struct kt_launch_row *la
     return 0;
 }
 
-bool kt_backlog_holds(const struct kt_backlog *b, const struct kt_launch_row *launch)
+bool kt_pending_launches_holds(const struct kt_pending_launches *b,
+                               const struct kt_launch_row *launch)
 {
     const struct kt_call *call = &launch->call;
     if (call->gpu_end || !launch->id)
@@ -134,7 +136,7 @@ struct sweep {
 
 /* Earlier work on any stream can hold a launch back: the launch may wait for it, and CUPTI reports
  * times in the order of the calls. */
-static int begin_queue(struct kt_backlog *b, struct sweep *sweep,
+static int begin_queue(struct kt_pending_launches *b, struct sweep *sweep,
                        const struct kt_launch_row *launch, struct kt_error *err)
 {
     for (; sweep->event_row < kt_trace_event_count(sweep->trace); sweep->event_row++) {
@@ -157,8 +159,8 @@ static int begin_queue(struct kt_backlog *b, struct sweep *sweep,
     return 0;
 }
 
-static int enqueue(struct kt_backlog *b, struct sweep *sweep, const struct kt_launch_row *launch,
-                   struct kt_error *err)
+static int enqueue(struct kt_pending_launches *b, struct sweep *sweep,
+                   const struct kt_launch_row *launch, struct kt_error *err)
 {
     const struct kt_call *call = &launch->call;
     b->count++;
@@ -177,18 +179,19 @@ static int enqueue(struct kt_backlog *b, struct sweep *sweep, const struct kt_la
     return 0;
 }
 
-static int fill_queues(struct kt_backlog *b, struct sweep *sweep, struct kt_error *err)
+static int fill_queues(struct kt_pending_launches *b, struct sweep *sweep, struct kt_error *err)
 {
     for (; sweep->row < kt_trace_launch_count(sweep->trace); sweep->row++) {
         const struct kt_launch_row *launch = kt_trace_launch(sweep->trace, sweep->row, err);
-        if (!launch || (kt_backlog_holds(b, launch) && enqueue(b, sweep, launch, err) < 0))
+        if (!launch || (kt_pending_launches_holds(b, launch) && enqueue(b, sweep, launch, err) < 0))
             return -1;
         sweep->last_end = kt_max(sweep->last_end, launch->call.gpu_end);
     }
     return 0;
 }
 
-int kt_backlog_read(struct kt_backlog *b, struct kt_trace *trace, struct kt_error *err)
+int kt_pending_launches_read(struct kt_pending_launches *b, struct kt_trace *trace,
+                             struct kt_error *err)
 {
     struct sweep sweep = { .trace = trace };
     for (uint64_t row = 0; row < kt_trace_event_count(trace); row++) {
@@ -213,16 +216,16 @@ int kt_backlog_read(struct kt_backlog *b, struct kt_trace *trace, struct kt_erro
     return status;
 }
 
-int kt_backlog_next(const struct kt_backlog *b, struct kt_trace *trace,
-                    const struct kt_queue *queue, uint64_t *row, struct kt_launch_row *launch,
-                    struct kt_error *err)
+int kt_pending_launches_next(const struct kt_pending_launches *b, struct kt_trace *trace,
+                             const struct kt_queue *queue, uint64_t *row,
+                             struct kt_launch_row *launch, struct kt_error *err)
 {
     while (*row <= queue->last_row) {
         const struct kt_launch_row *next = kt_trace_launch(trace, (*row)++, err);
         if (!next)
             return -1;
         if (next->call.context == queue->context && next->call.stream == queue->stream &&
-            kt_backlog_holds(b, next)) {
+            kt_pending_launches_holds(b, next)) {
             *launch = *next;
             return 1;
         }
@@ -230,10 +233,10 @@ int kt_backlog_next(const struct kt_backlog *b, struct kt_trace *trace,
     return 0;
 }
 
-void kt_backlog_clear(struct kt_backlog *b)
+void kt_pending_launches_clear(struct kt_pending_launches *b)
 {
     forget(&b->streams);
     forget(&b->contexts);
     free(b->queues.items);
-    *b = (struct kt_backlog){ 0 };
+    *b = (struct kt_pending_launches){ 0 };
 }

@@ -16,7 +16,7 @@ struct kt_queue {
 };
 
 /* All zeros is the empty backlog. */
-struct kt_backlog {
+struct kt_pending_launches {
     KT_ARRAY(struct kt_queue) queues; /* in the order of their first launches */
     uint64_t count;                   /* also of launches on streams beyond those kept */
     struct kt_call failure, fault;    /* the first call that failed, and that reported a fault */
@@ -25,18 +25,21 @@ struct kt_backlog {
     struct kt_map streams, contexts;
 };
 
-/* Before kt_backlog_read(): a capture waited for the earlier work on this launch's stream or, with
- * `whole_context`, on all of its context's. The trace has no row for that wait. */
-int kt_backlog_note_capture(struct kt_backlog *backlog, const struct kt_launch_row *launch,
-                            bool whole_context, struct kt_error *err);
-/* End it with kt_backlog_clear(), also after a failure. */
-int kt_backlog_read(struct kt_backlog *backlog, struct kt_trace *trace, struct kt_error *err);
-void kt_backlog_clear(struct kt_backlog *backlog);
-bool kt_backlog_holds(const struct kt_backlog *backlog, const struct kt_launch_row *launch);
+/* Before kt_pending_launches_read(): a capture waited for the earlier work on this launch's stream
+ * or, with `whole_context`, on all of its context's. The trace has no row for that wait. */
+int kt_pending_launches_note_capture(struct kt_pending_launches *backlog,
+                                     const struct kt_launch_row *launch, bool whole_context,
+                                     struct kt_error *err);
+/* End it with kt_pending_launches_clear(), also after a failure. */
+int kt_pending_launches_read(struct kt_pending_launches *backlog, struct kt_trace *trace,
+                             struct kt_error *err);
+void kt_pending_launches_clear(struct kt_pending_launches *backlog);
+bool kt_pending_launches_holds(const struct kt_pending_launches *backlog,
+                               const struct kt_launch_row *launch);
 /* Gives a queue's next launch from *row on, and moves *row past it. Returns 1, 0 at the end, or -1.
  */
-int kt_backlog_next(const struct kt_backlog *backlog, struct kt_trace *trace,
-                    const struct kt_queue *queue, uint64_t *row, struct kt_launch_row *launch,
-                    struct kt_error *err);
+int kt_pending_launches_next(const struct kt_pending_launches *backlog, struct kt_trace *trace,
+                             const struct kt_queue *queue, uint64_t *row,
+                             struct kt_launch_row *launch, struct kt_error *err);
 
 #endif

@@ -20,8 +20,9 @@ static int arm(const struct kt_process_view *process, struct kt_error *err)
                    : kt_fail(err, "cannot arm '%s': %s", process->folder, strerror(errno));
     for (uint64_t start = kt_steady_clock(); access(arming, F_OK) == 0; kt_poll_pause(start))
         if (kt_steady_clock() - start > PATIENCE)
-            return kt_cannot(err, "the recorder of '%s' does not respond; it will arm when it does",
-                             process->folder);
+            return kt_fail_unavailable(
+                err, "the recorder of '%s' does not respond; it will arm when it does",
+                process->folder);
     return 1;
 }
 
@@ -39,10 +40,10 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     if (status < 0)
         return -1;
     if (!armed)
-        return kt_cannot(err, "no process of '%s' is %s", invocation->operands[0],
-                         running ? "paused: it is armed already, or was not started with --paused"
-                                 : "running");
-    kt_say("armed %zu %s", armed, kt_plural(armed, "process", "processes"));
+        return kt_fail_unavailable(
+            err, "no process of '%s' is %s", invocation->operands[0],
+            running ? "paused: it is armed already, or was not started with --paused" : "running");
+    kt_log("armed %zu %s", armed, kt_plural(armed, "process", "processes"));
     return KT_EXIT_OK;
 }
 

@@ -20,7 +20,7 @@ static int check_library(struct kt_error *found)
         kt_installed_path("lib/ktrace/ktrace-recorder", recorder, found) < 0)
         return -1;
     if (access(recorder, X_OK) < 0)
-        return kt_cannot(found, "cannot run '%s': %s", recorder, strerror(errno));
+        return kt_fail_unavailable(found, "cannot run '%s': %s", recorder, strerror(errno));
     return FINE(found, "%s", library);
 }
 
@@ -36,10 +36,11 @@ static int check_gpu(struct kt_error *found)
         kt_driver_capability(device, &capability, found) < 0)
         return -1;
     if (version / 1000 < CUDA_VERSION / 1000)
-        return kt_cannot(found,
-                         "the driver is for CUDA %d, and this ktrace was built with CUDA %d; "
-                         "build it with the older toolkit",
-                         version / 1000, CUDA_VERSION / 1000);
+        return kt_fail_unavailable(
+            found,
+            "the driver is for CUDA %d, and this ktrace was built with CUDA %d; "
+            "build it with the older toolkit",
+            version / 1000, CUDA_VERSION / 1000);
     return FINE(found, "%s (sm_%u), %d in all; the driver is for CUDA %d.%d", name, capability,
                 count, version / 1000, version % 1000 / 10);
 }
@@ -56,16 +57,17 @@ static int check_compiler(struct kt_error *found)
 {
     char nvcc[PATH_MAX], make[PATH_MAX];
     if (kt_find_nvcc(nvcc, found) < 0)
-        return kt_within(found, "only for generated projects and .cu files");
+        return kt_error_wrap(found, "only for generated projects and .cu files");
     if (kt_find_program("make", make))
-        return kt_cannot(found, "make is not on the PATH; only generated projects need it");
+        return kt_fail_unavailable(found,
+                                   "make is not on the PATH; only generated projects need it");
     return FINE(found, "%s", nvcc);
 }
 
 static int check_parser(struct kt_error *found)
 {
     if (kt_clang_load(found) < 0)
-        return kt_within(
+        return kt_error_wrap(
             found, "only for cutting a kernel out of its source, and for its arguments' names");
     return FINE(found, "%s", kt_clang.path);
 }
@@ -73,8 +75,8 @@ static int check_parser(struct kt_error *found)
 static int check_folder(struct kt_error *found)
 {
     if (access(".", W_OK) < 0)
-        return kt_cannot(found, "cannot write here (%s); name a run's folder with -o",
-                         strerror(errno));
+        return kt_fail_unavailable(found, "cannot write here (%s); name a run's folder with -o",
+                                   strerror(errno));
     return FINE(found, "runs can be written here");
 }
 
@@ -99,12 +101,12 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
                fine               ? "ok"
                : checks[i].needed ? "MISSING"
                                   : "note",
-               checks[i].name, kt_tame(found.message));
+               checks[i].name, kt_sanitize(found.message));
         ready &= fine || !checks[i].needed;
     }
     puts(ready ? "ktrace can trace, capture and replay here."
                : "ktrace cannot trace here. It can still list, show, export, pack and generate.");
-    return ready ? KT_EXIT_OK : KT_EXIT_CANNOT;
+    return ready ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
 }
 
 const struct kt_command kt_doctor_command = {

@@ -13,10 +13,11 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         return -1;
     *strrchr(lib, '/') = '\0';
     if (strpbrk(lib, ":;$"))
-        return kt_cannot(err,
-                         "'%s' holds ':', ';' or '$', which LD_LIBRARY_PATH cannot; move ktrace, "
-                         "or give CUDA_INJECTION64_PATH the library's full path",
-                         lib);
+        return kt_fail_unavailable(
+            err,
+            "'%s' holds ':', ';' or '$', which LD_LIBRARY_PATH cannot; move ktrace, "
+            "or give CUDA_INJECTION64_PATH the library's full path",
+            lib);
     printf("export LD_LIBRARY_PATH=%s\"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"\n",
            kt_shell_word(lib).text);
     printf("export PATH=%s\"${PATH:+:$PATH}\"\n", kt_shell_word(bin).text);

@@ -101,7 +101,7 @@ static int export_run(FILE *out, const void *target, struct kt_error *err)
 }
 
 struct viewed {
-    struct kt_study study;
+    struct kt_inspector study;
     struct kt_tensors tensors;
 };
 
@@ -125,8 +125,8 @@ static int write_json(const char *path, kt_file_writer *write, const void *what,
 static int view(const struct kt_invocation *invocation, struct viewed *viewed, struct kt_error *err)
 {
     const struct kt_source_hints hints = { .source = invocation->values[SOURCE] };
-    if (kt_target_study(invocation->operands[0], &viewed->study, err) < 0 ||
-        (hints.source && kt_study_learn(&viewed->study, &hints, err) < 0))
+    if (kt_target_inspect(invocation->operands[0], &viewed->study, err) < 0 ||
+        (hints.source && kt_inspector_load_types(&viewed->study, &hints, err) < 0))
         return -1;
     return kt_tensors_parse(&viewed->study, invocation->views, &viewed->tensors, err);
 }
@@ -151,7 +151,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     if (npy && (!path || !*path || !strcmp(path, "-")))
         return kt_fail(err, "--format npy needs -o DIR");
     if (!format && path && kt_ends_with(path, ".npy"))
-        kt_say("warning: '%s' gets JSON; for NumPy's files, give --format npy -o DIR", path);
+        kt_log("warning: '%s' gets JSON; for NumPy's files, give --format npy -o DIR", path);
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
     if (perfetto)
         return write_json(path, kt_perfetto_write, target, err);
@@ -162,7 +162,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         status = npy ? kt_npy_export(path, &viewed.study, &viewed.tensors, err)
                      : write_json(path, export_capture, &viewed, err);
     free(viewed.tensors.items);
-    kt_study_close(&viewed.study);
+    kt_inspector_close(&viewed.study);
     return status;
 }
 

@@ -36,9 +36,9 @@ static void print_row(const struct kt_process_view *process, const struct kt_tra
         snprintf(time, sizeof(time), "%.1f us", (double)(call->gpu_end - call->gpu_start) / 1e3);
     bool captured = kt_process_capture(process, launch->id, path);
     printf("%7" PRIu64 "  %-*s %6" PRIu64 "  %-12s %-10s %6u %12s%s%s\n", launch->id, width,
-           kt_tame(name), launch->nth, kt_shape_text(launch->grid).text,
+           kt_sanitize(name), launch->nth, kt_shape_text(launch->grid).text,
            kt_shape_text(launch->block).text, call->stream, time, captured ? "  " : "",
-           kt_tame(path));
+           kt_sanitize(path));
 }
 
 static int list_rows(const struct listing *listing, const struct kt_process_view *process,
@@ -48,9 +48,9 @@ static int list_rows(const struct listing *listing, const struct kt_process_view
     int width = name_width(trace, wanted);
     if (!listing->json && listing->several_processes) {
         fputs("process ", stdout);
-        kt_print_tame(process->name, NAME_MAX);
+        kt_print_sanitized(process->name, NAME_MAX);
         fputs(": ", stdout);
-        kt_print_tame(kt_trace_index(trace)->process.command, 100);
+        kt_print_sanitized(kt_trace_index(trace)->process.command, 100);
         putchar('\n');
     }
     if (!listing->json)
@@ -83,7 +83,7 @@ static int explain_no_match(const struct listing *listing, const struct kt_trace
     int status = kt_tally_kernels(trace, &tallies, err);
     if (status == 0) {
         kt_selection_explain(&listing->selection, tallies.items, tallies.count, err);
-        kt_say("%s", err->message);
+        kt_log("%s", err->message);
     }
     free(tallies.items);
     return status;
@@ -121,7 +121,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     struct kt_run_view view;
     const char *kernel = invocation->values[KERNEL];
     if (kernel && kt_options_set(&listing.selection, kt_option_named("kernel"), kernel, err) < 0)
-        return kt_within(err, "--kernel");
+        return kt_error_wrap(err, "--kernel");
     listing.json = invocation->values[JSON] ? &json : NULL;
     listing.captured_only = invocation->values[CAPTURED] != NULL;
     int status = kt_run_view_open(&view, invocation->operands[0], err);
@@ -132,7 +132,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     if (status == 0 && listing.json)
         kt_json_end(listing.json);
     kt_run_view_close(&view);
-    return status < 0 ? -1 : listing.any_traced ? KT_EXIT_OK : KT_EXIT_CANNOT;
+    return status < 0 ? -1 : listing.any_traced ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
 }
 
 const struct kt_command kt_ls_command = {

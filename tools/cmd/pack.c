@@ -33,10 +33,10 @@ static int collect(void *opaque, const struct kt_group *group, const struct kt_o
     memcpy(dropped, notes->dropped, *count);
     if (refused && (p->count == 1 || notes->refusal.exit_code == KT_EXIT_BAD_INPUT)) {
         *err = notes->refusal;
-        return kt_within(err, "cannot shrink '%s'", kt_case_target(group, sheet->index).text);
+        return kt_error_wrap(err, "cannot shrink '%s'", kt_case_target(group, sheet->index).text);
     }
     if (refused && ++p->refused <= REFUSALS_SHOWN)
-        kt_say("warning: '%s' stays whole: %s", kt_case_target(group, sheet->index).text,
+        kt_log("warning: '%s' stays whole: %s", kt_case_target(group, sheet->index).text,
                notes->refusal.message);
     p->unfinished += notes->out_of_time;
     kt_progress_add(&p->progress, 1);
@@ -66,9 +66,9 @@ static int shrink(struct packing *p, char **argv, struct kt_error *err)
     kt_progress_end(&p->progress);
     free(cases);
     if (p->refused > REFUSALS_SHOWN)
-        kt_say("warning: %zu more stay whole", p->refused - REFUSALS_SHOWN);
+        kt_log("warning: %zu more stay whole", p->refused - REFUSALS_SHOWN);
     if (p->unfinished)
-        kt_say("warning: --time-limit ended the search for %zu %s; what it had not tried is kept",
+        kt_log("warning: --time-limit ended the search for %zu %s; what it had not tried is kept",
                p->unfinished, kt_plural(p->unfinished, "capture", "captures"));
     return status;
 }
@@ -126,7 +126,7 @@ static int write_file(struct packing *p, const char *path, struct kt_error *err)
         snprintf(shrunk, sizeof(shrunk), "; replays showed that %s was not needed",
                  kt_size_text(dropped).text);
     if (status == 0 && stat(path, &info) == 0)
-        kt_say("wrote '%s' (%s)%s%s", path, kt_size_text((uint64_t)info.st_size).text, cases,
+        kt_log("wrote '%s' (%s)%s%s", path, kt_size_text((uint64_t)info.st_size).text, cases,
                shrunk);
     return status;
 }
@@ -142,7 +142,7 @@ static int pack(const struct kt_invocation *invocation, struct packing *p, struc
     if (values[TIME_LIMIT] && !values[SHRINK])
         return kt_fail(err, "--time-limit needs --shrink");
     if (values[TIME_LIMIT] && kt_parse_seconds(values[TIME_LIMIT], &p->time_limit, err) < 0)
-        return kt_within(err, "--time-limit");
+        return kt_error_wrap(err, "--time-limit");
     kt_run_set_privacy(values[SHARE] != NULL);
     if (kt_target_groups(invocation->operands[0], &p->groups, err) < 0)
         return -1;

@@ -33,16 +33,16 @@ enum {
 
 /* A replay, with everything that the command line adds to it. */
 struct trial {
-    struct kt_study study;
+    struct kt_inspector study;
     struct kt_plan plan;
-    struct kt_survey survey;
+    struct kt_gpu_verify survey;
     struct kt_other_code other;
     struct kt_shape shape;
     struct kt_tensors tensors;
     struct kt_view views[KT_VIEW_LIMIT];
 };
 
-static void print_json(const struct kt_study *study, const struct kt_report *report)
+static void print_json(const struct kt_inspector *study, const struct kt_report *report)
 {
     struct kt_json json = { .out = stdout };
     kt_json_object(&json, NULL);
@@ -74,11 +74,11 @@ static int read_shape(const char *const *values, struct trial *t, struct kt_erro
     uint64_t shared;
     t->shape = t->plan.replay.shape;
     if (values[GRID] && kt_parse_shape(values[GRID], t->shape.grid, err) < 0)
-        return kt_within(err, "--grid");
+        return kt_error_wrap(err, "--grid");
     if (values[BLOCK] && kt_parse_shape(values[BLOCK], t->shape.block, err) < 0)
-        return kt_within(err, "--block");
+        return kt_error_wrap(err, "--block");
     if (values[SHARED] && kt_parse_size(values[SHARED], &shared, err) < 0)
-        return kt_within(err, "--shared");
+        return kt_error_wrap(err, "--shared");
     if (values[SHARED])
         t->shape.shared_bytes = (uint32_t)kt_min(shared, INT32_MAX);
     t->plan.replay.other_shape = values[GRID] || values[BLOCK] || values[SHARED] ? &t->shape : NULL;
@@ -104,15 +104,15 @@ static int read_code(const char *const *values, struct trial *t, struct kt_error
 static int read_numbers(const char *const *values, struct kt_replay *replay, struct kt_error *err)
 {
     if (values[WAIT] && kt_parse_seconds(values[WAIT], &replay->wait, err) < 0)
-        return kt_within(err, "--wait");
+        return kt_error_wrap(err, "--wait");
     if (values[REPEAT] && kt_parse_count(values[REPEAT], &replay->repeat, err) < 0)
-        return kt_within(err, "--repeat");
+        return kt_error_wrap(err, "--repeat");
     if (replay->repeat > REPEAT_LIMIT)
         return kt_fail(err, "--repeat: the limit is %d", REPEAT_LIMIT);
     if (values[RTOL] && kt_parse_tolerance(values[RTOL], &replay->rtol, err) < 0)
-        return kt_within(err, "--rtol");
+        return kt_error_wrap(err, "--rtol");
     if (values[ATOL] && kt_parse_tolerance(values[ATOL], &replay->atol, err) < 0)
-        return kt_within(err, "--atol");
+        return kt_error_wrap(err, "--atol");
     return 0;
 }
 
@@ -138,15 +138,15 @@ static int read_flags(const struct kt_invocation *invocation, struct trial *t, s
 static int try_it(struct trial *t, struct kt_report *report, struct kt_error *err)
 {
     struct kt_error damage;
-    kt_survey_offer(&t->survey, &t->plan.replay);
+    kt_gpu_verify_offer(&t->survey, &t->plan.replay);
     int status = kt_replay_run(&t->plan.replay, report, err);
     restore_stdout();
     /* A bad file is the more useful news, and is the same on any machine. */
-    if (status < 0 && err->exit_code == KT_EXIT_CANNOT &&
+    if (status < 0 && err->exit_code == KT_EXIT_UNAVAILABLE &&
         kt_capture_file_verify(t->study.file, &damage) < 0)
         *err = damage;
     if (status == 0 && t->other.chosen)
-        kt_say(
+        kt_log(
             "ran %.300s with the recorded arguments and %s launch shape; host code is not tested",
             t->other.chosen->full, t->plan.replay.other_shape ? "the given" : "the recorded");
     return status;
@@ -156,7 +156,7 @@ static int replay(const struct kt_invocation *invocation, struct trial *t, struc
 {
     struct kt_report report = { .verdict = KT_VERDICT_UNCHECKED };
     if (read_numbers(invocation->values, &(struct kt_replay){ 0 }, err) < 0 ||
-        kt_target_study(invocation->operands[0], &t->study, err) < 0)
+        kt_target_inspect(invocation->operands[0], &t->study, err) < 0)
         return -1;
     if (kt_plan_make(&t->plan, &t->study, err) < 0)
         snprintf(report.reason, sizeof(report.reason), "%.500s", err->message);
@@ -176,9 +176,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     int status = replay(invocation, &trial, err);
     free(trial.tensors.items);
     kt_other_code_free(&trial.other);
-    kt_survey_free(&trial.survey);
+    kt_gpu_verify_free(&trial.survey);
     kt_plan_free(&trial.plan);
-    kt_study_close(&trial.study);
+    kt_inspector_close(&trial.study);
     return status;
 }
 

@@ -17,7 +17,7 @@
 
 static void warn_of_variable(const char *message)
 {
-    kt_say("warning: %s", message);
+    kt_log("warning: %s", message);
 }
 
 static void drop_bad_variables(struct kt_options *options)
@@ -63,7 +63,7 @@ static int read_options(const struct kt_invocation *invocation, struct kt_option
         drop_bad_variables(options);
     for (size_t i = 0; i < kt_option_count; i++)
         if (invocation->values[i] && set_option(invocation, &kt_option_table[i], options, err) < 0)
-            return kt_within(err, "--%s", kt_option_table[i].name);
+            return kt_error_wrap(err, "--%s", kt_option_table[i].name);
     for (const char *const *name = (const char *[]){ "budget", "paused", NULL }; *name; name++)
         if (invocation->values[kt_option_named(*name) - kt_option_table] &&
             !kt_options_select_any(options))
@@ -89,7 +89,7 @@ static int claim(const struct kt_options *options, char run[PATH_MAX], struct kt
         setenv("CUDA_INJECTION64_PATH", library, 1) < 0 ||
         ((options->nvtx[0] || !options->no_marks) &&
          setenv("NVTX_INJECTION64_PATH", library, options->nvtx[0] != 0) < 0))
-        return kt_cannot(err, "cannot use '%s': %s", run, strerror(errno));
+        return kt_fail_unavailable(err, "cannot use '%s': %s", run, strerror(errno));
     return 0;
 }
 
@@ -138,9 +138,9 @@ static int record(const struct kt_options *options, const char *program, char **
         kt_supervise(program, command, wait_status, err) < 0)
         return -1;
     if (WIFSIGNALED(*wait_status))
-        kt_say("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
+        kt_log("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
                strsignal(WTERMSIG(*wait_status)));
-    kt_recap(folder, options, command);
+    kt_run_summary(folder, options, command);
     /* Other ranks' `ktrace run` may still be about to use it. */
     if (kt_job_rank() < 0)
         kt_run_remove_if_empty(folder, !existed);
@@ -163,15 +163,15 @@ static void keep_program(const struct kt_options *options, const char *program)
 {
     const char *run = getenv("KTRACE_OUT");
     char path[PATH_MAX];
-    struct kt_texts processes = { 0 };
+    struct kt_strlist processes = { 0 };
     struct kt_error err;
     kt_run_set_privacy(options->share);
     if (!options->no_stacks && run && kt_run_processes(run, &processes, &err) == 0 &&
         processes.count &&
         (kt_path(path, &err, "%s/" KT_PROGRAM_FILE, run) < 0 ||
          kt_write_file(path, copy_program, program, &err) < 0))
-        kt_say("warning: %s", err.message);
-    kt_texts_free(&processes);
+        kt_log("warning: %s", err.message);
+    kt_strlist_free(&processes);
 }
 
 static int build_and_record(const struct kt_options *options, char **command, int *wait_status,
@@ -205,10 +205,10 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     int cause = kt_find_program(command[0], program);
     if (cause) {
         enum kt_type type;
-        kt_say("cannot run '%s': %s", command[0], strerror(cause));
+        kt_log("cannot run '%s': %s", command[0], strerror(cause));
         if (kt_options_watch(&options) == KT_WATCH_NANS &&
             kt_type_parse(command[0], strlen(command[0]), &type, err) == 0)
-            kt_say("a type needs an equals sign, as in --on-nan=%s", kt_type_name(type));
+            kt_log("a type needs an equals sign, as in --on-nan=%s", kt_type_name(type));
         return cause == ENOENT ? 127 : 126;
     }
     return record(&options, command[0], command, &wait_status, err) < 0 ? -1

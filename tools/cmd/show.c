@@ -16,16 +16,16 @@ enum { JSON, ALL, AS, SOURCE };
 #define MEMBERS_SHOWN 24
 #define ELEMENTS_SHOWN 8
 
-static void print_heading(const struct kt_study *study, bool all)
+static void print_heading(const struct kt_inspector *study, bool all)
 {
     const struct kt_capture_info *info = &study->capture->info;
-    kt_print_tame(study->name.full, all ? SIZE_MAX : 400);
+    kt_print_sanitized(study->name.full, all ? SIZE_MAX : 400);
     printf("\n  launch %" PRIu64 " of process %d, and %" PRIu64 " of this kernel", info->id,
            info->pid, info->nth);
     if (info->graph_node)
         printf(", as node %u of a graph", info->graph_node);
     fputs(", on ", stdout);
-    kt_print_tame(info->device, SIZE_MAX);
+    kt_print_sanitized(info->device, SIZE_MAX);
     printf(" (sm_%u)\n  grid %s, block %s, %u bytes of dynamic shared memory",
            info->compute_capability, kt_shape_text(info->grid).text,
            kt_shape_text(info->block).text, info->shared_bytes);
@@ -37,7 +37,7 @@ static void print_heading(const struct kt_study *study, bool all)
     }
     fputs("\n  ", stdout);
     if (study->no_output[0])
-        kt_print_tame(study->no_output, SIZE_MAX);
+        kt_print_sanitized(study->no_output, SIZE_MAX);
     else if (study->changed_bytes)
         printf("it changed %" PRIu64 " %s", study->changed_bytes,
                kt_plural(study->changed_bytes, "byte", "bytes"));
@@ -97,7 +97,7 @@ static void print_member(const struct kt_capture *capture, size_t index,
 }
 
 /* With the pointers that lie outside them, as in a base class or a union. */
-static void print_members(const struct kt_study *study, size_t index, bool all)
+static void print_members(const struct kt_inspector *study, size_t index, bool all)
 {
     const struct kt_declared *declared = &study->declaration.parameters.items[index];
     size_t shown = all ? declared->members.count : kt_min(declared->members.count, MEMBERS_SHOWN);
@@ -119,7 +119,7 @@ static void print_members(const struct kt_study *study, size_t index, bool all)
     }
 }
 
-static void print_arguments(const struct kt_study *study, bool all)
+static void print_arguments(const struct kt_inspector *study, bool all)
 {
     const struct kt_capture *capture = study->capture;
     int width = 0;
@@ -132,7 +132,7 @@ static void print_arguments(const struct kt_study *study, bool all)
         bool has_fields = declared->members.count && *declared->members.items[0].path;
         printf("  %3zu  %-*s", i, width, declared->name ? declared->name : "");
         if ((type = type ? type : declared->type)) {
-            kt_print_tame(type, all ? SIZE_MAX : 80);
+            kt_print_sanitized(type, all ? SIZE_MAX : 80);
             printf("%*s", has_fields ? 0 : (int)(16 - kt_min(strlen(type), 14)), "");
         }
         if (declared->members.count)
@@ -171,15 +171,15 @@ static void print_change(const struct kt_change *change, enum kt_type type)
                kt_value_text(type, s->before).text, kt_value_text(type, s->after).text);
 }
 
-static int print_ranges(const struct kt_study *study, const struct kt_tensor *tensor, bool changed,
-                        struct kt_error *err)
+static int print_ranges(const struct kt_inspector *study, const struct kt_tensor *tensor,
+                        bool changed, struct kt_error *err)
 {
     enum kt_type type = tensor->view.type;
-    for (enum kt_moment moment = KT_BEFORE; moment <= (changed ? KT_AFTER : KT_BEFORE); moment++) {
+    for (enum kt_phase moment = KT_BEFORE; moment <= (changed ? KT_AFTER : KT_BEFORE); moment++) {
         struct kt_statistics s;
         if (kt_tensor_statistics(study, tensor, moment, &s, err) < 0)
             return -1;
-        printf("       %s %s:", kt_type_name(type), kt_moment_name(moment));
+        printf("       %s %s:", kt_type_name(type), kt_phase_name(moment));
         if (s.numbers)
             printf(" from %s to %s", kt_value_text(type, s.least_bits).text,
                    kt_value_text(type, s.greatest_bits).text);
@@ -190,7 +190,7 @@ static int print_ranges(const struct kt_study *study, const struct kt_tensor *te
     return 0;
 }
 
-static int print_views(const struct kt_study *study, const struct kt_tensors *tensors,
+static int print_views(const struct kt_inspector *study, const struct kt_tensors *tensors,
                        struct kt_error *err)
 {
     fputs(tensors->count ? "\nviews\n" : "", stdout);
@@ -200,7 +200,7 @@ static int print_views(const struct kt_study *study, const struct kt_tensors *te
         for (size_t i = 0; i < tensor->rank; i++)
             printf("%c%" PRIu64, i ? ',' : '[', tensor->shape[i]);
         printf("], at buffer %zu + %" PRIu64 "\n", tensor->view.region, tensor->view.offset);
-        if (kt_study_change(study, &tensor->view, &change, err) < 0 ||
+        if (kt_inspector_change(study, &tensor->view, &change, err) < 0 ||
             print_ranges(study, tensor, change.bytes, err) < 0)
             return -1;
         if (!study->no_output[0])
@@ -209,16 +209,16 @@ static int print_views(const struct kt_study *study, const struct kt_tensors *te
     return 0;
 }
 
-static int print_buffer(const struct kt_study *study, size_t index, struct kt_error *err)
+static int print_buffer(const struct kt_inspector *study, size_t index, struct kt_error *err)
 {
     const struct kt_buffer *buffer = &study->capture->buffers.items[index];
     printf("  %3zu  %s, %s", index, kt_size_text(buffer->size).text,
-           kt_memory_words.items[buffer->memory]);
+           kt_memory_names.items[buffer->memory]);
     if (buffer->name >= 0) {
         struct kt_name name;
         putchar(' ');
         if (kt_name_parse(&name, study->capture->names.items[buffer->name]) == 0)
-            kt_print_tame(name.full, 100);
+            kt_print_sanitized(name.full, 100);
         kt_name_free(&name);
     }
     if (buffer->name < 0 && study->labels[index])
@@ -235,7 +235,7 @@ static int print_buffer(const struct kt_study *study, size_t index, struct kt_er
     struct kt_tensor whole = kt_tensor_as_declared(study, index);
     struct kt_change change = study->changes[index];
     if ((whole.view.type != study->types[index] &&
-         kt_study_change(study, &whole.view, &change, err) < 0) ||
+         kt_inspector_change(study, &whole.view, &change, err) < 0) ||
         (whole.view.type != KT_U8 && print_ranges(study, &whole, change.bytes, err) < 0))
         return -1;
     if (buffer->after != KT_ABSENT)
@@ -243,7 +243,7 @@ static int print_buffer(const struct kt_study *study, size_t index, struct kt_er
     return 0;
 }
 
-static int print_buffers(const struct kt_study *study, bool all, struct kt_error *err)
+static int print_buffers(const struct kt_inspector *study, bool all, struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
     size_t shown = 0, dull = 0;
@@ -291,19 +291,19 @@ static void print_gaps(const struct kt_capture *capture)
 {
     fputs(capture->gaps.count ? "\nwhat this capture lacks\n" : "", stdout);
     KT_EACH (gap, capture->gaps) {
-        printf("  %s: ", kt_gap_words.items[gap->kind]);
-        kt_print_tame(gap->text, SIZE_MAX);
+        printf("  %s: ", kt_gap_names.items[gap->kind]);
+        kt_print_sanitized(gap->text, SIZE_MAX);
         putchar('\n');
     }
 }
 
-static int show(const struct kt_invocation *invocation, struct kt_study *study,
+static int show(const struct kt_invocation *invocation, struct kt_inspector *study,
                 struct kt_tensors *tensors, struct kt_error *err)
 {
     bool all = invocation->values[ALL] != NULL;
-    if (kt_target_study(invocation->operands[0], study, err) < 0 ||
-        kt_study_learn(study, &(struct kt_source_hints){ .source = invocation->values[SOURCE] },
-                       err) < 0 ||
+    if (kt_target_inspect(invocation->operands[0], study, err) < 0 ||
+        kt_inspector_load_types(
+            study, &(struct kt_source_hints){ .source = invocation->values[SOURCE] }, err) < 0 ||
         kt_tensors_parse(study, invocation->views, tensors, err) < 0 ||
         kt_capture_file_verify(study->file, err) < 0)
         return -1;
@@ -320,11 +320,11 @@ static int show(const struct kt_invocation *invocation, struct kt_study *study,
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    struct kt_study study;
+    struct kt_inspector study;
     struct kt_tensors tensors = { 0 };
     int status = show(invocation, &study, &tensors, err);
     free(tensors.items);
-    kt_study_close(&study);
+    kt_inspector_close(&study);
     return status;
 }
 

@@ -15,7 +15,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     else if (status == 0)
         kt_profile_print(&profile, invocation->values[ALL] != NULL);
     if (status == 0 && !profile.traced)
-        status = KT_EXIT_CANNOT;
+        status = KT_EXIT_UNAVAILABLE;
     kt_profile_free(&profile);
     kt_run_view_close(&view);
     return status;

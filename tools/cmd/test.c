@@ -85,13 +85,13 @@ static int read_flags(struct suite *s, const char *const *values, struct kt_erro
         return kt_fail(err, "--with: there is no file '%s'", values[WITH]);
     if (values[KERNEL] &&
         kt_options_set(&s->selection, kt_option_named("kernel"), values[KERNEL], err) < 0)
-        return kt_within(err, "--kernel");
+        return kt_error_wrap(err, "--kernel");
     if (values[WAIT] && kt_parse_seconds(values[WAIT], &examiner->wait, err) < 0)
-        return kt_within(err, "--wait");
+        return kt_error_wrap(err, "--wait");
     if (values[RTOL] && kt_parse_tolerance(values[RTOL], &examiner->otherwise.rtol, err) < 0)
-        return kt_within(err, "--rtol");
+        return kt_error_wrap(err, "--rtol");
     if (values[ATOL] && kt_parse_tolerance(values[ATOL], &examiner->otherwise.atol, err) < 0)
-        return kt_within(err, "--atol");
+        return kt_error_wrap(err, "--atol");
     if (values[LIST] && (values[JSON] || values[JUNIT]))
         return kt_fail(err, "--list prints only text; leave out --json and --junit");
     if (values[JUNIT] && kt_h5_is_hdf5(values[JUNIT]))
@@ -180,7 +180,7 @@ static void list_cases(const struct suite *s, const struct choice *choice)
             for (const char *c = name.bare ? name.bare : "unreadable"; *c; c++)
                 putchar(isalnum((unsigned char)*c) ? *c : '_');
             putchar('\t');
-            kt_print_tame(kt_case_target(&s->groups.items[g], *index).text, SIZE_MAX);
+            kt_print_sanitized(kt_case_target(&s->groups.items[g], *index).text, SIZE_MAX);
             putchar('\n');
             kt_name_free(&name);
         }
@@ -214,7 +214,7 @@ static int skip_the_rest(struct suite *s, const struct choice *choice, struct kt
     size_t done = counts[KT_PASSED] + counts[KT_FAILED] + counts[KT_SKIPPED], at = 0;
     if (!done)
         return -1;
-    kt_say("%s", err->message);
+    kt_log("%s", err->message);
     s->results.cut_short = true;
     snprintf(row.result.report.reason, sizeof(row.result.report.reason), "it was not run: %.400s",
              err->message);
@@ -256,10 +256,10 @@ static int report(const struct suite *s, const char *const *values, bool whole,
 {
     KT_EACH (tolerance, s->examiner.tolerances)
         if (whole && !s->results.cut_short && !kt_map_find(&s->used_lines, tolerance->line, 0))
-            kt_say("warning: %s:%zu: '%s' was used for no case", s->tolerances, tolerance->line,
+            kt_log("warning: %s:%zu: '%s' was used for no case", s->tolerances, tolerance->line,
                    tolerance->kernel);
     if (values[WITH])
-        kt_say("ran the kernels of '%s' with the recorded arguments and launch shapes; host code "
+        kt_log("ran the kernels of '%s' with the recorded arguments and launch shapes; host code "
                "is not tested",
                values[WITH]);
     if (values[JSON])

@@ -26,7 +26,7 @@ static void put_word(FILE *out, const char *word, size_t length)
 {
     char tame[PATH_MAX];
     snprintf(tame, sizeof(tame), "%.*s", (int)kt_min(length, PATH_MAX), word);
-    fprintf(out, " %s", kt_shell_word(kt_tame(tame)).text);
+    fprintf(out, " %s", kt_shell_word(kt_sanitize(tame)).text);
 }
 
 static void put_replay(FILE *out, const struct inquiry *q, const char *capture)
@@ -64,7 +64,7 @@ static int conclude(const struct inquiry *q, struct kt_error *err)
         return kt_no_memory(err);
     if (d->caught && kt_process_capture(d->process, d->caught, capture))
         put_replay(out, q, capture);
-    else if (!d->caught && (d->cause == KT_TROUBLE_FAULT || (d->cause && d->backlog.count)))
+    else if (!d->caught && (d->cause == KT_FAILURE_FAULT || (d->cause && d->backlog.count)))
         put_rerun(out, d);
     int status = fclose(out) ? kt_no_memory(err) : 0;
     if (status == 0 && q->json) {
@@ -85,7 +85,7 @@ static bool await_second_look(struct inquiry *q, const struct kt_diagnosis *d)
     uint64_t pending = 0;
     KT_EACH (queue, d->backlog.queues)
         pending = kt_max(pending, kt_diagnosis_pending(d, queue));
-    if (q->waited || !d->process->running || d->cause != KT_TROUBLE_NONE || !pending ||
+    if (q->waited || !d->process->running || d->cause != KT_FAILURE_NONE || !pending ||
         q->patience - pending > DEFAULT_PATIENCE)
         return false;
     uint64_t pause = q->patience - pending;
@@ -108,9 +108,9 @@ static int report(struct inquiry *q, const struct kt_diagnosis *d, struct kt_err
     q->any_traced |= index->process.ending != KT_ENDING_UNTRACED;
     KT_EACH (note, index->notes)
         if (*note != d->note)
-            kt_say("warning: %s: %s", d->process->name, *note);
+            kt_log("warning: %s: %s", d->process->name, *note);
     if (index->process.dropped)
-        kt_say("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
+        kt_log("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
                d->process->name, index->process.dropped);
     if (!q->json)
         return kt_explain_process(d, q->limit, err);
@@ -148,7 +148,7 @@ static int examine(struct inquiry *q, const struct kt_process_view *process, str
 static int parse_patience(const char *text, uint64_t *patience, struct kt_error *err)
 {
     if (kt_parse_seconds(text, patience, err) < 0)
-        return kt_within(err, "--wait");
+        return kt_error_wrap(err, "--wait");
     return *patience < LEAST_PATIENCE ? kt_fail(err, "--wait: give at least 1 second") : 0;
 }
 
@@ -167,13 +167,13 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
             status = examine(&q, process, err);
     if (status == 0)
         status = conclude(&q, err);
-    enum kt_trouble cause = q.worst.cause;
+    enum kt_failure_kind cause = q.worst.cause;
     kt_diagnosis_clear(&q.worst);
     kt_run_view_close(&q.view);
     if (status < 0)
         return -1;
-    return !q.any_traced              ? KT_EXIT_CANNOT
-           : cause == KT_TROUBLE_NONE ? KT_EXIT_OK
+    return !q.any_traced              ? KT_EXIT_UNAVAILABLE
+           : cause == KT_FAILURE_NONE ? KT_EXIT_OK
                                       : KT_EXIT_DIFFERENT;
 }
 

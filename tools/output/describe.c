@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-void kt_print_tame(const char *text, size_t limit)
+void kt_print_sanitized(const char *text, size_t limit)
 {
     char *copy = strndup(text, limit);
     if (copy)
-        printf("%s%s", kt_tame(copy), strlen(text) > limit ? "..." : "");
+        printf("%s%s", kt_sanitize(copy), strlen(text) > limit ? "..." : "");
     free(copy);
 }
 
@@ -92,7 +92,7 @@ static void describe_target(struct kt_json *json, const struct kt_capture *captu
     kt_json_number(json, "offset", (int64_t)(address - capture->buffers.items[buffer].address));
 }
 
-static void describe_declared(struct kt_json *json, const struct kt_study *study, size_t index)
+static void describe_declared(struct kt_json *json, const struct kt_inspector *study, size_t index)
 {
     const struct kt_capture *capture = study->capture;
     const struct kt_declared *declared = &study->declaration.parameters.items[index];
@@ -124,7 +124,7 @@ static void describe_declared(struct kt_json *json, const struct kt_study *study
     kt_json_end(json);
 }
 
-static void describe_arguments(struct kt_json *json, const struct kt_study *study)
+static void describe_arguments(struct kt_json *json, const struct kt_inspector *study)
 {
     const struct kt_capture *capture = study->capture;
     kt_json_array(json, "arguments");
@@ -165,32 +165,32 @@ static bool put_elements(void *opaque, enum kt_type type, const unsigned char *e
     return !ferror(json->out);
 }
 
-static int describe_values(struct kt_json *json, const struct kt_study *study,
+static int describe_values(struct kt_json *json, const struct kt_inspector *study,
                            const struct kt_tensor *tensor, struct kt_error *err)
 {
     int status = 0;
-    for (enum kt_moment moment = KT_BEFORE; status == 0 && moment <= KT_AFTER; moment++) {
+    for (enum kt_phase moment = KT_BEFORE; status == 0 && moment <= KT_AFTER; moment++) {
         if (!kt_tensor_exists(study, tensor, moment)) {
-            kt_json_string(json, kt_moment_name(moment), NULL);
+            kt_json_string(json, kt_phase_name(moment), NULL);
             continue;
         }
-        kt_json_array(json, kt_moment_name(moment));
+        kt_json_array(json, kt_phase_name(moment));
         status = kt_tensor_visit(study, tensor, moment, put_elements, json, err);
         kt_json_end(json);
     }
     return status;
 }
 
-static int describe_statistics(struct kt_json *json, const struct kt_study *study,
+static int describe_statistics(struct kt_json *json, const struct kt_inspector *study,
                                const struct kt_tensor *tensor, struct kt_error *err)
 {
     struct kt_statistics s;
     kt_json_object(json, "statistics");
-    for (enum kt_moment moment = KT_BEFORE;
+    for (enum kt_phase moment = KT_BEFORE;
          moment <= KT_AFTER && kt_tensor_exists(study, tensor, moment); moment++) {
         if (kt_tensor_statistics(study, tensor, moment, &s, err) < 0)
             return -1;
-        kt_json_object(json, kt_moment_name(moment));
+        kt_json_object(json, kt_phase_name(moment));
         kt_json_number(json, "nans", (int64_t)s.nans);
         if (s.numbers) {
             kt_json_value(json, "least", tensor->view.type, s.least_bits);
@@ -210,13 +210,13 @@ static void describe_change(struct kt_json *json, bool known, uint64_t bytes)
         kt_json_string(json, "changed_bytes", NULL);
 }
 
-static int describe_views(struct kt_json *json, const struct kt_study *study,
+static int describe_views(struct kt_json *json, const struct kt_inspector *study,
                           const struct kt_tensors *tensors, bool values, struct kt_error *err)
 {
     kt_json_array(json, "views");
     KT_EACH (tensor, *tensors) {
         struct kt_change change;
-        if (kt_study_change(study, &tensor->view, &change, err) < 0)
+        if (kt_inspector_change(study, &tensor->view, &change, err) < 0)
             return -1;
         kt_json_object(json, NULL);
         kt_json_string(json, "name", tensor->name);
@@ -236,7 +236,7 @@ static int describe_views(struct kt_json *json, const struct kt_study *study,
     return 0;
 }
 
-static int describe_buffers(struct kt_json *json, const struct kt_study *study, bool values,
+static int describe_buffers(struct kt_json *json, const struct kt_inspector *study, bool values,
                             struct kt_error *err)
 {
     const struct kt_capture *capture = study->capture;
@@ -262,7 +262,7 @@ static int describe_buffers(struct kt_json *json, const struct kt_study *study, 
     return 0;
 }
 
-int kt_describe_capture(struct kt_json *json, const struct kt_study *study,
+int kt_describe_capture(struct kt_json *json, const struct kt_inspector *study,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err)
 {
     static const char *const plain[] = {

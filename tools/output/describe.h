@@ -8,7 +8,7 @@
 #include "tools/output/json.h"
 
 /* Prints at most `limit` bytes of a stranger's text, without its control characters. */
-void kt_print_tame(const char *text, size_t limit);
+void kt_print_sanitized(const char *text, size_t limit);
 
 struct kt_shape_text {
     char text[40];
@@ -33,7 +33,7 @@ int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
                                  const struct kt_launch_row *launch, struct kt_error *err);
 void kt_describe_report(struct kt_json *json, const struct kt_report *report);
 /* A whole object. With `values`, it holds the elements of the tensors, or else of every buffer. */
-int kt_describe_capture(struct kt_json *json, const struct kt_study *study,
+int kt_describe_capture(struct kt_json *json, const struct kt_inspector *study,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err);
 
 #endif

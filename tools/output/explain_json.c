@@ -27,7 +27,8 @@ static int put_queue(struct kt_json *json, const struct kt_diagnosis *d,
     else
         kt_json_string(json, "pending_ms", NULL);
     kt_json_array(json, "launches");
-    while ((found = kt_backlog_next(&d->backlog, d->trace, queue, &row, &launch, err)) > 0 &&
+    while ((found = kt_pending_launches_next(&d->backlog, d->trace, queue, &row, &launch, err)) >
+               0 &&
            !ferror(json->out))
         if (put_launch(json, NULL, d, &launch, err) < 0)
             return -1;
@@ -68,10 +69,10 @@ static void put_stale(struct kt_json *json, const struct kt_diagnosis *d,
 int kt_explain_cause_json(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
 {
     json->epoch = kt_trace_index(d->trace)->process.started;
-    kt_json_string(json, "cause", kt_trouble_name(d->cause));
+    kt_json_string(json, "cause", kt_failure_kind_name(d->cause));
     kt_json_string(json, "certainty",
                    kt_diagnosis_is_proven(d)     ? "proven"
-                   : d->cause == KT_TROUBLE_NONE ? NULL
+                   : d->cause == KT_FAILURE_NONE ? NULL
                                                  : "suspected");
     kt_json_string(json, "error", d->error ? kt_status_text(d->error).text : NULL);
     kt_json_string(json, "note", d->note);
@@ -88,7 +89,7 @@ int kt_explain_process_json(struct kt_json *json, const struct kt_diagnosis *d,
     bool live = d->process->running && process->ending == KT_ENDING_UNKNOWN;
     kt_json_string(json, "process", d->process->name);
     kt_json_string(json, "command", process->command);
-    kt_json_string(json, "ending", live ? "running" : kt_ending_words.items[process->ending]);
+    kt_json_string(json, "ending", live ? "running" : kt_ending_names.items[process->ending]);
     if (kt_explain_cause_json(json, d, err) < 0)
         return -1;
     put_failure(json, d);

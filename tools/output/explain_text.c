@@ -15,7 +15,7 @@ static double seconds(uint64_t from, uint64_t to)
 static void print_name(const struct kt_diagnosis *d, const struct kt_launch_row *launch)
 {
     printf("launch %" PRIu64 " (", launch->id);
-    kt_print_tame(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);
+    kt_print_sanitized(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);
     putchar(')');
 }
 
@@ -43,7 +43,7 @@ static int print_launch(const struct kt_diagnosis *d, const struct kt_launch_row
     if (kt_trace_arguments(d->trace, launch, bytes, err) < 0)
         return -1;
     printf("  %7" PRIu64 "  ", launch->id);
-    kt_print_tame(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);
+    kt_print_sanitized(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);
     printf("<<<%s, %s>>>(", kt_shape_text(launch->grid).text, kt_shape_text(launch->block).text);
     for (uint32_t i = 0; kt_traced_argument(d->trace, launch, i, &argument); i++) {
         fputs(i ? ", " : "", stdout);
@@ -67,7 +67,7 @@ static int print_queue(const struct kt_diagnosis *d, const struct kt_queue *queu
         printf("; the oldest pending for %.1f s", seconds(0, pending));
     putchar('\n');
     for (uint64_t shown = 0; shown < limit && !ferror(stdout); shown++) {
-        int found = kt_backlog_next(&d->backlog, d->trace, queue, &row, &launch, err);
+        int found = kt_pending_launches_next(&d->backlog, d->trace, queue, &row, &launch, err);
         if (found <= 0)
             return found;
         if (print_launch(d, &launch, err) < 0)
@@ -88,7 +88,7 @@ static void print_stale(const struct kt_diagnosis *d, const struct kt_stale_poin
     printf(" points into freed memory: 0x%" PRIx64 " is at byte %" PRIu64 " of %s that ",
            stale->address, stale->address - stale->free.address,
            kt_size_text(stale->free.bytes).text);
-    kt_print_tame(kt_trace_call_name(d->trace, stale->free.call), NAME_LIMIT);
+    kt_print_sanitized(kt_trace_call_name(d->trace, stale->free.call), NAME_LIMIT);
     if (stale->free.after_launch)
         printf(" freed after launch %" PRIu64 "\n", stale->free.after_launch);
     else
@@ -99,7 +99,7 @@ static void print_failure(const struct kt_diagnosis *d, const char *title,
                           const struct kt_call *call)
 {
     printf("  %s: ", title);
-    kt_print_tame(kt_trace_call_name(d->trace, call->call), NAME_LIMIT);
+    kt_print_sanitized(kt_trace_call_name(d->trace, call->call), NAME_LIMIT);
     printf(" gave %s, %.3f s into the run\n", kt_status_text(call->status).text,
            seconds(kt_trace_index(d->trace)->process.started, call->call_end));
 }
@@ -117,23 +117,23 @@ static void print_ending(const struct kt_diagnosis *d)
     uint64_t launches = kt_trace_launch_count(d->trace);
     bool live = d->process->running && process->ending == KT_ENDING_UNKNOWN;
     fputs("process ", stdout);
-    kt_print_tame(d->process->name, NAME_MAX);
+    kt_print_sanitized(d->process->name, NAME_MAX);
     fputs(": ", stdout);
-    kt_print_tame(process->command, 100);
+    kt_print_sanitized(process->command, 100);
     printf("\n  %s, after ", live ? "is still running" : endings[process->ending]);
     if (d->now)
         printf("%.1f s and ", seconds(process->started, d->now));
     printf("%" PRIu64 " %s\n", launches, kt_plural(launches, "launch", "launches"));
     if (d->backlog.blocked.call_start && d->now) {
         printf("  thread %u %s been in ", d->backlog.blocked.thread, live ? "has" : "had");
-        kt_print_tame(kt_trace_call_name(d->trace, d->backlog.blocked.call), NAME_LIMIT);
+        kt_print_sanitized(kt_trace_call_name(d->trace, d->backlog.blocked.call), NAME_LIMIT);
         printf(" for %.1f s\n", seconds(d->backlog.blocked.call_start, d->now));
     }
 }
 
 int kt_explain_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_error *err)
 {
-    const struct kt_backlog *backlog = &d->backlog;
+    const struct kt_pending_launches *backlog = &d->backlog;
     uint64_t unlisted = backlog->count;
     print_ending(d);
     if (backlog->failure.status)
@@ -142,7 +142,7 @@ int kt_explain_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_e
         print_failure(d, "first call to report a fault", &backlog->fault);
     if (d->note) {
         fputs("  ", stdout);
-        kt_print_tame(d->note, 1024);
+        kt_print_sanitized(d->note, 1024);
         putchar('\n');
     }
     KT_EACH (queue, backlog->queues) {
@@ -173,9 +173,9 @@ static void print_caught(const struct kt_diagnosis *d)
         print_name(d, &d->launch);
     else
         printf("launch %" PRIu64, d->caught);
-    if (d->cause == KT_TROUBLE_FAULT)
+    if (d->cause == KT_FAILURE_FAULT)
         printf(" faulted with %s.\n", kt_status_text(d->error).text);
-    else if (d->cause == KT_TROUBLE_HANG)
+    else if (d->cause == KT_FAILURE_HANG)
         printf(" outlasted --wait%s.\n", d->launch.call.gpu_end ? ", but finished later" : "");
     else
         printf(" %s the first %s.\n",
@@ -207,16 +207,16 @@ static void print_fault(const struct kt_diagnosis *d)
 static void print_suspicion(const struct kt_diagnosis *d)
 {
     switch (d->cause) {
-    case KT_TROUBLE_FAULT:
+    case KT_FAILURE_FAULT:
         print_fault(d);
         break;
-    case KT_TROUBLE_HANG:
+    case KT_FAILURE_HANG:
         print_name(d, &d->launch);
         printf(" was still pending after %.1f s. It is only a suspect: it may be slow, or be "
                "waiting for other work.\n",
                seconds(d->time, d->now));
         break;
-    case KT_TROUBLE_KILLED:
+    case KT_FAILURE_KILLED:
         printf("the process did not exit in the ordinary way, and no traced call reported a "
                "fault.%s\n",
                d->backlog.count ? " Its unfinished launches are only suspects." : "");
@@ -229,10 +229,10 @@ static void print_suspicion(const struct kt_diagnosis *d)
 int kt_explain_cause(const struct kt_diagnosis *d, bool several_processes, const char *next,
                      struct kt_error *err)
 {
-    printf("\ncause: %s", kt_trouble_name(d->cause));
-    if (several_processes && d->cause != KT_TROUBLE_NONE) {
+    printf("\ncause: %s", kt_failure_kind_name(d->cause));
+    if (several_processes && d->cause != KT_FAILURE_NONE) {
         fputs(", in process ", stdout);
-        kt_print_tame(d->process->name, NAME_MAX);
+        kt_print_sanitized(d->process->name, NAME_MAX);
     }
     fputs(": ", stdout);
     if (d->caught)

@@ -60,7 +60,7 @@ void kt_json_string(struct kt_json *json, const char *key, const char *text)
 {
     char *valid = text ? strdup(text) : NULL;
     if (valid)
-        kt_mend_utf8(valid); /* paths and names are bytes, and JSON must be UTF-8 */
+        kt_utf8_repair(valid); /* paths and names are bytes, and JSON must be UTF-8 */
     char *quoted =
         valid ? cJSON_PrintUnformatted(&(cJSON){ .type = cJSON_String, .valuestring = valid })
               : NULL;

@@ -12,9 +12,9 @@ static const char *const descriptions[KT_F64 + 1] = {
 };
 
 struct array {
-    const struct kt_study *study;
+    const struct kt_inspector *study;
     const struct kt_tensor *tensor;
-    enum kt_moment moment;
+    enum kt_phase moment;
 };
 
 static bool put_elements(void *out, enum kt_type type, const unsigned char *elements, size_t count)
@@ -43,7 +43,7 @@ static int write_array(FILE *out, const void *what, struct kt_error *err)
     return kt_tensor_visit(a->study, a->tensor, a->moment, put_elements, out, err);
 }
 
-int kt_npy_export(const char *folder, struct kt_study *study, const struct kt_tensors *tensors,
+int kt_npy_export(const char *folder, struct kt_inspector *study, const struct kt_tensors *tensors,
                   struct kt_error *err)
 {
     char path[PATH_MAX];
@@ -53,14 +53,14 @@ int kt_npy_export(const char *folder, struct kt_study *study, const struct kt_te
     for (size_t i = 0; i < (tensors->count ? tensors->count : study->capture->buffers.count); i++) {
         struct kt_tensor tensor =
             tensors->count ? tensors->items[i] : kt_tensor_of_buffer(study, i);
-        for (enum kt_moment moment = KT_BEFORE;
+        for (enum kt_phase moment = KT_BEFORE;
              moment <= KT_AFTER && kt_tensor_exists(study, &tensor, moment); moment++, files++)
-            if (kt_path(path, err, "%s/%s.%s.npy", folder, tensor.name, kt_moment_name(moment)) <
+            if (kt_path(path, err, "%s/%s.%s.npy", folder, tensor.name, kt_phase_name(moment)) <
                     0 ||
                 kt_write_file(path, write_array, &(struct array){ study, &tensor, moment }, err) <
                     0)
                 return -1;
     }
-    kt_say("wrote %zu %s in '%s'", files, kt_plural(files, "file", "files"), folder);
+    kt_log("wrote %zu %s in '%s'", files, kt_plural(files, "file", "files"), folder);
     return 0;
 }

@@ -195,7 +195,7 @@ static int put_launch(void *opaque, const struct kt_launch_row *launch, struct k
 
 static int put_memory(struct timeline *t, const struct kt_event_row *event)
 {
-    struct kt_holding *changed;
+    struct kt_indexed_file *changed;
     char name[32] = "page-locked memory";
     if (kt_ledger_follow(&t->ledger, event, &changed) < 0)
         return -1;

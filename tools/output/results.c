@@ -24,7 +24,8 @@ int kt_results_add(struct kt_results *results, const struct kt_result_row *row,
 {
     if ((!results->rows && !(results->rows = tmpfile())) ||
         fwrite(row, sizeof(*row), 1, results->rows) != 1 || fflush(results->rows))
-        return kt_cannot(err, "cannot keep the results in a temporary file: %s", strerror(errno));
+        return kt_fail_unavailable(err, "cannot keep the results in a temporary file: %s",
+                                   strerror(errno));
     results->counts[standing_of(results, &row->result)]++;
     results->damaged += row->result.cause == KT_CAUSE_DAMAGED;
     return 0;
@@ -35,7 +36,7 @@ enum kt_exit kt_results_exit_code(const struct kt_results *results)
     return results->damaged                                    ? KT_EXIT_BAD_INPUT
            : results->counts[KT_FAILED]                        ? KT_EXIT_DIFFERENT
            : results->counts[KT_PASSED] && !results->cut_short ? KT_EXIT_OK
-                                                               : KT_EXIT_CANNOT;
+                                                               : KT_EXIT_UNAVAILABLE;
 }
 
 static void rewind_rows(const struct kt_results *results)
@@ -77,7 +78,7 @@ static void print_lines(const char *text)
     for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line != '\0') {
         char copy[sizeof(((struct kt_case_result *)0)->details)];
         snprintf(copy, sizeof(copy), "%.*s", (int)strcspn(line, "\n"), line);
-        printf("%s\n", kt_tame(copy));
+        printf("%s\n", kt_sanitize(copy));
     }
 }
 
@@ -89,7 +90,7 @@ static void print_suggestion(const struct kt_results *results, struct kt_case_re
     printf("  to judge it, add to %s", results->tolerances);
     if (r->tolerance_line)
         printf(", above line %zu", r->tolerance_line);
-    printf(": %s\n", kt_tame(r->suggestion));
+    printf(": %s\n", kt_sanitize(r->suggestion));
 }
 
 static void print_failure(const struct kt_results *results, struct kt_result_row *row)
@@ -97,15 +98,15 @@ static void print_failure(const struct kt_results *results, struct kt_result_row
     struct kt_case_result *r = &row->result;
     char *command = command_of(results, row);
     printf("FAILED ");
-    kt_print_tame(kt_case_target(row->group, row->index).text, SIZE_MAX);
+    kt_print_sanitized(kt_case_target(row->group, row->index).text, SIZE_MAX);
     putchar(' ');
-    kt_print_tame(r->signature, 160);
+    kt_print_sanitized(r->signature, 160);
     printf(r->nth ? ", its launch %" PRIu64 "\n" : "\n", r->nth);
-    printf("  %s: %s\n", kt_cause_words.items[r->cause], kt_tame(r->report.reason));
+    printf("  %s: %s\n", kt_cause_names.items[r->cause], kt_sanitize(r->report.reason));
     print_lines(r->details);
     print_suggestion(results, r);
     if (command && r->cause != KT_CAUSE_DAMAGED)
-        printf("  to reproduce: %s\n", kt_tame(command));
+        printf("  to reproduce: %s\n", kt_sanitize(command));
     putchar('\n');
     free(command);
 }
@@ -142,19 +143,19 @@ static int add_to_tally(struct tallies *tallies, const struct kt_case_result *r,
 static void print_skipped(const struct kt_results *results, struct tally *tally)
 {
     uint64_t count = tally->counts[KT_SKIPPED];
-    printf("SKIPPED %s, %s", kt_tame(tally->example.kernel),
+    printf("SKIPPED %s, %s", kt_sanitize(tally->example.kernel),
            kt_plural(count, "launch", "launches"));
     for (uint64_t i = 0; i < kt_min(count, IDS_SHOWN); i++)
         printf("%s %" PRIu64, i ? "," : "", tally->ids[i]);
     if (count > IDS_SHOWN)
         printf(" and %" PRIu64 " more", count - IDS_SHOWN);
-    printf("\n  %s\n", kt_tame(tally->example.report.reason));
+    printf("\n  %s\n", kt_sanitize(tally->example.report.reason));
     print_suggestion(results, &tally->example);
 }
 
 static const char *name_of(struct tally *tally)
 {
-    return tally->example.kernel[0] ? kt_tame(tally->example.kernel) : "(unreadable)";
+    return tally->example.kernel[0] ? kt_sanitize(tally->example.kernel) : "(unreadable)";
 }
 
 static void print_table(struct tallies *kernels)
@@ -201,9 +202,9 @@ int kt_results_print(const struct kt_results *results, bool all, struct kt_error
     printf("%" PRIu64 " passed, %" PRIu64 " failed, %" PRIu64 " skipped in %.1f s%s\n",
            results->counts[KT_PASSED], results->counts[KT_FAILED], results->counts[KT_SKIPPED],
            results->seconds,
-           results->cut_short                                ? "; the test was cut short"
-           : kt_results_exit_code(results) == KT_EXIT_CANNOT ? "; nothing was tested"
-                                                             : "");
+           results->cut_short                                     ? "; the test was cut short"
+           : kt_results_exit_code(results) == KT_EXIT_UNAVAILABLE ? "; nothing was tested"
+                                                                  : "");
     free_tallies(&kernels);
     free_tallies(&skipped);
     return status;
@@ -234,7 +235,7 @@ static void put_case(struct kt_json *json, const struct kt_results *results,
                    row->group->suite ? kt_case_target(row->group, row->index).text
                                      : row->group->files.items[row->index]);
     kt_json_string(json, "status", standings[standing_of(results, r)]);
-    kt_json_string(json, "cause", r->cause ? kt_cause_words.items[r->cause] : NULL);
+    kt_json_string(json, "cause", r->cause ? kt_cause_names.items[r->cause] : NULL);
     kt_json_string(json, "command", command);
     kt_json_string(json, "suggestion", r->suggestion[0] ? r->suggestion : NULL);
     kt_json_value(json, "seconds", KT_F32, &(float){ (float)r->seconds });
@@ -263,7 +264,7 @@ static void put_xml(FILE *out, const char *before, const char *text)
 {
     char *valid = strdup(text ? text : "");
     fputs(before, out);
-    for (const unsigned char *c = (unsigned char *)(valid ? kt_mend_utf8(valid) : ""); *c; c++) {
+    for (const unsigned char *c = (unsigned char *)(valid ? kt_utf8_repair(valid) : ""); *c; c++) {
         bool no_character = c[0] == 0xef && c[1] == 0xbf && c[2] >= 0xbe;
         if (no_character || (*c < ' ' && *c != '\n'))
             fputc('?', out);
@@ -290,7 +291,7 @@ static void put_test_case(FILE *out, const struct kt_results *results,
     char *command = command_of(results, row);
     fprintf(out, "    <%s", tag);
     if (standing == KT_FAILED)
-        fprintf(out, " type=\"%s\"", kt_cause_words.items[r->cause]);
+        fprintf(out, " type=\"%s\"", kt_cause_names.items[r->cause]);
     put_xml(out, " message=\"", r->report.reason);
     put_xml(out, "\">", r->signature);
     put_xml(out, "\n", r->details);
@@ -303,7 +304,7 @@ int kt_results_write_junit(FILE *out, const void *what, struct kt_error *err)
 {
     const struct kt_results *results = what;
     const uint64_t *counts = results->counts;
-    bool untested = kt_results_exit_code(results) == KT_EXIT_CANNOT;
+    bool untested = kt_results_exit_code(results) == KT_EXIT_UNAVAILABLE;
     struct kt_result_row row;
     (void)err;
     fprintf(

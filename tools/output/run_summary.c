@@ -51,7 +51,7 @@ static void suggest_capture(const struct totals *totals, char **command)
         used +=
             (size_t)snprintf(line + used, sizeof(line) - used, " %s", kt_shell_word(*word).text);
     if (busiest && used < sizeof(line))
-        kt_say("  or: ktrace run -k %s -n 1 --%s", kt_shell_word(busiest->name->bare).text, line);
+        kt_log("  or: ktrace run -k %s -n 1 --%s", kt_shell_word(busiest->name->bare).text, line);
 }
 
 static void suggest_reading(const char *run, const struct kt_run_view *view,
@@ -62,7 +62,7 @@ static void suggest_reading(const char *run, const struct kt_run_view *view,
         holder++;
     struct kt_target_text first = kt_launch_target(run, view->count > 1 ? holder->name : NULL,
                                                    kt_run_capture_id(holder->captures.items[0]));
-    kt_say("next: ktrace replay %s   (or show, or generate -o DIR)",
+    kt_log("next: ktrace replay %s   (or show, or generate -o DIR)",
            kt_shell_word(totals->captures == 1 ? run : first.text).text);
 }
 
@@ -71,22 +71,22 @@ static void report(const char *run, const struct kt_run_view *view, const struct
 {
     char processes[48] = "";
     if (t->untraced == view->count) {
-        kt_say("nothing was traced; the reason is above, and in '%s'", run);
+        kt_log("nothing was traced; the reason is above, and in '%s'", run);
         return;
     }
     if (view->count > 1)
         snprintf(processes, sizeof(processes), " from %zu processes", view->count);
-    kt_say("recorded %" PRIu64 " %s, %" PRIu64 " other %s and %" PRIu64 " %s%s in '%s'",
+    kt_log("recorded %" PRIu64 " %s, %" PRIu64 " other %s and %" PRIu64 " %s%s in '%s'",
            t->launches, kt_plural(t->launches, "launch", "launches"), t->events,
            kt_plural(t->events, "event", "events"), t->captures,
            kt_plural(t->captures, "capture", "captures"), processes, run);
     if (t->running)
-        kt_say("%zu %s still running, and not counted", t->running,
+        kt_log("%zu %s still running, and not counted", t->running,
                kt_plural(t->running, "process is", "processes are"));
     if (kt_options_select_any(options) && !t->running)
         kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures, t->found);
     if (t->captures > 1 && kt_options_are_bulk(options)) {
-        kt_say("next: ktrace test %s   (and after a change, with --with ./app)",
+        kt_log("next: ktrace test %s   (and after a change, with --with ./app)",
                kt_shell_word(run).text);
         return;
     }
@@ -94,13 +94,13 @@ static void report(const char *run, const struct kt_run_view *view, const struct
         suggest_reading(run, view, t);
         return;
     }
-    kt_say(options->digest ? "next: ktrace diff %s OTHER" : "next: ktrace ls %s",
+    kt_log(options->digest ? "next: ktrace diff %s OTHER" : "next: ktrace ls %s",
            kt_shell_word(run).text);
     if (!kt_options_select_any(options))
         suggest_capture(t, command);
 }
 
-void kt_recap(const char *run, const struct kt_options *options, char **command)
+void kt_run_summary(const char *run, const struct kt_options *options, char **command)
 {
     struct kt_run_view view;
     struct totals totals = { 0 };
@@ -110,11 +110,11 @@ void kt_recap(const char *run, const struct kt_options *options, char **command)
         if (status == 0)
             status = add_process(&totals, process, &err);
     if (!view.count)
-        kt_say(
+        kt_log(
             "no process loaded ktrace, so nothing was recorded: the application did not use CUDA, "
             "or cleared its environment, or there is no GPU ('ktrace doctor' checks)");
     else if (status < 0)
-        kt_say("%s", err.message);
+        kt_log("%s", err.message);
     else
         report(run, &view, &totals, options, command);
     KT_EACH (trace, totals.traces)

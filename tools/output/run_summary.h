@@ -4,6 +4,6 @@
 
 #include "common/config/options.h"
 
-void kt_recap(const char *run, const struct kt_options *options, char **command);
+void kt_run_summary(const char *run, const struct kt_options *options, char **command);
 
 #endif

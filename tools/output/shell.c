@@ -11,8 +11,9 @@ int kt_installed_path(const char *relative, char path[PATH_MAX], struct kt_error
         kt_path(path, err, "%s/%s", root, relative) < 0)
         return -1;
     if (access(path, R_OK) < 0)
-        return kt_cannot(err, "cannot read '%s': %s; move ktrace's bin and lib folders together",
-                         path, strerror(errno));
+        return kt_fail_unavailable(
+            err, "cannot read '%s': %s; move ktrace's bin and lib folders together", path,
+            strerror(errno));
     return 0;
 }
 

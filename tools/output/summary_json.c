@@ -98,7 +98,7 @@ static void put_memory_and_devices(const struct kt_profile *profile, struct kt_j
     KT_EACH (leak, profile->leaks) {
         kt_json_object(json, NULL);
         kt_json_string(json, "process", leak->process);
-        kt_json_string(json, "memory", kt_memory_words.items[leak->memory]);
+        kt_json_string(json, "memory", kt_memory_names.items[leak->memory]);
         put_count(json, "count", leak->count);
         put_count(json, "bytes", leak->bytes);
         put_site(json, leak->site);

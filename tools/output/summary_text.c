@@ -50,14 +50,14 @@ static void print_wrapped(const char *text)
 static void print_place(const struct kt_profile *profile, const char *process,
                         const struct kt_site *site)
 {
-    kt_print_tame(site ? site->text : "an unknown place", PATH_MAX);
+    kt_print_sanitized(site ? site->text : "an unknown place", PATH_MAX);
     if (profile->processes > 1) {
         fputs(", on ", stdout);
-        kt_print_tame(process, NAME_MAX);
+        kt_print_sanitized(process, NAME_MAX);
     }
     for (size_t i = 0; site && i < site->callers.count; i++) {
         fputs("\n       called by ", stdout);
-        kt_print_tame(site->callers.items[i], PATH_MAX);
+        kt_print_sanitized(site->callers.items[i], PATH_MAX);
     }
     putchar('\n');
 }
@@ -68,7 +68,7 @@ static void print_kernel_name(const struct kt_name *name, bool all)
     const char *start = strlen(name->qualified) > NAME_WIDTH && !all && name->bare[0]
                             ? strstr(name->qualified, name->bare)
                             : NULL;
-    kt_print_tame(start ? start : name->qualified, all ? KT_NAME_LIMIT : NAME_WIDTH);
+    kt_print_sanitized(start ? start : name->qualified, all ? KT_NAME_LIMIT : NAME_WIDTH);
     putchar('\n');
 }
 
@@ -111,7 +111,7 @@ static void print_devices(const struct kt_profile *profile)
 {
     KT_EACH (use, profile->devices) {
         if (profile->processes > 1) {
-            kt_print_tame(use->process, NAME_MAX);
+            kt_print_sanitized(use->process, NAME_MAX);
             fputs(", ", stdout);
         }
         printf("GPU %u: ", use->device);
@@ -133,7 +133,7 @@ static void print_leaks(const struct kt_profile *profile, bool all)
     for (size_t i = 0; i < count; i++) {
         const struct kt_leak *leak = &profile->leaks.items[i];
         printf("  %s in %" PRIu64 " %s %s, from ", kt_size_text(leak->bytes).text, leak->count,
-               kt_memory_words.items[leak->memory],
+               kt_memory_names.items[leak->memory],
                kt_plural(leak->count, "allocation", "allocations"));
         print_place(profile, leak->process, leak->site);
     }
@@ -175,7 +175,7 @@ void kt_profile_print(const struct kt_profile *profile, bool all)
     print_advice(profile, all);
     KT_EACH (note, profile->notes) {
         fputs(note == profile->notes.items ? "\nnote: " : "note: ", stdout);
-        kt_print_tame(*note, PATH_MAX);
+        kt_print_sanitized(*note, PATH_MAX);
         putchar('\n');
     }
 }

@@ -92,12 +92,12 @@ int kt_supervise(const char *program, char **arguments, int *wait_status, struct
     sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
     pid_t witness = start_witness(path, &reports), application = witness < 0 ? -1 : fork();
     if (application < 0)
-        return kt_cannot(err, "cannot start '%s': %s", arguments[0], strerror(errno));
+        return kt_fail_unavailable(err, "cannot start '%s': %s", arguments[0], strerror(errno));
     if (application == 0) {
         sigaction(SIGCHLD, &on_child, NULL);
         sigprocmask(SIG_SETMASK, &before, NULL);
         execvp(program, arguments);
-        kt_say("cannot run '%s': %s", arguments[0], strerror(errno));
+        kt_log("cannot run '%s': %s", arguments[0], strerror(errno));
         _exit(126);
     }
     *wait_status = await_application(application, witness, &signals, reports);

@@ -11,14 +11,14 @@
 #include "tools/ui/session.h"
 
 /* For commands that only read: the same one is not run twice. Frees the words. */
-static int answer_once(struct kt_request *request, struct kt_texts *words, int status,
+static int answer_once(struct kt_request *request, struct kt_strlist *words, int status,
                        struct kt_error *err)
 {
     struct kt_tasks *tasks = &request->session->tasks;
     const struct kt_task *task = status < 0 ? NULL : kt_tasks_find_command(tasks, words);
     if (status == 0 && !task)
         task = kt_tasks_run(tasks, words, false, err);
-    kt_texts_free(words);
+    kt_strlist_free(words);
     return kt_answer_task(request, task);
 }
 
@@ -44,25 +44,25 @@ int kt_route_gpu(struct kt_request *request, struct kt_error *err)
 int kt_route_summary(struct kt_request *request, struct kt_error *err)
 {
     struct kt_session *session = request->session;
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     KT_EACH (process, session->run)
         if (kt_session_check_links(session, process, err) < 0)
             return -1;
     return answer_once(
         request, &words,
-        kt_words_add(&words, err, "ktrace", "summary", session->target, "--json", NULL), err);
+        kt_argv_add(&words, err, "ktrace", "summary", session->target, "--json", NULL), err);
 }
 
 int kt_route_show(struct kt_request *request, struct kt_error *err)
 {
     const char *source = request->session->source;
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     char capture[PATH_MAX];
     if (kt_session_capture(request, capture, err) < 0)
         return -1;
     return answer_once(request, &words,
-                       kt_words_add(&words, err, "ktrace", "show", capture, "--json",
-                                    source ? "--source" : NULL, source, NULL),
+                       kt_argv_add(&words, err, "ktrace", "show", capture, "--json",
+                                   source ? "--source" : NULL, source, NULL),
                        err);
 }
 
@@ -73,43 +73,43 @@ int kt_route_replay(struct kt_request *request, struct kt_error *err)
         { "repeat", "--repeat", "10" },
         { "move", "--move" },
     };
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     char capture[PATH_MAX];
     if (kt_session_capture(request, capture, err) < 0)
         return -1;
-    int status = kt_words_add(&words, err, "ktrace", "replay", capture, "--json", NULL);
+    int status = kt_argv_add(&words, err, "ktrace", "replay", capture, "--json", NULL);
     for (size_t i = 0; status == 0 && i < KT_COUNT(switches); i++)
         if (kt_request_flag(request, switches[i][0]))
-            status = kt_words_add(&words, err, switches[i][1], switches[i][2], NULL);
+            status = kt_argv_add(&words, err, switches[i][1], switches[i][2], NULL);
     if (status == 0)
         status =
             kt_answer_task(request, kt_tasks_run(&request->session->tasks, &words, false, err));
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     return status;
 }
 
 /* By kernel and nth, because ids shift between runs of a threaded program. */
 static int rerun_words(const struct kt_request *request, const struct kt_trace *trace,
                        const struct kt_launch_row *launch, const char *folder,
-                       struct kt_texts *words, struct kt_error *err)
+                       struct kt_strlist *words, struct kt_error *err)
 {
     int32_t rank = kt_trace_index(trace)->process.rank;
-    if (kt_words_add(words, err, "ktrace", "run", "-o", folder, "-k",
-                     kt_trace_kernel_name(trace, launch->kernel)->mangled, "-n",
-                     kt_value_text(KT_U64, &launch->nth).text, NULL) < 0 ||
+    if (kt_argv_add(words, err, "ktrace", "run", "-o", folder, "-k",
+                    kt_trace_kernel_name(trace, launch->kernel)->mangled, "-n",
+                    kt_value_text(KT_U64, &launch->nth).text, NULL) < 0 ||
         (rank >= 0 &&
-         kt_words_add(words, err, "--rank", kt_value_text(KT_I32, &rank).text, NULL) < 0) ||
-        (kt_request_flag(request, "kill") && kt_words_add(words, err, "--kill", NULL) < 0) ||
-        kt_words_add(words, err, "--", NULL) < 0)
+         kt_argv_add(words, err, "--rank", kt_value_text(KT_I32, &rank).text, NULL) < 0) ||
+        (kt_request_flag(request, "kill") && kt_argv_add(words, err, "--kill", NULL) < 0) ||
+        kt_argv_add(words, err, "--", NULL) < 0)
         return -1;
-    return kt_words_add_all(words, request->session->application, err);
+    return kt_argv_add_all(words, request->session->application, err);
 }
 
 static int start_rerun(struct kt_request *request, const struct kt_open_process *process,
                        const struct kt_launch_row *launch, uint64_t row, struct kt_error *err)
 {
     struct kt_session *session = request->session;
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     const struct kt_task *task = NULL;
     char folder[PATH_MAX];
     if (kt_session_make_folder(session, "capture", folder, err) < 0)
@@ -124,7 +124,7 @@ static int start_rerun(struct kt_request *request, const struct kt_open_process 
         task = kt_tasks_run(&session->tasks, &words, true, err);
     rerun->task = task ? task->id : 0;
     rerun->settled = !task;
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     return kt_answer_task(request, task);
 }
 
@@ -135,30 +135,32 @@ int kt_route_capture(struct kt_request *request, struct kt_error *err)
     const struct kt_launch_row *launch;
     uint64_t row;
     if (!session->application)
-        return kt_cannot(err, "there is no application to run again; name it after the run, as in "
-                              "'ktrace ui RUN -- ./app'");
+        return kt_fail_unavailable(
+            err, "there is no application to run again; name it after the run, as in "
+                 "'ktrace ui RUN -- ./app'");
     if (kt_session_process(request, &process, err) < 0 ||
         kt_request_index(request, "row", kt_trace_launch_count(process->trace), &row, err) < 0 ||
         !(launch = kt_trace_launch(process->trace, row, err)))
         return -1;
     if (!launch->nth)
-        return kt_cannot(err, "the GPU launched this kernel by itself, so it cannot be captured");
+        return kt_fail_unavailable(
+            err, "the GPU launched this kernel by itself, so it cannot be captured");
     /* Two copies of an application would fight over its files, its ports and the GPU's memory. */
     const struct kt_rerun *rerun = kt_session_running_rerun(session);
     if (!rerun)
         return start_rerun(request, process, launch, row, err);
     if (rerun->process == process->index && rerun->launch == launch->id)
         return kt_answer_task(request, kt_tasks_find(&session->tasks, rerun->task));
-    return kt_cannot(err,
-                     "the application is still running to capture launch %" PRIu64
-                     "; wait for it, or cancel it",
-                     rerun->launch);
+    return kt_fail_unavailable(err,
+                               "the application is still running to capture launch %" PRIu64
+                               "; wait for it, or cancel it",
+                               rerun->launch);
 }
 
 /* What a rerun's folder tells of how far it has come. */
 static const char *stage_of(const struct kt_rerun *rerun)
 {
-    struct kt_texts processes = { 0 }, captures = { 0 };
+    struct kt_strlist processes = { 0 }, captures = { 0 };
     struct kt_error ignored;
     char folder[PATH_MAX];
     if (rerun->settled)
@@ -168,8 +170,8 @@ static const char *stage_of(const struct kt_rerun *rerun)
             if (kt_path(folder, &ignored, "%s/%s", rerun->folder, *name) == 0)
                 kt_run_captures(folder, &captures, &ignored);
     const char *stage = captures.count ? "finishing" : processes.count ? "running" : "starting";
-    kt_texts_free(&processes);
-    kt_texts_free(&captures);
+    kt_strlist_free(&processes);
+    kt_strlist_free(&captures);
     return stage;
 }
 
@@ -208,10 +210,12 @@ int kt_route_output(struct kt_request *request, struct kt_error *err)
     if (find_task(request, &task, err) < 0)
         return -1;
     if (task->pid)
-        return kt_cannot(err, "task %" PRIu64 " is still running", task->id);
+        return kt_fail_unavailable(err, "task %" PRIu64 " is still running", task->id);
     request->file_type = "application/json";
     request->file = fcntl(task->output, F_DUPFD_CLOEXEC, 0);
-    return request->file < 0 ? kt_cannot(err, "cannot read the output: %s", strerror(errno)) : 0;
+    return request->file < 0
+               ? kt_fail_unavailable(err, "cannot read the output: %s", strerror(errno))
+               : 0;
 }
 
 int kt_route_cancel(struct kt_request *request, struct kt_error *err)

@@ -32,7 +32,7 @@ static int place(struct kt_elements *e, const struct kt_stretch *stretch, struct
                        e->offset, room, kt_type_name(e->type),
                        kt_plural(room, "element", "elements"));
     e->count = stretch->count ? stretch->count : room;
-    for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
+    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
         e->blobs[moment] = kt_capture_memory(capture, stretch->buffer, moment);
     return 0;
 }
@@ -63,7 +63,7 @@ int kt_elements_read(struct kt_elements *e, uint64_t first, struct kt_batch *bat
     *batch =
         (struct kt_batch){ .first = first,
                            .count = kt_min((KT_CHUNK_SIZE - skip) / e->unit, e->count - first) };
-    for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
+    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
         const struct kt_blob *blob = &e->blobs[moment];
         unsigned char *bytes = e->chunks + moment * KT_CHUNK_SIZE;
         if (!blob->digests || kt_digest_is_dropped(blob->digests[chunk]))

@@ -64,7 +64,7 @@ static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status,
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, char *reason)
 {
     return reply(connection, status, "text/plain; charset=utf-8",
-                 MHD_create_response_from_buffer(strlen(kt_mend_utf8(reason)), reason,
+                 MHD_create_response_from_buffer(strlen(kt_utf8_repair(reason)), reason,
                                                  MHD_RESPMEM_MUST_COPY));
 }
 #define REFUSE(connection, status, text) refuse((connection), MHD_HTTP_##status, (char[]){ text })
@@ -154,10 +154,10 @@ static enum MHD_Result follow(struct kt_http *http, struct MHD_Connection *conne
     if (fclose(request.json.out) != 0 && status == 0 && request.file < 0)
         status = kt_no_memory(&err);
     enum MHD_Result result =
-        status < 0
-            ? refuse(connection,
-                     err.exit_code == KT_EXIT_CANNOT ? MHD_HTTP_CONFLICT : MHD_HTTP_BAD_REQUEST,
-                     err.message)
+        status < 0 ? refuse(connection,
+                            err.exit_code == KT_EXIT_UNAVAILABLE ? MHD_HTTP_CONFLICT
+                                                                 : MHD_HTTP_BAD_REQUEST,
+                            err.message)
         : request.file >= 0
             ? send_file(connection, request.file, request.file_type)
             : reply(connection, MHD_HTTP_OK, JSON_TYPE,
@@ -199,7 +199,7 @@ static int make_token(char token[TOKEN_LENGTH + 1], struct kt_error *err)
 {
     unsigned char bytes[TOKEN_LENGTH / 2];
     if (getentropy(bytes, sizeof(bytes)) < 0)
-        return kt_cannot(err, "cannot make a token: %s", strerror(errno));
+        return kt_fail_unavailable(err, "cannot make a token: %s", strerror(errno));
     for (size_t i = 0; i < sizeof(bytes); i++)
         snprintf(token + 2 * i, 3, "%02x", bytes[i]);
     return 0;
@@ -215,7 +215,7 @@ static int start(struct kt_http *http, uint16_t port, struct kt_error *err)
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_LIMIT, MHD_OPTION_CONNECTION_LIMIT,
         CONNECTION_LIMIT, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (!http->daemon)
-        return kt_cannot(err, "cannot listen on 127.0.0.1:%u: %s", port, strerror(errno));
+        return kt_fail_unavailable(err, "cannot listen on 127.0.0.1:%u: %s", port, strerror(errno));
     snprintf(http->url, sizeof(http->url), "http://127.0.0.1:%u/%s/",
              MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_BIND_PORT)->port, http->token);
     return 0;
@@ -253,7 +253,7 @@ int kt_http_descriptor(const struct kt_http *http)
     return MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 }
 
-int kt_http_patience(const struct kt_http *http)
+int kt_http_timeout(const struct kt_http *http)
 {
     MHD_UNSIGNED_LONG_LONG milliseconds;
     return MHD_get_timeout(http->daemon, &milliseconds) == MHD_YES

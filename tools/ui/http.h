@@ -16,7 +16,7 @@ const char *kt_http_url(const struct kt_http *http);
 /* Call kt_http_serve() when this descriptor is readable, or after this many milliseconds (-1 for
  * never). */
 int kt_http_descriptor(const struct kt_http *http);
-int kt_http_patience(const struct kt_http *http);
+int kt_http_timeout(const struct kt_http *http);
 void kt_http_serve(struct kt_http *http);
 
 #endif

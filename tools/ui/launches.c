@@ -17,9 +17,9 @@ int kt_route_run(struct kt_request *request, struct kt_error *err)
 {
     const struct kt_session *session = request->session;
     struct kt_json *json = &request->json;
-    struct kt_texts words = { 0 };
-    int status = session->application ? kt_words_add_all(&words, session->application, err) : 0;
-    char *application = words.count ? kt_words_line(&words) : NULL;
+    struct kt_strlist words = { 0 };
+    int status = session->application ? kt_argv_add_all(&words, session->application, err) : 0;
+    char *application = words.count ? kt_argv_line(&words) : NULL;
     kt_json_string(json, "target", session->target);
     kt_json_string(json, "application", application);
     kt_json_array(json, "processes");
@@ -27,7 +27,7 @@ int kt_route_run(struct kt_request *request, struct kt_error *err)
         kt_json_string(json, NULL, process->name);
     kt_json_end(json);
     free(application);
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     return status;
 }
 
@@ -59,8 +59,8 @@ int kt_route_process(struct kt_request *request, struct kt_error *err)
     }
     kt_json_end(json);
     kt_json_array(json, "kinds");
-    for (uint32_t i = 0; i < kt_event_words.count; i++)
-        kt_json_string(json, NULL, kt_event_words.items[i]);
+    for (uint32_t i = 0; i < kt_event_names.count; i++)
+        kt_json_string(json, NULL, kt_event_names.items[i]);
     kt_json_end(json);
     return 0;
 }

@@ -89,7 +89,7 @@ static int read_values(struct picture *p, uint64_t first, struct kt_batch *batch
 {
     if (kt_elements_read(&p->elements, first, batch, err) < 0)
         return -1;
-    for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
+    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
         const unsigned char *bytes = batch->bytes[moment];
         bool again = moment == KT_AFTER && bytes == batch->bytes[KT_BEFORE];
         values[moment] = bytes ? p->values[again ? KT_BEFORE : moment] : NULL;
@@ -100,7 +100,7 @@ static int read_values(struct picture *p, uint64_t first, struct kt_batch *batch
 }
 
 /* Elements that lie in one cell. */
-static void add_values(struct tally *t, struct cell *cell, enum kt_moment moment,
+static void add_values(struct tally *t, struct cell *cell, enum kt_phase moment,
                        const double *values, const unsigned char *bytes, uint64_t count,
                        uint64_t unit)
 {
@@ -140,7 +140,7 @@ static void add_batch(struct picture *p, const struct kt_batch *batch, const dou
         uint64_t row = (batch->first + i) / p->columns, column = (batch->first + i) % p->columns;
         struct cell *cell = &p->cells[row / p->down * p->width + column / p->across];
         end = kt_min(i + kt_min(p->across - column % p->across, p->columns - column), batch->count);
-        for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
+        for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
             if (values[moment])
                 add_values(&p->tallies[moment], cell, moment, values[moment] + i,
                            batch->bytes[moment] + i * unit, end - i, unit);
@@ -176,7 +176,7 @@ static void choose_bins(struct picture *p)
 
 static void bin_batch(struct picture *p, const struct kt_batch *batch, const double *values[2])
 {
-    for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
+    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
         for (uint64_t i = 0; values[moment] && i < batch->count; i++) {
             double value = values[moment][i];
             if (!isfinite(value))
@@ -209,11 +209,11 @@ static float narrowed(double value)
     return (float)fmax(-FLT_MAX, fmin(FLT_MAX, value));
 }
 
-static void put_moment(const struct picture *p, enum kt_moment moment, struct kt_json *json)
+static void put_moment(const struct picture *p, enum kt_phase moment, struct kt_json *json)
 {
     static float means[KT_COUNT(p->cells)];
     const struct tally *t = &p->tallies[moment];
-    kt_json_object(json, kt_moment_name(moment));
+    kt_json_object(json, kt_phase_name(moment));
     kt_json_number(json, "numbers", (int64_t)t->numbers);
     kt_json_number(json, "nans", (int64_t)t->nans);
     kt_json_number(json, "infinities", (int64_t)t->infinities);
@@ -248,7 +248,7 @@ static void put_picture(const struct picture *p, struct kt_json *json)
     kt_json_number(json, "height", (int64_t)p->height);
     kt_json_value(json, "low", KT_F64, &p->low);
     kt_json_value(json, "bin", KT_F64, &(double){ 2 * p->half_bin });
-    for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
+    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
         if (p->elements.blobs[moment].digests)
             put_moment(p, moment, json);
     for (uint64_t i = 0; i < cells; i++) {

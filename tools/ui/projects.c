@@ -12,32 +12,32 @@
 #define ARCHIVE_SUFFIX ".tar.gz"
 
 static int generate_words(const struct kt_request *request, const char *capture, const char *folder,
-                          struct kt_texts *words, struct kt_error *err)
+                          struct kt_strlist *words, struct kt_error *err)
 {
     const char *source = request->session->source;
-    if (kt_words_add(words, err, "ktrace", "generate", capture, "-o", folder, NULL) < 0 ||
-        (kt_request_flag(request, "json") && kt_words_add(words, err, "--data", "json", NULL) < 0))
+    if (kt_argv_add(words, err, "ktrace", "generate", capture, "-o", folder, NULL) < 0 ||
+        (kt_request_flag(request, "json") && kt_argv_add(words, err, "--data", "json", NULL) < 0))
         return -1;
     if (kt_request_flag(request, "recorded"))
-        return kt_words_add(words, err, "--recorded", NULL);
-    return source ? kt_words_add(words, err, "--source", source, NULL) : 0;
+        return kt_argv_add(words, err, "--recorded", NULL);
+    return source ? kt_argv_add(words, err, "--source", source, NULL) : 0;
 }
 
 int kt_route_generate(struct kt_request *request, struct kt_error *err)
 {
     struct kt_session *session = request->session;
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     char capture[PATH_MAX], folder[PATH_MAX];
     if (kt_session_capture(request, capture, err) < 0 ||
         kt_session_make_folder(session, "project", folder, err) < 0)
         return -1;
-    int project = kt_texts_add(&session->projects, folder, PATH_MAX);
+    int project = kt_strlist_add(&session->projects, folder, PATH_MAX);
     int status =
         project < 0 ? kt_no_memory(err) : generate_words(request, capture, folder, &words, err);
     if (status == 0)
         status = kt_answer_task(request, kt_tasks_run(&session->tasks, &words, true, err));
     kt_json_number(&request->json, "project", project);
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     return status;
 }
 
@@ -98,7 +98,7 @@ int kt_route_file(struct kt_request *request, struct kt_error *err)
 
 int kt_route_archive(struct kt_request *request, struct kt_error *err)
 {
-    struct kt_texts words = { 0 };
+    struct kt_strlist words = { 0 };
     char *folder, archive[PATH_MAX];
     if (find_project(request, &folder, err) < 0 ||
         /* To tar, a colon before any slash names another machine. */
@@ -107,12 +107,12 @@ int kt_route_archive(struct kt_request *request, struct kt_error *err)
         return -1;
     /* It holds the capture's memory, so it is as private as the project. */
     mode_t mask = umask(077);
-    int status = kt_words_add(&words, err, "tar", "--sparse", "-czf", archive, "-C",
-                              request->session->out, basename(folder), NULL);
+    int status = kt_argv_add(&words, err, "tar", "--sparse", "-czf", archive, "-C",
+                             request->session->out, basename(folder), NULL);
     if (status == 0)
         status = kt_answer_task(request, kt_tasks_run(&request->session->tasks, &words, true, err));
     umask(mask);
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     return status;
 }
 

@@ -6,7 +6,7 @@ static uint32_t label_of(struct kt_ranges *ranges, const char *text)
     struct kt_map_entry *place = ranges->labels.count < KT_LABEL_LIMIT
                                      ? kt_map_put(&ranges->label_places, key.low, key.high)
                                      : kt_map_find(&ranges->label_places, key.low, key.high);
-    if (place && !place->number && kt_texts_add(&ranges->labels, text, SIZE_MAX) >= 0)
+    if (place && !place->number && kt_strlist_add(&ranges->labels, text, SIZE_MAX) >= 0)
         place->number = ranges->labels.count;
     return place && place->number ? (uint32_t)place->number - 1 : KT_LABEL_LIMIT;
 }
@@ -66,6 +66,6 @@ const char *kt_ranges_label(const struct kt_ranges *ranges, uint32_t label)
 
 void kt_ranges_clear(struct kt_ranges *ranges)
 {
-    kt_texts_free(&ranges->labels);
+    kt_strlist_free(&ranges->labels);
     kt_map_clear(&ranges->label_places);
 }

@@ -19,7 +19,7 @@ struct kt_range {
 struct kt_ranges {
     struct kt_range open[KT_OPEN_RANGE_LIMIT]; /* the oldest first */
     size_t open_count;
-    struct kt_texts labels;
+    struct kt_strlist labels;
     struct kt_map label_places; /* plus 1 */
 };
 

@@ -128,7 +128,7 @@ void kt_session_close(struct kt_session *session)
         free(rerun->capture);
     }
     free(session->reruns.items);
-    kt_texts_free(&session->projects);
+    kt_strlist_free(&session->projects);
     kt_run_view_close(&session->run);
 }
 
@@ -204,7 +204,7 @@ int kt_make_numbered_folder(const char *stem, char path[PATH_MAX], struct kt_err
         if (mkdir(path, 0700) == 0)
             return 0;
         if (errno != EEXIST)
-            return kt_cannot(err, "cannot make '%s': %s", path, strerror(errno));
+            return kt_fail_unavailable(err, "cannot make '%s': %s", path, strerror(errno));
     }
 }
 
@@ -214,7 +214,7 @@ int kt_session_make_folder(struct kt_session *session, const char *kind, char pa
     char stem[PATH_MAX];
     if (!session->out[0] && kt_make_numbered_folder("ktrace-ui", session->out, err) < 0) {
         session->out[0] = '\0';
-        return kt_within(err, "start ktrace ui in a folder that you can write, or with -o DIR");
+        return kt_error_wrap(err, "start ktrace ui in a folder that you can write, or with -o DIR");
     }
     if (kt_make_folder(session->out, err) < 0 ||
         kt_path(stem, err, "%s/%s", session->out, kind) < 0 ||

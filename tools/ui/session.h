@@ -39,7 +39,7 @@ struct kt_session {
     struct kt_run_view run;                     /* empty for a capture's file */
     struct kt_open_process open[KT_OPEN_LIMIT]; /* the latest first */
     KT_ARRAY(struct kt_rerun) reruns;
-    struct kt_texts projects; /* their folders */
+    struct kt_strlist projects; /* their folders */
     struct kt_tasks tasks;
 };
 

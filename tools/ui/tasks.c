@@ -57,7 +57,7 @@ static struct kt_task *fork_task(struct kt_tasks *tasks, bool chatty, struct kt_
     struct kt_task **place = free_place(tasks), *task;
     int ends[2] = { -1, -1 };
     if (!place) {
-        kt_error_set(err, KT_EXIT_CANNOT,
+        kt_error_set(err, KT_EXIT_UNAVAILABLE,
                      "%d tasks are running already; wait for one, or cancel it", KT_RUNNING_LIMIT);
         return NULL;
     }
@@ -76,7 +76,7 @@ static struct kt_task *fork_task(struct kt_tasks *tasks, bool chatty, struct kt_
         return task;
     }
     if (task->pid < 0) {
-        kt_error_set(err, KT_EXIT_CANNOT, "cannot start a process: %s", strerror(errno));
+        kt_error_set(err, KT_EXIT_UNAVAILABLE, "cannot start a process: %s", strerror(errno));
         forget(place);
     } else {
         setpgid(task->pid, task->pid); /* a cancel may come before the child has run */
@@ -87,14 +87,14 @@ static struct kt_task *fork_task(struct kt_tasks *tasks, bool chatty, struct kt_
     return *place;
 }
 
-struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_texts *words, bool chatty,
+struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_strlist *words, bool chatty,
                              struct kt_error *err)
 {
     struct kt_task *task = fork_task(tasks, chatty, err);
     if (task && !task->pid)
-        kt_words_exec(words);
+        kt_argv_exec(words);
     if (task)
-        task->command = kt_words_line(words);
+        task->command = kt_argv_line(words);
     return task;
 }
 
@@ -107,11 +107,11 @@ struct kt_task *kt_tasks_call(struct kt_tasks *tasks, kt_task_function *function
     struct kt_json json = { .out = stdout };
     kt_json_object(&json, NULL);
     if (function(what, &json, err) < 0) {
-        kt_say("%s", err->message);
+        kt_log("%s", err->message);
         _exit((int)err->exit_code);
     }
     kt_json_end(&json);
-    _exit(fflush(stdout) == 0 ? KT_EXIT_OK : KT_EXIT_CANNOT);
+    _exit(fflush(stdout) == 0 ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE);
 }
 
 struct kt_task *kt_tasks_find(const struct kt_tasks *tasks, uint64_t id)
@@ -122,10 +122,10 @@ struct kt_task *kt_tasks_find(const struct kt_tasks *tasks, uint64_t id)
     return NULL;
 }
 
-struct kt_task *kt_tasks_find_command(const struct kt_tasks *tasks, const struct kt_texts *words)
+struct kt_task *kt_tasks_find_command(const struct kt_tasks *tasks, const struct kt_strlist *words)
 {
     struct kt_task *found = NULL;
-    char *line = kt_words_line(words);
+    char *line = kt_argv_line(words);
     for (size_t i = 0; line && !found && i < KT_REMEMBERED_LIMIT; i++) {
         struct kt_task *task = tasks->items[i];
         if (task && task->command && !task->cancelled && !task->wait_status &&

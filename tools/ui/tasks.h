@@ -33,7 +33,7 @@ struct kt_tasks {
 
 /* Runs a command. With `chatty` its stdout goes to the log too. Both give NULL on failure, and a
  * task is valid until the next is started. */
-struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_texts *words, bool chatty,
+struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_strlist *words, bool chatty,
                              struct kt_error *err);
 /* Calls a function in a copy of this process, with an object open on the task's output. */
 typedef int kt_task_function(const void *what, struct kt_json *json, struct kt_error *err);
@@ -42,7 +42,7 @@ struct kt_task *kt_tasks_call(struct kt_tasks *tasks, kt_task_function *function
 
 struct kt_task *kt_tasks_find(const struct kt_tasks *tasks, uint64_t id);
 /* A task with this command that is running or has succeeded, or NULL. */
-struct kt_task *kt_tasks_find_command(const struct kt_tasks *tasks, const struct kt_texts *words);
+struct kt_task *kt_tasks_find_command(const struct kt_tasks *tasks, const struct kt_strlist *words);
 void kt_task_cancel(struct kt_task *task);
 
 /* Fills in what to wait for, and returns how many. While there is any, call kt_tasks_tend() a few

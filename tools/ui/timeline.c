@@ -128,7 +128,7 @@ static int read_launch(struct kt_timeline *t, struct block *block, uint64_t row,
 static int follow_memory(struct kt_timeline *t, const struct kt_event_row *event, uint64_t row,
                          uint64_t *in_use, struct kt_error *err)
 {
-    struct kt_holding *changed;
+    struct kt_indexed_file *changed;
     struct kt_map_entry *correction;
     if (!kt_is_host_memory(event->memory))
         *in_use += event->kind == KT_EVENT_ALLOC ? event->bytes : -event->bytes;

@@ -31,7 +31,7 @@ static int catch_signals(sigset_t *before, struct kt_error *err)
     sigaddset(&caught, SIGCHLD);
     int signals = signalfd(-1, &caught, SFD_CLOEXEC);
     if (signals < 0)
-        return kt_cannot(err, "cannot wait for signals: %s", strerror(errno));
+        return kt_fail_unavailable(err, "cannot wait for signals: %s", strerror(errno));
     sigaddset(&caught, SIGPIPE); /* from sendfile(), when a download is broken off */
     sigprocmask(SIG_BLOCK, &caught, before);
     return signals;
@@ -62,25 +62,27 @@ static bool await_recording(pid_t child, int signals)
 /* Returns 1 when we were told to stop. */
 static int record(struct kt_session *session, int signals, struct kt_error *err)
 {
-    struct kt_texts words = { 0 };
-    struct kt_texts processes = { 0 };
-    int status = kt_words_add(&words, err, "ktrace", "run", "-o", session->target, "--", NULL) < 0
+    struct kt_strlist words = { 0 };
+    struct kt_strlist processes = { 0 };
+    int status = kt_argv_add(&words, err, "ktrace", "run", "-o", session->target, "--", NULL) < 0
                      ? -1
-                     : kt_words_add_all(&words, session->application, err);
+                     : kt_argv_add_all(&words, session->application, err);
     pid_t child = status < 0 ? -1 : fork();
     if (child == 0) {
         sigprocmask(SIG_SETMASK, &session->tasks.mask, NULL);
-        kt_words_exec(&words);
+        kt_argv_exec(&words);
     }
-    kt_texts_free(&words);
+    kt_strlist_free(&words);
     if (child < 0)
-        return status < 0 ? -1 : kt_cannot(err, "cannot start a process: %s", strerror(errno));
+        return status < 0 ? -1
+                          : kt_fail_unavailable(err, "cannot start a process: %s", strerror(errno));
     status = await_recording(child, signals) ? 0 : 1;
     if (kt_run_processes(session->target, &processes, err) < 0 || !processes.count) {
         rmdir(session->target);
-        status = status ? status : kt_cannot(err, "nothing was recorded, so there is no page");
+        status =
+            status ? status : kt_fail_unavailable(err, "nothing was recorded, so there is no page");
     }
-    kt_texts_free(&processes);
+    kt_strlist_free(&processes);
     return status;
 }
 
@@ -101,7 +103,7 @@ static void serve(struct kt_session *session, struct kt_http *http, int signals)
             { .fd = kt_http_descriptor(http), .events = POLLIN },
         };
         size_t running = kt_tasks_watch(&session->tasks, watched + 2);
-        int patience = kt_http_patience(http);
+        int patience = kt_http_timeout(http);
         poll(watched, 2 + running,
              running && (patience < 0 || patience > TENDING_MS) ? TENDING_MS : patience);
         if (watched[0].revents && next_signal(signals).ssi_signo != SIGCHLD)
@@ -171,9 +173,9 @@ static int open_and_serve(const struct kt_invocation *invocation, struct kt_sess
         return status < 0 ? -1 : KT_EXIT_OK;
     if (kt_session_open(session, err) < 0)
         return -1;
-    kt_say("serving '%s' until Ctrl-C; open this in a browser:", session->target);
+    kt_log("serving '%s' until Ctrl-C; open this in a browser:", session->target);
     if (puts(kt_http_url(*http)) < 0 || fflush(stdout) != 0)
-        return kt_cannot(err, "cannot write the output: %s", strerror(errno));
+        return kt_fail_unavailable(err, "cannot write the output: %s", strerror(errno));
     forget_selection();
     serve(session, *http, signals);
     return KT_EXIT_OK;
@@ -191,7 +193,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     kt_session_close(&session);
     close(signals);
     if (session.made_any)
-        kt_say("the captures and projects that the page made are in '%s'", session.out);
+        kt_log("the captures and projects that the page made are in '%s'", session.out);
     return status;
 }
 

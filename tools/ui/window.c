@@ -49,9 +49,9 @@ static int put_values(struct kt_elements *e, uint64_t first, uint64_t end, struc
             return -1;
         for (uint64_t i = 0; i < batch.count && at + i < end; i++) {
             kt_json_object(json, NULL);
-            for (enum kt_moment moment = KT_BEFORE; moment <= KT_AFTER; moment++)
+            for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
                 if (batch.bytes[moment])
-                    kt_json_string(json, kt_moment_name(moment),
+                    kt_json_string(json, kt_phase_name(moment),
                                    kt_value_text(e->type, batch.bytes[moment] + i * e->unit).text);
             kt_json_bool(json, "changed", kt_batch_changed(&batch, i, e->unit));
             kt_json_end(json);

@@ -7,26 +7,26 @@
 
 #include "tools/output/shell.h"
 
-int kt_words_add(struct kt_texts *words, struct kt_error *err, ...)
+int kt_argv_add(struct kt_strlist *words, struct kt_error *err, ...)
 {
     va_list list;
     int status = 0;
     va_start(list, err);
     for (const char *word; status == 0 && (word = va_arg(list, const char *));)
-        status = kt_texts_add(words, word, SIZE_MAX) < 0 ? kt_no_memory(err) : 0;
+        status = kt_strlist_add(words, word, SIZE_MAX) < 0 ? kt_no_memory(err) : 0;
     va_end(list);
     return status;
 }
 
-int kt_words_add_all(struct kt_texts *words, char *const *more, struct kt_error *err)
+int kt_argv_add_all(struct kt_strlist *words, char *const *more, struct kt_error *err)
 {
     for (; *more; more++)
-        if (kt_words_add(words, err, *more, NULL) < 0)
+        if (kt_argv_add(words, err, *more, NULL) < 0)
             return -1;
     return 0;
 }
 
-char *kt_words_line(const struct kt_texts *words)
+char *kt_argv_line(const struct kt_strlist *words)
 {
     char *line = NULL;
     size_t size;
@@ -39,7 +39,7 @@ char *kt_words_line(const struct kt_texts *words)
     return line;
 }
 
-void kt_words_exec(const struct kt_texts *words)
+void kt_argv_exec(const struct kt_strlist *words)
 {
     char self[PATH_MAX], **argv = calloc(words->count + 1, sizeof(*argv));
     const char *program = words->items[0];
@@ -48,6 +48,6 @@ void kt_words_exec(const struct kt_texts *words)
         program = realpath("/proc/self/exe", self) ? self : "/proc/self/exe";
     if (argv)
         execvp(program, memcpy(argv, words->items, words->count * sizeof(*argv)));
-    kt_say("cannot run '%s': %s", words->items[0], strerror(errno));
-    _exit(KT_EXIT_CANNOT);
+    kt_log("cannot run '%s': %s", words->items[0], strerror(errno));
+    _exit(KT_EXIT_UNAVAILABLE);
 }

@@ -52,18 +52,19 @@ int kt_budget_spend(uint64_t bytes, struct kt_error *err)
     }
     spent = true;
     if (options->on_fault)
-        return kt_cannot(err, "--on-fault needs room for %s more, within %s (%s)",
-                         kt_size_text(bytes).text, kt_size_text(limit).text,
-                         options->budget == limit ? "--budget"
-                         : options->budget
-                             ? "the disk's free space; -o names another disk"
-                             : "half of the disk's free space; -o names another disk");
+        return kt_fail_unavailable(err, "--on-fault needs room for %s more, within %s (%s)",
+                                   kt_size_text(bytes).text, kt_size_text(limit).text,
+                                   options->budget == limit ? "--budget"
+                                   : options->budget
+                                       ? "the disk's free space; -o names another disk"
+                                       : "half of the disk's free space; -o names another disk");
     if (options->budget)
-        return kt_cannot(err, "the budget of %s is reached", kt_size_text(limit).text);
-    return kt_cannot(err,
-                     "the default budget is reached (half of the disk's free space, and at most "
-                     "%s; --budget sets another)",
-                     kt_size_text(DEFAULT_LIMIT).text);
+        return kt_fail_unavailable(err, "the budget of %s is reached", kt_size_text(limit).text);
+    return kt_fail_unavailable(
+        err,
+        "the default budget is reached (half of the disk's free space, and at most "
+        "%s; --budget sets another)",
+        kt_size_text(DEFAULT_LIMIT).text);
 }
 
 uint64_t kt_budget_of_manifest(const struct kt_capture *capture)

@@ -6,7 +6,7 @@
 
 static bool given_up;
 
-int kt_courier_send(enum kt_record_type type, const void *head, size_t head_size, const void *rest,
+int kt_capture_send(enum kt_record_type type, const void *head, size_t head_size, const void *rest,
                     size_t rest_size, struct kt_error *err)
 {
     kt_link_lock();
@@ -16,21 +16,21 @@ int kt_courier_send(enum kt_record_type type, const void *head, size_t head_size
         kt_link_commit(head_size + rest_size);
     }
     kt_link_unlock();
-    return room ? 0 : kt_courier_give_up(err);
+    return room ? 0 : kt_capture_send_give_up(err);
 }
 
-void kt_courier_tell(enum kt_record_type type, const void *payload, size_t size)
+void kt_capture_send_record(enum kt_record_type type, const void *payload, size_t size)
 {
-    kt_courier_send(type, payload, size, NULL, 0, &(struct kt_error){ 0 });
+    kt_capture_send(type, payload, size, NULL, 0, &(struct kt_error){ 0 });
 }
 
-int kt_courier_give_up(struct kt_error *err)
+int kt_capture_send_give_up(struct kt_error *err)
 {
     given_up = true;
-    return kt_cannot(err, "the recorder does not respond");
+    return kt_fail_unavailable(err, "the recorder does not respond");
 }
 
-bool kt_courier_has_given_up(void)
+bool kt_capture_send_has_given_up(void)
 {
     return given_up;
 }

@@ -7,12 +7,12 @@
 #include "common/util/error.h"
 
 /* The payload is `head` and then `rest`. */
-int kt_courier_send(enum kt_record_type type, const void *head, size_t head_size, const void *rest,
+int kt_capture_send(enum kt_record_type type, const void *head, size_t head_size, const void *rest,
                     size_t rest_size, struct kt_error *err);
 /* For a record whose loss the next one will report. */
-void kt_courier_tell(enum kt_record_type type, const void *payload, size_t size);
+void kt_capture_send_record(enum kt_record_type type, const void *payload, size_t size);
 /* Gives up on the recorder, and fails with that reason. */
-int kt_courier_give_up(struct kt_error *err);
-bool kt_courier_has_given_up(void);
+int kt_capture_send_give_up(struct kt_error *err);
+bool kt_capture_send_has_given_up(void);
 
 #endif

@@ -20,10 +20,10 @@
 
 #define COMPLAINT_LIMIT 16
 
-static struct kt_take current; /* the closed gate guards it */
+static struct kt_capture_session current; /* the closed gate guards it */
 static atomic_uint_fast64_t expected, taken, refused;
 
-void kt_take_expect(void)
+void kt_capture_session_expect(void)
 {
     expected++;
 }
@@ -39,15 +39,15 @@ static bool may_complain(void)
     return false;
 }
 
-bool kt_take_wanted(void)
+bool kt_capture_session_wanted(void)
 {
     return (!kt_tracer.options.count || taken < kt_tracer.options.count) &&
            (kt_tracer.options.on_fault || !kt_budget_is_spent()) && !kt_watch_is_over();
 }
 
-void kt_take_refuse(const struct kt_launch *launch, const char *reason)
+void kt_capture_session_refuse(const struct kt_launch *launch, const char *reason)
 {
-    if (!kt_take_wanted() && !kt_watch_is_over())
+    if (!kt_capture_session_wanted() && !kt_watch_is_over())
         return;
     refused++;
     if (may_complain())
@@ -101,7 +101,7 @@ static int describe_limits(struct kt_capture *capture, const struct kt_context *
     return 0;
 }
 
-static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
+static int describe_launch(struct kt_capture_session *take, const struct kt_launch *launch,
                            struct kt_error *err)
 {
     struct kt_capture *capture = &take->capture;
@@ -118,8 +118,8 @@ static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
     memcpy(info->block, (uint32_t[]){ c->blockDimX, c->blockDimY, c->blockDimZ },
            sizeof(info->block));
     if (!kernel->described)
-        return kt_cannot(err, "the driver does not describe its parameters");
-    if (kt_texts_add(&capture->names, kernel->family->name.mangled, KT_NAME_LIMIT) < 0 ||
+        return kt_fail_unavailable(err, "the driver does not describe its parameters");
+    if (kt_strlist_add(&capture->names, kernel->family->name.mangled, KT_NAME_LIMIT) < 0 ||
         !KT_EXTEND(capture->parameters, kernel->parameter_count) ||
         !KT_EXTEND(capture->arguments, kernel->argument_size))
         return kt_no_memory(err);
@@ -131,7 +131,7 @@ static int describe_launch(struct kt_take *take, const struct kt_launch *launch,
                : describe_attributes(capture, launch, err);
 }
 
-static int save_cubin(struct kt_take *take, struct kt_error *err)
+static int save_cubin(struct kt_capture_session *take, struct kt_error *err)
 {
     struct kt_capture *capture = &take->capture;
     struct kt_module *module = take->module;
@@ -166,7 +166,7 @@ static int save_cubin(struct kt_take *take, struct kt_error *err)
 
 /* Never a synchronising call: those have no deadline, and break other threads' stream recordings.
  */
-static CUresult await_stream(const struct kt_take *take)
+static CUresult await_stream(const struct kt_capture_session *take)
 {
     CUresult result = kt_cu.cuEventRecord(take->context->mark, take->stream);
     return result == CUDA_SUCCESS ? kt_driver_await(take->context->mark, kt_tracer.options.wait)
@@ -191,7 +191,7 @@ static const char *await_contexts(uint64_t limit)
     return NULL;
 }
 
-void kt_take_await_others(struct kt_take *take)
+void kt_capture_session_await_others(struct kt_capture_session *take)
 {
     struct kt_context *context = take->context;
     uint64_t limit =
@@ -201,7 +201,7 @@ void kt_take_await_others(struct kt_take *take)
         unfinished = "another thread was still inside a CUDA call after --wait";
     else if (!kt_streams_several())
         return;
-    else if (kt_streams_any_recording())
+    else if (kt_any_stream_is_capturing())
         unfinished = "other streams could not be waited for while a graph was being recorded";
     else
         unfinished = await_contexts(limit);
@@ -210,7 +210,7 @@ void kt_take_await_others(struct kt_take *take)
         kt_capture_add_gap(&take->capture, KT_GAP_OVERLAP, "%s", unfinished);
 }
 
-static int store_memory(struct kt_take *take, enum kt_moment moment, struct kt_error *err)
+static int store_memory(struct kt_capture_session *take, enum kt_phase moment, struct kt_error *err)
 {
     struct kt_capture *capture = &take->capture;
     struct kt_source *sources = calloc(capture->buffers.count + 1, sizeof(*sources));
@@ -221,8 +221,9 @@ static int store_memory(struct kt_take *take, enum kt_moment moment, struct kt_e
         if (buffer->memory != KT_MEMORY_ARRAY &&
             (moment == KT_BEFORE || buffer->after != buffer->before))
             sources[count++] = (struct kt_source){
-                .address = moment == KT_BEFORE ? kt_prober_input_at(buffer->address, buffer->size)
-                                               : buffer->address,
+                .address = moment == KT_BEFORE
+                               ? kt_watch_pass_input_at(buffer->address, buffer->size)
+                               : buffer->address,
                 .size = buffer->size,
                 .first_digest = moment == KT_BEFORE ? buffer->before : buffer->after
             };
@@ -231,28 +232,30 @@ static int store_memory(struct kt_take *take, enum kt_moment moment, struct kt_e
     return status < 0 ? -1 : kt_textures_save(take->context, capture, moment, err);
 }
 
-static int save_inputs(struct kt_take *take, struct kt_error *err)
+static int save_inputs(struct kt_capture_session *take, struct kt_error *err)
 {
     CUresult result = await_stream(take);
     if (result == CUDA_ERROR_NOT_READY)
-        return kt_cannot(err, "earlier work on its stream was still running after --wait");
+        return kt_fail_unavailable(err,
+                                   "earlier work on its stream was still running after --wait");
     take->failed_before = result != CUDA_SUCCESS;
     if (take->failed_before)
-        return kt_cannot(err, "earlier work had already failed with %s",
-                         kt_driver_error_name(result));
-    kt_take_await_others(take);
+        return kt_fail_unavailable(err, "earlier work had already failed with %s",
+                                   kt_driver_error_name(result));
+    kt_capture_session_await_others(take);
     if (kt_textures_describe(take->context, &take->capture, err) < 0 ||
         kt_reach_inputs(take->context, take->module, &take->capture, err) < 0)
         return -1;
     return store_memory(take, KT_BEFORE, err);
 }
 
-static void note_lack(struct kt_take *take, enum kt_gap_kind kind, const struct kt_error *err)
+static void note_lack(struct kt_capture_session *take, enum kt_gap_kind kind,
+                      const struct kt_error *err)
 {
     kt_capture_add_gap(&take->capture, kind, "%s", err->message);
     if (may_complain())
         kt_warn("the capture of launch %" PRIu64 " has no %s: %s", take->capture.info.id,
-                kt_gap_words.items[kind], err->message);
+                kt_gap_names.items[kind], err->message);
 }
 
 static void drop_memory(struct kt_capture *capture)
@@ -262,10 +265,11 @@ static void drop_memory(struct kt_capture *capture)
     capture->digests.count = kt_chunk_count(capture->info.cubin_size);
 }
 
-int kt_take_save_inputs(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+int kt_capture_session_save_inputs(struct kt_capture_session *take, const struct kt_launch *launch,
+                                   struct kt_error *err)
 {
     take->module = kt_modules_of_function(launch->handle);
-    if (kt_sifter_claim(&take->context->sifter, err) < 0 ||
+    if (kt_scanner_claim(&take->context->sifter, err) < 0 ||
         describe_launch(take, launch, err) < 0 || save_cubin(take, err) < 0 ||
         (take->repeats = kt_tracer.options.distinct && !kt_options_watch(&kt_tracer.options) &&
                          !kt_distinct_is_new_capture(&take->capture)))
@@ -274,9 +278,10 @@ int kt_take_save_inputs(struct kt_take *take, const struct kt_launch *launch, st
     return 0;
 }
 
-static int save_before(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+static int save_before(struct kt_capture_session *take, const struct kt_launch *launch,
+                       struct kt_error *err)
 {
-    if (kt_take_save_inputs(take, launch, err) < 0 || kt_budget_is_spent() ||
+    if (kt_capture_session_save_inputs(take, launch, err) < 0 || kt_budget_is_spent() ||
         kt_budget_spend(kt_budget_of_manifest(&take->capture), err) < 0)
         return -1;
     if (!take->has_inputs) {
@@ -286,22 +291,23 @@ static int save_before(struct kt_take *take, const struct kt_launch *launch, str
     return kt_staging_publish(&take->capture, err);
 }
 
-static int find_context(struct kt_take *take, struct kt_error *err)
+static int find_context(struct kt_capture_session *take, struct kt_error *err)
 {
     CUcontext handle;
     if (!kt_staging_ready())
-        return kt_cannot(err, "the recorder does not respond");
+        return kt_fail_unavailable(err, "the recorder does not respond");
     if (KT_CU(err, cuStreamGetCtx, take->stream, &handle) < 0)
         return -1;
     if (!(take->context = kt_contexts_find(handle)))
-        return kt_cannot(err,
-                         "it runs in a green context, or one that ktrace did not see being made");
+        return kt_fail_unavailable(
+            err, "it runs in a green context, or one that ktrace did not see being made");
     if (!take->context->ready)
-        return kt_cannot(err, "its context is not prepared: %s", take->context->failure.message);
+        return kt_fail_unavailable(err, "its context is not prepared: %s",
+                                   take->context->failure.message);
     return 0;
 }
 
-static void release(struct kt_take *take)
+static void release(struct kt_capture_session *take)
 {
     kt_capture_clear(&take->capture);
     kt_contexts_restore_mode(take->mode);
@@ -310,8 +316,9 @@ static void release(struct kt_take *take)
 }
 
 /* The launch's stream need not belong to the thread's current context. */
-static int in_context(struct kt_take *take, const struct kt_launch *launch,
-                      int (*work)(struct kt_take *, const struct kt_launch *, struct kt_error *),
+static int in_context(struct kt_capture_session *take, const struct kt_launch *launch,
+                      int (*work)(struct kt_capture_session *, const struct kt_launch *,
+                                  struct kt_error *),
                       struct kt_error *err)
 {
     CUcontext now = NULL;
@@ -334,20 +341,22 @@ static void stop_at_budget(uint64_t id, const struct kt_error *err)
         kt_tracer_stop_application();
 }
 
-struct kt_take *kt_take_begin(const struct kt_launch *launch)
+struct kt_capture_session *kt_capture_session_begin(const struct kt_launch *launch)
 {
-    struct kt_take *take = &current;
+    struct kt_capture_session *take = &current;
     bool watched = kt_options_watch(&kt_tracer.options);
     struct kt_error err;
-    if (!kt_take_wanted() || kt_streams_is_recording(launch->config.hStream))
+    if (!kt_capture_session_wanted() || kt_stream_is_capturing(launch->config.hStream))
         return NULL;
     if (!kt_gate_close()) {
-        kt_take_refuse(launch, "the launch of an earlier capture had not returned after --wait");
+        kt_capture_session_refuse(launch,
+                                  "the launch of an earlier capture had not returned after --wait");
         return NULL;
     }
     kt_modules_pin();
-    *take = (struct kt_take){ .stream = launch->config.hStream, .mode = kt_contexts_relax_mode() };
-    if (kt_take_wanted()) { /* another thread may have taken the last one meanwhile */
+    *take = (struct kt_capture_session){ .stream = launch->config.hStream,
+                                         .mode = kt_contexts_relax_mode() };
+    if (kt_capture_session_wanted()) { /* another thread may have taken the last one meanwhile */
         if (find_context(take, &err) == 0 &&
             in_context(take, launch, watched ? kt_watch_begin : save_before, &err) == 0) {
             taken += !watched;
@@ -359,13 +368,14 @@ struct kt_take *kt_take_begin(const struct kt_launch *launch)
         else if (take->repeats)
             refused++;
         else if (kt_tracer.active)
-            kt_take_refuse(launch, err.message);
+            kt_capture_session_refuse(launch, err.message);
     }
     release(take);
     return NULL;
 }
 
-void kt_take_set_outcome(struct kt_capture_info *info, enum kt_outcome outcome, CUresult error)
+void kt_capture_session_set_outcome(struct kt_capture_info *info, enum kt_outcome outcome,
+                                    CUresult error)
 {
     info->outcome = outcome;
     info->error = (int32_t)error;
@@ -373,23 +383,24 @@ void kt_take_set_outcome(struct kt_capture_info *info, enum kt_outcome outcome, 
         snprintf(info->error_name, sizeof(info->error_name), "%s", kt_driver_error_name(error));
 }
 
-int kt_take_save_outputs(struct kt_take *take, const struct kt_launch *unused, struct kt_error *err)
+int kt_capture_session_save_outputs(struct kt_capture_session *take, const struct kt_launch *unused,
+                                    struct kt_error *err)
 {
     struct kt_capture *capture = &take->capture;
     CUresult result = await_stream(take);
     (void)unused;
     if (result == CUDA_ERROR_NOT_READY) {
-        kt_take_set_outcome(&capture->info, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
-        return kt_cannot(err, "the kernel was still running after --wait");
+        kt_capture_session_set_outcome(&capture->info, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
+        return kt_fail_unavailable(err, "the kernel was still running after --wait");
     }
     /* Under CUDA_LAUNCH_BLOCKING a fault comes back from the launch itself, and stays. */
     if (result != CUDA_SUCCESS)
-        kt_take_set_outcome(&capture->info, KT_OUTCOME_FAULTED, result);
+        kt_capture_session_set_outcome(&capture->info, KT_OUTCOME_FAULTED, result);
     if (capture->info.outcome != KT_OUTCOME_FINISHED || kt_tracer.options.on_fault)
         return 0;
     if (!take->gate_held) /* its memory may even have been freed */
-        return kt_cannot(err,
-                         "the launch blocked for longer than --wait, and other threads went ahead");
+        return kt_fail_unavailable(
+            err, "the launch blocked for longer than --wait, and other threads went ahead");
     size_t digests_before = capture->digests.count;
     if (kt_reach_outputs(take->context, capture, err) == 0 &&
         store_memory(take, KT_AFTER, err) == 0 &&
@@ -411,13 +422,13 @@ static bool was_the_last(void)
                           : kt_kernels_selection_is_past() && taken + refused >= expected;
 }
 
-void kt_take_end(struct kt_take *take, CUresult result)
+void kt_capture_session_end(struct kt_capture_session *take, CUresult result)
 {
     struct kt_error err;
     take->gate_held = kt_gate_end_launch();
     if (kt_options_watch(&kt_tracer.options)) {
-        kt_take_set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
-                            result);
+        kt_capture_session_set_outcome(&take->capture.info,
+                                       result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED, result);
         if (in_context(take, NULL, kt_watch_end, &err) < 0)
             kt_warn("the guilty launch could not be captured: %s", err.message);
         if (kt_tracer.options.kill && kt_watch_has_found())
@@ -426,9 +437,10 @@ void kt_take_end(struct kt_take *take, CUresult result)
         return;
     }
     if (take->has_inputs) {
-        kt_take_set_outcome(&take->capture.info, result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED,
-                            result);
-        if (in_context(take, NULL, kt_take_save_outputs, &err) < 0 && !kt_budget_is_spent())
+        kt_capture_session_set_outcome(&take->capture.info,
+                                       result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED, result);
+        if (in_context(take, NULL, kt_capture_session_save_outputs, &err) < 0 &&
+            !kt_budget_is_spent())
             note_lack(take, KT_GAP_OUTPUTS, &err);
         if (kt_budget_is_spent()) {
             kt_staging_retract();

@@ -5,18 +5,18 @@
 
 #include "tracer/trace/launch.h"
 
-struct kt_take;
+struct kt_capture_session;
 
 /* As soon as a launch is selected, which for a graph's nodes is before any of them runs. */
-void kt_take_expect(void);
-/* NULL when no capture is taken; otherwise kt_take_end() must follow, on this thread. */
-struct kt_take *kt_take_begin(const struct kt_launch *launch);
+void kt_capture_session_expect(void);
+/* NULL when no capture is taken; otherwise kt_capture_session_end() must follow, on this thread. */
+struct kt_capture_session *kt_capture_session_begin(const struct kt_launch *launch);
 /* `result` is what the driver said to the launch. With --kill this may not return. */
-void kt_take_end(struct kt_take *take, CUresult result);
+void kt_capture_session_end(struct kt_capture_session *take, CUresult result);
 /* Tells the user that a selected launch cannot be captured. */
-void kt_take_refuse(const struct kt_launch *launch, const char *reason);
+void kt_capture_session_refuse(const struct kt_launch *launch, const char *reason);
 
 /* Whether --count and the budget leave room for another. */
-bool kt_take_wanted(void);
+bool kt_capture_session_wanted(void);
 
 #endif

@@ -19,24 +19,24 @@ struct lane {
 static struct lane lanes[KT_FILES_AT_ONCE];
 static uint64_t last_file, shared_size;
 
-uint64_t kt_filing_cost(size_t files, uint64_t bytes, uint64_t chunks)
+uint64_t kt_chunk_files_cost(size_t files, uint64_t bytes, uint64_t chunks)
 {
     return files * FILE_OVERHEAD + bytes + chunks * sizeof(struct kt_chunk_row);
 }
 
-int kt_filing_begin(struct kt_file_record *file, uint64_t cost, struct kt_error *err)
+int kt_chunk_files_begin(struct kt_file_record *file, uint64_t cost, struct kt_error *err)
 {
     file->file = ++last_file;
-    kt_holdings_add_file(file->file, cost);
-    return kt_courier_send(KT_RECORD_FILE, file, sizeof(*file), NULL, 0, err);
+    kt_chunk_index_add_file(file->file, cost);
+    return kt_capture_send(KT_RECORD_FILE, file, sizeof(*file), NULL, 0, err);
 }
 
-void kt_filing_share(uint64_t room)
+void kt_chunk_files_share(uint64_t room)
 {
     shared_size = kt_min(room / FILES_IN_ROOM, kt_tracer.options.pool / 2);
 }
 
-bool kt_filing_shares(uint64_t bytes)
+bool kt_chunk_files_shares(uint64_t bytes)
 {
     return bytes <= KT_FILES_AT_ONCE * shared_size;
 }
@@ -45,7 +45,7 @@ static void seal(struct lane *lane)
 {
     struct kt_file_record record = { lane->file.file, lane->filled };
     if (lane->filled < lane->file.size)
-        kt_courier_tell(KT_RECORD_SEAL, &record, sizeof(record));
+        kt_capture_send_record(KT_RECORD_SEAL, &record, sizeof(record));
     *lane = (struct lane){ .load = lane->load };
 }
 
@@ -59,18 +59,18 @@ static struct lane *least_loaded(void)
     return least;
 }
 
-int kt_filing_place(struct kt_batch_record *batch, struct kt_error *err)
+int kt_chunk_files_place(struct kt_batch_record *batch, struct kt_error *err)
 {
     struct lane *lane = least_loaded();
     if (lane->filled + batch->size > lane->file.size) {
         /* Batches often repeat their size, and then fill the file exactly. */
         uint64_t size = kt_max(shared_size / batch->size, 1) * batch->size;
-        uint64_t cost = kt_filing_cost(1, size, size / KT_DIGEST_BLOCK);
+        uint64_t cost = kt_chunk_files_cost(1, size, size / KT_DIGEST_BLOCK);
         seal(lane);
         if (kt_budget_spend(cost, err) < 0)
             return -1;
         lane->file.size = size;
-        if (kt_filing_begin(&lane->file, cost, err) < 0)
+        if (kt_chunk_files_begin(&lane->file, cost, err) < 0)
             return -1;
     }
     batch->file = lane->file.file;
@@ -80,7 +80,7 @@ int kt_filing_place(struct kt_batch_record *batch, struct kt_error *err)
     return 0;
 }
 
-void kt_filing_seal(void)
+void kt_chunk_files_seal(void)
 {
     for (size_t i = 0; i < KT_COUNT(lanes); i++)
         seal(&lanes[i]);
@@ -91,12 +91,12 @@ static void forget_file(uint64_t file)
     for (size_t i = 0; i < KT_COUNT(lanes); i++)
         if (lanes[i].file.file == file)
             seal(&lanes[i]);
-    kt_courier_tell(KT_RECORD_FORGET, &file, sizeof(file));
+    kt_capture_send_record(KT_RECORD_FORGET, &file, sizeof(file));
 }
 
-void kt_filing_forget(uint64_t keep)
+void kt_chunk_files_forget(uint64_t keep)
 {
-    uint64_t freed = kt_holdings_evict(keep, forget_file), end = 0;
-    kt_courier_tell(KT_RECORD_FORGET, &end, sizeof(end));
+    uint64_t freed = kt_chunk_index_evict(keep, forget_file), end = 0;
+    kt_capture_send_record(KT_RECORD_FORGET, &end, sizeof(end));
     kt_budget_refund(keep ? freed : kt_budget_used());
 }

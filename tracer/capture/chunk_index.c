@@ -30,7 +30,7 @@ static struct file *find_file(uint64_t number)
     return files.count ? bsearch(&key, files.items, files.count, sizeof(key), by_number) : NULL;
 }
 
-void kt_holdings_add_file(uint64_t file, uint64_t size)
+void kt_chunk_index_add_file(uint64_t file, uint64_t size)
 {
     if (KT_PUSH(files))
         files.items[files.count - 1] =
@@ -44,7 +44,7 @@ static void list_chunk(struct kt_digest digest, uint64_t file)
         entry->number = file;
 }
 
-void kt_holdings_add(struct kt_digest digest, uint64_t number)
+void kt_chunk_index_add(struct kt_digest digest, uint64_t number)
 {
     struct file *file = find_file(number);
     if (!file)
@@ -54,12 +54,12 @@ void kt_holdings_add(struct kt_digest digest, uint64_t number)
     list_chunk(digest, number);
 }
 
-void kt_holdings_expect(struct kt_digest digest)
+void kt_chunk_index_expect(struct kt_digest digest)
 {
     kt_map_prefetch(&chunks, digest.low, digest.high);
 }
 
-bool kt_holdings_use(struct kt_digest digest)
+bool kt_chunk_index_use(struct kt_digest digest)
 {
     const struct kt_map_entry *entry = kt_map_find(&chunks, digest.low, digest.high);
     struct file *file = entry ? find_file(entry->number) : NULL;
@@ -68,7 +68,7 @@ bool kt_holdings_use(struct kt_digest digest)
     return file != NULL;
 }
 
-void kt_holdings_distrust(void)
+void kt_chunk_index_distrust(void)
 {
     kt_map_clear(&chunks);
 }
@@ -83,7 +83,7 @@ static void unlist_the_gone(void)
     kt_map_clear(&old);
 }
 
-uint64_t kt_holdings_evict(uint64_t keep, void (*remove)(uint64_t file))
+uint64_t kt_chunk_index_evict(uint64_t keep, void (*remove)(uint64_t file))
 {
     uint64_t total = 0, freed = 0, chunks_kept = 0;
     size_t kept = 0;

@@ -72,7 +72,7 @@ static int add_buffer(struct search *s, size_t index, struct cause cause)
                                   .from = cause.from,
                                   .from_offset = cause.offset };
     s->buffer_of[index] = (uint32_t)s->capture->buffers.count;
-    if (a->name && (buffer->name = kt_texts_add(&s->capture->names, a->name, KT_NAME_LIMIT)) < 0)
+    if (a->name && (buffer->name = kt_strlist_add(&s->capture->names, a->name, KT_NAME_LIMIT)) < 0)
         return kt_no_memory(s->err);
     return 0;
 }
@@ -228,26 +228,26 @@ static int reach_textures(struct search *s)
 
 static int load_ranges(struct search *s)
 {
-    struct kt_sifter *sifter = &s->context->sifter;
-    if (allocations.count > KT_SIFT_RANGES)
+    struct kt_scanner *sifter = &s->context->sifter;
+    if (allocations.count > KT_SCAN_RANGES)
         kt_capture_add_gap(s->capture, KT_GAP_STATE,
                            "pointers in memory were followed into only %d of %zu allocations",
-                           KT_SIFT_RANGES, allocations.count);
+                           KT_SCAN_RANGES, allocations.count);
     if (!allocations.version || sifter->ranges_version != allocations.version ||
         sifter->ranges_module != s->module) {
-        size_t count = kt_min(allocations.count, KT_SIFT_RANGES);
+        size_t count = kt_min(allocations.count, KT_SCAN_RANGES);
         for (size_t i = 0; i < count; i++) {
             const struct kt_allocation *a = &allocations.items[i];
-            sifter->tables->ranges[i] = (struct kt_sift_range){
-                a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SIFT_VARIABLE : 0)
+            sifter->tables->ranges[i] = (struct kt_scan_range){
+                a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SCAN_VARIABLE : 0)
             };
         }
-        if (kt_sifter_set_ranges(sifter, count, s->err) < 0)
+        if (kt_scanner_set_ranges(sifter, count, s->err) < 0)
             return -1;
         sifter->ranges_version = allocations.version;
         sifter->ranges_module = s->module;
     }
-    return kt_sifter_begin_search(sifter, s->err);
+    return kt_scanner_begin_search(sifter, s->err);
 }
 
 /* A position among the chunks of all buffers. */
@@ -270,23 +270,23 @@ static void advance(const struct kt_capture *capture, struct cursor *at)
 }
 
 /* Digests as many chunks as one launch can take, and appends the digests to the capture. */
-static int sift_some(struct kt_sifter *sifter, struct kt_capture *capture, struct cursor *at,
-                     enum kt_moment moment, struct kt_error *err)
+static int sift_some(struct kt_scanner *sifter, struct kt_capture *capture, struct cursor *at,
+                     enum kt_phase moment, struct kt_error *err)
 {
     size_t count = 0;
-    for (struct cursor c = *at; is_memory(capture, c.buffer) && count < KT_SIFT_JOBS;
+    for (struct cursor c = *at; is_memory(capture, c.buffer) && count < KT_SCAN_JOBS;
          advance(capture, &c)) {
         const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
-        uint64_t start = moment == KT_BEFORE ? kt_prober_input_at(buffer->address, buffer->size)
+        uint64_t start = moment == KT_BEFORE ? kt_watch_pass_input_at(buffer->address, buffer->size)
                                              : buffer->address;
         sifter->tables->jobs[count++] =
-            (struct kt_sift_job){ .address = start + c.chunk * KT_CHUNK_SIZE,
+            (struct kt_scan_job){ .address = start + c.chunk * KT_CHUNK_SIZE,
                                   .size = kt_chunk_length(buffer->size, c.chunk) };
     }
     size_t first = capture->digests.count;
     if (!KT_EXTEND(capture->digests, count))
         return kt_no_memory(err);
-    if (kt_sifter_run(sifter, count, true, err) < 0)
+    if (kt_scanner_run(sifter, count, true, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++, advance(capture, at)) {
         struct kt_buffer *buffer = &capture->buffers.items[at->buffer];
@@ -300,16 +300,17 @@ static int sift_some(struct kt_sifter *sifter, struct kt_capture *capture, struc
 
 static int follow_pointers(struct search *s)
 {
-    struct kt_sifter *sifter = &s->context->sifter;
-    const struct kt_sift_hit *hit = sifter->tables->hits;
+    struct kt_scanner *sifter = &s->context->sifter;
+    const struct kt_scan_hit *hit = sifter->tables->hits;
     for (struct cursor at = { 0 }; at.buffer < s->capture->buffers.count;) {
         if (sift_some(sifter, s->capture, &at, KT_BEFORE, s->err) < 0)
             return -1;
         for (; hit->range; hit++) {
-            uint64_t place = kt_prober_original_of(hit->holder);
+            uint64_t place = kt_watch_pass_original_of(hit->holder);
             ptrdiff_t holder = allocation_at(place);
             if (holder < 0 || s->buffer_of[holder] == UNSEEN || s->buffer_of[holder] == UNREADABLE)
-                return kt_cannot(s->err, "allocations overlap at 0x%" PRIx64, hit->holder);
+                return kt_fail_unavailable(s->err, "allocations overlap at 0x%" PRIx64,
+                                           hit->holder);
             uint32_t from = s->buffer_of[holder] - 1;
             struct cause cause = { KT_REASON_POINTER, from,
                                    place - s->capture->buffers.items[from].address };

@@ -4,17 +4,17 @@
 
 #include "tracer/core/state.h"
 
-int kt_sifter_init(struct kt_sifter *s, void *pool, uint64_t pool_size, struct kt_error *err)
+int kt_scanner_init(struct kt_scanner *s, void *pool, uint64_t pool_size, struct kt_error *err)
 {
     const size_t ranges_size = sizeof(s->tables->ranges);
     CUmodule module;
     CUdeviceptr scratch;
     void *tables;
-    if (KT_CU(err, cuModuleLoadData, &module, kt_sift_image()) < 0 ||
-        KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SIFT_KERNEL) < 0 ||
+    if (KT_CU(err, cuModuleLoadData, &module, kt_scan_image()) < 0 ||
+        KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SCAN_KERNEL) < 0 ||
         KT_CU(err, cuStreamCreate, &s->stream, CU_STREAM_NON_BLOCKING) < 0 ||
         KT_CU(err, cuEventCreate, &s->done, CU_EVENT_DISABLE_TIMING) < 0 ||
-        KT_CU(err, cuMemAlloc, &scratch, ranges_size + (KT_SIFT_RANGES + 1) * sizeof(uint32_t)) <
+        KT_CU(err, cuMemAlloc, &scratch, ranges_size + (KT_SCAN_RANGES + 1) * sizeof(uint32_t)) <
             0 ||
         KT_CU(err, cuMemHostAlloc, &tables, sizeof(*s->tables), CU_MEMHOSTALLOC_DEVICEMAP) < 0 ||
         KT_CU(err, cuMemHostRegister, pool, pool_size, CU_MEMHOSTREGISTER_DEVICEMAP) < 0 ||
@@ -22,73 +22,73 @@ int kt_sifter_init(struct kt_sifter *s, void *pool, uint64_t pool_size, struct k
         return -1;
     s->pool = pool;
     s->tables = memset(tables, 0, sizeof(*s->tables));
-    s->arguments = (struct kt_sift_arguments){ .jobs = s->tables->jobs,
+    s->arguments = (struct kt_scan_arguments){ .jobs = s->tables->jobs,
                                                .results = s->tables->results,
                                                .hits = s->tables->hits,
                                                .ranges = (void *)(uintptr_t)scratch,
                                                .seen = (void *)(uintptr_t)(scratch + ranges_size) };
-    kt_sift_set_keys(&s->arguments);
+    kt_scan_set_keys(&s->arguments);
     /* A first use may set things up in the driver, and that too must not happen in a capture. */
-    if (kt_sifter_set_ranges(s, 1, err) < 0 || kt_sifter_begin_search(s, err) < 0)
+    if (kt_scanner_set_ranges(s, 1, err) < 0 || kt_scanner_begin_search(s, err) < 0)
         return -1;
-    return kt_sifter_run(s, 1, false, err);
+    return kt_scanner_run(s, 1, false, err);
 }
 
-static int await_done(struct kt_sifter *s, struct kt_error *err)
+static int await_done(struct kt_scanner *s, struct kt_error *err)
 {
     CUresult result = kt_driver_await(s->done, kt_tracer.options.wait);
     s->abandoned = result != CUDA_SUCCESS;
     if (result == CUDA_ERROR_NOT_READY)
-        return kt_cannot(err, "the GPU was too busy to read the memory within --wait");
+        return kt_fail_unavailable(err, "the GPU was too busy to read the memory within --wait");
     return kt_driver_check(result, "reading the memory", err);
 }
 
-int kt_sifter_claim(struct kt_sifter *s, struct kt_error *err)
+int kt_scanner_claim(struct kt_scanner *s, struct kt_error *err)
 {
     return s->abandoned ? await_done(s, err) : 0;
 }
 
-int kt_sifter_wait(struct kt_sifter *s, struct kt_error *err)
+int kt_scanner_wait(struct kt_scanner *s, struct kt_error *err)
 {
     return KT_CU(err, cuEventRecord, s->done, s->stream) < 0 ? -1 : await_done(s, err);
 }
 
-int kt_sifter_set_ranges(struct kt_sifter *s, size_t count, struct kt_error *err)
+int kt_scanner_set_ranges(struct kt_scanner *s, size_t count, struct kt_error *err)
 {
-    struct kt_sift_arguments *a = &s->arguments;
-    const struct kt_sift_range *ranges = s->tables->ranges;
+    struct kt_scan_arguments *a = &s->arguments;
+    const struct kt_scan_range *ranges = s->tables->ranges;
     s->ranges_version = 0;
     a->range_count = count;
     a->span = 0;
     if (!count)
         return 0;
     a->lowest = ranges[0].start;
-    a->span = (ranges[count - 1].end & ~KT_SIFT_VARIABLE) - a->lowest + 1;
+    a->span = (ranges[count - 1].end & ~KT_SCAN_VARIABLE) - a->lowest + 1;
     return KT_CU(err, cuMemcpyHtoDAsync, (uintptr_t)a->ranges, ranges, count * sizeof(*ranges),
                  s->stream);
 }
 
-int kt_sifter_begin_search(struct kt_sifter *s, struct kt_error *err)
+int kt_scanner_begin_search(struct kt_scanner *s, struct kt_error *err)
 {
-    const struct kt_sift_arguments *a = &s->arguments;
-    for (struct kt_sift_hit *hit = s->tables->hits; hit->range; hit++)
+    const struct kt_scan_arguments *a = &s->arguments;
+    for (struct kt_scan_hit *hit = s->tables->hits; hit->range; hit++)
         hit->range = 0;
     return KT_CU(err, cuMemsetD8Async, (uintptr_t)a->seen, 0,
                  (a->range_count + 1) * sizeof(*a->seen), s->stream);
 }
 
-int kt_sifter_run(struct kt_sifter *s, size_t count, bool search, struct kt_error *err)
+int kt_scanner_run(struct kt_scanner *s, size_t count, bool search, struct kt_error *err)
 {
-    struct kt_sift_arguments arguments = s->arguments;
+    struct kt_scan_arguments arguments = s->arguments;
     void *parameters[] = { &arguments };
     if (!search)
         arguments.span = 0;
-    if (KT_CU(err, cuLaunchKernel, s->kernel, (unsigned)count, 1, 1, KT_SIFT_THREADS, 1, 1, 0,
+    if (KT_CU(err, cuLaunchKernel, s->kernel, (unsigned)count, 1, 1, KT_SCAN_THREADS, 1, 1, 0,
               s->stream, parameters, NULL) == 0 &&
-        kt_sifter_wait(s, err) == 0)
+        kt_scanner_wait(s, err) == 0)
         return 0;
     /* The kernel may yet run, after the application has freed that memory. */
     for (size_t i = 0; i < count; i++)
-        ((volatile struct kt_sift_job *)s->tables->jobs)[i].size = 0;
+        ((volatile struct kt_scan_job *)s->tables->jobs)[i].size = 0;
     return -1;
 }

@@ -25,7 +25,7 @@ struct piece {
 };
 
 struct shipment {
-    struct kt_sifter *sifter;
+    struct kt_scanner *sifter;
     KT_ARRAY(struct piece) pieces;
     uint64_t bytes;
     bool torn;
@@ -40,8 +40,8 @@ static uint64_t pool_head;
 /* No later chunk may go to a file that has been given up. */
 static void distrust_files(void)
 {
-    kt_filing_seal();
-    kt_holdings_distrust();
+    kt_chunk_files_seal();
+    kt_chunk_index_distrust();
 }
 
 bool kt_staging_ready(void)
@@ -50,7 +50,7 @@ bool kt_staging_ready(void)
     if (withdrawals != withdrawals_seen)
         distrust_files();
     withdrawals_seen = withdrawals;
-    return !kt_courier_has_given_up();
+    return !kt_capture_send_has_given_up();
 }
 
 static uint64_t padded(const struct piece *piece)
@@ -77,7 +77,8 @@ static int announce_files(struct shipment *s, struct kt_error *err)
     }
     for (size_t i = 0; i < s->file_count; i++) {
         uint64_t chunks = (s->pieces.count + i) / s->file_count; /* these add up to all of them */
-        if (kt_filing_begin(&s->files[i], kt_filing_cost(1, s->files[i].size, chunks), err) < 0)
+        if (kt_chunk_files_begin(&s->files[i], kt_chunk_files_cost(1, s->files[i].size, chunks),
+                                 err) < 0)
             return -1;
     }
     return 0;
@@ -87,7 +88,7 @@ static int choose_file(struct shipment *s, size_t number, struct kt_batch_record
                        struct kt_error *err)
 {
     if (!s->file_count)
-        return kt_filing_place(batch, err);
+        return kt_chunk_files_place(batch, err);
     size_t file = number % s->file_count;
     batch->file = s->files[file].file;
     batch->file_offset = s->filled[file];
@@ -99,32 +100,32 @@ static int choose_file(struct shipment *s, size_t number, struct kt_batch_record
 static int find_room(uint64_t size, uint64_t *position, struct kt_error *err)
 {
     const struct kt_channel *channel = kt_link_channel();
-    struct kt_patience patience = { 0 };
+    struct kt_wait_timeout patience = { 0 };
     *position = pool_head;
     if (*position % channel->pool_size + size > channel->pool_size)
         *position = kt_round_up(*position, channel->pool_size);
     while (*position + size - channel->pool_tail > channel->pool_size)
         if (!kt_link_wait(&patience, kt_max(kt_tracer.options.wait, 2 * KT_SECOND)))
-            return kt_courier_give_up(err);
+            return kt_capture_send_give_up(err);
     return 0;
 }
 
 static int fill_batch(struct shipment *s, const struct piece *pieces, size_t count, uint64_t offset,
                       struct kt_error *err)
 {
-    struct kt_sifter *sifter = s->sifter;
+    struct kt_scanner *sifter = s->sifter;
     bool any_on_device = false;
     for (size_t i = 0; i < count; offset += padded(&pieces[i++])) {
         const struct piece *piece = &pieces[i];
         sifter->tables->jobs[i] =
-            (struct kt_sift_job){ piece->address, piece->host ? 0 : piece->size,
+            (struct kt_scan_job){ piece->address, piece->host ? 0 : piece->size,
                                   sifter->pool_on_device + offset };
         any_on_device |= !piece->host;
         if (piece->host)
             memset(mempcpy(sifter->pool + offset, piece->host, piece->size), 0,
                    padded(piece) - piece->size);
     }
-    if (any_on_device && kt_sifter_run(sifter, count, false, err) < 0)
+    if (any_on_device && kt_scanner_run(sifter, count, false, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
         struct kt_digest copied = sifter->tables->results[i].digest;
@@ -153,19 +154,19 @@ static int send_batch(const struct kt_batch_record *batch, const struct piece *p
     }
     kt_link_unlock();
     if (!record)
-        return kt_courier_give_up(err);
+        return kt_capture_send_give_up(err);
     sem_post(&kt_link_channel()->doorbell);
     pool_head = batch->pool_position + batch->size;
     for (size_t i = 0; i < count; i++)
-        kt_holdings_add(*pieces[i].digest, batch->file);
+        kt_chunk_index_add(*pieces[i].digest, batch->file);
     return 0;
 }
 
 static int ship(struct shipment *s, struct kt_error *err)
 {
-    if (!kt_filing_shares(s->bytes)) {
+    if (!kt_chunk_files_shares(s->bytes)) {
         s->file_count = kt_min(s->bytes / BYTES_WORTH_A_FILE + 1, KT_FILES_AT_ONCE);
-        if (kt_budget_spend(kt_filing_cost(s->file_count, s->bytes, s->pieces.count), err) < 0)
+        if (kt_budget_spend(kt_chunk_files_cost(s->file_count, s->bytes, s->pieces.count), err) < 0)
             return -1;
     }
     struct kt_progress progress = kt_progress_begin("capturing", s->bytes);
@@ -184,7 +185,7 @@ static int ship(struct shipment *s, struct kt_error *err)
     kt_progress_end(&progress);
     if (status < 0) {
         distrust_files();
-        kt_courier_tell(KT_RECORD_ABANDON, "", 0);
+        kt_capture_send_record(KT_RECORD_ABANDON, "", 0);
     }
     return status;
 }
@@ -196,8 +197,8 @@ static int collect(struct shipment *s, struct kt_capture *capture, const struct 
     for (uint64_t i = 0, count = kt_chunk_count(source->size); i < count; i++) {
         struct kt_digest *digest = &capture->digests.items[source->first_digest + i];
         if (i + LOOK_AHEAD < count)
-            kt_holdings_expect(digest[LOOK_AHEAD]);
-        if (kt_digest_is_zero(*digest) || kt_holdings_use(*digest))
+            kt_chunk_index_expect(digest[LOOK_AHEAD]);
+        if (kt_digest_is_zero(*digest) || kt_chunk_index_use(*digest))
             continue;
         struct kt_map_entry *seen = repeats ? kt_map_put(repeats, digest->low, digest->high) : NULL;
         if (seen && seen->number++)
@@ -214,7 +215,7 @@ static int collect(struct shipment *s, struct kt_capture *capture, const struct 
     return 0;
 }
 
-int kt_staging_store(struct kt_sifter *sifter, struct kt_capture *capture,
+int kt_staging_store(struct kt_scanner *sifter, struct kt_capture *capture,
                      const struct kt_source *sources, size_t count, struct kt_error *err)
 {
     /* A chunk that changed no longer stands in for its repeats: a second round sends each of them.
@@ -238,20 +239,20 @@ int kt_staging_store(struct kt_sifter *sifter, struct kt_capture *capture,
 
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
 {
-    kt_filing_seal();
+    kt_chunk_files_seal();
     KT_EACH (name, capture->names)
-        if (kt_courier_send(KT_RECORD_NAME, *name, strnlen(*name, KT_NAME_LIMIT), NULL, 0, err) < 0)
+        if (kt_capture_send(KT_RECORD_NAME, *name, strnlen(*name, KT_NAME_LIMIT), NULL, 0, err) < 0)
             return -1;
     for (uint64_t i = 0; i < kt_section_count; i++) {
         struct kt_any_array rows = kt_section_rows(capture, &kt_sections[i]);
         size_t row_size = kt_sections[i].layout->size, most = KT_RECORD_LIMIT / 2 / row_size;
         for (size_t first = 0; first < rows.count; first += most)
-            if (kt_courier_send(KT_RECORD_ROWS, &i, sizeof(i),
+            if (kt_capture_send(KT_RECORD_ROWS, &i, sizeof(i),
                                 (char *)rows.items + first * row_size,
                                 kt_min(most, rows.count - first) * row_size, err) < 0)
                 return -1;
     }
-    if (kt_courier_send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)
+    if (kt_capture_send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)
         return -1;
     sem_post(&kt_link_channel()->doorbell);
     return 0;
@@ -259,5 +260,5 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
 
 void kt_staging_retract(void)
 {
-    kt_courier_tell(KT_RECORD_RETRACT, "", 0);
+    kt_capture_send_record(KT_RECORD_RETRACT, "", 0);
 }

@@ -217,12 +217,12 @@ int kt_textures_describe(const struct kt_context *context, struct kt_capture *ca
 }
 
 /* In whole rows, through pinned memory, so that each wait has a deadline. */
-static int read_array(struct kt_sifter *sifter, CUarray array, struct kt_array_shape shape,
+static int read_array(struct kt_scanner *sifter, CUarray array, struct kt_array_shape shape,
                       unsigned char *bytes, struct kt_error *err)
 {
     uint64_t most = sizeof(sifter->tables->rows) / shape.row_bytes;
     if (!most)
-        return kt_cannot(err, "an array is too wide to be read");
+        return kt_fail_unavailable(err, "an array is too wide to be read");
     for (uint64_t z = 0; z < shape.slices; z++)
         for (uint64_t y = 0; y < shape.rows; y += most) {
             CUDA_MEMCPY3D copy = { .srcMemoryType = CU_MEMORYTYPE_ARRAY,
@@ -236,14 +236,14 @@ static int read_array(struct kt_sifter *sifter, CUarray array, struct kt_array_s
                                    .Height = kt_min(most, shape.rows - y),
                                    .Depth = 1 };
             if (KT_CU(err, cuMemcpy3DAsync, &copy, sifter->stream) < 0 ||
-                kt_sifter_wait(sifter, err) < 0)
+                kt_scanner_wait(sifter, err) < 0)
                 return -1;
             bytes = mempcpy(bytes, copy.dstHost, copy.Height * shape.row_bytes);
         }
     return 0;
 }
 
-static int store_level(struct kt_sifter *sifter, struct kt_capture *capture,
+static int store_level(struct kt_scanner *sifter, struct kt_capture *capture,
                        struct kt_buffer *buffer, const unsigned char *bytes, struct kt_error *err)
 {
     struct kt_source source = { .host = bytes,
@@ -264,7 +264,7 @@ static int store_level(struct kt_sifter *sifter, struct kt_capture *capture,
     return kt_staging_store(sifter, capture, &source, 1, err);
 }
 
-static int save_level(struct kt_sifter *sifter, struct kt_capture *capture, size_t index,
+static int save_level(struct kt_scanner *sifter, struct kt_capture *capture, size_t index,
                       uint32_t level, struct kt_error *err)
 {
     const struct kt_array_row *row = &capture->arrays.items[index];
@@ -282,7 +282,7 @@ static int save_level(struct kt_sifter *sifter, struct kt_capture *capture, size
     return status;
 }
 
-int kt_textures_save(struct kt_context *context, struct kt_capture *capture, enum kt_moment moment,
+int kt_textures_save(struct kt_context *context, struct kt_capture *capture, enum kt_phase moment,
                      struct kt_error *err)
 {
     for (size_t i = 0; i < capture->arrays.count; i++) {

@@ -72,7 +72,7 @@ void kt_call_begin_row(struct kt_api_call *call)
 
 bool kt_call_begin_work(struct kt_api_call *call, CUstream stream)
 {
-    if (kt_streams_any_recording() && kt_streams_is_recording(stream))
+    if (kt_any_stream_is_capturing() && kt_stream_is_capturing(stream))
         return false;
     call->row.stream = kt_streams_id(call->context, stream);
     kt_call_begin_row(call);
@@ -297,8 +297,9 @@ int kt_hooks_install(struct kt_error *err)
     CUpti_SubscriberHandle subscriber;
     CUptiResult result = kt_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        return kt_cannot(err, "another tool holds CUPTI, which serves one at a time: a profiler "
-                              "(torch.profiler, Nsight), cuda-gdb or compute-sanitizer");
+        return kt_fail_unavailable(
+            err, "another tool holds CUPTI, which serves one at a time: a profiler "
+                 "(torch.profiler, Nsight), cuda-gdb or compute-sanitizer");
     if (kt_cupti_check(result, "cuptiSubscribe", err) < 0)
         return -1;
     if (enable_hooks(subscriber, err) < 0 || enable_resources(subscriber, err) < 0) {

@@ -32,7 +32,7 @@ static void print_warnings(void)
     static atomic_uint printed;
     for (unsigned next = printed; next < channel->warning_count; next = printed)
         if (atomic_compare_exchange_strong(&printed, &next, next + 1))
-            kt_say("warning: %s", channel->warnings[next]);
+            kt_log("warning: %s", channel->warnings[next]);
 }
 
 static bool recorder_runs(void)
@@ -44,7 +44,7 @@ static bool recorder_runs(void)
     if (!dead &&
         (channel->state == KT_RECORDER_DONE || !kt_channel_is_held(&channel->recorder_alive))) {
         if (!atomic_exchange(&dead, true) && channel->state != KT_RECORDER_DONE)
-            kt_say("warning: the recorder died, so nothing more is traced; '%s' holds what came "
+            kt_log("warning: the recorder died, so nothing more is traced; '%s' holds what came "
                    "before",
                    channel->run);
         kt_tracer.active = false;
@@ -85,7 +85,7 @@ static int start_thread(struct kt_error *err)
     int result = pthread_create(&thread, NULL, keep_house, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (result)
-        return kt_cannot(err, "cannot start a thread: %s", strerror(result));
+        return kt_fail_unavailable(err, "cannot start a thread: %s", strerror(result));
     pthread_setname_np(thread, "ktrace");
     pthread_detach(thread);
     while (sem_wait(&thread_started) < 0)
@@ -99,16 +99,17 @@ static int map_channel(int fd, uint64_t pool_size, struct kt_error *err)
     struct rlimit limit;
     /* Growing past the limit would raise SIGXFSZ in the application. */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
-        return kt_cannot(err,
-                         "the limit on file size (ulimit -f) is under the %s of shared memory "
-                         "that ktrace needs",
-                         kt_size_text(size).text);
+        return kt_fail_unavailable(
+            err,
+            "the limit on file size (ulimit -f) is under the %s of shared memory "
+            "that ktrace needs",
+            kt_size_text(size).text);
     char *memory = MAP_FAILED;
     if (fd >= 0 && ftruncate(fd, (off_t)size) == 0)
         memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED || kt_channel_init((struct kt_channel *)(void *)memory, pool_size) < 0)
-        return kt_cannot(err, "cannot make %s of shared memory: %s", kt_size_text(size).text,
-                         strerror(errno));
+        return kt_fail_unavailable(err, "cannot make %s of shared memory: %s",
+                                   kt_size_text(size).text, strerror(errno));
     madvise(memory, size, MADV_DONTFORK);
     madvise(memory, size, MADV_DONTDUMP);
     channel = (struct kt_channel *)(void *)memory;
@@ -118,11 +119,14 @@ static int map_channel(int fd, uint64_t pool_size, struct kt_error *err)
 
 static int await_recorder(struct kt_error *err)
 {
-    struct kt_patience patience = { 0 };
+    struct kt_wait_timeout patience = { 0 };
     while (channel->state == KT_RECORDER_STARTING)
         if (!kt_link_wait(&patience, START_PATIENCE) && channel->state == KT_RECORDER_STARTING)
-            return kt_cannot(err, "the recorder did not start; 'ktrace doctor' may say why");
-    return channel->state == KT_RECORDER_READY ? 0 : kt_cannot(err, "%s", channel->warnings[0]);
+            return kt_fail_unavailable(err,
+                                       "the recorder did not start; 'ktrace doctor' may say why");
+    return channel->state == KT_RECORDER_READY
+               ? 0
+               : kt_fail_unavailable(err, "%s", channel->warnings[0]);
 }
 
 int kt_link_open(uint64_t pool_size, void (*tick)(void), struct kt_error *err)
@@ -143,7 +147,7 @@ int kt_link_open(uint64_t pool_size, void (*tick)(void), struct kt_error *err)
     return -1;
 }
 
-bool kt_link_wait(struct kt_patience *patience, uint64_t limit)
+bool kt_link_wait(struct kt_wait_timeout *patience, uint64_t limit)
 {
     uint64_t now = kt_steady_clock(), heartbeat = channel->heartbeat;
     if (!patience->start) {
@@ -164,12 +168,12 @@ bool kt_link_close(enum kt_ending ending, struct kt_link_totals *totals)
     totals->launches = last_launch_id;
     kt_link_unlock();
     channel->ending = ending;
-    struct kt_patience patience = { 0 };
+    struct kt_wait_timeout patience = { 0 };
     while (channel->state != KT_RECORDER_DONE && kt_link_wait(&patience, CLOSE_PATIENCE))
         continue;
     print_warnings();
     if (channel->state != KT_RECORDER_DONE && recorder_runs())
-        kt_say("warning: the recorder is stuck, so '%s' is not complete yet", channel->run);
+        kt_log("warning: the recorder is stuck, so '%s' is not complete yet", channel->run);
     totals->captures = channel->captures;
     totals->run = channel->run;
     return channel->state == KT_RECORDER_DONE;
@@ -188,7 +192,7 @@ void kt_link_unlock(void)
 
 KT_RARE static void *await_room(enum kt_record_type type, size_t size)
 {
-    struct kt_patience patience = { 0 };
+    struct kt_wait_timeout patience = { 0 };
     uint64_t limit =
         type < KT_RECORD_TRANSIENT ? RING_PATIENCE : kt_max(RING_PATIENCE, kt_tracer.options.wait);
     while (!closed && size <= KT_RECORD_LIMIT) {

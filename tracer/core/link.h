@@ -35,10 +35,10 @@ struct kt_channel *kt_link_channel(void);
 void *kt_link_map_pool(void);
 
 /* One wait for the recorder. Start it as zeros. */
-struct kt_patience {
+struct kt_wait_timeout {
     uint64_t start, since, heartbeat;
 };
 /* Pauses. False once the recorder is dead or has done nothing for `limit` nanoseconds. */
-bool kt_link_wait(struct kt_patience *patience, uint64_t limit);
+bool kt_link_wait(struct kt_wait_timeout *patience, uint64_t limit);
 
 #endif

@@ -98,7 +98,7 @@ int kt_spawn_recorder(int channel_fd, struct kt_error *err)
     Dl_info self;
     char folder[PATH_MAX];
     if (!dladdr(&middle, &self))
-        return kt_cannot(err, "libktrace.so cannot tell where it is");
+        return kt_fail_unavailable(err, "libktrace.so cannot tell where it is");
     if (kt_folder_of(self.dli_fname, folder, err) < 0 ||
         kt_path(middle.path, err, "%s/ktrace/ktrace-recorder", folder) < 0)
         return -1;
@@ -115,9 +115,10 @@ int kt_spawn_recorder(int channel_fd, struct kt_error *err)
     posix_spawn_file_actions_destroy(&middle.actions);
     free(middle.environment);
     if (result)
-        return kt_cannot(err, "cannot start the recorder '%s': %s", middle.path, strerror(result));
+        return kt_fail_unavailable(err, "cannot start the recorder '%s': %s", middle.path,
+                                   strerror(result));
     if (getpid() == 1)
-        kt_say("warning: the application is PID 1, so its crash would kill the recorder too; "
+        kt_log("warning: the application is PID 1, so its crash would kill the recorder too; "
                "start it with 'ktrace run'");
     return 0;
 }

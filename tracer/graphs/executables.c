@@ -54,7 +54,7 @@ static void exit_instantiate(struct kt_api_call *call)
 {
     uint64_t handle = kt_call_output(call, call->hook->object);
     struct kt_executable *executable = handle ? calloc(1, sizeof(*executable)) : NULL;
-    struct kt_error err = { "out of memory", KT_EXIT_CANNOT };
+    struct kt_error err = { "out of memory", KT_EXIT_UNAVAILABLE };
     cuuint64_t flags = 0;
     if (!handle)
         return;
@@ -126,7 +126,7 @@ static int change(struct kt_executable *executable, const struct kt_api_call *ca
     struct kt_node *node =
         kt_map_get(&executable->by_origin, kt_call_number(call, hook->source), 0);
     if (!node)
-        return kt_cannot(err, "%s named a node that it was not made from", hook->name);
+        return kt_fail_unavailable(err, "%s named a node that it was not made from", hook->name);
     if (hook->kind == ENABLED) {
         node->disabled = !value;
         return 0;

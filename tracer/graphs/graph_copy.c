@@ -214,7 +214,7 @@ static int copy_graph(CUgraph source, CUcontext context, int depth, struct kt_gr
 {
     size_t count = 0;
     if (depth > NESTING_LIMIT)
-        return kt_cannot(err, "its child graphs nest more than %d deep", NESTING_LIMIT);
+        return kt_fail_unavailable(err, "its child graphs nest more than %d deep", NESTING_LIMIT);
     if (KT_CU(err, cuGraphGetNodes, source, NULL, &count) < 0)
         return -1;
     struct kt_graph *graph = calloc(1, sizeof(*graph));
@@ -291,7 +291,9 @@ int kt_graph_update(struct kt_graph *graph, CUgraph source, CUcontext context, s
         return -1;
     bool alike = take_work(graph, from);
     kt_graph_free(from);
-    return alike ? 0 : kt_cannot(err, "the nodes of an update could not be paired with its own");
+    return alike ? 0
+                 : kt_fail_unavailable(err,
+                                       "the nodes of an update could not be paired with its own");
 }
 
 bool kt_graph_each(const struct kt_graph *graph, bool (*visit)(struct kt_node *node, void *opaque),

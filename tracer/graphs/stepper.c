@@ -74,17 +74,17 @@ void kt_stepper_prepare(CUcontext handle)
 static int run_kernel(struct walk *w, struct kt_node *node, CUstream stream)
 {
     struct kt_launch launch = kt_node_launch(node, stream);
-    struct kt_take *take = NULL;
+    struct kt_capture_session *take = NULL;
     if (w->choices < w->choices_end && w->choices->node == node) {
         launch.id = w->choices->id;
         launch.nth = w->choices->nth;
         launch.graph_node = w->choices++->graph_node;
-        take = kt_take_begin(&launch);
+        take = kt_capture_session_begin(&launch);
     }
     CUresult result =
         kt_cu.cuLaunchKernelEx(&launch.config, launch.handle, launch.parameters, NULL);
     if (take)
-        kt_take_end(take, result);
+        kt_capture_session_end(take, result);
     return kt_driver_check(result, "launching a node", w->err);
 }
 
@@ -207,7 +207,7 @@ static void refuse(const struct kt_choice *choices, size_t count, const char *re
     for (size_t i = 0; i < count; i++) {
         struct kt_launch launch = kt_node_launch(choices[i].node, NULL);
         launch.id = choices[i].id;
-        kt_take_refuse(&launch, reason);
+        kt_capture_session_refuse(&launch, reason);
     }
 }
 

@@ -21,26 +21,28 @@ static uint64_t live_memory(void)
     return live;
 }
 
-static int save(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+static int save(struct kt_capture_session *take, const struct kt_launch *launch,
+                struct kt_error *err)
 {
-    return kt_take_save_inputs(take, launch, err) < 0 || !take->has_inputs ? -1 : 0;
+    return kt_capture_session_save_inputs(take, launch, err) < 0 || !take->has_inputs ? -1 : 0;
 }
 
-int kt_snapshot_take(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+int kt_snapshot_take(struct kt_capture_session *take, const struct kt_launch *launch,
+                     struct kt_error *err)
 {
     /* What is still current fits in the live memory, but its files also hold what is past. */
     uint64_t enough = kt_max(2 * live_memory(), LEAST_SIZE);
     /* Whatever --budget allows, new files need room while old ones are being removed. */
     enough = kt_min(enough, kt_link_channel()->free_at_start / 2);
     if (kt_budget_used() >= enough + enough / 8)
-        kt_filing_forget(enough);
-    kt_filing_share(kt_min(enough, kt_budget_left()));
+        kt_chunk_files_forget(enough);
+    kt_chunk_files_share(kt_min(enough, kt_budget_left()));
     int status = save(take, launch, err);
     if (status == 0 || !kt_budget_is_spent())
         return status;
     /* It may still fit alone, in files with no room to spare. */
-    kt_filing_forget(0);
-    kt_filing_share(0);
+    kt_chunk_files_forget(0);
+    kt_chunk_files_share(0);
     kt_capture_clear(&take->capture);
     return save(take, launch, err);
 }

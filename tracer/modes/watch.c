@@ -41,7 +41,8 @@ void kt_watch_report(void)
             count, (uint64_t)watched);
 }
 
-int kt_watch_begin(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err)
+int kt_watch_begin(struct kt_capture_session *take, const struct kt_launch *launch,
+                   struct kt_error *err)
 {
     current = *launch;
     current.config.numAttrs =
@@ -54,8 +55,8 @@ int kt_watch_begin(struct kt_take *take, const struct kt_launch *launch, struct 
         over |= take->failed_before || kt_budget_is_spent();
         return status;
     }
-    kt_take_await_others(take);
-    int status = launch->kernel->described ? kt_prober_begin(take->context, launch, err) : 1;
+    kt_capture_session_await_others(take);
+    int status = launch->kernel->described ? kt_watch_pass_begin(take->context, launch, err) : 1;
     probing = status == 0;
     watched++;
     unchecked += !probing;
@@ -63,10 +64,10 @@ int kt_watch_begin(struct kt_take *take, const struct kt_launch *launch, struct 
     return status < 0 ? -1 : 0;
 }
 
-static int end_fault(struct kt_take *take, struct kt_error *err)
+static int end_fault(struct kt_capture_session *take, struct kt_error *err)
 {
     struct kt_capture_info *info = &take->capture.info;
-    kt_take_save_outputs(take, NULL, err);
+    kt_capture_session_save_outputs(take, NULL, err);
     if (info->outcome != KT_OUTCOME_FAULTED && info->outcome != KT_OUTCOME_TIMED_OUT)
         return 0;
     over = found = true;
@@ -82,20 +83,21 @@ static int end_fault(struct kt_take *take, struct kt_error *err)
 
 /* The launch is over, so its inputs come from the shadow. Memory that is not there is taken as it
  * is now. */
-static int capture_afterwards(struct kt_take *take, struct kt_error *err)
+static int capture_afterwards(struct kt_capture_session *take, struct kt_error *err)
 {
     if (!take->gate_held)
-        return kt_cannot(err, "it blocked for longer than --wait, and other threads went ahead");
-    if (kt_take_save_inputs(take, &current, err) < 0 || !take->has_inputs)
+        return kt_fail_unavailable(
+            err, "it blocked for longer than --wait, and other threads went ahead");
+    if (kt_capture_session_save_inputs(take, &current, err) < 0 || !take->has_inputs)
         return -1;
     KT_EACH (buffer, take->capture.buffers)
         if (buffer->reason != KT_REASON_ARGUMENT_END && buffer->memory != KT_MEMORY_VARIABLE &&
-            kt_prober_input_at(buffer->address, buffer->size) == buffer->address)
+            kt_watch_pass_input_at(buffer->address, buffer->size) == buffer->address)
             kt_capture_add_gap(
                 &take->capture, KT_GAP_STATE,
                 "memory that no argument points into was saved only after the launch");
-    kt_take_set_outcome(&take->capture.info, KT_OUTCOME_FINISHED, CUDA_SUCCESS);
-    if (kt_take_save_outputs(take, NULL, err) < 0)
+    kt_capture_session_set_outcome(&take->capture.info, KT_OUTCOME_FINISHED, CUDA_SUCCESS);
+    if (kt_capture_session_save_outputs(take, NULL, err) < 0)
         kt_capture_add_gap(&take->capture, KT_GAP_OUTPUTS, "%s", err->message);
     return kt_staging_publish(&take->capture, err);
 }
@@ -120,7 +122,7 @@ static void announce(const struct kt_finding *finding)
 
 static void send_fingerprint(const struct kt_finding *finding, enum kt_reading reading)
 {
-    struct kt_family *family = current.kernel->family;
+    struct kt_kernel_name_entry *family = current.kernel->family;
     char *key = family->key ? NULL : kt_symbol_key(family->name.mangled);
     if (key)
         family->key = kt_hash(key, strlen(key));
@@ -130,7 +132,8 @@ static void send_fingerprint(const struct kt_finding *finding, enum kt_reading r
     kt_link_send(KT_RECORD_FINGERPRINT, &row, sizeof(row));
 }
 
-int kt_watch_end(struct kt_take *take, const struct kt_launch *unused, struct kt_error *err)
+int kt_watch_end(struct kt_capture_session *take, const struct kt_launch *unused,
+                 struct kt_error *err)
 {
     struct kt_finding finding = { 0 };
     (void)unused;
@@ -138,7 +141,7 @@ int kt_watch_end(struct kt_take *take, const struct kt_launch *unused, struct kt
         return end_fault(take, err);
     /* Without the gate, its memory may have been freed. */
     CUresult result = probing && take->gate_held
-                          ? kt_prober_end(take->context, take->stream, &finding)
+                          ? kt_watch_pass_end(take->context, take->stream, &finding)
                           : CUDA_ERROR_NOT_READY;
     bool failed = result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
     unchecked += probing && result == CUDA_ERROR_NOT_READY;

@@ -8,7 +8,7 @@
 #include "tracer/registry/contexts.h"
 #include "tracer/registry/modules.h"
 
-struct kt_take {
+struct kt_capture_session {
     struct kt_capture capture;
     struct kt_context *context;
     struct kt_module *module;
@@ -18,15 +18,19 @@ struct kt_take {
 };
 
 /* From take.c. A lack of inputs is no failure: `has_inputs` tells, and `err` then says why. */
-int kt_take_save_inputs(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err);
-int kt_take_save_outputs(struct kt_take *take, const struct kt_launch *unused,
-                         struct kt_error *err);
-void kt_take_await_others(struct kt_take *take);
-void kt_take_set_outcome(struct kt_capture_info *info, enum kt_outcome outcome, CUresult error);
+int kt_capture_session_save_inputs(struct kt_capture_session *take, const struct kt_launch *launch,
+                                   struct kt_error *err);
+int kt_capture_session_save_outputs(struct kt_capture_session *take, const struct kt_launch *unused,
+                                    struct kt_error *err);
+void kt_capture_session_await_others(struct kt_capture_session *take);
+void kt_capture_session_set_outcome(struct kt_capture_info *info, enum kt_outcome outcome,
+                                    CUresult error);
 
 /* With the gate closed and the context current. */
-int kt_watch_begin(struct kt_take *take, const struct kt_launch *launch, struct kt_error *err);
-int kt_watch_end(struct kt_take *take, const struct kt_launch *unused, struct kt_error *err);
+int kt_watch_begin(struct kt_capture_session *take, const struct kt_launch *launch,
+                   struct kt_error *err);
+int kt_watch_end(struct kt_capture_session *take, const struct kt_launch *unused,
+                 struct kt_error *err);
 /* The guilty launch is found, or the context has failed. Any thread. */
 bool kt_watch_is_over(void);
 bool kt_watch_has_found(void);

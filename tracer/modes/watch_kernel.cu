@@ -11,7 +11,7 @@ namespace
 {
 
 using Counter = unsigned long long;
-constexpr unsigned vectors_a_thread = KT_PROBE_TILE / 16 / KT_PROBE_THREADS;
+constexpr unsigned vectors_a_thread = KT_WATCH_TILE / 16 / KT_WATCH_THREADS;
 
 // Reads nothing beyond the range: the next byte may not be mapped.
 __device__ ulonglong2 load(uint64_t address, uint64_t room)
@@ -25,7 +25,7 @@ __device__ ulonglong2 load(uint64_t address, uint64_t room)
     return vector;
 }
 
-__device__ const kt_probe_range &range_of(const kt_probe_arguments &a, unsigned tile)
+__device__ const kt_watch_range &range_of(const kt_watch_arguments &a, unsigned tile)
 {
     unsigned low = 0, high = a.range_count;
     while (high - low > 1)
@@ -33,13 +33,13 @@ __device__ const kt_probe_range &range_of(const kt_probe_arguments &a, unsigned 
     return a.ranges[low];
 }
 
-__device__ __noinline__ void judge(const kt_probe_arguments &a, const kt_probe_range &range,
+__device__ __noinline__ void judge(const kt_watch_arguments &a, const kt_watch_range &range,
                                    uint64_t offset, ulonglong2 now)
 {
     const ulonglong2 old = *reinterpret_cast<const ulonglong2 *>(range.other + offset);
-    kt_probe_result findings = {};
-    kt_probe_judge(&a, &range, range.address + offset, now.x, old.x, &findings);
-    kt_probe_judge(&a, &range, range.address + offset + 8, now.y, old.y, &findings);
+    kt_watch_result findings = {};
+    kt_watch_judge(&a, &range, range.address + offset, now.x, old.x, &findings);
+    kt_watch_judge(&a, &range, range.address + offset + 8, now.y, old.y, &findings);
     if (findings.found > a.result->found)
         atomicMax(reinterpret_cast<Counter *>(&a.result->found), findings.found);
     if (findings.doubtful > a.result->doubtful)
@@ -50,8 +50,8 @@ __device__ __noinline__ void judge(const kt_probe_arguments &a, const kt_probe_r
 
 } // namespace
 
-extern "C" __global__ void __launch_bounds__(KT_PROBE_THREADS)
-    ktrace_probe(const IN_PLACE kt_probe_arguments a)
+extern "C" __global__ void __launch_bounds__(KT_WATCH_THREADS)
+    ktrace_probe(const IN_PLACE kt_watch_arguments a)
 {
     __shared__ Counter block_sum;
     Counter sum = 0;
@@ -59,25 +59,25 @@ extern "C" __global__ void __launch_bounds__(KT_PROBE_THREADS)
         block_sum = 0;
     __syncthreads();
     for (unsigned tile = blockIdx.x; tile < a.tile_count; tile += gridDim.x) {
-        const kt_probe_range &range = range_of(a, tile);
-        const uint64_t start = uint64_t(tile - range.first_tile) * KT_PROBE_TILE + threadIdx.x * 16;
+        const kt_watch_range &range = range_of(a, tile);
+        const uint64_t start = uint64_t(tile - range.first_tile) * KT_WATCH_TILE + threadIdx.x * 16;
         ulonglong2 vectors[vectors_a_thread];
 #pragma unroll
         for (unsigned i = 0; i < vectors_a_thread; i++)
-            if (uint64_t offset = start + i * KT_PROBE_THREADS * 16; offset < range.size)
+            if (uint64_t offset = start + i * KT_WATCH_THREADS * 16; offset < range.size)
                 vectors[i] = load(range.address + offset, range.size - offset);
 #pragma unroll
         for (unsigned i = 0; i < vectors_a_thread; i++) {
-            const uint64_t offset = start + i * KT_PROBE_THREADS * 16;
+            const uint64_t offset = start + i * KT_WATCH_THREADS * 16;
             if (offset >= range.size)
                 break;
             const ulonglong2 v = vectors[i];
-            if (a.job == KT_PROBE_SUM)
-                sum += kt_probe_term(v.x, range.other + offset) +
-                       kt_probe_term(v.y, range.other + offset + 8);
-            else if (a.job == KT_PROBE_SHADOW)
+            if (a.job == KT_WATCH_SUM)
+                sum += kt_watch_term(v.x, range.other + offset) +
+                       kt_watch_term(v.y, range.other + offset + 8);
+            else if (a.job == KT_WATCH_SHADOW)
                 *reinterpret_cast<ulonglong2 *>(range.other + offset) = v;
-            else if (kt_probe_has_special(v.x, range.type) || kt_probe_has_special(v.y, range.type))
+            else if (kt_watch_has_special(v.x, range.type) || kt_watch_has_special(v.y, range.type))
                 judge(a, range, offset, v);
         }
     }
@@ -95,6 +95,6 @@ extern "C" __global__ void __launch_bounds__(KT_PROBE_THREADS)
     if (!a.report || atomicAdd(reinterpret_cast<Counter *>(&a.result->blocks), 1) != gridDim.x - 1)
         return;
     Counter *words = reinterpret_cast<Counter *>(a.result);
-    for (unsigned i = 0; i < sizeof(kt_probe_result) / sizeof(Counter); i++)
+    for (unsigned i = 0; i < sizeof(kt_watch_result) / sizeof(Counter); i++)
         reinterpret_cast<Counter *>(a.report)[i] = atomicExch(&words[i], 0);
 }

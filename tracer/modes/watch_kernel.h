@@ -11,18 +11,18 @@
 #define KT_SHARED_CODE static inline
 #endif
 
-#define KT_PROBE_KERNEL "ktrace_probe"
-#define KT_PROBE_THREADS 256
-#define KT_PROBE_TILE (32 * KT_KIB)
-#define KT_PROBE_RANGES 120 /* they are arguments, which can have 4 KiB */
+#define KT_WATCH_KERNEL "ktrace_probe"
+#define KT_WATCH_THREADS 256
+#define KT_WATCH_TILE (32 * KT_KIB)
+#define KT_WATCH_RANGES 120 /* they are arguments, which can have 4 KiB */
 
-enum kt_probe_job {
-    KT_PROBE_SUM,    /* adds to sums[slot] */
-    KT_PROBE_SHADOW, /* copies each range to its shadow */
-    KT_PROBE_SEARCH, /* looks for NaNs or infinities that the shadow does not have */
+enum kt_watch_job {
+    KT_WATCH_SUM,    /* adds to sums[slot] */
+    KT_WATCH_SHADOW, /* copies each range to its shadow */
+    KT_WATCH_SEARCH, /* looks for NaNs or infinities that the shadow does not have */
 };
 
-struct kt_probe_range {
+struct kt_watch_range {
     uint64_t address, size; /* the address is a multiple of 16 */
     uint64_t other;         /* its shadow; or for a sum, what tells it from the other ranges */
     uint32_t first_tile;
@@ -31,7 +31,7 @@ struct kt_probe_range {
 };
 
 /* Findings are the complements of addresses, so that 0 is none and the greatest is the first. */
-struct kt_probe_result {
+struct kt_watch_result {
     uint64_t sums[2];
     uint64_t found;    /* in any reading of the bytes */
     uint64_t doubtful; /* a 16-bit float that may be the low half of a wider number */
@@ -39,34 +39,34 @@ struct kt_probe_result {
     uint64_t blocks;   /* that have finished */
 };
 
-struct kt_probe_arguments {
-    struct kt_probe_result *result;
-    struct kt_probe_result *report; /* on the host: the result moves there after the last pass */
+struct kt_watch_arguments {
+    struct kt_watch_result *result;
+    struct kt_watch_result *report; /* on the host: the result moves there after the last pass */
     uint32_t job, slot, nans, infinities, range_count, tile_count;
-    struct kt_probe_range ranges[KT_PROBE_RANGES];
+    struct kt_watch_range ranges[KT_WATCH_RANGES];
 };
 
 /* Of a word that may be an address, only the bits that every run has alike. */
-KT_SHARED_CODE uint64_t kt_probe_steady(uint64_t word)
+KT_SHARED_CODE uint64_t kt_watch_steady(uint64_t word)
 {
     return word >> 44 == 7 ? word % 256 | (uint64_t)7 << 44 : word;
 }
 
 /* A fingerprint is a sum over words, so what a launch did not change cancels out between before and
  * after, however much of an arena that is. */
-KT_SHARED_CODE uint64_t kt_probe_term(uint64_t word, uint64_t place)
+KT_SHARED_CODE uint64_t kt_watch_term(uint64_t word, uint64_t place)
 {
-    uint64_t x = kt_probe_steady(word) + place * 0x9e3779b97f4a7c15;
+    uint64_t x = kt_watch_steady(word) + place * 0x9e3779b97f4a7c15;
     x = (x ^ x >> 32) * 0xd6e8feb86659fd93;
     return (x ^ x >> 32) * 0xd6e8feb86659fd93;
 }
 
-KT_SHARED_CODE unsigned kt_probe_width(unsigned type)
+KT_SHARED_CODE unsigned kt_watch_width(unsigned type)
 {
     return type == KT_F64 ? 64 : type == KT_F32 ? 32 : 16;
 }
 
-KT_SHARED_CODE uint64_t kt_probe_infinity(unsigned type)
+KT_SHARED_CODE uint64_t kt_watch_infinity(unsigned type)
 {
     return type == KT_F64    ? 0x7ff0000000000000
            : type == KT_F32  ? 0x7f800000
@@ -75,25 +75,25 @@ KT_SHARED_CODE uint64_t kt_probe_infinity(unsigned type)
 }
 
 /* Whether any element has all its exponent's bits: adding 1 to them then carries into the sign. */
-KT_SHARED_CODE bool kt_probe_has_special(uint64_t word, unsigned type)
+KT_SHARED_CODE bool kt_watch_has_special(uint64_t word, unsigned type)
 {
-    unsigned width = kt_probe_width(type);
+    unsigned width = kt_watch_width(type);
     uint64_t each = width == 64   ? 1
                     : width == 32 ? 0x100000001
                                   : 0x1000100010001,
-             infinity = kt_probe_infinity(type);
+             infinity = kt_watch_infinity(type);
     return ((word & infinity * each) + (infinity & (0 - infinity)) * each) & each << (width - 1);
 }
 
 /* Updates the findings with the elements of a word that the launch changed. Where the type is a
  * guess, only the NaNs that GPUs and libraries make count, which leaves out integers such as -1. */
-KT_SHARED_CODE void kt_probe_judge(const struct kt_probe_arguments *a,
-                                   const struct kt_probe_range *range, uint64_t address,
-                                   uint64_t word, uint64_t old, struct kt_probe_result *findings)
+KT_SHARED_CODE void kt_watch_judge(const struct kt_watch_arguments *a,
+                                   const struct kt_watch_range *range, uint64_t address,
+                                   uint64_t word, uint64_t old, struct kt_watch_result *findings)
 {
-    unsigned width = kt_probe_width(range->type);
+    unsigned width = kt_watch_width(range->type);
     uint64_t magnitude = ((uint64_t)1 << (width - 1)) - 1,
-             infinity = kt_probe_infinity(range->type);
+             infinity = kt_watch_infinity(range->type);
     for (unsigned shift = 0; shift < 64; shift += width) {
         uint64_t bits = word >> shift & (2 * magnitude + 1), place = ~(address + shift / 8);
         bool nan = (bits & magnitude) > infinity, low_half = width == 16 && shift % 32 == 0;

@@ -14,7 +14,7 @@
 #define SHADOW_SHARE 8 /* of the GPU's memory */
 #define BLOCKS_A_PROCESSOR 8
 
-extern const struct kt_embedded kt_probe_files[];
+extern const struct kt_embedded kt_watch_kernel_files[];
 
 struct pointer {
     uint64_t address, bytes; /* 0 bytes: as far as the next pointer */
@@ -25,7 +25,7 @@ struct pointer {
 };
 
 struct ranges {
-    struct kt_probe_range *items;
+    struct kt_watch_range *items;
     size_t count, capacity;
 };
 
@@ -41,14 +41,14 @@ static uint64_t known_version, turn, scalars;
 static KT_ARRAY(struct pointer) pointers;
 static struct ranges named, searched;
 
-int kt_prober_init(struct kt_prober *p, CUdevice device, struct kt_error *err)
+int kt_watch_pass_init(struct kt_watch_pass *p, CUdevice device, struct kt_error *err)
 {
     CUmodule module;
     CUdeviceptr result;
     size_t total;
     int processors;
-    if (KT_CU(err, cuModuleLoadData, &module, kt_probe_files[0].bytes) < 0 ||
-        KT_CU(err, cuModuleGetFunction, &p->kernel, module, KT_PROBE_KERNEL) < 0 ||
+    if (KT_CU(err, cuModuleLoadData, &module, kt_watch_kernel_files[0].bytes) < 0 ||
+        KT_CU(err, cuModuleGetFunction, &p->kernel, module, KT_WATCH_KERNEL) < 0 ||
         KT_CU(err, cuDeviceGetAttribute, &processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
               device) < 0 ||
         KT_CU(err, cuDeviceTotalMem, &total, device) < 0 ||
@@ -56,7 +56,7 @@ int kt_prober_init(struct kt_prober *p, CUdevice device, struct kt_error *err)
         KT_CU(err, cuMemHostAlloc, (void **)&p->report, sizeof(*p->report),
               CU_MEMHOSTALLOC_DEVICEMAP) < 0)
         return -1;
-    p->result = (struct kt_probe_result *)(uintptr_t)result;
+    p->result = (struct kt_watch_result *)(uintptr_t)result;
     p->blocks = (unsigned)kt_max((uint64_t)processors * BLOCKS_A_PROCESSOR, 1);
     p->abandoned = true; /* so the result is cleared */
     p->shadow_size = kt_options_watch(&kt_tracer.options) == KT_WATCH_NANS
@@ -87,7 +87,7 @@ static enum kt_type guess_type(const struct kt_name *name)
 
 static void choose_type(const struct kt_kernel *kernel, struct pointer *pointer)
 {
-    struct kt_family *family = kernel->family;
+    struct kt_kernel_name_entry *family = kernel->family;
     struct kt_argument_type type =
         kt_signature_argument(&family->name, kernel->parameter_count, pointer->argument,
                               kernel->parameters[pointer->argument].size);
@@ -125,7 +125,7 @@ static int note_pointer(const struct kt_context *context, struct pointer pointer
             return kt_no_memory(err);
         k->turn = turn;
         k->named = named.count - 1;
-        named.items[k->named] = (struct kt_probe_range){ .address = a->address,
+        named.items[k->named] = (struct kt_watch_range){ .address = a->address,
                                                          .size = a->size,
                                                          .other = (uint64_t)named.count << 44 };
     }
@@ -165,7 +165,7 @@ static int list_pointers(const struct kt_context *context, const struct kt_launc
         memcpy(&word, bytes + p.offset, p.size);
         if (pointers.count > earlier)
             word -= named.items[pointers.items[earlier].named].address;
-        scalars += kt_probe_term(word, i);
+        scalars += kt_watch_term(word, i);
     }
     return 0;
 }
@@ -194,7 +194,7 @@ static int by_address(const void *left, const void *right)
 }
 
 /* An element has the type of the nearest pointer at or before it. Returns 1 if none is checked. */
-static int plan_search(const struct kt_prober *p, const struct kt_kernel *kernel,
+static int plan_search(const struct kt_watch_pass *p, const struct kt_kernel *kernel,
                        struct kt_error *err)
 {
     uint64_t used = 0;
@@ -208,7 +208,7 @@ static int plan_search(const struct kt_prober *p, const struct kt_kernel *kernel
     qsort(pointers.items, pointers.count, sizeof(*pointers.items), by_address);
     for (size_t i = 0; used <= p->shadow_size && i < pointers.count; i++) {
         const struct pointer *pointer = &pointers.items[i];
-        const struct kt_probe_range *whole = &named.items[pointer->named];
+        const struct kt_watch_range *whole = &named.items[pointer->named];
         uint64_t start = kt_round_down(pointer->address, 16), end = whole->address + whole->size;
         if (i + 1 < pointers.count && pointer[1].named == pointer->named)
             end = pointer[1].address;
@@ -219,7 +219,7 @@ static int plan_search(const struct kt_prober *p, const struct kt_kernel *kernel
         if (!KT_PUSH(searched))
             return kt_no_memory(err);
         searched.items[searched.count - 1] =
-            (struct kt_probe_range){ start,
+            (struct kt_watch_range){ start,
                                      end - start,
                                      whole->other + (start - whole->address),
                                      0,
@@ -230,14 +230,14 @@ static int plan_search(const struct kt_prober *p, const struct kt_kernel *kernel
     return !searched.count;
 }
 
-static CUresult queue_pass(const struct kt_prober *p, const struct ranges *ranges,
-                           enum kt_probe_job job, bool last, CUstream stream)
+static CUresult queue_pass(const struct kt_watch_pass *p, const struct ranges *ranges,
+                           enum kt_watch_job job, bool last, CUstream stream)
 {
-    static struct kt_probe_arguments a;
+    static struct kt_watch_arguments a;
     CUresult result = CUDA_SUCCESS;
     for (size_t first = 0; result == CUDA_SUCCESS && first < ranges->count;
-         first += KT_PROBE_RANGES) {
-        a.range_count = (uint32_t)kt_min(ranges->count - first, KT_PROBE_RANGES);
+         first += KT_WATCH_RANGES) {
+        a.range_count = (uint32_t)kt_min(ranges->count - first, KT_WATCH_RANGES);
         a.result = p->result;
         a.report = last && first + a.range_count == ranges->count ? p->report : NULL;
         a.job = job;
@@ -249,18 +249,18 @@ static CUresult queue_pass(const struct kt_prober *p, const struct ranges *range
             a.ranges[i] = ranges->items[first + i];
             a.ranges[i].first_tile = a.tile_count;
             a.tile_count +=
-                (uint32_t)(kt_round_up(a.ranges[i].size, KT_PROBE_TILE) / KT_PROBE_TILE);
+                (uint32_t)(kt_round_up(a.ranges[i].size, KT_WATCH_TILE) / KT_WATCH_TILE);
         }
         result = kt_cu.cuLaunchKernel(p->kernel, (unsigned)kt_min(a.tile_count, p->blocks), 1, 1,
-                                      KT_PROBE_THREADS, 1, 1, 0, stream, (void *[]){ &a }, NULL);
+                                      KT_WATCH_THREADS, 1, 1, 0, stream, (void *[]){ &a }, NULL);
     }
     return result;
 }
 
-int kt_prober_begin(struct kt_context *context, const struct kt_launch *launch,
-                    struct kt_error *err)
+int kt_watch_pass_begin(struct kt_context *context, const struct kt_launch *launch,
+                        struct kt_error *err)
 {
-    struct kt_prober *p = &context->prober;
+    struct kt_watch_pass *p = &context->prober;
     CUstream stream = launch->config.hStream;
     bool sums = kt_options_watch(&kt_tracer.options) == KT_WATCH_DIGESTS;
     /* Passes share their result, so one that is still queued must end first. */
@@ -276,7 +276,7 @@ int kt_prober_begin(struct kt_context *context, const struct kt_launch *launch,
         return -1;
     p->abandoned = true;
     return kt_driver_check(
-        queue_pass(p, &named, sums ? KT_PROBE_SUM : KT_PROBE_SHADOW, false, stream),
+        queue_pass(p, &named, sums ? KT_WATCH_SUM : KT_WATCH_SHADOW, false, stream),
         "reading its memory", err);
 }
 
@@ -293,17 +293,17 @@ static void describe_finding(uint64_t address, struct kt_finding *finding)
         }
 }
 
-CUresult kt_prober_end(struct kt_context *context, CUstream stream, struct kt_finding *finding)
+CUresult kt_watch_pass_end(struct kt_context *context, CUstream stream, struct kt_finding *finding)
 {
-    struct kt_prober *p = &context->prober;
+    struct kt_watch_pass *p = &context->prober;
     CUresult result = queue_pass(p, searched.count ? &searched : &named,
-                                 searched.count ? KT_PROBE_SEARCH : KT_PROBE_SUM, true, stream);
+                                 searched.count ? KT_WATCH_SEARCH : KT_WATCH_SUM, true, stream);
     result = result ? result : kt_cu.cuEventRecord(context->probed, stream);
     result = result ? result : kt_driver_await(context->probed, kt_tracer.options.wait);
     *finding = (struct kt_finding){ 0 };
     if ((p->abandoned = result != CUDA_SUCCESS))
         return result;
-    const struct kt_probe_result *r = p->report;
+    const struct kt_watch_result *r = p->report;
     uint64_t first = kt_max(r->found, r->noise ? 0 : r->doubtful);
     finding->inputs = r->sums[0] + scalars;
     finding->outputs = r->sums[1] - r->sums[0];
@@ -312,7 +312,7 @@ CUresult kt_prober_end(struct kt_context *context, CUstream stream, struct kt_fi
     return CUDA_SUCCESS;
 }
 
-uint64_t kt_prober_input_at(uint64_t address, uint64_t size)
+uint64_t kt_watch_pass_input_at(uint64_t address, uint64_t size)
 {
     for (size_t i = 0; searched.count && i < named.count; i++)
         if (address == named.items[i].address && size == named.items[i].size)
@@ -320,7 +320,7 @@ uint64_t kt_prober_input_at(uint64_t address, uint64_t size)
     return address;
 }
 
-uint64_t kt_prober_original_of(uint64_t address)
+uint64_t kt_watch_pass_original_of(uint64_t address)
 {
     for (size_t i = 0; searched.count && i < named.count; i++)
         if (address - named.items[i].other < named.items[i].size)

@@ -7,10 +7,10 @@
 #include "tracer/modes/watch_kernel.h"
 #include "tracer/trace/launch.h"
 
-struct kt_prober {
+struct kt_watch_pass {
     CUfunction kernel;
     unsigned blocks;
-    struct kt_probe_result *result, *report;
+    struct kt_watch_result *result, *report;
     CUdeviceptr shadow; /* for --on-nan: the inputs stay here while the launch runs */
     uint64_t shadow_size;
     bool abandoned; /* a pass that outlasted its deadline may still be queued */
@@ -26,16 +26,16 @@ struct kt_finding {
 
 struct kt_context;
 
-int kt_prober_init(struct kt_prober *prober, CUdevice device, struct kt_error *err);
+int kt_watch_pass_init(struct kt_watch_pass *prober, CUdevice device, struct kt_error *err);
 /* Returns 1 for a launch that there is nothing to look at in, or no room for. */
-int kt_prober_begin(struct kt_context *context, const struct kt_launch *launch,
-                    struct kt_error *err);
+int kt_watch_pass_begin(struct kt_context *context, const struct kt_launch *launch,
+                        struct kt_error *err);
 /* Waits for the launch. Gives CUDA_ERROR_NOT_READY after --wait. */
-CUresult kt_prober_end(struct kt_context *context, CUstream stream, struct kt_finding *finding);
+CUresult kt_watch_pass_end(struct kt_context *context, CUstream stream, struct kt_finding *finding);
 
 /* Where a buffer's bytes from before the last launch are: in the shadow, or else in place. */
-uint64_t kt_prober_input_at(uint64_t address, uint64_t size);
+uint64_t kt_watch_pass_input_at(uint64_t address, uint64_t size);
 /* The other way round. */
-uint64_t kt_prober_original_of(uint64_t address);
+uint64_t kt_watch_pass_original_of(uint64_t address);
 
 #endif

@@ -212,7 +212,7 @@ static void add_to_description(const struct kt_record *record)
         return;
     struct kt_capture *capture = &arriving->capture;
     if (record->type == KT_RECORD_NAME) {
-        arriving->short_of_memory |= kt_texts_add(&capture->names, payload, record->size) < 0;
+        arriving->short_of_memory |= kt_strlist_add(&capture->names, payload, record->size) < 0;
     } else if (record->type == KT_RECORD_ROWS) {
         arriving->short_of_memory |= !add_rows(capture, payload, record->size);
     } else {

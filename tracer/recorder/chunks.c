@@ -18,7 +18,7 @@ struct file {
     bool complete_or_abandoned, withdrawn;
     int status;
     struct kt_error err;
-    struct kt_draft draft;
+    struct kt_atomic_file draft;
     struct kt_chunk_file file;
     KT_ARRAY(struct kt_chunk_row) index;
 };
@@ -48,7 +48,7 @@ static struct file *open_files;
 static struct batch *oldest_batch, *newest_batch;
 static KT_ARRAY(struct kt_chunk_row) published;
 static struct kt_map published_by_digest;
-static struct kt_error last_failure = { "the recorder ran out of memory", KT_EXIT_CANNOT };
+static struct kt_error last_failure = { "the recorder ran out of memory", KT_EXIT_UNAVAILABLE };
 
 static void list_chunks(const struct file *file)
 {
@@ -81,10 +81,11 @@ static void withdraw(struct file *file)
 static void settle(struct file *file)
 {
     if (file->status == 0 && file->received != file->size)
-        file->status = kt_cannot(&file->err, "the application did not send all of its memory");
+        file->status =
+            kt_fail_unavailable(&file->err, "the application did not send all of its memory");
     int status = kt_chunk_file_finish(&file->file, file->status, file->index.items,
                                       file->index.count, &file->err);
-    status = kt_draft_end(&file->draft, status, &file->err);
+    status = kt_atomic_file_end(&file->draft, status, &file->err);
     pthread_mutex_lock(&lock);
     if (status == 0) {
         list_chunks(file);
@@ -124,7 +125,7 @@ static void write_batch(struct kt_item *item)
         cause = errno;
     pthread_mutex_lock(&lock);
     if (cause)
-        file->status = kt_cannot(&file->err, "%s", strerror(cause));
+        file->status = kt_fail_unavailable(&file->err, "%s", strerror(cause));
     if (file && file->status < 0)
         withdraw(file);
     /* Batches end in any order, but the pool is freed in the order that it was filled. */
@@ -165,7 +166,7 @@ static int create(struct file *file)
     if (kt_path(path, err, "%s/" KT_CHUNKS_FOLDER, kt_recorder.folder) < 0 ||
         kt_make_folder(path, err) < 0 ||
         kt_chunk_file_path(path, kt_recorder.folder, file->number, err) < 0 ||
-        kt_draft_begin(&file->draft, path, err) < 0)
+        kt_atomic_file_begin(&file->draft, path, err) < 0)
         return -1;
     return kt_chunk_file_create(&file->file, file->draft.temporary, file->size, err);
 }

@@ -100,7 +100,7 @@ static int make_process_folder(const char *run, const struct kt_process *process
         if (mkdir(kt_recorder.folder, 0777) == 0)
             break;
         if (errno != EEXIST)
-            return kt_cannot(err, "cannot write in '%s': %s", run, strerror(errno));
+            return kt_fail_unavailable(err, "cannot write in '%s': %s", run, strerror(errno));
     }
     folder_fd = open(kt_recorder.folder, O_RDONLY | O_CLOEXEC);
     flock(folder_fd, LOCK_EX);
@@ -129,7 +129,8 @@ static int mark_as_paused(struct kt_error *err)
 {
     int fd = openat(folder_fd, KT_PAUSED_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0)
-        return kt_cannot(err, "cannot write in '%s': %s", kt_recorder.folder, strerror(errno));
+        return kt_fail_unavailable(err, "cannot write in '%s': %s", kt_recorder.folder,
+                                   strerror(errno));
     kt_recorder.channel->paused = true;
     return close(fd);
 }
@@ -162,7 +163,7 @@ static int start(struct kt_error *err)
     if (channel->pool_size && options.paused && mark_as_paused(err) < 0)
         return -1;
     if (pthread_create(&watcher, NULL, watch_application, NULL) || pthread_detach(watcher))
-        return kt_cannot(err, "the recorder cannot start a thread");
+        return kt_fail_unavailable(err, "the recorder cannot start a thread");
     return kt_tracing_start(&process, options.keep, err);
 }
 
@@ -219,7 +220,7 @@ int main(void)
 {
     struct kt_error err;
     if (map_channel() < 0) {
-        kt_say("ktrace-recorder is started by the libktrace.so of its own build, not by hand");
+        kt_log("ktrace-recorder is started by the libktrace.so of its own build, not by hand");
         return KT_EXIT_BAD_INPUT;
     }
     struct kt_channel *channel = kt_recorder.channel;

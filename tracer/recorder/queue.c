@@ -35,7 +35,8 @@ int kt_queue_start(struct kt_queue *queue, size_t threads, size_t limit,
     for (; queue->thread_count < threads; queue->thread_count++) {
         int result = pthread_create(&queue->threads[queue->thread_count], NULL, serve, queue);
         if (result)
-            return kt_cannot(err, "the recorder cannot start a thread: %s", strerror(result));
+            return kt_fail_unavailable(err, "the recorder cannot start a thread: %s",
+                                       strerror(result));
     }
     return 0;
 }

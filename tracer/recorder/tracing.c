@@ -24,7 +24,7 @@ static uint64_t lost_before; /* by journals that a trimmed one has replaced */
 static uint64_t keep, trim_at;
 static struct kt_cut cut;
 
-static struct kt_draft draft;
+static struct kt_atomic_file draft;
 static struct kt_trace_builder *builder; /* NULL once it has failed */
 
 static void end_builder(int status, struct kt_error *err)
@@ -32,7 +32,7 @@ static void end_builder(int status, struct kt_error *err)
     if (builder)
         status = kt_trace_builder_finish(builder, status, err);
     builder = NULL;
-    if (kt_draft_end(&draft, status, err) == 0)
+    if (kt_atomic_file_end(&draft, status, err) == 0)
         unlink(journal_path);
     else
         kt_recorder_warn("cannot write '%s': %s; readers will use the journal", draft.path,
@@ -65,7 +65,7 @@ static void add(enum kt_record_type type, const void *payload, size_t size)
 static int open_journal(const char *path, int *fd, struct kt_journal **out, struct kt_error *err)
 {
     if ((*fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
-        return kt_cannot(err, "%s", strerror(errno));
+        return kt_fail_unavailable(err, "%s", strerror(errno));
     flock(*fd, LOCK_EX);
     int status = kt_journal_create(*fd, keep ? NULL : build, NULL, out, err);
     if (status < 0)
@@ -86,7 +86,7 @@ static int replace_journal(struct kt_error *err)
     if (kt_journal_add(trimmed, KT_RECORD_PROCESS, &process, sizeof(process), err) < 0 ||
         kt_trimming_copy(journal_fd, keep / 3, trimmed, &new_cut, err) < 0 ||
         kt_journal_flush(trimmed, err) < 0 ||
-        (rename(path, journal_path) < 0 && kt_cannot(err, "%s", strerror(errno)) < 0)) {
+        (rename(path, journal_path) < 0 && kt_fail_unavailable(err, "%s", strerror(errno)) < 0)) {
         unlink(path);
         kt_journal_close(trimmed);
         return -1;
@@ -116,17 +116,17 @@ int kt_tracing_start(const struct kt_process *described, uint64_t bytes_to_keep,
     char path[PATH_MAX];
     if (kt_path(journal_path, err, "%s/" KT_JOURNAL_FILE, kt_recorder.folder) < 0 ||
         kt_path(path, err, "%s/" KT_TRACE_FILE, kt_recorder.folder) < 0 ||
-        kt_draft_begin(&draft, path, err) < 0)
+        kt_atomic_file_begin(&draft, path, err) < 0)
         return -1;
     keep = trim_at = bytes_to_keep;
     if (open_journal(journal_path, &journal_fd, &journal, err) < 0) {
-        kt_draft_end(&draft, -1, err);
-        return kt_within(err, "cannot write '%s'", journal_path);
+        kt_atomic_file_end(&draft, -1, err);
+        return kt_error_wrap(err, "cannot write '%s'", journal_path);
     }
     if (kt_trace_builder_new(draft.temporary, &builder, err) < 0) {
         unlink(journal_path);
-        kt_draft_end(&draft, -1, err);
-        return kt_within(err, "cannot write in '%s'", kt_recorder.folder);
+        kt_atomic_file_end(&draft, -1, err);
+        return kt_error_wrap(err, "cannot write in '%s'", kt_recorder.folder);
     }
     process = *described;
     add(KT_RECORD_PROCESS, &process, sizeof(process));

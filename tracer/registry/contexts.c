@@ -57,7 +57,7 @@ void kt_contexts_created(CUcontext handle)
     struct kt_context **slot = context ? KT_PUSH(contexts) : NULL;
     if (slot) {
         context->handle = handle;
-        kt_error_set(&context->failure, KT_EXIT_CANNOT,
+        kt_error_set(&context->failure, KT_EXIT_UNAVAILABLE,
                      "ktrace does not follow the call that made it");
         *slot = just_created = context;
     } else {
@@ -108,9 +108,9 @@ static int prepare(struct kt_context *context, struct kt_error *err)
         return -1;
     if (kt_options_watch(&kt_tracer.options) >= KT_WATCH_NANS &&
         (KT_CU(err, cuEventCreate, &context->probed, CU_EVENT_DISABLE_TIMING) < 0 ||
-         kt_prober_init(&context->prober, context->device, err) < 0))
+         kt_watch_pass_init(&context->prober, context->device, err) < 0))
         return -1;
-    return kt_sifter_init(&context->sifter, pool, kt_tracer.options.pool, err);
+    return kt_scanner_init(&context->sifter, pool, kt_tracer.options.pool, err);
 }
 
 static void exit_create(struct kt_api_call *call)

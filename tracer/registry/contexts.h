@@ -12,8 +12,8 @@ struct kt_context {
     CUcontext handle;
     bool ready;
     struct kt_error failure; /* why it is not */
-    struct kt_sifter sifter;
-    struct kt_prober prober;
+    struct kt_scanner sifter;
+    struct kt_watch_pass prober;
     CUevent probed;
     CUevent mark; /* for waiting on the application's work */
     CUdevice device;

@@ -71,9 +71,9 @@ static void describe(CUfunction handle, struct description *d)
         d->parameters.count = 0;
 }
 
-static struct kt_family *family_of(const char *name, struct kt_digest hash)
+static struct kt_kernel_name_entry *family_of(const char *name, struct kt_digest hash)
 {
-    struct kt_family *family = kt_map_get(&families, hash.low, hash.high);
+    struct kt_kernel_name_entry *family = kt_map_get(&families, hash.low, hash.high);
     if (family || !(family = calloc(1, sizeof(*family))))
         return family;
     struct kt_map_entry *entry = NULL;
@@ -221,7 +221,7 @@ bool kt_kernels_selection_is_past(void)
     kt_lock(KT_LOCK_KERNELS);
     kt_link_lock();
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
-        const struct kt_family *family = e->pointer;
+        const struct kt_kernel_name_entry *family = e->pointer;
         if (family->seen_in_range)
             past &= kt_selection_is_past(&kt_tracer.options, kt_link_last_launch_id(),
                                          family->launches);
@@ -237,7 +237,7 @@ void kt_kernels_warn_of_selection(uint64_t captures, bool found)
     kt_lock(KT_LOCK_KERNELS);
     kt_link_lock();
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
-        const struct kt_family *family = e->pointer;
+        const struct kt_kernel_name_entry *family = e->pointer;
         if (family->launches && KT_PUSH(tallies))
             tallies.items[tallies.count - 1] =
                 (struct kt_kernel_tally){ &family->name, family->launches };

@@ -8,7 +8,7 @@
 #include "common/util/values.h"
 
 /* What kernels of one mangled name share, even if their parameters differ (Triton's do). */
-struct kt_family {
+struct kt_kernel_name_entry {
     struct kt_name name;
     bool wanted;
     /* Under the link's lock. */
@@ -21,7 +21,7 @@ struct kt_family {
 };
 
 struct kt_kernel {
-    struct kt_family *family;
+    struct kt_kernel_name_entry *family;
     uint32_t index, argument_size, parameter_count;
     bool described; /* its parameters are known */
     bool announced; /* under the link's lock */

@@ -59,12 +59,12 @@ void kt_streams_note_several(void)
     several = true;
 }
 
-bool kt_streams_any_recording(void)
+bool kt_any_stream_is_capturing(void)
 {
     return recordings > 0;
 }
 
-KT_RARE bool kt_streams_is_recording(CUstream stream)
+KT_RARE bool kt_stream_is_capturing(CUstream stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     return kt_cu.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
@@ -85,12 +85,12 @@ static void exit_begin_recording(struct kt_api_call *call)
 /* Ending a broken recording fails and yet ends it, so the result does not tell. */
 static void enter_end_recording(struct kt_api_call *call)
 {
-    call->state = kt_streams_is_recording(kt_call_own_stream(call)) ? call : NULL;
+    call->state = kt_stream_is_capturing(kt_call_own_stream(call)) ? call : NULL;
 }
 
 static void exit_end_recording(struct kt_api_call *call)
 {
-    recordings -= call->state && !kt_streams_is_recording(kt_call_own_stream(call));
+    recordings -= call->state && !kt_stream_is_capturing(kt_call_own_stream(call));
 }
 
 static void enter_wait(struct kt_api_call *call)

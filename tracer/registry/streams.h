@@ -14,7 +14,7 @@ void kt_streams_forget_handles(void);
 bool kt_streams_several(void);
 void kt_streams_note_several(void);
 
-bool kt_streams_any_recording(void);
-bool kt_streams_is_recording(CUstream stream);
+bool kt_any_stream_is_capturing(void);
+bool kt_stream_is_capturing(CUstream stream);
 
 #endif

@@ -129,7 +129,7 @@ static void record_unnumbered(const kernel_record *k)
 static bool kernel_times(const kernel_record *k, struct kt_times_record *times)
 {
     /* ktrace's own kernel carries the correlation id of the launch that it captures. */
-    if (!k->name || strcmp(k->name, KT_SIFT_KERNEL) == 0)
+    if (!k->name || strcmp(k->name, KT_SCAN_KERNEL) == 0)
         return false;
     if (!k->correlationId && k->graphNodeId) {
         record_unnumbered(k);

@@ -42,16 +42,16 @@ static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
 
 KT_RARE static bool select_launch(const struct kt_launch *launch)
 {
-    struct kt_family *family = launch->kernel->family;
+    struct kt_kernel_name_entry *family = launch->kernel->family;
     if (kt_link_channel()->paused || (kt_tracer.options.nvtx[0] && !kt_nvtx_inside()))
         return false;
     bool first = !family->seen_in_range;
     family->seen_in_range = true;
     bool selected = kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first) &&
-                    kt_take_wanted() &&
+                    kt_capture_session_wanted() &&
                     (!kt_tracer.options.distinct || kt_distinct_is_new_launch(launch));
     if (selected)
-        kt_take_expect();
+        kt_capture_session_expect();
     return selected;
 }
 
@@ -91,7 +91,7 @@ KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
 static void launching(struct kt_api_call *call, struct kt_launch *launch)
 {
     if (trace(call, launch))
-        call->state = kt_take_begin(launch);
+        call->state = kt_capture_session_begin(launch);
 }
 
 __attribute__((hot)) static void exit_launch(struct kt_api_call *call)
@@ -99,7 +99,7 @@ __attribute__((hot)) static void exit_launch(struct kt_api_call *call)
     if (!call->state)
         return;
     kt_call_send_return(call);
-    kt_take_end(call->state, call->result);
+    kt_capture_session_end(call->state, call->result);
 }
 
 /* Several structs name a launch's shape alike. */
@@ -145,7 +145,8 @@ static void enter_cooperative(struct kt_api_call *call)
 static void trace_only(struct kt_api_call *call, struct kt_launch *launch)
 {
     if (trace(call, launch))
-        kt_take_refuse(launch, "it was made with a deprecated call, which ktrace only traces");
+        kt_capture_session_refuse(launch,
+                                  "it was made with a deprecated call, which ktrace only traces");
 }
 
 static void enter_multi_device(struct kt_api_call *call)

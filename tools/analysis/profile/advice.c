@@ -155,7 +155,7 @@ static void charge(struct kt_adviser *a, struct tally *tally, const struct kt_ca
 
 static int judge_memory(struct kt_adviser *a, const struct kt_event_row *event)
 {
-    struct kt_holding *holding;
+    struct kt_indexed_file *holding;
     if (kt_ledger_follow(&a->ledger, event, &holding) < 0)
         return -1;
     /* Pools and mappings are the remedy, and wait for nothing. */
@@ -371,7 +371,7 @@ static int report_leaks(struct kt_adviser *a, const char *process, struct kt_pro
     struct kt_map places = { 0 }; /* plus 1 */
     int status = 0;
     for (struct kt_map_entry *e = NULL; status == 0 && (e = kt_map_next(&a->ledger.live, e));) {
-        const struct kt_holding *holding = e->pointer;
+        const struct kt_indexed_file *holding = e->pointer;
         const struct kt_site *site = kt_sites_find(a->sites, holding->stack);
         struct kt_map_entry *place = kt_map_put(&places, (uintptr_t)site, holding->memory);
         if (place && !place->number && KT_PUSH(profile->leaks))

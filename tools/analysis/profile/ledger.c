@@ -4,12 +4,12 @@
 
 #include "tools/analysis/profile/walk.h"
 
-static bool release(struct kt_ledger *ledger, uint64_t address, struct kt_holding *released)
+static bool release(struct kt_ledger *ledger, uint64_t address, struct kt_indexed_file *released)
 {
     struct kt_map_entry *entry = kt_map_find(&ledger->live, address, 0);
     if (!entry)
         return false;
-    *released = *(struct kt_holding *)entry->pointer;
+    *released = *(struct kt_indexed_file *)entry->pointer;
     ledger->bytes[released->account] -= released->bytes;
     ledger->device_bytes -= released->account == KT_PINNED ? 0 : released->bytes;
     free(entry->pointer);
@@ -17,18 +17,18 @@ static bool release(struct kt_ledger *ledger, uint64_t address, struct kt_holdin
     return true;
 }
 
-static struct kt_holding *hold(struct kt_ledger *ledger, const struct kt_event_row *event)
+static struct kt_indexed_file *hold(struct kt_ledger *ledger, const struct kt_event_row *event)
 {
-    struct kt_holding *holding = malloc(sizeof(*holding));
+    struct kt_indexed_file *holding = malloc(sizeof(*holding));
     /* The end of a context frees memory with no event. */
-    release(ledger, event->address, &(struct kt_holding){ 0 });
+    release(ledger, event->address, &(struct kt_indexed_file){ 0 });
     struct kt_map_entry *entry = holding ? kt_map_put(&ledger->live, event->address, 0) : NULL;
     if (!entry) {
         free(holding);
         return NULL;
     }
     uint32_t account = kt_is_host_memory(event->memory) ? KT_PINNED : event->call.device;
-    *holding = (struct kt_holding){ event->bytes, account, event->memory, event->stack, 0 };
+    *holding = (struct kt_indexed_file){ event->bytes, account, event->memory, event->stack, 0 };
     ledger->bytes[account] += event->bytes;
     ledger->device_bytes += account == KT_PINNED ? 0 : event->bytes;
     ledger->peak[account] = kt_max(ledger->peak[account], ledger->bytes[account]);
@@ -44,7 +44,7 @@ bool kt_ledger_counts(const struct kt_event_row *event)
 }
 
 int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
-                     struct kt_holding **changed)
+                     struct kt_indexed_file **changed)
 {
     *changed = NULL;
     if (!kt_ledger_counts(event))
@@ -54,7 +54,7 @@ int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
     if (!release(ledger, event->address, &ledger->freed))
         return 0;
     /* One call may unmap several neighbours. */
-    struct kt_holding next;
+    struct kt_indexed_file next;
     for (uint64_t done = ledger->freed.bytes;
          done < event->bytes && release(ledger, event->address + done, &next);)
         done += next.bytes;

@@ -84,8 +84,8 @@ static int place_kernels(struct reading *r, const struct kt_trace *trace)
 
 static void note(struct kt_profile *profile, bool applies, const char *text)
 {
-    if (applies && !kt_texts_have(&profile->notes, text))
-        kt_texts_add(&profile->notes, text, strlen(text));
+    if (applies && !kt_strlist_contains(&profile->notes, text))
+        kt_strlist_add(&profile->notes, text, strlen(text));
 }
 
 static void note_limits(struct kt_profile *profile, const struct kt_process_view *process,
@@ -207,8 +207,8 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run, s
     while (profile->kernels.count && !profile->kernels.items[profile->kernels.count - 1].count)
         kt_name_free(&profile->kernels.items[--profile->kernels.count].name);
     KT_EACH (path, *kt_sites_missing(profile->sites))
-        kt_texts_format(&profile->notes,
-                        "'%s' is gone or rebuilt, so its call sites have no names.", *path);
+        kt_strlist_format(&profile->notes,
+                          "'%s' is gone or rebuilt, so its call sites have no names.", *path);
     return 0;
 }
 
@@ -220,6 +220,6 @@ void kt_profile_free(struct kt_profile *profile)
     free(profile->advice.items);
     free(profile->devices.items);
     free(profile->leaks.items);
-    kt_texts_free(&profile->notes);
+    kt_strlist_free(&profile->notes);
     kt_sites_free(profile->sites);
 }

@@ -65,7 +65,7 @@ struct kt_profile {
     struct kt_copy_time copies[KT_DIRECTION_COUNT];
     KT_ARRAY(struct kt_device_use) devices;
     KT_ARRAY(struct kt_leak) leaks;
-    struct kt_texts notes; /* what the figures lack, or what bends them */
+    struct kt_strlist notes; /* what the figures lack, or what bends them */
     struct kt_sites *sites;
 };
 

@@ -16,7 +16,7 @@ struct kt_sites {
     struct kt_map by_text;  /* a hash -> struct kt_site */
     struct kt_map by_stack; /* of this process */
     struct kt_map files;    /* a hash of path and build -> struct kt_host_file, or NULL */
-    struct kt_texts missing;
+    struct kt_strlist missing;
     const struct kt_trace_index *index;
     char kept_program[PATH_MAX];
 };
@@ -102,7 +102,7 @@ static void free_site(struct kt_site *site)
     free(site->file);
     free(site->module);
     free(site->through);
-    kt_texts_free(&site->callers);
+    kt_strlist_free(&site->callers);
     free(site);
 }
 
@@ -117,7 +117,7 @@ void kt_sites_free(struct kt_sites *sites)
     kt_map_clear(&sites->by_text);
     kt_map_clear(&sites->by_stack);
     kt_map_clear(&sites->files);
-    kt_texts_free(&sites->missing);
+    kt_strlist_free(&sites->missing);
     free(sites);
 }
 
@@ -129,7 +129,7 @@ void kt_sites_begin(struct kt_sites *sites, const struct kt_trace_index *index,
     snprintf(sites->kept_program, PATH_MAX, "%s/../" KT_PROGRAM_FILE, process_folder);
 }
 
-const struct kt_texts *kt_sites_missing(const struct kt_sites *sites)
+const struct kt_strlist *kt_sites_missing(const struct kt_sites *sites)
 {
     return &sites->missing;
 }
@@ -152,7 +152,7 @@ static struct kt_host_file *file_of(struct kt_sites *sites, const struct kt_modu
     if (entry && sites->files.count > known &&
         !(entry->pointer = kt_host_file_open(module->path, module->build)) &&
         !(entry->pointer = kt_host_file_open(sites->kept_program, module->build)))
-        kt_texts_add(&sites->missing, module->path, sizeof(module->path));
+        kt_strlist_add(&sites->missing, module->path, sizeof(module->path));
     return entry ? entry->pointer : NULL;
 }
 
@@ -267,7 +267,7 @@ static struct kt_site *describe(const struct steps *steps, const struct step *st
            site->callers.count < CALLER_LIMIT) {
         char *text = is_library(step) ? NULL : text_of(step, NULL);
         if (text)
-            kt_texts_add(&site->callers, text, strlen(text));
+            kt_strlist_add(&site->callers, text, strlen(text));
         free(text);
     }
     return site;

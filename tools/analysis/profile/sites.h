@@ -11,7 +11,7 @@ struct kt_site {
     char *function, *file, *module;
     char *through; /* the library function that was called there */
     int line;
-    struct kt_texts callers; /* the next few places up the stack, for people */
+    struct kt_strlist callers; /* the next few places up the stack, for people */
 };
 
 struct kt_sites;
@@ -25,6 +25,6 @@ void kt_sites_begin(struct kt_sites *sites, const struct kt_trace_index *index,
 /* NULL for a stack that the trace does not hold. A site lasts as long as `sites`. */
 const struct kt_site *kt_sites_find(struct kt_sites *sites, uint32_t stack);
 /* The files that a site needed, but that are gone or have been rebuilt. */
-const struct kt_texts *kt_sites_missing(const struct kt_sites *sites);
+const struct kt_strlist *kt_sites_missing(const struct kt_sites *sites);
 
 #endif
