@@ -1,9 +1,10 @@
 find_library(KT_CUNIT cunit REQUIRED)
 add_library(unit_main OBJECT main.c)
 
-file(GLOB sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS test_*.c)
+# The subfolders mirror those of the product. A test is named by its file alone.
+file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS sources)
-  string(REGEX REPLACE "^test_(.*)\\.c$" "\\1" name "${source}")
+  string(REGEX REPLACE "^(.*/)?test_(.*)\\.c$" "\\2" name "${source}")
   add_executable(test_${name} "${source}")
   target_link_libraries(test_${name} PRIVATE unit_main analysis "${KT_CUNIT}")
   add_test(NAME unit.${name} COMMAND test_${name})
