@@ -16,6 +16,7 @@ struct file {
     uint64_t number, size, received;
     unsigned users; /* batches being written, and the ring's reader until it has seen them all */
     bool complete_or_abandoned, withdrawn;
+    bool unneeded; /* still open when the application ended, so no capture refers to it */
     int status;
     struct kt_error err;
     struct kt_atomic_file draft;
@@ -80,6 +81,7 @@ static void withdraw(struct file *file)
 
 static void settle(struct file *file)
 {
+    bool discard = file->unneeded && file->status == 0;
     if (file->status == 0 && file->received != file->size)
         file->status =
             kt_fail_unavailable(&file->err, "the application did not send all of its memory");
@@ -89,7 +91,7 @@ static void settle(struct file *file)
     pthread_mutex_lock(&lock);
     if (status == 0) {
         list_chunks(file);
-    } else {
+    } else if (!discard) {
         last_failure = file->err;
         withdraw(file);
     }
@@ -267,6 +269,13 @@ uint64_t kt_chunks_last_file(void)
 
 void kt_chunks_finish(void)
 {
+    /* The snapshot of --on-fault keeps partly filled files open for the next launch. A capture
+     * would have sealed them, so dropping them now loses nothing and deserves no warning. */
+    pthread_mutex_lock(&lock);
+    for (struct file *file = open_files; file; file = file->next)
+        if (!file->complete_or_abandoned)
+            file->unneeded = true;
+    pthread_mutex_unlock(&lock);
     kt_chunks_abandon();
     kt_queue_finish(&writers);
     kt_queue_finish(&removers);
