@@ -187,12 +187,6 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
     }
 }
 
-bool kt_selection_is_finding(const char *note)
-{
-    return kt_starts_with(note, "launch ") &&
-           (kt_ends_with(note, KT_FAULT_NOTE_END) || strstr(note, ") wrote the first "));
-}
-
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                        size_t count, uint64_t captures, bool found)
 {

@@ -29,11 +29,6 @@ struct kt_kernel_tally {
 void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                           size_t count, struct kt_error *explanation);
 
-/* How the note on the launch that --on-fault finds ends. */
-#define KT_FAULT_NOTE_END "; capturing its inputs"
-/* Whether a note of a trace tells of the launch that watching found. */
-bool kt_selection_is_finding(const char *note);
-
 /* Warns of a selection that captured nothing, or of a list that names a launch that never came.
  * `found` is whether watching found a launch. */
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,

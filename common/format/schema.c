@@ -13,6 +13,8 @@ WORDS(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced");
 WORDS(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
       "host_function", "memory_op", "config");
 WORDS(kt_mark_names, "push", "pop", "start", "end", "instant");
+WORDS(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf");
+WORDS(kt_certainty_names, "suspected", "proven");
 WORDS(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
 WORDS(kt_reason_names, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
       "all");
@@ -79,6 +81,11 @@ LAYOUT(kt_module_layout, FIELD(module, I32), FIELD(build, TEXT), FIELD(path, TEX
 #define ROW struct kt_mark
 LAYOUT(kt_mark_layout, FIELD(time, TIME), FIELD(range, U64), FIELD(thread, U32),
        CHOICE(kind, kt_mark_names), FIELD(domain, TEXT), FIELD(text, TEXT));
+#undef ROW
+
+#define ROW struct kt_finding_row
+LAYOUT(kt_finding_layout, FIELD(launch, U64), FIELD(other_launch, U64),
+       CHOICE(kind, kt_finding_names), CHOICE(certainty, kt_certainty_names), FIELD(text, TEXT));
 #undef ROW
 
 #define ROW struct kt_kernel_row
@@ -148,6 +155,16 @@ LAYOUT(kt_chunk_layout, NAMED("low", digest.low, ADDRESS, NULL),
        NAMED("high", digest.high, ADDRESS, NULL), FIELD(offset, U64), FIELD(size, U32),
        FIELD(file, U32));
 #undef ROW
+
+const char *kt_finding_value_name(enum kt_finding_kind kind)
+{
+    static const char *const names[] = {
+        [KT_FINDING_NAN] = "NaN",
+        [KT_FINDING_INF] = "infinity",
+        [KT_FINDING_NAN_OR_INF] = "NaN or infinity",
+    };
+    return kind < KT_COUNT(names) ? names[kind] : NULL;
+}
 
 size_t kt_field_unit(const struct kt_field *field)
 {

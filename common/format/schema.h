@@ -174,6 +174,31 @@ struct kt_mark {
 };
 extern const struct kt_layout kt_mark_layout;
 
+/* New kinds go at the end, because a journal stores their numbers. */
+enum kt_finding_kind {
+    KT_FINDING_FAULT,
+    KT_FINDING_HANG, /* the launch outlasted --wait */
+    KT_FINDING_NAN,
+    KT_FINDING_INF,
+    KT_FINDING_NAN_OR_INF, /* both were watched for, and the check does not tell them apart */
+};
+extern const struct kt_enum_names kt_finding_names;
+/* "NaN", "infinity" or "NaN or infinity"; NULL for a kind that is not about a value. */
+const char *kt_finding_value_name(enum kt_finding_kind kind);
+
+enum kt_certainty { KT_CERTAINTY_SUSPECTED, KT_CERTAINTY_PROVEN };
+extern const struct kt_enum_names kt_certainty_names;
+
+/* Something that ktrace saw go wrong in a launch. Programs read the fields; the text is only for
+ * people, and may be reworded. */
+struct kt_finding_row {
+    uint64_t launch;       /* an id; --keep may have dropped the launch's own row */
+    uint64_t other_launch; /* the id of a second launch that is involved, or 0 */
+    uint32_t kind, certainty;
+    char text[1024];
+};
+extern const struct kt_layout kt_finding_layout;
+
 struct kt_kernel_row {
     uint64_t launches;
     uint32_t first_parameter, parameter_count;

@@ -45,6 +45,7 @@ void kt_trace_index_clear(struct kt_trace_index *index)
     free(index->calls.items);
     free(index->frames.items);
     free(index->modules.items);
+    free(index->findings.items);
 }
 
 int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct kt_error *err)
@@ -325,6 +326,18 @@ static int add_note(struct kt_trace_builder *b, const void *payload, size_t size
     return kt_strlist_add(&b->index.notes, payload, size) < 0 ? kt_no_memory(err) : 0;
 }
 
+static int add_finding(struct kt_trace_builder *b, const void *payload, size_t size,
+                       struct kt_error *err)
+{
+    struct kt_finding_row *finding = KT_PUSH(b->index.findings);
+    (void)size;
+    if (!finding)
+        return kt_no_memory(err);
+    memcpy(finding, payload, sizeof(*finding));
+    const struct kt_field *bad = kt_layout_check(&kt_finding_layout, finding, 1);
+    return bad ? kt_fail(err, "it is damaged: a finding has an unknown %s", bad->name) : 0;
+}
+
 static int add_module(struct kt_trace_builder *b, const void *payload, size_t size,
                       struct kt_error *err)
 {
@@ -388,6 +401,7 @@ static const struct record_type {
     [KT_RECORD_STACK] = { sizeof(struct kt_frame), add_stack },
     [KT_RECORD_SITE] = { sizeof(struct kt_site_record), add_site },
     [KT_RECORD_MARK] = { sizeof(struct kt_mark), add_mark },
+    [KT_RECORD_FINDING] = { sizeof(struct kt_finding_row), add_finding },
 };
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
@@ -411,7 +425,9 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
         kt_h5_write_table(file, "frames", &kt_frame_layout, index->frames.items,
                           index->frames.count, err) < 0 ||
         kt_h5_write_table(file, "modules", &kt_module_layout, index->modules.items,
-                          index->modules.count, err) < 0)
+                          index->modules.count, err) < 0 ||
+        kt_h5_write_table(file, "findings", &kt_finding_layout, index->findings.items,
+                          index->findings.count, err) < 0)
         return -1;
     return kt_h5_write_table(file, "calls", &kt_call_name_layout, index->calls.items,
                              index->calls.count, err);

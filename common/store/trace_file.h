@@ -15,6 +15,7 @@ struct kt_trace_index {
     KT_ARRAY(struct kt_call_name) calls;
     KT_ARRAY(struct kt_frame) frames;
     KT_ARRAY(struct kt_module_row) modules;
+    KT_ARRAY(struct kt_finding_row) findings; /* in the order in which they were made */
 };
 void kt_trace_index_clear(struct kt_trace_index *index);
 

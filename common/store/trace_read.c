@@ -10,6 +10,7 @@
 
 #include "common/format/run_layout.h"
 #include "common/store/table_reader.h"
+#include "common/store/trace_migrate.h"
 
 enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, TABLE_COUNT };
 
@@ -63,6 +64,27 @@ static int open_file(struct kt_trace *trace, const char *folder, struct kt_error
     return status;
 }
 
+/* A trace with no findings table either has no finding or was written before the table existed.
+ * In the first case none of its notes matches. */
+static int read_findings(struct kt_trace *trace, struct kt_error *err)
+{
+    struct kt_trace_index *index = &trace->index;
+    if (kt_h5_read_table(trace->file, "findings", &kt_finding_layout, &index->findings, err) < 0)
+        return -1;
+    if (index->findings.count)
+        return 0;
+    KT_EACH (note, index->notes) {
+        struct kt_finding_row finding;
+        if (!kt_migrate_note_to_finding(*note, &finding))
+            continue;
+        struct kt_finding_row *row = KT_PUSH(index->findings);
+        if (!row)
+            return kt_no_memory(err);
+        *row = finding;
+    }
+    return 0;
+}
+
 static int read_index(struct kt_trace *trace, struct kt_error *err)
 {
     struct kt_trace_index *index = &trace->index;
@@ -112,7 +134,7 @@ int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_e
         return kt_no_memory(err);
     trace->file = H5I_INVALID_HID;
     if (open_file(trace, process_folder, err) < 0 || read_index(trace, err) < 0 ||
-        open_tables(trace, err) < 0) {
+        read_findings(trace, err) < 0 || open_tables(trace, err) < 0) {
         kt_error_prefix(err, "cannot read '%s'", trace->path);
         kt_trace_close(trace);
         return -1;

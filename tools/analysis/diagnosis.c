@@ -127,19 +127,14 @@ static void read_captures(struct kt_diagnosis *d)
     }
 }
 
-static void read_notes(struct kt_diagnosis *d)
+static void read_findings(struct kt_diagnosis *d)
 {
-    KT_EACH (note, kt_trace_index(d->trace)->notes) {
-        char *rest;
-        if (!kt_starts_with(*note, "launch "))
+    KT_EACH (finding, kt_trace_index(d->trace)->findings) {
+        if (!finding->launch || !kt_finding_value_name(finding->kind))
             continue;
-        uint64_t id = strtoull(*note + strlen("launch "), &rest, 10);
-        if (!id || !kt_starts_with(rest, " (") ||
-            (!strstr(rest, ") wrote the first NaN") && !strstr(rest, ") wrote the first infinity")))
-            continue;
-        catch_launch(d, KT_FAILURE_NAN, id, false);
-        if (!d->note || d->caught == id)
-            d->note = *note;
+        catch_launch(d, KT_FAILURE_NAN, finding->launch, false);
+        if (!d->finding || d->caught == finding->launch)
+            d->finding = finding;
     }
 }
 
@@ -223,7 +218,7 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, u
     if (kt_trace_open(process->trace, &d->trace, err) < 0)
         return -1;
     read_captures(d);
-    read_notes(d);
+    read_findings(d);
     if (read_backlog(d, err) < 0)
         return -1;
     if (kt_trace_index(d->trace)->process.ended)
@@ -236,8 +231,8 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, u
 
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
 {
-    /* The kernel's name comes first in the note, and may hold any word. */
-    return d->caught && (d->cause != KT_FAILURE_NAN || !strstr(strrchr(d->note, ')'), "suspect"));
+    return d->caught &&
+           (d->cause != KT_FAILURE_NAN || d->finding->certainty == KT_CERTAINTY_PROVEN);
 }
 
 void kt_diagnosis_clear(struct kt_diagnosis *d)

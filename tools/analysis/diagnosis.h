@@ -36,10 +36,10 @@ struct kt_diagnosis {
     enum kt_failure_kind cause;
     uint64_t time;               /* when it came about */
     struct kt_launch_row launch; /* the guilty or the likeliest one; its id is 0 if there is none */
-    uint64_t caught;             /* the id that a capture or a note gives, or 0 */
+    uint64_t caught;             /* the id that a capture or a finding gives, or 0 */
     bool alone;                  /* that capture waited for all earlier work, on every stream */
-    const char *note;            /* of a NaN or an infinity; borrowed from the trace */
-    int32_t error;               /* of a fault */
+    const struct kt_finding_row *finding; /* of a NaN or an infinity; borrowed from the trace */
+    int32_t error;                        /* of a fault */
 
     const char *only_kernel; /* the bare name that all unfinished launches have, or NULL */
     KT_ARRAY(struct kt_stale_pointer) stale; /* the first few, those declared before the others */

@@ -107,7 +107,7 @@ static int report(struct inquiry *q, const struct kt_diagnosis *d, struct kt_err
     const struct kt_trace_index *index = kt_trace_index(d->trace);
     q->any_traced |= index->process.ending != KT_ENDING_UNTRACED;
     KT_EACH (note, index->notes)
-        if (*note != d->note)
+        if (!d->finding || strcmp(*note, d->finding->text) != 0)
             kt_log("warning: %s: %s", d->process->name, *note);
     if (index->process.dropped)
         kt_log("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",

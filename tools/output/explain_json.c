@@ -75,7 +75,7 @@ int kt_explain_cause_json(struct kt_json *json, const struct kt_diagnosis *d, st
                    : d->cause == KT_FAILURE_NONE ? NULL
                                                  : "suspected");
     kt_json_string(json, "error", d->error ? kt_status_text(d->error).text : NULL);
-    kt_json_string(json, "note", d->note);
+    kt_json_string(json, "note", d->finding ? d->finding->text : NULL);
     if (d->launch.id)
         return put_launch(json, "launch", d, &d->launch, err);
     kt_json_string(json, "launch", NULL);

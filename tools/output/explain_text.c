@@ -140,9 +140,9 @@ int kt_explain_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_e
         print_failure(d, "first failing call", &backlog->failure);
     if (backlog->fault.status && backlog->fault.status != backlog->failure.status)
         print_failure(d, "first call to report a fault", &backlog->fault);
-    if (d->note) {
+    if (d->finding) {
         fputs("  ", stdout);
-        kt_print_sanitized(d->note, 1024);
+        kt_print_sanitized(d->finding->text, sizeof(d->finding->text));
         putchar('\n');
     }
     KT_EACH (queue, backlog->queues) {
@@ -180,9 +180,7 @@ static void print_caught(const struct kt_diagnosis *d)
     else
         printf(" %s the first %s.\n",
                kt_diagnosis_is_proven(d) ? "wrote" : "is suspected of writing",
-               strstr(d->note, ") wrote the first NaN or") ? "NaN or infinity"
-               : strstr(d->note, ") wrote the first NaN")  ? "NaN"
-                                                           : "infinity");
+               kt_finding_value_name(d->finding->kind));
 }
 
 static void print_fault(const struct kt_diagnosis *d)

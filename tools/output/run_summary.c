@@ -35,8 +35,7 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
     totals->launches += kt_trace_launch_count(*trace);
     totals->events += kt_trace_event_count(*trace);
     totals->untraced += index->process.ending == KT_ENDING_UNTRACED;
-    KT_EACH (note, index->notes)
-        totals->found |= kt_selection_is_finding(*note);
+    totals->found |= index->findings.count > 0;
     return kt_tally_kernels(*trace, &totals->kernels, err);
 }
 

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/config/selection.h"
 #include "common/cuda/symbols.h"
 #include "tracer/capture/budget.h"
 #include "tracer/capture/staging.h"
+#include "tracer/core/findings.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/modes/snapshot.h"
@@ -73,12 +73,17 @@ static int end_fault(struct kt_capture_session *take, struct kt_error *err)
     over = found = true;
     if (info->outcome == KT_OUTCOME_TIMED_OUT)
         kt_capture_add_gap(&take->capture, KT_GAP_OUTPUTS, "%s", err->message);
-    if (kt_staging_publish(&take->capture, err) < 0)
-        return -1;
-    kt_warn("launch %" PRIu64 " (%.200s) %s%s" KT_FAULT_NOTE_END, info->id,
-            current.kernel->family->name.bare,
-            info->error ? "failed with " : "was still running after --wait", info->error_name);
-    return 0;
+    /* The finding is reported first, so that it stands even if the capture cannot be saved. */
+    struct kt_finding_row row = {
+        .launch = info->id,
+        .kind = info->outcome == KT_OUTCOME_FAULTED ? KT_FINDING_FAULT : KT_FINDING_HANG,
+        .certainty = KT_CERTAINTY_PROVEN,
+    };
+    kt_findings_report(row, "launch %" PRIu64 " (%.200s) %s%s; capturing its inputs", info->id,
+                       current.kernel->family->name.bare,
+                       info->error ? "failed with " : "was still running after --wait",
+                       info->error_name);
+    return kt_staging_publish(&take->capture, err);
 }
 
 /* The launch is over, so its inputs come from the shadow. Memory that is not there is taken as it
@@ -102,21 +107,25 @@ static int capture_afterwards(struct kt_capture_session *take, struct kt_error *
     return kt_staging_publish(&take->capture, err);
 }
 
-/* `why` finds the launch by these words, also in stored traces. */
 static void announce(const struct kt_finding *finding)
 {
     const struct kt_options *options = &kt_tracer.options;
+    struct kt_finding_row row = {
+        .launch = current.id,
+        .kind = KT_FINDING_INF,
+        .certainty = finding->guessed ? KT_CERTAINTY_SUSPECTED : KT_CERTAINTY_PROVEN,
+    };
+    if (options->on_nan.wanted)
+        row.kind = options->on_inf.wanted ? KT_FINDING_NAN_OR_INF : KT_FINDING_NAN;
     char place[32] = "";
     if (finding->at)
         snprintf(place, sizeof(place), "+%u", finding->at);
-    kt_warn("launch %" PRIu64 " (%.200s) wrote the first %s: %s element %" PRIu64
-            " at argument %u%s%s",
-            current.id, current.kernel->family->name.bare,
-            !options->on_inf.wanted  ? "NaN"
-            : options->on_nan.wanted ? "NaN or infinity"
-                                     : "infinity",
-            kt_type_name(finding->type), finding->element, finding->argument, place,
-            finding->guessed ? "; that type is a guess, so this is only a suspect" : "");
+    kt_findings_report(
+        row,
+        "launch %" PRIu64 " (%.200s) wrote the first %s: %s element %" PRIu64 " at argument %u%s%s",
+        current.id, current.kernel->family->name.bare, kt_finding_value_name(row.kind),
+        kt_type_name(finding->type), finding->element, finding->argument, place,
+        finding->guessed ? "; that type is a guess, so this is only a suspect" : "");
     kt_watch_report();
 }
 

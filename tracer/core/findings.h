@@ -1,0 +1,14 @@
+/* Reports what watching found about a launch. A finding is a row of the trace's `findings` table,
+ * which `ktrace why` reads. Its text is also printed as a warning and stored as a note. */
+#ifndef KT_FINDINGS_H
+#define KT_FINDINGS_H
+
+#include "common/format/schema.h"
+
+/* Fills the row's text from `format`, and reports the row. Unlike a warning, a finding is never
+ * suppressed as a repeat or as one too many. Call it from any thread, but not under the link's
+ * lock. */
+void kt_findings_report(struct kt_finding_row finding, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif
