@@ -121,6 +121,8 @@ void fuzz_trace(struct fuzz_input input)
         { FIXTURES "v2/digested", "/vm-1865/trace.h5", "" },
         { FIXTURES "v2/digested", "/vm-1865/fingerprints.h5", "" },
         { FIXTURES "v2/marked", "/vm-9622/trace.h5", "" },
+        { FIXTURES "v2/findings", "/vm-21079/trace.h5", "" },
+        { FIXTURES "v2/suspect-note", "/vm-20953/trace.h5", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
 }
@@ -130,6 +132,7 @@ void fuzz_journal(struct fuzz_input input)
     static const struct sample samples[] = {
         { FIXTURES "v1/killed", "/vm-1115/journal", "" },
         { FIXTURES "v2/unfinished", "/vm-9681/journal", "" },
+        { FIXTURES "v2/findings-journal", "/vm-21121/journal", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
 }

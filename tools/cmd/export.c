@@ -70,6 +70,13 @@ static int export_process(struct kt_json *json, const struct kt_process_view *pr
     KT_EACH (note, index->notes)
         kt_json_string(json, NULL, *note);
     kt_json_end(json);
+    kt_json_array(json, "findings");
+    KT_EACH (finding, index->findings) {
+        kt_json_object(json, NULL);
+        kt_json_fields(json, &kt_finding_layout, finding, "");
+        kt_json_end(json);
+    }
+    kt_json_end(json);
     struct kt_progress progress = kt_progress_begin(
         "exporting", kt_trace_launch_count(trace) * sizeof(struct kt_launch_row) +
                          kt_trace_event_count(trace) * sizeof(struct kt_event_row));
