@@ -4,6 +4,7 @@
 #define KT_WATCH_KERNEL_H
 
 #include "common/util/values.h"
+#include "tracer/core/own_kernels.h"
 
 #ifdef __CUDACC__
 #define KT_SHARED_CODE __device__ static inline
@@ -11,7 +12,6 @@
 #define KT_SHARED_CODE static inline
 #endif
 
-#define KT_WATCH_KERNEL "ktrace_probe"
 #define KT_WATCH_THREADS 256
 #define KT_WATCH_TILE (32 * KT_KIB)
 #define KT_WATCH_RANGES 120 /* they are arguments, which can have 4 KiB */

@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "common/cuda/cupti_loader.h"
-#include "common/cuda/scan_kernel.h"
 #include "tracer/core/link.h"
+#include "tracer/core/own_kernels.h"
 #include "tracer/core/state.h"
 #include "tracer/registry/kernels.h"
 #include "tracer/registry/streams.h"
@@ -128,8 +128,7 @@ static void record_unnumbered(const kernel_record *k)
 
 static bool kernel_times(const kernel_record *k, struct kt_times_record *times)
 {
-    /* ktrace's own kernel carries the correlation id of the launch that it captures. */
-    if (!k->name || strcmp(k->name, KT_SCAN_KERNEL) == 0)
+    if (!k->name || kt_is_own_kernel(k->name))
         return false;
     if (!k->correlationId && k->graphNodeId) {
         record_unnumbered(k);

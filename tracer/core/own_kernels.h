@@ -1,0 +1,14 @@
+/* The kernels that ktrace itself launches inside the application. They are launched from within one
+ * of the application's calls, so CUPTI gives them that call's correlation id. A kernel that is
+ * missing from this list would therefore lend its GPU times to the application's launch. */
+#ifndef KT_OWN_KERNELS_H
+#define KT_OWN_KERNELS_H
+
+#include <stdbool.h>
+
+/* The name of the kernel in modes/watch_kernel.cu. The scan kernel's is KT_SCAN_KERNEL. */
+#define KT_WATCH_KERNEL "ktrace_probe"
+
+bool kt_is_own_kernel(const char *name);
+
+#endif
