@@ -2,6 +2,7 @@
 #ifndef KT_CASES_H
 #define KT_CASES_H
 
+#include "common/store/capture_file.h"
 #include "common/store/suite_file.h"
 
 struct kt_group {

@@ -5,6 +5,7 @@
 #define KT_CAPTURE_FILE_H
 
 #include "common/format/capture.h"
+#include "common/store/suite_file.h"
 #include "common/util/progress.h"
 
 struct kt_capture_file;
@@ -12,6 +13,10 @@ struct kt_capture_file;
 /* On success the caller owns *out and ends it with kt_capture_file_close(). One thread at a time.
  */
 int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err);
+/* A case as any other capture. With `adopt`, closing that closes the suite too, as a failure does.
+ */
+int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
+                              struct kt_capture_file **out, struct kt_error *err);
 void kt_capture_file_close(struct kt_capture_file *file); /* NULL is accepted */
 const struct kt_capture *kt_capture_file_capture(const struct kt_capture_file *file);
 const char *kt_capture_file_path(const struct kt_capture_file *file);
@@ -37,12 +42,5 @@ int kt_capture_file_verify(struct kt_capture_file *file, struct kt_error *err);
 /* The caller frees *out. */
 int kt_capture_file_load(struct kt_capture_file *file, const struct kt_blob *blob, void **out,
                          struct kt_error *err);
-
-int kt_capture_write_manifest(const char *path, const struct kt_capture *capture,
-                              const struct kt_chunk_row *chunks, size_t chunk_count,
-                              struct kt_error *err);
-/* `path` may be the source's own. */
-int kt_capture_write_packed(const char *path, struct kt_capture_file *source, bool deflate,
-                            struct kt_progress *progress, struct kt_error *err);
 
 #endif

@@ -7,6 +7,9 @@
 #include <unistd.h>
 
 #include "common/format/run_layout.h"
+#include "common/store/h5_file.h"
+#include "common/store/h5_table.h"
+#include "common/util/files.h"
 
 int kt_chunk_file_path(char path[PATH_MAX], const char *process_folder, uint64_t number,
                        struct kt_error *err)

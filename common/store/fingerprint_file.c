@@ -1,5 +1,8 @@
 #include "common/store/fingerprint_file.h"
 
+#include "common/store/h5_file.h"
+#include "common/store/h5_table.h"
+
 #define NAME "fingerprints" /* of the file's kind, and of its one table */
 #define BLOCK_ROWS 8192
 

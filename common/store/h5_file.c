@@ -1,5 +1,4 @@
-/* Opening, creating and closing files. */
-#include "common/store/h5.h"
+#include "common/store/h5_file.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -7,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "common/util/files.h"
 
 #ifndef H5_HAVE_THREADSAFE
 #error "ktrace needs a thread-safe HDF5, such as Debian's, Ubuntu's or conda-forge's"
@@ -40,24 +41,6 @@ static hid_t access_list(void)
     hid_t list = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(list, false, true);
     return list;
-}
-
-void kt_h5_close(hid_t id)
-{
-    int saved_errno = errno;
-    if (id >= 0)
-        H5Idec_ref(id);
-    errno = saved_errno;
-}
-
-int kt_h5_write_failed(struct kt_error *err)
-{
-    return kt_fail_unavailable(err, "%s", errno ? strerror(errno) : "HDF5 failed to write it");
-}
-
-int kt_h5_damaged(const char *name, struct kt_error *err)
-{
-    return kt_fail(err, "it is damaged: '%s' is missing or unreadable", name);
 }
 
 hid_t kt_h5_create(const char *path, const char *kind, uint32_t version, struct kt_error *err)

@@ -1,7 +1,4 @@
-/* HDF5 trusts a dataset's chunks. It reads a missing one as zeros, and reads past the end of one
- * that is shorter than its checksum or that inflates to too little. So a table's chunks are
- * measured before HDF5 sees them; a blob's, which may be many, are inflated here and only once. */
-#include "common/store/h5.h"
+#include "common/store/h5_storage.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef KT_SUITE_FILE_H
 #define KT_SUITE_FILE_H
 
-#include "common/store/capture_file.h"
+#include "common/format/capture.h"
 
 #define KT_SUITE_VERSION 2
 
@@ -35,17 +35,4 @@ int kt_suite_read_case(struct kt_suite *suite, size_t index, struct kt_capture *
                        struct kt_error *err);
 int kt_suite_read_chunk(struct kt_suite *suite, struct kt_digest digest, void *data, uint64_t size,
                         struct kt_error *err);
-/* A case as any other capture. With `adopt`, closing that closes the suite too, as a failure does.
- */
-int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
-                              struct kt_capture_file **out, struct kt_error *err);
-
-struct kt_suite_writer;
-
-int kt_suite_writer_new(const char *path, struct kt_suite_writer **out, struct kt_error *err);
-int kt_suite_writer_add(struct kt_suite_writer *writer, const char *process,
-                        struct kt_capture_file *source, struct kt_error *err);
-/* Publishes the file if `status` is 0, and frees the writer. Returns the final status. */
-int kt_suite_writer_finish(struct kt_suite_writer *writer, int status, struct kt_error *err);
-
 #endif

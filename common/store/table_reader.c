@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/store/h5_storage.h"
+#include "common/store/h5_table.h"
+
 #define BLOCK_LIMIT KT_MIB
 #define OTHER_BLOCK (256 * KT_KIB)
 

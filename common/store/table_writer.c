@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/store/h5_table.h"
+
 struct block {
     unsigned char *rows; /* NULL while the slot is unused */
     uint64_t first, last_use;

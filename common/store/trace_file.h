@@ -3,29 +3,8 @@
 #define KT_TRACE_FILE_H
 
 #include "common/cuda/names.h"
-#include "common/store/journal.h"
-#include "common/util/strlist.h"
-
-/* A trace's small tables, which are kept whole. */
-struct kt_trace_index {
-    struct kt_process process;
-    struct kt_strlist kernel_names, notes;
-    KT_ARRAY(struct kt_kernel_row) kernels;
-    KT_ARRAY(struct kt_parameter) parameters;
-    KT_ARRAY(struct kt_call_name) calls;
-    KT_ARRAY(struct kt_frame) frames;
-    KT_ARRAY(struct kt_module_row) modules;
-    KT_ARRAY(struct kt_finding_row) findings; /* in the order in which they were made */
-};
-void kt_trace_index_clear(struct kt_trace_index *index);
-
-struct kt_trace_builder;
-
-/* Memory stays bounded however many records are added. */
-int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct kt_error *err);
-kt_record_sink kt_trace_builder_add;
-/* Completes the file if `status` is 0, and frees the builder. Returns the final status. */
-int kt_trace_builder_finish(struct kt_trace_builder *builder, int status, struct kt_error *err);
+#include "common/store/trace_index.h"
+#include "common/util/error.h"
 
 struct kt_trace;
 

@@ -1,7 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/store/h5.h"
+#include "common/store/h5_file.h"
+#include "common/util/files.h"
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
 #include "tools/output/describe.h"

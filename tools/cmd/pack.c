@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "common/read/target.h"
+#include "common/store/capture_writer.h"
+#include "common/store/suite_writer.h"
 #include "replay/suite/shrink.h"
 #include "tools/cmd/command.h"
 

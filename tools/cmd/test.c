@@ -4,7 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/store/h5.h"
+#include "common/store/h5_file.h"
+#include "common/util/files.h"
 #include "common/util/programs.h"
 #include "tools/cmd/command.h"
 #include "tools/output/describe.h"

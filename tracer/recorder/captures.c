@@ -9,29 +9,31 @@
 #include "common/cuda/names.h"
 #include "common/format/run_layout.h"
 #include "common/store/capture_file.h"
+#include "common/store/capture_writer.h"
 #include "common/store/chunk_file.h"
+#include "common/util/files.h"
 #include "common/util/map.h"
 #include "tracer/recorder/chunks.h"
-#include "tracer/recorder/queue.h"
 #include "tracer/recorder/recorder.h"
+#include "tracer/recorder/work_queue.h"
 
 #define PACK_LIMIT KT_GIB
 
 struct description {
-    struct kt_item item;
+    struct kt_work_item item;
     struct kt_capture capture;
     uint64_t last_file; /* it needs no later chunk file */
     bool short_of_memory, retraction;
 };
 
 struct manifest {
-    struct kt_item item;
+    struct kt_work_item item;
     uint64_t id, packed_size;
     KT_ARRAY(struct kt_chunk_row) chunks;
     char path[PATH_MAX];
 };
 
-static struct kt_queue publisher, packer;
+static struct kt_work_queue publisher, packer;
 static struct description *arriving; /* the ring's reader's */
 static struct manifest *latest;      /* the publisher's: it may yet be replaced */
 static struct kt_map needed_files;   /* the packer's: chunk files that a manifest still names */
@@ -46,7 +48,7 @@ static void free_manifest(struct manifest *manifest)
     free(manifest);
 }
 
-static void pack(struct kt_item *item)
+static void pack(struct kt_work_item *item)
 {
     struct manifest *manifest = (struct manifest *)item;
     struct kt_capture_file *file = NULL;
@@ -64,7 +66,7 @@ static void pack(struct kt_item *item)
 static void pack_latest(void)
 {
     if (latest && packs)
-        kt_queue_push(&packer, &latest->item);
+        kt_work_queue_push(&packer, &latest->item);
     else
         free_manifest(latest);
     latest = NULL;
@@ -158,7 +160,7 @@ static void publish_now(const struct description *d)
 
 /* A capture comes twice, before its launch and after. When the publisher is behind, it writes only
  * the second. */
-static void publish(struct kt_item *item)
+static void publish(struct kt_work_item *item)
 {
     struct description *d = (struct description *)item;
     const struct kt_capture_info *info = &d->capture.info;
@@ -192,9 +194,9 @@ int kt_captures_start(bool packing, struct kt_error *err)
 {
     packs = packing;
     keep_all_files = !packing;
-    if (kt_chunks_start(err) < 0 || kt_queue_start(&packer, 1, 4096, pack, err) < 0)
+    if (kt_chunks_start(err) < 0 || kt_work_queue_start(&packer, 1, 4096, pack, err) < 0)
         return -1;
-    return kt_queue_start(&publisher, 1, 256, publish, err);
+    return kt_work_queue_start(&publisher, 1, 256, publish, err);
 }
 
 static bool add_rows(struct kt_capture *capture, const uint64_t *payload, size_t size)
@@ -221,7 +223,7 @@ static void add_to_description(const struct kt_record *record)
         finals_queued += capture->info.outcome != KT_OUTCOME_UNKNOWN;
         kt_chunks_abandon(); /* all that it needs has come, so the publisher never waits in vain */
         arriving->last_file = kt_chunks_last_file();
-        kt_queue_push(&publisher, &arriving->item);
+        kt_work_queue_push(&publisher, &arriving->item);
         arriving = NULL;
     }
 }
@@ -262,8 +264,8 @@ static void remove_unneeded_files(void)
 void kt_captures_finish(void)
 {
     kt_chunks_finish();
-    kt_queue_finish(&publisher);
+    kt_work_queue_finish(&publisher);
     pack_latest();
-    kt_queue_finish(&packer);
+    kt_work_queue_finish(&packer);
     remove_unneeded_files();
 }

@@ -7,9 +7,10 @@
 
 #include "common/format/run_layout.h"
 #include "common/store/chunk_file.h"
+#include "common/util/files.h"
 #include "common/util/map.h"
-#include "tracer/recorder/queue.h"
 #include "tracer/recorder/recorder.h"
+#include "tracer/recorder/work_queue.h"
 
 struct file {
     struct file *next;
@@ -25,7 +26,7 @@ struct file {
 };
 
 struct batch {
-    struct kt_item item;
+    struct kt_work_item item;
     struct batch *newer;
     struct kt_batch_record record;
     struct file *file;
@@ -33,14 +34,14 @@ struct batch {
 };
 
 struct removal {
-    struct kt_item item;
+    struct kt_work_item item;
     uint64_t file;
 };
 
 #define REMOVERS 4
 #define REMOVAL_BACKLOG 1024
 
-static struct kt_queue writers, removers;
+static struct kt_work_queue writers, removers;
 static uint64_t last_file;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -114,7 +115,7 @@ static void release(struct file *file)
         settle(file);
 }
 
-static void write_batch(struct kt_item *item)
+static void write_batch(struct kt_work_item *item)
 {
     struct batch *batch = (struct batch *)item;
     const struct kt_batch_record *record = &batch->record;
@@ -144,7 +145,7 @@ static void write_batch(struct kt_item *item)
         release(file);
 }
 
-static void remove_file(struct kt_item *item)
+static void remove_file(struct kt_work_item *item)
 {
     struct removal *removal = (struct removal *)item;
     char path[PATH_MAX];
@@ -156,9 +157,9 @@ static void remove_file(struct kt_item *item)
 
 int kt_chunks_start(struct kt_error *err)
 {
-    if (kt_queue_start(&removers, REMOVERS, REMOVAL_BACKLOG, remove_file, err) < 0)
+    if (kt_work_queue_start(&removers, REMOVERS, REMOVAL_BACKLOG, remove_file, err) < 0)
         return -1;
-    return kt_queue_start(&writers, KT_QUEUE_THREAD_LIMIT, SIZE_MAX, write_batch, err);
+    return kt_work_queue_start(&writers, KT_WORK_QUEUE_THREADS, SIZE_MAX, write_batch, err);
 }
 
 static int create(struct file *file)
@@ -230,7 +231,7 @@ void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_coun
     *(oldest_batch ? &newest_batch->newer : &oldest_batch) = batch;
     newest_batch = batch;
     pthread_mutex_unlock(&lock);
-    kt_queue_push(&writers, &batch->item);
+    kt_work_queue_push(&writers, &batch->item);
 }
 
 void kt_chunks_seal(const struct kt_file_record *record)
@@ -277,8 +278,8 @@ void kt_chunks_finish(void)
             file->unneeded = true;
     pthread_mutex_unlock(&lock);
     kt_chunks_abandon();
-    kt_queue_finish(&writers);
-    kt_queue_finish(&removers);
+    kt_work_queue_finish(&writers);
+    kt_work_queue_finish(&removers);
 }
 
 static bool any_open(uint64_t last)
@@ -339,7 +340,7 @@ void kt_chunks_forget(uint64_t file)
         return;
     await_end(file);
     *removal = (struct removal){ .file = file };
-    kt_queue_push(&removers, &removal->item);
+    kt_work_queue_push(&removers, &removal->item);
 }
 
 int kt_chunks_locate(struct kt_digest digest, struct kt_chunk_row *row, struct kt_error *err)

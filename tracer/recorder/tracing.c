@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/format/run_layout.h"
-#include "common/store/trace_file.h"
+#include "common/store/trace_builder.h"
 #include "common/util/files.h"
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/trimming.h"
@@ -22,7 +22,7 @@ static uint64_t lost_before; /* by journals that a trimmed one has replaced */
 
 /* With --keep the journal is trimmed as it grows, and trace.h5 is built from it at the end. */
 static uint64_t keep, trim_at;
-static struct kt_cut cut;
+static struct kt_trim_point cut;
 
 static struct kt_atomic_file draft;
 static struct kt_trace_builder *builder; /* NULL once it has failed */
@@ -78,7 +78,7 @@ static int replace_journal(struct kt_error *err)
 {
     char path[PATH_MAX];
     struct kt_journal *trimmed;
-    struct kt_cut new_cut = cut;
+    struct kt_trim_point new_cut = cut;
     int fd;
     if (kt_journal_flush(journal, err) < 0 || kt_path(path, err, "%s.part", journal_path) < 0 ||
         open_journal(path, &fd, &trimmed, err) < 0)

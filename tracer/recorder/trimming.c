@@ -14,7 +14,7 @@ struct trim {
     struct kt_journal *to;
     uint64_t bytes, seen;
     uint32_t last_correlation;
-    struct kt_cut cut;
+    struct kt_trim_point cut;
     struct kt_map live; /* address -> a copy of its kt_event_row */
 };
 
@@ -64,7 +64,7 @@ static int write_what_lives(struct trim *t, struct kt_error *err)
     return status;
 }
 
-static bool is_dropped(const struct kt_cut *cut, uint32_t correlation)
+static bool is_dropped(const struct kt_trim_point *cut, uint32_t correlation)
 {
     if ((int32_t)(correlation - cut->correlation) > 0) /* they wrap round */
         return false;
@@ -80,8 +80,8 @@ static bool is_call(const struct kt_record *record)
 }
 
 /* Times of rows that are gone would count as kernels that the trace missed. */
-int kt_trimming_add(struct kt_cut *cut, struct kt_journal *to, const struct kt_record *record,
-                    struct kt_error *err)
+int kt_trimming_add(struct kt_trim_point *cut, struct kt_journal *to,
+                    const struct kt_record *record, struct kt_error *err)
 {
     static struct kt_times_record kept[KT_RECORD_LIMIT / sizeof(struct kt_times_record)];
     const struct kt_times_record *times = (const void *)(record + 1);
@@ -139,7 +139,7 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
     return kt_journal_add(t->to, record->type, record + 1, record->size, err);
 }
 
-int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct kt_cut *cut,
+int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct kt_trim_point *cut,
                      struct kt_error *err)
 {
     struct trim t = { .to = to,

@@ -2,6 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/store/h5_file.h"
+#include "common/store/h5_table.h"
 #include "common/store/table_writer.h"
 #include "tests/unit/unit.h"
 

@@ -1,9 +1,12 @@
-#include "common/store/capture_file.h"
+#include "common/store/capture_writer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/store/h5.h"
+#include "common/store/h5_file.h"
+#include "common/store/h5_storage.h"
+#include "common/store/h5_table.h"
+#include "common/util/files.h"
 
 static int write_description(hid_t file, const struct kt_capture *capture, struct kt_error *err)
 {

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "common/store/trace_builder.h"
 #include "common/store/trace_file.h"
 #include "tests/unit/unit.h"
 

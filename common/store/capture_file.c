@@ -7,7 +7,10 @@
 #include <unistd.h>
 
 #include "common/store/chunk_file.h"
-#include "common/store/suite_file.h"
+#include "common/store/h5_file.h"
+#include "common/store/h5_storage.h"
+#include "common/store/h5_table.h"
+#include "common/util/files.h"
 #include "common/util/parallel.h"
 
 #define OPEN_CHUNK_FILES 64

@@ -1,8 +1,12 @@
-#include "common/store/suite_file.h"
+#include "common/store/suite_writer.h"
 
 #include <stdlib.h>
 
+#include "common/store/h5_file.h"
+#include "common/store/h5_storage.h"
+#include "common/store/h5_table.h"
 #include "common/store/table_writer.h"
+#include "common/util/files.h"
 #include "common/util/map.h"
 
 #define BLOCK_BYTES (256 * KT_KIB)

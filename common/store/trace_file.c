@@ -9,8 +9,12 @@
 #include <unistd.h>
 
 #include "common/format/run_layout.h"
+#include "common/store/h5_file.h"
+#include "common/store/h5_table.h"
 #include "common/store/table_reader.h"
+#include "common/store/trace_builder.h"
 #include "common/store/trace_migrate.h"
+#include "common/util/files.h"
 
 enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, TABLE_COUNT };
 

@@ -1,13 +1,13 @@
-#include "tracer/recorder/queue.h"
+#include "tracer/recorder/work_queue.h"
 
 #include <string.h>
 
-static struct kt_item *pop(struct kt_queue *queue)
+static struct kt_work_item *pop(struct kt_work_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
     while (!queue->first && !queue->closed)
         pthread_cond_wait(&queue->changed, &queue->lock);
-    struct kt_item *item = queue->first;
+    struct kt_work_item *item = queue->first;
     if (item) {
         queue->first = item->next;
         if (queue->length-- == queue->limit)
@@ -19,19 +19,19 @@ static struct kt_item *pop(struct kt_queue *queue)
 
 static void *serve(void *opaque)
 {
-    struct kt_queue *queue = opaque;
-    for (struct kt_item *item; (item = pop(queue));)
+    struct kt_work_queue *queue = opaque;
+    for (struct kt_work_item *item; (item = pop(queue));)
         queue->work(item);
     return NULL;
 }
 
-int kt_queue_start(struct kt_queue *queue, size_t threads, size_t limit,
-                   void (*work)(struct kt_item *item), struct kt_error *err)
+int kt_work_queue_start(struct kt_work_queue *queue, size_t threads, size_t limit,
+                        void (*work)(struct kt_work_item *item), struct kt_error *err)
 {
-    *queue = (struct kt_queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER,
-                                .limit = limit,
-                                .work = work };
+    *queue = (struct kt_work_queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .changed = PTHREAD_COND_INITIALIZER,
+                                     .limit = limit,
+                                     .work = work };
     for (; queue->thread_count < threads; queue->thread_count++) {
         int result = pthread_create(&queue->threads[queue->thread_count], NULL, serve, queue);
         if (result)
@@ -41,7 +41,7 @@ int kt_queue_start(struct kt_queue *queue, size_t threads, size_t limit,
     return 0;
 }
 
-void kt_queue_push(struct kt_queue *queue, struct kt_item *item)
+void kt_work_queue_push(struct kt_work_queue *queue, struct kt_work_item *item)
 {
     item->next = NULL;
     pthread_mutex_lock(&queue->lock);
@@ -54,7 +54,7 @@ void kt_queue_push(struct kt_queue *queue, struct kt_item *item)
     pthread_mutex_unlock(&queue->lock);
 }
 
-void kt_queue_finish(struct kt_queue *queue)
+void kt_work_queue_finish(struct kt_work_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
     queue->closed = true;

@@ -1,11 +1,14 @@
 /* A row is appended when its call begins. Its return and its GPU times come later, in records of
  * their own, and find it by the call's correlation id. */
-#include "common/store/trace_file.h"
+#include "common/store/trace_builder.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/store/h5_file.h"
+#include "common/store/h5_table.h"
 #include "common/store/table_writer.h"
+#include "common/store/trace_index.h"
 #include "common/util/map.h"
 
 #define RECENT_CALLS (1u << 17)
@@ -35,18 +38,6 @@ struct kt_trace_builder {
     struct kt_map late_calls; /* pushed out of `recent` while records were still to come */
     struct call recent[RECENT_CALLS];
 };
-
-void kt_trace_index_clear(struct kt_trace_index *index)
-{
-    kt_strlist_free(&index->kernel_names);
-    kt_strlist_free(&index->notes);
-    free(index->kernels.items);
-    free(index->parameters.items);
-    free(index->calls.items);
-    free(index->frames.items);
-    free(index->modules.items);
-    free(index->findings.items);
-}
 
 int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct kt_error *err)
 {

@@ -1,0 +1,16 @@
+/* Builds trace.h5 from a journal's records. The recorder does so as the application runs, and a
+ * reader does so for a run that has only a journal. */
+#ifndef KT_TRACE_BUILDER_H
+#define KT_TRACE_BUILDER_H
+
+#include "common/store/journal.h"
+
+struct kt_trace_builder;
+
+/* Memory stays bounded however many records are added. */
+int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct kt_error *err);
+kt_record_sink kt_trace_builder_add;
+/* Completes the file if `status` is 0, and frees the builder. Returns the final status. */
+int kt_trace_builder_finish(struct kt_trace_builder *builder, int status, struct kt_error *err);
+
+#endif

@@ -1,0 +1,20 @@
+/* A trace's attributes and small tables, which the builder and the reader keep whole in memory. */
+#ifndef KT_TRACE_INDEX_H
+#define KT_TRACE_INDEX_H
+
+#include "common/format/schema.h"
+#include "common/util/strlist.h"
+
+struct kt_trace_index {
+    struct kt_process process;
+    struct kt_strlist kernel_names, notes;
+    KT_ARRAY(struct kt_kernel_row) kernels;
+    KT_ARRAY(struct kt_parameter) parameters;
+    KT_ARRAY(struct kt_call_name) calls;
+    KT_ARRAY(struct kt_frame) frames;
+    KT_ARRAY(struct kt_module_row) modules;
+    KT_ARRAY(struct kt_finding_row) findings; /* in the order in which they were made */
+};
+void kt_trace_index_clear(struct kt_trace_index *index);
+
+#endif

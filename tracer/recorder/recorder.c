@@ -1,0 +1,34 @@
+#include "tracer/recorder/recorder.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+struct kt_recorder kt_recorder;
+
+void kt_recorder_warn(const char *format, ...)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct kt_channel *channel = kt_recorder.channel;
+    char text[sizeof(channel->warnings[0])];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    pthread_mutex_lock(&lock);
+    unsigned count = channel->warning_count;
+    bool fresh = count < KT_WARNING_LIMIT;
+    for (unsigned i = 0; i < count; i++)
+        fresh &= strcmp(channel->warnings[i], text) != 0;
+    if (fresh) {
+        snprintf(channel->warnings[count], sizeof(text), "%s",
+                 count + 1 < KT_WARNING_LIMIT ? text : "there are more warnings than are shown");
+        channel->warning_count = count + 1;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void kt_recorder_beat(void)
+{
+    kt_recorder.channel->heartbeat++;
+}

@@ -1,0 +1,35 @@
+/* A queue of work between threads. Items begin with a struct kt_item. */
+#ifndef KT_WORK_QUEUE_H
+#define KT_WORK_QUEUE_H
+
+#include <pthread.h>
+
+#include "common/util/base.h"
+#include "common/util/error.h"
+
+#define KT_WORK_QUEUE_THREADS 8
+
+struct kt_work_item {
+    struct kt_work_item *next;
+};
+
+struct kt_work_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct kt_work_item *first, *last;
+    size_t length, limit;
+    bool closed;
+    void (*work)(struct kt_work_item *item);
+    pthread_t threads[KT_WORK_QUEUE_THREADS];
+    size_t thread_count;
+};
+
+/* Starts threads that call `work` on each item, oldest first. */
+int kt_work_queue_start(struct kt_work_queue *queue, size_t threads, size_t limit,
+                        void (*work)(struct kt_work_item *item), struct kt_error *err);
+/* Waits while `limit` items are queued. */
+void kt_work_queue_push(struct kt_work_queue *queue, struct kt_work_item *item);
+/* Waits until every item is done, and ends the threads. */
+void kt_work_queue_finish(struct kt_work_queue *queue);
+
+#endif
