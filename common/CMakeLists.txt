@@ -11,7 +11,9 @@ target_link_libraries(core PUBLIC cuda_headers "${KT_IBERTY}" m)
 
 kt_folders(objects store)
 add_library(store STATIC ${objects})
-target_link_libraries(store PUBLIC core hdf5 "${KT_DEFLATE}")
+# Only the store's own sources get HDF5's headers. Its users get just the library.
+target_link_libraries(common_store PRIVATE hdf5)
+target_link_libraries(store PUBLIC core PRIVATE hdf5 "${KT_DEFLATE}")
 
 kt_folders(objects read)
 add_library(read STATIC ${objects})

@@ -46,8 +46,6 @@ find_path(KT_HDF5_INCLUDE hdf5.h PATH_SUFFIXES hdf5/serial REQUIRED)
 find_library(KT_HDF5 NAMES libhdf5_serial.a libhdf5.a PATH_SUFFIXES hdf5/serial REQUIRED)
 add_library(hdf5 INTERFACE)
 target_include_directories(hdf5 SYSTEM INTERFACE "${KT_HDF5_INCLUDE}")
-# Until no header outside common/store needs HDF5 or libclang.
-include_directories(SYSTEM "${KT_HDF5_INCLUDE}")
 target_link_libraries(hdf5 INTERFACE "${KT_HDF5}")
 foreach(name sz aec z)
   find_library(KT_STATIC_${name} lib${name}.a REQUIRED)

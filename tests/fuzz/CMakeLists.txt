@@ -4,7 +4,7 @@ add_executable(fuzz code.c edit_hdf5.c edit_journal.c edits.c main.c stored.c ty
 add_dependencies(fuzz ktrace)
 target_compile_definitions(fuzz PRIVATE "KT_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
 get_target_property(libraries ktrace LINK_LIBRARIES)
-target_link_libraries(fuzz PRIVATE ${libraries})
+target_link_libraries(fuzz PRIVATE ${libraries} hdf5)
 target_link_options(fuzz PRIVATE LINKER:--wrap=main $<TARGET_PROPERTY:ktrace,LINK_OPTIONS>)
 set_target_properties(fuzz PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${KT_TESTING}" INSTALL_RPATH "$ORIGIN/../lib/ktrace")

@@ -7,8 +7,6 @@
 #include "tools/output/describe.h"
 #include "tools/output/shell.h"
 
-#define BLOCK_ROWS 8192
-
 enum parting { TOGETHER, FAULT, OUTPUT, INPUT, SEQUENCE };
 
 static const char *const partings[] = { NULL, "fault", "output", "input", "sequence" };
@@ -22,9 +20,8 @@ static const char *const explanations[] = {
 struct side {
     struct kt_run_view run;
     const struct kt_process_view *process;
-    struct kt_fingerprint_reader reader;
-    bool any; /* whether any of its processes has fingerprints */
-    struct kt_fingerprint rows[BLOCK_ROWS];
+    struct kt_fingerprint_file *file;
+    bool any;    /* whether any of its processes has fingerprints */
     uint64_t id; /* where they part; 0 if this one has ended */
 };
 
@@ -37,31 +34,26 @@ struct comparison {
 static int open_side(struct side *s, size_t process, struct kt_error *err)
 {
     s->process = &s->run.items[process];
-    int found = kt_fingerprint_reader_open(&s->reader, s->process->folder, err);
-    s->any |= found > 0; /* one with no launch to watch has no file */
-    if (!found && s->process->running)
+    if (kt_fingerprint_file_open(s->process->folder, &s->file, err) < 0)
+        return -1;
+    s->any |= s->file != NULL; /* one with no launch to watch has no file */
+    if (!s->file && s->process->running)
         return kt_fail(err, "'%s' is still running", s->process->folder);
-    return found < 0 ? -1 : 0;
-}
-
-static int read_block(struct side *s, uint64_t first, struct kt_error *err)
-{
-    if (kt_fingerprint_reader_read(&s->reader, first, s->rows, BLOCK_ROWS))
-        return 0;
-    return kt_fail(err, "cannot read the fingerprints of '%s': they are damaged",
-                   s->process->folder);
+    return 0;
 }
 
 static int compare_rows(struct comparison *c, struct kt_error *err)
 {
     struct side *s = c->sides;
-    for (uint64_t i = 0; !c->parting && i < kt_max(s[0].reader.count, s[1].reader.count); i++) {
-        if (i % BLOCK_ROWS == 0 && (read_block(&s[0], i, err) < 0 || read_block(&s[1], i, err) < 0))
-            return -1;
-        const struct kt_fingerprint *a = &s[0].rows[i % BLOCK_ROWS],
-                                    *b = &s[1].rows[i % BLOCK_ROWS];
-        s[0].id = i < s[0].reader.count ? a->id : 0;
-        s[1].id = i < s[1].reader.count ? b->id : 0;
+    uint64_t counts[] = { kt_fingerprint_file_count(s[0].file),
+                          kt_fingerprint_file_count(s[1].file) };
+    for (uint64_t i = 0; !c->parting && i < kt_max(counts[0], counts[1]); i++) {
+        struct kt_fingerprint rows[2] = { 0 }, *a = &rows[0], *b = &rows[1];
+        for (size_t side = 0; side < 2; side++) {
+            if (i < counts[side] && kt_fingerprint_file_read(s[side].file, i, &rows[side], err) < 0)
+                return -1;
+            s[side].id = rows[side].id;
+        }
         if (!s[0].id || !s[1].id || a->kernel != b->kernel)
             c->parting = SEQUENCE;
         else if ((a->known == KT_READING_FAULTED) != (b->known == KT_READING_FAULTED))
@@ -84,7 +76,7 @@ static int compare_process(struct comparison *c, size_t process, struct kt_error
     if (status == 0)
         status = compare_rows(c, err);
     for (int i = 0; i < opened; i++)
-        kt_fingerprint_reader_close(&c->sides[i].reader);
+        kt_fingerprint_file_close(c->sides[i].file);
     return status;
 }
 

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/store/h5_file.h"
+#include "common/store/file_kind.h"
 #include "common/util/files.h"
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
@@ -125,7 +125,7 @@ static int write_json(const char *path, kt_file_writer *write, const void *what,
 {
     if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
         return write(stdout, what, err);
-    if (kt_h5_is_hdf5(path))
+    if (kt_is_hdf5_file(path))
         return kt_fail(err, "'%s' is an HDF5 file, and is not overwritten with JSON", path);
     return kt_write_file(path, write, what, err);
 }

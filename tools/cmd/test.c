@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/store/h5_file.h"
+#include "common/store/file_kind.h"
 #include "common/util/files.h"
 #include "common/util/programs.h"
 #include "tools/cmd/command.h"
@@ -95,7 +95,7 @@ static int read_flags(struct suite *s, const char *const *values, struct kt_erro
         return kt_error_wrap(err, "--atol");
     if (values[LIST] && (values[JSON] || values[JUNIT]))
         return kt_fail(err, "--list prints only text; leave out --json and --junit");
-    if (values[JUNIT] && kt_h5_is_hdf5(values[JUNIT]))
+    if (values[JUNIT] && kt_is_hdf5_file(values[JUNIT]))
         return kt_fail(err, "'%s' is an HDF5 file, and is not overwritten with XML", values[JUNIT]);
     if (values[SHARD] && read_shard(s, values[SHARD], err) < 0)
         return -1;

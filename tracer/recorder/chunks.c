@@ -1,13 +1,10 @@
 #include "tracer/recorder/chunks.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/format/run_layout.h"
 #include "common/store/chunk_file.h"
-#include "common/util/files.h"
 #include "common/util/map.h"
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/work_queue.h"
@@ -20,8 +17,7 @@ struct file {
     bool unneeded; /* still open when the application ended, so no capture refers to it */
     int status;
     struct kt_error err;
-    struct kt_atomic_file draft;
-    struct kt_chunk_file file;
+    struct kt_chunk_writer *writer; /* NULL if the file could not be created */
     KT_ARRAY(struct kt_chunk_row) index;
 };
 
@@ -86,9 +82,8 @@ static void settle(struct file *file)
     if (file->status == 0 && file->received != file->size)
         file->status =
             kt_fail_unavailable(&file->err, "the application did not send all of its memory");
-    int status = kt_chunk_file_finish(&file->file, file->status, file->index.items,
-                                      file->index.count, &file->err);
-    status = kt_atomic_file_end(&file->draft, status, &file->err);
+    int status = kt_chunk_writer_finish(file->writer, file->status, file->index.items,
+                                        file->index.count, &file->err);
     pthread_mutex_lock(&lock);
     if (status == 0) {
         list_chunks(file);
@@ -120,15 +115,16 @@ static void write_batch(struct kt_work_item *item)
     struct batch *batch = (struct batch *)item;
     const struct kt_batch_record *record = &batch->record;
     struct file *file = batch->file;
-    int cause = 0;
-    if (file && file->file.fd >= 0 &&
-        kt_write_at(file->file.fd,
-                    kt_recorder.pool + record->pool_position % kt_recorder.channel->pool_size,
-                    record->size, file->file.start + record->file_offset) < 0)
-        cause = errno;
+    const void *data = kt_recorder.pool + record->pool_position % kt_recorder.channel->pool_size;
+    struct kt_error err;
+    int status = 0;
+    if (file && file->writer)
+        status = kt_chunk_writer_write(file->writer, record->file_offset, data, record->size, &err);
     pthread_mutex_lock(&lock);
-    if (cause)
-        file->status = kt_fail_unavailable(&file->err, "%s", strerror(cause));
+    if (status < 0) {
+        file->status = status;
+        file->err = err;
+    }
     if (file && file->status < 0)
         withdraw(file);
     /* Batches end in any order, but the pool is freed in the order that it was filled. */
@@ -162,18 +158,6 @@ int kt_chunks_start(struct kt_error *err)
     return kt_work_queue_start(&writers, KT_WORK_QUEUE_THREADS, SIZE_MAX, write_batch, err);
 }
 
-static int create(struct file *file)
-{
-    char path[PATH_MAX];
-    struct kt_error *err = &file->err;
-    if (kt_path(path, err, "%s/" KT_CHUNKS_FOLDER, kt_recorder.folder) < 0 ||
-        kt_make_folder(path, err) < 0 ||
-        kt_chunk_file_path(path, kt_recorder.folder, file->number, err) < 0 ||
-        kt_atomic_file_begin(&file->draft, path, err) < 0)
-        return -1;
-    return kt_chunk_file_create(&file->file, file->draft.temporary, file->size, err);
-}
-
 void kt_chunks_add_file(const struct kt_file_record *record)
 {
     struct file *file = calloc(1, sizeof(*file));
@@ -185,8 +169,8 @@ void kt_chunks_add_file(const struct kt_file_record *record)
     file->number = record->file;
     file->size = record->size;
     file->users = 1;
-    file->file = (struct kt_chunk_file){ .fd = -1, .h5 = H5I_INVALID_HID };
-    file->status = create(file);
+    file->status = kt_chunk_writer_new(kt_recorder.folder, file->number, file->size, &file->writer,
+                                       &file->err);
     pthread_mutex_lock(&lock);
     file->next = open_files;
     open_files = file;

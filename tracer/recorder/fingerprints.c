@@ -3,22 +3,20 @@
 #include "common/store/fingerprint_file.h"
 #include "tracer/recorder/recorder.h"
 
-static struct kt_fingerprint_writer writer;
+static struct kt_fingerprint_writer *writer; /* NULL until the first row arrives */
 static struct kt_error err;
-static bool begun;
 static int status;
 
 void kt_fingerprints_add(const struct kt_fingerprint *row)
 {
-    if (!begun)
-        status = kt_fingerprint_writer_begin(&writer, kt_recorder.folder, &err);
-    begun = true;
+    if (status == 0 && !writer)
+        status = kt_fingerprint_writer_new(kt_recorder.folder, &writer, &err);
     if (status == 0)
-        status = kt_fingerprint_writer_add(&writer, row, &err);
+        status = kt_fingerprint_writer_add(writer, row, &err);
 }
 
 void kt_fingerprints_finish(void)
 {
-    if (begun && kt_fingerprint_writer_finish(&writer, status, &err) < 0)
+    if (kt_fingerprint_writer_finish(writer, status, &err) < 0)
         kt_recorder_warn("the fingerprints could not be saved: %s", err.message);
 }

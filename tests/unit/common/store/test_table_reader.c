@@ -1,4 +1,5 @@
 #include "common/store/h5_file.h"
+#include "common/store/h5_storage.h"
 #include "common/store/h5_table.h"
 #include "common/store/table_reader.h"
 #include "common/store/table_writer.h"
