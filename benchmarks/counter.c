@@ -8,6 +8,7 @@
 
 #include "common/cuda/cupti_loader.h"
 #include "common/util/base.h"
+#include "common/util/log.h"
 
 #define BUFFER_SIZE (8 * KT_MIB)
 

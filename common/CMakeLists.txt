@@ -17,4 +17,4 @@ target_link_libraries(store PUBLIC core PRIVATE hdf5 "${KT_DEFLATE}")
 
 kt_folders(objects read)
 add_library(read STATIC ${objects})
-target_link_libraries(read PUBLIC store replay)
+target_link_libraries(read PUBLIC store)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/util/files.h"
+#include "common/util/log.h"
 
 int main(int argc, char **argv)
 {

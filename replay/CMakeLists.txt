@@ -10,6 +10,7 @@ kt_embed(kt_project_files "${PROJECT_SOURCE_DIR}"
   common/format/cuda_arrays.c common/format/cuda_arrays.h
   common/util/base.c common/util/base.h common/util/digest.h common/cuda/driver.c common/cuda/driver.h common/util/error.c
   common/util/error.h common/util/files.c common/util/files.h common/util/progress.c common/util/progress.h common/format/schema.h
+  common/util/log.c common/util/log.h common/util/utf8.c common/util/utf8.h
   common/cuda/symbols.c common/cuda/symbols.h common/util/values.c common/util/values.h)
 # And cJSON, which a machine with a GPU often lacks.
 configure_file("${KT_CJSON}" cjson/libcjson.so.1 COPYONLY)

@@ -7,6 +7,7 @@ add_subdirectory(standin)
 add_subdirectory(apps)
 add_subdirectory(unit)
 add_subdirectory(fuzz)
+add_subdirectory(library)
 
 find_program(KT_PYTHON python3 REQUIRED)
 file(GLOB modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" CONFIGURE_DEPENDS e2e/test_*.py)

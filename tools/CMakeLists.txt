@@ -4,7 +4,7 @@ target_link_libraries(analysis PUBLIC replay)
 
 kt_folders(objects cmd manual ui)
 add_library(commands STATIC ${objects} process/supervise.c)
-target_link_libraries(commands PUBLIC analysis)
+target_link_libraries(commands PUBLIC analysis api)
 
 add_executable(ktrace main.c)
 foreach(target ktrace tools_cmd tools_manual tools_ui tools_output)
@@ -19,7 +19,5 @@ configure_file("${KT_CJSON}" "${KT_LIB}/ktrace/libcjson.so.1" COPYONLY)
 
 add_executable(signal-helper process/signal_helper.c)
 set_target_properties(signal-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
-
-configure_file(ktraceConfig.cmake "${PROJECT_BINARY_DIR}/share/ktrace/cmake/ktraceConfig.cmake" COPYONLY)
 
 add_subdirectory(ui)

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "common/format/schema.h"
+#include "common/util/log.h"
+#include "common/util/progress.h"
 #include "tools/cmd/command.h"
 
 #define FIRST_FLAG 256 /* getopt's code for flag 0 */
@@ -154,6 +156,7 @@ static int run_command(const struct kt_command *command, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    kt_progress_enable();
     if (argc < 2)
         return print_overview(stderr);
     bool help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");

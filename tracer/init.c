@@ -1,5 +1,7 @@
 /* Start and end. The driver calls InitializeInjection() from inside cuInit(), where no CUDA call
  * is allowed. */
+#include "common/util/log.h"
+#include "common/util/progress.h"
 #include "tracer/core/state.h"
 
 #include <errno.h>
@@ -112,6 +114,7 @@ static void start(void)
     struct kt_options *options = &kt_tracer.options;
     struct kt_error err;
     kt_log_only_to_this_stderr();
+    kt_progress_enable();
     kt_options_from_environment(options, warn_of_variable);
     if (kt_options_check_watch(options, &err) < 0)
         kt_log("warning: some variables have no effect: %s", err.message);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/util/log.h"
+
 bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name)
 {
     return options->kernel[0] ? kt_selection_names(options->kernel, name)

@@ -1,11 +1,60 @@
 #include "common/read/inspector.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/util/map.h"
 
+/* Reads part of one chunk. A digest covers a whole chunk, so all of it is read and checked. */
+static int read_within_chunk(struct kt_capture_file *file, const struct kt_blob *blob,
+                             uint64_t offset, void *data, uint64_t size, struct kt_error *err)
+{
+    uint64_t index = offset / KT_CHUNK_SIZE, length = kt_chunk_length(blob->size, index);
+    char *chunk = malloc(length);
+    if (!chunk)
+        return kt_no_memory(err);
+    int status = kt_capture_file_read(file, blob, index * KT_CHUNK_SIZE, chunk, length, err);
+    if (status == 0)
+        memcpy(data, chunk + offset % KT_CHUNK_SIZE, size);
+    free(chunk);
+    return status;
+}
+
+int kt_inspector_read(const struct kt_inspector *inspector, size_t buffer, enum kt_phase phase,
+                      uint64_t offset, void *data, uint64_t size, struct kt_error *err)
+{
+    if (buffer >= inspector->capture->buffers.count)
+        return kt_fail(err, "there is no buffer %zu: the capture has %zu, counted from 0", buffer,
+                       inspector->capture->buffers.count);
+    struct kt_blob blob = kt_capture_memory(inspector->capture, buffer, phase);
+    if (!blob.digests)
+        return kt_fail_unavailable(err, "%s", inspector->no_output);
+    if (offset > blob.size || size > blob.size - offset)
+        return kt_fail(err,
+                       "a read of %" PRIu64 " bytes at offset %" PRIu64
+                       " overruns buffer %zu (%" PRIu64 " bytes)",
+                       size, offset, buffer, blob.size);
+    uint64_t end = offset + size;
+    uint64_t end_of_whole_chunks = end == blob.size ? end : kt_round_down(end, KT_CHUNK_SIZE);
+    for (uint64_t at = offset, stop; at < end; at = stop) {
+        char *place = (char *)data + (at - offset);
+        int status;
+        if (at % KT_CHUNK_SIZE == 0 && at < end_of_whole_chunks) {
+            stop = end_of_whole_chunks;
+            status = kt_capture_file_read(inspector->file, &blob, at, place, stop - at, err);
+        } else {
+            stop = kt_min(kt_round_down(at, KT_CHUNK_SIZE) + KT_CHUNK_SIZE, end);
+            status = read_within_chunk(inspector->file, &blob, at, place, stop - at, err);
+        }
+        if (status < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Adds the differences between two pieces of memory, which lie at `offset` in a view. */
 static void note_changes(struct kt_change *change, const unsigned char *before,
                          const unsigned char *after, uint64_t offset, size_t size,
                          enum kt_type type)
@@ -34,54 +83,51 @@ static void note_changes(struct kt_change *change, const unsigned char *before,
     }
 }
 
-int kt_inspector_change(const struct kt_inspector *study, const struct kt_view *view,
+int kt_inspector_change(const struct kt_inspector *inspector, const struct kt_view *view,
                         struct kt_change *change, struct kt_error *err)
 {
     *change = (struct kt_change){ 0 };
-    if (!kt_capture_changed(study->capture, view->region))
+    if (!kt_capture_changed(inspector->capture, view->region))
         return 0;
-    struct kt_blob before = kt_capture_memory(study->capture, view->region, KT_BEFORE);
-    struct kt_blob after = kt_capture_memory(study->capture, view->region, KT_AFTER);
+    struct kt_blob before = kt_capture_memory(inspector->capture, view->region, KT_BEFORE);
+    struct kt_blob after = kt_capture_memory(inspector->capture, view->region, KT_AFTER);
     uint64_t unit = kt_type_size(view->type), end = view->offset + view->count * unit;
     struct kt_progress progress = kt_progress_begin("reading", end - view->offset);
     unsigned char *old = malloc(2 * KT_CHUNK_SIZE);
     int status = old ? 0 : kt_no_memory(err);
     for (uint64_t at = view->offset, size; status == 0 && at < end; at += size) {
-        uint64_t i = at / KT_CHUNK_SIZE, start = i * KT_CHUNK_SIZE,
-                 length = kt_chunk_length(before.size, i);
-        unsigned char *now = old + KT_CHUNK_SIZE;
-        size = kt_min(start + length, end) - at;
+        uint64_t chunk = at / KT_CHUNK_SIZE;
+        unsigned char *new = old + KT_CHUNK_SIZE;
+        size = kt_min((chunk + 1) * KT_CHUNK_SIZE, end) - at;
         kt_progress_add(&progress, size);
-        if (kt_digest_equal(before.digests[i], after.digests[i]))
+        if (kt_digest_equal(before.digests[chunk], after.digests[chunk]))
             continue;
-        if (kt_capture_file_read(study->file, &before, start, old, length, err) < 0 ||
-            kt_capture_file_read(study->file, &after, start, now, length, err) < 0)
+        if (kt_inspector_read(inspector, view->region, KT_BEFORE, at, old, size, err) < 0 ||
+            kt_inspector_read(inspector, view->region, KT_AFTER, at, new, size, err) < 0)
             status = -1;
         else
-            note_changes(change, old + (at - start), now + (at - start), at - view->offset, size,
-                         view->type);
+            note_changes(change, old, new, at - view->offset, size, view->type);
     }
     kt_progress_end(&progress);
     free(old);
     return status;
 }
 
-struct kt_view kt_inspector_whole(const struct kt_inspector *study, size_t buffer)
+struct kt_view kt_inspector_whole(const struct kt_inspector *inspector, size_t buffer)
 {
-    enum kt_type type = study->types[buffer];
+    enum kt_type type = inspector->types[buffer];
     return (struct kt_view){ buffer, 0,
-                             study->capture->buffers.items[buffer].size / kt_type_size(type),
+                             inspector->capture->buffers.items[buffer].size / kt_type_size(type),
                              type };
 }
 
-static int measure_changes(struct kt_inspector *study, struct kt_error *err)
+static int measure_changes(struct kt_inspector *inspector, struct kt_error *err)
 {
-    study->changed_bytes = 0;
-    for (size_t i = 0; i < study->capture->buffers.count; i++) {
-        struct kt_view whole = kt_inspector_whole(study, i);
-        if (kt_inspector_change(study, &whole, &study->changes[i], err) < 0)
+    for (size_t i = 0; i < inspector->capture->buffers.count; i++) {
+        struct kt_view whole = kt_inspector_whole(inspector, i);
+        if (kt_inspector_change(inspector, &whole, &inspector->changes[i], err) < 0)
             return -1;
-        study->changed_bytes += study->changes[i].bytes;
+        inspector->changed_bytes += inspector->changes[i].bytes;
     }
     return 0;
 }
@@ -99,14 +145,14 @@ static bool has_initial_value(struct kt_blob blob, const struct kt_cubin_variabl
     return blob.size == variable->size;
 }
 
-/* A variable that the loader puts addresses into never counts: it is restored, and they are
- * translated like any other pointer. */
-int kt_inspector_borrow_cubin(struct kt_inspector *study, void *image, const struct kt_cubin *cubin,
-                              struct kt_error *err)
+/* A variable into which the loader writes addresses never counts as having its initial value. A
+ * replay therefore restores it, and translates those addresses like any other pointer. */
+int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
+                              const struct kt_cubin *cubin, struct kt_error *err)
 {
-    const struct kt_capture *capture = study->capture;
+    const struct kt_capture *capture = inspector->capture;
     struct kt_map by_name = { 0 };
-    study->cubin = image;
+    inspector->cubin = image;
     KT_EACH (variable, cubin->variables) {
         struct kt_digest key = kt_hash_wide(variable->name, strlen(variable->name));
         struct kt_map_entry *entry = kt_map_put(&by_name, key.low, key.high);
@@ -124,94 +170,104 @@ int kt_inspector_borrow_cubin(struct kt_inspector *study, void *image, const str
         const char *name = capture->names.items[capture->buffers.items[i].name];
         struct kt_digest key = kt_hash_wide(name, strlen(name));
         const struct kt_cubin_variable *variable = kt_map_get(&by_name, key.low, key.high);
-        study->as_loaded[i] =
+        inspector->as_loaded[i] =
             variable && has_initial_value(kt_capture_memory(capture, i, KT_BEFORE), variable);
     }
     kt_map_clear(&by_name);
     return 0;
 }
 
-static int read_cubin(struct kt_inspector *study, struct kt_error *err)
+static int read_cubin(struct kt_inspector *inspector, struct kt_error *err)
 {
-    struct kt_blob blob = kt_capture_cubin(study->capture);
+    struct kt_blob blob = kt_capture_cubin(inspector->capture);
     struct kt_cubin cubin;
     if (!blob.digests)
         return 0;
-    if (kt_capture_file_load(study->file, &blob, &study->cubin, err) < 0)
+    if (kt_capture_file_load(inspector->file, &blob, &inspector->owned_cubin, err) < 0)
         return -1;
-    int status = kt_cubin_read(&cubin, study->cubin, blob.size, err) < 0
-                     ? kt_error_wrap(err, "cannot read '%s'", kt_capture_file_path(study->file))
-                     : kt_inspector_borrow_cubin(study, study->cubin, &cubin, err);
+    int status = kt_cubin_read(&cubin, inspector->owned_cubin, blob.size, err) < 0
+                     ? kt_error_wrap(err, "cannot read '%s'", kt_capture_file_path(inspector->file))
+                     : kt_inspector_borrow_cubin(inspector, inspector->owned_cubin, &cubin, err);
     kt_cubin_free(&cubin);
     return status;
 }
 
-static void explain_no_output(struct kt_inspector *study)
+static void explain_no_output(struct kt_inspector *inspector)
 {
-    const struct kt_capture *capture = study->capture;
+    const struct kt_capture *capture = inspector->capture;
     const struct kt_capture_info *info = &capture->info;
     const struct kt_gap *gap = kt_capture_gap(capture, KT_GAP_OUTPUTS);
     gap = gap ? gap : kt_capture_gap(capture, KT_GAP_INPUTS);
-    char *text = study->no_output;
+    char *text = inspector->no_output;
     if (gap)
-        snprintf(text, sizeof(study->no_output), "no output was recorded: %s", gap->text);
+        snprintf(text, sizeof(inspector->no_output), "no output was recorded: %s", gap->text);
     else if (info->outcome == KT_OUTCOME_FAULTED || info->outcome == KT_OUTCOME_REJECTED)
-        snprintf(text, sizeof(study->no_output),
+        snprintf(text, sizeof(inspector->no_output),
                  "no output was recorded: the application's launch failed with %s",
                  info->error_name);
     else if (info->outcome != KT_OUTCOME_FINISHED ||
              (capture->buffers.count && capture->buffers.items[0].after == KT_ABSENT))
-        snprintf(text, sizeof(study->no_output),
+        snprintf(text, sizeof(inspector->no_output),
                  "no output was recorded: the capture ends where the kernel starts");
 }
 
-int kt_inspector_skim(struct kt_inspector *study, struct kt_capture_file *file,
+int kt_inspector_declare(struct kt_inspector *inspector, const struct kt_declaration *declaration,
+                         struct kt_error *err)
+{
+    const struct kt_capture *capture = inspector->capture;
+    kt_declaration_free(&inspector->declaration);
+    inspector->declaration = *declaration;
+    if (kt_declaration_settle(&inspector->declaration, &inspector->name, capture, err) < 0 ||
+        kt_pointers_find(&inspector->pointers, capture, &inspector->declaration, err) < 0)
+        return -1;
+    for (size_t i = 0; i < capture->buffers.count; i++) {
+        free(inspector->labels[i]);
+        inspector->declared_types[i] = inspector->types[i];
+        if (kt_pointers_describe_buffer(&inspector->pointers, capture, &inspector->declaration, i,
+                                        &inspector->declared_types[i], &inspector->labels[i],
+                                        err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *file, unsigned flags,
                       struct kt_error *err)
 {
-    *study = (struct kt_inspector){ .file = file };
-    const struct kt_capture *capture = study->capture = kt_capture_file_capture(study->file);
+    const struct kt_capture *capture = kt_capture_file_capture(file);
     size_t count = capture->buffers.count + 1;
-    if (kt_name_parse(&study->name, kt_capture_kernel(capture)) < 0 ||
-        !(study->types = calloc(count, sizeof(*study->types))) ||
-        !(study->changes = calloc(count, sizeof(*study->changes))) ||
-        !(study->declared_types = calloc(count, sizeof(*study->declared_types))) ||
-        !(study->labels = calloc(count, sizeof(*study->labels))) ||
-        !(study->as_loaded = calloc(count, sizeof(*study->as_loaded))))
+    *inspector = (struct kt_inspector){ .file = file, .capture = capture };
+    if (kt_name_parse(&inspector->name, kt_capture_kernel(capture)) < 0 ||
+        !(inspector->types = calloc(count, sizeof(*inspector->types))) ||
+        !(inspector->changes = calloc(count, sizeof(*inspector->changes))) ||
+        !(inspector->declared_types = calloc(count, sizeof(*inspector->declared_types))) ||
+        !(inspector->labels = calloc(count, sizeof(*inspector->labels))) ||
+        !(inspector->as_loaded = calloc(count, sizeof(*inspector->as_loaded))))
         return kt_no_memory(err);
-    kt_signature_buffer_types(&study->name, capture, study->types);
-    explain_no_output(study);
+    kt_signature_buffer_types(&inspector->name, capture, inspector->types);
+    explain_no_output(inspector);
     for (size_t i = 0; i < capture->buffers.count; i++)
-        study->changed_bytes += kt_capture_changed(capture, i);
-    return kt_inspector_declare(study, &(struct kt_declaration){ 0 }, err);
+        if (kt_capture_changed(capture, i))
+            inspector->changed_buffers++;
+    if (kt_inspector_declare(inspector, &(struct kt_declaration){ 0 }, err) < 0)
+        return -1;
+    if ((flags & KT_INSPECT_CUBIN) && read_cubin(inspector, err) < 0)
+        return -1;
+    return (flags & KT_INSPECT_CHANGES) ? measure_changes(inspector, err) : 0;
 }
 
-int kt_inspector_adopt(struct kt_inspector *study, struct kt_capture_file *file,
-                       struct kt_error *err)
+void kt_inspector_close(struct kt_inspector *inspector)
 {
-    return kt_inspector_skim(study, file, err) < 0 || read_cubin(study, err) < 0
-               ? -1
-               : measure_changes(study, err);
-}
-
-int kt_inspector_open(struct kt_inspector *study, const char *path, struct kt_error *err)
-{
-    struct kt_capture_file *file;
-    *study = (struct kt_inspector){ 0 };
-    return kt_capture_file_open(path, &file, err) < 0 ? -1 : kt_inspector_adopt(study, file, err);
-}
-
-void kt_inspector_close(struct kt_inspector *study)
-{
-    for (size_t i = 0; study->labels && i < study->capture->buffers.count; i++)
-        free(study->labels[i]);
-    free(study->labels);
-    free(study->declared_types);
-    free(study->pointers.items);
-    kt_declaration_free(&study->declaration);
-    kt_capture_file_close(study->file);
-    kt_name_free(&study->name);
-    free(study->cubin);
-    free(study->types);
-    free(study->changes);
-    free(study->as_loaded);
+    for (size_t i = 0; inspector->labels && i < inspector->capture->buffers.count; i++)
+        free(inspector->labels[i]);
+    free(inspector->labels);
+    free(inspector->declared_types);
+    free(inspector->pointers.items);
+    kt_declaration_free(&inspector->declaration);
+    kt_capture_file_close(inspector->file);
+    kt_name_free(&inspector->name);
+    free(inspector->owned_cubin);
+    free(inspector->types);
+    free(inspector->changes);
+    free(inspector->as_loaded);
 }

@@ -1,75 +1,77 @@
-/* An open capture, with what can be worked out from it: its types, and what the launch changed. */
+/* An inspector is an open capture together with what can be worked out from it without a GPU: the
+ * types and names of its buffers, and what the launch changed. One thread at a time may use it. */
 #ifndef KT_INSPECTOR_H
 #define KT_INSPECTOR_H
 
 #include "common/cuda/cubin.h"
-#include "common/read/declaration.h"
+#include "common/read/pointers.h"
 #include "common/store/capture_file.h"
-#include "replay/engine/restore.h"
 
 #define KT_CHANGE_SAMPLES 3
 
+/* How some memory differs between before and after the launch. */
 struct kt_change {
-    uint64_t bytes;       /* how many differ between before and after */
-    uint64_t first, last; /* their offsets */
-    size_t sample_count;  /* the first elements that changed */
+    uint64_t bytes;       /* how many differ */
+    uint64_t first, last; /* the offsets of the first and the last of those */
+    size_t sample_count;
     struct kt_sample {
         uint64_t element;
         unsigned char before[8], after[8];
-    } samples[KT_CHANGE_SAMPLES];
+    } samples[KT_CHANGE_SAMPLES]; /* the first elements that changed */
 };
 
-#define KT_LABEL_SIZE 384
-
-/* A word among the arguments that points into a buffer. */
-struct kt_pointer {
-    char name[KT_LABEL_SIZE]; /* in, image.pixels, arg2 or arg2+16 */
-    size_t argument, buffer;
-    uint64_t at, offset; /* in each of those */
-    bool known;          /* whether `type` is */
-    enum kt_type type;
+/* Opening always reads the capture's description. These flags add the parts that cost more. */
+enum kt_inspect_flags {
+    KT_INSPECT_CUBIN = 1,   /* loads the cubin, and fills `cubin` and `as_loaded` */
+    KT_INSPECT_CHANGES = 2, /* reads the changed chunks, and fills `changes` and `changed_bytes` */
+    KT_INSPECT_ALL = KT_INSPECT_CUBIN | KT_INSPECT_CHANGES,
 };
 
 struct kt_inspector {
     struct kt_capture_file *file;
     const struct kt_capture *capture;
-    struct kt_name name;
-    void *cubin; /* NULL when the capture lacks it */
-    uint64_t changed_bytes;
-    /* For each buffer. */
-    enum kt_type *types;
-    struct kt_change *changes;
-    bool *as_loaded;     /* a variable that had its initial value before the launch */
-    char no_output[400]; /* why the capture has no outputs; empty when it has */
+    struct kt_name name;    /* the kernel's */
+    char no_output[400];    /* why the capture has no outputs; empty when it has them */
+    size_t changed_buffers; /* known from the digests alone */
+    enum kt_type *types;    /* for each buffer, the element type that the mangled name gives */
 
-    /* From the mangled name at first, and better after kt_inspector_load_types(). */
-    bool learned;
+    void *cubin;       /* NULL when it is not loaded, or the capture lacks it */
+    void *owned_cubin; /* the same image, unless that is borrowed */
+    bool *as_loaded;   /* for each buffer, whether it is a variable that had its initial value */
+
+    uint64_t changed_bytes;
+    struct kt_change *changes; /* for each buffer */
+
+    /* These come from the mangled name, until kt_inspector_declare() is given something better. */
+    bool types_loaded; /* set by the code that has searched the debug information and the source */
     struct kt_declaration declaration;
-    KT_ARRAY(struct kt_pointer) pointers;
+    struct kt_pointers pointers;
     enum kt_type *declared_types; /* for each buffer */
-    char **labels;                /* for each buffer: an identifier or a path of them, or NULL */
+    char **labels;                /* for each buffer, a name such as image.pixels, or NULL */
 };
 
-/* End it with kt_inspector_close(), also after a failure. */
-int kt_inspector_open(struct kt_inspector *study, const char *path, struct kt_error *err);
-/* The same, taking over an open file. */
-int kt_inspector_adopt(struct kt_inspector *study, struct kt_capture_file *file,
-                       struct kt_error *err);
-/* Reads no memory and no cubin. Of the changes it tells only whether there are any: `changed_bytes`
- * counts the buffers. */
-int kt_inspector_skim(struct kt_inspector *study, struct kt_capture_file *file,
+/* Takes over the open file. End the inspector with kt_inspector_close(), also after a failure. */
+int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *file, unsigned flags,
                       struct kt_error *err);
-int kt_inspector_borrow_cubin(struct kt_inspector *study, void *image,
-                              const struct kt_cubin *symbols, struct kt_error *err);
-void kt_inspector_close(struct kt_inspector *study);
+void kt_inspector_close(struct kt_inspector *inspector); /* all zeros is accepted */
 
-/* Takes over what the declaration holds. */
-int kt_inspector_declare(struct kt_inspector *study, const struct kt_declaration *declaration,
+/* Does the work of KT_INSPECT_CUBIN with a cubin that the caller has loaded already, because many
+ * captures share it. The image must outlive the inspector. */
+int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
+                              const struct kt_cubin *symbols, struct kt_error *err);
+/* Takes over what the declaration holds, and derives the pointers, types and labels from it. */
+int kt_inspector_declare(struct kt_inspector *inspector, const struct kt_declaration *declaration,
                          struct kt_error *err);
 
-struct kt_view kt_inspector_whole(const struct kt_inspector *study, size_t buffer);
-/* Offsets and elements count from the start of the view. */
-int kt_inspector_change(const struct kt_inspector *study, const struct kt_view *view,
+/* Reads any range of a buffer's bytes, and checks the chunks that it touches against their digests.
+ * Fails if there is no such buffer or range, or if the capture does not hold that phase. */
+int kt_inspector_read(const struct kt_inspector *inspector, size_t buffer, enum kt_phase phase,
+                      uint64_t offset, void *data, uint64_t size, struct kt_error *err);
+
+/* Returns a view of a whole buffer, with the type that the mangled name gives it. */
+struct kt_view kt_inspector_whole(const struct kt_inspector *inspector, size_t buffer);
+/* Measures what the launch changed in a view. Offsets and elements count from the view's start. */
+int kt_inspector_change(const struct kt_inspector *inspector, const struct kt_view *view,
                         struct kt_change *change, struct kt_error *err);
 
 #endif

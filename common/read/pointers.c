@@ -1,11 +1,11 @@
-/* The pointers among a launch's arguments, and what they tell of the buffers that they lead to. */
+#include "common/read/pointers.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/read/inspector.h"
-
-static const struct kt_member *member_over(const struct kt_declared *declared, uint64_t at)
+/* Returns the first member that overlaps the eight bytes at `at`, or NULL. */
+static const struct kt_member *overlapping_member(const struct kt_declared *declared, uint64_t at)
 {
     KT_EACH (member, declared->members)
         if (member->offset < at + sizeof(uint64_t) && at < member->offset + kt_member_size(member))
@@ -13,98 +13,118 @@ static const struct kt_member *member_over(const struct kt_declared *declared, u
     return NULL;
 }
 
-static int list_pointers(struct kt_inspector *study, size_t index, struct kt_error *err)
+/* `member` is the one that the pointer is, or NULL when it is known only by its offset. */
+static void name_pointer(struct kt_pointer *pointer, const struct kt_declared *declared,
+                         const struct kt_member *member)
 {
-    const struct kt_declared *declared = &study->declaration.parameters.items[index];
+    char *name = pointer->name;
+    size_t length =
+        (size_t)(declared->name ? snprintf(name, KT_LABEL_SIZE, "%s", declared->name)
+                                : snprintf(name, KT_LABEL_SIZE, "arg%zu", pointer->argument));
+    if (member)
+        snprintf(name + length, KT_LABEL_SIZE - length, "%s", member->path);
+    else if (pointer->at)
+        snprintf(name + length, KT_LABEL_SIZE - length, "+%" PRIu64, pointer->at);
+}
+
+static int find_in_argument(struct kt_pointers *pointers, const struct kt_capture *capture,
+                            const struct kt_declared *declared, size_t index, struct kt_error *err)
+{
     for (uint64_t at = 0; at + sizeof(uint64_t) <= declared->size; at += 4) {
-        uint64_t address = kt_argument_word(study->capture, index, at);
-        ptrdiff_t buffer = kt_capture_buffer_at(study->capture, address);
+        uint64_t address = kt_argument_word(capture, index, at);
+        ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
         if (buffer < 0)
             continue;
-        const struct kt_member *member = member_over(declared, at);
-        bool exact = member && member->offset == at && !member->length;
-        struct kt_pointer *pointer = KT_PUSH(study->pointers);
+        const struct kt_member *member = overlapping_member(declared, at);
+        if (member && (member->offset != at || member->length))
+            member = NULL;
+        struct kt_pointer *pointer = KT_PUSH(*pointers);
         if (!pointer)
             return kt_no_memory(err);
-        *pointer =
-            (struct kt_pointer){ .argument = index,
-                                 .at = at,
-                                 .buffer = (size_t)buffer,
-                                 .offset = address - study->capture->buffers.items[buffer].address,
-                                 .known = exact && member->form == KT_FORM_POINTER && member->known,
-                                 .type = exact ? member->type : KT_U8 };
-        int length = declared->name
-                         ? snprintf(pointer->name, sizeof(pointer->name), "%s", declared->name)
-                         : snprintf(pointer->name, sizeof(pointer->name), "arg%zu", index);
-        if (exact)
-            snprintf(pointer->name + length, sizeof(pointer->name) - (size_t)length, "%s",
-                     member->path);
-        else if (at)
-            snprintf(pointer->name + length, sizeof(pointer->name) - (size_t)length, "+%" PRIu64,
-                     at);
+        *pointer = (struct kt_pointer){
+            .argument = index,
+            .at = at,
+            .buffer = (size_t)buffer,
+            .offset = address - capture->buffers.items[buffer].address,
+            .known = member && member->form == KT_FORM_POINTER && member->known,
+            .type = member ? member->type : KT_U8,
+        };
+        name_pointer(pointer, declared, member);
     }
     return 0;
 }
 
-static int describe_variable(struct kt_inspector *study, size_t index, struct kt_error *err)
+int kt_pointers_find(struct kt_pointers *pointers, const struct kt_capture *capture,
+                     const struct kt_declaration *declaration, struct kt_error *err)
 {
-    const struct kt_buffer *buffer = &study->capture->buffers.items[index];
+    pointers->count = 0;
+    for (size_t i = 0; i < declaration->parameters.count; i++)
+        if (find_in_argument(pointers, capture, &declaration->parameters.items[i], i, err) < 0)
+            return -1;
+    return 0;
+}
+
+/* Returns the declared variable of this name, or NULL if there is none or more than one. */
+static const struct kt_declared *find_variable(const struct kt_declaration *declaration,
+                                               const struct kt_name *name)
+{
+    const struct kt_declared *found = NULL;
+    KT_EACH (variable, declaration->variables) {
+        if (!variable->name ||
+            (strcmp(variable->name, name->mangled) != 0 && strcmp(variable->name, name->bare) != 0))
+            continue;
+        if (found)
+            return NULL;
+        found = variable;
+    }
+    return found;
+}
+
+static int describe_variable(const struct kt_capture *capture,
+                             const struct kt_declaration *declaration,
+                             const struct kt_buffer *buffer, enum kt_type *type, char **label,
+                             struct kt_error *err)
+{
     struct kt_name name;
-    enum kt_type type = KT_U8;
-    size_t namesakes = 0;
+    enum kt_type element = KT_U8;
     int status =
-        kt_name_parse(&name, study->capture->names.items[buffer->name]) < 0 ? kt_no_memory(err) : 0;
-    KT_EACH (variable, study->declaration.variables)
-        if (status == 0 && variable->name &&
-            (!strcmp(variable->name, name.mangled) || !strcmp(variable->name, name.bare)))
-            namesakes += kt_declared_element(variable, &type) ? 1 : 2;
-    if (namesakes == 1 && buffer->size % kt_type_size(type) == 0)
-        study->declared_types[index] = type;
-    if (status == 0 && kt_is_identifier(name.bare) && !(study->labels[index] = strdup(name.bare)))
+        kt_name_parse(&name, capture->names.items[buffer->name]) < 0 ? kt_no_memory(err) : 0;
+    const struct kt_declared *variable = status == 0 ? find_variable(declaration, &name) : NULL;
+    if (variable && kt_declared_element(variable, &element) &&
+        buffer->size % kt_type_size(element) == 0)
+        *type = element;
+    if (status == 0 && kt_is_identifier(name.bare) && !(*label = strdup(name.bare)))
         status = kt_no_memory(err);
     kt_name_free(&name);
     return status;
 }
 
-/* Its type is the one on which all pointers into it agree, and its name that of the only one. */
-static int describe_buffer(struct kt_inspector *study, size_t index, struct kt_error *err)
+/* A buffer gets a type if all pointers into it agree on one. It gets the first pointer's name if
+ * they all point to the same place, since otherwise it is an arena that holds several tensors. */
+int kt_pointers_describe_buffer(const struct kt_pointers *pointers,
+                                const struct kt_capture *capture,
+                                const struct kt_declaration *declaration, size_t buffer,
+                                enum kt_type *type, char **label, struct kt_error *err)
 {
-    const struct kt_buffer *buffer = &study->capture->buffers.items[index];
+    const struct kt_buffer *row = &capture->buffers.items[buffer];
     const struct kt_pointer *first = NULL;
-    bool agreed = true, alone = true;
-    KT_EACH (pointer, study->pointers) {
-        if (pointer->buffer != index)
+    bool same_type = true, same_offset = true;
+    KT_EACH (pointer, *pointers) {
+        if (pointer->buffer != buffer)
             continue;
-        first = first ? first : pointer;
-        alone &= pointer->offset == first->offset;
-        agreed &= pointer->known && pointer->type == first->type &&
-                  (buffer->size | pointer->offset) % kt_type_size(pointer->type) == 0;
+        if (!first)
+            first = pointer;
+        same_offset &= pointer->offset == first->offset;
+        same_type &= pointer->known && pointer->type == first->type &&
+                     (row->size | pointer->offset) % kt_type_size(pointer->type) == 0;
     }
-    free(study->labels[index]);
-    study->labels[index] = NULL;
-    study->declared_types[index] =
-        first && agreed && study->types[index] == KT_U8 ? first->type : study->types[index];
-    if (buffer->memory == KT_MEMORY_VARIABLE)
-        return describe_variable(study, index, err);
-    if (first && alone && study->declaration.parameters.items[first->argument].name &&
-        !(study->labels[index] = strdup(first->name)))
+    *label = NULL;
+    if (first && same_type && *type == KT_U8)
+        *type = first->type;
+    if (row->memory == KT_MEMORY_VARIABLE)
+        return describe_variable(capture, declaration, row, type, label, err);
+    if (first && same_offset && declaration->parameters.items[first->argument].name &&
+        !(*label = strdup(first->name)))
         return kt_no_memory(err);
-    return 0;
-}
-
-int kt_inspector_declare(struct kt_inspector *study, const struct kt_declaration *declaration,
-                         struct kt_error *err)
-{
-    kt_declaration_free(&study->declaration);
-    study->declaration = *declaration;
-    study->pointers.count = 0;
-    if (kt_declaration_settle(&study->declaration, &study->name, study->capture, err) < 0)
-        return -1;
-    for (size_t i = 0; i < study->capture->parameters.count; i++)
-        if (list_pointers(study, i, err) < 0)
-            return -1;
-    for (size_t i = 0; i < study->capture->buffers.count; i++)
-        if (describe_buffer(study, i, err) < 0)
-            return -1;
     return 0;
 }

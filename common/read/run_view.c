@@ -10,6 +10,7 @@
 
 #include "common/format/run_layout.h"
 #include "common/store/journal.h"
+#include "common/util/log.h"
 #include "common/util/map.h"
 
 #define GRACE (400 * KT_MILLISECOND)
@@ -42,14 +43,24 @@ static bool seems_dead(const char *folder)
            kill(process.pid, 0) < 0 && errno == ESRCH;
 }
 
+/* When the grace period began, or 0. All processes of a run share one period, and so do repeated
+ * looks at a run, so that a live run with many ranks delays a command or the web UI only once. */
+static _Thread_local uint64_t grace_start;
+
+void kt_restart_recorder_grace(void)
+{
+    grace_start = 0;
+}
+
 void kt_await_recorder(const char *folder)
 {
-    /* A recorder needs a moment to notice a death that its parent has seen already. */
-    static uint64_t first_look;
-    first_look = first_look ? first_look : kt_steady_clock();
+    /* A recorder needs a moment to notice a death that the application's parent has seen already.
+     */
+    if (!grace_start)
+        grace_start = kt_steady_clock();
     while (kt_run_liveness(folder) == KT_PROCESS_RUNNING &&
-           kt_steady_clock() - first_look < (seems_dead(folder) ? GRACE_AFTER_DEATH : GRACE))
-        kt_poll_pause(first_look);
+           kt_steady_clock() - grace_start < (seems_dead(folder) ? GRACE_AFTER_DEATH : GRACE))
+        kt_poll_pause(grace_start);
     bool told = false;
     for (uint64_t start = kt_steady_clock(); kt_run_liveness(folder) == KT_PROCESS_FINISHING;
          kt_poll_pause(start))

@@ -24,6 +24,9 @@ int kt_run_view_open(struct kt_run_view *run, const char *path, struct kt_error 
 void kt_run_view_close(struct kt_run_view *run);
 /* If a process's application has ended, waits until its recorder has finished. */
 void kt_await_recorder(const char *folder);
+/* A thread gives recorders time to notice a death only once. A long-lived program calls this before
+ * it opens another run, so that the recorders of that run get their time too. */
+void kt_restart_recorder_grace(void);
 /* Whether the launch was captured, and if so where. */
 bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX]);
 /* Says what a trace lacks. With `notes`, also the warnings that were given as it was recorded. */

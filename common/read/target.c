@@ -58,46 +58,65 @@ static struct kt_group *add_group(struct kt_groups *groups, const char *holder, 
                : NULL;
 }
 
-/* These three return how many processes the query names, or -1. */
-static int add_run(const struct query *query, struct kt_groups *groups, struct kt_error *err)
+/* Adds the captures of one process: all of them, or with an id only that launch's. */
+static int add_process(const struct kt_run_view *run, const struct kt_process_view *process,
+                       const char *holder, uint64_t id, struct kt_groups *groups,
+                       struct kt_error *err)
 {
-    struct kt_run_view run;
-    int processes = kt_run_view_open(&run, query->run, err);
-    KT_EACH (process, run) {
-        struct kt_group *group = NULL;
-        if (processes < 0 || !is_process(process->name, query->process))
+    struct kt_group *group = NULL;
+    KT_EACH (name, process->captures) {
+        if (id && kt_run_capture_id(*name) != id)
             continue;
-        processes++;
-        KT_EACH (name, process->captures) {
-            if (processes < 0 || (query->id && kt_run_capture_id(*name) != query->id))
-                continue;
-            if ((!group &&
-                 !(group = add_group(groups, query->run, process->name, run.count > 1))) ||
-                kt_strlist_format(&group->files, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder,
-                                  *name) < 0)
-                processes = kt_no_memory(err);
-            else
-                group->count++;
-        }
+        if (!group && !(group = add_group(groups, holder, process->name, run->count > 1)))
+            return kt_no_memory(err);
+        if (kt_strlist_format(&group->files, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder,
+                              *name) < 0)
+            return kt_no_memory(err);
+        group->count++;
     }
-    kt_run_view_close(&run);
-    return processes;
+    return 0;
 }
 
-static int add_suite(const struct query *query, struct kt_groups *groups, struct kt_error *err)
+int kt_run_view_groups(const struct kt_run_view *run, const char *path, struct kt_groups *groups,
+                       struct kt_error *err)
+{
+    KT_EACH (process, *run)
+        if (add_process(run, process, path, 0, groups, err) < 0)
+            return -1;
+    return 0;
+}
+
+/* add_run() and add_suite() set `*process_found` if a process has the name that the query wants. */
+static int add_run(const struct query *query, struct kt_groups *groups, bool *process_found,
+                   struct kt_error *err)
+{
+    struct kt_run_view run;
+    int status = kt_run_view_open(&run, query->run, err);
+    KT_EACH (process, run) {
+        if (status < 0 || !is_process(process->name, query->process))
+            continue;
+        *process_found = true;
+        status = add_process(&run, process, query->run, query->id, groups, err);
+    }
+    kt_run_view_close(&run);
+    return status;
+}
+
+static int add_suite(const struct query *query, struct kt_groups *groups, bool *process_found,
+                     struct kt_error *err)
 {
     struct kt_suite *suite;
     struct kt_group *group = NULL;
-    int processes = 0;
+    int status = 0;
     if (kt_suite_open(query->run, &suite, err) < 0)
         return -1;
     const struct kt_suite_index *index = kt_suite_index(suite);
-    for (size_t i = 0; processes >= 0 && i < index->extents.count; i++) {
+    for (size_t i = 0; i < index->extents.count; i++) {
         const char *process = index->processes.items[index->extents.items[i].process];
         bool first = !group;
         if (!is_process(process, query->process))
             continue;
-        processes = 1;
+        *process_found = true;
         if (query->id && kt_group_id(&(struct kt_group){ .suite = suite }, i) != query->id)
             continue;
         if (group && group->first + group->count == i && strcmp(group->process, process) == 0) {
@@ -106,7 +125,7 @@ static int add_suite(const struct query *query, struct kt_groups *groups, struct
         }
         struct kt_group *added = add_group(groups, query->run, process, index->processes.count > 1);
         if (!added) {
-            processes = kt_no_memory(err);
+            status = kt_no_memory(err);
             break;
         }
         group = added;
@@ -117,7 +136,7 @@ static int add_suite(const struct query *query, struct kt_groups *groups, struct
     }
     if (!group)
         kt_suite_close(suite);
-    return processes;
+    return status;
 }
 
 static int add_file(const char *path, struct kt_groups *groups, struct kt_error *err)
@@ -131,7 +150,8 @@ static int add_file(const char *path, struct kt_groups *groups, struct kt_error 
         groups, NULL, *folder && kt_run_is_process(folder) ? basename(folder) : "", false);
     if (!group || kt_strlist_add(&group->files, path, PATH_MAX) < 0)
         return kt_no_memory(err);
-    return (int)(group->count = 1);
+    group->count = 1;
+    return 0;
 }
 
 int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_error *err)
@@ -140,12 +160,17 @@ int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_err
     size_t before = groups->count;
     if (parse_query(target, &query, err) < 0)
         return -1;
-    int processes = kt_is_suite(query.run)                ? add_suite(&query, groups, err)
-                    : query.id || kt_is_folder(query.run) ? add_run(&query, groups, err)
-                                                          : add_file(query.run, groups, err);
-    if (processes < 0 || groups->count > before)
-        return processes < 0 ? -1 : 0;
-    if (!processes && query.process)
+    bool process_found = false;
+    int status;
+    if (kt_is_suite(query.run))
+        status = add_suite(&query, groups, &process_found, err);
+    else if (query.id || kt_is_folder(query.run))
+        status = add_run(&query, groups, &process_found, err);
+    else
+        status = add_file(query.run, groups, err);
+    if (status < 0 || groups->count > before)
+        return status;
+    if (!process_found && query.process)
         return kt_fail(err, "'%s' has no process '%s'; 'ktrace ls' names them", query.run,
                        query.process);
     if (query.id)
@@ -173,11 +198,10 @@ struct kt_target_text kt_case_target(const struct kt_group *group, size_t index)
     return out;
 }
 
-static int study_only_case(struct kt_groups *groups, const char *target, struct kt_inspector *study,
-                           struct kt_error *err)
+static int open_only_case(struct kt_groups *groups, const char *target,
+                          struct kt_capture_file **file, struct kt_error *err)
 {
     struct kt_group *group = groups->items;
-    struct kt_capture_file *file;
     size_t count = 0;
     KT_EACH (each, *groups)
         count += each->count;
@@ -187,20 +211,26 @@ static int study_only_case(struct kt_groups *groups, const char *target, struct 
             group->holder, count, strcmp(target, group->holder) ? "such " : "",
             kt_case_target(group, 0).text, group->suite ? "test --list" : "ls --captured");
     if (!group->suite)
-        return kt_inspector_open(study, group->files.items[0], err);
-    group->owns_suite = false;
-    return kt_capture_file_open_case(group->suite, group->first, true, &file, err) < 0
-               ? -1
-               : kt_inspector_adopt(study, file, err);
+        return kt_capture_file_open(group->files.items[0], file, err);
+    group->owns_suite = false; /* the file takes the suite over */
+    return kt_capture_file_open_case(group->suite, group->first, true, file, err);
 }
 
-int kt_target_inspect(const char *target, struct kt_inspector *study, struct kt_error *err)
+int kt_target_open(const char *target, struct kt_capture_file **file, struct kt_error *err)
 {
     struct kt_groups groups = { 0 };
-    *study = (struct kt_inspector){ 0 };
-    int status = kt_target_groups(target, &groups, err) < 0
-                     ? -1
-                     : study_only_case(&groups, target, study, err);
+    int status = kt_target_groups(target, &groups, err);
+    if (status == 0)
+        status = open_only_case(&groups, target, file, err);
     kt_groups_free(&groups);
     return status;
+}
+
+int kt_target_inspect(const char *target, struct kt_inspector *inspector, struct kt_error *err)
+{
+    struct kt_capture_file *file;
+    *inspector = (struct kt_inspector){ 0 };
+    if (kt_target_open(target, &file, err) < 0)
+        return -1;
+    return kt_inspector_open(inspector, file, KT_INSPECT_ALL, err);
 }

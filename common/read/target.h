@@ -18,7 +18,12 @@ struct kt_target_text {
 struct kt_target_text kt_launch_target(const char *holder, const char *process, uint64_t id);
 /* What names one case on a command line. */
 struct kt_target_text kt_case_target(const struct kt_group *group, size_t index);
-/* Opens a target that names one capture. Close it even after a failure. */
-int kt_target_inspect(const char *target, struct kt_inspector *study, struct kt_error *err);
+/* Adds the captures of an open run, which may have none. `path` is how the run was named. */
+int kt_run_view_groups(const struct kt_run_view *run, const char *path, struct kt_groups *groups,
+                       struct kt_error *err);
+/* Opens the capture that a target names, and fails if it names several. */
+int kt_target_open(const char *target, struct kt_capture_file **file, struct kt_error *err);
+/* Opens that capture with KT_INSPECT_ALL. The caller closes the inspector, also after a failure. */
+int kt_target_inspect(const char *target, struct kt_inspector *inspector, struct kt_error *err);
 
 #endif

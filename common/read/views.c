@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "replay/source/load_types.h"
+#include "common/config/options.h"
 
 #define SYNTAX "write ARG=TYPE or ARG=TYPE[SHAPE], such as 0=f32[4,256], 2+16=bf16 or weights=f16"
 
@@ -89,7 +89,7 @@ static bool names_a_pointer(const char *text)
 }
 
 /* Letter case matters only where it tells two apart. */
-static int find_pointer(const struct kt_inspector *study, const char *text,
+static int find_pointer(const struct kt_inspector *inspector, const char *text,
                         const struct kt_pointer **found, struct kt_error *err)
 {
     char name[KT_LABEL_SIZE] = "", names[400] = "";
@@ -97,7 +97,7 @@ static int find_pointer(const struct kt_inspector *study, const char *text,
     for (; *text && *text != '=' && length + 1 < sizeof(name); text++)
         if (!isspace((unsigned char)*text))
             name[length++] = *text;
-    KT_EACH (pointer, study->pointers) {
+    KT_EACH (pointer, inspector->pointers) {
         if (strcasecmp(pointer->name, name) == 0 && ++matches)
             *found = pointer;
         if (strcmp(pointer->name, name) == 0)
@@ -114,7 +114,7 @@ static int find_pointer(const struct kt_inspector *study, const char *text,
                    listed ? "are " : "is none", names);
 }
 
-static int parse_squeezed(const struct kt_inspector *study, const char *text,
+static int parse_squeezed(const struct kt_inspector *inspector, const char *text,
                           const struct kt_pointer *named, struct kt_tensor *tensor,
                           struct kt_error *err)
 {
@@ -129,15 +129,15 @@ static int parse_squeezed(const struct kt_inspector *study, const char *text,
     size_t length = strcspn(text, "[");
     if (kt_type_parse(text, length, &tensor->view.type, err) < 0 ||
         parse_shape(text + length, tensor, err) < 0 ||
-        place(study->capture, argument, at, tensor, err) < 0)
+        place(inspector->capture, argument, at, tensor, err) < 0)
         return -1;
     if (named)
         memcpy(tensor->name, named->name, sizeof(tensor->name));
     return 0;
 }
 
-int kt_tensor_parse(const struct kt_inspector *study, const char *text, struct kt_tensor *tensor,
-                    struct kt_error *err)
+int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
+                    struct kt_tensor *tensor, struct kt_error *err)
 {
     const struct kt_pointer *named = NULL;
     char squeezed[KT_LABEL_SIZE + 256] = "";
@@ -149,22 +149,28 @@ int kt_tensor_parse(const struct kt_inspector *study, const char *text, struct k
              isdigit((unsigned char)c[1])))
             squeezed[length++] = (char)tolower((unsigned char)*c);
     *tensor = (struct kt_tensor){ 0 };
-    if ((names_a_pointer(text) && find_pointer(study, text, &named, err) < 0) ||
-        parse_squeezed(study, squeezed, named, tensor, err) < 0)
+    if ((names_a_pointer(text) && find_pointer(inspector, text, &named, err) < 0) ||
+        parse_squeezed(inspector, squeezed, named, tensor, err) < 0)
         return kt_error_wrap(err, "--as '%s'", text);
     return 0;
 }
 
-int kt_tensors_parse(struct kt_inspector *study, const char *const *texts,
+bool kt_tensors_need_names(const char *const *texts)
+{
+    for (; *texts; texts++)
+        if (names_a_pointer(*texts))
+            return true;
+    return false;
+}
+
+int kt_tensors_parse(const struct kt_inspector *inspector, const char *const *texts,
                      struct kt_tensors *tensors, struct kt_error *err)
 {
     for (; *texts; texts++) {
         struct kt_tensor *tensor = KT_PUSH(*tensors);
         if (!tensor)
             return kt_no_memory(err);
-        if ((!study->learned && names_a_pointer(*texts) &&
-             kt_inspector_load_types(study, &(struct kt_source_hints){ 0 }, err) < 0) ||
-            kt_tensor_parse(study, *texts, tensor, err) < 0)
+        if (kt_tensor_parse(inspector, *texts, tensor, err) < 0)
             return -1;
         for (const struct kt_tensor *earlier = tensors->items; earlier < tensor; earlier++)
             if (earlier->argument == tensor->argument && earlier->at == tensor->at)
@@ -173,45 +179,42 @@ int kt_tensors_parse(struct kt_inspector *study, const char *const *texts,
     return 0;
 }
 
-struct kt_tensor kt_tensor_as_declared(const struct kt_inspector *study, size_t buffer)
+struct kt_tensor kt_tensor_as_declared(const struct kt_inspector *inspector, size_t buffer)
 {
-    struct kt_tensor tensor = kt_tensor_of_buffer(study, buffer);
-    tensor.view.type = study->declared_types[buffer];
+    struct kt_tensor tensor = kt_tensor_of_buffer(inspector, buffer);
+    tensor.view.type = inspector->declared_types[buffer];
     tensor.shape[0] = tensor.view.count =
-        study->capture->buffers.items[buffer].size / kt_type_size(tensor.view.type);
+        inspector->capture->buffers.items[buffer].size / kt_type_size(tensor.view.type);
     return tensor;
 }
 
-struct kt_tensor kt_tensor_of_buffer(const struct kt_inspector *study, size_t buffer)
+struct kt_tensor kt_tensor_of_buffer(const struct kt_inspector *inspector, size_t buffer)
 {
-    struct kt_tensor tensor = { .view = kt_inspector_whole(study, buffer), .rank = 1 };
+    struct kt_tensor tensor = { .view = kt_inspector_whole(inspector, buffer), .rank = 1 };
     tensor.shape[0] = tensor.view.count;
     snprintf(tensor.name, sizeof(tensor.name), "buffer%zu", buffer);
     return tensor;
 }
 
-bool kt_tensor_exists(const struct kt_inspector *study, const struct kt_tensor *tensor,
-                      enum kt_phase moment)
+bool kt_tensor_exists(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
+                      enum kt_phase phase)
 {
-    return kt_capture_memory(study->capture, tensor->view.region, moment).digests != NULL;
+    return kt_capture_memory(inspector->capture, tensor->view.region, phase).digests != NULL;
 }
 
-int kt_tensor_visit(const struct kt_inspector *study, const struct kt_tensor *tensor,
-                    enum kt_phase moment, kt_element_visitor *visit, void *opaque,
+int kt_tensor_visit(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
+                    enum kt_phase phase, kt_element_visitor *visit, void *opaque,
                     struct kt_error *err)
 {
     const struct kt_view *view = &tensor->view;
-    struct kt_blob blob = kt_capture_memory(study->capture, view->region, moment);
     uint64_t unit = kt_type_size(view->type), end = view->offset + view->count * unit;
     struct kt_progress progress = kt_progress_begin("reading", end - view->offset);
     unsigned char *chunk = malloc(KT_CHUNK_SIZE);
     int status = chunk ? 0 : kt_no_memory(err);
     for (uint64_t at = view->offset, size; status == 0 && at < end; at += size) {
-        uint64_t start = kt_round_down(at, KT_CHUNK_SIZE);
-        size = kt_min(start + KT_CHUNK_SIZE, end) - at;
-        status = kt_capture_file_read(study->file, &blob, start, chunk,
-                                      kt_chunk_length(blob.size, start / KT_CHUNK_SIZE), err);
-        if (status == 0 && !visit(opaque, view->type, chunk + (at - start), size / unit))
+        size = kt_min(kt_round_down(at, KT_CHUNK_SIZE) + KT_CHUNK_SIZE, end) - at;
+        status = kt_inspector_read(inspector, view->region, phase, at, chunk, size, err);
+        if (status == 0 && !visit(opaque, view->type, chunk, size / unit))
             break;
         kt_progress_add(&progress, size);
     }
@@ -244,12 +247,12 @@ static bool tally(void *opaque, enum kt_type type, const unsigned char *elements
     return true;
 }
 
-int kt_tensor_statistics(const struct kt_inspector *study, const struct kt_tensor *tensor,
-                         enum kt_phase moment, struct kt_statistics *statistics,
+int kt_tensor_statistics(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
+                         enum kt_phase phase, struct kt_statistics *statistics,
                          struct kt_error *err)
 {
     const struct kt_view *view = &tensor->view;
-    struct kt_blob blob = kt_capture_memory(study->capture, view->region, moment);
+    struct kt_blob blob = kt_capture_memory(inspector->capture, view->region, phase);
     uint64_t unit = kt_type_size(view->type), end = view->offset + view->count * unit;
     *statistics = (struct kt_statistics){ 0 };
     /* Each run of chunks that were not dropped. */
@@ -258,7 +261,7 @@ int kt_tensor_statistics(const struct kt_inspector *study, const struct kt_tenso
         for (stop = at; stop < end && !kt_digest_is_dropped(blob.digests[stop / KT_CHUNK_SIZE]);)
             stop = kt_min(kt_round_down(stop, KT_CHUNK_SIZE) + KT_CHUNK_SIZE, end);
         struct kt_tensor part = { .view = { view->region, at, (stop - at) / unit, view->type } };
-        if (stop > at && kt_tensor_visit(study, &part, moment, tally, statistics, err) < 0)
+        if (stop > at && kt_tensor_visit(inspector, &part, phase, tally, statistics, err) < 0)
             return -1;
     }
     return 0;

@@ -1,5 +1,5 @@
-/* A function that can fail returns 0 or -1. The one that meets the failure describes it, callers
- * pass it up, and the top level prints it. */
+/* Errors. A function that can fail returns 0 or -1. The function that meets the failure describes
+ * it in a struct kt_error, callers pass it up, and only the top level of a program prints it. */
 #ifndef KT_ERROR_H
 #define KT_ERROR_H
 
@@ -17,25 +17,15 @@ struct kt_error {
 
 void kt_error_set(struct kt_error *err, enum kt_exit code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-/* Puts "<text>: " before the message. */
+/* Puts "<text>: " before the message, and keeps the exit code. */
 void kt_error_prefix(struct kt_error *err, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Macros, so that a static analyser sees the -1. */
+/* These set or extend the error and yield -1. They are macros so that a static analyser sees that
+ * value, and does not follow a failure as if it were a success. */
 #define kt_fail(err, ...) (kt_error_set((err), KT_EXIT_BAD_INPUT, __VA_ARGS__), -1)
 #define kt_fail_unavailable(err, ...) (kt_error_set((err), KT_EXIT_UNAVAILABLE, __VA_ARGS__), -1)
 #define kt_no_memory(err) kt_fail_unavailable((err), "out of memory")
 #define kt_error_wrap(err, ...) (kt_error_prefix((err), __VA_ARGS__), -1)
-
-/* Writes "ktrace: <text>" to stderr as one line, at once. Leaves errno and signals alone. */
-void kt_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* From now on, says nothing once descriptor 2 is another file: that may hold someone's data. */
-void kt_log_only_to_this_stderr(void);
-/* Replaces bytes that are not UTF-8. */
-char *kt_utf8_repair(char *text);
-/* Replaces those and control characters, so that a stranger's text cannot break a line or steer a
- * terminal.
- */
-char *kt_sanitize(char *text);
 
 #endif

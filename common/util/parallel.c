@@ -1,76 +1,116 @@
 #include "common/util/parallel.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <time.h>
 
 #include "common/util/base.h"
 
-#define THREAD_LIMIT 8
+#define THREAD_LIMIT 8 /* including the caller's */
+#define IDLE_TIMEOUT (250 * KT_MILLISECOND)
 
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER, lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t offered = PTHREAD_COND_INITIALIZER, finished = PTHREAD_COND_INITIALIZER;
-static struct job {
+struct loop {
     void (*work)(void *opaque, size_t index);
     void *opaque;
-    size_t count, taken, done;
-} job;
+    size_t count, started, done;
+};
 
-/* Under the lock. */
-static void take_pieces(void)
+#define IDLE_POOL                                                                                  \
+    {                                                                                              \
+        .in_use = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER,                    \
+        .has_work = PTHREAD_COND_INITIALIZER, .finished = PTHREAD_COND_INITIALIZER                 \
+    }
+
+static struct pool {
+    pthread_mutex_t in_use; /* held by the caller whose loop the helpers work on */
+    pthread_mutex_t lock;   /* guards the members below */
+    pthread_cond_t has_work, finished;
+    struct loop loop;
+    int helpers;
+} pool = IDLE_POOL;
+
+/* The caller holds the lock, which is released while each piece runs. */
+static void run_pieces(void)
 {
-    while (job.taken < job.count) {
-        struct job mine = job;
-        job.taken++;
-        pthread_mutex_unlock(&lock);
-        mine.work(mine.opaque, mine.taken);
-        pthread_mutex_lock(&lock);
-        if (++job.done == job.count)
-            pthread_cond_signal(&finished);
+    while (pool.loop.started < pool.loop.count) {
+        struct loop loop = pool.loop;
+        pool.loop.started++;
+        pthread_mutex_unlock(&pool.lock);
+        loop.work(loop.opaque, loop.started);
+        pthread_mutex_lock(&pool.lock);
+        if (++pool.loop.done == pool.loop.count)
+            pthread_cond_signal(&pool.finished);
     }
 }
 
-static void *help(void *unused)
+/* Returns false if no work came in time. */
+static bool wait_for_work(void)
 {
-    pthread_mutex_lock(&lock);
-    for (;;) {
-        take_pieces();
-        pthread_cond_wait(&offered, &lock);
-    }
+    uint64_t end = kt_steady_clock() + IDLE_TIMEOUT;
+    struct timespec deadline = { .tv_sec = (time_t)(end / KT_SECOND),
+                                 .tv_nsec = (long)(end % KT_SECOND) };
+    int result = pthread_cond_clockwait(&pool.has_work, &pool.lock, CLOCK_MONOTONIC, &deadline);
+    return result != ETIMEDOUT || pool.loop.started < pool.loop.count;
+}
+
+static void *helper_main(void *unused)
+{
+    pthread_mutex_lock(&pool.lock);
+    do
+        run_pieces();
+    while (wait_for_work());
+    pool.helpers--;
+    pthread_mutex_unlock(&pool.lock);
     return unused;
 }
 
-/* One that cannot be started only costs speed. */
-static void start_helpers(void)
+/* The caller holds the lock. A helper that cannot be started only costs speed. */
+static void start_missing_helpers(void)
 {
     cpu_set_t cores = { 0 };
-    sigset_t all, before;
+    sigset_t all, previous;
     sched_getaffinity(0, sizeof(cores), &cores);
+    int wanted = (int)kt_min(THREAD_LIMIT, (uint64_t)CPU_COUNT(&cores)) - 1;
+    if (pool.helpers >= wanted)
+        return;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (int i = 1; i < THREAD_LIMIT && i < CPU_COUNT(&cores); i++) {
-        pthread_t thread;
-        if (pthread_create(&thread, NULL, help, NULL) == 0)
-            pthread_detach(thread);
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    for (pthread_t thread;
+         pool.helpers < wanted && pthread_create(&thread, NULL, helper_main, NULL) == 0;
+         pool.helpers++)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+/* A child has none of the helpers, but may have inherited a lock that one of them held. */
+static void reset_in_child(void)
+{
+    pool = (struct pool)IDLE_POOL;
+}
+
+static void register_fork_handler(void)
+{
+    pthread_atfork(NULL, NULL, reset_in_child);
 }
 
 void kt_parallel_for(size_t count, void (*work)(void *opaque, size_t index), void *opaque)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (count < 2 || pthread_mutex_trylock(&turn) != 0) {
+    pthread_once(&once, register_fork_handler);
+    if (count < 2 || pthread_mutex_trylock(&pool.in_use) != 0) {
         for (size_t i = 0; i < count; i++)
             work(opaque, i);
         return;
     }
-    pthread_once(&once, start_helpers);
-    pthread_mutex_lock(&lock);
-    job = (struct job){ .work = work, .opaque = opaque, .count = count };
-    pthread_cond_broadcast(&offered);
-    take_pieces();
-    while (job.done < job.count)
-        pthread_cond_wait(&finished, &lock);
-    pthread_mutex_unlock(&lock);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_lock(&pool.lock);
+    start_missing_helpers();
+    pool.loop = (struct loop){ .work = work, .opaque = opaque, .count = count };
+    pthread_cond_broadcast(&pool.has_work);
+    run_pieces();
+    while (pool.loop.done < pool.loop.count)
+        pthread_cond_wait(&pool.finished, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+    pthread_mutex_unlock(&pool.in_use);
 }

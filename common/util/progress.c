@@ -6,6 +6,13 @@
 
 #define CLEAR_LINE "\r\033[K"
 
+static bool enabled;
+
+void kt_progress_enable(void)
+{
+    enabled = true;
+}
+
 struct kt_progress kt_progress_begin(const char *what, uint64_t total_bytes)
 {
     return (struct kt_progress){ .what = what,
@@ -18,6 +25,8 @@ void kt_progress_add(struct kt_progress *progress, uint64_t bytes)
     if (!progress)
         return;
     progress->done = kt_min(progress->done + bytes, progress->total);
+    if (!enabled)
+        return;
     uint64_t now = kt_steady_clock();
     if (now < progress->next_update)
         return;

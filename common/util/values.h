@@ -21,6 +21,15 @@ enum kt_type {
     KT_F64,
 };
 
+#define KT_RANK_LIMIT 8 /* dimensions of a tensor's shape */
+
+/* A run of elements of one type in a buffer. The offset is a multiple of the element's size. */
+struct kt_view {
+    size_t region; /* the buffer's index */
+    uint64_t offset, count;
+    enum kt_type type;
+};
+
 size_t kt_type_size(enum kt_type type);
 const char *kt_type_name(enum kt_type type); /* "f32" */
 bool kt_type_is_float(enum kt_type type);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/util/utf8.h"
 #include "replay/engine/restore.h"
 
 static const struct {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/cuda/symbols.h"
+#include "common/util/log.h"
 #include "common/util/progress.h"
 #include "replay/engine/machine.h"
 #include "replay/engine/textures.h"

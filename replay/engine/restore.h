@@ -58,13 +58,6 @@ struct kt_code {
     int (*launch)(const struct kt_replay *replay, void **arguments, void *stream);
 };
 
-/* Elements of one type in a region, aligned to their size. */
-struct kt_view {
-    size_t region;
-    uint64_t offset, count;
-    enum kt_type type;
-};
-
 struct kt_replay {
     const char *kernel;
     const void *cubin;

@@ -5,6 +5,7 @@
 
 #include "common/cuda/cubin.h"
 #include "common/cuda/symbols.h"
+#include "common/util/log.h"
 #include "common/util/programs.h"
 #include "replay/generate/project_plan.h"
 #include "replay/source/load_types.h"

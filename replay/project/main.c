@@ -9,6 +9,8 @@
 
 #include "common/cuda/driver.h"
 #include "common/util/files.h"
+#include "common/util/log.h"
+#include "common/util/progress.h"
 #include "replay/project/data.h"
 
 #define REPEAT_LIMIT 1000000
@@ -291,6 +293,7 @@ int kt_project_main(struct kt_project *project, char **argv)
     static struct program program; /* with all that it holds, until the process ends */
     struct kt_report report;
     struct kt_error err;
+    kt_progress_enable();
     program = (struct program){ .project = project, .replay = project->replay };
     if (run(&program, argv, &report, &err) == 0)
         return (int)kt_verdict_exit_code(report.verdict);

@@ -14,7 +14,6 @@ extern "C" {
 #define KT_OUTPUTS_FILE "outputs.json"
 #define KT_CJSON_LIBRARY "libcjson.so.1"
 #define KT_CJSON_IN_PROJECT "ktrace/" KT_CJSON_LIBRARY /* only with inputs.json */
-#define KT_RANK_LIMIT 8
 
 enum kt_holder { KT_IN_ARGUMENT, KT_IN_BUFFER };
 

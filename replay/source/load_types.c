@@ -1,5 +1,7 @@
 #include "replay/source/load_types.h"
 
+#include "common/read/views.h"
+#include "common/util/log.h"
 #include "replay/source/debug_info.h"
 
 static bool from_debug_info(const struct kt_inspector *study, struct kt_declaration *declaration)
@@ -24,7 +26,7 @@ int kt_inspector_load_types_from(struct kt_inspector *study, const struct kt_par
     /* Only source tells which members may be set; only debug information sees into a lambda. */
     bool better = from_debug_info(study, &debug) &&
                   (!in_source || member_count(&debug) > 2 * member_count(&parsed));
-    study->learned = true;
+    study->types_loaded = true;
     kt_declaration_free(better ? &parsed : &debug);
     return kt_inspector_declare(study, better ? &debug : &parsed, err);
 }
@@ -56,4 +58,12 @@ int kt_inspector_load_types(struct kt_inspector *study, const struct kt_source_h
     kt_flags_free(&flags);
     kt_origin_free(&origin);
     return status;
+}
+
+int kt_inspector_load_types_for(struct kt_inspector *inspector, const char *const *views,
+                                struct kt_error *err)
+{
+    if (inspector->types_loaded || !kt_tensors_need_names(views))
+        return 0;
+    return kt_inspector_load_types(inspector, &(struct kt_source_hints){ 0 }, err);
 }

@@ -11,5 +11,9 @@ int kt_inspector_load_types(struct kt_inspector *study, const struct kt_source_h
 /* The same, from source that is parsed already, or for NULL from debug information alone. */
 int kt_inspector_load_types_from(struct kt_inspector *study, const struct kt_parse *parse,
                                  struct kt_error *err);
+/* Loads the types only if they are not loaded yet, and one of these values of --as names its
+ * pointer. `views` ends with NULL. */
+int kt_inspector_load_types_for(struct kt_inspector *inspector, const char *const *views,
+                                struct kt_error *err);
 
 #endif

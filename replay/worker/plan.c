@@ -92,7 +92,8 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_err
         .textures = capture->textures.items,
         .texture_count = capture->textures.count,
         .error = info->error,
-        .changed_bytes = study->changed_bytes,
+        /* A suite does not measure the changes, and asks only whether there are any. */
+        .changed_bytes = kt_max(study->changed_bytes, study->changed_buffers),
         .dropped_bytes = kt_capture_dropped_size(capture),
         .no_output = study->no_output[0] ? study->no_output : NULL,
         .doubt = doubt_about(capture),

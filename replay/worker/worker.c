@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "common/util/files.h"
+#include "common/util/log.h"
 
 #define WORKER_VARIABLE "KTRACE_WORKER"
 

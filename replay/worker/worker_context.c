@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/cuda/cubin.h"
+#include "common/util/log.h"
 #include "replay/engine/textures.h"
 
 struct kt_loaded_cubin {
@@ -88,7 +89,7 @@ static int find_cubin(struct kt_bench *b, struct kt_error *err)
 int kt_bench_read(struct kt_bench *b, size_t index, struct kt_error *err)
 {
     if (kt_group_open(b->group, index, &b->file, err) < 0 ||
-        kt_inspector_skim(&b->study, b->file, err) < 0 || verify(b, err) < 0 ||
+        kt_inspector_open(&b->study, b->file, 0, err) < 0 || verify(b, err) < 0 ||
         find_cubin(b, err) < 0)
         return -1;
     return kt_plan_make(&b->plan, &b->study, err);

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 from installing import check_shared_files
+from linking import check_library
 
 pytestmark = pytest.mark.standin_only
 
-BINARIES = ["bin/ktrace", "lib/libktrace.so", "lib/ktrace/ktrace-recorder"]
+BINARIES = ["bin/ktrace", "lib/libktrace.so", "lib/libktrace-api.so", "lib/ktrace/ktrace-recorder"]
 SYSTEM = re.compile(r"(libc|libm|ld-linux[-\w]*)\.so\.\d+")
 SANITIZERS = re.compile(r"lib(asan|ubsan)\.so\.\d+")
 
@@ -51,9 +52,14 @@ def test_it_holds_the_manual_the_completions_and_the_notices(kt, tree):
     check_shared_files(kt, tree)
 
 
+def test_programs_link_to_its_library(kt, tree):
+    check_library(kt, tree)
+
+
 def test_it_puts_only_ktrace_into_the_application(kt, tree):
     # `ktrace env` puts lib on the library path, where anything else could shadow a library.
-    assert {path.name for path in (tree / "lib").iterdir()} == {"ktrace", "libktrace.so"}
+    own = {"ktrace", "libktrace.so", "libktrace-api.so", "libktrace-api.so.1"}
+    assert {path.name for path in (tree / "lib").iterdir()} == own
     symbols = kt.execute("nm", "--dynamic", "--defined-only", "-j", kt.library).stdout.split()
     assert symbols and all(name.startswith("InitializeInjection") for name in symbols), symbols
 

@@ -15,6 +15,7 @@ from installing import (
     hide_toolkits,
     put_standin_at,
 )
+from linking import check_library
 
 standin_only = pytest.mark.standin_only
 CUPTI_WHEELS = {12: "nvidia-cuda-cupti-cu12==12.4.*", 13: "nvidia-cuda-cupti==13.0.*"}
@@ -109,6 +110,12 @@ def test_env_generate_and_the_cmake_config_work(kt, wheel):
     kt.execute("cmake", "-B", "out", env={"PATH": f"{top}/bin:{kt.env['PATH']}"})
     assert f"KTRACE_PROGRAM:FILEPATH={kt.program}" in (kt.folder / "out/CMakeCache.txt").read_text()
     assert "0 tests failed out of 1" in kt.execute("ctest", "--test-dir", "out").stdout
+
+
+@standin_only
+def test_programs_link_to_its_library(kt, wheel):
+    top, _ = install(kt, wheel)
+    check_library(kt, top)
 
 
 @standin_only

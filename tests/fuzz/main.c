@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <unistd.h>
 
+#include "common/util/utf8.h"
 #include "tests/fuzz/fuzz.h"
 
 /* The program holds all of ktrace's objects, so the linker is told to start here instead. */

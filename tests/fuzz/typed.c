@@ -1,6 +1,8 @@
 /* What people type or edit. */
 #include <ctype.h>
 
+#include "common/read/target.h"
+#include "common/util/utf8.h"
 #include "replay/project/data.h"
 #include "replay/source/database.h"
 #include "replay/suite/tolerances.h"
@@ -57,7 +59,7 @@ void fuzz_view(struct fuzz_input input)
     struct kt_error err;
     char *text = fuzz_take_line(&input);
     FUZZ_REQUIRE(study.file ||
-                 kt_inspector_open(&study, KT_SOURCE "/docs/example/blur.h5", &err) == 0);
+                 kt_target_inspect(KT_SOURCE "/docs/example/blur.h5", &study, &err) == 0);
     /* A view that is accepted can be read. */
     if (kt_tensor_parse(&study, text, &tensor, &err) == 0)
         FUZZ_REQUIRE(kt_tensor_statistics(&study, &tensor, KT_BEFORE, &statistics, &err) == 0);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/store/capture_file.h"
+#include "common/util/log.h"
 #include "tools/output/describe.h"
 
 /* Arguments are slow to read, and a GPU's queues hold far fewer launches than this. */

@@ -3,6 +3,7 @@
 
 #include "common/format/run_layout.h"
 #include "common/read/run_view.h"
+#include "common/util/log.h"
 #include "tools/cmd/command.h"
 
 #define PATIENCE (10 * KT_SECOND)

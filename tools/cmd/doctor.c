@@ -5,7 +5,9 @@
 
 #include "common/cuda/cupti_loader.h"
 #include "common/cuda/driver.h"
+#include "common/util/install.h"
 #include "common/util/programs.h"
+#include "common/util/utf8.h"
 #include "replay/source/parser.h"
 #include "tools/cmd/command.h"
 #include "tools/output/shell.h"

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/util/install.h"
 #include "tools/cmd/command.h"
 #include "tools/output/shell.h"
 

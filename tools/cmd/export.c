@@ -3,6 +3,7 @@
 
 #include "common/store/file_kind.h"
 #include "common/util/files.h"
+#include "common/util/log.h"
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
 #include "tools/output/describe.h"
@@ -134,7 +135,8 @@ static int view(const struct kt_invocation *invocation, struct viewed *viewed, s
 {
     const struct kt_source_hints hints = { .source = invocation->values[SOURCE] };
     if (kt_target_inspect(invocation->operands[0], &viewed->study, err) < 0 ||
-        (hints.source && kt_inspector_load_types(&viewed->study, &hints, err) < 0))
+        (hints.source && kt_inspector_load_types(&viewed->study, &hints, err) < 0) ||
+        kt_inspector_load_types_for(&viewed->study, invocation->views, err) < 0)
         return -1;
     return kt_tensors_parse(&viewed->study, invocation->views, &viewed->tensors, err);
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "common/read/target.h"
+#include "common/util/log.h"
 #include "replay/generate/generate.h"
 #include "tools/cmd/command.h"
 #include "tools/output/shell.h"

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "common/config/selection.h"
+#include "common/util/log.h"
+#include "common/util/utf8.h"
 #include "tools/cmd/command.h"
 #include "tools/output/describe.h"
 

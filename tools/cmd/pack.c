@@ -5,6 +5,7 @@
 #include "common/read/target.h"
 #include "common/store/capture_writer.h"
 #include "common/store/suite_writer.h"
+#include "common/util/log.h"
 #include "replay/suite/shrink.h"
 #include "tools/cmd/command.h"
 

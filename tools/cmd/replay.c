@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "common/cuda/driver.h"
+#include "common/util/log.h"
 #include "common/util/programs.h"
 #include "replay/code/code.h"
+#include "replay/source/load_types.h"
 #include "replay/worker/gpu_verify.h"
 #include "replay/worker/plan.h"
 #include "tools/cmd/command.h"
@@ -121,6 +123,7 @@ static int read_flags(const struct kt_invocation *invocation, struct trial *t, s
     const char *const *values = invocation->values;
     struct kt_replay *replay = &t->plan.replay;
     if (read_numbers(values, replay, err) < 0 ||
+        kt_inspector_load_types_for(&t->study, invocation->views, err) < 0 ||
         kt_tensors_parse(&t->study, invocation->views, &t->tensors, err) < 0)
         return -1;
     KT_EACH (tensor, t->tensors)

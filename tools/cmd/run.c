@@ -9,6 +9,8 @@
 
 #include "common/config/run_folder.h"
 #include "common/format/run_layout.h"
+#include "common/util/install.h"
+#include "common/util/log.h"
 #include "common/util/programs.h"
 #include "tools/cmd/command.h"
 #include "tools/output/run_summary.h"

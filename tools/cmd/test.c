@@ -6,6 +6,7 @@
 
 #include "common/store/file_kind.h"
 #include "common/util/files.h"
+#include "common/util/log.h"
 #include "common/util/programs.h"
 #include "tools/cmd/command.h"
 #include "tools/output/describe.h"

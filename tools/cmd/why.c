@@ -3,6 +3,8 @@
 #include <time.h>
 
 #include "common/read/target.h"
+#include "common/util/log.h"
+#include "common/util/utf8.h"
 #include "tools/cmd/command.h"
 #include "tools/output/explain.h"
 #include "tools/output/shell.h"

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util/utf8.h"
+
 void kt_print_sanitized(const char *text, size_t limit)
 {
     char *copy = strndup(text, limit);

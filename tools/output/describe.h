@@ -5,6 +5,7 @@
 #include "common/format/signature.h"
 #include "common/read/target.h"
 #include "common/read/views.h"
+#include "replay/engine/restore.h"
 #include "tools/output/json.h"
 
 /* Prints at most `limit` bytes of a stranger's text, without its control characters. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/util/error.h"
+#include "common/util/utf8.h"
 
 static void begin_member(struct kt_json *json, const char *key, bool container)
 {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/util/files.h"
+#include "common/util/log.h"
 
 /* NULL for the types that are widened. */
 static const char *const descriptions[KT_F64 + 1] = {

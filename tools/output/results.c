@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/util/utf8.h"
 #include "tools/output/describe.h"
 
 #define FAILURES_SHOWN 10

@@ -7,6 +7,7 @@
 
 #include "common/config/selection.h"
 #include "common/read/target.h"
+#include "common/util/log.h"
 #include "tools/output/shell.h"
 
 struct totals {

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/util/install.h"
+#include "common/util/log.h"
 #include "tools/output/shell.h"
 
 #define SENDER_PATIENCE_MS 200 /* a launcher signals a job one process after another */

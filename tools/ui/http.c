@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/util/embedded.h"
+#include "common/util/utf8.h"
 #include "tools/ui/routes.h"
 
 #define TOKEN_LENGTH 32

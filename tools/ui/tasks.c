@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/util/log.h"
+
 #define GRACE (3 * KT_SECOND) /* between SIGTERM and SIGKILL */
 #define READS_AT_A_TIME 16    /* so that a flood of output does not starve the page */
 

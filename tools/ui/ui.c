@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/config/options.h"
+#include "common/util/log.h"
 #include "common/util/programs.h"
 #include "tools/cmd/command.h"
 #include "tools/ui/http.h"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/util/log.h"
 #include "tools/output/shell.h"
 
 int kt_argv_add(struct kt_strlist *words, struct kt_error *err, ...)

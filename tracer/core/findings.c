@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/util/log.h"
 #include "tracer/core/link.h"
 
 void kt_findings_report(struct kt_finding_row finding, const char *format, ...)

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/util/log.h"
 #include "tracer/core/locks.h"
 #include "tracer/core/spawn.h"
 #include "tracer/core/state.h"

@@ -19,6 +19,7 @@
 
 #include "common/format/channel.h"
 #include "common/util/files.h"
+#include "common/util/log.h"
 
 /* Static, because a middle process that stays outlives the call. */
 static struct {

@@ -14,6 +14,7 @@
 
 #include "common/config/run_folder.h"
 #include "common/format/run_layout.h"
+#include "common/util/log.h"
 #include "tracer/recorder/captures.h"
 #include "tracer/recorder/fingerprints.h"
 #include "tracer/recorder/recorder.h"

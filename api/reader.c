@@ -1,0 +1,495 @@
+/* The functions of <ktrace/reader.h>. They only translate between the public types and common/read,
+ * which does the work for the commands too. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "api/internal.h"
+#include "common/read/target.h"
+#include "common/util/log.h"
+
+void ktrace_set_log_callback(ktrace_log_callback *callback, void *context)
+{
+    kt_log_set_sink(callback, context);
+}
+
+const char *ktrace_version(void)
+{
+    return KT_VERSION;
+}
+
+static ktrace_kernel public_kernel(const struct kt_name *name)
+{
+    return (ktrace_kernel){ .name = name->bare, .signature = name->full, .mangled = name->mangled };
+}
+
+static ktrace_shape public_shape(const uint32_t grid[3], const uint32_t block[3],
+                                 uint32_t shared_bytes)
+{
+    return (ktrace_shape){ .grid = { grid[0], grid[1], grid[2] },
+                           .block = { block[0], block[1], block[2] },
+                           .shared_bytes = shared_bytes };
+}
+
+/* ---- Captures ---- */
+
+_Static_assert((int)KTRACE_OUTCOME_FINISHED == KT_OUTCOME_FINISHED &&
+                   (int)KTRACE_OUTCOME_FAULTED == KT_OUTCOME_FAULTED &&
+                   (int)KTRACE_OUTCOME_REJECTED == KT_OUTCOME_REJECTED &&
+                   (int)KTRACE_OUTCOME_TIMED_OUT == KT_OUTCOME_TIMED_OUT,
+               "public outcomes have the values of stored ones");
+
+static ktrace_argument public_argument(const struct kt_inspector *inspector, size_t index)
+{
+    const struct kt_capture *capture = inspector->capture;
+    struct kt_parameter parameter = capture->parameters.items[index];
+    struct kt_argument_type type = kt_signature_captured(&inspector->name, capture, index);
+    ktrace_argument argument = { .type = type.text,
+                                 .bytes = capture->arguments.items + parameter.offset,
+                                 .size = parameter.size,
+                                 .buffer = -1 };
+    KT_EACH (pointer, inspector->pointers)
+        if (type.form == KT_FORM_POINTER && pointer->argument == index) {
+            argument.buffer = (ptrdiff_t)pointer->buffer;
+            argument.offset = pointer->offset;
+        }
+    return argument;
+}
+
+static int describe_operation(struct kt_api_operation *out, const struct kt_inspector *inspector,
+                              struct kt_error *err)
+{
+    const struct kt_capture_info *info = &inspector->capture->info;
+    size_t count = inspector->capture->parameters.count;
+    out->kernel = public_kernel(&inspector->name);
+    out->description = (ktrace_operation){
+        .kind = KTRACE_OPERATION_LAUNCH,
+        .id = info->id,
+        .nth = info->nth,
+        .kernel = &out->kernel,
+        .shape = public_shape(info->grid, info->block, info->shared_bytes),
+        .argument_count = count,
+        .outcome = (ktrace_outcome)info->outcome,
+        .error = info->error,
+        .error_name = info->error ? info->error_name : NULL,
+    };
+    if (!(out->arguments = calloc(count + 1, sizeof(*out->arguments))))
+        return kt_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        out->arguments[i] = public_argument(inspector, i);
+    return 0;
+}
+
+static ktrace_buffer public_buffer(const struct kt_inspector *inspector, size_t index)
+{
+    const struct kt_capture *capture = inspector->capture;
+    const struct kt_buffer *row = &capture->buffers.items[index];
+    return (ktrace_buffer){
+        .address = row->address,
+        .size = row->size,
+        .memory = kt_memory_names.items[row->memory],
+        .variable = row->name < 0 ? NULL : capture->names.items[row->name],
+        .dtype = kt_type_name(inspector->types[index]),
+        .changed = kt_capture_changed(capture, index),
+        .dropped_bytes = kt_blob_dropped_size(kt_capture_memory(capture, index, KT_BEFORE)),
+    };
+}
+
+static int describe_capture(ktrace_capture *out, struct kt_error *err)
+{
+    const struct kt_inspector *inspector = &out->inspector;
+    const struct kt_capture *capture = inspector->capture;
+    if (!(out->operations = calloc(1, sizeof(*out->operations))) ||
+        !(out->buffers = calloc(capture->buffers.count + 1, sizeof(*out->buffers))) ||
+        !(out->gaps = calloc(capture->gaps.count + 1, sizeof(*out->gaps))))
+        return kt_no_memory(err);
+    out->info = (ktrace_capture_info){
+        .target = out->target,
+        .device = capture->info.device,
+        .host = capture->info.host,
+        .compute_capability = capture->info.compute_capability,
+        .driver_version = capture->info.driver_version,
+        .pid = capture->info.pid,
+        .rank = capture->info.rank,
+        .operation_count = 1,
+        .buffer_count = capture->buffers.count,
+        .gap_count = capture->gaps.count,
+        .no_output = inspector->no_output[0] ? inspector->no_output : NULL,
+    };
+    for (size_t i = 0; i < capture->buffers.count; i++)
+        out->buffers[i] = public_buffer(inspector, i);
+    for (size_t i = 0; i < capture->gaps.count; i++)
+        out->gaps[i] = (ktrace_gap){ .kind = kt_gap_names.items[capture->gaps.items[i].kind],
+                                     .text = capture->gaps.items[i].text };
+    return describe_operation(out->operations, inspector, err);
+}
+
+/* A case of a suite has the path SUITE:PROCESS:ID, which realpath() cannot resolve. */
+static int set_targets(ktrace_capture *capture, const char *target, struct kt_error *err)
+{
+    const char *path = kt_capture_file_path(capture->inspector.file);
+    char folder[PATH_MAX] = "", absolute[PATH_MAX];
+    if (path[0] != '/' && !getcwd(folder, sizeof(folder)))
+        return kt_fail(err, "cannot find the working folder: %s", strerror(errno));
+    if (kt_path(absolute, err, "%s%s%s", folder, folder[0] ? "/" : "", path) < 0)
+        return -1;
+    if (!(capture->target = strdup(target)) || !(capture->absolute_target = strdup(absolute)))
+        return kt_no_memory(err);
+    return 0;
+}
+
+/* Takes over the file, also on failure. */
+static int new_capture(struct kt_capture_file *file, const char *target, ktrace_capture **out,
+                       struct kt_error *err)
+{
+    ktrace_capture *capture = calloc(1, sizeof(*capture));
+    if (!capture) {
+        kt_capture_file_close(file);
+        return kt_no_memory(err);
+    }
+    if (kt_inspector_open(&capture->inspector, file, 0, err) < 0 ||
+        set_targets(capture, target, err) < 0 || describe_capture(capture, err) < 0) {
+        ktrace_capture_close(capture);
+        return -1;
+    }
+    *out = capture;
+    return 0;
+}
+
+int ktrace_capture_open(const char *target, ktrace_capture **capture, ktrace_error *error)
+{
+    struct kt_capture_file *file;
+    struct kt_error err;
+    *capture = NULL;
+    kt_restart_recorder_grace();
+    if (kt_target_open(target, &file, &err) < 0 || new_capture(file, target, capture, &err) < 0)
+        return kt_api_fail(error, &err);
+    return 0;
+}
+
+void ktrace_capture_close(ktrace_capture *capture)
+{
+    if (!capture)
+        return;
+    for (size_t i = 0; i < capture->info.operation_count; i++)
+        free(capture->operations[i].arguments);
+    free(capture->operations);
+    free(capture->buffers);
+    free(capture->gaps);
+    free(capture->target);
+    free(capture->absolute_target);
+    kt_inspector_close(&capture->inspector);
+    ktrace_run_close(capture->run);
+    free(capture);
+}
+
+const ktrace_capture_info *ktrace_capture_describe(const ktrace_capture *capture)
+{
+    return &capture->info;
+}
+
+const ktrace_operation *ktrace_capture_operation(const ktrace_capture *capture, size_t operation)
+{
+    return operation < capture->info.operation_count ? &capture->operations[operation].description
+                                                     : NULL;
+}
+
+const ktrace_argument *ktrace_capture_argument(const ktrace_capture *capture, size_t operation,
+                                               size_t argument)
+{
+    const ktrace_operation *description = ktrace_capture_operation(capture, operation);
+    if (!description || argument >= description->argument_count)
+        return NULL;
+    return &capture->operations[operation].arguments[argument];
+}
+
+const ktrace_buffer *ktrace_capture_buffer(const ktrace_capture *capture, size_t buffer)
+{
+    return buffer < capture->info.buffer_count ? &capture->buffers[buffer] : NULL;
+}
+
+const ktrace_gap *ktrace_capture_gap(const ktrace_capture *capture, size_t gap)
+{
+    return gap < capture->info.gap_count ? &capture->gaps[gap] : NULL;
+}
+
+int ktrace_capture_read(ktrace_capture *capture, size_t buffer, ktrace_phase phase, uint64_t offset,
+                        void *data, size_t size, ktrace_error *error)
+{
+    struct kt_error err;
+    int status;
+    if (phase != KTRACE_BEFORE && phase != KTRACE_AFTER)
+        status = kt_fail(&err, "the phase %d is neither KTRACE_BEFORE nor KTRACE_AFTER", phase);
+    else
+        status = kt_inspector_read(&capture->inspector, buffer,
+                                   phase == KTRACE_BEFORE ? KT_BEFORE : KT_AFTER, offset, data,
+                                   size, &err);
+    return status < 0 ? kt_api_fail(error, &err) : 0;
+}
+
+/* ---- Runs and suites ---- */
+
+struct listed_capture {
+    ktrace_capture_entry entry; /* it owns its target */
+    const struct kt_group *group;
+    size_t index; /* in the group */
+};
+
+struct ktrace_run {
+    size_t references; /* the user's, and one for each open capture of a suite */
+    struct kt_strlist process_names;
+    struct kt_run_view view; /* has the same processes, or none if the target is not a run */
+    struct kt_groups groups;
+    KT_ARRAY(struct listed_capture) captures;
+
+    /* Only one trace is open at a time, so that a run of many ranks needs few descriptors. */
+    struct kt_trace *trace;
+    size_t trace_process;
+
+    /* What the latest calls handed out. */
+    ktrace_process process;
+    ktrace_launch launch;
+    ktrace_kernel kernel;
+};
+
+/* Returns the index of the process with this name, which is added if it is new; or -1. */
+static ptrdiff_t intern_process(ktrace_run *run, const char *name)
+{
+    for (size_t i = 0; i < run->process_names.count; i++)
+        if (strcmp(run->process_names.items[i], name) == 0)
+            return (ptrdiff_t)i;
+    return kt_strlist_add(&run->process_names, name, SIZE_MAX);
+}
+
+/* A capture file that stands alone may have any name, so only its contents tell its launch. */
+static int read_launch_id(const struct kt_group *group, size_t index, uint64_t *id,
+                          struct kt_error *err)
+{
+    struct kt_capture_file *file = NULL;
+    if (group->holder) {
+        *id = kt_group_id(group, index);
+        return 0;
+    }
+    if (kt_group_open(group, index, &file, err) < 0)
+        return -1;
+    *id = kt_capture_file_capture(file)->info.id;
+    kt_capture_file_close(file);
+    return 0;
+}
+
+static int list_group(ktrace_run *run, const struct kt_group *group, struct kt_error *err)
+{
+    ptrdiff_t process = intern_process(run, group->process);
+    if (process < 0)
+        return kt_no_memory(err);
+    for (size_t i = 0; i < group->count; i++) {
+        struct listed_capture *listed = KT_PUSH(run->captures);
+        if (!listed || !(listed->entry.target = strdup(kt_case_target(group, i).text)))
+            return kt_no_memory(err);
+        listed->entry.process = (size_t)process;
+        listed->group = group;
+        listed->index = i;
+        if (read_launch_id(group, i, &listed->entry.launch, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int list_run(ktrace_run *run, const char *target, struct kt_error *err)
+{
+    if (!kt_target_is_run(target)) {
+        if (kt_target_groups(target, &run->groups, err) < 0)
+            return -1;
+    } else if (kt_run_view_open(&run->view, target, err) < 0 ||
+               kt_run_view_groups(&run->view, target, &run->groups, err) < 0) {
+        return -1;
+    }
+    KT_EACH (process, run->view)
+        if (kt_strlist_add(&run->process_names, process->name, SIZE_MAX) < 0)
+            return kt_no_memory(err);
+    KT_EACH (group, run->groups)
+        if (list_group(run, group, err) < 0)
+            return -1;
+    return 0;
+}
+
+int ktrace_run_open(const char *target, ktrace_run **run, ktrace_error *error)
+{
+    struct kt_error err;
+    kt_restart_recorder_grace();
+    if ((*run = calloc(1, sizeof(**run))))
+        (*run)->references = 1;
+    int status = *run ? list_run(*run, target, &err) : kt_no_memory(&err);
+    if (status == 0)
+        return 0;
+    ktrace_run_close(*run);
+    *run = NULL;
+    return kt_api_fail(error, &err);
+}
+
+void ktrace_run_close(ktrace_run *run)
+{
+    if (!run || --run->references)
+        return;
+    KT_EACH (listed, run->captures)
+        free((char *)listed->entry.target);
+    free(run->captures.items);
+    kt_trace_close(run->trace);
+    kt_groups_free(&run->groups);
+    kt_run_view_close(&run->view);
+    kt_strlist_free(&run->process_names);
+    free(run);
+}
+
+size_t ktrace_run_process_count(const ktrace_run *run)
+{
+    return run->process_names.count;
+}
+
+/* Makes run->trace that of the process. It stays NULL if the target has no traces. */
+static int select_trace(ktrace_run *run, size_t process, struct kt_error *err)
+{
+    if (process >= run->process_names.count)
+        return kt_fail(err, "there is no process %zu: the run has %zu, counted from 0", process,
+                       run->process_names.count);
+    if (process >= run->view.count || (run->trace && run->trace_process == process))
+        return 0;
+    struct kt_trace *trace;
+    if (kt_trace_open(run->view.items[process].trace, &trace, err) < 0)
+        return -1;
+    kt_trace_close(run->trace);
+    run->trace = trace;
+    run->trace_process = process;
+    return 0;
+}
+
+static ktrace_process traced_process(const struct kt_process_view *view,
+                                     const struct kt_trace *trace)
+{
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    const struct kt_process *row = &index->process;
+    bool ended = row->ending != KT_ENDING_UNKNOWN && row->ending != KT_ENDING_UNTRACED;
+    return (ktrace_process){
+        .name = view->name,
+        .has_trace = true,
+        .running = view->running,
+        .complete = ended && !row->dropped,
+        .pid = row->pid,
+        .rank = row->rank,
+        .host = row->host,
+        .command = row->command,
+        .launch_count = kt_trace_launch_count(trace),
+        .warning_count = index->notes.count,
+        .warnings = (const char *const *)index->notes.items,
+    };
+}
+
+int ktrace_run_process(ktrace_run *run, size_t process, const ktrace_process **out,
+                       ktrace_error *error)
+{
+    struct kt_error err;
+    *out = NULL;
+    if (select_trace(run, process, &err) < 0)
+        return kt_api_fail(error, &err);
+    if (run->trace)
+        run->process = traced_process(&run->view.items[process], run->trace);
+    else
+        run->process = (ktrace_process){ .name = run->process_names.items[process] };
+    *out = &run->process;
+    return 0;
+}
+
+/* The captures of a run's folder are listed in order of process, and then of launch. */
+static int by_process_and_launch(const void *key, const void *item)
+{
+    const ktrace_capture_entry *a = key, *b = &((const struct listed_capture *)item)->entry;
+    return a->process != b->process ? kt_order(a->process, b->process)
+                                    : kt_order(a->launch, b->launch);
+}
+
+static ptrdiff_t find_capture(const ktrace_run *run, size_t process, uint64_t id)
+{
+    if (!run->captures.count)
+        return -1;
+    const ktrace_capture_entry key = { .process = process, .launch = id };
+    const struct listed_capture *found = bsearch(&key, run->captures.items, run->captures.count,
+                                                 sizeof(*found), by_process_and_launch);
+    return found ? found - run->captures.items : -1;
+}
+
+static int read_launch(ktrace_run *run, size_t process, uint64_t index, struct kt_error *err)
+{
+    if (select_trace(run, process, err) < 0)
+        return -1;
+    uint64_t count = run->trace ? kt_trace_launch_count(run->trace) : 0;
+    if (index >= count)
+        return kt_fail(err, "there is no launch at index %" PRIu64 ": the process has %" PRIu64,
+                       index, count);
+    const struct kt_launch_row *row = kt_trace_launch(run->trace, index, err);
+    if (!row)
+        return -1;
+    run->kernel = public_kernel(kt_trace_kernel_name(run->trace, row->kernel));
+    run->launch = (ktrace_launch){
+        .id = row->id,
+        .nth = row->nth,
+        .kernel = &run->kernel,
+        .shape = public_shape(row->grid, row->block, row->shared_bytes),
+        .stream = row->call.stream,
+        .device = row->call.device,
+        .error = row->call.status,
+        .call_start = row->call.call_start,
+        .call_end = row->call.call_end,
+        .gpu_start = row->call.gpu_start,
+        .gpu_end = row->call.gpu_end,
+        .capture = find_capture(run, process, row->id),
+    };
+    return 0;
+}
+
+int ktrace_run_launch(ktrace_run *run, size_t process, uint64_t index, const ktrace_launch **out,
+                      ktrace_error *error)
+{
+    struct kt_error err;
+    *out = NULL;
+    if (read_launch(run, process, index, &err) < 0)
+        return kt_api_fail(error, &err);
+    *out = &run->launch;
+    return 0;
+}
+
+size_t ktrace_run_capture_count(const ktrace_run *run)
+{
+    return run->captures.count;
+}
+
+const ktrace_capture_entry *ktrace_run_capture(const ktrace_run *run, size_t index)
+{
+    return index < run->captures.count ? &run->captures.items[index].entry : NULL;
+}
+
+static int open_listed_capture(ktrace_run *run, size_t index, ktrace_capture **capture,
+                               struct kt_error *err)
+{
+    if (index >= run->captures.count)
+        return kt_fail(err, "there is no capture %zu: the run has %zu, counted from 0", index,
+                       run->captures.count);
+    const struct listed_capture *listed = &run->captures.items[index];
+    struct kt_capture_file *file = NULL;
+    if (kt_group_open(listed->group, listed->index, &file, err) < 0 ||
+        new_capture(file, listed->entry.target, capture, err) < 0)
+        return -1;
+    if (listed->group->suite) {
+        (*capture)->run = run;
+        run->references++;
+    }
+    return 0;
+}
+
+int ktrace_run_open_capture(ktrace_run *run, size_t index, ktrace_capture **capture,
+                            ktrace_error *error)
+{
+    struct kt_error err;
+    *capture = NULL;
+    return open_listed_capture(run, index, capture, &err) < 0 ? kt_api_fail(error, &err) : 0;
+}
