@@ -1,8 +1,20 @@
-// The kernels of scenarios.c. They run on a GPU as a cubin, and in the stand-in driver as C++.
+// The kernels of the scenarios. They run on a GPU as a cubin, and in the stand-in driver as C++.
 #include "tests/apps/shapes.h"
 
 #ifdef __CUDACC__
 #define FAULT() (*reinterpret_cast<volatile int *>(8) = 1)
+
+// Every spin gives up by itself, so that a failing test cannot leave the GPU busy.
+#define SPIN_UNTIL(condition, milliseconds)                                                        \
+    for (unsigned long long end = nanoseconds() + (milliseconds)*1000000ull;                       \
+         !(condition) && nanoseconds() < end;)
+
+__device__ inline unsigned long long nanoseconds()
+{
+    unsigned long long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
 #endif
 
 __device__ node *root;
@@ -102,4 +114,33 @@ extern "C" __global__ void plain(int *x, int add)
 extern "C" __global__ void ncclDevKernel_Pretend(int *x)
 {
     *x += 1;
+}
+
+// Appends a decimal digit to a number, so that the result tells what ran and in which order.
+__global__ void append(unsigned *x, unsigned digit)
+{
+    if (blockIdx.x == 0)
+        *x = *x * 10 + digit;
+}
+
+// Waits for the flag, or until the time is over, and then appends the digit plus the flag's value.
+__global__ void append_later(unsigned *x, unsigned digit, volatile unsigned *flag,
+                             unsigned milliseconds)
+{
+    SPIN_UNTIL(*flag, milliseconds);
+    *x = *x * 10 + digit + *flag;
+}
+
+// Each thread reads one element of every texture into a row of `out`, and changes both surfaces.
+extern "C" __global__ void sample(float *out, textures t)
+{
+    int i = threadIdx.x;
+    float x = threadIdx.x + 0.5f, *row = out + 5 * threadIdx.x;
+    row[0] = tex1Dfetch<float>(t.linear, i);
+    row[1] = tex2D<float>(t.pitched, x, 1.5f);
+    row[2] = tex2D<float>(t.flat, x, FLAT_HEIGHT - 0.5f);
+    row[3] = tex3D<float>(t.volume, x, 3.5f, 2.5f);
+    row[4] = tex2DLod<float>(t.mipmapped, x / 8, 0.625f, 2);
+    surf2Dwrite(surf2Dread<float>(t.canvas, 4 * i, 3) + row[0], t.canvas, 4 * i, 3);
+    surf2Dwrite(surf2Dread<float>(t.second_level, 4 * i, 1) + 1, t.second_level, 4 * i, 1);
 }

@@ -1,3 +1,4 @@
+/* The scenario program's entry point, and the helpers that all scenarios share. */
 #include "tests/apps/scenario.h"
 
 #include <stdio.h>
@@ -10,6 +11,7 @@ extern const struct kt_embedded kernel_files[];
 
 CUcontext context;
 CUmodule module;
+static const void *image;
 static uint64_t checksum;
 
 void check(CUresult result, const char *call)
@@ -34,7 +36,22 @@ void use_device(int ordinal)
     CHECK(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
     snprintf(cubin, sizeof(cubin), "sm_%d%d.cubin", major, minor);
     /* On any other GPU the driver compiles the PTX. */
-    CHECK(cuModuleLoadData(&module, kernel_files[strcmp(kernel_files[0].name, cubin) != 0].bytes));
+    image = kernel_files[strcmp(kernel_files[0].name, cubin) == 0 ? 0 : 1].bytes;
+    CHECK(cuModuleLoadData(&module, image));
+}
+
+CUlibrary load_library(void)
+{
+    CUlibrary library;
+    CHECK(cuLibraryLoadData(&library, image, NULL, NULL, 0, NULL, NULL, 0));
+    return library;
+}
+
+CUstream new_stream(void)
+{
+    CUstream stream;
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    return stream;
 }
 
 CUfunction kernel(const char *name)
@@ -79,6 +96,19 @@ void scale(CUdeviceptr x, int count)
     LAUNCH(SCALE, (unsigned)(count + 255) / 256, 256, &x, &(float){ 2 }, &count);
 }
 
+void append(CUstream stream, CUdeviceptr word, unsigned digit)
+{
+    CHECK(cuLaunchKernel(kernel(APPEND), 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){ &word, &digit },
+                         NULL));
+}
+
+void append_later(CUstream stream, CUdeviceptr word, unsigned digit, CUdeviceptr flag,
+                  unsigned milliseconds)
+{
+    CHECK(cuLaunchKernel(kernel(APPEND_LATER), 1, 1, 1, 1, 1, 1, 0, stream,
+                         (void *[]){ &word, &digit, &flag, &milliseconds }, NULL));
+}
+
 /* With SCENARIO_HELD, a test has all the time that it needs between CUDA's start and the work. */
 static void wait_if_held(void)
 {
@@ -90,7 +120,8 @@ static void wait_if_held(void)
 
 int main(int argc, char **argv)
 {
-    const struct scenario *lists[] = { memory_scenarios, process_scenarios, marking_scenarios };
+    const struct scenario *lists[] = { memory_scenarios, process_scenarios, marking_scenarios,
+                                       graph_scenarios };
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; argc > 1 && i < KT_COUNT(lists); i++)
         for (const struct scenario *s = lists[i]; s->name; s++)

@@ -10,6 +10,8 @@
 
 #define SCALE "_Z5scalePffi"
 #define SCRAMBLE "_Z8scramblePyyy"
+#define APPEND "_Z6appendPjj"
+#define APPEND_LATER "_Z12append_laterPjjPVjj"
 #define NOTHING "_Z7nothingv"
 
 struct scenario {
@@ -17,7 +19,8 @@ struct scenario {
     void (*run)(long number); /* the number is the second argument, or 0 */
 };
 /* Each list ends with one that has no name. */
-extern const struct scenario memory_scenarios[], process_scenarios[], marking_scenarios[];
+extern const struct scenario memory_scenarios[], process_scenarios[], marking_scenarios[],
+    graph_scenarios[];
 
 extern CUcontext context;
 extern CUmodule module;
@@ -27,12 +30,20 @@ void check(CUresult result, const char *call);
 
 void use_device(int ordinal);
 CUfunction kernel(const char *name);
+/* Loads the kernels once more, as a library. */
+CUlibrary load_library(void);
+/* The stream does not synchronise with the legacy one, on which upload() may leave work. */
+CUstream new_stream(void);
 CUdeviceptr upload(const void *data, size_t size);
-/* `count` floats: 0, 1, 2 and so on. */
+/* Uploads `count` floats: 0, 1, 2 and so on. */
 CUdeviceptr ramp(size_t count);
 /* Downloads memory into the checksum. */
 void account(CUdeviceptr address, size_t size);
 void scale(CUdeviceptr x, int count);
+/* These launch the kernels of the same names. */
+void append(CUstream stream, CUdeviceptr word, unsigned digit);
+void append_later(CUstream stream, CUdeviceptr word, unsigned digit, CUdeviceptr flag,
+                  unsigned milliseconds);
 
 #define LAUNCH(name, grid, block, ...)                                                             \
     CHECK(cuLaunchKernel(kernel(name), (grid), 1, 1, (block), 1, 1, 0, NULL,                       \

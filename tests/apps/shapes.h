@@ -1,4 +1,4 @@
-/* The structs that kernels.cu and scenarios.c share. */
+/* The structs that kernels.cu and the scenarios share. */
 #ifndef SHAPES_H
 #define SHAPES_H
 
@@ -11,5 +11,11 @@ struct pair {
     int tag;
     double *out;
 };
+
+/* The handles of texture objects, and then of two surface objects. */
+struct textures {
+    unsigned long long linear, pitched, flat, volume, mipmapped, canvas, second_level;
+};
+#define FLAT_HEIGHT 700
 
 #endif

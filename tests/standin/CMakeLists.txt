@@ -1,10 +1,12 @@
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
 
-# Never sanitized, so that generated projects can load it too.
+# The stand-in is never built with sanitizers, so that generated projects can load it too.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 add_library(standin SHARED
-  cupti.c driver.c edits.c kernels.cpp memory.c pace.c scan_kernel.c unsupported.c watch_kernel.c
+  activity.c cupti.c driver.c edits.c executables.c graphs.c kernels.cpp launches.c libraries.c
+  memory.c modules.c pace.c queue.c scan_kernel.c streams.c textures.c transfers.c watch_kernel.c
+  work.c
   ../../common/util/base.c ../../common/util/digest.c)
 target_compile_options(standin PRIVATE
   -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${KTRACE_WERROR}>:-Werror>)

@@ -1,16 +1,10 @@
-/* Callbacks and activity records. STANDIN_CUPTI_TAKEN plays a profiler that came first. */
-#include <pthread.h>
+/* CUPTI's callbacks and its small queries. With STANDIN_CUPTI_TAKEN set, subscribing fails as it
+ * does when a profiler came first. */
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "tests/standin/standin.h"
-
-union record {
-    CUpti_ActivityKernel9 kernel;
-    CUpti_ActivityMemcpy5 copy;
-    CUpti_ActivityMemset4 set;
-};
 
 static CUpti_CallbackFunc subscriber;
 static bool driver_enabled[CUPTI_DRIVER_TRACE_CBID_SIZE],
@@ -18,17 +12,16 @@ static bool driver_enabled[CUPTI_DRIVER_TRACE_CBID_SIZE],
 static atomic_uint last_correlation;
 static _Thread_local unsigned depth, correlation; /* nested calls share the outermost one's id */
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static CUpti_BuffersCallbackRequestFunc request;
-static CUpti_BuffersCallbackCompleteFunc complete;
-static uint8_t *buffer;
-static size_t capacity, used;
-
 uint64_t standin_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint32_t standin_correlation(void)
+{
+    return correlation;
 }
 
 static void notify(struct standin_frame *frame, CUpti_ApiCallbackSite site)
@@ -65,95 +58,6 @@ void standin_resource(CUpti_CallbackId id, CUcontext context, void *descriptor)
     CUpti_ResourceData data = { .context = context, .resourceDescriptor = descriptor };
     if (subscriber && resource_enabled[id])
         subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
-}
-
-static void deliver(void)
-{
-    if (buffer)
-        complete(NULL, 0, buffer, capacity, used);
-    buffer = NULL;
-    used = 0;
-}
-
-static void add(union record record)
-{
-    size_t ignored;
-    if (!request)
-        return;
-    pthread_mutex_lock(&lock);
-    if (used + sizeof(record) > capacity)
-        deliver();
-    if (!buffer)
-        request(&buffer, &capacity, &ignored);
-    *(union record *)(void *)(buffer + used) = record;
-    used += sizeof(record);
-    pthread_mutex_unlock(&lock);
-}
-
-#define TIMES .start = start, .end = end, .correlationId = correlation
-
-void standin_record_kernel(uint64_t start, const char *name, const CUlaunchConfig *config)
-{
-    uint64_t end = standin_now() + 1;
-    standin_schedule(true, &start, &end);
-    add((union record){ .kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-                                    TIMES,
-                                    .name = name,
-                                    .gridX = (int)config->gridDimX,
-                                    .gridY = (int)config->gridDimY,
-                                    .gridZ = (int)config->gridDimZ } });
-}
-
-void standin_record_transfer(uint64_t start, uint64_t bytes, CUpti_ActivityMemoryKind to,
-                             CUpti_ActivityMemoryKind from)
-{
-    uint64_t end = standin_now() + 1;
-    union record record = { 0 };
-    standin_schedule(false, &start, &end);
-    if (from)
-        record.copy = (CUpti_ActivityMemcpy5){ .kind = CUPTI_ACTIVITY_KIND_MEMCPY,
-                                               TIMES,
-                                               .bytes = bytes,
-                                               .srcKind = from,
-                                               .dstKind = to };
-    else
-        record.set = (CUpti_ActivityMemset4){
-            .kind = CUPTI_ACTIVITY_KIND_MEMSET, TIMES, .bytes = bytes, .memoryKind = to
-        };
-    add(record);
-}
-
-CUptiResult cuptiActivityFlushAll(uint32_t flag)
-{
-    pthread_mutex_lock(&lock);
-    deliver();
-    pthread_mutex_unlock(&lock);
-    return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t size, CUpti_Activity **record)
-{
-    uint8_t *next = *record ? (uint8_t *)*record + sizeof(union record) : records;
-    *record = (CUpti_Activity *)(void *)next;
-    return next < records + size ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
-}
-
-CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_request,
-                                           CUpti_BuffersCallbackCompleteFunc on_complete)
-{
-    request = on_request;
-    complete = on_complete;
-    return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t *size, void *value)
-{
-    return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
-{
-    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,

@@ -17,6 +17,48 @@ long long clock64()
 {
     return static_cast<long long>(standin_now());
 }
+
+// Textures and surfaces hold single floats, and are sampled at the nearest element.
+using cudaTextureObject_t = CUtexObject;
+using cudaSurfaceObject_t = CUsurfObject;
+
+float &texel(CUtexObject object, float x, float y = 0, float z = 0, unsigned level = 0)
+{
+    static thread_local float nowhere;
+    float *found = standin_texel(object, x, y, z, level);
+    faulted |= !found;
+    return found ? *found : nowhere;
+}
+
+template <typename T> T tex1Dfetch(CUtexObject texture, int x)
+{
+    return texel(texture, static_cast<float>(x));
+}
+
+template <typename T> T tex2D(CUtexObject texture, float x, float y)
+{
+    return texel(texture, x, y);
+}
+
+template <typename T> T tex3D(CUtexObject texture, float x, float y, float z)
+{
+    return texel(texture, x, y, z);
+}
+
+template <typename T> T tex2DLod(CUtexObject texture, float x, float y, float level)
+{
+    return texel(texture, x, y, 0, static_cast<unsigned>(level));
+}
+
+template <typename T> T surf2Dread(CUsurfObject surface, int x_in_bytes, int y)
+{
+    return texel(surface, static_cast<float>(x_in_bytes) / sizeof(T), static_cast<float>(y));
+}
+
+template <typename T> void surf2Dwrite(T value, CUsurfObject surface, int x_in_bytes, int y)
+{
+    texel(surface, static_cast<float>(x_in_bytes) / sizeof(T), static_cast<float>(y)) = value;
+}
 } // namespace
 
 #undef __global__
@@ -26,6 +68,9 @@ long long clock64()
 #define __device__
 #define __constant__
 #define FAULT() (faulted = true)
+#define SPIN_UNTIL(condition, milliseconds)                                                        \
+    if (!(condition) && standin_yield(milliseconds))                                               \
+    return
 #include "tests/apps/kernels.cu"
 
 namespace
@@ -103,6 +148,9 @@ const standin_kernel *standin_kernel_at(size_t index)
         describe<nothing>(),
         describe<plain>(),
         describe<ncclDevKernel_Pretend>(),
+        describe<append>(),
+        describe<append_later>(),
+        describe<sample>(),
         standin_sift,
         standin_probe,
     };

@@ -1,4 +1,5 @@
-/* Memory, as mappings of the host's. STANDIN_NO_ADDRESSES makes every reservation miss its hint. */
+/* Allocations and mappings. Device memory is mapped host memory. With STANDIN_NO_ADDRESSES set,
+ * every reservation misses the address that it asks for. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@ void standin_add_range(CUdeviceptr address, size_t size, CUmemorytype type)
     pthread_mutex_unlock(&lock);
 }
 
-static CUresult remove_ranges(CUdeviceptr address, size_t size)
+CUresult standin_remove_ranges(CUdeviceptr address, size_t size)
 {
     CUresult result = CUDA_ERROR_INVALID_VALUE;
     pthread_mutex_lock(&lock);
@@ -39,14 +40,16 @@ static CUresult remove_ranges(CUdeviceptr address, size_t size)
     return result;
 }
 
-/* It varies between processes. One that must miss its hints stays clear of all the others. */
+/* The arena's address varies between processes, as a GPU's addresses do. A process that must miss
+ * its hints uses another zone, so that it cannot get a recorded address by chance. */
 static void *arena_start(void)
 {
     uintptr_t zone = getenv("STANDIN_NO_ADDRESSES") ? 0x280000000000 : 0x200000000000;
     return (void *)(zone + (standin_now() % 1024 << 32));
 }
 
-/* From one arena far from the libraries, with allocations touching as they do on a GPU. */
+/* Takes addresses from one arena far from the libraries, so that allocations touch each other as
+ * they do on a GPU. */
 static CUdeviceptr take(size_t size, size_t alignment)
 {
     static CUdeviceptr next;
@@ -94,7 +97,13 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *out, size_t *pitch, size_t width, size_
 CUresult cuMemAllocAsync(CUdeviceptr *out, size_t size, CUstream stream)
 {
     TRACED(cuMemAllocAsync, out, size, stream);
-    RETURN(allocate(out, size, CU_MEMORYTYPE_DEVICE));
+    if (!standin_is_capturing(stream))
+        RETURN(allocate(out, size, CU_MEMORYTYPE_DEVICE));
+    /* A graph's allocation has its address at once, but exists only when the graph has run. */
+    *out = take(size, 512);
+    struct standin_work work = { .node = { .type = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+                                           .alloc = { .bytesize = size, .dptr = *out } } };
+    RETURN(standin_submit(stream, &work));
 }
 
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags)
@@ -120,21 +129,25 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *out, void *address, unsigned 
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
     TRACED(cuMemFree_v2, address);
-    standin_drain();
-    RETURN(remove_ranges(address, 1));
+    standin_synchronize(standin_end_of_context(standin_context()));
+    RETURN(standin_remove_ranges(address, 1));
 }
 
 CUresult cuMemFreeHost(void *address)
 {
     TRACED(cuMemFreeHost, address);
-    standin_drain();
-    RETURN(remove_ranges((CUdeviceptr)address, 1));
+    standin_synchronize(standin_end_of_context(standin_context()));
+    RETURN(standin_remove_ranges((CUdeviceptr)address, 1));
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
     TRACED(cuMemFreeAsync, address, stream);
-    RETURN(remove_ranges(address, 1));
+    if (!standin_is_capturing(stream))
+        RETURN(standin_remove_ranges(address, 1));
+    struct standin_work work = { .node = { .type = CU_GRAPH_NODE_TYPE_MEM_FREE,
+                                           .free.dptr = address } };
+    RETURN(standin_submit(stream, &work));
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *granule, const CUmemAllocationProp *properties,
@@ -196,7 +209,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 {
     TRACED(cuMemUnmap, address, size);
     mprotect((void *)address, size, PROT_NONE);
-    RETURN(remove_ranges(address, size));
+    RETURN(standin_remove_ranges(address, size));
 }
 
 CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
@@ -231,60 +244,4 @@ CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, CUdevic
                                      : attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID  ? found.id
                                                                                     : address;
     return CUDA_SUCCESS;
-}
-
-static CUpti_ActivityMemoryKind kind_of(const void *address)
-{
-    unsigned type = 0;
-    cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (CUdeviceptr)address);
-    return type == CU_MEMORYTYPE_DEVICE ? CUPTI_ACTIVITY_MEMORY_KIND_DEVICE
-           : type == CU_MEMORYTYPE_HOST ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
-                                        : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
-}
-
-/* A memset when there is no source. */
-static CUresult transfer(void *to, const void *from, int value, size_t size, bool blocks)
-{
-    uint64_t start = standin_now();
-    if (standin_fault())
-        return standin_fault();
-    if (from)
-        memcpy(to, from, size);
-    else
-        memset(to, value, size);
-    CUpti_ActivityMemoryKind target = kind_of(to);
-    standin_record_transfer(start, size, target, from ? kind_of(from) : 0);
-    if (blocks || target == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE)
-        standin_drain();
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size)
-{
-    TRACED(cuMemcpyHtoD_v2, to, from, size);
-    RETURN(transfer((void *)to, from, 0, size, true));
-}
-
-CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
-{
-    TRACED(cuMemcpyDtoH_v2, to, from, size);
-    RETURN(transfer(to, (void *)from, 0, size, true));
-}
-
-CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
-{
-    TRACED(cuMemcpyHtoDAsync_v2, to, from, size, stream);
-    RETURN(transfer((void *)to, from, 0, size, false));
-}
-
-CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream)
-{
-    TRACED(cuMemcpyDtoHAsync_v2, to, from, size, stream);
-    RETURN(transfer(to, (void *)from, 0, size, false));
-}
-
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream)
-{
-    TRACED(cuMemsetD8Async, to, value, size, stream);
-    RETURN(transfer((void *)to, NULL, value, size, false));
 }

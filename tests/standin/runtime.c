@@ -8,8 +8,10 @@
 #include "tests/standin/standin.h"
 
 static cudaError_t last_error;
+static CUfunction only_kernel;
 
-/* Never a tail call: as in the real one, the function's frame is on the stack. */
+/* The driver's call is never a tail call, so that the runtime function's frame is on the stack, as
+ * it is with the real runtime. */
 #define CALLS(function, call, ...)                                                                 \
     cudaError_t function(__VA_ARGS__)                                                              \
     {                                                                                              \
@@ -18,17 +20,19 @@ static cudaError_t last_error;
         last_error = result ? result : last_error;                                                 \
         return result;                                                                             \
     }
-#define ONLY_KERNEL ((CUfunction)standin_find_kernel("_Z7nothingv"))
 #define DEVICE(pointer) ((CUdeviceptr)(pointer))
 
 static void start(void)
 {
     CUcontext context;
+    CUmodule module;
     if (standin_context())
         return;
     cuInit(0);
     cuDevicePrimaryCtxRetain(&context, 0);
     cuCtxSetCurrent(context);
+    cuModuleLoadData(&module, "no cubin");
+    cuModuleGetFunction(&only_kernel, module, "_Z7nothingv");
 }
 
 /* Takes the place of libc's, for the stand-in and ktrace alike. Advice weighs a cost against the
@@ -47,7 +51,7 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 
 static CUresult launch(cudaStream_t stream)
 {
-    return cuLaunchKernel(ONLY_KERNEL, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){ NULL }, NULL);
+    return cuLaunchKernel(only_kernel, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){ NULL }, NULL);
 }
 
 static int attribute_of(enum cudaDeviceAttr what)
@@ -78,7 +82,7 @@ CALLS(cudaMemsetAsync, cuMemsetD8Async(DEVICE(to), (unsigned char)value, size, s
       int value, size_t size, cudaStream_t stream)
 CALLS(cudaStreamSynchronize, cuStreamSynchronize(stream), cudaStream_t stream)
 CALLS(cudaDeviceSynchronize, cuCtxSynchronize(), void)
-CALLS(cudaFuncSetCacheConfig, cuFuncSetCacheConfig(ONLY_KERNEL, (CUfunc_cache)config),
+CALLS(cudaFuncSetCacheConfig, cuFuncSetCacheConfig(only_kernel, (CUfunc_cache)config),
       const void *function, enum cudaFuncCache config)
 CALLS(cudaLaunchKernel, launch(stream), const void *function, dim3 grid, dim3 block,
       void **arguments, size_t shared, cudaStream_t stream)

@@ -1,6 +1,7 @@
 /* A stand-in for libcuda and libcupti, so that CI can run ktrace's real library, recorder and
- * commands. Device memory is host memory, and a kernel runs on the CPU inside its launch call. It
- * says nothing about how a GPU behaves. */
+ * commands. Device memory is host memory, and a kernel runs on the CPU, inside its launch call
+ * unless its stream is held up. It imitates the driver's interface as far as ktrace depends on it,
+ * and says nothing about how a GPU behaves. */
 #ifndef STANDIN_H
 #define STANDIN_H
 
@@ -12,10 +13,43 @@
 extern "C" {
 #endif
 
+#define STANDIN_DEVICES 2
+
+/* driver.c */
+
+struct CUctx_st {
+    uint32_t id;
+    CUdevice device;
+    bool alive;
+    CUresult fault;
+};
+CUcontext standin_context(void);
+/* Returns the sticky error of the current context. */
+CUresult standin_fault(void);
+/* Contexts, modules and streams are numbered from one sequence. */
+uint32_t standin_new_id(void);
+/* Returns zeroed memory that is never freed, so a handle can be checked after it was destroyed. */
+void *standin_new(size_t size);
+/* Whether STANDIN_REFUSE names this call, which then fails. Only some calls ask. */
+bool standin_refuses(const char *call);
+
+/* Defines a call that only hands out a value, through its parameter `out`. */
+#define GIVES(function, value, ...)                                                                \
+    CUresult function(__VA_ARGS__)                                                                 \
+    {                                                                                              \
+        *out = (value);                                                                            \
+        return CUDA_SUCCESS;                                                                       \
+    }
+
+/* kernels.cpp, scan_kernel.c and watch_kernel.c */
+
+#define STANDIN_KERNEL_LIMIT 32
+#define STANDIN_PARAMETER_LIMIT 8
+
 struct standin_kernel {
     const char *name;
-    size_t parameter_count, offsets[8], sizes[8];
-    /* False when the kernel faults. */
+    size_t parameter_count, offsets[STANDIN_PARAMETER_LIMIT], sizes[STANDIN_PARAMETER_LIMIT];
+    /* Returns false when the kernel faults. */
     bool (*run)(const CUlaunchConfig *config, void **arguments);
 };
 
@@ -25,17 +59,136 @@ bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size)
 void standin_reset_variables(void);
 extern const struct standin_kernel standin_sift, standin_probe;
 
+/* edits.c */
+
 /* A cubin that holds one of the marks in edits.c stands for a build in which `scale` was edited. */
 void standin_note_edit(CUmodule module, const void *image, size_t size);
-/* The kernel as it is in that module, or NULL. */
+/* Returns the kernel as it is in that module, or NULL if the edit removed it. */
 const struct standin_kernel *standin_edited(CUmodule module, const struct standin_kernel *kernel);
+
+/* modules.c and libraries.c */
+
+/* A CUkernel points to one of these too, because launches take either kind of handle. */
+struct CUfunc_st {
+    const struct standin_kernel *kernel;
+    CUmodule module;   /* only a CUfunction has one */
+    CUlibrary library; /* only a CUkernel has one */
+    int attributes[CU_FUNC_ATTRIBUTE_MAX];
+};
+
+/* These load into and unload from a context, and tell CUPTI's subscriber. */
+CUmodule standin_load_module(CUcontext context, const void *image);
+void standin_unload_module(CUmodule module);
+void standin_forget_modules(CUcontext context);
+CUresult standin_parameter(const struct standin_kernel *kernel, size_t index, size_t *offset,
+                           size_t *size);
+/* Returns the CUfunction for either kind of handle, and loads a CUkernel's module if need be. */
+CUfunction standin_resolve(CUfunction handle, CUcontext context);
+
+/* memory.c and textures.c */
+
+void standin_add_range(CUdeviceptr address, size_t size, CUmemorytype type);
+CUresult standin_remove_ranges(CUdeviceptr address, size_t size);
+
+/* The elements of a CUDA array, or linear memory that is seen as rows and slices. */
+struct standin_block {
+    unsigned char *bytes;
+    size_t pitch, rows, slices;
+};
+struct standin_block standin_array_block(CUarray array);
+/* Returns the element of a texture or surface at these coordinates, or NULL if there is none. */
+float *standin_texel(CUtexObject object, float x, float y, float z, unsigned level);
+void standin_forget_textures(CUcontext context);
+
+/* work.c */
+
+/* One operation, whether it is on a stream or in a graph. */
+struct standin_work {
+    CUgraphNodeParams node;
+    CUfunction function; /* a kernel's handle, resolved */
+    CUlaunchAttribute attributes[4];
+    unsigned attribute_count;
+    /* The rest is only for its activity record. */
+    CUstream stream;
+    uint64_t graph_node;
+    bool in_conditional;
+};
+
+/* Replaces the caller's arguments or memory operations, to which `work` points, with copies. */
+void standin_keep(struct standin_work *work);
+/* Does a kernel, copy, memset, host function or memory operation now. Returns false on a fault. */
+bool standin_perform(const struct standin_work *work);
+/* Tells what kind of memory each end of a copy is in, as CUPTI names it. */
+CUpti_ActivityMemoryKind standin_source_kind(const CUDA_MEMCPY3D *copy);
+CUpti_ActivityMemoryKind standin_target_kind(const CUDA_MEMCPY3D *copy);
+
+/* queue.c */
+
+/* A place in the queue. It is reached when the work before it, on one stream or on all the streams
+ * of a context, has finished. All zeros is a place that has always been reached. */
+struct standin_point {
+    CUcontext context;
+    CUstream stream;
+    bool every_stream;
+    uint64_t ticket;
+};
+
+struct standin_point standin_end_of_stream(CUstream stream);
+struct standin_point standin_end_of_context(CUcontext context);
+void standin_enqueue(CUstream stream, const struct standin_work *work);
+void standin_enqueue_wait(CUstream stream, struct standin_point point);
+bool standin_has_reached(struct standin_point point);
+void standin_await(struct standin_point point);
+/* Waits as standin_await() does, and then for the simulated GPU of pace.c. */
+void standin_synchronize(struct standin_point point);
+/* A kernel calls this instead of spinning. If it returns true the kernel must return at once, and
+ * is run again later from its start. It returns false once the kernel has run for that long. */
+bool standin_yield(unsigned milliseconds);
+
+/* streams.c */
+
+bool standin_is_capturing(CUstream stream);
+/* Queues the work, or adds it to the graph that the stream is capturing. */
+CUresult standin_submit(CUstream stream, const struct standin_work *work);
+/* Queues work of any kind but a graph, event records and waits included. */
+void standin_issue(CUstream stream, const struct standin_work *work);
+
+/* graphs.c */
+
+struct standin_nodes { /* a KT_ARRAY */
+    CUgraphNode *items;
+    size_t count, capacity;
+};
+
+struct CUgraphNode_st {
+    struct standin_work work;
+    struct standin_nodes dependencies;
+    CUgraph child;      /* a child graph, or the body of a conditional node */
+    CUgraphNode origin; /* the node that this one is a clone of */
+    bool disabled;
+    struct standin_point done; /* set while a launch is being queued */
+};
+
+struct CUgraph_st {
+    struct standin_nodes nodes;
+    bool destroyed;
+};
+
+void standin_add_to(struct standin_nodes *list, CUgraphNode node);
+CUgraphNode standin_add_node(CUgraph graph, const CUgraphNode *dependencies, size_t count,
+                             const struct standin_work *work);
+/* Gives a node these parameters, and leaves its launch attributes as they are. */
+void standin_set_node(CUgraphNode node, const CUgraphNodeParams *parameters);
+CUgraph standin_clone(CUgraph graph);
+
+/* cupti.c */
 
 struct standin_frame {
     CUpti_CallbackId id;
     CUpti_CallbackData data;
 };
 
-/* Tell the subscriber of a call. TRACED() begins one, and RETURN() ends it. */
+/* These tell the subscriber of a call. TRACED() begins one, and RETURN() ends it. */
 struct standin_frame standin_enter(CUpti_CallbackId id, const void *parameters);
 CUresult standin_leave(struct standin_frame *frame, CUresult result);
 #define TRACED(function, ...)                                                                      \
@@ -44,29 +197,33 @@ CUresult standin_leave(struct standin_frame *frame, CUresult result);
 #define RETURN(result) return standin_leave(&frame, (result))
 
 void standin_resource(CUpti_CallbackId id, CUcontext context, void *descriptor);
-/* These record work that has just run, from `start` to now. A memset has no `from`. */
-void standin_record_kernel(uint64_t start, const char *name, const CUlaunchConfig *config);
-void standin_record_transfer(uint64_t start, uint64_t bytes, CUpti_ActivityMemoryKind to,
-                             CUpti_ActivityMemoryKind from);
+/* Returns the correlation id of the call that this thread is in. */
+uint32_t standin_correlation(void);
 uint64_t standin_now(void);
 
-/* See pace.c. The first moves work's times into the queue, and the second waits for its end. */
+/* activity.c */
+
+/* Where the activity record of unfinished work is. All zeros means that the work has none. */
+struct standin_record {
+    uint64_t buffer_number;
+    size_t offset;
+};
+
+/* Records work that has just run, from `start` to now. */
+void standin_record_finished(const struct standin_work *work, uint64_t start);
+/* Records work that has yet to finish, and gives that record its times when it has. */
+struct standin_record standin_record_begin(const struct standin_work *work);
+void standin_record_end(struct standin_record record, uint64_t start);
+
+/* pace.c */
+
+/* Moves the times of some work to its place in the simulated GPU's queue. */
 void standin_schedule(bool kernel, uint64_t *start, uint64_t *end);
+/* Waits for the end of that queue. */
 void standin_drain(void);
 void standin_slow_call(void);
 /* Once work is queued, the time that this gives moves on by at most 1 ms from call to call. */
 uint64_t standin_without_stalls(uint64_t now);
-
-struct CUctx_st {
-    uint32_t id;
-    CUdevice device;
-    bool alive;
-    CUresult fault;
-};
-CUcontext standin_context(void);
-/* The sticky error of the current context. */
-CUresult standin_fault(void);
-void standin_add_range(CUdeviceptr address, size_t size, CUmemorytype type);
 
 #ifdef __cplusplus
 }
