@@ -77,4 +77,5 @@ target_link_libraries(elfutils INTERFACE
 # Only the header: the library is loaded at run time, where there is one.
 file(GLOB llvm /usr/lib/llvm-*/include)
 find_path(KT_CLANG_INCLUDE clang-c/Index.h HINTS ${llvm} REQUIRED)
-include_directories(SYSTEM "${KT_CLANG_INCLUDE}")
+add_library(clang_headers INTERFACE)
+target_include_directories(clang_headers SYSTEM INTERFACE "${KT_CLANG_INCLUDE}")

@@ -41,12 +41,12 @@ static void put_flags(FILE *out, const struct kt_project_plan *b, word_writer *p
 {
     KT_EACH (word, b->unit.flags.words) {
         const char *path = kt_flag_path(*word);
-        struct kt_place place = kt_unit_place(&b->unit, path ? path : "");
-        if (path && place.path[0] != '/')
+        struct kt_pathname resolved = kt_unit_project_path(&b->unit, path ? path : "");
+        if (path && resolved.path[0] != '/')
             put(out, kt_starts_with(*word, KT_INCLUDE_FLAG) ? KT_INCLUDE_FLAG : KT_PREINCLUDE_FLAG,
-                place.path);
-        else if (!path || kt_place_is_under(path, "/usr/include") ||
-                 kt_place_is_under(path, "/usr/lib"))
+                resolved.path);
+        else if (!path || kt_path_is_under(path, "/usr/include") ||
+                 kt_path_is_under(path, "/usr/lib"))
             put(out, *word, "");
     }
     if (b->unit.flags.separate)
@@ -56,8 +56,8 @@ static void put_flags(FILE *out, const struct kt_project_plan *b, word_writer *p
 /* Beside replay.cu, which includes the first; or all of them. */
 static void put_files(FILE *out, const struct kt_project_plan *b, word_writer *put)
 {
-    for (size_t i = b->mode == KT_MODE_LINKED; i < b->unit.compiled.count; i++)
-        put(out, "", kt_unit_place(&b->unit, b->unit.compiled.items[i]).path);
+    for (size_t i = b->mode == KT_PROJECT_LINKED; i < b->unit.compiled.count; i++)
+        put(out, "", kt_unit_project_path(&b->unit, b->unit.compiled.items[i]).path);
 }
 
 void kt_fill_make_flags(FILE *out, const struct kt_project_plan *b)
@@ -82,22 +82,22 @@ void kt_fill_cmake_files(FILE *out, const struct kt_project_plan *b)
 
 void kt_fill_make_needs(FILE *out, const struct kt_project_plan *b)
 {
-    fputs(b->mode == KT_MODE_MODULE ? " | kernel.fatbin" : "", out);
+    fputs(b->mode == KT_PROJECT_MODULE ? " | kernel.fatbin" : "", out);
 }
 
 void kt_fill_cmake_debug_needs(FILE *out, const struct kt_project_plan *b)
 {
-    fputs(b->mode == KT_MODE_LINKED   ? "replay-debug"
-          : b->mode == KT_MODE_MODULE ? "\"replay;kernel-debug\""
-                                      : "replay",
+    fputs(b->mode == KT_PROJECT_LINKED   ? "replay-debug"
+          : b->mode == KT_PROJECT_MODULE ? "\"replay;kernel-debug\""
+                                         : "replay",
           out);
 }
 
 void kt_fill_debug_command(FILE *out, const struct kt_project_plan *b)
 {
-    fputs(b->mode == KT_MODE_LINKED   ? "replay-debug"
-          : b->mode == KT_MODE_MODULE ? "replay --code kernel-debug.fatbin"
-                                      : "replay",
+    fputs(b->mode == KT_PROJECT_LINKED   ? "replay-debug"
+          : b->mode == KT_PROJECT_MODULE ? "replay --code kernel-debug.fatbin"
+                                         : "replay",
           out);
 }
 

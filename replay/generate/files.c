@@ -1,4 +1,5 @@
-/* Writes a project's code: the templates, ktrace's own sources, and the kernel's. */
+#include "replay/generate/files.h"
+
 #include <stdlib.h>
 
 #include "common/util/embedded.h"
@@ -38,7 +39,7 @@ static const struct slot {
 };
 
 struct content {
-    const struct kt_project_plan *blueprint;
+    const struct kt_project_plan *project;
     const char *text;
     size_t size;
 };
@@ -50,8 +51,10 @@ static bool take_conditions(const struct kt_project_plan *b, const char **line)
         const char *name;
         bool holds;
     } conditions[] = {
-        { "recorded@", b->mode == KT_MODE_RECORDED }, { "module@", b->mode == KT_MODE_MODULE },
-        { "linked@", b->mode == KT_MODE_LINKED },     { "whole@", !b->cut.count },
+        { "recorded@", b->mode == KT_PROJECT_RECORDED },
+        { "module@", b->mode == KT_PROJECT_MODULE },
+        { "linked@", b->mode == KT_PROJECT_LINKED },
+        { "whole@", !b->cut.count },
         { "separate@", b->unit.flags.separate },
     };
     bool wanted = true;
@@ -68,7 +71,7 @@ static int write_template(FILE *out, const void *what, struct kt_error *err)
     const struct content *content = what;
     for (const char *at = content->text, *end; *at; at = end) {
         end = strchr(at, '\n') + 1;
-        for (at = take_conditions(content->blueprint, &at) ? at : end; at < end;) {
+        for (at = take_conditions(content->project, &at) ? at : end; at < end;) {
             const struct slot *slot = slots;
             /* make has its own uses for an @. */
             if (at[0] != '@' || at[1] < 'A' || at[1] > 'Z') {
@@ -79,7 +82,7 @@ static int write_template(FILE *out, const void *what, struct kt_error *err)
                 slot++;
             if (slot == slots + KT_COUNT(slots))
                 return kt_fail_unavailable(err, "the template has an unknown slot at '%.20s'", at);
-            slot->fill(out, content->blueprint);
+            slot->fill(out, content->project);
             at += strlen(slot->name);
         }
     }
@@ -146,7 +149,7 @@ static int write_source(const struct kt_project_plan *b, size_t index, const cha
     int status = !cut && kt_read_file(b->unit.originals.items[index], KT_SOURCE_LIMIT, &whole,
                                       &size, err) < 0
                      ? -1
-                     : kt_write_in(folder, kt_unit_place(&b->unit, path).path, write_bytes,
+                     : kt_write_in(folder, kt_unit_project_path(&b->unit, path).path, write_bytes,
                                    &(struct content){ b, cut ? cut : whole, size }, err);
     free(whole);
     return status;
@@ -159,15 +162,16 @@ int kt_project_plan_write(const struct kt_project_plan *b, const char *folder, s
         for (const struct kt_embedded *file = lists[i]; file->name; file++)
             if (write_embedded(b, file, folder, err) < 0)
                 return -1;
-    for (size_t i = 0; b->mode != KT_MODE_RECORDED && i < b->unit.files.count; i++)
+    for (size_t i = 0; b->mode != KT_PROJECT_RECORDED && i < b->unit.files.count; i++)
         if (write_source(b, i, folder, err) < 0)
             return -1;
     /* A folder that gave no file may still be on the way to one, as in "../config.h". */
     KT_EACH (word, b->unit.flags.words) {
-        if (b->mode == KT_MODE_RECORDED || !kt_starts_with(*word, KT_INCLUDE_FLAG))
+        if (b->mode == KT_PROJECT_RECORDED || !kt_starts_with(*word, KT_INCLUDE_FLAG))
             continue;
-        struct kt_place place = kt_unit_place(&b->unit, kt_flag_path(*word));
-        if (place.path[0] != '/' && kt_make_folder(kt_place_of(folder, place.path).path, err) < 0)
+        struct kt_pathname resolved = kt_unit_project_path(&b->unit, kt_flag_path(*word));
+        if (resolved.path[0] != '/' &&
+            kt_make_folder(kt_path_absolute(folder, resolved.path).path, err) < 0)
             return -1;
     }
     return 0;

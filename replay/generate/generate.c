@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "replay/generate/project_plan.h"
+#include "replay/generate/files.h"
+#include "replay/generate/inputs.h"
+#include "replay/generate/verify_build.h"
 #include "replay/project/data.h"
 #include "replay/source/load_types.h"
 
@@ -40,11 +42,11 @@ static int write_blob(FILE *out, const void *what, struct kt_error *err)
     return status;
 }
 
-static bool needs_file(const struct kt_project_plan *b, size_t buffer, enum kt_phase moment)
+static bool needs_file(const struct kt_project_plan *b, size_t buffer, enum kt_phase phase)
 {
-    struct kt_blob blob = kt_capture_memory(b->study->capture, buffer, moment);
+    struct kt_blob blob = kt_capture_memory(b->study->capture, buffer, phase);
     uint64_t in_json = 0;
-    if (moment == KT_AFTER)
+    if (phase == KT_AFTER)
         return kt_capture_changed(b->study->capture, buffer);
     KT_EACH (input, b->inputs)
         in_json +=
@@ -61,19 +63,18 @@ static int write_data(struct kt_project_plan *b, const char *folder, struct kt_p
                     &(struct blob_file){ b->study, kt_capture_cubin(capture), progress }, err) < 0)
         return -1;
     for (size_t i = 0; i < capture->buffers.count; i++)
-        for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
+        for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++) {
             struct kt_region *region = &b->plan.regions[i];
-            if (!needs_file(b, i, moment))
+            if (!needs_file(b, i, phase))
                 continue;
-            int name =
-                kt_strlist_format(&b->texts, DATA_FOLDER "/%zu.%s", i, kt_phase_name(moment));
+            int name = kt_strlist_format(&b->texts, DATA_FOLDER "/%zu.%s", i, kt_phase_name(phase));
             if (name < 0)
                 return kt_no_memory(err);
-            *(moment == KT_BEFORE ? &region->before : &region->after) = b->texts.items[name];
-            if (kt_write_in(folder, b->texts.items[name], write_blob,
-                            &(struct blob_file){ b->study, kt_capture_memory(capture, i, moment),
-                                                 progress },
-                            err) < 0)
+            *(phase == KT_BEFORE ? &region->before : &region->after) = b->texts.items[name];
+            if (kt_write_in(
+                    folder, b->texts.items[name], write_blob,
+                    &(struct blob_file){ b->study, kt_capture_memory(capture, i, phase), progress },
+                    err) < 0)
                 return -1;
         }
     return 0;
@@ -124,18 +125,18 @@ static int remove_earlier_data(const char *folder, struct kt_error *err)
     for (size_t i = 0; had_json && i < KT_COUNT(of_json); i++)
         if (remove_from(folder, of_json[i], err) < 0)
             return -1;
-    return kt_place_is_project(folder) ? remove_buffers(folder, err) : 0;
+    return kt_is_project_folder(folder) ? remove_buffers(folder, err) : 0;
 }
 
 /* A tree with a folder called src may be the very place where the cut would go. */
-static int spare_originals(const struct kt_project_plan *b, const char *folder,
-                           struct kt_error *err)
+static int check_originals_are_safe(const struct kt_project_plan *b, const char *folder,
+                                    struct kt_error *err)
 {
     KT_EACH (file, b->unit.files) {
         char path[PATH_MAX];
-        if (kt_path(path, err, "%s/%s", folder, kt_unit_place(&b->unit, *file).path) < 0)
+        if (kt_path(path, err, "%s/%s", folder, kt_unit_project_path(&b->unit, *file).path) < 0)
             return -1;
-        if (kt_places_agree(path, *file))
+        if (kt_same_file(path, *file))
             return kt_fail(err,
                            "the project would overwrite its own source, '%s'; name another folder",
                            *file);
@@ -151,7 +152,7 @@ static int decide(struct kt_project_plan *b, const struct kt_generation *wanted,
     if (kt_plan_make(&b->plan, study, err) < 0 || kt_capture_file_verify(study->file, err) < 0 ||
         (wanted->recorded ? kt_inspector_load_types(study, &wanted->hints, err)
                           : kt_project_plan_choose_source(b, &wanted->hints, err)) < 0 ||
-        spare_originals(b, wanted->folder, err) < 0 ||
+        check_originals_are_safe(b, wanted->folder, err) < 0 ||
         kt_tensors_parse(study, wanted->views, views, err) < 0)
         return -1;
     for (size_t i = 0; i < study->capture->buffers.count; i++) {
@@ -181,7 +182,7 @@ int kt_generate(const struct kt_generation *wanted, struct kt_inspector *study,
     free(views.items);
     free(b.inputs.items);
     kt_strlist_free(&b.texts);
-    kt_cut_free(&b.cut);
+    kt_source_cut_free(&b.cut);
     kt_unit_free(&b.unit);
     kt_plan_free(&b.plan);
     return status;

@@ -1,7 +1,8 @@
-/* Chooses the keys of inputs.json, and writes it. */
+#include "replay/generate/inputs.h"
+
 #include <stdlib.h>
 
-#include "replay/generate/project_plan.h"
+#include "replay/generate/files.h"
 #include "replay/project/data.h"
 
 #define DATA_LIMIT (100 * KT_MIB)
@@ -176,7 +177,7 @@ static int read_input(const struct kt_project_plan *b, struct kt_input *input,
 }
 
 struct document {
-    const struct kt_project_plan *blueprint;
+    const struct kt_project_plan *project;
     unsigned char **values;
 };
 
@@ -184,7 +185,7 @@ static int write_document(FILE *out, const void *what, struct kt_error *err)
 {
     const struct document *d = what;
     (void)err;
-    kt_data_write(out, d->blueprint->inputs.items, d->blueprint->inputs.count, d->values);
+    kt_data_write(out, d->project->inputs.items, d->project->inputs.count, d->values);
     return 0;
 }
 

@@ -42,12 +42,12 @@ void kt_fill_origin(FILE *out, const struct kt_project_plan *b)
 
 void kt_fill_included(FILE *out, const struct kt_project_plan *b)
 {
-    fputs(kt_unit_place(&b->unit, b->unit.files.items[0]).path, out);
+    fputs(kt_unit_project_path(&b->unit, b->unit.files.items[0]).path, out);
 }
 
 void kt_fill_unit(FILE *out, const struct kt_project_plan *b)
 {
-    put_comment(out, kt_unit_place(&b->unit, b->unit.files.items[0]).path, 200);
+    put_comment(out, kt_unit_project_path(&b->unit, b->unit.files.items[0]).path, 200);
 }
 
 void kt_fill_why_by_name(FILE *out, const struct kt_project_plan *b)
@@ -278,7 +278,7 @@ static void put_argument(FILE *out, const struct variable *v)
     char room[KT_DEMANGLE_LIMIT];
     bool from_json = false;
     const char *type = plain_type(v, signed_as, room);
-    if (v->b->mode == KT_MODE_LINKED) {
+    if (v->b->mode == KT_PROJECT_LINKED) {
         snprintf(room, sizeof(room), "kt::parameter<decltype(%s), %zu>", study->name.qualified,
                  v->index);
         type = signed_as.text                                              ? signed_as.text
@@ -354,14 +354,14 @@ static bool needs_attributes(const struct kt_replay *replay)
 void kt_fill_launch(FILE *out, const struct kt_project_plan *b)
 {
     const struct kt_replay *replay = &b->plan.replay;
-    bool linked = b->mode == KT_MODE_LINKED, chevrons = linked && !needs_attributes(replay);
+    bool linked = b->mode == KT_PROJECT_LINKED, chevrons = linked && !needs_attributes(replay);
     if (linked && !chevrons)
         fputs("    // <<<>>> cannot give a launch the attributes that are in capture.h.\n", out);
     fputs("    return replay.run(argv, ", out);
     if (linked)
         kt_spell(out, b->study->name.qualified);
     else
-        fprintf(out, "\"%s\"", b->mode == KT_MODE_MODULE ? "kernel.fatbin" : KT_RECORDED_CODE);
+        fprintf(out, "\"%s\"", b->mode == KT_PROJECT_MODULE ? "kernel.fatbin" : KT_RECORDED_CODE);
     fputs(chevrons ? ", [&](cudaStream_t stream) {\n        " : ", ", out);
     if (!chevrons) {
         put_shape(out, &replay->shape);

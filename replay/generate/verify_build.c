@@ -1,23 +1,26 @@
 /* Settles how a project builds its kernel, by building it: each form is written to a scratch
  * folder, made with its own Makefile, and its code compared with the recorded. The first choice is
  * the cut with <<<>>>; the last is the recorded cubin. */
+#include "replay/generate/verify_build.h"
+
 #include <stdlib.h>
 
 #include "common/cuda/cubin.h"
 #include "common/cuda/symbols.h"
 #include "common/util/log.h"
 #include "common/util/programs.h"
-#include "replay/generate/project_plan.h"
+#include "replay/generate/files.h"
 #include "replay/source/load_types.h"
+#include "replay/source/parser.h"
 #include "replay/source/spelling.h"
 
 #define LACKS_KERNEL "it compiles, but not to "
 
 /* A form that was tried, and the code that it gave. */
-struct trial {
-    enum kt_mode mode;
+struct build_attempt {
+    enum kt_project_mode mode;
     bool cut;
-    enum kt_likeness likeness;
+    enum kt_code_match match;
     char *cubin;
     size_t size;
     struct kt_error failure; /* when it has no kernel */
@@ -28,47 +31,48 @@ struct candidate {
     struct kt_unit unit;
     struct kt_parse parse;
     struct kt_error no_parse;
-    struct trial cut, whole, *chosen;
-    enum kt_likeness likeness; /* that the source has shown in any form */
+    struct build_attempt cut, whole, *chosen;
+    enum kt_code_match match; /* that the source has shown in any form */
 };
 
-struct bench {
+struct source_search {
     struct kt_project_plan *b;
     struct kt_origin origin;
     char scratch[PATH_MAX];
 };
 
 /* Of the cubins that nvcc left, the one that is most like the recorded. */
-static void judge(const struct bench *bench, const char *folder, struct trial *trial)
+static void find_best_cubin(const struct source_search *search, const char *folder,
+                            struct build_attempt *attempt)
 {
-    const struct kt_inspector *study = bench->b->study;
+    const struct kt_inspector *study = search->b->study;
     struct kt_strlist paths = { 0 };
-    kt_error_set(&trial->failure, KT_EXIT_BAD_INPUT, LACKS_KERNEL "%.300s", study->name.full);
-    kt_places_find(&paths, folder, bench->b->unit.flags.separate ? "*dlink*" : "*", ".cubin");
+    kt_error_set(&attempt->failure, KT_EXIT_BAD_INPUT, LACKS_KERNEL "%.300s", study->name.full);
+    kt_paths_glob(&paths, folder, search->b->unit.flags.separate ? "*dlink*" : "*", ".cubin");
     KT_EACH (path, paths) {
         char *cubin;
         size_t size;
-        if (kt_read_file(*path, KT_CUBIN_LIMIT, &cubin, &size, &trial->failure) < 0)
+        if (kt_read_file(*path, KT_CUBIN_LIMIT, &cubin, &size, &attempt->failure) < 0)
             continue;
-        enum kt_likeness likeness = kt_built_compare(study->cubin, study->capture->info.cubin_size,
-                                                     cubin, size, study->name.mangled);
-        if (likeness <= trial->likeness) {
+        enum kt_code_match match = kt_compare_kernel_code(
+            study->cubin, study->capture->info.cubin_size, cubin, size, study->name.mangled);
+        if (match <= attempt->match) {
             free(cubin);
             continue;
         }
-        free(trial->cubin);
-        trial->likeness = likeness;
-        trial->cubin = cubin;
-        trial->size = size;
+        free(attempt->cubin);
+        attempt->match = match;
+        attempt->cubin = cubin;
+        attempt->size = size;
     }
     kt_strlist_free(&paths);
 }
 
 /* Without ktrace's own sources, which take a while and are known to compile. */
-static void build(const struct bench *bench, struct trial *trial)
+static void run_build(const struct source_search *search, struct build_attempt *attempt)
 {
-    struct kt_place folder = kt_place_of(bench->scratch, "project"),
-                    log = kt_place_of(bench->scratch, "log");
+    struct kt_pathname folder = kt_path_absolute(search->scratch, "project"),
+                       log = kt_path_absolute(search->scratch, "log");
     char *words[] = { "env",
                       "-u",
                       "MAKEFLAGS",
@@ -76,31 +80,31 @@ static void build(const struct bench *bench, struct trial *trial)
                       "-s",
                       "HERE=",
                       "SUPPORT=",
-                      trial->mode == KT_MODE_LINKED
+                      attempt->mode == KT_PROJECT_LINKED
                           ? "FLAGS=-w --keep -Xlinker --defsym=kt_project_main=0"
                           : "FLAGS=-w --keep",
-                      trial->mode == KT_MODE_LINKED ? "replay" : "kernel.fatbin" };
+                      attempt->mode == KT_PROJECT_LINKED ? "replay" : "kernel.fatbin" };
     kt_remove_tree(folder.path);
-    int status = kt_project_plan_write(bench->b, folder.path, &trial->failure) < 0
+    int status = kt_project_plan_write(search->b, folder.path, &attempt->failure) < 0
                      ? -1
                      : kt_run_program(&(struct kt_strlist){ words, KT_COUNT(words), 0 },
-                                      folder.path, log.path, &trial->failure);
+                                      folder.path, log.path, &attempt->failure);
     if (status > 0)
-        kt_compiler_failure(log.path, &trial->failure);
+        kt_compiler_failure(log.path, &attempt->failure);
     if (status == 0)
-        judge(bench, folder.path, trial);
+        find_best_cubin(search, folder.path, attempt);
 }
 
 /* Makes the blueprint that of a trial. It borrows the candidate's unit. */
-static int adopt(const struct bench *bench, const struct candidate *c, const struct trial *trial,
-                 struct kt_error *err)
+static int apply_attempt(const struct source_search *search, const struct candidate *c,
+                         const struct build_attempt *attempt, struct kt_error *err)
 {
-    struct kt_project_plan *b = bench->b;
-    const struct kt_built *built = &bench->origin.built;
+    struct kt_project_plan *b = search->b;
+    const struct kt_build_info *build_info = &search->origin.build;
     char real[16];
     snprintf(real, sizeof(real), "%u", b->plan.replay.compute_capability);
-    const char *code = *built->real ? built->real : real,
-               *ptx = *built->virtual ? built->virtual : code;
+    const char *code = *build_info->real ? build_info->real : real,
+               *ptx = *build_info->virtual ? build_info->virtual : code;
     /* Code that the driver compiled from older PTX saw that architecture's macros. */
     bool older = strtoul(ptx, NULL, 10) < strtoul(code, NULL, 10);
     if (*c->unit.flags.arch)
@@ -108,63 +112,63 @@ static int adopt(const struct bench *bench, const struct candidate *c, const str
     else
         snprintf(b->arch, sizeof(b->arch), older ? "compute_%s -code=sm_%s" : "sm_%s", ptx, code);
     b->unit = c->unit;
-    b->mode = trial->mode;
-    kt_cut_free(&b->cut);
-    return trial->cut ? kt_cut_make(&b->cut, &c->parse, &bench->origin, &c->unit,
-                                    trial->mode == KT_MODE_LINKED, err)
-                      : 0;
+    b->mode = attempt->mode;
+    kt_source_cut_free(&b->cut);
+    return attempt->cut ? kt_source_cut_make(&b->cut, &c->parse, &search->origin, &c->unit,
+                                             attempt->mode == KT_PROJECT_LINKED, err)
+                        : 0;
 }
 
-static void try_both_modes(const struct bench *bench, const struct candidate *c,
-                           struct trial *trial, bool cut)
+static void try_both_modes(const struct source_search *search, const struct candidate *c,
+                           struct build_attempt *attempt, bool cut)
 {
-    bool linkable = kt_can_spell(&bench->b->study->name);
-    for (enum kt_mode mode = linkable ? KT_MODE_LINKED : KT_MODE_MODULE;
-         !trial->likeness && mode != KT_MODE_RECORDED; mode--) {
-        struct kt_error first = trial->failure;
-        *trial = (struct trial){ .mode = mode, .cut = cut };
-        if (adopt(bench, c, trial, &trial->failure) == 0)
-            build(bench, trial);
-        if (linkable && mode == KT_MODE_MODULE &&
-            kt_starts_with(trial->failure.message, LACKS_KERNEL))
-            trial->failure = first;
+    bool linkable = kt_can_spell(&search->b->study->name);
+    for (enum kt_project_mode mode = linkable ? KT_PROJECT_LINKED : KT_PROJECT_MODULE;
+         !attempt->match && mode != KT_PROJECT_RECORDED; mode--) {
+        struct kt_error first = attempt->failure;
+        *attempt = (struct build_attempt){ .mode = mode, .cut = cut };
+        if (apply_attempt(search, c, attempt, &attempt->failure) == 0)
+            run_build(search, attempt);
+        if (linkable && mode == KT_PROJECT_MODULE &&
+            kt_starts_with(attempt->failure.message, LACKS_KERNEL))
+            attempt->failure = first;
     }
 }
 
-static void try_forms(const struct bench *bench, struct candidate *c)
+static void try_forms(const struct source_search *search, struct candidate *c)
 {
     kt_parse_close(&c->parse);
-    if (kt_parse_open(&c->parse, &bench->origin, &c->unit.compiled, &c->unit.flags, true,
+    if (kt_parse_open(&c->parse, &search->origin, &c->unit.compiled, &c->unit.flags, true,
                       &c->no_parse) < 0)
         kt_parse_close(&c->parse);
-    if (kt_inspector_load_types_from(bench->b->study, c->parse.unit ? &c->parse : NULL,
+    if (kt_inspector_load_types_from(search->b->study, c->parse.unit ? &c->parse : NULL,
                                      &c->whole.failure) < 0)
         return;
     if (c->parse.unit)
-        try_both_modes(bench, c, &c->cut, true);
-    if (c->cut.likeness != KT_IDENTICAL)
-        try_both_modes(bench, c, &c->whole, false);
+        try_both_modes(search, c, &c->cut, true);
+    if (c->cut.match != KT_IDENTICAL)
+        try_both_modes(search, c, &c->whole, false);
     /* A cut can compile, and yet have lost an overload or a specialisation. */
-    bool faithful = c->cut.likeness &&
-                    (!c->whole.likeness ||
-                     kt_built_compare(c->whole.cubin, c->whole.size, c->cut.cubin, c->cut.size,
-                                      bench->b->study->name.mangled) >= KT_OTHER_OPERANDS);
+    bool faithful =
+        c->cut.match &&
+        (!c->whole.match ||
+         kt_compare_kernel_code(c->whole.cubin, c->whole.size, c->cut.cubin, c->cut.size,
+                                search->b->study->name.mangled) >= KT_OTHER_OPERANDS);
     c->chosen = faithful ? &c->cut : &c->whole;
-    c->likeness = (enum kt_likeness)kt_max(c->cut.likeness, c->whole.likeness);
+    c->match = (enum kt_code_match)kt_max(c->cut.match, c->whole.match);
 }
 
-static void try_candidate(const struct bench *bench, const char *path, struct candidate *c)
+static void try_candidate(const struct source_search *search, const char *path, struct candidate *c)
 {
     c->chosen = &c->whole;
-    if (kt_unit_gather(&c->unit, &bench->origin, path, bench->scratch, &c->whole.failure) < 0)
+    if (kt_unit_gather(&c->unit, &search->origin, path, search->scratch, &c->whole.failure) < 0)
         return;
-    try_forms(bench, c);
-    if (c->likeness || c->unit.flags_known ||
-        kt_starts_with(c->whole.failure.message, LACKS_KERNEL) ||
-        kt_places_add(&c->unit.flags.words, "-std=c++20") < 0)
+    try_forms(search, c);
+    if (c->match || c->unit.flags_known || kt_starts_with(c->whole.failure.message, LACKS_KERNEL) ||
+        kt_paths_add(&c->unit.flags.words, "-std=c++20") < 0)
         return;
     struct kt_error first = c->whole.failure;
-    try_forms(bench, c);
+    try_forms(search, c);
     c->whole.failure = first;
 }
 
@@ -176,45 +180,46 @@ static void free_candidate(struct candidate *c)
     free(c->whole.cubin);
 }
 
-static void report(const struct bench *bench, const struct candidate *c)
+static void report(const struct source_search *search, const struct candidate *c)
 {
-    const struct kt_project_plan *b = bench->b;
-    const char *path = c->unit.files.items[0], *kernel_file = bench->origin.kernel_file.path;
-    struct kt_place place = kt_unit_place(
+    const struct kt_project_plan *b = search->b;
+    const char *path = c->unit.files.items[0], *kernel_file = search->origin.kernel_file.path;
+    struct kt_pathname resolved = kt_unit_project_path(
         &c->unit, kt_strlist_contains(&c->unit.files, kernel_file) ? kernel_file : path);
-    KT_EACH (file, bench->origin.changed)
+    KT_EACH (file, search->origin.changed)
         if (kt_strlist_contains(&c->unit.files, *file))
             kt_log("warning: '%s' has changed since the build", *file);
     if (c->chosen->cut)
-        kt_log("the kernel is in %s, cut out of '%s'%s", place.path, path,
+        kt_log("the kernel is in %s, cut out of '%s'%s", resolved.path, path,
                b->cut.has_host_code
                    ? " with the host function that its lambda or type is written in"
                    : "");
     else
         kt_log("the kernel is in %s, with the whole translation unit '%s', because %s%s",
-               place.path, path,
-               !c->parse.unit    ? ""
-               : c->cut.likeness ? "the cut compiles to other code"
-                                 : "the cut does not compile: ",
-               !c->parse.unit    ? c->no_parse.message
-               : c->cut.likeness ? ""
-                                 : c->cut.failure.message);
-    if (*c->unit.flags.arch && c->likeness != KT_IDENTICAL)
+               resolved.path, path,
+               !c->parse.unit ? ""
+               : c->cut.match ? "the cut compiles to other code"
+                              : "the cut does not compile: ",
+               !c->parse.unit ? c->no_parse.message
+               : c->cut.match ? ""
+                              : c->cut.failure.message);
+    if (*c->unit.flags.arch && c->match != KT_IDENTICAL)
         return;
-    if (c->likeness == KT_IDENTICAL)
+    if (c->match == KT_IDENTICAL)
         kt_log("it compiles to the instructions that the application ran");
     else
         kt_log("warning: it compiles to other %s than the application ran, so its results may "
                "differ; the source, the "
                "compiler's version or the flags are not the same%s",
-               c->likeness == KT_OTHER_OPERANDS ? "constants or registers" : "instructions",
+               c->match == KT_OTHER_OPERANDS ? "constants or registers" : "instructions",
                c->unit.flags_known ? "" : " (give them with --nvcc-flags or --compile-commands)");
 }
 
-static void mark_unused_variables(struct kt_project_plan *b, const struct trial *trial)
+static void mark_unused_variables(struct kt_project_plan *b, const struct build_attempt *attempt)
 {
     struct kt_cubin cubin;
-    bool readable = kt_cubin_read(&cubin, trial->cubin, trial->size, &(struct kt_error){ 0 }) == 0;
+    bool readable =
+        kt_cubin_read(&cubin, attempt->cubin, attempt->size, &(struct kt_error){ 0 }) == 0;
     for (size_t i = 0; readable && i < b->plan.replay.region_count; i++) {
         struct kt_region *region = &b->plan.regions[i];
         bool unused = region->variable;
@@ -225,32 +230,33 @@ static void mark_unused_variables(struct kt_project_plan *b, const struct trial 
     kt_cubin_free(&cubin);
 }
 
-static int choose(struct bench *bench, struct kt_error *err)
+static int choose(struct source_search *search, struct kt_error *err)
 {
-    struct kt_project_plan *b = bench->b;
-    struct candidate *all = calloc(bench->origin.units.count, sizeof(*all)), *best = all;
+    struct kt_project_plan *b = search->b;
+    struct candidate *all = calloc(search->origin.units.count, sizeof(*all)), *best = all;
     if (!all)
         return kt_no_memory(err);
-    for (size_t i = 0; i < bench->origin.units.count && best->likeness != KT_IDENTICAL; i++) {
-        try_candidate(bench, bench->origin.units.items[i], &all[i]);
-        best = all[i].likeness > best->likeness ? &all[i] : best;
+    for (size_t i = 0; i < search->origin.units.count && best->match != KT_IDENTICAL; i++) {
+        try_candidate(search, search->origin.units.items[i], &all[i]);
+        best = all[i].match > best->match ? &all[i] : best;
     }
     int status =
         kt_inspector_load_types_from(b->study, best->parse.unit ? &best->parse : NULL, err);
     b->unit = (struct kt_unit){ 0 };
-    b->mode = KT_MODE_RECORDED;
-    if (status == 0 && best->likeness && (status = adopt(bench, best, best->chosen, err)) == 0) {
+    b->mode = KT_PROJECT_RECORDED;
+    if (status == 0 && best->match &&
+        (status = apply_attempt(search, best, best->chosen, err)) == 0) {
         mark_unused_variables(b, best->chosen);
-        report(bench, best);
+        report(search, best);
     }
-    if (b->mode != KT_MODE_RECORDED)
+    if (b->mode != KT_PROJECT_RECORDED)
         best->unit = (struct kt_unit){ 0 }; /* the blueprint's from now on */
     else if (status == 0)
         kt_log("the project runs the recorded cubin, because '%s' cannot be used: %s%s",
-               bench->origin.units.items[0], best->whole.failure.message,
+               search->origin.units.items[0], best->whole.failure.message,
                best->unit.flags_known ? ""
                                       : "; give its flags with --nvcc-flags or --compile-commands");
-    for (size_t i = 0; i < bench->origin.units.count; i++)
+    for (size_t i = 0; i < search->origin.units.count; i++)
         free_candidate(&all[i]);
     free(all);
     return status;
@@ -272,21 +278,21 @@ static int check_flags(const char *text, struct kt_error *err)
 int kt_project_plan_choose_source(struct kt_project_plan *b, const struct kt_source_hints *hints,
                                   struct kt_error *err)
 {
-    struct bench bench = { .b = b };
+    struct source_search search = { .b = b };
     if (hints->nvcc_flags && check_flags(hints->nvcc_flags, err) < 0)
         return -1;
-    int status = kt_origin_find(&bench.origin, b->study, hints, err);
-    if (status == 0 && bench.origin.units.count && *bench.origin.toolkit.path) {
-        if ((status = kt_make_temporary_folder(bench.scratch, err)) == 0) {
-            status = choose(&bench, err);
-            kt_remove_tree(bench.scratch);
+    int status = kt_origin_find(&search.origin, b->study, hints, err);
+    if (status == 0 && search.origin.units.count && *search.origin.toolkit.path) {
+        if ((status = kt_make_temporary_folder(search.scratch, err)) == 0) {
+            status = choose(&search, err);
+            kt_remove_tree(search.scratch);
         }
     } else if (status == 0) {
         kt_log("the project runs the recorded cubin: %s",
-               bench.origin.units.count ? "the kernel's source is here, but nvcc is not"
-                                        : bench.origin.why.message);
+               search.origin.units.count ? "the kernel's source is here, but nvcc is not"
+                                         : search.origin.why.message);
         status = kt_inspector_load_types_from(b->study, NULL, err);
     }
-    kt_origin_free(&bench.origin);
+    kt_origin_free(&search.origin);
     return status;
 }

@@ -15,16 +15,16 @@
 /* How a name is used, in order of what that keeps. */
 enum use { UNUSED, MENTIONED, CALLED, ENCLOSING };
 
-struct cutting {
+struct cutter {
     struct kt_outline outline;
     const struct kt_parse *parse;
-    const struct kt_inspector *study;
+    const struct kt_inspector *inspector;
     struct kt_map uses;
     KT_ARRAY(CXCursor) launched; /* kernels that kept code refers to */
     bool linked, failed;
 };
 
-static void note_use(struct cutting *c, const char *name, size_t length, enum use use)
+static void note_use(struct cutter *c, const char *name, size_t length, enum use use)
 {
     struct kt_digest key = kt_hash_wide(name, length);
     struct kt_map_entry *entry = kt_map_put(&c->uses, key.low, key.high);
@@ -33,7 +33,7 @@ static void note_use(struct cutting *c, const char *name, size_t length, enum us
         entry->number = kt_max(entry->number, use);
 }
 
-static enum use use_of(const struct cutting *c, const struct kt_piece *piece)
+static enum use use_of(const struct cutter *c, const struct kt_piece *piece)
 {
     uint64_t most = UNUSED;
     KT_EACH (name, piece->names) {
@@ -62,7 +62,7 @@ static bool spells(const struct kt_outlined_file *file, unsigned index, CXCursor
     return same;
 }
 
-static void note_token(struct cutting *c, const struct kt_outlined_file *file, unsigned index,
+static void note_token(struct cutter *c, const struct kt_outlined_file *file, unsigned index,
                        CXCursor cursor)
 {
     const struct kt_token *token = &file->tokens[index];
@@ -89,7 +89,7 @@ static bool may_be_overloaded(CXCursor operation)
 
 /* Functions that are called without their names: operators, the suffixes of literals, and the ends
  * of a range. */
-static void note_unnamed(struct cutting *c, const struct kt_outlined_file *file, unsigned index,
+static void note_unnamed(struct cutter *c, const struct kt_outlined_file *file, unsigned index,
                          CXCursor cursor)
 {
     const struct kt_token *token = &file->tokens[index];
@@ -113,7 +113,7 @@ static void note_unnamed(struct cutting *c, const struct kt_outlined_file *file,
     }
 }
 
-static void keep(struct cutting *c, struct kt_piece *piece)
+static void keep(struct cutter *c, struct kt_piece *piece)
 {
     const struct kt_outlined_file *file = piece->file;
     unsigned count = piece->end - piece->first;
@@ -148,19 +148,19 @@ static bool mentions(const struct kt_piece *piece, const char *name)
     return false;
 }
 
-static bool is_wanted_kernel(const struct cutting *c, const struct kt_piece *piece)
+static bool is_wanted_kernel(const struct cutter *c, const struct kt_piece *piece)
 {
     KT_EACH (kernel, c->launched)
         if (declares(piece->cursor, *kernel))
             return true;
     if (kt_clang.Cursor_isNull(c->parse->kernel) &&
-        kt_strlist_contains(&piece->names, c->study->name.bare))
+        kt_strlist_contains(&piece->names, c->inspector->name.bare))
         return true;
     return use_of(c, piece) >= CALLED;
 }
 
 /* A host function that is declared elsewhere is left to the linker, which drops its callers. */
-static bool is_wanted(const struct cutting *c, const struct kt_piece *piece)
+static bool is_wanted(const struct cutter *c, const struct kt_piece *piece)
 {
     switch (piece->kind) {
     case KT_PIECE_ALWAYS:
@@ -168,7 +168,7 @@ static bool is_wanted(const struct cutting *c, const struct kt_piece *piece)
     case KT_PIECE_KERNEL:
         return is_wanted_kernel(c, piece);
     case KT_PIECE_INSTANTIATION:
-        return !c->linked && mentions(piece, c->study->name.bare);
+        return !c->linked && mentions(piece, c->inspector->name.bare);
     case KT_PIECE_HOST_FUNCTION:
         return use_of(c, piece) == ENCLOSING ||
                (use_of(c, piece) == CALLED &&
@@ -195,7 +195,7 @@ static bool shares_tokens_with_kept(const struct kt_outline *outline, const stru
 
 /* A name that is followed by "(...)::", or main by "::", is that of a function with a lambda or a
  * type in it. */
-static void note_names_in(struct cutting *c, const char *text)
+static void note_names_in(struct cutter *c, const char *text)
 {
     for (const char *at = text, *end; *at; at = end + (end == at)) {
         for (end = at; isalnum((unsigned char)*end) || *end == '_' || (unsigned char)*end >= 0x80;)
@@ -212,9 +212,9 @@ static void note_names_in(struct cutting *c, const char *text)
 }
 
 /* A variable that the kernel reaches only through a pointer is named nowhere in it. */
-static void note_variables(struct cutting *c)
+static void note_variables(struct cutter *c)
 {
-    const struct kt_capture *capture = c->study->capture;
+    const struct kt_capture *capture = c->inspector->capture;
     bool through_memory = false;
     KT_EACH (buffer, capture->buffers)
         through_memory |= buffer->points_to_variables;
@@ -236,12 +236,12 @@ static void note_variables(struct cutting *c)
     }
 }
 
-static void choose_pieces(struct cutting *c)
+static void choose_pieces(struct cutter *c)
 {
     CXCursor *root = kt_clang.Cursor_isNull(c->parse->kernel) ? NULL : KT_PUSH(c->launched);
     if (root)
         *root = c->parse->kernel;
-    note_names_in(c, c->study->name.full);
+    note_names_in(c, c->inspector->name.full);
     note_variables(c);
     for (bool more = true; more && !c->failed;) {
         more = false;
@@ -334,11 +334,12 @@ static char *cut_text(const struct kt_outline *outline, const struct kt_outlined
     return text;
 }
 
-int kt_cut_make(struct kt_cut *cut, const struct kt_parse *parse, const struct kt_origin *origin,
-                const struct kt_unit *unit, bool linked, struct kt_error *err)
+int kt_source_cut_make(struct kt_source_cut *cut, const struct kt_parse *parse,
+                       const struct kt_origin *origin, const struct kt_unit *unit, bool linked,
+                       struct kt_error *err)
 {
-    struct cutting c = { .parse = parse, .study = origin->study, .linked = linked };
-    *cut = (struct kt_cut){ calloc(unit->files.count, sizeof(char *)), 0, false };
+    struct cutter c = { .parse = parse, .inspector = origin->inspector, .linked = linked };
+    *cut = (struct kt_source_cut){ calloc(unit->files.count, sizeof(char *)), 0, false };
     int status =
         cut->texts ? kt_outline_make(&c.outline, parse, &unit->files, err) : kt_no_memory(err);
     if (status == 0)
@@ -359,10 +360,10 @@ int kt_cut_make(struct kt_cut *cut, const struct kt_parse *parse, const struct k
     return c.failed ? kt_no_memory(err) : status;
 }
 
-void kt_cut_free(struct kt_cut *cut)
+void kt_source_cut_free(struct kt_source_cut *cut)
 {
     for (size_t i = 0; i < cut->count; i++)
         free(cut->texts[i]);
     free(cut->texts);
-    *cut = (struct kt_cut){ 0 };
+    *cut = (struct kt_source_cut){ 0 };
 }

@@ -3,19 +3,21 @@
 #ifndef KT_CUT_H
 #define KT_CUT_H
 
-#include "replay/source/parser.h"
 #include "replay/source/unit.h"
 
-struct kt_cut {
+struct kt_parse;
+
+struct kt_source_cut {
     char **texts; /* for each of the unit's files; NULL for one that is copied as it is */
     size_t count;
     bool has_host_code; /* a function that the kernel's lambda or type is written in */
 };
 
 /* `linked` is for a kernel that other code will name, and so instantiate. End it with
- * kt_cut_free(), also after a failure. */
-int kt_cut_make(struct kt_cut *cut, const struct kt_parse *parse, const struct kt_origin *origin,
-                const struct kt_unit *unit, bool linked, struct kt_error *err);
-void kt_cut_free(struct kt_cut *cut);
+ * kt_source_cut_free(), also after a failure. */
+int kt_source_cut_make(struct kt_source_cut *cut, const struct kt_parse *parse,
+                       const struct kt_origin *origin, const struct kt_unit *unit, bool linked,
+                       struct kt_error *err);
+void kt_source_cut_free(struct kt_source_cut *cut);
 
 #endif

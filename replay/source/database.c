@@ -9,8 +9,8 @@ int kt_database_open(struct kt_database *database, const char *path, struct kt_e
 {
     char *text;
     size_t size;
-    database->file = kt_place_of(kt_is_folder(path) ? path : NULL,
-                                 kt_is_folder(path) ? "compile_commands.json" : path);
+    database->file = kt_path_absolute(kt_is_folder(path) ? path : NULL,
+                                      kt_is_folder(path) ? "compile_commands.json" : path);
     if (kt_read_file(database->file.path, DATABASE_LIMIT, &text, &size, err) < 0)
         return -1;
     database->entries = cJSON_Parse(text);
@@ -26,15 +26,15 @@ static const char *text_in(const cJSON *entry, const char *key)
     return text ? text : "";
 }
 
-static struct kt_place file_of(const cJSON *entry)
+static struct kt_pathname file_of(const cJSON *entry)
 {
-    return kt_place_of(text_in(entry, "directory"), text_in(entry, "file"));
+    return kt_path_absolute(text_in(entry, "directory"), text_in(entry, "file"));
 }
 
 int kt_database_units(const struct kt_database *database, struct kt_strlist *units)
 {
     for (const cJSON *e = database->entries ? database->entries->child : NULL; e; e = e->next)
-        if (kt_ends_with(text_in(e, "file"), ".cu") && kt_places_add(units, file_of(e).path) < 0)
+        if (kt_ends_with(text_in(e, "file"), ".cu") && kt_paths_add(units, file_of(e).path) < 0)
             return -1;
     return 0;
 }
@@ -44,7 +44,7 @@ int kt_database_flags(const struct kt_database *database, const char *unit, stru
 {
     const cJSON *entry = database->entries ? database->entries->child : NULL;
     struct kt_strlist words = { 0 };
-    while (entry && !kt_places_agree(file_of(entry).path, unit))
+    while (entry && !kt_same_file(file_of(entry).path, unit))
         entry = entry->next;
     if (!entry)
         return 0;

@@ -7,7 +7,7 @@
 /* All zeros is one with no entries. */
 struct kt_database {
     struct cJSON *entries;
-    struct kt_place file;
+    struct kt_pathname file;
 };
 int kt_database_open(struct kt_database *database, const char *path, struct kt_error *err);
 /* Adds the .cu files that it has commands for. */

@@ -1,7 +1,6 @@
-/* A kernel's declaration, from its parsed source. */
-#include <stdlib.h>
+#include "replay/source/declared.h"
 
-#include "replay/source/parser.h"
+#include <stdlib.h>
 
 static void walk_type(const struct kt_walk *walk, CXType type);
 
@@ -147,12 +146,12 @@ static char *spell_type(CXType type)
     return text;
 }
 
-struct reading {
+struct declaration_reader {
     const struct kt_capture *capture;
     struct kt_declaration *declaration;
 };
 
-static void add_parameter(const struct reading *r, CXCursor cursor)
+static void add_parameter(const struct declaration_reader *r, CXCursor cursor)
 {
     size_t index = r->declaration->parameters.count;
     struct kt_declared *declared = KT_PUSH(r->declaration->parameters);
@@ -177,7 +176,7 @@ static enum CXChildVisitResult visit_parameter(CXCursor cursor, CXCursor parent,
 
 static enum CXChildVisitResult visit_variable(CXCursor cursor, CXCursor parent, CXClientData data)
 {
-    const struct reading *r = data;
+    const struct declaration_reader *r = data;
     (void)parent;
     if (kt_cursor_is_scope(cursor))
         return CXChildVisit_Recurse;
@@ -196,7 +195,7 @@ static enum CXChildVisitResult visit_variable(CXCursor cursor, CXCursor parent, 
 bool kt_parse_declare(const struct kt_parse *parse, const struct kt_capture *capture,
                       struct kt_declaration *declaration)
 {
-    struct reading r = { capture, declaration };
+    struct declaration_reader r = { capture, declaration };
     CXCursor kernel = parse->kernel;
     kt_clang.visitChildren(kt_clang.getTranslationUnitCursor(parse->unit), visit_variable, &r);
     if (kt_clang.Cursor_isNull(kernel))

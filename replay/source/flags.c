@@ -76,16 +76,16 @@ int kt_flags_split(const char *text, struct kt_strlist *words, struct kt_error *
     return status;
 }
 
-struct line {
+struct command_line {
     const char *folder;
     bool from_user;
     int depth;
 };
 
-static int add_words(struct kt_flags *flags, const struct kt_strlist *words, struct line line,
-                     struct kt_error *err);
+static int add_words(struct kt_flags *flags, const struct kt_strlist *words,
+                     struct command_line line, struct kt_error *err);
 
-static int add_options_file(struct kt_flags *flags, const char *name, struct line line,
+static int add_options_file(struct kt_flags *flags, const char *name, struct command_line line,
                             struct kt_error *err)
 {
     struct kt_strlist words = { 0 };
@@ -93,7 +93,8 @@ static int add_options_file(struct kt_flags *flags, const char *name, struct lin
     size_t size;
     if (++line.depth > OPTIONS_FILE_DEPTH)
         return kt_fail(err, "options files are nested more than %d deep", OPTIONS_FILE_DEPTH);
-    if (kt_read_file(kt_place_of(line.folder, name).path, KT_SOURCE_LIMIT, &text, &size, err) < 0)
+    if (kt_read_file(kt_path_absolute(line.folder, name).path, KT_SOURCE_LIMIT, &text, &size, err) <
+        0)
         return -1;
     int status = kt_flags_split(text, &words, err) < 0 ? -1 : add_words(flags, &words, line, err);
     kt_strlist_free(&words);
@@ -112,18 +113,19 @@ static int add_paths(struct kt_flags *flags, const char *start, const char *list
                      const char *folder, struct kt_error *err)
 {
     char *copy = strdup(list), *rest = copy;
-    const char *separator = kt_is_folder(kt_place_of(folder, list).path) ? "" : ",";
+    const char *separator = kt_is_folder(kt_path_absolute(folder, list).path) ? "" : ",";
     int status = copy ? 0 : kt_no_memory(err);
     for (const char *path; status == 0 && (path = strsep(&rest, separator));) {
-        struct kt_place place = kt_place_of(folder, path);
-        status = kt_check_for_nvcc(place.path, err) < 0 ? -1 : keep(flags, start, place.path, err);
+        struct kt_pathname resolved = kt_path_absolute(folder, path);
+        status =
+            kt_check_for_nvcc(resolved.path, err) < 0 ? -1 : keep(flags, start, resolved.path, err);
     }
     free(copy);
     return status;
 }
 
 static int add_known(struct kt_flags *flags, const struct known_flag *flag, const char *value,
-                     struct line line, struct kt_error *err)
+                     struct command_line line, struct kt_error *err)
 {
     flags->debug |= flag->use == DEBUG;
     flags->separate |= flag->use == SEPARATE && strcmp(value, "false") != 0;
@@ -142,8 +144,8 @@ static int add_known(struct kt_flags *flags, const struct known_flag *flag, cons
                                        : 0;
 }
 
-static int add_words(struct kt_flags *flags, const struct kt_strlist *words, struct line line,
-                     struct kt_error *err)
+static int add_words(struct kt_flags *flags, const struct kt_strlist *words,
+                     struct command_line line, struct kt_error *err)
 {
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i], *value = NULL;
@@ -170,7 +172,7 @@ static int add_words(struct kt_flags *flags, const struct kt_strlist *words, str
 int kt_flags_add(struct kt_flags *flags, const struct kt_strlist *words, const char *folder,
                  bool from_user, struct kt_error *err)
 {
-    return add_words(flags, words, (struct line){ folder, from_user, 0 }, err);
+    return add_words(flags, words, (struct command_line){ folder, from_user, 0 }, err);
 }
 
 const char *kt_flag_path(const char *word)

@@ -2,7 +2,7 @@
 #ifndef KT_FLAGS_H
 #define KT_FLAGS_H
 
-#include "replay/source/paths.h"
+#include "replay/source/source_files.h"
 
 #define KT_INCLUDE_FLAG "-I"
 #define KT_PREINCLUDE_FLAG "--pre-include="

@@ -3,11 +3,14 @@
 #include "common/read/views.h"
 #include "common/util/log.h"
 #include "replay/source/debug_info.h"
+#include "replay/source/declared.h"
 
-static bool from_debug_info(const struct kt_inspector *study, struct kt_declaration *declaration)
+static bool from_debug_info(const struct kt_inspector *inspector,
+                            struct kt_declaration *declaration)
 {
-    return study->cubin && kt_debug_info_declare(study->cubin, study->capture->info.cubin_size,
-                                                 study->name.mangled, declaration);
+    return inspector->cubin &&
+           kt_debug_info_declare(inspector->cubin, inspector->capture->info.cubin_size,
+                                 inspector->name.mangled, declaration);
 }
 
 static size_t member_count(const struct kt_declaration *declaration)
@@ -18,42 +21,42 @@ static size_t member_count(const struct kt_declaration *declaration)
     return count;
 }
 
-int kt_inspector_load_types_from(struct kt_inspector *study, const struct kt_parse *parse,
+int kt_inspector_load_types_from(struct kt_inspector *inspector, const struct kt_parse *parse,
                                  struct kt_error *err)
 {
     struct kt_declaration parsed = { 0 }, debug = { 0 };
-    bool in_source = parse && kt_parse_declare(parse, study->capture, &parsed);
+    bool in_source = parse && kt_parse_declare(parse, inspector->capture, &parsed);
     /* Only source tells which members may be set; only debug information sees into a lambda. */
-    bool better = from_debug_info(study, &debug) &&
+    bool better = from_debug_info(inspector, &debug) &&
                   (!in_source || member_count(&debug) > 2 * member_count(&parsed));
-    study->types_loaded = true;
+    inspector->types_loaded = true;
     kt_declaration_free(better ? &parsed : &debug);
-    return kt_inspector_declare(study, better ? &debug : &parsed, err);
+    return kt_inspector_declare(inspector, better ? &debug : &parsed, err);
 }
 
-int kt_inspector_load_types(struct kt_inspector *study, const struct kt_source_hints *hints,
+int kt_inspector_load_types(struct kt_inspector *inspector, const struct kt_source_hints *hints,
                             struct kt_error *err)
 {
     struct kt_origin origin;
     struct kt_flags flags = { 0 };
     struct kt_parse parse = { 0 };
-    struct kt_error trouble = { 0 };
-    int status = kt_origin_find(&origin, study, hints, err);
-    if (status == 0 && origin.units.count && !origin.built.debug &&
-        kt_origin_flags(&origin, origin.units.items[0], &flags, &trouble) >= 0) {
+    struct kt_error failure = { 0 };
+    int status = kt_origin_find(&origin, inspector, hints, err);
+    if (status == 0 && origin.units.count && !origin.build.debug &&
+        kt_origin_flags(&origin, origin.units.items[0], &flags, &failure) >= 0) {
         struct kt_strlist first = { origin.units.items, 1, 1 };
-        kt_parse_open(&parse, &origin, &first, &flags, false, &trouble);
+        kt_parse_open(&parse, &origin, &first, &flags, false, &failure);
     }
     if (status == 0 && parse.unit && origin.changed.count)
         kt_log("warning: names are from '%s', which has changed since the build",
                origin.changed.items[0]);
-    if (status == 0 && hints->source && !origin.built.debug &&
+    if (status == 0 && hints->source && !origin.build.debug &&
         (!parse.unit || kt_clang.Cursor_isNull(parse.kernel)))
         kt_log("warning: --source gives no names: %s", !origin.units.count ? origin.why.message
                                                        : parse.unit ? "the kernel is not in it"
-                                                                    : trouble.message);
+                                                                    : failure.message);
     if (status == 0)
-        status = kt_inspector_load_types_from(study, parse.unit ? &parse : NULL, err);
+        status = kt_inspector_load_types_from(inspector, parse.unit ? &parse : NULL, err);
     kt_parse_close(&parse);
     kt_flags_free(&flags);
     kt_origin_free(&origin);
@@ -66,4 +69,10 @@ int kt_inspector_load_types_for(struct kt_inspector *inspector, const char *cons
     if (inspector->types_loaded || !kt_tensors_need_names(views))
         return 0;
     return kt_inspector_load_types(inspector, &(struct kt_source_hints){ 0 }, err);
+}
+
+int kt_source_parser_path(const char **path, struct kt_error *err)
+{
+    *path = kt_clang.path;
+    return kt_clang_load(err);
 }

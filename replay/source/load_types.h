@@ -2,18 +2,23 @@
 #ifndef KT_LOAD_TYPES_H
 #define KT_LOAD_TYPES_H
 
-#include "replay/source/parser.h"
+#include "replay/source/origin.h"
+
+struct kt_parse;
 
 /* Finds and parses the source, if need be. Fails only for a bad hint: without either, the study
  * keeps what the mangled name tells. */
-int kt_inspector_load_types(struct kt_inspector *study, const struct kt_source_hints *hints,
+int kt_inspector_load_types(struct kt_inspector *inspector, const struct kt_source_hints *hints,
                             struct kt_error *err);
 /* The same, from source that is parsed already, or for NULL from debug information alone. */
-int kt_inspector_load_types_from(struct kt_inspector *study, const struct kt_parse *parse,
+int kt_inspector_load_types_from(struct kt_inspector *inspector, const struct kt_parse *parse,
                                  struct kt_error *err);
 /* Loads the types only if they are not loaded yet, and one of these values of --as names its
  * pointer. `views` ends with NULL. */
 int kt_inspector_load_types_for(struct kt_inspector *inspector, const char *const *views,
                                 struct kt_error *err);
+
+/* Loads the parser that reads types from source, and gives the path of that libclang. */
+int kt_source_parser_path(const char **path, struct kt_error *err);
 
 #endif

@@ -12,7 +12,8 @@ static int read_lines(const char *folder, const char *name, struct kt_strlist *l
 {
     char *text;
     size_t size;
-    int status = kt_read_file(kt_place_of(folder, name).path, KT_SOURCE_LIMIT, &text, &size, err);
+    int status =
+        kt_read_file(kt_path_absolute(folder, name).path, KT_SOURCE_LIMIT, &text, &size, err);
     for (char *rest = text, *line; status == 0 && (line = strsep(&rest, "\n"));)
         if (*line && kt_strlist_add(lines, line, SIZE_MAX) < 0)
             status = kt_no_memory(err);
@@ -22,50 +23,54 @@ static int read_lines(const char *folder, const char *name, struct kt_strlist *l
 
 /* One name may be compiled many times. Best is the program that gave this very cubin, and next the
  * last one before the launch. 0 for one that does not have the kernel. */
-static uint64_t fitness(const struct kt_inspector *study, const char *folder, const char *checksum)
+static uint64_t match_score(const struct kt_inspector *inspector, const char *folder,
+                            const char *checksum)
 {
-    const struct kt_capture_info *info = &study->capture->info;
+    const struct kt_capture_info *info = &inspector->capture->info;
     struct kt_strlist kernels = { 0 };
     char *end;
     uint64_t pid = strtoull(basename(folder), &end, 10),
-             time = *end ? strtoull(end + 1, NULL, 10) : 0, fit = 0;
+             time = *end ? strtoull(end + 1, NULL, 10) : 0, score = 0;
     if (read_lines(folder, KT_NVRTC_KERNELS, &kernels, &(struct kt_error){ 0 }) == 0 &&
-        kt_strlist_contains(&kernels, study->name.mangled))
-        fit = kt_strlist_contains(&kernels, checksum) ? UINT64_MAX
-              : time > info->time                     ? 0
-              : pid == (uint64_t)info->pid            ? time
-                                                      : time / 2;
+        kt_strlist_contains(&kernels, inspector->name.mangled))
+        score = kt_strlist_contains(&kernels, checksum) ? UINT64_MAX
+                : time > info->time                     ? 0
+                : pid == (uint64_t)info->pid            ? time
+                                                        : time / 2;
     kt_strlist_free(&kernels);
-    return fit;
+    return score;
 }
 
-bool kt_nvrtc_find(const struct kt_inspector *study, struct kt_place *folder, struct kt_place *unit)
+bool kt_nvrtc_find(const struct kt_inspector *inspector, struct kt_pathname *folder,
+                   struct kt_pathname *unit)
 {
-    struct kt_strlist programs = { 0 }, about = { 0 };
-    struct kt_place best = { "" };
+    struct kt_strlist programs = { 0 }, options = { 0 };
+    struct kt_pathname best = { "" };
     char checksum[32];
-    uint64_t best_fit = 0;
+    uint64_t best_score = 0;
     snprintf(checksum, sizeof(checksum), KT_NVRTC_CHECKSUM,
-             study->cubin ? kt_hash(study->cubin, study->capture->info.cubin_size) : 0);
-    kt_places_find(&programs,
-                   kt_place_of(kt_capture_file_path(study->file), "../../../" KT_NVRTC_FOLDER).path,
-                   "*/", KT_NVRTC_KERNELS);
+             inspector->cubin ? kt_hash(inspector->cubin, inspector->capture->info.cubin_size) : 0);
+    kt_paths_glob(
+        &programs,
+        kt_path_absolute(kt_capture_file_path(inspector->file), "../../../" KT_NVRTC_FOLDER).path,
+        "*/", KT_NVRTC_KERNELS);
     KT_EACH (program, programs) {
-        uint64_t fit = fitness(study, kt_place_above(*program).path, checksum);
-        if (fit > best_fit) {
-            best_fit = fit;
-            best = kt_place_above(*program);
+        uint64_t score = match_score(inspector, kt_path_parent(*program).path, checksum);
+        if (score > best_score) {
+            best_score = score;
+            best = kt_path_parent(*program);
         }
     }
-    bool found = best_fit &&
-                 read_lines(best.path, KT_NVRTC_OPTIONS, &about, &(struct kt_error){ 0 }) == 0 &&
-                 about.count && !strchr(about.items[0], '/');
+    bool found = best_score &&
+                 read_lines(best.path, KT_NVRTC_OPTIONS, &options, &(struct kt_error){ 0 }) == 0 &&
+                 options.count && !strchr(options.items[0], '/');
     if (found) {
         *folder = best;
-        *unit = kt_place_of(kt_place_of(best.path, KT_NVRTC_SOURCE).path, about.items[0]);
+        *unit =
+            kt_path_absolute(kt_path_absolute(best.path, KT_NVRTC_SOURCE).path, options.items[0]);
     }
     kt_strlist_free(&programs);
-    kt_strlist_free(&about);
+    kt_strlist_free(&options);
     return found;
 }
 

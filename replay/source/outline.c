@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-struct survey {
+struct outliner {
     struct kt_outline *outline;
     bool failed;
 };
@@ -163,7 +163,7 @@ static struct kt_outlined_file *file_of(const struct kt_outline *outline, CXFile
     return NULL;
 }
 
-static struct kt_piece *add_piece(struct survey *s, struct kt_piece piece)
+static struct kt_piece *add_piece(struct outliner *s, struct kt_piece piece)
 {
     struct kt_piece *added = KT_PUSH(s->outline->pieces);
     s->failed |= !added;
@@ -174,7 +174,7 @@ static struct kt_piece *add_piece(struct survey *s, struct kt_piece piece)
 
 static enum CXChildVisitResult visit(CXCursor cursor, CXCursor parent, CXClientData data)
 {
-    struct survey *s = data;
+    struct outliner *s = data;
     CXSourceRange extent = kt_clang.getCursorExtent(cursor);
     CXFile handle, end_handle;
     (void)parent;
@@ -198,7 +198,7 @@ static enum CXChildVisitResult visit(CXCursor cursor, CXCursor parent, CXClientD
     return s->failed ? CXChildVisit_Break : CXChildVisit_Continue;
 }
 
-static void add_instantiations(struct survey *s, struct kt_outlined_file *file)
+static void add_instantiations(struct outliner *s, struct kt_outlined_file *file)
 {
     for (unsigned i = 0; i < file->count; i++) {
         if (file->tokens[i].in_piece || !is_code(&file->tokens[i]) ||
@@ -216,7 +216,7 @@ static void add_instantiations(struct survey *s, struct kt_outlined_file *file)
 int kt_outline_make(struct kt_outline *outline, const struct kt_parse *parse,
                     const struct kt_strlist *paths, struct kt_error *err)
 {
-    struct survey s = { outline, false };
+    struct outliner s = { outline, false };
     *outline = (struct kt_outline){ .unit = parse->unit };
     KT_EACH (path, *paths) {
         struct kt_outlined_file *file = KT_PUSH(outline->files);

@@ -75,9 +75,9 @@ bool kt_cursor_is_scope(CXCursor cursor)
 
 /* Includes the files, and takes the kernel's address. That makes clang choose among overloads and
  * instantiate templates; the sizes make it lay out the parameters' types. */
-static char *write_probe(const struct kt_inspector *study, const struct kt_strlist *files)
+static char *write_probe(const struct kt_inspector *inspector, const struct kt_strlist *files)
 {
-    const struct kt_name *name = &study->name;
+    const struct kt_name *name = &inspector->name;
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
@@ -110,19 +110,19 @@ static char *write_probe(const struct kt_inspector *study, const struct kt_strli
 /* Distributions move clang's own headers away from where libclang expects them. */
 static int add_resources(struct kt_strlist *words)
 {
-    static const char *const places[] = { "clang/*/", "../clang/*/", "../llvm-%d/lib/clang/*/" };
+    static const char *const patterns[] = { "clang/*/", "../clang/*/", "../llvm-%d/lib/clang/*/" };
     struct kt_strlist found = { 0 };
     const char *file = basename(kt_clang.path);
     int status = 0, version = (int)strtol(file + strcspn(file, "123456789"), NULL, 10);
-    for (size_t i = KT_COUNT(places); i-- > 0;) {
+    for (size_t i = KT_COUNT(patterns); i-- > 0;) {
         char pattern[64];
-        snprintf(pattern, sizeof(pattern), places[i], version);
+        snprintf(pattern, sizeof(pattern), patterns[i], version);
         status |=
-            kt_places_find(&found, kt_place_above(kt_clang.path).path, pattern, "include/stddef.h");
+            kt_paths_glob(&found, kt_path_parent(kt_clang.path).path, pattern, "include/stddef.h");
     }
     if (found.count)
         status |= kt_strlist_format(words, "-resource-dir=%s",
-                                    kt_place_of(found.items[0], "../..").path) < 0;
+                                    kt_path_absolute(found.items[0], "../..").path) < 0;
     kt_strlist_free(&found);
     return status;
 }
@@ -131,17 +131,17 @@ static int add_resources(struct kt_strlist *words)
 static int add_toolkit(const char *toolkit, struct kt_strlist *words)
 {
     struct kt_strlist headers = { 0 };
-    int status = kt_places_find(&headers, toolkit, "include/", "cuda_runtime.h");
+    int status = kt_paths_glob(&headers, toolkit, "include/", "cuda_runtime.h");
     bool at_top = headers.count > 0;
-    status |= kt_places_find(&headers, toolkit, "targets/*/include/", "cuda_runtime.h");
+    status |= kt_paths_glob(&headers, toolkit, "targets/*/include/", "cuda_runtime.h");
     status |=
         kt_strlist_format(words, "--cuda-path=%s",
                           at_top || !headers.count
                               ? toolkit
-                              : kt_place_above(kt_place_above(headers.items[0]).path).path) < 0;
+                              : kt_path_parent(kt_path_parent(headers.items[0]).path).path) < 0;
     KT_EACH (header, headers)
-        status |= kt_strlist_format(words, "-isystem%s", kt_place_above(*header).path) < 0 ||
-                  kt_strlist_format(words, "-isystem%s/cccl", kt_place_above(*header).path) < 0;
+        status |= kt_strlist_format(words, "-isystem%s", kt_path_parent(*header).path) < 0 ||
+                  kt_strlist_format(words, "-isystem%s/cccl", kt_path_parent(*header).path) < 0;
     kt_strlist_free(&headers);
     return status;
 }
@@ -156,13 +156,14 @@ static int list_arguments(const struct kt_origin *origin, const struct kt_flags 
                                          "-w",
                                          "-ferror-limit=0",
                                          "-D__CUDACC_EXTENDED_LAMBDA__" };
-    unsigned long arch = strtoul(origin->built.virtual, NULL, 10);
+    unsigned long arch = strtoul(origin->build.virtual, NULL, 10);
     int status = add_resources(words);
     for (size_t i = 0; i < KT_COUNT(fixed); i++)
-        status |= kt_places_add(words, fixed[i]);
+        status |= kt_paths_add(words, fixed[i]);
     /* Without it, what only the device's pass sees would be skipped. */
-    status |= kt_strlist_format(words, "-D__CUDA_ARCH__=%lu0",
-                                arch ? arch : origin->study->capture->info.compute_capability) < 0;
+    status |=
+        kt_strlist_format(words, "-D__CUDA_ARCH__=%lu0",
+                          arch ? arch : origin->inspector->capture->info.compute_capability) < 0;
     status |= add_toolkit(origin->toolkit.path, words);
     KT_EACH (word, flags->words) {
         if (kt_starts_with(*word, KT_PREINCLUDE_FLAG))
@@ -175,9 +176,9 @@ static int list_arguments(const struct kt_origin *origin, const struct kt_flags 
 }
 
 struct search {
-    const struct kt_inspector *study;
-    CXCursor probed, namesake;
-    size_t namesakes;
+    const struct kt_inspector *inspector;
+    CXCursor probed, same_name;
+    size_t same_name_count;
 };
 
 /* Other functions may be among the kernel's template arguments. */
@@ -205,12 +206,12 @@ static enum CXChildVisitResult find_kernel(CXCursor cursor, CXCursor parent, CXC
                      : NULL;
     if (name && !function && strcmp(name, PROBE) == 0)
         kt_clang.visitChildren(cursor, read_probe, s);
-    if (name && function && strcmp(name, s->study->name.bare) == 0 &&
+    if (name && function && strcmp(name, s->inspector->name.bare) == 0 &&
         kt_cursor_has(cursor, CXCursor_CUDAGlobalAttr)) {
-        s->namesakes +=
-            !s->namesakes || !kt_clang.equalCursors(kt_clang.getCanonicalCursor(cursor),
-                                                    kt_clang.getCanonicalCursor(s->namesake));
-        s->namesake = cursor;
+        s->same_name_count += !s->same_name_count ||
+                              !kt_clang.equalCursors(kt_clang.getCanonicalCursor(cursor),
+                                                     kt_clang.getCanonicalCursor(s->same_name));
+        s->same_name = cursor;
     }
     free(name);
     return CXChildVisit_Continue;
@@ -224,7 +225,7 @@ int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
     *parse = (struct kt_parse){ 0 };
     if (kt_clang_load(err) < 0)
         return -1;
-    char *probe = write_probe(origin->study, files);
+    char *probe = write_probe(origin->inspector, files);
     int status = !probe || list_arguments(origin, flags, &words) ? kt_no_memory(err) : 0;
     unsigned options = CXTranslationUnit_KeepGoing | CXTranslationUnit_VisitImplicitAttributes |
                        (bodies ? CXTranslationUnit_DetailedPreprocessingRecord
@@ -236,10 +237,11 @@ int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
                                        &(struct CXUnsavedFile){ PROBE_FILE, probe, strlen(probe) },
                                        1, options, &parse->unit) != CXError_Success)
         status = kt_fail_unavailable(err, "libclang cannot parse '%s'", files->items[0]);
-    struct search s = { origin->study, kt_clang.getNullCursor(), kt_clang.getNullCursor(), 0 };
+    struct search s = { origin->inspector, kt_clang.getNullCursor(), kt_clang.getNullCursor(), 0 };
     if (status == 0)
         kt_clang.visitChildren(kt_clang.getTranslationUnitCursor(parse->unit), find_kernel, &s);
-    parse->kernel = kt_clang.Cursor_isNull(s.probed) && s.namesakes == 1 ? s.namesake : s.probed;
+    parse->kernel =
+        kt_clang.Cursor_isNull(s.probed) && s.same_name_count == 1 ? s.same_name : s.probed;
     kt_strlist_free(&words);
     free(probe);
     return status;

@@ -47,9 +47,6 @@ int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
                   const struct kt_strlist *files, const struct kt_flags *flags, bool bodies,
                   struct kt_error *err);
 void kt_parse_close(struct kt_parse *parse);
-/* Adds what it finds. Returns whether the kernel is described. */
-bool kt_parse_declare(const struct kt_parse *parse, const struct kt_capture *capture,
-                      struct kt_declaration *declaration);
 
 /* The caller frees it. NULL when memory runs out. */
 char *kt_clang_text(CXString string);

@@ -30,14 +30,14 @@ int kt_compiler_failure(const char *log, struct kt_error *err)
     return -1;
 }
 
-/* After a link, ".." leads elsewhere than kt_place_of() says. */
-static struct kt_place as_followed(const char *folder, const char *path)
+/* After a link, ".." leads elsewhere than kt_path_absolute() says. */
+static struct kt_pathname join_unresolved(const char *folder, const char *path)
 {
-    struct kt_place place;
-    return kt_path(place.path, &(struct kt_error){ 0 }, "%s/%s", *path == '/' ? "" : folder, path) <
-                   0
-               ? (struct kt_place){ "" }
-               : place;
+    struct kt_pathname resolved;
+    return kt_path(resolved.path, &(struct kt_error){ 0 }, "%s/%s", *path == '/' ? "" : folder,
+                   path) < 0
+               ? (struct kt_pathname){ "" }
+               : resolved;
 }
 
 static int add_file(struct kt_unit *unit, const char *path, const char *original)
@@ -67,10 +67,10 @@ static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origi
             if (*c != '\\')
                 *out++ = *c;
         *out = '\0';
-        struct kt_place place = kt_place_of(folder, line);
-        struct kt_place read = as_followed(folder, line);
-        if (*line && kt_origin_owns(origin, place.path) && kt_is_file(read.path) &&
-            add_file(unit, place.path, read.path) < 0)
+        struct kt_pathname resolved = kt_path_absolute(folder, line);
+        struct kt_pathname read = join_unresolved(folder, line);
+        if (*line && kt_origin_owns(origin, resolved.path) && kt_is_file(read.path) &&
+            add_file(unit, resolved.path, read.path) < 0)
             status = kt_no_memory(err);
     }
     free(text);
@@ -82,7 +82,7 @@ static bool guess_folder(struct kt_unit *unit, const struct kt_origin *origin, c
 {
     static const char *const depths[] = { "", "*/", "*/*/" };
     const char *start = strstr(message, MISSING_START), *end = strstr(message, MISSING_END);
-    struct kt_place folder = kt_place_above(unit->compiled.items[0]);
+    struct kt_pathname folder = kt_path_parent(unit->compiled.items[0]);
     struct kt_strlist found = { 0 };
     char name[PATH_MAX], word[PATH_MAX + 2] = "";
     if (!start || !end || end < (start += strlen(MISSING_START)))
@@ -90,25 +90,26 @@ static bool guess_folder(struct kt_unit *unit, const struct kt_origin *origin, c
     snprintf(name, sizeof(name), "/%.*s", (int)(end - start), start);
     KT_EACH (file, origin->files)
         if (kt_ends_with(*file, name))
-            kt_places_add(&found, *file);
+            kt_paths_add(&found, *file);
     for (int up = 0; up <= LEVELS_UP && strcmp(folder.path, "/") != 0;
-         up++, folder = kt_place_above(folder.path))
+         up++, folder = kt_path_parent(folder.path))
         for (size_t i = 0; !found.count && i < KT_COUNT(depths); i++)
-            kt_places_find(&found, folder.path, depths[i], name + 1);
+            kt_paths_glob(&found, folder.path, depths[i], name + 1);
     if (found.count && kt_ends_with(found.items[0], name))
         snprintf(word, sizeof(word), KT_INCLUDE_FLAG "%.*s",
                  (int)(strlen(found.items[0]) - strlen(name)), found.items[0]);
     kt_strlist_free(&found);
     return *word && kt_check_for_nvcc(word, &(struct kt_error){ 0 }) == 0 &&
            !kt_strlist_contains(&unit->flags.words, word) &&
-           kt_places_add(&unit->flags.words, word) == 0;
+           kt_paths_add(&unit->flags.words, word) == 0;
 }
 
 static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
                       const char *scratch, struct kt_error *err)
 {
-    struct kt_place list = kt_place_of(scratch, "headers"), log = kt_place_of(scratch, "log");
-    struct kt_place folder = kt_place_above(path);
+    struct kt_pathname list = kt_path_absolute(scratch, "headers"),
+                       log = kt_path_absolute(scratch, "log");
+    struct kt_pathname folder = kt_path_parent(path);
     struct kt_strlist words = { 0 };
     char nvcc[PATH_MAX];
     if (kt_check_for_nvcc(path, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
@@ -119,16 +120,16 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
     int status = 0;
     for (size_t i = 0; i < KT_COUNT(fixed); i++)
         status |= kt_strlist_add(&words, fixed[i], SIZE_MAX) < 0;
-    if (*origin->built.virtual)
-        status |= kt_strlist_format(&words, "-arch=compute_%s", origin->built.virtual) < 0;
+    if (*origin->build.virtual)
+        status |= kt_strlist_format(&words, "-arch=compute_%s", origin->build.virtual) < 0;
     /* Relative, because nvcc garbles a folder whose name has an apostrophe or a comma. */
     KT_EACH (word, unit->flags.words) {
         const char *named = kt_flag_path(*word);
-        struct kt_place way = kt_place_from(folder.path, named ? named : "/");
+        struct kt_pathname relative = kt_path_relative(folder.path, named ? named : "/");
         if (named && kt_origin_owns(origin, named) &&
-            kt_places_agree(as_followed(folder.path, way.path).path, named))
+            kt_same_file(join_unresolved(folder.path, relative.path).path, named))
             status |=
-                kt_strlist_format(&words, "%.*s%s", (int)(named - *word), *word, way.path) < 0;
+                kt_strlist_format(&words, "%.*s%s", (int)(named - *word), *word, relative.path) < 0;
         else
             status |= kt_strlist_add(&words, *word, SIZE_MAX) < 0;
     }
@@ -141,11 +142,11 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
 
 static int list_compiled(struct kt_unit *unit, const struct kt_origin *origin, const char *path)
 {
-    int status = kt_places_add(&unit->compiled, path);
+    int status = kt_paths_add(&unit->compiled, path);
     KT_EACH (file, origin->files)
         if (unit->flags.separate && kt_is_cuda_source(*file) && !kt_source_includes(path, *file) &&
             unit->compiled.count < LINKED_LIMIT)
-            status |= kt_places_add(&unit->compiled, *file);
+            status |= kt_paths_add(&unit->compiled, *file);
     KT_EACH (file, unit->compiled)
         status |= add_file(unit, *file, *file);
     return status;
@@ -153,18 +154,18 @@ static int list_compiled(struct kt_unit *unit, const struct kt_origin *origin, c
 
 static int find_root(struct kt_unit *unit, struct kt_error *err)
 {
-    unit->root = kt_place_above(unit->files.items[0]);
+    unit->root = kt_path_parent(unit->files.items[0]);
     KT_EACH (file, unit->files) {
         if (kt_check_for_nvcc(*file, err) < 0)
             return -1;
-        while (!kt_place_is_under(*file, unit->root.path))
-            unit->root = kt_place_above(unit->root.path);
+        while (!kt_path_is_under(*file, unit->root.path))
+            unit->root = kt_path_parent(unit->root.path);
     }
     /* A header may be included by the name of a folder above it. */
     KT_EACH (word, unit->flags.words)
         if (kt_starts_with(*word, KT_INCLUDE_FLAG) &&
-            kt_place_is_under(unit->root.path, kt_flag_path(*word)))
-            unit->root = kt_place_of(NULL, kt_flag_path(*word));
+            kt_path_is_under(unit->root.path, kt_flag_path(*word)))
+            unit->root = kt_path_absolute(NULL, kt_flag_path(*word));
     return 0;
 }
 
@@ -185,13 +186,13 @@ int kt_unit_gather(struct kt_unit *unit, const struct kt_origin *origin, const c
     return find_root(unit, err);
 }
 
-struct kt_place kt_unit_place(const struct kt_unit *unit, const char *path)
+struct kt_pathname kt_unit_project_path(const struct kt_unit *unit, const char *path)
 {
-    struct kt_place place;
-    bool own = kt_place_is_under(path, unit->root.path);
+    struct kt_pathname resolved;
+    bool own = kt_path_is_under(path, unit->root.path);
     size_t skipped = own && strcmp(unit->root.path, "/") != 0 ? strlen(unit->root.path) : 0;
-    snprintf(place.path, sizeof(place.path), "%s%s", own ? "src" : "", path + skipped);
-    return place;
+    snprintf(resolved.path, sizeof(resolved.path), "%s%s", own ? "src" : "", path + skipped);
+    return resolved;
 }
 
 void kt_unit_free(struct kt_unit *unit)

@@ -10,7 +10,7 @@ struct kt_unit {
     bool flags_known;
     struct kt_strlist files;     /* the compiled ones first */
     struct kt_strlist originals; /* where each of those is read from */
-    struct kt_place root;        /* the nearest folder that holds them all */
+    struct kt_pathname root;     /* the nearest folder that holds them all */
 };
 
 /* Runs the preprocessor, with its output in the folder `scratch`. Headers that the flags do not
@@ -19,7 +19,7 @@ int kt_unit_gather(struct kt_unit *unit, const struct kt_origin *origin, const c
                    const char *scratch, struct kt_error *err);
 void kt_unit_free(struct kt_unit *unit);
 /* "src/..." in a project; or the path itself if it is not the project's own. */
-struct kt_place kt_unit_place(const struct kt_unit *unit, const char *path);
+struct kt_pathname kt_unit_project_path(const struct kt_unit *unit, const char *path);
 
 /* Describes a compiler's failure by the first error in its log. Returns -1. */
 int kt_compiler_failure(const char *log, struct kt_error *err);

@@ -1,7 +1,7 @@
 /* What comes from a compiler: cubins and mangled names. */
 #include "common/cuda/cubin.h"
 #include "common/cuda/symbols.h"
-#include "replay/source/built.h"
+#include "replay/source/build_info.h"
 #include "replay/source/debug_info.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -13,11 +13,11 @@ static void require_inside(struct fuzz_input image, const unsigned char *bytes, 
 
 static void read_kernel(struct fuzz_input image, const char *kernel)
 {
-    struct kt_built built;
+    struct kt_build_info built;
     struct kt_declaration declaration = { 0 };
-    kt_built_read(&built, image.bytes, image.size, kernel, &(struct kt_error){ 0 });
-    kt_built_free(&built);
-    kt_built_compare(image.bytes, image.size, image.bytes, image.size, kernel);
+    kt_build_info_read(&built, image.bytes, image.size, kernel, &(struct kt_error){ 0 });
+    kt_build_info_free(&built);
+    kt_compare_kernel_code(image.bytes, image.size, image.bytes, image.size, kernel);
     kt_debug_info_declare(image.bytes, image.size, kernel, &declaration);
     kt_declaration_free(&declaration);
     kt_symbol_respelled(image.bytes, image.size, kernel, NULL);

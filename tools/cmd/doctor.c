@@ -8,7 +8,7 @@
 #include "common/util/install.h"
 #include "common/util/programs.h"
 #include "common/util/utf8.h"
-#include "replay/source/parser.h"
+#include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
 #include "tools/output/shell.h"
 
@@ -68,10 +68,11 @@ static int check_compiler(struct kt_error *found)
 
 static int check_parser(struct kt_error *found)
 {
-    if (kt_clang_load(found) < 0)
+    const char *path;
+    if (kt_source_parser_path(&path, found) < 0)
         return kt_error_wrap(
             found, "only for cutting a kernel out of its source, and for its arguments' names");
-    return FINE(found, "%s", kt_clang.path);
+    return FINE(found, "%s", path);
 }
 
 static int check_folder(struct kt_error *found)

@@ -202,8 +202,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         return -1;
     /* The program is built or found first, so that a failure comes before --force removes a run. */
     if (kt_is_cuda_source(command[0]))
-        return build_and_record(&options, command, &wait_status, err) < 0 ? -1
-                                                                          : kt_pass_on(wait_status);
+        return build_and_record(&options, command, &wait_status, err) < 0
+                   ? -1
+                   : kt_exit_like_application(wait_status);
     int cause = kt_find_program(command[0], program);
     if (cause) {
         enum kt_type type;
@@ -213,8 +214,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
             kt_log("a type needs an equals sign, as in --on-nan=%s", kt_type_name(type));
         return cause == ENOENT ? 127 : 126;
     }
-    return record(&options, command[0], command, &wait_status, err) < 0 ? -1
-                                                                        : kt_pass_on(wait_status);
+    return record(&options, command[0], command, &wait_status, err) < 0
+               ? -1
+               : kt_exit_like_application(wait_status);
 }
 
 const struct kt_command kt_run_command = {

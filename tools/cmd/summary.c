@@ -1,3 +1,4 @@
+#include "tools/output/summary.h"
 #include "tools/analysis/profile/profile.h"
 #include "tools/cmd/command.h"
 

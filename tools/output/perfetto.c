@@ -195,7 +195,7 @@ static int put_launch(void *opaque, const struct kt_launch_row *launch, struct k
 
 static int put_memory(struct timeline *t, const struct kt_event_row *event)
 {
-    struct kt_indexed_file *changed;
+    struct kt_ledger_entry *changed;
     char name[32] = "page-locked memory";
     if (kt_ledger_follow(&t->ledger, event, &changed) < 0)
         return -1;
@@ -295,7 +295,7 @@ static int put_marks(struct timeline *t, struct kt_error *err)
 static int put_process(struct timeline *t, const struct kt_process_view *process,
                        struct kt_error *err)
 {
-    static const struct kt_visitor visitor = { "exporting", put_launch, put_event };
+    static const struct kt_trace_visitor visitor = { "exporting", put_launch, put_event };
     char label[NAME_MAX + 128];
     if (kt_trace_open(process->trace, &t->trace, err) < 0)
         return -1;
@@ -307,7 +307,7 @@ static int put_process(struct timeline *t, const struct kt_process_view *process
     kt_sites_begin(t->sites, index, process->folder);
     snprintf(label, sizeof(label), "%s: %.100s", process->name, index->process.command);
     put_label(t, "process_name", 0, label);
-    int status = kt_walk(t->trace, &visitor, t, err) < 0 ? -1 : put_marks(t, err);
+    int status = kt_trace_walk(t->trace, &visitor, t, err) < 0 ? -1 : put_marks(t, err);
     if (status == 0)
         kt_process_warn(process, t->trace, true);
     t->tracks.count = 0;

@@ -1,4 +1,5 @@
-#include "tools/analysis/profile/profile.h"
+#include "tools/analysis/profile/remedies.h"
+#include "tools/output/summary.h"
 
 /* null when it is not known. */
 static void put_ratio(struct kt_json *json, const char *key, bool known, uint64_t amount,

@@ -1,7 +1,8 @@
 #include <inttypes.h>
 
-#include "tools/analysis/profile/profile.h"
+#include "tools/analysis/profile/remedies.h"
 #include "tools/output/describe.h"
+#include "tools/output/summary.h"
 
 #define WIDTH 100
 #define NAME_WIDTH 58

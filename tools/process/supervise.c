@@ -14,19 +14,19 @@
 #include "common/util/log.h"
 #include "tools/output/shell.h"
 
-#define SENDER_PATIENCE_MS 200 /* a launcher signals a job one process after another */
-#define WITNESS_PATIENCE_MS 10000
+#define SENDER_TIMEOUT_MS 200 /* a launcher signals a job one process after another */
+#define HELPER_TIMEOUT_MS 10000
 
 /* A signal from a terminal, or to the whole group or job, reaches the application by itself, and a
  * second one means "abort now" to many programs. Nothing in a signal tells how it was sent, but an
  * idle process beside us gets only those. It reports each on a pipe. */
-static pid_t start_witness(const char *path, int *reports)
+static pid_t start_helper(const char *path, int *reports)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    pid_t witness = fork();
-    if (witness == 0) {
+    pid_t helper = fork();
+    if (helper == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(ends[1], 0);
         closefrom(1);
@@ -35,7 +35,7 @@ static pid_t start_witness(const char *path, int *reports)
     }
     close(ends[1]);
     *reports = ends[0];
-    return witness;
+    return helper;
 }
 
 static sigset_t seen;
@@ -51,25 +51,25 @@ static bool await_report(int reports, int signal, int milliseconds)
     return sigismember(&seen, signal);
 }
 
-static bool was_witnessed(pid_t witness, int reports, int signal)
+static bool helper_got_signal(pid_t helper, int reports, int signal)
 {
     /* It may just not have had a core. Signals come in the order of their numbers, so once it has
      * reported this one it has reported all that we forward. */
-    if (!await_report(reports, signal, SENDER_PATIENCE_MS) && kill(witness, SIGCHLD) == 0)
-        await_report(reports, SIGCHLD, WITNESS_PATIENCE_MS);
-    bool witnessed = sigismember(&seen, signal);
+    if (!await_report(reports, signal, SENDER_TIMEOUT_MS) && kill(helper, SIGCHLD) == 0)
+        await_report(reports, SIGCHLD, HELPER_TIMEOUT_MS);
+    bool got_it = sigismember(&seen, signal);
     sigdelset(&seen, signal);
     sigdelset(&seen, SIGCHLD);
-    return witnessed;
+    return got_it;
 }
 
-static int await_application(pid_t application, pid_t witness, const sigset_t *signals, int reports)
+static int await_application(pid_t application, pid_t helper, const sigset_t *signals, int reports)
 {
     for (;;) {
         siginfo_t info;
         int status, signal = sigwaitinfo(signals, &info);
         if (signal > 0 && signal != SIGCHLD &&
-            (!was_witnessed(witness, reports, signal) || getpgid(application) != getpgrp()) &&
+            (!helper_got_signal(helper, reports, signal) || getpgid(application) != getpgrp()) &&
             info.si_pid != application)
             kill(application, signal);
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
@@ -92,7 +92,7 @@ int kt_supervise(const char *program, char **arguments, int *wait_status, struct
         sigaddset(&signals, forwarded[i]);
     sigprocmask(SIG_BLOCK, &signals, &before);
     sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
-    pid_t witness = start_witness(path, &reports), application = witness < 0 ? -1 : fork();
+    pid_t helper = start_helper(path, &reports), application = helper < 0 ? -1 : fork();
     if (application < 0)
         return kt_fail_unavailable(err, "cannot start '%s': %s", arguments[0], strerror(errno));
     if (application == 0) {
@@ -102,9 +102,9 @@ int kt_supervise(const char *program, char **arguments, int *wait_status, struct
         kt_log("cannot run '%s': %s", arguments[0], strerror(errno));
         _exit(126);
     }
-    *wait_status = await_application(application, witness, &signals, reports);
-    if (waitpid(witness, NULL, WNOHANG) == 0 && kill(witness, SIGKILL) == 0)
-        waitpid(witness, NULL, 0);
+    *wait_status = await_application(application, helper, &signals, reports);
+    if (waitpid(helper, NULL, WNOHANG) == 0 && kill(helper, SIGKILL) == 0)
+        waitpid(helper, NULL, 0);
     close(reports);
     /* A signal that ended the application is spent. A new one may end the wait for recorders. */
     while (sigtimedwait(&signals, NULL, &(struct timespec){ 0 }) > 0)
@@ -114,7 +114,7 @@ int kt_supervise(const char *program, char **arguments, int *wait_status, struct
 }
 
 /* Our parent sees what it would have seen of the application. PID 1 cannot be killed so. */
-int kt_pass_on(int wait_status)
+int kt_exit_like_application(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))
         return WEXITSTATUS(wait_status);

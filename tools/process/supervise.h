@@ -7,6 +7,6 @@
 
 int kt_supervise(const char *program, char **arguments, int *wait_status, struct kt_error *err);
 /* Dies of the application's signal, or gives the exit code to end with. */
-int kt_pass_on(int wait_status);
+int kt_exit_like_application(int wait_status);
 
 #endif

@@ -1,5 +1,5 @@
-/* The routes that run ktrace's own commands, and follow them. The page chooses among switches; no
- * text from a request becomes a word of a command. */
+#include "tools/ui/actions.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "common/cuda/driver.h"
-#include "tools/ui/routes.h"
 #include "tools/ui/session.h"
 
 /* For commands that only read: the same one is not run twice. Frees the words. */
@@ -43,10 +42,10 @@ int kt_route_gpu(struct kt_request *request, struct kt_error *err)
 
 int kt_route_summary(struct kt_request *request, struct kt_error *err)
 {
-    struct kt_session *session = request->session;
+    struct kt_ui_session *session = request->session;
     struct kt_strlist words = { 0 };
     KT_EACH (process, session->run)
-        if (kt_session_check_links(session, process, err) < 0)
+        if (kt_ui_session_check_links(session, process, err) < 0)
             return -1;
     return answer_once(
         request, &words,
@@ -58,7 +57,7 @@ int kt_route_show(struct kt_request *request, struct kt_error *err)
     const char *source = request->session->source;
     struct kt_strlist words = { 0 };
     char capture[PATH_MAX];
-    if (kt_session_capture(request, capture, err) < 0)
+    if (kt_ui_session_capture(request, capture, err) < 0)
         return -1;
     return answer_once(request, &words,
                        kt_argv_add(&words, err, "ktrace", "show", capture, "--json",
@@ -75,7 +74,7 @@ int kt_route_replay(struct kt_request *request, struct kt_error *err)
     };
     struct kt_strlist words = { 0 };
     char capture[PATH_MAX];
-    if (kt_session_capture(request, capture, err) < 0)
+    if (kt_ui_session_capture(request, capture, err) < 0)
         return -1;
     int status = kt_argv_add(&words, err, "ktrace", "replay", capture, "--json", NULL);
     for (size_t i = 0; status == 0 && i < KT_COUNT(switches); i++)
@@ -108,11 +107,11 @@ static int rerun_words(const struct kt_request *request, const struct kt_trace *
 static int start_rerun(struct kt_request *request, const struct kt_open_process *process,
                        const struct kt_launch_row *launch, uint64_t row, struct kt_error *err)
 {
-    struct kt_session *session = request->session;
+    struct kt_ui_session *session = request->session;
     struct kt_strlist words = { 0 };
     const struct kt_task *task = NULL;
     char folder[PATH_MAX];
-    if (kt_session_make_folder(session, "capture", folder, err) < 0)
+    if (kt_ui_session_make_folder(session, "capture", folder, err) < 0)
         return -1;
     struct kt_rerun *rerun = KT_PUSH(session->reruns);
     if (!rerun)
@@ -123,14 +122,14 @@ static int start_rerun(struct kt_request *request, const struct kt_open_process 
     else if (rerun_words(request, process->trace, launch, folder, &words, err) == 0)
         task = kt_tasks_run(&session->tasks, &words, true, err);
     rerun->task = task ? task->id : 0;
-    rerun->settled = !task;
+    rerun->finished = !task;
     kt_strlist_free(&words);
     return kt_answer_task(request, task);
 }
 
 int kt_route_capture(struct kt_request *request, struct kt_error *err)
 {
-    struct kt_session *session = request->session;
+    struct kt_ui_session *session = request->session;
     struct kt_open_process *process;
     const struct kt_launch_row *launch;
     uint64_t row;
@@ -138,7 +137,7 @@ int kt_route_capture(struct kt_request *request, struct kt_error *err)
         return kt_fail_unavailable(
             err, "there is no application to run again; name it after the run, as in "
                  "'ktrace ui RUN -- ./app'");
-    if (kt_session_process(request, &process, err) < 0 ||
+    if (kt_ui_session_process(request, &process, err) < 0 ||
         kt_request_index(request, "row", kt_trace_launch_count(process->trace), &row, err) < 0 ||
         !(launch = kt_trace_launch(process->trace, row, err)))
         return -1;
@@ -146,7 +145,7 @@ int kt_route_capture(struct kt_request *request, struct kt_error *err)
         return kt_fail_unavailable(
             err, "the GPU launched this kernel by itself, so it cannot be captured");
     /* Two copies of an application would fight over its files, its ports and the GPU's memory. */
-    const struct kt_rerun *rerun = kt_session_running_rerun(session);
+    const struct kt_rerun *rerun = kt_ui_session_running_rerun(session);
     if (!rerun)
         return start_rerun(request, process, launch, row, err);
     if (rerun->process == process->index && rerun->launch == launch->id)
@@ -163,7 +162,7 @@ static const char *stage_of(const struct kt_rerun *rerun)
     struct kt_strlist processes = { 0 }, captures = { 0 };
     struct kt_error ignored;
     char folder[PATH_MAX];
-    if (rerun->settled)
+    if (rerun->finished)
         return rerun->capture ? "captured" : "missed";
     if (kt_run_processes(rerun->folder, &processes, &ignored) == 0)
         KT_EACH (name, processes)

@@ -5,47 +5,50 @@
 
 #include "tools/ui/session.h"
 
-int kt_stretch_parse(const struct kt_request *request, struct kt_stretch *stretch,
-                     struct kt_error *err)
+int kt_element_range_parse(const struct kt_request *request, struct kt_element_range *range,
+                           struct kt_error *err)
 {
     const char *type = kt_request_text(request, "type");
-    if (kt_session_capture(request, stretch->capture, err) < 0 ||
-        kt_request_number(request, "buffer", UINT32_MAX, &stretch->buffer, err) < 0 ||
-        kt_request_number(request, "offset", INT64_MAX, &stretch->offset, err) < 0 ||
-        kt_request_number(request, "count", INT64_MAX, &stretch->count, err) < 0)
+    if (kt_ui_session_capture(request, range->capture, err) < 0 ||
+        kt_request_number(request, "buffer", UINT32_MAX, &range->buffer, err) < 0 ||
+        kt_request_number(request, "offset", INT64_MAX, &range->offset, err) < 0 ||
+        kt_request_number(request, "count", INT64_MAX, &range->count, err) < 0)
         return -1;
-    return kt_type_parse(type, strlen(type), &stretch->type, err);
+    return kt_type_parse(type, strlen(type), &range->type, err);
 }
 
-static int place(struct kt_elements *e, const struct kt_stretch *stretch, struct kt_error *err)
+static int select_range(struct kt_elements *e, const struct kt_element_range *range,
+                        struct kt_error *err)
 {
     const struct kt_capture *capture = kt_capture_file_capture(e->file);
-    if (stretch->buffer >= capture->buffers.count)
-        return kt_fail(err, "the capture has no buffer %" PRIu64, stretch->buffer);
-    uint64_t size = capture->buffers.items[stretch->buffer].size;
+    if (range->buffer >= capture->buffers.count)
+        return kt_fail(err, "the capture has no buffer %" PRIu64, range->buffer);
+    uint64_t size = capture->buffers.items[range->buffer].size;
     uint64_t room = (size - kt_min(size, e->offset)) / e->unit;
     if (e->offset % e->unit)
         return kt_fail(err, "the offset of %s elements must be a multiple of %" PRIu64,
                        kt_type_name(e->type), e->unit);
-    if (!room || stretch->count > room)
+    if (!room || range->count > room)
         return kt_fail(err, "from byte %" PRIu64 " on, the buffer holds %" PRIu64 " %s %s",
                        e->offset, room, kt_type_name(e->type),
                        kt_plural(room, "element", "elements"));
-    e->count = stretch->count ? stretch->count : room;
-    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
-        e->blobs[moment] = kt_capture_memory(capture, stretch->buffer, moment);
+    e->count = range->count ? range->count : room;
+    for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++)
+        e->blobs[phase] = kt_capture_memory(capture, range->buffer, phase);
     return 0;
 }
 
-int kt_elements_open(struct kt_elements *e, const struct kt_stretch *stretch, struct kt_error *err)
+int kt_elements_open(struct kt_elements *e, const struct kt_element_range *range,
+                     struct kt_error *err)
 {
-    *e = (struct kt_elements){ .offset = stretch->offset,
-                               .type = stretch->type,
-                               .unit = kt_type_size(stretch->type),
+    *e = (struct kt_elements){ .offset = range->offset,
+                               .type = range->type,
+                               .unit = kt_type_size(range->type),
                                .chunks = malloc(2 * KT_CHUNK_SIZE) };
     if (!e->chunks)
         return kt_no_memory(err);
-    return kt_capture_file_open(stretch->capture, &e->file, err) < 0 ? -1 : place(e, stretch, err);
+    return kt_capture_file_open(range->capture, &e->file, err) < 0 ? -1
+                                                                   : select_range(e, range, err);
 }
 
 void kt_elements_close(struct kt_elements *e)
@@ -63,9 +66,9 @@ int kt_elements_read(struct kt_elements *e, uint64_t first, struct kt_batch *bat
     *batch =
         (struct kt_batch){ .first = first,
                            .count = kt_min((KT_CHUNK_SIZE - skip) / e->unit, e->count - first) };
-    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
-        const struct kt_blob *blob = &e->blobs[moment];
-        unsigned char *bytes = e->chunks + moment * KT_CHUNK_SIZE;
+    for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++) {
+        const struct kt_blob *blob = &e->blobs[phase];
+        unsigned char *bytes = e->chunks + phase * KT_CHUNK_SIZE;
         if (!blob->digests || kt_digest_is_dropped(blob->digests[chunk]))
             continue;
         if (earlier && kt_digest_equal(blob->digests[chunk], *earlier))
@@ -73,7 +76,7 @@ int kt_elements_read(struct kt_elements *e, uint64_t first, struct kt_batch *bat
         else if (kt_capture_file_read(e->file, blob, chunk * KT_CHUNK_SIZE, bytes,
                                       kt_chunk_length(blob->size, chunk), err) < 0)
             return -1;
-        batch->bytes[moment] = bytes + skip;
+        batch->bytes[phase] = bytes + skip;
         earlier = &blob->digests[chunk];
     }
     return 0;

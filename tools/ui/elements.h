@@ -7,13 +7,13 @@
 #include "tools/ui/request.h"
 
 /* The parameters `buffer`, `type`, `offset` (in bytes) and `count` (0 for all the rest). */
-struct kt_stretch {
+struct kt_element_range {
     char capture[PATH_MAX];
     uint64_t buffer, offset, count;
     enum kt_type type;
 };
-int kt_stretch_parse(const struct kt_request *request, struct kt_stretch *stretch,
-                     struct kt_error *err);
+int kt_element_range_parse(const struct kt_request *request, struct kt_element_range *range,
+                           struct kt_error *err);
 
 struct kt_elements {
     struct kt_capture_file *file;
@@ -23,7 +23,7 @@ struct kt_elements {
     unsigned char *chunks;
 };
 /* End it with kt_elements_close(), also after a failure. */
-int kt_elements_open(struct kt_elements *elements, const struct kt_stretch *stretch,
+int kt_elements_open(struct kt_elements *elements, const struct kt_element_range *range,
                      struct kt_error *err);
 void kt_elements_close(struct kt_elements *elements);
 

@@ -21,11 +21,11 @@
 #define IDLE_SECONDS 120U
 #define JSON_TYPE "application/json"
 
-extern const struct kt_embedded kt_page_files[];
+extern const struct kt_embedded kt_web_files[];
 
 struct kt_http {
     struct MHD_Daemon *daemon;
-    struct kt_session *session;
+    struct kt_ui_session *session;
     char token[TOKEN_LENGTH + 1], url[80];
 };
 
@@ -41,7 +41,7 @@ static const char *const headers[][2] = {
     { "Cache-Control", "no-store" },
 };
 
-static const char *const page_types[][2] = {
+static const char *const content_types[][2] = {
     { ".html", "text/html; charset=utf-8" },
     { ".css", "text/css; charset=utf-8" },
     { ".js", "text/javascript; charset=utf-8" },
@@ -115,12 +115,12 @@ static bool has_body(struct MHD_Connection *connection)
     return (length && strcmp(length, "0") != 0) || header(connection, "Transfer-Encoding");
 }
 
-static enum MHD_Result send_page(struct MHD_Connection *connection, const char *name)
+static enum MHD_Result send_web_file(struct MHD_Connection *connection, const char *name)
 {
-    for (const struct kt_embedded *file = kt_page_files; file->name; file++)
-        for (size_t i = 0; strcmp(file->name, name) == 0 && i < KT_COUNT(page_types); i++)
-            if (kt_ends_with(name, page_types[i][0]))
-                return reply(connection, MHD_HTTP_OK, page_types[i][1],
+    for (const struct kt_embedded *file = kt_web_files; file->name; file++)
+        for (size_t i = 0; strcmp(file->name, name) == 0 && i < KT_COUNT(content_types); i++)
+            if (kt_ends_with(name, content_types[i][0]))
+                return reply(connection, MHD_HTTP_OK, content_types[i][1],
                              MHD_create_response_from_buffer(file->size, (void *)file->bytes,
                                                              MHD_RESPMEM_PERSISTENT));
     return REFUSE(connection, NOT_FOUND, "there is no such page");
@@ -136,8 +136,8 @@ static enum MHD_Result send_file(struct MHD_Connection *connection, int fd, cons
     return reply(connection, MHD_HTTP_OK, type, response);
 }
 
-static enum MHD_Result follow(struct kt_http *http, struct MHD_Connection *connection,
-                              kt_route *route)
+static enum MHD_Result run_route(struct kt_http *http, struct MHD_Connection *connection,
+                                 kt_route *route)
 {
     struct kt_error err;
     char *text = NULL;
@@ -190,10 +190,10 @@ static enum MHD_Result answer(void *opaque, struct MHD_Connection *connection, c
     }
     const char *name = path + TOKEN_LENGTH + 2;
     const struct kt_route_row *row = kt_route_named(name);
-    if (strcmp(method, row && row->acts ? "POST" : "GET") != 0)
+    if (strcmp(method, row && row->is_action ? "POST" : "GET") != 0)
         return REFUSE(connection, METHOD_NOT_ALLOWED, "actions take POST, and all else GET");
-    return row ? follow(http, connection, row->route)
-               : send_page(connection, *name ? name : "index.html");
+    return row ? run_route(http, connection, row->route)
+               : send_web_file(connection, *name ? name : "index.html");
 }
 
 static int make_token(char token[TOKEN_LENGTH + 1], struct kt_error *err)
@@ -222,7 +222,7 @@ static int start(struct kt_http *http, uint16_t port, struct kt_error *err)
     return 0;
 }
 
-int kt_http_open(struct kt_session *session, uint16_t port, struct kt_http **out,
+int kt_http_open(struct kt_ui_session *session, uint16_t port, struct kt_http **out,
                  struct kt_error *err)
 {
     struct kt_http *http = calloc(1, sizeof(*http));

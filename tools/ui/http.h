@@ -7,7 +7,7 @@
 struct kt_http;
 
 /* Listens on loopback; for port 0, on a free one. */
-int kt_http_open(struct kt_session *session, uint16_t port, struct kt_http **out,
+int kt_http_open(struct kt_ui_session *session, uint16_t port, struct kt_http **out,
                  struct kt_error *err);
 void kt_http_close(struct kt_http *http); /* NULL is accepted */
 /* With the token in it. */

@@ -1,9 +1,8 @@
-/* The routes that read a trace. A long scan is done a slice at a time: each answer tells how far it
- * has come, and the page asks again for as long as it cares. */
+#include "tools/ui/launches.h"
+
 #include <stdlib.h>
 
 #include "tools/output/describe.h"
-#include "tools/ui/routes.h"
 #include "tools/ui/search.h"
 #include "tools/ui/session.h"
 #include "tools/ui/timeline.h"
@@ -15,7 +14,7 @@
 
 int kt_route_run(struct kt_request *request, struct kt_error *err)
 {
-    const struct kt_session *session = request->session;
+    const struct kt_ui_session *session = request->session;
     struct kt_json *json = &request->json;
     struct kt_strlist words = { 0 };
     int status = session->application ? kt_argv_add_all(&words, session->application, err) : 0;
@@ -35,7 +34,7 @@ int kt_route_process(struct kt_request *request, struct kt_error *err)
 {
     struct kt_json *json = &request->json;
     struct kt_open_process *process;
-    if (kt_session_process(request, &process, err) < 0)
+    if (kt_ui_session_process(request, &process, err) < 0)
         return -1;
     const struct kt_trace_index *index = kt_trace_index(process->trace);
     json->epoch = index->process.started;
@@ -71,7 +70,7 @@ static int by_value(const void *a, const void *b)
 }
 
 /* The caller frees them. */
-static uint64_t *captured_ids(const struct kt_session *session,
+static uint64_t *captured_ids(const struct kt_ui_session *session,
                               const struct kt_open_process *process, size_t *count)
 {
     uint64_t *ids = calloc(process->view->captures.count + session->reruns.count + 1, sizeof(*ids));
@@ -126,9 +125,10 @@ static const struct kt_launch_row *put_launch(struct kt_request *request,
     json->epoch = kt_trace_index(process->trace)->process.started;
     kt_json_number(json, "row", (int64_t)row);
     kt_json_fields(json, &kt_launch_layout, launch, " call argument_offset argument_size ");
-    kt_json_string(
-        json, "capture",
-        kt_session_has_capture(request->session, process->index, launch->id, path) ? path : NULL);
+    kt_json_string(json, "capture",
+                   kt_ui_session_has_capture(request->session, process->index, launch->id, path)
+                       ? path
+                       : NULL);
     return launch;
 }
 
@@ -139,7 +139,8 @@ int kt_route_launches(struct kt_request *request, struct kt_error *err)
     uint64_t first, count, rows[PAGE_LIMIT] = { 0 };
     if (kt_request_number(request, "first", INT64_MAX, &first, err) < 0 ||
         kt_request_number(request, "count", PAGE_LIMIT, &count, err) < 0 ||
-        kt_session_process(request, &process, err) < 0 || choose_search(request, process, err) < 0)
+        kt_ui_session_process(request, &process, err) < 0 ||
+        choose_search(request, process, err) < 0)
         return -1;
     struct kt_search *search = process->searches[0];
     /* Rows that have been found are given at once, so that scrolling does not wait for the scan. */
@@ -165,7 +166,7 @@ int kt_route_launches(struct kt_request *request, struct kt_error *err)
 /* So that a page that was reloaded, or another tab, can follow it and cancel it. */
 static void put_running_rerun(struct kt_request *request)
 {
-    const struct kt_rerun *rerun = kt_session_running_rerun(request->session);
+    const struct kt_rerun *rerun = kt_ui_session_running_rerun(request->session);
     if (!rerun)
         return;
     kt_json_object(&request->json, "rerun");
@@ -182,7 +183,7 @@ int kt_route_launch(struct kt_request *request, struct kt_error *err)
     struct kt_open_process *process;
     const struct kt_launch_row *launch;
     uint64_t row;
-    if (kt_session_process(request, &process, err) < 0 ||
+    if (kt_ui_session_process(request, &process, err) < 0 ||
         kt_request_index(request, "row", kt_trace_launch_count(process->trace), &row, err) < 0 ||
         !(launch = put_launch(request, process, row, err)))
         return -1;
@@ -199,7 +200,7 @@ int kt_route_event(struct kt_request *request, struct kt_error *err)
     struct kt_open_process *process;
     const struct kt_event_row *event;
     uint64_t row;
-    if (kt_session_process(request, &process, err) < 0 ||
+    if (kt_ui_session_process(request, &process, err) < 0 ||
         kt_request_index(request, "row", kt_trace_event_count(process->trace), &row, err) < 0 ||
         !(event = kt_trace_event(process->trace, row, err)))
         return -1;
@@ -217,7 +218,7 @@ int kt_route_timeline(struct kt_request *request, struct kt_error *err)
     if (kt_request_number(request, "start", KT_TIME_LIMIT, &window.start, err) < 0 ||
         kt_request_number(request, "end", KT_TIME_LIMIT, &window.end, err) < 0 ||
         kt_request_number(request, "columns", COLUMN_LIMIT, &window.columns, err) < 0 ||
-        kt_session_process(request, &process, err) < 0 ||
+        kt_ui_session_process(request, &process, err) < 0 ||
         (!process->timeline && kt_timeline_new(process->trace, &process->timeline, err) < 0) ||
         kt_timeline_advance(process->timeline, kt_steady_clock() + SLICE, err) < 0)
         return -1;

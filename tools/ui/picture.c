@@ -1,11 +1,10 @@
-/* A buffer at a glance: statistics, histograms and heat maps, from every one of its elements. The
- * answer has the same size however large the buffer is. */
+#include "tools/ui/picture.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "tools/ui/elements.h"
-#include "tools/ui/routes.h"
 #include "tools/ui/session.h"
 
 #define SIDE_LIMIT 256 /* cells */
@@ -14,8 +13,8 @@
 /* The marks of a cell, as the page knows them. Those of KT_AFTER are one bit higher. */
 enum { HAS_NUMBER = 1, HAS_NAN = 4, HAS_INFINITY = 16, HAS_CHANGE = 64 };
 
-struct question {
-    struct kt_stretch stretch;
+struct picture_query {
+    struct kt_element_range range;
     uint64_t columns;
 };
 
@@ -42,7 +41,7 @@ struct picture {
     struct cell cells[SIDE_LIMIT * SIDE_LIMIT];
     double values[2][KT_CHUNK_SIZE];
     double small_values[1 << 16]; /* by their bits, for types of one or two bytes */
-    uint64_t elements_read, percent_told;
+    uint64_t elements_read, percent_reported;
 };
 
 static uint64_t divide_up(uint64_t value, uint64_t unit)
@@ -89,18 +88,18 @@ static int read_values(struct picture *p, uint64_t first, struct kt_batch *batch
 {
     if (kt_elements_read(&p->elements, first, batch, err) < 0)
         return -1;
-    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++) {
-        const unsigned char *bytes = batch->bytes[moment];
-        bool again = moment == KT_AFTER && bytes == batch->bytes[KT_BEFORE];
-        values[moment] = bytes ? p->values[again ? KT_BEFORE : moment] : NULL;
+    for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++) {
+        const unsigned char *bytes = batch->bytes[phase];
+        bool again = phase == KT_AFTER && bytes == batch->bytes[KT_BEFORE];
+        values[phase] = bytes ? p->values[again ? KT_BEFORE : phase] : NULL;
         if (bytes && !again)
-            convert(p, bytes, batch->count, p->values[moment]);
+            convert(p, bytes, batch->count, p->values[phase]);
     }
     return 0;
 }
 
 /* Elements that lie in one cell. */
-static void add_values(struct tally *t, struct cell *cell, enum kt_phase moment,
+static void add_values(struct tally *t, struct cell *cell, enum kt_phase phase,
                        const double *values, const unsigned char *bytes, uint64_t count,
                        uint64_t unit)
 {
@@ -110,7 +109,7 @@ static void add_values(struct tally *t, struct cell *cell, enum kt_phase moment,
         double value = values[i];
         if (!isfinite(value)) {
             *(isnan(value) ? &t->nans : &t->infinities) += 1;
-            cell->marks |= (isnan(value) ? HAS_NAN : HAS_INFINITY) << moment;
+            cell->marks |= (isnan(value) ? HAS_NAN : HAS_INFINITY) << phase;
             continue;
         }
         if (value < t->least) {
@@ -128,9 +127,9 @@ static void add_values(struct tally *t, struct cell *cell, enum kt_phase moment,
     t->numbers += numbers;
     t->zeros += zeros;
     t->sum += sum;
-    cell->sum[moment] += sum;
-    cell->numbers[moment] += numbers;
-    cell->marks |= numbers ? HAS_NUMBER << moment : 0;
+    cell->sum[phase] += sum;
+    cell->numbers[phase] += numbers;
+    cell->marks |= numbers ? HAS_NUMBER << phase : 0;
 }
 
 static void add_batch(struct picture *p, const struct kt_batch *batch, const double *values[2])
@@ -140,10 +139,10 @@ static void add_batch(struct picture *p, const struct kt_batch *batch, const dou
         uint64_t row = (batch->first + i) / p->columns, column = (batch->first + i) % p->columns;
         struct cell *cell = &p->cells[row / p->down * p->width + column / p->across];
         end = kt_min(i + kt_min(p->across - column % p->across, p->columns - column), batch->count);
-        for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
-            if (values[moment])
-                add_values(&p->tallies[moment], cell, moment, values[moment] + i,
-                           batch->bytes[moment] + i * unit, end - i, unit);
+        for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++)
+            if (values[phase])
+                add_values(&p->tallies[phase], cell, phase, values[phase] + i,
+                           batch->bytes[phase] + i * unit, end - i, unit);
         if (!values[KT_BEFORE] || !values[KT_AFTER] || values[KT_BEFORE] == values[KT_AFTER])
             continue;
         for (uint64_t k = i; k < end; k++) {
@@ -176,13 +175,13 @@ static void choose_bins(struct picture *p)
 
 static void bin_batch(struct picture *p, const struct kt_batch *batch, const double *values[2])
 {
-    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
-        for (uint64_t i = 0; values[moment] && i < batch->count; i++) {
-            double value = values[moment][i];
+    for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++)
+        for (uint64_t i = 0; values[phase] && i < batch->count; i++) {
+            double value = values[phase][i];
             if (!isfinite(value))
                 continue;
             double bin = p->bin_count > 1 ? (value / 2 - p->low / 2) / p->half_bin : 0;
-            p->tallies[moment].bins[kt_min((uint32_t)bin, p->bin_count - 1)]++;
+            p->tallies[phase].bins[kt_min((uint32_t)bin, p->bin_count - 1)]++;
         }
 }
 
@@ -198,8 +197,8 @@ static int pass(struct picture *p,
         take(p, &batch, values);
         /* Of both passes. The page reads it from the log. */
         uint64_t percent = (p->elements_read += batch.count) * 50 / p->elements.count;
-        if (percent > p->percent_told)
-            fprintf(stderr, "%d%%\n", (int)(p->percent_told = percent));
+        if (percent > p->percent_reported)
+            fprintf(stderr, "%d%%\n", (int)(p->percent_reported = percent));
     }
     return 0;
 }
@@ -209,11 +208,11 @@ static float narrowed(double value)
     return (float)fmax(-FLT_MAX, fmin(FLT_MAX, value));
 }
 
-static void put_moment(const struct picture *p, enum kt_phase moment, struct kt_json *json)
+static void put_phase(const struct picture *p, enum kt_phase phase, struct kt_json *json)
 {
     static float means[KT_COUNT(p->cells)];
-    const struct tally *t = &p->tallies[moment];
-    kt_json_object(json, kt_phase_name(moment));
+    const struct tally *t = &p->tallies[phase];
+    kt_json_object(json, kt_phase_name(phase));
     kt_json_number(json, "numbers", (int64_t)t->numbers);
     kt_json_number(json, "nans", (int64_t)t->nans);
     kt_json_number(json, "infinities", (int64_t)t->infinities);
@@ -228,8 +227,7 @@ static void put_moment(const struct picture *p, enum kt_phase moment, struct kt_
         kt_json_number(json, NULL, (int64_t)t->bins[i]);
     kt_json_end(json);
     for (uint64_t i = 0; i < p->width * p->height; i++)
-        means[i] =
-            narrowed(p->cells[i].sum[moment] / (double)kt_max(p->cells[i].numbers[moment], 1));
+        means[i] = narrowed(p->cells[i].sum[phase] / (double)kt_max(p->cells[i].numbers[phase], 1));
     kt_json_hex(json, "means", means, p->width * p->height * sizeof(*means));
     kt_json_end(json);
 }
@@ -248,9 +246,9 @@ static void put_picture(const struct picture *p, struct kt_json *json)
     kt_json_number(json, "height", (int64_t)p->height);
     kt_json_value(json, "low", KT_F64, &p->low);
     kt_json_value(json, "bin", KT_F64, &(double){ 2 * p->half_bin });
-    for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
-        if (p->elements.blobs[moment].digests)
-            put_moment(p, moment, json);
+    for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++)
+        if (p->elements.blobs[phase].digests)
+            put_phase(p, phase, json);
     for (uint64_t i = 0; i < cells; i++) {
         changes[i] = narrowed(p->cells[i].change);
         marks[i] = p->cells[i].marks;
@@ -259,10 +257,10 @@ static void put_picture(const struct picture *p, struct kt_json *json)
     kt_json_hex(json, "marks", marks, cells);
 }
 
-static int draw(struct picture *p, const struct question *q, struct kt_json *json,
+static int draw(struct picture *p, const struct picture_query *q, struct kt_json *json,
                 struct kt_error *err)
 {
-    if (kt_elements_open(&p->elements, &q->stretch, err) < 0)
+    if (kt_elements_open(&p->elements, &q->range, err) < 0)
         return -1;
     lay_out(p, q->columns);
     for (uint32_t bits = 0; p->elements.unit <= 2 && bits < KT_COUNT(p->small_values); bits++)
@@ -291,8 +289,8 @@ static int answer(const void *what, struct kt_json *json, struct kt_error *err)
 
 int kt_route_picture(struct kt_request *request, struct kt_error *err)
 {
-    struct question q;
-    if (kt_stretch_parse(request, &q.stretch, err) < 0 ||
+    struct picture_query q;
+    if (kt_element_range_parse(request, &q.range, err) < 0 ||
         kt_request_number(request, "columns", INT64_MAX, &q.columns, err) < 0)
         return -1;
     return kt_answer_task(request, kt_tasks_call(&request->session->tasks, answer, &q, err));

@@ -1,12 +1,11 @@
-/* The routes that generate a project, read it and pack it. Only projects that this server made can
- * be named, and only by their number. */
+#include "tools/ui/projects.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tools/ui/routes.h"
 #include "tools/ui/session.h"
 
 #define ARCHIVE_SUFFIX ".tar.gz"
@@ -25,11 +24,11 @@ static int generate_words(const struct kt_request *request, const char *capture,
 
 int kt_route_generate(struct kt_request *request, struct kt_error *err)
 {
-    struct kt_session *session = request->session;
+    struct kt_ui_session *session = request->session;
     struct kt_strlist words = { 0 };
     char capture[PATH_MAX], folder[PATH_MAX];
-    if (kt_session_capture(request, capture, err) < 0 ||
-        kt_session_make_folder(session, "project", folder, err) < 0)
+    if (kt_ui_session_capture(request, capture, err) < 0 ||
+        kt_ui_session_make_folder(session, "project", folder, err) < 0)
         return -1;
     int project = kt_strlist_add(&session->projects, folder, PATH_MAX);
     int status =

@@ -1,18 +1,18 @@
 #include "tools/ui/ranges.h"
 
-static uint32_t label_of(struct kt_ranges *ranges, const char *text)
+static uint32_t label_of(struct kt_nvtx_ranges *ranges, const char *text)
 {
     struct kt_digest key = kt_hash_wide(text, strlen(text));
-    struct kt_map_entry *place = ranges->labels.count < KT_LABEL_LIMIT
-                                     ? kt_map_put(&ranges->label_places, key.low, key.high)
-                                     : kt_map_find(&ranges->label_places, key.low, key.high);
-    if (place && !place->number && kt_strlist_add(&ranges->labels, text, SIZE_MAX) >= 0)
-        place->number = ranges->labels.count;
-    return place && place->number ? (uint32_t)place->number - 1 : KT_LABEL_LIMIT;
+    struct kt_map_entry *index = ranges->labels.count < KT_LABEL_LIMIT
+                                     ? kt_map_put(&ranges->label_indexes, key.low, key.high)
+                                     : kt_map_find(&ranges->label_indexes, key.low, key.high);
+    if (index && !index->number && kt_strlist_add(&ranges->labels, text, SIZE_MAX) >= 0)
+        index->number = ranges->labels.count;
+    return index && index->number ? (uint32_t)index->number - 1 : KT_LABEL_LIMIT;
 }
 
 /* The first that no open range of the thread is in. */
-static uint32_t free_lane(const struct kt_ranges *ranges, uint32_t thread)
+static uint32_t free_lane(const struct kt_nvtx_ranges *ranges, uint32_t thread)
 {
     bool taken[KT_OPEN_RANGE_LIMIT + 1] = { 0 };
     uint32_t lane = 0;
@@ -23,21 +23,21 @@ static uint32_t free_lane(const struct kt_ranges *ranges, uint32_t thread)
     return lane;
 }
 
-static void drop(struct kt_ranges *ranges, size_t index)
+static void drop(struct kt_nvtx_ranges *ranges, size_t index)
 {
     memmove(ranges->open + index, ranges->open + index + 1,
             (--ranges->open_count - index) * sizeof(*ranges->open));
 }
 
-bool kt_ranges_take(struct kt_ranges *ranges, const struct kt_mark *mark, uint64_t row,
-                    struct kt_range *ended)
+bool kt_nvtx_ranges_add(struct kt_nvtx_ranges *ranges, const struct kt_mark *mark, uint64_t row,
+                        struct kt_nvtx_range *ended)
 {
-    bool roams = mark->kind == KT_MARK_START || mark->kind == KT_MARK_END;
-    struct kt_range range = { .start = mark->time,
-                              .row = row,
-                              .key =
-                                  roams ? mark->range : kt_hash(mark->domain, strlen(mark->domain)),
-                              .thread = roams ? 0 : mark->thread };
+    bool any_thread = mark->kind == KT_MARK_START || mark->kind == KT_MARK_END;
+    struct kt_nvtx_range range = { .start = mark->time,
+                                   .row = row,
+                                   .key = any_thread ? mark->range
+                                                     : kt_hash(mark->domain, strlen(mark->domain)),
+                                   .thread = any_thread ? 0 : mark->thread };
     if (mark->kind == KT_MARK_POP || mark->kind == KT_MARK_END) {
         for (size_t i = ranges->open_count; i--;)
             if (ranges->open[i].key == range.key && ranges->open[i].thread == range.thread) {
@@ -59,13 +59,13 @@ bool kt_ranges_take(struct kt_ranges *ranges, const struct kt_mark *mark, uint64
     return false;
 }
 
-const char *kt_ranges_label(const struct kt_ranges *ranges, uint32_t label)
+const char *kt_nvtx_ranges_label(const struct kt_nvtx_ranges *ranges, uint32_t label)
 {
     return label < ranges->labels.count ? ranges->labels.items[label] : NULL;
 }
 
-void kt_ranges_clear(struct kt_ranges *ranges)
+void kt_nvtx_ranges_clear(struct kt_nvtx_ranges *ranges)
 {
     kt_strlist_free(&ranges->labels);
-    kt_map_clear(&ranges->label_places);
+    kt_map_clear(&ranges->label_indexes);
 }

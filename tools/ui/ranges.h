@@ -9,25 +9,25 @@
 #define KT_OPEN_RANGE_LIMIT 256 /* beyond it the oldest is forgotten */
 #define KT_LABEL_LIMIT 65536
 
-struct kt_range {
+struct kt_nvtx_range {
     uint64_t start, row; /* of the mark that began it */
     uint64_t key;        /* what the mark that ends it has too */
     uint32_t thread;     /* 0 for a range that any thread may end */
     uint32_t lane, label;
 };
 
-struct kt_ranges {
-    struct kt_range open[KT_OPEN_RANGE_LIMIT]; /* the oldest first */
+struct kt_nvtx_ranges {
+    struct kt_nvtx_range open[KT_OPEN_RANGE_LIMIT]; /* the oldest first */
     size_t open_count;
     struct kt_strlist labels;
-    struct kt_map label_places; /* plus 1 */
+    struct kt_map label_indexes; /* plus 1 */
 };
 
 /* Returns whether the mark ends a range, or is an instant, and if so fills in *ended. */
-bool kt_ranges_take(struct kt_ranges *ranges, const struct kt_mark *mark, uint64_t row,
-                    struct kt_range *ended);
+bool kt_nvtx_ranges_add(struct kt_nvtx_ranges *ranges, const struct kt_mark *mark, uint64_t row,
+                        struct kt_nvtx_range *ended);
 /* NULL for a text that found no room. */
-const char *kt_ranges_label(const struct kt_ranges *ranges, uint32_t label);
-void kt_ranges_clear(struct kt_ranges *ranges);
+const char *kt_nvtx_ranges_label(const struct kt_nvtx_ranges *ranges, uint32_t label);
+void kt_nvtx_ranges_clear(struct kt_nvtx_ranges *ranges);
 
 #endif

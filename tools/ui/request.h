@@ -5,10 +5,10 @@
 #include "common/util/error.h"
 #include "tools/output/json.h"
 
-struct kt_session;
+struct kt_ui_session;
 
 struct kt_request {
-    struct kt_session *session;
+    struct kt_ui_session *session;
     const char *(*lookup)(void *connection, const char *name);
     void *connection;
     struct kt_json json; /* the answer, with its outermost object open */

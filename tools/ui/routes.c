@@ -1,17 +1,33 @@
 #include "tools/ui/routes.h"
 
+#include "tools/ui/actions.h"
+#include "tools/ui/launches.h"
+#include "tools/ui/picture.h"
+#include "tools/ui/projects.h"
+#include "tools/ui/window.h"
+
 static const struct kt_route_row routes[] = {
-    { "api/run", kt_route_run, false },           { "api/process", kt_route_process, false },
-    { "api/launches", kt_route_launches, false }, { "api/launch", kt_route_launch, false },
-    { "api/event", kt_route_event, false },       { "api/timeline", kt_route_timeline, false },
-    { "api/task", kt_route_task, false },         { "api/output", kt_route_output, false },
-    { "api/files", kt_route_files, false },       { "api/file", kt_route_file, false },
-    { "api/download", kt_route_download, false }, { "api/gpu", kt_route_gpu, true },
-    { "api/summary", kt_route_summary, true },    { "api/show", kt_route_show, true },
-    { "api/picture", kt_route_picture, true },    { "api/window", kt_route_window, true },
-    { "api/capture", kt_route_capture, true },    { "api/replay", kt_route_replay, true },
-    { "api/generate", kt_route_generate, true },  { "api/archive", kt_route_archive, true },
-    { "api/cancel", kt_route_cancel, true },
+    { .name = "api/run", .route = kt_route_run },
+    { .name = "api/process", .route = kt_route_process },
+    { .name = "api/launches", .route = kt_route_launches },
+    { .name = "api/launch", .route = kt_route_launch },
+    { .name = "api/event", .route = kt_route_event },
+    { .name = "api/timeline", .route = kt_route_timeline },
+    { .name = "api/task", .route = kt_route_task },
+    { .name = "api/output", .route = kt_route_output },
+    { .name = "api/files", .route = kt_route_files },
+    { .name = "api/file", .route = kt_route_file },
+    { .name = "api/download", .route = kt_route_download },
+    { .name = "api/gpu", .route = kt_route_gpu, .is_action = true },
+    { .name = "api/summary", .route = kt_route_summary, .is_action = true },
+    { .name = "api/show", .route = kt_route_show, .is_action = true },
+    { .name = "api/picture", .route = kt_route_picture, .is_action = true },
+    { .name = "api/window", .route = kt_route_window, .is_action = true },
+    { .name = "api/capture", .route = kt_route_capture, .is_action = true },
+    { .name = "api/replay", .route = kt_route_replay, .is_action = true },
+    { .name = "api/generate", .route = kt_route_generate, .is_action = true },
+    { .name = "api/archive", .route = kt_route_archive, .is_action = true },
+    { .name = "api/cancel", .route = kt_route_cancel, .is_action = true },
 };
 
 const struct kt_route_row *kt_route_named(const char *name)

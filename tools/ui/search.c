@@ -18,7 +18,7 @@ struct ranked {
 struct kt_search {
     struct kt_trace *trace;
     char query[KT_SEARCH_TEXT_LIMIT + 1];
-    bool slowest, takes_all, failed, captured_only;
+    bool slowest, matches_all, failed, captured_only;
     bool *ruled_out; /* for each kernel */
     struct range id, nth, stream, thread, time;
     KT_ARRAY(uint64_t) captured;
@@ -127,17 +127,17 @@ static int parse(struct kt_search *search, const struct kt_search_terms *terms,
     search->id = search->nth = search->stream = search->thread = search->time =
         (struct range){ 0, UINT64_MAX };
     search->slowest = terms->slowest;
-    search->takes_all = !terms->slowest;
+    search->matches_all = !terms->slowest;
     for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-        search->takes_all = false;
+        search->matches_all = false;
         if (parse_word(search, word, err) < 0)
             return -1;
     }
     /* These need no look at the rows. */
-    if (search->takes_all || !memchr(search->ruled_out, false, kernels) ||
+    if (search->matches_all || !memchr(search->ruled_out, false, kernels) ||
         (search->captured_only && !search->captured.count))
         search->done = kt_trace_launch_count(search->trace);
-    search->count = search->takes_all ? search->done : 0;
+    search->count = search->matches_all ? search->done : 0;
     return 0;
 }
 
@@ -253,7 +253,7 @@ uint64_t kt_search_count(const struct kt_search *search)
 int kt_search_rows(struct kt_search *search, uint64_t first, size_t count, uint64_t *rows,
                    struct kt_error *err)
 {
-    if (search->takes_all || search->slowest) {
+    if (search->matches_all || search->slowest) {
         for (size_t i = 0; i < count; i++)
             rows[i] = search->slowest ? search->ranking[first + i].row : first + i;
         return 0;

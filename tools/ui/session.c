@@ -50,8 +50,8 @@ static int check_links_in(const char *root, const char *process, const char *par
     return status;
 }
 
-int kt_session_check_links(const struct kt_session *session, const struct kt_process_view *process,
-                           struct kt_error *err)
+int kt_ui_session_check_links(const struct kt_ui_session *session,
+                              const struct kt_process_view *process, struct kt_error *err)
 {
     static const char *const parts[] = { KT_TRACE_FILE, KT_JOURNAL_FILE, KT_CAPTURES_FOLDER,
                                          KT_CHUNKS_FOLDER };
@@ -71,7 +71,7 @@ static void close_process(struct kt_open_process *process)
     *process = (struct kt_open_process){ 0 };
 }
 
-static int open_process(struct kt_session *session, size_t index, struct kt_error *err)
+static int open_process(struct kt_ui_session *session, size_t index, struct kt_error *err)
 {
     size_t at = 0;
     while (at < KT_OPEN_LIMIT - 1 && !(session->open[at].trace && session->open[at].index == index))
@@ -79,7 +79,7 @@ static int open_process(struct kt_session *session, size_t index, struct kt_erro
     struct kt_open_process process = session->open[at];
     if (!process.trace || process.index != index) {
         process = (struct kt_open_process){ .index = index, .view = &session->run.items[index] };
-        if (kt_session_check_links(session, process.view, err) < 0 ||
+        if (kt_ui_session_check_links(session, process.view, err) < 0 ||
             kt_trace_open(process.view->trace, &process.trace, err) < 0)
             return -1;
         close_process(&session->open[at]);
@@ -89,8 +89,8 @@ static int open_process(struct kt_session *session, size_t index, struct kt_erro
     return 0;
 }
 
-int kt_session_process(const struct kt_request *request, struct kt_open_process **out,
-                       struct kt_error *err)
+int kt_ui_session_process(const struct kt_request *request, struct kt_open_process **out,
+                          struct kt_error *err)
 {
     uint64_t index;
     *out = request->session->open;
@@ -99,7 +99,7 @@ int kt_session_process(const struct kt_request *request, struct kt_open_process 
                : open_process(request->session, index, err);
 }
 
-int kt_session_open(struct kt_session *session, struct kt_error *err)
+int kt_ui_session_open(struct kt_ui_session *session, struct kt_error *err)
 {
     struct kt_capture_file *file;
     if (!kt_target_is_run(session->target)) {
@@ -112,13 +112,13 @@ int kt_session_open(struct kt_session *session, struct kt_error *err)
         return -1;
     /* One damaged process among several must not hide the rest; the page tells of it. */
     KT_EACH (process, session->run)
-        if (kt_session_check_links(session, process, err) < 0 ||
+        if (kt_ui_session_check_links(session, process, err) < 0 ||
             (session->run.count == 1 && open_process(session, 0, err) < 0))
             return -1;
     return 0;
 }
 
-void kt_session_close(struct kt_session *session)
+void kt_ui_session_close(struct kt_ui_session *session)
 {
     kt_tasks_close(&session->tasks);
     for (size_t i = 0; i < KT_OPEN_LIMIT; i++)
@@ -132,8 +132,8 @@ void kt_session_close(struct kt_session *session)
     kt_run_view_close(&session->run);
 }
 
-bool kt_session_has_capture(const struct kt_session *session, size_t process, uint64_t id,
-                            char path[PATH_MAX])
+bool kt_ui_session_has_capture(const struct kt_ui_session *session, size_t process, uint64_t id,
+                               char path[PATH_MAX])
 {
     for (size_t i = session->reruns.count; i--;) {
         const struct kt_rerun *rerun = &session->reruns.items[i];
@@ -143,17 +143,18 @@ bool kt_session_has_capture(const struct kt_session *session, size_t process, ui
     return kt_process_capture(&session->run.items[process], id, path);
 }
 
-int kt_session_capture(const struct kt_request *request, char path[PATH_MAX], struct kt_error *err)
+int kt_ui_session_capture(const struct kt_request *request, char path[PATH_MAX],
+                          struct kt_error *err)
 {
-    const struct kt_session *session = request->session;
+    const struct kt_ui_session *session = request->session;
     uint64_t process, id;
     if (!session->run.count)
         return kt_path(path, err, "%s", session->target);
     if (kt_request_index(request, "process", session->run.count, &process, err) < 0 ||
         kt_request_number(request, "id", UINT64_MAX, &id, err) < 0 ||
-        kt_session_check_links(session, &session->run.items[process], err) < 0)
+        kt_ui_session_check_links(session, &session->run.items[process], err) < 0)
         return -1;
-    return kt_session_has_capture(session, process, id, path)
+    return kt_ui_session_has_capture(session, process, id, path)
                ? 0
                : kt_fail(err, "launch %" PRIu64 " has not been captured", id);
 }
@@ -175,23 +176,23 @@ static void find_capture(struct kt_rerun *rerun)
     kt_run_view_close(&run);
 }
 
-const struct kt_rerun *kt_session_running_rerun(const struct kt_session *session)
+const struct kt_rerun *kt_ui_session_running_rerun(const struct kt_ui_session *session)
 {
     KT_EACH (rerun, session->reruns)
-        if (!rerun->settled)
+        if (!rerun->finished)
             return rerun;
     return NULL;
 }
 
-void kt_session_settle(struct kt_session *session)
+void kt_ui_session_finish_reruns(struct kt_ui_session *session)
 {
     KT_EACH (rerun, session->reruns) {
         const struct kt_task *task =
-            rerun->settled ? NULL : kt_tasks_find(&session->tasks, rerun->task);
+            rerun->finished ? NULL : kt_tasks_find(&session->tasks, rerun->task);
         if (!task || task->pid)
             continue;
         find_capture(rerun); /* also after a cancel, which is how an endless application ends */
-        rerun->settled = true;
+        rerun->finished = true;
         rmdir(rerun->folder); /* which works only if nothing was recorded */
     }
 }
@@ -208,8 +209,8 @@ int kt_make_numbered_folder(const char *stem, char path[PATH_MAX], struct kt_err
     }
 }
 
-int kt_session_make_folder(struct kt_session *session, const char *kind, char path[PATH_MAX],
-                           struct kt_error *err)
+int kt_ui_session_make_folder(struct kt_ui_session *session, const char *kind, char path[PATH_MAX],
+                              struct kt_error *err)
 {
     char stem[PATH_MAX];
     if (!session->out[0] && kt_make_numbered_folder("ktrace-ui", session->out, err) < 0) {

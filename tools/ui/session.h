@@ -26,10 +26,10 @@ struct kt_rerun {
     uint64_t row;          /* of the launch */
     char *folder;
     char *capture; /* NULL until the task has ended with one */
-    bool settled;
+    bool finished;
 };
 
-struct kt_session {
+struct kt_ui_session {
     const char *target; /* a run, or one capture's file */
     const char *source; /* --source, or NULL */
     char **application; /* from the command line, or NULL */
@@ -43,31 +43,32 @@ struct kt_session {
     struct kt_tasks tasks;
 };
 
-/* Opens the target. End it with kt_session_close(), also after a failure. */
-int kt_session_open(struct kt_session *session, struct kt_error *err);
-void kt_session_close(struct kt_session *session);
+/* Opens the target. End it with kt_ui_session_close(), also after a failure. */
+int kt_ui_session_open(struct kt_ui_session *session, struct kt_error *err);
+void kt_ui_session_close(struct kt_ui_session *session);
 /* Fails when a link in a process's folder leads out of the run. */
-int kt_session_check_links(const struct kt_session *session, const struct kt_process_view *process,
-                           struct kt_error *err);
+int kt_ui_session_check_links(const struct kt_ui_session *session,
+                              const struct kt_process_view *process, struct kt_error *err);
 
 /* The one that the parameter `process` names. It is valid until the next call. */
-int kt_session_process(const struct kt_request *request, struct kt_open_process **out,
-                       struct kt_error *err);
+int kt_ui_session_process(const struct kt_request *request, struct kt_open_process **out,
+                          struct kt_error *err);
 /* Whether the run or a rerun captured a launch, and if so where. */
-bool kt_session_has_capture(const struct kt_session *session, size_t process, uint64_t id,
-                            char path[PATH_MAX]);
+bool kt_ui_session_has_capture(const struct kt_ui_session *session, size_t process, uint64_t id,
+                               char path[PATH_MAX]);
 /* The one that the parameters `process` and `id` name. */
-int kt_session_capture(const struct kt_request *request, char path[PATH_MAX], struct kt_error *err);
+int kt_ui_session_capture(const struct kt_request *request, char path[PATH_MAX],
+                          struct kt_error *err);
 /* There is at most one. */
-const struct kt_rerun *kt_session_running_rerun(const struct kt_session *session);
+const struct kt_rerun *kt_ui_session_running_rerun(const struct kt_ui_session *session);
 /* Looks for the captures of reruns that have ended. */
-void kt_session_settle(struct kt_session *session);
+void kt_ui_session_finish_reruns(struct kt_ui_session *session);
 
 /* Makes the first of STEM-1, STEM-2... that does not exist, for its owner alone. */
 int kt_make_numbered_folder(const char *stem, char path[PATH_MAX], struct kt_error *err);
 /* The same, in the folder for what the page makes. */
-int kt_session_make_folder(struct kt_session *session, const char *kind, char path[PATH_MAX],
-                           struct kt_error *err);
+int kt_ui_session_make_folder(struct kt_ui_session *session, const char *kind, char path[PATH_MAX],
+                              struct kt_error *err);
 /* Whether a path exists, and with its links resolved is `folder` or lies in it. */
 bool kt_path_is_within(const char *path, const char *folder);
 

@@ -15,9 +15,9 @@
 #define GRACE (3 * KT_SECOND) /* between SIGTERM and SIGKILL */
 #define READS_AT_A_TIME 16    /* so that a flood of output does not starve the page */
 
-static void forget(struct kt_task **place)
+static void forget(struct kt_task **slot)
 {
-    struct kt_task *task = *place;
+    struct kt_task *task = *slot;
     if (!task)
         return;
     if (task->output >= 0)
@@ -26,19 +26,19 @@ static void forget(struct kt_task **place)
         close(task->log_pipe);
     free(task->command);
     free(task);
-    *place = NULL;
+    *slot = NULL;
 }
 
 /* An empty place, or that of the task that ended longest ago. NULL when too many are running. */
-static struct kt_task **free_place(struct kt_tasks *tasks)
+static struct kt_task **free_slot(struct kt_tasks *tasks)
 {
     struct kt_task **best = NULL;
     size_t running = 0;
-    for (struct kt_task **place = tasks->items; place < tasks->items + KT_REMEMBERED_LIMIT; place++)
-        if (*place && (*place)->pid)
+    for (struct kt_task **slot = tasks->items; slot < tasks->items + KT_REMEMBERED_LIMIT; slot++)
+        if (*slot && (*slot)->pid)
             running++;
-        else if (!best || !*place || (*best && (*place)->ended < (*best)->ended))
-            best = place;
+        else if (!best || !*slot || (*best && (*slot)->ended < (*best)->ended))
+            best = slot;
     return running < KT_RUNNING_LIMIT ? best : NULL;
 }
 
@@ -54,17 +54,17 @@ static void become_child(const struct kt_tasks *tasks, int output, int log)
 }
 
 /* Returns twice, as fork() does: the child's task has the pid 0. */
-static struct kt_task *fork_task(struct kt_tasks *tasks, bool chatty, struct kt_error *err)
+static struct kt_task *fork_task(struct kt_tasks *tasks, bool log_stdout, struct kt_error *err)
 {
-    struct kt_task **place = free_place(tasks), *task;
+    struct kt_task **slot = free_slot(tasks), *task;
     int ends[2] = { -1, -1 };
-    if (!place) {
+    if (!slot) {
         kt_error_set(err, KT_EXIT_UNAVAILABLE,
                      "%d tasks are running already; wait for one, or cancel it", KT_RUNNING_LIMIT);
         return NULL;
     }
-    forget(place);
-    if (!(task = *place = calloc(1, sizeof(*task)))) {
+    forget(slot);
+    if (!(task = *slot = calloc(1, sizeof(*task)))) {
         (void)kt_no_memory(err);
         return NULL;
     }
@@ -74,25 +74,25 @@ static struct kt_task *fork_task(struct kt_tasks *tasks, bool chatty, struct kt_
     task->pid = task->output < 0 || pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
     task->log_pipe = ends[0];
     if (task->pid == 0) {
-        become_child(tasks, chatty ? ends[1] : task->output, ends[1]);
+        become_child(tasks, log_stdout ? ends[1] : task->output, ends[1]);
         return task;
     }
     if (task->pid < 0) {
         kt_error_set(err, KT_EXIT_UNAVAILABLE, "cannot start a process: %s", strerror(errno));
-        forget(place);
+        forget(slot);
     } else {
         setpgid(task->pid, task->pid); /* a cancel may come before the child has run */
         fcntl(task->log_pipe, F_SETFL, O_NONBLOCK);
     }
     if (ends[1] >= 0)
         close(ends[1]);
-    return *place;
+    return *slot;
 }
 
-struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_strlist *words, bool chatty,
-                             struct kt_error *err)
+struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_strlist *words,
+                             bool log_stdout, struct kt_error *err)
 {
-    struct kt_task *task = fork_task(tasks, chatty, err);
+    struct kt_task *task = fork_task(tasks, log_stdout, err);
     if (task && !task->pid)
         kt_argv_exec(words);
     if (task)
@@ -180,7 +180,7 @@ static void read_log(struct kt_task *task)
     task->log[task->log_size] = '\0';
 }
 
-static void tend(struct kt_task *task)
+static void update(struct kt_task *task)
 {
     siginfo_t info = { 0 };
     /* Not reaped yet: until then its group's number cannot be given to a stranger. */
@@ -197,11 +197,11 @@ static void tend(struct kt_task *task)
     task->ended = kt_steady_clock();
 }
 
-void kt_tasks_tend(struct kt_tasks *tasks)
+void kt_tasks_update(struct kt_tasks *tasks)
 {
     for (size_t i = 0; i < KT_REMEMBERED_LIMIT; i++)
         if (tasks->items[i] && tasks->items[i]->pid)
-            tend(tasks->items[i]);
+            update(tasks->items[i]);
 }
 
 void kt_tasks_close(struct kt_tasks *tasks)
@@ -210,7 +210,7 @@ void kt_tasks_close(struct kt_tasks *tasks)
     for (size_t i = 0; i < KT_REMEMBERED_LIMIT; i++)
         if (tasks->items[i])
             kt_task_cancel(tasks->items[i]);
-    for (size_t count; (count = kt_tasks_watch(tasks, watched)); kt_tasks_tend(tasks))
+    for (size_t count; (count = kt_tasks_watch(tasks, watched)); kt_tasks_update(tasks))
         poll(watched, count, 10);
     for (size_t i = 0; i < KT_REMEMBERED_LIMIT; i++)
         forget(&tasks->items[i]);

@@ -7,7 +7,7 @@
 #include <signal.h>
 
 #include "tools/output/json.h"
-#include "tools/ui/words.h"
+#include "tools/ui/argv.h"
 
 #define KT_RUNNING_LIMIT 16
 #define KT_REMEMBERED_LIMIT 128
@@ -33,8 +33,8 @@ struct kt_tasks {
 
 /* Runs a command. With `chatty` its stdout goes to the log too. Both give NULL on failure, and a
  * task is valid until the next is started. */
-struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_strlist *words, bool chatty,
-                             struct kt_error *err);
+struct kt_task *kt_tasks_run(struct kt_tasks *tasks, const struct kt_strlist *words,
+                             bool log_stdout, struct kt_error *err);
 /* Calls a function in a copy of this process, with an object open on the task's output. */
 typedef int kt_task_function(const void *what, struct kt_json *json, struct kt_error *err);
 struct kt_task *kt_tasks_call(struct kt_tasks *tasks, kt_task_function *function, const void *what,
@@ -45,10 +45,10 @@ struct kt_task *kt_tasks_find(const struct kt_tasks *tasks, uint64_t id);
 struct kt_task *kt_tasks_find_command(const struct kt_tasks *tasks, const struct kt_strlist *words);
 void kt_task_cancel(struct kt_task *task);
 
-/* Fills in what to wait for, and returns how many. While there is any, call kt_tasks_tend() a few
+/* Fills in what to wait for, and returns how many. While there is any, call kt_tasks_update() a few
  * times a second; and also after each SIGCHLD. */
 size_t kt_tasks_watch(const struct kt_tasks *tasks, struct pollfd watched[KT_RUNNING_LIMIT]);
-void kt_tasks_tend(struct kt_tasks *tasks);
+void kt_tasks_update(struct kt_tasks *tasks);
 /* Ends all tasks, and waits for them. */
 void kt_tasks_close(struct kt_tasks *tasks);
 

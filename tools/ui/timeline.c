@@ -9,7 +9,7 @@
 #define BLOCK_ROWS 4096 /* as the reader's, so that a block is read once */
 #define TRACK_LIMIT 96
 #define SPAN_BUDGET (1 << 20) /* for all blocks together: 56 MiB */
-#define GRAIN_LIMIT 64        /* spans a track in one block */
+#define CELL_LIMIT 64         /* spans a track in one block */
 #define EXACT_LIMIT 48        /* blocks that one window may read again */
 #define FEW_BLOCKS 6          /* a window with no more reads them all */
 
@@ -35,7 +35,7 @@ struct span {
 struct block {
     enum table table;
     uint64_t first_row;
-    uint64_t start, end, grains;
+    uint64_t start, end, cell_count;
     uint64_t in_use_before, in_use_after; /* bytes of device memory */
     size_t first_span, span_count;
     size_t first_range, range_count; /* those that are open as it begins */
@@ -49,8 +49,8 @@ struct kt_timeline {
     uint32_t track_count, latest_track[KIND_COUNT];
     KT_ARRAY(struct block) blocks;
     KT_ARRAY(struct span) spans;
-    struct kt_ranges ranges;
-    KT_ARRAY(struct kt_range) open_ranges; /* for each block of marks, and for the next */
+    struct kt_nvtx_ranges ranges;
+    KT_ARRAY(struct kt_nvtx_range) open_ranges; /* for each block of marks, and for the next */
     size_t next_ranges;
     struct kt_ledger ledger;
     uint64_t followed;         /* events that the ledger has seen */
@@ -59,7 +59,7 @@ struct kt_timeline {
     /* The block that was read last. A row has at most three spans. */
     struct span fresh[3 * BLOCK_ROWS];
     size_t fresh_count;
-    struct span grains[(TRACK_LIMIT + KIND_COUNT) * GRAIN_LIMIT];
+    struct span merged[(TRACK_LIMIT + KIND_COUNT) * CELL_LIMIT];
 };
 
 static bool is_track(const struct track *a, const struct track *b)
@@ -128,7 +128,7 @@ static int read_launch(struct kt_timeline *t, struct block *block, uint64_t row,
 static int follow_memory(struct kt_timeline *t, const struct kt_event_row *event, uint64_t row,
                          uint64_t *in_use, struct kt_error *err)
 {
-    struct kt_indexed_file *changed;
+    struct kt_ledger_entry *changed;
     struct kt_map_entry *correction;
     if (!kt_is_host_memory(event->memory))
         *in_use += event->kind == KT_EVENT_ALLOC ? event->bytes : -event->bytes;
@@ -168,7 +168,7 @@ static int read_event(struct kt_timeline *t, struct block *block, uint64_t row,
     return 0;
 }
 
-static void add_range(struct kt_timeline *t, const struct kt_range *range, uint64_t end)
+static void add_range(struct kt_timeline *t, const struct kt_nvtx_range *range, uint64_t end)
 {
     add_span(t, (struct span){ .row = range->row, .table = MARKS, .what = range->label },
              (struct track){ RANGES, range->thread, range->lane, false }, range->start, end);
@@ -179,7 +179,7 @@ static void add_range(struct kt_timeline *t, const struct kt_range *range, uint6
 static int read_mark(struct kt_timeline *t, struct block *block, uint64_t row, struct kt_error *err)
 {
     const struct kt_mark *mark = kt_trace_mark(t->trace, row, err);
-    struct kt_range range;
+    struct kt_nvtx_range range;
     if (!mark)
         return -1;
     if (row == block->first_row)
@@ -187,7 +187,7 @@ static int read_mark(struct kt_timeline *t, struct block *block, uint64_t row, s
              t->ranges.open_count++)
             t->ranges.open[t->ranges.open_count] =
                 t->open_ranges.items[block->first_range + t->ranges.open_count];
-    if (kt_ranges_take(&t->ranges, mark, row, &range))
+    if (kt_nvtx_ranges_add(&t->ranges, mark, row, &range))
         add_range(t, &range, mark->time);
     for (size_t i = 0; row + 1 == t->rows[MARKS] && i < t->ranges.open_count; i++)
         add_range(t, &t->ranges.open[i],
@@ -257,7 +257,7 @@ static uint64_t total(const uint64_t counts[TABLE_COUNT])
 }
 
 /* How finely the fresh spans can be kept, within one block's share of the budget. */
-static uint64_t affordable_grains(const struct kt_timeline *t)
+static uint64_t affordable_cells(const struct kt_timeline *t)
 {
     bool used[KT_COUNT(t->tracks)] = { 0 };
     uint64_t tracks = 0, share = SPAN_BUDGET / (total(t->rows) / BLOCK_ROWS + TABLE_COUNT);
@@ -265,14 +265,14 @@ static uint64_t affordable_grains(const struct kt_timeline *t)
         tracks += !used[span->track];
         used[span->track] = true;
     }
-    return kt_max(1, kt_min(GRAIN_LIMIT, share / kt_max(tracks, 1)));
+    return kt_max(1, kt_min(CELL_LIMIT, share / kt_max(tracks, 1)));
 }
 
 static int keep_open_ranges(struct kt_timeline *t, struct kt_error *err)
 {
     t->next_ranges = t->open_ranges.count;
     for (size_t i = 0; i < t->ranges.open_count; i++) {
-        struct kt_range *kept = KT_PUSH(t->open_ranges);
+        struct kt_nvtx_range *kept = KT_PUSH(t->open_ranges);
         if (!kept)
             return kt_no_memory(err);
         *kept = t->ranges.open[i];
@@ -290,19 +290,19 @@ static int add_block(struct kt_timeline *t, enum table table, struct kt_error *e
                            .range_count = t->open_ranges.count - t->next_ranges };
     if (read_block(t, &block, err) < 0 || (table == MARKS && keep_open_ranges(t, err) < 0))
         return -1;
-    block.grains = affordable_grains(t);
-    size_t cells = t->track_count * block.grains;
-    memset(t->grains, 0, cells * sizeof(*t->grains));
-    gather(t, t->fresh, t->fresh_count, (struct kt_window){ block.start, block.end, block.grains },
-           t->grains);
+    block.cell_count = affordable_cells(t);
+    size_t cells = t->track_count * block.cell_count;
+    memset(t->merged, 0, cells * sizeof(*t->merged));
+    gather(t, t->fresh, t->fresh_count,
+           (struct kt_window){ block.start, block.end, block.cell_count }, t->merged);
     for (size_t i = 0; i < cells; i++)
-        if (t->grains[i].count)
-            t->grains[block.span_count++] = t->grains[i];
+        if (t->merged[i].count)
+            t->merged[block.span_count++] = t->merged[i];
     if (block.span_count) {
         struct span *kept = KT_EXTEND(t->spans, block.span_count);
         if (!kept || !KT_PUSH(t->blocks))
             return kt_no_memory(err);
-        memcpy(kept, t->grains, block.span_count * sizeof(*kept));
+        memcpy(kept, t->merged, block.span_count * sizeof(*kept));
         t->blocks.items[t->blocks.count - 1] = block;
     }
     t->in_use = block.in_use_after;
@@ -356,7 +356,7 @@ void kt_timeline_free(struct kt_timeline *t)
     free(t->blocks.items);
     free(t->spans.items);
     free(t->open_ranges.items);
-    kt_ranges_clear(&t->ranges);
+    kt_nvtx_ranges_clear(&t->ranges);
     kt_ledger_clear(&t->ledger);
     kt_map_clear(&t->corrections);
     free(t);
@@ -381,7 +381,8 @@ static int fill(struct kt_timeline *t, struct kt_window window, struct span *cel
             *in_use = block->in_use_after;
         if (!overlaps(block, window))
             continue;
-        if ((touched <= FEW_BLOCKS || (block->end - block->start) / block->grains > 2 * column) &&
+        if ((touched <= FEW_BLOCKS ||
+             (block->end - block->start) / block->cell_count > 2 * column) &&
             reread++ < EXACT_LIMIT) {
             if (read_block(t, block, err) < 0)
                 return -1;
@@ -414,7 +415,7 @@ static void put_track(const struct kt_timeline *t, struct kt_json *json, const s
     kt_json_array(json, "labels");
     for (const struct span *s = cells; track->kind == RANGES && s < cells + columns; s++)
         if (s->count)
-            kt_json_string(json, NULL, kt_ranges_label(&t->ranges, s->what));
+            kt_json_string(json, NULL, kt_nvtx_ranges_label(&t->ranges, s->what));
     kt_json_end(json);
     kt_json_end(json);
 }

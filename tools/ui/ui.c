@@ -15,7 +15,7 @@
 
 enum { SOURCE, OUT, PORT };
 
-#define TENDING_MS 200
+#define TASK_POLL_MS 200
 
 /* Gives a descriptor on which they arrive, and the mask that children should have. */
 static int catch_signals(sigset_t *before, struct kt_error *err)
@@ -61,7 +61,7 @@ static bool await_recording(pid_t child, int signals)
 }
 
 /* Returns 1 when we were told to stop. */
-static int record(struct kt_session *session, int signals, struct kt_error *err)
+static int record(struct kt_ui_session *session, int signals, struct kt_error *err)
 {
     struct kt_strlist words = { 0 };
     struct kt_strlist processes = { 0 };
@@ -96,7 +96,7 @@ static void forget_selection(void)
             unsetenv(kt_option_variable(o).text);
 }
 
-static void serve(struct kt_session *session, struct kt_http *http, int signals)
+static void serve(struct kt_ui_session *session, struct kt_http *http, int signals)
 {
     for (;;) {
         struct pollfd watched[2 + KT_RUNNING_LIMIT] = {
@@ -104,13 +104,13 @@ static void serve(struct kt_session *session, struct kt_http *http, int signals)
             { .fd = kt_http_descriptor(http), .events = POLLIN },
         };
         size_t running = kt_tasks_watch(&session->tasks, watched + 2);
-        int patience = kt_http_timeout(http);
+        int timeout = kt_http_timeout(http);
         poll(watched, 2 + running,
-             running && (patience < 0 || patience > TENDING_MS) ? TENDING_MS : patience);
+             running && (timeout < 0 || timeout > TASK_POLL_MS) ? TASK_POLL_MS : timeout);
         if (watched[0].revents && next_signal(signals).ssi_signo != SIGCHLD)
             return;
-        kt_tasks_tend(&session->tasks);
-        kt_session_settle(session);
+        kt_tasks_update(&session->tasks);
+        kt_ui_session_finish_reruns(session);
         kt_http_serve(http);
     }
 }
@@ -121,7 +121,7 @@ static int plain_path(char path[PATH_MAX], const char *given, struct kt_error *e
     return kt_path(path, err, "%s%s", *given == '-' ? "./" : "", given);
 }
 
-static int read_flags(const struct kt_invocation *invocation, struct kt_session *session,
+static int read_flags(const struct kt_invocation *invocation, struct kt_ui_session *session,
                       uint16_t *port, struct kt_error *err)
 {
     const char *const *values = invocation->values;
@@ -136,7 +136,7 @@ static int read_flags(const struct kt_invocation *invocation, struct kt_session 
 }
 
 /* Returns 1 when the run has yet to be recorded. */
-static int read_operands(const struct kt_invocation *invocation, struct kt_session *session,
+static int read_operands(const struct kt_invocation *invocation, struct kt_ui_session *session,
                          char target[PATH_MAX], struct kt_error *err)
 {
     const char *given = invocation->operands[0];
@@ -158,7 +158,7 @@ static int read_operands(const struct kt_invocation *invocation, struct kt_sessi
     return session->application && access(target, F_OK) < 0;
 }
 
-static int open_and_serve(const struct kt_invocation *invocation, struct kt_session *session,
+static int open_and_serve(const struct kt_invocation *invocation, struct kt_ui_session *session,
                           struct kt_http **http, int signals, struct kt_error *err)
 {
     static char target[PATH_MAX];
@@ -172,7 +172,7 @@ static int open_and_serve(const struct kt_invocation *invocation, struct kt_sess
         return -1;
     if (status > 0 && (status = record(session, signals, err)) != 0)
         return status < 0 ? -1 : KT_EXIT_OK;
-    if (kt_session_open(session, err) < 0)
+    if (kt_ui_session_open(session, err) < 0)
         return -1;
     kt_log("serving '%s' until Ctrl-C; open this in a browser:", session->target);
     if (puts(kt_http_url(*http)) < 0 || fflush(stdout) != 0)
@@ -184,14 +184,14 @@ static int open_and_serve(const struct kt_invocation *invocation, struct kt_sess
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    static struct kt_session session;
+    static struct kt_ui_session session;
     struct kt_http *http = NULL;
     int signals = catch_signals(&session.tasks.mask, err);
     if (signals < 0)
         return -1;
     int status = open_and_serve(invocation, &session, &http, signals, err);
     kt_http_close(http);
-    kt_session_close(&session);
+    kt_ui_session_close(&session);
     close(signals);
     if (session.made_any)
         kt_log("the captures and projects that the page made are in '%s'", session.out);

@@ -1,14 +1,14 @@
-/* A screenful of a buffer's values, at a place or at the next change or NaN from there on. */
+#include "tools/ui/window.h"
+
 #include <math.h>
 
 #include "tools/ui/elements.h"
-#include "tools/ui/routes.h"
 #include "tools/ui/session.h"
 
 #define LENGTH_LIMIT 4096
 
-struct question {
-    struct kt_stretch stretch;
+struct window_query {
+    struct kt_element_range range;
     uint64_t first, length;
     uint64_t columns; /* the window starts at a multiple of this */
     bool seek_change, seek_nan;
@@ -20,7 +20,7 @@ static bool is_nan(const struct kt_elements *e, const unsigned char *bytes, uint
 }
 
 /* Leaves *found alone when there is none. */
-static int seek(struct kt_elements *e, const struct question *q, uint64_t from, uint64_t to,
+static int seek(struct kt_elements *e, const struct window_query *q, uint64_t from, uint64_t to,
                 uint64_t *found, struct kt_error *err)
 {
     struct kt_batch batch;
@@ -49,10 +49,10 @@ static int put_values(struct kt_elements *e, uint64_t first, uint64_t end, struc
             return -1;
         for (uint64_t i = 0; i < batch.count && at + i < end; i++) {
             kt_json_object(json, NULL);
-            for (enum kt_phase moment = KT_BEFORE; moment <= KT_AFTER; moment++)
-                if (batch.bytes[moment])
-                    kt_json_string(json, kt_phase_name(moment),
-                                   kt_value_text(e->type, batch.bytes[moment] + i * e->unit).text);
+            for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++)
+                if (batch.bytes[phase])
+                    kt_json_string(json, kt_phase_name(phase),
+                                   kt_value_text(e->type, batch.bytes[phase] + i * e->unit).text);
             kt_json_bool(json, "changed", kt_batch_changed(&batch, i, e->unit));
             kt_json_end(json);
         }
@@ -61,7 +61,7 @@ static int put_values(struct kt_elements *e, uint64_t first, uint64_t end, struc
     return 0;
 }
 
-static int put_window(struct kt_elements *e, const struct question *q, struct kt_json *json,
+static int put_window(struct kt_elements *e, const struct window_query *q, struct kt_json *json,
                       struct kt_error *err)
 {
     uint64_t first = kt_min(q->first, e->count), found = KT_ABSENT;
@@ -79,11 +79,10 @@ static int put_window(struct kt_elements *e, const struct question *q, struct kt
 
 static int answer(const void *what, struct kt_json *json, struct kt_error *err)
 {
-    const struct question *q = what;
+    const struct window_query *q = what;
     struct kt_elements elements;
-    int status = kt_elements_open(&elements, &q->stretch, err) < 0
-                     ? -1
-                     : put_window(&elements, q, json, err);
+    int status =
+        kt_elements_open(&elements, &q->range, err) < 0 ? -1 : put_window(&elements, q, json, err);
     kt_elements_close(&elements);
     return status;
 }
@@ -91,9 +90,9 @@ static int answer(const void *what, struct kt_json *json, struct kt_error *err)
 int kt_route_window(struct kt_request *request, struct kt_error *err)
 {
     const char *seek = kt_request_text(request, "seek");
-    struct question q = { .seek_change = !strcmp(seek, "change"),
-                          .seek_nan = !strcmp(seek, "nan") };
-    if (kt_stretch_parse(request, &q.stretch, err) < 0 ||
+    struct window_query q = { .seek_change = !strcmp(seek, "change"),
+                              .seek_nan = !strcmp(seek, "nan") };
+    if (kt_element_range_parse(request, &q.range, err) < 0 ||
         kt_request_number(request, "first", INT64_MAX, &q.first, err) < 0 ||
         kt_request_number(request, "length", LENGTH_LIMIT, &q.length, err) < 0 ||
         kt_request_number(request, "columns", LENGTH_LIMIT, &q.columns, err) < 0)

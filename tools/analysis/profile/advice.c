@@ -9,19 +9,19 @@
 #include <stdlib.h>
 
 #include "tools/analysis/profile/busy.h"
+#include "tools/analysis/profile/cache_config.h"
 #include "tools/analysis/profile/ledger.h"
-#include "tools/analysis/profile/settings.h"
 
 /* How late a row may come: kernels that the GPU launches itself get theirs with their times. */
 #define LATENESS KT_SECOND
-#define STRIDE 1024 /* rows between two rounds of judging */
-#define WAIT 20000  /* nanoseconds; less than this is the jitter of two clocks */
+#define STRIDE 1024    /* rows between two rounds of judging */
+#define MIN_WAIT 20000 /* nanoseconds; less than this is the jitter of two clocks */
 #define POOL_ALIGNMENT 256
 
 /* Less than any of these is not worth a reader's time. */
-#define LEAST_COUNT 8
-#define LEAST_COST KT_MILLISECOND
-#define LEAST_SHARE 100 /* one part in so many, of the time from the first call to the last */
+#define MIN_COUNT 8
+#define MIN_COST KT_MILLISECOND
+#define MIN_SHARE 100 /* one part in so many, of the time from the first call to the last */
 
 /* Of one stack, since a function that wraps an allocator serves many purposes. */
 struct tally {
@@ -49,12 +49,12 @@ struct kt_adviser {
     const struct kt_trace *trace;
     struct kt_sites *sites;
     uint64_t now, rows;
-    struct kt_settings *settings;
+    struct kt_cache_config *cache_config;
     KT_ARRAY(struct queued) queue;
     size_t head;
     struct kt_ledger ledger;
     KT_ARRAY(struct tally) tallies;
-    struct kt_map tally_places; /* plus 1 */
+    struct kt_map tally_indexes; /* plus 1 */
     struct device {
         bool used;
         struct kt_busy busy;
@@ -66,7 +66,7 @@ struct kt_adviser {
 struct kt_adviser *kt_adviser_new(const struct kt_trace *trace, struct kt_sites *sites)
 {
     struct kt_adviser *adviser = calloc(1, sizeof(*adviser));
-    if (!adviser || !(adviser->settings = kt_settings_new(kt_trace_index(trace)))) {
+    if (!adviser || !(adviser->cache_config = kt_cache_config_new(kt_trace_index(trace)))) {
         free(adviser);
         return NULL;
     }
@@ -81,9 +81,9 @@ void kt_adviser_free(struct kt_adviser *adviser)
         return;
     for (size_t i = 0; i < KT_DEVICE_LIMIT; i++)
         kt_busy_free(&adviser->devices[i].busy);
-    kt_settings_free(adviser->settings);
+    kt_cache_config_free(adviser->cache_config);
     kt_ledger_clear(&adviser->ledger);
-    kt_map_clear(&adviser->tally_places);
+    kt_map_clear(&adviser->tally_indexes);
     free(adviser->tallies.items);
     free(adviser->queue.items);
     free(adviser);
@@ -93,9 +93,9 @@ static struct tally *tally_of(struct kt_adviser *a, enum kt_advice_kind kind,
                               const struct kt_event_row *event)
 {
     enum kt_direction direction = kind == KT_BLOCKING_COPY ? kt_direction_of(event) : 0;
-    struct kt_map_entry *place = kt_map_put(
-        &a->tally_places, event->stack, (uint64_t)event->call.call << 16 | direction << 8 | kind);
-    if (place && !place->number) {
+    struct kt_map_entry *index = kt_map_put(
+        &a->tally_indexes, event->stack, (uint64_t)event->call.call << 16 | direction << 8 | kind);
+    if (index && !index->number) {
         struct tally *tally = KT_PUSH(a->tallies);
         if (!tally)
             return NULL;
@@ -105,9 +105,9 @@ static struct tally *tally_of(struct kt_adviser *a, enum kt_advice_kind kind,
                  kt_trace_call_name(a->trace, event->call.call));
         tally->stack = event->stack;
         tally->first = event->call.call_start;
-        place->number = a->tallies.count;
+        index->number = a->tallies.count;
     }
-    return place ? &a->tallies.items[place->number - 1] : NULL;
+    return index ? &a->tallies.items[index->number - 1] : NULL;
 }
 
 static void close_bubble(struct kt_adviser *a, struct bubble *bubble)
@@ -153,20 +153,22 @@ static void charge(struct kt_adviser *a, struct tally *tally, const struct kt_ca
             (struct bubble){ (size_t)(tally - a->tallies.items), from, next, waited, 0 };
 }
 
-static int judge_memory(struct kt_adviser *a, const struct kt_event_row *event)
+static int evaluate_memory(struct kt_adviser *a, const struct kt_event_row *event)
 {
-    struct kt_indexed_file *holding;
-    if (kt_ledger_follow(&a->ledger, event, &holding) < 0)
+    struct kt_ledger_entry *allocation;
+    if (kt_ledger_follow(&a->ledger, event, &allocation) < 0)
         return -1;
     /* Pools and mappings are the remedy, and wait for nothing. */
-    if (!holding || !(holding->account == KT_PINNED || holding->memory == KT_MEMORY_DEVICE ||
-                      holding->memory == KT_MEMORY_PITCHED || holding->memory == KT_MEMORY_MANAGED))
+    if (!allocation ||
+        !(allocation->account == KT_PINNED || allocation->memory == KT_MEMORY_DEVICE ||
+          allocation->memory == KT_MEMORY_PITCHED || allocation->memory == KT_MEMORY_MANAGED))
         return 0;
-    uint64_t bytes = kt_round_up(holding->bytes, POOL_ALIGNMENT);
+    uint64_t bytes = kt_round_up(allocation->bytes, POOL_ALIGNMENT);
     struct tally *tally =
         event->kind == KT_EVENT_FREE
-            ? &a->tallies.items[holding->tag]
-            : tally_of(a, holding->account == KT_PINNED ? KT_PINNED_CHURN : KT_ALLOC_CHURN, event);
+            ? &a->tallies.items[allocation->tag]
+            : tally_of(a, allocation->account == KT_PINNED ? KT_PINNED_CHURN : KT_ALLOC_CHURN,
+                       event);
     if (!tally)
         return -1;
     if (event->kind == KT_EVENT_FREE) {
@@ -174,7 +176,7 @@ static int judge_memory(struct kt_adviser *a, const struct kt_event_row *event)
         tally->live--;
         tally->live_bytes -= bytes;
     } else {
-        holding->tag = (uint32_t)(tally - a->tallies.items);
+        allocation->tag = (uint32_t)(tally - a->tallies.items);
         tally->allocations++;
         tally->most_live = kt_max(tally->most_live, ++tally->live);
         tally->live_bytes += bytes;
@@ -188,9 +190,9 @@ static int judge_memory(struct kt_adviser *a, const struct kt_event_row *event)
 static bool copy_waited(const struct kt_adviser *a, const struct kt_call *call)
 {
     return kt_ran_on_gpu(call) && kt_returned(call) && !call->graph_node &&
-           call->gpu_start <= call->call_end + WAIT &&
+           call->gpu_start <= call->call_end + MIN_WAIT &&
            kt_busy_between(&a->devices[call->device].busy, call->call_start,
-                           kt_min(call->gpu_start, call->call_end)) >= WAIT;
+                           kt_min(call->gpu_start, call->call_end)) >= MIN_WAIT;
 }
 
 static bool may_block(const struct kt_adviser *a, const struct kt_event_row *event)
@@ -199,14 +201,14 @@ static bool may_block(const struct kt_adviser *a, const struct kt_event_row *eve
            !strstr(kt_trace_call_name(a->trace, event->call.call), "Async");
 }
 
-static int judge(struct kt_adviser *a, const struct queued *queued)
+static int evaluate(struct kt_adviser *a, const struct queued *queued)
 {
     const struct kt_event_row *event = &queued->event;
     enum kt_advice_kind kind = event->kind == KT_EVENT_CONFIG ? KT_CONFIG_SYNC
                                : event->kind == KT_EVENT_SYNC ? KT_DEVICE_SYNC
                                                               : KT_BLOCKING_COPY;
     if (event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE)
-        return judge_memory(a, event);
+        return evaluate_memory(a, event);
     if (kind == KT_BLOCKING_COPY && !(copy_waited(a, &event->call) && may_block(a, event)))
         return 0;
     struct tally *tally = tally_of(a, kind, event);
@@ -229,7 +231,7 @@ static uint64_t horizon(const struct queued *queued)
     return kt_max(kt_returned(call) ? 2 * call->call_end - call->call_start : 0, queued->delay.end);
 }
 
-static int judge_what_is_due(struct kt_adviser *a)
+static int evaluate_due_events(struct kt_adviser *a)
 {
     uint64_t until = a->now == UINT64_MAX ? a->now : a->now - kt_min(a->now, LATENESS),
              since = until;
@@ -240,7 +242,7 @@ static int judge_what_is_due(struct kt_adviser *a)
         if (d->used && kt_busy_settle(&d->busy, until, since - kt_min(since, LATENESS)) < 0)
             return -1;
     for (; a->head < a->queue.count && horizon(&a->queue.items[a->head]) <= until; a->head++)
-        if (judge(a, &a->queue.items[a->head]) < 0)
+        if (evaluate(a, &a->queue.items[a->head]) < 0)
             return -1;
     if (a->head > a->queue.count / 2) {
         KT_DROP_FIRST(a->queue, a->head);
@@ -256,7 +258,7 @@ static int add_call(struct kt_adviser *a, const struct kt_call *call)
     if (kt_ran_on_gpu(call) && kt_busy_add(&device->busy, call->gpu_start, call->gpu_end) < 0)
         return -1;
     a->now = kt_max(a->now, kt_min(call->call_start, UINT64_MAX - 1));
-    return ++a->rows % STRIDE ? 0 : judge_what_is_due(a);
+    return ++a->rows % STRIDE ? 0 : evaluate_due_events(a);
 }
 
 static int enqueue(struct kt_adviser *a, const struct kt_event_row *event, struct kt_interval delay)
@@ -274,7 +276,7 @@ int kt_adviser_add_launch(struct kt_adviser *a, const struct kt_launch_row *laun
     if (call->device >= KT_DEVICE_LIMIT)
         return 0;
     struct kt_event_row change;
-    if (kt_returned(call) && kt_settings_launch(a->settings, launch, &change) &&
+    if (kt_returned(call) && kt_cache_config_launch(a->cache_config, launch, &change) &&
         enqueue(a, &change, (struct kt_interval){ call->call_end, call->gpu_start }) < 0)
         return -1;
     return add_call(a, call);
@@ -284,7 +286,7 @@ static bool is_of_interest(const struct kt_adviser *a, const struct kt_event_row
 {
     const struct kt_call *call = &event->call;
     if (event->kind == KT_EVENT_COPY || event->kind == KT_EVENT_MEMSET)
-        return call->call_end >= call->call_start + WAIT;
+        return call->call_end >= call->call_start + MIN_WAIT;
     if (event->kind == KT_EVENT_SYNC)
         return kt_starts_with(kt_trace_call_name(a->trace, call->call), "cuCtxSynchronize");
     return event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE;
@@ -295,14 +297,14 @@ int kt_adviser_add_event(struct kt_adviser *a, const struct kt_event_row *event)
     if (event->call.device >= KT_DEVICE_LIMIT || event->call.status)
         return 0;
     if (event->kind == KT_EVENT_CONFIG)
-        kt_settings_set(a->settings, event);
+        kt_cache_config_set(a->cache_config, event);
     if (is_of_interest(a, event) && enqueue(a, event, (struct kt_interval){ 0 }) < 0)
         return -1;
     return add_call(a, &event->call);
 }
 
 /* Of a stack that allocates, only what it frees and allocates again counts. */
-static bool settle(struct tally *tally)
+static bool keep_only_churn(struct tally *tally)
 {
     struct kt_advice *advice = &tally->advice;
     if (!tally->allocations)
@@ -333,17 +335,17 @@ static void merge(struct tally *into, struct tally *part)
 /* Leaves one tally with a count for each call site. */
 static int merge_stacks(struct kt_adviser *a)
 {
-    kt_map_clear(&a->tally_places);
+    kt_map_clear(&a->tally_indexes);
     KT_EACH (tally, a->tallies) {
         struct kt_advice *advice = &tally->advice;
-        if (!settle(tally)) {
+        if (!keep_only_churn(tally)) {
             advice->count = 0;
             continue;
         }
         advice->site = kt_sites_find(a->sites, tally->stack);
         const char *text = advice->site ? advice->site->text : "";
         struct kt_map_entry *entry =
-            kt_map_put(&a->tally_places, kt_hash(text, strlen(text)),
+            kt_map_put(&a->tally_indexes, kt_hash(text, strlen(text)),
                        kt_hash(&advice->call, sizeof(advice->call)) + advice->direction);
         if (!entry)
             return -1;
@@ -356,42 +358,42 @@ static int merge_stacks(struct kt_adviser *a)
     return 0;
 }
 
-static bool is_worth_telling(const struct tally *tally)
+static bool is_worth_reporting(const struct tally *tally)
 {
     const struct kt_advice *advice = &tally->advice;
     /* Buffers that all live at once are no churn, however many there are. */
-    if (tally->allocations && tally->allocations - tally->most_live + 1 < LEAST_COUNT)
+    if (tally->allocations && tally->allocations - tally->most_live + 1 < MIN_COUNT)
         return false;
-    return advice->count >= LEAST_COUNT && advice->cost >= LEAST_COST &&
-           advice->cost >= (tally->last - kt_min(tally->first, tally->last)) / LEAST_SHARE;
+    return advice->count >= MIN_COUNT && advice->cost >= MIN_COST &&
+           advice->cost >= (tally->last - kt_min(tally->first, tally->last)) / MIN_SHARE;
 }
 
 static int report_leaks(struct kt_adviser *a, const char *process, struct kt_profile *profile)
 {
-    struct kt_map places = { 0 }; /* plus 1 */
+    struct kt_map leak_indexes = { 0 }; /* plus 1 */
     int status = 0;
     for (struct kt_map_entry *e = NULL; status == 0 && (e = kt_map_next(&a->ledger.live, e));) {
-        const struct kt_indexed_file *holding = e->pointer;
-        const struct kt_site *site = kt_sites_find(a->sites, holding->stack);
-        struct kt_map_entry *place = kt_map_put(&places, (uintptr_t)site, holding->memory);
-        if (place && !place->number && KT_PUSH(profile->leaks))
-            place->number = profile->leaks.count;
-        if (!place || !place->number) {
+        const struct kt_ledger_entry *allocation = e->pointer;
+        const struct kt_site *site = kt_sites_find(a->sites, allocation->stack);
+        struct kt_map_entry *index = kt_map_put(&leak_indexes, (uintptr_t)site, allocation->memory);
+        if (index && !index->number && KT_PUSH(profile->leaks))
+            index->number = profile->leaks.count;
+        if (!index || !index->number) {
             status = -1;
             continue;
         }
-        struct kt_leak *leak = &profile->leaks.items[place->number - 1];
-        *leak = (struct kt_leak){ process, site, holding->memory, leak->count + 1,
-                                  leak->bytes + holding->bytes };
+        struct kt_leak *leak = &profile->leaks.items[index->number - 1];
+        *leak = (struct kt_leak){ process, site, allocation->memory, leak->count + 1,
+                                  leak->bytes + allocation->bytes };
     }
-    kt_map_clear(&places);
+    kt_map_clear(&leak_indexes);
     return status;
 }
 
 int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profile *profile)
 {
     a->now = UINT64_MAX;
-    if (judge_what_is_due(a) < 0)
+    if (evaluate_due_events(a) < 0)
         return -1;
     for (uint32_t i = 0; i < KT_DEVICE_LIMIT; i++) {
         const struct kt_busy *busy = &a->devices[i].busy;
@@ -407,7 +409,7 @@ int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profi
     if (merge_stacks(a) < 0)
         return -1;
     KT_EACH (tally, a->tallies) {
-        if (!is_worth_telling(tally))
+        if (!is_worth_reporting(tally))
             continue;
         struct kt_advice *advice = KT_PUSH(profile->advice);
         if (!advice)

@@ -3,7 +3,7 @@
 #ifndef KT_ADVICE_H
 #define KT_ADVICE_H
 
-#include "tools/analysis/profile/profile.h"
+#include "tools/analysis/profile/figures.h"
 
 struct kt_adviser;
 

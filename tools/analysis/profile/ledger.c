@@ -4,12 +4,12 @@
 
 #include "tools/analysis/profile/walk.h"
 
-static bool release(struct kt_ledger *ledger, uint64_t address, struct kt_indexed_file *released)
+static bool release(struct kt_ledger *ledger, uint64_t address, struct kt_ledger_entry *released)
 {
     struct kt_map_entry *entry = kt_map_find(&ledger->live, address, 0);
     if (!entry)
         return false;
-    *released = *(struct kt_indexed_file *)entry->pointer;
+    *released = *(struct kt_ledger_entry *)entry->pointer;
     ledger->bytes[released->account] -= released->bytes;
     ledger->device_bytes -= released->account == KT_PINNED ? 0 : released->bytes;
     free(entry->pointer);
@@ -17,22 +17,23 @@ static bool release(struct kt_ledger *ledger, uint64_t address, struct kt_indexe
     return true;
 }
 
-static struct kt_indexed_file *hold(struct kt_ledger *ledger, const struct kt_event_row *event)
+static struct kt_ledger_entry *add_allocation(struct kt_ledger *ledger,
+                                              const struct kt_event_row *event)
 {
-    struct kt_indexed_file *holding = malloc(sizeof(*holding));
+    struct kt_ledger_entry *allocation = malloc(sizeof(*allocation));
     /* The end of a context frees memory with no event. */
-    release(ledger, event->address, &(struct kt_indexed_file){ 0 });
-    struct kt_map_entry *entry = holding ? kt_map_put(&ledger->live, event->address, 0) : NULL;
+    release(ledger, event->address, &(struct kt_ledger_entry){ 0 });
+    struct kt_map_entry *entry = allocation ? kt_map_put(&ledger->live, event->address, 0) : NULL;
     if (!entry) {
-        free(holding);
+        free(allocation);
         return NULL;
     }
     uint32_t account = kt_is_host_memory(event->memory) ? KT_PINNED : event->call.device;
-    *holding = (struct kt_indexed_file){ event->bytes, account, event->memory, event->stack, 0 };
+    *allocation = (struct kt_ledger_entry){ event->bytes, account, event->memory, event->stack, 0 };
     ledger->bytes[account] += event->bytes;
     ledger->device_bytes += account == KT_PINNED ? 0 : event->bytes;
     ledger->peak[account] = kt_max(ledger->peak[account], ledger->bytes[account]);
-    return entry->pointer = holding;
+    return entry->pointer = allocation;
 }
 
 /* Imported memory is another process's, and an array's size is not traced. */
@@ -44,17 +45,17 @@ bool kt_ledger_counts(const struct kt_event_row *event)
 }
 
 int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
-                     struct kt_indexed_file **changed)
+                     struct kt_ledger_entry **changed)
 {
     *changed = NULL;
     if (!kt_ledger_counts(event))
         return 0;
     if (event->kind == KT_EVENT_ALLOC)
-        return (*changed = hold(ledger, event)) ? 0 : -1;
+        return (*changed = add_allocation(ledger, event)) ? 0 : -1;
     if (!release(ledger, event->address, &ledger->freed))
         return 0;
     /* One call may unmap several neighbours. */
-    struct kt_indexed_file next;
+    struct kt_ledger_entry next;
     for (uint64_t done = ledger->freed.bytes;
          done < event->bytes && release(ledger, event->address + done, &next);)
         done += next.bytes;

@@ -8,7 +8,7 @@
 #define KT_DEVICE_LIMIT 64
 #define KT_PINNED KT_DEVICE_LIMIT /* the account of page-locked memory, after those of devices */
 
-struct kt_indexed_file {
+struct kt_ledger_entry {
     uint64_t bytes;
     uint32_t account, memory, stack;
     uint32_t tag; /* the caller's own */
@@ -17,8 +17,8 @@ struct kt_indexed_file {
 struct kt_ledger {
     uint64_t bytes[KT_PINNED + 1], peak[KT_PINNED + 1];
     uint64_t device_bytes;        /* on all devices together */
-    struct kt_map live;           /* address -> struct kt_indexed_file */
-    struct kt_indexed_file freed; /* the latest */
+    struct kt_map live;           /* address -> struct kt_ledger_entry */
+    struct kt_ledger_entry freed; /* the latest */
 };
 
 /* Whether an event is an allocation or a free of memory that counts as the process's. */
@@ -27,7 +27,7 @@ bool kt_ledger_counts(const struct kt_event_row *event);
 /* Follows an event. Sets *changed to the allocation that it made, or to a copy of the first that it
  * freed, until the next call; else to NULL. Fails only when memory runs out. */
 int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
-                     struct kt_indexed_file **changed);
+                     struct kt_ledger_entry **changed);
 void kt_ledger_clear(struct kt_ledger *ledger);
 
 #endif

@@ -6,78 +6,79 @@
 #include "tools/analysis/profile/busy.h"
 
 /* Lengths are counted by their leading bits, which bounds memory and is right to 0.1%. */
-#define LENGTH_BITS 10
+#define DURATION_BITS 10
 
-struct reading {
+struct profile_builder {
     struct kt_profile *profile;
-    struct kt_map places;      /* a hash of a mangled name -> its place in the profile, plus 1 */
-    struct kt_map lengths;     /* a place and a rounded length -> how many launches had it */
-    KT_ARRAY(size_t) place_of; /* by this process's number for the kernel */
+    struct kt_map kernel_indexes; /* a hash of a mangled name -> its place in the profile, plus 1 */
+    struct kt_map durations;      /* a place and a rounded length -> how many launches had it */
+    KT_ARRAY(size_t) index_of;    /* by this process's number for the kernel */
     struct kt_adviser *adviser;
     struct kt_interval last_copy;
 };
 
-static uint64_t rounded(uint64_t length)
+static uint64_t rounded(uint64_t duration)
 {
-    int excess = 64 - __builtin_clzll(length | 1) - LENGTH_BITS;
-    return excess <= 0 ? length : ((length >> (excess - 1)) + 1) >> 1 << excess;
+    int excess = 64 - __builtin_clzll(duration | 1) - DURATION_BITS;
+    return excess <= 0 ? duration : ((duration >> (excess - 1)) + 1) >> 1 << excess;
 }
 
 static int add_launch(void *opaque, const struct kt_launch_row *launch, struct kt_error *err)
 {
-    struct reading *r = opaque;
-    size_t place = r->place_of.items[launch->kernel];
-    struct kt_kernel_time *kernel = &r->profile->kernels.items[place];
-    r->profile->launches++;
+    struct profile_builder *builder = opaque;
+    size_t kernel_index = builder->index_of.items[launch->kernel];
+    struct kt_kernel_time *kernel = &builder->profile->kernels.items[kernel_index];
+    builder->profile->launches++;
     kernel->count++;
     if (kt_ran_on_gpu(&launch->call)) {
-        uint64_t length = launch->call.gpu_end - launch->call.gpu_start;
-        struct kt_map_entry *entry = kt_map_put(&r->lengths, place, rounded(length));
+        uint64_t duration = launch->call.gpu_end - launch->call.gpu_start;
+        struct kt_map_entry *entry =
+            kt_map_put(&builder->durations, kernel_index, rounded(duration));
         if (!entry)
             return kt_no_memory(err);
         entry->number++;
         kernel->timed++;
-        kernel->total += length;
-        r->profile->kernel_total += length;
+        kernel->total += duration;
+        builder->profile->kernel_total += duration;
     }
-    return kt_adviser_add_launch(r->adviser, launch) < 0 ? kt_no_memory(err) : 0;
+    return kt_adviser_add_launch(builder->adviser, launch) < 0 ? kt_no_memory(err) : 0;
 }
 
 static int add_event(void *opaque, const struct kt_event_row *event, struct kt_error *err)
 {
-    struct reading *r = opaque;
+    struct profile_builder *builder = opaque;
     if ((event->kind == KT_EVENT_COPY || event->kind == KT_EVENT_MEMSET) && !event->call.status &&
         event->bytes) {
-        struct kt_copy_time *copies = &r->profile->copies[kt_direction_of(event)];
+        struct kt_copy_time *copies = &builder->profile->copies[kt_direction_of(event)];
         bool timed = kt_ran_on_gpu(&event->call);
         /* The copies of a batch may share one record of times. */
-        bool shared =
-            event->call.gpu_start == r->last_copy.start && event->call.gpu_end == r->last_copy.end;
+        bool shared = event->call.gpu_start == builder->last_copy.start &&
+                      event->call.gpu_end == builder->last_copy.end;
         copies->count++;
         copies->bytes += event->bytes;
         copies->timed_bytes += timed ? event->bytes : 0;
         copies->total += timed && !shared ? event->call.gpu_end - event->call.gpu_start : 0;
-        r->last_copy = (struct kt_interval){ event->call.gpu_start, event->call.gpu_end };
+        builder->last_copy = (struct kt_interval){ event->call.gpu_start, event->call.gpu_end };
     }
-    return kt_adviser_add_event(r->adviser, event) < 0 ? kt_no_memory(err) : 0;
+    return kt_adviser_add_event(builder->adviser, event) < 0 ? kt_no_memory(err) : 0;
 }
 
-static int place_kernels(struct reading *r, const struct kt_trace *trace)
+static int index_kernels(struct profile_builder *builder, const struct kt_trace *trace)
 {
-    r->place_of.count = 0;
+    builder->index_of.count = 0;
     KT_EACH (mangled, kt_trace_index(trace)->kernel_names) {
         struct kt_digest key = kt_hash_wide(*mangled, strlen(*mangled));
-        struct kt_map_entry *place = kt_map_put(&r->places, key.low, key.high);
-        size_t *slot = place ? KT_PUSH(r->place_of) : NULL;
+        struct kt_map_entry *kernel_index = kt_map_put(&builder->kernel_indexes, key.low, key.high);
+        size_t *slot = kernel_index ? KT_PUSH(builder->index_of) : NULL;
         if (!slot)
             return -1;
-        if (!place->number) {
-            struct kt_kernel_time *kernel = KT_PUSH(r->profile->kernels);
+        if (!kernel_index->number) {
+            struct kt_kernel_time *kernel = KT_PUSH(builder->profile->kernels);
             if (!kernel || kt_name_parse(&kernel->name, *mangled) < 0)
                 return -1;
-            place->number = r->profile->kernels.count;
+            kernel_index->number = builder->profile->kernels.count;
         }
-        *slot = place->number - 1;
+        *slot = kernel_index->number - 1;
     }
     return 0;
 }
@@ -111,46 +112,47 @@ static void note_limits(struct kt_profile *profile, const struct kt_process_view
         note(profile, true, *text);
 }
 
-static int add_process(struct reading *r, const struct kt_process_view *process,
+static int add_process(struct profile_builder *builder, const struct kt_process_view *process,
                        struct kt_error *err)
 {
-    static const struct kt_visitor visitor = { "reading", add_launch, add_event };
+    static const struct kt_trace_visitor visitor = { "reading", add_launch, add_event };
     struct kt_trace *trace;
     if (kt_trace_open(process->trace, &trace, err) < 0)
         return -1;
-    kt_sites_begin(r->profile->sites, kt_trace_index(trace), process->folder);
-    r->adviser = kt_adviser_new(trace, r->profile->sites);
-    int status = !r->adviser || place_kernels(r, trace) < 0 ? kt_no_memory(err)
-                                                            : kt_walk(trace, &visitor, r, err);
-    if (status == 0 && kt_adviser_report(r->adviser, process->name, r->profile) < 0)
+    kt_sites_begin(builder->profile->sites, kt_trace_index(trace), process->folder);
+    builder->adviser = kt_adviser_new(trace, builder->profile->sites);
+    int status = !builder->adviser || index_kernels(builder, trace) < 0
+                     ? kt_no_memory(err)
+                     : kt_trace_walk(trace, &visitor, builder, err);
+    if (status == 0 && kt_adviser_report(builder->adviser, process->name, builder->profile) < 0)
         status = kt_no_memory(err);
     if (status == 0) {
-        note_limits(r->profile, process, kt_trace_index(trace));
+        note_limits(builder->profile, process, kt_trace_index(trace));
         kt_process_warn(process, trace, false);
     }
-    kt_adviser_free(r->adviser);
+    kt_adviser_free(builder->adviser);
     kt_trace_close(trace);
     return status;
 }
 
-static int by_place_and_length(const void *left, const void *right)
+static int by_kernel_and_duration(const void *left, const void *right)
 {
     const struct kt_map_entry *x = left, *y = right;
     return x->a != y->a ? kt_order(x->a, y->a) : kt_order(x->b, y->b);
 }
 
 /* Each is the least length that so many of the launches do not exceed. */
-static int find_percentiles(struct reading *r)
+static int find_percentiles(struct profile_builder *builder)
 {
-    struct kt_map_entry *entries = calloc(r->lengths.count + 1, sizeof(*entries));
+    struct kt_map_entry *entries = calloc(builder->durations.count + 1, sizeof(*entries));
     size_t count = 0;
     if (!entries)
         return -1;
-    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&r->lengths, e));)
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&builder->durations, e));)
         entries[count++] = *e;
-    qsort(entries, count, sizeof(*entries), by_place_and_length);
+    qsort(entries, count, sizeof(*entries), by_kernel_and_duration);
     for (uint64_t i = 0, shorter = 0; i < count; shorter += entries[i++].number) {
-        struct kt_kernel_time *kernel = &r->profile->kernels.items[entries[i].a];
+        struct kt_kernel_time *kernel = &builder->profile->kernels.items[entries[i].a];
         shorter = i && entries[i].a == entries[i - 1].a ? shorter : 0;
         kernel->median = 2 * shorter < kernel->timed ? entries[i].b : kernel->median;
         kernel->p99 = 100 * shorter < 99 * kernel->timed ? entries[i].b : kernel->p99;
@@ -186,18 +188,18 @@ static int by_bytes(const void *left, const void *right)
 
 int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run, struct kt_error *err)
 {
-    struct reading r = { .profile = profile };
+    struct profile_builder builder = { .profile = profile };
     *profile =
         (struct kt_profile){ .processes = run->count, .timing = true, .sites = kt_sites_new() };
     int status = profile->sites ? 0 : kt_no_memory(err);
     KT_EACH (process, *run)
         if (status == 0)
-            status = add_process(&r, process, err);
-    if (status == 0 && find_percentiles(&r) < 0)
+            status = add_process(&builder, process, err);
+    if (status == 0 && find_percentiles(&builder) < 0)
         status = kt_no_memory(err);
-    kt_map_clear(&r.places);
-    kt_map_clear(&r.lengths);
-    free(r.place_of.items);
+    kt_map_clear(&builder.kernel_indexes);
+    kt_map_clear(&builder.durations);
+    free(builder.index_of.items);
     if (status < 0)
         return -1;
     SORT(profile->kernels, by_total);

@@ -1,7 +1,6 @@
-/* Advice in words. */
-#include <inttypes.h>
+#include "tools/analysis/profile/remedies.h"
 
-#include "tools/analysis/profile/profile.h"
+#include <inttypes.h>
 
 #define SAY(member, ...) snprintf(text->member, sizeof(text->member), __VA_ARGS__)
 

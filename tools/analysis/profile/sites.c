@@ -6,7 +6,7 @@
 #include "common/format/run_layout.h"
 #include "common/util/files.h"
 #include "common/util/map.h"
-#include "replay/source/paths.h"
+#include "common/util/paths.h"
 #include "tools/analysis/profile/locate.h"
 
 #define NAME_ROOM 256
@@ -22,15 +22,15 @@ struct kt_sites {
 };
 
 /* One function on a stack, inlined or not. */
-struct step {
+struct stack_call {
     const struct kt_module_row *module; /* NULL for code in no file */
     uint64_t address;
     struct kt_location location;
     char function[NAME_ROOM], bare[NAME_ROOM]; /* empty when it has no name */
 };
 
-struct steps {
-    struct step *items;
+struct stack_calls {
+    struct stack_call *items;
     size_t count, capacity;
 };
 
@@ -76,16 +76,16 @@ static bool is_library_header(const char *file)
     return false;
 }
 
-static bool is_in_library(const struct step *step)
+static bool is_in_library(const struct stack_call *call)
 {
-    return is_module(step->module, LIBRARY_MODULES) || is_module(step->module, SYSTEM_MODULES);
+    return is_module(call->module, LIBRARY_MODULES) || is_module(call->module, SYSTEM_MODULES);
 }
 
-static bool is_library(const struct step *step)
+static bool is_library(const struct stack_call *call)
 {
-    return is_in_library(step) || is_library_header(step->location.file) ||
-           starts_with_any(step->function, LIBRARY_NAMESPACES) ||
-           (!step->location.file && starts_with_any(step->bare, RUNTIME_FUNCTIONS));
+    return is_in_library(call) || is_library_header(call->location.file) ||
+           starts_with_any(call->function, LIBRARY_NAMESPACES) ||
+           (!call->location.file && starts_with_any(call->bare, RUNTIME_FUNCTIONS));
 }
 
 struct kt_sites *kt_sites_new(void)
@@ -156,21 +156,22 @@ static struct kt_host_file *file_of(struct kt_sites *sites, const struct kt_modu
     return entry ? entry->pointer : NULL;
 }
 
-static void name_step(struct step *step)
+static void name_call(struct stack_call *call)
 {
-    const char *symbol = step->location.symbol;
+    const char *symbol = call->location.symbol;
     struct kt_name name = { 0 };
     /* The compiler's own variants of a function end in ".isra.0" or ".cold". */
     char *plain = symbol ? strndup(symbol, strcspn(symbol, ".")) : NULL;
     if (plain && kt_name_parse(&name, plain) == 0) {
-        snprintf(step->function, NAME_ROOM, "%s", name.qualified);
-        snprintf(step->bare, NAME_ROOM, "%.*s", (int)strcspn(name.bare, "<"), name.bare);
+        snprintf(call->function, NAME_ROOM, "%s", name.qualified);
+        snprintf(call->bare, NAME_ROOM, "%.*s", (int)strcspn(name.bare, "<"), name.bare);
     }
     kt_name_free(&name);
     free(plain);
 }
 
-static void add_steps(struct kt_sites *sites, const struct kt_frame *frame, struct steps *steps)
+static void add_calls(struct kt_sites *sites, const struct kt_frame *frame,
+                      struct stack_calls *calls)
 {
     struct kt_location locations[KT_INLINE_LIMIT] = { 0 };
     const struct kt_module_row *module = module_of(sites, frame);
@@ -179,46 +180,47 @@ static void add_steps(struct kt_sites *sites, const struct kt_frame *frame, stru
     /* The address after the call may belong to the next line. */
     size_t count = file ? kt_host_file_locate(file, frame->address - 1, locations) : 1;
     for (size_t i = 0; i < count; i++) {
-        struct step *step = KT_PUSH(*steps);
-        if (!step)
+        struct stack_call *call = KT_PUSH(*calls);
+        if (!call)
             return;
-        *step =
-            (struct step){ .module = module, .address = frame->address, .location = locations[i] };
-        name_step(step);
+        *call = (struct stack_call){ .module = module,
+                                     .address = frame->address,
+                                     .location = locations[i] };
+        name_call(call);
     }
 }
 
 /* The first step with a name that is not a library's; or without one in the application's first
  * module, its first step there; or else the last in the application's own files, into which a
  * library's template has absorbed the place. */
-static const struct step *choose(const struct steps *steps)
+static const struct stack_call *choose(const struct stack_calls *calls)
 {
-    const struct step *nameless = NULL, *last = NULL;
-    KT_EACH (step, *steps) {
-        if (nameless && step->module != nameless->module)
+    const struct stack_call *nameless = NULL, *last = NULL;
+    KT_EACH (call, *calls) {
+        if (nameless && call->module != nameless->module)
             break;
-        if (is_library(step))
+        if (is_library(call))
             nameless = NULL;
-        else if (step->function[0])
-            return step;
+        else if (call->function[0])
+            return call;
         else if (!nameless)
-            nameless = step;
-        last = is_in_library(step) || strcmp(step->function, "_start") == 0 ? last : step;
+            nameless = call;
+        last = is_in_library(call) || strcmp(call->function, "_start") == 0 ? last : call;
     }
     return nameless ? nameless : last;
 }
 
 /* "thrust::sort", without the versioned namespace and the template arguments. */
-static char *name_of_library_call(const struct step *step)
+static char *name_of_library_call(const struct stack_call *call)
 {
     char *name;
-    const char *file = step->location.file;
-    int prefix = (int)strcspn(step->function, ":<");
-    if (!step->bare[0])
+    const char *file = call->location.file;
+    int prefix = (int)strcspn(call->function, ":<");
+    if (!call->bare[0])
         return NULL;
-    if (step->function[prefix] == ':')
-        return asprintf(&name, "%.*s::%s", prefix, step->function, step->bare) < 0 ? NULL : name;
-    return asprintf(&name, "%s%s", file && strstr(file, "/thrust/") ? "thrust::" : "", step->bare) <
+    if (call->function[prefix] == ':')
+        return asprintf(&name, "%.*s::%s", prefix, call->function, call->bare) < 0 ? NULL : name;
+    return asprintf(&name, "%s%s", file && strstr(file, "/thrust/") ? "thrust::" : "", call->bare) <
                    0
                ? NULL
                : name;
@@ -228,44 +230,45 @@ static char *path_of(const struct kt_location *at)
 {
     /* Some builds give even their own folder as a relative path, which leads nowhere now. */
     bool absolute = at->file && (at->file[0] == '/' || (at->folder && at->folder[0] == '/'));
-    return at->file ? strdup(absolute ? kt_place_of(at->folder, at->file).path : at->file) : NULL;
+    return at->file ? strdup(absolute ? kt_path_absolute(at->folder, at->file).path : at->file)
+                    : NULL;
 }
 
-static char *text_of(const struct step *step, const char *through)
+static char *text_of(const struct stack_call *call, const char *through)
 {
-    char *text = NULL, *path = path_of(&step->location);
+    char *text = NULL, *path = path_of(&call->location);
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (out && through)
         fprintf(out, "%s in ", through);
-    if (out && step->function[0])
-        fprintf(out, "%s at ", step->function);
+    if (out && call->function[0])
+        fprintf(out, "%s at ", call->function);
     if (out && path)
-        fprintf(out, "%s:%d", path, step->location.line);
+        fprintf(out, "%s:%d", path, call->location.line);
     else if (out)
-        fprintf(out, "%s+0x%" PRIx64, step->module ? basename(step->module->path) : "?",
-                step->address);
+        fprintf(out, "%s+0x%" PRIx64, call->module ? basename(call->module->path) : "?",
+                call->address);
     if (out)
         fclose(out);
     free(path);
     return text;
 }
 
-static struct kt_site *describe(const struct steps *steps, const struct step *step)
+static struct kt_site *describe(const struct stack_calls *calls, const struct stack_call *call)
 {
     struct kt_site *site = calloc(1, sizeof(*site));
     if (!site)
         return NULL;
-    site->file = path_of(&step->location);
-    site->line = site->file ? step->location.line : 0;
-    site->function = step->function[0] ? strdup(step->function) : NULL;
-    site->module = step->module ? strdup(step->module->path) : NULL;
-    if (step > steps->items && is_library(step - 1))
-        site->through = name_of_library_call(step - 1);
-    site->text = text_of(step, site->through);
-    while (strcmp(step->function, "main") != 0 && ++step < steps->items + steps->count &&
+    site->file = path_of(&call->location);
+    site->line = site->file ? call->location.line : 0;
+    site->function = call->function[0] ? strdup(call->function) : NULL;
+    site->module = call->module ? strdup(call->module->path) : NULL;
+    if (call > calls->items && is_library(call - 1))
+        site->through = name_of_library_call(call - 1);
+    site->text = text_of(call, site->through);
+    while (strcmp(call->function, "main") != 0 && ++call < calls->items + calls->count &&
            site->callers.count < CALLER_LIMIT) {
-        char *text = is_library(step) ? NULL : text_of(step, NULL);
+        char *text = is_library(call) ? NULL : text_of(call, NULL);
         if (text)
             kt_strlist_add(&site->callers, text, strlen(text));
         free(text);
@@ -312,12 +315,12 @@ static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
     for (const struct kt_frame *each = first; each < end; each++)
         if (is_module(module_of(sites, each), DRIVER_MODULES))
             first = each + 1;
-    struct steps steps = { 0 };
+    struct stack_calls calls = { 0 };
     for (; first < end; first++)
-        add_steps(sites, first, &steps);
-    const struct step *chosen = choose(&steps);
-    struct kt_site *site = chosen ? describe(&steps, chosen) : NULL;
-    free(steps.items);
+        add_calls(sites, first, &calls);
+    const struct stack_call *chosen = choose(&calls);
+    struct kt_site *site = chosen ? describe(&calls, chosen) : NULL;
+    free(calls.items);
     return keep(sites, site);
 }
 

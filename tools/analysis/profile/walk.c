@@ -6,8 +6,9 @@
 
 /* Visits the events from *next on that came before launch `id`. Sets *due to the id of the launch
  * that the next one came after. */
-static int visit_events(struct kt_trace *trace, const struct kt_visitor *visitor, void *opaque,
-                        uint64_t id, uint64_t *next, uint64_t *due, struct kt_error *err)
+static int visit_events(struct kt_trace *trace, const struct kt_trace_visitor *visitor,
+                        void *opaque, uint64_t id, uint64_t *next, uint64_t *due,
+                        struct kt_error *err)
 {
     for (*due = UINT64_MAX; *next < kt_trace_event_count(trace); ++*next) {
         const struct kt_event_row *event = kt_trace_event(trace, *next, err);
@@ -23,11 +24,11 @@ static int visit_events(struct kt_trace *trace, const struct kt_visitor *visitor
     return 0;
 }
 
-int kt_walk(struct kt_trace *trace, const struct kt_visitor *visitor, void *opaque,
-            struct kt_error *err)
+int kt_trace_walk(struct kt_trace *trace, const struct kt_trace_visitor *visitor, void *opaque,
+                  struct kt_error *err)
 {
     uint64_t count = kt_trace_launch_count(trace), next = 0, due = 0;
-    struct kt_progress progress = kt_progress_begin(visitor->doing, count);
+    struct kt_progress progress = kt_progress_begin(visitor->progress_label, count);
     int status = 0;
     progress.counts = true;
     for (uint64_t i = 0; status == 0 && i < count; i++) {

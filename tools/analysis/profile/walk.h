@@ -4,14 +4,14 @@
 
 #include "common/store/trace_file.h"
 
-struct kt_visitor {
-    const char *doing; /* for the line of progress */
+struct kt_trace_visitor {
+    const char *progress_label; /* for the line of progress */
     int (*launch)(void *opaque, const struct kt_launch_row *launch, struct kt_error *err);
     int (*event)(void *opaque, const struct kt_event_row *event, struct kt_error *err);
 };
 
-int kt_walk(struct kt_trace *trace, const struct kt_visitor *visitor, void *opaque,
-            struct kt_error *err);
+int kt_trace_walk(struct kt_trace *trace, const struct kt_trace_visitor *visitor, void *opaque,
+                  struct kt_error *err);
 
 static inline bool kt_ran_on_gpu(const struct kt_call *call)
 {

@@ -1,4 +1,4 @@
-#include "replay/source/built.h"
+#include "replay/source/build_info.h"
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
@@ -65,7 +65,7 @@ static bool find_section(Elf *elf, const char *name, struct section *s)
 }
 
 /* Every function starts at address 0. This puts the kernel apart, to tell its rows. */
-static void place_kernel(Elf *elf, const char *kernel)
+static void relocate_kernel(Elf *elf, const char *kernel)
 {
     struct section lines, symbols, table;
     bool addends = find_section(elf, ".rela.debug_line", &table);
@@ -101,15 +101,15 @@ static void unescape(const char *text, char path[PATH_MAX])
     path[length] = '\0';
 }
 
-static struct kt_built_file *note_file(struct kt_built *built, const char *escaped)
+static struct kt_line_table_file *note_file(struct kt_build_info *build, const char *escaped)
 {
     char path[PATH_MAX];
     unescape(escaped, path);
-    KT_EACH (file, built->files)
+    KT_EACH (file, build->files)
         if (strcmp(file->path, path) == 0)
             return file;
-    char *copy = built->files.count < FILE_LIMIT ? strdup(path) : NULL;
-    struct kt_built_file *file = copy ? KT_PUSH(built->files) : NULL;
+    char *copy = build->files.count < FILE_LIMIT ? strdup(path) : NULL;
+    struct kt_line_table_file *file = copy ? KT_PUSH(build->files) : NULL;
     if (file)
         file->path = copy;
     else
@@ -117,7 +117,7 @@ static struct kt_built_file *note_file(struct kt_built *built, const char *escap
     return file;
 }
 
-static void read_rows(struct kt_built *built, Dwarf_Lines *lines, size_t count)
+static void read_rows(struct kt_build_info *build, Dwarf_Lines *lines, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         Dwarf_Line *row = dwarf_onesrcline(lines, i);
@@ -126,17 +126,17 @@ static void read_rows(struct kt_built *built, Dwarf_Lines *lines, size_t count)
         if (dwarf_lineaddr(row, &address) || address < KERNEL_BASE || dwarf_lineno(row, &line))
             continue;
         const char *path = dwarf_linesrc(row, NULL, NULL);
-        struct kt_built_file *file = path ? note_file(built, path) : NULL;
+        struct kt_line_table_file *file = path ? note_file(build, path) : NULL;
         if (file)
             file->in_kernel = true;
-        if (file && !built->kernel_file) {
-            built->kernel_file = file->path;
-            built->kernel_line = (unsigned)line;
+        if (file && !build->kernel_file) {
+            build->kernel_file = file->path;
+            build->kernel_line = (unsigned)line;
         }
     }
 }
 
-static void read_lines(struct kt_built *built, Elf *elf)
+static void read_lines(struct kt_build_info *build, Elf *elf)
 {
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     Dwarf_CU *unit = NULL;
@@ -148,18 +148,18 @@ static void read_lines(struct kt_built *built, Elf *elf)
         for (size_t i = 1; i < file_count; i++) {
             Dwarf_Word mtime, size;
             const char *path = dwarf_filesrc(files, i, &mtime, &size);
-            struct kt_built_file *file = path ? note_file(built, path) : NULL;
+            struct kt_line_table_file *file = path ? note_file(build, path) : NULL;
             if (file) {
                 file->mtime = mtime;
                 file->size = size;
             }
         }
-        read_rows(built, lines, line_count);
+        read_rows(build, lines, line_count);
     }
     dwarf_end(dwarf);
 }
 
-static bool holds(const struct section *s, const char *text)
+static bool contains(const struct section *s, const char *text)
 {
     return memmem(s->bytes, s->size, text, strlen(text)) != NULL;
 }
@@ -177,56 +177,56 @@ static void word_after(const struct section *s, const char *text, char word[16])
 }
 
 /* The note has the options of ptxas; those of the earlier stages show only in the PTX. */
-static int read_options(struct kt_built *built, Elf *elf)
+static int read_options(struct kt_build_info *build, Elf *elf)
 {
     struct section s;
     char registers[16] = "";
     bool flushes = false, keeps = false, unfused = false;
-    built->debug = find_section(elf, ".nv_debug_info_reg_sass", &s);
+    build->debug = find_section(elf, ".nv_debug_info_reg_sass", &s);
     if (find_section(elf, ".note.nv.tkinfo", &s)) {
-        word_after(&s, "-arch sm_", built->real);
+        word_after(&s, "-arch sm_", build->real);
         word_after(&s, "-maxrregcount ", registers);
-        built->linked = holds(&s, "nvlink");
-        unfused = holds(&s, "-fmad false");
+        build->linked = contains(&s, "nvlink");
+        unfused = contains(&s, "-fmad false");
     }
     for (s = (struct section){ 0 }; next_section(elf, ".nv_debug_ptx_txt", &s);) {
-        word_after(&s, ".target sm_", built->virtual);
-        built->linked |= *s.rest == '.';
-        flushes |= holds(&s, "mul.ftz.f32") || holds(&s, "add.ftz.f32") ||
-                   holds(&s, "fma.rn.ftz.f32") || holds(&s, "div.approx.ftz.f32");
-        keeps |= holds(&s, "mul.f32") || holds(&s, "add.f32") || holds(&s, "fma.rn.f32") ||
-                 holds(&s, "div.rn.");
+        word_after(&s, ".target sm_", build->virtual);
+        build->linked |= *s.rest == '.';
+        flushes |= contains(&s, "mul.ftz.f32") || contains(&s, "add.ftz.f32") ||
+                   contains(&s, "fma.rn.ftz.f32") || contains(&s, "div.approx.ftz.f32");
+        keeps |= contains(&s, "mul.f32") || contains(&s, "add.f32") || contains(&s, "fma.rn.f32") ||
+                 contains(&s, "div.rn.");
     }
-    return (*registers && kt_strlist_format(&built->flags, "-maxrregcount=%s", registers) < 0) ||
-                   (flushes && !keeps && kt_strlist_format(&built->flags, "--use_fast_math") < 0) ||
-                   (unfused && kt_strlist_format(&built->flags, "-fmad=false") < 0)
+    return (*registers && kt_strlist_format(&build->flags, "-maxrregcount=%s", registers) < 0) ||
+                   (flushes && !keeps && kt_strlist_format(&build->flags, "--use_fast_math") < 0) ||
+                   (unfused && kt_strlist_format(&build->flags, "-fmad=false") < 0)
                ? -1
                : 0;
 }
 
-int kt_built_read(struct kt_built *built, const void *cubin, size_t size, const char *kernel,
-                  struct kt_error *err)
+int kt_build_info_read(struct kt_build_info *build, const void *cubin, size_t size,
+                       const char *kernel, struct kt_error *err)
 {
     struct kt_elf image = kt_elf_open(cubin, size);
-    *built = (struct kt_built){ 0 };
-    int status = !image.copy || read_options(built, image.elf) < 0 ? kt_no_memory(err) : 0;
+    *build = (struct kt_build_info){ 0 };
+    int status = !image.copy || read_options(build, image.elf) < 0 ? kt_no_memory(err) : 0;
     if (image.elf) {
-        place_kernel(image.elf, kernel);
-        read_lines(built, image.elf);
+        relocate_kernel(image.elf, kernel);
+        read_lines(build, image.elf);
     }
     kt_elf_close(&image);
     return status;
 }
 
-void kt_built_free(struct kt_built *built)
+void kt_build_info_free(struct kt_build_info *build)
 {
-    KT_EACH (file, built->files)
+    KT_EACH (file, build->files)
         free(file->path);
-    free(built->files.items);
-    kt_strlist_free(&built->flags);
+    free(build->files.items);
+    kt_strlist_free(&build->flags);
 }
 
-static enum kt_likeness compare_code(const struct section *a, const struct section *b)
+static enum kt_code_match compare_code(const struct section *a, const struct section *b)
 {
     if (a->size != b->size)
         return KT_OTHER_INSTRUCTIONS;
@@ -240,12 +240,12 @@ static enum kt_likeness compare_code(const struct section *a, const struct secti
     return memcmp(a->bytes, b->bytes, a->size) ? KT_OTHER_OPERANDS : KT_IDENTICAL;
 }
 
-enum kt_likeness kt_built_compare(const void *cubin, size_t size, const void *other,
-                                  size_t other_size, const char *kernel)
+enum kt_code_match kt_compare_kernel_code(const void *cubin, size_t size, const void *other,
+                                          size_t other_size, const char *kernel)
 {
     struct kt_elf left = kt_elf_open(cubin, size), right = kt_elf_open(other, other_size);
     struct kt_cubin symbols;
-    enum kt_likeness least = KT_IDENTICAL;
+    enum kt_code_match least = KT_IDENTICAL;
     bool found = false,
          readable = kt_cubin_read(&symbols, other, other_size, &(struct kt_error){ 0 }) == 0;
     for (struct section b = { 0 }; readable && next_section(right.elf, ".text.", &b);) {
@@ -254,7 +254,7 @@ enum kt_likeness kt_built_compare(const void *cubin, size_t size, const void *ot
             continue;
         for (struct section a = { 0 }; next_section(left.elf, ".text.", &a);)
             if (kt_symbols_agree(a.rest, b.rest)) {
-                least = (enum kt_likeness)kt_min(least, compare_code(&a, &b));
+                least = (enum kt_code_match)kt_min(least, compare_code(&a, &b));
                 found |= is_kernel;
                 break;
             }

@@ -1,4 +1,4 @@
-#include "tools/ui/words.h"
+#include "tools/ui/argv.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* Command lines that the page runs. A first word "ktrace" means this program. */
-#ifndef KT_UI_WORDS_H
-#define KT_UI_WORDS_H
+#ifndef KT_UI_ARGV_H
+#define KT_UI_ARGV_H
 
 #include "common/util/error.h"
 #include "common/util/strlist.h"

@@ -1,10 +1,10 @@
-#include "tools/analysis/profile/settings.h"
+#include "tools/analysis/profile/cache_config.h"
 
 #include <stdlib.h>
 
 #include "tools/analysis/profile/ledger.h"
 
-struct kt_settings {
+struct kt_cache_config {
     bool any;
     struct kt_map by_name; /* a hash of a mangled name -> one of `kernels` */
     struct device {
@@ -18,14 +18,15 @@ struct kt_settings {
     } kernels[];
 };
 
-struct kt_settings *kt_settings_new(const struct kt_trace_index *index)
+struct kt_cache_config *kt_cache_config_new(const struct kt_trace_index *index)
 {
-    struct kt_settings *s = calloc(1, sizeof(*s) + index->kernels.count * sizeof(struct kernel));
+    struct kt_cache_config *s =
+        calloc(1, sizeof(*s) + index->kernels.count * sizeof(struct kernel));
     for (size_t i = 0; s && i < index->kernels.count; i++) {
         const char *name = index->kernel_names.items[i];
         struct kt_map_entry *entry = kt_map_put(&s->by_name, kt_hash(name, strlen(name)), 0);
         if (!entry) {
-            kt_settings_free(s);
+            kt_cache_config_free(s);
             return NULL;
         }
         s->kernels[i].named = entry->pointer =
@@ -34,30 +35,30 @@ struct kt_settings *kt_settings_new(const struct kt_trace_index *index)
     return s;
 }
 
-void kt_settings_free(struct kt_settings *settings)
+void kt_cache_config_free(struct kt_cache_config *config)
 {
-    kt_map_clear(&settings->by_name);
-    free(settings);
+    kt_map_clear(&config->by_name);
+    free(config);
 }
 
-void kt_settings_set(struct kt_settings *settings, const struct kt_event_row *event)
+void kt_cache_config_set(struct kt_cache_config *config, const struct kt_event_row *event)
 {
-    settings->any = true;
-    struct kt_event_row *slot = event->address ? kt_map_get(&settings->by_name, event->source, 0)
-                                               : &settings->devices[event->call.device].context;
+    config->any = true;
+    struct kt_event_row *slot = event->address ? kt_map_get(&config->by_name, event->source, 0)
+                                               : &config->devices[event->call.device].context;
     if (slot)
         *slot = *event;
 }
 
-bool kt_settings_launch(struct kt_settings *settings, const struct kt_launch_row *launch,
-                        struct kt_event_row *cause)
+bool kt_cache_config_launch(struct kt_cache_config *config, const struct kt_launch_row *launch,
+                            struct kt_event_row *cause)
 {
-    struct device *device = &settings->devices[launch->call.device];
+    struct device *device = &config->devices[launch->call.device];
     bool first = !device->launched;
     device->launched = true;
-    if (!settings->any)
+    if (!config->any)
         return false;
-    struct kt_event_row *own = settings->kernels[launch->kernel].named,
+    struct kt_event_row *own = config->kernels[launch->kernel].named,
                         *source = own->value ? own : &device->context,
                         /* Going back to no preference is the doing of the one that is left. */
                             *blamed = source->value ? source : device->source;

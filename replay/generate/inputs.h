@@ -1,0 +1,13 @@
+/* Chooses the keys of a project's inputs.json, and writes that file. */
+#ifndef KT_GENERATE_INPUTS_H
+#define KT_GENERATE_INPUTS_H
+
+#include "replay/generate/project_plan.h"
+
+/* Chooses the keys of inputs.json. */
+int kt_project_plan_list_inputs(struct kt_project_plan *project, struct kt_error *err);
+/* Writes that file, and gives the inputs the checksums that kt_project_plan_write() needs. */
+int kt_project_plan_write_inputs(struct kt_project_plan *project, const char *folder,
+                                 struct kt_error *err);
+
+#endif

@@ -1,0 +1,71 @@
+/* The figures that make up a profile. All times are in nanoseconds. */
+#ifndef KT_FIGURES_H
+#define KT_FIGURES_H
+
+#include "common/read/run_view.h"
+#include "common/util/map.h"
+#include "tools/analysis/profile/sites.h"
+#include "tools/analysis/profile/walk.h"
+
+/* Of one mangled name, in all processes. */
+struct kt_kernel_time {
+    struct kt_name name;
+    uint64_t count, timed, total, median, p99;
+};
+
+struct kt_copy_time {
+    uint64_t count, bytes, timed_bytes, total;
+};
+
+/* What one process did with one device. */
+struct kt_device_use {
+    const char *process;
+    uint32_t device;
+    uint64_t span, busy; /* from the start of its first work to the end of its last */
+    uint64_t peak_bytes;
+};
+
+struct kt_leak {
+    const char *process;
+    const struct kt_site *site; /* NULL when not known, here and below */
+    enum kt_memory memory;
+    uint64_t count, bytes;
+};
+
+enum kt_advice_kind {
+    KT_ALLOC_CHURN,
+    KT_PINNED_CHURN,
+    KT_BLOCKING_COPY,
+    KT_CONFIG_SYNC,
+    KT_DEVICE_SYNC,
+};
+
+/* Of one kind, at one call site. */
+struct kt_advice {
+    enum kt_advice_kind kind;
+    const char *process;
+    const struct kt_site *site;
+    struct kt_call_name call;
+    enum kt_direction direction; /* of a copy */
+    enum kt_memory memory;       /* of an allocation */
+    uint64_t count;
+    uint64_t cost; /* how long they left the GPU idle */
+    uint64_t host; /* how long their threads spent in them */
+    uint64_t pool_bytes;
+};
+
+/* Borrows the names of processes from the run. */
+struct kt_profile {
+    uint64_t launches, dropped, untimed, kernel_total, peak_pinned_bytes;
+    size_t processes;
+    bool timing, traced;                     /* in every process; in any */
+    KT_ARRAY(struct kt_kernel_time) kernels; /* these two lists and the leaks: the largest first */
+    KT_ARRAY(struct kt_advice) advice;
+    struct kt_copy_time copies[KT_DIRECTION_COUNT];
+    KT_ARRAY(struct kt_device_use) devices;
+    KT_ARRAY(struct kt_leak) leaks;
+    struct kt_strlist notes; /* what the figures lack, or what bends them */
+    struct kt_sites *sites;
+};
+
+#endif

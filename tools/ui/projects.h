@@ -1,0 +1,10 @@
+/* The routes that generate a project, read it and pack it. Only projects that this server made can
+ * be named, and only by their number. */
+#ifndef KT_UI_PROJECTS_H
+#define KT_UI_PROJECTS_H
+
+#include "tools/ui/request.h"
+
+kt_route kt_route_generate, kt_route_files, kt_route_file, kt_route_archive, kt_route_download;
+
+#endif
