@@ -70,7 +70,7 @@ static void finish(enum kt_ending ending)
     /* `ktrace run` has more to say, and says it for all processes at once. */
     if (!kt_link_close(ending, &totals) || getenv(KT_SUPERVISED_VARIABLE) || !totals.launches)
         return;
-    if (kt_tracer.armed)
+    if (kt_tracer.prepared)
         kt_kernels_warn_of_selection(totals.captures, kt_watch_has_found());
     kt_log("%" PRIu64 " %s and %u %s in '%s'", totals.launches,
            kt_plural(totals.launches, "launch", "launches"), totals.captures,
@@ -123,11 +123,11 @@ static void start(void)
         options->kill = false;
     }
     kt_tracer.rank = kt_job_rank();
-    kt_tracer.armed =
+    kt_tracer.prepared =
         kt_options_select_any(options) && kt_selection_wants_rank(options, kt_tracer.rank);
-    if (kt_tracer.armed && options->nvtx[0])
+    if (kt_tracer.prepared && options->nvtx[0])
         kt_nvtx_offer();
-    if (kt_link_open(kt_tracer.armed ? options->pool : 0, kt_activity_flush, &err) < 0) {
+    if (kt_link_open(kt_tracer.prepared ? options->pool : 0, kt_activity_flush, &err) < 0) {
         kt_log("not tracing: %s", err.message);
         return;
     }

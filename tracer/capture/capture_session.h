@@ -12,7 +12,7 @@ void kt_capture_session_expect(void);
 /* NULL when no capture is taken; otherwise kt_capture_session_end() must follow, on this thread. */
 struct kt_capture_session *kt_capture_session_begin(const struct kt_launch *launch);
 /* `result` is what the driver said to the launch. With --kill this may not return. */
-void kt_capture_session_end(struct kt_capture_session *take, CUresult result);
+void kt_capture_session_end(struct kt_capture_session *session, CUresult result);
 /* Tells the user that a selected launch cannot be captured. */
 void kt_capture_session_refuse(const struct kt_launch *launch, const char *reason);
 

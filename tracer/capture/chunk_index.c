@@ -54,7 +54,7 @@ void kt_chunk_index_add(struct kt_digest digest, uint64_t number)
     list_chunk(digest, number);
 }
 
-void kt_chunk_index_expect(struct kt_digest digest)
+void kt_chunk_index_prefetch(struct kt_digest digest)
 {
     kt_map_prefetch(&chunks, digest.low, digest.high);
 }
@@ -68,12 +68,12 @@ bool kt_chunk_index_use(struct kt_digest digest)
     return file != NULL;
 }
 
-void kt_chunk_index_distrust(void)
+void kt_chunk_index_invalidate(void)
 {
     kt_map_clear(&chunks);
 }
 
-static void unlist_the_gone(void)
+static void drop_evicted_chunks(void)
 {
     struct kt_map old = chunks;
     chunks = (struct kt_map){ 0 };
@@ -103,6 +103,6 @@ uint64_t kt_chunk_index_evict(uint64_t keep, void (*remove)(uint64_t file))
     qsort(files.items, files.count, sizeof(*files.items), by_number);
     /* That takes a pass over all chunks, so it waits until half of them are gone. */
     if (chunks.count > 2 * chunks_kept)
-        unlist_the_gone();
+        drop_evicted_chunks();
     return freed;
 }

@@ -228,26 +228,26 @@ static int reach_textures(struct search *s)
 
 static int load_ranges(struct search *s)
 {
-    struct kt_scanner *sifter = &s->context->sifter;
+    struct kt_scanner *scanner = &s->context->scanner;
     if (allocations.count > KT_SCAN_RANGES)
         kt_capture_add_gap(s->capture, KT_GAP_STATE,
                            "pointers in memory were followed into only %d of %zu allocations",
                            KT_SCAN_RANGES, allocations.count);
-    if (!allocations.version || sifter->ranges_version != allocations.version ||
-        sifter->ranges_module != s->module) {
+    if (!allocations.version || scanner->ranges_version != allocations.version ||
+        scanner->ranges_module != s->module) {
         size_t count = kt_min(allocations.count, KT_SCAN_RANGES);
         for (size_t i = 0; i < count; i++) {
             const struct kt_allocation *a = &allocations.items[i];
-            sifter->tables->ranges[i] = (struct kt_scan_range){
+            scanner->tables->ranges[i] = (struct kt_scan_range){
                 a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SCAN_VARIABLE : 0)
             };
         }
-        if (kt_scanner_set_ranges(sifter, count, s->err) < 0)
+        if (kt_scanner_set_ranges(scanner, count, s->err) < 0)
             return -1;
-        sifter->ranges_version = allocations.version;
-        sifter->ranges_module = s->module;
+        scanner->ranges_version = allocations.version;
+        scanner->ranges_module = s->module;
     }
-    return kt_scanner_begin_search(sifter, s->err);
+    return kt_scanner_begin_search(scanner, s->err);
 }
 
 /* A position among the chunks of all buffers. */
@@ -270,40 +270,40 @@ static void advance(const struct kt_capture *capture, struct cursor *at)
 }
 
 /* Digests as many chunks as one launch can take, and appends the digests to the capture. */
-static int sift_some(struct kt_scanner *sifter, struct kt_capture *capture, struct cursor *at,
-                     enum kt_phase moment, struct kt_error *err)
+static int scan_chunks(struct kt_scanner *scanner, struct kt_capture *capture, struct cursor *at,
+                       enum kt_phase phase, struct kt_error *err)
 {
     size_t count = 0;
     for (struct cursor c = *at; is_memory(capture, c.buffer) && count < KT_SCAN_JOBS;
          advance(capture, &c)) {
         const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
-        uint64_t start = moment == KT_BEFORE ? kt_watch_pass_input_at(buffer->address, buffer->size)
-                                             : buffer->address;
-        sifter->tables->jobs[count++] =
+        uint64_t start = phase == KT_BEFORE ? kt_watch_pass_input_at(buffer->address, buffer->size)
+                                            : buffer->address;
+        scanner->tables->jobs[count++] =
             (struct kt_scan_job){ .address = start + c.chunk * KT_CHUNK_SIZE,
                                   .size = kt_chunk_length(buffer->size, c.chunk) };
     }
     size_t first = capture->digests.count;
     if (!KT_EXTEND(capture->digests, count))
         return kt_no_memory(err);
-    if (kt_scanner_run(sifter, count, true, err) < 0)
+    if (kt_scanner_run(scanner, count, true, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++, advance(capture, at)) {
         struct kt_buffer *buffer = &capture->buffers.items[at->buffer];
         if (at->chunk == 0)
-            *(moment == KT_BEFORE ? &buffer->before : &buffer->after) = first + i;
-        capture->digests.items[first + i] = sifter->tables->results[i].digest;
-        buffer->points_to_variables |= sifter->tables->results[i].points_to_variable != 0;
+            *(phase == KT_BEFORE ? &buffer->before : &buffer->after) = first + i;
+        capture->digests.items[first + i] = scanner->tables->results[i].digest;
+        buffer->points_to_variables |= scanner->tables->results[i].points_to_variable != 0;
     }
     return 0;
 }
 
 static int follow_pointers(struct search *s)
 {
-    struct kt_scanner *sifter = &s->context->sifter;
-    const struct kt_scan_hit *hit = sifter->tables->hits;
+    struct kt_scanner *scanner = &s->context->scanner;
+    const struct kt_scan_hit *hit = scanner->tables->hits;
     for (struct cursor at = { 0 }; at.buffer < s->capture->buffers.count;) {
-        if (sift_some(sifter, s->capture, &at, KT_BEFORE, s->err) < 0)
+        if (scan_chunks(scanner, s->capture, &at, KT_BEFORE, s->err) < 0)
             return -1;
         for (; hit->range; hit++) {
             uint64_t place = kt_watch_pass_original_of(hit->holder);
@@ -348,7 +348,7 @@ int kt_reach_outputs(struct kt_context *context, struct kt_capture *capture, str
 {
     size_t kept = capture->digests.count;
     for (struct cursor at = { 0 }; is_memory(capture, at.buffer);)
-        if (sift_some(&context->sifter, capture, &at, KT_AFTER, err) < 0)
+        if (scan_chunks(&context->scanner, capture, &at, KT_AFTER, err) < 0)
             return -1;
     /* A buffer that did not change has no digests of its own for afterwards. */
     struct kt_digest *digests = capture->digests.items;

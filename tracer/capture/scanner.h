@@ -34,17 +34,17 @@ struct kt_scanner {
 };
 
 /* `pool` is a view of the staging pool, which this registers. The context's end frees the rest. */
-int kt_scanner_init(struct kt_scanner *sifter, void *pool, uint64_t pool_size,
+int kt_scanner_init(struct kt_scanner *scanner, void *pool, uint64_t pool_size,
                     struct kt_error *err);
 /* Makes sure that no abandoned work is left. Call it before touching the tables. */
-int kt_scanner_claim(struct kt_scanner *sifter, struct kt_error *err);
+int kt_scanner_claim(struct kt_scanner *scanner, struct kt_error *err);
 /* Later searches are for pointers into the first `count` of tables->ranges. */
-int kt_scanner_set_ranges(struct kt_scanner *sifter, size_t count, struct kt_error *err);
+int kt_scanner_set_ranges(struct kt_scanner *scanner, size_t count, struct kt_error *err);
 /* Forgets the hits so far. */
-int kt_scanner_begin_search(struct kt_scanner *sifter, struct kt_error *err);
+int kt_scanner_begin_search(struct kt_scanner *scanner, struct kt_error *err);
 /* Runs the first `count` of tables->jobs, and waits for their results. */
-int kt_scanner_run(struct kt_scanner *sifter, size_t count, bool search, struct kt_error *err);
-/* Waits for what was queued on the sifter's stream. */
-int kt_scanner_wait(struct kt_scanner *sifter, struct kt_error *err);
+int kt_scanner_run(struct kt_scanner *scanner, size_t count, bool search, struct kt_error *err);
+/* Waits for what was queued on the scanner's stream. */
+int kt_scanner_wait(struct kt_scanner *scanner, struct kt_error *err);
 
 #endif

@@ -24,8 +24,8 @@ struct piece {
     struct kt_digest *digest;
 };
 
-struct shipment {
-    struct kt_scanner *sifter;
+struct transfer {
+    struct kt_scanner *scanner;
     KT_ARRAY(struct piece) pieces;
     uint64_t bytes;
     bool torn;
@@ -38,17 +38,17 @@ static unsigned withdrawals_seen;
 static uint64_t pool_head;
 
 /* No later chunk may go to a file that has been given up. */
-static void distrust_files(void)
+static void invalidate_files(void)
 {
     kt_chunk_files_seal();
-    kt_chunk_index_distrust();
+    kt_chunk_index_invalidate();
 }
 
 bool kt_staging_ready(void)
 {
     unsigned withdrawals = kt_link_channel()->withdrawals;
     if (withdrawals != withdrawals_seen)
-        distrust_files();
+        invalidate_files();
     withdrawals_seen = withdrawals;
     return !kt_capture_send_has_given_up();
 }
@@ -59,7 +59,7 @@ static uint64_t padded(const struct piece *piece)
 }
 
 /* The end of the batch that starts at `first`. */
-static size_t batch_end(const struct shipment *s, size_t first, uint64_t *size)
+static size_t batch_end(const struct transfer *s, size_t first, uint64_t *size)
 {
     uint64_t limit = kt_min(kt_max(kt_tracer.options.pool / 16, KT_CHUNK_SIZE), 8 * KT_MIB);
     size_t end = first;
@@ -68,7 +68,7 @@ static size_t batch_end(const struct shipment *s, size_t first, uint64_t *size)
     return end;
 }
 
-static int announce_files(struct shipment *s, struct kt_error *err)
+static int announce_files(struct transfer *s, struct kt_error *err)
 {
     for (size_t first = 0, batch = 0; first < s->pieces.count; batch++) {
         uint64_t size;
@@ -84,7 +84,7 @@ static int announce_files(struct shipment *s, struct kt_error *err)
     return 0;
 }
 
-static int choose_file(struct shipment *s, size_t number, struct kt_batch_record *batch,
+static int choose_file(struct transfer *s, size_t number, struct kt_batch_record *batch,
                        struct kt_error *err)
 {
     if (!s->file_count)
@@ -100,35 +100,35 @@ static int choose_file(struct shipment *s, size_t number, struct kt_batch_record
 static int find_room(uint64_t size, uint64_t *position, struct kt_error *err)
 {
     const struct kt_channel *channel = kt_link_channel();
-    struct kt_wait_timeout patience = { 0 };
+    struct kt_wait_timeout timeout = { 0 };
     *position = pool_head;
     if (*position % channel->pool_size + size > channel->pool_size)
         *position = kt_round_up(*position, channel->pool_size);
     while (*position + size - channel->pool_tail > channel->pool_size)
-        if (!kt_link_wait(&patience, kt_max(kt_tracer.options.wait, 2 * KT_SECOND)))
+        if (!kt_link_wait(&timeout, kt_max(kt_tracer.options.wait, 2 * KT_SECOND)))
             return kt_capture_send_give_up(err);
     return 0;
 }
 
-static int fill_batch(struct shipment *s, const struct piece *pieces, size_t count, uint64_t offset,
+static int fill_batch(struct transfer *s, const struct piece *pieces, size_t count, uint64_t offset,
                       struct kt_error *err)
 {
-    struct kt_scanner *sifter = s->sifter;
+    struct kt_scanner *scanner = s->scanner;
     bool any_on_device = false;
     for (size_t i = 0; i < count; offset += padded(&pieces[i++])) {
         const struct piece *piece = &pieces[i];
-        sifter->tables->jobs[i] =
+        scanner->tables->jobs[i] =
             (struct kt_scan_job){ piece->address, piece->host ? 0 : piece->size,
-                                  sifter->pool_on_device + offset };
+                                  scanner->pool_on_device + offset };
         any_on_device |= !piece->host;
         if (piece->host)
-            memset(mempcpy(sifter->pool + offset, piece->host, piece->size), 0,
+            memset(mempcpy(scanner->pool + offset, piece->host, piece->size), 0,
                    padded(piece) - piece->size);
     }
-    if (any_on_device && kt_scanner_run(sifter, count, false, err) < 0)
+    if (any_on_device && kt_scanner_run(scanner, count, false, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
-        struct kt_digest copied = sifter->tables->results[i].digest;
+        struct kt_digest copied = scanner->tables->results[i].digest;
         if (!pieces[i].host && !kt_digest_equal(copied, *pieces[i].digest)) {
             *pieces[i].digest = copied;
             s->torn = true;
@@ -162,7 +162,7 @@ static int send_batch(const struct kt_batch_record *batch, const struct piece *p
     return 0;
 }
 
-static int ship(struct shipment *s, struct kt_error *err)
+static int send_chunks(struct transfer *s, struct kt_error *err)
 {
     if (!kt_chunk_files_shares(s->bytes)) {
         s->file_count = kt_min(s->bytes / BYTES_WORTH_A_FILE + 1, KT_FILES_AT_ONCE);
@@ -184,20 +184,20 @@ static int ship(struct shipment *s, struct kt_error *err)
     }
     kt_progress_end(&progress);
     if (status < 0) {
-        distrust_files();
+        invalidate_files();
         kt_capture_send_record(KT_RECORD_ABANDON, "", 0);
     }
     return status;
 }
 
 /* With `repeats`, of several chunks with one digest only the first is taken. */
-static int collect(struct shipment *s, struct kt_capture *capture, const struct kt_source *source,
+static int collect(struct transfer *s, struct kt_capture *capture, const struct kt_source *source,
                    struct kt_map *repeats, struct kt_error *err)
 {
     for (uint64_t i = 0, count = kt_chunk_count(source->size); i < count; i++) {
         struct kt_digest *digest = &capture->digests.items[source->first_digest + i];
         if (i + LOOK_AHEAD < count)
-            kt_chunk_index_expect(digest[LOOK_AHEAD]);
+            kt_chunk_index_prefetch(digest[LOOK_AHEAD]);
         if (kt_digest_is_zero(*digest) || kt_chunk_index_use(*digest))
             continue;
         struct kt_map_entry *seen = repeats ? kt_map_put(repeats, digest->low, digest->high) : NULL;
@@ -215,22 +215,22 @@ static int collect(struct shipment *s, struct kt_capture *capture, const struct 
     return 0;
 }
 
-int kt_staging_store(struct kt_scanner *sifter, struct kt_capture *capture,
+int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
                      const struct kt_source *sources, size_t count, struct kt_error *err)
 {
     /* A chunk that changed no longer stands in for its repeats: a second round sends each of them.
      */
     for (int round = 0; round < 2; round++) {
-        struct shipment shipment = { .sifter = sifter };
+        struct transfer transfer = { .scanner = scanner };
         struct kt_map repeats = { 0 };
         int status = 0;
         for (size_t i = 0; status == 0 && i < count; i++)
-            status = collect(&shipment, capture, &sources[i], round ? NULL : &repeats, err);
+            status = collect(&transfer, capture, &sources[i], round ? NULL : &repeats, err);
         kt_map_clear(&repeats);
-        if (status == 0 && shipment.pieces.count)
-            status = ship(&shipment, err);
-        free(shipment.pieces.items);
-        if (status < 0 || !shipment.torn)
+        if (status == 0 && transfer.pieces.count)
+            status = send_chunks(&transfer, err);
+        free(transfer.pieces.items);
+        if (status < 0 || !transfer.torn)
             return status;
         kt_capture_add_gap(capture, KT_GAP_OVERLAP, "its memory changed while it was being saved");
     }

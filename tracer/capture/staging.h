@@ -15,7 +15,7 @@ struct kt_source {
 
 /* Sends the chunks that are neither zero nor stored already. If one turns out to have changed
  * since it was digested, this corrects its digest and notes the overlap in the capture. */
-int kt_staging_store(struct kt_scanner *sifter, struct kt_capture *capture,
+int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
                      const struct kt_source *sources, size_t count, struct kt_error *err);
 /* After this the recorder needs nothing more from the application to publish the capture. */
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err);

@@ -10,7 +10,7 @@
 #define SPAN (1U << 19)        /* about 0.2 ms */
 #define CALIBRATION (1U << 24) /* cycles over which the rate is measured */
 
-KT_RARE static uint64_t read_anew(struct kt_cycle_clock *c)
+KT_RARE static uint64_t resynchronise(struct kt_cycle_clock *c)
 {
     /* The counter first: if the thread loses its core between the two, the next call reads anew. */
     c->cycles = __rdtsc();
@@ -32,7 +32,7 @@ uint64_t kt_quick_clock(void)
     struct kt_cycle_clock *c = &kt_this_thread()->clock;
     uint64_t elapsed = __rdtsc() - c->cycles;
     if (elapsed >= SPAN || !c->rate)
-        return read_anew(c);
+        return resynchronise(c);
     return c->latest = kt_max(c->time + (elapsed * c->rate >> 32), c->latest);
 }
 #else

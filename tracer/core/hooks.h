@@ -12,18 +12,18 @@
 struct kt_api_call;
 
 enum kt_hook_flag {
-    KT_HOOK_PER_THREAD = 1, /* stream 0 means the calling thread's own stream */
-    KT_HOOK_GATED = 2,      /* could disturb a capture, so it waits while one is taken */
-    KT_HOOK_ARMED = 4,      /* needed only for captures */
-    KT_HOOK_BLOCKS = 8,     /* holds up its thread, so its row gets a stack */
-    KT_HOOK_MAY_BLOCK = 16, /* the same, but only if it turns out to be slow */
+    KT_HOOK_PER_THREAD = 1,   /* stream 0 means the calling thread's own stream */
+    KT_HOOK_GATED = 2,        /* could disturb a capture, so it waits while one is taken */
+    KT_HOOK_FOR_CAPTURES = 4, /* needed only for captures */
+    KT_HOOK_BLOCKS = 8,       /* holds up its thread, so its row gets a stack */
+    KT_HOOK_MAY_BLOCK = 16,   /* the same, but only if it turns out to be slow */
 };
 
 /* Where a parameter is in a call's parameter struct; a size of 0 means that it has none. */
-struct kt_place {
+struct kt_call_param {
     uint8_t offset, size;
 };
-#define KT_PLACE(type, member)                                                                     \
+#define KT_PARAM(type, member)                                                                     \
     {                                                                                              \
         offsetof(type, member), sizeof(__typeof__(((type *)0)->member))                            \
     }
@@ -36,7 +36,7 @@ struct kt_hook {
     void (*exit)(struct kt_api_call *call);
     void (*nested)(const void *parameters); /* at the entry of such a call by ktrace itself */
     /* For handlers that serve many calls. */
-    struct kt_place stream, object, source, count, height, value;
+    struct kt_call_param stream, object, source, count, height, value;
     uint8_t unit, kind, memory, source_memory;
 };
 
@@ -84,10 +84,10 @@ int kt_hooks_install(struct kt_error *err);
 bool kt_hooks_inside_call(void);
 
 /* A parameter of any width, or 0 when the call has none. */
-uint64_t kt_call_number(const struct kt_api_call *call, struct kt_place place);
-void *kt_call_pointer(const struct kt_api_call *call, struct kt_place place);
+uint64_t kt_call_number(const struct kt_api_call *call, struct kt_call_param param);
+void *kt_call_pointer(const struct kt_api_call *call, struct kt_call_param param);
 /* What an out-parameter points to, at the exit of a call that succeeded. */
-uint64_t kt_call_output(const struct kt_api_call *call, struct kt_place place);
+uint64_t kt_call_output(const struct kt_api_call *call, struct kt_call_param param);
 /* The stream as the plain driver functions must be given it, on this thread. */
 CUstream kt_call_stream(const struct kt_api_call *call, CUstream stream);
 /* The same for the hook's stream parameter. */

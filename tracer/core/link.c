@@ -15,9 +15,9 @@
 #include "tracer/core/thread.h"
 
 #define TICK (200 * KT_MILLISECOND)
-#define RING_PATIENCE (2 * KT_SECOND)
-#define START_PATIENCE (20 * KT_SECOND)
-#define CLOSE_PATIENCE (30 * KT_SECOND)
+#define RING_TIMEOUT (2 * KT_SECOND)
+#define START_TIMEOUT (20 * KT_SECOND)
+#define CLOSE_TIMEOUT (30 * KT_SECOND)
 
 static struct kt_channel *channel;
 static void *pool;
@@ -38,7 +38,7 @@ static void print_warnings(void)
 
 static bool recorder_runs(void)
 {
-    /* Trying the mutex holds it for a moment, which another thread would take for life. */
+    /* Trying the mutex holds it for a phase, which another thread would take for life. */
     static atomic_bool dead;
     if (channel->state == KT_RECORDER_STARTING)
         return true;
@@ -54,7 +54,7 @@ static bool recorder_runs(void)
 }
 
 /* This thread never ends, so the recorder takes the loss of its mutex for the process's end. */
-static void *keep_house(void *unused)
+static void *run_housekeeping(void *unused)
 {
     (void)unused;
     pthread_mutex_lock(&channel->application_alive);
@@ -83,7 +83,7 @@ static int start_thread(struct kt_error *err)
     sem_init(&thread_started, 0, 0);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = pthread_create(&thread, NULL, keep_house, NULL);
+    int result = pthread_create(&thread, NULL, run_housekeeping, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (result)
         return kt_fail_unavailable(err, "cannot start a thread: %s", strerror(result));
@@ -120,9 +120,9 @@ static int map_channel(int fd, uint64_t pool_size, struct kt_error *err)
 
 static int await_recorder(struct kt_error *err)
 {
-    struct kt_wait_timeout patience = { 0 };
+    struct kt_wait_timeout timeout = { 0 };
     while (channel->state == KT_RECORDER_STARTING)
-        if (!kt_link_wait(&patience, START_PATIENCE) && channel->state == KT_RECORDER_STARTING)
+        if (!kt_link_wait(&timeout, START_TIMEOUT) && channel->state == KT_RECORDER_STARTING)
             return kt_fail_unavailable(err,
                                        "the recorder did not start; 'ktrace doctor' may say why");
     return channel->state == KT_RECORDER_READY
@@ -148,18 +148,18 @@ int kt_link_open(uint64_t pool_size, void (*tick)(void), struct kt_error *err)
     return -1;
 }
 
-bool kt_link_wait(struct kt_wait_timeout *patience, uint64_t limit)
+bool kt_link_wait(struct kt_wait_timeout *timeout, uint64_t limit)
 {
     uint64_t now = kt_steady_clock(), heartbeat = channel->heartbeat;
-    if (!patience->start) {
-        patience->start = patience->since = now;
+    if (!timeout->start) {
+        timeout->start = timeout->since = now;
         sem_post(&channel->doorbell);
     }
-    if (heartbeat != patience->heartbeat)
-        patience->since = now;
-    patience->heartbeat = heartbeat;
-    kt_poll_pause(patience->start);
-    return now - patience->since < limit && recorder_runs();
+    if (heartbeat != timeout->heartbeat)
+        timeout->since = now;
+    timeout->heartbeat = heartbeat;
+    kt_poll_pause(timeout->start);
+    return now - timeout->since < limit && recorder_runs();
 }
 
 bool kt_link_close(enum kt_ending ending, struct kt_link_totals *totals)
@@ -169,8 +169,8 @@ bool kt_link_close(enum kt_ending ending, struct kt_link_totals *totals)
     totals->launches = last_launch_id;
     kt_link_unlock();
     channel->ending = ending;
-    struct kt_wait_timeout patience = { 0 };
-    while (channel->state != KT_RECORDER_DONE && kt_link_wait(&patience, CLOSE_PATIENCE))
+    struct kt_wait_timeout timeout = { 0 };
+    while (channel->state != KT_RECORDER_DONE && kt_link_wait(&timeout, CLOSE_TIMEOUT))
         continue;
     print_warnings();
     if (channel->state != KT_RECORDER_DONE && recorder_runs())
@@ -193,14 +193,14 @@ void kt_link_unlock(void)
 
 KT_RARE static void *await_room(enum kt_record_type type, size_t size)
 {
-    struct kt_wait_timeout patience = { 0 };
+    struct kt_wait_timeout timeout = { 0 };
     uint64_t limit =
-        type < KT_RECORD_TRANSIENT ? RING_PATIENCE : kt_max(RING_PATIENCE, kt_tracer.options.wait);
+        type < KT_RECORD_TRANSIENT ? RING_TIMEOUT : kt_max(RING_TIMEOUT, kt_tracer.options.wait);
     while (!closed && size <= KT_RECORD_LIMIT) {
         void *room = kt_channel_reserve(channel, type, size);
         if (room)
             return room;
-        if (channel->heartbeat == stuck_at || !kt_link_wait(&patience, limit)) {
+        if (channel->heartbeat == stuck_at || !kt_link_wait(&timeout, limit)) {
             stuck_at = channel->heartbeat;
             break;
         }

@@ -39,6 +39,6 @@ struct kt_wait_timeout {
     uint64_t start, since, heartbeat;
 };
 /* Pauses. False once the recorder is dead or has done nothing for `limit` nanoseconds. */
-bool kt_link_wait(struct kt_wait_timeout *patience, uint64_t limit);
+bool kt_link_wait(struct kt_wait_timeout *timeout, uint64_t limit);
 
 #endif

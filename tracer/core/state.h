@@ -12,7 +12,7 @@
 struct kt_tracer {
     struct kt_options options;
     atomic_bool active; /* false before the start, after the end, and in a forked child */
-    bool armed;         /* the options select launches to capture */
+    bool prepared;      /* the options select launches to capture */
     int32_t rank;
     pid_t pid; /* of the traced process, which a forked child is not */
 };

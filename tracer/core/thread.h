@@ -27,17 +27,17 @@ struct kt_thread {
         uint64_t first_cycles, first_time;
     } clock;
     /* streams.c */
-    struct kt_known_device {
+    struct kt_cached_device {
         CUcontext context;
         uint32_t context_id, device;
     } device;
-    struct kt_known_stream {
+    struct kt_cached_stream {
         CUcontext context;
         CUstream stream;
         uint32_t id, generation;
     } streams[16];
     /* kernels.c: so that a launch takes no lock to find its kernel */
-    struct kt_known_kernel {
+    struct kt_cached_kernel {
         CUfunction handle;
         CUcontext context;
         unsigned generation;

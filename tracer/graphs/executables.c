@@ -70,7 +70,7 @@ static void exit_instantiate(struct kt_api_call *call)
         executable = NULL;
     }
     free_executable(replace(handle, executable));
-    if (kt_tracer.armed)
+    if (kt_tracer.prepared)
         kt_stepper_prepare(call->context);
 }
 
@@ -151,15 +151,15 @@ static void exit_change(struct kt_api_call *call)
 }
 
 #define INSTANTIATE(type)                                                                          \
-    .exit = exit_instantiate, .object = KT_PLACE(type, phGraphExec),                               \
-    .source = KT_PLACE(type, hGraph)
+    .exit = exit_instantiate, .object = KT_PARAM(type, phGraphExec),                               \
+    .source = KT_PARAM(type, hGraph)
 #define CHANGE(type, how, member)                                                                  \
-    .exit = exit_change, .kind = (how), .object = KT_PLACE(type, hGraphExec),                      \
-    .value = KT_PLACE(type, member)
+    .exit = exit_change, .kind = (how), .object = KT_PARAM(type, hGraphExec),                      \
+    .value = KT_PARAM(type, member)
 #define NODE(function, how, member, type)                                                          \
     {                                                                                              \
         .id = CUPTI_DRIVER_TRACE_CBID_##function, .name = #function,                               \
-        CHANGE(function##_params, how, member), .source = KT_PLACE(function##_params, hNode),      \
+        CHANGE(function##_params, how, member), .source = KT_PARAM(function##_params, hNode),      \
         .unit = sizeof(type)                                                                       \
     }
 
@@ -170,7 +170,7 @@ static const struct kt_hook hooks[] = {
     KT_HOOKS(cuGraphInstantiateWithParams, _ptsz, 0,
              INSTANTIATE(cuGraphInstantiateWithParams_params)),
     KT_HOOK(cuGraphExecDestroy, .enter = enter_destroy,
-            .object = KT_PLACE(cuGraphExecDestroy_params, hGraphExec)),
+            .object = KT_PARAM(cuGraphExecDestroy_params, hGraphExec)),
     KT_HOOK(cuGraphExecUpdate, CHANGE(cuGraphExecUpdate_params, WHOLE_GRAPH, hGraph)),
     KT_HOOK(cuGraphExecUpdate_v2, CHANGE(cuGraphExecUpdate_v2_params, WHOLE_GRAPH, hGraph)),
     NODE(cuGraphNodeSetEnabled, ENABLED, isEnabled, unsigned),

@@ -89,7 +89,7 @@ static void enter_launch(struct kt_api_call *call)
     else
         kt_link_count_dropped(1); /* at the least */
     kt_link_unlock();
-    if (executable && kt_tracer.armed) {
+    if (executable && kt_tracer.prepared) {
         call->state = executable;
         kt_stepper_enter(call, executable, recording.choices.items, recording.choices.count);
     }
@@ -104,7 +104,7 @@ static void exit_launch(struct kt_api_call *call)
 
 static const struct kt_hook hooks[] = {
     KT_HOOKS(cuGraphLaunch, _ptsz, KT_HOOK_GATED, .enter = enter_launch, .exit = exit_launch,
-             .nested = kt_stepper_see_own_launch, .object = KT_PLACE(cuGraphLaunch_params, hGraph),
-             .stream = KT_PLACE(cuGraphLaunch_params, hStream)),
+             .nested = kt_stepper_see_own_launch, .object = KT_PARAM(cuGraphLaunch_params, hGraph),
+             .stream = KT_PARAM(cuGraphLaunch_params, hStream)),
 };
 KT_HOOK_TABLE(kt_graph_launch_hooks, hooks);

@@ -63,10 +63,10 @@ void kt_stepper_prepare(CUcontext handle)
     struct kt_error ignored; /* a selected node will say that there is no empty graph */
     pthread_mutex_lock(&lock);
     if (context && !context->side_streams[0]) {
-        CUstreamCaptureMode mode = kt_contexts_relax_mode();
+        CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
         make_empty_graph(context, &ignored);
         trial_graph = NULL;
-        kt_contexts_restore_mode(mode);
+        kt_stream_capture_restore_mode(mode);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -74,17 +74,17 @@ void kt_stepper_prepare(CUcontext handle)
 static int run_kernel(struct walk *w, struct kt_node *node, CUstream stream)
 {
     struct kt_launch launch = kt_node_launch(node, stream);
-    struct kt_capture_session *take = NULL;
+    struct kt_capture_session *session = NULL;
     if (w->choices < w->choices_end && w->choices->node == node) {
         launch.id = w->choices->id;
         launch.nth = w->choices->nth;
         launch.graph_node = w->choices++->graph_node;
-        take = kt_capture_session_begin(&launch);
+        session = kt_capture_session_begin(&launch);
     }
     CUresult result =
         kt_cu.cuLaunchKernelEx(&launch.config, launch.handle, launch.parameters, NULL);
-    if (take)
-        kt_capture_session_end(take, result);
+    if (session)
+        kt_capture_session_end(session, result);
     return kt_driver_check(result, "launching a node", w->err);
 }
 
@@ -231,12 +231,12 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
     };
     for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
         walk.lanes[i + 1] = context->side_streams[i];
-    CUstreamCaptureMode mode = kt_contexts_relax_mode();
+    CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
     int status = run_graph(&walk, executable->graph, 0);
     /* After a fault the launch fails by itself. Otherwise it must not pass for done. */
-    CUresult health = status < 0 ? kt_cu.cuEventQuery(context->mark) : CUDA_SUCCESS;
+    CUresult health = status < 0 ? kt_cu.cuEventQuery(context->wait_event) : CUDA_SUCCESS;
     bool broken = status < 0 && (health == CUDA_SUCCESS || health == CUDA_ERROR_NOT_READY);
-    kt_contexts_restore_mode(mode);
+    kt_stream_capture_restore_mode(mode);
     substitute(call->parameters, broken ? NULL : context->empty_graph);
     if (broken)
         kt_warn("a graph launch fails because ktrace could not run it node by node: %s",
@@ -259,9 +259,9 @@ void kt_stepper_forget(struct kt_executable *executable)
     if (!executable->context->handle)
         return; /* the event went with its context */
     /* The driver keeps what a graph owns until its launches end, but never saw this one. */
-    CUstreamCaptureMode mode = kt_contexts_relax_mode();
+    CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
     if (executable->last_was_stepped)
         kt_driver_await(executable->last_launch, kt_tracer.options.wait);
     kt_cu.cuEventDestroy(executable->last_launch);
-    kt_contexts_restore_mode(mode);
+    kt_stream_capture_restore_mode(mode);
 }

@@ -18,18 +18,18 @@ struct kt_capture_session {
 };
 
 /* From take.c. A lack of inputs is no failure: `has_inputs` tells, and `err` then says why. */
-int kt_capture_session_save_inputs(struct kt_capture_session *take, const struct kt_launch *launch,
-                                   struct kt_error *err);
-int kt_capture_session_save_outputs(struct kt_capture_session *take, const struct kt_launch *unused,
-                                    struct kt_error *err);
-void kt_capture_session_await_others(struct kt_capture_session *take);
+int kt_capture_session_save_inputs(struct kt_capture_session *session,
+                                   const struct kt_launch *launch, struct kt_error *err);
+int kt_capture_session_save_outputs(struct kt_capture_session *session,
+                                    const struct kt_launch *unused, struct kt_error *err);
+void kt_capture_session_await_others(struct kt_capture_session *session);
 void kt_capture_session_set_outcome(struct kt_capture_info *info, enum kt_outcome outcome,
                                     CUresult error);
 
 /* With the gate closed and the context current. */
-int kt_watch_begin(struct kt_capture_session *take, const struct kt_launch *launch,
+int kt_watch_begin(struct kt_capture_session *session, const struct kt_launch *launch,
                    struct kt_error *err);
-int kt_watch_end(struct kt_capture_session *take, const struct kt_launch *unused,
+int kt_watch_end(struct kt_capture_session *session, const struct kt_launch *unused,
                  struct kt_error *err);
 /* The guilty launch is found, or the context has failed. Any thread. */
 bool kt_watch_is_over(void);

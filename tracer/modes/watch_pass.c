@@ -87,18 +87,18 @@ static enum kt_type guess_type(const struct kt_name *name)
 
 static void choose_type(const struct kt_kernel *kernel, struct pointer *pointer)
 {
-    struct kt_kernel_name_entry *family = kernel->family;
+    struct kt_kernel_name_entry *name_entry = kernel->name_entry;
     struct kt_argument_type type =
-        kt_signature_argument(&family->name, kernel->parameter_count, pointer->argument,
+        kt_signature_argument(&name_entry->name, kernel->parameter_count, pointer->argument,
                               kernel->parameters[pointer->argument].size);
     bool only_read = type.form == KT_FORM_POINTER && (kt_ends_with(type.text, " const*") ||
                                                       kt_ends_with(type.text, " const* restrict"));
-    if (!family->has_guess) {
-        family->guess = guess_type(&family->name);
-        family->has_guess = true;
+    if (!name_entry->has_guess) {
+        name_entry->guess = guess_type(&name_entry->name);
+        name_entry->has_guess = true;
     }
     pointer->guessed = !(type.form == KT_FORM_POINTER && type.known);
-    pointer->type = pointer->guessed ? family->guess : type.type;
+    pointer->type = pointer->guessed ? name_entry->guess : type.type;
     KT_EACH (given, kt_tracer.options.as)
         if (given->argument == pointer->argument && given->at == pointer->at) {
             pointer->guessed = only_read = false;
@@ -180,7 +180,7 @@ static void check_given_types(const struct kt_kernel *kernel)
         if (!found)
             kt_warn("--as names argument %" PRIu64 "+%" PRIu64
                     ", where %.200s was given no pointer",
-                    given->argument, given->at, kernel->family->name.bare);
+                    given->argument, given->at, kernel->name_entry->name.bare);
         warned |= !found;
     }
 }
@@ -260,7 +260,7 @@ static CUresult queue_pass(const struct kt_watch_pass *p, const struct ranges *r
 int kt_watch_pass_begin(struct kt_context *context, const struct kt_launch *launch,
                         struct kt_error *err)
 {
-    struct kt_watch_pass *p = &context->prober;
+    struct kt_watch_pass *p = &context->watch_pass;
     CUstream stream = launch->config.hStream;
     bool sums = kt_options_watch(&kt_tracer.options) == KT_WATCH_DIGESTS;
     /* Passes share their result, so one that is still queued must end first. */
@@ -295,7 +295,7 @@ static void describe_finding(uint64_t address, struct kt_finding *finding)
 
 CUresult kt_watch_pass_end(struct kt_context *context, CUstream stream, struct kt_finding *finding)
 {
-    struct kt_watch_pass *p = &context->prober;
+    struct kt_watch_pass *p = &context->watch_pass;
     CUresult result = queue_pass(p, searched.count ? &searched : &named,
                                  searched.count ? KT_WATCH_SEARCH : KT_WATCH_SUM, true, stream);
     result = result ? result : kt_cu.cuEventRecord(context->probed, stream);

@@ -26,7 +26,7 @@ struct kt_finding {
 
 struct kt_context;
 
-int kt_watch_pass_init(struct kt_watch_pass *prober, CUdevice device, struct kt_error *err);
+int kt_watch_pass_init(struct kt_watch_pass *watch_pass, CUdevice device, struct kt_error *err);
 /* Returns 1 for a launch that there is nothing to look at in, or no room for. */
 int kt_watch_pass_begin(struct kt_context *context, const struct kt_launch *launch,
                         struct kt_error *err);

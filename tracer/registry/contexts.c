@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tracer/capture/textures.h"
+#include "tracer/capture/saved_textures.h"
 #include "tracer/core/hooks.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
@@ -19,14 +19,14 @@ static KT_ARRAY(struct kt_context *) contexts;
 static _Thread_local struct kt_context *just_created;
 static _Thread_local void *stale_pool_view;
 
-CUstreamCaptureMode kt_contexts_relax_mode(void)
+CUstreamCaptureMode kt_stream_capture_relax_mode(void)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     kt_cu.cuThreadExchangeStreamCaptureMode(&mode);
     return mode;
 }
 
-void kt_contexts_restore_mode(CUstreamCaptureMode mode)
+void kt_stream_capture_restore_mode(CUstreamCaptureMode mode)
 {
     kt_cu.cuThreadExchangeStreamCaptureMode(&mode);
 }
@@ -78,7 +78,7 @@ void kt_contexts_destroying(CUcontext handle)
     context->handle = NULL;
     context->ready = false;
     pthread_mutex_unlock(&lock);
-    stale_pool_view = context->sifter.pool;
+    stale_pool_view = context->scanner.pool;
 }
 
 static int describe_machine(struct kt_context *context, struct kt_error *err)
@@ -104,13 +104,13 @@ static int prepare(struct kt_context *context, struct kt_error *err)
     if (!pool)
         return kt_no_memory(err);
     if (describe_machine(context, err) < 0 ||
-        KT_CU(err, cuEventCreate, &context->mark, CU_EVENT_DISABLE_TIMING) < 0)
+        KT_CU(err, cuEventCreate, &context->wait_event, CU_EVENT_DISABLE_TIMING) < 0)
         return -1;
     if (kt_options_watch(&kt_tracer.options) >= KT_WATCH_NANS &&
         (KT_CU(err, cuEventCreate, &context->probed, CU_EVENT_DISABLE_TIMING) < 0 ||
-         kt_watch_pass_init(&context->prober, context->device, err) < 0))
+         kt_watch_pass_init(&context->watch_pass, context->device, err) < 0))
         return -1;
-    return kt_scanner_init(&context->sifter, pool, kt_tracer.options.pool, err);
+    return kt_scanner_init(&context->scanner, pool, kt_tracer.options.pool, err);
 }
 
 static void exit_create(struct kt_api_call *call)
@@ -121,9 +121,9 @@ static void exit_create(struct kt_api_call *call)
     if (!context || call->result != CUDA_SUCCESS ||
         KT_CU(&context->failure, cuCtxPushCurrent, context->handle) < 0)
         return;
-    CUstreamCaptureMode mode = kt_contexts_relax_mode();
+    CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
     context->ready = prepare(context, &context->failure) == 0;
-    kt_contexts_restore_mode(mode);
+    kt_stream_capture_restore_mode(mode);
     kt_cu.cuCtxPopCurrent(&popped);
 }
 
@@ -143,8 +143,8 @@ static void exit_set_limit(struct kt_api_call *call)
         context->limits[p->limit] = p->value;
 }
 
-#define CREATE .flags = KT_HOOK_ARMED | KT_HOOK_GATED, .exit = exit_create
-#define DESTROY .flags = KT_HOOK_ARMED | KT_HOOK_GATED, .exit = exit_destroy
+#define CREATE .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_create
+#define DESTROY .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_destroy
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuDevicePrimaryCtxRetain, CREATE),
@@ -153,7 +153,7 @@ static const struct kt_hook hooks[] = {
 #if CUDA_VERSION >= 12050
     KT_HOOK(cuCtxCreate_v4, CREATE),
 #endif
-    KT_HOOK(cuCtxSetLimit, .flags = KT_HOOK_ARMED | KT_HOOK_GATED, .exit = exit_set_limit),
+    KT_HOOK(cuCtxSetLimit, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_set_limit),
     KT_HOOK(cuCtxDestroy_v2, DESTROY),
     KT_HOOK(cuDevicePrimaryCtxRelease, DESTROY),
     KT_HOOK(cuDevicePrimaryCtxRelease_v2, DESTROY),

@@ -12,13 +12,13 @@ struct kt_context {
     CUcontext handle;
     bool ready;
     struct kt_error failure; /* why it is not */
-    struct kt_scanner sifter;
-    struct kt_watch_pass prober;
+    struct kt_scanner scanner;
+    struct kt_watch_pass watch_pass;
     CUevent probed;
-    CUevent mark; /* for waiting on the application's work */
+    CUevent wait_event; /* for waiting on the application's work */
     CUdevice device;
     struct kt_capture_info info; /* the members that describe the machine */
-    bool others_never_rest;      /* the last wait for other streams ran out */
+    bool others_timed_out;       /* the last wait for other streams ran out */
     /* Those that the application has set, by CUlimit. Asking the driver for one can allocate. */
     uint64_t limits[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT + 1];
     /* For running graphs node by node; made with the context's first graph. */
@@ -36,8 +36,8 @@ struct kt_context *kt_contexts_find(CUcontext handle);
 struct kt_context *kt_contexts_at(size_t index);
 
 /* Lets this thread make calls that a stream recording on another thread would otherwise forbid.
- * Hand the result to kt_contexts_restore_mode(). */
-CUstreamCaptureMode kt_contexts_relax_mode(void);
-void kt_contexts_restore_mode(CUstreamCaptureMode mode);
+ * Hand the result to kt_stream_capture_restore_mode(). */
+CUstreamCaptureMode kt_stream_capture_relax_mode(void);
+void kt_stream_capture_restore_mode(CUstreamCaptureMode mode);
 
 #endif

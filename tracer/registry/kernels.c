@@ -11,7 +11,7 @@
 #include "tracer/core/thread.h"
 #include "tracer/registry/modules.h"
 
-static struct kt_map by_handle, by_signature, families;
+static struct kt_map by_handle, by_signature, by_name;
 
 static atomic_uint generation = 1; /* of by_handle */
 
@@ -71,26 +71,27 @@ static void describe(CUfunction handle, struct description *d)
         d->parameters.count = 0;
 }
 
-static struct kt_kernel_name_entry *family_of(const char *name, struct kt_digest hash)
+static struct kt_kernel_name_entry *name_entry_of(const char *name, struct kt_digest hash)
 {
-    struct kt_kernel_name_entry *family = kt_map_get(&families, hash.low, hash.high);
-    if (family || !(family = calloc(1, sizeof(*family))))
-        return family;
+    struct kt_kernel_name_entry *name_entry = kt_map_get(&by_name, hash.low, hash.high);
+    if (name_entry || !(name_entry = calloc(1, sizeof(*name_entry))))
+        return name_entry;
     struct kt_map_entry *entry = NULL;
-    if (kt_name_parse(&family->name, name) < 0 ||
-        !(entry = kt_map_put(&families, hash.low, hash.high))) {
-        kt_name_free(&family->name);
-        free(family);
+    if (kt_name_parse(&name_entry->name, name) < 0 ||
+        !(entry = kt_map_put(&by_name, hash.low, hash.high))) {
+        kt_name_free(&name_entry->name);
+        free(name_entry);
         return NULL;
     }
-    family->wanted =
-        kt_tracer.armed && kt_selection_wants_kernel(&kt_tracer.options, &family->name);
-    if (family->wanted && kt_selection_skips_collective(&kt_tracer.options, &family->name)) {
-        family->wanted = false;
+    name_entry->wanted =
+        kt_tracer.prepared && kt_selection_wants_kernel(&kt_tracer.options, &name_entry->name);
+    if (name_entry->wanted &&
+        kt_selection_skips_collective(&kt_tracer.options, &name_entry->name)) {
+        name_entry->wanted = false;
         kt_warn("collectives such as %.200s are captured only when --kernel names them",
-                family->name.bare);
+                name_entry->name.bare);
     }
-    return entry->pointer = family;
+    return entry->pointer = name_entry;
 }
 
 static struct kt_kernel *intern(const struct description *d)
@@ -108,9 +109,9 @@ static struct kt_kernel *intern(const struct description *d)
         kernel->argument_size =
             (uint32_t)kt_max(kernel->argument_size, parameter->offset + parameter->size);
     }
-    kernel->family = family_of(d->name, name);
+    kernel->name_entry = name_entry_of(d->name, name);
     struct kt_map_entry *entry =
-        kernel->family ? kt_map_put(&by_signature, name.low, name.high ^ layout) : NULL;
+        kernel->name_entry ? kt_map_put(&by_signature, name.low, name.high ^ layout) : NULL;
     if (!entry) {
         free(kernel);
         return NULL;
@@ -135,7 +136,7 @@ KT_RARE static struct kt_kernel *look_up(CUfunction handle, CUcontext context)
         return kernel;
 
     /* The launch would load the module anyway. Loading it here ties its cubin to its handle. */
-    if (kt_tracer.armed)
+    if (kt_tracer.prepared)
         kt_modules_of_function(handle);
     struct description description = { 0 };
     describe(handle, &description);
@@ -154,14 +155,14 @@ struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
 {
     struct kt_thread *thread = kt_this_thread();
     uintptr_t bits = (uintptr_t)handle;
-    struct kt_known_kernel *known =
+    struct kt_cached_kernel *known =
         &thread->kernels[(bits >> 4 ^ bits >> 11) % KT_COUNT(thread->kernels)];
     unsigned now = generation;
     if (known->handle == handle && known->context == context && known->generation == now)
         return known->kernel;
     struct kt_kernel *kernel = look_up(handle, context);
     if (kernel && kernel->described)
-        *known = (struct kt_known_kernel){ handle, context, now, kernel };
+        *known = (struct kt_cached_kernel){ handle, context, now, kernel };
     return kernel;
 }
 
@@ -175,7 +176,7 @@ void kt_kernels_forget_handles(void)
 
 KT_RARE static void announce(struct kt_kernel *kernel)
 {
-    const char *name = kernel->family->name.mangled;
+    const char *name = kernel->name_entry->name.mangled;
     size_t table_size = kernel->parameter_count * sizeof(*kernel->parameters);
     size_t name_size = strnlen(name, KT_NAME_LIMIT);
     size_t size = sizeof(struct kt_kernel_record) + table_size + name_size;
@@ -220,11 +221,11 @@ bool kt_kernels_selection_is_past(void)
     bool past = true;
     kt_lock(KT_LOCK_KERNELS);
     kt_link_lock();
-    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
-        const struct kt_kernel_name_entry *family = e->pointer;
-        if (family->seen_in_range)
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&by_name, e));) {
+        const struct kt_kernel_name_entry *name_entry = e->pointer;
+        if (name_entry->seen_in_range)
             past &= kt_selection_is_past(&kt_tracer.options, kt_link_last_launch_id(),
-                                         family->launches);
+                                         name_entry->launches);
     }
     kt_link_unlock();
     kt_unlock(KT_LOCK_KERNELS);
@@ -236,11 +237,11 @@ void kt_kernels_warn_of_selection(uint64_t captures, bool found)
     KT_ARRAY(struct kt_kernel_tally) tallies = { 0 };
     kt_lock(KT_LOCK_KERNELS);
     kt_link_lock();
-    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&families, e));) {
-        const struct kt_kernel_name_entry *family = e->pointer;
-        if (family->launches && KT_PUSH(tallies))
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&by_name, e));) {
+        const struct kt_kernel_name_entry *name_entry = e->pointer;
+        if (name_entry->launches && KT_PUSH(tallies))
             tallies.items[tallies.count - 1] =
-                (struct kt_kernel_tally){ &family->name, family->launches };
+                (struct kt_kernel_tally){ &name_entry->name, name_entry->launches };
     }
     kt_link_unlock();
     kt_unlock(KT_LOCK_KERNELS);

@@ -21,7 +21,7 @@ struct kt_kernel_name_entry {
 };
 
 struct kt_kernel {
-    struct kt_kernel_name_entry *family;
+    struct kt_kernel_name_entry *name_entry;
     uint32_t index, argument_size, parameter_count;
     bool described; /* its parameters are known */
     bool announced; /* under the link's lock */

@@ -202,7 +202,7 @@ static void read_code_slots(struct kt_module *module)
         CUdeviceptr variable = module->addresses[slot->variable];
         if (slot->code && variable) /* a copy to pageable memory returns when it is done */
             kt_cu.cuMemcpyDtoHAsync(&module->slot_values[i], variable + slot->offset,
-                                    sizeof(uint64_t), context->sifter.stream);
+                                    sizeof(uint64_t), context->scanner.stream);
     }
 }
 
@@ -236,11 +236,11 @@ static struct kt_module *pair(CUmodule handle, const char *symbol)
     pthread_mutex_lock(&pairing_lock);
     struct kt_module *module = look_up(context, handle, symbol, &candidates);
     if (!module && candidates.count) {
-        CUstreamCaptureMode mode = kt_contexts_relax_mode();
+        CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
         module = choose(&candidates, handle);
         module->handle = handle;
         locate_variables(module);
-        kt_contexts_restore_mode(mode);
+        kt_stream_capture_restore_mode(mode);
     }
     pthread_mutex_unlock(&pairing_lock);
     kt_modules_unpin();
@@ -291,8 +291,8 @@ static void exit_unload(struct kt_api_call *call)
 }
 
 #define AFTER(function, handler, member)                                                           \
-    .flags = KT_HOOK_ARMED, .exit = (handler), .object = KT_PLACE(function##_params, member)
-#define SYMBOL(function) .value = KT_PLACE(function##_params, name)
+    .flags = KT_HOOK_FOR_CAPTURES, .exit = (handler), .object = KT_PARAM(function##_params, member)
+#define SYMBOL(function) .value = KT_PARAM(function##_params, name)
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuModuleLoad, AFTER(cuModuleLoad, exit_module_load, module)),

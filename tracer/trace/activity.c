@@ -94,10 +94,10 @@ static void record_unnumbered(const kernel_record *k)
     struct kt_kernel *kernel = kt_kernels_by_name(k->name);
     if (!kernel)
         return;
-    if (kernel->family->wanted && kt_tracer.options.kernel[0])
+    if (kernel->name_entry->wanted && kt_tracer.options.kernel[0])
         kt_warn("%.200s runs in the body of a conditional graph node, where it is traced but "
                 "cannot be captured",
-                kernel->family->name.bare);
+                kernel->name_entry->name.bare);
     struct kt_launch_row row = {
         .call = { .gpu_start = k->start,
                   .gpu_end = k->end,

@@ -27,11 +27,11 @@ static void enter_configure(struct kt_api_call *call)
 
 #define CONFIGURE(function, ...)                                                                   \
     KT_HOOK(function, .flags = KT_HOOK_BLOCKS, .enter = enter_configure,                           \
-            .value = KT_PLACE(function##_params, config), __VA_ARGS__)
+            .value = KT_PARAM(function##_params, config), __VA_ARGS__)
 
 static const struct kt_hook hooks[] = {
     CONFIGURE(cuCtxSetCacheConfig, ),
-    CONFIGURE(cuFuncSetCacheConfig, .object = KT_PLACE(cuFuncSetCacheConfig_params, hfunc)),
-    CONFIGURE(cuKernelSetCacheConfig, .object = KT_PLACE(cuKernelSetCacheConfig_params, kernel)),
+    CONFIGURE(cuFuncSetCacheConfig, .object = KT_PARAM(cuFuncSetCacheConfig_params, hfunc)),
+    CONFIGURE(cuKernelSetCacheConfig, .object = KT_PARAM(cuKernelSetCacheConfig_params, kernel)),
 };
 KT_HOOK_TABLE(kt_cache_hooks, hooks);

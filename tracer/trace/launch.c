@@ -42,11 +42,11 @@ static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
 
 KT_RARE static bool select_launch(const struct kt_launch *launch)
 {
-    struct kt_kernel_name_entry *family = launch->kernel->family;
+    struct kt_kernel_name_entry *name_entry = launch->kernel->name_entry;
     if (kt_link_channel()->paused || (kt_tracer.options.nvtx[0] && !kt_nvtx_inside()))
         return false;
-    bool first = !family->seen_in_range;
-    family->seen_in_range = true;
+    bool first = !name_entry->seen_in_range;
+    name_entry->seen_in_range = true;
     bool selected = kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first) &&
                     kt_capture_session_wanted() &&
                     (!kt_tracer.options.distinct || kt_distinct_is_new_launch(launch));
@@ -63,7 +63,7 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_link_count_dropped(1);
         return false;
     }
-    launch->nth = ++kernel->family->launches;
+    launch->nth = ++kernel->name_entry->launches;
     kt_call_announce(call);
     kt_kernel_announce(kernel);
     size_t size = sizeof(struct kt_launch_row) + kernel->argument_size;
@@ -73,7 +73,7 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
-    return kernel->family->wanted && select_launch(launch);
+    return kernel->name_entry->wanted && select_launch(launch);
 }
 
 KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
@@ -173,10 +173,10 @@ static void enter_legacy(struct kt_api_call *call)
                                .hStream = kt_call_pointer(call, hook->stream) } });
 }
 
-#define LEGACY .flags = KT_HOOK_GATED, .enter = enter_legacy, .object = KT_PLACE(cuLaunch_params, f)
+#define LEGACY .flags = KT_HOOK_GATED, .enter = enter_legacy, .object = KT_PARAM(cuLaunch_params, f)
 #define GRID                                                                                       \
-    .count = KT_PLACE(cuLaunchGrid_params, grid_width),                                            \
-    .height = KT_PLACE(cuLaunchGrid_params, grid_height)
+    .count = KT_PARAM(cuLaunchGrid_params, grid_width),                                            \
+    .height = KT_PARAM(cuLaunchGrid_params, grid_height)
 
 static const struct kt_hook hooks[] = {
     KT_HOOKS(cuLaunchKernel, _ptsz, KT_HOOK_GATED, .enter = enter_plain, .exit = exit_launch),
@@ -187,6 +187,6 @@ static const struct kt_hook hooks[] = {
             .enter = enter_multi_device),
     KT_HOOK(cuLaunch, LEGACY),
     KT_HOOK(cuLaunchGrid, LEGACY, GRID),
-    KT_HOOK(cuLaunchGridAsync, LEGACY, GRID, .stream = KT_PLACE(cuLaunchGridAsync_params, hStream)),
+    KT_HOOK(cuLaunchGridAsync, LEGACY, GRID, .stream = KT_PARAM(cuLaunchGridAsync_params, hStream)),
 };
 KT_HOOK_TABLE(kt_launch_hooks, hooks);

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "common/util/map.h"
-#include "tracer/capture/textures.h"
+#include "tracer/capture/saved_textures.h"
 #include "tracer/core/clock.h"
 #include "tracer/core/hooks.h"
 #include "tracer/core/state.h"
@@ -34,7 +34,7 @@ static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
         allocation.context = call->context;
     if (call->result == CUDA_SUCCESS && allocation.size && allocation.memory != KT_MEMORY_ARRAY)
         kt_allocations_add(&allocation);
-    if (kt_tracer.armed && allocation.address && allocation.memory == KT_MEMORY_ARRAY)
+    if (kt_tracer.prepared && allocation.address && allocation.memory == KT_MEMORY_ARRAY)
         kt_textures_add_array(allocation.address, call->context);
     call->row.call_end = kt_quick_clock();
     call->row.status = (int32_t)call->result;
@@ -136,14 +136,14 @@ static void exit_free(struct kt_api_call *call)
 
 #define MAKES(function, what, handler, address)                                                    \
     .enter = enter_allocate, .exit = (handler), .memory = (what),                                  \
-    .object = KT_PLACE(function##_params, address)
+    .object = KT_PARAM(function##_params, address)
 #define BLOCKS .flags = KT_HOOK_BLOCKS
-#define SIZE(function, member) .count = KT_PLACE(function##_params, member)
-#define STREAM(function) .stream = KT_PLACE(function##_params, hStream)
+#define SIZE(function, member) .count = KT_PARAM(function##_params, member)
+#define STREAM(function) .stream = KT_PARAM(function##_params, hStream)
 #define ALLOCATE(function, what, address)                                                          \
     MAKES(function, what, exit_allocate, address), SIZE(function, bytesize)
 #define FREES(function, address)                                                                   \
-    .enter = enter_free, .exit = exit_free, .object = KT_PLACE(function##_params, address)
+    .enter = enter_free, .exit = exit_free, .object = KT_PARAM(function##_params, address)
 #define FREE(function, address, ...)                                                               \
     KT_HOOK(function, .flags = KT_HOOK_GATED, FREES(function, address), __VA_ARGS__)
 
@@ -160,7 +160,7 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuMemAllocPitch_v2, BLOCKS,
             MAKES(cuMemAllocPitch_v2, KT_MEMORY_PITCHED, exit_allocate_pitched, dptr),
             SIZE(cuMemAllocPitch_v2, pPitch),
-            .height = KT_PLACE(cuMemAllocPitch_v2_params, Height)),
+            .height = KT_PARAM(cuMemAllocPitch_v2_params, Height)),
     KT_HOOK(cuMemMap, BLOCKS, MAKES(cuMemMap, KT_MEMORY_VMM, exit_map, ptr), SIZE(cuMemMap, size)),
     KT_HOOK(cuMemHostRegister_v2, BLOCKS,
             MAKES(cuMemHostRegister_v2, KT_MEMORY_REGISTERED, exit_map, p),
@@ -188,11 +188,11 @@ static const struct kt_hook hooks[] = {
     KT_HOOKS(cuMemFreeAsync, _ptsz, KT_HOOK_GATED, FREES(cuMemFreeAsync, dptr),
              STREAM(cuMemFreeAsync)),
 
-    KT_HOOK(cuMemAddressReserve, .flags = KT_HOOK_ARMED, .exit = exit_reserve),
-    KT_HOOK(cuMemAddressFree, .flags = KT_HOOK_ARMED, .enter = enter_unreserve),
+    KT_HOOK(cuMemAddressReserve, .flags = KT_HOOK_FOR_CAPTURES, .exit = exit_reserve),
+    KT_HOOK(cuMemAddressFree, .flags = KT_HOOK_FOR_CAPTURES, .enter = enter_unreserve),
     /* These can take memory away from under a capture. */
-    KT_HOOK(cuMemSetAccess, .flags = KT_HOOK_ARMED | KT_HOOK_GATED),
-    KT_HOOK(cuMemPoolSetAccess, .flags = KT_HOOK_ARMED | KT_HOOK_GATED),
-    KT_HOOK(cuCtxDisablePeerAccess, .flags = KT_HOOK_ARMED | KT_HOOK_GATED),
+    KT_HOOK(cuMemSetAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),
+    KT_HOOK(cuMemPoolSetAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),
+    KT_HOOK(cuCtxDisablePeerAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),
 };
 KT_HOOK_TABLE(kt_memory_hooks, hooks);

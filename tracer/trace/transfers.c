@@ -118,7 +118,7 @@ static void enter_3d_batch(struct kt_api_call *call)
     KT_HOOKS(function, _ptds, KT_HOOK_GATED | KT_HOOK_BLOCKS, __VA_ARGS__)
 #define ASYNC(function, waits, ...)                                                                \
     KT_HOOKS(function, _ptsz, KT_HOOK_GATED | (waits),                                             \
-             .stream = KT_PLACE(function##_params, hStream), __VA_ARGS__)
+             .stream = KT_PARAM(function##_params, hStream), __VA_ARGS__)
 /* The asynchronous form of a call has the same parameters, and then a stream. It waits only for
  * pageable memory, so not if all its memory is ON_DEVICE. */
 #define BOTH(blocking, async, ...)                                                                 \
@@ -128,21 +128,21 @@ static void enter_3d_batch(struct kt_api_call *call)
 
 #define COPY(type, to, from)                                                                       \
     .enter = enter_linear, .kind = KT_EVENT_COPY, .unit = 1,                                       \
-    .object = KT_PLACE(type##_params, to), .source = KT_PLACE(type##_params, from),                \
-    .count = KT_PLACE(type##_params, ByteCount)
+    .object = KT_PARAM(type##_params, to), .source = KT_PARAM(type##_params, from),                \
+    .count = KT_PARAM(type##_params, ByteCount)
 #define SET(type, bytes, pattern, width)                                                           \
     .enter = enter_linear, .kind = KT_EVENT_MEMSET, .unit = (bytes),                               \
-    .object = KT_PLACE(type##_params, dstDevice), .value = KT_PLACE(type##_params, pattern),       \
-    .count = KT_PLACE(type##_params, width)
+    .object = KT_PARAM(type##_params, dstDevice), .value = KT_PARAM(type##_params, pattern),       \
+    .count = KT_PARAM(type##_params, width)
 #define SET_2D(type, bytes, pattern)                                                               \
-    SET(type, bytes, pattern, Width), .height = KT_PLACE(type##_params, Height)
-#define SHAPED(type, handler) .enter = (handler), .object = KT_PLACE(type##_params, pCopy)
+    SET(type, bytes, pattern, Width), .height = KT_PARAM(type##_params, Height)
+#define SHAPED(type, handler) .enter = (handler), .object = KT_PARAM(type##_params, pCopy)
 #define BATCH(type)                                                                                \
-    .enter = enter_batch, .stream = KT_PLACE(type, hStream), .object = KT_PLACE(type, dsts),       \
-    .source = KT_PLACE(type, srcs), .value = KT_PLACE(type, sizes), .count = KT_PLACE(type, count)
+    .enter = enter_batch, .stream = KT_PARAM(type, hStream), .object = KT_PARAM(type, dsts),       \
+    .source = KT_PARAM(type, srcs), .value = KT_PARAM(type, sizes), .count = KT_PARAM(type, count)
 #define BATCH_3D(type)                                                                             \
-    .enter = enter_3d_batch, .stream = KT_PLACE(type, hStream), .object = KT_PLACE(type, opList),  \
-    .count = KT_PLACE(type, numOps)
+    .enter = enter_3d_batch, .stream = KT_PARAM(type, hStream), .object = KT_PARAM(type, opList),  \
+    .count = KT_PARAM(type, numOps)
 
 static const struct kt_hook hooks[] = {
     BOTH(cuMemcpy, cuMemcpyAsync, COPY(cuMemcpy, dst, src)),

@@ -14,7 +14,7 @@ void kt_textures_remove_context(CUcontext context);
 int kt_textures_describe(const struct kt_context *context, struct kt_capture *capture,
                          struct kt_error *err);
 /* Saves the arrays of the capture last described. Before the launch, this adds their buffers. */
-int kt_textures_save(struct kt_context *context, struct kt_capture *capture, enum kt_phase moment,
+int kt_textures_save(struct kt_context *context, struct kt_capture *capture, enum kt_phase phase,
                      struct kt_error *err);
 
 #endif

@@ -7,7 +7,7 @@
 #include "tracer/modes/watch.h"
 
 /* Stores the inputs of a launch that is about to be made. */
-int kt_snapshot_take(struct kt_capture_session *take, const struct kt_launch *launch,
+int kt_snapshot_take(struct kt_capture_session *session, const struct kt_launch *launch,
                      struct kt_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "tracer/capture/textures.h"
+#include "tracer/capture/saved_textures.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -217,10 +217,10 @@ int kt_textures_describe(const struct kt_context *context, struct kt_capture *ca
 }
 
 /* In whole rows, through pinned memory, so that each wait has a deadline. */
-static int read_array(struct kt_scanner *sifter, CUarray array, struct kt_array_shape shape,
+static int read_array(struct kt_scanner *scanner, CUarray array, struct kt_array_shape shape,
                       unsigned char *bytes, struct kt_error *err)
 {
-    uint64_t most = sizeof(sifter->tables->rows) / shape.row_bytes;
+    uint64_t most = sizeof(scanner->tables->rows) / shape.row_bytes;
     if (!most)
         return kt_fail_unavailable(err, "an array is too wide to be read");
     for (uint64_t z = 0; z < shape.slices; z++)
@@ -230,20 +230,20 @@ static int read_array(struct kt_scanner *sifter, CUarray array, struct kt_array_
                                    .srcY = y,
                                    .srcZ = z,
                                    .dstMemoryType = CU_MEMORYTYPE_HOST,
-                                   .dstHost = sifter->tables->rows,
+                                   .dstHost = scanner->tables->rows,
                                    .dstPitch = shape.row_bytes,
                                    .WidthInBytes = shape.row_bytes,
                                    .Height = kt_min(most, shape.rows - y),
                                    .Depth = 1 };
-            if (KT_CU(err, cuMemcpy3DAsync, &copy, sifter->stream) < 0 ||
-                kt_scanner_wait(sifter, err) < 0)
+            if (KT_CU(err, cuMemcpy3DAsync, &copy, scanner->stream) < 0 ||
+                kt_scanner_wait(scanner, err) < 0)
                 return -1;
             bytes = mempcpy(bytes, copy.dstHost, copy.Height * shape.row_bytes);
         }
     return 0;
 }
 
-static int store_level(struct kt_scanner *sifter, struct kt_capture *capture,
+static int store_level(struct kt_scanner *scanner, struct kt_capture *capture,
                        struct kt_buffer *buffer, const unsigned char *bytes, struct kt_error *err)
 {
     struct kt_source source = { .host = bytes,
@@ -261,10 +261,10 @@ static int store_level(struct kt_scanner *sifter, struct kt_capture *capture,
         return 0;
     }
     *(buffer->before == KT_ABSENT ? &buffer->before : &buffer->after) = source.first_digest;
-    return kt_staging_store(sifter, capture, &source, 1, err);
+    return kt_staging_store(scanner, capture, &source, 1, err);
 }
 
-static int save_level(struct kt_scanner *sifter, struct kt_capture *capture, size_t index,
+static int save_level(struct kt_scanner *scanner, struct kt_capture *capture, size_t index,
                       uint32_t level, struct kt_error *err)
 {
     const struct kt_array_row *row = &capture->arrays.items[index];
@@ -274,24 +274,24 @@ static int save_level(struct kt_scanner *sifter, struct kt_capture *capture, siz
         KT_CU(err, cuMipmappedArrayGetLevel, &array, (CUmipmappedArray)array, level) < 0)
         return -1;
     unsigned char *bytes = malloc(buffer->size);
-    int status = bytes ? read_array(sifter, array, kt_array_shape(row, level), bytes, err)
+    int status = bytes ? read_array(scanner, array, kt_array_shape(row, level), bytes, err)
                        : kt_no_memory(err);
     if (status == 0)
-        status = store_level(sifter, capture, buffer, bytes, err);
+        status = store_level(scanner, capture, buffer, bytes, err);
     free(bytes);
     return status;
 }
 
-int kt_textures_save(struct kt_context *context, struct kt_capture *capture, enum kt_phase moment,
+int kt_textures_save(struct kt_context *context, struct kt_capture *capture, enum kt_phase phase,
                      struct kt_error *err)
 {
     for (size_t i = 0; i < capture->arrays.count; i++) {
         struct kt_array_row *row = &capture->arrays.items[i];
-        if (moment == KT_BEFORE)
+        if (phase == KT_BEFORE)
             row->first_buffer = (uint32_t)capture->buffers.count;
         for (uint32_t level = 0; level < kt_max(row->levels, 1); level++) {
-            struct kt_buffer *buffer = moment == KT_BEFORE ? KT_PUSH(capture->buffers) : NULL;
-            if (moment == KT_BEFORE && !buffer)
+            struct kt_buffer *buffer = phase == KT_BEFORE ? KT_PUSH(capture->buffers) : NULL;
+            if (phase == KT_BEFORE && !buffer)
                 return kt_no_memory(err);
             if (buffer)
                 *buffer = (struct kt_buffer){ .size = kt_array_size(kt_array_shape(row, level)),
@@ -301,7 +301,7 @@ int kt_textures_save(struct kt_context *context, struct kt_capture *capture, enu
                                               .name = -1,
                                               .reason = KT_REASON_TEXTURE,
                                               .from = described.items[i].texture };
-            if (save_level(&context->sifter, capture, i, level, err) < 0)
+            if (save_level(&context->scanner, capture, i, level, err) < 0)
                 return -1;
         }
     }
@@ -309,18 +309,19 @@ int kt_textures_save(struct kt_context *context, struct kt_capture *capture, enu
 }
 
 #define DESTROY(type, member)                                                                      \
-    .flags = KT_HOOK_ARMED | KT_HOOK_GATED, .enter = enter_destroy, .object = KT_PLACE(type, member)
+    .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .enter = enter_destroy,                         \
+    .object = KT_PARAM(type, member)
 #define CREATE(type, member)                                                                       \
-    .flags = KT_HOOK_ARMED, .exit = exit_create, .object = KT_PLACE(type, member),                 \
-    .source = KT_PLACE(type, pResDesc)
+    .flags = KT_HOOK_FOR_CAPTURES, .exit = exit_create, .object = KT_PARAM(type, member),          \
+    .source = KT_PARAM(type, pResDesc)
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuTexObjectCreate, CREATE(cuTexObjectCreate_params, pTexObject),
-            .value = KT_PLACE(cuTexObjectCreate_params, pTexDesc),
-            .count = KT_PLACE(cuTexObjectCreate_params, pResViewDesc)),
+            .value = KT_PARAM(cuTexObjectCreate_params, pTexDesc),
+            .count = KT_PARAM(cuTexObjectCreate_params, pResViewDesc)),
     KT_HOOK(cuSurfObjectCreate, CREATE(cuSurfObjectCreate_params, pSurfObject)),
     KT_HOOK(cuTexObjectDestroy, DESTROY(cuTexObjectDestroy_params, texObject)),
     KT_HOOK(cuSurfObjectDestroy, DESTROY(cuSurfObjectDestroy_params, surfObject)),
-    KT_HOOK(cuMipmappedArrayGetLevel, .flags = KT_HOOK_ARMED, .exit = exit_level),
+    KT_HOOK(cuMipmappedArrayGetLevel, .flags = KT_HOOK_FOR_CAPTURES, .exit = exit_level),
 };
 KT_HOOK_TABLE(kt_texture_hooks, hooks);

@@ -1,4 +1,4 @@
-#include "tracer/modes/snapshot.h"
+#include "tracer/modes/on_fault.h"
 
 #include "tracer/capture/budget.h"
 #include "tracer/capture/chunk_files.h"
@@ -21,13 +21,14 @@ static uint64_t live_memory(void)
     return live;
 }
 
-static int save(struct kt_capture_session *take, const struct kt_launch *launch,
+static int save(struct kt_capture_session *session, const struct kt_launch *launch,
                 struct kt_error *err)
 {
-    return kt_capture_session_save_inputs(take, launch, err) < 0 || !take->has_inputs ? -1 : 0;
+    return kt_capture_session_save_inputs(session, launch, err) < 0 || !session->has_inputs ? -1
+                                                                                            : 0;
 }
 
-int kt_snapshot_take(struct kt_capture_session *take, const struct kt_launch *launch,
+int kt_snapshot_take(struct kt_capture_session *session, const struct kt_launch *launch,
                      struct kt_error *err)
 {
     /* What is still current fits in the live memory, but its files also hold what is past. */
@@ -37,12 +38,12 @@ int kt_snapshot_take(struct kt_capture_session *take, const struct kt_launch *la
     if (kt_budget_used() >= enough + enough / 8)
         kt_chunk_files_forget(enough);
     kt_chunk_files_share(kt_min(enough, kt_budget_left()));
-    int status = save(take, launch, err);
+    int status = save(session, launch, err);
     if (status == 0 || !kt_budget_is_spent())
         return status;
     /* It may still fit alone, in files with no room to spare. */
     kt_chunk_files_forget(0);
     kt_chunk_files_share(0);
-    kt_capture_clear(&take->capture);
-    return save(take, launch, err);
+    kt_capture_clear(&session->capture);
+    return save(session, launch, err);
 }

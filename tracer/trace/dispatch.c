@@ -22,23 +22,23 @@
 static const struct kt_hook *hooks_by_id[CUPTI_DRIVER_TRACE_CBID_SIZE];
 static bool announced[CUPTI_DRIVER_TRACE_CBID_SIZE]; /* under the link's lock */
 
-uint64_t kt_call_number(const struct kt_api_call *call, struct kt_place place)
+uint64_t kt_call_number(const struct kt_api_call *call, struct kt_call_param param)
 {
     uint64_t value = 0;
-    if (place.size)
-        memcpy(&value, (const char *)call->parameters + place.offset, place.size);
+    if (param.size)
+        memcpy(&value, (const char *)call->parameters + param.offset, param.size);
     return value;
 }
 
-void *kt_call_pointer(const struct kt_api_call *call, struct kt_place place)
+void *kt_call_pointer(const struct kt_api_call *call, struct kt_call_param param)
 {
-    return (void *)(uintptr_t)kt_call_number(call, place);
+    return (void *)(uintptr_t)kt_call_number(call, param);
 }
 
-uint64_t kt_call_output(const struct kt_api_call *call, struct kt_place place)
+uint64_t kt_call_output(const struct kt_api_call *call, struct kt_call_param param)
 {
     uint64_t value = 0;
-    const void *pointer = kt_call_pointer(call, place);
+    const void *pointer = kt_call_pointer(call, param);
     if (pointer && call->result == CUDA_SUCCESS)
         memcpy(&value, pointer, sizeof(value));
     return value;
@@ -128,7 +128,7 @@ void kt_call_send_return(struct kt_api_call *call)
         send_site(call);
 }
 
-KT_RARE static void enter_armed(struct kt_thread *thread)
+KT_RARE static void enter_prepared(struct kt_thread *thread)
 {
     /* A thread that was cancelled during a capture would take the gate with it. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread->cancel_state);
@@ -138,7 +138,7 @@ KT_RARE static void enter_armed(struct kt_thread *thread)
         kt_gate_enter();
 }
 
-KT_RARE static void exit_armed(const struct kt_thread *thread)
+KT_RARE static void exit_prepared(const struct kt_thread *thread)
 {
     if (thread->call.in_gate)
         kt_gate_leave();
@@ -157,8 +157,8 @@ static void enter_call(struct kt_thread *thread, const struct kt_hook *hook,
     call->stack = 0;
     call->awaits_return = call->in_gate = false;
     call->state = NULL;
-    if (kt_tracer.armed)
-        enter_armed(thread);
+    if (kt_tracer.prepared)
+        enter_prepared(thread);
     if (hook->enter)
         hook->enter(call);
 }
@@ -172,8 +172,8 @@ static void exit_call(struct kt_thread *thread, const CUpti_CallbackData *data)
         call->hook->exit(call);
     kt_call_send_return(call);
     call->hook = NULL;
-    if (kt_tracer.armed)
-        exit_armed(thread);
+    if (kt_tracer.prepared)
+        exit_prepared(thread);
 }
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
@@ -253,7 +253,7 @@ static int enable_hooks(CUpti_SubscriberHandle subscriber, struct kt_error *err)
     for (size_t t = 0; t < KT_COUNT(tables); t++)
         for (size_t i = 0; i < tables[t]->count; i++) {
             const struct kt_hook *hook = &tables[t]->hooks[i];
-            if ((hook->flags & KT_HOOK_ARMED) && !kt_tracer.armed)
+            if ((hook->flags & KT_HOOK_FOR_CAPTURES) && !kt_tracer.prepared)
                 continue;
             hooks_by_id[hook->id] = hook;
             /* An older CUPTI does not know the newest calls. */
@@ -279,7 +279,7 @@ static int enable_resources(CUpti_SubscriberHandle subscriber, struct kt_error *
         { CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, false },
     };
     for (size_t i = 0; i < KT_COUNT(resources); i++)
-        if ((kt_tracer.armed || !resources[i].for_captures) &&
+        if ((kt_tracer.prepared || !resources[i].for_captures) &&
             KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                      resources[i].id) < 0)
             return -1;
