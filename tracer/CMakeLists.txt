@@ -1,12 +1,12 @@
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/watch_kernel.fatbin" modes/watch_kernel.cu -fatbin -arch=all-major)
 kt_embed(kt_watch_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" watch_kernel.fatbin)
 
-set(folders core registry trace capture modes graphs)
+set(folders core registry capture modes trace graphs)
 kt_folders(objects ${folders})
 list(TRANSFORM folders PREPEND tracer_ OUTPUT_VARIABLE parts)
 add_library(injected SHARED init.c ${objects} kt_watch_kernel_files.c)
 set_target_properties(${parts} PROPERTIES C_VISIBILITY_PRESET hidden)
-# libc first: it has ldexp() too, so libm is not needed.
+# libc is named first because it has ldexp() too, so that the library does not need libm.
 target_link_libraries(injected PRIVATE c core)
 set_target_properties(injected PROPERTIES
   OUTPUT_NAME ktrace LIBRARY_OUTPUT_DIRECTORY "${KT_LIB}" C_VISIBILITY_PRESET hidden
@@ -21,7 +21,7 @@ if(whole_program AND NOT KTRACE_SANITIZE)
   endforeach()
   target_link_options(injected PRIVATE -flto=auto)
 endif()
-# nodelete: its thread and exit handler outlive any dlclose().
+# The library is never unloaded, because its thread and its exit handler outlive any dlclose().
 target_link_options(injected PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete LINKER:-z,defs)
 
@@ -30,7 +30,7 @@ add_executable(ktrace-recorder ${objects})
 target_link_libraries(ktrace-recorder PRIVATE store)
 set_target_properties(ktrace-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
 
-# With its own copies of what it needs from common/: a sanitizer cannot live in an auditor.
+# The auditor compiles its own copies of files from common/, because it cannot load a sanitizer.
 add_library(nvrtc_audit MODULE
   nvrtc_audit.c
   ../common/util/base.c ../common/util/digest.c ../common/util/error.c ../common/util/files.c)

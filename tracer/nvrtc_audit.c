@@ -1,9 +1,10 @@
-/* libktrace-nvrtc.so: keeps the source and options that an application gives NVRTC, of which a
- * cubin holds nothing and CUPTI sees nothing. It is an auditor of the dynamic loader (LD_AUDIT),
- * which unlike a preloaded library also sees dlsym(), and lives apart with a libc of its own.
+/* libktrace-nvrtc.so saves the source and options that an application gives to NVRTC, because a
+ * cubin holds neither and CUPTI does not report them. It is an auditor of the dynamic loader
+ * (LD_AUDIT). Unlike a preloaded library, an auditor also sees dlsym(), and it has a namespace and
+ * a libc of its own.
  *
- * It keeps nothing between calls but files, so it needs no lock. A failure only loses the source.
- */
+ * A program's state between calls is kept in files, so no lock is needed. A failure loses only the
+ * source. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -20,7 +21,7 @@
 #define PROGRAM_LIMIT 4096
 #define EXPORTED __attribute__((visibility("default")))
 
-static struct link_map *nvrtc; /* the first that the process loads */
+static struct link_map *nvrtc; /* the first NVRTC library that the process loads */
 static int (*real_create)(void **, const char *, const char *, int, const char *const *,
                           const char *const *);
 static int (*real_compile)(void *, int, const char *const *);
@@ -33,7 +34,7 @@ static bool draft_of(const void *program, char path[PATH_MAX])
                           getpid(), program) == 0;
 }
 
-/* As private as the run is. */
+/* Creates a file and its folders, with permissions as strict as those of the run's job file. */
 static FILE *create(const char *folder, const char *part, const char *name, int how)
 {
     char path[PATH_MAX];

@@ -1,18 +1,33 @@
-/* How much more a process may put on disk. Sizes are counted here as they are sent, since the
- * recorder writes them later. One capture at a time. */
+/* Limits how much a process puts on disk. Bytes are counted here as they are sent, because the
+ * recorder writes them later. The caller has closed the gate, unless a comment says otherwise. */
 #ifndef KT_BUDGET_H
 #define KT_BUDGET_H
 
 #include "common/format/capture.h"
 
-/* Counts bytes, or fails if they do not fit. After that nothing does. */
+/* The rules of a budget, which the mode chooses. */
+struct kt_budget_policy {
+    uint64_t (*limit)(void);
+    /* Without --budget, spending also stops when the disk's free space would fall below what it was
+     * at the start, divided by this. The job's other processes draw on the same disk. */
+    unsigned reserve_divisor;
+    /* Describes in `err` why `bytes` more do not fit, and returns -1. */
+    int (*explain)(uint64_t bytes, struct kt_error *err);
+};
+
+/* Call this at start-up. Without a policy nothing is counted, and everything fits. */
+void kt_budget_set_policy(const struct kt_budget_policy *policy);
+
+/* Counts bytes, or fails if they do not fit. After a failure nothing fits until there is a refund.
+ */
 int kt_budget_spend(uint64_t bytes, struct kt_error *err);
-/* At most what a capture's manifest takes. */
+/* Gives back bytes whose files have been removed. */
+void kt_budget_refund(uint64_t bytes);
+/* Returns an upper bound on the size of a capture's manifest. */
 uint64_t kt_budget_of_manifest(const struct kt_capture *capture);
 uint64_t kt_budget_used(void);
 uint64_t kt_budget_left(void);
-/* So much of what was counted has been removed. */
-void kt_budget_refund(uint64_t bytes);
-bool kt_budget_is_spent(void); /* any thread */
+/* Any thread may ask this at any time. */
+bool kt_budget_is_spent(void);
 
 #endif

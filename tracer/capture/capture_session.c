@@ -1,180 +1,116 @@
 #include "tracer/capture/capture_session.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "tracer/capture/budget.h"
-#include "tracer/capture/distinct.h"
+#include "tracer/capture/describe.h"
 #include "tracer/capture/gate.h"
 #include "tracer/capture/reach.h"
-#include "tracer/capture/saved_textures.h"
 #include "tracer/capture/staging.h"
 #include "tracer/core/state.h"
-#include "tracer/modes/watch.h"
 #include "tracer/registry/streams.h"
 
-/* Once other streams have outlasted a deadline, they probably hold a kernel that never ends. */
+/* Once other streams have outlasted a deadline, they probably hold a kernel that never ends, so
+ * later captures wait only this long for them. */
 #define SHORT_WAIT (50 * KT_MILLISECOND)
 
-#define COMPLAINT_LIMIT 16
-
-static struct kt_capture_session current; /* the closed gate guards it */
-static atomic_uint_fast64_t expected, taken, refused;
-
-void kt_capture_session_expect(void)
+static void copy_launch(struct kt_capture_session *session, const struct kt_launch *launch)
 {
-    expected++;
+    CUlaunchConfig *config = &session->launch.config;
+    session->launch = *launch;
+    config->numAttrs =
+        config->attrs ? (unsigned)kt_min(config->numAttrs, KT_SESSION_ATTRIBUTES) : 0;
+    config->attrs = session->attributes;
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        session->attributes[i] = launch->config.attrs[i];
 }
 
-/* Each names its launch, so without a limit they would crowd out every other warning. */
-static bool may_complain(void)
+int kt_capture_session_open(const struct kt_launch *launch, struct kt_capture_session **out,
+                            struct kt_error *err)
 {
-    static atomic_uint complaints;
-    if (++complaints <= COMPLAINT_LIMIT)
-        return true;
-    kt_warn("more launches were not captured, or not whole; only the first %d are named",
-            COMPLAINT_LIMIT);
-    return false;
-}
-
-bool kt_capture_session_wanted(void)
-{
-    return (!kt_tracer.options.count || taken < kt_tracer.options.count) &&
-           (kt_tracer.options.on_fault || !kt_budget_is_spent()) && !kt_watch_is_over();
-}
-
-void kt_capture_session_refuse(const struct kt_launch *launch, const char *reason)
-{
-    if (!kt_capture_session_wanted() && !kt_watch_is_over())
-        return;
-    refused++;
-    if (may_complain())
-        kt_warn("launch %" PRIu64 " (%.200s) was not %s: %s", launch->id,
-                launch->kernel->name_entry->name.bare,
-                kt_options_watch(&kt_tracer.options) ? "watched" : "captured", reason);
-}
-
-static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch,
-                               struct kt_error *err)
-{
-    CUfunction function;
-    for (unsigned i = 0; launch->config.attrs && i < launch->config.numAttrs; i++) {
-        const CUlaunchAttribute *given = &launch->config.attrs[i];
-        size_t size = kt_launch_attribute_size(given->id);
-        if (!size)
-            continue;
-        struct kt_launch_attribute *attribute = KT_PUSH(capture->launch_attributes);
-        if (!attribute)
-            return kt_no_memory(err);
-        attribute->id = given->id;
-        memcpy(attribute->value, &given->value, size);
+    struct kt_capture_session *session = calloc(1, sizeof(*session));
+    if (!session)
+        return kt_no_memory(err);
+    if (!kt_gate_close()) {
+        free(session);
+        return kt_fail_unavailable(
+            err, "the launch of an earlier capture had not returned after --wait");
     }
-    /* From the CUfunction: what was set on it overrides the CUkernel's, which hides that. */
-    if (kt_driver_check(kt_kernels_resolve(launch->handle, &function), "loading the kernel", err) <
-        0)
+    kt_modules_pin();
+    session->thread_capture_mode = kt_stream_capture_relax_mode();
+    copy_launch(session, launch);
+    *out = session;
+    return 0;
+}
+
+void kt_capture_session_close(struct kt_capture_session *session)
+{
+    kt_capture_clear(&session->capture);
+    kt_stream_capture_restore_mode(session->thread_capture_mode);
+    free(session->shadow.items);
+    free(session->arrays.items);
+    free(session);
+    kt_modules_unpin();
+    kt_gate_open();
+}
+
+int kt_capture_session_find_context(struct kt_capture_session *session, struct kt_error *err)
+{
+    CUcontext handle;
+    if (!kt_staging_ready())
+        return kt_fail_unavailable(err, "the recorder does not respond");
+    if (KT_CU(err, cuStreamGetCtx, session->launch.config.hStream, &handle) < 0)
         return -1;
-    for (uint32_t id = 0; id < CU_FUNC_ATTRIBUTE_MAX; id++) {
-        int value;
-        if (kt_cu.cuFuncGetAttribute(&value, id, function) != CUDA_SUCCESS)
-            continue;
-        struct kt_function_attribute *attribute = KT_PUSH(capture->function_attributes);
-        if (!attribute)
-            return kt_no_memory(err);
-        *attribute = (struct kt_function_attribute){ id, value };
-    }
+    if (!(session->context = kt_contexts_find(handle)))
+        return kt_fail_unavailable(
+            err, "it runs in a green context, or one that ktrace did not see being made");
+    if (!session->context->ready)
+        return kt_fail_unavailable(err, "its context is not prepared: %s",
+                                   session->context->failure.message);
     return 0;
 }
 
-static int describe_limits(struct kt_capture *capture, const struct kt_context *context,
-                           struct kt_error *err)
+int kt_capture_session_push_context(struct kt_capture_session *session, struct kt_error *err)
 {
-    for (size_t id = 0; id < KT_COUNT(context->limits); id++) {
-        if (!context->limits[id])
-            continue;
-        struct kt_limit *limit = KT_PUSH(capture->limits);
-        if (!limit)
-            return kt_no_memory(err);
-        *limit = (struct kt_limit){ id, context->limits[id] };
-    }
-    return 0;
-}
-
-static int describe_launch(struct kt_capture_session *session, const struct kt_launch *launch,
-                           struct kt_error *err)
-{
-    struct kt_capture *capture = &session->capture;
-    struct kt_capture_info *info = &capture->info;
-    const struct kt_kernel *kernel = launch->kernel;
-    const CUlaunchConfig *c = &launch->config;
-    *info = session->context->info;
-    info->id = launch->id;
-    info->nth = launch->nth;
-    info->graph_node = launch->graph_node;
-    info->time = kt_wall_clock();
-    info->shared_bytes = c->sharedMemBytes;
-    memcpy(info->grid, (uint32_t[]){ c->gridDimX, c->gridDimY, c->gridDimZ }, sizeof(info->grid));
-    memcpy(info->block, (uint32_t[]){ c->blockDimX, c->blockDimY, c->blockDimZ },
-           sizeof(info->block));
-    if (!kernel->described)
-        return kt_fail_unavailable(err, "the driver does not describe its parameters");
-    if (kt_strlist_add(&capture->names, kernel->name_entry->name.mangled, KT_NAME_LIMIT) < 0 ||
-        !KT_EXTEND(capture->parameters, kernel->parameter_count) ||
-        !KT_EXTEND(capture->arguments, kernel->argument_size))
-        return kt_no_memory(err);
-    memcpy(capture->parameters.items, kernel->parameters,
-           kernel->parameter_count * sizeof(*kernel->parameters));
-    kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
-    return describe_limits(capture, session->context, err) < 0
-               ? -1
-               : describe_attributes(capture, launch, err);
-}
-
-static int save_cubin(struct kt_capture_session *session, struct kt_error *err)
-{
-    struct kt_capture *capture = &session->capture;
-    struct kt_module *module = session->module;
-    if (!module) {
-        kt_capture_add_gap(capture, KT_GAP_CODE, "CUPTI did not report the kernel's cubin");
+    CUcontext current = NULL;
+    kt_cu.cuCtxGetCurrent(&current);
+    if (current == session->context->handle)
         return 0;
-    }
-    if (module->guessed)
-        kt_capture_add_gap(
-            capture, KT_GAP_STATE,
-            "several cubins hold a kernel of this name, and this may be the wrong one");
-    if (module->cubin.uses_heap)
-        kt_capture_add_gap(capture, KT_GAP_STATE,
-                           "its module calls malloc() on the device, and that heap is not saved");
-    if (module->cubin.takes_code_addresses)
-        kt_capture_add_gap(capture, KT_GAP_STATE,
-                           "its module takes the addresses of functions at run time, and a replay "
-                           "cannot translate those");
-    size_t count = kt_chunk_count(module->size);
-    if (!module->digests) {
-        if (!(module->digests = calloc(count, sizeof(*module->digests))))
-            return kt_no_memory(err);
-        kt_digest_chunks(module->image, module->size, module->digests);
-    }
-    if (!KT_EXTEND(capture->digests, count))
-        return kt_no_memory(err);
-    memcpy(capture->digests.items, module->digests, count * sizeof(*module->digests));
-    capture->info.cubin_size = module->size;
-    struct kt_source source = { .host = module->image, .size = module->size };
-    return kt_staging_store(&session->context->scanner, capture, &source, 1, err);
+    if (KT_CU(err, cuCtxPushCurrent, session->context->handle) < 0)
+        return -1;
+    session->pushed_context = true;
+    return 0;
 }
 
-/* Never a synchronising call: those have no deadline, and break other threads' stream recordings.
- */
+void kt_capture_session_pop_context(struct kt_capture_session *session)
+{
+    CUcontext popped;
+    if (session->pushed_context)
+        kt_cu.cuCtxPopCurrent(&popped);
+    session->pushed_context = false;
+}
+
+int kt_capture_session_describe(struct kt_capture_session *session, struct kt_error *err)
+{
+    session->module = kt_modules_of_function(session->launch.handle);
+    if (kt_scanner_claim(session->context->scanner, err) < 0 ||
+        kt_describe_launch(&session->capture, session->context, &session->launch, err) < 0)
+        return -1;
+    return kt_describe_cubin(&session->capture, session->context, session->module, err);
+}
+
+/* This polls an event. A synchronising call would have no deadline, and would invalidate a stream
+ * capture on another thread. */
 static CUresult await_stream(const struct kt_capture_session *session)
 {
-    CUresult result = kt_cu.cuEventRecord(session->context->wait_event, session->stream);
-    return result == CUDA_SUCCESS
-               ? kt_driver_await(session->context->wait_event, kt_tracer.options.wait)
-               : result;
+    CUevent event = session->context->wait_event;
+    CUresult result = kt_cu.cuEventRecord(event, session->launch.config.hStream);
+    return result == CUDA_SUCCESS ? kt_driver_await(event, kt_tracer.options.wait) : result;
 }
 
-/* All of them: a peer's copies and kernels can write to this context's memory. */
+/* Waits for every context, because a peer's copies and kernels can write to this context's memory.
+ * Returns why some work may be unfinished, or NULL. */
 static const char *await_contexts(uint64_t limit)
 {
     uint64_t deadline = kt_steady_clock() + limit;
@@ -215,27 +151,34 @@ static int store_memory(struct kt_capture_session *session, enum kt_phase phase,
                         struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
+    struct kt_scanner *scanner = session->context->scanner;
     struct kt_source *sources = calloc(capture->buffers.count + 1, sizeof(*sources));
     size_t count = 0;
     if (!sources)
         return kt_no_memory(err);
-    KT_EACH (buffer, capture->buffers)
-        if (buffer->memory != KT_MEMORY_ARRAY &&
-            (phase == KT_BEFORE || buffer->after != buffer->before))
-            sources[count++] = (struct kt_source){
-                .address = phase == KT_BEFORE
-                               ? kt_watch_pass_input_at(buffer->address, buffer->size)
-                               : buffer->address,
-                .size = buffer->size,
-                .first_digest = phase == KT_BEFORE ? buffer->before : buffer->after
-            };
-    int status = kt_staging_store(&session->context->scanner, capture, sources, count, err);
+    KT_EACH (buffer, capture->buffers) {
+        if (buffer->memory == KT_MEMORY_ARRAY)
+            continue;
+        if (phase == KT_BEFORE)
+            sources[count++] =
+                (struct kt_source){ .address = kt_shadow_copy_of(&session->shadow, buffer->address,
+                                                                 buffer->size),
+                                    .size = buffer->size,
+                                    .first_digest = buffer->before };
+        else if (buffer->after != buffer->before)
+            sources[count++] = (struct kt_source){ .address = buffer->address,
+                                                   .size = buffer->size,
+                                                   .first_digest = buffer->after };
+    }
+    int status = kt_staging_store(scanner, capture, sources, count, err);
     free(sources);
-    return status < 0 ? -1 : kt_textures_save(session->context, capture, phase, err);
+    return status < 0 ? -1
+                      : kt_saved_textures_store(scanner, capture, &session->arrays, phase, err);
 }
 
-static int save_inputs(struct kt_capture_session *session, struct kt_error *err)
+int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt_error *err)
 {
+    struct kt_capture *capture = &session->capture;
     CUresult result = await_stream(session);
     if (result == CUDA_ERROR_NOT_READY)
         return kt_fail_unavailable(err,
@@ -245,166 +188,59 @@ static int save_inputs(struct kt_capture_session *session, struct kt_error *err)
         return kt_fail_unavailable(err, "earlier work had already failed with %s",
                                    kt_driver_error_name(result));
     kt_capture_session_await_others(session);
-    if (kt_textures_describe(session->context, &session->capture, err) < 0 ||
-        kt_reach_inputs(session->context, session->module, &session->capture, err) < 0)
+    if (kt_saved_textures_describe(session->context->handle, capture, &session->arrays, err) < 0 ||
+        kt_reach_inputs(session->context, session->module, &session->shadow, capture, err) < 0 ||
+        store_memory(session, KT_BEFORE, err) < 0)
         return -1;
-    return store_memory(session, KT_BEFORE, err);
+    session->has_inputs = true;
+    return 0;
 }
 
-static void note_lack(struct kt_capture_session *session, enum kt_gap_kind kind,
-                      const struct kt_error *err)
+void kt_capture_session_drop_inputs(struct kt_capture_session *session)
 {
-    kt_capture_add_gap(&session->capture, kind, "%s", err->message);
-    if (may_complain())
-        kt_warn("the capture of launch %" PRIu64 " has no %s: %s", session->capture.info.id,
-                kt_gap_names.items[kind], err->message);
-}
-
-static void drop_memory(struct kt_capture *capture)
-{
+    struct kt_capture *capture = &session->capture;
     capture->buffers.count = capture->code_pointers.count = 0;
     capture->textures.count = capture->arrays.count = 0;
     capture->digests.count = kt_chunk_count(capture->info.cubin_size);
 }
 
-int kt_capture_session_save_inputs(struct kt_capture_session *session,
-                                   const struct kt_launch *launch, struct kt_error *err)
-{
-    session->module = kt_modules_of_function(launch->handle);
-    if (kt_scanner_claim(&session->context->scanner, err) < 0 ||
-        describe_launch(session, launch, err) < 0 || save_cubin(session, err) < 0 ||
-        (session->repeats = kt_tracer.options.distinct && !kt_options_watch(&kt_tracer.options) &&
-                            !kt_distinct_is_new_capture(&session->capture)))
-        return -1;
-    session->has_inputs = save_inputs(session, err) == 0;
-    return 0;
-}
-
-static int save_before(struct kt_capture_session *session, const struct kt_launch *launch,
-                       struct kt_error *err)
-{
-    if (kt_capture_session_save_inputs(session, launch, err) < 0 || kt_budget_is_spent() ||
-        kt_budget_spend(kt_budget_of_manifest(&session->capture), err) < 0)
-        return -1;
-    if (!session->has_inputs) {
-        drop_memory(&session->capture);
-        note_lack(session, KT_GAP_INPUTS, err);
-    }
-    return kt_staging_publish(&session->capture, err);
-}
-
-static int find_context(struct kt_capture_session *session, struct kt_error *err)
-{
-    CUcontext handle;
-    if (!kt_staging_ready())
-        return kt_fail_unavailable(err, "the recorder does not respond");
-    if (KT_CU(err, cuStreamGetCtx, session->stream, &handle) < 0)
-        return -1;
-    if (!(session->context = kt_contexts_find(handle)))
-        return kt_fail_unavailable(
-            err, "it runs in a green context, or one that ktrace did not see being made");
-    if (!session->context->ready)
-        return kt_fail_unavailable(err, "its context is not prepared: %s",
-                                   session->context->failure.message);
-    return 0;
-}
-
-static void release(struct kt_capture_session *session)
-{
-    kt_capture_clear(&session->capture);
-    kt_stream_capture_restore_mode(session->mode);
-    kt_modules_unpin();
-    kt_gate_open();
-}
-
-/* The launch's stream need not belong to the thread's current context. */
-static int in_context(struct kt_capture_session *session, const struct kt_launch *launch,
-                      int (*work)(struct kt_capture_session *, const struct kt_launch *,
-                                  struct kt_error *),
-                      struct kt_error *err)
-{
-    CUcontext now = NULL;
-    kt_cu.cuCtxGetCurrent(&now);
-    bool elsewhere = now != session->context->handle;
-    if (elsewhere && KT_CU(err, cuCtxPushCurrent, session->context->handle) < 0)
-        return -1;
-    int status = work(session, launch, err);
-    if (elsewhere)
-        kt_cu.cuCtxPopCurrent(&now);
-    return status;
-}
-
-/* A capture that does not fit whole is not kept. */
-static void stop_at_budget(uint64_t id, const struct kt_error *err)
-{
-    kt_warn("%s: launches from %" PRIu64 " on are traced, but not %s", err->message, id,
-            kt_tracer.options.on_fault ? "watched" : "captured");
-    if (kt_tracer.options.kill && !kt_tracer.options.on_fault)
-        kt_tracer_stop_application();
-}
-
-struct kt_capture_session *kt_capture_session_begin(const struct kt_launch *launch)
-{
-    struct kt_capture_session *session = &current;
-    bool watched = kt_options_watch(&kt_tracer.options);
-    struct kt_error err;
-    if (!kt_capture_session_wanted() || kt_stream_is_capturing(launch->config.hStream))
-        return NULL;
-    if (!kt_gate_close()) {
-        kt_capture_session_refuse(launch,
-                                  "the launch of an earlier capture had not returned after --wait");
-        return NULL;
-    }
-    kt_modules_pin();
-    *session = (struct kt_capture_session){ .stream = launch->config.hStream,
-                                            .mode = kt_stream_capture_relax_mode() };
-    if (kt_capture_session_wanted()) { /* another thread may have taken the last one meanwhile */
-        if (find_context(session, &err) == 0 &&
-            in_context(session, launch, watched ? kt_watch_begin : save_before, &err) == 0) {
-            taken += !watched;
-            kt_gate_begin_launch(kt_tracer.options.wait);
-            return session;
-        }
-        if (kt_budget_is_spent())
-            stop_at_budget(launch->id, &err);
-        else if (session->repeats)
-            refused++;
-        else if (kt_tracer.active)
-            kt_capture_session_refuse(launch, err.message);
-    }
-    release(session);
-    return NULL;
-}
-
-void kt_capture_session_set_outcome(struct kt_capture_info *info, enum kt_outcome outcome,
+void kt_capture_session_set_outcome(struct kt_capture_session *session, enum kt_outcome outcome,
                                     CUresult error)
 {
+    struct kt_capture_info *info = &session->capture.info;
     info->outcome = outcome;
     info->error = (int32_t)error;
     if (error != CUDA_SUCCESS)
         snprintf(info->error_name, sizeof(info->error_name), "%s", kt_driver_error_name(error));
 }
 
-int kt_capture_session_save_outputs(struct kt_capture_session *session,
-                                    const struct kt_launch *unused, struct kt_error *err)
+int kt_capture_session_await_launch(struct kt_capture_session *session, struct kt_error *err)
 {
-    struct kt_capture *capture = &session->capture;
     CUresult result = await_stream(session);
-    (void)unused;
     if (result == CUDA_ERROR_NOT_READY) {
-        kt_capture_session_set_outcome(&capture->info, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
+        kt_capture_session_set_outcome(session, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
         return kt_fail_unavailable(err, "the kernel was still running after --wait");
     }
-    /* Under CUDA_LAUNCH_BLOCKING a fault comes back from the launch itself, and stays. */
+    /* Under CUDA_LAUNCH_BLOCKING the launch itself returns a fault, and so seems rejected. A fault
+     * is sticky, so it shows here again and corrects that outcome. */
     if (result != CUDA_SUCCESS)
-        kt_capture_session_set_outcome(&capture->info, KT_OUTCOME_FAULTED, result);
-    if (capture->info.outcome != KT_OUTCOME_FINISHED || kt_tracer.options.on_fault)
+        kt_capture_session_set_outcome(session, KT_OUTCOME_FAULTED, result);
+    return 0;
+}
+
+int kt_capture_session_save_outputs(struct kt_capture_session *session, struct kt_error *err)
+{
+    struct kt_capture *capture = &session->capture;
+    if (kt_capture_session_await_launch(session, err) < 0)
+        return -1;
+    if (capture->info.outcome != KT_OUTCOME_FINISHED)
         return 0;
-    if (!session->gate_held) /* its memory may even have been freed */
+    /* Threads that got through the gate may have changed the launch's memory, or even freed it. */
+    if (!session->gate_held)
         return kt_fail_unavailable(
             err, "the launch blocked for longer than --wait, and other threads went ahead");
     size_t digests_before = capture->digests.count;
-    if (kt_reach_outputs(session->context, capture, err) == 0 &&
+    if (kt_reach_outputs(session->context->scanner, capture, err) == 0 &&
         store_memory(session, KT_AFTER, err) == 0 &&
         kt_budget_spend((capture->digests.count - digests_before) *
                             (sizeof(struct kt_digest) + sizeof(struct kt_chunk_row)),
@@ -414,44 +250,4 @@ int kt_capture_session_save_outputs(struct kt_capture_session *session,
     KT_EACH (buffer, capture->buffers)
         buffer->after = KT_ABSENT;
     return -1;
-}
-
-static bool was_the_last(void)
-{
-    const struct kt_options *options = &kt_tracer.options;
-    /* With a count, kernels that have not run yet may still have their turn. */
-    return options->count ? taken >= options->count
-                          : kt_kernels_selection_is_past() && taken + refused >= expected;
-}
-
-void kt_capture_session_end(struct kt_capture_session *session, CUresult result)
-{
-    struct kt_error err;
-    session->gate_held = kt_gate_end_launch();
-    if (kt_options_watch(&kt_tracer.options)) {
-        kt_capture_session_set_outcome(&session->capture.info,
-                                       result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED, result);
-        if (in_context(session, NULL, kt_watch_end, &err) < 0)
-            kt_warn("the guilty launch could not be captured: %s", err.message);
-        if (kt_tracer.options.kill && kt_watch_has_found())
-            kt_tracer_stop_application();
-        release(session);
-        return;
-    }
-    if (session->has_inputs) {
-        kt_capture_session_set_outcome(&session->capture.info,
-                                       result ? KT_OUTCOME_REJECTED : KT_OUTCOME_FINISHED, result);
-        if (in_context(session, NULL, kt_capture_session_save_outputs, &err) < 0 &&
-            !kt_budget_is_spent())
-            note_lack(session, KT_GAP_OUTPUTS, &err);
-        if (kt_budget_is_spent()) {
-            kt_staging_retract();
-            stop_at_budget(session->capture.info.id, &err);
-        } else if (kt_staging_publish(&session->capture, &err) < 0 && kt_tracer.active) {
-            note_lack(session, KT_GAP_OUTPUTS, &err);
-        }
-    }
-    if (kt_tracer.options.kill && was_the_last())
-        kt_tracer_stop_application();
-    release(session);
 }

@@ -1,22 +1,66 @@
-/* Takes one capture: the inputs before a launch goes to the driver, the outputs after. It knows
- * only a launch and its stream, not how the application made it. Call both from inside the gate. */
+/* One capture in progress, and the steps from which a mode builds it. A session knows only a launch
+ * and its stream, so it serves plain launches and graph nodes alike.
+ *
+ * A session keeps the gate closed from open to close, so only one is open at a time, and one thread
+ * makes all calls on it. Every wait has a deadline, so the gate always opens again. */
 #ifndef KT_CAPTURE_SESSION_H
 #define KT_CAPTURE_SESSION_H
 
-#include "tracer/trace/launch.h"
+#include "common/format/capture.h"
+#include "tracer/capture/saved_textures.h"
+#include "tracer/capture/shadow.h"
+#include "tracer/registry/contexts.h"
+#include "tracer/registry/launch.h"
+#include "tracer/registry/modules.h"
 
-struct kt_capture_session;
+#define KT_SESSION_ATTRIBUTES 64
 
-/* As soon as a launch is selected, which for a graph's nodes is before any of them runs. */
-void kt_capture_session_expect(void);
-/* NULL when no capture is taken; otherwise kt_capture_session_end() must follow, on this thread. */
-struct kt_capture_session *kt_capture_session_begin(const struct kt_launch *launch);
-/* `result` is what the driver said to the launch. With --kill this may not return. */
-void kt_capture_session_end(struct kt_capture_session *session, CUresult result);
-/* Tells the user that a selected launch cannot be captured. */
-void kt_capture_session_refuse(const struct kt_launch *launch, const char *reason);
+struct kt_capture_session {
+    /* A copy of the launch. Its arguments stay valid until the application's call returns, but its
+     * attributes may not, so those are copied too. */
+    struct kt_launch launch;
+    CUlaunchAttribute attributes[KT_SESSION_ATTRIBUTES];
+    struct kt_context *context;
+    struct kt_module *module; /* NULL if the kernel's cubin is unknown */
+    struct kt_capture capture;
+    struct kt_shadow shadow;
+    struct kt_saved_arrays arrays;
+    CUstreamCaptureMode thread_capture_mode; /* to restore at the close */
+    bool pushed_context;
+    bool has_inputs;
+    bool failed_before; /* work before the launch had already failed */
+    bool gate_held;     /* no other thread got through the gate while the launch was made */
+};
 
-/* Whether --count and the budget leave room for another. */
-bool kt_capture_session_wanted(void);
+/* Closes the gate and opens a session. Call it from inside the gate. */
+int kt_capture_session_open(const struct kt_launch *launch, struct kt_capture_session **out,
+                            struct kt_error *err);
+/* Frees the session and opens the gate. */
+void kt_capture_session_close(struct kt_capture_session *session);
+/* Finds the context of the launch's stream. Fails unless that context and the recorder are ready
+ * for a capture. */
+int kt_capture_session_find_context(struct kt_capture_session *session, struct kt_error *err);
+/* Makes that context current, since the launch's stream need not belong to the thread's own. All of
+ * the steps below need this. */
+int kt_capture_session_push_context(struct kt_capture_session *session, struct kt_error *err);
+void kt_capture_session_pop_context(struct kt_capture_session *session);
+
+/* Adds the launch and its cubin to the capture. */
+int kt_capture_session_describe(struct kt_capture_session *session, struct kt_error *err);
+/* Waits for other threads' calls and other streams' work. If they outlast the deadline, the capture
+ * gets a gap that says so. */
+void kt_capture_session_await_others(struct kt_capture_session *session);
+/* Waits for earlier work, then finds and stores the memory that the launch can reach. Call it after
+ * kt_capture_session_describe(). */
+int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt_error *err);
+/* Removes from the capture whatever a failed kt_capture_session_save_inputs() left in it. */
+void kt_capture_session_drop_inputs(struct kt_capture_session *session);
+void kt_capture_session_set_outcome(struct kt_capture_session *session, enum kt_outcome outcome,
+                                    CUresult error);
+/* Waits for the launch, and sets the outcome if it faults or times out. Only a timeout is a
+ * failure. */
+int kt_capture_session_await_launch(struct kt_capture_session *session, struct kt_error *err);
+/* Waits for the launch in the same way and, if it finished, stores the memory that changed. */
+int kt_capture_session_save_outputs(struct kt_capture_session *session, struct kt_error *err);
 
 #endif

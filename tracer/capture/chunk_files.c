@@ -6,12 +6,13 @@
 #include "tracer/core/state.h"
 
 #define FILE_OVERHEAD (12 * KT_KIB)
-/* Room is taken and given back in whole files, so each is a small part of it. */
+/* Disk space is taken and given back in whole files, so each file is kept to this fraction of a
+ * snapshot's room. */
 #define FILES_IN_ROOM 64
 
 /* A series of shared files, of which the last may be open. */
 struct lane {
-    struct kt_file_record file; /* its number is 0 if none is */
+    struct kt_file_record file; /* its number is 0 if no file is open */
     uint64_t filled;
     uint64_t load; /* the bytes of the whole series */
 };
@@ -49,7 +50,8 @@ static void seal(struct lane *lane)
     *lane = (struct lane){ .load = lane->load };
 }
 
-/* That is the one whose writes are likely to end first. */
+/* Returns the lane that has been given the fewest bytes, since the recorder is likely to finish its
+ * writes first. */
 static struct lane *least_loaded(void)
 {
     struct lane *least = lanes;
@@ -63,7 +65,7 @@ int kt_chunk_files_place(struct kt_batch_record *batch, struct kt_error *err)
 {
     struct lane *lane = least_loaded();
     if (lane->filled + batch->size > lane->file.size) {
-        /* Batches often repeat their size, and then fill the file exactly. */
+        /* Batches often have the same size, so a multiple of that size is often filled exactly. */
         uint64_t size = kt_max(shared_size / batch->size, 1) * batch->size;
         uint64_t cost = kt_chunk_files_cost(1, size, size / KT_DIGEST_BLOCK);
         seal(lane);

@@ -10,7 +10,8 @@ struct file {
     uint64_t used; /* the value of `uses` at the time */
 };
 
-static struct kt_map chunks; /* digest -> file number, also of files that are gone */
+/* Maps a digest to the number of its file, which may have been evicted since. */
+static struct kt_map chunks;
 static KT_ARRAY(struct file) files;
 static uint64_t uses;
 
@@ -101,7 +102,8 @@ uint64_t kt_chunk_index_evict(uint64_t keep, void (*remove)(uint64_t file))
     }
     files.count = kept;
     qsort(files.items, files.count, sizeof(*files.items), by_number);
-    /* That takes a pass over all chunks, so it waits until half of them are gone. */
+    /* Dropping the chunks of evicted files takes a pass over all chunks, so it waits until half of
+     * them are stale. */
     if (chunks.count > 2 * chunks_kept)
         drop_evicted_chunks();
     return freed;

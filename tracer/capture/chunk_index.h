@@ -1,5 +1,5 @@
-/* Which chunks the recorder has, in which files, and when each file was last of use. One capture at
- * a time. If memory runs out, a chunk is only sent again. */
+/* Knows which chunks the recorder has, in which files, and when each file was last used. The caller
+ * has closed the gate. If memory runs out, a chunk goes unlisted and is merely sent again. */
 #ifndef KT_CHUNK_INDEX_H
 #define KT_CHUNK_INDEX_H
 
@@ -8,14 +8,16 @@
 /* Files are added in the order of their numbers. `size` is what one takes on disk. */
 void kt_chunk_index_add_file(uint64_t file, uint64_t size);
 void kt_chunk_index_add(struct kt_digest digest, uint64_t number);
-/* Says that kt_chunk_index_use() will soon be asked for this one, which makes that quicker. */
+/* Brings a digest's entry into the CPU's cache, which speeds up a kt_chunk_index_use() soon after.
+ */
 void kt_chunk_index_prefetch(struct kt_digest digest);
-/* Whether the chunk is there. If so, its file counts as used now. */
+/* Returns whether the recorder has the chunk. If so, its file counts as just used. */
 bool kt_chunk_index_use(struct kt_digest digest);
-/* Some chunks were lost, so none counts as there. The files are still known. */
+/* Forgets all chunks, for when some have been lost. The files stay known, so that they can be
+ * evicted. */
 void kt_chunk_index_invalidate(void);
-/* Gives up the files that have gone unused for longest, until at most `keep` bytes are left, and
- * calls `remove` for each. Returns their size. */
+/* Evicts the least recently used files until at most `keep` bytes are left, and calls `remove` for
+ * each. Returns their total size. */
 uint64_t kt_chunk_index_evict(uint64_t keep, void (*remove)(uint64_t file));
 
 #endif

@@ -6,7 +6,7 @@
 
 #define BREACHED 1
 
-/* A capture holds this from close to open. */
+/* A capture holds this mutex for as long as the gate is closed, and other threads wait on it. */
 static pthread_mutex_t keeper = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool closed;
 static atomic_int inside;

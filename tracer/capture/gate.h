@@ -1,24 +1,27 @@
-/* Keeps other threads from giving the GPU work, or freeing memory, while a capture is taken. A
- * capture's every wait has a deadline, so the gate always opens again. */
+/* The gate keeps other threads from giving the GPU work, or freeing memory, while a capture is
+ * taken. Every wait of a capture has a deadline, so the gate always opens again. */
 #ifndef KT_GATE_H
 #define KT_GATE_H
 
 #include "common/util/base.h"
 
-/* Around a driver call. */
+/* A thread is inside the gate between these two calls, which enclose each gated driver call.
+ * kt_gate_enter() waits while the gate is closed. */
 void kt_gate_enter(void);
 void kt_gate_leave(void);
 
-/* From inside the gate. Waits for any other capture to end, and closes the gate. False, and still
- * inside, when that capture is stuck in the driver. */
+/* Waits for any other capture to end, and closes the gate. Call it from inside the gate. Returns
+ * false, with the caller still inside, when the other capture is stuck in the driver. */
 bool kt_gate_close(void);
-/* Waits for the calls that are still inside. False if some are, after `limit` nanoseconds. */
+/* Waits for the calls that are still inside. Returns false if some remain after `limit`
+ * nanoseconds. */
 bool kt_gate_drain(uint64_t limit);
-/* Around the application's own launch, which may block until another thread gets through: for that
- * time the gate gives way after `limit`. The second tells whether it held. */
+/* These two enclose the application's own launch, which may block until another thread gets
+ * through. To avoid that deadlock, the gate gives way after `limit` nanoseconds.
+ * kt_gate_end_launch() returns whether the gate held. */
 void kt_gate_begin_launch(uint64_t limit);
 bool kt_gate_end_launch(void);
-/* The caller is then inside the gate again. */
+/* Opens the gate, and leaves the caller inside it again. */
 void kt_gate_open(void);
 
 #endif

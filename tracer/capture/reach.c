@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/format/cuda_arrays.h"
+#include "tracer/capture/arguments.h"
 #include "tracer/core/state.h"
-#include "tracer/registry/allocations.h"
 
 /* A pointer to the start of an allocation is also one just past the end of its neighbour, which a
  * reverse iterator needs. Such a neighbour is saved too, unless it is larger than this. */
@@ -15,25 +15,23 @@
 #define UNSEEN 0
 #define UNREADABLE UINT32_MAX
 
-static struct kt_allocation_list
-    allocations; /* kept, so that an unchanged one is not sorted again */
-
 struct search {
-    struct kt_context *context;
+    const struct kt_context *context;
+    struct kt_allocation_list *allocations;
+    const struct kt_shadow *shadow;
     const struct kt_module *module;
     struct kt_capture *capture;
     uint32_t *buffer_of; /* for each allocation: its buffer plus 1, UNSEEN or UNREADABLE */
     struct kt_error *err;
 };
 
-/* Why something is reached. */
+/* Why an allocation is reached, and from which argument, texture or buffer. */
 struct cause {
     enum kt_reason reason;
     uint32_t from;
     uint64_t offset;
 };
 
-/* Reading anything else would fault, and take the application's context down. */
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *a)
 {
     CUdeviceptr first = 0, last = 0;
@@ -58,7 +56,7 @@ static bool is_own_variable(const struct search *s, const struct kt_allocation *
 
 static int add_buffer(struct search *s, size_t index, struct cause cause)
 {
-    const struct kt_allocation *a = &allocations.items[index];
+    const struct kt_allocation *a = &s->allocations->items[index];
     struct kt_buffer *buffer = KT_PUSH(s->capture->buffers);
     if (!buffer)
         return kt_no_memory(s->err);
@@ -77,36 +75,40 @@ static int add_buffer(struct search *s, size_t index, struct cause cause)
     return 0;
 }
 
-static bool touch(size_t lower)
+/* Returns whether an allocation ends where the next one begins. */
+static bool touch(const struct search *s, size_t lower)
 {
-    const struct kt_allocation *a = &allocations.items[lower];
+    const struct kt_allocation *a = &s->allocations->items[lower];
     return a[0].address + a[0].size == a[1].address;
 }
 
 /* An array in VMM memory may span many mappings, with a pointer into only one of them. */
-static bool share_space(size_t lower)
+static bool share_space(const struct search *s, size_t lower)
 {
-    const struct kt_allocation *a = &allocations.items[lower];
-    return lower + 1 < allocations.count && a[0].memory == KT_MEMORY_VMM &&
-           a[1].memory == KT_MEMORY_VMM && (a[0].reservation == a[1].reservation || touch(lower));
+    const struct kt_allocation *a = &s->allocations->items[lower];
+    return lower + 1 < s->allocations->count && a[0].memory == KT_MEMORY_VMM &&
+           a[1].memory == KT_MEMORY_VMM &&
+           (a[0].reservation == a[1].reservation || touch(s, lower));
 }
 
-/* Adds an allocation; for VMM, all the mappings around it, with those that touch as one buffer. */
+/* Adds an allocation as a buffer. For VMM it adds all the mappings that share its space, and joins
+ * those that touch into one buffer. */
 static int reach(struct search *s, size_t target, struct cause cause)
 {
     if (s->buffer_of[target] != UNSEEN)
         return 0;
     size_t first = target, last = target, first_buffer = s->capture->buffers.count;
-    while (first > 0 && share_space(first - 1))
+    while (first > 0 && share_space(s, first - 1))
         first--;
-    while (share_space(last))
+    while (share_space(s, last))
         last++;
     for (size_t i = first; i <= last; i++) {
-        if (!kt_reach_can_read(s->context, &allocations.items[i])) {
-            s->buffer_of[i] = UNREADABLE; /* so the kernel cannot read it either */
-        } else if (i > first && s->buffer_of[i - 1] != UNREADABLE && touch(i - 1)) {
+        if (!kt_reach_can_read(s->context, &s->allocations->items[i])) {
+            /* The launch cannot read it either, so leaving it out loses nothing. */
+            s->buffer_of[i] = UNREADABLE;
+        } else if (i > first && s->buffer_of[i - 1] != UNREADABLE && touch(s, i - 1)) {
             s->buffer_of[i] = s->buffer_of[i - 1];
-            s->capture->buffers.items[s->buffer_of[i] - 1].size += allocations.items[i].size;
+            s->capture->buffers.items[s->buffer_of[i] - 1].size += s->allocations->items[i].size;
         } else if (add_buffer(s, i, cause) < 0) {
             return -1;
         }
@@ -120,56 +122,51 @@ static int reach(struct search *s, size_t target, struct cause cause)
     return 0;
 }
 
-static ptrdiff_t allocation_at(uint64_t address)
-{
-    ptrdiff_t i = kt_allocations_floor(&allocations, address);
-    return i >= 0 && address - allocations.items[i].address < allocations.items[i].size ? i : -1;
-}
-
 typedef int word_visitor(struct search *s, uint64_t word, struct cause cause);
 
-/* Every 4 bytes: a pointer in a packed struct, or in an array of bytes, need not be aligned. */
 static int visit_arguments(struct search *s, word_visitor *visit)
 {
-    const struct kt_capture *capture = s->capture;
-    for (uint32_t p = 0; p < capture->parameters.count; p++) {
-        struct kt_parameter parameter = capture->parameters.items[p];
-        for (uint32_t offset = 0; offset + sizeof(uint64_t) <= parameter.size; offset += 4) {
-            uint64_t word;
-            memcpy(&word, capture->arguments.items + parameter.offset + offset, sizeof(word));
-            if (word && visit(s, word, (struct cause){ KT_REASON_ARGUMENT, p, offset }) < 0)
-                return -1;
-        }
+    struct kt_argument_scan scan = { .parameters = s->capture->parameters.items,
+                                     .parameter_count = s->capture->parameters.count,
+                                     .bytes = s->capture->arguments.items };
+    while (kt_argument_scan_next(&scan)) {
+        struct cause cause = { .reason = KT_REASON_ARGUMENT,
+                               .from = scan.argument,
+                               .offset = scan.offset };
+        if (visit(s, scan.word, cause) < 0)
+            return -1;
     }
     return 0;
 }
 
 static int reach_target(struct search *s, uint64_t word, struct cause cause)
 {
-    ptrdiff_t i = allocation_at(word);
+    ptrdiff_t i = kt_allocations_find(s->allocations, word);
     return i < 0 ? 0 : reach(s, (size_t)i, cause);
 }
 
 static int reach_end(struct search *s, uint64_t word, struct cause cause)
 {
-    ptrdiff_t ending = allocation_at(word - 1), holder = allocation_at(word);
+    ptrdiff_t ending = kt_allocations_find(s->allocations, word - 1),
+              holder = kt_allocations_find(s->allocations, word);
     if (ending < 0 || ending == holder ||
-        (holder >= 0 && allocations.items[ending].size > NEIGHBOUR_LIMIT))
+        (holder >= 0 && s->allocations->items[ending].size > NEIGHBOUR_LIMIT))
         return 0;
     cause.reason = KT_REASON_ARGUMENT_END;
     return reach(s, (size_t)ending, cause);
 }
 
-/* Some memory comes from calls that are not followed, such as graphics interop. The driver still
- * knows it. It is listed for this capture only, since its end would go unseen too. Only a whole
- * argument counts: the padding of a struct may hold a stale pointer to ktrace's own memory. */
+/* Some memory comes from calls that ktrace does not follow, such as graphics interop, but the
+ * driver still knows it. Such memory is listed for this capture only, since ktrace would not see it
+ * being freed either. Only an argument that is exactly one word counts, because the padding of a
+ * struct may hold a stale pointer to ktrace's own memory. */
 static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
 {
     CUdeviceptr start = 0;
     size_t size = 0;
     unsigned type = 0;
     if (s->capture->parameters.items[cause.from].size != sizeof(word) || word >> 32 == 0 ||
-        word >> 57 || allocation_at(word) >= 0 ||
+        word >> 57 || kt_allocations_find(s->allocations, word) >= 0 ||
         kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) !=
             CUDA_SUCCESS ||
         kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) !=
@@ -177,15 +174,16 @@ static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
         kt_cu.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, word) != CUDA_SUCCESS ||
         type != CU_MEMORYTYPE_DEVICE || word - start >= size)
         return 0;
-    size_t place = (size_t)(kt_allocations_floor(&allocations, start + size - 1) + 1);
-    if (place && allocations.items[place - 1].address + allocations.items[place - 1].size > start)
+    size_t place = (size_t)(kt_allocations_floor(s->allocations, start + size - 1) + 1);
+    if (place &&
+        s->allocations->items[place - 1].address + s->allocations->items[place - 1].size > start)
         return 0;
-    if (!KT_PUSH(allocations))
+    if (!KT_PUSH(*s->allocations))
         return kt_no_memory(s->err);
-    struct kt_allocation *slot = &allocations.items[place];
-    memmove(slot + 1, slot, (allocations.count - 1 - place) * sizeof(*slot));
+    struct kt_allocation *slot = &s->allocations->items[place];
+    memmove(slot + 1, slot, (s->allocations->count - 1 - place) * sizeof(*slot));
     *slot = (struct kt_allocation){ .address = start, .size = size, .memory = KT_MEMORY_EXTERNAL };
-    allocations.version = 0;
+    s->allocations->version = 0; /* The next refresh then drops it. */
     return 0;
 }
 
@@ -202,7 +200,9 @@ static int reach_variables(struct search *s)
     }
     for (size_t i = 0; module && i < module->cubin.slots.count; i++) {
         const struct kt_cubin_slot *slot = &module->cubin.slots.items[i];
-        ptrdiff_t a = slot->code ? allocation_at(module->addresses[slot->variable]) : -1;
+        ptrdiff_t a = slot->code
+                          ? kt_allocations_find(s->allocations, module->addresses[slot->variable])
+                          : -1;
         if (a < 0 || s->buffer_of[a] == UNREADABLE)
             continue;
         struct kt_code_pointer *pointer = KT_PUSH(s->capture->code_pointers);
@@ -228,23 +228,23 @@ static int reach_textures(struct search *s)
 
 static int load_ranges(struct search *s)
 {
-    struct kt_scanner *scanner = &s->context->scanner;
-    if (allocations.count > KT_SCAN_RANGES)
+    struct kt_scanner *scanner = s->context->scanner;
+    if (s->allocations->count > KT_SCAN_RANGES)
         kt_capture_add_gap(s->capture, KT_GAP_STATE,
                            "pointers in memory were followed into only %d of %zu allocations",
-                           KT_SCAN_RANGES, allocations.count);
-    if (!allocations.version || scanner->ranges_version != allocations.version ||
+                           KT_SCAN_RANGES, s->allocations->count);
+    if (!s->allocations->version || scanner->ranges_version != s->allocations->version ||
         scanner->ranges_module != s->module) {
-        size_t count = kt_min(allocations.count, KT_SCAN_RANGES);
+        size_t count = kt_min(s->allocations->count, KT_SCAN_RANGES);
         for (size_t i = 0; i < count; i++) {
-            const struct kt_allocation *a = &allocations.items[i];
+            const struct kt_allocation *a = &s->allocations->items[i];
             scanner->tables->ranges[i] = (struct kt_scan_range){
                 a->address, (a->address + a->size) | (is_own_variable(s, a) ? KT_SCAN_VARIABLE : 0)
             };
         }
         if (kt_scanner_set_ranges(scanner, count, s->err) < 0)
             return -1;
-        scanner->ranges_version = allocations.version;
+        scanner->ranges_version = s->allocations->version;
         scanner->ranges_module = s->module;
     }
     return kt_scanner_begin_search(scanner, s->err);
@@ -256,7 +256,7 @@ struct cursor {
     uint64_t chunk;
 };
 
-/* Arrays have no addresses to read. They come last. */
+/* CUDA arrays have no address for the scan kernel to read. Their buffers come after all others. */
 static bool is_memory(const struct kt_capture *capture, size_t buffer)
 {
     return buffer < capture->buffers.count &&
@@ -269,16 +269,17 @@ static void advance(const struct kt_capture *capture, struct cursor *at)
         *at = (struct cursor){ at->buffer + 1, 0 };
 }
 
-/* Digests as many chunks as one launch can take, and appends the digests to the capture. */
-static int scan_chunks(struct kt_scanner *scanner, struct kt_capture *capture, struct cursor *at,
-                       enum kt_phase phase, struct kt_error *err)
+/* Digests as many chunks as one launch of the scan kernel can take, and appends the digests to the
+ * capture. */
+static int scan_chunks(struct kt_scanner *scanner, struct kt_capture *capture,
+                       const struct kt_shadow *shadow, struct cursor *at, enum kt_phase phase,
+                       struct kt_error *err)
 {
     size_t count = 0;
     for (struct cursor c = *at; is_memory(capture, c.buffer) && count < KT_SCAN_JOBS;
          advance(capture, &c)) {
         const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
-        uint64_t start = phase == KT_BEFORE ? kt_watch_pass_input_at(buffer->address, buffer->size)
-                                            : buffer->address;
+        uint64_t start = kt_shadow_copy_of(shadow, buffer->address, buffer->size);
         scanner->tables->jobs[count++] =
             (struct kt_scan_job){ .address = start + c.chunk * KT_CHUNK_SIZE,
                                   .size = kt_chunk_length(buffer->size, c.chunk) };
@@ -300,14 +301,14 @@ static int scan_chunks(struct kt_scanner *scanner, struct kt_capture *capture, s
 
 static int follow_pointers(struct search *s)
 {
-    struct kt_scanner *scanner = &s->context->scanner;
+    struct kt_scanner *scanner = s->context->scanner;
     const struct kt_scan_hit *hit = scanner->tables->hits;
     for (struct cursor at = { 0 }; at.buffer < s->capture->buffers.count;) {
-        if (scan_chunks(scanner, s->capture, &at, KT_BEFORE, s->err) < 0)
+        if (scan_chunks(scanner, s->capture, s->shadow, &at, KT_BEFORE, s->err) < 0)
             return -1;
         for (; hit->range; hit++) {
-            uint64_t place = kt_watch_pass_original_of(hit->holder);
-            ptrdiff_t holder = allocation_at(place);
+            uint64_t place = kt_shadow_original_of(s->shadow, hit->holder);
+            ptrdiff_t holder = kt_allocations_find(s->allocations, place);
             if (holder < 0 || s->buffer_of[holder] == UNSEEN || s->buffer_of[holder] == UNREADABLE)
                 return kt_fail_unavailable(s->err, "allocations overlap at 0x%" PRIx64,
                                            hit->holder);
@@ -323,18 +324,24 @@ static int follow_pointers(struct search *s)
 
 static int reach_all(struct search *s)
 {
-    for (size_t i = 0; i < allocations.count; i++)
+    for (size_t i = 0; i < s->allocations->count; i++)
         if (reach(s, i, (struct cause){ .reason = KT_REASON_ALL }) < 0)
             return -1;
     return 0;
 }
 
-int kt_reach_inputs(struct kt_context *context, const struct kt_module *module,
-                    struct kt_capture *capture, struct kt_error *err)
+int kt_reach_inputs(const struct kt_context *context, const struct kt_module *module,
+                    const struct kt_shadow *shadow, struct kt_capture *capture,
+                    struct kt_error *err)
 {
-    struct search s = { .context = context, .module = module, .capture = capture, .err = err };
-    if (!kt_allocations_refresh(&allocations) || visit_arguments(&s, adopt_unknown) < 0 ||
-        !(s.buffer_of = calloc(allocations.count + 1, sizeof(*s.buffer_of))))
+    struct search s = { .context = context,
+                        .allocations = &context->scanner->allocations,
+                        .shadow = shadow,
+                        .module = module,
+                        .capture = capture,
+                        .err = err };
+    if (!kt_allocations_refresh(s.allocations) || visit_arguments(&s, adopt_unknown) < 0 ||
+        !(s.buffer_of = calloc(s.allocations->count + 1, sizeof(*s.buffer_of))))
         return kt_no_memory(err);
     bool failed = load_ranges(&s) < 0 || visit_arguments(&s, reach_target) < 0 ||
                   visit_arguments(&s, reach_end) < 0 || reach_variables(&s) < 0 ||
@@ -344,13 +351,14 @@ int kt_reach_inputs(struct kt_context *context, const struct kt_module *module,
     return failed ? -1 : 0;
 }
 
-int kt_reach_outputs(struct kt_context *context, struct kt_capture *capture, struct kt_error *err)
+int kt_reach_outputs(struct kt_scanner *scanner, struct kt_capture *capture, struct kt_error *err)
 {
+    const struct kt_shadow in_place = { 0 };
     size_t kept = capture->digests.count;
     for (struct cursor at = { 0 }; is_memory(capture, at.buffer);)
-        if (scan_chunks(&context->scanner, capture, &at, KT_AFTER, err) < 0)
+        if (scan_chunks(scanner, capture, &in_place, &at, KT_AFTER, err) < 0)
             return -1;
-    /* A buffer that did not change has no digests of its own for afterwards. */
+    /* A buffer that did not change shares the digests of its input, so its new ones are removed. */
     struct kt_digest *digests = capture->digests.items;
     for (size_t i = 0; is_memory(capture, i); i++) {
         struct kt_buffer *buffer = &capture->buffers.items[i];

@@ -1,21 +1,29 @@
-/* Finds the memory that a launch can reach, and digests it.
+/* Finds the memory that a launch can reach, and digests it. The launch's context is current, and
+ * the gate is closed.
  *
  * The search is conservative: any aligned word that points into a live allocation counts as a
- * pointer. It starts from the arguments and the module's variables, and runs to closure. */
+ * pointer. It starts from the arguments, the module's variables and the textures, and follows
+ * pointers until it finds no new allocation. */
 #ifndef KT_REACH_H
 #define KT_REACH_H
 
 #include "common/format/capture.h"
+#include "tracer/capture/scanner.h"
+#include "tracer/capture/shadow.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/contexts.h"
 #include "tracer/registry/modules.h"
 
-/* Adds buffers, with their digests before the launch, to a capture that has its arguments.
+/* Adds buffers, with the digests of their inputs, to a capture that has its arguments and textures.
  * `module` may be NULL. */
-int kt_reach_inputs(struct kt_context *context, const struct kt_module *module,
-                    struct kt_capture *capture, struct kt_error *err);
-/* Digests the same buffers again, after the launch. Call it for the capture last searched. */
-int kt_reach_outputs(struct kt_context *context, struct kt_capture *capture, struct kt_error *err);
+int kt_reach_inputs(const struct kt_context *context, const struct kt_module *module,
+                    const struct kt_shadow *shadow, struct kt_capture *capture,
+                    struct kt_error *err);
+/* Digests the capture's buffers again, after the launch. No other search may have used the scanner
+ * since kt_reach_inputs(). */
+int kt_reach_outputs(struct kt_scanner *scanner, struct kt_capture *capture, struct kt_error *err);
+/* Returns whether a kernel in the context can read the allocation. Reading any other would fault,
+ * and ruin the application's context. */
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *allocation);
 
 #endif

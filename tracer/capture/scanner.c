@@ -28,7 +28,8 @@ int kt_scanner_init(struct kt_scanner *s, void *pool, uint64_t pool_size, struct
                                                .ranges = (void *)(uintptr_t)scratch,
                                                .seen = (void *)(uintptr_t)(scratch + ranges_size) };
     kt_scan_set_keys(&s->arguments);
-    /* A first use may set things up in the driver, and that too must not happen in a capture. */
+    /* The first use of a call may allocate inside the driver, which must not happen during a
+     * capture, so each is used once now. */
     if (kt_scanner_set_ranges(s, 1, err) < 0 || kt_scanner_begin_search(s, err) < 0)
         return -1;
     return kt_scanner_run(s, 1, false, err);
@@ -87,7 +88,8 @@ int kt_scanner_run(struct kt_scanner *s, size_t count, bool search, struct kt_er
               s->stream, parameters, NULL) == 0 &&
         kt_scanner_wait(s, err) == 0)
         return 0;
-    /* The kernel may yet run, after the application has freed that memory. */
+    /* The kernel may still run later, after the application has freed the memory. Clearing the jobs
+     * cancels them. */
     for (size_t i = 0; i < count; i++)
         ((volatile struct kt_scan_job *)s->tables->jobs)[i].size = 0;
     return -1;

@@ -1,5 +1,5 @@
-/* Chunks go in batches. The pool is a ring, handed out by a bump pointer: while the GPU fills one
- * batch the recorder writes earlier ones, to several files at once. */
+/* Chunks are sent in batches. The pool is used as a ring, so that the GPU can fill one batch while
+ * the recorder writes earlier ones, to several files at once. */
 #include "tracer/capture/staging.h"
 
 #include <stdlib.h>
@@ -28,8 +28,8 @@ struct transfer {
     struct kt_scanner *scanner;
     KT_ARRAY(struct piece) pieces;
     uint64_t bytes;
-    bool torn;
-    size_t file_count; /* of its own; with 0, it goes to shared ones */
+    bool torn;         /* a chunk changed after it was digested */
+    size_t file_count; /* files of its own; 0 if its chunks go to shared files */
     struct kt_file_record files[KT_FILES_AT_ONCE];
     uint64_t filled[KT_FILES_AT_ONCE];
 };
@@ -37,7 +37,7 @@ struct transfer {
 static unsigned withdrawals_seen;
 static uint64_t pool_head;
 
-/* No later chunk may go to a file that has been given up. */
+/* After the recorder has given up a file, no later chunk may go to it or be assumed to be in it. */
 static void invalidate_files(void)
 {
     kt_chunk_files_seal();
@@ -58,7 +58,7 @@ static uint64_t padded(const struct piece *piece)
     return kt_round_up(piece->size, KT_DIGEST_BLOCK);
 }
 
-/* The end of the batch that starts at `first`. */
+/* Returns the index of the piece after the batch that starts at `first`, and the batch's size. */
 static size_t batch_end(const struct transfer *s, size_t first, uint64_t *size)
 {
     uint64_t limit = kt_min(kt_max(kt_tracer.options.pool / 16, KT_CHUNK_SIZE), 8 * KT_MIB);
@@ -76,7 +76,8 @@ static int announce_files(struct transfer *s, struct kt_error *err)
         s->files[batch % s->file_count].size += size;
     }
     for (size_t i = 0; i < s->file_count; i++) {
-        uint64_t chunks = (s->pieces.count + i) / s->file_count; /* these add up to all of them */
+        uint64_t chunks =
+            (s->pieces.count + i) / s->file_count; /* the shares add up to the total */
         if (kt_chunk_files_begin(&s->files[i], kt_chunk_files_cost(1, s->files[i].size, chunks),
                                  err) < 0)
             return -1;
@@ -96,7 +97,8 @@ static int choose_file(struct transfer *s, size_t number, struct kt_batch_record
     return 0;
 }
 
-/* Where the next `size` bytes go. They count as taken only once pool_head passes them. */
+/* Waits for room for `size` bytes in the pool, and gives their position. They count as taken only
+ * once pool_head passes them. */
 static int find_room(uint64_t size, uint64_t *position, struct kt_error *err)
 {
     const struct kt_channel *channel = kt_link_channel();
@@ -190,7 +192,8 @@ static int send_chunks(struct transfer *s, struct kt_error *err)
     return status;
 }
 
-/* With `repeats`, of several chunks with one digest only the first is taken. */
+/* Lists the chunks of a source that need sending. If `repeats` is not NULL, only the first of
+ * several chunks with the same digest is listed. */
 static int collect(struct transfer *s, struct kt_capture *capture, const struct kt_source *source,
                    struct kt_map *repeats, struct kt_error *err)
 {
@@ -218,8 +221,8 @@ static int collect(struct transfer *s, struct kt_capture *capture, const struct 
 int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
                      const struct kt_source *sources, size_t count, struct kt_error *err)
 {
-    /* A chunk that changed no longer stands in for its repeats: a second round sends each of them.
-     */
+    /* A chunk that changed while it was copied no longer stands for its repeats, so a second round
+     * then sends each of them. */
     for (int round = 0; round < 2; round++) {
         struct transfer transfer = { .scanner = scanner };
         struct kt_map repeats = { 0 };

@@ -1,12 +1,12 @@
-/* Gets a capture out of the application: its chunks through the pool, and its description through
- * the ring. One capture at a time. */
+/* Sends a capture to the recorder: its chunks through the staging pool, and its description through
+ * the ring. The caller has closed the gate. */
 #ifndef KT_STAGING_H
 #define KT_STAGING_H
 
 #include "common/format/capture.h"
 #include "tracer/capture/scanner.h"
 
-/* Bytes whose digests are in the capture already. */
+/* A run of bytes to store. The capture already has their digests. */
 struct kt_source {
     uint64_t address; /* on the device, unless `host` is set */
     const unsigned char *host;
@@ -17,11 +17,13 @@ struct kt_source {
  * since it was digested, this corrects its digest and notes the overlap in the capture. */
 int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
                      const struct kt_source *sources, size_t count, struct kt_error *err);
-/* After this the recorder needs nothing more from the application to publish the capture. */
+/* Sends the capture's description. After this, the recorder can publish the capture even if the
+ * application dies. */
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err);
-/* Takes back the capture that was last published, which has only its inputs. */
+/* Takes back the capture that was published last, which must have only its inputs. */
 void kt_staging_retract(void);
-/* Call before each capture. False once the recorder has been too slow to be told something. */
+/* Call this before each capture. It returns false once a record has been lost because the recorder
+ * was too slow. */
 bool kt_staging_ready(void);
 
 #endif

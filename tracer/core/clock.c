@@ -1,5 +1,5 @@
-/* Each thread reads the system's clock every SPAN cycles, and counts cycles in between. Whatever
- * the counter does, it is off by no more than one such span. */
+/* Each thread reads the system's clock once in SPAN cycles, and counts cycles in between. However
+ * the cycle counter behaves, a time is therefore wrong by at most one such span. */
 #include "tracer/core/clock.h"
 
 #include "tracer/core/thread.h"
@@ -12,7 +12,8 @@
 
 KT_RARE static uint64_t resynchronise(struct kt_cycle_clock *c)
 {
-    /* The counter first: if the thread loses its core between the two, the next call reads anew. */
+    /* The counter is read first. If the thread is preempted between the two readings, the next call
+     * then sees a long span and reads the clock again. */
     c->cycles = __rdtsc();
     c->time = kt_wall_clock();
     uint64_t cycles = c->cycles - c->first_cycles, nanoseconds = c->time - c->first_time;
@@ -23,7 +24,8 @@ KT_RARE static uint64_t resynchronise(struct kt_cycle_clock *c)
         c->first_cycles = c->cycles;
         c->first_time = c->time;
     }
-    /* A count that ran a little ahead must not make a call end before it began. */
+    /* The counted time may have run a little ahead of the clock. Stepping back would make a call
+     * end before it began. */
     return c->latest = c->latest - c->time < SPAN ? c->latest : c->time;
 }
 

@@ -1,5 +1,5 @@
-/* kt_wall_clock() for the launch path, where reading the system's clock twice was the largest part
- * of ktrace's own cost. */
+/* A cheaper kt_wall_clock() for the launch path. A launch needs two times, and reading the system's
+ * clock for both would cost more than the rest of ktrace's work on it. */
 #ifndef KT_CLOCK_H
 #define KT_CLOCK_H
 

@@ -1,7 +1,7 @@
 /* Reports what watching found about a launch. A finding is a row of the trace's `findings` table,
  * which `ktrace why` reads. Its text is also printed as a warning and stored as a note. */
-#ifndef KT_FINDINGS_H
-#define KT_FINDINGS_H
+#ifndef KT_CORE_FINDINGS_H
+#define KT_CORE_FINDINGS_H
 
 #include "common/format/schema.h"
 

@@ -1,7 +1,9 @@
-/* Driver calls, as CUPTI reports them. Each file that follows some calls has a table of hooks.
+/* Describes hooks on the driver calls that CUPTI reports. Each module that follows some calls
+ * exports a table of hooks, init.c lists the tables, and trace/dispatch.c runs them. A call can
+ * have only one hook.
  *
- * Hooks run on the application's thread, at the entry to and the exit from its call, and may call
- * the driver: nested calls reach no hook. Resource callbacks may not call the driver. */
+ * A hook runs on the application's thread, at the entry to its call and at the exit. It may call
+ * the driver, because a nested call reaches only the `nested` handler of a hook. */
 #ifndef KT_HOOKS_H
 #define KT_HOOKS_H
 
@@ -12,14 +14,20 @@
 struct kt_api_call;
 
 enum kt_hook_flag {
-    KT_HOOK_PER_THREAD = 1,   /* stream 0 means the calling thread's own stream */
-    KT_HOOK_GATED = 2,        /* could disturb a capture, so it waits while one is taken */
-    KT_HOOK_FOR_CAPTURES = 4, /* needed only for captures */
-    KT_HOOK_BLOCKS = 8,       /* holds up its thread, so its row gets a stack */
-    KT_HOOK_MAY_BLOCK = 16,   /* the same, but only if it turns out to be slow */
+    /* Stream 0 means the calling thread's own default stream. */
+    KT_HOOK_PER_THREAD = 1,
+    /* The call could disturb a capture, so it waits at the gate while one is taken. */
+    KT_HOOK_GATED = 2,
+    /* Only captures need the hook, so it is enabled only in a prepared process. */
+    KT_HOOK_FOR_CAPTURES = 4,
+    /* The call blocks its thread, so its row gets a stack. */
+    KT_HOOK_BLOCKS = 8,
+    /* The call may block its thread, so its row gets a stack if it turns out to be slow. */
+    KT_HOOK_MAY_BLOCK = 16,
 };
 
-/* Where a parameter is in a call's parameter struct; a size of 0 means that it has none. */
+/* Locates a parameter in CUPTI's parameter struct for a call. A size of 0 means that the call has
+ * no such parameter. */
 struct kt_call_param {
     uint8_t offset, size;
 };
@@ -34,18 +42,25 @@ struct kt_hook {
     unsigned flags;
     void (*enter)(struct kt_api_call *call);
     void (*exit)(struct kt_api_call *call);
-    void (*nested)(const void *parameters); /* at the entry of such a call by ktrace itself */
-    /* For handlers that serve many calls. */
-    struct kt_call_param stream, object, source, count, height, value;
-    uint8_t unit, kind, memory, source_memory;
+    /* Runs at the entry of this call when ktrace itself makes it. */
+    void (*nested)(const void *parameters);
+    struct kt_call_param stream;
+    /* Tells a handler that serves several calls where this one has its parameters. It points to a
+     * struct that the handler's own file defines. */
+    const void *details;
 };
 
-/* Names are pasted at once, because cuda.h would rename many of them by macro. */
+/* Sets a hook's `details` to a constant of the given struct type. */
+#define KT_DETAILS(type, ...) .details = (&(const struct type){ __VA_ARGS__ })
+
+/* These macros paste the function's name at once, because cuda.h would rename many functions if the
+ * name passed through another macro. */
 #define KT_HOOK(function, ...)                                                                     \
     {                                                                                              \
         .id = CUPTI_DRIVER_TRACE_CBID_##function, .name = #function, __VA_ARGS__                   \
     }
-/* A call and its twin for the per-thread default stream, whose parameters are laid out alike. */
+/* Makes the hooks of a call and of its variant for the per-thread default stream, whose parameters
+ * have the same layout. */
 #define KT_HOOKS(function, suffix, hook_flags, ...)                                                \
     { .id = CUPTI_DRIVER_TRACE_CBID_##function,                                                    \
       .name = #function,                                                                           \
@@ -62,48 +77,29 @@ struct kt_hook_table {
 };
 #define KT_HOOK_TABLE(name, hooks) const struct kt_hook_table name = { hooks, KT_COUNT(hooks) }
 
-extern const struct kt_hook_table kt_launch_hooks, kt_memory_hooks, kt_transfer_hooks,
-    kt_stream_hooks, kt_context_hooks, kt_module_hooks, kt_texture_hooks, kt_executable_hooks,
-    kt_graph_launch_hooks, kt_cache_hooks;
-
-/* One call, from its entry to its exit. */
+/* One driver call of the application, from its entry to its exit. */
 struct kt_api_call {
     const struct kt_hook *hook;
     const void *parameters;
     CUcontext context;
-    CUresult result; /* at the exit */
+    CUresult result; /* valid at the exit */
     struct kt_call row;
     uint32_t stack;
-    bool awaits_return; /* rows were sent at the entry */
+    bool awaits_return; /* rows were sent at the entry, so a return record must follow */
     bool in_gate;
-    void *state; /* the hook's own */
+    void *state; /* what the hook's entry handler leaves for its exit handler */
 };
 
-int kt_hooks_install(struct kt_error *err);
-/* Whether this thread is between the entry and the exit of a call that has a hook. */
-bool kt_hooks_inside_call(void);
-
-/* A parameter of any width, or 0 when the call has none. */
+/* Returns a parameter of any width, or 0 when the call has no such parameter. */
 uint64_t kt_call_number(const struct kt_api_call *call, struct kt_call_param param);
 void *kt_call_pointer(const struct kt_api_call *call, struct kt_call_param param);
-/* What an out-parameter points to, at the exit of a call that succeeded. */
+/* Returns the 64-bit value that an output parameter points to, or 0 if the call failed. Call it at
+ * the exit. */
 uint64_t kt_call_output(const struct kt_api_call *call, struct kt_call_param param);
-/* The stream as the plain driver functions must be given it, on this thread. */
+/* Replaces stream 0 with the default stream that it means in this call, so that ktrace can give it
+ * to the plain driver functions on this thread. */
 CUstream kt_call_stream(const struct kt_api_call *call, CUstream stream);
-/* The same for the hook's stream parameter. */
+/* Does the same for the hook's own stream parameter. */
 CUstream kt_call_own_stream(const struct kt_api_call *call);
-
-/* Fills in call->row for work on `stream`. Returns false when the stream is recording a graph, so
- * that the call does no work now. */
-bool kt_call_begin_work(struct kt_api_call *call, CUstream stream);
-/* The same for a call that has no stream. */
-void kt_call_begin_row(struct kt_api_call *call);
-/* Under the link's lock, before the call's first row. */
-void kt_call_announce(struct kt_api_call *call);
-/* Under the link's lock: completes a row from call->row, and sends it. */
-void kt_call_put_event(struct kt_api_call *call, struct kt_event_row *event);
-void kt_call_send_event(struct kt_api_call *call, struct kt_event_row *event);
-/* Tells the recorder that the call has returned. Done by itself after the exit hook. */
-void kt_call_send_return(struct kt_api_call *call);
 
 #endif

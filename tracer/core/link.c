@@ -26,7 +26,9 @@ static sem_t thread_started;
 static atomic_bool closed;
 
 static uint64_t last_launch_id;
-static uint64_t stuck_at = UINT64_MAX; /* the heartbeat at which a writer last gave up */
+/* The recorder's heartbeat when a writer last gave up. Later writers do not wait until it changes.
+ */
+static uint64_t stuck_at = UINT64_MAX;
 
 static void print_warnings(void)
 {
@@ -38,7 +40,8 @@ static void print_warnings(void)
 
 static bool recorder_runs(void)
 {
-    /* Trying the mutex holds it for a phase, which another thread would take for life. */
+    /* Testing the recorder's mutex holds it for a moment, and another thread could mistake that for
+     * a live recorder. So a death is remembered once it is seen. */
     static atomic_bool dead;
     if (channel->state == KT_RECORDER_STARTING)
         return true;
@@ -53,7 +56,8 @@ static bool recorder_runs(void)
     return !dead;
 }
 
-/* This thread never ends, so the recorder takes the loss of its mutex for the process's end. */
+/* The housekeeping thread never ends, so the recorder can take the release of its robust mutex as
+ * the end of the process. */
 static void *run_housekeeping(void *unused)
 {
     (void)unused;
@@ -61,7 +65,8 @@ static void *run_housekeeping(void *unused)
     sem_post(&thread_started);
     for (bool populated = false; !closed;) {
         nanosleep(&(struct timespec){ .tv_nsec = TICK }, NULL);
-        /* A busy application is spared the page faults of its first lap. */
+        /* Populating the ring here spares a busy application the page faults of its first pass
+         * through it. */
         if (!populated && channel->head > 64 * KT_KIB) {
             madvise(channel->ring, KT_RING_SIZE, MADV_POPULATE_WRITE);
             populated = true;
@@ -98,7 +103,7 @@ static int map_channel(int fd, uint64_t pool_size, struct kt_error *err)
 {
     uint64_t size = KT_POOL_OFFSET + pool_size;
     struct rlimit limit;
-    /* Growing past the limit would raise SIGXFSZ in the application. */
+    /* Growing the file past this limit would raise SIGXFSZ in the application. */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
         return kt_fail_unavailable(
             err,
@@ -142,8 +147,9 @@ int kt_link_open(uint64_t pool_size, void (*tick)(void), struct kt_error *err)
         close(fd);
     if (started && await_recorder(err) == 0)
         return 0;
+    /* A recorder that starts after all must find that there is nothing to wait for. */
     if (channel)
-        channel->ending = KT_ENDING_EXITED; /* for a recorder that starts after all */
+        channel->ending = KT_ENDING_EXITED;
     closed = true;
     return -1;
 }
@@ -182,8 +188,9 @@ bool kt_link_close(enum kt_ending ending, struct kt_link_totals *totals)
 
 void kt_link_lock(void)
 {
+    /* A signal handler may have interrupted a half-written record, and no other can follow that. */
     if (!kt_lock(KT_LOCK_LINK))
-        closed = true; /* a record may be half written */
+        closed = true;
 }
 
 void kt_link_unlock(void)
@@ -205,7 +212,8 @@ KT_RARE static void *await_room(enum kt_record_type type, size_t size)
             break;
         }
     }
-    /* What other threads do once the process has ended is not part of its trace. */
+    /* Records that other threads make after the link has closed are not part of the trace, so they
+     * do not count as dropped. */
     if (!closed && kt_record_is_row(type))
         kt_link_count_dropped(1);
     return NULL;

@@ -1,6 +1,6 @@
 /* A middle process starts the recorder and exits, which makes the recorder an orphan. The middle
- * one has no exit signal, so a plain wait() does not see it, and it shares our memory, so it costs
- * nothing however large the application is. */
+ * process has no exit signal, so a plain wait() does not see it. It shares the application's
+ * memory, so starting it is cheap however large the application is. */
 #include "tracer/core/spawn.h"
 
 #include <dlfcn.h>
@@ -21,7 +21,7 @@
 #include "common/util/files.h"
 #include "common/util/log.h"
 
-/* Static, because a middle process that stays outlives the call. */
+/* This is static because a middle process that has to stay outlives kt_spawn_recorder(). */
 static struct {
     char path[PATH_MAX];
     char **environment;
@@ -32,14 +32,14 @@ static struct {
     alignas(64) char stack[128 * KT_KIB];
 } middle;
 
-/* It shares the thread-local storage of the thread that made it, so once that thread runs on, it
- * may make only bare system calls. */
+/* The middle process shares the thread-local storage of the thread that made it. Once that thread
+ * continues, the middle process may make only bare system calls. */
 __attribute__((no_sanitize("address", "undefined"))) static int run_middle(void *unused)
 {
     char *arguments[] = { middle.path, NULL };
     pid_t recorder;
     (void)unused;
-    setsid(); /* out of reach of Ctrl-C */
+    setsid(); /* A new session keeps Ctrl-C from reaching the recorder. */
     int result = posix_spawn(&recorder, middle.path, &middle.actions, &middle.attributes, arguments,
                              middle.environment);
     bool stay = middle.stay && result == 0;
@@ -64,7 +64,8 @@ static char **recorder_environment(void)
     return copy;
 }
 
-/* Orphans go to PID 1 or to a subreaper. If that is the application, the middle one must stay. */
+/* PID 1 or a subreaper adopts orphans. If that is the application, it would become the recorder's
+ * parent, so the middle process must stay. */
 static bool adopts_orphans(void)
 {
     int subreaper = 0;
@@ -78,7 +79,8 @@ static int run(void)
     sigfillset(&all);
     middle.result = -1;
     middle.stay = adopts_orphans();
-    pthread_sigmask(SIG_SETMASK, &all, &before); /* the application's handlers must not run there */
+    /* The application's signal handlers must not run in the middle process. */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
     pid_t pid = clone(run_middle, middle.stack + sizeof(middle.stack),
                       CLONE_VM | (middle.stay ? 0 : CLONE_VFORK), NULL);
     int result = errno;

@@ -1,5 +1,5 @@
-/* Starts the recorder so that the application never learns of it: not from wait(), SIGCHLD or its
- * atfork handlers, and not from a pipe that stays open. */
+/* Starts the recorder in such a way that the application cannot notice it through wait(), SIGCHLD,
+ * its atfork handlers or a pipe that stays open. */
 #ifndef KT_SPAWN_H
 #define KT_SPAWN_H
 

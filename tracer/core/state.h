@@ -1,5 +1,6 @@
-/* The injected library's own state. It lives in someone else's process: it leaves errno, stdout
- * and signal handlers as it found them, and ends the program only for --kill. */
+/* The process-wide state of the injected library. The library lives in someone else's process, so
+ * it leaves errno, stdout and signal handlers as it found them, and ends the program only for
+ * --kill. */
 #ifndef KT_STATE_H
 #define KT_STATE_H
 
@@ -10,19 +11,26 @@
 #include "common/format/schema.h"
 
 struct kt_tracer {
+    /* The options that the process started with, which never change. Which launches they select can
+     * change, so ask capture/selector.h about that. */
     struct kt_options options;
-    atomic_bool active; /* false before the start, after the end, and in a forked child */
-    bool prepared;      /* the options select launches to capture */
+    /* False before start-up, after the end of the trace, and in a forked child. */
+    atomic_bool active;
+    /* True when the process can take captures: their hooks are enabled, and contexts and cubins are
+     * learned as they are made. This is decided once, inside cuInit(), because a cubin that was
+     * loaded unseen cannot be read back. */
+    bool prepared;
+    /* Counts the selections, and is 0 before the first. capture/selector.c changes it under the
+     * link's lock. It is here so that a launch reads it from the same cache line as `active`. */
+    unsigned selection_generation;
     int32_t rank;
-    pid_t pid; /* of the traced process, which a forked child is not */
+    /* The id of the traced process, by which a forked child knows that it is not traced. */
+    pid_t pid;
+    /* Completes the files and ends the process with status 0, for --kill. It never returns. init.c
+     * sets it, since only init.c knows everything that must be shut down. */
+    void (*stop_application)(void);
 };
 
 extern struct kt_tracer kt_tracer;
-
-/* Says something on stderr and notes it in the trace, once for each distinct text.
- * Not under the link's lock. */
-void kt_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* For --kill: completes the files and ends the process with status 0. */
-_Noreturn void kt_tracer_stop_application(void);
 
 #endif

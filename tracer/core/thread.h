@@ -1,32 +1,33 @@
-/* All that the launch path keeps for a thread. It is in one place because in a library that is
- * loaded at run time, each use of a thread-local variable is a call into the dynamic loader.
+/* Everything that the launch path keeps for a thread. It is one struct because, in a library that
+ * is loaded at run time, each use of a thread-local variable is a call into the dynamic loader.
  *
- * The driver evicts ktrace's code from the caches between launches, so that path must be compact:
- * its entries are KT_HOT, which inlines all that they call but what is KT_RARE. */
+ * The driver evicts ktrace's code from the CPU's caches between launches, so the launch path must
+ * be compact. Its entry points are marked KT_HOT, which inlines every function that they call
+ * except those marked KT_RARE. Link-time optimisation extends that across files. */
 #ifndef KT_THREAD_H
 #define KT_THREAD_H
 
 #include "tracer/core/hooks.h"
-#include "tracer/core/locks.h"
+#include "tracer/core/lock_order.h"
 
 #define KT_HOT __attribute__((hot, flatten))
 #define KT_RARE __attribute__((cold, noinline))
 
 struct kt_thread {
-    /* hooks.c */
-    unsigned depth;
+    /* The driver call in progress, for trace/dispatch.c. */
+    unsigned depth; /* how many calls with hooks are nested */
     uint32_t id;
     int cancel_state;
     struct kt_api_call call;
-    /* locks.c */
+    /* How often the thread has entered each lock, for core/locks.c. */
     volatile int lock_depths[KT_LOCK_COUNT];
-    /* clock.c */
+    /* The last reading of the system's clock, for core/clock.c. */
     struct kt_cycle_clock {
         uint64_t cycles, time, latest;
         uint64_t rate; /* nanoseconds in 2^32 cycles; 0 until it is known */
         uint64_t first_cycles, first_time;
     } clock;
-    /* streams.c */
+    /* The caches of registry/streams.c, which save a launch its calls to CUPTI. */
     struct kt_cached_device {
         CUcontext context;
         uint32_t context_id, device;
@@ -36,7 +37,7 @@ struct kt_thread {
         CUstream stream;
         uint32_t id, generation;
     } streams[16];
-    /* kernels.c: so that a launch takes no lock to find its kernel */
+    /* The cache of registry/kernels.c, which lets a launch find its kernel without a lock. */
     struct kt_cached_kernel {
         CUfunction handle;
         CUcontext context;
@@ -45,7 +46,15 @@ struct kt_thread {
     } kernels[128];
 };
 
-/* Declared as errno's function is, so that a function asks only once. */
+/* This is declared `const`, like the function behind errno, so that the compiler calls it only once
+ * in each function. */
 __attribute__((const, noinline)) struct kt_thread *kt_this_thread(void);
+
+/* Returns whether this thread is between the entry and the exit of a driver call that has a hook.
+ */
+static inline bool kt_thread_is_inside_call(void)
+{
+    return kt_this_thread()->depth > 0;
+}
 
 #endif

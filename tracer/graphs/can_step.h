@@ -1,11 +1,11 @@
-/* What keeps a graph from being run node by node. */
+/* Decides whether a graph can be run node by node without changing what it does. */
 #ifndef KT_CAN_STEP_H
 #define KT_CAN_STEP_H
 
 #include "tracer/graphs/executables.h"
 #include "tracer/registry/contexts.h"
 
-/* Why the graph would not do the same that way, or NULL. `context` may be NULL. */
+/* Returns why the graph cannot be run node by node, or NULL if it can. `context` may be NULL. */
 const char *kt_graph_obstacle(const struct kt_executable *executable,
                               const struct kt_context *context, CUstream stream);
 

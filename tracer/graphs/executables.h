@@ -1,22 +1,33 @@
-/* The application's executable graphs, kept up to date through every call that changes one. */
+/* The application's executable graphs, found by their handles. A lock guards only the table and not
+ * the graphs in it, because CUDA forbids changing a graph while another thread uses it. */
 #ifndef KT_EXECUTABLES_H
 #define KT_EXECUTABLES_H
 
 #include "common/util/map.h"
-#include "tracer/graphs/graph_copy.h"
+#include "tracer/graphs/node.h"
+#include "tracer/registry/contexts.h"
 
 struct kt_executable {
     struct kt_graph *graph;
-    struct kt_map by_origin;
-    bool for_device; /* kernels may launch it, or ask which graph they are in */
-    bool stale;      /* a change to it could not be followed */
-    /* Its launches run one after another, whatever their streams; also those made node by node. */
+    struct kt_map by_origin; /* from the handle of a source graph's node to its copy */
+    bool for_device;         /* kernels may launch it, or ask which graph they are in */
+    bool stale;              /* a change to it could not be followed */
+    /* The launches of one executable graph run one after another, whatever their streams. This
+     * event keeps that order around a launch that is made node by node. */
     CUevent last_launch;
-    const struct kt_context *context; /* the event's */
+    const struct kt_context *context; /* the one that the event belongs to */
     bool last_was_stepped;
 };
 
-/* NULL when it could not be copied. */
+/* Copies the graph from which `handle` was just instantiated. The caller owns *out. */
+int kt_executable_new(CUgraphExec handle, CUgraph source, CUcontext context,
+                      struct kt_executable **out, struct kt_error *err);
+void kt_executable_free(struct kt_executable *executable); /* NULL is accepted */
+
+/* Returns NULL for a graph that could not be copied. */
 struct kt_executable *kt_executables_find(CUgraphExec handle);
+/* Stores an executable under a handle, or removes the handle if it is NULL. The caller owns the
+ * result, which is what the handle had before or, if memory runs out, `executable` itself. */
+struct kt_executable *kt_executables_replace(CUgraphExec handle, struct kt_executable *executable);
 
 #endif

@@ -1,35 +1,41 @@
-/* Branches of a graph go to different streams, because one may spin until another has run. */
+/* The branches of a graph run on different streams, because a kernel in one may spin until a kernel
+ * in another has run. Those streams are called lanes here. Lane 0 is the application's own stream.
+ */
 #include "tracer/graphs/stepper.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "tracer/capture/capture_session.h"
 #include "tracer/core/state.h"
+#include "tracer/core/warnings.h"
 #include "tracer/graphs/can_step.h"
-#include "tracer/registry/contexts.h"
+#include "tracer/graphs/node_types.h"
+#include "tracer/modes/modes.h"
 #include "tracer/registry/streams.h"
-#include "tracer/trace/transfers.h"
 
 #define LANES (KT_SIDE_STREAMS + 1)
 
 struct walk {
     CUstream lanes[LANES];
-    const struct kt_node *tails[LANES]; /* the last node in each */
+    const struct kt_node *tails[LANES]; /* the last node in each lane */
     size_t last_new_lane;
-    const struct kt_choice *choices, *choices_end;
+    const struct kt_selected_nodes *selected;
+    size_t next_selected;
     struct kt_error *err;
 };
 
+/* The lane in which a node ran, and an event that is recorded after it. */
 struct progress {
     size_t lane;
     CUevent done;
 };
 
+/* This is set only while make_empty_graph() tests substitute(). */
 static _Thread_local CUgraphExec trial_graph;
 
-/* Not documented, and so tried before it is relied on: the driver reads a call's parameters after
- * the callback has had them. */
+/* Changes which graph a cuGraphLaunch() launches. This works because the driver reads a call's
+ * parameters only after the callback. NVIDIA does not document that, so make_empty_graph() tests it
+ * in each context, with a launch of NULL that can succeed only by substitution. */
 static void substitute(const void *parameters, CUgraphExec graph)
 {
     ((cuGraphLaunch_params *)parameters)->hGraph = graph;
@@ -60,7 +66,8 @@ void kt_stepper_prepare(CUcontext handle)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct kt_context *context = kt_contexts_find(handle);
-    struct kt_error ignored; /* a selected node will say that there is no empty graph */
+    /* A failure is reported only when a node is selected, by kt_graph_obstacle(). */
+    struct kt_error ignored;
     pthread_mutex_lock(&lock);
     if (context && !context->side_streams[0]) {
         CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
@@ -71,74 +78,23 @@ void kt_stepper_prepare(CUcontext handle)
     pthread_mutex_unlock(&lock);
 }
 
-static int run_kernel(struct walk *w, struct kt_node *node, CUstream stream)
-{
-    struct kt_launch launch = kt_node_launch(node, stream);
-    struct kt_capture_session *session = NULL;
-    if (w->choices < w->choices_end && w->choices->node == node) {
-        launch.id = w->choices->id;
-        launch.nth = w->choices->nth;
-        launch.graph_node = w->choices++->graph_node;
-        session = kt_capture_session_begin(&launch);
-    }
-    CUresult result =
-        kt_cu.cuLaunchKernelEx(&launch.config, launch.handle, launch.parameters, NULL);
-    if (session)
-        kt_capture_session_end(session, result);
-    return kt_driver_check(result, "launching a node", w->err);
-}
-
-static int run_copy(const CUDA_MEMCPY3D *copy, CUstream stream, struct kt_error *err)
-{
-    /* A plain copy may be wider than any pitch that a 3D copy accepts. */
-    if (copy->Height > 1 || copy->Depth > 1 || copy->srcMemoryType == CU_MEMORYTYPE_ARRAY ||
-        copy->dstMemoryType == CU_MEMORYTYPE_ARRAY)
-        return KT_CU(err, cuMemcpy3DAsync, copy, stream);
-    struct kt_event_row row = kt_transfer_row(copy);
-    return KT_CU(err, cuMemcpyAsync, row.address, row.source, copy->WidthInBytes, stream);
-}
-
-#define MEMSET(bits)                                                                               \
-    (s->height > 1                                                                                 \
-         ? KT_CU(err, cuMemsetD2D##bits##Async, s->dst, s->pitch, (uint##bits##_t)s->value,        \
-                 s->width, s->height, stream)                                                      \
-         : KT_CU(err, cuMemsetD##bits##Async, s->dst, (uint##bits##_t)s->value, s->width, stream))
-
-static int run_memset(const CUDA_MEMSET_NODE_PARAMS *s, CUstream stream, struct kt_error *err)
-{
-    return s->elementSize == 1 ? MEMSET(8) : s->elementSize == 2 ? MEMSET(16) : MEMSET(32);
-}
-
 static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home);
 
 static int run_node(struct walk *w, struct kt_node *node, size_t lane)
 {
-    const struct kt_node_work *work = &node->work;
-    CUstream stream = w->lanes[lane];
-    switch (node->disabled ? CU_GRAPH_NODE_TYPE_EMPTY : work->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL:
-        return run_kernel(w, node, stream);
-    case CU_GRAPH_NODE_TYPE_MEMCPY:
-        return run_copy(&work->copy, stream, w->err);
-    case CU_GRAPH_NODE_TYPE_MEMSET:
-        return run_memset(&work->set, stream, w->err);
-    case CU_GRAPH_NODE_TYPE_HOST:
-        return KT_CU(w->err, cuLaunchHostFunc, stream, work->host.fn, work->host.userData);
-    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-        return KT_CU(w->err, cuStreamWaitEvent, stream, work->event, 0);
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-        return KT_CU(w->err, cuEventRecord, work->event, stream);
-    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
-        return KT_CU(w->err, cuStreamBatchMemOp, stream, work->batch.count, work->batch.paramArray,
-                     work->batch.flags);
-    case CU_GRAPH_NODE_TYPE_GRAPH:
-        return run_graph(w, node->child, lane);
-    default:
+    const struct kt_node_type *type = kt_node_type_of(node);
+    struct kt_node_step step = { .node = node, .stream = w->lanes[lane] };
+    if (node->disabled)
         return 0;
-    }
+    if (type->has_child)
+        return run_graph(w, node->child, lane);
+    if (w->next_selected < w->selected->count && w->selected->items[w->next_selected].node == node)
+        step.selected = &w->selected->items[w->next_selected++];
+    return type->run ? type->run(&step, w->err) : 0;
 }
 
-/* A node follows a dependency in its lane if nothing else has yet. */
+/* A node runs in the lane of a dependency that is still the last node there. Otherwise it starts a
+ * branch in the next side stream. */
 static size_t choose_lane(struct walk *w, const struct kt_node *node)
 {
     for (size_t d = 0; d < node->dependency_count; d++)
@@ -150,7 +106,7 @@ static size_t choose_lane(struct walk *w, const struct kt_node *node)
     return w->last_new_lane;
 }
 
-static int mark(struct walk *w, struct progress *progress, size_t lane)
+static int record_progress(struct walk *w, struct progress *progress, size_t lane)
 {
     progress->lane = lane;
     if (KT_CU(w->err, cuEventCreate, &progress->done, CU_EVENT_DISABLE_TIMING) < 0)
@@ -158,33 +114,35 @@ static int mark(struct walk *w, struct progress *progress, size_t lane)
     return KT_CU(w->err, cuEventRecord, progress->done, w->lanes[lane]);
 }
 
-static int follow(struct walk *w, size_t lane, const struct progress *earlier)
+static int wait_for(struct walk *w, size_t lane, const struct progress *earlier)
 {
     return lane == earlier->lane
                ? 0
                : KT_CU(w->err, cuStreamWaitEvent, w->lanes[lane], earlier->done, 0);
 }
 
-/* `progress` has a place for each node, and then one for the graph's start. */
+/* `progress` has an item for each node, and then one for the graph's start. The graph starts and
+ * ends in the lane `home`. */
 static int run_nodes(struct walk *w, const struct kt_graph *graph, size_t home,
                      struct progress *progress)
 {
-    if (mark(w, &progress[graph->count], home) < 0)
+    if (record_progress(w, &progress[graph->count], home) < 0)
         return -1;
     for (size_t i = 0; i < graph->count; i++) {
         struct kt_node *node = graph->order[i];
         size_t lane = i ? choose_lane(w, node) : home;
-        if (!node->dependency_count && follow(w, lane, &progress[graph->count]) < 0)
+        if (!node->dependency_count && wait_for(w, lane, &progress[graph->count]) < 0)
             return -1;
         for (size_t d = 0; d < node->dependency_count; d++)
-            if (follow(w, lane, &progress[node->dependencies[d] - graph->nodes]) < 0)
+            if (wait_for(w, lane, &progress[node->dependencies[d] - graph->nodes]) < 0)
                 return -1;
-        if (run_node(w, node, lane) < 0 || mark(w, &progress[node - graph->nodes], lane) < 0)
+        if (run_node(w, node, lane) < 0 ||
+            record_progress(w, &progress[node - graph->nodes], lane) < 0)
             return -1;
         w->tails[lane] = node;
     }
     for (size_t i = 0; i < graph->count; i++)
-        if (graph->nodes[i].is_sink && follow(w, home, &progress[i]) < 0)
+        if (graph->nodes[i].is_sink && wait_for(w, home, &progress[i]) < 0)
             return -1;
     return 0;
 }
@@ -202,38 +160,37 @@ static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home)
     return status;
 }
 
-static void refuse(const struct kt_choice *choices, size_t count, const char *reason)
+static void refuse(const struct kt_selected_nodes *selected, const char *reason)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct kt_launch launch = kt_node_launch(choices[i].node, NULL);
-        launch.id = choices[i].id;
-        kt_capture_session_refuse(&launch, reason);
+    KT_EACH (item, *selected) {
+        struct kt_launch launch = kt_node_launch(item->node, NULL);
+        launch.id = item->id;
+        kt_modes_refuse_launch(&launch, reason);
     }
 }
 
 void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable,
-                      const struct kt_choice *choices, size_t count)
+                      const struct kt_selected_nodes *selected)
 {
     CUstream stream = kt_call_own_stream(call);
-    const struct kt_context *context = count ? kt_contexts_find(call->context) : NULL;
-    const char *obstacle = count ? kt_graph_obstacle(executable, context, stream) : NULL;
+    const struct kt_context *context = selected->count ? kt_contexts_find(call->context) : NULL;
+    const char *obstacle = selected->count ? kt_graph_obstacle(executable, context, stream) : NULL;
     bool step = context && !obstacle;
     struct kt_error err;
     if (obstacle)
-        refuse(choices, count, obstacle);
+        refuse(selected, obstacle);
     if (executable->last_launch && (step || executable->last_was_stepped))
         kt_cu.cuStreamWaitEvent(stream, executable->last_launch, 0);
     executable->last_was_stepped = step;
     if (!step)
         return;
-    struct walk walk = {
-        .lanes = { stream }, .choices = choices, .choices_end = choices + count, .err = &err
-    };
+    struct walk walk = { .lanes = { stream }, .selected = selected, .err = &err };
     for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
         walk.lanes[i + 1] = context->side_streams[i];
     CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
     int status = run_graph(&walk, executable->graph, 0);
-    /* After a fault the launch fails by itself. Otherwise it must not pass for done. */
+    /* If stepping failed because of a fault, the application's launch fails by itself. After any
+     * other failure it is given no graph at all, so that it does not seem to have succeeded. */
     CUresult health = status < 0 ? kt_cu.cuEventQuery(context->wait_event) : CUDA_SUCCESS;
     bool broken = status < 0 && (health == CUDA_SUCCESS || health == CUDA_ERROR_NOT_READY);
     kt_stream_capture_restore_mode(mode);
@@ -256,9 +213,11 @@ void kt_stepper_exit(struct kt_api_call *call, struct kt_executable *executable)
 
 void kt_stepper_forget(struct kt_executable *executable)
 {
+    /* If the context is destroyed, so is the event. */
     if (!executable->context->handle)
-        return; /* the event went with its context */
-    /* The driver keeps what a graph owns until its launches end, but never saw this one. */
+        return;
+    /* The driver keeps a graph's resources alive until its launches end, but it never saw a launch
+     * that was made node by node. ktrace therefore waits for that launch itself. */
     CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
     if (executable->last_was_stepped)
         kt_driver_await(executable->last_launch, kt_tracer.options.wait);

@@ -3,24 +3,22 @@
 #ifndef KT_STEPPER_H
 #define KT_STEPPER_H
 
+#include "tracer/core/hooks.h"
 #include "tracer/graphs/executables.h"
 
-/* A selected kernel node. */
-struct kt_choice {
-    struct kt_node *node;
-    uint64_t id, nth;
-    uint32_t graph_node;
-};
-
-/* Once a context has a graph: instantiating can wait for the GPU, so a launch must not do it. */
+/* Makes the context's side streams and empty graph, once. Call it when the application instantiates
+ * a graph: instantiating can wait for the GPU, so it must not be left until a launch. */
 void kt_stepper_prepare(CUcontext context);
-/* For a cuGraphLaunch() that ktrace itself makes. */
+/* The hook for a cuGraphLaunch() that ktrace itself makes. */
 void kt_stepper_see_own_launch(const void *parameters);
 
-/* At the entry of cuGraphLaunch(). `choices` are in the graph's order. */
+/* Call this at the entry of every cuGraphLaunch() in a prepared process. It runs the graph node by
+ * node if any node is selected and nothing prevents it. */
 void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable,
-                      const struct kt_choice *choices, size_t count);
+                      const struct kt_selected_nodes *selected);
+/* Call this at the exit of the same call, if it succeeded. */
 void kt_stepper_exit(struct kt_api_call *call, struct kt_executable *executable);
+/* Call this before an executable graph that has a `last_launch` is destroyed. */
 void kt_stepper_forget(struct kt_executable *executable);
 
 #endif

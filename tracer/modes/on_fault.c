@@ -1,12 +1,50 @@
 #include "tracer/modes/on_fault.h"
 
+#include <inttypes.h>
+
 #include "tracer/capture/budget.h"
 #include "tracer/capture/chunk_files.h"
+#include "tracer/capture/staging.h"
+#include "tracer/core/findings.h"
 #include "tracer/core/link.h"
+#include "tracer/core/state.h"
+#include "tracer/core/warnings.h"
+#include "tracer/modes/watch.h"
 #include "tracer/registry/allocations.h"
 
-#define LEAST_SIZE (256 * KT_MIB)
+#define LEAST_SNAPSHOT_SIZE (256 * KT_MIB)
 
+/* The default limit has no fixed cap, because a snapshot must hold a launch's memory however large
+ * that is. */
+static uint64_t budget_limit(void)
+{
+    uint64_t disk = kt_link_channel()->free_at_start;
+    return kt_tracer.options.budget ? kt_min(kt_tracer.options.budget, disk) : disk / 2;
+}
+
+static int explain_budget(uint64_t bytes, struct kt_error *err)
+{
+    uint64_t limit = budget_limit();
+    const char *origin = "half of the disk's free space; -o names another disk";
+    if (kt_tracer.options.budget == limit)
+        origin = "--budget";
+    else if (kt_tracer.options.budget)
+        origin = "the disk's free space; -o names another disk";
+    return kt_fail_unavailable(err, "--on-fault needs room for %s more, within %s (%s)",
+                               kt_size_text(bytes).text, kt_size_text(limit).text, origin);
+}
+
+static void start(void)
+{
+    /* The reserve is small because the disk may still hold files that the snapshot has evicted. */
+    static const struct kt_budget_policy budget = { .limit = budget_limit,
+                                                    .reserve_divisor = 16,
+                                                    .explain = explain_budget };
+    kt_budget_set_policy(&budget);
+}
+
+/* Returns the total size of all live allocations. It is added up again only when they have changed.
+ */
 static uint64_t live_memory(void)
 {
     static struct kt_allocation_list allocations;
@@ -21,29 +59,77 @@ static uint64_t live_memory(void)
     return live;
 }
 
-static int save(struct kt_capture_session *session, const struct kt_launch *launch,
-                struct kt_error *err)
+static int save_inputs(struct kt_capture_session *session, struct kt_error *err)
 {
-    return kt_capture_session_save_inputs(session, launch, err) < 0 || !session->has_inputs ? -1
-                                                                                            : 0;
+    if (kt_capture_session_describe(session, err) < 0)
+        return -1;
+    return kt_capture_session_save_inputs(session, err);
 }
 
-int kt_snapshot_take(struct kt_capture_session *session, const struct kt_launch *launch,
-                     struct kt_error *err)
+static int take_snapshot(struct kt_capture_session *session, struct kt_error *err)
 {
-    /* What is still current fits in the live memory, but its files also hold what is past. */
-    uint64_t enough = kt_max(2 * live_memory(), LEAST_SIZE);
-    /* Whatever --budget allows, new files need room while old ones are being removed. */
-    enough = kt_min(enough, kt_link_channel()->free_at_start / 2);
-    if (kt_budget_used() >= enough + enough / 8)
-        kt_chunk_files_forget(enough);
-    kt_chunk_files_share(kt_min(enough, kt_budget_left()));
-    int status = save(session, launch, err);
+    /* The current chunks fit in the size of the live memory. The room is twice that, because their
+     * files also hold outdated chunks. */
+    uint64_t room = kt_max(2 * live_memory(), LEAST_SNAPSHOT_SIZE);
+    /* Whatever --budget allows, new files need disk space while old ones are being removed. */
+    room = kt_min(room, kt_link_channel()->free_at_start / 2);
+    if (kt_budget_used() >= room + room / 8)
+        kt_chunk_files_forget(room);
+    kt_chunk_files_share(kt_min(room, kt_budget_left()));
+    int status = save_inputs(session, err);
     if (status == 0 || !kt_budget_is_spent())
         return status;
-    /* It may still fit alone, in files with no room to spare. */
+    /* The launch's inputs may still fit once all else is removed, in files of their exact size. */
     kt_chunk_files_forget(0);
     kt_chunk_files_share(0);
     kt_capture_clear(&session->capture);
-    return save(session, launch, err);
+    return save_inputs(session, err);
 }
+
+static bool before_launch(struct kt_capture_session *session)
+{
+    struct kt_error err;
+    if (take_snapshot(session, &err) == 0)
+        return true;
+    if (session->failed_before || kt_budget_is_spent())
+        kt_watch_stop();
+    if (kt_budget_is_spent())
+        kt_warn("%s: launches from %" PRIu64 " on are traced, but not watched", err.message,
+                session->launch.id);
+    else if (kt_tracer.active)
+        kt_watch_refuse_launch(&session->launch, err.message);
+    return false;
+}
+
+static int after_launch(struct kt_capture_session *session, struct kt_error *err)
+{
+    const struct kt_capture_info *info = &session->capture.info;
+    bool timed_out = kt_capture_session_await_launch(session, err) < 0;
+    if (!timed_out && info->outcome != KT_OUTCOME_FAULTED)
+        return 0;
+    kt_watch_stop_at_finding();
+    if (timed_out)
+        kt_capture_add_gap(&session->capture, KT_GAP_OUTPUTS, "%s", err->message);
+    /* The finding is reported first, so that it stands even if the capture cannot be saved. */
+    struct kt_finding_row row = {
+        .launch = info->id,
+        .kind = timed_out ? KT_FINDING_HANG : KT_FINDING_FAULT,
+        .certainty = KT_CERTAINTY_PROVEN,
+    };
+    kt_findings_report(row, "launch %" PRIu64 " (%.200s) %s%s; capturing its inputs", info->id,
+                       session->launch.kernel->name_entry->name.bare,
+                       timed_out ? "was still running after --wait" : "failed with ",
+                       info->error_name);
+    return kt_staging_publish(&session->capture, err);
+}
+
+const struct kt_mode kt_on_fault_mode = {
+    .start = start,
+    .wants_more = kt_watch_is_running,
+    .refuse_launch = kt_watch_refuse_launch,
+    .before_launch = before_launch,
+    .after_launch = after_launch,
+    .finish_launch = kt_watch_finish_launch,
+    .is_complete = kt_watch_has_found,
+    .has_found = kt_watch_has_found,
+};

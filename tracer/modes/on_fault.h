@@ -1,13 +1,14 @@
-/* The rolling snapshot of --on-fault. Each watched launch stores its inputs as a capture would, so
- * only changed chunks move. Chunk files cannot be rewritten, so those that have gone unused for
- * longest are removed. One capture at a time. */
-#ifndef KT_SNAPSHOT_H
-#define KT_SNAPSHOT_H
+/* The mode of --on-fault, which captures the launch that faults or outlasts --wait.
+ *
+ * Memory cannot be read after a fault, so each watched launch first stores its inputs in a rolling
+ * snapshot, as a capture would. Only changed chunks move, and only the snapshot of the launch that
+ * fails is published. Chunk files cannot be rewritten, so the least recently used ones are removed.
+ */
+#ifndef KT_ON_FAULT_H
+#define KT_ON_FAULT_H
 
-#include "tracer/modes/watch.h"
+#include "tracer/modes/mode.h"
 
-/* Stores the inputs of a launch that is about to be made. */
-int kt_snapshot_take(struct kt_capture_session *session, const struct kt_launch *launch,
-                     struct kt_error *err);
+extern const struct kt_mode kt_on_fault_mode;
 
 #endif

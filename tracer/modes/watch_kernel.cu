@@ -1,8 +1,10 @@
-// One pass over the allocations that a launch's arguments name: see probe.h.
+// The watch kernel makes one pass over the allocations that a launch's arguments point into.
+// watch_kernel.h describes its jobs. Its name, ktrace_probe, is visible to profilers and stays.
 #include "tracer/modes/watch_kernel.h"
 
 #if __CUDA_ARCH__ >= 700
-#define IN_PLACE __grid_constant__ // or each thread would copy the arguments to index them
+// Without this qualifier, each thread would copy the arguments in order to index them.
+#define IN_PLACE __grid_constant__
 #else
 #define IN_PLACE
 #endif
@@ -13,7 +15,7 @@ namespace
 using Counter = unsigned long long;
 constexpr unsigned vectors_a_thread = KT_WATCH_TILE / 16 / KT_WATCH_THREADS;
 
-// Reads nothing beyond the range: the next byte may not be mapped.
+// Loads up to 16 bytes. It reads nothing beyond the range, because the next byte may not be mapped.
 __device__ ulonglong2 load(uint64_t address, uint64_t room)
 {
     if (room >= 16)

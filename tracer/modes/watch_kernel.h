@@ -1,5 +1,6 @@
-/* What the host and the probing kernel agree on, and the kernel's work on one word. It runs on a
- * launch's own stream, before and after the launch, for --digest, --on-nan and --on-inf. */
+/* The interface between the host and the watch kernel, and the kernel's work on one word, which the
+ * tests also run on the CPU. The kernel runs on a launch's own stream, before and after the launch,
+ * for --digest, --on-nan and --on-inf. */
 #ifndef KT_WATCH_KERNEL_H
 #define KT_WATCH_KERNEL_H
 
@@ -14,7 +15,7 @@
 
 #define KT_WATCH_THREADS 256
 #define KT_WATCH_TILE (32 * KT_KIB)
-#define KT_WATCH_RANGES 120 /* they are arguments, which can have 4 KiB */
+#define KT_WATCH_RANGES 120 /* ranges are kernel arguments, which are limited to 4 KiB */
 
 enum kt_watch_job {
     KT_WATCH_SUM,    /* adds to sums[slot] */
@@ -24,19 +25,20 @@ enum kt_watch_job {
 
 struct kt_watch_range {
     uint64_t address, size; /* the address is a multiple of 16 */
-    uint64_t other;         /* its shadow; or for a sum, what tells it from the other ranges */
+    uint64_t other;         /* its shadow's address or, for a sum, the position of its first byte */
     uint32_t first_tile;
     uint8_t type, guessed;
-    uint16_t lead; /* so many bytes at the start are not to be judged */
+    uint16_t lead; /* the number of bytes at the start that are not searched */
 };
 
-/* Findings are the complements of addresses, so that 0 is none and the greatest is the first. */
+/* A finding is the bitwise complement of an address, so that 0 means none and atomicMax() keeps the
+ * lowest address. */
 struct kt_watch_result {
     uint64_t sums[2];
-    uint64_t found;    /* in any reading of the bytes */
+    uint64_t found;    /* a value that counts even if the type's width was guessed wrongly */
     uint64_t doubtful; /* a 16-bit float that may be the low half of a wider number */
     uint64_t noise;    /* not 0 if low halves hold NaNs that no arithmetic makes */
-    uint64_t blocks;   /* that have finished */
+    uint64_t blocks;   /* the number of thread blocks that have finished */
 };
 
 struct kt_watch_arguments {
@@ -46,14 +48,15 @@ struct kt_watch_arguments {
     struct kt_watch_range ranges[KT_WATCH_RANGES];
 };
 
-/* Of a word that may be an address, only the bits that every run has alike. */
+/* Treats values of the form 0x7xxx_xxxx_xxxx as pointers, and keeps only their low byte, because
+ * the other bits differ between runs. */
 KT_SHARED_CODE uint64_t kt_watch_steady(uint64_t word)
 {
     return word >> 44 == 7 ? word % 256 | (uint64_t)7 << 44 : word;
 }
 
-/* A fingerprint is a sum over words, so what a launch did not change cancels out between before and
- * after, however much of an arena that is. */
+/* Hashes a word with its position. A fingerprint is the sum of these terms, so words that a launch
+ * did not change cancel out between before and after, however much of an arena they fill. */
 KT_SHARED_CODE uint64_t kt_watch_term(uint64_t word, uint64_t place)
 {
     uint64_t x = kt_watch_steady(word) + place * 0x9e3779b97f4a7c15;
@@ -74,7 +77,8 @@ KT_SHARED_CODE uint64_t kt_watch_infinity(unsigned type)
                              : 0x7c00;
 }
 
-/* Whether any element has all its exponent's bits: adding 1 to them then carries into the sign. */
+/* Returns whether any element of the word is a NaN or an infinity. Those have every exponent bit
+ * set, so adding 1 to the exponent carries into the sign bit. */
 KT_SHARED_CODE bool kt_watch_has_special(uint64_t word, unsigned type)
 {
     unsigned width = kt_watch_width(type);

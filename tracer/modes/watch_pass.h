@@ -1,41 +1,63 @@
-/* Looks at what one launch does to the allocations that its arguments name, with one pass before it
- * and one after. Everything is allocated when the context is made. One launch at a time, with the
- * context current. */
+/* Runs the watch kernel over the allocations that a launch's arguments point into, once before the
+ * launch and once after it, on the launch's own stream. --on-nan and --digest each keep one of
+ * these for each context. The caller has closed the gate, and the context is current. */
 #ifndef KT_WATCH_PASS_H
 #define KT_WATCH_PASS_H
 
+#include "tracer/capture/capture_session.h"
 #include "tracer/modes/watch_kernel.h"
-#include "tracer/trace/launch.h"
+#include "tracer/registry/allocations.h"
+
+struct kt_watch_ranges {
+    struct kt_watch_range *items;
+    size_t count, capacity;
+};
+
+/* A word of a launch's arguments that points into a live allocation. */
+struct kt_watch_pointer {
+    uint64_t address;
+    uint32_t argument, offset;
+    size_t range; /* the index of its allocation in `allocations_used` */
+};
 
 struct kt_watch_pass {
+    /* These are set when the context is made. */
     CUfunction kernel;
-    unsigned blocks;
-    struct kt_watch_result *result, *report;
-    CUdeviceptr shadow; /* for --on-nan: the inputs stay here while the launch runs */
-    uint64_t shadow_size;
-    bool abandoned; /* a pass that outlasted its deadline may still be queued */
+    CUevent done;
+    unsigned max_blocks;
+    size_t device_memory;
+    struct kt_watch_result *result; /* on the device */
+    struct kt_watch_result *report; /* in pinned memory; valid after kt_watch_pass_end() succeeds */
+
+    /* These describe the current launch. */
+    unsigned char argument_bytes[KT_ARGUMENT_LIMIT];
+    KT_ARRAY(struct kt_watch_pointer) pointers; /* in the order of the arguments */
+    struct kt_watch_ranges allocations_used;    /* the caller sets each range's `other` */
+    bool queued;                                /* the pass before the launch is queued */
+
+    /* The rest is private to watch_pass.c. */
+    bool abandoned; /* a pass may still be queued, or have left a partial result */
+    uint64_t launch_count;
+    struct kt_allocation_list allocations;
+    KT_ARRAY(struct kt_watch_allocation_state) states; /* one for each of `allocations` */
+    uint64_t states_version;
 };
 
-struct kt_finding {
-    uint64_t inputs, outputs; /* for --digest */
-    bool found, guessed;
-    enum kt_type type;
-    uint32_t argument, at; /* where the pointer is that the element follows */
-    uint64_t element;
-};
+/* Loads the kernel and allocates what it needs. `pass` is all zeros. */
+int kt_watch_pass_init(struct kt_watch_pass *pass, CUdevice device, struct kt_error *err);
 
-struct kt_context;
-
-int kt_watch_pass_init(struct kt_watch_pass *watch_pass, CUdevice device, struct kt_error *err);
-/* Returns 1 for a launch that there is nothing to look at in, or no room for. */
-int kt_watch_pass_begin(struct kt_context *context, const struct kt_launch *launch,
-                        struct kt_error *err);
-/* Waits for the launch. Gives CUDA_ERROR_NOT_READY after --wait. */
-CUresult kt_watch_pass_end(struct kt_context *context, CUstream stream, struct kt_finding *finding);
-
-/* Where a buffer's bytes from before the last launch are: in the shadow, or else in place. */
-uint64_t kt_watch_pass_input_at(uint64_t address, uint64_t size);
-/* The other way round. */
-uint64_t kt_watch_pass_original_of(uint64_t address);
+/* Waits for other streams, and lists the launch's pointers and their allocations. Both lists stay
+ * empty if the launch cannot be examined. */
+int kt_watch_pass_list(struct kt_watch_pass *pass, struct kt_capture_session *session,
+                       struct kt_error *err);
+/* Queues `job` over the listed allocations, ahead of the launch. */
+int kt_watch_pass_begin(struct kt_watch_pass *pass, const struct kt_capture_session *session,
+                        enum kt_watch_job job, struct kt_error *err);
+/* Queues `job` over `ranges` behind the launch, and waits for it. It returns KT_READING_NONE if no
+ * pass was begun, if the gate gave way, or after --wait. If the GPU has failed, it warns and stops
+ * watching. */
+enum kt_reading kt_watch_pass_end(struct kt_watch_pass *pass,
+                                  const struct kt_capture_session *session, enum kt_watch_job job,
+                                  const struct kt_watch_ranges *ranges);
 
 #endif

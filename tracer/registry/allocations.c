@@ -1,4 +1,5 @@
-/* A hash table keeps allocating cheap; only a capture pays for sorting. */
+/* Allocations are kept unsorted, with a hash table as their index, so that allocating stays cheap.
+ * Only a capture pays for sorting them. */
 #include "tracer/registry/allocations.h"
 
 #include <stdlib.h>
@@ -103,4 +104,10 @@ ptrdiff_t kt_allocations_floor(const struct kt_allocation_list *list, uint64_t a
             high = middle;
     }
     return (ptrdiff_t)low - 1;
+}
+
+ptrdiff_t kt_allocations_find(const struct kt_allocation_list *list, uint64_t address)
+{
+    ptrdiff_t i = kt_allocations_floor(list, address);
+    return i >= 0 && address - list->items[i].address < list->items[i].size ? i : -1;
 }

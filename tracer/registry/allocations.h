@@ -1,5 +1,5 @@
-/* The memory that a kernel could reach: every live allocation, mapping and module variable.
- * Thread-safe, and calls nothing of CUDA. */
+/* The memory that a kernel could reach: every live allocation, mapping and module variable. Any
+ * thread may call these functions, and they call nothing of CUDA. */
 #ifndef KT_ALLOCATIONS_H
 #define KT_ALLOCATIONS_H
 
@@ -10,10 +10,10 @@ struct kt_allocation {
     uint64_t address, size;
     enum kt_memory memory;
     unsigned references;  /* opening an IPC handle again gives the same address */
-    CUcontext context;    /* whose end frees it, or NULL */
-    uint64_t reservation; /* VMM: the address range that it was mapped into */
-    const void *module;   /* a variable's */
-    const char *name;
+    CUcontext context;    /* the context whose destruction frees it, or NULL */
+    uint64_t reservation; /* for VMM, the start of the address range that it is mapped into */
+    const void *module;   /* for a variable, its module */
+    const char *name;     /* for a variable, its name */
 };
 
 struct kt_allocation_list {
@@ -23,12 +23,16 @@ struct kt_allocation_list {
 };
 
 void kt_allocations_add(const struct kt_allocation *allocation);
-/* Whether one began there. If so, *removed is what it was. */
+/* Returns whether an allocation began at `address`. If so, *removed is a copy of it. */
 bool kt_allocations_remove(uint64_t address, struct kt_allocation *removed);
 void kt_allocations_remove_context(CUcontext context);
-/* Brings a list up to date, in order of address. False when it misses some, for lack of memory. */
+/* Brings the caller's list up to date, in order of address. Returns false when allocations are
+ * missing from it because memory ran out. */
 bool kt_allocations_refresh(struct kt_allocation_list *list);
-/* The index of the last one that starts at or below `address`, or -1. */
+/* Returns the index of the last allocation that starts at or below `address`, or -1. */
 ptrdiff_t kt_allocations_floor(const struct kt_allocation_list *list, uint64_t address);
+
+/* Returns the index of the allocation that holds `address`, or -1. */
+ptrdiff_t kt_allocations_find(const struct kt_allocation_list *list, uint64_t address);
 
 #endif

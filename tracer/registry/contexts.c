@@ -3,33 +3,16 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include "tracer/capture/saved_textures.h"
-#include "tracer/core/hooks.h"
-#include "tracer/core/link.h"
 #include "tracer/core/state.h"
-#include "tracer/registry/allocations.h"
-#include "tracer/registry/modules.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static KT_ARRAY(struct kt_context *) contexts;
 
-/* Resource callbacks may not call the driver, so they leave work for the exit of their call. */
+/* Resource callbacks may not call the driver, so they leave these for the exit hook of the call
+ * that caused them. */
 static _Thread_local struct kt_context *just_created;
 static _Thread_local void *stale_pool_view;
-
-CUstreamCaptureMode kt_stream_capture_relax_mode(void)
-{
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    kt_cu.cuThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
-
-void kt_stream_capture_restore_mode(CUstreamCaptureMode mode)
-{
-    kt_cu.cuThreadExchangeStreamCaptureMode(&mode);
-}
 
 struct kt_context *kt_contexts_find(CUcontext handle)
 {
@@ -68,9 +51,6 @@ void kt_contexts_created(CUcontext handle)
 
 void kt_contexts_destroying(CUcontext handle)
 {
-    kt_allocations_remove_context(handle);
-    kt_modules_remove_context(handle);
-    kt_textures_remove_context(handle);
     struct kt_context *context = kt_contexts_find(handle);
     if (!context)
         return;
@@ -78,53 +58,14 @@ void kt_contexts_destroying(CUcontext handle)
     context->handle = NULL;
     context->ready = false;
     pthread_mutex_unlock(&lock);
-    stale_pool_view = context->scanner.pool;
+    stale_pool_view = context->pool_view;
 }
 
-static int describe_machine(struct kt_context *context, struct kt_error *err)
-{
-    struct kt_capture_info *info = &context->info;
-    int version;
-    if (KT_CU(err, cuCtxGetDevice, &context->device) < 0 ||
-        KT_CU(err, cuDeviceGetName, info->device, sizeof(info->device), context->device) < 0 ||
-        kt_driver_capability(context->device, &info->compute_capability, err) < 0 ||
-        KT_CU(err, cuDriverGetVersion, &version) < 0)
-        return -1;
-    info->driver_version = (uint32_t)version;
-    info->chunk_size = KT_CHUNK_SIZE;
-    info->pid = getpid();
-    info->rank = kt_tracer.rank;
-    gethostname(info->host, sizeof(info->host) - 1);
-    return 0;
-}
-
-static int prepare(struct kt_context *context, struct kt_error *err)
-{
-    void *pool = kt_link_map_pool();
-    if (!pool)
-        return kt_no_memory(err);
-    if (describe_machine(context, err) < 0 ||
-        KT_CU(err, cuEventCreate, &context->wait_event, CU_EVENT_DISABLE_TIMING) < 0)
-        return -1;
-    if (kt_options_watch(&kt_tracer.options) >= KT_WATCH_NANS &&
-        (KT_CU(err, cuEventCreate, &context->probed, CU_EVENT_DISABLE_TIMING) < 0 ||
-         kt_watch_pass_init(&context->watch_pass, context->device, err) < 0))
-        return -1;
-    return kt_scanner_init(&context->scanner, pool, kt_tracer.options.pool, err);
-}
-
-static void exit_create(struct kt_api_call *call)
+struct kt_context *kt_contexts_take_created(void)
 {
     struct kt_context *context = just_created;
-    CUcontext popped;
     just_created = NULL;
-    if (!context || call->result != CUDA_SUCCESS ||
-        KT_CU(&context->failure, cuCtxPushCurrent, context->handle) < 0)
-        return;
-    CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
-    context->ready = prepare(context, &context->failure) == 0;
-    kt_stream_capture_restore_mode(mode);
-    kt_cu.cuCtxPopCurrent(&popped);
+    return context;
 }
 
 static void exit_destroy(struct kt_api_call *call)
@@ -143,16 +84,9 @@ static void exit_set_limit(struct kt_api_call *call)
         context->limits[p->limit] = p->value;
 }
 
-#define CREATE .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_create
 #define DESTROY .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_destroy
 
 static const struct kt_hook hooks[] = {
-    KT_HOOK(cuDevicePrimaryCtxRetain, CREATE),
-    KT_HOOK(cuCtxCreate_v2, CREATE),
-    KT_HOOK(cuCtxCreate_v3, CREATE),
-#if CUDA_VERSION >= 12050
-    KT_HOOK(cuCtxCreate_v4, CREATE),
-#endif
     KT_HOOK(cuCtxSetLimit, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_set_limit),
     KT_HOOK(cuCtxDestroy_v2, DESTROY),
     KT_HOOK(cuDevicePrimaryCtxRelease, DESTROY),

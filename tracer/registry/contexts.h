@@ -1,43 +1,47 @@
-/* The application's contexts, each prepared for captures as it is made. */
+/* The application's contexts, in a prepared process. Any thread may look one up. A context's entry
+ * is never freed, so that a capture can outlive the context. modes/prepare.c fills in each entry as
+ * its context is made. */
 #ifndef KT_CONTEXTS_H
 #define KT_CONTEXTS_H
 
-#include "common/format/schema.h"
-#include "tracer/capture/scanner.h"
-#include "tracer/modes/watch_pass.h"
+#include "tracer/core/hooks.h"
 
 #define KT_SIDE_STREAMS 7
 
 struct kt_context {
-    CUcontext handle;
-    bool ready;
-    struct kt_error failure; /* why it is not */
-    struct kt_scanner scanner;
-    struct kt_watch_pass watch_pass;
-    CUevent probed;
-    CUevent wait_event; /* for waiting on the application's work */
+    CUcontext handle;        /* NULL once the context is destroyed */
+    bool ready;              /* it is prepared for captures */
+    struct kt_error failure; /* why it is not ready */
     CUdevice device;
-    struct kt_capture_info info; /* the members that describe the machine */
-    bool others_timed_out;       /* the last wait for other streams ran out */
-    /* Those that the application has set, by CUlimit. Asking the driver for one can allocate. */
+    struct kt_capture_info info; /* only the members that describe the machine are set */
+    /* The limits that the application has set, by CUlimit. They are noted as they are set, because
+     * asking the driver for one can allocate. */
     uint64_t limits[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT + 1];
-    /* For running graphs node by node; made with the context's first graph. */
+
+    /* What captures need in this context. The registry only holds these for the higher layers. */
+    struct kt_scanner *scanner;
+    void *mode_state;    /* what the mode's prepare_context() made */
+    CUstream own_stream; /* for ktrace's reads of GPU memory */
+    void *pool_view;     /* the staging pool as it is registered here; unmapped with the context */
+    CUevent wait_event;  /* for waiting on the application's work */
+    bool others_timed_out; /* the last wait for other streams reached its deadline */
+
+    /* What running a graph node by node needs. These are made with the context's first graph. */
     CUstream side_streams[KT_SIDE_STREAMS];
     CUgraphExec empty_graph;
 };
 
-/* From resource callbacks. */
+extern const struct kt_hook_table kt_context_hooks;
+
+/* These two are for CUPTI's resource callbacks, so they do not call the driver. */
 void kt_contexts_created(CUcontext handle);
 void kt_contexts_destroying(CUcontext handle);
+/* Returns the context that this thread's current call has created, once, or NULL. */
+struct kt_context *kt_contexts_take_created(void);
 
-/* Never freed, so that a capture can outlive the context. NULL for an unknown one. */
+/* Returns NULL for a context that is unknown or destroyed. */
 struct kt_context *kt_contexts_find(CUcontext handle);
-/* Every context that there has been, and then NULL. One that is destroyed has no handle. */
+/* Returns each context that there has been, including destroyed ones, and then NULL. */
 struct kt_context *kt_contexts_at(size_t index);
-
-/* Lets this thread make calls that a stream recording on another thread would otherwise forbid.
- * Hand the result to kt_stream_capture_restore_mode(). */
-CUstreamCaptureMode kt_stream_capture_relax_mode(void);
-void kt_stream_capture_restore_mode(CUstreamCaptureMode mode);
 
 #endif

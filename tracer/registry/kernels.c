@@ -3,17 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/config/selection.h"
 #include "common/util/map.h"
 #include "tracer/core/link.h"
 #include "tracer/core/locks.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
+#include "tracer/registry/functions.h"
 #include "tracer/registry/modules.h"
 
+/* KT_LOCK_KERNELS guards these maps. */
 static struct kt_map by_handle, by_signature, by_name;
 
-static atomic_uint generation = 1; /* of by_handle */
+/* Advances when by_handle is cleared, which invalidates each thread's cache of it. */
+static atomic_uint generation = 1;
 
 struct description {
     const char *name;
@@ -21,43 +23,16 @@ struct description {
     KT_ARRAY(struct kt_parameter) parameters;
 };
 
-/* The runtime launches a CUkernel in the place of a CUfunction, and cuFunc* calls refuse that. */
-static bool is_function(CUfunction handle)
-{
-    CUmodule module;
-    return kt_cu.cuFuncGetModule(&module, handle) == CUDA_SUCCESS;
-}
-
-CUresult kt_kernels_resolve(CUfunction handle, CUfunction *function)
-{
-    *function = handle;
-    CUresult result =
-        is_function(handle) ? CUDA_SUCCESS : kt_cu.cuKernelGetFunction(function, (CUkernel)handle);
-    return result == CUDA_SUCCESS ? kt_cu.cuFuncLoad(*function) : result;
-}
-
-static const char *name_of(CUfunction handle, bool function)
-{
-    const char *name = NULL;
-    CUresult result = function ? kt_cu.cuFuncGetName(&name, handle)
-                               : kt_cu.cuKernelGetName(&name, (CUkernel)handle);
-    return result == CUDA_SUCCESS ? name : NULL;
-}
-
-const char *kt_kernels_name(CUfunction handle)
-{
-    return name_of(handle, is_function(handle));
-}
-
 static void describe(CUfunction handle, struct description *d)
 {
-    bool function = is_function(handle);
+    bool function = kt_is_cufunction(handle);
     CUresult result = CUDA_SUCCESS;
-    if (!(d->name = name_of(handle, function))) {
+    if (!(d->name = kt_function_name(handle, function))) {
         d->name = "?";
         return;
     }
-    /* There is no count: the first index past the end is an invalid value. */
+    /* The driver does not give the number of parameters. It reports an invalid value for the first
+     * index past the end. */
     while (result == CUDA_SUCCESS) {
         size_t index = d->parameters.count, offset, size;
         result = function ? kt_cu.cuFuncGetParamInfo(handle, index, &offset, &size)
@@ -83,14 +58,6 @@ static struct kt_kernel_name_entry *name_entry_of(const char *name, struct kt_di
         free(name_entry);
         return NULL;
     }
-    name_entry->wanted =
-        kt_tracer.prepared && kt_selection_wants_kernel(&kt_tracer.options, &name_entry->name);
-    if (name_entry->wanted &&
-        kt_selection_skips_collective(&kt_tracer.options, &name_entry->name)) {
-        name_entry->wanted = false;
-        kt_warn("collectives such as %.200s are captured only when --kernel names them",
-                name_entry->name.bare);
-    }
     return entry->pointer = name_entry;
 }
 
@@ -98,7 +65,10 @@ static struct kt_kernel *intern(const struct description *d)
 {
     size_t table_size = d->parameters.count * sizeof(struct kt_parameter);
     struct kt_digest name = kt_hash_wide(d->name, strlen(d->name));
-    uint64_t layout = kt_hash(d->parameters.items, table_size) + d->complete;
+    uint64_t layout = kt_hash(d->parameters.items, table_size);
+    /* A kernel with no parameters is not the same as one whose parameters are unknown. */
+    if (d->complete)
+        layout++;
     struct kt_kernel *kernel = kt_map_get(&by_signature, name.low, name.high ^ layout);
     if (kernel || !(kernel = calloc(1, sizeof(*kernel) + table_size)))
         return kernel;
@@ -135,7 +105,8 @@ KT_RARE static struct kt_kernel *look_up(CUfunction handle, CUcontext context)
     if (kernel)
         return kernel;
 
-    /* The launch would load the module anyway. Loading it here ties its cubin to its handle. */
+    /* The launch would load the module anyway. Loading it here shows which cubin belongs to its
+     * handle. */
     if (kt_tracer.prepared)
         kt_modules_of_function(handle);
     struct description description = { 0 };
@@ -216,35 +187,13 @@ void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **ex
     }
 }
 
-bool kt_kernels_selection_is_past(void)
+void kt_kernels_each_name(void (*visit)(const struct kt_kernel_name_entry *entry, void *opaque),
+                          void *opaque)
 {
-    bool past = true;
     kt_lock(KT_LOCK_KERNELS);
     kt_link_lock();
-    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&by_name, e));) {
-        const struct kt_kernel_name_entry *name_entry = e->pointer;
-        if (name_entry->seen_in_range)
-            past &= kt_selection_is_past(&kt_tracer.options, kt_link_last_launch_id(),
-                                         name_entry->launches);
-    }
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&by_name, e));)
+        visit(e->pointer, opaque);
     kt_link_unlock();
     kt_unlock(KT_LOCK_KERNELS);
-    return past;
-}
-
-void kt_kernels_warn_of_selection(uint64_t captures, bool found)
-{
-    KT_ARRAY(struct kt_kernel_tally) tallies = { 0 };
-    kt_lock(KT_LOCK_KERNELS);
-    kt_link_lock();
-    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&by_name, e));) {
-        const struct kt_kernel_name_entry *name_entry = e->pointer;
-        if (name_entry->launches && KT_PUSH(tallies))
-            tallies.items[tallies.count - 1] =
-                (struct kt_kernel_tally){ &name_entry->name, name_entry->launches };
-    }
-    kt_link_unlock();
-    kt_unlock(KT_LOCK_KERNELS);
-    kt_selection_warn(&kt_tracer.options, tallies.items, tallies.count, captures, found);
-    free(tallies.items);
 }

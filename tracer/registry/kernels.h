@@ -1,4 +1,6 @@
-/* The kernels that the process has launched, found by their handles. They live for ever. */
+/* The kernels that the process has launched, found by their handles. Any thread may look one up.
+ * Kernels and their name entries are never freed, so pointers to them stay valid after a module is
+ * unloaded. */
 #ifndef KT_KERNELS_H
 #define KT_KERNELS_H
 
@@ -7,46 +9,44 @@
 #include "common/format/schema.h"
 #include "common/util/values.h"
 
-/* What kernels of one mangled name share, even if their parameters differ (Triton's do). */
+/* What all kernels of one mangled name share, even if their parameters differ, as Triton's do. */
 struct kt_kernel_name_entry {
     struct kt_name name;
-    bool wanted;
-    /* Under the link's lock. */
+    /* The link's lock guards the count and the generations. */
     uint64_t launches;
-    bool seen_in_range;
-    /* Behind the closed gate. */
-    bool has_guess;
-    enum kt_type guess; /* of the floats that it writes */
-    uint64_t key;       /* for its fingerprints, or 0 */
+    /* Each is the generation of the latest selection that rejected this name, that wanted it, and
+     * that was offered one of its launches. They belong to capture/selector.c. */
+    unsigned rejected_in, wanted_in, offered_in;
+    /* The modes cache these, and use them only while the gate is closed. */
+    bool has_guessed_type;
+    enum kt_type guessed_type; /* of the floats that the kernel writes */
+    uint64_t fingerprint_key;  /* 0 until it is computed */
 };
 
 struct kt_kernel {
     struct kt_kernel_name_entry *name_entry;
     uint32_t index, argument_size, parameter_count;
     bool described; /* its parameters are known */
-    bool announced; /* under the link's lock */
+    bool announced; /* the recorder knows it; guarded by the link's lock */
     struct kt_parameter parameters[];
 };
 
-/* `handle` is a CUfunction or a CUkernel. May call the driver. NULL when memory runs out. */
+/* Returns the kernel of a CUfunction or CUkernel, or NULL when memory runs out. It calls the driver
+ * the first time that it sees a handle. */
 struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context);
-/* Its mangled name, from the driver, or NULL. */
-const char *kt_kernels_name(CUfunction handle);
-/* A kernel of which only the name is known. */
+/* Returns a kernel of which only the name is known, or NULL when memory runs out. */
 struct kt_kernel *kt_kernels_by_name(const char *name);
-/* A handle that is unloaded may come back as another kernel. */
+/* Call this when code is unloaded, because the driver may reuse its handles for other kernels. */
 void kt_kernels_forget_handles(void);
-/* The CUfunction of either sort of handle in the current context, loaded. */
-CUresult kt_kernels_resolve(CUfunction handle, CUfunction *function);
+/* Calls `visit` for each name, while holding the kernels' lock and the link's lock. */
+void kt_kernels_each_name(void (*visit)(const struct kt_kernel_name_entry *entry, void *opaque),
+                          void *opaque);
 
-/* Under the link's lock, before a row that names it. */
+/* Tells the recorder about the kernel, once. Call it under the link's lock, before a row that names
+ * the kernel. */
 void kt_kernel_announce(struct kt_kernel *kernel);
-/* Lays the arguments of a launch out as the GPU gets them, with zeros between. */
+/* Lays out the arguments of a launch as the GPU gets them, with zeros in the padding. */
 void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra,
                     unsigned char *bytes);
-
-/* Whether the selection rules out all later launches of the kernels seen so far. */
-bool kt_kernels_selection_is_past(void);
-void kt_kernels_warn_of_selection(uint64_t captures, bool found);
 
 #endif

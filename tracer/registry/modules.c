@@ -4,24 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tracer/capture/distinct.h"
-#include "tracer/core/hooks.h"
-#include "tracer/core/state.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/contexts.h"
-#include "tracer/registry/kernels.h"
+#include "tracer/registry/functions.h"
+#include "tracer/registry/streams.h"
 
 struct module_list {
     struct kt_module **items;
     size_t count, capacity;
 };
 
-/* Resource callbacks take this, so it is never held across a driver call. */
+/* Resource callbacks take this lock from inside the driver, so it is never held across a driver
+ * call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module_list loaded, unloaded;
 static unsigned pins;
 
-/* Held across driver calls, so that a module is never seen half paired. */
+/* This lock is held across driver calls, so that no thread sees a module that is half paired. */
 static pthread_mutex_t pairing_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The ids of the cubins that this thread's current call has loaded. */
@@ -55,7 +54,8 @@ void kt_modules_begin_call(void)
 
 void kt_modules_loaded(CUcontext context, uint32_t id, const void *image, size_t size)
 {
-    struct kt_error ignored; /* a capture that needs this module will say that it has no cubin */
+    /* A failure is not reported here. A capture that needs the module says that it has no cubin. */
+    struct kt_error ignored;
     struct kt_module *module = calloc(1, sizeof(*module));
     if (!module)
         return;
@@ -136,7 +136,8 @@ static bool is_fresh(const struct kt_module *module)
     return false;
 }
 
-/* The module that has this handle already; otherwise fills in the ones that might. */
+/* Returns the module that is already paired with the handle. If there is none, it lists the modules
+ * that could be, and returns NULL. */
 static struct kt_module *look_up(CUcontext context, CUmodule handle, const char *symbol,
                                  struct module_list *candidates)
 {
@@ -153,7 +154,11 @@ static struct kt_module *look_up(CUcontext context, CUmodule handle, const char 
     return paired;
 }
 
-/* Higher for a cubin that is more likely the handle's. */
+/* The evidence that a cubin belongs to a handle. Each kind outweighs all the lower ones together.
+ */
+enum evidence { VARIABLES_AGREE = 1, KERNELS_AGREE = 2, JUST_LOADED = 4 };
+
+/* Returns a score that is higher for a cubin that more likely belongs to the handle. */
 static unsigned likeness(const struct kt_module *module, CUmodule handle)
 {
     unsigned kernels = 0;
@@ -170,7 +175,14 @@ static unsigned likeness(const struct kt_module *module, CUmodule handle)
         kernels_agree = kt_cu.cuModuleGetFunction(&function, handle,
                                                   module->cubin.kernels.items[i]) == CUDA_SUCCESS;
     }
-    return 4U * is_fresh(module) + 2U * kernels_agree + variables_agree;
+    unsigned score = 0;
+    if (is_fresh(module))
+        score |= JUST_LOADED;
+    if (kernels_agree)
+        score |= KERNELS_AGREE;
+    if (variables_agree)
+        score |= VARIABLES_AGREE;
+    return score;
 }
 
 static struct kt_module *choose(const struct module_list *candidates, CUmodule handle)
@@ -192,17 +204,19 @@ static struct kt_module *choose(const struct module_list *candidates, CUmodule h
     return best;
 }
 
-/* A replay loads the functions elsewhere. It can translate pointers to them only if it knows where
- * they were, and the application may soon overwrite the variables that tell. */
+/* A replay loads functions at other addresses, and can translate pointers to them only if it knows
+ * their original addresses. The variables that hold those are read now, because the application may
+ * soon overwrite them. */
 static void read_code_slots(struct kt_module *module)
 {
     struct kt_context *context = kt_contexts_find(module->context);
     for (size_t i = 0; context && context->ready && i < module->cubin.slots.count; i++) {
         const struct kt_cubin_slot *slot = &module->cubin.slots.items[i];
         CUdeviceptr variable = module->addresses[slot->variable];
-        if (slot->code && variable) /* a copy to pageable memory returns when it is done */
+        /* A copy to pageable memory returns only when it is done, so no wait is needed. */
+        if (slot->code && variable)
             kt_cu.cuMemcpyDtoHAsync(&module->slot_values[i], variable + slot->offset,
-                                    sizeof(uint64_t), context->scanner.stream);
+                                    sizeof(uint64_t), context->own_stream);
     }
 }
 
@@ -226,7 +240,8 @@ static void locate_variables(struct kt_module *module)
     read_code_slots(module);
 }
 
-/* `symbol` is one that the module has, or NULL for a module that this call has just loaded. */
+/* Returns the module of a handle, or NULL. `symbol` is a name that the module defines, or NULL for
+ * a module that the current call has just loaded. */
 static struct kt_module *pair(CUmodule handle, const char *symbol)
 {
     struct module_list candidates = { 0 };
@@ -253,46 +268,47 @@ struct kt_module *kt_modules_of_function(CUfunction handle)
     CUfunction function;
     CUmodule module;
     const char *name;
-    if (kt_kernels_resolve(handle, &function) != CUDA_SUCCESS ||
+    if (kt_function_resolve(handle, &function) != CUDA_SUCCESS ||
         kt_cu.cuFuncGetModule(&module, function) != CUDA_SUCCESS ||
         kt_cu.cuFuncGetName(&name, function) != CUDA_SUCCESS)
         return NULL;
     return pair(module, name);
 }
 
+/* Where a call that may load a cubin has its parameters. */
+struct loading_call {
+    struct kt_call_param handle; /* of the module, library or kernel */
+    struct kt_call_param symbol;
+};
+
 static void exit_module_load(struct kt_api_call *call)
 {
-    CUmodule module = (CUmodule)(uintptr_t)kt_call_output(call, call->hook->object);
+    const struct loading_call *details = call->hook->details;
+    CUmodule module = (CUmodule)(uintptr_t)kt_call_output(call, details->handle);
     if (module)
         pair(module, NULL);
 }
 
 static void exit_library_use(struct kt_api_call *call)
 {
-    const char *symbol = kt_call_pointer(call, call->hook->value);
+    const struct loading_call *details = call->hook->details;
+    const char *symbol = kt_call_pointer(call, details->symbol);
     CUmodule module;
     if (call->result == CUDA_SUCCESS && (fresh.count || symbol) &&
-        kt_cu.cuLibraryGetModule(&module, kt_call_pointer(call, call->hook->object)) ==
-            CUDA_SUCCESS)
+        kt_cu.cuLibraryGetModule(&module, kt_call_pointer(call, details->handle)) == CUDA_SUCCESS)
         pair(module, symbol);
 }
 
 static void exit_kernel_use(struct kt_api_call *call)
 {
+    const struct loading_call *details = call->hook->details;
     if (call->result == CUDA_SUCCESS && fresh.count)
-        kt_modules_of_function(kt_call_pointer(call, call->hook->object));
+        kt_modules_of_function(kt_call_pointer(call, details->handle));
 }
 
-static void exit_unload(struct kt_api_call *call)
-{
-    (void)call;
-    kt_kernels_forget_handles();
-    kt_distinct_forget_handles();
-}
-
-#define AFTER(function, handler, member)                                                           \
-    .flags = KT_HOOK_FOR_CAPTURES, .exit = (handler), .object = KT_PARAM(function##_params, member)
-#define SYMBOL(function) .value = KT_PARAM(function##_params, name)
+#define AFTER(function, handler, member, ...)                                                      \
+    .flags = KT_HOOK_FOR_CAPTURES, .exit = (handler),                                              \
+    KT_DETAILS(loading_call, .handle = KT_PARAM(function##_params, member), __VA_ARGS__)
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuModuleLoad, AFTER(cuModuleLoad, exit_module_load, module)),
@@ -300,13 +316,11 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuModuleLoadDataEx, AFTER(cuModuleLoadDataEx, exit_module_load, module)),
     KT_HOOK(cuModuleLoadFatBinary, AFTER(cuModuleLoadFatBinary, exit_module_load, module)),
     KT_HOOK(cuLibraryGetModule, AFTER(cuLibraryGetModule, exit_library_use, library)),
-    KT_HOOK(cuLibraryGetGlobal, AFTER(cuLibraryGetGlobal, exit_library_use, library),
-            SYMBOL(cuLibraryGetGlobal)),
+    KT_HOOK(cuLibraryGetGlobal, AFTER(cuLibraryGetGlobal, exit_library_use, library,
+                                      .symbol = KT_PARAM(cuLibraryGetGlobal_params, name))),
     KT_HOOK(cuLibraryGetManaged, AFTER(cuLibraryGetManaged, exit_library_use, library)),
     KT_HOOK(cuKernelGetFunction, AFTER(cuKernelGetFunction, exit_kernel_use, kernel)),
     KT_HOOK(cuKernelGetAttribute, AFTER(cuKernelGetAttribute, exit_kernel_use, kernel)),
     KT_HOOK(cuKernelSetAttribute, AFTER(cuKernelSetAttribute, exit_kernel_use, kernel)),
-    KT_HOOK(cuModuleUnload, .flags = KT_HOOK_GATED, .exit = exit_unload),
-    KT_HOOK(cuLibraryUnload, .flags = KT_HOOK_GATED, .exit = exit_unload),
 };
 KT_HOOK_TABLE(kt_module_hooks, hooks);

@@ -1,7 +1,8 @@
-/* The loaded cubins, and which module handle each belongs to.
+/* The loaded cubins, and the module handle that each belongs to. Only a prepared process keeps
+ * them, and any thread may call these functions.
  *
- * CUPTI reports a cubin's bytes but not its CUmodule, and the driver tells a module's handle but
- * not its bytes. They are paired by the call during which the cubin was loaded or, failing that,
+ * CUPTI reports a cubin's bytes but not its CUmodule, and the driver gives a module's handle but
+ * not its bytes. The two are paired by the call during which the cubin was loaded or, failing that,
  * by their symbols. */
 #ifndef KT_MODULES_H
 #define KT_MODULES_H
@@ -9,6 +10,7 @@
 #include "common/cuda/cubin.h"
 #include "common/cuda/driver.h"
 #include "common/util/digest.h"
+#include "tracer/core/hooks.h"
 
 struct kt_module {
     CUcontext context;
@@ -23,16 +25,20 @@ struct kt_module {
     struct kt_digest *digests; /* of the image, once a capture has needed them */
 };
 
-/* From resource callbacks. */
+extern const struct kt_hook_table kt_module_hooks;
+
+/* These three are for CUPTI's resource callbacks, so they do not call the driver. */
 void kt_modules_loaded(CUcontext context, uint32_t id, const void *image, size_t size);
 void kt_modules_unloading(CUcontext context, uint32_t id);
 void kt_modules_remove_context(CUcontext context);
 
+/* Forgets which cubins this thread's previous call loaded. Call it at the entry of every call. */
 void kt_modules_begin_call(void);
-/* Loads a CUfunction or CUkernel in the current context and gives its module, or NULL. */
+/* Loads a CUfunction or CUkernel in the current context, and returns its module or NULL. */
 struct kt_module *kt_modules_of_function(CUfunction handle);
 
-/* While they are pinned, unloaded modules are not freed. Pins nest. */
+/* While modules are pinned, an unloaded one is not freed, so a capture can keep using it. Pins
+ * nest. */
 void kt_modules_pin(void);
 void kt_modules_unpin(void);
 

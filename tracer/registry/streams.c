@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 
-#include "tracer/core/hooks.h"
 #include "tracer/core/thread.h"
 
 static atomic_uint generation = 1, first_stream;
@@ -71,6 +70,18 @@ KT_RARE bool kt_stream_is_capturing(CUstream stream)
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+CUstreamCaptureMode kt_stream_capture_relax_mode(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    kt_cu.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+void kt_stream_capture_restore_mode(CUstreamCaptureMode mode)
+{
+    kt_cu.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
 static void enter_begin_capture(struct kt_api_call *call)
 {
     (void)call;
@@ -79,64 +90,33 @@ static void enter_begin_capture(struct kt_api_call *call)
 
 static void exit_begin_capture(struct kt_api_call *call)
 {
-    stream_captures -= call->result != CUDA_SUCCESS;
+    if (call->result != CUDA_SUCCESS)
+        stream_captures--;
 }
 
-/* Ending a broken recording fails and yet ends it, so the result does not tell. */
+/* Ending an invalidated stream capture fails and yet ends it, so the call's result does not tell
+ * whether one ended. The stream is asked before and after instead. The call's state is the stream
+ * if it was capturing before. */
 static void enter_end_capture(struct kt_api_call *call)
 {
-    call->state = kt_stream_is_capturing(kt_call_own_stream(call)) ? call : NULL;
+    CUstream stream = kt_call_own_stream(call);
+    if (kt_stream_is_capturing(stream))
+        call->state = stream;
 }
 
 static void exit_end_capture(struct kt_api_call *call)
 {
-    stream_captures -= call->state && !kt_stream_is_capturing(kt_call_own_stream(call));
+    if (call->state && !kt_stream_is_capturing(call->state))
+        stream_captures--;
 }
 
-static void enter_wait(struct kt_api_call *call)
-{
-    const struct kt_hook *hook = call->hook;
-    struct kt_event_row event = { .kind = hook->kind,
-                                  .address = kt_call_number(call, hook->object),
-                                  .value = kt_call_number(call, hook->value) };
-    if (!hook->stream.size)
-        kt_call_begin_row(call);
-    else if (!kt_call_begin_work(call, kt_call_own_stream(call)))
-        return;
-    kt_call_send_event(call, &event);
-}
-
-#define STREAM(function, member) .stream = KT_PARAM(function##_params, member)
 #define BEGIN .enter = enter_begin_capture, .exit = exit_begin_capture
-#define SYNC .enter = enter_wait, .kind = KT_EVENT_SYNC
-#define VALUE(function, what)                                                                      \
-    .enter = enter_wait, .kind = (what), .stream = KT_PARAM(function##_params, stream),            \
-    .object = KT_PARAM(function##_params, addr), .value = KT_PARAM(function##_params, value)
 
 static const struct kt_hook hooks[] = {
     KT_HOOKS(cuStreamBeginCapture, _ptsz, KT_HOOK_GATED, BEGIN),
     KT_HOOKS(cuStreamBeginCapture_v2, _ptsz, KT_HOOK_GATED, BEGIN),
     KT_HOOKS(cuStreamBeginCaptureToGraph, _ptsz, KT_HOOK_GATED, BEGIN),
     KT_HOOKS(cuStreamEndCapture, _ptsz, 0, .enter = enter_end_capture, .exit = exit_end_capture,
-             STREAM(cuStreamEndCapture, hStream)),
-    KT_HOOK(cuCtxSynchronize, .flags = KT_HOOK_BLOCKS, SYNC),
-#if CUDA_VERSION >= 13000
-    KT_HOOK(cuCtxSynchronize_v2, .flags = KT_HOOK_BLOCKS, SYNC),
-#endif
-    KT_HOOK(cuEventSynchronize, SYNC, .value = KT_PARAM(cuEventSynchronize_params, hEvent)),
-    KT_HOOKS(cuStreamSynchronize, _ptsz, 0, SYNC, STREAM(cuStreamSynchronize, hStream)),
-    KT_HOOKS(cuStreamWaitEvent, _ptsz, 0, .enter = enter_wait, .kind = KT_EVENT_WAIT,
-             STREAM(cuStreamWaitEvent, hStream),
-             .value = KT_PARAM(cuStreamWaitEvent_params, hEvent)),
-    KT_HOOKS(cuLaunchHostFunc, _ptsz, KT_HOOK_GATED, .enter = enter_wait,
-             .kind = KT_EVENT_HOST_FUNCTION, STREAM(cuLaunchHostFunc, hStream)),
-    KT_HOOKS(cuStreamWaitValue32_v2, _ptsz, 0, VALUE(cuStreamWaitValue32_v2, KT_EVENT_WAIT)),
-    KT_HOOKS(cuStreamWaitValue64_v2, _ptsz, 0, VALUE(cuStreamWaitValue64_v2, KT_EVENT_WAIT)),
-    KT_HOOKS(cuStreamWriteValue32_v2, _ptsz, KT_HOOK_GATED,
-             VALUE(cuStreamWriteValue32_v2, KT_EVENT_MEMORY_OP)),
-    KT_HOOKS(cuStreamWriteValue64_v2, _ptsz, KT_HOOK_GATED,
-             VALUE(cuStreamWriteValue64_v2, KT_EVENT_MEMORY_OP)),
-    KT_HOOKS(cuStreamBatchMemOp_v2, _ptsz, KT_HOOK_GATED, .enter = enter_wait,
-             .kind = KT_EVENT_MEMORY_OP, STREAM(cuStreamBatchMemOp_v2, stream)),
+             .stream = KT_PARAM(cuStreamEndCapture_params, hStream)),
 };
 KT_HOOK_TABLE(kt_stream_hooks, hooks);

@@ -1,20 +1,28 @@
-/* Streams: their numbers, and whether they are recording a graph ("stream capture"). */
+/* The application's streams: their numbers, and whether they are capturing a graph (CUDA's "stream
+ * capture"). Any thread may call these functions. */
 #ifndef KT_STREAMS_H
 #define KT_STREAMS_H
 
-#include "common/cuda/driver.h"
-#include "common/util/base.h"
+#include "tracer/core/hooks.h"
 
-/* CUPTI's numbers, which Nsight Systems shows too. */
+extern const struct kt_hook_table kt_stream_hooks;
+
+/* These two return CUPTI's numbers, which are also those that Nsight Systems shows. */
 uint32_t kt_streams_id(CUcontext context, CUstream stream);
 uint32_t kt_streams_device(CUcontext context, uint32_t context_id);
-/* A handle that is destroyed may come back as another stream. */
+/* Call this when a stream is destroyed, because the driver may reuse its handle for another. */
 void kt_streams_forget_handles(void);
-/* Whether the process has used more than one stream. */
+/* Returns whether the process has used more than one stream. */
 bool kt_streams_several(void);
 void kt_streams_note_several(void);
 
+/* The first of these only reads a counter. The second asks the driver. */
 bool kt_any_stream_is_capturing(void);
 bool kt_stream_is_capturing(CUstream stream);
+
+/* Lets this thread make calls that a stream capture on another thread would otherwise forbid. Give
+ * the result to kt_stream_capture_restore_mode() afterwards. */
+CUstreamCaptureMode kt_stream_capture_relax_mode(void);
+void kt_stream_capture_restore_mode(CUstreamCaptureMode mode);
 
 #endif

@@ -1,9 +1,10 @@
-/* Buffer callbacks come on any thread, and may call neither the driver nor kt_activity_flush().
+/* CUPTI makes its buffer callbacks on any thread, and they may call neither the driver nor
+ * kt_activity_flush().
  *
  * CUPTI withholds a whole buffer while one record in it is unfinished, and a forced flush loses the
- * times of all unfinished work for good. But each flush fills in the buffer up to the first such
- * record, so that much is read while CUPTI still has it. This is not documented: where it does not
- * hold, the times come with the buffer. */
+ * times of all unfinished work for good. But each flush fills in the buffer up to the first
+ * unfinished record, so this file reads that part while CUPTI still has the buffer. NVIDIA does not
+ * document that behaviour. Where it does not hold, the times arrive later, with the buffer. */
 #include "tracer/trace/activity.h"
 
 #include <errno.h>
@@ -14,13 +15,16 @@
 #include <unistd.h>
 
 #include "common/cuda/cupti_loader.h"
+#include "tracer/capture/selector.h"
 #include "tracer/core/link.h"
 #include "tracer/core/own_kernels.h"
 #include "tracer/core/state.h"
+#include "tracer/core/warnings.h"
 #include "tracer/registry/kernels.h"
 #include "tracer/registry/streams.h"
 
-/* Changing buffers is costly for the launching thread. At this size the timer usually does it. */
+/* Changing buffers is costly for the launching thread. At this size a buffer rarely fills before
+ * the housekeeping thread flushes it. */
 #define BUFFER_SIZE (8 * KT_MIB)
 #define WINDOW_SIZE (64 * KT_KIB)
 #define RECORD_ROOM KT_KIB /* more than any record takes */
@@ -33,18 +37,19 @@ typedef CUpti_ActivityMemcpy5 copy_record;
 
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool running;
-static _Atomic(uint8_t *)
-    spare_buffers[4]; /* a fresh buffer costs the launching thread page faults */
+/* Buffers are reused, because a fresh one costs the launching thread page faults. */
+static _Atomic(uint8_t *) spare_buffers[4];
 
-/* The records that start before these offsets have been sent, and seen finished. */
+/* How far a withheld buffer has been read. Records that start before `sent` have been sent, and
+ * those that start before `seen` were seen to be finished. */
 struct reading {
     size_t sent, seen;
     uint64_t stalled_since; /* 0 until a flush has withheld the buffer */
     bool forced;
 };
 
-/* Buffers that CUPTI has. Filling a slot takes no lock, because a launching thread does it. Call
- * nothing of CUPTI under the lock. */
+/* The buffers that CUPTI holds. Filling a slot takes no lock, because a launching thread does it.
+ * Call nothing of CUPTI under the lock, because CUPTI's callback takes it too. */
 static pthread_mutex_t loans_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loan {
     _Atomic(uint8_t *) buffer;
@@ -88,16 +93,13 @@ static enum kt_memory memory_of(unsigned kind)
     return kind < sizeof(kinds) ? kinds[kind] : KT_MEMORY_NONE;
 }
 
-/* The body of a conditional graph node runs when the GPU says so. No call stands behind it. */
+/* Makes a row for a kernel in the body of a conditional graph node. The GPU decides when such a
+ * kernel runs, so it has no driver call and no launch number. */
 static void record_unnumbered(const kernel_record *k)
 {
     struct kt_kernel *kernel = kt_kernels_by_name(k->name);
     if (!kernel)
         return;
-    if (kernel->name_entry->wanted && kt_tracer.options.kernel[0])
-        kt_warn("%.200s runs in the body of a conditional graph node, where it is traced but "
-                "cannot be captured",
-                kernel->name_entry->name.bare);
     struct kt_launch_row row = {
         .call = { .gpu_start = k->start,
                   .gpu_end = k->end,
@@ -110,6 +112,10 @@ static void record_unnumbered(const kernel_record *k)
         .shared_bytes = (uint32_t)k->dynamicSharedMemory,
     };
     kt_link_lock();
+    if (kt_selector_wants_kernel(kernel->name_entry) && kt_selector_names_kernels())
+        kt_warn_under_link_lock("%.200s runs in the body of a conditional graph node, where it is "
+                                "traced but cannot be captured",
+                                kernel->name_entry->name.bare);
     kt_kernel_announce(kernel);
     kt_link_put(KT_RECORD_LAUNCH, &row, sizeof(row));
     kt_link_unlock();
@@ -182,7 +188,8 @@ static void send_batch(struct batch *batch)
 
 static void add_to_batch(struct batch *batch, const CUpti_Activity *record)
 {
-    batch->count += times_of(record, &batch->times[batch->count]);
+    if (times_of(record, &batch->times[batch->count]))
+        batch->count++;
     if (batch->count == KT_COUNT(batch->times))
         send_batch(batch);
 }
@@ -207,13 +214,14 @@ static bool fill_window(struct window *window, uint8_t *buffer, size_t start)
 {
     window->start = start;
     window->size = kt_min(sizeof(window->bytes), BUFFER_SIZE - start);
-    /* A profiler that takes over CUPTI's callbacks may be handed the buffer, and free it. The
-     * kernel's copy then fails, where a plain read would crash the application. */
+    /* A profiler that takes over CUPTI's callbacks may be handed the buffer, and free it.
+     * process_vm_readv() then fails, where a plain read would crash the application. */
     struct iovec to = { window->bytes, window->size }, from = { buffer + start, window->size };
     return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)window->size;
 }
 
-/* Steps to the next finished record. Returns one more than its offset in the buffer, or 0. */
+/* Steps to the next record. If it is finished, returns the value that `sent` or `seen` has just
+ * after it, which is its offset in the buffer plus 1. Otherwise returns 0. */
 static size_t next_finished(struct window *window, CUpti_Activity **record, uint64_t now)
 {
     if (kt_cupti.cuptiActivityGetNextRecord(window->bytes, window->size, record) != CUPTI_SUCCESS)
@@ -222,8 +230,8 @@ static size_t next_finished(struct window *window, CUpti_Activity **record, uint
     return at < WINDOW_SIZE && is_finished(*record, now) ? window->start + at + 1 : 0;
 }
 
-/* Sends the window's records that are new and start before `limit`. False if the buffer has come
- * back, since take_buffer() then sends them. */
+/* Sends the window's records that are new and start before `limit`. Returns false if CUPTI has
+ * given the buffer back, because take_buffer() then sends them. */
 static bool send_window(struct loan *loan, uint64_t returns, struct window *window, size_t limit,
                         size_t *end)
 {
@@ -248,7 +256,8 @@ static bool send_window(struct loan *loan, uint64_t returns, struct window *wind
     return lent;
 }
 
-/* Returns true, once, when the buffer has made no progress for a long time. */
+/* Sends the finished records of a buffer that CUPTI still holds. Returns true, once, when the
+ * buffer has made no progress for a long time. */
 static bool read_in_place(struct loan *loan)
 {
     static struct window window;
@@ -260,7 +269,8 @@ static bool read_in_place(struct loan *loan)
     if (!buffer)
         return false;
 
-    /* Only what an earlier pass saw is sent: at first sight, CUPTI may still be writing it. */
+    /* Only records that an earlier pass saw are sent, because CUPTI may still be writing a record
+     * when it is first seen. */
     size_t end = before.sent;
     for (size_t from = SIZE_MAX; before.stalled_since && from != end;) {
         from = end;
@@ -287,7 +297,7 @@ static void read_withheld_buffers(void)
     bool stalled = false;
     for (size_t i = 0; i < KT_COUNT(loans); i++)
         stalled |= read_in_place(&loans[i]);
-    /* Only force shows what other streams have finished behind a kernel that hangs. */
+    /* Only a forced flush shows what other streams have finished behind a kernel that hangs. */
     if (stalled && kt_streams_several())
         kt_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
@@ -334,17 +344,18 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 
 int kt_activity_start(struct kt_error *err)
 {
-    /* CONCURRENT_KERNEL, because KERNEL would serialise the GPU. */
+    /* Kernels are recorded as CONCURRENT_KERNEL, because the plain KERNEL kind would serialise
+     * them. */
     static const CUpti_ActivityKind kinds[] = {
         CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
         CUPTI_ACTIVITY_KIND_MEMCPY,
         CUPTI_ACTIVITY_KIND_MEMCPY2,
         CUPTI_ACTIVITY_KIND_MEMSET,
     };
-    /* Otherwise CUPTI clears each buffer on the launching thread. */
+    /* Unless it is told that buffers come zeroed, CUPTI clears each one on the launching thread. */
     kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
                                        &(size_t){ 1 }, &(uint8_t){ 1 });
-    /* A buffer for each thread would multiply the memory, and how late the times arrive. */
+    /* A buffer for each thread would need more memory, and the times would arrive later. */
     kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER,
                                        &(size_t){ 1 }, &(uint8_t){ 0 });
     if (KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, take_buffer) < 0)

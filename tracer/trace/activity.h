@@ -1,13 +1,13 @@
-/* GPU times, from CUPTI's activity records. */
+/* Sends the GPU times of launches and transfers, which it reads from CUPTI's activity records. */
 #ifndef KT_ACTIVITY_H
 #define KT_ACTIVITY_H
 
 #include "common/util/error.h"
 
 int kt_activity_start(struct kt_error *err);
-/* Passes on the records of finished work. CUPTI by itself delivers only buffers that are full. */
+/* Sends the times of finished work. Without this, CUPTI delivers only buffers that are full. */
 void kt_activity_flush(void);
-/* Passes on all that there is, for the last time. */
+/* Sends all remaining times. Later flushes do nothing. */
 void kt_activity_stop(void);
 
 #endif

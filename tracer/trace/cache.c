@@ -1,22 +1,30 @@
-/* Calls that set the split between L1 cache and shared memory. Only a change gets a row: some
- * libraries repeat a kernel's setting before each launch of it. */
+#include "tracer/trace/cache.h"
+
 #include <stdatomic.h>
 
-#include "tracer/core/hooks.h"
-#include "tracer/registry/kernels.h"
+#include "tracer/registry/functions.h"
+#include "tracer/trace/calls.h"
+
+/* Where a call has its parameters. A call that configures the whole context has no kernel. */
+struct configure_call {
+    struct kt_call_param kernel, config;
+};
 
 static void enter_configure(struct kt_api_call *call)
 {
-    static _Atomic uint64_t latest[256]; /* a hash of an object and its setting */
-    CUfunction handle = kt_call_pointer(call, call->hook->object);
+    /* Each slot holds a hash of a kernel or context together with its latest setting. */
+    static _Atomic uint64_t latest[256];
+    const struct configure_call *details = call->hook->details;
+    CUfunction handle = kt_call_pointer(call, details->kernel);
     uint64_t key[] = { handle ? (uintptr_t)handle : (uintptr_t)call->context,
-                       kt_call_number(call, call->hook->value) },
+                       kt_call_number(call, details->config) },
              hash = kt_hash(key, sizeof(key));
-    if ((call->hook->object.size && !handle) ||
+    if ((details->kernel.size && !handle) ||
         atomic_exchange(&latest[kt_hash(key, sizeof(*key)) % KT_COUNT(latest)], hash) == hash)
         return;
-    /* By name, because a launch may give another sort of handle for the same kernel. */
-    const char *name = handle ? kt_kernels_name(handle) : NULL;
+    /* The row identifies the kernel by name, because a launch may use another kind of handle for
+     * it. */
+    const char *name = handle ? kt_function_name(handle, kt_is_cufunction(handle)) : NULL;
     kt_call_begin_row(call);
     kt_call_send_event(call,
                        &(struct kt_event_row){ .kind = KT_EVENT_CONFIG,
@@ -26,12 +34,13 @@ static void enter_configure(struct kt_api_call *call)
 }
 
 #define CONFIGURE(function, ...)                                                                   \
-    KT_HOOK(function, .flags = KT_HOOK_BLOCKS, .enter = enter_configure,                           \
-            .value = KT_PARAM(function##_params, config), __VA_ARGS__)
+    KT_HOOK(                                                                                       \
+        function, .flags = KT_HOOK_BLOCKS, .enter = enter_configure,                               \
+        KT_DETAILS(configure_call, .config = KT_PARAM(function##_params, config), __VA_ARGS__))
 
 static const struct kt_hook hooks[] = {
     CONFIGURE(cuCtxSetCacheConfig, ),
-    CONFIGURE(cuFuncSetCacheConfig, .object = KT_PARAM(cuFuncSetCacheConfig_params, hfunc)),
-    CONFIGURE(cuKernelSetCacheConfig, .object = KT_PARAM(cuKernelSetCacheConfig_params, kernel)),
+    CONFIGURE(cuFuncSetCacheConfig, .kernel = KT_PARAM(cuFuncSetCacheConfig_params, hfunc)),
+    CONFIGURE(cuKernelSetCacheConfig, .kernel = KT_PARAM(cuKernelSetCacheConfig_params, kernel)),
 };
 KT_HOOK_TABLE(kt_cache_hooks, hooks);

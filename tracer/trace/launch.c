@@ -1,18 +1,18 @@
-/* The hot path: no allocation, no synchronisation, and no driver call for a kernel seen before. */
 #include "tracer/trace/launch.h"
 
 #include <string.h>
 
-#include "common/config/selection.h"
-#include "tracer/capture/capture_session.h"
 #include "tracer/capture/distinct.h"
+#include "tracer/capture/selector.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
+#include "tracer/modes/modes.h"
+#include "tracer/trace/calls.h"
 #include "tracer/trace/nvtx.h"
 
-/* Member by member: a compound literal is cleared first, with an instruction that is slow to start.
- */
+/* The row is filled member by member, because a compound literal is cleared first, with an
+ * instruction that is slow to start. */
 static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
                      const struct kt_launch *launch)
 {
@@ -42,16 +42,14 @@ static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
 
 KT_RARE static bool select_launch(const struct kt_launch *launch)
 {
-    struct kt_kernel_name_entry *name_entry = launch->kernel->name_entry;
-    if (kt_link_channel()->paused || (kt_tracer.options.nvtx[0] && !kt_nvtx_inside()))
+    const struct kt_options *options = &kt_tracer.options;
+    if (!kt_selector_wants_kernel(launch->kernel->name_entry) || kt_link_channel()->paused ||
+        (options->nvtx[0] && !kt_nvtx_inside()))
         return false;
-    bool first = !name_entry->seen_in_range;
-    name_entry->seen_in_range = true;
-    bool selected = kt_selection_wants_launch(&kt_tracer.options, launch->id, launch->nth, first) &&
-                    kt_capture_session_wanted() &&
-                    (!kt_tracer.options.distinct || kt_distinct_is_new_launch(launch));
+    bool selected = kt_selector_wants_launch(launch) && kt_modes_wants_more() &&
+                    (!options->distinct || kt_distinct_is_new_launch(launch));
     if (selected)
-        kt_capture_session_expect();
+        kt_modes_expect_launch();
     return selected;
 }
 
@@ -73,7 +71,7 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
-    return kernel->name_entry->wanted && select_launch(launch);
+    return !kt_selector_has_rejected(kernel->name_entry) && select_launch(launch);
 }
 
 KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
@@ -91,7 +89,7 @@ KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
 static void launching(struct kt_api_call *call, struct kt_launch *launch)
 {
     if (trace(call, launch))
-        call->state = kt_capture_session_begin(launch);
+        call->state = kt_modes_begin_launch(launch);
 }
 
 __attribute__((hot)) static void exit_launch(struct kt_api_call *call)
@@ -99,10 +97,10 @@ __attribute__((hot)) static void exit_launch(struct kt_api_call *call)
     if (!call->state)
         return;
     kt_call_send_return(call);
-    kt_capture_session_end(call->state, call->result);
+    kt_modes_end_launch(call->state, call->result);
 }
 
-/* Several structs name a launch's shape alike. */
+/* The parameter structs of several calls have the same member names for a launch's shape. */
 #define CONFIG_OF(p)                                                                               \
     {                                                                                              \
         .gridDimX = (p)->gridDimX, .gridDimY = (p)->gridDimY, .gridDimZ = (p)->gridDimZ,           \
@@ -145,8 +143,8 @@ static void enter_cooperative(struct kt_api_call *call)
 static void trace_only(struct kt_api_call *call, struct kt_launch *launch)
 {
     if (trace(call, launch))
-        kt_capture_session_refuse(launch,
-                                  "it was made with a deprecated call, which ktrace only traces");
+        kt_modes_refuse_launch(launch,
+                               "it was made with a deprecated call, which ktrace only traces");
 }
 
 static void enter_multi_device(struct kt_api_call *call)
@@ -160,23 +158,32 @@ static void enter_multi_device(struct kt_api_call *call)
     }
 }
 
-/* The block's shape and the arguments were set by earlier calls, and are recorded as zeros. */
+/* Where cuLaunch(), cuLaunchGrid() and cuLaunchGridAsync() have their parameters. */
+struct legacy_call {
+    struct kt_call_param function, grid_width, grid_height;
+};
+
+/* Earlier calls, which ktrace does not follow, set the block's shape and the arguments of a legacy
+ * launch. They are recorded as zeros. */
 static void enter_legacy(struct kt_api_call *call)
 {
-    const struct kt_hook *hook = call->hook;
-    trace_only(call,
-               &(struct kt_launch){
-                   .handle = kt_call_pointer(call, hook->object),
-                   .config = { .gridDimX = (unsigned)kt_max(kt_call_number(call, hook->count), 1),
-                               .gridDimY = (unsigned)kt_max(kt_call_number(call, hook->height), 1),
-                               .gridDimZ = 1,
-                               .hStream = kt_call_pointer(call, hook->stream) } });
+    const struct legacy_call *details = call->hook->details;
+    CUlaunchConfig config = {
+        .gridDimX = (unsigned)kt_max(kt_call_number(call, details->grid_width), 1),
+        .gridDimY = (unsigned)kt_max(kt_call_number(call, details->grid_height), 1),
+        .gridDimZ = 1,
+        .hStream = kt_call_pointer(call, call->hook->stream),
+    };
+    trace_only(call, &(struct kt_launch){ .handle = kt_call_pointer(call, details->function),
+                                          .config = config });
 }
 
-#define LEGACY .flags = KT_HOOK_GATED, .enter = enter_legacy, .object = KT_PARAM(cuLaunch_params, f)
+#define LEGACY(...)                                                                                \
+    .flags = KT_HOOK_GATED, .enter = enter_legacy,                                                 \
+    KT_DETAILS(legacy_call, .function = KT_PARAM(cuLaunch_params, f), __VA_ARGS__)
 #define GRID                                                                                       \
-    .count = KT_PARAM(cuLaunchGrid_params, grid_width),                                            \
-    .height = KT_PARAM(cuLaunchGrid_params, grid_height)
+    .grid_width = KT_PARAM(cuLaunchGrid_params, grid_width),                                       \
+    .grid_height = KT_PARAM(cuLaunchGrid_params, grid_height)
 
 static const struct kt_hook hooks[] = {
     KT_HOOKS(cuLaunchKernel, _ptsz, KT_HOOK_GATED, .enter = enter_plain, .exit = exit_launch),
@@ -185,8 +192,8 @@ static const struct kt_hook hooks[] = {
              .exit = exit_launch),
     KT_HOOK(cuLaunchCooperativeKernelMultiDevice, .flags = KT_HOOK_GATED,
             .enter = enter_multi_device),
-    KT_HOOK(cuLaunch, LEGACY),
-    KT_HOOK(cuLaunchGrid, LEGACY, GRID),
-    KT_HOOK(cuLaunchGridAsync, LEGACY, GRID, .stream = KT_PARAM(cuLaunchGridAsync_params, hStream)),
+    KT_HOOK(cuLaunch, LEGACY()),
+    KT_HOOK(cuLaunchGrid, LEGACY(GRID)),
+    KT_HOOK(cuLaunchGridAsync, LEGACY(GRID), .stream = KT_PARAM(cuLaunchGridAsync_params, hStream)),
 };
 KT_HOOK_TABLE(kt_launch_hooks, hooks);

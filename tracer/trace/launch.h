@@ -1,20 +1,15 @@
-/* A kernel launch, however it was made. */
-#ifndef KT_LAUNCH_H
-#define KT_LAUNCH_H
+/* Makes a row for each kernel launch, and hands the selected launches to the mode. This is the hot
+ * path. For a kernel that it has seen before, it does not allocate, wait or call the driver. */
+#ifndef KT_TRACE_LAUNCH_H
+#define KT_TRACE_LAUNCH_H
 
 #include "tracer/core/hooks.h"
-#include "tracer/registry/kernels.h"
+#include "tracer/registry/launch.h"
 
-struct kt_launch {
-    struct kt_kernel *kernel;
-    CUfunction handle;
-    CUlaunchConfig config;
-    void **parameters, **extra; /* as cuLaunchKernel() takes them */
-    uint32_t graph_node;
-    uint64_t id, nth;
-};
+extern const struct kt_hook_table kt_launch_hooks;
 
-/* Under the link's lock: numbers a launch and sends its row. Returns whether it is selected. */
+/* Numbers a launch and sends its row. Returns whether the launch is selected. The caller holds the
+ * link's lock. */
 bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch);
 
 #endif

@@ -10,7 +10,7 @@
 
 #define EARLY_LIMIT 1024
 
-/* With no lock, which a fork could leave taken. */
+/* The marks made before the link opened. They have no lock, because a fork could leave it taken. */
 static struct early {
     struct kt_mark mark;
     atomic_int pid; /* set last; a forked child leaves out its parent's */
@@ -32,10 +32,12 @@ void kt_marks_add(struct kt_mark *mark)
     static _Thread_local uint32_t thread;
     int saved_errno = errno;
     mark->time = kt_quick_clock();
-    /* A child has no ring, and may come here before ktrace has heard of the fork. */
+    /* A forked child has no ring. It may get here before ktrace's atfork handler has run, so the
+     * process id is checked too. */
     if (!kt_tracer.active || getpid() != kt_tracer.pid) {
         keep(mark);
-    } else if (kt_lock_is_mine(KT_LOCK_LINK)) { /* in a signal handler */
+    } else if (kt_lock_is_mine(KT_LOCK_LINK)) {
+        /* A signal handler has interrupted this thread while it was writing a record. */
         kt_link_count_dropped(1);
     } else {
         mark->thread = thread ? thread : (thread = (uint32_t)gettid());
@@ -44,7 +46,8 @@ void kt_marks_add(struct kt_mark *mark)
     errno = saved_errno;
 }
 
-/* All or none: a range whose end is missing would seem to hold the whole run. */
+/* Either all early marks are sent or none, because a range whose end is missing would seem to cover
+ * the whole run. */
 void kt_marks_send_early(void)
 {
     static const char note[] = "NVTX calls before CUDA started are left out: there were over 1024";

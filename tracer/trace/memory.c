@@ -1,21 +1,35 @@
-/* Calls that allocate, map and free. An allocation counts from its call's exit and a free from its
- * call's entry, so that no two live allocations ever overlap, whatever threads do. */
+#include "tracer/trace/memory.h"
+
 #include <pthread.h>
 
 #include "common/util/map.h"
-#include "tracer/capture/saved_textures.h"
 #include "tracer/core/clock.h"
-#include "tracer/core/hooks.h"
 #include "tracer/core/state.h"
 #include "tracer/registry/allocations.h"
+#include "tracer/registry/textures.h"
+#include "tracer/trace/calls.h"
 
+/* The kind of memory that a call allocates or frees, and where it has its parameters. */
+struct memory_call {
+    enum kt_memory memory;
+    struct kt_call_param address, size;
+    struct kt_call_param pitch, height; /* a pitched allocation has these in place of a size */
+};
+
+/* The lock guards the map from the start of each reserved address range to its size. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct kt_map reservations; /* start to size */
+static struct kt_map reservations;
 
-/* What this thread's call is freeing, in case it fails. */
+/* The allocation that this thread's call is freeing. It is registered again if the call fails. */
 static _Thread_local struct kt_allocation being_freed;
 
-/* A call on a recording stream makes a node; its memory exists only once the graph runs. */
+static const struct memory_call *details_of(const struct kt_api_call *call)
+{
+    return call->hook->details;
+}
+
+/* A call on a capturing stream only makes a graph node, whose memory exists once the graph runs.
+ * Such a call gets no row, which the later handlers see from its start time of 0. */
 static void enter_allocate(struct kt_api_call *call)
 {
     if (call->hook->stream.size)
@@ -28,7 +42,7 @@ static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
 {
     if (!call->row.call_start)
         return;
-    allocation.memory = call->hook->memory;
+    allocation.memory = details_of(call)->memory;
     /* Pools and mappings belong to the device, and outlive a context. */
     if (allocation.memory != KT_MEMORY_POOL && allocation.memory != KT_MEMORY_VMM)
         allocation.context = call->context;
@@ -46,22 +60,23 @@ static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
 
 static void exit_allocate(struct kt_api_call *call)
 {
-    allocated(call, (struct kt_allocation){ .address = kt_call_output(call, call->hook->object),
-                                            .size = kt_call_number(call, call->hook->count) });
+    allocated(call,
+              (struct kt_allocation){ .address = kt_call_output(call, details_of(call)->address),
+                                      .size = kt_call_number(call, details_of(call)->size) });
 }
 
 static void exit_allocate_pitched(struct kt_api_call *call)
 {
-    const struct kt_hook *hook = call->hook;
-    allocated(call, (struct kt_allocation){ .address = kt_call_output(call, hook->object),
-                                            .size = kt_call_output(call, hook->count) *
-                                                    kt_call_number(call, hook->height) });
+    const struct memory_call *details = details_of(call);
+    allocated(call, (struct kt_allocation){ .address = kt_call_output(call, details->address),
+                                            .size = kt_call_output(call, details->pitch) *
+                                                    kt_call_number(call, details->height) });
 }
 
-/* The size is not among the parameters. */
+/* A call that imports memory has no size among its parameters, so the driver is asked for it. */
 static void exit_import(struct kt_api_call *call)
 {
-    uint64_t address = kt_call_output(call, call->hook->object);
+    uint64_t address = kt_call_output(call, details_of(call)->address);
     size_t size = 0;
     if (address)
         kt_cu.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, address);
@@ -70,8 +85,8 @@ static void exit_import(struct kt_api_call *call)
 
 static void exit_map(struct kt_api_call *call)
 {
-    struct kt_allocation allocation = { .address = kt_call_number(call, call->hook->object),
-                                        .size = kt_call_number(call, call->hook->count) };
+    struct kt_allocation allocation = { .address = kt_call_number(call, details_of(call)->address),
+                                        .size = kt_call_number(call, details_of(call)->size) };
     pthread_mutex_lock(&lock);
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&reservations, e));)
         if (allocation.address - e->a < e->number)
@@ -104,19 +119,20 @@ static void enter_unreserve(struct kt_api_call *call)
 
 static void enter_free(struct kt_api_call *call)
 {
-    const struct kt_hook *hook = call->hook;
-    uint64_t address = kt_call_number(call, hook->object), span = kt_call_number(call, hook->count);
+    const struct memory_call *details = details_of(call);
+    uint64_t address = kt_call_number(call, details->address);
+    uint64_t span = kt_call_number(call, details->size);
     struct kt_event_row event = { .kind = KT_EVENT_FREE,
-                                  .memory = hook->memory,
+                                  .memory = details->memory,
                                   .address = address };
     being_freed.size = 0;
     enter_allocate(call);
     if (!call->row.call_start)
         return;
-    if (hook->memory == KT_MEMORY_ARRAY)
+    if (details->memory == KT_MEMORY_ARRAY)
         kt_textures_remove_array(address);
     /* One cuMemUnmap() may end several mappings. */
-    while (hook->memory != KT_MEMORY_ARRAY &&
+    while (details->memory != KT_MEMORY_ARRAY &&
            kt_allocations_remove(address + event.bytes, &being_freed)) {
         event.memory = being_freed.memory;
         event.bytes += being_freed.size;
@@ -134,18 +150,20 @@ static void exit_free(struct kt_api_call *call)
         kt_allocations_add(&being_freed);
 }
 
-#define MAKES(function, what, handler, address)                                                    \
-    .enter = enter_allocate, .exit = (handler), .memory = (what),                                  \
-    .object = KT_PARAM(function##_params, address)
+#define MAKES(function, what, handler, member, ...)                                                \
+    .enter = enter_allocate, .exit = (handler),                                                    \
+    KT_DETAILS(memory_call, .memory = (what), .address = KT_PARAM(function##_params, member),      \
+               __VA_ARGS__)
 #define BLOCKS .flags = KT_HOOK_BLOCKS
-#define SIZE(function, member) .count = KT_PARAM(function##_params, member)
+#define SIZE(function, member) .size = KT_PARAM(function##_params, member)
 #define STREAM(function) .stream = KT_PARAM(function##_params, hStream)
-#define ALLOCATE(function, what, address)                                                          \
-    MAKES(function, what, exit_allocate, address), SIZE(function, bytesize)
-#define FREES(function, address)                                                                   \
-    .enter = enter_free, .exit = exit_free, .object = KT_PARAM(function##_params, address)
-#define FREE(function, address, ...)                                                               \
-    KT_HOOK(function, .flags = KT_HOOK_GATED, FREES(function, address), __VA_ARGS__)
+#define ALLOCATE(function, what, member)                                                           \
+    MAKES(function, what, exit_allocate, member, SIZE(function, bytesize))
+#define FREES(function, member, ...)                                                               \
+    .enter = enter_free, .exit = exit_free,                                                        \
+    KT_DETAILS(memory_call, .address = KT_PARAM(function##_params, member), __VA_ARGS__)
+#define FREE(function, member, ...)                                                                \
+    KT_HOOK(function, .flags = KT_HOOK_GATED, FREES(function, member, __VA_ARGS__))
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuMemAlloc_v2, BLOCKS, ALLOCATE(cuMemAlloc_v2, KT_MEMORY_DEVICE, dptr)),
@@ -158,13 +176,13 @@ static const struct kt_hook hooks[] = {
              ALLOCATE(cuMemAllocFromPoolAsync, KT_MEMORY_POOL, dptr),
              STREAM(cuMemAllocFromPoolAsync)),
     KT_HOOK(cuMemAllocPitch_v2, BLOCKS,
-            MAKES(cuMemAllocPitch_v2, KT_MEMORY_PITCHED, exit_allocate_pitched, dptr),
-            SIZE(cuMemAllocPitch_v2, pPitch),
-            .height = KT_PARAM(cuMemAllocPitch_v2_params, Height)),
-    KT_HOOK(cuMemMap, BLOCKS, MAKES(cuMemMap, KT_MEMORY_VMM, exit_map, ptr), SIZE(cuMemMap, size)),
+            MAKES(cuMemAllocPitch_v2, KT_MEMORY_PITCHED, exit_allocate_pitched, dptr,
+                  .pitch = KT_PARAM(cuMemAllocPitch_v2_params, pPitch),
+                  .height = KT_PARAM(cuMemAllocPitch_v2_params, Height))),
+    KT_HOOK(cuMemMap, BLOCKS, MAKES(cuMemMap, KT_MEMORY_VMM, exit_map, ptr, SIZE(cuMemMap, size))),
     KT_HOOK(cuMemHostRegister_v2, BLOCKS,
-            MAKES(cuMemHostRegister_v2, KT_MEMORY_REGISTERED, exit_map, p),
-            SIZE(cuMemHostRegister_v2, bytesize)),
+            MAKES(cuMemHostRegister_v2, KT_MEMORY_REGISTERED, exit_map, p,
+                  SIZE(cuMemHostRegister_v2, bytesize))),
     KT_HOOK(cuIpcOpenMemHandle_v2, BLOCKS,
             MAKES(cuIpcOpenMemHandle_v2, KT_MEMORY_IPC, exit_import, pdptr)),
     KT_HOOK(cuMemPoolImportPointer, BLOCKS,
@@ -190,7 +208,8 @@ static const struct kt_hook hooks[] = {
 
     KT_HOOK(cuMemAddressReserve, .flags = KT_HOOK_FOR_CAPTURES, .exit = exit_reserve),
     KT_HOOK(cuMemAddressFree, .flags = KT_HOOK_FOR_CAPTURES, .enter = enter_unreserve),
-    /* These can take memory away from under a capture. */
+    /* These calls can revoke access to memory that a capture is reading, so they wait at the gate.
+     */
     KT_HOOK(cuMemSetAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),
     KT_HOOK(cuMemPoolSetAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),
     KT_HOOK(cuCtxDisablePeerAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),

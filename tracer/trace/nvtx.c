@@ -19,7 +19,8 @@
 #define TEXT_SIZE sizeof(((struct kt_mark *)0)->text)
 #define VARIABLE "NVTX_INJECTION64_PATH"
 
-/* A message. The handle of a domain or of a registered string points to one. */
+/* The text of an NVTX call. The handle of a domain or of a registered string points to one of
+ * these. */
 struct name {
     bool wanted;
     uint8_t domain; /* which stack of ranges it has, as a domain */
@@ -76,8 +77,8 @@ static struct name of_event(const nvtxEventAttributes_t *event)
                                                                          : NULL);
 }
 
-/* A name that lasts, and is the same for the same text. With no lock, which a fork could leave
- * taken. */
+/* Returns a permanent copy of a name, which is the same for the same text. The table has no lock,
+ * because a fork could leave it taken. */
 static void *keep(struct name name)
 {
     static _Atomic(struct name *) names[NAME_LIMIT];
@@ -142,20 +143,22 @@ static int domain_pop(nvtxDomainHandle_t domain)
     return --thread.depth[d];
 }
 
-/* The lowest bit of an id says whether the range is the wanted one. */
+/* The lowest bit of a range's id says whether it is the range that --nvtx names. */
 static nvtxRangeId_t start(nvtxDomainHandle_t domain, struct name name)
 {
     static atomic_uint_fast64_t ranges;
     nvtxRangeId_t id = ++ranges << 1 | name.wanted;
     record(KT_MARK_START, domain, &name, id >> 1);
-    started += name.wanted;
+    if (name.wanted)
+        started++;
     return id;
 }
 
 static void domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
     record(KT_MARK_END, domain, NULL, id >> 1);
-    started -= (int)(id & 1);
+    if (id & 1)
+        started--;
 }
 
 static void instant(nvtxDomainHandle_t domain, struct name name)
@@ -163,7 +166,7 @@ static void instant(nvtxDomainHandle_t domain, struct name name)
     record(KT_MARK_INSTANT, domain, &name, 0);
 }
 
-/* NVTX's functions, each in terms of the few above. */
+/* These macros define NVTX's many entry points in terms of the few functions above. */
 #define RETURNS(type, name, value, ...)                                                            \
     static type name(__VA_ARGS__)                                                                  \
     {                                                                                              \
@@ -243,7 +246,7 @@ static void read_options(void)
 __attribute__((visibility("default"))) int
 InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table);
 
-/* Called once by each binary that embeds NVTX. */
+/* Each binary that embeds NVTX calls this once. */
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -13,9 +13,9 @@
 #include "tracer/core/thread.h"
 
 static bool started;
-/* Under KT_LOCK_STACKS. */
-static struct kt_map stacks;  /* a hash of the addresses -> its number */
-static struct kt_map modules; /* where one is loaded, and a hash of its row -> its number, plus 1 */
+/* KT_LOCK_STACKS guards both maps. The first maps a hash of a stack's addresses to its number. The
+ * second maps a loaded file's base address and a hash of its row to its number plus 1. */
+static struct kt_map stacks, modules;
 
 static void lock(void)
 {
@@ -30,12 +30,13 @@ static void unlock(void)
 void kt_stacks_start(void)
 {
     void *address;
-    /* Unwinding takes a lock of the loader's that fork() does not reset, so a child made meanwhile
-     * would hang in dlopen(). */
+    /* Unwinding takes a lock of the dynamic loader that fork() does not reset, so a child that was
+     * forked meanwhile would hang in dlopen(). The atfork handlers make fork() wait. */
     started = backtrace(&address, 1) > 0 && pthread_atfork(lock, unlock, unlock) == 0;
 }
 
-/* A fibre's stack may end in an address that the unwinder would fault on. */
+/* Only a thread's own stack is unwound, because a fibre's stack may end in an address on which the
+ * unwinder would fault. */
 static bool is_on_own_stack(void)
 {
     static _Thread_local struct {
@@ -78,7 +79,8 @@ static int find_module(struct dl_phdr_info *info, size_t size, void *opaque)
     return 1;
 }
 
-/* A reader has another working folder, and a link may later lead elsewhere. */
+/* Stores the file's real path, because a reader has another working folder, and a symbolic link may
+ * later lead elsewhere. */
 static void complete(struct kt_module_row *row)
 {
     char *path = realpath(row->path, NULL);
@@ -132,7 +134,7 @@ KT_RARE uint32_t kt_stacks_take(void)
     int cancel_state;
     if (!started)
         return 0;
-    /* A thread that was cancelled here would take the lock with it. */
+    /* A thread that was cancelled here would leave the lock taken for ever. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     int depth =
         kt_lock(KT_LOCK_STACKS) && is_on_own_stack() ? backtrace(addresses, KT_STACK_DEPTH) : 0;

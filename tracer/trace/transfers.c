@@ -1,7 +1,26 @@
 #include "tracer/trace/transfers.h"
 
-#include "tracer/core/hooks.h"
 #include "tracer/core/link.h"
+#include "tracer/trace/calls.h"
+
+/* Where a linear copy or a memset has its parameters. It moves `count` elements of `element_size`
+ * bytes in each of `height` rows. */
+struct linear_call {
+    enum kt_event_kind kind;
+    uint8_t element_size;
+    struct kt_call_param destination, source, count, height, pattern;
+};
+
+/* Where a 2D or 3D copy has the struct that describes it. A batch of 3D copies has `count` of
+ * those. */
+struct shaped_call {
+    struct kt_call_param copy, count;
+};
+
+/* Where a batch of linear copies has its three arrays and their length. */
+struct batch_call {
+    struct kt_call_param destinations, sources, sizes, count;
+};
 
 static void send(struct kt_api_call *call, struct kt_event_row event)
 {
@@ -11,17 +30,18 @@ static void send(struct kt_api_call *call, struct kt_event_row event)
 
 static void enter_linear(struct kt_api_call *call)
 {
-    const struct kt_hook *hook = call->hook;
-    uint64_t rows = hook->height.size ? kt_call_number(call, hook->height) : 1;
-    send(call,
-         (struct kt_event_row){ .kind = hook->kind,
-                                .address = kt_call_number(call, hook->object),
-                                .source = kt_call_number(call, hook->source),
-                                .bytes = kt_call_number(call, hook->count) * rows * hook->unit,
-                                .value = kt_call_number(call, hook->value) });
+    const struct linear_call *details = call->hook->details;
+    uint64_t rows = details->height.size ? kt_call_number(call, details->height) : 1;
+    send(call, (struct kt_event_row){ .kind = details->kind,
+                                      .address = kt_call_number(call, details->destination),
+                                      .source = kt_call_number(call, details->source),
+                                      .bytes = kt_call_number(call, details->count) * rows *
+                                               details->element_size,
+                                      .value = kt_call_number(call, details->pattern) });
 }
 
-/* An array has no address, so its handle stands for it. */
+/* Returns the address of a copy's source or destination. A CUDA array has no address, so its handle
+ * is used. */
 static uint64_t end_of_copy(CUmemorytype type, const void *host, CUdeviceptr device, CUarray array,
                             uint64_t offset)
 {
@@ -30,7 +50,8 @@ static uint64_t end_of_copy(CUmemorytype type, const void *host, CUdeviceptr dev
     return (type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + offset;
 }
 
-/* The structs of 2D, 3D and peer copies name their members alike. */
+/* The structs of 2D, 3D and peer copies have the same member names, so these macros serve them all.
+ */
 #define END(copy, side, rows_before)                                                               \
     end_of_copy((copy)->side##MemoryType, (copy)->side##Host, (copy)->side##Device,                \
                 (copy)->side##Array,                                                               \
@@ -48,9 +69,15 @@ struct kt_event_row kt_transfer_row(const CUDA_MEMCPY3D *copy)
     return ROW_3D(copy);
 }
 
+static const void *shaped_copy(const struct kt_api_call *call)
+{
+    const struct shaped_call *details = call->hook->details;
+    return kt_call_pointer(call, details->copy);
+}
+
 static void enter_2d(struct kt_api_call *call)
 {
-    const CUDA_MEMCPY2D *copy = kt_call_pointer(call, call->hook->object);
+    const CUDA_MEMCPY2D *copy = shaped_copy(call);
     if (copy)
         send(call, (struct kt_event_row){ .kind = KT_EVENT_COPY,
                                           .address = END(copy, dst, 0),
@@ -60,14 +87,14 @@ static void enter_2d(struct kt_api_call *call)
 
 static void enter_3d(struct kt_api_call *call)
 {
-    const CUDA_MEMCPY3D *copy = kt_call_pointer(call, call->hook->object);
+    const CUDA_MEMCPY3D *copy = shaped_copy(call);
     if (copy)
         send(call, kt_transfer_row(copy));
 }
 
 static void enter_3d_peer(struct kt_api_call *call)
 {
-    const CUDA_MEMCPY3D_PEER *copy = kt_call_pointer(call, call->hook->object);
+    const CUDA_MEMCPY3D_PEER *copy = shaped_copy(call);
     if (copy)
         send(call, ROW_3D(copy));
 }
@@ -75,14 +102,14 @@ static void enter_3d_peer(struct kt_api_call *call)
 #if CUDA_VERSION >= 12080
 static void enter_batch(struct kt_api_call *call)
 {
-    const struct kt_hook *hook = call->hook;
-    const CUdeviceptr *to = kt_call_pointer(call, hook->object),
-                      *from = kt_call_pointer(call, hook->source);
-    const size_t *sizes = kt_call_pointer(call, hook->value);
+    const struct batch_call *details = call->hook->details;
+    const CUdeviceptr *to = kt_call_pointer(call, details->destinations);
+    const CUdeviceptr *from = kt_call_pointer(call, details->sources);
+    const size_t *sizes = kt_call_pointer(call, details->sizes);
     if (!to || !from || !sizes || !kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
     kt_link_lock();
-    for (uint64_t i = 0; i < kt_call_number(call, hook->count); i++)
+    for (uint64_t i = 0; i < kt_call_number(call, details->count); i++)
         kt_call_put_event(call, &(struct kt_event_row){ .kind = KT_EVENT_COPY,
                                                         .address = to[i],
                                                         .source = from[i],
@@ -98,12 +125,13 @@ static uint64_t operand_address(const CUmemcpy3DOperand *operand)
 
 static void enter_3d_batch(struct kt_api_call *call)
 {
-    const CUDA_MEMCPY3D_BATCH_OP *copies = kt_call_pointer(call, call->hook->object);
+    const struct shaped_call *details = call->hook->details;
+    const CUDA_MEMCPY3D_BATCH_OP *copies = shaped_copy(call);
     if (!copies || !kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
     kt_link_lock();
     for (const CUDA_MEMCPY3D_BATCH_OP *c = copies;
-         c < copies + kt_call_number(call, call->hook->count); c++)
+         c < copies + kt_call_number(call, details->count); c++)
         kt_call_put_event(call,
                           &(struct kt_event_row){ .kind = KT_EVENT_COPY,
                                                   .address = operand_address(&c->dst),
@@ -119,30 +147,35 @@ static void enter_3d_batch(struct kt_api_call *call)
 #define ASYNC(function, waits, ...)                                                                \
     KT_HOOKS(function, _ptsz, KT_HOOK_GATED | (waits),                                             \
              .stream = KT_PARAM(function##_params, hStream), __VA_ARGS__)
-/* The asynchronous form of a call has the same parameters, and then a stream. It waits only for
- * pageable memory, so not if all its memory is ON_DEVICE. */
+/* The asynchronous form of a call has the same parameters, followed by a stream. It can block only
+ * on pageable memory, so it never blocks when all of its memory is ON_DEVICE. */
 #define BOTH(blocking, async, ...)                                                                 \
     BLOCKING(blocking, __VA_ARGS__), ASYNC(async, KT_HOOK_MAY_BLOCK, __VA_ARGS__)
 #define ON_DEVICE(blocking, async, ...)                                                            \
     BLOCKING(blocking, __VA_ARGS__), ASYNC(async, 0, __VA_ARGS__)
 
 #define COPY(type, to, from)                                                                       \
-    .enter = enter_linear, .kind = KT_EVENT_COPY, .unit = 1,                                       \
-    .object = KT_PARAM(type##_params, to), .source = KT_PARAM(type##_params, from),                \
-    .count = KT_PARAM(type##_params, ByteCount)
-#define SET(type, bytes, pattern, width)                                                           \
-    .enter = enter_linear, .kind = KT_EVENT_MEMSET, .unit = (bytes),                               \
-    .object = KT_PARAM(type##_params, dstDevice), .value = KT_PARAM(type##_params, pattern),       \
-    .count = KT_PARAM(type##_params, width)
-#define SET_2D(type, bytes, pattern)                                                               \
-    SET(type, bytes, pattern, Width), .height = KT_PARAM(type##_params, Height)
-#define SHAPED(type, handler) .enter = (handler), .object = KT_PARAM(type##_params, pCopy)
+    .enter = enter_linear, KT_DETAILS(linear_call, .kind = KT_EVENT_COPY, .element_size = 1,       \
+                                      .destination = KT_PARAM(type##_params, to),                  \
+                                      .source = KT_PARAM(type##_params, from),                     \
+                                      .count = KT_PARAM(type##_params, ByteCount))
+#define SET(type, bytes, value, width, ...)                                                        \
+    .enter = enter_linear,                                                                         \
+    KT_DETAILS(linear_call, .kind = KT_EVENT_MEMSET, .element_size = (bytes),                      \
+               .destination = KT_PARAM(type##_params, dstDevice),                                  \
+               .pattern = KT_PARAM(type##_params, value), .count = KT_PARAM(type##_params, width), \
+               __VA_ARGS__)
+#define SET_2D(type, bytes, value)                                                                 \
+    SET(type, bytes, value, Width, .height = KT_PARAM(type##_params, Height))
+#define SHAPED(type, handler)                                                                      \
+    .enter = (handler), KT_DETAILS(shaped_call, .copy = KT_PARAM(type##_params, pCopy))
 #define BATCH(type)                                                                                \
-    .enter = enter_batch, .stream = KT_PARAM(type, hStream), .object = KT_PARAM(type, dsts),       \
-    .source = KT_PARAM(type, srcs), .value = KT_PARAM(type, sizes), .count = KT_PARAM(type, count)
+    .enter = enter_batch, .stream = KT_PARAM(type, hStream),                                       \
+    KT_DETAILS(batch_call, .destinations = KT_PARAM(type, dsts), .sources = KT_PARAM(type, srcs),  \
+               .sizes = KT_PARAM(type, sizes), .count = KT_PARAM(type, count))
 #define BATCH_3D(type)                                                                             \
-    .enter = enter_3d_batch, .stream = KT_PARAM(type, hStream), .object = KT_PARAM(type, opList),  \
-    .count = KT_PARAM(type, numOps)
+    .enter = enter_3d_batch, .stream = KT_PARAM(type, hStream),                                    \
+    KT_DETAILS(shaped_call, .copy = KT_PARAM(type, opList), .count = KT_PARAM(type, numOps))
 
 static const struct kt_hook hooks[] = {
     BOTH(cuMemcpy, cuMemcpyAsync, COPY(cuMemcpy, dst, src)),

@@ -1,0 +1,114 @@
+#include "tracer/capture/describe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tracer/capture/staging.h"
+#include "tracer/registry/functions.h"
+
+static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch,
+                               struct kt_error *err)
+{
+    CUfunction function;
+    for (unsigned i = 0; launch->config.attrs && i < launch->config.numAttrs; i++) {
+        const CUlaunchAttribute *given = &launch->config.attrs[i];
+        size_t size = kt_launch_attribute_size(given->id);
+        if (!size)
+            continue;
+        struct kt_launch_attribute *attribute = KT_PUSH(capture->launch_attributes);
+        if (!attribute)
+            return kt_no_memory(err);
+        attribute->id = given->id;
+        memcpy(attribute->value, &given->value, size);
+    }
+    /* The attributes are read from the CUfunction. A value set on it overrides the CUkernel's, and
+     * the CUkernel does not report that. */
+    if (kt_driver_check(kt_function_resolve(launch->handle, &function), "loading the kernel", err) <
+        0)
+        return -1;
+    for (uint32_t id = 0; id < CU_FUNC_ATTRIBUTE_MAX; id++) {
+        int value;
+        if (kt_cu.cuFuncGetAttribute(&value, id, function) != CUDA_SUCCESS)
+            continue;
+        struct kt_function_attribute *attribute = KT_PUSH(capture->function_attributes);
+        if (!attribute)
+            return kt_no_memory(err);
+        *attribute = (struct kt_function_attribute){ id, value };
+    }
+    return 0;
+}
+
+static int describe_limits(struct kt_capture *capture, const struct kt_context *context,
+                           struct kt_error *err)
+{
+    for (size_t id = 0; id < KT_COUNT(context->limits); id++) {
+        if (!context->limits[id])
+            continue;
+        struct kt_limit *limit = KT_PUSH(capture->limits);
+        if (!limit)
+            return kt_no_memory(err);
+        *limit = (struct kt_limit){ id, context->limits[id] };
+    }
+    return 0;
+}
+
+int kt_describe_launch(struct kt_capture *capture, const struct kt_context *context,
+                       const struct kt_launch *launch, struct kt_error *err)
+{
+    struct kt_capture_info *info = &capture->info;
+    const struct kt_kernel *kernel = launch->kernel;
+    const CUlaunchConfig *c = &launch->config;
+    *info = context->info;
+    info->id = launch->id;
+    info->nth = launch->nth;
+    info->graph_node = launch->graph_node;
+    info->time = kt_wall_clock();
+    info->shared_bytes = c->sharedMemBytes;
+    memcpy(info->grid, (uint32_t[]){ c->gridDimX, c->gridDimY, c->gridDimZ }, sizeof(info->grid));
+    memcpy(info->block, (uint32_t[]){ c->blockDimX, c->blockDimY, c->blockDimZ },
+           sizeof(info->block));
+    if (!kernel->described)
+        return kt_fail_unavailable(err, "the driver does not describe its parameters");
+    if (kt_strlist_add(&capture->names, kernel->name_entry->name.mangled, KT_NAME_LIMIT) < 0 ||
+        !KT_EXTEND(capture->parameters, kernel->parameter_count) ||
+        !KT_EXTEND(capture->arguments, kernel->argument_size))
+        return kt_no_memory(err);
+    memcpy(capture->parameters.items, kernel->parameters,
+           kernel->parameter_count * sizeof(*kernel->parameters));
+    kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
+    if (describe_limits(capture, context, err) < 0)
+        return -1;
+    return describe_attributes(capture, launch, err);
+}
+
+int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *context,
+                      struct kt_module *module, struct kt_error *err)
+{
+    if (!module) {
+        kt_capture_add_gap(capture, KT_GAP_CODE, "CUPTI did not report the kernel's cubin");
+        return 0;
+    }
+    if (module->guessed)
+        kt_capture_add_gap(
+            capture, KT_GAP_STATE,
+            "several cubins hold a kernel of this name, and this may be the wrong one");
+    if (module->cubin.uses_heap)
+        kt_capture_add_gap(capture, KT_GAP_STATE,
+                           "its module calls malloc() on the device, and that heap is not saved");
+    if (module->cubin.takes_code_addresses)
+        kt_capture_add_gap(capture, KT_GAP_STATE,
+                           "its module takes the addresses of functions at run time, and a replay "
+                           "cannot translate those");
+    size_t count = kt_chunk_count(module->size);
+    if (!module->digests) {
+        if (!(module->digests = calloc(count, sizeof(*module->digests))))
+            return kt_no_memory(err);
+        kt_digest_chunks(module->image, module->size, module->digests);
+    }
+    if (!KT_EXTEND(capture->digests, count))
+        return kt_no_memory(err);
+    memcpy(capture->digests.items, module->digests, count * sizeof(*module->digests));
+    capture->info.cubin_size = module->size;
+    struct kt_source source = { .host = module->image, .size = module->size };
+    return kt_staging_store(context->scanner, capture, &source, 1, err);
+}

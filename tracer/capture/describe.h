@@ -1,0 +1,19 @@
+/* Adds to a capture everything that is known without reading GPU memory. The launch's context is
+ * current, and the gate is closed. */
+#ifndef KT_CAPTURE_DESCRIBE_H
+#define KT_CAPTURE_DESCRIBE_H
+
+#include "common/format/capture.h"
+#include "tracer/registry/contexts.h"
+#include "tracer/registry/launch.h"
+#include "tracer/registry/modules.h"
+
+/* Adds the machine, the launch's shape, arguments and attributes, and the context's limits. */
+int kt_describe_launch(struct kt_capture *capture, const struct kt_context *context,
+                       const struct kt_launch *launch, struct kt_error *err);
+/* Adds the cubin's digests, which must be the capture's first, and stores its chunks. A `module` of
+ * NULL is noted as a gap. */
+int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *context,
+                      struct kt_module *module, struct kt_error *err);
+
+#endif

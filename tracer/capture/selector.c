@@ -1,0 +1,108 @@
+#include "tracer/capture/selector.h"
+
+#include <stdlib.h>
+
+#include "common/config/selection.h"
+#include "tracer/core/link.h"
+#include "tracer/core/warnings.h"
+
+static struct kt_options selection;
+static bool has_selection;
+
+int kt_selector_replace(const struct kt_options *selectors, struct kt_error *err)
+{
+    if (!kt_tracer.prepared)
+        return kt_fail_unavailable(
+            err, "the process was not prepared for captures when it started CUDA");
+    kt_link_lock();
+    has_selection = selectors != NULL;
+    if (selectors) {
+        selection = kt_tracer.options;
+        memcpy(selection.kernel, selectors->kernel, sizeof(selection.kernel));
+        selection.nth = selectors->nth;
+        selection.launch = selectors->launch;
+        selection.every = selectors->every;
+        selection.all = selectors->all;
+    }
+    kt_tracer.selection_generation++;
+    kt_link_unlock();
+    return 0;
+}
+
+static bool matches(const struct kt_name *name)
+{
+    if (!has_selection || !kt_selection_wants_kernel(&selection, name))
+        return false;
+    if (!kt_selection_skips_collective(&selection, name))
+        return true;
+    kt_warn_under_link_lock("collectives such as %.200s are captured only when --kernel names them",
+                            name->bare);
+    return false;
+}
+
+bool kt_selector_wants_kernel(struct kt_kernel_name_entry *entry)
+{
+    unsigned generation = kt_tracer.selection_generation;
+    if (entry->rejected_in == generation)
+        return false;
+    if (entry->wanted_in == generation)
+        return true;
+    if (!matches(&entry->name)) {
+        entry->rejected_in = generation;
+        return false;
+    }
+    entry->wanted_in = generation;
+    return true;
+}
+
+bool kt_selector_wants_launch(const struct kt_launch *launch)
+{
+    struct kt_kernel_name_entry *entry = launch->kernel->name_entry;
+    bool first = entry->offered_in != kt_tracer.selection_generation;
+    entry->offered_in = kt_tracer.selection_generation;
+    return kt_selection_wants_launch(&selection, launch->id, launch->nth, first);
+}
+
+bool kt_selector_names_kernels(void)
+{
+    return has_selection && selection.kernel[0];
+}
+
+static void check_past(const struct kt_kernel_name_entry *entry, void *opaque)
+{
+    bool *past = opaque;
+    if (entry->offered_in == kt_tracer.selection_generation &&
+        !kt_selection_is_past(&selection, kt_link_last_launch_id(), entry->launches))
+        *past = false;
+}
+
+bool kt_selector_is_past(void)
+{
+    bool past = true;
+    kt_kernels_each_name(check_past, &past);
+    return past;
+}
+
+struct tallies {
+    struct kt_kernel_tally *items;
+    size_t count, capacity;
+};
+
+static void add_tally(const struct kt_kernel_name_entry *entry, void *opaque)
+{
+    struct tallies *tallies = opaque;
+    struct kt_kernel_tally *tally = entry->launches ? KT_PUSH(*tallies) : NULL;
+    if (tally)
+        *tally = (struct kt_kernel_tally){ .name = &entry->name, .launches = entry->launches };
+}
+
+void kt_selector_warn(uint64_t captures, bool found)
+{
+    struct tallies tallies = { 0 };
+    kt_kernels_each_name(add_tally, &tallies);
+    kt_link_lock();
+    if (has_selection)
+        kt_selection_warn(&selection, tallies.items, tallies.count, captures, found);
+    kt_link_unlock();
+    free(tallies.items);
+}

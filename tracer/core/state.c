@@ -1,0 +1,3 @@
+#include "tracer/core/state.h"
+
+struct kt_tracer kt_tracer;

@@ -1,0 +1,76 @@
+/* The data of a graph's copy: its nodes, their edges and what each node does. graphs/graph_copy.c
+ * makes and updates it. */
+#ifndef KT_NODE_H
+#define KT_NODE_H
+
+#include "tracer/registry/launch.h"
+
+struct kt_graph;
+
+/* What a node does. An update of the executable graph replaces this, and keeps the node. */
+struct kt_node_work {
+    CUgraphNodeType type;
+    void *storage; /* owned; holds a kernel's arguments or a batch's operations */
+    union {
+        struct {
+            /* Its pointer to the attributes is not kept, because an update moves this struct. */
+            struct kt_launch launch;
+            CUcontext context;
+            CUlaunchAttribute attributes[4];
+        } kernel;
+        CUDA_MEMCPY3D copy;
+        CUDA_MEMSET_NODE_PARAMS set;
+        CUDA_HOST_NODE_PARAMS host;
+        CUDA_BATCH_MEM_OP_NODE_PARAMS batch;
+        CUevent event;
+        struct {
+            uint64_t address, size;
+        } memory;
+    };
+};
+
+struct kt_node {
+    /* The node of the source graph. Updates name a node by this handle, even after the source is
+     * destroyed. */
+    CUgraphNode origin;
+    struct kt_node_work work;
+    struct kt_graph *child;
+    bool disabled;
+    bool is_sink;          /* no other node depends on it */
+    bool device_updatable; /* kernels can change it, or a node of its child graph */
+    size_t dependency_count;
+    struct kt_node **dependencies; /* in the order of its edges */
+};
+
+struct kt_graph {
+    size_t count;
+    struct kt_node *nodes; /* in the order in which they were added */
+    /* A fixed topological order, which has each node as early as it was added, but after its
+     * dependencies. */
+    struct kt_node **order;
+    bool device_updatable; /* true if any of its nodes is */
+};
+
+/* A kernel node that is selected in one launch of its graph, with the numbers that its row got. */
+struct kt_selected_node {
+    struct kt_node *node;
+    uint64_t id, nth;
+    uint32_t graph_node;
+};
+
+/* The selected nodes of one launch of a graph, in the graph's order. */
+struct kt_selected_nodes {
+    struct kt_selected_node *items;
+    size_t count, capacity;
+};
+
+/* Returns the launch of a kernel node. It points into the node, so an update invalidates it. */
+static inline struct kt_launch kt_node_launch(struct kt_node *node, CUstream stream)
+{
+    struct kt_launch launch = node->work.kernel.launch;
+    launch.config.attrs = node->work.kernel.attributes;
+    launch.config.hStream = stream;
+    return launch;
+}
+
+#endif

@@ -1,0 +1,467 @@
+#include "tracer/graphs/node_types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tracer/modes/modes.h"
+#include "tracer/registry/allocations.h"
+#include "tracer/registry/functions.h"
+#include "tracer/trace/calls.h"
+#include "tracer/trace/launch.h"
+#include "tracer/trace/transfers.h"
+
+#define PORTABLE_CLUSTER_SIZE 8
+
+/* ---- Kernels ---- */
+
+static int store_kernel(struct kt_node *node, const CUDA_KERNEL_NODE_PARAMS *p, CUcontext context,
+                        struct kt_error *err)
+{
+    CUfunction handle = p->func ? p->func : (CUfunction)p->kern;
+    CUcontext own = !p->func && p->ctx ? p->ctx : context, popped;
+    bool pushed = own != context && kt_cu.cuCtxPushCurrent(own) == CUDA_SUCCESS;
+    struct kt_kernel *kernel = kt_kernels_find(handle, own);
+    if (pushed)
+        kt_cu.cuCtxPopCurrent(&popped);
+    /* One allocation holds the table of pointers that cuLaunchKernel() takes, and then the bytes
+     * that they point to. */
+    void **table =
+        kernel ? malloc((kernel->parameter_count + 1) * sizeof(void *) + kernel->argument_size)
+               : NULL;
+    if (!table)
+        return kt_no_memory(err);
+    unsigned char *bytes = (unsigned char *)(table + kernel->parameter_count + 1);
+    kt_kernel_pack(kernel, p->kernelParams, p->extra, bytes);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        table[i] = bytes + kernel->parameters[i].offset;
+    free(node->work.storage);
+    node->work.storage = table;
+    node->work.kernel.context = p->ctx ? p->ctx : context;
+    node->work.kernel.launch = (struct kt_launch){
+        .kernel = kernel,
+        .handle = handle,
+        .config = { .gridDimX = p->gridDimX,
+                    .gridDimY = p->gridDimY,
+                    .gridDimZ = p->gridDimZ,
+                    .blockDimX = p->blockDimX,
+                    .blockDimY = p->blockDimY,
+                    .blockDimZ = p->blockDimZ,
+                    .sharedMemBytes = p->sharedMemBytes,
+                    .numAttrs = node->work.kernel.launch.config.numAttrs },
+        .parameters = table,
+    };
+    return 0;
+}
+
+/* Only the attributes that decide what a kernel does are copied, not those that only affect its
+ * speed. */
+static void read_attributes(struct kt_node *node)
+{
+    static const CUlaunchAttributeID ids[] = {
+        CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+        CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+        CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+        KT_PREFERRED_CLUSTER_DIMENSION,
+    };
+    _Static_assert(KT_COUNT(ids) == KT_COUNT(node->work.kernel.attributes), "room for each");
+    for (size_t i = 0; i < KT_COUNT(ids); i++) {
+        CUlaunchAttribute attribute = { .id = ids[i] };
+        if (kt_cu.cuGraphKernelNodeGetAttribute(node->origin, ids[i], &attribute.value) ==
+                CUDA_SUCCESS &&
+            !kt_all_zero(&attribute.value, kt_launch_attribute_size(ids[i])))
+            node->work.kernel.attributes[node->work.kernel.launch.config.numAttrs++] = attribute;
+    }
+    CUlaunchAttributeValue value = { .deviceUpdatableKernelNode = { 0 } };
+    kt_cu.cuGraphKernelNodeGetAttribute(node->origin,
+                                        CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value);
+    node->device_updatable = value.deviceUpdatableKernelNode.deviceUpdatable != 0;
+}
+
+static int read_kernel(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    CUDA_KERNEL_NODE_PARAMS kernel = { 0 };
+    read_attributes(node);
+    if (KT_CU(err, cuGraphKernelNodeGetParams, node->origin, &kernel) < 0)
+        return -1;
+    return store_kernel(node, &kernel, context, err);
+}
+
+/* CUgraphNodeParams holds later versions of the parameter structs. Each begins like the earlier
+ * version, so this function and the other setters copy that prefix. */
+static int set_kernel(struct kt_node *node, const CUgraphNodeParams *parameters, CUcontext context,
+                      struct kt_error *err)
+{
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    memcpy(&kernel, &parameters->kernel, sizeof(kernel));
+    return store_kernel(node, &kernel, context, err);
+}
+
+static void trace_kernel(struct kt_node *node, struct kt_graph_trace *trace)
+{
+    struct kt_launch launch = kt_node_launch(node, NULL);
+    launch.graph_node = trace->call->row.graph_node;
+    struct kt_selected_node *selected =
+        kt_launch_record(trace->call, &launch) ? KT_PUSH(trace->selected) : NULL;
+    if (selected)
+        *selected = (struct kt_selected_node){
+            .node = node, .id = launch.id, .nth = launch.nth, .graph_node = launch.graph_node
+        };
+}
+
+/* A graph keeps the limits that its functions had when it was made, but a plain launch gets the
+ * limits that they have now. ktrace cannot raise them for a moment, because that would override the
+ * CUDA runtime's later settings. */
+static bool is_within_function_limits(struct kt_node *node)
+{
+    CUlaunchConfig config = kt_node_launch(node, NULL).config;
+    CUfunction function;
+    int shared = 0, large_clusters = 0;
+    if (kt_function_resolve(node->work.kernel.launch.handle, &function) != CUDA_SUCCESS)
+        return false;
+    kt_cu.cuFuncGetAttribute(&shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function);
+    kt_cu.cuFuncGetAttribute(&large_clusters, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                             function);
+    for (const CUlaunchAttribute *a = config.attrs; a < config.attrs + config.numAttrs; a++)
+        if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && !large_clusters &&
+            a->value.clusterDim.x * a->value.clusterDim.y * a->value.clusterDim.z >
+                PORTABLE_CLUSTER_SIZE)
+            return false;
+    return config.sharedMemBytes <= (unsigned)shared;
+}
+
+static const char *kernel_obstacle(struct kt_node *node, CUcontext context)
+{
+    if (node->work.kernel.context != context || !node->work.kernel.launch.kernel->described)
+        return "its graph has kernels of another context";
+    if (!node->disabled && !is_within_function_limits(node))
+        return "a kernel in its graph needs more shared memory or a larger cluster "
+               "than its function now allows";
+    return NULL;
+}
+
+static int run_kernel(const struct kt_node_step *step, struct kt_error *err)
+{
+    struct kt_launch launch = kt_node_launch(step->node, step->stream);
+    struct kt_capture_session *session = NULL;
+    if (step->selected) {
+        launch.id = step->selected->id;
+        launch.nth = step->selected->nth;
+        launch.graph_node = step->selected->graph_node;
+        session = kt_modes_begin_launch(&launch);
+    }
+    CUresult result =
+        kt_cu.cuLaunchKernelEx(&launch.config, launch.handle, launch.parameters, NULL);
+    if (session)
+        kt_modes_end_launch(session, result);
+    return kt_driver_check(result, "launching a node", err);
+}
+
+/* ---- Copies ---- */
+
+static int read_copy(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    (void)context;
+    return KT_CU(err, cuGraphMemcpyNodeGetParams, node->origin, &node->work.copy);
+}
+
+static int set_copy(struct kt_node *node, const CUgraphNodeParams *parameters, CUcontext context,
+                    struct kt_error *err)
+{
+    (void)context, (void)err;
+    node->work.copy = parameters->memcpy.copyParams;
+    return 0;
+}
+
+static void trace_copy(struct kt_node *node, struct kt_graph_trace *trace)
+{
+    struct kt_event_row event = kt_transfer_row(&node->work.copy);
+    kt_call_put_event(trace->call, &event);
+}
+
+static bool is_pageable(CUmemorytype type, uint64_t address)
+{
+    unsigned known;
+    return type != CU_MEMORYTYPE_ARRAY &&
+           kt_cu.cuPointerGetAttribute(&known, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) !=
+               CUDA_SUCCESS;
+}
+
+/* On a stream, a copy of pageable memory either reads its source at once, before earlier nodes have
+ * run, or waits with no deadline. */
+static const char *copy_obstacle(struct kt_node *node, CUcontext context)
+{
+    const CUDA_MEMCPY3D *copy = &node->work.copy;
+    struct kt_event_row row = kt_transfer_row(copy);
+    (void)context;
+    if (is_pageable(copy->srcMemoryType, row.source) ||
+        is_pageable(copy->dstMemoryType, row.address))
+        return "its graph copies pageable memory";
+    return NULL;
+}
+
+static int run_copy(const struct kt_node_step *step, struct kt_error *err)
+{
+    const CUDA_MEMCPY3D *copy = &step->node->work.copy;
+    if (copy->Height > 1 || copy->Depth > 1 || copy->srcMemoryType == CU_MEMORYTYPE_ARRAY ||
+        copy->dstMemoryType == CU_MEMORYTYPE_ARRAY)
+        return KT_CU(err, cuMemcpy3DAsync, copy, step->stream);
+    /* A linear copy is made as one, because it may be wider than any pitch that a 3D copy accepts.
+     */
+    struct kt_event_row row = kt_transfer_row(copy);
+    return KT_CU(err, cuMemcpyAsync, row.address, row.source, copy->WidthInBytes, step->stream);
+}
+
+/* ---- Memsets ---- */
+
+static int read_memset(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    (void)context;
+    return KT_CU(err, cuGraphMemsetNodeGetParams, node->origin, &node->work.set);
+}
+
+static int set_memset(struct kt_node *node, const CUgraphNodeParams *parameters, CUcontext context,
+                      struct kt_error *err)
+{
+    (void)context, (void)err;
+    memcpy(&node->work.set, &parameters->memset, sizeof(node->work.set));
+    return 0;
+}
+
+static void trace_memset(struct kt_node *node, struct kt_graph_trace *trace)
+{
+    const CUDA_MEMSET_NODE_PARAMS *set = &node->work.set;
+    kt_call_put_event(trace->call, &(struct kt_event_row){ .kind = KT_EVENT_MEMSET,
+                                                           .address = set->dst,
+                                                           .value = set->value,
+                                                           .bytes = set->width * set->height *
+                                                                    set->elementSize });
+}
+
+#define MEMSET(bits)                                                                               \
+    (s->height > 1 ? KT_CU(err, cuMemsetD2D##bits##Async, s->dst, s->pitch,                        \
+                           (uint##bits##_t)s->value, s->width, s->height, step->stream)            \
+                   : KT_CU(err, cuMemsetD##bits##Async, s->dst, (uint##bits##_t)s->value,          \
+                           s->width, step->stream))
+
+static int run_memset(const struct kt_node_step *step, struct kt_error *err)
+{
+    const CUDA_MEMSET_NODE_PARAMS *s = &step->node->work.set;
+    if (s->elementSize == 1)
+        return MEMSET(8);
+    return s->elementSize == 2 ? MEMSET(16) : MEMSET(32);
+}
+
+/* ---- Host functions ---- */
+
+static int read_host(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    (void)context;
+    return KT_CU(err, cuGraphHostNodeGetParams, node->origin, &node->work.host);
+}
+
+static int set_host(struct kt_node *node, const CUgraphNodeParams *parameters, CUcontext context,
+                    struct kt_error *err)
+{
+    (void)context, (void)err;
+    memcpy(&node->work.host, &parameters->host, sizeof(node->work.host));
+    return 0;
+}
+
+static void trace_host(struct kt_node *node, struct kt_graph_trace *trace)
+{
+    (void)node;
+    kt_call_put_event(trace->call, &(struct kt_event_row){ .kind = KT_EVENT_HOST_FUNCTION });
+}
+
+static int run_host(const struct kt_node_step *step, struct kt_error *err)
+{
+    const CUDA_HOST_NODE_PARAMS *host = &step->node->work.host;
+    return KT_CU(err, cuLaunchHostFunc, step->stream, host->fn, host->userData);
+}
+
+/* ---- Events ---- */
+
+static int read_event_wait(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    (void)context;
+    return KT_CU(err, cuGraphEventWaitNodeGetEvent, node->origin, &node->work.event);
+}
+
+static int read_event_record(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    (void)context;
+    return KT_CU(err, cuGraphEventRecordNodeGetEvent, node->origin, &node->work.event);
+}
+
+/* Both kinds of event node have the event as their only parameter. */
+static int set_event(struct kt_node *node, const CUgraphNodeParams *parameters, CUcontext context,
+                     struct kt_error *err)
+{
+    (void)context, (void)err;
+    node->work.event = parameters->eventWait.event;
+    return 0;
+}
+
+static int run_event_wait(const struct kt_node_step *step, struct kt_error *err)
+{
+    return KT_CU(err, cuStreamWaitEvent, step->stream, step->node->work.event, 0);
+}
+
+static int run_event_record(const struct kt_node_step *step, struct kt_error *err)
+{
+    return KT_CU(err, cuEventRecord, step->node->work.event, step->stream);
+}
+
+/* ---- Batches of memory operations ---- */
+
+static int store_batch(struct kt_node *node, const CUDA_BATCH_MEM_OP_NODE_PARAMS *batch,
+                       struct kt_error *err)
+{
+    CUstreamBatchMemOpParams *operations = calloc(batch->count + 1, sizeof(*operations));
+    if (!operations)
+        return kt_no_memory(err);
+    free(node->work.storage);
+    node->work.storage = memcpy(operations, batch->paramArray, batch->count * sizeof(*operations));
+    node->work.batch = *batch;
+    node->work.batch.paramArray = operations;
+    return 0;
+}
+
+static int read_batch(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    CUDA_BATCH_MEM_OP_NODE_PARAMS batch;
+    (void)context;
+    if (KT_CU(err, cuGraphBatchMemOpNodeGetParams, node->origin, &batch) < 0)
+        return -1;
+    return store_batch(node, &batch, err);
+}
+
+static int set_batch(struct kt_node *node, const CUgraphNodeParams *parameters, CUcontext context,
+                     struct kt_error *err)
+{
+    CUDA_BATCH_MEM_OP_NODE_PARAMS batch;
+    (void)context;
+    memcpy(&batch, &parameters->memOp, sizeof(batch));
+    return store_batch(node, &batch, err);
+}
+
+static int run_batch(const struct kt_node_step *step, struct kt_error *err)
+{
+    const CUDA_BATCH_MEM_OP_NODE_PARAMS *batch = &step->node->work.batch;
+    return KT_CU(err, cuStreamBatchMemOp, step->stream, batch->count, batch->paramArray,
+                 batch->flags);
+}
+
+/* ---- Allocations and frees ---- */
+
+static int read_allocation(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    CUDA_MEM_ALLOC_NODE_PARAMS allocation = { 0 };
+    (void)context;
+    int status = KT_CU(err, cuGraphMemAllocNodeGetParams, node->origin, &allocation);
+    node->work.memory.address = allocation.dptr;
+    node->work.memory.size = allocation.bytesize;
+    return status;
+}
+
+static int read_free(struct kt_node *node, CUcontext context, struct kt_error *err)
+{
+    CUdeviceptr address = 0;
+    (void)context;
+    int status = KT_CU(err, cuGraphMemFreeNodeGetParams, node->origin, &address);
+    node->work.memory.address = address;
+    return status;
+}
+
+static void put_memory_event(struct kt_graph_trace *trace, enum kt_event_kind kind,
+                             const struct kt_allocation *allocation)
+{
+    kt_call_put_event(trace->call, &(struct kt_event_row){ .kind = kind,
+                                                           .memory = KT_MEMORY_GRAPH,
+                                                           .address = allocation->address,
+                                                           .bytes = allocation->size });
+}
+
+/* The allocation is registered, because later launches can reach memory that a graph allocates and
+ * does not free. */
+static void trace_allocation(struct kt_node *node, struct kt_graph_trace *trace)
+{
+    struct kt_allocation allocation = { .address = node->work.memory.address,
+                                        .size = node->work.memory.size,
+                                        .memory = KT_MEMORY_GRAPH };
+    kt_allocations_add(&allocation);
+    put_memory_event(trace, KT_EVENT_ALLOC, &allocation);
+}
+
+static void trace_free(struct kt_node *node, struct kt_graph_trace *trace)
+{
+    struct kt_allocation allocation = { .address = node->work.memory.address };
+    kt_allocations_remove(allocation.address, &allocation);
+    put_memory_event(trace, KT_EVENT_FREE, &allocation);
+}
+
+/* ---- The table ---- */
+
+#define MEMORY_NODES                                                                               \
+    "its graph has memory nodes, whose memory exists only while the driver runs the graph"
+
+static const struct kt_node_type types[] = {
+    { .type = CU_GRAPH_NODE_TYPE_KERNEL,
+      .read = read_kernel,
+      .set = set_kernel,
+      .trace = trace_kernel,
+      .find_obstacle = kernel_obstacle,
+      .run = run_kernel },
+    { .type = CU_GRAPH_NODE_TYPE_MEMCPY,
+      .read = read_copy,
+      .set = set_copy,
+      .trace = trace_copy,
+      .find_obstacle = copy_obstacle,
+      .run = run_copy },
+    { .type = CU_GRAPH_NODE_TYPE_MEMSET,
+      .read = read_memset,
+      .set = set_memset,
+      .trace = trace_memset,
+      .run = run_memset },
+    { .type = CU_GRAPH_NODE_TYPE_HOST,
+      .read = read_host,
+      .set = set_host,
+      .trace = trace_host,
+      .run = run_host },
+    { .type = CU_GRAPH_NODE_TYPE_GRAPH, .has_child = true },
+    { .type = CU_GRAPH_NODE_TYPE_EMPTY },
+    { .type = CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+      .read = read_event_wait,
+      .set = set_event,
+      .run = run_event_wait },
+    { .type = CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+      .read = read_event_record,
+      .set = set_event,
+      .run = run_event_record },
+    { .type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+      .read = read_batch,
+      .set = set_batch,
+      .run = run_batch },
+    { .type = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+      .read = read_allocation,
+      .trace = trace_allocation,
+      .obstacle = MEMORY_NODES },
+    { .type = CU_GRAPH_NODE_TYPE_MEM_FREE,
+      .read = read_free,
+      .trace = trace_free,
+      .obstacle = MEMORY_NODES },
+    { .type = CU_GRAPH_NODE_TYPE_CONDITIONAL,
+      .obstacle = "its graph has a conditional node, which only the driver can run" },
+};
+
+const struct kt_node_type *kt_node_type_of(const struct kt_node *node)
+{
+    static const struct kt_node_type other = {
+        .obstacle =
+            "its graph has external semaphores, or nodes of a kind that ktrace does not know"
+    };
+    for (size_t i = 0; i < KT_COUNT(types); i++)
+        if (types[i].type == node->work.type)
+            return &types[i];
+    return &other;
+}

@@ -1,0 +1,106 @@
+#include "tracer/modes/modes.h"
+
+#include "tracer/capture/gate.h"
+#include "tracer/core/state.h"
+#include "tracer/modes/digest.h"
+#include "tracer/modes/on_fault.h"
+#include "tracer/modes/on_nan.h"
+#include "tracer/modes/selected.h"
+#include "tracer/registry/streams.h"
+
+static const struct kt_mode *const modes[] = {
+    [KT_WATCH_NOTHING] = &kt_selected_mode,
+    [KT_WATCH_FAULTS] = &kt_on_fault_mode,
+    [KT_WATCH_NANS] = &kt_on_nan_mode,
+    [KT_WATCH_DIGESTS] = &kt_digest_mode,
+};
+
+static const struct kt_mode *mode;
+
+void kt_modes_start(void)
+{
+    mode = modes[kt_options_watch(&kt_tracer.options)];
+    if (mode->start)
+        mode->start();
+}
+
+int kt_modes_prepare_context(struct kt_context *context, struct kt_error *err)
+{
+    return mode->prepare_context ? mode->prepare_context(context, err) : 0;
+}
+
+bool kt_modes_wants_more(void)
+{
+    return mode->wants_more();
+}
+
+void kt_modes_expect_launch(void)
+{
+    if (mode->expect_launch)
+        mode->expect_launch();
+}
+
+void kt_modes_refuse_launch(const struct kt_launch *launch, const char *reason)
+{
+    mode->refuse_launch(launch, reason);
+}
+
+static bool run_before_launch(struct kt_capture_session *session)
+{
+    struct kt_error err;
+    if (kt_capture_session_find_context(session, &err) < 0 ||
+        kt_capture_session_push_context(session, &err) < 0) {
+        if (kt_tracer.active)
+            mode->refuse_launch(&session->launch, err.message);
+        return false;
+    }
+    bool begun = mode->before_launch(session);
+    kt_capture_session_pop_context(session);
+    return begun;
+}
+
+struct kt_capture_session *kt_modes_begin_launch(const struct kt_launch *launch)
+{
+    struct kt_capture_session *session;
+    struct kt_error err;
+    if (!mode->wants_more() || kt_stream_is_capturing(launch->config.hStream))
+        return NULL;
+    if (kt_capture_session_open(launch, &session, &err) < 0) {
+        mode->refuse_launch(launch, err.message);
+        return NULL;
+    }
+    /* The mode is asked again, because another thread may have taken the last capture while this
+     * one waited at the gate. */
+    if (!mode->wants_more() || !run_before_launch(session)) {
+        kt_capture_session_close(session);
+        return NULL;
+    }
+    kt_gate_begin_launch(kt_tracer.options.wait);
+    return session;
+}
+
+void kt_modes_end_launch(struct kt_capture_session *session, CUresult result)
+{
+    struct kt_error err;
+    session->gate_held = kt_gate_end_launch();
+    kt_capture_session_set_outcome(
+        session, result == CUDA_SUCCESS ? KT_OUTCOME_FINISHED : KT_OUTCOME_REJECTED, result);
+    bool failed =
+        kt_capture_session_push_context(session, &err) < 0 || mode->after_launch(session, &err) < 0;
+    kt_capture_session_pop_context(session);
+    mode->finish_launch(session, failed ? &err : NULL);
+    if (kt_tracer.options.kill && mode->is_complete())
+        kt_tracer.stop_application();
+    kt_capture_session_close(session);
+}
+
+bool kt_modes_has_found(void)
+{
+    return mode->has_found && mode->has_found();
+}
+
+void kt_modes_report(void)
+{
+    if (mode->report)
+        mode->report();
+}

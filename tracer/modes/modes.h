@@ -1,0 +1,28 @@
+/* Chooses the process's mode, and passes selected launches through it. The rest of the tracer
+ * reaches a mode only through these functions, which modes/mode.h explains further. */
+#ifndef KT_MODES_H
+#define KT_MODES_H
+
+#include "tracer/registry/contexts.h"
+#include "tracer/registry/launch.h"
+
+struct kt_capture_session;
+
+/* Chooses the mode from the options. Call it once, before any other function here. */
+void kt_modes_start(void);
+int kt_modes_prepare_context(struct kt_context *context, struct kt_error *err);
+
+bool kt_modes_wants_more(void);
+void kt_modes_expect_launch(void);
+void kt_modes_refuse_launch(const struct kt_launch *launch, const char *reason);
+
+/* Call this from inside the gate, before a selected launch goes to the driver. Unless it returns
+ * NULL, the same thread must call kt_modes_end_launch() after the launch. */
+struct kt_capture_session *kt_modes_begin_launch(const struct kt_launch *launch);
+/* `result` is the driver's answer to the launch. With --kill, this may not return. */
+void kt_modes_end_launch(struct kt_capture_session *session, CUresult result);
+
+bool kt_modes_has_found(void);
+void kt_modes_report(void);
+
+#endif

@@ -1,0 +1,67 @@
+#include "tracer/modes/prepare.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tracer/capture/scanner.h"
+#include "tracer/core/link.h"
+#include "tracer/core/state.h"
+#include "tracer/modes/modes.h"
+#include "tracer/registry/streams.h"
+
+static int describe_machine(struct kt_context *context, struct kt_error *err)
+{
+    struct kt_capture_info *info = &context->info;
+    int version;
+    if (KT_CU(err, cuCtxGetDevice, &context->device) < 0 ||
+        KT_CU(err, cuDeviceGetName, info->device, sizeof(info->device), context->device) < 0 ||
+        kt_driver_capability(context->device, &info->compute_capability, err) < 0 ||
+        KT_CU(err, cuDriverGetVersion, &version) < 0)
+        return -1;
+    info->driver_version = (uint32_t)version;
+    info->chunk_size = KT_CHUNK_SIZE;
+    info->pid = getpid();
+    info->rank = kt_tracer.rank;
+    gethostname(info->host, sizeof(info->host) - 1);
+    return 0;
+}
+
+static int prepare(struct kt_context *context, struct kt_error *err)
+{
+    void *pool = kt_link_map_pool();
+    if (!pool || !(context->scanner = calloc(1, sizeof(*context->scanner))))
+        return kt_no_memory(err);
+    if (describe_machine(context, err) < 0 ||
+        KT_CU(err, cuEventCreate, &context->wait_event, CU_EVENT_DISABLE_TIMING) < 0 ||
+        kt_modes_prepare_context(context, err) < 0)
+        return -1;
+    int status = kt_scanner_init(context->scanner, pool, kt_tracer.options.pool, err);
+    context->own_stream = context->scanner->stream;
+    context->pool_view = context->scanner->pool;
+    return status;
+}
+
+static void exit_create(struct kt_api_call *call)
+{
+    struct kt_context *context = kt_contexts_take_created();
+    CUcontext popped;
+    if (!context || call->result != CUDA_SUCCESS ||
+        KT_CU(&context->failure, cuCtxPushCurrent, context->handle) < 0)
+        return;
+    CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
+    context->ready = prepare(context, &context->failure) == 0;
+    kt_stream_capture_restore_mode(mode);
+    kt_cu.cuCtxPopCurrent(&popped);
+}
+
+#define CREATE .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_create
+
+static const struct kt_hook hooks[] = {
+    KT_HOOK(cuDevicePrimaryCtxRetain, CREATE),
+    KT_HOOK(cuCtxCreate_v2, CREATE),
+    KT_HOOK(cuCtxCreate_v3, CREATE),
+#if CUDA_VERSION >= 12050
+    KT_HOOK(cuCtxCreate_v4, CREATE),
+#endif
+};
+KT_HOOK_TABLE(kt_prepare_hooks, hooks);

@@ -1,0 +1,10 @@
+/* The default mode, which captures every selected launch. A capture is published with its inputs
+ * before the launch is made, so that it outlives a crash, and again with its outputs afterwards. */
+#ifndef KT_SELECTED_H
+#define KT_SELECTED_H
+
+#include "tracer/modes/mode.h"
+
+extern const struct kt_mode kt_selected_mode;
+
+#endif

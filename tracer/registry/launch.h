@@ -1,0 +1,17 @@
+/* A kernel launch, whichever driver call or graph node made it. */
+#ifndef KT_LAUNCH_H
+#define KT_LAUNCH_H
+
+#include "tracer/registry/kernels.h"
+
+struct kt_launch {
+    struct kt_kernel *kernel;
+    CUfunction handle;
+    CUlaunchConfig config;
+    void **parameters, **extra; /* as cuLaunchKernel() takes them */
+    uint32_t graph_node;        /* counted from 1, or 0 outside a graph */
+    uint64_t id;                /* its number among all launches of the process */
+    uint64_t nth;               /* its number among the launches of its kernel's name */
+};
+
+#endif
