@@ -12,6 +12,7 @@
 struct kt_api_operation {
     ktrace_operation description;
     ktrace_kernel kernel;
+    struct kt_name name; /* owns the kernel's strings */
     ktrace_argument *arguments;
 };
 

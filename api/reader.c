@@ -40,44 +40,45 @@ _Static_assert((int)KTRACE_OUTCOME_FINISHED == KT_OUTCOME_FINISHED &&
                    (int)KTRACE_OUTCOME_TIMED_OUT == KT_OUTCOME_TIMED_OUT,
                "public outcomes have the values of stored ones");
 
-static ktrace_argument public_argument(const struct kt_inspector *inspector, size_t index)
+static ktrace_argument public_argument(const struct kt_capture *capture,
+                                       const struct kt_operation *operation,
+                                       const struct kt_name *name, size_t index)
 {
-    const struct kt_capture *capture = inspector->capture;
-    struct kt_parameter parameter = capture->parameters.items[index];
-    struct kt_argument_type type = kt_signature_captured(&inspector->name, capture, index);
+    struct kt_parameter parameter = operation->parameters.items[index];
+    struct kt_argument_type type = kt_signature_captured(name, capture, operation, index);
     ktrace_argument argument = { .type = type.text,
-                                 .bytes = capture->arguments.items + parameter.offset,
+                                 .bytes = operation->arguments.items + parameter.offset,
                                  .size = parameter.size,
                                  .buffer = -1 };
-    KT_EACH (pointer, inspector->pointers)
-        if (type.form == KT_FORM_POINTER && pointer->argument == index) {
-            argument.buffer = (ptrdiff_t)pointer->buffer;
-            argument.offset = pointer->offset;
-        }
+    if (type.form != KT_FORM_POINTER)
+        return argument;
+    uint64_t address = kt_argument_word(operation, index, 0);
+    if ((argument.buffer = kt_capture_buffer_at(capture, address)) >= 0)
+        argument.offset = address - capture->buffers.items[argument.buffer].address;
     return argument;
 }
 
-static int describe_operation(struct kt_api_operation *out, const struct kt_inspector *inspector,
-                              struct kt_error *err)
+static int describe_operation(struct kt_api_operation *out, const struct kt_capture *capture,
+                              size_t index, struct kt_error *err)
 {
-    const struct kt_capture_info *info = &inspector->capture->info;
-    size_t count = inspector->capture->parameters.count;
-    out->kernel = public_kernel(&inspector->name);
+    struct kt_operation operation = kt_capture_operation(capture, index);
+    if (kt_name_parse(&out->name, operation.kernel) < 0 ||
+        !(out->arguments = calloc(operation.parameters.count + 1, sizeof(*out->arguments))))
+        return kt_no_memory(err);
+    out->kernel = public_kernel(&out->name);
     out->description = (ktrace_operation){
         .kind = KTRACE_OPERATION_LAUNCH,
-        .id = info->id,
-        .nth = info->nth,
+        .id = operation.id,
+        .nth = operation.nth,
         .kernel = &out->kernel,
-        .shape = public_shape(info->grid, info->block, info->shared_bytes),
-        .argument_count = count,
-        .outcome = (ktrace_outcome)info->outcome,
-        .error = info->error,
-        .error_name = info->error ? info->error_name : NULL,
+        .shape = public_shape(operation.grid, operation.block, operation.shared_bytes),
+        .argument_count = operation.parameters.count,
+        .outcome = (ktrace_outcome)operation.outcome,
+        .error = operation.error,
+        .error_name = operation.error ? operation.error_name : NULL,
     };
-    if (!(out->arguments = calloc(count + 1, sizeof(*out->arguments))))
-        return kt_no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        out->arguments[i] = public_argument(inspector, i);
+    for (size_t i = 0; i < operation.parameters.count; i++)
+        out->arguments[i] = public_argument(capture, &operation, &out->name, i);
     return 0;
 }
 
@@ -100,7 +101,8 @@ static int describe_capture(ktrace_capture *out, struct kt_error *err)
 {
     const struct kt_inspector *inspector = &out->inspector;
     const struct kt_capture *capture = inspector->capture;
-    if (!(out->operations = calloc(1, sizeof(*out->operations))) ||
+    size_t operation_count = kt_capture_operation_count(capture);
+    if (!(out->operations = calloc(operation_count, sizeof(*out->operations))) ||
         !(out->buffers = calloc(capture->buffers.count + 1, sizeof(*out->buffers))) ||
         !(out->gaps = calloc(capture->gaps.count + 1, sizeof(*out->gaps))))
         return kt_no_memory(err);
@@ -112,7 +114,7 @@ static int describe_capture(ktrace_capture *out, struct kt_error *err)
         .driver_version = capture->info.driver_version,
         .pid = capture->info.pid,
         .rank = capture->info.rank,
-        .operation_count = 1,
+        .operation_count = operation_count,
         .buffer_count = capture->buffers.count,
         .gap_count = capture->gaps.count,
         .no_output = inspector->no_output[0] ? inspector->no_output : NULL,
@@ -122,7 +124,10 @@ static int describe_capture(ktrace_capture *out, struct kt_error *err)
     for (size_t i = 0; i < capture->gaps.count; i++)
         out->gaps[i] = (ktrace_gap){ .kind = kt_gap_names.items[capture->gaps.items[i].kind],
                                      .text = capture->gaps.items[i].text };
-    return describe_operation(out->operations, inspector, err);
+    for (size_t i = 0; i < operation_count; i++)
+        if (describe_operation(&out->operations[i], capture, i, err) < 0)
+            return -1;
+    return 0;
 }
 
 /* A case of a suite has the path SUITE:PROCESS:ID, which realpath() cannot resolve. */
@@ -172,8 +177,10 @@ void ktrace_capture_close(ktrace_capture *capture)
 {
     if (!capture)
         return;
-    for (size_t i = 0; i < capture->info.operation_count; i++)
+    for (size_t i = 0; i < capture->info.operation_count; i++) {
+        kt_name_free(&capture->operations[i].name);
         free(capture->operations[i].arguments);
+    }
     free(capture->operations);
     free(capture->buffers);
     free(capture->gaps);
@@ -273,7 +280,7 @@ static int read_launch_id(const struct kt_group *group, size_t index, uint64_t *
     }
     if (kt_group_open(group, index, &file, err) < 0)
         return -1;
-    *id = kt_capture_file_capture(file)->info.id;
+    *id = kt_capture_operation(kt_capture_file_capture(file), 0).id;
     kt_capture_file_close(file);
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "common/format/cuda_arrays.h"
 
 #define GAP_LIMIT 32
+#define ATTRIBUTE_LIMIT 64 /* far more than CUDA has of attributes, or of limits */
 
 #define SECTION(member, layout)                                                                    \
     {                                                                                              \
@@ -42,6 +43,35 @@ void *kt_section_extend(struct kt_capture *capture, const struct kt_section *sec
     return kt_array_extend((char *)capture + section->offset, section->layout->size, rows);
 }
 
+size_t kt_capture_operation_count(const struct kt_capture *capture)
+{
+    return capture->names.count ? 1 : 0;
+}
+
+struct kt_operation kt_capture_operation(const struct kt_capture *capture, size_t index)
+{
+    const struct kt_capture_info *info = &capture->info;
+    return (struct kt_operation){
+        .kind = KT_OPERATION_LAUNCH,
+        .id = info->id,
+        .nth = info->nth,
+        .time = info->time,
+        .graph_node = info->graph_node,
+        .kernel = capture->names.items[index],
+        .grid = { info->grid[0], info->grid[1], info->grid[2] },
+        .block = { info->block[0], info->block[1], info->block[2] },
+        .shared_bytes = info->shared_bytes,
+        .parameters = { capture->parameters.items, capture->parameters.count },
+        .arguments = { capture->arguments.items, capture->arguments.count },
+        .launch_attributes = { capture->launch_attributes.items, capture->launch_attributes.count },
+        .function_attributes = { capture->function_attributes.items,
+                                 capture->function_attributes.count },
+        .outcome = info->outcome,
+        .error = info->error,
+        .error_name = info->error_name,
+    };
+}
+
 struct kt_blob kt_capture_cubin(const struct kt_capture *capture)
 {
     uint64_t size = capture->info.cubin_size;
@@ -49,13 +79,13 @@ struct kt_blob kt_capture_cubin(const struct kt_capture *capture)
 }
 
 struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
-                                 enum kt_phase moment)
+                                 enum kt_phase phase)
 {
     const struct kt_buffer *row = &capture->buffers.items[buffer];
-    uint64_t first = moment == KT_BEFORE ? row->before : row->after;
+    uint64_t first = phase == KT_BEFORE ? row->before : row->after;
     struct kt_blob blob = { .digests = first == KT_ABSENT ? NULL : capture->digests.items + first,
                             .size = row->size };
-    snprintf(blob.name, sizeof(blob.name), "%s/%zu", kt_phase_name(moment), buffer);
+    snprintf(blob.name, sizeof(blob.name), "%s/%zu", kt_phase_name(phase), buffer);
     return blob;
 }
 
@@ -155,7 +185,7 @@ static bool holds_digests(const struct kt_capture *capture, uint64_t first, uint
            kt_chunk_count(size) <= capture->digests.count - first;
 }
 
-static bool buffer_is_sound(const struct kt_capture *capture, const struct kt_buffer *buffer)
+static bool buffer_is_valid(const struct kt_capture *capture, const struct kt_buffer *buffer)
 {
     bool named =
         buffer->memory == KT_MEMORY_VARIABLE || buffer->memory == KT_MEMORY_FOREIGN_VARIABLE;
@@ -174,11 +204,12 @@ static bool buffer_is_sound(const struct kt_capture *capture, const struct kt_bu
 
 static int check_buffers(const struct kt_capture *capture, struct kt_error *err)
 {
-    /* Buffers that shared digests could make a small file describe endless memory. */
+    /* The digests are added up because buffers that all named the same ones could make a small file
+     * describe endless memory. */
     uint64_t digests = 0;
     KT_EACH (buffer, capture->buffers) {
         digests += kt_chunk_count(buffer->size);
-        if (!buffer_is_sound(capture, buffer) || digests > capture->digests.count ||
+        if (!buffer_is_valid(capture, buffer) || digests > capture->digests.count ||
             (buffer->after == KT_ABSENT) != (capture->buffers.items[0].after == KT_ABSENT))
             return kt_fail(err, "buffer %td is described wrongly", buffer - capture->buffers.items);
     }
@@ -193,7 +224,7 @@ static int check_buffers(const struct kt_capture *capture, struct kt_error *err)
     return 0;
 }
 
-static bool array_is_sound(const struct kt_capture *capture, const struct kt_array_row *array)
+static bool array_is_valid(const struct kt_capture *capture, const struct kt_array_row *array)
 {
     for (uint32_t level = 0; level < kt_max(array->levels, 1); level++) {
         uint64_t index = (uint64_t)array->first_buffer + level;
@@ -208,7 +239,7 @@ static bool array_is_sound(const struct kt_capture *capture, const struct kt_arr
 static int check_textures(const struct kt_capture *capture, struct kt_error *err)
 {
     KT_EACH (array, capture->arrays)
-        if (!array_is_sound(capture, array))
+        if (!array_is_valid(capture, array))
             return kt_fail(err, "array %td names a buffer that is not its own",
                            array - capture->arrays.items);
     KT_EACH (texture, capture->textures) {
@@ -223,9 +254,26 @@ static int check_textures(const struct kt_capture *capture, struct kt_error *err
     return 0;
 }
 
+static int check_operation(const struct kt_operation *operation, struct kt_error *err)
+{
+    if (operation->arguments.count > KT_ARGUMENT_LIMIT ||
+        operation->launch_attributes.count > ATTRIBUTE_LIMIT ||
+        operation->function_attributes.count > ATTRIBUTE_LIMIT)
+        return kt_fail(err, "it holds more arguments or attributes than a launch can have");
+    uint64_t end = 0;
+    KT_EACH (parameter, operation->parameters) {
+        bool in_order = parameter->size && parameter->offset >= end;
+        end = (uint64_t)parameter->offset + parameter->size;
+        if (!in_order || end > operation->arguments.count)
+            return kt_fail(err, "parameter %td lies outside the argument bytes",
+                           parameter - operation->parameters.items);
+    }
+    return 0;
+}
+
 int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)
 {
-    if (!capture->names.count)
+    if (!kt_capture_operation_count(capture))
         return kt_fail(err, "it names no kernel");
     if (capture->info.chunk_size != KT_CHUNK_SIZE)
         return kt_fail(err, "its chunk size is %u, not %u", capture->info.chunk_size,
@@ -233,16 +281,12 @@ int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)
     if (capture->info.cubin_size > KT_CUBIN_LIMIT ||
         !holds_digests(capture, 0, capture->info.cubin_size))
         return kt_fail(err, "its cubin is described wrongly");
-    if (capture->arguments.count > KT_ARGUMENT_LIMIT || capture->launch_attributes.count > 64 ||
-        capture->function_attributes.count > 64 || capture->limits.count > 64)
-        return kt_fail(err, "it holds more arguments or attributes than a launch can have");
-    uint64_t end = 0;
-    KT_EACH (parameter, capture->parameters) {
-        bool in_order = parameter->size && parameter->offset >= end;
-        end = (uint64_t)parameter->offset + parameter->size;
-        if (!in_order || end > capture->arguments.count)
-            return kt_fail(err, "parameter %td lies outside the argument bytes",
-                           parameter - capture->parameters.items);
+    if (capture->limits.count > ATTRIBUTE_LIMIT)
+        return kt_fail(err, "it holds more limits than a context can have");
+    for (size_t i = 0; i < kt_capture_operation_count(capture); i++) {
+        struct kt_operation operation = kt_capture_operation(capture, i);
+        if (check_operation(&operation, err) < 0)
+            return -1;
     }
     return check_buffers(capture, err) < 0 ? -1 : check_textures(capture, err);
 }

@@ -1,5 +1,10 @@
-/* A capture's description: everything but the bytes of its cubin and memory, which it names by
- * digest. The tracer builds it, the recorder stores it, and readers get it back. */
+/* A capture's description: GPU memory before and after a list of operations, and the state of the
+ * context that they ran in. It holds everything but the bytes of the cubin and of the memory, which
+ * it names by their digests. The tracer builds it, the recorder stores it, and readers get it back.
+ *
+ * The struct keeps its tables as the files and the channel hold them, and those have room for one
+ * launch. Only code that builds or stores a capture touches the tables of the operations. All other
+ * code calls kt_capture_operation(), and so does not depend on how operations are stored. */
 #ifndef KT_CAPTURE_H
 #define KT_CAPTURE_H
 
@@ -10,22 +15,55 @@
 #define KT_ADDRESS_LIMIT ((uint64_t)1 << 57) /* above any buffer's address or size */
 
 struct kt_capture {
+    /* The stored header. It describes the machine, the process and the cubin, and also holds the
+     * fixed-size members of the operation. */
     struct kt_capture_info info;
     struct kt_strlist names; /* the kernel's mangled name, then those of variables */
+
+    /* The memory and the context, which all operations share. */
+    KT_ARRAY(struct kt_buffer) buffers;
+    KT_ARRAY(struct kt_digest) digests; /* the cubin's come first */
+    KT_ARRAY(struct kt_code_pointer) code_pointers;
+    KT_ARRAY(struct kt_array_row) arrays;
+    KT_ARRAY(struct kt_texture_row) textures;
+    KT_ARRAY(struct kt_limit) limits;
+    KT_ARRAY(struct kt_gap) gaps;
+
+    /* The tables of the operations. */
     KT_ARRAY(struct kt_parameter) parameters;
     KT_ARRAY(uint8_t) arguments;
     KT_ARRAY(struct kt_launch_attribute) launch_attributes;
     KT_ARRAY(struct kt_function_attribute) function_attributes;
-    KT_ARRAY(struct kt_limit) limits;
-    KT_ARRAY(struct kt_buffer) buffers;
-    KT_ARRAY(struct kt_code_pointer) code_pointers;
-    KT_ARRAY(struct kt_array_row) arrays;
-    KT_ARRAY(struct kt_texture_row) textures;
-    KT_ARRAY(struct kt_gap) gaps;
-    KT_ARRAY(struct kt_digest) digests; /* the cubin's come first */
 };
 
-/* The arrays above, for code that treats them all alike. */
+enum kt_operation_kind { KT_OPERATION_LAUNCH };
+
+/* One thing that the application did to a capture's memory. It borrows from the capture. */
+struct kt_operation {
+    enum kt_operation_kind kind;
+    uint64_t id, nth;    /* from 1: among the launches of its process, and of its kernel */
+    uint64_t time;       /* nanoseconds since 1970 */
+    uint32_t graph_node; /* from 1 in its graph's order; 0 outside a graph */
+
+    const char *kernel; /* mangled */
+    uint32_t grid[3], block[3], shared_bytes;
+    KT_SLICE(struct kt_parameter) parameters; /* where each lies in `arguments` */
+    KT_SLICE(uint8_t) arguments;
+    KT_SLICE(struct kt_launch_attribute) launch_attributes;
+    KT_SLICE(struct kt_function_attribute) function_attributes;
+
+    enum kt_outcome outcome;
+    int32_t error;          /* a CUresult */
+    const char *error_name; /* empty without an error */
+};
+
+/* A capture that has passed kt_capture_check() has at least one operation. */
+size_t kt_capture_operation_count(const struct kt_capture *capture);
+/* `index` is below that count, in the order in which the operations ran. */
+struct kt_operation kt_capture_operation(const struct kt_capture *capture, size_t index);
+
+/* One of a capture's tables, for code that stores or sends them all alike. The order of
+ * kt_sections is part of the format of suites and of the channel. */
 struct kt_section {
     const char *name;
     size_t offset;
@@ -47,26 +85,30 @@ struct kt_blob {
 
 struct kt_blob kt_capture_cubin(const struct kt_capture *capture);
 struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
-                                 enum kt_phase moment);
-/* All of them in turn: the cubin, then each buffer before and after. An unchanged buffer's second
- * has no digests. */
+                                 enum kt_phase phase);
+/* These enumerate the blobs: the cubin, then each buffer before and after. The second blob of an
+ * unchanged buffer has no digests, so that no bytes are visited twice. */
 size_t kt_capture_blob_count(const struct kt_capture *capture);
 struct kt_blob kt_capture_blob(const struct kt_capture *capture, size_t index);
+/* These count the bytes that `pack --shrink` left out. */
 uint64_t kt_blob_dropped_size(struct kt_blob blob);
 uint64_t kt_capture_dropped_size(const struct kt_capture *capture);
-/* False also when the capture holds no output. */
+/* Returns whether the operations changed a buffer; false also when the capture holds no output. */
 bool kt_capture_changed(const struct kt_capture *capture, size_t buffer);
-/* The bytes of its packed form, uncompressed. */
+/* Returns how many bytes of cubin and memory the packed form holds, before compression. */
 uint64_t kt_capture_packed_size(const struct kt_capture *capture);
 
+/* Returns the mangled name of the first operation's kernel, after which the capture is named. */
 static inline const char *kt_capture_kernel(const struct kt_capture *capture)
 {
     return capture->names.items[0];
 }
 
-/* The buffer that holds an address or, failing that, ends at it; or -1. */
+/* Returns the buffer that holds an address or, failing that, one that ends at it; or -1. */
 ptrdiff_t kt_capture_buffer_at(const struct kt_capture *capture, uint64_t address);
+/* Returns the first gap of a kind, or NULL. */
 const struct kt_gap *kt_capture_gap(const struct kt_capture *capture, enum kt_gap_kind kind);
+/* Skips a repeated text. Once there are many gaps, it adds only the first of each kind. */
 void kt_capture_add_gap(struct kt_capture *capture, enum kt_gap_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

@@ -120,33 +120,35 @@ bool kt_signature_is_builtin(const char *text)
     return false;
 }
 
-uint64_t kt_argument_word(const struct kt_capture *capture, size_t index, size_t offset)
+uint64_t kt_argument_word(const struct kt_operation *operation, size_t index, size_t offset)
 {
     uint64_t word;
-    memcpy(&word, capture->arguments.items + capture->parameters.items[index].offset + offset,
+    memcpy(&word, operation->arguments.items + operation->parameters.items[index].offset + offset,
            sizeof(word));
     return word;
 }
 
 struct kt_argument_type kt_signature_captured(const struct kt_name *name,
-                                              const struct kt_capture *capture, size_t index)
+                                              const struct kt_capture *capture,
+                                              const struct kt_operation *operation, size_t index)
 {
-    size_t size = capture->parameters.items[index].size;
+    size_t size = operation->parameters.items[index].size;
     struct kt_argument_type type =
-        kt_signature_argument(name, capture->parameters.count, index, size);
+        kt_signature_argument(name, operation->parameters.count, index, size);
     if (!type.text && size == sizeof(uint64_t) &&
-        kt_capture_buffer_at(capture, kt_argument_word(capture, index, 0)) >= 0)
+        kt_capture_buffer_at(capture, kt_argument_word(operation, index, 0)) >= 0)
         type.form = KT_FORM_POINTER;
     return type;
 }
 
 static ptrdiff_t typed_target(const struct kt_name *name, const struct kt_capture *capture,
-                              size_t index, enum kt_type *type)
+                              const struct kt_operation *operation, size_t index,
+                              enum kt_type *type)
 {
-    struct kt_argument_type argument = kt_signature_captured(name, capture, index);
+    struct kt_argument_type argument = kt_signature_captured(name, capture, operation, index);
     if (argument.form != KT_FORM_POINTER || !argument.known)
         return -1;
-    uint64_t address = kt_argument_word(capture, index, 0), unit = kt_type_size(argument.type);
+    uint64_t address = kt_argument_word(operation, index, 0), unit = kt_type_size(argument.type);
     ptrdiff_t target = kt_capture_buffer_at(capture, address);
     const struct kt_buffer *buffer = target < 0 ? NULL : &capture->buffers.items[target];
     bool fits = buffer && buffer->size % unit == 0 && (address - buffer->address) % unit == 0;
@@ -155,24 +157,24 @@ static ptrdiff_t typed_target(const struct kt_name *name, const struct kt_captur
 }
 
 void kt_signature_buffer_types(const struct kt_name *name, const struct kt_capture *capture,
-                               enum kt_type *types)
+                               const struct kt_operation *operation, enum kt_type *types)
 {
     enum kt_type type;
     for (size_t i = 0; i < capture->buffers.count; i++)
         types[i] = KT_U8;
     /* First any pointer's type, then back to bytes wherever another one disagrees. */
     for (int pass = 0; pass < 2; pass++)
-        for (size_t i = 0; i < capture->parameters.count; i++) {
-            ptrdiff_t target = typed_target(name, capture, i, &type);
+        for (size_t i = 0; i < operation->parameters.count; i++) {
+            ptrdiff_t target = typed_target(name, capture, operation, i, &type);
             if (target >= 0)
                 types[target] = pass == 0 || types[target] == type ? type : KT_U8;
         }
     /* A pointer of unknown type, alone or in a struct, may lead to anything in the same arena. */
-    for (size_t i = 0; i < capture->parameters.count; i++) {
-        if (kt_signature_captured(name, capture, i).known)
+    for (size_t i = 0; i < operation->parameters.count; i++) {
+        if (kt_signature_captured(name, capture, operation, i).known)
             continue;
-        for (size_t at = 0; at + sizeof(uint64_t) <= capture->parameters.items[i].size; at += 4) {
-            ptrdiff_t target = kt_capture_buffer_at(capture, kt_argument_word(capture, i, at));
+        for (size_t at = 0; at + sizeof(uint64_t) <= operation->parameters.items[i].size; at += 4) {
+            ptrdiff_t target = kt_capture_buffer_at(capture, kt_argument_word(operation, i, at));
             if (target >= 0)
                 types[target] = KT_U8;
         }

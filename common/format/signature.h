@@ -26,10 +26,11 @@ struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t
                                               size_t index, size_t size);
 /* The same, but an untyped word that points into a buffer counts as a pointer. */
 struct kt_argument_type kt_signature_captured(const struct kt_name *name,
-                                              const struct kt_capture *capture, size_t index);
+                                              const struct kt_capture *capture,
+                                              const struct kt_operation *operation, size_t index);
 /* Fills in each buffer's element type: the one on which the pointers into it agree, or KT_U8. */
 void kt_signature_buffer_types(const struct kt_name *name, const struct kt_capture *capture,
-                               enum kt_type *types);
+                               const struct kt_operation *operation, enum kt_type *types);
 
 /* The lanes of a type such as float3 or dim3, which must have that size; 0 for any other or NULL.
  */
@@ -41,6 +42,6 @@ bool kt_signature_small_float(const char *name, enum kt_type *type);
 bool kt_signature_is_builtin(const char *text);
 
 /* The 8 bytes at an offset in a captured argument. */
-uint64_t kt_argument_word(const struct kt_capture *capture, size_t index, size_t offset);
+uint64_t kt_argument_word(const struct kt_operation *operation, size_t index, size_t offset);
 
 #endif

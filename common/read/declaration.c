@@ -88,16 +88,16 @@ static void drop_strays(struct kt_declared *declared)
 
 /* Debug information leaves out a __grid_constant__ parameter that is not used. A parameter's place
  * is certain when matching sizes from the front and from the back give the same one. */
-static ptrdiff_t place_of(const struct kt_declaration *d, const struct kt_capture *capture,
+static ptrdiff_t place_of(const struct kt_declaration *d, const struct kt_operation *operation,
                           size_t index)
 {
-    ptrdiff_t front = -1, back = (ptrdiff_t)capture->parameters.count, end = back;
+    ptrdiff_t front = -1, back = (ptrdiff_t)operation->parameters.count, end = back;
     for (size_t i = 0; i <= index && front < end; i++)
         while (++front < end &&
-               capture->parameters.items[front].size != d->parameters.items[i].size)
+               operation->parameters.items[front].size != d->parameters.items[i].size)
             continue;
     for (size_t i = d->parameters.count; i-- > index && back >= 0;)
-        while (--back >= 0 && capture->parameters.items[back].size != d->parameters.items[i].size)
+        while (--back >= 0 && operation->parameters.items[back].size != d->parameters.items[i].size)
             continue;
     return front == back ? front : -1;
 }
@@ -157,14 +157,15 @@ static void settle_names(struct kt_declaration *d)
 }
 
 int kt_declaration_settle(struct kt_declaration *d, const struct kt_name *name,
-                          const struct kt_capture *capture, struct kt_error *err)
+                          const struct kt_capture *capture, const struct kt_operation *operation,
+                          struct kt_error *err)
 {
-    size_t count = capture->parameters.count;
+    size_t count = operation->parameters.count;
     struct kt_declared *settled = calloc(count + 1, sizeof(*settled));
     if (!settled)
         return kt_no_memory(err);
     for (size_t i = 0; i < d->parameters.count && d->parameters.count <= count; i++) {
-        ptrdiff_t place = place_of(d, capture, i);
+        ptrdiff_t place = place_of(d, operation, i);
         struct kt_declared *parameter = &d->parameters.items[i];
         if (place < 0)
             continue;
@@ -177,8 +178,8 @@ int kt_declaration_settle(struct kt_declaration *d, const struct kt_name *name,
     d->parameters.items = settled;
     d->parameters.count = d->parameters.capacity = count;
     for (size_t i = 0; i < count; i++) {
-        settled[i].size = capture->parameters.items[i].size;
-        struct kt_argument_type type = kt_signature_captured(name, capture, i);
+        settled[i].size = operation->parameters.items[i].size;
+        struct kt_argument_type type = kt_signature_captured(name, capture, operation, i);
         drop_if_contradicted(&settled[i], type);
         if (!settled[i].members.count)
             declare_from_name(&settled[i], type);

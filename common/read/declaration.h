@@ -64,7 +64,8 @@ void kt_declared_free(struct kt_declared *declared);
  * it, and whose name, if any, is an identifier that no other has. What is not declared is taken
  * from the mangled name. */
 int kt_declaration_settle(struct kt_declaration *declaration, const struct kt_name *name,
-                          const struct kt_capture *capture, struct kt_error *err);
+                          const struct kt_capture *capture, const struct kt_operation *operation,
+                          struct kt_error *err);
 void kt_declaration_free(struct kt_declaration *declaration);
 
 bool kt_is_identifier(const char *text);

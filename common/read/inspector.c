@@ -195,17 +195,18 @@ static int read_cubin(struct kt_inspector *inspector, struct kt_error *err)
 static void explain_no_output(struct kt_inspector *inspector)
 {
     const struct kt_capture *capture = inspector->capture;
-    const struct kt_capture_info *info = &capture->info;
+    struct kt_operation last =
+        kt_capture_operation(capture, kt_capture_operation_count(capture) - 1);
     const struct kt_gap *gap = kt_capture_gap(capture, KT_GAP_OUTPUTS);
     gap = gap ? gap : kt_capture_gap(capture, KT_GAP_INPUTS);
     char *text = inspector->no_output;
     if (gap)
         snprintf(text, sizeof(inspector->no_output), "no output was recorded: %s", gap->text);
-    else if (info->outcome == KT_OUTCOME_FAULTED || info->outcome == KT_OUTCOME_REJECTED)
+    else if (last.outcome == KT_OUTCOME_FAULTED || last.outcome == KT_OUTCOME_REJECTED)
         snprintf(text, sizeof(inspector->no_output),
                  "no output was recorded: the application's launch failed with %s",
-                 info->error_name);
-    else if (info->outcome != KT_OUTCOME_FINISHED ||
+                 last.error_name);
+    else if (last.outcome != KT_OUTCOME_FINISHED ||
              (capture->buffers.count && capture->buffers.items[0].after == KT_ABSENT))
         snprintf(text, sizeof(inspector->no_output),
                  "no output was recorded: the capture ends where the kernel starts");
@@ -217,8 +218,10 @@ int kt_inspector_declare(struct kt_inspector *inspector, const struct kt_declara
     const struct kt_capture *capture = inspector->capture;
     kt_declaration_free(&inspector->declaration);
     inspector->declaration = *declaration;
-    if (kt_declaration_settle(&inspector->declaration, &inspector->name, capture, err) < 0 ||
-        kt_pointers_find(&inspector->pointers, capture, &inspector->declaration, err) < 0)
+    if (kt_declaration_settle(&inspector->declaration, &inspector->name, capture,
+                              &inspector->operation, err) < 0 ||
+        kt_pointers_find(&inspector->pointers, capture, &inspector->operation,
+                         &inspector->declaration, err) < 0)
         return -1;
     for (size_t i = 0; i < capture->buffers.count; i++) {
         free(inspector->labels[i]);
@@ -236,15 +239,17 @@ int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *fi
 {
     const struct kt_capture *capture = kt_capture_file_capture(file);
     size_t count = capture->buffers.count + 1;
-    *inspector = (struct kt_inspector){ .file = file, .capture = capture };
-    if (kt_name_parse(&inspector->name, kt_capture_kernel(capture)) < 0 ||
+    *inspector = (struct kt_inspector){ .file = file,
+                                        .capture = capture,
+                                        .operation = kt_capture_operation(capture, 0) };
+    if (kt_name_parse(&inspector->name, inspector->operation.kernel) < 0 ||
         !(inspector->types = calloc(count, sizeof(*inspector->types))) ||
         !(inspector->changes = calloc(count, sizeof(*inspector->changes))) ||
         !(inspector->declared_types = calloc(count, sizeof(*inspector->declared_types))) ||
         !(inspector->labels = calloc(count, sizeof(*inspector->labels))) ||
         !(inspector->as_loaded = calloc(count, sizeof(*inspector->as_loaded))))
         return kt_no_memory(err);
-    kt_signature_buffer_types(&inspector->name, capture, inspector->types);
+    kt_signature_buffer_types(&inspector->name, capture, &inspector->operation, inspector->types);
     explain_no_output(inspector);
     for (size_t i = 0; i < capture->buffers.count; i++)
         if (kt_capture_changed(capture, i))

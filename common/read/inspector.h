@@ -30,10 +30,11 @@ enum kt_inspect_flags {
 struct kt_inspector {
     struct kt_capture_file *file;
     const struct kt_capture *capture;
-    struct kt_name name;    /* the kernel's */
-    char no_output[400];    /* why the capture has no outputs; empty when it has them */
-    size_t changed_buffers; /* known from the digests alone */
-    enum kt_type *types;    /* for each buffer, the element type that the mangled name gives */
+    struct kt_operation operation; /* the capture's first, from which the types and names come */
+    struct kt_name name;           /* of that operation's kernel */
+    char no_output[400];           /* why the capture has no outputs; empty when it has them */
+    size_t changed_buffers;        /* known from the digests alone */
+    enum kt_type *types; /* for each buffer, the element type that the mangled name gives */
 
     void *cubin;       /* NULL when it is not loaded, or the capture lacks it */
     void *owned_cubin; /* the same image, unless that is borrowed */

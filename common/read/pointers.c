@@ -28,10 +28,11 @@ static void name_pointer(struct kt_pointer *pointer, const struct kt_declared *d
 }
 
 static int find_in_argument(struct kt_pointers *pointers, const struct kt_capture *capture,
+                            const struct kt_operation *operation,
                             const struct kt_declared *declared, size_t index, struct kt_error *err)
 {
     for (uint64_t at = 0; at + sizeof(uint64_t) <= declared->size; at += 4) {
-        uint64_t address = kt_argument_word(capture, index, at);
+        uint64_t address = kt_argument_word(operation, index, at);
         ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
         if (buffer < 0)
             continue;
@@ -55,11 +56,13 @@ static int find_in_argument(struct kt_pointers *pointers, const struct kt_captur
 }
 
 int kt_pointers_find(struct kt_pointers *pointers, const struct kt_capture *capture,
-                     const struct kt_declaration *declaration, struct kt_error *err)
+                     const struct kt_operation *operation, const struct kt_declaration *declaration,
+                     struct kt_error *err)
 {
     pointers->count = 0;
     for (size_t i = 0; i < declaration->parameters.count; i++)
-        if (find_in_argument(pointers, capture, &declaration->parameters.items[i], i, err) < 0)
+        if (find_in_argument(pointers, capture, operation, &declaration->parameters.items[i], i,
+                             err) < 0)
             return -1;
     return 0;
 }

@@ -23,7 +23,8 @@ struct kt_pointers {
 
 /* Replaces the list's contents. The declaration must have been reconciled with the capture. */
 int kt_pointers_find(struct kt_pointers *pointers, const struct kt_capture *capture,
-                     const struct kt_declaration *declaration, struct kt_error *err);
+                     const struct kt_operation *operation, const struct kt_declaration *declaration,
+                     struct kt_error *err);
 
 /* Works out a buffer's element type and label. `*type` comes in as the type that the mangled name
  * gives, and is changed where the declaration knows more. The caller frees `*label`, which is NULL

@@ -46,15 +46,17 @@ static int parse_shape(const char *text, struct kt_tensor *tensor, struct kt_err
     return strcmp(text, "]") == 0 ? 0 : kt_fail(err, SYNTAX);
 }
 
-static int place(const struct kt_capture *capture, uint64_t argument, uint64_t at,
+static int place(const struct kt_inspector *inspector, uint64_t argument, uint64_t at,
                  struct kt_tensor *tensor, struct kt_error *err)
 {
+    const struct kt_capture *capture = inspector->capture;
+    const struct kt_operation *operation = &inspector->operation;
     struct kt_view *view = &tensor->view;
-    if (argument >= capture->parameters.count)
+    if (argument >= operation->parameters.count)
         return kt_fail(err, "the kernel has %zu arguments, counted from 0",
-                       capture->parameters.count);
-    uint32_t size = capture->parameters.items[argument].size;
-    uint64_t address = size >= 8 && at <= size - 8 ? kt_argument_word(capture, argument, at) : 0;
+                       operation->parameters.count);
+    uint32_t size = operation->parameters.items[argument].size;
+    uint64_t address = size >= 8 && at <= size - 8 ? kt_argument_word(operation, argument, at) : 0;
     ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
     if (buffer < 0)
         return kt_fail(err, "no pointer to captured memory is there; 'ktrace show' lists them, and "
@@ -129,7 +131,7 @@ static int parse_squeezed(const struct kt_inspector *inspector, const char *text
     size_t length = strcspn(text, "[");
     if (kt_type_parse(text, length, &tensor->view.type, err) < 0 ||
         parse_shape(text + length, tensor, err) < 0 ||
-        place(inspector->capture, argument, at, tensor, err) < 0)
+        place(inspector, argument, at, tensor, err) < 0)
         return -1;
     if (named)
         memcpy(tensor->name, named->name, sizeof(tensor->name));

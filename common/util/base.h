@@ -70,6 +70,12 @@ bool kt_all_zero(const void *data, size_t size);
         type *items;                                                                               \
         size_t count, capacity;                                                                    \
     }
+/* Items that belong to someone else. KT_EACH() works on it too. */
+#define KT_SLICE(type)                                                                             \
+    struct {                                                                                       \
+        const type *items;                                                                         \
+        size_t count;                                                                              \
+    }
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define KT_EACH(item, array)                                                                       \
     for (__typeof__(&*(array).items) item = (array).items;                                         \

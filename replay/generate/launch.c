@@ -35,8 +35,8 @@ void kt_fill_signature(FILE *out, const struct kt_project_plan *b)
 void kt_fill_origin(FILE *out, const struct kt_project_plan *b)
 {
     const struct kt_capture_info *info = &b->study->capture->info;
-    fprintf(out, "launch %" PRIu64 " of its process and %" PRIu64 " of this kernel, on ", info->id,
-            info->nth);
+    fprintf(out, "launch %" PRIu64 " of its process and %" PRIu64 " of this kernel, on ",
+            b->study->operation.id, b->study->operation.nth);
     put_comment(out, info->device, 96);
 }
 
@@ -274,7 +274,7 @@ static void put_argument(FILE *out, const struct variable *v)
 {
     const struct kt_inspector *study = v->b->study;
     struct kt_argument_type signed_as =
-        kt_signature_captured(&study->name, study->capture, v->index);
+        kt_signature_captured(&study->name, study->capture, &study->operation, v->index);
     char room[KT_DEMANGLE_LIMIT];
     bool from_json = false;
     const char *type = plain_type(v, signed_as, room);

@@ -224,9 +224,10 @@ static void note_variables(struct cutter *c)
         struct kt_name name;
         if (buffer->memory != KT_MEMORY_VARIABLE)
             continue;
-        for (size_t at = 0; at + sizeof(uint64_t) <= capture->arguments.count; at += 4) {
+        struct kt_operation launch = kt_capture_operation(capture, 0);
+        for (size_t at = 0; at + sizeof(uint64_t) <= launch.arguments.count; at += 4) {
             uint64_t word;
-            memcpy(&word, capture->arguments.items + at, sizeof(word));
+            memcpy(&word, launch.arguments.items + at, sizeof(word));
             pointed_to |= word - buffer->address <= buffer->size;
         }
         c->failed |= kt_name_parse(&name, capture->names.items[buffer->name]) < 0;

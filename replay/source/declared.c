@@ -162,8 +162,9 @@ static void add_parameter(const struct declaration_reader *r, CXCursor cursor)
         describe(declared, kt_clang.getCursorType(cursor), false);
     if (declared->size)
         declared->type = spell_type(kt_clang.getCursorType(cursor));
-    else if (index < r->capture->parameters.count) /* not understood, or a template's */
-        declared->size = r->capture->parameters.items[index].size;
+    else if (index < kt_capture_operation(r->capture, 0)
+                         .parameters.count) /* not understood, or a template's */
+        declared->size = kt_capture_operation(r->capture, 0).parameters.items[index].size;
 }
 
 static enum CXChildVisitResult visit_parameter(CXCursor cursor, CXCursor parent, CXClientData r)

@@ -34,7 +34,7 @@ static uint64_t match_score(const struct kt_inspector *inspector, const char *fo
     if (read_lines(folder, KT_NVRTC_KERNELS, &kernels, &(struct kt_error){ 0 }) == 0 &&
         kt_strlist_contains(&kernels, inspector->name.mangled))
         score = kt_strlist_contains(&kernels, checksum) ? UINT64_MAX
-                : time > info->time                     ? 0
+                : time > inspector->operation.time      ? 0
                 : pid == (uint64_t)info->pid            ? time
                                                         : time / 2;
     kt_strlist_free(&kernels);

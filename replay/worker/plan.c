@@ -52,6 +52,7 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_err
 {
     const struct kt_capture *capture = study->capture;
     const struct kt_capture_info *info = &capture->info;
+    const struct kt_operation *operation = &study->operation;
     const struct kt_gap *lack = kt_capture_gap(capture, KT_GAP_INPUTS);
     lack = lack ? lack : kt_capture_gap(capture, KT_GAP_CODE);
     *plan = (struct kt_plan){ 0 };
@@ -60,29 +61,29 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_err
                                    kt_gap_names.items[lack ? lack->kind : KT_GAP_CODE],
                                    lack ? lack->text : "it holds no cubin");
     plan->regions = calloc(capture->buffers.count + 1, sizeof(*plan->regions));
-    plan->arguments = calloc(capture->parameters.count + 1, sizeof(*plan->arguments));
+    plan->arguments = calloc(operation->parameters.count + 1, sizeof(*plan->arguments));
     if (!plan->regions || !plan->arguments)
         return kt_no_memory(err);
     describe_regions(plan->regions, study);
-    for (size_t i = 0; i < capture->parameters.count; i++)
-        plan->arguments[i] =
-            (struct kt_argument){ capture->arguments.items + capture->parameters.items[i].offset,
-                                  capture->parameters.items[i].size };
+    for (size_t i = 0; i < operation->parameters.count; i++)
+        plan->arguments[i] = (struct kt_argument){ operation->arguments.items +
+                                                       operation->parameters.items[i].offset,
+                                                   operation->parameters.items[i].size };
     plan->replay = (struct kt_replay){
-        .kernel = kt_capture_kernel(capture),
+        .kernel = operation->kernel,
         .cubin = study->cubin,
         .compute_capability = info->compute_capability,
-        .shape = { { info->grid[0], info->grid[1], info->grid[2] },
-                   { info->block[0], info->block[1], info->block[2] },
-                   info->shared_bytes },
+        .shape = { { operation->grid[0], operation->grid[1], operation->grid[2] },
+                   { operation->block[0], operation->block[1], operation->block[2] },
+                   operation->shared_bytes },
         .limits = capture->limits.items,
         .limit_count = capture->limits.count,
         .arguments = plan->arguments,
-        .argument_count = capture->parameters.count,
-        .launch_attributes = capture->launch_attributes.items,
-        .launch_attribute_count = capture->launch_attributes.count,
-        .function_attributes = capture->function_attributes.items,
-        .function_attribute_count = capture->function_attributes.count,
+        .argument_count = operation->parameters.count,
+        .launch_attributes = operation->launch_attributes.items,
+        .launch_attribute_count = operation->launch_attributes.count,
+        .function_attributes = operation->function_attributes.items,
+        .function_attribute_count = operation->function_attributes.count,
         .regions = plan->regions,
         .region_count = capture->buffers.count,
         .code_pointers = capture->code_pointers.items,
@@ -91,7 +92,7 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_err
         .array_count = capture->arrays.count,
         .textures = capture->textures.items,
         .texture_count = capture->textures.count,
-        .error = info->error,
+        .error = operation->error,
         /* A suite does not measure the changes, and asks only whether there are any. */
         .changed_bytes = kt_max(study->changed_bytes, study->changed_buffers),
         .dropped_bytes = kt_capture_dropped_size(capture),

@@ -47,9 +47,10 @@ static void align_pointers(const struct pair *p, const unsigned char *a, unsigne
 
 static void compare_argument(struct pair *p, size_t index)
 {
-    const struct kt_capture *a = p->studies[0].capture, *b = p->studies[1].capture;
+    const struct kt_operation *a = &p->studies[0].operation, *b = &p->studies[1].operation;
     struct kt_parameter left = a->parameters.items[index], right = b->parameters.items[index];
-    struct kt_argument_type type = kt_signature_captured(&p->studies[0].name, a, index);
+    struct kt_argument_type type =
+        kt_signature_captured(&p->studies[0].name, p->studies[0].capture, a, index);
     const unsigned char *x = a->arguments.items + left.offset;
     unsigned char *y = memcpy(p->chunks[0], b->arguments.items + right.offset, right.size);
     char text[128] = "its size differs";

@@ -110,15 +110,15 @@ static int export_run(FILE *out, const void *target, struct kt_error *err)
 }
 
 struct viewed {
-    struct kt_inspector study;
+    struct kt_inspector inspector;
     struct kt_tensors tensors;
 };
 
 static int export_capture(FILE *out, const void *what, struct kt_error *err)
 {
     const struct viewed *viewed = what;
-    return kt_describe_capture(&(struct kt_json){ .out = out }, &viewed->study, &viewed->tensors,
-                               true, err);
+    return kt_describe_capture(&(struct kt_json){ .out = out }, &viewed->inspector,
+                               &viewed->tensors, true, err);
 }
 
 static int write_json(const char *path, kt_file_writer *write, const void *what,
@@ -134,11 +134,11 @@ static int write_json(const char *path, kt_file_writer *write, const void *what,
 static int view(const struct kt_invocation *invocation, struct viewed *viewed, struct kt_error *err)
 {
     const struct kt_source_hints hints = { .source = invocation->values[SOURCE] };
-    if (kt_target_inspect(invocation->operands[0], &viewed->study, err) < 0 ||
-        (hints.source && kt_inspector_load_types(&viewed->study, &hints, err) < 0) ||
-        kt_inspector_load_types_for(&viewed->study, invocation->views, err) < 0)
+    if (kt_target_inspect(invocation->operands[0], &viewed->inspector, err) < 0 ||
+        (hints.source && kt_inspector_load_types(&viewed->inspector, &hints, err) < 0) ||
+        kt_inspector_load_types_for(&viewed->inspector, invocation->views, err) < 0)
         return -1;
-    return kt_tensors_parse(&viewed->study, invocation->views, &viewed->tensors, err);
+    return kt_tensors_parse(&viewed->inspector, invocation->views, &viewed->tensors, err);
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
@@ -169,10 +169,10 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         return write_json(path, export_run, target, err);
     int status = view(invocation, &viewed, err);
     if (status == 0)
-        status = npy ? kt_npy_export(path, &viewed.study, &viewed.tensors, err)
+        status = npy ? kt_npy_export(path, &viewed.inspector, &viewed.tensors, err)
                      : write_json(path, export_capture, &viewed, err);
     free(viewed.tensors.items);
-    kt_inspector_close(&viewed.study);
+    kt_inspector_close(&viewed.inspector);
     return status;
 }
 

@@ -29,7 +29,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
                                           invocation->views,
                                           values[RECORDED] != NULL,
                                           strcasecmp(data, "json") == 0 };
-    struct kt_inspector study;
+    struct kt_inspector inspector;
     if (!wanted.json && strcasecmp(data, "raw") != 0)
         return kt_fail(err, "--data: '%s' is neither 'raw' nor 'json'", data);
     if (!folder || !*folder)
@@ -40,12 +40,12 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
             "'%s' is not empty; name another folder, or overwrite the project in it with --force",
             folder);
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
-    int status = kt_target_inspect(invocation->operands[0], &study, err) < 0
+    int status = kt_target_inspect(invocation->operands[0], &inspector, err) < 0
                      ? -1
-                     : kt_generate(&wanted, &study, err);
+                     : kt_generate(&wanted, &inspector, err);
     if (status == 0)
         kt_log("wrote the project; next: make -C %s run", kt_shell_word(folder).text);
-    kt_inspector_close(&study);
+    kt_inspector_close(&inspector);
     return status;
 }
 

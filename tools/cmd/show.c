@@ -16,31 +16,32 @@ enum { JSON, ALL, AS, SOURCE };
 #define MEMBERS_SHOWN 24
 #define ELEMENTS_SHOWN 8
 
-static void print_heading(const struct kt_inspector *study, bool all)
+static void print_heading(const struct kt_inspector *inspector, bool all)
 {
-    const struct kt_capture_info *info = &study->capture->info;
-    kt_print_sanitized(study->name.full, all ? SIZE_MAX : 400);
-    printf("\n  launch %" PRIu64 " of process %d, and %" PRIu64 " of this kernel", info->id,
-           info->pid, info->nth);
-    if (info->graph_node)
-        printf(", as node %u of a graph", info->graph_node);
+    const struct kt_capture_info *info = &inspector->capture->info;
+    const struct kt_operation *operation = &inspector->operation;
+    kt_print_sanitized(inspector->name.full, all ? SIZE_MAX : 400);
+    printf("\n  launch %" PRIu64 " of process %d, and %" PRIu64 " of this kernel", operation->id,
+           info->pid, operation->nth);
+    if (operation->graph_node)
+        printf(", as node %u of a graph", operation->graph_node);
     fputs(", on ", stdout);
     kt_print_sanitized(info->device, SIZE_MAX);
     printf(" (sm_%u)\n  grid %s, block %s, %u bytes of dynamic shared memory",
-           info->compute_capability, kt_shape_text(info->grid).text,
-           kt_shape_text(info->block).text, info->shared_bytes);
-    KT_EACH (attribute, study->capture->launch_attributes) {
+           info->compute_capability, kt_shape_text(operation->grid).text,
+           kt_shape_text(operation->block).text, operation->shared_bytes);
+    KT_EACH (attribute, operation->launch_attributes) {
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && attribute->value[0])
             printf(", cluster %s", kt_shape_text(attribute->value).text);
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute->value[0])
             fputs(", cooperative", stdout);
     }
     fputs("\n  ", stdout);
-    if (study->no_output[0])
-        kt_print_sanitized(study->no_output, SIZE_MAX);
-    else if (study->changed_bytes)
-        printf("it changed %" PRIu64 " %s", study->changed_bytes,
-               kt_plural(study->changed_bytes, "byte", "bytes"));
+    if (inspector->no_output[0])
+        kt_print_sanitized(inspector->no_output, SIZE_MAX);
+    else if (inspector->changed_bytes)
+        printf("it changed %" PRIu64 " %s", inspector->changed_bytes,
+               kt_plural(inspector->changed_bytes, "byte", "bytes"));
     else
         fputs("it changed nothing", stdout);
     putchar('\n');
@@ -58,10 +59,10 @@ static void print_pointer(const struct kt_capture *capture, uint64_t address)
                kt_capture_gap(capture, KT_GAP_INPUTS) ? "" : ", which is in no live allocation");
 }
 
-static void print_opaque(const struct kt_capture *capture, size_t index, bool all)
+static void print_opaque(const struct kt_inspector *inspector, size_t index, bool all)
 {
-    struct kt_parameter parameter = capture->parameters.items[index];
-    const unsigned char *bytes = capture->arguments.items + parameter.offset;
+    struct kt_parameter parameter = inspector->operation.parameters.items[index];
+    const unsigned char *bytes = inspector->operation.arguments.items + parameter.offset;
     size_t shown = all ? parameter.size : kt_min(parameter.size, BYTES_SHOWN), pointers = 0;
     printf("%u %s:", parameter.size, kt_plural(parameter.size, "byte", "bytes"));
     for (size_t i = 0; i < shown; i++)
@@ -72,24 +73,27 @@ static void print_opaque(const struct kt_capture *capture, size_t index, bool al
                kt_value_text(parameter.size == 4 ? KT_I32 : KT_I64, bytes).text,
                kt_value_text(parameter.size == 4 ? KT_F32 : KT_F64, bytes).text);
     for (size_t at = 0; at + sizeof(uint64_t) <= parameter.size; at += 4) {
-        uint64_t word = kt_argument_word(capture, index, at);
-        if (kt_capture_buffer_at(capture, word) < 0 || (++pointers > POINTERS_SHOWN && !all))
+        uint64_t word = kt_argument_word(&inspector->operation, index, at);
+        if (kt_capture_buffer_at(inspector->capture, word) < 0 ||
+            (++pointers > POINTERS_SHOWN && !all))
             continue;
         printf("\n         at byte %zu: ", at);
-        print_pointer(capture, word);
+        print_pointer(inspector->capture, word);
     }
     if (pointers > POINTERS_SHOWN && !all)
         printf("\n         and %zu more pointers", pointers - POINTERS_SHOWN);
 }
 
-static void print_member(const struct kt_capture *capture, size_t index,
+static void print_member(const struct kt_inspector *inspector, size_t index,
                          const struct kt_member *member, bool all)
 {
-    const unsigned char *bytes =
-        capture->arguments.items + capture->parameters.items[index].offset + member->offset;
+    const unsigned char *bytes = inspector->operation.arguments.items +
+                                 inspector->operation.parameters.items[index].offset +
+                                 member->offset;
     uint64_t count = kt_max(member->length, 1), shown = all ? count : kt_min(count, ELEMENTS_SHOWN);
     if (member->form == KT_FORM_POINTER)
-        print_pointer(capture, kt_argument_word(capture, index, member->offset));
+        print_pointer(inspector->capture,
+                      kt_argument_word(&inspector->operation, index, member->offset));
     for (uint64_t i = 0; member->form == KT_FORM_NUMBER && i < shown; i++)
         printf("%s%s", i ? ", " : "",
                kt_value_text(member->type, bytes + i * kt_type_size(member->type)).text);
@@ -97,19 +101,19 @@ static void print_member(const struct kt_capture *capture, size_t index,
 }
 
 /* With the pointers that lie outside them, as in a base class or a union. */
-static void print_members(const struct kt_inspector *study, size_t index, bool all)
+static void print_members(const struct kt_inspector *inspector, size_t index, bool all)
 {
-    const struct kt_declared *declared = &study->declaration.parameters.items[index];
+    const struct kt_declared *declared = &inspector->declaration.parameters.items[index];
     size_t shown = all ? declared->members.count : kt_min(declared->members.count, MEMBERS_SHOWN);
     for (const struct kt_member *m = declared->members.items; m < declared->members.items + shown;
          m++) {
         if (*m->path)
             printf("\n         %s = ", m->path);
-        print_member(study->capture, index, m, all);
+        print_member(inspector, index, m, all);
     }
     if (shown < declared->members.count)
         printf("\n         and %zu more fields", declared->members.count - shown);
-    KT_EACH (pointer, study->pointers) {
+    KT_EACH (pointer, inspector->pointers) {
         bool listed = pointer->argument != index;
         KT_EACH (m, declared->members)
             listed |= m->offset == pointer->at && (m->form == KT_FORM_POINTER || !*m->path);
@@ -119,16 +123,17 @@ static void print_members(const struct kt_inspector *study, size_t index, bool a
     }
 }
 
-static void print_arguments(const struct kt_inspector *study, bool all)
+static void print_arguments(const struct kt_inspector *inspector, bool all)
 {
-    const struct kt_capture *capture = study->capture;
+    const struct kt_capture *capture = inspector->capture;
     int width = 0;
-    fputs(capture->parameters.count ? "\narguments\n" : "", stdout);
-    KT_EACH (declared, study->declaration.parameters)
+    fputs(inspector->operation.parameters.count ? "\narguments\n" : "", stdout);
+    KT_EACH (declared, inspector->declaration.parameters)
         width = declared->name ? (int)kt_max((uint64_t)width, strlen(declared->name) + 2) : width;
-    for (size_t i = 0; i < capture->parameters.count; i++) {
-        const struct kt_declared *declared = &study->declaration.parameters.items[i];
-        const char *type = kt_signature_captured(&study->name, capture, i).text;
+    for (size_t i = 0; i < inspector->operation.parameters.count; i++) {
+        const struct kt_declared *declared = &inspector->declaration.parameters.items[i];
+        const char *type =
+            kt_signature_captured(&inspector->name, capture, &inspector->operation, i).text;
         bool has_fields = declared->members.count && *declared->members.items[0].path;
         printf("  %3zu  %-*s", i, width, declared->name ? declared->name : "");
         if ((type = type ? type : declared->type)) {
@@ -136,9 +141,9 @@ static void print_arguments(const struct kt_inspector *study, bool all)
             printf("%*s", has_fields ? 0 : (int)(16 - kt_min(strlen(type), 14)), "");
         }
         if (declared->members.count)
-            print_members(study, i, all);
+            print_members(inspector, i, all);
         else
-            print_opaque(capture, i, all);
+            print_opaque(inspector, i, all);
         putchar('\n');
     }
 }
@@ -171,15 +176,15 @@ static void print_change(const struct kt_change *change, enum kt_type type)
                kt_value_text(type, s->before).text, kt_value_text(type, s->after).text);
 }
 
-static int print_ranges(const struct kt_inspector *study, const struct kt_tensor *tensor,
+static int print_ranges(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
                         bool changed, struct kt_error *err)
 {
     enum kt_type type = tensor->view.type;
-    for (enum kt_phase moment = KT_BEFORE; moment <= (changed ? KT_AFTER : KT_BEFORE); moment++) {
+    for (enum kt_phase phase = KT_BEFORE; phase <= (changed ? KT_AFTER : KT_BEFORE); phase++) {
         struct kt_statistics s;
-        if (kt_tensor_statistics(study, tensor, moment, &s, err) < 0)
+        if (kt_tensor_statistics(inspector, tensor, phase, &s, err) < 0)
             return -1;
-        printf("       %s %s:", kt_type_name(type), kt_phase_name(moment));
+        printf("       %s %s:", kt_type_name(type), kt_phase_name(phase));
         if (s.numbers)
             printf(" from %s to %s", kt_value_text(type, s.least_bits).text,
                    kt_value_text(type, s.greatest_bits).text);
@@ -190,7 +195,7 @@ static int print_ranges(const struct kt_inspector *study, const struct kt_tensor
     return 0;
 }
 
-static int print_views(const struct kt_inspector *study, const struct kt_tensors *tensors,
+static int print_views(const struct kt_inspector *inspector, const struct kt_tensors *tensors,
                        struct kt_error *err)
 {
     fputs(tensors->count ? "\nviews\n" : "", stdout);
@@ -200,61 +205,62 @@ static int print_views(const struct kt_inspector *study, const struct kt_tensors
         for (size_t i = 0; i < tensor->rank; i++)
             printf("%c%" PRIu64, i ? ',' : '[', tensor->shape[i]);
         printf("], at buffer %zu + %" PRIu64 "\n", tensor->view.region, tensor->view.offset);
-        if (kt_inspector_change(study, &tensor->view, &change, err) < 0 ||
-            print_ranges(study, tensor, change.bytes, err) < 0)
+        if (kt_inspector_change(inspector, &tensor->view, &change, err) < 0 ||
+            print_ranges(inspector, tensor, change.bytes, err) < 0)
             return -1;
-        if (!study->no_output[0])
+        if (!inspector->no_output[0])
             print_change(&change, tensor->view.type);
     }
     return 0;
 }
 
-static int print_buffer(const struct kt_inspector *study, size_t index, struct kt_error *err)
+static int print_buffer(const struct kt_inspector *inspector, size_t index, struct kt_error *err)
 {
-    const struct kt_buffer *buffer = &study->capture->buffers.items[index];
+    const struct kt_buffer *buffer = &inspector->capture->buffers.items[index];
     printf("  %3zu  %s, %s", index, kt_size_text(buffer->size).text,
            kt_memory_names.items[buffer->memory]);
     if (buffer->name >= 0) {
         struct kt_name name;
         putchar(' ');
-        if (kt_name_parse(&name, study->capture->names.items[buffer->name]) == 0)
+        if (kt_name_parse(&name, inspector->capture->names.items[buffer->name]) == 0)
             kt_print_sanitized(name.full, 100);
         kt_name_free(&name);
     }
-    if (buffer->name < 0 && study->labels[index])
-        printf(" (%s)", study->labels[index]);
+    if (buffer->name < 0 && inspector->labels[index])
+        printf(" (%s)", inspector->labels[index]);
     if (buffer->memory != KT_MEMORY_ARRAY)
         printf(", at 0x%" PRIx64, buffer->address);
     fputs("; ", stdout);
     print_reason(buffer);
     putchar('\n');
-    uint64_t dropped = kt_blob_dropped_size(kt_capture_memory(study->capture, index, KT_BEFORE));
+    uint64_t dropped =
+        kt_blob_dropped_size(kt_capture_memory(inspector->capture, index, KT_BEFORE));
     if (dropped)
         printf("       %s dropped as not needed, which reads as bytes of 0x%x\n",
                kt_size_text(dropped).text, KT_POISON);
-    struct kt_tensor whole = kt_tensor_as_declared(study, index);
-    struct kt_change change = study->changes[index];
-    if ((whole.view.type != study->types[index] &&
-         kt_inspector_change(study, &whole.view, &change, err) < 0) ||
-        (whole.view.type != KT_U8 && print_ranges(study, &whole, change.bytes, err) < 0))
+    struct kt_tensor whole = kt_tensor_as_declared(inspector, index);
+    struct kt_change change = inspector->changes[index];
+    if ((whole.view.type != inspector->types[index] &&
+         kt_inspector_change(inspector, &whole.view, &change, err) < 0) ||
+        (whole.view.type != KT_U8 && print_ranges(inspector, &whole, change.bytes, err) < 0))
         return -1;
     if (buffer->after != KT_ABSENT)
         print_change(&change, whole.view.type);
     return 0;
 }
 
-static int print_buffers(const struct kt_inspector *study, bool all, struct kt_error *err)
+static int print_buffers(const struct kt_inspector *inspector, bool all, struct kt_error *err)
 {
-    const struct kt_capture *capture = study->capture;
+    const struct kt_capture *capture = inspector->capture;
     size_t shown = 0, dull = 0;
     fputs(capture->buffers.count ? "\nbuffers\n" : "", stdout);
     for (size_t i = 0; i < capture->buffers.count; i++) {
-        bool changed = study->changes[i].bytes != 0;
-        if (!all && study->as_loaded[i] && !changed &&
+        bool changed = inspector->changes[i].bytes != 0;
+        if (!all && inspector->as_loaded[i] && !changed &&
             capture->buffers.items[i].reason == KT_REASON_MODULE) {
             dull++;
         } else if (all || shown < (changed ? 2 : 1) * (size_t)BUFFERS_SHOWN) {
-            if (print_buffer(study, i, err) < 0)
+            if (print_buffer(inspector, i, err) < 0)
                 return -1;
             shown++;
         }
@@ -297,34 +303,36 @@ static void print_gaps(const struct kt_capture *capture)
     }
 }
 
-static int show(const struct kt_invocation *invocation, struct kt_inspector *study,
+static int show(const struct kt_invocation *invocation, struct kt_inspector *inspector,
                 struct kt_tensors *tensors, struct kt_error *err)
 {
     bool all = invocation->values[ALL] != NULL;
-    if (kt_target_inspect(invocation->operands[0], study, err) < 0 ||
-        kt_inspector_load_types(
-            study, &(struct kt_source_hints){ .source = invocation->values[SOURCE] }, err) < 0 ||
-        kt_tensors_parse(study, invocation->views, tensors, err) < 0 ||
-        kt_capture_file_verify(study->file, err) < 0)
+    if (kt_target_inspect(invocation->operands[0], inspector, err) < 0 ||
+        kt_inspector_load_types(inspector,
+                                &(struct kt_source_hints){ .source = invocation->values[SOURCE] },
+                                err) < 0 ||
+        kt_tensors_parse(inspector, invocation->views, tensors, err) < 0 ||
+        kt_capture_file_verify(inspector->file, err) < 0)
         return -1;
     if (invocation->values[JSON])
-        return kt_describe_capture(&(struct kt_json){ .out = stdout }, study, tensors, false, err);
-    print_heading(study, all);
-    print_arguments(study, all);
-    if (print_views(study, tensors, err) < 0 || print_buffers(study, all, err) < 0)
+        return kt_describe_capture(&(struct kt_json){ .out = stdout }, inspector, tensors, false,
+                                   err);
+    print_heading(inspector, all);
+    print_arguments(inspector, all);
+    if (print_views(inspector, tensors, err) < 0 || print_buffers(inspector, all, err) < 0)
         return -1;
-    print_textures(study->capture);
-    print_gaps(study->capture);
+    print_textures(inspector->capture);
+    print_gaps(inspector->capture);
     return 0;
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    struct kt_inspector study;
+    struct kt_inspector inspector;
     struct kt_tensors tensors = { 0 };
-    int status = show(invocation, &study, &tensors, err);
+    int status = show(invocation, &inspector, &tensors, err);
     free(tensors.items);
-    kt_inspector_close(&study);
+    kt_inspector_close(&inspector);
     return status;
 }
 

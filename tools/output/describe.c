@@ -94,16 +94,19 @@ static void describe_target(struct kt_json *json, const struct kt_capture *captu
     kt_json_number(json, "offset", (int64_t)(address - capture->buffers.items[buffer].address));
 }
 
-static void describe_declared(struct kt_json *json, const struct kt_inspector *study, size_t index)
+static void describe_declared(struct kt_json *json, const struct kt_inspector *inspector,
+                              size_t index)
 {
-    const struct kt_capture *capture = study->capture;
-    const struct kt_declared *declared = &study->declaration.parameters.items[index];
-    const unsigned char *bytes = capture->arguments.items + capture->parameters.items[index].offset;
+    const struct kt_capture *capture = inspector->capture;
+    const struct kt_declared *declared = &inspector->declaration.parameters.items[index];
+    const unsigned char *bytes =
+        inspector->operation.arguments.items + inspector->operation.parameters.items[index].offset;
     kt_json_string(json, "name", declared->name);
     kt_json_array(json, "fields");
     KT_EACH (member, declared->members) {
-        uint64_t address =
-            member->form == KT_FORM_POINTER ? kt_argument_word(capture, index, member->offset) : 0;
+        uint64_t address = member->form == KT_FORM_POINTER
+                               ? kt_argument_word(&inspector->operation, index, member->offset)
+                               : 0;
         kt_json_object(json, NULL);
         kt_json_string(json, "path", member->path);
         kt_json_number(json, "at", (int64_t)member->offset);
@@ -126,21 +129,23 @@ static void describe_declared(struct kt_json *json, const struct kt_inspector *s
     kt_json_end(json);
 }
 
-static void describe_arguments(struct kt_json *json, const struct kt_inspector *study)
+static void describe_arguments(struct kt_json *json, const struct kt_inspector *inspector)
 {
-    const struct kt_capture *capture = study->capture;
+    const struct kt_capture *capture = inspector->capture;
     kt_json_array(json, "arguments");
-    for (size_t i = 0; i < capture->parameters.count; i++) {
-        struct kt_parameter parameter = capture->parameters.items[i];
-        struct kt_argument_type type = kt_signature_captured(&study->name, capture, i);
+    for (size_t i = 0; i < inspector->operation.parameters.count; i++) {
+        struct kt_parameter parameter = inspector->operation.parameters.items[i];
+        struct kt_argument_type type =
+            kt_signature_captured(&inspector->name, capture, &inspector->operation, i);
         kt_json_object(json, NULL);
-        describe_argument(json, type, capture->arguments.items + parameter.offset, parameter.size);
-        describe_declared(json, study, i);
+        describe_argument(json, type, inspector->operation.arguments.items + parameter.offset,
+                          parameter.size);
+        describe_declared(json, inspector, i);
         if (type.form == KT_FORM_BYTES)
             kt_json_array(json, "pointers");
         for (size_t at = 0; type.form != KT_FORM_NUMBER && at + sizeof(uint64_t) <= parameter.size;
              at += 4) {
-            uint64_t address = kt_argument_word(capture, i, at);
+            uint64_t address = kt_argument_word(&inspector->operation, i, at);
             ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
             if (buffer >= 0 && type.form == KT_FORM_POINTER) {
                 describe_target(json, capture, buffer, address);
@@ -167,32 +172,32 @@ static bool put_elements(void *opaque, enum kt_type type, const unsigned char *e
     return !ferror(json->out);
 }
 
-static int describe_values(struct kt_json *json, const struct kt_inspector *study,
+static int describe_values(struct kt_json *json, const struct kt_inspector *inspector,
                            const struct kt_tensor *tensor, struct kt_error *err)
 {
     int status = 0;
-    for (enum kt_phase moment = KT_BEFORE; status == 0 && moment <= KT_AFTER; moment++) {
-        if (!kt_tensor_exists(study, tensor, moment)) {
-            kt_json_string(json, kt_phase_name(moment), NULL);
+    for (enum kt_phase phase = KT_BEFORE; status == 0 && phase <= KT_AFTER; phase++) {
+        if (!kt_tensor_exists(inspector, tensor, phase)) {
+            kt_json_string(json, kt_phase_name(phase), NULL);
             continue;
         }
-        kt_json_array(json, kt_phase_name(moment));
-        status = kt_tensor_visit(study, tensor, moment, put_elements, json, err);
+        kt_json_array(json, kt_phase_name(phase));
+        status = kt_tensor_visit(inspector, tensor, phase, put_elements, json, err);
         kt_json_end(json);
     }
     return status;
 }
 
-static int describe_statistics(struct kt_json *json, const struct kt_inspector *study,
+static int describe_statistics(struct kt_json *json, const struct kt_inspector *inspector,
                                const struct kt_tensor *tensor, struct kt_error *err)
 {
     struct kt_statistics s;
     kt_json_object(json, "statistics");
-    for (enum kt_phase moment = KT_BEFORE;
-         moment <= KT_AFTER && kt_tensor_exists(study, tensor, moment); moment++) {
-        if (kt_tensor_statistics(study, tensor, moment, &s, err) < 0)
+    for (enum kt_phase phase = KT_BEFORE;
+         phase <= KT_AFTER && kt_tensor_exists(inspector, tensor, phase); phase++) {
+        if (kt_tensor_statistics(inspector, tensor, phase, &s, err) < 0)
             return -1;
-        kt_json_object(json, kt_phase_name(moment));
+        kt_json_object(json, kt_phase_name(phase));
         kt_json_number(json, "nans", (int64_t)s.nans);
         if (s.numbers) {
             kt_json_value(json, "least", tensor->view.type, s.least_bits);
@@ -212,13 +217,13 @@ static void describe_change(struct kt_json *json, bool known, uint64_t bytes)
         kt_json_string(json, "changed_bytes", NULL);
 }
 
-static int describe_views(struct kt_json *json, const struct kt_inspector *study,
+static int describe_views(struct kt_json *json, const struct kt_inspector *inspector,
                           const struct kt_tensors *tensors, bool values, struct kt_error *err)
 {
     kt_json_array(json, "views");
     KT_EACH (tensor, *tensors) {
         struct kt_change change;
-        if (kt_inspector_change(study, &tensor->view, &change, err) < 0)
+        if (kt_inspector_change(inspector, &tensor->view, &change, err) < 0)
             return -1;
         kt_json_object(json, NULL);
         kt_json_string(json, "name", tensor->name);
@@ -229,8 +234,8 @@ static int describe_views(struct kt_json *json, const struct kt_inspector *study
         kt_json_end(json);
         kt_json_number(json, "buffer", (int64_t)tensor->view.region);
         kt_json_number(json, "offset", (int64_t)tensor->view.offset);
-        describe_change(json, !study->no_output[0], change.bytes);
-        if ((values ? describe_values : describe_statistics)(json, study, tensor, err) < 0)
+        describe_change(json, !inspector->no_output[0], change.bytes);
+        if ((values ? describe_values : describe_statistics)(json, inspector, tensor, err) < 0)
             return -1;
         kt_json_end(json);
     }
@@ -238,25 +243,27 @@ static int describe_views(struct kt_json *json, const struct kt_inspector *study
     return 0;
 }
 
-static int describe_buffers(struct kt_json *json, const struct kt_inspector *study, bool values,
+static int describe_buffers(struct kt_json *json, const struct kt_inspector *inspector, bool values,
                             struct kt_error *err)
 {
-    const struct kt_capture *capture = study->capture;
+    const struct kt_capture *capture = inspector->capture;
     kt_json_array(json, "buffers");
     for (size_t i = 0; i < capture->buffers.count; i++) {
         const struct kt_buffer *buffer = &capture->buffers.items[i];
-        struct kt_tensor whole = (values ? kt_tensor_of_buffer : kt_tensor_as_declared)(study, i);
+        struct kt_tensor whole =
+            (values ? kt_tensor_of_buffer : kt_tensor_as_declared)(inspector, i);
         kt_json_object(json, NULL);
         kt_json_fields(json, &kt_buffer_layout, buffer, " before after name points_to_variables ");
         kt_json_string(json, "name", buffer->name < 0 ? NULL : capture->names.items[buffer->name]);
-        kt_json_string(json, "type", kt_type_name(study->types[i]));
-        kt_json_string(json, "declared_type", kt_type_name(study->declared_types[i]));
+        kt_json_string(json, "type", kt_type_name(inspector->types[i]));
+        kt_json_string(json, "declared_type", kt_type_name(inspector->declared_types[i]));
         kt_json_number(json, "dropped_bytes",
                        (int64_t)kt_blob_dropped_size(kt_capture_memory(capture, i, KT_BEFORE)));
-        kt_json_string(json, "label", study->labels[i]);
-        describe_change(json, buffer->after != KT_ABSENT, study->changes[i].bytes);
-        if (values ? describe_values(json, study, &whole, err) < 0
-                   : whole.view.type != KT_U8 && describe_statistics(json, study, &whole, err) < 0)
+        kt_json_string(json, "label", inspector->labels[i]);
+        describe_change(json, buffer->after != KT_ABSENT, inspector->changes[i].bytes);
+        if (values
+                ? describe_values(json, inspector, &whole, err) < 0
+                : whole.view.type != KT_U8 && describe_statistics(json, inspector, &whole, err) < 0)
             return -1;
         kt_json_end(json);
     }
@@ -264,17 +271,17 @@ static int describe_buffers(struct kt_json *json, const struct kt_inspector *stu
     return 0;
 }
 
-int kt_describe_capture(struct kt_json *json, const struct kt_inspector *study,
+int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspector,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err)
 {
     static const char *const plain[] = {
         "gaps", "launch_attributes", "function_attributes", "limits", "arrays", "textures"
     };
-    const struct kt_capture *capture = study->capture;
+    const struct kt_capture *capture = inspector->capture;
     kt_json_object(json, NULL);
-    kt_describe_kernel(json, &study->name);
+    kt_describe_kernel(json, &inspector->name);
     kt_json_fields(json, &kt_capture_info_layout, &capture->info, " chunk_size ");
-    describe_change(json, !study->no_output[0], study->changed_bytes);
+    describe_change(json, !inspector->no_output[0], inspector->changed_bytes);
     for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++)
         for (size_t p = 0; p < KT_COUNT(plain); p++) {
             struct kt_any_array rows = kt_section_rows(capture, s);
@@ -288,9 +295,9 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *study,
             }
             kt_json_end(json);
         }
-    describe_arguments(json, study);
-    if (describe_buffers(json, study, values && !tensors->count, err) < 0 ||
-        describe_views(json, study, tensors, values, err) < 0)
+    describe_arguments(json, inspector);
+    if (describe_buffers(json, inspector, values && !tensors->count, err) < 0 ||
+        describe_views(json, inspector, tensors, values, err) < 0)
         return -1;
     kt_json_end(json);
     return 0;

@@ -34,7 +34,7 @@ int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
                                  const struct kt_launch_row *launch, struct kt_error *err);
 void kt_describe_report(struct kt_json *json, const struct kt_report *report);
 /* A whole object. With `values`, it holds the elements of the tensors, or else of every buffer. */
-int kt_describe_capture(struct kt_json *json, const struct kt_inspector *study,
+int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspector,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err);
 
 #endif

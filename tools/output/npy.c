@@ -13,9 +13,9 @@ static const char *const descriptions[KT_F64 + 1] = {
 };
 
 struct array {
-    const struct kt_inspector *study;
+    const struct kt_inspector *inspector;
     const struct kt_tensor *tensor;
-    enum kt_phase moment;
+    enum kt_phase phase;
 };
 
 static bool put_elements(void *out, enum kt_type type, const unsigned char *elements, size_t count)
@@ -41,25 +41,25 @@ static int write_array(FILE *out, const void *what, struct kt_error *err)
     for (size_t i = 0; i < a->tensor->rank; i++)
         length += fprintf(out, "%" PRIu64 ",", a->tensor->shape[i]);
     fprintf(out, "%-*s\n", DATA_START - length - 1, ")}");
-    return kt_tensor_visit(a->study, a->tensor, a->moment, put_elements, out, err);
+    return kt_tensor_visit(a->inspector, a->tensor, a->phase, put_elements, out, err);
 }
 
-int kt_npy_export(const char *folder, struct kt_inspector *study, const struct kt_tensors *tensors,
-                  struct kt_error *err)
+int kt_npy_export(const char *folder, struct kt_inspector *inspector,
+                  const struct kt_tensors *tensors, struct kt_error *err)
 {
     char path[PATH_MAX];
     size_t files = 0;
-    if (kt_capture_file_verify(study->file, err) < 0 || kt_make_folder(folder, err) < 0)
+    if (kt_capture_file_verify(inspector->file, err) < 0 || kt_make_folder(folder, err) < 0)
         return -1;
-    for (size_t i = 0; i < (tensors->count ? tensors->count : study->capture->buffers.count); i++) {
+    for (size_t i = 0; i < (tensors->count ? tensors->count : inspector->capture->buffers.count);
+         i++) {
         struct kt_tensor tensor =
-            tensors->count ? tensors->items[i] : kt_tensor_of_buffer(study, i);
-        for (enum kt_phase moment = KT_BEFORE;
-             moment <= KT_AFTER && kt_tensor_exists(study, &tensor, moment); moment++, files++)
-            if (kt_path(path, err, "%s/%s.%s.npy", folder, tensor.name, kt_phase_name(moment)) <
-                    0 ||
-                kt_write_file(path, write_array, &(struct array){ study, &tensor, moment }, err) <
-                    0)
+            tensors->count ? tensors->items[i] : kt_tensor_of_buffer(inspector, i);
+        for (enum kt_phase phase = KT_BEFORE;
+             phase <= KT_AFTER && kt_tensor_exists(inspector, &tensor, phase); phase++, files++)
+            if (kt_path(path, err, "%s/%s.%s.npy", folder, tensor.name, kt_phase_name(phase)) < 0 ||
+                kt_write_file(path, write_array, &(struct array){ inspector, &tensor, phase },
+                              err) < 0)
                 return -1;
     }
     kt_log("wrote %zu %s in '%s'", files, kt_plural(files, "file", "files"), folder);

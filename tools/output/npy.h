@@ -6,7 +6,7 @@
 
 /* Writes NAME.before.npy and NAME.after.npy for each tensor or, with none, for each buffer. Types
  * that NumPy lacks (bf16, fp8) are widened to f32, which holds them exactly. */
-int kt_npy_export(const char *folder, struct kt_inspector *study, const struct kt_tensors *tensors,
-                  struct kt_error *err);
+int kt_npy_export(const char *folder, struct kt_inspector *inspector,
+                  const struct kt_tensors *tensors, struct kt_error *err);
 
 #endif

@@ -128,7 +128,25 @@ static void test_many_gaps_never_crowd_out_a_new_kind(void)
     kt_capture_clear(&c);
 }
 
+static void test_a_stored_launch_is_a_list_of_one_operation(void)
+{
+    CU_ASSERT_EQUAL(kt_capture_operation_count(&c), 0);
+    make_sound_capture();
+    c.info.id = 7;
+    c.info.grid[1] = 3;
+    c.info.outcome = KT_OUTCOME_FAULTED;
+    REQUIRE(kt_capture_operation_count(&c) == 1);
+    struct kt_operation launch = kt_capture_operation(&c, 0);
+    CU_ASSERT(launch.kind == KT_OPERATION_LAUNCH && launch.id == 7 && launch.grid[1] == 3);
+    CU_ASSERT_EQUAL(launch.outcome, KT_OUTCOME_FAULTED);
+    CU_ASSERT_STRING_EQUAL(launch.kernel, "plain");
+    CU_ASSERT(launch.parameters.count == 2 && launch.parameters.items[1].offset == 8);
+    CU_ASSERT(launch.arguments.count == 12 && launch.launch_attributes.count == 0);
+    kt_capture_clear(&c);
+}
+
 const CU_TestInfo unit_tests[] = {
+    TEST(test_a_stored_launch_is_a_list_of_one_operation),
     TEST(test_check_accepts_a_sound_capture),
     TEST(test_check_refuses_a_wrong_launch),
     TEST(test_check_refuses_wrong_buffers),
