@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
+#include "common/config/run_folder.h"
 #include "common/store/capture_file.h"
 #include "common/util/log.h"
-#include "tools/output/describe.h"
+#include "tools/analysis/traced_argument.h"
 
 /* Arguments are slow to read, and a GPU's queues hold far fewer launches than this. */
 #define CHECKED_LAUNCHES 100000
@@ -69,22 +70,23 @@ static int follow_events(struct kt_trace *trace, struct kt_freed *freed, uint64_
     return 0;
 }
 
-static int examine_backlog(struct kt_diagnosis *d, struct kt_freed *freed, struct kt_error *err)
+static int check_pending_launches(struct kt_diagnosis *d, struct kt_freed *freed,
+                                  struct kt_error *err)
 {
     uint64_t event_row = 0, seen = 0;
-    for (uint64_t row = d->backlog.count ? d->backlog.queues.items[0].first_row : 0;
-         seen < d->backlog.count; row++) {
+    for (uint64_t row = d->pending.count ? d->pending.streams.items[0].first_row : 0;
+         seen < d->pending.count; row++) {
         const struct kt_launch_row *launch = kt_trace_launch(d->trace, row, err);
         if (!launch)
             return -1;
-        if (!kt_pending_launches_holds(&d->backlog, launch))
+        if (!kt_pending_launches_contains(&d->pending, launch))
             continue;
         const char *name = kt_trace_kernel_name(d->trace, launch->kernel)->bare;
         if (!seen++)
             d->only_kernel = name;
         else if (d->only_kernel && strcmp(d->only_kernel, name) != 0)
             d->only_kernel = NULL;
-        if (d->backlog.count - seen >= CHECKED_LAUNCHES)
+        if (d->pending.count - seen >= CHECKED_LAUNCHES)
             d->unchecked++;
         else if (follow_events(d->trace, freed, &event_row, launch->id, err) < 0 ||
                  check_pointers(d, freed, launch, err) < 0)
@@ -93,13 +95,13 @@ static int examine_backlog(struct kt_diagnosis *d, struct kt_freed *freed, struc
     return 0;
 }
 
-static void catch_launch(struct kt_diagnosis *d, enum kt_failure_kind cause, uint64_t id,
-                         bool alone)
+static void observe_launch(struct kt_diagnosis *d, enum kt_failure_kind cause, uint64_t id,
+                           bool waited_for_context)
 {
-    if (cause > d->cause || (cause == d->cause && id < d->caught)) {
+    if (cause > d->cause || (cause == d->cause && id < d->observed_id)) {
         d->cause = cause;
-        d->caught = id;
-        d->alone = alone;
+        d->observed_id = id;
+        d->waited_for_context = waited_for_context;
     }
 }
 
@@ -117,13 +119,13 @@ static void read_captures(struct kt_diagnosis *d)
         }
         const struct kt_capture *capture = kt_capture_file_capture(file);
         const struct kt_capture_info *info = &capture->info;
-        bool alone = !kt_capture_gap(capture, KT_GAP_OVERLAP);
+        bool waited_for_context = !kt_capture_gap(capture, KT_GAP_OVERLAP);
         if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_FAILURE_FAULT) {
-            catch_launch(d, KT_FAILURE_FAULT, info->id, alone);
+            observe_launch(d, KT_FAILURE_FAULT, info->id, waited_for_context);
             d->error = info->error;
         }
         if (info->outcome == KT_OUTCOME_TIMED_OUT && info->id)
-            catch_launch(d, KT_FAILURE_HANG, info->id, alone);
+            observe_launch(d, KT_FAILURE_HANG, info->id, waited_for_context);
         kt_capture_file_close(file);
     }
 }
@@ -133,13 +135,13 @@ static void read_findings(struct kt_diagnosis *d)
     KT_EACH (finding, kt_trace_index(d->trace)->findings) {
         if (!finding->launch || !kt_finding_value_name(finding->kind))
             continue;
-        catch_launch(d, KT_FAILURE_NAN, finding->launch, false);
-        if (!d->finding || d->caught == finding->launch)
+        observe_launch(d, KT_FAILURE_NAN, finding->launch, false);
+        if (!d->finding || d->observed_id == finding->launch)
             d->finding = finding;
     }
 }
 
-static int choose_row(struct kt_diagnosis *d, uint64_t row, struct kt_error *err)
+static int blame_row(struct kt_diagnosis *d, uint64_t row, struct kt_error *err)
 {
     const struct kt_launch_row *launch = kt_trace_launch(d->trace, row, err);
     if (!launch)
@@ -149,13 +151,13 @@ static int choose_row(struct kt_diagnosis *d, uint64_t row, struct kt_error *err
 }
 
 /* The trace may have dropped it. */
-static int choose_caught(struct kt_diagnosis *d, struct kt_error *err)
+static int find_observed_launch(struct kt_diagnosis *d, struct kt_error *err)
 {
     for (uint64_t row = 0; row < kt_trace_launch_count(d->trace); row++) {
         const struct kt_launch_row *launch = kt_trace_launch(d->trace, row, err);
         if (!launch)
             return -1;
-        if (launch->id == d->caught) {
+        if (launch->id == d->observed_id) {
             d->launch = *launch;
             d->time = launch->call.call_start;
             break;
@@ -165,54 +167,56 @@ static int choose_caught(struct kt_diagnosis *d, struct kt_error *err)
 }
 
 /* A caught launch comes first, because its capture clears the launches before it. */
-static int read_backlog(struct kt_diagnosis *d, struct kt_error *err)
+static int read_pending_launches(struct kt_diagnosis *d, struct kt_error *err)
 {
-    if (d->caught && choose_caught(d, err) < 0)
+    if (d->observed_id && find_observed_launch(d, err) < 0)
         return -1;
-    d->backlog.guilty = d->cause == KT_FAILURE_FAULT ? d->caught : 0;
+    d->pending.faulted_id = d->cause == KT_FAILURE_FAULT ? d->observed_id : 0;
     if (d->launch.id && d->cause != KT_FAILURE_NAN &&
-        kt_pending_launches_note_capture(&d->backlog, &d->launch, d->alone, err) < 0)
+        kt_pending_launches_add_capture_wait(&d->pending, &d->launch, d->waited_for_context, err) <
+            0)
         return -1;
-    return kt_pending_launches_read(&d->backlog, d->trace, err);
+    return kt_pending_launches_read(&d->pending, d->trace, err);
 }
 
-uint64_t kt_diagnosis_pending(const struct kt_diagnosis *d, const struct kt_queue *queue)
+uint64_t kt_diagnosis_pending_time(const struct kt_diagnosis *d,
+                                   const struct kt_pending_stream *stream)
 {
-    bool timed = kt_trace_index(d->trace)->process.timing && !d->backlog.fault.status;
-    return timed && d->now > queue->since ? d->now - queue->since : 0;
+    bool timed = kt_trace_index(d->trace)->process.timing && !d->pending.fault.status;
+    return timed && d->now > stream->since ? d->now - stream->since : 0;
 }
 
-static int weigh_suspects(struct kt_diagnosis *d, uint64_t patience, struct kt_error *err)
+static int infer_cause(struct kt_diagnosis *d, uint64_t hang_timeout, struct kt_error *err)
 {
-    const struct kt_pending_launches *backlog = &d->backlog;
+    const struct kt_pending_launches *pending = &d->pending;
     enum kt_ending ending = kt_trace_index(d->trace)->process.ending;
     bool cut_short =
         ending == KT_ENDING_DIED || (ending == KT_ENDING_UNKNOWN && !d->process->running);
-    const struct kt_queue *stalled = NULL;
-    KT_EACH (queue, backlog->queues)
-        if (!stalled && kt_diagnosis_pending(d, queue) >= patience)
-            stalled = queue;
+    const struct kt_pending_stream *stalled = NULL;
+    KT_EACH (stream, pending->streams)
+        if (!stalled && kt_diagnosis_pending_time(d, stream) >= hang_timeout)
+            stalled = stream;
 
-    if (backlog->fault.status) {
+    if (pending->fault.status) {
         d->cause = KT_FAILURE_FAULT;
-        d->time = backlog->fault.call_end;
-        d->error = backlog->fault.status;
+        d->time = pending->fault.call_end;
+        d->error = pending->fault.status;
         if (d->stale.count && d->stale.items[0].declared)
             d->launch = d->stale.items[0].launch;
-        return backlog->count == 1 ? choose_row(d, backlog->queues.items[0].first_row, err) : 0;
+        return pending->count == 1 ? blame_row(d, pending->streams.items[0].first_row, err) : 0;
     }
     if (stalled && (cut_short || ending == KT_ENDING_UNKNOWN)) {
         d->cause = KT_FAILURE_HANG;
         d->time = stalled->since;
-        return choose_row(d, stalled->first_row, err);
+        return blame_row(d, stalled->first_row, err);
     }
     d->cause = cut_short ? KT_FAILURE_KILLED : KT_FAILURE_NONE;
     d->time = d->now;
     return 0;
 }
 
-int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, uint64_t patience,
-                struct kt_error *err)
+int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process,
+                uint64_t hang_timeout, struct kt_error *err)
 {
     /* The clock first: a long journal takes a while to read, and launches do not age meanwhile. */
     *d = (struct kt_diagnosis){ .process = process, .now = process->running ? kt_wall_clock() : 0 };
@@ -220,25 +224,25 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, u
         return -1;
     read_captures(d);
     read_findings(d);
-    if (read_backlog(d, err) < 0)
+    if (read_pending_launches(d, err) < 0)
         return -1;
     if (kt_trace_index(d->trace)->process.ended)
         d->now = kt_trace_index(d->trace)->process.ended;
     struct kt_freed freed = { 0 };
-    int status = examine_backlog(d, &freed, err);
+    int status = check_pending_launches(d, &freed, err);
     free(freed.ranges.items);
-    return status < 0 || d->caught ? status : weigh_suspects(d, patience, err);
+    return status < 0 || d->observed_id ? status : infer_cause(d, hang_timeout, err);
 }
 
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
 {
-    return d->caught &&
+    return d->observed_id &&
            (d->cause != KT_FAILURE_NAN || d->finding->certainty == KT_CERTAINTY_PROVEN);
 }
 
 void kt_diagnosis_clear(struct kt_diagnosis *d)
 {
-    kt_pending_launches_clear(&d->backlog);
+    kt_pending_launches_clear(&d->pending);
     kt_trace_close(d->trace);
     free(d->stale.items);
     *d = (struct kt_diagnosis){ 0 };

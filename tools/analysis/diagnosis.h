@@ -30,14 +30,14 @@ struct kt_stale_pointer {
 struct kt_diagnosis {
     const struct kt_process_view *process;
     struct kt_trace *trace;
-    struct kt_pending_launches backlog;
+    struct kt_pending_launches pending;
     uint64_t now; /* when it was read, or when the process ended; 0 if that is not known */
 
     enum kt_failure_kind cause;
     uint64_t time;               /* when it came about */
     struct kt_launch_row launch; /* the guilty or the likeliest one; its id is 0 if there is none */
-    uint64_t caught;             /* the id that a capture or a finding gives, or 0 */
-    bool alone;                  /* that capture waited for all earlier work, on every stream */
+    uint64_t observed_id;        /* the id that a capture or a finding gives, or 0 */
+    bool waited_for_context;     /* that capture waited for all earlier work, on every stream */
     const struct kt_finding_row *finding; /* of a NaN or an infinity; borrowed from the trace */
     int32_t error;                        /* of a fault */
 
@@ -48,12 +48,13 @@ struct kt_diagnosis {
 
 /* A launch that has been next on its stream for `patience` is a hang. End the diagnosis with
  * kt_diagnosis_clear(), also after a failure. */
-int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process, uint64_t patience,
-                struct kt_error *err);
+int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process,
+                uint64_t hang_timeout, struct kt_error *err);
 void kt_diagnosis_clear(struct kt_diagnosis *d);
 /* Whether the launch was caught in the act, and not merely suspected. */
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d);
 /* For how long a queue has not moved; 0 when the trace cannot tell. */
-uint64_t kt_diagnosis_pending(const struct kt_diagnosis *d, const struct kt_queue *queue);
+uint64_t kt_diagnosis_pending_time(const struct kt_diagnosis *d,
+                                   const struct kt_pending_stream *stream);
 
 #endif

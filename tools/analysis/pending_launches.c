@@ -5,7 +5,7 @@
 #include "tools/analysis/cuda_errors.h"
 
 #define PROGRESS_LIMIT (1u << 18)
-#define QUEUE_LIMIT 4096
+#define STREAM_LIMIT 4096
 
 /* What is known of a stream or a context. */
 struct progress {
@@ -14,7 +14,7 @@ struct progress {
     uint32_t thread;
 };
 
-static void forget(struct kt_map *map)
+static void clear_progress(struct kt_map *map)
 {
     for (struct kt_map_entry *e = NULL; (e = kt_map_next(map, e));)
         free(e->pointer);
@@ -25,7 +25,7 @@ static struct progress *progress_of(struct kt_map *map, uint32_t context, uint32
 {
     /* Forgetting can only add suspects. */
     if (map->count >= PROGRESS_LIMIT)
-        forget(map);
+        clear_progress(map);
     struct kt_map_entry *entry = kt_map_put(map, context, stream);
     if (entry && !entry->pointer)
         entry->pointer = calloc(1, sizeof(struct progress));
@@ -55,29 +55,29 @@ static void keep_first_failure(struct kt_call *first, const struct kt_call *call
         *first = *call;
 }
 
-static struct progress *note_call(struct kt_pending_launches *b, const struct kt_call *call,
-                                  uint64_t after_launch)
+static struct progress *follow_call(struct kt_pending_launches *pending, const struct kt_call *call,
+                                    uint64_t after_launch)
 {
     enum kt_severity severity = kt_status_severity(call->status);
     if (severity != KT_BENIGN)
-        keep_first_failure(&b->failure, call);
+        keep_first_failure(&pending->failure, call);
     if (severity == KT_FAULT)
-        keep_first_failure(&b->fault, call);
+        keep_first_failure(&pending->fault, call);
     if (call->call_start && !call->call_end &&
-        (!b->blocked.call_start || call->call_start < b->blocked.call_start))
-        b->blocked = *call;
-    struct progress *stream = progress_of(&b->streams, call->context, call->stream);
+        (!pending->blocked.call_start || call->call_start < pending->blocked.call_start))
+        pending->blocked = *call;
+    struct progress *stream = progress_of(&pending->stream_progress, call->context, call->stream);
     /* The nodes of a graph finish in any order. */
     if (stream && call->gpu_end && !call->graph_node)
         advance(stream, call, after_launch);
     return stream;
 }
 
-static int note_event(struct kt_pending_launches *b, const struct kt_trace *trace,
-                      const struct kt_event_row *event, struct kt_error *err)
+static int follow_event(struct kt_pending_launches *pending, const struct kt_trace *trace,
+                        const struct kt_event_row *event, struct kt_error *err)
 {
     const struct kt_call *call = &event->call;
-    struct progress *progress = note_call(b, call, event->after_launch);
+    struct progress *progress = follow_call(pending, call, event->after_launch);
     if (!progress)
         return kt_no_memory(err);
     if (call->status || !call->call_end ||
@@ -85,7 +85,7 @@ static int note_event(struct kt_pending_launches *b, const struct kt_trace *trac
         return 0;
     const char *name = kt_trace_call_name(trace, call->call);
     if (kt_starts_with(name, "cuCtxSynchronize"))
-        progress = progress_of(&b->contexts, call->context, 0);
+        progress = progress_of(&pending->context_progress, call->context, 0);
     else if (!kt_starts_with(name, "cuStreamSynchronize") &&
              !kt_starts_with(name, "cuMemcpyDtoH_v2"))
         return 0;
@@ -95,49 +95,50 @@ static int note_event(struct kt_pending_launches *b, const struct kt_trace *trac
     return 0;
 }
 
-int kt_pending_launches_note_capture(struct kt_pending_launches *b,
-                                     const struct kt_launch_row *launch, bool whole_context,
-                                     struct kt_error *err)
+int kt_pending_launches_add_capture_wait(struct kt_pending_launches *pending,
+                                         const struct kt_launch_row *launch, bool whole_context,
+                                         struct kt_error *err)
 {
     const struct kt_call *call = &launch->call;
     /* The nodes of a graph are captured on streams of ktrace's own. */
     if (!whole_context && call->graph_node)
         return 0;
-    struct progress *progress = whole_context
-                                    ? progress_of(&b->contexts, call->context, 0)
-                                    : progress_of(&b->streams, call->context, call->stream);
+    struct progress *progress =
+        whole_context ? progress_of(&pending->context_progress, call->context, 0)
+                      : progress_of(&pending->stream_progress, call->context, call->stream);
     if (!progress)
         return kt_no_memory(err);
     advance(progress, call, launch->id - 1);
     return 0;
 }
 
-bool kt_pending_launches_holds(const struct kt_pending_launches *b,
-                               const struct kt_launch_row *launch)
+bool kt_pending_launches_contains(const struct kt_pending_launches *pending,
+                                  const struct kt_launch_row *launch)
 {
     const struct kt_call *call = &launch->call;
     if (call->gpu_end || !launch->id)
         return false;
     /* Under CUDA_LAUNCH_BLOCKING, a launch reports its own fault. */
     if (call->status)
-        return b->fault.status && call->correlation == b->fault.correlation &&
-               (!b->guilty || launch->id == b->guilty);
-    return !has_passed(kt_map_get(&b->streams, call->context, call->stream), launch) &&
-           !has_passed(kt_map_get(&b->contexts, call->context, 0), launch);
+        return pending->fault.status && call->correlation == pending->fault.correlation &&
+               (!pending->faulted_id || launch->id == pending->faulted_id);
+    return !has_passed(kt_map_get(&pending->stream_progress, call->context, call->stream),
+                       launch) &&
+           !has_passed(kt_map_get(&pending->context_progress, call->context, 0), launch);
 }
 
 /* A pass over the launches in order. */
 struct sweep {
     struct kt_trace *trace;
-    struct kt_map places; /* of streams among the queues */
+    struct kt_map stream_indexes; /* of streams among the queues */
     uint64_t row, event_row;
     uint64_t last_end; /* of the work before those rows */
 };
 
 /* Earlier work on any stream can hold a launch back: the launch may wait for it, and CUPTI reports
  * times in the order of the calls. */
-static int begin_queue(struct kt_pending_launches *b, struct sweep *sweep,
-                       const struct kt_launch_row *launch, struct kt_error *err)
+static int add_stream(struct kt_pending_launches *pending, struct sweep *sweep,
+                      const struct kt_launch_row *launch, struct kt_error *err)
 {
     for (; sweep->event_row < kt_trace_event_count(sweep->trace); sweep->event_row++) {
         const struct kt_event_row *event = kt_trace_event(sweep->trace, sweep->event_row, err);
@@ -148,62 +149,64 @@ static int begin_queue(struct kt_pending_launches *b, struct sweep *sweep,
         sweep->last_end = kt_max(sweep->last_end, event->call.gpu_end);
     }
     const struct kt_call *call = &launch->call;
-    struct kt_queue *queue = KT_PUSH(b->queues);
-    if (!queue)
+    struct kt_pending_stream *stream = KT_PUSH(pending->streams);
+    if (!stream)
         return kt_no_memory(err);
-    *queue = (struct kt_queue){ .context = call->context,
-                                .stream = call->stream,
-                                .device = call->device,
-                                .first_row = sweep->row,
-                                .since = kt_max(call->call_start, sweep->last_end) };
+    *stream = (struct kt_pending_stream){ .context = call->context,
+                                          .stream = call->stream,
+                                          .device = call->device,
+                                          .first_row = sweep->row,
+                                          .since = kt_max(call->call_start, sweep->last_end) };
     return 0;
 }
 
-static int enqueue(struct kt_pending_launches *b, struct sweep *sweep,
-                   const struct kt_launch_row *launch, struct kt_error *err)
+static int add_launch(struct kt_pending_launches *pending, struct sweep *sweep,
+                      const struct kt_launch_row *launch, struct kt_error *err)
 {
     const struct kt_call *call = &launch->call;
-    b->count++;
-    struct kt_map_entry *place = kt_map_find(&sweep->places, call->context, call->stream);
-    if (!place && b->queues.count == QUEUE_LIMIT)
+    pending->count++;
+    struct kt_map_entry *entry = kt_map_find(&sweep->stream_indexes, call->context, call->stream);
+    if (!entry && pending->streams.count == STREAM_LIMIT)
         return 0;
-    if (!place) {
-        if (!(place = kt_map_put(&sweep->places, call->context, call->stream)))
+    if (!entry) {
+        if (!(entry = kt_map_put(&sweep->stream_indexes, call->context, call->stream)))
             return kt_no_memory(err);
-        place->number = b->queues.count;
-        if (begin_queue(b, sweep, launch, err) < 0)
+        entry->number = pending->streams.count;
+        if (add_stream(pending, sweep, launch, err) < 0)
             return -1;
     }
-    b->queues.items[place->number].count++;
-    b->queues.items[place->number].last_row = sweep->row;
+    pending->streams.items[entry->number].count++;
+    pending->streams.items[entry->number].last_row = sweep->row;
     return 0;
 }
 
-static int fill_queues(struct kt_pending_launches *b, struct sweep *sweep, struct kt_error *err)
+static int fill_streams(struct kt_pending_launches *pending, struct sweep *sweep,
+                        struct kt_error *err)
 {
     for (; sweep->row < kt_trace_launch_count(sweep->trace); sweep->row++) {
         const struct kt_launch_row *launch = kt_trace_launch(sweep->trace, sweep->row, err);
-        if (!launch || (kt_pending_launches_holds(b, launch) && enqueue(b, sweep, launch, err) < 0))
+        if (!launch || (kt_pending_launches_contains(pending, launch) &&
+                        add_launch(pending, sweep, launch, err) < 0))
             return -1;
         sweep->last_end = kt_max(sweep->last_end, launch->call.gpu_end);
     }
     return 0;
 }
 
-int kt_pending_launches_read(struct kt_pending_launches *b, struct kt_trace *trace,
+int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trace *trace,
                              struct kt_error *err)
 {
     struct sweep sweep = { .trace = trace };
     for (uint64_t row = 0; row < kt_trace_event_count(trace); row++) {
         const struct kt_event_row *event = kt_trace_event(trace, row, err);
-        if (!event || note_event(b, trace, event, err) < 0)
+        if (!event || follow_event(pending, trace, event, err) < 0)
             return -1;
     }
     for (uint64_t row = 0; row < kt_trace_launch_count(trace); row++) {
         const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
         if (!launch)
             return -1;
-        if (!note_call(b, &launch->call, launch->id))
+        if (!follow_call(pending, &launch->call, launch->id))
             return kt_no_memory(err);
         /* The sweep can start at the first launch without times. */
         if (launch->call.gpu_end && sweep.row == row) {
@@ -211,21 +214,21 @@ int kt_pending_launches_read(struct kt_pending_launches *b, struct kt_trace *tra
             sweep.last_end = kt_max(sweep.last_end, launch->call.gpu_end);
         }
     }
-    int status = fill_queues(b, &sweep, err);
-    kt_map_clear(&sweep.places);
+    int status = fill_streams(pending, &sweep, err);
+    kt_map_clear(&sweep.stream_indexes);
     return status;
 }
 
-int kt_pending_launches_next(const struct kt_pending_launches *b, struct kt_trace *trace,
-                             const struct kt_queue *queue, uint64_t *row,
+int kt_pending_launches_next(const struct kt_pending_launches *pending, struct kt_trace *trace,
+                             const struct kt_pending_stream *stream, uint64_t *row,
                              struct kt_launch_row *launch, struct kt_error *err)
 {
-    while (*row <= queue->last_row) {
+    while (*row <= stream->last_row) {
         const struct kt_launch_row *next = kt_trace_launch(trace, (*row)++, err);
         if (!next)
             return -1;
-        if (next->call.context == queue->context && next->call.stream == queue->stream &&
-            kt_pending_launches_holds(b, next)) {
+        if (next->call.context == stream->context && next->call.stream == stream->stream &&
+            kt_pending_launches_contains(pending, next)) {
             *launch = *next;
             return 1;
         }
@@ -233,10 +236,10 @@ int kt_pending_launches_next(const struct kt_pending_launches *b, struct kt_trac
     return 0;
 }
 
-void kt_pending_launches_clear(struct kt_pending_launches *b)
+void kt_pending_launches_clear(struct kt_pending_launches *pending)
 {
-    forget(&b->streams);
-    forget(&b->contexts);
-    free(b->queues.items);
-    *b = (struct kt_pending_launches){ 0 };
+    clear_progress(&pending->stream_progress);
+    clear_progress(&pending->context_progress);
+    free(pending->streams.items);
+    *pending = (struct kt_pending_launches){ 0 };
 }

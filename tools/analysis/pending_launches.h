@@ -9,7 +9,7 @@
 #include "common/util/map.h"
 
 /* The launches of one stream that are not known to have finished. */
-struct kt_queue {
+struct kt_pending_stream {
     uint32_t context, stream, device;
     uint64_t count, first_row, last_row;
     uint64_t since; /* the time from which nothing is known to have held back the first of them */
@@ -17,29 +17,29 @@ struct kt_queue {
 
 /* All zeros is the empty backlog. */
 struct kt_pending_launches {
-    KT_ARRAY(struct kt_queue) queues; /* in the order of their first launches */
-    uint64_t count;                   /* also of launches on streams beyond those kept */
-    struct kt_call failure, fault;    /* the first call that failed, and that reported a fault */
-    struct kt_call blocked;           /* the oldest call that has not returned */
-    uint64_t guilty; /* the id of a launch that a capture shows to have faulted, or 0 */
-    struct kt_map streams, contexts;
+    KT_ARRAY(struct kt_pending_stream) streams; /* in the order of their first launches */
+    uint64_t count;                             /* also of launches on streams beyond those kept */
+    struct kt_call failure, fault; /* the first call that failed, and that reported a fault */
+    struct kt_call blocked;        /* the oldest call that has not returned */
+    uint64_t faulted_id; /* the id of a launch that a capture shows to have faulted, or 0 */
+    struct kt_map stream_progress, context_progress;
 };
 
 /* Before kt_pending_launches_read(): a capture waited for the earlier work on this launch's stream
  * or, with `whole_context`, on all of its context's. The trace has no row for that wait. */
-int kt_pending_launches_note_capture(struct kt_pending_launches *backlog,
-                                     const struct kt_launch_row *launch, bool whole_context,
-                                     struct kt_error *err);
+int kt_pending_launches_add_capture_wait(struct kt_pending_launches *pending,
+                                         const struct kt_launch_row *launch, bool whole_context,
+                                         struct kt_error *err);
 /* End it with kt_pending_launches_clear(), also after a failure. */
-int kt_pending_launches_read(struct kt_pending_launches *backlog, struct kt_trace *trace,
+int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trace *trace,
                              struct kt_error *err);
-void kt_pending_launches_clear(struct kt_pending_launches *backlog);
-bool kt_pending_launches_holds(const struct kt_pending_launches *backlog,
-                               const struct kt_launch_row *launch);
+void kt_pending_launches_clear(struct kt_pending_launches *pending);
+bool kt_pending_launches_contains(const struct kt_pending_launches *pending,
+                                  const struct kt_launch_row *launch);
 /* Gives a queue's next launch from *row on, and moves *row past it. Returns 1, 0 at the end, or -1.
  */
-int kt_pending_launches_next(const struct kt_pending_launches *backlog, struct kt_trace *trace,
-                             const struct kt_queue *queue, uint64_t *row,
+int kt_pending_launches_next(const struct kt_pending_launches *pending, struct kt_trace *trace,
+                             const struct kt_pending_stream *stream, uint64_t *row,
                              struct kt_launch_row *launch, struct kt_error *err);
 
 #endif

@@ -6,8 +6,9 @@
 #include "common/util/log.h"
 #include "common/util/utf8.h"
 #include "tools/cmd/command.h"
-#include "tools/output/explain.h"
 #include "tools/output/shell.h"
+#include "tools/output/why_json.h"
+#include "tools/output/why_text.h"
 
 enum { JSON, ALL, WAIT };
 
@@ -18,7 +19,7 @@ enum { JSON, ALL, WAIT };
 struct inquiry {
     const char *path;
     struct kt_run_view view;
-    uint64_t patience, limit;
+    uint64_t hang_timeout, limit;
     struct kt_json *json; /* NULL for text */
     bool waited, any_traced;
     struct kt_diagnosis worst;
@@ -34,7 +35,7 @@ static void put_word(FILE *out, const char *word, size_t length)
 static void put_replay(FILE *out, const struct inquiry *q, const char *capture)
 {
     struct kt_target_text launch = kt_launch_target(
-        q->path, q->view.count > 1 ? q->worst.process->name : NULL, q->worst.caught);
+        q->path, q->view.count > 1 ? q->worst.process->name : NULL, q->worst.observed_id);
     const char *target = kt_is_folder(q->path) ? launch.text : capture;
     fputs(*target == '-' ? "ktrace replay --" : "ktrace replay", out);
     put_word(out, target, strlen(target));
@@ -64,18 +65,18 @@ static int conclude(const struct inquiry *q, struct kt_error *err)
     FILE *out = open_memstream(&next, &size);
     if (!out)
         return kt_no_memory(err);
-    if (d->caught && kt_process_capture(d->process, d->caught, capture))
+    if (d->observed_id && kt_process_capture(d->process, d->observed_id, capture))
         put_replay(out, q, capture);
-    else if (!d->caught && (d->cause == KT_FAILURE_FAULT || (d->cause && d->backlog.count)))
+    else if (!d->observed_id && (d->cause == KT_FAILURE_FAULT || (d->cause && d->pending.count)))
         put_rerun(out, d);
     int status = fclose(out) ? kt_no_memory(err) : 0;
     if (status == 0 && q->json) {
         kt_json_end(q->json);
-        status = kt_explain_cause_json(q->json, d, err);
+        status = kt_why_json_cause(q->json, d, err);
         kt_json_string(q->json, "next", size ? next : NULL);
         kt_json_end(q->json);
     } else if (status == 0 && q->any_traced) {
-        status = kt_explain_cause(d, q->view.count > 1, size ? next : NULL, err);
+        status = kt_why_print_cause(d, q->view.count > 1, size ? next : NULL, err);
     }
     free(next);
     return status;
@@ -85,12 +86,12 @@ static int conclude(const struct inquiry *q, struct kt_error *err)
 static bool await_second_look(struct inquiry *q, const struct kt_diagnosis *d)
 {
     uint64_t pending = 0;
-    KT_EACH (queue, d->backlog.queues)
-        pending = kt_max(pending, kt_diagnosis_pending(d, queue));
+    KT_EACH (stream, d->pending.streams)
+        pending = kt_max(pending, kt_diagnosis_pending_time(d, stream));
     if (q->waited || !d->process->running || d->cause != KT_FAILURE_NONE || !pending ||
-        q->patience - pending > DEFAULT_PATIENCE)
+        q->hang_timeout - pending > DEFAULT_PATIENCE)
         return false;
-    uint64_t pause = q->patience - pending;
+    uint64_t pause = q->hang_timeout - pending;
     nanosleep(&(struct timespec){ (time_t)(pause / KT_SECOND), (long)(pause % KT_SECOND) }, NULL);
     return q->waited = true;
 }
@@ -99,8 +100,8 @@ static bool tells_more(const struct kt_diagnosis *a, const struct kt_diagnosis *
 {
     if (!b->trace || a->cause != b->cause)
         return a->cause >= b->cause;
-    if (!a->caught != !b->caught)
-        return a->caught;
+    if (!a->observed_id != !b->observed_id)
+        return a->observed_id;
     return a->time < b->time;
 }
 
@@ -115,13 +116,13 @@ static int report(struct inquiry *q, const struct kt_diagnosis *d, struct kt_err
         kt_log("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
                d->process->name, index->process.dropped);
     if (!q->json)
-        return kt_explain_process(d, q->limit, err);
+        return kt_why_print_process(d, q->limit, err);
     if (!q->json->depth) {
         kt_json_object(q->json, NULL);
         kt_json_array(q->json, "processes");
     }
     kt_json_object(q->json, NULL);
-    if (kt_explain_process_json(q->json, d, err) < 0)
+    if (kt_why_json_process(q->json, d, err) < 0)
         return -1;
     kt_json_end(q->json);
     return 0;
@@ -130,10 +131,10 @@ static int report(struct inquiry *q, const struct kt_diagnosis *d, struct kt_err
 static int examine(struct inquiry *q, const struct kt_process_view *process, struct kt_error *err)
 {
     struct kt_diagnosis d;
-    int status = kt_diagnose(&d, process, q->patience, err);
+    int status = kt_diagnose(&d, process, q->hang_timeout, err);
     if (status == 0 && await_second_look(q, &d)) {
         kt_diagnosis_clear(&d);
-        status = kt_diagnose(&d, process, q->patience, err);
+        status = kt_diagnose(&d, process, q->hang_timeout, err);
     }
     if (status == 0)
         status = report(q, &d, err);
@@ -147,21 +148,22 @@ static int examine(struct inquiry *q, const struct kt_process_view *process, str
     return status;
 }
 
-static int parse_patience(const char *text, uint64_t *patience, struct kt_error *err)
+static int parse_patience(const char *text, uint64_t *hang_timeout, struct kt_error *err)
 {
-    if (kt_parse_seconds(text, patience, err) < 0)
+    if (kt_parse_seconds(text, hang_timeout, err) < 0)
         return kt_error_wrap(err, "--wait");
-    return *patience < LEAST_PATIENCE ? kt_fail(err, "--wait: give at least 1 second") : 0;
+    return *hang_timeout < LEAST_PATIENCE ? kt_fail(err, "--wait: give at least 1 second") : 0;
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     struct kt_json json = { .out = stdout };
     struct inquiry q = { .path = invocation->operands[0],
-                         .patience = DEFAULT_PATIENCE,
+                         .hang_timeout = DEFAULT_PATIENCE,
                          .limit = invocation->values[ALL] ? UINT64_MAX : SHOWN_LAUNCHES,
                          .json = invocation->values[JSON] ? &json : NULL };
-    if (invocation->values[WAIT] && parse_patience(invocation->values[WAIT], &q.patience, err) < 0)
+    if (invocation->values[WAIT] &&
+        parse_patience(invocation->values[WAIT], &q.hang_timeout, err) < 0)
         return -1;
     int status = kt_run_view_open(&q.view, q.path, err);
     KT_EACH (process, q.view)

@@ -6,6 +6,7 @@
 #include "common/read/target.h"
 #include "common/read/views.h"
 #include "replay/engine/restore.h"
+#include "tools/analysis/traced_argument.h"
 #include "tools/output/json.h"
 
 /* Prints at most `limit` bytes of a stranger's text, without its control characters. */
@@ -16,14 +17,6 @@ struct kt_shape_text {
 };
 /* "64", "64x2" or "64x2x3". */
 struct kt_shape_text kt_shape_text(const uint32_t shape[3]);
-
-struct kt_traced_argument {
-    struct kt_argument_type type;
-    uint32_t offset, size;
-};
-/* False past the last argument, and for one that the launch's bytes do not hold. */
-bool kt_traced_argument(const struct kt_trace *trace, const struct kt_launch_row *launch,
-                        uint32_t index, struct kt_traced_argument *argument);
 
 /* These add members to an open object. */
 void kt_describe_kernel(struct kt_json *json, const struct kt_name *name);

@@ -1,6 +1,7 @@
+#include "tools/output/why_json.h"
+
 #include "tools/analysis/cuda_errors.h"
 #include "tools/output/describe.h"
-#include "tools/output/explain.h"
 
 static int put_launch(struct kt_json *json, const char *key, const struct kt_diagnosis *d,
                       const struct kt_launch_row *launch, struct kt_error *err)
@@ -13,21 +14,21 @@ static int put_launch(struct kt_json *json, const char *key, const struct kt_dia
     return 0;
 }
 
-static int put_queue(struct kt_json *json, const struct kt_diagnosis *d,
-                     const struct kt_queue *queue, struct kt_error *err)
+static int put_stream(struct kt_json *json, const struct kt_diagnosis *d,
+                      const struct kt_pending_stream *stream, struct kt_error *err)
 {
     struct kt_launch_row launch;
-    uint64_t row = queue->first_row, pending = kt_diagnosis_pending(d, queue);
+    uint64_t row = stream->first_row, waited = kt_diagnosis_pending_time(d, stream);
     int found;
     kt_json_object(json, NULL);
-    kt_json_number(json, "stream", queue->stream);
-    kt_json_number(json, "device", queue->device);
-    if (pending)
-        kt_json_number(json, "pending_ms", (int64_t)(pending / KT_MILLISECOND));
+    kt_json_number(json, "stream", stream->stream);
+    kt_json_number(json, "device", stream->device);
+    if (waited)
+        kt_json_number(json, "pending_ms", (int64_t)(waited / KT_MILLISECOND));
     else
         kt_json_string(json, "pending_ms", NULL);
     kt_json_array(json, "launches");
-    while ((found = kt_pending_launches_next(&d->backlog, d->trace, queue, &row, &launch, err)) >
+    while ((found = kt_pending_launches_next(&d->pending, d->trace, stream, &row, &launch, err)) >
                0 &&
            !ferror(json->out))
         if (put_launch(json, NULL, d, &launch, err) < 0)
@@ -39,7 +40,7 @@ static int put_queue(struct kt_json *json, const struct kt_diagnosis *d,
 
 static void put_failure(struct kt_json *json, const struct kt_diagnosis *d)
 {
-    const struct kt_call *call = &d->backlog.failure;
+    const struct kt_call *call = &d->pending.failure;
     if (!call->status) {
         kt_json_string(json, "failure", NULL);
         return;
@@ -66,7 +67,7 @@ static void put_stale(struct kt_json *json, const struct kt_diagnosis *d,
     kt_json_end(json);
 }
 
-int kt_explain_cause_json(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
+int kt_why_json_cause(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
 {
     json->epoch = kt_trace_index(d->trace)->process.started;
     kt_json_string(json, "cause", kt_failure_kind_name(d->cause));
@@ -82,22 +83,21 @@ int kt_explain_cause_json(struct kt_json *json, const struct kt_diagnosis *d, st
     return 0;
 }
 
-int kt_explain_process_json(struct kt_json *json, const struct kt_diagnosis *d,
-                            struct kt_error *err)
+int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
 {
     const struct kt_process *process = &kt_trace_index(d->trace)->process;
     bool live = d->process->running && process->ending == KT_ENDING_UNKNOWN;
     kt_json_string(json, "process", d->process->name);
     kt_json_string(json, "command", process->command);
     kt_json_string(json, "ending", live ? "running" : kt_ending_names.items[process->ending]);
-    if (kt_explain_cause_json(json, d, err) < 0)
+    if (kt_why_json_cause(json, d, err) < 0)
         return -1;
     put_failure(json, d);
-    kt_json_number(json, "unfinished", (int64_t)d->backlog.count);
+    kt_json_number(json, "unfinished", (int64_t)d->pending.count);
     kt_json_number(json, "unchecked", (int64_t)d->unchecked);
     kt_json_array(json, "streams");
-    KT_EACH (queue, d->backlog.queues)
-        if (put_queue(json, d, queue, err) < 0)
+    KT_EACH (stream, d->pending.streams)
+        if (put_stream(json, d, stream, err) < 0)
             return -1;
     kt_json_end(json);
     kt_json_array(json, "freed");

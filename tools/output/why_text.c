@@ -1,8 +1,9 @@
+#include "tools/output/why_text.h"
+
 #include <inttypes.h>
 
 #include "tools/analysis/cuda_errors.h"
 #include "tools/output/describe.h"
-#include "tools/output/explain.h"
 
 #define NAME_LIMIT 200
 #define SHOWN_BYTES 16
@@ -56,25 +57,25 @@ static int print_launch(const struct kt_diagnosis *d, const struct kt_launch_row
     return 0;
 }
 
-static int print_queue(const struct kt_diagnosis *d, const struct kt_queue *queue, uint64_t limit,
-                       struct kt_error *err)
+static int print_stream(const struct kt_diagnosis *d, const struct kt_pending_stream *stream,
+                        uint64_t limit, struct kt_error *err)
 {
     struct kt_launch_row launch;
-    uint64_t row = queue->first_row, pending = kt_diagnosis_pending(d, queue);
-    printf("  stream %u of device %u: %" PRIu64 " %s not known to have finished", queue->stream,
-           queue->device, queue->count, kt_plural(queue->count, "launch is", "launches are"));
-    if (pending)
-        printf("; the oldest pending for %.1f s", seconds(0, pending));
+    uint64_t row = stream->first_row, waited = kt_diagnosis_pending_time(d, stream);
+    printf("  stream %u of device %u: %" PRIu64 " %s not known to have finished", stream->stream,
+           stream->device, stream->count, kt_plural(stream->count, "launch is", "launches are"));
+    if (waited)
+        printf("; the oldest pending for %.1f s", seconds(0, waited));
     putchar('\n');
     for (uint64_t shown = 0; shown < limit && !ferror(stdout); shown++) {
-        int found = kt_pending_launches_next(&d->backlog, d->trace, queue, &row, &launch, err);
+        int found = kt_pending_launches_next(&d->pending, d->trace, stream, &row, &launch, err);
         if (found <= 0)
             return found;
         if (print_launch(d, &launch, err) < 0)
             return -1;
     }
-    if (queue->count > limit)
-        printf("           and %" PRIu64 " more (--all lists them)\n", queue->count - limit);
+    if (stream->count > limit)
+        printf("           and %" PRIu64 " more (--all lists them)\n", stream->count - limit);
     return 0;
 }
 
@@ -124,38 +125,38 @@ static void print_ending(const struct kt_diagnosis *d)
     if (d->now)
         printf("%.1f s and ", seconds(process->started, d->now));
     printf("%" PRIu64 " %s\n", launches, kt_plural(launches, "launch", "launches"));
-    if (d->backlog.blocked.call_start && d->now) {
-        printf("  thread %u %s been in ", d->backlog.blocked.thread, live ? "has" : "had");
-        kt_print_sanitized(kt_trace_call_name(d->trace, d->backlog.blocked.call), NAME_LIMIT);
-        printf(" for %.1f s\n", seconds(d->backlog.blocked.call_start, d->now));
+    if (d->pending.blocked.call_start && d->now) {
+        printf("  thread %u %s been in ", d->pending.blocked.thread, live ? "has" : "had");
+        kt_print_sanitized(kt_trace_call_name(d->trace, d->pending.blocked.call), NAME_LIMIT);
+        printf(" for %.1f s\n", seconds(d->pending.blocked.call_start, d->now));
     }
 }
 
-int kt_explain_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_error *err)
+int kt_why_print_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_error *err)
 {
-    const struct kt_pending_launches *backlog = &d->backlog;
-    uint64_t unlisted = backlog->count;
+    const struct kt_pending_launches *pending = &d->pending;
+    uint64_t unlisted = pending->count;
     print_ending(d);
-    if (backlog->failure.status)
-        print_failure(d, "first failing call", &backlog->failure);
-    if (backlog->fault.status && backlog->fault.status != backlog->failure.status)
-        print_failure(d, "first call to report a fault", &backlog->fault);
+    if (pending->failure.status)
+        print_failure(d, "first failing call", &pending->failure);
+    if (pending->fault.status && pending->fault.status != pending->failure.status)
+        print_failure(d, "first call to report a fault", &pending->fault);
     if (d->finding) {
         fputs("  ", stdout);
         kt_print_sanitized(d->finding->text, sizeof(d->finding->text));
         putchar('\n');
     }
-    KT_EACH (queue, backlog->queues) {
-        if (print_queue(d, queue, limit, err) < 0)
+    KT_EACH (stream, pending->streams) {
+        if (print_stream(d, stream, limit, err) < 0)
             return -1;
-        unlisted -= queue->count;
+        unlisted -= stream->count;
     }
     if (unlisted)
         printf("  and %" PRIu64 " more on other streams\n", unlisted);
-    if (backlog->queues.count > 1 && kt_diagnosis_pending(d, backlog->queues.items))
+    if (pending->streams.count > 1 && kt_diagnosis_pending_time(d, pending->streams.items))
         puts("  GPU times come in the order of the launches, so for the first 5 s of a stall only "
              "the oldest launch is sure to be pending");
-    if (backlog->count && !kt_trace_index(d->trace)->process.timing)
+    if (pending->count && !kt_trace_index(d->trace)->process.timing)
         puts("  the trace has no GPU times (--no-timing), so it cannot show a hang");
     KT_EACH (stale, d->stale)
         print_stale(d, stale);
@@ -167,12 +168,12 @@ int kt_explain_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_e
     return 0;
 }
 
-static void print_caught(const struct kt_diagnosis *d)
+static void print_observed_cause(const struct kt_diagnosis *d)
 {
     if (d->launch.id)
         print_name(d, &d->launch);
     else
-        printf("launch %" PRIu64, d->caught);
+        printf("launch %" PRIu64, d->observed_id);
     if (d->cause == KT_FAILURE_FAULT)
         printf(" faulted with %s.\n", kt_status_text(d->error).text);
     else if (d->cause == KT_FAILURE_HANG)
@@ -185,7 +186,7 @@ static void print_caught(const struct kt_diagnosis *d)
 
 static void print_fault(const struct kt_diagnosis *d)
 {
-    uint64_t count = d->backlog.count;
+    uint64_t count = d->pending.count;
     printf("%s. ", kt_status_text(d->error).text);
     if (!count) {
         puts("No traced launch was unfinished: a copy, or work that the trace lacks, may be to "
@@ -202,7 +203,7 @@ static void print_fault(const struct kt_diagnosis *d)
     putchar('\n');
 }
 
-static void print_suspicion(const struct kt_diagnosis *d)
+static void print_inferred_cause(const struct kt_diagnosis *d)
 {
     switch (d->cause) {
     case KT_FAILURE_FAULT:
@@ -217,15 +218,15 @@ static void print_suspicion(const struct kt_diagnosis *d)
     case KT_FAILURE_KILLED:
         printf("the process did not exit in the ordinary way, and no traced call reported a "
                "fault.%s\n",
-               d->backlog.count ? " Its unfinished launches are only suspects." : "");
+               d->pending.count ? " Its unfinished launches are only suspects." : "");
         break;
     default:
         puts("the run shows no fault, NaN or hang.");
     }
 }
 
-int kt_explain_cause(const struct kt_diagnosis *d, bool several_processes, const char *next,
-                     struct kt_error *err)
+int kt_why_print_cause(const struct kt_diagnosis *d, bool several_processes, const char *next,
+                       struct kt_error *err)
 {
     printf("\ncause: %s", kt_failure_kind_name(d->cause));
     if (several_processes && d->cause != KT_FAILURE_NONE) {
@@ -233,18 +234,18 @@ int kt_explain_cause(const struct kt_diagnosis *d, bool several_processes, const
         kt_print_sanitized(d->process->name, NAME_MAX);
     }
     fputs(": ", stdout);
-    if (d->caught)
-        print_caught(d);
+    if (d->observed_id)
+        print_observed_cause(d);
     else
-        print_suspicion(d);
+        print_inferred_cause(d);
     if (d->launch.id && print_launch(d, &d->launch, err) < 0)
         return -1;
     if (next)
-        printf("%s: %s\n", d->caught ? "next" : "to settle it", next);
+        printf("%s: %s\n", d->observed_id ? "next" : "to settle it", next);
     const struct kt_process *process = &kt_trace_index(d->trace)->process;
-    if (next && !d->caught && strlen(process->command) >= sizeof(process->command) - 1)
+    if (next && !d->observed_id && strlen(process->command) >= sizeof(process->command) - 1)
         puts("The trace holds only the start of that command.");
-    if (next && !d->caught && (several_processes || process->rank >= 0))
+    if (next && !d->observed_id && (several_processes || process->rank >= 0))
         puts("That is one process's command; if a launcher started it, give the launcher's.");
     return 0;
 }
