@@ -4,10 +4,10 @@
 
 #include "common/config/run_folder.h"
 #include "common/store/capture_file.h"
-#include "common/util/log.h"
 #include "tools/analysis/traced_argument.h"
 
-/* Arguments are slow to read, and a GPU's queues hold far fewer launches than this. */
+/* Only the newest so many unfinished launches have their pointers checked. Arguments are slow to
+ * read, and a GPU's queues hold far fewer launches than this. */
 #define CHECKED_LAUNCHES 100000
 
 const char *kt_failure_kind_name(enum kt_failure_kind cause)
@@ -16,6 +16,8 @@ const char *kt_failure_kind_name(enum kt_failure_kind cause)
     return names[cause];
 }
 
+/* Keeps the first KT_STALE_LIMIT. A declared pointer goes ahead of those that were found in
+ * structs, because it is the stronger evidence. */
 static int add_stale(struct kt_diagnosis *d, const struct kt_stale_pointer *stale,
                      struct kt_error *err)
 {
@@ -57,6 +59,7 @@ static int check_pointers(struct kt_diagnosis *d, const struct kt_freed *freed,
     return 0;
 }
 
+/* Advances *row through the events that came before a launch, and applies them to `freed`. */
 static int follow_events(struct kt_trace *trace, struct kt_freed *freed, uint64_t *row,
                          uint64_t before_launch, struct kt_error *err)
 {
@@ -70,6 +73,7 @@ static int follow_events(struct kt_trace *trace, struct kt_freed *freed, uint64_
     return 0;
 }
 
+/* Walks the unfinished launches in order, to fill `only_kernel` and to find stale pointers. */
 static int check_pending_launches(struct kt_diagnosis *d, struct kt_freed *freed,
                                   struct kt_error *err)
 {
@@ -95,6 +99,7 @@ static int check_pending_launches(struct kt_diagnosis *d, struct kt_freed *freed
     return 0;
 }
 
+/* Keeps the gravest cause and, within one cause, the earliest launch. */
 static void observe_launch(struct kt_diagnosis *d, enum kt_failure_kind cause, uint64_t id,
                            bool waited_for_context)
 {
@@ -105,31 +110,40 @@ static void observe_launch(struct kt_diagnosis *d, enum kt_failure_kind cause, u
     }
 }
 
-static void read_captures(struct kt_diagnosis *d)
+static void observe_capture(struct kt_diagnosis *d, const struct kt_capture *capture)
+{
+    const struct kt_capture_info *info = &capture->info;
+    bool waited_for_context = !kt_capture_gap(capture, KT_GAP_OVERLAP);
+    if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_FAILURE_FAULT) {
+        observe_launch(d, KT_FAILURE_FAULT, info->id, waited_for_context);
+        d->error = info->error;
+    }
+    if (info->outcome == KT_OUTCOME_TIMED_OUT && info->id)
+        observe_launch(d, KT_FAILURE_HANG, info->id, waited_for_context);
+}
+
+/* A capture that cannot be read gives only a warning, because the trace may still show the cause.
+ */
+static int read_captures(struct kt_diagnosis *d, struct kt_error *err)
 {
     KT_EACH (name, d->process->captures) {
         char path[PATH_MAX];
         struct kt_capture_file *file;
-        struct kt_error err;
+        struct kt_error problem;
         if (!kt_process_capture(d->process, kt_run_capture_id(*name), path))
             continue;
-        if (kt_capture_file_open(path, &file, &err) < 0) {
-            kt_log("warning: %s", err.message);
-            continue;
+        if (kt_capture_file_open(path, &file, &problem) == 0) {
+            observe_capture(d, kt_capture_file_capture(file));
+            kt_capture_file_close(file);
+        } else if (kt_strlist_add(&d->warnings, problem.message, strlen(problem.message)) < 0) {
+            return kt_no_memory(err);
         }
-        const struct kt_capture *capture = kt_capture_file_capture(file);
-        const struct kt_capture_info *info = &capture->info;
-        bool waited_for_context = !kt_capture_gap(capture, KT_GAP_OVERLAP);
-        if (info->outcome == KT_OUTCOME_FAULTED && info->id && d->cause != KT_FAILURE_FAULT) {
-            observe_launch(d, KT_FAILURE_FAULT, info->id, waited_for_context);
-            d->error = info->error;
-        }
-        if (info->outcome == KT_OUTCOME_TIMED_OUT && info->id)
-            observe_launch(d, KT_FAILURE_HANG, info->id, waited_for_context);
-        kt_capture_file_close(file);
     }
+    return 0;
 }
 
+/* Only findings of NaNs and infinities are used. The capture of a fault or a hang says the same as
+ * its finding, and also gives the error and what was waited for. */
 static void read_findings(struct kt_diagnosis *d)
 {
     KT_EACH (finding, kt_trace_index(d->trace)->findings) {
@@ -150,7 +164,7 @@ static int blame_row(struct kt_diagnosis *d, uint64_t row, struct kt_error *err)
     return 0;
 }
 
-/* The trace may have dropped it. */
+/* Leaves d->launch empty if the trace lacks the launch's row, as it may after --keep. */
 static int find_observed_launch(struct kt_diagnosis *d, struct kt_error *err)
 {
     for (uint64_t row = 0; row < kt_trace_launch_count(d->trace); row++) {
@@ -166,7 +180,8 @@ static int find_observed_launch(struct kt_diagnosis *d, struct kt_error *err)
     return 0;
 }
 
-/* A caught launch comes first, because its capture clears the launches before it. */
+/* The observed launch is looked up first. Its capture waited for earlier launches, which shows
+ * that they finished even if they have no GPU times. */
 static int read_pending_launches(struct kt_diagnosis *d, struct kt_error *err)
 {
     if (d->observed_id && find_observed_launch(d, err) < 0)
@@ -186,6 +201,7 @@ uint64_t kt_diagnosis_pending_time(const struct kt_diagnosis *d,
     return timed && d->now > stream->since ? d->now - stream->since : 0;
 }
 
+/* Decides the cause from the trace alone, when no capture or finding names a launch. */
 static int infer_cause(struct kt_diagnosis *d, uint64_t hang_timeout, struct kt_error *err)
 {
     const struct kt_pending_launches *pending = &d->pending;
@@ -218,11 +234,11 @@ static int infer_cause(struct kt_diagnosis *d, uint64_t hang_timeout, struct kt_
 int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process,
                 uint64_t hang_timeout, struct kt_error *err)
 {
-    /* The clock first: a long journal takes a while to read, and launches do not age meanwhile. */
+    /* The clock is read first. A long journal takes a while to read, and that time must not count
+     * towards a hang. */
     *d = (struct kt_diagnosis){ .process = process, .now = process->running ? kt_wall_clock() : 0 };
-    if (kt_trace_open(process->trace, &d->trace, err) < 0)
+    if (kt_trace_open(process->trace, &d->trace, err) < 0 || read_captures(d, err) < 0)
         return -1;
-    read_captures(d);
     read_findings(d);
     if (read_pending_launches(d, err) < 0)
         return -1;
@@ -231,7 +247,9 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process,
     struct kt_freed freed = { 0 };
     int status = check_pending_launches(d, &freed, err);
     free(freed.ranges.items);
-    return status < 0 || d->observed_id ? status : infer_cause(d, hang_timeout, err);
+    if (status < 0 || d->observed_id)
+        return status;
+    return infer_cause(d, hang_timeout, err);
 }
 
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
@@ -240,10 +258,21 @@ bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
            (d->cause != KT_FAILURE_NAN || d->finding->certainty == KT_CERTAINTY_PROVEN);
 }
 
+bool kt_diagnosis_outranks(const struct kt_diagnosis *a, const struct kt_diagnosis *b)
+{
+    bool a_observed = a->observed_id != 0, b_observed = b->observed_id != 0;
+    if (a->cause != b->cause)
+        return a->cause > b->cause;
+    if (a_observed != b_observed)
+        return a_observed;
+    return a->time < b->time;
+}
+
 void kt_diagnosis_clear(struct kt_diagnosis *d)
 {
     kt_pending_launches_clear(&d->pending);
     kt_trace_close(d->trace);
+    kt_strlist_free(&d->warnings);
     free(d->stale.items);
     *d = (struct kt_diagnosis){ 0 };
 }

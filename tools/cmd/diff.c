@@ -1,13 +1,52 @@
-#include "tools/analysis/diff.h"
-
+/* ktrace diff: finds where two runs diverge, or lists how two captures differ. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/read/target.h"
 #include "tools/cmd/command.h"
+#include "tools/output/diff_json.h"
+#include "tools/output/diff_text.h"
 
 enum { JSON };
+
+static int exit_code(const struct kt_run_diff *diff)
+{
+    if (diff->divergence)
+        return KT_EXIT_DIFFERENT;
+    return diff->compared ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
+}
+
+static int diff_runs(char *const targets[2], bool json, struct kt_error *err)
+{
+    struct kt_run_diff diff;
+    int result = kt_diff_runs(&diff, targets[0], targets[1], err);
+    if (result == 0) {
+        if (json)
+            kt_diff_json_runs(&diff);
+        else
+            kt_diff_print_runs(&diff);
+        result = exit_code(&diff);
+    }
+    kt_run_diff_clear(&diff);
+    return result;
+}
+
+static int diff_captures(char *const targets[2], bool json, struct kt_error *err)
+{
+    struct kt_capture_diff diff;
+    int result = kt_diff_captures(&diff, targets[0], targets[1], err);
+    if (result == 0) {
+        if (json)
+            kt_diff_json_captures(&diff);
+        else
+            kt_diff_print_captures(&diff);
+        result = diff.count ? KT_EXIT_DIFFERENT : KT_EXIT_OK;
+    }
+    free(diff.items);
+    return result;
+}
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
@@ -17,8 +56,10 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     for (int i = 0; i < 2; i++)
         if (!strchr(targets[i], ':') && access(targets[i], F_OK) < 0)
             return kt_fail(err, "cannot read '%s': %s", targets[i], strerror(errno));
-    bool runs = kt_target_is_run(targets[0]) && kt_target_is_run(targets[1]);
-    return (runs ? kt_diff_runs : kt_diff_captures)(targets, invocation->values[JSON] != NULL, err);
+    bool json = invocation->values[JSON] != NULL;
+    if (kt_target_is_run(targets[0]) && kt_target_is_run(targets[1]))
+        return diff_runs(targets, json, err);
+    return diff_captures(targets, json, err);
 }
 
 const struct kt_command kt_diff_command = {

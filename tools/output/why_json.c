@@ -67,14 +67,19 @@ static void put_stale(struct kt_json *json, const struct kt_diagnosis *d,
     kt_json_end(json);
 }
 
-int kt_why_json_cause(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
+static const char *certainty_name(const struct kt_diagnosis *d)
+{
+    if (d->cause == KT_FAILURE_NONE)
+        return NULL;
+    return kt_certainty_names
+        .items[kt_diagnosis_is_proven(d) ? KT_CERTAINTY_PROVEN : KT_CERTAINTY_SUSPECTED];
+}
+
+static int put_cause(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
 {
     json->epoch = kt_trace_index(d->trace)->process.started;
     kt_json_string(json, "cause", kt_failure_kind_name(d->cause));
-    kt_json_string(json, "certainty",
-                   kt_diagnosis_is_proven(d)     ? "proven"
-                   : d->cause == KT_FAILURE_NONE ? NULL
-                                                 : "suspected");
+    kt_json_string(json, "certainty", certainty_name(d));
     kt_json_string(json, "error", d->error ? kt_status_text(d->error).text : NULL);
     kt_json_string(json, "note", d->finding ? d->finding->text : NULL);
     if (d->launch.id)
@@ -87,10 +92,15 @@ int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, stru
 {
     const struct kt_process *process = &kt_trace_index(d->trace)->process;
     bool live = d->process->running && process->ending == KT_ENDING_UNKNOWN;
+    if (!json->depth) {
+        kt_json_object(json, NULL);
+        kt_json_array(json, "processes");
+    }
+    kt_json_object(json, NULL);
     kt_json_string(json, "process", d->process->name);
     kt_json_string(json, "command", process->command);
     kt_json_string(json, "ending", live ? "running" : kt_ending_names.items[process->ending]);
-    if (kt_why_json_cause(json, d, err) < 0)
+    if (put_cause(json, d, err) < 0)
         return -1;
     put_failure(json, d);
     kt_json_number(json, "unfinished", (int64_t)d->pending.count);
@@ -104,5 +114,16 @@ int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, stru
     KT_EACH (stale, d->stale)
         put_stale(json, d, stale);
     kt_json_end(json);
+    kt_json_end(json);
     return 0;
+}
+
+int kt_why_json_cause(struct kt_json *json, const struct kt_diagnosis *d, const char *next,
+                      struct kt_error *err)
+{
+    kt_json_end(json); /* the array of processes */
+    int status = put_cause(json, d, err);
+    kt_json_string(json, "next", next);
+    kt_json_end(json);
+    return status;
 }

@@ -1,0 +1,204 @@
+#include "tests/unit/tools/analysis/made_up_run.h"
+#include "tools/analysis/run_diagnosis.h"
+
+#define ILLEGAL_ADDRESS 700
+#define OUT_OF_MEMORY 2
+
+enum call { OTHER_CALL, STREAM_SYNCHRONIZE, CONTEXT_SYNCHRONIZE };
+
+static struct made_up_process process;
+static struct kt_run_diagnosis run;
+static size_t visited;
+
+static void begin(const char *name, enum kt_ending ending)
+{
+    static const struct kt_call_name calls[] = { { STREAM_SYNCHRONIZE, "cuStreamSynchronize" },
+                                                 { CONTEXT_SYNCHRONIZE, "cuCtxSynchronize_v2" } };
+    begin_process(&process, "run", name, ending);
+    for (size_t i = 0; i < KT_COUNT(calls); i++)
+        add_record(&process, KT_RECORD_CALL_NAME, &calls[i], sizeof(calls[i]));
+}
+
+static void launch_on(uint32_t stream)
+{
+    add_launch(&process, (struct kt_call){ .stream = stream }, 0);
+}
+
+static void add_event(struct kt_event_row event)
+{
+    event.after_launch = process.launches;
+    event.call.call_start = process.launches * KT_SECOND + KT_MILLISECOND;
+    event.call.call_end = event.call.call_start + 1;
+    add_record(&process, KT_RECORD_EVENT, &event, sizeof(event));
+}
+
+static void synchronize(enum call call, uint32_t stream, int32_t status)
+{
+    add_event((struct kt_event_row){
+        .kind = KT_EVENT_SYNC, .call = { .call = call, .stream = stream, .status = status } });
+}
+
+static void add_finding(uint64_t launch, enum kt_finding_kind kind, enum kt_certainty certainty)
+{
+    struct kt_finding_row row = { .launch = launch, .kind = kind, .certainty = certainty };
+    add_record(&process, KT_RECORD_FINDING, &row, sizeof(row));
+}
+
+static int count_visit(void *unused, const struct kt_diagnosis *d, struct kt_error *error)
+{
+    (void)unused;
+    (void)error;
+    REQUIRE(d->trace);
+    visited++;
+    return 0;
+}
+
+static const struct kt_diagnosis *diagnose(void)
+{
+    end_process(&process);
+    visited = 0;
+    REQUIRE(kt_diagnose_run(&run, process.run, KT_DEFAULT_HANG_TIMEOUT, count_visit, NULL, &err) ==
+            0);
+    return &run.worst;
+}
+
+static void end(void)
+{
+    kt_run_diagnosis_clear(&run);
+    remove_runs();
+}
+
+static void test_gpu_times_and_waits_clear_earlier_launches_of_their_stream_only(void)
+{
+    begin("a", KT_ENDING_EXITED);
+    launch_on(1);
+    launch_on(2);
+    launch_on(3);
+    add_launch(&process, (struct kt_call){ .stream = 1, .gpu_end = 5 * KT_SECOND }, 0);
+    synchronize(STREAM_SYNCHRONIZE, 2, 0);
+    launch_on(2);
+    const struct kt_diagnosis *d = diagnose();
+    REQUIRE(d->pending.count == 2 && d->pending.streams.count == 2);
+    CU_ASSERT(d->pending.streams.items[0].stream == 3 &&
+              d->pending.streams.items[0].first_row == 2);
+    CU_ASSERT(d->pending.streams.items[1].stream == 2 &&
+              d->pending.streams.items[1].first_row == 4);
+    CU_ASSERT_EQUAL(d->cause, KT_FAILURE_NONE);
+    end();
+}
+
+static void test_a_fault_suspects_the_one_launch_since_the_last_good_wait(void)
+{
+    begin("a", KT_ENDING_EXITED);
+    launch_on(1);
+    launch_on(2);
+    synchronize(CONTEXT_SYNCHRONIZE, 0, 0);
+    launch_on(1);
+    synchronize(CONTEXT_SYNCHRONIZE, 0, ILLEGAL_ADDRESS);
+    const struct kt_diagnosis *d = diagnose();
+    CU_ASSERT(d->cause == KT_FAILURE_FAULT && d->error == ILLEGAL_ADDRESS && d->launch.id == 3);
+    CU_ASSERT_FALSE(kt_diagnosis_is_proven(d));
+    end();
+}
+
+static void test_a_call_that_merely_fails_is_no_cause(void)
+{
+    begin("a", KT_ENDING_EXITED);
+    add_event((struct kt_event_row){ .kind = KT_EVENT_ALLOC, .call.status = OUT_OF_MEMORY });
+    const struct kt_diagnosis *d = diagnose();
+    CU_ASSERT(d->cause == KT_FAILURE_NONE && d->pending.failure.status == OUT_OF_MEMORY);
+    end();
+}
+
+static void test_the_likeliest_suspect_was_given_memory_that_was_already_free(void)
+{
+    begin("a", KT_ENDING_EXITED);
+    add_launch(&process, (struct kt_call){ 0 }, 0x1010);
+    add_event((struct kt_event_row){ .kind = KT_EVENT_FREE, .address = 0x1000, .bytes = 0x100 });
+    add_launch(&process, (struct kt_call){ 0 }, 0x1100);
+    add_launch(&process, (struct kt_call){ 0 }, 0x1010);
+    synchronize(CONTEXT_SYNCHRONIZE, 0, ILLEGAL_ADDRESS);
+    const struct kt_diagnosis *d = diagnose();
+    REQUIRE(d->pending.count == 3 && d->stale_count == 1);
+    CU_ASSERT(d->launch.id == 3 && d->stale.items[0].free.after_launch == 1);
+    end();
+}
+
+static void test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout(void)
+{
+    static const struct {
+        const char *name;
+        uint64_t pending_time;
+        enum kt_failure_kind cause;
+    } rows[] = { { "at the timeout", KT_DEFAULT_HANG_TIMEOUT, KT_FAILURE_HANG },
+                 { "just short of it", KT_DEFAULT_HANG_TIMEOUT - 1, KT_FAILURE_KILLED } };
+    for (size_t i = 0; i < KT_COUNT(rows); i++) {
+        begin("a", KT_ENDING_DIED);
+        /* The second launch is pending from the end of the first, not from its own call. */
+        add_launch(&process, (struct kt_call){ .gpu_end = ENDED - rows[i].pending_time }, 0);
+        launch_on(0);
+        EXPECT(diagnose()->cause == rows[i].cause, rows[i].name);
+        end();
+    }
+}
+
+static void test_the_earliest_finding_is_the_cause_and_gives_its_certainty(void)
+{
+    begin("a", KT_ENDING_EXITED);
+    for (int i = 0; i < 3; i++)
+        launch_on(0);
+    add_finding(3, KT_FINDING_NAN, KT_CERTAINTY_PROVEN);
+    add_finding(2, KT_FINDING_INF, KT_CERTAINTY_SUSPECTED);
+    const struct kt_diagnosis *d = diagnose();
+    REQUIRE(d->cause == KT_FAILURE_NAN && d->finding);
+    CU_ASSERT(d->launch.id == 2 && d->finding->kind == KT_FINDING_INF);
+    CU_ASSERT_FALSE(kt_diagnosis_is_proven(d));
+    end();
+}
+
+static void test_the_earliest_fault_of_any_rank_outranks_a_hang(void)
+{
+    begin("rank0", KT_ENDING_DIED);
+    launch_on(0);
+    end_process(&process);
+    begin("rank1", KT_ENDING_DIED);
+    launch_on(0);
+    launch_on(0);
+    synchronize(CONTEXT_SYNCHRONIZE, 0, ILLEGAL_ADDRESS);
+    end_process(&process);
+    begin("rank2", KT_ENDING_DIED);
+    launch_on(0);
+    synchronize(CONTEXT_SYNCHRONIZE, 0, ILLEGAL_ADDRESS);
+    end_process(&process);
+    begin("rank3", KT_ENDING_UNTRACED);
+    const struct kt_diagnosis *d = diagnose();
+    CU_ASSERT(d->cause == KT_FAILURE_FAULT && visited == 4 && run.any_traced);
+    CU_ASSERT_STRING_EQUAL(d->process->name, "rank2");
+    end();
+}
+
+static void test_an_unreadable_capture_is_a_warning(void)
+{
+    char path[PATH_MAX];
+    begin("a", KT_ENDING_EXITED);
+    REQUIRE(kt_path(path, &err, "%s/" KT_CAPTURES_FOLDER, process.folder) == 0 &&
+            mkdir(path, 0700) == 0);
+    REQUIRE(kt_path(path, &err, "%s/" KT_CAPTURES_FOLDER "/1-step.h5", process.folder) == 0 &&
+            mknod(path, S_IFREG | 0600, 0) == 0);
+    const struct kt_diagnosis *d = diagnose();
+    REQUIRE(d->cause == KT_FAILURE_NONE && d->warnings.count == 1);
+    CU_ASSERT_PTR_NOT_NULL(strstr(d->warnings.items[0], "1-step.h5': it is not an HDF5 file"));
+    end();
+}
+
+const CU_TestInfo unit_tests[] = {
+    TEST(test_gpu_times_and_waits_clear_earlier_launches_of_their_stream_only),
+    TEST(test_a_fault_suspects_the_one_launch_since_the_last_good_wait),
+    TEST(test_a_call_that_merely_fails_is_no_cause),
+    TEST(test_the_likeliest_suspect_was_given_memory_that_was_already_free),
+    TEST(test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout),
+    TEST(test_the_earliest_finding_is_the_cause_and_gives_its_certainty),
+    TEST(test_the_earliest_fault_of_any_rank_outranks_a_hang),
+    TEST(test_an_unreadable_capture_is_a_warning),
+    CU_TEST_INFO_NULL,
+};

@@ -1,0 +1,25 @@
+/* Diagnoses every process of a run, and picks the one that explains the run. It prints nothing. */
+#ifndef KT_RUN_DIAGNOSIS_H
+#define KT_RUN_DIAGNOSIS_H
+
+#include "tools/analysis/diagnosis.h"
+
+#define KT_DEFAULT_HANG_TIMEOUT (2 * KT_SECOND)
+
+struct kt_run_diagnosis {
+    struct kt_run_view view;
+    struct kt_diagnosis worst; /* the one that outranks the others */
+    bool any_traced;           /* false if ktrace could work in none of the processes */
+};
+
+/* The diagnosis is valid only during the call. Returning -1 stops the run's diagnosis. */
+typedef int kt_diagnosis_visitor(void *opaque, const struct kt_diagnosis *d, struct kt_error *err);
+
+/* Calls `visit` for each process in turn, so that a job of many ranks never has more than two
+ * traces open. On a live run it may sleep once, for up to KT_DEFAULT_HANG_TIMEOUT, to tell a hang
+ * from a busy GPU. End the result with kt_run_diagnosis_clear(), also after a failure. */
+int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t hang_timeout,
+                    kt_diagnosis_visitor *visit, void *opaque, struct kt_error *err);
+void kt_run_diagnosis_clear(struct kt_run_diagnosis *run);
+
+#endif
