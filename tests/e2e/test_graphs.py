@@ -68,10 +68,11 @@ def test_nodes_are_rows_with_their_own_times_and_stream_capture_adds_none(kt, fl
         (4, "copy", 4),
         (6, "memset", 8),
     ] * 3
-    assert all(e["gpu_end"] for e in events if e["bytes"])
     assert [e["kind"] for e in process["events"]].count("graph_launch") == 3
     assert "host_function" not in [e["kind"] for e in process["events"] if not e["graph_node"]]
-    assert (process["untimed"], process["unmatched"], process["dropped"]) == (0, 0, 0)
+    assert (process["untimed"], process["dropped"]) == (0, 0)
+    if not kt.on_gpu:  # a real driver is free to run a small copy or memset as a kernel of its own
+        assert process["unmatched"] == 0 and all(e["gpu_end"] for e in events if e["bytes"])
 
 
 def test_middle_nodes_are_captured_with_their_true_inputs(kt):
@@ -147,7 +148,8 @@ def test_branches_keep_their_order_on_several_streams(kt, id):
 def test_branches_that_wait_for_each_other_still_finish(kt, id, gap):
     if gap == "outputs":
         kt.allow_warnings("launch 2 has no outputs: the kernel was still running")
-    result = kt.record("graph-spinning", "--launch", id, "--wait", "0.3")
+    wait = 2 if kt.on_gpu or not gap else 0.3
+    result = kt.record("graph-spinning", "--launch", id, "--wait", wait)
     assert result.stdout.startswith("42\n")
     assert [g["kind"] for g in kt.json("show", "run")["gaps"]] == ([gap] if gap else [])
 

@@ -126,7 +126,7 @@ CUresult cuTexObjectCreate(CUtexObject *out, const CUDA_RESOURCE_DESC *resource,
 CUresult cuSurfObjectCreate(CUsurfObject *out, const CUDA_RESOURCE_DESC *resource)
 {
     TRACED(cuSurfObjectCreate, out, resource);
-    RETURN(create_object(out, resource, 0));
+    RETURN(standin_refuses(__func__) ? CUDA_ERROR_UNKNOWN : create_object(out, resource, 0));
 }
 
 CUresult cuTexObjectDestroy(CUtexObject texture)

@@ -1,0 +1,37 @@
+"""Launches of CUkernel handles, from libraries that load lazily, as the CUDA runtime makes them."""
+
+import h5py
+import pytest
+
+FIRST_USES = ["launch", "function", "variable", "attribute", "module"]
+LAUNCHES = [("scale", 1), ("chase", 1), ("scale", 2)]
+
+
+def test_a_trace_has_their_names_arguments_and_times(kt):
+    assert kt.record_harmlessly("library").stdout.startswith("42\n")
+    assert [(row["kernel"], row["nth"]) for row in kt.json("ls", "run")] == LAUNCHES
+    process = kt.process()
+    scale, chase, _ = process["launches"]
+    assert [argument["value"] for argument in scale["arguments"][1:]] == [2, 100]
+    assert len(chase["arguments"]) == 2
+    assert (process["untimed"], process["unmatched"], process["dropped"]) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "first_use, loading", [*((use, "LAZY") for use in FIRST_USES), ("launch", "EAGER")]
+)
+def test_the_cubin_and_its_variables_are_found_whatever_loads_them(kt, first_use, loading):
+    app = f"library {FIRST_USES.index(first_use)}"
+    result = kt.record_harmlessly(app, "-n", "all", env={"CUDA_MODULE_LOADING": loading})
+    assert result.stdout.startswith("42\n")
+    captures = kt.captures()
+    shown = [kt.json("show", capture) for capture in captures]
+    assert [(s["kernel"], s["nth"], s["gaps"]) for s in shown] == [(*x, []) for x in LAUNCHES]
+    # The list is reached only through the variable `root`.
+    (index,) = [
+        i for i, b in enumerate(shown[1]["buffers"]) if (b["memory"], b["size"]) == ("device", 16)
+    ]
+    with h5py.File(captures[1]) as file:
+        assert list(file[f"before/{index}"][:].view("i8")) == [0, 42]
+    for capture in captures:
+        kt.assert_same(capture)
