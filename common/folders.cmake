@@ -2,6 +2,7 @@
 # path (common_util, tools_analysis_profile), and sets VARIABLE to the objects of them all.
 # Which folder may include which is in .ci/layers.
 function(kt_folders variable)
+  set(objects "") # a function starts with its caller's variables
   foreach(folder IN LISTS ARGN)
     file(RELATIVE_PATH path "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/${folder}")
     string(MAKE_C_IDENTIFIER "${path}" target)
