@@ -1,10 +1,11 @@
-/* Fills the slots of the Makefile and CMakeLists.txt. No flag or path here holds a $ or a newline.
- */
+/* Fills the slots of a project's Makefile and CMakeLists.txt. Flags and paths with a $ or a newline
+ * have been refused earlier, so neither needs escaping here. */
 #include "replay/generate/slots.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_=.,:+-/"
 
-/* A word is its start, then a path in the project or else nothing. */
+/* Writes one word of a command: `start`, followed by `path`, which is relative to the project or
+ * empty. */
 typedef void word_writer(FILE *out, const char *start, const char *path);
 
 static void put_for_make(FILE *out, const char *start, const char *path)
@@ -16,7 +17,7 @@ static void put_for_make(FILE *out, const char *start, const char *path)
             if (*c == '\'')
                 fputs("'\\''", out);
             else if (*c == '#')
-                fputs("'\\#'", out); /* outside the quotes, in a variable or a recipe alike */
+                fputs("'\\#'", out); /* make needs the escape outside the quotes */
             else
                 fputc(*c, out);
     fputs(plain ? "" : "'", out);
@@ -36,7 +37,8 @@ static void put_for_cmake(FILE *out, const char *start, const char *path)
     fputc('"', out);
 }
 
-/* The system's folders, whose headers are not copied, stay. */
+/* Include paths are rewritten to point into src/. Those of the system's folders stay as they are,
+ * because their headers are not copied. */
 static void put_flags(FILE *out, const struct kt_project_plan *b, word_writer *put)
 {
     KT_EACH (word, b->unit.flags.words) {
@@ -53,10 +55,11 @@ static void put_flags(FILE *out, const struct kt_project_plan *b, word_writer *p
         put(out, "-rdc=true", "");
 }
 
-/* Beside replay.cu, which includes the first; or all of them. */
+/* Lists the source files to compile. In a linked project replay.cu includes the first, so that one
+ * is left out. */
 static void put_files(FILE *out, const struct kt_project_plan *b, word_writer *put)
 {
-    for (size_t i = b->mode == KT_PROJECT_LINKED; i < b->unit.compiled.count; i++)
+    for (size_t i = b->mode == KT_PROJECT_LINKED ? 1 : 0; i < b->unit.compiled.count; i++)
         put(out, "", kt_unit_project_path(&b->unit, b->unit.compiled.items[i]).path);
 }
 
@@ -117,7 +120,7 @@ void kt_fill_lines(FILE *out, const struct kt_project_plan *b)
     fputs(b->unit.flags.debug ? "-G" : "-lineinfo", out);
 }
 
-/* Uncompressed, so that the names in it can be read. */
+/* The fatbin is left uncompressed, so that the project can read the symbol names in it. */
 void kt_fill_fatbin(FILE *out, const struct kt_project_plan *b)
 {
     fprintf(out, "-fatbin --no-compress%s -x cu", b->unit.flags.separate ? " -dlink" : "");

@@ -44,7 +44,9 @@ struct content {
     size_t size;
 };
 
-/* A line that starts with @?name@ is there only if that holds, and with @!name@ only if not. */
+/* Consumes the conditions at the start of a template's line, and returns whether the line is
+ * wanted. A line marked @?name@ is written only if that condition holds, and one marked @!name@
+ * only if it does not. */
 static bool take_conditions(const struct kt_project_plan *b, const char **line)
 {
     const struct {
@@ -73,7 +75,7 @@ static int write_template(FILE *out, const void *what, struct kt_error *err)
         end = strchr(at, '\n') + 1;
         for (at = take_conditions(content->project, &at) ? at : end; at < end;) {
             const struct slot *slot = slots;
-            /* make has its own uses for an @. */
+            /* Only an @ before a capital letter starts a slot, because make uses @ too. */
             if (at[0] != '@' || at[1] < 'A' || at[1] > 'Z') {
                 fputc(*at++, out);
                 continue;
@@ -89,8 +91,8 @@ static int write_template(FILE *out, const void *what, struct kt_error *err)
     return 0;
 }
 
-/* They go into one folder and include each other by their bare names, so that no -I is needed that
- * could hide one of the user's headers. */
+/* ktrace's own sources go into one folder, and their #include lines are rewritten to base names.
+ * The project then needs no -I, which could hide one of the user's headers. */
 static int write_flattened(FILE *out, const void *what, struct kt_error *err)
 {
     (void)err;
@@ -165,7 +167,8 @@ int kt_project_plan_write(const struct kt_project_plan *b, const char *folder, s
     for (size_t i = 0; b->mode != KT_PROJECT_RECORDED && i < b->unit.files.count; i++)
         if (write_source(b, i, folder, err) < 0)
             return -1;
-    /* A folder that gave no file may still be on the way to one, as in "../config.h". */
+    /* An include folder must exist even if no file was copied into it, because a path such as
+     * "../config.h" may lead through it. */
     KT_EACH (word, b->unit.flags.words) {
         if (b->mode == KT_PROJECT_RECORDED || !kt_starts_with(*word, KT_INCLUDE_FLAG))
             continue;

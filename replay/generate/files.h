@@ -4,10 +4,11 @@
 
 #include "replay/generate/project_plan.h"
 
-/* Writes all but the data. */
+/* Writes every file of the project except its data. */
 int kt_project_plan_write(const struct kt_project_plan *project, const char *folder,
                           struct kt_error *err);
-/* kt_write_file(), making the folders that `name` needs. */
+/* Writes the file `name` in `folder` as kt_write_file() does, and first makes any folders that it
+ * needs. */
 int kt_write_in(const char *folder, const char *name, kt_file_writer *write, const void *what,
                 struct kt_error *err);
 

@@ -19,7 +19,8 @@ struct blob_file {
     struct kt_progress *progress;
 };
 
-/* Chunks of zeros become holes, so an arena that is mostly untouched takes little disk. */
+/* Chunks of zeros become holes in the file, so an allocation that is mostly untouched takes little
+ * disk. */
 static int write_blob(FILE *out, const void *what, struct kt_error *err)
 {
     const struct blob_file *file = what;
@@ -90,7 +91,7 @@ static int remove_from(const char *folder, const char *name, struct kt_error *er
     return 0;
 }
 
-/* As write_data() names them. */
+/* Tells whether a file name is one that write_data() gives to a buffer. */
 static bool names_buffer(const char *name)
 {
     const char *dot = name + strspn(name, "0123456789");
@@ -113,8 +114,9 @@ static int remove_buffers(const char *folder, struct kt_error *err)
     return status;
 }
 
-/* Data that an earlier project left would look like this one's, and edits to it would do nothing.
- * The folder may be anybody's, so a file goes only if what is in ktrace/ shows that it is ours. */
+/* Removes the data files of an earlier project, which would look like this one's although edits to
+ * them would do nothing. The folder may hold the user's own files, so a file is removed only if the
+ * contents of ktrace/ show that a project wrote it. */
 static int remove_earlier_data(const char *folder, struct kt_error *err)
 {
     static const char *const of_json[] = { KT_INPUTS_FILE, KT_OUTPUTS_FILE, KT_CJSON_IN_PROJECT };
@@ -128,7 +130,8 @@ static int remove_earlier_data(const char *folder, struct kt_error *err)
     return kt_is_project_folder(folder) ? remove_buffers(folder, err) : 0;
 }
 
-/* A tree with a folder called src may be the very place where the cut would go. */
+/* Refuses to write a project over its own source, which can happen when the output folder is the
+ * application's tree and has a folder called src. */
 static int check_originals_are_safe(const struct kt_project_plan *b, const char *folder,
                                     struct kt_error *err)
 {
@@ -144,7 +147,8 @@ static int check_originals_are_safe(const struct kt_project_plan *b, const char 
     return 0;
 }
 
-/* All that can fail for a reason of the user's, so that no half of a project is left behind. */
+/* Does everything that can fail through a mistake of the user's before any file is written, so that
+ * no half-written project is left behind. */
 static int decide(struct kt_project_plan *b, const struct kt_generation *wanted,
                   struct kt_tensors *views, struct kt_error *err)
 {

@@ -7,8 +7,8 @@
 struct kt_generation {
     const char *folder;
     struct kt_source_hints hints;
-    const char *const *views; /* as typed after --as; ends with NULL */
-    bool recorded;            /* do not build from source */
+    const char *const *views; /* the values of --as, ending with NULL */
+    bool recorded;            /* run the recorded cubin, and do not build from source */
     bool json;
 };
 

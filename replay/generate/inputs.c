@@ -13,7 +13,7 @@ static int add_input(struct kt_project_plan *b, const char *name, const char *pa
     int index = kt_strlist_format(&b->texts, "%s%s", name, path);
     if (index < 0)
         return kt_no_memory(err);
-    /* A variable may share a parameter's name. */
+    /* A module variable may have the same name as a parameter; the later key gets an underscore. */
     KT_EACH (other, b->inputs)
         if (strcmp(other->key, b->texts.items[index]) == 0)
             return add_input(b, other->key, "_", input, err);
@@ -35,7 +35,8 @@ static bool holds_pointer(const struct kt_inspector *study, size_t argument, uin
     return false;
 }
 
-/* Bytes of no known type are easier to read, and smaller, as words. */
+/* Bytes of unknown type are written as 32-bit words where they can be, which is shorter and easier
+ * to read. */
 static enum kt_type word_type(uint64_t offset, uint64_t size)
 {
     return (offset | size) % 4 ? KT_U8 : KT_U32;
@@ -72,7 +73,7 @@ static int add_memory(struct kt_project_plan *b, const char *key, struct kt_view
     KT_EACH (other, b->inputs) {
         if (other->holder != KT_IN_BUFFER || other->index != view.region || !view.count)
             continue;
-        if (other->offset == view.offset && !shape) /* in place */
+        if (other->offset == view.offset && !shape) /* two pointers to the same data share a key */
             return 0;
         if (other->offset < view.offset + kt_input_size(&input) &&
             view.offset < other->offset + kt_input_size(other))
@@ -83,7 +84,7 @@ static int add_memory(struct kt_project_plan *b, const char *key, struct kt_view
     return view.count ? add_input(b, key, "", input, err) : 0;
 }
 
-/* What has no shape ends where the next pointer into its buffer starts. */
+/* Data with no given shape extends to the next pointer into its buffer, or to the buffer's end. */
 static uint64_t room_at(const struct kt_project_plan *b, size_t buffer, uint64_t offset)
 {
     uint64_t end = b->study->capture->buffers.items[buffer].size;
@@ -123,7 +124,8 @@ static int add_buffers(struct kt_project_plan *b, struct kt_error *err)
         snprintf(name, sizeof(name), "buffer%zu", i);
         KT_EACH (pointer, study->pointers)
             pointed_to |= pointer->buffer == i;
-        /* A variable that was as loaded has its value in the source. */
+        /* A variable that still had its initial value gets no key, because the source holds that
+         * value. */
         if (!pointed_to && !study->as_loaded[i] &&
             (variable ? !(b->plan.regions[i].flags & KT_REGION_UNUSED) : !b->views->count) &&
             add_guessed(b, study->labels[i] ? study->labels[i] : name, i, 0,

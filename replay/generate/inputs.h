@@ -6,7 +6,8 @@
 
 /* Chooses the keys of inputs.json. */
 int kt_project_plan_list_inputs(struct kt_project_plan *project, struct kt_error *err);
-/* Writes that file, and gives the inputs the checksums that kt_project_plan_write() needs. */
+/* Writes inputs.json and computes each input's checksum. Call it before kt_project_plan_write(),
+ * which needs the checksums. */
 int kt_project_plan_write_inputs(struct kt_project_plan *project, const char *folder,
                                  struct kt_error *err);
 

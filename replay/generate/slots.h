@@ -1,5 +1,6 @@
-/* What fills the templates. Text from a capture is a stranger's: it goes in as an escaped string, a
- * tamed comment, a checked identifier, or a type that kt_can_spell() has passed. */
+/* The functions that fill the @SLOT@s of the templates. Text from a capture is untrusted, so it
+ * goes in only as an escaped string, a sanitized comment, a checked identifier, or a type that
+ * kt_can_spell() has accepted. */
 #ifndef KT_SLOTS_H
 #define KT_SLOTS_H
 

@@ -1,6 +1,6 @@
-/* Settles how a project builds its kernel, by building it: each form is written to a scratch
- * folder, made with its own Makefile, and its code compared with the recorded. The first choice is
- * the cut with <<<>>>; the last is the recorded cubin. */
+/* Each form of the project is written to a scratch folder and built with its own Makefile, and its
+ * machine code is compared with the recorded. The first choice is the cut source launched with
+ * <<<>>>, and the last resort is the recorded cubin. */
 #include "replay/generate/verify_build.h"
 
 #include <stdlib.h>
@@ -16,23 +16,23 @@
 
 #define LACKS_KERNEL "it compiles, but not to "
 
-/* A form that was tried, and the code that it gave. */
+/* One build of one form of the project, and the code that it produced. */
 struct build_attempt {
     enum kt_project_mode mode;
     bool cut;
     enum kt_code_match match;
     char *cubin;
     size_t size;
-    struct kt_error failure; /* when it has no kernel */
+    struct kt_error failure; /* why the build has no such kernel */
 };
 
-/* One of the files that may have been compiled. */
+/* A file that may be the one that the application's build compiled. */
 struct candidate {
     struct kt_unit unit;
     struct kt_parse parse;
     struct kt_error no_parse;
     struct build_attempt cut, whole, *chosen;
-    enum kt_code_match match; /* that the source has shown in any form */
+    enum kt_code_match match; /* the best match of any form of this file */
 };
 
 struct source_search {
@@ -41,7 +41,7 @@ struct source_search {
     char scratch[PATH_MAX];
 };
 
-/* Of the cubins that nvcc left, the one that is most like the recorded. */
+/* Of the cubins that nvcc left in the folder, keeps the one that best matches the recorded code. */
 static void find_best_cubin(const struct source_search *search, const char *folder,
                             struct build_attempt *attempt)
 {
@@ -68,7 +68,8 @@ static void find_best_cubin(const struct source_search *search, const char *fold
     kt_strlist_free(&paths);
 }
 
-/* Without ktrace's own sources, which take a while and are known to compile. */
+/* Builds the project without ktrace's own sources, which are slow to compile and known to be
+ * right. */
 static void run_build(const struct source_search *search, struct build_attempt *attempt)
 {
     struct kt_pathname folder = kt_path_absolute(search->scratch, "project"),
@@ -95,7 +96,7 @@ static void run_build(const struct source_search *search, struct build_attempt *
         find_best_cubin(search, folder.path, attempt);
 }
 
-/* Makes the blueprint that of a trial. It borrows the candidate's unit. */
+/* Sets the project plan to the form of this attempt. The plan borrows the candidate's unit. */
 static int apply_attempt(const struct source_search *search, const struct candidate *c,
                          const struct build_attempt *attempt, struct kt_error *err)
 {
@@ -105,7 +106,8 @@ static int apply_attempt(const struct source_search *search, const struct candid
     snprintf(real, sizeof(real), "%u", b->plan.replay.compute_capability);
     const char *code = *build_info->real ? build_info->real : real,
                *ptx = *build_info->virtual ? build_info->virtual : code;
-    /* Code that the driver compiled from older PTX saw that architecture's macros. */
+    /* If the driver compiled the code from older PTX, the source saw that older architecture's
+     * macros, so the project must be built for the same PTX. */
     bool older = strtoul(ptx, NULL, 10) < strtoul(code, NULL, 10);
     if (*c->unit.flags.arch)
         snprintf(b->arch, sizeof(b->arch), "%s", c->unit.flags.arch);
@@ -148,7 +150,8 @@ static void try_forms(const struct source_search *search, struct candidate *c)
         try_both_modes(search, c, &c->cut, true);
     if (c->cut.match != KT_IDENTICAL)
         try_both_modes(search, c, &c->whole, false);
-    /* A cut can compile, and yet have lost an overload or a specialisation. */
+    /* A cut can compile and yet have lost an overload or a specialisation, so it is used only if
+     * its instructions match those of the whole file. */
     bool faithful =
         c->cut.match &&
         (!c->whole.match ||
@@ -164,7 +167,7 @@ static void try_candidate(const struct source_search *search, const char *path, 
     if (kt_unit_gather(&c->unit, &search->origin, path, search->scratch, &c->whole.failure) < 0)
         return;
     try_forms(search, c);
-    if (c->match || c->unit.flags_known || kt_starts_with(c->whole.failure.message, LACKS_KERNEL) ||
+    if (c->match || c->unit.flags.known || kt_starts_with(c->whole.failure.message, LACKS_KERNEL) ||
         kt_paths_add(&c->unit.flags.words, "-std=c++20") < 0)
         return;
     struct kt_error first = c->whole.failure;
@@ -212,7 +215,7 @@ static void report(const struct source_search *search, const struct candidate *c
                "differ; the source, the "
                "compiler's version or the flags are not the same%s",
                c->match == KT_OTHER_OPERANDS ? "constants or registers" : "instructions",
-               c->unit.flags_known ? "" : " (give them with --nvcc-flags or --compile-commands)");
+               c->unit.flags.known ? "" : " (give them with --nvcc-flags or --compile-commands)");
 }
 
 static void mark_unused_variables(struct kt_project_plan *b, const struct build_attempt *attempt)
@@ -250,11 +253,11 @@ static int choose(struct source_search *search, struct kt_error *err)
         report(search, best);
     }
     if (b->mode != KT_PROJECT_RECORDED)
-        best->unit = (struct kt_unit){ 0 }; /* the blueprint's from now on */
+        best->unit = (struct kt_unit){ 0 }; /* the project plan owns it from now on */
     else if (status == 0)
         kt_log("the project runs the recorded cubin, because '%s' cannot be used: %s%s",
                search->origin.units.items[0], best->whole.failure.message,
-               best->unit.flags_known ? ""
+               best->unit.flags.known ? ""
                                       : "; give its flags with --nvcc-flags or --compile-commands");
     for (size_t i = 0; i < search->origin.units.count; i++)
         free_candidate(&all[i]);
@@ -262,7 +265,8 @@ static int choose(struct source_search *search, struct kt_error *err)
     return status;
 }
 
-/* The user's own mistake is an error, and no reason to fall back. */
+/* A mistake in --nvcc-flags is reported as an error, and does not make the project fall back to the
+ * recorded cubin. */
 static int check_flags(const char *text, struct kt_error *err)
 {
     struct kt_strlist words = { 0 };

@@ -5,8 +5,8 @@
 
 #include "replay/generate/project_plan.h"
 
-/* Finds the kernel's source, and settles the mode by building it. Says what it did. Fails only for
- * a bad hint. */
+/* Finds the kernel's source, chooses the project's mode by building it, and logs the outcome. Fails
+ * only for a bad hint. */
 int kt_project_plan_choose_source(struct kt_project_plan *project,
                                   const struct kt_source_hints *hints, struct kt_error *err);
 

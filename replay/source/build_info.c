@@ -32,12 +32,13 @@ void kt_elf_close(struct kt_elf *elf)
 struct section {
     Elf_Scn *handle;
     GElf_Shdr header;
-    const char *rest; /* of its name */
+    const char *rest; /* the part of the section's name after the prefix */
     char *bytes;
     size_t size;
 };
 
-/* Steps to the next section that has bytes and whose name starts so. Begin with all zeros. */
+/* Advances to the next section that has data and whose name begins with `start`. For the first
+ * call, *s must be all zeros. */
 static bool next_section(Elf *elf, const char *start, struct section *s)
 {
     size_t names;
@@ -64,7 +65,8 @@ static bool find_section(Elf *elf, const char *name, struct section *s)
     return false;
 }
 
-/* Every function starts at address 0. This puts the kernel apart, to tell its rows. */
+/* In a cubin every function starts at address 0, so the rows of the line table do not tell which
+ * function they belong to. This relocates the kernel alone to KERNEL_BASE, which marks its rows. */
 static void relocate_kernel(Elf *elf, const char *kernel)
 {
     struct section lines, symbols, table;
@@ -88,7 +90,7 @@ static void relocate_kernel(Elf *elf, const char *kernel)
     }
 }
 
-/* The table has names as the PTX spelled them, with octal escapes for all that is not ASCII. */
+/* The line table spells file names as the PTX did, with an octal escape for each non-ASCII byte. */
 static void unescape(const char *text, char path[PATH_MAX])
 {
     size_t length = 0;
@@ -164,7 +166,7 @@ static bool contains(const struct section *s, const char *text)
     return memmem(s->bytes, s->size, text, strlen(text)) != NULL;
 }
 
-/* The letters and digits after a text. */
+/* Copies the number that follows `text` in a section, with any "a" or "f" suffix, as in "90a". */
 static void word_after(const struct section *s, const char *text, char word[16])
 {
     const char *at = memmem(s->bytes, s->size, text, strlen(text)), *end = s->bytes + s->size;
@@ -176,7 +178,8 @@ static void word_after(const struct section *s, const char *text, char word[16])
         word[length] = '\0';
 }
 
-/* The note has the options of ptxas; those of the earlier stages show only in the PTX. */
+/* The .note.nv.tkinfo section records the options of ptxas. Options of the earlier compiler stages,
+ * such as --use_fast_math, can only be inferred from the embedded PTX. */
 static int read_options(struct kt_build_info *build, Elf *elf)
 {
     struct section s;

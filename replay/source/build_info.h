@@ -1,4 +1,5 @@
-/* What a cubin tells of how it was built, and whether another holds the same kernel. */
+/* Reads from a cubin how it was built: its source files, architecture and compiler flags. Also
+ * compares a kernel's machine code in two cubins. */
 #ifndef KT_BUILD_INFO_H
 #define KT_BUILD_INFO_H
 
@@ -9,36 +10,38 @@
 
 struct kt_line_table_file {
     char *path;
-    uint64_t mtime, size; /* 0 when not known */
-    bool in_kernel;       /* some of the kernel's code is from it */
+    uint64_t mtime, size; /* as the compiler saw the file; 0 if not known */
+    bool in_kernel;       /* some of the kernel's code comes from this file */
 };
 
-/* A cubin without a line table has no files; none of this is an error. */
+/* Any member may be empty, and that is not an error. A cubin without a line table has no files. */
 struct kt_build_info {
     KT_ARRAY(struct kt_line_table_file) files;
-    const char *kernel_file; /* one of those paths, or NULL */
+    const char *kernel_file; /* the path in `files` that defines the kernel, or NULL */
     unsigned kernel_line;
-    char real[16], virtual[16]; /* "90a": what the code is for, and its PTX; or empty */
-    bool debug, linked;         /* -G; -rdc */
-    struct kt_strlist flags;    /* others that left a trace in the code */
+    char real[16], virtual[16]; /* architectures of the machine code and the PTX, such as "90a" */
+    bool debug, linked;         /* built with -G; built with -rdc */
+    struct kt_strlist flags;    /* other nvcc flags that can be recognised in the code */
 };
 
-/* Fails only when memory runs out. End it with kt_build_info_free() either way. */
+/* Fails only when memory runs out. Call kt_build_info_free() afterwards, even after a failure. */
 int kt_build_info_read(struct kt_build_info *build, const void *cubin, size_t size,
                        const char *kernel, struct kt_error *err);
 void kt_build_info_free(struct kt_build_info *build);
 
+/* How closely two versions of a kernel's machine code agree, from worst to best. */
 enum kt_code_match {
     KT_NO_KERNEL,
     KT_OTHER_INSTRUCTIONS,
-    KT_OTHER_OPERANDS, /* as when variables lie elsewhere, or a constant has changed */
+    KT_OTHER_OPERANDS, /* the same opcodes, but a variable has moved or a constant changed */
     KT_IDENTICAL,
 };
-/* Of the kernel, and of the device functions that both have. */
+/* Compares the kernel and every device function that both cubins have, and gives the worst
+ * match. */
 enum kt_code_match kt_compare_kernel_code(const void *cubin, size_t size, const void *other,
                                           size_t other_size, const char *kernel);
 
-/* libelf writes to an image that it reads, so this is over a copy. */
+/* An ELF image opened with libelf. libelf writes to the memory that it reads, so it gets a copy. */
 struct kt_elf {
     Elf *elf; /* NULL when the image is unreadable */
     char *copy;

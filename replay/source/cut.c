@@ -1,6 +1,7 @@
-/* What is needed is found by names, not by clang's references alone: those are missing inside
- * templates and macros, and wherever clang disagrees with nvcc. Keeping too much does no harm, and
- * the result is compiled and compared with the recorded code before it is used. */
+/* The declarations that a kernel needs are found by name, and not only through clang's references,
+ * which are missing inside templates and macros and wherever clang disagrees with nvcc. Keeping too
+ * much does no harm, and the result is compiled and compared with the recorded code before it is
+ * used. */
 #include "replay/source/cut.h"
 
 #include <ctype.h>
@@ -10,9 +11,9 @@
 #include "common/util/map.h"
 #include "replay/source/outline.h"
 
-#define GAP_WORTH_A_NOTE 8 /* lines */
+#define GAP_WORTH_A_NOTE 8 /* removed lines */
 
-/* How a name is used, in order of what that keeps. */
+/* How kept code uses a name. A later value keeps more of the declarations that have that name. */
 enum use { UNUSED, MENTIONED, CALLED, ENCLOSING };
 
 struct cutter {
@@ -87,8 +88,8 @@ static bool may_be_overloaded(CXCursor operation)
            kt_clang.getCursorType(operation).kind == CXType_Dependent;
 }
 
-/* Functions that are called without their names: operators, the suffixes of literals, and the ends
- * of a range. */
+/* Notes the functions that code calls without naming them: overloaded operators, user-defined
+ * literal suffixes, and begin() and end() in a range-based for loop. */
 static void note_unnamed(struct cutter *c, const struct kt_outlined_file *file, unsigned index,
                          CXCursor cursor)
 {
@@ -159,7 +160,8 @@ static bool is_wanted_kernel(const struct cutter *c, const struct kt_piece *piec
     return use_of(c, piece) >= CALLED;
 }
 
-/* A host function that is declared elsewhere is left to the linker, which drops its callers. */
+/* A host function is kept only at its first declaration. If that is a prototype, the definition is
+ * dropped, and the linker later discards the unused host code that calls it. */
 static bool is_wanted(const struct cutter *c, const struct kt_piece *piece)
 {
     switch (piece->kind) {
@@ -178,7 +180,8 @@ static bool is_wanted(const struct cutter *c, const struct kt_piece *piece)
     }
 }
 
-/* `int a, b;` and `struct S {} s;` are several pieces over the same tokens. */
+/* `int a, b;` and `struct S {} s;` are several pieces that share tokens, so keeping one of them
+ * must keep its neighbours. */
 static bool shares_tokens_with_kept(const struct kt_outline *outline, const struct kt_piece *piece)
 {
     for (int step = -1; step <= 1; step += 2) {
@@ -193,11 +196,11 @@ static bool shares_tokens_with_kept(const struct kt_outline *outline, const stru
     return false;
 }
 
-/* A name that is followed by "(...)::", or main by "::", is that of a function with a lambda or a
- * type in it. */
+/* Notes every identifier in a demangled name as used. An identifier followed by "(...)::", or
+ * "main::", is a host function that encloses a lambda or a local type, so its body must be kept. */
 static void note_names_in(struct cutter *c, const char *text)
 {
-    for (const char *at = text, *end; *at; at = end + (end == at)) {
+    for (const char *at = text, *end; *at; at = end > at ? end : at + 1) {
         for (end = at; isalnum((unsigned char)*end) || *end == '_' || (unsigned char)*end >= 0x80;)
             end++;
         const char *after = end;
@@ -211,7 +214,8 @@ static void note_names_in(struct cutter *c, const char *text)
     }
 }
 
-/* A variable that the kernel reaches only through a pointer is named nowhere in it. */
+/* Notes the module variables that the kernel may reach through a pointer. Its source does not name
+ * them, so they would otherwise be dropped. */
 static void note_variables(struct cutter *c)
 {
     const struct kt_capture *capture = c->inspector->capture;
@@ -268,7 +272,8 @@ static size_t lines_before(const struct kt_outlined_file *file, unsigned index)
     return index ? lines_between(file, file->tokens[index - 1].end, file->tokens[index].start) : 2;
 }
 
-/* With the comments that touch it. Directives in it stay, apart from its pragmas. */
+/* Marks a piece's tokens as dropped, along with the comments attached to it. Preprocessor
+ * directives inside the piece are kept, except for #pragma, which applies to the dropped code. */
 static void drop_piece(const struct kt_piece *piece, bool *dropped)
 {
     const struct kt_outlined_file *file = piece->file;
@@ -287,7 +292,8 @@ static void drop_piece(const struct kt_piece *piece, bool *dropped)
     }
 }
 
-/* What stands between two tokens that stay, when some between them go. */
+/* Writes what replaces a run of dropped tokens: as many line ends as it had, so that line numbers
+ * do not change, and the indentation of the next kept token. */
 static void put_gap(FILE *out, const struct kt_outlined_file *file, size_t start, size_t end)
 {
     const char *newline = memmem(file->text, file->size, "\r\n", 2) ? "\r\n" : "\n";

@@ -1,5 +1,5 @@
-/* Takes out of a kernel's files what the kernel does not need. Preprocessor lines stay, and so does
- * every line's number, so that tools show the lines of the original. */
+/* Cuts a kernel's source files down to what the kernel needs. Preprocessor lines are kept and
+ * removed lines become blank, so debuggers and sanitizers show the original line numbers. */
 #ifndef KT_CUT_H
 #define KT_CUT_H
 
@@ -8,13 +8,14 @@
 struct kt_parse;
 
 struct kt_source_cut {
-    char **texts; /* for each of the unit's files; NULL for one that is copied as it is */
+    char **texts; /* one for each file of the unit; NULL for a file that is copied whole */
     size_t count;
-    bool has_host_code; /* a function that the kernel's lambda or type is written in */
+    /* A host function was kept, because it defines the kernel's lambda or type. */
+    bool has_host_code;
 };
 
-/* `linked` is for a kernel that other code will name, and so instantiate. End it with
- * kt_source_cut_free(), also after a failure. */
+/* Set `linked` if replay.cu will name the kernel and so instantiate it; explicit instantiations are
+ * then dropped. Call kt_source_cut_free() afterwards, even after a failure. */
 int kt_source_cut_make(struct kt_source_cut *cut, const struct kt_parse *parse,
                        const struct kt_origin *origin, const struct kt_unit *unit, bool linked,
                        struct kt_error *err);

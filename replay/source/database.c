@@ -48,6 +48,7 @@ int kt_database_flags(const struct kt_database *database, const char *unit, stru
         entry = entry->next;
     if (!entry)
         return 0;
+    flags->known = true;
     const cJSON *arguments = cJSON_GetObjectItem(entry, "arguments");
     int status = arguments ? 0 : kt_flags_split(text_in(entry, "command"), &words, err);
     for (const cJSON *word = arguments ? arguments->child : NULL; word; word = word->next)
@@ -56,7 +57,7 @@ int kt_database_flags(const struct kt_database *database, const char *unit, stru
     if (status == 0)
         status = kt_flags_add(flags, &words, text_in(entry, "directory"), false, err);
     kt_strlist_free(&words);
-    return status < 0 ? kt_error_wrap(err, "%s", database->file.path) : 1;
+    return status < 0 ? kt_error_wrap(err, "%s", database->file.path) : 0;
 }
 
 void kt_database_close(struct kt_database *database)

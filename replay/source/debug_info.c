@@ -8,7 +8,7 @@
 
 static void walk_type(const struct kt_walk *walk, Dwarf_Die *type);
 
-/* Without typedefs and qualifiers. */
+/* Gives the type of a DWARF entry, with typedefs and qualifiers removed. */
 static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
 {
     Dwarf_Attribute attribute;
@@ -59,7 +59,7 @@ static void walk_pointer(const struct kt_walk *walk, Dwarf_Die *type)
     kt_walk_add(walk, member);
 }
 
-/* Several dimensions count as one. */
+/* A multidimensional array is described as one flat array. */
 static void walk_array(const struct kt_walk *walk, Dwarf_Die *type)
 {
     struct kt_member member = { .form = KT_FORM_NUMBER, .known = true };
@@ -94,7 +94,8 @@ static void walk_record(const struct kt_walk *walk, Dwarf_Die *type)
         const char *name = dwarf_diename(&field);
         struct kt_walk inner;
         uint64_t offset;
-        /* nvcc makes a base class a member, named __b_ and its type. */
+        /* nvcc describes a base class as a member named "__b_" and the type. Its fields are listed
+         * as the derived class's own. */
         if ((dwarf_tag(&field) == DW_TAG_member || dwarf_tag(&field) == DW_TAG_inheritance) &&
             !dwarf_hasattr(&field, DW_AT_bit_size) && offset_of(&field, &offset) &&
             type_of(&field, &field_type) &&

@@ -25,7 +25,8 @@ static enum CXChildVisitResult look_for_invalid(CXCursor cursor, CXCursor parent
                : CXChildVisit_Continue;
 }
 
-/* clang puts int for a type that it does not know, as when a macro or a header is missing. */
+/* clang substitutes int for a type that it does not know, as when a macro or a header is missing.
+ * Such a declaration must not be trusted, or its data would be shown with the wrong type. */
 static bool is_understood(CXCursor declaration)
 {
     return !kt_clang.isInvalidDeclaration(declaration) &&
@@ -46,7 +47,7 @@ static bool as_number(CXType type, struct kt_member *member)
             kt_clang.getEnumDeclIntegerType(kt_clang.getTypeDeclaration(type)));
     else
         member->setting = type.kind == CXType_Bool ? KT_SET_BOOL : KT_SET_PLAIN;
-    /* The unsigned kinds come first, then the signed ones, then the floats. */
+    /* CXTypeKind lists the unsigned integers first, then the signed ones, then the floats. */
     return type.kind >= CXType_Bool && type.kind <= CXType_Double &&
            kt_type_of_size(size_of(type), type.kind >= CXType_Float, type.kind >= CXType_Char_S,
                            &member->type);
@@ -115,7 +116,7 @@ static enum CXVisitorResult walk_field(CXCursor field, CXClientData walk)
     return CXVisit_Continue;
 }
 
-/* Unions, bit fields and the fields of base classes stay bytes. */
+/* Unions, bit fields and the fields of base classes get no members, so they are shown as bytes. */
 static void walk_type(const struct kt_walk *walk, CXType type)
 {
     struct kt_member member;
@@ -130,7 +131,8 @@ static void walk_type(const struct kt_walk *walk, CXType type)
         kt_clang.Type_visitFields(type, walk_field, (void *)walk);
 }
 
-/* As a variable of that type would be declared: the parameter's own qualifiers are dropped. */
+/* Spells the type for a local variable that holds this parameter. Top-level const and restrict are
+ * dropped, so that the variable can be assigned. */
 static char *spell_type(CXType type)
 {
     static const char *const endings[] = { "__restrict__", "__restrict", "restrict", "const", " " };
@@ -163,7 +165,8 @@ static void add_parameter(const struct declaration_reader *r, CXCursor cursor)
     if (declared->size)
         declared->type = spell_type(kt_clang.getCursorType(cursor));
     else if (index < kt_capture_operation(r->capture, 0)
-                         .parameters.count) /* not understood, or a template's */
+                         /* The type is unknown or depends on a template parameter. */
+                         .parameters.count)
         declared->size = kt_capture_operation(r->capture, 0).parameters.items[index].size;
 }
 

@@ -4,7 +4,7 @@
 
 #include "replay/source/parser.h"
 
-/* Adds what it finds. Returns whether the kernel is described. */
+/* Adds the parameters and variables to `declaration`. Returns whether the kernel was found. */
 bool kt_parse_declare(const struct kt_parse *parse, const struct kt_capture *capture,
                       struct kt_declaration *declaration);
 

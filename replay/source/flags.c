@@ -11,7 +11,7 @@
 
 enum use { KEEP, PTXAS, PATHS, DROP, ARCH, SEPARATE, DEBUG, OPTIONS_FILE };
 
-/* `kept` is the form that goes on, with the value after it. */
+/* `kept` is the spelling that is passed on to nvcc, with the value appended. */
 static const struct known_flag {
     const char *brief, *full;
     bool has_value;
@@ -60,8 +60,8 @@ static const char *value_after(const char *word, const char *name, bool has_valu
     if (!kt_starts_with(word, name))
         return NULL;
     if (!*rest || (has_value && *rest == '='))
-        return rest + (*rest == '=');
-    /* -DNAME, -Ifolder and -isystem/usr/include */
+        return *rest == '=' ? rest + 1 : rest;
+    /* The value may also be attached, as in -DNAME, -Ifolder and -isystem/usr/include. */
     return has_value && (strchr("DUI", name[1]) || *rest == '/') ? rest : NULL;
 }
 
@@ -135,13 +135,21 @@ static int add_known(struct kt_flags *flags, const struct known_flag *flag, cons
             return kt_fail(err, "'%s' is not an architecture such as sm_80", value);
         memcpy(flags->arch, value, strlen(value) + 1);
     }
-    /* nvcc does not quote these for its shell, and a path in them could name a file to write. */
+    /* nvcc hands ptxas options to a shell unquoted, and a path among them could name a file to
+     * overwrite. So those from an untrusted build may hold only harmless characters. */
     if (flag->use == PTXAS && !line.from_user && value[strspn(value, PTXAS_LETTERS)])
         return kt_fail(err, "nvcc would hand '%s%.100s' to a shell as it is", flag->kept, value);
-    return flag->use == KEEP || flag->use == PTXAS ? keep(flags, flag->kept, value, err)
-           : flag->use == PATHS        ? add_paths(flags, flag->kept, value, line.folder, err)
-           : flag->use == OPTIONS_FILE ? add_options_file(flags, value, line, err)
-                                       : 0;
+    switch (flag->use) {
+    case KEEP:
+    case PTXAS:
+        return keep(flags, flag->kept, value, err);
+    case PATHS:
+        return add_paths(flags, flag->kept, value, line.folder, err);
+    case OPTIONS_FILE:
+        return add_options_file(flags, value, line, err);
+    default:
+        return 0;
+    }
 }
 
 static int add_words(struct kt_flags *flags, const struct kt_strlist *words,
@@ -159,7 +167,8 @@ static int add_words(struct kt_flags *flags, const struct kt_strlist *words,
             return kt_fail(err, "nvcc's %s needs a value", word);
         if (value && flag->has_value && !*value)
             value = words->items[++i];
-        /* What these pass on can look like nvcc's own flags. */
+        /* The value of -Xcompiler and its like is skipped, since it can look like a flag of
+         * nvcc's. */
         else if (!value && !line.from_user && kt_starts_with(word, "-X") && !strchr(word, '='))
             i++;
         if (value ? add_known(flags, flag, value, line, err) < 0

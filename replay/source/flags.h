@@ -1,4 +1,5 @@
-/* The flags that a kernel's file was compiled with, as far as they bear on device code. */
+/* Collects the nvcc flags that a kernel's file was compiled with, keeping those that affect device
+ * code. */
 #ifndef KT_FLAGS_H
 #define KT_FLAGS_H
 
@@ -8,18 +9,20 @@
 #define KT_PREINCLUDE_FLAG "--pre-include="
 
 struct kt_flags {
-    struct kt_strlist words; /* one for each flag and its value; paths are absolute */
-    bool separate, debug;    /* -rdc and -G, which are not among the words */
+    struct kt_strlist words; /* each word is a flag with its value; paths are absolute */
+    bool separate, debug;    /* -rdc and -G, which are kept out of `words` */
+    bool known;              /* they come from the build or the user, and are not guessed */
     char arch[32];           /* the user's -arch, or empty */
 };
 
-/* Adds a command line's flags, whose relative paths start in `folder`. Of a build's it takes only
- * those that it knows; of the user's, all but those that choose the output. */
+/* Adds the flags of a command line whose relative paths start in `folder`. From a build's command
+ * it takes only the flags that it knows. With `from_user` it takes all but those that choose the
+ * output. */
 int kt_flags_add(struct kt_flags *flags, const struct kt_strlist *words, const char *folder,
                  bool from_user, struct kt_error *err);
-/* Adds the words of a command line, as a shell would part them. */
+/* Splits a command line into words by the shell's rules for quotes, with no expansion. */
 int kt_flags_split(const char *text, struct kt_strlist *words, struct kt_error *err);
-/* The path in a word that has one, or NULL. */
+/* Gives the path inside an include or pre-include flag, or NULL for any other word. */
 const char *kt_flag_path(const char *word);
 void kt_flags_free(struct kt_flags *flags);
 

@@ -26,7 +26,8 @@ int kt_inspector_load_types_from(struct kt_inspector *inspector, const struct kt
 {
     struct kt_declaration parsed = { 0 }, debug = { 0 };
     bool in_source = parse && kt_parse_declare(parse, inspector->capture, &parsed);
-    /* Only source tells which members may be set; only debug information sees into a lambda. */
+    /* The source is preferred, because only it tells which members can be assigned. Debug
+     * information wins when it has far more members, as it does for a lambda's captures. */
     bool better = from_debug_info(inspector, &debug) &&
                   (!in_source || member_count(&debug) > 2 * member_count(&parsed));
     inspector->types_loaded = true;

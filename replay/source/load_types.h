@@ -1,4 +1,5 @@
-/* Gives a study the names and types that the kernel's debug information or source has. */
+/* Gives an inspector the names and types of a kernel's arguments, from debug information or
+ * source. */
 #ifndef KT_LOAD_TYPES_H
 #define KT_LOAD_TYPES_H
 
@@ -6,11 +7,13 @@
 
 struct kt_parse;
 
-/* Finds and parses the source, if need be. Fails only for a bad hint: without either, the study
- * keeps what the mangled name tells. */
+/* Finds and parses the source unless the cubin has debug information. Fails only for a bad hint.
+ * With neither source nor debug information, the inspector keeps the types from the mangled
+ * name. */
 int kt_inspector_load_types(struct kt_inspector *inspector, const struct kt_source_hints *hints,
                             struct kt_error *err);
-/* The same, from source that is parsed already, or for NULL from debug information alone. */
+/* Like kt_inspector_load_types(), for source that is already parsed. If `parse` is NULL, only debug
+ * information is used. */
 int kt_inspector_load_types_from(struct kt_inspector *inspector, const struct kt_parse *parse,
                                  struct kt_error *err);
 /* Loads the types only if they are not loaded yet, and one of these values of --as names its

@@ -21,8 +21,9 @@ static int read_lines(const char *folder, const char *name, struct kt_strlist *l
     return status;
 }
 
-/* One name may be compiled many times. Best is the program that gave this very cubin, and next the
- * last one before the launch. 0 for one that does not have the kernel. */
+/* Scores how likely a saved program is to be the kernel's source, since one kernel name may be
+ * compiled many times. The program that produced this very cubin scores highest, and then the last
+ * one compiled before the launch. A program without the kernel scores 0. */
 static uint64_t match_score(const struct kt_inspector *inspector, const char *folder,
                             const char *checksum)
 {
@@ -74,7 +75,8 @@ bool kt_nvrtc_find(const struct kt_inspector *inspector, struct kt_pathname *fol
     return found;
 }
 
-/* A run may be a stranger's, and nvcc hands its options to a shell. */
+/* Converts one NVRTC option to nvcc's form. A run may be untrusted and nvcc hands its options to a
+ * shell, so an option with any unusual character is refused. */
 static int add_option(struct kt_strlist *words, const char *option, struct kt_error *err)
 {
     char escaped[2 * PATH_MAX], *out = escaped;
@@ -108,5 +110,6 @@ int kt_nvrtc_flags(const char *folder, struct kt_flags *flags, struct kt_error *
         status = kt_flags_add(flags, &words, lines.items[1], false, err);
     kt_strlist_free(&lines);
     kt_strlist_free(&words);
-    return status < 0 ? -1 : 1;
+    flags->known = true;
+    return status < 0 ? -1 : 0;
 }

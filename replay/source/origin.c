@@ -36,7 +36,7 @@ bool kt_origin_owns(const struct kt_origin *origin, const char *path)
             (*origin->toolkit.path &&
              kt_path_is_under(path, kt_path_absolute(origin->toolkit.path, parts[i]).path)))
             return false;
-    /* Another toolkit's, or this one's by another name. */
+    /* These match the headers of another toolkit, or of this one under another path. */
     return !strstr(path, "-linux/include/") && !strstr(path, "/include/c++/");
 }
 
@@ -45,7 +45,8 @@ static bool is_given_folder(const struct kt_origin *origin)
     return origin->hints.source && kt_is_folder(origin->hints.source);
 }
 
-/* Where a file of the line table is here. Under a given folder, the longest end of its path. */
+/* Finds a file of the line table on this machine, or gives an empty path. Under the folder that
+ * --source names, the longest matching tail of the recorded path wins. */
 static struct kt_pathname locate(const struct kt_origin *origin, const char *recorded)
 {
     const char *given = origin->hints.source;
@@ -55,7 +56,9 @@ static struct kt_pathname locate(const struct kt_origin *origin, const char *rec
     struct kt_pathname tree = !given                    ? (struct kt_pathname){ "" }
                               : is_given_folder(origin) ? kt_path_absolute(NULL, given)
                                                         : kt_path_parent(given);
-    /* A given file may lie some way down in its tree, so the bare name counts only beside it. */
+    /* The file that --source names may be deep in its tree, so the folders above it are searched
+     * too. In those a match needs more than the base name, which could belong to an unrelated
+     * file. */
     for (int up = 0; given && up <= (is_given_folder(origin) ? 0 : LEVELS_UP);
          up++, tree = kt_path_parent(tree.path))
         for (const char *end = resolved.path; (end = strchr(end, '/'));)
@@ -65,7 +68,8 @@ static struct kt_pathname locate(const struct kt_origin *origin, const char *rec
     return kt_is_file(resolved.path) ? resolved : (struct kt_pathname){ "" };
 }
 
-/* A copy has another time, so only its size tells. */
+/* A copied file has a new modification time, so for a file that has moved only the size is
+ * compared. */
 static bool has_changed(const struct kt_line_table_file *file, const char *here)
 {
     struct stat info;
@@ -96,8 +100,8 @@ static int add_unit(struct kt_origin *origin, const char *path)
     return origin->units.count < UNIT_LIMIT ? kt_paths_add(&origin->units, path) : 0;
 }
 
-/* An earlier project has a copy of the kernel, which may be more like the recorded than the source
- * now is. */
+/* Files of an earlier generated project must be skipped. Its copy of the kernel may match the
+ * recorded code better than the current source does, and would then be chosen. */
 static bool is_in_project_below(const char *path, const char *folder)
 {
     struct kt_pathname top = kt_path_absolute(NULL, folder);
@@ -108,7 +112,7 @@ static bool is_in_project_below(const char *path, const char *folder)
     return false;
 }
 
-/* Those within a few levels of a folder. */
+/* Lists the files with this suffix in a folder and in its subfolders, down to `depth` levels. */
 static int list_sources(const char *folder, int depth, const char *suffix, struct kt_strlist *paths)
 {
     static const char levels[] = "*/*/*/*/*/*/*";
@@ -123,7 +127,8 @@ static int list_sources(const char *folder, int depth, const char *suffix, struc
     return status;
 }
 
-/* With no line table, the files that have a kernel and its name. */
+/* Without a line table, the candidates are the files that contain both "__global__" and the
+ * kernel's name. */
 static int search_folder(struct kt_origin *origin)
 {
     static const char *const suffixes[] = { ".cu", ".cuh", ".h", ".hpp" };
@@ -144,8 +149,9 @@ static int search_folder(struct kt_origin *origin)
     return status;
 }
 
-/* The nearest one, above the file or in a build folder beside, that knows the file or one that
- * includes it. */
+/* Opens the nearest compile_commands.json that has an entry for this file, or for a file that
+ * includes it. It looks in the folders above the file, in build folders beside those, and in the
+ * working directory. */
 static int find_database(struct kt_origin *origin, const char *file)
 {
     struct kt_strlist found = { 0 };
@@ -176,8 +182,9 @@ static int find_database(struct kt_origin *origin, const char *file)
     return status;
 }
 
-/* A line table names only files that gave code, so not always the one that was compiled. Even a .cu
- * may be included by another. */
+/* Adds the .cu files that include `header` as candidates. A line table names only the files that
+ * produced code, so it may lack the file that was compiled. Even a .cu file may be included by
+ * another. */
 static int add_includers(struct kt_origin *origin, const char *header)
 {
     struct kt_strlist paths = { 0 };
@@ -245,7 +252,8 @@ static int search(struct kt_origin *origin)
         return add_unit(origin, (origin->kernel_file = unit).path);
     if (locate_files(origin) < 0 || list_units(origin) < 0)
         return -1;
-    /* With only a library's kernel and the user's header, that header is the lead. */
+    /* If the kernel is a library's and the line table has only a header of the user's, the search
+     * starts from that header. */
     const char *start = origin->units.count         ? origin->units.items[0]
                         : *origin->kernel_file.path ? origin->kernel_file.path
                         : origin->files.count       ? origin->files.items[0]
@@ -278,7 +286,8 @@ int kt_origin_find(struct kt_origin *origin, const struct kt_inspector *inspecto
     return search(origin) < 0 ? kt_no_memory(err) : 0;
 }
 
-/* Headers were found somehow, most likely through their own folders. */
+/* Guesses flags when there is no compile command. The build found each header somehow, most likely
+ * through an -I for the header's own folder. */
 static int guess_flags(const struct kt_origin *origin, const char *unit, struct kt_strlist *words)
 {
     int status =
@@ -299,18 +308,20 @@ int kt_origin_flags(const struct kt_origin *origin, const char *unit, struct kt_
 {
     struct kt_strlist words = { 0 };
     *flags = (struct kt_flags){ 0 };
-    int known = *origin->nvrtc.path ? kt_nvrtc_flags(origin->nvrtc.path, flags, err)
-                                    : kt_database_flags(&origin->database, unit, flags, err);
-    if (known == 0 && guess_flags(origin, unit, &words) < 0)
-        known = kt_no_memory(err);
-    if (known >= 0 && origin->hints.nvcc_flags)
-        known = kt_split_flags(origin->hints.nvcc_flags, &words, err) < 0 ? -1 : 1;
-    if (known >= 0 && kt_flags_add(flags, &words, NULL, true, err) < 0)
-        known = -1;
+    int status = *origin->nvrtc.path ? kt_nvrtc_flags(origin->nvrtc.path, flags, err)
+                                     : kt_database_flags(&origin->database, unit, flags, err);
+    if (status == 0 && !flags->known && guess_flags(origin, unit, &words) < 0)
+        status = kt_no_memory(err);
+    if (status == 0 && origin->hints.nvcc_flags) {
+        status = kt_split_flags(origin->hints.nvcc_flags, &words, err);
+        flags->known = true;
+    }
+    if (status == 0)
+        status = kt_flags_add(flags, &words, NULL, true, err);
     flags->debug |= origin->build.debug;
     flags->separate |= origin->build.linked;
     kt_strlist_free(&words);
-    return known;
+    return status;
 }
 
 void kt_origin_free(struct kt_origin *origin)

@@ -7,7 +7,8 @@ struct outliner {
     bool failed;
 };
 
-/* The offset in its file of a place, or of the macro that it comes from. */
+/* Gives a location's offset in its file. A location inside a macro gives that of the macro's
+ * use. */
 static unsigned offset_in_file(CXSourceLocation location, CXFile *file)
 {
     unsigned offset;
@@ -22,7 +23,7 @@ bool kt_token_is(const struct kt_outlined_file *file, unsigned index, const char
            memcmp(file->text + token->start, text, strlen(text)) == 0;
 }
 
-/* The first token that starts at or after an offset. */
+/* Gives the index of the first token that starts at or after an offset. */
 static unsigned token_at(const struct kt_outlined_file *file, unsigned offset)
 {
     unsigned low = 0, high = file->count;
@@ -41,7 +42,7 @@ static bool starts_line(const struct kt_outlined_file *file, unsigned index)
     for (unsigned at = index ? file->tokens[index - 1].end : 0; at < file->tokens[index].start;
          at++)
         if (file->text[at] == '\\')
-            at += 1 + (file->text[at + 1] == '\r');
+            at += file->text[at + 1] == '\r' ? 2 : 1;
         else if (file->text[at] == '\n')
             return true;
     return index == 0;
@@ -101,7 +102,8 @@ static bool add_name(struct kt_piece *piece, CXCursor cursor)
     return added;
 }
 
-/* An enum goes by its constants too, and an operator by the types that it takes. */
+/* Code refers to an enum through its constants, and to an operator through the types of its
+ * operands, so those count as names of the piece too. */
 static enum CXChildVisitResult add_other_names(CXCursor cursor, CXCursor parent, CXClientData piece)
 {
     bool type = parent.kind == CXCursor_ParmDecl &&
@@ -117,7 +119,7 @@ static enum CXChildVisitResult add_other_names(CXCursor cursor, CXCursor parent,
 static bool name_piece(struct kt_piece *piece)
 {
     CXCursor cursor = piece->cursor;
-    /* A member that is defined outside its class goes with the class. */
+    /* A member that is defined outside its class takes the class's name, and so is kept with it. */
     for (CXCursor parent;
          cursor.kind != CXCursor_MacroDefinition &&
          kt_clang.isDeclaration((parent = kt_clang.getCursorSemanticParent(cursor)).kind) &&
@@ -136,7 +138,8 @@ static bool is_code(const struct kt_token *token)
     return token->kind != CXToken_Comment && !token->in_directive && !token->skipped;
 }
 
-/* clang's extent stops before the semicolon, and may leave out attributes at either end. */
+/* Extends a piece to the whole declaration. clang's extent stops before the semicolon, and may
+ * leave out attributes at either end. */
 static void widen(struct kt_piece *piece)
 {
     const struct kt_outlined_file *file = piece->file;
@@ -202,7 +205,7 @@ static void add_instantiations(struct outliner *s, struct kt_outlined_file *file
 {
     for (unsigned i = 0; i < file->count; i++) {
         if (file->tokens[i].in_piece || !is_code(&file->tokens[i]) ||
-            !kt_token_is(file, i + kt_token_is(file, i, "extern"), "template"))
+            !kt_token_is(file, kt_token_is(file, i, "extern") ? i + 1 : i, "template"))
             continue;
         unsigned end = i;
         while (end < file->count && !file->tokens[end].in_piece && !kt_token_is(file, end, ";"))

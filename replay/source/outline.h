@@ -1,5 +1,5 @@
-/* A parsed unit's own files as tokens, and their declarations and macros as runs of those tokens.
- */
+/* Splits the application's files in a parsed translation unit into tokens, and groups those into
+ * pieces. A piece is one top-level declaration or macro, which cut.c keeps or drops whole. */
 #ifndef KT_OUTLINE_H
 #define KT_OUTLINE_H
 
@@ -25,27 +25,26 @@ enum kt_piece_kind {
     KT_PIECE_DEVICE_FUNCTION,
     KT_PIECE_HOST_FUNCTION,
     KT_PIECE_KERNEL,
-    KT_PIECE_INSTANTIATION, /* `template __global__ void f<int>(int);`, for which clang has no
-                               cursor */
-    KT_PIECE_ALWAYS,        /* `using namespace` */
+    KT_PIECE_INSTANTIATION, /* an explicit instantiation, for which clang has no cursor */
+    KT_PIECE_ALWAYS,        /* `using namespace`, which is always kept */
 };
 
 struct kt_piece {
     struct kt_outlined_file *file;
-    unsigned first, end; /* tokens */
+    unsigned first, end; /* indexes of its first token and of the one after its last */
     CXCursor cursor;
     enum kt_piece_kind kind;
-    struct kt_strlist names; /* by which code may mean it */
+    struct kt_strlist names; /* the names by which other code may refer to it */
     bool kept;
 };
 
 struct kt_outline {
     CXTranslationUnit unit;
-    KT_ARRAY(struct kt_outlined_file) files; /* as the paths were given */
+    KT_ARRAY(struct kt_outlined_file) files; /* in the order of the paths that were given */
     KT_ARRAY(struct kt_piece) pieces;
 };
 
-/* End it with kt_outline_free(), also after a failure. */
+/* Call kt_outline_free() afterwards, even after a failure. */
 int kt_outline_make(struct kt_outline *outline, const struct kt_parse *parse,
                     const struct kt_strlist *paths, struct kt_error *err);
 void kt_outline_free(struct kt_outline *outline);

@@ -12,7 +12,8 @@
 
 struct kt_clang kt_clang;
 
-/* Down to one below the oldest: many builds of later versions are still called libclang.so.13. */
+/* The search goes one below the oldest supported version, because many builds of later versions are
+ * still named libclang.so.13. */
 static void *open_newest(void)
 {
     static const char *const forms[] = { "libclang-%d.so.1", "libclang.so.%d.1", "libclang.so.%d" };
@@ -73,8 +74,9 @@ bool kt_cursor_is_scope(CXCursor cursor)
            cursor.kind == CXCursor_UnexposedDecl;
 }
 
-/* Includes the files, and takes the kernel's address. That makes clang choose among overloads and
- * instantiate templates; the sizes make it lay out the parameters' types. */
+/* Writes the source that clang parses: it includes the files and takes the kernel's address, which
+ * makes clang resolve overloads and instantiate templates. The sizeof expressions make clang lay
+ * out the parameters' types. */
 static char *write_probe(const struct kt_inspector *inspector, const struct kt_strlist *files)
 {
     const struct kt_name *name = &inspector->name;
@@ -107,7 +109,8 @@ static char *write_probe(const struct kt_inspector *inspector, const struct kt_s
     return text;
 }
 
-/* Distributions move clang's own headers away from where libclang expects them. */
+/* Adds -resource-dir, because distributions move clang's own headers away from where libclang
+ * expects them. */
 static int add_resources(struct kt_strlist *words)
 {
     static const char *const patterns[] = { "clang/*/", "../clang/*/", "../llvm-%d/lib/clang/*/" };
@@ -127,7 +130,8 @@ static int add_resources(struct kt_strlist *words)
     return status;
 }
 
-/* clang wants bin, include and lib side by side. conda's toolkit has those only in targets/. */
+/* Adds the toolkit's paths. clang needs bin, include and lib side by side, and conda's toolkit has
+ * that layout only under targets/. */
 static int add_toolkit(const char *toolkit, struct kt_strlist *words)
 {
     struct kt_strlist headers = { 0 };
@@ -160,7 +164,7 @@ static int list_arguments(const struct kt_origin *origin, const struct kt_flags 
     int status = add_resources(words);
     for (size_t i = 0; i < KT_COUNT(fixed); i++)
         status |= kt_paths_add(words, fixed[i]);
-    /* Without it, what only the device's pass sees would be skipped. */
+    /* Without __CUDA_ARCH__, clang would skip the code that only the device compilation sees. */
     status |=
         kt_strlist_format(words, "-D__CUDA_ARCH__=%lu0",
                           arch ? arch : origin->inspector->capture->info.compute_capability) < 0;
@@ -181,7 +185,8 @@ struct search {
     size_t same_name_count;
 };
 
-/* Other functions may be among the kernel's template arguments. */
+/* Finds the kernel that the probe refers to. It must be __global__, because other functions may
+ * appear among its template arguments. */
 static enum CXChildVisitResult read_probe(CXCursor cursor, CXCursor parent, CXClientData data)
 {
     (void)parent;
@@ -208,9 +213,10 @@ static enum CXChildVisitResult find_kernel(CXCursor cursor, CXCursor parent, CXC
         kt_clang.visitChildren(cursor, read_probe, s);
     if (name && function && strcmp(name, s->inspector->name.bare) == 0 &&
         kt_cursor_has(cursor, CXCursor_CUDAGlobalAttr)) {
-        s->same_name_count += !s->same_name_count ||
-                              !kt_clang.equalCursors(kt_clang.getCanonicalCursor(cursor),
-                                                     kt_clang.getCanonicalCursor(s->same_name));
+        if (!s->same_name_count ||
+            !kt_clang.equalCursors(kt_clang.getCanonicalCursor(cursor),
+                                   kt_clang.getCanonicalCursor(s->same_name)))
+            s->same_name_count++;
         s->same_name = cursor;
     }
     free(name);

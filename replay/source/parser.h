@@ -1,4 +1,5 @@
-/* libclang, loaded when it is first needed: ktrace works without it. */
+/* Parses a kernel's source with libclang. The library is loaded on first use, so that ktrace works
+ * without it. Only the targets that link clang_headers can include this file. */
 #ifndef KT_PARSER_H
 #define KT_PARSER_H
 
@@ -32,27 +33,29 @@ struct kt_clang {
 };
 extern struct kt_clang kt_clang;
 
-/* The one that $KTRACE_LIBCLANG names, or the newest that the loader finds. */
+/* Loads the libclang that $KTRACE_LIBCLANG names, or else the newest that the loader finds. */
 int kt_clang_load(struct kt_error *err);
 
 struct kt_parse {
     CXIndex index;
     CXTranslationUnit unit;
-    CXCursor kernel; /* null when it is not found */
+    CXCursor kernel; /* a null cursor if the kernel is not found */
 };
 
-/* Errors in the source are passed over: clang is not nvcc, and only declarations and names matter.
- * End it with kt_parse_close(), also after a failure. */
+/* Errors in the source are ignored, because clang is not nvcc and only declarations and names
+ * matter. Without `bodies`, function bodies are skipped. Call kt_parse_close() afterwards, even
+ * after a failure. */
 int kt_parse_open(struct kt_parse *parse, const struct kt_origin *origin,
                   const struct kt_strlist *files, const struct kt_flags *flags, bool bodies,
                   struct kt_error *err);
 void kt_parse_close(struct kt_parse *parse);
 
-/* The caller frees it. NULL when memory runs out. */
+/* Disposes of a libclang string, and gives a copy that the caller frees. NULL when memory runs
+ * out. */
 char *kt_clang_text(CXString string);
-/* Whether it has a child of that kind, such as an attribute. */
+/* Tells whether a cursor has a child of this kind, such as an attribute. */
 bool kt_cursor_has(CXCursor cursor, enum CXCursorKind kind);
-/* A namespace or an extern "C". */
+/* Tells whether a cursor is a namespace or an extern "C" block. */
 bool kt_cursor_is_scope(CXCursor cursor);
 
 #endif

@@ -22,7 +22,8 @@ bool kt_source_mentions(const char *path, const char *text)
 bool kt_source_includes(const char *path, const char *file)
 {
     char text[NAME_MAX + 2];
-    /* The names of .cu files are common in comments, so there the quote has to follow. */
+    /* Comments often mention .cu files, so such a name counts only if a closing quote follows
+     * it. */
     snprintf(text, sizeof(text), kt_ends_with(file, ".cu") ? "%s\"" : "%s", basename(file));
     return kt_source_mentions(path, text);
 }

@@ -6,11 +6,11 @@
 
 #define KT_SOURCE_LIMIT (256 * KT_MIB)
 
-/* Whether `generate` has written a project into a folder. */
+/* Tells whether `ktrace generate` has written a project into this folder. */
 bool kt_is_project_folder(const char *folder);
-/* Whether a source file holds a text. */
+/* Tells whether a source file contains this text. An unreadable file contains nothing. */
 bool kt_source_mentions(const char *path, const char *text);
-/* A guess, from the file's bare name. */
+/* Guesses whether the file at `path` includes `file`, by searching it for that file's base name. */
 bool kt_source_includes(const char *path, const char *file);
 
 #endif

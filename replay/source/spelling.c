@@ -15,7 +15,8 @@ static bool starts_word(const char *text, const char *at)
     return at == text || !is_word_letter(at[-1]);
 }
 
-/* Of a namespace's name and its colons at `at`, if it is to be left out. */
+/* If a namespace that must be left out starts at `at`, gives the length of its name and the "::"
+ * after it. Otherwise gives 0. */
 static size_t hidden_length(const char *text, const char *at)
 {
     static const char *const starts[] = { "CUB_", "THRUST_", "_INTERNAL_" };

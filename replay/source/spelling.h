@@ -1,4 +1,5 @@
-/* Demangled names as C++. They may be a stranger's text, so only a plain subset passes. */
+/* Turns demangled names into C++ that compiles. The names come from a capture, which may be
+ * untrusted, so only a harmless subset of the language is accepted. */
 #ifndef KT_SPELLING_H
 #define KT_SPELLING_H
 
@@ -6,13 +7,14 @@
 
 #include "common/cuda/names.h"
 
-/* False for a name with a lambda or a local type in it, which no code outside can write. */
+/* Tells whether C++ code can write this name. It cannot if the name holds a lambda or a local
+ * type. */
 bool kt_can_spell_text(const char *text);
-/* The kernel and all its parameters' types. */
+/* The same test for a kernel's name and the types of all its parameters. */
 bool kt_can_spell(const struct kt_name *name);
-/* Leaves out anonymous namespaces, and the inline ones of CUB and Thrust. */
+/* Writes a name, leaving out anonymous namespaces and the inline namespaces of CUB and Thrust. */
 void kt_spell(FILE *out, const char *text);
-/* "const float *in", from "float const*" and "in". */
+/* Writes a declaration: the type "float const*" and the name "in" give "const float *in". */
 void kt_spell_declaration(FILE *out, const char *type, const char *name);
 
 #endif

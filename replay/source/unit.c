@@ -30,7 +30,8 @@ int kt_compiler_failure(const char *log, struct kt_error *err)
     return -1;
 }
 
-/* After a link, ".." leads elsewhere than kt_path_absolute() says. */
+/* Joins two paths without removing "..". After a symbolic link, ".." leads somewhere other than
+ * kt_path_absolute() would say. */
 static struct kt_pathname join_unresolved(const char *folder, const char *path)
 {
     struct kt_pathname resolved;
@@ -77,7 +78,8 @@ static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origi
     return status;
 }
 
-/* Where else would a project keep a header: in a folder above, or a little below one. */
+/* If the compiler's message is about a missing header, looks for it in the folders above the unit
+ * and a little below those, and adds an -I for it. Returns whether it added one. */
 static bool guess_folder(struct kt_unit *unit, const struct kt_origin *origin, const char *message)
 {
     static const char *const depths[] = { "", "*/", "*/*/" };
@@ -114,7 +116,7 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
     char nvcc[PATH_MAX];
     if (kt_check_for_nvcc(path, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
         return -1;
-    /* In English, for guess_folder(). */
+    /* LC_ALL=C keeps the messages in English, which guess_folder() parses. */
     const char *fixed[] = { "env", "LC_ALL=C", nvcc, "-M",      "-MT", "all",
                             "-x",  "cu",       "-o", list.path, path };
     int status = 0;
@@ -122,7 +124,8 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
         status |= kt_strlist_add(&words, fixed[i], SIZE_MAX) < 0;
     if (*origin->build.virtual)
         status |= kt_strlist_format(&words, "-arch=compute_%s", origin->build.virtual) < 0;
-    /* Relative, because nvcc garbles a folder whose name has an apostrophe or a comma. */
+    /* Include paths are made relative, because nvcc garbles a folder name that has an apostrophe or
+     * a comma. */
     KT_EACH (word, unit->flags.words) {
         const char *named = kt_flag_path(*word);
         struct kt_pathname relative = kt_path_relative(folder.path, named ? named : "/");
@@ -161,7 +164,8 @@ static int find_root(struct kt_unit *unit, struct kt_error *err)
         while (!kt_path_is_under(*file, unit->root.path))
             unit->root = kt_path_parent(unit->root.path);
     }
-    /* A header may be included by the name of a folder above it. */
+    /* An #include may name folders above the header, so the root must reach up to any -I folder
+     * that contains it. */
     KT_EACH (word, unit->flags.words)
         if (kt_starts_with(*word, KT_INCLUDE_FLAG) &&
             kt_path_is_under(unit->root.path, kt_flag_path(*word)))
@@ -173,10 +177,9 @@ int kt_unit_gather(struct kt_unit *unit, const struct kt_origin *origin, const c
                    const char *scratch, struct kt_error *err)
 {
     *unit = (struct kt_unit){ 0 };
-    int known = kt_origin_flags(origin, path, &unit->flags, err), guesses = 0;
-    if (known < 0)
+    int guesses = 0;
+    if (kt_origin_flags(origin, path, &unit->flags, err) < 0)
         return -1;
-    unit->flags_known = known;
     if (list_compiled(unit, origin, path) < 0)
         return kt_no_memory(err);
     KT_EACH (file, unit->compiled)

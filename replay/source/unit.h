@@ -1,24 +1,25 @@
-/* A translation unit, with its flags and all the project's own files that it includes. */
+/* A translation unit: its flags, and all of the application's own files that it includes. */
 #ifndef KT_UNIT_H
 #define KT_UNIT_H
 
 #include "replay/source/origin.h"
 
 struct kt_unit {
-    struct kt_strlist compiled; /* the unit, and under -rdc those that it calls into */
+    struct kt_strlist compiled; /* the main file and, under -rdc, the files that it calls into */
     struct kt_flags flags;
-    bool flags_known;
-    struct kt_strlist files;     /* the compiled ones first */
-    struct kt_strlist originals; /* where each of those is read from */
+    struct kt_strlist files;     /* every file of the unit, the compiled ones first */
+    struct kt_strlist originals; /* the path from which each of `files` is read */
     struct kt_pathname root;     /* the nearest folder that holds them all */
 };
 
-/* Runs the preprocessor, with its output in the folder `scratch`. Headers that the flags do not
- * lead to are looked for nearby. End it with kt_unit_free(), also after a failure. */
+/* Lists the unit's files by running nvcc's preprocessor, with its output in the folder `scratch`. A
+ * header that the flags do not lead to is searched for nearby. Call kt_unit_free() afterwards, even
+ * after a failure. */
 int kt_unit_gather(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
                    const char *scratch, struct kt_error *err);
 void kt_unit_free(struct kt_unit *unit);
-/* "src/..." in a project; or the path itself if it is not the project's own. */
+/* Gives a file's path in a generated project, "src/...". A path outside the unit's root is returned
+ * unchanged. */
 struct kt_pathname kt_unit_project_path(const struct kt_unit *unit, const char *path);
 
 /* Describes a compiler's failure by the first error in its log. Returns -1. */

@@ -1,4 +1,4 @@
-/* Completion for bash. It does not need the bash-completion package. */
+/* Writes the completion script for bash. The script does not need the bash-completion package. */
 #include <stdio.h>
 
 #include "tools/manual/manual.h"

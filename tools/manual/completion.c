@@ -1,3 +1,4 @@
+/* `ktrace completion`: prints a shell's completion script, or the manual page. */
 #include "tools/manual/manual.h"
 
 static const struct {

@@ -1,9 +1,10 @@
-/* Completion for fish. */
+/* Writes the completion script for fish. */
 #include <stdio.h>
 
 #include "tools/manual/manual.h"
 
-/* Not __fish_seen_subcommand_from, which would take a run called "test" for that command. */
+/* The script has its own test for the subcommand, because __fish_seen_subcommand_from would mistake
+ * a run named "test" for that command. */
 static const char opening[] = "function __ktrace_in\n"
                               "    set -l words (commandline -opc)\n"
                               "    test \"$words[2]\" = \"$argv[1]\"\n"

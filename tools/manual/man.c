@@ -1,4 +1,4 @@
-/* The manual page, in roff. It has no date, so that a build is reproducible. */
+/* Writes the manual page in roff. The page has no date, so that builds are reproducible. */
 #include <stdio.h>
 
 #include "common/config/options.h"
@@ -71,7 +71,8 @@ static const char closing[] =
     ".IR share/doc/ktrace ,\n"
     "where ktrace is installed.\n";
 
-/* Plain hyphens and quotes would be typeset as characters that a shell does not know. */
+/* Escapes hyphens and quotes, which roff would otherwise typeset as characters that a shell does
+ * not accept. */
 static void print_text(const char *text)
 {
     for (; *text; text++) {
@@ -84,7 +85,7 @@ static void print_text(const char *text)
     }
 }
 
-/* The empty character keeps a leading full stop from being a request. */
+/* The zero-width character \& keeps roff from reading a leading full stop as a request. */
 static void print_line(const char *text)
 {
     fputs("\\&", stdout);

@@ -1,5 +1,5 @@
-/* Shell completion and the manual page, written from the tables of commands and options so that
- * they cannot fall behind the program. Each writer prints to standard output. */
+/* Writes shell completion scripts and the manual page to standard output. They are made from the
+ * tables of commands and options, so they always match the program. */
 #ifndef KT_MANUAL_H
 #define KT_MANUAL_H
 
@@ -12,11 +12,11 @@ void kt_print_man_page(void);
 
 /* Whether a flag's value names a file or a folder. */
 bool kt_flag_takes_path(const struct kt_flag *flag);
-/* Whether the next word is the flag's value. */
+/* Whether a flag takes the next word of the command line as its value. */
 bool kt_flag_needs_value(const struct kt_flag *flag);
-/* Whether the operand is one of the words of a usage such as "bash|zsh". */
+/* Whether a command's operand is one of a fixed set of words, as in the usage "bash|zsh". */
 bool kt_command_takes_choice(const struct kt_command *command);
-/* Prints those words, with spaces between. */
+/* Prints that set of words, separated by spaces. */
 void kt_print_choices(const struct kt_command *command);
 
 #endif

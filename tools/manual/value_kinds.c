@@ -1,4 +1,5 @@
-/* What kind of word a shell should offer, as far as the names in the help tell. */
+/* Tells what a shell should offer for a flag or an operand, judging by the placeholder that the
+ * help shows for it, such as FILE. */
 #include <stdio.h>
 
 #include "tools/manual/manual.h"

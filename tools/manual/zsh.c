@@ -1,4 +1,4 @@
-/* Completion for zsh: a file for $fpath, which can also be sourced. */
+/* Writes the completion script for zsh. It works as a file in $fpath, and can also be sourced. */
 #include <stdio.h>
 
 #include "tools/manual/manual.h"
@@ -13,7 +13,7 @@ static const char closing[] = "    esac\n"
                               "    compdef _ktrace ktrace\n"
                               "fi\n";
 
-/* Inside single quotes, and then inside a specification for _arguments or _describe. */
+/* Escapes text twice: for single quotes, and for a specification of _arguments or _describe. */
 static void print_text(const char *text)
 {
     for (; *text; text++) {

@@ -1,5 +1,6 @@
-/* Idles beside `ktrace run`, and writes the number of each signal that it gets to its descriptor 0:
- * see supervise.c. It is a program of its own so that `pidof ktrace` and `pkill ktrace` miss it. */
+/* ktrace's signal helper idles beside `ktrace run`, and writes the number of each signal that it
+ * receives to descriptor 0; supervise.c explains why. It is a separate program so that `pidof
+ * ktrace` and `pkill ktrace` do not find it. */
 #include <signal.h>
 #include <unistd.h>
 

@@ -14,12 +14,14 @@
 #include "common/util/log.h"
 #include "tools/output/shell.h"
 
-#define SENDER_TIMEOUT_MS 200 /* a launcher signals a job one process after another */
+#define SENDER_TIMEOUT_MS 200 /* a launcher signals a job's processes one by one */
 #define HELPER_TIMEOUT_MS 10000
 
-/* A signal from a terminal, or to the whole group or job, reaches the application by itself, and a
- * second one means "abort now" to many programs. Nothing in a signal tells how it was sent, but an
- * idle process beside us gets only those. It reports each on a pipe. */
+/* A signal from a terminal, or one sent to the whole process group or job, reaches the application
+ * directly. It must not be forwarded too, because many programs take a second one to mean "abort
+ * now". A signal does not tell how it was sent, so an idle helper process runs beside ktrace: if
+ * the helper got the signal too, it was sent to the group. The helper reports each signal on a
+ * pipe. */
 static pid_t start_helper(const char *path, int *reports)
 {
     int ends[2];
@@ -31,7 +33,7 @@ static pid_t start_helper(const char *path, int *reports)
         dup2(ends[1], 0);
         closefrom(1);
         execl(path, "signal-helper", NULL);
-        _exit(1); /* every signal is then forwarded */
+        _exit(1); /* without the helper, every signal is forwarded */
     }
     close(ends[1]);
     *reports = ends[0];
@@ -40,7 +42,7 @@ static pid_t start_helper(const char *path, int *reports)
 
 static sigset_t seen;
 
-/* False if the witness fell silent without reporting the signal, or has ended. */
+/* Returns false if the helper has ended, or does not report the signal in time. */
 static bool await_report(int reports, int signal, int milliseconds)
 {
     char number;
@@ -53,8 +55,9 @@ static bool await_report(int reports, int signal, int milliseconds)
 
 static bool helper_got_signal(pid_t helper, int reports, int signal)
 {
-    /* It may just not have had a core. Signals come in the order of their numbers, so once it has
-     * reported this one it has reported all that we forward. */
+    /* The helper may not have been scheduled yet. Pending signals are delivered in the order of
+     * their numbers, and SIGCHLD's is above all that are forwarded. So once the helper has reported
+     * a SIGCHLD, it has reported everything that it got before. */
     if (!await_report(reports, signal, SENDER_TIMEOUT_MS) && kill(helper, SIGCHLD) == 0)
         await_report(reports, SIGCHLD, HELPER_TIMEOUT_MS);
     bool got_it = sigismember(&seen, signal);
@@ -106,14 +109,16 @@ int kt_supervise(const char *program, char **arguments, int *wait_status, struct
     if (waitpid(helper, NULL, WNOHANG) == 0 && kill(helper, SIGKILL) == 0)
         waitpid(helper, NULL, 0);
     close(reports);
-    /* A signal that ended the application is spent. A new one may end the wait for recorders. */
+    /* Signals that are still pending were meant for the application, so they are discarded. A new
+     * one may still interrupt the wait for the recorders. */
     while (sigtimedwait(&signals, NULL, &(struct timespec){ 0 }) > 0)
         continue;
     sigprocmask(SIG_SETMASK, &before, NULL);
     return 0;
 }
 
-/* Our parent sees what it would have seen of the application. PID 1 cannot be killed so. */
+/* ktrace's parent should see the status that the application ended with. PID 1 cannot kill itself
+ * with a signal, so it returns the code that a shell would report. */
 int kt_exit_like_application(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))

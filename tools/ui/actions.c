@@ -9,7 +9,8 @@
 #include "common/cuda/driver.h"
 #include "tools/ui/session.h"
 
-/* For commands that only read: the same one is not run twice. Frees the words. */
+/* Answers with the task of a read-only command, reusing one that has already run it. Frees
+ * `words`. */
 static int answer_once(struct kt_request *request, struct kt_strlist *words, int status,
                        struct kt_error *err)
 {
@@ -87,7 +88,8 @@ int kt_route_replay(struct kt_request *request, struct kt_error *err)
     return status;
 }
 
-/* By kernel and nth, because ids shift between runs of a threaded program. */
+/* The launch is selected by kernel and nth, because launch ids shift between runs of a threaded
+ * program. */
 static int rerun_words(const struct kt_request *request, const struct kt_trace *trace,
                        const struct kt_launch_row *launch, const char *folder,
                        struct kt_strlist *words, struct kt_error *err)
@@ -144,7 +146,8 @@ int kt_route_capture(struct kt_request *request, struct kt_error *err)
     if (!launch->nth)
         return kt_fail_unavailable(
             err, "the GPU launched this kernel by itself, so it cannot be captured");
-    /* Two copies of an application would fight over its files, its ports and the GPU's memory. */
+    /* Only one rerun may run at a time, because two copies of an application would compete for its
+     * files, its ports and the GPU's memory. */
     const struct kt_rerun *rerun = kt_ui_session_running_rerun(session);
     if (!rerun)
         return start_rerun(request, process, launch, row, err);
@@ -156,7 +159,7 @@ int kt_route_capture(struct kt_request *request, struct kt_error *err)
                                rerun->launch);
 }
 
-/* What a rerun's folder tells of how far it has come. */
+/* Infers a rerun's progress from what its folder holds so far. */
 static const char *stage_of(const struct kt_rerun *rerun)
 {
     struct kt_strlist processes = { 0 }, captures = { 0 };

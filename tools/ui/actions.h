@@ -1,5 +1,5 @@
-/* The routes that run ktrace's own commands, and follow them. The page chooses among switches; no
- * text from a request becomes a word of a command. */
+/* The routes that run ktrace's own commands as tasks, and report on those tasks. The web UI only
+ * chooses among fixed switches, so no text from a request becomes a word of a command. */
 #ifndef KT_UI_ACTIONS_H
 #define KT_UI_ACTIONS_H
 

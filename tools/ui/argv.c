@@ -44,7 +44,7 @@ void kt_argv_exec(const struct kt_strlist *words)
 {
     char self[PATH_MAX], **argv = calloc(words->count + 1, sizeof(*argv));
     const char *program = words->items[0];
-    /* By its real name where it still has one, which is what `ps` then shows. */
+    /* The program's real path is used while it still exists, so that `ps` shows its name. */
     if (strcmp(program, "ktrace") == 0)
         program = realpath("/proc/self/exe", self) ? self : "/proc/self/exe";
     if (argv)

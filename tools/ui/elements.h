@@ -1,4 +1,5 @@
-/* A stretch of a captured buffer as elements of one type, before and after side by side. */
+/* Reads a range of a captured buffer as elements of one type, with the values before and after the
+ * launch side by side. */
 #ifndef KT_UI_ELEMENTS_H
 #define KT_UI_ELEMENTS_H
 
@@ -6,7 +7,8 @@
 #include "common/util/files.h"
 #include "tools/ui/request.h"
 
-/* The parameters `buffer`, `type`, `offset` (in bytes) and `count` (0 for all the rest). */
+/* The range that a request names with the parameters `buffer`, `type`, `offset` (in bytes) and
+ * `count` (0 for the rest of the buffer). */
 struct kt_element_range {
     char capture[PATH_MAX];
     uint64_t buffer, offset, count;
@@ -17,26 +19,26 @@ int kt_element_range_parse(const struct kt_request *request, struct kt_element_r
 
 struct kt_elements {
     struct kt_capture_file *file;
-    struct kt_blob blobs[2]; /* by moment */
+    struct kt_blob blobs[2]; /* indexed by enum kt_phase */
     uint64_t offset, count, unit;
     enum kt_type type;
     unsigned char *chunks;
 };
-/* End it with kt_elements_close(), also after a failure. */
+/* Call kt_elements_close() afterwards, even after a failure. */
 int kt_elements_open(struct kt_elements *elements, const struct kt_element_range *range,
                      struct kt_error *err);
 void kt_elements_close(struct kt_elements *elements);
 
-/* Some elements in a row. A moment has no bytes where the capture does not hold it, and both have
- * the same pointer where nothing changed. */
+/* Consecutive elements, indexed by phase. `bytes` is NULL for a phase that the capture does not
+ * hold, and both phases have the same pointer if nothing changed. */
 struct kt_batch {
     uint64_t first, count;
     const unsigned char *bytes[2];
 };
-/* Those from `first` to the end of their chunk. They are valid until the next call. */
+/* Reads the elements from `first` to the end of their chunk. They are valid until the next call. */
 int kt_elements_read(struct kt_elements *elements, uint64_t first, struct kt_batch *batch,
                      struct kt_error *err);
-/* By bits, so that a NaN that stays is no change, and 0 to -0 is one. */
+/* Elements are compared by their bits, so an unchanged NaN is no change, and 0 to -0 is one. */
 static inline bool kt_batch_changed(const struct kt_batch *batch, uint64_t index, uint64_t unit)
 {
     const unsigned char *before = batch->bytes[KT_BEFORE], *after = batch->bytes[KT_AFTER];

@@ -1,5 +1,5 @@
-/* The token is the first part of every path. A cookie would also go to every other server on this
- * machine, since cookies know no ports. */
+/* The secret token is the first component of every path. It is not a cookie, because a browser
+ * sends cookies to every port of a host, and so to every other server on this machine. */
 #include "tools/ui/http.h"
 
 #include <errno.h>
@@ -80,7 +80,7 @@ static const char *parameter(void *connection, const char *name)
     return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-/* Any port will do, because `ssh -L` may forward from another. */
+/* Any port is accepted, because `ssh -L` may forward from a different one. */
 static bool is_loopback(const char *host)
 {
     static const char *const names[] = { "127.0.0.1", "localhost", "[::1]" };
@@ -98,7 +98,7 @@ static bool is_own_origin(const char *origin, const char *host)
     return kt_starts_with(origin, "http://") && strcmp(origin + strlen("http://"), host) == 0;
 }
 
-/* Takes as long for a near miss as for a wild one. */
+/* Compares in constant time, so that the response time reveals nothing about the token. */
 static bool has_token(const struct kt_http *http, const char *path)
 {
     unsigned difference = 0;
@@ -183,7 +183,8 @@ static enum MHD_Result answer(void *opaque, struct MHD_Connection *connection, c
                       "the token is missing or wrong; open the whole URL that ktrace ui printed");
     if (has_body(connection))
         return REFUSE(connection, BAD_REQUEST, "ktrace ui takes no request with a body");
-    /* An answer to the first call, which brings only the headers, would close the connection. */
+    /* libmicrohttpd calls first with only the headers. Responding to that call would close the
+     * connection, so the response waits for the second. */
     if (!*state) {
         *state = http;
         return MHD_YES;

@@ -1,4 +1,5 @@
-/* The HTTP server: who may ask, and what every answer carries. It has no thread of its own. */
+/* The web UI's HTTP server. It decides who may ask, and adds the security headers to every
+ * response. It has no thread of its own. */
 #ifndef KT_UI_HTTP_H
 #define KT_UI_HTTP_H
 
@@ -6,11 +7,11 @@
 
 struct kt_http;
 
-/* Listens on loopback; for port 0, on a free one. */
+/* Listens on the loopback address. Port 0 picks a free port. */
 int kt_http_open(struct kt_ui_session *session, uint16_t port, struct kt_http **out,
                  struct kt_error *err);
 void kt_http_close(struct kt_http *http); /* NULL is accepted */
-/* With the token in it. */
+/* Gives the URL to open, which includes the secret token. */
 const char *kt_http_url(const struct kt_http *http);
 
 /* Call kt_http_serve() when this descriptor is readable, or after this many milliseconds (-1 for

@@ -69,7 +69,7 @@ static int by_value(const void *a, const void *b)
     return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-/* The caller frees them. */
+/* Gives the sorted ids of the launches that the run or a rerun captured. The caller frees them. */
 static uint64_t *captured_ids(const struct kt_ui_session *session,
                               const struct kt_open_process *process, size_t *count)
 {
@@ -85,7 +85,8 @@ static uint64_t *captured_ids(const struct kt_ui_session *session,
     return ids;
 }
 
-/* Makes the search that is asked for the process's first. */
+/* Moves the requested search to the front of the process's cache of searches, creating it if
+ * needed. */
 static int choose_search(const struct kt_request *request, struct kt_open_process *process,
                          struct kt_error *err)
 {
@@ -143,7 +144,8 @@ int kt_route_launches(struct kt_request *request, struct kt_error *err)
         choose_search(request, process, err) < 0)
         return -1;
     struct kt_search *search = process->searches[0];
-    /* Rows that have been found are given at once, so that scrolling does not wait for the scan. */
+    /* Rows that are already found are returned at once, so that scrolling does not wait for the
+     * scan. */
     if ((!count || first + count > kt_search_count(search)) &&
         kt_search_advance(search, kt_steady_clock() + SLICE, err) < 0)
         return -1;
@@ -163,7 +165,7 @@ int kt_route_launches(struct kt_request *request, struct kt_error *err)
     return 0;
 }
 
-/* So that a page that was reloaded, or another tab, can follow it and cancel it. */
+/* Reports the running rerun, so that a reloaded page or another tab can follow it and cancel it. */
 static void put_running_rerun(struct kt_request *request)
 {
     const struct kt_rerun *rerun = kt_ui_session_running_rerun(request->session);

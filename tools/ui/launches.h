@@ -1,5 +1,5 @@
-/* The routes that read a trace. A long scan is done a slice at a time: each answer tells how far it
- * has come, and the page asks again for as long as it cares. */
+/* The routes that read a trace. A long scan is done in time slices: each response tells how far it
+ * has come, and the web UI asks again for as long as it needs more. */
 #ifndef KT_UI_LAUNCHES_H
 #define KT_UI_LAUNCHES_H
 

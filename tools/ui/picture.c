@@ -10,7 +10,8 @@
 #define SIDE_LIMIT 256 /* cells */
 #define BIN_LIMIT 64
 
-/* The marks of a cell, as the page knows them. Those of KT_AFTER are one bit higher. */
+/* The flags of a heat map's cell; page/heat.js has the same values. For KT_AFTER, the first three
+ * are shifted left by one bit. */
 enum { HAS_NUMBER = 1, HAS_NAN = 4, HAS_INFINITY = 16, HAS_CHANGE = 64 };
 
 struct picture_query {
@@ -26,21 +27,21 @@ struct tally {
 };
 
 struct cell {
-    double sum[2], change; /* the largest */
+    double sum[2], change; /* `change` is the largest in the cell */
     uint64_t numbers[2];
     unsigned char marks;
 };
 
 struct picture {
     struct kt_elements elements;
-    uint64_t columns, across, down; /* elements: in a row, and in a cell each way */
+    uint64_t columns, across, down; /* elements in a row, and in a cell across and down */
     uint64_t width, height;         /* cells */
     uint64_t changed, bin_count;
-    double low, half_bin; /* halves, because the whole range of a double overflows one */
+    double low, half_bin; /* half a bin, because the full range of doubles would overflow */
     struct tally tallies[2];
     struct cell cells[SIDE_LIMIT * SIDE_LIMIT];
     double values[2][KT_CHUNK_SIZE];
-    double small_values[1 << 16]; /* by their bits, for types of one or two bytes */
+    double small_values[1 << 16]; /* every value of a one- or two-byte type, by its bits */
     uint64_t elements_read, percent_reported;
 };
 
@@ -62,7 +63,8 @@ static void lay_out(struct picture *p, uint64_t columns)
     p->height = divide_up(rows, p->down);
 }
 
-/* Buffers have billions of elements, so the usual types do without a call for each. */
+/* A buffer can have billions of elements, so the common types are converted without a function call
+ * for each. */
 static void convert(const struct picture *p, const unsigned char *bytes, uint64_t count,
                     double *values)
 {
@@ -82,7 +84,7 @@ static void convert(const struct picture *p, const unsigned char *bytes, uint64_
             values[i] = kt_value_number(e->type, bytes + i * e->unit);
 }
 
-/* Gives each moment's elements as doubles, or NULL. */
+/* Gives each phase's elements as doubles, or NULL for a phase that the capture does not hold. */
 static int read_values(struct picture *p, uint64_t first, struct kt_batch *batch,
                        const double *values[2], struct kt_error *err)
 {
@@ -98,7 +100,7 @@ static int read_values(struct picture *p, uint64_t first, struct kt_batch *batch
     return 0;
 }
 
-/* Elements that lie in one cell. */
+/* Adds elements that all lie in one cell. */
 static void add_values(struct tally *t, struct cell *cell, enum kt_phase phase,
                        const double *values, const unsigned char *bytes, uint64_t count,
                        uint64_t unit)
@@ -156,7 +158,8 @@ static void add_batch(struct picture *p, const struct kt_batch *batch, const dou
     }
 }
 
-/* Both moments share their bins. Integers get whole ones, or the bars would form a comb. */
+/* Both phases use the same bins. For integers the width is a whole number, because otherwise some
+ * bins would cover more values than others and the bars would form a comb. */
 static void choose_bins(struct picture *p)
 {
     double high = -DBL_MAX;
@@ -195,7 +198,7 @@ static int pass(struct picture *p,
         if (read_values(p, at, &batch, values, err) < 0)
             return -1;
         take(p, &batch, values);
-        /* Of both passes. The page reads it from the log. */
+        /* Progress covers both passes. The web UI reads it from the task's log. */
         uint64_t percent = (p->elements_read += batch.count) * 50 / p->elements.count;
         if (percent > p->percent_reported)
             fprintf(stderr, "%d%%\n", (int)(p->percent_reported = percent));

@@ -1,5 +1,5 @@
-/* A buffer at a glance: statistics, histograms and heat maps, from every one of its elements. The
- * answer has the same size however large the buffer is. */
+/* The route that summarises a buffer with statistics, histograms and heat maps, computed from every
+ * element. The response has the same size however large the buffer is. */
 #ifndef KT_UI_PICTURE_H
 #define KT_UI_PICTURE_H
 

@@ -100,11 +100,11 @@ int kt_route_archive(struct kt_request *request, struct kt_error *err)
     struct kt_strlist words = { 0 };
     char *folder, archive[PATH_MAX];
     if (find_project(request, &folder, err) < 0 ||
-        /* To tar, a colon before any slash names another machine. */
+        /* tar reads a colon before the first slash as a remote host, so such a path gets "./". */
         kt_path(archive, err, "%s%s" ARCHIVE_SUFFIX,
                 folder[strcspn(folder, ":/")] == ':' ? "./" : "", folder) < 0)
         return -1;
-    /* It holds the capture's memory, so it is as private as the project. */
+    /* The archive holds the captured memory, so only its owner may read it. */
     mode_t mask = umask(077);
     int status = kt_argv_add(&words, err, "tar", "--sparse", "-czf", archive, "-C",
                              request->session->out, basename(folder), NULL);

@@ -1,5 +1,5 @@
-/* The routes that generate a project, read it and pack it. Only projects that this server made can
- * be named, and only by their number. */
+/* The routes that generate a project, read its files and pack it. A request can name only a project
+ * that this server made, and only by its number. */
 #ifndef KT_UI_PROJECTS_H
 #define KT_UI_PROJECTS_H
 

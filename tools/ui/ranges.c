@@ -11,7 +11,7 @@ static uint32_t label_of(struct kt_nvtx_ranges *ranges, const char *text)
     return index && index->number ? (uint32_t)index->number - 1 : KT_LABEL_LIMIT;
 }
 
-/* The first that no open range of the thread is in. */
+/* Gives the first lane that none of the thread's open ranges occupies. */
 static uint32_t free_lane(const struct kt_nvtx_ranges *ranges, uint32_t thread)
 {
     bool taken[KT_OPEN_RANGE_LIMIT + 1] = { 0 };

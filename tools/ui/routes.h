@@ -1,5 +1,6 @@
-/* What the page can ask. The routes are private to the page, which is built in beside them, so both
- * may change together. None may keep the server for long: it has one thread. */
+/* The table of the server's routes. They are private to the web UI, which is built into the same
+ * program, so both may change together. A route must return quickly, because the server has one
+ * thread. */
 #ifndef KT_UI_ROUTES_H
 #define KT_UI_ROUTES_H
 
@@ -8,8 +9,8 @@
 struct kt_route_row {
     const char *name;
     kt_route *route;
-    bool is_action; /* it starts or stops a process */
+    bool is_action; /* it starts or stops a process, and so needs POST */
 };
-const struct kt_route_row *kt_route_named(const char *name); /* or NULL */
+const struct kt_route_row *kt_route_named(const char *name); /* NULL if there is none */
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "common/config/selection.h"
 
-#define BLOCK_ROWS 4096 /* as the reader's, so that a block is read once */
+#define BLOCK_ROWS 4096 /* the trace reader's block size, so each block is read once */
 
 struct range {
     uint64_t least, greatest;
@@ -24,7 +24,7 @@ struct kt_search {
     KT_ARRAY(uint64_t) captured;
 
     uint64_t done, count;
-    KT_ARRAY(uint64_t) before;               /* the matches before each block */
+    KT_ARRAY(uint64_t) before;               /* the number of matches before each block */
     struct ranked ranking[KT_SLOWEST_LIMIT]; /* the slowest first */
 };
 
@@ -43,7 +43,7 @@ static void narrow(struct range *range, uint64_t least, uint64_t greatest)
     *range = (struct range){ kt_max(range->least, least), kt_min(range->greatest, greatest) };
 }
 
-/* N, N-M, or N- for no end. */
+/* Parses N, N-M, or N- for a range with no end. */
 static int parse_range(const char *word, const char *text, struct range *range,
                        struct kt_error *err)
 {
@@ -71,7 +71,7 @@ static int parse_time(const char *word, struct range *range, struct kt_error *er
         double limit = number * units[i].nanoseconds + 0.5;
         if (strcmp(unit, units[i].name) != 0 || limit > (double)INT64_MAX)
             continue;
-        /* A launch with no times counts as 0, and is neither faster nor slower than anything. */
+        /* A launch with no GPU times has the duration 0, and matches neither > nor <. */
         if (*word == '>')
             narrow(range, (uint64_t)limit + 1, UINT64_MAX);
         else
@@ -98,7 +98,7 @@ static int parse_word(struct kt_search *search, const char *word, struct kt_erro
         if (kt_starts_with(word, number_terms[i].prefix))
             return parse_range(word, word + strlen(number_terms[i].prefix),
                                (struct range *)((char *)search + number_terms[i].range), err);
-    /* "<float" is a part of a name. */
+    /* A digit must follow, because a word such as "<float" is a part of a kernel's name. */
     if ((*word == '>' || *word == '<') && word[1] && strchr("0123456789.", word[1]))
         return parse_time(word, &search->time, err);
     if (strcmp(word, "is:failed") == 0)
@@ -133,7 +133,7 @@ static int parse(struct kt_search *search, const struct kt_search_terms *terms,
         if (parse_word(search, word, err) < 0)
             return -1;
     }
-    /* These need no look at the rows. */
+    /* In these cases the result is known without scanning any row. */
     if (search->matches_all || !memchr(search->ruled_out, false, kernels) ||
         (search->captured_only && !search->captured.count))
         search->done = kt_trace_launch_count(search->trace);

@@ -1,5 +1,5 @@
-/* Searching a trace's launches, a little at a time. A search remembers only how many launches match
- * in each block of rows, so its memory does not grow with the matches. */
+/* Searches a trace's launches incrementally. A search stores only the number of matches in each
+ * block of rows, so its memory use does not grow with the matches. */
 #ifndef KT_UI_SEARCH_H
 #define KT_UI_SEARCH_H
 
@@ -10,10 +10,10 @@
 
 struct kt_search;
 
-/* The words of a query must all hold. Each is a part of the kernel's name, in any case; or
- * kernel:NAME as for --kernel, #ID, nth:N, stream:N, thread:N, >TIME, <TIME, is:failed or
- * is:captured. `captured` has the ids of the captured launches in order, and is copied. With
- * `slowest`, the matches are the slowest KT_SLOWEST_LIMIT, by time on the GPU. */
+/* A launch must match every word of the query. A word is a part of the kernel's name, in any case;
+ * or kernel:NAME as for --kernel, #ID, nth:N, stream:N, thread:N, >TIME, <TIME, is:failed or
+ * is:captured. `captured` has the sorted ids of the captured launches, and is copied. With
+ * `slowest`, the matches are the KT_SLOWEST_LIMIT launches with the longest GPU time. */
 struct kt_search_terms {
     const char *query;
     bool slowest;
@@ -21,18 +21,19 @@ struct kt_search_terms {
     size_t captured_count;
 };
 
-/* It borrows the trace. */
+/* The search borrows the trace. */
 int kt_search_new(struct kt_trace *trace, const struct kt_search_terms *terms,
                   struct kt_search **out, struct kt_error *err);
 void kt_search_free(struct kt_search *search); /* NULL is accepted */
 bool kt_search_is_for(const struct kt_search *search, const struct kt_search_terms *terms);
 
-/* Works until it is done, or until this time on the steady clock. */
+/* Scans until the search is done, or until `deadline` on the steady clock. */
 int kt_search_advance(struct kt_search *search, uint64_t deadline, struct kt_error *err);
-/* How many rows it has looked at, and how many matches it has found. */
+/* These give the number of rows scanned, and the number of matches, so far. */
 uint64_t kt_search_progress(const struct kt_search *search);
 uint64_t kt_search_count(const struct kt_search *search);
-/* The rows of the matches from `first` on, which must have been found. */
+/* Gives the rows of `count` matches, from match number `first`. They must have been found
+ * already. */
 int kt_search_rows(struct kt_search *search, uint64_t first, size_t count, uint64_t *rows,
                    struct kt_error *err);
 

@@ -110,7 +110,8 @@ int kt_ui_session_open(struct kt_ui_session *session, struct kt_error *err)
     }
     if (kt_run_view_open(&session->run, session->target, err) < 0)
         return -1;
-    /* One damaged process among several must not hide the rest; the page tells of it. */
+    /* With several processes, traces are opened on demand, so that a damaged one does not hide the
+     * rest. The web UI reports it when it is chosen. */
     KT_EACH (process, session->run)
         if (kt_ui_session_check_links(session, process, err) < 0 ||
             (session->run.count == 1 && open_process(session, 0, err) < 0))
@@ -159,8 +160,8 @@ int kt_ui_session_capture(const struct kt_request *request, char path[PATH_MAX],
                : kt_fail(err, "launch %" PRIu64 " has not been captured", id);
 }
 
-/* Without ranks, each process that launches the kernel often enough has a capture. The one in the
- * same place in the order of processes is taken, or else the first. */
+/* Without ranks, every process that launches the kernel often enough has a capture. This takes the
+ * one whose process has the same position in the run as the original, or else the first. */
 static void find_capture(struct kt_rerun *rerun)
 {
     struct kt_run_view run;
@@ -191,9 +192,9 @@ void kt_ui_session_finish_reruns(struct kt_ui_session *session)
             rerun->finished ? NULL : kt_tasks_find(&session->tasks, rerun->task);
         if (!task || task->pid)
             continue;
-        find_capture(rerun); /* also after a cancel, which is how an endless application ends */
+        find_capture(rerun); /* also after a cancel, which is how an endless application is ended */
         rerun->finished = true;
-        rmdir(rerun->folder); /* which works only if nothing was recorded */
+        rmdir(rerun->folder); /* removes the folder only if nothing was recorded */
     }
 }
 

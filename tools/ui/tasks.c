@@ -13,7 +13,7 @@
 #include "common/util/log.h"
 
 #define GRACE (3 * KT_SECOND) /* between SIGTERM and SIGKILL */
-#define READS_AT_A_TIME 16    /* so that a flood of output does not starve the page */
+#define READS_AT_A_TIME 16    /* so that a flood of output cannot block requests */
 
 static void forget(struct kt_task **slot)
 {
@@ -29,7 +29,8 @@ static void forget(struct kt_task **slot)
     *slot = NULL;
 }
 
-/* An empty place, or that of the task that ended longest ago. NULL when too many are running. */
+/* Gives an empty slot, or else that of the task that ended longest ago. NULL if too many are
+ * running. */
 static struct kt_task **free_slot(struct kt_tasks *tasks)
 {
     struct kt_task **best = NULL;
@@ -183,9 +184,10 @@ static void read_log(struct kt_task *task)
 static void update(struct kt_task *task)
 {
     siginfo_t info = { 0 };
-    /* Not reaped yet: until then its group's number cannot be given to a stranger. */
+    /* WNOWAIT leaves the child unreaped, so its process group id cannot be reused before the kill
+     * below. */
     waitid(P_PID, (id_t)task->pid, &info, WEXITED | WNOHANG | WNOWAIT);
-    /* What it leaves behind, such as an application's workers, would hold on to the GPU. */
+    /* Processes that a task leaves behind, such as an application's workers, would keep the GPU. */
     if (info.si_pid || (task->cancelled && kt_steady_clock() - task->cancelled > GRACE))
         kill(-task->pid, SIGKILL);
     read_log(task);

@@ -6,12 +6,12 @@
 #include "tools/analysis/profile/walk.h"
 #include "tools/ui/ranges.h"
 
-#define BLOCK_ROWS 4096 /* as the reader's, so that a block is read once */
+#define BLOCK_ROWS 4096 /* the trace reader's block size, so each block is read once */
 #define TRACK_LIMIT 96
-#define SPAN_BUDGET (1 << 20) /* for all blocks together: 56 MiB */
-#define CELL_LIMIT 64         /* spans a track in one block */
+#define SPAN_BUDGET (1 << 20) /* spans in all blocks' summaries together: 56 MiB */
+#define CELL_LIMIT 64         /* spans for each track in one block's summary */
 #define EXACT_LIMIT 48        /* blocks that one window may read again */
-#define FEW_BLOCKS 6          /* a window with no more reads them all */
+#define FEW_BLOCKS 6          /* a window over this few blocks reads them all again */
 
 enum table { LAUNCHES, EVENTS, MARKS, TABLE_COUNT };
 enum track_kind { STREAM, THREAD, RANGES, MEMORY, KIND_COUNT };
@@ -21,15 +21,16 @@ struct track {
     enum track_kind kind;
     uint32_t number; /* of the stream or the thread */
     uint32_t part;   /* the device of a stream, or the lane of ranges */
-    bool rest;       /* it holds all of its kind that got no track of their own */
+    bool rest;       /* shared by all of its kind past TRACK_LIMIT */
 };
 
-/* One or more rows of a track, and the longest of them. On the memory track a row has no length:
- * `longest` is the most bytes in use, and `busy` those at the end. */
+/* A span stands for one or more rows of a track, and names the longest of them. On the memory track
+ * a row has no duration: `longest` is the most bytes in use, and `busy` the bytes in use at the
+ * end. */
 struct span {
     uint64_t start, end, busy, longest, row;
     uint32_t count, track;
-    uint32_t table, what; /* of that row: a kernel, a kind of event, or a label */
+    uint32_t table, what; /* `what` is that row's kernel, kind of event, or label */
 };
 
 struct block {
@@ -38,7 +39,7 @@ struct block {
     uint64_t start, end, cell_count;
     uint64_t in_use_before, in_use_after; /* bytes of device memory */
     size_t first_span, span_count;
-    size_t first_range, range_count; /* those that are open as it begins */
+    size_t first_range, range_count; /* the NVTX ranges that are open at its start */
 };
 
 struct kt_timeline {
@@ -53,10 +54,10 @@ struct kt_timeline {
     KT_ARRAY(struct kt_nvtx_range) open_ranges; /* for each block of marks, and for the next */
     size_t next_ranges;
     struct kt_ledger ledger;
-    uint64_t followed;         /* events that the ledger has seen */
+    uint64_t followed;         /* the number of events that the ledger has seen */
     struct kt_map corrections; /* a row -> the bytes in use after it; see follow_memory() */
 
-    /* The block that was read last. A row has at most three spans. */
+    /* The spans of the block that was read last. A row makes at most three spans. */
     struct span fresh[3 * BLOCK_ROWS];
     size_t fresh_count;
     struct span merged[(TRACK_LIMIT + KIND_COUNT) * CELL_LIMIT];
@@ -122,9 +123,10 @@ static int read_launch(struct kt_timeline *t, struct block *block, uint64_t row,
     return 0;
 }
 
-/* Moves the bytes in use past an event. The ledger goes only forwards, but blocks are read again in
- * any order. So the level is reckoned from the event's own size, and the few rows at which the
- * ledger knows better are remembered: after a context's end, say, an address may be used again. */
+/* Updates the bytes in use for an event. The ledger only goes forwards, but blocks are read again
+ * in any order. So the level is computed from the event's own size, and the few rows where the
+ * ledger disagrees are stored as corrections. That happens when an address is reused after its
+ * context was destroyed, for example. */
 static int follow_memory(struct kt_timeline *t, const struct kt_event_row *event, uint64_t row,
                          uint64_t *in_use, struct kt_error *err)
 {
@@ -174,8 +176,8 @@ static void add_range(struct kt_timeline *t, const struct kt_nvtx_range *range, 
              (struct track){ RANGES, range->thread, range->lane, false }, range->start, end);
 }
 
-/* A range belongs to the block in which it ends. One that never does lasts as long as the process.
- */
+/* An NVTX range belongs to the block in which it ends. A range that never ends lasts as long as the
+ * process. */
 static int read_mark(struct kt_timeline *t, struct block *block, uint64_t row, struct kt_error *err)
 {
     const struct kt_mark *mark = kt_trace_mark(t->trace, row, err);
@@ -201,7 +203,7 @@ static int (*const readers[])(struct kt_timeline *, struct block *, uint64_t, st
     [MARKS] = read_mark,
 };
 
-/* Fills in the fresh spans, and the block's stretch of time. */
+/* Reads a block's rows into the fresh spans, and sets the block's time range. */
 static int read_block(struct kt_timeline *t, struct block *block, struct kt_error *err)
 {
     uint64_t end = kt_min(block->first_row + BLOCK_ROWS, t->rows[block->table]);
@@ -256,7 +258,8 @@ static uint64_t total(const uint64_t counts[TABLE_COUNT])
     return sum;
 }
 
-/* How finely the fresh spans can be kept, within one block's share of the budget. */
+/* Gives how many cells each track of the fresh spans may keep, within one block's share of
+ * SPAN_BUDGET. */
 static uint64_t affordable_cells(const struct kt_timeline *t)
 {
     bool used[KT_COUNT(t->tracks)] = { 0 };
@@ -313,7 +316,7 @@ static int add_block(struct kt_timeline *t, enum table table, struct kt_error *e
 int kt_timeline_advance(struct kt_timeline *t, uint64_t deadline, struct kt_error *err)
 {
     while (total(t->done) < total(t->rows) && kt_steady_clock() < deadline) {
-        /* The table that is furthest behind, so that all tracks fill in together. */
+        /* Reads from the table that is furthest behind, so that all tracks fill in together. */
         enum table next = LAUNCHES;
         double least = 1;
         for (enum table table = LAUNCHES; table < TABLE_COUNT; table++)
@@ -338,7 +341,8 @@ int kt_timeline_new(struct kt_trace *trace, struct kt_timeline **out, struct kt_
     t->rows[LAUNCHES] = kt_trace_launch_count(trace);
     t->rows[EVENTS] = kt_trace_event_count(trace);
     t->rows[MARKS] = kt_trace_mark_count(trace);
-    /* The last launches tell how long the run is, so the first picture has its final scale. */
+    /* The last launches tell how long the run is, so the first drawing already has its final
+     * scale. */
     struct block last = { .table = LAUNCHES,
                           .first_row = t->rows[LAUNCHES] - kt_min(t->rows[LAUNCHES], 64) };
     if (read_block(t, &last, err) < 0) {
@@ -367,7 +371,7 @@ static bool overlaps(const struct block *block, struct kt_window window)
     return block->start <= window.end && block->end >= window.start;
 }
 
-/* Also gives the memory in use at the start of the window. */
+/* Fills the cells of a window, and gives the device memory in use at its start. */
 static int fill(struct kt_timeline *t, struct kt_window window, struct span *cells,
                 uint64_t *in_use, struct kt_error *err)
 {
@@ -404,7 +408,7 @@ static void put_track(const struct kt_timeline *t, struct kt_json *json, const s
     kt_json_string(json, "kind", kind_names[track->kind]);
     kt_json_number(json, "number", track->rest ? -1 : (int64_t)track->number);
     kt_json_number(json, "part", track->part);
-    kt_json_array(json, "spans"); /* flat, because the page reads thousands for each movement */
+    kt_json_array(json, "spans"); /* a flat array, because each pan or zoom fetches thousands */
     for (const struct span *s = cells; s < cells + columns; s++) {
         const uint64_t numbers[] = { s->start, s->end,   s->busy, s->longest,
                                      s->count, s->table, s->what, s->row };

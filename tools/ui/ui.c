@@ -1,5 +1,6 @@
-/* `ktrace ui`: records the application if need be, and then serves the page until it is stopped.
- * Everything happens on one thread, because HDF5 is not thread-safe and tasks are forked. */
+/* `ktrace ui`: records the application if there is no run yet, and then serves the web UI until it
+ * is stopped. Everything happens on one thread, because HDF5 is not thread-safe and tasks are
+ * forked. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -17,7 +18,8 @@ enum { SOURCE, OUT, PORT };
 
 #define TASK_POLL_MS 200
 
-/* Gives a descriptor on which they arrive, and the mask that children should have. */
+/* Blocks the signals that the server handles, and gives a signalfd for them. *before is the mask
+ * that children should start with. */
 static int catch_signals(sigset_t *before, struct kt_error *err)
 {
     static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
@@ -25,7 +27,8 @@ static int catch_signals(sigset_t *before, struct kt_error *err)
     sigemptyset(&caught);
     for (size_t i = 0; i < KT_COUNT(endings); i++) {
         struct sigaction action;
-        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) /* nohup */
+        /* A signal that nohup ignores stays ignored. */
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&caught, endings[i]);
     }
     signal(SIGCHLD, SIG_DFL);
@@ -45,12 +48,13 @@ static struct signalfd_siginfo next_signal(int signals)
                                                               : (struct signalfd_siginfo){ 0 };
 }
 
-/* The application has the terminal meanwhile. Ctrl-C reaches it by itself, and ends only it: that
- * is how one stops a program that never ends, to look at its trace. Returns whether to go on. */
+/* Waits for the first run, during which the application has the terminal. Ctrl-C reaches it
+ * directly and ends only it, so a user can stop an endless program and then look at its trace.
+ * Returns whether to go on and serve. */
 static bool await_recording(pid_t child, int signals)
 {
     bool go_on = true;
-    do { /* signals first: a Ctrl-C left pending would stop the server */
+    do { /* read a signal first, or a pending Ctrl-C would stop the server */
         struct signalfd_siginfo info = next_signal(signals);
         if (info.ssi_signo == SIGCHLD || (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL))
             continue;
@@ -60,8 +64,8 @@ static bool await_recording(pid_t child, int signals)
     return go_on;
 }
 
-/* Returns 1 when we were told to stop. */
-static int record(struct kt_ui_session *session, int signals, struct kt_error *err)
+/* Makes the first run. Sets *stopped if a signal told ktrace itself to end meanwhile. */
+static int record(struct kt_ui_session *session, int signals, bool *stopped, struct kt_error *err)
 {
     struct kt_strlist words = { 0 };
     struct kt_strlist processes = { 0 };
@@ -77,18 +81,18 @@ static int record(struct kt_ui_session *session, int signals, struct kt_error *e
     if (child < 0)
         return status < 0 ? -1
                           : kt_fail_unavailable(err, "cannot start a process: %s", strerror(errno));
-    status = await_recording(child, signals) ? 0 : 1;
+    *stopped = !await_recording(child, signals);
     if (kt_run_processes(session->target, &processes, err) < 0 || !processes.count) {
         rmdir(session->target);
         status =
-            status ? status : kt_fail_unavailable(err, "nothing was recorded, so there is no page");
+            *stopped ? 0 : kt_fail_unavailable(err, "nothing was recorded, so there is no page");
     }
     kt_strlist_free(&processes);
     return status;
 }
 
-/* Variables that chose the first run's captures would keep Capture from the launch that is picked.
- */
+/* Unsets the variables that selected the first run's captures. They would keep the Capture button
+ * from reaching the launch that the user picks. */
 static void forget_selection(void)
 {
     for (const struct kt_option *o = kt_option_table; o < kt_option_table + kt_option_count; o++)
@@ -115,7 +119,8 @@ static void serve(struct kt_ui_session *session, struct kt_http *http, int signa
     }
 }
 
-/* A path becomes an operand of other commands, which must not take it for an option. */
+/* A path becomes an operand of other commands, so a leading hyphen must not make it look like an
+ * option. */
 static int plain_path(char path[PATH_MAX], const char *given, struct kt_error *err)
 {
     return kt_path(path, err, "%s%s", *given == '-' ? "./" : "", given);
@@ -135,7 +140,7 @@ static int read_flags(const struct kt_invocation *invocation, struct kt_ui_sessi
     return values[OUT] ? plain_path(session->out, values[OUT], err) : 0;
 }
 
-/* Returns 1 when the run has yet to be recorded. */
+/* Leaves the target empty if the command line names no run. */
 static int read_operands(const struct kt_invocation *invocation, struct kt_ui_session *session,
                          char target[PATH_MAX], struct kt_error *err)
 {
@@ -149,13 +154,13 @@ static int read_operands(const struct kt_invocation *invocation, struct kt_ui_se
     if (!given && !session->application)
         return kt_fail(err, "'ui' needs a RUN, or an application after --; see 'ktrace ui --help'");
     if (!given)
-        return 1;
+        return 0;
     if (plain_path(target, given, err) < 0)
         return -1;
     if (!session->application && kt_is_file(target) && access(target, X_OK) == 0 &&
         !kt_ends_with(target, ".h5"))
         return kt_fail(err, "'%s' is a program; to run it, write 'ktrace ui -- %s'", given, given);
-    return session->application && access(target, F_OK) < 0;
+    return 0;
 }
 
 static int open_and_serve(const struct kt_invocation *invocation, struct kt_ui_session *session,
@@ -163,15 +168,18 @@ static int open_and_serve(const struct kt_invocation *invocation, struct kt_ui_s
 {
     static char target[PATH_MAX];
     uint16_t port;
-    int status = read_flags(invocation, session, &port, err) < 0
-                     ? -1
-                     : read_operands(invocation, session, target, err);
-    /* A port that is taken should be known before the application has run for an hour. */
-    if (status < 0 || kt_http_open(session, port, http, err) < 0 ||
-        (!*target && kt_make_numbered_folder("ktrace", target, err) < 0))
+    bool stopped = false;
+    if (read_flags(invocation, session, &port, err) < 0 ||
+        read_operands(invocation, session, target, err) < 0)
         return -1;
-    if (status > 0 && (status = record(session, signals, err)) != 0)
-        return status < 0 ? -1 : KT_EXIT_OK;
+    bool needs_recording = session->application && (!*target || access(target, F_OK) < 0);
+    /* The port is opened first, so that a taken one is reported before a long recording. */
+    if (kt_http_open(session, port, http, err) < 0 ||
+        (!*target && kt_make_numbered_folder("ktrace", target, err) < 0) ||
+        (needs_recording && record(session, signals, &stopped, err) < 0))
+        return -1;
+    if (stopped)
+        return KT_EXIT_OK;
     if (kt_ui_session_open(session, err) < 0)
         return -1;
     kt_log("serving '%s' until Ctrl-C; open this in a browser:", session->target);

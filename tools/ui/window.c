@@ -19,7 +19,7 @@ static bool is_nan(const struct kt_elements *e, const unsigned char *bytes, uint
     return bytes && isnan(kt_value_number(e->type, bytes + index * e->unit));
 }
 
-/* Leaves *found alone when there is none. */
+/* Searches for a change or a NaN, and leaves *found as it is if there is none. */
 static int seek(struct kt_elements *e, const struct window_query *q, uint64_t from, uint64_t to,
                 uint64_t *found, struct kt_error *err)
 {
@@ -65,7 +65,7 @@ static int put_window(struct kt_elements *e, const struct window_query *q, struc
                       struct kt_error *err)
 {
     uint64_t first = kt_min(q->first, e->count), found = KT_ABSENT;
-    /* Past the last one, a search starts again from the top. */
+    /* A search that finds nothing up to the end wraps around to the start. */
     if ((q->seek_change || q->seek_nan) &&
         (seek(e, q, first, e->count, &found, err) < 0 ||
          (found == KT_ABSENT && seek(e, q, 0, first, &found, err) < 0)))

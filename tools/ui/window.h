@@ -1,4 +1,5 @@
-/* A screenful of a buffer's values, at a place or at the next change or NaN from there on. */
+/* The route that gives a screenful of a buffer's values: at an index, or at the next change or NaN
+ * after it. */
 #ifndef KT_UI_WINDOW_H
 #define KT_UI_WINDOW_H
 

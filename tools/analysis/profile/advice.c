@@ -1,9 +1,11 @@
-/* A call that waits for the GPU costs nothing while the GPU works, nor in the gaps between the
- * kernels of a queue. Its cost is the idle time that it causes: from when the queue runs dry to the
- * end of the call, and after it, until the thread has refilled the queue. A thread that had not
- * waited would be ahead by the length of the wait and no more, so that bounds the second part.
+/* A call that waits for the GPU costs nothing while the GPU works, nor in the gaps between queued
+ * kernels. Its cost is the idle time that it causes, which has two parts: from when the queue runs
+ * empty to the end of the call, and from then until the thread has queued more work. A thread that
+ * had not waited would be ahead by only the length of the wait, so that length bounds the second
+ * part.
  *
- * The work during a call may be launched after it, so events are judged a while after they come. */
+ * Work that ran during a call may appear later in the trace than the call, so events are queued and
+ * evaluated some time after they are added. */
 #include "tools/analysis/profile/advice.h"
 
 #include <stdlib.h>
@@ -12,37 +14,39 @@
 #include "tools/analysis/profile/cache_config.h"
 #include "tools/analysis/profile/ledger.h"
 
-/* How late a row may come: kernels that the GPU launches itself get theirs with their times. */
+/* How much later than its GPU work a row may appear in the trace. Kernels that the GPU launches
+ * itself get their rows only when their times arrive. */
 #define LATENESS KT_SECOND
-#define STRIDE 1024    /* rows between two rounds of judging */
-#define MIN_WAIT 20000 /* nanoseconds; less than this is the jitter of two clocks */
+#define STRIDE 1024    /* rows between two rounds of evaluation */
+#define MIN_WAIT 20000 /* nanoseconds; a shorter wait may be jitter between clocks */
 #define POOL_ALIGNMENT 256
 
-/* Less than any of these is not worth a reader's time. */
+/* A call site gets advice only if it reaches all three of these minimums. */
 #define MIN_COUNT 8
 #define MIN_COST KT_MILLISECOND
-#define MIN_SHARE 100 /* one part in so many, of the time from the first call to the last */
+#define MIN_SHARE 100 /* the cost must be 1/100 of the time from the first call to the last */
 
-/* Of one stack, since a function that wraps an allocator serves many purposes. */
+/* The totals for one call stack. They are kept by stack and not by call site, because a function
+ * that wraps an allocator serves many purposes. */
 struct tally {
     struct kt_advice advice;
     uint32_t stack;
-    uint64_t greatest_part; /* once merged: the cost of the stack whose callers are shown */
+    uint64_t greatest_part; /* after merging, the cost of the stack whose callers are shown */
     uint64_t first, last;
     uint64_t allocations, live, most_live, live_bytes;
 };
 
-/* The idle time after a call that waited. */
+/* A bubble is the GPU's idle time just after a call that waited. */
 struct bubble {
     size_t tally;
     uint64_t from, to, waited;
-    uint64_t taken; /* by later calls, as their own */
+    uint64_t taken; /* the part that was charged to later calls */
 };
 
 struct queued {
     struct kt_event_row event;
     struct kt_interval
-        delay; /* after a change of configuration: from the next launch to its start */
+        delay; /* after a change of cache configuration, from the next launch to its start */
 };
 
 struct kt_adviser {
@@ -54,12 +58,12 @@ struct kt_adviser {
     size_t head;
     struct kt_ledger ledger;
     KT_ARRAY(struct tally) tallies;
-    struct kt_map tally_indexes; /* plus 1 */
+    struct kt_map tally_indexes; /* a stack, a call and a kind -> an index in `tallies`, plus 1 */
     struct device {
         bool used;
         struct kt_busy busy;
         struct bubble bubble;
-        uint64_t charged; /* until when its idle time has been charged to calls */
+        uint64_t charged; /* idle time before this has been charged to calls already */
     } devices[KT_DEVICE_LIMIT];
 };
 
@@ -119,7 +123,8 @@ static void close_bubble(struct kt_adviser *a, struct bubble *bubble)
     *bubble = (struct bubble){ 0 };
 }
 
-/* The idle time before `to`, from `from` at the earliest, that no other thread's call has had. */
+/* Claims the idle time that ends at `to`, starts no earlier than `from`, and has not been charged
+ * to another thread's call. Returns its length. */
 static uint64_t claim_idle(struct device *device, uint64_t from, uint64_t to)
 {
     struct bubble *bubble = &device->bubble;
@@ -144,7 +149,8 @@ static void charge(struct kt_adviser *a, struct tally *tally, const struct kt_ca
     if (!waited || call->call_end < device->bubble.to)
         return;
     close_bubble(a, &device->bubble);
-    /* Work that is not settled yet starts too late to matter; but there may be none at all. */
+    /* Work that is not settled yet starts too late to change the cost, so the bubble may end where
+     * the settled time does. At the end of the trace there is no more work, and so no bubble. */
     if (next == UINT64_MAX && a->now != UINT64_MAX)
         next = a->now - LATENESS;
     uint64_t from = kt_max(call->call_end, device->charged);
@@ -158,7 +164,8 @@ static int evaluate_memory(struct kt_adviser *a, const struct kt_event_row *even
     struct kt_ledger_entry *allocation;
     if (kt_ledger_follow(&a->ledger, event, &allocation) < 0)
         return -1;
-    /* Pools and mappings are the remedy, and wait for nothing. */
+    /* Memory pools and VMM mappings are the remedy for churn and never wait, so they are
+     * ignored. */
     if (!allocation ||
         !(allocation->account == KT_PINNED || allocation->memory == KT_MEMORY_DEVICE ||
           allocation->memory == KT_MEMORY_PITCHED || allocation->memory == KT_MEMORY_MANAGED))
@@ -186,7 +193,7 @@ static int evaluate_memory(struct kt_adviser *a, const struct kt_event_row *even
     return 0;
 }
 
-/* Whether its thread was held until its turn came, and other work ran meanwhile. */
+/* Tells whether a copy blocked its thread until the copy began, while other work ran on the GPU. */
 static bool copy_waited(const struct kt_adviser *a, const struct kt_call *call)
 {
     return kt_ran_on_gpu(call) && kt_returned(call) && !call->graph_node &&
@@ -224,7 +231,7 @@ static int evaluate(struct kt_adviser *a, const struct queued *queued)
     return 0;
 }
 
-/* The last moment that judging it asks about. */
+/* Gives the latest time that evaluating this event will ask about. */
 static uint64_t horizon(const struct queued *queued)
 {
     const struct kt_call *call = &queued->event.call;
@@ -235,7 +242,8 @@ static int evaluate_due_events(struct kt_adviser *a)
 {
     uint64_t until = a->now == UINT64_MAX ? a->now : a->now - kt_min(a->now, LATENESS),
              since = until;
-    /* An allocation's row comes as its call ends, which may be long after it began. */
+    /* An allocation's row is written when its call ends, which may be long after it began, so the
+     * timeline must be kept back to the start of the oldest queued call. */
     if (a->head < a->queue.count)
         since = kt_min(since, a->queue.items[a->head].event.call.call_start);
     for (struct device *d = a->devices; d < a->devices + KT_DEVICE_LIMIT; d++)
@@ -303,7 +311,8 @@ int kt_adviser_add_event(struct kt_adviser *a, const struct kt_event_row *event)
     return add_call(a, &event->call);
 }
 
-/* Of a stack that allocates, only what it frees and allocates again counts. */
+/* For a stack that allocates, scales the cost to the share that was freed. Returns false if the
+ * stack never allocated again after a free, which is no churn. */
 static bool keep_only_churn(struct tally *tally)
 {
     struct kt_advice *advice = &tally->advice;
@@ -332,7 +341,7 @@ static void merge(struct tally *into, struct tally *part)
     part->advice.count = 0;
 }
 
-/* Leaves one tally with a count for each call site. */
+/* Merges the tallies of each call site into one. The others are left with a count of 0. */
 static int merge_stacks(struct kt_adviser *a)
 {
     kt_map_clear(&a->tally_indexes);
@@ -361,7 +370,7 @@ static int merge_stacks(struct kt_adviser *a)
 static bool is_worth_reporting(const struct tally *tally)
 {
     const struct kt_advice *advice = &tally->advice;
-    /* Buffers that all live at once are no churn, however many there are. */
+    /* Buffers that are all alive at the same time are not churn, however many there are. */
     if (tally->allocations && tally->allocations - tally->most_live + 1 < MIN_COUNT)
         return false;
     return advice->count >= MIN_COUNT && advice->cost >= MIN_COST &&
@@ -370,7 +379,7 @@ static bool is_worth_reporting(const struct tally *tally)
 
 static int report_leaks(struct kt_adviser *a, const char *process, struct kt_profile *profile)
 {
-    struct kt_map leak_indexes = { 0 }; /* plus 1 */
+    struct kt_map leak_indexes = { 0 }; /* a site and a memory -> an index in the leaks, plus 1 */
     int status = 0;
     for (struct kt_map_entry *e = NULL; status == 0 && (e = kt_map_next(&a->ledger.live, e));) {
         const struct kt_ledger_entry *allocation = e->pointer;
@@ -417,7 +426,7 @@ int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profi
         *advice = tally->advice;
         advice->process = process;
     }
-    /* A process that was cut short never had its chance to free. */
+    /* A process that did not exit normally had no chance to free its memory, so it has no leaks. */
     return kt_trace_index(a->trace)->process.ending == KT_ENDING_EXITED
                ? report_leaks(a, process, profile)
                : 0;

@@ -1,5 +1,5 @@
-/* Finds the calls that hold up a process's GPUs. It follows the work and the memory of each device
- * for that, and so also tells how busy they were and what leaked. */
+/* Finds the calls that leave a process's GPUs idle. To do so it follows each device's work and
+ * memory, so it also reports how busy the devices were and what leaked. */
 #ifndef KT_ADVICE_H
 #define KT_ADVICE_H
 
@@ -9,7 +9,7 @@ struct kt_adviser;
 
 /* These fail only when memory runs out. */
 struct kt_adviser *kt_adviser_new(const struct kt_trace *trace, struct kt_sites *sites);
-/* In the order of their calls. */
+/* Launches and events must be added in the order of their calls. */
 int kt_adviser_add_launch(struct kt_adviser *adviser, const struct kt_launch_row *launch);
 int kt_adviser_add_event(struct kt_adviser *adviser, const struct kt_event_row *event);
 /* Adds advice, devices and leaks to the profile. */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-/* Work comes nearly in order, so each piece moves only a little way: first among the few that are
- * fresh, and then with them among the rest. */
+/* Work arrives nearly in order, so insertion is cheap: each interval is first sorted into the small
+ * `fresh` array, and this merges that array into `pending` from the back. */
 static int merge_fresh(struct kt_busy *busy)
 {
     size_t old = busy->pending.count, fresh = busy->fresh_count;
@@ -45,7 +45,7 @@ static int join(struct kt_busy *busy, struct kt_interval span)
     return 0;
 }
 
-/* The index of the first span that ends after `time`. */
+/* Gives the index of the first span that ends after `time`. */
 static size_t find(const struct kt_busy *busy, uint64_t time)
 {
     size_t low = 0, high = busy->timeline.count;

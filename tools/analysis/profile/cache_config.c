@@ -9,8 +9,8 @@ struct kt_cache_config {
     struct kt_map by_name; /* a hash of a mangled name -> one of `kernels` */
     struct device {
         bool launched;
-        uint64_t value;              /* of the latest launch */
-        struct kt_event_row *source; /* of that value */
+        uint64_t value;              /* the configuration of the latest launch */
+        struct kt_event_row *source; /* the event that set that configuration */
         struct kt_event_row context;
     } devices[KT_DEVICE_LIMIT];
     struct kernel {
@@ -58,10 +58,10 @@ bool kt_cache_config_launch(struct kt_cache_config *config, const struct kt_laun
     device->launched = true;
     if (!config->any)
         return false;
-    struct kt_event_row *own = config->kernels[launch->kernel].named,
-                        *source = own->value ? own : &device->context,
-                        /* Going back to no preference is the doing of the one that is left. */
-                            *blamed = source->value ? source : device->source;
+    struct kt_event_row *own = config->kernels[launch->kernel].named;
+    struct kt_event_row *source = own->value ? own : &device->context;
+    /* A return to "no preference" is blamed on the call that set the previous preference. */
+    struct kt_event_row *blamed = source->value ? source : device->source;
     bool changed = !first && source->value != device->value && blamed;
     if (changed) {
         *cause = *blamed;
@@ -69,7 +69,7 @@ bool kt_cache_config_launch(struct kt_cache_config *config, const struct kt_laun
         if (!cause->call.call_end)
             cause->call.call_start = cause->call.call_end = launch->call.call_start;
     }
-    source->call.call_end = 0; /* its time is spent once */
+    source->call.call_end = 0; /* the call's duration is charged only once */
     if (blamed)
         blamed->call.call_end = 0;
     device->value = source->value;

@@ -1,5 +1,5 @@
-/* The cache configuration under which each launch of a process runs: its kernel's own, or without
- * one the context's. */
+/* Tracks the cache configuration under which each launch of a process runs. That is its kernel's
+ * own preference or, if the kernel has none, the context's. */
 #ifndef KT_CACHE_CONFIG_H
 #define KT_CACHE_CONFIG_H
 
@@ -9,10 +9,12 @@ struct kt_cache_config;
 
 struct kt_cache_config *kt_cache_config_new(const struct kt_trace_index *index);
 void kt_cache_config_free(struct kt_cache_config *config);
-/* In the order of their calls, for devices below KT_DEVICE_LIMIT. */
+/* Events and launches must come in the order of their calls, and be for devices below
+ * KT_DEVICE_LIMIT. */
 void kt_cache_config_set(struct kt_cache_config *config, const struct kt_event_row *event);
-/* Whether the launch has another configuration than the one before it on its device. If so, gives
- * the event that is the cause, as if it were called again with this launch unless it is new. */
+/* Tells whether a launch has a different configuration from the previous launch on its device. If
+ * so, *cause is the event that set it. An event that was already used for an earlier launch is
+ * given this launch's time and no duration. */
 bool kt_cache_config_launch(struct kt_cache_config *config, const struct kt_launch_row *launch,
                             struct kt_event_row *cause);
 

@@ -7,7 +7,7 @@
 #include "tools/analysis/profile/sites.h"
 #include "tools/analysis/profile/walk.h"
 
-/* Of one mangled name, in all processes. */
+/* The totals of one kernel, by mangled name, over all processes. */
 struct kt_kernel_time {
     struct kt_name name;
     uint64_t count, timed, total, median, p99;
@@ -27,7 +27,7 @@ struct kt_device_use {
 
 struct kt_leak {
     const char *process;
-    const struct kt_site *site; /* NULL when not known, here and below */
+    const struct kt_site *site; /* NULL if not known */
     enum kt_memory memory;
     uint64_t count, bytes;
 };
@@ -40,31 +40,33 @@ enum kt_advice_kind {
     KT_DEVICE_SYNC,
 };
 
-/* Of one kind, at one call site. */
+/* One kind of advice for one call site. */
 struct kt_advice {
     enum kt_advice_kind kind;
     const char *process;
     const struct kt_site *site;
     struct kt_call_name call;
-    enum kt_direction direction; /* of a copy */
-    enum kt_memory memory;       /* of an allocation */
+    enum kt_direction direction; /* set for a copy */
+    enum kt_memory memory;       /* set for an allocation */
     uint64_t count;
-    uint64_t cost; /* how long they left the GPU idle */
-    uint64_t host; /* how long their threads spent in them */
+    uint64_t cost; /* how long the calls left the GPU idle */
+    uint64_t host; /* how long the calling threads spent in the calls */
     uint64_t pool_bytes;
 };
 
-/* Borrows the names of processes from the run. */
+/* A profile borrows the names of processes from the run, which must outlive it. */
 struct kt_profile {
     uint64_t launches, dropped, untimed, kernel_total, peak_pinned_bytes;
     size_t processes;
-    bool timing, traced;                     /* in every process; in any */
-    KT_ARRAY(struct kt_kernel_time) kernels; /* these two lists and the leaks: the largest first */
+    /* Every process has GPU times; any process was traced. */
+    bool timing, traced;
+    /* Kernels, advice and leaks are sorted, largest first. */
+    KT_ARRAY(struct kt_kernel_time) kernels;
     KT_ARRAY(struct kt_advice) advice;
     struct kt_copy_time copies[KT_DIRECTION_COUNT];
     KT_ARRAY(struct kt_device_use) devices;
     KT_ARRAY(struct kt_leak) leaks;
-    struct kt_strlist notes; /* what the figures lack, or what bends them */
+    struct kt_strlist notes; /* what the figures lack, or what distorts them */
     struct kt_sites *sites;
 };
 

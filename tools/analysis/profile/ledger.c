@@ -21,7 +21,8 @@ static struct kt_ledger_entry *add_allocation(struct kt_ledger *ledger,
                                               const struct kt_event_row *event)
 {
     struct kt_ledger_entry *allocation = malloc(sizeof(*allocation));
-    /* The end of a context frees memory with no event. */
+    /* Destroying a context frees its memory with no event, so this address may still have an
+     * entry. */
     release(ledger, event->address, &(struct kt_ledger_entry){ 0 });
     struct kt_map_entry *entry = allocation ? kt_map_put(&ledger->live, event->address, 0) : NULL;
     if (!entry) {
@@ -36,7 +37,8 @@ static struct kt_ledger_entry *add_allocation(struct kt_ledger *ledger,
     return entry->pointer = allocation;
 }
 
-/* Imported memory is another process's, and an array's size is not traced. */
+/* Imported memory does not count because it is another process's, and CUDA arrays do not because
+ * their sizes are not traced. */
 bool kt_ledger_counts(const struct kt_event_row *event)
 {
     return (event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE) && event->bytes &&

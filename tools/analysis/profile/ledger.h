@@ -1,4 +1,4 @@
-/* The memory that a process holds, event by event. All zeros is a process that holds none. */
+/* Tracks the memory that a process has allocated, event by event. A zeroed ledger holds none. */
 #ifndef KT_LEDGER_H
 #define KT_LEDGER_H
 
@@ -11,21 +11,22 @@
 struct kt_ledger_entry {
     uint64_t bytes;
     uint32_t account, memory, stack;
-    uint32_t tag; /* the caller's own */
+    uint32_t tag; /* for the caller's use */
 };
 
 struct kt_ledger {
     uint64_t bytes[KT_PINNED + 1], peak[KT_PINNED + 1];
     uint64_t device_bytes;        /* on all devices together */
     struct kt_map live;           /* address -> struct kt_ledger_entry */
-    struct kt_ledger_entry freed; /* the latest */
+    struct kt_ledger_entry freed; /* a copy of the entry that was freed last */
 };
 
 /* Whether an event is an allocation or a free of memory that counts as the process's. */
 bool kt_ledger_counts(const struct kt_event_row *event);
 
-/* Follows an event. Sets *changed to the allocation that it made, or to a copy of the first that it
- * freed, until the next call; else to NULL. Fails only when memory runs out. */
+/* Applies an event to the ledger. Sets *changed to the allocation that it made, to a copy of the
+ * first one that it freed, or to NULL; the pointer is valid until the next call. Fails only when
+ * memory runs out. */
 int kt_ledger_follow(struct kt_ledger *ledger, const struct kt_event_row *event,
                      struct kt_ledger_entry **changed);
 void kt_ledger_clear(struct kt_ledger *ledger);

@@ -123,7 +123,7 @@ static const char *symbol_at(const struct kt_host_file *file, uint64_t address)
     return symbol ? symbol->name : NULL;
 }
 
-/* clang writes no index of addresses, so each unit is asked. */
+/* clang writes no .debug_aranges index, so every compilation unit is searched for the address. */
 static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 {
     for (Dwarf_CU *each = NULL;
@@ -133,14 +133,15 @@ static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
     return false;
 }
 
-/* The functions around an address, from the outermost. */
+/* The functions that contain an address, the outermost first. */
 struct scopes {
     uint64_t address;
     Dwarf_Die items[KT_INLINE_LIMIT];
     size_t count;
 };
 
-/* dwarf_getscopes() misses a lambda, whose entry lies in a function that does not hold its code. */
+/* This replaces dwarf_getscopes(), which misses a lambda: its DWARF entry is nested in a function
+ * whose address range does not hold the lambda's code. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool descend(Dwarf_Die *parent, struct scopes *scopes, bool inside, int depth)
 {
@@ -152,8 +153,9 @@ static bool descend(Dwarf_Die *parent, struct scopes *scopes, bool inside, int d
         bool function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine,
              code = function || tag == DW_TAG_lexical_block;
         if (code && dwarf_haspc(&child, scopes->address) > 0) {
-            /* Past the limit, the innermost replaces the one before it. */
-            scopes->count -= function && scopes->count == KT_INLINE_LIMIT;
+            /* At the limit, the innermost function replaces the one before it. */
+            if (function && scopes->count == KT_INLINE_LIMIT)
+                scopes->count--;
             if (function)
                 scopes->items[scopes->count++] = child;
             descend(&child, scopes, true, depth + 1);

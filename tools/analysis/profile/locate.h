@@ -1,5 +1,5 @@
-/* What an executable or a library says of an address in it: from DWARF, or else from its symbols.
- */
+/* Maps an address in a host executable or library to a function, file and line. It uses DWARF where
+ * there is any, and otherwise the symbol table. */
 #ifndef KT_LOCATE_H
 #define KT_LOCATE_H
 
@@ -7,20 +7,21 @@
 
 #define KT_INLINE_LIMIT 64
 
-/* The texts belong to the file. */
+/* The strings are valid until the host file is closed. */
 struct kt_location {
     const char *symbol; /* mangled, or a plain name; NULL when it has none */
     const char *file;   /* NULL when not known */
-    const char *folder; /* of the compilation, for a `file` that is relative; may be NULL */
+    const char *folder; /* the compiler's working directory, for a relative `file`; may be NULL */
     int line;
 };
 
 struct kt_host_file;
 
-/* NULL unless the file is there and is that build (see common/format/build_id.h). */
+/* Gives NULL if the file is missing or is not this build of it; see common/format/build_id.h. */
 struct kt_host_file *kt_host_file_open(const char *path, const char *build);
 void kt_host_file_close(struct kt_host_file *file); /* NULL is accepted */
-/* The function at `address`, and then each one that it is inlined into: at least one. */
+/* Gives the function at `address`, followed by each function that it is inlined into. Returns how
+ * many, which is at least one. */
 size_t kt_host_file_locate(struct kt_host_file *file, uint64_t address,
                            struct kt_location locations[KT_INLINE_LIMIT]);
 

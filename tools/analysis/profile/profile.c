@@ -5,14 +5,17 @@
 #include "tools/analysis/profile/advice.h"
 #include "tools/analysis/profile/busy.h"
 
-/* Lengths are counted by their leading bits, which bounds memory and is right to 0.1%. */
+/* Durations are rounded to this many leading bits and then counted, which bounds memory use and
+ * keeps percentiles right to 0.1%. */
 #define DURATION_BITS 10
 
 struct profile_builder {
     struct kt_profile *profile;
-    struct kt_map kernel_indexes; /* a hash of a mangled name -> its place in the profile, plus 1 */
-    struct kt_map durations;      /* a place and a rounded length -> how many launches had it */
-    KT_ARRAY(size_t) index_of;    /* by this process's number for the kernel */
+    struct kt_map kernel_indexes; /* a hash of a mangled name -> its index in the profile, plus 1 */
+    /* A kernel's index and a rounded duration -> the number of launches. */
+    struct kt_map durations;
+    /* A kernel's number in this process -> its index in the profile. */
+    KT_ARRAY(size_t) index_of;
     struct kt_adviser *adviser;
     struct kt_interval last_copy;
 };
@@ -51,7 +54,7 @@ static int add_event(void *opaque, const struct kt_event_row *event, struct kt_e
         event->bytes) {
         struct kt_copy_time *copies = &builder->profile->copies[kt_direction_of(event)];
         bool timed = kt_ran_on_gpu(&event->call);
-        /* The copies of a batch may share one record of times. */
+        /* The copies of a batch may share one record of GPU times, which must be counted once. */
         bool shared = event->call.gpu_start == builder->last_copy.start &&
                       event->call.gpu_end == builder->last_copy.end;
         copies->count++;
@@ -141,7 +144,7 @@ static int by_kernel_and_duration(const void *left, const void *right)
     return x->a != y->a ? kt_order(x->a, y->a) : kt_order(x->b, y->b);
 }
 
-/* Each is the least length that so many of the launches do not exceed. */
+/* A percentile is the shortest duration that this share of the launches does not exceed. */
 static int find_percentiles(struct profile_builder *builder)
 {
     struct kt_map_entry *entries = calloc(builder->durations.count + 1, sizeof(*entries));
@@ -205,7 +208,8 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run, s
     SORT(profile->kernels, by_total);
     SORT(profile->advice, by_cost);
     SORT(profile->leaks, by_bytes);
-    /* Kernels that were only recorded into a graph, or whose launches --keep dropped. */
+    /* Drops kernels with no launch: those only recorded into a graph, or whose launches --keep
+     * dropped. */
     while (profile->kernels.count && !profile->kernels.items[profile->kernels.count - 1].count)
         kt_name_free(&profile->kernels.items[--profile->kernels.count].name);
     KT_EACH (path, *kt_sites_missing(profile->sites))

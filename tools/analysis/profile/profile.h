@@ -1,11 +1,12 @@
-/* Where a run's time and memory went, and what to do about it. All times are nanoseconds. */
+/* Builds a run's profile in one pass over its traces: where the time and the memory went, and
+ * advice. */
 #ifndef KT_PROFILE_H
 #define KT_PROFILE_H
 
 #include "common/read/run_view.h"
 #include "tools/analysis/profile/figures.h"
 
-/* End it with kt_profile_free(), also after a failure. */
+/* Call kt_profile_free() afterwards, even after a failure. */
 int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
                     struct kt_error *err);
 void kt_profile_free(struct kt_profile *profile);

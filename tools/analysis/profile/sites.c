@@ -14,7 +14,7 @@
 
 struct kt_sites {
     struct kt_map by_text;  /* a hash -> struct kt_site */
-    struct kt_map by_stack; /* of this process */
+    struct kt_map by_stack; /* a stack of the current process -> struct kt_site */
     struct kt_map files;    /* a hash of path and build -> struct kt_host_file, or NULL */
     struct kt_strlist missing;
     const struct kt_trace_index *index;
@@ -160,7 +160,8 @@ static void name_call(struct stack_call *call)
 {
     const char *symbol = call->location.symbol;
     struct kt_name name = { 0 };
-    /* The compiler's own variants of a function end in ".isra.0" or ".cold". */
+    /* The compiler's clones of a function have a suffix such as ".isra.0" or ".cold", which is
+     * dropped. */
     char *plain = symbol ? strndup(symbol, strcspn(symbol, ".")) : NULL;
     if (plain && kt_name_parse(&name, plain) == 0) {
         snprintf(call->function, NAME_ROOM, "%s", name.qualified);
@@ -177,7 +178,8 @@ static void add_calls(struct kt_sites *sites, const struct kt_frame *frame,
     const struct kt_module_row *module = module_of(sites, frame);
     struct kt_host_file *file =
         module && !is_module(module, SYSTEM_MODULES) ? file_of(sites, module) : NULL;
-    /* The address after the call may belong to the next line. */
+    /* A frame holds the return address, which may belong to the next line, so look one byte
+     * earlier. */
     size_t count = file ? kt_host_file_locate(file, frame->address - 1, locations) : 1;
     for (size_t i = 0; i < count; i++) {
         struct stack_call *call = KT_PUSH(*calls);
@@ -190,9 +192,10 @@ static void add_calls(struct kt_sites *sites, const struct kt_frame *frame,
     }
 }
 
-/* The first step with a name that is not a library's; or without one in the application's first
- * module, its first step there; or else the last in the application's own files, into which a
- * library's template has absorbed the place. */
+/* Chooses the call that is the site. That is the first named function that is not a library's. If
+ * the application's innermost module has no such name, it is the first nameless call in that
+ * module. Failing both, it is the outermost call in the application's own files, where the site was
+ * inlined into a library's template. */
 static const struct stack_call *choose(const struct stack_calls *calls)
 {
     const struct stack_call *nameless = NULL, *last = NULL;
@@ -210,7 +213,8 @@ static const struct stack_call *choose(const struct stack_calls *calls)
     return nameless ? nameless : last;
 }
 
-/* "thrust::sort", without the versioned namespace and the template arguments. */
+/* Gives a short name such as "thrust::sort", without the versioned namespace and the template
+ * arguments. */
 static char *name_of_library_call(const struct stack_call *call)
 {
     char *name;
@@ -228,7 +232,8 @@ static char *name_of_library_call(const struct stack_call *call)
 
 static char *path_of(const struct kt_location *at)
 {
-    /* Some builds give even their own folder as a relative path, which leads nowhere now. */
+    /* Some builds record even the compiler's working directory as a relative path. That cannot be
+     * resolved now, so the file is shown as recorded. */
     bool absolute = at->file && (at->file[0] == '/' || (at->folder && at->folder[0] == '/'));
     return at->file ? strdup(absolute ? kt_path_absolute(at->folder, at->file).path : at->file)
                     : NULL;

@@ -2,10 +2,10 @@
 
 #include "common/util/progress.h"
 
-#define STRIDE 4096 /* rows between looks at the clock */
+#define STRIDE 4096 /* rows between updates of the progress line */
 
-/* Visits the events from *next on that came before launch `id`. Sets *due to the id of the launch
- * that the next one came after. */
+/* Visits the events from index *next on that came before launch `id`. Sets *due to the id of the
+ * launch that the next unvisited event follows. */
 static int visit_events(struct kt_trace *trace, const struct kt_trace_visitor *visitor,
                         void *opaque, uint64_t id, uint64_t *next, uint64_t *due,
                         struct kt_error *err)

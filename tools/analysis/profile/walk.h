@@ -1,11 +1,11 @@
-/* A trace's launches and events in one pass, in the order of their calls. */
+/* Visits a trace's launches and events in one pass, in the order of their calls. */
 #ifndef KT_WALK_H
 #define KT_WALK_H
 
 #include "common/store/trace_file.h"
 
 struct kt_trace_visitor {
-    const char *progress_label; /* for the line of progress */
+    const char *progress_label; /* shown in the progress line */
     int (*launch)(void *opaque, const struct kt_launch_row *launch, struct kt_error *err);
     int (*event)(void *opaque, const struct kt_event_row *event, struct kt_error *err);
 };
@@ -36,11 +36,11 @@ enum kt_direction {
     KT_DEVICE_TO_PINNED,
     KT_DEVICE_TO_DEVICE,
     KT_HOST_TO_HOST,
-    KT_DIRECTION_UNKNOWN, /* the kinds of memory come with the GPU's times */
+    KT_DIRECTION_UNKNOWN, /* the kinds of memory are known only with GPU times */
     KT_DIRECTION_MEMSET,
     KT_DIRECTION_COUNT
 };
-/* Of a copy or a memset. */
+/* Gives the direction of a copy or a memset event. */
 enum kt_direction kt_direction_of(const struct kt_event_row *event);
 const char *kt_direction_name(enum kt_direction direction);
 

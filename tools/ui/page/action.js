@@ -1,11 +1,12 @@
-// An action as it runs: its command line, its progress, its output and a way to cancel it.
+// Shows a running action: its command line, its progress, its output and a button to cancel it.
 
 import { failure, post, runTask } from "./api.js";
 import { commandLine, fill, h, notice, report } from "./dom.js";
 
-// Shows the task in `place`, and keeps `button` from starting another meanwhile. `progress` gives
-// the text, and the share that is done if that is known. `conclude` gives what to show at the end,
-// or nothing for a failure, which is then told in the task's own words, or by `explain`.
+// Runs a task and shows it in `place`, and keeps `button` from starting another meanwhile.
+// `progress` gives the status text, and the fraction that is done if that is known. `conclude`
+// gives what to show at the end, or nothing for a failure, which is then shown as the task's own
+// message or by `explain`.
 export async function perform(action) {
   const { route, parameters, running, place, button, progress, conclude, explain } = action;
   if (button.ariaDisabled === "true") return;
@@ -34,7 +35,7 @@ export async function perform(action) {
     log.scrollTop = log.scrollHeight;
   };
 
-  // Not `disabled`, which would take the focus away.
+  // The `disabled` attribute would take the keyboard focus away.
   button.ariaDisabled = "true";
   try {
     const result = await runTask(route, parameters, { onProgress, running });

@@ -1,4 +1,4 @@
-// Talking to the server. URLs are relative, and so carry the token.
+// Requests to the server. URLs are relative, so they carry the secret token in the page's path.
 
 export function url(route, parameters = {}) {
   const given = Object.entries(parameters).filter(([, value]) => value != null);
@@ -53,7 +53,7 @@ function parse(text) {
   }
 }
 
-// Why a task failed, in its own last words.
+// Gives the reason why a task failed, taken from the end of its log.
 export function failure(result) {
   if (result.state === "cancelled") return "It was cancelled.";
   if (result.signal) return `It was ended by a signal: ${result.signal}.`;
@@ -63,7 +63,7 @@ export function failure(result) {
   return lines.at(-1)?.replace(/^ktrace: (warning: )?/, "") ?? `It ended with status ${result.status}.`;
 }
 
-// For a task whose output is all that matters.
+// Runs a task and gives only its output, or throws if it failed.
 export async function ask(route, parameters, signal, onProgress) {
   const result = await runTask(route, parameters, { signal, onProgress });
   if (!result.output) throw new Error(failure(result));

@@ -1,4 +1,4 @@
-// One buffer, before and after the launch, read as the type and shape that the reader chooses.
+// Shows one buffer before and after the launch, as the type and shape that the user chooses.
 
 import { ask } from "./api.js";
 import { fill, h, notice, table, waiting } from "./dom.js";

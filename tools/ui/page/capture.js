@@ -1,4 +1,4 @@
-// A capture: `ktrace show`, with Replay and Generate.
+// The Capture view: what `ktrace show` reports, with the Replay and Generate buttons.
 
 import { failure, get, runTask } from "./api.js";
 import { bufferView } from "./buffer.js";
@@ -150,7 +150,7 @@ function shortcomings({ outcome, error_name, gaps }) {
   ];
 }
 
-// With none chosen, the first that there is.
+// If the URL names no capture, the first captured launch is opened.
 async function chooseCapture(page, signal) {
   const terms = { process: state.process, query: "is:captured", count: 1 };
   fill(page, waiting("Looking for a capture."));

@@ -1,4 +1,5 @@
-// A kernel has one colour everywhere. All are light enough for dark text, in both themes.
+// Gives each kernel one colour in all views. Every colour is light enough for dark text, in both
+// themes.
 
 const PALETTE = [
   "#4fc1a0",
@@ -22,7 +23,7 @@ const EVENTS = {
 };
 const assigned = new Map();
 
-// In the order in which they are first asked for, so that a program's few kernels all differ.
+// Colours are handed out in order of first use, so that a program's few kernels all differ.
 export function kernelColour(name) {
   if (!assigned.has(name)) {
     const n = assigned.size;
@@ -36,14 +37,14 @@ export function kernelColour(name) {
 
 export const eventColour = (kind) => EVENTS[kind] ?? "#a3abb8";
 
-// Digits do not count, so "step 1" and "step 2" look alike.
+// Digits are ignored, so that the ranges "step 1" and "step 2" get the same colour.
 export function rangeColour(label) {
   let hue = 0;
   for (const letter of label.replace(/\d/g, "")) hue = (hue * 31 + letter.codePointAt(0)) % 360;
   return `hsl(${hue} 28% 72%)`;
 }
 
-// The style sheet's colours, for canvases.
+// Reads the theme's colours from the style sheet, because a canvas cannot use CSS variables.
 export function themeColours() {
   const style = getComputedStyle(document.documentElement);
   const names = ["text", "muted", "line", "panel", "sunken", "accent", "change", "nan", "before"];

@@ -1,10 +1,11 @@
-// Building the page. Text only ever enters it as text nodes: the server's policy forbids innerHTML.
+// Helpers that build DOM elements. Text enters only as text nodes, because the server's content
+// security policy forbids innerHTML.
 
 export const byId = (id) => document.getElementById(id);
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
-// h("button.primary", { onclick }, "Replay"). Empty children are left out.
+// Makes an element, as in h("button.primary", { onclick }, "Replay"). Empty children are left out.
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -31,14 +32,14 @@ export const swatch = (colour) => h("span.swatch", { style: { background: colour
 
 export const panel = (title, ...children) => h("div.panel", h("div.bar", h("h2", title)), children);
 
-// Pairs of a name and a value. A pair with no value is left out.
+// Makes a list from pairs of a name and a value. A pair with no value is left out.
 export const facts = (pairs) =>
   h(
     "dl.facts",
     pairs.map(([name, value]) => (value || value === 0) && [h("dt", name), h("dd", value)]),
   );
 
-// A heading that ends in "#" is that of a column of numbers.
+// A heading that ends in "#" marks a column of numbers.
 export function table(headings, rows) {
   const kind = (i) => (headings[i].endsWith("#") ? ".number" : "");
   return h(
@@ -82,7 +83,7 @@ export function commandLine(command) {
   return h("div.command", code, copy);
 }
 
-// For a failure that belongs to no one part of the page.
+// Shows an error that belongs to no particular view.
 export function report(error) {
   if (error.name === "AbortError") return;
   const dismiss = h("button.quiet", { onclick: () => fill(byId("errors")) }, "Dismiss");
@@ -102,7 +103,7 @@ export function hideTip() {
   byId("tip").hidden = true;
 }
 
-// A cleared context that counts in CSS pixels and is sharp on any screen.
+// Gives a cleared canvas context that counts in CSS pixels and is sharp at any pixel density.
 export function context(canvas) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((n) =>
     Math.round(n * devicePixelRatio),
@@ -119,7 +120,8 @@ export function context(canvas) {
 
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
-// Each call of the result aborts the signal that the call before it gave.
+// Gives a function that makes abort signals. Each call aborts the signal from the call before,
+// which cancels a request that a newer one has replaced.
 export function latest() {
   let controller;
   return () => {

@@ -1,4 +1,4 @@
-// Numbers for people. What is not known is a dash.
+// Formats numbers, times and sizes for display. An unknown value is shown as a dash.
 
 const UNKNOWN = "–";
 const whole = new Intl.NumberFormat("en");
@@ -25,7 +25,8 @@ export function duration(ns) {
 export const milliseconds = (ms) => duration(ms == null ? null : ms * 1e6);
 export const microseconds = (us) => duration(us == null ? null : us * 1e3);
 
-// A time since the process began, with the digits that tell it from one `step` nanoseconds later.
+// Formats a time since the process began, with enough digits to tell it from a time `step`
+// nanoseconds later.
 export function instant(ns, step = 1e3, scale = ns) {
   if (ns == null) return UNKNOWN;
   const [size, name] = timeUnit(Math.max(scale, step));
@@ -46,7 +47,7 @@ export function percent(share) {
 
 export const shape = ([x, y, z]) => (z !== 1 ? [x, y, z] : y !== 1 ? [x, y] : [x]).join("×");
 
-// A number that may have come as "NaN" or "Infinity".
+// Rounds a number, which the server may have sent as the string "NaN" or "Infinity".
 export const rounded = (n) => String(Number(Number(n).toPrecision(5)));
 
 export const words = (name) => name.replaceAll("_", " ");

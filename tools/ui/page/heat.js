@@ -1,13 +1,14 @@
 // Heat maps of a buffer: before, after, and what changed. In a large buffer a cell stands for many
-// elements, and shows their mean; but one NaN or one change among them marks it.
+// elements and shows their mean, but a single NaN or change among them still marks the cell.
 
 import { clamp, h, hideTip, showTip, swatch } from "./dom.js";
 import { count, plural, rounded } from "./format.js";
 
-// As in picture.c. Those of "after" are one bit higher.
+// The flags of a cell, as in picture.c. For "after", the first three are shifted left by one bit.
 const [HAS_NUMBER, HAS_NAN, HAS_INFINITY, HAS_CHANGE] = [1, 4, 16, 64];
 
-// Both rise steadily in lightness, so they read in grey and to the colour-blind.
+// Both colour scales rise steadily in lightness, so they work in greyscale and for colour-blind
+// users.
 const VALUES = [
   [22, 32, 72],
   [33, 88, 141],
@@ -55,7 +56,7 @@ function scale(ramp, [low, high]) {
   );
 }
 
-// The first and last row and column of a cell, and its first element.
+// Gives the first and last row and column of a cell, and the index of its first element.
 function place({ width, across, down, columns, count: elements }, cell) {
   const [row, column] = [Math.floor(cell / width) * down, (cell % width) * across];
   const stretch = (first, length, limit) =>

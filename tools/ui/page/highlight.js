@@ -1,4 +1,5 @@
-// Source with line numbers, and enough colour to read it by. It is no parser.
+// Shows source with line numbers and simple syntax colouring. It matches patterns and does not
+// parse.
 
 import { h } from "./dom.js";
 

@@ -1,4 +1,4 @@
-// How a buffer's finite values are spread, before and after, over the same bins.
+// The histogram of a buffer's finite values, before and after the launch, over the same bins.
 
 import { themeColours } from "./colours.js";
 import { checkbox, clamp, context, h, hideTip, showTip, swatch } from "./dom.js";
@@ -18,7 +18,7 @@ export function histogram(picture, closed) {
   const total = Math.max(...series.map(({ name }) => picture[name].numbers));
   const edge = (bin) => rounded(Number(picture.low) + bin * Number(picture.bin));
   const canvas = h("canvas.histogram", { role: "img", "aria-label": "Histogram of the values" });
-  // One bin of zeros often holds nearly everything, and would flatten the rest.
+  // The bin of zeros often holds nearly everything, and on a linear scale would flatten the rest.
   const logarithmic = checkbox("log scale", "Counts on a logarithmic scale", tallest > total / 2);
 
   function paint() {

@@ -1,4 +1,4 @@
-// The selected launch or event, and the Capture button.
+// The panel that shows the selected launch or event, with the Capture button.
 
 import { perform, seconds } from "./action.js";
 import { failure, get } from "./api.js";
@@ -15,8 +15,8 @@ const STAGES = {
 };
 
 const nextSelection = latest();
-const reruns = new Map(); // the progress or outcome of each, which outlives the selection
-const following = new Set(); // the keys of those that have not ended
+const reruns = new Map(); // each rerun's progress or outcome, kept when the selection moves
+const following = new Set(); // the keys of the reruns that have not ended
 let shown;
 
 export const shortHex = (hex) =>
@@ -65,7 +65,7 @@ async function rerun(launch, button, place, { kill, running }) {
     running,
     place,
     button,
-    // The first run tells roughly how long it takes to get there.
+    // The launch's time in the first run estimates how long the rerun needs to reach it.
     progress: (task) => [
       `${STAGES[task.stage] ?? "Finishing"}… ${seconds(task)}`,
       task.stage === "running" && task.elapsed < launch.call_start
@@ -112,7 +112,7 @@ function actions(launch) {
     );
     return [h("div.line", open), place];
   }
-  // Ending one process of several would leave the others waiting for it.
+  // With several processes --kill is off by default: the others would wait for the one that ended.
   const kill = checkbox(
     "then end the application",
     "--kill: do not wait for the rest of it",
@@ -121,7 +121,7 @@ function actions(launch) {
   const button = h("button.primary", { id: "start-capture", disabled: true }, "Capture");
   const explanation = h("p.muted", "Looking for a GPU…");
   button.onclick = () => rerun(launch, button, place, { kill: kill.input.checked });
-  // It may have been started before a reload, or in another tab.
+  // A rerun may have been started before a reload, or in another tab.
   const running = launch.rerun;
   const isOwn = running && keyOf(running.process, running.row) === key;
   if (isOwn) rerun(launch, button, place, { running });

@@ -1,4 +1,5 @@
-// The list of launches. Only the rows in sight exist, and only their pages are fetched.
+// The list of launches. Only the visible rows exist in the DOM, and only their pages of results are
+// fetched.
 
 import { get } from "./api.js";
 import { kernelColour } from "./colours.js";
@@ -9,19 +10,19 @@ import { go, known, state, watch } from "./state.js";
 const ROW_HEIGHT = 26; // as in views.css
 const PAGE = 64;
 const PAGES_KEPT = 64;
-const TALLEST = 4e6; // pixels: browsers cannot scroll ten million rows, so the bar is scaled
+const TALLEST = 4e6; // pixels; a longer list is scaled, since browsers limit heights
 const TYPING_PAUSE = 120; // milliseconds
 const REDRAW_WHILE_SEARCHING = 300;
 
 const [scroller, input] = [byId("scroller"), byId("search")];
 const nextSearch = latest();
-let search = null; // its terms, signal, matches and pages
-let top = 0; // in rows
+let search = null; // the current search: its terms, abort signal, matches and pages
+let top = 0; // the first visible row
 let placedAt = 0; // the scrollTop that stands for `top`
-let cursor = -1; // among the matches
-let cursorMoved = false; // by a key, onto a row that may have yet to arrive
+let cursor = -1; // the index of the keyboard cursor among the matches
+let cursorMoved = false; // a key moved it, to a row that may not be loaded yet
 let selected;
-let pickFirst = false; // of the next search
+let pickFirst = false; // select the first match of the next search
 let typing = null; // the timer that will search for what has been typed
 
 const visibleRows = () => scroller.clientHeight / ROW_HEIGHT;
@@ -75,7 +76,8 @@ function row(index) {
   );
 }
 
-// One page at a time, so that dragging the bar asks only for where it ends up.
+// Fetches one page of results at a time, so that dragging the scroll bar requests only the rows
+// where it stops.
 async function fetchPage(number) {
   const asked = search;
   if (asked.fetching) return;
@@ -157,7 +159,8 @@ async function find(terms) {
     for (let drawn = -Infinity; !own.done; ) {
       const answer = await get("launches", terms, own.signal);
       Object.assign(own, { matches: answer.matches, done: answer.searched === all });
-      // The server rests while the page draws.
+      // Drawing delays the next request, so while a search runs the list is redrawn only now and
+      // then.
       if (!own.done && performance.now() - drawn < REDRAW_WHILE_SEARCHING) continue;
       drawn = performance.now();
       if (terms.slowest) markStale();
@@ -173,7 +176,8 @@ async function find(terms) {
   }
 }
 
-// A launch that was picked elsewhere. Only in the plain list is its row also its place.
+// Follows a launch that was selected in another view. Its row gives its position only when the list
+// is unfiltered.
 function followSelection() {
   if (state.launch === selected || !search.matches) return;
   selected = state.launch;
@@ -230,7 +234,7 @@ input.onkeydown = (event) => {
   if (event.key !== "ArrowDown" && event.key !== "Enter") return;
   event.preventDefault();
   scroller.focus();
-  // What was typed or pasted may not have been searched for yet, or nothing found so far.
+  // The text in the box may not have been searched for yet, or the search may have no match so far.
   pickFirst = input.value !== search?.terms.query;
   searchForInput();
   if (pickFirst) return;
@@ -240,7 +244,8 @@ input.onkeydown = (event) => {
 byId("slowest").onchange = ({ target }) => go({ slowest: target.checked });
 
 scroller.onkeydown = onKey;
-// On the press, because rows are replaced as pages arrive, and a click needs one that stays.
+// Selects on pointer down, because rows are replaced as results arrive, and a click event needs an
+// element that stays.
 scroller.onpointerdown = ({ target }) => {
   const index = target.closest("[data-index]")?.dataset.index;
   if (index) select(Number(index));

@@ -1,4 +1,4 @@
-// Loads the run, switches between the views, and routes the keys.
+// Loads the run, switches between the views, and dispatches key presses.
 
 import { ask, get } from "./api.js";
 import { showCapture } from "./capture.js";
@@ -11,7 +11,7 @@ import { go, known, state, watch } from "./state.js";
 import { showSummary } from "./summary.js";
 import { showTimeline, timelineKey } from "./timeline.js";
 
-// Each may be called at any time, and does only what the state makes necessary.
+// Each view's function may be called at any time, and does only what the current state requires.
 const VIEWS = {
   summary: [showSummary],
   launches: [showTimeline, showList, showInspector],
@@ -48,7 +48,7 @@ async function show() {
     if (error.name === "AbortError") return;
     report(error);
   }
-  // What the last process left on the screen must not pass for this one's.
+  // The previous process's launches are hidden, so that they are not mistaken for this one's.
   byId("launches").classList.toggle("unread", !known.process);
   if (known.process || state.view !== "launches") VIEWS[state.view].forEach((part) => part());
 }

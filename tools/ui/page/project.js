@@ -1,4 +1,4 @@
-// `ktrace generate`: making a project, reading it, and downloading it.
+// The Project view: runs `ktrace generate`, shows the project's files, and downloads them.
 
 import { perform, seconds } from "./action.js";
 import { get, request, url } from "./api.js";
@@ -9,7 +9,7 @@ import { go, state } from "./state.js";
 
 const TEXT_LIMIT = 512 * 1024;
 
-const generations = new Map(); // by project, for those made since the page was loaded
+const generations = new Map(); // the tasks of the projects made since the last reload
 const nextProject = latest();
 let shown = null;
 
@@ -120,7 +120,7 @@ function downloadButton(project, folder, place) {
   return button;
 }
 
-// The kernel's own source first, and the bytes last.
+// Sorts the kernel's own source first, and the data files last.
 function inReadingOrder(files) {
   const rank = ({ name }) =>
     [/^src\/.*\.cu$/, /^src\//, /^replay\.cu$/, /^[^/]*$/, /^ktrace\//, /^/].findIndex((place) =>

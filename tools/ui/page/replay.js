@@ -1,4 +1,4 @@
-// `ktrace replay`, and its verdict in words.
+// Runs `ktrace replay`, and explains its verdict.
 
 import { perform, seconds } from "./action.js";
 import { checkbox, h, table } from "./dom.js";

@@ -1,4 +1,4 @@
-// Where the reader is. It lives in the URL's fragment, so that Back and Reload work.
+// The web UI's navigation state. It lives in the URL's fragment, so that Back and Reload work.
 //
 //   view     summary, launches, capture or project
 //   process  an index into run.processes
@@ -20,7 +20,8 @@ export function watch(keys, listener) {
   listeners.push({ keys, listener });
 }
 
-// Also for news that is not part of the state, such as "captured".
+// Calls the listeners of these keys. A key may also be an event outside the state, such as
+// "captured".
 export function announce(...changed) {
   for (const { keys, listener } of listeners)
     if (keys.some((key) => changed.includes(key))) listener();
@@ -37,9 +38,9 @@ function adopt(changes) {
   return changed;
 }
 
-// Browsers refuse a page that writes its history too often, as a key held down would: Safari allows
-// 100 writes in 30 s. Up to half of that goes at once, so that a reload loses nothing. Past it, a
-// write waits for a pause.
+// Browsers refuse a page that writes its history too often, as a held key would; Safari allows 100
+// writes in 30 s. Up to half of that allowance is written at once, so that a reload loses nothing.
+// After that, a write waits for a pause.
 const [WRITES, PERIOD, PAUSE] = [50, 30_000, 150];
 let recentWrites = [];
 let pendingWrite;

@@ -1,4 +1,4 @@
-// `ktrace summary`: where the time went, and the advice.
+// The Summary view: where the time went and the advice, from `ktrace summary`.
 
 import { failure, runTask } from "./api.js";
 import { kernelColour } from "./colours.js";

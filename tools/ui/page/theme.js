@@ -1,4 +1,4 @@
-// Light or dark. Not a module, so that it runs before the first paint.
+// Chooses the light or dark theme. This is not a module, so that it runs before the first paint.
 {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const root = document.documentElement;

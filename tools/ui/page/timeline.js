@@ -1,5 +1,6 @@
-// Moving about the timeline. Each movement is drawn at once from what is at hand, and the server is
-// then asked for that window: one question at a time, and always about the latest.
+// Zooming, panning and selecting in the timeline. Each movement is drawn at once from the data at
+// hand, and then the server is asked for that window. Only one request is in flight, always for the
+// latest window.
 
 import { get } from "./api.js";
 import { themeColours } from "./colours.js";
@@ -105,7 +106,7 @@ export function zoomToSelection() {
   if (start != null) setView((start + end - length) / 2, length);
 }
 
-// Marks a launch or an event, or with null nothing, and brings it into view.
+// Highlights a launch or an event and scrolls it into view. Null clears the highlight.
 export function markSelection(row) {
   scene.selection = row;
   if (!isReady()) return;
@@ -163,7 +164,7 @@ export function showTimeline() {
   });
 }
 
-// Returns whether the key was the timeline's.
+// Handles a key press, and returns whether it was one of the timeline's keys.
 export function timelineKey({ key, target }) {
   const synonyms = {
     "+": "w",
@@ -183,10 +184,10 @@ export function timelineKey({ key, target }) {
   return Boolean(action);
 }
 
-// The span under the pointer, or one within a few pixels of it.
+// Finds the span under the pointer, or one within a few pixels of it.
 function hit({ offsetX: x, offsetY: y }) {
   const lane = scene.lanes.find(({ top, height }) => y >= top && y < top + height);
-  // The latest window may be from before a movement, and then does not reach this far.
+  // The latest window may have been fetched before a movement, and then may not cover this time.
   const time = timeAt(scene, x);
   const answer =
     scene.window?.start <= time && time <= scene.window.end ? scene.window : scene.whole;
@@ -279,7 +280,7 @@ canvas.ondblclick = (event) => {
     setView(found.start - (found.end - found.start) / 4, (found.end - found.start) * 1.5);
 };
 
-// Over the names, the wheel scrolls through the tracks instead.
+// Over the track names, the wheel scrolls through the tracks and does not zoom.
 function onWheel(event) {
   if (!isReady() || event.offsetX < GUTTER) return;
   event.preventDefault();

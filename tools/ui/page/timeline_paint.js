@@ -12,7 +12,7 @@ export const MAP_HEIGHT = 22;
 export const [LAUNCH, EVENT, RANGE] = [0, 1, 2];
 
 const NUMBERS_PER_SPAN = 8;
-const INK = "#10151c"; // on spans, whose colours are the same in both themes
+const INK = "#10151c"; // text on spans, whose colours are the same in both themes
 const HEIGHTS = { stream: 28, thread: 22, ranges: 18, memory: 36 };
 
 export const xOf = ({ view, width }, time) =>
@@ -20,7 +20,7 @@ export const xOf = ({ view, width }, time) =>
 export const timeAt = ({ view, width }, x) =>
   view.start + ((x - GUTTER) / (width - GUTTER)) * (view.end - view.start);
 
-// Gives each track of an answer its spans as objects, with their names and colours.
+// Converts each track's flat array in a response into span objects, with their names and colours.
 export function unpack(answer) {
   const { kernels, kinds } = known.process;
   for (const track of answer.tracks) {
@@ -61,7 +61,8 @@ function labelOf({ kind, number, part }, severalDevices) {
   return severalDevices ? `GPU ${part} stream ${number}` : `Stream ${number}`;
 }
 
-// The GPU first, then memory, then each thread with its ranges under it.
+// Orders the tracks: GPU streams first, then memory, then each thread with its NVTX ranges under
+// it.
 export function layOut(tracks) {
   const severalDevices =
     new Set(tracks.filter((t) => t.kind === "stream" && t.number >= 0).map((t) => t.part)).size > 1;
@@ -105,7 +106,7 @@ function ticks({ view, width }) {
   };
 }
 
-// Many rows in one span stand as high as the share of its time that they fill.
+// A span that merges many rows is drawn as high as the fraction of its time that they fill.
 function paintSpans(pen, scene, lane, spans) {
   const [top, height] = [lane.top + 2, lane.height - (lane.kind === "ranges" ? 2 : 4)];
   let coated = 0;
@@ -114,7 +115,8 @@ function paintSpans(pen, scene, lane, spans) {
     const right = Math.min(xOf(scene, span.end), scene.width + 1);
     if (right < GUTTER || left > scene.width) continue;
     const share = span.count === 1 ? 1 : clamp(span.busy / (span.end - span.start || 1), 0.08, 1);
-    // Whole pixels, or thin spans would fade; and a gap, to tell neighbours of one colour apart.
+    // Spans are rounded to whole pixels, or thin ones would fade. A gap separates neighbours of the
+    // same colour.
     const x = Math.round(left);
     const width =
       span.count > 1
@@ -122,7 +124,7 @@ function paintSpans(pen, scene, lane, spans) {
         : Math.max(Math.round(right) - x - (right - left > 4), 2);
     pen.fillStyle = span.colour;
     if (share < 0.97) {
-      // Where neighbours overlap, two translucent coats would make stripes.
+      // Overlapping parts are painted once, because two translucent layers would make stripes.
       const from = Math.max(x, coated);
       coated = Math.max(x + width, coated);
       pen.globalAlpha = 0.25;
@@ -184,7 +186,7 @@ function paintAnswer(pen, scene, answer, from, to) {
   pen.restore();
 }
 
-// Outlines the call and its work on the GPU, and joins them.
+// Outlines the selected call and its work on the GPU, and joins them with a line.
 function paintSelection(pen, scene) {
   const row = scene.selection;
   const find = (kind, number, part) => {
@@ -250,7 +252,8 @@ export function paintTracks(canvas, scene) {
     );
     if (lane.kind === "memory") pen.fillText(`peak ${bytes(whole.peak)}`, 12, middle + 7);
   }
-  // Until the server has caught up with a movement, the coarse picture fills in at the sides.
+  // Until the server has answered for a new window, the coarse overview of the run fills in at the
+  // sides.
   if (latest) {
     paintAnswer(pen, scene, whole, view.start, latest.start);
     paintAnswer(pen, scene, whole, latest.end, view.end);
@@ -260,7 +263,7 @@ export function paintTracks(canvas, scene) {
   if (scene.measure) paintMeasure(pen, scene, canvas.clientHeight);
 }
 
-// The whole run in small, with the view marked; and under it the times.
+// Paints an overview of the whole run with the visible part marked, and the time axis under it.
 export function paintRuler(canvas, scene, bounds) {
   const pen = context(canvas);
   const { colours, view } = scene;

@@ -1,4 +1,5 @@
-// A screenful of a buffer's elements. One that changed shows its old value above its new.
+// A table of a screenful of a buffer's elements. A changed element shows its old value above its
+// new one.
 
 import { ask } from "./api.js";
 import { fill, h, notice } from "./dom.js";
@@ -41,7 +42,7 @@ function grid({ first, values }, marked) {
   );
 }
 
-// Gives the element, and a function that shows the values around an index.
+// Gives the table's DOM element, and a function that shows the values around an index.
 export function valueTable(stretch, picture, closed) {
   const body = h("div.overflow", { id: "values" });
   const index = h("input", {
