@@ -62,7 +62,7 @@ static void order(cudaStream_t first, cudaStream_t then)
     CHECK(cudaStreamWaitEvent(then, event));
 }
 
-// Kernels among copies, memsets, a host function and a branch; the graph is destroyed at once.
+// Captures kernels among copies, memsets, a host function and a branch, and destroys the graph.
 static void recorded(const char *)
 {
     unsigned *host;
@@ -123,14 +123,14 @@ static Chain chain(unsigned digit)
     return c;
 }
 
-// 1234, 9234, 9784, 978, 345 and 3451.
+// Changes an executable graph between launches, and prints 1234, 9234, 9784, 978, 345 and 3451.
 static void updated(const char *)
 {
     Chain c = chain(1);
     Append nine(9), one(1);
     cudaGraphExecUpdateResultInfo result;
     cudaGraphExec_t executable = instantiate(c.graph);
-    CHECK(cudaGraphKernelNodeSetParams(c.last, &nine)); // the source graph only
+    CHECK(cudaGraphKernelNodeSetParams(c.last, &nine)); // changes only the source graph
     launch_and_report(executable);
     CHECK(cudaGraphExecKernelNodeSetParams(executable, c.first, &nine));
     launch_and_report(executable);
@@ -149,7 +149,7 @@ static void updated(const char *)
     launch_and_report(executable);
 }
 
-// Nodes that were added in the reverse of the order in which they run: 123.
+// The nodes are added in the reverse of the order in which they run, and give 123.
 static void reversed(const char *)
 {
     cudaGraph_t graph;
@@ -236,7 +236,7 @@ static void pageable(const char *)
     })));
 }
 
-// So many launches in all, 250 to a graph.
+// Launches a graph of 250 kernels until that many kernels have run.
 static void many(const char *launches)
 {
     cudaGraphExec_t executable = instantiate(record([] {

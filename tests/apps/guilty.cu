@@ -1,4 +1,4 @@
-// One bad launch among many, which the program learns of much later.
+// Programs that make one bad launch among many, and learn of it only much later.
 #include "tests/apps/program.cuh"
 
 __global__ void store(int *x, size_t at)

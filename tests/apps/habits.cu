@@ -24,7 +24,7 @@ bool is_bad(const char *argument)
     return std::strcmp(argument, "bad") == 0;
 }
 
-// The host's share of a frame is the shorter, so without the habit the GPU never waits for it.
+// The host's work in a frame is shorter than the GPU's, so only the habit makes the GPU wait.
 template <typename Habit> void loop(Habit habit)
 {
     for (int frame = 0; frame < frames; frame++) {
@@ -103,7 +103,7 @@ void device_sync(const char *how)
     });
 }
 
-// Many buffers that live at once, of which three are never freed.
+// Allocates many buffers that live at once, and never frees three of them.
 void leak(const char *)
 {
     void *kept[frames];

@@ -48,7 +48,7 @@ static void spin(const char *how)
     report(out, 1);
 }
 
-// A launch that waits in its stream behind the spinning kernel.
+// Makes a launch that waits in its stream behind the spinning kernel.
 static void queue_behind(const char *)
 {
     int *flag = upload(std::vector<int>(1)), *out = upload(std::vector<int>(1));

@@ -1,4 +1,4 @@
-// In a module of its own, because malloc() casts doubt on every capture from that module.
+// Kernels that use the device heap. They are apart, as malloc() adds a gap to a module's captures.
 #include "tests/apps/program.cuh"
 
 __global__ void fill_heap(int **block)

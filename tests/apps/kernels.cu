@@ -47,7 +47,7 @@ __global__ void chase(const node *head, long long *out)
         *out += n->value * bias;
 }
 
-// `where` holds a pointer into `tally`, and gets another.
+// `where` holds a pointer into `tally`, which the kernel replaces with another such pointer.
 __global__ void through_variable(int *direct, int **where)
 {
     *direct += **where + untouched;

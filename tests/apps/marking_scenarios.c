@@ -1,4 +1,4 @@
-/* What stacks and NVTX must survive. */
+/* Scenarios that the recording of call stacks and NVTX ranges must survive. */
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
@@ -66,11 +66,12 @@ static void mark_in_a_child(long unused)
 }
 
 static atomic_bool all_stacks_made;
-/* No fork meets the thread's start or end, where it may hold a lock of a sanitizer's allocator. */
+/* This barrier keeps forks away from the thread's start and end, where it may hold a lock of a
+ * sanitizer's allocator. */
 static pthread_barrier_t around_forks;
 static atomic_uint turns[2];
 
-/* Each `path` is another stack. */
+/* The bits of `path` choose the call site at each depth, so each value gives another stack. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static __attribute__((noinline)) void descend(unsigned path, int depth)
 {
@@ -135,7 +136,7 @@ static void wait_on_a_fibre(long unused)
     getcontext(&fibre);
     fibre.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
     makecontext(&fibre, run_as_fibre, 0);
-    /* Not swapcontext(), of which AddressSanitizer warns. */
+    /* This avoids swapcontext(), because AddressSanitizer warns of it. */
     static volatile int passes;
     getcontext(&home);
     if (!passes++)

@@ -10,7 +10,8 @@
 CUresult cuLaunchKernel_ptsz(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                              unsigned, CUstream, void **, void **);
 
-/* Five rounds of scale, blur<float> and blur<int>, beside a buffer that none of them reaches. */
+/* Runs five rounds of scale, blur<float> and blur<int>, beside a buffer that none of them reaches.
+ */
 static void steps(long unused)
 {
     int n = 1000;
@@ -63,7 +64,8 @@ static CUdeviceptr map_granules(size_t *granule)
     CUdeviceptr base;
     CHECK(cuMemGetAllocationGranularity(granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
     CHECK(cuMemAddressReserve(&base, 8 * *granule, 0, 0, 0));
-    /* Two that touch, one that is mapped but cannot be read, a hole, and one more. */
+    /* The reservation holds two mappings that touch, one that cannot be read, a hole, and one more
+     * mapping. */
     for (size_t i = 0; i < 5; i += 1 + (i == 2)) {
         CUmemGenericAllocationHandle memory;
         CHECK(cuMemCreate(&memory, *granule, &properties, 0));
@@ -83,7 +85,7 @@ static void scale_fresh(CUdeviceptr x, int count)
     account(x, sizeof(float) * (size_t)count);
 }
 
-/* One launch each on pitched, pool, VMM, pinned and registered memory. */
+/* Launches once each on pitched, pool, VMM, pinned and registered memory. */
 static void kinds(long unused)
 {
     static float *registered;
@@ -120,7 +122,8 @@ static CUdeviceptr variable(const char *name)
     return address;
 }
 
-/* A list with an allocation for each node: first from an argument, then from a variable. */
+/* Walks a linked list with an allocation for each node. The first launch finds its head in an
+ * argument, and the second in a variable. */
 static void chain(long length)
 {
     CUdeviceptr head = 0, none = 0, out = upload(NULL, 8);
@@ -133,7 +136,7 @@ static void chain(long length)
     account(out, 8);
 }
 
-/* Pointers all over two whole chunks. Before the third launch, as many again are added. */
+/* Two whole chunks are strewn with pointers. Before the third launch, as many again are added. */
 static void scattered(long count)
 {
     CUdeviceptr table = upload(NULL, 512 * KT_KIB);
@@ -174,7 +177,7 @@ static void values(long unused)
     account(out, 32);
 }
 
-/* Fills a ragged size of memory, then changes all of it twice. */
+/* Fills an allocation of an uneven size, then changes all of it twice. */
 static void large(long mebibytes)
 {
     uint64_t words = ((uint64_t)mebibytes << 17) + 3;
@@ -184,7 +187,7 @@ static void large(long mebibytes)
     account(x + words * 8 - 64, 64);
 }
 
-/* One small part of a large allocation holds anything. */
+/* Only one small part of a large allocation holds anything but zeros. */
 static void arena(long mebibytes)
 {
     CUdeviceptr x = upload(NULL, (size_t)mebibytes << 20) + ((size_t)mebibytes << 19);
@@ -229,7 +232,7 @@ static void count_allocations(long launches)
     printf("one registration: %llu\n", allocations_since_last_asked());
 }
 
-/* A launch before and after a reset, and with `second`, one on that device. */
+/* Launches before and after a device reset and, with `second`, once more on that device. */
 static void contexts(long second)
 {
     scale_fresh(ramp(1000), 1000);
@@ -248,7 +251,7 @@ static void peer(long unused)
     scale_fresh(x, 1000);
 }
 
-/* Launches that each change a small buffer. */
+/* Makes that many launches, each of which changes a small buffer. */
 static void many(long count)
 {
     CUdeviceptr x = upload(NULL, 4096), n = 512;
@@ -257,7 +260,7 @@ static void many(long count)
     account(x, 4096);
 }
 
-/* The same, with an allocation that lives for each launch alone. */
+/* Makes that many launches, each with an allocation that lives for that launch alone. */
 static void churn(long count)
 {
     CUdeviceptr x = upload(NULL, 4096), n = 1, brief;
@@ -269,7 +272,7 @@ static void churn(long count)
     account(x, 4096);
 }
 
-/* A launch that reads 512 KiB of a large allocation of random data, and writes as much. */
+/* The launch reads 512 KiB of a large allocation of random data, and writes as much. */
 static void window(long mib)
 {
     unsigned long long words = (unsigned long long)mib << 17, seed = 1;
@@ -312,7 +315,8 @@ static void one_faults(long guilty)
     account(x, 4);
 }
 
-/* A launch for each line on stdin, and at its end with 1 one that faults, with 2 a NaN. */
+/* Launches once for each line on stdin. At the end of the input, the number 1 adds a launch that
+ * faults, and 2 one that writes a NaN. */
 static void server(long ending)
 {
     CUdeviceptr x = ramp(1000);
@@ -356,8 +360,8 @@ static void neighbours(long unused)
     account(x, 4);
 }
 
-/* Rewrites 4 MiB again and again, and then faults on a number. That is named in every round, or
- * with a negative count only in the first. */
+/* Rewrites 4 MiB again and again, and then makes a launch that faults on a small buffer. Launches
+ * reach that buffer in every round, or with a negative count only in the first. */
 static void late_fault(long count)
 {
     CUdeviceptr x = upload(NULL, 4 << 20), n = 1 << 19, number = upload(&(int){ 77 }, 4);

@@ -1,4 +1,4 @@
-// Launches more kernels from the GPU than the default limit lets wait.
+// Launches more kernels from the GPU than the default limit on pending launches allows.
 #include "tests/apps/program.cuh"
 
 __global__ void child(int *x)

@@ -92,7 +92,7 @@ static void count_child_signal(int signal)
     child_signals = child_signals + 1;
 }
 
-/* Before main(), and so before the driver loads ktrace. */
+/* This runs before main(), and so before the driver loads ktrace. */
 __attribute__((constructor)) static void prepare_to_watch_children(void)
 {
     if (getenv("SCENARIO_SUBREAPER"))

@@ -35,7 +35,7 @@ void use_device(int ordinal)
     CHECK(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
     CHECK(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
     snprintf(cubin, sizeof(cubin), "sm_%d%d.cubin", major, minor);
-    /* On any other GPU the driver compiles the PTX. */
+    /* A GPU that the cubin was not built for gets the PTX, which the driver compiles. */
     image = kernel_files[strcmp(kernel_files[0].name, cubin) == 0 ? 0 : 1].bytes;
     CHECK(cuModuleLoadData(&module, image));
 }

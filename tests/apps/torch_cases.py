@@ -42,7 +42,7 @@ class Block(nn.Module):
 
 
 def pin_threads():
-    """This one and autograd's, to one core in all processes: cores differ more than tools do."""
+    """Pins this thread and autograd's to one fixed core, as cores differ more than tools do."""
     core = {max(os.sched_getaffinity(0))}
     doubled = torch.ones((), device="cuda", requires_grad=True) * 2
     doubled.register_hook(lambda _: os.sched_setaffinity(0, core))
@@ -51,7 +51,7 @@ def pin_threads():
 
 
 def in_turns(steps):
-    """Numbers for that many steps for each line on stdin, timed as testing/workload does it."""
+    """Yields that many step numbers for each line on stdin, timed as in testing/workload."""
     numbers = itertools.count(1)
     yield from itertools.islice(numbers, 2)
     pin_threads()

@@ -35,8 +35,9 @@ static void start(void)
     cuModuleGetFunction(&only_kernel, module, "_Z7nothingv");
 }
 
-/* Takes the place of libc's, for the stand-in and ktrace alike. Advice weighs a cost against the
- * length of its loop, which would otherwise include any time that the program was descheduled. */
+/* This replaces libc's function, for the stand-in and ktrace alike. Advice weighs a cost against
+ * the length of its loop, which would otherwise include any time that the program was descheduled.
+ */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     const uint64_t second = 1000000000;
@@ -122,7 +123,7 @@ const char *cudaGetErrorString(cudaError_t error)
     return cudaGetErrorName(error);
 }
 
-/* What nvcc's own code calls, by the names that it gives them. */
+/* The code that nvcc generates calls these functions, so they must have its reserved names. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
 #define IGNORED(function)                                                                          \
     long function(void)                                                                            \

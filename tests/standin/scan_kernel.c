@@ -1,4 +1,4 @@
-/* What common/cuda/scan_kernel.cu does, on the CPU. */
+/* The scan kernel of common/cuda/scan_kernel.cu, written again for the CPU. */
 #include "common/cuda/scan_kernel.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* What tracer/modes/watch_kernel.cu does, on the CPU. */
+/* The watch kernel of tracer/modes/watch_kernel.cu, written again for the CPU. */
 #include "tracer/modes/watch_kernel.h"
 
 #include "tests/standin/standin.h"
