@@ -1,5 +1,5 @@
-/* What tells one build of an executable or a library from the next, so that a stack is never
- * explained by the wrong file. */
+/* Identifies the build of an executable or a library, so that the addresses of a stack are never
+ * looked up in a file that has been rebuilt since. */
 #ifndef KT_BUILD_ID_H
 #define KT_BUILD_ID_H
 
@@ -7,9 +7,10 @@
 
 #define KT_BUILD_SIZE sizeof(((struct kt_module_row *)0)->build)
 
-/* The GNU build id in a segment of ELF notes, in hexadecimal. False when it has none. */
+/* Finds the GNU build id in a segment of ELF notes, in hexadecimal. False if there is none. */
 bool kt_build_from_notes(const void *notes, size_t size, char build[KT_BUILD_SIZE]);
-/* For a file with no such id: "SIZE@TIME" of its last change, or nothing if it is gone. */
+/* For a file with no build id, gives "SIZE@TIME" with the time of its last change. Gives an empty
+ * text if the file is gone. */
 void kt_build_from_file(const char *path, char build[KT_BUILD_SIZE]);
 
 #endif

@@ -39,7 +39,7 @@ void *kt_channel_reserve(struct kt_channel *channel, enum kt_record_type type, s
         atomic_store_explicit(&channel->head, head, memory_order_release);
     }
     struct kt_record *record = record_at(channel, head);
-    ((uint64_t *)(void *)record)[span / 8 - 1] = 0; /* no stale bytes after the payload */
+    ((uint64_t *)(void *)record)[span / 8 - 1] = 0; /* zeros the padding after the payload */
     *record = (struct kt_record){ type, (uint32_t)size };
     return record + 1;
 }
@@ -48,7 +48,8 @@ void kt_channel_commit(struct kt_channel *channel, size_t size)
 {
     uint64_t head = atomic_load_explicit(&channel->head, memory_order_relaxed);
     atomic_store_explicit(&channel->head, head + kt_record_span(size), memory_order_release);
-    /* The ring is larger than a core's cache, and the next launch should not wait for memory. */
+    /* The ring is larger than a core's cache, so without prefetching the next launch would stall on
+     * a cache miss. */
     for (size_t ahead = 64; ahead <= 256; ahead += 64)
         __builtin_prefetch(record_at(channel, head + kt_record_span(size) + ahead), 1);
 }

@@ -1,5 +1,6 @@
-/* The memory that the injected library shares with its recorder: a ring of records, and behind it
- * the staging pool. Whatever is in it outlives the application.
+/* The memory that the injected library shares with its recorder: a ring buffer of records, followed
+ * by the staging pool for captured memory. The recorder can still read it after the application
+ * has died.
  *
  * The ring has one writer at a time (the library holds a lock) and one reader. Each side holds its
  * own robust mutex for as long as it lives, so the other learns of its death, however it dies. */
@@ -26,23 +27,23 @@ struct kt_channel {
     uint64_t pool_size;
     int32_t pid;
     pthread_mutex_t application_alive, recorder_alive;
-    sem_t doorbell;
+    sem_t doorbell; /* posted to wake the recorder */
 
     /* Written by the library. */
     alignas(64) atomic_uint_fast64_t head;
-    uint64_t known_tail; /* saves looking at the recorder's cache line for each record */
+    uint64_t known_tail; /* a copy of `tail`, so few records touch the recorder's cache line */
     atomic_uint_fast64_t dropped;
     atomic_uint ending; /* an enum kt_ending; once it is set, no record follows */
 
     /* Written by the recorder. */
     alignas(64) atomic_uint_fast64_t tail;
-    uint64_t known_head; /* likewise */
-    atomic_uint_fast64_t pool_tail;
-    atomic_uint_fast64_t heartbeat; /* moves whenever the recorder gets something done */
-    uint64_t free_at_start;         /* bytes on the run's disk */
+    uint64_t known_head;            /* a copy of `head`, for the same reason */
+    atomic_uint_fast64_t pool_tail; /* the pool is free up to this position */
+    atomic_uint_fast64_t heartbeat; /* increases whenever the recorder makes progress */
+    uint64_t free_at_start;         /* free bytes on the run's disk */
     atomic_uint_fast64_t free_now;
     atomic_bool paused;      /* until `ktrace arm` */
-    atomic_uint withdrawals; /* moves when chunks that were sent are not stored after all */
+    atomic_uint withdrawals; /* increases when chunks that were sent could not be stored */
     atomic_uint state, captures, warning_count;
     char warnings[KT_WARNING_LIMIT][768]; /* for the library to print: the recorder has no stderr */
     char run[PATH_MAX];
@@ -55,16 +56,17 @@ struct kt_channel {
 
 int kt_channel_init(struct kt_channel *channel, uint64_t pool_size);
 
-/* Room for a record's payload, or NULL when the ring is too full. */
+/* Returns room for a record's payload, or NULL when the ring is too full. */
 void *kt_channel_reserve(struct kt_channel *channel, enum kt_record_type type, size_t size);
-/* Hands over the record that was just reserved. */
+/* Makes the record that was just reserved visible to the reader. */
 void kt_channel_commit(struct kt_channel *channel, size_t size);
 
-/* The oldest record, or NULL. It stays valid until it is consumed. */
+/* Returns the oldest record, or NULL. It stays valid until it is consumed. */
 const struct kt_record *kt_channel_peek(struct kt_channel *channel);
 void kt_channel_consume(struct kt_channel *channel, const struct kt_record *record);
 
-/* For a mutex that the other side is known to have taken. Once false, it stays false. */
+/* Whether the other side is still alive, given the mutex that it is known to have locked. Once this
+ * is false it stays false. */
 bool kt_channel_is_held(pthread_mutex_t *mutex);
 
 #endif

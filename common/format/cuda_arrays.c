@@ -16,7 +16,8 @@ static uint64_t channel_size(uint32_t format)
         [CU_AD_FORMAT_HALF] = 2,           [CU_AD_FORMAT_UNSIGNED_INT32] = 4,
         [CU_AD_FORMAT_SIGNED_INT32] = 4,   [CU_AD_FORMAT_FLOAT] = 4,
     };
-    /* The normalised formats come in threes, of 8 and 16 bits by turns. */
+    /* The normalised formats are numbered in groups of three (1, 2 and 4 channels), and the groups
+     * alternate between 8 and 16 bits. */
     if (format >= CU_AD_FORMAT_UNORM_INT8X1 && format <= CU_AD_FORMAT_SNORM_INT16X4)
         return (format - CU_AD_FORMAT_UNORM_INT8X1) / 3 % 2 + 1;
     return format < sizeof(sizes) ? sizes[format] : 0;

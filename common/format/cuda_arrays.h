@@ -11,7 +11,8 @@ struct kt_array_shape {
 };
 
 struct kt_array_shape kt_array_shape(const struct kt_array_row *array, uint32_t level);
-/* 0 for a format that has no plain elements, or a size that no array has. */
+/* The bytes of one level. Returns 0 for a format without plain elements, such as a compressed one,
+ * and for a size that overflows. */
 uint64_t kt_array_size(struct kt_array_shape shape);
 
 CUDA_RESOURCE_DESC kt_texture_resource(const struct kt_texture_row *texture);

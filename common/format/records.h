@@ -1,5 +1,8 @@
-/* The records that the tracer sends to the recorder. Those before KT_RECORD_TRANSIENT also make up
- * the journal, which is a stored format: see docs/format.md. */
+/* The records that the tracer sends to the recorder.
+ *
+ * Those before KT_RECORD_TRANSIENT also make up the journal, which is a stored format (see
+ * docs/format.md), so a new one goes at the end of that group and none is ever renumbered. The
+ * others never reach a file, and may change freely. */
 #ifndef KT_RECORDS_H
 #define KT_RECORDS_H
 
@@ -7,6 +10,7 @@
 
 #define KT_RECORD_LIMIT KT_MIB
 
+/* Each comment gives the payload. */
 enum kt_record_type {
     KT_RECORD_PROCESS,   /* kt_process; a later one replaces an earlier one */
     KT_RECORD_CALL_NAME, /* kt_call_name */
@@ -16,7 +20,7 @@ enum kt_record_type {
     KT_RECORD_RETURN,    /* kt_return_record */
     KT_RECORD_TIMES,     /* an array of kt_times_record */
     KT_RECORD_NOTE,      /* text */
-    KT_RECORD_MODULE,    /* kt_module_row; this and the next three are from version 2 on */
+    KT_RECORD_MODULE,    /* kt_module_row; version 1 has only the types above */
     KT_RECORD_STACK,     /* an array of kt_frame */
     KT_RECORD_SITE,      /* kt_site_record */
     KT_RECORD_MARK,      /* kt_mark */
@@ -27,16 +31,17 @@ enum kt_record_type {
     KT_RECORD_FILE,    /* kt_file_record */
     KT_RECORD_BATCH,   /* kt_batch_record, its kt_chunk_rows */
     KT_RECORD_SEAL,    /* kt_file_record: the file is complete with only so many bytes */
-    KT_RECORD_ABANDON, /* the chunk files begun so far get no more batches */
+    KT_RECORD_ABANDON, /* none; the chunk files begun so far get no more batches */
     KT_RECORD_NAME,    /* one of a capture's names */
     KT_RECORD_ROWS,    /* a uint64_t index into kt_sections, then rows of that section */
     KT_RECORD_CAPTURE, /* kt_capture_info; completes the names and rows before it */
-    KT_RECORD_RETRACT, /* the last capture is not to be kept */
+    KT_RECORD_RETRACT, /* none; the latest capture is to be removed */
     KT_RECORD_FORGET,  /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
     KT_RECORD_FINGERPRINT, /* kt_fingerprint */
 };
 
-/* The payload follows. The next record starts at the next multiple of 8 bytes. */
+/* The header of a record. The payload follows it, and the next record starts at the next multiple
+ * of 8 bytes. */
 struct kt_record {
     uint32_t type, size;
 };
@@ -50,13 +55,14 @@ struct kt_kernel_record {
     uint32_t index, parameter_count;
 };
 
+/* The result of the call with this correlation id. Its row was sent when the call began. */
 struct kt_return_record {
     uint64_t time;
     uint32_t correlation;
     int32_t status;
 };
 
-/* The stack of a call that turned out to be slow. */
+/* Gives a stack to the event of a call that turned out to be slow. */
 struct kt_site_record {
     uint32_t correlation, stack;
 };
@@ -69,6 +75,7 @@ static inline bool kt_record_is_row(uint32_t type)
 
 enum kt_work { KT_WORK_KERNEL, KT_WORK_COPY, KT_WORK_MEMSET };
 
+/* When the GPU ran one piece of work, as CUPTI reports it. */
 struct kt_times_record {
     uint64_t start, end;
     uint64_t signature; /* tells apart the rows of one call: kt_kernel_signature(), or the bytes */
@@ -87,10 +94,10 @@ struct kt_file_record {
     uint64_t file, size;
 };
 
-/* Bytes in the pool that go to one place in a chunk file. */
+/* Asks for a range of the staging pool to be written at one offset of a chunk file. */
 struct kt_batch_record {
     uint64_t file, file_offset;
-    uint64_t pool_position; /* counts up for ever; the place is this modulo the pool's size */
+    uint64_t pool_position; /* never wraps; the offset is this modulo the pool's size */
     uint64_t size;
 };
 

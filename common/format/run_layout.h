@@ -1,12 +1,13 @@
-/* The names in a run's folder.
+/* The names of the files and folders in a run.
  *
- * While a recorder runs it holds an flock() on its process's journal. Until the application ends
- * it holds one on the process's folder too. */
+ * A recorder holds an flock() on its process's journal for as long as it runs, and one on the
+ * process's folder until the application ends. Readers test the two locks to learn whether a
+ * process is running, is being finished, or is over. */
 #ifndef KT_RUN_LAYOUT_H
 #define KT_RUN_LAYOUT_H
 
 #define KT_JOB_FILE ".ktrace-job"
-/* Beside the processes: what `run` built from a .cu file. */
+/* In the run's own folder: the program that `ktrace run` built from a .cu file. */
 #define KT_PROGRAM_FILE "ktrace-program"
 /* In the folder of a process. */
 #define KT_TRACE_FILE "trace.h5"
@@ -18,7 +19,7 @@
 #define KT_CAPTURES_FOLDER "captures"
 #define KT_CHUNKS_FOLDER "chunks"
 
-/* Beside the processes, with a folder PID-TIME for each program that NVRTC compiled. */
+/* In the run's own folder. It has a subfolder PID-TIME for each program that NVRTC compiled. */
 #define KT_NVRTC_FOLDER "nvrtc-sources"
 #define KT_NVRTC_SOURCE "source"   /* its main file and the headers that it was handed */
 #define KT_NVRTC_OPTIONS "options" /* lines: the main file, the working folder, each option */

@@ -2,31 +2,31 @@
 
 #include <string.h>
 
-#define WORDS(name, ...)                                                                           \
+#define ENUM_NAMES(name, ...)                                                                      \
     static const char *const name##_items[] = { __VA_ARGS__ };                                     \
     const struct kt_enum_names name = { name##_items, KT_COUNT(name##_items) }
 
-WORDS(kt_memory_names, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
-      "registered", "ipc", "external", "graph", "array", "variable", "foreign_variable",
-      "pageable");
-WORDS(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced");
-WORDS(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
-      "host_function", "memory_op", "config");
-WORDS(kt_mark_names, "push", "pop", "start", "end", "instant");
-WORDS(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf");
-WORDS(kt_certainty_names, "suspected", "proven");
-WORDS(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
-WORDS(kt_reason_names, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
-      "all");
-WORDS(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
+ENUM_NAMES(kt_memory_names, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
+           "registered", "ipc", "external", "graph", "array", "variable", "foreign_variable",
+           "pageable");
+ENUM_NAMES(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced");
+ENUM_NAMES(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
+           "host_function", "memory_op", "config");
+ENUM_NAMES(kt_mark_names, "push", "pop", "start", "end", "instant");
+ENUM_NAMES(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf");
+ENUM_NAMES(kt_certainty_names, "suspected", "proven");
+ENUM_NAMES(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
+ENUM_NAMES(kt_reason_names, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
+           "all");
+ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
-/* Each layout below defines ROW first. */
-#define NAMED(name, member, type, words)                                                           \
+/* These macros take the offsets of members from the type ROW, which each layout defines first. */
+#define NAMED(name, member, type, enum_names)                                                      \
     {                                                                                              \
-        name, offsetof(ROW, member), sizeof(((ROW *)0)->member), KT_FIELD_##type, words            \
+        name, offsetof(ROW, member), sizeof(((ROW *)0)->member), KT_FIELD_##type, enum_names       \
     }
 #define FIELD(member, type) NAMED(#member, member, type, NULL)
-#define CHOICE(member, words) NAMED(#member, member, ENUM, &(words))
+#define CHOICE(member, enum_names) NAMED(#member, member, ENUM, &(enum_names))
 #define CALL(member, type) NAMED(#member, call.member, type, NULL)
 #define CALL_FIELDS                                                                                \
     CALL(call_start, TIME), CALL(call_end, TIME), CALL(gpu_start, TIME), CALL(gpu_end, TIME),      \
@@ -189,7 +189,7 @@ const struct kt_field *kt_layout_check(const struct kt_layout *layout, void *row
                 continue;
             }
             memcpy(&value, place, sizeof(value));
-            if (value >= field->words->count)
+            if (value >= field->enum_names->count)
                 return field;
         }
     }

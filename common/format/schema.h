@@ -1,15 +1,15 @@
 /* The rows that ktrace stores, as docs/format.md describes them. A layout lists a row's fields, and
  * drives both the HDF5 types and the JSON export.
  *
- * Rows have no padding, so they go to files and journals as they are. Changing a row or the order
- * of an enum is a new format version. */
+ * Rows have no padding, so they go to files and journals as they are. Changing a row, or the order
+ * of an enum, needs a new format version. Adding a table does not: older readers ignore it. */
 #ifndef KT_SCHEMA_H
 #define KT_SCHEMA_H
 
 #include "common/util/digest.h"
 
-/* The newest that is read. Each kind of file has the oldest version that can hold it, so that
- * older releases read all that they can. */
+/* KT_FORMAT_VERSION is the newest version that this build reads. Each kind of file is written as
+ * the oldest version that can hold it, so that older releases can read all that they know. */
 #define KT_FORMAT_VERSION 2
 #define KT_FIRST_VERSION 1
 #define KT_SHRUNK_VERSION 2
@@ -25,7 +25,7 @@ enum kt_field_type {
     KT_FIELD_U32,
     KT_FIELD_I32,
     KT_FIELD_U64,     /* a count or a size */
-    KT_FIELD_ADDRESS, /* 64 bits that are not a quantity */
+    KT_FIELD_ADDRESS, /* an address, a handle or a hash; shown in hexadecimal */
     KT_FIELD_TIME,    /* nanoseconds since 1970; 0 when not known */
     KT_FIELD_TEXT,
     KT_FIELD_ENUM,
@@ -40,17 +40,19 @@ struct kt_field {
     const char *name;
     size_t offset, size;
     enum kt_field_type type; /* a field larger than its type is an array of it */
-    const struct kt_enum_names *words;
+    const struct kt_enum_names *enum_names;
 };
 
 struct kt_layout {
     size_t size;
-    const struct kt_field *fields; /* one field with no name: the row is that field alone */
+    const struct kt_field *fields; /* a single field with no name makes a table of plain values */
     size_t count;
 };
 
+/* The size of one element of a field, which is the field's own size unless it is an array. */
 size_t kt_field_unit(const struct kt_field *field);
-/* Terminates texts, and returns the first field with an enum value that has no word, or NULL. */
+/* Makes rows from a file safe to use, by ending each text with a zero. Returns the first field that
+ * has an enum value out of range, or NULL. */
 const struct kt_field *kt_layout_check(const struct kt_layout *layout, void *rows, size_t count);
 
 extern const struct kt_layout kt_byte_layout, kt_digest_layout;
@@ -94,11 +96,12 @@ extern const struct kt_enum_names kt_ending_names;
 
 struct kt_process {
     uint64_t started, ended;
-    uint64_t dropped;   /* records that could not be kept */
+    uint64_t dropped;   /* launches, events and marks that have no row */
     uint64_t untimed;   /* launches that ran, but for which no GPU times arrived */
     uint64_t unmatched; /* kernels that the GPU ran for no launch in the trace */
     int32_t pid, rank;  /* rank: -1 outside a parallel job */
-    uint32_t ending, timing;
+    uint32_t ending;
+    uint32_t timing; /* 0 under --no-timing */
     char host[72], command[1024];
 };
 extern const struct kt_layout kt_process_layout;
@@ -146,9 +149,9 @@ extern const struct kt_layout kt_event_layout, kt_first_event_layout; /* version
 #define KT_STACK_LIMIT 16384 /* distinct stacks of a process */
 #define KT_STACK_DEPTH 64
 
-/* A return address. Rows are in order of stack, and then from the innermost. */
+/* A return address. Rows are ordered by stack, and within a stack from the innermost frame. */
 struct kt_frame {
-    uint64_t address; /* as the module's file counts */
+    uint64_t address; /* relative to the module's load address */
     uint32_t stack;
     int32_t module; /* -1 for code in no file */
 };
@@ -211,14 +214,15 @@ struct kt_call_name {
 };
 extern const struct kt_layout kt_call_name_layout;
 
+/* Whether the sums of a fingerprint were read, or else whether that failed because of a fault. */
 enum kt_reading { KT_READING_NONE, KT_READING_TAKEN, KT_READING_FAULTED };
 
 /* What --digest keeps of a launch. */
 struct kt_fingerprint {
     uint64_t id;
-    uint64_t kernel;          /* a hash of its name, less what changes with the build */
+    uint64_t kernel;          /* a hash of its name, without the parts that change in a rebuild */
     uint64_t inputs, outputs; /* see tracer/modes/watch_kernel.h */
-    uint32_t known, reserved; /* a kt_reading */
+    uint32_t known, reserved; /* `known` is an enum kt_reading */
 };
 extern const struct kt_layout kt_fingerprint_layout;
 
@@ -263,6 +267,7 @@ struct kt_limit {
 };
 extern const struct kt_layout kt_limit_layout;
 
+/* Why a buffer is in a capture. The comments refer to the members of struct kt_buffer. */
 enum kt_reason {
     KT_REASON_ARGUMENT,     /* argument `from` holds a pointer to it, at `from_offset` */
     KT_REASON_ARGUMENT_END, /* the same, but just past its end */
@@ -276,9 +281,9 @@ extern const struct kt_enum_names kt_reason_names;
 
 enum kt_phase { KT_BEFORE, KT_AFTER };
 
-static inline const char *kt_phase_name(enum kt_phase moment)
+static inline const char *kt_phase_name(enum kt_phase phase)
 {
-    return moment == KT_BEFORE ? "before" : "after";
+    return phase == KT_BEFORE ? "before" : "after";
 }
 
 struct kt_buffer {
@@ -318,12 +323,13 @@ struct kt_texture_row {
 };
 extern const struct kt_layout kt_texture_layout;
 
+/* A gap is something that a capture lacks. */
 enum kt_gap_kind {
-    KT_GAP_CODE,    /* no cubin: cannot be replayed */
-    KT_GAP_INPUTS,  /* no memory: cannot be replayed */
-    KT_GAP_OUTPUTS, /* nothing to compare with */
+    KT_GAP_CODE,    /* it has no cubin, and cannot be replayed */
+    KT_GAP_INPUTS,  /* it has no memory, and cannot be replayed */
+    KT_GAP_OUTPUTS, /* a replay has nothing to be compared with */
     KT_GAP_OVERLAP, /* other work may have written to the memory meanwhile */
-    KT_GAP_STATE,   /* the kernel may use something that is not held */
+    KT_GAP_STATE,   /* the kernel may use state that the capture does not hold */
 };
 extern const struct kt_enum_names kt_gap_names;
 
@@ -333,7 +339,7 @@ struct kt_gap {
 };
 extern const struct kt_layout kt_gap_layout;
 
-/* Where a chunk's bytes are: in a manifest and in a chunk file's index. */
+/* Where a chunk's bytes are. Manifests, suites and the indexes of chunk files hold these rows. */
 struct kt_chunk_row {
     struct kt_digest digest;
     uint64_t offset;

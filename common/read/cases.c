@@ -23,7 +23,7 @@ int kt_group_glance(const struct kt_group *group, size_t index, struct kt_captur
 {
     *capture = (struct kt_capture){ 0 };
     return group->suite ? kt_suite_read_case(group->suite, group->first + index, capture, err)
-                        : kt_capture_glance(group->files.items[index], capture, err);
+                        : kt_capture_read_buffers(group->files.items[index], capture, err);
 }
 
 uint64_t kt_group_id(const struct kt_group *group, size_t index)

@@ -23,17 +23,17 @@ struct kt_capture_file {
     bool packed;
     unsigned char poison;
 
-    struct kt_suite *suite; /* for a case of one */
+    struct kt_suite *suite; /* NULL unless the capture is a case of a suite */
     bool owns_suite;
 
-    /* Packed: the two datasets last read, since readers alternate between before and after. */
+    /* For a packed file. Two datasets stay open, as readers alternate between two phases. */
     struct {
         hid_t id;
         char name[sizeof(((struct kt_blob *)0)->name)];
     } datasets[2];
     size_t newest_dataset;
 
-    /* A manifest. */
+    /* For a manifest. A chunk file takes the slot given by its number modulo OPEN_CHUNK_FILES. */
     char process_folder[PATH_MAX];
     KT_ARRAY(struct kt_chunk_row) chunks;
     struct kt_map by_digest;
@@ -104,16 +104,16 @@ static int read_case(struct kt_capture_file *file, size_t index, struct kt_error
     return kt_capture_check(&file->capture, err) < 0 ? kt_error_wrap(err, "it is damaged") : 0;
 }
 
-int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
+int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool take_suite,
                               struct kt_capture_file **out, struct kt_error *err)
 {
     struct kt_capture_file *file = new_file();
     if (!file) {
-        kt_suite_close(adopt ? suite : NULL);
+        kt_suite_close(take_suite ? suite : NULL);
         return kt_no_memory(err);
     }
     file->suite = suite;
-    file->owns_suite = adopt;
+    file->owns_suite = take_suite;
     if (read_case(file, index, err) < 0) {
         kt_error_prefix(err, "cannot read '%s'", kt_suite_path(suite));
         kt_capture_file_close(file);
@@ -123,7 +123,7 @@ int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
     return 0;
 }
 
-int kt_capture_glance(const char *path, struct kt_capture *capture, struct kt_error *err)
+int kt_capture_read_buffers(const char *path, struct kt_capture *capture, struct kt_error *err)
 {
     hid_t h5 = kt_h5_open(path, "capture", err);
     int status = h5 < 0 || kt_h5_read_strings(h5, "names", &capture->names, err) < 0
@@ -277,7 +277,7 @@ static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob,
     return 0;
 }
 
-/* Neighbouring chunks of a blob. */
+/* Consecutive chunks of a blob, which several threads read at once. */
 struct batch {
     const struct kt_capture_file *file;
     const struct kt_blob *blob;
@@ -286,8 +286,9 @@ struct batch {
     bool done[BATCH_CHUNKS];
 };
 
-/* On any thread, so only from a chunk file that is open: HDF5 is for one. A failure shows when the
- * chunk is read again. */
+/* Runs on any thread, so it reads only from chunk files that are open already: opening one calls
+ * HDF5 and changes `open_files`. The calling thread reads any chunk that is left undone, and
+ * reports the error if there is one. */
 static void try_chunk(void *opaque, size_t i)
 {
     struct batch *batch = opaque;
@@ -319,9 +320,10 @@ int kt_capture_file_read(struct kt_capture_file *file, const struct kt_blob *blo
                          void *data, uint64_t size, struct kt_error *err)
 {
     for (uint64_t at = 0; at < size; at += BATCH_CHUNKS * KT_CHUNK_SIZE) {
-        struct batch batch = {
-            file, blob, (offset + at) / KT_CHUNK_SIZE, (char *)data + at, { 0 }
-        };
+        struct batch batch = { .file = file,
+                               .blob = blob,
+                               .first = (offset + at) / KT_CHUNK_SIZE,
+                               .data = (char *)data + at };
         size_t count = kt_min(kt_chunk_count(size - at), BATCH_CHUNKS);
         if (file->chunks.count)
             kt_parallel_for(count, try_chunk, &batch);

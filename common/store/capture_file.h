@@ -1,6 +1,6 @@
-/* Captures on disk, in three forms: a manifest, whose bytes are in its run's chunk files; the
- * packed form, which holds whole datasets; and a case of a suite. Readers need not know which they
- * have. */
+/* Reads a capture from disk. It may be a manifest, whose bytes are in its run's chunk files; a
+ * packed file, which holds whole datasets; or a case of a suite. Callers need not know which.
+ * One thread at a time may use an open capture. */
 #ifndef KT_CAPTURE_FILE_H
 #define KT_CAPTURE_FILE_H
 
@@ -10,12 +10,11 @@
 
 struct kt_capture_file;
 
-/* On success the caller owns *out and ends it with kt_capture_file_close(). One thread at a time.
- */
+/* On success the caller owns *out and ends it with kt_capture_file_close(). */
 int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err);
-/* A case as any other capture. With `adopt`, closing that closes the suite too, as a failure does.
- */
-int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool adopt,
+/* Opens one case of a suite. With `take_suite`, the suite is closed together with the capture, or
+ * at once on failure; without it, the suite must outlive the capture. */
+int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool take_suite,
                               struct kt_capture_file **out, struct kt_error *err);
 void kt_capture_file_close(struct kt_capture_file *file); /* NULL is accepted */
 const struct kt_capture *kt_capture_file_capture(const struct kt_capture_file *file);
@@ -23,12 +22,15 @@ const char *kt_capture_file_path(const struct kt_capture_file *file);
 
 /* Whether its bytes are its own, and not in files that other captures share. */
 bool kt_capture_file_is_packed(const struct kt_capture_file *file);
-/* Takes over the chunk files that another capture of the same process has open. */
+/* Takes over the chunk files that another capture of the same process has open, which saves
+ * opening and checking them again. */
 void kt_capture_file_inherit(struct kt_capture_file *file, struct kt_capture_file *earlier);
-/* Reads only the names and the buffers, and does not check them. */
-int kt_capture_glance(const char *path, struct kt_capture *capture, struct kt_error *err);
+/* Reads only a capture's names and buffers, without checking them, for going through many captures
+ * quickly. The caller clears the capture, also after a failure. */
+int kt_capture_read_buffers(const char *path, struct kt_capture *capture, struct kt_error *err);
 
-/* For shrinking: any of these may be set to KT_DROPPED, and such chunks then read as the poison. */
+/* These serve `pack --shrink`. It may set any digest to KT_DROPPED, and every byte of such a chunk
+ * then reads as the poison value. */
 struct kt_digest *kt_capture_file_digests(struct kt_capture_file *file);
 void kt_capture_file_set_poison(struct kt_capture_file *file, unsigned char poison);
 unsigned char kt_capture_file_poison(const struct kt_capture_file *file);
@@ -39,7 +41,7 @@ int kt_capture_file_read(struct kt_capture_file *file, const struct kt_blob *blo
                          void *data, uint64_t size, struct kt_error *err);
 /* Reads all of the capture's bytes, and so checks them. */
 int kt_capture_file_verify(struct kt_capture_file *file, struct kt_error *err);
-/* The caller frees *out. */
+/* Reads a whole blob into new memory. The caller frees *out. */
 int kt_capture_file_load(struct kt_capture_file *file, const struct kt_blob *blob, void **out,
                          struct kt_error *err);
 

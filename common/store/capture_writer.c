@@ -27,18 +27,19 @@ static int write_capture(const char *path, const struct kt_capture *capture,
                          int (*write_bytes)(hid_t, void *, struct kt_error *), void *opaque,
                          struct kt_error *err)
 {
-    struct kt_atomic_file draft;
-    if (kt_atomic_file_begin(&draft, path, err) < 0)
+    struct kt_atomic_file output;
+    if (kt_atomic_file_begin(&output, path, err) < 0)
         return -1;
     hid_t file =
-        kt_h5_create(draft.temporary, "capture",
+        kt_h5_create(output.temporary, "capture",
                      kt_capture_dropped_size(capture) ? KT_SHRUNK_VERSION : KT_FIRST_VERSION, err);
     int status =
         file < 0 || write_description(file, capture, err) < 0 ? -1 : write_bytes(file, opaque, err);
     status = kt_h5_finish(file, status, err);
-    if (status < 0 && err->exit_code == KT_EXIT_UNAVAILABLE) /* and not a fault of the source */
+    /* Any other error is about reading the source, and already names that file. */
+    if (status < 0 && err->exit_code == KT_EXIT_UNAVAILABLE)
         kt_error_prefix(err, "cannot write '%s'", path);
-    return kt_atomic_file_end(&draft, status, err);
+    return kt_atomic_file_end(&output, status, err);
 }
 
 struct chunk_table {
@@ -67,8 +68,8 @@ struct packer {
     unsigned char chunk[KT_CHUNK_SIZE];
 };
 
-/* A chunk that is never written reads as the dataset's fill value: as zeros or, in a buffer of
- * which some was dropped, as poison. */
+/* A chunk that is never written reads as the dataset's fill value. That is normally zero, so chunks
+ * of zeros are skipped. In a shrunk buffer it is the poison, and dropped chunks are skipped. */
 static int write_blob(struct packer *packer, hid_t file, struct kt_blob blob, struct kt_error *err)
 {
     if (!blob.digests)

@@ -43,8 +43,8 @@ static hid_t unit_type(const struct kt_field *field)
         return kt_h5_text_type(field->size);
     case KT_FIELD_ENUM: {
         hid_t type = H5Tenum_create(H5T_NATIVE_UINT32);
-        for (uint32_t i = 0; i < field->words->count; i++)
-            H5Tenum_insert(type, field->words->items[i], &i);
+        for (uint32_t i = 0; i < field->enum_names->count; i++)
+            H5Tenum_insert(type, field->enum_names->items[i], &i);
         return type;
     }
     default:

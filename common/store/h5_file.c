@@ -15,6 +15,7 @@
 
 #define OBJECT_LIMIT (4 << 20)
 
+/* The root attributes that every file has. */
 struct stamp {
     char format[32];
     uint32_t version;
@@ -29,15 +30,15 @@ static const struct kt_layout stamp_layout = { sizeof(struct stamp), stamp_field
 
 static void start_library(void)
 {
-    H5dont_atexit(); /* its exit handler crashes on a file that failed to close */
-    H5PLset_loading_state(0);
+    H5dont_atexit();          /* HDF5's exit handler crashes on a file that failed to close */
+    H5PLset_loading_state(0); /* a file must not make HDF5 load a plugin */
 }
 
 static hid_t access_list(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* a setting of the calling thread */
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* silences HDF5, which is done thread by thread */
     hid_t list = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(list, false, true);
     return list;
@@ -114,7 +115,7 @@ static int inspect(hid_t file, const char *kind, struct kt_error *err)
     if (strcmp(stamp.format + 7, kind) != 0)
         return kt_fail(err, "it is a %s file, not a %s file", stamp.format, kind);
     struct inspection inspection = { .err = err };
-    kt_h5_damaged("/", err); /* unless the visitor has more to say */
+    kt_h5_damaged("/", err); /* the error if the visit fails without a more exact one */
     return H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, inspect_link, &inspection) < 0 ? -1 : 0;
 }
 

@@ -10,7 +10,7 @@ enum filter { SHUFFLE, DEFLATE, CHECKSUM, FILTER_COUNT };
 struct storage {
     hsize_t chunk_rows; /* 0 when it is not chunked */
     size_t chunk_bytes;
-    uint32_t bits[FILTER_COUNT]; /* each filter's in a chunk's mask; 0 when it is not used */
+    uint32_t bits[FILTER_COUNT]; /* each filter's bit in a chunk's mask; 0 if it is unused */
     bool filtered, foreign;      /* foreign: other filters, or these in another order */
 };
 
@@ -82,7 +82,7 @@ uint64_t kt_h5_own_chunk_rows(hid_t dataset, hid_t type)
     return own ? storage.chunk_rows : 0;
 }
 
-/* The deflated stream has a checksum of its own, of the same bytes as HDF5's. */
+/* HDF5's Fletcher-32 is not checked, because the deflated stream has a checksum of its own. */
 herr_t kt_h5_read_own_chunk(hid_t dataset, uint64_t first, void *data)
 {
     struct storage storage = storage_of(dataset);
@@ -103,7 +103,8 @@ int kt_h5_check_storage(hid_t dataset, const char *name, uint64_t rows, struct k
     return 0;
 }
 
-/* As `pack` writes it. Another program may have stored the same bytes in another way. */
+/* Whether a blob is stored as `ktrace pack` stores it. Another program, such as h5py, may have
+ * stored the same bytes in another way. */
 static bool is_packed_blob(const struct storage *storage, uint64_t size)
 {
     return storage->filtered && !storage->foreign && !storage->bits[SHUFFLE] &&
@@ -130,7 +131,8 @@ herr_t kt_h5_read_blob_chunk(hid_t dataset, uint64_t size, uint64_t index, void 
 hid_t kt_h5_create_blob(hid_t file, const char *name, uint64_t size, bool deflate,
                         unsigned char fill, struct kt_error *err)
 {
-    /* HDF5 1.10 forgets that a filter was skipped if a dataset can only ever have one chunk. */
+    /* A deflated blob is made unlimited even if it never grows. In a dataset that can only ever
+     * have one chunk, HDF5 1.10 forgets that the chunk skipped its filter. */
     hsize_t now = size, chunk = size ? kt_min(size, KT_CHUNK_SIZE) : KT_CHUNK_SIZE,
             limit = deflate ? H5S_UNLIMITED : size;
     hid_t space = H5Screate_simple(1, &now, &limit), list = H5Pcreate(H5P_DATASET_CREATE);
@@ -145,18 +147,18 @@ hid_t kt_h5_create_blob(hid_t file, const char *name, uint64_t size, bool deflat
     return dataset < 0 ? kt_h5_write_failed(err) : dataset;
 }
 
-/* The deflated size, or 0 when that saves too little. A sample goes first, because deflating
- * weights is slow and gains nothing. */
+/* Returns the deflated size, or 0 if deflating saves too little. A few samples are tried first,
+ * because data such as a model's weights is slow to deflate and does not shrink. */
 static size_t deflate_chunk(const unsigned char *chunk, size_t size, unsigned char *deflated)
 {
     const size_t sample = 4 * KT_KIB;
-    bool promising = size <= 4 * sample;
-    for (size_t at = 0; !promising && at + sample <= size; at += size / 4) {
+    bool compressible = size <= 4 * sample;
+    for (size_t at = 0; !compressible && at + sample <= size; at += size / 4) {
         uLongf room = sample - sample / 8;
-        promising = compress2(deflated, &room, chunk + at, sample, 1) == Z_OK;
+        compressible = compress2(deflated, &room, chunk + at, sample, 1) == Z_OK;
     }
     uLongf room = size - 1;
-    return promising && compress2(deflated, &room, chunk, size, 1) == Z_OK ? room : 0;
+    return compressible && compress2(deflated, &room, chunk, size, 1) == Z_OK ? room : 0;
 }
 
 int kt_h5_write_blob_chunk(hid_t dataset, uint64_t offset, const void *data, size_t size,

@@ -12,7 +12,8 @@ hid_t kt_h5_create_table(hid_t file, const char *name, hid_t type, uint64_t rows
 {
     hsize_t size = rows, limit = rows ? rows : H5S_UNLIMITED, chunk = chunk_rows;
     hid_t space = H5Screate_simple(1, &size, &limit), list = H5Pcreate(H5P_DATASET_CREATE);
-    /* With no cache a write that fails says so at once, and leaves nothing to flush at close. */
+    /* Without a chunk cache, a write that fails reports it at once, and closing has nothing left to
+     * flush. */
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, 0, 0, 1);
     H5Pset_chunk(list, 1, &chunk);
@@ -27,7 +28,7 @@ hid_t kt_h5_create_table(hid_t file, const char *name, hid_t type, uint64_t rows
     return dataset < 0 ? kt_h5_write_failed(err) : dataset;
 }
 
-/* HDF5 would leave a missing field unread, and say nothing. */
+/* HDF5 reports no error for a field that the file lacks, and just leaves its bytes unset. */
 static bool has_fields(hid_t type, const struct kt_layout *layout)
 {
     if (!layout)
@@ -105,7 +106,8 @@ int kt_h5_write_table(hid_t file, const char *name, const struct kt_layout *layo
     return count ? write_whole(file, name, kt_h5_type(layout), rows, count, err) : 0;
 }
 
-/* Appends to `array`, which has items of `*size` bytes: for strings, of the size found. */
+/* Appends the rows to `array`, and sets *size to the size of a row. Without a layout the rows are
+ * strings, as wide as the file has them. */
 static int read_whole(hid_t file, const char *name, const struct kt_layout *layout, void *array,
                       size_t *size, struct kt_error *err)
 {
@@ -119,7 +121,8 @@ static int read_whole(hid_t file, const char *name, const struct kt_layout *layo
     void *rows = NULL;
     int status = 0;
     *size = kt_max(H5Tget_size(type), 1);
-    /* Deflate shrinks by at most 1032 to 1; beyond that, rows were never written. */
+    /* Deflate compresses by at most 1032 to 1, so a higher ratio means that rows were never
+     * written. Believing the count would let a small file claim gigabytes of memory. */
     if (count > KT_TABLE_LIMIT / *size || count * *size / 1100 > H5Dget_storage_size(dataset))
         status =
             kt_fail(err, "'%s' claims more rows than it stores, or than the limit of 2 GiB", name);

@@ -9,7 +9,8 @@
 #include "common/util/files.h"
 
 #define FRAME_LIMIT (2 * KT_RECORD_LIMIT)
-#define LOST_TAIL (2 * KT_KIB) /* more zeros than a record ends in by itself */
+/* No record ends in this many zeros, so they show that the end of the file was never written. */
+#define LOST_TAIL (2 * KT_KIB)
 
 struct file_header {
     char magic[12];
@@ -25,7 +26,8 @@ struct frame {
 
 struct kt_journal {
     int fd;
-    uint64_t end, rows, lost;
+    uint64_t end;        /* the offset of the next frame */
+    uint64_t rows, lost; /* rows in the buffered frame, and in the frames that were lost */
     kt_record_sink *sink;
     void *opaque;
     struct frame frame;
@@ -76,7 +78,7 @@ int kt_journal_flush(struct kt_journal *journal, struct kt_error *err)
     } else {
         status = kt_fail_unavailable(err, "%s", strerror(errno));
         journal->lost += journal->rows;
-        if (ftruncate(journal->fd, (off_t)journal->end) < 0) /* gives the space back */
+        if (ftruncate(journal->fd, (off_t)journal->end) < 0) /* removes the partial frame */
             errno = 0;
     }
     frame->size = journal->rows = 0;
@@ -95,7 +97,8 @@ int kt_journal_add(struct kt_journal *journal, uint32_t type, const void *payloa
     memcpy(place, &header, sizeof(header));
     memcpy(place + sizeof(header), payload, size);
     frame->size += span;
-    journal->rows += kt_record_is_row(type);
+    if (kt_record_is_row(type))
+        journal->rows++;
     return status;
 }
 
@@ -131,9 +134,9 @@ static uint64_t start_of_zeros(int fd, uint64_t from, uint64_t end)
     return end;
 }
 
-/* Whether a frame that runs past the end of the file is whole after all, and only its size is
- * wrong. Read as a record, the header of a next frame has the frame's size for a type, and no
- * payload. */
+/* Whether a frame that seems to run past the end of the file is whole, and only its size is
+ * damaged. Its true end is found by walking its records: read as a record, the header of the next
+ * frame has a multiple of 8 (the frame's size) for its type, and no payload. */
 static bool ends_early(const struct frame *frame, size_t present)
 {
     size_t at = 0;
@@ -187,7 +190,8 @@ int kt_journal_read(int fd, kt_record_sink *sink, void *opaque, struct kt_error 
                        header.version, KT_FORMAT_VERSION);
     struct frame *frame = malloc(sizeof(*frame));
     int status = frame ? 0 : kt_no_memory(err);
-    /* Only what was there at the start: a live journal may grow as fast as it is read. */
+    /* Reading stops at the size that the file had at the start, because a live journal may grow as
+     * fast as it is read. */
     for (uint64_t at = sizeof(header), end = kt_max((uint64_t)info.st_size, at);
          status == 0 && (status = read_frame(fd, frame, at, end, err)) > 0;
          at += FRAME_HEADER + frame->size)

@@ -24,7 +24,7 @@ struct kt_suite {
     struct kt_suite_index index;
     KT_ARRAY(struct kt_chunk_row) chunks;
     struct kt_map by_digest;
-    uint64_t cached; /* the block in `block`, plus 1 */
+    uint64_t cached; /* the number of the block in `block` plus 1, or 0 for none */
     unsigned char block[KT_CHUNK_SIZE];
 };
 
@@ -62,13 +62,13 @@ static int check_extents(const struct kt_suite *suite, struct kt_error *err)
 {
     struct kt_extent last = { 0 };
     KT_EACH (extent, suite->index.extents) {
-        bool sound =
+        bool valid =
             extent->process >= last.process && extent->process < suite->index.processes.count;
         for (size_t i = 0; i < KT_SUITE_TABLES; i++)
-            sound &=
+            valid &=
                 extent->ends[i] >= last.ends[i] && extent->ends[i] <= suite->tables[i].rows &&
                 extent->ends[i] - last.ends[i] <= KT_TABLE_LIMIT / kt_suite_table(i).layout->size;
-        if (!sound)
+        if (!valid)
             return kt_h5_damaged("extents", err);
         last = *extent;
     }
@@ -187,7 +187,8 @@ int kt_suite_read_case(struct kt_suite *suite, size_t index, struct kt_capture *
     return 0;
 }
 
-/* A chunk lies within one block of `data`. Small ones share it, so the last such block is kept. */
+/* A chunk lies within one block of `data`. Small chunks share a block, so the latest such block is
+ * cached, to inflate it only once. */
 int kt_suite_read_chunk(struct kt_suite *suite, struct kt_digest digest, void *data, uint64_t size,
                         struct kt_error *err)
 {

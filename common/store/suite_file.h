@@ -1,5 +1,5 @@
-/* A suite: many captures in one deflated file, which holds each chunk once. Each of a capture's
- * tables is a run of rows in one table for all. */
+/* Reads a suite: many captures, called cases, in one deflated file that holds each chunk once. The
+ * suite has one table for each table of a capture, with the rows of all cases one after another. */
 #ifndef KT_SUITE_FILE_H
 #define KT_SUITE_FILE_H
 
@@ -20,7 +20,7 @@ struct kt_suite;
 
 struct kt_suite_index {
     struct kt_strlist processes;
-    KT_ARRAY(struct kt_extent) extents; /* those of one process follow each other */
+    KT_ARRAY(struct kt_extent) extents; /* one a case; those of a process are consecutive */
 };
 
 bool kt_is_suite(const char *path);
@@ -30,9 +30,10 @@ const char *kt_suite_path(const struct kt_suite *suite);
 const struct kt_suite_index *kt_suite_index(const struct kt_suite *suite);
 int kt_suite_read_info(struct kt_suite *suite, size_t index, struct kt_capture_info *info,
                        struct kt_error *err);
-/* Not yet checked. */
+/* Reads a case's description, which the caller must still pass to kt_capture_check(). */
 int kt_suite_read_case(struct kt_suite *suite, size_t index, struct kt_capture *capture,
                        struct kt_error *err);
+/* Reads the first `size` bytes of a chunk. The caller checks them against the digest. */
 int kt_suite_read_chunk(struct kt_suite *suite, struct kt_digest digest, void *data, uint64_t size,
                         struct kt_error *err);
 #endif

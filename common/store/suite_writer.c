@@ -12,13 +12,13 @@
 #define BLOCK_BYTES (256 * KT_KIB)
 
 struct kt_suite_writer {
-    struct kt_atomic_file draft;
+    struct kt_atomic_file output;
     hid_t h5, data;
     struct kt_table_writer *cases, *extents, *chunks, *tables[KT_SUITE_TABLES];
     struct kt_strlist processes;
     struct kt_map written;
-    uint64_t blocks;            /* of `data`, with the shared one */
-    uint64_t shared_at, filled; /* the block that small chunks are going into */
+    uint64_t blocks;            /* of KT_CHUNK_SIZE in `data`, counting the shared one */
+    uint64_t shared_at, filled; /* the block that small chunks share: its offset and use */
     unsigned char chunk[KT_CHUNK_SIZE], shared[KT_CHUNK_SIZE];
 };
 
@@ -31,7 +31,7 @@ static int begin_table(const struct kt_suite_writer *w, const char *name,
 
 static int begin(struct kt_suite_writer *w, struct kt_error *err)
 {
-    if ((w->h5 = kt_h5_create(w->draft.temporary, "suite", KT_SUITE_VERSION, err)) < 0 ||
+    if ((w->h5 = kt_h5_create(w->output.temporary, "suite", KT_SUITE_VERSION, err)) < 0 ||
         (w->data = kt_h5_create_blob(w->h5, "data", 0, true, 0, err)) < 0 ||
         begin_table(w, "cases", &kt_capture_info_layout, &w->cases, err) < 0 ||
         begin_table(w, "extents", kt_extent_layout(), &w->extents, err) < 0 ||
@@ -50,7 +50,7 @@ int kt_suite_writer_new(const char *path, struct kt_suite_writer **out, struct k
     if (!w)
         return kt_no_memory(err);
     w->h5 = w->data = H5I_INVALID_HID;
-    if (kt_atomic_file_begin(&w->draft, path, err) < 0) {
+    if (kt_atomic_file_begin(&w->output, path, err) < 0) {
         free(w);
         return -1;
     }
@@ -77,7 +77,8 @@ static int close_shared_block(struct kt_suite_writer *w, struct kt_error *err)
     return status;
 }
 
-/* Padded as for its digest, which chunks of slightly different lengths can share. */
+/* A short chunk is stored with the padding that its digest covers, because chunks of slightly
+ * different lengths can have the same digest. */
 static int store_chunk(struct kt_suite_writer *w, struct kt_digest digest, uint64_t length,
                        struct kt_error *err)
 {
@@ -159,9 +160,10 @@ int kt_suite_writer_finish(struct kt_suite_writer *w, int status, struct kt_erro
         status = kt_table_writer_finish(w->tables[i], status, err);
     kt_h5_close(w->data);
     status = kt_h5_finish(w->h5, status, err);
-    if (status < 0 && err->exit_code == KT_EXIT_UNAVAILABLE) /* and not a fault of a source */
-        kt_error_prefix(err, "cannot write '%s'", w->draft.path);
-    status = kt_atomic_file_end(&w->draft, status, err);
+    /* Any other error is about reading a source, and already names that file. */
+    if (status < 0 && err->exit_code == KT_EXIT_UNAVAILABLE)
+        kt_error_prefix(err, "cannot write '%s'", w->output.path);
+    status = kt_atomic_file_end(&w->output, status, err);
     kt_strlist_free(&w->processes);
     kt_map_clear(&w->written);
     free(w);

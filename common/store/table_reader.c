@@ -1,5 +1,6 @@
-/* Tables as ktrace writes them are unpacked here, several times as fast as by HDF5. Any other, such
- * as one that h5py has copied, is checked whole at opening and read through HDF5. */
+/* A table that is stored as ktrace writes it is inflated and unshuffled here, which is several
+ * times as fast as HDF5. Any other table, such as one that h5py has copied, is checked whole when
+ * it is opened, and is then read through HDF5. */
 #include "common/store/table_reader.h"
 
 #include <stdlib.h>
@@ -19,7 +20,7 @@ struct block {
 struct kt_table_reader {
     const struct kt_layout *layout;
     hid_t dataset, type;
-    bool own;
+    bool own; /* stored as ktrace writes it */
     uint64_t count, block_rows, block_count;
     unsigned char *shuffled;
     struct block *recent;
@@ -37,7 +38,7 @@ static int choose_blocks(struct kt_table_reader *table, const char *name, struct
         if (kt_h5_check_storage(table->dataset, name, table->count, err) < 0)
             return -1;
     }
-    /* Deflate shrinks by at most 1032 to 1. */
+    /* Deflate compresses by at most 1032 to 1, so a higher ratio means that rows are missing. */
     if (table->count / 1100 > H5Dget_storage_size(table->dataset) / size + 1)
         return kt_fail(err, "it is damaged: '%s' claims more rows than it stores", name);
     if (table->own && size > 1 && !(table->shuffled = malloc(table->block_rows * size)))

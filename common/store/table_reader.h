@@ -1,4 +1,4 @@
-/* A table of any length, read a block at a time. Opening costs the same however long it is, so
+/* Reads a table of any length, a block at a time. Opening costs the same however long it is, so
  * damage shows only when its block is read. */
 #ifndef KT_TABLE_READER_H
 #define KT_TABLE_READER_H
@@ -11,8 +11,8 @@ int kt_table_reader_open(hid_t file, const char *name, const struct kt_layout *l
                          size_t cached_blocks, struct kt_table_reader **out, struct kt_error *err);
 void kt_table_reader_close(struct kt_table_reader *table); /* NULL is accepted */
 uint64_t kt_table_reader_count(const struct kt_table_reader *table);
-/* Row `index`, checked, until the next call; NULL when it cannot be read. `count`, unless it is
- * NULL, gets how many rows are there, from that one on. */
+/* Returns row `index`, or NULL if it cannot be read. The row has passed kt_layout_check(), and is
+ * valid until the next call. `count` may be NULL; it gets the number of consecutive rows there. */
 const void *kt_table_reader_rows(struct kt_table_reader *table, uint64_t index, size_t *count);
 
 #endif

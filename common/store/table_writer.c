@@ -53,7 +53,7 @@ static int store(struct kt_table_writer *table, const struct block *block, struc
     return 0;
 }
 
-static struct block *bring_in(struct kt_table_writer *table, uint64_t first, struct kt_error *err)
+static struct block *load_block(struct kt_table_writer *table, uint64_t first, struct kt_error *err)
 {
     struct block *oldest = table->blocks;
     for (struct block *block = table->blocks; block < table->blocks + table->block_count; block++) {
@@ -81,7 +81,7 @@ void *kt_table_writer_row(struct kt_table_writer *table, uint64_t index, struct 
 {
     struct block *block = table->recent;
     if (!block->rows || index - block->first >= table->block_rows) {
-        if (!(block = bring_in(table, kt_round_down(index, table->block_rows), err)))
+        if (!(block = load_block(table, kt_round_down(index, table->block_rows), err)))
             return NULL;
         block->last_use = ++table->clock;
         table->recent = block;

@@ -12,7 +12,7 @@ int kt_table_writer_new(hid_t file, const char *name, const struct kt_layout *la
                         struct kt_error *err);
 int kt_table_writer_append(struct kt_table_writer *table, const void *rows, size_t count,
                            struct kt_error *err);
-/* An existing row, to read or change until the next call; NULL on failure. */
+/* Returns an existing row, which may be read or changed until the next call. NULL on failure. */
 void *kt_table_writer_row(struct kt_table_writer *table, uint64_t index, struct kt_error *err);
 uint64_t kt_table_writer_count(const struct kt_table_writer *table);
 /* Writes what remains if `status` is 0, and frees the table (NULL is accepted). */

@@ -15,15 +15,16 @@
 #define LATE_CALL_LIMIT (1u << 18)
 #define KNOWN_ARGUMENT_LIMIT (1u << 17)
 #define KERNEL_LIMIT (1u << 22)
-#define KERNEL_GAP_LIMIT (1u << 16) /* numbers passed over at once, as for dropped records */
+#define KERNEL_GAP_LIMIT (1u << 16) /* the most kernels in a row whose records may be missing */
 
 enum table { LAUNCHES, EVENTS, ARGUMENTS, MARKS, TABLE_COUNT };
 
-/* The rows that one call made: in each of the first two tables they are consecutive. */
+/* The rows that one driver call made. Each array is indexed by LAUNCHES or EVENTS, and the rows of
+ * a call are consecutive in each of those tables. */
 struct call {
     uint64_t first[2];
     uint32_t count[2];
-    uint32_t settled[2]; /* so many of them, from the first, await no times */
+    uint32_t settled[2]; /* this many of the first rows await no GPU times */
     uint32_t correlation;
     uint32_t awaited; /* records still to come */
 };
@@ -78,7 +79,8 @@ static struct call *begin_call(struct kt_trace_builder *b, uint32_t correlation)
     if (call->correlation == correlation)
         return call;
     if (call->awaited) {
-        /* Their rows then stay without times, and are counted as that. */
+        /* Memory must stay bounded. The rows of forgotten calls get no GPU times, and are counted
+         * as `untimed`. */
         if (b->late_calls.count >= LATE_CALL_LIMIT)
             forget_late_calls(b);
         struct kt_map_entry *entry = kt_map_put(&b->late_calls, call->correlation, 0);
@@ -89,9 +91,10 @@ static struct call *begin_call(struct kt_trace_builder *b, uint32_t correlation)
     return call;
 }
 
-static void note_arrival(struct kt_trace_builder *b, struct call *call)
+static void count_arrival(struct kt_trace_builder *b, struct call *call)
 {
-    call->awaited -= call->awaited > 0;
+    if (call->awaited)
+        call->awaited--;
     struct kt_map_entry *late =
         call->awaited ? NULL : kt_map_find(&b->late_calls, call->correlation, 0);
     if (!late)
@@ -107,12 +110,13 @@ static int add_row(struct kt_trace_builder *b, enum table table, const struct kt
     if (row->correlation) {
         struct call *call = begin_call(b, row->correlation);
         if (!call->count[LAUNCHES] && !call->count[EVENTS])
-            call->awaited = !row->call_end;
+            call->awaited = row->call_end ? 0 : 1; /* the record of its return */
         if (!call->count[table])
             call->first[table] = index;
         if (call->first[table] + call->count[table] == index) {
             call->count[table]++;
-            call->awaited += runs_on_gpu && b->index.process.timing;
+            if (runs_on_gpu && b->index.process.timing)
+                call->awaited++;
         }
     }
     return kt_table_writer_append(b->tables[table], row, 1, err);
@@ -135,8 +139,9 @@ static int store_arguments(struct kt_trace_builder *b, struct kt_launch_row *row
     return known ? 0 : kt_table_writer_append(b->tables[ARGUMENTS], bytes, row->argument_size, err);
 }
 
-/* Kernels keep their numbers even if the record of one was lost with a full disk. */
-static int know_kernel(struct kt_trace_builder *b, uint32_t kernel, struct kt_error *err)
+/* Adds kernels named "?" up to this number. A full disk may have lost the record of a kernel, and
+ * the later ones must still keep their numbers. */
+static int ensure_kernel(struct kt_trace_builder *b, uint32_t kernel, struct kt_error *err)
 {
     if (kernel >= KERNEL_LIMIT)
         return kt_fail(err, "it names more than %u kernels", KERNEL_LIMIT);
@@ -156,7 +161,7 @@ static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t si
     size_t table_size = record->parameter_count * sizeof(struct kt_parameter);
     if (table_size > size - sizeof(*record))
         return kt_fail(err, "it is damaged: a kernel's record is too short");
-    if (know_kernel(b, record->index, err) < 0)
+    if (ensure_kernel(b, record->index, err) < 0)
         return -1;
     struct kt_kernel_row *kernel = &b->index.kernels.items[record->index];
     kernel->first_parameter = (uint32_t)b->index.parameters.count;
@@ -179,11 +184,12 @@ static int add_launch(struct kt_trace_builder *b, const void *payload, size_t si
 {
     struct kt_launch_row row = *(const struct kt_launch_row *)payload;
     row.argument_size = (uint32_t)(size - sizeof(row));
-    if (know_kernel(b, row.kernel, err) < 0 ||
+    if (ensure_kernel(b, row.kernel, err) < 0 ||
         store_arguments(b, &row, (const char *)payload + sizeof(row), err) < 0)
         return -1;
     b->index.kernels.items[row.kernel].launches++;
-    b->untimed += !row.call.gpu_end;
+    if (!row.call.gpu_end)
+        b->untimed++;
     return add_row(b, LAUNCHES, &row.call, true, err);
 }
 
@@ -210,13 +216,15 @@ static int add_return(struct kt_trace_builder *b, const void *payload, size_t si
                 kt_table_writer_row(b->tables[table], call->first[table] + i, err);
             if (!row)
                 return -1;
-            b->untimed -= table == LAUNCHES && record->status && !row->status && !row->gpu_end;
+            /* A launch that the driver refused never runs, so it is not missing its times. */
+            if (table == LAUNCHES && record->status && !row->status && !row->gpu_end)
+                b->untimed--;
             row->call_end = record->time;
             row->status = record->status;
         }
     if (record->status)
         call->awaited = 0;
-    note_arrival(b, call);
+    count_arrival(b, call);
     return 0;
 }
 
@@ -242,7 +250,8 @@ static void set_times(struct kt_trace_builder *b, struct kt_call *row, enum tabl
         ((struct kt_event_row *)row)->memory = times->memory;
         ((struct kt_event_row *)row)->source_memory = times->source_memory;
     }
-    b->untimed -= table == LAUNCHES && !row->gpu_end && !row->status;
+    if (table == LAUNCHES && !row->gpu_end && !row->status)
+        b->untimed--;
     /* The driver may carry out one copy in several pieces. */
     row->gpu_start = row->gpu_end ? kt_min(row->gpu_start, times->start) : times->start;
     row->gpu_end = kt_max(row->gpu_end, times->end);
@@ -250,32 +259,35 @@ static void set_times(struct kt_trace_builder *b, struct kt_call *row, enum tabl
         row->stream = times->stream;
 }
 
-/* Gives the times to the call's only row, or to its first rows without times that they fit. */
+/* A call with one row gets the times whatever they say. A graph launch or a batch of copies has
+ * many rows, and the times go to the first ones that have none yet and whose signature fits. */
 static int match_times(struct kt_trace_builder *b, const struct kt_times_record *times,
                        struct kt_error *err)
 {
     enum table table = times->work == KT_WORK_KERNEL ? LAUNCHES : EVENTS;
     struct call *call = find_call(b, times->correlation);
     uint32_t matched = 0, wanted = (uint32_t)kt_max(times->copies, 1);
-    bool alone = call && call->count[LAUNCHES] + call->count[EVENTS] == 1;
+    bool only_row = call && call->count[LAUNCHES] + call->count[EVENTS] == 1;
     for (uint32_t i = call ? call->settled[table] : 0;
          call && i < call->count[table] && matched < wanted; i++) {
         struct kt_call *row = kt_table_writer_row(b->tables[table], call->first[table] + i, err);
         if (!row)
             return -1;
-        if (is_work(row, table, times->work) && (!row->gpu_end || (alone && table == EVENTS)) &&
-            (alone || wanted > 1 || signature_of(b, row, table) == times->signature)) {
+        if (is_work(row, table, times->work) && (!row->gpu_end || (only_row && table == EVENTS)) &&
+            (only_row || wanted > 1 || signature_of(b, row, table) == times->signature)) {
             set_times(b, row, table, times);
             matched++;
         }
-        bool awaits = !row->gpu_end &&
-                      (is_work(row, table, KT_WORK_COPY) || is_work(row, table, KT_WORK_MEMSET));
-        call->settled[table] += !alone && !awaits && i == call->settled[table];
+        bool awaits_times = !row->gpu_end && (is_work(row, table, KT_WORK_COPY) ||
+                                              is_work(row, table, KT_WORK_MEMSET));
+        if (!only_row && !awaits_times && i == call->settled[table])
+            call->settled[table]++;
     }
-    b->unmatched += table == LAUNCHES && !matched;
+    if (table == LAUNCHES && !matched)
+        b->unmatched++;
     if (matched) {
         call->awaited -= (uint32_t)kt_min(matched - 1, call->awaited);
-        note_arrival(b, call);
+        count_arrival(b, call);
     }
     return 0;
 }
@@ -377,7 +389,7 @@ static int add_mark(struct kt_trace_builder *b, const void *payload, size_t size
 }
 
 static const struct record_type {
-    size_t least_size;
+    size_t min_size;
     int (*add)(struct kt_trace_builder *, const void *, size_t, struct kt_error *);
 } record_types[] = {
     [KT_RECORD_PROCESS] = { sizeof(struct kt_process), add_process },
@@ -398,7 +410,7 @@ static const struct record_type {
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
 {
     if (record->type >= KT_COUNT(record_types) ||
-        record->size < record_types[record->type].least_size)
+        record->size < record_types[record->type].min_size)
         return kt_fail(err, "it is damaged: a record has type %u and %u bytes", record->type,
                        record->size);
     return record_types[record->type].add(opaque, record + 1, record->size, err);

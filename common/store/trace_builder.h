@@ -7,8 +7,9 @@
 
 struct kt_trace_builder;
 
-/* Memory stays bounded however many records are added. */
+/* Creates the file at `path`. Memory stays bounded however many records are added. */
 int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct kt_error *err);
+/* Adds one record. Its first argument is the builder. */
 kt_record_sink kt_trace_builder_add;
 /* Completes the file if `status` is 0, and frees the builder. Returns the final status. */
 int kt_trace_builder_finish(struct kt_trace_builder *builder, int status, struct kt_error *err);

@@ -55,7 +55,8 @@ static int open_file(struct kt_trace *trace, const char *folder, struct kt_error
     if (kt_path(journal, err, "%s/" KT_JOURNAL_FILE, folder) < 0 ||
         kt_path(trace->path, err, "%s/" KT_TRACE_FILE, folder) < 0)
         return -1;
-    /* The journal first: the recorder removes it only after trace.h5 has appeared. */
+    /* The journal is opened first. The recorder removes it only after trace.h5 has appeared, so in
+     * this order one of the two is always found. */
     int fd = open(journal, O_RDONLY | O_CLOEXEC | O_NONBLOCK), status;
     if (fd >= 0 && access(trace->path, F_OK) < 0) {
         memcpy(trace->path, journal, sizeof(journal));
@@ -121,7 +122,8 @@ static int open_tables(struct kt_trace *trace, struct kt_error *err)
     struct kt_table_reader **tables = trace->tables;
     const struct kt_layout *events =
         kt_h5_version(file) < KT_TRACE_VERSION ? &kt_first_event_layout : &kt_event_layout;
-    /* Launches share their arguments with any earlier ones, so many blocks of those are kept. */
+    /* A launch may share its argument bytes with any earlier launch, so that table is read out of
+     * order and gets a large cache. */
     if (kt_table_reader_open(file, "launches", &kt_launch_layout, 2, &tables[LAUNCHES], err) < 0 ||
         kt_table_reader_open(file, "events", events, 2, &tables[EVENTS], err) < 0 ||
         kt_table_reader_open(file, "arguments", &kt_byte_layout, 512, &tables[ARGUMENTS], err) < 0)

@@ -1,4 +1,5 @@
-/* trace.h5: building it from records, and reading it. */
+/* Reads the trace of one process, whether it is finished or live. One thread at a time may use an
+ * open trace. */
 #ifndef KT_TRACE_FILE_H
 #define KT_TRACE_FILE_H
 
@@ -8,8 +9,8 @@
 
 struct kt_trace;
 
-/* Opens a process folder's trace.h5 or, where it has none yet, its journal. A trace file will do.
- */
+/* Opens the trace.h5 in a process's folder or, if there is none yet, its journal. The path of a
+ * trace file is accepted too. */
 int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_error *err);
 void kt_trace_close(struct kt_trace *trace); /* NULL is accepted */
 const struct kt_trace_index *kt_trace_index(const struct kt_trace *trace);
@@ -18,12 +19,14 @@ const char *kt_trace_call_name(const struct kt_trace *trace, uint32_t call);
 uint64_t kt_trace_launch_count(const struct kt_trace *trace);
 uint64_t kt_trace_event_count(const struct kt_trace *trace);
 uint64_t kt_trace_mark_count(const struct kt_trace *trace);
-/* Rows are checked, are valid until the next call, and are cheapest in order. NULL on failure. */
+/* These return a checked row, or NULL on failure. It is valid until the next call for the same
+ * table. Reading rows in order is cheapest. */
 const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row,
                                             struct kt_error *err);
 const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row,
                                           struct kt_error *err);
 const struct kt_mark *kt_trace_mark(struct kt_trace *trace, uint64_t row, struct kt_error *err);
+/* Copies the launch's argument bytes. */
 int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launch,
                        unsigned char bytes[KT_ARGUMENT_LIMIT], struct kt_error *err);
 

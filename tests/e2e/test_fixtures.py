@@ -1,6 +1,7 @@
 """Files that each format version stored still open whole.
 
-The last two are from the stand-in driver, and the rest from a real GPU.
+The last two are from the stand-in driver, and the rest from a real GPU. test_findings.py opens the
+fixtures that hold findings.
 """
 
 import json

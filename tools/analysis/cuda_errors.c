@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-/* By number, because a trace may come from a newer CUDA than this build's. */
+/* The codes are given as numbers, because a trace may come from a newer CUDA than the headers that
+ * ktrace was built with. */
 static const struct known_error {
     int32_t status;
     enum kt_severity severity;

@@ -1,4 +1,4 @@
-/* What a CUresult means, on a machine that may have no driver to ask. */
+/* Names and classifies a CUresult without asking the driver, which this machine may not have. */
 #ifndef KT_CUDA_ERRORS_H
 #define KT_CUDA_ERRORS_H
 
@@ -6,8 +6,8 @@
 
 enum kt_severity {
     KT_BENIGN,  /* success, or an answer that healthy programs get */
-    KT_FAILURE, /* of this call alone */
-    KT_FAULT,   /* of work on the GPU; every later call fails too */
+    KT_FAILURE, /* only this call failed */
+    KT_FAULT,   /* work on the GPU failed, and every later call fails too */
 };
 enum kt_severity kt_status_severity(int32_t status);
 

@@ -39,17 +39,23 @@ int kt_freed_follow(struct kt_freed *freed, const struct kt_event_row *event, st
     while (last < count && freed->ranges.items[last].start < end)
         last++;
 
+    /* The ranges from `first` up to `last` overlap the event. They are replaced by what sticks out
+     * below it, the event itself if it is a free, and what sticks out above it. */
     struct kt_freed_range pieces[3];
     if (first < last && freed->ranges.items[first].start < start) {
         pieces[made] = freed->ranges.items[first];
         pieces[made++].end = start;
     }
     if (event->kind == KT_EVENT_FREE)
-        pieces[made++] = (struct kt_freed_range){ start,
-                                                  end,
-                                                  ++freed->frees,
-                                                  { start, event->bytes, event->after_launch,
-                                                    event->call.call } };
+        pieces[made++] = (struct kt_freed_range){
+            .start = start,
+            .end = end,
+            .serial = ++freed->frees,
+            .free = { .address = start,
+                      .bytes = event->bytes,
+                      .after_launch = event->after_launch,
+                      .call = event->call.call },
+        };
     if (first < last && freed->ranges.items[last - 1].end > end) {
         pieces[made] = freed->ranges.items[last - 1];
         pieces[made++].start = end;

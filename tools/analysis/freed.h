@@ -1,18 +1,20 @@
-/* The memory that has been freed and not allocated again, as a trace's events go by. */
+/* Tracks the address ranges that have been freed and not allocated again, as a trace's events are
+ * applied in order. */
 #ifndef KT_FREED_H
 #define KT_FREED_H
 
 #include "common/format/schema.h"
 #include "common/util/error.h"
 
+/* A call that freed memory. */
 struct kt_free {
     uint64_t address, bytes, after_launch;
     uint32_t call;
 };
 
 struct kt_freed_range {
-    uint64_t start, end; /* what is left of it */
-    uint64_t serial;
+    uint64_t start, end; /* the part that has not been allocated again */
+    uint64_t serial;     /* counts the frees, so that the oldest can be forgotten */
     struct kt_free free;
 };
 
@@ -22,8 +24,9 @@ struct kt_freed {
     uint64_t frees;
 };
 
+/* Applies an event. Any but a successful allocation or free is ignored. */
 int kt_freed_follow(struct kt_freed *freed, const struct kt_event_row *event, struct kt_error *err);
-/* The call that freed this address, or NULL. */
+/* Returns the call that freed this address, or NULL. */
 const struct kt_free *kt_freed_find(const struct kt_freed *freed, uint64_t address);
 
 #endif

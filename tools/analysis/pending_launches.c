@@ -7,9 +7,9 @@
 #define PROGRESS_LIMIT (1u << 18)
 #define STREAM_LIMIT 4096
 
-/* What is known of a stream or a context. */
+/* How far a stream or a context is known to have come: the latest call that shows that the launches
+ * before it have finished. */
 struct progress {
-    /* The latest call that shows the launches before it to have finished. */
     uint64_t after_launch, time;
     uint32_t thread;
 };
@@ -23,7 +23,7 @@ static void clear_progress(struct kt_map *map)
 
 static struct progress *progress_of(struct kt_map *map, uint32_t context, uint32_t stream)
 {
-    /* Forgetting can only add suspects. */
+    /* Memory must stay bounded. Forgetting is safe: it can add suspects, but never clears one. */
     if (map->count >= PROGRESS_LIMIT)
         clear_progress(map);
     struct kt_map_entry *entry = kt_map_put(map, context, stream);
@@ -43,7 +43,8 @@ static void advance(struct progress *progress, const struct kt_call *call, uint6
 
 static bool has_passed(const struct progress *progress, const struct kt_launch_row *launch)
 {
-    /* Ids are given at a call's entry, so another thread's launch may not have been queued yet. */
+    /* A launch gets its id when its call begins. One from another thread may therefore have a lower
+     * id and yet not have been queued when the wait began, unless its call had returned by then. */
     const struct kt_call *call = &launch->call;
     return progress && launch->id <= progress->after_launch && call->call_end &&
            (call->thread == progress->thread || call->call_end <= progress->time);
@@ -67,7 +68,7 @@ static struct progress *follow_call(struct kt_pending_launches *pending, const s
         (!pending->blocked.call_start || call->call_start < pending->blocked.call_start))
         pending->blocked = *call;
     struct progress *stream = progress_of(&pending->stream_progress, call->context, call->stream);
-    /* The nodes of a graph finish in any order. */
+    /* The nodes of a graph finish in any order, so the times of one do not clear the others. */
     if (stream && call->gpu_end && !call->graph_node)
         advance(stream, call, after_launch);
     return stream;
@@ -100,7 +101,8 @@ int kt_pending_launches_add_capture_wait(struct kt_pending_launches *pending,
                                          struct kt_error *err)
 {
     const struct kt_call *call = &launch->call;
-    /* The nodes of a graph are captured on streams of ktrace's own. */
+    /* The nodes of a graph are captured on ktrace's own streams, so that wait says nothing about
+     * the application's stream. */
     if (!whole_context && call->graph_node)
         return 0;
     struct progress *progress =
@@ -130,9 +132,9 @@ bool kt_pending_launches_contains(const struct kt_pending_launches *pending,
 /* A pass over the launches in order. */
 struct sweep {
     struct kt_trace *trace;
-    struct kt_map stream_indexes; /* of streams among the queues */
+    struct kt_map stream_indexes; /* each stream's index in pending->streams */
     uint64_t row, event_row;
-    uint64_t last_end; /* of the work before those rows */
+    uint64_t last_end; /* the latest GPU time of the work before those rows */
 };
 
 /* Earlier work on any stream can hold a launch back: the launch may wait for it, and CUPTI reports

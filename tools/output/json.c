@@ -110,7 +110,7 @@ static void put_unit(struct kt_json *json, const char *key, const struct kt_fiel
     if (field->type == KT_FIELD_TEXT)
         kt_json_string(json, key, place);
     else if (field->type == KT_FIELD_ENUM)
-        put_raw(json, key, field->words->items[bits], true);
+        put_raw(json, key, field->enum_names->items[bits], true);
     else if (field->type == KT_FIELD_ADDRESS)
         kt_json_address(json, key, bits);
     else if (field->type == KT_FIELD_TIME && !bits)

@@ -172,7 +172,7 @@ static void print_observed_cause(const struct kt_diagnosis *d)
 {
     if (d->launch.id)
         print_name(d, &d->launch);
-    else
+    else /* the trace has lost its row */
         printf("launch %" PRIu64, d->observed_id);
     if (d->cause == KT_FAILURE_FAULT)
         printf(" faulted with %s.\n", kt_status_text(d->error).text);
@@ -243,6 +243,7 @@ int kt_why_print_cause(const struct kt_diagnosis *d, bool several_processes, con
     if (next)
         printf("%s: %s\n", d->observed_id ? "next" : "to settle it", next);
     const struct kt_process *process = &kt_trace_index(d->trace)->process;
+    /* The suggested run repeats the command in the trace, which may not be the whole story. */
     if (next && !d->observed_id && strlen(process->command) >= sizeof(process->command) - 1)
         puts("The trace holds only the start of that command.");
     if (next && !d->observed_id && (several_processes || process->rank >= 0))

@@ -1,3 +1,6 @@
+/* A capture passes through three threads. The ring's reader collects its records into a
+ * description. The publisher waits for its chunk files and writes its manifest. The packer replaces
+ * the manifest with a packed file. The comment of a static variable names its thread. */
 #include "tracer/recorder/captures.h"
 
 #include <inttypes.h>
@@ -17,13 +20,14 @@
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/work_queue.h"
 
-#define PACK_LIMIT KT_GIB
+#define PACK_LIMIT KT_GIB /* a larger capture stays a manifest */
 
+/* Everything about a capture but its bytes; or a request to remove the latest capture. */
 struct description {
     struct kt_work_item item;
     struct kt_capture capture;
-    uint64_t last_file; /* it needs no later chunk file */
-    bool short_of_memory, retraction;
+    uint64_t last_file; /* the highest number of a chunk file that it may need */
+    bool out_of_memory, retraction;
 };
 
 struct manifest {
@@ -34,12 +38,12 @@ struct manifest {
 };
 
 static struct kt_work_queue publisher, packer;
-static struct description *arriving; /* the ring's reader's */
-static struct manifest *latest;      /* the publisher's: it may yet be replaced */
-static struct kt_map needed_files;   /* the packer's: chunk files that a manifest still names */
+static struct description *incoming; /* ring's reader: the description being received */
+static struct manifest *latest;      /* publisher: the manifest that may yet be replaced */
+static struct kt_map needed_files;   /* packer: chunk files that a manifest still names */
 static bool keep_all_files, packs;
-static atomic_uint_fast64_t finals_queued; /* descriptions with a launch's outcome */
-static struct description *passed_over; /* the publisher's: inputs whose outputs are queued too */
+static atomic_uint_fast64_t outcomes_queued; /* queued descriptions that have an outcome */
+static struct description *deferred;         /* publisher: inputs that publish() has held back */
 
 static void free_manifest(struct manifest *manifest)
 {
@@ -52,15 +56,16 @@ static void pack(struct kt_work_item *item)
 {
     struct manifest *manifest = (struct manifest *)item;
     struct kt_capture_file *file = NULL;
-    struct kt_error ignored; /* the manifest stays, and serves as well */
+    struct kt_error ignored; /* if packing fails the manifest stays, and readers accept that too */
     bool packed = manifest->packed_size < PACK_LIMIT &&
                   kt_capture_file_open(manifest->path, &file, &ignored) == 0 &&
                   kt_capture_write_packed(manifest->path, file, false, NULL, &ignored) == 0;
     kt_capture_file_close(file);
     KT_EACH (chunk, manifest->chunks)
-        keep_all_files |= !packed && !kt_map_put(&needed_files, chunk->file, 0);
+        if (!packed && !kt_map_put(&needed_files, chunk->file, 0))
+            keep_all_files = true; /* out of memory, so the needed files are no longer known */
     free_manifest(manifest);
-    kt_recorder_beat();
+    kt_recorder_heartbeat();
 }
 
 static void pack_latest(void)
@@ -107,7 +112,7 @@ static int write_manifest(const struct description *d, struct manifest *manifest
                           struct kt_error *err)
 {
     const struct kt_capture *capture = &d->capture;
-    if (!manifest || d->short_of_memory)
+    if (!manifest || d->out_of_memory)
         return kt_no_memory(err);
     kt_chunks_await(d->last_file);
     if (kt_capture_check(capture, err) < 0 || locate_chunks(capture, manifest, err) < 0 ||
@@ -133,7 +138,8 @@ static int replace_latest(const struct description *d, struct kt_error *err)
         free_manifest(manifest);
         return -1;
     }
-    kt_recorder.channel->captures += !latest;
+    if (!latest)
+        kt_recorder.channel->captures++;
     free_manifest(latest);
     latest = manifest;
     return 0;
@@ -147,47 +153,50 @@ static void retract(void)
     latest = NULL;
 }
 
+/* If the capture cannot be written with its outputs, its deferred inputs are still published. */
 static void publish_now(const struct description *d)
 {
     struct kt_error err;
     if (replace_latest(d, &err) == 0)
         return;
-    if (passed_over)
-        replace_latest(passed_over, &(struct kt_error){ 0 });
+    if (deferred)
+        replace_latest(deferred, &(struct kt_error){ 0 });
     kt_recorder_warn("the %s of launch %" PRIu64 " could not be saved: %s",
                      latest ? "outputs" : "capture", d->capture.info.id, err.message);
 }
 
-/* A capture comes twice, before its launch and after. When the publisher is behind, it writes only
- * the second. */
+/* The tracer describes a capture twice: with its inputs before the launch, and with its outcome
+ * afterwards. When the publisher is behind and an outcome is already queued, it defers the inputs,
+ * and usually has to write only the second description. */
 static void publish(struct kt_work_item *item)
 {
     struct description *d = (struct description *)item;
     const struct kt_capture_info *info = &d->capture.info;
-    bool last_word = info->outcome != KT_OUTCOME_UNKNOWN;
-    if (passed_over && !d->retraction && passed_over->capture.info.id != info->id) {
-        struct description *alone = passed_over;
-        passed_over = NULL;
-        publish_now(alone);
-        free_description(alone);
+    bool has_outcome = info->outcome != KT_OUTCOME_UNKNOWN;
+    if (deferred && !d->retraction && deferred->capture.info.id != info->id) {
+        struct description *earlier = deferred;
+        deferred = NULL;
+        publish_now(earlier);
+        free_description(earlier);
     }
     if (latest && !d->retraction && latest->id != info->id)
         pack_latest();
-    finals_queued -= last_word;
-    if (!last_word && !d->retraction && finals_queued) {
-        passed_over = d;
+    if (has_outcome)
+        outcomes_queued--;
+    if (!has_outcome && !d->retraction && outcomes_queued) {
+        deferred = d;
         return;
     }
     if (d->retraction)
         retract();
     else
         publish_now(d);
-    if (last_word)
+    if (has_outcome)
         pack_latest();
-    free_description(passed_over);
-    passed_over = NULL;
+    free_description(deferred);
+    deferred = NULL;
     free_description(d);
-    kt_recorder_beat();
+    kt_recorder_heartbeat();
 }
 
 int kt_captures_start(bool packing, struct kt_error *err)
@@ -210,21 +219,25 @@ static bool add_rows(struct kt_capture *capture, const uint64_t *payload, size_t
 static void add_to_description(const struct kt_record *record)
 {
     const void *payload = record + 1;
-    if (!arriving && !(arriving = calloc(1, sizeof(*arriving))))
+    if (!incoming && !(incoming = calloc(1, sizeof(*incoming))))
         return;
-    struct kt_capture *capture = &arriving->capture;
+    struct kt_capture *capture = &incoming->capture;
     if (record->type == KT_RECORD_NAME) {
-        arriving->short_of_memory |= kt_strlist_add(&capture->names, payload, record->size) < 0;
+        incoming->out_of_memory |= kt_strlist_add(&capture->names, payload, record->size) < 0;
     } else if (record->type == KT_RECORD_ROWS) {
-        arriving->short_of_memory |= !add_rows(capture, payload, record->size);
+        incoming->out_of_memory |= !add_rows(capture, payload, record->size);
     } else {
-        if (!(arriving->retraction = record->type == KT_RECORD_RETRACT))
+        incoming->retraction = record->type == KT_RECORD_RETRACT;
+        if (!incoming->retraction)
             memcpy(&capture->info, payload, sizeof(capture->info));
-        finals_queued += capture->info.outcome != KT_OUTCOME_UNKNOWN;
-        kt_chunks_abandon(); /* all that it needs has come, so the publisher never waits in vain */
-        arriving->last_file = kt_chunks_last_file();
-        kt_work_queue_push(&publisher, &arriving->item);
-        arriving = NULL;
+        if (capture->info.outcome != KT_OUTCOME_UNKNOWN)
+            outcomes_queued++;
+        /* All of the capture's batches came before this record. A file that still awaits some will
+         * never fill, and the publisher would wait for it for ever. */
+        kt_chunks_abandon();
+        incoming->last_file = kt_chunks_last_file();
+        kt_work_queue_push(&publisher, &incoming->item);
+        incoming = NULL;
     }
 }
 
@@ -246,7 +259,7 @@ void kt_captures_add(const struct kt_record *record)
         add_to_description(record);
 }
 
-/* Not sooner, because a later capture may share any chunk. */
+/* Chunk files are removed only at the end, because a later capture may share any chunk. */
 static void remove_unneeded_files(void)
 {
     char path[PATH_MAX];
@@ -255,7 +268,7 @@ static void remove_unneeded_files(void)
         if (!kt_map_find(&needed_files, file, 0) &&
             kt_chunk_file_path(path, kt_recorder.folder, file, &ignored) == 0)
             unlink(path);
-        kt_recorder_beat();
+        kt_recorder_heartbeat();
     }
     if (kt_path(path, &ignored, "%s/" KT_CHUNKS_FOLDER, kt_recorder.folder) == 0)
         rmdir(path);

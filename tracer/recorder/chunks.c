@@ -1,3 +1,9 @@
+/* A chunk file is open from its announcement until its last batch has been written. It is sealed,
+ * and takes no more batches, once it is full or the tracer seals or abandons it. The thread that
+ * drops the last reference finishes the file: it publishes a complete one and removes any other.
+ *
+ * The ring's reader adds files and batches, writer threads copy batches out of the pool, and
+ * remover threads delete files. `lock` guards the files, the batches and the published index. */
 #include "tracer/recorder/chunks.h"
 
 #include <stdlib.h>
@@ -12,8 +18,8 @@
 struct file {
     struct file *next;
     uint64_t number, size, received;
-    unsigned users; /* batches being written, and the ring's reader until it has seen them all */
-    bool complete_or_abandoned, withdrawn;
+    unsigned references; /* one for each batch being written, and one until the file is sealed */
+    bool sealed, withdrawn;
     bool unneeded; /* still open when the application ended, so no capture refers to it */
     int status;
     struct kt_error err;
@@ -34,21 +40,22 @@ struct removal {
     uint64_t file;
 };
 
-#define REMOVERS 4
-#define REMOVAL_BACKLOG 1024
+#define REMOVER_THREADS 4
+#define REMOVAL_QUEUE_LIMIT 1024
 
 static struct kt_work_queue writers, removers;
 static uint64_t last_file;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t settled = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t file_finished = PTHREAD_COND_INITIALIZER;
 static struct file *open_files;
 static struct batch *oldest_batch, *newest_batch;
 static KT_ARRAY(struct kt_chunk_row) published;
 static struct kt_map published_by_digest;
 static struct kt_error last_failure = { "the recorder ran out of memory", KT_EXIT_UNAVAILABLE };
 
-static void list_chunks(const struct file *file)
+/* The caller holds the lock. */
+static void index_chunks(const struct file *file)
 {
     KT_EACH (row, file->index) {
         struct kt_chunk_row *copy = KT_PUSH(published);
@@ -61,14 +68,17 @@ static void list_chunks(const struct file *file)
     }
 }
 
-/* With the lock, and at once: a shared file may stay open for long, and the application must send
- * its chunks again before a capture needs them. */
+/* Tells the tracer that this file's chunks are lost, so that it sends them again. This happens at
+ * the first error, because a snapshot's file may stay open for long, and a capture may need its
+ * chunks at any time. The caller holds the lock. */
 static void withdraw(struct file *file)
 {
     static bool warned;
-    kt_recorder.channel->withdrawals += !file->withdrawn;
+    if (!file->withdrawn)
+        kt_recorder.channel->withdrawals++;
     file->withdrawn = true;
-    /* A capture's loss is told when it is published, but for a snapshot that is too late. */
+    /* A lost capture is reported when it is published. For a snapshot that would be after the
+     * fault, which is too late for the user to free some space. */
     if (kt_recorder.keeps_snapshot && !warned)
         kt_recorder_warn("the snapshot of --on-fault could not be written: %s; while that lasts, a "
                          "launch that faults may not be captured",
@@ -76,7 +86,7 @@ static void withdraw(struct file *file)
     warned = true;
 }
 
-static void settle(struct file *file)
+static void finish_file(struct file *file)
 {
     bool discard = file->unneeded && file->status == 0;
     if (file->status == 0 && file->received != file->size)
@@ -86,7 +96,7 @@ static void settle(struct file *file)
                                         file->index.count, &file->err);
     pthread_mutex_lock(&lock);
     if (status == 0) {
-        list_chunks(file);
+        index_chunks(file);
     } else if (!discard) {
         last_failure = file->err;
         withdraw(file);
@@ -95,7 +105,7 @@ static void settle(struct file *file)
     while (*link != file)
         link = &(*link)->next;
     *link = file->next;
-    pthread_cond_broadcast(&settled);
+    pthread_cond_broadcast(&file_finished);
     pthread_mutex_unlock(&lock);
     free(file->index.items);
     free(file);
@@ -104,10 +114,10 @@ static void settle(struct file *file)
 static void release(struct file *file)
 {
     pthread_mutex_lock(&lock);
-    bool last = --file->users == 0;
+    bool last = --file->references == 0;
     pthread_mutex_unlock(&lock);
     if (last)
-        settle(file);
+        finish_file(file);
 }
 
 static void write_batch(struct kt_work_item *item)
@@ -136,7 +146,7 @@ static void write_batch(struct kt_work_item *item)
         free(freed);
     }
     pthread_mutex_unlock(&lock);
-    kt_recorder_beat();
+    kt_recorder_heartbeat();
     if (file)
         release(file);
 }
@@ -147,13 +157,13 @@ static void remove_file(struct kt_work_item *item)
     char path[PATH_MAX];
     if (kt_chunk_file_path(path, kt_recorder.folder, removal->file, &(struct kt_error){ 0 }) == 0)
         unlink(path);
-    kt_recorder_beat();
+    kt_recorder_heartbeat();
     free(removal);
 }
 
 int kt_chunks_start(struct kt_error *err)
 {
-    if (kt_work_queue_start(&removers, REMOVERS, REMOVAL_BACKLOG, remove_file, err) < 0)
+    if (kt_work_queue_start(&removers, REMOVER_THREADS, REMOVAL_QUEUE_LIMIT, remove_file, err) < 0)
         return -1;
     return kt_work_queue_start(&writers, KT_WORK_QUEUE_THREADS, SIZE_MAX, write_batch, err);
 }
@@ -168,7 +178,7 @@ void kt_chunks_add_file(const struct kt_file_record *record)
     }
     file->number = record->file;
     file->size = record->size;
-    file->users = 1;
+    file->references = 1;
     file->status = kt_chunk_writer_new(kt_recorder.folder, file->number, file->size, &file->writer,
                                        &file->err);
     pthread_mutex_lock(&lock);
@@ -177,7 +187,7 @@ void kt_chunks_add_file(const struct kt_file_record *record)
     pthread_mutex_unlock(&lock);
 }
 
-/* With the lock. */
+/* The caller holds the lock, here and in find_unsealed(). */
 static struct file *find_open(uint64_t number)
 {
     struct file *file = open_files;
@@ -186,20 +196,22 @@ static struct file *find_open(uint64_t number)
     return file;
 }
 
-static struct file *find_unfinished(uint64_t number)
+static struct file *find_unsealed(uint64_t number)
 {
     struct file *file = find_open(number);
-    return file && !file->complete_or_abandoned ? file : NULL;
+    return file && !file->sealed ? file : NULL;
 }
 
 void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_count)
 {
     struct batch *batch = calloc(1, sizeof(*batch));
+    /* Without this batch its file never fills, and is abandoned later. The next batch frees this
+     * one's part of the pool too. */
     if (!batch)
-        return; /* its file is abandoned in the end, and a later batch frees its part of the pool */
+        return;
     batch->record = *record;
     pthread_mutex_lock(&lock);
-    struct file *file = find_unfinished(record->file);
+    struct file *file = find_unsealed(record->file);
     if (file) {
         struct kt_chunk_row *rows = KT_EXTEND(file->index, chunk_count);
         if (rows)
@@ -207,12 +219,16 @@ void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_coun
         else
             file->status = kt_no_memory(&file->err);
         file->received += record->size;
-        /* The last batch takes over the reader's share. */
-        file->complete_or_abandoned = file->received >= file->size;
-        file->users += !file->complete_or_abandoned;
+        /* The last batch takes over the reference that the unsealed file had. */
+        file->sealed = file->received >= file->size;
+        if (!file->sealed)
+            file->references++;
     }
     batch->file = file;
-    *(oldest_batch ? &newest_batch->newer : &oldest_batch) = batch;
+    if (oldest_batch)
+        newest_batch->newer = batch;
+    else
+        oldest_batch = batch;
     newest_batch = batch;
     pthread_mutex_unlock(&lock);
     kt_work_queue_push(&writers, &batch->item);
@@ -221,10 +237,10 @@ void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_coun
 void kt_chunks_seal(const struct kt_file_record *record)
 {
     pthread_mutex_lock(&lock);
-    struct file *file = find_unfinished(record->file);
+    struct file *file = find_unsealed(record->file);
     if (file) {
         file->size = record->size;
-        file->complete_or_abandoned = true;
+        file->sealed = true;
     }
     pthread_mutex_unlock(&lock);
     if (file)
@@ -236,10 +252,10 @@ void kt_chunks_abandon(void)
     for (;;) {
         pthread_mutex_lock(&lock);
         struct file *file = open_files;
-        while (file && file->complete_or_abandoned)
+        while (file && file->sealed)
             file = file->next;
         if (file)
-            file->complete_or_abandoned = true;
+            file->sealed = true;
         pthread_mutex_unlock(&lock);
         if (!file)
             return;
@@ -258,7 +274,7 @@ void kt_chunks_finish(void)
      * would have sealed them, so dropping them now loses nothing and deserves no warning. */
     pthread_mutex_lock(&lock);
     for (struct file *file = open_files; file; file = file->next)
-        if (!file->complete_or_abandoned)
+        if (!file->sealed)
             file->unneeded = true;
     pthread_mutex_unlock(&lock);
     kt_chunks_abandon();
@@ -278,11 +294,11 @@ void kt_chunks_await(uint64_t last)
 {
     pthread_mutex_lock(&lock);
     while (any_open(last))
-        pthread_cond_wait(&settled, &lock);
+        pthread_cond_wait(&file_finished, &lock);
     pthread_mutex_unlock(&lock);
 }
 
-static void unlist(const struct kt_map *files)
+static void unindex_files(const struct kt_map *files)
 {
     size_t kept = 0;
     pthread_mutex_lock(&lock);
@@ -299,13 +315,14 @@ static void unlist(const struct kt_map *files)
     pthread_mutex_unlock(&lock);
 }
 
-/* Sealing ends one that lost a batch, and so would never fill. */
-static void await_end(uint64_t file)
+/* A file that lost a batch would never fill, and the wait would never end. Sealing it at an
+ * impossible size makes it fail instead. */
+static void await_file(uint64_t file)
 {
-    kt_chunks_seal(&(struct kt_file_record){ file, UINT64_MAX });
+    kt_chunks_seal(&(struct kt_file_record){ .file = file, .size = UINT64_MAX });
     pthread_mutex_lock(&lock);
     while (find_open(file))
-        pthread_cond_wait(&settled, &lock);
+        pthread_cond_wait(&file_finished, &lock);
     pthread_mutex_unlock(&lock);
 }
 
@@ -313,16 +330,16 @@ void kt_chunks_forget(uint64_t file)
 {
     static struct kt_map forgotten;
     if (!file) {
-        unlist(&forgotten);
+        unindex_files(&forgotten);
         kt_map_clear(&forgotten);
         return;
     }
-    /* Removing it takes about as long as writing it did, so the application does not wait. Without
-     * memory it stays until the end. */
+    /* Removing a file takes about as long as writing it did, so other threads do it, and the
+     * application does not wait. If memory runs out, the file stays until the run ends. */
     struct removal *removal = kt_map_put(&forgotten, file, 0) ? malloc(sizeof(*removal)) : NULL;
     if (!removal)
         return;
-    await_end(file);
+    await_file(file);
     *removal = (struct removal){ .file = file };
     kt_work_queue_push(&removers, &removal->item);
 }

@@ -1,24 +1,30 @@
-/* Writes batches from the pool into chunk files, several at once, and knows where each chunk is. */
+/* Writes batches of chunks from the shared pool into chunk files, several at once, and remembers
+ * which file holds each chunk. */
 #ifndef KT_CHUNKS_H
 #define KT_CHUNKS_H
 
 #include "common/format/records.h"
 #include "common/util/error.h"
 
-/* From the thread that reads the ring. */
+/* Only the thread that reads the ring calls these. Each handles the record of the same name. */
 int kt_chunks_start(struct kt_error *err);
 void kt_chunks_add_file(const struct kt_file_record *record);
 void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_count);
 void kt_chunks_seal(const struct kt_file_record *record);
+/* Gives up every file that still awaits batches. */
 void kt_chunks_abandon(void);
-uint64_t kt_chunks_last_file(void);
-/* Removes a file. Its chunks can be located until this is called with 0. */
+/* Removes a file. The index is rebuilt only once for a list of files, which a call with 0 ends;
+ * until then their chunks can still be located. */
 void kt_chunks_forget(uint64_t file);
+/* The number of the latest file that was announced. */
+uint64_t kt_chunks_last_file(void);
+/* Drops the files that are still open, and waits for all writing and removing. */
 void kt_chunks_finish(void);
 
-/* From any thread. Waits until the files up to `last_file` are published or given up. */
+/* Any thread may call these. Waits until every file up to `last_file` is published or given up. */
 void kt_chunks_await(uint64_t last_file);
-/* Fails, with the reason that the last file was lost, for a chunk in no published file. */
+/* Finds a chunk in the published files. If it is in none, the error says why the latest file was
+ * lost. */
 int kt_chunks_locate(struct kt_digest digest, struct kt_chunk_row *row, struct kt_error *err);
 
 #endif

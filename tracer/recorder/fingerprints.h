@@ -1,4 +1,5 @@
-/* The file of a run with --digest. On the ring's reader's thread. */
+/* Writes the fingerprints of a run with --digest. The file is begun at the first row, and an error
+ * is reported once, at the end. Only the thread that reads the ring calls these functions. */
 #ifndef KT_FINGERPRINTS_H
 #define KT_FINGERPRINTS_H
 

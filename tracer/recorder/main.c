@@ -1,5 +1,7 @@
-/* Starts with every signal blocked, and keeps them so: a launcher that signals the whole job must
- * not cut the files short. It ends when the application has. */
+/* ktrace-recorder: reads the ring until the application ends, and then completes the run's files.
+ *
+ * The recorder starts with every signal blocked and keeps them blocked, so that a launcher that
+ * signals the whole job does not cut the files short. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -20,10 +22,10 @@
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/tracing.h"
 
-#define NAP (10 * KT_MILLISECOND)
+#define IDLE_WAIT (10 * KT_MILLISECOND)
 #define FLUSH_PERIOD (100 * KT_MILLISECOND)
 
-static int folder_fd = -1; /* locked while the application runs */
+static int folder_fd = -1; /* the process's folder, locked while the application runs */
 static atomic_bool application_gone;
 
 static int map_channel(void)
@@ -58,7 +60,7 @@ static void describe_process(struct kt_process *process, const struct kt_options
         close(fd);
 }
 
-/* HOST-rankR, or HOST-PID; with a number added for a further process of that name. */
+/* The folder is named HOST-rankR or HOST-PID. If that name is taken, a number is added to it. */
 static int make_process_folder(const char *run, const struct kt_process *process,
                                struct kt_error *err)
 {
@@ -78,16 +80,19 @@ static int make_process_folder(const char *run, const struct kt_process *process
     return 0;
 }
 
+/* The application holds this robust mutex for life, so locking it waits for the application to
+ * end, however that happens. */
 static void *watch_application(void *unused)
 {
     (void)unused;
     pthread_mutex_lock(&kt_recorder.channel->application_alive);
-    flock(folder_fd, LOCK_UN); /* from now on, readers wait for us */
+    flock(folder_fd, LOCK_UN); /* readers now wait for the recorder to finish */
     application_gone = true;
     sem_post(&kt_recorder.channel->doorbell);
     return NULL;
 }
 
+/* A file system that reports no size counts as unlimited. */
 static uint64_t free_space(void)
 {
     struct statvfs disk;
@@ -106,7 +111,8 @@ static int mark_as_paused(struct kt_error *err)
     return close(fd);
 }
 
-static void look_for_arming(void)
+/* `ktrace arm` renames the file `paused` to `arming`. Removing that file acknowledges it. */
+static void check_for_arming(void)
 {
     if (!kt_recorder.channel->paused || faccessat(folder_fd, KT_ARMING_FILE, F_OK, 0) < 0)
         return;
@@ -138,14 +144,15 @@ static int start(struct kt_error *err)
     return kt_tracing_start(&process, options.keep, err);
 }
 
-static void nap(void)
+static void wait_for_records(void)
 {
-    uint64_t wake = kt_steady_clock() + NAP;
+    uint64_t wake = kt_steady_clock() + IDLE_WAIT;
     struct timespec until = { (time_t)(wake / KT_SECOND), (long)(wake % KT_SECOND) };
     sem_clockwait(&kt_recorder.channel->doorbell, CLOCK_MONOTONIC, &until);
 }
 
-/* Reads for a while. Returns whether the ring is empty. */
+/* Handles a limited number of records, so that a busy application cannot keep the journal from
+ * being flushed. Returns whether the ring is empty. */
 static bool read_some(void)
 {
     struct kt_channel *channel = kt_recorder.channel;
@@ -169,21 +176,23 @@ static void record(void)
     struct kt_channel *channel = kt_recorder.channel;
     uint64_t next_flush = 0;
     for (;;) {
-        bool over = channel->ending || application_gone; /* asked first: then the ring has all */
+        /* This is checked before the ring is read. In the other order, records that the application
+         * sent just before it ended would be missed. */
+        bool ended = channel->ending || application_gone;
         uint64_t tail = channel->tail;
         bool empty = read_some();
         if (channel->tail != tail)
-            kt_recorder_beat();
-        if (empty && over)
+            kt_recorder_heartbeat();
+        if (empty && ended)
             return;
         if (kt_steady_clock() >= next_flush) {
             kt_tracing_flush();
             channel->free_now = channel->pool_size ? free_space() : 0;
-            look_for_arming();
+            check_for_arming();
             next_flush = kt_steady_clock() + FLUSH_PERIOD;
         }
         if (empty)
-            nap();
+            wait_for_records();
     }
 }
 
@@ -201,7 +210,7 @@ int main(void)
         record();
         uint64_t ended = kt_wall_clock();
         unlinkat(folder_fd, KT_PAUSED_FILE, 0);
-        look_for_arming();
+        check_for_arming();
         kt_tracing_flush();
         if (channel->pool_size)
             kt_captures_finish();

@@ -17,10 +17,10 @@ void kt_recorder_warn(const char *format, ...)
     va_end(args);
     pthread_mutex_lock(&lock);
     unsigned count = channel->warning_count;
-    bool fresh = count < KT_WARNING_LIMIT;
+    bool is_new = count < KT_WARNING_LIMIT;
     for (unsigned i = 0; i < count; i++)
-        fresh &= strcmp(channel->warnings[i], text) != 0;
-    if (fresh) {
+        is_new &= strcmp(channel->warnings[i], text) != 0;
+    if (is_new) {
         snprintf(channel->warnings[count], sizeof(text), "%s",
                  count + 1 < KT_WARNING_LIMIT ? text : "there are more warnings than are shown");
         channel->warning_count = count + 1;
@@ -28,7 +28,7 @@ void kt_recorder_warn(const char *format, ...)
     pthread_mutex_unlock(&lock);
 }
 
-void kt_recorder_beat(void)
+void kt_recorder_heartbeat(void)
 {
     kt_recorder.channel->heartbeat++;
 }

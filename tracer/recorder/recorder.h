@@ -1,5 +1,6 @@
-/* The recorder: one process for each traced one. It turns what comes over the channel into files,
- * and finishes alone when the application dies. */
+/* The state that the parts of the recorder share. There is one recorder process for each traced
+ * process. It turns the records from the channel into files, and completes them by itself if the
+ * application dies. */
 #ifndef KT_RECORDER_H
 #define KT_RECORDER_H
 
@@ -9,15 +10,17 @@
 struct kt_recorder {
     struct kt_channel *channel;
     const unsigned char *pool;
-    char folder[PATH_MAX]; /* of the process */
-    bool keeps_snapshot;   /* for --on-fault */
+    char folder[PATH_MAX]; /* the traced process's folder in the run */
+    bool keeps_snapshot;   /* true under --on-fault */
 };
 
 extern struct kt_recorder kt_recorder;
 
-/* Reaches the user through the application's stderr, and the trace's notes. Any thread. */
+/* The recorder has no stderr, so the tracer prints the warning for it. The warning also becomes a
+ * note in the trace. Repeats are dropped. Any thread may call this. */
 void kt_recorder_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Tells a waiting application that work goes on. */
-void kt_recorder_beat(void);
+/* Shows that the recorder is making progress. An application that waits for the recorder gives up
+ * when these calls stop, so every long piece of work must make them. */
+void kt_recorder_heartbeat(void);
 
 #endif

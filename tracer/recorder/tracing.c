@@ -17,39 +17,40 @@ static struct kt_process process;
 static struct kt_journal *journal;
 static char journal_path[PATH_MAX];
 static int journal_fd;
-static unsigned warnings_noted;
-static uint64_t lost_before; /* by journals that a trimmed one has replaced */
+static unsigned warnings_noted;       /* how many of the recorder's warnings are in the journal */
+static uint64_t lost_by_old_journals; /* rows lost before the latest trimming */
 
-/* With --keep the journal is trimmed as it grows, and trace.h5 is built from it at the end. */
+/* With --keep the journal is trimmed whenever it reaches `trim_at` bytes. Rows cannot be removed
+ * from trace.h5, so that file is then built only at the end. */
 static uint64_t keep, trim_at;
-static struct kt_trim_point cut;
+static struct kt_trim_point trim_point;
 
-static struct kt_atomic_file draft;
-static struct kt_trace_builder *builder; /* NULL once it has failed */
+static struct kt_atomic_file output;
+static struct kt_trace_builder *builder; /* NULL after a failure; the journal then stays */
 
 static void end_builder(int status, struct kt_error *err)
 {
     if (builder)
         status = kt_trace_builder_finish(builder, status, err);
     builder = NULL;
-    if (kt_atomic_file_end(&draft, status, err) == 0)
+    if (kt_atomic_file_end(&output, status, err) == 0)
         unlink(journal_path);
     else
-        kt_recorder_warn("cannot write '%s': %s; readers will use the journal", draft.path,
+        kt_recorder_warn("cannot write '%s': %s; readers will use the journal", output.path,
                          err->message);
 }
 
-static int build(void *unused, const struct kt_record *record, struct kt_error *err)
+static int add_to_trace(void *unused, const struct kt_record *record, struct kt_error *err)
 {
     (void)unused;
     if (keep)
-        kt_recorder_beat();
+        kt_recorder_heartbeat();
     if (builder && kt_trace_builder_add(builder, record, err) < 0)
         end_builder(-1, err);
     return 0;
 }
 
-static void check(int status, const struct kt_error *err)
+static void warn_if_failed(int status, const struct kt_error *err)
 {
     if (status < 0)
         kt_recorder_warn("the trace is incomplete: cannot write '%s': %s", journal_path,
@@ -59,7 +60,7 @@ static void check(int status, const struct kt_error *err)
 static void add(enum kt_record_type type, const void *payload, size_t size)
 {
     struct kt_error err;
-    check(kt_journal_add(journal, type, payload, size, &err), &err);
+    warn_if_failed(kt_journal_add(journal, type, payload, size, &err), &err);
 }
 
 static int open_journal(const char *path, int *fd, struct kt_journal **out, struct kt_error *err)
@@ -67,35 +68,36 @@ static int open_journal(const char *path, int *fd, struct kt_journal **out, stru
     if ((*fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
         return kt_fail_unavailable(err, "%s", strerror(errno));
     flock(*fd, LOCK_EX);
-    int status = kt_journal_create(*fd, keep ? NULL : build, NULL, out, err);
+    int status = kt_journal_create(*fd, keep ? NULL : add_to_trace, NULL, out, err);
     if (status < 0)
         unlink(path);
     return status;
 }
 
-/* The results and times of the rows that stay bring them to about half of `keep`. */
+/* Replaces the journal with a trimmed copy. Rows worth a third of `keep` stay; with the records of
+ * their results and GPU times, that comes to about half of `keep`. */
 static int replace_journal(struct kt_error *err)
 {
     char path[PATH_MAX];
     struct kt_journal *trimmed;
-    struct kt_trim_point new_cut = cut;
+    struct kt_trim_point new_point = trim_point;
     int fd;
     if (kt_journal_flush(journal, err) < 0 || kt_path(path, err, "%s.part", journal_path) < 0 ||
         open_journal(path, &fd, &trimmed, err) < 0)
         return -1;
     if (kt_journal_add(trimmed, KT_RECORD_PROCESS, &process, sizeof(process), err) < 0 ||
-        kt_trimming_copy(journal_fd, keep / 3, trimmed, &new_cut, err) < 0 ||
+        kt_trimming_copy(journal_fd, keep / 3, trimmed, &new_point, err) < 0 ||
         kt_journal_flush(trimmed, err) < 0 ||
         (rename(path, journal_path) < 0 && kt_fail_unavailable(err, "%s", strerror(errno)) < 0)) {
         unlink(path);
         kt_journal_close(trimmed);
         return -1;
     }
-    lost_before += kt_journal_lost(journal);
+    lost_by_old_journals += kt_journal_lost(journal);
     kt_journal_close(journal);
     journal = trimmed;
     journal_fd = fd;
-    cut = new_cut;
+    trim_point = new_point;
     return 0;
 }
 
@@ -106,29 +108,29 @@ static void trim_if_due(void)
         return;
     if (replace_journal(&err) < 0)
         kt_recorder_warn("--keep cannot trim '%s': %s", journal_path, err.message);
-    /* Names and live allocations alone may fill it. */
+    /* Names and live allocations are never dropped, and may exceed `keep` by themselves. The limit
+     * then rises, or else every record would cause another trimming. */
     trim_at = kt_max(keep, kt_journal_size(journal) + keep / 4);
 }
 
-int kt_tracing_start(const struct kt_process *described, uint64_t bytes_to_keep,
-                     struct kt_error *err)
+int kt_tracing_start(const struct kt_process *initial, uint64_t bytes_to_keep, struct kt_error *err)
 {
     char path[PATH_MAX];
     if (kt_path(journal_path, err, "%s/" KT_JOURNAL_FILE, kt_recorder.folder) < 0 ||
         kt_path(path, err, "%s/" KT_TRACE_FILE, kt_recorder.folder) < 0 ||
-        kt_atomic_file_begin(&draft, path, err) < 0)
+        kt_atomic_file_begin(&output, path, err) < 0)
         return -1;
     keep = trim_at = bytes_to_keep;
     if (open_journal(journal_path, &journal_fd, &journal, err) < 0) {
-        kt_atomic_file_end(&draft, -1, err);
+        kt_atomic_file_end(&output, -1, err);
         return kt_error_wrap(err, "cannot write '%s'", journal_path);
     }
-    if (kt_trace_builder_new(draft.temporary, &builder, err) < 0) {
+    if (kt_trace_builder_new(output.temporary, &builder, err) < 0) {
         unlink(journal_path);
-        kt_atomic_file_end(&draft, -1, err);
+        kt_atomic_file_end(&output, -1, err);
         return kt_error_wrap(err, "cannot write in '%s'", kt_recorder.folder);
     }
-    process = *described;
+    process = *initial;
     add(KT_RECORD_PROCESS, &process, sizeof(process));
     kt_tracing_flush();
     return 0;
@@ -137,7 +139,7 @@ int kt_tracing_start(const struct kt_process *described, uint64_t bytes_to_keep,
 void kt_tracing_add(const struct kt_record *record)
 {
     struct kt_error err;
-    check(kt_trimming_add(&cut, journal, record, &err), &err);
+    warn_if_failed(kt_trimming_add(&trim_point, journal, record, &err), &err);
     trim_if_due();
 }
 
@@ -148,12 +150,12 @@ void kt_tracing_flush(void)
     for (; warnings_noted < channel->warning_count; warnings_noted++)
         add(KT_RECORD_NOTE, channel->warnings[warnings_noted],
             strlen(channel->warnings[warnings_noted]));
-    uint64_t dropped = channel->dropped + lost_before + kt_journal_lost(journal);
+    uint64_t dropped = channel->dropped + lost_by_old_journals + kt_journal_lost(journal);
     if (dropped != process.dropped) {
         process.dropped = dropped;
         add(KT_RECORD_PROCESS, &process, sizeof(process));
     }
-    check(kt_journal_flush(journal, &err), &err);
+    warn_if_failed(kt_journal_flush(journal, &err), &err);
     trim_if_due();
 }
 
@@ -161,14 +163,15 @@ void kt_tracing_finish(enum kt_ending ending, uint64_t time)
 {
     struct kt_error err;
     kt_tracing_flush();
-    /* In a frame of its own, which has the best chance on a full disk. */
-    process.dropped = kt_recorder.channel->dropped + lost_before + kt_journal_lost(journal);
+    /* The last record gets a small frame of its own, which has the best chance on a full disk. */
+    process.dropped =
+        kt_recorder.channel->dropped + lost_by_old_journals + kt_journal_lost(journal);
     process.ending = ending;
     process.ended = time;
     add(KT_RECORD_PROCESS, &process, sizeof(process));
     int status = kt_journal_flush(journal, &err);
     if (keep && status == 0)
-        status = kt_journal_read(journal_fd, build, NULL, &err);
+        status = kt_journal_read(journal_fd, add_to_trace, NULL, &err);
     if (builder)
         end_builder(status, &err);
     kt_journal_close(journal);

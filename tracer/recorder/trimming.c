@@ -8,17 +8,19 @@
 #include "common/util/map.h"
 #include "tracer/recorder/recorder.h"
 
+/* Each trimming replaces the note of the one before, which it knows by this beginning. */
 #define NOTE "--keep dropped the older part of this trace"
 
+/* One pass over the old journal. */
 struct trim {
     struct kt_journal *to;
-    uint64_t bytes, seen;
+    uint64_t bytes_to_drop, dropped_bytes; /* of rows */
     uint32_t last_correlation;
-    struct kt_trim_point cut;
-    struct kt_map live; /* address -> a copy of its kt_event_row */
+    struct kt_trim_point point;
+    struct kt_map live; /* for each live allocation, by address, a copy of its kt_event_row */
 };
 
-static int track(struct trim *t, const struct kt_event_row *event, struct kt_error *err)
+static int track_allocation(struct trim *t, const struct kt_event_row *event, struct kt_error *err)
 {
     struct kt_map_entry *entry;
     if (event->kind == KT_EVENT_ALLOC && !event->call.status) {
@@ -45,7 +47,8 @@ static int by_time(const void *left, const void *right)
                                               : kt_order(a->call.call_start, b->call.call_start);
 }
 
-static int write_what_lives(struct trim *t, struct kt_error *err)
+/* Begins the kept rows with the allocations that were live at the trim point, in their order. */
+static int write_live_allocations(struct trim *t, struct kt_error *err)
 {
     char note[128];
     size_t count = 0;
@@ -55,21 +58,21 @@ static int write_what_lives(struct trim *t, struct kt_error *err)
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&t->live, e));)
         memcpy(&rows[count++], e->pointer, sizeof(*rows));
     qsort(rows, count, sizeof(*rows), by_time);
-    snprintf(note, sizeof(note), NOTE ", up to launch %" PRIu64, t->cut.last_id);
+    snprintf(note, sizeof(note), NOTE ", up to launch %" PRIu64, t->point.last_id);
     int status = kt_journal_add(t->to, KT_RECORD_NOTE, note, strlen(note), err);
     for (size_t i = 0; status == 0 && i < count; i++)
         status = kt_journal_add(t->to, KT_RECORD_EVENT, &rows[i], sizeof(*rows), err);
-    t->cut.row_bytes = count * kt_record_span(sizeof(*rows));
+    t->point.row_bytes = count * kt_record_span(sizeof(*rows));
     free(rows);
     return status;
 }
 
-static bool is_dropped(const struct kt_trim_point *cut, uint32_t correlation)
+static bool is_dropped(const struct kt_trim_point *point, uint32_t correlation)
 {
-    if ((int32_t)(correlation - cut->correlation) > 0) /* they wrap round */
+    if ((int32_t)(correlation - point->correlation) > 0) /* correlation ids wrap round */
         return false;
-    for (size_t i = 0; i < cut->stragglers.count; i++)
-        if (cut->stragglers.items[i] == correlation)
+    for (size_t i = 0; i < point->late_calls.count; i++)
+        if (point->late_calls.items[i] == correlation)
             return false;
     return true;
 }
@@ -79,22 +82,25 @@ static bool is_call(const struct kt_record *record)
     return record->type == KT_RECORD_LAUNCH || record->type == KT_RECORD_EVENT;
 }
 
-/* Times of rows that are gone would count as kernels that the trace missed. */
-int kt_trimming_add(struct kt_trim_point *cut, struct kt_journal *to,
+/* GPU times can arrive after their rows were dropped. They are left out, because the builder would
+ * count them as `unmatched` kernels, which the trace had missed. */
+int kt_trimming_add(struct kt_trim_point *point, struct kt_journal *to,
                     const struct kt_record *record, struct kt_error *err)
 {
     static struct kt_times_record kept[KT_RECORD_LIMIT / sizeof(struct kt_times_record)];
     const struct kt_times_record *times = (const void *)(record + 1);
     size_t count = 0;
-    cut->row_bytes += kt_record_is_row(record->type) ? kt_record_span(record->size) : 0;
-    uint32_t own = is_call(record) ? ((const struct kt_call *)(record + 1))->correlation : 0;
-    if (cut->made && own && is_dropped(cut, own) &&
-        cut->stragglers.count < KT_COUNT(cut->stragglers.items))
-        cut->stragglers.items[cut->stragglers.count++] = own;
-    if (!cut->made || record->type != KT_RECORD_TIMES)
+    if (kt_record_is_row(record->type))
+        point->row_bytes += kt_record_span(record->size);
+    uint32_t correlation =
+        is_call(record) ? ((const struct kt_call *)(record + 1))->correlation : 0;
+    if (point->reached && correlation && is_dropped(point, correlation) &&
+        point->late_calls.count < KT_COUNT(point->late_calls.items))
+        point->late_calls.items[point->late_calls.count++] = correlation;
+    if (!point->reached || record->type != KT_RECORD_TIMES)
         return kt_journal_add(to, record->type, record + 1, record->size, err);
     for (size_t i = 0; i < kt_min(record->size / sizeof(*times), KT_COUNT(kept)); i++)
-        if (!is_dropped(cut, times[i].correlation))
+        if (!is_dropped(point, times[i].correlation))
             kept[count++] = times[i];
     return count ? kt_journal_add(to, record->type, kept, count * sizeof(*kept), err) : 0;
 }
@@ -102,36 +108,36 @@ int kt_trimming_add(struct kt_trim_point *cut, struct kt_journal *to,
 static int copy_row(struct trim *t, const struct kt_record *record, struct kt_error *err)
 {
     const struct kt_call *call = (const void *)(record + 1);
-    /* Never between the rows of one graph launch. */
-    if (!t->cut.made && t->seen >= t->bytes && call->correlation &&
+    /* The rows of one graph launch share a correlation id, and are kept or dropped together. */
+    if (!t->point.reached && t->dropped_bytes >= t->bytes_to_drop && call->correlation &&
         call->correlation != t->last_correlation) {
-        t->cut.made = true;
-        if (write_what_lives(t, err) < 0)
+        t->point.reached = true;
+        if (write_live_allocations(t, err) < 0)
             return -1;
     }
-    if (t->cut.made)
-        return kt_trimming_add(&t->cut, t->to, record, err);
-    if (call->correlation && (!t->cut.correlation || !is_dropped(&t->cut, call->correlation)))
-        t->cut.correlation = call->correlation;
+    if (t->point.reached)
+        return kt_trimming_add(&t->point, t->to, record, err);
+    if (call->correlation && (!t->point.correlation || !is_dropped(&t->point, call->correlation)))
+        t->point.correlation = call->correlation;
     t->last_correlation = call->correlation;
-    t->seen += kt_record_span(record->size);
+    t->dropped_bytes += kt_record_span(record->size);
     if (record->type == KT_RECORD_EVENT)
-        return track(t, (const void *)call, err);
-    t->cut.last_id = kt_max(t->cut.last_id, ((const struct kt_launch_row *)call)->id);
+        return track_allocation(t, (const void *)call, err);
+    t->point.last_id = kt_max(t->point.last_id, ((const struct kt_launch_row *)call)->id);
     return 0;
 }
 
 static int copy(void *opaque, const struct kt_record *record, struct kt_error *err)
 {
     struct trim *t = opaque;
-    kt_recorder_beat();
+    kt_recorder_heartbeat();
     if (is_call(record))
         return copy_row(t, record, err);
-    if (record->type == KT_RECORD_MARK && !t->cut.made)
-        t->seen += kt_record_span(record->size);
+    if (record->type == KT_RECORD_MARK && !t->point.reached)
+        t->dropped_bytes += kt_record_span(record->size);
     if (record->type == KT_RECORD_TIMES || record->type == KT_RECORD_MARK ||
         record->type == KT_RECORD_RETURN || record->type == KT_RECORD_SITE)
-        return t->cut.made ? kt_trimming_add(&t->cut, t->to, record, err) : 0;
+        return t->point.reached ? kt_trimming_add(&t->point, t->to, record, err) : 0;
     if (record->type == KT_RECORD_PROCESS ||
         (record->type == KT_RECORD_NOTE && record->size >= strlen(NOTE) &&
          memcmp(record + 1, NOTE, strlen(NOTE)) == 0))
@@ -139,19 +145,19 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
     return kt_journal_add(t->to, record->type, record + 1, record->size, err);
 }
 
-int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct kt_trim_point *cut,
+int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct kt_trim_point *point,
                      struct kt_error *err)
 {
     struct trim t = { .to = to,
-                      .cut.correlation = cut->correlation,
-                      .cut.last_id = cut->last_id,
-                      .bytes = cut->row_bytes - kt_min(row_bytes, cut->row_bytes) };
+                      .point.correlation = point->correlation,
+                      .point.last_id = point->last_id,
+                      .bytes_to_drop = point->row_bytes - kt_min(row_bytes, point->row_bytes) };
     int status = kt_journal_read(fd, copy, &t, err);
-    if (status == 0 && !t.cut.made)
-        status = write_what_lives(&t, err);
+    if (status == 0 && !t.point.reached)
+        status = write_live_allocations(&t, err);
     for (struct kt_map_entry *e = NULL; (e = kt_map_next(&t.live, e));)
         free(e->pointer);
     kt_map_clear(&t.live);
-    *cut = t.cut;
+    *point = t.point;
     return status;
 }

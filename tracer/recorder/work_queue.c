@@ -47,7 +47,10 @@ void kt_work_queue_push(struct kt_work_queue *queue, struct kt_work_item *item)
     pthread_mutex_lock(&queue->lock);
     while (queue->length >= queue->limit)
         pthread_cond_wait(&queue->changed, &queue->lock);
-    *(queue->first ? &queue->last->next : &queue->first) = item;
+    if (queue->first)
+        queue->last->next = item;
+    else
+        queue->first = item;
     queue->last = item;
     queue->length++;
     pthread_cond_broadcast(&queue->changed);

@@ -1,4 +1,5 @@
-/* A queue of work between threads. Items begin with a struct kt_item. */
+/* A bounded queue with its own worker threads. An item is a struct whose first member is a struct
+ * kt_work_item; the work function owns each item that it is given. */
 #ifndef KT_WORK_QUEUE_H
 #define KT_WORK_QUEUE_H
 
@@ -27,7 +28,7 @@ struct kt_work_queue {
 /* Starts threads that call `work` on each item, oldest first. */
 int kt_work_queue_start(struct kt_work_queue *queue, size_t threads, size_t limit,
                         void (*work)(struct kt_work_item *item), struct kt_error *err);
-/* Waits while `limit` items are queued. */
+/* Adds an item. Waits first while the queue holds `limit` items. */
 void kt_work_queue_push(struct kt_work_queue *queue, struct kt_work_item *item);
 /* Waits until every item is done, and ends the threads. */
 void kt_work_queue_finish(struct kt_work_queue *queue);
