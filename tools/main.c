@@ -1,3 +1,4 @@
+/* The ktrace command: the table of subcommands, the parsing of their flags, and their help. */
 #include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
@@ -11,16 +12,29 @@
 
 #define FIRST_FLAG 256 /* getopt's code for flag 0 */
 
+extern const struct kt_command kt_run_command, kt_ui_command, kt_ls_command, kt_summary_command,
+    kt_show_command, kt_replay_command, kt_generate_command, kt_test_command, kt_export_command,
+    kt_pack_command, kt_why_command, kt_arm_command, kt_diff_command, kt_doctor_command,
+    kt_env_command, kt_completion_command;
+
+/* The help lists them in this order. */
+static const struct kt_command *const commands[] = {
+    &kt_run_command,    &kt_ui_command,     &kt_ls_command,       &kt_summary_command,
+    &kt_show_command,   &kt_replay_command, &kt_generate_command, &kt_test_command,
+    &kt_export_command, &kt_pack_command,   &kt_why_command,      &kt_arm_command,
+    &kt_diff_command,   &kt_doctor_command, &kt_env_command,      &kt_completion_command,
+};
+
 static int print_overview(FILE *out)
 {
     size_t width = 0;
     fputs("ktrace cuts one kernel launch out of a running CUDA program.\n\n"
           "usage: ktrace COMMAND [OPTION...]\n\n",
           out);
-    for (size_t i = 0; i < kt_command_count; i++)
-        width = kt_max(width, strlen(kt_commands[i]->name));
-    for (size_t i = 0; i < kt_command_count; i++)
-        fprintf(out, "  %-*s  %s\n", (int)width, kt_commands[i]->name, kt_commands[i]->summary);
+    for (size_t i = 0; i < KT_COUNT(commands); i++)
+        width = kt_max(width, strlen(commands[i]->name));
+    for (size_t i = 0; i < KT_COUNT(commands); i++)
+        fprintf(out, "  %-*s  %s\n", (int)width, commands[i]->name, commands[i]->summary);
     fputs("\nA CAPTURE is a file, a run with one capture, RUN:ID or RUN:PROCESS:ID.\n"
           "Start with:  ktrace run -k KERNEL -n 3 -- ./app\n"
           "More:        ktrace COMMAND --help\n",
@@ -43,10 +57,18 @@ static int print_help(const struct kt_command *command, const struct kt_flag *fl
     return KT_EXIT_OK;
 }
 
+/* A command's flags in the forms that getopt_long() takes. */
 struct grammar {
     struct option options[KT_FLAG_LIMIT + 2];
     char letters[2 * KT_FLAG_LIMIT + 4];
 };
+
+static int argument_kind(const struct kt_flag *flag)
+{
+    if (!flag->value)
+        return no_argument;
+    return kt_flag_is_optional(flag) ? optional_argument : required_argument;
+}
 
 static void build_grammar(struct grammar *g, const struct kt_flag *flags, bool stop_at_operand)
 {
@@ -54,10 +76,7 @@ static void build_grammar(struct grammar *g, const struct kt_flag *flags, bool s
     g->options[0] = (struct option){ "help", no_argument, NULL, 'h' };
     for (int i = 0; flags[i].name; i++) {
         g->options[i + 1] =
-            (struct option){ flags[i].name,
-                             kt_flag_is_optional(&flags[i]) ? optional_argument
-                                                            : flags[i].value != NULL,
-                             NULL, FIRST_FLAG + i };
+            (struct option){ flags[i].name, argument_kind(&flags[i]), NULL, FIRST_FLAG + i };
         if (flags[i].letter)
             *letters++ = flags[i].letter;
         if (flags[i].letter && flags[i].value)
@@ -65,14 +84,16 @@ static void build_grammar(struct grammar *g, const struct kt_flag *flags, bool s
     }
 }
 
-/* An abbreviation that works today would stop working when a later option shares its start. */
+/* getopt_long() accepts abbreviations. They are refused, because one that works today would stop
+ * working when a later option shares its start. */
 static bool is_spelled_out(const struct kt_flag *flag, char **argv)
 {
     const char *typed = optarg == argv[optind - 1] ? argv[optind - 2] : argv[optind - 1];
     return strcspn(typed + 2, "=") == strlen(flag->name);
 }
 
-/* Returns how many words are left for ktrace, which then end with NULL. */
+/* Cuts the command line at "--". Returns how many words are ktrace's own; those then end with NULL.
+ */
 static int split_off_application(int argc, char **argv, struct kt_invocation *invocation)
 {
     int own = 1;
@@ -83,9 +104,9 @@ static int split_off_application(int argc, char **argv, struct kt_invocation *in
     return own;
 }
 
-/* Returns 1 when help is asked for. */
 static int parse_flags(const struct kt_command *command, const struct kt_flag *flags, int argc,
-                       char **argv, struct kt_invocation *invocation, struct kt_error *err)
+                       char **argv, struct kt_invocation *invocation, bool *wants_help,
+                       struct kt_error *err)
 {
     struct grammar grammar = { 0 };
     size_t views = 0;
@@ -95,8 +116,10 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
     for (int code;
          (code = getopt_long(argc, argv, grammar.letters, grammar.options, NULL)) != -1;) {
         int index = code - FIRST_FLAG;
-        if (code == 'h')
-            return 1;
+        if (code == 'h') {
+            *wants_help = true;
+            return 0;
+        }
         if (code == ':')
             return kt_fail(err, "%s needs a value", argv[optind - 1]);
         if (code == '?' && optopt >= FIRST_FLAG)
@@ -120,7 +143,7 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
         invocation->values[index] = flags[index].value && optarg ? optarg : "1";
     }
     invocation->operands = argv + optind;
-    int count = argc - optind, wanted = command->operand != NULL;
+    int count = argc - optind, wanted = command->operand ? 1 : 0;
     if (count < wanted && !command->takes_application)
         return kt_fail(err, "'%s' needs a %s", command->name, command->operand);
     if (count > wanted && !command->takes_program && !command->takes_many)
@@ -128,6 +151,7 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
     return 0;
 }
 
+/* A full disk or a closed pipe must not pass for success. */
 static int check_output(int exit_code)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
@@ -139,15 +163,17 @@ static int check_output(int exit_code)
 static int run_command(const struct kt_command *command, int argc, char **argv)
 {
     struct kt_flag flags[KT_FLAG_LIMIT];
-    struct kt_invocation invocation = { .argv = argv };
+    struct kt_invocation invocation = { .argv = argv,
+                                        .commands = { commands, KT_COUNT(commands) } };
     struct kt_error err;
+    bool wants_help = false;
     kt_command_flags(command, flags);
-    int status = parse_flags(command, flags, argc - 1, argv + 1, &invocation, &err);
+    int status = parse_flags(command, flags, argc - 1, argv + 1, &invocation, &wants_help, &err);
     if (status < 0) {
         kt_log("%s; see 'ktrace %s --help'", err.message, command->name);
         return KT_EXIT_BAD_INPUT;
     }
-    status = status ? print_help(command, flags) : command->run(&invocation, &err);
+    status = wants_help ? print_help(command, flags) : command->run(&invocation, &err);
     if (status >= 0)
         return check_output(status);
     kt_log("%s", err.message);
@@ -166,12 +192,12 @@ int main(int argc, char **argv)
     }
     if (help && argc == 2)
         return check_output(print_overview(stdout));
-    const char *name = argv[1 + help];
-    for (size_t i = 0; i < kt_command_count; i++)
-        if (strcmp(name, kt_commands[i]->name) == 0)
-            return help ? run_command(kt_commands[i], 3,
-                                      (char *[]){ argv[0], argv[2], "--help", NULL })
-                        : run_command(kt_commands[i], argc, argv);
+    const char *name = argv[help ? 2 : 1];
+    for (size_t i = 0; i < KT_COUNT(commands); i++)
+        if (strcmp(name, commands[i]->name) == 0)
+            return help
+                       ? run_command(commands[i], 3, (char *[]){ argv[0], argv[2], "--help", NULL })
+                       : run_command(commands[i], argc, argv);
     kt_log("there is no command '%s'; see 'ktrace --help'", name);
     return KT_EXIT_BAD_INPUT;
 }

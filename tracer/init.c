@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/config/environment.h"
 #include "common/config/job.h"
 #include "common/config/selection.h"
 #include "common/cuda/cupti_loader.h"

@@ -1,6 +1,5 @@
 #include "common/config/job.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/util/digest.h"
+#include "common/util/numbers.h"
 
 static const char *variable(const char *name)
 {
@@ -22,9 +22,8 @@ int32_t kt_job_rank(void)
                                          "SLURM_PROCID" };
     for (size_t i = 0; i < KT_COUNT(names); i++) {
         const char *text = variable(names[i]);
-        char *end;
-        long rank = strtol(text, &end, 10);
-        if (isdigit((unsigned char)*text) && !*end && rank <= INT32_MAX)
+        uint64_t rank;
+        if (kt_take_digits(&text, &rank) && !*text && rank <= INT32_MAX)
             return (int32_t)rank;
     }
     return -1;

@@ -15,6 +15,7 @@
 #include "common/format/run_layout.h"
 
 #define DEFAULT_NAME_LIMIT 1000000
+#define ARM_TIMEOUT (10 * KT_SECOND)
 
 static int held_run = -1; /* locked for as long as this process may record into it */
 
@@ -123,6 +124,25 @@ enum kt_liveness kt_run_liveness(const char *process_folder)
         return KT_PROCESS_RUNNING;
     return is_locked(process_folder, KT_JOURNAL_FILE, LOCK_SH) ? KT_PROCESS_FINISHING
                                                                : KT_PROCESS_OVER;
+}
+
+int kt_run_arm(const char *process_folder, bool *was_paused, struct kt_error *err)
+{
+    char paused[PATH_MAX], arming[PATH_MAX];
+    if (kt_path(paused, err, "%s/" KT_PAUSED_FILE, process_folder) < 0 ||
+        kt_path(arming, err, "%s/" KT_ARMING_FILE, process_folder) < 0)
+        return -1;
+    *was_paused = rename(paused, arming) == 0;
+    if (!*was_paused)
+        return errno == ENOENT
+                   ? 0
+                   : kt_fail(err, "cannot arm '%s': %s", process_folder, strerror(errno));
+    for (uint64_t start = kt_steady_clock(); access(arming, F_OK) == 0; kt_poll_pause(start))
+        if (kt_steady_clock() - start > ARM_TIMEOUT)
+            return kt_fail_unavailable(
+                err, "the recorder of '%s' does not respond; it will arm when it does",
+                process_folder);
+    return 0;
 }
 
 static bool names_own_file(const char *folder, const char *name)

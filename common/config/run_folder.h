@@ -32,5 +32,8 @@ enum kt_liveness {
     KT_PROCESS_OVER,
 };
 enum kt_liveness kt_run_liveness(const char *process_folder);
+/* Arms a running process that was started with --paused, and waits until its recorder has noticed.
+ */
+int kt_run_arm(const char *process_folder, bool *was_paused, struct kt_error *err);
 
 #endif

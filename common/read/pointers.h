@@ -3,8 +3,7 @@
 #define KT_POINTERS_H
 
 #include "common/read/declaration.h"
-
-#define KT_LABEL_SIZE 384
+#include "common/util/view_spec.h"
 
 /* Eight bytes of an argument whose value is an address in a captured buffer. */
 struct kt_pointer {

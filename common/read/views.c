@@ -1,109 +1,24 @@
 #include "common/read/views.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/config/options.h"
-
-#define SYNTAX "write ARG=TYPE or ARG=TYPE[SHAPE], such as 0=f32[4,256], 2+16=bf16 or weights=f16"
-
-static bool take_number(const char **text, uint64_t *value)
-{
-    char *end;
-    if (!isdigit((unsigned char)**text))
-        return false;
-    *value = strtoull(*text, &end, 10);
-    *text = end;
-    return true;
-}
-
-static bool take_word(const char **text, const char *word)
-{
-    bool found = strncmp(*text, word, strlen(word)) == 0;
-    *text += found ? strlen(word) : 0;
-    return found;
-}
-
-static int parse_shape(const char *text, struct kt_tensor *tensor, struct kt_error *err)
-{
-    tensor->view.count = 1;
-    if (!*text)
-        return 0;
-    do {
-        text++;
-        if (tensor->rank == KT_RANK_LIMIT)
-            return kt_fail(err, "a shape has at most %d dimensions", KT_RANK_LIMIT);
-        uint64_t *size = &tensor->shape[tensor->rank++];
-        if (!take_number(&text, size) || !*size)
-            return kt_fail(err, SYNTAX);
-        if (__builtin_mul_overflow(tensor->view.count, *size, &tensor->view.count))
-            tensor->view.count = UINT64_MAX;
-    } while (*text == ',' || *text == 'x');
-    return strcmp(text, "]") == 0 ? 0 : kt_fail(err, SYNTAX);
-}
-
-static int place(const struct kt_inspector *inspector, uint64_t argument, uint64_t at,
-                 struct kt_tensor *tensor, struct kt_error *err)
-{
-    const struct kt_capture *capture = inspector->capture;
-    const struct kt_operation *operation = &inspector->operation;
-    struct kt_view *view = &tensor->view;
-    if (argument >= operation->parameters.count)
-        return kt_fail(err, "the kernel has %zu arguments, counted from 0",
-                       operation->parameters.count);
-    uint32_t size = operation->parameters.items[argument].size;
-    uint64_t address = size >= 8 && at <= size - 8 ? kt_argument_word(operation, argument, at) : 0;
-    ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
-    if (buffer < 0)
-        return kt_fail(err, "no pointer to captured memory is there; 'ktrace show' lists them, and "
-                            "one at byte 16 of a struct is ARG+16");
-    uint64_t unit = kt_type_size(view->type);
-    view->region = (size_t)buffer;
-    view->offset = address - capture->buffers.items[buffer].address;
-    uint64_t room = (capture->buffers.items[buffer].size - view->offset) / unit;
-    if (view->offset % unit)
-        return kt_fail(err, "the pointer is not aligned for that type");
-    if (view->count > room)
-        return kt_fail(
-            err, "only %" PRIu64 " such elements lie between the pointer and its buffer's end",
-            room);
-    tensor->argument = argument;
-    tensor->at = at;
-    tensor->shaped = tensor->rank;
-    if (!tensor->rank)
-        view->count = tensor->shape[tensor->rank++] = room;
-    snprintf(tensor->name, sizeof(tensor->name), at ? "arg%" PRIu64 "+%" PRIu64 : "arg%" PRIu64,
-             argument, at);
-    return 0;
-}
-
-/* Anything but a number, alone or after "arg". */
-static bool names_a_pointer(const char *text)
-{
-    text += strspn(text, " \t");
-    if (strncasecmp(text, "arg", 3) == 0 && isdigit((unsigned char)text[3 + strspn(text + 3, " ")]))
-        return text[strspn(text, "argARG0123456789 ")] == '.';
-    return (isalpha((unsigned char)*text) || *text == '_') && strchr(text, '=');
-}
-
-/* Letter case matters only where it tells two apart. */
-static int find_pointer(const struct kt_inspector *inspector, const char *text,
+/* Finds the pointer of a name. Letter case matters only where it tells two pointers apart. */
+static int find_pointer(const struct kt_inspector *inspector, const char *name,
                         const struct kt_pointer **found, struct kt_error *err)
 {
-    char name[KT_LABEL_SIZE] = "", names[400] = "";
-    size_t length = 0, listed = 0, matches = 0;
-    for (; *text && *text != '=' && length + 1 < sizeof(name); text++)
-        if (!isspace((unsigned char)*text))
-            name[length++] = *text;
+    char names[400] = "";
+    size_t listed = 0, matches = 0;
     KT_EACH (pointer, inspector->pointers) {
-        if (strcasecmp(pointer->name, name) == 0 && ++matches)
+        if (strcasecmp(pointer->name, name) == 0) {
             *found = pointer;
-        if (strcmp(pointer->name, name) == 0)
-            return 0;
+            matches++;
+            if (strcmp(pointer->name, name) == 0)
+                return 0;
+        }
         if (listed < sizeof(names))
             listed += (size_t)snprintf(names + listed, sizeof(names) - listed, "%s%s",
                                        listed ? ", " : "", pointer->name);
@@ -116,51 +31,91 @@ static int find_pointer(const struct kt_inspector *inspector, const char *text,
                    listed ? "are " : "is none", names);
 }
 
-static int parse_squeezed(const struct kt_inspector *inspector, const char *text,
-                          const struct kt_pointer *named, struct kt_tensor *tensor,
+/* Fills in the tensor's name, and the place of its pointer among the arguments. */
+static int resolve_pointer(const struct kt_inspector *inspector, const struct kt_view_spec *spec,
+                           struct kt_tensor *tensor, struct kt_error *err)
+{
+    const struct kt_pointer *named;
+    if (!spec->name[0]) {
+        tensor->argument = spec->argument;
+        tensor->at = spec->at;
+        snprintf(tensor->name, sizeof(tensor->name),
+                 spec->at ? "arg%" PRIu64 "+%" PRIu64 : "arg%" PRIu64, spec->argument, spec->at);
+        return 0;
+    }
+    if (find_pointer(inspector, spec->name, &named, err) < 0)
+        return -1;
+    tensor->argument = named->argument;
+    tensor->at = named->at;
+    memcpy(tensor->name, named->name, sizeof(tensor->name));
+    return 0;
+}
+
+/* Fills in the buffer and the offset that the tensor's pointer points to. */
+static int follow_pointer(const struct kt_inspector *inspector, struct kt_tensor *tensor,
                           struct kt_error *err)
 {
-    uint64_t argument = named ? named->argument : 0, at = named ? named->at : 0;
-    take_word(&text, "arg");
-    if (named)
-        text += strcspn(text, "=");
-    if ((!named &&
-         (!take_number(&text, &argument) || (take_word(&text, "+") && !take_number(&text, &at)))) ||
-        !take_word(&text, "="))
-        return kt_fail(err, SYNTAX);
-    size_t length = strcspn(text, "[");
-    if (kt_type_parse(text, length, &tensor->view.type, err) < 0 ||
-        parse_shape(text + length, tensor, err) < 0 ||
-        place(inspector, argument, at, tensor, err) < 0)
-        return -1;
-    if (named)
-        memcpy(tensor->name, named->name, sizeof(tensor->name));
+    const struct kt_operation *operation = &inspector->operation;
+    if (tensor->argument >= operation->parameters.count)
+        return kt_fail(err, "the kernel has %zu arguments, counted from 0",
+                       operation->parameters.count);
+    uint32_t size = operation->parameters.items[tensor->argument].size;
+    bool fits = size >= sizeof(uint64_t) && tensor->at <= size - sizeof(uint64_t);
+    uint64_t address = fits ? kt_argument_word(operation, tensor->argument, tensor->at) : 0;
+    ptrdiff_t buffer = kt_capture_buffer_at(inspector->capture, address);
+    if (buffer < 0)
+        return kt_fail(err, "no pointer to captured memory is there; 'ktrace show' lists them, and "
+                            "one at byte 16 of a struct is ARG+16");
+    tensor->view.region = (size_t)buffer;
+    tensor->view.offset = address - inspector->capture->buffers.items[buffer].address;
+    return 0;
+}
+
+static int fit_shape(const struct kt_capture *capture, const struct kt_view_spec *spec,
+                     struct kt_tensor *tensor, struct kt_error *err)
+{
+    struct kt_view *view = &tensor->view;
+    uint64_t unit = kt_type_size(spec->type);
+    uint64_t room = (capture->buffers.items[view->region].size - view->offset) / unit;
+    if (spec->rank > KT_RANK_LIMIT)
+        return kt_fail(err, "a shape has at most %d dimensions", KT_RANK_LIMIT);
+    if (view->offset % unit)
+        return kt_fail(err, "the pointer is not aligned for that type");
+    if (spec->elements > room)
+        return kt_fail(
+            err, "only %" PRIu64 " such elements lie between the pointer and its buffer's end",
+            room);
+    view->type = spec->type;
+    tensor->shaped = spec->rank > 0;
+    if (tensor->shaped) {
+        tensor->rank = spec->rank;
+        memcpy(tensor->shape, spec->shape, sizeof(tensor->shape));
+        view->count = spec->elements;
+    } else {
+        tensor->rank = 1;
+        view->count = tensor->shape[0] = room;
+    }
     return 0;
 }
 
 int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
                     struct kt_tensor *tensor, struct kt_error *err)
 {
-    const struct kt_pointer *named = NULL;
-    char squeezed[KT_LABEL_SIZE + 256] = "";
-    size_t length = 0;
-    /* A space between digits stays, and is an error: [4 256] is not [4256]. */
-    for (const char *c = text; *c && length + 1 < sizeof(squeezed); c++)
-        if (!isspace((unsigned char)*c) ||
-            (length && isdigit((unsigned char)squeezed[length - 1]) &&
-             isdigit((unsigned char)c[1])))
-            squeezed[length++] = (char)tolower((unsigned char)*c);
+    struct kt_view_spec spec;
     *tensor = (struct kt_tensor){ 0 };
-    if ((names_a_pointer(text) && find_pointer(inspector, text, &named, err) < 0) ||
-        parse_squeezed(inspector, squeezed, named, tensor, err) < 0)
+    if (kt_view_spec_parse(text, &spec, err) < 0 ||
+        resolve_pointer(inspector, &spec, tensor, err) < 0 ||
+        follow_pointer(inspector, tensor, err) < 0 ||
+        fit_shape(inspector->capture, &spec, tensor, err) < 0)
         return kt_error_wrap(err, "--as '%s'", text);
     return 0;
 }
 
 bool kt_tensors_need_names(const char *const *texts)
 {
+    struct kt_view_spec spec;
     for (; *texts; texts++)
-        if (names_a_pointer(*texts))
+        if (kt_view_spec_parse(*texts, &spec, &(struct kt_error){ 0 }) == 0 && spec.name[0])
             return true;
     return false;
 }

@@ -14,7 +14,8 @@ int kt_find_nvcc(char path[PATH_MAX], struct kt_error *err);
  * with none to stderr. Returns 0, 1 when the program fails, or -1 when it cannot be run. */
 int kt_run_program(const struct kt_strlist *words, const char *folder, const char *log,
                    struct kt_error *err);
-/* Adds the words of --nvcc-flags, which are split as by a shell. */
+/* Adds the words of --nvcc-flags. They are the user's own, so quotes, ~, variables and patterns
+ * work as in a shell. Command substitution is refused. */
 int kt_split_flags(const char *flags, struct kt_strlist *words, struct kt_error *err);
 
 bool kt_is_cuda_source(const char *path);

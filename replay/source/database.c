@@ -50,7 +50,7 @@ int kt_database_flags(const struct kt_database *database, const char *unit, stru
         return 0;
     flags->known = true;
     const cJSON *arguments = cJSON_GetObjectItem(entry, "arguments");
-    int status = arguments ? 0 : kt_flags_split(text_in(entry, "command"), &words, err);
+    int status = arguments ? 0 : kt_flags_split_unexpanded(text_in(entry, "command"), &words, err);
     for (const cJSON *word = arguments ? arguments->child : NULL; word; word = word->next)
         if (cJSON_IsString(word) && kt_strlist_add(&words, word->valuestring, SIZE_MAX) < 0)
             status = kt_no_memory(err);

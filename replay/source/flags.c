@@ -65,7 +65,7 @@ static const char *value_after(const char *word, const char *name, bool has_valu
     return has_value && (strchr("DUI", name[1]) || *rest == '/') ? rest : NULL;
 }
 
-int kt_flags_split(const char *text, struct kt_strlist *words, struct kt_error *err)
+int kt_flags_split_unexpanded(const char *text, struct kt_strlist *words, struct kt_error *err)
 {
     char **argv = buildargv(text);
     int status = 0;
@@ -96,7 +96,8 @@ static int add_options_file(struct kt_flags *flags, const char *name, struct com
     if (kt_read_file(kt_path_absolute(line.folder, name).path, KT_SOURCE_LIMIT, &text, &size, err) <
         0)
         return -1;
-    int status = kt_flags_split(text, &words, err) < 0 ? -1 : add_words(flags, &words, line, err);
+    int status =
+        kt_flags_split_unexpanded(text, &words, err) < 0 ? -1 : add_words(flags, &words, line, err);
     kt_strlist_free(&words);
     free(text);
     return status;

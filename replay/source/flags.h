@@ -20,8 +20,9 @@ struct kt_flags {
  * output. */
 int kt_flags_add(struct kt_flags *flags, const struct kt_strlist *words, const char *folder,
                  bool from_user, struct kt_error *err);
-/* Splits a command line into words by the shell's rules for quotes, with no expansion. */
-int kt_flags_split(const char *text, struct kt_strlist *words, struct kt_error *err);
+/* Adds the words of a command line from a build's files, which may be a stranger's. Quotes and
+ * backslashes work as in a shell, but unlike kt_split_flags() it expands no variable or pattern. */
+int kt_flags_split_unexpanded(const char *text, struct kt_strlist *words, struct kt_error *err);
 /* Gives the path inside an include or pre-include flag, or NULL for any other word. */
 const char *kt_flag_path(const char *word);
 void kt_flags_free(struct kt_flags *flags);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "common/config/option_values.h"
 #include "common/config/selection.h"
 #include "common/util/files.h"
 
@@ -42,29 +43,27 @@ static int read_setting(struct kt_tolerance *t, size_t key, char *value, struct 
         t->tolerant = true;
         return kt_parse_tolerance(value, key ? &t->atol : &t->rtol, err);
     }
-    const char *type = strchr(value, '=');
-    enum kt_type checked;
-    if (!type)
+    struct kt_view_spec spec;
+    if (!strchr(value, '='))
         return kt_type_parse(value, strlen(value), &t->type, err);
-    if (!isdigit((unsigned char)value[kt_starts_with(value, "arg") ? 3 : 0]))
-        return kt_fail(err, "here a view names its argument by number, as in as=0=f32");
-    type += 1 + strspn(type + 1, SPACES);
-    if (kt_type_parse(type, strcspn(type, "[" SPACES), &checked, err) < 0)
+    if (kt_view_spec_parse(value, &spec, err) < 0)
         return -1;
+    if (spec.name[0])
+        return kt_fail(err, "here a view names its argument by number, as in as=0=f32");
     return kt_strlist_add(&t->views, value, SIZE_MAX) < 0 ? kt_no_memory(err) : 0;
 }
 
 static int read_line(struct kt_tolerance *t, char *line, struct kt_error *err)
 {
-    static struct kt_options checked;
+    char kernel[KT_QUERY_LIMIT];
     size_t key, next_key;
     char *value, *next_value, *at = find_setting(line, &key, &value);
     if (!at)
         return kt_fail(err, "write a kernel's name, then rtol=R or atol=A, and perhaps as=TYPE");
     *at = '\0';
-    if (kt_options_set(&checked, kt_option_named("kernel"), line, err) < 0)
+    if (kt_option_parse_kernel(line, kernel, err) < 0)
         return -1;
-    if (!(t->kernel = strdup(checked.kernel)))
+    if (!(t->kernel = strdup(kernel)))
         return kt_no_memory(err);
     for (; at; key = next_key, value = next_value) {
         if ((at = find_setting(value, &next_key, &next_value)))

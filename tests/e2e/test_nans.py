@@ -76,6 +76,10 @@ def test_as_gives_a_pointer_its_type_and_extent(kt):
     watch = ["--on-nan", "-k", "scale", "--force"]
     _, text = finding(kt, "planted 1", *watch, "--as", " 0 = BFloat16 [ 4, 500 ]", "--as", "1=u8")
     assert text == "NaN: bf16 element 1 at argument 0"
+    _, again = finding(
+        kt, "planted 1", *watch, "--as", "arg0=bf16[4x500]", "--as", "Arg1+0=u8", "--force"
+    )
+    assert again == text
     messages = kt.record_harmlessly("planted 1", *watch, "--as", "0=i32").stderr
     assert "10 of 10 launches went unchecked" in messages and not kt.captures()
     messages = kt.record_harmlessly("planted 1", *watch, "--as", "0=bf16[1]").stderr

@@ -1,6 +1,7 @@
 /* What people type or edit. */
 #include <ctype.h>
 
+#include "common/config/option_table.h"
 #include "common/read/target.h"
 #include "common/util/utf8.h"
 #include "replay/project/data.h"

@@ -1,31 +1,7 @@
-#include <errno.h>
-#include <unistd.h>
-
-#include "common/format/run_layout.h"
+/* ktrace arm: lets the paused processes of a run start capturing or watching. */
 #include "common/read/run_view.h"
 #include "common/util/log.h"
 #include "tools/cmd/command.h"
-
-#define PATIENCE (10 * KT_SECOND)
-
-/* Returns 1 once the process has taken notice, or 0 if it is not paused. */
-static int arm(const struct kt_process_view *process, struct kt_error *err)
-{
-    char paused[PATH_MAX], arming[PATH_MAX];
-    if (kt_path(paused, err, "%s/" KT_PAUSED_FILE, process->folder) < 0 ||
-        kt_path(arming, err, "%s/" KT_ARMING_FILE, process->folder) < 0)
-        return -1;
-    if (!process->running || rename(paused, arming) < 0)
-        return !process->running || errno == ENOENT
-                   ? 0
-                   : kt_fail(err, "cannot arm '%s': %s", process->folder, strerror(errno));
-    for (uint64_t start = kt_steady_clock(); access(arming, F_OK) == 0; kt_poll_pause(start))
-        if (kt_steady_clock() - start > PATIENCE)
-            return kt_fail_unavailable(
-                err, "the recorder of '%s' does not respond; it will arm when it does",
-                process->folder);
-    return 1;
-}
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
@@ -33,9 +9,13 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     size_t armed = 0, running = 0;
     int status = kt_run_view_open(&view, invocation->operands[0], err);
     KT_EACH (process, view) {
-        status = status < 0 ? status : arm(process, err);
-        armed += status > 0;
-        running += process->running;
+        bool was_paused = false;
+        if (status < 0 || !process->running)
+            continue;
+        running++;
+        status = kt_run_arm(process->folder, &was_paused, err);
+        if (was_paused)
+            armed++;
     }
     kt_run_view_close(&view);
     if (status < 0)

@@ -1,12 +1,13 @@
-/* Subcommands, and the parsing of their command lines. */
+/* What a subcommand is. Each file of this folder defines one struct kt_command, which parses its
+ * values, calls a library and prints. tools/main.c lists the commands and parses their flags. */
 #ifndef KT_COMMAND_H
 #define KT_COMMAND_H
 
 #include "common/util/base.h"
 #include "common/util/error.h"
 
-#define KT_FLAG_LIMIT 32
-#define KT_VIEW_LIMIT 256
+#define KT_FLAG_LIMIT 64  /* a command's flags, and the empty one that ends them */
+#define KT_VIEW_LIMIT 256 /* times that --as may be given */
 
 struct kt_flag {
     const char *name;
@@ -15,22 +16,30 @@ struct kt_flag {
     const char *help;
 };
 
+/* All of ktrace's commands, in the order of the help. */
+struct kt_command_list {
+    const struct kt_command *const *items;
+    size_t count;
+};
+
+/* A command line that has been parsed. */
 struct kt_invocation {
     const char *values[KT_FLAG_LIMIT];    /* by flag: NULL when absent, "1" for a switch */
     const char *views[KT_VIEW_LIMIT + 1]; /* each --as, the one flag that repeats; then NULL */
     char **operands;                      /* ends with NULL */
     char **application;                   /* see `takes_application`; NULL when there is none */
     char **argv;                          /* of the whole program */
+    struct kt_command_list commands;      /* for a command that describes the others */
 };
 
 struct kt_command {
     const char *name, *usage, *summary;
     const char *operand; /* what the one operand is called; NULL when there is none */
     bool takes_program;  /* the operands are a command line, and the flags those of a recording */
-    bool takes_many;     /* of that operand */
+    bool takes_many;     /* that operand may be given several times */
     /* A command line may follow "--", and the operand may be left out. */
     bool takes_application;
-    struct kt_flag flags[KT_FLAG_LIMIT];
+    struct kt_flag flags[KT_FLAG_LIMIT - 1];
     /* Returns the exit code, or -1 with `err` set. */
     int (*run)(const struct kt_invocation *invocation, struct kt_error *err);
 };
@@ -52,17 +61,9 @@ struct kt_command {
         "share", 0, NULL, "let other users read what is written"                                   \
     }
 
-extern const struct kt_command kt_run_command, kt_ls_command, kt_show_command, kt_export_command,
-    kt_replay_command, kt_generate_command, kt_test_command, kt_pack_command, kt_doctor_command,
-    kt_env_command, kt_why_command, kt_arm_command, kt_diff_command, kt_ui_command,
-    kt_summary_command, kt_completion_command;
-
-/* In the order of the help. */
-extern const struct kt_command *const kt_commands[];
-extern const size_t kt_command_count;
-/* All of a command's flags, and then one with no name. */
+/* Fills in all of a command's flags, and after them one with no name. */
 void kt_command_flags(const struct kt_command *command, struct kt_flag flags[KT_FLAG_LIMIT]);
-/* Whether its value may be left out, as in --on-nan[=TYPE]. */
+/* Returns whether a flag's value may be left out, as in --on-nan[=TYPE]. */
 bool kt_flag_is_optional(const struct kt_flag *flag);
 
 #endif

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/config/option_table.h"
 #include "common/config/selection.h"
 #include "common/util/log.h"
 #include "common/util/utf8.h"

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/config/option_table.h"
 #include "common/store/file_kind.h"
 #include "common/util/files.h"
 #include "common/util/log.h"

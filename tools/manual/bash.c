@@ -71,13 +71,13 @@ static void print_command(const struct kt_command *command)
     puts("        ;;");
 }
 
-void kt_print_bash_completion(void)
+void kt_print_bash_completion(struct kt_command_list commands)
 {
     printf("%s    1:* | 2:help)\n        flags='--help --version'\n        words='help", opening);
-    for (size_t i = 0; i < kt_command_count; i++)
-        printf(" %s", kt_commands[i]->name);
+    for (size_t i = 0; i < commands.count; i++)
+        printf(" %s", commands.items[i]->name);
     puts("'\n        ;;");
-    for (size_t i = 0; i < kt_command_count; i++)
-        print_command(kt_commands[i]);
+    for (size_t i = 0; i < commands.count; i++)
+        print_command(commands.items[i]);
     fputs(closing, stdout);
 }

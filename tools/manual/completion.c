@@ -3,7 +3,7 @@
 
 static const struct {
     const char *name;
-    void (*print)(void);
+    void (*print)(struct kt_command_list commands);
 } forms[] = {
     { "bash", kt_print_bash_completion },
     { "zsh", kt_print_zsh_completion },
@@ -15,7 +15,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     for (size_t i = 0; i < KT_COUNT(forms); i++)
         if (strcmp(invocation->operands[0], forms[i].name) == 0) {
-            forms[i].print();
+            forms[i].print(invocation->commands);
             return KT_EXIT_OK;
         }
     return kt_fail(err, "there is no completion for '%s'; name bash, zsh or fish, or man",

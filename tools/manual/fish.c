@@ -52,9 +52,9 @@ static void print_command(const struct kt_command *command)
     }
 }
 
-void kt_print_fish_completion(void)
+void kt_print_fish_completion(struct kt_command_list commands)
 {
     fputs(opening, stdout);
-    for (size_t i = 0; i < kt_command_count; i++)
-        print_command(kt_commands[i]);
+    for (size_t i = 0; i < commands.count; i++)
+        print_command(commands.items[i]);
 }

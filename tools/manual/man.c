@@ -1,6 +1,7 @@
 /* Writes the manual page in roff. The page has no date, so that builds are reproducible. */
 #include <stdio.h>
 
+#include "common/config/environment.h"
 #include "common/config/options.h"
 #include "tools/manual/manual.h"
 
@@ -120,10 +121,10 @@ static void print_command(const struct kt_command *command)
         print_flag(flag, strcmp(command->name, "run") == 0 ? kt_option_named(flag->name) : NULL);
 }
 
-void kt_print_man_page(void)
+void kt_print_man_page(struct kt_command_list commands)
 {
     fputs(opening, stdout);
-    for (size_t i = 0; i < kt_command_count; i++)
-        print_command(kt_commands[i]);
+    for (size_t i = 0; i < commands.count; i++)
+        print_command(commands.items[i]);
     fputs(closing, stdout);
 }

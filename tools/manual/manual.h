@@ -5,10 +5,10 @@
 
 #include "tools/cmd/command.h"
 
-void kt_print_bash_completion(void);
-void kt_print_zsh_completion(void);
-void kt_print_fish_completion(void);
-void kt_print_man_page(void);
+void kt_print_bash_completion(struct kt_command_list commands);
+void kt_print_zsh_completion(struct kt_command_list commands);
+void kt_print_fish_completion(struct kt_command_list commands);
+void kt_print_man_page(struct kt_command_list commands);
 
 /* Whether a flag's value names a file or a folder. */
 bool kt_flag_takes_path(const struct kt_flag *flag);

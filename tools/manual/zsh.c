@@ -75,12 +75,12 @@ static void print_command(const struct kt_command *command)
     puts("\n        ;;");
 }
 
-void kt_print_zsh_completion(void)
+void kt_print_zsh_completion(struct kt_command_list commands)
 {
     puts("#compdef ktrace\n_ktrace() {\n    local -a subcommands=(");
-    for (size_t i = 0; i < kt_command_count; i++) {
-        printf("        '%s:", kt_commands[i]->name);
-        print_text(kt_commands[i]->summary);
+    for (size_t i = 0; i < commands.count; i++) {
+        printf("        '%s:", commands.items[i]->name);
+        print_text(commands.items[i]->summary);
         puts("'");
     }
     puts("    )\n"
@@ -94,7 +94,7 @@ void kt_print_zsh_completion(void)
          "    shift words\n"
          "    ((CURRENT--))\n"
          "    case $words[1] in");
-    for (size_t i = 0; i < kt_command_count; i++)
-        print_command(kt_commands[i]);
+    for (size_t i = 0; i < commands.count; i++)
+        print_command(commands.items[i]);
     fputs(closing, stdout);
 }

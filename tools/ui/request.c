@@ -1,8 +1,9 @@
 #include "tools/ui/request.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+
+#include "common/util/numbers.h"
 
 const char *kt_request_text(const struct kt_request *request, const char *name)
 {
@@ -19,9 +20,9 @@ int kt_request_number(const struct kt_request *request, const char *name, uint64
                       uint64_t *value, struct kt_error *err)
 {
     const char *text = kt_request_text(request, name);
-    errno = 0;
-    *value = strtoull(text, NULL, 10);
-    if (text[strspn(text, "0123456789")] || errno || *value > limit)
+    const char *rest = text;
+    *value = 0;
+    if ((*rest && !kt_take_digits(&rest, value)) || *rest || *value > limit)
         return kt_fail(err, "%s: '%.40s' is not a whole number from 0 to %" PRIu64, name, text,
                        limit);
     return 0;

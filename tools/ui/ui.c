@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/config/environment.h"
 #include "common/config/options.h"
 #include "common/util/log.h"
 #include "common/util/programs.h"

@@ -14,6 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/config/environment.h"
 #include "common/config/run_folder.h"
 #include "common/format/run_layout.h"
 #include "common/util/log.h"

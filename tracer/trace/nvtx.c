@@ -11,6 +11,7 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
+#include "common/config/environment.h"
 #include "common/config/options.h"
 #include "tracer/trace/marks.h"
 

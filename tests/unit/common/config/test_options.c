@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/config/environment.h"
 #include "common/config/options.h"
 #include "tests/unit/unit.h"
 

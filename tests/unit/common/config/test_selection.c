@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "common/config/option_table.h"
 #include "common/config/selection.h"
 #include "tests/unit/unit.h"
 

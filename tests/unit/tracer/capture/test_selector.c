@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "common/config/option_table.h"
 #include "tests/unit/unit.h"
 #include "tracer/capture/selector.h"
 #include "tracer/core/link.h"

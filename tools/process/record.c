@@ -1,0 +1,141 @@
+#include "tools/process/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/config/run_folder.h"
+#include "common/format/run_layout.h"
+#include "common/util/install.h"
+#include "common/util/log.h"
+#include "common/util/programs.h"
+#include "tools/output/run_summary.h"
+#include "tools/process/supervise.h"
+
+/* Claims the run's folder, and points the application's environment at it and at the library. */
+static int claim_run(const struct kt_options *options, char run[PATH_MAX], struct kt_error *err)
+{
+    char library[PATH_MAX], absolute[PATH_MAX];
+    struct kt_job job = kt_job_of(getpid());
+    if (kt_installed_path("lib/libktrace.so", library, err) < 0)
+        return -1;
+    mode_t application_umask = umask(0);
+    kt_run_set_privacy(options->share);
+    int status = kt_run_claim(options, &job, run, err);
+    umask(application_umask);
+    if (status < 0)
+        return -1;
+    if (!realpath(run, absolute) || setenv("KTRACE_OUT", absolute, 1) < 0 ||
+        setenv(KT_JOB_VARIABLE, job.id, 1) < 0 || setenv(KT_SUPERVISED_VARIABLE, "1", 1) < 0 ||
+        setenv("CUDA_INJECTION64_PATH", library, 1) < 0 ||
+        ((options->nvtx[0] || !options->no_marks) &&
+         setenv("NVTX_INJECTION64_PATH", library, options->nvtx[0] != 0) < 0))
+        return kt_fail_unavailable(err, "cannot use '%s': %s", run, strerror(errno));
+    return 0;
+}
+
+static bool links_nvrtc(const char *program)
+{
+    int fd = open(program, O_RDONLY | O_CLOEXEC);
+    bool found = false;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        GElf_Dyn entry;
+        bool dynamic = gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC;
+        for (int i = 0; dynamic && gelf_getdyn(elf_getdata(section, NULL), i, &entry); i++) {
+            const char *name =
+                entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
+            found |= name && kt_starts_with(name, "libnvrtc.");
+        }
+    }
+    elf_end(elf);
+    if (fd >= 0)
+        close(fd);
+    return found;
+}
+
+/* The loader puts an auditor into every process of the job, so it is added only when --nvrtc asks
+ * for it, or when something is selected and the program links NVRTC. */
+static int add_nvrtc_auditor(const struct kt_options *options, const char *program,
+                             struct kt_error *err)
+{
+    char library[PATH_MAX], path[PATH_MAX], list[PATH_MAX];
+    const char *others = getenv("LD_AUDIT");
+    if (!options->nvrtc && (getenv("KTRACE_NVRTC") || !kt_options_select_any(options) ||
+                            kt_find_program(program, path) || !links_nvrtc(path)))
+        return 0;
+    if (kt_installed_path("lib/ktrace/libktrace-nvrtc.so", library, err) < 0 ||
+        kt_path(list, err, "%s%s%s", others ? others : "", others ? ":" : "", library) < 0)
+        return -1;
+    return setenv("LD_AUDIT", list, 1) < 0 ? kt_no_memory(err) : 0;
+}
+
+int kt_record_program(const struct kt_options *options, const char *program, char **command,
+                      int *wait_status, struct kt_error *err)
+{
+    char folder[PATH_MAX];
+    bool existed = options->out[0] && access(options->out, F_OK) == 0;
+    if (add_nvrtc_auditor(options, program, err) < 0 || claim_run(options, folder, err) < 0 ||
+        kt_supervise(program, command, wait_status, err) < 0)
+        return -1;
+    if (WIFSIGNALED(*wait_status))
+        kt_log("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
+               strsignal(WTERMSIG(*wait_status)));
+    kt_run_summary(folder, options, command);
+    /* In a parallel job an empty folder stays, because another rank may be about to use it. */
+    if (kt_job_rank() < 0)
+        kt_run_remove_if_empty(folder, !existed);
+    return 0;
+}
+
+static int copy_program(FILE *out, const void *program, struct kt_error *err)
+{
+    char *bytes;
+    size_t size;
+    if (kt_read_file(program, 4 * KT_GIB, &bytes, &size, err) < 0)
+        return -1;
+    fwrite(bytes, 1, size, out);
+    free(bytes);
+    return 0;
+}
+
+/* Copies a program built from a .cu file into the run, because `summary` needs its symbols to name
+ * call sites. */
+static void keep_program(const struct kt_options *options, const char *program)
+{
+    const char *run = getenv("KTRACE_OUT");
+    char path[PATH_MAX];
+    struct kt_strlist processes = { 0 };
+    struct kt_error err;
+    kt_run_set_privacy(options->share);
+    if (!options->no_stacks && run && kt_run_processes(run, &processes, &err) == 0 &&
+        processes.count &&
+        (kt_path(path, &err, "%s/" KT_PROGRAM_FILE, run) < 0 ||
+         kt_write_file(path, copy_program, program, &err) < 0))
+        kt_log("warning: %s", err.message);
+    kt_strlist_free(&processes);
+}
+
+int kt_record_source(const struct kt_options *options, char **command, int *wait_status,
+                     struct kt_error *err)
+{
+    char folder[PATH_MAX], program[PATH_MAX];
+    if (kt_make_temporary_folder(folder, err) < 0)
+        return -1;
+    int status = kt_path(program, err, "%s/app", folder);
+    if (status == 0 &&
+        (status = kt_compile(command[0], program, "-arch=native -g", NULL, err)) == 0) {
+        if ((status = kt_record_program(options, program, command, wait_status, err)) == 0)
+            keep_program(options, program);
+        unlink(program);
+    }
+    rmdir(folder);
+    return status;
+}
