@@ -9,7 +9,7 @@
 #include "common/util/digest.h"
 #include "common/util/numbers.h"
 
-static const char *variable(const char *name)
+static const char *getenv_or_empty(const char *name)
 {
     const char *value = getenv(name);
     return value ? value : "";
@@ -21,7 +21,7 @@ int32_t kt_job_rank(void)
     static const char *const names[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
                                          "SLURM_PROCID" };
     for (size_t i = 0; i < KT_COUNT(names); i++) {
-        const char *text = variable(names[i]);
+        const char *text = getenv_or_empty(names[i]);
         uint64_t rank;
         if (kt_take_digits(&text, &rank) && !*text && rank <= INT32_MAX)
             return (int32_t)rank;
@@ -56,7 +56,7 @@ static pid_t parent_of(pid_t pid)
     return (pid_t)stat_field(pid, 4);
 }
 
-static bool began_with(pid_t pid, const char *prefix)
+static bool started_with_variable(pid_t pid, const char *prefix)
 {
     char path[64], *entry = NULL;
     size_t capacity = 0;
@@ -81,9 +81,9 @@ static bool starts_jobs(pid_t parent, pid_t child)
 static void describe_tree(pid_t pid, char *text, size_t size)
 {
     char boot[64];
-    while (began_with(pid, "TORCHELASTIC_RUN_ID=") && parent_of(pid) > 0)
+    while (started_with_variable(pid, "TORCHELASTIC_RUN_ID=") && parent_of(pid) > 0)
         pid = parent_of(pid); /* up to torchrun itself */
-    while (began_with(parent_of(pid), "CUDA_INJECTION64_PATH=") &&
+    while (started_with_variable(parent_of(pid), "CUDA_INJECTION64_PATH=") &&
            !starts_jobs(parent_of(pid), pid))
         pid = parent_of(pid);
     read_line("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
@@ -92,18 +92,21 @@ static void describe_tree(pid_t pid, char *text, size_t size)
 
 static bool describe_launcher(char *text, size_t size)
 {
-    const char *run = variable("TORCHELASTIC_RUN_ID");
-    bool several_hosts = strcmp(variable("WORLD_SIZE"), variable("LOCAL_WORLD_SIZE")) != 0;
-    if (*variable("PMIX_NAMESPACE"))
-        snprintf(text, size, "pmix %s", variable("PMIX_NAMESPACE"));
-    else if (*variable("PMI_KVSNAME"))
-        snprintf(text, size, "pmi %s", variable("PMI_KVSNAME"));
+    const char *run = getenv_or_empty("TORCHELASTIC_RUN_ID");
+    bool several_hosts =
+        strcmp(getenv_or_empty("WORLD_SIZE"), getenv_or_empty("LOCAL_WORLD_SIZE")) != 0;
+    if (*getenv_or_empty("PMIX_NAMESPACE"))
+        snprintf(text, size, "pmix %s", getenv_or_empty("PMIX_NAMESPACE"));
+    else if (*getenv_or_empty("PMI_KVSNAME"))
+        snprintf(text, size, "pmi %s", getenv_or_empty("PMI_KVSNAME"));
     /* In an interactive allocation, one step runs many unrelated commands. */
-    else if (*variable("SLURM_STEP_ID") && strtol(variable("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1)
-        snprintf(text, size, "slurm %s.%s", variable("SLURM_JOB_ID"), variable("SLURM_STEP_ID"));
+    else if (*getenv_or_empty("SLURM_STEP_ID") &&
+             strtol(getenv_or_empty("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1)
+        snprintf(text, size, "slurm %s.%s", getenv_or_empty("SLURM_JOB_ID"),
+                 getenv_or_empty("SLURM_STEP_ID"));
     else if (*run && several_hosts)
-        snprintf(text, size, "torchrun %s %s:%s", run, variable("MASTER_ADDR"),
-                 variable("MASTER_PORT"));
+        snprintf(text, size, "torchrun %s %s:%s", run, getenv_or_empty("MASTER_ADDR"),
+                 getenv_or_empty("MASTER_PORT"));
     else
         return false;
     return true;
@@ -113,8 +116,8 @@ struct kt_job kt_job_of(pid_t pid)
 {
     struct kt_job job = { 0 };
     char text[1024];
-    if (*variable(KT_JOB_VARIABLE)) {
-        snprintf(job.id, sizeof(job.id), "%s", variable(KT_JOB_VARIABLE));
+    if (*getenv_or_empty(KT_JOB_VARIABLE)) {
+        snprintf(job.id, sizeof(job.id), "%s", getenv_or_empty(KT_JOB_VARIABLE));
         return job;
     }
     if (!describe_launcher(text, sizeof(text)))

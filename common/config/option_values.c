@@ -123,14 +123,14 @@ int kt_option_parse_switch(const char *text, void *member, struct kt_error *err)
     return kt_fail(err, "'%s' is neither 1 nor 0", text);
 }
 
-int kt_option_parse_alarm(const char *text, void *member, struct kt_error *err)
+int kt_option_parse_value_check(const char *text, void *member, struct kt_error *err)
 {
-    struct kt_alarm alarm = { .wanted = true, .type = KT_U8 };
+    struct kt_value_check check = { .wanted = true, .type = KT_U8 };
     text = kt_skip_spaces(text);
-    if (kt_option_parse_switch(text, &alarm.wanted, err) < 0 &&
-        (kt_type_parse(text, kt_trimmed_length(text), &alarm.type, err) < 0 || alarm.type < KT_F16))
+    if (kt_option_parse_switch(text, &check.wanted, err) < 0 &&
+        (kt_type_parse(text, kt_trimmed_length(text), &check.type, err) < 0 || check.type < KT_F16))
         return kt_fail(err, "'%s' is not one of f16, bf16, f32 and f64", text);
-    *(struct kt_alarm *)member = alarm;
+    *(struct kt_value_check *)member = check;
     return 0;
 }
 

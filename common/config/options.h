@@ -13,7 +13,7 @@
 #define KT_REGEX_PREFIX "regex:"
 
 /* --on-nan or --on-inf. */
-struct kt_alarm {
+struct kt_value_check {
     bool wanted;
     enum kt_type type; /* assumed for memory whose type is not known; KT_U8 assumes none */
 };
@@ -37,7 +37,7 @@ struct kt_options {
     uint64_t every, budget, keep; /* 0: not given */
     uint64_t wait;                /* nanoseconds */
     uint64_t pool;                /* bytes */
-    struct kt_alarm on_nan, on_inf;
+    struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
     bool all, distinct, digest, on_fault, paused, all_memory, kill, no_timing, no_stacks, no_marks,
         nvrtc, force, share;

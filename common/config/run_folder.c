@@ -31,7 +31,7 @@ void kt_run_set_privacy(bool share)
     umask(share ? 022 : 077);
 }
 
-static bool has(const char *folder, const char *name)
+static bool has_entry(const char *folder, const char *name)
 {
     char path[PATH_MAX];
     struct kt_error ignored;
@@ -40,11 +40,11 @@ static bool has(const char *folder, const char *name)
 
 bool kt_run_is_process(const char *folder)
 {
-    /* The journal first: it goes only after trace.h5 has come. */
-    return has(folder, KT_JOURNAL_FILE) || has(folder, KT_TRACE_FILE);
+    /* The journal first: it goes only after trace.h5 has_entry come. */
+    return has_entry(folder, KT_JOURNAL_FILE) || has_entry(folder, KT_TRACE_FILE);
 }
 
-static bool names_process(const char *folder, const char *name)
+static bool is_process_name(const char *folder, const char *name)
 {
     char path[PATH_MAX];
     struct kt_error ignored;
@@ -52,7 +52,7 @@ static bool names_process(const char *folder, const char *name)
            kt_run_is_process(path);
 }
 
-static bool names_capture(const char *folder, const char *name)
+static bool is_capture_name(const char *folder, const char *name)
 {
     (void)folder;
     return isdigit((unsigned char)name[0]) && kt_ends_with(name, ".h5");
@@ -77,7 +77,7 @@ static int list(const char *folder, bool (*wanted)(const char *, const char *),
 
 int kt_run_processes(const char *run, struct kt_strlist *names, struct kt_error *err)
 {
-    return list(run, names_process, names, err);
+    return list(run, is_process_name, names, err);
 }
 
 int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err)
@@ -85,7 +85,7 @@ int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct
     char folder[PATH_MAX];
     if (kt_path(folder, err, "%s/" KT_CAPTURES_FOLDER, process_folder) < 0)
         return -1;
-    return access(folder, F_OK) < 0 ? 0 : list(folder, names_capture, names, err);
+    return access(folder, F_OK) < 0 ? 0 : list(folder, is_capture_name, names, err);
 }
 
 int kt_run_capture_path(char path[PATH_MAX], const char *process_folder, uint64_t id,
@@ -145,15 +145,16 @@ int kt_run_arm(const char *process_folder, bool *was_paused, struct kt_error *er
     return 0;
 }
 
-static bool names_own_file(const char *folder, const char *name)
+static bool is_ktrace_file_name(const char *folder, const char *name)
 {
-    return names_capture(folder, name) || kt_ends_with(name, KT_PARTIAL_SUFFIX) ||
+    return is_capture_name(folder, name) || kt_ends_with(name, KT_PARTIAL_SUFFIX) ||
            !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE) ||
            !strcmp(name, KT_FINGERPRINTS_FILE) || !strcmp(name, KT_PAUSED_FILE) ||
            !strcmp(name, KT_ARMING_FILE);
 }
 
-/* Only files that ktrace names so: whatever else someone has put there stays, with its folder. */
+/* Only files that ktrace names so: whatever else someone has_entry put there stays, with its
+ * folder. */
 static int remove_own_files(const char *run, const char *process, const char *part,
                             struct kt_error *err)
 {
@@ -164,7 +165,7 @@ static int remove_own_files(const char *run, const char *process, const char *pa
         return -1;
     if (lstat(folder, &info) < 0 || !S_ISDIR(info.st_mode))
         return 0;
-    int status = list(folder, names_own_file, &names, err);
+    int status = list(folder, is_ktrace_file_name, &names, err);
     KT_EACH (name, names)
         if (status == 0 && (status = kt_path(path, err, "%s/%s", folder, *name)) == 0 &&
             unlink(path) < 0)
@@ -209,7 +210,7 @@ static int append_line(int fd, const char *line)
 
 enum owner { NOBODY, THIS_JOB, THIS_JOB_ELSEWHERE, ANOTHER_JOB };
 
-/* The job file has the job's id, and then a line for each host that gave one. */
+/* The job file has_entry the job's id, and then a line for each host that gave one. */
 static enum owner owner_of(int fd, const struct kt_job *job)
 {
     FILE *file = fdopen(dup(fd), "r");
@@ -230,8 +231,8 @@ static enum owner owner_of(int fd, const struct kt_job *job)
     return owner;
 }
 
-static enum claim take_over(int fd, const char *run, const struct kt_job *job, bool force,
-                            bool must_be_new, struct kt_error *err)
+static enum claim claim_locked_folder(int fd, const char *run, const struct kt_job *job, bool force,
+                                      bool must_be_new, struct kt_error *err)
 {
     struct kt_strlist processes = { 0 };
     enum owner owner = owner_of(fd, job);
@@ -272,7 +273,7 @@ static enum claim claim_folder(const char *run, const struct kt_job *job, bool f
     if (fd < 0) /* a default name that is another user's is merely taken */
         return must_be_new && existed ? CLAIM_TAKEN : CLAIM_FAILED;
     flock(fd, LOCK_EX); /* the ranks of a job all arrive at once */
-    enum claim claim = take_over(fd, run, job, force, must_be_new, err);
+    enum claim claim = claim_locked_folder(fd, run, job, force, must_be_new, err);
     if (claim == CLAIM_MADE && (held_run = open(run, O_RDONLY | O_CLOEXEC)) >= 0)
         flock(held_run, LOCK_SH);
     close(fd);

@@ -99,24 +99,24 @@ static void list_nearest(const char *query, const struct kt_kernel_tally *kernel
     }
 }
 
-struct reach {
+struct launch_counts {
     uint64_t total; /* launches of all kernels */
     uint64_t most;  /* of any one that is wanted */
     size_t wanted;
 };
 
-static struct reach reach_of(const struct kt_options *options,
-                             const struct kt_kernel_tally *kernels, size_t count)
+static struct launch_counts count_launches(const struct kt_options *options,
+                                           const struct kt_kernel_tally *kernels, size_t count)
 {
-    struct reach reach = { 0 };
+    struct launch_counts counts = { 0 };
     for (size_t i = 0; i < count; i++) {
-        reach.total += kernels[i].launches;
+        counts.total += kernels[i].launches;
         if (kt_selection_wants_kernel(options, kernels[i].name)) {
-            reach.most = kt_max(reach.most, kernels[i].launches);
-            reach.wanted++;
+            counts.most = kt_max(counts.most, kernels[i].launches);
+            counts.wanted++;
         }
     }
-    return reach;
+    return counts;
 }
 
 static bool goes_beyond(const struct kt_list *list, uint64_t reached)
@@ -125,18 +125,20 @@ static bool goes_beyond(const struct kt_list *list, uint64_t reached)
 }
 
 /* Whether a list names a launch that never came. */
-static bool fell_short(const struct kt_options *options, const struct kt_kernel_tally *kernels,
-                       size_t count, struct kt_error *explanation)
+static bool explain_unreached(const struct kt_options *options,
+                              const struct kt_kernel_tally *kernels, size_t count,
+                              struct kt_error *explanation)
 {
-    struct reach r = reach_of(options, kernels, count);
-    if (goes_beyond(&options->launch, r.total) ||
-        (!options->kernel[0] && goes_beyond(&options->nth, r.total)))
-        kt_error_set(explanation, KT_EXIT_OK, "the process made %" PRIu64 " %s", r.total,
-                     kt_plural(r.total, "launch", "launches"));
-    else if (options->kernel[0] && goes_beyond(&options->nth, r.most))
+    struct launch_counts counts = count_launches(options, kernels, count);
+    if (goes_beyond(&options->launch, counts.total) ||
+        (!options->kernel[0] && goes_beyond(&options->nth, counts.total)))
+        kt_error_set(explanation, KT_EXIT_OK, "the process made %" PRIu64 " %s", counts.total,
+                     kt_plural(counts.total, "launch", "launches"));
+    else if (options->kernel[0] && goes_beyond(&options->nth, counts.most))
         kt_error_set(explanation, KT_EXIT_OK, "%s'%.200s' was launched %s%" PRIu64 " %s",
-                     r.wanted > 1 ? "each kernel matching " : "", options->kernel,
-                     r.wanted > 1 ? "at most " : "", r.most, kt_plural(r.most, "time", "times"));
+                     counts.wanted > 1 ? "each kernel matching " : "", options->kernel,
+                     counts.wanted > 1 ? "at most " : "", counts.most,
+                     kt_plural(counts.most, "time", "times"));
     else
         return false;
     return true;
@@ -145,22 +147,22 @@ static bool fell_short(const struct kt_options *options, const struct kt_kernel_
 void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                           size_t count, struct kt_error *explanation)
 {
-    struct reach r = reach_of(options, kernels, count);
+    struct launch_counts counts = count_launches(options, kernels, count);
     char nearest[512] = "";
-    if (!r.total) {
+    if (!counts.total) {
         kt_error_set(explanation, KT_EXIT_OK, "no kernel was launched");
-    } else if (!r.most) {
+    } else if (!counts.most) {
         const char *expression = kt_query_regex(options->kernel);
         list_nearest(expression ? expression : options->kernel, kernels, count, nearest,
                      sizeof(nearest));
         kt_error_set(explanation, KT_EXIT_OK, "no kernel matched '%.200s'; the nearest: %s",
                      options->kernel, nearest);
-    } else if (fell_short(options, kernels, count, explanation)) {
+    } else if (explain_unreached(options, kernels, count, explanation)) {
         return;
-    } else if (options->every > (options->kernel[0] ? r.most : r.total)) {
+    } else if (options->every > (options->kernel[0] ? counts.most : counts.total)) {
         kt_error_set(explanation, KT_EXIT_OK,
                      "--every is more than the %" PRIu64 " launches that there were",
-                     options->kernel[0] ? r.most : r.total);
+                     options->kernel[0] ? counts.most : counts.total);
     } else if (options->paused) {
         kt_error_set(explanation, KT_EXIT_OK,
                      "the run was never armed, or no selected launch %s after 'ktrace arm'",
@@ -193,7 +195,8 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
                        size_t count, uint64_t captures, bool found)
 {
     struct kt_error explanation;
-    if (kt_options_watch(options) == KT_WATCH_DIGESTS && reach_of(options, kernels, count).most)
+    if (kt_options_watch(options) == KT_WATCH_DIGESTS &&
+        count_launches(options, kernels, count).most)
         return;
     if (!captures && found) {
         kt_log("warning: nothing was captured: the launch that was found could not be saved");
@@ -201,7 +204,7 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
         kt_selection_explain(options, kernels, count, &explanation);
         kt_log("warning: nothing was captured: %s", explanation.message);
     } else if ((!options->count || captures < options->count) &&
-               fell_short(options, kernels, count, &explanation)) {
+               explain_unreached(options, kernels, count, &explanation)) {
         kt_log("warning: part of the selection never came: %s", explanation.message);
     }
 }

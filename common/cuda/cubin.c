@@ -16,7 +16,7 @@ struct image {
     Elf64_Shdr section_names, symbols, symbol_names;
 };
 
-static bool holds(const struct image *image, uint64_t offset, uint64_t size)
+static bool in_bounds(const struct image *image, uint64_t offset, uint64_t size)
 {
     return offset <= image->size && size <= image->size - offset;
 }
@@ -31,7 +31,7 @@ static bool read_section(const struct image *image, uint64_t index, Elf64_Shdr *
 
 static bool has_bytes(const struct image *image, const Elf64_Shdr *section)
 {
-    return section->sh_type != SHT_NOBITS && holds(image, section->sh_offset, section->sh_size);
+    return section->sh_type != SHT_NOBITS && in_bounds(image, section->sh_offset, section->sh_size);
 }
 
 static bool read_entry(const struct image *image, const Elf64_Shdr *table, uint64_t index,
@@ -55,11 +55,11 @@ static bool open_image(struct image *image)
 {
     Elf64_Ehdr header;
     Elf64_Shdr first;
-    if (!holds(image, 0, sizeof(header)))
+    if (!in_bounds(image, 0, sizeof(header)))
         return false;
     memcpy(&header, image->bytes, sizeof(header));
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_machine != EM_CUDA || !holds(image, header.e_shoff, sizeof(first)))
+        header.e_machine != EM_CUDA || !in_bounds(image, header.e_shoff, sizeof(first)))
         return false;
     /* Counts too large for the header are kept in the first section. */
     memcpy(&first, image->bytes + header.e_shoff, sizeof(first));
@@ -125,21 +125,21 @@ static int read_symbols(struct kt_cubin *cubin, const struct image *image, struc
     return 0;
 }
 
-static int by_place(const void *left, const void *right)
+static int by_position(const void *left, const void *right)
 {
     const struct kt_cubin_variable *a = left, *b = right;
     return a->section != b->section ? kt_order(a->section, b->section)
                                     : kt_order(a->offset, b->offset);
 }
 
-/* For bsearch(): 0 when the variable holds the whole place. */
-static int by_holder(const void *key, const void *item)
+/* For bsearch(): 0 when the variable in_bounds the whole place. */
+static int by_containment(const void *key, const void *item)
 {
     const struct kt_cubin_variable *place = key, *variable = item;
     bool inside = place->section == variable->section && place->offset >= variable->offset &&
                   variable->size >= place->size &&
                   place->offset - variable->offset <= variable->size - place->size;
-    return inside ? 0 : by_place(key, item) < 0 ? -1 : 1;
+    return inside ? 0 : by_position(key, item) < 0 ? -1 : 1;
 }
 
 static int add_slot(struct kt_cubin *cubin, uint32_t section, uint64_t offset, bool code,
@@ -148,7 +148,7 @@ static int add_slot(struct kt_cubin *cubin, uint32_t section, uint64_t offset, b
     struct kt_cubin_variable place = { .section = section, .offset = offset, .size = 8 };
     const struct kt_cubin_variable *variable =
         cubin->variables.count ? bsearch(&place, cubin->variables.items, cubin->variables.count,
-                                         sizeof(place), by_holder)
+                                         sizeof(place), by_containment)
                                : NULL;
     if (!variable)
         return 0;
@@ -196,7 +196,7 @@ int kt_cubin_read(struct kt_cubin *cubin, const void *bytes, size_t size, struct
         return -1;
     if (cubin->variables.count)
         qsort(cubin->variables.items, cubin->variables.count, sizeof(*cubin->variables.items),
-              by_place);
+              by_position);
     for (uint64_t i = 0; read_section(&image, i, &table); i++)
         if ((table.sh_type == SHT_RELA || table.sh_type == SHT_REL) &&
             read_relocations(cubin, &image, &table, err) < 0)

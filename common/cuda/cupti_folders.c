@@ -73,15 +73,15 @@ static void add_list(struct kt_strlist *folders, const char *list,
     free(copy);
 }
 
-struct clue {
+struct path_hint {
     const char *part; /* of a loaded file's path; what comes before it is given to `add` */
     void (*add)(struct kt_strlist *, const char *);
     struct kt_strlist *folders;
 };
 
-static int follow_clue(struct dl_phdr_info *loaded, size_t size, void *data)
+static int follow_hint(struct dl_phdr_info *loaded, size_t size, void *data)
 {
-    const struct clue *clue = data;
+    const struct path_hint *path_hint = data;
     char path[PATH_MAX], *part;
     (void)size;
     if (*loaded->dlpi_name)
@@ -90,9 +90,9 @@ static int follow_clue(struct dl_phdr_info *loaded, size_t size, void *data)
         return 0;
     /* From the right, so that an environment may be in a folder of that name too. */
     for (part = path + strlen(path); part > path; part--)
-        if (kt_starts_with(part, clue->part)) {
+        if (kt_starts_with(part, path_hint->part)) {
             *part = '\0';
-            clue->add(clue->folders, path);
+            path_hint->add(path_hint->folders, path);
             break;
         }
     return 0;
@@ -101,15 +101,15 @@ static int follow_clue(struct dl_phdr_info *loaded, size_t size, void *data)
 /* The application's own packages come first, so that it meets no other copy than it would load. */
 void kt_cupti_add_python_folders(struct kt_strlist *folders)
 {
-    struct clue clues[] = { { "/libcupti.so.", add_folder, folders },
-                            { "/torch/lib/", add_packages, folders },
-                            { "/nvidia/", add_packages, folders },
-                            { "/libexec/ktrace/", add_prefix, folders } };
+    struct path_hint hints[] = { { "/libcupti.so.", add_folder, folders },
+                                 { "/torch/lib/", add_packages, folders },
+                                 { "/nvidia/", add_packages, folders },
+                                 { "/libexec/ktrace/", add_prefix, folders } };
     char user[PATH_MAX];
     struct kt_error ignored;
     const char *home = getenv("HOME");
-    for (size_t i = 0; i < KT_COUNT(clues); i++)
-        dl_iterate_phdr(follow_clue, &clues[i]);
+    for (size_t i = 0; i < KT_COUNT(hints); i++)
+        dl_iterate_phdr(follow_hint, &hints[i]);
     add_list(folders, getenv("PYTHONPATH"), add_packages);
     add_prefix(folders, getenv("VIRTUAL_ENV"));
     add_prefix(folders, getenv("CONDA_PREFIX"));
@@ -128,10 +128,11 @@ static bool is_trusted(const char *folder)
     for (size_t end = 1; end <= length; end++) {
         if (end < length && folder[end] != '/')
             continue;
-        bool open_to_all = info.st_mode & S_IWOTH;
+        bool world_writable = info.st_mode & S_IWOTH;
         snprintf(path, sizeof(path), "%.*s", (int)end, folder);
         if (lstat(path, &info) < 0 ||
-            (open_to_all && info.st_uid != 0 && info.st_uid != geteuid()) || stat(path, &info) < 0)
+            (world_writable && info.st_uid != 0 && info.st_uid != geteuid()) ||
+            stat(path, &info) < 0)
             return false;
     }
     return true;

@@ -15,7 +15,7 @@ struct span {
 
 struct output {
     KT_ARRAY(char) text;
-    jmp_buf give_up; /* the callback demangler allocates nothing, so leaving it is safe */
+    jmp_buf too_long; /* the callback demangler allocates nothing, so leaving it is safe */
 };
 
 static void collect(const char *piece, size_t length, void *opaque)
@@ -23,20 +23,20 @@ static void collect(const char *piece, size_t length, void *opaque)
     struct output *out = opaque;
     char *room = out->text.count + length < DEMANGLED_LIMIT ? KT_EXTEND(out->text, length) : NULL;
     if (!room)
-        longjmp(out->give_up, 1);
+        longjmp(out->too_long, 1);
     memcpy(room, piece, length);
 }
 
 static bool demangle_into(struct output *out, const char *mangled, int flags)
 {
-    if (setjmp(out->give_up))
+    if (setjmp(out->too_long))
         return false;
     return cplus_demangle_v3_callback(mangled, flags | DMGL_NO_RECURSE_LIMIT, collect, out) &&
            KT_PUSH(out->text);
 }
 
 /* How many of a node's `left` and `right` are subtrees, if `left` is one at all. */
-static int branches_of(const struct demangle_component *node)
+static int subtree_count(const struct demangle_component *node)
 {
     switch (node->type) {
     case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
@@ -68,7 +68,7 @@ static bool expands_too_far(const char *mangled)
         cplus_demangle_v3_components(mangled, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, &nodes);
     size_t extent = 2 * strlen(mangled) * sizeof(*node);
     for (size_t visited = 0; node && visited < DEMANGLED_LIMIT; visited++) {
-        for (int i = 0; i < branches_of(node); i++) {
+        for (int i = 0; i < subtree_count(node); i++) {
             const void *child = i ? node->u.s_binary.right : node->u.s_binary.left, **slot;
             if (child && (uintptr_t)child - (uintptr_t)nodes >= extent)
                 break;

@@ -18,8 +18,8 @@ int kt_group_open(const struct kt_group *group, size_t index, struct kt_capture_
     return status;
 }
 
-int kt_group_glance(const struct kt_group *group, size_t index, struct kt_capture *capture,
-                    struct kt_error *err)
+int kt_group_read_outline(const struct kt_group *group, size_t index, struct kt_capture *capture,
+                          struct kt_error *err)
 {
     *capture = (struct kt_capture){ 0 };
     return group->suite ? kt_suite_read_case(group->suite, group->first + index, capture, err)

@@ -25,8 +25,8 @@ struct kt_groups {
 int kt_group_open(const struct kt_group *group, size_t index, struct kt_capture_file **file,
                   struct kt_error *err);
 /* Quicker, for only the names and the buffers. End it with kt_capture_clear() either way. */
-int kt_group_glance(const struct kt_group *group, size_t index, struct kt_capture *capture,
-                    struct kt_error *err);
+int kt_group_read_outline(const struct kt_group *group, size_t index, struct kt_capture *capture,
+                          struct kt_error *err);
 /* 0 if it cannot be told. */
 uint64_t kt_group_id(const struct kt_group *group, size_t index);
 void kt_groups_free(struct kt_groups *groups);

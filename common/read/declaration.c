@@ -70,7 +70,7 @@ void kt_declared_free(struct kt_declared *declared)
 }
 
 /* Keeps the members that follow each other inside it. */
-static void drop_strays(struct kt_declared *declared)
+static void drop_misplaced_members(struct kt_declared *declared)
 {
     uint64_t end = 0;
     size_t kept = 0;
@@ -88,16 +88,17 @@ static void drop_strays(struct kt_declared *declared)
 
 /* Debug information leaves out a __grid_constant__ parameter that is not used. A parameter's place
  * is certain when matching sizes from the front and from the back give the same one. */
-static ptrdiff_t place_of(const struct kt_declaration *d, const struct kt_operation *operation,
-                          size_t index)
+static ptrdiff_t match_parameter(const struct kt_declaration *declaration,
+                                 const struct kt_operation *operation, size_t index)
 {
     ptrdiff_t front = -1, back = (ptrdiff_t)operation->parameters.count, end = back;
     for (size_t i = 0; i <= index && front < end; i++)
         while (++front < end &&
-               operation->parameters.items[front].size != d->parameters.items[i].size)
+               operation->parameters.items[front].size != declaration->parameters.items[i].size)
             continue;
-    for (size_t i = d->parameters.count; i-- > index && back >= 0;)
-        while (--back >= 0 && operation->parameters.items[back].size != d->parameters.items[i].size)
+    for (size_t i = declaration->parameters.count; i-- > index && back >= 0;)
+        while (--back >= 0 &&
+               operation->parameters.items[back].size != declaration->parameters.items[i].size)
             continue;
     return front == back ? front : -1;
 }
@@ -137,18 +138,18 @@ static void drop_if_contradicted(struct kt_declared *declared, struct kt_argumen
 }
 
 /* The parameters of a pack share one name. */
-static void settle_names(struct kt_declaration *d)
+static void drop_unusable_names(struct kt_declaration *declaration)
 {
-    KT_EACH (parameter, d->parameters) {
+    KT_EACH (parameter, declaration->parameters) {
         bool good = parameter->name && kt_is_identifier(parameter->name);
-        for (const struct kt_declared *other = d->parameters.items; good && other < parameter;
-             other++)
+        for (const struct kt_declared *other = declaration->parameters.items;
+             good && other < parameter; other++)
             good = !other->name || strcmp(other->name, parameter->name) != 0;
         /* Those without a name are called argN. */
         if (good && kt_starts_with(parameter->name, "arg") &&
             isdigit((unsigned char)parameter->name[3]))
             good = strtoull(parameter->name + 3, NULL, 10) ==
-                   (size_t)(parameter - d->parameters.items);
+                   (size_t)(parameter - declaration->parameters.items);
         if (!good) {
             free(parameter->name);
             parameter->name = NULL;
@@ -156,36 +157,37 @@ static void settle_names(struct kt_declaration *d)
     }
 }
 
-int kt_declaration_settle(struct kt_declaration *d, const struct kt_name *name,
-                          const struct kt_capture *capture, const struct kt_operation *operation,
-                          struct kt_error *err)
+int kt_declaration_reconcile(struct kt_declaration *declaration, const struct kt_name *name,
+                             const struct kt_capture *capture, const struct kt_operation *operation,
+                             struct kt_error *err)
 {
     size_t count = operation->parameters.count;
-    struct kt_declared *settled = calloc(count + 1, sizeof(*settled));
-    if (!settled)
+    struct kt_declared *matched = calloc(count + 1, sizeof(*matched));
+    if (!matched)
         return kt_no_memory(err);
-    for (size_t i = 0; i < d->parameters.count && d->parameters.count <= count; i++) {
-        ptrdiff_t place = place_of(d, operation, i);
-        struct kt_declared *parameter = &d->parameters.items[i];
+    for (size_t i = 0; i < declaration->parameters.count && declaration->parameters.count <= count;
+         i++) {
+        ptrdiff_t place = match_parameter(declaration, operation, i);
+        struct kt_declared *parameter = &declaration->parameters.items[i];
         if (place < 0)
             continue;
-        settled[place] = *parameter;
+        matched[place] = *parameter;
         *parameter = (struct kt_declared){ .size = parameter->size };
     }
-    KT_EACH (parameter, d->parameters)
+    KT_EACH (parameter, declaration->parameters)
         kt_declared_free(parameter);
-    free(d->parameters.items);
-    d->parameters.items = settled;
-    d->parameters.count = d->parameters.capacity = count;
+    free(declaration->parameters.items);
+    declaration->parameters.items = matched;
+    declaration->parameters.count = declaration->parameters.capacity = count;
     for (size_t i = 0; i < count; i++) {
-        settled[i].size = operation->parameters.items[i].size;
+        matched[i].size = operation->parameters.items[i].size;
         struct kt_argument_type type = kt_signature_captured(name, capture, operation, i);
-        drop_if_contradicted(&settled[i], type);
-        if (!settled[i].members.count)
-            declare_from_name(&settled[i], type);
-        drop_strays(&settled[i]);
+        drop_if_contradicted(&matched[i], type);
+        if (!matched[i].members.count)
+            declare_from_name(&matched[i], type);
+        drop_misplaced_members(&matched[i]);
     }
-    settle_names(d);
+    drop_unusable_names(declaration);
     return 0;
 }
 

@@ -63,9 +63,9 @@ void kt_declared_free(struct kt_declared *declared);
 /* Makes it agree with the capture: afterwards each parameter has an entry, whose members lie within
  * it, and whose name, if any, is an identifier that no other has. What is not declared is taken
  * from the mangled name. */
-int kt_declaration_settle(struct kt_declaration *declaration, const struct kt_name *name,
-                          const struct kt_capture *capture, const struct kt_operation *operation,
-                          struct kt_error *err);
+int kt_declaration_reconcile(struct kt_declaration *declaration, const struct kt_name *name,
+                             const struct kt_capture *capture, const struct kt_operation *operation,
+                             struct kt_error *err);
 void kt_declaration_free(struct kt_declaration *declaration);
 
 bool kt_is_identifier(const char *text);

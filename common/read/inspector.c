@@ -55,9 +55,9 @@ int kt_inspector_read(const struct kt_inspector *inspector, size_t buffer, enum 
 }
 
 /* Adds the differences between two pieces of memory, which lie at `offset` in a view. */
-static void note_changes(struct kt_change *change, const unsigned char *before,
-                         const unsigned char *after, uint64_t offset, size_t size,
-                         enum kt_type type)
+static void add_differences(struct kt_change *change, const unsigned char *before,
+                            const unsigned char *after, uint64_t offset, size_t size,
+                            enum kt_type type)
 {
     size_t unit = kt_type_size(type), first = 0, end = size, count = 0;
     for (size_t i = 0; i < size; i++)
@@ -106,7 +106,7 @@ int kt_inspector_change(const struct kt_inspector *inspector, const struct kt_vi
             kt_inspector_read(inspector, view->region, KT_AFTER, at, new, size, err) < 0)
             status = -1;
         else
-            note_changes(change, old, new, at - view->offset, size, view->type);
+            add_differences(change, old, new, at - view->offset, size, view->type);
     }
     kt_progress_end(&progress);
     free(old);
@@ -218,8 +218,8 @@ int kt_inspector_declare(struct kt_inspector *inspector, const struct kt_declara
     const struct kt_capture *capture = inspector->capture;
     kt_declaration_free(&inspector->declaration);
     inspector->declaration = *declaration;
-    if (kt_declaration_settle(&inspector->declaration, &inspector->name, capture,
-                              &inspector->operation, err) < 0 ||
+    if (kt_declaration_reconcile(&inspector->declaration, &inspector->name, capture,
+                                 &inspector->operation, err) < 0 ||
         kt_pointers_find(&inspector->pointers, capture, &inspector->operation,
                          &inspector->declaration, err) < 0)
         return -1;

@@ -17,7 +17,8 @@
 #define GRACE_AFTER_DEATH (10 * KT_SECOND)
 
 /* Stops at the journal's first record, which describes the process. */
-static int take_process(void *process, const struct kt_record *record, struct kt_error *unused)
+static int copy_process_record(void *process, const struct kt_record *record,
+                               struct kt_error *unused)
 {
     (void)unused;
     if (record->type == KT_RECORD_PROCESS && record->size == sizeof(struct kt_process))
@@ -36,7 +37,7 @@ static bool seems_dead(const char *folder)
                  : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
-    kt_journal_read(fd, take_process, &process, &ignored);
+    kt_journal_read(fd, copy_process_record, &process, &ignored);
     close(fd);
     gethostname(host, sizeof(host) - 1);
     return process.pid > 0 && strncmp(process.host, host, sizeof(host)) == 0 &&
@@ -61,12 +62,12 @@ void kt_await_recorder(const char *folder)
     while (kt_run_liveness(folder) == KT_PROCESS_RUNNING &&
            kt_steady_clock() - grace_start < (seems_dead(folder) ? GRACE_AFTER_DEATH : GRACE))
         kt_poll_pause(grace_start);
-    bool told = false;
+    bool logged = false;
     for (uint64_t start = kt_steady_clock(); kt_run_liveness(folder) == KT_PROCESS_FINISHING;
          kt_poll_pause(start))
-        if (!told && kt_steady_clock() - start > 2 * KT_SECOND) {
+        if (!logged && kt_steady_clock() - start > 2 * KT_SECOND) {
             kt_log("waiting for the recorder of '%s' to finish", folder);
-            told = true;
+            logged = true;
         }
 }
 
@@ -161,19 +162,19 @@ void kt_process_warn(const struct kt_process_view *process, const struct kt_trac
 int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies, struct kt_error *err)
 {
     const struct kt_trace_index *index = kt_trace_index(trace);
-    struct kt_map places = { 0 }; /* in the tallies, plus 1 */
+    struct kt_map indexes = { 0 }; /* in the tallies, plus 1 */
     int status = 0;
     for (uint32_t i = 0; status == 0 && i < index->kernels.count; i++) {
         const struct kt_name *name = kt_trace_kernel_name(trace, i);
         struct kt_digest key = kt_hash_wide(name->mangled, strlen(name->mangled));
-        struct kt_map_entry *place = kt_map_put(&places, key.low, key.high);
-        if (place && !place->number && KT_PUSH(*tallies))
-            tallies->items[(place->number = tallies->count) - 1].name = name;
-        if (place && place->number)
-            tallies->items[place->number - 1].launches += index->kernels.items[i].launches;
+        struct kt_map_entry *entry = kt_map_put(&indexes, key.low, key.high);
+        if (entry && !entry->number && KT_PUSH(*tallies))
+            tallies->items[(entry->number = tallies->count) - 1].name = name;
+        if (entry && entry->number)
+            tallies->items[entry->number - 1].launches += index->kernels.items[i].launches;
         else
             status = kt_no_memory(err);
     }
-    kt_map_clear(&places);
+    kt_map_clear(&indexes);
     return status;
 }

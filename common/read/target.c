@@ -40,7 +40,7 @@ static int parse_query(const char *target, struct query *query, struct kt_error 
 }
 
 /* By its folder's name, or the part after the host: "rank1", or a process id. */
-static bool is_process(const char *name, const char *wanted)
+static bool process_matches(const char *name, const char *wanted)
 {
     const char *dash = strrchr(name, '-');
     return !wanted || !strcmp(name, wanted) || (dash && !strcmp(dash + 1, wanted));
@@ -93,7 +93,7 @@ static int add_run(const struct query *query, struct kt_groups *groups, bool *pr
     struct kt_run_view run;
     int status = kt_run_view_open(&run, query->run, err);
     KT_EACH (process, run) {
-        if (status < 0 || !is_process(process->name, query->process))
+        if (status < 0 || !process_matches(process->name, query->process))
             continue;
         *process_found = true;
         status = add_process(&run, process, query->run, query->id, groups, err);
@@ -114,7 +114,7 @@ static int add_suite(const struct query *query, struct kt_groups *groups, bool *
     for (size_t i = 0; i < index->extents.count; i++) {
         const char *process = index->processes.items[index->extents.items[i].process];
         bool first = !group;
-        if (!is_process(process, query->process))
+        if (!process_matches(process, query->process))
             continue;
         *process_found = true;
         if (query->id && kt_group_id(&(struct kt_group){ .suite = suite }, i) != query->id)

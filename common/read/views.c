@@ -180,7 +180,8 @@ int kt_tensor_visit(const struct kt_inspector *inspector, const struct kt_tensor
     return status;
 }
 
-static bool tally(void *opaque, enum kt_type type, const unsigned char *elements, size_t count)
+static bool add_to_statistics(void *opaque, enum kt_type type, const unsigned char *elements,
+                              size_t count)
 {
     struct kt_statistics *s = opaque;
     size_t unit = kt_type_size(type), looked_at = kt_all_zero(elements, count * unit) ? 1 : count;
@@ -218,7 +219,8 @@ int kt_tensor_statistics(const struct kt_inspector *inspector, const struct kt_t
         for (stop = at; stop < end && !kt_digest_is_dropped(blob.digests[stop / KT_CHUNK_SIZE]);)
             stop = kt_min(kt_round_down(stop, KT_CHUNK_SIZE) + KT_CHUNK_SIZE, end);
         struct kt_tensor part = { .view = { view->region, at, (stop - at) / unit, view->type } };
-        if (stop > at && kt_tensor_visit(inspector, &part, phase, tally, statistics, err) < 0)
+        if (stop > at &&
+            kt_tensor_visit(inspector, &part, phase, add_to_statistics, statistics, err) < 0)
             return -1;
     }
     return 0;

@@ -128,41 +128,41 @@ void kt_remove_tree(const char *path)
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-int kt_atomic_file_begin(struct kt_atomic_file *draft, const char *path, struct kt_error *err)
+int kt_atomic_file_begin(struct kt_atomic_file *file, const char *path, struct kt_error *err)
 {
     struct stat info;
     if (!*path)
         return kt_fail(err, "the name of the file to write is empty");
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return kt_fail(err, "cannot write '%s': it is not a regular file", path);
-    if (kt_path(draft->path, err, "%s", path) < 0 ||
-        kt_path(draft->temporary, err, "%s.%d" KT_PARTIAL_SUFFIX, path, gettid()) < 0)
+    if (kt_path(file->path, err, "%s", path) < 0 ||
+        kt_path(file->temporary, err, "%s.%d" KT_PARTIAL_SUFFIX, path, gettid()) < 0)
         return -1;
-    unlink(draft->temporary); /* left by a dead process that had this id */
+    unlink(file->temporary); /* left by a dead process that had this id */
     return 0;
 }
 
-int kt_atomic_file_end(struct kt_atomic_file *draft, int status, struct kt_error *err)
+int kt_atomic_file_end(struct kt_atomic_file *file, int status, struct kt_error *err)
 {
-    if (status == 0 && rename(draft->temporary, draft->path) < 0)
-        status = kt_fail(err, "cannot write '%s': %s", draft->path, strerror(errno));
+    if (status == 0 && rename(file->temporary, file->path) < 0)
+        status = kt_fail(err, "cannot write '%s': %s", file->path, strerror(errno));
     /* HDF5 keeps a file open when it fails to close it, so unlinking alone frees no space. */
-    if (status < 0 && (truncate(draft->temporary, 0) == 0 || errno != ENOENT))
-        unlink(draft->temporary);
+    if (status < 0 && (truncate(file->temporary, 0) == 0 || errno != ENOENT))
+        unlink(file->temporary);
     return status;
 }
 
 int kt_write_file(const char *path, kt_file_writer *write, const void *what, struct kt_error *err)
 {
-    struct kt_atomic_file draft;
-    if (kt_atomic_file_begin(&draft, path, err) < 0)
+    struct kt_atomic_file file;
+    if (kt_atomic_file_begin(&file, path, err) < 0)
         return -1;
-    FILE *out = fopen(draft.temporary, "wxe");
+    FILE *out = fopen(file.temporary, "wxe");
     if (!out)
         return kt_fail(err, "cannot write '%s': %s", path, strerror(errno));
     int status = write(out, what, err);
     bool failed = ferror(out);
     if ((fclose(out) != 0 || failed) && status == 0)
         status = kt_fail_unavailable(err, "cannot write '%s': %s", path, strerror(errno));
-    return kt_atomic_file_end(&draft, status, err);
+    return kt_atomic_file_end(&file, status, err);
 }

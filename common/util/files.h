@@ -1,4 +1,4 @@
-/* Paths, folders and files. Those that ktrace writes appear whole or not at all: write a draft,
+/* Paths, folders and files. Those that ktrace writes appear whole or not at all: write a file,
  * close it, rename it. */
 #ifndef KT_FILES_H
 #define KT_FILES_H
@@ -37,12 +37,12 @@ struct kt_atomic_file {
 };
 #define KT_PARTIAL_SUFFIX ".part"
 
-int kt_atomic_file_begin(struct kt_atomic_file *draft, const char *path, struct kt_error *err);
-/* Publishes the draft when `status` is 0 and removes it otherwise. Returns the final status. */
-int kt_atomic_file_end(struct kt_atomic_file *draft, int status, struct kt_error *err);
+int kt_atomic_file_begin(struct kt_atomic_file *file, const char *path, struct kt_error *err);
+/* Publishes the file when `status` is 0 and removes it otherwise. Returns the final status. */
+int kt_atomic_file_end(struct kt_atomic_file *file, int status, struct kt_error *err);
 
 typedef int kt_file_writer(FILE *out, const void *what, struct kt_error *err);
-/* Writes a file through a draft. `write` need not check its output for errors. */
+/* Writes a file through a file. `write` need not check its output for errors. */
 int kt_write_file(const char *path, kt_file_writer *write, const void *what, struct kt_error *err);
 
 #endif

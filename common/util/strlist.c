@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-int kt_strlist_add(struct kt_strlist *texts, const char *text, size_t length)
+int kt_strlist_add(struct kt_strlist *list, const char *text, size_t length)
 {
-    char *copy = strndup(text, length), **slot = copy ? KT_PUSH(*texts) : NULL;
+    char *copy = strndup(text, length), **slot = copy ? KT_PUSH(*list) : NULL;
     if (!slot) {
         free(copy);
         return -1;
     }
     *slot = copy;
-    return (int)texts->count - 1;
+    return (int)list->count - 1;
 }
 
-int kt_strlist_format(struct kt_strlist *texts, const char *format, ...)
+int kt_strlist_format(struct kt_strlist *list, const char *format, ...)
 {
     char *text;
     va_list args;
@@ -25,23 +25,23 @@ int kt_strlist_format(struct kt_strlist *texts, const char *format, ...)
     va_end(args);
     if (length < 0)
         return -1;
-    int index = kt_strlist_add(texts, text, (size_t)length);
+    int index = kt_strlist_add(list, text, (size_t)length);
     free(text);
     return index;
 }
 
-bool kt_strlist_contains(const struct kt_strlist *texts, const char *text)
+bool kt_strlist_contains(const struct kt_strlist *list, const char *text)
 {
-    KT_EACH (item, *texts)
+    KT_EACH (item, *list)
         if (strcmp(*item, text) == 0)
             return true;
     return false;
 }
 
-void kt_strlist_free(struct kt_strlist *texts)
+void kt_strlist_free(struct kt_strlist *list)
 {
-    KT_EACH (text, *texts)
+    KT_EACH (text, *list)
         free(*text);
-    free(texts->items);
-    *texts = (struct kt_strlist){ 0 };
+    free(list->items);
+    *list = (struct kt_strlist){ 0 };
 }

@@ -10,11 +10,11 @@ struct kt_strlist {
 };
 
 /* Adds a copy of at most `length` bytes. Returns its index, or -1 when memory runs out. */
-int kt_strlist_add(struct kt_strlist *texts, const char *text, size_t length);
+int kt_strlist_add(struct kt_strlist *list, const char *text, size_t length);
 /* The same, for what printf() would print. */
-int kt_strlist_format(struct kt_strlist *texts, const char *format, ...)
+int kt_strlist_format(struct kt_strlist *list, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-bool kt_strlist_contains(const struct kt_strlist *texts, const char *text);
-void kt_strlist_free(struct kt_strlist *texts);
+bool kt_strlist_contains(const struct kt_strlist *list, const char *text);
+void kt_strlist_free(struct kt_strlist *list);
 
 #endif

@@ -225,7 +225,7 @@ static int list_spans(const struct kt_group *group, const size_t *cases, size_t 
     int status = 0;
     for (size_t i = 0; status == 0 && i < count; i++) {
         struct kt_capture capture;
-        kt_group_glance(group, cases[i], &capture, &(struct kt_error){ 0 });
+        kt_group_read_outline(group, cases[i], &capture, &(struct kt_error){ 0 });
         KT_EACH (buffer, capture.buffers) {
             struct kt_span span = { kt_round_down(buffer->address, KT_GRANULE),
                                     kt_round_up(buffer->address + buffer->size, KT_GRANULE), 0 },

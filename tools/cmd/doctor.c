@@ -13,7 +13,7 @@
 #include "tools/output/shell.h"
 
 /* A check returns 0 or -1, and either way leaves what it found in `found`. */
-#define FINE(found, ...) (kt_error_set((found), KT_EXIT_OK, __VA_ARGS__), 0)
+#define PASS(found, ...) (kt_error_set((found), KT_EXIT_OK, __VA_ARGS__), 0)
 
 static int check_library(struct kt_error *found)
 {
@@ -23,7 +23,7 @@ static int check_library(struct kt_error *found)
         return -1;
     if (access(recorder, X_OK) < 0)
         return kt_fail_unavailable(found, "cannot run '%s': %s", recorder, strerror(errno));
-    return FINE(found, "%s", library);
+    return PASS(found, "%s", library);
 }
 
 static int check_gpu(struct kt_error *found)
@@ -43,7 +43,7 @@ static int check_gpu(struct kt_error *found)
             "the driver is for CUDA %d, and this ktrace was built with CUDA %d; "
             "build it with the older toolkit",
             version / 1000, CUDA_VERSION / 1000);
-    return FINE(found, "%s (sm_%u), %d in all; the driver is for CUDA %d.%d", name, capability,
+    return PASS(found, "%s (sm_%u), %d in all; the driver is for CUDA %d.%d", name, capability,
                 count, version / 1000, version % 1000 / 10);
 }
 
@@ -52,7 +52,7 @@ static int check_cupti(struct kt_error *found)
     uint32_t version;
     if (kt_cupti_load(found) < 0 || KT_CUPTI(found, cuptiGetVersion, &version) < 0)
         return -1;
-    return FINE(found, "%s (API version %u)", kt_cupti.path, version);
+    return PASS(found, "%s (API version %u)", kt_cupti.path, version);
 }
 
 static int check_compiler(struct kt_error *found)
@@ -63,7 +63,7 @@ static int check_compiler(struct kt_error *found)
     if (kt_find_program("make", make))
         return kt_fail_unavailable(found,
                                    "make is not on the PATH; only generated projects need it");
-    return FINE(found, "%s", nvcc);
+    return PASS(found, "%s", nvcc);
 }
 
 static int check_parser(struct kt_error *found)
@@ -72,7 +72,7 @@ static int check_parser(struct kt_error *found)
     if (kt_source_parser_path(&path, found) < 0)
         return kt_error_wrap(
             found, "only for cutting a kernel out of its source, and for its arguments' names");
-    return FINE(found, "%s", path);
+    return PASS(found, "%s", path);
 }
 
 static int check_folder(struct kt_error *found)
@@ -80,7 +80,7 @@ static int check_folder(struct kt_error *found)
     if (access(".", W_OK) < 0)
         return kt_fail_unavailable(found, "cannot write here (%s); name a run's folder with -o",
                                    strerror(errno));
-    return FINE(found, "runs can be written here");
+    return PASS(found, "runs can be written here");
 }
 
 static const struct {
@@ -99,13 +99,13 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     (void)invocation, (void)err;
     for (size_t i = 0; i < KT_COUNT(checks); i++) {
         struct kt_error found;
-        bool fine = checks[i].check(&found) == 0;
+        bool passed = checks[i].check(&found) == 0;
         printf("%-8s %-9s %s\n",
-               fine               ? "ok"
+               passed             ? "ok"
                : checks[i].needed ? "MISSING"
                                   : "note",
                checks[i].name, kt_sanitize(found.message));
-        ready &= fine || !checks[i].needed;
+        ready &= passed || !checks[i].needed;
     }
     puts(ready ? "ktrace can trace, capture and replay here."
                : "ktrace cannot trace here. It can still list, show, export, pack and generate.");

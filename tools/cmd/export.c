@@ -13,16 +13,16 @@
 
 enum { FORMAT, OUT, AS, SOURCE, SHARE };
 
-struct viewed {
+struct capture_export {
     struct kt_inspector inspector;
     struct kt_tensors tensors;
 };
 
 static int export_capture(FILE *out, const void *what, struct kt_error *err)
 {
-    const struct viewed *viewed = what;
-    return kt_describe_capture(&(struct kt_json){ .out = out }, &viewed->inspector,
-                               &viewed->tensors, true, err);
+    const struct capture_export *exported = what;
+    return kt_describe_capture(&(struct kt_json){ .out = out }, &exported->inspector,
+                               &exported->tensors, true, err);
 }
 
 static int write_json(const char *path, kt_file_writer *write, const void *what,
@@ -35,14 +35,15 @@ static int write_json(const char *path, kt_file_writer *write, const void *what,
     return kt_write_file(path, write, what, err);
 }
 
-static int view(const struct kt_invocation *invocation, struct viewed *viewed, struct kt_error *err)
+static int open_capture(const struct kt_invocation *invocation, struct capture_export *exported,
+                        struct kt_error *err)
 {
     const struct kt_source_hints hints = { .source = invocation->values[SOURCE] };
-    if (kt_target_inspect(invocation->operands[0], &viewed->inspector, err) < 0 ||
-        (hints.source && kt_inspector_load_types(&viewed->inspector, &hints, err) < 0) ||
-        kt_inspector_load_types_for(&viewed->inspector, invocation->views, err) < 0)
+    if (kt_target_inspect(invocation->operands[0], &exported->inspector, err) < 0 ||
+        (hints.source && kt_inspector_load_types(&exported->inspector, &hints, err) < 0) ||
+        kt_inspector_load_types_for(&exported->inspector, invocation->views, err) < 0)
         return -1;
-    return kt_tensors_parse(&viewed->inspector, invocation->views, &viewed->tensors, err);
+    return kt_tensors_parse(&exported->inspector, invocation->views, &exported->tensors, err);
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
@@ -54,7 +55,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     const char *capture_flag = invocation->views[0]         ? "--as"
                                : invocation->values[SOURCE] ? "--source"
                                                             : NULL;
-    struct viewed viewed = { 0 };
+    struct capture_export exported = { 0 };
     if (format && !npy && !perfetto && strcasecmp(format, "json") != 0)
         return kt_fail(err,
                        "--format: '%s' is not a format that this build writes; it has json, "
@@ -71,12 +72,12 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         return write_json(path, kt_perfetto_write, target, err);
     if (!npy && !capture_flag && kt_target_is_run(target))
         return write_json(path, kt_run_json_write, target, err);
-    int status = view(invocation, &viewed, err);
+    int status = open_capture(invocation, &exported, err);
     if (status == 0)
-        status = npy ? kt_npy_export(path, &viewed.inspector, &viewed.tensors, err)
-                     : write_json(path, export_capture, &viewed, err);
-    free(viewed.tensors.items);
-    kt_inspector_close(&viewed.inspector);
+        status = npy ? kt_npy_export(path, &exported.inspector, &exported.tensors, err)
+                     : write_json(path, export_capture, &exported, err);
+    free(exported.tensors.items);
+    kt_inspector_close(&exported.inspector);
     return status;
 }
 

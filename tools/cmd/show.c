@@ -252,25 +252,27 @@ static int print_buffer(const struct kt_inspector *inspector, size_t index, stru
 static int print_buffers(const struct kt_inspector *inspector, bool all, struct kt_error *err)
 {
     const struct kt_capture *capture = inspector->capture;
-    size_t shown = 0, dull = 0;
+    size_t shown = 0, untouched_variables = 0;
     fputs(capture->buffers.count ? "\nbuffers\n" : "", stdout);
     for (size_t i = 0; i < capture->buffers.count; i++) {
         bool changed = inspector->changes[i].bytes != 0;
         if (!all && inspector->as_loaded[i] && !changed &&
             capture->buffers.items[i].reason == KT_REASON_MODULE) {
-            dull++;
+            untouched_variables++;
         } else if (all || shown < (changed ? 2 : 1) * (size_t)BUFFERS_SHOWN) {
             if (print_buffer(inspector, i, err) < 0)
                 return -1;
             shown++;
         }
     }
-    if (dull)
-        printf("  and %zu module %s that had %s initial %s\n", dull,
-               kt_plural(dull, "variable", "variables"), kt_plural(dull, "its", "their"),
-               kt_plural(dull, "value", "values"));
-    if (shown + dull < capture->buffers.count)
-        printf("  and %zu more, which --all lists\n", capture->buffers.count - shown - dull);
+    if (untouched_variables)
+        printf("  and %zu module %s that had %s initial %s\n", untouched_variables,
+               kt_plural(untouched_variables, "variable", "variables"),
+               kt_plural(untouched_variables, "its", "their"),
+               kt_plural(untouched_variables, "value", "values"));
+    if (shown + untouched_variables < capture->buffers.count)
+        printf("  and %zu more, which --all lists\n",
+               capture->buffers.count - shown - untouched_variables);
     return 0;
 }
 

@@ -126,7 +126,7 @@ static void name_of(const struct kt_group *group, size_t index, struct kt_name *
 {
     struct kt_capture capture;
     *name = (struct kt_name){ 0 };
-    if (kt_group_glance(group, index, &capture, &(struct kt_error){ 0 }) == 0 &&
+    if (kt_group_read_outline(group, index, &capture, &(struct kt_error){ 0 }) == 0 &&
         capture.names.count && kt_name_parse(name, kt_capture_kernel(&capture)) < 0)
         kt_name_free(name);
     kt_capture_clear(&capture);

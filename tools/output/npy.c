@@ -6,7 +6,7 @@
 #include "common/util/log.h"
 
 /* NULL for the types that are widened. */
-static const char *const descriptions[KT_F64 + 1] = {
+static const char *const numpy_dtypes[KT_F64 + 1] = {
     [KT_U8] = "|u1",  [KT_I8] = "|i1",  [KT_U16] = "<u2", [KT_I16] = "<i2",
     [KT_U32] = "<u4", [KT_I32] = "<i4", [KT_U64] = "<u8", [KT_I64] = "<i8",
     [KT_F16] = "<f2", [KT_F32] = "<f4", [KT_F64] = "<f8",
@@ -20,7 +20,7 @@ struct array {
 
 static bool put_elements(void *out, enum kt_type type, const unsigned char *elements, size_t count)
 {
-    if (descriptions[type])
+    if (numpy_dtypes[type])
         return fwrite(elements, kt_type_size(type), count, out) == count;
     for (size_t i = 0; i < count; i++) {
         float wide = (float)kt_value_number(type, elements + i * kt_type_size(type));
@@ -33,11 +33,11 @@ static int write_array(FILE *out, const void *what, struct kt_error *err)
 {
     enum { DATA_START = 256, PREFIX = 10 }; /* room for the longest shape, and aligned */
     const struct array *a = what;
-    const char *description = descriptions[a->tensor->view.type];
+    const char *dtype = numpy_dtypes[a->tensor->view.type];
     fwrite((unsigned char[PREFIX]){ 0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, DATA_START - PREFIX, 0 },
            1, PREFIX, out);
     int length = PREFIX + fprintf(out, "{'descr': '%s', 'fortran_order': False, 'shape': (",
-                                  description ? description : "<f4");
+                                  dtype ? dtype : "<f4");
     for (size_t i = 0; i < a->tensor->rank; i++)
         length += fprintf(out, "%" PRIu64 ",", a->tensor->shape[i]);
     fprintf(out, "%-*s\n", DATA_START - length - 1, ")}");

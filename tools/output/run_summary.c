@@ -57,11 +57,11 @@ static void suggest_capture(const struct totals *totals, char **command)
 static void suggest_reading(const char *run, const struct kt_run_view *view,
                             const struct totals *totals)
 {
-    const struct kt_process_view *holder = view->items;
-    while (!holder->captures.count)
-        holder++;
-    struct kt_target_text first = kt_launch_target(run, view->count > 1 ? holder->name : NULL,
-                                                   kt_run_capture_id(holder->captures.items[0]));
+    const struct kt_process_view *process = view->items;
+    while (!process->captures.count)
+        process++;
+    struct kt_target_text first = kt_launch_target(run, view->count > 1 ? process->name : NULL,
+                                                   kt_run_capture_id(process->captures.items[0]));
     kt_log("next: ktrace replay %s   (or show, or generate -o DIR)",
            kt_shell_word(totals->captures == 1 ? run : first.text).text);
 }
