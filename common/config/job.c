@@ -17,7 +17,8 @@ static const char *getenv_or_empty(const char *name)
 
 int32_t kt_job_rank(void)
 {
-    /* The innermost launcher first: torchrun may run under mpirun, and either under Slurm. */
+    /* The innermost launcher comes first, because torchrun may run under mpirun, and either of
+     * them under Slurm. */
     static const char *const names[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
                                          "SLURM_PROCID" };
     for (size_t i = 0; i < KT_COUNT(names); i++) {
@@ -29,7 +30,7 @@ int32_t kt_job_rank(void)
     return -1;
 }
 
-/* The first line of a file in /proc, or an empty text. */
+/* Reads the first line of a file in /proc, or gives an empty text. */
 static void read_line(const char *path, char *line, int size)
 {
     FILE *file = fopen(path, "re");
@@ -39,7 +40,7 @@ static void read_line(const char *path, char *line, int size)
         fclose(file);
 }
 
-/* A field of /proc/PID/stat, by its number in proc(5). */
+/* Returns a field of /proc/PID/stat, by its number in proc(5). */
 static uint64_t stat_field(pid_t pid, int number)
 {
     char path[64], line[1024];
@@ -71,13 +72,17 @@ static bool started_with_variable(pid_t pid, const char *prefix)
     return found;
 }
 
-/* An interactive shell runs each command as a job of its own, in a new process group. */
+/* Returns whether the parent is an interactive shell. It has a terminal (field 7), and runs each
+ * command in a new process group (field 5) of its own session (field 6). Each such command is a
+ * job of its own. */
 static bool starts_jobs(pid_t parent, pid_t child)
 {
     return stat_field(parent, 7) != 0 && stat_field(parent, 5) != stat_field(child, 5) &&
            stat_field(parent, 6) == stat_field(child, 6);
 }
 
+/* Describes a job by the root of its process tree: the boot, that process's id and its start
+ * time (field 22), which together are never reused. */
 static void describe_tree(pid_t pid, char *text, size_t size)
 {
     char boot[64];
@@ -90,6 +95,7 @@ static void describe_tree(pid_t pid, char *text, size_t size)
     snprintf(text, size, "%s %d %" PRIu64, boot, pid, stat_field(pid, 22));
 }
 
+/* Describes a job by the id that its launcher gave it. Returns false without such a launcher. */
 static bool describe_launcher(char *text, size_t size)
 {
     const char *run = getenv_or_empty("TORCHELASTIC_RUN_ID");
@@ -99,7 +105,8 @@ static bool describe_launcher(char *text, size_t size)
         snprintf(text, size, "pmix %s", getenv_or_empty("PMIX_NAMESPACE"));
     else if (*getenv_or_empty("PMI_KVSNAME"))
         snprintf(text, size, "pmi %s", getenv_or_empty("PMI_KVSNAME"));
-    /* In an interactive allocation, one step runs many unrelated commands. */
+    /* A step of one task does not count, because in an interactive allocation it runs many
+     * unrelated commands. */
     else if (*getenv_or_empty("SLURM_STEP_ID") &&
              strtol(getenv_or_empty("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1)
         snprintf(text, size, "slurm %s.%s", getenv_or_empty("SLURM_JOB_ID"),

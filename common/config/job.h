@@ -1,4 +1,5 @@
-/* Which job a process belongs to, and its rank in it. */
+/* Tells which job a process belongs to, and its rank in it. Processes of one job share a run's
+ * folder, and another job may not write there. */
 #ifndef KT_JOB_H
 #define KT_JOB_H
 
@@ -12,14 +13,15 @@
 
 struct kt_job {
     char id[40];
-    /* "HOST TOKEN", where later jobs may get the same id and only this host can tell them apart. */
+    /* This is "HOST TOKEN" under a launcher that may give later jobs the same id. Only processes
+     * of the same host can then tell the jobs apart. Otherwise it is empty. */
     char on_host[128];
 };
 
-/* -1 outside torchrun, mpirun and Slurm. */
+/* Returns this process's rank, or -1 outside torchrun, mpirun and Slurm. */
 int32_t kt_job_rank(void);
-/* The same for all processes of one job: those of one `ktrace run` or one launcher's job or,
- * failing that, those under the first process that was given the injection variable. */
+/* Returns the same job for all processes under one `ktrace run` or one launcher or, failing
+ * that, under the first process that was given CUDA_INJECTION64_PATH. */
 struct kt_job kt_job_of(pid_t pid);
 
 #endif

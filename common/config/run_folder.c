@@ -40,7 +40,8 @@ static bool has_entry(const char *folder, const char *name)
 
 bool kt_run_is_process(const char *folder)
 {
-    /* The journal first: it goes only after trace.h5 has_entry come. */
+    /* The journal is tested first. It is removed only after trace.h5 has appeared, so in this
+     * order a process that finishes meanwhile is not missed. */
     return has_entry(folder, KT_JOURNAL_FILE) || has_entry(folder, KT_TRACE_FILE);
 }
 
@@ -153,8 +154,8 @@ static bool is_ktrace_file_name(const char *folder, const char *name)
            !strcmp(name, KT_ARMING_FILE);
 }
 
-/* Only files that ktrace names so: whatever else someone has_entry put there stays, with its
- * folder. */
+/* Removes only files with ktrace's own names. Anything else that someone has put there stays,
+ * and so does its folder. */
 static int remove_own_files(const char *run, const char *process, const char *part,
                             struct kt_error *err)
 {
@@ -210,7 +211,7 @@ static int append_line(int fd, const char *line)
 
 enum owner { NOBODY, THIS_JOB, THIS_JOB_ELSEWHERE, ANOTHER_JOB };
 
-/* The job file has_entry the job's id, and then a line for each host that gave one. */
+/* The job file holds the job's id, and then the `on_host` line of each host that has joined. */
 static enum owner owner_of(int fd, const struct kt_job *job)
 {
     FILE *file = fdopen(dup(fd), "r");

@@ -1,4 +1,5 @@
-/* A run's folder: claiming it for a job, and finding the processes and captures in it. */
+/* A run's folder: claiming it for a job, and finding the processes and captures in it.
+ * common/format/run_layout.h has the names of the files and the locks. */
 #ifndef KT_RUN_FOLDER_H
 #define KT_RUN_FOLDER_H
 
@@ -10,7 +11,7 @@
 /* Makes or joins the run that the options name, and gives its path. */
 int kt_run_claim(const struct kt_options *options, const struct kt_job *job, char run[PATH_MAX],
                  struct kt_error *err);
-/* Until this, or the process's end, no other job can take the run. */
+/* Gives up the claim. Until this call or the end of the process, no other job can take the run. */
 void kt_run_release(void);
 /* Removes a run in which no process has left anything. */
 void kt_run_remove_if_empty(const char *run, bool folder_too);
@@ -18,9 +19,9 @@ void kt_run_remove_if_empty(const char *run, bool folder_too);
 void kt_run_set_privacy(bool share);
 
 bool kt_run_is_process(const char *folder);
-/* The names of the process folders, in natural order. */
+/* Adds the names of the process folders, in natural order. */
 int kt_run_processes(const char *run, struct kt_strlist *names, struct kt_error *err);
-/* The names of a process's capture files, in order of id. */
+/* Adds the names of a process's capture files, in order of launch id. */
 int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err);
 int kt_run_capture_path(char path[PATH_MAX], const char *process_folder, uint64_t id,
                         const char *kernel, struct kt_error *err);

@@ -43,8 +43,8 @@ bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank)
     return !options->rank.count || kt_list_has(&options->rank, rank < 0 ? 0 : (uint64_t)rank);
 }
 
-/* With a kernel or a range named and nothing to say which launches, each kernel's first is meant.
- */
+/* Returns whether only each kernel's first launch is meant, which is so when a kernel or a range
+ * is named and nothing says which launches. */
 static bool first_only(const struct kt_options *options)
 {
     return (options->kernel[0] || options->nvtx[0]) && !options->nth.count &&
@@ -72,6 +72,7 @@ bool kt_selection_is_past(const struct kt_options *options, uint64_t id, uint64_
     return first_only(options) && nth >= 1;
 }
 
+/* Lists the three kernel names that are nearest to a query that matched none. */
 static void list_nearest(const char *query, const struct kt_kernel_tally *kernels, size_t count,
                          char *text, size_t size)
 {
@@ -124,7 +125,7 @@ static bool goes_beyond(const struct kt_list *list, uint64_t reached)
     return kt_list_last(list) > reached && kt_list_last(list) != UINT64_MAX;
 }
 
-/* Whether a list names a launch that never came. */
+/* Explains it, and returns true, if --nth or --launch names a launch that never came. */
 static bool explain_unreached(const struct kt_options *options,
                               const struct kt_kernel_tally *kernels, size_t count,
                               struct kt_error *explanation)

@@ -1,22 +1,23 @@
-/* Which launches the options select, and what to say when they selected none. Selectors intersect
- * and never renumber. */
+/* Decides which launches the options select, and explains a selection that captured nothing.
+ * Selectors intersect, and none of them changes how launches are numbered. */
 #ifndef KT_SELECTION_H
 #define KT_SELECTION_H
 
 #include "common/config/options.h"
 #include "common/cuda/names.h"
 
-/* `query` is as for --kernel. */
+/* Returns whether `query`, a value of --kernel, matches the name. */
 bool kt_selection_names(const char *query, const struct kt_name *name);
 bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name);
 /* A collective waits for other processes, so it cannot be replayed alone, and holding it up holds
  * them all up. Such a kernel is wanted only when it is asked for by name. */
 bool kt_selection_skips_collective(const struct kt_options *options, const struct kt_name *name);
-/* For a launch of a wanted kernel, inside the NVTX range if one is named. `first` is whether it is
- * the kernel's first such launch. */
+/* Decides on a launch of a wanted kernel that is inside the NVTX range, if one is named. `first`
+ * is whether it is the kernel's first such launch. */
 bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
                                bool first);
-/* Whether the lists rule out every later launch of a kernel that has come this far. */
+/* Returns whether --nth or --launch rules out every later launch of a kernel that has come this
+ * far. */
 bool kt_selection_is_past(const struct kt_options *options, uint64_t id, uint64_t nth);
 bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank);
 

@@ -1,4 +1,5 @@
-/* Not libelf: this runs inside the application, where ktrace brings no libraries. */
+/* This file reads ELF by hand and not with libelf, because it runs inside the application, where
+ * ktrace brings no libraries. */
 #include "common/cuda/cubin.h"
 
 #include <elf.h>
@@ -61,7 +62,7 @@ static bool open_image(struct image *image)
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_machine != EM_CUDA || !in_bounds(image, header.e_shoff, sizeof(first)))
         return false;
-    /* Counts too large for the header are kept in the first section. */
+    /* ELF keeps counts that are too large for its header in the first section. */
     memcpy(&first, image->bytes + header.e_shoff, sizeof(first));
     image->sections_at = header.e_shoff;
     image->section_count = header.e_shnum ? header.e_shnum : first.sh_size;
@@ -132,7 +133,8 @@ static int by_position(const void *left, const void *right)
                                     : kt_order(a->offset, b->offset);
 }
 
-/* For bsearch(): 0 when the variable in_bounds the whole place. */
+/* Compares a range with a variable for bsearch(). They are equal when the variable contains the
+ * whole range. */
 static int by_containment(const void *key, const void *item)
 {
     const struct kt_cubin_variable *place = key, *variable = item;
@@ -174,7 +176,8 @@ static int read_relocations(struct kt_cubin *cubin, const struct image *image,
         if (!read_entry(image, &image->symbols, ELF64_R_SYM(entry.r_info), &target, sizeof(target)))
             continue;
         bool code = ELF64_ST_TYPE(target.st_info) == STT_FUNC;
-        /* An address in the function's own section is one to return to. */
+        /* An address in the function's own section is a return address, and not a function
+         * pointer. */
         if (section.sh_flags & SHF_EXECINSTR)
             cubin->takes_code_addresses |=
                 code && ELF64_R_TYPE(entry.r_info) == R_CUDA_ABS32_LO_32 &&

@@ -1,5 +1,6 @@
-/* What ktrace needs from a cubin's symbols. A cubin may come from a stranger's capture, so every
- * offset is checked. Results borrow from the image. */
+/* Reads what ktrace needs from a cubin's symbols and relocations. A cubin may come from a
+ * stranger's capture, so every offset is checked. The results point into the image, which must
+ * outlive them. */
 #ifndef KT_CUBIN_H
 #define KT_CUBIN_H
 
@@ -25,11 +26,11 @@ struct kt_cubin {
     KT_ARRAY(const char *) kernels;
     KT_ARRAY(struct kt_cubin_variable) variables;
     KT_ARRAY(struct kt_cubin_slot) slots;
-    bool takes_code_addresses; /* in its code, with -rdc or -G */
-    bool uses_heap;            /* device-side malloc() or free() */
+    bool takes_code_addresses; /* its instructions take function addresses, as with -rdc or -G */
+    bool uses_heap;            /* it calls malloc() or free() on the device */
 };
 
-/* End it with kt_cubin_free(), also after a failure. */
+/* The caller ends `cubin` with kt_cubin_free(), also after a failure. */
 int kt_cubin_read(struct kt_cubin *cubin, const void *image, size_t size, struct kt_error *err);
 void kt_cubin_free(struct kt_cubin *cubin);
 bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name);

@@ -16,7 +16,8 @@ static void add_toolkit(struct kt_strlist *folders, const char *root)
         kt_strlist_format(folders, "%s/%s", root, inside[i]);
 }
 
-/* Calls `add` on each PARENT/START.../END, in the order of their names. */
+/* Calls `add` with PARENT/NAME followed by `end`, for each NAME in `parent` that begins with
+ * `start`, in alphabetical order. */
 static void add_each(struct kt_strlist *folders, const char *parent, const char *start,
                      const char *end, void (*add)(struct kt_strlist *, const char *))
 {
@@ -50,7 +51,8 @@ static void add_packages(struct kt_strlist *folders, const char *packages)
         add_each(folders, nvidia, "cu", "/lib", add_folder);
 }
 
-/* What pip installs into: an environment, ~/.local, or the folder of --target. */
+/* Adds the folders under a prefix that pip installs into: an environment, ~/.local, or the
+ * folder of --target. */
 static void add_prefix(struct kt_strlist *folders, const char *prefix)
 {
     char lib[PATH_MAX];
@@ -73,6 +75,7 @@ static void add_list(struct kt_strlist *folders, const char *list,
     free(copy);
 }
 
+/* The path of a file that the process has loaded can reveal where its packages are installed. */
 struct path_hint {
     const char *part; /* of a loaded file's path; what comes before it is given to `add` */
     void (*add)(struct kt_strlist *, const char *);
@@ -88,7 +91,8 @@ static int follow_hint(struct dl_phdr_info *loaded, size_t size, void *data)
         snprintf(path, sizeof(path), "%s", loaded->dlpi_name);
     else if (!realpath("/proc/self/exe", path))
         return 0;
-    /* From the right, so that an environment may be in a folder of that name too. */
+    /* The search goes from the right, because a folder above the environment may have the same
+     * name. */
     for (part = path + strlen(path); part > path; part--)
         if (kt_starts_with(part, path_hint->part)) {
             *part = '\0';
@@ -98,7 +102,8 @@ static int follow_hint(struct dl_phdr_info *loaded, size_t size, void *data)
     return 0;
 }
 
-/* The application's own packages come first, so that it meets no other copy than it would load. */
+/* The application's own packages come first, so that ktrace loads the copy of CUPTI that the
+ * application would load itself. */
 void kt_cupti_add_python_folders(struct kt_strlist *folders)
 {
     struct path_hint hints[] = { { "/libcupti.so.", add_folder, folders },
@@ -119,7 +124,9 @@ void kt_cupti_add_python_folders(struct kt_strlist *folders)
     add_prefix(folders, "/usr/local");
 }
 
-/* A package that was built under /tmp names a folder that, on another machine, anyone can make. */
+/* A package that was built under /tmp names a toolkit folder that anyone can create on another
+ * machine. A path is therefore trusted only if each part of it that lies in a world-writable
+ * folder belongs to root or to this user. */
 static bool is_trusted(const char *folder)
 {
     char path[PATH_MAX];

@@ -8,7 +8,8 @@
 #include "common/cuda/cupti_folders.h"
 #include "common/util/files.h"
 
-/* Records are laid out as the loaded library pleases, so only this build's major will do. */
+/* The layout of CUPTI's records changes between major versions, so only the major version that
+ * ktrace was compiled against will do. */
 #define MAJOR (CUDA_VERSION / 1000)
 #define OLDEST_MAJOR 12
 
@@ -37,7 +38,8 @@ static void *open_first(const struct kt_strlist *folders)
     return library;
 }
 
-/* Another major's CUPTI is looked at, never loaded. */
+/* Says why no CUPTI was loaded. One of another major version is named in the message, but never
+ * loaded. */
 static void explain_absence(struct kt_strlist *folders, struct kt_error *err)
 {
     char path[PATH_MAX];

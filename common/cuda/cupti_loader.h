@@ -1,5 +1,6 @@
-/* CUPTI, loaded by hand: the driver says nothing when an injected library fails to link, and a
- * user must hear why there is no trace. */
+/* Loads CUPTI with dlopen(). If the injected library linked to it and it were missing, the
+ * driver would skip the injection in silence, and the user would never learn why there is no
+ * trace. */
 #ifndef KT_CUPTI_LOADER_H
 #define KT_CUPTI_LOADER_H
 
@@ -27,6 +28,7 @@ extern struct kt_cupti kt_cupti;
 
 /* Fills kt_cupti, from the copy that the process already has if there is one. */
 int kt_cupti_load(struct kt_error *err);
+/* Returns 0 for success, or else -1 with the call and the name of its result in `err`. */
 int kt_cupti_check(CUptiResult result, const char *call, struct kt_error *err);
 
 #define KT_CUPTI(err, function, ...)                                                               \

@@ -43,7 +43,8 @@ int kt_driver_start(struct kt_error *err)
 
 void kt_forget_injection(void)
 {
-    /* Left over from tracing, it would trace a replay, and take its addresses. */
+    /* The variable is often left over from tracing. The injected library would then trace the
+     * replay, and its own allocations could take the addresses that the replay needs. */
     const char *injected = getenv("CUDA_INJECTION64_PATH");
     if (injected && strstr(injected, "libktrace"))
         unsetenv("CUDA_INJECTION64_PATH");

@@ -1,4 +1,5 @@
-/* The CUDA driver, loaded when it is first needed, so that reading a capture needs no GPU. */
+/* The CUDA driver's functions. They are loaded with dlopen() when first needed, so that reading
+ * a capture needs no GPU. To use another function, add it to the list below. */
 #ifndef KT_DRIVER_H
 #define KT_DRIVER_H
 
@@ -49,7 +50,7 @@ struct kt_driver {
 
 extern struct kt_driver kt_cu;
 
-/* Fills kt_cu. Calls nothing in the driver. */
+/* Fills kt_cu, without calling anything in the driver. */
 int kt_driver_load(struct kt_error *err);
 /* Loads and initialises the driver, and fails when there is no GPU. */
 int kt_driver_start(struct kt_error *err);
@@ -58,23 +59,25 @@ void kt_forget_injection(void);
 const char *kt_driver_error_name(CUresult result);
 int kt_driver_check(CUresult result, const char *call, struct kt_error *err);
 
-/* 90 for sm_90. */
+/* Gives a device's compute capability as one number: 90 for sm_90. */
 int kt_driver_capability(CUdevice device, uint32_t *capability, struct kt_error *err);
-/* Polls an event for at most `limit` nanoseconds; then gives CUDA_ERROR_NOT_READY. */
+/* Polls an event, and returns CUDA_ERROR_NOT_READY after `limit` nanoseconds. A synchronising
+ * call would have no deadline, and could break another thread's stream capture. */
 CUresult kt_driver_await(CUevent event, uint64_t limit);
 
 /* Launch attributes for which CUDA 12.4 has no names. */
 #define KT_PREFERRED_CLUSTER_DIMENSION 11
 #define KT_PREFERRED_CARVEOUT 14
 
-/* The size of a launch attribute's value, or 0 for one that means nothing in another process. */
+/* Returns the size of a launch attribute's value, or 0 for an attribute that means nothing in
+ * another process and so is not captured. */
 size_t kt_launch_attribute_size(unsigned id);
-/* Names without their CU_..._ATTRIBUTE_ prefix, or NULL. Only function attributes that a program
- * can set have one. */
+/* These return an attribute's name without its CU_..._ATTRIBUTE_ prefix, or NULL. Of the
+ * function attributes, only those that a program can set have a name. */
 const char *kt_launch_attribute_name(unsigned id);
 const char *kt_function_setting_name(unsigned id);
 
-/* Calls a driver function: 0, or -1 with its name and its error in `err`. */
+/* Calls a driver function. Yields 0, or -1 with the function's name and its error in `err`. */
 #define KT_CU(err, function, ...) kt_driver_check(kt_cu.function(__VA_ARGS__), #function, (err))
 
 #endif

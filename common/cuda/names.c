@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Substitutions let a short name expand exponentially. */
+/* Substitutions let a short mangled name expand exponentially, so the output is limited. */
 #define DEMANGLED_LIMIT (256 * KT_KIB)
 
 struct span {
@@ -35,7 +35,7 @@ static bool demangle_into(struct output *out, const char *mangled, int flags)
            KT_PUSH(out->text);
 }
 
-/* How many of a node's `left` and `right` are subtrees, if `left` is one at all. */
+/* Returns how many of a node's `left` and `right` can be subtrees, starting with `left`. */
 static int subtree_count(const struct demangle_component *node)
 {
     switch (node->type) {
@@ -122,9 +122,9 @@ static bool has_at(struct span span, const char *at, const char *text)
     return (size_t)(span.end - at) >= strlen(text) && memcmp(at, text, strlen(text)) == 0;
 }
 
-/* The length of the operator at `c` if it holds a '<' or '>' that is no bracket, or 0. A doubtful
- * case, such as "A<T>::n<m", leaves a bracket open: what follows is then not split, rather than
- * split wrongly. */
+/* Returns the length of the operator at `c` if it holds a '<' or '>' that is not a bracket, and
+ * otherwise 0. A doubtful case, such as "A<T>::n<m", leaves a bracket open. What follows is then
+ * not split at all, which is better than splitting it wrongly. */
 static size_t operator_at(struct span span, const char *c, bool shifts)
 {
     static const char *const unmistakable[] = { "<=>", "<<", "<=", ">=", "->" };
@@ -149,8 +149,8 @@ enum search {
     FIRST_IN_TYPES, /* the demangler's own text, where ">>" may be a shift: it closes with "> >" */
 };
 
-/* A place outside all brackets where `mark` starts, or NULL. The demangler puts round brackets
- * around a greater-than, so '<' and '>' count only outside them. */
+/* Returns a place outside all brackets where `mark` starts, or NULL. The demangler puts round
+ * brackets around a greater-than, so '<' and '>' count as brackets only outside those. */
 static const char *find_outside(struct span span, const char *mark, enum search search)
 {
     const char *found = NULL;
@@ -340,6 +340,7 @@ size_t kt_name_distance(const struct kt_name *name, const char *query)
             row[j + 1] = best;
         }
     }
-    /* A part of a long name is nearer than any misspelling. */
+    /* The distance is Levenshtein's, doubled so that a query that is part of the name ranks
+     * before any misspelling. */
     return strcasestr(name->bare, query) ? kt_min(row[length], 1) : 2 * row[length];
 }

@@ -7,7 +7,7 @@
 #include "common/cuda/scan_kernel.h"
 
 #if __CUDA_ARCH__ >= 700
-#define IN_PLACE __grid_constant__ // or each thread would copy the arguments to index them
+#define IN_PLACE __grid_constant__ // otherwise each thread copies the arguments to index them
 #else
 #define IN_PLACE
 #endif
@@ -27,7 +27,8 @@ __constant__ const uint64_t initial_accumulators[8] = {
     0x85ebca77c2b2ae63, 0x85ebca77, 0x27d4eb2f165667c5, prime32_1,
 };
 
-// Reads nothing beyond the chunk: the next byte may not be mapped.
+// Loads a word that is unaligned or crosses the chunk's end. It reads nothing beyond the chunk,
+// because the next byte may not be mapped.
 __device__ __noinline__ uint64_t load_ragged(uint64_t address, uint64_t size, uint64_t offset)
 {
     if (address % 8 == 0 && offset + 8 <= size)
@@ -46,7 +47,8 @@ __device__ ulonglong2 load(const kt_scan_job &job, unsigned offset)
              load_ragged(job.address, job.size, offset + 8) };
 }
 
-// Returns whether the word points into a variable.
+// Looks the word up in the ranges, and records the first pointer into each. Returns whether it
+// points into a module variable.
 __device__ __noinline__ bool search(const kt_scan_arguments &a, uint64_t word, uint64_t holder)
 {
     uint64_t low = 0, high = a.range_count;
@@ -136,7 +138,7 @@ struct lane {
             sums[block][word + upper] = sum;
     }
 
-    // The input's last stripe has a key of its own.
+    // XXH3 uses another key for the last stripe of its input.
     __device__ void note_last(bool is_last_block)
     {
         if (is_last_block && stripe == 7) {

@@ -1,4 +1,5 @@
-/* What the host and the sifting kernel agree on. */
+/* The arguments and results of the scan kernel, which digests chunks of GPU memory, finds
+ * pointers in them and copies them out. Both the host and scan_kernel.cu compile this file. */
 #ifndef KT_SCAN_KERNEL_H
 #define KT_SCAN_KERNEL_H
 
@@ -7,7 +8,7 @@
 #define KT_SCAN_KERNEL "ktrace_sift"
 #define KT_SCAN_THREADS 256
 
-/* One block of threads takes one job: a chunk. */
+/* A job is one chunk, and one block of threads does it. */
 struct kt_scan_job {
     uint64_t address;
     uint64_t size;        /* 0: do nothing */
@@ -36,7 +37,7 @@ struct kt_scan_arguments {
     const struct kt_scan_job *jobs;
     struct kt_scan_result *results;
     const struct kt_scan_range *ranges;
-    uint32_t *seen; /* a flag a range, and then the number of hits */
+    uint32_t *seen; /* a flag for each range, and then the number of hits */
     struct kt_scan_hit *hits;
     uint64_t range_count;
     uint64_t lowest, span; /* of all ranges together; a span of 0 turns the search off */
@@ -45,6 +46,7 @@ struct kt_scan_arguments {
 };
 
 const void *kt_scan_image(void); /* for cuModuleLoadData() */
+/* Fills in XXH3's secret and the keys that are derived from it. */
 void kt_scan_set_keys(struct kt_scan_arguments *arguments);
 
 #endif

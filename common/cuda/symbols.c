@@ -6,7 +6,7 @@
 
 #define STATIC_PREFIX "__nv_static_"
 
-/* With -rdc: __nv_static_<length>_<the file's id>_<the usual name>. */
+/* With -rdc, nvcc names a static symbol __nv_static_<length>_<the file's id>_<the usual name>. */
 static const char *without_static_prefix(const char *name)
 {
     char *end;
@@ -16,8 +16,8 @@ static const char *without_static_prefix(const char *name)
     return length < strlen(end) && length + 2 < strlen(end) ? end + length + 2 : name;
 }
 
-/* The least length of the identifier at `text` if it is one that changes with the build, or 0. A
- * file's id is <8 hex digits>_<length>_<the file's name>_... */
+/* If the identifier at `text` changes with the build, returns the least length that it can have,
+ * and otherwise 0. A file's id is <8 hex digits>_<length>_<the file's name>_... */
 static size_t unstable_length(const char *text)
 {
     static const char *const of_files[] = { "_GLOBAL__N__", "_INTERNAL_" };
@@ -38,7 +38,8 @@ char *kt_symbol_key(const char *name)
 {
     char *key = malloc(strlen(name) + 1), *out = key;
     for (const char *c = without_static_prefix(name); key && *c;) {
-        /* The digits before an identifier may begin with the last ones of the one before. */
+        /* A mangled identifier is preceded by its length. The identifier before it may end in
+         * digits too, so only the last two or three digits of a run are taken as the length. */
         size_t digits = isdigit((unsigned char)*c) ? strspn(c, "0123456789") : 0;
         size_t least = digits >= 2 ? unstable_length(c + digits) : 0, used = 2;
         size_t length = least ? strtoul(c + digits - used, NULL, 10) : 0;

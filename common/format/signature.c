@@ -141,6 +141,8 @@ struct kt_argument_type kt_signature_captured(const struct kt_name *name,
     return type;
 }
 
+/* Returns the buffer that a pointer of known type points into, or -1. The type is KT_U8 if such
+ * elements would not be aligned in that buffer. */
 static ptrdiff_t typed_target(const struct kt_name *name, const struct kt_capture *capture,
                               const struct kt_operation *operation, size_t index,
                               enum kt_type *type)
@@ -162,7 +164,8 @@ void kt_signature_buffer_types(const struct kt_name *name, const struct kt_captu
     enum kt_type type;
     for (size_t i = 0; i < capture->buffers.count; i++)
         types[i] = KT_U8;
-    /* First any pointer's type, then back to bytes wherever another one disagrees. */
+    /* The first pass gives a buffer the type of any pointer into it. The second resets it to
+     * bytes if another pointer disagrees. */
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < operation->parameters.count; i++) {
             ptrdiff_t target = typed_target(name, capture, operation, i, &type);

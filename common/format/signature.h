@@ -1,5 +1,5 @@
-/* What a kernel's mangled name tells about its arguments, and so about the buffers they point to.
- */
+/* Works out what a kernel's mangled name tells about its arguments, and so about the buffers
+ * that they point to. */
 #ifndef KT_SIGNATURE_H
 #define KT_SIGNATURE_H
 
@@ -21,10 +21,12 @@ struct kt_argument_type {
     const char *c_name; /* of `type`, when plain C++ has one and it is the whole of the type */
 };
 
-/* `count` is the number of parameters that the cubin has, and `size` this one's. */
+/* Returns the type of an argument. `count` is the number of parameters that the cubin has, and
+ * `size` the size of this one. The name is not trusted if it has another count. */
 struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t count,
                                               size_t index, size_t size);
-/* The same, but an untyped word that points into a buffer counts as a pointer. */
+/* Does the same for a captured launch, where an untyped 8-byte argument that points into a
+ * buffer counts as a pointer. */
 struct kt_argument_type kt_signature_captured(const struct kt_name *name,
                                               const struct kt_capture *capture,
                                               const struct kt_operation *operation, size_t index);
@@ -32,16 +34,16 @@ struct kt_argument_type kt_signature_captured(const struct kt_name *name,
 void kt_signature_buffer_types(const struct kt_name *name, const struct kt_capture *capture,
                                const struct kt_operation *operation, enum kt_type *types);
 
-/* The lanes of a type such as float3 or dim3, which must have that size; 0 for any other or NULL.
- */
+/* Returns the number of lanes of a vector type such as float3 or dim3, which must have the given
+ * size. Returns 0 for any other type, and for NULL. */
 size_t kt_signature_vector(const char *text, size_t size, enum kt_type *lane);
-/* Whether a class, by its name without namespaces, is a float such as __half. */
+/* Returns whether a class, named without its namespaces, is a float such as __half. */
 bool kt_signature_small_float(const char *name, enum kt_type *type);
-/* Whether it is a number of C++ itself or of <stdint.h>, which a literal can give without a cast.
- */
+/* Returns whether a type is a number of C++ itself or of <stdint.h>, to which a literal can be
+ * assigned without a cast. */
 bool kt_signature_is_builtin(const char *text);
 
-/* The 8 bytes at an offset in a captured argument. */
+/* Returns the 8 bytes at an offset in an argument. They must lie within it. */
 uint64_t kt_argument_word(const struct kt_operation *operation, size_t index, size_t offset);
 
 #endif

@@ -31,10 +31,9 @@ uint64_t kt_group_id(const struct kt_group *group, size_t index)
     struct kt_capture_info info;
     if (!group->suite)
         return kt_run_capture_id(basename(group->files.items[index]));
-    return kt_suite_read_info(group->suite, group->first + index, &info, &(struct kt_error){ 0 }) <
-                   0
-               ? 0
-               : info.id;
+    if (kt_suite_read_info(group->suite, group->first + index, &info, &(struct kt_error){ 0 }) < 0)
+        return 0;
+    return info.id;
 }
 
 void kt_groups_free(struct kt_groups *groups)

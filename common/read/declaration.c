@@ -69,7 +69,7 @@ void kt_declared_free(struct kt_declared *declared)
     *declared = (struct kt_declared){ 0 };
 }
 
-/* Keeps the members that follow each other inside it. */
+/* Drops members that overlap an earlier one or lie outside the parameter. */
 static void drop_misplaced_members(struct kt_declared *declared)
 {
     uint64_t end = 0;
@@ -86,8 +86,9 @@ static void drop_misplaced_members(struct kt_declared *declared)
     declared->members.count = kept;
 }
 
-/* Debug information leaves out a __grid_constant__ parameter that is not used. A parameter's place
- * is certain when matching sizes from the front and from the back give the same one. */
+/* Returns the launch's parameter that a declared one corresponds to, or -1. Debug information
+ * leaves out a __grid_constant__ parameter that is not used, so the two lists can differ. A
+ * match is certain when pairing sizes from the front and from the back gives the same one. */
 static ptrdiff_t match_parameter(const struct kt_declaration *declaration,
                                  const struct kt_operation *operation, size_t index)
 {
@@ -125,7 +126,8 @@ static void declare_from_name(struct kt_declared *declared, struct kt_argument_t
             kt_walk_add(&inner, member);
 }
 
-/* Source that is read without its macros can give other types than those that were compiled. */
+/* Source that is parsed without the build's macros can give other types than were compiled. The
+ * mangled name is then right, so the declared members are dropped. */
 static void drop_if_contradicted(struct kt_declared *declared, struct kt_argument_type type)
 {
     const struct kt_member *whole = declared->members.items;
@@ -137,7 +139,8 @@ static void drop_if_contradicted(struct kt_declared *declared, struct kt_argumen
     declared->members.count = 0;
 }
 
-/* The parameters of a pack share one name. */
+/* Drops names that could not tell one parameter from another. The parameters of a pack, for
+ * example, all share one name. */
 static void drop_unusable_names(struct kt_declaration *declaration)
 {
     KT_EACH (parameter, declaration->parameters) {
@@ -145,7 +148,7 @@ static void drop_unusable_names(struct kt_declaration *declaration)
         for (const struct kt_declared *other = declaration->parameters.items;
              good && other < parameter; other++)
             good = !other->name || strcmp(other->name, parameter->name) != 0;
-        /* Those without a name are called argN. */
+        /* An unnamed parameter is called argN, so no other parameter may have that name. */
         if (good && kt_starts_with(parameter->name, "arg") &&
             isdigit((unsigned char)parameter->name[3]))
             good = strtoull(parameter->name + 3, NULL, 10) ==

@@ -16,7 +16,8 @@
 #define GRACE (400 * KT_MILLISECOND)
 #define GRACE_AFTER_DEATH (10 * KT_SECOND)
 
-/* Stops at the journal's first record, which describes the process. */
+/* Copies the journal's first record, which describes the process, and fails so that reading
+ * stops. */
 static int copy_process_record(void *process, const struct kt_record *record,
                                struct kt_error *unused)
 {
@@ -26,7 +27,8 @@ static int copy_process_record(void *process, const struct kt_record *record,
     return -1;
 }
 
-/* From another PID namespace this can be wrong. */
+/* Returns whether the application ran on this host and its process id is gone. From another PID
+ * namespace this can be wrong, so it only lengthens a wait. */
 static bool seems_dead(const char *folder)
 {
     struct kt_process process = { 0 };
@@ -162,14 +164,16 @@ void kt_process_warn(const struct kt_process_view *process, const struct kt_trac
 int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies, struct kt_error *err)
 {
     const struct kt_trace_index *index = kt_trace_index(trace);
-    struct kt_map indexes = { 0 }; /* in the tallies, plus 1 */
+    struct kt_map indexes = { 0 }; /* by name: the index in the tallies, plus 1 */
     int status = 0;
     for (uint32_t i = 0; status == 0 && i < index->kernels.count; i++) {
         const struct kt_name *name = kt_trace_kernel_name(trace, i);
         struct kt_digest key = kt_hash_wide(name->mangled, strlen(name->mangled));
         struct kt_map_entry *entry = kt_map_put(&indexes, key.low, key.high);
-        if (entry && !entry->number && KT_PUSH(*tallies))
-            tallies->items[(entry->number = tallies->count) - 1].name = name;
+        if (entry && !entry->number && KT_PUSH(*tallies)) {
+            entry->number = tallies->count;
+            tallies->items[entry->number - 1].name = name;
+        }
         if (entry && entry->number)
             tallies->items[entry->number - 1].launches += index->kernels.items[i].launches;
         else

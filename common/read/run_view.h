@@ -1,4 +1,5 @@
-/* The processes that a RUN on a command line names, with their traces and captures. */
+/* Lists the processes of a run, with their traces and capture files. A view is a snapshot: it
+ * does not follow a run that is still being recorded. */
 #ifndef KT_RUN_VIEW_H
 #define KT_RUN_VIEW_H
 
@@ -18,8 +19,9 @@ struct kt_run_view {
     size_t count, capacity;
 };
 
-/* `path` is a run, one process's folder, or a trace file. Waits for recorders whose applications
- * have ended. End it with kt_run_view_close(), also after a failure. */
+/* `path` is a run, one process's folder, or a trace file. This waits for recorders whose
+ * applications have ended. The caller ends the view with kt_run_view_close(), also after a
+ * failure. */
 int kt_run_view_open(struct kt_run_view *run, const char *path, struct kt_error *err);
 void kt_run_view_close(struct kt_run_view *run);
 /* If a process's application has ended, waits until its recorder has finished. */
@@ -27,9 +29,10 @@ void kt_await_recorder(const char *folder);
 /* A thread gives recorders time to notice a death only once. A long-lived program calls this before
  * it opens another run, so that the recorders of that run get their time too. */
 void kt_restart_recorder_grace(void);
-/* Whether the launch was captured, and if so where. */
+/* Returns whether a launch was captured, and if so gives the file's path. */
 bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX]);
-/* Says what a trace lacks. With `notes`, also the warnings that were given as it was recorded. */
+/* Logs what a trace lacks. With `notes`, it also repeats the warnings that were given while the
+ * trace was recorded. */
 void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace,
                      bool notes);
 
@@ -37,7 +40,7 @@ struct kt_tallies {
     struct kt_kernel_tally *items;
     size_t count, capacity;
 };
-/* Adds one for each mangled name. They borrow from the trace. */
+/* Adds a count of launches for each mangled name. The names are borrowed from the trace. */
 int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies,
                      struct kt_error *err);
 

@@ -20,7 +20,8 @@ struct query {
     uint64_t id;         /* or 0 */
 };
 
-/* Takes ":ID" and then ":PROCESS" off the end, until what is left exists. */
+/* Takes ":ID" and then ":PROCESS" off the end until what is left exists, so that a path may
+ * itself hold colons. */
 static int parse_query(const char *target, struct query *query, struct kt_error *err)
 {
     if (kt_path(query->run, err, "%s", target) < 0)
@@ -39,7 +40,8 @@ static int parse_query(const char *target, struct query *query, struct kt_error 
     return 0;
 }
 
-/* By its folder's name, or the part after the host: "rank1", or a process id. */
+/* A process is named by its folder, or by the part of that after the host: "rank1", or a process
+ * id. */
 static bool process_matches(const char *name, const char *wanted)
 {
     const char *dash = strrchr(name, '-');

@@ -1,4 +1,5 @@
-/* The captures that a CAPTURE, a SUITE or a RUN on a command line names. */
+/* Resolves targets. A target is how a user names captures: a capture file, a run, a suite, or
+ * one launch of a run or suite, as RUN:ID or RUN:PROCESS:ID. */
 #ifndef KT_TARGET_H
 #define KT_TARGET_H
 
@@ -6,17 +7,16 @@
 #include "common/read/inspector.h"
 #include "common/read/run_view.h"
 
-/* Whether `target` names a run rather than a capture, where it could be either. */
+/* Returns whether a target names a run rather than a capture, for a command that takes either. */
 bool kt_target_is_run(const char *target);
-/* Adds all the captures that a file, a run, a suite, RUN:ID or RUN:PROCESS:ID names: at least one.
- */
+/* Adds all the captures that a target names, and fails if there is none. */
 int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_error *err);
 struct kt_target_text {
     char text[PATH_MAX + NAME_MAX + 32];
 };
-/* RUN:PROCESS:ID, or RUN:ID when `process` is NULL. `holder` is a run or a suite. */
+/* Returns RUN:PROCESS:ID, or RUN:ID when `process` is NULL. `holder` is a run or a suite. */
 struct kt_target_text kt_launch_target(const char *holder, const char *process, uint64_t id);
-/* What names one case on a command line. */
+/* Returns the shortest target that names one case. */
 struct kt_target_text kt_case_target(const struct kt_group *group, size_t index);
 /* Adds the captures of an open run, which may have none. `path` is how the run was named. */
 int kt_run_view_groups(const struct kt_run_view *run, const char *path, struct kt_groups *groups,

@@ -180,6 +180,7 @@ int kt_tensor_visit(const struct kt_inspector *inspector, const struct kt_tensor
     return status;
 }
 
+/* Of a piece that is all zeros, only the first element needs a look. */
 static bool add_to_statistics(void *opaque, enum kt_type type, const unsigned char *elements,
                               size_t count)
 {
@@ -213,7 +214,7 @@ int kt_tensor_statistics(const struct kt_inspector *inspector, const struct kt_t
     struct kt_blob blob = kt_capture_memory(inspector->capture, view->region, phase);
     uint64_t unit = kt_type_size(view->type), end = view->offset + view->count * unit;
     *statistics = (struct kt_statistics){ 0 };
-    /* Each run of chunks that were not dropped. */
+    /* Each turn visits one run of consecutive chunks that were not dropped. */
     for (uint64_t at = view->offset, stop; at < end;
          at = kt_max(stop, kt_round_down(at, KT_CHUNK_SIZE) + KT_CHUNK_SIZE)) {
         for (stop = at; stop < end && !kt_digest_is_dropped(blob.digests[stop / KT_CHUNK_SIZE]);)

@@ -1,4 +1,6 @@
-/* --as ARG=TYPE[SHAPE]: the tensor at an argument's pointer, where a buffer is a whole arena. */
+/* Tensors in a capture's buffers. A framework's buffer is often an arena that holds many
+ * tensors, so --as ARG=TYPE[SHAPE] tells which one lies at an argument's pointer.
+ * common/util/view_spec.h has the grammar. */
 #ifndef KT_VIEWS_H
 #define KT_VIEWS_H
 
@@ -9,7 +11,7 @@ struct kt_tensor {
     struct kt_view view;
     char name[KT_LABEL_SIZE]; /* arg2, arg2+16, image.pixels or buffer3 */
     uint64_t argument, at;    /* where its pointer is */
-    bool shaped;              /* by the user */
+    bool shaped;              /* the user gave the shape */
     uint64_t shape[KT_RANK_LIMIT];
     size_t rank;
 };
@@ -25,17 +27,20 @@ bool kt_tensors_need_names(const char *const *texts);
 int kt_tensors_parse(const struct kt_inspector *inspector, const char *const *texts,
                      struct kt_tensors *tensors, struct kt_error *err);
 
-/* ARG is a pointer's name, or an argument's number with +BYTES for one inside a struct. Without a
- * shape, the tensor runs to the end of its buffer. */
+/* Parses one value of --as, and checks that the tensor lies in captured memory. Without a shape,
+ * the tensor runs to the end of its buffer. */
 int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
                     struct kt_tensor *tensor, struct kt_error *err);
+/* Returns a whole buffer as a tensor, of the type that the mangled name gives it. */
 struct kt_tensor kt_tensor_of_buffer(const struct kt_inspector *inspector, size_t buffer);
-/* The same, of the type that debug information or source gives it. */
+/* Does the same with the type that debug information or source gives the buffer. */
 struct kt_tensor kt_tensor_as_declared(const struct kt_inspector *inspector, size_t buffer);
+/* Returns whether the capture holds the tensor's memory in that phase. */
 bool kt_tensor_exists(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
                       enum kt_phase phase);
 
-/* Hands over the elements in order, some at a time, until `visit` returns false. */
+/* kt_tensor_visit() hands over the elements in order, a chunk at a time, until the visitor
+ * returns false. */
 typedef bool kt_element_visitor(void *opaque, enum kt_type type, const unsigned char *elements,
                                 size_t count);
 int kt_tensor_visit(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
@@ -47,6 +52,8 @@ struct kt_statistics {
     double least, greatest; /* when there are numbers */
     unsigned char least_bits[8], greatest_bits[8];
 };
+/* Leaves out the chunks that `pack --shrink` dropped, because their bytes are not the
+ * application's. */
 int kt_tensor_statistics(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
                          enum kt_phase phase, struct kt_statistics *statistics,
                          struct kt_error *err);

@@ -27,14 +27,16 @@ uint64_t kt_steady_clock(void)
 
 void kt_poll_pause(uint64_t since)
 {
-    /* The shortest sleep takes about 60 microseconds, longer than most waits here. */
+    /* The shortest sleep takes about 60 microseconds, which is longer than most waits here, so
+     * the first millisecond is spent yielding. */
     uint64_t waited = kt_steady_clock() - since;
     if (waited < KT_MILLISECOND) {
         sched_yield();
         return;
     }
     struct timespec pause = { .tv_nsec = (long)kt_min(waited / 32, 2 * KT_MILLISECOND) };
-    syscall(SYS_nanosleep, &pause, NULL); /* nanosleep() could cancel a thread that holds a lock */
+    /* libc's nanosleep() is a cancellation point, and could end a thread that holds a lock. */
+    syscall(SYS_nanosleep, &pause, NULL);
 }
 
 bool kt_all_zero(const void *data, size_t size)

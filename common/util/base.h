@@ -1,4 +1,5 @@
-/* Small things that every part needs: arithmetic, clocks and growing arrays. */
+/* Small things that every part of ktrace needs: arithmetic, clocks and growing arrays. They use
+ * only libc and keep no state, so any thread may call them, also inside the application. */
 #ifndef KT_BASE_H
 #define KT_BASE_H
 
@@ -34,7 +35,7 @@ static inline uint64_t kt_round_up(uint64_t value, uint64_t unit)
     return kt_round_down(value + unit - 1, unit);
 }
 
-/* The order of two numbers, for qsort(). */
+/* Compares two numbers as qsort() wants, without the overflow of a subtraction. */
 static inline int kt_order(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);
@@ -55,16 +56,18 @@ static inline bool kt_ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-/* Nanoseconds since 1970: the clock of a trace, which CUPTI uses too. */
+/* Returns nanoseconds since 1970. Traces use this clock because CUPTI's timestamps do. */
 uint64_t kt_wall_clock(void);
-/* Nanoseconds on a clock that never steps: for deadlines. */
+/* Returns nanoseconds on a clock that never jumps, which is the one to use for deadlines. */
 uint64_t kt_steady_clock(void);
-/* One step of a polling loop that began at `since`: yields at first, and sleeps later. */
+/* Pauses a polling loop that began at `since`, a time of kt_steady_clock(). It only yields at
+ * first, and sleeps longer as the wait goes on, up to 2 ms. */
 void kt_poll_pause(uint64_t since);
 
 bool kt_all_zero(const void *data, size_t size);
 
-/* A growing array. All zeros is the empty array; free(items) ends it. */
+/* A growing array. All zeros is the empty array, and free(items) ends it. Growing may move the
+ * items, which invalidates pointers to them. */
 #define KT_ARRAY(type)                                                                             \
     struct {                                                                                       \
         type *items;                                                                               \
@@ -89,13 +92,15 @@ bool kt_all_zero(const void *data, size_t size);
     memmove((array).items, (array).items + (n), ((array).count -= (n)) * sizeof(*(array).items))
 void *kt_array_extend(void *array, size_t item_size, size_t n);
 
-/* Any KT_ARRAY has this layout; copy it in and out with memcpy(). */
+/* Every KT_ARRAY has this layout. Copy it in and out with memcpy(), because a cast would break
+ * C's aliasing rules. */
 struct kt_any_array {
     void *items;
     size_t count, capacity;
 };
 
-/* "1.5 MiB". Returned by value, so that it can stand in a printf() call. */
+/* Formats a size, such as "1.5 MiB". The text is returned by value, so that the call can be an
+ * argument of printf(). */
 struct kt_size_text {
     char text[24];
 };

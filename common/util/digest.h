@@ -16,10 +16,10 @@ struct kt_digest {
 
 struct kt_digest kt_digest_of(const void *data, size_t size);
 void kt_digest_chunks(const void *data, uint64_t size, struct kt_digest *digests);
-/* Plain XXH3, for checksums and table keys. */
+/* These are plain XXH3, without padding, for checksums and for the keys of hash tables. */
 uint64_t kt_hash(const void *data, size_t size);
 struct kt_digest kt_hash_wide(const void *data, size_t size);
-/* XXH3's default secret, which the GPU needs to compute the same digests. */
+/* Gives XXH3's default secret, which the GPU needs in order to compute the same digests. */
 void kt_digest_secret(unsigned char secret[KT_DIGEST_SECRET_SIZE]);
 
 static inline bool kt_digest_equal(struct kt_digest a, struct kt_digest b)
@@ -32,7 +32,8 @@ static inline bool kt_digest_is_zero(struct kt_digest digest)
     return !digest.low && !digest.high;
 }
 
-/* In the place of a digest: `pack --shrink` left the chunk out, and it reads as poison. */
+/* This stands in the place of a digest where `pack --shrink` left the chunk out. Such a chunk
+ * reads as bytes of KT_POISON. */
 #define KT_DROPPED ((struct kt_digest){ UINT64_MAX, UINT64_MAX })
 #define KT_POISON 0xff
 
@@ -51,7 +52,7 @@ static inline uint64_t kt_chunk_count(uint64_t size)
     return size / KT_CHUNK_SIZE + (size % KT_CHUNK_SIZE != 0);
 }
 
-/* The length of chunk `index` of `size` bytes. */
+/* Returns the length of a chunk in `size` bytes of memory. Only the last one can be short. */
 static inline uint64_t kt_chunk_length(uint64_t size, uint64_t index)
 {
     return kt_min(KT_CHUNK_SIZE, size - index * KT_CHUNK_SIZE);

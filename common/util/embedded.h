@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* A list of them ends with one that has no name. */
+/* An array of these ends with an entry that has no name. */
 struct kt_embedded {
     const char *name;
     const unsigned char *bytes; /* followed by a zero */

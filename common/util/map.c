@@ -1,4 +1,5 @@
-/* Linear probing in a table that is at most half full; removal closes the gap. */
+/* The table uses linear probing and is at most half full. Removal shifts later entries back into
+ * the gap, so there are no tombstones. */
 #include "common/util/map.h"
 
 #include <stdlib.h>

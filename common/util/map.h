@@ -19,18 +19,20 @@ struct kt_map {
     size_t count, capacity;
 };
 
-/* An entry stays where it is until the table next changes. */
+/* Returns the entry of a key, or NULL. An entry stays where it is until the table next changes. */
 struct kt_map_entry *kt_map_find(const struct kt_map *map, uint64_t a, uint64_t b);
-/* Starts to bring a key's place into the cache, for a look-up a little later. */
+/* Starts loading a key's entry into the cache, so that a look-up a little later does not stall. */
 void kt_map_prefetch(const struct kt_map *map, uint64_t a, uint64_t b);
-/* The entry of this key, added with the value 0 if it is new; NULL when memory runs out. */
+/* Returns the entry of a key, which is added with the value 0 if it is new. Returns NULL when
+ * memory runs out. */
 struct kt_map_entry *kt_map_put(struct kt_map *map, uint64_t a, uint64_t b);
 void kt_map_remove(struct kt_map *map, struct kt_map_entry *entry);
-/* The entry after `entry`, or the first one for NULL. */
+/* Iterates in no particular order: returns the entry after `entry`, the first one for NULL, and
+ * NULL at the end. */
 struct kt_map_entry *kt_map_next(const struct kt_map *map, const struct kt_map_entry *entry);
 void kt_map_clear(struct kt_map *map);
 
-/* The pointer stored under a key, or NULL. */
+/* Returns the pointer that is stored under a key, or NULL. */
 static inline void *kt_map_get(const struct kt_map *map, uint64_t a, uint64_t b)
 {
     const struct kt_map_entry *entry = kt_map_find(map, a, b);

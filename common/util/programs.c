@@ -62,7 +62,7 @@ int kt_run_program(const struct kt_strlist *words, const char *folder, const cha
     if (log)
         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
                                          0666);
-    /* Our own stdout holds results. */
+    /* ktrace's stdout holds only results, so the program's stdout joins its stderr. */
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     if (folder)
         posix_spawn_file_actions_addchdir_np(&actions, folder);

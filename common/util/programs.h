@@ -1,4 +1,4 @@
-/* Finding other programs, and running nvcc. */
+/* Finds and runs other programs, above all nvcc. */
 #ifndef KT_PROGRAMS_H
 #define KT_PROGRAMS_H
 
@@ -7,7 +7,8 @@
 
 /* Looks a program up as a shell would. Returns 0, or an errno value. */
 int kt_find_program(const char *name, char path[PATH_MAX]);
-/* Where a generated Makefile would: $NVCC, the PATH, $CUDA_HOME, /usr/local/cuda. */
+/* Looks for nvcc where a generated Makefile does, so that both use the same one: $NVCC, the
+ * PATH, $CUDA_HOME, and /usr/local/cuda. */
 int kt_find_nvcc(char path[PATH_MAX], struct kt_error *err);
 
 /* Runs a program to its end, in `folder` unless that is NULL. Its output goes to the file `log`, or
@@ -19,7 +20,8 @@ int kt_run_program(const struct kt_strlist *words, const char *folder, const cha
 int kt_split_flags(const char *flags, struct kt_strlist *words, struct kt_error *err);
 
 bool kt_is_cuda_source(const char *path);
-/* nvcc hands the names of files to a shell, inside double quotes. */
+/* Fails for a path that nvcc would misread. nvcc hands file names to a shell inside double
+ * quotes, where some characters keep their special meaning. */
 int kt_check_for_nvcc(const char *path, struct kt_error *err);
 /* Compiles with -lineinfo. `options` and `flags` (which may be NULL) are split as by a shell. */
 int kt_compile(const char *source, const char *output, const char *options, const char *flags,

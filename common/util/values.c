@@ -54,7 +54,8 @@ static double half_value(uint64_t bits)
     return bits >> 15 ? -size : size;
 }
 
-/* It has no infinities, and only its largest pattern is NaN. */
+/* e4m3 has no infinities, and only its largest bit pattern is NaN. Its other patterns are those
+ * of an f16 with another exponent bias. */
 static double e4m3_value(uint64_t bits)
 {
     return (bits & 127) == 127 ? NAN : 256 * half_value((bits & 128) << 8 | (bits & 127) << 7);
@@ -81,7 +82,8 @@ double kt_value_number(enum kt_type type, const void *bytes)
     return types[type].is_signed ? (double)(int64_t)((bits ^ sign) - sign) : (double)bits;
 }
 
-/* Among finite values of one sign, the order of the bits is that of the numbers. */
+/* Rounds to the nearest value, with ties to even. Among finite values of one sign the bit
+ * patterns are ordered like the numbers, so a binary search finds the two neighbours. */
 static bool nearest_small_float(enum kt_type type, double number, uint64_t *bits)
 {
     static const uint64_t largest[] = {
@@ -128,6 +130,7 @@ bool kt_value_of_number(enum kt_type type, double number, void *bytes)
     return true;
 }
 
+/* Prints the fewest digits of two choices that still read back as the same value. */
 static void format_float(struct kt_value_text *out, double value, bool wide)
 {
     char *text = out->text;

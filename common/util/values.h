@@ -1,4 +1,5 @@
-/* Numbers in GPU memory, as text. */
+/* The element types of GPU memory, and conversions between their bytes, doubles and text.
+ * Generated projects get a copy of this module, so it depends on nothing else but base.h. */
 #ifndef KT_VALUES_H
 #define KT_VALUES_H
 
@@ -33,14 +34,15 @@ struct kt_view {
 size_t kt_type_size(enum kt_type type);
 const char *kt_type_name(enum kt_type type); /* "f32" */
 bool kt_type_is_float(enum kt_type type);
-/* That of a C type, if there is one. */
+/* Finds the type of a C number with these properties. Returns false, giving KT_U8, if there is
+ * none. */
 bool kt_type_of_size(uint64_t size, bool is_float, bool is_signed, enum kt_type *type);
 
-/* Exact, apart from integers beyond 2^53. */
+/* Returns an element's value. It is exact, apart from integers beyond 2^53. */
 double kt_value_number(enum kt_type type, const void *bytes);
 
-/* The nearest value of the type. False for a number beyond its range, and for a fraction where an
- * integer is wanted. */
+/* Stores the value of the type that is nearest to `number`. Returns false for a number beyond
+ * the type's range, and for a fraction where an integer is wanted. */
 bool kt_value_of_number(enum kt_type type, double number, void *bytes);
 
 struct kt_value_text {
@@ -48,7 +50,7 @@ struct kt_value_text {
     bool finite; /* otherwise the text is NaN, Infinity or -Infinity */
 };
 
-/* Text that reads back as the same value. A float always has a point or an exponent. */
+/* Returns text that reads back as the same value. A float always has a point or an exponent. */
 struct kt_value_text kt_value_text(enum kt_type type, const void *bytes);
 
 #endif

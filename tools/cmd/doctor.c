@@ -1,3 +1,4 @@
+/* ktrace doctor: checks each thing that ktrace needs on this machine, and prints a line for it. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>

@@ -1,3 +1,5 @@
+/* ktrace env: prints shell lines that put this ktrace on the PATH and its library on the
+ * loader's path. */
 #include <stdio.h>
 #include <string.h>
 

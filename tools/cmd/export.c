@@ -1,3 +1,4 @@
+/* ktrace export: writes a run or a capture as JSON, as a Perfetto timeline or as NumPy files. */
 #include <stdlib.h>
 #include <string.h>
 

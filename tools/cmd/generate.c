@@ -1,3 +1,4 @@
+/* ktrace generate: writes a standalone project for a capture. replay/generate does the work. */
 #include <dirent.h>
 #include <string.h>
 
@@ -24,11 +25,13 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     const char *folder = invocation->values[OUT];
     const char *const *values = invocation->values, *data = values[DATA] ? values[DATA] : "raw";
-    const struct kt_generation wanted = { folder,
-                                          { values[SOURCE], values[NVCC_FLAGS], values[COMMANDS] },
-                                          invocation->views,
-                                          values[RECORDED] != NULL,
-                                          strcasecmp(data, "json") == 0 };
+    const struct kt_generation wanted = {
+        .folder = folder,
+        .hints = { values[SOURCE], values[NVCC_FLAGS], values[COMMANDS] },
+        .views = invocation->views,
+        .recorded = values[RECORDED] != NULL,
+        .json = strcasecmp(data, "json") == 0,
+    };
     struct kt_inspector inspector;
     if (!wanted.json && strcasecmp(data, "raw") != 0)
         return kt_fail(err, "--data: '%s' is neither 'raw' nor 'json'", data);

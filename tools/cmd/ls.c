@@ -1,3 +1,5 @@
+/* ktrace ls: lists a run's launches as a table or as JSON, one row at a time, so that a trace of
+ * any length needs little memory. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

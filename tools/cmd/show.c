@@ -1,3 +1,5 @@
+/* ktrace show: prints a capture for people, or as JSON. Text from the capture is sanitized,
+ * because it may be a stranger's. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +11,9 @@
 
 enum { JSON, ALL, AS, SOURCE };
 
-/* Without --all. */
+/* These limits apply unless --all is given. */
 #define BUFFERS_SHOWN 40
+#define CHANGED_BUFFERS_SHOWN 80 /* beyond BUFFERS_SHOWN, only changed buffers are listed */
 #define BYTES_SHOWN 32
 #define POINTERS_SHOWN 8
 #define MEMBERS_SHOWN 24
@@ -100,7 +103,8 @@ static void print_member(const struct kt_inspector *inspector, size_t index,
     fputs(shown < count ? ", ..." : "", stdout);
 }
 
-/* With the pointers that lie outside them, as in a base class or a union. */
+/* Prints an argument's members, and then any pointers that lie outside them, as in a base class
+ * or a union. */
 static void print_members(const struct kt_inspector *inspector, size_t index, bool all)
 {
     const struct kt_declared *declared = &inspector->declaration.parameters.items[index];
@@ -259,7 +263,7 @@ static int print_buffers(const struct kt_inspector *inspector, bool all, struct 
         if (!all && inspector->as_loaded[i] && !changed &&
             capture->buffers.items[i].reason == KT_REASON_MODULE) {
             untouched_variables++;
-        } else if (all || shown < (changed ? 2 : 1) * (size_t)BUFFERS_SHOWN) {
+        } else if (all || shown < (changed ? CHANGED_BUFFERS_SHOWN : BUFFERS_SHOWN)) {
             if (print_buffer(inspector, i, err) < 0)
                 return -1;
             shown++;

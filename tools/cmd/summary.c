@@ -1,3 +1,5 @@
+/* ktrace summary: prints where a run's time and memory went. tools/analysis/profile does the
+ * work. */
 #include "tools/output/summary.h"
 #include "tools/analysis/profile/profile.h"
 #include "tools/cmd/command.h"

@@ -1,4 +1,5 @@
-/* Launches and captures as text and JSON, in the forms that several commands share. */
+/* Writes launches and captures as text and JSON, in the forms that several commands and the web
+ * UI share. */
 #ifndef KT_DESCRIBE_H
 #define KT_DESCRIBE_H
 
@@ -15,7 +16,7 @@ void kt_print_sanitized(const char *text, size_t limit);
 struct kt_shape_text {
     char text[40];
 };
-/* "64", "64x2" or "64x2x3". */
+/* Returns "64", "64x2" or "64x2x3". */
 struct kt_shape_text kt_shape_text(const uint32_t shape[3]);
 
 /* These add members to an open object. */
@@ -26,7 +27,8 @@ void kt_describe_launch(struct kt_json *json, const struct kt_process_view *proc
 int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
                                  const struct kt_launch_row *launch, struct kt_error *err);
 void kt_describe_report(struct kt_json *json, const struct kt_report *report);
-/* A whole object. With `values`, it holds the elements of the tensors, or else of every buffer. */
+/* Writes a whole object. With `values`, it holds the elements of the tensors or, if there are
+ * none, of every buffer. */
 int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspector,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err);
 

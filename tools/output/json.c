@@ -13,7 +13,7 @@ static void begin_member(struct kt_json *json, const char *key, bool container)
     uint64_t bit = (uint64_t)1 << json->depth;
     if (json->depth && (json->started & bit))
         fputc_unlocked(',', json->out);
-    /* A line for each object in an array, which suits grep and diff. */
+    /* Each object in an array starts a line, which suits grep and diff. */
     if (json->depth && container && !key)
         fputc_unlocked('\n', json->out);
     json->started |= bit;

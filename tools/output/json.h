@@ -1,4 +1,5 @@
-/* JSON, written as it is made, so that its size costs no memory. A key is NULL inside an array. */
+/* A JSON writer that streams, so that large output costs no memory. Inside an array, pass NULL
+ * as the key. */
 #ifndef KT_JSON_H
 #define KT_JSON_H
 
@@ -22,12 +23,15 @@ void kt_json_end(struct kt_json *json);
 void kt_json_string(struct kt_json *json, const char *key, const char *text); /* NULL gives null */
 void kt_json_number(struct kt_json *json, const char *key, int64_t number);
 void kt_json_bool(struct kt_json *json, const char *key, bool truth);
-/* These are strings, because many parsers hold a number as a double. */
+/* These two write strings, because many JSON parsers hold a number as a double and would lose
+ * bits. */
 void kt_json_address(struct kt_json *json, const char *key, uint64_t address);
 void kt_json_hex(struct kt_json *json, const char *key, const void *bytes, size_t size);
-/* A number; but a string for a 64-bit integer, NaN and the infinities. */
+/* Writes a number, or a string for a 64-bit integer, NaN and the infinities, which JSON numbers
+ * cannot carry. */
 void kt_json_value(struct kt_json *json, const char *key, enum kt_type type, const void *bytes);
-/* A row's fields as members of the open object, apart from those in `omit` (" name name "). */
+/* Writes a row's fields as members of the open object, apart from those in `omit`, which has the
+ * form " name name ". */
 void kt_json_fields(struct kt_json *json, const struct kt_layout *layout, const void *row,
                     const char *omit);
 

@@ -5,7 +5,7 @@
 #include "common/util/files.h"
 #include "common/util/log.h"
 
-/* NULL for the types that are widened. */
+/* A type that NumPy lacks has no entry, and is widened to f32. */
 static const char *const numpy_dtypes[KT_F64 + 1] = {
     [KT_U8] = "|u1",  [KT_I8] = "|i1",  [KT_U16] = "<u2", [KT_I16] = "<i2",
     [KT_U32] = "<u4", [KT_I32] = "<i4", [KT_U64] = "<u8", [KT_I64] = "<i8",

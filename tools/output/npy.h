@@ -1,4 +1,4 @@
-/* NumPy's .npy files. */
+/* Writes tensors as NumPy's .npy files, in version 1.0 of that format. */
 #ifndef KT_NPY_H
 #define KT_NPY_H
 

@@ -13,7 +13,7 @@
 struct totals {
     uint64_t launches, events, captures;
     size_t untraced, running;
-    bool found; /* by watching */
+    bool found; /* watching found a launch */
     struct kt_tallies kernels;
     KT_ARRAY(struct kt_trace *) traces; /* the tallies borrow their names */
 };
@@ -22,20 +22,23 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
                        struct kt_error *err)
 {
     totals->captures += process->captures.count;
-    totals->running += process->running;
-    if (process->running)
+    if (process->running) {
+        totals->running++;
         return 0;
+    }
     struct kt_trace **trace = KT_PUSH(totals->traces);
     if (!trace)
         return kt_no_memory(err);
     if (kt_trace_open(process->trace, trace, err) < 0)
         return -1;
     const struct kt_trace_index *index = kt_trace_index(*trace);
-    /* A process that exits has printed its own warnings. */
+    /* A process that exited has printed its own warnings, so only those of one that died are
+     * repeated. */
     kt_process_warn(process, *trace, index->process.ending == KT_ENDING_DIED);
     totals->launches += kt_trace_launch_count(*trace);
     totals->events += kt_trace_event_count(*trace);
-    totals->untraced += index->process.ending == KT_ENDING_UNTRACED;
+    if (index->process.ending == KT_ENDING_UNTRACED)
+        totals->untraced++;
     totals->found |= index->findings.count > 0;
     return kt_tally_kernels(*trace, &totals->kernels, err);
 }

@@ -1,4 +1,4 @@
-/* The last lines of `ktrace run`: what was recorded, where, and what to try next. */
+/* Prints the last lines of `ktrace run`: what was recorded, where it is, and what to try next. */
 #ifndef KT_RUN_SUMMARY_H
 #define KT_RUN_SUMMARY_H
 
