@@ -17,7 +17,7 @@ struct kt_api_operation {
 };
 
 struct ktrace_capture {
-    struct kt_inspector inspector; /* opened with no flags: it has no cubin and no changes */
+    struct kt_inspector inspector; /* without cubin and changes, until kt_inspector_load() */
     char *target;                  /* as the user would write it, for messages */
     /* Names the same capture to another process, also after the working folder has changed. */
     char *absolute_target;

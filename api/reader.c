@@ -134,14 +134,15 @@ static int describe_capture(ktrace_capture *out, struct kt_error *err)
 static int set_targets(ktrace_capture *capture, const char *target, struct kt_error *err)
 {
     const char *path = kt_capture_file_path(capture->inspector.file);
-    char folder[PATH_MAX] = "", absolute[PATH_MAX];
-    if (path[0] != '/' && !getcwd(folder, sizeof(folder)))
+    char *folder = NULL;
+    if (path[0] != '/' && !(folder = getcwd(NULL, 0)))
         return kt_fail(err, "cannot find the working folder: %s", strerror(errno));
-    if (kt_path(absolute, err, "%s%s%s", folder, folder[0] ? "/" : "", path) < 0)
-        return -1;
-    if (!(capture->target = strdup(target)) || !(capture->absolute_target = strdup(absolute)))
-        return kt_no_memory(err);
-    return 0;
+    if (asprintf(&capture->absolute_target, "%s%s%s", folder ? folder : "", folder ? "/" : "",
+                 path) < 0)
+        capture->absolute_target = NULL;
+    free(folder);
+    capture->target = strdup(target);
+    return capture->target && capture->absolute_target ? 0 : kt_no_memory(err);
 }
 
 /* Takes over the file, also on failure. */

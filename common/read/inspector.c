@@ -123,6 +123,7 @@ struct kt_view kt_inspector_whole(const struct kt_inspector *inspector, size_t b
 
 static int measure_changes(struct kt_inspector *inspector, struct kt_error *err)
 {
+    inspector->changed_bytes = 0;
     for (size_t i = 0; i < inspector->capture->buffers.count; i++) {
         struct kt_view whole = kt_inspector_whole(inspector, i);
         if (kt_inspector_change(inspector, &whole, &inspector->changes[i], err) < 0)
@@ -234,6 +235,13 @@ int kt_inspector_declare(struct kt_inspector *inspector, const struct kt_declara
     return 0;
 }
 
+int kt_inspector_load(struct kt_inspector *inspector, unsigned flags, struct kt_error *err)
+{
+    if ((flags & KT_INSPECT_CUBIN) && !inspector->cubin && read_cubin(inspector, err) < 0)
+        return -1;
+    return (flags & KT_INSPECT_CHANGES) ? measure_changes(inspector, err) : 0;
+}
+
 int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *file, unsigned flags,
                       struct kt_error *err)
 {
@@ -256,9 +264,7 @@ int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *fi
             inspector->changed_buffers++;
     if (kt_inspector_declare(inspector, &(struct kt_declaration){ 0 }, err) < 0)
         return -1;
-    if ((flags & KT_INSPECT_CUBIN) && read_cubin(inspector, err) < 0)
-        return -1;
-    return (flags & KT_INSPECT_CHANGES) ? measure_changes(inspector, err) : 0;
+    return kt_inspector_load(inspector, flags, err);
 }
 
 void kt_inspector_close(struct kt_inspector *inspector)

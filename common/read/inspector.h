@@ -56,6 +56,8 @@ int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *fi
                       struct kt_error *err);
 void kt_inspector_close(struct kt_inspector *inspector); /* all zeros is accepted */
 
+/* Adds parts that were not asked for when the inspector was opened. */
+int kt_inspector_load(struct kt_inspector *inspector, unsigned flags, struct kt_error *err);
 /* Does the work of KT_INSPECT_CUBIN with a cubin that the caller has loaded already, because many
  * captures share it. The image must outlive the inspector. */
 int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,

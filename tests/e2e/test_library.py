@@ -164,3 +164,12 @@ def wait_as_long_as_a_command(kt):
         line = command.stderr.readline()
         command.kill()
     return line
+
+
+def test_the_reading_example_of_the_docs_works(kt):
+    page = (TESTS.parent / "docs/library.md").read_text()
+    source = kt.folder / "example.c"
+    source.write_text(page.partition("## Reading a capture")[2].split("```")[1].removeprefix("c"))
+    program = build_with_pkg_config(kt, kt.build, source)
+    lines = kt.execute(program, TESTS.parent / "docs/example/blur.h5").stdout.splitlines()
+    assert lines[0].startswith("blur, with ") and " of f32: first byte " in lines[1]

@@ -7,6 +7,7 @@
 #include "common/util/log.h"
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
+#include "tools/cmd/open_capture.h"
 #include "tools/output/describe.h"
 #include "tools/output/npy.h"
 #include "tools/output/perfetto.h"
@@ -15,14 +16,14 @@
 enum { FORMAT, OUT, AS, SOURCE, SHARE };
 
 struct capture_export {
-    struct kt_inspector inspector;
+    ktrace_capture *capture;
     struct kt_tensors tensors;
 };
 
 static int export_capture(FILE *out, const void *what, struct kt_error *err)
 {
     const struct capture_export *exported = what;
-    return kt_describe_capture(&(struct kt_json){ .out = out }, &exported->inspector,
+    return kt_describe_capture(&(struct kt_json){ .out = out }, &exported->capture->inspector,
                                &exported->tensors, true, err);
 }
 
@@ -40,11 +41,12 @@ static int open_capture(const struct kt_invocation *invocation, struct capture_e
                         struct kt_error *err)
 {
     const struct kt_source_hints hints = { .source = invocation->values[SOURCE] };
-    if (kt_target_inspect(invocation->operands[0], &exported->inspector, err) < 0 ||
-        (hints.source && kt_inspector_load_types(&exported->inspector, &hints, err) < 0) ||
-        kt_inspector_load_types_for(&exported->inspector, invocation->views, err) < 0)
+    if (kt_open_capture(invocation->operands[0], &exported->capture, err) < 0 ||
+        (hints.source && kt_inspector_load_types(&exported->capture->inspector, &hints, err) < 0) ||
+        kt_inspector_load_types_for(&exported->capture->inspector, invocation->views, err) < 0)
         return -1;
-    return kt_tensors_parse(&exported->inspector, invocation->views, &exported->tensors, err);
+    return kt_tensors_parse(&exported->capture->inspector, invocation->views, &exported->tensors,
+                            err);
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
@@ -75,10 +77,10 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         return write_json(path, kt_run_json_write, target, err);
     int status = open_capture(invocation, &exported, err);
     if (status == 0)
-        status = npy ? kt_npy_export(path, &exported.inspector, &exported.tensors, err)
+        status = npy ? kt_npy_export(path, &exported.capture->inspector, &exported.tensors, err)
                      : write_json(path, export_capture, &exported, err);
     free(exported.tensors.items);
-    kt_inspector_close(&exported.inspector);
+    ktrace_capture_close(exported.capture);
     return status;
 }
 

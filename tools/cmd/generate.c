@@ -2,10 +2,11 @@
 #include <dirent.h>
 #include <string.h>
 
-#include "common/read/target.h"
+#include "common/config/run_folder.h"
 #include "common/util/log.h"
 #include "replay/generate/generate.h"
 #include "tools/cmd/command.h"
+#include "tools/cmd/open_capture.h"
 #include "tools/output/shell.h"
 
 enum { OUT, SOURCE, NVCC_FLAGS, COMMANDS, RECORDED, DATA, AS, FORCE, SHARE };
@@ -32,7 +33,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         .recorded = values[RECORDED] != NULL,
         .json = strcasecmp(data, "json") == 0,
     };
-    struct kt_inspector inspector;
+    ktrace_capture *capture;
     if (!wanted.json && strcasecmp(data, "raw") != 0)
         return kt_fail(err, "--data: '%s' is neither 'raw' nor 'json'", data);
     if (!folder || !*folder)
@@ -43,12 +44,12 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
             "'%s' is not empty; name another folder, or overwrite the project in it with --force",
             folder);
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
-    int status = kt_target_inspect(invocation->operands[0], &inspector, err) < 0
-                     ? -1
-                     : kt_generate(&wanted, &inspector, err);
+    int status = kt_open_capture(invocation->operands[0], &capture, err);
+    if (status == 0)
+        status = kt_generate(&wanted, &capture->inspector, err);
     if (status == 0)
         kt_log("wrote the project; next: make -C %s run", kt_shell_word(folder).text);
-    kt_inspector_close(&inspector);
+    ktrace_capture_close(capture);
     return status;
 }
 

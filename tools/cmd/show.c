@@ -7,6 +7,7 @@
 #include "common/format/cuda_arrays.h"
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
+#include "tools/cmd/open_capture.h"
 #include "tools/output/describe.h"
 
 enum { JSON, ALL, AS, SOURCE };
@@ -313,8 +314,7 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
                 struct kt_tensors *tensors, struct kt_error *err)
 {
     bool all = invocation->values[ALL] != NULL;
-    if (kt_target_inspect(invocation->operands[0], inspector, err) < 0 ||
-        kt_inspector_load_types(inspector,
+    if (kt_inspector_load_types(inspector,
                                 &(struct kt_source_hints){ .source = invocation->values[SOURCE] },
                                 err) < 0 ||
         kt_tensors_parse(inspector, invocation->views, tensors, err) < 0 ||
@@ -334,11 +334,13 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    struct kt_inspector inspector;
+    ktrace_capture *capture;
     struct kt_tensors tensors = { 0 };
-    int status = show(invocation, &inspector, &tensors, err);
+    int status = kt_open_capture(invocation->operands[0], &capture, err);
+    if (status == 0)
+        status = show(invocation, &capture->inspector, &tensors, err);
     free(tensors.items);
-    kt_inspector_close(&inspector);
+    ktrace_capture_close(capture);
     return status;
 }
 

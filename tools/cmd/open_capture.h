@@ -1,0 +1,11 @@
+/* Opens the CAPTURE of a command through the public library. */
+#ifndef KT_OPEN_CAPTURE_H
+#define KT_OPEN_CAPTURE_H
+
+#include "api/internal.h"
+
+/* Also loads the cubin and the changes into the capture's inspector. The caller ends `*capture`
+ * with ktrace_capture_close(), also after a failure. */
+int kt_open_capture(const char *target, ktrace_capture **capture, struct kt_error *err);
+
+#endif
