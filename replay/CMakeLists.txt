@@ -4,9 +4,9 @@ kt_embed(kt_project_files "${PROJECT_SOURCE_DIR}"
   replay/templates/replay.cu.in replay/templates/stop.gdb
   replay/project/data.c replay/project/data.h replay/project/main.c replay/project/project.cuh
   replay/project/project.h
-  replay/engine/compare.c replay/engine/judge.c replay/engine/machine.h replay/engine/timing.c
+  replay/engine/compare.c replay/engine/judge.c replay/engine/session_state.h replay/engine/timing.c
   replay/engine/placement.c replay/engine/placement.h replay/engine/report.c replay/engine/restore.c
-  replay/engine/restore.h replay/engine/textures.c replay/engine/textures.h
+  replay/engine/replay.h replay/engine/textures.c replay/engine/textures.h
   common/format/cuda_arrays.c common/format/cuda_arrays.h
   common/util/base.c common/util/base.h common/util/digest.h common/cuda/driver.c common/cuda/driver.h common/util/error.c
   common/util/error.h common/util/files.c common/util/files.h common/util/progress.c common/util/progress.h common/format/schema.h

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "replay/engine/machine.h"
+#include "replay/engine/session_state.h"
 #include "replay/engine/textures.h"
 
 #define STRIDE 256 /* equal bytes are passed over this many at a time */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "replay/engine/machine.h"
+#include "replay/engine/session_state.h"
 
 #define RUNS_AFTER_A_DIFFERENCE 3 /* to see whether the kernel varies by itself */
 

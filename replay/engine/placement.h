@@ -3,7 +3,7 @@
 #define KT_PLACEMENT_H
 
 #include "common/cuda/driver.h"
-#include "replay/engine/restore.h"
+#include "replay/engine/replay.h"
 
 #define KT_SKEW_UNIT                                                                               \
     256 /* moved memory keeps its alignment up to this: kernels choose paths by it */

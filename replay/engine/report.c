@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/util/utf8.h"
-#include "replay/engine/restore.h"
+#include "replay/engine/replay.h"
 
 static const struct {
     const char *name;

@@ -6,7 +6,7 @@
 #include "common/cuda/symbols.h"
 #include "common/util/log.h"
 #include "common/util/progress.h"
-#include "replay/engine/machine.h"
+#include "replay/engine/session_state.h"
 #include "replay/engine/textures.h"
 
 /* Large slabs keep more threads reading, but pinning one takes half a millisecond a MiB. */

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "replay/engine/machine.h"
+#include "replay/engine/session_state.h"
 
 #define TURNS 3
 #define SAMPLES_A_TURN 9

@@ -3,7 +3,7 @@
 #ifndef KT_PROJECT_H
 #define KT_PROJECT_H
 
-#include "replay/engine/restore.h"
+#include "replay/engine/replay.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -2,9 +2,9 @@
 #ifndef KT_RUN_CASE_H
 #define KT_RUN_CASE_H
 
-#include "replay/code/code.h"
+#include "replay/code/find_kernel.h"
 #include "replay/suite/tolerances.h"
-#include "replay/worker/worker.h"
+#include "replay/worker/supervisor.h"
 
 enum kt_standing { KT_PASSED, KT_FAILED, KT_SKIPPED };
 

@@ -2,7 +2,7 @@
 #ifndef KT_SHRINK_H
 #define KT_SHRINK_H
 
-#include "replay/worker/worker.h"
+#include "replay/worker/supervisor.h"
 
 #define KT_SHRINK_CHUNK_LIMIT ((size_t)1 << 26) /* 16 TiB */
 #define KT_SHRINK_DEPTH 64

@@ -5,7 +5,7 @@
 
 #include "common/cuda/scan_kernel.h"
 #include "common/format/capture.h"
-#include "replay/engine/machine.h"
+#include "replay/engine/session_state.h"
 #include "replay/worker/watchdog.h"
 
 struct kt_gpu_verify {

@@ -3,7 +3,7 @@
 #define KT_PLAN_H
 
 #include "common/read/inspector.h"
-#include "replay/engine/restore.h"
+#include "replay/engine/replay.h"
 
 struct kt_plan {
     struct kt_replay replay; /* borrows from the study, and reads its data from it */

@@ -4,7 +4,7 @@
 
 #include "common/read/cases.h"
 #include "common/util/map.h"
-#include "replay/worker/arena.h"
+#include "replay/engine/arena.h"
 #include "replay/worker/gpu_verify.h"
 #include "replay/worker/plan.h"
 

@@ -6,7 +6,7 @@
 #include "common/cuda/driver.h"
 #include "common/util/log.h"
 #include "common/util/programs.h"
-#include "replay/code/code.h"
+#include "replay/code/find_kernel.h"
 #include "replay/source/load_types.h"
 #include "replay/worker/gpu_verify.h"
 #include "replay/worker/plan.h"

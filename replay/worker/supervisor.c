@@ -1,4 +1,4 @@
-#include "replay/worker/worker.h"
+#include "replay/worker/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>

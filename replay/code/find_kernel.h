@@ -4,7 +4,7 @@
 #define KT_CODE_H
 
 #include "common/cuda/names.h"
-#include "replay/engine/restore.h"
+#include "replay/engine/replay.h"
 
 struct kt_other_code {
     const char *path;       /* NULL for the recorded cubin */

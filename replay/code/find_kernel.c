@@ -1,4 +1,4 @@
-#include "replay/code/code.h"
+#include "replay/code/find_kernel.h"
 
 #include <stdlib.h>
 #include <string.h>

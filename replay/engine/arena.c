@@ -1,4 +1,4 @@
-#include "replay/worker/arena.h"
+#include "replay/engine/arena.h"
 
 #include <stdlib.h>
 
