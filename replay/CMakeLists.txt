@@ -1,17 +1,10 @@
-# What a generated project is given: the templates, and the code that `ktrace replay` runs.
-kt_embed(kt_project_files "${PROJECT_SOURCE_DIR}"
-  replay/templates/CMakeLists.txt.in replay/templates/Makefile.in replay/templates/capture.h.in
-  replay/templates/replay.cu.in replay/templates/stop.gdb
-  replay/project/data.c replay/project/data.h replay/project/main.c replay/project/project.cuh
-  replay/project/project.h
-  replay/engine/compare.c replay/engine/judge.c replay/engine/session_state.h replay/engine/timing.c
-  replay/engine/placement.c replay/engine/placement.h replay/engine/report.c replay/engine/restore.c
-  replay/engine/replay.h replay/engine/textures.c replay/engine/textures.h
-  common/format/cuda_arrays.c common/format/cuda_arrays.h
-  common/util/base.c common/util/base.h common/util/digest.h common/cuda/driver.c common/cuda/driver.h common/util/error.c
-  common/util/error.h common/util/files.c common/util/files.h common/util/progress.c common/util/progress.h common/format/schema.h
-  common/util/log.c common/util/log.h common/util/utf8.c common/util/utf8.h
-  common/cuda/symbols.c common/cuda/symbols.h common/util/values.c common/util/values.h)
+# What a generated project is given: the templates, and the engine that ktrace-worker runs.
+file(GLOB shipped RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS templates/* engine/* project/*)
+foreach(module util/base util/error util/files util/log util/numbers util/progress util/utf8
+               util/values cuda/driver cuda/symbols format/cuda_arrays)
+  list(APPEND shipped common/${module}.c common/${module}.h)
+endforeach()
+kt_embed(kt_project_files "${PROJECT_SOURCE_DIR}" ${shipped} common/util/digest.h common/format/schema.h)
 # And cJSON, which a machine with a GPU often lacks.
 configure_file("${KT_CJSON}" cjson/libcjson.so.1 COPYONLY)
 configure_file("${KT_CJSON_INCLUDE}/cjson/cJSON.h" cjson/cJSON.h COPYONLY)
@@ -22,3 +15,8 @@ target_link_libraries(replay_source PRIVATE clang_headers)
 target_link_libraries(replay_generate PRIVATE clang_headers)
 add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c)
 target_link_libraries(replay PUBLIC read elfutils "${KT_CJSON}")
+target_compile_definitions(replay_worker PRIVATE KT_VERSION="${PROJECT_VERSION}")
+
+add_executable(ktrace-worker worker_main.c)
+target_link_libraries(ktrace-worker PRIVATE replay)
+set_target_properties(ktrace-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")

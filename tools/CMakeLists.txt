@@ -11,6 +11,7 @@ foreach(target ktrace tools_cmd tools_manual tools_ui tools_output)
   target_compile_definitions(${target} PRIVATE KT_VERSION="${PROJECT_VERSION}")
 endforeach()
 target_link_libraries(ktrace PRIVATE commands)
+add_dependencies(ktrace ktrace-worker)
 set_target_properties(ktrace PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${KT_BIN}" INSTALL_RPATH "$ORIGIN/../lib/ktrace")
 

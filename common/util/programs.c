@@ -102,25 +102,52 @@ int kt_check_for_nvcc(const char *path, struct kt_error *err)
     return 0;
 }
 
-int kt_compile(const char *source, const char *output, const char *options, const char *flags,
-               struct kt_error *err)
+int kt_nvcc_command(const char *source, const char *options, const char *flags,
+                    struct kt_strlist *words, struct kt_error *err)
 {
     char nvcc[PATH_MAX];
-    struct kt_strlist words = { 0 };
     if (access(source, R_OK) < 0)
         return kt_fail(err, "cannot read '%s': %s", source, strerror(errno));
     if (kt_check_for_nvcc(source, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
         return -1;
-    int status = kt_strlist_format(&words, "%s", nvcc) < 0 ||
-                         kt_strlist_format(&words, "--output-file=%s", output) < 0 ||
-                         kt_strlist_format(&words, "-lineinfo") < 0 ||
-                         kt_strlist_format(&words, "%s%s", source[0] == '-' ? "./" : "", source) < 0
-                     ? kt_no_memory(err)
-                     : kt_split_flags(options, &words, err);
-    if (status == 0 && flags)
-        status = kt_split_flags(flags, &words, err);
+    if (kt_strlist_format(words, "%s", nvcc) < 0 || kt_strlist_format(words, "-lineinfo") < 0 ||
+        kt_strlist_format(words, "%s%s", source[0] == '-' ? "./" : "", source) < 0)
+        return kt_no_memory(err);
+    if (kt_split_flags(options, words, err) < 0)
+        return -1;
+    return flags ? kt_split_flags(flags, words, err) : 0;
+}
+
+int kt_compile(const char *source, const char *output, const char *options, struct kt_error *err)
+{
+    struct kt_strlist words = { 0 };
+    int status = kt_nvcc_command(source, options, NULL, &words, err);
+    if (status == 0 && kt_strlist_format(&words, "--output-file=%s", output) < 0)
+        status = kt_no_memory(err);
     if (status == 0)
         status = kt_run_program(&words, NULL, NULL, err);
     kt_strlist_free(&words);
     return status > 0 ? kt_fail(err, "'%s' does not compile", source) : status;
+}
+
+/* nvcc writes the target and the source on the first line, and then one file to a line. It puts a
+ * backslash before each space in a name. */
+int kt_parse_dependencies(const char *text, struct kt_strlist *files, struct kt_error *err)
+{
+    const char *at = strstr(text, " : ");
+    for (at = at ? at + strlen(" : ") : ""; *(at += strspn(at, " \t\n"));) {
+        size_t length = strcspn(at, "\n");
+        int index = kt_strlist_add(files, at, length);
+        if (index < 0)
+            return kt_no_memory(err);
+        char *name = files->items[index], *out = name;
+        if (kt_ends_with(name, " \\"))
+            name[length - 2] = '\0';
+        for (const char *c = name; *c; c++)
+            if (*c != '\\')
+                *out++ = *c;
+        *out = '\0';
+        at += length;
+    }
+    return 0;
 }

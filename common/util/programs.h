@@ -23,8 +23,13 @@ bool kt_is_cuda_source(const char *path);
 /* Fails for a path that nvcc would misread. nvcc hands file names to a shell inside double
  * quotes, where some characters keep their special meaning. */
 int kt_check_for_nvcc(const char *path, struct kt_error *err);
-/* Compiles with -lineinfo. `options` and `flags` (which may be NULL) are split as by a shell. */
-int kt_compile(const char *source, const char *output, const char *options, const char *flags,
-               struct kt_error *err);
+/* Adds the words of a command that compiles a file with -lineinfo, apart from its output. `options`
+ * and `flags` (which may be NULL) are split as by a shell. */
+int kt_nvcc_command(const char *source, const char *options, const char *flags,
+                    struct kt_strlist *words, struct kt_error *err);
+/* Runs such a command. */
+int kt_compile(const char *source, const char *output, const char *options, struct kt_error *err);
+/* Adds the files that `nvcc -M` lists: the source, and then all that it includes. */
+int kt_parse_dependencies(const char *text, struct kt_strlist *files, struct kt_error *err);
 
 #endif

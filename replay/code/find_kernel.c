@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/cuda/cubin.h"
 #include "common/cuda/driver.h"
 #include "common/cuda/symbols.h"
-#include "common/util/programs.h"
 
 #define FATBIN_MAGIC 0xba55ed50
 
@@ -17,31 +15,6 @@ struct fatbin_header {
     uint64_t size;
 };
 
-static int read_file(struct kt_other_code *other, const char *path, struct kt_error *err)
-{
-    return kt_read_file(path, KT_CUBIN_LIMIT, &other->bytes, &other->size, err);
-}
-
-static int compile(struct kt_other_code *other, CUdevice device, struct kt_error *err)
-{
-    char folder[PATH_MAX], cubin[PATH_MAX], options[32];
-    uint32_t capability;
-    if (kt_driver_capability(device, &capability, err) < 0 ||
-        kt_make_temporary_folder(folder, err) < 0)
-        return -1;
-    /* From Hopper on, the "a" form has every instruction of the GPU that is here. */
-    snprintf(options, sizeof(options), "-cubin -arch=sm_%u%s", capability,
-             capability >= 90 ? "a" : "");
-    int status = kt_path(cubin, err, "%s/kernel.cubin", folder);
-    if (status == 0 &&
-        (status = kt_compile(other->path, cubin, options, other->nvcc_flags, err)) == 0) {
-        status = read_file(other, cubin, err);
-        unlink(cubin);
-    }
-    rmdir(folder);
-    return status;
-}
-
 struct kt_found_kernel {
     struct kt_name name;
     char *key;
@@ -49,17 +22,17 @@ struct kt_found_kernel {
 };
 
 /* The driver lists the kernels, since only it can unpack a fatbin or compile PTX. */
-static int list_image(struct kt_other_code *other, const void *image, struct kt_error *err)
+static int list_image(struct kt_code_file *file, const void *image, struct kt_error *err)
 {
     CUmodule module;
     unsigned count = 0;
     CUresult result = kt_cu.cuModuleLoadData(&module, image);
-    other->images++;
+    file->images++;
     if (result != CUDA_SUCCESS) {
-        other->refusal = (int)result;
+        file->refusal = (int)result;
         return 0;
     }
-    other->loaded++;
+    file->loaded_images++;
     int status = KT_CU(err, cuModuleGetFunctionCount, &count, module);
     CUfunction *functions = calloc(count + 1, sizeof(CUfunction));
     if (status == 0 && count)
@@ -71,7 +44,7 @@ static int list_image(struct kt_other_code *other, const void *image, struct kt_
         if ((status = KT_CU(err, cuFuncGetName, &name, functions[i])) < 0)
             break;
         if (kt_name_parse(&found.name, name) == 0 && (found.key = kt_symbol_key(name)) &&
-            (slot = KT_PUSH(other->kernels))) {
+            (slot = KT_PUSH(file->kernels))) {
             *slot = found;
             continue;
         }
@@ -84,134 +57,153 @@ static int list_image(struct kt_other_code *other, const void *image, struct kt_
     return status;
 }
 
-static bool is_one_image(const struct kt_other_code *other)
+static bool is_one_image(const struct kt_code_file *file)
 {
     struct kt_cubin cubin;
-    bool is_cubin = kt_cubin_read(&cubin, other->bytes, other->size, &(struct kt_error){ 0 }) == 0;
+    bool is_cubin = kt_cubin_read(&cubin, file->bytes, file->size, &(struct kt_error){ 0 }) == 0;
     kt_cubin_free(&cubin);
-    return is_cubin || (strlen(other->bytes) + 1 >= other->size && strstr(other->bytes, ".entry"));
+    return is_cubin || (strlen(file->bytes) + 1 >= file->size && strstr(file->bytes, ".entry"));
 }
 
-/* Lists one more image. In a program, fatbins lie one after another, each at a multiple of 8 bytes.
- * Returns 0 when there is none left. */
-static int scan_on(struct kt_other_code *other, struct kt_error *err)
+/* The next image, or NULL. In a program, fatbins lie one after another, each at a multiple of 8
+ * bytes. */
+static const void *next_image(struct kt_code_file *file)
 {
     struct fatbin_header header;
-    if (!other->bytes) /* the recorded cubin is all there is */
-        return 0;
-    if (!other->scanned && other->size && is_one_image(other)) {
-        other->scanned = other->size;
-        return list_image(other, other->bytes, err) < 0 ? -1 : 1;
+    if (!file->scanned && file->size && is_one_image(file)) {
+        file->scanned = file->size;
+        return file->bytes;
     }
-    for (size_t at; (at = other->scanned) + sizeof(header) <= other->size;) {
-        memcpy(&header, other->bytes + at, sizeof(header));
-        other->scanned += 8;
+    for (size_t at; (at = file->scanned) + sizeof(header) <= file->size;) {
+        memcpy(&header, file->bytes + at, sizeof(header));
+        file->scanned += 8;
         if (header.magic != FATBIN_MAGIC || header.version != 1 ||
-            header.header_size != sizeof(header) || header.size > other->size - at - sizeof(header))
+            header.header_size != sizeof(header) || header.size > file->size - at - sizeof(header))
             continue;
-        other->scanned += kt_round_down(header.size, 8);
-        return list_image(other, other->bytes + at, err) < 0 ? -1 : 1;
+        file->scanned += kt_round_down(header.size, 8);
+        return file->bytes + at;
     }
-    return 0;
+    return NULL;
 }
 
-static int explain_refusal(const struct kt_other_code *other, struct kt_error *err)
+static int check_loaded(const struct kt_code_file *file, struct kt_error *err)
 {
-    return kt_fail_unavailable(err, "this GPU cannot load the code in '%s': %s",
-                               other->path ? other->path : "the recorded cubin",
-                               kt_driver_error_name((CUresult)other->refusal));
-}
-
-int kt_other_code_open(struct kt_other_code *other, int device, struct kt_error *err)
-{
-    int more = 1;
-    if (!other->bytes && (kt_is_cuda_source(other->path) ? compile(other, device, err)
-                                                         : read_file(other, other->path, err)) < 0)
-        return -1;
-    while (more > 0 && !other->loaded)
-        more = scan_on(other, err);
-    if (more >= 0 && !other->images)
+    if (!file->images)
         return kt_fail(
             err,
             "'%s' holds no GPU code: it is not a cubin, fatbin, PTX or .cu file, or a CUDA program",
-            other->path);
-    if (more >= 0 && !other->loaded)
-        return explain_refusal(other, err);
-    return more < 0 ? -1 : 0;
-}
-
-/* Returns 1 with its index, 0 if there is none, or -1. */
-static int find_kernel(struct kt_other_code *other, const char *key, size_t *index,
-                       struct kt_error *err)
-{
-    size_t matches = 0;
-    int more = 1;
-    for (size_t i = 0; more > 0; more = scan_on(other, err))
-        for (; i < other->kernels.count; i++) {
-            const struct kt_found_kernel *k = &other->kernels.items[i];
-            if (other->entry
-                    ? !kt_name_matches(&k->name, other->entry)
-                    : strcmp(k->key, key) != 0 && strcmp(k->name.full, other->recorded->full) != 0)
-                continue;
-            if (matches++ == other->passed_over)
-                *index = i;
-            if (matches > other->passed_over && !other->entry)
-                return 1;
-            if (other->entry && strcmp(k->name.full, other->kernels.items[*index].name.full) != 0)
-                return kt_fail(err, "--entry matches both %.300s and %.300s",
-                               other->kernels.items[*index].name.full, k->name.full);
-        }
-    return more < 0 ? -1 : matches > other->passed_over;
-}
-
-static int explain_absence(const struct kt_other_code *other, struct kt_error *err)
-{
-    const char *path = other->path ? other->path : "the recorded cubin";
-    const struct kt_name *namesake = NULL;
-    KT_EACH (k, other->kernels)
-        if (!other->entry && strcmp(k->name.bare, other->recorded->bare) == 0 &&
-            (!namesake || strcmp(k->name.qualified, other->recorded->qualified) == 0))
-            namesake = &k->name;
-    if (namesake)
-        return kt_fail(err,
-                       "the kernel's signature has changed: '%s' has %.400s, not %.300s; --entry "
-                       "names another "
-                       "kernel with arguments of the same sizes",
-                       path, namesake->full, other->recorded->full);
-    return kt_fail(err, "'%s' has no kernel %.300s", path,
-                   other->entry ? other->entry : other->recorded->full);
-}
-
-int kt_other_code_choose(const struct kt_replay *replay, int device, struct kt_code *code,
-                         struct kt_error *err)
-{
-    struct kt_other_code *other = replay->chooser;
-    size_t index = 0;
-    other->chosen = NULL;
-    if ((other->path ? kt_other_code_open(other, device, err)
-                     : list_image(other, replay->cubin, err)) < 0)
-        return -1;
-    if (!other->loaded)
-        return explain_refusal(other, err);
-    char *key = kt_symbol_key(other->recorded->mangled);
-    int found = key ? find_kernel(other, key, &index, err) : kt_no_memory(err);
-    free(key);
-    if (found <= 0)
-        return found < 0 ? -1 : explain_absence(other, err);
-    other->chosen = &other->kernels.items[index].name;
-    code->image = other->kernels.items[index].image;
-    code->kernel = other->chosen->mangled;
-    code->names = other->bytes;
-    code->names_size = other->size;
+            file->name);
+    if (!file->loaded_images)
+        return kt_fail_unavailable(err, "this GPU cannot load the code in '%s': %s", file->name,
+                                   kt_driver_error_name((CUresult)file->refusal));
     return 0;
 }
 
-void kt_other_code_free(struct kt_other_code *other)
+int kt_code_file_open(struct kt_code_file *file, const char *name, char *bytes, size_t size,
+                      struct kt_error *err)
 {
-    KT_EACH (kernel, other->kernels) {
+    *file = (struct kt_code_file){ .name = strdup(name), .bytes = bytes, .size = size };
+    if (!file->name)
+        return kt_no_memory(err);
+    for (const void *image; !file->loaded_images && (image = next_image(file));)
+        if (list_image(file, image, err) < 0)
+            return -1;
+    return check_loaded(file, err);
+}
+
+int kt_code_file_open_recorded(struct kt_code_file *file, const void *cubin, struct kt_error *err)
+{
+    *file = (struct kt_code_file){ .name = strdup("the recorded cubin") };
+    if (!file->name)
+        return kt_no_memory(err);
+    return list_image(file, cubin, err) < 0 ? -1 : check_loaded(file, err);
+}
+
+void kt_code_file_close(struct kt_code_file *file)
+{
+    KT_EACH (kernel, file->kernels) {
         kt_name_free(&kernel->name);
         free(kernel->key);
     }
-    free(other->kernels.items);
-    free(other->bytes);
+    free(file->kernels.items);
+    free(file->bytes);
+    free(file->name);
+    *file = (struct kt_code_file){ 0 };
+}
+
+static enum kt_lookup explain_absence(const struct kt_code_file *file,
+                                      const struct kt_kernel_query *query, struct kt_error *err)
+{
+    const struct kt_name *recorded = query->recorded, *namesake = NULL;
+    KT_EACH (k, file->kernels)
+        if (!query->entry && strcmp(k->name.bare, recorded->bare) == 0 &&
+            (!namesake || strcmp(k->name.qualified, recorded->qualified) == 0))
+            namesake = &k->name;
+    if (namesake)
+        kt_error_set(err, KT_EXIT_BAD_INPUT,
+                     "the kernel's signature has changed: '%s' has %.400s, not %.300s; --entry "
+                     "names another kernel with arguments of the same sizes",
+                     file->name, namesake->full, recorded->full);
+    else
+        kt_error_set(err, KT_EXIT_BAD_INPUT, "'%s' has no kernel %.300s", file->name,
+                     query->entry ? query->entry : recorded->full);
+    return KT_LOOKUP_ABSENT;
+}
+
+/* `key` is the recorded kernel's name without the hashes that a rebuild changes. */
+static bool matches(const struct kt_found_kernel *kernel, const struct kt_kernel_query *query,
+                    const char *key)
+{
+    if (query->entry)
+        return kt_name_matches(&kernel->name, query->entry);
+    return strcmp(kernel->key, key) == 0 || strcmp(kernel->name.full, query->recorded->full) == 0;
+}
+
+/* --entry may be ambiguous, so with it the whole file is searched. */
+static enum kt_lookup search(struct kt_code_file *file, const struct kt_kernel_query *query,
+                             const char *key, size_t *found, struct kt_error *err)
+{
+    const char *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; count <= query->index || query->entry; i++) {
+        for (const void *image; i == file->kernels.count && (image = next_image(file));)
+            if (list_image(file, image, err) < 0)
+                return KT_LOOKUP_FAILED;
+        if (i == file->kernels.count)
+            break;
+        const struct kt_found_kernel *kernel = &file->kernels.items[i];
+        if (!matches(kernel, query, key))
+            continue;
+        first = first ? first : kernel->name.full;
+        if (query->entry && strcmp(first, kernel->name.full) != 0) {
+            kt_error_set(err, KT_EXIT_BAD_INPUT, "--entry matches both %.300s and %.300s", first,
+                         kernel->name.full);
+            return KT_LOOKUP_FAILED;
+        }
+        if (count++ == query->index)
+            *found = i;
+    }
+    return count > query->index ? KT_LOOKUP_FOUND : explain_absence(file, query, err);
+}
+
+enum kt_lookup kt_code_file_find(struct kt_code_file *file, const struct kt_kernel_query *query,
+                                 struct kt_code *code, const char **name, struct kt_error *err)
+{
+    char *key = kt_symbol_key(query->recorded->mangled);
+    size_t index = 0;
+    if (!key) {
+        (void)kt_no_memory(err);
+        return KT_LOOKUP_FAILED;
+    }
+    enum kt_lookup lookup = search(file, query, key, &index, err);
+    free(key);
+    if (lookup != KT_LOOKUP_FOUND)
+        return lookup;
+    const struct kt_found_kernel *kernel = &file->kernels.items[index];
+    *name = kernel->name.full;
+    code->image = kernel->image;
+    code->kernel = kernel->name.mangled;
+    code->names = file->bytes;
+    code->names_size = file->size;
+    return KT_LOOKUP_FOUND;
 }

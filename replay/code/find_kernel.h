@@ -1,30 +1,37 @@
-/* Other code for a replay: a cubin, fatbin, PTX or .cu file, or a program or library that holds
- * fatbins. */
-#ifndef KT_CODE_H
-#define KT_CODE_H
+/* Finds a captured kernel in another build: a cubin, fatbin or PTX file, or a program or library
+ * that holds fatbins. Images are listed only as far as a search needs, since a large library has
+ * hundreds. All calls need a current context. */
+#ifndef KT_FIND_KERNEL_H
+#define KT_FIND_KERNEL_H
 
 #include "common/cuda/names.h"
-#include "replay/engine/replay.h"
+#include "replay/engine/judge.h"
 
-struct kt_other_code {
-    const char *path;       /* NULL for the recorded cubin */
-    const char *entry;      /* the kernel, named as for --kernel; NULL for the recorded one */
-    const char *nvcc_flags; /* for a .cu file; or NULL */
-    const struct kt_name *recorded;
-    size_t passed_over; /* how many kernels of that name, in other files of a program */
-    /* Filled in; end with kt_other_code_free(). */
-    char *bytes;
-    size_t size, scanned, images, loaded;
-    int refusal;
-    KT_ARRAY(struct kt_found_kernel) kernels; /* of the images so far */
-    const struct kt_name *chosen;
+struct kt_code_file {
+    char *name;  /* for messages */
+    char *bytes; /* with a zero after them */
+    size_t size, scanned;
+    size_t images, loaded_images;
+    int refusal; /* the CUresult of the last image that did not load */
+    KT_ARRAY(struct kt_found_kernel) kernels;
 };
 
-/* With a context current: reads or compiles the file, unless that is done. */
-int kt_other_code_open(struct kt_other_code *other, int device, struct kt_error *err);
-/* A replay's choose_code(), for a `chooser` that is a struct kt_other_code. */
-int kt_other_code_choose(const struct kt_replay *replay, int device, struct kt_code *code,
-                         struct kt_error *err);
-void kt_other_code_free(struct kt_other_code *other);
+/* Takes over `bytes`. Fails if this GPU can load no code from them. End the file with
+ * kt_code_file_close(), also after a failure. */
+int kt_code_file_open(struct kt_code_file *file, const char *name, char *bytes, size_t size,
+                      struct kt_error *err);
+/* The same for a capture's own cubin, which is borrowed. */
+int kt_code_file_open_recorded(struct kt_code_file *file, const void *cubin, struct kt_error *err);
+void kt_code_file_close(struct kt_code_file *file);
+
+struct kt_kernel_query {
+    const struct kt_name *recorded;
+    const char *entry; /* another kernel, named as for --kernel; or NULL */
+    size_t index;      /* among the kernels that match, which come from different source files */
+};
+
+/* Puts the kernel into *code, and its name into *name. Both last until the file is closed. */
+enum kt_lookup kt_code_file_find(struct kt_code_file *file, const struct kt_kernel_query *query,
+                                 struct kt_code *code, const char **name, struct kt_error *err);
 
 #endif

@@ -2,118 +2,167 @@
 
 #include <stdlib.h>
 
-struct kt_piece_of_arena {
-    uint64_t start; /* it ends where the next one starts */
+/* The address given to cuMemAddressReserve() is a hint, which the driver rounds and may move
+ * upward. Aligned windows with room on both sides come back reliably. */
+#define WINDOW_UNIT (32 * KT_MIB)
+#define WINDOW_GAP (256 * KT_MIB) /* spans that are closer than this share a window */
+
+struct kt_arena_piece {
+    uint64_t start; /* it ends where the next piece starts */
     CUmemGenericAllocationHandle memory;
-    uint64_t turn; /* the last in which it was wanted */
+    uint64_t last_case; /* the number of the last case that wanted it */
     bool backed, mapped;
 };
 
-/* Pieces and spans both begin with their start. */
+static bool reserve_window(uint64_t start, uint64_t end)
+{
+    static const struct {
+        uint64_t unit, below, above;
+    } attempts[] = { { WINDOW_UNIT, 2 * WINDOW_UNIT, WINDOW_UNIT },
+                     { WINDOW_UNIT, 0, 0 },
+                     { 1, 0, 0 } };
+    for (size_t i = 0; i < KT_COUNT(attempts); i++) {
+        uint64_t low = kt_round_down(start, attempts[i].unit);
+        if (low > attempts[i].below)
+            low -= attempts[i].below;
+        uint64_t size = kt_round_up(end, attempts[i].unit) + attempts[i].above - low;
+        CUdeviceptr got;
+        if (kt_cu.cuMemAddressReserve(&got, size, 0, low, 0) != CUDA_SUCCESS)
+            continue;
+        if (got <= start && end <= got + size)
+            return true;
+        kt_cu.cuMemAddressFree(got, size);
+    }
+    return false;
+}
+
+/* Returns whether all the spans were reserved. */
+static bool reserve_windows(struct kt_spans *merged)
+{
+    struct kt_span *spans = merged->items;
+    bool complete = true;
+    for (size_t first = 0, end; first < merged->count; first = end) {
+        for (end = first + 1;
+             end < merged->count && spans[end].start - spans[end - 1].end < WINDOW_GAP;)
+            end++;
+        if (!reserve_window(spans[first].start, spans[end - 1].end)) {
+            complete = false;
+            continue;
+        }
+        for (size_t i = first; i < end; i++)
+            spans[i].now = spans[i].start;
+    }
+    return complete;
+}
+
 static int by_start(const void *a, const void *b)
 {
-    return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
+    return kt_order(((const struct kt_arena_piece *)a)->start,
+                    ((const struct kt_arena_piece *)b)->start);
 }
 
-int kt_arena_reserve(struct kt_arena *arena, const struct kt_span *spans, size_t count,
-                     CUdevice device, struct kt_error *err)
+static int cut_pieces(struct kt_arena *arena, const struct kt_spans *spans, struct kt_error *err)
 {
-    struct kt_region *regions = calloc(count + 1, sizeof(*regions));
-    struct kt_piece_of_arena *pieces = KT_EXTEND(arena->pieces, 2 * count);
-    int missed = regions && pieces ? 0 : kt_no_memory(err);
-    for (size_t i = 0; missed == 0 && i < count; i++) {
-        regions[i] =
-            (struct kt_region){ .address = spans[i].start, .size = spans[i].end - spans[i].start };
-        pieces[2 * i].start = spans[i].start;
-        pieces[2 * i + 1].start = spans[i].end;
+    size_t edges = 2 * spans->count;
+    struct kt_arena_piece *pieces = KT_EXTEND(arena->pieces, edges);
+    if (!pieces)
+        return kt_no_memory(err);
+    for (size_t i = 0; i < spans->count; i++) {
+        pieces[2 * i].start = spans->items[i].start;
+        pieces[2 * i + 1].start = spans->items[i].end;
     }
-    if (missed == 0) {
-        qsort(pieces, 2 * count, sizeof(*pieces), by_start);
-        arena->pieces.count = 0;
-        for (size_t i = 0; i < 2 * count; i++)
-            if (!i || pieces[i].start != pieces[arena->pieces.count - 1].start)
-                pieces[arena->pieces.count++] = pieces[i];
-        missed = kt_placement_reserve(
-            &arena->reserved, &(struct kt_replay){ .regions = regions, .region_count = count },
-            device, err);
-    }
+    qsort(pieces, edges, sizeof(*pieces), by_start);
+    arena->pieces.count = 0;
+    for (size_t i = 0; i < edges; i++)
+        if (!i || pieces[i].start != pieces[arena->pieces.count - 1].start)
+            pieces[arena->pieces.count++] = pieces[i];
+    return 0;
+}
+
+int kt_arena_reserve(struct kt_arena *arena, const struct kt_spans *spans, CUdevice device,
+                     bool *complete, struct kt_error *err)
+{
     arena->device = device;
-    free(regions);
-    return missed;
+    KT_EACH (span, *spans)
+        if (!kt_spans_add(&arena->reserved, *span))
+            return kt_no_memory(err);
+    kt_spans_merge(&arena->reserved);
+    *complete = reserve_windows(&arena->reserved);
+    return cut_pieces(arena, spans, err);
 }
 
-static struct kt_piece_of_arena *piece_at(const struct kt_arena *arena, uint64_t start)
+static struct kt_arena_piece *piece_at(const struct kt_arena *arena, uint64_t start)
 {
-    return bsearch(&start, arena->pieces.items, arena->pieces.count, sizeof(*arena->pieces.items),
-                   by_start);
+    return bsearch(&(struct kt_arena_piece){ .start = start }, arena->pieces.items,
+                   arena->pieces.count, sizeof(*arena->pieces.items), by_start);
 }
 
+/* Adds a region's pieces to those of the current case, if its addresses were reserved. */
 static int want(struct kt_arena *arena, const struct kt_region *region, CUdeviceptr *address,
                 struct kt_error *err)
 {
-    struct kt_piece_of_arena *piece = piece_at(arena, kt_round_down(region->address, KT_GRANULE));
-    const struct kt_piece_of_arena *end =
-        piece_at(arena, kt_round_up(region->address + region->size, KT_GRANULE));
-    if (!piece || !end || !kt_placement_has(&arena->reserved, piece->start, end->start))
+    struct kt_span granules = kt_span_of_granules(region->address, region->size);
+    const struct kt_span *reserved = kt_spans_below(&arena->reserved, granules.start);
+    struct kt_arena_piece *piece = piece_at(arena, granules.start);
+    const struct kt_arena_piece *end = piece_at(arena, granules.end);
+    if (!piece || !end || !reserved || !reserved->now || granules.end > reserved->end)
         return 0;
-    struct kt_span *span = KT_PUSH(arena->spans);
-    if (!span)
-        return kt_no_memory(err);
-    *span = (struct kt_span){ region->address, region->address + region->size, 0 };
     *address = region->address;
-    for (size_t *slot; piece < end; piece++) {
-        if (piece->turn == arena->turn)
+    for (; piece < end; piece++) {
+        if (piece->last_case == arena->case_number)
             continue;
-        if (!(slot = KT_PUSH(arena->wanted)))
+        size_t *slot = KT_PUSH(arena->wanted);
+        if (!slot)
             return kt_no_memory(err);
         *slot = (size_t)(piece - arena->pieces.items);
-        piece->turn = arena->turn;
+        piece->last_case = arena->case_number;
     }
     return 0;
 }
 
-static void release_idle(struct kt_arena *arena)
+static void release_unmapped(struct kt_arena *arena)
 {
     KT_EACH (piece, arena->pieces)
-        if (piece->backed && !piece->mapped)
-            piece->backed = kt_cu.cuMemRelease(piece->memory) != CUDA_SUCCESS;
+        if (piece->backed && !piece->mapped && kt_cu.cuMemRelease(piece->memory) == CUDA_SUCCESS)
+            piece->backed = false;
 }
 
-static int map(struct kt_arena *arena, struct kt_piece_of_arena *piece, struct kt_error *err)
+static int map(struct kt_arena *arena, struct kt_arena_piece *piece, struct kt_error *err)
 {
-    CUmemAllocationProp properties = kt_device_memory(arena->device);
+    CUmemAllocationProp properties = { .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location = { CU_MEM_LOCATION_TYPE_DEVICE, arena->device } };
     CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
     size_t size = piece[1].start - piece->start;
-    for (int attempt = 0; !piece->backed; attempt++) {
-        piece->backed = KT_CU(err, cuMemCreate, &piece->memory, size, &properties, 0) == 0;
-        if (!piece->backed && attempt)
+    if (!piece->backed && KT_CU(err, cuMemCreate, &piece->memory, size, &properties, 0) < 0) {
+        release_unmapped(arena);
+        if (KT_CU(err, cuMemCreate, &piece->memory, size, &properties, 0) < 0)
             return kt_error_wrap(err, "cannot get %s of GPU memory", kt_size_text(size).text);
-        if (!piece->backed)
-            release_idle(arena);
     }
-    piece->mapped = KT_CU(err, cuMemMap, piece->start, size, 0, piece->memory, 0) == 0;
-    return piece->mapped ? KT_CU(err, cuMemSetAccess, piece->start, size, &access, 1) : -1;
+    piece->backed = true;
+    if (KT_CU(err, cuMemMap, piece->start, size, 0, piece->memory, 0) < 0)
+        return -1;
+    piece->mapped = true;
+    return KT_CU(err, cuMemSetAccess, piece->start, size, &access, 1);
 }
 
-static int remap(struct kt_arena *arena, struct kt_error *err)
+/* The first `earlier` entries of `wanted` are the pieces of the case before this one. */
+static int remap(struct kt_arena *arena, size_t earlier, struct kt_error *err)
 {
-    KT_EACH (index, arena->mapped) {
-        struct kt_piece_of_arena *piece = &arena->pieces.items[*index];
-        if (piece->turn == arena->turn || !piece->mapped)
+    for (size_t i = 0; i < earlier; i++) {
+        struct kt_arena_piece *piece = &arena->pieces.items[arena->wanted.items[i]];
+        if (piece->last_case == arena->case_number || !piece->mapped)
             continue;
         if (KT_CU(err, cuMemUnmap, piece->start, piece[1].start - piece->start) < 0)
             return -1;
         piece->mapped = false;
     }
-    arena->mapped.count = 0;
-    if (!KT_EXTEND(arena->mapped, arena->wanted.count))
-        return kt_no_memory(err);
-    for (size_t i = 0; i < arena->wanted.count; i++)
-        arena->mapped.items[i] = arena->wanted.items[i];
-    KT_EACH (index, arena->wanted)
-        if (!arena->pieces.items[*index].mapped &&
-            map(arena, &arena->pieces.items[*index], err) < 0)
+    if (earlier)
+        KT_DROP_FIRST(arena->wanted, earlier);
+    KT_EACH (index, arena->wanted) {
+        struct kt_arena_piece *piece = &arena->pieces.items[*index];
+        if (!piece->mapped && map(arena, piece, err) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -122,33 +171,48 @@ static int clear(uint64_t start, uint64_t end, CUstream stream, struct kt_error 
     return start < end ? KT_CU(err, cuMemsetD8Async, start, 0, end - start, stream) : 0;
 }
 
-/* What shares a granule with the case's allocations is zero in a replay of its own. */
-static int clear_gaps(struct kt_arena *arena, CUstream stream, struct kt_error *err)
+/* Zeroes what shares a granule with the allocations, so that a kernel that reads between them does
+ * the same in every replay. */
+static int clear_gaps(struct kt_spans *allocations, CUstream stream, struct kt_error *err)
 {
     uint64_t done = 0;
-    if (arena->spans.count)
-        qsort(arena->spans.items, arena->spans.count, sizeof(*arena->spans.items), by_start);
-    KT_EACH (span, arena->spans) {
-        uint64_t rest = kt_min(kt_round_up(done, KT_GRANULE), span->start);
-        if (clear(done, rest, stream, err) < 0 ||
-            clear(kt_max(kt_max(rest, done), kt_round_down(span->start, KT_GRANULE)), span->start,
-                  stream, err) < 0)
+    kt_spans_merge(allocations);
+    KT_EACH (span, *allocations) {
+        uint64_t tail_end = kt_min(kt_round_up(done, KT_GRANULE), span->start);
+        uint64_t head_start = kt_max(tail_end, kt_round_down(span->start, KT_GRANULE));
+        if (clear(done, tail_end, stream, err) < 0 ||
+            clear(head_start, span->start, stream, err) < 0)
             return -1;
-        done = kt_max(done, span->end);
+        done = span->end;
     }
     return clear(done, kt_round_up(done, KT_GRANULE), stream, err);
 }
 
-int kt_arena_place(struct kt_arena *arena, const struct kt_replay *replay,
-                   struct kt_placement *placement, CUstream stream, struct kt_error *err)
+int kt_arena_place(struct kt_arena *arena, const struct kt_replay *replay, CUdeviceptr *addresses,
+                   CUstream stream, struct kt_error *err)
 {
-    arena->turn++;
-    arena->wanted.count = arena->spans.count = 0;
-    if (!(placement->addresses = calloc(replay->region_count + 1, sizeof(*placement->addresses))))
-        return kt_no_memory(err);
-    for (size_t i = 0; i < replay->region_count; i++)
-        if (kt_region_is_allocation(&replay->regions[i]) &&
-            want(arena, &replay->regions[i], &placement->addresses[i], err) < 0)
-            return -1;
-    return remap(arena, err) < 0 ? -1 : clear_gaps(arena, stream, err);
+    struct kt_spans allocations = { 0 };
+    size_t earlier = arena->wanted.count;
+    int status = 0;
+    arena->case_number++;
+    for (size_t i = 0; status == 0 && i < replay->region_count; i++) {
+        const struct kt_region *region = &replay->regions[i];
+        struct kt_span bytes = { .start = region->address, .end = region->address + region->size };
+        if (kt_region_is_allocation(region))
+            status = want(arena, region, &addresses[i], err);
+        if (addresses[i] && !kt_spans_add(&allocations, bytes))
+            status = kt_no_memory(err);
+    }
+    if (status == 0 &&
+        (remap(arena, earlier, err) < 0 || clear_gaps(&allocations, stream, err) < 0))
+        status = -1;
+    free(allocations.items);
+    return status;
+}
+
+void kt_arena_free(struct kt_arena *arena)
+{
+    free(arena->reserved.items);
+    free(arena->pieces.items);
+    free(arena->wanted.items);
 }

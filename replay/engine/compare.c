@@ -1,125 +1,189 @@
-/* Compares memory with what the application's launch left or, where that is unknown, with the
- * inputs: the differences then still tell one output from another. */
+/* Compares the GPU's memory with the capture's, element by element where they differ. */
 #include <math.h>
 #include <string.h>
 
-#include "replay/engine/session_state.h"
-#include "replay/engine/textures.h"
+#include "replay/engine/session.h"
+#include "replay/engine/slabs.h"
 
 #define STRIDE 256 /* equal bytes are passed over this many at a time */
 
-/* A view with no shape runs over the tensors behind it, so the nearest one counts. */
-static enum kt_type type_at(const struct kt_replay *replay, size_t region, uint64_t offset)
+struct comparer {
+    const struct kt_replay *replay;
+    const struct kt_compare_options *options;
+    enum kt_phase phase;
+    bool outputs_only; /* leave out the regions that the application did not change */
+    struct kt_comparison *result;
+};
+
+/* A view with no shape runs over the tensors behind it, so the nearest view counts. */
+static enum kt_type type_at(const struct comparer *c, size_t index, uint64_t offset)
 {
+    const struct kt_region *region = &c->replay->regions[index];
     const struct kt_view *nearest = NULL;
-    for (size_t i = 0; i < replay->view_count; i++) {
-        const struct kt_view *v = &replay->views[i];
-        if (v->region == region && offset - v->offset < v->count * kt_type_size(v->type) &&
+    for (size_t i = 0; i < c->options->view_count; i++) {
+        const struct kt_view *v = &c->options->views[i];
+        if (v->region == index && offset - v->offset < v->count * kt_type_size(v->type) &&
             (!nearest || v->offset > nearest->offset))
             nearest = v;
     }
-    return nearest ? nearest->type : replay->regions[region].type;
+    if (nearest)
+        return nearest->type;
+    return region->type == KT_U8 && !region->variable ? c->options->default_type : region->type;
 }
 
-static bool is_close(const struct kt_replay *replay, const struct kt_difference *d,
-                     struct kt_report *report)
+/* Also keeps the largest error. */
+static bool is_close(const struct comparer *c, const struct kt_difference *d)
 {
-    double expected = kt_value_number(d->type, d->expected), got = kt_value_number(d->type, d->got);
-    if (!replay->tolerant || !kt_type_is_float(d->type))
+    if (!c->options->tolerant || !kt_type_is_float(d->type))
         return false;
+    double expected = kt_value_number(d->type, d->expected), got = kt_value_number(d->type, d->got);
     double error = isnan(expected) && isnan(got) ? 0 : fabs(got - expected);
     if (isnan(error))
         error = INFINITY;
-    if (!report->largest.bytes || error > report->largest_error) {
-        report->largest = *d;
-        report->largest_error = error;
+    if (!c->result->largest.bytes || error > c->result->largest_error) {
+        c->result->largest = *d;
+        c->result->largest_error = error;
     }
-    return error == 0 || (isfinite(error) && error <= replay->atol + replay->rtol * fabs(expected));
+    return error == 0 ||
+           (isfinite(error) && error <= c->options->atol + c->options->rtol * fabs(expected));
 }
 
-static void note_difference(struct kt_report *report, const struct kt_difference *d)
+static void note_difference(struct kt_comparison *result, const struct kt_difference *d)
 {
-    /* The last slot is taken over by each further region, and not shown if it was. */
-    struct kt_difference *last =
-        &report->differences[kt_min(kt_max(report->differing_regions, 1), KT_DIFFERENCES_KEPT) - 1];
-    report->differing_bytes += d->bytes;
-    if (report->differing_regions && last->region == d->region)
-        last->bytes += d->bytes;
-    else
-        report->differences[kt_min(++report->differing_regions, KT_DIFFERENCES_KEPT) - 1] = *d;
+    size_t used = kt_min(result->differing_regions, KT_DIFFERENCES_KEPT);
+    result->differing_bytes += d->bytes;
+    if (used && result->differences[used - 1].region == d->region) {
+        result->differences[used - 1].bytes += d->bytes;
+        return;
+    }
+    result->differences[kt_min(used, KT_DIFFERENCES_KEPT - 1)] = *d;
+    result->differing_regions++;
 }
 
-static void compare_elements(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
-                             struct kt_report *report)
+static void add_to_fingerprint(uint64_t *fingerprint, const struct kt_difference *d)
 {
-    const unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
-    for (uint64_t i = 0; i < size; i++) {
-        if (i % STRIDE == 0 && size - i >= STRIDE && memcmp(got + i, expected + i, STRIDE) == 0)
+    uint64_t bits;
+    memcpy(&bits, d->got, sizeof(bits));
+    *fingerprint = (*fingerprint ^ *fingerprint >> 32 ^ bits) * 0x9e3779b97f4a7c15 + d->offset +
+                   (d->region << 44);
+}
+
+static void compare_elements(const struct comparer *c, struct kt_slice slice,
+                             const unsigned char *got, const unsigned char *expected)
+{
+    for (uint64_t i = 0; i < slice.size; i++) {
+        if (i % STRIDE == 0 && slice.size - i >= STRIDE &&
+            memcmp(got + i, expected + i, STRIDE) == 0)
             i += STRIDE - 1;
         if (got[i] == expected[i])
             continue;
-        struct kt_difference d = { .region = region,
-                                   .offset = offset + i,
-                                   .type = type_at(m->replay, region, offset + i) };
+        struct kt_difference d = { .region = slice.region,
+                                   .offset = slice.offset + i,
+                                   .type = type_at(c, slice.region, slice.offset + i) };
         uint64_t start = kt_round_down(i, kt_type_size(d.type)),
-                 end = kt_min(start + kt_type_size(d.type), size), bits;
+                 end = kt_min(start + kt_type_size(d.type), slice.size);
         memcpy(d.expected, expected + start, end - start);
         memcpy(d.got, got + start, end - start);
         for (uint64_t j = i; j < end; j++)
-            d.bytes += got[j] != expected[j];
-        memcpy(&bits, d.got, sizeof(bits));
-        m->fingerprint = (m->fingerprint ^ m->fingerprint >> 32 ^ bits) * 0x9e3779b97f4a7c15 +
-                         d.offset + (region << 44);
-        if (is_close(m->replay, &d, report))
-            report->close_elements++;
+            if (got[j] != expected[j])
+                d.bytes++;
+        add_to_fingerprint(&c->result->fingerprint, &d);
+        if (is_close(c, &d))
+            c->result->close_elements++;
         else
-            note_difference(report, &d);
+            note_difference(c->result, &d);
         i = end - 1;
     }
 }
 
-static int compare_slab(struct kt_machine *m, size_t region, uint64_t offset, uint64_t size,
-                        struct kt_report *report, struct kt_error *err)
+static int read_expected(const struct kt_session *s, const struct comparer *c,
+                         struct kt_slice slice, unsigned char *expected, int *fill_byte,
+                         struct kt_error *err)
 {
-    const struct kt_replay *replay = m->replay;
-    enum kt_phase moment = replay->no_output ? KT_BEFORE : KT_AFTER;
-    unsigned char *got = m->slabs[0].bytes, *expected = m->slabs[1].bytes;
+    bool changed = c->replay->regions[slice.region].flags & KT_REGION_CHANGED;
     uint64_t patches = 0;
-    if (KT_CU(err, cuMemcpyDtoHAsync, got, m->placement.addresses[region] + offset, size,
-              m->stream) < 0)
-        return -1;
-    bool stays =
-        m->initial[region] && m->code->image != m->recorded.image && !replay->regions[region].after;
-    if (stays)
-        memcpy(expected, m->initial[region] + offset, size);
-    int alike =
-        stays ? 0 : kt_machine_read(m, region, moment, offset, expected, size, &patches, err);
-    if (alike < 0 || KT_CU(err, cuStreamSynchronize, m->stream) < 0)
-        return -1;
-    if (replay->saw)
-        replay->saw(replay, region, offset, got, size);
-    if (alike == 1 && kt_all_zero(got, size))
-        return 0;
-    if (memcmp(got, alike ? memset(expected, alike - 1, size) : expected, size) == 0)
-        return 0;
-    if (m->stops_at_a_difference)
-        return (int)++report->differing_bytes;
-    compare_elements(m, region, offset, size, report);
+    if (!kt_slabs_keeps_initial_value(s, slice.region) || (changed && c->phase == KT_AFTER))
+        return kt_slabs_read(s, slice, c->phase, expected, fill_byte, &patches, err);
+    memcpy(expected, s->mounted.initial.bytes[slice.region] + slice.offset, slice.size);
+    *fill_byte = KT_NO_FILL;
     return 0;
 }
 
-int kt_machine_compare(struct kt_machine *m, struct kt_report *report, struct kt_error *err)
+/* The download runs while the host reads the expected bytes. */
+static enum kt_walk_step compare_slice(struct kt_session *s, struct kt_slice slice, void *context,
+                                       struct kt_error *err)
 {
-    m->fingerprint = 0;
-    for (size_t i = 0; i < m->replay->region_count; i++)
-        report->compared_bytes += m->placement.addresses[i] ? m->replay->regions[i].size : 0;
-    if (kt_textures_copy(m->replay, &m->placement, m->levels, KT_AFTER, m->stream, err) < 0 ||
-        kt_machine_each_slab(m, "comparing", m->surveyor ? m->surveyor : m->replay->checker,
-                             m->replay->no_output ? KT_BEFORE : KT_AFTER, compare_slab, report,
-                             err) < 0)
+    const struct comparer *c = context;
+    const struct kt_memory_source *source = &c->replay->source;
+    CUdeviceptr address = s->mounted.placement.addresses[slice.region] + slice.offset;
+    unsigned char *got = s->slabs[0].bytes, *expected = s->slabs[1].bytes;
+    int fill_byte;
+    if (c->outputs_only && !(c->replay->regions[slice.region].flags & KT_REGION_CHANGED))
+        return KT_WALK_ON;
+    if (KT_CU(err, cuMemcpyDtoHAsync, got, address, slice.size, s->stream) < 0 ||
+        read_expected(s, c, slice, expected, &fill_byte, err) < 0 ||
+        KT_CU(err, cuStreamSynchronize, s->stream) < 0)
+        return KT_WALK_FAILED;
+    if (c->options->observed && source->observe)
+        source->observe(source->context, slice, got);
+    if (fill_byte == 0 && kt_all_zero(got, slice.size))
+        return KT_WALK_ON;
+    if (fill_byte != KT_NO_FILL)
+        memset(expected, fill_byte, slice.size);
+    if (memcmp(got, expected, slice.size) == 0)
+        return KT_WALK_ON;
+    if (c->options->first_only) {
+        c->result->differing_bytes = 1;
+        return KT_WALK_STOP;
+    }
+    compare_elements(c, slice, got, expected);
+    return KT_WALK_ON;
+}
+
+static int compare(struct kt_session *s, struct comparer *c, struct kt_error *err)
+{
+    struct kt_slab_walk walk = { .what = "comparing",
+                                 .phase = c->phase,
+                                 .match = s->hooks.match_outputs,
+                                 .visit = compare_slice,
+                                 .context = c };
+    *c->result = (struct kt_comparison){ 0 };
+    if (kt_textures_copy(&s->textures, c->replay, &s->mounted.placement, KT_AFTER, s->stream, err) <
+        0)
         return -1;
-    if (m->replay->no_output)
-        *report = (struct kt_report){ .patches = report->patches,
-                                      .moved_regions = report->moved_regions };
+    return kt_slabs_walk(s, &walk, err);
+}
+
+int kt_session_compare(struct kt_session *s, const struct kt_compare_options *options,
+                       struct kt_comparison *comparison, struct kt_error *err)
+{
+    const struct kt_replay *replay = s->mounted.replay;
+    struct comparer c = { .replay = replay,
+                          .options = options,
+                          .phase = replay->no_output ? KT_BEFORE : KT_AFTER,
+                          .result = comparison };
+    if (compare(s, &c, err) < 0)
+        return -1;
+    if (replay->no_output) {
+        *comparison = (struct kt_comparison){ .fingerprint = comparison->fingerprint };
+        return 0;
+    }
+    for (size_t i = 0; i < replay->region_count; i++)
+        if (s->mounted.placement.addresses[i])
+            comparison->compared_bytes += replay->regions[i].size;
+    return 0;
+}
+
+int kt_session_wrote_output(struct kt_session *s, bool *wrote, struct kt_error *err)
+{
+    struct kt_comparison comparison;
+    struct comparer c = { .replay = s->mounted.replay,
+                          .options = &(struct kt_compare_options){ .first_only = true },
+                          .phase = KT_BEFORE,
+                          .outputs_only = true,
+                          .result = &comparison };
+    if (compare(s, &c, err) < 0)
+        return -1;
+    *wrote = comparison.differing_bytes > 0;
     return 0;
 }

@@ -5,159 +5,26 @@
 
 #include "common/cuda/symbols.h"
 
-/* The address given to cuMemAddressReserve() is a hint, which the driver rounds and may move
- * upward. Aligned windows with room on both sides come back reliably. */
-#define WINDOW_UNIT (32 * KT_MIB)
-#define WINDOW_GAP (256 * KT_MIB)
+/* Moved memory keeps its alignment up to this size, because kernels choose their paths by it. */
+#define KEPT_ALIGNMENT 256
 
-bool kt_region_is_allocation(const struct kt_region *region)
+int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay,
+                          struct kt_error *err)
 {
-    return !region->variable && !(region->flags & KT_REGION_ARRAY);
-}
-
-CUmemAllocationProp kt_device_memory(CUdevice device)
-{
-    return (CUmemAllocationProp){ .type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                  .location = { CU_MEM_LOCATION_TYPE_DEVICE, device } };
-}
-
-static int by_start(const void *a, const void *b)
-{
-    return kt_order(((const struct kt_span *)a)->start, ((const struct kt_span *)b)->start);
-}
-
-/* The span that starts last at or below an address, or NULL. */
-static const struct kt_span *span_below(const struct kt_span *spans, size_t count, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (spans[middle].start <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low ? &spans[low - 1] : NULL;
-}
-
-static int list_granules(struct kt_placement *p, const struct kt_replay *replay, uint64_t granule,
-                         struct kt_error *err)
-{
-    for (const struct kt_region *r = replay->regions; r < replay->regions + replay->region_count;
-         r++) {
-        if (!kt_region_is_allocation(r))
-            continue;
-        struct kt_span *span = KT_PUSH(p->kept);
-        if (!span)
-            return kt_no_memory(err);
-        span->start = kt_round_down(r->address, granule);
-        span->end = kt_round_up(r->address + r->size, granule);
-    }
-    if (!p->kept.count)
-        return 0;
-    qsort(p->kept.items, p->kept.count, sizeof(*p->kept.items), by_start);
-    struct kt_span *last = p->kept.items;
-    KT_EACH (span, p->kept) {
-        if (span->start <= last->end)
-            last->end = kt_max(last->end, span->end);
-        else
-            *++last = *span;
-    }
-    p->kept.count = (size_t)(last - p->kept.items) + 1;
-    return 0;
-}
-
-static bool reserve_window(uint64_t start, uint64_t end)
-{
-    static const struct {
-        uint64_t unit, below, above;
-    } attempts[] = { { WINDOW_UNIT, 2 * WINDOW_UNIT, WINDOW_UNIT },
-                     { WINDOW_UNIT, 0, 0 },
-                     { 1, 0, 0 } };
-    for (size_t i = 0; i < KT_COUNT(attempts); i++) {
-        uint64_t low = kt_round_down(start, attempts[i].unit);
-        low -= low > attempts[i].below ? attempts[i].below : 0;
-        uint64_t size = kt_round_up(end, attempts[i].unit) + attempts[i].above - low;
-        CUdeviceptr got;
-        if (kt_cu.cuMemAddressReserve(&got, size, 0, low, 0) != CUDA_SUCCESS)
-            continue;
-        if (got <= start && end <= got + size)
-            return true;
-        kt_cu.cuMemAddressFree(got, size);
-    }
-    return false;
-}
-
-int kt_placement_reserve(struct kt_placement *p, const struct kt_replay *replay, CUdevice device,
-                         struct kt_error *err)
-{
-    CUmemAllocationProp properties = kt_device_memory(device);
-    size_t granule;
-    if (!(p->addresses = calloc(replay->region_count + 1, sizeof(*p->addresses))))
-        return kt_no_memory(err);
-    if (replay->move)
-        return 0;
-    if (KT_CU(err, cuMemGetAllocationGranularity, &granule, &properties,
-              CU_MEM_ALLOC_GRANULARITY_MINIMUM) < 0 ||
-        list_granules(p, replay, granule, err) < 0)
-        return -1;
-    struct kt_span *spans = p->kept.items;
-    for (size_t first = 0, end; first < p->kept.count; first = end) {
-        for (end = first + 1;
-             end < p->kept.count && spans[end].start - spans[end - 1].end < WINDOW_GAP;)
-            end++;
-        if (reserve_window(spans[first].start, spans[end - 1].end))
-            for (size_t i = first; i < end; i++)
-                spans[i].now = spans[i].start;
-    }
-    int missed = 0;
-    for (size_t i = 0; i < replay->region_count; i++) {
-        const struct kt_region *region = &replay->regions[i];
-        const struct kt_span *span = span_below(spans, p->kept.count, region->address);
-        if (kt_region_is_allocation(region) && span && span->now)
-            p->addresses[i] = region->address;
-        else
-            missed += kt_region_is_allocation(region);
-    }
-    return missed;
-}
-
-bool kt_placement_has(const struct kt_placement *p, uint64_t start, uint64_t end)
-{
-    const struct kt_span *span = span_below(p->kept.items, p->kept.count, start);
-    return span && span->now && end <= span->end;
-}
-
-static int back(const struct kt_span *span, CUdevice device, CUstream stream, struct kt_error *err)
-{
-    CUmemAllocationProp properties = kt_device_memory(device);
-    CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
-    CUmemGenericAllocationHandle memory;
-    size_t size = span->end - span->start;
-    if (KT_CU(err, cuMemCreate, &memory, size, &properties, 0) < 0 ||
-        KT_CU(err, cuMemMap, span->start, size, 0, memory, 0) < 0 ||
-        KT_CU(err, cuMemSetAccess, span->start, size, &access, 1) < 0)
-        return kt_error_wrap(err, "cannot get %s of GPU memory", kt_size_text(size).text);
-    /* So that a kernel that reads between allocations does the same in every replay. */
-    return KT_CU(err, cuMemsetD8Async, span->start, 0, size, stream);
-}
-
-int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay, CUdevice device,
-                          CUstream stream, struct kt_error *err)
-{
-    KT_EACH (span, p->kept)
-        if (span->now && back(span, device, stream, err) < 0)
-            return -1;
     for (size_t i = 0; i < replay->region_count; i++) {
         const struct kt_region *region = &replay->regions[i];
         if (region->variable || p->addresses[i])
             continue;
-        size_t skew = region->address % KT_SKEW_UNIT;
-        if (KT_CU(err, cuMemAlloc, &p->addresses[i], region->size + skew) < 0)
+        size_t skew = region->address % KEPT_ALIGNMENT;
+        CUdeviceptr *allocation = KT_PUSH(p->allocations);
+        if (!allocation)
+            return kt_no_memory(err);
+        if (KT_CU(err, cuMemAlloc, allocation, region->size + skew) < 0)
             return kt_error_wrap(err, "cannot get %s of GPU memory",
                                  kt_size_text(region->size).text);
-        p->addresses[i] += skew;
-        p->moved_allocations += kt_region_is_allocation(region);
+        p->addresses[i] = *allocation + skew;
+        if (kt_region_is_allocation(region))
+            p->moved_allocations++;
     }
     return 0;
 }
@@ -165,11 +32,8 @@ int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay
 static int add_move(struct kt_placement *p, uint64_t start, uint64_t size, uint64_t now,
                     struct kt_error *err)
 {
-    struct kt_span *move = KT_PUSH(p->moves);
-    if (!move)
-        return kt_no_memory(err);
-    *move = (struct kt_span){ start, start + size, now };
-    return 0;
+    struct kt_span move = { .start = start, .end = start + size, .now = now };
+    return kt_spans_add(&p->moves, move) ? 0 : kt_no_memory(err);
 }
 
 static int bind_variable(CUdeviceptr *address, const struct kt_region *region, CUmodule module,
@@ -185,7 +49,8 @@ static int bind_variable(CUdeviceptr *address, const struct kt_region *region, C
         return 0;
     *address = 0;
     /* The recorded module may have had variables for its other kernels. */
-    if (other_code && !region->after && (!found || (region->flags & KT_REGION_AS_LOADED)))
+    if (other_code && !(region->flags & KT_REGION_CHANGED) &&
+        (!found || (region->flags & KT_REGION_AS_LOADED)))
         return 0;
     return kt_fail(err, "the code has no variable '%s' of %s, which the launch uses",
                    region->variable, kt_size_text(region->size).text);
@@ -202,7 +67,8 @@ int kt_placement_bind(struct kt_placement *p, const struct kt_replay *replay,
         if (region->variable &&
             bind_variable(&p->addresses[i], region, module, code, other_code, err) < 0)
             return -1;
-        /* Those that stayed are listed too: their starts may be the ends of ones that moved. */
+        /* Regions that stayed are listed too. The start of one may be the end of a region that
+         * moved, and a pointer to that address must not be translated. */
         if (p->addresses[i] && !(region->flags & KT_REGION_ARRAY) &&
             add_move(p, region->address, region->size, p->addresses[i], err) < 0)
             return -1;
@@ -219,8 +85,7 @@ int kt_placement_bind(struct kt_placement *p, const struct kt_replay *replay,
              add_move(p, pointer->loaded, 0, now, err) < 0))
             return -1;
     }
-    if (p->moves.count)
-        qsort(p->moves.items, p->moves.count, sizeof(*p->moves.items), by_start);
+    kt_spans_sort(&p->moves);
     return 0;
 }
 
@@ -234,8 +99,7 @@ uint64_t kt_placement_patch(const struct kt_placement *p, void *data, size_t siz
     for (size_t at = 0; at + sizeof(uint64_t) <= size; at += step) {
         uint64_t word;
         memcpy(&word, (char *)data + at, sizeof(word));
-        const struct kt_span *move =
-            word - lowest <= span ? span_below(p->moves.items, p->moves.count, word) : NULL;
+        const struct kt_span *move = word - lowest <= span ? kt_spans_below(&p->moves, word) : NULL;
         if (!move || word > move->end || move->now == move->start)
             continue;
         word += move->now - move->start;
@@ -246,9 +110,16 @@ uint64_t kt_placement_patch(const struct kt_placement *p, void *data, size_t siz
     return patches;
 }
 
-void kt_placement_free(struct kt_placement *p)
+void kt_placement_release(const struct kt_placement *p)
+{
+    KT_EACH (allocation, p->allocations)
+        kt_cu.cuMemFree(*allocation);
+}
+
+void kt_placement_clear(struct kt_placement *p)
 {
     free(p->addresses);
-    free(p->kept.items);
+    free(p->allocations.items);
     free(p->moves.items);
+    *p = (struct kt_placement){ 0 };
 }

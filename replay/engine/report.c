@@ -1,10 +1,10 @@
-/* A replay's verdict, in words. */
+#include "replay/engine/report.h"
+
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "common/util/utf8.h"
-#include "replay/engine/replay.h"
 
 static const struct {
     const char *name;
@@ -14,6 +14,7 @@ static const struct {
     [KT_VERDICT_CLOSE] = { "close", KT_EXIT_OK },
     [KT_VERDICT_DIFFERS] = { "differs", KT_EXIT_DIFFERENT },
     [KT_VERDICT_FAULT] = { "fault", KT_EXIT_DIFFERENT },
+    [KT_VERDICT_HANG] = { "hang", KT_EXIT_DIFFERENT },
     [KT_VERDICT_UNCHECKED] = { "unchecked", KT_EXIT_UNAVAILABLE },
 };
 
@@ -27,12 +28,31 @@ enum kt_exit kt_verdict_exit_code(enum kt_verdict verdict)
     return verdicts[verdict].exit_code;
 }
 
-static void print_difference(FILE *out, const struct kt_region *region,
-                             const struct kt_difference *d)
+size_t kt_comparison_shown(const struct kt_comparison *comparison)
+{
+    /* Past the limit, each further region takes over the last slot. */
+    return comparison->differing_regions <= KT_DIFFERENCES_KEPT ? comparison->differing_regions
+                                                                : KT_DIFFERENCES_KEPT - 1;
+}
+
+void kt_report_conclude(struct kt_report *report, enum kt_verdict verdict, enum kt_cause cause,
+                        const char *format, ...)
+{
+    char reason[sizeof(report->reason)]; /* an argument may be the earlier reason */
+    va_list args;
+    va_start(args, format);
+    vsnprintf(reason, sizeof(reason), format, args);
+    va_end(args);
+    snprintf(report->reason, sizeof(report->reason), "%s", reason);
+    report->verdict = verdict;
+    report->cause = cause;
+}
+
+static void write_difference(FILE *out, const char *region_name, const struct kt_difference *d)
 {
     char name[128] = "";
-    if (region->label || region->variable)
-        snprintf(name, sizeof(name), " (%.120s)", region->label ? region->label : region->variable);
+    if (region_name[0])
+        snprintf(name, sizeof(name), " (%.120s)", region_name);
     struct kt_value_text expected = kt_value_text(d->type, d->expected);
     struct kt_value_text got = kt_value_text(d->type, d->got);
     fprintf(out,
@@ -44,30 +64,35 @@ static void print_difference(FILE *out, const struct kt_region *region,
             strcmp(expected.text, got.text) ? "" : " with other bits");
 }
 
-static void print_experiments(FILE *out, const struct kt_replay *replay,
-                              const struct kt_report *report)
+static void write_memory(FILE *out, const struct kt_report *report)
 {
-    const struct kt_difference *d = &report->largest;
-    const struct kt_timing *time = &report->time, *recorded = &report->recorded_time;
-    if (d->bytes)
+    const struct kt_comparison *memory = &report->memory;
+    const struct kt_difference *largest = &memory->largest;
+    size_t shown = kt_comparison_shown(memory);
+    for (size_t i = 0; i < shown; i++)
+        write_difference(out, report->region_names[i], &memory->differences[i]);
+    if (shown < memory->differing_regions)
+        fprintf(out, "  and %zu more buffers\n", memory->differing_regions - shown);
+    if (largest->bytes)
         fprintf(out,
                 "  the largest error is %.3g, in buffer %zu at %s element %" PRIu64
                 ": the application wrote %s, the replay %s\n",
-                report->largest_error, d->region, kt_type_name(d->type),
-                d->offset / kt_type_size(d->type), kt_value_text(d->type, d->expected).text,
-                kt_value_text(d->type, d->got).text);
-    if (replay->tolerant && report->differing_regions &&
-        !kt_type_is_float(report->differences[0].type))
+                memory->largest_error, largest->region, kt_type_name(largest->type),
+                largest->offset / kt_type_size(largest->type),
+                kt_value_text(largest->type, largest->expected).text,
+                kt_value_text(largest->type, largest->got).text);
+    if (report->tolerant && shown && !kt_type_is_float(memory->differences[0].type))
         fputs("  a tolerance holds only for floats; --as tells which memory is of what type\n",
               out);
-    if (replay->repeat)
-        fprintf(out, "  %" PRIu64 " %s gave %" PRIu64 " distinct %s\n", report->runs,
-                kt_plural(report->runs, "run", "runs"), report->distinct_outputs,
-                kt_plural(report->distinct_outputs, "output", "outputs"));
+}
+
+static void write_times(FILE *out, const struct kt_report *report)
+{
+    const struct kt_timing *time = &report->time, *recorded = &report->recorded_time;
     if (time->samples)
         fprintf(out,
                 "  time: %.2f us (the median of %u, with %s L2; half lie between %.2f and %.2f)\n",
-                time->median, time->samples, replay->warm ? "a warm" : "a flushed", time->lower,
+                time->median, time->samples, report->warm ? "a warm" : "a flushed", time->lower,
                 time->upper);
     if (recorded->samples)
         fprintf(out, "  that is %.2fx the recorded launch's %.2f us (half between %.2f and %.2f)\n",
@@ -75,41 +100,33 @@ static void print_experiments(FILE *out, const struct kt_replay *replay,
                 recorded->upper);
 }
 
-void kt_report_print(const struct kt_replay *replay, const struct kt_report *report)
+void kt_report_write_details(FILE *out, const struct kt_report *report)
 {
-    char reason[sizeof(report->reason)];
-    kt_sanitize(memcpy(reason, report->reason, sizeof(reason)));
-    if (report->verdict == KT_VERDICT_SAME && !reason[0])
-        printf("same: all %s of memory match bit for bit; the launch changed %" PRIu64 " %s\n",
-               kt_size_text(report->compared_bytes).text, replay->changed_bytes,
-               kt_plural(replay->changed_bytes, "byte", "bytes"));
-    else
-        printf("%s: %s\n", kt_verdict_name(report->verdict), reason);
-    kt_report_print_details(stdout, replay, report);
-}
-
-void kt_report_print_details(FILE *out, const struct kt_replay *replay,
-                             const struct kt_report *report)
-{
-    size_t shown = kt_report_differences(report);
-    for (size_t i = 0; i < shown; i++)
-        print_difference(out, &replay->regions[report->differences[i].region],
-                         &report->differences[i]);
-    if (shown < report->differing_regions)
-        fprintf(out, "  and %zu more buffers\n", report->differing_regions - shown);
-    print_experiments(out, replay, report);
-    if (replay->dropped_bytes && (report->differing_bytes || report->error) &&
-        kt_replay_is_altered(replay))
+    write_memory(out, report);
+    if (report->repeated)
+        fprintf(out, "  %" PRIu64 " %s gave %" PRIu64 " distinct %s\n", report->runs,
+                kt_plural(report->runs, "run", "runs"), report->distinct_outputs,
+                kt_plural(report->distinct_outputs, "output", "outputs"));
+    write_times(out, report);
+    if (report->poisoned_bytes && (report->memory.differing_bytes || report->error))
         fprintf(out, "  %s that the recorded code did not need was dropped, and holds poison\n",
-                kt_size_text(replay->dropped_bytes).text);
+                kt_size_text(report->poisoned_bytes).text);
     if (report->moved_regions)
         fprintf(out, "  %zu %s moved, and %" PRIu64 " %s patched\n", report->moved_regions,
                 kt_plural(report->moved_regions, "buffer was", "buffers were"), report->patches,
                 kt_plural(report->patches, "pointer", "pointers"));
 }
 
-size_t kt_report_differences(const struct kt_report *report)
+void kt_report_write(FILE *out, const struct kt_report *report, uint64_t changed_bytes)
 {
-    return report->differing_regions <= KT_DIFFERENCES_KEPT ? report->differing_regions
-                                                            : KT_DIFFERENCES_KEPT - 1;
+    char reason[sizeof(report->reason)];
+    kt_sanitize(memcpy(reason, report->reason, sizeof(reason)));
+    if (report->verdict == KT_VERDICT_SAME && !reason[0])
+        fprintf(out,
+                "same: all %s of memory match bit for bit; the launch changed %" PRIu64 " %s\n",
+                kt_size_text(report->memory.compared_bytes).text, changed_bytes,
+                kt_plural(changed_bytes, "byte", "bytes"));
+    else
+        fprintf(out, "%s: %s\n", kt_verdict_name(report->verdict), reason);
+    kt_report_write_details(out, report);
 }

@@ -22,8 +22,8 @@ static int create_array(const struct kt_array_row *row, CUmipmappedArray *whole,
     return 0;
 }
 
-/* A handle cannot be chosen, but they are given out in order: spare objects use up those between.
- */
+/* A handle cannot be chosen, but the driver gives them out in order. Spare objects therefore use up
+ * the handles below the recorded one. */
 static int create_object(const struct kt_texture_row *row, const CUDA_RESOURCE_DESC *resource,
                          struct kt_error *err)
 {
@@ -41,14 +41,24 @@ static int create_object(const struct kt_texture_row *row, const CUDA_RESOURCE_D
                                  : kt_fail_unavailable(err, "this driver gives it another handle");
 }
 
-int kt_textures_create(const struct kt_replay *replay, const struct kt_placement *placement,
-                       CUarray *levels, struct kt_error *err)
+/* Where the levels of an array start in the set. */
+static size_t first_level(const struct kt_replay *replay, size_t array)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < array; i++)
+        count += kt_max(replay->arrays[i].levels, 1);
+    return count;
+}
+
+int kt_textures_create(struct kt_texture_set *set, const struct kt_replay *replay,
+                       const struct kt_placement *placement, struct kt_error *err)
 {
     CUmipmappedArray *wholes = calloc(replay->array_count + 1, sizeof(CUmipmappedArray));
-    int status = wholes ? 0 : kt_no_memory(err);
+    set->levels = calloc(first_level(replay, replay->array_count) + 1, sizeof(CUarray));
+    int status = wholes && set->levels ? 0 : kt_no_memory(err);
     for (size_t i = 0; status == 0 && i < replay->array_count; i++)
-        status = create_array(&replay->arrays[i], &wholes[i],
-                              &levels[replay->arrays[i].first_buffer], err);
+        status =
+            create_array(&replay->arrays[i], &wholes[i], &set->levels[first_level(replay, i)], err);
     for (size_t i = 0; status == 0 && i < replay->texture_count; i++) {
         const struct kt_texture_row *row = &replay->textures[i];
         CUDA_RESOURCE_DESC resource = kt_texture_resource(row);
@@ -58,8 +68,7 @@ int kt_textures_create(const struct kt_replay *replay, const struct kt_placement
         else if (resource.resType == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY)
             resource.res.mipmap.hMipmappedArray = wholes[row->array];
         else
-            resource.res.array.hArray =
-                levels[replay->arrays[row->array].first_buffer + row->level];
+            resource.res.array.hArray = set->levels[first_level(replay, row->array) + row->level];
         if (create_object(row, &resource, err) < 0)
             status = kt_error_wrap(err, "cannot restore texture or surface %" PRIu64, row->handle);
     }
@@ -67,33 +76,36 @@ int kt_textures_create(const struct kt_replay *replay, const struct kt_placement
     return status;
 }
 
-bool kt_textures_use(const struct kt_replay *replay, uint64_t address, uint64_t size)
+bool kt_textures_read_a_variable(const struct kt_replay *replay)
 {
     for (size_t i = 0; i < replay->texture_count; i++) {
         CUDA_RESOURCE_DESC resource = kt_texture_resource(&replay->textures[i]);
-        if (kt_texture_is_linear(&resource) && resource.res.linear.devPtr - address < size)
-            return true;
+        for (size_t r = 0; kt_texture_is_linear(&resource) && r < replay->region_count; r++)
+            if (replay->regions[r].variable &&
+                resource.res.linear.devPtr - replay->regions[r].address < replay->regions[r].size)
+                return true;
     }
     return false;
 }
 
-int kt_textures_copy(const struct kt_replay *replay, const struct kt_placement *placement,
-                     const CUarray *levels, enum kt_phase moment, CUstream stream,
+int kt_textures_copy(const struct kt_texture_set *set, const struct kt_replay *replay,
+                     const struct kt_placement *placement, enum kt_phase phase, CUstream stream,
                      struct kt_error *err)
 {
+    const CUarray *array = set->levels;
     for (const struct kt_array_row *row = replay->arrays;
          row < replay->arrays + replay->array_count; row++)
-        for (uint32_t level = 0; level < kt_max(row->levels, 1); level++) {
+        for (uint32_t level = 0; level < kt_max(row->levels, 1); level++, array++) {
             struct kt_array_shape shape = kt_array_shape(row, level);
             size_t region = row->first_buffer + level;
-            /* Each side has both ends, and its type says which counts. */
+            /* Both sides name the array and the plain memory; the memory types pick one each. */
             CUDA_MEMCPY3D copy = {
-                .srcMemoryType = moment == KT_BEFORE ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_ARRAY,
-                .dstMemoryType = moment == KT_BEFORE ? CU_MEMORYTYPE_ARRAY : CU_MEMORYTYPE_DEVICE,
+                .srcMemoryType = phase == KT_BEFORE ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_ARRAY,
+                .dstMemoryType = phase == KT_BEFORE ? CU_MEMORYTYPE_ARRAY : CU_MEMORYTYPE_DEVICE,
                 .srcDevice = placement->addresses[region],
                 .dstDevice = placement->addresses[region],
-                .srcArray = levels[region],
-                .dstArray = levels[region],
+                .srcArray = *array,
+                .dstArray = *array,
                 .srcPitch = shape.row_bytes,
                 .dstPitch = shape.row_bytes,
                 .srcHeight = shape.rows,

@@ -5,14 +5,18 @@
 
 #include "replay/engine/placement.h"
 
-/* Once. Fills in the array of each region that is a level of one. */
-int kt_textures_create(const struct kt_replay *replay, const struct kt_placement *placement,
-                       CUarray *levels, struct kt_error *err);
-/* Whether one of them reads memory that starts in a range. */
-bool kt_textures_use(const struct kt_replay *replay, uint64_t address, uint64_t size);
-/* Into the arrays before the launch, and out of them after it. */
-int kt_textures_copy(const struct kt_replay *replay, const struct kt_placement *placement,
-                     const CUarray *levels, enum kt_phase moment, CUstream stream,
+/* A context gets one set, because its handles cannot be given out again. The set serves every
+ * replay that has the same arrays and textures. free(levels) ends it. */
+struct kt_texture_set {
+    CUarray *levels; /* of each array in turn; NULL until the set is created */
+};
+
+int kt_textures_create(struct kt_texture_set *set, const struct kt_replay *replay,
+                       const struct kt_placement *placement, struct kt_error *err);
+bool kt_textures_read_a_variable(const struct kt_replay *replay);
+/* Copies into the arrays for KT_BEFORE, and out of them for KT_AFTER. */
+int kt_textures_copy(const struct kt_texture_set *set, const struct kt_replay *replay,
+                     const struct kt_placement *placement, enum kt_phase phase, CUstream stream,
                      struct kt_error *err);
 
 #endif

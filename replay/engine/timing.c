@@ -1,56 +1,87 @@
-/* Times a launch on its recorded inputs. Tested and recorded code take turns, so that a drift in
- * the GPU's clocks falls on both. */
+/* Times a case's operations on their recorded inputs. */
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "replay/engine/session_state.h"
+#include "replay/engine/launch.h"
+#include "replay/engine/session.h"
+#include "replay/engine/slabs.h"
 
 #define TURNS 3
 #define SAMPLES_A_TURN 9
 #define SAMPLES (TURNS * SAMPLES_A_TURN)
+#define HOLD_LIMIT (100 * KT_MILLISECOND)
 
-static atomic_bool queued;
+/* One code's samples, in microseconds. */
+struct series {
+    const struct kt_code *code;
+    double samples[SAMPLES];
+    size_t count;
+    CUresult error; /* of the launch that ended the series early */
+};
 
 /* Holds the stream until the launch is queued, so that the time is the GPU's alone. It gives up
- * because, under a debugger or CUDA_LAUNCH_BLOCKING, queueing waits for the stream. */
-static void hold_stream(void *unused)
+ * because, under a debugger or CUDA_LAUNCH_BLOCKING, queueing a launch waits for the stream. */
+static void hold_stream(void *session)
 {
-    (void)unused;
+    struct kt_session *s = session;
     for (uint64_t start = kt_steady_clock();
-         !queued && kt_steady_clock() - start < 100 * KT_MILLISECOND;)
+         !s->timer.queued && kt_steady_clock() - start < HOLD_LIMIT;)
         kt_poll_pause(start);
 }
 
-static int sample(struct kt_machine *m, const struct kt_timer *t, double *microseconds,
-                  struct kt_error *err)
+static enum kt_walk_step rewind_slice(struct kt_session *s, struct kt_slice slice, void *unused,
+                                      struct kt_error *err)
 {
-    uint64_t patches = 0;
+    const struct kt_replay *replay = s->mounted.replay;
+    bool changes = replay->no_output || (replay->regions[slice.region].flags & KT_REGION_CHANGED);
+    (void)unused;
+    return changes && kt_slabs_upload(s, slice, err) < 0 ? KT_WALK_FAILED : KT_WALK_ON;
+}
+
+/* Between samples it is enough to restore what the application's operations changed. */
+static int rewind_memory(struct kt_session *s, struct kt_error *err)
+{
+    const struct kt_mounted_case *m = &s->mounted;
+    struct kt_slab_walk walk = { .what = "restoring",
+                                 .phase = KT_BEFORE,
+                                 .match = s->hooks.match_inputs,
+                                 .visit = rewind_slice };
+    if (kt_slabs_walk(s, &walk, err) < 0)
+        return -1;
+    return kt_textures_copy(&s->textures, m->replay, &m->placement, KT_BEFORE, s->stream, err);
+}
+
+static int sample(struct kt_session *s, const struct kt_time_request *request,
+                  struct series *series, struct kt_error *err)
+{
     float milliseconds;
-    queued = false;
-    if (kt_machine_rewind(m, err) < 0 ||
-        KT_CU(err, cuLaunchHostFunc, m->stream, hold_stream, NULL) < 0 ||
-        (t->filler && KT_CU(err, cuMemsetD8Async, t->filler, 0, t->filler_size, m->stream) < 0) ||
-        KT_CU(err, cuEventRecord, t->start, m->stream) < 0 ||
-        kt_driver_check(kt_machine_launch(m, &patches), "a timed launch", err) < 0 ||
-        KT_CU(err, cuEventRecord, t->end, m->stream) < 0)
+    s->timer.queued = false;
+    if (rewind_memory(s, err) < 0 || KT_CU(err, cuLaunchHostFunc, s->stream, hold_stream, s) < 0 ||
+        (!request->warm &&
+         KT_CU(err, cuMemsetD8Async, s->timer.filler, 0, s->timer.filler_size, s->stream) < 0) ||
+        KT_CU(err, cuEventRecord, s->timer.start, s->stream) < 0 ||
+        kt_driver_check(kt_launch_queue(s), "a timed launch", err) < 0)
         return -1;
-    queued = true;
-    if (kt_driver_check(kt_machine_await(m), "a timed launch", err) < 0 ||
-        KT_CU(err, cuEventElapsedTime, &milliseconds, t->start, t->end) < 0)
+    kt_cu.cuEventRecord(s->timer.end, s->stream); /* the wait reports a launch that has failed */
+    s->timer.queued = true;
+    if ((series->error = kt_launch_await(s, request->timeout)) != CUDA_SUCCESS)
+        return 0;
+    if (KT_CU(err, cuEventElapsedTime, &milliseconds, s->timer.start, s->timer.end) < 0)
         return -1;
-    *microseconds = 1e3 * milliseconds;
+    series->samples[series->count++] = 1e3 * milliseconds;
     return 0;
 }
 
-static int take_turn(struct kt_machine *m, const struct kt_code *code, const struct kt_timer *timer,
-                     double *samples, struct kt_error *err)
+static int take_turn(struct kt_session *s, const struct kt_time_request *request,
+                     struct series *series, struct kt_error *err)
 {
-    struct kt_report warm_up;
-    if (kt_machine_run(m, code, &warm_up, err) < 0 ||
-        kt_driver_check((CUresult)warm_up.error, "a timed launch", err) < 0)
+    struct kt_run_result warm_up;
+    if (kt_session_load_code(s, series->code, err) < 0 || kt_session_restore(s, err) < 0 ||
+        kt_session_run(s, request->timeout, &warm_up, err) < 0)
         return -1;
-    for (int i = 0; i < SAMPLES_A_TURN; i++)
-        if (sample(m, timer, &samples[i], err) < 0)
+    series->error = (CUresult)warm_up.error;
+    for (int i = 0; !series->error && i < SAMPLES_A_TURN; i++)
+        if (sample(s, request, series, err) < 0)
             return -1;
     return 0;
 }
@@ -60,42 +91,49 @@ static int by_value(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static struct kt_timing summarise(double samples[SAMPLES])
+static struct kt_timing summarise(struct series *series)
 {
-    qsort(samples, SAMPLES, sizeof(*samples), by_value);
-    return (struct kt_timing){ SAMPLES, samples[SAMPLES / 2], samples[SAMPLES / 4],
-                               samples[SAMPLES - 1 - SAMPLES / 4] };
+    if (series->count < SAMPLES)
+        return (struct kt_timing){ 0 };
+    qsort(series->samples, SAMPLES, sizeof(*series->samples), by_value);
+    return (struct kt_timing){ .samples = SAMPLES,
+                               .median = series->samples[SAMPLES / 2],
+                               .lower = series->samples[SAMPLES / 4],
+                               .upper = series->samples[SAMPLES - 1 - SAMPLES / 4] };
 }
 
-static int make_timer(const struct kt_machine *m, struct kt_timer *timer, struct kt_error *err)
+static int prepare_timer(struct kt_session *s, bool warm, struct kt_error *err)
 {
     int cache_size;
-    if (KT_CU(err, cuEventCreate, &timer->start, 0) < 0 ||
-        KT_CU(err, cuEventCreate, &timer->end, 0) < 0 ||
-        KT_CU(err, cuDeviceGetAttribute, &cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
-              m->device) < 0)
+    if (!s->timer.end && (KT_CU(err, cuEventCreate, &s->timer.start, 0) < 0 ||
+                          KT_CU(err, cuEventCreate, &s->timer.end, 0) < 0))
         return -1;
-    timer->filler_size = m->replay->warm ? 0 : 4 * (size_t)cache_size;
-    return timer->filler_size ? KT_CU(err, cuMemAlloc, &timer->filler, timer->filler_size) : 0;
+    if (warm || s->timer.filler)
+        return 0;
+    if (KT_CU(err, cuDeviceGetAttribute, &cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
+              s->device) < 0)
+        return -1;
+    s->timer.filler_size = kt_max(4 * (size_t)cache_size, 1);
+    return KT_CU(err, cuMemAlloc, &s->timer.filler, s->timer.filler_size);
 }
 
-int kt_machine_time(struct kt_machine *m, struct kt_report *report, struct kt_error *err)
+int kt_session_time(struct kt_session *s, const struct kt_time_request *request,
+                    struct kt_time_result *result, struct kt_error *err)
 {
-    const struct kt_replay *replay = m->replay;
-    double tested[SAMPLES], recorded[SAMPLES];
-    uint32_t capability;
-    if ((!m->timer.start && make_timer(m, &m->timer, err) < 0) ||
-        kt_driver_capability(m->device, &capability, err) < 0)
+    struct series tested = { .code = request->code }, peer = { .code = request->peer };
+    if (prepare_timer(s, request->warm, err) < 0)
         return -1;
-    /* The recorded code can be the peer only if it runs here, and runs to its end. */
-    bool paired = kt_replay_is_altered(replay) && capability == replay->compute_capability &&
-                  !replay->no_output;
-    for (size_t first = 0; first < SAMPLES; first += SAMPLES_A_TURN)
-        if ((paired && take_turn(m, &m->recorded, &m->timer, recorded + first, err) < 0) ||
-            take_turn(m, &m->tested, &m->timer, tested + first, err) < 0)
+    for (int turn = 0; !tested.error && turn < TURNS; turn++) {
+        if (peer.code && (take_turn(s, request, &peer, err) < 0 ||
+                          kt_driver_check(peer.error, "a timed launch", err) < 0))
             return -1;
-    report->time = summarise(tested);
-    if (paired)
-        report->recorded_time = summarise(recorded);
+        if (take_turn(s, request, &tested, err) < 0)
+            return -1;
+    }
+    *result = (struct kt_time_result){ .error = (int32_t)tested.error };
+    if (!tested.error) {
+        result->code = summarise(&tested);
+        result->peer = summarise(&peer);
+    }
     return 0;
 }

@@ -10,6 +10,15 @@
 /* The templates, and the sources that a project shares with ktrace, by their paths in its tree. */
 extern const struct kt_embedded kt_project_files[], kt_cjson_files[];
 
+/* By name, because a project that is generated again may hold sources from an earlier ktrace. */
+static void fill_support(FILE *out, const struct kt_project_plan *plan)
+{
+    (void)plan;
+    for (const struct kt_embedded *file = kt_project_files; file->name; file++)
+        if (kt_ends_with(file->name, ".c"))
+            fprintf(out, " ktrace/%s", basename(file->name));
+}
+
 static const struct slot {
     const char *name;
     kt_slot *fill;
@@ -25,6 +34,7 @@ static const struct slot {
     { "@BUFFERS@", kt_fill_buffers },
     { "@TABLES@", kt_fill_tables },
     { "@SETTINGS@", kt_fill_settings },
+    { "@SUPPORT@", fill_support },
     { "@CAPABILITY@", kt_fill_capability },
     { "@ARCH@", kt_fill_arch },
     { "@LINES@", kt_fill_lines },

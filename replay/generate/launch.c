@@ -85,7 +85,7 @@ static bool is_reserved(const struct kt_project_plan *b, const char *name)
 static struct variable variable_of(const struct kt_project_plan *b, size_t index)
 {
     struct variable v = { b, index, &b->study->declaration.parameters.items[index],
-                          b->plan.replay.arguments[index].value, "" };
+                          b->plan.operations->arguments[index].value, "" };
     const char *name = v.declared->name;
     bool usable = name != NULL;
     if (name)
@@ -306,7 +306,7 @@ static void put_argument(FILE *out, const struct variable *v)
 
 void kt_fill_arguments(FILE *out, const struct kt_project_plan *b)
 {
-    for (size_t i = 0; i < b->plan.replay.argument_count; i++) {
+    for (size_t i = 0; i < b->plan.operations->argument_count; i++) {
         struct variable v = variable_of(b, i);
         put_argument(out, &v);
     }
@@ -314,7 +314,7 @@ void kt_fill_arguments(FILE *out, const struct kt_project_plan *b)
 
 static void put_names(FILE *out, const struct kt_project_plan *b, size_t column, int indent)
 {
-    for (size_t i = 0; i < b->plan.replay.argument_count; i++) {
+    for (size_t i = 0; i < b->plan.operations->argument_count; i++) {
         struct variable v = variable_of(b, i);
         bool wraps = i && (column += strlen(v.name) + 2) > LINE_WIDTH - 10;
         fprintf(out, "%s%*s%s", !i ? "" : wraps ? ",\n" : ", ", wraps ? indent : 0, "", v.name);
@@ -341,20 +341,20 @@ static void put_shape(FILE *out, const struct kt_shape *shape)
     fprintf(out, "%u", shape->shared_bytes);
 }
 
-static bool needs_attributes(const struct kt_replay *replay)
+static bool needs_attributes(const struct kt_replay_operation *launch)
 {
-    for (size_t i = 0; i < replay->launch_attribute_count; i++)
-        if (kt_launch_attribute_size(replay->launch_attributes[i].id) &&
-            !kt_all_zero(replay->launch_attributes[i].value,
-                         sizeof(replay->launch_attributes[i].value)))
+    for (size_t i = 0; i < launch->launch_attribute_count; i++)
+        if (kt_launch_attribute_size(launch->launch_attributes[i].id) &&
+            !kt_all_zero(launch->launch_attributes[i].value,
+                         sizeof(launch->launch_attributes[i].value)))
             return true;
     return false;
 }
 
 void kt_fill_launch(FILE *out, const struct kt_project_plan *b)
 {
-    const struct kt_replay *replay = &b->plan.replay;
-    bool linked = b->mode == KT_PROJECT_LINKED, chevrons = linked && !needs_attributes(replay);
+    const struct kt_replay_operation *launch = b->plan.operations;
+    bool linked = b->mode == KT_PROJECT_LINKED, chevrons = linked && !needs_attributes(launch);
     if (linked && !chevrons)
         fputs("    // <<<>>> cannot give a launch the attributes that are in capture.h.\n", out);
     fputs("    return replay.run(argv, ", out);
@@ -364,13 +364,13 @@ void kt_fill_launch(FILE *out, const struct kt_project_plan *b)
         fprintf(out, "\"%s\"", b->mode == KT_PROJECT_MODULE ? "kernel.fatbin" : KT_RECORDED_CODE);
     fputs(chevrons ? ", [&](cudaStream_t stream) {\n        " : ", ", out);
     if (!chevrons) {
-        put_shape(out, &replay->shape);
+        put_shape(out, &launch->shape);
         fputs("); // grid, block, dynamic shared memory", out);
         return;
     }
     kt_spell(out, b->study->name.qualified);
     fputs("<<<", out);
-    put_shape(out, &replay->shape);
+    put_shape(out, &launch->shape);
     fputs(", stream>>>(", out);
     put_names(out, b, 40 + strlen(b->study->name.qualified), 12);
     fputs(");\n    });", out);

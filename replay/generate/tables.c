@@ -37,7 +37,8 @@ static void put_type(FILE *out, enum kt_type type)
 static void put_region(FILE *out, const struct kt_region *region)
 {
     static const char *const flags[] = { "KT_REGION_AS_LOADED", "KT_REGION_POINTS_TO_VARIABLES",
-                                         "KT_REGION_ARRAY", "KT_REGION_UNUSED" };
+                                         "KT_REGION_ARRAY", "KT_REGION_UNUSED",
+                                         "KT_REGION_CHANGED" };
     const char *texts[] = { region->before, region->after, region->variable };
     fprintf(out, "    { 0x%" PRIx64 ", %" PRIu64 ", ", region->address, region->size);
     put_type(out, region->type);
@@ -67,11 +68,11 @@ void kt_fill_buffers(FILE *out, const struct kt_project_plan *b)
     fputs("};", out);
 }
 
-static size_t setting_count(const struct kt_replay *replay)
+static size_t setting_count(const struct kt_replay_operation *launch)
 {
     size_t count = 0;
-    for (size_t i = 0; i < replay->function_attribute_count; i++)
-        count += kt_function_setting_name(replay->function_attributes[i].id) != NULL;
+    for (size_t i = 0; i < launch->function_attribute_count; i++)
+        count += kt_function_setting_name(launch->function_attributes[i].id) != NULL;
     return count;
 }
 
@@ -83,7 +84,7 @@ static void put_id(FILE *out, const char *prefix, const char *name, uint32_t id)
         fprintf(out, "    { %u, ", id);
 }
 
-static void put_attributes(FILE *out, const struct kt_replay *r)
+static void put_attributes(FILE *out, const struct kt_replay_operation *r)
 {
     if (setting_count(r))
         fputs("\nstatic const kt_function_attribute function_attributes[] = {\n", out);
@@ -135,7 +136,7 @@ static void put_table(FILE *out, const char *declaration, const struct kt_layout
     fputs("};\n", out);
 }
 
-static void put_arguments(FILE *out, const struct kt_replay *r)
+static void put_arguments(FILE *out, const struct kt_replay_operation *r)
 {
     if (r->argument_count)
         fputs("\n// For kt::recorded().\nstatic const kt_argument arguments[] = {\n", out);
@@ -187,10 +188,10 @@ static void put_inputs(FILE *out, const struct kt_project_plan *b)
 void kt_fill_tables(FILE *out, const struct kt_project_plan *b)
 {
     const struct kt_replay *r = &b->plan.replay;
-    put_arguments(out, r);
+    put_arguments(out, b->plan.operations);
     put_views(out, b->views);
     put_inputs(out, b);
-    put_attributes(out, r);
+    put_attributes(out, b->plan.operations);
     put_table(out, "kt_limit limits", &kt_limit_layout, r->limits, r->limit_count);
     put_table(out, "kt_code_pointer code_pointers", &kt_code_pointer_layout, r->code_pointers,
               r->code_pointer_count);
@@ -202,7 +203,7 @@ static void put_text_setting(FILE *out, const char *member, const char *text)
 {
     if (!text)
         return;
-    fprintf(out, "    replay.%s = ", member);
+    fprintf(out, "    %s = ", member);
     put_string(out, text);
     fputs(";\n", out);
 }
@@ -210,36 +211,38 @@ static void put_text_setting(FILE *out, const char *member, const char *text)
 void kt_fill_settings(FILE *out, const struct kt_project_plan *b)
 {
     const struct kt_replay *r = &b->plan.replay;
+    const struct kt_replay_operation *launch = b->plan.operations;
     const struct {
         const char *member, *array;
         size_t count;
     } tables[] = {
-        { "replay.argument", "arguments", r->argument_count },
+        { "launch.argument", "arguments", launch->argument_count },
         { "replay.region", "buffers", r->region_count },
-        { "replay.view", "views", b->views->count },
-        { "replay.function_attribute", "function_attributes", setting_count(r) },
-        { "replay.launch_attribute", "launch_attributes", r->launch_attribute_count },
+        { "project.view", "views", b->views->count },
+        { "launch.function_attribute", "function_attributes", setting_count(launch) },
+        { "launch.launch_attribute", "launch_attributes", launch->launch_attribute_count },
         { "replay.limit", "limits", r->limit_count },
         { "replay.code_pointer", "code_pointers", r->code_pointer_count },
         { "replay.array", "arrays", r->array_count },
         { "replay.texture", "textures", r->texture_count },
         { "project.input", "inputs", b->inputs.count },
     };
-    put_text_setting(out, "kernel", r->kernel);
-    fprintf(out, "    replay.shape = { { %u, %u, %u }, { %u, %u, %u }, %u };\n", r->shape.grid[0],
-            r->shape.grid[1], r->shape.grid[2], r->shape.block[0], r->shape.block[1],
-            r->shape.block[2], r->shape.shared_bytes);
+    put_text_setting(out, "launch.kernel", launch->kernel);
+    fprintf(out, "    launch.shape = { { %u, %u, %u }, { %u, %u, %u }, %u };\n",
+            launch->shape.grid[0], launch->shape.grid[1], launch->shape.grid[2],
+            launch->shape.block[0], launch->shape.block[1], launch->shape.block[2],
+            launch->shape.shared_bytes);
     fprintf(out, "    replay.compute_capability = %u;\n", r->compute_capability);
     for (size_t i = 0; i < KT_COUNT(tables); i++)
         if (tables[i].count)
             fprintf(out, "    %ss = %s;\n    %s_count = KT_COUNT(%s);\n", tables[i].member,
                     tables[i].array, tables[i].member, tables[i].array);
     fprintf(out,
-            "\n    // What the application's launch did.\n    replay.changed_bytes = %" PRIu64
+            "\n    // What the application's launch did.\n    project.changed_bytes = %" PRIu64
             ";\n",
-            r->changed_bytes);
+            b->study->changed_bytes);
     if (r->error)
         fprintf(out, "    replay.error = %d;\n", r->error);
-    put_text_setting(out, "no_output", r->no_output);
-    put_text_setting(out, "doubt", r->doubt);
+    put_text_setting(out, "replay.no_output", r->no_output);
+    put_text_setting(out, "replay.inconclusive_reason", r->inconclusive_reason);
 }

@@ -43,7 +43,7 @@ template <class Value> typename std::decay<Value>::type bits(uint64_t pattern)
 // An argument, byte for byte as the application passed it.
 template <class Value> Value recorded(size_t index)
 {
-    kt_argument argument = capture().replay.arguments[index];
+    kt_argument argument = capture().operation.arguments[index];
     return from_bytes<Value>(argument.value, argument.size);
 }
 
@@ -102,7 +102,7 @@ template <class... Arguments> class Replay
     static kt_project linked(Kernel kernel)
     {
         kt_project project = capture();
-        project.shape = project.replay.shape;
+        project.shape = project.operation.shape;
         project.symbol = reinterpret_cast<const void *>(kernel);
         project.find = [](const void *symbol, void **function) -> int {
             return cudaGetFuncBySymbol(reinterpret_cast<cudaFunction_t *>(function), symbol);
@@ -118,8 +118,8 @@ template <class... Arguments> class Replay
 
     int start(kt_project project, char **argv)
     {
-        project.replay.arguments = arguments;
-        project.replay.argument_count = sizeof...(Arguments);
+        project.arguments = arguments;
+        project.argument_count = sizeof...(Arguments);
         return kt_project_main(&project, argv);
     }
 };

@@ -29,7 +29,13 @@ struct kt_input {
 };
 
 struct kt_project {
-    struct kt_replay replay; /* its arguments are main()'s own variables */
+    struct kt_replay replay;              /* without its operations and its source */
+    struct kt_replay_operation operation; /* as the application launched it */
+    uint64_t changed_bytes;
+    const struct kt_view *views;
+    size_t view_count;
+    const struct kt_argument *arguments; /* main()'s own variables */
+    size_t argument_count;
     const struct kt_input *inputs;
     size_t input_count;
 

@@ -50,7 +50,6 @@ static int add_file(struct kt_unit *unit, const char *path, const char *original
                : -1;
 }
 
-/* nvcc -M writes one file to a line, with a backslash before each space. */
 static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
                              const char *folder, struct kt_error *err)
 {
@@ -58,22 +57,16 @@ static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origi
     size_t size;
     if (kt_read_file(path, KT_SOURCE_LIMIT, &text, &size, err) < 0)
         return -1;
-    char *rest = strchr(text, '\n');
-    int status = 0;
-    for (char *line; status == 0 && (line = strsep(&rest, "\n"));) {
-        char *out = line;
-        if (kt_ends_with(line, " \\"))
-            line[strlen(line) - 2] = '\0';
-        for (const char *c = line + strspn(line, " \t"); *c; c++)
-            if (*c != '\\')
-                *out++ = *c;
-        *out = '\0';
-        struct kt_pathname resolved = kt_path_absolute(folder, line);
-        struct kt_pathname read = join_unresolved(folder, line);
-        if (*line && kt_origin_owns(origin, resolved.path) && kt_is_file(read.path) &&
+    struct kt_strlist files = { 0 };
+    int status = kt_parse_dependencies(text, &files, err);
+    for (size_t i = 1; status == 0 && i < files.count; i++) { /* the first is the unit itself */
+        struct kt_pathname resolved = kt_path_absolute(folder, files.items[i]);
+        struct kt_pathname read = join_unresolved(folder, files.items[i]);
+        if (kt_origin_owns(origin, resolved.path) && kt_is_file(read.path) &&
             add_file(unit, resolved.path, read.path) < 0)
             status = kt_no_memory(err);
     }
+    kt_strlist_free(&files);
     free(text);
     return status;
 }

@@ -1,173 +1,172 @@
 /* A range of chunks is dropped if the result stays the same under each poison, and is otherwise
- * halved. What is dropped stays poisoned in later trials, so the last one proves the whole. */
+ * halved. What is dropped stays poisoned in later trials, so the last trial proves the whole. */
 #include "replay/suite/shrink.h"
 
 #include <stdlib.h>
 
-/* NaN and -1 can vanish in a comparison that a large number does not. A fault could come from the
- * poison itself, and so must also come from zeros. The last is the one that replays use. */
+#include "common/read/inspector.h"
+
+/* NaN and -1 can vanish in a comparison that a large number does not, so there are two poisons. A
+ * fault could come from the poison itself, so a captured fault must also come with zeros. The last
+ * value is the one that replays use. */
 static const unsigned char poisons[] = { 0x00, 0x7b, KT_POISON };
 
 struct search {
-    struct kt_bench *bench;
-    struct kt_shrinking *notes;
-    struct kt_digest *original;
-    bool *candidate;
-    bool killed_a_worker; /* the trial that is on top of the stack */
-    size_t *twin;         /* the index of the same chunk's digest after the launch */
+    struct kt_supervisor *supervisor;
+    size_t index;
+    const struct kt_capture *capture;
+    int32_t error; /* the fault to keep, or 0 */
+    uint64_t timeout, deadline;
+    /* For each digest. */
+    bool *candidate; /* it is of an input chunk that the launch left unchanged */
+    size_t *twin;    /* the index of the same chunk's digest after the launch */
+    bool *trial;
+    struct kt_shrink_result *result;
 };
 
 static void list_candidates(struct search *s)
 {
-    const struct kt_capture *capture = s->bench->study.capture;
+    const struct kt_capture *capture = s->capture;
     KT_EACH (buffer, capture->buffers)
         for (uint64_t i = 0; i < kt_chunk_count(buffer->size); i++) {
             size_t before = buffer->before + i,
                    after = buffer->after == KT_ABSENT ? before : buffer->after + i;
             s->twin[before] = after;
-            s->candidate[before] = buffer->memory != KT_MEMORY_VARIABLE &&
-                                   kt_digest_equal(s->original[before], s->original[after]);
+            s->candidate[before] =
+                buffer->memory != KT_MEMORY_VARIABLE &&
+                kt_digest_equal(capture->digests.items[before], capture->digests.items[after]);
         }
-    /* Poison in place of a pointer would make a fault of its own. */
+    /* Poison in the place of a pointer would make a fault of its own. */
     KT_EACH (buffer, capture->buffers) {
         const struct kt_buffer *holder =
             buffer->reason == KT_REASON_POINTER ? &capture->buffers.items[buffer->from] : NULL;
-        if (s->notes->error && holder && buffer->from_offset < holder->size)
+        if (s->error && holder && buffer->from_offset < holder->size)
             s->candidate[holder->before + buffer->from_offset / KT_CHUNK_SIZE] = false;
-    }
-}
-
-static void put_digests(const struct search *s, struct kt_shrink_range trial)
-{
-    struct kt_digest *digests = kt_capture_file_digests(s->bench->file);
-    for (size_t i = 0; i < s->notes->digest_count; i++)
-        if (s->candidate[i])
-            digests[i] = digests[s->twin[i]] =
-                s->notes->dropped[i] || (i >= trial.first && i < trial.end) ? KT_DROPPED
-                                                                            : s->original[i];
-}
-
-/* Narrows it to its candidates, and says whether it has any. */
-static bool narrow(const struct search *s, struct kt_shrink_range *range)
-{
-    while (range->first < range->end && !s->candidate[range->first])
-        range->first++;
-    while (range->first < range->end && !s->candidate[range->end - 1])
-        range->end--;
-    return range->first < range->end;
-}
-
-static void end_trial(const struct search *s, bool same)
-{
-    struct kt_shrinking *n = s->notes;
-    n->in_flight = false;
-    if (same && ++n->poison < KT_COUNT(poisons))
-        return;
-    struct kt_shrink_range range = n->stack[--n->depth];
-    size_t middle = range.first + (range.end - range.first) / 2;
-    n->poison = !n->error;
-    for (size_t i = range.first; same && i < range.end; i++)
-        if (s->candidate[i])
-            n->dropped[i] = n->dropped[s->twin[i]] = true;
-    if (!same && middle > range.first) {
-        n->stack[n->depth++] = (struct kt_shrink_range){ middle, range.end };
-        n->stack[n->depth++] = (struct kt_shrink_range){ range.first, middle };
     }
 }
 
 static bool is_unchanged(const struct search *s, const struct kt_report *report)
 {
-    return report->error == s->notes->error && !report->differing_bytes;
+    return report->error == s->error && !report->memory.differing_bytes;
 }
 
-/* The launch must first do again what it did. Returns 1 if that has spoilt the context. */
-static int start(struct search *s, uint64_t time_limit, struct kt_error *err)
+static bool has_stopped(const struct search *s)
 {
-    struct kt_shrinking *n = s->notes;
-    struct kt_bench *b = s->bench;
-    struct kt_report report;
-    uint64_t began = kt_steady_clock();
-    n->started = true;
-    if (b->plan.replay.no_output && b->study.capture->info.outcome != KT_OUTCOME_FAULTED)
-        return kt_fail_unavailable(err, "%s", b->plan.replay.no_output);
-    if (kt_bench_run(b, &b->machine.recorded, &report, err) < 0)
-        return -1;
-    n->error = b->plan.replay.error;
-    kt_machine_judge(&b->machine, &report);
-    if (!is_unchanged(s, &report))
-        return kt_fail_unavailable(err, "its replay is not the same to begin with (%s: %s)",
-                                   kt_verdict_name(report.verdict), report.reason);
-    n->wait = KT_SECOND + 10 * (kt_steady_clock() - began);
-    n->deadline = kt_steady_clock() + time_limit;
-    n->poison = !n->error;
-    n->stack[n->depth++] = (struct kt_shrink_range){ 0, n->digest_count };
-    return n->error != 0;
+    return s->result->out_of_time || s->result->refusal.message[0];
 }
 
-/* Returns 1 to go on in a new worker. */
-static int go_on(struct search *s, struct kt_error *err)
+/* Sets *needed unless the result is the same with s->trial's chunks under every poison. */
+static int try_poisons(struct search *s, bool *needed, struct kt_error *err)
 {
-    struct kt_shrinking *n = s->notes;
-    struct kt_bench *b = s->bench;
-    list_candidates(s);
-    if (s->killed_a_worker)
-        end_trial(s, false);
-    b->plan.replay.wait = n->wait;
-    while (n->depth && !(n->out_of_time = kt_steady_clock() > n->deadline)) {
-        struct kt_report report;
-        if (!narrow(s, &n->stack[n->depth - 1])) {
-            n->depth--;
-            continue;
-        }
-        put_digests(s, n->stack[n->depth - 1]);
-        kt_capture_file_set_poison(b->file, poisons[n->poison]);
-        n->in_flight = true;
-        if (kt_bench_run(b, &b->machine.recorded, &report, err) < 0)
+    struct kt_trial trial = { .dropped = s->trial,
+                              .digest_count = s->result->digest_count,
+                              .timeout = s->timeout };
+    *needed = true;
+    for (size_t i = s->error ? 0 : 1; i < KT_COUNT(poisons); i++) {
+        struct kt_reply reply;
+        bool died;
+        if ((s->result->out_of_time = kt_steady_clock() > s->deadline))
+            return 0;
+        trial.poison = poisons[i];
+        if (kt_supervisor_try_without(s->supervisor, s->index, &trial, &reply, &died, err) < 0)
             return -1;
-        end_trial(s, is_unchanged(s, &report));
-        if (report.error)
-            return 1;
+        if (reply.status == KT_REPLY_FAILED)
+            s->result->refusal = reply.error;
+        if (died || reply.status == KT_REPLY_FAILED || !is_unchanged(s, &reply.report))
+            return 0;
     }
+    *needed = false;
     return 0;
 }
 
-static int shrink(struct search *s, uint64_t time_limit, struct kt_error *err)
+/* Drops what it can among the digests from `first` up to `end`. */
+static int search_range(struct search *s, size_t first, size_t end, struct kt_error *err)
 {
-    const struct kt_capture *capture = s->bench->study.capture;
-    size_t count = s->notes->digest_count = capture->digests.count;
-    if (count > KT_SHRINK_CHUNK_LIMIT)
-        return kt_fail_unavailable(err, "it has more than %zu chunks", KT_SHRINK_CHUNK_LIMIT);
-    if (!(s->original = calloc(count, sizeof(*s->original))) ||
-        !(s->candidate = calloc(count, sizeof(bool))) || !(s->twin = calloc(count, sizeof(size_t))))
-        return kt_no_memory(err);
-    memcpy(s->original, capture->digests.items, count * sizeof(*s->original));
-    if (!s->notes->started)
-        memset(s->notes->dropped, 0, count);
-    if (kt_bench_mount(s->bench, err) < 0 || kt_bench_load_recorded(s->bench, err) < 0)
+    size_t count = s->result->digest_count;
+    bool needed;
+    while (first < end && !s->candidate[first])
+        first++;
+    while (first < end && !s->candidate[end - 1])
+        end--;
+    if (first == end || has_stopped(s))
+        return 0;
+    memcpy(s->trial, s->result->dropped, count * sizeof(*s->trial));
+    for (size_t i = first; i < end; i++)
+        if (s->candidate[i])
+            s->trial[i] = s->trial[s->twin[i]] = true;
+    if (try_poisons(s, &needed, err) < 0)
         return -1;
-    s->bench->machine.stops_at_a_difference = true;
-    int status = s->notes->started ? 0 : start(s, time_limit, err);
-    return status ? status : go_on(s, err);
+    if (!needed)
+        memcpy(s->result->dropped, s->trial, count * sizeof(*s->trial));
+    size_t middle = first + (end - first) / 2;
+    if (!needed || middle == first)
+        return 0;
+    return search_range(s, first, middle, err) < 0 ? -1 : search_range(s, middle, end, err);
 }
 
-enum kt_step kt_shrink_work(void *time_limit, struct kt_bench *bench,
-                            struct kt_outcome_sheet *sheet)
+/* The launch must first do again what it did. That also tells how long a trial may take. */
+static int replay_whole(struct search *s, struct kt_error *err)
 {
-    struct search s = { .bench = bench, .notes = (struct kt_shrinking *)sheet->notes };
-    struct kt_error err;
-    s.killed_a_worker = s.notes->in_flight;
-    s.notes->in_flight = false;
-    /* A death is the result of a trial, if there was one. Any other would only come again. */
-    int status = sheet->death && !s.killed_a_worker
-                     ? kt_fail_unavailable(&err, "its replay ended the process")
-                     : kt_bench_read(bench, sheet->index, &err);
-    sheet->death = 0;
-    if (status == 0)
-        status = kt_bench_suits(bench) ? shrink(&s, *(const uint64_t *)time_limit, &err) : 1;
-    free(s.original);
+    struct kt_judge_options options = { .once = true, .timeout = KT_DEFAULT_TIMEOUT };
+    struct kt_error *refusal = &s->result->refusal;
+    struct kt_reply reply;
+    bool died;
+    if (kt_supervisor_judge(s->supervisor, s->index, &options, &reply, &died, err) < 0)
+        return -1;
+    if (died)
+        kt_error_set(refusal, KT_EXIT_UNAVAILABLE, "its replay ended the process");
+    else if (reply.status == KT_REPLY_FAILED)
+        *refusal = reply.error;
+    else if (!is_unchanged(s, &reply.report))
+        kt_error_set(refusal, KT_EXIT_UNAVAILABLE,
+                     "its replay is not the same to begin with (%s: %s)",
+                     kt_verdict_name(reply.report.verdict), reply.report.reason);
+    s->timeout = KT_SECOND + (uint64_t)(10 * reply.seconds * (double)KT_SECOND);
+    return 0;
+}
+
+static int shrink(struct search *s, const struct kt_inspector *inspector, uint64_t time_limit,
+                  struct kt_error *err)
+{
+    struct kt_shrink_result *result = s->result;
+    size_t count = result->digest_count = inspector->capture->digests.count;
+    s->capture = inspector->capture;
+    s->error = s->capture->info.error;
+    if (inspector->no_output[0] && s->capture->info.outcome != KT_OUTCOME_FAULTED) {
+        kt_error_set(&result->refusal, KT_EXIT_UNAVAILABLE, "%s", inspector->no_output);
+        return 0;
+    }
+    if (!(result->dropped = calloc(count + 1, sizeof(bool))) ||
+        !(s->trial = calloc(count + 1, sizeof(bool))) ||
+        !(s->candidate = calloc(count + 1, sizeof(bool))) ||
+        !(s->twin = calloc(count + 1, sizeof(size_t))))
+        return kt_no_memory(err);
+    if (replay_whole(s, err) < 0)
+        return -1;
+    s->deadline = kt_steady_clock() + time_limit;
+    list_candidates(s);
+    return search_range(s, 0, count, err);
+}
+
+int kt_shrink(struct kt_supervisor *supervisor, const struct kt_group *group, size_t index,
+              uint64_t time_limit, struct kt_shrink_result *result, struct kt_error *err)
+{
+    struct search s = { .supervisor = supervisor, .index = index, .result = result };
+    struct kt_inspector inspector = { 0 };
+    struct kt_capture_file *file = NULL;
+    struct kt_error damage;
+    int status = 0;
+    *result = (struct kt_shrink_result){ 0 };
+    if (kt_group_open(group, index, &file, &damage) < 0 ||
+        kt_inspector_open(&inspector, file, 0, &damage) < 0)
+        result->refusal = damage;
+    else
+        status = shrink(&s, &inspector, time_limit, err);
+    if (result->refusal.message[0])
+        result->digest_count = 0;
+    kt_inspector_close(&inspector);
+    free(s.trial);
     free(s.candidate);
     free(s.twin);
-    if (status < 0)
-        s.notes->refusal = err;
-    return status > 0 ? KT_STEP_AGAIN : status < 0 ? KT_STEP_DONE_LAST : KT_STEP_DONE;
+    return status;
 }

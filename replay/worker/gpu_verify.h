@@ -1,33 +1,28 @@
-/* Digests a replay's memory on the GPU, so that what is right already is neither uploaded nor
- * downloaded. */
+/* Compares digests on the GPU, so that chunks which match need no upload and no download. It
+ * implements the `match` hooks of a session, for replays that come from kt_plan_make(). */
 #ifndef KT_GPU_VERIFY_H
 #define KT_GPU_VERIFY_H
 
+#include "common/cuda/driver.h"
 #include "common/cuda/scan_kernel.h"
-#include "common/format/capture.h"
-#include "replay/engine/session_state.h"
-#include "replay/worker/watchdog.h"
+#include "replay/engine/session_hooks.h"
 
+/* All zeros is one that has not been used. */
 struct kt_gpu_verify {
-    struct kt_gpu_verifier surveyor; /* first, for the machine */
-    struct kt_watchdog *watchdog;    /* or NULL */
-    bool only_unchanged, has_tried_loading;
+    /* Chunks that the application changed never match, so they are compared with their stored
+     * bytes, and damage to those shows. */
+    bool only_unchanged;
+    bool has_tried_loading;
     CUfunction kernel;
-    struct kt_gpu_verify_tables *tables;
+    struct kt_gpu_verify_tables *tables; /* NULL unless the kernel is loaded */
     struct kt_scan_arguments arguments;
-    struct kt_digest poisoned; /* a whole chunk of `poison` */
+    struct kt_digest poisoned; /* of a whole chunk of `poison` */
     int poison;
-    KT_ARRAY(bool) right; /* for each chunk of each region */
+    KT_ARRAY(bool) matches; /* for each chunk of each region */
 };
 
-/* With the context current. */
-int kt_gpu_verify_init(struct kt_gpu_verify *survey, struct kt_watchdog *watchdog,
-                       struct kt_error *err);
-/* Lets a large replay check on the GPU the memory that the application's launch left alone, which
- * is most of it. What changed is still compared with its stored bytes, so that damage to those
- * shows. A small replay gains little, and is left to launch no kernel but its own. `replay` is a
- * kt_plan's. */
-void kt_gpu_verify_offer(struct kt_gpu_verify *survey, struct kt_replay *replay);
-void kt_gpu_verify_free(struct kt_gpu_verify *survey);
+/* Needs a current context. Returns NULL if the GPU cannot do it. */
+const bool *kt_gpu_verify_match(struct kt_gpu_verify *verify, const struct kt_match_query *query);
+void kt_gpu_verify_free(struct kt_gpu_verify *verify);
 
 #endif

@@ -1,23 +1,24 @@
 #include "replay/worker/plan.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static int read_region(const struct kt_replay *replay, size_t region, enum kt_phase moment,
-                       uint64_t offset, void *data, uint64_t size, struct kt_error *err)
+static int read_slice(void *context, struct kt_slice slice, enum kt_phase phase, void *data,
+                      int *fill_byte, struct kt_error *err)
 {
-    struct kt_inspector *study = replay->source;
-    struct kt_blob blob = kt_capture_memory(study->capture, region, moment);
-    if (kt_all_zero(blob.digests + offset / KT_CHUNK_SIZE,
-                    kt_chunk_count(size) * sizeof(*blob.digests)))
-        return 1;
-    if (kt_blob_dropped_size((struct kt_blob){ blob.digests + offset / KT_CHUNK_SIZE, size, "" }) ==
-        size)
-        return 1 + kt_capture_file_poison(study->file);
-    return kt_capture_file_read(study->file, &blob, offset, data, size, err);
+    struct kt_inspector *inspector = context;
+    struct kt_blob blob = kt_capture_memory(inspector->capture, slice.region, phase);
+    struct kt_blob part = { .digests = blob.digests + slice.offset / KT_CHUNK_SIZE,
+                            .size = slice.size };
+    if (kt_all_zero(part.digests, kt_chunk_count(part.size) * sizeof(*part.digests)))
+        *fill_byte = 0;
+    else if (kt_blob_dropped_size(part) == part.size)
+        *fill_byte = kt_capture_file_poison(inspector->file);
+    else
+        return kt_capture_file_read(inspector->file, &blob, slice.offset, data, slice.size, err);
+    return 0;
 }
 
-static const char *doubt_about(const struct kt_capture *capture)
+static const char *inconclusive_reason(const struct kt_capture *capture)
 {
     KT_EACH (gap, capture->gaps)
         if (gap->kind == KT_GAP_OVERLAP || gap->kind == KT_GAP_STATE)
@@ -29,61 +30,94 @@ static const char *doubt_about(const struct kt_capture *capture)
     return NULL;
 }
 
-static void describe_regions(struct kt_region *regions, const struct kt_inspector *study)
+static struct kt_region describe_region(const struct kt_inspector *inspector, size_t index)
 {
-    const struct kt_capture *capture = study->capture;
-    for (size_t i = 0; i < capture->buffers.count; i++) {
-        const struct kt_buffer *buffer = &capture->buffers.items[i];
-        regions[i] = (struct kt_region){
-            .address = buffer->address,
-            .size = buffer->size,
-            .type = study->types[i],
-            .after = kt_capture_changed(capture, i) ? "" : NULL, /* generate names the file */
-            .variable =
-                buffer->memory == KT_MEMORY_VARIABLE ? capture->names.items[buffer->name] : NULL,
-            .flags = (study->as_loaded[i] ? KT_REGION_AS_LOADED : 0) |
-                     (buffer->points_to_variables ? KT_REGION_POINTS_TO_VARIABLES : 0) |
-                     (buffer->memory == KT_MEMORY_ARRAY ? KT_REGION_ARRAY : 0),
-        };
-    }
+    const struct kt_capture *capture = inspector->capture;
+    const struct kt_buffer *buffer = &capture->buffers.items[index];
+    return (struct kt_region){
+        .address = buffer->address,
+        .size = buffer->size,
+        .type = inspector->types[index],
+        .variable =
+            buffer->memory == KT_MEMORY_VARIABLE ? capture->names.items[buffer->name] : NULL,
+        .flags = (inspector->as_loaded[index] ? KT_REGION_AS_LOADED : 0) |
+                 (buffer->points_to_variables ? KT_REGION_POINTS_TO_VARIABLES : 0) |
+                 (buffer->memory == KT_MEMORY_ARRAY ? KT_REGION_ARRAY : 0) |
+                 (kt_capture_changed(capture, index) ? KT_REGION_CHANGED : 0),
+    };
 }
 
-int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_error *err)
+/* `arguments` has room for the operation's. */
+static struct kt_replay_operation describe_operation(const struct kt_operation *operation,
+                                                     struct kt_argument *arguments)
 {
-    const struct kt_capture *capture = study->capture;
-    const struct kt_capture_info *info = &capture->info;
-    const struct kt_operation *operation = &study->operation;
-    const struct kt_gap *lack = kt_capture_gap(capture, KT_GAP_INPUTS);
-    lack = lack ? lack : kt_capture_gap(capture, KT_GAP_CODE);
-    *plan = (struct kt_plan){ 0 };
-    if (lack || !study->cubin)
-        return kt_fail_unavailable(err, "the capture has no %s: %s",
-                                   kt_gap_names.items[lack ? lack->kind : KT_GAP_CODE],
-                                   lack ? lack->text : "it holds no cubin");
-    plan->regions = calloc(capture->buffers.count + 1, sizeof(*plan->regions));
-    plan->arguments = calloc(operation->parameters.count + 1, sizeof(*plan->arguments));
-    if (!plan->regions || !plan->arguments)
-        return kt_no_memory(err);
-    describe_regions(plan->regions, study);
-    for (size_t i = 0; i < operation->parameters.count; i++)
-        plan->arguments[i] = (struct kt_argument){ operation->arguments.items +
-                                                       operation->parameters.items[i].offset,
-                                                   operation->parameters.items[i].size };
-    plan->replay = (struct kt_replay){
+    struct kt_replay_operation described = {
         .kernel = operation->kernel,
-        .cubin = study->cubin,
-        .compute_capability = info->compute_capability,
-        .shape = { { operation->grid[0], operation->grid[1], operation->grid[2] },
-                   { operation->block[0], operation->block[1], operation->block[2] },
-                   operation->shared_bytes },
-        .limits = capture->limits.items,
-        .limit_count = capture->limits.count,
-        .arguments = plan->arguments,
+        .shape.shared_bytes = operation->shared_bytes,
+        .arguments = arguments,
         .argument_count = operation->parameters.count,
         .launch_attributes = operation->launch_attributes.items,
         .launch_attribute_count = operation->launch_attributes.count,
         .function_attributes = operation->function_attributes.items,
         .function_attribute_count = operation->function_attributes.count,
+    };
+    memcpy(described.shape.grid, operation->grid, sizeof(operation->grid));
+    memcpy(described.shape.block, operation->block, sizeof(operation->block));
+    KT_EACH (parameter, operation->parameters)
+        *arguments++ =
+            (struct kt_argument){ .value = operation->arguments.items + parameter->offset,
+                                  .size = parameter->size };
+    return described;
+}
+
+static int describe_operations(struct kt_plan *plan, const struct kt_capture *capture,
+                               struct kt_error *err)
+{
+    size_t count = kt_capture_operation_count(capture), arguments = 0;
+    for (size_t i = 0; i < count; i++)
+        arguments += kt_capture_operation(capture, i).parameters.count;
+    plan->operations = calloc(count + 1, sizeof(*plan->operations));
+    plan->arguments = calloc(arguments + 1, sizeof(*plan->arguments));
+    if (!plan->operations || !plan->arguments)
+        return kt_no_memory(err);
+    for (size_t i = 0, used = 0; i < count; i++) {
+        struct kt_operation operation = kt_capture_operation(capture, i);
+        plan->operations[i] = describe_operation(&operation, plan->arguments + used);
+        plan->replay.error = operation.error; /* nothing follows an operation that failed */
+        used += operation.parameters.count;
+    }
+    plan->replay.operations = plan->operations;
+    plan->replay.operation_count = count;
+    return 0;
+}
+
+int kt_plan_check(const struct kt_capture *capture, struct kt_error *err)
+{
+    const struct kt_gap *gap = kt_capture_gap(capture, KT_GAP_INPUTS);
+    if (!gap)
+        gap = kt_capture_gap(capture, KT_GAP_CODE);
+    if (!gap && kt_capture_cubin(capture).digests)
+        return 0;
+    return kt_fail_unavailable(err, "the capture has no %s: %s",
+                               kt_gap_names.items[gap ? gap->kind : KT_GAP_CODE],
+                               gap ? gap->text : "it holds no cubin");
+}
+
+int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt_error *err)
+{
+    const struct kt_capture *capture = inspector->capture;
+    *plan = (struct kt_plan){ 0 };
+    if (kt_plan_check(capture, err) < 0)
+        return -1;
+    if (!(plan->regions = calloc(capture->buffers.count + 1, sizeof(*plan->regions))))
+        return kt_no_memory(err);
+    for (size_t i = 0; i < capture->buffers.count; i++)
+        plan->regions[i] = describe_region(inspector, i);
+    plan->replay = (struct kt_replay){
+        .cubin = inspector->cubin,
+        .compute_capability = capture->info.compute_capability,
+        .limits = capture->limits.items,
+        .limit_count = capture->limits.count,
         .regions = plan->regions,
         .region_count = capture->buffers.count,
         .code_pointers = capture->code_pointers.items,
@@ -92,20 +126,17 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_err
         .array_count = capture->arrays.count,
         .textures = capture->textures.items,
         .texture_count = capture->textures.count,
-        .error = operation->error,
-        /* A suite does not measure the changes, and asks only whether there are any. */
-        .changed_bytes = kt_max(study->changed_bytes, study->changed_buffers),
+        .source = { .read = read_slice, .context = inspector },
         .dropped_bytes = kt_capture_dropped_size(capture),
-        .no_output = study->no_output[0] ? study->no_output : NULL,
-        .doubt = doubt_about(capture),
-        .read = read_region,
-        .source = study,
+        .no_output = inspector->no_output[0] ? inspector->no_output : NULL,
+        .inconclusive_reason = inconclusive_reason(capture),
     };
-    return 0;
+    return describe_operations(plan, capture, err);
 }
 
 void kt_plan_free(struct kt_plan *plan)
 {
     free(plan->regions);
+    free(plan->operations);
     free(plan->arguments);
 }

@@ -1,4 +1,4 @@
-/* A capture as the replay that it calls for. */
+/* Turns a capture into what the engine replays. */
 #ifndef KT_PLAN_H
 #define KT_PLAN_H
 
@@ -6,13 +6,16 @@
 #include "replay/engine/replay.h"
 
 struct kt_plan {
-    struct kt_replay replay; /* borrows from the study, and reads its data from it */
+    struct kt_replay replay; /* borrows from the inspector, and reads its bytes from it */
     struct kt_region *regions;
-    struct kt_argument *arguments;
+    struct kt_replay_operation *operations;
+    struct kt_argument *arguments; /* of all the operations */
 };
 
-/* Fails for a capture that lacks its code or inputs. End it with kt_plan_free() either way. */
-int kt_plan_make(struct kt_plan *plan, struct kt_inspector *study, struct kt_error *err);
+/* Fails with KT_EXIT_UNAVAILABLE for a capture that lacks its code or its inputs. */
+int kt_plan_check(const struct kt_capture *capture, struct kt_error *err);
+/* The inspector must have its cubin. End the plan with kt_plan_free(), also after a failure. */
+int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt_error *err);
 void kt_plan_free(struct kt_plan *plan);
 
 #endif

@@ -1,47 +1,55 @@
-/* Runs a group's cases in a worker: this same program, started again with the same arguments. A
- * worker that meets a fault or a hang, or dies, is replaced, and the next one goes on from there.
- * One that is stuck is killed first. The process that directs them never starts CUDA. */
-#ifndef KT_WORKER_H
-#define KT_WORKER_H
+/* Runs the cases of one recorded process in ktrace-worker, and replaces the worker whenever a
+ * fault, a hang or its own death has ended it. The supervisor's process never starts CUDA, and so
+ * outlives anything that a kernel does. One thread at a time. */
+#ifndef KT_SUPERVISOR_H
+#define KT_SUPERVISOR_H
 
-#include "replay/worker/worker_context.h"
+#include "common/read/cases.h"
+#include "replay/code/build.h"
+#include "replay/worker/worker_process.h"
 
-/* What a case came to. A worker fills it in where the director can see it. */
-struct kt_outcome_sheet {
-    size_t index;                       /* in the group */
-    bool begun;                         /* a worker has been at this case */
-    int death;                          /* the wait status of a worker that died at it, or 0 */
-    _Alignas(16) unsigned char notes[]; /* the job's own */
+struct kt_supervisor;
+
+struct kt_supervisor_setup {
+    /* The group and its chosen cases, at least one, whose addresses each worker reserves. The group
+     * must outlive the supervisor. */
+    const struct kt_group *group;
+    const size_t *cases;
+    size_t case_count;
+    /* Each worker checks all of a case's files, and uploads only what the GPU does not hold. */
+    bool is_suite;
+    bool move; /* give every buffer a fresh allocation, and patch pointers */
+    struct kt_worker_setup worker;
 };
 
-enum kt_step {
-    KT_STEP_DONE,
-    KT_STEP_DONE_LAST, /* and the context is spoilt */
-    /* The case goes on in a new worker, with its notes as they are. The job must see to it that
-       this ends. */
-    KT_STEP_AGAIN,
+/* No worker starts until one is needed. */
+int kt_supervisor_open(const struct kt_supervisor_setup *setup, struct kt_supervisor **out,
+                       struct kt_error *err);
+void kt_supervisor_close(struct kt_supervisor *supervisor); /* NULL is accepted */
+
+/* Sets the build that cases are judged with from now on, and loads it into a worker, so that a file
+ * that does not compile or load is refused here. NULL goes back to the recorded code. The build
+ * must last until another is set. */
+int kt_supervisor_load_code(struct kt_supervisor *supervisor, struct kt_build *build,
+                            struct kt_error *err);
+
+/* These two fail only when no worker can be had. A case that cannot be judged has a reply with
+ * KT_REPLY_FAILED, and one that ends its worker has the verdict `fault` and *died set. */
+int kt_supervisor_judge(struct kt_supervisor *supervisor, size_t index,
+                        const struct kt_judge_options *options, struct kt_reply *reply, bool *died,
+                        struct kt_error *err);
+
+struct kt_trial {
+    const bool *dropped; /* for each of the capture's digests */
+    size_t digest_count;
+    unsigned char poison;
+    uint64_t timeout;
 };
 
-struct kt_crew_job {
-    char **argv;
-    size_t notes_size;   /* pages that are not touched cost nothing */
-    size_t cleared;      /* how many bytes of the notes are zero at the start of each case */
-    bool survives_death; /* then a case is tried again after it, too */
-    /* In a worker. A failure to prepare ends the whole job. */
-    int (*prepare)(void *opaque, struct kt_bench *bench, struct kt_error *err);
-    enum kt_step (*work)(void *opaque, struct kt_bench *bench, struct kt_outcome_sheet *sheet);
-    /* In the director. */
-    int (*collect)(void *opaque, const struct kt_group *group, const struct kt_outcome_sheet *sheet,
-                   struct kt_error *err);
-    void *opaque;
-};
-
-/* Whether this process is a worker, and so should call kt_crew_serve(). */
-bool kt_crew_is_worker(void);
-_Noreturn void kt_crew_serve(const struct kt_crew_job *job, const struct kt_groups *groups);
-
-/* `cases` are indexes in the group, which is groups->items[group]. */
-int kt_crew_direct(const struct kt_crew_job *job, const struct kt_groups *groups, size_t group,
-                   const size_t *cases, size_t count, struct kt_error *err);
+/* Runs the recorded code once without some chunks. The report has only `error` and whether memory
+ * differs. */
+int kt_supervisor_try_without(struct kt_supervisor *supervisor, size_t index,
+                              const struct kt_trial *trial, struct kt_reply *reply, bool *died,
+                              struct kt_error *err);
 
 #endif

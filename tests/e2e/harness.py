@@ -46,6 +46,7 @@ class Ktrace:
         # loaded by hand, such as libclang, and crashes.
         self.env["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
         self.env["UBSAN_OPTIONS"] = f"log_path={folder}/sanitizer"
+        self.env["XDG_CACHE_HOME"] = str(folder / "cache")
         if not self.on_gpu:
             self.env["LD_LIBRARY_PATH"] = str(build / "testing/standin")
 
@@ -118,7 +119,7 @@ class Ktrace:
         result = self("replay", capture, "--json", *flags, status=None, **options)
         assert result.stdout, result.stderr
         report = json.loads(result.stdout)
-        codes = {"same": 0, "close": 0, "differs": 1, "fault": 1, "unchecked": 3}
+        codes = {"same": 0, "close": 0, "differs": 1, "fault": 1, "hang": 1, "unchecked": 3}
         assert result.returncode == codes[report["verdict"]]
         return report
 

@@ -5,12 +5,14 @@ import pytest
 pytestmark = pytest.mark.standin_only
 
 # A worker stops where the stand-in driver would have it die, or with STUCK_AT_START before it does
-# anything. The director's waits run out at once while its worker is stopped, and never otherwise.
+# anything. The supervisor's waits run out at once while its worker is stopped, and never otherwise.
 PRELOADED = r"""
 #define _GNU_SOURCE
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,7 +23,7 @@ int raise(int signal)
 
 __attribute__((constructor)) static void start(void)
 {
-    if (getenv("KTRACE_WORKER") && getenv("STUCK_AT_START"))
+    if (!strcmp(program_invocation_short_name, "ktrace-worker") && getenv("STUCK_AT_START"))
         raise(SIGSTOP);
 }
 

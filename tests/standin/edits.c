@@ -61,20 +61,24 @@ static bool noisy(const CUlaunchConfig *config, void **arguments)
     return true;
 }
 
+/* Gives up by itself, like every spinning kernel of the tests. */
+static bool hanging(const CUlaunchConfig *config, void **arguments)
+{
+    return standin_yield(30000) || standin_find_kernel(SCALE)->run(config, arguments);
+}
+
 static struct edit {
     const char *mark;
     bool (*run)(const CUlaunchConfig *config, void **arguments); /* NULL: it is gone */
     CUmodule module;                                             /* the last that had it */
     struct standin_kernel kernel;
-} edits[] = { { .mark = "EDIT wrong", .run = wrong },
-              { .mark = "EDIT empty", .run = empty },
-              { .mark = "EDIT fault", .run = faulty },
-              { .mark = "EDIT death", .run = deadly },
-              { .mark = "EDIT crash", .run = crashing },
-              { .mark = "EDIT later", .run = crashing_later },
-              { .mark = "EDIT flees", .run = vanishing },
-              { .mark = "EDIT noisy", .run = noisy },
-              { .mark = "EDIT gone" } };
+} edits[] = {
+    { .mark = "EDIT wrong", .run = wrong },     { .mark = "EDIT empty", .run = empty },
+    { .mark = "EDIT fault", .run = faulty },    { .mark = "EDIT death", .run = deadly },
+    { .mark = "EDIT crash", .run = crashing },  { .mark = "EDIT later", .run = crashing_later },
+    { .mark = "EDIT flees", .run = vanishing }, { .mark = "EDIT noisy", .run = noisy },
+    { .mark = "EDIT hangs", .run = hanging },   { .mark = "EDIT gone" }
+};
 
 void standin_note_edit(CUmodule module, const void *image, size_t size)
 {

@@ -22,3 +22,6 @@ file(GLOB below_selector CONFIGURE_DEPENDS ../../tracer/core/*.c ../../tracer/re
 target_sources(test_selector PRIVATE ../../tracer/capture/selector.c ${below_selector})
 target_compile_definitions(test_diff PRIVATE "SUITE=\"${PROJECT_SOURCE_DIR}/tests/fixtures/v2/suite.h5\"")
 target_sources(test_findings PRIVATE ../../tracer/core/findings.c ../../tracer/core/warnings.c)
+target_compile_definitions(test_session PRIVATE "CUBIN=\"${PROJECT_BINARY_DIR}/tests/apps/sm_90.cubin\"")
+add_dependencies(test_session scenario)
+set_tests_properties(unit.session PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${KT_TESTING}/standin")

@@ -1,3 +1,4 @@
+/* `ktrace pack`: writes a capture, or many as a suite, to one file, and can shrink them first. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -6,6 +7,7 @@
 #include "common/store/capture_writer.h"
 #include "common/store/suite_writer.h"
 #include "common/util/log.h"
+#include "replay/suite/run_suite.h"
 #include "replay/suite/shrink.h"
 #include "tools/cmd/command.h"
 
@@ -14,60 +16,55 @@ enum { OUT, SHRINK, TIME_LIMIT, FORCE, SHARE };
 #define REFUSALS_SHOWN 8
 
 struct packing {
-    uint64_t time_limit; /* first, for the crew */
+    uint64_t time_limit;
     struct kt_groups groups;
-    size_t count, refused, unfinished;
-    KT_ARRAY(bool) dropped; /* for each digest of each case in turn, with --shrink */
-    KT_ARRAY(size_t) digest_counts;
+    struct kt_case_choice choice; /* all the cases */
+    size_t refused, unfinished;
+    KT_ARRAY(struct kt_shrink_result) shrunk; /* for each case in turn, with --shrink */
     struct kt_progress progress;
 };
 
-static int collect(void *opaque, const struct kt_group *group, const struct kt_outcome_sheet *sheet,
-                   struct kt_error *err)
+static int shrink_case(struct packing *p, struct kt_supervisor *supervisor,
+                       const struct kt_group *group, size_t index, struct kt_error *err)
 {
-    struct packing *p = opaque;
-    const struct kt_shrinking *notes = (const struct kt_shrinking *)sheet->notes;
-    bool refused = notes->refusal.message[0];
-    size_t *count = KT_PUSH(p->digest_counts);
-    bool *dropped =
-        count ? KT_EXTEND(p->dropped, *count = refused ? 0 : notes->digest_count) : NULL;
-    if (!dropped)
+    struct kt_shrink_result *result = KT_PUSH(p->shrunk);
+    if (!result)
         return kt_no_memory(err);
-    memcpy(dropped, notes->dropped, *count);
-    if (refused && (p->count == 1 || notes->refusal.exit_code == KT_EXIT_BAD_INPUT)) {
-        *err = notes->refusal;
-        return kt_error_wrap(err, "cannot shrink '%s'", kt_case_target(group, sheet->index).text);
+    if (kt_shrink(supervisor, group, index, p->time_limit, result, err) < 0)
+        return -1;
+    bool refused = result->refusal.message[0];
+    if (refused && (p->choice.count == 1 || result->refusal.exit_code == KT_EXIT_BAD_INPUT)) {
+        *err = result->refusal;
+        return kt_error_wrap(err, "cannot shrink '%s'", kt_case_target(group, index).text);
     }
     if (refused && ++p->refused <= REFUSALS_SHOWN)
-        kt_log("warning: '%s' stays whole: %s", kt_case_target(group, sheet->index).text,
-               notes->refusal.message);
-    p->unfinished += notes->out_of_time;
+        kt_log("warning: '%s' stays whole: %s", kt_case_target(group, index).text,
+               result->refusal.message);
+    if (result->out_of_time)
+        p->unfinished++;
     kt_progress_add(&p->progress, 1);
     return 0;
 }
 
-static int shrink(struct packing *p, char **argv, struct kt_error *err)
+static int shrink_group(struct packing *p, const struct kt_group_choice *chosen,
+                        struct kt_error *err)
 {
-    const struct kt_crew_job job = { argv,
-                                     sizeof(struct kt_shrinking) + KT_SHRINK_CHUNK_LIMIT,
-                                     sizeof(struct kt_shrinking),
-                                     true,
-                                     NULL,
-                                     kt_shrink_work,
-                                     collect,
-                                     p };
-    if (kt_crew_is_worker())
-        kt_crew_serve(&job, &p->groups);
-    size_t *cases = calloc(p->count, sizeof(*cases));
-    int status = cases ? 0 : kt_no_memory(err);
-    for (size_t i = 0; cases && i < p->count; i++)
-        cases[i] = i;
-    p->progress = kt_progress_begin("shrinking", p->count);
+    struct kt_supervisor *supervisor = NULL;
+    int status = kt_suite_supervise(chosen, &supervisor, err);
+    for (size_t i = 0; status == 0 && i < chosen->cases.count; i++)
+        status = shrink_case(p, supervisor, chosen->group, chosen->cases.items[i], err);
+    kt_supervisor_close(supervisor);
+    return status;
+}
+
+static int shrink(struct packing *p, struct kt_error *err)
+{
+    int status = 0;
+    p->progress = kt_progress_begin("shrinking", p->choice.count);
     p->progress.counts = true;
-    for (size_t g = 0; status == 0 && g < p->groups.count; g++)
-        status = kt_crew_direct(&job, &p->groups, g, cases, p->groups.items[g].count, err);
+    for (size_t i = 0; status == 0 && i < p->choice.groups.count; i++)
+        status = shrink_group(p, &p->choice.groups.items[i], err);
     kt_progress_end(&p->progress);
-    free(cases);
     if (p->refused > REFUSALS_SHOWN)
         kt_log("warning: %zu more stay whole", p->refused - REFUSALS_SHOWN);
     if (p->unfinished)
@@ -76,10 +73,12 @@ static int shrink(struct packing *p, char **argv, struct kt_error *err)
     return status;
 }
 
-static void drop(struct kt_capture_file *file, const bool *dropped, size_t count)
+static void drop(struct kt_capture_file *file, const struct kt_shrink_result *shrunk)
 {
-    for (size_t i = 0; count == kt_capture_file_capture(file)->digests.count && i < count; i++)
-        if (dropped[i])
+    if (shrunk->digest_count != kt_capture_file_capture(file)->digests.count)
+        return;
+    for (size_t i = 0; i < shrunk->digest_count; i++)
+        if (shrunk->dropped[i])
             kt_capture_file_digests(file)[i] = KT_DROPPED;
 }
 
@@ -87,23 +86,22 @@ static int write_cases(struct packing *p, const char *path, struct kt_suite_writ
                        uint64_t *dropped_bytes, struct kt_error *err)
 {
     struct kt_capture_file *file = NULL;
-    size_t done = 0, at = 0;
+    size_t done = 0;
     int status = 0;
     KT_EACH (group, p->groups)
-        for (size_t i = 0;
-             status == 0 && i < group->count && (status = kt_group_open(group, i, &file, err)) == 0;
+        for (size_t i = 0; status == 0 && i < group->count &&
+                           (status = kt_group_open(group, i, &file, err)) == 0;
              i++) {
-            if (p->digest_counts.count) {
-                drop(file, p->dropped.items + at, p->digest_counts.items[done]);
-                at += p->digest_counts.items[done++];
-            }
+            if (p->shrunk.count)
+                drop(file, &p->shrunk.items[done++]);
             *dropped_bytes += kt_capture_dropped_size(kt_capture_file_capture(file));
             if (!suite)
                 p->progress = kt_progress_begin(
                     "packing", kt_capture_packed_size(kt_capture_file_capture(file)));
             status = suite ? kt_suite_writer_add(suite, group->process, file, err)
                            : kt_capture_write_packed(path, file, true, &p->progress, err);
-            kt_progress_add(&p->progress, suite != NULL);
+            if (suite)
+                kt_progress_add(&p->progress, 1);
         }
     kt_capture_file_close(file);
     return status;
@@ -115,17 +113,17 @@ static int write_file(struct packing *p, const char *path, struct kt_error *err)
     struct stat info;
     uint64_t dropped = 0;
     char cases[48] = "", shrunk[96] = "";
-    if (p->count > 1 && kt_suite_writer_new(path, &suite, err) < 0)
+    if (p->choice.count > 1 && kt_suite_writer_new(path, &suite, err) < 0)
         return -1;
-    p->progress = kt_progress_begin("packing", p->count);
+    p->progress = kt_progress_begin("packing", p->choice.count);
     p->progress.counts = true;
     int status = write_cases(p, path, suite, &dropped, err);
     kt_progress_end(&p->progress);
     if (suite) {
         status = kt_suite_writer_finish(suite, status, err);
-        snprintf(cases, sizeof(cases), ", a suite of %zu cases", p->count);
+        snprintf(cases, sizeof(cases), ", a suite of %zu cases", p->choice.count);
     }
-    if (p->digest_counts.count)
+    if (p->shrunk.count)
         snprintf(shrunk, sizeof(shrunk), "; replays showed that %s was not needed",
                  kt_size_text(dropped).text);
     if (status == 0 && stat(path, &info) == 0)
@@ -147,11 +145,10 @@ static int pack(const struct kt_invocation *invocation, struct packing *p, struc
     if (values[TIME_LIMIT] && kt_parse_seconds(values[TIME_LIMIT], &p->time_limit, err) < 0)
         return kt_error_wrap(err, "--time-limit");
     kt_run_set_privacy(values[SHARE] != NULL);
-    if (kt_target_groups(invocation->operands[0], &p->groups, err) < 0)
+    if (kt_target_groups(invocation->operands[0], &p->groups, err) < 0 ||
+        kt_choose_cases(&p->groups, &(struct kt_case_filter){ .kernel = "" }, &p->choice, err) < 0)
         return -1;
-    KT_EACH (group, p->groups)
-        p->count += group->count;
-    return values[SHRINK] && shrink(p, invocation->argv, err) < 0 ? -1 : write_file(p, path, err);
+    return values[SHRINK] && shrink(p, err) < 0 ? -1 : write_file(p, path, err);
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
@@ -159,8 +156,10 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     struct packing packing = { .time_limit = 60 * KT_SECOND };
     int status = pack(invocation, &packing, err);
     kt_groups_free(&packing.groups);
-    free(packing.dropped.items);
-    free(packing.digest_counts.items);
+    kt_case_choice_free(&packing.choice);
+    KT_EACH (result, packing.shrunk)
+        free(result->dropped);
+    free(packing.shrunk.items);
     return status;
 }
 

@@ -1,15 +1,11 @@
-#include <fcntl.h>
+/* `ktrace replay`: a user of <ktrace/replay.h>, with a session of one case. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "api/session.h"
 #include "common/cuda/driver.h"
 #include "common/util/log.h"
-#include "common/util/programs.h"
-#include "replay/code/find_kernel.h"
 #include "replay/source/load_types.h"
-#include "replay/worker/gpu_verify.h"
-#include "replay/worker/plan.h"
 #include "tools/cmd/command.h"
 #include "tools/output/describe.h"
 
@@ -28,160 +24,148 @@ enum {
     WARM,
     GRID,
     BLOCK,
-    SHARED
+    SHARED,
+    ONCE,
 };
 
-#define REPEAT_LIMIT 1000000
-
-/* A replay, with everything that the command line adds to it. */
-struct trial {
-    struct kt_inspector study;
-    struct kt_plan plan;
-    struct kt_gpu_verify survey;
-    struct kt_other_code other;
-    struct kt_shape shape;
-    struct kt_tensors tensors;
-    struct kt_view views[KT_VIEW_LIMIT];
+struct numbers {
+    uint64_t wait, repeat;
+    double rtol, atol;
 };
 
-static void print_json(const struct kt_inspector *study, const struct kt_report *report)
+static int read_numbers(const char *const *values, struct numbers *numbers, struct kt_error *err)
 {
-    struct kt_json json = { .out = stdout };
-    kt_json_object(&json, NULL);
-    kt_json_string(&json, "capture", kt_capture_file_path(study->file));
-    kt_describe_kernel(&json, &study->name);
-    kt_json_number(&json, "changed_bytes", (int64_t)study->changed_bytes);
-    kt_describe_report(&json, report);
-    kt_json_end(&json);
-}
-
-/* The kernel's printf() must not get into the JSON. */
-static int saved_stdout = -1;
-
-static void divert_stdout(void)
-{
-    saved_stdout = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-}
-
-static void restore_stdout(void)
-{
-    fflush(stdout);
-    if (saved_stdout >= 0)
-        dup2(saved_stdout, STDOUT_FILENO);
-}
-
-static int read_shape(const char *const *values, struct trial *t, struct kt_error *err)
-{
-    uint64_t shared;
-    t->shape = t->plan.replay.shape;
-    if (values[GRID] && kt_parse_shape(values[GRID], t->shape.grid, err) < 0)
-        return kt_error_wrap(err, "--grid");
-    if (values[BLOCK] && kt_parse_shape(values[BLOCK], t->shape.block, err) < 0)
-        return kt_error_wrap(err, "--block");
-    if (values[SHARED] && kt_parse_size(values[SHARED], &shared, err) < 0)
-        return kt_error_wrap(err, "--shared");
-    if (values[SHARED])
-        t->shape.shared_bytes = (uint32_t)kt_min(shared, INT32_MAX);
-    t->plan.replay.other_shape = values[GRID] || values[BLOCK] || values[SHARED] ? &t->shape : NULL;
-    return 0;
-}
-
-static int read_code(const char *const *values, struct trial *t, struct kt_error *err)
-{
-    if (values[NVCC_FLAGS] && !(values[WITH] && kt_is_cuda_source(values[WITH])))
-        return kt_fail(err, "--nvcc-flags needs --with FILE.cu");
-    if (!values[WITH] && !values[ENTRY])
-        return 0;
-    t->other = (struct kt_other_code){ .path = values[WITH],
-                                       .entry = values[ENTRY],
-                                       .nvcc_flags = values[NVCC_FLAGS],
-                                       .recorded = &t->study.name };
-    t->plan.replay.choose_code = kt_other_code_choose;
-    t->plan.replay.chooser = &t->other;
-    return 0;
-}
-
-/* Also tried before the capture is opened, which may take a while. */
-static int read_numbers(const char *const *values, struct kt_replay *replay, struct kt_error *err)
-{
-    if (values[WAIT] && kt_parse_seconds(values[WAIT], &replay->wait, err) < 0)
+    if (values[WAIT] && kt_parse_seconds(values[WAIT], &numbers->wait, err) < 0)
         return kt_error_wrap(err, "--wait");
-    if (values[REPEAT] && kt_parse_count(values[REPEAT], &replay->repeat, err) < 0)
+    if (values[REPEAT] && kt_parse_count(values[REPEAT], &numbers->repeat, err) < 0)
         return kt_error_wrap(err, "--repeat");
-    if (replay->repeat > REPEAT_LIMIT)
-        return kt_fail(err, "--repeat: the limit is %d", REPEAT_LIMIT);
-    if (values[RTOL] && kt_parse_tolerance(values[RTOL], &replay->rtol, err) < 0)
+    if (numbers->repeat > KT_REPEAT_LIMIT)
+        return kt_fail(err, "--repeat: the limit is %d", KT_REPEAT_LIMIT);
+    if (values[RTOL] && kt_parse_tolerance(values[RTOL], &numbers->rtol, err) < 0)
         return kt_error_wrap(err, "--rtol");
-    if (values[ATOL] && kt_parse_tolerance(values[ATOL], &replay->atol, err) < 0)
+    if (values[ATOL] && kt_parse_tolerance(values[ATOL], &numbers->atol, err) < 0)
         return kt_error_wrap(err, "--atol");
     return 0;
 }
 
-static int read_flags(const struct kt_invocation *invocation, struct trial *t, struct kt_error *err)
+/* Changes only the parts of the shape that are given. */
+static int read_shape(const char *const *values, ktrace_shape *shape, struct kt_error *err)
+{
+    uint64_t shared = shape->shared_bytes;
+    if (values[GRID] && kt_parse_shape(values[GRID], shape->grid, err) < 0)
+        return kt_error_wrap(err, "--grid");
+    if (values[BLOCK] && kt_parse_shape(values[BLOCK], shape->block, err) < 0)
+        return kt_error_wrap(err, "--block");
+    if (values[SHARED] && kt_parse_size(values[SHARED], &shared, err) < 0)
+        return kt_error_wrap(err, "--shared");
+    shape->shared_bytes = (uint32_t)kt_min(shared, INT32_MAX);
+    return 0;
+}
+
+static bool is_being_debugged(void)
+{
+    FILE *status = fopen("/proc/self/status", "re");
+    char line[128];
+    bool traced = false;
+    while (status && fgets(line, sizeof(line), status))
+        if (kt_starts_with(line, "TracerPid:"))
+            traced = strtol(line + strlen("TracerPid:"), NULL, 10) != 0;
+    if (status)
+        fclose(status);
+    return traced;
+}
+
+static int configure(const struct kt_invocation *invocation, const struct numbers *numbers,
+                     ktrace_session *session, struct kt_error *err)
 {
     const char *const *values = invocation->values;
-    struct kt_replay *replay = &t->plan.replay;
-    if (read_numbers(values, replay, err) < 0 ||
-        kt_inspector_load_types_for(&t->study, invocation->views, err) < 0 ||
-        kt_tensors_parse(&t->study, invocation->views, &t->tensors, err) < 0)
+    ktrace_shape shape = ktrace_capture_operation(session->capture, 0)->shape;
+    ktrace_error error;
+    double seconds = (double)numbers->wait / (double)KT_SECOND;
+    /* cuda-gdb follows only the process that it started, and its user may stay at a breakpoint for
+     * any length of time. */
+    if (is_being_debugged()) {
+        kt_forget_injection();
+        session->worker.serve_here = kt_worker_serve;
+        session->options.timeout = KT_NO_TIMEOUT;
+    }
+    if (kt_inspector_load_types_for(&session->capture->inspector, invocation->views, err) < 0 ||
+        read_shape(values, &shape, err) < 0)
         return -1;
-    KT_EACH (tensor, t->tensors)
-        t->views[replay->view_count++] = tensor->view;
-    replay->views = t->views;
-    replay->tolerant = values[RTOL] || values[ATOL];
-    replay->time = values[TIME] || values[WARM];
-    replay->warm = values[WARM] != NULL;
-    replay->move = values[MOVE] != NULL;
-    replay->argv = invocation->argv;
-    replay->settled = values[JSON] ? divert_stdout : NULL;
-    return read_shape(values, t, err) < 0 ? -1 : read_code(values, t, err);
+    for (const char *const *view = invocation->views; *view; view++)
+        if (ktrace_session_add_view(session, *view, &error) < 0)
+            return kt_fail_from_api(err, &error);
+    if (((values[GRID] || values[BLOCK] || values[SHARED]) &&
+         ktrace_session_set_shape(session, 0, &shape, &error) < 0) ||
+        ((values[RTOL] || values[ATOL]) &&
+         ktrace_session_set_tolerance(session, numbers->rtol, numbers->atol, &error) < 0) ||
+        (numbers->wait && ktrace_session_set_timeout(session, seconds, &error) < 0) ||
+        ktrace_session_set_repeat(session, numbers->repeat, &error) < 0 ||
+        ktrace_session_load_code(session, values[WITH], values[ENTRY], values[NVCC_FLAGS], &error) <
+            0)
+        return kt_fail_from_api(err, &error);
+    return 0;
 }
 
-static int try_it(struct trial *t, struct kt_report *report, struct kt_error *err)
+static void print_json(const struct kt_inspector *inspector, const struct kt_report *report)
 {
-    struct kt_error damage;
-    kt_gpu_verify_offer(&t->survey, &t->plan.replay);
-    int status = kt_replay_run(&t->plan.replay, report, err);
-    restore_stdout();
-    /* A bad file is the more useful news, and is the same on any machine. */
-    if (status < 0 && err->exit_code == KT_EXIT_UNAVAILABLE &&
-        kt_capture_file_verify(t->study.file, &damage) < 0)
-        *err = damage;
-    if (status == 0 && t->other.chosen)
+    struct kt_json json = { .out = stdout };
+    kt_json_object(&json, NULL);
+    kt_json_string(&json, "capture", kt_capture_file_path(inspector->file));
+    kt_describe_kernel(&json, &inspector->name);
+    kt_json_number(&json, "changed_bytes", (int64_t)inspector->changed_bytes);
+    kt_describe_report(&json, report);
+    kt_json_end(&json);
+}
+
+static int replay(const struct kt_invocation *invocation, ktrace_capture **capture,
+                  ktrace_session **session, struct kt_error *err)
+{
+    const char *const *values = invocation->values;
+    struct numbers numbers = { 0 };
+    const ktrace_result *result;
+    ktrace_error error;
+    /* What the kernel prints must not get into the JSON. */
+    unsigned session_flags =
+        (values[JSON] ? KTRACE_SESSION_OUTPUT_TO_STDERR : KTRACE_SESSION_INHERIT_OUTPUT) |
+        (values[MOVE] ? KTRACE_SESSION_MOVE : 0);
+    unsigned replay_flags = (values[TIME] ? KTRACE_REPLAY_TIME : 0) |
+                            (values[WARM] ? KTRACE_REPLAY_WARM : 0) |
+                            (values[ONCE] ? KTRACE_REPLAY_ONCE : 0);
+    if (read_numbers(values, &numbers, err) < 0)
+        return -1;
+    if (ktrace_capture_open(invocation->operands[0], capture, &error) < 0 ||
+        ktrace_session_open(*capture, session_flags, session, &error) < 0)
+        return kt_fail_from_api(err, &error);
+    struct kt_inspector *inspector = &(*capture)->inspector;
+    if (kt_inspector_load(inspector, KT_INSPECT_ALL, err) < 0 ||
+        configure(invocation, &numbers, *session, err) < 0)
+        return -1;
+    if (ktrace_session_replay(*session, replay_flags, &result, &error) < 0)
+        return kt_fail_from_api(err, &error);
+
+    const struct kt_report report = (*session)->reply.report;
+    if (result->kernel)
         kt_log(
             "ran %.300s with the recorded arguments and %s launch shape; host code is not tested",
-            t->other.chosen->full, t->plan.replay.other_shape ? "the given" : "the recorded");
-    return status;
-}
-
-static int replay(const struct kt_invocation *invocation, struct trial *t, struct kt_error *err)
-{
-    struct kt_report report = { .verdict = KT_VERDICT_UNCHECKED };
-    if (read_numbers(invocation->values, &(struct kt_replay){ 0 }, err) < 0 ||
-        kt_target_inspect(invocation->operands[0], &t->study, err) < 0)
-        return -1;
-    if (kt_plan_make(&t->plan, &t->study, err) < 0)
-        snprintf(report.reason, sizeof(report.reason), "%.500s", err->message);
-    else if (read_flags(invocation, t, err) < 0 || try_it(t, &report, err) < 0)
-        return -1;
-    if (invocation->values[JSON])
-        print_json(&t->study, &report);
+            result->kernel, (*session)->options.has_shape ? "the given" : "the recorded");
+    /* A worker on a thread of this process has stdout until it ends. */
+    ktrace_session_close(*session);
+    *session = NULL;
+    if (values[JSON])
+        print_json(inspector, &report);
     else
-        kt_report_print(&t->plan.replay, &report);
+        kt_report_write(stdout, &report, inspector->changed_bytes);
     return (int)kt_verdict_exit_code(report.verdict);
 }
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    struct trial trial = { 0 };
-    kt_forget_injection();
-    int status = replay(invocation, &trial, err);
-    free(trial.tensors.items);
-    kt_other_code_free(&trial.other);
-    kt_gpu_verify_free(&trial.survey);
-    kt_plan_free(&trial.plan);
-    kt_inspector_close(&trial.study);
+    ktrace_capture *capture = NULL;
+    ktrace_session *session = NULL;
+    int status = replay(invocation, &capture, &session, err);
+    ktrace_session_close(session);
+    ktrace_capture_close(capture);
     return status;
 }
 
@@ -206,6 +190,7 @@ const struct kt_command kt_replay_command = {
         [GRID] = { "grid", 0, "SHAPE", "another grid, such as 64 or 8x8" },
         [BLOCK] = { "block", 0, "SHAPE", "another block" },
         [SHARED] = { "shared", 0, "SIZE", "another amount of dynamic shared memory" },
+        [ONCE] = { "once", 0, NULL, "for profilers: run nothing more after a difference, and wait without limit" },
     },
     .run = run,
 };

@@ -317,19 +317,19 @@ void kt_describe_report(struct kt_json *json, const struct kt_report *report)
     kt_json_string(json, "verdict", kt_verdict_name(report->verdict));
     kt_json_string(json, "reason", report->reason[0] ? report->reason : NULL);
     kt_json_number(json, "error", report->error);
-    kt_json_number(json, "compared_bytes", (int64_t)report->compared_bytes);
-    kt_json_number(json, "differing_bytes", (int64_t)report->differing_bytes);
+    kt_json_number(json, "compared_bytes", (int64_t)report->memory.compared_bytes);
+    kt_json_number(json, "differing_bytes", (int64_t)report->memory.differing_bytes);
     kt_json_number(json, "moved_buffers", (int64_t)report->moved_regions);
     kt_json_number(json, "patched_pointers", (int64_t)report->patches);
     kt_json_array(json, "differences");
-    for (size_t i = 0; i < kt_report_differences(report); i++)
-        put_difference(json, NULL, &report->differences[i]);
+    for (size_t i = 0; i < kt_comparison_shown(&report->memory); i++)
+        put_difference(json, NULL, &report->memory.differences[i]);
     kt_json_end(json);
     kt_json_number(json, "runs", (int64_t)report->runs);
     kt_json_number(json, "distinct_outputs", (int64_t)report->distinct_outputs);
-    if (report->largest.bytes) {
-        kt_json_value(json, "largest_error", KT_F64, &report->largest_error);
-        put_difference(json, "largest_error_at", &report->largest);
+    if (report->memory.largest.bytes) {
+        kt_json_value(json, "largest_error", KT_F64, &report->memory.largest_error);
+        put_difference(json, "largest_error_at", &report->memory.largest);
     }
     put_timing(json, "time", &report->time);
     put_timing(json, "recorded_time", &report->recorded_time);

@@ -6,7 +6,7 @@
 #include "common/format/signature.h"
 #include "common/read/target.h"
 #include "common/read/views.h"
-#include "replay/engine/replay.h"
+#include "replay/engine/report.h"
 #include "tools/analysis/traced_argument.h"
 #include "tools/output/json.h"
 

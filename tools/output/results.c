@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/util/map.h"
 #include "common/util/utf8.h"
 #include "tools/output/describe.h"
 
@@ -11,24 +12,24 @@
 #define IDS_SHOWN 8
 #define NAME_WIDTH 48
 
-static const char *const standings[] = { "passed", "failed", "skipped" };
+static const char *const status_names[] = { "passed", "failed", "skipped" };
 
-static enum kt_standing standing_of(const struct kt_results *results,
-                                    const struct kt_case_result *result)
+static enum kt_case_status status_of(const struct kt_results *results,
+                                     const struct kt_case_result *result)
 {
-    enum kt_standing standing = kt_case_standing(result);
-    return standing == KT_SKIPPED && results->strict ? KT_FAILED : standing;
+    enum kt_case_status status = kt_case_status(result);
+    return status == KT_SKIPPED && results->strict ? KT_FAILED : status;
 }
 
-int kt_results_add(struct kt_results *results, const struct kt_result_row *row,
-                   struct kt_error *err)
+int kt_results_add(struct kt_results *results, const struct kt_case_result *r, struct kt_error *err)
 {
     if ((!results->rows && !(results->rows = tmpfile())) ||
-        fwrite(row, sizeof(*row), 1, results->rows) != 1 || fflush(results->rows))
+        fwrite(r, sizeof(*r), 1, results->rows) != 1 || fflush(results->rows))
         return kt_fail_unavailable(err, "cannot keep the results in a temporary file: %s",
                                    strerror(errno));
-    results->counts[standing_of(results, &row->result)]++;
-    results->damaged += row->result.cause == KT_CAUSE_DAMAGED;
+    results->counts[status_of(results, r)]++;
+    if (r->report.cause == KT_CAUSE_DAMAGED)
+        results->damaged++;
     return 0;
 }
 
@@ -46,41 +47,32 @@ static void rewind_rows(const struct kt_results *results)
         rewind(results->rows);
 }
 
-static bool next_row(const struct kt_results *results, struct kt_result_row *row)
+static bool next_row(const struct kt_results *results, struct kt_case_result *r)
 {
-    return results->rows && fread(row, sizeof(*row), 1, results->rows) == 1;
+    return results->rows && fread(r, sizeof(*r), 1, results->rows) == 1;
 }
 
 /* The caller frees it. NULL when memory runs out. */
-static char *command_of(const struct kt_results *results, const struct kt_result_row *row)
+static char *command_of(const struct kt_results *results, const struct kt_case_result *r)
 {
-    const struct kt_case_result *r = &row->result;
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return NULL;
-    fprintf(out, "ktrace replay %s",
-            kt_shell_word(kt_case_target(row->group, row->index).text).text);
+    fprintf(out, "ktrace replay %s", kt_shell_word(kt_case_target(r->group, r->index).text).text);
     if (results->with)
         fprintf(out, " --with %s", kt_shell_word(results->with).text);
     if (results->nvcc_flags)
         fprintf(out, " --nvcc-flags %s", kt_shell_word(results->nvcc_flags).text);
+    if (results->wait)
+        fprintf(out, " --wait %s", kt_shell_word(results->wait).text);
     fprintf(out, "%s%s", r->settings,
-            r->cause == KT_CAUSE_SLOWER   ? " --time"
-            : r->cause == KT_CAUSE_VARIES ? " --repeat 12"
-                                          : "");
+            r->report.cause == KT_CAUSE_SLOWER   ? " --time"
+            : r->report.cause == KT_CAUSE_VARIES ? " --repeat 12"
+                                                 : "");
     fclose(out);
     return text;
-}
-
-static void print_lines(const char *text)
-{
-    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line != '\0') {
-        char copy[sizeof(((struct kt_case_result *)0)->details)];
-        snprintf(copy, sizeof(copy), "%.*s", (int)strcspn(line, "\n"), line);
-        printf("%s\n", kt_sanitize(copy));
-    }
 }
 
 /* The first line that names a kernel counts, so one that is added below it would do nothing. */
@@ -94,19 +86,18 @@ static void print_suggestion(const struct kt_results *results, struct kt_case_re
     printf(": %s\n", kt_sanitize(r->suggestion));
 }
 
-static void print_failure(const struct kt_results *results, struct kt_result_row *row)
+static void print_failure(const struct kt_results *results, struct kt_case_result *r)
 {
-    struct kt_case_result *r = &row->result;
-    char *command = command_of(results, row);
+    char *command = command_of(results, r);
     printf("FAILED ");
-    kt_print_sanitized(kt_case_target(row->group, row->index).text, SIZE_MAX);
+    kt_print_sanitized(kt_case_target(r->group, r->index).text, SIZE_MAX);
     putchar(' ');
-    kt_print_sanitized(r->signature, 160);
-    printf(r->nth ? ", its launch %" PRIu64 "\n" : "\n", r->nth);
-    printf("  %s: %s\n", kt_cause_names.items[r->cause], kt_sanitize(r->report.reason));
-    print_lines(r->details);
+    kt_print_sanitized(r->identity.signature, 160);
+    printf(r->identity.nth ? ", its launch %" PRIu64 "\n" : "\n", r->identity.nth);
+    printf("  %s: %s\n", kt_cause_names.items[r->report.cause], kt_sanitize(r->report.reason));
+    kt_report_write_details(stdout, &r->report);
     print_suggestion(results, r);
-    if (command && r->cause != KT_CAUSE_DAMAGED)
+    if (command && r->report.cause != KT_CAUSE_DAMAGED)
         printf("  to reproduce: %s\n", kt_sanitize(command));
     putchar('\n');
     free(command);
@@ -124,27 +115,27 @@ struct tallies {
 };
 
 static int add_to_tally(struct tallies *tallies, const struct kt_case_result *r,
-                        enum kt_standing standing, uint64_t cause)
+                        enum kt_case_status status, uint64_t cause)
 {
-    struct kt_map_entry *place =
-        kt_map_put(&tallies->places, kt_hash(r->kernel, strlen(r->kernel)), cause);
+    struct kt_map_entry *place = kt_map_put(
+        &tallies->places, kt_hash(r->identity.kernel, strlen(r->identity.kernel)), cause);
     if (place && !place->number && KT_PUSH(tallies->list))
         tallies->list.items[(place->number = tallies->list.count) - 1].example = *r;
     if (!place || !place->number)
         return -1;
     struct tally *tally = &tallies->list.items[place->number - 1];
-    if (r->report.largest_error > tally->example.report.largest_error)
+    if (r->report.memory.largest_error > tally->example.report.memory.largest_error)
         tally->example = *r;
-    if (standing == KT_SKIPPED && tally->counts[standing] < IDS_SHOWN)
-        tally->ids[tally->counts[standing]] = r->id;
-    tally->counts[standing]++;
+    if (status == KT_SKIPPED && tally->counts[status] < IDS_SHOWN)
+        tally->ids[tally->counts[status]] = r->identity.id;
+    tally->counts[status]++;
     return 0;
 }
 
 static void print_skipped(const struct kt_results *results, struct tally *tally)
 {
     uint64_t count = tally->counts[KT_SKIPPED];
-    printf("SKIPPED %s, %s", kt_sanitize(tally->example.kernel),
+    printf("SKIPPED %s, %s", kt_sanitize(tally->example.identity.kernel),
            kt_plural(count, "launch", "launches"));
     for (uint64_t i = 0; i < kt_min(count, IDS_SHOWN); i++)
         printf("%s %" PRIu64, i ? "," : "", tally->ids[i]);
@@ -156,7 +147,8 @@ static void print_skipped(const struct kt_results *results, struct tally *tally)
 
 static const char *name_of(struct tally *tally)
 {
-    return tally->example.kernel[0] ? kt_sanitize(tally->example.kernel) : "(unreadable)";
+    return tally->example.identity.kernel[0] ? kt_sanitize(tally->example.identity.kernel)
+                                             : "(unreadable)";
 }
 
 static void print_table(struct tallies *kernels)
@@ -164,7 +156,8 @@ static void print_table(struct tallies *kernels)
     int width = (int)strlen("kernel");
     KT_EACH (tally, kernels->list)
         width = (int)kt_min(kt_max((uint64_t)width, strlen(name_of(tally))), NAME_WIDTH);
-    printf("%-*s  %7s  %7s  %7s\n", width, "kernel", standings[0], standings[1], standings[2]);
+    printf("%-*s  %7s  %7s  %7s\n", width, "kernel", status_names[0], status_names[1],
+           status_names[2]);
     KT_EACH (tally, kernels->list)
         printf("%-*.*s  %7" PRIu64 "  %7" PRIu64 "  %7" PRIu64 "\n", width, width, name_of(tally),
                tally->counts[0], tally->counts[1], tally->counts[2]);
@@ -180,24 +173,23 @@ static void free_tallies(struct tallies *tallies)
 int kt_results_print(const struct kt_results *results, bool all, struct kt_error *err)
 {
     struct tallies kernels = { 0 }, skipped = { 0 };
-    struct kt_result_row row;
+    struct kt_case_result r;
     uint64_t failures = 0;
-    int status = 0;
-    for (rewind_rows(results); next_row(results, &row);) {
-        enum kt_standing standing = standing_of(results, &row.result);
-        if (add_to_tally(&kernels, &row.result, standing, 0) < 0 ||
-            (standing == KT_SKIPPED &&
-             add_to_tally(&skipped, &row.result, standing, row.result.cause) < 0))
-            status = kt_no_memory(err);
+    int failed = 0;
+    for (rewind_rows(results); next_row(results, &r);) {
+        enum kt_case_status status = status_of(results, &r);
+        if (add_to_tally(&kernels, &r, status, 0) < 0 ||
+            (status == KT_SKIPPED && add_to_tally(&skipped, &r, status, r.report.cause) < 0))
+            failed = kt_no_memory(err);
     }
     if (kernels.list.count)
         print_table(&kernels);
     KT_EACH (tally, skipped.list)
         print_skipped(results, tally);
     fputs(skipped.list.count ? "\n" : "", stdout);
-    for (rewind_rows(results); next_row(results, &row);)
-        if (standing_of(results, &row.result) == KT_FAILED && (++failures <= FAILURES_SHOWN || all))
-            print_failure(results, &row);
+    for (rewind_rows(results); next_row(results, &r);)
+        if (status_of(results, &r) == KT_FAILED && (++failures <= FAILURES_SHOWN || all))
+            print_failure(results, &r);
     if (failures > FAILURES_SHOWN && !all)
         printf("and %" PRIu64 " more, which --all describes\n\n", failures - FAILURES_SHOWN);
     printf("%" PRIu64 " passed, %" PRIu64 " failed, %" PRIu64 " skipped in %.1f s%s\n",
@@ -208,7 +200,7 @@ int kt_results_print(const struct kt_results *results, bool all, struct kt_error
                                                                   : "");
     free_tallies(&kernels);
     free_tallies(&skipped);
-    return status;
+    return failed;
 }
 
 static void put_shape(struct kt_json *json, const char *key, const uint32_t shape[3])
@@ -220,23 +212,22 @@ static void put_shape(struct kt_json *json, const char *key, const uint32_t shap
 }
 
 static void put_case(struct kt_json *json, const struct kt_results *results,
-                     const struct kt_result_row *row)
+                     const struct kt_case_result *r)
 {
-    const struct kt_case_result *r = &row->result;
-    char *command = r->cause ? command_of(results, row) : NULL;
+    char *command = r->report.cause ? command_of(results, r) : NULL;
     kt_json_object(json, NULL);
-    kt_json_string(json, "process", row->group->process);
-    kt_json_number(json, "id", (int64_t)r->id);
-    kt_json_string(json, "kernel", r->kernel);
-    kt_json_string(json, "signature", r->signature);
-    kt_json_number(json, "nth", (int64_t)r->nth);
-    put_shape(json, "grid", r->grid);
-    put_shape(json, "block", r->block);
+    kt_json_string(json, "process", r->group->process);
+    kt_json_number(json, "id", (int64_t)r->identity.id);
+    kt_json_string(json, "kernel", r->identity.kernel);
+    kt_json_string(json, "signature", r->identity.signature);
+    kt_json_number(json, "nth", (int64_t)r->identity.nth);
+    put_shape(json, "grid", r->identity.grid);
+    put_shape(json, "block", r->identity.block);
     kt_json_string(json, "capture",
-                   row->group->suite ? kt_case_target(row->group, row->index).text
-                                     : row->group->files.items[row->index]);
-    kt_json_string(json, "status", standings[standing_of(results, r)]);
-    kt_json_string(json, "cause", r->cause ? kt_cause_names.items[r->cause] : NULL);
+                   r->group->suite ? kt_case_target(r->group, r->index).text
+                                   : r->group->files.items[r->index]);
+    kt_json_string(json, "status", status_names[status_of(results, r)]);
+    kt_json_string(json, "cause", r->report.cause ? kt_cause_names.items[r->report.cause] : NULL);
     kt_json_string(json, "command", command);
     kt_json_string(json, "suggestion", r->suggestion[0] ? r->suggestion : NULL);
     kt_json_value(json, "seconds", KT_F32, &(float){ (float)r->seconds });
@@ -248,14 +239,14 @@ static void put_case(struct kt_json *json, const struct kt_results *results,
 void kt_results_print_json(const struct kt_results *results)
 {
     struct kt_json json = { .out = stdout };
-    struct kt_result_row row;
+    struct kt_case_result r;
     kt_json_object(&json, NULL);
-    for (size_t i = 0; i < KT_COUNT(standings); i++)
-        kt_json_number(&json, standings[i], (int64_t)results->counts[i]);
+    for (size_t i = 0; i < KT_COUNT(status_names); i++)
+        kt_json_number(&json, status_names[i], (int64_t)results->counts[i]);
     kt_json_value(&json, "seconds", KT_F32, &(float){ (float)results->seconds });
     kt_json_array(&json, "cases");
-    for (rewind_rows(results); next_row(results, &row);)
-        put_case(&json, results, &row);
+    for (rewind_rows(results); next_row(results, &r);)
+        put_case(&json, results, &r);
     kt_json_end(&json);
     kt_json_end(&json);
 }
@@ -277,25 +268,29 @@ static void put_xml(FILE *out, const char *before, const char *text)
 }
 
 static void put_test_case(FILE *out, const struct kt_results *results,
-                          const struct kt_result_row *row)
+                          const struct kt_case_result *r)
 {
-    const struct kt_case_result *r = &row->result;
-    enum kt_standing standing = standing_of(results, r);
-    const char *tag = standing == KT_SKIPPED         ? "skipped"
-                      : r->cause == KT_CAUSE_DAMAGED ? "error"
-                                                     : "failure";
-    put_xml(out, "  <testcase classname=\"", r->kernel);
-    put_xml(out, "\" name=\"", kt_case_target(row->group, row->index).text);
-    fprintf(out, "\" time=\"%.4f\"%s>\n", r->seconds, standing == KT_PASSED ? "/" : "");
-    if (standing == KT_PASSED)
+    enum kt_case_status status = status_of(results, r);
+    const char *tag = status == KT_SKIPPED                  ? "skipped"
+                      : r->report.cause == KT_CAUSE_DAMAGED ? "error"
+                                                            : "failure";
+    put_xml(out, "  <testcase classname=\"", r->identity.kernel);
+    put_xml(out, "\" name=\"", kt_case_target(r->group, r->index).text);
+    fprintf(out, "\" time=\"%.4f\"%s>\n", r->seconds, status == KT_PASSED ? "/" : "");
+    if (status == KT_PASSED)
         return;
-    char *command = command_of(results, row);
+    char *command = command_of(results, r), details[8192] = "";
+    FILE *lines = fmemopen(details, sizeof(details) - 1, "w");
+    if (lines) {
+        kt_report_write_details(lines, &r->report);
+        fclose(lines);
+    }
     fprintf(out, "    <%s", tag);
-    if (standing == KT_FAILED)
-        fprintf(out, " type=\"%s\"", kt_cause_names.items[r->cause]);
+    if (status == KT_FAILED)
+        fprintf(out, " type=\"%s\"", kt_cause_names.items[r->report.cause]);
     put_xml(out, " message=\"", r->report.reason);
-    put_xml(out, "\">", r->signature);
-    put_xml(out, "\n", r->details);
+    put_xml(out, "\">", r->identity.signature);
+    put_xml(out, "\n", details);
     put_xml(out, "to reproduce: ", command);
     fprintf(out, "</%s>\n  </testcase>\n", tag);
     free(command);
@@ -306,7 +301,7 @@ int kt_results_write_junit(FILE *out, const void *what, struct kt_error *err)
     const struct kt_results *results = what;
     const uint64_t *counts = results->counts;
     bool untested = kt_results_exit_code(results) == KT_EXIT_UNAVAILABLE;
-    struct kt_result_row row;
+    struct kt_case_result r;
     (void)err;
     fprintf(
         out,
@@ -315,8 +310,8 @@ int kt_results_write_junit(FILE *out, const void *what, struct kt_error *err)
         "\" time=\"%.3f\">\n",
         counts[0] + counts[1] + counts[2] + untested, counts[KT_FAILED] - results->damaged,
         results->damaged + untested, counts[KT_SKIPPED], results->seconds);
-    for (rewind_rows(results); next_row(results, &row);)
-        put_test_case(out, results, &row);
+    for (rewind_rows(results); next_row(results, &r);)
+        put_test_case(out, results, &r);
     if (untested)
         fprintf(
             out,

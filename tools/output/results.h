@@ -5,22 +5,17 @@
 #include "replay/suite/run_case.h"
 #include "tools/output/shell.h"
 
-struct kt_result_row {
-    const struct kt_group *group;
-    size_t index;
-    struct kt_case_result result;
-};
-
 struct kt_results {
     FILE *rows;
     uint64_t counts[KT_SKIPPED + 1], damaged;
     double seconds;
-    bool strict;    /* skipped cases count as failed */
-    bool cut_short; /* no worker could be had for the last cases */
-    const char *with, *nvcc_flags, *tolerances;
+    bool strict;                          /* skipped cases count as failed */
+    bool cut_short;                       /* no worker could be had for the last cases */
+    const char *with, *nvcc_flags, *wait; /* as given, for the commands that reproduce; or NULL */
+    const char *tolerances;
 };
 
-int kt_results_add(struct kt_results *results, const struct kt_result_row *row,
+int kt_results_add(struct kt_results *results, const struct kt_case_result *result,
                    struct kt_error *err);
 enum kt_exit kt_results_exit_code(const struct kt_results *results);
 

@@ -130,8 +130,7 @@ int kt_record_source(const struct kt_options *options, char **command, int *wait
     if (kt_make_temporary_folder(folder, err) < 0)
         return -1;
     int status = kt_path(program, err, "%s/app", folder);
-    if (status == 0 &&
-        (status = kt_compile(command[0], program, "-arch=native -g", NULL, err)) == 0) {
+    if (status == 0 && (status = kt_compile(command[0], program, "-arch=native -g", err)) == 0) {
         if ((status = kt_record_program(options, program, command, wait_status, err)) == 0)
             keep_program(options, program);
         unlink(program);

@@ -5,7 +5,7 @@ import { checkbox, h, table } from "./dom.js";
 import { bytes, count, microseconds, plural } from "./format.js";
 import { known } from "./state.js";
 
-const TONES = { same: "good", close: "good", differs: "bad", fault: "bad", unchecked: "warn" };
+const TONES = { same: "good", close: "good", differs: "bad", fault: "bad", hang: "bad", unchecked: "warn" };
 
 function explain({ verdict, reason, compared_bytes, changed_bytes, differing_bytes }) {
   if (verdict === "same") {

@@ -1,0 +1,48 @@
+#include "replay/code/build.h"
+
+#include <stdlib.h>
+
+#include "common/util/programs.h"
+
+int kt_build_init(struct kt_build *build, const char *path, const char *entry,
+                  const char *nvcc_flags, struct kt_error *err)
+{
+    *build = (struct kt_build){ 0 };
+    if (nvcc_flags && !(path && kt_is_cuda_source(path)))
+        return kt_fail(err, "--nvcc-flags needs --with FILE.cu");
+    if ((path && !(build->path = strdup(path))) || (entry && !(build->entry = strdup(entry))) ||
+        (nvcc_flags && !(build->nvcc_flags = strdup(nvcc_flags))))
+        return kt_no_memory(err);
+    build->real_path = path ? realpath(path, NULL) : NULL;
+    return 0;
+}
+
+bool kt_build_is_given(const struct kt_build *build)
+{
+    return build->path || build->entry;
+}
+
+bool kt_build_needs_compiling(const struct kt_build *build, uint32_t capability)
+{
+    return build->path && kt_is_cuda_source(build->path) && build->capability != capability;
+}
+
+int kt_build_compile(struct kt_build *build, uint32_t capability, struct kt_error *err)
+{
+    kt_compiled_free(&build->compiled);
+    build->capability = 0;
+    if (kt_compile_cubin(build->path, build->nvcc_flags, capability, &build->compiled, err) < 0)
+        return -1;
+    build->capability = capability;
+    return 0;
+}
+
+void kt_build_free(struct kt_build *build)
+{
+    kt_compiled_free(&build->compiled);
+    free(build->path);
+    free(build->real_path);
+    free(build->entry);
+    free(build->nvcc_flags);
+    *build = (struct kt_build){ 0 };
+}

@@ -1,0 +1,95 @@
+/* What a replay came to. A report holds no pointers, so it can cross from one process to another,
+ * and it can be put into words without the capture. */
+#ifndef KT_REPORT_H
+#define KT_REPORT_H
+
+#include <stdio.h>
+
+#include "common/util/error.h"
+#include "common/util/values.h"
+
+enum kt_verdict {
+    KT_VERDICT_SAME,
+    KT_VERDICT_CLOSE,
+    KT_VERDICT_DIFFERS,
+    KT_VERDICT_FAULT,
+    KT_VERDICT_HANG,
+    KT_VERDICT_UNCHECKED,
+};
+
+/* Why a case of a suite fails or is skipped. It tells more than the verdict does: code that is
+ * right can still be too slow, and there are several ways to be unchecked. */
+enum kt_cause {
+    KT_CAUSE_NONE,
+    KT_CAUSE_DIFFERS,
+    KT_CAUSE_FAULT,
+    KT_CAUSE_HANG,
+    KT_CAUSE_SLOWER,
+    KT_CAUSE_DAMAGED,
+    KT_CAUSE_NOT_IN_BUILD,
+    KT_CAUSE_CHANGED_NOTHING,
+    KT_CAUSE_VARIES,
+    KT_CAUSE_UNCHECKED,
+};
+
+struct kt_difference {
+    size_t region;
+    enum kt_type type;
+    uint64_t offset, bytes;            /* of the first byte that differs, and how many do */
+    unsigned char expected[8], got[8]; /* the element that holds that byte */
+};
+
+#define KT_DIFFERENCES_KEPT 16
+
+/* How the memory after one run differs from what the application left. */
+struct kt_comparison {
+    uint64_t compared_bytes;
+    uint64_t differing_bytes; /* beyond the tolerance, as are the next two */
+    size_t differing_regions;
+    struct kt_difference differences[KT_DIFFERENCES_KEPT]; /* one for each region */
+    uint64_t close_elements;                               /* differ within the tolerance */
+    struct kt_difference largest; /* among floats, under a tolerance; none if `bytes` is 0 */
+    double largest_error;
+    uint64_t fingerprint; /* of all that differs, so that two runs' outputs can be told apart */
+};
+
+struct kt_timing {
+    unsigned samples;            /* 0 when nothing was timed */
+    double median, lower, upper; /* in microseconds; half the samples lie between the last two */
+};
+
+struct kt_report {
+    enum kt_verdict verdict;
+    enum kt_cause cause;
+    char reason[512];
+    /* The verdict is provisional: see kt_judge_recorded_code(). */
+    bool needs_recorded_run;
+
+    /* Of the worst run. */
+    int32_t error; /* the CUresult that it failed with, or 0 */
+    struct kt_comparison memory;
+    char region_names[KT_DIFFERENCES_KEPT][128]; /* for each of the differences */
+    uint64_t patches;
+    size_t moved_regions;
+
+    uint64_t runs, distinct_outputs;
+    struct kt_timing time, recorded_time;
+
+    /* How the replay was made, as far as the words depend on it. */
+    bool tolerant, repeated, warm;
+    uint64_t poisoned_bytes; /* dropped from the capture, which other code may have needed */
+};
+
+const char *kt_verdict_name(enum kt_verdict verdict);
+enum kt_exit kt_verdict_exit_code(enum kt_verdict verdict);
+/* How many of the `differences` describe the first regions that differ. */
+size_t kt_comparison_shown(const struct kt_comparison *comparison);
+
+/* Sets the verdict, the cause and the reason. */
+void kt_report_conclude(struct kt_report *report, enum kt_verdict verdict, enum kt_cause cause,
+                        const char *format, ...) __attribute__((format(printf, 4, 5)));
+/* Writes the verdict's line and the details. `changed_bytes` is what the application changed. */
+void kt_report_write(FILE *out, const struct kt_report *report, uint64_t changed_bytes);
+void kt_report_write_details(FILE *out, const struct kt_report *report);
+
+#endif

@@ -1,0 +1,202 @@
+#include "replay/project/inputs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "replay/project/data.h"
+
+static int beside(const struct kt_project_inputs *p, const char *name, char path[PATH_MAX],
+                  struct kt_error *err)
+{
+    return kt_path(path, err, "%s/%s", name[0] == '/' ? "" : p->folder, name);
+}
+
+int kt_project_read_code(const struct kt_project_inputs *p, const char *name, char **bytes,
+                         size_t *size, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    return beside(p, name, path, err) < 0 ? -1
+                                          : kt_read_file(path, KT_CUBIN_LIMIT, bytes, size, err);
+}
+
+static int read_raw(const struct kt_project_inputs *p, const char *name, uint64_t whole,
+                    uint64_t offset, void *data, uint64_t size, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    struct stat info;
+    if (beside(p, name, path, err) < 0)
+        return -1;
+    int fd = stat(path, &info) < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC), status = 0;
+    if (fd < 0)
+        return kt_fail(err, "cannot read '%s': %s", path, strerror(errno));
+    if ((uint64_t)info.st_size != whole)
+        status = kt_fail(err, "'%s' has %" PRIu64 " bytes, not %" PRIu64, name,
+                         (uint64_t)info.st_size, whole);
+    else if (kt_read_at(fd, data, size, offset) < 0)
+        status = kt_fail(err, "cannot read '%s': %s", name, strerror(errno));
+    close(fd);
+    return status;
+}
+
+/* How many bytes an input shares with a slice, and where in the buffer they start. */
+static uint64_t overlap(const struct kt_input *input, struct kt_slice slice, uint64_t *start)
+{
+    uint64_t end = kt_min(slice.offset + slice.size, input->offset + kt_input_size(input));
+    *start = kt_max(slice.offset, input->offset);
+    if (input->holder != KT_IN_BUFFER || input->index != slice.region || *start >= end)
+        return 0;
+    return end - *start;
+}
+
+static int read_slice(void *context, struct kt_slice slice, enum kt_phase phase, void *data,
+                      int *fill_byte, struct kt_error *err)
+{
+    const struct kt_project_inputs *p = context;
+    const struct kt_region *region = &p->project->replay.regions[slice.region];
+    if (phase == KT_AFTER && region->after)
+        return read_raw(p, region->after, region->size, slice.offset, data, slice.size, err);
+    if (!region->before)
+        *fill_byte = 0;
+    else if (read_raw(p, region->before, region->size, slice.offset, data, slice.size, err) < 0)
+        return -1;
+    for (size_t i = 0; i < p->project->input_count; i++) {
+        const struct kt_input *input = &p->project->inputs[i];
+        uint64_t start, shared = overlap(input, slice, &start);
+        if (!shared)
+            continue;
+        if (*fill_byte == 0)
+            memset(data, 0, slice.size);
+        *fill_byte = KT_NO_FILL;
+        memcpy((char *)data + (start - slice.offset), p->inputs[i] + (start - input->offset),
+               shared);
+    }
+    return 0;
+}
+
+static void keep_outputs(void *context, struct kt_slice slice, const void *data)
+{
+    const struct kt_project_inputs *p = context;
+    for (size_t i = 0; i < p->project->input_count; i++) {
+        const struct kt_input *input = &p->project->inputs[i];
+        uint64_t start, shared = overlap(input, slice, &start);
+        if (shared && (p->outputs[i] || (p->outputs[i] = calloc(kt_input_size(input), 1))))
+            memcpy(p->outputs[i] + (start - input->offset),
+                   (const char *)data + (start - slice.offset), shared);
+    }
+}
+
+struct kt_memory_source kt_project_memory_source(struct kt_project_inputs *p)
+{
+    return (struct kt_memory_source){ .read = read_slice, .observe = keep_outputs, .context = p };
+}
+
+static int copy_arguments(struct kt_project_inputs *p, struct kt_error *err)
+{
+    const struct kt_project *project = p->project;
+    if (!(p->arguments = calloc(project->argument_count + 1, sizeof(*p->arguments))))
+        return kt_no_memory(err);
+    for (size_t i = 0; i < project->argument_count; i++) {
+        void *copy = malloc(project->arguments[i].size);
+        if (!copy)
+            return kt_no_memory(err);
+        memcpy(copy, project->arguments[i].value, project->arguments[i].size);
+        p->arguments[i] = (struct kt_argument){ copy, project->arguments[i].size };
+    }
+    return 0;
+}
+
+static int load_json(struct kt_project_inputs *p, struct kt_error *err)
+{
+    char path[PATH_MAX], library[PATH_MAX];
+    const struct kt_input *inputs = p->project->inputs;
+    size_t count = p->project->input_count;
+    if (!count)
+        return 0;
+    if (!(p->inputs = calloc(count, sizeof(*p->inputs))) ||
+        !(p->outputs = calloc(count, sizeof(*p->outputs))))
+        return kt_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        if (!(p->inputs[i] = malloc(kt_input_size(&inputs[i]))))
+            return kt_no_memory(err);
+    if (beside(p, KT_INPUTS_FILE, path, err) < 0 ||
+        beside(p, KT_CJSON_IN_PROJECT, library, err) < 0 ||
+        kt_data_read(path, library, inputs, count, p->inputs, err) < 0)
+        return -1;
+    for (const struct kt_input *input = inputs; input < inputs + count; input++) {
+        if (input->holder != KT_IN_ARGUMENT)
+            continue;
+        if (input->index >= p->project->argument_count ||
+            input->offset + kt_input_size(input) > p->arguments[input->index].size)
+            return kt_fail(err, "\"%s\" of " KT_INPUTS_FILE " no longer fits argument %zu",
+                           input->key, input->index);
+        memcpy((char *)p->arguments[input->index].value + input->offset, p->inputs[input - inputs],
+               kt_input_size(input));
+    }
+    return 0;
+}
+
+int kt_project_inputs_load(struct kt_project_inputs *p, const struct kt_project *project,
+                           struct kt_error *err)
+{
+    *p = (struct kt_project_inputs){ .project = project };
+    if (kt_folder_of("/proc/self/exe", p->folder, err) < 0 || copy_arguments(p, err) < 0)
+        return -1;
+    return load_json(p, err);
+}
+
+static bool key_is_edited(const struct kt_project_inputs *p, size_t index)
+{
+    const struct kt_input *input = &p->project->inputs[index];
+    return kt_input_checksum(input, p->inputs[index]) != input->checksum;
+}
+
+bool kt_project_inputs_are_edited(const struct kt_project_inputs *p)
+{
+    const struct kt_replay_operation *recorded = &p->project->operation;
+    bool edited = p->project->argument_count != recorded->argument_count;
+    for (size_t i = 0; !edited && i < recorded->argument_count; i++)
+        edited =
+            p->arguments[i].size != recorded->arguments[i].size ||
+            memcmp(p->arguments[i].value, recorded->arguments[i].value, p->arguments[i].size) != 0;
+    for (size_t i = 0; !edited && i < p->project->input_count; i++)
+        edited = key_is_edited(p, i);
+    return edited;
+}
+
+static int put_outputs(FILE *out, const void *what, struct kt_error *err)
+{
+    const struct kt_project_inputs *p = what;
+    (void)err;
+    kt_data_write(out, p->project->inputs, p->project->input_count, p->outputs);
+    return 0;
+}
+
+int kt_project_write_outputs(const struct kt_project_inputs *p, bool ran, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    size_t edited = 0;
+    if (!p->project->input_count)
+        return 0;
+    for (size_t i = 0; i < p->project->input_count; i++) {
+        const struct kt_input *input = &p->project->inputs[i];
+        if (key_is_edited(p, i))
+            printf("%s \"%s\"",
+                   edited++ ? ","
+                            : "  " KT_INPUTS_FILE " has other values than the application had for",
+                   input->key);
+    }
+    fputs(edited ? "\n" : "", stdout);
+    if (beside(p, KT_OUTPUTS_FILE, path, err) < 0)
+        return -1;
+    unlink(path); /* an earlier run's must not pass for this one's */
+    if (!ran)
+        return 0;
+    if (kt_write_file(path, put_outputs, p, err) < 0)
+        return -1;
+    puts("  what the kernel left is in " KT_OUTPUTS_FILE);
+    return 0;
+}
