@@ -5,7 +5,7 @@
 #include "common/store/journal.h"
 #include "tests/fuzz/edits.h"
 
-#define PAYLOAD_LIMIT 2048
+#define PAYLOAD_LIMIT 8192 /* holds the GPU times of all launches of a fixture in one record */
 
 struct record {
     struct kt_record header;
