@@ -19,8 +19,13 @@ def pytest_generate_tests(metafunc):
 def kt(request, tmp_path):
     ktrace = Ktrace(request.config.getoption("--build").resolve(), tmp_path, request.param)
     yield ktrace
+    problems = [f"unexpected warning: {text}" for text in ktrace.unexpected_warnings()]
+    if problems:
+        problems.append("A test allows a warning that is right with kt.allow_warnings(PATTERN).")
     # The recorder has no stderr, so sanitizers report into files.
-    assert [path.read_text() for path in tmp_path.glob("sanitizer.*")] == []
+    problems += [path.read_text() for path in tmp_path.glob("sanitizer.*")]
+    if problems:
+        pytest.fail("\n".join(problems), pytrace=False)
 
 
 @pytest.hookimpl(trylast=True)

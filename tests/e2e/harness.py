@@ -1,16 +1,22 @@
-"""Runs ktrace and the test programs in a scratch folder."""
+"""Runs ktrace and the test programs in a scratch folder.
+
+A test fails if ktrace prints a warning that the test did not allow with `kt.allow_warnings()`. That
+holds for every process that `kt` starts, whether or not the test reads its stderr.
+"""
 
 import json
 import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
 TIMEOUT = 200
+WARNING = re.compile(r"ktrace: warning: ([^\r\n]*)")
 
 
 def wait_until(condition, seconds=30):
@@ -34,6 +40,28 @@ def hear_interrupts():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+class StderrTap(threading.Thread):
+    """Keeps a copy of a process's stderr, and passes it on to where the test reads it."""
+
+    def __init__(self, process):
+        super().__init__(daemon=True)
+        self.copy = bytearray()
+        # The descriptor behind process.stderr becomes the reading end of a second pipe.
+        self.source = os.dup(process.stderr.fileno())
+        reading_end, self.sink = os.pipe()
+        os.dup2(reading_end, process.stderr.fileno(), inheritable=False)
+        os.close(reading_end)
+        self.start()
+
+    def run(self):
+        while data := os.read(self.source, 1 << 16):
+            self.copy += data
+            with suppress(BrokenPipeError):  # the test has stopped reading
+                os.write(self.sink, data)
+        os.close(self.source)
+        os.close(self.sink)
+
+
 class Ktrace:
     def __init__(self, build, folder, driver):
         self.build, self.folder, self.on_gpu = build, folder, driver == "gpu"
@@ -47,16 +75,42 @@ class Ktrace:
         self.env["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
         self.env["UBSAN_OPTIONS"] = f"log_path={folder}/sanitizer"
         self.env["XDG_CACHE_HOME"] = str(folder / "cache")
+        # A build that counts lines would otherwise complain on the stderr that tests compare.
+        self.env["GCOV_ERROR_FILE"] = str(build / "gcov-errors")
         if not self.on_gpu:
             self.env["LD_LIBRARY_PATH"] = str(build / "testing/standin")
+        self.allowed_warnings, self.warnings, self.taps = [], [], []
+
+    def allow_warnings(self, *patterns):
+        """Lets this test cause the warnings in which one of these regular expressions is found."""
+        self.allowed_warnings += patterns
+
+    def note_warnings(self, text):
+        """Takes ktrace's messages from a place that the taps miss, such as a terminal."""
+        self.warnings += WARNING.findall(text)
+
+    def unexpected_warnings(self):
+        """Each once. A process that is still running gets a moment to end."""
+        deadline = time.monotonic() + 5
+        for tap in self.taps:
+            tap.join(deadline - time.monotonic())
+            self.note_warnings(tap.copy.decode(errors="replace"))
+        return [
+            warning
+            for warning in dict.fromkeys(self.warnings)
+            if not any(re.search(pattern, warning) for pattern in self.allowed_warnings)
+        ]
 
     def start(self, *command, env=None, **options):
         pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [str(word) for word in command],
             env={**self.env, **{k: str(v) for k, v in (env or {}).items()}},
             **{"cwd": self.folder, "text": True, "errors": "replace", **pipes, **options},
         )
+        if process.stderr:
+            self.taps.append(StderrTap(process))
+        return process
 
     def execute(self, *command, status=0, **options):
         with self.start(*command, **options) as process:
@@ -64,6 +118,7 @@ class Ktrace:
                 out, err = process.communicate(timeout=TIMEOUT)
             finally:
                 process.kill()
+        self.note_warnings(out or "")  # a program such as ctest passes stderr on as stdout
         assert status is None or process.returncode == status, (
             f"{command} gave {process.returncode}:\n{out[-3000:]}\n{err[-3000:]}"
         )

@@ -1,6 +1,7 @@
-"""Starts `ktrace ui`, and asks it what its page would, in plain HTTP."""
+"""Starts `ktrace ui`, and asks it what the web UI would, in plain HTTP."""
 
 import http.client
+import itertools
 import json
 import signal
 from contextlib import closing, contextmanager
@@ -11,8 +12,8 @@ from samples import strict_json
 
 
 class Server:
-    def __init__(self, process):
-        self.process, self.printed = process, []
+    def __init__(self, kt, process):
+        self.kt, self.process, self.printed = kt, process, []
         while not (line := process.stdout.readline()).startswith("http://"):
             assert line, f"it ended with no URL:\n{process.stderr.read()}"
             self.printed.append(line)
@@ -47,6 +48,7 @@ class Server:
         task = started["task"]
         wait_until(lambda: self.get("task", task=task)["state"] != "running", TIMEOUT)
         state = self.get("task", task=task)
+        self.kt.note_warnings(state["log"])
         output = self.call("GET", "output", task=task)
         return started | state | {"output": strict_json(output) if output else None}
 
@@ -63,8 +65,17 @@ class Server:
         wait_until(lambda: (answer := self.get("timeline"))["read"] == answer["rows"])
         return self.get("timeline", **window)
 
+    def note_warnings_of_tasks(self):
+        """The server keeps each task's stderr, also of those that a browser started."""
+        for task in itertools.count(1):
+            response = self.request(f"{self.root}api/task?task={task}")
+            if response.status != 200:
+                return
+            self.kt.note_warnings(strict_json(response.body)["log"])
+
     def stop(self, number=signal.SIGINT):
         """Gives its stderr."""
+        self.note_warnings_of_tasks()
         self.process.send_signal(number)
         said = self.process.communicate(timeout=TIMEOUT)[1]
         assert self.process.returncode == 0, said
@@ -75,7 +86,7 @@ class Server:
 def serving(kt, *arguments, **options):
     with kt.start(kt.program, "ui", *arguments, preexec_fn=hear_interrupts, **options) as process:
         try:
-            server = Server(process)
+            server = Server(kt, process)
             yield server
             if process.returncode is None:
                 server.stop()

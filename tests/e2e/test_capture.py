@@ -1,6 +1,7 @@
 """Selecting launches, what a capture holds, and replaying it."""
 
 import json
+import re
 import shutil
 
 import h5py
@@ -52,6 +53,7 @@ def test_selectors_intersect_and_never_renumber(kt, flags, ids):
     ],
 )
 def test_a_selection_that_matches_nothing_says_so(kt, kernel, nth, message):
+    kt.allow_warnings(f"nothing was captured: .*{re.escape(message)}")
     assert message in kt.record("steps", "-k", kernel, "-n", nth).stderr
     bare = kt.execute(kt.scenario, "steps", env=kt.injected(kernel=kernel, nth=nth))
     assert message in bare.stderr
@@ -67,6 +69,7 @@ def test_a_selection_that_matches_nothing_says_so(kt, kernel, nth, message):
     ],
 )
 def test_a_selection_that_is_not_met_in_full_says_why(kt, flags, message):
+    kt.allow_warnings(re.escape(message))
     assert message in kt.record("steps", *flags.split()).stderr
     assert "the nearest: scale" in kt("ls", "run", "-k", "scael").stderr
 

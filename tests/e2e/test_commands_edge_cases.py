@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import synthetic
+from known_warnings import FAULT_FOUND, NO_FAULT_FOUND, NO_GPU_TIMES
 from made_up import spans
 from served import serving
 from timelines import Timeline
@@ -59,12 +60,14 @@ def suspects(kt):
 
 @pytest.mark.parametrize("blocking", ["0", "1"])
 def test_a_proven_fault_leaves_no_other_suspect(kt, blocking):
+    kt.allow_warnings(FAULT_FOUND, NO_GPU_TIMES)
     options = {"status": -signal.SIGABRT, "env": {"CUDA_LAUNCH_BLOCKING": blocking}}
     kt.record("one-faults 17", "--on-fault", "--no-timing", **options)
     assert suspects(kt) == [17]
 
 
 def test_a_capture_that_other_work_overlapped_clears_only_its_own_stream(kt):
+    kt.allow_warnings(FAULT_FOUND)
     kt.record("one-faults 17", "--on-fault", "--no-timing", status=-signal.SIGABRT)
     with h5py.File(next(kt.folder.glob("run/*/trace.h5")), "r+") as trace:
         launches = trace["launches"][:]
@@ -89,6 +92,7 @@ def test_a_kernels_name_does_not_put_its_nan_in_doubt(kt):
 
 @pytest.mark.standin_only
 def test_variables_that_ask_for_two_watches_are_warned_of(kt):
+    kt.allow_warnings("some variables have no effect", NO_FAULT_FOUND)
     variables = kt.injected(out="run", on_fault=1, digest=1)
     messages = kt.execute(*kt.command("steps"), env=variables).stderr
     assert "some variables have no effect" in messages and "a run of their own" in messages

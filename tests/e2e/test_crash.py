@@ -8,10 +8,19 @@ import time
 import h5py
 import pytest
 from harness import wait_until
+from known_warnings import (
+    AFTER_FAULT,
+    FAULT_FOUND,
+    NO_FAULT_FOUND,
+    NO_GPU_TIMES,
+    RECORDING_STOPPED,
+    ROWS_DROPPED,
+)
 
 
 @pytest.mark.parametrize("blocking", ["0", "1"])
 def test_a_faulting_launch_keeps_its_inputs_and_faults_again(kt, blocking):
+    kt.allow_warnings(NO_GPU_TIMES)
     result = kt.record("fault", "-n", "3", status=1, env={"CUDA_LAUNCH_BLOCKING": blocking})
     assert "CUDA_ERROR_ILLEGAL_ADDRESS" in result.stdout
     assert [row["kernel"] for row in kt.json("ls", "run")][:3] == ["crash_if"] * 3
@@ -24,6 +33,7 @@ def test_a_faulting_launch_keeps_its_inputs_and_faults_again(kt, blocking):
 
 
 def test_a_launch_after_a_fault_is_not_passed_off_as_captured(kt):
+    kt.allow_warnings(AFTER_FAULT, NO_GPU_TIMES)
     result = kt.record("fault", "-n", "4", status=1)
     assert "launch 4" in result.stderr and "CUDA_ERROR_ILLEGAL_ADDRESS" in result.stderr
     assert all(kt.replay(path)["verdict"] == "unchecked" for path in kt.captures())
@@ -56,6 +66,7 @@ def test_a_live_run_is_readable(kt):
 
 
 def test_a_dead_recorder_does_not_stop_the_application(kt):
+    kt.allow_warnings("the recorder died", RECORDING_STOPPED)
     with converse(kt, nth="all") as process:
         wait_until(lambda: kt.captures() and kt.json("show", "run")["outcome"] == "finished")
         os.kill(kt.recorder(), signal.SIGKILL)
@@ -68,6 +79,7 @@ def test_a_dead_recorder_does_not_stop_the_application(kt):
 
 @pytest.mark.standin_only
 def test_a_stuck_recorder_costs_counted_drops_not_a_hang(kt):
+    kt.allow_warnings(ROWS_DROPPED, NO_GPU_TIMES)
     env = kt.injected(out="run") | {"SCENARIO_HELD": 1}
     with kt.start(kt.scenario, "threads", 100000, env=env) as process:
         assert process.stdout.readline() == "held\n"
@@ -115,18 +127,24 @@ class TestNoRoom:
 
     @pytest.mark.parametrize("mebibytes", [3, 7, 10, 13])
     def test_a_full_disk_loses_captures_but_leaves_finished_ones_whole(self, kt, mebibytes):
+        kt.allow_warnings("could not be saved: .*No space left on device")
         app = kt.command("large 4")
         run = [kt.program, "run", "-o", "disk/run", "-n", "all", "--"]
         result = self.small_disk(kt, f"{mebibytes}m", *run, *app)
         assert result.stdout == kt.execute(*app).stdout
         assert "No space left on device" in result.stderr or mebibytes == 13
         assert not list(kt.folder.glob("copy/**/*.part"))
-        for path in kt.folder.glob("copy/run/*/captures/*"):
-            report = kt.replay(path)
+        reports = [kt.replay(path) for path in sorted(kt.folder.glob("copy/run/*/captures/*"))]
+        # The first launch's inputs are zeros, which take no room, and its outputs take 4 MiB.
+        assert reports[0]["verdict"] == ("same" if mebibytes > 4 else "unchecked")
+        for report in reports:
             assert report["verdict"] == "same" or "no output was recorded" in report["reason"]
         assert kt("ls", "copy/run").stdout
 
     def test_a_full_disk_makes_the_trace_say_that_it_is_incomplete(self, kt):
+        kt.allow_warnings(
+            "the trace is incomplete: .*No space left on device", ROWS_DROPPED, NO_GPU_TIMES
+        )
         run = [kt.program, "run", "-o", "disk/run", "--"]
         result = self.small_disk(kt, "3m", *run, *kt.command("threads 20000"))
         assert "checksum" in result.stdout and "No space left on device" in result.stderr
@@ -140,6 +158,7 @@ class TestNoRoom:
         assert not list(kt.folder.glob("copy/**/*.part"))
 
     def test_the_default_budget_leaves_half_of_the_disk(self, kt):
+        kt.allow_warnings("the default budget is reached")
         run = [kt.program, "run", "-o", "disk/run", "--all", "--"]
         result = self.small_disk(kt, "8m", *run, *kt.command("many 2000"))
         assert "the default budget is reached" in result.stderr and "No space" not in result.stderr
@@ -149,12 +168,14 @@ class TestNoRoom:
         "app, mebibytes, guilty", [("one-faults 20", 4, 20), ("late-fault 40", 40, 81)]
     )
     def test_a_snapshot_keeps_to_the_disk_whatever_its_budget(self, kt, app, mebibytes, guilty):
+        kt.allow_warnings(FAULT_FOUND, NO_GPU_TIMES)
         run = [kt.program, "run", "-o", "disk/run", "--on-fault", "--budget", "1G", "--"]
         self.small_disk(kt, f"{mebibytes}m", "sh", "-c", '"$@"; true', "sh", *run, *kt.command(app))
         assert [row["id"] for row in kt.json("ls", "copy/run", "--captured")] == [guilty]
         assert kt.replay("copy/run")["verdict"] == "fault"
 
     def test_a_launch_too_large_for_the_disk_is_told_at_once(self, kt):
+        kt.allow_warnings("--on-fault needs room", NO_FAULT_FOUND)
         run = [kt.program, "run", "-o", "disk/run", "--on-fault", "--budget", "1G", "--"]
         messages = self.small_disk(kt, "8m", *run, *kt.command("large 12")).stderr
         assert "needs room for 12.0 MiB more" in messages and "(the disk's free space" in messages

@@ -47,6 +47,7 @@ def test_runs_with_different_selectors_get_a_hint(kt):
 
 @standin_only
 def test_a_launch_that_faults_in_one_run_only_and_kill_does_not_hide_it(kt):
+    kt.allow_warnings("or work before it, failed with CUDA_ERROR_ILLEGAL_ADDRESS")
     result = kt.record("one-faults 1000", "--digest", "--kill", out="a", status=-signal.SIGABRT)
     assert "launch 1000 (crash_if), or work before it, failed with" in result.stderr
     kt.record("one-faults 5000", "--digest", out="b")

@@ -26,6 +26,7 @@ def load_too(kt, library):
 
 
 def test_with_none_the_application_runs_on_and_hears_why(kt, major):
+    kt.allow_warnings("not tracing: cannot find libcupti")
     result = kt.record_harmlessly("steps")
     assert result.stderr.count(f"not tracing: cannot find libcupti.so.{major}") == 1
 
@@ -68,6 +69,7 @@ def test_a_toolkit_comes_before_the_packages(kt, major):
 
 @pytest.mark.parametrize("where", ["loaded", "packages", "library path"])
 def test_another_major_is_explained_in_one_line(kt, major, where):
+    kt.allow_warnings("not tracing: this ktrace was built for CUDA")
     other = 13 if major == 12 else 12
     cupti = cupti_in(kt.folder / "packages", other)
     variables = {

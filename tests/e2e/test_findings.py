@@ -7,6 +7,15 @@ import signal
 import h5py
 import pytest
 from harness import TESTS, wait_until
+from known_warnings import (
+    FAULT_FOUND,
+    KEEP_DROPPED,
+    NAN_FOUND,
+    NAN_UNCHECKED,
+    NO_GPU_TIMES,
+    NO_NAN_FOUND,
+    RECORDING_STOPPED,
+)
 
 standin_only = pytest.mark.standin_only
 V2 = TESTS / "fixtures/v2"
@@ -38,6 +47,7 @@ def edit_trace(kt):
     ],
 )
 def test_a_finding_is_a_row_that_plain_h5py_reads(kt, app, flags, kind, launch):
+    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED, FAULT_FOUND, NO_GPU_TIMES)
     messages = kt.record(app, *flags, status=None).stderr
     assert finding(kt) == (kind, "proven", launch)
     with edit_trace(kt) as trace:
@@ -51,6 +61,7 @@ def test_a_finding_is_a_row_that_plain_h5py_reads(kt, app, flags, kind, launch):
 
 
 def test_a_healthy_run_has_no_table(kt):
+    kt.allow_warnings(NO_NAN_FOUND, NAN_UNCHECKED)
     kt.record("planted 0", "--on-nan")
     assert kt.process()["findings"] == []
     with edit_trace(kt) as trace:
@@ -59,6 +70,7 @@ def test_a_healthy_run_has_no_table(kt):
 
 @standin_only
 def test_why_reads_the_fields_and_not_the_words(kt):
+    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED)
     kt.record("planted 1", "--on-nan")
     with edit_trace(kt) as trace:
         rows = trace["findings"][:]
@@ -74,6 +86,7 @@ def test_why_reads_the_fields_and_not_the_words(kt):
 @pytest.mark.parametrize("victim", ["application", "recorder"])
 def test_a_finding_is_read_from_a_live_run_and_survives_a_kill(kt, victim):
     """Each line makes the server double its numbers, which overflow in launch 119."""
+    kt.allow_warnings(NAN_FOUND, RECORDING_STOPPED)
     env = kt.injected(out="run", on_inf=1) | kt.without_leak_check()
     with kt.start(*kt.command("server"), env=env) as app:
         recorder = kt.recorder()
@@ -93,6 +106,7 @@ def test_a_finding_is_read_from_a_live_run_and_survives_a_kill(kt, victim):
 
 @standin_only
 def test_keep_drops_the_launch_but_not_its_finding(kt):
+    kt.allow_warnings(NAN_FOUND, KEEP_DROPPED)
     flags = ["-o", "run", "--on-inf", "--keep", "1M"]
     with kt.start(kt.program, "run", *flags, "--", *kt.command("server")) as app:
         app.communicate("\n" * 12000)
@@ -113,6 +127,7 @@ def test_keep_drops_the_launch_but_not_its_finding(kt):
 )
 def test_stored_runs_give_their_finding(kt, fixture, kind, certainty, launch, conclusion):
     """The first two were written before the table existed, and have only notes."""
+    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED, RECORDING_STOPPED)
     shutil.copytree(V2 / fixture, kt.folder / "run")
     assert finding(kt) == (kind, certainty, launch)
     report, result = why(kt), kt("why", "run", status=1)

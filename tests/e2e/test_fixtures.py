@@ -8,6 +8,7 @@ import json
 
 import pytest
 from harness import TESTS
+from known_warnings import RECORDING_STOPPED
 
 pytestmark = pytest.mark.standin_only
 V1 = TESTS / "fixtures/v1"
@@ -29,6 +30,7 @@ def test_a_finished_run(kt):
 
 
 def test_a_killed_run_with_its_journal_manifest_and_chunks(kt):
+    kt.allow_warnings(RECORDING_STOPPED)
     (row,) = kt.json("ls", V1 / "killed")
     assert (row["kernel"], row["call"], row["gpu_end"]) == ("await_flag", "cuLaunchKernel", None)
     kt("pack", V1 / "killed", "-o", "packed.h5")
@@ -74,6 +76,7 @@ def test_a_trace_with_stacks_and_marks(kt):
 
 
 def test_a_journal_with_stacks(kt):
+    kt.allow_warnings(RECORDING_STOPPED)
     process = kt.process(V2 / "unfinished")
     assert (process["ending"], len(process["launches"])) == ("unknown", 1)
     stacks = {event["kind"]: event["stack"] for event in process["events"]}

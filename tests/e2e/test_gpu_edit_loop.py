@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from harness import TESTS
+from known_warnings import OTHER_CODE, SOURCE_CHANGED
 
 pytestmark = pytest.mark.gpu
 SOURCE = TESTS / "apps/editable.cu"
@@ -90,6 +91,8 @@ def test_run_builds_a_source_file(kt):
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs the whole toolkit")
 class TestProjectTargets:
     def make(self, kt, program, *arguments, kernel="overrun", generate=(), **options):
+        # The program may have been built on another machine, from other copies of the files.
+        kt.allow_warnings(SOURCE_CHANGED, OTHER_CODE)
         kt.record(f"{program}:", "-k", kernel)
         flags = ["--source", SOURCE, "--nvcc-flags", f"-I'{TESTS.parent}'", *generate]
         messages = kt("generate", "run", "-o", "project", *flags).stderr

@@ -4,6 +4,7 @@ import h5py
 import pytest
 
 pytestmark = pytest.mark.gpu
+NOTHING_CAPTURED = "nothing was captured: the warnings above say why"
 
 
 def digits(process):
@@ -61,11 +62,14 @@ def test_nodes_are_ordered_by_their_dependencies(kt):
 
 @pytest.mark.parametrize("kernel", ["append", "await_flag", "set_flag"])
 def test_branches_that_wait_for_each_other_still_finish(kt, kernel):
+    if kernel != "append":
+        kt.allow_warnings("the capture of launch .* has no (inputs|outputs)")
     assert kt.record("graphs: spinning", "-k", kernel, "--wait", "2").stdout.startswith("5 ")
     assert bool(kt.json("show", "run")["gaps"]) == (kernel != "append")
 
 
 def test_a_graph_with_memory_nodes_is_traced_and_says_why_it_is_not_captured(kt):
+    kt.allow_warnings("was not captured: its graph has memory nodes")
     result = kt.record_harmlessly("graphs: allocating", "-n", "all")
     assert "launch 1 (append) was not captured: its graph has memory nodes" in result.stderr
     assert [bool(row["capture"]) for row in kt.json("ls", "run")] == [False, True]
@@ -74,6 +78,11 @@ def test_a_graph_with_memory_nodes_is_traced_and_says_why_it_is_not_captured(kt)
 
 
 def test_a_conditional_graph_is_traced_and_says_why_it_is_not_captured(kt):
+    kt.allow_warnings(
+        "was not captured: its graph has a conditional node",
+        "loop_body runs in the body of a conditional graph node",
+        NOTHING_CAPTURED,
+    )
     result = kt.record_harmlessly("graphs: conditional", "-k", "regex:.")
     assert "its graph has a conditional node" in result.stderr
     assert "loop_body runs in the body of a conditional graph node" in result.stderr
@@ -92,6 +101,7 @@ def test_long_chains_get_each_node_its_own_times(kt):
     "scenario, reason", [("lowered", "more shared memory"), ("pageable", "pageable memory")]
 )
 def test_a_graph_that_would_differ_node_by_node_is_left_alone(kt, scenario, reason):
+    kt.allow_warnings(f"was not captured: .*{reason}", NOTHING_CAPTURED)
     assert reason in kt.record_harmlessly(f"graphs: {scenario}", "-n", "1").stderr
 
 

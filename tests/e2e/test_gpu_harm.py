@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from known_warnings import CUPTI_TAKEN
 
 pytestmark = pytest.mark.gpu
 
@@ -17,6 +18,7 @@ pytestmark = pytest.mark.gpu
     ],
 )
 def test_a_kernel_that_spins_until_a_later_one_runs(kt, scenario, kernel, lack):
+    kt.allow_warnings(f"the capture of launch .* has no {lack}")
     result = kt.record(f"harm: {scenario}", "-k", kernel, "--wait", "2")
     assert result.stdout.split()[0] == ("2" if scenario == "behind" else "1"), "it gave up spinning"
     assert [gap["kind"] for gap in kt.json("show", "run")["gaps"]] == [lack]
@@ -44,6 +46,8 @@ def test_captures_are_consistent_while_other_threads_write(kt):
 @pytest.mark.parametrize("order", ["first", "second"])
 @pytest.mark.parametrize("own_copy", [False, True])
 def test_an_application_that_uses_cupti_itself(kt, order, own_copy):
+    if order == "first":
+        kt.allow_warnings(CUPTI_TAKEN)
     line = next(line for line in kt("doctor").stdout.splitlines() if "CUPTI" in line)
     cupti = line.split()[2]
     if own_copy:

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from known_warnings import AFTER_FAULT, NO_GPU_TIMES
 
 pytestmark = pytest.mark.gpu
 
@@ -48,6 +49,7 @@ def test_what_a_kernel_writes_to_surfaces_is_recorded(kt):
 
 
 def test_printf_and_assert(kt):
+    kt.allow_warnings(AFTER_FAULT, NO_GPU_TIMES)
     assert "cudaErrorAssert" in kt.record_harmlessly("state: assert", "-n", "all", status=1).stdout
     assert kt("replay", "run:1").stdout.startswith("x is 2, says the GPU\nsame: ")
     kt.assert_same("run:1")

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from harness import TESTS
+from known_warnings import CUPTI_TAKEN, NO_GPU_TIMES
 
 pytestmark = pytest.mark.gpu
 
@@ -12,8 +13,12 @@ def case(name):
     return [sys.executable, TESTS / "apps/torch_cases.py", name]
 
 
-def replay_distinct(kt, excuse=None):
-    """Checks that each distinct kernel was captured, and replays `same`."""
+def replay_distinct(kt, at_least, may_vary=0):
+    """Checks that each distinct kernel was captured and replays `same`, and gives the captures.
+
+    A bug that leaves stale memory also makes a kernel look as if it varied by itself, so only
+    `may_vary` kernels get that excuse, and `at_least` must replay `same`.
+    """
     rows = kt.json("ls", "run")
     captured = [row for row in rows if row["capture"]]
     assert {row["mangled"] for row in captured} == {row["mangled"] for row in rows}
@@ -23,21 +28,25 @@ def replay_distinct(kt, excuse=None):
     print(
         f"{len(rows)} launches, {len(captured)} kernels; not same: {[r['kernel'] for r in others]}"
     )
-    others = [r for r in others if not (excuse and excuse in r["reason"])]
-    assert not others, "".join(f"{r}\n{kt('show', r['capture']).stdout}" for r in others)
+    varying = [report for report in others if report["cause"] == "varies"]
+    assert others == varying and len(varying) <= may_vary, "".join(
+        f"{r}\n{kt('show', r['capture']).stdout}" for r in others
+    )
+    assert len(reports) - len(others) >= at_least
     return captured
 
 
 def test_every_distinct_kernel_of_a_gpt2_training_step_replays(kt):
     kt.record_harmlessly(case("gpt2"), "-k", "regex:.")
-    assert len(replay_distinct(kt, excuse="varies by itself")) >= 40
+    # The backward passes of attention and of the embeddings may add floats with atomics.
+    replay_distinct(kt, at_least=40, may_vary=3)
     kt.execute("rm", "-r", "run")
 
 
 def test_every_distinct_kernel_of_common_operations_replays(kt):
     kt.record_harmlessly([sys.executable, TESTS / "apps/torch_ops.py"], "-k", "regex:.")
-    captured = replay_distinct(kt)
-    assert len(captured) >= 40 and "add_scaled" in [row["kernel"] for row in captured]
+    captured = replay_distinct(kt, at_least=40)
+    assert "add_scaled" in [row["kernel"] for row in captured]
     # One with structs for arguments and a large module.
     largest = max(captured, key=lambda row: len(row["mangled"]))
     kt.assert_same(largest["capture"])
@@ -74,6 +83,7 @@ def test_nvrtc_kernels_and_the_applications_own_h5py(kt):
 
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_torch_profiler(kt, when):
+    kt.allow_warnings(CUPTI_TAKEN, NO_GPU_TIMES)
     result = kt.record(case(f"profiler_{when}"))
     print(result.stderr)
     assert float(result.stdout) == pytest.approx(0.66637, abs=1e-4)

@@ -4,10 +4,12 @@ import os
 from contextlib import suppress
 
 import pytest
+from known_warnings import KEEP_DROPPED
 
 
 @pytest.mark.parametrize("app, count", [("many 30000", 30000), ("threads 4000", 32000)])
 def test_the_newest_launches_stay_whole_with_the_live_allocations(kt, app, count):
+    kt.allow_warnings(KEEP_DROPPED)
     kt.record_harmlessly(app, "--keep", "1 MiB")
     process = kt.process("run")
     ids = [launch["id"] for launch in process["launches"]]
@@ -24,6 +26,7 @@ def test_the_newest_launches_stay_whole_with_the_live_allocations(kt, app, count
 
 @pytest.mark.standin_only
 def test_freed_allocations_go_and_the_journal_stays_within_the_size(kt):
+    kt.allow_warnings(KEEP_DROPPED)
     command = [kt.program, "run", "-o", "run", "--keep", "1M", "--", *kt.command("churn 20000")]
     # A journal is at its largest only for a moment, but one that is held open keeps that size.
     journals = {}

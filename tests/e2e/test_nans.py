@@ -5,12 +5,14 @@ import sys
 
 import pytest
 from harness import TESTS
+from known_warnings import NAN_FOUND, NAN_UNCHECKED, NO_NAN_FOUND
 
 TORCH = [sys.executable, TESTS / "apps/torch_cases.py"]
 
 
 def finding(kt, app, *flags):
     """The one captured launch, and what ktrace said of it."""
+    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED)
     messages = kt.record(app, *flags).stderr
     print(messages)
     (row,) = kt.json("ls", "run", "--captured")
@@ -34,6 +36,7 @@ def test_the_first_is_found_among_stale_ones_and_captured_with_its_inputs(kt, ho
 
 @pytest.mark.standin_only
 def test_a_healthy_run_gives_no_alarm_and_counts_what_it_could_not_check(kt):
+    kt.allow_warnings(NO_NAN_FOUND, NAN_UNCHECKED)
     for how, flag in [(0, "--on-nan"), (2, "--on-nan"), (1, "--on-inf")]:
         messages = kt.record_harmlessly(f"planted {how}", flag, "--force").stderr
         assert "10 of 20 launches went unchecked" in messages and not kt.captures()
@@ -64,6 +67,7 @@ def test_a_triton_kernel(kt):
 @pytest.mark.gpu
 @pytest.mark.parametrize("flag", ["--on-nan", "--on-nan=bf16"])
 def test_ten_healthy_gpt2_steps_give_no_alarm(kt, flag):
+    kt.allow_warnings(NO_NAN_FOUND, NAN_UNCHECKED)
     messages = kt.record([*TORCH, "gpt2", "10"], flag).stderr
     print(messages)
     assert "no launch that was checked wrote a NaN" in messages and not kt.captures(), kt(
@@ -73,6 +77,7 @@ def test_ten_healthy_gpt2_steps_give_no_alarm(kt, flag):
 
 @pytest.mark.standin_only
 def test_as_gives_a_pointer_its_type_and_extent(kt):
+    kt.allow_warnings(NO_NAN_FOUND, r"--as names argument 1\+0")
     watch = ["--on-nan", "-k", "scale", "--force"]
     _, text = finding(kt, "planted 1", *watch, "--as", " 0 = BFloat16 [ 4, 500 ]", "--as", "1=u8")
     assert text == "NaN: bf16 element 1 at argument 0"
@@ -95,6 +100,7 @@ def test_pointers_that_are_not_aligned_have_exactly_their_own_elements(kt):
 
 @pytest.mark.standin_only
 def test_mistakes_are_named(kt):
+    kt.allow_warnings(NO_NAN_FOUND, r"--as names argument 5\+0")
     messages = kt.record("planted 0", "--on-nan", "-k", "scale", "--as", "5=f32").stderr
     assert messages.count("--as names argument 5+0, where scale was given no pointer") == 1
     assert "--on-nan=f32" in kt("run", "--on-nan", "f32", "--", "true", status=127).stderr
@@ -102,5 +108,6 @@ def test_mistakes_are_named(kt):
 
 @pytest.mark.standin_only
 def test_why_does_not_call_an_infinity_a_nan(kt):
+    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED)
     kt.record("planted 2", "--on-nan", "--on-inf")
     assert "wrote the first NaN or infinity." in kt("why", "run", status=1).stdout

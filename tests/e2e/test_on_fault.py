@@ -7,12 +7,14 @@ import time
 import h5py
 import pytest
 from harness import TESTS, wait_until
+from known_warnings import AFTER_FAULT, FAULT_FOUND, NAN_FOUND, NO_FAULT_FOUND, NO_GPU_TIMES
 
 standin_only = pytest.mark.standin_only
 ABORTED = -signal.SIGABRT
 
 
 def assert_guilty(kt, id):
+    kt.allow_warnings(FAULT_FOUND, NO_GPU_TIMES)
     assert [row["id"] for row in kt.json("ls", "run", "--captured")] == [id]
     report = kt.replay("run")
     assert report["verdict"] == "fault" and "as in the application" in report["reason"], report
@@ -51,6 +53,7 @@ def snapshot_size(kt):
 
 @standin_only
 def test_a_healthy_run_leaves_nothing_and_its_snapshot_stays_within_the_budget(kt):
+    kt.allow_warnings(NO_FAULT_FOUND)
     with start_server(kt, "--on-fault", "--budget", "1M") as process:
         for _ in range(100):
             serve(process)
@@ -63,6 +66,7 @@ def test_a_healthy_run_leaves_nothing_and_its_snapshot_stays_within_the_budget(k
 
 @standin_only
 def test_a_fault_that_was_not_watched_and_a_lack_of_room_are_told(kt):
+    kt.allow_warnings(AFTER_FAULT, NO_FAULT_FOUND, "--on-fault needs room")
     result = kt.record("one-faults 17", "--on-fault", "--launch", "20-30", status=ABORTED)
     assert "launch 20 (crash_if) was not watched: earlier work had already" in result.stderr
     assert "launch 21" not in result.stderr
@@ -73,6 +77,7 @@ def test_a_fault_that_was_not_watched_and_a_lack_of_room_are_told(kt):
 
 @standin_only
 def test_launches_share_the_files_of_the_snapshot(kt):
+    kt.allow_warnings(NO_FAULT_FOUND)
     with start_server(kt, "--on-fault") as process:
         for _ in range(200):
             serve(process)
@@ -83,6 +88,7 @@ def test_launches_share_the_files_of_the_snapshot(kt):
 
 @standin_only
 def test_what_the_snapshot_could_not_write_is_sent_again(kt):
+    kt.allow_warnings("the snapshot of --on-fault could not be written: .*Not a directory")
     with start_server(kt, "--on-fault", app="server 1") as process:
         wait_until(lambda: list(kt.folder.glob("run/*/*")))
         obstacle = next(kt.folder.glob("run/*/*")).with_name("chunks")
@@ -99,6 +105,13 @@ def test_what_the_snapshot_could_not_write_is_sent_again(kt):
 @standin_only
 @pytest.mark.parametrize("flag", ["--on-fault", "--on-nan"])
 def test_a_launch_that_is_found_but_not_saved_is_not_called_a_healthy_run(kt, flag):
+    kt.allow_warnings(
+        FAULT_FOUND,
+        NAN_FOUND,
+        NO_GPU_TIMES,
+        "Not a directory",
+        "the launch that was found could not be saved",
+    )
     with start_server(kt, flag, app="server 1" if flag == "--on-fault" else "server 2") as process:
         wait_until(lambda: list(kt.folder.glob("run/*/*")))
         next(kt.folder.glob("run/*/*")).with_name("chunks").touch()
@@ -108,6 +121,7 @@ def test_a_launch_that_is_found_but_not_saved_is_not_called_a_healthy_run(kt, fl
 
 @standin_only
 def test_a_capture_too_large_to_be_packed_reads_from_partly_filled_files(kt):
+    kt.allow_warnings(FAULT_FOUND, NO_GPU_TIMES)
     kt.record("large-fault 2", "--on-fault", status=None)
     unused = []
     for path in kt.folder.glob("run/*/chunks/*"):
@@ -119,6 +133,7 @@ def test_a_capture_too_large_to_be_packed_reads_from_partly_filled_files(kt):
 
 @standin_only
 def test_a_paused_run_captures_the_first_launch_after_it_is_armed(kt):
+    kt.allow_warnings("nothing was captured: the run was never armed")
     with start_server(kt, "-k", "scale", "--paused") as process:
         for _ in range(3):
             serve(process)
@@ -153,6 +168,7 @@ def test_a_bad_index_in_a_pytorch_script(kt):
 
 @pytest.mark.gpu
 def test_a_launch_that_outlasts_the_wait(kt):
+    kt.allow_warnings(r"launch 4 \(spin\) was still running after --wait")
     result = kt.record("guilty: hang", "--on-fault", "--wait", "3", "--kill")
     assert "launch 4 (spin) was still running after --wait" in result.stderr
     assert kt.json("show", "run:4")["outcome"] == "timed_out"

@@ -82,6 +82,7 @@ def test_bad_usage_gets_one_line(kt, arguments, words):
     [("NTH", "third", []), ("COUNT", "0", []), ("POOL", "big", [1]), ("KILL", "maybe", [1])],
 )
 def test_a_bad_variable_warns_once_and_the_application_runs(kt, supervised, name, value, ids):
+    kt.allow_warnings(r"^KTRACE_\w+: '\w+' is (not|neither) ")
     variables = {"KTRACE_KERNEL": "scale", f"KTRACE_{name}": value}
     if supervised:
         result = kt.record("steps", env=variables)

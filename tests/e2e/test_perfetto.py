@@ -6,6 +6,7 @@ from collections import defaultdict
 import h5py
 import pytest
 from harness import TESTS
+from known_warnings import KEEP_DROPPED, ROWS_DROPPED
 from timelines import Timeline
 
 
@@ -83,10 +84,12 @@ class TestWithoutGpu:
         assert ranges(export(kt)) == [] and len(kt.captures()) == 1
 
     def test_marks_that_push_out_every_launch_leave_a_true_note(self, kt):
+        kt.allow_warnings(KEEP_DROPPED)
         kt.record("marks-at-the-end 30000", "--keep", "1M")
         assert kt.process()["notes"][0].endswith("up to launch 100")
 
     def test_marks_from_a_signal_handler_cost_no_launch(self, kt):
+        kt.allow_warnings(ROWS_DROPPED)
         kt.record("marking-handler 100000")
         assert kt.json("summary", "run")["launches"] == 100000
 
@@ -95,6 +98,7 @@ class TestWithoutGpu:
         assert [event["name"] for event in export(kt)["i"]] == ["parent"]
 
     def test_keep_bounds_ranges_too(self, kt):
+        kt.allow_warnings(KEEP_DROPPED)
         kt.record("many-ranges 40000", "--keep", "1MiB")
         with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
             assert 1000 < len(trace["marks"]) < 6000

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import hear_interrupts
+from known_warnings import COLLECTIVE_SKIPPED, CUPTI_TAKEN, NO_GPU_TIMES, RECORDING_STOPPED
 
 
 @pytest.mark.parametrize("variables", [{}, {"SCENARIO_SUBREAPER": 1}])
@@ -31,6 +32,7 @@ def test_closing_every_descriptor_loses_nothing(kt):
 
 @pytest.mark.parametrize("flags", [[], ["-n", "50,500,5000,20000-20100"]])
 def test_exiting_while_four_threads_launch(kt, flags):
+    kt.allow_warnings(NO_GPU_TIMES)
     assert "checksum" in kt.record("exit-busy", *flags, env=kt.without_leak_check()).stdout
     assert "incomplete" not in kt("ls", "run", "--captured").stderr
     assert all(kt.json("show", path)["kernel"] == "plain" for path in kt.captures())
@@ -61,12 +63,15 @@ class TestInAContainer:
         "app, status, verdict", [("fault", 1, "fault"), ("signal 6", 134, "same")]
     )
     def test_run_as_pid_one_keeps_the_evidence(self, kt, app, status, verdict):
+        if verdict == "fault":
+            kt.allow_warnings(NO_GPU_TIMES)
         command = [kt.program, "run", "-o", "run", "-n", "3", "--", *kt.command(app)]
         assert "1 capture" in self.as_pid_one(kt, *command, status=status).stderr
         assert len(list(kt.folder.glob("run/*/trace.h5"))) == 1
         assert kt.replay()["verdict"] == verdict
 
     def test_an_application_that_is_pid_one_is_warned_but_unharmed(self, kt):
+        kt.allow_warnings("the application is PID 1")
         env = kt.injected(out="run", nth=1) | kt.without_leak_check()
         result = self.as_pid_one(kt, kt.scenario, "family", env=env)
         assert "children: 2" in result.stdout and "start it with 'ktrace run'" in result.stderr
@@ -74,6 +79,8 @@ class TestInAContainer:
 
 
 def test_application_and_recorder_killed_together_200_times(kt):
+    kt.allow_warnings("the recorder died", RECORDING_STOPPED)
+
     def kill_at_random(seed):
         run, lifetime = f"run{seed}", random.Random(seed).random() ** 4 * 2
         selection = ",".join(str(1 + i**3) for i in range(12))
@@ -133,9 +140,11 @@ class TestSelection:
         assert [row["id"] for row in kt.json("ls", "run", "--captured")] == ids
 
     def test_a_range_that_holds_no_launch_says_so(self, kt):
+        kt.allow_warnings("nothing was captured: no selected launch was inside the NVTX range")
         assert "inside the NVTX range 'step'" in kt.record("ranges", "--nvtx", "step").stderr
 
     def test_collectives_are_skipped_unless_named(self, kt):
+        kt.allow_warnings(COLLECTIVE_SKIPPED)
         assert "only when --kernel names them" in kt.record("collective", "-n", "3-4").stderr
         assert [row["id"] for row in kt.json("ls", "run", "--captured")] == [3]
         kt.record("collective", "-k", "ncclDevKernel_Pretend", out="named")
@@ -147,6 +156,7 @@ class TestSelection:
         kt.assert_same()
 
     def test_a_profiler_that_came_first_is_reported(self, kt):
+        kt.allow_warnings(CUPTI_TAKEN)
         result = kt.record_harmlessly("steps", "-n", "1", env={"STANDIN_CUPTI_TAKEN": 1})
         assert "another tool holds CUPTI" in result.stderr and "nothing was traced" in result.stderr
         assert "another tool holds CUPTI" in kt("ls", "run", status=3).stderr
@@ -164,6 +174,7 @@ def test_mpirun(kt):
 @pytest.mark.standin_only
 class TestRudeApplications:
     def test_exit_from_a_signal_handler_in_the_middle_of_a_launch(self, kt):
+        kt.allow_warnings(NO_GPU_TIMES)
         # The handler may also interrupt the sanitizer's allocator.
         env = kt.without_leak_check()
         for i in range(20):
@@ -204,7 +215,7 @@ def children_of(pid):
 
 
 @pytest.mark.standin_only
-def test_a_slow_witness_does_not_double_a_signal(kt):
+def test_a_slow_signal_helper_does_not_double_a_signal(kt):
     script = """import os, signal
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
 print(os.getpid(), flush=True)
@@ -214,14 +225,14 @@ print(signal.sigtimedwait([signal.SIGHUP], 2))"""
         kt.program, "run", "--", sys.executable, "-c", script, start_new_session=True
     ) as run:
         application = int(run.stdout.readline())
-        (witness,) = set(children_of(run.pid)) - {application}
-        os.kill(witness, signal.SIGSTOP)
+        (helper,) = set(children_of(run.pid)) - {application}
+        os.kill(helper, signal.SIGSTOP)
         try:
             os.killpg(run.pid, signal.SIGHUP)
             time.sleep(0.6)
         finally:
             with suppress(ProcessLookupError):
-                os.kill(witness, signal.SIGCONT)
+                os.kill(helper, signal.SIGCONT)
         assert run.communicate(timeout=60)[0] == "None\n"
 
 

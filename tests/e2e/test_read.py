@@ -190,4 +190,5 @@ def test_progress_shows_on_a_terminal_and_not_on_a_pipe(kt):
         shown = b""
         while not shown.endswith(b"%)\r\x1b[K") and select.select([screen], [], [], 10)[0]:
             shown += screen.read(4096)
+    kt.note_warnings(shown.decode())
     assert b"ktrace: reading: " in shown and shown.endswith(b"\r\x1b[K")

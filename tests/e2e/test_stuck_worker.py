@@ -3,6 +3,7 @@
 import pytest
 
 pytestmark = pytest.mark.standin_only
+STUCK = r"a worker has been stuck for \d+ minutes"
 
 # A worker stops where the stand-in driver would have it die, or with STUCK_AT_START before it does
 # anything. The supervisor's waits run out at once while its worker is stopped, and never otherwise.
@@ -52,20 +53,24 @@ def stuck_at_launch_7(kt):
 
 
 def test_it_fails_its_case_alone(kt):
+    kt.allow_warnings(STUCK)
     result = kt("test", "run", status=1)
     assert "FAILED run:7" in result.stdout and "2 passed, 1 failed" in result.stdout
     assert "a worker has been stuck for 10 minutes; ending it" in result.stderr
 
 
 def test_a_long_wait_is_not_cut_short(kt):
+    kt.allow_warnings(STUCK)
     assert "stuck for 70 minutes" in kt("test", "run:7", "--wait", "60min", status=1).stderr
 
 
 def test_one_that_never_begins_ends_the_test(kt):
+    kt.allow_warnings(STUCK)
     messages = kt("test", "run", env={"STUCK_AT_START": 1}, status=3).stderr
     assert "stuck for 10 minutes" in messages and "before it had begun" in messages
 
 
 def test_shrinking_leaves_that_capture_whole(kt):
+    kt.allow_warnings(STUCK, "stays whole: its replay ended the process")
     messages = kt("pack", "run", "-o", "suite.h5", "--shrink").stderr
     assert "'run:7' stays whole" in messages and "run:8" not in messages

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import h5py
 import pytest
+from known_warnings import NO_GPU_TIMES
 from samples import replace_dataset, strict_json
 
 standin_only = pytest.mark.standin_only
@@ -75,6 +76,7 @@ class TestBulk:
 
     @pytest.mark.parametrize("budget", ["600 KiB", "1M", "1100k"])
     def test_a_budget_is_kept_and_reported_and_leaves_only_whole_captures(self, kt, budget):
+        kt.allow_warnings("the budget of .* is reached")
         result = kt.record_harmlessly("many 100", "--all", "--budget", budget)
         assert f"launches from {len(ids(kt)) + 1} on are traced, but not captured" in result.stderr
         limit = int(budget.rstrip(" KkiBM")) << (20 if "M" in budget else 10)
@@ -209,6 +211,7 @@ class TestVerdicts:
 @standin_only
 class TestUse:
     def test_tolerances_come_from_a_file_as_people_save_it(self, kt, run):
+        kt.allow_warnings("'lost' was used for no case")
         flags, path = ["run", "--with", edited(kt, "wrong")], kt.folder / "run/tolerances.txt"
         path.write_bytes(
             b"\xef\xbb\xbf# mine\r\n\r\nimg::blur<int, 2>\tas=0=I32 \r\n"
@@ -359,6 +362,7 @@ class TestShrink:
             assert (file.attrs["version"], set(file["before/0"][:100])) == (2, {0xFF})
 
     def test_a_fault_keeps_the_data_that_causes_it(self, kt):
+        kt.allow_warnings(NO_GPU_TIMES)
         kt.record("bad-index", "-k", "gather", status=1)
         kt("pack", "run", "-o", "small.h5", "--shrink")
         assert "as in the application" in kt.replay("small.h5")["reason"]
@@ -368,6 +372,7 @@ class TestShrink:
 
     @standin_only
     def test_a_replay_that_ends_its_worker_leaves_that_capture_whole(self, kt):
+        kt.allow_warnings("'run:7' stays whole")
         kt.record("steps", "--all", "--launch", "7-8")
         kt.env["STANDIN_EDIT"] = "EDIT death"
         text = kt("pack", "run", "-o", "suite.h5", "--shrink").stderr
@@ -375,6 +380,7 @@ class TestShrink:
 
     @standin_only
     def test_a_suite_shrinks_and_what_cannot_be_proved_stays(self, kt):
+        kt.allow_warnings("stays whole: its replay is not the same")
         # Without ranks the processes are in the order of their ids, which wrap round.
         kt.record(["sh", "-c", 'RANK=0 "$0" window 8; RANK=1 "$0" clock', kt.scenario], "--all")
         assert (

@@ -8,6 +8,7 @@ import pytest
 import synthetic
 import xxhash
 from harness import TESTS
+from known_warnings import NO_GPU_TIMES, RECORDING_STOPPED, ROWS_DROPPED
 from timelines import Timeline
 
 pytestmark = pytest.mark.standin_only
@@ -28,6 +29,7 @@ def frames(count=10, period=1000):
 
 
 def test_time_by_kernel(kt):
+    kt.allow_warnings(ROWS_DROPPED, NO_GPU_TIMES)
     timeline = Timeline()
     for i in range(1, 201):
         timeline.launch("_Z1aPf", (i * 10, i * 10 + 1), (i * 10 + 2, i * 10 + 2 + i * 0.005))
@@ -253,6 +255,7 @@ def test_a_trace_with_no_times_says_what_it_cannot_tell(kt):
 
 
 def test_runs_of_the_first_format_are_summarised(kt):
+    kt.allow_warnings(RECORDING_STOPPED)
     summary = kt.json("summary", TESTS / "fixtures/v1/finished")
     assert [(k["kernel"], k["count"]) for k in summary["kernels"]] == [("append", 9), ("paired", 3)]
     assert any(note.startswith("Captures paused") for note in summary["notes"])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import TESTS, wait_until
+from known_warnings import FAULT_FOUND, NAN_UNCHECKED, NO_GPU_TIMES, NO_NAN_FOUND
 from samples import EXAMPLE
 from served import Server, serving, without_gpu
 
@@ -71,6 +72,7 @@ def test_a_launch_is_captured_replayed_and_generated(kt):
 
 
 def test_a_fault_in_a_replay_is_a_verdict(kt):
+    kt.allow_warnings(FAULT_FOUND, NO_GPU_TIMES)
     kt.record("fault", "--on-fault", status=None)
     (launch,) = kt.json("ls", "run", "--captured")
     with serving(kt, "run") as server:
@@ -159,6 +161,8 @@ class TestWithoutAGpu:
         "variable", [{"KTRACE_LAUNCH": "2"}, {"KTRACE_DIGEST": "1"}, {"KTRACE_ON_NAN": "1"}]
     )
     def test_the_first_runs_selection_does_not_hold_for_a_capture(self, kt, variable):
+        if "KTRACE_ON_NAN" in variable:
+            kt.allow_warnings(NO_NAN_FOUND, NAN_UNCHECKED)
         with serving(kt, "--", *kt.command("steps"), env=variable) as server:
             assert server.task("capture", row=7)["stage"] == "captured"
             assert server.task("show", id=8)["output"]["nth"] == 3
@@ -198,7 +202,7 @@ class TestWithoutAGpu:
             try:
                 assert process.stdout.readline().startswith("ready")
                 os.write(keyboard, b"\x03")
-                assert Server(process).get("process")["launches"] == 1
+                assert Server(kt, process).get("process")["launches"] == 1
                 os.write(keyboard, b"\x03")
                 assert process.wait(60) == 0
             finally:

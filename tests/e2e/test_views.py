@@ -151,4 +151,5 @@ def test_export_takes_the_names_that_source_gives(kt):
 
 
 def test_json_in_a_file_named_for_numpy_gets_a_warning(kt):
+    kt.allow_warnings("'x.npy' gets JSON")
     assert "give --format npy" in kt("export", EXAMPLE, "-o", "x.npy").stderr

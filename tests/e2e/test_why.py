@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import wait_until
+from known_warnings import AFTER_FAULT, COLLECTIVE_SKIPPED, NO_GPU_TIMES
 
 SECOND = 10**9
 
@@ -60,6 +61,7 @@ def test_a_refused_launch_is_a_failing_call_but_no_fault(kt):
 
 @pytest.mark.parametrize("blocking", ["0", "1"])
 def test_a_fault_has_suspects_and_a_command_to_settle_it(kt, blocking):
+    kt.allow_warnings(NO_GPU_TIMES)
     kt.record("fault", status=1, env={"CUDA_LAUNCH_BLOCKING": blocking})
     report, text = why(kt)
     assert (report["cause"], report["certainty"]) == ("fault", "suspected")
@@ -69,6 +71,7 @@ def test_a_fault_has_suspects_and_a_command_to_settle_it(kt, blocking):
 
 
 def test_a_faulted_capture_is_proof(kt):
+    kt.allow_warnings(AFTER_FAULT, NO_GPU_TIMES)
     kt.record("fault", "-n", "all", status=1)
     report, text = why(kt)
     assert (report["cause"], report["certainty"], report["launch"]["id"]) == ("fault", "proven", 3)
@@ -76,6 +79,7 @@ def test_a_faulted_capture_is_proof(kt):
 
 
 def test_a_capture_after_the_fault_is_no_proof(kt):
+    kt.allow_warnings(AFTER_FAULT, NO_GPU_TIMES)
     kt.record("fault", "-n", "4", status=1)
     assert why(kt)[0]["certainty"] == "suspected"
 
@@ -85,6 +89,7 @@ class TestEditedRuns:
     """The stand-in finishes all work at once, so these make up what a GPU would leave."""
 
     def test_a_capture_that_timed_out_is_a_hang(self, kt):
+        kt.allow_warnings(COLLECTIVE_SKIPPED)
         kt.record("collective", "-n", "2")
         with h5py.File(kt.captures()[0], "r+") as capture:
             words = h5py.check_enum_dtype(capture.attrs.get_id("outcome").dtype)
@@ -96,6 +101,7 @@ class TestEditedRuns:
         "finding, certainty", [("NaN: x[3]", "proven"), ("infinity: only a suspect", "suspected")]
     )
     def test_a_note_names_the_first_nan(self, kt, finding, certainty):
+        kt.allow_warnings(COLLECTIVE_SKIPPED)
         kt.record("collective", "-n", "2")
         note = f"launch 2 (scale) wrote the first {finding}"
         add_note(kt, note)
@@ -130,6 +136,7 @@ class TestEditedRuns:
         assert unfinished(why(kt)[0]) == [[4]]
 
     def test_a_strangers_command_is_tamed_and_quoted(self, kt):
+        kt.allow_warnings(NO_GPU_TIMES)
         kt.record([kt.scenario, "fault", "0", "$(id);'", "\x1b[2J"], status=1)
         report, text = why(kt)
         assert "\x1b" not in text and shlex.split(report["next"])[-2] == "$(id);'"
@@ -142,6 +149,7 @@ def test_a_signal_is_reported_as_killed(kt):
 
 
 def test_the_process_that_faulted_outranks_those_that_were_killed(kt):
+    kt.allow_warnings(NO_GPU_TIMES)
     app = shlex.quote(str(kt.scenario))
     kt.record(["sh", "-c", f"{app} signal 9; {app} fault; {app} converse"], "-n", "3")
     report, _ = why(kt)
@@ -194,6 +202,7 @@ class TestOnGpu:
         assert (report["cause"], report["launch"]["id"]) == ("hang", 6)
 
     def test_a_long_stall_shows_what_other_streams_have_finished(self, kt):
+        kt.allow_warnings(NO_GPU_TIMES)
         with self.spin(kt) as process:
             wait_until(lambda: kt.json("ls", "run")[9:] and kt.json("ls", "run")[9]["gpu_end"], 8)
             report, _ = why(kt)
@@ -214,6 +223,7 @@ class TestOnGpu:
         assert all(e["gpu_end"] for e in trace["events"] if e["kind"] == "memset")
 
     def test_one_faulting_launch_of_1000_is_among_the_suspects(self, kt):
+        kt.allow_warnings(NO_GPU_TIMES)
         kt.record("suspects: queued", status=1)
         report, text = why(kt)
         (suspects,) = unfinished(report)
@@ -221,6 +231,7 @@ class TestOnGpu:
         assert "only suspects" in text and "--on-fault -k store --" in text
 
     def test_a_use_after_free_is_pointed_out(self, kt):
+        kt.allow_warnings(NO_GPU_TIMES)
         kt.record("suspects: freed", status=1)
         report, text = why(kt)
         assert (report["cause"], report["launch"]["kernel"]) == ("fault", "store")
