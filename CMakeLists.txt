@@ -4,6 +4,7 @@ project(ktrace VERSION 0.1.0 LANGUAGES C
 
 option(KTRACE_TESTS "Build the tests and benchmarks" OFF)
 option(KTRACE_SANITIZE "Build with ASan and UBSan" OFF)
+option(KTRACE_COVERAGE "Count the lines that run, for .ci/coverage.py" OFF)
 option(KTRACE_FUZZ "Build for libFuzzer, as tests/fuzz/run does" OFF)
 option(KTRACE_WERROR "Make warnings errors" OFF)
 
@@ -22,8 +23,17 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wno-format-truncation $<$<BOOL:${KTRACE_WERROR}>:-Werror>)
 add_link_options(LINKER:--as-needed)
 if(KTRACE_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # -O1 compiles much faster than -O2, and optimises away fewer of the accesses that ASan checks.
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(KTRACE_COVERAGE)
+  # Where fork() and exec() are built in, gcc writes or resets the counts at each call, which is slow,
+  # and unsafe in a child that shares the application's memory.
+  set(KT_COVERAGE_OPTIONS --coverage "-include${PROJECT_SOURCE_DIR}/tests/coverage/exit.h"
+      -fno-builtin-fork -fno-builtin-execv -fno-builtin-execve -fno-builtin-execvp)
+  add_compile_options(${KT_COVERAGE_OPTIONS})
+  add_link_options(--coverage)
 endif()
 if(KTRACE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link -Wno-unknown-warning-option)

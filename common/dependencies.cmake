@@ -26,8 +26,18 @@ endif()
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE "${KT_CUDA_INCLUDE}" "${KT_CUPTI_INCLUDE}")
 
+# What nvcc makes does not depend on the options of a build, so a second tree can copy it.
+set(KT_NVCC_OUTPUTS_FROM "" CACHE PATH "A finished build whose outputs of nvcc are copied, not made again")
+
 # kt_nvcc(OUTPUT SOURCE FLAG...)
 function(kt_nvcc output source)
+  if(KT_NVCC_OUTPUTS_FROM)
+    file(RELATIVE_PATH path "${PROJECT_BINARY_DIR}" "${output}")
+    set(original "${KT_NVCC_OUTPUTS_FROM}/${path}")
+    add_custom_command(OUTPUT "${output}" COMMAND ${CMAKE_COMMAND} -E copy "${original}" "${output}"
+                       DEPENDS "${original}" VERBATIM)
+    return()
+  endif()
   cmake_path(ABSOLUTE_PATH source)
   cmake_path(GET output FILENAME name)
   set(depfile "${CMAKE_CURRENT_BINARY_DIR}/${name}.d")

@@ -187,6 +187,26 @@ def forge(kt, cubin, pattern, values=(), path=None):
     return path
 
 
+def forged(kt, name, values=(), edit=None):
+    style = ALL[name]
+    tree = lay_out(kt, style)
+    if edit:
+        (tree / "app.cu").write_bytes(edit((tree / "app.cu").read_bytes()))
+    linking = ["-dlink"] if "-rdc=true" in style.flags else []
+    compile_in(kt, tree, style, "-cubin", *linking, "-o", "k.cubin")
+    return tree, forge(kt, tree / "k.cubin", style.mangled or style.kernel, values)
+
+
+def generate(kt, *flags, **options):
+    return kt("generate", "capture.h5", "-o", "project", "--force", *flags, **options).stderr
+
+
+def write_files(folder, texts):
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
 def check_project(kt, style, messages):
     project = kt.folder / "project"
     assert "cut out of" in messages and "warning" not in messages, messages

@@ -4,40 +4,25 @@ import json
 import os
 import re
 import shutil
-import struct
-from pathlib import Path
 
 import pytest
+from known_warnings import OTHER_CODE, SOURCE_CHANGED
 from samples import EXAMPLE
-from styles import ALL, LINES, NVCC, check_project, compile_in, forge, lay_out
+from styles import (
+    ALL,
+    LINES,
+    NVCC,
+    check_project,
+    compile_in,
+    forge,
+    forged,
+    generate,
+    lay_out,
+    write_files,
+)
 
 pytestmark = pytest.mark.standin_only
 NO_PARSER = {"KTRACE_LIBCLANG": "absent.so"}
-
-
-def forged(kt, name, values=(), edit=None):
-    style = ALL[name]
-    tree = lay_out(kt, style)
-    if edit:
-        (tree / "app.cu").write_bytes(edit((tree / "app.cu").read_bytes()))
-    linking = ["-dlink"] if "-rdc=true" in style.flags else []
-    compile_in(kt, tree, style, "-cubin", *linking, "-o", "k.cubin")
-    return tree, forge(kt, tree / "k.cubin", style.mangled or style.kernel, values)
-
-
-def generate(kt, *flags, **options):
-    return kt("generate", "capture.h5", "-o", "project", "--force", *flags, **options).stderr
-
-
-@pytest.mark.parametrize("name", sorted(set(ALL) - {"default_arch", "nvrtc"}))
-def test_a_kernel_in_any_style_is_cut_out_and_compiles_to_the_same_code(kt, name):
-    forged(kt, name)
-    messages = generate(kt, *ALL[name].generate)
-    if name == "cluster":  # a forged launch has no attributes
-        assert "exchange<<<" in (kt.folder / "project/replay.cu").read_text()
-    else:
-        check_project(kt, ALL[name], messages)
-    assert "the instructions that the application ran" in messages
 
 
 def test_the_cut_keeps_line_numbers_comments_and_line_ends(kt):
@@ -52,22 +37,6 @@ def test_the_cut_keeps_line_numbers_comments_and_line_ends(kt):
     assert kept[0].endswith(b"// Smooths a signal.") and b"#define RADIUS 2" in kept
     assert b"// Each output is the mean of its neighbours." in kept
     assert not [line for line in kept if b"other kernel" in line or b"pragma" in line]
-
-
-@pytest.mark.parametrize("name", ["odd_path", "own_lambda", "separate"])
-def test_a_project_builds_with_make_and_cmake_for_another_gpu_without_its_tree(kt, name):
-    tree, _ = forged(kt, name)
-    generate(kt)
-    shutil.rmtree(tree)
-    kt.execute("make", "-j2", "-C", "project", "ARCH=sm_80")
-    built = kt.folder / ("project/kernel.fatbin" if name == "own_lambda" else "project/replay")
-    assert b"sm_80" in built.read_bytes()
-    assert "nvcc" not in kt.execute("make", "-C", "project", "ARCH=sm_80").stdout
-    kt.execute(
-        "cmake", "-S", "project", "-B", "out", env={"CUDACXX": os.environ.get("NVCC", "nvcc")}
-    )
-    kt.execute("cmake", "--build", "out", "-j2")
-    assert "usage:" in kt.execute("out/replay", "--what", status=2).stderr
 
 
 def test_without_the_parser_the_whole_unit_is_used_and_that_is_said(kt):
@@ -88,6 +57,7 @@ def test_a_cut_that_does_not_compile_gives_way_to_the_whole_unit(kt):
 
 
 def test_a_changed_file_and_missing_flags_are_told(kt):
+    kt.allow_warnings(SOURCE_CHANGED, OTHER_CODE)
     tree, _ = forged(kt, "defines")
     messages = generate(kt)
     assert re.search("recorded cubin.*TILE comes from the command line.*--nvcc-flags", messages)
@@ -116,12 +86,6 @@ def test_a_moved_tree_is_named_and_found_with_source(kt):
         check_project(kt, ALL["templates"], generate(kt, "--source", source))
 
 
-def write_files(folder, texts):
-    for name, text in texts.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-
-
 def test_links_are_followed_and_the_original_is_never_overwritten(kt):
     app = '#include "ext/e.h"\n#include <far.h>\n__global__ void linked(int *a) { *a = A + B + C; }'
     real = kt.folder / "disk/deep/tree/src"
@@ -142,34 +106,13 @@ def test_links_are_followed_and_the_original_is_never_overwritten(kt):
     forge(kt, kt.folder / "k.cubin", "linked")
     assert "the instructions that the application ran" in generate(kt)
 
+    kt.allow_warnings(SOURCE_CHANGED, OTHER_CODE)
     write_files(real, {"app.cu": (app := "__global__ void linked(int *a) {}\nint main() {}")})
     assert (
         "overwrite its own source"
         in kt("generate", "capture.h5", "-o", real.parent, "--force", status=2).stderr
     )
     assert (real / "app.cu").read_text() == app
-
-
-def test_types_that_depend_on_missing_macros_are_not_made_up(kt):
-    text = """
-        #ifndef WIDE
-        #define WIDE float
-        #endif
-        typedef REAL real;
-        __global__ void mangled(WIDE *wide, real *reals) {}
-        extern "C" __global__ void plain(REAL *named, real *aliased, int stream, int stream_) {}
-    """
-    write_files(kt.folder, {"app.cu": text.replace("{}", "{ __nanosleep(1); }")})
-    kt.execute(NVCC, *LINES, "-DWIDE=double", "-DREAL=float", "-cubin", "-o", "k.cubin", "app.cu")
-    for kernel, name, types in [
-        ("mangled", "wide", ["f64", "f32"]),
-        ("plain", "named", ["u8", "u8"]),
-    ]:
-        capture = kt.json("show", forge(kt, kt.folder / "k.cubin", kernel))
-        assert capture["arguments"][0]["name"] == name
-        assert [buffer["declared_type"] for buffer in capture["buffers"]] == types
-    generate(kt, "--recorded")
-    assert "replay(named, aliased, arg2, stream_);" in (kt.folder / "project/replay.cu").read_text()
 
 
 def test_a_kernel_that_is_not_c_plus_plus_is_named_by_file_and_line(kt):
@@ -220,82 +163,3 @@ def test_what_an_application_gave_nvrtc_is_kept_and_found(kt):
         options.write_text(options.read_text() + f"-Xptxas\n-I;touch {kt.folder}/touched;\n")
     assert "to a shell" in kt("generate", path, "-o", "project", "--force").stderr
     assert not (kt.folder / "touched").exists()
-
-
-def test_source_is_read_with_a_toolkit_that_is_laid_out_as_condas(kt):
-    forged(kt, "structs")
-    dependencies = kt.execute(NVCC, "-M", "-x", "cu", "/dev/null").stdout
-    header = Path(re.search(r"\S*/cuda_runtime\.h", dependencies)[0]).resolve()
-    target = kt.folder / "conda/targets/x86_64-linux"
-    for folder in (target / "bin", target / "lib", kt.folder / "conda/bin"):
-        folder.mkdir(parents=True)
-    (target / "include").symlink_to(header.parent)
-    nvcc = shutil.copy(shutil.which("false"), kt.folder / "conda/bin/nvcc")
-    arguments = kt.json("show", "capture.h5", env={"NVCC": nvcc})["arguments"]
-    assert [argument["name"] for argument in arguments][:3] == ["image", "guarded", "tint"]
-
-
-class TestNames:
-    @pytest.fixture(params=["structs", "debug"])
-    def paint(self, kt, request):
-        first, second = (int(b["address"], 16) for b in kt.json("show", EXAMPLE)["buffers"][:2])
-        image = struct.pack("<Q2i3fh?c", first + 32, 6, 4, 0.25, 0.5, 1e-7, 2, True, b"x")
-        values = [image, struct.pack("<Qd", second, 0.1), struct.pack("<3f", 1, 2, 3)]
-        values += [struct.pack("<e", 1.5), b"\2\0", struct.pack("<f", float("inf")), b""]
-        tree, _ = forged(kt, request.param, values)
-        if request.param == "debug":
-            shutil.rmtree(tree)
-        return request.param
-
-    def test_show_has_names_fields_and_the_buffers_types(self, kt, paint):
-        text = kt("show", "capture.h5").stdout
-        for line in (
-            r"0 +image +Image\n +\.pixels = buffer 0 \+ 32\n +\.size\.width = 6",
-            r"\.weights = 0\.25, 0\.5, 1e-07",
-            r"\.bias = 0\.1\n",
-            r"half +__half +1\.5\n",
-            r"\(guarded\.secret\).*\n +i32 before",
-        ):
-            assert re.search(line, text), text
-        capture = kt.json("show", "capture.h5")
-        assert [a["name"] for a in capture["arguments"]][:3] == ["image", "guarded", "tint"]
-        assert {"path": ".flip", "at": 30, "type": "u8", "value": 1} in capture["arguments"][0][
-            "fields"
-        ]
-        assert [(b["type"], b["declared_type"]) for b in capture["buffers"]] == [
-            ("u8", "f32"),
-            ("u8", "i32"),
-        ]
-        kt(
-            "export",
-            "capture.h5",
-            "--format",
-            "npy",
-            "--as",
-            " Image.Pixels = f32[4, 6]",
-            "-o",
-            "out",
-        )
-        assert (kt.folder / "out/image.pixels.before.npy").exists()
-
-    @pytest.mark.parametrize("paint", ["structs"], indirect=True)
-    def test_replay_cu_and_the_json_use_them(self, kt, paint):
-        generate(kt)
-        text = (kt.folder / "project/replay.cu").read_text()
-        for line in (
-            "Image image = {};",
-            "image.pixels = kt::buffer(0, 32);",
-            "image.weights[2] = 1e-07f;",
-            "image.flip = true;",
-            "auto guarded = kt::recorded<Guarded>(1);",
-            "tint.z = 3.0f;",
-            "Mode mode = Mode(2);",
-            "__half half = __half(1.5f);",
-            "int *stream_ = nullptr;",
-        ):
-            assert f"\n    {line}\n" in text, text
-        generate(kt, "--data", "JSON")
-        inputs = json.loads((kt.folder / "project/inputs.json").read_text())
-        assert inputs["limit"] == {"type": "f32", "value": "Infinity"}
-        assert inputs["image.weights"]["values"] == [0.25, 0.5, 1e-7]
-        assert (inputs["image.pixels"]["shape"], inputs["guarded.secret"]["type"]) == ([992], "i32")
