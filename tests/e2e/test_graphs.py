@@ -15,12 +15,6 @@ NO_CAPTURE = "nothing was captured: the warnings above say why"
 UPDATED = ["1234", "9234", "9784", "978", "345", "3451"]
 
 
-@pytest.fixture(autouse=True)
-def any_harness(kt):
-    if not hasattr(kt, "allow_warnings"):
-        kt.allow_warnings = lambda *patterns: None
-
-
 def digits(process):
     """The digit that each launch appended, grouped by the call that launched it."""
     groups = {}

@@ -74,8 +74,7 @@ def test_a_long_stall_shows_what_other_streams_finished_and_outlives_the_process
 
 
 def test_on_fault_proves_a_hang(kt):
-    if hasattr(kt, "allow_warnings"):
-        kt.allow_warnings(f"launch {SPINNER} .* was still running after --wait")
+    kt.allow_warnings(f"launch {SPINNER} .* was still running after --wait")
     flags = ["--on-fault", "-k", "append_later", "--wait", 2 if kt.on_gpu else 0.3, "--kill"]
     kt.record("hang", *flags)
     assert kt.json("show", f"run:{SPINNER}")["outcome"] == "timed_out"

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 from harness import TESTS
+from known_warnings import OTHER_CODE, SOURCE_CHANGED
 from test_suite import edited
 
 EXIT_CODES = {"same": 0, "close": 0, "differs": 1, "fault": 1, "hang": 1, "unchecked": 3}
@@ -101,6 +102,8 @@ EDITS = {
 def test_an_edit_of_the_source_has_one_verdict(kt, name):
     verdict, line = EDITS[name]
     source, include = TESTS / "apps/editable.cu", f"-I'{TESTS.parent}'"
+    # The program may have been built on another machine, from other copies of the files.
+    kt.allow_warnings(SOURCE_CHANGED, OTHER_CODE)
     kt.record("editable:", "-k", "transform")
     kt("generate", "run", "-o", "project", "--source", source, "--nvcc-flags", include)
     (in_project,) = (kt.folder / "project/src").rglob("editable.cu")
