@@ -39,11 +39,11 @@ static void put_for_cmake(FILE *out, const char *start, const char *path)
 
 /* Include paths are rewritten to point into src/. Those of the system's folders stay as they are,
  * because their headers are not copied. */
-static void put_flags(FILE *out, const struct kt_project_plan *b, word_writer *put)
+static void put_flags(FILE *out, const struct kt_project_plan *project, word_writer *put)
 {
-    KT_EACH (word, b->unit.flags.words) {
+    KT_EACH (word, project->unit.flags.words) {
         const char *path = kt_flag_path(*word);
-        struct kt_pathname resolved = kt_unit_project_path(&b->unit, path ? path : "");
+        struct kt_pathname resolved = kt_unit_project_path(&project->unit, path ? path : "");
         if (path && resolved.path[0] != '/')
             put(out, kt_starts_with(*word, KT_INCLUDE_FLAG) ? KT_INCLUDE_FLAG : KT_PREINCLUDE_FLAG,
                 resolved.path);
@@ -51,77 +51,78 @@ static void put_flags(FILE *out, const struct kt_project_plan *b, word_writer *p
                  kt_path_is_under(path, "/usr/lib"))
             put(out, *word, "");
     }
-    if (b->unit.flags.separate)
+    if (project->unit.flags.separate)
         put(out, "-rdc=true", "");
 }
 
 /* Lists the source files to compile. In a linked project replay.cu includes the first, so that one
  * is left out. */
-static void put_files(FILE *out, const struct kt_project_plan *b, word_writer *put)
+static void put_files(FILE *out, const struct kt_project_plan *project, word_writer *put)
 {
-    for (size_t i = b->mode == KT_PROJECT_LINKED ? 1 : 0; i < b->unit.compiled.count; i++)
-        put(out, "", kt_unit_project_path(&b->unit, b->unit.compiled.items[i]).path);
+    for (size_t i = project->mode == KT_PROJECT_LINKED ? 1 : 0; i < project->unit.compiled.count;
+         i++)
+        put(out, "", kt_unit_project_path(&project->unit, project->unit.compiled.items[i]).path);
 }
 
-void kt_fill_make_flags(FILE *out, const struct kt_project_plan *b)
+void kt_fill_make_flags(FILE *out, const struct kt_project_plan *project)
 {
-    put_flags(out, b, put_for_make);
+    put_flags(out, project, put_for_make);
 }
 
-void kt_fill_make_files(FILE *out, const struct kt_project_plan *b)
+void kt_fill_make_files(FILE *out, const struct kt_project_plan *project)
 {
-    put_files(out, b, put_for_make);
+    put_files(out, project, put_for_make);
 }
 
-void kt_fill_cmake_flags(FILE *out, const struct kt_project_plan *b)
+void kt_fill_cmake_flags(FILE *out, const struct kt_project_plan *project)
 {
-    put_flags(out, b, put_for_cmake);
+    put_flags(out, project, put_for_cmake);
 }
 
-void kt_fill_cmake_files(FILE *out, const struct kt_project_plan *b)
+void kt_fill_cmake_files(FILE *out, const struct kt_project_plan *project)
 {
-    put_files(out, b, put_for_cmake);
+    put_files(out, project, put_for_cmake);
 }
 
-void kt_fill_make_needs(FILE *out, const struct kt_project_plan *b)
+void kt_fill_make_needs(FILE *out, const struct kt_project_plan *project)
 {
-    fputs(b->mode == KT_PROJECT_MODULE ? " | kernel.fatbin" : "", out);
+    fputs(project->mode == KT_PROJECT_MODULE ? " | kernel.fatbin" : "", out);
 }
 
-void kt_fill_cmake_debug_needs(FILE *out, const struct kt_project_plan *b)
+void kt_fill_cmake_debug_needs(FILE *out, const struct kt_project_plan *project)
 {
-    fputs(b->mode == KT_PROJECT_LINKED   ? "replay-debug"
-          : b->mode == KT_PROJECT_MODULE ? "\"replay;kernel-debug\""
-                                         : "replay",
+    fputs(project->mode == KT_PROJECT_LINKED   ? "replay-debug"
+          : project->mode == KT_PROJECT_MODULE ? "\"replay;kernel-debug\""
+                                               : "replay",
           out);
 }
 
-void kt_fill_debug_command(FILE *out, const struct kt_project_plan *b)
+void kt_fill_debug_command(FILE *out, const struct kt_project_plan *project)
 {
-    fputs(b->mode == KT_PROJECT_LINKED   ? "replay-debug"
-          : b->mode == KT_PROJECT_MODULE ? "replay --code kernel-debug.fatbin"
-                                         : "replay",
+    fputs(project->mode == KT_PROJECT_LINKED   ? "replay-debug"
+          : project->mode == KT_PROJECT_MODULE ? "replay --code kernel-debug.fatbin"
+                                               : "replay",
           out);
 }
 
-void kt_fill_capability(FILE *out, const struct kt_project_plan *b)
+void kt_fill_capability(FILE *out, const struct kt_project_plan *project)
 {
-    fprintf(out, "%u", b->plan.replay.compute_capability);
+    fprintf(out, "%u", project->plan.replay.compute_capability);
 }
 
-void kt_fill_arch(FILE *out, const struct kt_project_plan *b)
+void kt_fill_arch(FILE *out, const struct kt_project_plan *project)
 {
-    fputs(b->arch, out);
+    fputs(project->arch, out);
 }
 
 /* -G changes the arithmetic, so a launch that was recorded with it is replayed with it. */
-void kt_fill_lines(FILE *out, const struct kt_project_plan *b)
+void kt_fill_lines(FILE *out, const struct kt_project_plan *project)
 {
-    fputs(b->unit.flags.debug ? "-G" : "-lineinfo", out);
+    fputs(project->unit.flags.debug ? "-G" : "-lineinfo", out);
 }
 
 /* The fatbin is left uncompressed, so that the project can read the symbol names in it. */
-void kt_fill_fatbin(FILE *out, const struct kt_project_plan *b)
+void kt_fill_fatbin(FILE *out, const struct kt_project_plan *project)
 {
-    fprintf(out, "-fatbin --no-compress%s -x cu", b->unit.flags.separate ? " -dlink" : "");
+    fprintf(out, "-fatbin --no-compress%s -x cu", project->unit.flags.separate ? " -dlink" : "");
 }

@@ -57,17 +57,17 @@ struct content {
 /* Consumes the conditions at the start of a template's line, and returns whether the line is
  * wanted. A line marked @?name@ is written only if that condition holds, and one marked @!name@
  * only if it does not. */
-static bool take_conditions(const struct kt_project_plan *b, const char **line)
+static bool take_conditions(const struct kt_project_plan *project, const char **line)
 {
     const struct {
         const char *name;
         bool holds;
     } conditions[] = {
-        { "recorded@", b->mode == KT_PROJECT_RECORDED },
-        { "module@", b->mode == KT_PROJECT_MODULE },
-        { "linked@", b->mode == KT_PROJECT_LINKED },
-        { "whole@", !b->cut.count },
-        { "separate@", b->unit.flags.separate },
+        { "recorded@", project->mode == KT_PROJECT_RECORDED },
+        { "module@", project->mode == KT_PROJECT_MODULE },
+        { "linked@", project->mode == KT_PROJECT_LINKED },
+        { "whole@", !project->cut.count },
+        { "separate@", project->unit.flags.separate },
     };
     bool wanted = true;
     for (; kt_starts_with(*line, "@?") || kt_starts_with(*line, "@!");
@@ -136,12 +136,12 @@ int kt_write_in(const char *folder, const char *name, kt_file_writer *write, con
     return kt_write_file(path, write, what, err);
 }
 
-static int write_embedded(const struct kt_project_plan *b, const struct kt_embedded *file,
+static int write_embedded(const struct kt_project_plan *project, const struct kt_embedded *file,
                           const char *folder, struct kt_error *err)
 {
     char name[PATH_MAX];
     bool template = kt_starts_with(file->name, TEMPLATES) && kt_ends_with(file->name, ".in");
-    if (kt_ends_with(file->name, KT_CJSON_LIBRARY) && !b->inputs.count)
+    if (kt_ends_with(file->name, KT_CJSON_LIBRARY) && !project->inputs.count)
         return 0;
     snprintf(name, sizeof(name), "%s%.*s", template ? "" : "ktrace/",
              (int)strlen(basename(file->name)) - (template ? 3 : 0), basename(file->name));
@@ -149,40 +149,43 @@ static int write_embedded(const struct kt_project_plan *b, const struct kt_embed
                        template                               ? write_template
                        : kt_ends_with(name, KT_CJSON_LIBRARY) ? write_bytes
                                                               : write_flattened,
-                       &(struct content){ b, (const char *)file->bytes, file->size }, err);
+                       &(struct content){ project, (const char *)file->bytes, file->size }, err);
 }
 
-static int write_source(const struct kt_project_plan *b, size_t index, const char *folder,
+static int write_source(const struct kt_project_plan *project, size_t index, const char *folder,
                         struct kt_error *err)
 {
-    const char *path = b->unit.files.items[index], *cut = b->cut.count ? b->cut.texts[index] : NULL;
+    const char *path = project->unit.files.items[index],
+               *cut = project->cut.count ? project->cut.texts[index] : NULL;
     char *whole = NULL;
     size_t size = cut ? strlen(cut) : 0;
-    int status = !cut && kt_read_file(b->unit.originals.items[index], KT_SOURCE_LIMIT, &whole,
-                                      &size, err) < 0
-                     ? -1
-                     : kt_write_in(folder, kt_unit_project_path(&b->unit, path).path, write_bytes,
-                                   &(struct content){ b, cut ? cut : whole, size }, err);
+    int status =
+        !cut && kt_read_file(project->unit.originals.items[index], KT_SOURCE_LIMIT, &whole, &size,
+                             err) < 0
+            ? -1
+            : kt_write_in(folder, kt_unit_project_path(&project->unit, path).path, write_bytes,
+                          &(struct content){ project, cut ? cut : whole, size }, err);
     free(whole);
     return status;
 }
 
-int kt_project_plan_write(const struct kt_project_plan *b, const char *folder, struct kt_error *err)
+int kt_project_plan_write(const struct kt_project_plan *project, const char *folder,
+                          struct kt_error *err)
 {
     const struct kt_embedded *lists[] = { kt_project_files, kt_cjson_files };
     for (size_t i = 0; i < KT_COUNT(lists); i++)
         for (const struct kt_embedded *file = lists[i]; file->name; file++)
-            if (write_embedded(b, file, folder, err) < 0)
+            if (write_embedded(project, file, folder, err) < 0)
                 return -1;
-    for (size_t i = 0; b->mode != KT_PROJECT_RECORDED && i < b->unit.files.count; i++)
-        if (write_source(b, i, folder, err) < 0)
+    for (size_t i = 0; project->mode != KT_PROJECT_RECORDED && i < project->unit.files.count; i++)
+        if (write_source(project, i, folder, err) < 0)
             return -1;
     /* An include folder must exist even if no file was copied into it, because a path such as
      * "../config.h" may lead through it. */
-    KT_EACH (word, b->unit.flags.words) {
-        if (b->mode == KT_PROJECT_RECORDED || !kt_starts_with(*word, KT_INCLUDE_FLAG))
+    KT_EACH (word, project->unit.flags.words) {
+        if (project->mode == KT_PROJECT_RECORDED || !kt_starts_with(*word, KT_INCLUDE_FLAG))
             continue;
-        struct kt_pathname resolved = kt_unit_project_path(&b->unit, kt_flag_path(*word));
+        struct kt_pathname resolved = kt_unit_project_path(&project->unit, kt_flag_path(*word));
         if (resolved.path[0] != '/' &&
             kt_make_folder(kt_path_absolute(folder, resolved.path).path, err) < 0)
             return -1;

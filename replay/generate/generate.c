@@ -14,7 +14,7 @@
 #define DATA_FOLDER "data"
 
 struct blob_file {
-    struct kt_inspector *study;
+    struct kt_inspector *inspector;
     struct kt_blob blob;
     struct kt_progress *progress;
 };
@@ -33,8 +33,8 @@ static int write_blob(FILE *out, const void *what, struct kt_error *err)
         if (kt_digest_is_zero(blob->digests[i]) && i + 1 < count &&
             fseeko(out, (off_t)length, SEEK_CUR) == 0)
             continue;
-        status =
-            kt_capture_file_read(file->study->file, blob, i * KT_CHUNK_SIZE, chunk, length, err);
+        status = kt_capture_file_read(file->inspector->file, blob, i * KT_CHUNK_SIZE, chunk, length,
+                                      err);
         if (status == 0)
             fwrite(chunk, 1, length, out);
         kt_progress_add(file->progress, length);
@@ -43,39 +43,41 @@ static int write_blob(FILE *out, const void *what, struct kt_error *err)
     return status;
 }
 
-static bool needs_file(const struct kt_project_plan *b, size_t buffer, enum kt_phase phase)
+static bool needs_file(const struct kt_project_plan *project, size_t buffer, enum kt_phase phase)
 {
-    struct kt_blob blob = kt_capture_memory(b->study->capture, buffer, phase);
+    struct kt_blob blob = kt_capture_memory(project->inspector->capture, buffer, phase);
     uint64_t in_json = 0;
     if (phase == KT_AFTER)
-        return kt_capture_changed(b->study->capture, buffer);
-    KT_EACH (input, b->inputs)
+        return kt_capture_changed(project->inspector->capture, buffer);
+    KT_EACH (input, project->inputs)
         in_json +=
             input->holder == KT_IN_BUFFER && input->index == buffer ? kt_input_size(input) : 0;
     return in_json < blob.size &&
            !kt_all_zero(blob.digests, kt_chunk_count(blob.size) * sizeof(*blob.digests));
 }
 
-static int write_data(struct kt_project_plan *b, const char *folder, struct kt_progress *progress,
-                      struct kt_error *err)
+static int write_data(struct kt_project_plan *project, const char *folder,
+                      struct kt_progress *progress, struct kt_error *err)
 {
-    const struct kt_capture *capture = b->study->capture;
+    const struct kt_capture *capture = project->inspector->capture;
     if (kt_write_in(folder, KT_RECORDED_CODE, write_blob,
-                    &(struct blob_file){ b->study, kt_capture_cubin(capture), progress }, err) < 0)
+                    &(struct blob_file){ project->inspector, kt_capture_cubin(capture), progress },
+                    err) < 0)
         return -1;
     for (size_t i = 0; i < capture->buffers.count; i++)
         for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++) {
-            struct kt_region *region = &b->plan.regions[i];
-            if (!needs_file(b, i, phase))
+            struct kt_region *region = &project->plan.regions[i];
+            if (!needs_file(project, i, phase))
                 continue;
-            int name = kt_strlist_format(&b->texts, DATA_FOLDER "/%zu.%s", i, kt_phase_name(phase));
+            int name =
+                kt_strlist_format(&project->texts, DATA_FOLDER "/%zu.%s", i, kt_phase_name(phase));
             if (name < 0)
                 return kt_no_memory(err);
-            *(phase == KT_BEFORE ? &region->before : &region->after) = b->texts.items[name];
-            if (kt_write_in(
-                    folder, b->texts.items[name], write_blob,
-                    &(struct blob_file){ b->study, kt_capture_memory(capture, i, phase), progress },
-                    err) < 0)
+            *(phase == KT_BEFORE ? &region->before : &region->after) = project->texts.items[name];
+            if (kt_write_in(folder, project->texts.items[name], write_blob,
+                            &(struct blob_file){ project->inspector,
+                                                 kt_capture_memory(capture, i, phase), progress },
+                            err) < 0)
                 return -1;
         }
     return 0;
@@ -132,12 +134,13 @@ static int remove_earlier_data(const char *folder, struct kt_error *err)
 
 /* Refuses to write a project over its own source, which can happen when the output folder is the
  * application's tree and has a folder called src. */
-static int check_originals_are_safe(const struct kt_project_plan *b, const char *folder,
+static int check_originals_are_safe(const struct kt_project_plan *project, const char *folder,
                                     struct kt_error *err)
 {
-    KT_EACH (file, b->unit.files) {
+    KT_EACH (file, project->unit.files) {
         char path[PATH_MAX];
-        if (kt_path(path, err, "%s/%s", folder, kt_unit_project_path(&b->unit, *file).path) < 0)
+        if (kt_path(path, err, "%s/%s", folder, kt_unit_project_path(&project->unit, *file).path) <
+            0)
             return -1;
         if (kt_same_file(path, *file))
             return kt_fail(err,
@@ -149,45 +152,46 @@ static int check_originals_are_safe(const struct kt_project_plan *b, const char 
 
 /* Does everything that can fail through a mistake of the user's before any file is written, so that
  * no half-written project is left behind. */
-static int decide(struct kt_project_plan *b, const struct kt_generation *wanted,
+static int decide(struct kt_project_plan *project, const struct kt_generation *wanted,
                   struct kt_tensors *views, struct kt_error *err)
 {
-    struct kt_inspector *study = b->study;
-    if (kt_plan_make(&b->plan, study, err) < 0 || kt_capture_file_verify(study->file, err) < 0 ||
-        (wanted->recorded ? kt_inspector_load_types(study, &wanted->hints, err)
-                          : kt_project_plan_choose_source(b, &wanted->hints, err)) < 0 ||
-        check_originals_are_safe(b, wanted->folder, err) < 0 ||
-        kt_tensors_parse(study, wanted->views, views, err) < 0)
+    struct kt_inspector *inspector = project->inspector;
+    if (kt_plan_make(&project->plan, inspector, err) < 0 ||
+        kt_capture_file_verify(inspector->file, err) < 0 ||
+        (wanted->recorded ? kt_inspector_load_types(inspector, &wanted->hints, err)
+                          : kt_project_plan_choose_source(project, &wanted->hints, err)) < 0 ||
+        check_originals_are_safe(project, wanted->folder, err) < 0 ||
+        kt_tensors_parse(inspector, wanted->views, views, err) < 0)
         return -1;
-    for (size_t i = 0; i < study->capture->buffers.count; i++) {
-        b->plan.regions[i].type = study->declared_types[i];
-        b->plan.regions[i].label = study->labels[i];
+    for (size_t i = 0; i < inspector->capture->buffers.count; i++) {
+        project->plan.regions[i].type = inspector->declared_types[i];
+        project->plan.regions[i].label = inspector->labels[i];
     }
-    return wanted->json ? kt_project_plan_list_inputs(b, err) : 0;
+    return wanted->json ? kt_project_plan_list_inputs(project, err) : 0;
 }
 
-int kt_generate(const struct kt_generation *wanted, struct kt_inspector *study,
+int kt_generate(const struct kt_generation *wanted, struct kt_inspector *inspector,
                 struct kt_error *err)
 {
     struct kt_tensors views = { 0 };
-    struct kt_project_plan b = { .study = study, .views = &views };
-    int status = decide(&b, wanted, &views, err);
+    struct kt_project_plan project = { .inspector = inspector, .views = &views };
+    int status = decide(&project, wanted, &views, err);
     if (status == 0)
         status = remove_earlier_data(wanted->folder, err);
     struct kt_progress progress =
-        kt_progress_begin("writing", kt_capture_packed_size(study->capture));
+        kt_progress_begin("writing", kt_capture_packed_size(inspector->capture));
     if (status == 0)
-        status = write_data(&b, wanted->folder, &progress, err);
+        status = write_data(&project, wanted->folder, &progress, err);
     kt_progress_end(&progress);
-    if (status == 0 && b.inputs.count)
-        status = kt_project_plan_write_inputs(&b, wanted->folder, err);
+    if (status == 0 && project.inputs.count)
+        status = kt_project_plan_write_inputs(&project, wanted->folder, err);
     if (status == 0)
-        status = kt_project_plan_write(&b, wanted->folder, err);
+        status = kt_project_plan_write(&project, wanted->folder, err);
     free(views.items);
-    free(b.inputs.items);
-    kt_strlist_free(&b.texts);
-    kt_source_cut_free(&b.cut);
-    kt_unit_free(&b.unit);
-    kt_plan_free(&b.plan);
+    free(project.inputs.items);
+    kt_strlist_free(&project.texts);
+    kt_source_cut_free(&project.cut);
+    kt_unit_free(&project.unit);
+    kt_plan_free(&project.plan);
     return status;
 }

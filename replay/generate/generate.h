@@ -12,7 +12,7 @@ struct kt_generation {
     bool json;
 };
 
-int kt_generate(const struct kt_generation *wanted, struct kt_inspector *study,
+int kt_generate(const struct kt_generation *wanted, struct kt_inspector *inspector,
                 struct kt_error *err);
 
 #endif

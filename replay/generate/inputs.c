@@ -7,28 +7,28 @@
 
 #define DATA_LIMIT (100 * KT_MIB)
 
-static int add_input(struct kt_project_plan *b, const char *name, const char *path,
+static int add_input(struct kt_project_plan *project, const char *name, const char *path,
                      struct kt_input input, struct kt_error *err)
 {
-    int index = kt_strlist_format(&b->texts, "%s%s", name, path);
+    int index = kt_strlist_format(&project->texts, "%s%s", name, path);
     if (index < 0)
         return kt_no_memory(err);
     /* A module variable may have the same name as a parameter; the later key gets an underscore. */
-    KT_EACH (other, b->inputs)
-        if (strcmp(other->key, b->texts.items[index]) == 0)
-            return add_input(b, other->key, "_", input, err);
-    struct kt_input *slot = KT_PUSH(b->inputs);
+    KT_EACH (other, project->inputs)
+        if (strcmp(other->key, project->texts.items[index]) == 0)
+            return add_input(project, other->key, "_", input, err);
+    struct kt_input *slot = KT_PUSH(project->inputs);
     if (!slot)
         return kt_no_memory(err);
     *slot = input;
-    slot->key = b->texts.items[index];
+    slot->key = project->texts.items[index];
     return 0;
 }
 
-static bool holds_pointer(const struct kt_inspector *study, size_t argument, uint64_t offset,
+static bool holds_pointer(const struct kt_inspector *inspector, size_t argument, uint64_t offset,
                           uint64_t size)
 {
-    KT_EACH (pointer, study->pointers)
+    KT_EACH (pointer, inspector->pointers)
         if (pointer->argument == argument && pointer->at < offset + size &&
             offset < pointer->at + sizeof(uint64_t))
             return true;
@@ -42,9 +42,9 @@ static enum kt_type word_type(uint64_t offset, uint64_t size)
     return (offset | size) % 4 ? KT_U8 : KT_U32;
 }
 
-static int add_numbers(struct kt_project_plan *b, size_t index, struct kt_error *err)
+static int add_numbers(struct kt_project_plan *project, size_t index, struct kt_error *err)
 {
-    const struct kt_declared *declared = &b->study->declaration.parameters.items[index];
+    const struct kt_declared *declared = &project->inspector->declaration.parameters.items[index];
     struct kt_member whole = { "", .form = KT_FORM_NUMBER, .type = word_type(0, declared->size) };
     char name[32];
     snprintf(name, sizeof(name), "arg%zu", index);
@@ -53,8 +53,8 @@ static int add_numbers(struct kt_project_plan *b, size_t index, struct kt_error 
     for (size_t i = 0; i < kt_max(declared->members.count, declared->size > 1); i++) {
         const struct kt_member *m = declared->members.count ? &declared->members.items[i] : &whole;
         if (m->form == KT_FORM_NUMBER &&
-            !holds_pointer(b->study, index, m->offset, kt_member_size(m)) &&
-            add_input(b, declared->name ? declared->name : name, m->path,
+            !holds_pointer(project->inspector, index, m->offset, kt_member_size(m)) &&
+            add_input(project, declared->name ? declared->name : name, m->path,
                       (struct kt_input){
                           NULL, m->type, KT_IN_ARGUMENT, index, m->offset, { m->length }, 0 },
                       err) < 0)
@@ -63,14 +63,14 @@ static int add_numbers(struct kt_project_plan *b, size_t index, struct kt_error 
     return 0;
 }
 
-static int add_memory(struct kt_project_plan *b, const char *key, struct kt_view view,
+static int add_memory(struct kt_project_plan *project, const char *key, struct kt_view view,
                       const uint64_t *shape, struct kt_error *err)
 {
     struct kt_input input = { NULL,           view.type, KT_IN_BUFFER, view.region, view.offset,
                               { view.count }, 0 };
     if (shape)
         memcpy(input.shape, shape, sizeof(input.shape));
-    KT_EACH (other, b->inputs) {
+    KT_EACH (other, project->inputs) {
         if (other->holder != KT_IN_BUFFER || other->index != view.region || !view.count)
             continue;
         if (other->offset == view.offset && !shape) /* two pointers to the same data share a key */
@@ -81,76 +81,80 @@ static int add_memory(struct kt_project_plan *b, const char *key, struct kt_view
                            "--as: %s overlaps %s, so an edit to one would be lost; leave one out",
                            key, other->key);
     }
-    return view.count ? add_input(b, key, "", input, err) : 0;
+    return view.count ? add_input(project, key, "", input, err) : 0;
 }
 
 /* Data with no given shape extends to the next pointer into its buffer, or to the buffer's end. */
-static uint64_t room_at(const struct kt_project_plan *b, size_t buffer, uint64_t offset)
+static uint64_t room_at(const struct kt_project_plan *project, size_t buffer, uint64_t offset)
 {
-    uint64_t end = b->study->capture->buffers.items[buffer].size;
-    KT_EACH (pointer, b->study->pointers)
+    uint64_t end = project->inspector->capture->buffers.items[buffer].size;
+    KT_EACH (pointer, project->inspector->pointers)
         if (pointer->buffer == buffer && pointer->offset > offset)
             end = kt_min(end, pointer->offset);
     return end - offset;
 }
 
-static int add_guessed(struct kt_project_plan *b, const char *key, size_t buffer, uint64_t offset,
-                       bool known, enum kt_type type, struct kt_error *err)
+static int add_guessed(struct kt_project_plan *project, const char *key, size_t buffer,
+                       uint64_t offset, bool known, enum kt_type type, struct kt_error *err)
 {
-    uint64_t size = room_at(b, buffer, offset);
+    uint64_t size = room_at(project, buffer, offset);
     type = known && offset % kt_type_size(type) == 0 ? type : word_type(offset, size);
-    return add_memory(b, key, (struct kt_view){ buffer, offset, size / kt_type_size(type), type },
-                      NULL, err);
+    return add_memory(project, key,
+                      (struct kt_view){ buffer, offset, size / kt_type_size(type), type }, NULL,
+                      err);
 }
 
-static int add_buffers(struct kt_project_plan *b, struct kt_error *err)
+static int add_buffers(struct kt_project_plan *project, struct kt_error *err)
 {
-    const struct kt_inspector *study = b->study;
-    KT_EACH (view, *b->views)
-        KT_EACH (p, study->pointers)
+    const struct kt_inspector *inspector = project->inspector;
+    KT_EACH (view, *project->views)
+        KT_EACH (p, inspector->pointers)
             if (p->argument == view->argument && p->at == view->at &&
-                (view->shaped ? add_memory(b, p->name, view->view, view->shape, err)
-                              : add_guessed(b, p->name, p->buffer, p->offset, true, view->view.type,
-                                            err)) < 0)
+                (view->shaped ? add_memory(project, p->name, view->view, view->shape, err)
+                              : add_guessed(project, p->name, p->buffer, p->offset, true,
+                                            view->view.type, err)) < 0)
                 return -1;
-    KT_EACH (p, study->pointers)
-        if (!b->views->count && !study->as_loaded[p->buffer] &&
-            add_guessed(b, p->name, p->buffer, p->offset, p->known, p->type, err) < 0)
+    KT_EACH (p, inspector->pointers)
+        if (!project->views->count && !inspector->as_loaded[p->buffer] &&
+            add_guessed(project, p->name, p->buffer, p->offset, p->known, p->type, err) < 0)
             return -1;
-    for (size_t i = 0; i < study->capture->buffers.count; i++) {
+    for (size_t i = 0; i < inspector->capture->buffers.count; i++) {
         char name[32];
-        bool variable = study->capture->buffers.items[i].memory == KT_MEMORY_VARIABLE,
+        bool variable = inspector->capture->buffers.items[i].memory == KT_MEMORY_VARIABLE,
              pointed_to = false;
         snprintf(name, sizeof(name), "buffer%zu", i);
-        KT_EACH (pointer, study->pointers)
+        KT_EACH (pointer, inspector->pointers)
             pointed_to |= pointer->buffer == i;
         /* A variable that still had its initial value gets no key, because the source holds that
          * value. */
-        if (!pointed_to && !study->as_loaded[i] &&
-            (variable ? !(b->plan.regions[i].flags & KT_REGION_UNUSED) : !b->views->count) &&
-            add_guessed(b, study->labels[i] ? study->labels[i] : name, i, 0,
-                        study->declared_types[i] != KT_U8, study->declared_types[i], err) < 0)
+        if (!pointed_to && !inspector->as_loaded[i] &&
+            (variable ? !(project->plan.regions[i].flags & KT_REGION_UNUSED)
+                      : !project->views->count) &&
+            add_guessed(project, inspector->labels[i] ? inspector->labels[i] : name, i, 0,
+                        inspector->declared_types[i] != KT_U8, inspector->declared_types[i],
+                        err) < 0)
             return -1;
     }
     return 0;
 }
 
-int kt_project_plan_list_inputs(struct kt_project_plan *b, struct kt_error *err)
+int kt_project_plan_list_inputs(struct kt_project_plan *project, struct kt_error *err)
 {
     uint64_t total = 0;
-    for (size_t i = 0; i < b->study->declaration.parameters.count; i++)
-        if (add_numbers(b, i, err) < 0)
+    for (size_t i = 0; i < project->inspector->declaration.parameters.count; i++)
+        if (add_numbers(project, i, err) < 0)
             return -1;
-    if (add_buffers(b, err) < 0)
+    if (add_buffers(project, err) < 0)
         return -1;
-    KT_EACH (input, b->inputs)
+    KT_EACH (input, project->inputs)
         total += input->holder == KT_IN_BUFFER ? kt_input_size(input) : 0;
     if (total > DATA_LIMIT)
-        return kt_fail(err,
-                       "--data json: the inputs are %s, and the limit is %s; name the parts that "
-                       "you want with a view, such as --as '%s=f32[8,768]'",
-                       kt_size_text(total).text, kt_size_text(DATA_LIMIT).text,
-                       b->study->pointers.count ? b->study->pointers.items[0].name : "0");
+        return kt_fail(
+            err,
+            "--data json: the inputs are %s, and the limit is %s; name the parts that "
+            "you want with a view, such as --as '%s=f32[8,768]'",
+            kt_size_text(total).text, kt_size_text(DATA_LIMIT).text,
+            project->inspector->pointers.count ? project->inspector->pointers.items[0].name : "0");
     return 0;
 }
 
@@ -162,7 +166,7 @@ static bool copy_elements(void *opaque, enum kt_type type, const unsigned char *
     return true;
 }
 
-static int read_input(const struct kt_project_plan *b, struct kt_input *input,
+static int read_input(const struct kt_project_plan *project, struct kt_input *input,
                       unsigned char **values, struct kt_error *err)
 {
     uint64_t size = kt_input_size(input);
@@ -171,8 +175,8 @@ static int read_input(const struct kt_project_plan *b, struct kt_input *input,
     if (!to)
         return kt_no_memory(err);
     if (input->holder == KT_IN_ARGUMENT)
-        memcpy(to, (const char *)b->plan.arguments[input->index].value + input->offset, size);
-    else if (kt_tensor_visit(b->study, &tensor, KT_BEFORE, copy_elements, &to, err) < 0)
+        memcpy(to, (const char *)project->plan.arguments[input->index].value + input->offset, size);
+    else if (kt_tensor_visit(project->inspector, &tensor, KT_BEFORE, copy_elements, &to, err) < 0)
         return -1;
     input->checksum = kt_input_checksum(input, *values);
     return 0;
@@ -191,16 +195,17 @@ static int write_document(FILE *out, const void *what, struct kt_error *err)
     return 0;
 }
 
-int kt_project_plan_write_inputs(struct kt_project_plan *b, const char *folder,
+int kt_project_plan_write_inputs(struct kt_project_plan *project, const char *folder,
                                  struct kt_error *err)
 {
-    struct document document = { b, calloc(b->inputs.count + 1, sizeof(*document.values)) };
+    struct document document = { project,
+                                 calloc(project->inputs.count + 1, sizeof(*document.values)) };
     int status = document.values ? 0 : kt_no_memory(err);
-    for (size_t i = 0; status == 0 && i < b->inputs.count; i++)
-        status = read_input(b, &b->inputs.items[i], &document.values[i], err);
+    for (size_t i = 0; status == 0 && i < project->inputs.count; i++)
+        status = read_input(project, &project->inputs.items[i], &document.values[i], err);
     if (status == 0)
         status = kt_write_in(folder, KT_INPUTS_FILE, write_document, &document, err);
-    for (size_t i = 0; document.values && i < b->inputs.count; i++)
+    for (size_t i = 0; document.values && i < project->inputs.count; i++)
         free(document.values[i]);
     free(document.values);
     return status;

@@ -14,7 +14,7 @@ enum kt_project_mode {
 };
 
 struct kt_project_plan {
-    struct kt_inspector *study;
+    struct kt_inspector *inspector;
     struct kt_plan plan; /* each region names its data files */
     const struct kt_tensors *views;
     KT_ARRAY(struct kt_input) inputs; /* the keys of inputs.json, if there is one */

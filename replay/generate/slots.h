@@ -6,7 +6,7 @@
 
 #include "replay/generate/project_plan.h"
 
-typedef void kt_slot(FILE *out, const struct kt_project_plan *b);
+typedef void kt_slot(FILE *out, const struct kt_project_plan *project);
 
 /* replay.cu */
 kt_slot kt_fill_signature, kt_fill_origin, kt_fill_unit, kt_fill_why_by_name, kt_fill_included,

@@ -1,4 +1,5 @@
-/* Fills the slots of capture.h. */
+/* Fills the slots of a project's capture.h: the tables that describe the captured launch and its
+ * memory. */
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -54,15 +55,15 @@ static void put_region(FILE *out, const struct kt_region *region)
     fputs(" },", out);
 }
 
-void kt_fill_buffers(FILE *out, const struct kt_project_plan *b)
+void kt_fill_buffers(FILE *out, const struct kt_project_plan *project)
 {
-    if (!b->plan.replay.region_count) {
+    if (!project->plan.replay.region_count) {
         fputs("// This launch reaches no memory.", out);
         return;
     }
     fputs("static const kt_region buffers[] = {\n", out);
-    for (size_t i = 0; i < b->plan.replay.region_count; i++) {
-        put_region(out, &b->plan.regions[i]);
+    for (size_t i = 0; i < project->plan.replay.region_count; i++) {
+        put_region(out, &project->plan.regions[i]);
         fprintf(out, " // %zu\n", i);
     }
     fputs("};", out);
@@ -107,7 +108,7 @@ static void put_attributes(FILE *out, const struct kt_replay_operation *r)
     fputs(r->launch_attribute_count ? "};\n" : "", out);
 }
 
-/* Any table of rows, field by field. */
+/* Writes any table as an array of initialisers, with the fields that its layout describes. */
 static void put_table(FILE *out, const char *declaration, const struct kt_layout *layout,
                       const void *rows, size_t count)
 {
@@ -120,15 +121,15 @@ static void put_table(FILE *out, const char *declaration, const struct kt_layout
     for (size_t i = 0; i < count; i++) {
         for (const struct kt_field *field = layout->fields; field < layout->fields + layout->count;
              field++) {
-            const void *place = (const char *)rows + i * layout->size + field->offset;
+            const void *value = (const char *)rows + i * layout->size + field->offset;
             fputs(field == layout->fields ? "    { " : ", ", out);
             if (field->size > kt_field_unit(field))
-                put_words(out, place, field->size / sizeof(uint32_t));
+                put_words(out, value, field->size / sizeof(uint32_t));
             else if (field->size == sizeof(uint64_t))
                 fprintf(out, field->type == KT_FIELD_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
-                        *(const uint64_t *)place);
+                        *(const uint64_t *)value);
             else
-                fputs(kt_value_text(field->type == KT_FIELD_I32 ? KT_I32 : KT_U32, place).text,
+                fputs(kt_value_text(field->type == KT_FIELD_I32 ? KT_I32 : KT_U32, value).text,
                       out);
         }
         fputs(" },\n", out);
@@ -165,15 +166,15 @@ static void put_views(FILE *out, const struct kt_tensors *views)
     fputs(views->count ? "};\n" : "", out);
 }
 
-static void put_inputs(FILE *out, const struct kt_project_plan *b)
+static void put_inputs(FILE *out, const struct kt_project_plan *project)
 {
-    if (b->inputs.count)
+    if (project->inputs.count)
         fputs(
             "\n// Each key of " KT_INPUTS_FILE
             ": its type; the argument or buffer, and the offset in it; its shape;\n"
             "// and a checksum of the application's values.\nstatic const kt_input inputs[] = {\n",
             out);
-    KT_EACH (input, b->inputs) {
+    KT_EACH (input, project->inputs) {
         fprintf(out, "    { \"%s\", ", input->key);
         put_type(out, input->type);
         fprintf(out, ", KT_IN_%s, %zu, %" PRIu64 ", {",
@@ -182,16 +183,16 @@ static void put_inputs(FILE *out, const struct kt_project_plan *b)
             fprintf(out, "%s%" PRIu64, i ? ", " : "", input->shape[i]);
         fprintf(out, "}, 0x%" PRIx64 " },\n", input->checksum);
     }
-    fputs(b->inputs.count ? "};\n" : "", out);
+    fputs(project->inputs.count ? "};\n" : "", out);
 }
 
-void kt_fill_tables(FILE *out, const struct kt_project_plan *b)
+void kt_fill_tables(FILE *out, const struct kt_project_plan *project)
 {
-    const struct kt_replay *r = &b->plan.replay;
-    put_arguments(out, b->plan.operations);
-    put_views(out, b->views);
-    put_inputs(out, b);
-    put_attributes(out, b->plan.operations);
+    const struct kt_replay *r = &project->plan.replay;
+    put_arguments(out, project->plan.operations);
+    put_views(out, project->views);
+    put_inputs(out, project);
+    put_attributes(out, project->plan.operations);
     put_table(out, "kt_limit limits", &kt_limit_layout, r->limits, r->limit_count);
     put_table(out, "kt_code_pointer code_pointers", &kt_code_pointer_layout, r->code_pointers,
               r->code_pointer_count);
@@ -208,24 +209,24 @@ static void put_text_setting(FILE *out, const char *member, const char *text)
     fputs(";\n", out);
 }
 
-void kt_fill_settings(FILE *out, const struct kt_project_plan *b)
+void kt_fill_settings(FILE *out, const struct kt_project_plan *project)
 {
-    const struct kt_replay *r = &b->plan.replay;
-    const struct kt_replay_operation *launch = b->plan.operations;
+    const struct kt_replay *r = &project->plan.replay;
+    const struct kt_replay_operation *launch = project->plan.operations;
     const struct {
         const char *member, *array;
         size_t count;
     } tables[] = {
         { "launch.argument", "arguments", launch->argument_count },
         { "replay.region", "buffers", r->region_count },
-        { "project.view", "views", b->views->count },
+        { "project.view", "views", project->views->count },
         { "launch.function_attribute", "function_attributes", setting_count(launch) },
         { "launch.launch_attribute", "launch_attributes", launch->launch_attribute_count },
         { "replay.limit", "limits", r->limit_count },
         { "replay.code_pointer", "code_pointers", r->code_pointer_count },
         { "replay.array", "arrays", r->array_count },
         { "replay.texture", "textures", r->texture_count },
-        { "project.input", "inputs", b->inputs.count },
+        { "project.input", "inputs", project->inputs.count },
     };
     put_text_setting(out, "launch.kernel", launch->kernel);
     fprintf(out, "    launch.shape = { { %u, %u, %u }, { %u, %u, %u }, %u };\n",
@@ -240,7 +241,7 @@ void kt_fill_settings(FILE *out, const struct kt_project_plan *b)
     fprintf(out,
             "\n    // What the application's launch did.\n    project.changed_bytes = %" PRIu64
             ";\n",
-            b->study->changed_bytes);
+            project->inspector->changed_bytes);
     if (r->error)
         fprintf(out, "    replay.error = %d;\n", r->error);
     put_text_setting(out, "replay.no_output", r->no_output);

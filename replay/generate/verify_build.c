@@ -36,7 +36,7 @@ struct candidate {
 };
 
 struct source_search {
-    struct kt_project_plan *b;
+    struct kt_project_plan *project;
     struct kt_origin origin;
     char scratch[PATH_MAX];
 };
@@ -45,17 +45,18 @@ struct source_search {
 static void find_best_cubin(const struct source_search *search, const char *folder,
                             struct build_attempt *attempt)
 {
-    const struct kt_inspector *study = search->b->study;
+    const struct kt_inspector *inspector = search->project->inspector;
     struct kt_strlist paths = { 0 };
-    kt_error_set(&attempt->failure, KT_EXIT_BAD_INPUT, LACKS_KERNEL "%.300s", study->name.full);
-    kt_paths_glob(&paths, folder, search->b->unit.flags.separate ? "*dlink*" : "*", ".cubin");
+    kt_error_set(&attempt->failure, KT_EXIT_BAD_INPUT, LACKS_KERNEL "%.300s", inspector->name.full);
+    kt_paths_glob(&paths, folder, search->project->unit.flags.separate ? "*dlink*" : "*", ".cubin");
     KT_EACH (path, paths) {
         char *cubin;
         size_t size;
         if (kt_read_file(*path, KT_CUBIN_LIMIT, &cubin, &size, &attempt->failure) < 0)
             continue;
-        enum kt_code_match match = kt_compare_kernel_code(
-            study->cubin, study->capture->info.cubin_size, cubin, size, study->name.mangled);
+        enum kt_code_match match =
+            kt_compare_kernel_code(inspector->cubin, inspector->capture->info.cubin_size, cubin,
+                                   size, inspector->name.mangled);
         if (match <= attempt->match) {
             free(cubin);
             continue;
@@ -86,7 +87,7 @@ static void run_build(const struct source_search *search, struct build_attempt *
                           : "FLAGS=-w --keep",
                       attempt->mode == KT_PROJECT_LINKED ? "replay" : "kernel.fatbin" };
     kt_remove_tree(folder.path);
-    int status = kt_project_plan_write(search->b, folder.path, &attempt->failure) < 0
+    int status = kt_project_plan_write(search->project, folder.path, &attempt->failure) < 0
                      ? -1
                      : kt_run_program(&(struct kt_strlist){ words, KT_COUNT(words), 0 },
                                       folder.path, log.path, &attempt->failure);
@@ -100,23 +101,24 @@ static void run_build(const struct source_search *search, struct build_attempt *
 static int apply_attempt(const struct source_search *search, const struct candidate *c,
                          const struct build_attempt *attempt, struct kt_error *err)
 {
-    struct kt_project_plan *b = search->b;
+    struct kt_project_plan *project = search->project;
     const struct kt_build_info *build_info = &search->origin.build;
     char real[16];
-    snprintf(real, sizeof(real), "%u", b->plan.replay.compute_capability);
+    snprintf(real, sizeof(real), "%u", project->plan.replay.compute_capability);
     const char *code = *build_info->real ? build_info->real : real,
                *ptx = *build_info->virtual ? build_info->virtual : code;
     /* If the driver compiled the code from older PTX, the source saw that older architecture's
      * macros, so the project must be built for the same PTX. */
     bool older = strtoul(ptx, NULL, 10) < strtoul(code, NULL, 10);
     if (*c->unit.flags.arch)
-        snprintf(b->arch, sizeof(b->arch), "%s", c->unit.flags.arch);
+        snprintf(project->arch, sizeof(project->arch), "%s", c->unit.flags.arch);
     else
-        snprintf(b->arch, sizeof(b->arch), older ? "compute_%s -code=sm_%s" : "sm_%s", ptx, code);
-    b->unit = c->unit;
-    b->mode = attempt->mode;
-    kt_source_cut_free(&b->cut);
-    return attempt->cut ? kt_source_cut_make(&b->cut, &c->parse, &search->origin, &c->unit,
+        snprintf(project->arch, sizeof(project->arch), older ? "compute_%s -code=sm_%s" : "sm_%s",
+                 ptx, code);
+    project->unit = c->unit;
+    project->mode = attempt->mode;
+    kt_source_cut_free(&project->cut);
+    return attempt->cut ? kt_source_cut_make(&project->cut, &c->parse, &search->origin, &c->unit,
                                              attempt->mode == KT_PROJECT_LINKED, err)
                         : 0;
 }
@@ -124,7 +126,7 @@ static int apply_attempt(const struct source_search *search, const struct candid
 static void try_both_modes(const struct source_search *search, const struct candidate *c,
                            struct build_attempt *attempt, bool cut)
 {
-    bool linkable = kt_can_spell(&search->b->study->name);
+    bool linkable = kt_can_spell(&search->project->inspector->name);
     for (enum kt_project_mode mode = linkable ? KT_PROJECT_LINKED : KT_PROJECT_MODULE;
          !attempt->match && mode != KT_PROJECT_RECORDED; mode--) {
         struct kt_error first = attempt->failure;
@@ -143,7 +145,7 @@ static void try_forms(const struct source_search *search, struct candidate *c)
     if (kt_parse_open(&c->parse, &search->origin, &c->unit.compiled, &c->unit.flags, true,
                       &c->no_parse) < 0)
         kt_parse_close(&c->parse);
-    if (kt_inspector_load_types_from(search->b->study, c->parse.unit ? &c->parse : NULL,
+    if (kt_inspector_load_types_from(search->project->inspector, c->parse.unit ? &c->parse : NULL,
                                      &c->whole.failure) < 0)
         return;
     if (c->parse.unit)
@@ -156,7 +158,7 @@ static void try_forms(const struct source_search *search, struct candidate *c)
         c->cut.match &&
         (!c->whole.match ||
          kt_compare_kernel_code(c->whole.cubin, c->whole.size, c->cut.cubin, c->cut.size,
-                                search->b->study->name.mangled) >= KT_OTHER_OPERANDS);
+                                search->project->inspector->name.mangled) >= KT_OTHER_OPERANDS);
     c->chosen = faithful ? &c->cut : &c->whole;
     c->match = (enum kt_code_match)kt_max(c->cut.match, c->whole.match);
 }
@@ -185,7 +187,7 @@ static void free_candidate(struct candidate *c)
 
 static void report(const struct source_search *search, const struct candidate *c)
 {
-    const struct kt_project_plan *b = search->b;
+    const struct kt_project_plan *project = search->project;
     const char *path = c->unit.files.items[0], *kernel_file = search->origin.kernel_file.path;
     struct kt_pathname resolved = kt_unit_project_path(
         &c->unit, kt_strlist_contains(&c->unit.files, kernel_file) ? kernel_file : path);
@@ -194,7 +196,7 @@ static void report(const struct source_search *search, const struct candidate *c
             kt_log("warning: '%s' has changed since the build", *file);
     if (c->chosen->cut)
         kt_log("the kernel is in %s, cut out of '%s'%s", resolved.path, path,
-               b->cut.has_host_code
+               project->cut.has_host_code
                    ? " with the host function that its lambda or type is written in"
                    : "");
     else
@@ -218,13 +220,14 @@ static void report(const struct source_search *search, const struct candidate *c
                c->unit.flags.known ? "" : " (give them with --nvcc-flags or --compile-commands)");
 }
 
-static void mark_unused_variables(struct kt_project_plan *b, const struct build_attempt *attempt)
+static void mark_unused_variables(struct kt_project_plan *project,
+                                  const struct build_attempt *attempt)
 {
     struct kt_cubin cubin;
     bool readable =
         kt_cubin_read(&cubin, attempt->cubin, attempt->size, &(struct kt_error){ 0 }) == 0;
-    for (size_t i = 0; readable && i < b->plan.replay.region_count; i++) {
-        struct kt_region *region = &b->plan.regions[i];
+    for (size_t i = 0; readable && i < project->plan.replay.region_count; i++) {
+        struct kt_region *region = &project->plan.regions[i];
         bool unused = region->variable;
         KT_EACH (variable, cubin.variables)
             unused = unused && !kt_symbols_agree(variable->name, region->variable);
@@ -235,7 +238,7 @@ static void mark_unused_variables(struct kt_project_plan *b, const struct build_
 
 static int choose(struct source_search *search, struct kt_error *err)
 {
-    struct kt_project_plan *b = search->b;
+    struct kt_project_plan *project = search->project;
     struct candidate *all = calloc(search->origin.units.count, sizeof(*all)), *best = all;
     if (!all)
         return kt_no_memory(err);
@@ -243,16 +246,16 @@ static int choose(struct source_search *search, struct kt_error *err)
         try_candidate(search, search->origin.units.items[i], &all[i]);
         best = all[i].match > best->match ? &all[i] : best;
     }
-    int status =
-        kt_inspector_load_types_from(b->study, best->parse.unit ? &best->parse : NULL, err);
-    b->unit = (struct kt_unit){ 0 };
-    b->mode = KT_PROJECT_RECORDED;
+    int status = kt_inspector_load_types_from(project->inspector,
+                                              best->parse.unit ? &best->parse : NULL, err);
+    project->unit = (struct kt_unit){ 0 };
+    project->mode = KT_PROJECT_RECORDED;
     if (status == 0 && best->match &&
         (status = apply_attempt(search, best, best->chosen, err)) == 0) {
-        mark_unused_variables(b, best->chosen);
+        mark_unused_variables(project, best->chosen);
         report(search, best);
     }
-    if (b->mode != KT_PROJECT_RECORDED)
+    if (project->mode != KT_PROJECT_RECORDED)
         best->unit = (struct kt_unit){ 0 }; /* the project plan owns it from now on */
     else if (status == 0)
         kt_log("the project runs the recorded cubin, because '%s' cannot be used: %s%s",
@@ -279,13 +282,13 @@ static int check_flags(const char *text, struct kt_error *err)
     return status;
 }
 
-int kt_project_plan_choose_source(struct kt_project_plan *b, const struct kt_source_hints *hints,
-                                  struct kt_error *err)
+int kt_project_plan_choose_source(struct kt_project_plan *project,
+                                  const struct kt_source_hints *hints, struct kt_error *err)
 {
-    struct source_search search = { .b = b };
+    struct source_search search = { .project = project };
     if (hints->nvcc_flags && check_flags(hints->nvcc_flags, err) < 0)
         return -1;
-    int status = kt_origin_find(&search.origin, b->study, hints, err);
+    int status = kt_origin_find(&search.origin, project->inspector, hints, err);
     if (status == 0 && search.origin.units.count && *search.origin.toolkit.path) {
         if ((status = kt_make_temporary_folder(search.scratch, err)) == 0) {
             status = choose(&search, err);
@@ -295,7 +298,7 @@ int kt_project_plan_choose_source(struct kt_project_plan *b, const struct kt_sou
         kt_log("the project runs the recorded cubin: %s",
                search.origin.units.count ? "the kernel's source is here, but nvcc is not"
                                          : search.origin.why.message);
-        status = kt_inspector_load_types_from(b->study, NULL, err);
+        status = kt_inspector_load_types_from(project->inspector, NULL, err);
     }
     kt_origin_free(&search.origin);
     return status;
