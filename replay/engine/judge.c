@@ -318,6 +318,7 @@ static void blame_new_code(struct judge *j, struct kt_spread *spread)
 static int judge_new_difference(struct judge *j, struct kt_spread *spread, struct kt_error *err)
 {
     struct kt_report *report = j->report;
+    const struct kt_memory_source *source = &j->replay->source;
     uint64_t distinct = kt_outputs_distinct(&spread->outputs);
     /* Once the recorded code has been right every time, what the capture lacks does not matter. */
     bool to_blame = spread->loads && spread->right == spread->runs;
@@ -329,7 +330,8 @@ static int judge_new_difference(struct judge *j, struct kt_spread *spread, struc
         blame_new_code(j, spread);
     else if (distinct > 1 && !spread->error)
         conclude_varies(j, distinct, spread->runs, " of the recorded code", &spread->worst);
-    else if (!spread->loads || j->options->inputs_edited || j->lost_variable)
+    else if (!spread->loads || j->lost_variable ||
+             (source->is_edited && source->is_edited(source->context)))
         conclude_from_own_runs(j);
     else if (spread->error)
         kt_report_conclude(report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,

@@ -18,8 +18,6 @@ struct kt_judge_options {
     /* For debuggers and profilers: nothing more runs after a difference or a fault, and there is no
      * timeout unless one is given. */
     bool once;
-    /* The user has changed the inputs, so the recorded code is not expected to be right either. */
-    bool inputs_edited;
 
     size_t operation; /* the one that gets other code or another shape */
     bool has_shape;

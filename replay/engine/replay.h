@@ -69,6 +69,9 @@ struct kt_memory_source {
                 int *fill_byte, struct kt_error *err);
     /* Is shown what the tested code left in memory. It may be NULL. */
     void (*observe)(void *context, struct kt_slice slice, const void *data);
+    /* Whether the user has changed the inputs or the expected outputs, so that the recorded code is
+     * not meant to be right either. It may be NULL, or slow. */
+    bool (*is_edited)(void *context);
     void *context;
 };
 

@@ -17,6 +17,10 @@ struct blob_file {
     struct kt_inspector *inspector;
     struct kt_blob blob;
     struct kt_progress *progress;
+    /* For a buffer's file. */
+    size_t buffer;
+    enum kt_phase phase;
+    uint64_t *checksum;
 };
 
 /* Chunks of zeros become holes in the file, so an allocation that is mostly untouched takes little
@@ -37,6 +41,9 @@ static int write_blob(FILE *out, const void *what, struct kt_error *err)
                                       err);
         if (status == 0)
             fwrite(chunk, 1, length, out);
+        if (status == 0 && file->checksum)
+            *file->checksum += kt_data_checksum(
+                chunk, (struct kt_slice){ file->buffer, i * KT_CHUNK_SIZE, length }, file->phase);
         kt_progress_add(file->progress, length);
     }
     free(chunk);
@@ -61,7 +68,9 @@ static int write_data(struct kt_project_plan *project, const char *folder,
 {
     const struct kt_capture *capture = project->inspector->capture;
     if (kt_write_in(folder, KT_RECORDED_CODE, write_blob,
-                    &(struct blob_file){ project->inspector, kt_capture_cubin(capture), progress },
+                    &(struct blob_file){ .inspector = project->inspector,
+                                         .blob = kt_capture_cubin(capture),
+                                         .progress = progress },
                     err) < 0)
         return -1;
     for (size_t i = 0; i < capture->buffers.count; i++)
@@ -74,10 +83,13 @@ static int write_data(struct kt_project_plan *project, const char *folder,
             if (name < 0)
                 return kt_no_memory(err);
             *(phase == KT_BEFORE ? &region->before : &region->after) = project->texts.items[name];
-            if (kt_write_in(folder, project->texts.items[name], write_blob,
-                            &(struct blob_file){ project->inspector,
-                                                 kt_capture_memory(capture, i, phase), progress },
-                            err) < 0)
+            struct blob_file file = { .inspector = project->inspector,
+                                      .blob = kt_capture_memory(capture, i, phase),
+                                      .progress = progress,
+                                      .buffer = i,
+                                      .phase = phase,
+                                      .checksum = &project->data_checksum };
+            if (kt_write_in(folder, project->texts.items[name], write_blob, &file, err) < 0)
                 return -1;
         }
     return 0;

@@ -20,6 +20,7 @@ struct kt_project_plan {
     KT_ARRAY(struct kt_input) inputs; /* the keys of inputs.json, if there is one */
     /* Owns the strings that the inputs and the regions point to. */
     struct kt_strlist texts;
+    uint64_t data_checksum;
 
     enum kt_project_mode mode;
     /* These three are unused in the mode KT_PROJECT_RECORDED. */

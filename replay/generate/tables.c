@@ -242,6 +242,7 @@ void kt_fill_settings(FILE *out, const struct kt_project_plan *project)
             "\n    // What the application's launch did.\n    project.changed_bytes = %" PRIu64
             ";\n",
             project->inspector->changed_bytes);
+    fprintf(out, "    project.data_checksum = 0x%" PRIx64 ";\n", project->data_checksum);
     if (r->error)
         fprintf(out, "    replay.error = %d;\n", r->error);
     put_text_setting(out, "replay.no_output", r->no_output);

@@ -35,6 +35,21 @@ uint64_t kt_input_checksum(const struct kt_input *input, const unsigned char *va
     return sum;
 }
 
+uint64_t kt_data_checksum(const void *bytes, struct kt_slice slice, enum kt_phase phase)
+{
+    uint64_t sum = 0, file = (2 * (uint64_t)slice.region + phase) << 44;
+    for (uint64_t at = 0; at < slice.size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        if (slice.size - at >= sizeof(word))
+            memcpy(&word, (const char *)bytes + at, sizeof(word));
+        else
+            memcpy(&word, (const char *)bytes + at, slice.size - at);
+        /* The factor is odd, so a change to any one word changes the sum. */
+        sum += (word ^ word >> 32) * ((file + slice.offset + at + 1) * 0x9e3779b97f4a7c15);
+    }
+    return sum;
+}
+
 static bool is_wide_integer(enum kt_type type)
 {
     return type == KT_U64 || type == KT_I64;

@@ -9,6 +9,10 @@
 uint64_t kt_input_size(const struct kt_input *input);
 uint64_t kt_input_checksum(const struct kt_input *input, const unsigned char *values);
 
+/* A project's `data_checksum` is the sum of this over the chunks of all its files in data/. Zeros
+ * add nothing. */
+uint64_t kt_data_checksum(const void *bytes, struct kt_slice slice, enum kt_phase phase);
+
 /* `values` has the bytes of each input. An input with none is left out. */
 void kt_data_write(FILE *out, const struct kt_input *inputs, size_t count,
                    unsigned char *const *values);

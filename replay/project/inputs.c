@@ -89,11 +89,6 @@ static void keep_outputs(void *context, struct kt_slice slice, const void *data)
     }
 }
 
-struct kt_memory_source kt_project_memory_source(struct kt_project_inputs *p)
-{
-    return (struct kt_memory_source){ .read = read_slice, .observe = keep_outputs, .context = p };
-}
-
 static int copy_arguments(struct kt_project_inputs *p, struct kt_error *err)
 {
     const struct kt_project *project = p->project;
@@ -154,8 +149,34 @@ static bool key_is_edited(const struct kt_project_inputs *p, size_t index)
     return kt_input_checksum(input, p->inputs[index]) != input->checksum;
 }
 
-bool kt_project_inputs_are_edited(const struct kt_project_inputs *p)
+/* A file that cannot be read adds nothing, and so counts as edited. */
+static uint64_t checksum_of_file(const struct kt_project_inputs *p, size_t index,
+                                 enum kt_phase phase)
 {
+    static unsigned char chunk[KT_CHUNK_SIZE];
+    const struct kt_region *region = &p->project->replay.regions[index];
+    const char *name = phase == KT_BEFORE ? region->before : region->after;
+    uint64_t sum = 0;
+    for (uint64_t i = 0; name && i < kt_chunk_count(region->size); i++) {
+        struct kt_slice slice = { index, i * KT_CHUNK_SIZE, kt_chunk_length(region->size, i) };
+        if (read_raw(p, name, region->size, slice.offset, chunk, slice.size,
+                     &(struct kt_error){ 0 }) == 0)
+            sum += kt_data_checksum(chunk, slice, phase);
+    }
+    return sum;
+}
+
+static bool data_is_edited(const struct kt_project_inputs *p)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < p->project->replay.region_count; i++)
+        sum += checksum_of_file(p, i, KT_BEFORE) + checksum_of_file(p, i, KT_AFTER);
+    return sum != p->project->data_checksum;
+}
+
+static bool is_edited(void *context)
+{
+    const struct kt_project_inputs *p = context;
     const struct kt_replay_operation *recorded = &p->project->operation;
     bool edited = p->project->argument_count != recorded->argument_count;
     for (size_t i = 0; !edited && i < recorded->argument_count; i++)
@@ -164,7 +185,14 @@ bool kt_project_inputs_are_edited(const struct kt_project_inputs *p)
             memcmp(p->arguments[i].value, recorded->arguments[i].value, p->arguments[i].size) != 0;
     for (size_t i = 0; !edited && i < p->project->input_count; i++)
         edited = key_is_edited(p, i);
-    return edited;
+    return edited || data_is_edited(p);
+}
+
+struct kt_memory_source kt_project_memory_source(struct kt_project_inputs *p)
+{
+    return (struct kt_memory_source){
+        .read = read_slice, .observe = keep_outputs, .is_edited = is_edited, .context = p
+    };
 }
 
 static int put_outputs(FILE *out, const void *what, struct kt_error *err)

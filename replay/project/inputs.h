@@ -22,8 +22,6 @@ int kt_project_inputs_load(struct kt_project_inputs *inputs, const struct kt_pro
 int kt_project_read_code(const struct kt_project_inputs *inputs, const char *name, char **bytes,
                          size_t *size, struct kt_error *err);
 struct kt_memory_source kt_project_memory_source(struct kt_project_inputs *inputs);
-/* Whether the arguments or inputs.json have other values than the application had. */
-bool kt_project_inputs_are_edited(const struct kt_project_inputs *inputs);
 /* Says which keys were edited, and writes outputs.json if the kernel ran to its end. */
 int kt_project_write_outputs(const struct kt_project_inputs *inputs, bool ran,
                              struct kt_error *err);

@@ -150,7 +150,6 @@ static int describe_case(struct program *p, struct kt_error *err)
     p->options.compare.views = project->views;
     p->options.compare.view_count = project->view_count;
     p->options.compare.observed = true;
-    p->options.inputs_edited = kt_project_inputs_are_edited(&p->inputs);
     p->options.shape = project->shape;
     p->options.has_shape =
         memcmp(&project->shape, &p->operation.shape, sizeof(project->shape)) != 0;

@@ -32,6 +32,7 @@ struct kt_project {
     struct kt_replay replay;              /* without its operations and its source */
     struct kt_replay_operation operation; /* as the application launched it */
     uint64_t changed_bytes;
+    uint64_t data_checksum; /* tells whether the files in data/ have been edited */
     const struct kt_view *views;
     size_t view_count;
     const struct kt_argument *arguments; /* main()'s own variables */

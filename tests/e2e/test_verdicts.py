@@ -60,6 +60,13 @@ class TestOnTheStandIn:
             kt.env["STANDIN_EDIT"] = f"EDIT {recorded}"
             assert reason in self.judge(kt, edit, "unchecked", "--wait", "200ms")
 
+        # With edited data, the recorded code is not meant to be right either.
+        del kt.env["STANDIN_EDIT"]
+        with (kt.folder / "project/data/0.before").open("r+b") as data:
+            data.write(b"edit")
+        rebuilt = kt.execute("project/replay", "--code", kt.folder / "none.cubin", status=1)
+        assert rebuilt.stdout.startswith("differs: ")
+
     def test_memory_that_the_host_can_write_excuses_only_what_the_recorded_code_does_too(self, kt):
         kt.record("managed", "--launch", "1")
         self.judge(kt, "crash", "fault")
