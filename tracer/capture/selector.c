@@ -4,6 +4,7 @@
 
 #include "common/config/selection.h"
 #include "tracer/core/link.h"
+#include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
 
 static struct kt_options selection;
@@ -29,7 +30,7 @@ int kt_selector_replace(const struct kt_options *selectors, struct kt_error *err
     return 0;
 }
 
-static bool matches(const struct kt_name *name)
+KT_RARE static bool matches(const struct kt_name *name)
 {
     if (!has_selection || !kt_selection_wants_kernel(&selection, name))
         return false;

@@ -123,30 +123,31 @@ int kt_watch_pass_list(struct kt_watch_pass *pass, struct kt_capture_session *se
 }
 
 /* The ranges are the kernel's arguments, so a long list takes several launches. */
-static CUresult queue_pass(const struct kt_watch_pass *pass, const struct kt_watch_ranges *ranges,
+static CUresult queue_pass(struct kt_watch_pass *pass, const struct kt_watch_ranges *ranges,
                            enum kt_watch_job job, enum kt_phase phase, CUstream stream)
 {
-    struct kt_watch_arguments a = { .result = pass->result,
-                                    .job = job,
-                                    .slot = phase,
-                                    .nans = kt_tracer.options.on_nan.wanted,
-                                    .infinities = kt_tracer.options.on_inf.wanted };
+    struct kt_watch_arguments *a = &pass->kernel_arguments;
     CUresult result = CUDA_SUCCESS;
+    a->result = pass->result;
+    a->job = job;
+    a->slot = phase;
+    a->nans = kt_tracer.options.on_nan.wanted;
+    a->infinities = kt_tracer.options.on_inf.wanted;
     for (size_t first = 0; result == CUDA_SUCCESS && first < ranges->count;
          first += KT_WATCH_RANGES) {
-        a.range_count = (uint32_t)kt_min(ranges->count - first, KT_WATCH_RANGES);
-        a.report =
-            phase == KT_AFTER && first + a.range_count == ranges->count ? pass->report : NULL;
-        a.tile_count = 0;
-        for (uint32_t i = 0; i < a.range_count; i++) {
-            a.ranges[i] = ranges->items[first + i];
-            a.ranges[i].first_tile = a.tile_count;
-            a.tile_count +=
-                (uint32_t)(kt_round_up(a.ranges[i].size, KT_WATCH_TILE) / KT_WATCH_TILE);
+        a->range_count = (uint32_t)kt_min(ranges->count - first, KT_WATCH_RANGES);
+        a->report =
+            phase == KT_AFTER && first + a->range_count == ranges->count ? pass->report : NULL;
+        a->tile_count = 0;
+        for (uint32_t i = 0; i < a->range_count; i++) {
+            a->ranges[i] = ranges->items[first + i];
+            a->ranges[i].first_tile = a->tile_count;
+            a->tile_count +=
+                (uint32_t)(kt_round_up(a->ranges[i].size, KT_WATCH_TILE) / KT_WATCH_TILE);
         }
         result =
-            kt_cu.cuLaunchKernel(pass->kernel, (unsigned)kt_min(a.tile_count, pass->max_blocks), 1,
-                                 1, KT_WATCH_THREADS, 1, 1, 0, stream, (void *[]){ &a }, NULL);
+            kt_cu.cuLaunchKernel(pass->kernel, (unsigned)kt_min(a->tile_count, pass->max_blocks), 1,
+                                 1, KT_WATCH_THREADS, 1, 1, 0, stream, (void *[]){ a }, NULL);
     }
     return result;
 }

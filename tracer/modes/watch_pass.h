@@ -37,6 +37,8 @@ struct kt_watch_pass {
 
     /* The rest is private to watch_pass.c. */
     bool abandoned; /* a pass may still be queued, or have left a partial result */
+    struct kt_watch_arguments
+        kernel_arguments; /* kept, so that its 4 KiB are not cleared each time */
     uint64_t launch_count;
     struct kt_allocation_list allocations;
     KT_ARRAY(struct kt_watch_allocation_state) states; /* one for each of `allocations` */

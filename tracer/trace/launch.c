@@ -40,7 +40,8 @@ static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
         }
 }
 
-KT_RARE static bool select_launch(const struct kt_launch *launch)
+/* With a selection such as --launch, every launch comes here, so its callees are inlined too. */
+__attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_launch *launch)
 {
     const struct kt_options *options = &kt_tracer.options;
     if (!kt_selector_wants_kernel(launch->kernel->name_entry) || kt_link_channel()->paused ||
