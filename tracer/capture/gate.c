@@ -10,7 +10,9 @@
 static pthread_mutex_t keeper = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool closed;
 static atomic_int inside;
-static atomic_uint_fast64_t gives_way_at; /* a time, BREACHED, or 0 outside the launch */
+/* During a capture's launch this is the time at which the gate gives way, or BREACHED once it has.
+ * At other times it is 0. */
+static atomic_uint_fast64_t gives_way_at;
 
 static bool take_keeper(void)
 {

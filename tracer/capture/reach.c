@@ -82,7 +82,8 @@ static bool touch(const struct search *s, size_t lower)
     return a[0].address + a[0].size == a[1].address;
 }
 
-/* An array in VMM memory may span many mappings, with a pointer into only one of them. */
+/* Returns whether a VMM mapping must be saved together with the next one. An array in VMM memory
+ * may span many mappings, while a pointer leads into only one of them. */
 static bool share_space(const struct search *s, size_t lower)
 {
     const struct kt_allocation *a = &s->allocations->items[lower];

@@ -15,7 +15,8 @@
 #include "tracer/core/state.h"
 
 #define BYTES_WORTH_A_FILE (32 * KT_MIB)
-#define LOOK_AHEAD 16 /* chunks */
+/* A chunk's entry in the index is prefetched this many chunks before it is looked up. */
+#define LOOK_AHEAD 16
 
 struct piece {
     uint64_t address;

@@ -50,8 +50,7 @@ struct kt_thread {
  * in each function. */
 __attribute__((const, noinline)) struct kt_thread *kt_this_thread(void);
 
-/* Returns whether this thread is between the entry and the exit of a driver call that has a hook.
- */
+/* Returns whether this thread is inside a driver call that has a hook. */
 static inline bool kt_thread_is_inside_call(void)
 {
     return kt_this_thread()->depth > 0;

@@ -37,13 +37,13 @@ struct kt_watch_result {
     uint64_t sums[2];
     uint64_t found;    /* a value that counts even if the type's width was guessed wrongly */
     uint64_t doubtful; /* a 16-bit float that may be the low half of a wider number */
-    uint64_t noise;    /* not 0 if low halves hold NaNs that no arithmetic makes */
+    uint64_t noise;    /* set if low halves hold NaNs that no arithmetic makes, so are not floats */
     uint64_t blocks;   /* the number of thread blocks that have finished */
 };
 
 struct kt_watch_arguments {
     struct kt_watch_result *result;
-    struct kt_watch_result *report; /* on the host: the result moves there after the last pass */
+    struct kt_watch_result *report; /* host memory that gets the result after the last pass */
     uint32_t job, slot, nans, infinities, range_count, tile_count;
     struct kt_watch_range ranges[KT_WATCH_RANGES];
 };

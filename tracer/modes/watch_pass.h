@@ -37,8 +37,9 @@ struct kt_watch_pass {
 
     /* The rest is private to watch_pass.c. */
     bool abandoned; /* a pass may still be queued, or have left a partial result */
-    struct kt_watch_arguments
-        kernel_arguments; /* kept, so that its 4 KiB are not cleared each time */
+    /* The kernel's arguments are kept here, so that their 4 KiB need not be cleared for each pass.
+     */
+    struct kt_watch_arguments kernel_arguments;
     uint64_t launch_count;
     struct kt_allocation_list allocations;
     KT_ARRAY(struct kt_watch_allocation_state) states; /* one for each of `allocations` */

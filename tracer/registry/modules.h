@@ -20,9 +20,12 @@ struct kt_module {
     void *image;
     size_t size;
     struct kt_cubin cubin;
-    CUdeviceptr *addresses;    /* of each variable; 0 where the driver does not tell */
-    uint64_t *slot_values;     /* of each slot that points to code, as loaded; 0 if not known */
-    struct kt_digest *digests; /* of the image, once a capture has needed them */
+    /* The address of each variable, or 0 where the driver does not give it. */
+    CUdeviceptr *addresses;
+    /* The value that each pointer to code had when the module was loaded, or 0 if unknown. */
+    uint64_t *slot_values;
+    /* The digests of the image's chunks, or NULL until a capture has needed them. */
+    struct kt_digest *digests;
 };
 
 extern const struct kt_hook_table kt_module_hooks;

@@ -53,7 +53,7 @@ struct reading {
 static pthread_mutex_t loans_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loan {
     _Atomic(uint8_t *) buffer;
-    uint64_t returns; /* tells one buffer in this slot from the next */
+    uint64_t returns; /* counts returned buffers, to tell one in this slot from the next */
     struct reading reading;
 } loans[8];
 static uint64_t started;

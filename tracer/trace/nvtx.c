@@ -15,8 +15,10 @@
 #include "common/config/options.h"
 #include "tracer/trace/marks.h"
 
-#define DOMAINS 64       /* more than this share stacks */
-#define NAME_LIMIT 16384 /* domains and registered strings; more lose their text */
+/* Each domain hashes to one of this many stacks of ranges, so two domains may share one. */
+#define DOMAINS 64
+/* Domains and registered strings beyond this number lose their text. */
+#define NAME_LIMIT 16384
 #define TEXT_SIZE sizeof(((struct kt_mark *)0)->text)
 #define VARIABLE "NVTX_INJECTION64_PATH"
 
@@ -24,7 +26,7 @@
  * these. */
 struct name {
     bool wanted;
-    uint8_t domain; /* which stack of ranges it has, as a domain */
+    uint8_t domain; /* for a domain, the index of its stack of ranges */
     char text[TEXT_SIZE];
 };
 
