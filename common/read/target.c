@@ -230,7 +230,7 @@ int kt_target_open(const char *target, struct kt_capture_file **file, struct kt_
 
 int kt_target_inspect(const char *target, struct kt_inspector *inspector, struct kt_error *err)
 {
-    struct kt_capture_file *file;
+    struct kt_capture_file *file = NULL;
     *inspector = (struct kt_inspector){ 0 };
     if (kt_target_open(target, &file, err) < 0)
         return -1;
