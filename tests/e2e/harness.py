@@ -150,7 +150,8 @@ class Ktrace:
         """Records, and checks that the application's output is that of a bare run."""
         with self.start(*self.command(app), env=options.get("env")) as bare:
             traced = self.record(app, *flags, **options)
-            assert traced.stdout == bare.communicate(timeout=TIMEOUT)[0]
+            alone = bare.communicate(timeout=TIMEOUT)[0]
+        assert traced.stdout == alone, f"with ktrace:\n{traced.stdout}\nwithout it:\n{alone}"
         return traced
 
     def without_leak_check(self):

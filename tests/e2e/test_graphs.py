@@ -7,6 +7,7 @@ import re
 
 import h5py
 import pytest
+from known_warnings import NO_GPU_TIMES
 
 standin_only = pytest.mark.standin_only
 CLUSTER = 4  # CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
@@ -242,6 +243,7 @@ def test_the_body_of_a_conditional_node_has_a_row_with_no_id(kt):
 
 
 def test_on_fault_captures_the_node_that_faults(kt):
+    kt.allow_warnings(NO_GPU_TIMES)
     finding = "launch 13 (crash_if) failed with CUDA_ERROR_ILLEGAL_ADDRESS"
     result = warned(kt, [finding], "graph-fault", "--on-fault", status=1)
     assert result.stdout.startswith("CUDA_ERROR_ILLEGAL_ADDRESS")

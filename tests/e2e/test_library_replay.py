@@ -70,7 +70,16 @@ def test_one_session_tries_one_build_after_another_through_faults_and_hangs(kt):
     for edit in ["wrong", "fault", "noisy", "death", "hangs", "none"]:
         steps += ["code", edited(kt, edit), "replay", "0"]
     lines = client("run", *steps, "code", "", "replay", "1")
-    assert verdicts(lines) == "same differs fault differs fault hang same same".split()
+    assert verdicts(lines) == [
+        "same",
+        "differs",
+        "fault",
+        "differs",
+        "fault",
+        "hang",
+        "same",
+        "same",
+    ]
     assert lines[1:3] == [
         ["result", "differs", "3", "0", "0", SCALE],
         ["difference", "0", "28", "f32", "63", "63.001"],
@@ -83,7 +92,13 @@ def test_settings_hold_until_they_are_changed_and_bad_ones_change_nothing(kt):
     kt.record("steps", "--launch", "7")
     client, wrong = build_client(kt), edited(kt, "wrong")
     steps = f"code {wrong} atol 0.01 replay 0 atol -1 replay 0 view 0=f33 view 0=i32 replay 0"
-    assert verdicts(client("run", *steps.split())) == "close error close error differs".split()
+    assert verdicts(client("run", *steps.split())) == [
+        "close",
+        "error",
+        "close",
+        "error",
+        "differs",
+    ]
     lines = client("run", "grid", "3", "replay", "4", "grid", "", "repeat", "5", "replay", "2")
     assert [line[1:5] for line in lines if line[0] == "result"] == [
         ["differs", "1", "0", "0"],
