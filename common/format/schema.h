@@ -221,7 +221,7 @@ enum kt_reading { KT_READING_NONE, KT_READING_TAKEN, KT_READING_FAULTED };
 struct kt_fingerprint {
     uint64_t id;
     uint64_t kernel;          /* a hash of its name, without the parts that change in a rebuild */
-    uint64_t inputs, outputs; /* see tracer/modes/watch_kernel.h */
+    uint64_t inputs, outputs; /* see tracer/modes/digest_kernel.h */
     uint32_t known, reserved; /* `known` is an enum kt_reading */
 };
 extern const struct kt_layout kt_fingerprint_layout;

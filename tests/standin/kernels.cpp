@@ -153,6 +153,7 @@ const standin_kernel *standin_kernel_at(size_t index)
         describe<sample>(),
         standin_sift,
         standin_probe,
+        standin_digest,
     };
     return index < std::size(kernels) ? &kernels[index] : nullptr;
 }

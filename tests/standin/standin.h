@@ -41,7 +41,7 @@ bool standin_refuses(const char *call);
         return CUDA_SUCCESS;                                                                       \
     }
 
-/* kernels.cpp, scan_kernel.c and watch_kernel.c */
+/* kernels.cpp, digest_kernel.c, scan_kernel.c and watch_kernel.c */
 
 #define STANDIN_KERNEL_LIMIT 32
 #define STANDIN_PARAMETER_LIMIT 8
@@ -57,7 +57,7 @@ const struct standin_kernel *standin_find_kernel(const char *name);
 const struct standin_kernel *standin_kernel_at(size_t index); /* NULL after the last */
 bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size);
 void standin_reset_variables(void);
-extern const struct standin_kernel standin_sift, standin_probe;
+extern const struct standin_kernel standin_sift, standin_probe, standin_digest;
 
 /* edits.c */
 

@@ -10,9 +10,7 @@ static bool run(const CUlaunchConfig *config, void **arguments)
         for (uint64_t at = 0; at < r->size; at += sizeof(uint64_t)) {
             uint64_t word = 0;
             memcpy(&word, (const char *)r->address + at, kt_min(sizeof(word), r->size - at));
-            if (a->job == KT_WATCH_SUM)
-                a->result->sums[a->slot] += kt_watch_term(word, r->other + at);
-            else if (a->job == KT_WATCH_SHADOW)
+            if (a->job == KT_WATCH_SHADOW)
                 *(uint64_t *)(r->other + at) = word;
             else if (kt_watch_has_special(word, r->type))
                 kt_watch_judge(a, r, r->address + at, word, *(uint64_t *)(r->other + at),

@@ -2,7 +2,7 @@
 
 #include "common/cuda/scan_kernel.h"
 
-static const char *const names[] = { KT_SCAN_KERNEL, KT_WATCH_KERNEL };
+static const char *const names[] = { KT_SCAN_KERNEL, KT_WATCH_KERNEL, KT_DIGEST_KERNEL };
 
 bool kt_is_own_kernel(const char *name)
 {

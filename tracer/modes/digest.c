@@ -5,35 +5,19 @@
 #include "common/cuda/symbols.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
+#include "tracer/modes/digest_pass.h"
 #include "tracer/modes/watch.h"
-#include "tracer/modes/watch_pass.h"
-
-/* A word's position in a sum is its offset plus its allocation's number shifted by this much.
- * Addresses are not used, because they differ between runs. */
-#define ALLOCATION_SHIFT 44
 
 static int prepare_context(struct kt_context *context, struct kt_error *err)
 {
-    struct kt_watch_pass *pass = context->mode_state = calloc(1, sizeof(*pass));
-    return pass ? kt_watch_pass_init(pass, context->device, err) : kt_no_memory(err);
-}
-
-static int sum_inputs(struct kt_capture_session *session, struct kt_error *err)
-{
-    struct kt_watch_pass *pass = session->context->mode_state;
-    if (kt_watch_pass_list(pass, session, err) < 0)
-        return -1;
-    if (!pass->allocations_used.count)
-        return 0;
-    for (size_t i = 0; i < pass->allocations_used.count; i++)
-        pass->allocations_used.items[i].other = (uint64_t)(i + 1) << ALLOCATION_SHIFT;
-    return kt_watch_pass_begin(pass, session, KT_WATCH_SUM, err);
+    struct kt_digest_pass *pass = context->mode_state = calloc(1, sizeof(*pass));
+    return pass ? kt_digest_pass_init(pass, context->device, err) : kt_no_memory(err);
 }
 
 static bool before_launch(struct kt_capture_session *session)
 {
     struct kt_error err;
-    if (sum_inputs(session, &err) == 0)
+    if (kt_digest_pass_begin(session->context->mode_state, session, &err) == 0)
         return true;
     kt_watch_stop();
     if (kt_tracer.active)
@@ -43,7 +27,7 @@ static bool before_launch(struct kt_capture_session *session)
 
 /* Sums the arguments of at most one word. A pointer counts as its offset in its allocation. Larger
  * arguments are structs, which are left out because their padding differs from run to run. */
-static uint64_t sum_arguments(const struct kt_watch_pass *pass, const struct kt_kernel *kernel)
+static uint64_t sum_arguments(const struct kt_digest_pass *pass, const struct kt_kernel *kernel)
 {
     uint64_t sum = 0;
     size_t next = 0;
@@ -52,12 +36,12 @@ static uint64_t sum_arguments(const struct kt_watch_pass *pass, const struct kt_
         uint64_t word = 0;
         if (parameter.size > sizeof(word))
             continue;
-        memcpy(&word, pass->argument_bytes + parameter.offset, parameter.size);
-        while (next < pass->pointers.count && pass->pointers.items[next].argument < i)
+        memcpy(&word, pass->list.argument_bytes + parameter.offset, parameter.size);
+        while (next < pass->list.pointers.count && pass->list.pointers.items[next].argument < i)
             next++;
-        if (next < pass->pointers.count && pass->pointers.items[next].argument == i)
-            word -= pass->allocations_used.items[pass->pointers.items[next].range].address;
-        sum += kt_watch_term(word, i);
+        if (next < pass->list.pointers.count && pass->list.pointers.items[next].argument == i)
+            word -= pass->list.allocations.items[pass->list.pointers.items[next].range].address;
+        sum += kt_digest_term(word, i);
     }
     return sum;
 }
@@ -73,10 +57,9 @@ static uint64_t key_of(struct kt_kernel_name_entry *entry)
 
 static int after_launch(struct kt_capture_session *session, struct kt_error *err)
 {
-    struct kt_watch_pass *pass = session->context->mode_state;
+    struct kt_digest_pass *pass = session->context->mode_state;
     const struct kt_launch *launch = &session->launch;
-    enum kt_reading reading =
-        kt_watch_pass_end(pass, session, KT_WATCH_SUM, &pass->allocations_used);
+    enum kt_reading reading = kt_digest_pass_end(pass, session);
     struct kt_fingerprint row = { .id = launch->id,
                                   .kernel = key_of(launch->kernel->name_entry),
                                   .known = reading };

@@ -64,7 +64,7 @@ static void check_given_types(const struct kt_watch_pass *pass, const struct kt_
     static bool warned;
     KT_EACH (given, kt_tracer.options.as) {
         bool found = false;
-        KT_EACH (pointer, pass->pointers)
+        KT_EACH (pointer, pass->list.pointers)
             found = found || describes(given, pointer);
         if (found || warned)
             continue;
@@ -113,12 +113,12 @@ int kt_nan_search_plan(struct kt_nan_search *search, const struct kt_watch_pass 
                        const struct kt_kernel *kernel, struct kt_error *err)
 {
     search->pointers.count = search->ranges.count = 0;
-    if (!pass->pointers.count)
+    if (!pass->list.pointers.count)
         return 0;
-    if (!KT_EXTEND(search->pointers, pass->pointers.count))
+    if (!KT_EXTEND(search->pointers, pass->list.pointers.count))
         return kt_no_memory(err);
-    for (size_t i = 0; i < pass->pointers.count; i++)
-        search->pointers.items[i] = choose_type(kernel, &pass->pointers.items[i]);
+    for (size_t i = 0; i < pass->list.pointers.count; i++)
+        search->pointers.items[i] = choose_type(kernel, &pass->list.pointers.items[i]);
     check_given_types(pass, kernel);
     qsort(search->pointers.items, search->pointers.count, sizeof(*search->pointers.items),
           by_address);

@@ -1,5 +1,6 @@
 #include "tracer/modes/watch.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
 #include "tracer/core/warnings.h"
@@ -26,6 +27,19 @@ bool kt_watch_is_running(void)
 bool kt_watch_has_found(void)
 {
     return found;
+}
+
+enum kt_reading kt_watch_reading_of(const struct kt_launch *launch, CUresult result)
+{
+    if (result == CUDA_SUCCESS)
+        return KT_READING_TAKEN;
+    if (result == CUDA_ERROR_NOT_READY)
+        return KT_READING_NONE;
+    kt_watch_stop();
+    kt_warn("launch %" PRIu64 " (%.200s), or work before it, failed with %s, so watching stops; "
+            "--on-fault captures such a launch",
+            launch->id, launch->kernel->name_entry->name.bare, kt_driver_error_name(result));
+    return KT_READING_FAULTED;
 }
 
 void kt_watch_refuse_launch(const struct kt_launch *launch, const char *reason)

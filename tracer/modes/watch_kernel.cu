@@ -2,30 +2,11 @@
 // watch_kernel.h describes its jobs. Its name, ktrace_probe, is visible to profilers and stays.
 #include "tracer/modes/watch_kernel.h"
 
-#if __CUDA_ARCH__ >= 700
-// Without this qualifier, each thread would copy the arguments in order to index them.
-#define IN_PLACE __grid_constant__
-#else
-#define IN_PLACE
-#endif
-
 namespace
 {
 
 using Counter = unsigned long long;
 constexpr unsigned vectors_a_thread = KT_WATCH_TILE / 16 / KT_WATCH_THREADS;
-
-// Loads up to 16 bytes. It reads nothing beyond the range, because the next byte may not be mapped.
-__device__ ulonglong2 load(uint64_t address, uint64_t room)
-{
-    if (room >= 16)
-        return *reinterpret_cast<const ulonglong2 *>(address);
-    ulonglong2 vector = {};
-    for (unsigned i = 0; i < room; i++)
-        (i < 8 ? vector.x : vector.y) |=
-            Counter(*reinterpret_cast<const unsigned char *>(address + i)) << i % 8 * 8;
-    return vector;
-}
 
 __device__ const kt_watch_range &range_of(const kt_watch_arguments &a, unsigned tile)
 {
@@ -53,13 +34,8 @@ __device__ __noinline__ void judge(const kt_watch_arguments &a, const kt_watch_r
 } // namespace
 
 extern "C" __global__ void __launch_bounds__(KT_WATCH_THREADS)
-    ktrace_probe(const IN_PLACE kt_watch_arguments a)
+    ktrace_probe(const KT_IN_PLACE kt_watch_arguments a)
 {
-    __shared__ Counter block_sum;
-    Counter sum = 0;
-    if (threadIdx.x == 0)
-        block_sum = 0;
-    __syncthreads();
     for (unsigned tile = blockIdx.x; tile < a.tile_count; tile += gridDim.x) {
         const kt_watch_range &range = range_of(a, tile);
         const uint64_t start = uint64_t(tile - range.first_tile) * KT_WATCH_TILE + threadIdx.x * 16;
@@ -67,33 +43,23 @@ extern "C" __global__ void __launch_bounds__(KT_WATCH_THREADS)
 #pragma unroll
         for (unsigned i = 0; i < vectors_a_thread; i++)
             if (uint64_t offset = start + i * KT_WATCH_THREADS * 16; offset < range.size)
-                vectors[i] = load(range.address + offset, range.size - offset);
+                vectors[i] = kt_load_vector(range.address + offset, range.size - offset);
 #pragma unroll
         for (unsigned i = 0; i < vectors_a_thread; i++) {
             const uint64_t offset = start + i * KT_WATCH_THREADS * 16;
             if (offset >= range.size)
                 break;
             const ulonglong2 v = vectors[i];
-            if (a.job == KT_WATCH_SUM)
-                sum += kt_watch_term(v.x, range.other + offset) +
-                       kt_watch_term(v.y, range.other + offset + 8);
-            else if (a.job == KT_WATCH_SHADOW)
+            if (a.job == KT_WATCH_SHADOW)
                 *reinterpret_cast<ulonglong2 *>(range.other + offset) = v;
             else if (kt_watch_has_special(v.x, range.type) || kt_watch_has_special(v.y, range.type))
                 judge(a, range, offset, v);
         }
     }
-    for (int lanes = 16; lanes; lanes /= 2)
-        sum += __shfl_xor_sync(~0u, sum, lanes);
-    if (threadIdx.x % 32 == 0)
-        atomicAdd(&block_sum, sum);
     __threadfence();
     __syncthreads();
     if (threadIdx.x != 0)
         return;
-    if (block_sum)
-        atomicAdd(reinterpret_cast<Counter *>(&a.result->sums[a.slot]), block_sum);
-    __threadfence();
     if (!a.report || atomicAdd(reinterpret_cast<Counter *>(&a.result->blocks), 1) != gridDim.x - 1)
         return;
     Counter *words = reinterpret_cast<Counter *>(a.result);

@@ -1,31 +1,25 @@
 /* The interface between the host and the watch kernel, and the kernel's work on one word, which the
  * tests also run on the CPU. The kernel runs on a launch's own stream, before and after the launch,
- * for --digest, --on-nan and --on-inf. */
+ * for --on-nan and --on-inf. */
 #ifndef KT_WATCH_KERNEL_H
 #define KT_WATCH_KERNEL_H
 
 #include "common/util/values.h"
 #include "tracer/core/own_kernels.h"
-
-#ifdef __CUDACC__
-#define KT_SHARED_CODE __device__ static inline
-#else
-#define KT_SHARED_CODE static inline
-#endif
+#include "tracer/modes/device_code.h"
 
 #define KT_WATCH_THREADS 256
 #define KT_WATCH_TILE (32 * KT_KIB)
 #define KT_WATCH_RANGES 120 /* ranges are kernel arguments, which are limited to 4 KiB */
 
 enum kt_watch_job {
-    KT_WATCH_SUM,    /* adds to sums[slot] */
     KT_WATCH_SHADOW, /* copies each range to its shadow */
     KT_WATCH_SEARCH, /* looks for NaNs or infinities that the shadow does not have */
 };
 
 struct kt_watch_range {
     uint64_t address, size; /* the address is a multiple of 16 */
-    uint64_t other;         /* its shadow's address or, for a sum, the position of its first byte */
+    uint64_t other;         /* its shadow's address */
     uint32_t first_tile;
     uint8_t type, guessed;
     uint16_t lead; /* the number of bytes at the start that are not searched */
@@ -34,7 +28,6 @@ struct kt_watch_range {
 /* A finding is the bitwise complement of an address, so that 0 means none and atomicMax() keeps the
  * lowest address. */
 struct kt_watch_result {
-    uint64_t sums[2];
     uint64_t found;    /* a value that counts even if the type's width was guessed wrongly */
     uint64_t doubtful; /* a 16-bit float that may be the low half of a wider number */
     uint64_t noise;    /* set if low halves hold NaNs that no arithmetic makes, so are not floats */
@@ -44,25 +37,9 @@ struct kt_watch_result {
 struct kt_watch_arguments {
     struct kt_watch_result *result;
     struct kt_watch_result *report; /* host memory that gets the result after the last pass */
-    uint32_t job, slot, nans, infinities, range_count, tile_count;
+    uint32_t job, nans, infinities, range_count, tile_count;
     struct kt_watch_range ranges[KT_WATCH_RANGES];
 };
-
-/* Treats values of the form 0x7xxx_xxxx_xxxx as pointers, and keeps only their low byte, because
- * the other bits differ between runs. */
-KT_SHARED_CODE uint64_t kt_watch_steady(uint64_t word)
-{
-    return word >> 44 == 7 ? word % 256 | (uint64_t)7 << 44 : word;
-}
-
-/* Hashes a word with its position. A fingerprint is the sum of these terms, so words that a launch
- * did not change cancel out between before and after, however much of an arena they fill. */
-KT_SHARED_CODE uint64_t kt_watch_term(uint64_t word, uint64_t place)
-{
-    uint64_t x = kt_watch_steady(word) + place * 0x9e3779b97f4a7c15;
-    x = (x ^ x >> 32) * 0xd6e8feb86659fd93;
-    return (x ^ x >> 32) * 0xd6e8feb86659fd93;
-}
 
 KT_SHARED_CODE unsigned kt_watch_width(unsigned type)
 {

@@ -1,23 +1,15 @@
 /* Runs the watch kernel over the allocations that a launch's arguments point into, once before the
- * launch and once after it, on the launch's own stream. --on-nan and --digest each keep one of
- * these for each context. The caller has closed the gate, and the context is current. */
+ * launch and once after it, on the launch's own stream. --on-nan keeps one of these
+ * for each context. The caller has closed the gate, and the context is current. */
 #ifndef KT_WATCH_PASS_H
 #define KT_WATCH_PASS_H
 
-#include "tracer/capture/capture_session.h"
+#include "tracer/modes/pointer_list.h"
 #include "tracer/modes/watch_kernel.h"
-#include "tracer/registry/allocations.h"
 
 struct kt_watch_ranges {
     struct kt_watch_range *items;
     size_t count, capacity;
-};
-
-/* A word of a launch's arguments that points into a live allocation. */
-struct kt_watch_pointer {
-    uint64_t address;
-    uint32_t argument, offset;
-    size_t range; /* the index of its allocation in `allocations_used` */
 };
 
 struct kt_watch_pass {
@@ -30,20 +22,15 @@ struct kt_watch_pass {
     struct kt_watch_result *report; /* in pinned memory; valid after kt_watch_pass_end() succeeds */
 
     /* These describe the current launch. */
-    unsigned char argument_bytes[KT_ARGUMENT_LIMIT];
-    KT_ARRAY(struct kt_watch_pointer) pointers; /* in the order of the arguments */
-    struct kt_watch_ranges allocations_used;    /* the caller sets each range's `other` */
-    bool queued;                                /* the pass before the launch is queued */
+    struct kt_pointer_list list;
+    struct kt_watch_ranges allocations_used; /* the caller sets each range's `other` */
+    bool queued;                             /* the pass before the launch is queued */
 
     /* The rest is private to watch_pass.c. */
     bool abandoned; /* a pass may still be queued, or have left a partial result */
     /* The kernel's arguments are kept here, so that their 4 KiB need not be cleared for each pass.
      */
     struct kt_watch_arguments kernel_arguments;
-    uint64_t launch_count;
-    struct kt_allocation_list allocations;
-    KT_ARRAY(struct kt_watch_allocation_state) states; /* one for each of `allocations` */
-    uint64_t states_version;
 };
 
 /* Loads the kernel and allocates what it needs. `pass` is all zeros. */

@@ -1,0 +1,106 @@
+#include "tracer/modes/digest_pass.h"
+
+#include "common/util/embedded.h"
+#include "tracer/core/state.h"
+#include "tracer/modes/watch.h"
+
+#define BLOCKS_PER_MULTIPROCESSOR 8
+
+/* A word's position in a sum is its offset plus its allocation's number shifted by this much.
+ * Addresses are not used, because they differ between runs. */
+#define ALLOCATION_SHIFT 44
+
+/* The build generates this from digest_kernel.cu. */
+extern const struct kt_embedded kt_digest_kernel_files[];
+
+int kt_digest_pass_init(struct kt_digest_pass *pass, CUdevice device, struct kt_error *err)
+{
+    CUmodule module;
+    CUdeviceptr result;
+    int multiprocessors;
+    if (KT_CU(err, cuEventCreate, &pass->done, CU_EVENT_DISABLE_TIMING) < 0 ||
+        KT_CU(err, cuModuleLoadData, &module, kt_digest_kernel_files[0].bytes) < 0 ||
+        KT_CU(err, cuModuleGetFunction, &pass->kernel, module, KT_DIGEST_KERNEL) < 0 ||
+        KT_CU(err, cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+              device) < 0 ||
+        KT_CU(err, cuMemAlloc, &result, sizeof(*pass->result)) < 0 ||
+        KT_CU(err, cuMemHostAlloc, (void **)&pass->report, sizeof(*pass->report),
+              CU_MEMHOSTALLOC_DEVICEMAP) < 0)
+        return -1;
+    pass->result = (struct kt_digest_result *)(uintptr_t)result;
+    pass->max_blocks = (unsigned)kt_max((uint64_t)multiprocessors * BLOCKS_PER_MULTIPROCESSOR, 1);
+    /* This makes the first pass clear the result, which is not initialised. */
+    pass->abandoned = true;
+    return 0;
+}
+
+/* The ranges are the kernel's arguments, so a long list takes several launches. */
+static CUresult queue_pass(struct kt_digest_pass *pass, enum kt_phase phase, CUstream stream)
+{
+    struct kt_digest_arguments *a = &pass->kernel_arguments;
+    CUresult result = CUDA_SUCCESS;
+    a->result = pass->result;
+    a->slot = phase;
+    for (size_t first = 0; result == CUDA_SUCCESS && first < pass->list.allocations.count;
+         first += KT_DIGEST_RANGES) {
+        a->range_count = (uint32_t)kt_min(pass->list.allocations.count - first, KT_DIGEST_RANGES);
+        a->report = phase == KT_AFTER && first + a->range_count == pass->list.allocations.count
+                        ? pass->report
+                        : NULL;
+        a->tile_count = 0;
+        for (uint32_t i = 0; i < a->range_count; i++) {
+            struct kt_listed_allocation allocation = pass->list.allocations.items[first + i];
+            a->ranges[i] =
+                (struct kt_digest_range){ .address = allocation.address,
+                                          .size = allocation.size,
+                                          .position = (uint64_t)(first + i + 1) << ALLOCATION_SHIFT,
+                                          .first_tile = a->tile_count };
+            a->tile_count +=
+                (uint32_t)(kt_round_up(a->ranges[i].size, KT_DIGEST_TILE) / KT_DIGEST_TILE);
+        }
+        result =
+            kt_cu.cuLaunchKernel(pass->kernel, (unsigned)kt_min(a->tile_count, pass->max_blocks), 1,
+                                 1, KT_DIGEST_THREADS, 1, 1, 0, stream, (void *[]){ a }, NULL);
+    }
+    return result;
+}
+
+int kt_digest_pass_begin(struct kt_digest_pass *pass, struct kt_capture_session *session,
+                         struct kt_error *err)
+{
+    CUstream stream = session->launch.config.hStream;
+    pass->queued = false;
+    kt_capture_session_await_others(session);
+    /* All passes share one result, so no new one can start while an abandoned one is queued. */
+    if (pass->abandoned && kt_cu.cuEventQuery(pass->done) == CUDA_ERROR_NOT_READY)
+        return 0;
+    if (kt_pointer_list_fill(&pass->list, session, err) < 0)
+        return -1;
+    if (!pass->list.allocations.count)
+        return 0;
+    if (pass->abandoned &&
+        KT_CU(err, cuMemsetD8Async, (uintptr_t)pass->result, 0, sizeof(*pass->result), stream) < 0)
+        return -1;
+    /* The pass counts as abandoned until kt_digest_pass_end() has seen it finish. */
+    pass->abandoned = true;
+    if (kt_driver_check(queue_pass(pass, KT_BEFORE, stream), "reading its memory", err) < 0)
+        return -1;
+    pass->queued = true;
+    return 0;
+}
+
+enum kt_reading kt_digest_pass_end(struct kt_digest_pass *pass,
+                                   const struct kt_capture_session *session)
+{
+    const struct kt_launch *launch = &session->launch;
+    /* If the gate gave way, another thread may have freed the memory. */
+    if (!pass->queued || !session->gate_held)
+        return KT_READING_NONE;
+    CUresult result = queue_pass(pass, KT_AFTER, launch->config.hStream);
+    if (result == CUDA_SUCCESS)
+        result = kt_cu.cuEventRecord(pass->done, launch->config.hStream);
+    if (result == CUDA_SUCCESS)
+        result = kt_driver_await(pass->done, kt_tracer.options.wait);
+    pass->abandoned = result != CUDA_SUCCESS;
+    return kt_watch_reading_of(launch, result);
+}
