@@ -1,0 +1,50 @@
+"""The healthy set: small, correct programs on which no detector may find anything.
+
+Each prints the same output in every run. With the argument `deterministic`, each also writes the
+same bits to GPU memory in every run, once its compile cache is warm."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Program:
+    source: str
+    arguments: tuple[str, ...] = ()
+    # Triton's and XLA's kernels have no types, so the NaN watch may take them for suspects.
+    has_untyped_kernels: bool = False
+
+    def command(self, folder, deterministic=False):
+        """Returns the command line. `folder` is where build() has left the CUDA programs."""
+        source = HERE / self.source
+        start = [sys.executable, source] if source.suffix == ".py" else [Path(folder) / source.stem]
+        words = [*start, *self.arguments, *(["deterministic"] if deterministic else [])]
+        return [str(word) for word in words]
+
+
+# The slowest come first, so that a parallel run ends sooner.
+PROGRAMS = {
+    "compiled-fp32": Program("train.py", ("fp32", "compiled"), has_untyped_kernels=True),
+    "compiled-bf16": Program("train.py", ("bf16", "compiled"), has_untyped_kernels=True),
+    "compiled-fp16": Program("train.py", ("fp16", "compiled"), has_untyped_kernels=True),
+    "jax": Program("jax_train.py", has_untyped_kernels=True),
+    "cupy": Program("cupy_clusters.py"),
+    "eager-fp32": Program("train.py", ("fp32",)),
+    "eager-bf16": Program("train.py", ("bf16",)),
+    "eager-fp16": Program("train.py", ("fp16",)),
+    "decode-cache": Program("decode.py"),
+    "decode-graphs": Program("decode.py", ("graphs",)),
+    "cuda-heat": Program("plain.cu", ("heat",)),
+    "cuda-paths": Program("plain.cu", ("paths",)),
+    "cuda-blas": Program("plain.cu", ("blas",)),
+}
+
+
+def build(folder):
+    """Compiles the CUDA programs into `folder`."""
+    command = ["nvcc", "-arch=native", HERE / "plain.cu", "-lcublas", "-o", Path(folder) / "plain"]
+    subprocess.run(command, check=True)
