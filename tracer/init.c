@@ -18,6 +18,7 @@
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
+#include "tracer/core/unwatched.h"
 #include "tracer/core/warnings.h"
 #include "tracer/graphs/changes.h"
 #include "tracer/graphs/launches.h"
@@ -98,6 +99,12 @@ static _Noreturn void stop_application(void)
     _exit(0);
 }
 
+static void tick(void)
+{
+    kt_activity_flush();
+    kt_unwatched_flush();
+}
+
 static void step_aside_in_child(void)
 {
     kt_tracer.active = false;
@@ -133,7 +140,7 @@ static void start(void)
         kt_selector_replace(options, &err);
     if (kt_tracer.prepared && options->nvtx[0])
         kt_nvtx_offer();
-    if (kt_link_open(kt_tracer.prepared ? options->pool : 0, kt_activity_flush, &err) < 0) {
+    if (kt_link_open(kt_tracer.prepared ? options->pool : 0, tick, &err) < 0) {
         kt_log("not tracing: %s", err.message);
         return;
     }

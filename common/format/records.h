@@ -24,7 +24,8 @@ enum kt_record_type {
     KT_RECORD_STACK,     /* an array of kt_frame */
     KT_RECORD_SITE,      /* kt_site_record */
     KT_RECORD_MARK,      /* kt_mark */
-    KT_RECORD_FINDING,   /* kt_finding_row */
+    KT_RECORD_FINDING,   /* kt_finding_row, which may end before its `count` */
+    KT_RECORD_REMARK,    /* text */
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,

@@ -13,7 +13,7 @@ ENUM_NAMES(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced");
 ENUM_NAMES(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
            "host_function", "memory_op", "config");
 ENUM_NAMES(kt_mark_names, "push", "pop", "start", "end", "instant");
-ENUM_NAMES(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf");
+ENUM_NAMES(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf", "unwatched", "stopped");
 ENUM_NAMES(kt_certainty_names, "suspected", "proven");
 ENUM_NAMES(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
 ENUM_NAMES(kt_reason_names, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
@@ -85,7 +85,10 @@ LAYOUT(kt_mark_layout, FIELD(time, TIME), FIELD(range, U64), FIELD(thread, U32),
 
 #define ROW struct kt_finding_row
 LAYOUT(kt_finding_layout, FIELD(launch, U64), FIELD(other_launch, U64),
-       CHOICE(kind, kt_finding_names), CHOICE(certainty, kt_certainty_names), FIELD(text, TEXT));
+       CHOICE(kind, kt_finding_names), CHOICE(certainty, kt_certainty_names), FIELD(text, TEXT),
+       FIELD(count, U64));
+const struct kt_layout kt_first_finding_layout = { sizeof(ROW), kt_finding_layout_fields,
+                                                   KT_COUNT(kt_finding_layout_fields) - 1 };
 #undef ROW
 
 #define ROW struct kt_kernel_row
@@ -164,6 +167,11 @@ const char *kt_finding_value_name(enum kt_finding_kind kind)
         [KT_FINDING_NAN_OR_INF] = "NaN or infinity",
     };
     return kind < KT_COUNT(names) ? names[kind] : NULL;
+}
+
+bool kt_finding_blames(enum kt_finding_kind kind)
+{
+    return kind == KT_FINDING_FAULT || kind == KT_FINDING_HANG || kt_finding_value_name(kind);
 }
 
 size_t kt_field_unit(const struct kt_field *field)

@@ -184,10 +184,17 @@ enum kt_finding_kind {
     KT_FINDING_NAN,
     KT_FINDING_INF,
     KT_FINDING_NAN_OR_INF, /* both were watched for, and the check does not tell them apart */
+    /* `count` selected launches, from `launch` to `other_launch`, ran unwatched. The text is the
+     * reason. A later row with the same text replaces an earlier one. */
+    KT_FINDING_UNWATCHED,
+    /* Watching stopped early, at `launch` (or 0), with nothing to blame for it. */
+    KT_FINDING_STOPPED,
 };
 extern const struct kt_enum_names kt_finding_names;
 /* "NaN", "infinity" or "NaN or infinity"; NULL for a kind that is not about a value. */
 const char *kt_finding_value_name(enum kt_finding_kind kind);
+/* Whether the kind says that a launch did something wrong, and not only what went unseen. */
+bool kt_finding_blames(enum kt_finding_kind kind);
 
 enum kt_certainty { KT_CERTAINTY_SUSPECTED, KT_CERTAINTY_PROVEN };
 extern const struct kt_enum_names kt_certainty_names;
@@ -199,8 +206,9 @@ struct kt_finding_row {
     uint64_t other_launch; /* the id of a second launch that is involved, or 0 */
     uint32_t kind, certainty;
     char text[1024];
+    uint64_t count; /* of launches, for the kinds that say so; otherwise 0 */
 };
-extern const struct kt_layout kt_finding_layout;
+extern const struct kt_layout kt_finding_layout, kt_first_finding_layout; /* which has no count */
 
 struct kt_kernel_row {
     uint64_t launches;

@@ -86,6 +86,15 @@ hid_t kt_h5_open_blob(hid_t file, const char *name, uint64_t *size, struct kt_er
     return H5I_INVALID_HID;
 }
 
+bool kt_h5_has_layout(hid_t file, const char *name, const struct kt_layout *layout)
+{
+    struct kt_error ignored;
+    uint64_t rows;
+    hid_t dataset = kt_h5_open_unchecked(file, name, layout, 0, &rows, &ignored);
+    kt_h5_close(dataset);
+    return dataset >= 0;
+}
+
 /* Takes over `type`. */
 static int write_whole(hid_t file, const char *name, hid_t type, const void *rows, size_t count,
                        struct kt_error *err)

@@ -21,6 +21,8 @@ hid_t kt_h5_open_unchecked(hid_t file, const char *name, const struct kt_layout 
                            size_t cache, uint64_t *rows, struct kt_error *err);
 /* Opens a dataset of bytes. It may lack chunks, so the caller checks its bytes against digests. */
 hid_t kt_h5_open_blob(hid_t file, const char *name, uint64_t *size, struct kt_error *err);
+/* Returns whether a table has all of the layout's fields. An older file may lack the newest. */
+bool kt_h5_has_layout(hid_t file, const char *name, const struct kt_layout *layout);
 
 /* These transfer whole tables. An empty table is not stored, and a missing one reads as empty.
  * `array` points to a KT_ARRAY of the layout's rows, and reading appends to it. */

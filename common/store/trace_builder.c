@@ -329,16 +329,36 @@ static int add_note(struct kt_trace_builder *b, const void *payload, size_t size
     return kt_strlist_add(&b->index.notes, payload, size) < 0 ? kt_no_memory(err) : 0;
 }
 
+static int add_remark(struct kt_trace_builder *b, const void *payload, size_t size,
+                      struct kt_error *err)
+{
+    return kt_strlist_add(&b->index.remarks, payload, size) < 0 ? kt_no_memory(err) : 0;
+}
+
+/* Returns the row that a new count of unwatched launches replaces, or else a new row. */
+static struct kt_finding_row *place_finding(struct kt_trace_builder *b,
+                                            const struct kt_finding_row *finding)
+{
+    if (finding->kind == KT_FINDING_UNWATCHED)
+        KT_EACH (row, b->index.findings)
+            if (row->kind == finding->kind && strcmp(row->text, finding->text) == 0)
+                return row;
+    return KT_PUSH(b->index.findings);
+}
+
 static int add_finding(struct kt_trace_builder *b, const void *payload, size_t size,
                        struct kt_error *err)
 {
-    struct kt_finding_row *finding = KT_PUSH(b->index.findings);
-    (void)size;
-    if (!finding)
+    struct kt_finding_row finding = { 0 };
+    memcpy(&finding, payload, kt_min(size, sizeof(finding)));
+    const struct kt_field *bad = kt_layout_check(&kt_finding_layout, &finding, 1);
+    if (bad)
+        return kt_fail(err, "it is damaged: a finding has an unknown %s", bad->name);
+    struct kt_finding_row *row = place_finding(b, &finding);
+    if (!row)
         return kt_no_memory(err);
-    memcpy(finding, payload, sizeof(*finding));
-    const struct kt_field *bad = kt_layout_check(&kt_finding_layout, finding, 1);
-    return bad ? kt_fail(err, "it is damaged: a finding has an unknown %s", bad->name) : 0;
+    *row = finding;
+    return 0;
 }
 
 static int add_module(struct kt_trace_builder *b, const void *payload, size_t size,
@@ -404,7 +424,8 @@ static const struct record_type {
     [KT_RECORD_STACK] = { sizeof(struct kt_frame), add_stack },
     [KT_RECORD_SITE] = { sizeof(struct kt_site_record), add_site },
     [KT_RECORD_MARK] = { sizeof(struct kt_mark), add_mark },
-    [KT_RECORD_FINDING] = { sizeof(struct kt_finding_row), add_finding },
+    [KT_RECORD_FINDING] = { offsetof(struct kt_finding_row, count), add_finding },
+    [KT_RECORD_REMARK] = { 0, add_remark },
 };
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
@@ -421,6 +442,7 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
     if (kt_h5_write_attributes(file, &kt_process_layout, &index->process, err) < 0 ||
         kt_h5_write_strings(file, "kernel_names", &index->kernel_names, err) < 0 ||
         kt_h5_write_strings(file, "notes", &index->notes, err) < 0 ||
+        kt_h5_write_strings(file, "remarks", &index->remarks, err) < 0 ||
         kt_h5_write_table(file, "kernels", &kt_kernel_layout, index->kernels.items,
                           index->kernels.count, err) < 0 ||
         kt_h5_write_table(file, "parameters", &kt_parameter_layout, index->parameters.items,

@@ -74,7 +74,10 @@ static int open_file(struct kt_trace *trace, const char *folder, struct kt_error
 static int read_findings(struct kt_trace *trace, struct kt_error *err)
 {
     struct kt_trace_index *index = &trace->index;
-    if (kt_h5_read_table(trace->file, "findings", &kt_finding_layout, &index->findings, err) < 0)
+    const struct kt_layout *layout = kt_h5_has_layout(trace->file, "findings", &kt_finding_layout)
+                                         ? &kt_finding_layout
+                                         : &kt_first_finding_layout;
+    if (kt_h5_read_table(trace->file, "findings", layout, &index->findings, err) < 0)
         return -1;
     if (index->findings.count)
         return 0;
@@ -96,6 +99,7 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
     if (kt_h5_read_attributes(trace->file, &kt_process_layout, &index->process, err) < 0 ||
         kt_h5_read_strings(trace->file, "kernel_names", &index->kernel_names, err) < 0 ||
         kt_h5_read_strings(trace->file, "notes", &index->notes, err) < 0 ||
+        kt_h5_read_strings(trace->file, "remarks", &index->remarks, err) < 0 ||
         kt_h5_read_table(trace->file, "kernels", &kt_kernel_layout, &index->kernels, err) < 0 ||
         kt_h5_read_table(trace->file, "parameters", &kt_parameter_layout, &index->parameters, err) <
             0 ||

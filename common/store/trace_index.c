@@ -6,6 +6,7 @@ void kt_trace_index_clear(struct kt_trace_index *index)
 {
     kt_strlist_free(&index->kernel_names);
     kt_strlist_free(&index->notes);
+    kt_strlist_free(&index->remarks);
     free(index->kernels.items);
     free(index->parameters.items);
     free(index->calls.items);

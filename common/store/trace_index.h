@@ -7,7 +7,8 @@
 
 struct kt_trace_index {
     struct kt_process process;
-    struct kt_strlist kernel_names, notes;
+    struct kt_strlist kernel_names;
+    struct kt_strlist notes, remarks; /* what was printed as a warning, and as a note */
     KT_ARRAY(struct kt_kernel_row) kernels;
     KT_ARRAY(struct kt_parameter) parameters;
     KT_ARRAY(struct kt_call_name) calls;

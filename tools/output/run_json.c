@@ -62,6 +62,10 @@ static int write_process(struct kt_json *json, const struct kt_process_view *pro
     KT_EACH (note, index->notes)
         kt_json_string(json, NULL, *note);
     kt_json_end(json);
+    kt_json_array(json, "remarks");
+    KT_EACH (remark, index->remarks)
+        kt_json_string(json, NULL, *remark);
+    kt_json_end(json);
     kt_json_array(json, "findings");
     KT_EACH (finding, index->findings) {
         kt_json_object(json, NULL);

@@ -39,7 +39,8 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
     totals->events += kt_trace_event_count(*trace);
     if (index->process.ending == KT_ENDING_UNTRACED)
         totals->untraced++;
-    totals->found |= index->findings.count > 0;
+    KT_EACH (finding, index->findings)
+        totals->found |= kt_finding_blames(finding->kind);
     return kt_tally_kernels(*trace, &totals->kernels, err);
 }
 

@@ -5,6 +5,7 @@
 #include "common/config/selection.h"
 #include "tracer/core/link.h"
 #include "tracer/core/thread.h"
+#include "tracer/core/unwatched.h"
 #include "tracer/core/warnings.h"
 
 static struct kt_options selection;
@@ -30,14 +31,22 @@ int kt_selector_replace(const struct kt_options *selectors, struct kt_error *err
     return 0;
 }
 
-KT_RARE static bool matches(const struct kt_name *name)
+/* A watched collective is never cached as rejected, so that each of its launches is counted. */
+KT_RARE static bool matches(struct kt_kernel_name_entry *entry)
 {
-    if (!has_selection || !kt_selection_wants_kernel(&selection, name))
-        return false;
-    if (!kt_selection_skips_collective(&selection, name))
+    const struct kt_name *name = &entry->name;
+    bool wanted = has_selection && kt_selection_wants_kernel(&selection, name);
+    if (wanted && !kt_selection_skips_collective(&selection, name))
         return true;
-    kt_warn_under_link_lock("collectives such as %.200s are captured only when --kernel names them",
-                            name->bare);
+    if (wanted && kt_options_watch(&selection) != KT_WATCH_NOTHING) {
+        kt_unwatched_add_under_link_lock(kt_link_last_launch_id(), name->bare,
+                                         "collectives are watched only when --kernel names them");
+        return false;
+    }
+    if (wanted)
+        kt_warn_under_link_lock(
+            "collectives such as %.200s are captured only when --kernel names them", name->bare);
+    entry->rejected_in = kt_tracer.selection_generation;
     return false;
 }
 
@@ -48,10 +57,8 @@ bool kt_selector_wants_kernel(struct kt_kernel_name_entry *entry)
         return false;
     if (entry->wanted_in == generation)
         return true;
-    if (!matches(&entry->name)) {
-        entry->rejected_in = generation;
+    if (!matches(entry))
         return false;
-    }
     entry->wanted_in = generation;
     return true;
 }

@@ -7,7 +7,7 @@
 
 /* Fills the row's text from `format`, and reports the row. Unlike a warning, a finding is never
  * suppressed as a repeat or as one too many. Call it from any thread, but not under the link's
- * lock. */
+ * lock. A mode that gives up before the program ends reports KT_FINDING_STOPPED with it. */
 void kt_findings_report(struct kt_finding_row finding, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

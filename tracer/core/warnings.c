@@ -8,32 +8,41 @@
 #include "common/util/log.h"
 #include "tracer/core/link.h"
 
-#define WARNING_LIMIT 64
+#define MESSAGE_LIMIT 64
 
-static bool is_new(const char *text)
+/* Each kind has a limit of its own, so that notes cannot crowd out a warning. */
+struct message_kind {
+    const char *label;
+    enum kt_record_type record;
+    uint64_t printed[MESSAGE_LIMIT];
+    size_t printed_count;
+};
+
+static struct message_kind warnings = { .label = "warning", .record = KT_RECORD_NOTE };
+static struct message_kind notes = { .label = "note", .record = KT_RECORD_REMARK };
+
+static bool is_new(struct message_kind *kind, const char *text)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static uint64_t printed[WARNING_LIMIT];
-    static size_t printed_count;
     uint64_t hash = kt_hash(text, strlen(text));
     pthread_mutex_lock(&lock);
-    bool fresh = printed_count < WARNING_LIMIT;
-    for (size_t i = 0; fresh && i < printed_count; i++)
-        fresh = printed[i] != hash;
+    bool fresh = kind->printed_count < MESSAGE_LIMIT;
+    for (size_t i = 0; fresh && i < kind->printed_count; i++)
+        fresh = kind->printed[i] != hash;
     if (fresh)
-        printed[printed_count++] = hash;
+        kind->printed[kind->printed_count++] = hash;
     pthread_mutex_unlock(&lock);
     return fresh;
 }
 
-static void warn(bool (*send)(enum kt_record_type, const void *, size_t), const char *format,
-                 va_list args)
+static void say(struct message_kind *kind, bool (*send)(enum kt_record_type, const void *, size_t),
+                const char *format, va_list args)
 {
     char text[1024];
     vsnprintf(text, sizeof(text), format, args);
-    if (is_new(text)) {
-        kt_log("warning: %s", text);
-        send(KT_RECORD_NOTE, text, strlen(text));
+    if (is_new(kind, text)) {
+        kt_log("%s: %s", kind->label, text);
+        send(kind->record, text, strlen(text));
     }
 }
 
@@ -41,7 +50,15 @@ void kt_warn(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    warn(kt_link_send, format, args);
+    say(&warnings, kt_link_send, format, args);
+    va_end(args);
+}
+
+void kt_note(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say(&notes, kt_link_send, format, args);
     va_end(args);
 }
 
@@ -49,6 +66,14 @@ void kt_warn_under_link_lock(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    warn(kt_link_put, format, args);
+    say(&warnings, kt_link_put, format, args);
+    va_end(args);
+}
+
+void kt_note_under_link_lock(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say(&notes, kt_link_put, format, args);
     va_end(args);
 }

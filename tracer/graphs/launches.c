@@ -4,10 +4,18 @@
 
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
+#include "tracer/core/unwatched.h"
 #include "tracer/graphs/graph_copy.h"
 #include "tracer/graphs/node_types.h"
 #include "tracer/graphs/stepper.h"
+#include "tracer/modes/modes.h"
 #include "tracer/trace/calls.h"
+
+static void count_unseen_work(const char *reason)
+{
+    if (kt_tracer.prepared && kt_modes_is_watching())
+        kt_unwatched_add_under_link_lock(kt_link_last_launch_id(), NULL, reason);
+}
 
 static bool trace_node(struct kt_node *node, void *opaque)
 {
@@ -16,6 +24,8 @@ static bool trace_node(struct kt_node *node, void *opaque)
     trace->call->row.graph_node++;
     if (type->trace && !node->disabled)
         type->trace(node, trace);
+    if (node->work.type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        count_unseen_work("it is in the body of a graph's conditional node");
     return true;
 }
 
@@ -30,10 +40,12 @@ static void enter_launch(struct kt_api_call *call)
     kt_link_lock();
     kt_call_put_event(
         call, &(struct kt_event_row){ .kind = KT_EVENT_GRAPH_LAUNCH, .value = (uintptr_t)handle });
-    if (executable)
+    if (executable) {
         kt_graph_each(executable->graph, trace_node, &trace);
-    else
+    } else {
         kt_link_count_dropped(1); /* The true number is unknown. */
+        count_unseen_work("it is in a graph that ktrace could not read");
+    }
     kt_link_unlock();
     if (executable && kt_tracer.prepared) {
         call->state = executable;

@@ -2,6 +2,7 @@
 
 #include "tracer/capture/gate.h"
 #include "tracer/core/state.h"
+#include "tracer/core/unwatched.h"
 #include "tracer/modes/digest.h"
 #include "tracer/modes/on_fault.h"
 #include "tracer/modes/on_nan.h"
@@ -32,6 +33,11 @@ int kt_modes_prepare_context(struct kt_context *context, struct kt_error *err)
 bool kt_modes_wants_more(void)
 {
     return mode->wants_more();
+}
+
+bool kt_modes_is_watching(void)
+{
+    return mode != &kt_selected_mode && mode->wants_more();
 }
 
 void kt_modes_expect_launch(void)
@@ -89,6 +95,8 @@ void kt_modes_end_launch(struct kt_capture_session *session, CUresult result)
         kt_capture_session_push_context(session, &err) < 0 || mode->after_launch(session, &err) < 0;
     kt_capture_session_pop_context(session);
     mode->finish_launch(session, failed ? &err : NULL);
+    if (kt_modes_has_found())
+        kt_unwatched_flush();
     if (kt_tracer.options.kill && mode->is_complete())
         kt_tracer.stop_application();
     kt_capture_session_close(session);
@@ -103,4 +111,5 @@ void kt_modes_report(void)
 {
     if (mode->report)
         mode->report();
+    kt_unwatched_flush();
 }

@@ -13,6 +13,8 @@ void kt_modes_start(void);
 int kt_modes_prepare_context(struct kt_context *context, struct kt_error *err);
 
 bool kt_modes_wants_more(void);
+/* Returns whether the mode is one that watches launches, and has not stopped. */
+bool kt_modes_is_watching(void);
 void kt_modes_expect_launch(void);
 void kt_modes_refuse_launch(const struct kt_launch *launch, const char *reason);
 

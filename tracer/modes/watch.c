@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#include "tracer/core/unwatched.h"
 #include "tracer/core/warnings.h"
-#include "tracer/modes/refusals.h"
 
 static atomic_bool stopped, found;
 
@@ -44,7 +44,7 @@ enum kt_reading kt_watch_reading_of(const struct kt_launch *launch, CUresult res
 
 void kt_watch_refuse_launch(const struct kt_launch *launch, const char *reason)
 {
-    kt_refusals_warn(launch, "watched", reason);
+    kt_unwatched_add(launch->id, launch->kernel->name_entry->name.bare, reason);
 }
 
 void kt_watch_finish_launch(struct kt_capture_session *session, const struct kt_error *failure)
