@@ -1,10 +1,9 @@
 #include "tracer/capture/scanner.h"
 
-#include <string.h>
-
 #include "tracer/core/state.h"
 
-int kt_scanner_init(struct kt_scanner *s, void *pool, uint64_t pool_size, struct kt_error *err)
+int kt_scanner_init(struct kt_scanner *s, struct kt_own_memory *memory, void *pool,
+                    uint64_t pool_size, struct kt_error *err)
 {
     const size_t ranges_size = sizeof(s->tables->ranges);
     CUmodule module;
@@ -14,14 +13,14 @@ int kt_scanner_init(struct kt_scanner *s, void *pool, uint64_t pool_size, struct
         KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SCAN_KERNEL) < 0 ||
         KT_CU(err, cuStreamCreate, &s->stream, CU_STREAM_NON_BLOCKING) < 0 ||
         KT_CU(err, cuEventCreate, &s->done, CU_EVENT_DISABLE_TIMING) < 0 ||
-        KT_CU(err, cuMemAlloc, &scratch, ranges_size + (KT_SCAN_RANGES + 1) * sizeof(uint32_t)) <
-            0 ||
-        KT_CU(err, cuMemHostAlloc, &tables, sizeof(*s->tables), CU_MEMHOSTALLOC_DEVICEMAP) < 0 ||
+        kt_own_memory_device(memory, ranges_size + (KT_SCAN_RANGES + 1) * sizeof(uint32_t),
+                             &scratch, err) < 0 ||
+        kt_own_memory_pinned(memory, sizeof(*s->tables), &tables, err) < 0 ||
         KT_CU(err, cuMemHostRegister, pool, pool_size, CU_MEMHOSTREGISTER_DEVICEMAP) < 0 ||
         KT_CU(err, cuMemHostGetDevicePointer, &s->pool_on_device, pool, 0) < 0)
         return -1;
     s->pool = pool;
-    s->tables = memset(tables, 0, sizeof(*s->tables));
+    s->tables = tables;
     s->arguments = (struct kt_scan_arguments){ .jobs = s->tables->jobs,
                                                .results = s->tables->results,
                                                .hits = s->tables->hits,

@@ -7,6 +7,7 @@
 #include "common/cuda/driver.h"
 #include "common/cuda/scan_kernel.h"
 #include "tracer/registry/allocations.h"
+#include "tracer/registry/own_memory.h"
 
 #define KT_SCAN_JOBS 65536
 #define KT_SCAN_RANGES 262144
@@ -40,8 +41,8 @@ struct kt_scanner {
 
 /* `pool` is a view of the staging pool, which this registers with the context. Nothing needs to be
  * released, because destroying the context frees it all. */
-int kt_scanner_init(struct kt_scanner *scanner, void *pool, uint64_t pool_size,
-                    struct kt_error *err);
+int kt_scanner_init(struct kt_scanner *scanner, struct kt_own_memory *memory, void *pool,
+                    uint64_t pool_size, struct kt_error *err);
 /* Waits for any work that an earlier capture abandoned. Call it before touching the tables, which
  * that work may still use. */
 int kt_scanner_claim(struct kt_scanner *scanner, struct kt_error *err);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/util/log.h"
+#include "tracer/core/address_zone.h"
 #include "tracer/core/locks.h"
 #include "tracer/core/spawn.h"
 #include "tracer/core/state.h"
@@ -110,13 +111,12 @@ static int map_channel(int fd, uint64_t pool_size, struct kt_error *err)
             "the limit on file size (ulimit -f) is under the %s of shared memory "
             "that ktrace needs",
             kt_size_text(size).text);
-    char *memory = MAP_FAILED;
+    char *memory = NULL;
     if (fd >= 0 && ftruncate(fd, (off_t)size) == 0)
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED || kt_channel_init((struct kt_channel *)(void *)memory, pool_size) < 0)
+        memory = kt_address_zone_map(size, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+    if (!memory || kt_channel_init((struct kt_channel *)(void *)memory, pool_size) < 0)
         return kt_fail_unavailable(err, "cannot make %s of shared memory: %s",
                                    kt_size_text(size).text, strerror(errno));
-    madvise(memory, size, MADV_DONTFORK);
     madvise(memory, size, MADV_DONTDUMP);
     channel = (struct kt_channel *)(void *)memory;
     pool = memory + KT_POOL_OFFSET;
@@ -270,7 +270,12 @@ struct kt_channel *kt_link_channel(void)
 
 void *kt_link_map_pool(void)
 {
+    uint64_t size = channel->pool_size;
+    void *view = kt_address_zone_map(size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     /* With an old size of 0, mremap() maps the same pages again. */
-    void *view = mremap(pool, 0, channel->pool_size, MREMAP_MAYMOVE);
-    return view == MAP_FAILED ? NULL : view;
+    if (view && mremap(pool, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, view) == MAP_FAILED) {
+        munmap(view, size);
+        return NULL;
+    }
+    return view;
 }

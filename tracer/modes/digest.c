@@ -11,7 +11,7 @@
 static int prepare_context(struct kt_context *context, struct kt_error *err)
 {
     struct kt_digest_pass *pass = context->mode_state = calloc(1, sizeof(*pass));
-    return pass ? kt_digest_pass_init(pass, context->device, err) : kt_no_memory(err);
+    return pass ? kt_digest_pass_init(pass, context, err) : kt_no_memory(err);
 }
 
 static bool before_launch(struct kt_capture_session *session)

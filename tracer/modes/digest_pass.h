@@ -23,7 +23,8 @@ struct kt_digest_pass {
 };
 
 /* Loads the kernel and allocates what it needs. `pass` is all zeros. */
-int kt_digest_pass_init(struct kt_digest_pass *pass, CUdevice device, struct kt_error *err);
+int kt_digest_pass_init(struct kt_digest_pass *pass, struct kt_context *context,
+                        struct kt_error *err);
 /* Waits for other streams, lists the launch's pointers, and queues the pass ahead of the launch. */
 int kt_digest_pass_begin(struct kt_digest_pass *pass, struct kt_capture_session *session,
                          struct kt_error *err);

@@ -31,11 +31,11 @@ static int prepare_context(struct kt_context *context, struct kt_error *err)
     struct checker *checker = context->mode_state = calloc(1, sizeof(*checker));
     if (!checker)
         return kt_no_memory(err);
-    if (kt_watch_pass_init(&checker->pass, context->device, err) < 0)
+    if (kt_watch_pass_init(&checker->pass, context, err) < 0)
         return -1;
     checker->shadow_size = kt_min(checker->pass.device_memory / SHADOW_DIVISOR, SHADOW_LIMIT);
-    while (checker->shadow_size &&
-           kt_cu.cuMemAlloc(&checker->shadow, checker->shadow_size) != CUDA_SUCCESS)
+    while (checker->shadow_size && kt_own_memory_device(&context->own_memory, checker->shadow_size,
+                                                        &checker->shadow, err) < 0)
         checker->shadow_size /= 2;
     return 0;
 }

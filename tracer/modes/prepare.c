@@ -35,7 +35,8 @@ static int prepare(struct kt_context *context, struct kt_error *err)
         KT_CU(err, cuEventCreate, &context->wait_event, CU_EVENT_DISABLE_TIMING) < 0 ||
         kt_modes_prepare_context(context, err) < 0)
         return -1;
-    int status = kt_scanner_init(context->scanner, pool, kt_tracer.options.pool, err);
+    int status =
+        kt_scanner_init(context->scanner, &context->own_memory, pool, kt_tracer.options.pool, err);
     context->own_stream = context->scanner->stream;
     context->pool_view = context->scanner->pool;
     return status;

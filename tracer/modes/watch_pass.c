@@ -9,7 +9,7 @@
 /* The build generates this from watch_kernel.cu. */
 extern const struct kt_embedded kt_watch_kernel_files[];
 
-int kt_watch_pass_init(struct kt_watch_pass *pass, CUdevice device, struct kt_error *err)
+int kt_watch_pass_init(struct kt_watch_pass *pass, struct kt_context *context, struct kt_error *err)
 {
     CUmodule module;
     CUdeviceptr result;
@@ -18,11 +18,11 @@ int kt_watch_pass_init(struct kt_watch_pass *pass, CUdevice device, struct kt_er
         KT_CU(err, cuModuleLoadData, &module, kt_watch_kernel_files[0].bytes) < 0 ||
         KT_CU(err, cuModuleGetFunction, &pass->kernel, module, KT_WATCH_KERNEL) < 0 ||
         KT_CU(err, cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-              device) < 0 ||
-        KT_CU(err, cuDeviceTotalMem, &pass->device_memory, device) < 0 ||
-        KT_CU(err, cuMemAlloc, &result, sizeof(*pass->result)) < 0 ||
-        KT_CU(err, cuMemHostAlloc, (void **)&pass->report, sizeof(*pass->report),
-              CU_MEMHOSTALLOC_DEVICEMAP) < 0)
+              context->device) < 0 ||
+        KT_CU(err, cuDeviceTotalMem, &pass->device_memory, context->device) < 0 ||
+        kt_own_memory_device(&context->own_memory, sizeof(*pass->result), &result, err) < 0 ||
+        kt_own_memory_pinned(&context->own_memory, sizeof(*pass->report), (void **)&pass->report,
+                             err) < 0)
         return -1;
     pass->result = (struct kt_watch_result *)(uintptr_t)result;
     pass->max_blocks = (unsigned)kt_max((uint64_t)multiprocessors * BLOCKS_PER_MULTIPROCESSOR, 1);

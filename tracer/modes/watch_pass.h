@@ -34,7 +34,8 @@ struct kt_watch_pass {
 };
 
 /* Loads the kernel and allocates what it needs. `pass` is all zeros. */
-int kt_watch_pass_init(struct kt_watch_pass *pass, CUdevice device, struct kt_error *err);
+int kt_watch_pass_init(struct kt_watch_pass *pass, struct kt_context *context,
+                       struct kt_error *err);
 
 /* Waits for other streams, and lists the launch's pointers and their allocations. Both lists stay
  * empty if the launch cannot be examined. */

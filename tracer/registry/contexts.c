@@ -11,8 +11,7 @@ static KT_ARRAY(struct kt_context *) contexts;
 
 /* Resource callbacks may not call the driver, so they leave these for the exit hook of the call
  * that caused them. */
-static _Thread_local struct kt_context *just_created;
-static _Thread_local void *stale_pool_view;
+static _Thread_local struct kt_context *just_created, *just_destroyed;
 
 struct kt_context *kt_contexts_find(CUcontext handle)
 {
@@ -58,7 +57,7 @@ void kt_contexts_destroying(CUcontext handle)
     context->handle = NULL;
     context->ready = false;
     pthread_mutex_unlock(&lock);
-    stale_pool_view = context->pool_view;
+    just_destroyed = context;
 }
 
 struct kt_context *kt_contexts_take_created(void)
@@ -70,10 +69,14 @@ struct kt_context *kt_contexts_take_created(void)
 
 static void exit_destroy(struct kt_api_call *call)
 {
+    struct kt_context *context = just_destroyed;
     (void)call;
-    if (stale_pool_view)
-        munmap(stale_pool_view, kt_tracer.options.pool);
-    stale_pool_view = NULL;
+    just_destroyed = NULL;
+    if (!context)
+        return;
+    if (context->pool_view)
+        munmap(context->pool_view, kt_tracer.options.pool);
+    kt_own_memory_release(&context->own_memory);
 }
 
 static void exit_set_limit(struct kt_api_call *call)

@@ -5,6 +5,7 @@
 #define KT_CONTEXTS_H
 
 #include "tracer/core/hooks.h"
+#include "tracer/registry/own_memory.h"
 
 #define KT_SIDE_STREAMS 7
 
@@ -19,6 +20,7 @@ struct kt_context {
     uint64_t limits[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT + 1];
 
     /* What captures need in this context. The registry only holds these for the higher layers. */
+    struct kt_own_memory own_memory;
     struct kt_scanner *scanner;
     void *mode_state;    /* what the mode's prepare_context() made */
     CUstream own_stream; /* for ktrace's reads of GPU memory */

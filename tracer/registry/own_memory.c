@@ -1,0 +1,123 @@
+#include "tracer/registry/own_memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "tracer/core/address_zone.h"
+
+struct kt_own_mapping {
+    uint64_t address, size;
+    uint64_t reserved; /* the size of the GPU's address range, or 0 for host memory */
+};
+
+static void release_mapping(const struct kt_own_mapping *mapping)
+{
+    if (mapping->reserved) {
+        kt_cu.cuMemUnmap(mapping->address, mapping->size);
+        kt_cu.cuMemAddressFree(mapping->address, mapping->reserved);
+    } else {
+        munmap((void *)(uintptr_t)mapping->address, mapping->size);
+    }
+}
+
+static CUresult back_mapping(const struct kt_own_mapping *mapping,
+                             const CUmemAllocationProp *properties)
+{
+    CUmemAccessDesc access = { .location = properties->location,
+                               .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+    CUmemGenericAllocationHandle handle;
+    CUresult result = kt_cu.cuMemCreate(&handle, mapping->size, properties, 0);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = kt_cu.cuMemMap(mapping->address, mapping->size, 0, handle, 0);
+    /* The mapping keeps the memory alive without the handle. */
+    kt_cu.cuMemRelease(handle);
+    if (result != CUDA_SUCCESS)
+        return result;
+    return kt_cu.cuMemSetAccess(mapping->address, mapping->size, &access, 1);
+}
+
+static CUresult map_device_memory(uint64_t size, struct kt_own_mapping *mapping)
+{
+    CUmemAllocationProp properties = { .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location.type = CU_MEM_LOCATION_TYPE_DEVICE };
+    size_t granule;
+    CUdeviceptr address;
+    CUresult result = kt_cu.cuCtxGetDevice(&properties.location.id);
+    if (result == CUDA_SUCCESS)
+        result = kt_cu.cuMemGetAllocationGranularity(&granule, &properties,
+                                                     CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    if (result != CUDA_SUCCESS)
+        return result;
+    mapping->size = kt_round_up(size, granule);
+    /* Whole blocks are reserved, or the driver would give the rest of one to the application. */
+    mapping->reserved = kt_round_up(mapping->size, KT_ADDRESS_BLOCK);
+    result = kt_cu.cuMemAddressReserve(&address, mapping->reserved, 0,
+                                       kt_address_zone_take(mapping->reserved), 0);
+    if (result != CUDA_SUCCESS)
+        return result;
+    mapping->address = address;
+    result = back_mapping(mapping, &properties);
+    if (result != CUDA_SUCCESS)
+        release_mapping(mapping);
+    return result;
+}
+
+int kt_own_memory_device(struct kt_own_memory *memory, uint64_t size, CUdeviceptr *out,
+                         struct kt_error *err)
+{
+    struct kt_own_mapping *mapping = KT_PUSH(memory->mappings);
+    if (!mapping)
+        return kt_no_memory(err);
+    CUresult result = map_device_memory(size, mapping);
+    if (result == CUDA_SUCCESS) {
+        *out = mapping->address;
+        return 0;
+    }
+    memory->mappings.count--;
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        return kt_driver_check(result, "allocating GPU memory", err);
+    /* Some virtual GPUs lack the calls that map memory at a chosen address. */
+    memory->among_allocations = true;
+    return KT_CU(err, cuMemAlloc, out, size);
+}
+
+/* Returns whether kernels can now reach the memory at the host's address. */
+static bool pin(void *address, uint64_t size)
+{
+    CUdeviceptr on_device = 0;
+    if (kt_cu.cuMemHostRegister(address, size, CU_MEMHOSTREGISTER_DEVICEMAP) != CUDA_SUCCESS)
+        return false;
+    kt_cu.cuMemHostGetDevicePointer(&on_device, address, 0);
+    return on_device == (uintptr_t)address;
+}
+
+int kt_own_memory_pinned(struct kt_own_memory *memory, uint64_t size, void **out,
+                         struct kt_error *err)
+{
+    struct kt_own_mapping *mapping = KT_PUSH(memory->mappings);
+    if (!mapping)
+        return kt_no_memory(err);
+    *out = kt_address_zone_map(size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+    if (!*out) {
+        memory->mappings.count--;
+        return kt_no_memory(err);
+    }
+    *mapping = (struct kt_own_mapping){ .address = (uintptr_t)*out, .size = size };
+    if (pin(*out, size))
+        return 0;
+    memory->among_allocations = true;
+    if (KT_CU(err, cuMemHostAlloc, out, size, CU_MEMHOSTALLOC_DEVICEMAP) < 0)
+        return -1;
+    memset(*out, 0, size);
+    return 0;
+}
+
+void kt_own_memory_release(struct kt_own_memory *memory)
+{
+    KT_EACH (mapping, memory->mappings)
+        release_mapping(mapping);
+    free(memory->mappings.items);
+    *memory = (struct kt_own_memory){ 0 };
+}
