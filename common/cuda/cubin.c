@@ -105,6 +105,17 @@ static int add_variable(struct kt_cubin *cubin, const struct image *image, const
     return 0;
 }
 
+static bool is_heap_function(const Elf64_Sym *symbol, const char *name)
+{
+    return symbol->st_shndx == SHN_UNDEF && (!strcmp(name, "malloc") || !strcmp(name, "free"));
+}
+
+static bool is_kernel(const Elf64_Sym *symbol)
+{
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+           (symbol->st_other & STO_CUDA_ENTRY);
+}
+
 static int read_symbols(struct kt_cubin *cubin, const struct image *image, struct kt_error *err)
 {
     Elf64_Sym symbol;
@@ -112,8 +123,8 @@ static int read_symbols(struct kt_cubin *cubin, const struct image *image, struc
         const char *name = string_at(image, &image->symbol_names, symbol.st_name);
         unsigned type = ELF64_ST_TYPE(symbol.st_info);
         if (symbol.st_shndx == SHN_UNDEF) {
-            cubin->uses_heap |= !strcmp(name, "malloc") || !strcmp(name, "free");
-        } else if (type == STT_FUNC && (symbol.st_other & STO_CUDA_ENTRY)) {
+            cubin->uses_heap |= is_heap_function(&symbol, name);
+        } else if (is_kernel(&symbol)) {
             const char **kernel = KT_PUSH(cubin->kernels);
             if (!kernel)
                 return kt_no_memory(err);
@@ -123,6 +134,70 @@ static int read_symbols(struct kt_cubin *cubin, const struct image *image, struc
             return -1;
         }
     }
+    return 0;
+}
+
+/* .nv.callgraph is a list of pairs of numbers. A pair that starts with 0 opens one of these parts.
+ */
+enum call_graph_part {
+    DIRECT_CALLS = -1,  /* the symbols of a caller and its callee */
+    ADDRESS_TAKEN = -2, /* the symbol of a function that can be called through a pointer */
+};
+#define CALL_DEPTH_LIMIT 64
+
+/* Marks the direct callers of the marked symbols, and sets *grew if there were new ones. Returns
+ * false if the call graph cannot tell all the callers, because a marked function has its address
+ * taken. */
+static bool mark_callers(const struct image *image, const Elf64_Shdr *graph, bool *marked,
+                         size_t count, bool *grew)
+{
+    int32_t pair[2], part = 0;
+    *grew = false;
+    for (uint64_t i = 0; read_entry(image, graph, i, pair, sizeof(pair)); i++) {
+        size_t first = (uint32_t)pair[0], second = (uint32_t)pair[1];
+        if (!first)
+            part = pair[1];
+        else if (first >= count || (part == ADDRESS_TAKEN && marked[first]))
+            return false;
+        else if (part == DIRECT_CALLS && second < count && marked[second] && !marked[first])
+            marked[first] = *grew = true;
+    }
+    return true;
+}
+
+static bool find_section(const struct image *image, const char *name, Elf64_Shdr *section)
+{
+    for (uint64_t i = 0; read_section(image, i, section); i++)
+        if (!strcmp(string_at(image, &image->section_names, section->sh_name), name))
+            return has_bytes(image, section);
+    return false;
+}
+
+/* Lists no kernel unless the call graph proves that it never reaches the heap's functions. */
+static int find_heap_free_kernels(struct kt_cubin *cubin, const struct image *image,
+                                  struct kt_error *err)
+{
+    size_t count = image->symbols.sh_size / sizeof(Elf64_Sym), depth = 0;
+    bool *marked = calloc(count + 1, sizeof(bool)), grew = true;
+    Elf64_Shdr graph;
+    Elf64_Sym symbol;
+    if (!marked)
+        return kt_no_memory(err);
+    for (size_t i = 0; read_entry(image, &image->symbols, i, &symbol, sizeof(symbol)); i++)
+        marked[i] =
+            is_heap_function(&symbol, string_at(image, &image->symbol_names, symbol.st_name));
+    bool known = find_section(image, ".nv.callgraph", &graph);
+    while (known && grew)
+        known = ++depth <= CALL_DEPTH_LIMIT && mark_callers(image, &graph, marked, count, &grew);
+    known = known && depth > 1; /* a graph in which nothing calls them is not understood */
+    for (size_t i = 0; known && read_entry(image, &image->symbols, i, &symbol, sizeof(symbol));
+         i++) {
+        const char **slot =
+            is_kernel(&symbol) && !marked[i] ? KT_PUSH(cubin->heap_free_kernels) : NULL;
+        if (slot)
+            *slot = string_at(image, &image->symbol_names, symbol.st_name);
+    }
+    free(marked);
     return 0;
 }
 
@@ -195,7 +270,8 @@ int kt_cubin_read(struct kt_cubin *cubin, const void *bytes, size_t size, struct
     *cubin = (struct kt_cubin){ 0 };
     if (!open_image(&image))
         return kt_fail(err, "the kernel's code is not a readable cubin");
-    if (read_symbols(cubin, &image, err) < 0)
+    if (read_symbols(cubin, &image, err) < 0 ||
+        (cubin->uses_heap && find_heap_free_kernels(cubin, &image, err) < 0))
         return -1;
     if (cubin->variables.count)
         qsort(cubin->variables.items, cubin->variables.count, sizeof(*cubin->variables.items),
@@ -210,6 +286,7 @@ int kt_cubin_read(struct kt_cubin *cubin, const void *bytes, size_t size, struct
 void kt_cubin_free(struct kt_cubin *cubin)
 {
     free(cubin->kernels.items);
+    free(cubin->heap_free_kernels.items);
     free(cubin->variables.items);
     free(cubin->slots.items);
     *cubin = (struct kt_cubin){ 0 };
@@ -221,4 +298,12 @@ bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name)
         if (strcmp(*kernel, name) == 0)
             return true;
     return false;
+}
+
+bool kt_cubin_kernel_uses_heap(const struct kt_cubin *cubin, const char *name)
+{
+    KT_EACH (kernel, cubin->heap_free_kernels)
+        if (strcmp(*kernel, name) == 0)
+            return false;
+    return cubin->uses_heap;
 }

@@ -28,11 +28,15 @@ struct kt_cubin {
     KT_ARRAY(struct kt_cubin_slot) slots;
     bool takes_code_addresses; /* its instructions take function addresses, as with -rdc or -G */
     bool uses_heap;            /* it calls malloc() or free() on the device */
+    KT_ARRAY(const char *) heap_free_kernels; /* with `uses_heap`, those that surely call neither */
 };
 
 /* The caller ends `cubin` with kt_cubin_free(), also after a failure. */
 int kt_cubin_read(struct kt_cubin *cubin, const void *image, size_t size, struct kt_error *err);
 void kt_cubin_free(struct kt_cubin *cubin);
 bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name);
+
+/* Whether a kernel may call malloc() or free(), by itself or through other functions. */
+bool kt_cubin_kernel_uses_heap(const struct kt_cubin *cubin, const char *name);
 
 #endif

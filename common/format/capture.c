@@ -189,11 +189,12 @@ static bool buffer_is_valid(const struct kt_capture *capture, const struct kt_bu
 {
     bool named =
         buffer->memory == KT_MEMORY_VARIABLE || buffer->memory == KT_MEMORY_FOREIGN_VARIABLE;
-    size_t sources =
-        buffer->reason == KT_REASON_ARGUMENT || buffer->reason == KT_REASON_ARGUMENT_END
-            ? capture->parameters.count
-        : buffer->reason == KT_REASON_TEXTURE ? capture->textures.count
-                                              : capture->buffers.count;
+    size_t sources = buffer->reason == KT_REASON_ARGUMENT ||
+                             buffer->reason == KT_REASON_ARGUMENT_END ||
+                             buffer->reason == KT_REASON_ARGUMENT_BEFORE
+                         ? capture->parameters.count
+                     : buffer->reason == KT_REASON_TEXTURE ? capture->textures.count
+                                                           : capture->buffers.count;
     return buffer->size && buffer->size < KT_ADDRESS_LIMIT && buffer->address < KT_ADDRESS_LIMIT &&
            buffer->from < sources &&
            (named ? buffer->name > 0 && (size_t)buffer->name < capture->names.count

@@ -12,6 +12,9 @@
 #include "common/util/error.h"
 #include "common/util/strlist.h"
 
+/* The text of a gap of the kind KT_GAP_STATE. Stored files hold it, and replays recognise it. */
+#define KT_GAP_TEXT_HEAP "its module calls malloc() on the device, and that heap is not saved"
+
 #define KT_ADDRESS_LIMIT ((uint64_t)1 << 57) /* above any buffer's address or size */
 
 struct kt_capture {

@@ -17,7 +17,7 @@ ENUM_NAMES(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf", "unwat
 ENUM_NAMES(kt_certainty_names, "suspected", "proven");
 ENUM_NAMES(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
 ENUM_NAMES(kt_reason_names, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
-           "all");
+           "all", "argument_before");
 ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
 /* These macros take the offsets of members from the type ROW, which each layout defines first. */

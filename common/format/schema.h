@@ -284,6 +284,7 @@ enum kt_reason {
     KT_REASON_NEIGHBOUR, /* mapped in the same reservation as buffer `from` */
     KT_REASON_TEXTURE,   /* behind texture `from` */
     KT_REASON_ALL,
+    KT_REASON_ARGUMENT_BEFORE, /* as KT_REASON_ARGUMENT, but a little before its start */
 };
 extern const struct kt_enum_names kt_reason_names;
 

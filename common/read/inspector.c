@@ -154,6 +154,9 @@ int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
     const struct kt_capture *capture = inspector->capture;
     struct kt_map by_name = { 0 };
     inspector->cubin = image;
+    for (size_t i = 0; i < kt_capture_operation_count(capture); i++)
+        if (kt_cubin_kernel_uses_heap(cubin, kt_capture_operation(capture, i).kernel))
+            inspector->calls_malloc = true;
     KT_EACH (variable, cubin->variables) {
         struct kt_digest key = kt_hash_wide(variable->name, strlen(variable->name));
         struct kt_map_entry *entry = kt_map_put(&by_name, key.low, key.high);

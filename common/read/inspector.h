@@ -38,6 +38,7 @@ struct kt_inspector {
 
     void *cubin;       /* NULL when it is not loaded, or the capture lacks it */
     void *owned_cubin; /* the same image, unless that is borrowed */
+    bool calls_malloc; /* whether an operation may call malloc() or free() on the device */
     bool *as_loaded;   /* for each buffer, whether it is a variable that had its initial value */
 
     uint64_t changed_bytes;

@@ -3,17 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/cuda/cubin.h"
 #include "common/cuda/driver.h"
 #include "common/cuda/symbols.h"
-
-#define FATBIN_MAGIC 0xba55ed50
-
-struct fatbin_header {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t size;
-};
 
 struct kt_found_kernel {
     struct kt_name name;
@@ -57,35 +48,6 @@ static int list_image(struct kt_code_file *file, const void *image, struct kt_er
     return status;
 }
 
-static bool is_one_image(const struct kt_code_file *file)
-{
-    struct kt_cubin cubin;
-    bool is_cubin = kt_cubin_read(&cubin, file->bytes, file->size, &(struct kt_error){ 0 }) == 0;
-    kt_cubin_free(&cubin);
-    return is_cubin || (strlen(file->bytes) + 1 >= file->size && strstr(file->bytes, ".entry"));
-}
-
-/* The next image, or NULL. In a program, fatbins lie one after another, each at a multiple of 8
- * bytes. */
-static const void *next_image(struct kt_code_file *file)
-{
-    struct fatbin_header header;
-    if (!file->scanned && file->size && is_one_image(file)) {
-        file->scanned = file->size;
-        return file->bytes;
-    }
-    for (size_t at; (at = file->scanned) + sizeof(header) <= file->size;) {
-        memcpy(&header, file->bytes + at, sizeof(header));
-        file->scanned += 8;
-        if (header.magic != FATBIN_MAGIC || header.version != 1 ||
-            header.header_size != sizeof(header) || header.size > file->size - at - sizeof(header))
-            continue;
-        file->scanned += kt_round_down(header.size, 8);
-        return file->bytes + at;
-    }
-    return NULL;
-}
-
 static int check_loaded(const struct kt_code_file *file, struct kt_error *err)
 {
     if (!file->images)
@@ -100,12 +62,14 @@ static int check_loaded(const struct kt_code_file *file, struct kt_error *err)
 }
 
 int kt_code_file_open(struct kt_code_file *file, const char *name, char *bytes, size_t size,
-                      struct kt_error *err)
+                      uint32_t capability, struct kt_error *err)
 {
     *file = (struct kt_code_file){ .name = strdup(name), .bytes = bytes, .size = size };
     if (!file->name)
         return kt_no_memory(err);
-    for (const void *image; !file->loaded_images && (image = next_image(file));)
+    kt_image_walk_begin(&file->walk, bytes, size, capability);
+    for (const void *image;
+         !file->loaded_images && (image = kt_image_walk_next(&file->walk, true));)
         if (list_image(file, image, err) < 0)
             return -1;
     return check_loaded(file, err);
@@ -131,23 +95,42 @@ void kt_code_file_close(struct kt_code_file *file)
     *file = (struct kt_code_file){ 0 };
 }
 
+/* An overload that the application had too is another kernel, and not this one changed. */
+static bool was_recorded_too(const struct kt_found_kernel *kernel, const struct kt_cubin *cubin)
+{
+    KT_EACH (name, cubin->kernels)
+        if (kt_symbols_agree(*name, kernel->name.mangled))
+            return true;
+    return false;
+}
+
 static enum kt_lookup explain_absence(const struct kt_code_file *file,
                                       const struct kt_kernel_query *query, struct kt_error *err)
 {
     const struct kt_name *recorded = query->recorded, *namesake = NULL;
-    KT_EACH (k, file->kernels)
-        if (!query->entry && strcmp(k->name.bare, recorded->bare) == 0 &&
-            (!namesake || strcmp(k->name.qualified, recorded->qualified) == 0))
+    bool changed = false;
+    KT_EACH (k, file->kernels) {
+        if (query->entry || changed || strcmp(k->name.bare, recorded->bare) != 0)
+            continue;
+        changed = strcmp(k->name.qualified, recorded->qualified) == 0 &&
+                  !was_recorded_too(k, query->recorded_cubin);
+        if (changed || !namesake)
             namesake = &k->name;
-    if (namesake)
+    }
+    if (changed)
+        kt_error_set(
+            err, KT_EXIT_BAD_INPUT,
+            "the kernel's signature has changed: '%s' has %.400s, not %.300s; record it again, or "
+            "name a kernel with arguments of the same sizes with 'replay --entry'",
+            file->name, namesake->full, recorded->full);
+    else if (namesake)
         kt_error_set(err, KT_EXIT_BAD_INPUT,
-                     "the kernel's signature has changed: '%s' has %.400s, not %.300s; --entry "
-                     "names another kernel with arguments of the same sizes",
-                     file->name, namesake->full, recorded->full);
+                     "'%s' has no kernel %.300s; it has %.300s, which 'replay --entry' can name",
+                     file->name, recorded->full, namesake->full);
     else
         kt_error_set(err, KT_EXIT_BAD_INPUT, "'%s' has no kernel %.300s", file->name,
                      query->entry ? query->entry : recorded->full);
-    return KT_LOOKUP_ABSENT;
+    return changed ? KT_LOOKUP_OTHER_SIGNATURE : KT_LOOKUP_ABSENT;
 }
 
 /* `key` is the recorded kernel's name without the hashes that a rebuild changes. */
@@ -166,7 +149,9 @@ static enum kt_lookup search(struct kt_code_file *file, const struct kt_kernel_q
     const char *first = NULL;
     size_t count = 0;
     for (size_t i = 0; count <= query->index || query->entry; i++) {
-        for (const void *image; i == file->kernels.count && (image = next_image(file));)
+        /* Compiling all of a library's PTX takes minutes, which a second candidate is not worth. */
+        for (const void *image;
+             i == file->kernels.count && (image = kt_image_walk_next(&file->walk, count == 0));)
             if (list_image(file, image, err) < 0)
                 return KT_LOOKUP_FAILED;
         if (i == file->kernels.count)

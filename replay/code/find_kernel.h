@@ -4,13 +4,16 @@
 #ifndef KT_FIND_KERNEL_H
 #define KT_FIND_KERNEL_H
 
+#include "common/cuda/cubin.h"
 #include "common/cuda/names.h"
+#include "replay/code/images.h"
 #include "replay/engine/judge.h"
 
 struct kt_code_file {
     char *name;  /* for messages */
     char *bytes; /* with a zero after them */
-    size_t size, scanned;
+    size_t size;
+    struct kt_image_walk walk;
     size_t images, loaded_images;
     int refusal; /* the CUresult of the last image that did not load */
     KT_ARRAY(struct kt_found_kernel) kernels;
@@ -19,13 +22,14 @@ struct kt_code_file {
 /* Takes over `bytes`. Fails if this GPU can load no code from them. End the file with
  * kt_code_file_close(), also after a failure. */
 int kt_code_file_open(struct kt_code_file *file, const char *name, char *bytes, size_t size,
-                      struct kt_error *err);
+                      uint32_t capability, struct kt_error *err);
 /* The same for a capture's own cubin, which is borrowed. */
 int kt_code_file_open_recorded(struct kt_code_file *file, const void *cubin, struct kt_error *err);
 void kt_code_file_close(struct kt_code_file *file);
 
 struct kt_kernel_query {
     const struct kt_name *recorded;
+    const struct kt_cubin *recorded_cubin;
     const char *entry; /* another kernel, named as for --kernel; or NULL */
     size_t index;      /* among the kernels that match, which come from different source files */
 };

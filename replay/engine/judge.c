@@ -13,6 +13,9 @@
 #define TIMINGS 3                 /* all of which must be too slow for KT_CAUSE_SLOWER */
 #define TIMER_RESOLUTION 0.25     /* microseconds */
 #define DIFFERS "the replay did not write what the application's launch wrote"
+#define STALE_SHARED                                                                               \
+    "shared memory that another kernel left may be the cause, since a capture cannot hold it; "    \
+    "check that the kernel writes all the shared memory that it reads"
 
 struct judge {
     struct kt_session *session;
@@ -21,7 +24,9 @@ struct judge {
     const struct kt_code_finder *finder;
     uint64_t timeout;
     struct kt_code recorded, tested;
-    bool altered;              /* the tested code or its shape is not the recorded one */
+    bool altered;             /* the tested code or its shape is not the recorded one */
+    bool has_other_signature; /* of the first candidate */
+    bool uses_shared_memory;
     const char *lost_variable; /* which the application had set, and the tested code lacks */
     char excuse[400];          /* why going wrong would prove nothing; empty if it would */
     struct kt_outputs outputs; /* of the tested code */
@@ -33,6 +38,11 @@ static uint64_t timeout_of(const struct kt_judge_options *options)
     if (options->timeout)
         return options->timeout;
     return options->once ? KT_NO_TIMEOUT : KT_DEFAULT_TIMEOUT;
+}
+
+static bool is_edited(const struct kt_replay *replay)
+{
+    return replay->source.is_edited && replay->source.is_edited(replay->source.context);
 }
 
 static const char *error_name(int32_t error)
@@ -71,11 +81,15 @@ static enum kt_attempt_status try_candidates(struct judge *j, struct kt_attempt 
         enum kt_attempt_status status = KT_ATTEMPT_FAILED;
         if (lookup == KT_LOOKUP_FOUND)
             status = try_tested(j, attempt, &why);
-        else if (lookup == KT_LOOKUP_ABSENT)
+        else if (lookup != KT_LOOKUP_FAILED)
             status = KT_ATTEMPT_DOES_NOT_FIT;
+        if (count == 0)
+            j->has_other_signature =
+                lookup == KT_LOOKUP_OTHER_SIGNATURE ||
+                (lookup == KT_LOOKUP_FOUND && kt_session_has_other_parameters(j->session));
         if (status != KT_ATTEMPT_RAN && (status != KT_ATTEMPT_DOES_NOT_FIT || count == 0))
             *err = why;
-        if (lookup == KT_LOOKUP_ABSENT)
+        if (lookup == KT_LOOKUP_ABSENT || lookup == KT_LOOKUP_OTHER_SIGNATURE)
             break;
         if (status == KT_ATTEMPT_DOES_NOT_FIT)
             continue;
@@ -148,6 +162,7 @@ static int run_again(struct judge *j, struct kt_error *err)
 /* With the tested code loaded. */
 static void find_excuse(struct judge *j)
 {
+    j->uses_shared_memory = kt_session_uses_shared_memory(j->session);
     j->lost_variable = kt_session_lost_variable(j->session);
     if (j->lost_variable)
         snprintf(j->excuse, sizeof(j->excuse),
@@ -184,17 +199,19 @@ static void judge_fault(struct judge *j)
 {
     struct kt_report *report = j->report;
     const char *name = error_name(report->error);
+    const char *excuse = j->excuse[0] ? j->excuse : j->replay->fault_excuse;
     if (report->error == j->replay->error) {
-        kt_report_conclude(report, KT_VERDICT_FAULT, KT_CAUSE_FAULT, "%s, as in the application",
+        /* The replay is faithful, so a suite has nothing to hold against it. */
+        kt_report_conclude(report, KT_VERDICT_FAULT, KT_CAUSE_NONE, "%s, as in the application",
                            name);
     } else if (j->replay->error) {
         kt_report_conclude(report, KT_VERDICT_FAULT, KT_CAUSE_FAULT,
                            "%s, where the application had %s", name, error_name(j->replay->error));
     } else if (j->replay->no_output) {
         kt_report_conclude(report, KT_VERDICT_FAULT, KT_CAUSE_FAULT, "%s", name);
-    } else if (j->excuse[0]) {
+    } else if (excuse) {
         kt_report_conclude(report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,
-                           "only the replay fails, with %s, but %s", name, j->excuse);
+                           "only the replay fails, with %s, but %s", name, excuse);
         /* What the capture lacks excuses no fault that the recorded code does not have. */
         report->needs_recorded_run = j->altered && !j->lost_variable && !j->options->once;
     } else {
@@ -217,7 +234,9 @@ static void judge_error(struct judge *j)
 void kt_judge_recorded_code(struct kt_session *session, const struct kt_judge_options *options,
                             struct kt_report *report)
 {
-    const char *excuse = kt_session_replay(session)->inconclusive_reason;
+    const struct kt_replay *replay = kt_session_replay(session);
+    const char *excuse =
+        replay->inconclusive_reason ? replay->inconclusive_reason : replay->fault_excuse;
     bool hung = report->error == CUDA_ERROR_NOT_READY;
     int32_t error;
     report->needs_recorded_run = false;
@@ -274,6 +293,8 @@ static void conclude_from_own_runs(struct judge *j)
     else if (j->excuse[0])
         kt_report_conclude(report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,
                            "the replay differs, but %s", j->excuse);
+    else if (!j->altered && j->uses_shared_memory && !is_edited(j->replay))
+        kt_report_conclude(report, KT_VERDICT_DIFFERS, KT_CAUSE_DIFFERS, DIFFERS "; " STALE_SHARED);
     else
         kt_report_conclude(report, KT_VERDICT_DIFFERS, KT_CAUSE_DIFFERS, DIFFERS);
 }
@@ -318,7 +339,6 @@ static void blame_new_code(struct judge *j, struct kt_spread *spread)
 static int judge_new_difference(struct judge *j, struct kt_spread *spread, struct kt_error *err)
 {
     struct kt_report *report = j->report;
-    const struct kt_memory_source *source = &j->replay->source;
     uint64_t distinct = kt_outputs_distinct(&spread->outputs);
     /* Once the recorded code has been right every time, what the capture lacks does not matter. */
     bool to_blame = spread->loads && spread->right == spread->runs;
@@ -330,17 +350,19 @@ static int judge_new_difference(struct judge *j, struct kt_spread *spread, struc
         blame_new_code(j, spread);
     else if (distinct > 1 && !spread->error)
         conclude_varies(j, distinct, spread->runs, " of the recorded code", &spread->worst);
-    else if (!spread->loads || j->lost_variable ||
-             (source->is_edited && source->is_edited(source->context)))
+    else if (!spread->loads || j->lost_variable || is_edited(j->replay))
         conclude_from_own_runs(j);
     else if (spread->error)
         kt_report_conclude(report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,
                            "the replay differs, and the recorded code fails with %s",
                            error_name(spread->error));
+    else if (j->excuse[0] || j->uses_shared_memory)
+        kt_report_conclude(report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,
+                           "the replay differs, but so does the recorded code: %s",
+                           j->excuse[0] ? j->excuse : STALE_SHARED);
     else
         kt_report_conclude(report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,
-                           "the replay differs, but so does the recorded code%s%s",
-                           j->excuse[0] ? ": " : "", j->excuse);
+                           "the replay differs, but so does the recorded code");
     return 0;
 }
 
@@ -463,7 +485,7 @@ static int judge(struct judge *j, struct kt_error *err)
     if (status == KT_ATTEMPT_REFUSED)
         return judge_refusal(j, err);
     if (status == KT_ATTEMPT_DOES_NOT_FIT && j->finder)
-        j->report->cause = KT_CAUSE_NOT_IN_BUILD;
+        j->report->cause = j->has_other_signature ? KT_CAUSE_SIGNATURE : KT_CAUSE_NOT_IN_BUILD;
     if (status != KT_ATTEMPT_RAN || count_run(j, &first, err) < 0 || run_again(j, err) < 0 ||
         judge_runs(j, err) < 0)
         return -1;

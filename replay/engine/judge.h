@@ -28,18 +28,24 @@ struct kt_judge_options {
     double max_slowdown;  /* 0.1 for 10% */
 };
 
-enum kt_lookup { KT_LOOKUP_FAILED = -1, KT_LOOKUP_FOUND, KT_LOOKUP_ABSENT };
+enum kt_lookup {
+    KT_LOOKUP_FAILED = -1,
+    KT_LOOKUP_FOUND,
+    KT_LOOKUP_ABSENT,
+    KT_LOOKUP_OTHER_SIGNATURE, /* the kernel is there, but takes other parameters now */
+};
 
 /* Other code to test. A program may have several kernels of one signature, in different files. */
 struct kt_code_finder {
-    /* Turns the recorded code in *code into candidate number `index`. With KT_LOOKUP_ABSENT, `err`
-     * says what is missing. */
+    /* Turns the recorded code in *code into candidate number `index`. Unless it is found, `err`
+     * says why. */
     enum kt_lookup (*find)(void *context, size_t index, struct kt_code *code, struct kt_error *err);
     void *context;
 };
 
-/* With no `finder` it tests the recorded code. On failure the report has KT_CAUSE_NOT_IN_BUILD if
- * the other code has no kernel that fits, and `runs` tells whether anything ran. */
+/* With no `finder` it tests the recorded code. On failure the report has KT_CAUSE_NOT_IN_BUILD or
+ * KT_CAUSE_SIGNATURE if the other code has no kernel that fits, and `runs` tells whether anything
+ * ran. */
 int kt_judge(struct kt_session *session, const struct kt_judge_options *options,
              const struct kt_code_finder *finder, struct kt_report *report, struct kt_error *err);
 

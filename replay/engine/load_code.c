@@ -97,7 +97,8 @@ static int find_functions(struct kt_mounted_case *m, CUmodule module, struct kt_
         else if (find_function(&m->code, module, kernel, &m->functions[i], err) < 0)
             return -1;
         bool is_other = kt_mounted_runs_other_code(m) || strcmp(kernel, operation->kernel) != 0;
-        if (check_parameters(m->functions[i], operation, is_other, err) < 0)
+        if ((m->has_other_parameters =
+                 check_parameters(m->functions[i], operation, is_other, err) < 0))
             return -1;
     }
     return 0;
@@ -108,7 +109,7 @@ int kt_session_load_code(struct kt_session *s, const struct kt_code *code, struc
     struct kt_mounted_case *m = &s->mounted;
     CUmodule module;
     m->code = *code;
-    m->module_is_fresh = false;
+    m->module_is_fresh = m->has_other_parameters = false;
     /* An image is loaded afresh, so its initial values are saved anew each time. */
     if (kt_mounted_runs_other_code(m) &&
         (!code->function || m->initial.function != code->function)) {
@@ -121,6 +122,23 @@ int kt_session_load_code(struct kt_session *s, const struct kt_code *code, struc
     if (s->textures.levels)
         return 0;
     return kt_textures_create(&s->textures, m->replay, &m->placement, err);
+}
+
+bool kt_session_has_other_parameters(const struct kt_session *s)
+{
+    return s->mounted.has_other_parameters;
+}
+
+bool kt_session_uses_shared_memory(const struct kt_session *s)
+{
+    const struct kt_mounted_case *m = &s->mounted;
+    for (size_t i = 0; i < m->replay->operation_count; i++) {
+        int bytes = 0;
+        kt_cu.cuFuncGetAttribute(&bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, m->functions[i]);
+        if (bytes || m->replay->operations[i].shape.shared_bytes)
+            return true;
+    }
+    return false;
 }
 
 const char *kt_session_lost_variable(const struct kt_session *s)

@@ -95,7 +95,8 @@ struct kt_replay {
     int32_t error; /* the CUresult that they failed with, or 0 */
     uint64_t dropped_bytes;
     const char *no_output;           /* why there is nothing to compare with, or NULL */
-    const char *inconclusive_reason; /* why a difference would prove nothing, or NULL */
+    const char *inconclusive_reason; /* why a difference or a fault would prove nothing, or NULL */
+    const char *fault_excuse;        /* the same, for a fault alone */
 };
 
 /* The code that a session runs: the recorded cubin or another build, with the kernel and the shape

@@ -25,12 +25,19 @@ enum kt_cause {
     KT_CAUSE_FAULT,
     KT_CAUSE_HANG,
     KT_CAUSE_SLOWER,
+    KT_CAUSE_SIGNATURE,
     KT_CAUSE_DAMAGED,
     KT_CAUSE_NOT_IN_BUILD,
     KT_CAUSE_CHANGED_NOTHING,
     KT_CAUSE_VARIES,
     KT_CAUSE_UNCHECKED,
 };
+
+/* Whether the build under test has no kernel that fits the case, so that nothing ran. */
+static inline bool kt_cause_is_misfit(enum kt_cause cause)
+{
+    return cause == KT_CAUSE_NOT_IN_BUILD || cause == KT_CAUSE_SIGNATURE;
+}
 
 struct kt_difference {
     size_t region;

@@ -61,6 +61,10 @@ bool kt_session_takes_more_cases(const struct kt_session *session);
  * variables do not fit the case. */
 int kt_session_load_code(struct kt_session *session, const struct kt_code *code,
                          struct kt_error *err);
+/* Whether the last load failed because of a kernel's parameters. */
+bool kt_session_has_other_parameters(const struct kt_session *session);
+/* Whether a kernel of the loaded code has static or dynamic shared memory. */
+bool kt_session_uses_shared_memory(const struct kt_session *session);
 /* A variable that the application had set and that the loaded code lacks; or NULL. */
 const char *kt_session_lost_variable(const struct kt_session *session);
 

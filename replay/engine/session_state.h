@@ -44,8 +44,9 @@ struct kt_mounted_case {
     /* The loaded code. */
     struct kt_code code;
     CUfunction *functions; /* for each operation */
-    bool module_is_fresh;  /* nothing has run in it, so its variables have their initial values */
-    uint64_t patches;      /* since the last restore began */
+    bool has_other_parameters;
+    bool module_is_fresh; /* nothing has run in it, so its variables have their initial values */
+    uint64_t patches;     /* since the last restore began */
 };
 
 struct kt_session {

@@ -247,4 +247,5 @@ void kt_fill_settings(FILE *out, const struct kt_project_plan *project)
         fprintf(out, "    replay.error = %d;\n", r->error);
     put_text_setting(out, "replay.no_output", r->no_output);
     put_text_setting(out, "replay.inconclusive_reason", r->inconclusive_reason);
+    put_text_setting(out, "replay.fault_excuse", r->fault_excuse);
 }

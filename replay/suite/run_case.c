@@ -15,6 +15,7 @@ static const char *const cause_names[] = {
     [KT_CAUSE_FAULT] = "fault",
     [KT_CAUSE_HANG] = "hang",
     [KT_CAUSE_SLOWER] = "slower",
+    [KT_CAUSE_SIGNATURE] = "signature",
     [KT_CAUSE_DAMAGED] = "damaged",
     [KT_CAUSE_NOT_IN_BUILD] = "not_in_build",
     [KT_CAUSE_CHANGED_NOTHING] = "changed_nothing",
@@ -151,8 +152,8 @@ static void suggest_tolerance(const struct kt_tolerance *t, struct kt_case_resul
 static void conclude_failure(const struct kt_reply *reply, struct kt_report *report)
 {
     enum kt_cause cause = KT_CAUSE_DAMAGED;
-    if (reply->report.cause == KT_CAUSE_NOT_IN_BUILD)
-        cause = KT_CAUSE_NOT_IN_BUILD;
+    if (kt_cause_is_misfit(reply->report.cause))
+        cause = reply->report.cause;
     else if (reply->error.exit_code == KT_EXIT_UNAVAILABLE)
         cause = KT_CAUSE_UNCHECKED;
     kt_report_conclude(report, KT_VERDICT_UNCHECKED, cause, "%s", reply->error.message);

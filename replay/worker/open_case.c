@@ -82,6 +82,11 @@ bool kt_open_case_is_at(const struct kt_open_case *c, const struct kt_case_locat
            c->location.suite_index == location->suite_index;
 }
 
+const struct kt_cubin *kt_open_case_symbols(const struct kt_open_case *c)
+{
+    return &c->cubin->symbols;
+}
+
 int kt_open_case_verify(struct kt_open_case *c, struct kt_error *err)
 {
     static unsigned char bytes[KT_CHUNK_SIZE];

@@ -28,6 +28,7 @@ struct kt_open_case {
 int kt_open_case_read(struct kt_open_case *open, const struct kt_case_location *location,
                       struct kt_error *err);
 bool kt_open_case_is_at(const struct kt_open_case *open, const struct kt_case_location *location);
+const struct kt_cubin *kt_open_case_symbols(const struct kt_open_case *open);
 /* Reads and checks each chunk that has not been read yet. A worker that skips the upload of chunks
  * which the GPU holds needs this, or a damaged file would fail a case only when that ran first. */
 int kt_open_case_verify(struct kt_open_case *open, struct kt_error *err);

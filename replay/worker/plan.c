@@ -18,10 +18,27 @@ static int read_slice(void *context, struct kt_slice slice, enum kt_phase phase,
     return 0;
 }
 
-static const char *inconclusive_reason(const struct kt_capture *capture)
+/* A kernel that does not call malloc() can use the heap only through a pointer that another kernel
+ * left. Nothing is mapped there in a replay, so that makes a fault, and never a mere difference. */
+static bool excuses_only_faults(const struct kt_inspector *inspector, const struct kt_gap *gap)
 {
+    return !inspector->calls_malloc && strcmp(gap->text, KT_GAP_TEXT_HEAP) == 0;
+}
+
+static const char *fault_excuse(const struct kt_inspector *inspector)
+{
+    KT_EACH (gap, inspector->capture->gaps)
+        if (excuses_only_faults(inspector, gap))
+            return gap->text;
+    return NULL;
+}
+
+static const char *inconclusive_reason(const struct kt_inspector *inspector)
+{
+    const struct kt_capture *capture = inspector->capture;
     KT_EACH (gap, capture->gaps)
-        if (gap->kind == KT_GAP_OVERLAP || gap->kind == KT_GAP_STATE)
+        if ((gap->kind == KT_GAP_OVERLAP || gap->kind == KT_GAP_STATE) &&
+            !excuses_only_faults(inspector, gap))
             return gap->text;
     KT_EACH (buffer, capture->buffers)
         if (buffer->memory == KT_MEMORY_PINNED || buffer->memory == KT_MEMORY_REGISTERED ||
@@ -129,7 +146,8 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt
         .source = { .read = read_slice, .context = inspector },
         .dropped_bytes = kt_capture_dropped_size(capture),
         .no_output = inspector->no_output[0] ? inspector->no_output : NULL,
-        .inconclusive_reason = inconclusive_reason(capture),
+        .inconclusive_reason = inconclusive_reason(inspector),
+        .fault_excuse = fault_excuse(inspector),
     };
     return describe_operations(plan, capture, err);
 }

@@ -109,7 +109,8 @@ static int load_code(struct worker *w, struct kt_message *message, struct kt_err
     say_working(w, LOADING_TIME, 0);
     if (!bytes && kt_read_file(path, KT_CUBIN_LIMIT, &bytes, &size, err) < 0)
         return -1;
-    return kt_code_file_open(&w->code, w->wanted_code.name, bytes, size, err);
+    return kt_code_file_open(&w->code, w->wanted_code.name, bytes, size,
+                             kt_session_capability(w->session), err);
 }
 
 static enum kt_lookup find_other_code(void *context, size_t index, struct kt_code *code,
@@ -117,6 +118,7 @@ static enum kt_lookup find_other_code(void *context, size_t index, struct kt_cod
 {
     struct worker *w = context;
     struct kt_kernel_query query = { .recorded = &w->open.inspector.name,
+                                     .recorded_cubin = kt_open_case_symbols(&w->open),
                                      .entry = w->wanted_code.entry[0] ? w->wanted_code.entry : NULL,
                                      .index = index };
     const char *name;
@@ -194,7 +196,7 @@ static int judge(struct worker *w, struct kt_message *message, struct kt_error *
     if (kt_judge(w->session, &request->options, request->other_code ? &finder : NULL, report,
                  err) == 0)
         return 0;
-    return report->cause == KT_CAUSE_NOT_IN_BUILD ? -1 : give_up(w, w->cases > 1 && !report->runs);
+    return kt_cause_is_misfit(report->cause) ? -1 : give_up(w, w->cases > 1 && !report->runs);
 }
 
 static int judge_recorded_code(struct worker *w, struct kt_message *message, struct kt_error *err)

@@ -164,6 +164,17 @@ static void end_pointer(long unused)
     account(out, 4096);
 }
 
+/* gather() reads `indexes` from element 150,000 on, so its pointer can lie far before the array. */
+static void pointer_before_start(long unused)
+{
+    CUdeviceptr table = upload((int[]){ 5, 6, 7, 8 }, 16), out = upload(NULL, 4), gap;
+    CHECK(cuMemAlloc(&gap, KT_MIB));
+    CUdeviceptr indexes = upload(NULL, KT_MIB) - 150000 * sizeof(int);
+    CHECK(cuMemFree(gap));
+    LAUNCH("_Z6gatherPKiS0_Pi", 1, 1, &indexes, &table, &out);
+    account(out, 4);
+}
+
 static void values(long unused)
 {
     static const long long wide[] = { INT64_MIN, INT64_MAX, (1LL << 53) + 1, -1 };
@@ -405,6 +416,7 @@ const struct scenario memory_scenarios[] = {
     { "scattered", scattered },
     { "variables", variables },
     { "end", end_pointer },
+    { "from-one", pointer_before_start },
     { "values", values },
     { "large", large },
     { "arena", arena },

@@ -70,15 +70,20 @@ static bool hanging(const CUlaunchConfig *config, void **arguments)
 static struct edit {
     const char *mark;
     bool (*run)(const CUlaunchConfig *config, void **arguments); /* NULL: it is gone */
-    CUmodule module;                                             /* the last that had it */
+    size_t count_size; /* of the last parameter, if that has changed */
+    CUmodule module;   /* the last that had it */
     struct standin_kernel kernel;
-} edits[] = {
-    { .mark = "EDIT wrong", .run = wrong },     { .mark = "EDIT empty", .run = empty },
-    { .mark = "EDIT fault", .run = faulty },    { .mark = "EDIT death", .run = deadly },
-    { .mark = "EDIT crash", .run = crashing },  { .mark = "EDIT later", .run = crashing_later },
-    { .mark = "EDIT flees", .run = vanishing }, { .mark = "EDIT noisy", .run = noisy },
-    { .mark = "EDIT hangs", .run = hanging },   { .mark = "EDIT gone" }
-};
+} edits[] = { { .mark = "EDIT wrong", .run = wrong },
+              { .mark = "EDIT empty", .run = empty },
+              { .mark = "EDIT fault", .run = faulty },
+              { .mark = "EDIT death", .run = deadly },
+              { .mark = "EDIT crash", .run = crashing },
+              { .mark = "EDIT later", .run = crashing_later },
+              { .mark = "EDIT flees", .run = vanishing },
+              { .mark = "EDIT noisy", .run = noisy },
+              { .mark = "EDIT hangs", .run = hanging },
+              { .mark = "EDIT wider", .run = empty, .count_size = 8 },
+              { .mark = "EDIT gone" } };
 
 void standin_note_edit(CUmodule module, const void *image, size_t size)
 {
@@ -95,6 +100,8 @@ const struct standin_kernel *standin_edited(CUmodule module, const struct standi
         if (e->module == module && strcmp(kernel->name, SCALE) == 0) {
             e->kernel = *kernel;
             e->kernel.run = e->run;
+            if (e->count_size)
+                e->kernel.sizes[2] = e->count_size;
             return e->run ? &e->kernel : NULL;
         }
     return kernel;

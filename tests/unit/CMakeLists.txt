@@ -25,3 +25,5 @@ target_sources(test_findings PRIVATE ../../tracer/core/findings.c ../../tracer/c
 target_compile_definitions(test_session PRIVATE "CUBIN=\"${PROJECT_BINARY_DIR}/tests/apps/sm_90.cubin\"")
 add_dependencies(test_session scenario)
 set_tests_properties(unit.session PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${KT_TESTING}/standin")
+target_compile_definitions(test_images PRIVATE "PROGRAM=\"${KT_TESTING}/misjudged\"")
+add_dependencies(test_images gpu_programs)

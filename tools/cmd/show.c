@@ -158,6 +158,7 @@ static void print_reason(const struct kt_buffer *buffer)
     static const char *const phrases[] = {
         [KT_REASON_ARGUMENT] = "argument %u points to it",
         [KT_REASON_ARGUMENT_END] = "argument %u points just past its end",
+        [KT_REASON_ARGUMENT_BEFORE] = "argument %u points a little before its start",
         [KT_REASON_POINTER] = ("buffer %u points to it at offset %" PRIu64),
         [KT_REASON_MODULE] = "it belongs to the kernel's module",
         [KT_REASON_NEIGHBOUR] = "it is mapped beside buffer %u",

@@ -93,8 +93,7 @@ int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *conte
             capture, KT_GAP_STATE,
             "several cubins hold a kernel of this name, and this may be the wrong one");
     if (module->cubin.uses_heap)
-        kt_capture_add_gap(capture, KT_GAP_STATE,
-                           "its module calls malloc() on the device, and that heap is not saved");
+        kt_capture_add_gap(capture, KT_GAP_STATE, KT_GAP_TEXT_HEAP);
     if (module->cubin.takes_code_addresses)
         kt_capture_add_gap(capture, KT_GAP_STATE,
                            "its module takes the addresses of functions at run time, and a replay "

@@ -12,6 +12,11 @@
  * reverse iterator needs. Such a neighbour is saved too, unless it is larger than this. */
 #define NEIGHBOUR_LIMIT (64 * KT_MIB)
 
+/* Code that indexes from 1 passes a pointer to before its array: by one element, or by a row and an
+ * element. The first may land at the very end of another allocation. */
+#define ELEMENT_LIMIT 64
+#define ROW_LIMIT (2 * KT_MIB)
+
 #define UNSEEN 0
 #define UNREADABLE UINT32_MAX
 
@@ -155,6 +160,25 @@ static int reach_end(struct search *s, uint64_t word, struct cause cause)
         return 0;
     cause.reason = KT_REASON_ARGUMENT_END;
     return reach(s, (size_t)ending, cause);
+}
+
+static int reach_start(struct search *s, uint64_t word, struct cause cause)
+{
+    size_t above = (size_t)(kt_allocations_floor(s->allocations, word) + 1);
+    if (above == s->allocations->count)
+        return 0;
+    const struct kt_allocation *next = &s->allocations->items[above];
+    uint64_t distance = next->address - word;
+    /* A word that is in or just past an allocation is explained already, and one in a struct is
+     * often stale, so either must be very close. */
+    bool is_explained = above > 0 && word - next[-1].address <= next[-1].size;
+    bool is_whole_argument = s->capture->parameters.items[cause.from].size == sizeof(word);
+    uint64_t limit = is_whole_argument && !is_explained ? kt_min(next->size, ROW_LIMIT) : 0;
+    if (distance > kt_max(limit, ELEMENT_LIMIT) || next->module ||
+        (is_explained && next->size > NEIGHBOUR_LIMIT))
+        return 0;
+    cause.reason = KT_REASON_ARGUMENT_BEFORE;
+    return reach(s, above, cause);
 }
 
 /* Some memory comes from calls that ktrace does not follow, such as graphics interop, but the
@@ -345,9 +369,9 @@ int kt_reach_inputs(const struct kt_context *context, const struct kt_module *mo
         !(s.buffer_of = calloc(s.allocations->count + 1, sizeof(*s.buffer_of))))
         return kt_no_memory(err);
     bool failed = load_ranges(&s) < 0 || visit_arguments(&s, reach_target) < 0 ||
-                  visit_arguments(&s, reach_end) < 0 || reach_variables(&s) < 0 ||
-                  reach_textures(&s) < 0 || (kt_tracer.options.all_memory && reach_all(&s) < 0) ||
-                  follow_pointers(&s) < 0;
+                  visit_arguments(&s, reach_end) < 0 || visit_arguments(&s, reach_start) < 0 ||
+                  reach_variables(&s) < 0 || reach_textures(&s) < 0 ||
+                  (kt_tracer.options.all_memory && reach_all(&s) < 0) || follow_pointers(&s) < 0;
     free(s.buffer_of);
     return failed ? -1 : 0;
 }

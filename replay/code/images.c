@@ -1,0 +1,113 @@
+#include "replay/code/images.h"
+
+#include <gelf.h>
+
+#include "common/cuda/cubin.h"
+
+#define FATBIN_MAGIC 0xba55ed50
+#define FATBIN_ALIGNMENT 8
+#define ENTRY_IS_CUBIN 2
+
+struct fatbin_header {
+    uint32_t magic;
+    uint16_t version, header_size;
+    uint64_t size; /* of the entries that follow */
+};
+
+struct entry_header {
+    uint16_t kind, version;
+    uint32_t header_size;
+    uint64_t size; /* of the code that follows */
+    uint32_t unused[3];
+    uint32_t capability;
+};
+
+static bool is_cubin_or_ptx(const char *bytes, size_t size)
+{
+    struct kt_cubin cubin;
+    bool is_cubin = kt_cubin_read(&cubin, bytes, size, &(struct kt_error){ 0 }) == 0;
+    kt_cubin_free(&cubin);
+    return is_cubin || (strlen(bytes) + 1 >= size && strstr(bytes, ".entry"));
+}
+
+/* A program built with -rdc keeps each file's code from before the device link, in __nv_relfatbin.
+ * The driver loads that too, but its kernels fault, because their addresses are not resolved. */
+static void find_unlinked_code(struct kt_image_walk *walk, char *bytes)
+{
+    GElf_Shdr header, unlinked = { 0 };
+    bool has_linked = false;
+    size_t names;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_memory(bytes, walk->size);
+    for (Elf_Scn *section = NULL;
+         elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name && !strcmp(name, ".nv_fatbin"))
+            has_linked = true;
+        if (name && !strcmp(name, "__nv_relfatbin"))
+            unlinked = header;
+    }
+    elf_end(elf);
+    if (has_linked && unlinked.sh_offset < walk->size) {
+        walk->unlinked_start = unlinked.sh_offset;
+        walk->unlinked_end = unlinked.sh_offset + kt_min(unlinked.sh_size, walk->size);
+    }
+}
+
+void kt_image_walk_begin(struct kt_image_walk *walk, char *bytes, size_t size, uint32_t capability)
+{
+    *walk = (struct kt_image_walk){ .bytes = bytes, .size = size, .capability = capability };
+    walk->is_one_image = size && is_cubin_or_ptx(bytes, size);
+    if (!walk->is_one_image)
+        find_unlinked_code(walk, bytes);
+}
+
+/* A cubin runs on GPUs of its own major version, from its minor version on. */
+static bool has_machine_code(const char *entries, uint64_t size, uint32_t capability)
+{
+    struct entry_header entry;
+    for (uint64_t at = 0; size - at >= sizeof(entry); at += entry.header_size + entry.size) {
+        memcpy(&entry, entries + at, sizeof(entry));
+        if (entry.header_size < sizeof(entry) || entry.header_size > size - at ||
+            entry.size > size - at - entry.header_size)
+            return false;
+        if (entry.kind == ENTRY_IS_CUBIN && entry.capability / 10 == capability / 10 &&
+            entry.capability <= capability)
+            return true;
+    }
+    return false;
+}
+
+/* In a program, fatbins lie one after another. */
+static const void *next_fatbin(const struct kt_image_walk *walk, size_t *next, bool machine_code)
+{
+    struct fatbin_header header;
+    for (size_t at; (at = *next) + sizeof(header) <= walk->size;) {
+        if (at >= walk->unlinked_start && at < walk->unlinked_end) {
+            *next = kt_round_up(walk->unlinked_end, FATBIN_ALIGNMENT);
+            continue;
+        }
+        memcpy(&header, walk->bytes + at, sizeof(header));
+        *next += FATBIN_ALIGNMENT;
+        if (header.magic != FATBIN_MAGIC || header.version != 1 ||
+            header.header_size != sizeof(header) || header.size > walk->size - at - sizeof(header))
+            continue;
+        *next += kt_round_down(header.size, FATBIN_ALIGNMENT);
+        if (has_machine_code(walk->bytes + at + sizeof(header), header.size, walk->capability) ==
+            machine_code)
+            return walk->bytes + at;
+    }
+    return NULL;
+}
+
+const void *kt_image_walk_next(struct kt_image_walk *walk, bool ptx_too)
+{
+    if (walk->is_one_image) {
+        const void *image = walk->bytes;
+        *walk = (struct kt_image_walk){ 0 };
+        return image;
+    }
+    const void *image = next_fatbin(walk, &walk->next_machine_code, true);
+    return image || !ptx_too ? image : next_fatbin(walk, &walk->next_ptx, false);
+}
