@@ -138,7 +138,7 @@ class TestSites:
 
     def test_a_program_built_from_source_is_kept_for_its_symbols(self, kt, copy):
         nvcc = kt.folder / "nvcc"
-        nvcc.write_text('#!/bin/sh\ncp "$PROGRAM" "${1#--output-file=}"\n')
+        nvcc.write_text('#!/bin/sh\nfor last; do :; done\ncp "$PROGRAM" "${last#--output-file=}"\n')
         nvcc.chmod(0o755)
         kt.record([HABITS, "leak"], env={"NVCC": nvcc, "PROGRAM": copy})
         assert_site(kt.json("summary", "run")["leaks"][0]["site"], HABITS, "site: leak")

@@ -132,7 +132,7 @@ def test_hostile_names_stay_text_in_a_project(kt, hostile):
     )
     assert re.fullmatch(rb"[ -~\n]*", source)
     assert not re.search(rb"^#error|\\$|\?\?", source, re.M)
-    literal = re.search(rb'replay.kernel = "([^"]*)";', source)[1]
+    literal = re.search(rb'launch.kernel = "([^"]*)";', source)[1]
     assert HOSTILE in literal.decode("unicode_escape").encode("latin-1")
 
 

@@ -111,7 +111,8 @@ class TestWithoutAGpu:
     def test_a_cuda_file_is_built_for_the_first_run_and_for_a_capture(self, kt):
         # The stand-in cannot run what nvcc makes, so this compiler always makes the scenarios.
         nvcc = kt.folder / "nvcc"
-        nvcc.write_text(f'#!/bin/sh\nln -s {shlex.quote(str(kt.scenario))} "${{1#*=}}"\n')
+        link = f'ln -s {shlex.quote(str(kt.scenario))} "${{last#--output-file=}}"'
+        nvcc.write_text(f"#!/bin/sh\nfor last; do :; done\n{link}\n")
         nvcc.chmod(0o700)
         (kt.folder / "app.cu").touch()
         with serving(kt, "--", "app.cu", "steps", env={"NVCC": nvcc}) as server:

@@ -6,6 +6,7 @@ import tarfile
 import made_up
 import pytest
 from harness import TESTS
+from known_warnings import AFTER_FAULT, NO_GPU_TIMES
 from samples import EXAMPLE
 from served import serving, without_gpu
 from test_advice import program, summarise
@@ -145,6 +146,7 @@ def test_an_application_that_fails_has_its_status_told(kt, page):
 
 
 def test_a_capture_after_a_fault_claims_no_inputs(kt, page):
+    kt.allow_warnings(AFTER_FAULT, NO_GPU_TIMES)
     kt.record("fault", "--launch", "4", status=None)
     with serving(kt, "run") as server:
         page.open(server, "view=capture")
