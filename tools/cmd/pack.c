@@ -89,8 +89,8 @@ static int write_cases(struct packing *p, const char *path, struct kt_suite_writ
     size_t done = 0;
     int status = 0;
     KT_EACH (group, p->groups)
-        for (size_t i = 0; status == 0 && i < group->count &&
-                           (status = kt_group_open(group, i, &file, err)) == 0;
+        for (size_t i = 0;
+             status == 0 && i < group->count && (status = kt_group_open(group, i, &file, err)) == 0;
              i++) {
             if (p->shrunk.count)
                 drop(file, &p->shrunk.items[done++]);
