@@ -15,6 +15,7 @@
 #include "common/util/log.h"
 #include "common/util/progress.h"
 #include "tracer/capture/selector.h"
+#include "tracer/capture/shutdown.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
@@ -73,6 +74,7 @@ static void finish(enum kt_ending ending)
 static void flush_at_exit(void)
 {
     int saved_errno = errno;
+    kt_shutdown_begin();
     /* If a signal handler calls exit() during a driver call, the thread may hold CUPTI's own locks,
      * so CUPTI is not flushed. */
     if (getpid() == kt_tracer.pid && kt_thread_is_inside_call())

@@ -34,7 +34,7 @@ def test_closing_every_descriptor_loses_nothing(kt):
 
 @pytest.mark.parametrize("flags", [[], ["-n", "50,500,5000,20000-20100"]])
 def test_exiting_while_four_threads_launch(kt, flags):
-    kt.allow_warnings(NO_GPU_TIMES, "has no outputs", "part of the selection never came")
+    kt.allow_warnings(NO_GPU_TIMES, "part of the selection never came")
     assert "checksum" in kt.record("exit-busy", *flags, env=kt.without_leak_check()).stdout
     assert "incomplete" not in kt("ls", "run", "--captured").stderr
     assert all(kt.json("show", path)["kernel"] == "plain" for path in kt.captures())

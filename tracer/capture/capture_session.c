@@ -183,6 +183,8 @@ int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt
     if (result == CUDA_ERROR_NOT_READY)
         return kt_fail_unavailable(err,
                                    "earlier work on its stream was still running after --wait");
+    if (result == CUDA_ERROR_DEINITIALIZED)
+        return kt_fail_unavailable(err, "the program was already exiting");
     session->failed_before = result != CUDA_SUCCESS;
     if (session->failed_before)
         return kt_fail_unavailable(err, "earlier work had already failed with %s",
@@ -220,6 +222,10 @@ int kt_capture_session_await_launch(struct kt_capture_session *session, struct k
     if (result == CUDA_ERROR_NOT_READY) {
         kt_capture_session_set_outcome(session, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
         return kt_fail_unavailable(err, "the kernel was still running after --wait");
+    }
+    if (result == CUDA_ERROR_DEINITIALIZED) {
+        kt_capture_session_set_outcome(session, KT_OUTCOME_UNKNOWN, CUDA_SUCCESS);
+        return 0;
     }
     /* Under CUDA_LAUNCH_BLOCKING the launch itself returns a fault, and so seems rejected. A fault
      * is sticky, so it shows here again and corrects that outcome. */

@@ -2,28 +2,74 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 #include <time.h>
 
 #define BREACHED 1
 
-/* A capture holds this mutex for as long as the gate is closed, and other threads wait on it. */
-static pthread_mutex_t keeper = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool closed;
+/* A thread that waits for its turn. It lives on that thread's stack. */
+struct waiter {
+    TAILQ_ENTRY(waiter) link;
+    pthread_cond_t wake;
+    bool has_turn;
+};
+
+/* One thread at a time has the turn. A capture keeps it for as long as the gate is closed. It is
+ * handed on in order of arrival, because a plain mutex would go straight back to a thread that
+ * launches without a pause, and starve the others. The lock guards the queue and `turn_taken`. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static TAILQ_HEAD(, waiter) queue = TAILQ_HEAD_INITIALIZER(queue);
+static atomic_bool turn_taken, closed, abandoned;
 static atomic_int inside;
 /* During a capture's launch this is the time at which the gate gives way, or BREACHED once it has.
  * At other times it is 0. */
 static atomic_uint_fast64_t gives_way_at;
 
-static bool take_keeper(void)
+static bool gives_way(void)
 {
-    for (;;) {
-        uint64_t now = kt_steady_clock(), wake = now + 50 * KT_MILLISECOND, at = gives_way_at;
+    uint64_t at = gives_way_at;
+    return abandoned || (at && kt_steady_clock() >= at &&
+                         atomic_compare_exchange_strong(&gives_way_at, &at, BREACHED));
+}
+
+static bool await_turn(void)
+{
+    struct waiter self = { .wake = PTHREAD_COND_INITIALIZER };
+    TAILQ_INSERT_TAIL(&queue, &self, link);
+    while (!self.has_turn && !gives_way()) {
+        uint64_t wake = kt_steady_clock() + 50 * KT_MILLISECOND;
         struct timespec until = { (time_t)(wake / KT_SECOND), (long)(wake % KT_SECOND) };
-        if (at && now >= at && atomic_compare_exchange_strong(&gives_way_at, &at, BREACHED))
-            return false;
-        if (pthread_mutex_clocklock(&keeper, CLOCK_MONOTONIC, &until) == 0)
-            return true;
+        pthread_cond_clockwait(&self.wake, &lock, CLOCK_MONOTONIC, &until);
     }
+    if (!self.has_turn)
+        TAILQ_REMOVE(&queue, &self, link);
+    pthread_cond_destroy(&self.wake);
+    return self.has_turn;
+}
+
+/* Returns false if the gate gave way first. */
+static bool take_turn(void)
+{
+    if (abandoned)
+        return false;
+    pthread_mutex_lock(&lock);
+    bool has_turn = !atomic_exchange(&turn_taken, true) || await_turn();
+    pthread_mutex_unlock(&lock);
+    return has_turn;
+}
+
+static void pass_turn(void)
+{
+    pthread_mutex_lock(&lock);
+    struct waiter *next = TAILQ_FIRST(&queue);
+    if (next) {
+        TAILQ_REMOVE(&queue, next, link);
+        next->has_turn = true;
+        pthread_cond_signal(&next->wake);
+    } else {
+        turn_taken = false;
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 void kt_gate_enter(void)
@@ -32,10 +78,10 @@ void kt_gate_enter(void)
     if (!closed)
         return;
     inside--;
-    bool kept = take_keeper();
+    bool has_turn = take_turn();
     inside++;
-    if (kept)
-        pthread_mutex_unlock(&keeper);
+    if (has_turn)
+        pass_turn();
 }
 
 void kt_gate_leave(void)
@@ -46,7 +92,7 @@ void kt_gate_leave(void)
 bool kt_gate_close(void)
 {
     inside--;
-    if (!take_keeper()) {
+    if (!take_turn()) {
         inside++;
         return false;
     }
@@ -79,5 +125,17 @@ void kt_gate_open(void)
 {
     closed = false;
     inside++;
-    pthread_mutex_unlock(&keeper);
+    pass_turn();
+}
+
+void kt_gate_await_open(uint64_t limit)
+{
+    uint64_t start = kt_steady_clock();
+    while ((abandoned ? closed : turn_taken && !gives_way()) && kt_steady_clock() - start < limit)
+        kt_poll_pause(start);
+}
+
+void kt_gate_abandon(void)
+{
+    abandoned = true;
 }

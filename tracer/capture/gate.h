@@ -1,5 +1,6 @@
 /* The gate keeps other threads from giving the GPU work, or freeing memory, while a capture is
- * taken. Every wait of a capture has a deadline, so the gate always opens again. */
+ * taken. Every wait of a capture has a deadline, so the gate always opens again. Threads get
+ * through in the order in which they came. */
 #ifndef KT_GATE_H
 #define KT_GATE_H
 
@@ -23,5 +24,12 @@ void kt_gate_begin_launch(uint64_t limit);
 bool kt_gate_end_launch(void);
 /* Opens the gate, and leaves the caller inside it again. */
 void kt_gate_open(void);
+
+/* Waits for at most `limit` nanoseconds until no capture is in progress or waiting to begin. Call
+ * it once no more captures are started. */
+void kt_gate_await_open(uint64_t limit);
+/* Makes the gate give way for good. This is for a thread that will never return to its call, and
+ * so never pass on its turn. */
+void kt_gate_abandon(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "tracer/capture/shutdown.h"
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
 #include "tracer/graphs/can_step.h"
@@ -174,7 +175,10 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
 {
     CUstream stream = kt_call_own_stream(call);
     const struct kt_context *context = selected->count ? kt_contexts_find(call->context) : NULL;
-    const char *obstacle = selected->count ? kt_graph_obstacle(executable, context, stream) : NULL;
+    const char *obstacle = NULL;
+    if (selected->count)
+        obstacle = kt_shutdown_bars_captures() ? "the program was already exiting"
+                                               : kt_graph_obstacle(executable, context, stream);
     bool step = context && !obstacle;
     struct kt_error err;
     if (obstacle)

@@ -1,8 +1,10 @@
 #include "tracer/modes/modes.h"
 
 #include "tracer/capture/gate.h"
+#include "tracer/capture/shutdown.h"
 #include "tracer/core/state.h"
 #include "tracer/core/unwatched.h"
+#include "tracer/core/warnings.h"
 #include "tracer/modes/digest.h"
 #include "tracer/modes/on_fault.h"
 #include "tracer/modes/on_nan.h"
@@ -46,9 +48,23 @@ void kt_modes_expect_launch(void)
         mode->expect_launch();
 }
 
+/* Returns true, and says so, if the program is too near its end for the launch to be handled. */
+static bool meets_shutdown(const struct kt_launch *launch)
+{
+    if (!kt_shutdown_bars_captures())
+        return false;
+    if (kt_options_watch(&kt_tracer.options) == KT_WATCH_NOTHING)
+        kt_note("launches that raced with the program's exit were not captured");
+    else
+        kt_unwatched_add(launch->id, launch->kernel->name_entry->name.bare,
+                         "the program was already exiting");
+    return true;
+}
+
 void kt_modes_refuse_launch(const struct kt_launch *launch, const char *reason)
 {
-    mode->refuse_launch(launch, reason);
+    if (!meets_shutdown(launch))
+        mode->refuse_launch(launch, reason);
 }
 
 static bool run_before_launch(struct kt_capture_session *session)
@@ -57,7 +73,7 @@ static bool run_before_launch(struct kt_capture_session *session)
     if (kt_capture_session_find_context(session, &err) < 0 ||
         kt_capture_session_push_context(session, &err) < 0) {
         if (kt_tracer.active)
-            mode->refuse_launch(&session->launch, err.message);
+            kt_modes_refuse_launch(&session->launch, err.message);
         return false;
     }
     bool begun = mode->before_launch(session);
@@ -69,15 +85,16 @@ struct kt_capture_session *kt_modes_begin_launch(const struct kt_launch *launch)
 {
     struct kt_capture_session *session;
     struct kt_error err;
-    if (!mode->wants_more() || kt_stream_is_capturing(launch->config.hStream))
+    if (!mode->wants_more() || meets_shutdown(launch) ||
+        kt_stream_is_capturing(launch->config.hStream))
         return NULL;
     if (kt_capture_session_open(launch, &session, &err) < 0) {
-        mode->refuse_launch(launch, err.message);
+        kt_modes_refuse_launch(launch, err.message);
         return NULL;
     }
-    /* The mode is asked again, because another thread may have taken the last capture while this
-     * one waited at the gate. */
-    if (!mode->wants_more() || !run_before_launch(session)) {
+    /* These are asked again, because another thread may have taken the last capture, or begun to
+     * exit, while this one waited at the gate. */
+    if (!mode->wants_more() || meets_shutdown(launch) || !run_before_launch(session)) {
         kt_capture_session_close(session);
         return NULL;
     }

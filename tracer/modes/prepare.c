@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "tracer/capture/scanner.h"
+#include "tracer/capture/shutdown.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/modes/modes.h"
@@ -53,6 +54,7 @@ static void exit_create(struct kt_api_call *call)
     context->ready = prepare(context, &context->failure) == 0;
     kt_stream_capture_restore_mode(mode);
     kt_cu.cuCtxPopCurrent(&popped);
+    kt_shutdown_register();
 }
 
 #define CREATE .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_create

@@ -33,7 +33,7 @@ enum kt_reading kt_watch_reading_of(const struct kt_launch *launch, CUresult res
 {
     if (result == CUDA_SUCCESS)
         return KT_READING_TAKEN;
-    if (result == CUDA_ERROR_NOT_READY)
+    if (result == CUDA_ERROR_NOT_READY || result == CUDA_ERROR_DEINITIALIZED)
         return KT_READING_NONE;
     kt_watch_stop();
     kt_warn("launch %" PRIu64 " (%.200s), or work before it, failed with %s, so watching stops; "

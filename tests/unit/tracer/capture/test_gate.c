@@ -52,8 +52,21 @@ static void test_gate_gives_way_to_a_launch_that_waits_for_another_thread(void)
     kt_gate_leave();
 }
 
+static void test_gate_lets_a_waiting_thread_in_before_one_that_comes_straight_back(void)
+{
+    pthread_t thread = close_on_a_thread();
+    usleep(120000);
+    kt_gate_open();
+    CU_ASSERT(kt_gate_close() && kt_gate_drain(10 * KT_SECOND));
+    CU_ASSERT(passed);
+    kt_gate_open();
+    kt_gate_leave();
+    pthread_join(thread, NULL);
+}
+
 const CU_TestInfo unit_tests[] = {
     TEST(test_gate_holds_other_threads_until_it_opens),
     TEST(test_gate_gives_way_to_a_launch_that_waits_for_another_thread),
+    TEST(test_gate_lets_a_waiting_thread_in_before_one_that_comes_straight_back),
     CU_TEST_INFO_NULL,
 };
