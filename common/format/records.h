@@ -38,7 +38,7 @@ enum kt_record_type {
     KT_RECORD_CAPTURE, /* kt_capture_info; completes the names and rows before it */
     KT_RECORD_RETRACT, /* none; the latest capture is to be removed */
     KT_RECORD_FORGET,  /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
-    KT_RECORD_FINGERPRINT, /* kt_fingerprint */
+    KT_RECORD_FINGERPRINT, /* kt_fingerprint, its kt_region_rows */
 };
 
 /* The header of a record. The payload follows it, and the next record starts at the next multiple

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/format/region.h"
+
 #define ENUM_NAMES(name, ...)                                                                      \
     static const char *const name##_items[] = { __VA_ARGS__ };                                     \
     const struct kt_enum_names name = { name##_items, KT_COUNT(name##_items) }
@@ -15,6 +17,7 @@ ENUM_NAMES(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "g
 ENUM_NAMES(kt_mark_names, "push", "pop", "start", "end", "instant");
 ENUM_NAMES(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf", "unwatched", "stopped");
 ENUM_NAMES(kt_certainty_names, "suspected", "proven");
+ENUM_NAMES(kt_coverage_names, "sparse", "dense", "coarse");
 ENUM_NAMES(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
 ENUM_NAMES(kt_reason_names, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
            "all", "argument_before");
@@ -103,6 +106,15 @@ LAYOUT(kt_call_name_layout, FIELD(call, U32), FIELD(name, TEXT));
 #define ROW struct kt_fingerprint
 LAYOUT(kt_fingerprint_layout, FIELD(id, U64), FIELD(kernel, ADDRESS), FIELD(inputs, ADDRESS),
        FIELD(outputs, ADDRESS), FIELD(known, U32));
+#undef ROW
+
+#define ROW struct kt_region_row
+LAYOUT(kt_region_layout, FIELD(launch, U64), FIELD(offset, U64), FIELD(size, U64),
+       FIELD(zeros_first, U64), FIELD(first, U64), FIELD(end, U64), FIELD(zeros_end, U64),
+       FIELD(before, ADDRESS), FIELD(after, ADDRESS), FIELD(span, ADDRESS), FIELD(words, ADDRESS),
+       FIELD(bytes, ADDRESS), FIELD(numbers, ADDRESS), FIELD(word_mask, ADDRESS),
+       FIELD(byte_mask, ADDRESS), FIELD(argument, U32), FIELD(argument_offset, U32),
+       FIELD(allocation, U32), FIELD(skew, U32), CHOICE(coverage, kt_coverage_names));
 #undef ROW
 
 #define ROW struct kt_capture_info

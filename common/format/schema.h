@@ -223,16 +223,31 @@ struct kt_call_name {
 extern const struct kt_layout kt_call_name_layout;
 
 /* Whether the sums of a fingerprint were read, or else whether that failed because of a fault. */
-enum kt_reading { KT_READING_NONE, KT_READING_TAKEN, KT_READING_FAULTED };
+enum kt_reading {
+    KT_READING_NONE,
+    KT_READING_TAKEN,
+    KT_READING_FAULTED,
+    /* This is stored for a reading whose sums are in regions. Releases that know no regions then
+     * count the launch as unchecked, and do not take its `outputs` of 0 for agreement. */
+    KT_READING_REGIONS,
+};
 
-/* What --digest keeps of a launch. */
+/* A file holds fingerprints of one kind, and the kinds cannot be compared with each other. */
+enum kt_fingerprint_kind {
+    KT_FINGERPRINTS_WHOLE,   /* two sums over whole allocations; no longer written */
+    KT_FINGERPRINTS_REGIONS, /* rows of struct kt_region_row */
+};
+
+/* What --digest keeps of a launch. With regions, `inputs` is a hash of its scalars, and `outputs`
+ * is 0. Without, they are sums of its scalars and allocations, and of how it changed those. */
 struct kt_fingerprint {
     uint64_t id;
-    uint64_t kernel;          /* a hash of its name, without the parts that change in a rebuild */
-    uint64_t inputs, outputs; /* see tracer/modes/digest_kernel.h */
+    uint64_t kernel; /* a hash of its name, without the parts that change in a rebuild */
+    uint64_t inputs, outputs;
     uint32_t known, reserved; /* `known` is an enum kt_reading */
 };
-extern const struct kt_layout kt_fingerprint_layout;
+extern const struct kt_layout kt_fingerprint_layout, kt_region_layout;
+extern const struct kt_enum_names kt_coverage_names;
 
 /* ---- Captures ---- */
 

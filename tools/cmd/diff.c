@@ -9,24 +9,25 @@
 #include "tools/output/diff_json.h"
 #include "tools/output/diff_text.h"
 
-enum { JSON };
+enum { ALL, JSON };
 
 static int exit_code(const struct kt_run_diff *diff)
 {
     if (diff->divergence)
         return KT_EXIT_DIFFERENT;
-    return diff->compared ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
+    return diff->counts.compared ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
 }
 
-static int diff_runs(char *const targets[2], bool json, struct kt_error *err)
+static int diff_runs(char *const targets[2], enum kt_diff_extent extent, bool json,
+                     struct kt_error *err)
 {
     struct kt_run_diff diff;
-    int result = kt_diff_runs(&diff, targets[0], targets[1], err);
+    int result = kt_diff_runs(&diff, targets[0], targets[1], extent, err);
     if (result == 0) {
         if (json)
             kt_diff_json_runs(&diff);
         else
-            kt_diff_print_runs(&diff);
+            kt_diff_print_runs(&diff, extent);
         result = exit_code(&diff);
     }
     kt_run_diff_clear(&diff);
@@ -57,8 +58,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         if (!strchr(targets[i], ':') && access(targets[i], F_OK) < 0)
             return kt_fail(err, "cannot read '%s': %s", targets[i], strerror(errno));
     bool json = invocation->values[JSON] != NULL;
+    enum kt_diff_extent extent = invocation->values[ALL] ? KT_DIFF_ALL : KT_DIFF_FIRST;
     if (kt_target_is_run(targets[0]) && kt_target_is_run(targets[1]))
-        return diff_runs(targets, json, err);
+        return diff_runs(targets, extent, json, err);
     return diff_captures(targets, json, err);
 }
 
@@ -69,6 +71,8 @@ const struct kt_command kt_diff_command = {
         "find the first launch at which two runs with --digest part, or compare two captures",
     .operand = "RUN or CAPTURE",
     .takes_many = true,
-    .flags = { [JSON] = KT_FLAG_JSON },
+    .flags = { [ALL] = { "all", 0, NULL,
+                         "go on past a difference, and list the further launches that made one" },
+               [JSON] = KT_FLAG_JSON },
     .run = run,
 };

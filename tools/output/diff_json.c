@@ -2,29 +2,43 @@
 
 #include "tools/output/describe.h"
 
-static void put_side(struct kt_json *json, const char *key, const struct kt_diff_side *side)
+static void put_launch(struct kt_json *json, const char *key, const struct kt_diff_launch *found)
 {
-    if (!side->launch.id) {
+    if (!found->launch.id) {
         kt_json_string(json, key, NULL);
         return;
     }
-    json->epoch = kt_trace_index(side->trace)->process.started;
+    json->epoch = kt_trace_index(found->trace)->process.started;
     kt_json_object(json, key);
-    kt_describe_launch(json, side->process, side->trace, &side->launch);
+    kt_describe_launch(json, found->process, found->trace, &found->launch);
     kt_json_end(json);
 }
 
 void kt_diff_json_runs(const struct kt_run_diff *diff)
 {
     struct kt_json json = { .out = stdout };
-    const struct kt_diff_side *first = &diff->sides[0], *second = &diff->sides[1];
+    const struct kt_diff_launch *first = &diff->sides[0], *second = &diff->sides[1];
     kt_json_object(&json, NULL);
     kt_json_string(&json, "difference", kt_divergence_name(diff->divergence));
-    kt_json_number(&json, "compared", (int64_t)diff->compared);
-    kt_json_number(&json, "unchecked", (int64_t)diff->unchecked);
+    kt_json_number(&json, "compared", (int64_t)diff->counts.compared);
+    kt_json_number(&json, "unchecked", (int64_t)diff->counts.unchecked);
     /* When the first run has ended, the second run's launch is given as `launch`. */
-    put_side(&json, "launch", first->id ? first : second);
-    put_side(&json, "other_launch", first->id ? second : first);
+    put_launch(&json, "launch", first->id ? first : second);
+    put_launch(&json, "other_launch", first->id ? second : first);
+    kt_json_number(&json, "undecided", (int64_t)diff->counts.undecided);
+    put_launch(&json, "first_undecided", &diff->counts.first_undecided);
+    kt_json_array(&json, "later");
+    KT_EACH (launch, diff->later)
+        put_launch(&json, NULL, launch);
+    kt_json_end(&json);
+    kt_json_number(&json, "later_inputs", (int64_t)diff->later_inputs);
+    kt_json_number(&json, "later_unchecked", (int64_t)diff->later_unchecked);
+    put_launch(&json, "stopped_at", &diff->stop);
+    kt_json_string(&json, "reason", diff->incomparable);
+    kt_json_array(&json, "notes");
+    for (size_t i = 0; i < diff->notes.count; i++)
+        kt_json_string(&json, NULL, diff->notes.items[i]);
+    kt_json_end(&json);
     kt_json_end(&json);
 }
 

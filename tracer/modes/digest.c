@@ -25,25 +25,22 @@ static bool before_launch(struct kt_capture_session *session)
     return false;
 }
 
-/* Sums the arguments of at most one word. A pointer counts as its offset in its allocation. Larger
- * arguments are structs, which are left out because their padding differs from run to run. */
-static uint64_t sum_arguments(const struct kt_digest_pass *pass, const struct kt_kernel *kernel)
+/* Hashes the arguments of at most one word. An address counts only as being one. Larger arguments
+ * are structs, which are left out because their padding and unused words differ from run to run. */
+static uint64_t hash_scalars(const struct kt_digest_pass *pass, const struct kt_kernel *kernel)
 {
-    uint64_t sum = 0;
-    size_t next = 0;
+    uint64_t hash = 0;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         struct kt_parameter parameter = kernel->parameters[i];
-        uint64_t word = 0;
-        if (parameter.size > sizeof(word))
+        uint64_t value = 0;
+        if (parameter.size > sizeof(value))
             continue;
-        memcpy(&word, pass->list.argument_bytes + parameter.offset, parameter.size);
-        while (next < pass->list.pointers.count && pass->list.pointers.items[next].argument < i)
-            next++;
-        if (next < pass->list.pointers.count && pass->list.pointers.items[next].argument == i)
-            word -= pass->list.allocations.items[pass->list.pointers.items[next].range].address;
-        sum += kt_digest_term(word, i);
+        memcpy(&value, pass->list.argument_bytes + parameter.offset, parameter.size);
+        bool is_address = kt_looks_like_address(&pass->regions.windows, value);
+        uint64_t words[] = { hash, is_address, is_address ? 0 : value };
+        hash = kt_hash(words, sizeof(words));
     }
-    return sum;
+    return hash;
 }
 
 static uint64_t key_of(struct kt_kernel_name_entry *entry)
@@ -55,21 +52,41 @@ static uint64_t key_of(struct kt_kernel_name_entry *entry)
     return entry->fingerprint_key;
 }
 
+_Static_assert(sizeof(struct kt_fingerprint) + KT_REGION_LIMIT * sizeof(struct kt_region_row) <=
+                   KT_RECORD_LIMIT,
+               "a fingerprint must fit in one record");
+
+/* The row and its regions are one record, so that they are kept or dropped together. */
+static void send_fingerprint(const struct kt_fingerprint *row, const struct kt_region_row *regions,
+                             size_t region_count)
+{
+    size_t size = sizeof(*row) + region_count * sizeof(*regions);
+    kt_link_lock();
+    struct kt_fingerprint *payload = kt_link_reserve(KT_RECORD_FINGERPRINT, size);
+    if (payload) {
+        *payload = *row;
+        if (region_count)
+            memcpy(payload + 1, regions, region_count * sizeof(*regions));
+        kt_link_commit(size);
+    }
+    kt_link_unlock();
+}
+
 static int after_launch(struct kt_capture_session *session, struct kt_error *err)
 {
     struct kt_digest_pass *pass = session->context->mode_state;
     const struct kt_launch *launch = &session->launch;
-    enum kt_reading reading = kt_digest_pass_end(pass, session);
     struct kt_fingerprint row = { .id = launch->id,
                                   .kernel = key_of(launch->kernel->name_entry),
-                                  .known = reading };
+                                  .known = kt_digest_pass_end(pass, session) };
+    size_t region_count = 0;
     (void)err;
-    if (reading == KT_READING_TAKEN) {
-        const uint64_t *sums = pass->report->sums;
-        row.inputs = sums[KT_BEFORE] + sum_arguments(pass, launch->kernel);
-        row.outputs = sums[KT_AFTER] - sums[KT_BEFORE];
+    if (row.known == KT_READING_TAKEN) {
+        row.known = KT_READING_REGIONS;
+        row.inputs = hash_scalars(pass, launch->kernel);
+        region_count = pass->regions.rows.count;
     }
-    kt_link_send(KT_RECORD_FINGERPRINT, &row, sizeof(row));
+    send_fingerprint(&row, pass->regions.rows.items, region_count);
     return 0;
 }
 

@@ -1,7 +1,6 @@
 /* The mode of --digest, which captures nothing and sends a fingerprint of each selected launch for
- * `ktrace diff`. The digest kernel sums a hash of every word before the launch and after it. The
- * first sum stands for the launch's inputs, and the difference between the two for what it wrote.
- */
+ * `ktrace diff`. A fingerprint is a hash of the launch's scalars, and sums of the memory that its
+ * pointers lead to. common/format/region.h describes those sums. */
 #ifndef KT_MODES_DIGEST_H
 #define KT_MODES_DIGEST_H
 

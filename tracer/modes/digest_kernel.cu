@@ -1,63 +1,90 @@
-// The digest kernel sums a hash of each word of the allocations that a launch points into.
+// The digest kernel sums the memory that a launch's arguments point into. digest_kernel.h describes
+// its jobs and digest_warp.h does them. This file adds what only a GPU has.
 #include "tracer/modes/digest_kernel.h"
+
+#define LANES 32
+#define UNROLLED _Pragma("unroll")
 
 namespace
 {
 
 using Counter = unsigned long long;
-constexpr unsigned vectors_a_thread = KT_DIGEST_TILE / 16 / KT_DIGEST_THREADS;
 
-__device__ const kt_digest_range &range_of(const kt_digest_arguments &a, unsigned tile)
+struct alignas(16) vector {
+    uint64_t x, y;
+};
+
+__device__ vector load_vector(uint64_t address, uint64_t room)
 {
-    unsigned low = 0, high = a.range_count;
-    while (high - low > 1)
-        (a.ranges[(low + high) / 2].first_tile <= tile ? low : high) = (low + high) / 2;
-    return a.ranges[low];
+    const ulonglong2 v = kt_load_vector(address, room);
+    return { v.x, v.y };
+}
+
+__device__ unsigned count_bits(uint64_t bits)
+{
+    return __popcll(bits);
+}
+
+__device__ unsigned lowest_bit(uint64_t bits)
+{
+    return __ffsll(bits) - 1;
+}
+
+__device__ unsigned highest_bit(uint64_t bits)
+{
+    return 63 - __clzll(bits);
+}
+
+__device__ uint64_t warp_sum(uint64_t value)
+{
+    for (int lanes = LANES / 2; lanes; lanes /= 2)
+        value += __shfl_xor_sync(~0u, Counter(value), lanes);
+    return value;
+}
+
+__device__ void add_to_result(uint64_t *total, uint64_t value)
+{
+    value = warp_sum(value);
+    if (value && threadIdx.x % LANES == 0)
+        atomicAdd(reinterpret_cast<Counter *>(total), value);
+}
+
+__device__ void raise_result(uint64_t *bound, uint64_t value)
+{
+    for (int lanes = LANES / 2; lanes; lanes /= 2)
+        value = max(Counter(value), __shfl_xor_sync(~0u, Counter(value), lanes));
+    if (value && threadIdx.x % LANES == 0)
+        atomicMax(reinterpret_cast<Counter *>(bound), value);
 }
 
 } // namespace
 
-extern "C" __global__ void __launch_bounds__(KT_DIGEST_THREADS)
+#include "tracer/modes/digest_warp.h"
+
+// The block that finishes last moves the results to the host, and leaves zeros for the next launch.
+static __device__ void report(const kt_digest_arguments &a)
+{
+    __shared__ bool is_last;
+    __threadfence();
+    __syncthreads();
+    if (threadIdx.x == 0)
+        is_last = atomicInc(a.finished_blocks, gridDim.x - 1) == gridDim.x - 1;
+    __syncthreads();
+    if (!is_last)
+        return;
+    __threadfence();
+    const unsigned count = a.range_count * sizeof(kt_digest_result) / sizeof(Counter);
+    for (unsigned i = threadIdx.x; i < count; i += KT_DIGEST_THREADS)
+        reinterpret_cast<Counter *>(a.reports)[i] =
+            atomicExch(reinterpret_cast<Counter *>(a.results) + i, 0);
+}
+
+extern "C" __global__ void __launch_bounds__(KT_DIGEST_THREADS, KT_DIGEST_BLOCKS_PER_MULTIPROCESSOR)
     ktrace_digest(const KT_IN_PLACE kt_digest_arguments a)
 {
-    __shared__ Counter block_sum;
-    Counter sum = 0;
-    if (threadIdx.x == 0)
-        block_sum = 0;
-    __syncthreads();
-    for (unsigned tile = blockIdx.x; tile < a.tile_count; tile += gridDim.x) {
-        const kt_digest_range &range = range_of(a, tile);
-        const uint64_t start =
-            uint64_t(tile - range.first_tile) * KT_DIGEST_TILE + threadIdx.x * 16;
-        ulonglong2 vectors[vectors_a_thread];
-#pragma unroll
-        for (unsigned i = 0; i < vectors_a_thread; i++)
-            if (uint64_t offset = start + i * KT_DIGEST_THREADS * 16; offset < range.size)
-                vectors[i] = kt_load_vector(range.address + offset, range.size - offset);
-#pragma unroll
-        for (unsigned i = 0; i < vectors_a_thread; i++) {
-            const uint64_t offset = start + i * KT_DIGEST_THREADS * 16;
-            if (offset >= range.size)
-                break;
-            const ulonglong2 v = vectors[i];
-            sum += kt_digest_term(v.x, range.position + offset) +
-                   kt_digest_term(v.y, range.position + offset + 8);
-        }
-    }
-    for (int lanes = 16; lanes; lanes /= 2)
-        sum += __shfl_xor_sync(~0u, sum, lanes);
-    if (threadIdx.x % 32 == 0)
-        atomicAdd(&block_sum, sum);
-    __threadfence();
-    __syncthreads();
-    if (threadIdx.x != 0)
-        return;
-    if (block_sum)
-        atomicAdd(reinterpret_cast<Counter *>(&a.result->sums[a.slot]), block_sum);
-    __threadfence();
-    if (!a.report || atomicAdd(reinterpret_cast<Counter *>(&a.result->blocks), 1) != gridDim.x - 1)
-        return;
-    Counter *words = reinterpret_cast<Counter *>(a.result);
-    for (unsigned i = 0; i < sizeof(kt_digest_result) / sizeof(Counter); i++)
-        reinterpret_cast<Counter *>(a.report)[i] = atomicExch(&words[i], 0);
+    // Neighbouring warps are in different blocks, which spreads a changed tensor over the GPU.
+    run_warp(&a, threadIdx.x / LANES * gridDim.x + blockIdx.x, gridDim.x * KT_DIGEST_WARPS,
+             threadIdx.x % LANES);
+    if (a.job == KT_DIGEST_SPAN)
+        report(a);
 }

@@ -4,64 +4,77 @@
 #include "tracer/core/state.h"
 #include "tracer/modes/watch.h"
 
-#define BLOCKS_PER_MULTIPROCESSOR 8
-
-/* A word's position in a sum is its offset plus its allocation's number shifted by this much.
- * Addresses are not used, because they differ between runs. */
-#define ALLOCATION_SHIFT 44
+/* The shadow takes this fraction of the GPU's memory, up to the limit. */
+#define SHADOW_DIVISOR 64
+#define SHADOW_LIMIT KT_GIB
+/* A launch may point into this much more than the GPU's memory, such as pinned memory. */
+#define OTHER_MEMORY (16 * KT_GIB)
+#define RESULTS_SIZE (KT_REGION_LIMIT * sizeof(struct kt_digest_result))
+#define COUNTERS_SIZE (RESULTS_SIZE + sizeof(uint64_t)) /* the results, then `finished_blocks` */
 
 /* The build generates this from digest_kernel.cu. */
 extern const struct kt_embedded kt_digest_kernel_files[];
+
+static int allocate(struct kt_digest_pass *pass, struct kt_own_memory *memory,
+                    uint64_t device_memory, struct kt_error *err)
+{
+    struct kt_digest_arguments *a = &pass->kernel_arguments;
+    CUdeviceptr counters, shadow = 0;
+    pass->max_tiles = (device_memory + OTHER_MEMORY) / KT_DIGEST_TILE;
+    if (kt_own_memory_device(memory, COUNTERS_SIZE + pass->max_tiles * sizeof(*a->tile_sums),
+                             &counters, err) < 0 ||
+        kt_own_memory_pinned(memory, RESULTS_SIZE, (void **)&pass->reports, err) < 0)
+        return -1;
+    pass->results = (struct kt_digest_result *)(uintptr_t)counters;
+    a->finished_blocks = (uint32_t *)(uintptr_t)(counters + RESULTS_SIZE);
+    a->tile_sums = (uint64_t *)(uintptr_t)(counters + COUNTERS_SIZE);
+    /* A smaller shadow, or none, only makes some regions coarse. */
+    pass->shadow_tiles = kt_min(device_memory / SHADOW_DIVISOR, SHADOW_LIMIT) / KT_DIGEST_TILE;
+    while (pass->shadow_tiles &&
+           kt_own_memory_device(memory, pass->shadow_tiles * KT_DIGEST_TILE, &shadow, err) < 0)
+        pass->shadow_tiles /= 2;
+    a->shadow = shadow;
+    return 0;
+}
 
 int kt_digest_pass_init(struct kt_digest_pass *pass, struct kt_context *context,
                         struct kt_error *err)
 {
     CUmodule module;
-    CUdeviceptr result;
+    size_t device_memory;
     int multiprocessors;
     if (KT_CU(err, cuEventCreate, &pass->done, CU_EVENT_DISABLE_TIMING) < 0 ||
         KT_CU(err, cuModuleLoadData, &module, kt_digest_kernel_files[0].bytes) < 0 ||
         KT_CU(err, cuModuleGetFunction, &pass->kernel, module, KT_DIGEST_KERNEL) < 0 ||
         KT_CU(err, cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
               context->device) < 0 ||
-        kt_own_memory_device(&context->own_memory, sizeof(*pass->result), &result, err) < 0 ||
-        kt_own_memory_pinned(&context->own_memory, sizeof(*pass->report), (void **)&pass->report,
-                             err) < 0)
+        KT_CU(err, cuDeviceTotalMem, &device_memory, context->device) < 0)
         return -1;
-    pass->result = (struct kt_digest_result *)(uintptr_t)result;
-    pass->max_blocks = (unsigned)kt_max((uint64_t)multiprocessors * BLOCKS_PER_MULTIPROCESSOR, 1);
-    /* This makes the first pass clear the result, which is not initialised. */
+    pass->max_blocks = (unsigned)multiprocessors * KT_DIGEST_BLOCKS_PER_MULTIPROCESSOR;
+    /* This makes the first pass clear the results, which are not initialised. */
     pass->abandoned = true;
-    return 0;
+    return allocate(pass, &context->own_memory, device_memory, err);
 }
 
 /* The ranges are the kernel's arguments, so a long list takes several launches. */
-static CUresult queue_pass(struct kt_digest_pass *pass, enum kt_phase phase, CUstream stream)
+static CUresult queue_job(struct kt_digest_pass *pass, enum kt_digest_job job, CUstream stream)
 {
+    const struct kt_digest_regions *regions = &pass->regions;
     struct kt_digest_arguments *a = &pass->kernel_arguments;
     CUresult result = CUDA_SUCCESS;
-    a->result = pass->result;
-    a->slot = phase;
-    for (size_t first = 0; result == CUDA_SUCCESS && first < pass->list.allocations.count;
+    a->job = job;
+    a->windows = regions->windows;
+    for (size_t first = 0; result == CUDA_SUCCESS && first < regions->ranges.count;
          first += KT_DIGEST_RANGES) {
-        a->range_count = (uint32_t)kt_min(pass->list.allocations.count - first, KT_DIGEST_RANGES);
-        a->report = phase == KT_AFTER && first + a->range_count == pass->list.allocations.count
-                        ? pass->report
-                        : NULL;
-        a->tile_count = 0;
-        for (uint32_t i = 0; i < a->range_count; i++) {
-            struct kt_listed_allocation allocation = pass->list.allocations.items[first + i];
-            a->ranges[i] =
-                (struct kt_digest_range){ .address = allocation.address,
-                                          .size = allocation.size,
-                                          .position = (uint64_t)(first + i + 1) << ALLOCATION_SHIFT,
-                                          .first_tile = a->tile_count };
-            a->tile_count +=
-                (uint32_t)(kt_round_up(a->ranges[i].size, KT_DIGEST_TILE) / KT_DIGEST_TILE);
-        }
-        result =
-            kt_cu.cuLaunchKernel(pass->kernel, (unsigned)kt_min(a->tile_count, pass->max_blocks), 1,
-                                 1, KT_DIGEST_THREADS, 1, 1, 0, stream, (void *[]){ a }, NULL);
+        a->range_count = (uint32_t)kt_min(regions->ranges.count - first, KT_DIGEST_RANGES);
+        a->results = pass->results + first;
+        a->reports = pass->reports + first;
+        memcpy(a->ranges, regions->ranges.items + first, a->range_count * sizeof(*a->ranges));
+        const struct kt_digest_range *last = &a->ranges[a->range_count - 1];
+        uint32_t tile_count = last->first_tile + last->tile_count - a->ranges[0].first_tile;
+        unsigned blocks = (unsigned)kt_max(kt_min(tile_count, pass->max_blocks), 1);
+        result = kt_cu.cuLaunchKernel(pass->kernel, blocks, 1, 1, KT_DIGEST_THREADS, 1, 1, 0,
+                                      stream, (void *[]){ a }, NULL);
     }
     return result;
 }
@@ -69,22 +82,25 @@ static CUresult queue_pass(struct kt_digest_pass *pass, enum kt_phase phase, CUs
 int kt_digest_pass_begin(struct kt_digest_pass *pass, struct kt_capture_session *session,
                          struct kt_error *err)
 {
+    struct kt_digest_regions *regions = &pass->regions;
     CUstream stream = session->launch.config.hStream;
     pass->queued = false;
     kt_capture_session_await_others(session);
-    /* All passes share one result, so no new one can start while an abandoned one is queued. */
+    /* All passes share their results, so no new one can start while an abandoned one is queued. */
     if (pass->abandoned && kt_cu.cuEventQuery(pass->done) == CUDA_ERROR_NOT_READY)
         return 0;
-    if (kt_pointer_list_fill(&pass->list, session, err) < 0)
+    if (kt_pointer_list_fill(&pass->list, session, err) < 0 ||
+        kt_digest_regions_plan(regions, &pass->list, pass->shadow_tiles, err) < 0)
         return -1;
-    if (!pass->list.allocations.count)
+    if (!regions->rows.count || regions->rows.count > KT_REGION_LIMIT ||
+        regions->tile_count > pass->max_tiles)
         return 0;
     if (pass->abandoned &&
-        KT_CU(err, cuMemsetD8Async, (uintptr_t)pass->result, 0, sizeof(*pass->result), stream) < 0)
+        KT_CU(err, cuMemsetD8Async, (uintptr_t)pass->results, 0, COUNTERS_SIZE, stream) < 0)
         return -1;
     /* The pass counts as abandoned until kt_digest_pass_end() has seen it finish. */
     pass->abandoned = true;
-    if (kt_driver_check(queue_pass(pass, KT_BEFORE, stream), "reading its memory", err) < 0)
+    if (kt_driver_check(queue_job(pass, KT_DIGEST_BEFORE, stream), "reading its memory", err) < 0)
         return -1;
     pass->queued = true;
     return 0;
@@ -94,14 +110,19 @@ enum kt_reading kt_digest_pass_end(struct kt_digest_pass *pass,
                                    const struct kt_capture_session *session)
 {
     const struct kt_launch *launch = &session->launch;
+    CUstream stream = launch->config.hStream;
     /* If the gate gave way, another thread may have freed the memory. */
     if (!pass->queued || !session->gate_held)
         return KT_READING_NONE;
-    CUresult result = queue_pass(pass, KT_AFTER, launch->config.hStream);
+    CUresult result = queue_job(pass, KT_DIGEST_AFTER, stream);
     if (result == CUDA_SUCCESS)
-        result = kt_cu.cuEventRecord(pass->done, launch->config.hStream);
+        result = queue_job(pass, KT_DIGEST_SPAN, stream);
+    if (result == CUDA_SUCCESS)
+        result = kt_cu.cuEventRecord(pass->done, stream);
     if (result == CUDA_SUCCESS)
         result = kt_driver_await(pass->done, kt_tracer.options.wait);
     pass->abandoned = result != CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS)
+        kt_digest_regions_finish(&pass->regions, launch->id, pass->reports);
     return kt_watch_reading_of(launch, result);
 }

@@ -3,9 +3,9 @@
 #ifndef KT_FINGERPRINTS_H
 #define KT_FINGERPRINTS_H
 
-#include "common/format/schema.h"
+#include "common/format/records.h"
 
-void kt_fingerprints_add(const struct kt_fingerprint *row);
+void kt_fingerprints_add(const struct kt_record *record);
 void kt_fingerprints_finish(void);
 
 #endif

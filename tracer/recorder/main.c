@@ -164,7 +164,7 @@ static bool read_some(void)
         if (record->type < KT_RECORD_TRANSIENT)
             kt_tracing_add(record);
         else if (record->type == KT_RECORD_FINGERPRINT)
-            kt_fingerprints_add((const struct kt_fingerprint *)(record + 1));
+            kt_fingerprints_add(record);
         else
             kt_captures_add(record);
         kt_channel_consume(channel, record);

@@ -25,12 +25,12 @@ static void write_process(const char *run, const char *name, uint64_t agreeing,
     REQUIRE(kt_fingerprint_writer_new(process.folder, &writer, &err) == 0);
     for (uint64_t id = 1; id <= agreeing; id++) {
         struct kt_fingerprint row = { .id = id, .outputs = id, TAKEN };
-        REQUIRE(kt_fingerprint_writer_add(writer, &row, &err) == 0);
+        REQUIRE(kt_fingerprint_writer_add(writer, &row, NULL, 0, &err) == 0);
     }
     if (last) {
         struct kt_fingerprint row = *last;
         row.id = agreeing + 1;
-        REQUIRE(kt_fingerprint_writer_add(writer, &row, &err) == 0);
+        REQUIRE(kt_fingerprint_writer_add(writer, &row, NULL, 0, &err) == 0);
     }
     REQUIRE(kt_fingerprint_writer_finish(writer, 0, &err) == 0);
 }
@@ -40,7 +40,7 @@ static int compare(void)
     char a[PATH_MAX], b[PATH_MAX];
     REQUIRE(kt_path(a, &err, "%s/a", unit_scratch_file()) == 0 &&
             kt_path(b, &err, "%s/b", unit_scratch_file()) == 0);
-    return kt_diff_runs(&diff, a, b, &err);
+    return kt_diff_runs(&diff, a, b, KT_DIFF_FIRST, &err);
 }
 
 static void end(void)
@@ -69,8 +69,8 @@ static void test_each_kind_of_divergence(void)
         write_process("a", "p", 2, &(struct kt_fingerprint){ TAKEN });
         write_process("b", "p", 2, &rows[i].other);
         REQUIRE(compare() == 0);
-        EXPECT(diff.divergence == rows[i].divergence && diff.compared == rows[i].compared &&
-                   diff.unchecked == rows[i].unchecked,
+        EXPECT(diff.divergence == rows[i].divergence && diff.counts.compared == rows[i].compared &&
+                   diff.counts.unchecked == rows[i].unchecked,
                rows[i].name);
         EXPECT(diff.sides[1].launch.id == (rows[i].divergence ? 3 : 0), rows[i].name);
         end();
@@ -82,7 +82,7 @@ static void test_a_long_run_that_ends_early_diverges_at_a_launch_that_the_trace_
     write_process("a", "p", 20000, NULL);
     write_process("b", "p", 20001, NULL);
     REQUIRE(compare() == 0);
-    CU_ASSERT(diff.divergence == KT_DIVERGENCE_SEQUENCE && diff.compared == 20000);
+    CU_ASSERT(diff.divergence == KT_DIVERGENCE_SEQUENCE && diff.counts.compared == 20000);
     CU_ASSERT(diff.sides[0].id == 0 && diff.sides[1].id == 20001 && diff.sides[1].launch.id == 0);
     end();
 }
@@ -103,7 +103,7 @@ static void test_the_earliest_divergence_of_any_rank_is_reported_with_its_own_co
         write_process("b", ranks[i].name, ranks[i].agreeing, &ranks[i].other);
     }
     REQUIRE(compare() == 0);
-    REQUIRE(diff.divergence == KT_DIVERGENCE_OUTPUT && diff.compared == 1);
+    REQUIRE(diff.divergence == KT_DIVERGENCE_OUTPUT && diff.counts.compared == 1);
     CU_ASSERT_STRING_EQUAL(diff.sides[0].process->name, "rank3");
     end();
 }

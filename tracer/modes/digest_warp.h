@@ -1,0 +1,360 @@
+/* The work of one warp of the digest kernel. The tests run the same code on the CPU, as a warp of
+ * one lane. Each lane reads 16-byte vectors and keeps its own result, which the warp adds to the
+ * range's when it leaves the range. Only digest_kernel.cu and that stand-in include this file. */
+#ifndef KT_DIGEST_WARP_H
+#define KT_DIGEST_WARP_H
+
+#include "tracer/modes/digest_kernel.h"
+
+/* The includer defines LANES, UNROLLED, struct vector with the 64-bit members x and y, and these
+ * functions: load_vector(), count_bits(), lowest_bit(), highest_bit(), warp_sum(), add_to_result()
+ * and raise_result(). All lanes call the last three together. */
+
+#define VECTORS (KT_DIGEST_TILE / 16 / LANES) /* of one lane in one tile */
+#define TILE_WORDS (KT_DIGEST_TILE / 4)
+#define ALL_BITS (~(uint64_t)0)
+#define LOW_BITS ((uint64_t)0x0101010101010101) /* the lowest bit of each byte */
+#define MASKED_ADDRESS ((uint64_t)0x7f << 40)
+
+/* One lane's place in a range. */
+struct cursor {
+    const struct kt_digest_arguments *arguments;
+    const struct kt_digest_range *range;
+    uint32_t tile;            /* counted from the range's first */
+    uint64_t address, weight; /* of the lane's first vector in that tile */
+    uint64_t vector_step;     /* the factor between the weights of the lane's vectors */
+};
+
+/* The upper half of a word is added again by itself. A product loses its highest bits, so a change
+ * to only the top bits of a word would otherwise leave few bits in the sum. */
+KT_SHARED_CODE uint64_t hash_word(uint32_t word, uint64_t weight)
+{
+    return word * (0xd6e8feb86659fd93 * weight) + (word >> 16) * (0xbf58476d1ce4e5b9 * weight);
+}
+
+KT_SHARED_CODE uint64_t hash_vector(struct vector v)
+{
+    return hash_word((uint32_t)v.x, 1) + hash_word((uint32_t)(v.x >> 32), KT_SUM_BASE) +
+           hash_word((uint32_t)v.y, KT_SUM_BASE * KT_SUM_BASE) +
+           hash_word((uint32_t)(v.y >> 32), KT_SUM_BASE * KT_SUM_BASE * KT_SUM_BASE);
+}
+
+KT_SHARED_CODE struct vector make_vector(uint64_t x, uint64_t y)
+{
+    struct vector v = { x, y };
+    return v;
+}
+
+KT_SHARED_CODE struct vector select_bits(struct vector v, struct vector mask)
+{
+    return make_vector(v.x & mask.x, v.y & mask.y);
+}
+
+/* Returns a mask of those of the 8 bytes at `address` that lie below `limit`. */
+KT_SHARED_CODE uint64_t bytes_below(uint64_t address, uint64_t limit)
+{
+    if (limit <= address)
+        return 0;
+    return limit - address >= 8 ? ALL_BITS : ~(ALL_BITS << 8 * (limit - address));
+}
+
+/* Returns a mask of the bytes of the vector at `address` that lie from `start` up to `end`. */
+KT_SHARED_CODE struct vector bytes_within(uint64_t address, uint64_t start, uint64_t end)
+{
+    return make_vector(bytes_below(address, end) & ~bytes_below(address, start),
+                       bytes_below(address + 8, end) & ~bytes_below(address + 8, start));
+}
+
+/* Returns the vector at `address`, with zeros in place of the bytes outside the range. */
+KT_SHARED_CODE struct vector read_vector(const struct kt_digest_range *range, uint64_t address)
+{
+    if (address + 16 <= range->start || address >= range->end)
+        return make_vector(0, 0);
+    return select_bits(load_vector(address, range->end - address),
+                       bytes_within(address, range->start, range->end));
+}
+
+KT_SHARED_CODE uint64_t mask_address(const struct cursor *at, uint64_t value)
+{
+    if (!kt_looks_like_address(&at->arguments->windows, value))
+        return value;
+    return MASKED_ADDRESS | value % 256;
+}
+
+/* Adds the bytes of `v` that `mask` selects to both forms of a sum. */
+KT_SHARED_CODE void add_vector(const struct cursor *at, uint64_t sum[KT_SUM_FORMS], struct vector v,
+                               struct vector mask, uint64_t weight)
+{
+    uint64_t term = hash_vector(select_bits(v, mask)) * weight;
+    sum[KT_SUM_EXACT] += term;
+    if (kt_could_be_address(v.x) || kt_could_be_address(v.y)) {
+        struct vector masked = make_vector(mask_address(at, v.x), mask_address(at, v.y));
+        term = hash_vector(select_bits(masked, mask)) * weight;
+    }
+    sum[KT_SUM_MASKED] += term;
+}
+
+KT_SHARED_CODE uint64_t *tile_sum(const struct cursor *at, uint32_t tile)
+{
+    return &at->arguments->tile_sums[at->range->first_tile + tile];
+}
+
+/* Returns where the lane's first vector of the tile is kept, or NULL if the tile has no shadow. */
+KT_SHARED_CODE struct vector *shadow_of(const struct cursor *at)
+{
+    if (at->tile >= at->range->shadow_tile_count)
+        return NULL;
+    return (struct vector *)(at->arguments->shadow +
+                             (at->range->first_shadow_tile + at->tile) * KT_DIGEST_TILE +
+                             at->address % KT_DIGEST_TILE);
+}
+
+/* Adds the tile to the lane's sum, and returns the exact sum of the whole tile. The loads come
+ * first, so that they are all in flight together. */
+KT_SHARED_CODE uint64_t sum_tile(const struct cursor *at, uint64_t sum[KT_SUM_FORMS],
+                                 struct vector vectors[VECTORS])
+{
+    uint64_t start = at->address - at->address % KT_DIGEST_TILE;
+    uint64_t weight = at->weight, earlier = sum[KT_SUM_EXACT];
+    if (start >= at->range->start && start + KT_DIGEST_TILE <= at->range->end) {
+        UNROLLED
+        for (unsigned i = 0; i < VECTORS; i++)
+            vectors[i] = load_vector(at->address + i * LANES * 16, 16);
+    } else {
+        UNROLLED
+        for (unsigned i = 0; i < VECTORS; i++)
+            vectors[i] = read_vector(at->range, at->address + i * LANES * 16);
+    }
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++, weight *= at->vector_step)
+        if (vectors[i].x | vectors[i].y)
+            add_vector(at, sum, vectors[i], make_vector(ALL_BITS, ALL_BITS), weight);
+    return warp_sum(sum[KT_SUM_EXACT] - earlier);
+}
+
+/* A tile whose sum is 0 holds only zeros, so it needs no shadow. */
+KT_SHARED_CODE void visit_before(const struct cursor *at, struct kt_digest_result *lane)
+{
+    struct vector vectors[VECTORS], *shadow = shadow_of(at);
+    uint64_t sum = sum_tile(at, lane->before, vectors);
+    if (at->address % KT_DIGEST_TILE == 0)
+        *tile_sum(at, at->tile) = sum;
+    if (!sum || !shadow)
+        return;
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++)
+        shadow[i * LANES] = vectors[i];
+}
+
+/* Returns the lowest bit of each byte that is not zero. */
+KT_SHARED_CODE uint64_t nonzero_bytes(uint64_t bits)
+{
+    return (((bits & 0x7f * LOW_BITS) + 0x7f * LOW_BITS) | bits) >> 7 & LOW_BITS;
+}
+
+/* Takes the changed bits of 8 bytes. Counts the changed units, and returns masks of them. */
+KT_SHARED_CODE void count_changes(struct kt_digest_result *lane, uint64_t changed_bits,
+                                  uint64_t *byte_mask, uint64_t *word_mask)
+{
+    uint64_t bytes = nonzero_bytes(changed_bits);
+    uint64_t halves = (bytes | bytes >> 8) & 0x0001000100010001;
+    uint64_t words = (halves | halves >> 16) & 0x0000000100000001;
+    lane->changed_bytes += count_bits(bytes);
+    lane->changed_halves += count_bits(halves);
+    lane->changed_words += count_bits(words);
+    *byte_mask = bytes * 0xff;
+    *word_mask = words * 0xffffffff;
+}
+
+KT_SHARED_CODE void raise_to(uint64_t *bound, uint64_t value)
+{
+    if (value > *bound)
+        *bound = value;
+}
+
+/* These two take a vector that is not all zeros. They return the offset of its first byte that is
+ * not zero, and the offset just beyond its last. */
+KT_SHARED_CODE unsigned first_nonzero(struct vector v)
+{
+    return v.x ? lowest_bit(v.x) / 8 : 8 + lowest_bit(v.y) / 8;
+}
+
+KT_SHARED_CODE unsigned end_of_nonzero(struct vector v)
+{
+    return v.y ? 9 + highest_bit(v.y) / 8 : 1 + highest_bit(v.x) / 8;
+}
+
+KT_SHARED_CODE void add_change(const struct cursor *at, struct kt_digest_result *lane,
+                               uint64_t address, uint64_t weight, struct vector now,
+                               struct vector changed_bits)
+{
+    struct vector bytes, words;
+    struct vector numbers =
+        make_vector(kt_could_be_address(now.x) ? 0 : now.x, kt_could_be_address(now.y) ? 0 : now.y);
+    count_changes(lane, changed_bits.x, &bytes.x, &words.x);
+    count_changes(lane, changed_bits.y, &bytes.y, &words.y);
+    add_vector(at, lane->bytes, now, bytes, weight);
+    add_vector(at, lane->words, now, words, weight);
+    lane->numbers += hash_vector(select_bits(numbers, words)) * weight;
+    lane->byte_mask += hash_vector(bytes) * weight;
+    lane->word_mask += hash_vector(words) * weight;
+    raise_to(&lane->first, ~(address + first_nonzero(bytes)));
+    raise_to(&lane->end, address + end_of_nonzero(bytes));
+}
+
+KT_SHARED_CODE void visit_after(const struct cursor *at, struct kt_digest_result *lane)
+{
+    struct vector vectors[VECTORS];
+    const struct vector *shadow = shadow_of(at);
+    uint64_t old_sum = *tile_sum(at, at->tile), weight = at->weight;
+    if (sum_tile(at, lane->after, vectors) == old_sum)
+        return;
+    if (old_sum && !shadow)
+        lane->coarse_tiles++;
+    /* The vectors are read again, because indexing the array would move it out of registers. */
+    for (unsigned i = 0; i < VECTORS; i++, weight *= at->vector_step) {
+        uint64_t address = at->address + i * LANES * 16;
+        struct vector now = read_vector(at->range, address), changed_bits = now;
+        if (old_sum && shadow)
+            changed_bits = make_vector(now.x ^ shadow[i * LANES].x, now.y ^ shadow[i * LANES].y);
+        else if (old_sum)
+            changed_bits = bytes_within(address, at->range->start, at->range->end);
+        if (changed_bits.x | changed_bits.y)
+            add_change(at, lane, address, weight, now, changed_bits);
+    }
+}
+
+/* Returns whether the tile holds part of the span, or may hold the nearest byte beside it that is
+ * not zero. Tiles outside the span have not changed, so their old sums tell which are all zeros. */
+KT_SHARED_CODE bool borders_span(const struct cursor *at, uint64_t first, uint64_t end)
+{
+    uint64_t origin = at->range->start / KT_DIGEST_TILE;
+    uint64_t low = first / KT_DIGEST_TILE - origin, high = end / KT_DIGEST_TILE - origin;
+    if (at->tile >= low && at->tile <= high)
+        return true;
+    uint32_t nearer = at->tile < low ? at->tile + 1 : at->tile - 1;
+    return *tile_sum(at, at->tile) && (nearer == low || nearer == high || !*tile_sum(at, nearer));
+}
+
+KT_SHARED_CODE void visit_span(const struct cursor *at, struct kt_digest_result *lane,
+                               uint64_t first, uint64_t end)
+{
+    uint64_t weight = at->weight;
+    if (!borders_span(at, first, end))
+        return;
+    for (unsigned i = 0; i < VECTORS; i++, weight *= at->vector_step) {
+        uint64_t address = at->address + i * LANES * 16;
+        struct vector now = read_vector(at->range, address);
+        struct vector below = select_bits(now, bytes_within(address, 0, first));
+        struct vector above = select_bits(now, bytes_within(address, end, ALL_BITS));
+        add_vector(at, lane->span, now, bytes_within(address, first, end), weight);
+        if (below.x | below.y)
+            raise_to(&lane->zeros_first, address + end_of_nonzero(below));
+        if (above.x | above.y)
+            raise_to(&lane->zeros_end, ~(address + first_nonzero(above)));
+    }
+}
+
+KT_SHARED_CODE void add_sum_to_result(uint64_t total[KT_SUM_FORMS],
+                                      const uint64_t sum[KT_SUM_FORMS])
+{
+    add_to_result(&total[KT_SUM_EXACT], sum[KT_SUM_EXACT]);
+    add_to_result(&total[KT_SUM_MASKED], sum[KT_SUM_MASKED]);
+}
+
+KT_SHARED_CODE void add_changes_to_result(struct kt_digest_result *result,
+                                          const struct kt_digest_result *lane)
+{
+    add_sum_to_result(result->after, lane->after);
+    if (!warp_sum(lane->changed_bytes))
+        return;
+    add_sum_to_result(result->words, lane->words);
+    add_sum_to_result(result->bytes, lane->bytes);
+    add_to_result(&result->numbers, lane->numbers);
+    add_to_result(&result->word_mask, lane->word_mask);
+    add_to_result(&result->byte_mask, lane->byte_mask);
+    add_to_result(&result->changed_bytes, lane->changed_bytes);
+    add_to_result(&result->changed_halves, lane->changed_halves);
+    add_to_result(&result->changed_words, lane->changed_words);
+    add_to_result(&result->coarse_tiles, lane->coarse_tiles);
+    raise_result(&result->first, lane->first);
+    raise_result(&result->end, lane->end);
+}
+
+KT_SHARED_CODE void next_tile(struct cursor *at)
+{
+    at->tile++;
+    at->address += KT_DIGEST_TILE;
+    at->weight *= kt_sum_weight(TILE_WORDS);
+}
+
+/* Does the job on the tiles from the cursor's up to `end_tile`. */
+KT_SHARED_CODE void visit_tiles(struct cursor at, uint32_t end_tile,
+                                struct kt_digest_result *result)
+{
+    struct kt_digest_result lane;
+    memset(&lane, 0, sizeof(lane));
+    if (at.arguments->job == KT_DIGEST_BEFORE) {
+        for (; at.tile < end_tile; next_tile(&at))
+            visit_before(&at, &lane);
+        add_sum_to_result(result->before, lane.before);
+    } else if (at.arguments->job == KT_DIGEST_AFTER) {
+        for (; at.tile < end_tile; next_tile(&at))
+            visit_after(&at, &lane);
+        add_changes_to_result(result, &lane);
+    } else {
+        /* A range with no change has an empty span at its start. */
+        uint64_t first = result->end ? ~result->first : at.range->start;
+        uint64_t end = result->end ? result->end : first;
+        for (; at.tile < end_tile; next_tile(&at))
+            visit_span(&at, &lane, first, end);
+        add_sum_to_result(result->span, lane.span);
+        raise_result(&result->zeros_first, lane.zeros_first);
+        raise_result(&result->zeros_end, lane.zeros_end);
+    }
+}
+
+/* Returns the index of the last range that starts at or before the tile. */
+KT_SHARED_CODE uint32_t range_of(const struct kt_digest_arguments *a, uint32_t tile)
+{
+    uint32_t low = 0, high = a->range_count;
+    while (high - low > 1) {
+        uint32_t middle = (low + high) / 2;
+        if (a->ranges[middle].first_tile <= tile)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Each warp takes one run of consecutive tiles, so that it seldom has to add up its lanes. */
+KT_SHARED_CODE void run_warp(const struct kt_digest_arguments *a, uint32_t warp,
+                             uint32_t warp_count, uint32_t lane)
+{
+    const struct kt_digest_range *last = &a->ranges[a->range_count - 1];
+    uint32_t origin = a->ranges[0].first_tile;
+    uint64_t tile_count = last->first_tile + last->tile_count - origin;
+    uint32_t tile = origin + (uint32_t)(tile_count * warp / warp_count);
+    uint32_t end = origin + (uint32_t)(tile_count * (warp + 1) / warp_count);
+    for (uint32_t i = range_of(a, tile); tile < end; i++) {
+        const struct kt_digest_range *range = &a->ranges[i];
+        uint32_t range_end = range->first_tile + range->tile_count;
+        uint32_t stop = end < range_end ? end : range_end;
+        if (stop == tile)
+            continue;
+        struct cursor at;
+        at.arguments = a;
+        at.range = range;
+        at.tile = tile - range->first_tile;
+        at.address = (range->start / KT_DIGEST_TILE + at.tile) * KT_DIGEST_TILE + lane * 16;
+        /* The first tile may begin below the range. Every index is therefore raised by one tile,
+         * which keeps it small and positive, and so quick to raise the base to. */
+        at.weight = kt_sum_weight((at.address + KT_DIGEST_TILE - range->start) / 4);
+        at.vector_step = kt_sum_weight(LANES * 4);
+        visit_tiles(at, stop - range->first_tile, &a->results[i]);
+        tile = stop;
+    }
+}
+
+#endif
