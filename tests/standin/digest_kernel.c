@@ -1,5 +1,5 @@
 /* The digest kernel of tracer/modes/digest_kernel.cu, with warps of one lane that take turns. */
-#include "tracer/modes/digest_kernel.h"
+#include "tracer/modes/digest_jobs.h"
 
 #include "tests/standin/standin.h"
 

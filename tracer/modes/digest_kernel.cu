@@ -1,6 +1,6 @@
-// The digest kernel sums the memory that a launch's arguments point into. digest_kernel.h describes
+// The digest kernel sums the memory that a launch's arguments point into. digest_jobs.h describes
 // its jobs and digest_warp.h does them. This file adds what only a GPU has.
-#include "tracer/modes/digest_kernel.h"
+#include "tracer/modes/digest_jobs.h"
 
 #define LANES 32
 #define UNROLLED _Pragma("unroll")

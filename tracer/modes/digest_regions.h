@@ -4,7 +4,7 @@
 #ifndef KT_DIGEST_REGIONS_H
 #define KT_DIGEST_REGIONS_H
 
-#include "tracer/modes/digest_kernel.h"
+#include "tracer/modes/digest_jobs.h"
 #include "tracer/modes/pointer_list.h"
 
 /* All zeros is the empty state. The arrays are reused from launch to launch. */

@@ -4,7 +4,7 @@
 #ifndef KT_DIGEST_WARP_H
 #define KT_DIGEST_WARP_H
 
-#include "tracer/modes/digest_kernel.h"
+#include "tracer/modes/digest_jobs.h"
 
 /* The includer defines LANES, UNROLLED, struct vector with the 64-bit members x and y, and these
  * functions: load_vector(), count_bits(), lowest_bit(), highest_bit(), warp_sum(), add_to_result()

@@ -1,7 +1,7 @@
 /* The interface between the host and the digest kernel. The kernel runs on a launch's own stream,
  * once before the launch and twice after it, and takes the sums of common/format/region.h. */
-#ifndef KT_DIGEST_KERNEL_H
-#define KT_DIGEST_KERNEL_H
+#ifndef KT_DIGEST_JOBS_H
+#define KT_DIGEST_JOBS_H
 
 #include "common/format/region.h"
 #include "common/util/base.h"
