@@ -9,6 +9,7 @@
 #include "common/util/log.h"
 #include "common/util/progress.h"
 #include "tools/cmd/command.h"
+#include "tools/process/cleanup.h"
 
 #define FIRST_FLAG 256 /* getopt's code for flag 0 */
 
@@ -182,6 +183,7 @@ static int run_command(const struct kt_command *command, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    kt_cleanup_install();
     kt_progress_enable();
     if (argc < 2)
         return print_overview(stderr);

@@ -1,6 +1,7 @@
 #include "common/config/option_values.h"
 
 #include <regex.h>
+#include <stdio.h>
 
 #include "common/util/view_spec.h"
 
@@ -72,9 +73,19 @@ static int copy_trimmed(const char *text, char *member, size_t size, struct kt_e
     return 0;
 }
 
+/* Spaces are part of a path, as they are for the commands that read it. Only a line's end is
+ * dropped, which a variable gets from a file with Windows line ends. */
 int kt_option_parse_path(const char *text, void *member, struct kt_error *err)
 {
-    return copy_trimmed(text, member, PATH_MAX, err);
+    size_t length = strlen(text);
+    while (length && strchr("\r\n", text[length - 1]))
+        length--;
+    if (!*kt_skip_spaces(text))
+        return kt_fail(err, "the value is empty");
+    if (length >= PATH_MAX)
+        return kt_fail(err, "the value is longer than %d bytes", PATH_MAX - 1);
+    snprintf(member, PATH_MAX, "%.*s", (int)length, text);
+    return 0;
 }
 
 int kt_option_parse_nvtx_range(const char *text, void *member, struct kt_error *err)

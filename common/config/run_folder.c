@@ -26,6 +26,19 @@ void kt_run_release(void)
     held_run = -1;
 }
 
+bool kt_run_was_moved(const char *run, char now[PATH_MAX])
+{
+    char link[64];
+    struct stat held, named;
+    if (held_run < 0 || fstat(held_run, &held) < 0 ||
+        (stat(run, &named) == 0 && named.st_dev == held.st_dev && named.st_ino == held.st_ino))
+        return false;
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", held_run);
+    if (!realpath(link, now))
+        now[0] = '\0';
+    return true;
+}
+
 void kt_run_set_privacy(bool share)
 {
     umask(share ? 022 : 077);
@@ -43,14 +56,6 @@ bool kt_run_is_process(const char *folder)
     /* The journal is tested first. It is removed only after trace.h5 has appeared, so in this
      * order a process that finishes meanwhile is not missed. */
     return has_entry(folder, KT_JOURNAL_FILE) || has_entry(folder, KT_TRACE_FILE);
-}
-
-static bool is_process_name(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    struct kt_error ignored;
-    return name[0] != '.' && kt_path(path, &ignored, "%s/%s", folder, name) == 0 &&
-           kt_run_is_process(path);
 }
 
 static bool is_capture_name(const char *folder, const char *name)
@@ -76,9 +81,87 @@ static int list(const char *folder, bool (*wanted)(const char *, const char *),
     return status;
 }
 
+static bool is_ktrace_file_name(const char *folder, const char *name)
+{
+    return is_capture_name(folder, name) || kt_ends_with(name, KT_PARTIAL_SUFFIX) ||
+           !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE) ||
+           !strcmp(name, KT_FINGERPRINTS_FILE) || !strcmp(name, KT_PAUSED_FILE) ||
+           !strcmp(name, KT_ARMING_FILE);
+}
+
+static bool is_foreign_name(const char *folder, const char *name)
+{
+    return name[0] != '.' && !is_ktrace_file_name(folder, name) &&
+           strcmp(name, KT_CAPTURES_FOLDER) != 0 && strcmp(name, KT_CHUNKS_FOLDER) != 0;
+}
+
+/* Returns how long the HOST- of a name such as HOST-PID, HOST-rankN or HOST-rankN.2 is, or 0 if the
+ * name has another form. */
+static size_t host_prefix_length(const char *name)
+{
+    const char *dash = strrchr(name, '-');
+    if (!dash || name[0] == '.')
+        return 0;
+    const char *number = dash + 1 + (kt_starts_with(dash + 1, "rank") ? strlen("rank") : 0);
+    bool is_number = isdigit((unsigned char)*number) && !number[strspn(number, "0123456789.")];
+    return is_number ? (size_t)(dash + 1 - name) : 0;
+}
+
+bool kt_run_has_captures(const char *process_folder)
+{
+    struct kt_strlist names = { 0 };
+    kt_run_captures(process_folder, &names, &(struct kt_error){ 0 });
+    bool found = names.count > 0;
+    kt_strlist_free(&names);
+    return found;
+}
+
+/* Returns whether a folder holds a trace, or is named as a process and holds captures. */
+static bool is_process_name(const char *run, const char *name)
+{
+    char path[PATH_MAX];
+    return name[0] != '.' && kt_path(path, &(struct kt_error){ 0 }, "%s/%s", run, name) == 0 &&
+           (kt_run_is_process(path) || (host_prefix_length(name) && kt_run_has_captures(path)));
+}
+
+/* A partial copy may leave a process's folder with neither a trace nor a capture. Such a folder is
+ * told from one of the user's by its name, which is a rank's or begins as another process's does,
+ * and by holding nothing foreign. A locked one belongs to a recorder that is only starting. */
+static bool is_emptied_process(const char *run, const char *name, const struct kt_strlist *known)
+{
+    char path[PATH_MAX];
+    struct kt_strlist foreign = { 0 };
+    struct kt_error ignored;
+    size_t prefix = host_prefix_length(name);
+    bool fits = prefix && kt_starts_with(name + prefix, "rank");
+    for (size_t i = 0; prefix && !fits && i < known->count; i++)
+        fits = strncmp(known->items[i], name, prefix) == 0;
+    fits = fits && kt_path(path, &ignored, "%s/%s", run, name) == 0 &&
+           list(path, is_foreign_name, &foreign, &ignored) == 0 && !foreign.count &&
+           kt_run_liveness(path) == KT_PROCESS_OVER;
+    kt_strlist_free(&foreign);
+    return fits;
+}
+
+static bool is_visible_name(const char *folder, const char *name)
+{
+    (void)folder;
+    return name[0] != '.';
+}
+
 int kt_run_processes(const char *run, struct kt_strlist *names, struct kt_error *err)
 {
-    return list(run, is_process_name, names, err);
+    struct kt_strlist known = { 0 }, all = { 0 };
+    int status = list(run, is_process_name, &known, err);
+    if (status == 0 && known.count)
+        status = list(run, is_visible_name, &all, err);
+    KT_EACH (name, all)
+        if ((kt_strlist_contains(&known, *name) || is_emptied_process(run, *name, &known)) &&
+            kt_strlist_add(names, *name, NAME_MAX) < 0)
+            status = kt_no_memory(err);
+    kt_strlist_free(&known);
+    kt_strlist_free(&all);
+    return status;
 }
 
 int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err)
@@ -144,14 +227,6 @@ int kt_run_arm(const char *process_folder, bool *was_paused, struct kt_error *er
                 err, "the recorder of '%s' does not respond; it will arm when it does",
                 process_folder);
     return 0;
-}
-
-static bool is_ktrace_file_name(const char *folder, const char *name)
-{
-    return is_capture_name(folder, name) || kt_ends_with(name, KT_PARTIAL_SUFFIX) ||
-           !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE) ||
-           !strcmp(name, KT_FINGERPRINTS_FILE) || !strcmp(name, KT_PAUSED_FILE) ||
-           !strcmp(name, KT_ARMING_FILE);
 }
 
 /* Removes only files with ktrace's own names. Anything else that someone has put there stays,
@@ -232,6 +307,32 @@ static enum owner owner_of(int fd, const struct kt_job *job)
     return owner;
 }
 
+static int fail_to_write_in(const char *run, struct kt_error *err)
+{
+    kt_error_set(err, kt_exit_code_of_errno(errno), "cannot write in '%s': %s", run,
+                 strerror(errno));
+    return -1;
+}
+
+/* Without a job file, folders that hold a trace.h5 may be anybody's, so even --force leaves them.
+ * Readers would take them for processes of the new run, so the folder cannot be used either. */
+static enum claim check_unowned_folder(const char *run, bool must_be_new, struct kt_error *err)
+{
+    struct kt_strlist processes = { 0 };
+    enum claim claim = kt_run_processes(run, &processes, err) < 0 ? CLAIM_FAILED : CLAIM_MADE;
+    if (processes.count || kt_run_is_process(run)) {
+        kt_error_set(err, KT_EXIT_BAD_INPUT,
+                     "'%s' holds an earlier recording%s%s%s but no " KT_JOB_FILE
+                     " file, so even --force does not replace it; name a new folder, or remove "
+                     "the recording",
+                     run, processes.count ? " ('" : "", processes.count ? processes.items[0] : "",
+                     processes.count ? "')" : "");
+        claim = must_be_new ? CLAIM_TAKEN : CLAIM_FAILED;
+    }
+    kt_strlist_free(&processes);
+    return claim;
+}
+
 static enum claim claim_locked_folder(int fd, const char *run, const struct kt_job *job, bool force,
                                       bool must_be_new, struct kt_error *err)
 {
@@ -243,10 +344,9 @@ static enum claim claim_locked_folder(int fd, const char *run, const struct kt_j
         return CLAIM_TAKEN;
     if (owner == ANOTHER_JOB && is_locked(run, ".", LOCK_EX))
         return kt_fail(err, "'%s' is still being recorded by another job", run);
-    /* Without a job file, folders that hold a trace.h5 may be anybody's: --force leaves them. */
-    enum claim claim = owner == ANOTHER_JOB && kt_run_processes(run, &processes, err) < 0
-                           ? CLAIM_FAILED
-                           : CLAIM_MADE;
+    enum claim claim = owner == NOBODY ? check_unowned_folder(run, must_be_new, err) : CLAIM_MADE;
+    if (owner == ANOTHER_JOB && kt_run_processes(run, &processes, err) < 0)
+        claim = CLAIM_FAILED;
     if (claim == CLAIM_MADE && processes.count)
         claim = !force                                       ? CLAIM_TAKEN
                 : remove_processes(run, &processes, err) < 0 ? CLAIM_FAILED
@@ -255,7 +355,7 @@ static enum claim claim_locked_folder(int fd, const char *run, const struct kt_j
     if (claim == CLAIM_MADE &&
         ((owner != THIS_JOB_ELSEWHERE && (ftruncate(fd, 0) < 0 || append_line(fd, job->id) < 0)) ||
          append_line(fd, job->on_host) < 0))
-        return kt_fail(err, "cannot write in '%s': %s", run, strerror(errno));
+        return fail_to_write_in(run, err);
     return claim;
 }
 
@@ -270,13 +370,16 @@ static enum claim claim_folder(const char *run, const struct kt_job *job, bool f
                  ? -2
                  : open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (fd == -1)
-        kt_error_set(err, KT_EXIT_BAD_INPUT, "cannot write in '%s': %s", run, strerror(errno));
+        fail_to_write_in(run, err);
     if (fd < 0) /* a default name that is another user's is merely taken */
         return must_be_new && existed ? CLAIM_TAKEN : CLAIM_FAILED;
     flock(fd, LOCK_EX); /* the ranks of a job all arrive at once */
     enum claim claim = claim_locked_folder(fd, run, job, force, must_be_new, err);
     if (claim == CLAIM_MADE && (held_run = open(run, O_RDONLY | O_CLOEXEC)) >= 0)
         flock(held_run, LOCK_SH);
+    /* An empty job file was made above, and a refusal should leave the folder as it was. */
+    if (claim != CLAIM_MADE && lseek(fd, 0, SEEK_END) == 0 && unlink(path) == 0 && !existed)
+        rmdir(run);
     close(fd);
     return claim;
 }

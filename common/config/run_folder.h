@@ -13,13 +13,19 @@ int kt_run_claim(const struct kt_options *options, const struct kt_job *job, cha
                  struct kt_error *err);
 /* Gives up the claim. Until this call or the end of the process, no other job can take the run. */
 void kt_run_release(void);
+/* Returns whether the claimed run is no longer at this path. If so, `now` is where it was moved to,
+ * or is empty if it was deleted. */
+bool kt_run_was_moved(const char *run, char now[PATH_MAX]);
 /* Removes a run in which no process has left anything. */
 void kt_run_remove_if_empty(const char *run, bool folder_too);
 /* Sets the umask for files that hold what a run recorded. */
 void kt_run_set_privacy(bool share);
 
+/* Returns whether a folder holds a trace or a journal. */
 bool kt_run_is_process(const char *folder);
-/* Adds the names of the process folders, in natural order. */
+bool kt_run_has_captures(const char *process_folder);
+/* Adds the names of the process folders, in natural order. Those that have lost their trace count
+ * too, so that their captures are used and readers of traces can say what is missing. */
 int kt_run_processes(const char *run, struct kt_strlist *names, struct kt_error *err);
 /* Adds the names of a process's capture files, in order of launch id. */
 int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err);

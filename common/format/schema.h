@@ -146,6 +146,10 @@ struct kt_event_row {
 };
 extern const struct kt_layout kt_event_layout, kt_first_event_layout; /* version 1 has no stack */
 
+/* How the note begins that each trimming by --keep leaves. The id of the last launch that was
+ * dropped follows. */
+#define KT_KEEP_NOTE "--keep dropped the older part of this trace, up to launch "
+
 #define KT_STACK_LIMIT 16384 /* distinct stacks of a process */
 #define KT_STACK_DEPTH 64
 

@@ -107,6 +107,8 @@ int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error
         if (status == 0 && (status = kt_path(folder, err, "%s/%s", path, *name)) == 0)
             status = add_process(run, folder, folder, err);
     kt_strlist_free(&names);
+    if (status == 0 && !run->count && kt_run_has_captures(path))
+        return add_process(run, path, path, err);
     if (status == 0 && !run->count)
         return kt_fail(err, "'%s' is not a run: no folder in it holds a trace, or none yet", path);
     return status;
@@ -121,6 +123,14 @@ void kt_run_view_close(struct kt_run_view *run)
         kt_strlist_free(&process->captures);
     }
     free(run->items);
+}
+
+bool kt_run_view_pass_over(const struct kt_run_view *run, const struct kt_error *err)
+{
+    if (run->count < 2 || err->exit_code != KT_EXIT_BAD_INPUT)
+        return false;
+    kt_log("%s", err->message);
+    return true;
 }
 
 static int by_id(const void *id, const void *name)

@@ -24,6 +24,10 @@ struct kt_run_view {
  * failure. */
 int kt_run_view_open(struct kt_run_view *run, const char *path, struct kt_error *err);
 void kt_run_view_close(struct kt_run_view *run);
+/* Decides whether a reader that has failed on one process goes on to the others, which it does if
+ * a file of that process is bad and the run has several. The error is then logged here, and the
+ * reader must still end with exit code 2. */
+bool kt_run_view_pass_over(const struct kt_run_view *run, const struct kt_error *err);
 /* If a process's application has ended, waits until its recorder has finished. */
 void kt_await_recorder(const char *folder);
 /* A thread gives recorders time to notice a death only once. A long-lived program calls this before

@@ -190,10 +190,20 @@ struct kt_target_text kt_launch_target(const char *holder, const char *process, 
     return out;
 }
 
+/* A copy of a capture's file has the same id, and sorts next to it. RUN:ID then names neither. */
+static bool shares_its_id(const struct kt_group *group, size_t index)
+{
+    if (group->suite)
+        return false;
+    uint64_t id = kt_group_id(group, index);
+    return (index > 0 && kt_group_id(group, index - 1) == id) ||
+           (index + 1 < group->count && kt_group_id(group, index + 1) == id);
+}
+
 struct kt_target_text kt_case_target(const struct kt_group *group, size_t index)
 {
     struct kt_target_text out;
-    if (group->holder)
+    if (group->holder && !shares_its_id(group, index))
         return kt_launch_target(group->holder, group->one_of_several ? group->process : NULL,
                                 kt_group_id(group, index));
     snprintf(out.text, sizeof(out.text), "%s", group->files.items[index]);
@@ -207,6 +217,12 @@ static int open_only_case(struct kt_groups *groups, const char *target,
     size_t count = 0;
     KT_EACH (each, *groups)
         count += each->count;
+    if (count > 1 && count == group->count && !group->suite &&
+        kt_group_id(group, 0) == kt_group_id(group, count - 1))
+        return kt_fail(err,
+                       "'%s' has %zu files for launch %" PRIu64 "; name one, such as '%s' or '%s'",
+                       group->holder, count, kt_group_id(group, 0), group->files.items[0],
+                       group->files.items[1]);
     if (count > 1)
         return kt_fail(
             err, "'%s' holds %zu %scaptures; name one, such as '%s' ('ktrace %s' lists them)",

@@ -51,8 +51,8 @@ int kt_chunk_writer_new(const char *process_folder, uint64_t number, uint64_t si
                         struct kt_chunk_writer **out, struct kt_error *err)
 {
     char path[PATH_MAX];
-    if (kt_path(path, err, "%s/" KT_CHUNKS_FOLDER, process_folder) < 0 ||
-        kt_make_folder(path, err) < 0 || kt_chunk_file_path(path, process_folder, number, err) < 0)
+    if (kt_make_subfolder(path, process_folder, KT_CHUNKS_FOLDER, err) < 0 ||
+        kt_chunk_file_path(path, process_folder, number, err) < 0)
         return -1;
     struct kt_chunk_writer *writer = malloc(sizeof(*writer));
     if (!writer)

@@ -1,6 +1,7 @@
 #include "common/store/h5_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -146,6 +147,19 @@ bool kt_h5_is_of_kind(const char *path, const char *kind)
            strncmp(stamp.format + 7, kind, sizeof(stamp.format) - 7) == 0;
 }
 
+/* HDF5 does not tell a file that is bad from one that the system would not open, as when the
+ * process has too many open files. */
+static int check_can_open(const char *path, struct kt_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0) {
+        close(fd);
+        return 0;
+    }
+    kt_error_set(err, kt_exit_code_of_errno(errno), "%s", strerror(errno));
+    return -1;
+}
+
 hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err)
 {
     struct stat info;
@@ -155,6 +169,8 @@ hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err)
         return kt_fail(err, "it is not a regular file");
     hid_t list = access_list(), file = H5Fopen(path, H5F_ACC_RDONLY, list);
     kt_h5_close(list);
+    if (file < 0 && check_can_open(path, err) < 0)
+        return -1;
     if (file < 0)
         return kt_fail(err, "%s",
                        kt_h5_is_hdf5(path) ? "it is truncated or damaged"

@@ -39,8 +39,7 @@ static int open_journal(struct kt_trace *trace, int fd, struct kt_error *err)
             builder, kt_journal_read(fd, kt_trace_builder_add, builder, err), err);
     if (status == 0 && (trace->file = kt_h5_open(path, "trace", err)) < 0)
         status = -1;
-    unlink(path);
-    rmdir(folder);
+    kt_remove_temporary_folder(folder);
     return status;
 }
 
@@ -188,6 +187,14 @@ const char *kt_trace_call_name(const struct kt_trace *trace, uint32_t call)
 uint64_t kt_trace_launch_count(const struct kt_trace *trace)
 {
     return kt_table_reader_count(trace->tables[LAUNCHES]);
+}
+
+uint64_t kt_trace_trimmed_launches(const struct kt_trace *trace)
+{
+    KT_EACH (note, trace->index.notes)
+        if (kt_starts_with(*note, KT_KEEP_NOTE))
+            return strtoull(*note + strlen(KT_KEEP_NOTE), NULL, 10);
+    return 0;
 }
 
 uint64_t kt_trace_event_count(const struct kt_trace *trace)

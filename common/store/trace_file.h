@@ -17,6 +17,8 @@ const struct kt_trace_index *kt_trace_index(const struct kt_trace *trace);
 const struct kt_name *kt_trace_kernel_name(const struct kt_trace *trace, uint32_t kernel);
 const char *kt_trace_call_name(const struct kt_trace *trace, uint32_t call);
 uint64_t kt_trace_launch_count(const struct kt_trace *trace);
+/* Returns how many launches --keep dropped from the start of the trace. */
+uint64_t kt_trace_trimmed_launches(const struct kt_trace *trace);
 uint64_t kt_trace_event_count(const struct kt_trace *trace);
 uint64_t kt_trace_mark_count(const struct kt_trace *trace);
 /* These return a checked row, or NULL on failure. It is valid until the next call for the same

@@ -6,9 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <wordexp.h>
+
+#include "common/util/paths.h"
+
+#define LOG_LIMIT (64 * KT_MIB)
+#define LEAST_ROOM (2 * KT_MIB)  /* nvcc's files for an empty source take more than this */
+#define AMPLE_ROOM (64 * KT_MIB) /* and those for most sources take less than this */
+
+static _Atomic pid_t running_program;
 
 static int check_program(const char *path)
 {
@@ -48,15 +57,71 @@ int kt_find_nvcc(char path[PATH_MAX], struct kt_error *err)
     return 0;
 }
 
-int kt_run_program(const struct kt_strlist *words, const char *folder, const char *log,
-                   struct kt_error *err)
+/* Returns the errno value that tells how a program that failed ran out of room, or 0 if it did not.
+ * A compiler removes its files as it fails, so the disk may have some room again, and on a full
+ * disk its message may never have reached the log. */
+static int find_lack_of_room(const char *scratch, const char *log)
+{
+    static const struct {
+        const char *message;
+        int cause;
+    } signs[] = { { "No space left on device", ENOSPC },
+                  { "Disk quota exceeded", EDQUOT },
+                  { "File size limit exceeded", EFBIG },
+                  { "File too large", EFBIG } };
+    struct statvfs disk;
+    char *text = NULL;
+    size_t size = 0;
+    int cause = 0;
+    if (log)
+        kt_read_file(log, LOG_LIMIT, &text, &size, &(struct kt_error){ 0 });
+    for (size_t i = 0; text && !cause && i < KT_COUNT(signs); i++)
+        if (strstr(text, signs[i].message))
+            cause = signs[i].cause;
+    free(text);
+    if (!cause && statvfs(scratch, &disk) == 0 && disk.f_blocks &&
+        (uint64_t)disk.f_bavail * disk.f_frsize < (log && !size ? AMPLE_ROOM : LEAST_ROOM))
+        cause = ENOSPC;
+    return cause;
+}
+
+/* Copies the list of environment variables, with `setting` in place of TMPDIR. The caller frees
+ * only the list. */
+static char **environment_with_tmpdir(char *setting)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **variables = calloc(count + 2, sizeof(*variables)), **end = variables;
+    if (!variables)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!kt_starts_with(environ[i], "TMPDIR="))
+            *end++ = environ[i];
+    *end = setting;
+    return variables;
+}
+
+pid_t kt_running_program(void)
+{
+    return running_program;
+}
+
+int kt_run_program(const struct kt_strlist *words, const char *folder, const char *scratch,
+                   const char *log, struct kt_error *err)
 {
     posix_spawn_file_actions_t actions;
-    char **argv = calloc(words->count + 1, sizeof(*argv));
+    char absolute[PATH_MAX], tmpdir[PATH_MAX + 8];
     pid_t pid;
     int status = 0;
-    if (!argv)
+    snprintf(tmpdir, sizeof(tmpdir), "TMPDIR=%s",
+             scratch[0] != '/' && realpath(scratch, absolute) ? absolute : scratch);
+    char **argv = calloc(words->count + 1, sizeof(*argv));
+    char **variables = argv ? environment_with_tmpdir(tmpdir) : NULL;
+    if (!variables) {
+        free(argv);
         return kt_no_memory(err);
+    }
     memcpy(argv, words->items, words->count * sizeof(*argv));
     posix_spawn_file_actions_init(&actions);
     if (log)
@@ -66,12 +131,20 @@ int kt_run_program(const struct kt_strlist *words, const char *folder, const cha
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     if (folder)
         posix_spawn_file_actions_addchdir_np(&actions, folder);
-    int cause = posix_spawnp(&pid, words->items[0], &actions, NULL, argv, environ);
+    int cause = posix_spawnp(&pid, words->items[0], &actions, NULL, argv, variables);
     posix_spawn_file_actions_destroy(&actions);
     free(argv);
-    if (cause || waitpid(pid, &status, 0) != pid)
-        return kt_fail_unavailable(err, "cannot run '%s': %s", words->items[0],
-                                   strerror(cause ? cause : errno));
+    free(variables);
+    if (!cause) {
+        running_program = pid;
+        cause = waitpid(pid, &status, 0) == pid ? 0 : errno;
+        running_program = 0;
+    }
+    if (cause)
+        return kt_fail_unavailable(err, "cannot run '%s': %s", words->items[0], strerror(cause));
+    if (status && (cause = find_lack_of_room(scratch, log)))
+        return kt_fail_unavailable(err, "the compiler cannot write its files in '%s' (TMPDIR): %s",
+                                   kt_path_parent(scratch).path, strerror(cause));
     return status != 0;
 }
 
@@ -118,14 +191,15 @@ int kt_nvcc_command(const char *source, const char *options, const char *flags,
     return flags ? kt_split_flags(flags, words, err) : 0;
 }
 
-int kt_compile(const char *source, const char *output, const char *options, struct kt_error *err)
+int kt_compile(const char *source, const char *output, const char *options, const char *scratch,
+               struct kt_error *err)
 {
     struct kt_strlist words = { 0 };
     int status = kt_nvcc_command(source, options, NULL, &words, err);
     if (status == 0 && kt_strlist_format(&words, "--output-file=%s", output) < 0)
         status = kt_no_memory(err);
     if (status == 0)
-        status = kt_run_program(&words, NULL, NULL, err);
+        status = kt_run_program(&words, NULL, scratch, NULL, err);
     kt_strlist_free(&words);
     return status > 0 ? kt_fail(err, "'%s' does not compile", source) : status;
 }

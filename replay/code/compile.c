@@ -103,7 +103,7 @@ static int run_nvcc(const struct job *job, const char *const *more, struct kt_er
         if (kt_strlist_add(&words, *more, SIZE_MAX) < 0)
             status = kt_no_memory(err);
     if (status == 0)
-        status = kt_run_program(&words, NULL, job->log, err);
+        status = kt_run_program(&words, NULL, job->scratch, job->log, err);
     kt_strlist_free(&words);
     return status;
 }
@@ -184,7 +184,7 @@ int kt_compile_cubin(const char *source, const char *flags, uint32_t capability,
             kt_path(job.list, err, "%s/kernel.d", job.scratch) == 0 &&
             kt_path(job.log, err, "%s/log", job.scratch) == 0)
             status = compile(&job, source, compiled, err);
-        kt_remove_tree(job.scratch);
+        kt_remove_temporary_folder(job.scratch);
     }
     kt_strlist_free(&job.command);
     return status;

@@ -136,20 +136,60 @@ int kt_write_in(const char *folder, const char *name, kt_file_writer *write, con
     return kt_write_file(path, write, what, err);
 }
 
+static const struct kt_embedded *const embedded_lists[] = { kt_project_files, kt_cjson_files };
+
+static bool is_template(const struct kt_embedded *file)
+{
+    return kt_starts_with(file->name, TEMPLATES) && kt_ends_with(file->name, ".in");
+}
+
+/* Gives an embedded file's name in the project. Returns false if this project does not need it. */
+static bool name_in_project(const struct kt_project_plan *project, const struct kt_embedded *file,
+                            char name[PATH_MAX])
+{
+    const char *base = basename(file->name);
+    if (is_template(file))
+        snprintf(name, PATH_MAX, "%.*s", (int)(strlen(base) - strlen(".in")), base);
+    else
+        snprintf(name, PATH_MAX, "ktrace/%s", base);
+    return !kt_ends_with(file->name, KT_CJSON_LIBRARY) || project->inputs.count;
+}
+
 static int write_embedded(const struct kt_project_plan *project, const struct kt_embedded *file,
                           const char *folder, struct kt_error *err)
 {
     char name[PATH_MAX];
-    bool template = kt_starts_with(file->name, TEMPLATES) && kt_ends_with(file->name, ".in");
-    if (kt_ends_with(file->name, KT_CJSON_LIBRARY) && !project->inputs.count)
+    if (!name_in_project(project, file, name))
         return 0;
-    snprintf(name, sizeof(name), "%s%.*s", template ? "" : "ktrace/",
-             (int)strlen(basename(file->name)) - (template ? 3 : 0), basename(file->name));
     return kt_write_in(folder, name,
-                       template                               ? write_template
+                       is_template(file)                      ? write_template
                        : kt_ends_with(name, KT_CJSON_LIBRARY) ? write_bytes
                                                               : write_flattened,
                        &(struct content){ project, (const char *)file->bytes, file->size }, err);
+}
+
+int kt_project_plan_mark_folder(const struct kt_project_plan *project, const char *folder,
+                                struct kt_error *err)
+{
+    char name[PATH_MAX];
+    for (const struct kt_embedded *file = kt_project_files; file->name; file++)
+        if (name_in_project(project, file, name) && strcmp(name, KT_PROJECT_MARKER) == 0)
+            return write_embedded(project, file, folder, err);
+    return 0;
+}
+
+int kt_project_plan_list_files(const struct kt_project_plan *project, struct kt_strlist *names)
+{
+    char name[PATH_MAX];
+    for (size_t i = 0; i < KT_COUNT(embedded_lists); i++)
+        for (const struct kt_embedded *file = embedded_lists[i]; file->name; file++)
+            if (name_in_project(project, file, name) && kt_paths_add(names, name) < 0)
+                return -1;
+    KT_EACH (file, project->unit.files)
+        if (project->mode != KT_PROJECT_RECORDED &&
+            kt_paths_add(names, kt_unit_project_path(&project->unit, *file).path) < 0)
+            return -1;
+    return 0;
 }
 
 static int write_source(const struct kt_project_plan *project, size_t index, const char *folder,
@@ -172,9 +212,8 @@ static int write_source(const struct kt_project_plan *project, size_t index, con
 int kt_project_plan_write(const struct kt_project_plan *project, const char *folder,
                           struct kt_error *err)
 {
-    const struct kt_embedded *lists[] = { kt_project_files, kt_cjson_files };
-    for (size_t i = 0; i < KT_COUNT(lists); i++)
-        for (const struct kt_embedded *file = lists[i]; file->name; file++)
+    for (size_t i = 0; i < KT_COUNT(embedded_lists); i++)
+        for (const struct kt_embedded *file = embedded_lists[i]; file->name; file++)
             if (write_embedded(project, file, folder, err) < 0)
                 return -1;
     for (size_t i = 0; project->mode != KT_PROJECT_RECORDED && i < project->unit.files.count; i++)

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "replay/generate/files.h"
@@ -12,6 +13,8 @@
 #include "replay/source/load_types.h"
 
 #define DATA_FOLDER "data"
+#define BUFFER_FILE DATA_FOLDER "/%zu.%s" /* the buffer's number, and the phase */
+#define CLASHES_SHOWN 5
 
 struct blob_file {
     struct kt_inspector *inspector;
@@ -78,8 +81,7 @@ static int write_data(struct kt_project_plan *project, const char *folder,
             struct kt_region *region = &project->plan.regions[i];
             if (!needs_file(project, i, phase))
                 continue;
-            int name =
-                kt_strlist_format(&project->texts, DATA_FOLDER "/%zu.%s", i, kt_phase_name(phase));
+            int name = kt_strlist_format(&project->texts, BUFFER_FILE, i, kt_phase_name(phase));
             if (name < 0)
                 return kt_no_memory(err);
             *(phase == KT_BEFORE ? &region->before : &region->after) = project->texts.items[name];
@@ -162,6 +164,46 @@ static int check_originals_are_safe(const struct kt_project_plan *project, const
     return 0;
 }
 
+static int list_all_files(const struct kt_project_plan *project, struct kt_strlist *names)
+{
+    if (kt_project_plan_list_files(project, names) < 0 ||
+        kt_paths_add(names, KT_RECORDED_CODE) < 0 ||
+        (project->inputs.count && kt_paths_add(names, KT_INPUTS_FILE) < 0))
+        return -1;
+    for (size_t i = 0; i < project->inspector->capture->buffers.count; i++)
+        for (enum kt_phase phase = KT_BEFORE; phase <= KT_AFTER; phase++)
+            if (needs_file(project, i, phase) &&
+                kt_strlist_format(names, BUFFER_FILE, i, kt_phase_name(phase)) < 0)
+                return -1;
+    return 0;
+}
+
+/* In a folder that holds no project, a file such as Makefile is the user's own, and not an earlier
+ * copy of the project's. Even --force does not replace it. */
+static int check_own_files_are_safe(const struct kt_project_plan *project, const char *folder,
+                                    struct kt_error *err)
+{
+    struct kt_strlist names = { 0 };
+    char path[PATH_MAX], listed[400] = "";
+    size_t count = 0;
+    struct stat info;
+    if (kt_is_project_folder(folder))
+        return 0;
+    int status = list_all_files(project, &names) < 0 ? kt_no_memory(err) : 0;
+    KT_EACH (name, names)
+        if (status == 0 && (status = kt_path(path, err, "%s/%s", folder, *name)) == 0 &&
+            lstat(path, &info) == 0 && count++ < CLASHES_SHOWN)
+            snprintf(listed + strlen(listed), sizeof(listed) - strlen(listed), "%s%s",
+                     *listed ? ", " : "", *name);
+    kt_strlist_free(&names);
+    if (status == 0 && count)
+        return kt_fail(err,
+                       "'%s' holds no project of ktrace's, and this one would replace its %s%s; "
+                       "name another folder",
+                       folder, listed, count > CLASHES_SHOWN ? " and more" : "");
+    return status;
+}
+
 /* Does everything that can fail through a mistake of the user's before any file is written, so that
  * no half-written project is left behind. */
 static int decide(struct kt_project_plan *project, const struct kt_generation *wanted,
@@ -179,7 +221,37 @@ static int decide(struct kt_project_plan *project, const struct kt_generation *w
         project->plan.regions[i].type = inspector->declared_types[i];
         project->plan.regions[i].label = inspector->labels[i];
     }
-    return wanted->json ? kt_project_plan_list_inputs(project, err) : 0;
+    if (wanted->json && kt_project_plan_list_inputs(project, err) < 0)
+        return -1;
+    return check_own_files_are_safe(project, wanted->folder, err);
+}
+
+/* The folder is marked as a project first, so that --force can replace one that was cut short. */
+static int write_files(struct kt_project_plan *project, const char *folder, struct kt_error *err)
+{
+    if (remove_earlier_data(folder, err) < 0 ||
+        kt_project_plan_mark_folder(project, folder, err) < 0)
+        return -1;
+    struct kt_progress progress =
+        kt_progress_begin("writing", kt_capture_packed_size(project->inspector->capture));
+    int status = write_data(project, folder, &progress, err);
+    kt_progress_end(&progress);
+    if (status == 0 && project->inputs.count)
+        status = kt_project_plan_write_inputs(project, folder, err);
+    return status < 0 ? -1 : kt_project_plan_write(project, folder, err);
+}
+
+/* A folder that is made here holds nothing else, so it goes if the project is not finished. */
+static int write_project(struct kt_project_plan *project, const char *folder, struct kt_error *err)
+{
+    if (mkdir(folder, 0777) < 0)
+        return write_files(project, folder, err);
+    kt_announce_temporary(folder, true);
+    int status = write_files(project, folder, err);
+    if (status < 0)
+        kt_remove_tree(folder);
+    kt_announce_temporary(folder, false);
+    return status;
 }
 
 int kt_generate(const struct kt_generation *wanted, struct kt_inspector *inspector,
@@ -189,16 +261,7 @@ int kt_generate(const struct kt_generation *wanted, struct kt_inspector *inspect
     struct kt_project_plan project = { .inspector = inspector, .views = &views };
     int status = decide(&project, wanted, &views, err);
     if (status == 0)
-        status = remove_earlier_data(wanted->folder, err);
-    struct kt_progress progress =
-        kt_progress_begin("writing", kt_capture_packed_size(inspector->capture));
-    if (status == 0)
-        status = write_data(&project, wanted->folder, &progress, err);
-    kt_progress_end(&progress);
-    if (status == 0 && project.inputs.count)
-        status = kt_project_plan_write_inputs(&project, wanted->folder, err);
-    if (status == 0)
-        status = kt_project_plan_write(&project, wanted->folder, err);
+        status = write_project(&project, wanted->folder, err);
     free(views.items);
     free(project.inputs.items);
     kt_strlist_free(&project.texts);

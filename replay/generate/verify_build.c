@@ -39,7 +39,21 @@ struct source_search {
     struct kt_project_plan *project;
     struct kt_origin origin;
     char scratch[PATH_MAX];
+    /* A failure of this machine, such as a full disk. It says nothing about the source, so it ends
+     * the search and does not make the project fall back to a lesser form. */
+    struct kt_error *obstacle;
 };
+
+static bool is_obstructed(const struct source_search *search)
+{
+    return search->obstacle->exit_code == KT_EXIT_UNAVAILABLE;
+}
+
+static void check_for_obstacle(const struct source_search *search, const struct kt_error *failure)
+{
+    if (failure->exit_code == KT_EXIT_UNAVAILABLE)
+        *search->obstacle = *failure;
+}
 
 /* Of the cubins that nvcc left in the folder, keeps the one that best matches the recorded code. */
 static void find_best_cubin(const struct source_search *search, const char *folder,
@@ -90,7 +104,9 @@ static void run_build(const struct source_search *search, struct build_attempt *
     int status = kt_project_plan_write(search->project, folder.path, &attempt->failure) < 0
                      ? -1
                      : kt_run_program(&(struct kt_strlist){ words, KT_COUNT(words), 0 },
-                                      folder.path, log.path, &attempt->failure);
+                                      folder.path, search->scratch, log.path, &attempt->failure);
+    if (status < 0)
+        check_for_obstacle(search, &attempt->failure);
     if (status > 0)
         kt_compiler_failure(log.path, &attempt->failure);
     if (status == 0)
@@ -128,7 +144,7 @@ static void try_both_modes(const struct source_search *search, const struct cand
 {
     bool linkable = kt_can_spell(&search->project->inspector->name);
     for (enum kt_project_mode mode = linkable ? KT_PROJECT_LINKED : KT_PROJECT_MODULE;
-         !attempt->match && mode != KT_PROJECT_RECORDED; mode--) {
+         !attempt->match && mode != KT_PROJECT_RECORDED && !is_obstructed(search); mode--) {
         struct kt_error first = attempt->failure;
         *attempt = (struct build_attempt){ .mode = mode, .cut = cut };
         if (apply_attempt(search, c, attempt, &attempt->failure) == 0)
@@ -166,8 +182,10 @@ static void try_forms(const struct source_search *search, struct candidate *c)
 static void try_candidate(const struct source_search *search, const char *path, struct candidate *c)
 {
     c->chosen = &c->whole;
-    if (kt_unit_gather(&c->unit, &search->origin, path, search->scratch, &c->whole.failure) < 0)
+    if (kt_unit_gather(&c->unit, &search->origin, path, search->scratch, &c->whole.failure) < 0) {
+        check_for_obstacle(search, &c->whole.failure);
         return;
+    }
     try_forms(search, c);
     if (c->match || c->unit.flags.known || kt_starts_with(c->whole.failure.message, LACKS_KERNEL) ||
         kt_paths_add(&c->unit.flags.words, "-std=c++20") < 0)
@@ -242,11 +260,17 @@ static int choose(struct source_search *search, struct kt_error *err)
     struct candidate *all = calloc(search->origin.units.count, sizeof(*all)), *best = all;
     if (!all)
         return kt_no_memory(err);
-    for (size_t i = 0; i < search->origin.units.count && best->match != KT_IDENTICAL; i++) {
+    for (size_t i = 0;
+         i < search->origin.units.count && best->match != KT_IDENTICAL && !is_obstructed(search);
+         i++) {
         try_candidate(search, search->origin.units.items[i], &all[i]);
         best = all[i].match > best->match ? &all[i] : best;
     }
-    int status = kt_inspector_load_types_from(project->inspector,
+    int status = -1;
+    if (is_obstructed(search))
+        *err = *search->obstacle;
+    else
+        status = kt_inspector_load_types_from(project->inspector,
                                               best->parse.unit ? &best->parse : NULL, err);
     project->unit = (struct kt_unit){ 0 };
     project->mode = KT_PROJECT_RECORDED;
@@ -285,14 +309,15 @@ static int check_flags(const char *text, struct kt_error *err)
 int kt_project_plan_choose_source(struct kt_project_plan *project,
                                   const struct kt_source_hints *hints, struct kt_error *err)
 {
-    struct source_search search = { .project = project };
+    struct kt_error obstacle = { 0 };
+    struct source_search search = { .project = project, .obstacle = &obstacle };
     if (hints->nvcc_flags && check_flags(hints->nvcc_flags, err) < 0)
         return -1;
     int status = kt_origin_find(&search.origin, project->inspector, hints, err);
     if (status == 0 && search.origin.units.count && *search.origin.toolkit.path) {
         if ((status = kt_make_temporary_folder(search.scratch, err)) == 0) {
             status = choose(&search, err);
-            kt_remove_tree(search.scratch);
+            kt_remove_temporary_folder(search.scratch);
         }
     } else if (status == 0) {
         kt_log("the project runs the recorded cubin: %s",

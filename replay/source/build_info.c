@@ -8,6 +8,8 @@
 
 #include "common/cuda/cubin.h"
 #include "common/cuda/symbols.h"
+#include "common/util/files.h"
+#include "common/util/utf8.h"
 
 #define FILE_LIMIT 4096
 #define KERNEL_BASE ((uint64_t)1 << 40)
@@ -103,10 +105,35 @@ static void unescape(const char *text, char path[PATH_MAX])
     path[length] = '\0';
 }
 
+static bool is_utf8(const char *path)
+{
+    char repaired[PATH_MAX];
+    snprintf(repaired, sizeof(repaired), "%s", path);
+    return strcmp(kt_utf8_repair(repaired), path) == 0;
+}
+
+/* The compiler splits a path into folder and file at its last slash or backslash. If the file's own
+ * name is not ASCII, that is the backslash of an escape, and libdw then joins the two parts with a
+ * slash. A real file may have a name such as "237.cu" too, so the backslash is restored only if
+ * that gives a file that exists, or mends the path's UTF-8. */
+static void decode_path(const char *escaped, char path[PATH_MAX])
+{
+    char rejoined[PATH_MAX], other[PATH_MAX];
+    unescape(escaped, path);
+    snprintf(rejoined, sizeof(rejoined), "%s", escaped);
+    char *slash = strrchr(rejoined, '/');
+    if (!slash || strspn(slash + 1, "01234567") < 3 || kt_is_file(path))
+        return;
+    *slash = '\\';
+    unescape(rejoined, other);
+    if (kt_is_file(other) || (!is_utf8(path) && is_utf8(other)))
+        memcpy(path, other, strlen(other) + 1);
+}
+
 static struct kt_line_table_file *note_file(struct kt_build_info *build, const char *escaped)
 {
     char path[PATH_MAX];
-    unescape(escaped, path);
+    decode_path(escaped, path);
     KT_EACH (file, build->files)
         if (strcmp(file->path, path) == 0)
             return file;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "common/util/log.h"
 #include "common/util/programs.h"
 #include "replay/source/nvrtc_record.h"
 
@@ -166,10 +167,14 @@ static int find_database(struct kt_origin *origin, const char *file)
               kt_paths_glob(&found, ".", "*/", DATABASE_NAME);
     for (size_t i = 0; !origin->database.entries && i < found.count; i++) {
         struct kt_strlist units = { 0 };
-        struct kt_error ignored;
+        struct kt_error failure;
         bool has_entry = false;
-        if (kt_database_open(&origin->database, found.items[i], &ignored) == 0)
-            status |= kt_database_units(&origin->database, &units);
+        if (kt_database_open(&origin->database, found.items[i], &failure) < 0) {
+            kt_log("note: %s, so no flags are taken from it", failure.message);
+            kt_database_close(&origin->database);
+            continue;
+        }
+        status |= kt_database_units(&origin->database, &units);
         KT_EACH (unit, units)
             has_entry |= kt_same_file(*unit, file);
         for (size_t u = 0; !has_entry && u < units.count; u++)

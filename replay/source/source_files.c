@@ -5,7 +5,7 @@
 bool kt_is_project_folder(const char *folder)
 {
     char path[PATH_MAX];
-    return kt_path(path, &(struct kt_error){ 0 }, "%s/ktrace/project.cuh", folder) == 0 &&
+    return kt_path(path, &(struct kt_error){ 0 }, "%s/" KT_PROJECT_MARKER, folder) == 0 &&
            kt_is_file(path);
 }
 

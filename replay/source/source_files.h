@@ -4,6 +4,8 @@
 
 #include "common/util/paths.h"
 
+/* Every generated project has this file. */
+#define KT_PROJECT_MARKER "ktrace/project.cuh"
 #define KT_SOURCE_LIMIT (256 * KT_MIB)
 
 /* Tells whether `ktrace generate` has written a project into this folder. */

@@ -25,7 +25,9 @@ int kt_compiler_failure(const char *log, struct kt_error *err)
     }
     for (first = first ? first : text; first > text && first[-1] != '\n';)
         first--;
-    kt_error_set(err, KT_EXIT_BAD_INPUT, "%.*s", (int)kt_min(strcspn(first, "\n"), 400), first);
+    first += strspn(first, "\n");
+    const char *line = *first ? first : "the compiler failed without a message";
+    kt_error_set(err, KT_EXIT_BAD_INPUT, "%.*s", (int)kt_min(strcspn(line, "\n"), 400), line);
     free(text);
     return -1;
 }
@@ -129,7 +131,8 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
         else
             status |= kt_strlist_add(&words, *word, SIZE_MAX) < 0;
     }
-    status = status ? kt_no_memory(err) : kt_run_program(&words, folder.path, log.path, err);
+    status =
+        status ? kt_no_memory(err) : kt_run_program(&words, folder.path, scratch, log.path, err);
     kt_strlist_free(&words);
     if (status)
         return status < 0 ? -1 : kt_compiler_failure(log.path, err);

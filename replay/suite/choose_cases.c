@@ -3,15 +3,26 @@
 #include <stdlib.h>
 
 #include "common/config/selection.h"
+#include "common/read/target.h"
 
-bool kt_case_kernel(const struct kt_group *group, size_t index, struct kt_name *name)
+int kt_case_read_kernel(const struct kt_group *group, size_t index, struct kt_name *name,
+                        struct kt_error *err)
 {
     struct kt_capture capture;
     *name = (struct kt_name){ 0 };
-    bool known = kt_group_read_outline(group, index, &capture, &(struct kt_error){ 0 }) == 0 &&
-                 capture.names.count && kt_name_parse(name, kt_capture_kernel(&capture)) == 0;
+    int status = kt_group_read_outline(group, index, &capture, err);
+    if (status == 0 && !capture.names.count)
+        status = kt_fail(err, "cannot read '%s': it is damaged: it names no kernel",
+                         kt_case_target(group, index).text);
+    if (status == 0 && kt_name_parse(name, kt_capture_kernel(&capture)) < 0)
+        status = kt_no_memory(err);
     kt_capture_clear(&capture);
-    return known;
+    return status;
+}
+
+bool kt_case_kernel(const struct kt_group *group, size_t index, struct kt_name *name)
+{
+    return kt_case_read_kernel(group, index, name, &(struct kt_error){ 0 }) == 0;
 }
 
 static bool matches(const struct kt_group *group, size_t index, const char *kernel)

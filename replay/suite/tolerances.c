@@ -76,6 +76,17 @@ static int read_line(struct kt_tolerance *t, char *line, struct kt_error *err)
     return 0;
 }
 
+/* Cuts off the next line, which may end in LF, CR LF or CR. Returns NULL after the last. */
+static char *take_line(char **rest)
+{
+    char *end = *rest ? strpbrk(*rest, "\r\n") : NULL;
+    bool has_both = end && kt_starts_with(end, "\r\n");
+    char *line = strsep(rest, "\r\n");
+    if (has_both)
+        ++*rest;
+    return line;
+}
+
 int kt_tolerances_read(struct kt_tolerances *tolerances, const char *path, struct kt_error *err)
 {
     char *text;
@@ -85,7 +96,7 @@ int kt_tolerances_read(struct kt_tolerances *tolerances, const char *path, struc
         return -1;
     int status = strlen(text) < size ? kt_fail(err, "'%s' is not UTF-8 text", path) : 0;
     char *rest = text + (kt_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
-    for (char *line; status == 0 && (line = strsep(&rest, "\n"));) {
+    for (char *line; status == 0 && (line = take_line(&rest));) {
         number++;
         /* A lambda's name has a # too, but with no space before it. */
         char *comment = strchr(line, '#');

@@ -30,11 +30,11 @@ static int export_capture(FILE *out, const void *what, struct kt_error *err)
 static int write_json(const char *path, kt_file_writer *write, const void *what,
                       struct kt_error *err)
 {
-    if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+    if (!path || !strcmp(path, "-"))
         return write(stdout, what, err);
-    if (kt_is_hdf5_file(path))
+    if (!kt_is_stream(path) && kt_is_hdf5_file(path))
         return kt_fail(err, "'%s' is an HDF5 file, and is not overwritten with JSON", path);
-    return kt_write_file(path, write, what, err);
+    return kt_write_output(path, write, what, err);
 }
 
 static int open_capture(const struct kt_invocation *invocation, struct capture_export *exported,

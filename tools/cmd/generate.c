@@ -39,10 +39,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     if (!folder || !*folder)
         return kt_fail(err, "'generate' needs -o DIR");
     if (!invocation->values[FORCE] && holds_files(folder))
-        return kt_fail(
-            err,
-            "'%s' is not empty; name another folder, or overwrite the project in it with --force",
-            folder);
+        return kt_fail(err, "'%s' is not empty; name another folder, or %s with --force", folder,
+                       kt_is_project_folder(folder) ? "overwrite the project in it"
+                                                    : "write the project beside its files");
     kt_run_set_privacy(invocation->values[SHARE] != NULL);
     int status = kt_open_capture(invocation->operands[0], &capture, err);
     if (status == 0)

@@ -17,7 +17,7 @@ enum { JSON, KERNEL, CAPTURED };
 
 struct listing {
     struct kt_options selection;
-    bool captured_only, several_processes, any_traced;
+    bool captured_only, several_processes, any_traced, any_unreadable;
     struct kt_json *json; /* NULL for a table */
 };
 
@@ -29,28 +29,85 @@ static int name_width(const struct kt_trace *trace, const bool *wanted)
     return (int)kt_min(width, NAME_WIDTH_LIMIT);
 }
 
-static void print_row(const struct kt_process_view *process, const struct kt_trace *trace,
-                      const struct kt_launch_row *launch, int width)
+static void print_row(const struct kt_process_view *process, const struct kt_name *kernel,
+                      const struct kt_launch_row *launch, bool knows_stream, int width)
 {
-    char name[256], path[PATH_MAX] = "", time[32] = "-";
+    char name[256], path[PATH_MAX] = "", time[32] = "-", stream[16] = "-";
     const struct kt_call *call = &launch->call;
-    snprintf(name, sizeof(name), "%s", kt_trace_kernel_name(trace, launch->kernel)->bare);
+    snprintf(name, sizeof(name), "%s", kernel->bare);
+    if (knows_stream)
+        snprintf(stream, sizeof(stream), "%u", call->stream);
     if (call->status)
         snprintf(time, sizeof(time), "error %d", call->status);
     else if (call->gpu_end)
         snprintf(time, sizeof(time), "%.1f us", (double)(call->gpu_end - call->gpu_start) / 1e3);
     bool captured = kt_process_capture(process, launch->id, path);
-    printf("%7" PRIu64 "  %-*s %6" PRIu64 "  %-12s %-10s %6u %12s%s%s\n", launch->id, width,
+    printf("%7" PRIu64 "  %-*s %6" PRIu64 "  %-12s %-10s %6s %12s%s%s\n", launch->id, width,
            kt_sanitize(name), launch->nth, kt_shape_text(launch->grid).text,
-           kt_shape_text(launch->block).text, call->stream, time, captured ? "  " : "",
+           kt_shape_text(launch->block).text, stream, time, captured ? "  " : "",
            kt_sanitize(path));
 }
 
-static int list_rows(const struct listing *listing, const struct kt_process_view *process,
+static bool wants_kernel(const struct listing *listing, const struct kt_name *name)
+{
+    return !listing->selection.kernel[0] || kt_selection_wants_kernel(&listing->selection, name);
+}
+
+/* Lists a capture whose row is not in the trace, as after --keep, from the capture's own file. */
+static int list_capture(const struct listing *listing, const struct kt_process_view *process,
+                        uint64_t id, int width, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    struct kt_capture_file *file;
+    struct kt_name name;
+    if (!kt_process_capture(process, id, path))
+        return 0;
+    if (kt_capture_file_open(path, &file, err) < 0)
+        return -1;
+    const struct kt_capture *capture = kt_capture_file_capture(file);
+    struct kt_launch_row launch = { .id = id,
+                                    .nth = capture->info.nth,
+                                    .shared_bytes = capture->info.shared_bytes,
+                                    .call.graph_node = capture->info.graph_node };
+    memcpy(launch.grid, capture->info.grid, sizeof(launch.grid));
+    memcpy(launch.block, capture->info.block, sizeof(launch.block));
+    int status = kt_name_parse(&name, kt_capture_kernel(capture)) < 0 ? kt_no_memory(err) : 0;
+    bool wanted = status == 0 && wants_kernel(listing, &name);
+    if (wanted && listing->json) {
+        kt_json_object(listing->json, NULL);
+        kt_describe_launch_without_row(listing->json, process, &name, &launch);
+        kt_json_end(listing->json);
+    } else if (wanted) {
+        print_row(process, &name, &launch, false, width);
+    }
+    kt_name_free(&name);
+    kt_capture_file_close(file);
+    return status;
+}
+
+/* Rows and captures are both in order of id. This moves `*next`, an index of the captures, past the
+ * launch `row_id`, and lists the captures before it, which have therefore met no row. */
+static void list_captures_before(struct listing *listing, const struct kt_process_view *process,
+                                 uint64_t row_id, size_t *next, int width)
+{
+    for (; listing->captured_only && *next < process->captures.count; ++*next) {
+        struct kt_error failure;
+        uint64_t id = kt_run_capture_id(process->captures.items[*next]);
+        if (id > row_id)
+            return;
+        if (id < row_id && list_capture(listing, process, id, width, &failure) < 0) {
+            kt_log("%s", failure.message);
+            listing->any_unreadable = true;
+        }
+    }
+}
+
+static int list_rows(struct listing *listing, const struct kt_process_view *process,
                      struct kt_trace *trace, const bool *wanted, struct kt_error *err)
 {
     char path[PATH_MAX];
     int width = name_width(trace, wanted);
+    size_t next_capture = 0;
     if (!listing->json && listing->several_processes) {
         fputs("process ", stdout);
         kt_print_sanitized(process->name, NAME_MAX);
@@ -65,17 +122,21 @@ static int list_rows(const struct listing *listing, const struct kt_process_view
         const struct kt_launch_row *launch = kt_trace_launch(trace, i, err);
         if (!launch)
             return -1;
+        list_captures_before(listing, process, launch->id, &next_capture, width);
         if (!wanted[launch->kernel] ||
             (listing->captured_only && !kt_process_capture(process, launch->id, path)))
             continue;
         if (!listing->json) {
-            print_row(process, trace, launch, width);
+            print_row(process, kt_trace_kernel_name(trace, launch->kernel), launch, true, width);
             continue;
         }
         kt_json_object(listing->json, NULL);
         kt_describe_launch(listing->json, process, trace, launch);
         kt_json_end(listing->json);
     }
+    /* In a live run the newest capture's row is merely still on its way. */
+    if (!process->running && !ferror(stdout))
+        list_captures_before(listing, process, UINT64_MAX, &next_capture, width);
     return 0;
 }
 
@@ -103,8 +164,7 @@ static int list_process(struct listing *listing, const struct kt_process_view *p
     const struct kt_trace_index *index = kt_trace_index(trace);
     bool *wanted = calloc(index->kernels.count + 1, sizeof(*wanted));
     for (uint32_t i = 0; wanted && i < index->kernels.count; i++)
-        wanted[i] = !listing->selection.kernel[0] ||
-                    kt_selection_wants_kernel(&listing->selection, kt_trace_kernel_name(trace, i));
+        wanted[i] = wants_kernel(listing, kt_trace_kernel_name(trace, i));
     if (listing->json && !listing->json->depth)
         kt_json_array(listing->json, NULL);
     if (listing->json)
@@ -132,12 +192,19 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     int status = kt_run_view_open(&view, invocation->operands[0], err);
     listing.several_processes = view.count > 1;
     KT_EACH (process, view)
-        if (status == 0)
-            status = list_process(&listing, process, err);
-    if (status == 0 && listing.json)
+        if (status == 0 && list_process(&listing, process, err) < 0) {
+            fflush(stdout);
+            status = kt_run_view_pass_over(&view, err) ? 0 : -1;
+            listing.any_unreadable = true;
+        }
+    if (status == 0 && json.depth)
         kt_json_end(listing.json);
     kt_run_view_close(&view);
-    return status < 0 ? -1 : listing.any_traced ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
+    if (status < 0)
+        return -1;
+    if (listing.any_unreadable)
+        return KT_EXIT_BAD_INPUT;
+    return listing.any_traced ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
 }
 
 const struct kt_command kt_ls_command = {

@@ -140,6 +140,8 @@ static int pack(const struct kt_invocation *invocation, struct packing *p, struc
         return kt_fail(err, "'pack' needs -o FILE");
     if (!values[FORCE] && stat(path, &info) == 0 && info.st_size)
         return kt_fail(err, "'%s' exists; name another file, or replace it with --force", path);
+    if (kt_check_writable(path, err) < 0)
+        return -1;
     if (values[TIME_LIMIT] && !values[SHRINK])
         return kt_fail(err, "--time-limit needs --shrink");
     if (values[TIME_LIMIT] && kt_parse_seconds(values[TIME_LIMIT], &p->time_limit, err) < 0)

@@ -111,7 +111,7 @@ static void print_json(const struct kt_inspector *inspector, const struct kt_rep
 {
     struct kt_json json = { .out = stdout };
     kt_json_object(&json, NULL);
-    kt_json_string(&json, "capture", kt_capture_file_path(inspector->file));
+    kt_json_path(&json, "capture", kt_capture_file_path(inspector->file));
     kt_describe_kernel(&json, &inspector->name);
     kt_json_number(&json, "changed_bytes", (int64_t)inspector->changed_bytes);
     kt_describe_report(&json, report);

@@ -17,6 +17,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         kt_profile_json(&profile, &(struct kt_json){ .out = stdout });
     else if (status == 0)
         kt_profile_print(&profile, invocation->values[ALL] != NULL);
+    if (status == 0 && profile.unreadable.count)
+        status = KT_EXIT_BAD_INPUT;
     if (status == 0 && !profile.traced)
         status = KT_EXIT_UNAVAILABLE;
     kt_profile_free(&profile);

@@ -95,6 +95,8 @@ static int read_flags(struct suite *s, const char *const *values, struct kt_erro
         return kt_fail(err, "--list prints only text; leave out --json and --junit");
     if (values[JUNIT] && kt_is_hdf5_file(values[JUNIT]))
         return kt_fail(err, "'%s' is an HDF5 file, and is not overwritten with XML", values[JUNIT]);
+    if (values[JUNIT] && !kt_is_stream(values[JUNIT]) && kt_check_writable(values[JUNIT], err) < 0)
+        return -1;
     if (values[SHARD] && read_shard(&s->filter, values[SHARD], err) < 0)
         return -1;
     return values[SLOWDOWN] ? read_slowdown(s, values[SLOWDOWN], err) : 0;
@@ -123,13 +125,20 @@ static int read_tolerances(struct suite *s, const char *given, struct kt_error *
     return kt_tolerances_read(&s->settings.tolerances, s->tolerances, err);
 }
 
-/* ktrace_add_tests() reads this list, so the kernels' names are made safe for a CMake script. */
-static void list_cases(const struct kt_case_choice *choice)
+/* ktrace_add_tests() reads this list, so the kernels' names are made safe for a CMake script. A
+ * case that cannot be read is listed too, so that it becomes a test that fails. */
+static enum kt_exit list_cases(const struct kt_case_choice *choice)
 {
+    enum kt_exit code = KT_EXIT_OK;
     KT_EACH (chosen, choice->groups)
         KT_EACH (index, chosen->cases) {
             struct kt_name name;
-            bool known = kt_case_kernel(chosen->group, *index, &name);
+            struct kt_error failure;
+            bool known = kt_case_read_kernel(chosen->group, *index, &name, &failure) == 0;
+            if (!known) {
+                kt_log("%s", failure.message);
+                code = failure.exit_code;
+            }
             for (const char *c = known ? name.bare : "unreadable"; *c; c++)
                 putchar(isalnum((unsigned char)*c) ? *c : '_');
             putchar('\t');
@@ -137,6 +146,7 @@ static void list_cases(const struct kt_case_choice *choice)
             putchar('\n');
             kt_name_free(&name);
         }
+    return code;
 }
 
 static int collect(void *context, const struct kt_case_result *result, struct kt_error *err)
@@ -161,7 +171,8 @@ static int report(const struct suite *s, const char *const *values, struct kt_er
         kt_results_print_json(&s->results);
     else if (kt_results_print(&s->results, values[ALL] != NULL, err) < 0)
         return -1;
-    if (values[JUNIT] && kt_write_file(values[JUNIT], kt_results_write_junit, &s->results, err) < 0)
+    if (values[JUNIT] &&
+        kt_write_output(values[JUNIT], kt_results_write_junit, &s->results, err) < 0)
         return -1;
     return (int)kt_results_exit_code(&s->results);
 }
@@ -182,10 +193,8 @@ static int test(const struct kt_invocation *invocation, struct suite *s, struct 
     if (read_tolerances(s, values[TOLERANCES], err) < 0 ||
         kt_choose_cases(&s->groups, &s->filter, &s->choice, err) < 0)
         return -1;
-    if (values[LIST]) {
-        list_cases(&s->choice);
-        return KT_EXIT_OK;
-    }
+    if (values[LIST])
+        return (int)list_cases(&s->choice);
     uint64_t start = kt_steady_clock();
     if (kt_suite_run(&run, &s->results.cut_short, err) < 0)
         return -1;

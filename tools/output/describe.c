@@ -39,7 +39,23 @@ void kt_describe_launch(struct kt_json *json, const struct kt_process_view *proc
     kt_describe_kernel(json, kt_trace_kernel_name(trace, launch->kernel));
     kt_json_string(json, "call", kt_trace_call_name(trace, launch->call.call));
     kt_json_fields(json, &kt_launch_layout, launch, " call kernel argument_offset argument_size ");
-    kt_json_string(json, "capture", kt_process_capture(process, launch->id, path) ? path : NULL);
+    kt_json_path(json, "capture", kt_process_capture(process, launch->id, path) ? path : NULL);
+}
+
+void kt_describe_launch_without_row(struct kt_json *json, const struct kt_process_view *process,
+                                    const struct kt_name *name, const struct kt_launch_row *launch)
+{
+    static const char *const unknown[] = { "call",   "status",  "correlation", "thread",
+                                           "stream", "context", "device",      "cluster" };
+    char path[PATH_MAX];
+    kt_json_string(json, "process", process->name);
+    kt_describe_kernel(json, name);
+    for (size_t i = 0; i < KT_COUNT(unknown); i++)
+        kt_json_string(json, unknown[i], NULL);
+    kt_json_fields(json, &kt_launch_layout, launch,
+                   " call status correlation thread stream context device cluster kernel "
+                   "argument_offset argument_size ");
+    kt_json_path(json, "capture", kt_process_capture(process, launch->id, path) ? path : NULL);
 }
 
 static void describe_argument(struct kt_json *json, struct kt_argument_type type, const void *bytes,

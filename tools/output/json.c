@@ -70,6 +70,28 @@ void kt_json_string(struct kt_json *json, const char *key, const char *text)
     free(valid);
 }
 
+void kt_json_path(struct kt_json *json, const char *key, const char *path)
+{
+    char *valid = path ? strdup(path) : NULL;
+    if (!valid || strcmp(kt_utf8_repair(valid), path) == 0) {
+        kt_json_string(json, key, path);
+        free(valid);
+        return;
+    }
+    put_raw(json, key, "\"", false);
+    for (size_t i = 0; path[i]; i++) {
+        unsigned char byte = (unsigned char)path[i];
+        if (valid[i] != path[i])
+            fprintf(json->out, "\\udc%02x", byte);
+        else if (byte < ' ' || byte == '"' || byte == '\\')
+            fprintf(json->out, "\\u%04x", byte);
+        else
+            fputc_unlocked(byte, json->out);
+    }
+    fputc_unlocked('"', json->out);
+    free(valid);
+}
+
 void kt_json_number(struct kt_json *json, const char *key, int64_t number)
 {
     put_raw(json, key, kt_value_text(KT_I64, &number).text, false);

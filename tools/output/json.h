@@ -21,6 +21,9 @@ void kt_json_array(struct kt_json *json, const char *key);
 void kt_json_end(struct kt_json *json);
 
 void kt_json_string(struct kt_json *json, const char *key, const char *text); /* NULL gives null */
+/* Writes a path so that a reader can open it. A byte that is not UTF-8 becomes one of the escapes
+ * \udc80 to \udcff, which is how Python spells such a file name. NULL gives null. */
+void kt_json_path(struct kt_json *json, const char *key, const char *path);
 void kt_json_number(struct kt_json *json, const char *key, int64_t number);
 void kt_json_bool(struct kt_json *json, const char *key, bool truth);
 /* These two write strings, because many JSON parsers hold a number as a double and would lose

@@ -1,9 +1,13 @@
 #include "tools/output/npy.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "common/util/files.h"
 #include "common/util/log.h"
+#include "common/util/paths.h"
 
 /* A type that NumPy lacks has no entry, and is widened to f32. */
 static const char *const numpy_dtypes[KT_F64 + 1] = {
@@ -44,13 +48,48 @@ static int write_array(FILE *out, const void *what, struct kt_error *err)
     return kt_tensor_visit(a->inspector, a->tensor, a->phase, put_elements, out, err);
 }
 
-int kt_npy_export(const char *folder, struct kt_inspector *inspector,
-                  const struct kt_tensors *tensors, struct kt_error *err)
+/* Returns whether an export of these tensors owns a file NAME.PHASE.npy, whether or not it writes
+ * it. With no tensors, it owns those of every buffer. */
+static bool owns_file(const struct kt_tensors *tensors, const char *file, const char *suffix)
+{
+    size_t length = strlen(file) - strlen(suffix), prefix = strlen("buffer");
+    KT_EACH (tensor, *tensors)
+        if (strlen(tensor->name) == length && kt_starts_with(file, tensor->name))
+            return true;
+    return !tensors->count && kt_starts_with(file, "buffer") && length > prefix &&
+           strspn(file + prefix, "0123456789") == length - prefix;
+}
+
+/* Removes an earlier export's files of the same tensors. Its NAME.after.npy would otherwise look
+ * like the output of a capture that has none. Files of other views stay, because a user may export
+ * one view at a time, and their names are added to `others`. */
+static int remove_earlier_files(const char *folder, const struct kt_tensors *tensors,
+                                struct kt_strlist *others, struct kt_error *err)
+{
+    char resolved[PATH_MAX], suffix[32];
+    int status = realpath(folder, resolved) ? 0 : kt_fail_to_write(folder, err);
+    for (enum kt_phase phase = KT_BEFORE; status == 0 && phase <= KT_AFTER; phase++) {
+        struct kt_strlist paths = { 0 };
+        snprintf(suffix, sizeof(suffix), ".%s.npy", kt_phase_name(phase));
+        if (kt_paths_glob(&paths, resolved, "*", suffix) < 0)
+            status = kt_no_memory(err);
+        for (size_t i = 0; status == 0 && i < paths.count; i++) {
+            const char *path = paths.items[i];
+            if (!owns_file(tensors, basename(path), suffix))
+                status = kt_paths_add(others, basename(path)) < 0 ? kt_no_memory(err) : 0;
+            else if (unlink(path) < 0)
+                status = kt_fail(err, "cannot remove '%s': %s", path, strerror(errno));
+        }
+        kt_strlist_free(&paths);
+    }
+    return status;
+}
+
+static int write_arrays(const char *folder, const struct kt_inspector *inspector,
+                        const struct kt_tensors *tensors, struct kt_error *err)
 {
     char path[PATH_MAX];
     size_t files = 0;
-    if (kt_capture_file_verify(inspector->file, err) < 0 || kt_make_folder(folder, err) < 0)
-        return -1;
     for (size_t i = 0; i < (tensors->count ? tensors->count : inspector->capture->buffers.count);
          i++) {
         struct kt_tensor tensor =
@@ -64,4 +103,22 @@ int kt_npy_export(const char *folder, struct kt_inspector *inspector,
     }
     kt_log("wrote %zu %s in '%s'", files, kt_plural(files, "file", "files"), folder);
     return 0;
+}
+
+int kt_npy_export(const char *folder, struct kt_inspector *inspector,
+                  const struct kt_tensors *tensors, struct kt_error *err)
+{
+    struct kt_strlist others = { 0 };
+    if (kt_capture_file_verify(inspector->file, err) < 0 || kt_make_folder(folder, err) < 0)
+        return -1;
+    int status = remove_earlier_files(folder, tensors, &others, err);
+    if (status == 0)
+        status = write_arrays(folder, inspector, tensors, err);
+    if (status == 0 && others.count)
+        kt_log(
+            "note: '%s' also holds %zu %s of an earlier export, perhaps of another capture: %s%s",
+            folder, others.count, kt_plural(others.count, "file", "files"), others.items[0],
+            others.count > 1 ? ", ..." : "");
+    kt_strlist_free(&others);
+    return status;
 }

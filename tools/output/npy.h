@@ -5,7 +5,8 @@
 #include "common/read/views.h"
 
 /* Writes NAME.before.npy and NAME.after.npy for each tensor or, with none, for each buffer. Types
- * that NumPy lacks (bf16, fp8) are widened to f32, which holds them exactly. */
+ * that NumPy lacks (bf16, fp8) are widened to f32, which holds them exactly. An earlier
+ * export's files of those names are removed first. */
 int kt_npy_export(const char *folder, struct kt_inspector *inspector,
                   const struct kt_tensors *tensors, struct kt_error *err);
 

@@ -223,9 +223,9 @@ static void put_case(struct kt_json *json, const struct kt_results *results,
     kt_json_number(json, "nth", (int64_t)r->identity.nth);
     put_shape(json, "grid", r->identity.grid);
     put_shape(json, "block", r->identity.block);
-    kt_json_string(json, "capture",
-                   r->group->suite ? kt_case_target(r->group, r->index).text
-                                   : r->group->files.items[r->index]);
+    kt_json_path(json, "capture",
+                 r->group->suite ? kt_case_target(r->group, r->index).text
+                                 : r->group->files.items[r->index]);
     kt_json_string(json, "status", status_names[status_of(results, r)]);
     kt_json_string(json, "cause", r->report.cause ? kt_cause_names.items[r->report.cause] : NULL);
     kt_json_string(json, "command", command);

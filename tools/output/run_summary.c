@@ -8,15 +8,48 @@
 #include "common/config/selection.h"
 #include "common/read/target.h"
 #include "common/util/log.h"
+#include "common/util/map.h"
 #include "tools/output/shell.h"
 
 struct totals {
     uint64_t launches, events, captures;
-    size_t untraced, running;
+    uint64_t trimmed; /* launches that --keep dropped */
+    size_t untraced, running, unreadable;
     bool found; /* watching found a launch */
     struct kt_tallies kernels;
-    KT_ARRAY(struct kt_trace *) traces; /* the tallies borrow their names */
+    struct kt_map names; /* by a hash of the mangled name: the kt_name that the tallies borrow */
 };
+
+/* Counts a trace's launches by kernel, under names that outlive the trace. A job may have more
+ * processes than ktrace can have open files, so each trace is closed before the next is read. */
+static int add_kernels(struct totals *totals, const struct kt_trace *trace, struct kt_error *err)
+{
+    size_t first = totals->kernels.count;
+    if (kt_tally_kernels(trace, &totals->kernels, err) < 0)
+        return -1;
+    for (size_t i = first; i < totals->kernels.count; i++) {
+        struct kt_kernel_tally *tally = &totals->kernels.items[i];
+        const char *mangled = tally->name->mangled;
+        struct kt_digest key = kt_hash_wide(mangled, strlen(mangled));
+        struct kt_map_entry *entry = kt_map_put(&totals->names, key.low, key.high);
+        if (!entry || (!entry->pointer && (!(entry->pointer = calloc(1, sizeof(struct kt_name))) ||
+                                           kt_name_parse(entry->pointer, mangled) < 0)))
+            return kt_no_memory(err);
+        tally->name = entry->pointer;
+    }
+    return 0;
+}
+
+static void free_totals(struct totals *totals)
+{
+    for (struct kt_map_entry *e = NULL; (e = kt_map_next(&totals->names, e));) {
+        if (e->pointer)
+            kt_name_free(e->pointer);
+        free(e->pointer);
+    }
+    kt_map_clear(&totals->names);
+    free(totals->kernels.items);
+}
 
 static int add_process(struct totals *totals, const struct kt_process_view *process,
                        struct kt_error *err)
@@ -26,22 +59,23 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
         totals->running++;
         return 0;
     }
-    struct kt_trace **trace = KT_PUSH(totals->traces);
-    if (!trace)
-        return kt_no_memory(err);
-    if (kt_trace_open(process->trace, trace, err) < 0)
+    struct kt_trace *trace;
+    if (kt_trace_open(process->trace, &trace, err) < 0)
         return -1;
-    const struct kt_trace_index *index = kt_trace_index(*trace);
+    const struct kt_trace_index *index = kt_trace_index(trace);
     /* A process that exited has printed its own warnings, so only those of one that died are
      * repeated. */
-    kt_process_warn(process, *trace, index->process.ending == KT_ENDING_DIED);
-    totals->launches += kt_trace_launch_count(*trace);
-    totals->events += kt_trace_event_count(*trace);
+    kt_process_warn(process, trace, index->process.ending == KT_ENDING_DIED);
+    totals->launches += kt_trace_launch_count(trace);
+    totals->trimmed += kt_trace_trimmed_launches(trace);
+    totals->events += kt_trace_event_count(trace);
     if (index->process.ending == KT_ENDING_UNTRACED)
         totals->untraced++;
     KT_EACH (finding, index->findings)
         totals->found |= kt_finding_blames(finding->kind);
-    return kt_tally_kernels(*trace, &totals->kernels, err);
+    int status = add_kernels(totals, trace, err);
+    kt_trace_close(trace);
+    return status;
 }
 
 static void suggest_capture(const struct totals *totals, char **command)
@@ -70,6 +104,20 @@ static void suggest_reading(const char *run, const struct kt_run_view *view,
            kt_shell_word(totals->captures == 1 ? run : first.text).text);
 }
 
+/* The tallies lack the launches that --keep dropped, so after a trimming they can show that no
+ * kernel had the wanted name, but not that a launch with the wanted number never came. */
+static void warn_of_selection(const struct totals *t, const struct kt_options *options)
+{
+    bool any_wanted = false;
+    KT_EACH (kernel, t->kernels)
+        any_wanted |= kt_selection_wants_kernel(options, kernel->name);
+    if (!t->trimmed || !any_wanted || kt_options_watch(options))
+        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures, t->found);
+    else if (!t->captures)
+        kt_log(
+            "warning: nothing was captured, and --keep has dropped launches that might tell why");
+}
+
 static void report(const char *run, const struct kt_run_view *view, const struct totals *t,
                    const struct kt_options *options, char **command)
 {
@@ -87,8 +135,15 @@ static void report(const char *run, const struct kt_run_view *view, const struct
     if (t->running)
         kt_log("%zu %s still running, and not counted", t->running,
                kt_plural(t->running, "process is", "processes are"));
-    if (kt_options_select_any(options) && !t->running)
-        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures, t->found);
+    if (t->unreadable)
+        kt_log("%zu %s be read, and %s not counted", t->unreadable,
+               kt_plural(t->unreadable, "trace cannot", "traces cannot"),
+               kt_plural(t->unreadable, "is", "are"));
+    if (t->trimmed)
+        kt_log("--keep dropped the %" PRIu64 " %s before those, of %" PRIu64 " in all", t->trimmed,
+               kt_plural(t->trimmed, "launch", "launches"), t->trimmed + t->launches);
+    if (kt_options_select_any(options) && !t->running && !t->unreadable)
+        warn_of_selection(t, options);
     if (t->captures > 1 && kt_options_are_bulk(options)) {
         kt_log("next: ktrace test %s   (and after a change, with --with ./app)",
                kt_shell_word(run).text);
@@ -111,8 +166,10 @@ void kt_run_summary(const char *run, const struct kt_options *options, char **co
     struct kt_error err;
     int status = kt_run_view_open(&view, run, &err);
     KT_EACH (process, view)
-        if (status == 0)
-            status = add_process(&totals, process, &err);
+        if (status == 0 && add_process(&totals, process, &err) < 0) {
+            status = kt_run_view_pass_over(&view, &err) ? 0 : -1;
+            totals.unreadable++;
+        }
     if (!view.count)
         kt_log(
             "no process loaded ktrace, so nothing was recorded: the application did not use CUDA, "
@@ -121,9 +178,6 @@ void kt_run_summary(const char *run, const struct kt_options *options, char **co
         kt_log("%s", err.message);
     else
         report(run, &view, &totals, options, command);
-    KT_EACH (trace, totals.traces)
-        kt_trace_close(*trace);
-    free(totals.traces.items);
-    free(totals.kernels.items);
+    free_totals(&totals);
     kt_run_view_close(&view);
 }

@@ -140,6 +140,10 @@ void kt_profile_json(const struct kt_profile *profile, struct kt_json *json)
     put_copies(profile, json);
     put_memory_and_devices(profile, json);
     put_advice(profile, json);
+    kt_json_array(json, "unreadable");
+    KT_EACH (process, profile->unreadable)
+        kt_json_string(json, NULL, *process);
+    kt_json_end(json);
     kt_json_array(json, "notes");
     KT_EACH (note, profile->notes)
         kt_json_string(json, NULL, *note);

@@ -77,6 +77,26 @@ static int add_nvrtc_auditor(const struct kt_options *options, const char *progr
     return setenv("LD_AUDIT", list, 1) < 0 ? kt_no_memory(err) : 0;
 }
 
+/* An application may delete the folder before it starts CUDA. Its recorder then makes it again, and
+ * the run is whole. */
+static void summarize(const char *run, const struct kt_options *options, char **command)
+{
+    char now[PATH_MAX];
+    struct kt_strlist processes = { 0 };
+    bool moved = kt_run_was_moved(run, now);
+    if (moved)
+        kt_run_processes(run, &processes, &(struct kt_error){ 0 });
+    if (moved && *now)
+        kt_log("'%s' was moved to '%s' while it was being recorded", run, now);
+    if (!moved || processes.count)
+        kt_run_summary(run, options, command);
+    else if (*now)
+        kt_run_summary(now, options, command);
+    else
+        kt_log("'%s' was deleted while it was being recorded, so nothing is left of the run", run);
+    kt_strlist_free(&processes);
+}
+
 int kt_record_program(const struct kt_options *options, const char *program, char **command,
                       int *wait_status, struct kt_error *err)
 {
@@ -88,7 +108,7 @@ int kt_record_program(const struct kt_options *options, const char *program, cha
     if (WIFSIGNALED(*wait_status))
         kt_log("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
                strsignal(WTERMSIG(*wait_status)));
-    kt_run_summary(folder, options, command);
+    summarize(folder, options, command);
     /* In a parallel job an empty folder stays, because another rank may be about to use it. */
     if (kt_job_rank() < 0)
         kt_run_remove_if_empty(folder, !existed);
@@ -129,12 +149,17 @@ int kt_record_source(const struct kt_options *options, char **command, int *wait
     char folder[PATH_MAX], program[PATH_MAX];
     if (kt_make_temporary_folder(folder, err) < 0)
         return -1;
-    int status = kt_path(program, err, "%s/app", folder);
-    if (status == 0 && (status = kt_compile(command[0], program, "-arch=native -g", err)) == 0) {
-        if ((status = kt_record_program(options, program, command, wait_status, err)) == 0)
-            keep_program(options, program);
-        unlink(program);
+    if (kt_path(program, err, "%s/app", folder) < 0 ||
+        kt_compile(command[0], program, "-arch=native -g", folder, err) < 0) {
+        kt_remove_temporary_folder(folder);
+        return -1;
     }
+    int status = kt_record_program(options, program, command, wait_status, err);
+    if (status == 0)
+        keep_program(options, program);
+    /* The application may have written files beside its own program, and those are the user's. */
+    unlink(program);
     rmdir(folder);
+    kt_announce_temporary(folder, false);
     return status;
 }

@@ -8,6 +8,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@
 #define TOKEN_LENGTH 32
 #define REQUEST_LIMIT (32 * KT_KIB) /* the request line and the headers */
 #define CONNECTION_LIMIT 256U
+#define SPARE_CONNECTIONS 32U /* for those that arrive while others are being closed */
 #define IDLE_SECONDS 120U
 #define JSON_TYPE "application/json"
 
@@ -27,6 +29,9 @@ struct kt_http {
     struct MHD_Daemon *daemon;
     struct kt_ui_session *session;
     char token[TOKEN_LENGTH + 1], url[80];
+    size_t connection_count;
+    /* The connections that have not shown the token yet, oldest first. */
+    KT_ARRAY(struct MHD_Connection *) anonymous;
 };
 
 static const char *const headers[][2] = {
@@ -167,6 +172,39 @@ static enum MHD_Result run_route(struct kt_http *http, struct MHD_Connection *co
     return result;
 }
 
+static void remove_anonymous(struct kt_http *http, const struct MHD_Connection *connection)
+{
+    size_t kept = 0;
+    KT_EACH (other, http->anonymous)
+        if (*other != connection)
+            http->anonymous.items[kept++] = *other;
+    http->anonymous.count = kept;
+}
+
+/* Any local program can connect and then stay idle. Near the limit on connections, each new one
+ * therefore displaces the oldest that has not shown the token, so that the user is not locked out.
+ */
+static void count_connection(void *opaque, struct MHD_Connection *connection, void **unused,
+                             enum MHD_ConnectionNotificationCode event)
+{
+    struct kt_http *http = opaque;
+    (void)unused;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        http->connection_count--;
+        remove_anonymous(http, connection);
+        return;
+    }
+    if (++http->connection_count > CONNECTION_LIMIT - SPARE_CONNECTIONS && http->anonymous.count) {
+        struct MHD_Connection *oldest = http->anonymous.items[0];
+        shutdown(MHD_get_connection_info(oldest, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+                 SHUT_RDWR);
+        remove_anonymous(http, oldest);
+    }
+    struct MHD_Connection **slot = KT_PUSH(http->anonymous);
+    if (slot)
+        *slot = connection;
+}
+
 static enum MHD_Result answer(void *opaque, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *body,
                               size_t *body_size, void **state)
@@ -181,6 +219,7 @@ static enum MHD_Result answer(void *opaque, struct MHD_Connection *connection, c
     if (!has_token(http, path))
         return REFUSE(connection, FORBIDDEN,
                       "the token is missing or wrong; open the whole URL that ktrace ui printed");
+    remove_anonymous(http, connection);
     if (has_body(connection))
         return REFUSE(connection, BAD_REQUEST, "ktrace ui takes no request with a body");
     /* libmicrohttpd calls first with only the headers. Responding to that call would close the
@@ -215,7 +254,8 @@ static int start(struct kt_http *http, uint16_t port, struct kt_error *err)
     http->daemon = MHD_start_daemon(
         MHD_USE_EPOLL, port, NULL, NULL, answer, http, MHD_OPTION_SOCK_ADDR, &address,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_LIMIT, MHD_OPTION_CONNECTION_LIMIT,
-        CONNECTION_LIMIT, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+        CONNECTION_LIMIT, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_NOTIFY_CONNECTION,
+        count_connection, http, MHD_OPTION_END);
     if (!http->daemon)
         return kt_fail_unavailable(err, "cannot listen on 127.0.0.1:%u: %s", port, strerror(errno));
     snprintf(http->url, sizeof(http->url), "http://127.0.0.1:%u/%s/",
@@ -240,8 +280,11 @@ int kt_http_open(struct kt_ui_session *session, uint16_t port, struct kt_http **
 
 void kt_http_close(struct kt_http *http)
 {
-    if (http && http->daemon)
+    if (!http)
+        return;
+    if (http->daemon)
         MHD_stop_daemon(http->daemon);
+    free(http->anonymous.items);
     free(http);
 }
 

@@ -97,8 +97,7 @@ static int locate_chunks(const struct kt_capture *capture, struct manifest *mani
 static int choose_path(const struct kt_capture *capture, char path[PATH_MAX], struct kt_error *err)
 {
     struct kt_name name;
-    if (kt_path(path, err, "%s/" KT_CAPTURES_FOLDER, kt_recorder.folder) < 0 ||
-        kt_make_folder(path, err) < 0)
+    if (kt_make_subfolder(path, kt_recorder.folder, KT_CAPTURES_FOLDER, err) < 0)
         return -1;
     int status =
         kt_name_parse(&name, kt_capture_kernel(capture)) < 0

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/format/run_layout.h"
@@ -17,7 +19,8 @@ static struct kt_process process;
 static struct kt_journal *journal;
 static char journal_path[PATH_MAX];
 static int journal_fd;
-static unsigned warnings_noted;       /* how many of the recorder's warnings are in the journal */
+static int folder_fd = -1;      /* leads to the process's folder even after that has been moved */
+static unsigned warnings_noted; /* how many of the recorder's warnings are in the journal */
 static uint64_t lost_by_old_journals; /* rows lost before the latest trimming */
 
 /* With --keep the journal is trimmed whenever it reaches `trim_at` bytes. Rows cannot be removed
@@ -28,12 +31,38 @@ static struct kt_trim_point trim_point;
 static struct kt_atomic_file output;
 static struct kt_trace_builder *builder; /* NULL after a failure; the journal then stays */
 
+static void move_path(char path[PATH_MAX], const char *folder)
+{
+    char moved[PATH_MAX];
+    if (kt_path(moved, &(struct kt_error){ 0 }, "%s/%s", folder, basename(path)) == 0)
+        memcpy(path, moved, strlen(moved) + 1);
+}
+
+/* The journal and the partial trace.h5 are open, so they move with a run that is renamed while it
+ * is recorded. This points their paths to the new place. Returns false if they were deleted. */
+static bool follow_folder(void)
+{
+    char link[64], folder[PATH_MAX];
+    struct stat info;
+    if (access(journal_path, F_OK) == 0)
+        return true;
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", folder_fd);
+    if (!realpath(link, folder))
+        return fstat(journal_fd, &info) < 0 || info.st_nlink > 0;
+    move_path(journal_path, folder);
+    move_path(output.path, folder);
+    move_path(output.temporary, folder);
+    return true;
+}
+
 static void end_builder(int status, struct kt_error *err)
 {
     if (builder)
         status = kt_trace_builder_finish(builder, status, err);
     builder = NULL;
-    if (kt_atomic_file_end(&output, status, err) == 0)
+    if (!follow_folder())
+        kt_recorder_warn("the trace is lost, because '%s' was deleted", kt_recorder.folder);
+    else if (kt_atomic_file_end(&output, status, err) == 0)
         unlink(journal_path);
     else
         kt_recorder_warn("cannot write '%s': %s; readers will use the journal", output.path,
@@ -106,6 +135,7 @@ static void trim_if_due(void)
     struct kt_error err;
     if (!keep || kt_journal_size(journal) < trim_at)
         return;
+    follow_folder();
     if (replace_journal(&err) < 0)
         kt_recorder_warn("--keep cannot trim '%s': %s", journal_path, err.message);
     /* Names and live allocations are never dropped, and may exceed `keep` by themselves. The limit
@@ -121,6 +151,7 @@ int kt_tracing_start(const struct kt_process *initial, uint64_t bytes_to_keep, s
         kt_atomic_file_begin(&output, path, err) < 0)
         return -1;
     keep = trim_at = bytes_to_keep;
+    folder_fd = open(kt_recorder.folder, O_PATH | O_CLOEXEC);
     if (open_journal(journal_path, &journal_fd, &journal, err) < 0) {
         kt_atomic_file_end(&output, -1, err);
         return kt_error_wrap(err, "cannot write '%s'", journal_path);

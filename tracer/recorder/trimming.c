@@ -8,9 +8,6 @@
 #include "common/util/map.h"
 #include "tracer/recorder/recorder.h"
 
-/* Each trimming replaces the note of the one before, which it knows by this beginning. */
-#define NOTE "--keep dropped the older part of this trace"
-
 /* One pass over the old journal. */
 struct trim {
     struct kt_journal *to;
@@ -58,7 +55,7 @@ static int write_live_allocations(struct trim *t, struct kt_error *err)
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&t->live, e));)
         memcpy(&rows[count++], e->pointer, sizeof(*rows));
     qsort(rows, count, sizeof(*rows), by_time);
-    snprintf(note, sizeof(note), NOTE ", up to launch %" PRIu64, t->point.last_id);
+    snprintf(note, sizeof(note), KT_KEEP_NOTE "%" PRIu64, t->point.last_id);
     int status = kt_journal_add(t->to, KT_RECORD_NOTE, note, strlen(note), err);
     for (size_t i = 0; status == 0 && i < count; i++)
         status = kt_journal_add(t->to, KT_RECORD_EVENT, &rows[i], sizeof(*rows), err);
@@ -138,9 +135,10 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
     if (record->type == KT_RECORD_TIMES || record->type == KT_RECORD_MARK ||
         record->type == KT_RECORD_RETURN || record->type == KT_RECORD_SITE)
         return t->point.reached ? kt_trimming_add(&t->point, t->to, record, err) : 0;
+    /* Each trimming replaces the note of the one before. */
     if (record->type == KT_RECORD_PROCESS ||
-        (record->type == KT_RECORD_NOTE && record->size >= strlen(NOTE) &&
-         memcmp(record + 1, NOTE, strlen(NOTE)) == 0))
+        (record->type == KT_RECORD_NOTE && record->size >= strlen(KT_KEEP_NOTE) &&
+         memcmp(record + 1, KT_KEEP_NOTE, strlen(KT_KEEP_NOTE)) == 0))
         return 0;
     return kt_journal_add(t->to, record->type, record + 1, record->size, err);
 }

@@ -66,7 +66,8 @@ struct kt_profile {
     struct kt_copy_time copies[KT_DIRECTION_COUNT];
     KT_ARRAY(struct kt_device_use) devices;
     KT_ARRAY(struct kt_leak) leaks;
-    struct kt_strlist notes; /* what the figures lack, or what distorts them */
+    struct kt_strlist notes;      /* what the figures lack, or what distorts them */
+    struct kt_strlist unreadable; /* the processes whose traces could not be read to the end */
     struct kt_sites *sites;
 };
 

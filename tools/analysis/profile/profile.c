@@ -138,6 +138,20 @@ static int add_process(struct profile_builder *builder, const struct kt_process_
     return status;
 }
 
+/* A trace may turn out to be damaged halfway, so some of its rows may be in the figures. */
+static int pass_over(struct kt_profile *profile, const struct kt_run_view *run,
+                     const struct kt_process_view *process, struct kt_error *err)
+{
+    if (!kt_run_view_pass_over(run, err))
+        return -1;
+    if (kt_strlist_add(&profile->unreadable, process->name, NAME_MAX) < 0 ||
+        kt_strlist_format(&profile->notes,
+                          "The trace of %s cannot be read, so the figures lack all or part of it.",
+                          process->name) < 0)
+        return kt_no_memory(err);
+    return 0;
+}
+
 static int by_kernel_and_duration(const void *left, const void *right)
 {
     const struct kt_map_entry *x = left, *y = right;
@@ -196,8 +210,10 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run, s
         (struct kt_profile){ .processes = run->count, .timing = true, .sites = kt_sites_new() };
     int status = profile->sites ? 0 : kt_no_memory(err);
     KT_EACH (process, *run)
-        if (status == 0)
-            status = add_process(&builder, process, err);
+        if (status == 0 && add_process(&builder, process, err) < 0)
+            status = pass_over(profile, run, process, err);
+    if (status == 0 && profile->unreadable.count == run->count)
+        status = kt_fail(err, "no trace of the run can be read");
     if (status == 0 && find_percentiles(&builder) < 0)
         status = kt_no_memory(err);
     kt_map_clear(&builder.kernel_indexes);
@@ -227,5 +243,6 @@ void kt_profile_free(struct kt_profile *profile)
     free(profile->devices.items);
     free(profile->leaks.items);
     kt_strlist_free(&profile->notes);
+    kt_strlist_free(&profile->unreadable);
     kt_sites_free(profile->sites);
 }
