@@ -1,7 +1,7 @@
 """Files that each format version stored still open whole.
 
-The last two are from the stand-in driver, and the rest from a real GPU. test_findings.py opens the
-fixtures that hold findings.
+All were written on a real GPU. Those of a released format were written by the released build.
+test_findings.py opens the fixtures that hold findings.
 """
 
 import json

@@ -118,11 +118,11 @@ void fuzz_trace(struct fuzz_input input)
 {
     static const struct sample samples[] = {
         { FIXTURES "v1/finished", "/vm-1040/trace.h5", "" },
-        { FIXTURES "v2/digested", "/vm-1865/trace.h5", "" },
-        { FIXTURES "v2/digested", "/vm-1865/fingerprints.h5", "" },
-        { FIXTURES "v2/marked", "/vm-9622/trace.h5", "" },
-        { FIXTURES "v2/findings", "/vm-21079/trace.h5", "" },
-        { FIXTURES "v2/suspect-note", "/vm-20953/trace.h5", "" },
+        { FIXTURES "v2/digested", "/vm-828/trace.h5", "" },
+        { FIXTURES "v2/digested", "/vm-828/fingerprints.h5", "" },
+        { FIXTURES "v2/marked", "/vm-958/trace.h5", "" },
+        { FIXTURES "v2/findings", "/vm-4357/trace.h5", "" },
+        { FIXTURES "v2/suspect-note", "/vm-3774/trace.h5", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
 }
@@ -131,8 +131,8 @@ void fuzz_journal(struct fuzz_input input)
 {
     static const struct sample samples[] = {
         { FIXTURES "v1/killed", "/vm-1115/journal", "" },
-        { FIXTURES "v2/unfinished", "/vm-9681/journal", "" },
-        { FIXTURES "v2/findings-journal", "/vm-21121/journal", "" },
+        { FIXTURES "v2/unfinished", "/vm-1150/journal", "" },
+        { FIXTURES "v2/findings-journal", "/vm-4892/journal", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
 }
