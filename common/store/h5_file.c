@@ -1,6 +1,7 @@
 #include "common/store/h5_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -159,6 +160,10 @@ hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err)
         return kt_fail(err, "%s",
                        kt_h5_is_hdf5(path) ? "it is truncated or damaged"
                                            : "it is not an HDF5 file");
+    /* HDF5 leaves its descriptor open across exec, and a program with the library has children. */
+    int *descriptor;
+    if (H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&descriptor) >= 0)
+        fcntl(*descriptor, F_SETFD, FD_CLOEXEC);
     if (inspect(file, kind, err) < 0) {
         kt_h5_close(file);
         return -1;

@@ -1,12 +1,14 @@
 #include "replay/code/build.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "common/util/programs.h"
 
 int kt_build_init(struct kt_build *build, const char *path, const char *entry,
                   const char *nvcc_flags, struct kt_error *err)
 {
+    struct stat info;
     *build = (struct kt_build){ 0 };
     if (nvcc_flags && !(path && kt_is_cuda_source(path)))
         return kt_fail(err, "--nvcc-flags needs --with FILE.cu");
@@ -14,12 +16,24 @@ int kt_build_init(struct kt_build *build, const char *path, const char *entry,
         (nvcc_flags && !(build->nvcc_flags = strdup(nvcc_flags))))
         return kt_no_memory(err);
     build->real_path = path ? realpath(path, NULL) : NULL;
+    if (build->real_path && stat(build->real_path, &info) == 0)
+        build->modified = info.st_mtim;
     return 0;
 }
 
 bool kt_build_is_given(const struct kt_build *build)
 {
     return build->path || build->entry;
+}
+
+int kt_build_check_unchanged(const struct kt_build *build, struct kt_error *err)
+{
+    struct stat info;
+    if (!build->real_path || kt_is_cuda_source(build->path) || stat(build->real_path, &info) < 0 ||
+        (info.st_mtim.tv_sec == build->modified.tv_sec &&
+         info.st_mtim.tv_nsec == build->modified.tv_nsec))
+        return 0;
+    return kt_fail(err, "'%s' has changed since it was first loaded", build->path);
 }
 
 bool kt_build_needs_compiling(const struct kt_build *build, uint32_t capability)

@@ -44,8 +44,12 @@ static bool is_close(const struct comparer *c, const struct kt_difference *d)
         c->result->largest = *d;
         c->result->largest_error = error;
     }
-    return error == 0 ||
-           (isfinite(error) && error <= c->options->atol + c->options->rtol * fabs(expected));
+    if (error == 0 ||
+        (isfinite(error) && error <= c->options->atol + c->options->rtol * fabs(expected)))
+        return true;
+    if (error > c->result->largest_excess)
+        c->result->largest_excess = error;
+    return false;
 }
 
 static void note_difference(struct kt_comparison *result, const struct kt_difference *d)

@@ -256,6 +256,7 @@ static void conclude_varies(struct judge *j, uint64_t distinct, uint64_t runs, c
                        "the kernel varies by itself: %" PRIu64 " outputs in %" PRIu64
                        " replays%s, %s",
                        distinct, runs, of_what, extent);
+    report->largest_is_recorded = j->altered && worst != &report->memory;
     report->memory.largest = worst->largest;
     report->memory.largest_error = worst->largest_error;
     if (!j->options->repeat) {

@@ -75,9 +75,10 @@ static void write_memory(FILE *out, const struct kt_report *report)
         fprintf(out, "  and %zu more buffers\n", memory->differing_regions - shown);
     if (largest->bytes)
         fprintf(out,
-                "  the largest error is %.3g, in buffer %zu at %s element %" PRIu64
+                "  the largest error%s is %.3g, in buffer %zu at %s element %" PRIu64
                 ": the application wrote %s, the replay %s\n",
-                memory->largest_error, largest->region, kt_type_name(largest->type),
+                report->largest_is_recorded ? " of the recorded code" : "", memory->largest_error,
+                largest->region, kt_type_name(largest->type),
                 largest->offset / kt_type_size(largest->type),
                 kt_value_text(largest->type, largest->expected).text,
                 kt_value_text(largest->type, largest->got).text);

@@ -50,7 +50,8 @@ struct kt_comparison {
     uint64_t close_elements;                               /* differ within the tolerance */
     struct kt_difference largest; /* among floats, under a tolerance; none if `bytes` is 0 */
     double largest_error;
-    uint64_t fingerprint; /* of all that differs, so that two runs' outputs can be told apart */
+    double largest_excess; /* the same, among the floats that are beyond the tolerance */
+    uint64_t fingerprint;  /* of all that differs, so that two runs' outputs can be told apart */
 };
 
 struct kt_timing {
@@ -77,7 +78,8 @@ struct kt_report {
 
     /* How the replay was made, as far as the words depend on it. */
     bool tolerant, repeated, warm;
-    uint64_t poisoned_bytes; /* dropped from the capture, which other code may have needed */
+    bool largest_is_recorded; /* the largest error is the recorded code's, though other code ran */
+    uint64_t poisoned_bytes;  /* dropped from the capture, which other code may have needed */
 };
 
 const char *kt_verdict_name(enum kt_verdict verdict);

@@ -82,16 +82,18 @@ int kt_spread_is_exceeded(const struct kt_spread *s, struct kt_session *session,
                           const struct kt_compare_options *compare, bool *exceeded,
                           struct kt_error *err)
 {
-    struct kt_compare_options exact = without_tolerance(compare);
+    /* What the user's tolerance allows is never held against the code. */
+    struct kt_compare_options allowed = compare->tolerant ? *compare : without_tolerance(compare);
     struct kt_attempt attempt;
     bool wrote = false;
-    if (kt_attempt(session, code, timeout, &exact, &attempt, err) != KT_ATTEMPT_RAN ||
+    allowed.observed = false;
+    if (kt_attempt(session, code, timeout, &allowed, &attempt, err) != KT_ATTEMPT_RAN ||
         (!attempt.run.error && kt_session_wrote_output(session, &wrote, err) < 0))
         return -1;
     const struct kt_comparison *tested = &attempt.memory;
     *exceeded =
         attempt.run.error || (!wrote && kt_replay_changed_memory(kt_session_replay(session))) ||
-        (s->worst.largest.bytes && tested->largest_error > FAR_BEYOND * s->worst.largest_error);
+        (s->worst.largest.bytes && tested->largest_excess > FAR_BEYOND * s->worst.largest_error);
     /* With too many regions to list, it is not known which of them vary. */
     if (s->worst.differing_regions >= KT_DIFFERENCES_KEPT)
         return 0;

@@ -154,6 +154,8 @@ static int send_build(struct kt_supervisor *s, struct kt_error *err)
     if (build->entry && (!build->entry[0] || strlen(build->entry) >= sizeof(code->entry)))
         return kt_fail(err, "--entry needs a name of 1 to %zu bytes", sizeof(code->entry) - 1);
     snprintf(code->entry, sizeof(code->entry), "%s", build->entry ? build->entry : "");
+    if (kt_build_check_unchanged(build, err) < 0)
+        return -1;
     if (kt_build_needs_compiling(build, s->capability)) {
         int status = kt_build_compile(build, s->capability, err);
         if (build->compiled.messages)

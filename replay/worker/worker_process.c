@@ -1,5 +1,6 @@
 #include "replay/worker/worker_process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -78,6 +79,20 @@ static int lift(int pair[2])
     return pair[0] < 0 || pair[1] < 0 ? -1 : 0;
 }
 
+/* A worker that held a pipe or a lock of the program's would keep the program waiting for it. */
+static void close_inherited(posix_spawn_file_actions_t *actions)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return;
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            posix_spawn_file_actions_addclose(actions, fd);
+    }
+    closedir(descriptors);
+}
+
 /* Returns 0 or an errno value. The worker's end of the socket takes the number of ours, which is
  * sure to be free in the child. */
 static int spawn(struct kt_worker_process *w, char *path, int theirs, int output)
@@ -93,6 +108,7 @@ static int spawn(struct kt_worker_process *w, char *path, int theirs, int output
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_init(&actions);
+    close_inherited(&actions);
     posix_spawn_file_actions_adddup2(&actions, theirs, w->socket);
     if (output >= 0) {
         posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);

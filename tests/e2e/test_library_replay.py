@@ -127,6 +127,16 @@ def test_a_session_outlives_threads_and_changes_of_folder_and_ignored_children(k
 
 
 @standin_only
+def test_a_worker_holds_no_pipe_of_the_program_and_takes_no_rebuilt_file(kt):
+    kt.record("steps", "--launch", "7")
+    code = edited(kt, "fault")
+    steps = ["pipe", "", "code", code, "replay", "0", "touch", code, "replay", "0"]
+    lines = build_client(kt)("run", *steps, "code", code, "replay", "0")
+    assert verdicts(lines) == ["same", "ended", "fault", "error", "fault"]
+    assert lines[3][2] == "'fault.cubin' has changed since it was first loaded"
+
+
+@standin_only
 def test_notices_and_a_missing_gpu_reach_the_caller_and_not_stderr(kt):
     kt.record("steps", "--launch", "7")
     client = build_client(kt)

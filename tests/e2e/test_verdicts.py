@@ -74,6 +74,15 @@ class TestOnTheStandIn:
         kt.env["STANDIN_EDIT"] = "EDIT crash"
         assert "the recorded code fails" in self.judge(kt, "crash", "unchecked")
 
+    def test_what_the_tolerance_allows_never_exceeds_the_spread(self, kt):
+        """In launch 13, element 7 is 255 and varies; element 999 is 31,999 and is off by 0.033."""
+        kt.record("steps", "--launch", "13")
+        kt.env["STANDIN_EDIT"] = "EDIT noisy"
+        flags = ["run", "--with", edited(kt, "rough")]
+        assert kt.replay(*flags)["verdict"] == "differs"
+        result = kt("replay", *flags, "--rtol", "1.1e-6", status=3)
+        assert "the largest error of the recorded code is 0.0003" in result.stdout
+
     def test_once_runs_nothing_after_a_difference(self, kt):
         kt.record("steps", "--launch", "7")
         report = kt.replay("run", "--with", edited(kt, "noisy"), "--once")

@@ -4,6 +4,7 @@
  * usage: replay_client CAPTURE [STEP VALUE]...
  */
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
+#include <fcntl.h>
 #include <inttypes.h>
 #include <ktrace/replay.h>
 #include <pthread.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static ktrace_session *session;
@@ -53,6 +55,18 @@ static int replay_on_a_thread(void)
     return status;
 }
 
+/* The pipe must end when this process closes it, although the worker is still there. */
+static int replay_with_a_pipe(void)
+{
+    int ends[2];
+    char byte;
+    if (pipe2(ends, O_NONBLOCK) < 0 || replay("0") < 0)
+        return -1;
+    close(ends[1]);
+    printf("%s\n", read(ends[0], &byte, 1) == 0 ? "ended" : "held");
+    return close(ends[0]);
+}
+
 static int step(const char *name, const char *value)
 {
     ktrace_shape shape = { { (uint32_t)strtoul(value, NULL, 10), 1, 1 }, { 256, 1, 1 }, 0 };
@@ -76,6 +90,10 @@ static int step(const char *name, const char *value)
         return chdir(value);
     if (!strcmp(name, "atol"))
         ktrace_session_clear_tolerance(session);
+    else if (!strcmp(name, "touch"))
+        return utimensat(AT_FDCWD, value, (struct timespec[]){ { 1, 0 }, { 1, 0 } }, 0);
+    else if (!strcmp(name, "pipe"))
+        return replay_with_a_pipe();
     else if (!strcmp(name, "ignore-children"))
         signal(SIGCHLD, SIG_IGN);
     else

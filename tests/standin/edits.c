@@ -67,18 +67,30 @@ static bool hanging(const CUlaunchConfig *config, void **arguments)
     return standin_yield(30000) || standin_find_kernel(SCALE)->run(config, arguments);
 }
 
+/* Varies as `noisy` does, and is also a little off in an element that is always right there. */
+static bool noisy_and_off(const CUlaunchConfig *config, void **arguments)
+{
+    noisy(config, arguments);
+    (*(float **)arguments[0])[999] += 0.0325F;
+    return true;
+}
+
 static struct edit {
     const char *mark;
     bool (*run)(const CUlaunchConfig *config, void **arguments); /* NULL: it is gone */
     CUmodule module;                                             /* the last that had it */
     struct standin_kernel kernel;
-} edits[] = {
-    { .mark = "EDIT wrong", .run = wrong },     { .mark = "EDIT empty", .run = empty },
-    { .mark = "EDIT fault", .run = faulty },    { .mark = "EDIT death", .run = deadly },
-    { .mark = "EDIT crash", .run = crashing },  { .mark = "EDIT later", .run = crashing_later },
-    { .mark = "EDIT flees", .run = vanishing }, { .mark = "EDIT noisy", .run = noisy },
-    { .mark = "EDIT hangs", .run = hanging },   { .mark = "EDIT gone" }
-};
+} edits[] = { { .mark = "EDIT wrong", .run = wrong },
+              { .mark = "EDIT empty", .run = empty },
+              { .mark = "EDIT fault", .run = faulty },
+              { .mark = "EDIT death", .run = deadly },
+              { .mark = "EDIT crash", .run = crashing },
+              { .mark = "EDIT later", .run = crashing_later },
+              { .mark = "EDIT flees", .run = vanishing },
+              { .mark = "EDIT noisy", .run = noisy },
+              { .mark = "EDIT rough", .run = noisy_and_off },
+              { .mark = "EDIT hangs", .run = hanging },
+              { .mark = "EDIT gone" } };
 
 void standin_note_edit(CUmodule module, const void *image, size_t size)
 {

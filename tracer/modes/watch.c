@@ -37,5 +37,5 @@ void kt_watch_finish_launch(struct kt_capture_session *session, const struct kt_
 {
     (void)session;
     if (failure)
-        kt_warn("the guilty launch could not be captured: %s", failure->message);
+        kt_warn("the failing launch could not be captured: %s", failure->message);
 }
