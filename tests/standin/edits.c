@@ -67,6 +67,14 @@ static bool hanging(const CUlaunchConfig *config, void **arguments)
     return standin_yield(30000) || standin_find_kernel(SCALE)->run(config, arguments);
 }
 
+/* Varies as `noisy` does, and is also a little off in an element that is always right there. */
+static bool noisy_and_off(const CUlaunchConfig *config, void **arguments)
+{
+    noisy(config, arguments);
+    (*(float **)arguments[0])[999] += 0.0325F;
+    return true;
+}
+
 static struct edit {
     const char *mark;
     bool (*run)(const CUlaunchConfig *config, void **arguments); /* NULL: it is gone */
@@ -83,6 +91,7 @@ static struct edit {
               { .mark = "EDIT noisy", .run = noisy },
               { .mark = "EDIT hangs", .run = hanging },
               { .mark = "EDIT wider", .run = empty, .count_size = 8 },
+              { .mark = "EDIT rough", .run = noisy_and_off },
               { .mark = "EDIT gone" } };
 
 void standin_note_edit(CUmodule module, const void *image, size_t size)
