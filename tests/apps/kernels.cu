@@ -81,6 +81,15 @@ __global__ void scramble(unsigned long long *x, unsigned long long n, unsigned l
         x[i] = (x[i] + i + seed) * 0x9e3779b97f4a7c15ull | 1ull << 63;
 }
 
+__global__ void overwrite(targets t, const patch *p)
+{
+    for (unsigned char *out : t.outputs)
+        for (long long i = blockIdx.x * blockDim.x + threadIdx.x; out && i < p->count;
+             i += gridDim.x * blockDim.x)
+            if (p->written[i])
+                out[p->skip + i] = p->values[i];
+}
+
 __global__ void read_clock(long long *out)
 {
     *out = clock64();

@@ -105,3 +105,17 @@ def test_two_runs_of_a_deterministic_pytorch_script_agree(kt):
     script = [sys.executable, TESTS / "apps/torch_cases.py", "deterministic"]
     difference, _, compared = parting(kt, script, script)
     assert difference is None and compared > 500, kt("diff", "a", "b", status=None).stdout
+
+
+@pytest.mark.gpu
+def test_overwritten_weights_are_found_at_the_launch_that_reads_them(kt):
+    script = [sys.executable, TESTS / "apps/diff_cases.py", "grown_workspace"]
+    assert parting(kt, [*script, "silent"], [*script, "fixed"])[0] == "input"
+    report = kt.json("diff", "a", "b", status=1)
+    assert "MaxNanFunctor" in report["launch"]["signature"] and report["undecided"] == 0, report
+
+
+@pytest.mark.gpu
+def test_training_agrees_with_an_unlimited_stack_and_a_planted_index_add_is_named(kt):
+    counts = ["--pairs", 1, "--unlimited", 1, "--planted", 1]
+    kt.execute(sys.executable, TESTS / "healthy/pairs", "--build", kt.build, *counts, "eager-fp32")

@@ -5,6 +5,8 @@
 
 #define LANES 1
 #define UNROLLED
+#define ROLLED
+#define RARE_CODE static
 #define WARPS 3 /* so that warps share ranges, as they do on a GPU */
 
 struct vector {

@@ -142,6 +142,7 @@ const standin_kernel *standin_kernel_at(size_t index)
         describe<mixed>(),
         describe<copy_wide>(),
         describe<scramble>(),
+        describe<overwrite>(),
         describe<read_clock>(),
         describe<crash_if>(),
         describe<gather>(),

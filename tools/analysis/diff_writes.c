@@ -122,6 +122,13 @@ static bool begin_walk(struct walk *walk, const struct kt_regions launches[2], s
     return false;
 }
 
+/* Returns whether the pointer lies at different offsets in its allocations. */
+static bool has_moved(const struct walk *walk)
+{
+    return walk->launches[0].items[walk->anchors[0]].offset !=
+           walk->launches[1].items[walk->anchors[1]].offset;
+}
+
 /* Moves to the next pair of views, and returns false when there is none. The shorter view grows
  * first, so the two meet at every size that they have in common. */
 static bool next_views(struct walk *walk)
@@ -145,7 +152,7 @@ static bool next_views(struct walk *walk)
     }
     /* Whole allocations line up only if the pointer lies equally far into both. */
     walk->state = WALK_ENDED;
-    if (launches[0].items[walk->anchors[0]].offset != launches[1].items[walk->anchors[1]].offset)
+    if (has_moved(walk))
         return false;
     for (size_t i = 0; i < 2; i++)
         views[i] = view_of_allocation(&launches[i], walk->anchors[i]);
@@ -195,8 +202,9 @@ static bool may_differ_only_in_addresses(const struct kt_region_row *a,
 static enum kt_writes compare_views(const struct view views[2])
 {
     const struct kt_region_row *a = &views[0].sums, *b = &views[1].sums;
+    /* Whole views may differ in size. Their sums then match only if the excess is all zeros. */
     const struct byte_set sets[] = {
-        { .comparable = a->size == b->size, .values = { a->after, b->after } },
+        { .comparable = a->end <= b->size && b->end <= a->size, .values = { a->after, b->after } },
         { .comparable =
               views[0].has_span && views[1].has_span && span_reaches(a, b) && span_reaches(b, a),
           .written = wrote_all_of(a, b) || wrote_all_of(b, a),
@@ -218,10 +226,17 @@ static enum kt_writes compare_views(const struct view views[2])
     return may_differ_only_in_addresses(a, b) ? KT_WRITES_UNDECIDED : verdict;
 }
 
-/* Which regions of each launch lie in a pair of views that agree. */
+/* Which regions of each launch lie in a pair of views that agree. The other regions with changes
+ * are called disputed. */
 struct agreement {
     bool regions[2][KT_REGION_LIMIT];
 };
+
+static bool is_disputed(const struct kt_regions launches[2], const struct agreement *agreed,
+                        size_t side, size_t index)
+{
+    return has_changes(&launches[side].items[index]) && !agreed->regions[side][index];
+}
 
 /* Returns whether a view holds changes that are marked in `agreed`. */
 static bool holds_agreed_change(const struct walk *walk, const struct agreement *agreed)
@@ -237,7 +252,7 @@ static bool all_changes_agree(const struct kt_regions launches[2], const struct 
 {
     for (size_t side = 0; side < 2; side++)
         for (size_t i = 0; i < launches[side].count; i++)
-            if (has_changes(&launches[side].items[i]) && !agreed->regions[side][i])
+            if (is_disputed(launches, agreed, side, i))
                 return false;
     return true;
 }
@@ -260,13 +275,55 @@ static void mark_agreement(const struct kt_regions launches[2], size_t max_views
     }
 }
 
-/* A view with changes that agree by another pointer is no evidence. Those belong to a tensor that
- * lies elsewhere in the other run, or the view's own pointer is an unused word. */
+/* Of several equal pointers, only the last has a region that is not empty. */
+static bool points_to_disputed(const struct walk *walk, const struct agreement *agreed, size_t side)
+{
+    const struct kt_regions *launch = &walk->launches[side];
+    size_t index = walk->anchors[side];
+    while (index + 1 < launch->count && !launch->items[index].size)
+        index++;
+    return is_disputed(walk->launches, agreed, side, index);
+}
+
+static bool follows_disputed(const struct walk *walk, const struct agreement *agreed, size_t side)
+{
+    const struct kt_region_row *regions = walk->launches[side].items;
+    uint32_t allocation = regions[walk->anchors[side]].allocation;
+    for (size_t i = walk->anchors[side]; i > 0 && regions[i - 1].allocation == allocation; i--)
+        if (is_disputed(walk->launches, agreed, side, i - 1))
+            return true;
+    return false;
+}
+
+/* Returns whether the disputed changes of an allocation begin after this pointer in both runs. An
+ * unused word seldom does that. */
+static bool leads_the_disputed(const struct walk *walk, const struct agreement *agreed)
+{
+    return points_to_disputed(walk, agreed, 0) && !follows_disputed(walk, agreed, 0) &&
+           points_to_disputed(walk, agreed, 1) && !follows_disputed(walk, agreed, 1);
+}
+
+/* Returns whether disputed changes may belong to a tensor that lies elsewhere in the other run. */
+static bool has_disputed_moved(const struct kt_regions launches[2], const struct agreement *agreed)
+{
+    struct walk walk;
+    for (size_t index = 0; index < launches[0].count; index++)
+        if (begin_walk(&walk, launches, index) && has_moved(&walk) &&
+            (points_to_disputed(&walk, agreed, 0) || points_to_disputed(&walk, agreed, 1)))
+            return true;
+    return false;
+}
+
+/* Views that differ are evidence only if they line up the same tensor in both runs. They do not if
+ * their pointer is an unused word, or if they reach into a tensor that has moved. */
 static bool find_difference(const struct kt_regions launches[2], const struct agreement *agreed)
 {
+    bool moved = has_disputed_moved(launches, agreed);
     struct walk walk;
     for (size_t index = 0; index < launches[0].count; index++) {
         if (!begin_walk(&walk, launches, index))
+            continue;
+        if ((moved || has_moved(&walk)) && !leads_the_disputed(&walk, agreed))
             continue;
         while (next_views(&walk))
             if (compare_views(walk.views) == KT_WRITES_DIFFER &&

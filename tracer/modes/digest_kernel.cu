@@ -4,6 +4,9 @@
 
 #define LANES 32
 #define UNROLLED _Pragma("unroll")
+// These two keep the kernel small. They mark loops and functions that most tiles do not need.
+#define ROLLED _Pragma("unroll 1")
+#define RARE_CODE static __device__ __noinline__
 
 namespace
 {

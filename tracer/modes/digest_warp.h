@@ -6,9 +6,9 @@
 
 #include "tracer/modes/digest_jobs.h"
 
-/* The includer defines LANES, UNROLLED, struct vector with the 64-bit members x and y, and these
- * functions: load_vector(), count_bits(), lowest_bit(), highest_bit(), warp_sum(), add_to_result()
- * and raise_result(). All lanes call the last three together. */
+/* The includer defines LANES, UNROLLED, ROLLED, RARE_CODE, struct vector with the 64-bit members x
+ * and y, and these functions: load_vector(), count_bits(), lowest_bit(), highest_bit(), warp_sum(),
+ * add_to_result() and raise_result(). All lanes call the last three together. */
 
 #define VECTORS (KT_DIGEST_TILE / 16 / LANES) /* of one lane in one tile */
 #define TILE_WORDS (KT_DIGEST_TILE / 4)
@@ -66,19 +66,30 @@ KT_SHARED_CODE struct vector bytes_within(uint64_t address, uint64_t start, uint
 }
 
 /* Returns the vector at `address`, with zeros in place of the bytes outside the range. */
-KT_SHARED_CODE struct vector read_vector(const struct kt_digest_range *range, uint64_t address)
+RARE_CODE struct vector read_partial_vector(uint64_t start, uint64_t end, uint64_t address)
 {
-    if (address + 16 <= range->start || address >= range->end)
+    if (address + 16 <= start || address >= end)
         return make_vector(0, 0);
-    return select_bits(load_vector(address, range->end - address),
-                       bytes_within(address, range->start, range->end));
+    return select_bits(load_vector(address, end - address), bytes_within(address, start, end));
 }
 
-KT_SHARED_CODE uint64_t mask_address(const struct cursor *at, uint64_t value)
+KT_SHARED_CODE struct vector read_vector(const struct kt_digest_range *range, uint64_t address)
 {
-    if (!kt_looks_like_address(&at->arguments->windows, value))
-        return value;
-    return MASKED_ADDRESS | value % 256;
+    if (address >= range->start && address + 16 <= range->end)
+        return load_vector(address, 16);
+    return read_partial_vector(range->start, range->end, address);
+}
+
+KT_SHARED_CODE uint64_t mask_address(const struct kt_address_windows *windows, uint64_t value)
+{
+    return kt_looks_like_address(windows, value) ? MASKED_ADDRESS | value % 256 : value;
+}
+
+RARE_CODE uint64_t hash_masked(const struct kt_address_windows *windows, struct vector v,
+                               struct vector mask)
+{
+    struct vector masked = make_vector(mask_address(windows, v.x), mask_address(windows, v.y));
+    return hash_vector(select_bits(masked, mask));
 }
 
 /* Adds the bytes of `v` that `mask` selects to both forms of a sum. */
@@ -87,10 +98,8 @@ KT_SHARED_CODE void add_vector(const struct cursor *at, uint64_t sum[KT_SUM_FORM
 {
     uint64_t term = hash_vector(select_bits(v, mask)) * weight;
     sum[KT_SUM_EXACT] += term;
-    if (kt_could_be_address(v.x) || kt_could_be_address(v.y)) {
-        struct vector masked = make_vector(mask_address(at, v.x), mask_address(at, v.y));
-        term = hash_vector(select_bits(masked, mask)) * weight;
-    }
+    if (kt_could_be_address(v.x) || kt_could_be_address(v.y))
+        term = hash_masked(&at->arguments->windows, v, mask) * weight;
     sum[KT_SUM_MASKED] += term;
 }
 
@@ -212,6 +221,7 @@ KT_SHARED_CODE void visit_after(const struct cursor *at, struct kt_digest_result
     if (old_sum && !shadow)
         lane->coarse_tiles++;
     /* The vectors are read again, because indexing the array would move it out of registers. */
+    ROLLED
     for (unsigned i = 0; i < VECTORS; i++, weight *= at->vector_step) {
         uint64_t address = at->address + i * LANES * 16;
         struct vector now = read_vector(at->range, address), changed_bits = now;
@@ -242,6 +252,7 @@ KT_SHARED_CODE void visit_span(const struct cursor *at, struct kt_digest_result 
     uint64_t weight = at->weight;
     if (!borders_span(at, first, end))
         return;
+    ROLLED
     for (unsigned i = 0; i < VECTORS; i++, weight *= at->vector_step) {
         uint64_t address = at->address + i * LANES * 16;
         struct vector now = read_vector(at->range, address);
