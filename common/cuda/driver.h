@@ -15,7 +15,7 @@
     X(cuArray3DCreate) X(cuArray3DGetDescriptor) X(cuCtxGetCurrent) X(cuCtxGetDevice) \
     X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) \
     X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) \
-    X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
+    X(cuDevicePrimaryCtxReset) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
     X(cuEventQuery) \
     X(cuEventElapsedTime) X(cuModuleEnumerateFunctions) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncGetAttribute) \
     X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncLoad) \

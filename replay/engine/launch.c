@@ -102,6 +102,8 @@ CUresult kt_launch_queue(struct kt_session *s)
 {
     CUresult result = CUDA_SUCCESS;
     s->mounted.module_is_fresh = false;
+    if (s->mounted.replay->uses_heap)
+        s->heap_is_used = true;
     for (size_t i = 0; result == CUDA_SUCCESS && i < s->mounted.replay->operation_count; i++)
         result = queue_operation(s, i);
     return result;

@@ -49,8 +49,8 @@ static int load_kept(struct kt_session *s, CUmodule *module, struct kt_error *er
 static int find_module(struct kt_session *s, CUmodule *module, struct kt_error *err)
 {
     const struct kt_mounted_case *m = &s->mounted;
-    if (m->code.function)
-        return KT_CU(err, cuFuncGetModule, module, m->code.function);
+    if (m->linked)
+        return KT_CU(err, cuFuncGetModule, module, m->linked);
     /* The addresses of functions can be read only from variables that nothing has overwritten. */
     if (kt_mounted_runs_other_code(m) || m->replay->code_pointer_count)
         return load_fresh(s, module, err);
@@ -92,8 +92,8 @@ static int find_functions(struct kt_mounted_case *m, CUmodule module, struct kt_
         const struct kt_replay_operation *operation = &m->replay->operations[i];
         bool replaced = i == m->code.operation;
         const char *kernel = replaced ? m->code.kernel : operation->kernel;
-        if (replaced && m->code.function)
-            m->functions[i] = m->code.function;
+        if (replaced && m->linked)
+            m->functions[i] = m->linked;
         else if (find_function(&m->code, module, kernel, &m->functions[i], err) < 0)
             return -1;
         bool is_other = kt_mounted_runs_other_code(m) || strcmp(kernel, operation->kernel) != 0;
@@ -108,12 +108,16 @@ int kt_session_load_code(struct kt_session *s, const struct kt_code *code, struc
 {
     struct kt_mounted_case *m = &s->mounted;
     CUmodule module;
+    void *linked = NULL;
+    if ((s->heap_is_used && kt_session_renew(s, err) < 0) ||
+        (code->find_function && code->find_function(code->context, &linked, err) < 0))
+        return -1;
     m->code = *code;
+    m->linked = linked;
     m->module_is_fresh = m->has_other_parameters = false;
     /* An image is loaded afresh, so its initial values are saved anew each time. */
-    if (kt_mounted_runs_other_code(m) &&
-        (!code->function || m->initial.function != code->function)) {
-        m->initial.function = code->function;
+    if (kt_mounted_runs_other_code(m) && (!linked || m->initial.function != linked)) {
+        m->initial.function = linked;
         m->initial.saved = false;
     }
     if (find_module(s, &module, err) < 0 || find_functions(m, module, err) < 0 ||

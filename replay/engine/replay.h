@@ -79,6 +79,7 @@ struct kt_replay {
     /* The memory, and the state of the context. */
     const void *cubin;
     uint32_t compute_capability;
+    bool uses_heap; /* an operation calls malloc() or free() on the device */
     const struct kt_limit *limits;
     const struct kt_region *regions;
     const struct kt_code_pointer *code_pointers;
@@ -102,15 +103,16 @@ struct kt_replay {
 /* The code that a session runs: the recorded cubin or another build, with the kernel and the shape
  * of one operation. The other operations keep their own, and find their kernels by name. */
 struct kt_code {
-    const void *image; /* anything that cuModuleLoadData() takes; NULL when `function` is set */
+    const void *image; /* anything that cuModuleLoadData() takes; NULL with `find_function` */
     size_t operation;
     const char *kernel;
     struct kt_shape shape;
     /* Where to look for names that this build spells differently: see common/cuda/symbols.h. */
     const void *names;
     size_t names_size;
-    /* A CUfunction that is linked into this program. */
-    void *function;
+    /* Gives the CUfunction, in the current context, of a kernel that is linked into this program.
+     */
+    int (*find_function)(void *context, void **function, struct kt_error *err);
     /* Launches that function in a shape of its own, and returns a CUresult. It may be NULL. */
     int (*launch)(void *context, void **arguments, void *stream);
     void *context;

@@ -49,11 +49,9 @@ int kt_session_open(const struct kt_session_setup *setup, struct kt_session **ou
     return 0;
 }
 
-int kt_session_start(struct kt_session *s, uint64_t memory_size, struct kt_error *err)
+static int make_context(struct kt_session *s, struct kt_error *err)
 {
     CUcontext context;
-    s->slab_size = kt_round_down(memory_size / SLABS_A_CASE, KT_CHUNK_SIZE);
-    s->slab_size = kt_min(kt_max(s->slab_size, SMALL_SLAB), LARGE_SLAB);
     if (KT_CU(err, cuDevicePrimaryCtxRetain, &context, s->device) < 0 ||
         KT_CU(err, cuCtxSetCurrent, context) < 0 ||
         KT_CU(err, cuStreamCreate, &s->stream, CU_STREAM_NON_BLOCKING) < 0 ||
@@ -63,6 +61,36 @@ int kt_session_start(struct kt_session *s, uint64_t memory_size, struct kt_error
         if (KT_CU(err, cuMemHostAlloc, (void **)&s->slabs[i].bytes, s->slab_size, 0) < 0 ||
             KT_CU(err, cuEventCreate, &s->slabs[i].copied, CU_EVENT_DISABLE_TIMING) < 0)
             return -1;
+    return 0;
+}
+
+int kt_session_start(struct kt_session *s, uint64_t memory_size, struct kt_error *err)
+{
+    s->slab_size = kt_round_down(memory_size / SLABS_A_CASE, KT_CHUNK_SIZE);
+    s->slab_size = kt_min(kt_max(s->slab_size, SMALL_SLAB), LARGE_SLAB);
+    return make_context(s, err);
+}
+
+/* The arena's memory belongs to no context, and so stays mapped. */
+int kt_session_renew(struct kt_session *s, struct kt_error *err)
+{
+    const struct kt_replay *replay = s->mounted.replay;
+    kt_session_unmount(s);
+    free(s->textures.levels);
+    s->textures.levels = NULL;
+    s->kept_modules.count = 0;
+    s->fresh_module = NULL;
+    s->timer.start = s->timer.end = NULL;
+    s->timer.filler = 0;
+    s->has_limits = s->heap_is_used = false;
+    if (s->hooks.context_renewed)
+        s->hooks.context_renewed(s->hooks.context);
+    if (KT_CU(err, cuDevicePrimaryCtxReset, s->device) < 0 || make_context(s, err) < 0 ||
+        kt_session_mount(s, replay, err) < 0) {
+        s->mounted.replay = replay;
+        s->error = CUDA_ERROR_INVALID_CONTEXT;
+        return -1;
+    }
     return 0;
 }
 

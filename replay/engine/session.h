@@ -57,6 +57,10 @@ bool kt_session_is_hung(const struct kt_session *session);
 /* False once the textures are tied to memory that only the mounted case has. */
 bool kt_session_takes_more_cases(const struct kt_session *session);
 
+/* Replaces the context by a new one, and mounts the same case on it. Nothing else empties the
+ * device's heap, so kt_session_load_code() does this after a run that used the heap. */
+int kt_session_renew(struct kt_session *session, struct kt_error *err);
+
 /* Loads code for the mounted case. It fails with KT_EXIT_BAD_INPUT when the code's parameters or
  * variables do not fit the case. */
 int kt_session_load_code(struct kt_session *session, const struct kt_code *code,

@@ -21,6 +21,8 @@ struct kt_session_hooks {
     const bool *(*match_outputs)(void *context, const struct kt_match_query *query);
     /* Is called before each restore and each comparison, so at most one run lies between calls. */
     void (*heartbeat)(void *context);
+    /* Is called when the session has made a new context, in which no earlier handle is valid. */
+    void (*context_renewed)(void *context);
     void *context;
 };
 

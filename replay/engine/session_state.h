@@ -43,6 +43,7 @@ struct kt_mounted_case {
 
     /* The loaded code. */
     struct kt_code code;
+    CUfunction linked;     /* from its find_function(), or NULL */
     CUfunction *functions; /* for each operation */
     bool has_other_parameters;
     bool module_is_fresh; /* nothing has run in it, so its variables have their initial values */
@@ -64,6 +65,7 @@ struct kt_session {
     size_t slab_size, next_slab;
 
     bool has_limits;
+    bool heap_is_used; /* so that the next run needs a new context */
     struct kt_texture_set textures;
     bool textures_are_tied; /* to a variable or to moved memory of the case that made them */
     KT_ARRAY(struct kt_kept_module) kept_modules; /* recorded cubins, which stay loaded */

@@ -72,17 +72,43 @@ static int sample(struct kt_session *s, const struct kt_time_request *request,
     return 0;
 }
 
+static int prepare_timer(struct kt_session *s, bool warm, struct kt_error *err)
+{
+    int cache_size;
+    if (!s->timer.end && (KT_CU(err, cuEventCreate, &s->timer.start, 0) < 0 ||
+                          KT_CU(err, cuEventCreate, &s->timer.end, 0) < 0))
+        return -1;
+    if (warm || s->timer.filler)
+        return 0;
+    if (KT_CU(err, cuDeviceGetAttribute, &cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
+              s->device) < 0)
+        return -1;
+    s->timer.filler_size = kt_max(4 * (size_t)cache_size, 1);
+    return KT_CU(err, cuMemAlloc, &s->timer.filler, s->timer.filler_size);
+}
+
+static int warm_up(struct kt_session *s, const struct kt_time_request *request,
+                   struct series *series, struct kt_error *err)
+{
+    struct kt_run_result run;
+    if (kt_session_load_code(s, series->code, err) < 0 ||
+        prepare_timer(s, request->warm, err) < 0 || kt_session_restore(s, err) < 0 ||
+        kt_session_run(s, request->timeout, &run, err) < 0)
+        return -1;
+    series->error = (CUresult)run.error;
+    return 0;
+}
+
 static int take_turn(struct kt_session *s, const struct kt_time_request *request,
                      struct series *series, struct kt_error *err)
 {
-    struct kt_run_result warm_up;
-    if (kt_session_load_code(s, series->code, err) < 0 || kt_session_restore(s, err) < 0 ||
-        kt_session_run(s, request->timeout, &warm_up, err) < 0)
-        return -1;
-    series->error = (CUresult)warm_up.error;
-    for (int i = 0; !series->error && i < SAMPLES_A_TURN; i++)
-        if (sample(s, request, series, err) < 0)
+    for (int i = 0; !series->error && i < SAMPLES_A_TURN; i++) {
+        /* A kernel that leaks the heap would use it up, so it is loaded again for each sample. */
+        if ((i == 0 || s->heap_is_used) && warm_up(s, request, series, err) < 0)
             return -1;
+        if (!series->error && sample(s, request, series, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -102,27 +128,10 @@ static struct kt_timing summarise(struct series *series)
                                .upper = series->samples[SAMPLES - 1 - SAMPLES / 4] };
 }
 
-static int prepare_timer(struct kt_session *s, bool warm, struct kt_error *err)
-{
-    int cache_size;
-    if (!s->timer.end && (KT_CU(err, cuEventCreate, &s->timer.start, 0) < 0 ||
-                          KT_CU(err, cuEventCreate, &s->timer.end, 0) < 0))
-        return -1;
-    if (warm || s->timer.filler)
-        return 0;
-    if (KT_CU(err, cuDeviceGetAttribute, &cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
-              s->device) < 0)
-        return -1;
-    s->timer.filler_size = kt_max(4 * (size_t)cache_size, 1);
-    return KT_CU(err, cuMemAlloc, &s->timer.filler, s->timer.filler_size);
-}
-
 int kt_session_time(struct kt_session *s, const struct kt_time_request *request,
                     struct kt_time_result *result, struct kt_error *err)
 {
     struct series tested = { .code = request->code }, peer = { .code = request->peer };
-    if (prepare_timer(s, request->warm, err) < 0)
-        return -1;
     for (int turn = 0; !tested.error && turn < TURNS; turn++) {
         if (peer.code && (take_turn(s, request, &peer, err) < 0 ||
                           kt_driver_check(peer.error, "a timed launch", err) < 0))

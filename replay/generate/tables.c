@@ -234,6 +234,8 @@ void kt_fill_settings(FILE *out, const struct kt_project_plan *project)
             launch->shape.block[0], launch->shape.block[1], launch->shape.block[2],
             launch->shape.shared_bytes);
     fprintf(out, "    replay.compute_capability = %u;\n", r->compute_capability);
+    if (r->uses_heap)
+        fputs("    replay.uses_heap = true;\n", out);
     for (size_t i = 0; i < KT_COUNT(tables); i++)
         if (tables[i].count)
             fprintf(out, "    %ss = %s;\n    %s_count = KT_COUNT(%s);\n", tables[i].member,

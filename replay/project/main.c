@@ -37,11 +37,10 @@ static int launch_linked(void *context, void **arguments, void *stream)
     return project->launch(project->closure, stream);
 }
 
-static int find_linked(struct kt_project *project, struct kt_code *code, struct kt_error *err)
+static int find_linked(void *context, void **function, struct kt_error *err)
 {
-    int result = project->find(project->symbol, &code->function);
-    code->launch = project->launch ? launch_linked : NULL;
-    code->context = project;
+    const struct kt_project *project = context;
+    int result = project->find(project->symbol, function);
     if (!result)
         return 0;
     return kt_fail_unavailable(err,
@@ -60,10 +59,12 @@ static enum kt_lookup find_rebuilt(void *context, size_t index, struct kt_code *
         kt_error_set(err, KT_EXIT_BAD_INPUT, "the project has one kernel");
         return KT_LOOKUP_ABSENT;
     }
-    if ((!p->code && kt_project_read_code(&p->inputs, file ? file : "/proc/self/exe", &p->code,
-                                          &p->code_size, err) < 0) ||
-        (!file && find_linked(p->project, code, err) < 0))
+    if (!p->code && kt_project_read_code(&p->inputs, file ? file : "/proc/self/exe", &p->code,
+                                         &p->code_size, err) < 0)
         return KT_LOOKUP_FAILED;
+    code->find_function = file ? NULL : find_linked;
+    code->launch = !file && p->project->launch ? launch_linked : NULL;
+    code->context = p->project;
     code->image = file ? p->code : NULL;
     code->names = p->code;
     code->names_size = p->code_size;

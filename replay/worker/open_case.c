@@ -114,16 +114,12 @@ uint64_t kt_open_case_context_hash(const struct kt_open_case *c)
 {
     const struct kt_replay *replay = &c->plan.replay;
     struct {
-        uint64_t limits, textures, arrays, heap_user, capability;
+        uint64_t limits, textures, arrays, capability;
     } parts = {
         .limits = kt_hash(replay->limits, replay->limit_count * sizeof(*replay->limits)),
         .textures = kt_hash(replay->textures, replay->texture_count * sizeof(*replay->textures)),
         .capability = replay->compute_capability,
     };
-    /* A case that may use the device's heap shares its session with no other. */
-    if (c->cubin->symbols.uses_heap)
-        parts.heap_user =
-            kt_hash(c->location.path, strlen(c->location.path)) + c->location.suite_index;
     for (size_t i = 0; i < replay->array_count; i++) {
         struct kt_array_row shape = replay->arrays[i];
         shape.first_buffer = 0; /* the arrays stay, but their buffers change from case to case */

@@ -32,7 +32,7 @@ const struct kt_cubin *kt_open_case_symbols(const struct kt_open_case *open);
 /* Reads and checks each chunk that has not been read yet. A worker that skips the upload of chunks
  * which the GPU holds needs this, or a damaged file would fail a case only when that ran first. */
 int kt_open_case_verify(struct kt_open_case *open, struct kt_error *err);
-/* A hash of what a context cannot undo: limits, textures and the device's heap. Cases can share a
+/* A hash of what a context cannot undo: limits and textures. Cases can share a
  * session only if they agree on it. */
 uint64_t kt_open_case_context_hash(const struct kt_open_case *open);
 /* Makes the chunks with `dropped` set read as poison, and all others as they were recorded.

@@ -18,33 +18,68 @@ static int read_slice(void *context, struct kt_slice slice, enum kt_phase phase,
     return 0;
 }
 
+/* The driver puts the device's heap here, at the same address in every process, unless it is large.
+ */
+#define HEAP_START (8 * KT_GIB)
+#define HEAP_END (16 * KT_GIB)
+
+static bool holds_heap_pointer(const unsigned char *bytes, size_t size, size_t step)
+{
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += step) {
+        uint64_t word;
+        memcpy(&word, bytes + at, sizeof(word));
+        if (word >= HEAP_START && word < HEAP_END)
+            return true;
+    }
+    return false;
+}
+
+/* Memory that cannot be read counts as if it had such a pointer; the replay reports the damage. */
+static bool inputs_point_into_heap(const struct kt_inspector *inspector)
+{
+    static unsigned char bytes[KT_CHUNK_SIZE];
+    const struct kt_capture *capture = inspector->capture;
+    for (size_t i = 0; i < kt_capture_operation_count(capture); i++) {
+        struct kt_operation operation = kt_capture_operation(capture, i);
+        if (holds_heap_pointer(operation.arguments.items, operation.arguments.count, 4))
+            return true;
+    }
+    for (size_t b = 0; b < capture->buffers.count; b++) {
+        struct kt_blob blob = kt_capture_memory(capture, b, KT_BEFORE);
+        for (uint64_t i = 0; i < kt_chunk_count(blob.size); i++) {
+            uint64_t length = kt_chunk_length(blob.size, i);
+            if (kt_digest_has_bytes(blob.digests[i]) &&
+                (kt_capture_file_read(inspector->file, &blob, i * KT_CHUNK_SIZE, bytes, length,
+                                      &(struct kt_error){ 0 }) < 0 ||
+                 holds_heap_pointer(bytes, length, sizeof(uint64_t))))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* A kernel that does not call malloc() can use the heap only through a pointer that another kernel
- * left. Nothing is mapped there in a replay, so that makes a fault, and never a mere difference. */
-static bool excuses_only_faults(const struct kt_inspector *inspector, const struct kt_gap *gap)
-{
-    return !inspector->calls_malloc && strcmp(gap->text, KT_GAP_TEXT_HEAP) == 0;
-}
-
-static const char *fault_excuse(const struct kt_inspector *inspector)
-{
-    KT_EACH (gap, inspector->capture->gaps)
-        if (excuses_only_faults(inspector, gap))
-            return gap->text;
-    return NULL;
-}
-
-static const char *inconclusive_reason(const struct kt_inspector *inspector)
+ * left. If none is seen, one may still lead to a heap elsewhere. Nothing is mapped there in a
+ * replay, so the heap then excuses a fault, but no difference. */
+static void find_excuses(const struct kt_inspector *inspector, struct kt_replay *replay)
 {
     const struct kt_capture *capture = inspector->capture;
-    KT_EACH (gap, capture->gaps)
-        if ((gap->kind == KT_GAP_OVERLAP || gap->kind == KT_GAP_STATE) &&
-            !excuses_only_faults(inspector, gap))
-            return gap->text;
+    KT_EACH (gap, capture->gaps) {
+        if (replay->inconclusive_reason ||
+            (gap->kind != KT_GAP_OVERLAP && gap->kind != KT_GAP_STATE))
+            continue;
+        if (strcmp(gap->text, KT_GAP_TEXT_HEAP) == 0 && !inspector->calls_malloc &&
+            !inputs_point_into_heap(inspector))
+            replay->fault_excuse = gap->text;
+        else
+            replay->inconclusive_reason = gap->text;
+    }
     KT_EACH (buffer, capture->buffers)
-        if (buffer->memory == KT_MEMORY_PINNED || buffer->memory == KT_MEMORY_REGISTERED ||
-            buffer->memory == KT_MEMORY_MANAGED || buffer->memory == KT_MEMORY_IPC)
-            return "it reaches memory that the host or another process can write at any time";
-    return NULL;
+        if (!replay->inconclusive_reason &&
+            (buffer->memory == KT_MEMORY_PINNED || buffer->memory == KT_MEMORY_REGISTERED ||
+             buffer->memory == KT_MEMORY_MANAGED || buffer->memory == KT_MEMORY_IPC))
+            replay->inconclusive_reason =
+                "it reaches memory that the host or another process can write at any time";
 }
 
 static struct kt_region describe_region(const struct kt_inspector *inspector, size_t index)
@@ -133,6 +168,7 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt
     plan->replay = (struct kt_replay){
         .cubin = inspector->cubin,
         .compute_capability = capture->info.compute_capability,
+        .uses_heap = inspector->calls_malloc,
         .limits = capture->limits.items,
         .limit_count = capture->limits.count,
         .regions = plan->regions,
@@ -146,9 +182,8 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt
         .source = { .read = read_slice, .context = inspector },
         .dropped_bytes = kt_capture_dropped_size(capture),
         .no_output = inspector->no_output[0] ? inspector->no_output : NULL,
-        .inconclusive_reason = inconclusive_reason(inspector),
-        .fault_excuse = fault_excuse(inspector),
     };
+    find_excuses(inspector, &plan->replay);
     return describe_operations(plan, capture, err);
 }
 

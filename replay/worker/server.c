@@ -60,6 +60,13 @@ static const bool *match(void *context, const struct kt_match_query *query)
     return kt_gpu_verify_match(&w->verify, query);
 }
 
+static void context_renewed(void *context)
+{
+    struct worker *w = context;
+    kt_gpu_verify_free(&w->verify);
+    w->verify = (struct kt_gpu_verify){ .only_unchanged = !w->many_cases };
+}
+
 static int open_session(struct worker *w, struct kt_message *message, struct kt_error *err)
 {
     const struct kt_open_request *request = &message->body.open;
@@ -70,6 +77,7 @@ static int open_session(struct worker *w, struct kt_message *message, struct kt_
         .hooks = { .match_inputs = request->many_cases ? match : NULL,
                    .match_outputs = match,
                    .heartbeat = heartbeat,
+                   .context_renewed = context_renewed,
                    .context = w },
     };
     w->many_cases = request->many_cases;

@@ -80,7 +80,7 @@ class TestOnTheStandIn:
         kt.env["STANDIN_EDIT"] = "EDIT noisy"
         flags = ["run", "--with", edited(kt, "rough")]
         assert kt.replay(*flags)["verdict"] == "differs"
-        result = kt("replay", *flags, "--rtol", "1.1e-6", status=3)
+        result = kt("replay", *flags, "--rtol", "1.1e-6", "--repeat", "3", status=3)
         assert "the largest error of the recorded code is 0.0003" in result.stdout
 
     def test_once_runs_nothing_after_a_difference(self, kt):

@@ -37,6 +37,14 @@ static int read_ramp(void *context, struct kt_slice slice, enum kt_phase phase, 
     return 0;
 }
 
+static int renewals;
+
+static void count_renewal(void *context)
+{
+    (void)context;
+    renewals++;
+}
+
 static struct kt_session *session;
 static struct kt_replay replay = { .compute_capability = 90,
                                    .regions = &region,
@@ -49,7 +57,9 @@ static void mount(const struct kt_replay_operation *operations)
     struct kt_error err;
     if (!session) {
         struct kt_span span = kt_span_of_granules(region.address, region.size);
-        struct kt_session_setup setup = { .compute_capability = 90, .spans = { &span, 1, 1 } };
+        struct kt_session_setup setup = { .compute_capability = 90,
+                                          .spans = { &span, 1, 1 },
+                                          .hooks.context_renewed = count_renewal };
         char *cubin;
         size_t size;
         REQUIRE(kt_read_file(CUBIN, KT_CUBIN_LIMIT, &cubin, &size, &err) == 0);
@@ -118,9 +128,21 @@ static void test_another_shape_is_for_one_operation(void)
     }
 }
 
+static void test_each_run_that_uses_the_heap_gets_a_new_context(void)
+{
+    mount(in_order);
+    CU_ASSERT_EQUAL(renewals, 0);
+    replay.uses_heap = true;
+    CU_ASSERT_EQUAL(judge((struct kt_judge_options){ .repeat = 3 }).verdict, KT_VERDICT_SAME);
+    CU_ASSERT_EQUAL(renewals, 2);
+    CU_ASSERT_EQUAL(judge((struct kt_judge_options){ .time = true }).time.samples, 27);
+    CU_ASSERT_EQUAL(renewals, 2 + 1 + 27);
+}
+
 const CU_TestInfo unit_tests[] = {
     TEST(test_only_restore_undoes_a_run),
     TEST(test_operations_run_in_their_order),
     TEST(test_another_shape_is_for_one_operation),
+    TEST(test_each_run_that_uses_the_heap_gets_a_new_context),
     CU_TEST_INFO_NULL,
 };
