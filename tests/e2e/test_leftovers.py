@@ -100,23 +100,27 @@ def test_the_application_gets_the_signal_actions_of_a_bare_run(kt):
     assert kt("run", "--", *command).stdout == kt.execute(*command).stdout
 
 
-def limit_file_size():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+def with_small_files(kt):
+    """Options for a command under `ulimit -f`."""
+    # HDF5 1.10 leaks what it could not flush, and a build that counts lines would cut short the
+    # files that it shares with other tests.
+    return {
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+        "env": kt.without_leak_check() | {"GCOV_PREFIX": kt.folder / "gcov"},
+    }
 
 
 @pytest.mark.parametrize("command", [["export"], ["pack"], ["generate", "--recorded"]])
 def test_a_limit_on_file_size_is_reported_like_a_full_disk(kt, command):
-    # HDF5 1.10 leaks what it could not flush.
-    options = {"preexec_fn": limit_file_size, "env": kt.without_leak_check()}
+    options = with_small_files(kt)
     assert "File too large" in kt(*command, EXAMPLE, "-o", "out/x", status=3, **options).stderr
     assert leftovers(kt) == []
 
 
 def test_a_reader_of_a_live_run_removes_its_copy_of_the_trace(kt):
-    options = {"preexec_fn": limit_file_size, "env": kt.without_leak_check()}
     with kt.start(*kt.command("converse"), env=kt.injected(out="run")) as application:
         application.stdout.readline()
-        assert "File too large" in kt("ls", "run", status=3, **options).stderr
+        assert "File too large" in kt("ls", "run", status=3, **with_small_files(kt)).stderr
         application.communicate()
     assert leftovers(kt) == []
 
