@@ -7,6 +7,9 @@
 #define FATBIN_MAGIC 0xba55ed50
 #define FATBIN_ALIGNMENT 8
 #define ENTRY_IS_CUBIN 2
+/* A static library such as cuFFT carries megabytes of PTX as plain data, which take the driver
+ * minutes to compile. A program's own embedded kernels are far smaller. */
+#define EMBEDDED_PTX_LIMIT (256 * KT_KIB)
 
 struct fatbin_header {
     uint32_t magic;
@@ -32,10 +35,9 @@ static bool is_cubin_or_ptx(const char *bytes, size_t size)
 
 /* A program built with -rdc keeps each file's code from before the device link, in __nv_relfatbin.
  * The driver loads that too, but its kernels fault, because their addresses are not resolved. */
-static void find_unlinked_code(struct kt_image_walk *walk, char *bytes)
+static void read_sections(struct kt_image_walk *walk, char *bytes)
 {
-    GElf_Shdr header, unlinked = { 0 };
-    bool has_linked = false;
+    GElf_Shdr header, linked = { 0 }, unlinked = { 0 };
     size_t names;
     elf_version(EV_CURRENT);
     Elf *elf = elf_memory(bytes, walk->size);
@@ -44,12 +46,16 @@ static void find_unlinked_code(struct kt_image_walk *walk, char *bytes)
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
         if (name && !strcmp(name, ".nv_fatbin"))
-            has_linked = true;
+            linked = header;
         if (name && !strcmp(name, "__nv_relfatbin"))
             unlinked = header;
     }
     elf_end(elf);
-    if (has_linked && unlinked.sh_offset < walk->size) {
+    if (linked.sh_offset < walk->size) {
+        walk->linked_start = linked.sh_offset;
+        walk->linked_end = linked.sh_offset + kt_min(linked.sh_size, walk->size);
+    }
+    if (walk->linked_end && unlinked.sh_offset < walk->size) {
         walk->unlinked_start = unlinked.sh_offset;
         walk->unlinked_end = unlinked.sh_offset + kt_min(unlinked.sh_size, walk->size);
     }
@@ -60,7 +66,7 @@ void kt_image_walk_begin(struct kt_image_walk *walk, char *bytes, size_t size, u
     *walk = (struct kt_image_walk){ .bytes = bytes, .size = size, .capability = capability };
     walk->is_one_image = size && is_cubin_or_ptx(bytes, size);
     if (!walk->is_one_image)
-        find_unlinked_code(walk, bytes);
+        read_sections(walk, bytes);
 }
 
 /* A cubin runs on GPUs of its own major version, from its minor version on. */
@@ -101,6 +107,23 @@ static const void *next_fatbin(const struct kt_image_walk *walk, size_t *next, b
     return NULL;
 }
 
+/* Whether a fatbin is data of a program, and not in the section of the program's own kernels. */
+static bool is_embedded(const struct kt_image_walk *walk, const char *image)
+{
+    size_t offset = (size_t)(image - walk->bytes);
+    return walk->linked_end && (offset < walk->linked_start || offset >= walk->linked_end);
+}
+
+static uint64_t embedded_ptx_size(const struct kt_image_walk *walk)
+{
+    uint64_t size = 0;
+    size_t next = 0;
+    for (const char *image; (image = next_fatbin(walk, &next, false));)
+        if (is_embedded(walk, image))
+            size += next - (size_t)(image - walk->bytes);
+    return size;
+}
+
 const void *kt_image_walk_next(struct kt_image_walk *walk, bool ptx_too)
 {
     if (walk->is_one_image) {
@@ -109,5 +132,12 @@ const void *kt_image_walk_next(struct kt_image_walk *walk, bool ptx_too)
         return image;
     }
     const void *image = next_fatbin(walk, &walk->next_machine_code, true);
-    return image || !ptx_too ? image : next_fatbin(walk, &walk->next_ptx, false);
+    if (image || !ptx_too)
+        return image;
+    if (!walk->next_ptx)
+        walk->skips_embedded_ptx = embedded_ptx_size(walk) > EMBEDDED_PTX_LIMIT;
+    while ((image = next_fatbin(walk, &walk->next_ptx, false)) && walk->skips_embedded_ptx &&
+           is_embedded(walk, image))
+        continue;
+    return image;
 }

@@ -11,6 +11,8 @@ struct kt_image_walk {
     size_t size;
     uint32_t capability;
     bool is_one_image;
+    size_t linked_start, linked_end; /* of a program's section .nv_fatbin, or 0 */
+    bool skips_embedded_ptx;
     size_t unlinked_start, unlinked_end; /* a stretch of the file to pass over */
     size_t next_machine_code, next_ptx;  /* where the search for each kind goes on */
 };

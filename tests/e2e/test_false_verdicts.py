@@ -80,6 +80,18 @@ def test_a_program_built_with_rdc_is_judged_by_its_linked_code(kt):
 
 
 @gpu
+def test_a_program_with_a_static_cufft_is_tested_without_compiling_all_its_ptx(kt):
+    nvcc = [os.environ.get("NVCC", "nvcc"), "-arch=sm_90", "-rdc=true", f"-I{TESTS.parent}"]
+    kt.execute(*nvcc, TESTS / "apps/fft_callback.cu", "-lcufft_static", "-lculibos", "-o", "fft")
+    kt.record(["./fft"], "--distinct")
+    kt.env["CUDA_CACHE_PATH"] = str(kt.folder / "compiled")
+    result = kt.json("test", "run", "--with", "./fft", status=None)
+    print(result)
+    assert result["cases"] and result["failed"] == 0
+    assert len(list(kt.folder.glob("compiled/*/*/*"))) < 10
+
+
+@gpu
 def test_the_device_heap_is_empty_at_each_run(kt):
     kt.record("misjudged: leak", "--all")
     report = kt.assert_same("run", "--time")

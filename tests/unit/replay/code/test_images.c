@@ -82,9 +82,37 @@ static void test_a_linked_program_gives_each_kernel_once_with_its_use_of_the_hea
     free(bytes);
 }
 
+static size_t count_images_with_ptx_appended(size_t ptx_size)
+{
+    struct kt_image_walk walk;
+    struct fatbin header = fatbin(PTX, 75);
+    size_t size, count = 0;
+    char *program;
+    REQUIRE(kt_read_file(PROGRAM, KT_GIB, &program, &size, &(struct kt_error){ 0 }) == 0);
+    size_t start = kt_round_up(size, 8), total = start + sizeof(header) + ptx_size;
+    char *bytes = calloc(total + 1, 1);
+    REQUIRE(bytes);
+    header.size += ptx_size;
+    memcpy(bytes, program, size);
+    memcpy(bytes + start, &header, sizeof(header));
+    kt_image_walk_begin(&walk, bytes, total, 90);
+    while (kt_image_walk_next(&walk, true))
+        count++;
+    free(program);
+    free(bytes);
+    return count;
+}
+
+static void test_embedded_ptx_is_left_out_when_it_is_large(void)
+{
+    CU_ASSERT_EQUAL(count_images_with_ptx_appended(KT_KIB),
+                    count_images_with_ptx_appended(KT_MIB) + 1);
+}
+
 const CU_TestInfo unit_tests[] = {
     TEST(test_machine_code_for_this_gpu_comes_before_all_else),
     TEST(test_damaged_fatbins_give_no_image_outside_the_file),
     TEST(test_a_linked_program_gives_each_kernel_once_with_its_use_of_the_heap),
+    TEST(test_embedded_ptx_is_left_out_when_it_is_large),
     CU_TEST_INFO_NULL,
 };
