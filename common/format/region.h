@@ -39,18 +39,20 @@ struct kt_region_row {
     uint64_t zeros_first, first, end, zeros_end;
     uint64_t before[KT_SUM_FORMS], after[KT_SUM_FORMS]; /* of the whole region */
     /* These sum what memory holds after the launch. */
-    uint64_t span[KT_SUM_FORMS];  /* all bytes from `first` up to `end` */
-    uint64_t words[KT_SUM_FORMS]; /* the 4-byte words that changed */
-    uint64_t bytes[KT_SUM_FORMS]; /* the bytes that changed */
-    uint64_t numbers;             /* the changed words that could be no address in any process */
+    uint64_t span[KT_SUM_FORMS];   /* all bytes from `first` up to `end` */
+    uint64_t prefix[KT_SUM_FORMS]; /* all bytes up to the end of the last changed word */
+    uint64_t words[KT_SUM_FORMS];  /* the 4-byte words that changed */
+    uint64_t bytes[KT_SUM_FORMS];  /* the bytes that changed */
+    uint64_t numbers;              /* the changed words that could be no address in any process */
     uint64_t word_mask,
         byte_mask; /* `words` and `bytes` with all bits set, which tell the places */
     /* The word of the arguments that points to the region. Memory ahead of an allocation's first
      * pointer has KT_NO_ARGUMENT. */
     uint32_t argument, argument_offset;
-    uint32_t allocation; /* its number within the launch */
-    uint32_t skew;       /* how far the pointer lies beyond the start, which is a multiple of 4 */
-    uint32_t coverage, reserved; /* `coverage` is an enum kt_coverage */
+    uint32_t allocation;  /* its number within the launch */
+    uint32_t skew;        /* how far the pointer lies beyond the start, which is a multiple of 4 */
+    uint32_t coverage;    /* an enum kt_coverage */
+    uint32_t whole_words; /* 1 if the pointer's type shows that no write is narrower than a word */
 };
 
 /* Returns KT_SUM_BASE to the power of `index`. Arithmetic wraps, so an index may be negative. */

@@ -111,10 +111,11 @@ LAYOUT(kt_fingerprint_layout, FIELD(id, U64), FIELD(kernel, ADDRESS), FIELD(inpu
 #define ROW struct kt_region_row
 LAYOUT(kt_region_layout, FIELD(launch, U64), FIELD(offset, U64), FIELD(size, U64),
        FIELD(zeros_first, U64), FIELD(first, U64), FIELD(end, U64), FIELD(zeros_end, U64),
-       FIELD(before, ADDRESS), FIELD(after, ADDRESS), FIELD(span, ADDRESS), FIELD(words, ADDRESS),
-       FIELD(bytes, ADDRESS), FIELD(numbers, ADDRESS), FIELD(word_mask, ADDRESS),
-       FIELD(byte_mask, ADDRESS), FIELD(argument, U32), FIELD(argument_offset, U32),
-       FIELD(allocation, U32), FIELD(skew, U32), CHOICE(coverage, kt_coverage_names));
+       FIELD(before, ADDRESS), FIELD(after, ADDRESS), FIELD(span, ADDRESS), FIELD(prefix, ADDRESS),
+       FIELD(words, ADDRESS), FIELD(bytes, ADDRESS), FIELD(numbers, ADDRESS),
+       FIELD(word_mask, ADDRESS), FIELD(byte_mask, ADDRESS), FIELD(argument, U32),
+       FIELD(argument_offset, U32), FIELD(allocation, U32), FIELD(skew, U32),
+       CHOICE(coverage, kt_coverage_names), FIELD(whole_words, U32));
 #undef ROW
 
 #define ROW struct kt_capture_info

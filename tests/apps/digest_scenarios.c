@@ -1,4 +1,4 @@
-/* A scenario for --digest, whose launches a test describes byte by byte on stdin. */
+/* Scenarios for --digest. A test describes the launches of `overwrites` byte by byte on stdin. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -66,4 +66,21 @@ static void overwrites(long unused)
     }
 }
 
-const struct scenario digest_scenarios[] = { { "overwrites", overwrites }, { 0 } };
+/* Writes floats over floats, with which they share many bytes. Bit 0 of `how` chooses the stale
+ * value, and bit 1 changes one input. */
+static void floats_over_floats(long how)
+{
+    float stale[1000];
+    int count = 900;
+    for (size_t i = 0; i < KT_COUNT(stale); i++)
+        stale[i] = how & 1 ? 2.5F : 1000.5F;
+    CUdeviceptr in = ramp(KT_COUNT(stale)), out = upload(stale, sizeof(stale));
+    if (how & 2)
+        CHECK(cuMemcpyHtoD(in + 400, &(float){ 7 }, sizeof(float)));
+    LAUNCH("_ZN3img4blurIfLi1EEEvPKT_PS1_i", 4, 256, &in, &out, &count);
+    account(out, sizeof(stale));
+}
+
+const struct scenario digest_scenarios[] = { { "overwrites", overwrites },
+                                             { "floats-over-floats", floats_over_floats },
+                                             { 0 } };

@@ -53,6 +53,10 @@ AGREEING = {
         Launch(RAMP, stale=NOISE[:400] + RAMP[400:800], background=3),
         Launch(RAMP, background=5),
     ),
+    "the first value, and part of the last, were there already": (
+        Launch(floats(range(1, 10)), stale=floats([1] * 99)),
+        Launch(floats(range(1, 10)), stale=floats([8] * 99)),
+    ),
     "an odd number of bytes": (
         Launch(NOISE[:1001], background=0x11, outputs=(1025,)),
         Launch(NOISE[:1001], background=0x22, outputs=(2049,)),
@@ -166,6 +170,13 @@ def test_a_launch_that_cannot_be_judged_is_named_and_not_blamed(kt):
     kt("diff", "a", "b", status=3)
     compare(kt, [unclear, DIFFERING["one bit"][1:]])
     assert "the difference may have begun there" in kt("diff", "a", "b", status=1).stdout
+
+
+def test_a_pointer_to_floats_shows_that_whole_words_were_written(kt):
+    for how, out in enumerate("abc"):
+        kt.record(f"floats-over-floats {how}", "--digest", out=out)
+    assert verdict_of(kt.json("diff", "a", "b")) == (None, 1, 0)
+    assert verdict_of(kt.json("diff", "b", "c", status=1)) == ("input", 0, 0)
 
 
 def random_surroundings(launch, chance):

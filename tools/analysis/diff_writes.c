@@ -76,6 +76,11 @@ static void grow(struct view *view, const struct kt_regions *launch)
     const struct kt_region_row *next = &launch->items[view->end++];
     struct kt_region_row *sums = &view->sums;
     uint64_t weight = kt_sum_weight(sums->size / 4);
+    if (has_changes(next)) {
+        memcpy(sums->prefix, sums->after, sizeof(sums->prefix));
+        add_sum(sums->prefix, next->prefix, weight);
+        sums->whole_words = next->whole_words && (sums->whole_words || !has_changes(sums));
+    }
     join_span(view, next);
     add_sum(sums->before, next->before, weight);
     add_sum(sums->after, next->after, weight);
@@ -166,6 +171,21 @@ static bool span_reaches(const struct kt_region_row *region, const struct kt_reg
            (region->zeros_first <= other->first && other->end <= region->zeros_end);
 }
 
+static bool prefix_reaches(const struct kt_region_row *region, const struct kt_region_row *other)
+{
+    return kt_round_up(other->end, 4) <= kt_max(kt_round_up(region->end, 4), region->zeros_end);
+}
+
+static bool wrote_changed_bytes(const struct kt_region_row *region)
+{
+    return region->coverage != KT_COVERAGE_COARSE;
+}
+
+static bool wrote_changed_words(const struct kt_region_row *region)
+{
+    return region->whole_words && wrote_changed_bytes(region);
+}
+
 static bool wrote_all_of(const struct kt_region_row *region, const struct kt_region_row *other)
 {
     return region->coverage == KT_COVERAGE_DENSE &&
@@ -209,9 +229,13 @@ static enum kt_writes compare_views(const struct view views[2])
               views[0].has_span && views[1].has_span && span_reaches(a, b) && span_reaches(b, a),
           .written = wrote_all_of(a, b) || wrote_all_of(b, a),
           .values = { a->span, b->span } },
-        { .comparable = a->word_mask == b->word_mask, .values = { a->words, b->words } },
+        { .comparable = prefix_reaches(a, b) && prefix_reaches(b, a),
+          .values = { a->prefix, b->prefix } },
+        { .comparable = a->word_mask == b->word_mask,
+          .written = wrote_changed_words(a) || wrote_changed_words(b),
+          .values = { a->words, b->words } },
         { .comparable = a->byte_mask == b->byte_mask,
-          .written = a->coverage != KT_COVERAGE_COARSE || b->coverage != KT_COVERAGE_COARSE,
+          .written = wrote_changed_bytes(a) || wrote_changed_bytes(b),
           .values = { a->bytes, b->bytes } },
     };
     enum kt_writes verdict = KT_WRITES_UNDECIDED;
@@ -268,9 +292,10 @@ static void mark_agreement(const struct kt_regions launches[2], size_t max_views
         for (size_t count = 0; count < max_views && next_views(&walk); count++) {
             if (compare_views(walk.views) != KT_WRITES_AGREE)
                 continue;
-            for (size_t side = 0; side < 2; side++)
-                for (size_t i = walk.views[side].first; i < walk.views[side].end; i++)
-                    agreed->regions[side][i] = true;
+            for (size_t side = 0; side < 2; side++) {
+                const struct view *view = &walk.views[side];
+                memset(&agreed->regions[side][view->first], true, view->end - view->first);
+            }
         }
     }
 }

@@ -11,15 +11,16 @@
 #define KT_DIGEST_THREADS 256
 #define KT_DIGEST_WARPS (KT_DIGEST_THREADS / 32)
 #define KT_DIGEST_BLOCKS_PER_MULTIPROCESSOR 2
-#define KT_DIGEST_TILE (4 * KT_KIB) /* what a warp reads at once; tiles are aligned to their size  \
-                                     */
-#define KT_DIGEST_RANGES 120        /* ranges are kernel arguments, which are limited to 4 KiB */
+#define KT_DIGEST_TILE                                                                             \
+    (4 * KT_KIB)             /* what a warp reads at once; tiles are aligned to their size         \
+                              */
+#define KT_DIGEST_RANGES 120 /* ranges are kernel arguments, which are limited to 4 KiB */
 #define KT_ADDRESS_WINDOWS 8
 
 enum kt_digest_job {
     KT_DIGEST_BEFORE, /* sums each range and each tile, and copies tiles to the shadow */
     KT_DIGEST_AFTER,  /* sums each range again, and compares changed tiles with the shadow */
-    KT_DIGEST_SPAN,   /* sums the span of the changes, and measures the zeros around it */
+    KT_DIGEST_SPAN,   /* sums the span and the prefix, and measures the zeros around the span */
 };
 
 /* A region's memory. Its tiles are numbered through the whole launch. */
@@ -33,7 +34,7 @@ struct kt_digest_range {
  * bitwise complement of an address, so that 0 means none and atomicMax() keeps the lowest. */
 struct kt_digest_result {
     uint64_t before[KT_SUM_FORMS], after[KT_SUM_FORMS];
-    uint64_t span[KT_SUM_FORMS], words[KT_SUM_FORMS], bytes[KT_SUM_FORMS];
+    uint64_t span[KT_SUM_FORMS], prefix[KT_SUM_FORMS], words[KT_SUM_FORMS], bytes[KT_SUM_FORMS];
     uint64_t numbers, word_mask, byte_mask;
     uint64_t changed_bytes, changed_halves, changed_words; /* units of 1, 2 and 4 bytes */
     uint64_t coarse_tiles;                                 /* they changed, and had no shadow */

@@ -90,7 +90,8 @@ int kt_digest_pass_begin(struct kt_digest_pass *pass, struct kt_capture_session 
     if (pass->abandoned && kt_cu.cuEventQuery(pass->done) == CUDA_ERROR_NOT_READY)
         return 0;
     if (kt_pointer_list_fill(&pass->list, session, err) < 0 ||
-        kt_digest_regions_plan(regions, &pass->list, pass->shadow_tiles, err) < 0)
+        kt_digest_regions_plan(regions, &pass->list, session->launch.kernel, pass->shadow_tiles,
+                               err) < 0)
         return -1;
     if (!regions->rows.count || regions->rows.count > KT_REGION_LIMIT ||
         regions->tile_count > pass->max_tiles)

@@ -4,6 +4,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "common/format/signature.h"
+
 /* Linux places mappings at random above this address. A window there gets a margin, which
  * takes in freed memory and the host's. Lower addresses resemble pairs of small integers, so they
  * get none. */
@@ -80,8 +82,17 @@ static int add_region(struct kt_digest_regions *regions, struct kt_region_row ro
     return 0;
 }
 
+static bool writes_whole_words(const struct kt_kernel *kernel,
+                               const struct kt_watch_pointer *pointer)
+{
+    struct kt_argument_type declared =
+        kt_signature_argument(&kernel->name_entry->name, kernel->parameter_count, pointer->argument,
+                              kernel->parameters[pointer->argument].size);
+    return declared.form == KT_FORM_POINTER && declared.known && kt_type_size(declared.type) >= 4;
+}
+
 static int cut_allocations(struct kt_digest_regions *regions, const struct kt_pointer_list *list,
-                           struct kt_error *err)
+                           const struct kt_kernel *kernel, struct kt_error *err)
 {
     const struct kt_watch_pointer *pointers = regions->sorted_pointers.items;
     size_t count = regions->sorted_pointers.count;
@@ -100,6 +111,7 @@ static int cut_allocations(struct kt_digest_regions *regions, const struct kt_po
         row.offset = start - allocation.address;
         row.argument = pointers[i].argument;
         row.argument_offset = pointers[i].offset;
+        row.whole_words = writes_whole_words(kernel, &pointers[i]);
         row.skew = (uint32_t)(pointers[i].address - start);
         if (add_region(regions, row, allocation.address, end, err) < 0)
             return -1;
@@ -120,7 +132,8 @@ static uint64_t assign_shadow(struct kt_digest_regions *regions, uint64_t quota)
 }
 
 int kt_digest_regions_plan(struct kt_digest_regions *regions, const struct kt_pointer_list *list,
-                           uint64_t shadow_tiles, struct kt_error *err)
+                           const struct kt_kernel *kernel, uint64_t shadow_tiles,
+                           struct kt_error *err)
 {
     size_t count = list->pointers.count;
     regions->rows.count = regions->ranges.count = regions->sorted_pointers.count = 0;
@@ -132,7 +145,7 @@ int kt_digest_regions_plan(struct kt_digest_regions *regions, const struct kt_po
     memcpy(regions->sorted_pointers.items, list->pointers.items,
            count * sizeof(*list->pointers.items));
     qsort(regions->sorted_pointers.items, count, sizeof(*list->pointers.items), by_address);
-    if (cut_allocations(regions, list, err) < 0)
+    if (cut_allocations(regions, list, kernel, err) < 0)
         return -1;
     /* A launch writes just after its pointers, so in a large arena those tiles get the shadow. */
     for (uint64_t quota = shadow_tiles; assign_shadow(regions, quota) > shadow_tiles;)
@@ -155,9 +168,10 @@ static enum kt_coverage coverage_of(const struct kt_region_row *row,
     uint64_t bytes = units_in_span(row, 1), halves = units_in_span(row, 2);
     if (result->coarse_tiles)
         return KT_COVERAGE_COARSE;
-    if (result->changed_words == units_in_span(row, 4) &&
-        halves - result->changed_halves <= halves / DENSE_HALVES &&
-        bytes - result->changed_bytes <= bytes / DENSE_BYTES)
+    if (result->changed_words != units_in_span(row, 4))
+        return KT_COVERAGE_SPARSE;
+    if (row->whole_words || (halves - result->changed_halves <= halves / DENSE_HALVES &&
+                             bytes - result->changed_bytes <= bytes / DENSE_BYTES))
         return KT_COVERAGE_DENSE;
     return KT_COVERAGE_SPARSE;
 }
@@ -173,6 +187,7 @@ static void finish_row(struct kt_region_row *row, uint64_t start,
         row->before[form] = result->before[form];
         row->after[form] = result->after[form];
         row->span[form] = result->span[form];
+        row->prefix[form] = result->prefix[form];
         row->words[form] = result->words[form];
         row->bytes[form] = result->bytes[form];
     }

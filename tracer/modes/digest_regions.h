@@ -21,7 +21,8 @@ struct kt_digest_regions {
 
 /* Replaces the regions with those of `list`, for a shadow that holds `shadow_tiles` tiles. */
 int kt_digest_regions_plan(struct kt_digest_regions *regions, const struct kt_pointer_list *list,
-                           uint64_t shadow_tiles, struct kt_error *err);
+                           const struct kt_kernel *kernel, uint64_t shadow_tiles,
+                           struct kt_error *err);
 /* Completes the rows. There is one result for each range. */
 void kt_digest_regions_finish(struct kt_digest_regions *regions, uint64_t launch,
                               const struct kt_digest_result *results);

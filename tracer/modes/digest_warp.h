@@ -234,16 +234,18 @@ KT_SHARED_CODE void visit_after(const struct cursor *at, struct kt_digest_result
     }
 }
 
-/* Returns whether the tile holds part of the span, or may hold the nearest byte beside it that is
- * not zero. Tiles outside the span have not changed, so their old sums tell which are all zeros. */
+/* Returns whether the tile adds to the span or the prefix, or may hold the first byte after them
+ * that is not zero. Tiles outside the span have not changed, so their old sums tell which are all
+ * zeros. */
 KT_SHARED_CODE bool borders_span(const struct cursor *at, uint64_t first, uint64_t end)
 {
     uint64_t origin = at->range->start / KT_DIGEST_TILE;
     uint64_t low = first / KT_DIGEST_TILE - origin, high = end / KT_DIGEST_TILE - origin;
     if (at->tile >= low && at->tile <= high)
         return true;
-    uint32_t nearer = at->tile < low ? at->tile + 1 : at->tile - 1;
-    return *tile_sum(at, at->tile) && (nearer == low || nearer == high || !*tile_sum(at, nearer));
+    if (!*tile_sum(at, at->tile))
+        return false;
+    return at->tile < low || at->tile - 1 == high || !*tile_sum(at, at->tile - 1);
 }
 
 KT_SHARED_CODE void visit_span(const struct cursor *at, struct kt_digest_result *lane,
@@ -259,6 +261,7 @@ KT_SHARED_CODE void visit_span(const struct cursor *at, struct kt_digest_result 
         struct vector below = select_bits(now, bytes_within(address, 0, first));
         struct vector above = select_bits(now, bytes_within(address, end, ALL_BITS));
         add_vector(at, lane->span, now, bytes_within(address, first, end), weight);
+        add_vector(at, lane->prefix, now, bytes_within(address, 0, (end + 3) / 4 * 4), weight);
         if (below.x | below.y)
             raise_to(&lane->zeros_first, address + end_of_nonzero(below));
         if (above.x | above.y)
@@ -320,6 +323,7 @@ KT_SHARED_CODE void visit_tiles(struct cursor at, uint32_t end_tile,
         for (; at.tile < end_tile; next_tile(&at))
             visit_span(&at, &lane, first, end);
         add_sum_to_result(result->span, lane.span);
+        add_sum_to_result(result->prefix, lane.prefix);
         raise_result(&result->zeros_first, lane.zeros_first);
         raise_result(&result->zeros_end, lane.zeros_end);
     }
