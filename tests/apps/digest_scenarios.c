@@ -47,8 +47,8 @@ static void overwrites(long unused)
         struct targets targets;
         struct patch patch = { .values = address_in(values, 0),
                                .written = address_in(written, 0),
-                               .skip = plan.skip,
-                               .count = plan.count };
+                               .skip = (long long)plan.skip,
+                               .count = (long long)plan.count };
         CHECK(cuMemAlloc(&arena, plan.arena_size));
         CHECK(cuMemsetD8Async(arena, (unsigned char)plan.background, plan.arena_size, NULL));
         copy_from_stdin(arena + plan.stale_offset, plan.stale_size, arena);

@@ -210,7 +210,8 @@ static int open_run(struct kt_diff_run *run, const char *path, struct kt_error *
 /* Notes the kinds of the run's fingerprints, and fails if it has none. */
 static int inspect_run(struct kt_diff_run *run, const char *path, struct kt_error *err)
 {
-    KT_EACH (process, run->view) {
+    for (size_t i = 0; i < run->view.count; i++) {
+        const struct kt_process_view *process = &run->view.items[i];
         struct kt_fingerprint_file *file;
         if (kt_fingerprint_file_open(process->folder, &file, err) < 0)
             return -1;
