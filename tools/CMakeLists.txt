@@ -3,7 +3,8 @@ add_library(analysis STATIC ${objects})
 target_link_libraries(analysis PUBLIC replay)
 
 kt_folders(objects cmd manual ui)
-add_library(commands STATIC ${objects} process/cleanup.c process/record.c process/supervise.c)
+add_library(commands STATIC ${objects}
+  process/auditor.c process/cleanup.c process/record.c process/supervise.c)
 target_link_libraries(commands PUBLIC analysis api)
 
 add_executable(ktrace main.c)

@@ -27,6 +27,7 @@
 #include "tracer/modes/prepare.h"
 #include "tracer/registry/contexts.h"
 #include "tracer/registry/modules.h"
+#include "tracer/registry/multicast.h"
 #include "tracer/registry/streams.h"
 #include "tracer/registry/textures.h"
 #include "tracer/trace/activity.h"
@@ -42,10 +43,10 @@
 #include "tracer/trace/waits.h"
 
 static const struct kt_hook_table *const hook_tables[] = {
-    &kt_launch_hooks,       &kt_memory_hooks, &kt_transfer_hooks, &kt_wait_hooks,
-    &kt_cache_hooks,        &kt_stream_hooks, &kt_context_hooks,  &kt_prepare_hooks,
-    &kt_module_hooks,       &kt_unload_hooks, &kt_texture_hooks,  &kt_graph_change_hooks,
-    &kt_graph_launch_hooks,
+    &kt_launch_hooks,       &kt_memory_hooks,    &kt_transfer_hooks, &kt_wait_hooks,
+    &kt_cache_hooks,        &kt_stream_hooks,    &kt_context_hooks,  &kt_prepare_hooks,
+    &kt_module_hooks,       &kt_unload_hooks,    &kt_texture_hooks,  &kt_graph_change_hooks,
+    &kt_graph_launch_hooks, &kt_multicast_hooks,
 };
 
 static void warn_of_variable(const char *message)
@@ -71,16 +72,21 @@ static void finish(enum kt_ending ending)
            kt_plural(totals.captures, "capture", "captures"), totals.run);
 }
 
-static void flush_at_exit(void)
+/* The driver and CUPTI register their exit handlers before this one, so it runs before theirs. */
+static void handle_exit(void)
 {
     int saved_errno = errno;
-    kt_shutdown_begin();
+    if (getpid() != kt_tracer.pid)
+        return;
+    if (kt_shutdown_begin() && kt_tracer.active)
+        kt_modes_before_shutdown();
     /* If a signal handler calls exit() during a driver call, the thread may hold CUPTI's own locks,
      * so CUPTI is not flushed. */
-    if (getpid() == kt_tracer.pid && kt_thread_is_inside_call())
+    if (kt_thread_is_inside_call())
         finish(KT_ENDING_EXITED);
-    else if (getpid() == kt_tracer.pid)
+    else
         kt_activity_stop();
+    kt_shutdown_restart_timer();
     errno = saved_errno;
 }
 
@@ -88,7 +94,9 @@ static void flush_at_exit(void)
  * traced too. */
 __attribute__((destructor)) static void finish_at_exit(void)
 {
+    kt_shutdown_pause_timer();
     finish(KT_ENDING_EXITED);
+    kt_shutdown_restart_timer();
 }
 
 static _Noreturn void stop_application(void)
@@ -109,7 +117,7 @@ static void tick(void)
 
 static void step_aside_in_child(void)
 {
-    kt_tracer.active = false;
+    kt_tracer.active = kt_tracer.exiting = false;
 }
 
 static void read_options(struct kt_options *options)
@@ -162,7 +170,7 @@ static void start(void)
     }
     if (!options->no_timing && kt_activity_start(&err) < 0)
         kt_warn("the trace will have no GPU times: %s", err.message);
-    atexit(flush_at_exit);
+    atexit(handle_exit);
 }
 
 __attribute__((visibility("default"))) int InitializeInjection(void);

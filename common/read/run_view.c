@@ -165,8 +165,7 @@ void kt_process_warn(const struct kt_process_view *process, const struct kt_trac
         kt_log("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
                process->name, p->dropped);
     if (p->untimed && !process->running && p->ending == KT_ENDING_EXITED)
-        kt_log("warning: %s: %" PRIu64
-               " %s no GPU times, because of a fault, an exit while they ran, "
+        kt_log("note: %s: %" PRIu64 " %s no GPU times, because of a fault, an exit while they ran, "
                "or a profiler that took CUPTI's records",
                process->name, p->untimed, kt_plural(p->untimed, "launch has", "launches have"));
 }

@@ -346,6 +346,16 @@ static struct kt_finding_row *place_finding(struct kt_trace_builder *b,
     return KT_PUSH(b->index.findings);
 }
 
+static void withdraw_finding(struct kt_trace_builder *b, const struct kt_finding_row *finding)
+{
+    size_t kept = 0;
+    KT_EACH (row, b->index.findings)
+        if (row->kind != finding->kind || row->launch != finding->launch)
+            b->index.findings.items[kept++] = *row;
+    b->index.findings.count = kept;
+}
+
+/* A row with no text withdraws the earlier row of its kind and launch. */
 static int add_finding(struct kt_trace_builder *b, const void *payload, size_t size,
                        struct kt_error *err)
 {
@@ -354,6 +364,10 @@ static int add_finding(struct kt_trace_builder *b, const void *payload, size_t s
     const struct kt_field *bad = kt_layout_check(&kt_finding_layout, &finding, 1);
     if (bad)
         return kt_fail(err, "it is damaged: a finding has an unknown %s", bad->name);
+    if (!finding.text[0]) {
+        withdraw_finding(b, &finding);
+        return 0;
+    }
     struct kt_finding_row *row = place_finding(b, &finding);
     if (!row)
         return kt_no_memory(err);

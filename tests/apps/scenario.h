@@ -22,6 +22,7 @@ struct scenario {
 extern const struct scenario memory_scenarios[], process_scenarios[], marking_scenarios[],
     graph_scenarios[], library_scenarios[], stream_scenarios[], texture_scenarios[];
 extern const struct scenario digest_scenarios[];
+extern const struct scenario harm_scenarios[];
 
 extern CUcontext context;
 extern CUmodule module;

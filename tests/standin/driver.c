@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/standin/standin.h"
 
@@ -48,9 +49,20 @@ bool standin_refuses(const char *call)
     return refused && strcmp(refused, call) == 0;
 }
 
+/* With STANDIN_SHUTDOWN, the driver shuts down at the exit, and other threads get time to notice.
+ */
+static void shut_down(void)
+{
+    for (size_t i = 0; i < STANDIN_DEVICES; i++)
+        contexts[i].fault = CUDA_ERROR_DEINITIALIZED;
+    usleep(20000);
+}
+
 CUresult cuInit(unsigned flags)
 {
     const char *path = getenv("CUDA_INJECTION64_PATH");
+    if (getenv("STANDIN_SHUTDOWN"))
+        atexit(shut_down);
     void *library = path ? dlopen(path, RTLD_NOW) : NULL;
     int (*initialise)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
     if (initialise)

@@ -1,6 +1,7 @@
 /* Allocations and mappings. Device memory is mapped host memory. With STANDIN_NO_ADDRESSES set,
  * every reservation misses the address that it asks for. */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 #include "tests/standin/standin.h"
 
 #define GRANULE ((size_t)2 << 20)
+#define BLOCK ((size_t)32 << 20)
 #define ARENA_SIZE ((size_t)256 << 30)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -157,15 +159,23 @@ CUresult cuMemGetAllocationGranularity(size_t *granule, const CUmemAllocationPro
     return CUDA_SUCCESS;
 }
 
+/* As on a GPU, one granule at a chosen address begins a block, whose rest serves the next ones. */
+static _Atomic(CUdeviceptr) block_rest;
+
 CUresult cuMemAddressReserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint,
                              unsigned long long flags)
 {
     TRACED(cuMemAddressReserve, out, size, alignment, hint, flags);
-    if (hint && !getenv("STANDIN_NO_ADDRESSES"))
+    if (hint && !getenv("STANDIN_NO_ADDRESSES")) {
         *out = (CUdeviceptr)mmap((void *)hint, size, PROT_NONE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    else
+        if (size == GRANULE && hint % BLOCK == 0)
+            block_rest = *out + size;
+    } else if (size == GRANULE && block_rest % BLOCK) {
+        *out = atomic_fetch_add(&block_rest, size);
+    } else {
         mprotect((void *)(*out = take(size, GRANULE)), size, PROT_NONE);
+    }
     RETURN(CUDA_SUCCESS);
 }
 
@@ -185,7 +195,22 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
 {
-    return CUDA_SUCCESS;
+    TRACED(cuMemRelease, handle);
+    RETURN(CUDA_SUCCESS);
+}
+
+CUresult cuMulticastCreate(CUmemGenericAllocationHandle *handle,
+                           const CUmulticastObjectProp *properties)
+{
+    TRACED(cuMulticastCreate, handle, properties);
+    *handle = properties->size;
+    RETURN(CUDA_SUCCESS);
+}
+
+CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle handle, CUdevice device)
+{
+    TRACED(cuMulticastAddDevice, handle, device);
+    RETURN(CUDA_SUCCESS);
 }
 
 CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,

@@ -1,8 +1,6 @@
 #include "tools/process/record.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +13,7 @@
 #include "common/util/log.h"
 #include "common/util/programs.h"
 #include "tools/output/run_summary.h"
+#include "tools/process/auditor.h"
 #include "tools/process/supervise.h"
 
 /* Claims the run's folder, and points the application's environment at it and at the library. */
@@ -37,44 +36,6 @@ static int claim_run(const struct kt_options *options, char run[PATH_MAX], struc
          setenv("NVTX_INJECTION64_PATH", library, options->nvtx[0] != 0) < 0))
         return kt_fail_unavailable(err, "cannot use '%s': %s", run, strerror(errno));
     return 0;
-}
-
-static bool links_nvrtc(const char *program)
-{
-    int fd = open(program, O_RDONLY | O_CLOEXEC);
-    bool found = false;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        GElf_Dyn entry;
-        bool dynamic = gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC;
-        for (int i = 0; dynamic && gelf_getdyn(elf_getdata(section, NULL), i, &entry); i++) {
-            const char *name =
-                entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
-            found |= name && kt_starts_with(name, "libnvrtc.");
-        }
-    }
-    elf_end(elf);
-    if (fd >= 0)
-        close(fd);
-    return found;
-}
-
-/* The loader puts an auditor into every process of the job, so it is added only when --nvrtc asks
- * for it, or when something is selected and the program links NVRTC. */
-static int add_nvrtc_auditor(const struct kt_options *options, const char *program,
-                             struct kt_error *err)
-{
-    char library[PATH_MAX], path[PATH_MAX], list[PATH_MAX];
-    const char *others = getenv("LD_AUDIT");
-    if (!options->nvrtc && (getenv("KTRACE_NVRTC") || !kt_options_select_any(options) ||
-                            kt_find_program(program, path) || !links_nvrtc(path)))
-        return 0;
-    if (kt_installed_path("lib/ktrace/libktrace-nvrtc.so", library, err) < 0 ||
-        kt_path(list, err, "%s%s%s", others ? others : "", others ? ":" : "", library) < 0)
-        return -1;
-    return setenv("LD_AUDIT", list, 1) < 0 ? kt_no_memory(err) : 0;
 }
 
 /* An application may delete the folder before it starts CUDA. Its recorder then makes it again, and
@@ -102,13 +63,14 @@ int kt_record_program(const struct kt_options *options, const char *program, cha
 {
     char folder[PATH_MAX];
     bool existed = options->out[0] && access(options->out, F_OK) == 0;
-    if (add_nvrtc_auditor(options, program, err) < 0 || claim_run(options, folder, err) < 0 ||
+    if (kt_auditor_add(options, program, err) < 0 || claim_run(options, folder, err) < 0 ||
         kt_supervise(program, command, wait_status, err) < 0)
         return -1;
     if (WIFSIGNALED(*wait_status))
         kt_log("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
                strsignal(WTERMSIG(*wait_status)));
     summarize(folder, options, command);
+    kt_auditor_explain(*wait_status);
     /* In a parallel job an empty folder stays, because another rank may be about to use it. */
     if (kt_job_rank() < 0)
         kt_run_remove_if_empty(folder, !existed);

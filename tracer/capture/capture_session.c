@@ -183,13 +183,18 @@ int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt
     if (result == CUDA_ERROR_NOT_READY)
         return kt_fail_unavailable(err,
                                    "earlier work on its stream was still running after --wait");
+    if (result == CUDA_SUCCESS) {
+        kt_capture_session_await_others(session);
+        /* The wait for other streams also ends when one of them faults. */
+        if (session->context->others_timed_out)
+            result = kt_cu.cuEventQuery(session->context->wait_event);
+    }
     if (result == CUDA_ERROR_DEINITIALIZED)
         return kt_fail_unavailable(err, "the program was already exiting");
-    session->failed_before = result != CUDA_SUCCESS;
+    session->failed_before = result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
     if (session->failed_before)
         return kt_fail_unavailable(err, "earlier work had already failed with %s",
                                    kt_driver_error_name(result));
-    kt_capture_session_await_others(session);
     if (kt_saved_textures_describe(session->context->handle, capture, &session->arrays, err) < 0 ||
         kt_reach_inputs(session->context, session->module, &session->shadow, capture, err) < 0 ||
         store_memory(session, KT_BEFORE, err) < 0)
@@ -232,6 +237,11 @@ int kt_capture_session_await_launch(struct kt_capture_session *session, struct k
     if (result != CUDA_SUCCESS)
         kt_capture_session_set_outcome(session, KT_OUTCOME_FAULTED, result);
     return 0;
+}
+
+bool kt_capture_session_ran_alone(const struct kt_capture_session *session)
+{
+    return session->gate_held && !kt_capture_gap(&session->capture, KT_GAP_OVERLAP);
 }
 
 int kt_capture_session_save_outputs(struct kt_capture_session *session, struct kt_error *err)

@@ -60,6 +60,9 @@ void kt_capture_session_set_outcome(struct kt_capture_session *session, enum kt_
 /* Waits for the launch, and sets the outcome if it faults or times out. Only a timeout is a
  * failure. */
 int kt_capture_session_await_launch(struct kt_capture_session *session, struct kt_error *err);
+/* Returns whether no other work is known to have overlapped the launch. Only then is a fault sure
+ * to be its own. */
+bool kt_capture_session_ran_alone(const struct kt_capture_session *session);
 /* Waits for the launch in the same way and, if it finished, stores the memory that changed. */
 int kt_capture_session_save_outputs(struct kt_capture_session *session, struct kt_error *err);
 

@@ -128,11 +128,17 @@ void kt_gate_open(void)
     pass_turn();
 }
 
-void kt_gate_await_open(uint64_t limit)
+bool kt_gate_await_open(uint64_t limit)
 {
     uint64_t start = kt_steady_clock();
-    while ((abandoned ? closed : turn_taken && !gives_way()) && kt_steady_clock() - start < limit)
+    /* An abandoned turn is never passed on, so then only a closed gate shows a capture. */
+    const atomic_bool *busy = abandoned ? &closed : &turn_taken;
+    while (*busy) {
+        if (kt_steady_clock() - start >= limit || (!abandoned && gives_way()))
+            return false;
         kt_poll_pause(start);
+    }
+    return true;
 }
 
 void kt_gate_abandon(void)

@@ -25,9 +25,9 @@ bool kt_gate_end_launch(void);
 /* Opens the gate, and leaves the caller inside it again. */
 void kt_gate_open(void);
 
-/* Waits for at most `limit` nanoseconds until no capture is in progress or waiting to begin. Call
- * it once no more captures are started. */
-void kt_gate_await_open(uint64_t limit);
+/* Waits until no capture is in progress or waiting to begin. Call it once no more captures are
+ * started. Returns false after `limit` nanoseconds, or if the gate gives way. */
+bool kt_gate_await_open(uint64_t limit);
 /* Makes the gate give way for good. This is for a thread that will never return to its call, and
  * so never pass on its turn. */
 void kt_gate_abandon(void);

@@ -40,6 +40,8 @@ struct cause {
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *a)
 {
     CUdeviceptr first = 0, last = 0;
+    if (a->multicast)
+        return false;
     if (a->memory == KT_MEMORY_VMM) {
         CUmemLocation here = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = context->device };
         unsigned long long access = 0;
@@ -110,7 +112,11 @@ static int reach(struct search *s, size_t target, struct cause cause)
         last++;
     for (size_t i = first; i <= last; i++) {
         if (!kt_reach_can_read(s->context, &s->allocations->items[i])) {
-            /* The launch cannot read it either, so leaving it out loses nothing. */
+            /* Unless it is multicast memory, the launch cannot read it either, so leaving it out
+             * loses nothing. */
+            if (s->allocations->items[i].multicast)
+                kt_capture_add_gap(s->capture, KT_GAP_STATE,
+                                   "it can reach multicast memory, which ktrace cannot read");
             s->buffer_of[i] = UNREADABLE;
         } else if (i > first && s->buffer_of[i - 1] != UNREADABLE && touch(s, i - 1)) {
             s->buffer_of[i] = s->buffer_of[i - 1];

@@ -20,7 +20,8 @@ int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
 /* Sends the capture's description. After this, the recorder can publish the capture even if the
  * application dies. */
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err);
-/* Takes back the capture that was published last, which must have only its inputs. */
+/* Takes back the capture that was published last, which must have no outcome yet, or have timed
+ * out. */
 void kt_staging_retract(void);
 /* Call this before each capture. It returns false once a record has been lost because the recorder
  * was too slow. */

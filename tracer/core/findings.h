@@ -10,5 +10,9 @@
  * lock. A mode that gives up before the program ends reports KT_FINDING_STOPPED with it. */
 void kt_findings_report(struct kt_finding_row finding, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* Stores a row that may yet be withdrawn, and prints nothing. */
+void kt_findings_store(const struct kt_finding_row *finding);
+/* Removes the launch's earlier row of this kind from the trace. */
+void kt_findings_withdraw(enum kt_finding_kind kind, uint64_t launch);
 
 #endif

@@ -16,6 +16,8 @@ struct kt_tracer {
     struct kt_options options;
     /* False before start-up, after the end of the trace, and in a forked child. */
     atomic_bool active;
+    /* True once the program has called exit(). capture/shutdown.h says what that changes. */
+    atomic_bool exiting;
     /* True when the process can take captures: their hooks are enabled, and contexts and cubins are
      * learned as they are made. This is decided once, inside cuInit(), because a cubin that was
      * loaded unseen cannot be read back. */
@@ -23,6 +25,9 @@ struct kt_tracer {
     /* Counts the selections, and is 0 before the first. capture/selector.c changes it under the
      * link's lock. It is here so that a launch reads it from the same cache line as `active`. */
     unsigned selection_generation;
+    /* The exit waits for other threads only if some have made driver calls. The calls that have not
+     * returned are counted only in a prepared process. */
+    atomic_uint calling_threads, calls_in_progress;
     int32_t rank;
     /* The id of the traced process, by which a forked child knows that it is not traced. */
     pid_t pid;

@@ -37,6 +37,9 @@ struct kt_mode {
     bool (*is_complete)(void);
     /* Optional. Returns whether the mode has found a launch to blame. */
     bool (*has_found)(void);
+    /* Optional. Runs when the program begins to exit, while the driver still works, with the gate
+     * closed. */
+    void (*before_shutdown)(void);
     /* Optional. Says what the user should know at the end of the process. */
     void (*report)(void);
 };

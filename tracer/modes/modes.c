@@ -124,6 +124,18 @@ bool kt_modes_has_found(void)
     return mode->has_found && mode->has_found();
 }
 
+void kt_modes_before_shutdown(void)
+{
+    if (!mode->before_shutdown)
+        return;
+    kt_gate_enter();
+    if (kt_gate_close()) {
+        mode->before_shutdown();
+        kt_gate_open();
+    }
+    kt_gate_leave();
+}
+
 void kt_modes_report(void)
 {
     if (mode->report)

@@ -26,5 +26,7 @@ void kt_modes_end_launch(struct kt_capture_session *session, CUresult result);
 
 bool kt_modes_has_found(void);
 void kt_modes_report(void);
+/* The exiting thread calls this while the driver still works, and no capture is in progress. */
+void kt_modes_before_shutdown(void);
 
 #endif

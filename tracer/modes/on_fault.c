@@ -8,7 +8,7 @@
 #include "tracer/core/findings.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
-#include "tracer/core/warnings.h"
+#include "tracer/modes/slow_launch.h"
 #include "tracer/modes/watch.h"
 #include "tracer/registry/allocations.h"
 
@@ -86,16 +86,49 @@ static int take_snapshot(struct kt_capture_session *session, struct kt_error *er
     return save_inputs(session, err);
 }
 
+/* The mode's state in a context is an event, for following a slow launch. */
+static int prepare_context(struct kt_context *context, struct kt_error *err)
+{
+    CUevent event;
+    if (KT_CU(err, cuEventCreate, &event, CU_EVENT_DISABLE_TIMING) < 0)
+        return -1;
+    context->mode_state = event;
+    return 0;
+}
+
+static void stop_early(const struct kt_capture_session *session, const struct kt_error *err)
+{
+    const struct kt_launch *launch = &session->launch;
+    struct kt_finding_row row = { .launch = launch->id,
+                                  .kind = KT_FINDING_STOPPED,
+                                  .certainty = KT_CERTAINTY_PROVEN };
+    kt_watch_stop();
+    if (session->failed_before)
+        kt_findings_report(row, "launch %" PRIu64 " (%.200s) was not watched: %s", launch->id,
+                           launch->kernel->name_entry->name.bare, err->message);
+    else
+        kt_findings_report(row, "%s: launches from %" PRIu64 " on are traced, but not watched",
+                           err->message, launch->id);
+}
+
 static bool before_launch(struct kt_capture_session *session)
 {
     struct kt_error err;
+    if (kt_slow_launch_is_pending())
+        kt_slow_launch_check(&session->launch);
+    if (kt_slow_launch_is_pending()) {
+        kt_watch_refuse_launch(&session->launch,
+                               "a launch that had outlasted --wait was still running");
+        return false;
+    }
+    if (kt_watch_has_found() && kt_tracer.options.kill)
+        kt_tracer.stop_application();
+    if (!kt_watch_is_running())
+        return false;
     if (take_snapshot(session, &err) == 0)
         return true;
     if (session->failed_before || kt_budget_is_spent())
-        kt_watch_stop();
-    if (kt_budget_is_spent())
-        kt_warn("%s: launches from %" PRIu64 " on are traced, but not watched", err.message,
-                session->launch.id);
+        stop_early(session, &err);
     else if (kt_tracer.active)
         kt_watch_refuse_launch(&session->launch, err.message);
     return false;
@@ -104,27 +137,38 @@ static bool before_launch(struct kt_capture_session *session)
 static int after_launch(struct kt_capture_session *session, struct kt_error *err)
 {
     const struct kt_capture_info *info = &session->capture.info;
-    bool timed_out = kt_capture_session_await_launch(session, err) < 0;
-    if (!timed_out && info->outcome != KT_OUTCOME_FAULTED)
+    if (kt_capture_session_await_launch(session, err) < 0) {
+        kt_capture_add_gap(&session->capture, KT_GAP_OUTPUTS, "%s", err->message);
+        int status = kt_slow_launch_begin(session, session->context->mode_state, err);
+        if (kt_tracer.options.kill)
+            kt_slow_launch_conclude();
+        return status;
+    }
+    if (info->outcome != KT_OUTCOME_FAULTED)
         return 0;
     kt_watch_stop_at_finding();
-    if (timed_out)
-        kt_capture_add_gap(&session->capture, KT_GAP_OUTPUTS, "%s", err->message);
-    /* The finding is reported first, so that it stands even if the capture cannot be saved. */
+    bool alone = kt_capture_session_ran_alone(session);
     struct kt_finding_row row = {
         .launch = info->id,
-        .kind = timed_out ? KT_FINDING_HANG : KT_FINDING_FAULT,
-        .certainty = KT_CERTAINTY_PROVEN,
+        .kind = KT_FINDING_FAULT,
+        .certainty = alone ? KT_CERTAINTY_PROVEN : KT_CERTAINTY_SUSPECTED,
     };
-    kt_findings_report(row, "launch %" PRIu64 " (%.200s) %s%s; capturing its inputs", info->id,
-                       session->launch.kernel->name_entry->name.bare,
-                       timed_out ? "was still running after --wait" : "failed with ",
-                       info->error_name);
+    /* The finding is reported first, so that it stands even if the capture cannot be saved. */
+    kt_findings_report(row, "launch %" PRIu64 " (%.200s) failed with %s; capturing its inputs%s",
+                       info->id, session->launch.kernel->name_entry->name.bare, info->error_name,
+                       alone ? "" : "; other work may have overlapped it, so it is only a suspect");
     return kt_staging_publish(&session->capture, err);
+}
+
+static void before_shutdown(void)
+{
+    if (kt_slow_launch_is_pending())
+        kt_slow_launch_conclude();
 }
 
 const struct kt_mode kt_on_fault_mode = {
     .start = start,
+    .prepare_context = prepare_context,
     .wants_more = kt_watch_is_running,
     .refuse_launch = kt_watch_refuse_launch,
     .before_launch = before_launch,
@@ -132,4 +176,5 @@ const struct kt_mode kt_on_fault_mode = {
     .finish_launch = kt_watch_finish_launch,
     .is_complete = kt_watch_has_found,
     .has_found = kt_watch_has_found,
+    .before_shutdown = before_shutdown,
 };

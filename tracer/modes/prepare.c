@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "tracer/capture/scanner.h"
-#include "tracer/capture/shutdown.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
+#include "tracer/core/warnings.h"
 #include "tracer/modes/modes.h"
 #include "tracer/registry/streams.h"
 
@@ -51,10 +51,14 @@ static void exit_create(struct kt_api_call *call)
         KT_CU(&context->failure, cuCtxPushCurrent, context->handle) < 0)
         return;
     CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
+    kt_own_memory_divert_driver(&context->own_memory);
     context->ready = prepare(context, &context->failure) == 0;
+    kt_own_memory_end_diversion(&context->own_memory);
+    if (context->own_memory.among_allocations)
+        kt_note("ktrace could not keep its own GPU memory apart from the program's, so allocations "
+                "may lie elsewhere, and a stray access may start or stop faulting");
     kt_stream_capture_restore_mode(mode);
     kt_cu.cuCtxPopCurrent(&popped);
-    kt_shutdown_register();
 }
 
 #define CREATE .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_create

@@ -190,7 +190,8 @@ static void publish(struct kt_work_item *item)
         retract();
     else
         publish_now(d);
-    if (has_outcome)
+    /* A launch that timed out may still end, and its capture is then replaced or retracted. */
+    if (has_outcome && info->outcome != KT_OUTCOME_TIMED_OUT)
         pack_latest();
     free_description(deferred);
     deferred = NULL;

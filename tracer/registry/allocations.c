@@ -69,6 +69,16 @@ void kt_allocations_remove_context(CUcontext context)
     kt_unlock(KT_LOCK_ALLOCATIONS);
 }
 
+void kt_allocations_mark_multicast(CUmemGenericAllocationHandle handle)
+{
+    kt_lock(KT_LOCK_ALLOCATIONS);
+    KT_EACH (allocation, live)
+        if (allocation->memory == KT_MEMORY_VMM && allocation->handle == handle)
+            allocation->multicast = true;
+    version++;
+    kt_unlock(KT_LOCK_ALLOCATIONS);
+}
+
 static int by_address(const void *a, const void *b)
 {
     return kt_order(((const struct kt_allocation *)a)->address,

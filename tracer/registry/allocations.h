@@ -12,8 +12,10 @@ struct kt_allocation {
     unsigned references;  /* opening an IPC handle again gives the same address */
     CUcontext context;    /* the context whose destruction frees it, or NULL */
     uint64_t reservation; /* for VMM, the start of the address range that it is mapped into */
-    const void *module;   /* for a variable, its module */
-    const char *name;     /* for a variable, its name */
+    CUmemGenericAllocationHandle handle; /* for VMM, what is mapped */
+    bool multicast;                      /* for VMM, only multimem instructions may access it */
+    const void *module;                  /* for a variable, its module */
+    const char *name;                    /* for a variable, its name */
 };
 
 struct kt_allocation_list {
@@ -26,6 +28,8 @@ void kt_allocations_add(const struct kt_allocation *allocation);
 /* Returns whether an allocation began at `address`. If so, *removed is a copy of it. */
 bool kt_allocations_remove(uint64_t address, struct kt_allocation *removed);
 void kt_allocations_remove_context(CUcontext context);
+/* Marks the mappings of a handle that has turned out to be a multicast object. */
+void kt_allocations_mark_multicast(CUmemGenericAllocationHandle handle);
 /* Brings the caller's list up to date, in order of address. Returns false when allocations are
  * missing from it because memory ran out. */
 bool kt_allocations_refresh(struct kt_allocation_list *list);

@@ -6,15 +6,20 @@
 
 #include "tracer/core/address_zone.h"
 
+/* The unit in which the driver hands out the addresses of a block. */
+#define PAGE (2 * KT_MIB)
+
 struct kt_own_mapping {
-    uint64_t address, size;
+    uint64_t address;
+    uint64_t size;     /* of the memory; 0 if addresses are only reserved */
     uint64_t reserved; /* the size of the GPU's address range, or 0 for host memory */
 };
 
 static void release_mapping(const struct kt_own_mapping *mapping)
 {
     if (mapping->reserved) {
-        kt_cu.cuMemUnmap(mapping->address, mapping->size);
+        if (mapping->size)
+            kt_cu.cuMemUnmap(mapping->address, mapping->size);
         kt_cu.cuMemAddressFree(mapping->address, mapping->reserved);
     } else {
         munmap((void *)(uintptr_t)mapping->address, mapping->size);
@@ -112,6 +117,41 @@ int kt_own_memory_pinned(struct kt_own_memory *memory, uint64_t size, void **out
         return -1;
     memset(*out, 0, size);
     return 0;
+}
+
+/* Reserves one page of addresses, and keeps it if it lies in `block`. Returns its address, or 0. */
+static uint64_t reserve_page(struct kt_own_memory *memory, uint64_t block, uint64_t hint)
+{
+    CUdeviceptr address;
+    if (kt_cu.cuMemAddressReserve(&address, PAGE, 0, hint, 0) != CUDA_SUCCESS)
+        return 0;
+    struct kt_own_mapping *mapping =
+        address - block < KT_ADDRESS_BLOCK ? KT_PUSH(memory->mappings) : NULL;
+    if (!mapping) {
+        kt_cu.cuMemAddressFree(address, PAGE);
+        return 0;
+    }
+    *mapping = (struct kt_own_mapping){ .address = address, .reserved = PAGE };
+    return address;
+}
+
+/* The driver takes addresses from its newest block that has room. Reserving one page in the zone
+ * makes such a block. NVIDIA does not document this, so a second reservation tests it. */
+void kt_own_memory_divert_driver(struct kt_own_memory *memory)
+{
+    uint64_t block = kt_address_zone_take(KT_ADDRESS_BLOCK);
+    if (reserve_page(memory, block, block) && reserve_page(memory, block, 0))
+        memory->driver_block = block;
+    else
+        memory->among_allocations = true;
+}
+
+/* The rest of the block is reserved, or the application's allocations would go there too. */
+void kt_own_memory_end_diversion(struct kt_own_memory *memory)
+{
+    uint64_t block = memory->driver_block, last = block + KT_ADDRESS_BLOCK - PAGE;
+    for (uint64_t page = block; page && page != last;)
+        page = reserve_page(memory, block, 0);
 }
 
 void kt_own_memory_release(struct kt_own_memory *memory)

@@ -13,6 +13,7 @@
 /* What one context holds. All zeros is the empty state. */
 struct kt_own_memory {
     KT_ARRAY(struct kt_own_mapping) mappings;
+    uint64_t driver_block; /* where the driver's allocations for ktrace go; 0 if nowhere special */
     /* The driver could not place some of the memory, so that lies among the application's. */
     bool among_allocations;
 };
@@ -24,6 +25,10 @@ int kt_own_memory_device(struct kt_own_memory *memory, uint64_t size, CUdevicept
 /* Allocates zeroed pinned memory, which kernels reach at the same address as the host. */
 int kt_own_memory_pinned(struct kt_own_memory *memory, uint64_t size, void **out,
                          struct kt_error *err);
+/* The driver allocates memory of its own when ktrace loads a module or makes a stream. Between
+ * these two calls, it takes the addresses for that from a block in ktrace's zone. */
+void kt_own_memory_divert_driver(struct kt_own_memory *memory);
+void kt_own_memory_end_diversion(struct kt_own_memory *memory);
 /* Frees what destroying the context has not freed. Call it afterwards. */
 void kt_own_memory_release(struct kt_own_memory *memory);
 

@@ -5,6 +5,7 @@
 
 #include "tracer/core/clock.h"
 #include "tracer/core/link.h"
+#include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 #include "tracer/registry/streams.h"
 #include "tracer/trace/stacks.h"
@@ -18,8 +19,10 @@ static bool announced[CUPTI_DRIVER_TRACE_CBID_SIZE];
 void kt_call_begin_row(struct kt_api_call *call)
 {
     struct kt_thread *thread = kt_this_thread();
-    if (!thread->id)
+    if (!thread->id) {
         thread->id = (uint32_t)gettid();
+        kt_tracer.calling_threads++;
+    }
     call->row.thread = thread->id;
     call->row.call = call->hook->id;
     call->row.device = kt_streams_device(call->context, call->row.context);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "tracer/capture/gate.h"
+#include "tracer/capture/shutdown.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
@@ -18,6 +19,7 @@ KT_RARE static void enter_prepared(struct kt_thread *thread)
 {
     /* A thread that was cancelled during a capture would leave the gate closed for ever. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread->cancel_state);
+    kt_tracer.calls_in_progress++;
     kt_modules_begin_call();
     thread->call.in_gate = thread->call.hook->flags & KT_HOOK_GATED;
     if (thread->call.in_gate)
@@ -28,7 +30,13 @@ KT_RARE static void exit_prepared(const struct kt_thread *thread)
 {
     if (thread->call.in_gate)
         kt_gate_leave();
+    kt_tracer.calls_in_progress--;
     pthread_setcancelstate(thread->cancel_state, NULL);
+}
+
+KT_RARE static void hold_at_exit(void)
+{
+    kt_shutdown_hold_thread();
 }
 
 static void enter_call(struct kt_thread *thread, const struct kt_hook *hook,
@@ -76,7 +84,8 @@ static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     } else if (thread->depth) {
         if (thread->depth == 1 && thread->call.hook)
             exit_call(thread, data);
-        thread->depth--;
+        if (--thread->depth == 0 && kt_tracer.exiting)
+            hold_at_exit();
     }
 }
 

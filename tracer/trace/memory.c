@@ -6,6 +6,7 @@
 #include "tracer/core/clock.h"
 #include "tracer/core/state.h"
 #include "tracer/registry/allocations.h"
+#include "tracer/registry/multicast.h"
 #include "tracer/registry/textures.h"
 #include "tracer/trace/calls.h"
 
@@ -92,6 +93,10 @@ static void exit_map(struct kt_api_call *call)
         if (allocation.address - e->a < e->number)
             allocation.reservation = e->a;
     pthread_mutex_unlock(&lock);
+    if (details_of(call)->memory == KT_MEMORY_VMM) {
+        allocation.handle = ((const cuMemMap_params *)call->parameters)->handle;
+        allocation.multicast = kt_multicast_has_handle(allocation.handle);
+    }
     allocated(call, allocation);
 }
 
