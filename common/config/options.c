@@ -39,7 +39,7 @@ bool kt_options_share_chunks(const struct kt_options *options)
 
 void kt_options_select_nothing(struct kt_options *options)
 {
-    options->kernel[0] = options->nvtx[0] = '\0';
+    options->kernel[0] = options->exclude[0] = options->nvtx[0] = '\0';
     options->nth.count = options->launch.count = options->rank.count = options->as.count = 0;
     options->count = options->every = options->budget = 0;
     options->on_nan.wanted = options->on_inf.wanted = options->digest = false;

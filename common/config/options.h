@@ -30,13 +30,13 @@ struct kt_pointer_types {
 
 struct kt_options {
     char out[PATH_MAX];
-    char kernel[KT_QUERY_LIMIT];
+    char kernel[KT_QUERY_LIMIT], exclude[KT_QUERY_LIMIT];
     char nvtx[1024];
     struct kt_list nth, launch, rank;
-    uint64_t count;               /* 0: no limit */
-    uint64_t every, budget, keep; /* 0: not given */
-    uint64_t wait;                /* nanoseconds */
-    uint64_t pool;                /* bytes */
+    uint64_t count;                       /* 0: no limit */
+    uint64_t every, budget, keep, shadow; /* 0: not given */
+    uint64_t wait;                        /* nanoseconds */
+    uint64_t pool;                        /* bytes */
     struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
     bool all, distinct, digest, on_fault, paused, all_memory, kill, no_timing, no_stacks, no_marks,
@@ -49,7 +49,7 @@ bool kt_options_select_any(const struct kt_options *options);
 /* Clears every selector, and the options that make no sense without one. */
 void kt_options_select_nothing(struct kt_options *options);
 
-/* In a watching mode, the selected launches are checked, and at most one of them is captured. */
+/* In a watching mode, the selected launches are checked, and only those to blame are captured. */
 enum kt_watch { KT_WATCH_NOTHING, KT_WATCH_FAULTS, KT_WATCH_NANS, KT_WATCH_DIGESTS };
 enum kt_watch kt_options_watch(const struct kt_options *options);
 /* Returns whether --all, --distinct or --every asks for many captures. */

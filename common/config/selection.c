@@ -7,10 +7,20 @@
 
 #include "common/util/log.h"
 
-bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name)
+static bool includes(const struct kt_options *options, const struct kt_name *name)
 {
     return options->kernel[0] ? kt_selection_names(options->kernel, name)
                               : kt_options_select_any(options);
+}
+
+static bool excludes(const struct kt_options *options, const struct kt_name *name)
+{
+    return options->exclude[0] && kt_selection_names(options->exclude, name);
+}
+
+bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt_name *name)
+{
+    return includes(options, name) && !excludes(options, name);
 }
 
 bool kt_selection_names(const char *query, const struct kt_name *name)
@@ -101,8 +111,9 @@ static void list_nearest(const char *query, const struct kt_kernel_tally *kernel
 }
 
 struct launch_counts {
-    uint64_t total; /* launches of all kernels */
-    uint64_t most;  /* of any one that is wanted */
+    uint64_t total;    /* launches of all kernels */
+    uint64_t most;     /* of any one that is wanted */
+    uint64_t excluded; /* launches that only --exclude leaves out */
     size_t wanted;
 };
 
@@ -115,6 +126,8 @@ static struct launch_counts count_launches(const struct kt_options *options,
         if (kt_selection_wants_kernel(options, kernels[i].name)) {
             counts.most = kt_max(counts.most, kernels[i].launches);
             counts.wanted++;
+        } else if (includes(options, kernels[i].name)) {
+            counts.excluded += kernels[i].launches;
         }
     }
     return counts;
@@ -152,6 +165,8 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
     char nearest[512] = "";
     if (!counts.total) {
         kt_error_set(explanation, KT_EXIT_OK, "no kernel was launched");
+    } else if (!counts.most && counts.excluded) {
+        kt_error_set(explanation, KT_EXIT_OK, "--exclude left out every selected kernel");
     } else if (!counts.most) {
         const char *expression = kt_query_regex(options->kernel);
         list_nearest(expression ? expression : options->kernel, kernels, count, nearest,
@@ -192,18 +207,40 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
     }
 }
 
+static void report_exclusion(const struct kt_options *options,
+                             const struct kt_kernel_tally *kernels, size_t count, uint64_t excluded)
+{
+    char nearest[512] = "";
+    if (excluded)
+        kt_log("note: --exclude left out %" PRIu64 " %s", excluded,
+               kt_plural(excluded, "launch", "launches"));
+    for (size_t i = 0; i < count; i++)
+        if (excludes(options, kernels[i].name))
+            return;
+    const char *expression = kt_query_regex(options->exclude);
+    list_nearest(expression ? expression : options->exclude, kernels, count, nearest,
+                 sizeof(nearest));
+    kt_log("warning: --exclude '%.200s' matched no kernel; the nearest: %s", options->exclude,
+           nearest);
+}
+
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                        size_t count, uint64_t captures, bool found)
 {
+    struct launch_counts counts = count_launches(options, kernels, count);
     struct kt_error explanation;
-    if (kt_options_watch(options) == KT_WATCH_DIGESTS &&
-        count_launches(options, kernels, count).most)
+    if (options->exclude[0] && counts.total)
+        report_exclusion(options, kernels, count, counts.excluded);
+    if (kt_options_watch(options) == KT_WATCH_DIGESTS && counts.most)
         return;
     if (!captures && found) {
         kt_log("warning: nothing was captured: the launch that was found could not be saved");
     } else if (!captures) {
+        /* Watching that finds nothing is an all-clear, unless its selection was a mistake. */
+        bool all_clear = kt_options_watch(options) && counts.most &&
+                         !explain_unreached(options, kernels, count, &explanation);
         kt_selection_explain(options, kernels, count, &explanation);
-        kt_log("warning: nothing was captured: %s", explanation.message);
+        kt_log("%s: nothing was captured: %s", all_clear ? "note" : "warning", explanation.message);
     } else if ((!options->count || captures < options->count) &&
                explain_unreached(options, kernels, count, &explanation)) {
         kt_log("warning: part of the selection never came: %s", explanation.message);

@@ -30,8 +30,8 @@ struct kt_kernel_tally {
 void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                           size_t count, struct kt_error *explanation);
 
-/* Warns of a selection that captured nothing, or of a list that names a launch that never came.
- * `found` is whether watching found a launch. */
+/* Warns of a selection that captured nothing, or of a list that names a launch that never came, and
+ * says what --exclude left out. `found` is whether watching found a launch. */
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                        size_t count, uint64_t captures, bool found);
 

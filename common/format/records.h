@@ -29,15 +29,16 @@ enum kt_record_type {
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,
-    KT_RECORD_FILE,    /* kt_file_record */
-    KT_RECORD_BATCH,   /* kt_batch_record, its kt_chunk_rows */
-    KT_RECORD_SEAL,    /* kt_file_record: the file is complete with only so many bytes */
-    KT_RECORD_ABANDON, /* none; the chunk files begun so far get no more batches */
-    KT_RECORD_NAME,    /* one of a capture's names */
-    KT_RECORD_ROWS,    /* a uint64_t index into kt_sections, then rows of that section */
-    KT_RECORD_CAPTURE, /* kt_capture_info; completes the names and rows before it */
-    KT_RECORD_RETRACT, /* none; the latest capture is to be removed */
-    KT_RECORD_FORGET,  /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
+    KT_RECORD_FILE,     /* kt_file_record */
+    KT_RECORD_BATCH,    /* kt_batch_record, its kt_chunk_rows */
+    KT_RECORD_SEAL,     /* kt_file_record: the file is complete with only so many bytes */
+    KT_RECORD_ABANDON,  /* none; the chunk files begun so far get no more batches */
+    KT_RECORD_NAME,     /* one of a capture's names */
+    KT_RECORD_ROWS,     /* a uint64_t index into kt_sections, then rows of that section */
+    KT_RECORD_CAPTURE,  /* kt_capture_info; completes the names and rows before it */
+    KT_RECORD_RETRACT,  /* none; the latest capture is to be removed */
+    KT_RECORD_FORGET,   /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
+    KT_RECORD_WITHDRAW, /* a uint64_t: the launch whose finished capture is to be removed */
     KT_RECORD_FINGERPRINT, /* kt_fingerprint, its kt_region_rows */
 };
 

@@ -24,6 +24,7 @@ struct kt_change {
 enum kt_inspect_flags {
     KT_INSPECT_CUBIN = 1,   /* loads the cubin, and fills `cubin` and `as_loaded` */
     KT_INSPECT_CHANGES = 2, /* reads the changed chunks, and fills `changes` and `changed_bytes` */
+    KT_INSPECT_FINDING = 4, /* opens the run's trace, and fills `finding` */
     KT_INSPECT_ALL = KT_INSPECT_CUBIN | KT_INSPECT_CHANGES,
 };
 
@@ -43,6 +44,9 @@ struct kt_inspector {
 
     uint64_t changed_bytes;
     struct kt_change *changes; /* for each buffer */
+
+    bool has_finding;
+    struct kt_finding_row finding; /* for which watching captured the launch */
 
     /* These come from the mangled name, until kt_inspector_declare() is given something better. */
     bool types_loaded; /* set by the code that has searched the debug information and the source */

@@ -153,3 +153,34 @@ extern "C" __global__ void sample(float *out, textures t)
     surf2Dwrite(surf2Dread<float>(t.canvas, 4 * i, 3) + row[0], t.canvas, 4 * i, 3);
     surf2Dwrite(surf2Dread<float>(t.second_level, 4 * i, 1) + 1, t.second_level, 4 * i, 1);
 }
+
+// The rest serve the tests of --on-nan, which judges a kernel by its name and its signature.
+__global__ void fill(float *out, float value)
+{
+    out[threadIdx.x] = value;
+}
+
+__global__ void divide(const float *in, float *out, float divisor, int skip)
+{
+    (out + skip)[threadIdx.x] = in[threadIdx.x] / divisor;
+}
+
+__global__ void follow(float *const *in, float *out)
+{
+    out[threadIdx.x] = (*in)[threadIdx.x];
+}
+
+extern "C" __global__ void untyped(unsigned *out, unsigned first, unsigned step)
+{
+    out[threadIdx.x] = first + threadIdx.x * step;
+}
+
+extern "C" __global__ void nvjet_hsh_8x8(unsigned *out, unsigned first, unsigned step)
+{
+    out[threadIdx.x] = first + threadIdx.x * step;
+}
+
+__global__ void amp_update_scale_cuda_kernel(float *scale, int *, const float *found_inf)
+{
+    *scale /= 1 + *found_inf;
+}

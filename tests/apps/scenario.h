@@ -21,7 +21,7 @@ struct scenario {
 /* Each list ends with one that has no name. */
 extern const struct scenario memory_scenarios[], process_scenarios[], marking_scenarios[],
     graph_scenarios[], library_scenarios[], stream_scenarios[], texture_scenarios[];
-extern const struct scenario digest_scenarios[];
+extern const struct scenario digest_scenarios[], nan_scenarios[];
 extern const struct scenario harm_scenarios[];
 
 extern CUcontext context;

@@ -5,14 +5,14 @@ import sys
 
 import pytest
 from harness import TESTS
-from known_warnings import NAN_FOUND, NAN_UNCHECKED, NO_NAN_FOUND
+from known_warnings import NAN_FOUND
 
 TORCH = [sys.executable, TESTS / "apps/torch_cases.py"]
 
 
 def finding(kt, app, *flags):
     """The one captured launch, and what ktrace said of it."""
-    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED)
+    kt.allow_warnings(NAN_FOUND)
     messages = kt.record(app, *flags).stderr
     print(messages)
     (row,) = kt.json("ls", "run", "--captured")
@@ -22,11 +22,15 @@ def finding(kt, app, *flags):
 
 @pytest.mark.standin_only
 @pytest.mark.parametrize(
-    "how, flag, word", [(1, "--on-nan", "NaN"), (2, "--on-inf=F32", "infinity")]
+    "how, flag, word, value",
+    [(1, "--on-nan", "NaN", "NaN"), (2, "--on-inf=F32", "infinity", "+inf")],
 )
-def test_the_first_is_found_among_stale_ones_and_captured_with_its_inputs(kt, how, flag, word):
+def test_the_first_is_found_among_stale_ones_and_captured_with_its_inputs(
+    kt, how, flag, word, value
+):
     row, text = finding(kt, f"planted {how}", flag)
-    assert (row["kernel"], row["nth"], text) == ("scale", 7, f"{word}: f32 element 0 at argument 0")
+    assert (row["kernel"], row["nth"]) == ("scale", 7)
+    assert text == f"{word}: f32 element 0 at argument 0; its inputs held no {value}"
     statistics = kt.json("show", "run")["buffers"][0]["statistics"]
     assert (statistics["before"]["nans"], statistics["after"]["nans"]) == (
         1000,
@@ -36,7 +40,6 @@ def test_the_first_is_found_among_stale_ones_and_captured_with_its_inputs(kt, ho
 
 @pytest.mark.standin_only
 def test_a_healthy_run_gives_no_alarm_and_counts_what_it_could_not_check(kt):
-    kt.allow_warnings(NO_NAN_FOUND, NAN_UNCHECKED)
     for how, flag in [(0, "--on-nan"), (2, "--on-nan"), (1, "--on-inf")]:
         messages = kt.record_harmlessly(f"planted {how}", flag, "--force").stderr
         assert "10 of 20 launches went unchecked" in messages and not kt.captures()
@@ -48,7 +51,7 @@ def test_a_healthy_run_gives_no_alarm_and_counts_what_it_could_not_check(kt):
 @pytest.mark.parametrize("scenario, step", [("nan", 3210), ("graph-nan", 321)])
 def test_a_cuda_program(kt, scenario, step):
     row, text = finding(kt, f"guilty: {scenario} {step}", "--on-nan")
-    assert (row["id"], text) == (step, "NaN: f32 element 777 at argument 0")
+    assert (row["id"], text) == (step, "NaN: f32 element 777 at argument 0; its inputs held no NaN")
 
 
 @pytest.mark.gpu
@@ -67,7 +70,6 @@ def test_a_triton_kernel(kt):
 @pytest.mark.gpu
 @pytest.mark.parametrize("flag", ["--on-nan", "--on-nan=bf16"])
 def test_ten_healthy_gpt2_steps_give_no_alarm(kt, flag):
-    kt.allow_warnings(NO_NAN_FOUND, NAN_UNCHECKED)
     messages = kt.record([*TORCH, "gpt2", "10"], flag).stderr
     print(messages)
     assert "no launch that was checked wrote a NaN" in messages and not kt.captures(), kt(
@@ -77,10 +79,10 @@ def test_ten_healthy_gpt2_steps_give_no_alarm(kt, flag):
 
 @pytest.mark.standin_only
 def test_as_gives_a_pointer_its_type_and_extent(kt):
-    kt.allow_warnings(NO_NAN_FOUND, r"--as names argument 1\+0")
+    kt.allow_warnings(r"--as names argument 1\+0")
     watch = ["--on-nan", "-k", "scale", "--force"]
     _, text = finding(kt, "planted 1", *watch, "--as", " 0 = BFloat16 [ 4, 500 ]", "--as", "1=u8")
-    assert text == "NaN: bf16 element 1 at argument 0"
+    assert text == "NaN: bf16 element 1 at argument 0; its inputs held no NaN"
     _, again = finding(
         kt, "planted 1", *watch, "--as", "arg0=bf16[4x500]", "--as", "Arg1+0=u8", "--force"
     )
@@ -95,12 +97,15 @@ def test_as_gives_a_pointer_its_type_and_extent(kt):
 
 
 def test_pointers_that_are_not_aligned_have_exactly_their_own_elements(kt):
-    assert finding(kt, "neighbours", "--on-nan")[1] == "NaN: f32 element 1 at argument 1"
+    assert finding(kt, "neighbours", "--on-nan")[1] == (
+        "NaN: f32 element 1 at argument 1; its inputs, or data behind them, already held NaN "
+        "(byte 0 at argument 0); so this is only a suspect"
+    )
 
 
 @pytest.mark.standin_only
 def test_mistakes_are_named(kt):
-    kt.allow_warnings(NO_NAN_FOUND, r"--as names argument 5\+0")
+    kt.allow_warnings(r"--as names argument 5\+0")
     messages = kt.record("planted 0", "--on-nan", "-k", "scale", "--as", "5=f32").stderr
     assert messages.count("--as names argument 5+0, where scale was given no pointer") == 1
     assert "--on-nan=f32" in kt("run", "--on-nan", "f32", "--", "true", status=127).stderr
@@ -108,6 +113,6 @@ def test_mistakes_are_named(kt):
 
 @pytest.mark.standin_only
 def test_why_does_not_call_an_infinity_a_nan(kt):
-    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED)
+    kt.allow_warnings(NAN_FOUND)
     kt.record("planted 2", "--on-nan", "--on-inf")
     assert "wrote the first NaN or infinity." in kt("why", "run", status=1).stdout

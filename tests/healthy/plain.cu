@@ -72,7 +72,7 @@ static void heat()
     print_sum(a);
 }
 
-__global__ void start_paths(float *distances, int *parents, float unreached)
+__global__ void init_paths(float *distances, int *parents, float unreached)
 {
     int i = blockIdx.x * side + threadIdx.x;
     distances[i] = i ? unreached : 0;
@@ -92,7 +92,7 @@ static void paths()
 {
     float *a = allocate<float>(), *b = allocate<float>();
     int *parents = allocate<int>();
-    start_paths<<<side, side>>>(a, parents, INFINITY);
+    init_paths<<<side, side>>>(a, parents, INFINITY);
     for (int i = 0; i < 10; i++) {
         relax<<<side, side>>>(a, b, parents);
         relax<<<side, side>>>(b, a, parents);

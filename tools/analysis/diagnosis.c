@@ -149,10 +149,13 @@ static void read_findings(struct kt_diagnosis *d)
     KT_EACH (finding, kt_trace_index(d->trace)->findings) {
         if (!finding->launch || !kt_finding_value_name(finding->kind))
             continue;
-        observe_launch(d, KT_FAILURE_NAN, finding->launch, false);
-        if (!d->finding || d->observed_id == finding->launch)
+        /* The first finding stands, until a later one replaces it or is more certain. */
+        if (!d->finding || finding->other_launch == d->finding->launch ||
+            finding->certainty > d->finding->certainty)
             d->finding = finding;
     }
+    if (d->finding)
+        observe_launch(d, KT_FAILURE_NAN, d->finding->launch, false);
 }
 
 static int blame_row(struct kt_diagnosis *d, uint64_t row, struct kt_error *err)

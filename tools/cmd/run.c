@@ -62,7 +62,8 @@ static int read_options(const struct kt_invocation *invocation, struct kt_option
     for (size_t i = 0; i < kt_option_count; i++)
         if (invocation->values[i] && set_option(invocation, &kt_option_table[i], options, err) < 0)
             return kt_error_wrap(err, "--%s", kt_option_table[i].name);
-    for (const char *const *name = (const char *[]){ "budget", "paused", NULL }; *name; name++)
+    for (const char *const *name = (const char *[]){ "budget", "paused", "exclude", NULL }; *name;
+         name++)
         if (invocation->values[kt_option_named(*name) - kt_option_table] &&
             !kt_options_select_any(options))
             return kt_fail(

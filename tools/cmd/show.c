@@ -51,6 +51,13 @@ static void print_heading(const struct kt_inspector *inspector, bool all)
     putchar('\n');
 }
 
+static void print_finding(const struct kt_finding_row *finding)
+{
+    printf("\nfinding (%s)\n  ", kt_certainty_names.items[finding->certainty]);
+    kt_print_sanitized(finding->text, sizeof(finding->text));
+    putchar('\n');
+}
+
 static void print_pointer(const struct kt_capture *capture, uint64_t address)
 {
     ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
@@ -318,6 +325,7 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
     if (kt_inspector_load_types(inspector,
                                 &(struct kt_source_hints){ .source = invocation->values[SOURCE] },
                                 err) < 0 ||
+        kt_inspector_load(inspector, KT_INSPECT_FINDING, err) < 0 ||
         kt_tensors_parse(inspector, invocation->views, tensors, err) < 0 ||
         kt_capture_file_verify(inspector->file, err) < 0)
         return -1;
@@ -325,6 +333,8 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
         return kt_describe_capture(&(struct kt_json){ .out = stdout }, inspector, tensors, false,
                                    err);
     print_heading(inspector, all);
+    if (inspector->has_finding)
+        print_finding(&inspector->finding);
     print_arguments(inspector, all);
     if (print_views(inspector, tensors, err) < 0 || print_buffers(inspector, all, err) < 0)
         return -1;

@@ -296,6 +296,11 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
             }
             kt_json_end(json);
         }
+    if (inspector->has_finding) {
+        kt_json_object(json, "finding");
+        kt_json_fields(json, &kt_finding_layout, &inspector->finding, "");
+        kt_json_end(json);
+    }
     describe_arguments(json, inspector);
     if (describe_buffers(json, inspector, values && !tensors->count, err) < 0 ||
         describe_views(json, inspector, tensors, values, err) < 0)

@@ -160,11 +160,10 @@ static int store_memory(struct kt_capture_session *session, enum kt_phase phase,
         if (buffer->memory == KT_MEMORY_ARRAY)
             continue;
         if (phase == KT_BEFORE)
-            sources[count++] =
-                (struct kt_source){ .address = kt_shadow_copy_of(&session->shadow, buffer->address,
-                                                                 buffer->size),
-                                    .size = buffer->size,
-                                    .first_digest = buffer->before };
+            sources[count++] = (struct kt_source){ .address = buffer->address,
+                                                   .shadow = &session->shadow,
+                                                   .size = buffer->size,
+                                                   .first_digest = buffer->before };
         else if (buffer->after != buffer->before)
             sources[count++] = (struct kt_source){ .address = buffer->address,
                                                    .size = buffer->size,

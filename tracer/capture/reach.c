@@ -310,10 +310,11 @@ static int scan_chunks(struct kt_scanner *scanner, struct kt_capture *capture,
     for (struct cursor c = *at; is_memory(capture, c.buffer) && count < KT_SCAN_JOBS;
          advance(capture, &c)) {
         const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
-        uint64_t start = kt_shadow_copy_of(shadow, buffer->address, buffer->size);
+        uint64_t address = buffer->address + c.chunk * KT_CHUNK_SIZE;
+        uint64_t size = kt_chunk_length(buffer->size, c.chunk);
         scanner->tables->jobs[count++] =
-            (struct kt_scan_job){ .address = start + c.chunk * KT_CHUNK_SIZE,
-                                  .size = kt_chunk_length(buffer->size, c.chunk) };
+            (struct kt_scan_job){ .address = kt_shadow_copy_of(shadow, address, size),
+                                  .size = size };
     }
     size_t first = capture->digests.count;
     if (!KT_EXTEND(capture->digests, count))

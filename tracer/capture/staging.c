@@ -214,6 +214,8 @@ static int collect(struct transfer *s, struct kt_capture *capture, const struct 
                                  .host = source->host ? source->host + i * KT_CHUNK_SIZE : NULL,
                                  .size = (uint32_t)kt_chunk_length(source->size, i),
                                  .digest = digest };
+        if (source->shadow)
+            piece->address = kt_shadow_copy_of(source->shadow, piece->address, piece->size);
         s->bytes += padded(piece);
     }
     return 0;
@@ -265,4 +267,9 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
 void kt_staging_retract(void)
 {
     kt_capture_send_record(KT_RECORD_RETRACT, "", 0);
+}
+
+void kt_staging_withdraw(uint64_t launch)
+{
+    kt_capture_send_record(KT_RECORD_WITHDRAW, &launch, sizeof(launch));
 }

@@ -5,11 +5,13 @@
 
 #include "common/format/capture.h"
 #include "tracer/capture/scanner.h"
+#include "tracer/capture/shadow.h"
 
 /* A run of bytes to store. The capture already has their digests. */
 struct kt_source {
     uint64_t address; /* on the device, unless `host` is set */
     const unsigned char *host;
+    const struct kt_shadow *shadow; /* if not NULL, chunks that it has are read from there */
     uint64_t size, first_digest;
 };
 
@@ -23,6 +25,8 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err);
 /* Takes back the capture that was published last, which must have no outcome yet, or have timed
  * out. */
 void kt_staging_retract(void);
+/* Has the recorder remove the published capture of a launch, if there is one. */
+void kt_staging_withdraw(uint64_t launch);
 /* Call this before each capture. It returns false once a record has been lost because the recorder
  * was too slow. */
 bool kt_staging_ready(void);

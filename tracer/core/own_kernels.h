@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* The name of the kernel in modes/watch_kernel.cu. The scan kernel's is KT_SCAN_KERNEL. */
+/* The name of the kernel in watch/watch_kernel.cu. The scan kernel's is KT_SCAN_KERNEL. */
 #define KT_WATCH_KERNEL "ktrace_probe"
 /* The name of the kernel in modes/digest_kernel.cu. */
 #define KT_DIGEST_KERNEL "ktrace_digest"

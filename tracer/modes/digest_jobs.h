@@ -6,7 +6,7 @@
 #include "common/format/region.h"
 #include "common/util/base.h"
 #include "tracer/core/own_kernels.h"
-#include "tracer/modes/device_code.h"
+#include "tracer/watch/device_code.h"
 
 #define KT_DIGEST_THREADS 256
 #define KT_DIGEST_WARPS (KT_DIGEST_THREADS / 32)

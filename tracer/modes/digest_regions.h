@@ -5,7 +5,7 @@
 #define KT_DIGEST_REGIONS_H
 
 #include "tracer/modes/digest_jobs.h"
-#include "tracer/modes/pointer_list.h"
+#include "tracer/watch/pointer_list.h"
 
 /* All zeros is the empty state. The arrays are reused from launch to launch. */
 struct kt_digest_regions {

@@ -7,24 +7,28 @@
 #include "tracer/capture/staging.h"
 #include "tracer/core/findings.h"
 #include "tracer/core/state.h"
+#include "tracer/core/unwatched.h"
 #include "tracer/core/warnings.h"
-#include "tracer/modes/nan_search.h"
 #include "tracer/modes/watch.h"
+#include "tracer/watch/deliberate_values.h"
+#include "tracer/watch/gradient_scaler.h"
+#include "tracer/watch/kernel_traits.h"
+#include "tracer/watch/nan_evidence.h"
+#include "tracer/watch/nan_skips.h"
 
-/* The shadow takes this fraction of the GPU's memory, up to the limit. */
+/* Without --shadow, the shadow takes this fraction of the GPU's memory, up to the limit. */
 #define SHADOW_DIVISOR 8
 #define SHADOW_LIMIT (8 * KT_GIB)
-#define SHADOW_ALIGNMENT 256
 
 /* The mode's state in one context. */
 struct checker {
     struct kt_watch_pass pass;
+    struct kt_pointer_list list;
+    struct kt_shadow_plan plan;
     struct kt_nan_search search;
-    CUdeviceptr shadow;
-    uint64_t shadow_size;
+    bool shadowed;      /* the current launch's memory is being copied to the shadow */
+    bool wrote_outside; /* it changed memory that has no shadow */
 };
-
-static atomic_uint_fast64_t watched, unchecked;
 
 static int prepare_context(struct kt_context *context, struct kt_error *err)
 {
@@ -33,147 +37,330 @@ static int prepare_context(struct kt_context *context, struct kt_error *err)
         return kt_no_memory(err);
     if (kt_watch_pass_init(&checker->pass, context, err) < 0)
         return -1;
-    checker->shadow_size = kt_min(checker->pass.device_memory / SHADOW_DIVISOR, SHADOW_LIMIT);
-    while (checker->shadow_size && kt_own_memory_device(&context->own_memory, checker->shadow_size,
-                                                        &checker->shadow, err) < 0)
-        checker->shadow_size /= 2;
+    struct kt_shadow_plan *plan = &checker->plan;
+    plan->shadow_size = kt_tracer.options.shadow;
+    if (!plan->shadow_size)
+        plan->shadow_size = kt_min(checker->pass.device_memory / SHADOW_DIVISOR, SHADOW_LIMIT);
+    while (plan->shadow_size &&
+           kt_own_memory_device(&context->own_memory, plan->shadow_size, &plan->shadow, err) < 0)
+        plan->shadow_size /= 2;
     return 0;
 }
 
-/* Queues the copy to the shadow, unless the launch has no floats to check or its allocations do not
- * fit. */
+static bool wants_more(void)
+{
+    return kt_watch_is_running() && !kt_nan_findings_are_final();
+}
+
+static int queue_shadow(struct checker *checker, CUstream stream, struct kt_error *err)
+{
+    struct kt_watch_pass *pass = &checker->pass;
+    CUresult result = kt_watch_pass_begin(pass, stream);
+    if (result == CUDA_SUCCESS)
+        result = kt_watch_pass_add(pass, KT_WATCH_SHADOW, &checker->plan.windows);
+    if (result == CUDA_SUCCESS)
+        result = kt_watch_pass_add(pass, KT_WATCH_SUM_BEFORE, &checker->plan.rest);
+    checker->shadowed = result == CUDA_SUCCESS;
+    return kt_driver_check(result, "reading its memory", err);
+}
+
+/* Queues the copy to the shadow, or counts the launch as one that cannot be checked. */
 static int shadow_inputs(struct checker *checker, struct kt_capture_session *session,
                          struct kt_error *err)
 {
-    struct kt_watch_pass *pass = &checker->pass;
-    uint64_t used = 0;
-    if (kt_watch_pass_list(pass, session, err) < 0)
-        return -1;
-    KT_EACH (range, pass->allocations_used) {
-        range->other = checker->shadow + used;
-        used += kt_round_up(range->size, SHADOW_ALIGNMENT);
-    }
-    if (kt_nan_search_plan(&checker->search, pass, session->launch.kernel, err) < 0)
-        return -1;
-    if (!checker->search.ranges.count || used > checker->shadow_size)
+    const struct kt_launch *launch = &session->launch;
+    struct kt_nan_search *search = &checker->search;
+    kt_capture_session_await_others(session);
+    if (kt_watch_pass_is_busy(&checker->pass)) {
+        kt_nan_skips_add(KT_SKIP_UNFINISHED, launch);
         return 0;
-    return kt_watch_pass_begin(pass, session, KT_WATCH_SHADOW, err);
+    }
+    kt_kernel_traits_find(launch->kernel->name_entry);
+    if (kt_pointer_list_fill(&checker->list, session, err) < 0 ||
+        kt_nan_search_type(search, &checker->list, launch->kernel, err) < 0)
+        return -1;
+    if (!search->writes_floats) {
+        bool untyped = search->writes_unknown || !launch->kernel->described;
+        kt_nan_skips_add(untyped ? KT_SKIP_UNTYPED : KT_SKIP_NO_FLOATS, launch);
+        return 0;
+    }
+    if (kt_shadow_plan_make(&checker->plan, &checker->list, session->context, err) < 0)
+        return -1;
+    if (checker->plan.coverage == KT_COVERAGE_NONE) {
+        kt_nan_skips_add(KT_SKIP_NO_ROOM, launch);
+        return 0;
+    }
+    if (kt_nan_search_plan_outputs(search, &checker->plan, err) < 0)
+        return -1;
+    return queue_shadow(checker, launch->config.hStream, err);
 }
 
 static bool before_launch(struct kt_capture_session *session)
 {
     struct checker *checker = session->context->mode_state;
     struct kt_error err;
-    int status = shadow_inputs(checker, session, &err);
-    watched++;
-    if (!checker->pass.queued)
-        unchecked++;
-    if (status == 0)
-        return true;
+    checker->shadowed = false;
+    kt_nan_skips_count_launch();
+    if (shadow_inputs(checker, session, &err) == 0)
+        return checker->shadowed;
     kt_watch_stop();
     if (kt_tracer.active)
-        kt_watch_refuse_launch(&session->launch, err.message);
+        kt_findings_report(
+            (struct kt_finding_row){ .launch = session->launch.id, .kind = KT_FINDING_STOPPED },
+            "watching stopped at launch %" PRIu64 ": %s", session->launch.id, err.message);
     return false;
 }
 
-/* The count is reset, so that it is not reported again at exit after a finding. */
-static void report_unchecked(void)
+/* Returns whether a search has a result. If not, the launch counts as unchecked. */
+static bool is_finished(const struct kt_launch *launch, CUresult result)
 {
-    uint64_t count = atomic_exchange(&unchecked, 0);
-    if (count)
-        kt_warn(
-            "%" PRIu64 " of %" PRIu64 " launches went unchecked: no argument of theirs leads to "
-            "floats that they may write, as far as their names tell (--on-nan=TYPE and --as give "
-            "types), or they name too much memory",
-            count, (uint64_t)watched);
+    enum kt_reading reading = kt_watch_reading_of(launch, result);
+    if (reading == KT_READING_NONE)
+        kt_nan_skips_add(KT_SKIP_UNFINISHED, launch);
+    return reading == KT_READING_TAKEN;
 }
 
-static void report_finding(const struct kt_launch *launch, const struct kt_typed_pointer *typed,
-                           uint64_t address)
+static bool search_outputs(struct checker *checker, const struct kt_capture_session *session)
+{
+    const struct kt_launch *launch = &session->launch;
+    struct kt_watch_pass *pass = &checker->pass;
+    /* If the gate gave way, another thread may have freed the memory. */
+    CUresult result = session->gate_held
+                          ? kt_watch_pass_add(pass, KT_WATCH_SUM_AFTER, &checker->plan.rest)
+                          : CUDA_ERROR_NOT_READY;
+    if (result == CUDA_SUCCESS)
+        result = kt_watch_pass_end(pass, KT_WATCH_OUTPUTS, &checker->search.outputs.ranges);
+    if (!is_finished(launch, result))
+        return false;
+    checker->wrote_outside = pass->report->summary.change != 0;
+    if (checker->wrote_outside)
+        kt_nan_skips_add(KT_SKIP_WROTE_OUTSIDE, launch);
+    else if (checker->search.writes_unknown)
+        kt_nan_skips_add(KT_SKIP_PARTLY_TYPED, launch);
+    if (checker->plan.coverage == KT_COVERAGE_WINDOWS)
+        kt_nan_skips_note_windows(launch, checker->plan.window_size);
+    return true;
+}
+
+static CUresult search_inputs(struct checker *checker, const struct kt_launch *launch,
+                              const struct kt_watch_ranges *ranges)
+{
+    CUresult result = kt_watch_pass_begin(&checker->pass, launch->config.hStream);
+    return result == CUDA_SUCCESS ? kt_watch_pass_end(&checker->pass, KT_WATCH_INPUTS, ranges)
+                                  : result;
+}
+
+/* Lists the watched values that the launch wrote and was not meant to, and returns their number. */
+static size_t list_unintended(const struct checker *checker, const struct kt_launch *launch,
+                              struct kt_sighting outputs[KT_SPECIAL_COUNT])
 {
     const struct kt_options *options = &kt_tracer.options;
-    struct kt_finding_row row = {
-        .launch = launch->id,
-        .kind = KT_FINDING_INF,
-        .certainty = typed->guessed ? KT_CERTAINTY_SUSPECTED : KT_CERTAINTY_PROVEN,
-    };
-    if (options->on_nan.wanted)
-        row.kind = options->on_inf.wanted ? KT_FINDING_NAN_OR_INF : KT_FINDING_NAN;
-    uint64_t element = (address - typed->pointer.address) / kt_type_size(typed->type);
-    char offset[32] = "";
-    if (typed->pointer.offset)
-        snprintf(offset, sizeof(offset), "+%u", typed->pointer.offset);
-    kt_findings_report(
-        row,
-        "launch %" PRIu64 " (%.200s) wrote the first %s: %s element %" PRIu64 " at argument %u%s%s",
-        launch->id, launch->kernel->name_entry->name.bare, kt_finding_value_name(row.kind),
-        kt_type_name(typed->type), element, typed->pointer.argument, offset,
-        typed->guessed ? "; that type is a guess, so this is only a suspect" : "");
+    bool any_intended = false;
+    size_t count = 0;
+    for (enum kt_special special = 0; special < KT_SPECIAL_COUNT; special++) {
+        if (!(kt_special_is_nan(special) ? options->on_nan.wanted : options->on_inf.wanted))
+            continue;
+        struct kt_sighting output =
+            kt_nan_search_output(&checker->search, checker->pass.report, special);
+        if (output.pointer && kt_deliberate_is_intended(launch->kernel, &checker->list, &output))
+            any_intended = true;
+        else if (output.pointer)
+            outputs[count++] = output;
+    }
+    if (any_intended)
+        kt_nan_skips_add(KT_SKIP_INTENDED, launch);
+    return count;
+}
+
+/* Chooses the output with the best evidence. Returns false if all are deliberate values. */
+static bool choose_evidence(const struct checker *checker, const struct kt_launch *launch,
+                            const struct kt_sighting *outputs, size_t count,
+                            struct kt_nan_evidence *best)
+{
+    bool found = false;
+    for (size_t i = 0; i < count; i++) {
+        struct kt_nan_evidence evidence =
+            kt_nan_evidence_gather(launch, &checker->search, checker->pass.report, &outputs[i]);
+        if (evidence.input.pointer && kt_deliberate_may_be_passed_on(outputs[i].special))
+            continue;
+        if (!found || kt_nan_evidence_support(&evidence) > kt_nan_evidence_support(best))
+            *best = evidence;
+        found = true;
+    }
+    return found;
+}
+
+static bool is_in_arena(const struct checker *checker, const struct kt_buffer *buffer)
+{
+    KT_EACH (arena, checker->plan.arenas)
+        if (arena->address == buffer->address && arena->size == buffer->size)
+            return true;
+    return false;
 }
 
 /* The launch is already over, so its inputs come from the shadow. Memory that has no shadow is
- * saved as it is now, and the capture gets a gap that says so. */
-static int capture_from_shadow(struct kt_capture_session *session, const struct kt_watch_pass *pass,
-                               struct kt_error *err)
+ * saved as it is now. Unless that is known to be unchanged, the capture gets a gap that says so. */
+static int save_inputs(const struct checker *checker, struct kt_capture_session *session,
+                       struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
-    KT_EACH (range, pass->allocations_used) {
+    KT_EACH (window, checker->plan.windows) {
         struct kt_shadow_range *copy = KT_PUSH(session->shadow);
         if (!copy)
             return kt_no_memory(err);
-        *copy = (struct kt_shadow_range){ .address = range->address,
-                                          .size = range->size,
-                                          .copy = range->other };
+        *copy = (struct kt_shadow_range){ .address = window->address,
+                                          .size = window->size,
+                                          .copy = window->other };
     }
     if (kt_capture_session_describe(session, err) < 0 ||
         kt_capture_session_save_inputs(session, err) < 0)
         return -1;
     KT_EACH (buffer, capture->buffers)
         if (buffer->reason != KT_REASON_ARGUMENT_END && buffer->memory != KT_MEMORY_VARIABLE &&
-            kt_shadow_copy_of(&session->shadow, buffer->address, buffer->size) == buffer->address)
+            !is_in_arena(checker, buffer))
             kt_capture_add_gap(
                 capture, KT_GAP_STATE,
                 "memory that no argument points into was saved only after the launch");
-    kt_capture_session_set_outcome(session, KT_OUTCOME_FINISHED, CUDA_SUCCESS);
-    if (kt_capture_session_save_outputs(session, err) < 0)
-        kt_capture_add_gap(capture, KT_GAP_OUTPUTS, "%s", err->message);
-    return kt_staging_publish(capture, err);
+    if (checker->wrote_outside || checker->plan.coverage == KT_COVERAGE_WINDOWS)
+        kt_capture_add_gap(capture, KT_GAP_STATE,
+                           "memory that is not within %s after a pointer argument was saved only "
+                           "after the launch%s",
+                           kt_size_text(checker->plan.window_size).text,
+                           checker->wrote_outside ? ", which changed some of it" : "");
+    return 0;
 }
 
-/* Returns the lowest address at which the search found a value, or 0. */
-static uint64_t first_address(const struct kt_watch_result *result)
+static int publish(struct kt_capture_session *session, struct kt_error *err)
 {
-    uint64_t complement = result->noise ? result->found : kt_max(result->found, result->doubtful);
-    return complement ? ~complement : 0;
+    kt_capture_session_set_outcome(session, KT_OUTCOME_FINISHED, CUDA_SUCCESS);
+    if (kt_capture_session_save_outputs(session, err) < 0)
+        kt_capture_add_gap(&session->capture, KT_GAP_OUTPUTS, "%s", err->message);
+    return kt_staging_publish(&session->capture, err);
+}
+
+/* Adds memory that has no shadow, to be searched as it is now. Returns false if there is no room.
+ */
+static bool add_in_place(struct kt_watch_ranges *ranges, uint64_t address, uint64_t size,
+                         enum kt_type type)
+{
+    struct kt_watch_range *range = ranges->count < KT_WATCH_TALLIES ? KT_PUSH(*ranges) : NULL;
+    uint64_t start = kt_round_down(address, 16);
+    if (range)
+        *range = (struct kt_watch_range){ .address = start,
+                                          .size = address + size - start,
+                                          .other = start,
+                                          .type = (uint8_t)type,
+                                          .lead = (uint16_t)(address - start) };
+    return range != NULL;
+}
+
+/* Returns whether the launch may have read its value from the rest of what its capture holds:
+ * module variables, textures, memory behind pointers in memory, and arenas beyond the windows. */
+static bool may_have_read_elsewhere(struct checker *checker,
+                                    const struct kt_capture_session *session,
+                                    const struct kt_sighting *output)
+{
+    struct kt_watch_ranges ranges = { 0 };
+    bool unclear = session->capture.arrays.count > 0;
+    KT_EACH (rest, checker->plan.rest)
+        unclear |= !add_in_place(&ranges, rest->address, rest->size, output->pointer->type);
+    KT_EACH (buffer, session->capture.buffers)
+        if (buffer->reason != KT_REASON_ARGUMENT_END && buffer->memory != KT_MEMORY_ARRAY &&
+            !is_in_arena(checker, buffer))
+            unclear |= !add_in_place(&ranges, buffer->address, buffer->size, output->pointer->type);
+    if (!unclear && ranges.count)
+        unclear = search_inputs(checker, &session->launch, &ranges) != CUDA_SUCCESS;
+    const struct kt_watch_result *report = checker->pass.report;
+    for (size_t i = 0; !unclear && report->summary.tallied && i < ranges.count; i++) {
+        const uint64_t *counts = report->tallies[i].count;
+        unclear = counts[output->special] || (kt_special_is_nan(output->special) &&
+                                              (counts[KT_COMPUTED_NAN] || counts[KT_CONSTANT_NAN]));
+    }
+    free(ranges.items);
+    return unclear;
+}
+
+/* Reports and captures the launch, if the evidence is better than that of an earlier finding. */
+static int blame(struct checker *checker, struct kt_capture_session *session,
+                 struct kt_nan_evidence *evidence, struct kt_error *err)
+{
+    const struct kt_launch *launch = &session->launch;
+    kt_nan_skips_describe_writer(launch, evidence->other_writer, sizeof(evidence->other_writer));
+    if (!evidence->other_writer[0] && kt_nan_findings_exist())
+        snprintf(evidence->other_writer, sizeof(evidence->other_writer),
+                 "an earlier launch wrote such values");
+    evidence->has_unclear_inputs |= checker->plan.coverage == KT_COVERAGE_WINDOWS;
+    if (!kt_nan_findings_want(kt_nan_evidence_support(evidence)))
+        return 0;
+    /* Only a capture shows all that a launch can read, so a proof that depends on that waits for
+     * the capture's inputs. Any other finding is reported first, in case the process dies. */
+    bool needs_reach =
+        kt_nan_evidence_support(evidence) == KT_SUPPORT_PROVEN && evidence->other_writer[0];
+    int status = needs_reach ? save_inputs(checker, session, err) : 0;
+    if (needs_reach)
+        evidence->has_unclear_inputs =
+            status < 0 || may_have_read_elsewhere(checker, session, &evidence->output);
+    struct kt_nan_finding finding = kt_nan_evidence_finding(evidence, launch);
+    if (!kt_nan_findings_want(finding.support))
+        return 0;
+    if (!kt_gradient_scaler_may_excuse(launch, &checker->search))
+        kt_nan_findings_keep(&finding);
+    else if (!kt_gradient_scaler_defer(&finding))
+        return 0;
+    if (status < 0 || (!needs_reach && save_inputs(checker, session, err) < 0))
+        return -1;
+    return publish(session, err);
+}
+
+static int examine_outputs(struct checker *checker, struct kt_capture_session *session,
+                           struct kt_error *err)
+{
+    const struct kt_launch *launch = &session->launch;
+    struct kt_sighting outputs[KT_SPECIAL_COUNT];
+    struct kt_nan_evidence evidence;
+    size_t count = list_unintended(checker, launch, outputs);
+    if (!count || kt_gradient_scaler_is_awaited())
+        return 0;
+    if (kt_nan_search_plan_inputs(&checker->search, &checker->plan, err) < 0)
+        return -1;
+    if (!is_finished(launch, search_inputs(checker, launch, &checker->search.inputs.ranges)))
+        return 0;
+    if (!choose_evidence(checker, launch, outputs, count, &evidence)) {
+        kt_nan_skips_add(KT_SKIP_PASSED_ON, launch);
+        return 0;
+    }
+    if (evidence.input.pointer)
+        kt_nan_findings_note_spread();
+    return blame(checker, session, &evidence, err);
 }
 
 static int after_launch(struct kt_capture_session *session, struct kt_error *err)
 {
     struct checker *checker = session->context->mode_state;
-    struct kt_watch_pass *pass = &checker->pass;
-    enum kt_reading reading =
-        kt_watch_pass_end(pass, session, KT_WATCH_SEARCH, &checker->search.ranges);
-    if (pass->queued && reading == KT_READING_NONE)
-        unchecked++;
-    uint64_t address = reading == KT_READING_TAKEN ? first_address(pass->report) : 0;
-    const struct kt_typed_pointer *typed =
-        address ? kt_nan_search_pointer_of(&checker->search, address) : NULL;
-    if (!typed)
+    if (!search_outputs(checker, session))
         return 0;
-    kt_watch_stop_at_finding();
-    report_finding(&session->launch, typed, address);
-    report_unchecked();
-    return capture_from_shadow(session, pass, err);
+    int status = checker->pass.report->summary.tallied ? examine_outputs(checker, session, err) : 0;
+    kt_gradient_scaler_follow(&session->launch, &checker->search, &checker->pass);
+    /* The process may be ended by --kill, or go on for hours with nothing more to watch. */
+    if (kt_nan_findings_are_final() || (kt_tracer.options.kill && kt_nan_findings_suffice()))
+        kt_nan_skips_report();
+    return status;
+}
+
+static void report(void)
+{
+    kt_gradient_scaler_finish();
+    kt_nan_skips_report();
 }
 
 const struct kt_mode kt_on_nan_mode = {
     .prepare_context = prepare_context,
-    .wants_more = kt_watch_is_running,
+    .wants_more = wants_more,
     .refuse_launch = kt_watch_refuse_launch,
     .before_launch = before_launch,
     .after_launch = after_launch,
     .finish_launch = kt_watch_finish_launch,
-    .is_complete = kt_watch_has_found,
-    .has_found = kt_watch_has_found,
-    .report = report_unchecked,
+    .is_complete = kt_nan_findings_suffice,
+    .has_found = kt_nan_findings_exist,
+    .report = report,
 };

@@ -1,6 +1,6 @@
 /* What the watching modes share: --on-fault, --on-nan and --digest. They wait for each selected
- * launch and examine it, and capture at most the one launch that they blame. Watching stops for
- * good once that launch is found or the context has failed. */
+ * launch and examine it, and capture only what they blame. Watching stops for
+ * good once the launch to blame is found or the context has failed. */
 #ifndef KT_WATCH_H
 #define KT_WATCH_H
 

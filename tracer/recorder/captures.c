@@ -3,6 +3,7 @@
  * the manifest with a packed file. The comment of a static variable names its thread. */
 #include "tracer/recorder/captures.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,11 +23,12 @@
 
 #define PACK_LIMIT KT_GIB /* a larger capture stays a manifest */
 
-/* Everything about a capture but its bytes; or a request to remove the latest capture. */
+/* Everything about a capture but its bytes; or a request to remove a capture. */
 struct description {
     struct kt_work_item item;
     struct kt_capture capture;
     uint64_t last_file; /* the highest number of a chunk file that it may need */
+    uint64_t withdrawn; /* the launch whose capture is to be removed, or 0 */
     bool out_of_memory, retraction;
 };
 
@@ -35,12 +37,16 @@ struct manifest {
     uint64_t id, packed_size;
     KT_ARRAY(struct kt_chunk_row) chunks;
     char path[PATH_MAX];
+    bool is_withdrawal; /* it has only an id, and asks the packer to remove that capture */
 };
+
+#define NEEDED_BY_SEVERAL UINT64_MAX
 
 static struct kt_work_queue publisher, packer;
 static struct description *incoming; /* ring's reader: the description being received */
 static struct manifest *latest;      /* publisher: the manifest that may yet be replaced */
-static struct kt_map needed_files;   /* packer: chunk files that a manifest still names */
+/* packer: chunk files that a manifest still names, each with that launch or NEEDED_BY_SEVERAL */
+static struct kt_map needed_files;
 static bool keep_all_files, packs;
 static atomic_uint_fast64_t outcomes_queued; /* queued descriptions that have an outcome */
 static struct description *deferred;         /* publisher: inputs that publish() has held back */
@@ -52,9 +58,43 @@ static void free_manifest(struct manifest *manifest)
     free(manifest);
 }
 
+static void need_file(uint64_t file, uint64_t launch)
+{
+    struct kt_map_entry *entry = kt_map_put(&needed_files, file, 0);
+    if (!entry)
+        keep_all_files = true; /* out of memory, so the needed files are no longer known */
+    else
+        entry->number = !entry->number || entry->number == launch ? launch : NEEDED_BY_SEVERAL;
+}
+
+/* The packer removes a capture, because packing it later would bring its file back. */
+static void remove_capture(uint64_t launch)
+{
+    char path[PATH_MAX];
+    struct kt_error ignored;
+    DIR *folder = kt_path(path, &ignored, "%s/" KT_CAPTURES_FOLDER, kt_recorder.folder) == 0
+                      ? opendir(path)
+                      : NULL;
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (kt_run_capture_id(entry->d_name) == launch &&
+            unlinkat(dirfd(folder), entry->d_name, 0) == 0)
+            kt_recorder.channel->captures--;
+    closedir(folder);
+    for (struct kt_map_entry *file = NULL; (file = kt_map_next(&needed_files, file));)
+        if (file->number == launch)
+            file->number = 0;
+}
+
 static void pack(struct kt_work_item *item)
 {
     struct manifest *manifest = (struct manifest *)item;
+    if (manifest->is_withdrawal) {
+        remove_capture(manifest->id);
+        free_manifest(manifest);
+        return;
+    }
     struct kt_capture_file *file = NULL;
     struct kt_error ignored; /* if packing fails the manifest stays, and readers accept that too */
     bool packed = manifest->packed_size < PACK_LIMIT &&
@@ -62,8 +102,8 @@ static void pack(struct kt_work_item *item)
                   kt_capture_write_packed(manifest->path, file, false, NULL, &ignored) == 0;
     kt_capture_file_close(file);
     KT_EACH (chunk, manifest->chunks)
-        if (!packed && !kt_map_put(&needed_files, chunk->file, 0))
-            keep_all_files = true; /* out of memory, so the needed files are no longer known */
+        if (!packed)
+            need_file(chunk->file, manifest->id);
     free_manifest(manifest);
     kt_recorder_heartbeat();
 }
@@ -164,6 +204,16 @@ static void publish_now(const struct description *d)
                      latest ? "outputs" : "capture", d->capture.info.id, err.message);
 }
 
+static void withdraw(uint64_t launch)
+{
+    struct manifest *request = calloc(1, sizeof(*request));
+    if (!request)
+        return;
+    request->id = launch;
+    request->is_withdrawal = true;
+    kt_work_queue_push(&packer, &request->item);
+}
+
 /* The tracer describes a capture twice: with its inputs before the launch, and with its outcome
  * afterwards. When the publisher is behind and an outcome is already queued, it defers the inputs,
  * and usually has to write only the second description. */
@@ -172,6 +222,11 @@ static void publish(struct kt_work_item *item)
     struct description *d = (struct description *)item;
     const struct kt_capture_info *info = &d->capture.info;
     bool has_outcome = info->outcome != KT_OUTCOME_UNKNOWN;
+    if (d->withdrawn) {
+        withdraw(d->withdrawn);
+        free_description(d);
+        return;
+    }
     if (deferred && !d->retraction && deferred->capture.info.id != info->id) {
         struct description *earlier = deferred;
         deferred = NULL;
@@ -226,6 +281,10 @@ static void add_to_description(const struct kt_record *record)
         incoming->out_of_memory |= kt_strlist_add(&capture->names, payload, record->size) < 0;
     } else if (record->type == KT_RECORD_ROWS) {
         incoming->out_of_memory |= !add_rows(capture, payload, record->size);
+    } else if (record->type == KT_RECORD_WITHDRAW) {
+        memcpy(&incoming->withdrawn, payload, sizeof(incoming->withdrawn));
+        kt_work_queue_push(&publisher, &incoming->item);
+        incoming = NULL;
     } else {
         incoming->retraction = record->type == KT_RECORD_RETRACT;
         if (!incoming->retraction)
@@ -265,7 +324,8 @@ static void remove_unneeded_files(void)
     char path[PATH_MAX];
     struct kt_error ignored;
     for (uint64_t file = 1; !keep_all_files && file <= kt_chunks_last_file(); file++) {
-        if (!kt_map_find(&needed_files, file, 0) &&
+        const struct kt_map_entry *need = kt_map_find(&needed_files, file, 0);
+        if ((!need || !need->number) &&
             kt_chunk_file_path(path, kt_recorder.folder, file, &ignored) == 0)
             unlink(path);
         kt_recorder_heartbeat();

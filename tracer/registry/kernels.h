@@ -20,6 +20,7 @@ struct kt_kernel_name_entry {
     /* The modes cache these, and use them only while the gate is closed. */
     bool has_guessed_type;
     enum kt_type guessed_type; /* of the floats that the kernel writes */
+    unsigned traits;           /* a set of enum kt_trait, of watch/kernel_traits.h */
     uint64_t fingerprint_key;  /* 0 until it is computed */
 };
 

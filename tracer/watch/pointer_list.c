@@ -1,4 +1,4 @@
-#include "tracer/modes/pointer_list.h"
+#include "tracer/watch/pointer_list.h"
 
 #include "tracer/capture/arguments.h"
 #include "tracer/capture/reach.h"

@@ -1,0 +1,33 @@
+#include "common/read/capture_finding.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/format/run_layout.h"
+#include "common/store/trace_file.h"
+
+bool kt_capture_finding(const struct kt_capture_file *file, struct kt_finding_row *finding)
+{
+    const struct kt_capture_info *info = &kt_capture_file_capture(file)->info;
+    char folder[PATH_MAX];
+    struct kt_trace *trace;
+    bool found = false;
+    if (!realpath(kt_capture_file_path(file), folder))
+        return false;
+    *strrchr(folder, '/') = '\0';
+    if (!kt_ends_with(folder, "/" KT_CAPTURES_FOLDER))
+        return false;
+    *strrchr(folder, '/') = '\0';
+    if (kt_trace_open(folder, &trace, &(struct kt_error){ 0 }) < 0)
+        return false;
+    const struct kt_trace_index *index = kt_trace_index(trace);
+    KT_EACH (row, index->findings)
+        if (row->launch == info->id && index->process.pid == info->pid &&
+            kt_finding_blames(row->kind)) {
+            *finding = *row;
+            found = true;
+        }
+    kt_trace_close(trace);
+    return found;
+}
