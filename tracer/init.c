@@ -19,7 +19,6 @@
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
-#include "tracer/core/unwatched.h"
 #include "tracer/core/warnings.h"
 #include "tracer/graphs/changes.h"
 #include "tracer/graphs/launches.h"
@@ -28,25 +27,26 @@
 #include "tracer/registry/contexts.h"
 #include "tracer/registry/modules.h"
 #include "tracer/registry/multicast.h"
-#include "tracer/registry/streams.h"
 #include "tracer/registry/textures.h"
 #include "tracer/trace/activity.h"
 #include "tracer/trace/cache.h"
 #include "tracer/trace/dispatch.h"
+#include "tracer/trace/event_calls.h"
 #include "tracer/trace/launch.h"
 #include "tracer/trace/marks.h"
 #include "tracer/trace/memory.h"
 #include "tracer/trace/nvtx.h"
 #include "tracer/trace/resources.h"
 #include "tracer/trace/stacks.h"
+#include "tracer/trace/stream_calls.h"
 #include "tracer/trace/transfers.h"
 #include "tracer/trace/waits.h"
 
 static const struct kt_hook_table *const hook_tables[] = {
-    &kt_launch_hooks,       &kt_memory_hooks,    &kt_transfer_hooks, &kt_wait_hooks,
-    &kt_cache_hooks,        &kt_stream_hooks,    &kt_context_hooks,  &kt_prepare_hooks,
-    &kt_module_hooks,       &kt_unload_hooks,    &kt_texture_hooks,  &kt_graph_change_hooks,
-    &kt_graph_launch_hooks, &kt_multicast_hooks,
+    &kt_launch_hooks,       &kt_memory_hooks, &kt_transfer_hooks,  &kt_wait_hooks,
+    &kt_cache_hooks,        &kt_stream_hooks, &kt_context_hooks,   &kt_prepare_hooks,
+    &kt_module_hooks,       &kt_unload_hooks, &kt_texture_hooks,   &kt_graph_change_hooks,
+    &kt_graph_launch_hooks, &kt_event_hooks,  &kt_multicast_hooks,
 };
 
 static void warn_of_variable(const char *message)
@@ -112,7 +112,7 @@ static _Noreturn void stop_application(void)
 static void tick(void)
 {
     kt_activity_flush();
-    kt_unwatched_flush();
+    kt_modes_flush();
 }
 
 static void step_aside_in_child(void)
@@ -158,6 +158,7 @@ static void start(void)
         kt_stacks_start();
     kt_tracer.pid = getpid();
     kt_marks_send_early();
+    kt_modes_flush();
     kt_tracer.active = true;
     pthread_atfork(NULL, NULL, step_aside_in_child);
     /* CUDA is loaded after the recorder has started, so that the reason for a failure reaches the

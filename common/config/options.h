@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "common/format/schema.h"
 #include "common/util/numbers.h"
 #include "common/util/values.h"
 
@@ -49,8 +50,6 @@ bool kt_options_select_any(const struct kt_options *options);
 /* Clears every selector, and the options that make no sense without one. */
 void kt_options_select_nothing(struct kt_options *options);
 
-/* In a watching mode, the selected launches are checked, and only those to blame are captured. */
-enum kt_watch { KT_WATCH_NOTHING, KT_WATCH_FAULTS, KT_WATCH_NANS, KT_WATCH_DIGESTS };
 enum kt_watch kt_options_watch(const struct kt_options *options);
 /* Returns whether --all, --distinct or --every asks for many captures. */
 bool kt_options_are_bulk(const struct kt_options *options);

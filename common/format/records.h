@@ -26,6 +26,8 @@ enum kt_record_type {
     KT_RECORD_MARK,      /* kt_mark */
     KT_RECORD_FINDING,   /* kt_finding_row, which may end before its `count` */
     KT_RECORD_REMARK,    /* text */
+    KT_RECORD_WATCH,     /* kt_watch_row; a later one replaces an earlier one */
+    KT_RECORD_OVERLAP,   /* kt_overlap_row */
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,

@@ -1,5 +1,7 @@
 #include "common/format/schema.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/format/region.h"
@@ -13,7 +15,11 @@ ENUM_NAMES(kt_memory_names, "none", "device", "pitched", "pool", "vmm", "managed
            "pageable");
 ENUM_NAMES(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced");
 ENUM_NAMES(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
-           "host_function", "memory_op", "config");
+           "host_function", "memory_op", "config", "record", "query", "stream_create",
+           "begin_capture", "end_capture", "graph_create", "graph_instantiate", "graph_update",
+           "graph_destroy");
+ENUM_NAMES(kt_watch_names, "nothing", "faults", "nans", "digests");
+ENUM_NAMES(kt_overlap_names, "streams", "branches", "programmatic");
 ENUM_NAMES(kt_mark_names, "push", "pop", "start", "end", "instant");
 ENUM_NAMES(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf", "unwatched", "stopped");
 ENUM_NAMES(kt_certainty_names, "suspected", "proven");
@@ -92,6 +98,16 @@ LAYOUT(kt_finding_layout, FIELD(launch, U64), FIELD(other_launch, U64),
        FIELD(count, U64));
 const struct kt_layout kt_first_finding_layout = { sizeof(ROW), kt_finding_layout_fields,
                                                    KT_COUNT(kt_finding_layout_fields) - 1 };
+#undef ROW
+
+#define ROW struct kt_watch_row
+LAYOUT(kt_watch_layout, FIELD(checked, U64), CHOICE(mode, kt_watch_names), FIELD(narrowed, U32),
+       FIELD(stopped, U32));
+#undef ROW
+
+#define ROW struct kt_overlap_row
+LAYOUT(kt_overlap_layout, FIELD(launch, U64), FIELD(other_launch, U64),
+       CHOICE(kind, kt_overlap_names));
 #undef ROW
 
 #define ROW struct kt_kernel_row
@@ -185,6 +201,27 @@ const char *kt_finding_value_name(enum kt_finding_kind kind)
 bool kt_finding_blames(enum kt_finding_kind kind)
 {
     return kind == KT_FINDING_FAULT || kind == KT_FINDING_HANG || kt_finding_value_name(kind);
+}
+
+struct kt_overlap_text kt_overlap_text(const struct kt_overlap_row *overlap)
+{
+    static const char *const causes[] = {
+        [KT_OVERLAP_STREAMS] = "no stream, event or wait in the trace orders them",
+        [KT_OVERLAP_BRANCHES] = "its graph has branches, which may run at once",
+        [KT_OVERLAP_PROGRAMMATIC] = "a programmatic dependent launch may start before the launch "
+                                    "ahead of it has ended",
+    };
+    struct kt_overlap_text out;
+    char other[32] = "other nodes of its graph";
+    if (overlap->other_launch)
+        snprintf(other, sizeof(other), "launch %" PRIu64, overlap->other_launch);
+    else if (overlap->kind == KT_OVERLAP_STREAMS)
+        snprintf(other, sizeof(other), "a copy, a memset or a free");
+    snprintf(out.text, sizeof(out.text),
+             "a race may have been hidden: ktrace removed the overlap of launch %" PRIu64
+             " with %s (%s)",
+             overlap->launch, other, causes[overlap->kind]);
+    return out;
 }
 
 size_t kt_field_unit(const struct kt_field *field)

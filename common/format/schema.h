@@ -134,6 +134,15 @@ enum kt_event_kind {
     KT_EVENT_HOST_FUNCTION,
     KT_EVENT_MEMORY_OP,
     KT_EVENT_CONFIG, /* a change of the cache configuration */
+    KT_EVENT_RECORD, /* of a CUDA event */
+    KT_EVENT_QUERY,  /* of a CUDA event or a stream, with an answer that is news */
+    KT_EVENT_STREAM_CREATE,
+    KT_EVENT_BEGIN_CAPTURE, /* CUDA's stream capture, which makes a graph */
+    KT_EVENT_END_CAPTURE,
+    KT_EVENT_GRAPH_CREATE,
+    KT_EVENT_GRAPH_INSTANTIATE,
+    KT_EVENT_GRAPH_UPDATE,
+    KT_EVENT_GRAPH_DESTROY,
 };
 extern const struct kt_enum_names kt_event_names;
 
@@ -213,6 +222,41 @@ struct kt_finding_row {
     uint64_t count; /* of launches, for the kinds that say so; otherwise 0 */
 };
 extern const struct kt_layout kt_finding_layout, kt_first_finding_layout; /* which has no count */
+
+/* In a watching mode, the selected launches are checked, and only those to blame are captured. */
+enum kt_watch { KT_WATCH_NOTHING, KT_WATCH_FAULTS, KT_WATCH_NANS, KT_WATCH_DIGESTS };
+extern const struct kt_enum_names kt_watch_names;
+
+/* How a process was watched. */
+struct kt_watch_row {
+    uint64_t checked;  /* selected launches that did not go unwatched */
+    uint32_t mode;     /* an enum kt_watch */
+    uint32_t narrowed; /* 1 if the options left some launches out of the selection */
+    uint32_t stopped;  /* 1 if watching ended before the program did, with no launch to blame */
+    uint32_t reserved;
+};
+extern const struct kt_layout kt_watch_layout;
+
+enum kt_overlap_kind {
+    KT_OVERLAP_STREAMS,      /* with work on another stream */
+    KT_OVERLAP_BRANCHES,     /* between the branches of a graph */
+    KT_OVERLAP_PROGRAMMATIC, /* of a programmatic dependent launch with the launch before it */
+};
+extern const struct kt_enum_names kt_overlap_names;
+
+/* Work that could have run at once, but did not because ktrace captured or watched `launch`. */
+struct kt_overlap_row {
+    uint64_t launch;
+    uint64_t other_launch; /* 0 for a copy, a memset or a free, and in a graph */
+    uint32_t kind, reserved;
+};
+extern const struct kt_layout kt_overlap_layout;
+
+struct kt_overlap_text {
+    char text[256];
+};
+/* Returns the note that tells the user of it. */
+struct kt_overlap_text kt_overlap_text(const struct kt_overlap_row *overlap);
 
 struct kt_kernel_row {
     uint64_t launches;

@@ -287,4 +287,5 @@ void kt_inspector_close(struct kt_inspector *inspector)
     free(inspector->types);
     free(inspector->changes);
     free(inspector->as_loaded);
+    kt_strlist_free(&inspector->notes);
 }

@@ -54,6 +54,8 @@ struct kt_inspector {
     struct kt_pointers pointers;
     enum kt_type *declared_types; /* for each buffer */
     char **labels;                /* for each buffer, a name such as image.pixels, or NULL */
+
+    struct kt_strlist notes; /* empty until kt_capture_notes_read() fills it */
 };
 
 /* Takes over the open file. End the inspector with kt_inspector_close(), also after a failure. */

@@ -375,6 +375,29 @@ static int add_finding(struct kt_trace_builder *b, const void *payload, size_t s
     return 0;
 }
 
+static int add_watch(struct kt_trace_builder *b, const void *payload, size_t size,
+                     struct kt_error *err)
+{
+    (void)size;
+    memcpy(&b->index.watch, payload, sizeof(b->index.watch));
+    if (kt_layout_check(&kt_watch_layout, &b->index.watch, 1))
+        return kt_fail(err, "it is damaged: the process was watched in an unknown mode");
+    return 0;
+}
+
+static int add_overlap(struct kt_trace_builder *b, const void *payload, size_t size,
+                       struct kt_error *err)
+{
+    struct kt_overlap_row *overlap = KT_PUSH(b->index.overlaps);
+    (void)size;
+    if (!overlap)
+        return kt_no_memory(err);
+    memcpy(overlap, payload, sizeof(*overlap));
+    if (kt_layout_check(&kt_overlap_layout, overlap, 1))
+        return kt_fail(err, "it is damaged: an overlap has an unknown kind");
+    return 0;
+}
+
 static int add_module(struct kt_trace_builder *b, const void *payload, size_t size,
                       struct kt_error *err)
 {
@@ -440,6 +463,8 @@ static const struct record_type {
     [KT_RECORD_MARK] = { sizeof(struct kt_mark), add_mark },
     [KT_RECORD_FINDING] = { offsetof(struct kt_finding_row, count), add_finding },
     [KT_RECORD_REMARK] = { 0, add_remark },
+    [KT_RECORD_WATCH] = { sizeof(struct kt_watch_row), add_watch },
+    [KT_RECORD_OVERLAP] = { sizeof(struct kt_overlap_row), add_overlap },
 };
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
@@ -465,6 +490,10 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
                           index->frames.count, err) < 0 ||
         kt_h5_write_table(file, "modules", &kt_module_layout, index->modules.items,
                           index->modules.count, err) < 0 ||
+        kt_h5_write_table(file, "watch", &kt_watch_layout, &index->watch,
+                          index->watch.mode == KT_WATCH_NOTHING ? 0 : 1, err) < 0 ||
+        kt_h5_write_table(file, "overlaps", &kt_overlap_layout, index->overlaps.items,
+                          index->overlaps.count, err) < 0 ||
         kt_h5_write_table(file, "findings", &kt_finding_layout, index->findings.items,
                           index->findings.count, err) < 0)
         return -1;

@@ -92,6 +92,16 @@ static int read_findings(struct kt_trace *trace, struct kt_error *err)
     return 0;
 }
 
+static int read_watch(struct kt_trace *trace, struct kt_error *err)
+{
+    KT_ARRAY(struct kt_watch_row) rows = { 0 };
+    int status = kt_h5_read_table(trace->file, "watch", &kt_watch_layout, &rows, err);
+    if (status == 0 && rows.count)
+        trace->index.watch = rows.items[0];
+    free(rows.items);
+    return status;
+}
+
 static int read_index(struct kt_trace *trace, struct kt_error *err)
 {
     struct kt_trace_index *index = &trace->index;
@@ -104,6 +114,8 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
             0 ||
         kt_h5_read_table(trace->file, "frames", &kt_frame_layout, &index->frames, err) < 0 ||
         kt_h5_read_table(trace->file, "modules", &kt_module_layout, &index->modules, err) < 0 ||
+        kt_h5_read_table(trace->file, "overlaps", &kt_overlap_layout, &index->overlaps, err) < 0 ||
+        read_watch(trace, err) < 0 ||
         kt_h5_read_table(trace->file, "calls", &kt_call_name_layout, &index->calls, err) < 0)
         return -1;
     if (index->kernels.count != index->kernel_names.count)

@@ -13,4 +13,5 @@ void kt_trace_index_clear(struct kt_trace_index *index)
     free(index->frames.items);
     free(index->modules.items);
     free(index->findings.items);
+    free(index->overlaps.items);
 }

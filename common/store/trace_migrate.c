@@ -32,6 +32,9 @@ bool kt_migrate_note_to_finding(const char *note, struct kt_finding_row *finding
     uint64_t launch = strtoull(note + strlen("launch "), &rest, 10);
     if (!launch || !kt_starts_with(rest, " ("))
         return false;
+    /* Such a launch only met the driver's shutdown. */
+    if (strstr(rest, ") failed with CUDA_ERROR_DEINITIALIZED"))
+        return false;
     for (const struct phrase *phrase = phrases; phrase < phrases + KT_COUNT(phrases); phrase++) {
         if (!strstr(rest, phrase->text) || !kt_ends_with(rest, phrase->ending))
             continue;

@@ -19,8 +19,9 @@ struct scenario {
     void (*run)(long number); /* the number is the second argument, or 0 */
 };
 /* Each list ends with one that has no name. */
-extern const struct scenario memory_scenarios[], process_scenarios[], marking_scenarios[],
-    graph_scenarios[], library_scenarios[], stream_scenarios[], texture_scenarios[];
+extern const struct scenario ordering_scenarios[], memory_scenarios[], process_scenarios[],
+    marking_scenarios[], graph_scenarios[], library_scenarios[], stream_scenarios[],
+    texture_scenarios[];
 extern const struct scenario digest_scenarios[], nan_scenarios[];
 extern const struct scenario harm_scenarios[];
 

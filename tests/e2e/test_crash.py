@@ -93,7 +93,7 @@ def test_a_stuck_recorder_costs_counted_drops_not_a_hang(kt):
         process.communicate(timeout=60)
     with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
         assert trace.attrs["dropped"] > 0
-        assert len(trace["launches"]) + len(trace["events"]) + trace.attrs["dropped"] == 800032
+        assert len(trace["launches"]) + len(trace["events"]) + trace.attrs["dropped"] == 800040
     assert "were dropped" in kt("ls", "run", "--captured").stderr
 
 

@@ -98,7 +98,7 @@ def test_a_finding_is_read_from_a_live_run_and_survives_a_kill(kt, victim):
             os.kill(recorder, signal.SIGKILL)
         app.kill()
     assert finding(kt) == ("inf", "proven", 119)
-    assert (why(kt)["cause"], why(kt)["launch"]["id"]) == ("nan", 119)
+    assert (why(kt)["cause"], why(kt)["launch"]["id"]) == ("inf", 119)
     if victim == "application":
         with edit_trace(kt) as trace:
             assert trace["findings"]["launch"].tolist() == [119]
@@ -131,8 +131,8 @@ def test_stored_runs_give_their_finding(kt, fixture, kind, certainty, launch, co
     shutil.copytree(V2 / fixture, kt.folder / "run")
     assert finding(kt) == (kind, certainty, launch)
     report, result = why(kt), kt("why", "run", status=1)
-    assert (report["cause"], report["certainty"]) == ("nan", certainty)
+    assert (report["cause"], report["certainty"]) == (kind, certainty)
     assert report["launch"]["id"] == launch
-    assert f"cause: nan: launch {launch} {conclusion}\n" in result.stdout
+    assert f"cause: {kind}: launch {launch} {conclusion}\n" in result.stdout
     assert report["note"] in result.stdout and report["note"] not in result.stderr
     assert report["next"] == ("ktrace replay run:13" if fixture == "nan-note" else None)

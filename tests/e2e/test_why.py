@@ -88,25 +88,34 @@ def test_a_capture_after_the_fault_is_no_proof(kt):
 class TestEditedRuns:
     """The stand-in finishes all work at once, so these make up what a GPU would leave."""
 
-    def test_a_capture_that_timed_out_is_a_hang(self, kt):
+    def test_a_capture_that_timed_out_is_a_hang_unless_it_finished(self, kt):
         kt.allow_warnings(COLLECTIVE_SKIPPED)
         kt.record("collective", "-n", "2")
         with h5py.File(kt.captures()[0], "r+") as capture:
             words = h5py.check_enum_dtype(capture.attrs.get_id("outcome").dtype)
             capture.attrs.modify("outcome", words["timed_out"])
+        report, text = why(kt)
+        assert (report["cause"], report["findings"]) == ("none", [])
+        assert "launch 2 outlasted --wait, but finished later" in text
+        with edit_trace(kt) as trace:
+            lose_times(trace, slice(1, None))
+            events = trace["events"][:]
+            events["call_end"] = events["gpu_end"] = 0
+            trace["events"][:] = events
         report, _ = why(kt)
         assert (report["cause"], report["launch"]["id"]) == ("hang", 2)
 
     @pytest.mark.parametrize(
-        "finding, certainty", [("NaN: x[3]", "proven"), ("infinity: only a suspect", "suspected")]
+        "finding, cause, certainty",
+        [("NaN: x[3]", "nan", "proven"), ("infinity: only a suspect", "inf", "suspected")],
     )
-    def test_a_note_names_the_first_nan(self, kt, finding, certainty):
+    def test_a_note_names_the_first_nan(self, kt, finding, cause, certainty):
         kt.allow_warnings(COLLECTIVE_SKIPPED)
         kt.record("collective", "-n", "2")
         note = f"launch 2 (scale) wrote the first {finding}"
         add_note(kt, note)
         report, text = why(kt)
-        assert (report["cause"], report["certainty"]) == ("nan", certainty)
+        assert (report["cause"], report["certainty"]) == (cause, certainty)
         assert report["launch"]["id"] == 2 and note in text and "ktrace replay run:2" in text
 
     @pytest.mark.parametrize("allocate_again", [0, 1])

@@ -93,6 +93,7 @@ CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters)
  * kept such a pointer gets a wrong result. */
 CUresult cuGraphDestroy(CUgraph graph)
 {
+    TRACED(cuGraphDestroy, graph);
     KT_EACH (node, graph->nodes) {
         const struct standin_work *work = &(*node)->work;
         if (work->node.type == CU_GRAPH_NODE_TYPE_KERNEL)
@@ -105,7 +106,7 @@ CUresult cuGraphDestroy(CUgraph graph)
             cuGraphDestroy((*node)->child);
     }
     graph->destroyed = true;
-    return CUDA_SUCCESS;
+    RETURN(CUDA_SUCCESS);
 }
 
 static CUresult give_nodes(const struct standin_nodes *list, CUgraphNode *out, size_t *count)

@@ -20,7 +20,6 @@ static KT_ARRAY(struct branch {
     struct standin_nodes dependencies; /* those of the stream's next node */
 }) branches;
 
-GIVES(cuStreamCreate, (CUstream)(uintptr_t)standin_new_id(), CUstream *out, unsigned flags)
 GIVES(cuStreamGetCtx, standin_context(), CUstream stream, CUcontext *out)
 GIVES(cuStreamIsCapturing,
       standin_is_capturing(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
@@ -29,6 +28,13 @@ GIVES(cuStreamIsCapturing,
 GIVES(cuThreadExchangeStreamCaptureMode, CU_STREAM_CAPTURE_MODE_GLOBAL, CUstreamCaptureMode *out)
 GIVES(cuEventCreate, standin_new(sizeof(**out)), CUevent *out, unsigned flags)
 GIVES(cuEventElapsedTime, 1, float *out, CUevent start, CUevent end)
+
+CUresult cuStreamCreate(CUstream *out, unsigned flags)
+{
+    TRACED(cuStreamCreate, out, flags);
+    *out = (CUstream)(uintptr_t)standin_new_id();
+    RETURN(CUDA_SUCCESS);
+}
 
 static struct branch *branch_of(CUstream stream)
 {
@@ -112,12 +118,14 @@ static CUresult check_event(CUevent event)
 
 CUresult cuEventDestroy_v2(CUevent event)
 {
+    TRACED(cuEventDestroy_v2, event);
     event->destroyed = true;
-    return CUDA_SUCCESS;
+    RETURN(CUDA_SUCCESS);
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
+    TRACED(cuEventRecord, event, stream);
     const struct branch *branch = branch_of(stream);
     event->point = standin_end_of_stream(stream);
     event->graph = branch ? captured : NULL;
@@ -125,7 +133,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     if (branch)
         KT_EACH (node, branch->dependencies)
             standin_add_to(&event->nodes, *node);
-    return check_event(event);
+    RETURN(check_event(event));
 }
 
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
@@ -152,7 +160,15 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
 
 CUresult cuEventQuery(CUevent event)
 {
-    return standin_has_reached(event->point) ? check_event(event) : CUDA_ERROR_NOT_READY;
+    TRACED(cuEventQuery, event);
+    RETURN(standin_has_reached(event->point) ? check_event(event) : CUDA_ERROR_NOT_READY);
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+    TRACED(cuStreamQuery, stream);
+    RETURN(standin_has_reached(standin_end_of_stream(stream)) ? standin_fault()
+                                                              : CUDA_ERROR_NOT_READY);
 }
 
 CUresult cuEventSynchronize(CUevent event)

@@ -27,6 +27,15 @@ static void forget_old_ranges(struct kt_freed *freed)
     }
 }
 
+struct kt_free kt_free_of(const struct kt_event_row *event)
+{
+    return (struct kt_free){ .address = event->address,
+                             .bytes = event->bytes,
+                             .after_launch = event->after_launch,
+                             .call = event->call.call,
+                             .stream = event->call.stream };
+}
+
 int kt_freed_follow(struct kt_freed *freed, const struct kt_event_row *event, struct kt_error *err)
 {
     uint64_t start = event->address, end = start + event->bytes;
@@ -51,10 +60,7 @@ int kt_freed_follow(struct kt_freed *freed, const struct kt_event_row *event, st
             .start = start,
             .end = end,
             .serial = ++freed->frees,
-            .free = { .address = start,
-                      .bytes = event->bytes,
-                      .after_launch = event->after_launch,
-                      .call = event->call.call },
+            .free = kt_free_of(event),
         };
     if (first < last && freed->ranges.items[last - 1].end > end) {
         pieces[made] = freed->ranges.items[last - 1];

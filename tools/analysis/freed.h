@@ -10,6 +10,7 @@
 struct kt_free {
     uint64_t address, bytes, after_launch;
     uint32_t call;
+    uint32_t stream; /* 0 for a call that has none */
 };
 
 struct kt_freed_range {
@@ -24,6 +25,7 @@ struct kt_freed {
     uint64_t frees;
 };
 
+struct kt_free kt_free_of(const struct kt_event_row *event);
 /* Applies an event. Any but a successful allocation or free is ignored. */
 int kt_freed_follow(struct kt_freed *freed, const struct kt_event_row *event, struct kt_error *err);
 /* Returns the call that freed this address, or NULL. */

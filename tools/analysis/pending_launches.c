@@ -2,53 +2,10 @@
 
 #include <stdlib.h>
 
+#include "common/util/map.h"
 #include "tools/analysis/cuda_errors.h"
 
-#define PROGRESS_LIMIT (1u << 18)
 #define STREAM_LIMIT 4096
-
-/* How far a stream or a context is known to have come: the latest call that shows that the launches
- * before it have finished. */
-struct progress {
-    uint64_t after_launch, time;
-    uint32_t thread;
-};
-
-static void clear_progress(struct kt_map *map)
-{
-    for (struct kt_map_entry *e = NULL; (e = kt_map_next(map, e));)
-        free(e->pointer);
-    kt_map_clear(map);
-}
-
-static struct progress *progress_of(struct kt_map *map, uint32_t context, uint32_t stream)
-{
-    /* Memory must stay bounded. Forgetting is safe: it can add suspects, but never clears one. */
-    if (map->count >= PROGRESS_LIMIT)
-        clear_progress(map);
-    struct kt_map_entry *entry = kt_map_put(map, context, stream);
-    if (entry && !entry->pointer)
-        entry->pointer = calloc(1, sizeof(struct progress));
-    return entry ? entry->pointer : NULL;
-}
-
-static void advance(struct progress *progress, const struct kt_call *call, uint64_t after_launch)
-{
-    if (after_launch < progress->after_launch)
-        return;
-    progress->after_launch = after_launch;
-    progress->time = call->call_start;
-    progress->thread = call->thread;
-}
-
-static bool has_passed(const struct progress *progress, const struct kt_launch_row *launch)
-{
-    /* A launch gets its id when its call begins. One from another thread may therefore have a lower
-     * id and yet not have been queued when the wait began, unless its call had returned by then. */
-    const struct kt_call *call = &launch->call;
-    return progress && launch->id <= progress->after_launch && call->call_end &&
-           (call->thread == progress->thread || call->call_end <= progress->time);
-}
 
 static void keep_first_failure(struct kt_call *first, const struct kt_call *call)
 {
@@ -56,8 +13,8 @@ static void keep_first_failure(struct kt_call *first, const struct kt_call *call
         *first = *call;
 }
 
-static struct progress *follow_call(struct kt_pending_launches *pending, const struct kt_call *call,
-                                    uint64_t after_launch)
+static int follow_call(struct kt_pending_launches *pending, const struct kt_call *call,
+                       uint64_t after_launch)
 {
     enum kt_severity severity = kt_status_severity(call->status);
     if (severity != KT_BENIGN)
@@ -67,32 +24,9 @@ static struct progress *follow_call(struct kt_pending_launches *pending, const s
     if (call->call_start && !call->call_end &&
         (!pending->blocked.call_start || call->call_start < pending->blocked.call_start))
         pending->blocked = *call;
-    struct progress *stream = progress_of(&pending->stream_progress, call->context, call->stream);
     /* The nodes of a graph finish in any order, so the times of one do not clear the others. */
-    if (stream && call->gpu_end && !call->graph_node)
-        advance(stream, call, after_launch);
-    return stream;
-}
-
-static int follow_event(struct kt_pending_launches *pending, const struct kt_trace *trace,
-                        const struct kt_event_row *event, struct kt_error *err)
-{
-    const struct kt_call *call = &event->call;
-    struct progress *progress = follow_call(pending, call, event->after_launch);
-    if (!progress)
-        return kt_no_memory(err);
-    if (call->status || !call->call_end ||
-        (event->kind != KT_EVENT_SYNC && (event->kind != KT_EVENT_COPY || !event->bytes)))
-        return 0;
-    const char *name = kt_trace_call_name(trace, call->call);
-    if (kt_starts_with(name, "cuCtxSynchronize"))
-        progress = progress_of(&pending->context_progress, call->context, 0);
-    else if (!kt_starts_with(name, "cuStreamSynchronize") &&
-             !kt_starts_with(name, "cuMemcpyDtoH_v2"))
-        return 0;
-    if (!progress)
-        return kt_no_memory(err);
-    advance(progress, call, event->after_launch);
+    if (call->gpu_end && !call->graph_node)
+        return kt_ordering_finish_stream(pending->ordering, call, after_launch);
     return 0;
 }
 
@@ -105,13 +39,9 @@ int kt_pending_launches_add_capture_wait(struct kt_pending_launches *pending,
      * the application's stream. */
     if (!whole_context && call->graph_node)
         return 0;
-    struct progress *progress =
-        whole_context ? progress_of(&pending->context_progress, call->context, 0)
-                      : progress_of(&pending->stream_progress, call->context, call->stream);
-    if (!progress)
-        return kt_no_memory(err);
-    advance(progress, call, launch->id - 1);
-    return 0;
+    int status = whole_context ? kt_ordering_finish_context(pending->ordering, call, launch->id - 1)
+                               : kt_ordering_finish_stream(pending->ordering, call, launch->id - 1);
+    return status < 0 ? kt_no_memory(err) : 0;
 }
 
 bool kt_pending_launches_contains(const struct kt_pending_launches *pending,
@@ -124,9 +54,7 @@ bool kt_pending_launches_contains(const struct kt_pending_launches *pending,
     if (call->status)
         return pending->fault.status && call->correlation == pending->fault.correlation &&
                (!pending->faulted_id || launch->id == pending->faulted_id);
-    return !has_passed(kt_map_get(&pending->stream_progress, call->context, call->stream),
-                       launch) &&
-           !has_passed(kt_map_get(&pending->context_progress, call->context, 0), launch);
+    return !kt_ordering_has_finished(pending->ordering, call, launch->id);
 }
 
 /* A pass over the launches in order. */
@@ -198,24 +126,37 @@ static int fill_streams(struct kt_pending_launches *pending, struct sweep *sweep
 int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trace *trace,
                              struct kt_error *err)
 {
-    struct sweep sweep = { .trace = trace };
+    if (!(pending->ordering = kt_ordering_new()))
+        return kt_no_memory(err);
     for (uint64_t row = 0; row < kt_trace_event_count(trace); row++) {
         const struct kt_event_row *event = kt_trace_event(trace, row, err);
-        if (!event || follow_event(pending, trace, event, err) < 0)
+        if (!event)
             return -1;
+        if (follow_call(pending, &event->call, event->after_launch) < 0 ||
+            kt_ordering_follow(pending->ordering, event,
+                               kt_trace_call_name(trace, event->call.call)) < 0)
+            return kt_no_memory(err);
     }
     for (uint64_t row = 0; row < kt_trace_launch_count(trace); row++) {
         const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
         if (!launch)
             return -1;
-        if (!follow_call(pending, &launch->call, launch->id))
+        if (follow_call(pending, &launch->call, launch->id) < 0)
             return kt_no_memory(err);
-        /* The sweep can start at the first launch without times. */
-        if (launch->call.gpu_end && sweep.row == row) {
-            sweep.row++;
-            sweep.last_end = kt_max(sweep.last_end, launch->call.gpu_end);
+        if (launch->call.gpu_end && pending->timed_rows == row) {
+            pending->timed_rows++;
+            pending->timed_until = kt_max(pending->timed_until, launch->call.gpu_end);
         }
     }
+    return 0;
+}
+
+int kt_pending_launches_collect(struct kt_pending_launches *pending, struct kt_trace *trace,
+                                struct kt_error *err)
+{
+    struct sweep sweep = { .trace = trace,
+                           .row = pending->timed_rows,
+                           .last_end = pending->timed_until };
     int status = fill_streams(pending, &sweep, err);
     kt_map_clear(&sweep.stream_indexes);
     return status;
@@ -240,8 +181,7 @@ int kt_pending_launches_next(const struct kt_pending_launches *pending, struct k
 
 void kt_pending_launches_clear(struct kt_pending_launches *pending)
 {
-    clear_progress(&pending->stream_progress);
-    clear_progress(&pending->context_progress);
+    kt_ordering_free(pending->ordering);
     free(pending->streams.items);
     *pending = (struct kt_pending_launches){ 0 };
 }

@@ -1,13 +1,13 @@
 /* Finds the launches of a trace that are not known to have finished, stream by stream.
  *
  * A launch is known to have finished if it has GPU times, if later work on its stream has, or if
- * the host waited for its stream or its context afterwards. That wait may be the application's, or
- * the one that ktrace makes before a capture. */
+ * the host afterwards waited for, or successfully queried, its stream, its context, or an event or
+ * a stream that comes after it. A wait may also be the one that ktrace makes before a capture. */
 #ifndef KT_PENDING_LAUNCHES_H
 #define KT_PENDING_LAUNCHES_H
 
+#include "common/format/ordering.h"
 #include "common/store/trace_file.h"
-#include "common/util/map.h"
 
 /* The pending launches of one stream. */
 struct kt_pending_stream {
@@ -24,19 +24,22 @@ struct kt_pending_launches {
     struct kt_call fault;   /* the first call that reported a fault on the GPU */
     struct kt_call blocked; /* the oldest call that has not returned */
     uint64_t faulted_id;    /* set by the caller: a launch that a capture shows to have faulted */
-    struct kt_map stream_progress, context_progress;
+    struct kt_ordering *ordering;
+    uint64_t timed_rows, timed_until; /* the leading launches that have GPU times, and their end */
 };
 
+/* Goes through the whole trace, to learn the failing calls and what has finished. End the result
+ * with kt_pending_launches_clear(), also after a failure. */
+int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trace *trace,
+                             struct kt_error *err);
 /* Records that the capture of this launch waited for the earlier work on its stream or, with
- * `whole_context`, on every stream of its context. The trace has no row for that wait. Call this
- * before kt_pending_launches_read(). */
+ * `whole_context`, on every stream of its context. The trace has no row for that wait. */
 int kt_pending_launches_add_capture_wait(struct kt_pending_launches *pending,
                                          const struct kt_launch_row *launch, bool whole_context,
                                          struct kt_error *err);
-/* Goes through the whole trace. End the result with kt_pending_launches_clear(), also after a
- * failure. */
-int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trace *trace,
-                             struct kt_error *err);
+/* Fills `streams` and `count`. Call it once, after the two functions above. */
+int kt_pending_launches_collect(struct kt_pending_launches *pending, struct kt_trace *trace,
+                                struct kt_error *err);
 void kt_pending_launches_clear(struct kt_pending_launches *pending);
 bool kt_pending_launches_contains(const struct kt_pending_launches *pending,
                                   const struct kt_launch_row *launch);

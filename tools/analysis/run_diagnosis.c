@@ -10,7 +10,7 @@ static bool wait_for_timeout(const struct kt_diagnosis *d, uint64_t hang_timeout
     KT_EACH (stream, d->pending.streams)
         longest = kt_max(longest, kt_diagnosis_pending_time(d, stream));
     uint64_t left = hang_timeout - longest;
-    if (!d->process->running || d->cause != KT_FAILURE_NONE || !longest ||
+    if (!d->process->running || d->cause > KT_FAILURE_UNKNOWN || !longest ||
         left > KT_DEFAULT_HANG_TIMEOUT)
         return false;
     struct timespec pause = { .tv_sec = (time_t)(left / KT_SECOND),
@@ -24,6 +24,10 @@ static void keep_worst(struct kt_run_diagnosis *run, struct kt_diagnosis *d)
 {
     if (kt_trace_index(d->trace)->process.ending != KT_ENDING_UNTRACED)
         run->any_traced = true;
+    if (kt_trace_index(d->trace)->overlaps.count)
+        run->race_hidden = true;
+    run->unwatched += d->unwatched;
+    run->freed += d->stale.total;
     if (run->worst.trace && !kt_diagnosis_outranks(d, &run->worst)) {
         kt_diagnosis_clear(d);
         return;
@@ -47,11 +51,23 @@ int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t han
             kt_diagnosis_clear(&d);
             status = kt_diagnose(&d, process, hang_timeout, err);
         }
-        if (status < 0 || visit(opaque, &d, err) < 0) {
+        if (status < 0) {
+            kt_diagnosis_clear(&d);
+            if (kt_strlist_add(&run->unreadable, err->message, strlen(err->message)) < 0)
+                return kt_no_memory(err);
+            continue;
+        }
+        if (visit(opaque, &d, err) < 0) {
             kt_diagnosis_clear(&d);
             return -1;
         }
         keep_worst(run, &d);
+    }
+    if (!run->worst.trace)
+        return -1;
+    if (run->unreadable.count && run->worst.cause <= KT_FAILURE_UNKNOWN) {
+        run->worst.cause = KT_FAILURE_UNKNOWN;
+        run->worst.blind_spot = KT_BLIND_UNREADABLE;
     }
     return 0;
 }
@@ -59,5 +75,6 @@ int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t han
 void kt_run_diagnosis_clear(struct kt_run_diagnosis *run)
 {
     kt_diagnosis_clear(&run->worst);
+    kt_strlist_free(&run->unreadable);
     kt_run_view_close(&run->view);
 }

@@ -8,8 +8,12 @@
 
 struct kt_run_diagnosis {
     struct kt_run_view view;
-    struct kt_diagnosis worst; /* the one that outranks the others */
-    bool any_traced;           /* false if ktrace could work in none of the processes */
+    struct kt_diagnosis worst;    /* the one that outranks the others */
+    bool any_traced;              /* false if ktrace could work in none of the processes */
+    struct kt_strlist unreadable; /* a message for each process whose trace cannot be read */
+    /* These cover all the processes that could be read. */
+    uint64_t unwatched, freed;
+    bool race_hidden;
 };
 
 /* The diagnosis is valid only during the call. Returning -1 stops the run's diagnosis. */
@@ -17,7 +21,8 @@ typedef int kt_diagnosis_visitor(void *opaque, const struct kt_diagnosis *d, str
 
 /* Calls `visit` for each process in turn, so that a job of many ranks never has more than two
  * traces open. On a live run it may sleep once, for up to KT_DEFAULT_HANG_TIMEOUT, to tell a hang
- * from a busy GPU. End the result with kt_run_diagnosis_clear(), also after a failure. */
+ * from a busy GPU. A process that cannot be read is not visited, and fails the run only if all
+ * are so. End the result with kt_run_diagnosis_clear(), also after a failure. */
 int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t hang_timeout,
                     kt_diagnosis_visitor *visit, void *opaque, struct kt_error *err);
 void kt_run_diagnosis_clear(struct kt_run_diagnosis *run);

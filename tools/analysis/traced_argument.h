@@ -14,4 +14,17 @@ struct kt_traced_argument {
 bool kt_traced_argument(const struct kt_trace *trace, const struct kt_launch_row *launch,
                         uint32_t index, struct kt_traced_argument *argument);
 
+/* Eight bytes of a launch's arguments that may be a pointer. */
+struct kt_traced_pointer {
+    uint32_t argument, offset;
+    bool declared; /* false inside a struct, where the bytes may be left over in padding */
+    uint64_t address;
+};
+typedef int kt_traced_pointer_visitor(void *opaque, const struct kt_launch_row *launch,
+                                      const struct kt_traced_pointer *pointer,
+                                      struct kt_error *err);
+/* Visits each such word of a launch. Returning -1 stops it. */
+int kt_traced_pointers(struct kt_trace *trace, const struct kt_launch_row *launch,
+                       kt_traced_pointer_visitor *visit, void *opaque, struct kt_error *err);
+
 #endif

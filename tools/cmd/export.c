@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/read/capture_notes.h"
 #include "common/store/file_kind.h"
 #include "common/util/files.h"
 #include "common/util/log.h"
@@ -23,8 +24,11 @@ struct capture_export {
 static int export_capture(FILE *out, const void *what, struct kt_error *err)
 {
     const struct capture_export *exported = what;
-    return kt_describe_capture(&(struct kt_json){ .out = out }, &exported->capture->inspector,
-                               &exported->tensors, true, err);
+    struct kt_inspector *inspector = &exported->capture->inspector;
+    if (kt_capture_notes_read(inspector->file, &inspector->notes, err) < 0)
+        return -1;
+    return kt_describe_capture(&(struct kt_json){ .out = out }, inspector, &exported->tensors, true,
+                               err);
 }
 
 static int write_json(const char *path, kt_file_writer *write, const void *what,

@@ -20,14 +20,22 @@ struct output {
     uint64_t limit;       /* of the launches that the text lists for each stream */
 };
 
+static bool is_finding(const struct kt_trace_index *index, const char *text)
+{
+    KT_EACH (finding, index->findings)
+        if (strcmp(finding->text, text) == 0)
+            return true;
+    return false;
+}
+
 static void warn(const struct kt_diagnosis *d)
 {
     const struct kt_trace_index *index = kt_trace_index(d->trace);
-    KT_EACH (warning, d->warnings)
+    KT_EACH (warning, d->observations.warnings)
         kt_log("warning: %s", *warning);
-    /* The finding is part of the report, so its note is not repeated as a warning. */
+    /* Findings are part of the report, so they are not repeated as warnings. */
     KT_EACH (note, index->notes)
-        if (!d->finding || strcmp(*note, d->finding->text) != 0)
+        if (!is_finding(index, *note))
             kt_log("warning: %s: %s", d->process->name, *note);
     if (index->process.dropped)
         kt_log("warning: %s is incomplete: %" PRIu64 " launches and events were dropped",
@@ -47,13 +55,15 @@ static int report_process(void *opaque, const struct kt_diagnosis *d, struct kt_
 static int report_cause(const struct output *out, const struct kt_run_diagnosis *diagnosis,
                         const char *path, struct kt_error *err)
 {
-    char *next;
-    int status = kt_why_next_command(diagnosis, path, &next, err);
+    struct kt_why_next next;
+    KT_EACH (message, diagnosis->unreadable)
+        kt_log("warning: %s", *message);
+    int status = kt_why_next(diagnosis, path, &next, err);
     if (status == 0 && out->json)
-        status = kt_why_json_cause(out->json, &diagnosis->worst, next, err);
-    else if (status == 0 && diagnosis->any_traced)
-        status = kt_why_print_cause(&diagnosis->worst, diagnosis->view.count > 1, next, err);
-    free(next);
+        status = kt_why_json_cause(out->json, diagnosis, &next, err);
+    else if (status == 0 && (diagnosis->any_traced || diagnosis->unreadable.count))
+        status = kt_why_print_cause(diagnosis, &next, err);
+    free(next.command);
     return status;
 }
 
@@ -66,7 +76,7 @@ static int parse_wait(const char *text, uint64_t *timeout, struct kt_error *err)
 
 static int exit_code(const struct kt_run_diagnosis *diagnosis)
 {
-    if (!diagnosis->any_traced)
+    if (diagnosis->worst.cause == KT_FAILURE_UNKNOWN)
         return KT_EXIT_UNAVAILABLE;
     return diagnosis->worst.cause == KT_FAILURE_NONE ? KT_EXIT_OK : KT_EXIT_DIFFERENT;
 }

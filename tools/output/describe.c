@@ -301,6 +301,10 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
         kt_json_fields(json, &kt_finding_layout, &inspector->finding, "");
         kt_json_end(json);
     }
+    kt_json_array(json, "notes");
+    KT_EACH (note, inspector->notes)
+        kt_json_string(json, NULL, *note);
+    kt_json_end(json);
     describe_arguments(json, inspector);
     if (describe_buffers(json, inspector, values && !tensors->count, err) < 0 ||
         describe_views(json, inspector, tensors, values, err) < 0)

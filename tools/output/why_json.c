@@ -57,22 +57,63 @@ static void put_stale(struct kt_json *json, const struct kt_diagnosis *d,
 {
     kt_json_object(json, NULL);
     kt_json_number(json, "id", (int64_t)stale->launch.id);
-    kt_json_number(json, "argument", stale->argument);
-    kt_json_number(json, "at", stale->offset);
-    kt_json_address(json, "address", stale->address);
+    kt_json_number(json, "argument", stale->pointer.argument);
+    kt_json_number(json, "at", stale->pointer.offset);
+    kt_json_address(json, "address", stale->pointer.address);
     kt_json_address(json, "allocation", stale->free.address);
     kt_json_number(json, "bytes", (int64_t)stale->free.bytes);
     kt_json_string(json, "call", kt_trace_call_name(d->trace, stale->free.call));
     kt_json_number(json, "after_launch", (int64_t)stale->free.after_launch);
+    kt_json_string(json, "when", kt_was_freed_under_launch(stale) ? "during" : "before");
     kt_json_end(json);
 }
 
 static const char *certainty_name(const struct kt_diagnosis *d)
 {
-    if (d->cause == KT_FAILURE_NONE)
+    if (d->cause <= KT_FAILURE_UNKNOWN)
         return NULL;
     return kt_certainty_names
         .items[kt_diagnosis_is_proven(d) ? KT_CERTAINTY_PROVEN : KT_CERTAINTY_SUSPECTED];
+}
+
+/* `row` is empty if the trace has lost it, and then only the id is given. */
+static void put_named_launch(struct kt_json *json, const char *key, const struct kt_diagnosis *d,
+                             uint64_t id, const struct kt_launch_row *row)
+{
+    if (!id) {
+        kt_json_string(json, key, NULL);
+        return;
+    }
+    kt_json_object(json, key);
+    if (row->id)
+        kt_describe_launch(json, d->process, d->trace, row);
+    else
+        kt_json_number(json, "id", (int64_t)id);
+    kt_json_end(json);
+}
+
+static void put_findings(struct kt_json *json, const struct kt_diagnosis *d)
+{
+    kt_json_array(json, "findings");
+    KT_EACH (item, d->observations) {
+        const struct kt_finding_row *finding = &item->finding;
+        kt_json_object(json, NULL);
+        kt_json_string(json, "kind", kt_finding_names.items[finding->kind]);
+        kt_json_string(json, "certainty", kt_certainty_names.items[finding->certainty]);
+        put_named_launch(json, "launch", d, finding->launch, &item->launch);
+        put_named_launch(json, "other_launch", d, finding->other_launch, &item->other_launch);
+        kt_json_string(json, "text", finding->text);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
+static void put_strings(struct kt_json *json, const char *key, const struct kt_strlist *texts)
+{
+    kt_json_array(json, key);
+    KT_EACH (text, *texts)
+        kt_json_string(json, NULL, *text);
+    kt_json_end(json);
 }
 
 static int put_cause(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
@@ -81,7 +122,14 @@ static int put_cause(struct kt_json *json, const struct kt_diagnosis *d, struct 
     kt_json_string(json, "cause", kt_failure_kind_name(d->cause));
     kt_json_string(json, "certainty", certainty_name(d));
     kt_json_string(json, "error", d->error ? kt_status_text(d->error).text : NULL);
-    kt_json_string(json, "note", d->finding ? d->finding->text : NULL);
+    bool about_values = d->observed && kt_finding_value_name(d->observed->finding.kind);
+    kt_json_string(json, "note", about_values ? d->observed->finding.text : NULL);
+    kt_json_string(json, "incomplete", kt_blind_spot_text(d->blind_spot));
+    put_findings(json, d);
+    kt_json_array(json, "freed");
+    KT_EACH (stale, d->stale)
+        put_stale(json, d, stale);
+    kt_json_end(json);
     if (d->launch.id)
         return put_launch(json, "launch", d, &d->launch, err);
     kt_json_string(json, "launch", NULL);
@@ -104,26 +152,31 @@ int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, stru
         return -1;
     put_failure(json, d);
     kt_json_number(json, "unfinished", (int64_t)d->pending.count);
-    kt_json_number(json, "unchecked", (int64_t)d->unchecked);
+    kt_json_number(json, "unchecked", (int64_t)d->stale.unchecked);
+    kt_json_number(json, "dropped", (int64_t)process->dropped);
+    kt_json_number(json, "slow", (int64_t)d->observations.slow);
+    kt_json_number(json, "unwatched", (int64_t)d->unwatched);
+    kt_json_bool(json, "race_hidden", kt_trace_index(d->trace)->overlaps.count > 0);
+    put_strings(json, "notes", &kt_trace_index(d->trace)->remarks);
     kt_json_array(json, "streams");
     KT_EACH (stream, d->pending.streams)
         if (put_stream(json, d, stream, err) < 0)
             return -1;
     kt_json_end(json);
-    kt_json_array(json, "freed");
-    KT_EACH (stale, d->stale)
-        put_stale(json, d, stale);
-    kt_json_end(json);
     kt_json_end(json);
     return 0;
 }
 
-int kt_why_json_cause(struct kt_json *json, const struct kt_diagnosis *d, const char *next,
-                      struct kt_error *err)
+int kt_why_json_cause(struct kt_json *json, const struct kt_run_diagnosis *run,
+                      const struct kt_why_next *next, struct kt_error *err)
 {
     kt_json_end(json); /* the array of processes */
-    int status = put_cause(json, d, err);
-    kt_json_string(json, "next", next);
+    int status = put_cause(json, &run->worst, err);
+    kt_json_number(json, "unwatched", (int64_t)run->unwatched);
+    kt_json_bool(json, "race_hidden", run->race_hidden);
+    put_strings(json, "unreadable", &run->unreadable);
+    kt_json_string(json, "next", next->command);
+    kt_json_string(json, "caveat", next->caveat);
     kt_json_end(json);
     return status;
 }

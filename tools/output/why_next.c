@@ -20,16 +20,23 @@ static void put_replay(FILE *out, const struct kt_run_diagnosis *run, const char
                        const char *capture)
 {
     const char *process = run->view.count > 1 ? run->worst.process->name : NULL;
-    struct kt_target_text launch = kt_launch_target(path, process, run->worst.observed_id);
+    struct kt_target_text launch =
+        kt_launch_target(path, process, run->worst.observed->finding.launch);
     const char *target = kt_is_folder(path) ? launch.text : capture;
     fputs(*target == '-' ? "ktrace replay --" : "ktrace replay", out);
     put_word(out, target, strlen(target));
 }
 
+static bool was_watched_for_faults(const struct kt_diagnosis *d)
+{
+    return kt_trace_index(d->trace)->watch.mode == KT_WATCH_FAULTS;
+}
+
+/* After --on-fault has missed the fault, only a run that selects every launch is a new one. */
 static void put_rerun(FILE *out, const struct kt_diagnosis *d)
 {
     fputs("ktrace run --on-fault", out);
-    if (d->only_kernel && strcmp(d->only_kernel, "?") != 0) {
+    if (!was_watched_for_faults(d) && d->only_kernel && strcmp(d->only_kernel, "?") != 0) {
         fputs(" -k", out);
         put_word(out, d->only_kernel, strlen(d->only_kernel));
     }
@@ -42,19 +49,40 @@ static void put_rerun(FILE *out, const struct kt_diagnosis *d)
     }
 }
 
-int kt_why_next_command(const struct kt_run_diagnosis *run, const char *path, char **command,
-                        struct kt_error *err)
+/* Decides whether a run with --on-fault could settle a cause that has only suspects. */
+static void consider_rerun(const struct kt_diagnosis *d, struct kt_why_next *next)
+{
+    const struct kt_stale_pointer *stale = kt_diagnosis_stale_cause(d);
+    if (d->observed || d->cause <= KT_FAILURE_UNKNOWN ||
+        (d->cause != KT_FAILURE_FAULT && !d->pending.count))
+        return;
+    if (stale && kt_was_freed_under_launch(stale)) {
+        next->caveat = "Make the free wait for that launch, with an event or a synchronisation. "
+                       "--on-fault would hide this bug, because it waits for each launch.";
+    } else if (was_watched_for_faults(d) && !kt_trace_index(d->trace)->watch.narrowed) {
+        next->caveat = "This run already had --on-fault, which did not see a launch fail. Look at "
+                       "what it left unwatched, and at copies and memsets.";
+    } else {
+        next->reruns = true;
+        next->caveat = "--on-fault runs one launch at a time, which hides a race between streams, "
+                       "a graph's branches or dependent launches. If the failure then goes away, "
+                       "suspect one.";
+    }
+}
+
+int kt_why_next(const struct kt_run_diagnosis *run, const char *path, struct kt_why_next *next,
+                struct kt_error *err)
 {
     const struct kt_diagnosis *d = &run->worst;
     char capture[PATH_MAX];
     size_t size;
-    bool captured = d->observed_id && kt_process_capture(d->process, d->observed_id, capture);
-    bool rerun = !d->observed_id && (d->cause == KT_FAILURE_FAULT ||
-                                     (d->cause != KT_FAILURE_NONE && d->pending.count));
-    *command = NULL;
-    if (!captured && !rerun)
+    bool captured =
+        d->observed && kt_process_capture(d->process, d->observed->finding.launch, capture);
+    *next = (struct kt_why_next){ 0 };
+    consider_rerun(d, next);
+    if (!captured && !next->reruns)
         return 0;
-    FILE *out = open_memstream(command, &size);
+    FILE *out = open_memstream(&next->command, &size);
     if (!out)
         return kt_no_memory(err);
     if (captured)
@@ -63,7 +91,7 @@ int kt_why_next_command(const struct kt_run_diagnosis *run, const char *path, ch
         put_rerun(out, d);
     if (fclose(out) == 0)
         return 0;
-    free(*command);
-    *command = NULL;
+    free(next->command);
+    next->command = NULL;
     return kt_no_memory(err);
 }

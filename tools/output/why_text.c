@@ -81,19 +81,76 @@ static int print_stream(const struct kt_diagnosis *d, const struct kt_pending_st
 
 static void print_stale(const struct kt_diagnosis *d, const struct kt_stale_pointer *stale)
 {
+    const struct kt_traced_pointer *pointer = &stale->pointer;
+    bool under = kt_was_freed_under_launch(stale);
     fputs("  ", stdout);
     print_name(d, &stale->launch);
-    printf(": argument %u", stale->argument);
-    if (!stale->declared)
-        printf(", at byte %u, which may be unused,", stale->offset);
-    printf(" points into freed memory: 0x%" PRIx64 " is at byte %" PRIu64 " of %s that ",
-           stale->address, stale->address - stale->free.address,
+    printf(": argument %u", pointer->argument);
+    if (!pointer->declared)
+        printf(", at byte %u, which may be unused,", pointer->offset);
+    printf(" points into %s: 0x%" PRIx64 " is at byte %" PRIu64 " of %s that ",
+           under ? "memory that was freed while the launch was unfinished" : "freed memory",
+           pointer->address, pointer->address - stale->free.address,
            kt_size_text(stale->free.bytes).text);
     kt_print_sanitized(kt_trace_call_name(d->trace, stale->free.call), NAME_LIMIT);
     if (stale->free.after_launch)
-        printf(" freed after launch %" PRIu64 "\n", stale->free.after_launch);
+        printf(" freed after launch %" PRIu64, stale->free.after_launch);
     else
-        puts(" freed before the first launch");
+        fputs(" freed before the first launch", stdout);
+    if (under && stale->free.stream)
+        printf(", on stream %u, which had not waited for it", stale->free.stream);
+    putchar('\n');
+}
+
+static void print_line(const char *label, const char *text)
+{
+    printf("  %s", label);
+    kt_print_sanitized(text, SIZE_MAX);
+    putchar('\n');
+}
+
+static void print_findings(const struct kt_diagnosis *d, uint64_t limit)
+{
+    const struct kt_observations *list = &d->observations;
+    for (size_t i = 0; i < kt_min(list->count, limit); i++) {
+        const struct kt_finding_row *finding = &list->items[i].finding;
+        print_line(finding->certainty == KT_CERTAINTY_PROVEN ? "" : "suspected: ", finding->text);
+    }
+    if (list->count > limit)
+        printf("  and %" PRIu64 " more findings (--all lists them)\n", list->count - limit);
+}
+
+/* The note about the first unwatched launch ends with the reason, which is printed with its count.
+ */
+static bool repeats_finding(const struct kt_trace_index *index, const char *remark)
+{
+    KT_EACH (finding, index->findings)
+        if (finding->text[0] && kt_ends_with(remark, finding->text))
+            return true;
+    return false;
+}
+
+static void print_notes(const struct kt_diagnosis *d)
+{
+    const struct kt_trace_index *index = kt_trace_index(d->trace);
+    char label[96];
+    KT_EACH (finding, index->findings) {
+        snprintf(label, sizeof(label),
+                 "note: %" PRIu64 " %s not watched, from launch %" PRIu64 ": ", finding->count,
+                 kt_plural(finding->count, "launch was", "launches were"), finding->launch);
+        if (finding->kind == KT_FINDING_UNWATCHED)
+            print_line(label, finding->text);
+        else if (finding->kind == KT_FINDING_STOPPED)
+            print_line("watching stopped early: ", finding->text);
+    }
+    if (d->observations.slow)
+        printf("  note: launch %" PRIu64 "%s outlasted --wait, but finished later\n",
+               d->observations.first_slow, d->observations.slow > 1 ? " and others" : "");
+    if (d->blind_spot != KT_BLIND_NONE)
+        print_line("incomplete: ", kt_blind_spot_text(d->blind_spot));
+    KT_EACH (remark, index->remarks)
+        if (!repeats_finding(index, *remark))
+            print_line("note: ", *remark);
 }
 
 static void print_failure(const struct kt_diagnosis *d, const char *title,
@@ -108,7 +165,8 @@ static void print_failure(const struct kt_diagnosis *d, const char *title,
 static void print_ending(const struct kt_diagnosis *d)
 {
     static const char *const endings[] = {
-        [KT_ENDING_UNKNOWN] = "ended in an unknown way, because its recorder was killed",
+        [KT_ENDING_UNKNOWN] =
+            "ended in an unknown way, because its recorder was killed or could not write",
         [KT_ENDING_EXITED] = "exited",
         [KT_ENDING_DIED] = "died (a signal, _exit or exec)",
         [KT_ENDING_STOPPED] = "was stopped by --kill",
@@ -141,11 +199,7 @@ int kt_why_print_process(const struct kt_diagnosis *d, uint64_t limit, struct kt
         print_failure(d, "first failing call", &pending->failure);
     if (pending->fault.status && pending->fault.status != pending->failure.status)
         print_failure(d, "first call to report a fault", &pending->fault);
-    if (d->finding) {
-        fputs("  ", stdout);
-        kt_print_sanitized(d->finding->text, sizeof(d->finding->text));
-        putchar('\n');
-    }
+    print_findings(d, limit);
     KT_EACH (stream, pending->streams) {
         if (print_stream(d, stream, limit, err) < 0)
             return -1;
@@ -160,28 +214,32 @@ int kt_why_print_process(const struct kt_diagnosis *d, uint64_t limit, struct kt
         puts("  the trace has no GPU times (--no-timing), so it cannot show a hang");
     KT_EACH (stale, d->stale)
         print_stale(d, stale);
-    if (d->stale_count > d->stale.count)
+    if (d->stale.total > d->stale.count)
         printf("  and %" PRIu64 " more pointers into freed memory\n",
-               d->stale_count - d->stale.count);
-    if (d->unchecked)
-        printf("  the pointers of the oldest %" PRIu64 " were not checked\n", d->unchecked);
+               d->stale.total - d->stale.count);
+    if (d->stale.unchecked)
+        printf("  the pointers of the oldest %" PRIu64 " were not checked\n", d->stale.unchecked);
+    print_notes(d);
     return 0;
 }
 
 static void print_observed_cause(const struct kt_diagnosis *d)
 {
+    const struct kt_finding_row *finding = &d->observed->finding;
+    bool proven = kt_diagnosis_is_proven(d);
     if (d->launch.id)
         print_name(d, &d->launch);
     else /* the trace has lost its row */
-        printf("launch %" PRIu64, d->observed_id);
+        printf("launch %" PRIu64, finding->launch);
     if (d->cause == KT_FAILURE_FAULT)
-        printf(" faulted with %s.\n", kt_status_text(d->error).text);
+        printf(" %s%s%s.%s\n", proven ? "faulted" : "is suspected of faulting",
+               d->error ? " with " : "", d->error ? kt_status_text(d->error).text : "",
+               proven ? "" : " Other work may have been running beside it.");
     else if (d->cause == KT_FAILURE_HANG)
-        printf(" outlasted --wait%s.\n", d->launch.call.gpu_end ? ", but finished later" : "");
+        puts(" outlasted --wait.");
     else
-        printf(" %s the first %s.\n",
-               kt_diagnosis_is_proven(d) ? "wrote" : "is suspected of writing",
-               kt_finding_value_name(d->finding->kind));
+        printf(" %s the first %s.\n", proven ? "wrote" : "is suspected of writing",
+               kt_finding_value_name(finding->kind));
 }
 
 static void print_fault(const struct kt_diagnosis *d)
@@ -198,7 +256,13 @@ static void print_fault(const struct kt_diagnosis *d)
     if (d->launch.id) {
         fputs(count > 1 ? " The likeliest is " : " It is ", stdout);
         print_name(d, &d->launch);
-        fputs(d->stale.count ? ", which was given freed memory." : ".", stdout);
+        const struct kt_stale_pointer *stale = kt_diagnosis_stale_cause(d);
+        if (stale)
+            fputs(kt_was_freed_under_launch(stale)
+                      ? ", whose memory was freed while it was unfinished"
+                      : ", which was given freed memory",
+                  stdout);
+        putchar('.');
     }
     putchar('\n');
 }
@@ -220,33 +284,63 @@ static void print_inferred_cause(const struct kt_diagnosis *d)
                "fault.%s\n",
                d->pending.count ? " Its unfinished launches are only suspects." : "");
         break;
+    case KT_FAILURE_UNKNOWN:
+        printf("nothing was found, but %s.\n", kt_blind_spot_text(d->blind_spot));
+        break;
     default:
         puts("the run shows no fault, NaN or hang.");
     }
 }
 
-int kt_why_print_cause(const struct kt_diagnosis *d, bool several_processes, const char *next,
+/* Says what the conclusion does not cover. */
+static void print_reservations(const struct kt_run_diagnosis *run)
+{
+    const struct kt_diagnosis *d = &run->worst;
+    bool all_clear = d->cause == KT_FAILURE_NONE;
+    if (d->cause > KT_FAILURE_UNKNOWN && !d->observed && d->blind_spot >= KT_BLIND_ROWS_DROPPED)
+        printf("The evidence is incomplete: %s.\n", kt_blind_spot_text(d->blind_spot));
+    if (all_clear && run->freed)
+        puts("But a launch was given memory that was freed; see above.");
+    if (all_clear && kt_trace_index(d->trace)->watch.mode != KT_WATCH_NANS)
+        puts("Values were not looked at; --on-nan and --on-inf do that.");
+    if (run->unwatched)
+        printf("%" PRIu64 " %s not watched; the notes above say why.\n", run->unwatched,
+               kt_plural(run->unwatched, "launch was", "launches were"));
+    if (run->race_hidden && !kt_diagnosis_is_proven(d))
+        puts("A race may have been hidden, because ktrace removed an overlap between launches.");
+}
+
+static void print_next(const struct kt_run_diagnosis *run, const struct kt_why_next *next)
+{
+    const struct kt_process *process = &kt_trace_index(run->worst.trace)->process;
+    if (next->command)
+        printf("%s: %s\n", next->reruns ? "to settle it" : "next", next->command);
+    /* The suggested run repeats the command in the trace, which may not be the whole story. */
+    if (next->reruns && strlen(process->command) >= sizeof(process->command) - 1)
+        puts("The trace holds only the start of that command.");
+    if (next->reruns && (run->view.count > 1 || process->rank >= 0))
+        puts("That is one process's command; if a launcher started it, give the launcher's.");
+    if (next->caveat)
+        puts(next->caveat);
+}
+
+int kt_why_print_cause(const struct kt_run_diagnosis *run, const struct kt_why_next *next,
                        struct kt_error *err)
 {
+    const struct kt_diagnosis *d = &run->worst;
     printf("\ncause: %s", kt_failure_kind_name(d->cause));
-    if (several_processes && d->cause != KT_FAILURE_NONE) {
+    if (run->view.count > 1 && d->cause > KT_FAILURE_UNKNOWN) {
         fputs(", in process ", stdout);
         kt_print_sanitized(d->process->name, NAME_MAX);
     }
     fputs(": ", stdout);
-    if (d->observed_id)
+    if (d->observed)
         print_observed_cause(d);
     else
         print_inferred_cause(d);
     if (d->launch.id && print_launch(d, &d->launch, err) < 0)
         return -1;
-    if (next)
-        printf("%s: %s\n", d->observed_id ? "next" : "to settle it", next);
-    const struct kt_process *process = &kt_trace_index(d->trace)->process;
-    /* The suggested run repeats the command in the trace, which may not be the whole story. */
-    if (next && !d->observed_id && strlen(process->command) >= sizeof(process->command) - 1)
-        puts("The trace holds only the start of that command.");
-    if (next && !d->observed_id && (several_processes || process->rank >= 0))
-        puts("That is one process's command; if a launcher started it, give the launcher's.");
+    print_reservations(run);
+    print_next(run, next);
     return 0;
 }

@@ -2,12 +2,12 @@
 #ifndef KT_WHY_TEXT_H
 #define KT_WHY_TEXT_H
 
-#include "tools/analysis/diagnosis.h"
+#include "tools/output/why_next.h"
 
 /* Prints the evidence from one process, with at most `limit` launches of each stream. */
 int kt_why_print_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_error *err);
-/* Prints the conclusion. `next` is the command to suggest, or NULL. */
-int kt_why_print_cause(const struct kt_diagnosis *d, bool several_processes, const char *next,
+/* Prints the conclusion. */
+int kt_why_print_cause(const struct kt_run_diagnosis *run, const struct kt_why_next *next,
                        struct kt_error *err);
 
 #endif

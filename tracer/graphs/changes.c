@@ -7,6 +7,7 @@
 #include "tracer/graphs/executables.h"
 #include "tracer/graphs/graph_copy.h"
 #include "tracer/graphs/stepper.h"
+#include "tracer/trace/calls.h"
 
 /* Where a call that instantiates a graph has its parameters. */
 struct instantiate_call {
@@ -25,12 +26,35 @@ struct change_call {
     bool value_is_handle;
 };
 
+/* `graph` is a CUgraph, and `executable` a CUgraphExec; either may be 0. */
+static void send_row(struct kt_api_call *call, enum kt_event_kind kind, uint64_t graph,
+                     uint64_t executable)
+{
+    kt_call_send_event_at_exit(
+        call, &(struct kt_event_row){ .kind = kind, .source = graph, .value = executable });
+}
+
+/* cuGraphCreate() and cuGraphClone() both have the new graph as their first parameter. */
+static void exit_create(struct kt_api_call *call)
+{
+    struct kt_call_param graph = KT_PARAM(cuGraphCreate_params, phGraph);
+    send_row(call, KT_EVENT_GRAPH_CREATE, kt_call_output(call, graph), 0);
+}
+
+static void exit_destroy_source(struct kt_api_call *call)
+{
+    const cuGraphDestroy_params *p = call->parameters;
+    send_row(call, KT_EVENT_GRAPH_DESTROY, (uintptr_t)p->hGraph, 0);
+}
+
 static void exit_instantiate(struct kt_api_call *call)
 {
     const struct instantiate_call *details = call->hook->details;
     CUgraphExec handle = (CUgraphExec)(uintptr_t)kt_call_output(call, details->executable);
     struct kt_executable *executable = NULL;
     struct kt_error err;
+    send_row(call, KT_EVENT_GRAPH_INSTANTIATE, kt_call_number(call, details->source),
+             (uintptr_t)handle);
     if (!handle)
         return;
     if (kt_executable_new(handle, kt_call_pointer(call, details->source), call->context,
@@ -48,6 +72,13 @@ static void enter_destroy(struct kt_api_call *call)
     if (executable && executable->last_launch)
         kt_stepper_forget(executable);
     kt_executable_free(executable);
+    kt_call_begin_row(call);
+}
+
+static void exit_destroy(struct kt_api_call *call)
+{
+    const cuGraphExecDestroy_params *p = call->parameters;
+    send_row(call, KT_EVENT_GRAPH_DESTROY, 0, (uintptr_t)p->hGraphExec);
 }
 
 static void *new_value(const struct kt_api_call *call)
@@ -108,6 +139,11 @@ static void exit_change(struct kt_api_call *call)
     struct kt_executable *executable =
         kt_executables_find(kt_call_pointer(call, details->executable));
     struct kt_error err;
+    kt_call_send_event_at_exit(
+        call, &(struct kt_event_row){ .kind = KT_EVENT_GRAPH_UPDATE,
+                                      .address = kt_call_number(call, details->node),
+                                      .source = details->node.size ? 0 : (uintptr_t)new_value(call),
+                                      .value = kt_call_number(call, details->executable) });
     if (call->result != CUDA_SUCCESS || !executable || change(executable, call, &err) == 0)
         return;
     executable->stale = true;
@@ -115,11 +151,11 @@ static void exit_change(struct kt_api_call *call)
 }
 
 #define INSTANTIATE(type)                                                                          \
-    .exit = exit_instantiate,                                                                      \
+    .enter = kt_call_begin_row, .exit = exit_instantiate,                                          \
     KT_DETAILS(instantiate_call, .executable = KT_PARAM(type, phGraphExec),                        \
                .source = KT_PARAM(type, hGraph))
 #define CHANGE(type, how, member, ...)                                                             \
-    .exit = exit_change,                                                                           \
+    .enter = kt_call_begin_row, .exit = exit_change,                                               \
     KT_DETAILS(change_call, .apply = (how), .executable = KT_PARAM(type, hGraphExec),              \
                .value = KT_PARAM(type, member), __VA_ARGS__)
 /* This does not use KT_HOOK, because cuda.h would rename the function on its way there. */
@@ -138,7 +174,10 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuGraphInstantiateWithFlags, INSTANTIATE(cuGraphInstantiateWithFlags_params)),
     KT_HOOKS(cuGraphInstantiateWithParams, _ptsz, 0,
              INSTANTIATE(cuGraphInstantiateWithParams_params)),
-    KT_HOOK(cuGraphExecDestroy, .enter = enter_destroy),
+    KT_HOOK(cuGraphCreate, .enter = kt_call_begin_row, .exit = exit_create),
+    KT_HOOK(cuGraphClone, .enter = kt_call_begin_row, .exit = exit_create),
+    KT_HOOK(cuGraphDestroy, .enter = kt_call_begin_row, .exit = exit_destroy_source),
+    KT_HOOK(cuGraphExecDestroy, .enter = enter_destroy, .exit = exit_destroy),
     KT_HOOK(cuGraphExecUpdate, CHANGE(cuGraphExecUpdate_params, update_graph, hGraph)),
     KT_HOOK(cuGraphExecUpdate_v2, CHANGE(cuGraphExecUpdate_v2_params, update_graph, hGraph)),
     NODE(cuGraphNodeSetEnabled, set_enabled, isEnabled),

@@ -25,7 +25,8 @@ static int copy_work(struct kt_node *node, CUcontext context, int depth, struct 
     return 0;
 }
 
-static int copy_edges(struct kt_node *node, const struct kt_map *by_origin, struct kt_error *err)
+static int copy_edges(struct kt_graph *graph, struct kt_node *node, const struct kt_map *by_origin,
+                      struct kt_error *err)
 {
     size_t count = 0;
     if (KT_CU(err, cuGraphNodeGetDependencies_v2, node->origin, NULL, NULL, &count) < 0)
@@ -42,6 +43,8 @@ static int copy_edges(struct kt_node *node, const struct kt_map *by_origin, stru
             : kt_no_memory(err);
     for (size_t i = 0; status == 0 && i < count; i++) {
         struct kt_node *dependency = kt_map_get(by_origin, (uintptr_t)origins[i], 0);
+        if (edges[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
+            graph->has_programmatic_edges = true;
         if (dependency) {
             node->dependencies[node->dependency_count++] = dependency;
             dependency->is_sink = false;
@@ -82,6 +85,28 @@ static int sort_nodes(struct kt_graph *graph, struct kt_error *err)
     return placed == graph->count ? 0 : kt_no_memory(err);
 }
 
+static bool depends_on(const struct kt_node *node, const struct kt_node *other)
+{
+    for (size_t d = 0; d < node->dependency_count; d++)
+        if (node->dependencies[d] == other)
+            return true;
+    return false;
+}
+
+/* A graph is one chain exactly when each node of its topological order depends on the one before.
+ */
+static void find_overlaps(struct kt_graph *graph)
+{
+    for (size_t i = 0; i < graph->count; i++) {
+        const struct kt_graph *child = graph->order[i]->child;
+        if ((i && !depends_on(graph->order[i], graph->order[i - 1])) ||
+            (child && child->has_branches))
+            graph->has_branches = true;
+        if (child && child->has_programmatic_edges)
+            graph->has_programmatic_edges = true;
+    }
+}
+
 static int copy_nodes(struct kt_graph *graph, const CUgraphNode *origins, CUcontext context,
                       int depth, struct kt_error *err)
 {
@@ -97,9 +122,12 @@ static int copy_nodes(struct kt_graph *graph, const CUgraphNode *origins, CUcont
             graph->device_updatable = true;
     }
     for (size_t i = 0; status == 0 && i < graph->count; i++)
-        status = copy_edges(&graph->nodes[i], &by_origin, err);
+        status = copy_edges(graph, &graph->nodes[i], &by_origin, err);
     kt_map_clear(&by_origin);
-    return status < 0 ? -1 : sort_nodes(graph, err);
+    if (status < 0 || sort_nodes(graph, err) < 0)
+        return -1;
+    find_overlaps(graph);
+    return 0;
 }
 
 static int copy_graph(CUgraph source, CUcontext context, int depth, struct kt_graph **out,

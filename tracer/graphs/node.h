@@ -49,6 +49,8 @@ struct kt_graph {
      * dependencies. */
     struct kt_node **order;
     bool device_updatable; /* true if any of its nodes is */
+    /* These say how its nodes, or those of a child graph, can run at the same time. */
+    bool has_branches, has_programmatic_edges;
 };
 
 /* A kernel node that is selected in one launch of its graph, with the numbers that its row got. */

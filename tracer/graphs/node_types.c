@@ -5,6 +5,7 @@
 
 #include "tracer/modes/modes.h"
 #include "tracer/registry/allocations.h"
+#include "tracer/registry/events.h"
 #include "tracer/registry/functions.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/launch.h"
@@ -307,6 +308,13 @@ static int run_event_wait(const struct kt_node_step *step, struct kt_error *err)
     return KT_CU(err, cuStreamWaitEvent, step->stream, step->node->work.event, 0);
 }
 
+/* The node has no row, but later waits for its event are no longer for the record that has one. */
+static void trace_event_record(struct kt_node *node, struct kt_graph_trace *trace)
+{
+    (void)trace;
+    kt_events_forget(node->work.event);
+}
+
 static int run_event_record(const struct kt_node_step *step, struct kt_error *err)
 {
     return KT_CU(err, cuEventRecord, step->node->work.event, step->stream);
@@ -437,6 +445,7 @@ static const struct kt_node_type types[] = {
     { .type = CU_GRAPH_NODE_TYPE_EVENT_RECORD,
       .read = read_event_record,
       .set = set_event,
+      .trace = trace_event_record,
       .run = run_event_record },
     { .type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
       .read = read_batch,

@@ -12,6 +12,7 @@
 #include "tracer/graphs/can_step.h"
 #include "tracer/graphs/node_types.h"
 #include "tracer/modes/modes.h"
+#include "tracer/modes/overlaps.h"
 #include "tracer/registry/streams.h"
 
 #define LANES (KT_SIDE_STREAMS + 1)
@@ -170,6 +171,16 @@ static void refuse(const struct kt_selected_nodes *selected, const char *reason)
     }
 }
 
+static void report_overlaps(const struct kt_graph *graph, const struct kt_selected_nodes *selected)
+{
+    KT_EACH (item, *selected) {
+        if (graph->has_branches)
+            kt_overlaps_report(KT_OVERLAP_BRANCHES, item->id);
+        if (graph->has_programmatic_edges)
+            kt_overlaps_report(KT_OVERLAP_PROGRAMMATIC, item->id);
+    }
+}
+
 void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable,
                       const struct kt_selected_nodes *selected)
 {
@@ -188,6 +199,7 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
     executable->last_was_stepped = step;
     if (!step)
         return;
+    report_overlaps(executable->graph, selected);
     struct walk walk = { .lanes = { stream }, .selected = selected, .err = &err };
     for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
         walk.lanes[i + 1] = context->side_streams[i];

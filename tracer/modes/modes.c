@@ -2,12 +2,15 @@
 
 #include "tracer/capture/gate.h"
 #include "tracer/capture/shutdown.h"
+#include "tracer/core/link.h"
 #include "tracer/core/state.h"
+#include "tracer/core/thread.h"
 #include "tracer/core/unwatched.h"
 #include "tracer/core/warnings.h"
 #include "tracer/modes/digest.h"
 #include "tracer/modes/on_fault.h"
 #include "tracer/modes/on_nan.h"
+#include "tracer/modes/overlaps.h"
 #include "tracer/modes/selected.h"
 #include "tracer/registry/streams.h"
 
@@ -19,6 +22,7 @@ static const struct kt_mode *const modes[] = {
 };
 
 static const struct kt_mode *mode;
+static atomic_uint_fast64_t checked;
 
 void kt_modes_start(void)
 {
@@ -67,6 +71,38 @@ void kt_modes_refuse_launch(const struct kt_launch *launch, const char *reason)
         mode->refuse_launch(launch, reason);
 }
 
+void kt_modes_flush(void)
+{
+    static struct kt_watch_row sent;
+    const struct kt_options *options = &kt_tracer.options;
+    if (!kt_tracer.prepared || mode == &kt_selected_mode)
+        return;
+    kt_unwatched_flush();
+    kt_link_lock();
+    struct kt_watch_row row = {
+        .checked = checked,
+        .mode = kt_options_watch(options),
+        .narrowed = options->kernel[0] || options->exclude[0] || options->nvtx[0] ||
+                    options->nth.count || options->launch.count || options->every ||
+                    options->distinct || options->paused,
+        .stopped = !mode->wants_more() && !kt_modes_has_found(),
+    };
+    if (memcmp(&row, &sent, sizeof(row)) != 0 && kt_link_put(KT_RECORD_WATCH, &row, sizeof(row)))
+        sent = row;
+    kt_link_unlock();
+}
+
+/* Counts a launch that the mode is done with, unless it went unwatched. The first is sent at once,
+ * because `why` must not think that nothing was checked. */
+static void count_if_checked(const struct kt_launch *launch)
+{
+    if (mode == &kt_selected_mode ||
+        (kt_unwatched_total() && kt_unwatched_latest().launch == launch->id))
+        return;
+    if (checked++ == 0)
+        kt_modes_flush();
+}
+
 static bool run_before_launch(struct kt_capture_session *session)
 {
     struct kt_error err;
@@ -78,6 +114,10 @@ static bool run_before_launch(struct kt_capture_session *session)
     }
     bool begun = mode->before_launch(session);
     kt_capture_session_pop_context(session);
+    if (begun)
+        kt_overlaps_isolate(&kt_this_thread()->call.row, session->launch.id);
+    else if (mode->wants_more())
+        count_if_checked(&session->launch);
     return begun;
 }
 
@@ -112,8 +152,9 @@ void kt_modes_end_launch(struct kt_capture_session *session, CUresult result)
         kt_capture_session_push_context(session, &err) < 0 || mode->after_launch(session, &err) < 0;
     kt_capture_session_pop_context(session);
     mode->finish_launch(session, failed ? &err : NULL);
-    if (kt_modes_has_found())
-        kt_unwatched_flush();
+    count_if_checked(&session->launch);
+    if (!mode->wants_more())
+        kt_modes_flush();
     if (kt_tracer.options.kill && mode->is_complete())
         kt_tracer.stop_application();
     kt_capture_session_close(session);
@@ -140,5 +181,5 @@ void kt_modes_report(void)
 {
     if (mode->report)
         mode->report();
-    kt_unwatched_flush();
+    kt_modes_flush();
 }

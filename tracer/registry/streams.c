@@ -8,12 +8,19 @@ static atomic_uint generation = 1, first_stream;
 static atomic_int stream_captures;
 static atomic_bool several;
 
+uint32_t kt_streams_id_of_unused(CUcontext context, CUstream stream)
+{
+    bool special = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    uint32_t id = 0;
+    kt_cupti.cuptiGetStreamIdEx(special ? context : NULL, special ? NULL : stream,
+                                stream == CU_STREAM_PER_THREAD, &id);
+    return id;
+}
+
 KT_RARE static void learn_id(struct kt_cached_stream *known)
 {
-    bool special = known->stream == CU_STREAM_LEGACY || known->stream == CU_STREAM_PER_THREAD;
     unsigned none = 0;
-    kt_cupti.cuptiGetStreamIdEx(special ? known->context : NULL, special ? NULL : known->stream,
-                                known->stream == CU_STREAM_PER_THREAD, &known->id);
+    known->id = kt_streams_id_of_unused(known->context, known->stream);
     if (!atomic_compare_exchange_strong(&first_stream, &none, known->id) && none != known->id)
         several = true;
 }
@@ -58,6 +65,11 @@ void kt_streams_note_several(void)
     several = true;
 }
 
+void kt_streams_count_captures(int change)
+{
+    stream_captures += change;
+}
+
 bool kt_any_stream_is_capturing(void)
 {
     return stream_captures > 0;
@@ -81,42 +93,3 @@ void kt_stream_capture_restore_mode(CUstreamCaptureMode mode)
 {
     kt_cu.cuThreadExchangeStreamCaptureMode(&mode);
 }
-
-static void enter_begin_capture(struct kt_api_call *call)
-{
-    (void)call;
-    stream_captures++;
-}
-
-static void exit_begin_capture(struct kt_api_call *call)
-{
-    if (call->result != CUDA_SUCCESS)
-        stream_captures--;
-}
-
-/* Ending an invalidated stream capture fails and yet ends it, so the call's result does not tell
- * whether one ended. The stream is asked before and after instead. The call's state is the stream
- * if it was capturing before. */
-static void enter_end_capture(struct kt_api_call *call)
-{
-    CUstream stream = kt_call_own_stream(call);
-    if (kt_stream_is_capturing(stream))
-        call->state = stream;
-}
-
-static void exit_end_capture(struct kt_api_call *call)
-{
-    if (call->state && !kt_stream_is_capturing(call->state))
-        stream_captures--;
-}
-
-#define BEGIN .enter = enter_begin_capture, .exit = exit_begin_capture
-
-static const struct kt_hook hooks[] = {
-    KT_HOOKS(cuStreamBeginCapture, _ptsz, KT_HOOK_GATED, BEGIN),
-    KT_HOOKS(cuStreamBeginCapture_v2, _ptsz, KT_HOOK_GATED, BEGIN),
-    KT_HOOKS(cuStreamBeginCaptureToGraph, _ptsz, KT_HOOK_GATED, BEGIN),
-    KT_HOOKS(cuStreamEndCapture, _ptsz, 0, .enter = enter_end_capture, .exit = exit_end_capture,
-             .stream = KT_PARAM(cuStreamEndCapture_params, hStream)),
-};
-KT_HOOK_TABLE(kt_stream_hooks, hooks);

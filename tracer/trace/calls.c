@@ -7,6 +7,7 @@
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
+#include "tracer/modes/overlaps.h"
 #include "tracer/registry/streams.h"
 #include "tracer/trace/stacks.h"
 
@@ -63,6 +64,8 @@ void kt_call_put_event(struct kt_api_call *call, struct kt_event_row *event)
     event->stack = call->stack;
     event->after_launch = kt_link_last_launch_id();
     kt_link_put(KT_RECORD_EVENT, event, sizeof(*event));
+    if (kt_tracer.prepared)
+        kt_overlaps_add_event(event, call->hook->name);
 }
 
 void kt_call_send_event(struct kt_api_call *call, struct kt_event_row *event)
@@ -70,6 +73,13 @@ void kt_call_send_event(struct kt_api_call *call, struct kt_event_row *event)
     kt_link_lock();
     kt_call_put_event(call, event);
     kt_link_unlock();
+}
+
+void kt_call_send_event_at_exit(struct kt_api_call *call, struct kt_event_row *event)
+{
+    call->row.call_end = kt_quick_clock();
+    call->row.status = (int32_t)call->result;
+    kt_call_send_event(call, event);
 }
 
 KT_RARE static void send_site(const struct kt_api_call *call)

@@ -17,6 +17,9 @@ void kt_call_announce(struct kt_api_call *call);
 void kt_call_put_event(struct kt_api_call *call, struct kt_event_row *event);
 /* Does the same, and takes the lock to do so. */
 void kt_call_send_event(struct kt_api_call *call, struct kt_event_row *event);
+/* Sends the one row of a call at its exit, with its result. That saves the record of its return,
+ * but a call that never returns is then not in the trace. */
+void kt_call_send_event_at_exit(struct kt_api_call *call, struct kt_event_row *event);
 /* Tells the recorder that the call has returned. The dispatcher does this after the exit hook,
  * unless the hook has done it earlier. */
 void kt_call_send_return(struct kt_api_call *call);

@@ -8,6 +8,7 @@
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 #include "tracer/modes/modes.h"
+#include "tracer/modes/overlaps.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/nvtx.h"
 
@@ -72,6 +73,8 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
+    if (kt_tracer.prepared)
+        kt_overlaps_add_launch(&call->row, launch);
     return !kt_selector_has_rejected(kernel->name_entry) && select_launch(launch);
 }
 

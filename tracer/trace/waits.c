@@ -23,7 +23,6 @@ static void enter_wait(struct kt_api_call *call)
 
 #define ROW(what, ...) .enter = enter_wait, KT_DETAILS(wait_call, .kind = (what), __VA_ARGS__)
 #define STREAM(function, member) .stream = KT_PARAM(function##_params, member)
-#define EVENT(function) .value = KT_PARAM(function##_params, hEvent)
 #define VALUE(function, what)                                                                      \
     .stream = KT_PARAM(function##_params, stream),                                                 \
     ROW(what, .address = KT_PARAM(function##_params, addr),                                        \
@@ -34,11 +33,8 @@ static const struct kt_hook hooks[] = {
 #if CUDA_VERSION >= 13000
     KT_HOOK(cuCtxSynchronize_v2, .flags = KT_HOOK_BLOCKS, ROW(KT_EVENT_SYNC)),
 #endif
-    KT_HOOK(cuEventSynchronize, ROW(KT_EVENT_SYNC, EVENT(cuEventSynchronize))),
     KT_HOOKS(cuStreamSynchronize, _ptsz, 0, ROW(KT_EVENT_SYNC),
              STREAM(cuStreamSynchronize, hStream)),
-    KT_HOOKS(cuStreamWaitEvent, _ptsz, 0, ROW(KT_EVENT_WAIT, EVENT(cuStreamWaitEvent)),
-             STREAM(cuStreamWaitEvent, hStream)),
     KT_HOOKS(cuLaunchHostFunc, _ptsz, KT_HOOK_GATED, ROW(KT_EVENT_HOST_FUNCTION),
              STREAM(cuLaunchHostFunc, hStream)),
     KT_HOOKS(cuStreamWaitValue32_v2, _ptsz, 0, VALUE(cuStreamWaitValue32_v2, KT_EVENT_WAIT)),

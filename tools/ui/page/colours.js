@@ -20,6 +20,8 @@ const EVENTS = {
   free: "#d4b896",
   sync: "#d98686",
   graph_launch: "#a79fd6",
+  graph_instantiate: "#c2bce3",
+  graph_update: "#c2bce3",
 };
 const assigned = new Map();
 

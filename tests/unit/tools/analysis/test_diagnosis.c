@@ -119,7 +119,7 @@ static void test_the_likeliest_suspect_was_given_memory_that_was_already_free(vo
     add_launch(&process, (struct kt_call){ 0 }, 0x1010);
     synchronize(CONTEXT_SYNCHRONIZE, 0, ILLEGAL_ADDRESS);
     const struct kt_diagnosis *d = diagnose();
-    REQUIRE(d->pending.count == 3 && d->stale_count == 1);
+    REQUIRE(d->pending.count == 3 && d->stale.total == 1);
     CU_ASSERT(d->launch.id == 3 && d->stale.items[0].free.after_launch == 1);
     end();
 }
@@ -142,7 +142,7 @@ static void test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout(
     }
 }
 
-static void test_the_earliest_finding_is_the_cause_and_gives_its_certainty(void)
+static void test_the_best_supported_finding_is_the_cause_and_gives_its_certainty(void)
 {
     begin("a", KT_ENDING_EXITED);
     for (int i = 0; i < 3; i++)
@@ -150,9 +150,10 @@ static void test_the_earliest_finding_is_the_cause_and_gives_its_certainty(void)
     add_finding(3, KT_FINDING_NAN, KT_CERTAINTY_PROVEN);
     add_finding(2, KT_FINDING_INF, KT_CERTAINTY_SUSPECTED);
     const struct kt_diagnosis *d = diagnose();
-    REQUIRE(d->cause == KT_FAILURE_NAN && d->finding);
-    CU_ASSERT(d->launch.id == 2 && d->finding->kind == KT_FINDING_INF);
-    CU_ASSERT_FALSE(kt_diagnosis_is_proven(d));
+    REQUIRE(d->cause == KT_FAILURE_NAN && d->observations.count == 2);
+    CU_ASSERT(d->launch.id == 3 && kt_diagnosis_is_proven(d));
+    CU_ASSERT(d->observations.items[1].launch.id == 2 &&
+              d->observations.items[1].finding.kind == KT_FINDING_INF);
     end();
 }
 
@@ -186,8 +187,9 @@ static void test_an_unreadable_capture_is_a_warning(void)
     REQUIRE(kt_path(path, &err, "%s/" KT_CAPTURES_FOLDER "/1-step.h5", process.folder) == 0 &&
             mknod(path, S_IFREG | 0600, 0) == 0);
     const struct kt_diagnosis *d = diagnose();
-    REQUIRE(d->cause == KT_FAILURE_NONE && d->warnings.count == 1);
-    CU_ASSERT_PTR_NOT_NULL(strstr(d->warnings.items[0], "1-step.h5': it is not an HDF5 file"));
+    REQUIRE(d->cause == KT_FAILURE_NONE && d->observations.warnings.count == 1);
+    CU_ASSERT_PTR_NOT_NULL(
+        strstr(d->observations.warnings.items[0], "1-step.h5': it is not an HDF5 file"));
     end();
 }
 
@@ -197,7 +199,7 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_a_call_that_merely_fails_is_no_cause),
     TEST(test_the_likeliest_suspect_was_given_memory_that_was_already_free),
     TEST(test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout),
-    TEST(test_the_earliest_finding_is_the_cause_and_gives_its_certainty),
+    TEST(test_the_best_supported_finding_is_the_cause_and_gives_its_certainty),
     TEST(test_the_earliest_fault_of_any_rank_outranks_a_hang),
     TEST(test_an_unreadable_capture_is_a_warning),
     CU_TEST_INFO_NULL,

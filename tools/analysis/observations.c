@@ -1,0 +1,206 @@
+#include "tools/analysis/observations.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/store/capture_file.h"
+#include "common/util/map.h"
+#include "tools/analysis/cuda_errors.h"
+
+#define DEINITIALIZED 4
+#define CONTEXT_IS_DESTROYED 709
+
+static int read_findings(struct kt_observations *list, const struct kt_process_view *process,
+                         const struct kt_trace *trace, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    KT_EACH (finding, kt_trace_index(trace)->findings) {
+        if (!finding->launch || !kt_finding_blames(finding->kind))
+            continue;
+        KT_EACH (earlier, *list)
+            if (earlier->finding.launch == finding->other_launch)
+                earlier->replaced = true;
+        struct kt_observation *item = KT_PUSH(*list);
+        if (!item)
+            return kt_no_memory(err);
+        item->finding = *finding;
+        item->captured = kt_process_capture(process, finding->launch, path);
+    }
+    return 0;
+}
+
+static struct kt_observation *observation_of(struct kt_observations *list,
+                                             const struct kt_capture_info *info)
+{
+    enum kt_finding_kind kind =
+        info->outcome == KT_OUTCOME_FAULTED ? KT_FINDING_FAULT : KT_FINDING_HANG;
+    KT_EACH (item, *list)
+        if (item->finding.launch == info->id && item->finding.kind == kind)
+            return item;
+    struct kt_observation *item = KT_PUSH(*list);
+    if (!item)
+        return NULL;
+    item->finding = (struct kt_finding_row){ .launch = info->id,
+                                             .kind = kind,
+                                             .certainty = KT_CERTAINTY_PROVEN };
+    snprintf(item->finding.text, sizeof(item->finding.text), "launch %" PRIu64 " %s%s", info->id,
+             kind == KT_FINDING_FAULT ? "failed with " : "was still running after --wait",
+             kind == KT_FINDING_FAULT ? kt_status_text(info->error).text : "");
+    return item;
+}
+
+static int add_capture(struct kt_observations *list, const struct kt_capture *capture,
+                       struct kt_error *err)
+{
+    const struct kt_capture_info *info = &capture->info;
+    if (!info->id || (info->outcome != KT_OUTCOME_FAULTED && info->outcome != KT_OUTCOME_TIMED_OUT))
+        return 0;
+    struct kt_observation *item = observation_of(list, info);
+    if (!item)
+        return kt_no_memory(err);
+    item->captured = item->waited = true;
+    item->waited_for_context = !kt_capture_gap(capture, KT_GAP_OVERLAP);
+    item->error = info->error;
+    /* A fault ruins the whole context, so it may be that of the work that was not waited for. */
+    if (info->outcome == KT_OUTCOME_FAULTED && !item->waited_for_context)
+        item->finding.certainty = KT_CERTAINTY_SUSPECTED;
+    return 0;
+}
+
+/* A capture that cannot be read gives only a warning, because the trace may still show the cause.
+ */
+static int read_captures(struct kt_observations *list, const struct kt_process_view *process,
+                         struct kt_error *err)
+{
+    int status = 0;
+    KT_EACH (name, process->captures) {
+        char path[PATH_MAX];
+        struct kt_capture_file *file;
+        struct kt_error problem;
+        if (status < 0 || !kt_process_capture(process, kt_run_capture_id(*name), path))
+            continue;
+        if (kt_capture_file_open(path, &file, &problem) == 0) {
+            status = add_capture(list, kt_capture_file_capture(file), err);
+            kt_capture_file_close(file);
+        } else if (kt_strlist_add(&list->warnings, problem.message, strlen(problem.message)) < 0) {
+            status = kt_no_memory(err);
+        }
+    }
+    return status;
+}
+
+/* Fills a map from the id of each launch that is named to its row plus 1, or to 0. */
+static int find_rows(const struct kt_observations *list, struct kt_trace *trace,
+                     struct kt_map *rows, struct kt_error *err)
+{
+    uint64_t last_id = 0;
+    KT_EACH (item, *list) {
+        if (!kt_map_put(rows, item->finding.launch, 0) ||
+            !kt_map_put(rows, item->finding.other_launch, 0))
+            return kt_no_memory(err);
+        last_id = kt_max(last_id, kt_max(item->finding.launch, item->finding.other_launch));
+    }
+    for (uint64_t row = 0; last_id && row < kt_trace_launch_count(trace); row++) {
+        const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
+        if (!launch)
+            return -1;
+        struct kt_map_entry *entry = launch->id ? kt_map_find(rows, launch->id, 0) : NULL;
+        if (entry)
+            entry->number = row + 1;
+        if (launch->id >= last_id)
+            break;
+    }
+    return 0;
+}
+
+static int copy_row(struct kt_trace *trace, const struct kt_map *rows, uint64_t id,
+                    struct kt_launch_row *copy, struct kt_error *err)
+{
+    const struct kt_map_entry *entry = kt_map_find(rows, id, 0);
+    if (!entry || !entry->number)
+        return 0;
+    const struct kt_launch_row *launch = kt_trace_launch(trace, entry->number - 1, err);
+    if (!launch)
+        return -1;
+    *copy = *launch;
+    return 0;
+}
+
+static int read_launches(struct kt_observations *list, struct kt_trace *trace, struct kt_error *err)
+{
+    struct kt_map rows = { 0 };
+    int status = find_rows(list, trace, &rows, err);
+    KT_EACH (item, *list)
+        if (status < 0 || copy_row(trace, &rows, item->finding.launch, &item->launch, err) < 0 ||
+            copy_row(trace, &rows, item->finding.other_launch, &item->other_launch, err) < 0)
+            status = -1;
+    kt_map_clear(&rows);
+    return status;
+}
+
+/* Once --keep has dropped a launch's row, a process that exited is taken to have got past it. */
+static bool was_only_slow(const struct kt_observation *item, const struct kt_trace *trace,
+                          const struct kt_pending_launches *pending)
+{
+    if (item->finding.kind != KT_FINDING_HANG)
+        return false;
+    return item->launch.id ? !kt_pending_launches_contains(pending, &item->launch)
+                           : kt_trace_index(trace)->process.ending == KT_ENDING_EXITED;
+}
+
+static void drop_refuted(struct kt_observations *list, const struct kt_trace *trace,
+                         const struct kt_pending_launches *pending)
+{
+    size_t kept = 0;
+    KT_EACH (item, *list) {
+        uint64_t id = item->finding.launch;
+        if (was_only_slow(item, trace, pending))
+            list->first_slow = list->slow++ ? kt_min(list->first_slow, id) : id;
+        else if (item->error != DEINITIALIZED && item->error != CONTEXT_IS_DESTROYED)
+            list->items[kept++] = *item;
+    }
+    list->count = kept;
+}
+
+static int gravity(enum kt_finding_kind kind)
+{
+    if (kind == KT_FINDING_FAULT)
+        return 2;
+    return kind == KT_FINDING_HANG ? 0 : 1;
+}
+
+/* The watch keeps the capture of its best supported finding, so a capture counts first. */
+static int by_support(const void *left, const void *right)
+{
+    const struct kt_observation *a = left, *b = right;
+    if (gravity(a->finding.kind) != gravity(b->finding.kind))
+        return gravity(b->finding.kind) - gravity(a->finding.kind);
+    if (a->captured != b->captured)
+        return a->captured ? -1 : 1;
+    if (a->finding.certainty != b->finding.certainty)
+        return a->finding.certainty == KT_CERTAINTY_PROVEN ? -1 : 1;
+    if (a->replaced != b->replaced)
+        return a->replaced ? 1 : -1;
+    return kt_order(a->finding.launch, b->finding.launch);
+}
+
+int kt_observations_read(struct kt_observations *list, const struct kt_process_view *process,
+                         struct kt_trace *trace, const struct kt_pending_launches *pending,
+                         struct kt_error *err)
+{
+    if (read_findings(list, process, trace, err) < 0 || read_captures(list, process, err) < 0 ||
+        read_launches(list, trace, err) < 0)
+        return -1;
+    drop_refuted(list, trace, pending);
+    if (list->count)
+        qsort(list->items, list->count, sizeof(*list->items), by_support);
+    return 0;
+}
+
+void kt_observations_clear(struct kt_observations *list)
+{
+    kt_strlist_free(&list->warnings);
+    free(list->items);
+    *list = (struct kt_observations){ 0 };
+}

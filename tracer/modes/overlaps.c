@@ -1,0 +1,159 @@
+/* Copies have no ids, so positions in the ordering are numbers of this file's own. The link's lock
+ * guards everything here. */
+#include "tracer/modes/overlaps.h"
+
+#include <string.h>
+
+#include "common/format/ordering.h"
+#include "tracer/core/link.h"
+#include "tracer/core/state.h"
+#include "tracer/core/thread.h"
+#include "tracer/core/warnings.h"
+
+#define STREAM_LIMIT 16
+
+/* The latest work of one of the streams that were used last. */
+static struct stream {
+    struct kt_call call;
+    uint64_t position;
+    uint64_t launch;       /* 0 for a copy, a memset or a free */
+    uint64_t starts_early; /* the launch that `launch` may overlap as a dependent launch, or 0 */
+    /* The latest launch that ran alone and has not been reported since, or 0. */
+    uint64_t isolated, isolated_position;
+} streams[STREAM_LIMIT];
+
+/* The stream of the latest work, unless an event has come since. */
+static struct stream *current;
+static struct kt_ordering *ordering;
+static uint64_t position;
+
+KT_RARE static void report(enum kt_overlap_kind kind, uint64_t launch, uint64_t other_launch)
+{
+    static bool noted[KT_OVERLAP_PROGRAMMATIC + 1];
+    struct kt_overlap_row row = { .launch = launch, .other_launch = other_launch, .kind = kind };
+    if (!noted[kind] || kt_options_watch(&kt_tracer.options) == KT_WATCH_NOTHING)
+        kt_link_put(KT_RECORD_OVERLAP, &row, sizeof(row));
+    if (!noted[kind])
+        kt_note_under_link_lock("%s", kt_overlap_text(&row).text);
+    noted[kind] = true;
+}
+
+static bool is_stream_of(const struct stream *stream, const struct kt_call *call)
+{
+    return stream->call.stream == call->stream && stream->call.context == call->context;
+}
+
+/* A new stream takes the place of the one that has been idle for longest. */
+static struct stream *stream_of(const struct kt_call *call)
+{
+    struct stream *oldest = streams;
+    for (struct stream *stream = streams; stream < streams + STREAM_LIMIT; stream++) {
+        if (is_stream_of(stream, call))
+            return stream;
+        if (stream->position < oldest->position)
+            oldest = stream;
+    }
+    *oldest = (struct stream){ .call = *call };
+    return oldest;
+}
+
+static bool has_ordering(void)
+{
+    if (!ordering)
+        ordering = kt_ordering_new();
+    return ordering != NULL;
+}
+
+/* Reports the launches that ran alone, but that nothing orders before the call's work. */
+static void check_isolated(const struct kt_call *call, uint64_t launch)
+{
+    for (struct stream *other = streams; other < streams + STREAM_LIMIT; other++)
+        if (other->isolated &&
+            kt_ordering_may_overlap(ordering, &other->call, other->isolated_position, call)) {
+            report(KT_OVERLAP_STREAMS, other->isolated, launch);
+            other->isolated = 0;
+        }
+}
+
+/* Makes the call's stream the current one, for work that is `launch` or else has no id. */
+KT_RARE static void switch_stream(const struct kt_call *call, uint64_t launch)
+{
+    current = stream_of(call);
+    if (!has_ordering())
+        return;
+    if (kt_ordering_has_finished(ordering, &current->call, current->position))
+        current->launch = 0;
+    current->call = *call;
+    current->call.call_end = call->call_start;
+    current->position = ++position;
+    kt_ordering_assume_default_stream(ordering, call, position);
+    check_isolated(call, launch);
+}
+
+static bool is_dependent_launch(const CUlaunchConfig *config)
+{
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            return config->attrs[i].value.programmaticStreamSerializationAllowed != 0;
+    return false;
+}
+
+/* Launches that follow each other on one stream share a position, so most cost only a few stores.
+ */
+void kt_overlaps_add_launch(const struct kt_call *call, const struct kt_launch *launch)
+{
+    if (!current || !is_stream_of(current, call))
+        switch_stream(call, launch->id);
+    current->starts_early = is_dependent_launch(&launch->config) ? current->launch : 0;
+    if (current->starts_early && current->starts_early == current->isolated)
+        report(KT_OVERLAP_PROGRAMMATIC, current->isolated, launch->id);
+    current->launch = launch->id;
+}
+
+void kt_overlaps_add_event(const struct kt_event_row *event, const char *name)
+{
+    bool transfer = event->kind == KT_EVENT_COPY || event->kind == KT_EVENT_MEMSET;
+    struct kt_event_row row = *event;
+    if (event->call.graph_node || !has_ordering())
+        return;
+    bool frees = kt_frees_without_waiting(event);
+    if (frees && !event->call.stream) {
+        check_isolated(&event->call, 0);
+        return;
+    }
+    if (frees || (transfer && strstr(name, "Async"))) {
+        switch_stream(&event->call, 0);
+        current->launch = current->starts_early = 0;
+        return;
+    }
+    /* Many rows are made as their calls begin, and those calls are taken to succeed. */
+    row.call.call_end = row.call.call_start;
+    row.after_launch = position;
+    if (event->kind != KT_EVENT_STREAM_CREATE)
+        kt_ordering_assume_default_stream(ordering, &row.call, position);
+    kt_ordering_follow(ordering, &row, name);
+    current = NULL;
+}
+
+void kt_overlaps_isolate(const struct kt_call *call, uint64_t launch)
+{
+    kt_link_lock();
+    struct stream *own = stream_of(call);
+    if (own->launch == launch && own->starts_early)
+        report(KT_OVERLAP_PROGRAMMATIC, launch, own->starts_early);
+    own->isolated = launch;
+    own->isolated_position = own->position;
+    for (const struct stream *other = streams; ordering && other < streams + STREAM_LIMIT; other++)
+        if (kt_ordering_may_overlap(ordering, &other->call, other->position, call)) {
+            report(KT_OVERLAP_STREAMS, launch, other->launch);
+            break;
+        }
+    kt_link_unlock();
+}
+
+void kt_overlaps_report(enum kt_overlap_kind kind, uint64_t launch)
+{
+    kt_link_lock();
+    report(kind, launch, 0);
+    kt_link_unlock();
+}
