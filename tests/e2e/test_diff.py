@@ -119,3 +119,14 @@ def test_overwritten_weights_are_found_at_the_launch_that_reads_them(kt):
 def test_training_agrees_with_an_unlimited_stack_and_a_planted_index_add_is_named(kt):
     counts = ["--pairs", 1, "--unlimited", 1, "--planted", 1]
     kt.execute(sys.executable, TESTS / "healthy/pairs", "--build", kt.build, *counts, "eager-fp32")
+
+
+@standin_only
+@pytest.mark.parametrize(
+    "app, note",
+    [("launch-twice 0", "a race may have been hidden"), ("collective", "was not watched")],
+)
+def test_an_all_clear_repeats_what_watching_changed_or_skipped(kt, app, note):
+    assert parting(kt, app, app)[0] is None
+    (stored,) = kt.json("diff", "a", "b")["notes"]
+    assert note in stored and f"note: {stored}\n" in kt("diff", "a", "b").stdout
