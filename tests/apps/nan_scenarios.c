@@ -76,6 +76,15 @@ static void hidden_writer(long how)
     account(out, 0);
 }
 
+/* The only launch copies NaNs that the host put behind a pointer in memory. */
+static void nan_behind_pointer(long unused)
+{
+    CUdeviceptr nans = upload((float[ROW]){ NAN }, ROW_BYTES), out = zeros();
+    CUdeviceptr pointer = upload(&nans, sizeof(nans));
+    LAUNCH("_Z6followPKPfS_", 1, ROW, &pointer, &out);
+    account(out, 0);
+}
+
 /* A GEMM of f16 writes f32 scratch, whose first low half reads as a NaN, then small negative
  * integers. With 1 it then writes real NaNs, which the next launch passes on. */
 static void gemm(long real)
@@ -138,6 +147,7 @@ const struct scenario nan_scenarios[] = {
     { "masked", masked },
     { "suspects", suspects },
     { "hidden-writer", hidden_writer },
+    { "nan-behind-pointer", nan_behind_pointer },
     { "gemm", gemm },
     { "scaler", scaler },
     { "nan-in-arena", nan_in_arena },

@@ -13,7 +13,6 @@ from known_warnings import (
     NAN_FOUND,
     NAN_UNCHECKED,
     NO_GPU_TIMES,
-    NO_NAN_FOUND,
     RECORDING_STOPPED,
 )
 
@@ -47,7 +46,7 @@ def edit_trace(kt):
     ],
 )
 def test_a_finding_is_a_row_that_plain_h5py_reads(kt, app, flags, kind, launch):
-    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED, FAULT_FOUND, NO_GPU_TIMES)
+    kt.allow_warnings(NAN_FOUND, FAULT_FOUND, NO_GPU_TIMES)
     messages = kt.record(app, *flags, status=None).stderr
     assert finding(kt) == (kind, "proven", launch)
     with edit_trace(kt) as trace:
@@ -61,7 +60,6 @@ def test_a_finding_is_a_row_that_plain_h5py_reads(kt, app, flags, kind, launch):
 
 
 def test_a_healthy_run_has_no_table(kt):
-    kt.allow_warnings(NO_NAN_FOUND, NAN_UNCHECKED)
     kt.record("planted 0", "--on-nan")
     assert kt.process()["findings"] == []
     with edit_trace(kt) as trace:
@@ -70,7 +68,7 @@ def test_a_healthy_run_has_no_table(kt):
 
 @standin_only
 def test_why_reads_the_fields_and_not_the_words(kt):
-    kt.allow_warnings(NAN_FOUND, NAN_UNCHECKED)
+    kt.allow_warnings(NAN_FOUND)
     kt.record("planted 1", "--on-nan")
     with edit_trace(kt) as trace:
         rows = trace["findings"][:]

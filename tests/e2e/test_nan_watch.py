@@ -90,6 +90,12 @@ def test_a_copy_of_an_unwatched_nan_is_never_proven(kt, how, certainty, words, s
     assert ("1 of 2 launches went unchecked (untyped)" in messages) == (not selection)
 
 
+def test_a_copy_from_memory_that_is_never_watched_is_not_proven(kt):
+    kt.allow_warnings(FOUND)
+    messages, kept = watch(kt, "nan-behind-pointer", "--on-nan")
+    assert kept == {1: "suspected"} and "writes to such memory are not watched" in messages
+
+
 def test_a_gemm_is_typed_by_its_name_and_its_scratch_is_no_nan(kt):
     assert_all_clear(kt, "gemm 0", "--on-nan", "--on-inf")
     kt.allow_warnings(FOUND)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import TESTS, wait_until
-from known_warnings import FAULT_FOUND, NAN_UNCHECKED, NO_GPU_TIMES, NO_NAN_FOUND
+from known_warnings import FAULT_FOUND, NO_GPU_TIMES
 from samples import EXAMPLE
 from served import Server, serving, without_gpu
 
@@ -162,8 +162,6 @@ class TestWithoutAGpu:
         "variable", [{"KTRACE_LAUNCH": "2"}, {"KTRACE_DIGEST": "1"}, {"KTRACE_ON_NAN": "1"}]
     )
     def test_the_first_runs_selection_does_not_hold_for_a_capture(self, kt, variable):
-        if "KTRACE_ON_NAN" in variable:
-            kt.allow_warnings(NO_NAN_FOUND, NAN_UNCHECKED)
         with serving(kt, "--", *kt.command("steps"), env=variable) as server:
             assert server.task("capture", row=7)["stage"] == "captured"
             assert server.task("show", id=8)["output"]["nth"] == 3

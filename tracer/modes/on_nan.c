@@ -4,17 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tracer/capture/staging.h"
 #include "tracer/core/findings.h"
 #include "tracer/core/state.h"
-#include "tracer/core/unwatched.h"
-#include "tracer/core/warnings.h"
 #include "tracer/modes/watch.h"
 #include "tracer/watch/deliberate_values.h"
 #include "tracer/watch/gradient_scaler.h"
 #include "tracer/watch/kernel_traits.h"
 #include "tracer/watch/nan_evidence.h"
 #include "tracer/watch/nan_skips.h"
+#include "tracer/watch/shadow_capture.h"
 
 /* Without --shadow, the shadow takes this fraction of the GPU's memory, up to the limit. */
 #define SHADOW_DIVISOR 8
@@ -26,8 +24,7 @@ struct checker {
     struct kt_pointer_list list;
     struct kt_shadow_plan plan;
     struct kt_nan_search search;
-    bool shadowed;      /* the current launch's memory is being copied to the shadow */
-    bool wrote_outside; /* it changed memory that has no shadow */
+    bool shadowed; /* the current launch's memory is being copied to the shadow */
 };
 
 static int prepare_context(struct kt_context *context, struct kt_error *err)
@@ -132,22 +129,14 @@ static bool search_outputs(struct checker *checker, const struct kt_capture_sess
         result = kt_watch_pass_end(pass, KT_WATCH_OUTPUTS, &checker->search.outputs.ranges);
     if (!is_finished(launch, result))
         return false;
-    checker->wrote_outside = pass->report->summary.change != 0;
-    if (checker->wrote_outside)
+    checker->plan.rest_changed = pass->report->summary.change != 0;
+    if (checker->plan.rest_changed)
         kt_nan_skips_add(KT_SKIP_WROTE_OUTSIDE, launch);
     else if (checker->search.writes_unknown)
         kt_nan_skips_add(KT_SKIP_PARTLY_TYPED, launch);
     if (checker->plan.coverage == KT_COVERAGE_WINDOWS)
         kt_nan_skips_note_windows(launch, checker->plan.window_size);
     return true;
-}
-
-static CUresult search_inputs(struct checker *checker, const struct kt_launch *launch,
-                              const struct kt_watch_ranges *ranges)
-{
-    CUresult result = kt_watch_pass_begin(&checker->pass, launch->config.hStream);
-    return result == CUDA_SUCCESS ? kt_watch_pass_end(&checker->pass, KT_WATCH_INPUTS, ranges)
-                                  : result;
 }
 
 /* Lists the watched values that the launch wrote and was not meant to, and returns their number. */
@@ -190,94 +179,19 @@ static bool choose_evidence(const struct checker *checker, const struct kt_launc
     return found;
 }
 
-static bool is_in_arena(const struct checker *checker, const struct kt_buffer *buffer)
+/* Watching sees no write to a module variable or through a pointer in memory, so a value there has
+ * an unknown writer even if every launch was watched. */
+static void weigh_other_memory(struct checker *checker, const struct kt_capture_session *session,
+                               struct kt_nan_evidence *evidence)
 {
-    KT_EACH (arena, checker->plan.arenas)
-        if (arena->address == buffer->address && arena->size == buffer->size)
-            return true;
-    return false;
-}
-
-/* The launch is already over, so its inputs come from the shadow. Memory that has no shadow is
- * saved as it is now. Unless that is known to be unchanged, the capture gets a gap that says so. */
-static int save_inputs(const struct checker *checker, struct kt_capture_session *session,
-                       struct kt_error *err)
-{
-    struct kt_capture *capture = &session->capture;
-    KT_EACH (window, checker->plan.windows) {
-        struct kt_shadow_range *copy = KT_PUSH(session->shadow);
-        if (!copy)
-            return kt_no_memory(err);
-        *copy = (struct kt_shadow_range){ .address = window->address,
-                                          .size = window->size,
-                                          .copy = window->other };
-    }
-    if (kt_capture_session_describe(session, err) < 0 ||
-        kt_capture_session_save_inputs(session, err) < 0)
-        return -1;
-    KT_EACH (buffer, capture->buffers)
-        if (buffer->reason != KT_REASON_ARGUMENT_END && buffer->memory != KT_MEMORY_VARIABLE &&
-            !is_in_arena(checker, buffer))
-            kt_capture_add_gap(
-                capture, KT_GAP_STATE,
-                "memory that no argument points into was saved only after the launch");
-    if (checker->wrote_outside || checker->plan.coverage == KT_COVERAGE_WINDOWS)
-        kt_capture_add_gap(capture, KT_GAP_STATE,
-                           "memory that is not within %s after a pointer argument was saved only "
-                           "after the launch%s",
-                           kt_size_text(checker->plan.window_size).text,
-                           checker->wrote_outside ? ", which changed some of it" : "");
-    return 0;
-}
-
-static int publish(struct kt_capture_session *session, struct kt_error *err)
-{
-    kt_capture_session_set_outcome(session, KT_OUTCOME_FINISHED, CUDA_SUCCESS);
-    if (kt_capture_session_save_outputs(session, err) < 0)
-        kt_capture_add_gap(&session->capture, KT_GAP_OUTPUTS, "%s", err->message);
-    return kt_staging_publish(&session->capture, err);
-}
-
-/* Adds memory that has no shadow, to be searched as it is now. Returns false if there is no room.
- */
-static bool add_in_place(struct kt_watch_ranges *ranges, uint64_t address, uint64_t size,
-                         enum kt_type type)
-{
-    struct kt_watch_range *range = ranges->count < KT_WATCH_TALLIES ? KT_PUSH(*ranges) : NULL;
-    uint64_t start = kt_round_down(address, 16);
-    if (range)
-        *range = (struct kt_watch_range){ .address = start,
-                                          .size = address + size - start,
-                                          .other = start,
-                                          .type = (uint8_t)type,
-                                          .lead = (uint16_t)(address - start) };
-    return range != NULL;
-}
-
-/* Returns whether the launch may have read its value from the rest of what its capture holds:
- * module variables, textures, memory behind pointers in memory, and arenas beyond the windows. */
-static bool may_have_read_elsewhere(struct checker *checker,
-                                    const struct kt_capture_session *session,
-                                    const struct kt_sighting *output)
-{
-    struct kt_watch_ranges ranges = { 0 };
-    bool unclear = session->capture.arrays.count > 0;
-    KT_EACH (rest, checker->plan.rest)
-        unclear |= !add_in_place(&ranges, rest->address, rest->size, output->pointer->type);
-    KT_EACH (buffer, session->capture.buffers)
-        if (buffer->reason != KT_REASON_ARGUMENT_END && buffer->memory != KT_MEMORY_ARRAY &&
-            !is_in_arena(checker, buffer))
-            unclear |= !add_in_place(&ranges, buffer->address, buffer->size, output->pointer->type);
-    if (!unclear && ranges.count)
-        unclear = search_inputs(checker, &session->launch, &ranges) != CUDA_SUCCESS;
-    const struct kt_watch_result *report = checker->pass.report;
-    for (size_t i = 0; !unclear && report->summary.tallied && i < ranges.count; i++) {
-        const uint64_t *counts = report->tallies[i].count;
-        unclear = counts[output->special] || (kt_special_is_nan(output->special) &&
-                                              (counts[KT_COMPUTED_NAN] || counts[KT_CONSTANT_NAN]));
-    }
-    free(ranges.items);
-    return unclear;
+    bool has_other_writer = evidence->other_writer[0];
+    if (!kt_shadow_capture_may_hold(session, &checker->plan, &checker->pass, &evidence->output,
+                                    has_other_writer))
+        return;
+    evidence->has_unclear_inputs = true;
+    if (!has_other_writer)
+        snprintf(evidence->other_writer, sizeof(evidence->other_writer),
+                 "writes to such memory are not watched");
 }
 
 /* Reports and captures the launch, if the evidence is better than that of an earlier finding. */
@@ -292,14 +206,14 @@ static int blame(struct checker *checker, struct kt_capture_session *session,
     evidence->has_unclear_inputs |= checker->plan.coverage == KT_COVERAGE_WINDOWS;
     if (!kt_nan_findings_want(kt_nan_evidence_support(evidence)))
         return 0;
-    /* Only a capture shows all that a launch can read, so a proof that depends on that waits for
-     * the capture's inputs. Any other finding is reported first, in case the process dies. */
-    bool needs_reach =
-        kt_nan_evidence_support(evidence) == KT_SUPPORT_PROVEN && evidence->other_writer[0];
-    int status = needs_reach ? save_inputs(checker, session, err) : 0;
-    if (needs_reach)
-        evidence->has_unclear_inputs =
-            status < 0 || may_have_read_elsewhere(checker, session, &evidence->output);
+    /* Only a capture shows all that a launch can read, so a proof waits for the capture's inputs. A
+     * suspect is reported first, in case the process dies. */
+    bool needs_reach = kt_nan_evidence_support(evidence) == KT_SUPPORT_PROVEN;
+    int status = needs_reach ? kt_shadow_capture_save_inputs(session, &checker->plan, err) : 0;
+    if (status < 0)
+        evidence->has_unclear_inputs = true;
+    else if (needs_reach)
+        weigh_other_memory(checker, session, evidence);
     struct kt_nan_finding finding = kt_nan_evidence_finding(evidence, launch);
     if (!kt_nan_findings_want(finding.support))
         return 0;
@@ -307,9 +221,10 @@ static int blame(struct checker *checker, struct kt_capture_session *session,
         kt_nan_findings_keep(&finding);
     else if (!kt_gradient_scaler_defer(&finding))
         return 0;
-    if (status < 0 || (!needs_reach && save_inputs(checker, session, err) < 0))
+    if (status < 0 ||
+        (!needs_reach && kt_shadow_capture_save_inputs(session, &checker->plan, err) < 0))
         return -1;
-    return publish(session, err);
+    return kt_shadow_capture_publish(session, err);
 }
 
 static int examine_outputs(struct checker *checker, struct kt_capture_session *session,
@@ -323,7 +238,8 @@ static int examine_outputs(struct checker *checker, struct kt_capture_session *s
         return 0;
     if (kt_nan_search_plan_inputs(&checker->search, &checker->plan, err) < 0)
         return -1;
-    if (!is_finished(launch, search_inputs(checker, launch, &checker->search.inputs.ranges)))
+    if (!is_finished(launch, kt_watch_pass_search(&checker->pass, launch->config.hStream,
+                                                  KT_WATCH_INPUTS, &checker->search.inputs.ranges)))
         return 0;
     if (!choose_evidence(checker, launch, outputs, count, &evidence)) {
         kt_nan_skips_add(KT_SKIP_PASSED_ON, launch);

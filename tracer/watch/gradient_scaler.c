@@ -32,9 +32,12 @@ bool kt_gradient_scaler_may_excuse(const struct kt_launch *launch,
                                    const struct kt_nan_search *search)
 {
     bool uses_halves = has_halves || search->writes_halves;
-    return skips_in_a_row < SKIPS_TO_EXCUSE &&
-           (is_unscaling || (has_scaler && launch->graph_node) ||
-            (uses_halves && is_autograd_thread()));
+    if (skips_in_a_row >= SKIPS_TO_EXCUSE)
+        return false;
+    /* An overflow in an unwatched launch first shows when the gradients are unscaled or clipped. */
+    if (is_unscaling || launch->kernel->name_entry->traits & KT_TRAIT_CHECKS_GRADIENTS)
+        return true;
+    return (has_scaler && launch->graph_node) || (uses_halves && is_autograd_thread());
 }
 
 bool kt_gradient_scaler_defer(const struct kt_nan_finding *finding)

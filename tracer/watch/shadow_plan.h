@@ -29,6 +29,7 @@ struct kt_shadow_plan {
     struct kt_watch_ranges windows; /* `other` is the address of the copy */
     struct kt_watch_ranges rest;    /* empty unless it is to be summed */
     uint64_t window_size;           /* how far a window goes on after a pointer */
+    bool rest_changed;              /* the caller sets this after the launch */
 
     /* The rest is private to shadow_plan.c. */
     KT_ARRAY(uint64_t) addresses;

@@ -95,6 +95,13 @@ CUresult kt_watch_pass_end(struct kt_watch_pass *pass, enum kt_watch_job job,
     return result == CUDA_SUCCESS ? await(pass) : result;
 }
 
+CUresult kt_watch_pass_search(struct kt_watch_pass *pass, CUstream stream, enum kt_watch_job job,
+                              const struct kt_watch_ranges *ranges)
+{
+    CUresult result = kt_watch_pass_begin(pass, stream);
+    return result == CUDA_SUCCESS ? kt_watch_pass_end(pass, job, ranges) : result;
+}
+
 /* The kernel makes the copy, into the report, because a copy by the driver has no deadline. */
 CUresult kt_watch_pass_read(struct kt_watch_pass *pass, CUstream stream, uint64_t address,
                             uint32_t *word)

@@ -44,6 +44,9 @@ CUresult kt_watch_pass_add(struct kt_watch_pass *pass, enum kt_watch_job job,
 CUresult kt_watch_pass_end(struct kt_watch_pass *pass, enum kt_watch_job job,
                            const struct kt_watch_ranges *ranges);
 
+/* Makes a whole pass of one search. */
+CUresult kt_watch_pass_search(struct kt_watch_pass *pass, CUstream stream, enum kt_watch_job job,
+                              const struct kt_watch_ranges *ranges);
 /* Reads one aligned word of 32 bits from the GPU, in a pass of its own. */
 CUresult kt_watch_pass_read(struct kt_watch_pass *pass, CUstream stream, uint64_t address,
                             uint32_t *word);
