@@ -29,11 +29,13 @@ def test_a_slow_launch_that_finishes_leaves_nothing(kt):
 
 
 @standin_only
-@pytest.mark.parametrize("app, flags", [("slow 3", WATCH), ("slow 0", ["-n", "1", *WATCH[1:]])])
-def test_why_sees_from_the_trace_that_a_captured_launch_finished(kt, app, flags):
-    kt.allow_warnings("has no outputs", "incomplete")
+@pytest.mark.parametrize(
+    "app, flags, cause", [("slow 3", WATCH, "killed"), ("slow 0", ["-n", "1", *WATCH[1:]], "none")]
+)
+def test_why_sees_from_the_trace_that_a_captured_launch_finished(kt, app, flags, cause):
+    kt.allow_warnings("has no outputs")
     kt.record(app, *flags)
-    assert kt.json("why", "run", status=None)["cause"] in ("none", "killed")
+    assert kt.json("why", "run", status=None)["cause"] == cause
 
 
 @pytest.mark.parametrize("app, launch", [("slow 1", 3), ("slow 2", 3), ("handshake -2", 5)])

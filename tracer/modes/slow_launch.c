@@ -60,7 +60,7 @@ int kt_slow_launch_begin(struct kt_capture_session *session, CUevent done, struc
     snprintf(row.text, sizeof(row.text), HANG_TEXT, launch->id, slow.kernel);
     kt_findings_store(&row);
     kt_note("launch %" PRIu64
-            " (%.200s) is still running after --wait; its inputs are captured in case it hangs",
+            " (%.200s) has outlasted --wait, so its inputs are captured in case it hangs",
             launch->id, slow.kernel);
     return kt_staging_publish(&slow.capture, err);
 }
