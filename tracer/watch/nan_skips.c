@@ -15,22 +15,30 @@ static const struct {
     const char *outcome, *reason;
     bool may_hide_values;
 } kinds[] = {
-    [KT_SKIP_NO_FLOATS] = { "went unchecked", "their types show no floats that they may write" },
-    [KT_SKIP_UNTYPED] = { "went unchecked",
-                          "the kernel has no types; --on-nan=TYPE and --as give them", true },
-    [KT_SKIP_NO_ROOM] = { "went unchecked", "the shadow is too small; --shadow sets its size",
-                          true },
-    [KT_SKIP_UNFINISHED] = { "went unchecked", "the GPU was still busy after --wait", true },
-    [KT_SKIP_PARTLY_TYPED] = { "were checked only in part",
-                               "some pointers have no types; --on-nan=TYPE and --as give them" },
+    [KT_SKIP_NO_FLOATS] = { .outcome = "went unchecked",
+                            .reason = "their types show no floats that they may write" },
+    [KT_SKIP_UNTYPED] = { .outcome = "went unchecked",
+                          .reason = "the kernel has no types; --on-nan=TYPE and --as give them",
+                          .may_hide_values = true },
+    [KT_SKIP_NO_ROOM] = { .outcome = "went unchecked",
+                          .reason = "the shadow is too small; --shadow sets its size",
+                          .may_hide_values = true },
+    [KT_SKIP_UNFINISHED] = { .outcome = "went unchecked",
+                             .reason = "the GPU was still busy after --wait",
+                             .may_hide_values = true },
+    [KT_SKIP_PARTLY_TYPED] = { .outcome = "were checked only in part",
+                               .reason = "some pointers have no types; --on-nan=TYPE and --as give "
+                                         "them" },
     [KT_SKIP_WROTE_OUTSIDE] = { "were checked only in part",
                                 "the kernel wrote further from its pointers than the shadow "
                                 "reaches",
                                 true },
-    [KT_SKIP_INTENDED] = { "were passed over",
-                           "they are fills, or write such values by design, as their names tell" },
-    [KT_SKIP_PASSED_ON] = { "were passed over",
-                            "they wrote only infinities that their inputs held, such as a mask's" },
+    [KT_SKIP_INTENDED] = { .outcome = "were passed over",
+                           .reason = "they are fills, or write such values by design, as their "
+                                     "names tell" },
+    [KT_SKIP_PASSED_ON] = { .outcome = "were passed over",
+                            .reason = "they wrote only infinities that their inputs held, such as "
+                                      "a mask's" },
 };
 _Static_assert(KT_COUNT(kinds) == KT_SKIP_COUNT, "give the new kind of skip a row");
 
