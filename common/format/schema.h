@@ -241,6 +241,7 @@ enum kt_overlap_kind {
     KT_OVERLAP_STREAMS,      /* with work on another stream */
     KT_OVERLAP_BRANCHES,     /* between the branches of a graph */
     KT_OVERLAP_PROGRAMMATIC, /* of a programmatic dependent launch with the launch before it */
+    KT_OVERLAP_KIND_COUNT
 };
 extern const struct kt_enum_names kt_overlap_names;
 

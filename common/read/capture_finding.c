@@ -7,12 +7,25 @@
 #include "common/format/run_layout.h"
 #include "common/store/trace_file.h"
 
-bool kt_capture_finding(const struct kt_capture_file *file, struct kt_finding_row *finding)
+static void find_overlaps(const struct kt_trace_index *index, uint64_t launch,
+                          struct kt_removed_overlaps *overlaps)
+{
+    bool watched = index->watch.mode != KT_WATCH_NOTHING, seen[KT_OVERLAP_KIND_COUNT] = { false };
+    KT_EACH (row, index->overlaps)
+        if (!seen[row->kind] && (watched || row->launch == launch || row->other_launch == launch)) {
+            seen[row->kind] = true;
+            overlaps->items[overlaps->count++] = *row;
+        }
+}
+
+bool kt_capture_finding(const struct kt_capture_file *file, struct kt_finding_row *finding,
+                        struct kt_removed_overlaps *overlaps)
 {
     const struct kt_capture_info *info = &kt_capture_file_capture(file)->info;
     char folder[PATH_MAX];
     struct kt_trace *trace;
     bool found = false;
+    overlaps->count = 0;
     if (!realpath(kt_capture_file_path(file), folder))
         return false;
     *strrchr(folder, '/') = '\0';
@@ -28,6 +41,8 @@ bool kt_capture_finding(const struct kt_capture_file *file, struct kt_finding_ro
             *finding = *row;
             found = true;
         }
+    if (index->process.pid == info->pid)
+        find_overlaps(index, info->id, overlaps);
     kt_trace_close(trace);
     return found;
 }

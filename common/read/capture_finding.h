@@ -1,12 +1,19 @@
-/* Finds out why watching captured a launch. The finding is a row of the trace, so only a capture
- * that still lies in its run has one. */
+/* Finds out why watching captured a launch, and which overlaps ktrace removed to do so. Both are
+ * rows of the trace, so only a capture that still lies in its run has them. */
 #ifndef KT_CAPTURE_FINDING_H
 #define KT_CAPTURE_FINDING_H
 
 #include "common/store/capture_file.h"
 
+struct kt_removed_overlaps {
+    struct kt_overlap_row items[KT_OVERLAP_KIND_COUNT]; /* at most one of each kind */
+    size_t count;
+};
+
 /* Returns whether there is a finding. A trace that is missing or damaged gives none, because the
- * capture is of use without it. */
-bool kt_capture_finding(const struct kt_capture_file *file, struct kt_finding_row *finding);
+ * capture is of use without it. The overlaps are those of the launch or, if its process was
+ * watched, of any launch. */
+bool kt_capture_finding(const struct kt_capture_file *file, struct kt_finding_row *finding,
+                        struct kt_removed_overlaps *overlaps);
 
 #endif

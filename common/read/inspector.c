@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/read/capture_finding.h"
 #include "common/util/map.h"
 
 /* Reads part of one chunk. A digest covers a whole chunk, so all of it is read and checked. */
@@ -244,7 +243,8 @@ int kt_inspector_load(struct kt_inspector *inspector, unsigned flags, struct kt_
     if ((flags & KT_INSPECT_CUBIN) && !inspector->cubin && read_cubin(inspector, err) < 0)
         return -1;
     if (flags & KT_INSPECT_FINDING)
-        inspector->has_finding = kt_capture_finding(inspector->file, &inspector->finding);
+        inspector->has_finding =
+            kt_capture_finding(inspector->file, &inspector->finding, &inspector->overlaps);
     return (flags & KT_INSPECT_CHANGES) ? measure_changes(inspector, err) : 0;
 }
 
@@ -287,5 +287,4 @@ void kt_inspector_close(struct kt_inspector *inspector)
     free(inspector->types);
     free(inspector->changes);
     free(inspector->as_loaded);
-    kt_strlist_free(&inspector->notes);
 }

@@ -4,6 +4,7 @@
 #define KT_INSPECTOR_H
 
 #include "common/cuda/cubin.h"
+#include "common/read/capture_finding.h"
 #include "common/read/pointers.h"
 #include "common/store/capture_file.h"
 
@@ -24,7 +25,7 @@ struct kt_change {
 enum kt_inspect_flags {
     KT_INSPECT_CUBIN = 1,   /* loads the cubin, and fills `cubin` and `as_loaded` */
     KT_INSPECT_CHANGES = 2, /* reads the changed chunks, and fills `changes` and `changed_bytes` */
-    KT_INSPECT_FINDING = 4, /* opens the run's trace, and fills `finding` */
+    KT_INSPECT_FINDING = 4, /* opens the run's trace, and fills `finding` and `overlaps` */
     KT_INSPECT_ALL = KT_INSPECT_CUBIN | KT_INSPECT_CHANGES,
 };
 
@@ -47,6 +48,7 @@ struct kt_inspector {
 
     bool has_finding;
     struct kt_finding_row finding; /* for which watching captured the launch */
+    struct kt_removed_overlaps overlaps;
 
     /* These come from the mangled name, until kt_inspector_declare() is given something better. */
     bool types_loaded; /* set by the code that has searched the debug information and the source */
@@ -54,8 +56,6 @@ struct kt_inspector {
     struct kt_pointers pointers;
     enum kt_type *declared_types; /* for each buffer */
     char **labels;                /* for each buffer, a name such as image.pixels, or NULL */
-
-    struct kt_strlist notes; /* empty until kt_capture_notes_read() fills it */
 };
 
 /* Takes over the open file. End the inspector with kt_inspector_close(), also after a failure. */

@@ -20,6 +20,7 @@ def record_ranks(kt, count, *flags, **options):
 
 
 def test_a_rank_without_its_trace_keeps_its_cases(kt):
+    kt.allow_warnings("cannot read '.*rank1/trace.h5'")
     ranks = record_ranks(kt, 2, "--all", "--launch", "1-2")
     (ranks[1] / "trace.h5").unlink()
     assert kt.json("test", "run", "--strict")["passed"] == 4

@@ -132,6 +132,8 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
         const struct kt_event_row *event = kt_trace_event(trace, row, err);
         if (!event)
             return -1;
+        if (kt_frees_without_waiting(event))
+            pending->frees_early = true;
         if (follow_call(pending, &event->call, event->after_launch) < 0 ||
             kt_ordering_follow(pending->ordering, event,
                                kt_trace_call_name(trace, event->call.call)) < 0)

@@ -212,7 +212,11 @@ static int check_launch(struct pass *p, const struct kt_launch_row *launch, stru
 static int check_launches(struct pass *p, struct kt_error *err)
 {
     uint64_t count = kt_trace_launch_count(p->trace), pending_left = p->pending->count;
-    uint64_t newest = count - kt_min(count, CHECKED_LAUNCHES), row = newest;
+    /* Launches that finished matter only if a free may have overtaken them. */
+    uint64_t newest = p->pending->frees_early ? count - kt_min(count, CHECKED_LAUNCHES) : count;
+    uint64_t row = newest;
+    if (row == count && !p->pending->count)
+        return 0;
     if (p->pending->streams.count)
         row = kt_min(row, p->pending->streams.items[0].first_row);
     for (; row < count; row++) {

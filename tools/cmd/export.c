@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/read/capture_notes.h"
 #include "common/store/file_kind.h"
 #include "common/util/files.h"
 #include "common/util/log.h"
@@ -25,7 +24,7 @@ static int export_capture(FILE *out, const void *what, struct kt_error *err)
 {
     const struct capture_export *exported = what;
     struct kt_inspector *inspector = &exported->capture->inspector;
-    if (kt_capture_notes_read(inspector->file, &inspector->notes, err) < 0)
+    if (kt_inspector_load(inspector, KT_INSPECT_FINDING, err) < 0)
         return -1;
     return kt_describe_capture(&(struct kt_json){ .out = out }, inspector, &exported->tensors, true,
                                err);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/format/cuda_arrays.h"
-#include "common/read/capture_notes.h"
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
 #include "tools/cmd/open_capture.h"
@@ -328,7 +327,6 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
                                 err) < 0 ||
         kt_inspector_load(inspector, KT_INSPECT_FINDING, err) < 0 ||
         kt_tensors_parse(inspector, invocation->views, tensors, err) < 0 ||
-        kt_capture_notes_read(inspector->file, &inspector->notes, err) < 0 ||
         kt_capture_file_verify(inspector->file, err) < 0)
         return -1;
     if (invocation->values[JSON])
@@ -342,8 +340,8 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
         return -1;
     print_textures(inspector->capture);
     print_gaps(inspector->capture);
-    KT_EACH (note, inspector->notes)
-        printf("\nnote: %s\n", *note);
+    for (size_t i = 0; i < inspector->overlaps.count; i++)
+        printf("\nnote: %s\n", kt_overlap_text(&inspector->overlaps.items[i]).text);
     return 0;
 }
 

@@ -302,8 +302,8 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
         kt_json_end(json);
     }
     kt_json_array(json, "notes");
-    KT_EACH (note, inspector->notes)
-        kt_json_string(json, NULL, *note);
+    for (size_t i = 0; i < inspector->overlaps.count; i++)
+        kt_json_string(json, NULL, kt_overlap_text(&inspector->overlaps.items[i]).text);
     kt_json_end(json);
     describe_arguments(json, inspector);
     if (describe_buffers(json, inspector, values && !tensors->count, err) < 0 ||

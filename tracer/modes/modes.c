@@ -114,10 +114,13 @@ static bool run_before_launch(struct kt_capture_session *session)
     }
     bool begun = mode->before_launch(session);
     kt_capture_session_pop_context(session);
-    if (begun)
-        kt_overlaps_isolate(&kt_this_thread()->call.row, session->launch.id);
-    else if (mode->wants_more())
+    const struct kt_call *call = &kt_this_thread()->call.row;
+    if (begun) {
+        kt_overlaps_isolate(call, session->launch.id);
+    } else if (kt_modes_is_watching()) {
+        kt_overlaps_delay(call, session->launch.id);
         count_if_checked(&session->launch);
+    }
     return begun;
 }
 

@@ -29,7 +29,7 @@ static uint64_t position;
 
 KT_RARE static void report(enum kt_overlap_kind kind, uint64_t launch, uint64_t other_launch)
 {
-    static bool noted[KT_OVERLAP_PROGRAMMATIC + 1];
+    static bool noted[KT_OVERLAP_KIND_COUNT];
     struct kt_overlap_row row = { .launch = launch, .other_launch = other_launch, .kind = kind };
     if (!noted[kind] || kt_options_watch(&kt_tracer.options) == KT_WATCH_NOTHING)
         kt_link_put(KT_RECORD_OVERLAP, &row, sizeof(row));
@@ -135,6 +135,23 @@ void kt_overlaps_add_event(const struct kt_event_row *event, const char *name)
     current = NULL;
 }
 
+/* Reports one stream whose latest work nothing orders before the launch. */
+static void check_unfinished(const struct kt_call *call, uint64_t launch)
+{
+    for (const struct stream *other = streams; ordering && other < streams + STREAM_LIMIT; other++)
+        if (kt_ordering_may_overlap(ordering, &other->call, other->position, call)) {
+            report(KT_OVERLAP_STREAMS, launch, other->launch);
+            break;
+        }
+}
+
+void kt_overlaps_delay(const struct kt_call *call, uint64_t launch)
+{
+    kt_link_lock();
+    check_unfinished(call, launch);
+    kt_link_unlock();
+}
+
 void kt_overlaps_isolate(const struct kt_call *call, uint64_t launch)
 {
     kt_link_lock();
@@ -143,11 +160,7 @@ void kt_overlaps_isolate(const struct kt_call *call, uint64_t launch)
         report(KT_OVERLAP_PROGRAMMATIC, launch, own->starts_early);
     own->isolated = launch;
     own->isolated_position = own->position;
-    for (const struct stream *other = streams; ordering && other < streams + STREAM_LIMIT; other++)
-        if (kt_ordering_may_overlap(ordering, &other->call, other->position, call)) {
-            report(KT_OVERLAP_STREAMS, launch, other->launch);
-            break;
-        }
+    check_unfinished(call, launch);
     kt_link_unlock();
 }
 
