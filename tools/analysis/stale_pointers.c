@@ -92,6 +92,9 @@ static int check_use(struct pass *p, const struct use *use, const struct kt_even
     bool pending = kt_pending_launches_contains(p->pending, &use->launch);
     bool outlasted = use->pointer.declared && event->call.call_end &&
                      work.gpu_end > event->call.call_end + CLOCK_MARGIN;
+    /* A row that was lost may be the wait that ordered the two. */
+    if (kt_trace_index(p->trace)->process.dropped)
+        return 0;
     work.stream = use->stream;
     if ((!pending && !outlasted) ||
         !kt_ordering_may_overlap(p->ordering, &work, use->launch.id, &event->call))

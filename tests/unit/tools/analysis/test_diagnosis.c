@@ -40,7 +40,9 @@ static void synchronize(enum call call, uint32_t stream, int32_t status)
 
 static void add_finding(uint64_t launch, enum kt_finding_kind kind, enum kt_certainty certainty)
 {
-    struct kt_finding_row row = { .launch = launch, .kind = kind, .certainty = certainty };
+    struct kt_finding_row row = {
+        .launch = launch, .kind = kind, .certainty = certainty, .text = "a finding"
+    };
     add_record(&process, KT_RECORD_FINDING, &row, sizeof(row));
 }
 
@@ -124,6 +126,63 @@ static void test_the_likeliest_suspect_was_given_memory_that_was_already_free(vo
     end();
 }
 
+static void test_an_unmap_under_a_launch_is_listed_but_a_free_that_waits_is_not(void)
+{
+    static const struct {
+        const char *name;
+        enum kt_memory memory;
+        uint64_t gpu_end, found;
+    } rows[] = { { "unmapped under an unfinished launch", KT_MEMORY_VMM, 0, 1 },
+                 { "unmapped under a launch that ended later", KT_MEMORY_VMM, 2 * KT_SECOND, 1 },
+                 { "unmapped after the launch", KT_MEMORY_VMM, KT_SECOND + 2, 0 },
+                 { "freed by a call that waits", KT_MEMORY_DEVICE, 0, 0 } };
+    for (size_t i = 0; i < KT_COUNT(rows); i++) {
+        struct kt_event_row event = {
+            .kind = KT_EVENT_ALLOC, .memory = rows[i].memory, .address = 0x1000, .bytes = 0x100
+        };
+        begin("a", KT_ENDING_EXITED);
+        add_event(event);
+        add_launch(&process, (struct kt_call){ .stream = 1, .gpu_end = rows[i].gpu_end }, 0x1010);
+        event.kind = KT_EVENT_FREE;
+        add_event(event);
+        const struct kt_diagnosis *d = diagnose();
+        EXPECT(d->stale.total == rows[i].found && d->cause == KT_FAILURE_NONE, rows[i].name);
+        end();
+    }
+}
+
+static void test_an_event_clears_its_own_stream_after_many_others_were_forgotten(void)
+{
+    enum { STREAMS = 200 };
+    begin("a", KT_ENDING_EXITED);
+    for (uint32_t i = 1; i <= STREAMS; i++) {
+        launch_on(i);
+        add_event((struct kt_event_row){
+            .kind = KT_EVENT_RECORD, .value = i, .call = { .stream = i, .correlation = i } });
+    }
+    add_event((struct kt_event_row){ .kind = KT_EVENT_SYNC, .value = 1, .source = 1 });
+    add_event((struct kt_event_row){ .kind = KT_EVENT_SYNC, .value = STREAMS, .source = STREAMS });
+    const struct kt_diagnosis *d = diagnose();
+    REQUIRE(d->pending.streams.count == STREAMS - 1);
+    CU_ASSERT(d->pending.streams.items[STREAMS - 2].stream == STREAMS - 1);
+    end();
+}
+
+static void test_a_reported_fault_outranks_a_suspected_nan_but_not_a_proven_one(void)
+{
+    static const enum kt_failure_kind causes[] = {
+        [KT_CERTAINTY_SUSPECTED] = KT_FAILURE_FAULT, [KT_CERTAINTY_PROVEN] = KT_FAILURE_NAN
+    };
+    for (enum kt_certainty certainty = 0; certainty < KT_COUNT(causes); certainty++) {
+        begin("a", KT_ENDING_EXITED);
+        launch_on(1);
+        add_finding(1, KT_FINDING_NAN, certainty);
+        synchronize(CONTEXT_SYNCHRONIZE, 0, ILLEGAL_ADDRESS);
+        CU_ASSERT_EQUAL(diagnose()->cause, causes[certainty]);
+        end();
+    }
+}
+
 static void test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout(void)
 {
     static const struct {
@@ -198,6 +257,9 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_a_fault_suspects_the_one_launch_since_the_last_good_wait),
     TEST(test_a_call_that_merely_fails_is_no_cause),
     TEST(test_the_likeliest_suspect_was_given_memory_that_was_already_free),
+    TEST(test_an_unmap_under_a_launch_is_listed_but_a_free_that_waits_is_not),
+    TEST(test_an_event_clears_its_own_stream_after_many_others_were_forgotten),
+    TEST(test_a_reported_fault_outranks_a_suspected_nan_but_not_a_proven_one),
     TEST(test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout),
     TEST(test_the_best_supported_finding_is_the_cause_and_gives_its_certainty),
     TEST(test_the_earliest_fault_of_any_rank_outranks_a_hang),
