@@ -149,6 +149,7 @@ class TestNoRoom:
         result = self.small_disk(kt, "3m", *run, *kt.command("threads 20000"))
         assert "checksum" in result.stdout and "No space left on device" in result.stderr
         assert "incomplete" in kt("ls", "copy/run", "--captured").stderr
+        assert kt.json("why", "copy/run", status=3)["cause"] == "unknown"
 
     @pytest.mark.parametrize("command", ["pack", "export", "generate"])
     def test_commands_report_a_full_disk(self, kt, command):
