@@ -86,12 +86,14 @@ def test_capturing_either_of_two_unordered_launches_may_hide_a_race(kt, launch, 
     assert HIDDEN in kt("show", "run").stdout and len(kt.json("show", "run")["notes"]) == 1
 
 
+@pytest.mark.standin_only
 @pytest.mark.parametrize("order", ORDERED)
 def test_watching_ordered_launches_hides_nothing(kt, order):
     assert HIDDEN not in kt.record(f"launch-twice {order}", "--digest").stderr
     assert not kt.json("why", "run")["race_hidden"]
 
 
+@pytest.mark.standin_only
 @pytest.mark.parametrize(
     "flags, expected",
     [

@@ -6,6 +6,7 @@
 #include "tools/analysis/cuda_errors.h"
 
 #define STREAM_LIMIT 4096
+#define INVALID_CONTEXT 201
 
 static void keep_first_failure(struct kt_call *first, const struct kt_call *call)
 {
@@ -13,11 +14,23 @@ static void keep_first_failure(struct kt_call *first, const struct kt_call *call
         *first = *call;
 }
 
+/* CUDA's runtime learns that a thread has no context from a call that fails. It then gives the
+ * thread one and repeats the call, so the application never sees that failure. */
+static bool repeats_for_context(const struct kt_call *call, const struct kt_call *failure)
+{
+    return failure->status == INVALID_CONTEXT && !call->status && call->call == failure->call &&
+           call->thread == failure->thread && call->call_start >= failure->call_end;
+}
+
 static int follow_call(struct kt_pending_launches *pending, const struct kt_call *call,
                        uint64_t after_launch)
 {
     enum kt_severity severity = kt_status_severity(call->status);
-    if (severity != KT_BENIGN)
+    if (repeats_for_context(call, &pending->no_context))
+        pending->no_context = (struct kt_call){ 0 };
+    if (call->status == INVALID_CONTEXT && !pending->no_context.status)
+        pending->no_context = *call;
+    else if (severity != KT_BENIGN && call->status != INVALID_CONTEXT)
         keep_first_failure(&pending->failure, call);
     if (severity == KT_FAULT)
         keep_first_failure(&pending->fault, call);
@@ -150,6 +163,8 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
             pending->timed_until = kt_max(pending->timed_until, launch->call.gpu_end);
         }
     }
+    if (pending->no_context.status)
+        keep_first_failure(&pending->failure, &pending->no_context);
     return 0;
 }
 

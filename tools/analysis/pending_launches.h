@@ -22,9 +22,10 @@ struct kt_pending_launches {
     uint64_t count;         /* of all pending launches, even on streams that did not fit the list */
     struct kt_call failure; /* the first call that failed; its status is 0 if none did */
     struct kt_call fault;   /* the first call that reported a fault on the GPU */
-    struct kt_call blocked; /* the oldest call that has not returned */
-    uint64_t faulted_id;    /* set by the caller: a launch that a capture shows to have faulted */
-    bool frees_early;       /* some call freed memory without waiting for the GPU */
+    struct kt_call no_context; /* a call that lacked a context, and has not been repeated */
+    struct kt_call blocked;    /* the oldest call that has not returned */
+    uint64_t faulted_id; /* set by the caller: a launch that a capture shows to have faulted */
+    bool frees_early;    /* some call freed memory without waiting for the GPU */
     struct kt_ordering *ordering;
     uint64_t timed_rows, timed_until; /* the leading launches that have GPU times, and their end */
 };

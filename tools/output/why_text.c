@@ -134,19 +134,22 @@ static void print_notes(const struct kt_diagnosis *d)
 {
     const struct kt_trace_index *index = kt_trace_index(d->trace);
     char label[96];
+    bool said_why_stopped = false;
     KT_EACH (finding, index->findings) {
         snprintf(label, sizeof(label),
                  "note: %" PRIu64 " %s not watched, from launch %" PRIu64 ": ", finding->count,
                  kt_plural(finding->count, "launch was", "launches were"), finding->launch);
         if (finding->kind == KT_FINDING_UNWATCHED)
             print_line(label, finding->text);
-        else if (finding->kind == KT_FINDING_STOPPED)
-            print_line("watching stopped early: ", finding->text);
+        if (finding->kind != KT_FINDING_STOPPED)
+            continue;
+        print_line("watching stopped early: ", finding->text);
+        said_why_stopped = d->blind_spot == KT_BLIND_WATCH_STOPPED;
     }
     if (d->observations.slow)
         printf("  note: launch %" PRIu64 "%s outlasted --wait, but finished later\n",
                d->observations.first_slow, d->observations.slow > 1 ? " and others" : "");
-    if (d->blind_spot != KT_BLIND_NONE)
+    if (d->blind_spot != KT_BLIND_NONE && !said_why_stopped)
         print_line("incomplete: ", kt_blind_spot_text(d->blind_spot));
     KT_EACH (remark, index->remarks)
         if (!repeats_finding(index, *remark))

@@ -3,6 +3,7 @@
 
 #define ILLEGAL_ADDRESS 700
 #define OUT_OF_MEMORY 2
+#define INVALID_CONTEXT 201
 
 enum call { OTHER_CALL, STREAM_SYNCHRONIZE, CONTEXT_SYNCHRONIZE };
 
@@ -109,6 +110,20 @@ static void test_a_call_that_merely_fails_is_no_cause(void)
     add_event((struct kt_event_row){ .kind = KT_EVENT_ALLOC, .call.status = OUT_OF_MEMORY });
     const struct kt_diagnosis *d = diagnose();
     CU_ASSERT(d->cause == KT_FAILURE_NONE && d->pending.failure.status == OUT_OF_MEMORY);
+    end();
+}
+
+static void test_a_call_that_lacked_a_context_is_a_failure_only_until_it_is_repeated(void)
+{
+    begin("a", KT_ENDING_EXITED);
+    synchronize(STREAM_SYNCHRONIZE, 1, INVALID_CONTEXT);
+    CU_ASSERT_EQUAL(diagnose()->pending.failure.status, INVALID_CONTEXT);
+    end();
+    begin("a", KT_ENDING_EXITED);
+    synchronize(STREAM_SYNCHRONIZE, 1, INVALID_CONTEXT);
+    launch_on(1);
+    synchronize(STREAM_SYNCHRONIZE, 1, 0);
+    CU_ASSERT_EQUAL(diagnose()->pending.failure.status, 0);
     end();
 }
 
@@ -256,6 +271,7 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_gpu_times_and_waits_clear_earlier_launches_of_their_stream_only),
     TEST(test_a_fault_suspects_the_one_launch_since_the_last_good_wait),
     TEST(test_a_call_that_merely_fails_is_no_cause),
+    TEST(test_a_call_that_lacked_a_context_is_a_failure_only_until_it_is_repeated),
     TEST(test_the_likeliest_suspect_was_given_memory_that_was_already_free),
     TEST(test_an_unmap_under_a_launch_is_listed_but_a_free_that_waits_is_not),
     TEST(test_an_event_clears_its_own_stream_after_many_others_were_forgotten),
