@@ -162,6 +162,16 @@ static void graph_life(long branch)
     CHECK(cuGraphExecDestroy(executable));
 }
 
+/* Launch 1 is a collective, which goes unwatched. */
+static void after_a_collective(long launches)
+{
+    CUdeviceptr word = upload(NULL, sizeof(unsigned));
+    LAUNCH("ncclDevKernel_Pretend", 1, 1, &word);
+    for (long i = 0; i < launches; i++)
+        append(NULL, word, 1);
+    CHECK(cuCtxSynchronize());
+}
+
 const struct scenario ordering_scenarios[] = {
     { "poll-twice", poll_twice },
     { "wait-for-event", wait_for_event },
@@ -169,5 +179,6 @@ const struct scenario ordering_scenarios[] = {
     { "free-after-launch", free_after_launch },
     { "dependent-launch", dependent_launch },
     { "graph-life", graph_life },
+    { "after-a-collective", after_a_collective },
     { 0 },
 };

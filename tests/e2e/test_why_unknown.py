@@ -6,7 +6,7 @@ import signal
 
 import h5py
 import pytest
-from known_warnings import NO_GPU_TIMES, ROWS_DROPPED
+from known_warnings import KEEP_DROPPED, NO_GPU_TIMES, ROWS_DROPPED
 
 pytestmark = pytest.mark.standin_only
 NOTHING_SELECTED = "nothing was captured|no kernel matched"
@@ -85,6 +85,15 @@ def test_an_all_clear_counts_the_unwatched_launches(kt):
     report = kt.json("why", "run")
     assert (report["cause"], report["findings"], report["unwatched"]) == ("none", [], collectives)
     assert collectives and "collectives are watched only when" in kt("why", "run").stdout
+
+
+def test_keep_loses_neither_the_all_clear_nor_its_counts(kt):
+    kt.allow_warnings(KEEP_DROPPED)
+    kt.record("after-a-collective 8000", "--digest", "--keep", "1M")
+    report = kt.json("why", "run")
+    assert (report["cause"], report["unwatched"]) == ("none", 1)
+    with h5py.File(traces(kt)[0]) as trace:
+        assert trace["launches"][0]["id"] > 1 and trace["watch"][0]["checked"] == 8000
 
 
 def test_a_launch_that_met_the_drivers_shutdown_is_no_fault(kt):

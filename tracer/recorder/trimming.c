@@ -15,6 +15,9 @@ struct trim {
     uint32_t last_correlation;
     struct kt_trim_point point;
     struct kt_map live; /* for each live allocation, by address, a copy of its kt_event_row */
+    /* These counts are sent again as they grow, so only the latest of each is kept. */
+    struct kt_watch_row watch;
+    KT_ARRAY(struct kt_finding_row) unwatched;
 };
 
 static int track_allocation(struct trim *t, const struct kt_event_row *event, struct kt_error *err)
@@ -124,12 +127,42 @@ static int copy_row(struct trim *t, const struct kt_record *record, struct kt_er
     return 0;
 }
 
+static int hold_unwatched(struct trim *t, const struct kt_finding_row *finding,
+                          struct kt_error *err)
+{
+    struct kt_finding_row *latest = NULL;
+    KT_EACH (row, t->unwatched)
+        if (strcmp(row->text, finding->text) == 0)
+            latest = row;
+    if (!latest && !(latest = KT_PUSH(t->unwatched)))
+        return kt_no_memory(err);
+    *latest = *finding;
+    return 0;
+}
+
+static int write_counts(const struct trim *t, struct kt_error *err)
+{
+    KT_EACH (row, t->unwatched)
+        if (kt_journal_add(t->to, KT_RECORD_FINDING, row, sizeof(*row), err) < 0)
+            return -1;
+    if (t->watch.mode == KT_WATCH_NOTHING)
+        return 0;
+    return kt_journal_add(t->to, KT_RECORD_WATCH, &t->watch, sizeof(t->watch), err);
+}
+
 static int copy(void *opaque, const struct kt_record *record, struct kt_error *err)
 {
     struct trim *t = opaque;
     kt_recorder_heartbeat();
     if (is_call(record))
         return copy_row(t, record, err);
+    const struct kt_finding_row *finding = (const void *)(record + 1);
+    if (record->type == KT_RECORD_FINDING && finding->kind == KT_FINDING_UNWATCHED)
+        return hold_unwatched(t, finding, err);
+    if (record->type == KT_RECORD_WATCH) {
+        memcpy(&t->watch, record + 1, sizeof(t->watch));
+        return 0;
+    }
     if (record->type == KT_RECORD_MARK && !t->point.reached)
         t->dropped_bytes += kt_record_span(record->size);
     if (record->type == KT_RECORD_TIMES || record->type == KT_RECORD_MARK ||
@@ -153,6 +186,9 @@ int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct k
     int status = kt_journal_read(fd, copy, &t, err);
     if (status == 0 && !t.point.reached)
         status = write_live_allocations(&t, err);
+    if (status == 0)
+        status = write_counts(&t, err);
+    free(t.unwatched.items);
     for (struct kt_map_entry *e = NULL; (e = kt_map_next(&t.live, e));)
         free(e->pointer);
     kt_map_clear(&t.live);
