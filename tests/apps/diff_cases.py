@@ -48,6 +48,7 @@ def staged_double(x, scratch, out, BLOCK: tl.constexpr):
 def grown_workspace(variant):
     """Replaces a workspace whose address a graph has recorded. Unless the variant is `fixed`, the
     weights take the old workspace's memory, and the graph then overwrites some of them."""
+    torch.manual_seed(0)  # recording a graph writes the seed to GPU memory
     x, out = torch.ones(4096, device="cuda"), torch.zeros(4096, device="cuda")
     workspaces = [torch.zeros(8 << 20, device="cuda")]
 

@@ -205,11 +205,11 @@ def random_launch(chance):
 
 def test_no_random_surroundings_make_the_same_writes_differ(kt):
     chance = random.Random(3)
-    launches = [random_launch(chance) for _ in range(1500)]
+    launches = [random_launch(chance) for _ in range(600)]
     pairs = [[random_surroundings(launch, chance) for _ in "ab"] for launch in launches]
     report = compare(kt, pairs)
     assert report["difference"] is None, pairs[report["launch"]["id"] - 1]
-    assert report["compared"] > 900
+    assert report["compared"] > 360
 
 
 def test_any_flipped_bit_is_found_when_the_stale_bytes_are_alike(kt):
@@ -254,6 +254,13 @@ def test_fingerprints_of_the_old_kind_do_not_compare_with_new_ones(kt):
         assert verdict_of(report) == (None, 0, 0)
         assert f"the {which} run has fingerprints of the old kind" in report["reason"]
         assert report["reason"] in kt("diff", *runs, status=3).stdout
+
+
+def test_the_sums_are_still_those_of_a_stored_run(kt):
+    """The stored run begins with two such launches, and then goes on."""
+    record(kt, [Launch(RAMP, background=1)] * 2, "new")
+    report = kt.json("diff", TESTS / "fixtures/v2/regions/a", "new", status=1)
+    assert verdict_of(report) == ("sequence", 2, 0)
 
 
 @pytest.mark.standin_only

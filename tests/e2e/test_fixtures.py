@@ -67,6 +67,12 @@ def test_fingerprints(kt):
     assert (report["difference"], report["compared"], report["unchecked"]) == (None, 6, 0)
 
 
+def test_fingerprints_with_regions(kt):
+    report = kt.json("diff", V2 / "regions/a", V2 / "regions/b", "--all", status=1)
+    assert (report["difference"], report["compared"], report["unchecked"]) == ("output", 20, 0)
+    assert [launch["id"] for launch in (report["launch"], *report["later"])] == [21, 22]
+
+
 def test_a_trace_with_stacks_and_marks(kt):
     (advice,) = kt.json("summary", V2 / "marked")["advice"]
     assert (advice["kind"], advice["count"]) == ("device-sync", 101)

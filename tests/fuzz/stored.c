@@ -123,6 +123,7 @@ void fuzz_trace(struct fuzz_input input)
         { FIXTURES "v2/marked", "/vm-958/trace.h5", "" },
         { FIXTURES "v2/findings", "/vm-4357/trace.h5", "" },
         { FIXTURES "v2/suspect-note", "/vm-3774/trace.h5", "" },
+        { FIXTURES "v2/regions/a", "/vm-9114/fingerprints.h5", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
 }

@@ -40,6 +40,11 @@ static uint64_t warp_sum(uint64_t value)
     return value;
 }
 
+static uint32_t warp_ballot(bool vote)
+{
+    return vote;
+}
+
 static void add_to_result(uint64_t *total, uint64_t value)
 {
     *total += value;
@@ -56,7 +61,7 @@ static bool run(const CUlaunchConfig *config, void **arguments)
 {
     const struct kt_digest_arguments *a = arguments[0];
     for (uint32_t warp = 0; warp < WARPS; warp++)
-        run_warp(a, warp, WARPS, 0);
+        run_warp(a, warp, WARPS, 0, a->results);
     if (a->job == KT_DIGEST_SPAN) {
         memcpy(a->reports, a->results, a->range_count * sizeof(*a->results));
         memset(a->results, 0, a->range_count * sizeof(*a->results));

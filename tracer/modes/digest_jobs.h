@@ -23,11 +23,15 @@ enum kt_digest_job {
     KT_DIGEST_SPAN,   /* sums the span and the prefix, and measures the zeros around the span */
 };
 
-/* A region's memory. Its tiles are numbered through the whole launch. */
+/* A region's memory. Its tiles are numbered through the whole launch.
+ *
+ * The shadow is an array of slots that hold one tile each. Two ranges may share a tile, so a
+ * range's first tile has a slot of its own, whose index is the range's. Its tile N has the slot
+ * KT_REGION_LIMIT + first_slot + N, if N is less than `slot_count`. */
 struct kt_digest_range {
     uint64_t start, end; /* the start is a multiple of 4 */
     uint32_t first_tile, tile_count;
-    uint32_t first_shadow_tile, shadow_tile_count; /* only its first tiles may have a shadow */
+    uint32_t first_slot, slot_count;
 };
 
 /* What the jobs find in one range. struct kt_region_row describes the sums. A lower bound is the
@@ -38,6 +42,7 @@ struct kt_digest_result {
     uint64_t numbers, word_mask, byte_mask;
     uint64_t changed_bytes, changed_halves, changed_words; /* units of 1, 2 and 4 bytes */
     uint64_t coarse_tiles;                                 /* they changed, and had no shadow */
+    /* The members above are sums over warps, and those below are maxima. */
     uint64_t first, end;             /* the changes: a lower bound, and an address */
     uint64_t zeros_first, zeros_end; /* the zeros around them: an address, and a lower bound */
 };
@@ -54,8 +59,10 @@ struct kt_digest_arguments {
     struct kt_digest_result *reports; /* host memory, to which the last job moves the results */
     uint32_t *finished_blocks;        /* counts the last job's blocks; 0 between launches */
     uint64_t *tile_sums;              /* each tile's exact sum before the launch */
+    uint64_t *slot_sums;              /* the sum of the tile that each slot holds, or 0 */
     uint64_t shadow;
     uint32_t job, range_count;
+    uint32_t first_range; /* the index of ranges[0] within the launch */
     struct kt_address_windows windows;
     struct kt_digest_range ranges[KT_DIGEST_RANGES];
 };

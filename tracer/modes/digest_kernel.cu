@@ -2,6 +2,8 @@
 // its jobs and digest_warp.h does them. This file adds what only a GPU has.
 #include "tracer/modes/digest_jobs.h"
 
+#include <cstddef>
+
 #define LANES 32
 #define UNROLLED _Pragma("unroll")
 // These two keep the kernel small. They mark loops and functions that most tiles do not need.
@@ -45,6 +47,11 @@ __device__ uint64_t warp_sum(uint64_t value)
     return value;
 }
 
+__device__ uint32_t warp_ballot(bool vote)
+{
+    return __ballot_sync(~0u, vote);
+}
+
 __device__ void add_to_result(uint64_t *total, uint64_t value)
 {
     value = warp_sum(value);
@@ -64,6 +71,22 @@ __device__ void raise_result(uint64_t *bound, uint64_t value)
 
 #include "tracer/modes/digest_warp.h"
 
+constexpr unsigned result_words = sizeof(kt_digest_result) / sizeof(Counter);
+
+// Atomics on one address in global memory take turns, so each block adds its results only once.
+static __device__ void add_block_results(const kt_digest_arguments &a, const Counter *words)
+{
+    Counter *totals = reinterpret_cast<Counter *>(a.results);
+    for (unsigned i = threadIdx.x; i < a.range_count * result_words; i += KT_DIGEST_THREADS) {
+        if (!words[i])
+            continue;
+        if (i % result_words < offsetof(kt_digest_result, first) / sizeof(Counter))
+            atomicAdd(&totals[i], words[i]);
+        else
+            atomicMax(&totals[i], words[i]);
+    }
+}
+
 // The block that finishes last moves the results to the host, and leaves zeros for the next launch.
 static __device__ void report(const kt_digest_arguments &a)
 {
@@ -76,7 +99,7 @@ static __device__ void report(const kt_digest_arguments &a)
     if (!is_last)
         return;
     __threadfence();
-    const unsigned count = a.range_count * sizeof(kt_digest_result) / sizeof(Counter);
+    const unsigned count = a.range_count * result_words;
     for (unsigned i = threadIdx.x; i < count; i += KT_DIGEST_THREADS)
         reinterpret_cast<Counter *>(a.reports)[i] =
             atomicExch(reinterpret_cast<Counter *>(a.results) + i, 0);
@@ -85,9 +108,16 @@ static __device__ void report(const kt_digest_arguments &a)
 extern "C" __global__ void __launch_bounds__(KT_DIGEST_THREADS, KT_DIGEST_BLOCKS_PER_MULTIPROCESSOR)
     ktrace_digest(const KT_IN_PLACE kt_digest_arguments a)
 {
+    __shared__ kt_digest_result results[KT_DIGEST_RANGES];
+    Counter *words = reinterpret_cast<Counter *>(results);
+    for (unsigned i = threadIdx.x; i < a.range_count * result_words; i += KT_DIGEST_THREADS)
+        words[i] = 0;
+    __syncthreads();
     // Neighbouring warps are in different blocks, which spreads a changed tensor over the GPU.
     run_warp(&a, threadIdx.x / LANES * gridDim.x + blockIdx.x, gridDim.x * KT_DIGEST_WARPS,
-             threadIdx.x % LANES);
+             threadIdx.x % LANES, results);
+    __syncthreads();
+    add_block_results(a, words);
     if (a.job == KT_DIGEST_SPAN)
         report(a);
 }

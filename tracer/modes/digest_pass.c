@@ -10,30 +10,44 @@
 /* A launch may point into this much more than the GPU's memory, such as pinned memory. */
 #define OTHER_MEMORY (16 * KT_GIB)
 #define RESULTS_SIZE (KT_REGION_LIMIT * sizeof(struct kt_digest_result))
-#define COUNTERS_SIZE (RESULTS_SIZE + sizeof(uint64_t)) /* the results, then `finished_blocks` */
 
 /* The build generates this from digest_kernel.cu. */
 extern const struct kt_embedded kt_digest_kernel_files[];
 
-static int allocate(struct kt_digest_pass *pass, struct kt_own_memory *memory,
-                    uint64_t device_memory, struct kt_error *err)
+/* A smaller shadow only makes some regions coarse, so its size is halved until it fits. */
+static int allocate_shadow(struct kt_digest_pass *pass, struct kt_own_memory *memory,
+                           uint64_t device_memory, struct kt_error *err)
+{
+    CUdeviceptr shadow;
+    pass->slot_count = kt_min(device_memory / SHADOW_DIVISOR, SHADOW_LIMIT) / KT_DIGEST_TILE;
+    while (kt_own_memory_device(memory, (KT_REGION_LIMIT + pass->slot_count) * KT_DIGEST_TILE,
+                                &shadow, err) < 0) {
+        if (!pass->slot_count)
+            return -1;
+        pass->slot_count /= 2;
+    }
+    pass->kernel_arguments.shadow = shadow;
+    return 0;
+}
+
+/* One allocation holds the results, `finished_blocks`, the slots' sums and the tiles' sums, in that
+ * order. All but the last must begin as zeros. */
+static int allocate_tables(struct kt_digest_pass *pass, struct kt_own_memory *memory,
+                           uint64_t device_memory, struct kt_error *err)
 {
     struct kt_digest_arguments *a = &pass->kernel_arguments;
-    CUdeviceptr counters, shadow = 0;
+    uint64_t slot_sums_size = (KT_REGION_LIMIT + SHADOW_LIMIT / KT_DIGEST_TILE) * sizeof(uint64_t);
+    CUdeviceptr tables;
     pass->max_tiles = (device_memory + OTHER_MEMORY) / KT_DIGEST_TILE;
-    if (kt_own_memory_device(memory, COUNTERS_SIZE + pass->max_tiles * sizeof(*a->tile_sums),
-                             &counters, err) < 0 ||
+    pass->zeroed_size = RESULTS_SIZE + sizeof(uint64_t) + slot_sums_size;
+    if (kt_own_memory_device(memory, pass->zeroed_size + pass->max_tiles * sizeof(uint64_t),
+                             &tables, err) < 0 ||
         kt_own_memory_pinned(memory, RESULTS_SIZE, (void **)&pass->reports, err) < 0)
         return -1;
-    pass->results = (struct kt_digest_result *)(uintptr_t)counters;
-    a->finished_blocks = (uint32_t *)(uintptr_t)(counters + RESULTS_SIZE);
-    a->tile_sums = (uint64_t *)(uintptr_t)(counters + COUNTERS_SIZE);
-    /* A smaller shadow, or none, only makes some regions coarse. */
-    pass->shadow_tiles = kt_min(device_memory / SHADOW_DIVISOR, SHADOW_LIMIT) / KT_DIGEST_TILE;
-    while (pass->shadow_tiles &&
-           kt_own_memory_device(memory, pass->shadow_tiles * KT_DIGEST_TILE, &shadow, err) < 0)
-        pass->shadow_tiles /= 2;
-    a->shadow = shadow;
+    pass->results = (struct kt_digest_result *)(uintptr_t)tables;
+    a->finished_blocks = (uint32_t *)(uintptr_t)(tables + RESULTS_SIZE);
+    a->slot_sums = (uint64_t *)(uintptr_t)(tables + RESULTS_SIZE + sizeof(uint64_t));
+    a->tile_sums = (uint64_t *)(uintptr_t)(tables + pass->zeroed_size);
     return 0;
 }
 
@@ -53,7 +67,9 @@ int kt_digest_pass_init(struct kt_digest_pass *pass, struct kt_context *context,
     pass->max_blocks = (unsigned)multiprocessors * KT_DIGEST_BLOCKS_PER_MULTIPROCESSOR;
     /* This makes the first pass clear the results, which are not initialised. */
     pass->abandoned = true;
-    return allocate(pass, &context->own_memory, device_memory, err);
+    if (allocate_tables(pass, &context->own_memory, device_memory, err) < 0)
+        return -1;
+    return allocate_shadow(pass, &context->own_memory, device_memory, err);
 }
 
 /* The ranges are the kernel's arguments, so a long list takes several launches. */
@@ -67,6 +83,7 @@ static CUresult queue_job(struct kt_digest_pass *pass, enum kt_digest_job job, C
     for (size_t first = 0; result == CUDA_SUCCESS && first < regions->ranges.count;
          first += KT_DIGEST_RANGES) {
         a->range_count = (uint32_t)kt_min(regions->ranges.count - first, KT_DIGEST_RANGES);
+        a->first_range = (uint32_t)first;
         a->results = pass->results + first;
         a->reports = pass->reports + first;
         memcpy(a->ranges, regions->ranges.items + first, a->range_count * sizeof(*a->ranges));
@@ -90,14 +107,14 @@ int kt_digest_pass_begin(struct kt_digest_pass *pass, struct kt_capture_session 
     if (pass->abandoned && kt_cu.cuEventQuery(pass->done) == CUDA_ERROR_NOT_READY)
         return 0;
     if (kt_pointer_list_fill(&pass->list, session, err) < 0 ||
-        kt_digest_regions_plan(regions, &pass->list, session->launch.kernel, pass->shadow_tiles,
+        kt_digest_regions_plan(regions, &pass->list, session->launch.kernel, pass->slot_count,
                                err) < 0)
         return -1;
     if (!regions->rows.count || regions->rows.count > KT_REGION_LIMIT ||
         regions->tile_count > pass->max_tiles)
         return 0;
     if (pass->abandoned &&
-        KT_CU(err, cuMemsetD8Async, (uintptr_t)pass->results, 0, COUNTERS_SIZE, stream) < 0)
+        KT_CU(err, cuMemsetD8Async, (uintptr_t)pass->results, 0, pass->zeroed_size, stream) < 0)
         return -1;
     /* The pass counts as abandoned until kt_digest_pass_end() has seen it finish. */
     pass->abandoned = true;

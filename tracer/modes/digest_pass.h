@@ -15,7 +15,7 @@ struct kt_digest_pass {
     CUfunction kernel;
     CUevent done;
     unsigned max_blocks;
-    uint64_t max_tiles, shadow_tiles;
+    uint64_t max_tiles, slot_count, zeroed_size;
     struct kt_digest_result *results; /* on the device */
     struct kt_digest_result *reports; /* in pinned memory */
     bool queued;                      /* the pass before the current launch is queued */

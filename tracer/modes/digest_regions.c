@@ -13,6 +13,8 @@
 #define WINDOW_MARGIN (16 * KT_GIB)
 #define WINDOW_GAP KT_GIB /* windows that are nearer to each other than this become one */
 
+#define PLACE_LIMIT 256 /* places are searched one by one */
+
 /* A span is dense if at most one in so many of its bytes, and of its 2-byte units, kept its value,
  * and none of its words did. Chance alone keeps one byte in 256 and one unit in 65,536. */
 #define DENSE_BYTES 64
@@ -119,20 +121,75 @@ static int cut_allocations(struct kt_digest_regions *regions, const struct kt_po
     return 0;
 }
 
-/* Gives each range a shadow for at most `quota` tiles, and returns how many tiles that takes. */
-static uint64_t assign_shadow(struct kt_digest_regions *regions, uint64_t quota)
+/* Returns the allocation's place in the shadow, which it keeps or else gets now. Returns NULL if
+ * there is no room. */
+static const struct kt_shadow_place *place_of(struct kt_digest_regions *regions,
+                                              struct kt_listed_allocation allocation,
+                                              uint64_t slot_count)
+{
+    KT_EACH (place, regions->places)
+        if (place->allocation.address == allocation.address &&
+            place->allocation.size == allocation.size)
+            return place;
+    uint64_t needed = tiles_between(allocation.address, allocation.address + allocation.size);
+    if (regions->places.count == PLACE_LIMIT || needed > slot_count - regions->used_slots)
+        return NULL;
+    struct kt_shadow_place *place = KT_PUSH(regions->places);
+    if (!place)
+        return NULL;
+    *place =
+        (struct kt_shadow_place){ .allocation = allocation, .first_slot = regions->used_slots };
+    regions->used_slots += needed;
+    return place;
+}
+
+/* Gives all tiles the slots of their allocations, and returns whether they fit. If they do not, all
+ * places are forgotten. A slot's sum says what it holds, so a lost place only costs a copy. */
+static bool place_allocations(struct kt_digest_regions *regions, const struct kt_pointer_list *list,
+                              uint64_t slot_count)
+{
+    for (size_t i = 0; i < regions->ranges.count; i++) {
+        struct kt_digest_range *range = &regions->ranges.items[i];
+        struct kt_listed_allocation allocation =
+            list->allocations.items[regions->rows.items[i].allocation];
+        const struct kt_shadow_place *place = place_of(regions, allocation, slot_count);
+        if (!place) {
+            regions->places.count = regions->used_slots = 0;
+            return false;
+        }
+        range->first_slot = (uint32_t)(place->first_slot + range->start / KT_DIGEST_TILE -
+                                       allocation.address / KT_DIGEST_TILE);
+        range->slot_count = range->tile_count;
+    }
+    return true;
+}
+
+/* Gives each range slots for at most `quota` tiles, and returns how many that takes. */
+static uint64_t ration_slots(struct kt_digest_regions *regions, uint64_t quota)
 {
     uint64_t used = 0;
     KT_EACH (range, regions->ranges) {
-        range->first_shadow_tile = (uint32_t)used;
-        range->shadow_tile_count = (uint32_t)kt_min(range->tile_count, quota);
-        used += range->shadow_tile_count;
+        range->first_slot = (uint32_t)used;
+        range->slot_count = (uint32_t)kt_min(range->tile_count, quota);
+        used += range->slot_count;
     }
     return used;
 }
 
+static void assign_slots(struct kt_digest_regions *regions, const struct kt_pointer_list *list,
+                         uint64_t slot_count)
+{
+    /* The second attempt has the whole shadow to itself. */
+    for (int attempt = 0; attempt < 2; attempt++)
+        if (place_allocations(regions, list, slot_count))
+            return;
+    /* A launch writes just after its pointers, so in a large arena those tiles get the slots. */
+    for (uint64_t quota = slot_count; ration_slots(regions, quota) > slot_count;)
+        quota /= 2;
+}
+
 int kt_digest_regions_plan(struct kt_digest_regions *regions, const struct kt_pointer_list *list,
-                           const struct kt_kernel *kernel, uint64_t shadow_tiles,
+                           const struct kt_kernel *kernel, uint64_t slot_count,
                            struct kt_error *err)
 {
     size_t count = list->pointers.count;
@@ -147,9 +204,7 @@ int kt_digest_regions_plan(struct kt_digest_regions *regions, const struct kt_po
     qsort(regions->sorted_pointers.items, count, sizeof(*list->pointers.items), by_address);
     if (cut_allocations(regions, list, kernel, err) < 0)
         return -1;
-    /* A launch writes just after its pointers, so in a large arena those tiles get the shadow. */
-    for (uint64_t quota = shadow_tiles; assign_shadow(regions, quota) > shadow_tiles;)
-        quota /= 2;
+    assign_slots(regions, list, slot_count);
     if (regions->windows_version != list->live.version)
         find_windows(&regions->windows, &list->live);
     regions->windows_version = list->live.version;

@@ -1,6 +1,6 @@
 /* The work of one warp of the digest kernel. The tests run the same code on the CPU, as a warp of
- * one lane. Each lane reads 16-byte vectors and keeps its own result, which the warp adds to the
- * range's when it leaves the range. Only digest_kernel.cu and that stand-in include this file. */
+ * one lane. Each lane reads 16-byte vectors and keeps its own result, which the warp adds to its
+ * block's when it leaves the range. Only digest_kernel.cu and that stand-in include this file. */
 #ifndef KT_DIGEST_WARP_H
 #define KT_DIGEST_WARP_H
 
@@ -8,7 +8,7 @@
 
 /* The includer defines LANES, UNROLLED, ROLLED, RARE_CODE, struct vector with the 64-bit members x
  * and y, and these functions: load_vector(), count_bits(), lowest_bit(), highest_bit(), warp_sum(),
- * add_to_result() and raise_result(). All lanes call the last three together. */
+ * warp_ballot(), add_to_result() and raise_result(). All lanes call the last four together. */
 
 #define VECTORS (KT_DIGEST_TILE / 16 / LANES) /* of one lane in one tile */
 #define TILE_WORDS (KT_DIGEST_TILE / 4)
@@ -16,13 +16,17 @@
 #define LOW_BITS ((uint64_t)0x0101010101010101) /* the lowest bit of each byte */
 #define MASKED_ADDRESS ((uint64_t)0x7f << 40)
 
-/* One lane's place in a range. */
+/* One lane's place in a range. Warps take tiles in turns, because the changed tiles lie together
+ * and take much longer than the others. */
 struct cursor {
     const struct kt_digest_arguments *arguments;
     const struct kt_digest_range *range;
+    uint32_t lane, stride;    /* the stride is the number of warps */
     uint32_t tile;            /* counted from the range's first */
     uint64_t address, weight; /* of the lane's first vector in that tile */
-    uint64_t vector_step;     /* the factor between the weights of the lane's vectors */
+    /* The weights of the lane's place in a tile, of the distance between its vectors, and of the
+     * distance between its tiles. */
+    uint64_t lane_weight, vector_step, tile_step;
 };
 
 /* The upper half of a word is added again by itself. A product loses its highest bits, so a change
@@ -108,23 +112,33 @@ KT_SHARED_CODE uint64_t *tile_sum(const struct cursor *at, uint32_t tile)
     return &at->arguments->tile_sums[at->range->first_tile + tile];
 }
 
-/* Returns where the lane's first vector of the tile is kept, or NULL if the tile has no shadow. */
-KT_SHARED_CODE struct vector *shadow_of(const struct cursor *at)
+KT_SHARED_CODE bool has_slot(const struct cursor *at)
 {
-    if (at->tile >= at->range->shadow_tile_count)
-        return NULL;
-    return (struct vector *)(at->arguments->shadow +
-                             (at->range->first_shadow_tile + at->tile) * KT_DIGEST_TILE +
-                             at->address % KT_DIGEST_TILE);
+    return at->tile == 0 || at->tile < at->range->slot_count;
 }
 
-/* Adds the tile to the lane's sum, and returns the exact sum of the whole tile. The loads come
- * first, so that they are all in flight together. */
+KT_SHARED_CODE uint32_t slot_of(const struct cursor *at)
+{
+    if (at->tile == 0)
+        return at->arguments->first_range + (uint32_t)(at->range - at->arguments->ranges);
+    return KT_REGION_LIMIT + at->range->first_slot + at->tile;
+}
+
+/* Returns where the lane's first vector of the tile is kept, or NULL if the tile has no slot. */
+KT_SHARED_CODE struct vector *shadow_of(const struct cursor *at)
+{
+    if (!has_slot(at))
+        return NULL;
+    return (struct vector *)(at->arguments->shadow + slot_of(at) * KT_DIGEST_TILE) + at->lane;
+}
+
+/* Adds the tile to the lane's sum. Returns an exact sum of the whole tile that does not depend on
+ * where the tile lies. The loads come first, so that they are all in flight together. */
 KT_SHARED_CODE uint64_t sum_tile(const struct cursor *at, uint64_t sum[KT_SUM_FORMS],
                                  struct vector vectors[VECTORS])
 {
     uint64_t start = at->address - at->address % KT_DIGEST_TILE;
-    uint64_t weight = at->weight, earlier = sum[KT_SUM_EXACT];
+    uint64_t own[KT_SUM_FORMS] = { 0, 0 }, weight = 1;
     if (start >= at->range->start && start + KT_DIGEST_TILE <= at->range->end) {
         UNROLLED
         for (unsigned i = 0; i < VECTORS; i++)
@@ -137,19 +151,26 @@ KT_SHARED_CODE uint64_t sum_tile(const struct cursor *at, uint64_t sum[KT_SUM_FO
     UNROLLED
     for (unsigned i = 0; i < VECTORS; i++, weight *= at->vector_step)
         if (vectors[i].x | vectors[i].y)
-            add_vector(at, sum, vectors[i], make_vector(ALL_BITS, ALL_BITS), weight);
-    return warp_sum(sum[KT_SUM_EXACT] - earlier);
+            add_vector(at, own, vectors[i], make_vector(ALL_BITS, ALL_BITS), weight);
+    sum[KT_SUM_EXACT] += own[KT_SUM_EXACT] * at->weight;
+    sum[KT_SUM_MASKED] += own[KT_SUM_MASKED] * at->weight;
+    return warp_sum(own[KT_SUM_EXACT] * at->lane_weight);
 }
 
-/* A tile whose sum is 0 holds only zeros, so it needs no shadow. */
+/* A tile whose sum is 0 holds only zeros, and needs no copy. Nor does one that its slot still holds
+ * from an earlier launch, as most of an arena's tiles do. */
 KT_SHARED_CODE void visit_before(const struct cursor *at, struct kt_digest_result *lane)
 {
     struct vector vectors[VECTORS], *shadow = shadow_of(at);
+    /* Lane 0 alone reads and writes the slot's sum, so the lanes cannot race for it. */
+    uint64_t kept = shadow && at->lane == 0 ? at->arguments->slot_sums[slot_of(at)] : 0;
     uint64_t sum = sum_tile(at, lane->before, vectors);
-    if (at->address % KT_DIGEST_TILE == 0)
+    if (at->lane == 0)
         *tile_sum(at, at->tile) = sum;
-    if (!sum || !shadow)
+    if (!sum || !shadow || warp_ballot(kept == sum))
         return;
+    if (at->lane == 0)
+        at->arguments->slot_sums[slot_of(at)] = sum;
     UNROLLED
     for (unsigned i = 0; i < VECTORS; i++)
         shadow[i * LANES] = vectors[i];
@@ -237,23 +258,22 @@ KT_SHARED_CODE void visit_after(const struct cursor *at, struct kt_digest_result
 /* Returns whether the tile adds to the span or the prefix, or may hold the first byte after them
  * that is not zero. Tiles outside the span have not changed, so their old sums tell which are all
  * zeros. */
-KT_SHARED_CODE bool borders_span(const struct cursor *at, uint64_t first, uint64_t end)
+KT_SHARED_CODE bool borders_span(const struct cursor *at, uint32_t tile, uint64_t first,
+                                 uint64_t end)
 {
     uint64_t origin = at->range->start / KT_DIGEST_TILE;
     uint64_t low = first / KT_DIGEST_TILE - origin, high = end / KT_DIGEST_TILE - origin;
-    if (at->tile >= low && at->tile <= high)
+    if (tile >= low && tile <= high)
         return true;
-    if (!*tile_sum(at, at->tile))
+    if (!*tile_sum(at, tile))
         return false;
-    return at->tile < low || at->tile - 1 == high || !*tile_sum(at, at->tile - 1);
+    return tile < low || tile - 1 == high || !*tile_sum(at, tile - 1);
 }
 
 KT_SHARED_CODE void visit_span(const struct cursor *at, struct kt_digest_result *lane,
                                uint64_t first, uint64_t end)
 {
     uint64_t weight = at->weight;
-    if (!borders_span(at, first, end))
-        return;
     ROLLED
     for (unsigned i = 0; i < VECTORS; i++, weight *= at->vector_step) {
         uint64_t address = at->address + i * LANES * 16;
@@ -295,33 +315,58 @@ KT_SHARED_CODE void add_changes_to_result(struct kt_digest_result *result,
     raise_result(&result->end, lane->end);
 }
 
-KT_SHARED_CODE void next_tile(struct cursor *at)
+KT_SHARED_CODE void move_to_tile(struct cursor *at, uint32_t tile)
 {
-    at->tile++;
-    at->address += KT_DIGEST_TILE;
-    at->weight *= kt_sum_weight(TILE_WORDS);
+    at->tile = tile;
+    at->address = (at->range->start / KT_DIGEST_TILE + tile) * KT_DIGEST_TILE + at->lane * 16;
+    /* The first tile may begin below the range. Every index is therefore raised by one tile, which
+     * keeps it small and positive, and so quick to raise the base to. */
+    at->weight = kt_sum_weight((at->address + KT_DIGEST_TILE - at->range->start) / 4);
 }
 
-/* Does the job on the tiles from the cursor's up to `end_tile`. */
-KT_SHARED_CODE void visit_tiles(struct cursor at, uint32_t end_tile,
+KT_SHARED_CODE void next_tile(struct cursor *at)
+{
+    at->tile += at->stride;
+    at->address += at->stride * KT_DIGEST_TILE;
+    at->weight *= at->tile_step;
+}
+
+/* Few tiles border the span, so each lane tests another one, and the warp then visits those. */
+KT_SHARED_CODE void visit_spans(struct cursor *at, uint32_t first_tile,
+                                const struct kt_digest_result *changes,
+                                struct kt_digest_result *lane)
+{
+    /* A range with no change has an empty span at its start. */
+    uint64_t first = changes->end ? ~changes->first : at->range->start;
+    uint64_t end = changes->end ? changes->end : first;
+    for (uint32_t tile = first_tile; tile < at->range->tile_count; tile += LANES * at->stride) {
+        uint32_t own = tile + at->lane * at->stride;
+        uint32_t wanted =
+            warp_ballot(own < at->range->tile_count && borders_span(at, own, first, end));
+        for (; wanted; wanted &= wanted - 1) {
+            move_to_tile(at, tile + lowest_bit(wanted) * at->stride);
+            visit_span(at, lane, first, end);
+        }
+    }
+}
+
+/* Does the job on the warp's tiles of one range, and adds what it finds to `result`. */
+KT_SHARED_CODE void visit_range(struct cursor *at, uint32_t index, uint32_t first_tile,
                                 struct kt_digest_result *result)
 {
     struct kt_digest_result lane;
     memset(&lane, 0, sizeof(lane));
-    if (at.arguments->job == KT_DIGEST_BEFORE) {
-        for (; at.tile < end_tile; next_tile(&at))
-            visit_before(&at, &lane);
+    at->range = &at->arguments->ranges[index];
+    if (at->arguments->job == KT_DIGEST_BEFORE) {
+        for (move_to_tile(at, first_tile); at->tile < at->range->tile_count; next_tile(at))
+            visit_before(at, &lane);
         add_sum_to_result(result->before, lane.before);
-    } else if (at.arguments->job == KT_DIGEST_AFTER) {
-        for (; at.tile < end_tile; next_tile(&at))
-            visit_after(&at, &lane);
+    } else if (at->arguments->job == KT_DIGEST_AFTER) {
+        for (move_to_tile(at, first_tile); at->tile < at->range->tile_count; next_tile(at))
+            visit_after(at, &lane);
         add_changes_to_result(result, &lane);
     } else {
-        /* A range with no change has an empty span at its start. */
-        uint64_t first = result->end ? ~result->first : at.range->start;
-        uint64_t end = result->end ? result->end : first;
-        for (; at.tile < end_tile; next_tile(&at))
-            visit_span(&at, &lane, first, end);
+        visit_spans(at, first_tile, &at->arguments->results[index], &lane);
         add_sum_to_result(result->span, lane.span);
         add_sum_to_result(result->prefix, lane.prefix);
         raise_result(&result->zeros_first, lane.zeros_first);
@@ -343,32 +388,25 @@ KT_SHARED_CODE uint32_t range_of(const struct kt_digest_arguments *a, uint32_t t
     return low;
 }
 
-/* Each warp takes one run of consecutive tiles, so that it seldom has to add up its lanes. */
+/* `results` has one element for each range. */
 KT_SHARED_CODE void run_warp(const struct kt_digest_arguments *a, uint32_t warp,
-                             uint32_t warp_count, uint32_t lane)
+                             uint32_t warp_count, uint32_t lane, struct kt_digest_result *results)
 {
     const struct kt_digest_range *last = &a->ranges[a->range_count - 1];
-    uint32_t origin = a->ranges[0].first_tile;
-    uint64_t tile_count = last->first_tile + last->tile_count - origin;
-    uint32_t tile = origin + (uint32_t)(tile_count * warp / warp_count);
-    uint32_t end = origin + (uint32_t)(tile_count * (warp + 1) / warp_count);
-    for (uint32_t i = range_of(a, tile); tile < end; i++) {
-        const struct kt_digest_range *range = &a->ranges[i];
-        uint32_t range_end = range->first_tile + range->tile_count;
-        uint32_t stop = end < range_end ? end : range_end;
-        if (stop == tile)
-            continue;
-        struct cursor at;
-        at.arguments = a;
-        at.range = range;
-        at.tile = tile - range->first_tile;
-        at.address = (range->start / KT_DIGEST_TILE + at.tile) * KT_DIGEST_TILE + lane * 16;
-        /* The first tile may begin below the range. Every index is therefore raised by one tile,
-         * which keeps it small and positive, and so quick to raise the base to. */
-        at.weight = kt_sum_weight((at.address + KT_DIGEST_TILE - range->start) / 4);
-        at.vector_step = kt_sum_weight(LANES * 4);
-        visit_tiles(at, stop - range->first_tile, &a->results[i]);
-        tile = stop;
+    struct cursor at;
+    at.arguments = a;
+    at.lane = lane;
+    at.stride = warp_count;
+    at.lane_weight = kt_sum_weight((uint64_t)lane * 4);
+    at.vector_step = kt_sum_weight((uint64_t)LANES * 4);
+    at.tile_step = kt_sum_weight(warp_count * TILE_WORDS);
+    for (uint32_t tile = a->ranges[0].first_tile + warp;
+         tile < last->first_tile + last->tile_count;) {
+        uint32_t index = range_of(a, tile);
+        uint32_t first_tile = tile - a->ranges[index].first_tile;
+        uint32_t remaining = a->ranges[index].tile_count - first_tile;
+        visit_range(&at, index, first_tile, &results[index]);
+        tile += (remaining + warp_count - 1) / warp_count * warp_count;
     }
 }
 
