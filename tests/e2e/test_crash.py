@@ -143,7 +143,10 @@ class TestNoRoom:
 
     def test_a_full_disk_makes_the_trace_say_that_it_is_incomplete(self, kt):
         kt.allow_warnings(
-            "the trace is incomplete: .*No space left on device", ROWS_DROPPED, NO_GPU_TIMES
+            "the trace is incomplete: .*No space left on device",
+            "cannot write .*trace.h5.*No space left on device; readers will use the journal",
+            ROWS_DROPPED,
+            NO_GPU_TIMES,
         )
         run = [kt.program, "run", "-o", "disk/run", "--"]
         result = self.small_disk(kt, "3m", *run, *kt.command("threads 20000"))
