@@ -15,11 +15,11 @@ __global__ void from_one(const double *x, double *y, int row)
     y[threadIdx.x] = x[row + threadIdx.x + 1];
 }
 
-// With 32 elements the pointer lands between two allocations, and with 64 inside the first.
+// The pointer lands between two allocations, then inside the first, then a row before its array.
 static void index_from_one(const char *)
 {
     for (int n : { 32, 64, 4096 }) {
-        const int row = n == 4096 ? 32 : 0;
+        const int row = n == 4096 ? 16 : 0;
         double *y = upload(std::vector<double>(n == 64 ? 64 : 32)),
                *x = upload(counting<double>(n));
         from_one<<<1, 32>>>(x - 1 - row, y, row);
