@@ -22,10 +22,6 @@ static_assert(block_bytes == KT_DIGEST_BLOCK && chunk_blocks * block_bytes == KT
 
 constexpr uint64_t prime32_1 = 0x9e3779b1, prime64_1 = 0x9e3779b185ebca87,
                    prime64_2 = 0xc2b2ae3d27d4eb4f;
-__constant__ const uint64_t initial_accumulators[8] = {
-    0xc2b2ae3d,         prime64_1,  prime64_2,          0x165667b19e3779f9,
-    0x85ebca77c2b2ae63, 0x85ebca77, 0x27d4eb2f165667c5, prime32_1,
-};
 
 // Loads a word that is unaligned or crosses the chunk's end. It reads nothing beyond the chunk,
 // because the next byte may not be mapped.
@@ -199,7 +195,7 @@ extern "C" __global__ void __launch_bounds__(KT_SCAN_THREADS, 3)
     if (threadIdx.x >= 8)
         return;
 
-    uint64_t accumulator = initial_accumulators[threadIdx.x];
+    uint64_t accumulator = a.initial_accumulators[threadIdx.x];
     const uint64_t key = a.secret[16 + threadIdx.x];
     for (unsigned block = 0; nonzero && block + 1 < blocks; block++) {
         accumulator += sums[block][threadIdx.x];

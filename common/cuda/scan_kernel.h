@@ -43,10 +43,13 @@ struct kt_scan_arguments {
     uint64_t lowest, span; /* of all ranges together; a span of 0 turns the search off */
     /* XXH3's secret, as the words at the byte offsets 0, 121, 11 and 117. */
     uint64_t secret[24], last_stripe_key[8], low_key[8], high_key[8];
+    /* These are constants too. The driver would allocate a page for a __constant__ variable, which
+     * the application's modules would then share, and that would move its later allocations. */
+    uint64_t initial_accumulators[8];
 };
 
 const void *kt_scan_image(void); /* for cuModuleLoadData() */
-/* Fills in XXH3's secret and the keys that are derived from it. */
+/* Fills in XXH3's initial accumulators, its secret, and the keys that are derived from it. */
 void kt_scan_set_keys(struct kt_scan_arguments *arguments);
 
 #endif

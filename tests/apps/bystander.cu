@@ -92,25 +92,29 @@ static void beside_busy_thread(const char *)
 }
 
 // Prints where allocations lie, measured from the first. Launches, streams and copies come between
-// them, because the driver allocates for those too.
+// them, because the driver allocates for those too. A large allocation needs a new block of
+// addresses, which the kernel places at random, so only its place in that block is printed.
 static void print_distances(const char *)
 {
     const size_t mib = 1 << 20;
     char *first, *next;
     int word = 0;
     CHECK(cudaMalloc(&first, mib));
-    for (int round = 0; round < 3; round++) {
-        for (size_t size :
-             { size_t(512), 3 * mib, mib, 2 * mib, 20 * mib, 100 * mib, 300 * size_t(1024) }) {
+    for (int round = 0; round < 4; round++) {
+        for (size_t size : { size_t(512), 2 * mib, mib / 4 }) {
             CHECK(cudaMalloc(&next, size));
             std::printf("%td ", next - first);
         }
-        std::puts("");
         int *words = reinterpret_cast<int *>(first);
         CHECK(cudaMemset(first, 0, mib));
         peek<<<1, 1, 0, round ? new_stream(cudaStreamDefault) : nullptr>>>(words, 0, words);
         CHECK(cudaMemcpy(&word, first, sizeof(word), cudaMemcpyDeviceToHost));
     }
+    for (size_t size : { 100 * mib, 20 * mib, 3 * mib }) {
+        CHECK(cudaMalloc(&next, size));
+        std::printf("+%zu ", reinterpret_cast<size_t>(next) % (32 * mib));
+    }
+    std::puts("");
 }
 
 // Reads so many KiB from the start of the only allocation, and prints whether that faults.

@@ -44,17 +44,26 @@ def test_a_thread_that_launches_without_a_pause_does_not_starve_another(kt):
 @standin_only
 @pytest.mark.parametrize("mode", MODES)
 def test_ktrace_takes_no_memory_from_the_applications_allocator(kt, mode):
-    kt.record_harmlessly("distances", mode)
+    assert "could not keep" not in kt.record_harmlessly("distances", mode).stderr
+
+
+@standin_only
+def test_why_says_when_ktrace_had_to_use_the_applications_allocator(kt):
+    kt.record("distances", "-n", "1", env={"STANDIN_REFUSE": "cuMemAddressReserve"})
+    assert "a stray access may start or stop faulting" in kt("why", "run").stdout
+    kt.assert_same()
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("mode", MODES)
-def test_allocations_lie_at_the_same_distances(kt, mode):
-    kt.record_harmlessly("bystander: distances", mode)
+def test_allocations_lie_at_the_same_distances_with_a_selection_as_without(kt):
+    plain = kt.record("bystander: distances").stdout
+    for mode in MODES:
+        result = kt.record("bystander: distances", mode, "--force")
+        assert result.stdout == plain and "could not keep" not in result.stderr, mode
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kib", [-2, 2048, 4096, 8192])
+@pytest.mark.parametrize("kib", [-2, 2048, 81920])
 def test_stray_reads_fault_alike(kt, kib):
     kt.allow_warnings(FAULT_FOUND, AFTER_FAULT, "failed with CUDA_ERROR_ILLEGAL_ADDRESS")
     app = f"bystander: stray {kib}"

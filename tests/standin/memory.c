@@ -159,23 +159,27 @@ CUresult cuMemGetAllocationGranularity(size_t *granule, const CUmemAllocationPro
     return CUDA_SUCCESS;
 }
 
-/* As on a GPU, one granule at a chosen address begins a block, whose rest serves the next ones. */
+/* As on a GPU, the rest of a large reservation's last block serves the next small ones. */
 static _Atomic(CUdeviceptr) block_rest;
 
 CUresult cuMemAddressReserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint,
                              unsigned long long flags)
 {
     TRACED(cuMemAddressReserve, out, size, alignment, hint, flags);
-    if (hint && !getenv("STANDIN_NO_ADDRESSES")) {
+    if (standin_refuses("cuMemAddressReserve"))
+        RETURN(CUDA_ERROR_NOT_SUPPORTED);
+    bool leaves_rest = size == ((size_t)1 << 30) + GRANULE;
+    if (hint && !getenv("STANDIN_NO_ADDRESSES"))
         *out = (CUdeviceptr)mmap((void *)hint, size, PROT_NONE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (size == GRANULE && hint % BLOCK == 0)
-            block_rest = *out + size;
-    } else if (size == GRANULE && block_rest % BLOCK) {
+    else if (size == GRANULE && block_rest % BLOCK)
         *out = atomic_fetch_add(&block_rest, size);
-    } else {
+    else if (leaves_rest)
+        *out = take(size + 4 * BLOCK, BLOCK);
+    else
         mprotect((void *)(*out = take(size, GRANULE)), size, PROT_NONE);
-    }
+    if (leaves_rest)
+        block_rest = *out + size;
     RETURN(CUDA_SUCCESS);
 }
 

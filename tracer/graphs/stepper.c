@@ -52,9 +52,6 @@ void kt_stepper_see_own_launch(const void *parameters)
 static int make_empty_graph(struct kt_context *context, struct kt_error *err)
 {
     CUgraph graph;
-    for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
-        if (KT_CU(err, cuStreamCreate, &context->side_streams[i], CU_STREAM_NON_BLOCKING) < 0)
-            return -1;
     if (KT_CU(err, cuGraphCreate, &graph, 0) < 0 ||
         KT_CU(err, cuGraphInstantiateWithFlags, &trial_graph, graph, 0) < 0 ||
         KT_CU(err, cuGraphDestroy, graph) < 0 ||
@@ -71,7 +68,8 @@ void kt_stepper_prepare(CUcontext handle)
     /* A failure is reported only when a node is selected, by kt_graph_obstacle(). */
     struct kt_error ignored;
     pthread_mutex_lock(&lock);
-    if (context && !context->side_streams[0]) {
+    if (context && context->ready && !context->tried_empty_graph) {
+        context->tried_empty_graph = true;
         CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
         make_empty_graph(context, &ignored);
         trial_graph = NULL;

@@ -27,6 +27,18 @@ static int describe_machine(struct kt_context *context, struct kt_error *err)
     return 0;
 }
 
+/* The driver allocates one page for every four streams. With the scanner's stream these make eight,
+ * so the application's own streams still get their pages at the same moments, and its allocations
+ * stay where they were. */
+static int make_side_streams(struct kt_context *context, struct kt_error *err)
+{
+    _Static_assert((KT_SIDE_STREAMS + 1) % 4 == 0, "ktrace's streams must fill whole pages");
+    for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
+        if (KT_CU(err, cuStreamCreate, &context->side_streams[i], CU_STREAM_NON_BLOCKING) < 0)
+            return -1;
+    return 0;
+}
+
 static int prepare(struct kt_context *context, struct kt_error *err)
 {
     void *pool = kt_link_map_pool();
@@ -34,7 +46,7 @@ static int prepare(struct kt_context *context, struct kt_error *err)
         return kt_no_memory(err);
     if (describe_machine(context, err) < 0 ||
         KT_CU(err, cuEventCreate, &context->wait_event, CU_EVENT_DISABLE_TIMING) < 0 ||
-        kt_modes_prepare_context(context, err) < 0)
+        make_side_streams(context, err) < 0 || kt_modes_prepare_context(context, err) < 0)
         return -1;
     int status =
         kt_scanner_init(context->scanner, &context->own_memory, pool, kt_tracer.options.pool, err);

@@ -28,9 +28,11 @@ struct kt_context {
     CUevent wait_event;  /* for waiting on the application's work */
     bool others_timed_out; /* the last wait for other streams reached its deadline */
 
-    /* What running a graph node by node needs. These are made with the context's first graph. */
+    /* What running a graph node by node needs. The empty graph is made with the context's first
+     * graph. */
     CUstream side_streams[KT_SIDE_STREAMS];
     CUgraphExec empty_graph;
+    bool tried_empty_graph;
 };
 
 extern const struct kt_hook_table kt_context_hooks;

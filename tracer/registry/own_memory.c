@@ -8,6 +8,11 @@
 
 /* The unit in which the driver hands out the addresses of a block. */
 #define PAGE (2 * KT_MIB)
+/* A small reservation goes into an existing block, whatever its hint. One of this size gets a new
+ * block, which lies far from ordinary allocations even without a hint. The driver rounds the
+ * block's size up, which leaves room at its end. */
+#define ANCHOR_SIZE (KT_GIB + PAGE)
+#define LARGEST_ROUNDING (4 * KT_ADDRESS_BLOCK)
 
 struct kt_own_mapping {
     uint64_t address;
@@ -119,39 +124,55 @@ int kt_own_memory_pinned(struct kt_own_memory *memory, uint64_t size, void **out
     return 0;
 }
 
-/* Reserves one page of addresses, and keeps it if it lies in `block`. Returns its address, or 0. */
-static uint64_t reserve_page(struct kt_own_memory *memory, uint64_t block, uint64_t hint)
+static bool keep_reservation(struct kt_own_memory *memory, uint64_t address, uint64_t size)
 {
-    CUdeviceptr address;
-    if (kt_cu.cuMemAddressReserve(&address, PAGE, 0, hint, 0) != CUDA_SUCCESS)
-        return 0;
-    struct kt_own_mapping *mapping =
-        address - block < KT_ADDRESS_BLOCK ? KT_PUSH(memory->mappings) : NULL;
-    if (!mapping) {
-        kt_cu.cuMemAddressFree(address, PAGE);
-        return 0;
-    }
-    *mapping = (struct kt_own_mapping){ .address = address, .reserved = PAGE };
-    return address;
+    struct kt_own_mapping *mapping = KT_PUSH(memory->mappings);
+    if (mapping)
+        *mapping = (struct kt_own_mapping){ .address = address, .reserved = size };
+    else
+        kt_cu.cuMemAddressFree(address, size);
+    return mapping != NULL;
 }
 
-/* The driver takes addresses from its newest block that has room. Reserving one page in the zone
- * makes such a block. NVIDIA does not document this, so a second reservation tests it. */
+/* Reserves the page that the driver would hand out next, and keeps it if it lies in the block at
+ * `block`. Returns whether it did. */
+static bool reserve_next_page(struct kt_own_memory *memory, uint64_t block)
+{
+    CUdeviceptr address;
+    if (kt_cu.cuMemAddressReserve(&address, PAGE, 0, 0, 0) != CUDA_SUCCESS)
+        return false;
+    if (address - block < kt_round_up(ANCHOR_SIZE, LARGEST_ROUNDING))
+        return keep_reservation(memory, address, PAGE);
+    kt_cu.cuMemAddressFree(address, PAGE);
+    return false;
+}
+
+/* The driver takes addresses from its newest block that has room, so this makes a block whose end
+ * is unused. NVIDIA does not document that behaviour, so a second reservation tests it. */
+static bool open_block(struct kt_own_memory *memory, uint64_t hint)
+{
+    CUdeviceptr address;
+    if (kt_cu.cuMemAddressReserve(&address, ANCHOR_SIZE, 0, hint, 0) != CUDA_SUCCESS)
+        return false;
+    if (!reserve_next_page(memory, address)) {
+        kt_cu.cuMemAddressFree(address, ANCHOR_SIZE);
+        return false;
+    }
+    memory->driver_block = address;
+    return keep_reservation(memory, address, ANCHOR_SIZE);
+}
+
 void kt_own_memory_divert_driver(struct kt_own_memory *memory)
 {
-    uint64_t block = kt_address_zone_take(KT_ADDRESS_BLOCK);
-    if (reserve_page(memory, block, block) && reserve_page(memory, block, 0))
-        memory->driver_block = block;
-    else
+    if (!open_block(memory, kt_address_zone_take(ANCHOR_SIZE)) && !open_block(memory, 0))
         memory->among_allocations = true;
 }
 
 /* The rest of the block is reserved, or the application's allocations would go there too. */
 void kt_own_memory_end_diversion(struct kt_own_memory *memory)
 {
-    uint64_t block = memory->driver_block, last = block + KT_ADDRESS_BLOCK - PAGE;
-    for (uint64_t page = block; page && page != last;)
-        page = reserve_page(memory, block, 0);
+    while (memory->driver_block && reserve_next_page(memory, memory->driver_block))
+        continue;
 }
 
 void kt_own_memory_release(struct kt_own_memory *memory)

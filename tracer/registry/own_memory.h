@@ -26,7 +26,8 @@ int kt_own_memory_device(struct kt_own_memory *memory, uint64_t size, CUdevicept
 int kt_own_memory_pinned(struct kt_own_memory *memory, uint64_t size, void **out,
                          struct kt_error *err);
 /* The driver allocates memory of its own when ktrace loads a module or makes a stream. Between
- * these two calls, it takes the addresses for that from a block in ktrace's zone. */
+ * these two calls, it takes the addresses for that from a block that lies far from the
+ * application's. */
 void kt_own_memory_divert_driver(struct kt_own_memory *memory);
 void kt_own_memory_end_diversion(struct kt_own_memory *memory);
 /* Frees what destroying the context has not freed. Call it afterwards. */

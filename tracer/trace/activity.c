@@ -358,6 +358,10 @@ int kt_activity_start(struct kt_error *err)
     /* A buffer for each thread would need more memory, and the times would arrive later. */
     kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER,
                                        &(size_t){ 1 }, &(uint8_t){ 0 });
+    /* A buffer that is mapped later would come between the driver's blocks of addresses, and move
+     * the application's allocations. A buffer takes no memory until it is used. */
+    for (size_t i = 0; i < KT_COUNT(spare_buffers); i++)
+        spare_buffers[i] = calloc(1, BUFFER_SIZE);
     if (KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, take_buffer) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(kinds); i++)
