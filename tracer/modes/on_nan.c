@@ -203,7 +203,7 @@ static int blame(struct checker *checker, struct kt_capture_session *session,
     if (!evidence->other_writer[0] && kt_nan_findings_exist())
         snprintf(evidence->other_writer, sizeof(evidence->other_writer),
                  "an earlier launch wrote such values");
-    evidence->has_unclear_inputs |= checker->plan.coverage == KT_COVERAGE_WINDOWS;
+    evidence->is_partial = checker->plan.coverage == KT_COVERAGE_WINDOWS;
     if (!kt_nan_findings_want(kt_nan_evidence_support(evidence)))
         return 0;
     /* Only a capture shows all that a launch can read, so a proof waits for the capture's inputs. A

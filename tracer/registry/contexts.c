@@ -40,7 +40,7 @@ void kt_contexts_created(CUcontext handle)
     if (slot) {
         context->handle = handle;
         kt_error_set(&context->failure, KT_EXIT_UNAVAILABLE,
-                     "ktrace does not follow the call that made it");
+                     "ktrace does not follow the call that made it, as for a green context");
         *slot = just_created = context;
     } else {
         free(context);

@@ -98,7 +98,7 @@ void kt_kernel_traits_find(struct kt_kernel_name_entry *entry)
         if (strstr(name->full, known_kernels[i].text))
             entry->traits |= known_kernels[i].traits;
     for (size_t i = 0; entry->guessed_type == KT_U8 && i < KT_COUNT(typed_namespaces); i++)
-        if (kt_starts_with(name->qualified, typed_namespaces[i]))
+        if (strstr(name->full, typed_namespaces[i]))
             entry->traits |= KT_TRAIT_NO_FLOATS;
     if (has_word(name->bare, constant_fill_words, KT_COUNT(constant_fill_words)))
         entry->traits |= KT_TRAIT_FILLS | KT_TRAIT_FILLS_WITH_ARGUMENT;

@@ -57,7 +57,7 @@ enum kt_support kt_nan_evidence_support(const struct kt_nan_evidence *evidence)
         return KT_SUPPORT_HELD;
     if (evidence->output.pointer->guessed)
         return evidence->output.count <= ISOLATED_COUNT ? KT_SUPPORT_ISOLATED : KT_SUPPORT_GUESSED;
-    if (evidence->has_unclear_inputs && evidence->other_writer[0])
+    if ((evidence->has_unclear_inputs || evidence->is_partial) && evidence->other_writer[0])
         return KT_SUPPORT_DECLARED;
     return KT_SUPPORT_PROVEN;
 }
@@ -96,6 +96,8 @@ static void describe_inputs(const struct kt_nan_evidence *evidence, char *text, 
     else if (evidence->has_unclear_inputs && writer[0])
         snprintf(text, size, "it may have read a %s from other memory that it reaches, and %s",
                  value, writer);
+    else if (evidence->is_partial)
+        snprintf(text, size, "its inputs held no %s as far as they were searched", value);
     else
         snprintf(text, size, "its inputs held no %s", value);
 }
@@ -119,6 +121,8 @@ struct kt_nan_finding kt_nan_evidence_finding(const struct kt_nan_evidence *evid
     const struct kt_sighting *output = &evidence->output;
     struct kt_nan_finding finding = { .row = { .launch = launch->id, .kind = KT_FINDING_INF },
                                       .support = kt_nan_evidence_support(evidence) };
+    /* A run's one finding stands for the first value, also when it replaces a suspect. */
+    bool joins_others = options->count > 1 && kt_nan_findings_exist();
     char inputs[480];
     if (options->on_nan.wanted)
         finding.row.kind = options->on_inf.wanted ? KT_FINDING_NAN_OR_INF : KT_FINDING_NAN;
@@ -126,8 +130,8 @@ struct kt_nan_finding kt_nan_evidence_finding(const struct kt_nan_evidence *evid
     snprintf(finding.row.text, sizeof(finding.row.text),
              "launch %" PRIu64 " (%.200s) wrote %s %s: %s element %" PRIu64 " at argument %s; %s%s",
              launch->id, launch->kernel->name_entry->name.bare,
-             kt_nan_findings_exist() ? "another" : "the first",
-             kt_finding_value_name(finding.row.kind), kt_type_name(output->pointer->type),
+             joins_others ? "another" : "the first", kt_finding_value_name(finding.row.kind),
+             kt_type_name(output->pointer->type),
              output->offset / kt_type_size(output->pointer->type), argument_of(output).text, inputs,
              conclusion_of(evidence, launch));
     return finding;
