@@ -96,12 +96,12 @@ def main() -> int:
     with TemporaryDirectory() as scratch:
         for name, build, value in Comparison(*builds, Path(scratch).resolve()).samples():
             samples[name][build].append(value)
-    print(f"{'median (quartiles)':40}{'this build':>28}{'the other':>28}{'ratio':>8}")
+    print(f"{'median (quartiles)':40}{'this build':>30}{'the other':>30}{'ratio':>8}")
     failed = False
     for name, by_build in samples.items():
         this, other = (quantiles(by_build[build], method="inclusive") for build in builds)
         slower = this[0] > other[2] and this[1] > MARGIN * other[1]
-        columns = "".join(f"{q[1]:.3f} ({q[0]:.3f} to {q[2]:.3f})".rjust(28) for q in (this, other))
+        columns = "".join(f"{q[1]:.3f} ({q[0]:.3f} to {q[2]:.3f})".rjust(30) for q in (this, other))
         print(f"{name:40}{columns}{this[1] / other[1]:8.2f}{'  SLOWER' if slower else ''}")
         failed = failed or slower
     return int(failed)

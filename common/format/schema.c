@@ -208,8 +208,8 @@ struct kt_overlap_text kt_overlap_text(const struct kt_overlap_row *overlap)
     static const char *const causes[] = {
         [KT_OVERLAP_STREAMS] = "no stream, event or wait in the trace orders them",
         [KT_OVERLAP_BRANCHES] = "its graph has branches, which may run at once",
-        [KT_OVERLAP_PROGRAMMATIC] = "a programmatic dependent launch may start before the launch "
-                                    "ahead of it has ended",
+        [KT_OVERLAP_PROGRAMMATIC] = ("a programmatic dependent launch may start before the launch "
+                                     "ahead of it has ended"),
     };
     struct kt_overlap_text out;
     char other[32] = "other nodes of its graph";
