@@ -33,7 +33,8 @@ struct worker {
 
     /* Of the request that is being served. */
     uint64_t timeout;
-    struct kt_reply *reply;
+    struct kt_message answer;
+    struct kt_reply *reply; /* the body of `answer` */
 };
 
 static void say_working(const struct worker *w, uint64_t nanoseconds, uint64_t bytes)
@@ -255,8 +256,9 @@ static int (*const handlers[])(struct worker *w, struct kt_message *message,
 /* Returns whether the worker can take another request. */
 static bool serve_one(struct worker *w)
 {
-    struct kt_message request, answer = { .kind = KT_MESSAGE_REPLY };
-    struct kt_reply *reply = w->reply = &answer.body.reply;
+    struct kt_message request;
+    w->answer = (struct kt_message){ .kind = KT_MESSAGE_REPLY };
+    struct kt_reply *reply = w->reply = &w->answer.body.reply;
     memset(reply, 0, sizeof(*reply));
     if (kt_message_receive(w->socket, &request, &reply->error) < 0) {
         if (reply->error.exit_code == KT_EXIT_BAD_INPUT)
@@ -276,7 +278,7 @@ static bool serve_one(struct worker *w)
         reply->is_last = true;
     free((void *)request.extra);
     fflush(stdout); /* what the kernel printed comes before its verdict */
-    return kt_message_send(w->socket, &answer, &(struct kt_error){ 0 }) == 0 && !reply->is_last;
+    return kt_message_send(w->socket, &w->answer, &(struct kt_error){ 0 }) == 0 && !reply->is_last;
 }
 
 enum kt_serve_end kt_worker_serve(int socket)

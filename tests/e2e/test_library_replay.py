@@ -47,7 +47,8 @@ def build_client(kt):
         "-lktrace-api",
         "-pthread",
     ]
-    kt.execute("cc", "-std=c11", *WARNINGS, *sanitizer_flags(kt), source, "-o", "client", *link)
+    flags = ["-std=c11", "-D_GNU_SOURCE", *WARNINGS, *sanitizer_flags(kt)]
+    kt.execute("cc", *flags, source, "-o", "client", *link)
 
     def run(*arguments, **options):
         result = kt.execute("./client", *arguments, **options)

@@ -1,2 +1,3 @@
-# The tests build this program themselves, as a user would. This target gives clang-tidy its flags.
+# The tests build these programs themselves, as a user would. These targets give clang-tidy the flags.
 add_library(reader_client OBJECT EXCLUDE_FROM_ALL reader_client.c)
+add_library(replay_client OBJECT EXCLUDE_FROM_ALL replay_client.c)

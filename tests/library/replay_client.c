@@ -3,7 +3,6 @@
  *
  * usage: replay_client CAPTURE [STEP VALUE]...
  */
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #include <fcntl.h>
 #include <inttypes.h>
 #include <ktrace/replay.h>
