@@ -91,9 +91,9 @@ static void beside_busy_thread(const char *)
     CHECK(cudaDeviceSynchronize());
 }
 
-// Prints where allocations lie, measured from the first. Launches, streams and copies come between
-// them, because the driver allocates for those too. A large allocation needs a new block of
-// addresses, which the kernel places at random, so only its place in that block is printed.
+// Prints where allocations lie in the driver's blocks of 32 MiB. Linux places the blocks
+// themselves, differently from run to run. Launches, streams and copies come between the
+// allocations, because the driver allocates for those too.
 static void print_distances(const char *)
 {
     const size_t mib = 1 << 20;
@@ -103,7 +103,7 @@ static void print_distances(const char *)
     for (int round = 0; round < 4; round++) {
         for (size_t size : { size_t(512), 2 * mib, mib / 4 }) {
             CHECK(cudaMalloc(&next, size));
-            std::printf("%td ", next - first);
+            std::printf("%zu ", reinterpret_cast<size_t>(next) % (32 * mib));
         }
         int *words = reinterpret_cast<int *>(first);
         CHECK(cudaMemset(first, 0, mib));
@@ -112,7 +112,7 @@ static void print_distances(const char *)
     }
     for (size_t size : { 100 * mib, 20 * mib, 3 * mib }) {
         CHECK(cudaMalloc(&next, size));
-        std::printf("+%zu ", reinterpret_cast<size_t>(next) % (32 * mib));
+        std::printf("%zu ", reinterpret_cast<size_t>(next) % (32 * mib));
     }
     std::puts("");
 }
