@@ -15,7 +15,7 @@ struct kt_observation {
     int32_t error;                             /* the CUresult of a captured fault */
     bool captured;
     bool replaced; /* a later finding is better supported, and names this one as its other launch */
-    bool waited;             /* its capture waited for the earlier work on its stream */
+    bool waited;   /* its capture waited for the earlier work on its stream */
     bool waited_for_context; /* and for that on every other stream */
 };
 
