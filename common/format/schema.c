@@ -6,9 +6,10 @@
 
 #include "common/format/region.h"
 
-#define ENUM_NAMES(name, ...)                                                                      \
+#define ENUM_NAMES(name, ...) GROWN_ENUM_NAMES(name, 0, __VA_ARGS__)
+#define GROWN_ENUM_NAMES(name, added, ...)                                                         \
     static const char *const name##_items[] = { __VA_ARGS__ };                                     \
-    const struct kt_enum_names name = { name##_items, KT_COUNT(name##_items) }
+    const struct kt_enum_names name = { name##_items, KT_COUNT(name##_items), added }
 
 ENUM_NAMES(kt_memory_names, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
            "registered", "ipc", "external", "graph", "array", "variable", "foreign_variable",
@@ -25,8 +26,8 @@ ENUM_NAMES(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf", "unwat
 ENUM_NAMES(kt_certainty_names, "suspected", "proven");
 ENUM_NAMES(kt_coverage_names, "sparse", "dense", "coarse");
 ENUM_NAMES(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
-ENUM_NAMES(kt_reason_names, "argument", "argument_end", "pointer", "module", "neighbour", "texture",
-           "all", "argument_before");
+GROWN_ENUM_NAMES(kt_reason_names, 1, "argument", "argument_end", "pointer", "module", "neighbour",
+                 "texture", "all", "argument_before");
 ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
 /* These macros take the offsets of members from the type ROW, which each layout defines first. */
@@ -196,6 +197,11 @@ const char *kt_finding_value_name(enum kt_finding_kind kind)
         [KT_FINDING_NAN_OR_INF] = "NaN or infinity",
     };
     return kind < KT_COUNT(names) ? names[kind] : NULL;
+}
+
+const char *kt_finding_value_article(enum kt_finding_kind kind)
+{
+    return kind == KT_FINDING_INF ? "an" : "a";
 }
 
 bool kt_finding_blames(enum kt_finding_kind kind)

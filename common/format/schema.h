@@ -34,6 +34,9 @@ enum kt_field_type {
 struct kt_enum_names {
     const char *const *items;
     uint32_t count;
+    /* How many of the last names an earlier ktrace lacks. It cannot read a table whose type has
+     * them, so a table that is written whole names them only if its rows use them. */
+    uint32_t added;
 };
 
 struct kt_field {
@@ -206,6 +209,8 @@ enum kt_finding_kind {
 extern const struct kt_enum_names kt_finding_names;
 /* "NaN", "infinity" or "NaN or infinity"; NULL for a kind that is not about a value. */
 const char *kt_finding_value_name(enum kt_finding_kind kind);
+/* "a" or "an", to go before that name. */
+const char *kt_finding_value_article(enum kt_finding_kind kind);
 /* Whether the kind says that a launch did something wrong, and not only what went unseen. */
 bool kt_finding_blames(enum kt_finding_kind kind);
 

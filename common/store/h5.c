@@ -30,6 +30,15 @@ hid_t kt_h5_text_type(size_t size)
     return type;
 }
 
+/* The type of an enum with only its first `count` names. */
+static hid_t enum_type(const struct kt_enum_names *names, uint32_t count)
+{
+    hid_t type = H5Tenum_create(H5T_NATIVE_UINT32);
+    for (uint32_t i = 0; i < count; i++)
+        H5Tenum_insert(type, names->items[i], &i);
+    return type;
+}
+
 static hid_t unit_type(const struct kt_field *field)
 {
     switch (field->type) {
@@ -41,18 +50,34 @@ static hid_t unit_type(const struct kt_field *field)
         return H5Tcopy(H5T_NATIVE_INT32);
     case KT_FIELD_TEXT:
         return kt_h5_text_type(field->size);
-    case KT_FIELD_ENUM: {
-        hid_t type = H5Tenum_create(H5T_NATIVE_UINT32);
-        for (uint32_t i = 0; i < field->enum_names->count; i++)
-            H5Tenum_insert(type, field->enum_names->items[i], &i);
-        return type;
-    }
+    case KT_FIELD_ENUM:
+        return enum_type(field->enum_names, field->enum_names->count);
     default:
         return H5Tcopy(H5T_NATIVE_UINT64);
     }
 }
 
+/* The type of an enum field, without the added names that none of the rows needs. */
+static hid_t oldest_enum_type(const struct kt_field *field, const char *rows, size_t row_size,
+                              size_t count)
+{
+    const struct kt_enum_names *names = field->enum_names;
+    uint32_t needed = names->count - names->added;
+    for (size_t i = 0; needed < names->count && i < count; i++) {
+        uint32_t value;
+        memcpy(&value, rows + i * row_size + field->offset, sizeof(value));
+        if (value >= needed && value < names->count)
+            needed = value + 1;
+    }
+    return enum_type(names, needed);
+}
+
 hid_t kt_h5_type(const struct kt_layout *layout)
+{
+    return kt_h5_type_for_rows(layout, NULL, 0);
+}
+
+hid_t kt_h5_type_for_rows(const struct kt_layout *layout, const void *rows, size_t count)
 {
     if (!layout->fields[0].name)
         return unit_type(layout->fields);
@@ -60,7 +85,10 @@ hid_t kt_h5_type(const struct kt_layout *layout)
     for (size_t i = 0; i < layout->count; i++) {
         const struct kt_field *field = &layout->fields[i];
         hsize_t length = field->size / kt_field_unit(field);
-        hid_t unit = unit_type(field), array = length > 1 ? H5Tarray_create2(unit, 1, &length) : -1;
+        hid_t unit = rows && field->type == KT_FIELD_ENUM
+                         ? oldest_enum_type(field, rows, layout->size, count)
+                         : unit_type(field);
+        hid_t array = length > 1 ? H5Tarray_create2(unit, 1, &length) : -1;
         H5Tinsert(type, field->name, field->offset, length > 1 ? array : unit);
         kt_h5_close(array);
         kt_h5_close(unit);

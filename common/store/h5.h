@@ -19,6 +19,9 @@ int kt_h5_damaged(const char *name, struct kt_error *err);
 /* The type of a layout's rows, and that of a UTF-8 text of `size` bytes. The caller closes it. */
 hid_t kt_h5_type(const struct kt_layout *layout);
 hid_t kt_h5_text_type(size_t size);
+/* As kt_h5_type(), but its enums leave out the added names that these rows do not use, so that an
+ * earlier ktrace can read the table. With NULL for `rows` they have every name. */
+hid_t kt_h5_type_for_rows(const struct kt_layout *layout, const void *rows, size_t count);
 /* Runs kt_layout_check() on rows that were read, and reports a bad value as damage. */
 int kt_h5_check_rows(const struct kt_layout *layout, void *rows, size_t count,
                      struct kt_error *err);

@@ -112,7 +112,9 @@ static int write_whole(hid_t file, const char *name, hid_t type, const void *row
 int kt_h5_write_table(hid_t file, const char *name, const struct kt_layout *layout,
                       const void *rows, size_t count, struct kt_error *err)
 {
-    return count ? write_whole(file, name, kt_h5_type(layout), rows, count, err) : 0;
+    return count
+               ? write_whole(file, name, kt_h5_type_for_rows(layout, rows, count), rows, count, err)
+               : 0;
 }
 
 /* Appends the rows to `array`, and sets *size to the size of a row. Without a layout the rows are

@@ -22,7 +22,8 @@ static const char *const cause_names[] = {
     [KT_CAUSE_VARIES] = "varies",
     [KT_CAUSE_UNCHECKED] = "unchecked",
 };
-const struct kt_enum_names kt_cause_names = { cause_names, KT_COUNT(cause_names) };
+const struct kt_enum_names kt_cause_names = { .items = cause_names,
+                                              .count = KT_COUNT(cause_names) };
 
 enum kt_case_status kt_case_status(const struct kt_case_result *result)
 {
