@@ -207,8 +207,24 @@ static int open_run(struct kt_diff_run *run, const char *path, struct kt_error *
     return KT_EXTEND(run->traces, run->view.count) ? 0 : kt_no_memory(err);
 }
 
-/* Notes the kinds of the run's fingerprints, and fails if it has none. */
-static int inspect_run(struct kt_diff_run *run, const char *path, struct kt_error *err)
+/* Returns the trace of a process of either run, or NULL on failure. */
+static struct kt_trace *trace_of(struct kt_run_diff *diff, const struct kt_process_view *process,
+                                 struct kt_error *err)
+{
+    struct kt_trace **trace = NULL;
+    for (struct kt_diff_run *run = diff->runs; run < diff->runs + 2; run++)
+        for (size_t i = 0; i < run->view.count; i++)
+            if (&run->view.items[i] == process)
+                trace = &run->traces.items[i];
+    if (!trace || (!*trace && kt_trace_open(process->trace, trace, err) < 0))
+        return NULL;
+    return *trace;
+}
+
+/* Notes the kinds of the run's fingerprints, and fails if it has none and was made without
+ * --digest. */
+static int inspect_run(struct kt_run_diff *diff, struct kt_diff_run *run, const char *path,
+                       struct kt_error *err)
 {
     for (size_t i = 0; i < run->view.count; i++) {
         const struct kt_process_view *process = &run->view.items[i];
@@ -225,6 +241,13 @@ static int inspect_run(struct kt_diff_run *run, const char *path, struct kt_erro
     }
     if (run->has_regions || run->has_whole_sums)
         return 0;
+    for (size_t i = 0; i < run->view.count; i++) {
+        const struct kt_trace *trace = trace_of(diff, &run->view.items[i], err);
+        if (!trace)
+            return -1;
+        if (kt_trace_index(trace)->watch.mode == KT_WATCH_DIGESTS)
+            return 0;
+    }
     return kt_fail(err,
                    "'%s' has no fingerprints; record both runs with --digest, or "
                    "name two captures as RUN:ID",
@@ -239,21 +262,13 @@ static const char *why_incomparable(const struct kt_diff_run *a, const struct kt
     if (a->has_regions && b->has_whole_sums)
         return "the second run has fingerprints of the old kind, from an earlier ktrace, and the "
                "first of the new kind; record the second again";
+    if (!a->has_whole_sums && !a->has_regions)
+        return "--digest watched no launch of the first run; `ktrace why` on it says what was left "
+               "out";
+    if (!b->has_whole_sums && !b->has_regions)
+        return "--digest watched no launch of the second run; `ktrace why` on it says what was "
+               "left out";
     return NULL;
-}
-
-/* Returns the trace of a process of either run, or NULL on failure. */
-static struct kt_trace *trace_of(struct kt_run_diff *diff, const struct kt_process_view *process,
-                                 struct kt_error *err)
-{
-    struct kt_trace **trace = NULL;
-    for (struct kt_diff_run *run = diff->runs; run < diff->runs + 2; run++)
-        for (size_t i = 0; i < run->view.count; i++)
-            if (&run->view.items[i] == process)
-                trace = &run->traces.items[i];
-    if (!trace || (!*trace && kt_trace_open(process->trace, trace, err) < 0))
-        return NULL;
-    return *trace;
 }
 
 /* Fills in the launch's trace and its row. A trace has its launches in the order of their ids. */
@@ -327,7 +342,7 @@ int kt_diff_runs(struct kt_run_diff *diff, const char *first, const char *second
         return kt_fail(err,
                        "the runs have %zu and %zu processes; name one process's folder of each",
                        a->view.count, b->view.count);
-    if (inspect_run(a, first, err) < 0 || inspect_run(b, second, err) < 0)
+    if (inspect_run(diff, a, first, err) < 0 || inspect_run(diff, b, second, err) < 0)
         return -1;
     if ((diff->incomparable = why_incomparable(a, b)))
         return 0;
