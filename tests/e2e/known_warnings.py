@@ -13,7 +13,7 @@ KEEP_DROPPED = "--keep dropped the older part of this trace"
 # What --on-fault, --on-nan and --on-inf report.
 FAULT_FOUND = r"launch \d+ \(.*\) failed with CUDA_ERROR_\w+; capturing its inputs"
 NO_FAULT_FOUND = "nothing was captured: no watched launch faulted"
-NAN_FOUND = r"launch \d+ \(.*\) wrote the first (NaN|infinity)"
+NAN_FOUND = r"launch \d+ \(.*\) wrote (the first|an?) (NaN|infinity)"
 NAN_UNCHECKED = r"\d+ of \d+ launches went unchecked"  # a warning only in runs of older releases
 
 COLLECTIVE_SKIPPED = r"collectives such as \w+ are captured only when --kernel names them"

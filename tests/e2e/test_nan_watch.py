@@ -6,7 +6,7 @@ import h5py
 import pytest
 from harness import TESTS
 
-FOUND = r"launch \d+ \(.*\) wrote (the first|another) (NaN|infinity)"
+FOUND = r"launch \d+ \(.*\) wrote (the first|another|an?) (NaN|infinity)"
 
 
 def watch(kt, app, *flags):

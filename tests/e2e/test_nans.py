@@ -17,7 +17,7 @@ def finding(kt, app, *flags):
     print(messages)
     (row,) = kt.json("ls", "run", "--captured")
     kt.assert_same()
-    return row, re.search(rf"launch {row['id']} \(.*\) wrote the first (.*)", messages)[1]
+    return row, re.search(rf"launch {row['id']} \(.*\) wrote (?:the first|an?) (.*)", messages)[1]
 
 
 @pytest.mark.standin_only
@@ -42,7 +42,7 @@ def test_the_first_is_found_among_stale_ones_and_captured_with_its_inputs(
 def test_a_healthy_run_gives_no_alarm_and_counts_what_it_could_not_check(kt):
     for how, flag in [(0, "--on-nan"), (2, "--on-nan"), (1, "--on-inf")]:
         messages = kt.record_harmlessly(f"planted {how}", flag, "--force").stderr
-        assert "10 of 20 launches went unchecked" in messages and not kt.captures()
+        assert "10 of 20 launches needed no check" in messages and not kt.captures()
     assert "is not one of f16" in kt.refusal("run", "--on-nan=i32", "--", "true")
     assert "a run of their own" in kt.refusal("run", "--on-nan", "--digest", "--", "true")
 
@@ -88,7 +88,7 @@ def test_as_gives_a_pointer_its_type_and_extent(kt):
     )
     assert again == text
     messages = kt.record_harmlessly("planted 1", *watch, "--as", "0=i32").stderr
-    assert "10 of 10 launches went unchecked" in messages and not kt.captures()
+    assert "10 of 10 launches needed no check" in messages and not kt.captures()
     messages = kt.record_harmlessly("planted 1", *watch, "--as", "0=bf16[1]").stderr
     assert "no launch that was checked" in messages and not kt.captures()
     for bad, cause in [("x=f32", "by number"), ("0=f33", "not one of"), ("0=f32[0]", "a shape")]:

@@ -26,6 +26,8 @@ static void keep_worst(struct kt_run_diagnosis *run, struct kt_diagnosis *d)
         run->any_traced = true;
     if (kt_trace_index(d->trace)->overlaps.count)
         run->race_hidden = true;
+    if (kt_trace_index(d->trace)->watch.narrowed)
+        run->narrowed = true;
     run->unwatched += d->unwatched;
     run->freed += d->stale.total;
     if (run->worst.trace && !kt_diagnosis_outranks(d, &run->worst)) {

@@ -13,7 +13,7 @@ struct kt_run_diagnosis {
     struct kt_strlist unreadable; /* a message for each process whose trace cannot be read */
     /* These cover all the processes that could be read. */
     uint64_t unwatched, freed;
-    bool race_hidden;
+    bool race_hidden, narrowed;
 };
 
 /* The diagnosis is valid only during the call. Returning -1 stops the run's diagnosis. */

@@ -226,6 +226,15 @@ int kt_why_print_process(const struct kt_diagnosis *d, uint64_t limit, struct kt
     return 0;
 }
 
+static bool follows_another_value(const struct kt_diagnosis *d)
+{
+    KT_EACH (item, d->observations)
+        if (kt_finding_value_name(item->finding.kind) &&
+            item->finding.launch < d->observed->finding.launch)
+            return true;
+    return false;
+}
+
 static void print_observed_cause(const struct kt_diagnosis *d)
 {
     const struct kt_finding_row *finding = &d->observed->finding;
@@ -241,7 +250,8 @@ static void print_observed_cause(const struct kt_diagnosis *d)
     else if (d->cause == KT_FAILURE_HANG)
         puts(" outlasted --wait.");
     else
-        printf(" %s the first %s.\n", proven ? "wrote" : "is suspected of writing",
+        printf(" %s %s %s.\n", proven ? "wrote" : "is suspected of writing",
+               follows_another_value(d) ? kt_finding_value_article(finding->kind) : "the first",
                kt_finding_value_name(finding->kind));
 }
 
@@ -306,6 +316,9 @@ static void print_reservations(const struct kt_run_diagnosis *run)
         puts("But a launch was given memory that was freed; see above.");
     if (all_clear && kt_trace_index(d->trace)->watch.mode != KT_WATCH_NANS)
         puts("Values were not looked at; --on-nan and --on-inf do that.");
+    if (all_clear && run->narrowed)
+        puts("Watching was narrowed by the run's options, so this covers only the selected "
+             "launches.");
     if (run->unwatched)
         printf("%" PRIu64 " %s not watched; the notes above say why.\n", run->unwatched,
                kt_plural(run->unwatched, "launch was", "launches were"));

@@ -114,6 +114,14 @@ static const char *conclusion_of(const struct kt_nan_evidence *evidence,
     return "; that type is a guess, so this is only a suspect";
 }
 
+/* A finding that replaces a suspect is not known to be the first, nor to be a second one. */
+static const char *determiner_of(enum kt_finding_kind kind)
+{
+    if (!kt_nan_findings_exist())
+        return "the first";
+    return kt_tracer.options.count > 1 ? "another" : kt_finding_value_article(kind);
+}
+
 struct kt_nan_finding kt_nan_evidence_finding(const struct kt_nan_evidence *evidence,
                                               const struct kt_launch *launch)
 {
@@ -121,17 +129,14 @@ struct kt_nan_finding kt_nan_evidence_finding(const struct kt_nan_evidence *evid
     const struct kt_sighting *output = &evidence->output;
     struct kt_nan_finding finding = { .row = { .launch = launch->id, .kind = KT_FINDING_INF },
                                       .support = kt_nan_evidence_support(evidence) };
-    /* A run's one finding stands for the first value, also when it replaces a suspect. */
-    bool joins_others = options->count > 1 && kt_nan_findings_exist();
     char inputs[480];
     if (options->on_nan.wanted)
         finding.row.kind = options->on_inf.wanted ? KT_FINDING_NAN_OR_INF : KT_FINDING_NAN;
     describe_inputs(evidence, inputs, sizeof(inputs));
     snprintf(finding.row.text, sizeof(finding.row.text),
              "launch %" PRIu64 " (%.200s) wrote %s %s: %s element %" PRIu64 " at argument %s; %s%s",
-             launch->id, launch->kernel->name_entry->name.bare,
-             joins_others ? "another" : "the first", kt_finding_value_name(finding.row.kind),
-             kt_type_name(output->pointer->type),
+             launch->id, launch->kernel->name_entry->name.bare, determiner_of(finding.row.kind),
+             kt_finding_value_name(finding.row.kind), kt_type_name(output->pointer->type),
              output->offset / kt_type_size(output->pointer->type), argument_of(output).text, inputs,
              conclusion_of(evidence, launch));
     return finding;

@@ -15,7 +15,7 @@ static const struct {
     const char *outcome, *reason;
     bool may_hide_values;
 } kinds[] = {
-    [KT_SKIP_NO_FLOATS] = { .outcome = "went unchecked",
+    [KT_SKIP_NO_FLOATS] = { .outcome = "needed no check",
                             .reason = "their types show no floats that they may write" },
     [KT_SKIP_UNTYPED] = { .outcome = "went unchecked",
                           .reason = "the kernel has no types; --on-nan=TYPE and --as give them",
