@@ -10,12 +10,17 @@
 static void find_overlaps(const struct kt_trace_index *index, uint64_t launch,
                           struct kt_removed_overlaps *overlaps)
 {
-    bool watched = index->watch.mode != KT_WATCH_NOTHING, seen[KT_OVERLAP_KIND_COUNT] = { false };
-    KT_EACH (row, index->overlaps)
-        if (!seen[row->kind] && (watched || row->launch == launch || row->other_launch == launch)) {
-            seen[row->kind] = true;
+    bool watched = index->watch.mode != KT_WATCH_NOTHING,
+         seen_kinds[KT_OVERLAP_KIND_COUNT] = { false };
+    bool seen_memory = false;
+    KT_EACH (row, index->overlaps) {
+        bool with_memory = row->kind == KT_OVERLAP_STREAMS && !row->other_launch;
+        bool *seen = with_memory ? &seen_memory : &seen_kinds[row->kind];
+        if (!*seen && (watched || row->launch == launch || row->other_launch == launch)) {
+            *seen = true;
             overlaps->items[overlaps->count++] = *row;
         }
+    }
 }
 
 bool kt_capture_finding(const struct kt_capture_file *file, struct kt_finding_row *finding,

@@ -6,7 +6,8 @@
 #include "common/store/capture_file.h"
 
 struct kt_removed_overlaps {
-    struct kt_overlap_row items[KT_OVERLAP_KIND_COUNT]; /* at most one of each kind */
+    /* At most one of each kind, and one more with a copy, a memset or a free. */
+    struct kt_overlap_row items[KT_OVERLAP_KIND_COUNT + 1];
     size_t count;
 };
 

@@ -114,6 +114,17 @@ static void free_after_launch(long order)
     CHECK(cuCtxSynchronize());
 }
 
+/* The same free, after an unordered launch that has nothing to do with the memory. */
+static void free_after_two_launches(long unused)
+{
+    struct two_streams s = set_up();
+    CHECK(cuMemAllocAsync(&s.word, sizeof(unsigned), s.second));
+    CHECK(cuStreamSynchronize(s.second));
+    append(launch_and_order(&s, UNORDERED), s.other_word, 2);
+    CHECK(cuMemFreeAsync(s.word, s.second));
+    CHECK(cuCtxSynchronize());
+}
+
 /* Launch 2 is a programmatic dependent launch. Launch 3 is an ordinary one. */
 static void dependent_launch(long unused)
 {
@@ -177,6 +188,7 @@ const struct scenario ordering_scenarios[] = {
     { "wait-for-event", wait_for_event },
     { "launch-twice", launch_twice },
     { "free-after-launch", free_after_launch },
+    { "free-after-two-launches", free_after_two_launches },
     { "dependent-launch", dependent_launch },
     { "graph-life", graph_life },
     { "after-a-collective", after_a_collective },

@@ -72,6 +72,14 @@ def test_waiting_for_a_launch_may_hide_that_its_memory_is_freed_too_early(kt):
     assert overlaps(kt) == [("streams", 1, 0)]
 
 
+@pytest.mark.standin_only
+@pytest.mark.parametrize("flags", [["--on-fault"], ["--launch", "1"]])
+def test_an_overlap_of_two_launches_does_not_hide_one_with_a_free(kt, flags):
+    assert kt.record("free-after-two-launches", *flags).stderr.count(HIDDEN) == 2
+    assert overlaps(kt) == [("streams", 1, 2), ("streams", 1, 0)]
+    assert not kt.captures() or kt("show", "run").stdout.count(HIDDEN) == 2
+
+
 @pytest.mark.parametrize("order", ORDERED)
 def test_a_free_that_is_ordered_after_the_launch_is_not(kt, order):
     kt.record(f"free-after-launch {order}")

@@ -18,8 +18,9 @@ static struct stream {
     uint64_t position;
     uint64_t launch;       /* 0 for a copy, a memset or a free */
     uint64_t starts_early; /* the launch that `launch` may overlap as a dependent launch, or 0 */
-    /* The latest launch that ran alone and has not been reported since, or 0. */
+    /* The latest launch that ran alone and has not been reported with a free since, or 0. */
     uint64_t isolated, isolated_position;
+    bool reported; /* `isolated` has been reported with work other than a free */
 } streams[STREAM_LIMIT];
 
 /* The stream of the latest work, unless an event has come since. */
@@ -27,15 +28,28 @@ static struct stream *current;
 static struct kt_ordering *ordering;
 static uint64_t position;
 
+/* `noted` is whether an overlap of the same sort has had its note. */
+KT_RARE static void report_row(struct kt_overlap_row row, bool *noted)
+{
+    if (!*noted || kt_options_watch(&kt_tracer.options) == KT_WATCH_NOTHING)
+        kt_link_put(KT_RECORD_OVERLAP, &row, sizeof(row));
+    if (!*noted)
+        kt_note_under_link_lock("%s", kt_overlap_text(&row).text);
+    *noted = true;
+}
+
 KT_RARE static void report(enum kt_overlap_kind kind, uint64_t launch, uint64_t other_launch)
 {
     static bool noted[KT_OVERLAP_KIND_COUNT];
     struct kt_overlap_row row = { .launch = launch, .other_launch = other_launch, .kind = kind };
-    if (!noted[kind] || kt_options_watch(&kt_tracer.options) == KT_WATCH_NOTHING)
-        kt_link_put(KT_RECORD_OVERLAP, &row, sizeof(row));
-    if (!noted[kind])
-        kt_note_under_link_lock("%s", kt_overlap_text(&row).text);
-    noted[kind] = true;
+    report_row(row, &noted[kind]);
+}
+
+/* Frees have a note of their own, so that an earlier and harmless overlap does not hide them. */
+KT_RARE static void report_free(uint64_t launch)
+{
+    static bool noted;
+    report_row((struct kt_overlap_row){ .launch = launch, .kind = KT_OVERLAP_STREAMS }, &noted);
 }
 
 static bool is_stream_of(const struct stream *stream, const struct kt_call *call)
@@ -68,15 +82,26 @@ static bool has_ordering(void)
 static void check_isolated(const struct kt_call *call, uint64_t launch)
 {
     for (struct stream *other = streams; other < streams + STREAM_LIMIT; other++)
-        if (other->isolated &&
+        if (other->isolated && !other->reported &&
             kt_ordering_may_overlap(ordering, &other->call, other->isolated_position, call)) {
             report(KT_OVERLAP_STREAMS, other->isolated, launch);
+            other->reported = true;
+        }
+}
+
+/* Does the same for a free. */
+static void check_isolated_before_free(const struct kt_call *call)
+{
+    for (struct stream *other = streams; other < streams + STREAM_LIMIT; other++)
+        if (other->isolated &&
+            kt_ordering_may_overlap(ordering, &other->call, other->isolated_position, call)) {
+            report_free(other->isolated);
             other->isolated = 0;
         }
 }
 
 /* Makes the call's stream the current one, for work that is `launch` or else has no id. */
-KT_RARE static void switch_stream(const struct kt_call *call, uint64_t launch)
+KT_RARE static void switch_stream(const struct kt_call *call, uint64_t launch, bool frees)
 {
     current = stream_of(call);
     if (!has_ordering())
@@ -87,7 +112,10 @@ KT_RARE static void switch_stream(const struct kt_call *call, uint64_t launch)
     current->call.call_end = call->call_start;
     current->position = ++position;
     kt_ordering_assume_default_stream(ordering, call, position);
-    check_isolated(call, launch);
+    if (frees)
+        check_isolated_before_free(call);
+    else
+        check_isolated(call, launch);
 }
 
 static bool is_dependent_launch(const CUlaunchConfig *config)
@@ -103,7 +131,7 @@ static bool is_dependent_launch(const CUlaunchConfig *config)
 void kt_overlaps_add_launch(const struct kt_call *call, const struct kt_launch *launch)
 {
     if (!current || !is_stream_of(current, call))
-        switch_stream(call, launch->id);
+        switch_stream(call, launch->id, false);
     current->starts_early = is_dependent_launch(&launch->config) ? current->launch : 0;
     if (current->starts_early && current->starts_early == current->isolated)
         report(KT_OVERLAP_PROGRAMMATIC, current->isolated, launch->id);
@@ -118,11 +146,11 @@ void kt_overlaps_add_event(const struct kt_event_row *event, const char *name)
         return;
     bool frees = kt_frees_without_waiting(event);
     if (frees && !event->call.stream) {
-        check_isolated(&event->call, 0);
+        check_isolated_before_free(&event->call);
         return;
     }
     if (frees || (transfer && strstr(name, "Async"))) {
-        switch_stream(&event->call, 0);
+        switch_stream(&event->call, 0, frees);
         current->launch = current->starts_early = 0;
         return;
     }
@@ -159,6 +187,7 @@ void kt_overlaps_isolate(const struct kt_call *call, uint64_t launch)
     if (own->launch == launch && own->starts_early)
         report(KT_OVERLAP_PROGRAMMATIC, launch, own->starts_early);
     own->isolated = launch;
+    own->reported = false;
     own->isolated_position = own->position;
     check_unfinished(call, launch);
     kt_link_unlock();

@@ -1,6 +1,7 @@
 /* Notices when capturing or watching a launch kept it from running at the same time as other work,
  * which can hide a race. Each such overlap is a row of the trace's `overlaps` table, and the first
- * of each kind is printed as a note. While watching, only those first ones are stored.
+ * of each kind is printed as a note. So is the first with a free, which is the likeliest to be a
+ * bug. While watching, only those first ones are stored.
  *
  * What counts is whether the application ordered the two, not whether the GPU would have run them
  * at once this time. Only a prepared process calls these functions. */
