@@ -66,7 +66,7 @@ static void finish(enum kt_ending ending)
     if (!kt_link_close(ending, &totals) || getenv(KT_SUPERVISED_VARIABLE) || !totals.launches)
         return;
     if (kt_tracer.prepared)
-        kt_selector_warn(totals.captures, kt_modes_has_found());
+        kt_selector_warn(totals.captures, kt_modes_has_found(), kt_modes_has_checked());
     kt_log("%" PRIu64 " %s and %u %s in '%s'", totals.launches,
            kt_plural(totals.launches, "launch", "launches"), totals.captures,
            kt_plural(totals.captures, "capture", "captures"), totals.run);

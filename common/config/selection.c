@@ -158,6 +158,20 @@ static bool explain_unreached(const struct kt_options *options,
     return true;
 }
 
+static void explain_range_or_rank(const struct kt_options *options, struct kt_error *explanation)
+{
+    if (options->nvtx[0]) {
+        kt_error_set(
+            explanation, KT_EXIT_OK,
+            "no selected launch was inside the NVTX range '%.200s' (a pushed range "
+            "covers only its own thread, and NVTX_INJECTION64_PATH must name libktrace.so)",
+            options->nvtx);
+    } else {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "no selected launch was on one of the selected ranks");
+    }
+}
+
 void kt_selection_explain(const struct kt_options *options, const struct kt_kernel_tally *kernels,
                           size_t count, struct kt_error *explanation)
 {
@@ -190,15 +204,8 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
                      !options->on_inf.wanted  ? "a NaN"
                      : options->on_nan.wanted ? "a NaN or an infinity"
                                               : "an infinity");
-    } else if (options->nvtx[0]) {
-        kt_error_set(
-            explanation, KT_EXIT_OK,
-            "no selected launch was inside the NVTX range '%.200s' (a pushed range "
-            "covers only its own thread, and NVTX_INJECTION64_PATH must name libktrace.so)",
-            options->nvtx);
-    } else if (options->rank.count) {
-        kt_error_set(explanation, KT_EXIT_OK,
-                     "no selected launch was on one of the selected ranks");
+    } else if (options->nvtx[0] || options->rank.count) {
+        explain_range_or_rank(options, explanation);
     } else if (options->launch.count && (options->kernel[0] || options->nth.count)) {
         kt_error_set(explanation, KT_EXIT_OK,
                      "no launch that --launch names fits the other selectors too");
@@ -225,7 +232,7 @@ static void report_exclusion(const struct kt_options *options,
 }
 
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
-                       size_t count, uint64_t captures, bool found)
+                       size_t count, uint64_t captures, bool found, bool checked)
 {
     struct launch_counts counts = count_launches(options, kernels, count);
     struct kt_error explanation;
@@ -237,9 +244,13 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
         kt_log("warning: nothing was captured: the launch that was found could not be saved");
     } else if (!captures) {
         /* Watching that finds nothing is an all-clear, unless its selection was a mistake. */
-        bool all_clear = kt_options_watch(options) && counts.most &&
-                         !explain_unreached(options, kernels, count, &explanation);
-        kt_selection_explain(options, kernels, count, &explanation);
+        bool reached = kt_options_watch(options) && counts.most &&
+                       !explain_unreached(options, kernels, count, &explanation);
+        bool all_clear = reached && checked;
+        if (reached && !checked && !options->paused && (options->nvtx[0] || options->rank.count))
+            explain_range_or_rank(options, &explanation);
+        else
+            kt_selection_explain(options, kernels, count, &explanation);
         kt_log("%s: nothing was captured: %s", all_clear ? "note" : "warning", explanation.message);
     } else if ((!options->count || captures < options->count) &&
                explain_unreached(options, kernels, count, &explanation)) {

@@ -31,8 +31,9 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
                           size_t count, struct kt_error *explanation);
 
 /* Warns of a selection that captured nothing, or of a list that names a launch that never came, and
- * says what --exclude left out. `found` is whether watching found a launch. */
+ * says what --exclude left out. `found` is whether watching found a launch, and `checked` whether
+ * it checked any. */
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
-                       size_t count, uint64_t captures, bool found);
+                       size_t count, uint64_t captures, bool found, bool checked);
 
 #endif

@@ -80,6 +80,21 @@ static void never_ends(long with_fault)
     }
 }
 
+enum before_reset { FINISHES, FAULT_BESIDE_IT, STILL_RUNS };
+
+/* The context is reset after a slow launch. */
+static void slow_then_reset(long how)
+{
+    struct slow_state state = prepare_slow();
+    append_later(state.stream, state.word, 1, state.flag, how == FINISHES ? 400 : 3000);
+    if (how == FAULT_BESIDE_IT)
+        cuLaunchKernel(kernel(CRASH_IF), 1, 1, 1, 1, 1, 1, 0, NULL,
+                       (void *[]){ &state.word, &(int){ 1 } }, NULL);
+    bool failed = how != STILL_RUNS && cuCtxSynchronize() != CUDA_SUCCESS;
+    cuDevicePrimaryCtxReset(0);
+    exit(failed);
+}
+
 static void *launch_until_refused(void *word)
 {
     CUstream stream;
@@ -177,6 +192,7 @@ static void distances(long unused)
 const struct scenario harm_scenarios[] = {
     { "slow", slow },
     { "handshake", handshake },
+    { "slow-then-reset", slow_then_reset },
     { "never-ends", never_ends },
     { "exit-with-7", exit_with_7 },
     { "join-at-exit", join_at_exit },

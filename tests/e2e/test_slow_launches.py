@@ -82,3 +82,26 @@ def test_a_fault_beside_a_slow_launch_is_not_blamed_on_it(kt):
     report = kt.json("why", "run", status=1)
     assert report["cause"] == "fault" and report["certainty"] != "proven"
     assert not kt.captures()
+
+
+@standin_only
+def test_a_slow_launch_that_finishes_before_a_reset_is_no_hang(kt):
+    assert "no hang" in kt.record("slow-then-reset 0", *WATCH).stderr
+    assert findings(kt) == [] and not kt.captures()
+
+
+@standin_only
+def test_a_reset_does_not_hide_the_fault_that_ended_a_slow_launch(kt):
+    kt.allow_warnings("or one that went unwatched while it ran, failed with")
+    assert "no hang" not in kt.record("slow-then-reset 1", *WATCH, status=1).stderr
+    assert kt.json("why", "run", status=1)["cause"] == "fault"
+    assert ("stopped", 1) in findings(kt)
+
+
+@standin_only
+def test_a_launch_that_still_runs_at_a_reset_keeps_its_capture(kt):
+    kt.allow_warnings("its context was destroyed before it was seen to end")
+    result = kt.record("slow-then-reset 2", *WATCH, env=kt.without_leak_check())
+    assert "no hang" not in result.stderr and len(kt.captures()) == 1
+    report = kt.json("why", "run", status=1)
+    assert (report["cause"], report["certainty"]) == ("hang", "suspected")

@@ -66,6 +66,24 @@ def test_a_watch_that_checked_nothing_is_no_all_clear(kt):
     assert unknown(kt) == "no selected launch was checked"
 
 
+@pytest.mark.parametrize("watch", ["--on-fault", "--on-nan"])
+@pytest.mark.parametrize(
+    "flag, reason",
+    [("--rank", "on one of the selected ranks"), ("--nvtx", "inside the NVTX range")],
+)
+def test_a_rank_or_range_that_never_came_is_no_all_clear(kt, watch, flag, reason):
+    warning = f"nothing was captured: no selected launch was {reason}"
+    kt.allow_warnings(warning)
+    assert f"warning: {warning}" in kt.record("converse", watch, flag, "1").stderr
+    assert unknown(kt) == "no selected launch was checked"
+
+
+def test_ranks_that_are_left_out_do_not_spoil_an_all_clear(kt):
+    script = ";".join(f"RANK={rank} {kt.scenario} converse" for rank in range(3))
+    kt.record(["sh", "-c", script], "--on-fault", "--rank", "1")
+    assert kt.json("why", "run")["cause"] == "none"
+
+
 def test_one_process_that_checked_launches_is_enough(kt):
     kt.allow_warnings(NOTHING_SELECTED)
     record_in_turn(kt, ["converse", "dependent-launch", "converse"], "--on-fault", "-k", "append")

@@ -15,7 +15,8 @@ struct totals {
     uint64_t launches, events, captures;
     uint64_t trimmed; /* launches that --keep dropped */
     size_t untraced, running, unreadable;
-    bool found; /* watching found a launch */
+    bool found;   /* watching found a launch */
+    bool checked; /* watching checked a launch */
     struct kt_tallies kernels;
     struct kt_map names; /* by a hash of the mangled name: the kt_name that the tallies borrow */
 };
@@ -71,6 +72,7 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
     totals->events += kt_trace_event_count(trace);
     if (index->process.ending == KT_ENDING_UNTRACED)
         totals->untraced++;
+    totals->checked |= index->watch.checked > 0;
     KT_EACH (finding, index->findings)
         totals->found |= kt_finding_blames(finding->kind);
     int status = add_kernels(totals, trace, err);
@@ -112,7 +114,8 @@ static void warn_of_selection(const struct totals *t, const struct kt_options *o
     KT_EACH (kernel, t->kernels)
         any_wanted |= kt_selection_wants_kernel(options, kernel->name);
     if (!t->trimmed || !any_wanted || kt_options_watch(options))
-        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures, t->found);
+        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures, t->found,
+                          t->checked);
     else if (!t->captures)
         kt_log(
             "warning: nothing was captured, and --keep has dropped launches that might tell why");

@@ -104,13 +104,13 @@ static void add_tally(const struct kt_kernel_name_entry *entry, void *opaque)
         *tally = (struct kt_kernel_tally){ .name = &entry->name, .launches = entry->launches };
 }
 
-void kt_selector_warn(uint64_t captures, bool found)
+void kt_selector_warn(uint64_t captures, bool found, bool checked)
 {
     struct tallies tallies = { 0 };
     kt_kernels_each_name(add_tally, &tallies);
     kt_link_lock();
     if (has_selection)
-        kt_selection_warn(&selection, tallies.items, tallies.count, captures, found);
+        kt_selection_warn(&selection, tallies.items, tallies.count, captures, found, checked);
     kt_link_unlock();
     free(tallies.items);
 }

@@ -42,6 +42,6 @@ bool kt_selector_names_kernels(void);
 bool kt_selector_is_past(void);
 /* Warns if the selection captured nothing, or names a launch that never came. `found` is whether
  * the mode found a launch to blame. */
-void kt_selector_warn(uint64_t captures, bool found);
+void kt_selector_warn(uint64_t captures, bool found, bool checked);
 
 #endif

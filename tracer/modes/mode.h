@@ -37,6 +37,8 @@ struct kt_mode {
     bool (*is_complete)(void);
     /* Optional. Returns whether the mode has found a launch to blame. */
     bool (*has_found)(void);
+    /* Optional. Runs before a call that may destroy a context, with the gate closed. */
+    void (*before_destroy)(void);
     /* Optional. Runs when the program begins to exit, while the driver still works, with the gate
      * closed. */
     void (*before_shutdown)(void);

@@ -75,7 +75,9 @@ void kt_modes_flush(void)
 {
     static struct kt_watch_row sent;
     const struct kt_options *options = &kt_tracer.options;
-    if (!kt_tracer.prepared || mode == &kt_selected_mode)
+    /* A process that --rank leaves out sends its row too. Without one, `why` would give an
+     * all-clear for a run in which no process had a selected rank. */
+    if (mode == &kt_selected_mode)
         return;
     kt_unwatched_flush();
     kt_link_lock();
@@ -84,8 +86,8 @@ void kt_modes_flush(void)
         .mode = kt_options_watch(options),
         .narrowed = options->kernel[0] || options->exclude[0] || options->nvtx[0] ||
                     options->nth.count || options->launch.count || options->every ||
-                    options->distinct || options->paused,
-        .stopped = !mode->wants_more() && !kt_modes_has_found(),
+                    options->distinct || options->paused || !kt_tracer.prepared,
+        .stopped = kt_tracer.prepared && !mode->wants_more() && !kt_modes_has_found(),
     };
     if (memcmp(&row, &sent, sizeof(row)) != 0 && kt_link_put(KT_RECORD_WATCH, &row, sizeof(row)))
         sent = row;
@@ -166,6 +168,19 @@ void kt_modes_end_launch(struct kt_capture_session *session, CUresult result)
 bool kt_modes_has_found(void)
 {
     return mode->has_found && mode->has_found();
+}
+
+bool kt_modes_has_checked(void)
+{
+    return checked > 0;
+}
+
+void kt_modes_before_destroy(void)
+{
+    if (mode->before_destroy && kt_gate_close()) {
+        mode->before_destroy();
+        kt_gate_open();
+    }
 }
 
 void kt_modes_before_shutdown(void)

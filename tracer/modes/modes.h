@@ -25,9 +25,12 @@ struct kt_capture_session *kt_modes_begin_launch(const struct kt_launch *launch)
 void kt_modes_end_launch(struct kt_capture_session *session, CUresult result);
 
 bool kt_modes_has_found(void);
+bool kt_modes_has_checked(void);
 /* Tells the recorder how far watching has come, if that has changed. Any thread may call it. */
 void kt_modes_flush(void);
 void kt_modes_report(void);
+/* Call this from inside the gate, before a call that may destroy a context goes to the driver. */
+void kt_modes_before_destroy(void);
 /* The exiting thread calls this while the driver still works, and no capture is in progress. */
 void kt_modes_before_shutdown(void);
 

@@ -160,6 +160,12 @@ static int after_launch(struct kt_capture_session *session, struct kt_error *err
     return kt_staging_publish(&session->capture, err);
 }
 
+static void before_destroy(void)
+{
+    if (kt_slow_launch_is_pending())
+        kt_slow_launch_poll();
+}
+
 static void before_shutdown(void)
 {
     if (kt_slow_launch_is_pending())
@@ -176,5 +182,6 @@ const struct kt_mode kt_on_fault_mode = {
     .finish_launch = kt_watch_finish_launch,
     .is_complete = kt_watch_has_found,
     .has_found = kt_watch_has_found,
+    .before_destroy = before_destroy,
     .before_shutdown = before_shutdown,
 };

@@ -73,7 +73,21 @@ static void exit_create(struct kt_api_call *call)
     kt_cu.cuCtxPopCurrent(&popped);
 }
 
+static void enter_destroy(struct kt_api_call *call)
+{
+    (void)call;
+    kt_modes_before_destroy();
+}
+
+static void exit_destroy(struct kt_api_call *call)
+{
+    (void)call;
+    kt_contexts_release_destroyed();
+}
+
 #define CREATE .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_create
+#define DESTROY                                                                                    \
+    .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .enter = enter_destroy, .exit = exit_destroy
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuDevicePrimaryCtxRetain, CREATE),
@@ -82,5 +96,10 @@ static const struct kt_hook hooks[] = {
 #if CUDA_VERSION >= 12050
     KT_HOOK(cuCtxCreate_v4, CREATE),
 #endif
+    KT_HOOK(cuCtxDestroy_v2, DESTROY),
+    KT_HOOK(cuDevicePrimaryCtxRelease, DESTROY),
+    KT_HOOK(cuDevicePrimaryCtxRelease_v2, DESTROY),
+    KT_HOOK(cuDevicePrimaryCtxReset, DESTROY),
+    KT_HOOK(cuDevicePrimaryCtxReset_v2, DESTROY),
 };
 KT_HOOK_TABLE(kt_prepare_hooks, hooks);

@@ -1,5 +1,6 @@
 /* Prepares each context for captures as the application makes it. Allocating, pinning and loading a
- * module can wait for the GPU with no deadline, so they must not be left until a capture. */
+ * module can wait for the GPU with no deadline, so they must not be left until a capture. The
+ * calls that destroy a context are hooked here too, because the mode must hear of them first. */
 #ifndef KT_PREPARE_H
 #define KT_PREPARE_H
 

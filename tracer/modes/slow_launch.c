@@ -130,12 +130,31 @@ static void report_fault(CUresult error, uint64_t last_launch)
         kt_warn("the guilty launch could not be captured: %s", err.message);
 }
 
+/* Destroying a context ends its work and its event. The launch may have finished, faulted or been
+ * cut short, so its capture stays. */
+static void report_lost_context(void)
+{
+    stop_following();
+    kt_watch_stop_at_finding();
+    kt_findings_report((struct kt_finding_row){ .launch = slow.capture.info.id,
+                                                .kind = KT_FINDING_HANG,
+                                                .certainty = KT_CERTAINTY_SUSPECTED },
+                       "launch %" PRIu64
+                       " (%.200s) outlasted --wait, and its context was destroyed before it was "
+                       "seen to end; capturing its inputs",
+                       slow.capture.info.id, slow.kernel);
+    kt_capture_clear(&slow.capture);
+}
+
 /* `last_launch` is the id of the latest launch that may have reached the GPU. */
 static void check(uint64_t limit, uint64_t last_launch)
 {
+    if (!slow.context->handle) {
+        report_lost_context();
+        return;
+    }
     CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
-    /* Destroying a context ends its work, and its event too. */
-    CUresult result = slow.context->handle ? kt_driver_await(slow.done, limit) : CUDA_SUCCESS;
+    CUresult result = kt_driver_await(slow.done, limit);
     kt_stream_capture_restore_mode(mode);
     if (result == CUDA_ERROR_NOT_READY || result == CUDA_ERROR_DEINITIALIZED)
         return;
@@ -159,9 +178,14 @@ void kt_slow_launch_check(const struct kt_launch *next)
         waited_in_vain = true;
 }
 
-void kt_slow_launch_conclude(void)
+void kt_slow_launch_poll(void)
 {
     check(0, last_launch_id());
+}
+
+void kt_slow_launch_conclude(void)
+{
+    kt_slow_launch_poll();
     if (!pending)
         return;
     stop_following();

@@ -17,6 +17,9 @@ bool kt_slow_launch_is_pending(void);
 /* Looks at the slow launch before `next` is made, and acts on its end. It waits for some time if
  * `next` is on the same stream, since `next` could not start sooner anyway. */
 void kt_slow_launch_check(const struct kt_launch *next);
+/* Looks at it without waiting. Call this before a context is destroyed, since nothing tells
+ * afterwards how the launch ended. */
+void kt_slow_launch_poll(void);
 /* Looks at it for the last time, and reports a hang if it still runs. */
 void kt_slow_launch_conclude(void);
 

@@ -67,10 +67,9 @@ struct kt_context *kt_contexts_take_created(void)
     return context;
 }
 
-static void exit_destroy(struct kt_api_call *call)
+void kt_contexts_release_destroyed(void)
 {
     struct kt_context *context = just_destroyed;
-    (void)call;
     just_destroyed = NULL;
     if (!context)
         return;
@@ -87,14 +86,7 @@ static void exit_set_limit(struct kt_api_call *call)
         context->limits[p->limit] = p->value;
 }
 
-#define DESTROY .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_destroy
-
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuCtxSetLimit, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_set_limit),
-    KT_HOOK(cuCtxDestroy_v2, DESTROY),
-    KT_HOOK(cuDevicePrimaryCtxRelease, DESTROY),
-    KT_HOOK(cuDevicePrimaryCtxRelease_v2, DESTROY),
-    KT_HOOK(cuDevicePrimaryCtxReset, DESTROY),
-    KT_HOOK(cuDevicePrimaryCtxReset_v2, DESTROY),
 };
 KT_HOOK_TABLE(kt_context_hooks, hooks);

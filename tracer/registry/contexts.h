@@ -42,6 +42,8 @@ void kt_contexts_created(CUcontext handle);
 void kt_contexts_destroying(CUcontext handle);
 /* Returns the context that this thread's current call has created, once, or NULL. */
 struct kt_context *kt_contexts_take_created(void);
+/* Releases ktrace's memory in the context that this thread's current call has destroyed, if any. */
+void kt_contexts_release_destroyed(void);
 
 /* Returns NULL for a context that is unknown or destroyed. */
 struct kt_context *kt_contexts_find(CUcontext handle);
