@@ -92,6 +92,7 @@ def test_a_program_with_a_static_cufft_is_tested_without_compiling_all_its_ptx(k
 
 
 @gpu
+@pytest.mark.alone  # it makes a context for each sample, which takes seconds on a busy GPU
 def test_the_device_heap_is_empty_at_each_run(kt):
     kt.record("misjudged: leak", "--all")
     report = kt.assert_same("run", "--time")
