@@ -2,21 +2,36 @@
 
 #include <time.h>
 
-/* A hang that has only just begun looks like a busy GPU. If a live process would reach the timeout
- * soon, this sleeps until then and returns true, and the process is worth diagnosing again. */
-static bool wait_for_timeout(const struct kt_diagnosis *d, uint64_t hang_timeout)
+/* Returns how long it is until the first pending launch of a live process counts as a hang, or 0 if
+ * there is none to wait for. */
+static uint64_t time_to_hang(const struct kt_diagnosis *d, uint64_t hang_timeout)
 {
     uint64_t longest = 0;
     KT_EACH (stream, d->pending.streams)
         longest = kt_max(longest, kt_diagnosis_pending_time(d, stream));
-    uint64_t left = hang_timeout - longest;
-    if (!d->process->running || d->cause > KT_FAILURE_UNKNOWN || !longest ||
-        left > KT_DEFAULT_HANG_TIMEOUT)
-        return false;
-    struct timespec pause = { .tv_sec = (time_t)(left / KT_SECOND),
-                              .tv_nsec = (long)(left % KT_SECOND) };
-    nanosleep(&pause, NULL);
-    return true;
+    bool undecided = d->process->running && d->cause <= KT_FAILURE_UNKNOWN;
+    return undecided && longest && longest < hang_timeout ? hang_timeout - longest : 0;
+}
+
+/* A hang that has only just begun looks like a busy GPU, so this looks again whenever a launch
+ * would reach the timeout before the deadline. One more look is not enough: GPU times arrive late,
+ * and they can show that the launch that hangs is a later one, which has been pending for less
+ * time. */
+static int diagnose_patiently(struct kt_diagnosis *d, const struct kt_process_view *process,
+                              uint64_t hang_timeout, uint64_t deadline, struct kt_error *err)
+{
+    for (;;) {
+        uint64_t looked = kt_steady_clock();
+        if (kt_diagnose(d, process, hang_timeout, err) < 0)
+            return -1;
+        uint64_t left = time_to_hang(d, hang_timeout);
+        if (!left || looked > deadline || left > deadline - looked)
+            return 0;
+        kt_diagnosis_clear(d);
+        struct timespec until = { .tv_sec = (time_t)((looked + left) / KT_SECOND),
+                                  .tv_nsec = (long)((looked + left) % KT_SECOND) };
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    }
 }
 
 /* Takes over the diagnosis. */
@@ -41,19 +56,13 @@ static void keep_worst(struct kt_run_diagnosis *run, struct kt_diagnosis *d)
 int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t hang_timeout,
                     kt_diagnosis_visitor *visit, void *opaque, struct kt_error *err)
 {
-    bool waited = false;
     *run = (struct kt_run_diagnosis){ 0 };
     if (kt_run_view_open(&run->view, path, err) < 0)
         return -1;
+    uint64_t deadline = kt_steady_clock() + KT_DEFAULT_HANG_TIMEOUT;
     KT_EACH (process, run->view) {
         struct kt_diagnosis d;
-        int status = kt_diagnose(&d, process, hang_timeout, err);
-        if (status == 0 && !waited && wait_for_timeout(&d, hang_timeout)) {
-            waited = true;
-            kt_diagnosis_clear(&d);
-            status = kt_diagnose(&d, process, hang_timeout, err);
-        }
-        if (status < 0) {
+        if (diagnose_patiently(&d, process, hang_timeout, deadline, err) < 0) {
             kt_diagnosis_clear(&d);
             if (kt_strlist_add(&run->unreadable, err->message, strlen(err->message)) < 0)
                 return kt_no_memory(err);

@@ -20,7 +20,7 @@ struct kt_run_diagnosis {
 typedef int kt_diagnosis_visitor(void *opaque, const struct kt_diagnosis *d, struct kt_error *err);
 
 /* Calls `visit` for each process in turn, so that a job of many ranks never has more than two
- * traces open. On a live run it may sleep once, for up to KT_DEFAULT_HANG_TIMEOUT, to tell a hang
+ * traces open. On a live run it may wait, for up to KT_DEFAULT_HANG_TIMEOUT in all, to tell a hang
  * from a busy GPU. A process that cannot be read is not visited, and fails the run only if all
  * are so. End the result with kt_run_diagnosis_clear(), also after a failure. */
 int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t hang_timeout,
