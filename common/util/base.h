@@ -92,6 +92,27 @@ bool kt_all_zero(const void *data, size_t size);
     memmove((array).items, (array).items + (n), ((array).count -= (n)) * sizeof(*(array).items))
 void *kt_array_extend(void *array, size_t item_size, size_t n);
 
+/* For an array that is sorted by a uint64_t member: gives the index of the first item whose member
+ * exceeds `key`, or the count if there is none. */
+#define KT_UPPER_BOUND(array, member, key)                                                         \
+    kt_upper_bound((array).items, (array).count, sizeof(*(array).items),                           \
+                   offsetof(__typeof__(*(array).items), member), (key))
+static inline size_t kt_upper_bound(const void *items, size_t count, size_t item_size,
+                                    size_t key_offset, uint64_t key)
+{
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        uint64_t found;
+        memcpy(&found, (const char *)items + middle * item_size + key_offset, sizeof(found));
+        if (found > key)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
 /* Every KT_ARRAY has this layout. Copy it in and out with memcpy(), because a cast would break
  * C's aliasing rules. */
 struct kt_any_array {

@@ -36,13 +36,6 @@ void kt_spans_merge(struct kt_spans *spans)
 
 const struct kt_span *kt_spans_below(const struct kt_spans *spans, uint64_t address)
 {
-    size_t low = 0, high = spans->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &spans->items[low - 1] : NULL;
+    size_t above = KT_UPPER_BOUND(*spans, start, address);
+    return above ? &spans->items[above - 1] : NULL;
 }

@@ -5,15 +5,7 @@
 /* The index of the first range that ends after the address. */
 static size_t first_after(const struct kt_freed *freed, uint64_t address)
 {
-    size_t low = 0, high = freed->ranges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (freed->ranges.items[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return KT_UPPER_BOUND(freed->ranges, end, address);
 }
 
 static void forget_old_ranges(struct kt_freed *freed)

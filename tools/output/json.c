@@ -70,6 +70,14 @@ void kt_json_string(struct kt_json *json, const char *key, const char *text)
     free(valid);
 }
 
+void kt_json_strings(struct kt_json *json, const char *key, const struct kt_strlist *texts)
+{
+    kt_json_array(json, key);
+    KT_EACH (text, *texts)
+        kt_json_string(json, NULL, *text);
+    kt_json_end(json);
+}
+
 void kt_json_path(struct kt_json *json, const char *key, const char *path)
 {
     char *valid = path ? strdup(path) : NULL;

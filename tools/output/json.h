@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "common/format/schema.h"
+#include "common/util/strlist.h"
 #include "common/util/values.h"
 
 struct kt_json {
@@ -21,6 +22,7 @@ void kt_json_array(struct kt_json *json, const char *key);
 void kt_json_end(struct kt_json *json);
 
 void kt_json_string(struct kt_json *json, const char *key, const char *text); /* NULL gives null */
+void kt_json_strings(struct kt_json *json, const char *key, const struct kt_strlist *texts);
 /* Writes a path so that a reader can open it. A byte that is not UTF-8 becomes one of the escapes
  * \udc80 to \udcff, which is how Python spells such a file name. NULL gives null. */
 void kt_json_path(struct kt_json *json, const char *key, const char *path);

@@ -58,14 +58,8 @@ static int write_process(struct kt_json *json, const struct kt_process_view *pro
     json->epoch = 0;
     kt_json_fields(json, &kt_process_layout, &index->process, "");
     json->epoch = index->process.started;
-    kt_json_array(json, "notes");
-    KT_EACH (note, index->notes)
-        kt_json_string(json, NULL, *note);
-    kt_json_end(json);
-    kt_json_array(json, "remarks");
-    KT_EACH (remark, index->remarks)
-        kt_json_string(json, NULL, *remark);
-    kt_json_end(json);
+    kt_json_strings(json, "notes", &index->notes);
+    kt_json_strings(json, "remarks", &index->remarks);
     kt_json_array(json, "findings");
     KT_EACH (finding, index->findings) {
         kt_json_object(json, NULL);

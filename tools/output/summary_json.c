@@ -37,10 +37,7 @@ static void put_site(struct kt_json *json, const struct kt_site *site)
     put_unless_zero(json, "line", (uint64_t)site->line);
     kt_json_string(json, "module", site->module);
     kt_json_string(json, "through", site->through);
-    kt_json_array(json, "callers");
-    KT_EACH (caller, site->callers)
-        kt_json_string(json, NULL, *caller);
-    kt_json_end(json);
+    kt_json_strings(json, "callers", &site->callers);
     kt_json_end(json);
 }
 
@@ -140,13 +137,7 @@ void kt_profile_json(const struct kt_profile *profile, struct kt_json *json)
     put_copies(profile, json);
     put_memory_and_devices(profile, json);
     put_advice(profile, json);
-    kt_json_array(json, "unreadable");
-    KT_EACH (process, profile->unreadable)
-        kt_json_string(json, NULL, *process);
-    kt_json_end(json);
-    kt_json_array(json, "notes");
-    KT_EACH (note, profile->notes)
-        kt_json_string(json, NULL, *note);
-    kt_json_end(json);
+    kt_json_strings(json, "unreadable", &profile->unreadable);
+    kt_json_strings(json, "notes", &profile->notes);
     kt_json_end(json);
 }

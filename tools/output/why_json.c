@@ -108,14 +108,6 @@ static void put_findings(struct kt_json *json, const struct kt_diagnosis *d)
     kt_json_end(json);
 }
 
-static void put_strings(struct kt_json *json, const char *key, const struct kt_strlist *texts)
-{
-    kt_json_array(json, key);
-    KT_EACH (text, *texts)
-        kt_json_string(json, NULL, *text);
-    kt_json_end(json);
-}
-
 static int put_cause(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
 {
     json->epoch = kt_trace_index(d->trace)->process.started;
@@ -157,7 +149,7 @@ int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, stru
     kt_json_number(json, "slow", (int64_t)d->observations.slow);
     kt_json_number(json, "unwatched", (int64_t)d->unwatched);
     kt_json_bool(json, "race_hidden", kt_trace_index(d->trace)->overlaps.count > 0);
-    put_strings(json, "notes", &kt_trace_index(d->trace)->remarks);
+    kt_json_strings(json, "notes", &kt_trace_index(d->trace)->remarks);
     kt_json_array(json, "streams");
     KT_EACH (stream, d->pending.streams)
         if (put_stream(json, d, stream, err) < 0)
@@ -174,7 +166,7 @@ int kt_why_json_cause(struct kt_json *json, const struct kt_run_diagnosis *run,
     int status = put_cause(json, &run->worst, err);
     kt_json_number(json, "unwatched", (int64_t)run->unwatched);
     kt_json_bool(json, "race_hidden", run->race_hidden);
-    put_strings(json, "unreadable", &run->unreadable);
+    kt_json_strings(json, "unreadable", &run->unreadable);
     kt_json_string(json, "next", next->command);
     kt_json_string(json, "caveat", next->caveat);
     kt_json_end(json);

@@ -42,10 +42,7 @@ int kt_route_process(struct kt_request *request, struct kt_error *err)
     kt_json_bool(json, "running", process->view->running);
     kt_json_number(json, "launches", (int64_t)kt_trace_launch_count(process->trace));
     kt_json_number(json, "events", (int64_t)kt_trace_event_count(process->trace));
-    kt_json_array(json, "notes");
-    KT_EACH (note, index->notes)
-        kt_json_string(json, NULL, *note);
-    kt_json_end(json);
+    kt_json_strings(json, "notes", &index->notes);
     kt_json_array(json, "kernels");
     for (uint32_t i = 0; i < index->kernels.count; i++) {
         const struct kt_name *name = kt_trace_kernel_name(process->trace, i);

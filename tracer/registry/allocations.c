@@ -105,15 +105,7 @@ bool kt_allocations_refresh(struct kt_allocation_list *list)
 
 ptrdiff_t kt_allocations_floor(const struct kt_allocation_list *list, uint64_t address)
 {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list->items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (ptrdiff_t)low - 1;
+    return (ptrdiff_t)KT_UPPER_BOUND(*list, address, address) - 1;
 }
 
 ptrdiff_t kt_allocations_find(const struct kt_allocation_list *list, uint64_t address)

@@ -48,15 +48,7 @@ static int join(struct kt_busy *busy, struct kt_interval span)
 /* Gives the index of the first span that ends after `time`. */
 static size_t find(const struct kt_busy *busy, uint64_t time)
 {
-    size_t low = 0, high = busy->timeline.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (busy->timeline.items[middle].end > time)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return KT_UPPER_BOUND(busy->timeline, end, time);
 }
 
 int kt_busy_settle(struct kt_busy *busy, uint64_t until, uint64_t since)
