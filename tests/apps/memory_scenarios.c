@@ -189,13 +189,27 @@ static void values(long unused)
 }
 
 /* Fills an allocation of an uneven size, then changes all of it twice. */
-static void large(long mebibytes)
+static void scramble_three_times(long mebibytes, bool awaits_input)
 {
     uint64_t words = ((uint64_t)mebibytes << 17) + 3;
     CUdeviceptr x = upload(NULL, words * 8 + 5);
-    for (uint64_t seed = 1; seed <= 3; seed++)
+    for (uint64_t seed = 1; seed <= 3; seed++) {
         LAUNCH(SCRAMBLE, words > 1 << 25 ? 1024 : 1, words > 1 << 25 ? 256 : 1, &x, &words, &seed);
+        if (awaits_input)
+            getchar();
+    }
     account(x + words * 8 - 64, 64);
+}
+
+static void large(long mebibytes)
+{
+    scramble_three_times(mebibytes, false);
+}
+
+/* Each launch is followed by a wait for a character, or for the end of the input. */
+static void large_in_steps(long mebibytes)
+{
+    scramble_three_times(mebibytes, true);
 }
 
 /* Only one small part of a large allocation holds anything but zeros. */
@@ -419,6 +433,7 @@ const struct scenario memory_scenarios[] = {
     { "from-one", pointer_before_start },
     { "values", values },
     { "large", large },
+    { "large-in-steps", large_in_steps },
     { "arena", arena },
     { "clock", clock_read },
     { "allocations", count_allocations },

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shutil
 import signal
 import time
 
@@ -126,30 +125,25 @@ class TestNoRoom:
         env = kt.without_leak_check()
         return kt.execute(*unshare, "sh", "-c", script, "sh", *command, env=env)
 
-    def first_verdict_on_small_disk(self, kt, mebibytes):
-        """Also checks that each capture is whole, or says that its outputs are missing."""
-        shutil.rmtree(kt.folder / "copy", ignore_errors=True)
-        shutil.rmtree(kt.folder / "disk", ignore_errors=True)
-        app = kt.command("large 4")
+    @pytest.mark.parametrize("mebibytes", [3, 7, 10, 13])
+    def test_a_full_disk_loses_captures_but_leaves_finished_ones_whole(self, kt, mebibytes):
+        kt.allow_warnings("could not be saved: .*No space left on device")
+        app = kt.command("large-in-steps 4")
         run = [kt.program, "run", "-o", "disk/run", "-n", "all", "--"]
-        result = self.small_disk(kt, f"{mebibytes}m", *run, *app)
+        # Captures that are written at once compete for the last room, so the second launch waits
+        # until the first is on the disk.
+        first = "until test -e disk/run/*/captures/1-scramble.h5; do sleep 0.01; done"
+        paced = ["sh", "-c", f"timeout 60 sh -c '{first}' | \"$@\"", "sh"]
+        result = self.small_disk(kt, f"{mebibytes}m", *paced, *run, *app)
         assert result.stdout == kt.execute(*app).stdout
         assert "No space left on device" in result.stderr or mebibytes == 13
         assert not list(kt.folder.glob("copy/**/*.part"))
         reports = [kt.replay(path) for path in sorted(kt.folder.glob("copy/run/*/captures/*"))]
         for report in reports:
             assert report["verdict"] == "same" or "no output was recorded" in report["reason"]
+        # The first launch's inputs are zeros, which take no room, and its outputs take 4 MiB.
+        assert reports[0]["verdict"] == ("same" if mebibytes > 4 else "unchecked")
         assert kt("ls", "copy/run").stdout
-        return reports[0]["verdict"]
-
-    @pytest.mark.parametrize("mebibytes", [3, 7, 10, 13])
-    def test_a_full_disk_loses_captures_but_leaves_finished_ones_whole(self, kt, mebibytes):
-        kt.allow_warnings("could not be saved: .*No space left on device")
-        # The first launch's inputs are zeros, which take no room, and its outputs take 4 MiB. The
-        # recorder writes with several threads, so on a busy machine a later launch now and then
-        # takes the last room first.
-        verdicts = (self.first_verdict_on_small_disk(kt, mebibytes) for _ in range(4))
-        assert "same" in verdicts if mebibytes > 4 else next(verdicts) == "unchecked"
 
     def test_a_full_disk_makes_the_trace_say_that_it_is_incomplete(self, kt):
         kt.allow_warnings(
