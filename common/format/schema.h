@@ -199,7 +199,7 @@ enum kt_finding_kind {
     KT_FINDING_HANG, /* the launch outlasted --wait */
     KT_FINDING_NAN,
     KT_FINDING_INF,
-    KT_FINDING_NAN_OR_INF, /* both were watched for, and the check does not tell them apart */
+    KT_FINDING_NAN_OR_INF, /* read from a note that does not say which it was */
     /* `count` selected launches, from `launch` to `other_launch`, ran unwatched. The text is the
      * reason. A later row with the same text replaces an earlier one. */
     KT_FINDING_UNWATCHED,

@@ -41,7 +41,6 @@ def edit_trace(kt):
     [
         ("planted 1", ["--on-nan"], "nan", 13),
         ("planted 2", ["--on-inf"], "inf", 13),
-        ("planted 2", ["--on-nan", "--on-inf"], "nan-or-inf", 13),
         ("late-fault 1", ["--on-fault"], "fault", 3),
     ],
 )

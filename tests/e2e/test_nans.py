@@ -112,7 +112,11 @@ def test_mistakes_are_named(kt):
 
 
 @pytest.mark.standin_only
-def test_why_does_not_call_an_infinity_a_nan(kt):
+@pytest.mark.parametrize("how, cause, value", [(1, "nan", "NaN"), (2, "inf", "infinity")])
+def test_why_tells_a_nan_from_an_infinity_when_both_were_watched_for(kt, how, cause, value):
     kt.allow_warnings(NAN_FOUND)
-    kt.record("planted 2", "--on-nan", "--on-inf")
-    assert "wrote the first NaN or infinity." in kt("why", "run", status=1).stdout
+    messages = kt.record(f"planted {how}", "--on-nan", "--on-inf").stderr
+    assert "launch 13 (scale) wrote the first NaN or infinity: f32" in messages
+    text = kt("why", "run", status=1).stdout
+    assert f"cause: {cause}: launch 13 (scale) wrote the first {value}." in text
+    assert [finding["kind"] for finding in kt.json("why", "run", status=1)["findings"]] == [cause]

@@ -127,16 +127,18 @@ struct kt_nan_finding kt_nan_evidence_finding(const struct kt_nan_evidence *evid
 {
     const struct kt_options *options = &kt_tracer.options;
     const struct kt_sighting *output = &evidence->output;
-    struct kt_nan_finding finding = { .row = { .launch = launch->id, .kind = KT_FINDING_INF },
+    enum kt_finding_kind kind =
+        kt_special_is_nan(output->special) ? KT_FINDING_NAN : KT_FINDING_INF;
+    enum kt_finding_kind watched =
+        options->on_nan.wanted && options->on_inf.wanted ? KT_FINDING_NAN_OR_INF : kind;
+    struct kt_nan_finding finding = { .row = { .launch = launch->id, .kind = kind },
                                       .support = kt_nan_evidence_support(evidence) };
     char inputs[480];
-    if (options->on_nan.wanted)
-        finding.row.kind = options->on_inf.wanted ? KT_FINDING_NAN_OR_INF : KT_FINDING_NAN;
     describe_inputs(evidence, inputs, sizeof(inputs));
     snprintf(finding.row.text, sizeof(finding.row.text),
              "launch %" PRIu64 " (%.200s) wrote %s %s: %s element %" PRIu64 " at argument %s; %s%s",
-             launch->id, launch->kernel->name_entry->name.bare, determiner_of(finding.row.kind),
-             kt_finding_value_name(finding.row.kind), kt_type_name(output->pointer->type),
+             launch->id, launch->kernel->name_entry->name.bare, determiner_of(watched),
+             kt_finding_value_name(watched), kt_type_name(output->pointer->type),
              output->offset / kt_type_size(output->pointer->type), argument_of(output).text, inputs,
              conclusion_of(evidence, launch));
     return finding;
