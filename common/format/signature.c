@@ -81,6 +81,23 @@ struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t
     return out;
 }
 
+enum kt_indirection kt_signature_indirection(const char *text)
+{
+    size_t length = text ? strlen(text) : 0, levels = 0;
+    bool read_only = false;
+    for (drop_qualifiers(text, &length); drop_suffix(text, &length, "*"); levels++) {
+        size_t qualified = length;
+        drop_qualifiers(text, &length);
+        read_only = memmem(text + length, qualified - length, "const", strlen("const")) != NULL;
+    }
+    if (levels < 2)
+        return KT_DIRECT;
+    for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++)
+        if (is_text(text, length, t->name) && t->type < KT_F16)
+            return KT_INDIRECT;
+    return read_only ? KT_INDIRECT : KT_INDIRECT_TO_FLOATS;
+}
+
 size_t kt_signature_vector(const char *text, size_t size, enum kt_type *lane)
 {
     size_t length = text ? strlen(text) : 0;

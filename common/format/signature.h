@@ -34,6 +34,14 @@ struct kt_argument_type kt_signature_captured(const struct kt_name *name,
 void kt_signature_buffer_types(const struct kt_name *name, const struct kt_capture *capture,
                                const struct kt_operation *operation, enum kt_type *types);
 
+enum kt_indirection {
+    KT_DIRECT,             /* no pointer to pointers */
+    KT_INDIRECT,           /* a pointer to pointers, which lead to constants or integers */
+    KT_INDIRECT_TO_FLOATS, /* one through which floats may be written, such as `float *const *` */
+};
+/* Classes a demangled type, which may be NULL. */
+enum kt_indirection kt_signature_indirection(const char *text);
+
 /* Returns the number of lanes of a vector type such as float3 or dim3, which must have the given
  * size. Returns 0 for any other type, and for NULL. */
 size_t kt_signature_vector(const char *text, size_t size, enum kt_type *lane);

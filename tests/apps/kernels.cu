@@ -170,6 +170,11 @@ __global__ void follow(float *const *in, float *out)
     out[threadIdx.x] = (*in)[threadIdx.x];
 }
 
+__global__ void divide_rows(float **rows, float divisor)
+{
+    (*rows)[threadIdx.x] /= divisor;
+}
+
 extern "C" __global__ void untyped(unsigned *out, unsigned first, unsigned step)
 {
     out[threadIdx.x] = first + threadIdx.x * step;

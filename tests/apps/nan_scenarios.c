@@ -85,6 +85,15 @@ static void nan_behind_pointer(long unused)
     account(out, 0);
 }
 
+/* Launch 2 writes NaNs through a pointer in memory. Launch 1 only reads through one. */
+static void nan_through_pointer(long unused)
+{
+    CUdeviceptr row = zeros(), pointer = upload(&row, sizeof(row)), out = zeros();
+    LAUNCH("_Z6followPKPfS_", 1, ROW, &pointer, &out);
+    LAUNCH("_Z11divide_rowsPPff", 1, ROW, &pointer, &(float){ 0 });
+    account(out, 4);
+}
+
 /* A GEMM of f16 writes f32 scratch, whose first low half reads as a NaN, then small negative
  * integers. With 1 it then writes real NaNs, which the next launch passes on. */
 static void gemm(long real)
@@ -148,6 +157,7 @@ const struct scenario nan_scenarios[] = {
     { "suspects", suspects },
     { "hidden-writer", hidden_writer },
     { "nan-behind-pointer", nan_behind_pointer },
+    { "nan-through-pointer", nan_through_pointer },
     { "gemm", gemm },
     { "scaler", scaler },
     { "nan-in-arena", nan_in_arena },

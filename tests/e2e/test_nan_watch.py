@@ -96,6 +96,14 @@ def test_a_copy_from_memory_that_is_never_watched_is_not_proven(kt):
     assert kept == {1: "suspected"} and "writes to such memory are not watched" in messages
 
 
+def test_an_all_clear_names_the_kernels_that_may_write_through_pointers_in_memory(kt):
+    messages = assert_all_clear(kt, "nan-through-pointer", "--on-nan")
+    reason = "the kernel is given an array of pointers"
+    assert f"1 of 2 launches went unchecked (divide_rows): {reason}" in messages
+    assert f"1 of 2 launches were checked only in part (follow): {reason}" in messages
+    assert kt.json("why", "run")["unwatched"] == 1
+
+
 def test_a_gemm_is_typed_by_its_name_and_its_scratch_is_no_nan(kt):
     assert_all_clear(kt, "gemm 0", "--on-nan", "--on-inf")
     kt.allow_warnings(FOUND)

@@ -61,6 +61,14 @@ static int queue_shadow(struct checker *checker, CUstream stream, struct kt_erro
     return kt_driver_check(result, "reading its memory", err);
 }
 
+static enum kt_skip why_no_outputs(const struct kt_nan_search *search,
+                                   const struct kt_kernel *kernel)
+{
+    if (search->writes_unknown || !kernel->described)
+        return KT_SKIP_UNTYPED;
+    return search->writes_indirectly ? KT_SKIP_INDIRECT : KT_SKIP_NO_FLOATS;
+}
+
 /* Queues the copy to the shadow, or counts the launch as one that cannot be checked. */
 static int shadow_inputs(struct checker *checker, struct kt_capture_session *session,
                          struct kt_error *err)
@@ -77,8 +85,7 @@ static int shadow_inputs(struct checker *checker, struct kt_capture_session *ses
         kt_nan_search_type(search, &checker->list, launch->kernel, err) < 0)
         return -1;
     if (!search->writes_floats) {
-        bool untyped = search->writes_unknown || !launch->kernel->described;
-        kt_nan_skips_add(untyped ? KT_SKIP_UNTYPED : KT_SKIP_NO_FLOATS, launch);
+        kt_nan_skips_add(why_no_outputs(search, launch->kernel), launch);
         return 0;
     }
     if (kt_shadow_plan_make(&checker->plan, &checker->list, session->context, err) < 0)
@@ -134,6 +141,8 @@ static bool search_outputs(struct checker *checker, const struct kt_capture_sess
         kt_nan_skips_add(KT_SKIP_WROTE_OUTSIDE, launch);
     else if (checker->search.writes_unknown)
         kt_nan_skips_add(KT_SKIP_PARTLY_TYPED, launch);
+    else if (checker->search.writes_indirectly)
+        kt_nan_skips_add(KT_SKIP_PARTLY_INDIRECT, launch);
     if (checker->plan.coverage == KT_COVERAGE_WINDOWS)
         kt_nan_skips_note_windows(launch, checker->plan.window_size);
     return true;

@@ -32,8 +32,13 @@ static struct kt_typed_pointer choose_type(const struct kt_kernel *kernel,
         kt_signature_argument(&entry->name, kernel->parameter_count, pointer->argument,
                               kernel->parameters[pointer->argument].size);
     bool is_pointer = declared.form == KT_FORM_POINTER;
+    enum kt_indirection indirection = kt_signature_indirection(declared.text);
+    if (indirection != KT_DIRECT)
+        declared =
+            (struct kt_argument_type){ .text = declared.text, .known = true, .type = KT_U64 };
     struct kt_typed_pointer typed = {
         .pointer = *pointer,
+        .leads_to_floats = indirection == KT_INDIRECT_TO_FLOATS,
         .guessed = !(is_pointer && declared.known),
         .read_only = is_pointer && (kt_ends_with(declared.text, " const*") ||
                                     kt_ends_with(declared.text, " const* restrict")),
@@ -91,7 +96,8 @@ int kt_nan_search_type(struct kt_nan_search *search, const struct kt_pointer_lis
 {
     bool may_have_floats = !(kernel->name_entry->traits & KT_TRAIT_NO_FLOATS);
     search->pointers.count = 0;
-    search->writes_floats = search->writes_halves = search->writes_unknown = false;
+    search->writes_floats = search->writes_halves = search->writes_unknown =
+        search->writes_indirectly = false;
     if (!list->pointers.count)
         return 0;
     if (!KT_EXTEND(search->pointers, list->pointers.count))
@@ -101,6 +107,7 @@ int kt_nan_search_type(struct kt_nan_search *search, const struct kt_pointer_lis
         *typed = choose_type(kernel, &list->pointers.items[i]);
         search->writes_floats |= is_output(typed);
         search->writes_halves |= is_output(typed) && typed->type == KT_F16;
+        search->writes_indirectly |= typed->leads_to_floats;
         search->writes_unknown |=
             may_have_floats && typed->guessed && !typed->read_only && typed->type == KT_U8;
     }

@@ -12,6 +12,7 @@ struct kt_typed_pointer {
     enum kt_type type; /* KT_U8 for a guessed one means that nothing is known */
     uint64_t bytes;    /* how far the type holds; 0 means as far as the next pointer */
     bool guessed, read_only;
+    bool leads_to_floats; /* it points to pointers, through which floats may be written */
 };
 
 /* Ranges to search, and for each the pointer that leads to it. */
@@ -23,9 +24,10 @@ struct kt_typed_ranges {
 /* The search for one launch. Its arrays are reused for the next. */
 struct kt_nan_search {
     KT_ARRAY(struct kt_typed_pointer) pointers; /* in order of address */
-    bool writes_floats;  /* some pointer leads to floats that the launch may write */
-    bool writes_halves;  /* some of those are f16 */
-    bool writes_unknown; /* some pointer that it may write through has no type at all */
+    bool writes_floats;     /* some pointer leads to floats that the launch may write */
+    bool writes_halves;     /* some of those are f16 */
+    bool writes_unknown;    /* some pointer that it may write through has no type at all */
+    bool writes_indirectly; /* it may write floats through pointers in memory, unseen */
     struct kt_typed_ranges outputs, inputs;
 };
 

@@ -10,6 +10,7 @@
 #include "tracer/core/warnings.h"
 
 #define NAMES_SHOWN 6
+#define INDIRECT "the kernel is given an array of pointers, and writes through those are not seen"
 
 static const struct {
     const char *outcome, *reason;
@@ -20,6 +21,9 @@ static const struct {
     [KT_SKIP_UNTYPED] = { .outcome = "went unchecked",
                           .reason = "the kernel has no types; --on-nan=TYPE and --as give them",
                           .may_hide_values = true },
+    [KT_SKIP_INDIRECT] = { .outcome = "went unchecked",
+                           .reason = INDIRECT,
+                           .may_hide_values = true },
     [KT_SKIP_NO_ROOM] = { .outcome = "went unchecked",
                           .reason = "the shadow is too small; --shadow sets its size",
                           .may_hide_values = true },
@@ -29,6 +33,7 @@ static const struct {
     [KT_SKIP_PARTLY_TYPED] = { .outcome = "were checked only in part",
                                .reason = "some pointers have no types; --on-nan=TYPE and --as give "
                                          "them" },
+    [KT_SKIP_PARTLY_INDIRECT] = { .outcome = "were checked only in part", .reason = INDIRECT },
     [KT_SKIP_WROTE_OUTSIDE] = { "were checked only in part",
                                 "the kernel wrote further from its pointers than the shadow "
                                 "reaches",
