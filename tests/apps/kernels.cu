@@ -175,6 +175,11 @@ __global__ void divide_rows(float **rows, float divisor)
     (*rows)[threadIdx.x] /= divisor;
 }
 
+__global__ void init_weights(float *out, float gain)
+{
+    out[threadIdx.x] = gain * (float)threadIdx.x;
+}
+
 extern "C" __global__ void untyped(unsigned *out, unsigned first, unsigned step)
 {
     out[threadIdx.x] = first + threadIdx.x * step;

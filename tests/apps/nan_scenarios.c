@@ -49,6 +49,14 @@ static void masked(long how)
     account(divided(how == 2 ? empty : large, how == 1 ? 1e-38F : 2), 4);
 }
 
+/* A kernel with the name of a fill overflows from element 4 on. */
+static void overflowing_init(long unused)
+{
+    CUdeviceptr weights = zeros();
+    LAUNCH("_Z12init_weightsPff", 1, ROW, &weights, &(float){ 1e38F });
+    account(weights, ROW_BYTES);
+}
+
 /* With a guessed type, launch 1 seems to write one NaN and launch 2 many. Launch 3 passes those on,
  * and launches 4 and 5 make their own. The argument is the number of launches. */
 static void suspects(long launches)
@@ -154,6 +162,7 @@ static void nan_in_mappings(long unused)
 
 const struct scenario nan_scenarios[] = {
     { "masked", masked },
+    { "overflowing-init", overflowing_init },
     { "suspects", suspects },
     { "hidden-writer", hidden_writer },
     { "nan-behind-pointer", nan_behind_pointer },

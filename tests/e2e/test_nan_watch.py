@@ -36,6 +36,16 @@ def test_fills_and_masks_are_passed_over_and_named(kt):
     assert "1 of 4 launches were passed over (divide): they wrote only infinities" in messages
 
 
+def test_a_kernel_that_only_its_name_excuses_is_named_and_can_be_singled_out(kt):
+    messages = assert_all_clear(kt, "overflowing-init", "--on-inf")
+    assert "wrote such values but were passed over (init_weights)" in messages
+    assert "select one with -k NAME" in kt("why", "run").stdout
+    assert_all_clear(kt, "masked 0", "--on-inf", "-k", "fill")
+    kt.allow_warnings(FOUND)
+    messages, kept = watch(kt, "overflowing-init", "--on-inf", "-k", "init_weights")
+    assert kept == {1: "proven"} and "f32 element 4 at argument 0" in messages
+
+
 def test_an_overflow_is_found_after_a_mask_and_show_repeats_it(kt):
     kt.allow_warnings(FOUND)
     messages, kept = watch(kt, "masked 1", "--on-inf")

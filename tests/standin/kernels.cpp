@@ -159,6 +159,7 @@ const standin_kernel *standin_kernel_at(size_t index)
         describe<nvjet_hsh_8x8>(),
         describe<amp_update_scale_cuda_kernel>(),
         describe<divide_rows>(),
+        describe<init_weights>(),
         standin_sift,
         standin_probe,
         standin_digest,

@@ -153,20 +153,23 @@ static size_t list_unintended(const struct checker *checker, const struct kt_lau
                               struct kt_sighting outputs[KT_SPECIAL_COUNT])
 {
     const struct kt_options *options = &kt_tracer.options;
-    bool any_intended = false;
+    bool any_intended = false, any_guessed = false;
     size_t count = 0;
     for (enum kt_special special = 0; special < KT_SPECIAL_COUNT; special++) {
         if (!(kt_special_is_nan(special) ? options->on_nan.wanted : options->on_inf.wanted))
             continue;
         struct kt_sighting output =
             kt_nan_search_output(&checker->search, checker->pass.report, special);
-        if (output.pointer && kt_deliberate_is_intended(launch->kernel, &checker->list, &output))
-            any_intended = true;
-        else if (output.pointer)
+        if (!output.pointer)
+            continue;
+        enum kt_intent intent = kt_deliberate_intent(launch->kernel, &checker->list, &output);
+        if (intent == KT_INTENT_NONE)
             outputs[count++] = output;
+        any_intended |= intent != KT_INTENT_NONE;
+        any_guessed |= intent == KT_INTENT_GUESSED;
     }
     if (any_intended)
-        kt_nan_skips_add(KT_SKIP_INTENDED, launch);
+        kt_nan_skips_add(any_guessed ? KT_SKIP_NAMED_AS_FILL : KT_SKIP_INTENDED, launch);
     return count;
 }
 

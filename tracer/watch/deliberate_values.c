@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/config/selection.h"
+#include "tracer/core/state.h"
 #include "tracer/watch/kernel_traits.h"
 
 static bool filled[KT_SPECIAL_COUNT];
@@ -37,24 +39,27 @@ static bool is_among_arguments(const struct kt_kernel *kernel, const struct kt_p
     return false;
 }
 
-static bool is_fill(const struct kt_kernel *kernel, const struct kt_pointer_list *list,
-                    const struct kt_sighting *output)
+/* Whoever selects a kernel by its name wants to know what it writes, whatever that name suggests.
+ */
+static bool is_singled_out(void)
 {
-    unsigned traits = kernel->name_entry->traits;
-    if (traits & KT_TRAIT_FILLS && output->special != KT_COMPUTED_NAN)
-        return true;
-    return traits & KT_TRAIT_FILLS_WITH_ARGUMENT && is_among_arguments(kernel, list, output);
+    const char *query = kt_tracer.options.kernel;
+    return query[0] && !kt_query_regex(query);
 }
 
-bool kt_deliberate_is_intended(const struct kt_kernel *kernel, const struct kt_pointer_list *list,
-                               const struct kt_sighting *output)
+enum kt_intent kt_deliberate_intent(const struct kt_kernel *kernel,
+                                    const struct kt_pointer_list *list,
+                                    const struct kt_sighting *output)
 {
-    if (is_fill(kernel, list, output)) {
-        filled[output->special] = true;
-        return true;
-    }
-    return kernel->name_entry->traits & KT_TRAIT_SCRATCH_INFINITIES &&
-           !kt_special_is_nan(output->special);
+    unsigned traits = kernel->name_entry->traits;
+    enum kt_intent intent = KT_INTENT_NONE;
+    if (traits & KT_TRAIT_FILLS_WITH_ARGUMENT && is_among_arguments(kernel, list, output))
+        intent = KT_INTENT_KNOWN;
+    else if (traits & KT_TRAIT_FILLS && output->special != KT_COMPUTED_NAN && !is_singled_out())
+        intent = KT_INTENT_GUESSED;
+    filled[output->special] |= intent != KT_INTENT_NONE;
+    bool in_scratch = traits & KT_TRAIT_SCRATCH_INFINITIES && !kt_special_is_nan(output->special);
+    return in_scratch ? KT_INTENT_KNOWN : intent;
 }
 
 /* A mask of -inf needs no fill, since it may have been copied from the host. NaNs are never passed

@@ -41,6 +41,9 @@ static const struct {
     [KT_SKIP_INTENDED] = { .outcome = "were passed over",
                            .reason = "they are fills, or write such values by design, as their "
                                      "names tell" },
+    [KT_SKIP_NAMED_AS_FILL] = { .outcome = "wrote such values but were passed over",
+                                .reason = "only their names suggest that they are fills; select "
+                                          "one with -k NAME to have it reported" },
     [KT_SKIP_PASSED_ON] = { .outcome = "were passed over",
                             .reason = "they wrote only infinities that their inputs held, such as "
                                       "a mask's" },
