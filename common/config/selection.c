@@ -238,8 +238,12 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
     struct kt_error explanation;
     if (options->exclude[0] && counts.total)
         report_exclusion(options, kernels, count, counts.excluded);
-    if (kt_options_watch(options) == KT_WATCH_DIGESTS && counts.most)
+    if (kt_options_watch(options) == KT_WATCH_DIGESTS && counts.most) {
+        explain_range_or_rank(options, &explanation);
+        if (!checked && !options->paused && (options->nvtx[0] || options->rank.count))
+            kt_log("warning: nothing was digested: %s", explanation.message);
         return;
+    }
     if (!captures && found) {
         kt_log("warning: nothing was captured: the launch that was found could not be saved");
     } else if (!captures) {

@@ -66,13 +66,14 @@ def test_a_watch_that_checked_nothing_is_no_all_clear(kt):
     assert unknown(kt) == "no selected launch was checked"
 
 
-@pytest.mark.parametrize("watch", ["--on-fault", "--on-nan"])
+@pytest.mark.parametrize("watch", ["--on-fault", "--on-nan", "--digest"])
 @pytest.mark.parametrize(
     "flag, reason",
     [("--rank", "on one of the selected ranks"), ("--nvtx", "inside the NVTX range")],
 )
 def test_a_rank_or_range_that_never_came_is_no_all_clear(kt, watch, flag, reason):
-    warning = f"nothing was captured: no selected launch was {reason}"
+    done = "digested" if watch == "--digest" else "captured"
+    warning = f"nothing was {done}: no selected launch was {reason}"
     kt.allow_warnings(warning)
     assert f"warning: {warning}" in kt.record("converse", watch, flag, "1").stderr
     assert unknown(kt) == "no selected launch was checked"
