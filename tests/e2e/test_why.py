@@ -70,6 +70,13 @@ def test_a_fault_has_suspects_and_a_command_to_settle_it(kt, blocking):
     assert "only suspects" in text and report["next"] in text and ", 1)" in text
 
 
+@pytest.mark.parametrize("app, status", [("fault", 1), ("signal 9", -9)])
+def test_after_a_failure_run_points_to_why_and_not_to_the_busiest_kernel(kt, app, status):
+    kt.allow_warnings(NO_GPU_TIMES)
+    messages = kt.record(app, status=status).stderr
+    assert messages.endswith("ktrace: next: ktrace why run\n") and " -k " not in messages
+
+
 def test_a_faulted_capture_is_proof(kt):
     kt.allow_warnings(AFTER_FAULT, NO_GPU_TIMES)
     kt.record("fault", "-n", "all", status=1)

@@ -15,6 +15,7 @@ struct totals {
     uint64_t launches, events, captures;
     uint64_t trimmed; /* launches that --keep dropped */
     size_t untraced, running, unreadable;
+    bool failed;  /* the application did */
     bool found;   /* watching found a launch */
     bool checked; /* watching checked a launch */
     struct kt_tallies kernels;
@@ -156,16 +157,20 @@ static void report(const char *run, const struct kt_run_view *view, const struct
         suggest_reading(run, view, t);
         return;
     }
+    if (t->failed || t->found) {
+        kt_log("next: ktrace why %s", kt_shell_word(run).text);
+        return;
+    }
     kt_log(options->digest ? "next: ktrace diff %s OTHER" : "next: ktrace ls %s",
            kt_shell_word(run).text);
     if (!kt_options_select_any(options))
         suggest_capture(t, command);
 }
 
-void kt_run_summary(const char *run, const struct kt_options *options, char **command)
+void kt_run_summary(const char *run, const struct kt_options *options, char **command, bool failed)
 {
     struct kt_run_view view;
-    struct totals totals = { 0 };
+    struct totals totals = { .failed = failed };
     struct kt_error err;
     int status = kt_run_view_open(&view, run, &err);
     KT_EACH (process, view)

@@ -4,6 +4,7 @@
 
 #include "common/config/options.h"
 
-void kt_run_summary(const char *run, const struct kt_options *options, char **command);
+/* `failed` says that the application ended with a signal, or a status other than 0. */
+void kt_run_summary(const char *run, const struct kt_options *options, char **command, bool failed);
 
 #endif

@@ -40,7 +40,8 @@ static int claim_run(const struct kt_options *options, char run[PATH_MAX], struc
 
 /* An application may delete the folder before it starts CUDA. Its recorder then makes it again, and
  * the run is whole. */
-static void summarize(const char *run, const struct kt_options *options, char **command)
+static void summarize(const char *run, const struct kt_options *options, char **command,
+                      bool failed)
 {
     char now[PATH_MAX];
     struct kt_strlist processes = { 0 };
@@ -50,9 +51,9 @@ static void summarize(const char *run, const struct kt_options *options, char **
     if (moved && *now)
         kt_log("'%s' was moved to '%s' while it was being recorded", run, now);
     if (!moved || processes.count)
-        kt_run_summary(run, options, command);
+        kt_run_summary(run, options, command, failed);
     else if (*now)
-        kt_run_summary(now, options, command);
+        kt_run_summary(now, options, command, failed);
     else
         kt_log("'%s' was deleted while it was being recorded, so nothing is left of the run", run);
     kt_strlist_free(&processes);
@@ -69,7 +70,7 @@ int kt_record_program(const struct kt_options *options, const char *program, cha
     if (WIFSIGNALED(*wait_status))
         kt_log("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
                strsignal(WTERMSIG(*wait_status)));
-    summarize(folder, options, command);
+    summarize(folder, options, command, *wait_status != 0);
     kt_auditor_explain(*wait_status);
     /* In a parallel job an empty folder stays, because another rank may be about to use it. */
     if (kt_job_rank() < 0)
