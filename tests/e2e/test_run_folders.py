@@ -108,6 +108,9 @@ def test_a_copy_of_a_capture_is_named_by_its_file(kt):
     assert "2 files for launch 1" in line and capture.name in line and " copy.h5" in line
     for case in kt("test", "run", "--list").stdout.splitlines():
         assert kt.json("show", case.split("\t")[1])["id"] == 1
+    kt.allow_warnings("have the same id")
+    messages = kt("pack", "run", "-o", "suite.h5").stderr
+    assert "have the same id" in messages and capture.name in messages and " copy.h5" in messages
 
 
 def test_what_keep_dropped_is_counted_and_its_captures_are_still_listed(kt):

@@ -107,6 +107,17 @@ static int write_cases(struct packing *p, const char *path, struct kt_suite_writ
     return status;
 }
 
+/* A suite names its cases by their ids, and has no file names to tell two of one launch apart. */
+static void warn_of_copies(const struct kt_groups *groups)
+{
+    KT_EACH (group, *groups)
+        for (size_t i = 1; !group->suite && i < group->count; i++)
+            if (kt_group_id(group, i) == kt_group_id(group, i - 1))
+                kt_log("warning: '%s' and '%s' have the same id, so neither can be named alone in "
+                       "the suite; move one out of the run to avoid that",
+                       group->files.items[i - 1], group->files.items[i]);
+}
+
 static int write_file(struct packing *p, const char *path, struct kt_error *err)
 {
     struct kt_suite_writer *suite = NULL;
@@ -150,6 +161,7 @@ static int pack(const struct kt_invocation *invocation, struct packing *p, struc
     if (kt_target_groups(invocation->operands[0], &p->groups, err) < 0 ||
         kt_choose_cases(&p->groups, &(struct kt_case_filter){ .kernel = "" }, &p->choice, err) < 0)
         return -1;
+    warn_of_copies(&p->groups);
     return values[SHRINK] && shrink(p, err) < 0 ? -1 : write_file(p, path, err);
 }
 
