@@ -54,6 +54,21 @@ def test_why_says_when_ktrace_had_to_use_the_applications_allocator(kt):
     kt.assert_same()
 
 
+@standin_only
+def test_why_names_the_allocators_that_a_selection_may_move(kt):
+    def moved(app, *flags):
+        kt.record(app, "--force", *flags)
+        kinds = kt.json("why", "run")["processes"][0]["may_have_moved"]
+        text = kt("why", "run").stdout
+        assert all(f"may have moved the program's {kind} allocations" in text for kind in kinds)
+        assert text.count("may have moved") == len(kinds)
+        return kinds
+
+    assert moved("kinds", "--on-fault") == ["pool", "vmm"]
+    assert moved("managed", "--on-fault") == ["managed"]
+    assert moved("steps", "--on-fault") == moved("kinds") == []
+
+
 @pytest.mark.gpu
 def test_allocations_lie_at_the_same_distances_with_a_selection_as_without(kt):
     plain = kt.record("bystander: distances").stdout

@@ -120,6 +120,15 @@ uint64_t kt_diagnosis_pending_time(const struct kt_diagnosis *d,
     return timed && d->now > stream->since ? d->now - stream->since : 0;
 }
 
+bool kt_diagnosis_may_have_moved(const struct kt_diagnosis *d, enum kt_memory memory)
+{
+    const uint32_t movable = 1U << KT_MEMORY_POOL | 1U << KT_MEMORY_VMM | 1U << KT_MEMORY_MANAGED;
+    enum kt_watch mode = kt_trace_index(d->trace)->watch.mode;
+    bool selected = mode != KT_WATCH_NOTHING || d->process->captures.count;
+    bool matters = mode == KT_WATCH_FAULTS || (selected && d->cause == KT_FAILURE_FAULT);
+    return matters && (d->pending.allocators & movable) >> memory & 1;
+}
+
 const struct kt_stale_pointer *kt_diagnosis_stale_cause(const struct kt_diagnosis *d)
 {
     const struct kt_stale_pointer *first = d->stale.count ? d->stale.items : NULL;

@@ -65,6 +65,9 @@ bool kt_diagnosis_is_proven(const struct kt_diagnosis *d);
 /* Returns the pointer into freed memory that makes its launch the likeliest cause of an inferred
  * fault, or NULL. */
 const struct kt_stale_pointer *kt_diagnosis_stale_cause(const struct kt_diagnosis *d);
+/* Whether ktrace's own memory may have moved allocations of this kind, in a process that faulted or
+ * was watched for faults. A stray access from them may then have started or stopped faulting. */
+bool kt_diagnosis_may_have_moved(const struct kt_diagnosis *d, enum kt_memory memory);
 /* For how many nanoseconds a stream has made no progress; 0 when the trace cannot tell. */
 uint64_t kt_diagnosis_pending_time(const struct kt_diagnosis *d,
                                    const struct kt_pending_stream *stream);

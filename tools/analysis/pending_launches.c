@@ -147,6 +147,8 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
             return -1;
         if (kt_frees_without_waiting(event))
             pending->frees_early = true;
+        if (event->kind == KT_EVENT_ALLOC && !event->call.status)
+            pending->allocators |= 1U << event->memory;
         if (follow_call(pending, &event->call, event->after_launch) < 0 ||
             kt_ordering_follow(pending->ordering, event,
                                kt_trace_call_name(trace, event->call.call)) < 0)

@@ -26,6 +26,7 @@ struct kt_pending_launches {
     struct kt_call blocked;    /* the oldest call that has not returned */
     uint64_t faulted_id; /* set by the caller: a launch that a capture shows to have faulted */
     bool frees_early;    /* some call freed memory without waiting for the GPU */
+    uint32_t allocators; /* a bit for each enum kt_memory that was allocated */
     struct kt_ordering *ordering;
     uint64_t timed_rows, timed_until; /* the leading launches that have GPU times, and their end */
 };

@@ -150,6 +150,11 @@ int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, stru
     kt_json_number(json, "unwatched", (int64_t)d->unwatched);
     kt_json_bool(json, "race_hidden", kt_trace_index(d->trace)->overlaps.count > 0);
     kt_json_strings(json, "notes", &kt_trace_index(d->trace)->remarks);
+    kt_json_array(json, "may_have_moved");
+    for (enum kt_memory memory = 0; memory < kt_memory_names.count; memory++)
+        if (kt_diagnosis_may_have_moved(d, memory))
+            kt_json_string(json, NULL, kt_memory_names.items[memory]);
+    kt_json_end(json);
     kt_json_array(json, "streams");
     KT_EACH (stream, d->pending.streams)
         if (put_stream(json, d, stream, err) < 0)

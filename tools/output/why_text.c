@@ -151,6 +151,11 @@ static void print_notes(const struct kt_diagnosis *d)
                d->observations.first_slow, d->observations.slow > 1 ? " and others" : "");
     if (d->blind_spot != KT_BLIND_NONE && !said_why_stopped)
         print_line("incomplete: ", kt_blind_spot_text(d->blind_spot));
+    for (enum kt_memory memory = 0; memory < kt_memory_names.count; memory++)
+        if (kt_diagnosis_may_have_moved(d, memory))
+            printf("  note: ktrace's own memory may have moved the program's %s allocations, so a "
+                   "stray access from them may start or stop faulting\n",
+                   kt_memory_names.items[memory]);
     KT_EACH (remark, index->remarks)
         if (!repeats_finding(index, *remark))
             print_line("note: ", *remark);
