@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/cuda/name_match.h"
 #include "common/util/log.h"
 
 static bool includes(const struct kt_options *options, const struct kt_name *name)
@@ -96,6 +97,10 @@ static void list_nearest(const char *query, const struct kt_kernel_tally *kernel
             size_t distance = kt_name_distance(kernels[i].name, query);
             /* Where the bare name was right, the rest of the name is what the user must see. */
             const char *shown = distance ? kernels[i].name->bare : kernels[i].name->qualified;
+            if (kt_name_label_distance(kernels[i].name, query) < distance) {
+                distance = kt_name_label_distance(kernels[i].name, query);
+                shown = kernels[i].name->label;
+            }
             bool repeated = false;
             for (size_t j = 0; j < n; j++)
                 repeated |= strcmp(chosen[j], shown) == 0;

@@ -1,5 +1,4 @@
-/* Kernel names: demangles them, and decides whether a name that a person typed refers to a
- * kernel. */
+/* Kernel names: demangles them, and gives the forms in which ktrace shows them. */
 #ifndef KT_NAMES_H
 #define KT_NAMES_H
 
@@ -13,6 +12,7 @@ struct kt_name {
     char *full;                  /* void img::blur<float>(float const*, int) */
     char *qualified;             /* img::blur<float> */
     char *bare;                  /* blur */
+    char *label;                 /* blur<f32>; see name_label.h */
     bool typed;                  /* false for extern "C" kernels, whose names hold no types */
     KT_ARRAY(char *) parameters; /* "float const*", "int" */
 };
@@ -20,12 +20,5 @@ struct kt_name {
 /* Fails only when memory runs out. The caller ends `name` with kt_name_free() either way. */
 int kt_name_parse(struct kt_name *name, const char *mangled);
 void kt_name_free(struct kt_name *name);
-
-/* `query` is the mangled name, or the whole function name. Namespaces, leading template arguments
- * and the parameter list are optional, and narrow the match. Spaces do not matter. */
-bool kt_name_matches(const struct kt_name *name, const char *query);
-/* Returns how far `query` is from the bare name, for suggestions. It is 0 when they differ only
- * in letter case. */
-size_t kt_name_distance(const struct kt_name *name, const char *query);
 
 #endif

@@ -3,35 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct known_type {
-    const char *name;
-    enum kt_type type;
-    bool builtin;
-    const char *vector_stem; /* float4 is four floats */
-} known_types[] = {
-    { "bool", KT_U8, true, NULL },
-    { "char", KT_I8, true, "char" },
-    { "signed char", KT_I8, true, NULL },
-    { "unsigned char", KT_U8, true, "uchar" },
-    { "short", KT_I16, true, "short" },
-    { "unsigned short", KT_U16, true, "ushort" },
-    { "int", KT_I32, true, "int" },
-    { "unsigned int", KT_U32, true, "uint" },
-    { "long", KT_I64, true, "long" },
-    { "unsigned long", KT_U64, true, "ulong" },
-    { "long long", KT_I64, true, "longlong" },
-    { "unsigned long long", KT_U64, true, "ulonglong" },
-    { "float", KT_F32, true, "float" },
-    { "double", KT_F64, true, "double" },
-    { "__nv_fp8_e4m3", KT_E4M3, false, NULL },
-    { "__nv_fp8_e5m2", KT_E5M2, false, NULL },
-    { "__half", KT_F16, false, "__half" },
-    { "c10::Half", KT_F16, false, NULL },
-    { "cutlass::half_t", KT_F16, false, NULL },
-    { "__nv_bfloat16", KT_BF16, false, "__nv_bfloat16" },
-    { "c10::BFloat16", KT_BF16, false, NULL },
-    { "cutlass::bfloat16_t", KT_BF16, false, NULL },
-};
+#include "common/cuda/cpp_types.h"
 
 static bool drop_suffix(const char *text, size_t *length, const char *suffix)
 {
@@ -65,7 +37,7 @@ struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t
     if (size == sizeof(uint64_t) && drop_suffix(text, &length, "*"))
         out.form = KT_FORM_POINTER;
     drop_qualifiers(text, &length);
-    for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++) {
+    for (const struct kt_cpp_type *t = kt_cpp_types; t < kt_cpp_types + kt_cpp_type_count; t++) {
         bool whole = is_text(text, length, t->name);
         bool vector =
             length && strchr("1234", text[length - 1]) && is_text(text, length - 1, t->vector_stem);
@@ -92,7 +64,7 @@ enum kt_indirection kt_signature_indirection(const char *text)
     }
     if (levels < 2)
         return KT_DIRECT;
-    for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++)
+    for (const struct kt_cpp_type *t = kt_cpp_types; t < kt_cpp_types + kt_cpp_type_count; t++)
         if (is_text(text, length, t->name) && t->type < KT_F16)
             return KT_INDIRECT;
     return read_only ? KT_INDIRECT : KT_INDIRECT_TO_FLOATS;
@@ -103,7 +75,7 @@ size_t kt_signature_vector(const char *text, size_t size, enum kt_type *lane)
     size_t length = text ? strlen(text) : 0;
     size_t lanes =
         length && strchr("1234", text[length - 1]) ? (size_t)(text[length - 1] - '0') : 0;
-    for (const struct known_type *t = known_types; lanes && t < known_types + KT_COUNT(known_types);
+    for (const struct kt_cpp_type *t = kt_cpp_types; lanes && t < kt_cpp_types + kt_cpp_type_count;
          t++)
         if (t->builtin && lanes * kt_type_size(t->type) == size &&
             (is_text(text, length - 1, t->vector_stem) ||
@@ -116,7 +88,7 @@ size_t kt_signature_vector(const char *text, size_t size, enum kt_type *lane)
 
 bool kt_signature_small_float(const char *name, enum kt_type *type)
 {
-    for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++)
+    for (const struct kt_cpp_type *t = kt_cpp_types; t < kt_cpp_types + kt_cpp_type_count; t++)
         if (!t->builtin &&
             strcmp(strchr(t->name, ':') ? strrchr(t->name, ':') + 1 : t->name, name) == 0) {
             *type = t->type;
@@ -128,7 +100,7 @@ bool kt_signature_small_float(const char *name, enum kt_type *type)
 bool kt_signature_is_builtin(const char *text)
 {
     static const char *const sized[] = { "int8_t", "int16_t", "int32_t", "int64_t" };
-    for (const struct known_type *t = known_types; t < known_types + KT_COUNT(known_types); t++)
+    for (const struct kt_cpp_type *t = kt_cpp_types; t < kt_cpp_types + kt_cpp_type_count; t++)
         if (t->builtin && strcmp(t->name, text) == 0)
             return true;
     for (size_t i = 0; i < KT_COUNT(sized); i++)

@@ -7,7 +7,7 @@
 #define SYNTAX "write ARG=TYPE or ARG=TYPE[SHAPE], such as 0=f32[4,256], 2+16=bf16 or weights=f16"
 
 static const char *const type_aliases[KT_F64 + 1][3] = {
-    [KT_U8] = { "uint8", "byte" },
+    [KT_U8] = { "uint8", "byte", "bool" },
     [KT_I8] = { "int8" },
     [KT_U16] = { "uint16" },
     [KT_I16] = { "int16", "short" },
@@ -42,11 +42,28 @@ static bool is_one_of(const char *word, const char *const *names, size_t count)
     return false;
 }
 
+/* Drops the module from a name such as torch.bfloat16. */
+static const char *without_module(const char *word)
+{
+    static const char *const modules[] = { "torch.",     "np.", "numpy.", "jnp.",
+                                           "jax.numpy.", "cp.", "cupy.",  "tl." };
+    for (size_t i = 0; i < KT_COUNT(modules); i++)
+        if (strncasecmp(word, modules[i], strlen(modules[i])) == 0)
+            return word + strlen(modules[i]);
+    return word;
+}
+
 int kt_type_parse(const char *text, size_t length, enum kt_type *type, struct kt_error *err)
 {
     static const char *const ambiguous[] = { "fp8", "f8", "float8" };
-    char word[32]; /* longer than any name, so a truncated word matches none */
-    copy_without_spaces(text, length, word, sizeof(word));
+    char whole[32]; /* longer than any name, so a truncated word matches none */
+    copy_without_spaces(text, length, whole, sizeof(whole));
+    const char *word = without_module(whole);
+    /* NumPy's and its relatives' `float` and `int` have 64 bits, where C's and PyTorch's have 32.
+     */
+    if (word != whole && strncasecmp(whole, "torch.", strlen("torch.")) != 0 &&
+        (kt_is_word(word, "float") || kt_is_word(word, "int")))
+        return kt_fail(err, "the size of '%s' is unclear: write %s32 or %s64", whole, whole, whole);
     for (enum kt_type each = KT_U8; each <= KT_F64; each++)
         if (strcasecmp(word, kt_type_name(each)) == 0 ||
             is_one_of(word, type_aliases[each], KT_COUNT(type_aliases[each]))) {
@@ -89,7 +106,7 @@ static bool take_named_pointer(const char **text, struct kt_view_spec *spec)
 static int take_type(const char **text, enum kt_type *type, struct kt_error *err)
 {
     const char *start = kt_skip_spaces(*text);
-    size_t length = strcspn(start, "[,=");
+    size_t length = strcspn(start, "[(,=");
     /* An "=" belongs to the next view of a list, from which only spaces part this one. */
     if (start[length] == '=')
         length = kt_min(length, strcspn(start, " \t\r\n"));
@@ -97,11 +114,13 @@ static int take_type(const char **text, enum kt_type *type, struct kt_error *err
     return kt_type_parse(start, length, type, err);
 }
 
-/* Takes the sizes and the closing bracket. */
-static bool take_shape(const char **text, struct kt_view_spec *spec)
+/* Takes the sizes and the closing bracket. Python writes a shape of one size as (4,). */
+static bool take_shape(const char **text, const char *closing, struct kt_view_spec *spec)
 {
     do {
         uint64_t size;
+        if (spec->rank && *closing == ')' && (*text)[-1] == ',' && kt_take_mark(text, closing))
+            return true;
         if (!kt_take_integer(text, &size) || !size)
             return false;
         if (spec->rank < KT_RANK_LIMIT)
@@ -110,7 +129,7 @@ static bool take_shape(const char **text, struct kt_view_spec *spec)
         if (__builtin_mul_overflow(spec->elements, size, &spec->elements))
             spec->elements = UINT64_MAX;
     } while (kt_take_mark(text, ",xX"));
-    return kt_take_mark(text, "]");
+    return kt_take_mark(text, closing);
 }
 
 static int take_view(const char **text, struct kt_view_spec *spec, struct kt_error *err)
@@ -120,7 +139,7 @@ static int take_view(const char **text, struct kt_view_spec *spec, struct kt_err
         return kt_fail(err, SYNTAX);
     if (take_type(text, &spec->type, err) < 0)
         return -1;
-    if (kt_take_mark(text, "[") && !take_shape(text, spec))
+    if (kt_take_mark(text, "[(") && !take_shape(text, (*text)[-1] == '(' ? ")" : "]", spec))
         return kt_fail(err, "a shape is a list of sizes above zero; " SYNTAX);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/cuda/driver.h"
+#include "common/cuda/name_match.h"
 #include "common/cuda/symbols.h"
 
 struct kt_found_kernel {

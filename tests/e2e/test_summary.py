@@ -40,12 +40,28 @@ def test_time_by_kernel(kt):
     assert [summary[key] for key in ("launches", "dropped", "untimed")] == [203, 4, 2]
     b, a, untimed = summary["kernels"]
     assert a == {
-        **{"kernel": "a", "name": "a(float*)", "mangled": "_Z1aPf", "count": 200},
+        **{"kernel": "a", "label": "a", "name": "a(float*)", "mangled": "_Z1aPf", "count": 200},
         **{"total_ms": 0.1005, "median_us": 0.5, "p99_us": 0.99, "share": 0.25},
     }
     assert (b["count"], b["share"], b["median_us"]) == (2, 0.75, pytest.approx(301.5, rel=1e-3))
     assert [untimed[key] for key in ("total_ms", "median_us", "p99_us", "share")] == [None] * 4
     assert "  25.0%    100 us       200   0.50 us   0.99 us  a\n" in kt("summary", "run").stdout
+
+
+def test_kernels_that_share_a_label_are_told_apart(kt):
+    names = [f"_ZN3lib18elementwise_kernelILi{width}E10MulFunctorIfEEEvT0_" for width in (4, 8)]
+    timeline = Timeline()
+    for i, name in enumerate([*names, "_ZN3img4blurIfLi1EEEvPKT_PS1_i", "x" * 70]):
+        timeline.launch(name, (i * 10 + 1, i * 10 + 2), (i * 10 + 3, i * 10 + 9 - i))
+    labels = [kernel["label"] for kernel in summarise(kt, timeline)["kernels"]]
+    assert labels == ["mul<f32>", "mul<f32>", "blur<f32,1>", "x" * 70]
+    text = kt("summary", "run").stdout
+    assert "mul<f32>  ...4, MulFunctor" in text and "mul<f32>  ...8, MulFunctor" in text
+    rows = kt("ls", "run").stdout.splitlines()
+    assert len({row.index(" us") for row in rows[1:]}) == 1
+    for row, count in zip(rows[1:], [2, 2, 1, 1], strict=True):
+        assert len(kt.json("ls", "run", "-k", row.split()[1])) == count
+    assert "the nearest: mul<f32>" in kt("ls", "run", "-k", "mul").stderr
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,5 +1,6 @@
 /* What comes from a compiler: cubins and mangled names. */
 #include "common/cuda/cubin.h"
+#include "common/cuda/name_match.h"
 #include "common/cuda/symbols.h"
 #include "replay/source/build_info.h"
 #include "replay/source/debug_info.h"

@@ -13,7 +13,7 @@
 
 enum { JSON, KERNEL, CAPTURED };
 
-#define NAME_WIDTH_LIMIT 48
+#define NAME_WIDTH_LIMIT 64
 
 struct listing {
     struct kt_options selection;
@@ -25,16 +25,18 @@ static int name_width(const struct kt_trace *trace, const bool *wanted)
 {
     size_t width = strlen("KERNEL");
     for (uint32_t i = 0; i < kt_trace_index(trace)->kernels.count; i++)
-        width = wanted[i] ? kt_max(width, strlen(kt_trace_kernel_name(trace, i)->bare)) : width;
+        width = wanted[i] ? kt_max(width, strlen(kt_trace_kernel_name(trace, i)->label)) : width;
     return (int)kt_min(width, NAME_WIDTH_LIMIT);
 }
 
 static void print_row(const struct kt_process_view *process, const struct kt_name *kernel,
                       const struct kt_launch_row *launch, bool knows_stream, int width)
 {
-    char name[256], path[PATH_MAX] = "", time[32] = "-", stream[16] = "-";
+    char name[NAME_WIDTH_LIMIT + 1], path[PATH_MAX] = "", time[32] = "-", stream[16] = "-";
     const struct kt_call *call = &launch->call;
-    snprintf(name, sizeof(name), "%s", kernel->bare);
+    /* A name that is cut like this can still be given to -k. */
+    if (snprintf(name, sizeof(name), "%s", kernel->label) > NAME_WIDTH_LIMIT)
+        memcpy(name + NAME_WIDTH_LIMIT - strlen("..."), "...", sizeof("..."));
     if (knows_stream)
         snprintf(stream, sizeof(stream), "%u", call->stream);
     if (call->status)

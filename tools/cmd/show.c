@@ -24,6 +24,10 @@ static void print_heading(const struct kt_inspector *inspector, bool all)
 {
     const struct kt_capture_info *info = &inspector->capture->info;
     const struct kt_operation *operation = &inspector->operation;
+    if (strcmp(inspector->name.label, inspector->name.bare) != 0) {
+        kt_print_sanitized(inspector->name.label, all ? SIZE_MAX : 400);
+        fputs("\n  ", stdout);
+    }
     kt_print_sanitized(inspector->name.full, all ? SIZE_MAX : 400);
     printf("\n  launch %" PRIu64 " of process %d, and %" PRIu64 " of this kernel", operation->id,
            info->pid, operation->nth);

@@ -27,6 +27,7 @@ struct kt_shape_text kt_shape_text(const uint32_t shape[3])
 void kt_describe_kernel(struct kt_json *json, const struct kt_name *name)
 {
     kt_json_string(json, "kernel", name->bare);
+    kt_json_string(json, "label", name->label);
     kt_json_string(json, "signature", name->full);
     kt_json_string(json, "mangled", name->mangled);
 }

@@ -38,7 +38,7 @@ static void print_launch(const struct kt_diff_launch *found)
         printf(": launch %" PRIu64 ", which its trace lacks", found->id);
     } else {
         printf(": launch %" PRIu64 ", ", found->id);
-        kt_print_sanitized(kt_trace_kernel_name(found->trace, found->launch.kernel)->full,
+        kt_print_sanitized(kt_trace_kernel_name(found->trace, found->launch.kernel)->label,
                            SHOWN_NAME_LIMIT);
         printf(", its launch %" PRIu64, found->launch.nth);
     }
@@ -56,6 +56,8 @@ static void print_side(const struct kt_diff_launch *side)
     print_launch(side);
     if (side->launch.id) {
         const struct kt_name *name = kt_trace_kernel_name(side->trace, side->launch.kernel);
+        fputs("\n  ", stdout);
+        kt_print_sanitized(name->full, SHOWN_NAME_LIMIT);
         fputs("\n  to capture it: ktrace run -k ", stdout);
         kt_print_sanitized(kt_shell_word(name_for_command(name)).text, SIZE_MAX);
         printf(" -n %" PRIu64 " -- ", side->launch.nth);

@@ -183,6 +183,7 @@ static int put_launch(void *opaque, const struct kt_launch_row *launch, struct k
     begin_slice(t, "kernel", name->bare, track, call->gpu_start, call->gpu_end);
     kt_json_number(&t->json, "id", (int64_t)launch->id);
     kt_json_number(&t->json, "nth", (int64_t)launch->nth);
+    kt_json_string(&t->json, "label", name->label);
     kt_json_string(&t->json, "signature", name->full);
     kt_json_string(&t->json, "grid", kt_shape_text(launch->grid).text);
     kt_json_string(&t->json, "block", kt_shape_text(launch->block).text);

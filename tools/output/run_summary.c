@@ -92,7 +92,7 @@ static void suggest_capture(const struct totals *totals, char **command)
         used +=
             (size_t)snprintf(line + used, sizeof(line) - used, " %s", kt_shell_word(*word).text);
     if (busiest && used < sizeof(line))
-        kt_log("  or: ktrace run -k %s -n 1 --%s", kt_shell_word(busiest->name->bare).text, line);
+        kt_log("  or: ktrace run -k %s -n 1 --%s", kt_shell_word(busiest->name->label).text, line);
 }
 
 static void suggest_reading(const char *run, const struct kt_run_view *view,

@@ -47,6 +47,7 @@ static void put_kernels(const struct kt_profile *profile, struct kt_json *json)
     KT_EACH (kernel, profile->kernels) {
         kt_json_object(json, NULL);
         kt_json_string(json, "kernel", kernel->name.bare);
+        kt_json_string(json, "label", kernel->name.label);
         kt_json_string(json, "name", kernel->name.full);
         kt_json_string(json, "mangled", kernel->name.mangled);
         put_count(json, "count", kernel->count);

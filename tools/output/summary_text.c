@@ -1,11 +1,12 @@
 #include <inttypes.h>
 
+#include "common/cuda/name_parts.h"
 #include "tools/analysis/profile/remedies.h"
 #include "tools/output/describe.h"
 #include "tools/output/summary.h"
 
 #define WIDTH 100
-#define NAME_WIDTH 58
+#define DISTINCTION_WIDTH 36
 
 struct time_text {
     char text[24];
@@ -63,13 +64,36 @@ static void print_place(const struct kt_profile *profile, const char *process,
     putchar('\n');
 }
 
-/* The namespaces of a library's kernel can fill the column before its name begins. */
-static void print_kernel_name(const struct kt_name *name, bool all)
+/* Returns the name from the word at which it differs from the most similar kernel with the same
+ * label, or NULL if the label is its own. */
+static const char *distinction_of(const struct kt_profile *profile, const struct kt_name *name)
 {
-    const char *start = strlen(name->qualified) > NAME_WIDTH && !all && name->bare[0]
-                            ? strstr(name->qualified, name->bare)
-                            : NULL;
-    kt_print_sanitized(start ? start : name->qualified, all ? KT_NAME_LIMIT : NAME_WIDTH);
+    const char *distinction = NULL;
+    KT_EACH (other, profile->kernels) {
+        if (&other->name == name || strcmp(other->name.label, name->label) != 0)
+            continue;
+        const char *at = name->full;
+        for (const char *c = other->name.full; *at && *at == *c; c++)
+            at++;
+        while (at > name->full && (!*at || kt_is_word_letter(at[-1])))
+            at--;
+        distinction = distinction && distinction > at ? distinction : at;
+    }
+    return distinction;
+}
+
+static void print_kernel_name(const struct kt_profile *profile, const struct kt_name *name,
+                              bool all)
+{
+    const char *distinction = all ? NULL : distinction_of(profile, name);
+    kt_print_sanitized(name->label, KT_NAME_LIMIT);
+    if (all && strcmp(name->label, name->qualified) != 0) {
+        fputs("  ", stdout);
+        kt_print_sanitized(name->qualified, KT_NAME_LIMIT);
+    } else if (distinction) {
+        fputs(distinction > name->full ? "  ..." : "  ", stdout);
+        kt_print_sanitized(distinction, DISTINCTION_WIDTH);
+    }
     putchar('\n');
 }
 
@@ -86,7 +110,7 @@ static void print_kernels(const struct kt_profile *profile, bool all)
                      100 * (double)k->total / (double)profile->kernel_total);
         printf("%7s %9s %9" PRIu64 " %9s %9s  ", share, time_text(k->timed, k->total).text,
                k->count, time_text(k->timed, k->median).text, time_text(k->timed, k->p99).text);
-        print_kernel_name(&k->name, all);
+        print_kernel_name(profile, &k->name, all);
     }
     print_rest(profile->kernels.count, count);
 }

@@ -16,7 +16,7 @@ static double seconds(uint64_t from, uint64_t to)
 static void print_name(const struct kt_diagnosis *d, const struct kt_launch_row *launch)
 {
     printf("launch %" PRIu64 " (", launch->id);
-    kt_print_sanitized(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);
+    kt_print_sanitized(kt_trace_kernel_name(d->trace, launch->kernel)->label, NAME_LIMIT);
     putchar(')');
 }
 
@@ -44,7 +44,7 @@ static int print_launch(const struct kt_diagnosis *d, const struct kt_launch_row
     if (kt_trace_arguments(d->trace, launch, bytes, err) < 0)
         return -1;
     printf("  %7" PRIu64 "  ", launch->id);
-    kt_print_sanitized(kt_trace_kernel_name(d->trace, launch->kernel)->bare, NAME_LIMIT);
+    kt_print_sanitized(kt_trace_kernel_name(d->trace, launch->kernel)->label, NAME_LIMIT);
     printf("<<<%s, %s>>>(", kt_shape_text(launch->grid).text, kt_shape_text(launch->block).text);
     for (uint32_t i = 0; kt_traced_argument(d->trace, launch, i, &argument); i++) {
         fputs(i ? ", " : "", stdout);

@@ -50,6 +50,7 @@ int kt_route_process(struct kt_request *request, struct kt_error *err)
         snprintf(qualified, sizeof(qualified), "%s", name->qualified);
         kt_json_object(json, NULL);
         kt_json_string(json, "name", name->bare);
+        kt_json_string(json, "label", name->label);
         kt_json_string(json, "qualified", qualified);
         kt_json_end(json);
     }

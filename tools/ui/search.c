@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/config/selection.h"
+#include "common/cuda/name_match.h"
 
 #define BLOCK_ROWS 4096 /* the trace reader's block size, so each block is read once */
 
@@ -86,9 +87,10 @@ static void narrow_kernels(struct kt_search *search, const char *word)
     bool whole = kt_starts_with(word, "kernel:");
     for (uint32_t i = 0; i < kt_trace_index(search->trace)->kernels.count; i++) {
         const struct kt_name *name = kt_trace_kernel_name(search->trace, i);
-        search->ruled_out[i] |=
-            whole ? !kt_name_matches(name, word + strlen("kernel:"))
-                  : !strcasestr(name->full, word) && strcmp(name->mangled, word) != 0;
+        search->ruled_out[i] |= whole ? !kt_name_matches(name, word + strlen("kernel:"))
+                                      : !strcasestr(name->full, word) &&
+                                            !strcasestr(name->label, word) &&
+                                            strcmp(name->mangled, word) != 0;
     }
 }
 

@@ -60,7 +60,7 @@ static bool meets_shutdown(const struct kt_launch *launch)
     if (kt_options_watch(&kt_tracer.options) == KT_WATCH_NOTHING)
         kt_note("launches that raced with the program's exit were not captured");
     else
-        kt_unwatched_add(launch->id, launch->kernel->name_entry->name.bare,
+        kt_unwatched_add(launch->id, launch->kernel->name_entry->name.label,
                          "the program was already exiting");
     return true;
 }

@@ -105,7 +105,7 @@ static void stop_early(const struct kt_capture_session *session, const struct kt
     kt_watch_stop();
     if (session->failed_before)
         kt_findings_report(row, "launch %" PRIu64 " (%.200s) was not watched: %s", launch->id,
-                           launch->kernel->name_entry->name.bare, err->message);
+                           launch->kernel->name_entry->name.label, err->message);
     else
         kt_findings_report(row, "%s: launches from %" PRIu64 " on are traced, but not watched",
                            err->message, launch->id);
@@ -155,7 +155,7 @@ static int after_launch(struct kt_capture_session *session, struct kt_error *err
     };
     /* The finding is reported first, so that it stands even if the capture cannot be saved. */
     kt_findings_report(row, "launch %" PRIu64 " (%.200s) failed with %s; capturing its inputs%s",
-                       info->id, session->launch.kernel->name_entry->name.bare, info->error_name,
+                       info->id, session->launch.kernel->name_entry->name.label, info->error_name,
                        alone ? "" : "; other work may have overlapped it, so it is only a suspect");
     return kt_staging_publish(&session->capture, err);
 }

@@ -21,5 +21,5 @@ void kt_refusals_warn(const struct kt_launch *launch, const char *handled, const
 {
     if (kt_refusals_may_warn())
         kt_warn("launch %" PRIu64 " (%.200s) was not %s: %s", launch->id,
-                launch->kernel->name_entry->name.bare, handled, reason);
+                launch->kernel->name_entry->name.label, handled, reason);
 }

@@ -49,7 +49,7 @@ int kt_slow_launch_begin(struct kt_capture_session *session, CUevent done, struc
     slow.ran_alone = kt_capture_session_ran_alone(session);
     slow.capture = session->capture;
     session->capture = (struct kt_capture){ 0 };
-    slow.kernel = launch->kernel->name_entry->name.bare;
+    slow.kernel = launch->kernel->name_entry->name.label;
     slow.context = session->context;
     slow.stream = launch->config.hStream;
     slow.done = done;

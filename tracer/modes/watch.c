@@ -38,13 +38,13 @@ enum kt_reading kt_watch_reading_of(const struct kt_launch *launch, CUresult res
     kt_watch_stop();
     kt_warn("launch %" PRIu64 " (%.200s), or work before it, failed with %s, so watching stops; "
             "--on-fault captures such a launch",
-            launch->id, launch->kernel->name_entry->name.bare, kt_driver_error_name(result));
+            launch->id, launch->kernel->name_entry->name.label, kt_driver_error_name(result));
     return KT_READING_FAULTED;
 }
 
 void kt_watch_refuse_launch(const struct kt_launch *launch, const char *reason)
 {
-    kt_unwatched_add(launch->id, launch->kernel->name_entry->name.bare, reason);
+    kt_unwatched_add(launch->id, launch->kernel->name_entry->name.label, reason);
 }
 
 void kt_watch_finish_launch(struct kt_capture_session *session, const struct kt_error *failure)

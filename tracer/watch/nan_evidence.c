@@ -137,7 +137,7 @@ struct kt_nan_finding kt_nan_evidence_finding(const struct kt_nan_evidence *evid
     describe_inputs(evidence, inputs, sizeof(inputs));
     snprintf(finding.row.text, sizeof(finding.row.text),
              "launch %" PRIu64 " (%.200s) wrote %s %s: %s element %" PRIu64 " at argument %s; %s%s",
-             launch->id, launch->kernel->name_entry->name.bare, determiner_of(watched),
+             launch->id, launch->kernel->name_entry->name.label, determiner_of(watched),
              kt_finding_value_name(watched), kt_type_name(output->pointer->type),
              output->offset / kt_type_size(output->pointer->type), argument_of(output).text, inputs,
              conclusion_of(evidence, launch));

@@ -74,7 +74,7 @@ static void check_given_types(const struct kt_pointer_list *list, const struct k
         if (found || warned)
             continue;
         kt_warn("--as names argument %" PRIu64 "+%" PRIu64 ", where %.200s was given no pointer",
-                given->argument, given->at, kernel->name_entry->name.bare);
+                given->argument, given->at, kernel->name_entry->name.label);
         warned = true;
     }
 }

@@ -64,7 +64,7 @@ void kt_nan_skips_count_launch(void)
 
 void kt_nan_skips_add(enum kt_skip skip, const struct kt_launch *launch)
 {
-    const char *name = launch->kernel->name_entry->name.bare, **names = tallies[skip].names;
+    const char *name = launch->kernel->name_entry->name.label, **names = tallies[skip].names;
     size_t i = 0;
     while (i < NAMES_SHOWN && names[i] && strcmp(names[i], name) != 0)
         i++;

@@ -154,7 +154,7 @@ function heading(colour, name, detail) {
 }
 
 function describeLaunch(launch) {
-  const { name } = known.process.kernels[launch.kernel];
+  const { label } = known.process.kernels[launch.kernel];
   const argument = (each, i) =>
     h(
       "li",
@@ -162,7 +162,7 @@ function describeLaunch(launch) {
       h("span", String(each.value ?? shortHex(each.bytes))),
     );
   return [
-    heading(kernelColour(name), name, launch.id ? `#${launch.id}` : ""),
+    heading(kernelColour(label), label, launch.id ? `#${launch.id}` : ""),
     h(
       "div.padded.stack",
       h("p.signature", { tabindex: 0 }, launch.signature),

@@ -40,7 +40,7 @@ function select(index) {
 function row(index) {
   const launch = launchAt(index);
   if (!launch) return h("div.row", h("span.muted", "…"));
-  const { name, qualified } = known.process.kernels[launch.kernel];
+  const { name, label, qualified } = known.process.kernels[launch.kernel];
   const isSelected = String(launch.row) === state.launch;
   const attributes = {
     id: `launch-${launch.row}`,
@@ -57,13 +57,10 @@ function row(index) {
     h("span.muted", launch.id ? String(launch.id) : "–"),
     h(
       "span.name",
-      swatch(kernelColour(name)),
-      h("span.clip", name),
+      swatch(kernelColour(label)),
+      h("span.clip", label),
       launch.capture && h("span.chip.good", "captured"),
-      h(
-        "span.muted.clip.grow",
-        qualified.startsWith(name) ? qualified.slice(name.length) : qualified,
-      ),
+      h("span.muted.clip.grow", qualified === name ? "" : qualified),
     ),
     h("span", launch.nth ? String(launch.nth) : "–"),
     h("span.clip", shape(launch.grid)),

@@ -32,7 +32,7 @@ function tiles({ launches, kernels, devices, copies, peak_pinned_bytes }) {
     tile(
       "Kernel time",
       milliseconds(sum(kernels, "total_ms")),
-      kernels[0]?.share ? `${percent(kernels[0].share)} in ${kernels[0].kernel}` : "",
+      kernels[0]?.share ? `${percent(kernels[0].share)} in ${kernels[0].label}` : "",
     ),
     tile(
       "GPU busy",
@@ -83,7 +83,7 @@ function advicePanel({ advice }) {
 function kernelRow(kernel) {
   const hasNamesakes =
     known.process?.kernels.filter(({ name }) => name === kernel.kernel).length > 1;
-  const colour = kernelColour(kernel.kernel);
+  const colour = kernelColour(kernel.label);
   const onclick = () =>
     go({
       view: "launches",
@@ -95,7 +95,7 @@ function kernelRow(kernel) {
       "button.link.name",
       { onclick, title: kernel.name },
       swatch(colour),
-      h("span", kernel.kernel),
+      h("span", kernel.label),
       h("span.muted.clip", kernel.name),
     ),
     count(kernel.count),

@@ -32,7 +32,7 @@ export function unpack(answer) {
       );
       const name =
         table === LAUNCH
-          ? kernels[what].name
+          ? kernels[what].label
           : table === EVENT
             ? kinds[what]
             : (track.labels[i] ?? "range");

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/cuda/name_match.h"
 #include "common/cuda/names.h"
 #include "tests/unit/unit.h"
 
@@ -63,6 +64,7 @@ static void test_operators_in_template_arguments_are_not_brackets(void)
     }
     expect_parts("_ZN2ns1kIXadL_ZN1AptEvEEEEvPfi", "k", 2, "int");
     expect_parts("_Z1kIZN1AclEvEUlvE_EvT_i", "k", 2, "int");
+    expect_parts("_Z1kIZN1AclIiEEvT_EUliE_EvT_i", "k", 2, "int"); /* operator()<int> */
     expect_parts("_Z1k11my_operatorIiEi", "k", 2, "int");
 }
 
@@ -124,6 +126,45 @@ static void test_parameters_tell_overloads_apart(void)
     CU_ASSERT(matches("_Z3addPf", "add(float*)") && !matches("_Z3addPi", "add(float*)"));
 }
 
+static void test_source_code_and_profilers_spell_the_same_kernel(void)
+{
+    static const char *const same[] = {
+        "blur(const float *, float *, int)",
+        "__global__ void blur(const float *__restrict__ in, float *const out, const int n);",
+        "blur(const T *in, T *out, int32_t n)",
+        "img::blur<float, (int)1>",
+        "void img::blur<float, (int)1>(const T1 *, T1 *, int)",
+        "void img::blur<float, (int)...",
+        "blur<f32,1>",
+        "blur<f32, 1>",
+        "void img::blur<flo...",
+        "blur<float, 1>(float co\u2026",
+        "void img::blur<float, (int)1>(const T1 *, T...",
+    };
+    static const char *const other[] = {
+        "blur(float *in, float *out, int n)",
+        "blur(const float *, float *)",
+        "blur(const float *, float *, int, int)",
+        "blur(const float *, float *, unsigned n)",
+        "blur(const double *in, float *out, int n)",
+        "img::blur<float, (int)2>",
+        "blur<f32>",
+        "blur<int...",
+        "lur<flo...",
+        "...",
+    };
+    for (size_t i = 0; i < KT_COUNT(same); i++)
+        EXPECT(matches(BLUR, same[i]), same[i]);
+    for (size_t i = 0; i < KT_COUNT(other); i++)
+        EXPECT(!matches(BLUR, other[i]), other[i]);
+    CU_ASSERT(matches(HIDDEN, "void at::<unnamed>::fill<(unsigned int)4>(float *)"));
+    CU_ASSERT(matches("_Z1kILb1EEvmP6__half", "k<(bool)1>(size_t n, half *x)"));
+    CU_ASSERT(matches(LAMBDA, "void apply<main::[lambda(int, float) (instance 1)]>(T1, int)"));
+    CU_ASSERT_FALSE(matches(LAMBDA, "apply<main::[lambda(int, float) (instance 2)]>"));
+    CU_ASSERT_FALSE(matches(LAMBDA, "apply<main::[lambda(int) (instance 1)]>"));
+    CU_ASSERT_FALSE(matches("_Z3addPf", "add(T *x)"));
+}
+
 static void test_deep_and_huge_names_are_kept(void)
 {
     static char mangled[4 * KT_DEMANGLE_LIMIT];
@@ -178,6 +219,7 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_optional_parts_narrow_a_match),
     TEST(test_anonymous_namespaces_and_suffixes_may_be_left_out),
     TEST(test_parameters_tell_overloads_apart),
+    TEST(test_source_code_and_profilers_spell_the_same_kernel),
     TEST(test_deep_and_huge_names_are_kept),
     TEST(test_names_that_expand_exponentially_are_kept),
     TEST(test_mutated_names_match_themselves),

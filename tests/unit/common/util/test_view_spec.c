@@ -17,6 +17,9 @@ static void test_a_pointer_is_a_number_or_else_a_name(void)
         { "3=f32", "", 3, 0 },
         { "arg3=f32", "", 3, 0 },
         { " ARG 2 + 16 = Float 32\r\n", "", 2, 16 },
+        { "3=torch.float32", "", 3, 0 },
+        { "3=torch.float", "", 3, 0 },
+        { "3 = np.float32", "", 3, 0 },
         { "arg=f32", "arg", 0, 0 },
         { "arg2.pixels=f32", "arg2.pixels", 0, 0 },
         { "argmax=float", "argmax", 0, 0 },
@@ -39,13 +42,23 @@ static void test_a_bad_view_names_its_fault(void)
         { "0=f32,", "write ARG=TYPE" },    { "0=f32[4]x", "write ARG=TYPE" },
         { "0=f32=f16", "write ARG=TYPE" }, { "18446744073709551616=f32", "write ARG=TYPE" },
         { "0=", "the type is not" },       { "0=int32 int", "the type is not" },
-        { "0=FP8", "e4m3 or e5m2" },       { "0=f32[]", "a shape" },
-        { "0=f32[0]", "a shape" },         { "0=f32[4 4]", "a shape" },
-        { "0=f32[4,]", "a shape" },        { "0=f32[4", "a shape" },
+        { "0=np.float", "np.float64" },    { "0=f32(4]", "a shape" },
+        { "0=f32()", "a shape" },          { "0=FP8", "e4m3 or e5m2" },
+        { "0=f32[]", "a shape" },          { "0=f32[0]", "a shape" },
+        { "0=f32[4 4]", "a shape" },       { "0=f32[4,]", "a shape" },
+        { "0=f32[4", "a shape" },
     };
     for (size_t i = 0; i < KT_COUNT(rows); i++)
         EXPECT(kt_view_spec_parse(rows[i][0], &spec, &err) == -1 && strstr(err.message, rows[i][1]),
                rows[i][0]);
+}
+
+static void test_a_shape_may_be_a_python_tuple(void)
+{
+    CU_ASSERT(kt_view_spec_parse("0=torch.bfloat16(8, 100)", &spec, &err) == 0 &&
+              spec.type == KT_BF16 && spec.rank == 2 && spec.elements == 800);
+    CU_ASSERT(kt_view_spec_parse("0=f32 (4, )", &spec, &err) == 0 && spec.rank == 1 &&
+              spec.elements == 4);
 }
 
 static void test_what_does_not_fit_is_not_mistaken_for_something_smaller(void)
@@ -131,6 +144,7 @@ static void test_a_recording_takes_any_list_of_numbered_views(void)
 const CU_TestInfo unit_tests[] = {
     TEST(test_a_pointer_is_a_number_or_else_a_name),
     TEST(test_a_bad_view_names_its_fault),
+    TEST(test_a_shape_may_be_a_python_tuple),
     TEST(test_what_does_not_fit_is_not_mistaken_for_something_smaller),
     TEST(test_any_view_reads_back),
     TEST(test_a_recording_takes_any_list_of_numbered_views),
