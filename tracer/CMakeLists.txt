@@ -3,7 +3,7 @@ kt_embed(kt_watch_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" watch_kernel.fatbin
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/digest_kernel.fatbin" modes/digest_kernel.cu -fatbin -arch=all-major)
 kt_embed(kt_digest_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" digest_kernel.fatbin)
 
-set(folders core registry capture watch modes trace graphs)
+set(folders core context registry capture watch modes trace graphs)
 kt_folders(objects ${folders})
 list(TRANSFORM folders PREPEND tracer_ OUTPUT_VARIABLE parts)
 add_library(injected SHARED init.c ${objects} kt_watch_kernel_files.c kt_digest_kernel_files.c)

@@ -16,6 +16,7 @@
 #include "common/util/progress.h"
 #include "tracer/capture/selector.h"
 #include "tracer/capture/shutdown.h"
+#include "tracer/context/python_stacks.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
@@ -169,6 +170,8 @@ static void start(void)
         finish(KT_ENDING_UNTRACED);
         return;
     }
+    if (kt_options_want_context(options))
+        kt_python_stacks_start();
     if (!options->no_timing && kt_activity_start(&err) < 0)
         kt_warn("the trace will have no GPU times: %s", err.message);
     atexit(handle_exit);

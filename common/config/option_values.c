@@ -93,6 +93,11 @@ int kt_option_parse_nvtx_range(const char *text, void *member, struct kt_error *
     return copy_trimmed(text, member, sizeof(((struct kt_options *)0)->nvtx), err);
 }
 
+int kt_option_parse_place(const char *text, void *member, struct kt_error *err)
+{
+    return kt_place_parse(text, member, err);
+}
+
 int kt_option_parse_kernel(const char *text, void *member, struct kt_error *err)
 {
     char query[KT_QUERY_LIMIT];

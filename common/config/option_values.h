@@ -18,6 +18,7 @@ kt_option_parser kt_option_parse_launches;    /* struct kt_list, from 1 */
 kt_option_parser kt_option_parse_ranks;       /* struct kt_list, from 0 */
 kt_option_parser kt_option_parse_path;        /* char[PATH_MAX] */
 kt_option_parser kt_option_parse_kernel;      /* char[KT_QUERY_LIMIT]; a regex must compile */
+kt_option_parser kt_option_parse_place;       /* struct kt_place */
 kt_option_parser kt_option_parse_nvtx_range;  /* the type of kt_options.nvtx */
 kt_option_parser kt_option_parse_value_check; /* struct kt_value_check: a switch, or a float type */
 kt_option_parser kt_option_parse_views;       /* struct kt_pointer_types: a list of views */

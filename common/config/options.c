@@ -9,8 +9,19 @@ void kt_options_init(struct kt_options *options)
 
 bool kt_options_select_any(const struct kt_options *options)
 {
-    return options->kernel[0] || options->nvtx[0] || options->nth.count || options->launch.count ||
-           options->count || kt_options_watch(options) || kt_options_are_bulk(options);
+    return options->kernel[0] || kt_options_name_part(options) || options->nth.count ||
+           options->launch.count || options->count || kt_options_watch(options) ||
+           kt_options_are_bulk(options);
+}
+
+bool kt_options_name_part(const struct kt_options *options)
+{
+    return options->nvtx[0] || options->at.text[0];
+}
+
+bool kt_options_want_context(const struct kt_options *options)
+{
+    return !options->no_context && (!options->no_timing || kt_options_select_any(options));
 }
 
 static bool watches_values(const struct kt_options *options)
@@ -39,7 +50,7 @@ bool kt_options_share_chunks(const struct kt_options *options)
 
 void kt_options_select_nothing(struct kt_options *options)
 {
-    options->kernel[0] = options->exclude[0] = options->nvtx[0] = '\0';
+    options->kernel[0] = options->exclude[0] = options->nvtx[0] = options->at.text[0] = '\0';
     options->nth.count = options->launch.count = options->rank.count = options->as.count = 0;
     options->count = options->every = options->budget = 0;
     options->on_nan.wanted = options->on_inf.wanted = options->digest = false;
@@ -54,6 +65,8 @@ int kt_options_check_watch(const struct kt_options *options, struct kt_error *er
             err, "--on-fault, --on-nan (with --on-inf) and --digest each need a run of their own");
     if (options->as.count && (!options->kernel[0] || kt_options_watch(options) != KT_WATCH_NANS))
         return kt_fail(err, "--as needs --kernel, and --on-nan or --on-inf");
+    if (options->at.text[0] && options->no_context)
+        return kt_fail(err, "--at needs the Python stacks that --no-context leaves out");
     return 0;
 }
 
@@ -67,9 +80,10 @@ int kt_options_check_kill(const struct kt_options *options, struct kt_error *err
         return kt_fail(
             err,
             "--kill cannot tell which capture of a bulk run is the last: add --count or --budget");
-    if (options->nvtx[0] && !options->kernel[0] && !options->nth.count && !options->launch.count &&
-        !options->count)
-        return kt_fail(err, "--kill cannot tell which capture in a range is the last: add --count");
+    if (kt_options_name_part(options) && !options->kernel[0] && !options->nth.count &&
+        !options->launch.count && !options->count)
+        return kt_fail(err, "--kill cannot tell which capture %s is the last: add --count",
+                       options->nvtx[0] ? "in a range" : "at a place");
     if (!kt_options_select_any(options))
         return kt_fail(err, "--kill needs something to capture: add --kernel or --launch");
     uint64_t nth = kt_list_last(&options->nth), launch = kt_list_last(&options->launch);

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "common/config/place.h"
 #include "common/format/schema.h"
 #include "common/util/numbers.h"
 #include "common/util/values.h"
@@ -33,6 +34,7 @@ struct kt_options {
     char out[PATH_MAX];
     char kernel[KT_QUERY_LIMIT], exclude[KT_QUERY_LIMIT];
     char nvtx[1024];
+    struct kt_place at;
     struct kt_list nth, launch, rank;
     uint64_t count;                       /* 0: no limit */
     uint64_t every, budget, keep, shadow; /* 0: not given */
@@ -41,12 +43,16 @@ struct kt_options {
     struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
     bool all, distinct, digest, on_fault, paused, all_memory, kill, no_timing, no_stacks, no_marks,
-        nvrtc, force, share;
+        no_context, nvrtc, force, share;
 };
 
 /* Sets the defaults, which trace and select nothing. */
 void kt_options_init(struct kt_options *options);
 bool kt_options_select_any(const struct kt_options *options);
+/* Returns whether --nvtx or --at confines the selection to a part of the program. */
+bool kt_options_name_part(const struct kt_options *options);
+/* Returns whether launches get their Python stacks. */
+bool kt_options_want_context(const struct kt_options *options);
 /* Clears every selector, and the options that make no sense without one. */
 void kt_options_select_nothing(struct kt_options *options);
 
@@ -56,7 +62,7 @@ bool kt_options_are_bulk(const struct kt_options *options);
 /* Returns whether captures stay manifests over the run's chunk files, and are not packed. */
 bool kt_options_share_chunks(const struct kt_options *options);
 
-/* Fails if two watching modes are given, or --as without a use for it. */
+/* Fails if two watching modes are given, --as without a use for it, or --at with --no-context. */
 int kt_options_check_watch(const struct kt_options *options, struct kt_error *err);
 /* Fails if --kill is given but no capture can be known to be the last. */
 int kt_options_check_kill(const struct kt_options *options, struct kt_error *err);

@@ -54,11 +54,11 @@ bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank)
     return !options->rank.count || kt_list_has(&options->rank, rank < 0 ? 0 : (uint64_t)rank);
 }
 
-/* Returns whether only each kernel's first launch is meant, which is so when a kernel or a range
- * is named and nothing says which launches. */
+/* Returns whether only each kernel's first launch is meant, which is so when a kernel, a range or a
+ * place is named and nothing says which launches. */
 static bool first_only(const struct kt_options *options)
 {
-    return (options->kernel[0] || options->nvtx[0]) && !options->nth.count &&
+    return (options->kernel[0] || kt_options_name_part(options)) && !options->nth.count &&
            !options->launch.count && !kt_options_watch(options) && !kt_options_are_bulk(options);
 }
 
@@ -163,9 +163,14 @@ static bool explain_unreached(const struct kt_options *options,
     return true;
 }
 
-static void explain_range_or_rank(const struct kt_options *options, struct kt_error *explanation)
+static void explain_part_or_rank(const struct kt_options *options, struct kt_error *explanation)
 {
-    if (options->nvtx[0]) {
+    if (options->at.text[0]) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "no selected launch was made from '%.200s'%s ('ktrace summary' lists the "
+                     "lines that launch)",
+                     options->at.text, options->nvtx[0] ? " inside that NVTX range" : "");
+    } else if (options->nvtx[0]) {
         kt_error_set(
             explanation, KT_EXIT_OK,
             "no selected launch was inside the NVTX range '%.200s' (a pushed range "
@@ -209,8 +214,8 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
                      !options->on_inf.wanted  ? "a NaN"
                      : options->on_nan.wanted ? "a NaN or an infinity"
                                               : "an infinity");
-    } else if (options->nvtx[0] || options->rank.count) {
-        explain_range_or_rank(options, explanation);
+    } else if (kt_options_name_part(options) || options->rank.count) {
+        explain_part_or_rank(options, explanation);
     } else if (options->launch.count && (options->kernel[0] || options->nth.count)) {
         kt_error_set(explanation, KT_EXIT_OK,
                      "no launch that --launch names fits the other selectors too");
@@ -244,8 +249,8 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
     if (options->exclude[0] && counts.total)
         report_exclusion(options, kernels, count, counts.excluded);
     if (kt_options_watch(options) == KT_WATCH_DIGESTS && counts.most) {
-        explain_range_or_rank(options, &explanation);
-        if (!checked && !options->paused && (options->nvtx[0] || options->rank.count))
+        explain_part_or_rank(options, &explanation);
+        if (!checked && !options->paused && (kt_options_name_part(options) || options->rank.count))
             kt_log("warning: nothing was digested: %s", explanation.message);
         return;
     }
@@ -256,8 +261,9 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
         bool reached = kt_options_watch(options) && counts.most &&
                        !explain_unreached(options, kernels, count, &explanation);
         bool all_clear = reached && checked;
-        if (reached && !checked && !options->paused && (options->nvtx[0] || options->rank.count))
-            explain_range_or_rank(options, &explanation);
+        if (reached && !checked && !options->paused &&
+            (kt_options_name_part(options) || options->rank.count))
+            explain_part_or_rank(options, &explanation);
         else
             kt_selection_explain(options, kernels, count, &explanation);
         kt_log("%s: nothing was captured: %s", all_clear ? "note" : "warning", explanation.message);

@@ -12,8 +12,8 @@ bool kt_selection_wants_kernel(const struct kt_options *options, const struct kt
 /* A collective waits for other processes, so it cannot be replayed alone, and holding it up holds
  * them all up. Such a kernel is wanted only when it is asked for by name. */
 bool kt_selection_skips_collective(const struct kt_options *options, const struct kt_name *name);
-/* Decides on a launch of a wanted kernel that is inside the NVTX range, if one is named. `first`
- * is whether it is the kernel's first such launch. */
+/* Decides on a launch of a wanted kernel that is inside the NVTX range and at the place, if those
+ * are named. `first` is whether it is the kernel's first such launch. */
 bool kt_selection_wants_launch(const struct kt_options *options, uint64_t id, uint64_t nth,
                                bool first);
 /* Returns whether --nth or --launch rules out every later launch of a kernel that has come this

@@ -27,6 +27,7 @@ const struct kt_section kt_sections[] = {
     SECTION(textures, kt_texture_layout),
     SECTION(gaps, kt_gap_layout),
     SECTION(digests, kt_digest_layout),
+    SECTION(where, kt_byte_layout),
 };
 const size_t kt_section_count = KT_COUNT(kt_sections);
 
@@ -66,6 +67,7 @@ struct kt_operation kt_capture_operation(const struct kt_capture *capture, size_
         .launch_attributes = { capture->launch_attributes.items, capture->launch_attributes.count },
         .function_attributes = { capture->function_attributes.items,
                                  capture->function_attributes.count },
+        .where = { capture->where.items, capture->where.count },
         .outcome = info->outcome,
         .error = info->error,
         .error_name = info->error_name,

@@ -37,6 +37,7 @@ struct kt_capture {
     KT_ARRAY(uint8_t) arguments;
     KT_ARRAY(struct kt_launch_attribute) launch_attributes;
     KT_ARRAY(struct kt_function_attribute) function_attributes;
+    KT_ARRAY(uint8_t) where;
 };
 
 enum kt_operation_kind { KT_OPERATION_LAUNCH };
@@ -54,6 +55,7 @@ struct kt_operation {
     KT_SLICE(uint8_t) arguments;
     KT_SLICE(struct kt_launch_attribute) launch_attributes;
     KT_SLICE(struct kt_function_attribute) function_attributes;
+    KT_SLICE(uint8_t) where; /* the text of where.h, which may be empty */
 
     enum kt_outcome outcome;
     int32_t error;          /* a CUresult */

@@ -12,22 +12,24 @@
 
 /* Each comment gives the payload. */
 enum kt_record_type {
-    KT_RECORD_PROCESS,   /* kt_process; a later one replaces an earlier one */
-    KT_RECORD_CALL_NAME, /* kt_call_name */
-    KT_RECORD_KERNEL,    /* kt_kernel_record, its parameters, its name */
-    KT_RECORD_LAUNCH,    /* kt_launch_row, its argument bytes */
-    KT_RECORD_EVENT,     /* kt_event_row */
-    KT_RECORD_RETURN,    /* kt_return_record */
-    KT_RECORD_TIMES,     /* an array of kt_times_record */
-    KT_RECORD_NOTE,      /* text */
-    KT_RECORD_MODULE,    /* kt_module_row; version 1 has only the types above */
-    KT_RECORD_STACK,     /* an array of kt_frame */
-    KT_RECORD_SITE,      /* kt_site_record */
-    KT_RECORD_MARK,      /* kt_mark */
-    KT_RECORD_FINDING,   /* kt_finding_row, which may end before its `count` */
-    KT_RECORD_REMARK,    /* text */
-    KT_RECORD_WATCH,     /* kt_watch_row; a later one replaces an earlier one */
-    KT_RECORD_OVERLAP,   /* kt_overlap_row */
+    KT_RECORD_PROCESS,      /* kt_process; a later one replaces an earlier one */
+    KT_RECORD_CALL_NAME,    /* kt_call_name */
+    KT_RECORD_KERNEL,       /* kt_kernel_record, its parameters, its name */
+    KT_RECORD_LAUNCH,       /* kt_launch_row, its argument bytes; see kt_launch_record_frame() */
+    KT_RECORD_EVENT,        /* kt_event_row */
+    KT_RECORD_RETURN,       /* kt_return_record */
+    KT_RECORD_TIMES,        /* an array of kt_times_record */
+    KT_RECORD_NOTE,         /* text */
+    KT_RECORD_MODULE,       /* kt_module_row; version 1 has only the types above */
+    KT_RECORD_STACK,        /* an array of kt_frame */
+    KT_RECORD_SITE,         /* kt_site_record */
+    KT_RECORD_MARK,         /* kt_mark */
+    KT_RECORD_FINDING,      /* kt_finding_row, which may end before its `count` */
+    KT_RECORD_REMARK,       /* text */
+    KT_RECORD_WATCH,        /* kt_watch_row; a later one replaces an earlier one */
+    KT_RECORD_OVERLAP,      /* kt_overlap_row */
+    KT_RECORD_PYTHON_FRAME, /* kt_python_frame_record, then its file and its function, each with a
+                               zero */
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,
@@ -42,6 +44,7 @@ enum kt_record_type {
     KT_RECORD_FORGET,   /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
     KT_RECORD_WITHDRAW, /* a uint64_t: the launch whose finished capture is to be removed */
     KT_RECORD_FINGERPRINT, /* kt_fingerprint, its kt_region_rows */
+    KT_RECORD_WHERE,       /* kt_where_record */
 };
 
 /* The header of a record. The payload follows it, and the next record starts at the next multiple
@@ -57,6 +60,23 @@ static inline size_t kt_record_span(size_t payload_size)
 
 struct kt_kernel_record {
     uint32_t index, parameter_count;
+};
+
+struct kt_python_frame_record {
+    uint32_t frame, caller, line;
+};
+
+/* A launch gets its argument_offset only in the trace's file. In a record that member holds the
+ * innermost frame of its Python stack, or 0. */
+static inline uint32_t kt_launch_record_frame(const struct kt_launch_row *record)
+{
+    return (uint32_t)record->argument_offset;
+}
+
+/* Says that the thread is now in this launch, whose capture may follow. */
+struct kt_where_record {
+    uint64_t launch;
+    uint32_t frame, thread;
 };
 
 /* The result of the call with this correlation id. Its row was sent when the call began. */

@@ -88,6 +88,15 @@ LAYOUT(kt_frame_layout, FIELD(address, ADDRESS), FIELD(stack, U32), FIELD(module
 LAYOUT(kt_module_layout, FIELD(module, I32), FIELD(build, TEXT), FIELD(path, TEXT));
 #undef ROW
 
+#define ROW struct kt_python_frame_row
+LAYOUT(kt_python_frame_layout, FIELD(caller, U32), FIELD(line, U32), FIELD(file, U32),
+       FIELD(function, U32));
+#undef ROW
+
+#define ROW struct kt_python_stack_row
+LAYOUT(kt_python_stack_layout, FIELD(launch, U64), FIELD(frame, U32), FIELD(reserved, U32));
+#undef ROW
+
 #define ROW struct kt_mark
 LAYOUT(kt_mark_layout, FIELD(time, TIME), FIELD(range, U64), FIELD(thread, U32),
        CHOICE(kind, kt_mark_names), FIELD(domain, TEXT), FIELD(text, TEXT));

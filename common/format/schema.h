@@ -184,6 +184,22 @@ extern const struct kt_layout kt_module_layout;
 enum kt_mark_kind { KT_MARK_PUSH, KT_MARK_POP, KT_MARK_START, KT_MARK_END, KT_MARK_INSTANT };
 extern const struct kt_enum_names kt_mark_names;
 
+/* A line of Python, as called from another. A stack is known by the number of its innermost frame,
+ * so stacks share their outer parts. Frames count from 1, and a caller comes before its callees. */
+struct kt_python_frame_row {
+    uint32_t caller;         /* 0 for the outermost */
+    uint32_t line;           /* 0 if the instruction has none */
+    uint32_t file, function; /* offsets in the table of names */
+};
+extern const struct kt_layout kt_python_frame_layout;
+
+/* The launches from this id up to that of the next row were made with this stack, or 0 for none. */
+struct kt_python_stack_row {
+    uint64_t launch;
+    uint32_t frame, reserved;
+};
+extern const struct kt_layout kt_python_stack_layout;
+
 /* One call to NVTX. A pop ends the latest push of its thread and domain. */
 struct kt_mark {
     uint64_t time;

@@ -263,6 +263,9 @@ int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *fi
         !(inspector->labels = calloc(count, sizeof(*inspector->labels))) ||
         !(inspector->as_loaded = calloc(count, sizeof(*inspector->as_loaded))))
         return kt_no_memory(err);
+    if (kt_where_parse(&inspector->stored, inspector->operation.where.items,
+                       inspector->operation.where.count, err) < 0)
+        return -1;
     kt_signature_buffer_types(&inspector->name, capture, &inspector->operation, inspector->types);
     explain_no_output(inspector);
     for (size_t i = 0; i < capture->buffers.count; i++)
@@ -283,6 +286,7 @@ void kt_inspector_close(struct kt_inspector *inspector)
     kt_declaration_free(&inspector->declaration);
     kt_capture_file_close(inspector->file);
     kt_name_free(&inspector->name);
+    kt_stored_where_clear(&inspector->stored);
     free(inspector->owned_cubin);
     free(inspector->types);
     free(inspector->changes);

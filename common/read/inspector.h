@@ -4,6 +4,7 @@
 #define KT_INSPECTOR_H
 
 #include "common/cuda/cubin.h"
+#include "common/format/where.h"
 #include "common/read/capture_finding.h"
 #include "common/read/pointers.h"
 #include "common/store/capture_file.h"
@@ -34,6 +35,7 @@ struct kt_inspector {
     const struct kt_capture *capture;
     struct kt_operation operation; /* the capture's first, from which the types and names come */
     struct kt_name name;           /* of that operation's kernel */
+    struct kt_stored_where stored; /* where that operation came from */
     char no_output[400];           /* why the capture has no outputs; empty when it has them */
     size_t changed_buffers;        /* known from the digests alone */
     enum kt_type *types; /* for each buffer, the element type that the mangled name gives */

@@ -170,6 +170,19 @@ void kt_process_warn(const struct kt_process_view *process, const struct kt_trac
                process->name, p->untimed, kt_plural(p->untimed, "launch has", "launches have"));
 }
 
+const struct kt_where *kt_launch_where(struct kt_trace *trace, const struct kt_launch_row *launch)
+{
+    static const struct kt_where unknown;
+    static _Thread_local struct kt_error reported;
+    struct kt_error err;
+    const struct kt_where *where = kt_trace_where(trace, launch, &err);
+    if (!where && strcmp(err.message, reported.message) != 0) {
+        kt_log("warning: %s; some launches lack their lines and ranges", err.message);
+        reported = err;
+    }
+    return where ? where : &unknown;
+}
+
 int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies, struct kt_error *err)
 {
     const struct kt_trace_index *index = kt_trace_index(trace);

@@ -48,4 +48,8 @@ struct kt_tallies {
 int kt_tally_kernels(const struct kt_trace *trace, struct kt_tallies *tallies,
                      struct kt_error *err);
 
+/* Returns where a launch came from, as kt_trace_where() does. If that cannot be read, it warns once
+ * and says that nothing is known, because the rest of the trace is still of use. */
+const struct kt_where *kt_launch_where(struct kt_trace *trace, const struct kt_launch_row *launch);
+
 #endif

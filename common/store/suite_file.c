@@ -77,16 +77,24 @@ static int check_extents(const struct kt_suite *suite, struct kt_error *err)
 
 static int read_index(struct kt_suite *suite, struct kt_error *err)
 {
-    if ((suite->h5 = kt_h5_open(suite->path, "suite", err)) < 0 ||
-        kt_h5_read_strings(suite->h5, "processes", &suite->index.processes, err) < 0 ||
-        kt_h5_read_table(suite->h5, "extents", kt_extent_layout(), &suite->index.extents, err) <
-            0 ||
+    if ((suite->h5 = kt_h5_open(suite->path, "suite", err)) < 0)
+        return -1;
+    /* An older suite lacks the last table, `where`, and its column of `extents`. */
+    struct kt_layout extents = *kt_extent_layout();
+    bool has_where = kt_h5_has_layout(suite->h5, "extents", &extents);
+    if (!has_where)
+        extents.count--;
+    if (kt_h5_read_strings(suite->h5, "processes", &suite->index.processes, err) < 0 ||
+        kt_h5_read_table(suite->h5, "extents", &extents, &suite->index.extents, err) < 0 ||
         kt_h5_read_table(suite->h5, "chunks", &kt_chunk_layout, &suite->chunks, err) < 0 ||
         (suite->data = kt_h5_open_blob(suite->h5, "data", &suite->data_size, err)) < 0 ||
         open_table(suite, (struct kt_section){ "cases", 0, &kt_capture_info_layout }, &suite->cases,
                    err) < 0)
         return -1;
-    for (size_t i = 0; i < KT_SUITE_TABLES; i++)
+    KT_EACH (extent, suite->index.extents)
+        if (!has_where)
+            extent->ends[KT_SUITE_TABLES - 1] = 0;
+    for (size_t i = 0; i < extents.count - 1; i++)
         if (open_table(suite, kt_suite_table(i), &suite->tables[i], err) < 0)
             return -1;
     if (kt_chunk_rows_index(suite->chunks.items, suite->chunks.count, &suite->by_digest, err) < 0)

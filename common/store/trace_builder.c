@@ -17,7 +17,7 @@
 #define KERNEL_LIMIT (1u << 22)
 #define KERNEL_GAP_LIMIT (1u << 16) /* the most kernels in a row whose records may be missing */
 
-enum table { LAUNCHES, EVENTS, ARGUMENTS, MARKS, TABLE_COUNT };
+enum table { LAUNCHES, EVENTS, ARGUMENTS, MARKS, PYTHON_STACKS, TABLE_COUNT };
 
 /* The rows that one driver call made. Each array is indexed by LAUNCHES or EVENTS, and the rows of
  * a call are consecutive in each of those tables. */
@@ -36,6 +36,7 @@ struct kt_trace_builder {
     KT_ARRAY(uint64_t) name_hashes;
     struct kt_map known_arguments;
     uint64_t untimed, unmatched;
+    uint32_t python_frame;    /* of the latest launch */
     struct kt_map late_calls; /* pushed out of `recent` while records were still to come */
     struct call recent[RECENT_CALLS];
 };
@@ -179,12 +180,35 @@ static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t si
     return 0;
 }
 
+static int note_python_stack(struct kt_trace_builder *b, const struct kt_launch_row *record,
+                             struct kt_error *err)
+{
+    struct kt_python_stack_row row = { .launch = record->id,
+                                       .frame = kt_launch_record_frame(record) };
+    struct kt_table_writer **table = &b->tables[PYTHON_STACKS];
+    if (row.frame > b->index.python.rows.count) /* a full disk has lost its record */
+        row.frame = 0;
+    if (!row.launch || row.frame == b->python_frame)
+        return 0;
+    b->python_frame = row.frame;
+    if (!*table && kt_table_writer_new(b->file, "python_stacks", &kt_python_stack_layout, 4096, 1,
+                                       table, err) < 0)
+        return -1;
+    return kt_table_writer_append(*table, &row, 1, err);
+}
+
+static int add_python_frame(struct kt_trace_builder *b, const void *payload, size_t size,
+                            struct kt_error *err)
+{
+    return kt_python_frames_add_record(&b->index.python, payload, size, err);
+}
+
 static int add_launch(struct kt_trace_builder *b, const void *payload, size_t size,
                       struct kt_error *err)
 {
     struct kt_launch_row row = *(const struct kt_launch_row *)payload;
     row.argument_size = (uint32_t)(size - sizeof(row));
-    if (ensure_kernel(b, row.kernel, err) < 0 ||
+    if (ensure_kernel(b, row.kernel, err) < 0 || note_python_stack(b, &row, err) < 0 ||
         store_arguments(b, &row, (const char *)payload + sizeof(row), err) < 0)
         return -1;
     b->index.kernels.items[row.kernel].launches++;
@@ -465,6 +489,7 @@ static const struct record_type {
     [KT_RECORD_REMARK] = { 0, add_remark },
     [KT_RECORD_WATCH] = { sizeof(struct kt_watch_row), add_watch },
     [KT_RECORD_OVERLAP] = { sizeof(struct kt_overlap_row), add_overlap },
+    [KT_RECORD_PYTHON_FRAME] = { sizeof(struct kt_python_frame_record), add_python_frame },
 };
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
@@ -490,6 +515,10 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
                           index->frames.count, err) < 0 ||
         kt_h5_write_table(file, "modules", &kt_module_layout, index->modules.items,
                           index->modules.count, err) < 0 ||
+        kt_h5_write_table(file, "python_frames", &kt_python_frame_layout, index->python.rows.items,
+                          index->python.rows.count, err) < 0 ||
+        kt_h5_write_table(file, "python_names", &kt_byte_layout, index->python.names.items,
+                          index->python.names.count, err) < 0 ||
         kt_h5_write_table(file, "watch", &kt_watch_layout, &index->watch,
                           index->watch.mode == KT_WATCH_NOTHING ? 0 : 1, err) < 0 ||
         kt_h5_write_table(file, "overlaps", &kt_overlap_layout, index->overlaps.items,

@@ -14,16 +14,18 @@
 #include "common/store/table_reader.h"
 #include "common/store/trace_builder.h"
 #include "common/store/trace_migrate.h"
+#include "common/store/where_cursor.h"
 #include "common/util/files.h"
 
-enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, TABLE_COUNT };
+enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, PYTHON_STACKS, TABLE_COUNT };
 
 struct kt_trace {
     char path[PATH_MAX];
     hid_t file;
     struct kt_trace_index index;
     KT_ARRAY(struct kt_name) names;
-    struct kt_table_reader *tables[TABLE_COUNT]; /* NULL for marks, when there are none */
+    struct kt_table_reader *tables[TABLE_COUNT]; /* NULL for marks or stacks, when there are none */
+    struct kt_where_cursor *where;
 };
 
 /* The journal becomes a temporary trace.h5, so that there is one way to read a trace. */
@@ -115,7 +117,11 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
         kt_h5_read_table(trace->file, "frames", &kt_frame_layout, &index->frames, err) < 0 ||
         kt_h5_read_table(trace->file, "modules", &kt_module_layout, &index->modules, err) < 0 ||
         kt_h5_read_table(trace->file, "overlaps", &kt_overlap_layout, &index->overlaps, err) < 0 ||
-        read_watch(trace, err) < 0 ||
+        kt_h5_read_table(trace->file, "python_frames", &kt_python_frame_layout, &index->python.rows,
+                         err) < 0 ||
+        kt_h5_read_table(trace->file, "python_names", &kt_byte_layout, &index->python.names, err) <
+            0 ||
+        kt_python_frames_check(&index->python, err) < 0 || read_watch(trace, err) < 0 ||
         kt_h5_read_table(trace->file, "calls", &kt_call_name_layout, &index->calls, err) < 0)
         return -1;
     if (index->kernels.count != index->kernel_names.count)
@@ -131,6 +137,14 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
     return 0;
 }
 
+static int open_optional(hid_t file, const char *name, const struct kt_layout *layout,
+                         struct kt_table_reader **table, struct kt_error *err)
+{
+    return H5Lexists(file, name, H5P_DEFAULT) == 0
+               ? 0
+               : kt_table_reader_open(file, name, layout, 2, table, err);
+}
+
 static int open_tables(struct kt_trace *trace, struct kt_error *err)
 {
     hid_t file = trace->file;
@@ -143,9 +157,12 @@ static int open_tables(struct kt_trace *trace, struct kt_error *err)
         kt_table_reader_open(file, "events", events, 2, &tables[EVENTS], err) < 0 ||
         kt_table_reader_open(file, "arguments", &kt_byte_layout, 512, &tables[ARGUMENTS], err) < 0)
         return -1;
-    if (H5Lexists(file, "marks", H5P_DEFAULT) == 0)
-        return 0;
-    return kt_table_reader_open(file, "marks", &kt_mark_layout, 2, &tables[MARKS], err);
+    if (open_optional(file, "marks", &kt_mark_layout, &tables[MARKS], err) < 0 ||
+        open_optional(file, "python_stacks", &kt_python_stack_layout, &tables[PYTHON_STACKS], err) <
+            0)
+        return -1;
+    trace->where = kt_where_cursor_new(&trace->index.python, tables[PYTHON_STACKS], tables[MARKS]);
+    return trace->where ? 0 : kt_no_memory(err);
 }
 
 int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_error *err)
@@ -170,6 +187,7 @@ void kt_trace_close(struct kt_trace *trace)
         return;
     for (enum table table = LAUNCHES; table < TABLE_COUNT; table++)
         kt_table_reader_close(trace->tables[table]);
+    kt_where_cursor_free(trace->where);
     kt_h5_close(trace->file);
     KT_EACH (name, trace->names)
         kt_name_free(name);
@@ -249,6 +267,15 @@ const struct kt_mark *kt_trace_mark(struct kt_trace *trace, uint64_t row, struct
 {
     const struct kt_mark *mark = kt_table_reader_rows(trace->tables[MARKS], row, NULL);
     return mark ? mark : damaged(trace, "marks", err);
+}
+
+const struct kt_where *kt_trace_where(struct kt_trace *trace, const struct kt_launch_row *launch,
+                                      struct kt_error *err)
+{
+    const struct kt_where *where = kt_where_cursor_find(trace->where, launch, err);
+    if (!where)
+        kt_error_prefix(err, "cannot read '%s'", trace->path);
+    return where;
 }
 
 int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launch,

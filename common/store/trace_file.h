@@ -4,6 +4,7 @@
 #define KT_TRACE_FILE_H
 
 #include "common/cuda/names.h"
+#include "common/format/where.h"
 #include "common/store/trace_index.h"
 #include "common/util/error.h"
 
@@ -28,6 +29,10 @@ const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row
 const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row,
                                           struct kt_error *err);
 const struct kt_mark *kt_trace_mark(struct kt_trace *trace, uint64_t row, struct kt_error *err);
+/* Returns where a launch came from, or NULL on failure. The result is valid until the next call.
+ * Asking in the order of the launches is cheapest. */
+const struct kt_where *kt_trace_where(struct kt_trace *trace, const struct kt_launch_row *launch,
+                                      struct kt_error *err);
 /* Copies the launch's argument bytes. */
 int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launch,
                        unsigned char bytes[KT_ARGUMENT_LIMIT], struct kt_error *err);

@@ -14,4 +14,5 @@ void kt_trace_index_clear(struct kt_trace_index *index)
     free(index->modules.items);
     free(index->findings.items);
     free(index->overlaps.items);
+    kt_python_frames_clear(&index->python);
 }

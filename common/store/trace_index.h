@@ -2,7 +2,7 @@
 #ifndef KT_TRACE_INDEX_H
 #define KT_TRACE_INDEX_H
 
-#include "common/format/schema.h"
+#include "common/format/python_frames.h"
 #include "common/util/strlist.h"
 
 struct kt_trace_index {
@@ -16,6 +16,7 @@ struct kt_trace_index {
     KT_ARRAY(struct kt_module_row) modules;
     KT_ARRAY(struct kt_finding_row) findings; /* in the order in which they were made */
     KT_ARRAY(struct kt_overlap_row) overlaps;
+    struct kt_python_frames python;
     struct kt_watch_row watch; /* all zeros if nothing was watched, or the trace does not say */
 };
 void kt_trace_index_clear(struct kt_trace_index *index);

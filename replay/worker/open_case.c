@@ -169,5 +169,11 @@ void kt_case_identify(struct kt_case_identity *identity, const struct kt_inspect
     memcpy(identity->grid, info->grid, sizeof(identity->grid));
     memcpy(identity->block, info->block, sizeof(identity->block));
     snprintf(identity->kernel, sizeof(identity->kernel), "%s", name->bare ? name->bare : "");
+    snprintf(identity->label, sizeof(identity->label), "%s", name->label ? name->label : "");
+    FILE *out = fmemopen(identity->where, sizeof(identity->where) - 1, "w");
+    if (out) {
+        kt_where_write(out, &inspector->stored.where, false);
+        fclose(out);
+    }
     snprintf(identity->signature, sizeof(identity->signature), "%s", name->full ? name->full : "");
 }

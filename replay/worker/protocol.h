@@ -67,7 +67,8 @@ struct kt_working {
 struct kt_case_identity {
     uint64_t id, nth;
     uint32_t grid[3], block[3];
-    char kernel[256], signature[1024];
+    char kernel[256], label[256], signature[1024];
+    char where[2048]; /* the text of common/format/where.h, with only the user's line */
 };
 
 enum kt_reply_status {

@@ -52,3 +52,7 @@ twin_program(sort_frames ../../docs/example/sort_frames.cu -O2 -g)
 twin_program(sort_frames-pool ../../docs/example/sort_frames.cu -O2 -DPOOL)
 
 add_custom_target(gpu_programs ALL DEPENDS ${programs})
+
+# For python_launches.py, which loads the kernels itself.
+add_custom_command(TARGET scenario POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E copy "${here}/sm_90.cubin" "${KT_TESTING}/kernels.cubin" VERBATIM)

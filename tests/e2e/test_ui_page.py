@@ -5,6 +5,7 @@ import tarfile
 
 import made_up
 import pytest
+import python_app
 from harness import TESTS
 from known_warnings import AFTER_FAULT, NO_GPU_TIMES
 from samples import EXAMPLE
@@ -69,6 +70,25 @@ def test_clicks_lead_from_the_list_to_a_downloaded_project(kt, page):
     with tarfile.open(download) as archive:
         source = archive.extractfile("project-1/replay.cu").read()
     assert source == (kt.folder / "ktrace-ui-1/project-1/replay.cu").read_bytes()
+
+
+def test_a_launch_from_python_shows_its_line_and_its_stack(kt, page):
+    python_app.record(kt, "model", "-n", "1")
+    line = f"{python_app.SCRIPT}:{python_app.line_of('the layer')} in layer"
+    with serving(kt, "run", env=without_gpu()) as server:
+        page.open(server)
+        page.see("#summary", "Time by line")
+        page.see("#summary", line)
+        page.click("nav button", "Launches")
+        page.see("#matches", "6 launches")
+        await_timeline(page)
+        page.click("#rows .row", "captured")
+        page.see("#inspector", line)
+        page.click("#inspector summary")
+        page.see("#inspector", "site-packages/ops.py:2 in multiply")
+        page.click("#open-capture")
+        page.see("#capture", line)
+        assert page.errors() == []
 
 
 def test_keys_alone_capture_and_a_click_replays(kt, page):

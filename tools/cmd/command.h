@@ -44,6 +44,14 @@ struct kt_command {
     int (*run)(const struct kt_invocation *invocation, struct kt_error *err);
 };
 
+#define KT_FLAG_AT                                                                                 \
+    {                                                                                              \
+        "at", 0, "PLACE", "only launches made from this Python line, such as model.py:42"          \
+    }
+#define KT_FLAG_NVTX                                                                               \
+    {                                                                                              \
+        "nvtx", 0, "RANGE", "only launches inside this NVTX range"                                 \
+    }
 #define KT_FLAG_JSON                                                                               \
     {                                                                                              \
         "json", 0, NULL, "print JSON"                                                              \

@@ -8,6 +8,7 @@
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
 #include "tools/output/describe.h"
+#include "tools/output/where_output.h"
 
 enum {
     JSON,
@@ -113,6 +114,7 @@ static void print_json(const struct kt_inspector *inspector, const struct kt_rep
     kt_json_object(&json, NULL);
     kt_json_path(&json, "capture", kt_capture_file_path(inspector->file));
     kt_describe_kernel(&json, &inspector->name);
+    kt_where_json(&json, &inspector->stored.where);
     kt_json_number(&json, "changed_bytes", (int64_t)inspector->changed_bytes);
     kt_describe_report(&json, report);
     kt_json_end(&json);

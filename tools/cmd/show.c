@@ -9,6 +9,7 @@
 #include "tools/cmd/command.h"
 #include "tools/cmd/open_capture.h"
 #include "tools/output/describe.h"
+#include "tools/output/where_output.h"
 
 enum { JSON, ALL, AS, SOURCE };
 
@@ -44,7 +45,9 @@ static void print_heading(const struct kt_inspector *inspector, bool all)
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute->value[0])
             fputs(", cooperative", stdout);
     }
-    fputs("\n  ", stdout);
+    putchar('\n');
+    kt_where_print("  ", &inspector->stored.where);
+    fputs("  ", stdout);
     if (inspector->no_output[0])
         kt_print_sanitized(inspector->no_output, SIZE_MAX);
     else if (inspector->changed_bytes)
@@ -339,6 +342,8 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
     print_heading(inspector, all);
     if (inspector->has_finding)
         print_finding(&inspector->finding);
+    if (all)
+        kt_where_print_stack(&inspector->stored.where);
     print_arguments(inspector, all);
     if (print_views(inspector, tensors, err) < 0 || print_buffers(inspector, all, err) < 0)
         return -1;
@@ -367,7 +372,7 @@ const struct kt_command kt_show_command = {
     .summary = "print a capture's arguments and buffers, and what the launch changed",
     .operand = "CAPTURE",
     .flags = { [JSON] = KT_FLAG_JSON,
-               [ALL] = { "all", 0, NULL, "shorten nothing" },
+               [ALL] = { "all", 0, NULL, "shorten nothing, and print the Python stack" },
                [AS] = KT_FLAG_AS,
                [SOURCE] = KT_FLAG_SOURCE },
     .run = run,

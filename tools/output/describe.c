@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/util/utf8.h"
+#include "tools/output/where_output.h"
 
 void kt_print_sanitized(const char *text, size_t limit)
 {
@@ -33,11 +34,12 @@ void kt_describe_kernel(struct kt_json *json, const struct kt_name *name)
 }
 
 void kt_describe_launch(struct kt_json *json, const struct kt_process_view *process,
-                        const struct kt_trace *trace, const struct kt_launch_row *launch)
+                        struct kt_trace *trace, const struct kt_launch_row *launch)
 {
     char path[PATH_MAX];
     kt_json_string(json, "process", process->name);
     kt_describe_kernel(json, kt_trace_kernel_name(trace, launch->kernel));
+    kt_where_json(json, kt_launch_where(trace, launch));
     kt_json_string(json, "call", kt_trace_call_name(trace, launch->call.call));
     kt_json_fields(json, &kt_launch_layout, launch, " call kernel argument_offset argument_size ");
     kt_json_path(json, "capture", kt_process_capture(process, launch->id, path) ? path : NULL);
@@ -282,6 +284,8 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
     const struct kt_capture *capture = inspector->capture;
     kt_json_object(json, NULL);
     kt_describe_kernel(json, &inspector->name);
+    kt_where_json(json, &inspector->stored.where);
+    kt_where_json_stack(json, &inspector->stored.where);
     kt_json_fields(json, &kt_capture_info_layout, &capture->info, " chunk_size ");
     describe_change(json, !inspector->no_output[0], inspector->changed_bytes);
     for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++)

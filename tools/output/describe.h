@@ -22,7 +22,7 @@ struct kt_shape_text kt_shape_text(const uint32_t shape[3]);
 /* These add members to an open object. */
 void kt_describe_kernel(struct kt_json *json, const struct kt_name *name);
 void kt_describe_launch(struct kt_json *json, const struct kt_process_view *process,
-                        const struct kt_trace *trace, const struct kt_launch_row *launch);
+                        struct kt_trace *trace, const struct kt_launch_row *launch);
 /* For a captured launch whose row the trace has lost. What only that row held is null. */
 void kt_describe_launch_without_row(struct kt_json *json, const struct kt_process_view *process,
                                     const struct kt_name *name, const struct kt_launch_row *launch);

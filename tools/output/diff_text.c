@@ -4,6 +4,7 @@
 
 #include "tools/output/describe.h"
 #include "tools/output/shell.h"
+#include "tools/output/where_output.h"
 
 #define SHOWN_NAME_LIMIT 200
 #define MANGLED_NAME_LIMIT 2000 /* beyond this, a suggested command uses the bare name */
@@ -41,6 +42,8 @@ static void print_launch(const struct kt_diff_launch *found)
         kt_print_sanitized(kt_trace_kernel_name(found->trace, found->launch.kernel)->label,
                            SHOWN_NAME_LIMIT);
         printf(", its launch %" PRIu64, found->launch.nth);
+        struct kt_where_text where = kt_where_phrase(kt_launch_where(found->trace, &found->launch));
+        printf("%s%s", where.text[0] ? ", " : "", where.text);
     }
 }
 

@@ -9,6 +9,7 @@
 #include "tools/analysis/profile/sites.h"
 #include "tools/analysis/profile/walk.h"
 #include "tools/output/describe.h"
+#include "tools/output/where_output.h"
 
 #define LANE_LIMIT 64
 
@@ -185,6 +186,9 @@ static int put_launch(void *opaque, const struct kt_launch_row *launch, struct k
     kt_json_number(&t->json, "nth", (int64_t)launch->nth);
     kt_json_string(&t->json, "label", name->label);
     kt_json_string(&t->json, "signature", name->full);
+    struct kt_where_text where = kt_where_phrase(kt_launch_where(t->trace, launch));
+    if (where.text[0])
+        kt_json_string(&t->json, "where", where.text);
     kt_json_string(&t->json, "grid", kt_shape_text(launch->grid).text);
     kt_json_string(&t->json, "block", kt_shape_text(launch->block).text);
     kt_json_number(&t->json, "shared_bytes", launch->shared_bytes);

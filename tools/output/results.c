@@ -7,10 +7,11 @@
 #include "common/util/map.h"
 #include "common/util/utf8.h"
 #include "tools/output/describe.h"
+#include "tools/output/where_output.h"
 
 #define FAILURES_SHOWN 10
 #define IDS_SHOWN 8
-#define NAME_WIDTH 48
+#define NAME_WIDTH 64
 
 static const char *const status_names[] = { "passed", "failed", "skipped" };
 
@@ -75,6 +76,21 @@ static char *command_of(const struct kt_results *results, const struct kt_case_r
     return text;
 }
 
+/* End the result with kt_stored_where_clear(). If memory runs out, it knows less. */
+static void read_where(const struct kt_case_result *r, struct kt_stored_where *stored)
+{
+    kt_where_parse(stored, r->identity.where, sizeof(r->identity.where), &(struct kt_error){ 0 });
+}
+
+static struct kt_where_text where_of(const struct kt_case_result *r)
+{
+    struct kt_stored_where stored;
+    read_where(r, &stored);
+    struct kt_where_text text = kt_where_phrase(&stored.where);
+    kt_stored_where_clear(&stored);
+    return text;
+}
+
 /* The first line that names a kernel counts, so one that is added below it would do nothing. */
 static void print_suggestion(const struct kt_results *results, struct kt_case_result *r)
 {
@@ -94,6 +110,8 @@ static void print_failure(const struct kt_results *results, struct kt_case_resul
     putchar(' ');
     kt_print_sanitized(r->identity.signature, 160);
     printf(r->identity.nth ? ", its launch %" PRIu64 "\n" : "\n", r->identity.nth);
+    if (r->identity.where[0])
+        printf("  %s\n", where_of(r).text);
     printf("  %s: %s\n", kt_cause_names.items[r->report.cause], kt_sanitize(r->report.reason));
     kt_report_write_details(stdout, &r->report);
     print_suggestion(results, r);
@@ -117,8 +135,8 @@ struct tallies {
 static int add_to_tally(struct tallies *tallies, const struct kt_case_result *r,
                         enum kt_case_status status, uint64_t cause)
 {
-    struct kt_map_entry *place = kt_map_put(
-        &tallies->places, kt_hash(r->identity.kernel, strlen(r->identity.kernel)), cause);
+    struct kt_map_entry *place =
+        kt_map_put(&tallies->places, kt_hash(r->identity.label, strlen(r->identity.label)), cause);
     if (place && !place->number && KT_PUSH(tallies->list))
         tallies->list.items[(place->number = tallies->list.count) - 1].example = *r;
     if (!place || !place->number)
@@ -135,7 +153,7 @@ static int add_to_tally(struct tallies *tallies, const struct kt_case_result *r,
 static void print_skipped(const struct kt_results *results, struct tally *tally)
 {
     uint64_t count = tally->counts[KT_SKIPPED];
-    printf("SKIPPED %s, %s", kt_sanitize(tally->example.identity.kernel),
+    printf("SKIPPED %s, %s", kt_sanitize(tally->example.identity.label),
            kt_plural(count, "launch", "launches"));
     for (uint64_t i = 0; i < kt_min(count, IDS_SHOWN); i++)
         printf("%s %" PRIu64, i ? "," : "", tally->ids[i]);
@@ -147,8 +165,8 @@ static void print_skipped(const struct kt_results *results, struct tally *tally)
 
 static const char *name_of(struct tally *tally)
 {
-    return tally->example.identity.kernel[0] ? kt_sanitize(tally->example.identity.kernel)
-                                             : "(unreadable)";
+    return tally->example.identity.label[0] ? kt_sanitize(tally->example.identity.label)
+                                            : "(unreadable)";
 }
 
 static void print_table(struct tallies *kernels)
@@ -219,7 +237,12 @@ static void put_case(struct kt_json *json, const struct kt_results *results,
     kt_json_string(json, "process", r->group->process);
     kt_json_number(json, "id", (int64_t)r->identity.id);
     kt_json_string(json, "kernel", r->identity.kernel);
+    kt_json_string(json, "label", r->identity.label);
     kt_json_string(json, "signature", r->identity.signature);
+    struct kt_stored_where stored;
+    read_where(r, &stored);
+    kt_where_json(json, &stored.where);
+    kt_stored_where_clear(&stored);
     kt_json_number(json, "nth", (int64_t)r->identity.nth);
     put_shape(json, "grid", r->identity.grid);
     put_shape(json, "block", r->identity.block);
@@ -290,6 +313,8 @@ static void put_test_case(FILE *out, const struct kt_results *results,
         fprintf(out, " type=\"%s\"", kt_cause_names.items[r->report.cause]);
     put_xml(out, " message=\"", r->report.reason);
     put_xml(out, "\">", r->identity.signature);
+    if (r->identity.where[0])
+        put_xml(out, "\n", where_of(r).text);
     put_xml(out, "\n", details);
     put_xml(out, "to reproduce: ", command);
     fprintf(out, "</%s>\n  </testcase>\n", tag);

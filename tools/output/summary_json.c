@@ -60,6 +60,27 @@ static void put_kernels(const struct kt_profile *profile, struct kt_json *json)
     kt_json_end(json);
 }
 
+static void put_parts(const struct kt_profile *profile, const char *key,
+                      const struct kt_part_times *parts, struct kt_json *json)
+{
+    kt_json_array(json, key);
+    KT_EACH (part, parts->list) {
+        kt_json_object(json, NULL);
+        if (part->function) {
+            kt_json_path(json, "file", part->name);
+            put_count(json, "line", part->line);
+            kt_json_string(json, "function", part->function);
+        } else {
+            kt_json_string(json, "name", part->name);
+        }
+        put_count(json, "count", part->count);
+        put_ratio(json, "total_ms", part->timed, part->total, KT_MILLISECOND);
+        put_ratio(json, "share", part->timed, part->total, profile->kernel_total);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
 static void put_copies(const struct kt_profile *profile, struct kt_json *json)
 {
     kt_json_array(json, "copies");
@@ -135,6 +156,8 @@ void kt_profile_json(const struct kt_profile *profile, struct kt_json *json)
     put_count(json, "untimed", profile->untimed);
     kt_json_bool(json, "timing", profile->timing);
     put_kernels(profile, json);
+    put_parts(profile, "lines", &profile->lines, json);
+    put_parts(profile, "ranges", &profile->ranges, json);
     put_copies(profile, json);
     put_memory_and_devices(profile, json);
     put_advice(profile, json);

@@ -97,6 +97,46 @@ static void print_kernel_name(const struct kt_profile *profile, const struct kt_
     putchar('\n');
 }
 
+static void print_share(const struct kt_profile *profile, uint64_t count, uint64_t timed,
+                        uint64_t total)
+{
+    char share[16] = "-";
+    if (timed && profile->kernel_total)
+        snprintf(share, sizeof(share), "%.1f%%",
+                 100 * (double)total / (double)profile->kernel_total);
+    printf("%7s %9s %9" PRIu64, share, time_text(timed, total).text, count);
+}
+
+static void print_parts(const struct kt_profile *profile, const char *title,
+                        const struct kt_part_times *parts, bool all)
+{
+    size_t count = shown(parts->list.count, 10, all);
+    if (count)
+        printf("\n%7s %9s %9s  %s\n", "SHARE", "TOTAL", "LAUNCHES", title);
+    for (const struct kt_part_time *part = parts->list.items;
+         count && part < parts->list.items + count; part++) {
+        print_share(profile, part->count, part->timed, part->total);
+        fputs("  ", stdout);
+        kt_print_sanitized(part->name, PATH_MAX);
+        if (part->function) {
+            printf(":%u in ", part->line);
+            kt_print_sanitized(part->function, NAME_MAX);
+        }
+        putchar('\n');
+    }
+    print_rest(parts->list.count, count);
+}
+
+static void print_lines_and_ranges(const struct kt_profile *profile, bool all)
+{
+    uint64_t without = profile->launches - profile->launches_with_line;
+    print_parts(profile, "LINE", &profile->lines, all);
+    if (profile->lines.list.count && without)
+        printf("  %" PRIu64 " %s no line of your own code\n", without,
+               kt_plural(without, "launch has", "launches have"));
+    print_parts(profile, "NVTX RANGE", &profile->ranges, all);
+}
+
 static void print_kernels(const struct kt_profile *profile, bool all)
 {
     size_t count = shown(profile->kernels.count, 15, all);
@@ -104,12 +144,8 @@ static void print_kernels(const struct kt_profile *profile, bool all)
         printf("\n%7s %9s %9s %9s %9s  %s\n", "SHARE", "TOTAL", "COUNT", "MEDIAN", "P99", "KERNEL");
     for (size_t i = 0; i < count; i++) {
         const struct kt_kernel_time *k = &profile->kernels.items[i];
-        char share[16] = "-";
-        if (k->timed && profile->kernel_total)
-            snprintf(share, sizeof(share), "%.1f%%",
-                     100 * (double)k->total / (double)profile->kernel_total);
-        printf("%7s %9s %9" PRIu64 " %9s %9s  ", share, time_text(k->timed, k->total).text,
-               k->count, time_text(k->timed, k->median).text, time_text(k->timed, k->p99).text);
+        print_share(profile, k->count, k->timed, k->total);
+        printf(" %9s %9s  ", time_text(k->timed, k->median).text, time_text(k->timed, k->p99).text);
         print_kernel_name(profile, &k->name, all);
     }
     print_rest(profile->kernels.count, count);
@@ -195,6 +231,7 @@ void kt_profile_print(const struct kt_profile *profile, bool all)
     putchar('\n');
     print_devices(profile);
     print_kernels(profile, all);
+    print_lines_and_ranges(profile, all);
     print_copies(profile);
     print_leaks(profile, all);
     print_advice(profile, all);

@@ -2,12 +2,15 @@
 
 #include "tools/analysis/cuda_errors.h"
 #include "tools/output/describe.h"
+#include "tools/output/where_output.h"
 
 static int put_launch(struct kt_json *json, const char *key, const struct kt_diagnosis *d,
                       const struct kt_launch_row *launch, struct kt_error *err)
 {
     kt_json_object(json, key);
     kt_describe_launch(json, d->process, d->trace, launch);
+    if (key)
+        kt_where_json_stack(json, kt_launch_where(d->trace, launch));
     if (kt_describe_traced_arguments(json, d->trace, launch, err) < 0)
         return -1;
     kt_json_end(json);

@@ -4,6 +4,7 @@
 
 #include "tools/analysis/cuda_errors.h"
 #include "tools/output/describe.h"
+#include "tools/output/where_output.h"
 
 #define NAME_LIMIT 200
 #define SHOWN_BYTES 16
@@ -54,6 +55,7 @@ static int print_launch(const struct kt_diagnosis *d, const struct kt_launch_row
     if (launch->call.graph_node)
         printf("  graph node %u", launch->call.graph_node);
     puts(launch->call.status ? "  reported the fault" : "");
+    kt_where_print("           ", kt_launch_where(d->trace, launch));
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tools/output/describe.h"
+#include "tools/output/where_output.h"
 #include "tools/ui/search.h"
 #include "tools/ui/session.h"
 #include "tools/ui/timeline.h"
@@ -190,6 +191,9 @@ int kt_route_launch(struct kt_request *request, struct kt_error *err)
     const struct kt_name *name = kt_trace_kernel_name(process->trace, launch->kernel);
     kt_json_string(json, "signature", name->full);
     kt_json_string(json, "call", kt_trace_call_name(process->trace, launch->call.call));
+    const struct kt_where *where = kt_launch_where(process->trace, launch);
+    kt_where_json(json, where);
+    kt_where_json_stack(json, where);
     put_running_rerun(request);
     return kt_describe_traced_arguments(json, process->trace, launch, err) < 0 ? -1 : 0;
 }

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tracer/capture/capture_send.h"
 #include "tracer/capture/staging.h"
+#include "tracer/core/thread.h"
 #include "tracer/registry/functions.h"
 
 static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch,
@@ -58,6 +60,10 @@ int kt_describe_launch(struct kt_capture *capture, const struct kt_context *cont
     struct kt_capture_info *info = &capture->info;
     const struct kt_kernel *kernel = launch->kernel;
     const CUlaunchConfig *c = &launch->config;
+    /* The recorder has the stack's text and the NVTX ranges, and adds them to the capture. */
+    const struct kt_api_call *call = &kt_this_thread()->call;
+    struct kt_where_record where = { launch->id, call->python_frame, call->row.thread };
+    kt_capture_send_record(KT_RECORD_WHERE, &where, sizeof(where));
     *info = context->info;
     info->id = launch->id;
     info->nth = launch->nth;

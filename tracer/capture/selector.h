@@ -12,8 +12,8 @@
 
 /* Replaces the selection with the --kernel, --nth, --launch, --every and --all of `selectors`, or
  * with nothing if that is NULL. All other options, such as the mode, --count, --distinct and
- * --nvtx, keep the values that the process started with. Launches that are already selected stay
- * selected.
+ * --nvtx and --at, keep the values that the process started with. Launches that are already
+ * selected stay selected.
  *
  * Any thread may call this, but not under the link's lock. It fails if the process is not prepared
  * for captures. */

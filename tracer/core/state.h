@@ -22,6 +22,8 @@ struct kt_tracer {
      * learned as they are made. This is decided once, inside cuInit(), because a cubin that was
      * loaded unseen cannot be read back. */
     bool prepared;
+    /* True when launches get their Python stacks. */
+    bool reads_python;
     /* Counts the selections, and is 0 before the first. capture/selector.c changes it under the
      * link's lock. It is here so that a launch reads it from the same cache line as `active`. */
     unsigned selection_generation;

@@ -84,7 +84,7 @@ void kt_modes_flush(void)
     struct kt_watch_row row = {
         .checked = checked,
         .mode = kt_options_watch(options),
-        .narrowed = options->kernel[0] || options->exclude[0] || options->nvtx[0] ||
+        .narrowed = options->kernel[0] || options->exclude[0] || kt_options_name_part(options) ||
                     options->nth.count || options->launch.count || options->every ||
                     options->distinct || options->paused || !kt_tracer.prepared,
         .stopped = kt_tracer.prepared && !mode->wants_more() && !kt_modes_has_found(),

@@ -17,6 +17,7 @@
 #include "common/store/chunk_file.h"
 #include "common/util/files.h"
 #include "common/util/map.h"
+#include "tracer/recorder/capture_where.h"
 #include "tracer/recorder/chunks.h"
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/work_queue.h"
@@ -287,8 +288,10 @@ static void add_to_description(const struct kt_record *record)
         incoming = NULL;
     } else {
         incoming->retraction = record->type == KT_RECORD_RETRACT;
-        if (!incoming->retraction)
+        if (!incoming->retraction) {
             memcpy(&capture->info, payload, sizeof(capture->info));
+            incoming->out_of_memory |= !kt_capture_where_attach(capture);
+        }
         if (capture->info.outcome != KT_OUTCOME_UNKNOWN)
             outcomes_queued++;
         /* All of the capture's batches came before this record. A file that still awaits some will
@@ -314,7 +317,7 @@ void kt_captures_add(const struct kt_record *record)
         kt_chunks_abandon();
     else if (record->type == KT_RECORD_FORGET)
         kt_chunks_forget(*(const uint64_t *)(record + 1));
-    else if (record->type != KT_RECORD_PADDING)
+    else if (record->type != KT_RECORD_PADDING && record->type != KT_RECORD_WHERE)
         add_to_description(record);
 }
 

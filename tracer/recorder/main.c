@@ -18,6 +18,7 @@
 #include "common/config/run_folder.h"
 #include "common/format/run_layout.h"
 #include "common/util/log.h"
+#include "tracer/recorder/capture_where.h"
 #include "tracer/recorder/captures.h"
 #include "tracer/recorder/fingerprints.h"
 #include "tracer/recorder/recorder.h"
@@ -161,6 +162,8 @@ static bool read_some(void)
         const struct kt_record *record = kt_channel_peek(channel);
         if (!record)
             return true;
+        if (channel->pool_size)
+            kt_capture_where_follow(record);
         if (record->type < KT_RECORD_TRANSIENT)
             kt_tracing_add(record);
         else if (record->type == KT_RECORD_FINGERPRINT)

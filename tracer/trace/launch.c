@@ -4,6 +4,7 @@
 
 #include "tracer/capture/distinct.h"
 #include "tracer/capture/selector.h"
+#include "tracer/context/python_stacks.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
@@ -14,16 +15,17 @@
 
 /* The row is filled member by member, because a compound literal is cleared first, with an
  * instruction that is slow to start. */
-static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
+static void fill_row(struct kt_launch_row *row, const struct kt_api_call *call,
                      const struct kt_launch *launch)
 {
     const CUlaunchConfig *config = &launch->config;
-    _Static_assert(sizeof(*row) == sizeof(*call) + 72, "every member is set below");
-    row->call = *call;
+    _Static_assert(sizeof(*row) == sizeof(call->row) + 72, "every member is set below");
+    row->call = call->row;
     row->call.graph_node = launch->graph_node;
     row->id = launch->id;
     row->nth = launch->nth;
-    row->argument_offset = row->argument_size = 0;
+    row->argument_offset = call->python_frame; /* see kt_launch_record_frame() */
+    row->argument_size = 0;
     row->kernel = launch->kernel->index;
     row->grid[0] = config->gridDimX;
     row->grid[1] = config->gridDimY;
@@ -42,11 +44,12 @@ static void fill_row(struct kt_launch_row *row, const struct kt_call *call,
 }
 
 /* With a selection such as --launch, every launch comes here, so its callees are inlined too. */
-__attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_launch *launch)
+__attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_api_call *call,
+                                                           const struct kt_launch *launch)
 {
     const struct kt_options *options = &kt_tracer.options;
     if (!kt_selector_wants_kernel(launch->kernel->name_entry) || kt_link_channel()->paused ||
-        (options->nvtx[0] && !kt_nvtx_inside()))
+        (options->nvtx[0] && !kt_nvtx_inside()) || (options->at.text[0] && !call->is_at_place))
         return false;
     bool selected = kt_selector_wants_launch(launch) && kt_modes_wants_more() &&
                     (!options->distinct || kt_distinct_is_new_launch(launch));
@@ -69,13 +72,13 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
     size_t size = sizeof(struct kt_launch_row) + kernel->argument_size;
     struct kt_launch_row *row = kt_link_reserve(KT_RECORD_LAUNCH, size);
     if (row) {
-        fill_row(row, &call->row, launch);
+        fill_row(row, call, launch);
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
     if (kt_tracer.prepared)
         kt_overlaps_add_launch(&call->row, launch);
-    return !kt_selector_has_rejected(kernel->name_entry) && select_launch(launch);
+    return !kt_selector_has_rejected(kernel->name_entry) && select_launch(call, launch);
 }
 
 KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
@@ -83,6 +86,8 @@ KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
     launch->config.hStream = kt_call_stream(call, launch->config.hStream);
     if (!kt_call_begin_work(call, launch->config.hStream))
         return false;
+    if (kt_tracer.reads_python)
+        kt_python_stacks_take(call);
     launch->kernel = kt_kernels_find(launch->handle, call->context);
     kt_link_lock();
     bool selected = kt_launch_record(call, launch);

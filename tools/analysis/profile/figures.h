@@ -13,6 +13,20 @@ struct kt_kernel_time {
     uint64_t count, timed, total, median, p99;
 };
 
+/* The totals of the launches from one line of Python, or inside the NVTX ranges of one name. */
+struct kt_part_time {
+    char *name;     /* of the file, or of the range */
+    char *function; /* NULL for a range */
+    uint32_t line;
+    uint64_t count, timed, total;
+};
+
+struct kt_part_times {
+    KT_ARRAY(struct kt_part_time) list; /* sorted, largest first */
+    struct kt_map indexes; /* a hash of a part -> its index plus 1, until they are sorted */
+    bool is_cut;           /* there were too many to list */
+};
+
 struct kt_copy_time {
     uint64_t count, bytes, timed_bytes, total;
 };
@@ -62,6 +76,8 @@ struct kt_profile {
     bool timing, traced;
     /* Kernels, advice and leaks are sorted, largest first. */
     KT_ARRAY(struct kt_kernel_time) kernels;
+    struct kt_part_times lines, ranges;
+    uint64_t launches_with_line;
     KT_ARRAY(struct kt_advice) advice;
     struct kt_copy_time copies[KT_DIRECTION_COUNT];
     KT_ARRAY(struct kt_device_use) devices;

@@ -4,6 +4,7 @@
 
 #include "tools/analysis/profile/advice.h"
 #include "tools/analysis/profile/busy.h"
+#include "tools/analysis/profile/parts.h"
 
 /* Durations are rounded to this many leading bits and then counted, which bounds memory use and
  * keeps percentiles right to 0.1%. */
@@ -11,6 +12,8 @@
 
 struct profile_builder {
     struct kt_profile *profile;
+    const struct kt_options *filter;
+    struct kt_trace *trace;       /* the one that is being read */
     struct kt_map kernel_indexes; /* a hash of a mangled name -> its index in the profile, plus 1 */
     /* A kernel's index and a rounded duration -> the number of launches. */
     struct kt_map durations;
@@ -31,6 +34,11 @@ static int add_launch(void *opaque, const struct kt_launch_row *launch, struct k
     struct profile_builder *builder = opaque;
     size_t kernel_index = builder->index_of.items[launch->kernel];
     struct kt_kernel_time *kernel = &builder->profile->kernels.items[kernel_index];
+    const struct kt_where *where = kt_launch_where(builder->trace, launch);
+    if (kt_adviser_add_launch(builder->adviser, launch) < 0)
+        return kt_no_memory(err);
+    if (!kt_launch_filter_passes(builder->filter, where))
+        return 0;
     builder->profile->launches++;
     kernel->count++;
     if (kt_ran_on_gpu(&launch->call)) {
@@ -44,7 +52,7 @@ static int add_launch(void *opaque, const struct kt_launch_row *launch, struct k
         kernel->total += duration;
         builder->profile->kernel_total += duration;
     }
-    return kt_adviser_add_launch(builder->adviser, launch) < 0 ? kt_no_memory(err) : 0;
+    return kt_parts_add(builder->profile, where, &launch->call) < 0 ? kt_no_memory(err) : 0;
 }
 
 static int add_event(void *opaque, const struct kt_event_row *event, struct kt_error *err)
@@ -122,6 +130,7 @@ static int add_process(struct profile_builder *builder, const struct kt_process_
     struct kt_trace *trace;
     if (kt_trace_open(process->trace, &trace, err) < 0)
         return -1;
+    builder->trace = trace;
     kt_sites_begin(builder->profile->sites, kt_trace_index(trace), process->folder);
     builder->adviser = kt_adviser_new(trace, builder->profile->sites);
     int status = !builder->adviser || index_kernels(builder, trace) < 0
@@ -200,12 +209,29 @@ static int by_bytes(const void *left, const void *right)
     return strverscmp(a->site ? a->site->text : "", b->site ? b->site->text : "");
 }
 
+/* A run that was copied from another machine lacks all of its libraries, which is one note. */
+static void note_missing_files(struct kt_profile *profile)
+{
+    const struct kt_strlist *paths = kt_sites_missing(profile->sites);
+    if (paths->count == 1)
+        kt_strlist_format(&profile->notes,
+                          "'%s' is gone or rebuilt, so its call sites have no names.",
+                          paths->items[0]);
+    else if (paths->count)
+        kt_strlist_format(
+            &profile->notes,
+            "'%s' and %zu other %s gone or rebuilt, so their call sites have no names.",
+            paths->items[0], paths->count - 1,
+            kt_plural(paths->count - 1, "file are", "files are"));
+}
+
 #define SORT(array, order)                                                                         \
     ((array).count ? qsort((array).items, (array).count, sizeof(*(array).items), order) : (void)0)
 
-int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run, struct kt_error *err)
+int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
+                    const struct kt_options *filter, struct kt_error *err)
 {
-    struct profile_builder builder = { .profile = profile };
+    struct profile_builder builder = { .profile = profile, .filter = filter };
     *profile =
         (struct kt_profile){ .processes = run->count, .timing = true, .sites = kt_sites_new() };
     int status = profile->sites ? 0 : kt_no_memory(err);
@@ -222,15 +248,20 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run, s
     if (status < 0)
         return -1;
     SORT(profile->kernels, by_total);
+    kt_parts_sort(&profile->lines);
+    kt_parts_sort(&profile->ranges);
     SORT(profile->advice, by_cost);
     SORT(profile->leaks, by_bytes);
     /* Drops kernels with no launch: those only recorded into a graph, or whose launches --keep
      * dropped. */
     while (profile->kernels.count && !profile->kernels.items[profile->kernels.count - 1].count)
         kt_name_free(&profile->kernels.items[--profile->kernels.count].name);
-    KT_EACH (path, *kt_sites_missing(profile->sites))
-        kt_strlist_format(&profile->notes,
-                          "'%s' is gone or rebuilt, so its call sites have no names.", *path);
+    note(profile, kt_options_name_part(filter),
+         "Only the launches were selected. Copies, busy time, memory and advice are those of the "
+         "whole run.");
+    note(profile, profile->lines.is_cut || profile->ranges.is_cut,
+         "There are too many lines or names of ranges, so only the first to appear are counted.");
+    note_missing_files(profile);
     return 0;
 }
 
@@ -239,6 +270,8 @@ void kt_profile_free(struct kt_profile *profile)
     KT_EACH (kernel, profile->kernels)
         kt_name_free(&kernel->name);
     free(profile->kernels.items);
+    kt_parts_free(&profile->lines);
+    kt_parts_free(&profile->ranges);
     free(profile->advice.items);
     free(profile->devices.items);
     free(profile->leaks.items);

@@ -3,12 +3,14 @@
 #ifndef KT_PROFILE_H
 #define KT_PROFILE_H
 
+#include "common/read/launch_filter.h"
 #include "common/read/run_view.h"
 #include "tools/analysis/profile/figures.h"
 
-/* Call kt_profile_free() afterwards, even after a failure. */
+/* The launches are counted only if they pass the filter's --at and --nvtx. Call kt_profile_free()
+ * afterwards, even after a failure. */
 int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
-                    struct kt_error *err);
+                    const struct kt_options *filter, struct kt_error *err);
 void kt_profile_free(struct kt_profile *profile);
 
 #endif

@@ -9,6 +9,7 @@ import { shortHex } from "./inspector.js";
 import { generatePanel } from "./project.js";
 import { replayPanel } from "./replay.js";
 import { go, known, state } from "./state.js";
+import { whereFrom } from "./where.js";
 
 const BUFFERS_AT_FIRST = 100;
 
@@ -116,7 +117,7 @@ function memory(capture, which) {
 }
 
 function heading(capture) {
-  const { kernel, id, nth, grid, block, shared_bytes, device, compute_capability, changed_bytes } =
+  const { label, id, nth, grid, block, shared_bytes, device, compute_capability, changed_bytes } =
     capture;
   const chips = [
     `launch ${id}`,
@@ -130,10 +131,11 @@ function heading(capture) {
   return [
     h(
       "div.line.wrap",
-      h("h2.title.name", swatch(kernelColour(kernel)), h("span.clip", kernel)),
+      h("h2.title.name", swatch(kernelColour(label)), h("span.clip", label)),
       chips.map((text) => text && h("span.chip", text)),
     ),
     h("p.signature", { tabindex: 0 }, capture.signature),
+    whereFrom(capture),
   ];
 }
 

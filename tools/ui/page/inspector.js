@@ -7,6 +7,7 @@ import { byId, checkbox, facts, fill, h, latest, notice, swatch } from "./dom.js
 import { bytes, count, duration, elapsed, instant, shape, words } from "./format.js";
 import { announce, go, known, state, watch } from "./state.js";
 import { markSelection, zoomToSelection } from "./timeline.js";
+import { whereFrom } from "./where.js";
 
 const STAGES = {
   starting: "Starting the application",
@@ -166,6 +167,7 @@ function describeLaunch(launch) {
     h(
       "div.padded.stack",
       h("p.signature", { tabindex: 0 }, launch.signature),
+      whereFrom(launch),
       actions(launch),
       facts([
         ["Nth of its kernel", launch.nth > 0 && count(launch.nth)],

@@ -5,6 +5,7 @@ import { kernelColour } from "./colours.js";
 import { byId, commandLine, fill, h, notice, panel, swatch, table, waiting } from "./dom.js";
 import { bytes, count, microseconds, milliseconds, percent, plural } from "./format.js";
 import { go, known } from "./state.js";
+import { place } from "./where.js";
 
 const KERNELS_AT_FIRST = 15;
 
@@ -124,6 +125,24 @@ function kernelPanel({ kernels }) {
   return kernels.length > 0 && panel("Time by kernel", show(KERNELS_AT_FIRST));
 }
 
+function partPanel(title, heading, parts, name) {
+  const row = (part) => [
+    h("p.mono.where", name(part)),
+    count(part.count),
+    milliseconds(part.total_ms),
+    percent(part.share),
+  ];
+  const rows = parts.slice(0, KERNELS_AT_FIRST).map(row);
+  const rest = parts.length - rows.length;
+  return (
+    rows.length > 0 &&
+    panel(title, [
+      table([heading, "Launches#", "Total#", "Share#"], rows),
+      rest > 0 && h("p.padded.muted", `And ${count(rest)} more, which summary --all lists.`),
+    ])
+  );
+}
+
 function otherPanels({ copies, devices, leaks }) {
   const owner = (row, name) => (several() ? `${row.process}: ${name}` : name);
   const listing = (title, headings, rows) => rows.length > 0 && panel(title, table(headings, rows));
@@ -196,6 +215,8 @@ export async function showSummary() {
             tiles(summary),
             advicePanel(summary),
             kernelPanel(summary),
+            partPanel("Time by line", "Line", summary.lines, place),
+            partPanel("Time by NVTX range", "Range", summary.ranges, ({ name }) => name),
             otherPanels(summary),
           ]
         : notice("bad", failure(result)),

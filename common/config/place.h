@@ -1,0 +1,22 @@
+/* The PLACE of --at: a Python file, and perhaps some of its lines. */
+#ifndef KT_PLACE_H
+#define KT_PLACE_H
+
+#include <limits.h>
+
+#include "common/format/where.h"
+#include "common/util/numbers.h"
+
+struct kt_place {
+    char text[PATH_MAX];  /* as it was given; empty when it was not */
+    char file[PATH_MAX];  /* a shell pattern for a path, or for its end after a slash */
+    struct kt_list lines; /* empty for all */
+};
+
+/* Takes FILE:LINES, or a FILE that ends in .py. */
+int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *err);
+bool kt_place_has_line(const struct kt_place *place, const char *file, uint32_t line);
+/* A launch is at a place if any frame of its stack is. */
+bool kt_place_has_launch(const struct kt_place *place, const struct kt_where *where);
+
+#endif

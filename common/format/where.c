@@ -1,0 +1,122 @@
+#include "common/format/where.h"
+
+#include <stdlib.h>
+
+struct kt_python_frame kt_where_line(const struct kt_where *where)
+{
+    uint32_t user = where->frame ? where->frames->user_frames.items[where->frame - 1] : 0;
+    return user ? kt_python_frame(where->frames, user) : (struct kt_python_frame){ 0 };
+}
+
+bool kt_where_is_inside(const struct kt_where *where, const char *range)
+{
+    for (size_t i = 0; i < where->range_count; i++)
+        if (strncmp(where->ranges[i], range, sizeof(((struct kt_mark *)0)->text) - 1) == 0)
+            return true;
+    return false;
+}
+
+static bool closes(const struct kt_mark *mark, const struct kt_mark *opening)
+{
+    if (mark->kind == KT_MARK_END)
+        return opening->kind == KT_MARK_START && opening->range == mark->range;
+    return mark->kind == KT_MARK_POP && opening->kind == KT_MARK_PUSH &&
+           opening->thread == mark->thread && strcmp(opening->domain, mark->domain) == 0;
+}
+
+static void forget(struct kt_open_ranges *open, size_t index)
+{
+    memmove(open->marks + index, open->marks + index + 1,
+            (--open->count - index) * sizeof(*open->marks));
+}
+
+void kt_open_ranges_follow(struct kt_open_ranges *open, const struct kt_mark *mark)
+{
+    if (mark->kind == KT_MARK_PUSH || mark->kind == KT_MARK_START) {
+        if (open->count == KT_WHERE_RANGES)
+            forget(open, 0);
+        open->marks[open->count++] = *mark;
+        return;
+    }
+    for (size_t i = open->count; i--;)
+        if (closes(mark, &open->marks[i])) {
+            forget(open, i);
+            return;
+        }
+}
+
+void kt_open_ranges_fill(const struct kt_open_ranges *open, uint32_t thread, struct kt_where *where)
+{
+    where->range_count = 0;
+    for (const struct kt_mark *mark = open->marks; mark < open->marks + open->count; mark++)
+        if (mark->kind == KT_MARK_START || mark->thread == thread)
+            where->ranges[where->range_count++] = mark->text;
+}
+
+static void write_field(FILE *out, const char *text)
+{
+    for (fputc('\t', out); *text; text++)
+        fputc(*text == '\t' || *text == '\n' ? '?' : *text, out);
+}
+
+static void write_frame(FILE *out, struct kt_python_frame frame)
+{
+    fprintf(out, "frame\t%u", frame.line);
+    write_field(out, frame.function);
+    write_field(out, frame.file);
+    fputc('\n', out);
+}
+
+void kt_where_write(FILE *out, const struct kt_where *where, bool whole)
+{
+    uint32_t stack[KT_PYTHON_DEPTH], depth = 0;
+    for (uint32_t frame = where->frame; whole && frame && depth < KT_PYTHON_DEPTH;
+         frame = kt_python_frame(where->frames, frame).caller)
+        stack[depth++] = frame;
+    while (depth)
+        write_frame(out, kt_python_frame(where->frames, stack[--depth]));
+    if (!whole && kt_where_line(where).file)
+        write_frame(out, kt_where_line(where));
+    for (size_t i = 0; i < where->range_count; i++) {
+        fputs("range", out);
+        write_field(out, where->ranges[i]);
+        fputc('\n', out);
+    }
+}
+
+static int parse_line(struct kt_stored_where *stored, char *rest, struct kt_error *err)
+{
+    struct kt_where *where = &stored->where;
+    const char *kind = strsep(&rest, "\t"), *first = strsep(&rest, "\t"),
+               *function = strsep(&rest, "\t");
+    if (first && strcmp(kind, "range") == 0 && where->range_count < KT_WHERE_RANGES)
+        where->ranges[where->range_count++] = first;
+    if (!first || !rest || strcmp(kind, "frame") != 0 || where->frame == KT_PYTHON_DEPTH)
+        return 0;
+    struct kt_python_frame frame = { .file = strsep(&rest, "\t"),
+                                     .function = function,
+                                     .line = (uint32_t)strtoul(first, NULL, 10),
+                                     .caller = where->frame };
+    if (kt_python_frames_add(&stored->frames, frame, err) < 0)
+        return -1;
+    where->frame++;
+    return 0;
+}
+
+int kt_where_parse(struct kt_stored_where *stored, const void *text, size_t size,
+                   struct kt_error *err)
+{
+    *stored = (struct kt_stored_where){ .where.frames = &stored->frames };
+    if (size && !(stored->text = strndup(text, size)))
+        return kt_no_memory(err);
+    for (char *rest = stored->text; rest;)
+        if (parse_line(stored, strsep(&rest, "\n"), err) < 0)
+            return -1;
+    return 0;
+}
+
+void kt_stored_where_clear(struct kt_stored_where *stored)
+{
+    kt_python_frames_clear(&stored->frames);
+    free(stored->text);
+}

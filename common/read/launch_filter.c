@@ -1,0 +1,19 @@
+#include "common/read/launch_filter.h"
+
+#include "common/config/option_table.h"
+
+int kt_launch_filter_set(struct kt_options *filter, const char *at, const char *nvtx,
+                         struct kt_error *err)
+{
+    if (at && kt_options_set(filter, kt_option_named("at"), at, err) < 0)
+        return kt_error_wrap(err, "--at");
+    if (nvtx && kt_options_set(filter, kt_option_named("nvtx"), nvtx, err) < 0)
+        return kt_error_wrap(err, "--nvtx");
+    return 0;
+}
+
+bool kt_launch_filter_passes(const struct kt_options *filter, const struct kt_where *where)
+{
+    return (!filter->at.text[0] || kt_place_has_launch(&filter->at, where)) &&
+           (!filter->nvtx[0] || kt_where_is_inside(where, filter->nvtx));
+}

@@ -1,0 +1,12 @@
+/* The --at and --nvtx of the commands that read a trace. */
+#ifndef KT_LAUNCH_FILTER_H
+#define KT_LAUNCH_FILTER_H
+
+#include "common/config/options.h"
+
+/* Either text may be NULL. */
+int kt_launch_filter_set(struct kt_options *filter, const char *at, const char *nvtx,
+                         struct kt_error *err);
+bool kt_launch_filter_passes(const struct kt_options *filter, const struct kt_where *where);
+
+#endif

@@ -1,0 +1,71 @@
+"""ktrace's Python stacks are Python's own, in each interpreter that KT_PYTHONS lists."""
+
+import os
+import sys
+
+import h5py
+import numpy as np
+import pytest
+from known_warnings import NO_GPU_TIMES
+from python_app import record
+
+each_python = pytest.mark.parametrize(
+    "python", os.environ.get("KT_PYTHONS", sys.executable).split()
+)
+
+
+def stored_stacks(kt):
+    """Reads them with plain h5py, as docs/format.md describes."""
+    with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
+        frames, changes = trace["python_frames"][:].tolist(), trace["python_stacks"][:]
+        names, ids = trace["python_names"][:].tobytes(), trace["launches"]["id"]
+
+    def name(offset):
+        return os.fsdecode(names[offset : names.index(0, offset)])
+
+    for frame in changes["frame"][np.searchsorted(changes["launch"], ids, "right") - 1]:
+        stack = []
+        while frame:
+            frame, line, file, function = frames[frame - 1]
+            stack.append([name(file), line, name(function)])
+        yield stack[::-1]
+
+
+@each_python
+def test_every_stack_is_the_one_that_python_gives(kt, python):
+    expected, messages = record(kt, "every_shape", python=python)
+    assert len(expected) > 1000 and "note" not in messages
+    for stored, own in zip(stored_stacks(kt), expected, strict=True):
+        assert stored == own[-256:]
+
+
+@each_python
+@pytest.mark.standin_only
+def test_the_interpreter_may_end_while_daemon_threads_launch(kt, python):
+    kt.allow_warnings(NO_GPU_TIMES)
+    for _ in range(int(os.environ.get("KT_EXITS", 3))):
+        record(kt, "exit_under_threads", python=python, status=7)
+    assert kt.json("summary", "run")["lines"][0]["function"] == "spin"
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize("python", os.environ.get("KT_FREE_THREADED_PYTHONS", "").split())
+def test_a_free_threaded_python_gets_no_lines_and_a_note(kt, python):
+    stacks, messages = record(kt, "model", python=python)
+    assert "note: launches get no lines of Python" in messages and "free-threaded" in messages
+    assert [row["where"]["file"] for row in kt.json("ls", "run")] == [None] * len(stacks)
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize(
+    "version", ["3.8.20 (main)", "3.99.0 (main)", "3.15.0rc1 (main)", "2.7.18"]
+)
+def test_an_unknown_version_gets_no_lines_and_a_note(kt, version):
+    source = f'const char *Py_GetVersion(void) {{ return "{version}"; }}'
+    (kt.folder / "python.c").write_text(source)
+    kt.execute("cc", "-shared", "-fPIC", "-o", "python.so", "python.c")
+    sanitizer = kt.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
+    env = {"LD_PRELOAD": kt.folder / "python.so", "ASAN_OPTIONS": sanitizer}
+    messages = kt.record_harmlessly("steps", env=env).stderr
+    assert f"CPython 3.9 to 3.15, and this is {version.split()[0]}\n" in messages
+    assert "launches get no lines of Python" in kt("why", "run").stdout

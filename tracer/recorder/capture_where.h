@@ -1,0 +1,14 @@
+/* Gives each capture the text that says where its launch came from. Only the ring's reader calls
+ * these, so the NVTX ranges are exactly those that were open at the launch. */
+#ifndef KT_CAPTURE_WHERE_H
+#define KT_CAPTURE_WHERE_H
+
+#include "common/format/capture.h"
+#include "common/format/records.h"
+
+/* Takes any record, and learns from Python frames, marks and KT_RECORD_WHERE. */
+void kt_capture_where_follow(const struct kt_record *record);
+/* Returns false if memory runs out. */
+bool kt_capture_where_attach(struct kt_capture *capture);
+
+#endif
