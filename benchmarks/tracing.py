@@ -62,9 +62,11 @@ def step(build: Path, scratch: Path) -> Samples:
     run = [str(build / "bin/ktrace"), "run", "-o"]
     ktrace = [*run, str(scratch / "run"), "--"]
     untimed = [*run, str(scratch / "light"), "--no-timing", "--"]
+    without_stacks = [*run, str(scratch / "plain"), "--no-context", "--"]
     commands = {
         "bare": ([*script, *case], {}),
         "ktrace": ([*ktrace, *script, *case], {}),
+        "ktrace --no-context": ([*without_stacks, *script, *case], {}),
         "Nsight Systems": ([*nsys(scratch / "nsys"), *script, *case], {}),
         "torch.profiler": ([*script, "profiled", str(scratch / "torch.json"), *case], {}),
         "the counter": ([*script, *case], counter(build)),

@@ -155,13 +155,15 @@ def exit_under_threads():
 
     def spin(depth):
         while not depth:
+            launching.set()
             cuda.cuLaunchKernel(nothing, 1, 1, 1, 1, 1, 1, 0, None, None, None)
         spin(depth - 1)
 
-    nothing = c_void_p()
+    nothing, launching = c_void_p(), threading.Event()
     check(cuda.cuModuleGetFunction(byref(nothing), module, b"_Z7nothingv"))
     for _ in range(8):
         on_thread(lambda: spin(250))
+    launching.wait()
     time.sleep(0.05)
     if os.fork() == 0:
         atexit._run_exitfuncs()

@@ -14,16 +14,16 @@ def line_of(comment):
     return number
 
 
-def command(kt, scenario, python=sys.executable):
+def command(kt, scenario, python=sys.executable, preload=()):
     """A Python that loads a sanitized library needs the sanitizer's own first, and leaks."""
     libraries = subprocess.run(["ldd", kt.library], capture_output=True, text=True).stdout.split()
     sanitizers = [word for word in libraries if "/libasan" in word or "/libstdc++" in word]
-    variables = {"LD_PRELOAD": " ".join(sanitizers), **kt.without_leak_check()}
+    variables = {"LD_PRELOAD": " ".join([*sanitizers, *preload]), **kt.without_leak_check()}
     settings = [f"{name}={value}" for name, value in variables.items()]
     return ["env", *settings, python, SCRIPT, kt.build / "testing/kernels.cubin", *scenario.split()]
 
 
-def record(kt, scenario, *flags, python=sys.executable, **options):
+def record(kt, scenario, *flags, python=sys.executable, preload=(), **options):
     """Returns the stacks that Python gave for the launches, and ktrace's messages."""
-    result = kt.record(command(kt, scenario, python), "--force", *flags, **options)
+    result = kt.record(command(kt, scenario, python, preload), "--force", *flags, **options)
     return json.loads(result.stdout or "null"), result.stderr

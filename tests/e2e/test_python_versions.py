@@ -39,13 +39,22 @@ def test_every_stack_is_the_one_that_python_gives(kt, python):
         assert stored == own[-256:]
 
 
+def library_of(kt, source):
+    (kt.folder / "preload.c").write_text(source)
+    kt.execute("cc", "-shared", "-fPIC", "-o", "preload.so", "preload.c")
+    return str(kt.folder / "preload.so")
+
+
 @each_python
 @pytest.mark.standin_only
-def test_the_interpreter_may_end_while_daemon_threads_launch(kt, python):
-    kt.allow_warnings(NO_GPU_TIMES)
-    for _ in range(int(os.environ.get("KT_EXITS", 3))):
-        record(kt, "exit_under_threads", python=python, status=7)
-    assert kt.json("summary", "run")["lines"][0]["function"] == "spin"
+def test_the_interpreter_may_end_while_a_daemon_thread_reads_its_stack(kt, python):
+    kt.allow_warnings(NO_GPU_TIMES, "nothing was captured")
+    # --at matches each new frame against its pattern, so this makes reading a stack slow.
+    slow = library_of(kt, "#include <unistd.h>\nint fnmatch() { usleep(200); return 1; }")
+    kt.env["PYTHONMALLOC"] = "debug"  # which overwrites what it frees
+    record(kt, "exit_under_threads", "--at", "none.py", python=python, preload=[slow], status=7)
+    stack = next(stored_stacks(kt))
+    assert [frame[2] for frame in stack].count("spin") == 251
 
 
 @pytest.mark.standin_only
@@ -61,11 +70,9 @@ def test_a_free_threaded_python_gets_no_lines_and_a_note(kt, python):
     "version", ["3.8.20 (main)", "3.99.0 (main)", "3.15.0rc1 (main)", "2.7.18"]
 )
 def test_an_unknown_version_gets_no_lines_and_a_note(kt, version):
-    source = f'const char *Py_GetVersion(void) {{ return "{version}"; }}'
-    (kt.folder / "python.c").write_text(source)
-    kt.execute("cc", "-shared", "-fPIC", "-o", "python.so", "python.c")
+    library = library_of(kt, f'const char *Py_GetVersion(void) {{ return "{version}"; }}')
     sanitizer = kt.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
-    env = {"LD_PRELOAD": kt.folder / "python.so", "ASAN_OPTIONS": sanitizer}
+    env = {"LD_PRELOAD": library, "ASAN_OPTIONS": sanitizer}
     messages = kt.record_harmlessly("steps", env=env).stderr
     assert f"CPython 3.9 to 3.15, and this is {version.split()[0]}\n" in messages
     assert "launches get no lines of Python" in kt("why", "run").stdout
