@@ -2,6 +2,19 @@
 
 #include <fnmatch.h>
 
+/* Drops each "./" and "folder/../", which Python keeps from the command that started it. */
+static void simplify(char *path)
+{
+    for (char *at; (at = strstr(path, "/./"));)
+        memmove(at, at + strlen("/."), strlen(at) - 1);
+    for (char *at; (at = strstr(path, "/../"));) {
+        char *parent = memrchr(path, '/', (size_t)(at - path));
+        if (!parent)
+            return;
+        memmove(parent, at + strlen("/.."), strlen(at) - 2);
+    }
+}
+
 int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *err)
 {
     struct kt_place parsed = { 0 };
@@ -23,6 +36,7 @@ int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *er
         if (kt_parse_list(colon + 1, 1, &parsed.lines, err) < 0)
             return -1;
     }
+    simplify(parsed.file);
     *place = parsed;
     return 0;
 }
@@ -31,6 +45,12 @@ bool kt_place_has_line(const struct kt_place *place, const char *file, uint32_t 
 {
     if (place->lines.count && !kt_list_has(&place->lines, line))
         return false;
+    char path[PATH_MAX];
+    if (strstr(file, "/.")) {
+        snprintf(path, sizeof(path), "%s", file);
+        simplify(path);
+        file = path;
+    }
     /* A name such as run[2].py must match itself too. */
     for (const char *tail = file;; tail++) {
         if (strcmp(place->file, tail) == 0 || fnmatch(place->file, tail, FNM_PATHNAME) == 0)

@@ -61,7 +61,9 @@ static const char *skip_spaces(const char *text)
 
 static char last_letter(const struct speller *s)
 {
-    return s->out.count ? s->out.items[s->out.count - 1] : '\0';
+    if (!s->out.count)
+        return '\0';
+    return s->out.items[s->out.count - 1];
 }
 
 static void put(struct speller *s, const char *text, size_t length)

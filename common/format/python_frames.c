@@ -3,36 +3,62 @@
 #include <stdlib.h>
 
 #define COMMAND_LINE "<string>" /* the file of `python -c`, and of any other text that is run */
+#define MODULE_LEVEL "<module>"
+
+/* Inductor names a file that it generates by a hash, in whichever folder its cache is. */
+static bool is_from_inductor(const char *file)
+{
+    const char *name = basename(file);
+    return name[0] == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == 52 &&
+           strcmp(name + 52, ".py") == 0;
+}
 
 static bool is_users_file(const char *file)
 {
-    /* Installed packages, the standard library, and the code that Inductor generates. */
-    static const char *const foreign[] = { "/site-packages/", "/dist-packages/", "/lib/python3",
-                                           "/lib64/python3", "/torchinductor_" };
-    static const char *const typed[] = { COMMAND_LINE, "<stdin>", "<python-input-",
-                                         "<ipython-input-" };
+    static const char *const installed[] = { "/site-packages/", "/dist-packages/", "/lib/python3",
+                                             "/lib64/python3" };
+    static const char *const typed[] = { "<stdin>", "<python-input-", "<ipython-input-" };
     for (size_t i = 0; i < KT_COUNT(typed); i++)
         if (kt_starts_with(file, typed[i]))
             return true;
-    for (size_t i = 0; i < KT_COUNT(foreign); i++)
-        if (strstr(file, foreign[i]))
+    for (size_t i = 0; i < KT_COUNT(installed); i++)
+        if (strstr(file, installed[i]))
             return false;
-    return file[0] != '<' && strcmp(file, "?") != 0;
+    return file[0] != '<' && strcmp(file, "?") != 0 && !is_from_inductor(file);
 }
 
-/* Libraries run generated text too, such as the __init__ of a dataclass. Such a frame is therefore
- * not the user's if one of the user's real files has led to it. */
+/* pip makes a script such as bin/pytest, which only calls into a package. */
+static bool is_launcher(struct kt_python_frame frame)
+{
+    const char *name = basename(frame.file);
+    return !frame.caller && !strchr(name, '.') && name - frame.file >= 5 &&
+           kt_starts_with(name - 5, "/bin/");
+}
+
+/* Libraries run text too, such as the __init__ of a dataclass. Text is therefore the user's only if
+ * it is the program itself, or a function that such a program has led to. */
+static bool is_users(struct kt_python_frame frame, bool in_command_line)
+{
+    if (strcmp(frame.file, COMMAND_LINE) != 0)
+        return is_users_file(frame.file) && !is_launcher(frame);
+    return !frame.caller || (in_command_line && strcmp(frame.function, MODULE_LEVEL) != 0 &&
+                             !kt_starts_with(frame.function, "__"));
+}
+
 static int find_user_frame(struct kt_python_frames *frames, struct kt_error *err)
 {
     uint32_t number = (uint32_t)frames->user_frames.count + 1;
     struct kt_python_frame frame = kt_python_frame(frames, number);
     uint32_t outer = frame.caller ? frames->user_frames.items[frame.caller - 1] : 0;
-    bool is_generated = outer && strcmp(frame.file, COMMAND_LINE) == 0 &&
-                        strcmp(kt_python_frame(frames, outer).file, COMMAND_LINE) != 0;
+    bool in_command_line = outer && strcmp(kt_python_frame(frames, outer).file, COMMAND_LINE) == 0;
+    /* multiprocessing starts its workers with a `python -c` of its own. */
+    if (in_command_line && (kt_ends_with(frame.file, "/multiprocessing/spawn.py") ||
+                            kt_ends_with(frame.file, "/multiprocessing/forkserver.py")))
+        outer = 0;
     uint32_t *slot = KT_PUSH(frames->user_frames);
     if (!slot)
         return kt_no_memory(err);
-    *slot = is_users_file(frame.file) && !is_generated ? number : outer;
+    *slot = is_users(frame, in_command_line) ? number : outer;
     return 0;
 }
 

@@ -55,7 +55,9 @@ struct kt_argument_type kt_signature_argument(const struct kt_name *name, size_t
 
 enum kt_indirection kt_signature_indirection(const char *text)
 {
-    size_t length = text ? strlen(text) : 0, levels = 0;
+    if (!text)
+        return KT_DIRECT;
+    size_t length = strlen(text), levels = 0;
     bool read_only = false;
     for (drop_qualifiers(text, &length); drop_suffix(text, &length, "*"); levels++) {
         size_t qualified = length;

@@ -75,8 +75,9 @@ void kt_where_write(FILE *out, const struct kt_where *where, bool whole)
         stack[depth++] = frame;
     while (depth)
         write_frame(out, kt_python_frame(where->frames, stack[--depth]));
-    if (!whole && kt_where_line(where).file)
-        write_frame(out, kt_where_line(where));
+    struct kt_python_frame line = kt_where_line(where);
+    if (!whole && line.file)
+        write_frame(out, line);
     for (size_t i = 0; i < where->range_count; i++) {
         fputs("range", out);
         write_field(out, where->ranges[i]);

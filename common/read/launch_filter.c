@@ -17,3 +17,10 @@ bool kt_launch_filter_passes(const struct kt_options *filter, const struct kt_wh
     return (!filter->at.text[0] || kt_place_has_launch(&filter->at, where)) &&
            (!filter->nvtx[0] || kt_where_is_inside(where, filter->nvtx));
 }
+
+const char *kt_launch_filter_explain(const struct kt_options *filter, bool has_stacks)
+{
+    if (filter->at.text[0] && !has_stacks)
+        return "the run has no Python stacks, so --at selects nothing";
+    return "no such launch was made there; 'ktrace summary RUN' lists the lines and the ranges";
+}

@@ -59,11 +59,12 @@ int kt_type_parse(const char *text, size_t length, enum kt_type *type, struct kt
     char whole[32]; /* longer than any name, so a truncated word matches none */
     copy_without_spaces(text, length, whole, sizeof(whole));
     const char *word = without_module(whole);
-    /* NumPy's and its relatives' `float` and `int` have 64 bits, where C's and PyTorch's have 32.
-     */
+    /* These mean other types in NumPy and its relatives than in C and PyTorch. */
+    static const char *const unclear[] = { "float", "int", "byte" };
     if (word != whole && strncasecmp(whole, "torch.", strlen("torch.")) != 0 &&
-        (kt_is_word(word, "float") || kt_is_word(word, "int")))
-        return kt_fail(err, "the size of '%s' is unclear: write %s32 or %s64", whole, whole, whole);
+        is_one_of(word, unclear, KT_COUNT(unclear)))
+        return kt_fail(err, "'%s' is unclear: name a type with its size, such as float64 or int8",
+                       whole);
     for (enum kt_type each = KT_U8; each <= KT_F64; each++)
         if (strcasecmp(word, kt_type_name(each)) == 0 ||
             is_one_of(word, type_aliases[each], KT_COUNT(type_aliases[each]))) {

@@ -110,6 +110,12 @@ def every_shape():
     for _ in range(200):
         generated_code(dice)
 
+    for gap in (1, 2):  # as when a long function is edited near its end, and loaded again
+        exec(
+            compile("x = len('x')\n" * 200 + "\n" * gap + "launch()", "/a.py", "exec"),
+            {"launch": launch},
+        )
+
     def tracer(*_):
         return tracer
 
@@ -148,6 +154,17 @@ def graph():
 def many_stacks(count):
     for line in range(int(count)):
         exec(compile("\n" * (line % 100) + "launch(noted=[])", f"/{line}.py", "exec"), globals())
+
+
+def thread_at_exit():
+    """The first thread launches while the main one runs code that has no builtins."""
+    atexit.register(lambda: (ending.set(), last.join()))
+    ending, started = threading.Event(), threading.Event()
+    first = on_thread(lambda: (started.wait(), launch()))
+    names = {"__builtins__": {}, "start": started.set, "alive": first.is_alive}
+    exec("start()\nwhile alive(): pass", names)
+    on_thread(launch).join()
+    last = on_thread(lambda: (ending.wait(), launch()))
 
 
 def exit_under_threads():

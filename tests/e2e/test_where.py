@@ -115,7 +115,8 @@ def test_a_place_that_launched_nothing_is_named(kt, place):
     kt.allow_warnings(warning)
     assert warning in record(kt, "model", "--at", place, "--on-fault")[1]
     assert kt.json("why", "run", status=3)["cause"] == "unknown"
-    assert "no such launch was made there" in kt("ls", "run", "--at", place).stderr
+    for reader in ("ls", "summary"):
+        assert "no such launch was made there" in kt(reader, "run", "--at", place).stderr
 
 
 @standin_only
@@ -140,6 +141,17 @@ def test_the_context_can_be_left_out(kt, flags, expected):
     record(kt, "model", *flags)
     assert kt.json("ls", "run")[0]["where"] == expected
     assert ("WHERE" in kt("ls", "run").stdout) == (expected == IN_LAYER)
+    for reader in ("ls", "summary"):
+        assert ("no Python stacks" in kt(reader, "run", "--at", "a.py").stderr) == (
+            expected == UNKNOWN
+        )
+
+
+@standin_only
+def test_a_thread_that_launches_after_the_exit_guard_is_noted(kt):
+    _, messages = record(kt, "thread_at_exit")
+    assert [row["where"]["function"] for row in kt.json("ls", "run")] == ["launch", "launch", None]
+    assert "note: Python is ending" in messages
 
 
 def test_the_nodes_of_a_graph_have_the_line_that_launched_it(kt):
@@ -185,7 +197,7 @@ def test_ranges_are_shown_and_select(kt):
     )
     summary = kt.json("summary", "run", "--nvtx", "step 1")
     assert [(part["name"], part["count"]) for part in summary["ranges"]] == [("step 1", 1)]
-    assert summary["launches"] == 1 and "Only the launches were selected" in summary["notes"][-1]
+    assert summary["launches"] == 1 and "narrows only the launches" in summary["notes"][-1]
 
 
 @standin_only

@@ -21,6 +21,7 @@ enum { JSON, KERNEL, CAPTURED, AT, NVTX };
 struct listing {
     struct kt_options selection;
     bool captured_only, several_processes, any_traced, any_unreadable;
+    bool has_stacks;      /* some trace has */
     bool any_at_place;    /* some launch has passed --at and --nvtx */
     struct kt_json *json; /* NULL for a table */
     /* The columns of the process that is being listed. */
@@ -135,6 +136,7 @@ static int list_rows(struct listing *listing, const struct kt_process_view *proc
     char path[PATH_MAX];
     size_t next_capture = 0;
     listing->name_width = name_width(trace, wanted);
+    listing->has_stacks |= kt_trace_index(trace)->python.rows.count > 0;
     listing->shows_where = kt_trace_index(trace)->python.rows.count || kt_trace_mark_count(trace);
     if (!listing->json && listing->several_processes) {
         fputs("process ", stdout);
@@ -241,7 +243,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         return -1;
     fflush(stdout);
     if (kt_options_name_part(&listing.selection) && !listing.any_at_place)
-        kt_log("no such launch was made there; 'ktrace summary' lists the lines and the ranges");
+        kt_log("%s", kt_launch_filter_explain(&listing.selection, listing.has_stacks));
     if (listing.any_unreadable)
         return KT_EXIT_BAD_INPUT;
     return listing.any_traced ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;

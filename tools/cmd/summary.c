@@ -1,6 +1,7 @@
 /* ktrace summary: prints where a run's time and memory went. tools/analysis/profile does the
  * work. */
 #include "tools/output/summary.h"
+#include "common/util/log.h"
 #include "tools/analysis/profile/profile.h"
 #include "tools/cmd/command.h"
 
@@ -20,6 +21,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         kt_profile_json(&profile, &(struct kt_json){ .out = stdout });
     else if (status == 0)
         kt_profile_print(&profile, invocation->values[ALL] != NULL);
+    fflush(stdout);
+    if (status == 0 && kt_options_name_part(&filter) && !profile.launches)
+        kt_log("%s", kt_launch_filter_explain(&filter, profile.has_stacks));
     if (status == 0 && profile.unreadable.count)
         status = KT_EXIT_BAD_INPUT;
     if (status == 0 && !profile.traced)

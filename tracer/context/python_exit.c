@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include "tracer/core/state.h"
+#include "tracer/core/warnings.h"
 
 #define METHOD_WITHOUT_ARGUMENTS 4 /* METH_NOARGS */
 
 /* All of these are in Python's stable interface. */
 static struct {
     int (*Py_AddPendingCall)(int (*)(void *), void *);
-    void *(*PyImport_ImportModule)(const char *);
+    void *(*PyImport_ImportModuleLevel)(const char *, void *, void *, void *, int);
     void *(*PyCFunction_NewEx)(void *, void *, void *);
     void *(*PyObject_CallMethod)(void *, const char *, const char *, ...);
     void *(*PyLong_FromLong)(long);
@@ -25,7 +26,7 @@ static atomic_bool closed, requested;
 bool kt_python_exit_start(void)
 {
 #define LOAD(name) (api.name = dlsym(RTLD_DEFAULT, #name))
-    return LOAD(Py_AddPendingCall) && LOAD(PyImport_ImportModule) && LOAD(PyCFunction_NewEx) &&
+    return LOAD(Py_AddPendingCall) && LOAD(PyImport_ImportModuleLevel) && LOAD(PyCFunction_NewEx) &&
            LOAD(PyObject_CallMethod) && LOAD(PyLong_FromLong) && LOAD(Py_DecRef) &&
            LOAD(PyErr_Clear);
 }
@@ -51,7 +52,8 @@ static int register_at_exit(void *unused)
         const char *description;
     } method = { "ktrace_await_readers", await_readers, METHOD_WITHOUT_ARGUMENTS, NULL };
     (void)unused;
-    void *module = api.PyImport_ImportModule("atexit");
+    /* The plainer way to import depends on the builtins of whatever code was interrupted. */
+    void *module = api.PyImport_ImportModuleLevel("atexit", NULL, NULL, NULL, 0);
     void *function = module ? api.PyCFunction_NewEx(&method, NULL, NULL) : NULL;
     void *result = function ? api.PyObject_CallMethod(module, "register", "O", function) : NULL;
     if (!result) {
@@ -77,6 +79,8 @@ bool kt_python_exit_hold(const struct kt_python_layout *python, bool is_main_thr
     }
     if (!may_read)
         readers--;
+    if (!may_read && closed && !python->is_finalizing() && python->this_thread())
+        kt_note("Python is ending, so launches from its other threads get no lines from now on");
     return may_read;
 }
 

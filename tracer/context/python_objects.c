@@ -10,7 +10,6 @@
 
 #define FIRST_INTERNAL_OWNER 3 /* frames with such an owner only mark an entry from C */
 #define POINTER_TAGS 3         /* from 3.14 on, the low bits of a frame's reference to its code */
-#define HASHED_TABLE_BYTES 256
 
 struct bytes {
     const uint8_t *at, *end;
@@ -100,11 +99,9 @@ uint64_t kt_python_hash(const struct kt_python_layout *python, const void *frame
     struct bytes file = characters_of(python, frame, KT_CODE_FILE, &width);
     struct bytes name = characters_of(python, frame, KT_CODE_NAME, &width);
     struct bytes table = line_table_of(python, frame);
-    uint64_t table_size = (uint64_t)(table.end - table.at);
     uint64_t parts[] = { kt_hash(file.at, (size_t)(file.end - file.at)),
                          kt_hash(name.at, (size_t)(name.end - name.at)),
-                         kt_hash(table.at, kt_min(table_size, HASHED_TABLE_BYTES)),
-                         table_size,
+                         kt_hash(table.at, (size_t)(table.end - table.at)),
                          (uint64_t)int_at(code_of(python, frame),
                                           python->offsets[KT_CODE_FIRST_LINE]),
                          (uint64_t)instruction_of(python, frame) };

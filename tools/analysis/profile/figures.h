@@ -78,6 +78,7 @@ struct kt_profile {
     KT_ARRAY(struct kt_kernel_time) kernels;
     struct kt_part_times lines, ranges;
     uint64_t launches_with_line;
+    bool has_stacks; /* some trace has Python stacks */
     KT_ARRAY(struct kt_advice) advice;
     struct kt_copy_time copies[KT_DIRECTION_COUNT];
     KT_ARRAY(struct kt_device_use) devices;

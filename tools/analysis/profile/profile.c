@@ -104,6 +104,7 @@ static void note_limits(struct kt_profile *profile, const struct kt_process_view
                         const struct kt_trace_index *index)
 {
     const struct kt_process *p = &index->process;
+    profile->has_stacks |= index->python.rows.count > 0;
     profile->dropped += p->dropped;
     profile->untimed += p->untimed;
     profile->timing &= p->timing != 0;
@@ -257,8 +258,8 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
     while (profile->kernels.count && !profile->kernels.items[profile->kernels.count - 1].count)
         kt_name_free(&profile->kernels.items[--profile->kernels.count].name);
     note(profile, kt_options_name_part(filter),
-         "Only the launches were selected. Copies, busy time, memory and advice are those of the "
-         "whole run.");
+         "The filter narrows only the launches. Copies, busy time, memory and advice are those of "
+         "the whole run.");
     note(profile, profile->lines.is_cut || profile->ranges.is_cut,
          "There are too many lines or names of ranges, so only the first to appear are counted.");
     note_missing_files(profile);

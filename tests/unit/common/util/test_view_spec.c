@@ -42,11 +42,11 @@ static void test_a_bad_view_names_its_fault(void)
         { "0=f32,", "write ARG=TYPE" },    { "0=f32[4]x", "write ARG=TYPE" },
         { "0=f32=f16", "write ARG=TYPE" }, { "18446744073709551616=f32", "write ARG=TYPE" },
         { "0=", "the type is not" },       { "0=int32 int", "the type is not" },
-        { "0=np.float", "np.float64" },    { "0=f32(4]", "a shape" },
-        { "0=f32()", "a shape" },          { "0=FP8", "e4m3 or e5m2" },
-        { "0=f32[]", "a shape" },          { "0=f32[0]", "a shape" },
-        { "0=f32[4 4]", "a shape" },       { "0=f32[4,]", "a shape" },
-        { "0=f32[4", "a shape" },
+        { "0=np.float", "unclear" },       { "0=np.byte", "unclear" },
+        { "0=f32(4]", "a shape" },         { "0=f32()", "a shape" },
+        { "0=FP8", "e4m3 or e5m2" },       { "0=f32[]", "a shape" },
+        { "0=f32[0]", "a shape" },         { "0=f32[4 4]", "a shape" },
+        { "0=f32[4,]", "a shape" },        { "0=f32[4", "a shape" },
     };
     for (size_t i = 0; i < KT_COUNT(rows); i++)
         EXPECT(kt_view_spec_parse(rows[i][0], &spec, &err) == -1 && strstr(err.message, rows[i][1]),
