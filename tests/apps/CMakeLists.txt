@@ -5,7 +5,7 @@ kt_embed(kernel_files "${here}" sm_90.cubin kernels.ptx)
 
 # Linked with the stand-in, which has the driver's soname; the library path decides which one runs.
 file(GLOB scenarios CONFIGURE_DEPENDS *_scenarios.c)
-add_executable(scenario scenario.c ${scenarios} kernel_files.c)
+add_executable(scenario scenario.c graph_building.c ${scenarios} kernel_files.c)
 target_compile_options(scenario PRIVATE -Wno-unused-parameter)
 target_link_libraries(scenario PRIVATE cuda_headers standin)
 set_target_properties(scenario PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_TESTING}")
