@@ -1,6 +1,7 @@
 """Files that each format version stored still open whole.
 
-All were written on a real GPU. Those of a released format were written by the released build.
+Those in v1/ and v2/ were written on a real GPU, and for a released format by the released build.
+Those in standin/ have tables that only the stand-in driver has yet been used to write.
 test_findings.py opens the fixtures that hold findings.
 """
 
@@ -13,6 +14,7 @@ from known_warnings import RECORDING_STOPPED
 pytestmark = pytest.mark.standin_only
 V1 = TESTS / "fixtures/v1"
 V2 = TESTS / "fixtures/v2"
+STANDIN = TESTS / "fixtures/standin"
 
 
 def test_a_finished_run(kt):
@@ -87,3 +89,13 @@ def test_a_journal_with_stacks(kt):
     assert (process["ending"], len(process["launches"])) == ("unknown", 1)
     stacks = {event["kind"]: event["stack"] for event in process["events"]}
     assert stacks == {"alloc": 1, "copy": 2, "sync": 0}
+
+
+def test_python_stacks(kt):
+    kt.allow_warnings(RECORDING_STOPPED)
+    for run in ("python", "python-journal"):
+        places = [row["where"] for row in kt.json("ls", STANDIN / run)]
+        assert [(x["line"], x["function"]) for x in places] == [(6, "step"), (11, "<module>")]
+    for capture in (STANDIN / "python", f"{STANDIN}/python-suite.h5:1"):
+        stack = kt.json("show", capture)["stack"]
+        assert [frame["function"] for frame in stack] == ["<module>", "step", "launch"]
