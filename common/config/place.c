@@ -2,16 +2,21 @@
 
 #include <fnmatch.h>
 
+static void move_text(char *to, const char *text)
+{
+    memmove(to, text, strlen(text) + 1);
+}
+
 /* Drops each "./" and "folder/../", which Python keeps from the command that started it. */
 static void simplify(char *path)
 {
     for (char *at; (at = strstr(path, "/./"));)
-        memmove(at, at + strlen("/."), strlen(at) - 1);
+        move_text(at, at + strlen("/."));
     for (char *at; (at = strstr(path, "/../"));) {
         char *parent = memrchr(path, '/', (size_t)(at - path));
         if (!parent)
             return;
-        memmove(parent, at + strlen("/.."), strlen(at) - 2);
+        move_text(parent, at + strlen("/.."));
     }
 }
 
