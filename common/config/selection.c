@@ -97,8 +97,9 @@ static void list_nearest(const char *query, const struct kt_kernel_tally *kernel
             size_t distance = kt_name_distance(kernels[i].name, query);
             /* Where the bare name was right, the rest of the name is what the user must see. */
             const char *shown = distance ? kernels[i].name->bare : kernels[i].name->qualified;
-            if (kt_name_label_distance(kernels[i].name, query) < distance) {
-                distance = kt_name_label_distance(kernels[i].name, query);
+            size_t from_label = kt_name_label_distance(kernels[i].name, query);
+            if (from_label < distance) {
+                distance = from_label;
                 shown = kernels[i].name->label;
             }
             bool repeated = false;
@@ -246,12 +247,15 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
 {
     struct launch_counts counts = count_launches(options, kernels, count);
     struct kt_error explanation;
+    bool outside_part_or_rank =
+        !checked && !options->paused && (kt_options_name_part(options) || options->rank.count);
     if (options->exclude[0] && counts.total)
         report_exclusion(options, kernels, count, counts.excluded);
     if (kt_options_watch(options) == KT_WATCH_DIGESTS && counts.most) {
-        explain_part_or_rank(options, &explanation);
-        if (!checked && !options->paused && (kt_options_name_part(options) || options->rank.count))
+        if (outside_part_or_rank) {
+            explain_part_or_rank(options, &explanation);
             kt_log("warning: nothing was digested: %s", explanation.message);
+        }
         return;
     }
     if (!captures && found) {
@@ -261,8 +265,7 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
         bool reached = kt_options_watch(options) && counts.most &&
                        !explain_unreached(options, kernels, count, &explanation);
         bool all_clear = reached && checked;
-        if (reached && !checked && !options->paused &&
-            (kt_options_name_part(options) || options->rank.count))
+        if (reached && outside_part_or_rank)
             explain_part_or_rank(options, &explanation);
         else
             kt_selection_explain(options, kernels, count, &explanation);

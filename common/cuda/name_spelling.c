@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/cuda/name_parts.h"
+#include "common/util/numbers.h"
 
 /* These say nothing about which kernel is meant. */
 #define IGNORED_WORDS                                                                              \
@@ -52,13 +53,6 @@ struct speller {
     uint64_t consts; /* a leading const waits there for the end of its type */
 };
 
-static const char *skip_spaces(const char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    return text;
-}
-
 static char last_letter(const struct speller *s)
 {
     if (!s->out.count)
@@ -78,8 +72,8 @@ static void put(struct speller *s, const char *text, size_t length)
 /* Returns the text after a phrase, or NULL if it does not start with that. */
 static const char *after_phrase(const char *text, const char *phrase)
 {
-    for (size_t length; (length = strcspn(phrase, " ")); phrase = skip_spaces(phrase + length)) {
-        text = skip_spaces(text);
+    for (size_t length; (length = strcspn(phrase, " ")); phrase = kt_skip_spaces(phrase + length)) {
+        text = kt_skip_spaces(text);
         if (strncmp(text, phrase, length) != 0 ||
             (kt_is_word_letter(phrase[length - 1]) && kt_is_word_letter(text[length])))
             return NULL;
@@ -94,7 +88,7 @@ static const char *after_brackets(const char *text)
     for (int depth = 0; *text; text++) {
         depth += (*text == '(') - (*text == ')');
         if (!depth)
-            return skip_spaces(text + 1);
+            return kt_skip_spaces(text + 1);
     }
     return NULL;
 }
@@ -129,7 +123,7 @@ static const char *take_lambda(struct speller *s, const char *text)
     }
     if (!(rest = after_phrase(text, "( instance")))
         return NULL;
-    rest = skip_spaces(rest);
+    rest = kt_skip_spaces(rest);
     size_t digits = strspn(rest, "0123456789");
     put(s, "#", 1);
     put(s, rest, digits);
@@ -146,7 +140,7 @@ static const char *take_brackets(const char *text)
     if (!rest || isdigit((unsigned char)*rest) || (*rest == '-' && isdigit((unsigned char)rest[1])))
         return rest;
     const char *after_const = after_phrase(rest, "const");
-    rest = after_const ? skip_spaces(after_const) : rest;
+    rest = after_const ? kt_skip_spaces(after_const) : rest;
     return kt_starts_with(rest, "::") ? rest : NULL;
 }
 
@@ -167,7 +161,7 @@ static const char *take_word(struct speller *s, const char *text)
     struct kt_part word = { text, text };
     while (kt_is_word_letter(*word.end))
         word.end++;
-    const char *next = skip_spaces(word.end);
+    const char *next = kt_skip_spaces(word.end);
     bool leads = !last_letter(s) || strchr("(<,", last_letter(s));
     if (kt_part_is_one_of(word, "const") && leads) {
         s->consts |= 1;
@@ -193,7 +187,7 @@ static const char *take_word(struct speller *s, const char *text)
 static const char *take_mark(struct speller *s, const char *text)
 {
     /* NVIDIA's tools leave a comma before an empty pack of template arguments. */
-    if (*text == ',' && *skip_spaces(text + 1) == '>')
+    if (*text == ',' && *kt_skip_spaces(text + 1) == '>')
         return text + 1;
     if (s->consts & 1 && strchr("*&,>)", *text)) {
         if (strchr("*&", *text) || !(s->round & 1))
@@ -214,7 +208,7 @@ static const char *take_mark(struct speller *s, const char *text)
 char *kt_name_canonical(const char *text)
 {
     struct speller s = { 0 };
-    while (*(text = skip_spaces(text))) {
+    while (*(text = kt_skip_spaces(text))) {
         const char *rest = take_synonym(&s, text);
         rest = rest ? rest : take_lambda(&s, text);
         rest = rest ? rest : take_brackets(text);

@@ -13,8 +13,8 @@
 struct kt_python_frames {
     KT_ARRAY(struct kt_python_frame_row) rows;
     KT_ARRAY(char) names; /* each ends in a zero */
-    KT_ARRAY(uint32_t)
-    user_frames; /* for each row, the innermost user's frame from there on, or 0 */
+    /* For each row, the innermost user's frame from there on, or 0. */
+    KT_ARRAY(uint32_t) user_frames;
     struct kt_map name_offsets;
 };
 

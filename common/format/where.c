@@ -8,6 +8,15 @@ struct kt_python_frame kt_where_line(const struct kt_where *where)
     return user ? kt_python_frame(where->frames, user) : (struct kt_python_frame){ 0 };
 }
 
+size_t kt_where_stack(const struct kt_where *where, struct kt_python_frame stack[KT_PYTHON_DEPTH])
+{
+    size_t depth = 0;
+    for (uint32_t frame = where->frame; frame && depth < KT_PYTHON_DEPTH;
+         frame = stack[depth++].caller)
+        stack[depth] = kt_python_frame(where->frames, frame);
+    return depth;
+}
+
 bool kt_where_is_inside(const struct kt_where *where, const char *range)
 {
     for (size_t i = 0; i < where->range_count; i++)
@@ -69,12 +78,9 @@ static void write_frame(FILE *out, struct kt_python_frame frame)
 
 void kt_where_write(FILE *out, const struct kt_where *where, bool whole)
 {
-    uint32_t stack[KT_PYTHON_DEPTH], depth = 0;
-    for (uint32_t frame = where->frame; whole && frame && depth < KT_PYTHON_DEPTH;
-         frame = kt_python_frame(where->frames, frame).caller)
-        stack[depth++] = frame;
-    while (depth)
-        write_frame(out, kt_python_frame(where->frames, stack[--depth]));
+    struct kt_python_frame stack[KT_PYTHON_DEPTH];
+    for (size_t depth = whole ? kt_where_stack(where, stack) : 0; depth--;)
+        write_frame(out, stack[depth]);
     struct kt_python_frame line = kt_where_line(where);
     if (!whole && line.file)
         write_frame(out, line);

@@ -19,6 +19,8 @@ struct kt_where {
 
 /* Returns the innermost frame in the user's own code. Its file is NULL if there is none. */
 struct kt_python_frame kt_where_line(const struct kt_where *where);
+/* Fills in the frames, the innermost first, and returns how many there are. */
+size_t kt_where_stack(const struct kt_where *where, struct kt_python_frame stack[KT_PYTHON_DEPTH]);
 /* Returns whether one of the ranges has this name, as far as a trace holds a name. */
 bool kt_where_is_inside(const struct kt_where *where, const char *range);
 

@@ -35,10 +35,7 @@ void kt_diff_json_runs(const struct kt_run_diff *diff)
     kt_json_number(&json, "later_unchecked", (int64_t)diff->later_unchecked);
     put_launch(&json, "stopped_at", &diff->stop);
     kt_json_string(&json, "reason", diff->incomparable);
-    kt_json_array(&json, "notes");
-    for (size_t i = 0; i < diff->notes.count; i++)
-        kt_json_string(&json, NULL, diff->notes.items[i]);
-    kt_json_end(&json);
+    kt_json_strings(&json, "notes", &diff->notes);
     kt_json_end(&json);
 }
 

@@ -47,20 +47,11 @@ void kt_where_print(const char *indent, const struct kt_where *where)
         printf("%s%s\n", indent, phrase.text);
 }
 
-static size_t unwind(const struct kt_where *where, struct kt_python_frame stack[KT_PYTHON_DEPTH])
-{
-    size_t depth = 0;
-    for (uint32_t frame = where->frame; frame && depth < KT_PYTHON_DEPTH;
-         frame = stack[depth++].caller)
-        stack[depth] = kt_python_frame(where->frames, frame);
-    return depth;
-}
-
 void kt_where_print_stack(const struct kt_where *where)
 {
     struct kt_python_frame stack[KT_PYTHON_DEPTH];
     fputs(where->frame ? "\nPython stack, the innermost last\n" : "", stdout);
-    for (size_t depth = unwind(where, stack); depth--;) {
+    for (size_t depth = kt_where_stack(where, stack); depth--;) {
         struct kt_where_text line;
         snprintf(line.text, sizeof(line.text), "%s:%u in %s", stack[depth].file, stack[depth].line,
                  stack[depth].function);
@@ -97,7 +88,7 @@ void kt_where_json_stack(struct kt_json *json, const struct kt_where *where)
 {
     struct kt_python_frame stack[KT_PYTHON_DEPTH];
     kt_json_array(json, "stack");
-    for (size_t depth = unwind(where, stack); depth--;) {
+    for (size_t depth = kt_where_stack(where, stack); depth--;) {
         kt_json_object(json, NULL);
         put_frame(json, stack[depth]);
         kt_json_end(json);

@@ -11,7 +11,7 @@
 #include "tracer/registry/launch.h"
 
 /* Replaces the selection with the --kernel, --nth, --launch, --every and --all of `selectors`, or
- * with nothing if that is NULL. All other options, such as the mode, --count, --distinct and
+ * with nothing if that is NULL. All other options, such as the mode, --count, --distinct,
  * --nvtx and --at, keep the values that the process started with. Launches that are already
  * selected stay selected.
  *
