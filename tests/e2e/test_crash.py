@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import time
 
@@ -16,6 +17,41 @@ from known_warnings import (
     RECORDING_STOPPED,
     ROWS_DROPPED,
 )
+
+TRACE_LACKS_ROOM = (
+    "the trace is incomplete: .*No space left on device",
+    "cannot write .*trace.h5.*No space left on device; readers will use the journal",
+    ROWS_DROPPED,
+    NO_GPU_TIMES,
+)
+
+SLOW_REMOVAL = r"""
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+int unlink(const char *path)
+{
+    static _Thread_local int removed;
+    if (strstr(path, "/chunks/") && !removed++)
+        sleep(2);
+    return unlinkat(AT_FDCWD, path, 0);
+}
+"""
+
+
+def library_with_slow_removal(kt):
+    """A copy of libktrace.so, whose recorder's threads each take 2 s for their first removal."""
+    (kt.folder / "slow.c").write_text(SLOW_REMOVAL)
+    kt.execute("cc", "-shared", "-fPIC", "-o", "slow.so", "slow.c")
+    # The library looks for the recorder beside itself, and does not pass LD_PRELOAD on to it.
+    recorder = kt.folder / "lib/ktrace/ktrace-recorder"
+    recorder.parent.mkdir(parents=True)
+    real = kt.build / "lib/ktrace/ktrace-recorder"
+    recorder.write_text(f"#!/bin/sh\nLD_PRELOAD='{kt.folder}/slow.so' exec '{real}'\n")
+    recorder.chmod(0o700)
+    kt.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+    return shutil.copy(kt.library, kt.folder / "lib")
 
 
 @pytest.mark.parametrize("blocking", ["0", "1"])
@@ -127,12 +163,17 @@ class TestNoRoom:
 
     @pytest.mark.parametrize("mebibytes", [3, 7, 10, 13])
     def test_a_full_disk_loses_captures_but_leaves_finished_ones_whole(self, kt, mebibytes):
-        kt.allow_warnings("could not be saved: .*No space left on device")
+        # Whether the captures leave the trace any room depends on when its rows are written.
+        kt.allow_warnings("could not be saved: .*No space left on device", *TRACE_LACKS_ROOM)
         app = kt.command("large-in-steps 4")
         run = [kt.program, "run", "-o", "disk/run", "-n", "all", "--"]
+        # The first launch's inputs are zeros, which take no room, and its outputs take 4 MiB.
+        outputs_fit = mebibytes > 4
         # Captures that are written at once compete for the last room, so the second launch waits
-        # until the first is on the disk.
-        first = "until test -e disk/run/*/captures/1-scramble.h5; do sleep 0.01; done"
+        # until all of the first that fits is on the disk. Its file appears before its outputs do.
+        outcome = "finished" if outputs_fit else "outcome"
+        show = f"{kt.program} show disk/run/*/captures/1-scramble.h5 --json"
+        first = f"until {show} 2>&1 | grep -q {outcome}; do sleep 0.01; done"
         paced = ["sh", "-c", f"timeout 60 sh -c '{first}' | \"$@\"", "sh"]
         result = self.small_disk(kt, f"{mebibytes}m", *paced, *run, *app)
         assert result.stdout == kt.execute(*app).stdout
@@ -141,17 +182,11 @@ class TestNoRoom:
         reports = [kt.replay(path) for path in sorted(kt.folder.glob("copy/run/*/captures/*"))]
         for report in reports:
             assert report["verdict"] == "same" or "no output was recorded" in report["reason"]
-        # The first launch's inputs are zeros, which take no room, and its outputs take 4 MiB.
-        assert reports[0]["verdict"] == ("same" if mebibytes > 4 else "unchecked")
-        assert kt("ls", "copy/run").stdout
+        assert reports[0]["verdict"] == ("same" if outputs_fit else "unchecked")
+        assert "1-scramble.h5" in kt("ls", "copy/run", "--captured").stdout
 
     def test_a_full_disk_makes_the_trace_say_that_it_is_incomplete(self, kt):
-        kt.allow_warnings(
-            "the trace is incomplete: .*No space left on device",
-            "cannot write .*trace.h5.*No space left on device; readers will use the journal",
-            ROWS_DROPPED,
-            NO_GPU_TIMES,
-        )
+        kt.allow_warnings(*TRACE_LACKS_ROOM)
         run = [kt.program, "run", "-o", "disk/run", "--"]
         result = self.small_disk(kt, "3m", *run, *kt.command("threads 20000"))
         assert "checksum" in result.stdout and "No space left on device" in result.stderr
@@ -180,6 +215,16 @@ class TestNoRoom:
         run = [kt.program, "run", "-o", "disk/run", "--on-fault", "--budget", "1G", "--"]
         self.small_disk(kt, f"{mebibytes}m", "sh", "-c", '"$@"; true', "sh", *run, *kt.command(app))
         assert [row["id"] for row in kt.json("ls", "copy/run", "--captured")] == [guilty]
+        assert kt.replay("copy/run")["verdict"] == "fault"
+
+    def test_a_snapshot_waits_for_the_room_of_files_that_are_slow_to_go(self, kt):
+        kt.allow_warnings(FAULT_FOUND, NO_GPU_TIMES)
+        kt.library = library_with_slow_removal(kt)
+        variables = kt.injected(out="disk/run", on_fault=1, budget="1G")
+        app = ["env", *(f"{name}={value}" for name, value in variables.items())]
+        app += kt.command("late-fault 20")
+        self.small_disk(kt, "40m", "sh", "-c", '"$@"; true', "sh", *app)
+        assert [row["id"] for row in kt.json("ls", "copy/run", "--captured")] == [41]
         assert kt.replay("copy/run")["verdict"] == "fault"
 
     def test_a_launch_too_large_for_the_disk_is_told_at_once(self, kt):

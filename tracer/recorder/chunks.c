@@ -3,7 +3,8 @@
  * drops the last reference finishes the file: it publishes a complete one and removes any other.
  *
  * The ring's reader adds files and batches, writer threads copy batches out of the pool, and
- * remover threads delete files. `lock` guards the files, the batches and the published index. */
+ * remover threads delete files. `lock` guards the files, the batches, the count of removals and the
+ * published index. */
 #include "tracer/recorder/chunks.h"
 
 #include <stdlib.h>
@@ -48,6 +49,8 @@ static uint64_t last_file;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t file_finished = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t file_removed = PTHREAD_COND_INITIALIZER;
+static size_t pending_removals;
 static struct file *open_files;
 static struct batch *oldest_batch, *newest_batch;
 static KT_ARRAY(struct kt_chunk_row) published;
@@ -157,8 +160,23 @@ static void remove_file(struct kt_work_item *item)
     char path[PATH_MAX];
     if (kt_chunk_file_path(path, kt_recorder.folder, removal->file, &(struct kt_error){ 0 }) == 0)
         unlink(path);
+    pthread_mutex_lock(&lock);
+    pending_removals--;
+    pthread_cond_signal(&file_removed);
+    pthread_mutex_unlock(&lock);
     kt_recorder_heartbeat();
     free(removal);
+}
+
+/* The tracer counts a file's room as free as soon as it has asked for the removal. If removals fall
+ * behind, a new file therefore waits for them, before it takes the last quarter of the disk. */
+static void await_room(uint64_t size)
+{
+    uint64_t needed = size + kt_recorder.channel->free_at_start / 4;
+    pthread_mutex_lock(&lock);
+    while (pending_removals && kt_recorder_free_space() < needed)
+        pthread_cond_wait(&file_removed, &lock);
+    pthread_mutex_unlock(&lock);
 }
 
 int kt_chunks_start(struct kt_error *err)
@@ -179,6 +197,7 @@ void kt_chunks_add_file(const struct kt_file_record *record)
     file->number = record->file;
     file->size = record->size;
     file->references = 1;
+    await_room(file->size);
     file->status = kt_chunk_writer_new(kt_recorder.folder, file->number, file->size, &file->writer,
                                        &file->err);
     pthread_mutex_lock(&lock);
@@ -341,6 +360,9 @@ void kt_chunks_forget(uint64_t file)
         return;
     await_file(file);
     *removal = (struct removal){ .file = file };
+    pthread_mutex_lock(&lock);
+    pending_removals++;
+    pthread_mutex_unlock(&lock);
     kt_work_queue_push(&removers, &removal->item);
 }
 

@@ -10,7 +10,6 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,7 +26,6 @@
 #define IDLE_WAIT (10 * KT_MILLISECOND)
 #define FLUSH_PERIOD (100 * KT_MILLISECOND)
 
-static int folder_fd = -1; /* the process's folder, locked while the application runs */
 static atomic_bool application_gone;
 
 static int map_channel(void)
@@ -77,8 +75,8 @@ static int make_process_folder(const char *run, const struct kt_process *process
         if (errno != EEXIST)
             return kt_fail_unavailable(err, "cannot write in '%s': %s", run, strerror(errno));
     }
-    folder_fd = open(kt_recorder.folder, O_RDONLY | O_CLOEXEC);
-    flock(folder_fd, LOCK_EX);
+    kt_recorder.folder_fd = open(kt_recorder.folder, O_RDONLY | O_CLOEXEC);
+    flock(kt_recorder.folder_fd, LOCK_EX);
     return 0;
 }
 
@@ -88,24 +86,15 @@ static void *watch_application(void *unused)
 {
     (void)unused;
     pthread_mutex_lock(&kt_recorder.channel->application_alive);
-    flock(folder_fd, LOCK_UN); /* readers now wait for the recorder to finish */
+    flock(kt_recorder.folder_fd, LOCK_UN); /* readers now wait for the recorder to finish */
     application_gone = true;
     sem_post(&kt_recorder.channel->doorbell);
     return NULL;
 }
 
-/* A file system that reports no size counts as unlimited. */
-static uint64_t free_space(void)
-{
-    struct statvfs disk;
-    return fstatvfs(folder_fd, &disk) == 0 && disk.f_blocks
-               ? (uint64_t)disk.f_bavail * disk.f_frsize
-               : INT64_MAX;
-}
-
 static int mark_as_paused(struct kt_error *err)
 {
-    int fd = openat(folder_fd, KT_PAUSED_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int fd = openat(kt_recorder.folder_fd, KT_PAUSED_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0)
         return kt_fail_unavailable(err, "cannot write in '%s': %s", kt_recorder.folder,
                                    strerror(errno));
@@ -116,10 +105,11 @@ static int mark_as_paused(struct kt_error *err)
 /* `ktrace arm` renames the file `paused` to `arming`. Removing that file acknowledges it. */
 static void check_for_arming(void)
 {
-    if (!kt_recorder.channel->paused || faccessat(folder_fd, KT_ARMING_FILE, F_OK, 0) < 0)
+    if (!kt_recorder.channel->paused ||
+        faccessat(kt_recorder.folder_fd, KT_ARMING_FILE, F_OK, 0) < 0)
         return;
     kt_recorder.channel->paused = false;
-    unlinkat(folder_fd, KT_ARMING_FILE, 0);
+    unlinkat(kt_recorder.folder_fd, KT_ARMING_FILE, 0);
 }
 
 static int start(struct kt_error *err)
@@ -135,7 +125,7 @@ static int start(struct kt_error *err)
     if (kt_run_claim(&options, &job, channel->run, err) < 0 ||
         make_process_folder(channel->run, &process, err) < 0)
         return -1;
-    channel->free_now = channel->free_at_start = free_space();
+    channel->free_now = channel->free_at_start = kt_recorder_free_space();
     kt_recorder.keeps_snapshot = options.on_fault;
     if (channel->pool_size && kt_captures_start(!kt_options_share_chunks(&options), err) < 0)
         return -1;
@@ -191,7 +181,7 @@ static void record(void)
             return;
         if (kt_steady_clock() >= next_flush) {
             kt_tracing_flush();
-            channel->free_now = channel->pool_size ? free_space() : 0;
+            channel->free_now = channel->pool_size ? kt_recorder_free_space() : 0;
             check_for_arming();
             next_flush = kt_steady_clock() + FLUSH_PERIOD;
         }
@@ -213,7 +203,7 @@ int main(void)
         channel->state = KT_RECORDER_READY;
         record();
         uint64_t ended = kt_wall_clock();
-        unlinkat(folder_fd, KT_PAUSED_FILE, 0);
+        unlinkat(kt_recorder.folder_fd, KT_PAUSED_FILE, 0);
         check_for_arming();
         kt_tracing_flush();
         if (channel->pool_size)
@@ -224,7 +214,7 @@ int main(void)
         kt_recorder_warn("%s", err.message);
         rmdir(kt_recorder.folder);
     }
-    flock(folder_fd, LOCK_UN);
+    flock(kt_recorder.folder_fd, LOCK_UN);
     kt_run_release();
     channel->state = KT_RECORDER_DONE;
     return 0;

@@ -3,8 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
-struct kt_recorder kt_recorder;
+struct kt_recorder kt_recorder = { .folder_fd = -1 };
 
 void kt_recorder_warn(const char *format, ...)
 {
@@ -26,6 +27,14 @@ void kt_recorder_warn(const char *format, ...)
         channel->warning_count = count + 1;
     }
     pthread_mutex_unlock(&lock);
+}
+
+uint64_t kt_recorder_free_space(void)
+{
+    struct statvfs disk;
+    return fstatvfs(kt_recorder.folder_fd, &disk) == 0 && disk.f_blocks
+               ? (uint64_t)disk.f_bavail * disk.f_frsize
+               : INT64_MAX;
 }
 
 void kt_recorder_heartbeat(void)
