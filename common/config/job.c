@@ -15,19 +15,41 @@ static const char *getenv_or_empty(const char *name)
     return value ? value : "";
 }
 
+/* The innermost launcher comes first, because torchrun may run under mpirun, and either of them
+ * under Slurm. */
+static const struct launcher {
+    const char *rank, *size;
+} launchers[] = { { "RANK", "WORLD_SIZE" },
+                  { "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE" },
+                  { "PMIX_RANK", "SLURM_STEP_NUM_TASKS" },
+                  { "PMI_RANK", "PMI_SIZE" },
+                  { "SLURM_PROCID", "SLURM_STEP_NUM_TASKS" } };
+
+static int32_t number_in(const char *variable)
+{
+    const char *text = getenv_or_empty(variable);
+    uint64_t number;
+    return kt_take_digits(&text, &number) && !*text && number <= INT32_MAX ? (int32_t)number : -1;
+}
+
+static const struct launcher *find_launcher(void)
+{
+    for (size_t i = 0; i < KT_COUNT(launchers); i++)
+        if (number_in(launchers[i].rank) >= 0)
+            return &launchers[i];
+    return NULL;
+}
+
 int32_t kt_job_rank(void)
 {
-    /* The innermost launcher comes first, because torchrun may run under mpirun, and either of
-     * them under Slurm. */
-    static const char *const names[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                         "SLURM_PROCID" };
-    for (size_t i = 0; i < KT_COUNT(names); i++) {
-        const char *text = getenv_or_empty(names[i]);
-        uint64_t rank;
-        if (kt_take_digits(&text, &rank) && !*text && rank <= INT32_MAX)
-            return (int32_t)rank;
-    }
-    return -1;
+    const struct launcher *launcher = find_launcher();
+    return launcher ? number_in(launcher->rank) : -1;
+}
+
+int32_t kt_job_size(void)
+{
+    const struct launcher *launcher = find_launcher();
+    return launcher ? number_in(launcher->size) : -1;
 }
 
 /* Reads the first line of a file in /proc, or gives an empty text. */

@@ -20,6 +20,8 @@ struct kt_job {
 
 /* Returns this process's rank, or -1 outside torchrun, mpirun and Slurm. */
 int32_t kt_job_rank(void);
+/* Returns the number of ranks in the job, or -1 if the launcher does not tell it. */
+int32_t kt_job_size(void);
 /* Returns the same job for all processes under one `ktrace run` or one launcher or, failing
  * that, under the first process that was given CUDA_INJECTION64_PATH. */
 struct kt_job kt_job_of(pid_t pid);

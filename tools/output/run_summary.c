@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/config/job.h"
 #include "common/config/selection.h"
 #include "common/read/target.h"
 #include "common/util/log.h"
@@ -18,6 +19,7 @@ struct totals {
     bool failed;  /* the application did */
     bool found;   /* watching found a launch */
     bool checked; /* watching checked a launch */
+    bool has_selected_rank;
     struct kt_tallies kernels;
     struct kt_map names; /* by a hash of the mangled name: the kt_name that the tallies borrow */
 };
@@ -54,7 +56,7 @@ static void free_totals(struct totals *totals)
 }
 
 static int add_process(struct totals *totals, const struct kt_process_view *process,
-                       struct kt_error *err)
+                       const struct kt_options *options, struct kt_error *err)
 {
     totals->captures += process->captures.count;
     if (process->running) {
@@ -73,6 +75,7 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
     totals->events += kt_trace_event_count(trace);
     if (index->process.ending == KT_ENDING_UNTRACED)
         totals->untraced++;
+    totals->has_selected_rank |= kt_selection_wants_rank(options, index->process.rank);
     totals->checked |= index->watch.checked > 0;
     KT_EACH (finding, index->findings)
         totals->found |= kt_finding_blames(finding->kind);
@@ -122,6 +125,18 @@ static void warn_of_selection(const struct totals *t, const struct kt_options *o
             "warning: nothing was captured, and --keep has dropped launches that might tell why");
 }
 
+/* Under a launcher each rank has its own `ktrace run`. One that --rank leaves out may end before a
+ * selected rank has begun, and that rank's own command will then judge the selection. */
+static bool awaits_selected_rank(const struct totals *totals, const struct kt_options *options)
+{
+    if (totals->has_selected_rank || kt_selection_wants_rank(options, kt_job_rank()))
+        return false;
+    for (int32_t rank = 0, size = kt_job_size(); rank < size; rank++)
+        if (kt_selection_wants_rank(options, rank))
+            return true;
+    return false;
+}
+
 static void report(const char *run, const struct kt_run_view *view, const struct totals *t,
                    const struct kt_options *options, char **command)
 {
@@ -146,7 +161,9 @@ static void report(const char *run, const struct kt_run_view *view, const struct
     if (t->trimmed)
         kt_log("--keep dropped the %" PRIu64 " %s before those, of %" PRIu64 " in all", t->trimmed,
                kt_plural(t->trimmed, "launch", "launches"), t->trimmed + t->launches);
-    if (kt_options_select_any(options) && !t->running && !t->unreadable)
+    if (awaits_selected_rank(t, options))
+        kt_log("--rank leaves this rank out, and no selected rank has recorded here yet");
+    else if (kt_options_select_any(options) && !t->running && !t->unreadable)
         warn_of_selection(t, options);
     if (t->captures > 1 && kt_options_are_bulk(options)) {
         kt_log("next: ktrace test %s   (and after a change, with --with ./app)",
@@ -174,7 +191,7 @@ void kt_run_summary(const char *run, const struct kt_options *options, char **co
     struct kt_error err;
     int status = kt_run_view_open(&view, run, &err);
     KT_EACH (process, view)
-        if (status == 0 && add_process(&totals, process, &err) < 0) {
+        if (status == 0 && add_process(&totals, process, options, &err) < 0) {
             status = kt_run_view_pass_over(&view, &err) ? 0 : -1;
             totals.unreadable++;
         }
