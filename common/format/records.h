@@ -30,6 +30,7 @@ enum kt_record_type {
     KT_RECORD_OVERLAP,      /* kt_overlap_row */
     KT_RECORD_PYTHON_FRAME, /* kt_python_frame_record, then its file and its function, each with a
                                zero */
+    KT_RECORD_PYTHON_SITE,  /* kt_python_site_row */
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,

@@ -97,6 +97,10 @@ LAYOUT(kt_python_frame_layout, FIELD(caller, U32), FIELD(line, U32), FIELD(file,
 LAYOUT(kt_python_stack_layout, FIELD(launch, U64), FIELD(frame, U32), FIELD(reserved, U32));
 #undef ROW
 
+#define ROW struct kt_python_site_row
+LAYOUT(kt_python_site_layout, FIELD(stack, U32), FIELD(frame, U32));
+#undef ROW
+
 #define ROW struct kt_mark
 LAYOUT(kt_mark_layout, FIELD(time, TIME), FIELD(range, U64), FIELD(thread, U32),
        CHOICE(kind, kt_mark_names), FIELD(domain, TEXT), FIELD(text, TEXT));

@@ -200,6 +200,12 @@ struct kt_python_stack_row {
 };
 extern const struct kt_layout kt_python_stack_layout;
 
+/* The Python part of an event's stack, which may have no other. Rows are ordered by stack. */
+struct kt_python_site_row {
+    uint32_t stack, frame;
+};
+extern const struct kt_layout kt_python_site_layout;
+
 /* One call to NVTX. A pop ends the latest push of its thread and domain. */
 struct kt_mark {
     uint64_t time;

@@ -443,6 +443,17 @@ static int add_stack(struct kt_trace_builder *b, const void *payload, size_t siz
     return 0;
 }
 
+static int add_python_site(struct kt_trace_builder *b, const void *payload, size_t size,
+                           struct kt_error *err)
+{
+    struct kt_python_site_row *row = KT_PUSH(b->index.python_sites);
+    (void)size;
+    if (!row)
+        return kt_no_memory(err);
+    memcpy(row, payload, sizeof(*row));
+    return 0;
+}
+
 static int add_site(struct kt_trace_builder *b, const void *payload, size_t size,
                     struct kt_error *err)
 {
@@ -490,6 +501,7 @@ static const struct record_type {
     [KT_RECORD_WATCH] = { sizeof(struct kt_watch_row), add_watch },
     [KT_RECORD_OVERLAP] = { sizeof(struct kt_overlap_row), add_overlap },
     [KT_RECORD_PYTHON_FRAME] = { sizeof(struct kt_python_frame_record), add_python_frame },
+    [KT_RECORD_PYTHON_SITE] = { sizeof(struct kt_python_site_row), add_python_site },
 };
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
@@ -519,6 +531,8 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
                           index->python.rows.count, err) < 0 ||
         kt_h5_write_table(file, "python_names", &kt_byte_layout, index->python.names.items,
                           index->python.names.count, err) < 0 ||
+        kt_h5_write_table(file, "python_sites", &kt_python_site_layout, index->python_sites.items,
+                          index->python_sites.count, err) < 0 ||
         kt_h5_write_table(file, "watch", &kt_watch_layout, &index->watch,
                           index->watch.mode == KT_WATCH_NOTHING ? 0 : 1, err) < 0 ||
         kt_h5_write_table(file, "overlaps", &kt_overlap_layout, index->overlaps.items,

@@ -121,6 +121,8 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
                          err) < 0 ||
         kt_h5_read_table(trace->file, "python_names", &kt_byte_layout, &index->python.names, err) <
             0 ||
+        kt_h5_read_table(trace->file, "python_sites", &kt_python_site_layout, &index->python_sites,
+                         err) < 0 ||
         kt_python_frames_check(&index->python, err) < 0 || read_watch(trace, err) < 0 ||
         kt_h5_read_table(trace->file, "calls", &kt_call_name_layout, &index->calls, err) < 0)
         return -1;

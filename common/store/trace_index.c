@@ -11,6 +11,7 @@ void kt_trace_index_clear(struct kt_trace_index *index)
     free(index->parameters.items);
     free(index->calls.items);
     free(index->frames.items);
+    free(index->python_sites.items);
     free(index->modules.items);
     free(index->findings.items);
     free(index->overlaps.items);

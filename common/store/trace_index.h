@@ -17,6 +17,7 @@ struct kt_trace_index {
     KT_ARRAY(struct kt_finding_row) findings; /* in the order in which they were made */
     KT_ARRAY(struct kt_overlap_row) overlaps;
     struct kt_python_frames python;
+    KT_ARRAY(struct kt_python_site_row) python_sites;
     struct kt_watch_row watch; /* all zeros if nothing was watched, or the trace does not say */
 };
 void kt_trace_index_clear(struct kt_trace_index *index);

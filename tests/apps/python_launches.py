@@ -151,6 +151,27 @@ def graph():
     check(cuda.cuGraphLaunch(executable, stream))  # the graph's line
 
 
+def read_back(launches):
+    """Each step reads a value as PyTorch's .item() does, and then leaves the GPU idle."""
+    pinned = c_void_p()
+    check(cuda.cuMemHostAlloc(byref(pinned), c_uint64(4), 0))
+
+    def item():
+        cuda.cuMemcpyDtoHAsync_v2(pinned, buffer, c_uint64(4), None), cuda.cuStreamSynchronize(None)
+
+    item.__code__ = item.__code__.replace(co_filename="/site-packages/tensor.py")
+    for _ in range(int(launches) // 10):
+        for _ in range(10):
+            launch(noted=[])
+        item()  # the read
+        time.sleep(0.001)
+
+
+def allocate(*libraries):
+    for library in libraries:
+        ctypes.CDLL(library).allocate()  # the allocation's line
+
+
 def many_stacks(count):
     for line in range(int(count)):
         exec(compile("\n" * (line % 100) + "launch(noted=[])", f"/{line}.py", "exec"), globals())

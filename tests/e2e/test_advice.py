@@ -46,11 +46,17 @@ def assert_site(site, path, text):
 )
 def test_a_habit_gets_advice_and_its_twin_none(kt, habit, kind, counts, remedy):
     habits, pace = program(kt, "habits"), 30_000 if habit == "config-sync" else 400_000
-    (advice,) = summarise(kt, habits, habit, "bad", kernel_ns=pace)["advice"]
+
+    def advice_on_calls(variant):
+        """Whether a loop of short kernels is launch-bound depends on the host's speed."""
+        summary = summarise(kt, habits, habit, variant, kernel_ns=pace, out=variant)
+        return [advice for advice in summary["advice"] if advice["kind"] != "launch-bound"]
+
+    (advice,) = advice_on_calls("bad")
     assert advice["kind"] == kind and advice["count"] in counts and advice["cost_ms"] >= 1
     assert remedy in advice["remedy"]
     assert_site(advice["site"], HABITS, f"site: {habit}")
-    assert summarise(kt, habits, habit, "good", kernel_ns=pace, out="twin")["advice"] == []
+    assert advice_on_calls("good") == []
 
 
 def test_thrust_churns_where_sort_is_called_and_not_with_a_frame_pool(kt):

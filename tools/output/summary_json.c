@@ -99,6 +99,24 @@ static void put_copies(const struct kt_profile *profile, struct kt_json *json)
     kt_json_end(json);
 }
 
+static void put_leaks(struct kt_json *json, const char *key, const struct kt_leaks *leaks)
+{
+    kt_json_array(json, key);
+    KT_EACH (leak, *leaks) {
+        kt_json_object(json, NULL);
+        kt_json_string(json, "process", leak->process);
+        kt_json_string(json, "memory", kt_memory_names.items[leak->memory]);
+        put_count(json, "count", leak->count);
+        put_count(json, "bytes", leak->bytes);
+        if (leak->framework)
+            kt_json_string(json, "framework", leak->framework);
+        else
+            put_site(json, leak->site);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}
+
 static void put_memory_and_devices(const struct kt_profile *profile, struct kt_json *json)
 {
     kt_json_array(json, "devices");
@@ -114,17 +132,8 @@ static void put_memory_and_devices(const struct kt_profile *profile, struct kt_j
     }
     kt_json_end(json);
     put_count(json, "peak_pinned_bytes", profile->peak_pinned_bytes);
-    kt_json_array(json, "leaks");
-    KT_EACH (leak, profile->leaks) {
-        kt_json_object(json, NULL);
-        kt_json_string(json, "process", leak->process);
-        kt_json_string(json, "memory", kt_memory_names.items[leak->memory]);
-        put_count(json, "count", leak->count);
-        put_count(json, "bytes", leak->bytes);
-        put_site(json, leak->site);
-        kt_json_end(json);
-    }
-    kt_json_end(json);
+    put_leaks(json, "leaks", &profile->leaks);
+    put_leaks(json, "caches", &profile->caches);
 }
 
 static void put_advice(const struct kt_profile *profile, struct kt_json *json)
@@ -138,7 +147,7 @@ static void put_advice(const struct kt_profile *profile, struct kt_json *json)
         put_count(json, "count", advice->count);
         put_ratio(json, "cost_ms", true, advice->cost, KT_MILLISECOND);
         put_ratio(json, "host_ms", true, advice->host, KT_MILLISECOND);
-        kt_json_string(json, "call", advice->call.name);
+        kt_json_string(json, "call", advice->kind == KT_LAUNCH_BOUND ? NULL : advice->call.name);
         put_unless_zero(json, "pool_bytes", advice->pool_bytes);
         put_site(json, advice->site);
         kt_json_string(json, "finding", text.finding);

@@ -168,13 +168,18 @@ static void print_copies(const struct kt_profile *profile)
     }
 }
 
+static void print_process_prefix(const struct kt_profile *profile, const char *process)
+{
+    if (profile->processes > 1) {
+        kt_print_sanitized(process, NAME_MAX);
+        fputs(", ", stdout);
+    }
+}
+
 static void print_devices(const struct kt_profile *profile)
 {
     KT_EACH (use, profile->devices) {
-        if (profile->processes > 1) {
-            kt_print_sanitized(use->process, NAME_MAX);
-            fputs(", ", stdout);
-        }
+        print_process_prefix(profile, use->process);
         printf("GPU %u: ", use->device);
         if (use->span)
             printf("busy %s (%.0f%%), idle %s; ", time_text(true, use->busy).text,
@@ -184,6 +189,12 @@ static void print_devices(const struct kt_profile *profile)
     }
     if (profile->peak_pinned_bytes)
         printf("page-locked host memory: peak %s\n", kt_size_text(profile->peak_pinned_bytes).text);
+    KT_EACH (cache, profile->caches) {
+        print_process_prefix(profile, cache->process);
+        printf("%s kept %s to the end, in %" PRIu64 " %s %s\n", cache->framework,
+               kt_size_text(cache->bytes).text, cache->count, kt_memory_names.items[cache->memory],
+               kt_plural(cache->count, "allocation", "allocations"));
+    }
 }
 
 static void print_leaks(const struct kt_profile *profile, bool all)
@@ -209,10 +220,17 @@ static void print_advice(const struct kt_profile *profile, bool all)
     for (size_t i = 0; i < count; i++) {
         const struct kt_advice *advice = &profile->advice.items[i];
         struct kt_advice_text text = kt_advice_text(advice);
-        printf("%3zu. %s costs %s, %s each time\n     ", i + 1, text.kind,
+        printf("%3zu. %s costs %s, %s each time\n", i + 1, text.kind,
                time_text(true, advice->cost).text,
                time_text(true, advice->cost / advice->count).text);
-        print_place(profile, advice->process, advice->site);
+        if (advice->kind != KT_LAUNCH_BOUND) {
+            fputs("     ", stdout);
+            print_place(profile, advice->process, advice->site);
+        } else if (profile->processes > 1) {
+            fputs("     on ", stdout);
+            kt_print_sanitized(advice->process, NAME_MAX);
+            putchar('\n');
+        }
         print_wrapped(text.finding);
         print_wrapped(text.remedy);
     }

@@ -98,15 +98,25 @@ static uint64_t find_stack(const void *innermost)
     return value;
 }
 
+static uint64_t read_stack(const struct kt_api_call *call)
+{
+    if (!kt_python_exit_hold(&python, call->row.thread == (uint32_t)kt_tracer.pid))
+        return 0;
+    const void *innermost = kt_python_innermost(&python);
+    uint64_t value = innermost ? find_stack(innermost) : 0;
+    kt_python_exit_release();
+    return value;
+}
+
+uint32_t kt_python_stacks_frame(const struct kt_api_call *call)
+{
+    return (uint32_t)read_stack(call);
+}
+
 /* This stays out of the launch path of other programs, which must be compact. */
 __attribute__((noinline)) void kt_python_stacks_take(struct kt_api_call *call)
 {
-    uint64_t value = 0;
-    if (kt_python_exit_hold(&python, call->row.thread == (uint32_t)kt_tracer.pid)) {
-        const void *innermost = kt_python_innermost(&python);
-        value = innermost ? find_stack(innermost) : 0;
-        kt_python_exit_release();
-    }
+    uint64_t value = read_stack(call);
     call->python_frame = (uint32_t)value;
     call->is_at_place = value & AT_PLACE;
 }

@@ -10,5 +10,7 @@ void kt_python_stacks_start(void);
 /* Sets the call's `python_frame` and `is_at_place`, after its row was begun. The caller holds no
  * lock. */
 void kt_python_stacks_take(struct kt_api_call *call);
+/* Only returns the frame, or 0, under the same rules. It is for calls that are no launch. */
+uint32_t kt_python_stacks_frame(const struct kt_api_call *call);
 
 #endif

@@ -24,6 +24,9 @@ enum kt_hook_flag {
     KT_HOOK_BLOCKS = 8,
     /* The call may block its thread, so its row gets a stack if it turns out to be slow. */
     KT_HOOK_MAY_BLOCK = 16,
+    /* The call is the right way to wait in C, and is too frequent to unwind. Frameworks make it
+     * unasked, so its row gets a Python stack alone. */
+    KT_HOOK_WAITS = 32,
 };
 
 /* Locates a parameter in CUPTI's parameter struct for a call. A size of 0 means that the call has

@@ -29,8 +29,8 @@ void kt_call_begin_row(struct kt_api_call *call)
     call->row.device = kt_streams_device(call->context, call->row.context);
     /* The stack is taken before the clock is read, so that unwinding is not counted as part of the
      * call, and overlaps the GPU work that the call is about to wait for. */
-    if (call->hook->flags & KT_HOOK_BLOCKS)
-        call->stack = kt_stacks_take();
+    if (call->hook->flags & (KT_HOOK_BLOCKS | KT_HOOK_WAITS))
+        call->stack = kt_stacks_take(call);
     call->row.call_start = kt_quick_clock();
 }
 
@@ -84,7 +84,7 @@ void kt_call_send_event_at_exit(struct kt_api_call *call, struct kt_event_row *e
 
 KT_RARE static void send_site(const struct kt_api_call *call)
 {
-    struct kt_site_record site = { call->row.correlation, kt_stacks_take() };
+    struct kt_site_record site = { call->row.correlation, kt_stacks_take(call) };
     if (site.stack)
         kt_link_send(KT_RECORD_SITE, &site, sizeof(site));
 }

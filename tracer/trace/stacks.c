@@ -8,12 +8,14 @@
 
 #include "common/format/build_id.h"
 #include "common/util/map.h"
+#include "tracer/context/python_stacks.h"
 #include "tracer/core/link.h"
 #include "tracer/core/locks.h"
+#include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 
 static bool started;
-/* KT_LOCK_STACKS guards both maps. The first maps a hash of a stack's addresses to its number. The
+/* KT_LOCK_STACKS guards both maps. The first maps a hash of a stack to its number. The
  * second maps a loaded file's base address and a hash of its row to its number plus 1. */
 static struct kt_map stacks, modules;
 
@@ -110,10 +112,11 @@ static struct kt_frame frame_at(uintptr_t address)
                               .module = (int32_t)entry->number - 1 };
 }
 
-static uint32_t number_of(void *const *addresses, size_t depth)
+static uint32_t number_of(void *const *addresses, size_t depth, uint32_t python_frame)
 {
     struct kt_frame frames[KT_STACK_DEPTH];
     struct kt_digest key = kt_hash_wide(addresses, depth * sizeof(*addresses));
+    key.high += python_frame;
     struct kt_map_entry *entry = stacks.count < KT_STACK_LIMIT
                                      ? kt_map_put(&stacks, key.low, key.high)
                                      : kt_map_find(&stacks, key.low, key.high);
@@ -124,21 +127,30 @@ static uint32_t number_of(void *const *addresses, size_t depth)
         frames[i] = frame_at((uintptr_t)addresses[i]);
         frames[i].stack = (uint32_t)entry->number;
     }
-    kt_link_send(KT_RECORD_STACK, frames, depth * sizeof(*frames));
+    if (depth)
+        kt_link_send(KT_RECORD_STACK, frames, depth * sizeof(*frames));
+    if (python_frame) {
+        struct kt_python_site_row site = { (uint32_t)entry->number, python_frame };
+        kt_link_send(KT_RECORD_PYTHON_SITE, &site, sizeof(site));
+    }
     return (uint32_t)entry->number;
 }
 
-KT_RARE uint32_t kt_stacks_take(void)
+KT_RARE uint32_t kt_stacks_take(const struct kt_api_call *call)
 {
     void *addresses[KT_STACK_DEPTH];
     int cancel_state;
-    if (!started)
+    bool unwinds = !(call->hook->flags & KT_HOOK_WAITS);
+    if (!started || (!unwinds && !kt_tracer.reads_python))
         return 0;
     /* A thread that was cancelled here would leave the lock taken for ever. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int depth =
-        kt_lock(KT_LOCK_STACKS) && is_on_own_stack() ? backtrace(addresses, KT_STACK_DEPTH) : 0;
-    uint32_t number = depth > 0 ? number_of(addresses, (size_t)depth) : 0;
+    uint32_t python_frame = kt_tracer.reads_python ? kt_python_stacks_frame(call) : 0, number = 0;
+    if (kt_lock(KT_LOCK_STACKS)) {
+        int depth = unwinds && is_on_own_stack() ? backtrace(addresses, KT_STACK_DEPTH) : 0;
+        if (depth > 0 || python_frame)
+            number = number_of(addresses, (size_t)depth, python_frame);
+    }
     unlock();
     pthread_setcancelstate(cancel_state, NULL);
     return number;

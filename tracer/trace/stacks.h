@@ -1,14 +1,15 @@
 /* Records where the application made a slow call. Each distinct stack goes to the recorder once, as
- * addresses within files. Function names are looked up only when a trace is read. */
+ * addresses within files and the number of a Python frame. Function names are looked up only when
+ * a trace is read. */
 #ifndef KT_STACKS_H
 #define KT_STACKS_H
 
-#include <stdint.h>
+#include "tracer/core/hooks.h"
 
 /* Loads the unwinder, which would otherwise happen inside one of the application's calls. */
 void kt_stacks_start(void);
 /* Returns the number of this thread's current stack, or 0 if it cannot be taken. The caller must
  * not hold the link's lock. */
-uint32_t kt_stacks_take(void);
+uint32_t kt_stacks_take(const struct kt_api_call *call);
 
 #endif

@@ -33,7 +33,7 @@ static const struct kt_hook hooks[] = {
 #if CUDA_VERSION >= 13000
     KT_HOOK(cuCtxSynchronize_v2, .flags = KT_HOOK_BLOCKS, ROW(KT_EVENT_SYNC)),
 #endif
-    KT_HOOKS(cuStreamSynchronize, _ptsz, 0, ROW(KT_EVENT_SYNC),
+    KT_HOOKS(cuStreamSynchronize, _ptsz, KT_HOOK_WAITS, ROW(KT_EVENT_SYNC),
              STREAM(cuStreamSynchronize, hStream)),
     KT_HOOKS(cuLaunchHostFunc, _ptsz, KT_HOOK_GATED, ROW(KT_EVENT_HOST_FUNCTION),
              STREAM(cuLaunchHostFunc, hStream)),

@@ -12,7 +12,7 @@
 
 #include "tools/analysis/profile/busy.h"
 #include "tools/analysis/profile/cache_config.h"
-#include "tools/analysis/profile/ledger.h"
+#include "tools/analysis/profile/leaks.h"
 
 /* How much later than its GPU work a row may appear in the trace. Kernels that the GPU launches
  * itself get their rows only when their times arrive. */
@@ -33,6 +33,7 @@ struct tally {
     uint32_t stack;
     uint64_t greatest_part; /* after merging, the cost of the stack whose callers are shown */
     uint64_t first, last;
+    uint64_t after_launch; /* of the latest call */
     uint64_t allocations, live, most_live, live_bytes;
 };
 
@@ -45,6 +46,7 @@ struct bubble {
 
 struct queued {
     struct kt_event_row event;
+    enum kt_direction direction; /* of the copy that a wait on a stream follows */
     struct kt_interval
         delay; /* after a change of cache configuration, from the next launch to its start */
 };
@@ -53,6 +55,7 @@ struct kt_adviser {
     const struct kt_trace *trace;
     struct kt_sites *sites;
     uint64_t now, rows;
+    struct kt_event_row previous_event;
     struct kt_cache_config *cache_config;
     KT_ARRAY(struct queued) queue;
     size_t head;
@@ -62,6 +65,7 @@ struct kt_adviser {
     struct device {
         bool used;
         struct kt_busy busy;
+        struct kt_loops loops;
         struct bubble bubble;
         uint64_t charged; /* idle time before this has been charged to calls already */
     } devices[KT_DEVICE_LIMIT];
@@ -94,17 +98,18 @@ void kt_adviser_free(struct kt_adviser *adviser)
 }
 
 static struct tally *tally_of(struct kt_adviser *a, enum kt_advice_kind kind,
-                              const struct kt_event_row *event)
+                              const struct kt_event_row *event, enum kt_direction direction)
 {
-    enum kt_direction direction = kind == KT_BLOCKING_COPY ? kt_direction_of(event) : 0;
     struct kt_map_entry *index = kt_map_put(
         &a->tally_indexes, event->stack, (uint64_t)event->call.call << 16 | direction << 8 | kind);
     if (index && !index->number) {
         struct tally *tally = KT_PUSH(a->tallies);
         if (!tally)
             return NULL;
-        tally->advice =
-            (struct kt_advice){ .kind = kind, .direction = direction, .memory = event->memory };
+        tally->advice = (struct kt_advice){ .kind = kind,
+                                            .direction = direction,
+                                            .memory = event->memory,
+                                            .device = event->call.device };
         snprintf(tally->advice.call.name, sizeof(tally->advice.call.name), "%s",
                  kt_trace_call_name(a->trace, event->call.call));
         tally->stack = event->stack;
@@ -175,7 +180,7 @@ static int evaluate_memory(struct kt_adviser *a, const struct kt_event_row *even
         event->kind == KT_EVENT_FREE
             ? &a->tallies.items[allocation->tag]
             : tally_of(a, allocation->account == KT_PINNED ? KT_PINNED_CHURN : KT_ALLOC_CHURN,
-                       event);
+                       event, 0);
     if (!tally)
         return -1;
     if (event->kind == KT_EVENT_FREE) {
@@ -208,19 +213,35 @@ static bool may_block(const struct kt_adviser *a, const struct kt_event_row *eve
            !strstr(kt_trace_call_name(a->trace, event->call.call), "Async");
 }
 
+static bool is_call(const struct kt_adviser *a, const struct kt_event_row *event, const char *name)
+{
+    return kt_starts_with(kt_trace_call_name(a->trace, event->call.call), name);
+}
+
+static enum kt_advice_kind kind_of(const struct kt_adviser *a, const struct kt_event_row *event)
+{
+    if (event->kind == KT_EVENT_SYNC)
+        return is_call(a, event, "cuCtxSynchronize") ? KT_DEVICE_SYNC : KT_STREAM_SYNC;
+    return event->kind == KT_EVENT_CONFIG ? KT_CONFIG_SYNC : KT_BLOCKING_COPY;
+}
+
 static int evaluate(struct kt_adviser *a, const struct queued *queued)
 {
     const struct kt_event_row *event = &queued->event;
-    enum kt_advice_kind kind = event->kind == KT_EVENT_CONFIG ? KT_CONFIG_SYNC
-                               : event->kind == KT_EVENT_SYNC ? KT_DEVICE_SYNC
-                                                              : KT_BLOCKING_COPY;
+    enum kt_advice_kind kind = kind_of(a, event);
     if (event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE)
         return evaluate_memory(a, event);
     if (kind == KT_BLOCKING_COPY && !(copy_waited(a, &event->call) && may_block(a, event)))
         return 0;
-    struct tally *tally = tally_of(a, kind, event);
+    struct tally *tally = tally_of(
+        a, kind, event, kind == KT_BLOCKING_COPY ? kt_direction_of(event) : queued->direction);
     if (!tally)
         return -1;
+    /* Loading a model waits after each tensor, with no launch for the wait to hold up. */
+    if (kind == KT_STREAM_SYNC && kt_is_to_device(queued->direction) &&
+        event->after_launch == tally->after_launch)
+        return 0;
+    tally->after_launch = event->after_launch;
     tally->advice.count++;
     charge(a, tally, &event->call);
     if (kind == KT_CONFIG_SYNC) {
@@ -269,12 +290,23 @@ static int add_call(struct kt_adviser *a, const struct kt_call *call)
     return ++a->rows % STRIDE ? 0 : evaluate_due_events(a);
 }
 
+/* A framework waits on the stream at once after a copy that the script takes to be complete. */
+static enum kt_direction awaited_direction(const struct kt_adviser *a,
+                                           const struct kt_event_row *wait)
+{
+    const struct kt_event_row *copy = &a->previous_event;
+    bool follows_copy = is_call(a, wait, "cuStreamSynchronize") && copy->kind == KT_EVENT_COPY &&
+                        copy->call.thread == wait->call.thread &&
+                        copy->after_launch == wait->after_launch;
+    return follows_copy ? kt_direction_of(copy) : KT_DIRECTION_UNKNOWN;
+}
+
 static int enqueue(struct kt_adviser *a, const struct kt_event_row *event, struct kt_interval delay)
 {
     struct queued *queued = KT_PUSH(a->queue);
     if (!queued)
         return -1;
-    *queued = (struct queued){ *event, delay };
+    *queued = (struct queued){ *event, awaited_direction(a, event), delay };
     return 0;
 }
 
@@ -284,6 +316,7 @@ int kt_adviser_add_launch(struct kt_adviser *a, const struct kt_launch_row *laun
     if (call->device >= KT_DEVICE_LIMIT)
         return 0;
     struct kt_event_row change;
+    kt_loops_add_launch(&a->devices[call->device].loops, launch);
     if (kt_returned(call) && kt_cache_config_launch(a->cache_config, launch, &change) &&
         enqueue(a, &change, (struct kt_interval){ call->call_end, call->gpu_start }) < 0)
         return -1;
@@ -295,8 +328,10 @@ static bool is_of_interest(const struct kt_adviser *a, const struct kt_event_row
     const struct kt_call *call = &event->call;
     if (event->kind == KT_EVENT_COPY || event->kind == KT_EVENT_MEMSET)
         return call->call_end >= call->call_start + MIN_WAIT;
+    /* A wait on a stream has a stack only in Python. In C it is the remedy for the other waits. */
     if (event->kind == KT_EVENT_SYNC)
-        return kt_starts_with(kt_trace_call_name(a->trace, call->call), "cuCtxSynchronize");
+        return is_call(a, event, "cuCtxSynchronize") ||
+               (event->stack && is_call(a, event, "cuStreamSynchronize"));
     return event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE;
 }
 
@@ -306,8 +341,13 @@ int kt_adviser_add_event(struct kt_adviser *a, const struct kt_event_row *event)
         return 0;
     if (event->kind == KT_EVENT_CONFIG)
         kt_cache_config_set(a->cache_config, event);
-    if (is_of_interest(a, event) && enqueue(a, event, (struct kt_interval){ 0 }) < 0)
+    bool is_weighed = is_of_interest(a, event);
+    if (is_weighed && enqueue(a, event, (struct kt_interval){ 0 }) < 0)
         return -1;
+    kt_loops_add_event(&a->devices[event->call.device].loops, &event->call,
+                       is_weighed || event->kind == KT_EVENT_SYNC ||
+                           event->kind == KT_EVENT_CONFIG);
+    a->previous_event = *event;
     return add_call(a, &event->call);
 }
 
@@ -367,9 +407,17 @@ static int merge_stacks(struct kt_adviser *a)
     return 0;
 }
 
-static bool is_worth_reporting(const struct tally *tally)
+static bool is_worth_reporting(const struct kt_adviser *a, const struct tally *tally)
 {
     const struct kt_advice *advice = &tally->advice;
+    if (advice->kind == KT_STREAM_SYNC && kt_trace_launch_count(a->trace) < KT_LOOP_LAUNCHES)
+        return false;
+    /* In a launch-bound loop the GPU has nothing queued, so a wait costs little. It is still what
+     * keeps the loop from becoming a graph. */
+    const struct kt_loops *loops = &a->devices[advice->device].loops;
+    if (advice->kind == KT_STREAM_SYNC && advice->count >= MIN_COUNT &&
+        tally->first < loops->last && tally->last > loops->first)
+        return true;
     /* Buffers that are all alive at the same time are not churn, however many there are. */
     if (tally->allocations && tally->allocations - tally->most_live + 1 < MIN_COUNT)
         return false;
@@ -377,30 +425,36 @@ static bool is_worth_reporting(const struct tally *tally)
            advice->cost >= (tally->last - kt_min(tally->first, tally->last)) / MIN_SHARE;
 }
 
-static int report_leaks(struct kt_adviser *a, const char *process, struct kt_profile *profile)
+/* Captures and watching hold up each launch, which would pass for the application's own pace. */
+static int report_loops(struct kt_adviser *a, const struct kt_process_view *process,
+                        struct kt_profile *profile)
 {
-    struct kt_map leak_indexes = { 0 }; /* a site and a memory -> an index in the leaks, plus 1 */
-    int status = 0;
-    for (struct kt_map_entry *e = NULL; status == 0 && (e = kt_map_next(&a->ledger.live, e));) {
-        const struct kt_ledger_entry *allocation = e->pointer;
-        const struct kt_site *site = kt_sites_find(a->sites, allocation->stack);
-        struct kt_map_entry *index = kt_map_put(&leak_indexes, (uintptr_t)site, allocation->memory);
-        if (index && !index->number && KT_PUSH(profile->leaks))
-            index->number = profile->leaks.count;
-        if (!index || !index->number) {
-            status = -1;
+    bool was_held_up =
+        process->captures.count || kt_trace_index(a->trace)->watch.mode != KT_WATCH_NOTHING;
+    for (uint32_t i = 0; i < KT_DEVICE_LIMIT; i++) {
+        if (was_held_up)
+            a->devices[i].loops = (struct kt_loops){ 0 };
+        struct kt_loop_totals loops = kt_loops_finish(&a->devices[i].loops);
+        if (!loops.launches)
             continue;
-        }
-        struct kt_leak *leak = &profile->leaks.items[index->number - 1];
-        *leak = (struct kt_leak){ process, site, allocation->memory, leak->count + 1,
-                                  leak->bytes + allocation->bytes };
+        struct kt_advice *advice = KT_PUSH(profile->advice);
+        if (!advice)
+            return -1;
+        *advice = (struct kt_advice){ .kind = KT_LAUNCH_BOUND,
+                                      .process = process->name,
+                                      .count = loops.launches,
+                                      .cost = loops.starved,
+                                      .host = loops.host,
+                                      .device = i,
+                                      .loops = loops };
     }
-    kt_map_clear(&leak_indexes);
-    return status;
+    return 0;
 }
 
-int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profile *profile)
+int kt_adviser_report(struct kt_adviser *a, const struct kt_process_view *view,
+                      struct kt_profile *profile)
 {
+    const char *process = view->name;
     a->now = UINT64_MAX;
     if (evaluate_due_events(a) < 0)
         return -1;
@@ -415,10 +469,10 @@ int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profi
         close_bubble(a, &a->devices[i].bubble);
     }
     profile->peak_pinned_bytes = kt_max(profile->peak_pinned_bytes, a->ledger.peak[KT_PINNED]);
-    if (merge_stacks(a) < 0)
+    if (report_loops(a, view, profile) < 0 || merge_stacks(a) < 0)
         return -1;
     KT_EACH (tally, a->tallies) {
-        if (!is_worth_reporting(tally))
+        if (!is_worth_reporting(a, tally))
             continue;
         struct kt_advice *advice = KT_PUSH(profile->advice);
         if (!advice)
@@ -428,6 +482,6 @@ int kt_adviser_report(struct kt_adviser *a, const char *process, struct kt_profi
     }
     /* A process that did not exit normally had no chance to free its memory, so it has no leaks. */
     return kt_trace_index(a->trace)->process.ending == KT_ENDING_EXITED
-               ? report_leaks(a, process, profile)
+               ? kt_leaks_report(&a->ledger, a->sites, process, profile)
                : 0;
 }

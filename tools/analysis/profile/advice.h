@@ -13,7 +13,8 @@ struct kt_adviser *kt_adviser_new(const struct kt_trace *trace, struct kt_sites 
 int kt_adviser_add_launch(struct kt_adviser *adviser, const struct kt_launch_row *launch);
 int kt_adviser_add_event(struct kt_adviser *adviser, const struct kt_event_row *event);
 /* Adds advice, devices and leaks to the profile. */
-int kt_adviser_report(struct kt_adviser *adviser, const char *process, struct kt_profile *profile);
+int kt_adviser_report(struct kt_adviser *adviser, const struct kt_process_view *view,
+                      struct kt_profile *profile);
 void kt_adviser_free(struct kt_adviser *adviser); /* NULL is accepted */
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "common/read/run_view.h"
 #include "common/util/map.h"
+#include "tools/analysis/profile/loops.h"
 #include "tools/analysis/profile/sites.h"
 #include "tools/analysis/profile/walk.h"
 
@@ -41,9 +42,15 @@ struct kt_device_use {
 
 struct kt_leak {
     const char *process;
-    const struct kt_site *site; /* NULL if not known */
+    const struct kt_site *site; /* NULL if not known, and for a framework */
+    const char *framework;      /* that keeps the memory as its cache, or NULL */
     enum kt_memory memory;
     uint64_t count, bytes;
+};
+
+struct kt_leaks {
+    struct kt_leak *items;
+    size_t count, capacity;
 };
 
 enum kt_advice_kind {
@@ -52,6 +59,8 @@ enum kt_advice_kind {
     KT_BLOCKING_COPY,
     KT_CONFIG_SYNC,
     KT_DEVICE_SYNC,
+    KT_STREAM_SYNC,
+    KT_LAUNCH_BOUND, /* is for a device, and has no site or call */
 };
 
 /* One kind of advice for one call site. */
@@ -60,12 +69,14 @@ struct kt_advice {
     const char *process;
     const struct kt_site *site;
     struct kt_call_name call;
-    enum kt_direction direction; /* set for a copy */
+    enum kt_direction direction; /* of a copy, or of the one that a wait on a stream is for */
     enum kt_memory memory;       /* set for an allocation */
     uint64_t count;
     uint64_t cost; /* how long the calls left the GPU idle */
     uint64_t host; /* how long the calling threads spent in the calls */
     uint64_t pool_bytes;
+    uint32_t device;
+    struct kt_loop_totals loops;
 };
 
 /* A profile borrows the names of processes from the run, which must outlive it. */
@@ -82,7 +93,7 @@ struct kt_profile {
     KT_ARRAY(struct kt_advice) advice;
     struct kt_copy_time copies[KT_DIRECTION_COUNT];
     KT_ARRAY(struct kt_device_use) devices;
-    KT_ARRAY(struct kt_leak) leaks;
+    struct kt_leaks leaks, caches;
     struct kt_strlist notes;      /* what the figures lack, or what distorts them */
     struct kt_strlist unreadable; /* the processes whose traces could not be read to the end */
     struct kt_sites *sites;

@@ -114,7 +114,10 @@ static void note_limits(struct kt_profile *profile, const struct kt_process_view
          "much, and blocking copies are not found.");
     note(profile, process->captures.count,
          "Captures paused the application, which counts as idle time. Profile a run without them.");
-    note(profile, !index->frames.count && profile->advice.count + profile->leaks.count,
+    bool wants_sites = profile->leaks.count;
+    KT_EACH (advice, profile->advice)
+        wants_sites |= advice->kind != KT_LAUNCH_BOUND;
+    note(profile, wants_sites && !index->frames.count && !index->python_sites.count,
          "The trace has no stacks, so there are no call sites.");
     note(profile, p->dropped, "Rows were dropped, so every figure may be too small.");
     note(profile, process->running, "The application is still running.");
@@ -137,7 +140,7 @@ static int add_process(struct profile_builder *builder, const struct kt_process_
     int status = !builder->adviser || index_kernels(builder, trace) < 0
                      ? kt_no_memory(err)
                      : kt_trace_walk(trace, &visitor, builder, err);
-    if (status == 0 && kt_adviser_report(builder->adviser, process->name, builder->profile) < 0)
+    if (status == 0 && kt_adviser_report(builder->adviser, process, builder->profile) < 0)
         status = kt_no_memory(err);
     if (status == 0) {
         note_limits(builder->profile, process, kt_trace_index(trace));
@@ -253,6 +256,7 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
     kt_parts_sort(&profile->ranges);
     SORT(profile->advice, by_cost);
     SORT(profile->leaks, by_bytes);
+    SORT(profile->caches, by_bytes);
     /* Drops kernels with no launch: those only recorded into a graph, or whose launches --keep
      * dropped. */
     while (profile->kernels.count && !profile->kernels.items[profile->kernels.count - 1].count)
@@ -276,6 +280,7 @@ void kt_profile_free(struct kt_profile *profile)
     free(profile->advice.items);
     free(profile->devices.items);
     free(profile->leaks.items);
+    free(profile->caches.items);
     kt_strlist_free(&profile->notes);
     kt_strlist_free(&profile->unreadable);
     kt_sites_free(profile->sites);

@@ -37,6 +37,21 @@ static void pinned_churn(const struct kt_advice *advice, struct kt_advice_text *
         kt_size_text(advice->pool_bytes).text, registered ? "Register it" : "Allocate it");
 }
 
+static void remedy_in_python(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    if (kt_is_from_device(advice->direction))
+        SAY(remedy,
+            "In PyTorch, .item(), .tolist(), .cpu(), .nonzero(), a boolean mask and a tensor "
+            "in an `if` all do that. Keep the value on the GPU, or read it less often.");
+    else if (kt_is_to_device(advice->direction))
+        SAY(remedy,
+            "Make the tensor on the GPU once, before the loop; or, in PyTorch, copy it from "
+            "pinned memory with non_blocking=True.");
+    else
+        SAY(remedy, "A stream keeps its work in order without that. Wait only where the script "
+                    "needs a result.");
+}
+
 static void blocking_copy(const struct kt_advice *advice, struct kt_advice_text *text)
 {
     bool pageable = advice->direction == KT_PAGEABLE_TO_DEVICE ||
@@ -50,11 +65,16 @@ static void blocking_copy(const struct kt_advice *advice, struct kt_advice_text 
     SAY(finding, "%s copy (%s) waits for other work %" PRIu64 " times.",
         asynchronous ? "An asynchronous" : "A synchronous", kt_direction_name(advice->direction),
         advice->count);
+    if (advice->site && advice->site->is_python &&
+        (kt_is_from_device(advice->direction) || kt_is_to_device(advice->direction))) {
+        remedy_in_python(advice, text);
+        return;
+    }
     SAY(remedy, "%s%s",
         asynchronous ? "A copy is asynchronous only with page-locked memory: use cudaMallocHost."
         : pageable   ? "Use cudaMemcpyAsync, with page-locked memory from cudaMallocHost."
                      : "Use cudaMemcpyAsync, on the stream that needs the data.",
-        advice->direction == KT_DEVICE_TO_PAGEABLE || advice->direction == KT_DEVICE_TO_PINNED
+        kt_is_from_device(advice->direction)
             ? " Queue the next work before you wait for the result, or fetch it less often."
             : "");
 }
@@ -74,6 +94,32 @@ static void device_sync(const struct kt_advice *advice, struct kt_advice_text *t
                 "result, on its event or stream, and queue the next work first.");
 }
 
+static void stream_sync(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    const char *action = "waits for its stream";
+    if (kt_is_from_device(advice->direction))
+        action = "reads data back from the GPU, and waits for it,";
+    else if (kt_is_to_device(advice->direction))
+        action = "copies data to the GPU, and waits for its stream,";
+    SAY(finding, "The script %s %" PRIu64 " times.", action, advice->count);
+    remedy_in_python(advice, text);
+}
+
+static void launch_bound(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    const struct kt_loop_totals *loops = &advice->loops;
+    double microseconds = 1e3 * (double)loops->launches;
+    SAY(finding,
+        "GPU %u waits for the next launch %.0f%% of the time, in loops of %" PRIu64
+        " launches in all. One is made every %.1f us, and its kernel takes %.1f us, on average.",
+        advice->device, 100 * (double)loops->starved / (double)loops->span, loops->launches,
+        (double)loops->span / microseconds, (double)loops->kernels / microseconds);
+    SAY(remedy,
+        "Faster kernels will not help. Launch a step as one CUDA graph (in PyTorch, "
+        "torch.compile with mode=\"reduce-overhead\"), fuse kernels, or use a larger batch. "
+        "A graph cannot hold a wait of the host.");
+}
+
 struct kt_advice_text kt_advice_text(const struct kt_advice *advice)
 {
     static const struct {
@@ -85,6 +131,8 @@ struct kt_advice_text kt_advice_text(const struct kt_advice *advice)
         [KT_BLOCKING_COPY] = { "blocking-copy", blocking_copy },
         [KT_CONFIG_SYNC] = { "config-sync", config_sync },
         [KT_DEVICE_SYNC] = { "device-sync", device_sync },
+        [KT_STREAM_SYNC] = { "stream-sync", stream_sync },
+        [KT_LAUNCH_BOUND] = { "launch-bound", launch_bound },
     };
     struct kt_advice_text text = { .kind = kinds[advice->kind].name };
     kinds[advice->kind].explain(advice, &text);

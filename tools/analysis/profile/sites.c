@@ -8,9 +8,9 @@
 #include "common/util/map.h"
 #include "common/util/paths.h"
 #include "tools/analysis/profile/locate.h"
+#include "tools/analysis/profile/python_site.h"
 
 #define NAME_ROOM 256
-#define CALLER_LIMIT 3
 
 struct kt_sites {
     struct kt_map by_text;  /* a hash -> struct kt_site */
@@ -272,7 +272,7 @@ static struct kt_site *describe(const struct stack_calls *calls, const struct st
         site->through = name_of_library_call(call - 1);
     site->text = text_of(call, site->through);
     while (strcmp(call->function, "main") != 0 && ++call < calls->items + calls->count &&
-           site->callers.count < CALLER_LIMIT) {
+           site->callers.count < KT_CALLER_LIMIT) {
         char *text = is_library(call) ? NULL : text_of(call, NULL);
         if (text)
             kt_strlist_add(&site->callers, text, strlen(text));
@@ -304,14 +304,19 @@ static int by_stack(const void *stack, const void *frame)
     return kt_order(*(const uint32_t *)stack, ((const struct kt_frame *)frame)->stack);
 }
 
-static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
+struct frame_span {
+    const struct kt_frame *first, *end;
+};
+
+/* Gives a stack's frames above the driver. */
+static struct frame_span frames_of(const struct kt_sites *sites, uint32_t stack)
 {
     const struct kt_frame *all = sites->index->frames.items;
     size_t count = sites->index->frames.count;
     const struct kt_frame *first =
         count ? bsearch(&stack, all, count, sizeof(*all), by_stack) : NULL;
     if (!first)
-        return NULL;
+        return (struct frame_span){ 0 };
     while (first > all && first[-1].stack == stack)
         first--;
     const struct kt_frame *end = first;
@@ -320,12 +325,68 @@ static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
     for (const struct kt_frame *each = first; each < end; each++)
         if (is_module(module_of(sites, each), DRIVER_MODULES))
             first = each + 1;
+    return (struct frame_span){ first, end };
+}
+
+const char *kt_sites_framework(const struct kt_sites *sites, uint32_t stack)
+{
+    static const struct {
+        const char *path, *name;
+    } frameworks[] = { { "/libc10_cuda.so", "PyTorch" },
+                       { "/libtorch_cuda.so", "PyTorch" },
+                       { "/cupy_backends/", "CuPy" },
+                       { "/xla_cuda_plugin.so", "JAX" } };
+    struct frame_span span = frames_of(sites, stack);
+    while (span.first != span.end && is_module(module_of(sites, span.first), LIBRARY_MODULES))
+        span.first++;
+    const struct kt_module_row *module =
+        span.first != span.end ? module_of(sites, span.first) : NULL;
+    for (size_t i = 0; module && i < KT_COUNT(frameworks); i++)
+        if (strstr(module->path, frameworks[i].path))
+            return frameworks[i].name;
+    return NULL;
+}
+
+static int by_python_site(const void *stack, const void *row)
+{
+    return kt_order(*(const uint32_t *)stack, ((const struct kt_python_site_row *)row)->stack);
+}
+
+/* A full disk may have lost the frame that a site names. */
+static uint32_t python_frame_of(const struct kt_trace_index *index, uint32_t stack)
+{
+    if (!index->python_sites.count)
+        return 0;
+    const struct kt_python_site_row *row = bsearch(
+        &stack, index->python_sites.items, index->python_sites.count, sizeof(*row), by_python_site);
+    return row && row->frame <= index->python.rows.count ? row->frame : 0;
+}
+
+static struct kt_site *native_site(struct kt_sites *sites, uint32_t stack)
+{
     struct stack_calls calls = { 0 };
-    for (; first < end; first++)
-        add_calls(sites, first, &calls);
+    for (struct frame_span span = frames_of(sites, stack); span.first != span.end; span.first++)
+        add_calls(sites, span.first, &calls);
     const struct stack_call *chosen = choose(&calls);
     struct kt_site *site = chosen ? describe(&calls, chosen) : NULL;
     free(calls.items);
+    return site;
+}
+
+static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
+{
+    const struct kt_python_frames *python = &sites->index->python;
+    uint32_t frame = python_frame_of(sites->index, stack);
+    struct kt_site *site =
+        frame && kt_sites_framework(sites, stack) ? NULL : native_site(sites, stack);
+    if (frame && site && site->file) {
+        /* The callers in C would be the binding and the interpreter. */
+        kt_strlist_free(&site->callers);
+        kt_python_site_add_callers(site, python, frame);
+    } else if (frame) {
+        free_site(site);
+        site = kt_python_site_new(python, frame);
+    }
     return keep(sites, site);
 }
 

@@ -44,4 +44,14 @@ enum kt_direction {
 enum kt_direction kt_direction_of(const struct kt_event_row *event);
 const char *kt_direction_name(enum kt_direction direction);
 
+static inline bool kt_is_from_device(enum kt_direction direction)
+{
+    return direction == KT_DEVICE_TO_PAGEABLE || direction == KT_DEVICE_TO_PINNED;
+}
+
+static inline bool kt_is_to_device(enum kt_direction direction)
+{
+    return direction == KT_PAGEABLE_TO_DEVICE || direction == KT_PINNED_TO_DEVICE;
+}
+
 #endif

@@ -56,7 +56,7 @@ function tiles({ launches, kernels, devices, copies, peak_pinned_bytes }) {
 const callers = (site) => site?.callers.map((text) => h("p.caller.mono.muted", `called by ${text}`));
 
 function adviceCard(advice) {
-  const calls = `${count(advice.count)} × ${advice.call ?? "call"}`;
+  const calls = `${count(advice.count)} × ${advice.call ?? "launch"}`;
   return h(
     "li.advice",
     h("div.cost", h("strong", milliseconds(advice.cost_ms)), h("span.chip.warn", advice.kind)),
@@ -143,10 +143,10 @@ function partPanel(title, heading, parts, name) {
   );
 }
 
-function otherPanels({ copies, devices, leaks }) {
+function otherPanels({ copies, devices, leaks, caches }) {
   const owner = (row, name) => (several() ? `${row.process}: ${name}` : name);
   const listing = (title, headings, rows) => rows.length > 0 && panel(title, table(headings, rows));
-  const [copied, used, leaked] = [
+  const [copied, used, cached, leaked] = [
     listing(
       "Copies",
       ["Direction", "Count#", "Size#", "Time#", "GB/s#"],
@@ -169,6 +169,11 @@ function otherPanels({ copies, devices, leaks }) {
       ]),
     ),
     listing(
+      "Kept by frameworks",
+      ["Framework", "Memory", "Count#", "Size#"],
+      caches.map((c) => [owner(c, c.framework), c.memory, count(c.count), bytes(c.bytes)]),
+    ),
+    listing(
       "Never freed",
       ["Allocated at", "Memory", "Count#", "Size#"],
       leaks.map((l) => [
@@ -179,7 +184,7 @@ function otherPanels({ copies, devices, leaks }) {
       ]),
     ),
   ];
-  return [h("div.pair", copied, used), leaked && h("div.leaks", leaked)];
+  return [h("div.pair", copied, used), cached, leaked && h("div.leaks", leaked)];
 }
 
 function warnings({ dropped, untimed, notes }) {
