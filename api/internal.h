@@ -6,14 +6,27 @@
 #include <ktrace/reader.h>
 #include <stdio.h>
 
-#include "common/read/inspector.h"
+#include "common/read/views.h"
 #include "common/util/utf8.h"
+
+struct kt_api_where {
+    ktrace_where description;
+    ktrace_frame line;
+};
+
+struct kt_api_tensor {
+    ktrace_tensor description;
+    struct kt_tensor tensor; /* owns the name and the shape */
+};
 
 struct kt_api_operation {
     ktrace_operation description;
     ktrace_kernel kernel;
     struct kt_name name; /* owns the kernel's strings */
     ktrace_argument *arguments;
+    struct kt_api_where where;
+    ktrace_frame *frames;
+    size_t frame_count;
 };
 
 struct ktrace_capture {
@@ -27,7 +40,13 @@ struct ktrace_capture {
     struct kt_api_operation *operations;
     ktrace_buffer *buffers;
     ktrace_gap *gaps;
+    struct kt_api_tensor *tensors;
+    size_t tensor_count;
+    struct kt_api_tensor view; /* what ktrace_capture_view() last handed out */
 };
+
+/* Fills in the capture's `tensors`. */
+int kt_api_describe_tensors(ktrace_capture *capture, struct kt_error *err);
 
 _Static_assert((int)KTRACE_ERROR_DIFFERENT == KT_EXIT_DIFFERENT &&
                    (int)KTRACE_ERROR_BAD_INPUT == KT_EXIT_BAD_INPUT &&

@@ -21,7 +21,23 @@ const char *ktrace_version(void)
 
 static ktrace_kernel public_kernel(const struct kt_name *name)
 {
-    return (ktrace_kernel){ .name = name->bare, .signature = name->full, .mangled = name->mangled };
+    return (ktrace_kernel){
+        .name = name->bare, .signature = name->full, .mangled = name->mangled, .label = name->label
+    };
+}
+
+static ktrace_frame public_frame(struct kt_python_frame frame)
+{
+    return (ktrace_frame){ .file = frame.file, .function = frame.function, .line = frame.line };
+}
+
+static const ktrace_where *describe_where(struct kt_api_where *out, const struct kt_where *where)
+{
+    out->line = public_frame(kt_where_line(where));
+    out->description = (ktrace_where){ .line = out->line.file ? &out->line : NULL,
+                                       .range_count = where->range_count,
+                                       .ranges = where->ranges };
+    return &out->description;
 }
 
 static ktrace_shape public_shape(const uint32_t grid[3], const uint32_t block[3],
@@ -82,6 +98,19 @@ static int describe_operation(struct kt_api_operation *out, const struct kt_capt
     return 0;
 }
 
+static int describe_stack(struct kt_api_operation *out, const struct kt_where *where,
+                          struct kt_error *err)
+{
+    struct kt_python_frame stack[KT_PYTHON_DEPTH];
+    size_t depth = kt_where_stack(where, stack);
+    if (!(out->frames = calloc(depth + 1, sizeof(*out->frames))))
+        return kt_no_memory(err);
+    while (depth)
+        out->frames[out->frame_count++] = public_frame(stack[--depth]);
+    out->description.where = describe_where(&out->where, where);
+    return 0;
+}
+
 static ktrace_buffer public_buffer(const struct kt_inspector *inspector, size_t index)
 {
     const struct kt_capture *capture = inspector->capture;
@@ -124,10 +153,13 @@ static int describe_capture(ktrace_capture *out, struct kt_error *err)
     for (size_t i = 0; i < capture->gaps.count; i++)
         out->gaps[i] = (ktrace_gap){ .kind = kt_gap_names.items[capture->gaps.items[i].kind],
                                      .text = capture->gaps.items[i].text };
+    /* A file tells where its first operation came from, and no other. */
+    static const struct kt_where unknown;
     for (size_t i = 0; i < operation_count; i++)
-        if (describe_operation(&out->operations[i], capture, i, err) < 0)
+        if (describe_operation(&out->operations[i], capture, i, err) < 0 ||
+            describe_stack(&out->operations[i], i ? &unknown : &inspector->stored.where, err) < 0)
             return -1;
-    return 0;
+    return kt_api_describe_tensors(out, err);
 }
 
 /* A case of a suite has the path SUITE:PROCESS:ID, which realpath() cannot resolve. */
@@ -181,7 +213,9 @@ void ktrace_capture_close(ktrace_capture *capture)
     for (size_t i = 0; i < capture->info.operation_count; i++) {
         kt_name_free(&capture->operations[i].name);
         free(capture->operations[i].arguments);
+        free(capture->operations[i].frames);
     }
+    free(capture->tensors);
     free(capture->operations);
     free(capture->buffers);
     free(capture->gaps);
@@ -210,6 +244,15 @@ const ktrace_argument *ktrace_capture_argument(const ktrace_capture *capture, si
     if (!description || argument >= description->argument_count)
         return NULL;
     return &capture->operations[operation].arguments[argument];
+}
+
+const ktrace_frame *ktrace_capture_frame(const ktrace_capture *capture, size_t operation,
+                                         size_t frame)
+{
+    if (operation >= capture->info.operation_count ||
+        frame >= capture->operations[operation].frame_count)
+        return NULL;
+    return &capture->operations[operation].frames[frame];
 }
 
 const ktrace_buffer *ktrace_capture_buffer(const ktrace_capture *capture, size_t buffer)
@@ -259,6 +302,7 @@ struct ktrace_run {
     ktrace_process process;
     ktrace_launch launch;
     ktrace_kernel kernel;
+    struct kt_api_where where;
 };
 
 /* Returns the index of the process with this name, which is added if it is new; or -1. */
@@ -451,6 +495,7 @@ static int read_launch(ktrace_run *run, size_t process, uint64_t index, struct k
         .gpu_start = row->call.gpu_start,
         .gpu_end = row->call.gpu_end,
         .capture = find_capture(run, process, row->id),
+        .where = describe_where(&run->where, kt_launch_where(run->trace, row)),
     };
     return 0;
 }

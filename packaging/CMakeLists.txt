@@ -40,7 +40,8 @@ configure_file(ktraceConfig.cmake.in "${share}/ktrace/cmake/ktraceConfig.cmake" 
 write_basic_package_version_file("${share}/ktrace/cmake/ktraceConfigVersion.cmake"
                                  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 configure_file(ktrace.pc.in "${share}/pkgconfig/ktrace.pc" @ONLY)
-install(DIRECTORY "${share}/ktrace" "${share}/pkgconfig" DESTINATION "${top}/share")
+install(DIRECTORY "${share}/ktrace" "${share}/pkgconfig" DESTINATION "${top}/share"
+        PATTERN __pycache__ EXCLUDE)
 file(GLOB headers RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS ../include/ktrace/*.h)
 foreach(header IN LISTS headers)
   configure_file("../${header}" "${PROJECT_BINARY_DIR}/${header}" COPYONLY)

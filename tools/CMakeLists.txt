@@ -22,4 +22,5 @@ configure_file("${KT_CJSON}" "${KT_LIB}/ktrace/libcjson.so.1" COPYONLY)
 add_executable(signal-helper process/signal_helper.c)
 set_target_properties(signal-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
 
+add_subdirectory(python)
 add_subdirectory(ui)

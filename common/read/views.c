@@ -111,6 +111,18 @@ int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
     return 0;
 }
 
+bool kt_tensor_of_pointer(const struct kt_inspector *inspector, const struct kt_pointer *pointer,
+                          struct kt_tensor *tensor)
+{
+    *tensor = (struct kt_tensor){ .view = { .region = pointer->buffer, .offset = pointer->offset },
+                                  .argument = pointer->argument,
+                                  .at = pointer->at };
+    memcpy(tensor->name, pointer->name, sizeof(tensor->name));
+    return pointer->known &&
+           fit_shape(inspector->capture, &(struct kt_view_spec){ .type = pointer->type }, tensor,
+                     &(struct kt_error){ 0 }) == 0;
+}
+
 bool kt_tensors_need_names(const char *const *texts)
 {
     struct kt_view_spec spec;

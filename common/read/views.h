@@ -31,6 +31,10 @@ int kt_tensors_parse(const struct kt_inspector *inspector, const char *const *te
  * the tensor runs to the end of its buffer. */
 int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
                     struct kt_tensor *tensor, struct kt_error *err);
+/* Gives the elements from a pointer to the end of its buffer. Returns false if their type is not
+ * known, or if the pointer is not aligned for it. */
+bool kt_tensor_of_pointer(const struct kt_inspector *inspector, const struct kt_pointer *pointer,
+                          struct kt_tensor *tensor);
 /* Returns a whole buffer as a tensor, of the type that the mangled name gives it. */
 struct kt_tensor kt_tensor_of_buffer(const struct kt_inspector *inspector, size_t buffer);
 /* Does the same with the type that debug information or source gives the buffer. */

@@ -60,7 +60,20 @@ typedef struct ktrace_kernel {
     const char *name;      /* blur */
     const char *signature; /* void image::blur<3>(float const*, float*) */
     const char *mangled;
+    const char *label; /* blur<3>: the short name that the commands show, and that -k accepts */
 } ktrace_kernel;
+
+typedef struct ktrace_frame {
+    const char *file, *function;
+    uint32_t line; /* 0 if Python has none for the instruction */
+} ktrace_frame;
+
+/* Where a launch came from. */
+typedef struct ktrace_where {
+    const ktrace_frame *line; /* the innermost of Python in the user's own code, or NULL */
+    size_t range_count;
+    const char *const *ranges; /* the names of the NVTX ranges around it, the oldest first */
+} ktrace_where;
 
 typedef struct ktrace_shape {
     uint32_t grid[3], block[3];
@@ -99,6 +112,7 @@ typedef struct ktrace_operation {
     ktrace_outcome outcome;
     int32_t error;          /* the CUresult that it failed with, or 0 */
     const char *error_name; /* such as "CUDA_ERROR_ILLEGAL_ADDRESS", or NULL */
+    const ktrace_where *where;
 } ktrace_operation;
 
 typedef struct ktrace_argument {
@@ -125,6 +139,17 @@ typedef struct ktrace_gap {
     const char *text;
 } ktrace_gap;
 
+/* Elements that follow each other in a buffer. */
+typedef struct ktrace_tensor {
+    const char *name; /* of its pointer: arg2, or arg2+16 for one at byte 16 of a struct */
+    const char *dtype;
+    size_t buffer;
+    uint64_t offset, size; /* in bytes */
+    size_t rank;
+    const uint64_t *shape;
+    bool has_shape; /* if not, its extent is unknown, and it runs to the end of the buffer */
+} ktrace_tensor;
+
 typedef enum ktrace_phase { KTRACE_BEFORE = 0, KTRACE_AFTER = 1 } ktrace_phase;
 
 /* Opens a capture file, RUN:ID, RUN:PROCESS:ID, or a run or suite that holds just one capture. Only
@@ -139,12 +164,25 @@ const ktrace_argument *ktrace_capture_argument(const ktrace_capture *capture, si
                                                size_t argument);
 const ktrace_buffer *ktrace_capture_buffer(const ktrace_capture *capture, size_t buffer);
 const ktrace_gap *ktrace_capture_gap(const ktrace_capture *capture, size_t gap);
+/* The frames of an operation's Python stack, the innermost last. */
+const ktrace_frame *ktrace_capture_frame(const ktrace_capture *capture, size_t operation,
+                                         size_t frame);
+/* The tensors at those pointer arguments whose element type the kernel's signature tells. */
+const ktrace_tensor *ktrace_capture_tensor(const ktrace_capture *capture, size_t tensor);
+/* Gives the tensor at any pointer among the arguments, as --as does: "2+8=bf16[8,768]". `*out` is
+ * valid until the next call on this capture. */
+int ktrace_capture_view(ktrace_capture *capture, const char *view, const ktrace_tensor **out,
+                        ktrace_error *error);
 
 /* Copies `size` bytes from `offset` in a buffer, as it was before the first operation or after the
  * last. The bytes are checked against their digests, so a damaged file gives an error and never
  * wrong data. */
 int ktrace_capture_read(ktrace_capture *capture, size_t buffer, ktrace_phase phase, uint64_t offset,
                         void *data, size_t size, ktrace_error *error);
+
+/* Converts `count` floats of a dtype such as "bf16" or "e4m3" to 32 bits, which is exact. */
+int ktrace_widen(const char *dtype, const void *elements, size_t count, float *wide,
+                 ktrace_error *error);
 
 /* ---- Runs and suites ---- */
 
@@ -173,6 +211,7 @@ typedef struct ktrace_launch {
     /* Nanoseconds since 1970, or 0 where a time is not known. */
     uint64_t call_start, call_end, gpu_start, gpu_end;
     ptrdiff_t capture; /* its index among the run's captures, or -1 */
+    const ktrace_where *where;
 } ktrace_launch;
 
 typedef struct ktrace_capture_entry {

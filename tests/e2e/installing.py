@@ -27,6 +27,13 @@ def check_shared_files(kt, top):
         assert "LESSER" in (documents / "notices/common-licenses/LGPL-3").read_text()
 
 
+def check_python_package(kt, *python, **options):
+    """`python` is the start of a command, which must find the package and its library."""
+    script = "import ktrace, sys; print(ktrace.open(sys.argv[1]).captures[0].label)"
+    example = TESTS.parent / "docs/example/blur.h5"
+    assert kt.execute(*python, "-c", script, example, **options).stdout == "blur\n"
+
+
 def build_major(kt):
     """The major version of the build's CUDA."""
     (link,) = (kt.build / "testing/standin").glob("libcupti.so.*")

@@ -14,13 +14,17 @@ def line_of(comment):
     return number
 
 
-def command(kt, scenario, python=sys.executable, preload=()):
+def launcher(kt, preload=()):
     """A Python that loads a sanitized library needs the sanitizer's own first, and leaks."""
     libraries = subprocess.run(["ldd", kt.library], capture_output=True, text=True).stdout.split()
     sanitizers = [word for word in libraries if "/libasan" in word or "/libstdc++" in word]
     variables = {"LD_PRELOAD": " ".join([*sanitizers, *preload]), **kt.without_leak_check()}
-    settings = [f"{name}={value}" for name, value in variables.items()]
-    return ["env", *settings, python, SCRIPT, kt.build / "testing/kernels.cubin", *scenario.split()]
+    return ["env", *(f"{name}={value}" for name, value in variables.items())]
+
+
+def command(kt, scenario, python=sys.executable, preload=()):
+    cubin = kt.build / "testing/kernels.cubin"
+    return [*launcher(kt, preload), python, SCRIPT, cubin, *scenario.split()]
 
 
 def record(kt, scenario, *flags, python=sys.executable, preload=(), **options):

@@ -5,10 +5,12 @@ ARCHIVE=FILE tests a .tar.gz in place of `cmake --install`.
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
-from installing import check_shared_files
+import python_app
+from installing import check_python_package, check_shared_files
 from linking import check_library
 
 pytestmark = pytest.mark.standin_only
@@ -78,6 +80,11 @@ def test_env_makes_the_bare_names_work(kt, tree):
     shell = kt.execute("sh", "-c", script, kt.program, *kt.command("steps"), env=variables)
     assert shell.stdout.splitlines()[0] == str(kt.program)
     kt.assert_same()
+
+
+def test_env_makes_the_python_package_import(kt, tree):
+    shell = ["sh", "-c", 'eval "$("$0" env)" && "$@"', kt.program]
+    check_python_package(kt, *shell, *python_app.launcher(kt), sys.executable)
 
 
 def test_it_never_falls_back_on_the_recorder_of_the_build(kt, tree):

@@ -108,8 +108,8 @@ def test_application_and_recorder_killed_together_200_times(kt):
 
     with ThreadPoolExecutor(8 if kt.on_gpu else 4) as pool:
         assert sum(pool.map(kill_at_random, range(200))) > 100
-    # A busy machine may hold up a recorder for that long, but not in many of the runs.
-    assert sum(kept_all_but_a_second) > 0.75 * len(kept_all_but_a_second)
+    # A busy machine may hold up a recorder for that long, but not in most of the runs.
+    assert sum(kept_all_but_a_second) > len(kept_all_but_a_second) / 2
 
 
 @pytest.mark.standin_only

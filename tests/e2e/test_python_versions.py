@@ -6,8 +6,9 @@ import sys
 import h5py
 import numpy as np
 import pytest
+from installing import check_python_package
 from known_warnings import NO_GPU_TIMES
-from python_app import record
+from python_app import launcher, record
 
 each_python = pytest.mark.parametrize(
     "python", os.environ.get("KT_PYTHONS", sys.executable).split()
@@ -37,6 +38,12 @@ def test_every_stack_is_the_one_that_python_gives(kt, python):
     assert len(expected) > 1000 and "note" not in messages
     for stored, own in zip(stored_stacks(kt), expected, strict=True):
         assert stored == own[-256:]
+
+
+@each_python
+def test_the_package_opens_a_capture(kt, python):
+    variables = {"PYTHONPATH": kt.build / "share/ktrace/python"}
+    check_python_package(kt, *launcher(kt), python, env=variables)
 
 
 def library_of(kt, source):

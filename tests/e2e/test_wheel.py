@@ -9,6 +9,7 @@ import pytest
 from harness import TESTS
 from installing import (
     build_major,
+    check_python_package,
     check_shared_files,
     cupti_in,
     doctor_on_cupti,
@@ -61,6 +62,8 @@ def trace_capture_and_replay(kt):
 def test_it_works_with_no_toolkit_and_no_activation(kt, wheel, scheme):
     top, packages = install(kt, wheel, scheme=scheme)
     check_shared_files(kt, top)
+    check_python_package(kt, sys.executable, env={"PYTHONPATH": packages})
+    assert (packages / "ktrace/py.typed").exists()
     hide_toolkits(kt)
     del kt.env["PYTHONUSERBASE"]
     put_standin_at(kt, cupti_in(packages, build_major(kt)))

@@ -1,5 +1,5 @@
-/* ktrace env: prints shell lines that put this ktrace on the PATH and its library on the
- * loader's path. */
+/* ktrace env: prints shell lines that put this ktrace on the PATH, its library on the loader's
+ * path, and its package on Python's. */
 #include <stdio.h>
 #include <string.h>
 
@@ -9,7 +9,7 @@
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
-    char lib[PATH_MAX], bin[PATH_MAX];
+    char lib[PATH_MAX], bin[PATH_MAX], python[PATH_MAX];
     (void)invocation;
     if (kt_installed_path("lib/libktrace.so", lib, err) < 0 ||
         kt_installed_path("bin", bin, err) < 0)
@@ -24,6 +24,9 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     printf("export LD_LIBRARY_PATH=%s\"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"\n",
            kt_shell_word(lib).text);
     printf("export PATH=%s\"${PATH:+:$PATH}\"\n", kt_shell_word(bin).text);
+    /* A wheel has no such folder, because its package is in the environment already. */
+    if (kt_installed_path("share/ktrace/python", python, &(struct kt_error){ 0 }) == 0)
+        printf("export PYTHONPATH=%s\"${PYTHONPATH:+:$PYTHONPATH}\"\n", kt_shell_word(python).text);
     return KT_EXIT_OK;
 }
 

@@ -1,0 +1,65 @@
+"""What a launch in a trace has in common with a captured one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ._library import text
+
+Dimensions = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    signature: str
+    mangled: str
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str
+    line: int | None
+    function: str
+
+
+@dataclass(frozen=True)
+class Where:
+    """The innermost line of your own code, if there is one, and the NVTX ranges, oldest first."""
+
+    file: str | None
+    line: int | None
+    function: str | None
+    ranges: tuple[str, ...]
+
+
+def frame_of(frame: Any) -> Frame:
+    return Frame(text(frame.file), frame.line or None, text(frame.function))
+
+
+def _where_of(where: Any) -> Where:
+    ranges = tuple(text(where.ranges[index]) for index in range(where.range_count))
+    if not where.line:
+        return Where(None, None, None, ranges)
+    frame = frame_of(where.line.contents)
+    return Where(frame.file, frame.line, frame.function, ranges)
+
+
+class LaunchDescription:
+    """`id` counts the launches of a process, and `nth` those of one kernel, both from 1."""
+
+    def __init__(self, launch: Any) -> None:
+        kernel, shape = launch.kernel.contents, launch.shape
+        self.id: int = launch.id
+        self.nth: int = launch.nth
+        self.label = text(kernel.label)
+        self.kernel = Kernel(text(kernel.name), text(kernel.signature), text(kernel.mangled))
+        self.grid: Dimensions = tuple(shape.grid)
+        self.block: Dimensions = tuple(shape.block)
+        self.shared_bytes: int = shape.shared_bytes
+        self.where = _where_of(launch.where.contents)
+
+    def __repr__(self) -> str:
+        place = f" at {self.where.file}:{self.where.line}" if self.where.file else ""
+        return f"<ktrace.{type(self).__name__} {self.id}: {self.label}{place}>"

@@ -1,0 +1,116 @@
+"""Sessions of the C library, and their results."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from . import _abi
+from ._library import BadInputError, call, each, encoded, get, optional_text, text
+
+
+@dataclass(frozen=True)
+class Timing:
+    samples: int
+    median_us: float
+    lower_quartile_us: float
+    upper_quartile_us: float
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`bytes` of a buffer differ, the first at `offset`. The values are those of that element."""
+
+    buffer: int
+    offset: int
+    bytes: int
+    dtype: str
+    expected: float
+    got: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """The verdict is "same", "close", "differs", "fault", "hang" or "unchecked".
+
+    A result is true for the first two only, so `assert capture.replay()` is a test.
+    """
+
+    verdict: str
+    reason: str
+    differences: tuple[Difference, ...]
+    compared_bytes: int
+    differing_bytes: int
+    largest_error: float
+    runs: int
+    distinct_outputs: int
+    moved_buffers: int
+    kernel: str | None
+    time: Timing | None
+    recorded_time: Timing | None
+
+    def __bool__(self) -> bool:
+        return self.verdict in ("same", "close")
+
+
+@contextmanager
+def open_session(target: str, move: bool) -> Iterator[ctypes.c_void_p]:
+    """A session opens the capture anew. It then needs no lock, and threads can replay at once."""
+    with ExitStack() as stack:
+        capture = get("capture_open", encoded(target))
+        stack.callback(call, "capture_close", capture)
+        session = get("session_open", capture, _abi.SESSION_MOVE if move else 0)
+        stack.callback(call, "session_close", session)
+        yield session
+
+
+def whole_number(name: str, value: int, least: int) -> int:
+    """ctypes would wrap a number that does not fit."""
+    if not least <= operator.index(value) < 1 << 32:
+        raise BadInputError(f"{name} must be from {least} to {(1 << 32) - 1}, and is {value}")
+    return value
+
+
+def _dimensions(name: str, value: int | Sequence[int]) -> tuple[int, ...]:
+    sizes = list(value) if isinstance(value, Sequence) else [value]
+    if not 1 <= len(sizes) <= 3:
+        raise BadInputError(f"{name} must have one to three sizes, and has {len(sizes)}")
+    return tuple(whole_number(name, size, 1) for size in [*sizes, 1, 1][:3])
+
+
+def launch_shape(grid: int | Sequence[int], block: int | Sequence[int], shared_bytes: int) -> Any:
+    return _abi.Shape(
+        _dimensions("grid", grid),
+        _dimensions("block", block),
+        whole_number("shared_bytes", shared_bytes, 0),
+    )
+
+
+def _timing_of(timing: Any) -> Timing | None:
+    figures = timing.median_us, timing.lower_quartile_us, timing.upper_quartile_us
+    return Timing(timing.samples, *figures) if timing.samples else None
+
+
+def run(session: ctypes.c_void_p, time: bool) -> Result:
+    result = get("session_replay", session, _abi.REPLAY_TIME if time else 0).contents
+    return Result(
+        verdict=text(call("verdict_name", result.verdict)),
+        reason=text(result.reason),
+        differences=tuple(
+            Difference(row.buffer, row.offset, row.bytes, text(row.dtype), row.expected, row.got)
+            for row in each("session_difference", session)
+        ),
+        compared_bytes=result.compared_bytes,
+        differing_bytes=result.differing_bytes,
+        largest_error=result.largest_error,
+        runs=result.runs,
+        distinct_outputs=result.distinct_outputs,
+        moved_buffers=result.moved_buffers,
+        kernel=optional_text(result.kernel),
+        time=_timing_of(result.time.contents),
+        recorded_time=_timing_of(result.recorded_time.contents),
+    )

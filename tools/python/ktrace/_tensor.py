@@ -1,0 +1,97 @@
+"""A capture's memory as arrays. NumPy and PyTorch are imported only when one is read."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _abi
+from ._library import BadInputError, Handle, call, log
+
+if TYPE_CHECKING:
+    import torch
+    from numpy.typing import NDArray
+
+Phase = Literal["before", "after"]
+
+# ktrace's name of a type, and the one that PyTorch has for it. NumPy has the same, or none.
+TYPES = {
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+}
+NARROW_FLOATS = {"bf16": "bfloat16", "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
+
+
+def element_size(dtype: str) -> int:
+    return 1 if dtype.startswith("e") else int(dtype.lstrip("uibf")) // 8
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """Elements that follow each other in one buffer, from the byte `offset` on.
+
+    Without `has_shape` the real extent is not known, and the tensor runs to its buffer's end.
+    """
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    has_shape: bool
+    buffer: int
+    offset: int
+    _handle: Handle = field(repr=False)
+
+    @cached_property
+    def before(self) -> NDArray[Any]:
+        """What the launch was given. bf16 and 8-bit floats become float32, which is exact."""
+        return self._array("before")
+
+    @cached_property
+    def after(self) -> NDArray[Any]:
+        """What the application's launch left, with the same types as `before`."""
+        return self._array("after")
+
+    def to_torch(self, phase: Phase = "after") -> torch.Tensor:
+        """A new tensor on the CPU, of the very type that was captured."""
+        import torch
+
+        dtype = getattr(torch, (TYPES | NARROW_FLOATS)[self.dtype])
+        data = torch.empty(self.shape, dtype=dtype, device="cpu")
+        self._read(phase, data.data_ptr())
+        return data
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.after.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self.after.__dlpack_device__()
+
+    def _array(self, phase: Phase) -> NDArray[Any]:
+        import numpy
+
+        stored = TYPES.get(self.dtype, f"u{element_size(self.dtype)}")
+        data = numpy.empty(self.shape, stored)
+        self._read(phase, data.ctypes.data)
+        if self.dtype in TYPES:
+            return data
+        wide = numpy.empty(self.shape, numpy.float32)
+        call("widen", self.dtype.encode(), data.ctypes.data, data.size, wide.ctypes.data)
+        return wide
+
+    def _read(self, phase: Phase, address: int) -> None:
+        if phase not in _abi.PHASES:
+            raise BadInputError(f"the phase {phase!r} is neither 'before' nor 'after'")
+        size = math.prod(self.shape) * element_size(self.dtype)
+        with self._handle as capture:
+            call(
+                "capture_read", capture, self.buffer, _abi.PHASES[phase], self.offset, address, size
+            )
+            if call("capture_buffer", capture, self.buffer).contents.dropped_bytes:
+                log.warning(
+                    "ktrace: 'pack --shrink' left out part of the buffer of %s; "
+                    "those bytes read as 0xff",
+                    self.name,
+                )
