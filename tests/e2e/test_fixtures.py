@@ -96,6 +96,8 @@ def test_python_stacks(kt):
     for run in ("python", "python-journal"):
         places = [row["where"] for row in kt.json("ls", STANDIN / run)]
         assert [(x["line"], x["function"]) for x in places] == [(6, "step"), (11, "<module>")]
+    (leak,) = kt.json("summary", STANDIN / "python")["leaks"]
+    assert (leak["site"]["file"], leak["site"]["line"]) == ("/tmp/app/train.py", 9)
     for capture in (STANDIN / "python", f"{STANDIN}/python-suite.h5:1"):
         stack = kt.json("show", capture)["stack"]
         assert [frame["function"] for frame in stack] == ["<module>", "step", "launch"]

@@ -69,8 +69,9 @@ def test_a_frameworks_cache_is_no_leak_even_when_its_files_are_gone(kt):
 
 def test_an_extension_is_the_site_only_if_it_has_source_lines(kt):
     line = line_of("# the allocation's line")
-    (site,) = leaks_of_a_mebibyte(summarise(kt, "allocate " + library(kt, "plain.so")))
-    assert (site["file"], site["line"], site["module"]) == (str(SCRIPT), line, None)
+    for path in (library(kt, "plain.so"), library(kt, "libffi.so.99", "-g")):
+        (site,) = leaks_of_a_mebibyte(summarise(kt, f"allocate {path}"))
+        assert (site["file"], site["line"], site["module"]) == (str(SCRIPT), line, None)
     (site,) = leaks_of_a_mebibyte(summarise(kt, "allocate " + library(kt, "debug.so", "-g")))
     assert (site["file"], site["line"]) == (str(kt.folder / "allocator.c"), 6)
     assert site["callers"][0] == f"allocate at {SCRIPT}:{line}"

@@ -41,6 +41,7 @@ struct stack_calls {
          "libcurand", "libcutensor", "libnccl", "libnpp", "libnvjpeg")
 #define SYSTEM_MODULES                                                                             \
     LIST("libstdc++.so", "libc.so", "libpthread.so", "libasan.so", "libgomp.so", "ld-linux")
+#define PYTHON_MODULES LIST("libffi", "_ctypes", "_cffi_backend", "libpython3", "python3")
 #define LIBRARY_NAMESPACES                                                                         \
     LIST("thrust::", "cub::", "cuda::", "std::", "__gnu_cxx::", "cudart::", "libcudart_static_",   \
          "__cudart", "ktrace::", "_start")
@@ -379,7 +380,9 @@ static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
     uint32_t frame = python_frame_of(sites->index, stack);
     struct kt_site *site =
         frame && kt_sites_framework(sites, stack) ? NULL : native_site(sites, stack);
-    if (frame && site && site->file) {
+    bool is_extension = site && site->file && site->module &&
+                        !starts_with_any(basename(site->module), PYTHON_MODULES);
+    if (frame && is_extension) {
         /* The callers in C would be the binding and the interpreter. */
         kt_strlist_free(&site->callers);
         kt_python_site_add_callers(site, python, frame);
