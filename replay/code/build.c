@@ -10,6 +10,9 @@ int kt_build_init(struct kt_build *build, const char *path, const char *entry,
 {
     struct stat info;
     *build = (struct kt_build){ 0 };
+    /* A worker takes an empty name for the recorded code, which would pass for the new build. */
+    if (path && !path[0])
+        return kt_fail(err, "cannot read '': the name of the code is empty");
     if (nvcc_flags && !(path && kt_is_cuda_source(path)))
         return kt_fail(err, "--nvcc-flags needs --with FILE.cu");
     if ((path && !(build->path = strdup(path))) || (entry && !(build->entry = strdup(entry))) ||

@@ -83,6 +83,11 @@ class TestOnTheStandIn:
         result = kt("replay", *flags, "--rtol", "1.1e-6", "--repeat", "3", status=3)
         assert "the largest error of the recorded code is 0.0003" in result.stdout
 
+    @pytest.mark.parametrize("command", ["replay", "test"])
+    def test_an_empty_name_is_never_the_recorded_code(self, kt, command):
+        kt.record("steps", "--launch", "7")
+        assert "''" in kt.refusal(command, "run", "--with", "")
+
     def test_once_runs_nothing_after_a_difference(self, kt):
         kt.record("steps", "--launch", "7")
         report = kt.replay("run", "--with", edited(kt, "noisy"), "--once")
