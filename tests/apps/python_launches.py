@@ -167,6 +167,11 @@ def read_back(launches):
         time.sleep(0.001)
 
 
+def many_waits(count):
+    for number in range(int(count)):
+        exec(compile("cuda.cuStreamSynchronize(None)", f"/{number}.py", "exec"))
+
+
 def allocate(*libraries):
     for library in libraries:
         ctypes.CDLL(library).allocate()  # the allocation's line

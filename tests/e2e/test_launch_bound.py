@@ -53,6 +53,15 @@ def test_a_pause_ends_a_loop_and_only_launch_bound_loops_count(kt):
     assert [(row["kind"], row["count"]) for row in advice(kt, timeline)] == [("launch-bound", 2500)]
 
 
+@pytest.mark.parametrize("pause, found", [(21_000, True), (80_000, False)])
+def test_steps_add_up_across_pauses_unless_those_are_most_of_the_time(kt, pause, found):
+    timeline = Timeline()
+    for step in range(3):
+        loop(timeline, count=900, start=100 + step * (18_000 + pause))
+    paces = ["One is made every 20.0 us" in row["finding"] for row in advice(kt, timeline)]
+    assert paces == [True] * found
+
+
 @pytest.mark.parametrize(
     "function, kinds", [("cuStreamSynchronize", []), ("cuCtxSynchronize", ["device-sync"])]
 )
@@ -82,6 +91,7 @@ def test_the_waits_of_loading_a_model_and_those_outside_the_loop_are_not_named(k
     loop(timeline, start=100_000)
     for t in range(200_000, 200_100, 10):
         timeline.event("cuStreamSynchronize", "sync", (t, t + 1), stack=2)
+    loop(timeline, start=500_000)
     assert [row["kind"] for row in advice(kt, timeline)] == ["launch-bound"]
 
 

@@ -43,6 +43,11 @@ def test_a_short_run_or_one_without_stacks_names_no_wait(kt, launches, flags):
     assert waits(summarise(kt, f"read_back {launches}", *flags)) == []
 
 
+def test_more_stacks_than_a_trace_keeps_get_a_note(kt):
+    (note,) = summarise(kt, "many_waits 16400")["notes"]
+    assert "more distinct stacks than a trace keeps" in note
+
+
 def library(kt, path, *flags):
     (kt.folder / "allocator.c").write_text(ALLOCATOR)
     (kt.folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -67,9 +72,10 @@ def test_a_frameworks_cache_is_no_leak_even_when_its_files_are_gone(kt):
     assert "PyTorch kept 2.0 MiB to the end, in 2 device allocations" in kt("summary", "run").stdout
 
 
-def test_an_extension_is_the_site_only_if_it_has_source_lines(kt):
+def test_an_extension_is_the_site_only_if_it_is_ones_own_and_has_source_lines(kt):
     line = line_of("# the allocation's line")
-    for path in (library(kt, "plain.so"), library(kt, "libffi.so.99", "-g")):
+    others = [library(kt, name, "-g") for name in ("libffi.so.99", "site-packages/_driver.so")]
+    for path in (library(kt, "plain.so"), *others):
         (site,) = leaks_of_a_mebibyte(summarise(kt, f"allocate {path}"))
         assert (site["file"], site["line"], site["module"]) == (str(SCRIPT), line, None)
     (site,) = leaks_of_a_mebibyte(summarise(kt, "allocate " + library(kt, "debug.so", "-g")))

@@ -34,6 +34,7 @@ struct tally {
     uint64_t greatest_part; /* after merging, the cost of the stack whose callers are shown */
     uint64_t first, last;
     uint64_t after_launch; /* of the latest call */
+    uint64_t rounds;       /* the calls that had a launch since the one before */
     uint64_t allocations, live, most_live, live_bytes;
 };
 
@@ -241,6 +242,7 @@ static int evaluate(struct kt_adviser *a, const struct queued *queued)
     if (kind == KT_STREAM_SYNC && kt_is_to_device(queued->direction) &&
         event->after_launch == tally->after_launch)
         return 0;
+    tally->rounds += event->after_launch != tally->after_launch;
     tally->after_launch = event->after_launch;
     tally->advice.count++;
     charge(a, tally, &event->call);
@@ -374,6 +376,7 @@ static void merge(struct tally *into, struct tally *part)
     into->advice.cost += part->advice.cost;
     into->advice.host += part->advice.host;
     into->advice.pool_bytes += part->advice.pool_bytes;
+    into->rounds += part->rounds;
     into->allocations += part->allocations;
     into->most_live += part->most_live;
     into->first = kt_min(into->first, part->first);
@@ -415,7 +418,7 @@ static bool is_worth_reporting(const struct kt_adviser *a, const struct tally *t
     /* In a launch-bound loop the GPU has nothing queued, so a wait costs little. It is still what
      * keeps the loop from becoming a graph. */
     const struct kt_loops *loops = &a->devices[advice->device].loops;
-    if (advice->kind == KT_STREAM_SYNC && advice->count >= MIN_COUNT &&
+    if (advice->kind == KT_STREAM_SYNC && tally->rounds >= MIN_COUNT &&
         tally->first < loops->last && tally->last > loops->first)
         return true;
     /* Buffers that are all alive at the same time are not churn, however many there are. */

@@ -12,6 +12,7 @@ struct kt_loop_totals {
     uint64_t span;    /* from the start of the first kernel to the end of the last */
     uint64_t kernels; /* the sum of the kernels' times */
     uint64_t host;    /* the sum of the launch calls' times */
+    uint64_t idle;    /* with no work queued, for any reason */
     uint64_t starved; /* how long the device was idle, with the next launch not yet made */
 };
 

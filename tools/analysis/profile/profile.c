@@ -100,6 +100,13 @@ static void note(struct kt_profile *profile, bool applies, const char *text)
         kt_strlist_add(&profile->notes, text, strlen(text));
 }
 
+static bool has_every_stack_number(const struct kt_trace_index *index)
+{
+    size_t frames = index->frames.count, sites = index->python_sites.count;
+    return (frames && index->frames.items[frames - 1].stack == KT_STACK_LIMIT) ||
+           (sites && index->python_sites.items[sites - 1].stack == KT_STACK_LIMIT);
+}
+
 static void note_limits(struct kt_profile *profile, const struct kt_process_view *process,
                         const struct kt_trace_index *index)
 {
@@ -119,6 +126,8 @@ static void note_limits(struct kt_profile *profile, const struct kt_process_view
         wants_sites |= advice->kind != KT_LAUNCH_BOUND;
     note(profile, wants_sites && !index->frames.count && !index->python_sites.count,
          "The trace has no stacks, so there are no call sites.");
+    note(profile, has_every_stack_number(index),
+         "A process had more distinct stacks than a trace keeps, so some calls have no site.");
     note(profile, p->dropped, "Rows were dropped, so every figure may be too small.");
     note(profile, process->running, "The application is still running.");
     note(profile, !process->running && p->ending != KT_ENDING_EXITED,

@@ -4,13 +4,23 @@
 
 #define SAY(member, ...) snprintf(text->member, sizeof(text->member), __VA_ARGS__)
 
+static void remedy_for_churn_in_python(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    SAY(remedy,
+        "Allocate %s once, before the loop, and reuse it. If a framework allocates it, leave "
+        "its memory pool on, and do not empty its cache in the loop.",
+        kt_size_text(advice->pool_bytes).text);
+}
+
 static void alloc_churn(const struct kt_advice *advice, struct kt_advice_text *text)
 {
     const char *through = advice->site && advice->site->through ? advice->site->through : "";
     struct kt_size_text size = kt_size_text(advice->pool_bytes);
     SAY(finding, "%s memory is allocated and freed %" PRIu64 " times.",
         advice->memory == KT_MEMORY_MANAGED ? "Managed" : "Device", advice->count);
-    if (advice->memory == KT_MEMORY_MANAGED)
+    if (advice->site && advice->site->is_python)
+        remedy_for_churn_in_python(advice, text);
+    else if (advice->memory == KT_MEMORY_MANAGED)
         SAY(remedy, "Allocate %s once, before the loop, and reuse it.", size.text);
     else if (kt_starts_with(through, "thrust::") && !strstr(through, "vector"))
         SAY(remedy,
@@ -30,6 +40,10 @@ static void pinned_churn(const struct kt_advice *advice, struct kt_advice_text *
     bool registered = advice->memory == KT_MEMORY_REGISTERED;
     SAY(finding, "Page-locked memory is %s %" PRIu64 " times.",
         registered ? "registered and unregistered" : "allocated and freed", advice->count);
+    if (advice->site && advice->site->is_python) {
+        remedy_for_churn_in_python(advice, text);
+        return;
+    }
     SAY(remedy,
         "A pool of %s would absorb it. %s once, before the loop, and reuse it; or take it from a "
         "ktrace::pinned_frame_pool (<ktrace/frame_pool.h>). Freeing it waited for copies "
@@ -44,9 +58,8 @@ static void remedy_in_python(const struct kt_advice *advice, struct kt_advice_te
             "In PyTorch, .item(), .tolist(), .cpu(), .nonzero(), a boolean mask and a tensor "
             "in an `if` all do that. Keep the value on the GPU, or read it less often.");
     else if (kt_is_to_device(advice->direction))
-        SAY(remedy,
-            "Make the tensor on the GPU once, before the loop; or, in PyTorch, copy it from "
-            "pinned memory with non_blocking=True.");
+        SAY(remedy, "In PyTorch, copy from pinned memory with non_blocking=True. Data that is the "
+                    "same each time needs only one copy.");
     else
         SAY(remedy, "A stream keeps its work in order without that. Wait only where the script "
                     "needs a result.");
@@ -108,12 +121,13 @@ static void stream_sync(const struct kt_advice *advice, struct kt_advice_text *t
 static void launch_bound(const struct kt_advice *advice, struct kt_advice_text *text)
 {
     const struct kt_loop_totals *loops = &advice->loops;
+    uint64_t pace = loops->span - kt_min(loops->idle - loops->starved, loops->span);
     double microseconds = 1e3 * (double)loops->launches;
     SAY(finding,
         "GPU %u waits for the next launch %.0f%% of the time, in loops of %" PRIu64
         " launches in all. One is made every %.1f us, and its kernel takes %.1f us, on average.",
         advice->device, 100 * (double)loops->starved / (double)loops->span, loops->launches,
-        (double)loops->span / microseconds, (double)loops->kernels / microseconds);
+        (double)pace / microseconds, (double)loops->kernels / microseconds);
     SAY(remedy,
         "Faster kernels will not help. Launch a step as one CUDA graph (in PyTorch, "
         "torch.compile with mode=\"reduce-overhead\"), fuse kernels, or use a larger batch. "

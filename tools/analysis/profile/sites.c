@@ -380,7 +380,7 @@ static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
     uint32_t frame = python_frame_of(sites->index, stack);
     struct kt_site *site =
         frame && kt_sites_framework(sites, stack) ? NULL : native_site(sites, stack);
-    bool is_extension = site && site->file && site->module &&
+    bool is_extension = site && site->file && site->module && !strstr(site->module, "-packages/") &&
                         !starts_with_any(basename(site->module), PYTHON_MODULES);
     if (frame && is_extension) {
         /* The callers in C would be the binding and the interpreter. */
