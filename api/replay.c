@@ -54,6 +54,7 @@ int ktrace_session_open(ktrace_capture *capture, unsigned flags, ktrace_session 
     s->capture = capture;
     s->move = flags & KTRACE_SESSION_MOVE;
     s->worker.output = output_of(flags);
+    s->worker.cancelled = &s->cancelled;
     *session = s;
     return 0;
 }
@@ -70,6 +71,11 @@ void ktrace_session_close(ktrace_session *s)
     free(s);
 }
 
+void ktrace_session_cancel(ktrace_session *s)
+{
+    s->cancelled = true;
+}
+
 static int need_supervisor(ktrace_session *s, struct kt_error *err)
 {
     struct kt_supervisor_setup setup = { .group = s->groups.items,
@@ -84,7 +90,7 @@ static int need_supervisor(ktrace_session *s, struct kt_error *err)
 static int fail(const ktrace_session *s, const struct kt_error *err, ktrace_error *error)
 {
     struct kt_error damage;
-    bool damaged = err->exit_code == KT_EXIT_UNAVAILABLE &&
+    bool damaged = err->exit_code == KT_EXIT_UNAVAILABLE && !s->cancelled &&
                    kt_capture_file_verify(s->capture->inspector.file, &damage) < 0;
     return kt_api_fail(error, damaged ? &damage : err);
 }
@@ -232,6 +238,8 @@ static int replay(ktrace_session *s, unsigned flags, struct kt_error *err)
     if (need_supervisor(s, err) < 0 ||
         kt_supervisor_judge(s->supervisor, 0, &options, &s->reply, &died, err) < 0)
         return -1;
+    if (s->cancelled) /* the verdict may lack the runs of the recorded code */
+        return kt_fail_unavailable(err, KT_CANCELLED);
     if (s->reply.status == KT_REPLY_DONE)
         return 0;
     *err = s->reply.error;

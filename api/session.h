@@ -13,6 +13,7 @@ struct ktrace_session {
     ktrace_capture *capture;
     struct kt_groups groups; /* one group of one case */
     bool move;
+    atomic_bool cancelled;
     struct kt_worker_setup worker;    /* may be changed until there is a supervisor */
     struct kt_supervisor *supervisor; /* NULL until a worker is needed */
 

@@ -29,6 +29,9 @@ enum ktrace_session_flags {
 int ktrace_session_open(ktrace_capture *capture, unsigned flags, ktrace_session **session,
                         ktrace_error *error);
 void ktrace_session_close(ktrace_session *session); /* NULL is accepted */
+/* Ends the session's worker within about a second, so that a replay in progress and all later ones
+ * fail. Unlike the other calls, this may come from any thread or from a signal handler. */
+void ktrace_session_cancel(ktrace_session *session);
 
 /* Sets the code for later replays, as --with, --entry and --nvcc-flags do. Any of the three may be
  * NULL, and all together mean the recorded code. `path` is a .cu, cubin, fatbin or PTX file, a

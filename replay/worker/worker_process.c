@@ -165,12 +165,21 @@ int kt_worker_start(struct kt_worker_process *w, const struct kt_worker_setup *s
     return kt_fail_unavailable(err, "cannot start a worker: %s", strerror(cause));
 }
 
-/* Waits until the socket has a message or is closed, and kills a worker that takes more than
- * `allowed` seconds. Seconds are counted and not read from a clock, so that the time for which a
- * whole job is suspended is not held against its worker. Returns false after a kill. */
+static bool is_cancelled(const struct kt_worker_process *w)
+{
+    return w->pid && w->setup.cancelled && *w->setup.cancelled;
+}
+
+/* Waits until the socket has a message or is closed, and kills a worker that is cancelled or takes
+ * more than `allowed` seconds. Seconds are counted and not read from a clock, so that the time for
+ * which a whole job is suspended is not held against its worker. Returns false after a kill. */
 static bool await_socket(struct kt_worker_process *w, uint64_t allowed)
 {
     for (uint64_t idle = 0; idle < allowed || w->setup.serve_here;) {
+        if (is_cancelled(w)) {
+            kill(w->pid, SIGKILL);
+            return false;
+        }
         struct pollfd files[] = { { .fd = w->socket, .events = POLLIN },
                                   { .fd = w->output, .events = POLLIN } };
         if (poll(files, KT_COUNT(files), 1000) == 0)
@@ -241,7 +250,12 @@ enum kt_exchange kt_worker_exchange(struct kt_worker_process *w, const struct kt
                   message.body.working.bytes / LEAST_RATE;
     }
     shutdown(w->socket, SHUT_WR);
-    return finish(w, err) < 0 ? KT_EXCHANGE_FAILED : death;
+    if (finish(w, err) < 0)
+        return KT_EXCHANGE_FAILED;
+    if (!is_cancelled(w))
+        return death;
+    kt_error_set(err, KT_EXIT_UNAVAILABLE, KT_CANCELLED);
+    return KT_EXCHANGE_FAILED;
 }
 
 void kt_worker_stop(struct kt_worker_process *w)

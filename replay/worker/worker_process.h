@@ -5,6 +5,7 @@
 #define KT_WORKER_PROCESS_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "replay/worker/protocol.h"
@@ -17,11 +18,14 @@ enum kt_output {
     KT_OUTPUT_TO_STDERR, /* all of it, because stdout holds results */
 };
 
+#define KT_CANCELLED "the session was cancelled"
+
 struct kt_worker_setup {
     enum kt_output output;
     /* Set this to kt_worker_serve to run the worker on a thread of this process, where a debugger
      * sees it. There can be only one such worker, and it has no deadline. */
     enum kt_serve_end (*serve_here)(int socket);
+    const atomic_bool *cancelled; /* if it is given and becomes true, the worker is killed */
 };
 
 struct kt_worker_process {

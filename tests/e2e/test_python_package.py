@@ -149,6 +149,48 @@ def test_replays_give_the_verdicts_of_the_command(kt):
 
 
 @standin_only
+def test_ctrl_c_ends_a_replay_that_hangs_and_its_worker(kt):
+    kt.record("steps", "--launch", "7")
+    script = """
+        import signal, threading, time
+        def has_child():
+            try:
+                os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+                return True
+            except ChildProcessError:
+                return False
+        def interrupt_once_there_is_a_worker():
+            while not has_child():
+                time.sleep(0.01)
+            time.sleep(0.3)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        (c,) = ktrace.open("run").captures
+        (thread := threading.Thread(target=interrupt_once_there_is_a_worker)).start()
+        start = time.monotonic()
+        try:
+            c.replay(sys.argv[1], timeout=3600)
+        except KeyboardInterrupt:
+            thread.join()
+            answer(has_child(), time.monotonic() - start < 28, c.replay().verdict)"""
+    # The stand-in's kernel gives up by itself after 30 s.
+    assert answers(kt, script, edited(kt, "hangs")) == [False, True, "same"]
+
+
+@standin_only
+def test_a_capture_cannot_be_changed_through_its_arrays_and_lasts_into_atexit(kt):
+    script = """
+        import atexit, numpy
+        atexit.register(lambda: answer(bool(c.tensors[0].after.any()), *found))
+        run = ktrace.open(sys.argv[1])
+        c = run.captures[0]
+        t = c.tensors[1]
+        found = [t.after.flags.writeable, numpy.shares_memory(numpy.from_dlpack(t), t.after),
+                 numpy.asarray(t).shape, c in run.captures]"""
+    assert answers(kt, script, EXAMPLE) == [True, False, False, [1000], True]
+
+
+@standin_only
 def test_mistakes_raise_errors_that_name_the_cause(kt):
     kt.allow_warnings(NO_GPU_TIMES)
     kt.record("fault", "-n", "3", status=1)
@@ -161,13 +203,15 @@ def test_mistakes_raise_errors_that_name_the_cause(kt):
         before = t.before.tolist()
         found = [refusal(ktrace.open, "absent"), refusal(ktrace.open, "a\\0b"),
                  refusal(lambda: run.captures[0]), refusal(c.view, "0=f32[99]"),
-                 refusal(lambda: t.after), refusal(c.replay, grid=-1), refusal(c.replay, rtol=-1)]
+                 refusal(lambda: t.after), refusal(c.replay, grid=-1), refusal(c.replay, rtol="-1"),
+                 refusal(c.replay, "")]
         c.close()
         answer(before, *found, refusal(c.view, "0=f32"))""",
     )
     assert found.pop(0) == [42]
     causes = ["absent", "null character", "the run is closed", "only 1 such elements"]
-    causes += ["no output", "grid must be from 1", "a tolerance must be", "the capture is closed"]
+    causes += ["no output", "grid must be from 1", "a tolerance must be"]
+    causes += ["name of the code is empty", "the capture is closed"]
     for message, cause in zip(found, causes, strict=True):
         kind = "UnavailableError 3" if cause == "no output" else "BadInputError 2"
         assert message.startswith(kind) and cause in message

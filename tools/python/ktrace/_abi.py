@@ -179,6 +179,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "run_open_capture": (STATUS, Handle, c_size_t, POINTER(Handle)),
     "session_open": (STATUS, Handle, c_uint, POINTER(Handle)),
     "session_close": (None, Handle),
+    "session_cancel": (None, Handle),
     "session_load_code": (STATUS, Handle, c_char_p, c_char_p, c_char_p),
     "session_set_shape": (STATUS, Handle, c_size_t, POINTER(Shape)),
     "session_set_tolerance": (STATUS, Handle, c_double, c_double),

@@ -78,8 +78,8 @@ class Capture(LaunchDescription):
         with handle as capture:
             info = call("capture_describe", capture).contents
             operation = call("capture_operation", capture, 0).contents
-            super().__init__(operation)
             self.target = text(info.target)
+            super().__init__(operation, self.target)
             self.device = text(info.device)
             self.outcome = _abi.OUTCOMES[operation.outcome]
             self.error_name = optional_text(operation.error_name)
@@ -125,7 +125,7 @@ class Capture(LaunchDescription):
         """
         with _replay.open_session(self.target, move) as session:
             if rtol is not None or atol is not None:
-                call("session_set_tolerance", session, rtol or 0, atol or 0)
+                call("session_set_tolerance", session, float(rtol or 0), float(atol or 0))
             for view in [views] if isinstance(views, str) else views:
                 call("session_add_view", session, encoded(view))
             if any(value is not None for value in (grid, block, shared_bytes)):
@@ -136,13 +136,18 @@ class Capture(LaunchDescription):
                 )
                 call("session_set_shape", session, 0, shape)
             if timeout is not None:
-                call("session_set_timeout", session, timeout)
+                call("session_set_timeout", session, float(timeout))
             if repeat is not None:
                 call("session_set_repeat", session, _replay.whole_number("repeat", repeat, 1))
             build = [None if part is None else encoded(part) for part in (code, entry, nvcc_flags)]
-            call("session_load_code", session, *build)
-            return _replay.run(session, time)
+            return _replay.run(session, build, time)
 
     def close(self) -> None:
         """Closes the file now. The description, and arrays that were read, stay usable."""
         self._handle.close()
+
+    def __enter__(self) -> Capture:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

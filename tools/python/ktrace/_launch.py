@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +50,8 @@ def _where_of(where: Any) -> Where:
 class LaunchDescription:
     """`id` counts the launches of a process, and `nth` those of one kernel, both from 1."""
 
-    def __init__(self, launch: Any) -> None:
+    def __init__(self, launch: Any, identity: Hashable) -> None:
+        self._identity = identity
         kernel, shape = launch.kernel.contents, launch.shape
         self.id: int = launch.id
         self.nth: int = launch.nth
@@ -59,6 +61,12 @@ class LaunchDescription:
         self.block: Dimensions = tuple(shape.block)
         self.shared_bytes: int = shape.shared_bytes
         self.where = _where_of(launch.where.contents)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, LaunchDescription) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
 
     def __repr__(self) -> str:
         place = f" at {self.where.file}:{self.where.line}" if self.where.file else ""

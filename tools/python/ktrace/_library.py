@@ -107,6 +107,7 @@ class Handle:
     def __init__(self, kind: str, pointer: ctypes.c_void_p) -> None:
         self._kind, self._pointer = kind, pointer
         self.close = weakref.finalize(self, _close, kind, pointer)
+        self.close.atexit = False  # the program's own atexit functions may still read it
 
     def __enter__(self) -> ctypes.c_void_p:
         lock.acquire()

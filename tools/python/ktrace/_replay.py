@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import operator
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent import futures
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,7 +96,22 @@ def _timing_of(timing: Any) -> Timing | None:
     return Timing(timing.samples, *figures) if timing.samples else None
 
 
-def run(session: ctypes.c_void_p, time: bool) -> Result:
+def run(session: ctypes.c_void_p, build: Sequence[bytes | None], time: bool) -> Result:
+    """Python handles Ctrl-C only between calls of C, so another thread makes the long ones."""
+    with futures.ThreadPoolExecutor(1) as pool:
+        replay = pool.submit(_load_and_replay, session, build, time)
+        try:
+            return replay.result()
+        finally:
+            # The session must not be closed under that thread, even after a second Ctrl-C.
+            while not replay.done():
+                with suppress(KeyboardInterrupt):
+                    call("session_cancel", session)
+                    futures.wait([replay])
+
+
+def _load_and_replay(session: ctypes.c_void_p, build: Sequence[bytes | None], time: bool) -> Result:
+    call("session_load_code", session, *build)
     result = get("session_replay", session, _abi.REPLAY_TIME if time else 0).contents
     return Result(
         verdict=text(call("verdict_name", result.verdict)),

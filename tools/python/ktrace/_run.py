@@ -73,8 +73,8 @@ def _open_capture(handle: Handle, index: int) -> Capture:
 class Launch(LaunchDescription):
     """A row of a trace. Times are nanoseconds since 1970, or None where they are not known."""
 
-    def __init__(self, launch: Any, process: Process, run: Handle) -> None:
-        super().__init__(launch)
+    def __init__(self, launch: Any, process: Process, run: Handle, index: int) -> None:
+        super().__init__(launch, (run, index))
         self.process = process
         self.stream: int = launch.stream
         self.device: int = launch.device
@@ -123,7 +123,7 @@ class Run:
             number = bisect.bisect_right(starts, index) - 1
             with handle as run:
                 row = get("run_launch", run, number, index - starts[number]).contents
-                return Launch(row, processes[number], handle)
+                return Launch(row, processes[number], handle, index)
 
         return LazySequence(range(starts[-1]), read)
 

@@ -23,10 +23,16 @@ TYPES = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
 }
 NARROW_FLOATS = {"bf16": "bfloat16", "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
+DLPACK_CPU = (1, 0)
 
 
 def element_size(dtype: str) -> int:
     return 1 if dtype.startswith("e") else int(dtype.lstrip("uibf")) // 8
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +52,13 @@ class Tensor:
 
     @cached_property
     def before(self) -> NDArray[Any]:
-        """What the launch was given. bf16 and 8-bit floats become float32, which is exact."""
-        return self._array("before")
+        """What the launch was given, read-only. bf16 and 8-bit floats become float32."""
+        return _read_only(self._array("before"))
 
     @cached_property
     def after(self) -> NDArray[Any]:
-        """What the application's launch left, with the same types as `before`."""
-        return self._array("after")
+        """What the application's launch left, in the same form as `before`."""
+        return _read_only(self._array("after"))
 
     def to_torch(self, phase: Phase = "after") -> torch.Tensor:
         """A new tensor on the CPU, of the very type that was captured."""
@@ -64,10 +70,13 @@ class Tensor:
         return data
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self.after.__dlpack__(**options)
+        return self._array("after").__dlpack__(**options)
 
-    def __dlpack_device__(self) -> Any:
-        return self.after.__dlpack_device__()
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPACK_CPU
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return self.after.astype(dtype or self.after.dtype, copy=bool(copy))
 
     def _array(self, phase: Phase) -> NDArray[Any]:
         import numpy
