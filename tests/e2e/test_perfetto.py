@@ -21,6 +21,8 @@ def export(kt, run="run"):
     for event in sorted(events, key=lambda e: e["ts"]):
         event |= {"track": names[event["pid"], event["tid"]], "process": names[event["pid"], 0]}
         phases[event["ph"]].append(event)
+        if event["ph"] in "BE":
+            phases["B and E"].append(event)
         if event["ph"] == "X":
             assert event["ts"] >= ends[event["tid"]] - 1e-6 >= -1e-6, event
             ends[event["tid"]] = event["ts"] + event["dur"]
@@ -34,7 +36,7 @@ def export(kt, run="run"):
 def ranges(phases):
     """(track, depth, name) of each pushed range that ends."""
     stacks, found = defaultdict(list), []
-    for event in sorted(phases["B"] + phases["E"], key=lambda e: e["ts"]):
+    for event in phases["B and E"]:
         stack = stacks[event["track"]]
         if event["ph"] == "B":
             stack.append(event["name"])

@@ -25,8 +25,8 @@ KT_RARE static uint64_t resynchronise(struct kt_cycle_clock *c)
         c->first_time = c->time;
     }
     /* The counted time may have run a little ahead of the clock. Stepping back would make a call
-     * end before it began. */
-    return c->latest = c->latest - c->time < SPAN ? c->latest : c->time;
+     * end before it began, and standing still would lose the order of a mark and a launch. */
+    return c->latest = c->latest - c->time < SPAN ? c->latest + 1 : c->time;
 }
 
 uint64_t kt_quick_clock(void)
@@ -35,7 +35,7 @@ uint64_t kt_quick_clock(void)
     uint64_t elapsed = __rdtsc() - c->cycles;
     if (elapsed >= SPAN || !c->rate)
         return resynchronise(c);
-    return c->latest = kt_max(c->time + (elapsed * c->rate >> 32), c->latest);
+    return c->latest = kt_max(c->time + (elapsed * c->rate >> 32), c->latest + 1);
 }
 #else
 uint64_t kt_quick_clock(void)
