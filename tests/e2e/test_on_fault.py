@@ -93,12 +93,15 @@ def test_what_the_snapshot_could_not_write_is_sent_again(kt):
         wait_until(lambda: list(kt.folder.glob("run/*/*")))
         obstacle = next(kt.folder.glob("run/*/*")).with_name("chunks")
         obstacle.touch()
-        for repair in (obstacle.unlink, lambda: None):
-            for _ in range(20):
-                serve(process)
-                time.sleep(0.01)  # the recorder writes in its own time
-            repair()
-        assert process.communicate()[1].count("snapshot of --on-fault could not be written") == 1
+        for _ in range(20):
+            serve(process)
+        assert "snapshot of --on-fault could not be written" in process.stderr.readline()
+        obstacle.unlink()
+        for _ in range(20):
+            serve(process)
+            time.sleep(0.01)  # the recorder writes in its own time
+        process.stdin.close()
+        assert "could not be written" not in process.stderr.read()
     assert_guilty(kt, 41)
 
 

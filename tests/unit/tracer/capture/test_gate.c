@@ -5,7 +5,19 @@
 #include "tests/unit/unit.h"
 #include "tracer/capture/gate.h"
 
-static atomic_bool passed, could_close;
+static atomic_bool passed, could_close, waiting;
+
+/* The gate's one call of this shows that a thread has joined its queue. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
+int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                           const struct timespec *until)
+{
+    (void)condition, (void)clock, (void)until;
+    waiting = true;
+    pthread_mutex_unlock(mutex);
+    usleep(1000); /* a wait may end at any time */
+    return pthread_mutex_lock(mutex);
+}
 
 static void *pass_through(void *unused)
 {
@@ -22,7 +34,7 @@ static void *pass_through(void *unused)
 static pthread_t close_on_a_thread(void)
 {
     pthread_t thread = 0;
-    passed = could_close = false;
+    passed = could_close = waiting = false;
     kt_gate_enter();
     CU_ASSERT(kt_gate_close() && kt_gate_drain(KT_SECOND));
     CU_ASSERT(pthread_create(&thread, NULL, pass_through, NULL) == 0);
@@ -55,7 +67,8 @@ static void test_gate_gives_way_to_a_launch_that_waits_for_another_thread(void)
 static void test_gate_lets_a_waiting_thread_in_before_one_that_comes_straight_back(void)
 {
     pthread_t thread = close_on_a_thread();
-    usleep(120000);
+    while (!waiting)
+        usleep(1000);
     kt_gate_open();
     CU_ASSERT(kt_gate_close() && kt_gate_drain(10 * KT_SECOND));
     CU_ASSERT(passed);
