@@ -1,6 +1,6 @@
-"""Replays each captured launch with a new build, as a pytest test.
+"""Replays each captured launch as a pytest test, with a new build that has its kernel.
 
-ktrace run -o suite --all --nvtx 'step 3' -- python train.py
+ktrace run -o suite --all -k my_kernel -- python train.py
 SUITE=suite CODE=build/extension.so pytest test_kernels.py
 """
 
