@@ -8,6 +8,10 @@
 
 #include "tests/apps/scenario.h"
 
+/* This is far beyond the tests' --wait, so that ktrace still finds the kernel running when a busy
+ * machine has held it up. */
+#define SLOW_MS 1000
+
 #define CRASH_IF "_Z8crash_ifPii"
 
 struct slow_state {
@@ -41,7 +45,9 @@ static void slow(long ending)
 {
     struct slow_state state = prepare_slow();
     for (int i = 0; i < 2; i++) {
-        append_later(state.stream, state.word, 1, state.flag, 400);
+        /* With no wait of the program's, a kernel must end while ktrace holds a later launch. */
+        append_later(state.stream, state.word, 1, state.flag,
+                     ending == FAULT_WITHOUT_WAIT ? 400 : SLOW_MS);
         if (ending != FAULT_WITHOUT_WAIT)
             CHECK(cuCtxSynchronize());
     }
@@ -86,7 +92,7 @@ enum before_reset { FINISHES, FAULT_BESIDE_IT, STILL_RUNS };
 static void slow_then_reset(long how)
 {
     struct slow_state state = prepare_slow();
-    append_later(state.stream, state.word, 1, state.flag, how == FINISHES ? 400 : 3000);
+    append_later(state.stream, state.word, 1, state.flag, how == FINISHES ? SLOW_MS : 3000);
     if (how == FAULT_BESIDE_IT)
         cuLaunchKernel(kernel(CRASH_IF), 1, 1, 1, 1, 1, 1, 0, NULL,
                        (void *[]){ &state.word, &(int){ 1 } }, NULL);
