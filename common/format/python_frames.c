@@ -49,7 +49,7 @@ static int find_user_frame(struct kt_python_frames *frames, struct kt_error *err
 {
     uint32_t number = (uint32_t)frames->user_frames.count + 1;
     struct kt_python_frame frame = kt_python_frame(frames, number);
-    uint32_t outer = frame.caller ? frames->user_frames.items[frame.caller - 1] : 0;
+    uint32_t outer = kt_python_user_frame(frames, frame.caller);
     bool in_command_line = outer && strcmp(kt_python_frame(frames, outer).file, COMMAND_LINE) == 0;
     /* multiprocessing starts its workers with a `python -c` of its own. */
     if (in_command_line && (kt_ends_with(frame.file, "/multiprocessing/spawn.py") ||

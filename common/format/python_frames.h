@@ -36,4 +36,10 @@ void kt_python_frames_clear(struct kt_python_frames *frames);
 /* `number` is from 1 to the count of rows. */
 struct kt_python_frame kt_python_frame(const struct kt_python_frames *frames, uint32_t number);
 
+/* Returns the innermost frame of the user's own code from `number` outwards, or 0. */
+static inline uint32_t kt_python_user_frame(const struct kt_python_frames *frames, uint32_t number)
+{
+    return number ? frames->user_frames.items[number - 1] : 0;
+}
+
 #endif

@@ -4,7 +4,7 @@
 
 struct kt_python_frame kt_where_line(const struct kt_where *where)
 {
-    uint32_t user = where->frame ? where->frames->user_frames.items[where->frame - 1] : 0;
+    uint32_t user = kt_python_user_frame(where->frames, where->frame);
     return user ? kt_python_frame(where->frames, user) : (struct kt_python_frame){ 0 };
 }
 

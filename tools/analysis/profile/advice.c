@@ -47,7 +47,7 @@ struct bubble {
 
 struct queued {
     struct kt_event_row event;
-    enum kt_direction direction; /* of the copy that a wait on a stream follows */
+    enum kt_direction direction;
     struct kt_interval
         delay; /* after a change of cache configuration, from the next launch to its start */
 };
@@ -234,8 +234,7 @@ static int evaluate(struct kt_adviser *a, const struct queued *queued)
         return evaluate_memory(a, event);
     if (kind == KT_BLOCKING_COPY && !(copy_waited(a, &event->call) && may_block(a, event)))
         return 0;
-    struct tally *tally = tally_of(
-        a, kind, event, kind == KT_BLOCKING_COPY ? kt_direction_of(event) : queued->direction);
+    struct tally *tally = tally_of(a, kind, event, queued->direction);
     if (!tally)
         return -1;
     /* Loading a model waits after each tensor, with no launch for the wait to hold up. */
@@ -292,14 +291,16 @@ static int add_call(struct kt_adviser *a, const struct kt_call *call)
     return ++a->rows % STRIDE ? 0 : evaluate_due_events(a);
 }
 
-/* A framework waits on the stream at once after a copy that the script takes to be complete. */
-static enum kt_direction awaited_direction(const struct kt_adviser *a,
-                                           const struct kt_event_row *wait)
+/* Gives the direction of a copy, or of the one that a wait is for: a framework waits on the stream
+ * at once after a copy that the script takes to be complete. */
+static enum kt_direction direction_of(const struct kt_adviser *a, const struct kt_event_row *event)
 {
     const struct kt_event_row *copy = &a->previous_event;
-    bool follows_copy = is_call(a, wait, "cuStreamSynchronize") && copy->kind == KT_EVENT_COPY &&
-                        copy->call.thread == wait->call.thread &&
-                        copy->after_launch == wait->after_launch;
+    if (event->kind == KT_EVENT_COPY || event->kind == KT_EVENT_MEMSET)
+        return kt_direction_of(event);
+    bool follows_copy = kind_of(a, event) == KT_STREAM_SYNC && copy->kind == KT_EVENT_COPY &&
+                        copy->call.thread == event->call.thread &&
+                        copy->after_launch == event->after_launch;
     return follows_copy ? kt_direction_of(copy) : KT_DIRECTION_UNKNOWN;
 }
 
@@ -308,7 +309,7 @@ static int enqueue(struct kt_adviser *a, const struct kt_event_row *event, struc
     struct queued *queued = KT_PUSH(a->queue);
     if (!queued)
         return -1;
-    *queued = (struct queued){ *event, awaited_direction(a, event), delay };
+    *queued = (struct queued){ *event, direction_of(a, event), delay };
     return 0;
 }
 

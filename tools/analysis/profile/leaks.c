@@ -3,9 +3,8 @@
 int kt_leaks_report(const struct kt_ledger *ledger, struct kt_sites *sites, const char *process,
                     struct kt_profile *profile)
 {
-    struct kt_map indexes = {
-        0
-    }; /* an owner and a kind of memory -> an index in its list, plus 1 */
+    /* An owner and a kind of memory -> an index in its list, plus 1. */
+    struct kt_map indexes = { 0 };
     int status = 0;
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&ledger->live, e));) {
         const struct kt_ledger_entry *allocation = e->pointer;

@@ -25,11 +25,18 @@ struct kt_loop_totals kt_loops_finish(struct kt_loops *loops)
     return *all;
 }
 
-/* Once the call has returned, its work waits for something other than the host. */
-static uint64_t idle_before(const struct kt_loops *loops, const struct kt_call *call)
+/* Accounts for the idle time before any work that ran, and returns its length. Once the call has
+ * returned, its work waits for something other than the host. */
+static uint64_t add_work(struct kt_loops *loops, const struct kt_call *call)
 {
     uint64_t queued = kt_min(call->call_end, call->gpu_start);
-    return queued - kt_min(queued, loops->work_end);
+    uint64_t gap = queued - kt_min(queued, loops->work_end);
+    if (gap >= PAUSE)
+        kt_loops_finish(loops);
+    else if (loops->current.span)
+        loops->current.idle += gap;
+    loops->work_end = kt_max(loops->work_end, call->gpu_end);
+    return gap;
 }
 
 void kt_loops_add_launch(struct kt_loops *loops, const struct kt_launch_row *launch)
@@ -38,13 +45,9 @@ void kt_loops_add_launch(struct kt_loops *loops, const struct kt_launch_row *lau
     struct kt_loop_totals *loop = &loops->current;
     if (!kt_ran_on_gpu(call))
         return;
-    uint64_t gap = idle_before(loops, call);
-    if (gap >= PAUSE)
-        kt_loops_finish(loops);
+    uint64_t gap = add_work(loops, call);
     if (!loop->span)
         loops->start = call->gpu_start;
-    else
-        loop->idle += gap;
     /* The host makes no call of its own for a graph's node, or for a kernel that the GPU starts. */
     if (launch->id && !call->graph_node && kt_returned(call)) {
         if (loop->span && gap <= LONGEST_GAP && !loops->host_blocked)
@@ -53,20 +56,13 @@ void kt_loops_add_launch(struct kt_loops *loops, const struct kt_launch_row *lau
         loop->kernels += call->gpu_end - call->gpu_start;
         loop->host += call->call_end - call->call_start;
     }
-    loops->work_end = kt_max(loops->work_end, call->gpu_end);
     loops->host_blocked = false;
     loop->span = loops->work_end - loops->start;
 }
 
 void kt_loops_add_event(struct kt_loops *loops, const struct kt_call *call, bool blocks)
 {
-    if (kt_ran_on_gpu(call)) {
-        uint64_t gap = idle_before(loops, call);
-        if (gap >= PAUSE)
-            kt_loops_finish(loops);
-        else if (loops->current.span)
-            loops->current.idle += gap;
-        loops->work_end = kt_max(loops->work_end, call->gpu_end);
-    }
+    if (kt_ran_on_gpu(call))
+        add_work(loops, call);
     loops->host_blocked |= blocks;
 }

@@ -3,15 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static uint32_t user_frame(const struct kt_python_frames *frames, uint32_t frame)
-{
-    return frame ? frames->user_frames.items[frame - 1] : 0;
-}
-
 void kt_python_site_add_callers(struct kt_site *site, const struct kt_python_frames *frames,
                                 uint32_t frame)
 {
-    while (site->callers.count < KT_CALLER_LIMIT && (frame = user_frame(frames, frame))) {
+    while (site->callers.count < KT_CALLER_LIMIT && (frame = kt_python_user_frame(frames, frame))) {
         struct kt_python_frame caller = kt_python_frame(frames, frame);
         kt_strlist_format(&site->callers, "%s at %s:%u", caller.function, caller.file, caller.line);
         frame = caller.caller;
@@ -32,7 +27,7 @@ struct kt_site *kt_python_site_new(const struct kt_python_frames *frames, uint32
     struct kt_site *site = calloc(1, sizeof(*site));
     if (!site)
         return NULL;
-    uint32_t own = user_frame(frames, frame);
+    uint32_t own = kt_python_user_frame(frames, frame);
     struct kt_python_frame line = kt_python_frame(frames, own ? own : frame);
     site->is_python = true;
     site->file = strdup(line.file);
