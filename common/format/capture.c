@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/format/cuda_arrays.h"
+#include "common/format/tensor.h"
 
 #define GAP_LIMIT 32
 #define ATTRIBUTE_LIMIT 64 /* far more than CUDA has of attributes, or of limits */
@@ -28,6 +29,7 @@ const struct kt_section kt_sections[] = {
     SECTION(gaps, kt_gap_layout),
     SECTION(digests, kt_digest_layout),
     SECTION(where, kt_byte_layout),
+    SECTION(tensors, kt_tensor_layout),
 };
 const size_t kt_section_count = KT_COUNT(kt_sections);
 
@@ -68,6 +70,7 @@ struct kt_operation kt_capture_operation(const struct kt_capture *capture, size_
         .function_attributes = { capture->function_attributes.items,
                                  capture->function_attributes.count },
         .where = { capture->where.items, capture->where.count },
+        .tensors = { capture->tensors.items, capture->tensors.count },
         .outcome = info->outcome,
         .error = info->error,
         .error_name = info->error_name,
@@ -257,6 +260,26 @@ static int check_textures(const struct kt_capture *capture, struct kt_error *err
     return 0;
 }
 
+static bool is_word(const char *text)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    return text[0] && !text[strspn(text, letters)];
+}
+
+static int check_tensors(const struct kt_operation *operation, struct kt_error *err)
+{
+    if (operation->tensors.count > KT_TENSOR_LIMIT)
+        return kt_fail(err, "it holds more than %d tensors", KT_TENSOR_LIMIT);
+    KT_EACH (tensor, operation->tensors)
+        if (!kt_tensor_is_valid(tensor) || !is_word(tensor->name) || !is_word(tensor->dtype) ||
+            tensor->argument >= operation->parameters.count ||
+            tensor->argument_offset + (uint64_t)sizeof(uint64_t) >
+                operation->parameters.items[tensor->argument].size)
+            return kt_fail(err, "tensor %td is described wrongly",
+                           tensor - operation->tensors.items);
+    return 0;
+}
+
 static int check_operation(const struct kt_operation *operation, struct kt_error *err)
 {
     if (operation->arguments.count > KT_ARGUMENT_LIMIT ||
@@ -271,7 +294,7 @@ static int check_operation(const struct kt_operation *operation, struct kt_error
             return kt_fail(err, "parameter %td lies outside the argument bytes",
                            parameter - operation->parameters.items);
     }
-    return 0;
+    return check_tensors(operation, err);
 }
 
 int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)

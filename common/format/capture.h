@@ -15,6 +15,7 @@
 /* The text of a gap of the kind KT_GAP_STATE. Stored files hold it, and replays recognise it. */
 #define KT_GAP_TEXT_HEAP "its module calls malloc() on the device, and that heap is not saved"
 
+#define KT_TENSOR_LIMIT 1024                 /* of one launch */
 #define KT_ADDRESS_LIMIT ((uint64_t)1 << 57) /* above any buffer's address or size */
 
 struct kt_capture {
@@ -38,6 +39,7 @@ struct kt_capture {
     KT_ARRAY(struct kt_launch_attribute) launch_attributes;
     KT_ARRAY(struct kt_function_attribute) function_attributes;
     KT_ARRAY(uint8_t) where;
+    KT_ARRAY(struct kt_tensor_row) tensors;
 };
 
 enum kt_operation_kind { KT_OPERATION_LAUNCH };
@@ -56,6 +58,8 @@ struct kt_operation {
     KT_SLICE(struct kt_launch_attribute) launch_attributes;
     KT_SLICE(struct kt_function_attribute) function_attributes;
     KT_SLICE(uint8_t) where; /* the text of where.h, which may be empty */
+    /* Each is valid, but may lie in no buffer, as when the inputs could not be saved. */
+    KT_SLICE(struct kt_tensor_row) tensors;
 
     enum kt_outcome outcome;
     int32_t error;          /* a CUresult */

@@ -28,6 +28,7 @@ ENUM_NAMES(kt_coverage_names, "sparse", "dense", "coarse");
 ENUM_NAMES(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "timed_out");
 GROWN_ENUM_NAMES(kt_reason_names, 1, "argument", "argument_end", "pointer", "module", "neighbour",
                  "texture", "all", "argument_before");
+ENUM_NAMES(kt_role_names, "unknown", "in", "out", "inout");
 ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
 /* These macros take the offsets of members from the type ROW, which each layout defines first. */
@@ -178,6 +179,13 @@ LAYOUT(kt_buffer_layout, FIELD(address, ADDRESS), FIELD(size, U64), FIELD(before
 
 #define ROW struct kt_code_pointer
 LAYOUT(kt_code_pointer_layout, FIELD(buffer, U64), FIELD(offset, U64), FIELD(loaded, ADDRESS));
+#undef ROW
+
+#define ROW struct kt_tensor_row
+LAYOUT(kt_tensor_layout, FIELD(address, ADDRESS), FIELD(storage, ADDRESS), FIELD(storage_size, U64),
+       FIELD(shape, U64), FIELD(strides, U64), FIELD(rank, U32), FIELD(element_size, U32),
+       CHOICE(role, kt_role_names), FIELD(argument, U32), FIELD(argument_offset, U32),
+       FIELD(dtype, TEXT), FIELD(name, TEXT));
 #undef ROW
 
 #define ROW struct kt_array_row

@@ -7,6 +7,7 @@
 #define KT_SCHEMA_H
 
 #include "common/util/digest.h"
+#include "common/util/values.h"
 
 /* KT_FORMAT_VERSION is the newest version that this build reads. Each kind of file is written as
  * the oldest version that can hold it, so that older releases can read all that they know. */
@@ -422,6 +423,22 @@ struct kt_texture_row {
     uint32_t level; /* for an object over one level of a mipmapped array */
 };
 extern const struct kt_layout kt_texture_layout;
+
+/* What the framework says that a launch does with a tensor. */
+enum kt_role { KT_ROLE_UNKNOWN, KT_ROLE_IN, KT_ROLE_OUT, KT_ROLE_INOUT };
+extern const struct kt_enum_names kt_role_names;
+
+/* A tensor that the arguments of a launch point into. common/format/tensor.h has its geometry. */
+struct kt_tensor_row {
+    uint64_t address;               /* of its first element */
+    uint64_t storage, storage_size; /* the memory that the framework allocated for it */
+    uint64_t shape[KT_RANK_LIMIT], strides[KT_RANK_LIMIT]; /* strides count elements */
+    uint32_t rank, element_size, role;
+    uint32_t argument, argument_offset; /* the first word of the arguments that points into it */
+    char dtype[20]; /* as --as spells it; or "bool", "c32", "c64", "c128" or the framework's name */
+    char name[64];  /* of letters, digits and underscores, and unlike the launch's others */
+};
+extern const struct kt_layout kt_tensor_layout;
 
 /* A gap is something that a capture lacks. */
 enum kt_gap_kind {

@@ -10,6 +10,7 @@
 #include "common/util/files.h"
 
 #define TABLE_CACHE (4 * KT_MIB)
+#define FIRST_TABLES 12 /* those that every suite has */
 
 struct table {
     hid_t dataset, type;
@@ -79,10 +80,9 @@ static int read_index(struct kt_suite *suite, struct kt_error *err)
 {
     if ((suite->h5 = kt_h5_open(suite->path, "suite", err)) < 0)
         return -1;
-    /* An older suite lacks the last table, `where`, and its column of `extents`. */
+    /* An older suite lacks the last tables, and their columns of `extents`. */
     struct kt_layout extents = *kt_extent_layout();
-    bool has_where = kt_h5_has_layout(suite->h5, "extents", &extents);
-    if (!has_where)
+    while (extents.count - 1 > FIRST_TABLES && !kt_h5_has_layout(suite->h5, "extents", &extents))
         extents.count--;
     if (kt_h5_read_strings(suite->h5, "processes", &suite->index.processes, err) < 0 ||
         kt_h5_read_table(suite->h5, "extents", &extents, &suite->index.extents, err) < 0 ||
@@ -92,8 +92,8 @@ static int read_index(struct kt_suite *suite, struct kt_error *err)
                    err) < 0)
         return -1;
     KT_EACH (extent, suite->index.extents)
-        if (!has_where)
-            extent->ends[KT_SUITE_TABLES - 1] = 0;
+        for (size_t i = extents.count - 1; i < KT_SUITE_TABLES; i++)
+            extent->ends[i] = 0;
     for (size_t i = 0; i < extents.count - 1; i++)
         if (open_table(suite, kt_suite_table(i), &suite->tables[i], err) < 0)
             return -1;
