@@ -125,6 +125,46 @@ static void free_after_two_launches(long unused)
     CHECK(cuCtxSynchronize());
 }
 
+enum transfer {
+    CLEARS_NEW,
+    UPLOADS_NEW,
+    CLEARS_NEW_FOR_LAUNCH,
+    UPLOADS_NEW_FOR_LAUNCH,
+    CLEARS_NEW_FOR_LAUNCH_AND_WAITS,
+    CLEARS_OLD,
+    COPIES_OLD_TO_NEW,
+    CLEARS_NEW_FROM_POOL,
+};
+
+/* Between launches 1 and 2, the other stream writes to memory, and then clears a new buffer, as a
+ * library does when it makes a handle. */
+static void transfer_between_launches(long how)
+{
+    static const unsigned zero;
+    struct two_streams s = set_up();
+    CUdeviceptr target = s.other_word, scratch;
+    bool is_used = how >= CLEARS_NEW_FOR_LAUNCH && how <= CLEARS_NEW_FOR_LAUNCH_AND_WAITS;
+    append(s.first, s.word, 1);
+    if (how == CLEARS_NEW_FROM_POOL)
+        CHECK(cuMemAllocAsync(&target, sizeof(zero), s.second));
+    else if (how != CLEARS_OLD)
+        CHECK(cuMemAlloc(&target, sizeof(zero)));
+    if (how == UPLOADS_NEW || how == UPLOADS_NEW_FOR_LAUNCH)
+        CHECK(cuMemcpyHtoDAsync(target, &zero, sizeof(zero), s.second));
+    else if (how == COPIES_OLD_TO_NEW)
+        CHECK(cuMemcpyAsync(target, s.word, sizeof(zero), s.second));
+    else
+        CHECK(cuMemsetD8Async(target, 0, sizeof(zero), s.second));
+    if (how == CLEARS_NEW_FOR_LAUNCH_AND_WAITS) {
+        CHECK(cuEventRecord(s.event, s.second));
+        CHECK(cuStreamWaitEvent(s.first, s.event, 0));
+    }
+    CHECK(cuMemAlloc(&scratch, sizeof(zero)));
+    CHECK(cuMemsetD8Async(scratch, 0, sizeof(zero), s.second));
+    append(s.first, is_used ? target : s.word, 2);
+    CHECK(cuCtxSynchronize());
+}
+
 /* Launch 2 is a programmatic dependent launch. Launch 3 is an ordinary one. */
 static void dependent_launch(long unused)
 {
@@ -189,6 +229,7 @@ const struct scenario ordering_scenarios[] = {
     { "launch-twice", launch_twice },
     { "free-after-launch", free_after_launch },
     { "free-after-two-launches", free_after_two_launches },
+    { "transfer-between-launches", transfer_between_launches },
     { "dependent-launch", dependent_launch },
     { "graph-life", graph_life },
     { "after-a-collective", after_a_collective },

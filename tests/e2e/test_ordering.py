@@ -103,6 +103,32 @@ def test_watching_ordered_launches_hides_nothing(kt, order):
 
 @pytest.mark.standin_only
 @pytest.mark.parametrize(
+    "how, launches",
+    [
+        pytest.param(0, [], id="clears new memory"),
+        pytest.param(1, [], id="uploads to new memory"),
+        pytest.param(2, [2], id="clears new memory for the launch"),
+        pytest.param(3, [2], id="uploads for the launch"),
+        pytest.param(4, [], id="the launch waits for it"),
+        pytest.param(5, [1, 2], id="clears old memory"),
+        pytest.param(6, [1, 2], id="copies old memory to new"),
+        pytest.param(7, [1, 2], id="clears memory from a pool"),
+    ],
+)
+def test_filling_new_memory_can_race_only_with_a_launch_that_points_there(kt, how, launches):
+    stderr = kt.record(f"transfer-between-launches {how}", "--all").stderr
+    assert (HIDDEN in stderr) == bool(launches)
+    assert overlaps(kt) == [("streams", launch, 0) for launch in launches]
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize("how, notes", [(0, 0), (2, 1)])
+def test_watching_judges_a_fill_of_new_memory_in_the_same_way(kt, how, notes):
+    assert kt.record(f"transfer-between-launches {how}", "--digest").stderr.count(HIDDEN) == notes
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize(
     "flags, expected",
     [
         (["--launch", "1"], [("programmatic", 1, 2)]),

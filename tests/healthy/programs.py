@@ -17,6 +17,8 @@ class Program:
     arguments: tuple[str, ...] = ()
     # Triton's and XLA's kernels have no types, so the NaN watch may take them for suspects.
     has_untyped_kernels: bool = False
+    # All of its launches are on one stream, so watching can hide no race between streams.
+    has_one_stream: bool = False
 
     def command(self, folder, deterministic=False):
         """Returns the command line. `folder` is where build() has left the CUDA programs."""
@@ -32,11 +34,11 @@ PROGRAMS = {
     "compiled-bf16": Program("train.py", ("bf16", "compiled"), has_untyped_kernels=True),
     "compiled-fp16": Program("train.py", ("fp16", "compiled"), has_untyped_kernels=True),
     "jax": Program("jax_train.py", has_untyped_kernels=True),
-    "cupy": Program("cupy_clusters.py"),
-    "eager-fp32": Program("train.py", ("fp32",)),
-    "eager-bf16": Program("train.py", ("bf16",)),
-    "eager-fp16": Program("train.py", ("fp16",)),
-    "decode-cache": Program("decode.py"),
+    "cupy": Program("cupy_clusters.py", has_one_stream=True),
+    "eager-fp32": Program("train.py", ("fp32",), has_one_stream=True),
+    "eager-bf16": Program("train.py", ("bf16",), has_one_stream=True),
+    "eager-fp16": Program("train.py", ("fp16",), has_one_stream=True),
+    "decode-cache": Program("decode.py", has_one_stream=True),
     "decode-graphs": Program("decode.py", ("graphs",)),
     "cuda-heat": Program("plain.cu", ("heat",)),
     "cuda-paths": Program("plain.cu", ("paths",)),

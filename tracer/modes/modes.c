@@ -118,9 +118,9 @@ static bool run_before_launch(struct kt_capture_session *session)
     kt_capture_session_pop_context(session);
     const struct kt_call *call = &kt_this_thread()->call.row;
     if (begun) {
-        kt_overlaps_isolate(call, session->launch.id);
+        kt_overlaps_isolate(call, &session->launch);
     } else if (kt_modes_is_watching()) {
-        kt_overlaps_delay(call, session->launch.id);
+        kt_overlaps_delay(call, &session->launch);
         count_if_checked(&session->launch);
     }
     return begun;

@@ -17,9 +17,9 @@ void kt_overlaps_add_event(const struct kt_event_row *event, const char *name);
 /* These three take the link's lock. */
 
 /* Says that a launch of the application's call runs alone, because it is captured or watched. */
-void kt_overlaps_isolate(const struct kt_call *call, uint64_t launch);
+void kt_overlaps_isolate(const struct kt_call *call, const struct kt_launch *launch);
 /* Says that a launch was held back for other streams, but was then not waited for. */
-void kt_overlaps_delay(const struct kt_call *call, uint64_t launch);
+void kt_overlaps_delay(const struct kt_call *call, const struct kt_launch *launch);
 /* Reports an overlap that is lost within a launch's graph, which is run node by node. */
 void kt_overlaps_report(enum kt_overlap_kind kind, uint64_t launch);
 
