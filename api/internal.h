@@ -17,6 +17,7 @@ struct kt_api_where {
 struct kt_api_tensor {
     ktrace_tensor description;
     struct kt_tensor tensor; /* owns the name and the shape */
+    uint64_t strides[KT_RANK_LIMIT];
 };
 
 struct kt_api_operation {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/format/tensor.h"
 #include "common/util/map.h"
 
 /* Reads part of one chunk. A digest covers a whole chunk, so all of it is read and checked. */
@@ -111,6 +112,17 @@ int kt_inspector_change(const struct kt_inspector *inspector, const struct kt_vi
     kt_progress_end(&progress);
     free(old);
     return status;
+}
+
+/* Slices of one tensor can interleave, so the tensor that starts nearest below the address wins. */
+const struct kt_tensor_row *kt_inspector_tensor_at(const struct kt_inspector *inspector,
+                                                   uint64_t address)
+{
+    const struct kt_tensor_row *found = NULL;
+    KT_EACH (tensor, inspector->operation.tensors)
+        if (kt_tensor_spans(tensor, address) && (!found || tensor->address > found->address))
+            found = tensor;
+    return found;
 }
 
 struct kt_view kt_inspector_whole(const struct kt_inspector *inspector, size_t buffer)

@@ -80,6 +80,10 @@ int kt_inspector_declare(struct kt_inspector *inspector, const struct kt_declara
 int kt_inspector_read(const struct kt_inspector *inspector, size_t buffer, enum kt_phase phase,
                       uint64_t offset, void *data, uint64_t size, struct kt_error *err);
 
+/* Returns the framework's tensor that a pointer with this value points into, or NULL. */
+const struct kt_tensor_row *kt_inspector_tensor_at(const struct kt_inspector *inspector,
+                                                   uint64_t address);
+
 /* Returns a view of a whole buffer, with the type that the mangled name gives it. */
 struct kt_view kt_inspector_whole(const struct kt_inspector *inspector, size_t buffer);
 /* Measures what the launch changed in a view. Offsets and elements count from the view's start. */

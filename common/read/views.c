@@ -6,22 +6,33 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Finds the pointer of a name. Letter case matters only where it tells two pointers apart. */
-static int find_pointer(const struct kt_inspector *inspector, const char *name,
-                        const struct kt_pointer **found, struct kt_error *err)
+/* The names that a view can use are those of the pointers, and then those of the tensors. */
+static const char *name_at(const struct kt_inspector *inspector, size_t index)
+{
+    return index < inspector->pointers.count
+               ? inspector->pointers.items[index].name
+               : inspector->operation.tensors.items[index - inspector->pointers.count].name;
+}
+
+/* Letter case matters only where it tells two names apart. */
+static int find_name(const struct kt_inspector *inspector, const char *name, size_t *found,
+                     struct kt_error *err)
 {
     char names[400] = "";
     size_t listed = 0, matches = 0;
-    KT_EACH (pointer, inspector->pointers) {
-        if (strcasecmp(pointer->name, name) == 0) {
-            *found = pointer;
-            matches++;
-            if (strcmp(pointer->name, name) == 0)
+    for (size_t i = 0; i < inspector->pointers.count + inspector->operation.tensors.count; i++) {
+        const char *other = name_at(inspector, i);
+        if (strcasecmp(other, name) == 0) {
+            if (!matches || strcmp(other, name_at(inspector, *found)) != 0) {
+                *found = i;
+                matches++;
+            }
+            if (strcmp(other, name) == 0)
                 return 0;
         }
         if (listed < sizeof(names))
             listed += (size_t)snprintf(names + listed, sizeof(names) - listed, "%s%s",
-                                       listed ? ", " : "", pointer->name);
+                                       listed ? ", " : "", other);
     }
     if (matches == 1)
         return 0;
@@ -31,11 +42,12 @@ static int find_pointer(const struct kt_inspector *inspector, const char *name,
                    listed ? "are " : "is none", names);
 }
 
-/* Fills in the tensor's name, and the place of its pointer among the arguments. */
+/* Fills in the tensor's name, and the place of its pointer among the arguments. For the name of a
+ * framework's tensor, it gives that whole tensor. */
 static int resolve_pointer(const struct kt_inspector *inspector, const struct kt_view_spec *spec,
                            struct kt_tensor *tensor, struct kt_error *err)
 {
-    const struct kt_pointer *named;
+    size_t found = 0;
     if (!spec->name[0]) {
         tensor->argument = spec->argument;
         tensor->at = spec->at;
@@ -43,8 +55,15 @@ static int resolve_pointer(const struct kt_inspector *inspector, const struct kt
                  spec->at ? "arg%" PRIu64 "+%" PRIu64 : "arg%" PRIu64, spec->argument, spec->at);
         return 0;
     }
-    if (find_pointer(inspector, spec->name, &named, err) < 0)
+    if (find_name(inspector, spec->name, &found, err) < 0)
         return -1;
+    if (found >= inspector->pointers.count) {
+        found -= inspector->pointers.count;
+        return kt_tensor_of_row(inspector, &inspector->operation.tensors.items[found], tensor)
+                   ? 0
+                   : kt_fail(err, "the capture does not hold that tensor's memory");
+    }
+    const struct kt_pointer *named = &inspector->pointers.items[found];
     tensor->argument = named->argument;
     tensor->at = named->at;
     memcpy(tensor->name, named->name, sizeof(tensor->name));
@@ -98,6 +117,37 @@ static int fit_shape(const struct kt_capture *capture, const struct kt_view_spec
     return 0;
 }
 
+/* Turns a framework's tensor into a view. Without a shape the view covers the tensor's memory, and
+ * keeps its shape if the new elements lie where the old ones did. */
+static int retype(const struct kt_capture *capture, struct kt_view_spec *spec,
+                  struct kt_tensor *tensor, struct kt_error *err)
+{
+    const struct kt_tensor_row *row = tensor->row;
+    uint64_t unit = kt_type_size(spec->type);
+    tensor->row = NULL;
+    if (!spec->rank) {
+        spec->rank = 1;
+        spec->shape[0] = spec->elements = kt_tensor_span(row) / unit;
+        if (!spec->elements)
+            return kt_fail(err, "the tensor is smaller than one element of that type");
+        if (row->rank && unit == row->element_size && kt_tensor_is_contiguous(row)) {
+            spec->rank = row->rank;
+            memcpy(spec->shape, row->shape, row->rank * sizeof(*row->shape));
+        }
+    }
+    return fit_shape(capture, spec, tensor, err);
+}
+
+static int place_view(const struct kt_inspector *inspector, struct kt_view_spec *spec,
+                      struct kt_tensor *tensor, struct kt_error *err)
+{
+    if (tensor->row)
+        return retype(inspector->capture, spec, tensor, err);
+    if (follow_pointer(inspector, tensor, err) < 0)
+        return -1;
+    return fit_shape(inspector->capture, spec, tensor, err);
+}
+
 int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
                     struct kt_tensor *tensor, struct kt_error *err)
 {
@@ -105,8 +155,7 @@ int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
     *tensor = (struct kt_tensor){ 0 };
     if (kt_view_spec_parse(text, &spec, err) < 0 ||
         resolve_pointer(inspector, &spec, tensor, err) < 0 ||
-        follow_pointer(inspector, tensor, err) < 0 ||
-        fit_shape(inspector->capture, &spec, tensor, err) < 0)
+        place_view(inspector, &spec, tensor, err) < 0)
         return kt_error_wrap(err, "--as '%s'", text);
     return 0;
 }
@@ -121,6 +170,27 @@ bool kt_tensor_of_pointer(const struct kt_inspector *inspector, const struct kt_
     return pointer->known &&
            fit_shape(inspector->capture, &(struct kt_view_spec){ .type = pointer->type }, tensor,
                      &(struct kt_error){ 0 }) == 0;
+}
+
+bool kt_tensor_of_row(const struct kt_inspector *inspector, const struct kt_tensor_row *row,
+                      struct kt_tensor *tensor)
+{
+    ptrdiff_t buffer = kt_tensor_buffer(inspector->capture, row);
+    if (buffer < 0)
+        return false;
+    *tensor = (struct kt_tensor){
+        .view = { .region = (size_t)buffer,
+                  .offset = row->address - inspector->capture->buffers.items[buffer].address,
+                  .type = kt_tensor_element_form(row).type },
+        .argument = row->argument,
+        .at = row->argument_offset,
+        .shaped = true,
+        .rank = row->rank,
+        .row = row,
+    };
+    snprintf(tensor->name, sizeof(tensor->name), "%s", row->name);
+    memcpy(tensor->shape, row->shape, row->rank * sizeof(*row->shape));
+    return true;
 }
 
 bool kt_tensors_need_names(const char *const *texts)
@@ -171,10 +241,35 @@ bool kt_tensor_exists(const struct kt_inspector *inspector, const struct kt_tens
     return kt_capture_memory(inspector->capture, tensor->view.region, phase).digests != NULL;
 }
 
+static int visit_row(const struct kt_inspector *inspector, const struct kt_tensor_row *row,
+                     enum kt_phase phase, kt_element_visitor *visit, void *opaque,
+                     struct kt_error *err)
+{
+    struct kt_element_form form = kt_tensor_element_form(row);
+    struct kt_gatherer gatherer = { .file = inspector->file, .tensor = *row, .phase = phase };
+    uint64_t total = kt_tensor_element_count(row);
+    struct kt_progress progress = kt_progress_begin("reading", total * row->element_size);
+    unsigned char *chunk = malloc(KT_CHUNK_SIZE);
+    int status = chunk ? 0 : kt_no_memory(err);
+    for (uint64_t at = 0, count; status == 0 && at < total; at += count) {
+        count = kt_min(total - at, KT_CHUNK_SIZE / row->element_size);
+        status = kt_gather(&gatherer, at, count, chunk, err);
+        if (status == 0 && !visit(opaque, form.type, chunk, count * form.parts))
+            break;
+        kt_progress_add(&progress, count * row->element_size);
+    }
+    kt_progress_end(&progress);
+    kt_gatherer_clear(&gatherer);
+    free(chunk);
+    return status;
+}
+
 int kt_tensor_visit(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
                     enum kt_phase phase, kt_element_visitor *visit, void *opaque,
                     struct kt_error *err)
 {
+    if (tensor->row)
+        return visit_row(inspector, tensor->row, phase, visit, opaque, err);
     const struct kt_view *view = &tensor->view;
     uint64_t unit = kt_type_size(view->type), end = view->offset + view->count * unit;
     struct kt_progress progress = kt_progress_begin("reading", end - view->offset);
@@ -192,11 +287,27 @@ int kt_tensor_visit(const struct kt_inspector *inspector, const struct kt_tensor
     return status;
 }
 
-/* Of a piece that is all zeros, only the first element needs a look. */
-static bool add_to_statistics(void *opaque, enum kt_type type, const unsigned char *elements,
-                              size_t count)
+static bool copy_elements(void *opaque, enum kt_type type, const unsigned char *elements,
+                          size_t count)
 {
-    struct kt_statistics *s = opaque;
+    unsigned char **to = opaque;
+    *to = mempcpy(*to, elements, count * kt_type_size(type));
+    return true;
+}
+
+int kt_tensor_copy(const struct kt_inspector *inspector, const struct kt_tensor *tensor,
+                   enum kt_phase phase, void *data, struct kt_error *err)
+{
+    unsigned char *to = data;
+    return kt_tensor_visit(inspector, tensor, phase, copy_elements, &to, err);
+}
+
+/* Of a piece that is all zeros, only the first element needs a look. */
+void kt_statistics_add(struct kt_statistics *s, enum kt_type type, const unsigned char *elements,
+                       size_t count)
+{
+    if (!count)
+        return;
     size_t unit = kt_type_size(type), looked_at = kt_all_zero(elements, count * unit) ? 1 : count;
     for (const unsigned char *element = elements; element < elements + looked_at * unit;
          element += unit) {
@@ -215,6 +326,12 @@ static bool add_to_statistics(void *opaque, enum kt_type type, const unsigned ch
         }
     }
     s->numbers += count - looked_at;
+}
+
+static bool add_to_statistics(void *opaque, enum kt_type type, const unsigned char *elements,
+                              size_t count)
+{
+    kt_statistics_add(opaque, type, elements, count);
     return true;
 }
 

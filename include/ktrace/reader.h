@@ -139,15 +139,19 @@ typedef struct ktrace_gap {
     const char *text;
 } ktrace_gap;
 
-/* Elements that follow each other in a buffer. */
+/* Elements of one type. Those of a framework's tensor may lie in any order, with gaps or repeats,
+ * and may run on into the next buffer; ktrace_capture_read_tensor() gathers them. */
 typedef struct ktrace_tensor {
-    const char *name; /* of its pointer: arg2, or arg2+16 for one at byte 16 of a struct */
-    const char *dtype;
+    const char *name;  /* the framework's; or its pointer's: arg2, or arg2+16 inside a struct */
+    const char *dtype; /* as for --as; or "bool", "c32", "c64", "c128" or the framework's name */
     size_t buffer;
-    uint64_t offset, size; /* in bytes */
+    uint64_t offset, size; /* in bytes, from its first element to the end of its last */
     size_t rank;
     const uint64_t *shape;
     bool has_shape; /* if not, its extent is unknown, and it runs to the end of the buffer */
+    const uint64_t *strides; /* in elements */
+    size_t element_size;
+    const char *role; /* "in", "out", "inout", or NULL if that is not known */
 } ktrace_tensor;
 
 typedef enum ktrace_phase { KTRACE_BEFORE = 0, KTRACE_AFTER = 1 } ktrace_phase;
@@ -167,7 +171,8 @@ const ktrace_gap *ktrace_capture_gap(const ktrace_capture *capture, size_t gap);
 /* The frames of an operation's Python stack, the innermost last. */
 const ktrace_frame *ktrace_capture_frame(const ktrace_capture *capture, size_t operation,
                                          size_t frame);
-/* The tensors at those pointer arguments whose element type the kernel's signature tells. */
+/* The framework's tensors whose memory the capture holds. If the framework described none, these
+ * are the tensors at those pointer arguments whose element type the kernel's signature tells. */
 const ktrace_tensor *ktrace_capture_tensor(const ktrace_capture *capture, size_t tensor);
 /* Gives the tensor at any pointer among the arguments, as --as does: "2+8=bf16[8,768]". `*out` is
  * valid until the next call on this capture. */
@@ -179,6 +184,11 @@ int ktrace_capture_view(ktrace_capture *capture, const char *view, const ktrace_
  * wrong data. */
 int ktrace_capture_read(ktrace_capture *capture, size_t buffer, ktrace_phase phase, uint64_t offset,
                         void *data, size_t size, ktrace_error *error);
+
+/* Copies all the elements of one of ktrace_capture_tensor()'s tensors, in C order and with no gaps.
+ * `size` must be the product of its shape and its `element_size`. */
+int ktrace_capture_read_tensor(ktrace_capture *capture, size_t tensor, ktrace_phase phase,
+                               void *data, size_t size, ktrace_error *error);
 
 /* Converts `count` floats of a dtype such as "bf16" or "e4m3" to 32 bits, which is exact. */
 int ktrace_widen(const char *dtype, const void *elements, size_t count, float *wide,

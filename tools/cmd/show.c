@@ -9,6 +9,7 @@
 #include "tools/cmd/command.h"
 #include "tools/cmd/open_capture.h"
 #include "tools/output/describe.h"
+#include "tools/output/tensor_output.h"
 #include "tools/output/where_output.h"
 
 enum { JSON, ALL, AS, SOURCE };
@@ -65,10 +66,16 @@ static void print_finding(const struct kt_finding_row *finding)
     putchar('\n');
 }
 
-static void print_pointer(const struct kt_capture *capture, uint64_t address)
+static void print_pointer(const struct kt_inspector *inspector, uint64_t address)
 {
+    const struct kt_capture *capture = inspector->capture;
+    const struct kt_tensor_row *tensor = kt_inspector_tensor_at(inspector, address);
     ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
-    if (buffer >= 0)
+    if (tensor && address == tensor->address)
+        printf("tensor %s", tensor->name);
+    else if (tensor)
+        printf("tensor %s + %" PRIu64 " bytes", tensor->name, address - tensor->address);
+    else if (buffer >= 0)
         printf("buffer %td + %" PRIu64, buffer, address - capture->buffers.items[buffer].address);
     else if (!address)
         fputs("null", stdout);
@@ -77,26 +84,51 @@ static void print_pointer(const struct kt_capture *capture, uint64_t address)
                kt_capture_gap(capture, KT_GAP_INPUTS) ? "" : ", which is in no live allocation");
 }
 
+/* Returns whether a word of no known type is shown as a pointer. A struct's padding often holds
+ * stale addresses, so where the tensors are known, a word of a struct must point into one. */
+static bool is_pointer(const struct kt_inspector *inspector, size_t index, uint64_t at)
+{
+    const struct kt_operation *operation = &inspector->operation;
+    uint64_t word = kt_argument_word(operation, index, at);
+    if (kt_inspector_tensor_at(inspector, word))
+        return true;
+    return (!operation->tensors.count || operation->parameters.items[index].size == sizeof(word)) &&
+           kt_capture_buffer_at(inspector->capture, word) >= 0;
+}
+
+/* Where the tensors are known, the bytes of a large struct or of pointers say nothing more. */
+static size_t bytes_to_show(const struct kt_inspector *inspector, size_t index, bool all)
+{
+    size_t size = inspector->operation.parameters.items[index].size, pointers = 0;
+    if (all || !inspector->operation.tensors.count)
+        return all ? size : kt_min(size, BYTES_SHOWN);
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t))
+        pointers += is_pointer(inspector, index, at);
+    return size > BYTES_SHOWN || pointers * sizeof(uint64_t) == size ? 0 : size;
+}
+
 static void print_opaque(const struct kt_inspector *inspector, size_t index, bool all)
 {
     struct kt_parameter parameter = inspector->operation.parameters.items[index];
     const unsigned char *bytes = inspector->operation.arguments.items + parameter.offset;
-    size_t shown = all ? parameter.size : kt_min(parameter.size, BYTES_SHOWN), pointers = 0;
-    printf("%u %s:", parameter.size, kt_plural(parameter.size, "byte", "bytes"));
+    size_t shown = bytes_to_show(inspector, index, all), pointers = 0;
+    if (!shown && parameter.size == sizeof(uint64_t)) {
+        print_pointer(inspector, kt_argument_word(&inspector->operation, index, 0));
+        return;
+    }
+    printf("%u %s%s", parameter.size, kt_plural(parameter.size, "byte", "bytes"), shown ? ":" : "");
     for (size_t i = 0; i < shown; i++)
         printf("%s%02x", i % 4 ? "" : " ", bytes[i]);
-    fputs(shown < parameter.size ? " ..." : "", stdout);
+    fputs(shown && shown < parameter.size ? " ..." : "", stdout);
     if (parameter.size == 4 || parameter.size == 8)
         printf(" (as an integer %s, as a float %s)",
                kt_value_text(parameter.size == 4 ? KT_I32 : KT_I64, bytes).text,
                kt_value_text(parameter.size == 4 ? KT_F32 : KT_F64, bytes).text);
     for (size_t at = 0; at + sizeof(uint64_t) <= parameter.size; at += 4) {
-        uint64_t word = kt_argument_word(&inspector->operation, index, at);
-        if (kt_capture_buffer_at(inspector->capture, word) < 0 ||
-            (++pointers > POINTERS_SHOWN && !all))
+        if (!is_pointer(inspector, index, at) || (++pointers > POINTERS_SHOWN && !all))
             continue;
         printf("\n         at byte %zu: ", at);
-        print_pointer(inspector->capture, word);
+        print_pointer(inspector, kt_argument_word(&inspector->operation, index, at));
     }
     if (pointers > POINTERS_SHOWN && !all)
         printf("\n         and %zu more pointers", pointers - POINTERS_SHOWN);
@@ -110,8 +142,7 @@ static void print_member(const struct kt_inspector *inspector, size_t index,
                                  member->offset;
     uint64_t count = kt_max(member->length, 1), shown = all ? count : kt_min(count, ELEMENTS_SHOWN);
     if (member->form == KT_FORM_POINTER)
-        print_pointer(inspector->capture,
-                      kt_argument_word(&inspector->operation, index, member->offset));
+        print_pointer(inspector, kt_argument_word(&inspector->operation, index, member->offset));
     for (uint64_t i = 0; member->form == KT_FORM_NUMBER && i < shown; i++)
         printf("%s%s", i ? ", " : "",
                kt_value_text(member->type, bytes + i * kt_type_size(member->type)).text);
@@ -136,9 +167,10 @@ static void print_members(const struct kt_inspector *inspector, size_t index, bo
         bool listed = pointer->argument != index;
         KT_EACH (m, declared->members)
             listed |= m->offset == pointer->at && (m->form == KT_FORM_POINTER || !*m->path);
-        if (!listed)
-            printf("\n         at byte %" PRIu64 ": buffer %zu + %" PRIu64, pointer->at,
-                   pointer->buffer, pointer->offset);
+        if (listed || !is_pointer(inspector, index, pointer->at))
+            continue;
+        printf("\n         at byte %" PRIu64 ": ", pointer->at);
+        print_pointer(inspector, kt_argument_word(&inspector->operation, index, pointer->at));
     }
 }
 
@@ -167,8 +199,18 @@ static void print_arguments(const struct kt_inspector *inspector, bool all)
     }
 }
 
-static void print_reason(const struct kt_buffer *buffer)
+static bool holds_tensor(const struct kt_inspector *inspector, const struct kt_buffer *buffer)
 {
+    KT_EACH (tensor, inspector->operation.tensors)
+        if (buffer->memory != KT_MEMORY_ARRAY && tensor->address < buffer->address + buffer->size &&
+            buffer->address < tensor->address + kt_tensor_span(tensor))
+            return true;
+    return false;
+}
+
+static void print_reason(const struct kt_inspector *inspector, const struct kt_buffer *buffer)
+{
+    const struct kt_operation *operation = &inspector->operation;
     static const char *const phrases[] = {
         [KT_REASON_ARGUMENT] = "argument %u points to it",
         [KT_REASON_ARGUMENT_END] = "argument %u points just past its end",
@@ -179,7 +221,13 @@ static void print_reason(const struct kt_buffer *buffer)
         [KT_REASON_TEXTURE] = "texture %u uses it",
         [KT_REASON_ALL] = "--memory all",
     };
-    printf(phrases[buffer->reason], buffer->from, buffer->from_offset);
+    if (buffer->reason == KT_REASON_ARGUMENT && operation->tensors.count &&
+        buffer->from < operation->parameters.count &&
+        operation->parameters.items[buffer->from].size > sizeof(uint64_t) &&
+        !holds_tensor(inspector, buffer))
+        printf("it holds no tensor, but a word of argument %u may point to it", buffer->from);
+    else
+        printf(phrases[buffer->reason], buffer->from, buffer->from_offset);
 }
 
 static void print_change(const struct kt_change *change, enum kt_type type)
@@ -205,11 +253,7 @@ static int print_ranges(const struct kt_inspector *inspector, const struct kt_te
         if (kt_tensor_statistics(inspector, tensor, phase, &s, err) < 0)
             return -1;
         printf("       %s %s:", kt_type_name(type), kt_phase_name(phase));
-        if (s.numbers)
-            printf(" from %s to %s", kt_value_text(type, s.least_bits).text,
-                   kt_value_text(type, s.greatest_bits).text);
-        if (kt_type_is_float(type))
-            printf("%s %" PRIu64 " NaN", s.numbers ? "," : "", s.nans);
+        kt_statistics_print(&s, type);
         putchar('\n');
     }
     return 0;
@@ -234,7 +278,8 @@ static int print_views(const struct kt_inspector *inspector, const struct kt_ten
     return 0;
 }
 
-static int print_buffer(const struct kt_inspector *inspector, size_t index, struct kt_error *err)
+static int print_buffer(const struct kt_inspector *inspector, size_t index, bool all,
+                        struct kt_error *err)
 {
     const struct kt_buffer *buffer = &inspector->capture->buffers.items[index];
     printf("  %3zu  %s, %s", index, kt_size_text(buffer->size).text,
@@ -251,13 +296,15 @@ static int print_buffer(const struct kt_inspector *inspector, size_t index, stru
     if (buffer->memory != KT_MEMORY_ARRAY)
         printf(", at 0x%" PRIx64, buffer->address);
     fputs("; ", stdout);
-    print_reason(buffer);
+    print_reason(inspector, buffer);
     putchar('\n');
     uint64_t dropped =
         kt_blob_dropped_size(kt_capture_memory(inspector->capture, index, KT_BEFORE));
     if (dropped)
         printf("       %s dropped as not needed, which reads as bytes of 0x%x\n",
                kt_size_text(dropped).text, KT_POISON);
+    if (!all && holds_tensor(inspector, buffer))
+        return 0;
     struct kt_tensor whole = kt_tensor_as_declared(inspector, index);
     struct kt_change change = inspector->changes[index];
     if ((whole.view.type != inspector->types[index] &&
@@ -280,7 +327,7 @@ static int print_buffers(const struct kt_inspector *inspector, bool all, struct 
             capture->buffers.items[i].reason == KT_REASON_MODULE) {
             untouched_variables++;
         } else if (all || shown < (changed ? CHANGED_BUFFERS_SHOWN : BUFFERS_SHOWN)) {
-            if (print_buffer(inspector, i, err) < 0)
+            if (print_buffer(inspector, i, all, err) < 0)
                 return -1;
             shown++;
         }
@@ -296,14 +343,15 @@ static int print_buffers(const struct kt_inspector *inspector, bool all, struct 
     return 0;
 }
 
-static void print_textures(const struct kt_capture *capture)
+static void print_textures(const struct kt_inspector *inspector)
 {
+    const struct kt_capture *capture = inspector->capture;
     fputs(capture->textures.count ? "\ntextures and surfaces\n" : "", stdout);
     KT_EACH (texture, capture->textures) {
         printf("  %3td  %s %" PRIu64 ", over ", texture - capture->textures.items,
                texture->surface ? "surface" : "texture", texture->handle);
         if (texture->array < 0) {
-            print_pointer(capture, kt_texture_resource(texture).res.linear.devPtr);
+            print_pointer(inspector, kt_texture_resource(texture).res.linear.devPtr);
         } else {
             const struct kt_array_row *a = &capture->arrays.items[texture->array];
             uint32_t shape[] = { (uint32_t)a->width, (uint32_t)kt_max(a->height, 1),
@@ -344,10 +392,12 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
         print_finding(&inspector->finding);
     if (all)
         kt_where_print_stack(&inspector->stored.where);
+    if (kt_tensors_print(inspector, all, err) < 0)
+        return -1;
     print_arguments(inspector, all);
     if (print_views(inspector, tensors, err) < 0 || print_buffers(inspector, all, err) < 0)
         return -1;
-    print_textures(inspector->capture);
+    print_textures(inspector);
     print_gaps(inspector->capture);
     for (size_t i = 0; i < inspector->overlaps.count; i++)
         printf("\nnote: %s\n", kt_overlap_text(&inspector->overlaps.items[i]).text);
@@ -369,7 +419,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 const struct kt_command kt_show_command = {
     .name = "show",
     .usage = "CAPTURE [OPTION...]",
-    .summary = "print a capture's arguments and buffers, and what the launch changed",
+    .summary = "print a capture's tensors, arguments and buffers, and what the launch changed",
     .operand = "CAPTURE",
     .flags = { [JSON] = KT_FLAG_JSON,
                [ALL] = { "all", 0, NULL, "shorten nothing, and print the Python stack" },

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/util/utf8.h"
+#include "tools/output/tensor_output.h"
 #include "tools/output/where_output.h"
 
 void kt_print_sanitized(const char *text, size_t limit)
@@ -91,9 +92,13 @@ int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
     return (int)count;
 }
 
-static void describe_target(struct kt_json *json, const struct kt_capture *capture,
+static void describe_target(struct kt_json *json, const struct kt_inspector *inspector,
                             ptrdiff_t buffer, uint64_t address)
 {
+    const struct kt_capture *capture = inspector->capture;
+    const struct kt_tensor_row *tensor = kt_inspector_tensor_at(inspector, address);
+    if (inspector->operation.tensors.count)
+        kt_json_string(json, "tensor", tensor ? tensor->name : NULL);
     kt_json_number(json, "buffer", buffer);
     kt_json_number(json, "offset", (int64_t)(address - capture->buffers.items[buffer].address));
 }
@@ -120,7 +125,7 @@ static void describe_declared(struct kt_json *json, const struct kt_inspector *i
         else if (!member->length)
             kt_json_value(json, "value", member->type, bytes + member->offset);
         if (address && kt_capture_buffer_at(capture, address) >= 0)
-            describe_target(json, capture, kt_capture_buffer_at(capture, address), address);
+            describe_target(json, inspector, kt_capture_buffer_at(capture, address), address);
         if (member->length) {
             kt_json_array(json, "values");
             for (uint64_t i = 0; i < member->length; i++)
@@ -152,11 +157,11 @@ static void describe_arguments(struct kt_json *json, const struct kt_inspector *
             uint64_t address = kt_argument_word(&inspector->operation, i, at);
             ptrdiff_t buffer = kt_capture_buffer_at(capture, address);
             if (buffer >= 0 && type.form == KT_FORM_POINTER) {
-                describe_target(json, capture, buffer, address);
+                describe_target(json, inspector, buffer, address);
             } else if (buffer >= 0) {
                 kt_json_object(json, NULL);
                 kt_json_number(json, "at", (int64_t)at);
-                describe_target(json, capture, buffer, address);
+                describe_target(json, inspector, buffer, address);
                 kt_json_end(json);
             }
         }
@@ -201,13 +206,7 @@ static int describe_statistics(struct kt_json *json, const struct kt_inspector *
          phase <= KT_AFTER && kt_tensor_exists(inspector, tensor, phase); phase++) {
         if (kt_tensor_statistics(inspector, tensor, phase, &s, err) < 0)
             return -1;
-        kt_json_object(json, kt_phase_name(phase));
-        kt_json_number(json, "nans", (int64_t)s.nans);
-        if (s.numbers) {
-            kt_json_value(json, "least", tensor->view.type, s.least_bits);
-            kt_json_value(json, "greatest", tensor->view.type, s.greatest_bits);
-        }
-        kt_json_end(json);
+        kt_statistics_json(json, phase, &s, tensor->view.type);
     }
     kt_json_end(json);
     return 0;
@@ -311,7 +310,8 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
         kt_json_string(json, NULL, kt_overlap_text(&inspector->overlaps.items[i]).text);
     kt_json_end(json);
     describe_arguments(json, inspector);
-    if (describe_buffers(json, inspector, values && !tensors->count, err) < 0 ||
+    if (kt_tensors_json(json, inspector, values && !tensors->count, err) < 0 ||
+        describe_buffers(json, inspector, values && !tensors->count, err) < 0 ||
         describe_views(json, inspector, tensors, values, err) < 0)
         return -1;
     kt_json_end(json);

@@ -30,8 +30,8 @@ void kt_describe_launch_without_row(struct kt_json *json, const struct kt_proces
 int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
                                  const struct kt_launch_row *launch, struct kt_error *err);
 void kt_describe_report(struct kt_json *json, const struct kt_report *report);
-/* Writes a whole object. With `values`, it holds the elements of the tensors or, if there are
- * none, of every buffer. */
+/* Writes a whole object. With `values`, it holds the elements of the views in `tensors` or, if
+ * there are none, of every buffer and of the framework's tensors. */
 int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspector,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err);
 

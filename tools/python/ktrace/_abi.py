@@ -81,6 +81,9 @@ Tensor = struct(
     rank=c_size_t,
     shape=POINTER(c_uint64),
     has_shape=c_bool,
+    strides=POINTER(c_uint64),
+    element_size=c_size_t,
+    role=c_char_p,
 )
 Process = struct(
     "Process",
@@ -169,6 +172,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "capture_tensor": (POINTER(Tensor), Handle, c_size_t),
     "capture_view": (STATUS, Handle, c_char_p, POINTER(POINTER(Tensor))),
     "capture_read": (STATUS, Handle, c_size_t, c_int, c_uint64, c_void_p, c_size_t),
+    "capture_read_tensor": (STATUS, Handle, c_size_t, c_int, c_void_p, c_size_t),
     "widen": (STATUS, c_char_p, c_void_p, c_size_t, c_void_p),
     "run_open": (STATUS, c_char_p, POINTER(Handle)),
     "run_close": (None, Handle),

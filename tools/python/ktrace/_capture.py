@@ -53,7 +53,8 @@ def _argument_of(argument: Any) -> Argument:
 
 def _buffer_of(buffer: Any, index: int, handle: Handle) -> Buffer:
     dtype = text(buffer.dtype)
-    shape = (buffer.size // element_size(dtype),)
+    unit = element_size(dtype)
+    shape = (buffer.size // unit,)
     return Buffer(
         address=buffer.address,
         size=buffer.size,
@@ -61,13 +62,24 @@ def _buffer_of(buffer: Any, index: int, handle: Handle) -> Buffer:
         variable=optional_text(buffer.variable),
         changed=buffer.changed,
         dropped_bytes=buffer.dropped_bytes,
-        tensor=Tensor(f"buffer{index}", dtype, shape, False, index, 0, handle),
+        tensor=Tensor(f"buffer{index}", dtype, shape, False, index, 0, (1,), None, unit, handle),
     )
 
 
-def _tensor_of(tensor: Any, handle: Handle) -> Tensor:
-    name, dtype, shape = text(tensor.name), text(tensor.dtype), tuple(tensor.shape[: tensor.rank])
-    return Tensor(name, dtype, shape, tensor.has_shape, tensor.buffer, tensor.offset, handle)
+def _tensor_of(tensor: Any, handle: Handle, index: int | None = None) -> Tensor:
+    return Tensor(
+        name=text(tensor.name),
+        dtype=text(tensor.dtype),
+        shape=tuple(tensor.shape[: tensor.rank]),
+        has_shape=tensor.has_shape,
+        buffer=tensor.buffer,
+        offset=tensor.offset,
+        strides=tuple(tensor.strides[: tensor.rank]),
+        role=optional_text(tensor.role),
+        element_size=tensor.element_size,
+        _handle=handle,
+        _index=index,
+    )
 
 
 class Capture(LaunchDescription):
@@ -94,7 +106,8 @@ class Capture(LaunchDescription):
                 for index, buffer in enumerate(each("capture_buffer", capture))
             )
             self.tensors = tuple(
-                _tensor_of(tensor, handle) for tensor in each("capture_tensor", capture)
+                _tensor_of(tensor, handle, index)
+                for index, tensor in enumerate(each("capture_tensor", capture))
             )
 
     def view(self, view: str) -> Tensor:

@@ -21,13 +21,16 @@ TYPES = {
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"c{bits}": f"complex{bits}" for bits in (64, 128)},
+    "bool": "bool",
 }
 NARROW_FLOATS = {"bf16": "bfloat16", "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
+TORCH_TYPES = TYPES | NARROW_FLOATS | {"c32": "complex32"}
 DLPACK_CPU = (1, 0)
 
 
 def element_size(dtype: str) -> int:
-    return 1 if dtype.startswith("e") else int(dtype.lstrip("uibf")) // 8
+    return 1 if dtype.startswith("e") or dtype == "bool" else int(dtype.lstrip("uibfc")) // 8
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -37,8 +40,9 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    """Elements that follow each other in one buffer, from the byte `offset` on.
+    """Elements of one type, from the byte `offset` of a buffer on.
 
+    `strides` count elements, and tell how they lay on the GPU; the arrays here are contiguous.
     Without `has_shape` the real extent is not known, and the tensor runs to its buffer's end.
     """
 
@@ -48,11 +52,18 @@ class Tensor:
     has_shape: bool
     buffer: int
     offset: int
+    strides: tuple[int, ...]
+    role: str | None
+    element_size: int
     _handle: Handle = field(repr=False)
+    _index: int | None = field(default=None, repr=False)  # among the capture's tensors
 
     @cached_property
     def before(self) -> NDArray[Any]:
-        """What the launch was given, read-only. bf16 and 8-bit floats become float32."""
+        """What the launch was given, read-only.
+
+        bf16 and 8-bit floats become float32, and c32 complex64. An unknown type gives its bits.
+        """
         return _read_only(self._array("before"))
 
     @cached_property
@@ -64,7 +75,12 @@ class Tensor:
         """A new tensor on the CPU, of the very type that was captured."""
         import torch
 
-        dtype = getattr(torch, (TYPES | NARROW_FLOATS)[self.dtype])
+        dtype = getattr(torch, TORCH_TYPES.get(self.dtype, self.dtype), None)
+        if (
+            not isinstance(dtype, torch.dtype)
+            or torch.empty(0, dtype=dtype, device="cpu").element_size() != self.element_size
+        ):
+            raise BadInputError(f"PyTorch has no type for the {self.dtype} of {self.name}")
         data = torch.empty(self.shape, dtype=dtype, device="cpu")
         self._read(phase, data.data_ptr())
         return data
@@ -81,11 +97,16 @@ class Tensor:
     def _array(self, phase: Phase) -> NDArray[Any]:
         import numpy
 
-        stored = TYPES.get(self.dtype, f"u{element_size(self.dtype)}")
-        data = numpy.empty(self.shape, stored)
+        size = self.element_size
+        data = numpy.empty(self.shape, f"u{size}" if size in (1, 2, 4, 8) else f"V{size}")
         self._read(phase, data.ctypes.data)
-        if self.dtype in TYPES:
+        if self.dtype not in TORCH_TYPES or size != element_size(self.dtype):
             return data
+        if self.dtype in TYPES:
+            return data.view(TYPES[self.dtype])
+        if self.dtype == "c32":
+            parts = data.reshape(-1).view(numpy.float16).astype(numpy.float32)
+            return parts.view(numpy.complex64).reshape(self.shape)
         wide = numpy.empty(self.shape, numpy.float32)
         call("widen", self.dtype.encode(), data.ctypes.data, data.size, wide.ctypes.data)
         return wide
@@ -93,11 +114,13 @@ class Tensor:
     def _read(self, phase: Phase, address: int) -> None:
         if phase not in _abi.PHASES:
             raise BadInputError(f"the phase {phase!r} is neither 'before' nor 'after'")
-        size = math.prod(self.shape) * element_size(self.dtype)
+        size = math.prod(self.shape) * self.element_size
+        number = _abi.PHASES[phase]
         with self._handle as capture:
-            call(
-                "capture_read", capture, self.buffer, _abi.PHASES[phase], self.offset, address, size
-            )
+            if self._index is None:
+                call("capture_read", capture, self.buffer, number, self.offset, address, size)
+            else:
+                call("capture_read_tensor", capture, self._index, number, address, size)
             if call("capture_buffer", capture, self.buffer).contents.dropped_bytes:
                 log.warning(
                     "ktrace: 'pack --shrink' left out part of the buffer of %s; "
