@@ -1,6 +1,7 @@
-"""When `summary` calls a loop launch-bound, on traces with chosen times."""
+"""When `summary` calls a loop launch-bound, on traces with chosen times and on a real one."""
 
 import pytest
+from harness import TESTS
 from timelines import Timeline
 
 pytestmark = pytest.mark.standin_only
@@ -98,3 +99,101 @@ def test_the_waits_of_loading_a_model_and_those_outside_the_loop_are_not_named(k
 def test_launches_that_watching_held_up_are_not_the_applications_pace(kt):
     kt.record("many 1100", "--digest", env={"STANDIN_KERNEL_NS": 1000})
     assert kt.json("summary", "run")["advice"] == []
+
+
+def test_a_real_decode_loop_is_launch_bound_and_its_reads_are_named(kt):
+    """The fixture is the first 13 tokens of transformers' generate(), on an H100 that other
+    processes were using. Its argument bytes are zeroed. cuDNN plans again in every step."""
+    run = TESTS / "fixtures/v2/generate"
+    summary = kt.json("summary", run)
+    first, *waits = summary["advice"]
+    assert (first["kind"], first["count"]) == ("launch-bound", 2899)
+    assert "The host pauses 12 times" in first["finding"] and "_sdpa_" in first["finding"]
+    assert {(row["kind"], row["site"]["line"]) for row in waits} == {("stream-sync", 7)}
+    assert all("transformers/" in row["site"]["through"] for row in waits)
+    assert all(".item()" in row["remedy"] and row["count"] >= 13 for row in waits)
+    assert (summary["leaks"], summary["notes"]) == ([], [])
+    text = kt("summary", run).stdout
+    assert "of the idle time is warm-up" in text
+    assert "mul<bf16>  elementwise_kernel\n" in text
+    assert " 5 B" not in text and "PyTorch kept 5 B" in kt("summary", run, "--all").stdout
+
+
+def shared(timeline, count=2000, period=20, kernel=2):
+    """Another process has the GPU for the first 2.3 ms of every 2.5 ms."""
+    free = 0
+    for t in range(100, 100 + count * period, period):
+        start = max(t + 5, free)
+        start += max(0, 2300 - start % 2500)
+        timeline.launch("k", (t, t + 4), (start, start + kernel))
+        free = start + kernel
+    return timeline
+
+
+@pytest.mark.parametrize("kernel, kinds", [(1, ["launch-bound"]), (19, [])])
+def test_the_turns_of_other_processes_neither_hide_nor_make_a_launch_bound_loop(kt, kernel, kinds):
+    assert [row["kind"] for row in advice(kt, shared(Timeline(), kernel=kernel))] == kinds
+
+
+def test_launches_that_wait_for_another_stream_are_not_held_up_by_the_host(kt):
+    timeline = Timeline()
+    for t in range(100, 40_000, 4000):
+        timeline.event("cuStreamWaitEvent", "wait", (t - 2, t - 1))
+        for i in range(200):
+            start = t + 4000 + 2 * i
+            timeline.launch("k", (t + 19 * i, t + 19 * i + 4), (start, start + 2))
+    assert advice(kt, timeline) == []
+
+
+def steps(pause, count=20, launches=200, before_pause=None, **first):
+    timeline = Timeline()
+    for t in range(100, count * (20 * launches + pause), 20 * launches + pause):
+        loop(timeline, count=launches - 1, start=t)
+        end = t + 20 * (launches - 1)
+        if before_pause:
+            timeline.event(before_pause, "sync", (end, end + 1))
+        timeline.launch(
+            "planned", (end + pause, end + pause + 4), (end + pause + 5, end + pause + 7), **first
+        )
+    return timeline
+
+
+@pytest.mark.parametrize("pause, count", [(40_000, 20), (120_000, 13)])
+def test_pauses_that_recur_before_one_kernel_are_named_and_left_out(kt, pause, count):
+    (found,) = advice(kt, steps(pause))
+    assert found["kind"] == "launch-bound" and "One is made every 19.9 us" in found["finding"]
+    assert f"The host pauses {count} times, for {pause // 1000}.0 ms" in found["finding"]
+    assert "launches planned (as in launch 4000)" in found["finding"]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        pytest.param({"before_pause": "cuStreamSynchronize"}, id="frames with a rest between"),
+        pytest.param({"count": 100, "launches": 15}, id="a few launches amid the host's work"),
+    ],
+)
+def test_other_pauses_count_against_a_loop(kt, shape):
+    assert advice(kt, steps(40_000, **shape)) == []
+
+
+def test_the_time_before_a_kernels_first_launch_is_warm_up(kt):
+    (found,) = advice(kt, steps(80_000, count=3, launches=400, nth=1))
+    assert found["kind"] == "launch-bound" and "pauses" not in found["finding"]
+    (device,) = kt.json("summary", "run")["devices"]
+    assert device["warm_up_ms"] == pytest.approx(3 * 80.017)
+    assert "240 ms of the idle time is warm-up" in kt("summary", "run").stdout
+
+
+@pytest.mark.parametrize("keeps, kinds", [(True, []), (False, ["stream-sync"])])
+def test_a_load_that_converts_each_tensor_is_told_from_a_loop_by_its_memory(kt, keeps, kinds):
+    timeline = Timeline()
+    for t in range(100, 120_000, 100):
+        if keeps or t == 100:
+            allocation = ("cuMemAlloc_v2", "alloc", (t - 2, t - 1), (None, None), "device")
+            timeline.event(*allocation, address=t << 20, bytes=1 << 19)
+        copy = ("cuMemcpyHtoDAsync_v2", "copy", (t, t + 5), (t + 5, t + 50), "device", "pinned")
+        timeline.event(*copy, bytes=1 << 20)
+        timeline.event("cuStreamSynchronize", "sync", (t + 5, t + 60), stack=1)
+        loop(timeline, count=1, start=t + 70)
+    assert [row["kind"] for row in advice(kt, timeline)] == kinds

@@ -56,7 +56,7 @@ def test_kernels_that_share_a_label_are_told_apart(kt):
     labels = [kernel["label"] for kernel in summarise(kt, timeline)["kernels"]]
     assert labels == ["mul<f32>", "mul<f32>", "blur<f32,1>", "x" * 70]
     text = kt("summary", "run").stdout
-    assert "mul<f32>  ...4, MulFunctor" in text and "mul<f32>  ...8, MulFunctor" in text
+    assert all(f"mul<f32>  elementwise_kernel<{width}, ...>\n" in text for width in (4, 8))
     rows = kt("ls", "run").stdout.splitlines()
     assert len({row.index(" us") for row in rows[1:]}) == 1
     for row, count in zip(rows[1:], [2, 2, 1, 1], strict=True):

@@ -127,6 +127,7 @@ static void put_memory_and_devices(const struct kt_profile *profile, struct kt_j
         put_ratio(json, "span_ms", use->span, use->span, KT_MILLISECOND);
         put_ratio(json, "busy_ms", use->span, use->busy, KT_MILLISECOND);
         put_ratio(json, "idle_ms", use->span, use->span - use->busy, KT_MILLISECOND);
+        put_ratio(json, "warm_up_ms", use->span, use->warm_up, KT_MILLISECOND);
         put_count(json, "peak_bytes", use->peak_bytes);
         kt_json_end(json);
     }

@@ -1,12 +1,13 @@
 #include <inttypes.h>
 
-#include "common/cuda/name_parts.h"
 #include "tools/analysis/profile/remedies.h"
 #include "tools/output/describe.h"
+#include "tools/output/distinction.h"
 #include "tools/output/summary.h"
 
 #define WIDTH 100
-#define DISTINCTION_WIDTH 36
+/* Frameworks keep a few page-locked bytes for the values that they read back. */
+#define LEAST_PINNED (4 * KT_KIB)
 
 struct time_text {
     char text[24];
@@ -43,7 +44,9 @@ static void print_wrapped(const char *text)
     while (*text) {
         int length = (int)strnlen(text, room + 1);
         const char *space = length > room ? memrchr(text, ' ', (size_t)length) : NULL;
-        length = space ? (int)(space - text) : length;
+        /* A word that is longer than a line, such as a kernel's name, stays whole. */
+        space = space || length <= room ? space : strchr(text, ' ');
+        length = space ? (int)(space - text) : (int)strlen(text);
         printf("%*s%.*s\n", indent, "", length, text);
         text += length + (space != NULL);
     }
@@ -64,35 +67,19 @@ static void print_place(const struct kt_profile *profile, const char *process,
     putchar('\n');
 }
 
-/* Returns the name from the word at which it differs from the most similar kernel with the same
- * label, or NULL if the label is its own. */
-static const char *distinction_of(const struct kt_profile *profile, const struct kt_name *name)
-{
-    const char *distinction = NULL;
-    KT_EACH (other, profile->kernels) {
-        if (&other->name == name || strcmp(other->name.label, name->label) != 0)
-            continue;
-        const char *at = name->full;
-        for (const char *c = other->name.full; *at && *at == *c; c++)
-            at++;
-        while (at > name->full && (!*at || kt_is_word_letter(at[-1])))
-            at--;
-        distinction = distinction && distinction > at ? distinction : at;
-    }
-    return distinction;
-}
-
 static void print_kernel_name(const struct kt_profile *profile, const struct kt_name *name,
                               bool all)
 {
-    const char *distinction = all ? NULL : distinction_of(profile, name);
+    struct kt_distinction distinction = { 0 };
     kt_print_sanitized(name->label, KT_NAME_LIMIT);
     if (all && strcmp(name->label, name->qualified) != 0) {
         fputs("  ", stdout);
         kt_print_sanitized(name->qualified, KT_NAME_LIMIT);
-    } else if (distinction) {
-        fputs(distinction > name->full ? "  ..." : "  ", stdout);
-        kt_print_sanitized(distinction, DISTINCTION_WIDTH);
+    } else if (!all) {
+        KT_EACH (other, profile->kernels)
+            if (strcmp(other->name.label, name->label) == 0)
+                kt_distinction_add(&distinction, name, &other->name);
+        kt_distinction_print(&distinction, name);
     }
     putchar('\n');
 }
@@ -176,7 +163,16 @@ static void print_process_prefix(const struct kt_profile *profile, const char *p
     }
 }
 
-static void print_devices(const struct kt_profile *profile)
+static void print_warm_up(const struct kt_device_use *use)
+{
+    if (use->warm_up >= 10 * KT_MILLISECOND && use->warm_up >= use->span / 10)
+        printf("  %s of the idle time is warm-up, before a kernel's first launch; without it, "
+               "busy %.0f%%\n",
+               time_text(true, use->warm_up).text,
+               100 * (double)use->busy / (double)kt_max(use->span - use->warm_up, 1));
+}
+
+static void print_devices(const struct kt_profile *profile, bool all)
 {
     KT_EACH (use, profile->devices) {
         print_process_prefix(profile, use->process);
@@ -186,13 +182,17 @@ static void print_devices(const struct kt_profile *profile)
                    100 * (double)use->busy / (double)use->span,
                    time_text(true, use->span - use->busy).text);
         printf("peak memory %s\n", kt_size_text(use->peak_bytes).text);
+        print_warm_up(use);
     }
-    if (profile->peak_pinned_bytes)
+    if (profile->peak_pinned_bytes >= (all ? 1 : LEAST_PINNED))
         printf("page-locked host memory: peak %s\n", kt_size_text(profile->peak_pinned_bytes).text);
     KT_EACH (cache, profile->caches) {
+        if (!all && kt_is_host_memory(cache->memory) && cache->bytes < LEAST_PINNED)
+            continue;
         print_process_prefix(profile, cache->process);
-        printf("%s kept %s to the end, in %" PRIu64 " %s %s\n", cache->framework,
-               kt_size_text(cache->bytes).text, cache->count, kt_memory_names.items[cache->memory],
+        printf("%s kept %s to the end, in %" PRIu64 " %s %s; a cache is no leak\n",
+               cache->framework, kt_size_text(cache->bytes).text, cache->count,
+               kt_memory_names.items[cache->memory],
                kt_plural(cache->count, "allocation", "allocations"));
     }
 }
@@ -247,7 +247,7 @@ void kt_profile_print(const struct kt_profile *profile, bool all)
     if (profile->kernel_total)
         printf(", %s in all", time_text(true, profile->kernel_total).text);
     putchar('\n');
-    print_devices(profile);
+    print_devices(profile, all);
     print_kernels(profile, all);
     print_lines_and_ranges(profile, all);
     print_copies(profile);

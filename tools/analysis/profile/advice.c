@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 
+#include "common/util/utf8.h"
 #include "tools/analysis/profile/busy.h"
 #include "tools/analysis/profile/cache_config.h"
 #include "tools/analysis/profile/leaks.h"
@@ -26,6 +27,11 @@
 #define MIN_COST KT_MILLISECOND
 #define MIN_SHARE 100 /* the cost must be 1/100 of the time from the first call to the last */
 
+/* Loading a model copies tensors, and may launch a few kernels to convert each. */
+#define LOAD_LAUNCHES 4
+#define LOAD_BYTES 4096  /* the least for the average tensor */
+#define LOAD_SHRINKAGE 8 /* from 32 bits to 4 */
+
 /* The totals for one call stack. They are kept by stack and not by call site, because a function
  * that wraps an allocator serves many purposes. */
 struct tally {
@@ -35,6 +41,10 @@ struct tally {
     uint64_t first, last;
     uint64_t after_launch; /* of the latest call */
     uint64_t rounds;       /* the calls that had a launch since the one before */
+    struct uploads {
+        uint64_t count, bytes;
+        uint64_t first_launch, first_held, last_held; /* `held` is the device's allocated memory */
+    } uploads;                                        /* that waits on a stream were for */
     uint64_t allocations, live, most_live, live_bytes;
 };
 
@@ -48,6 +58,7 @@ struct bubble {
 struct queued {
     struct kt_event_row event;
     enum kt_direction direction;
+    uint64_t copied; /* the bytes of the copy that a wait is for */
     struct kt_interval
         delay; /* after a change of cache configuration, from the next launch to its start */
 };
@@ -226,6 +237,26 @@ static enum kt_advice_kind kind_of(const struct kt_adviser *a, const struct kt_e
     return event->kind == KT_EVENT_CONFIG ? KT_CONFIG_SYNC : KT_BLOCKING_COPY;
 }
 
+static void count_upload(const struct kt_adviser *a, struct uploads *uploads,
+                         const struct queued *wait)
+{
+    uploads->last_held = a->ledger.bytes[wait->event.call.device];
+    if (!uploads->count++) {
+        uploads->first_launch = wait->event.after_launch;
+        uploads->first_held = uploads->last_held;
+    }
+    uploads->bytes += wait->copied;
+}
+
+/* A loop reuses the memory for its inputs. A load keeps what it copies, so the memory grows. */
+static bool is_load(const struct tally *tally)
+{
+    const struct uploads *uploads = &tally->uploads;
+    return uploads->count && uploads->bytes / uploads->count >= LOAD_BYTES &&
+           tally->after_launch - uploads->first_launch <= LOAD_LAUNCHES * uploads->count &&
+           uploads->last_held >= uploads->first_held + uploads->bytes / LOAD_SHRINKAGE;
+}
+
 static int evaluate(struct kt_adviser *a, const struct queued *queued)
 {
     const struct kt_event_row *event = &queued->event;
@@ -237,10 +268,12 @@ static int evaluate(struct kt_adviser *a, const struct queued *queued)
     struct tally *tally = tally_of(a, kind, event, queued->direction);
     if (!tally)
         return -1;
-    /* Loading a model waits after each tensor, with no launch for the wait to hold up. */
-    if (kind == KT_STREAM_SYNC && kt_is_to_device(queued->direction) &&
-        event->after_launch == tally->after_launch)
-        return 0;
+    if (kind == KT_STREAM_SYNC && kt_is_to_device(queued->direction)) {
+        count_upload(a, &tally->uploads, queued);
+        /* With no launch since the last such wait, this one has nothing to hold up. */
+        if (event->after_launch == tally->after_launch)
+            return 0;
+    }
     tally->rounds += event->after_launch != tally->after_launch;
     tally->after_launch = event->after_launch;
     tally->advice.count++;
@@ -309,7 +342,7 @@ static int enqueue(struct kt_adviser *a, const struct kt_event_row *event, struc
     struct queued *queued = KT_PUSH(a->queue);
     if (!queued)
         return -1;
-    *queued = (struct queued){ *event, direction_of(a, event), delay };
+    *queued = (struct queued){ *event, direction_of(a, event), a->previous_event.bytes, delay };
     return 0;
 }
 
@@ -347,7 +380,7 @@ int kt_adviser_add_event(struct kt_adviser *a, const struct kt_event_row *event)
     bool is_weighed = is_of_interest(a, event);
     if (is_weighed && enqueue(a, event, (struct kt_interval){ 0 }) < 0)
         return -1;
-    kt_loops_add_event(&a->devices[event->call.device].loops, &event->call,
+    kt_loops_add_event(&a->devices[event->call.device].loops, event,
                        is_weighed || event->kind == KT_EVENT_SYNC ||
                            event->kind == KT_EVENT_CONFIG);
     a->previous_event = *event;
@@ -391,7 +424,7 @@ static int merge_stacks(struct kt_adviser *a)
     kt_map_clear(&a->tally_indexes);
     KT_EACH (tally, a->tallies) {
         struct kt_advice *advice = &tally->advice;
-        if (!keep_only_churn(tally)) {
+        if (!keep_only_churn(tally) || is_load(tally)) {
             advice->count = 0;
             continue;
         }
@@ -414,6 +447,8 @@ static int merge_stacks(struct kt_adviser *a)
 static bool is_worth_reporting(const struct kt_adviser *a, const struct tally *tally)
 {
     const struct kt_advice *advice = &tally->advice;
+    if (!advice->count)
+        return false;
     if (advice->kind == KT_STREAM_SYNC && kt_trace_launch_count(a->trace) < KT_LOOP_LAUNCHES)
         return false;
     /* In a launch-bound loop the GPU has nothing queued, so a wait costs little. It is still what
@@ -451,6 +486,10 @@ static int report_loops(struct kt_adviser *a, const struct kt_process_view *proc
                                       .host = loops.host,
                                       .device = i,
                                       .loops = loops };
+        if (loops.pauses.count)
+            snprintf(advice->paused_kernel, sizeof(advice->paused_kernel), "%s",
+                     kt_trace_kernel_name(a->trace, loops.pauses.kernel)->label);
+        kt_sanitize(advice->paused_kernel);
     }
     return 0;
 }
@@ -467,9 +506,15 @@ int kt_adviser_report(struct kt_adviser *a, const struct kt_process_view *view,
         struct kt_device_use *use = a->devices[i].used ? KT_PUSH(profile->devices) : NULL;
         if (a->devices[i].used && !use)
             return -1;
+        uint64_t span = busy->last - busy->first;
         if (use)
-            *use = (struct kt_device_use){ process, i, busy->last - busy->first, busy->total,
-                                           a->ledger.peak[i] };
+            *use = (struct kt_device_use){ .process = process,
+                                           .device = i,
+                                           .span = span,
+                                           .busy = busy->total,
+                                           .peak_bytes = a->ledger.peak[i],
+                                           .warm_up = kt_min(a->devices[i].loops.warm_up,
+                                                             span - busy->total) };
         close_bubble(a, &a->devices[i].bubble);
     }
     profile->peak_pinned_bytes = kt_max(profile->peak_pinned_bytes, a->ledger.peak[KT_PINNED]);

@@ -38,6 +38,7 @@ struct kt_device_use {
     uint32_t device;
     uint64_t span, busy; /* from the start of its first work to the end of its last */
     uint64_t peak_bytes;
+    uint64_t warm_up; /* the idle time before each kernel's first launch */
 };
 
 struct kt_leak {
@@ -77,6 +78,7 @@ struct kt_advice {
     uint64_t pool_bytes;
     uint32_t device;
     struct kt_loop_totals loops;
+    char paused_kernel[128]; /* the label of the kernel in `loops.pauses` */
 };
 
 /* A profile borrows the names of processes from the run, which must outlive it. */

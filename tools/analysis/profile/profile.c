@@ -107,6 +107,23 @@ static bool has_every_stack_number(const struct kt_trace_index *index)
            (sites && index->python_sites.items[sites - 1].stack == KT_STACK_LIMIT);
 }
 
+static bool is_native(const struct kt_site *site)
+{
+    return !site || !site->is_python;
+}
+
+/* Returns whether the profile lists a call whose site has to come from a native stack. */
+static bool lists_native_sites(const struct kt_profile *profile)
+{
+    KT_EACH (advice, profile->advice)
+        if (advice->kind != KT_LAUNCH_BOUND && is_native(advice->site))
+            return true;
+    KT_EACH (leak, profile->leaks)
+        if (is_native(leak->site))
+            return true;
+    return false;
+}
+
 static void note_limits(struct kt_profile *profile, const struct kt_process_view *process,
                         const struct kt_trace_index *index)
 {
@@ -121,10 +138,7 @@ static void note_limits(struct kt_profile *profile, const struct kt_process_view
          "much, and blocking copies are not found.");
     note(profile, process->captures.count,
          "Captures paused the application, which counts as idle time. Profile a run without them.");
-    bool wants_sites = profile->leaks.count;
-    KT_EACH (advice, profile->advice)
-        wants_sites |= advice->kind != KT_LAUNCH_BOUND;
-    note(profile, wants_sites && !index->frames.count && !index->python_sites.count,
+    note(profile, lists_native_sites(profile) && !index->frames.count && !index->python_sites.count,
          "The trace has no stacks, so there are no call sites.");
     note(profile, has_every_stack_number(index),
          "A process had more distinct stacks than a trace keeps, so some calls have no site.");
@@ -226,6 +240,8 @@ static int by_bytes(const void *left, const void *right)
 static void note_missing_files(struct kt_profile *profile)
 {
     const struct kt_strlist *paths = kt_sites_missing(profile->sites);
+    if (!lists_native_sites(profile))
+        return;
     if (paths->count == 1)
         kt_strlist_format(&profile->notes,
                           "'%s' is gone or rebuilt, so its call sites have no names.",

@@ -4,23 +4,15 @@
 
 #define SAY(member, ...) snprintf(text->member, sizeof(text->member), __VA_ARGS__)
 
-static void remedy_for_churn_in_python(const struct kt_advice *advice, struct kt_advice_text *text)
-{
-    SAY(remedy,
-        "Allocate %s once, before the loop, and reuse it. If a framework allocates it, leave "
-        "its memory pool on, and do not empty its cache in the loop.",
-        kt_size_text(advice->pool_bytes).text);
-}
+typedef void say_function(const struct kt_advice *advice, struct kt_advice_text *text);
 
 static void alloc_churn(const struct kt_advice *advice, struct kt_advice_text *text)
 {
-    const char *through = advice->site && advice->site->through ? advice->site->through : "";
-    struct kt_size_text size = kt_size_text(advice->pool_bytes);
     SAY(finding, "%s memory is allocated and freed %" PRIu64 " times.",
         advice->memory == KT_MEMORY_MANAGED ? "Managed" : "Device", advice->count);
-    if (advice->site && advice->site->is_python)
-        remedy_for_churn_in_python(advice, text);
-    else if (advice->memory == KT_MEMORY_MANAGED)
+    const char *through = advice->site && advice->site->through ? advice->site->through : "";
+    struct kt_size_text size = kt_size_text(advice->pool_bytes);
+    if (advice->memory == KT_MEMORY_MANAGED)
         SAY(remedy, "Allocate %s once, before the loop, and reuse it.", size.text);
     else if (kt_starts_with(through, "thrust::") && !strstr(through, "vector"))
         SAY(remedy,
@@ -35,23 +27,56 @@ static void alloc_churn(const struct kt_advice *advice, struct kt_advice_text *t
             size.text);
 }
 
+static void use_frameworks_pool(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    SAY(remedy,
+        "Allocate %s once, before the loop, and reuse it. If a framework allocates it, leave "
+        "its memory pool on, and do not empty its cache in the loop.",
+        kt_size_text(advice->pool_bytes).text);
+}
+
 static void pinned_churn(const struct kt_advice *advice, struct kt_advice_text *text)
 {
-    bool registered = advice->memory == KT_MEMORY_REGISTERED;
     SAY(finding, "Page-locked memory is %s %" PRIu64 " times.",
-        registered ? "registered and unregistered" : "allocated and freed", advice->count);
-    if (advice->site && advice->site->is_python) {
-        remedy_for_churn_in_python(advice, text);
-        return;
-    }
+        advice->memory == KT_MEMORY_REGISTERED ? "registered and unregistered"
+                                               : "allocated and freed",
+        advice->count);
     SAY(remedy,
         "A pool of %s would absorb it. %s once, before the loop, and reuse it; or take it from a "
         "ktrace::pinned_frame_pool (<ktrace/frame_pool.h>). Freeing it waited for copies "
         "that use it, so wait for those, on an event, before you write to it again.",
-        kt_size_text(advice->pool_bytes).text, registered ? "Register it" : "Allocate it");
+        kt_size_text(advice->pool_bytes).text,
+        advice->memory == KT_MEMORY_REGISTERED ? "Register it" : "Allocate it");
 }
 
-static void remedy_in_python(const struct kt_advice *advice, struct kt_advice_text *text)
+static bool is_asynchronous(const struct kt_advice *advice)
+{
+    return strstr(advice->call.name, "Async") != NULL;
+}
+
+static void blocking_copy(const struct kt_advice *advice, struct kt_advice_text *text)
+{
+    if (advice->direction == KT_DIRECTION_MEMSET)
+        SAY(finding, "A synchronous memset waits for other work %" PRIu64 " times.", advice->count);
+    else
+        SAY(finding, "%s copy (%s) waits for other work %" PRIu64 " times.",
+            is_asynchronous(advice) ? "An asynchronous" : "A synchronous",
+            kt_direction_name(advice->direction), advice->count);
+    const char *remedy = "Use cudaMemcpyAsync, on the stream that needs the data.";
+    if (advice->direction == KT_DIRECTION_MEMSET)
+        remedy = "Use cudaMemsetAsync, on the stream that needs the memory.";
+    else if (is_asynchronous(advice))
+        remedy = "A copy is asynchronous only with page-locked memory: use cudaMallocHost.";
+    else if (advice->direction == KT_PAGEABLE_TO_DEVICE ||
+             advice->direction == KT_DEVICE_TO_PAGEABLE)
+        remedy = "Use cudaMemcpyAsync, with page-locked memory from cudaMallocHost.";
+    SAY(remedy, "%s%s", remedy,
+        kt_is_from_device(advice->direction)
+            ? " Queue the next work before you wait for the result, or fetch it less often."
+            : "");
+}
+
+static void copy_less_in_python(const struct kt_advice *advice, struct kt_advice_text *text)
 {
     if (kt_is_from_device(advice->direction))
         SAY(remedy,
@@ -60,36 +85,6 @@ static void remedy_in_python(const struct kt_advice *advice, struct kt_advice_te
     else if (kt_is_to_device(advice->direction))
         SAY(remedy, "In PyTorch, copy from pinned memory with non_blocking=True. Data that is the "
                     "same each time needs only one copy.");
-    else
-        SAY(remedy, "A stream keeps its work in order without that. Wait only where the script "
-                    "needs a result.");
-}
-
-static void blocking_copy(const struct kt_advice *advice, struct kt_advice_text *text)
-{
-    bool pageable = advice->direction == KT_PAGEABLE_TO_DEVICE ||
-                    advice->direction == KT_DEVICE_TO_PAGEABLE,
-         asynchronous = strstr(advice->call.name, "Async") != NULL;
-    if (advice->direction == KT_DIRECTION_MEMSET) {
-        SAY(finding, "A synchronous memset waits for other work %" PRIu64 " times.", advice->count);
-        SAY(remedy, "Use cudaMemsetAsync, on the stream that needs the memory.");
-        return;
-    }
-    SAY(finding, "%s copy (%s) waits for other work %" PRIu64 " times.",
-        asynchronous ? "An asynchronous" : "A synchronous", kt_direction_name(advice->direction),
-        advice->count);
-    if (advice->site && advice->site->is_python &&
-        (kt_is_from_device(advice->direction) || kt_is_to_device(advice->direction))) {
-        remedy_in_python(advice, text);
-        return;
-    }
-    SAY(remedy, "%s%s",
-        asynchronous ? "A copy is asynchronous only with page-locked memory: use cudaMallocHost."
-        : pageable   ? "Use cudaMemcpyAsync, with page-locked memory from cudaMallocHost."
-                     : "Use cudaMemcpyAsync, on the stream that needs the data.",
-        kt_is_from_device(advice->direction)
-            ? " Queue the next work before you wait for the result, or fetch it less often."
-            : "");
 }
 
 static void config_sync(const struct kt_advice *advice, struct kt_advice_text *text)
@@ -115,40 +110,65 @@ static void stream_sync(const struct kt_advice *advice, struct kt_advice_text *t
     else if (kt_is_to_device(advice->direction))
         action = "copies data to the GPU, and waits for its stream,";
     SAY(finding, "The script %s %" PRIu64 " times.", action, advice->count);
-    remedy_in_python(advice, text);
+    SAY(remedy, "A stream keeps its work in order without that. Wait only where the script "
+                "needs a result.");
+}
+
+static bool has_long_pauses(const struct kt_loop_totals *loops)
+{
+    return loops->pauses.total > loops->starved / 4;
 }
 
 static void launch_bound(const struct kt_advice *advice, struct kt_advice_text *text)
 {
     const struct kt_loop_totals *loops = &advice->loops;
-    uint64_t pace = loops->span - kt_min(loops->idle - loops->starved, loops->span);
+    const struct kt_pauses *pauses = &loops->pauses;
+    uint64_t pace = loops->span - kt_min(loops->idle - loops->starved, loops->span),
+             steady = kt_max(loops->span - kt_min(loops->left_out, loops->span), loops->starved);
     double microseconds = 1e3 * (double)loops->launches;
+    char left_out[320] = "";
+    if (has_long_pauses(loops))
+        snprintf(left_out, sizeof(left_out),
+                 " That leaves out %.1f s of warm-up and pauses. The host pauses %" PRIu64
+                 " times, for %.1f ms on average, just before it launches %s (as in launch %" PRIu64
+                 ").",
+                 (double)loops->left_out / KT_SECOND, pauses->count,
+                 (double)pauses->total / (double)pauses->count / KT_MILLISECOND,
+                 advice->paused_kernel, pauses->launch);
     SAY(finding,
         "GPU %u waits for the next launch %.0f%% of the time, in loops of %" PRIu64
-        " launches in all. One is made every %.1f us, and its kernel takes %.1f us, on average.",
-        advice->device, 100 * (double)loops->starved / (double)loops->span, loops->launches,
-        (double)pace / microseconds, (double)loops->kernels / microseconds);
+        " launches in all. One is made every %.1f us, and its kernel takes %.1f us, on average.%s",
+        advice->device, 100 * (double)loops->starved / (double)steady, loops->launches,
+        (double)pace / microseconds, (double)loops->kernels / microseconds, left_out);
     SAY(remedy,
-        "Faster kernels will not help. Launch a step as one CUDA graph (in PyTorch, "
+        "Faster kernels will not help. %sLaunch a step as one CUDA graph (in PyTorch, "
         "torch.compile with mode=\"reduce-overhead\"), fuse kernels, or use a larger batch. "
-        "A graph cannot hold a wait of the host.");
+        "A graph cannot hold a wait of the host.",
+        has_long_pauses(&advice->loops)
+            ? "Find out what the host does in the pauses: a library may plan or compile again for "
+              "each new shape, which fixed shapes avoid. "
+            : "");
 }
 
 struct kt_advice_text kt_advice_text(const struct kt_advice *advice)
 {
     static const struct {
         const char *name;
-        void (*explain)(const struct kt_advice *, struct kt_advice_text *);
+        say_function *explain; /* gives the finding and the remedy */
+        say_function
+            *python_remedy; /* replaces that remedy where it has a better one, or is NULL */
     } kinds[] = {
-        [KT_ALLOC_CHURN] = { "alloc-churn", alloc_churn },
-        [KT_PINNED_CHURN] = { "pinned-churn", pinned_churn },
-        [KT_BLOCKING_COPY] = { "blocking-copy", blocking_copy },
-        [KT_CONFIG_SYNC] = { "config-sync", config_sync },
-        [KT_DEVICE_SYNC] = { "device-sync", device_sync },
-        [KT_STREAM_SYNC] = { "stream-sync", stream_sync },
-        [KT_LAUNCH_BOUND] = { "launch-bound", launch_bound },
+        [KT_ALLOC_CHURN] = { "alloc-churn", alloc_churn, use_frameworks_pool },
+        [KT_PINNED_CHURN] = { "pinned-churn", pinned_churn, use_frameworks_pool },
+        [KT_BLOCKING_COPY] = { "blocking-copy", blocking_copy, copy_less_in_python },
+        [KT_CONFIG_SYNC] = { "config-sync", config_sync, NULL },
+        [KT_DEVICE_SYNC] = { "device-sync", device_sync, NULL },
+        [KT_STREAM_SYNC] = { "stream-sync", stream_sync, copy_less_in_python },
+        [KT_LAUNCH_BOUND] = { "launch-bound", launch_bound, NULL },
     };
     struct kt_advice_text text = { .kind = kinds[advice->kind].name };
     kinds[advice->kind].explain(advice, &text);
+    if (advice->site && advice->site->is_python && kinds[advice->kind].python_remedy)
+        kinds[advice->kind].python_remedy(advice, &text);
     return text;
 }

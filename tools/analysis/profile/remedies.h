@@ -6,7 +6,7 @@
 
 struct kt_advice_text {
     const char *kind;
-    char finding[200], remedy[400];
+    char finding[512], remedy[512];
 };
 struct kt_advice_text kt_advice_text(const struct kt_advice *advice);
 

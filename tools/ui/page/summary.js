@@ -26,6 +26,8 @@ function meter(share, colour) {
 
 function tiles({ launches, kernels, devices, copies, peak_pinned_bytes }) {
   const [busy, span] = [sum(devices, "busy_ms"), sum(devices, "span_ms")];
+  const warmUp = sum(devices, "warm_up_ms");
+  const warmUpText = warmUp >= span / 10 ? `; ${milliseconds(warmUp)} is warm-up` : "";
   const peak = devices.length ? Math.max(...devices.map((device) => device.peak_bytes ?? 0)) : null;
   return h(
     "div.tiles",
@@ -38,7 +40,9 @@ function tiles({ launches, kernels, devices, copies, peak_pinned_bytes }) {
     tile(
       "GPU busy",
       percent(span ? busy / span : null),
-      span ? `idle ${milliseconds(span - busy)} of ${milliseconds(span)}` : "no GPU times",
+      span
+        ? `idle ${milliseconds(span - busy)} of ${milliseconds(span)}${warmUpText}`
+        : "no GPU times",
     ),
     tile(
       "Copied",
