@@ -120,10 +120,15 @@ int kt_option_parse_kernel(const char *text, void *member, struct kt_error *err)
 
 int kt_option_parse_memory(const char *text, void *member, struct kt_error *err)
 {
-    if (!kt_is_word(text, "all") && !kt_is_word(text, "reachable"))
-        return kt_fail(err, "'%s' is neither 'reachable' nor 'all'", text);
-    *(bool *)member = kt_is_word(text, "all");
-    return 0;
+    static const char *const words[] = {
+        [KT_SAVE_REACHABLE] = "reachable", [KT_SAVE_TENSORS] = "tensors", [KT_SAVE_ALL] = "all"
+    };
+    for (enum kt_saved_memory memory = KT_SAVE_REACHABLE; memory < KT_COUNT(words); memory++)
+        if (kt_is_word(text, words[memory])) {
+            *(enum kt_saved_memory *)member = memory;
+            return 0;
+        }
+    return kt_fail(err, "'%s' is neither 'reachable' nor 'all' nor 'tensors'", text);
 }
 
 int kt_option_parse_switch(const char *text, void *member, struct kt_error *err)

@@ -16,7 +16,7 @@ bool kt_options_select_any(const struct kt_options *options)
 
 bool kt_options_name_part(const struct kt_options *options)
 {
-    return options->nvtx[0] || options->at.text[0];
+    return options->nvtx[0] || options->at.text[0] || options->step.count;
 }
 
 bool kt_options_want_context(const struct kt_options *options)
@@ -52,6 +52,7 @@ void kt_options_select_nothing(struct kt_options *options)
 {
     options->kernel[0] = options->exclude[0] = options->nvtx[0] = options->at.text[0] = '\0';
     options->nth.count = options->launch.count = options->rank.count = options->as.count = 0;
+    options->step.count = 0;
     options->count = options->every = options->budget = 0;
     options->on_nan.wanted = options->on_inf.wanted = options->digest = false;
     options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
@@ -67,6 +68,9 @@ int kt_options_check_watch(const struct kt_options *options, struct kt_error *er
         return kt_fail(err, "--as needs --kernel, and --on-nan or --on-inf");
     if (options->at.text[0] && options->no_context)
         return kt_fail(err, "--at needs the Python stacks that --no-context leaves out");
+    if (options->no_context && (options->step.count || options->memory == KT_SAVE_TENSORS))
+        return kt_fail(err, "%s needs what a framework knows, which --no-context leaves out",
+                       options->step.count ? "--step" : "--memory tensors");
     return 0;
 }
 
@@ -83,7 +87,9 @@ int kt_options_check_kill(const struct kt_options *options, struct kt_error *err
     if (kt_options_name_part(options) && !options->kernel[0] && !options->nth.count &&
         !options->launch.count && !options->count)
         return kt_fail(err, "--kill cannot tell which capture %s is the last: add --count",
-                       options->nvtx[0] ? "in a range" : "at a place");
+                       options->nvtx[0]      ? "in a range"
+                       : options->at.text[0] ? "at a place"
+                                             : "in a step");
     if (!kt_options_select_any(options))
         return kt_fail(err, "--kill needs something to capture: add --kernel or --launch");
     uint64_t nth = kt_list_last(&options->nth), launch = kt_list_last(&options->launch);

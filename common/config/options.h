@@ -30,28 +30,32 @@ struct kt_pointer_types {
     } items[64];
 };
 
+/* What --memory says. Without it, a NaN's capture saves blocks, and any other what is reachable. */
+enum kt_saved_memory { KT_SAVE_DEFAULT, KT_SAVE_REACHABLE, KT_SAVE_TENSORS, KT_SAVE_ALL };
+
 struct kt_options {
     char out[PATH_MAX];
     char kernel[KT_QUERY_LIMIT], exclude[KT_QUERY_LIMIT];
     char nvtx[1024];
     struct kt_place at;
-    struct kt_list nth, launch, rank;
+    struct kt_list nth, launch, rank, step;
     uint64_t count;                       /* 0: no limit */
     uint64_t every, budget, keep, shadow; /* 0: not given */
     uint64_t wait;                        /* nanoseconds */
     uint64_t pool;                        /* bytes */
+    enum kt_saved_memory memory;
     struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
-    bool all, distinct, digest, on_fault, paused, all_memory, kill, no_timing, no_stacks, no_marks,
-        no_context, nvrtc, force, share;
+    bool all, distinct, digest, on_fault, paused, kill, no_timing, no_stacks, no_marks, no_context,
+        nvrtc, force, share;
 };
 
 /* Sets the defaults, which trace and select nothing. */
 void kt_options_init(struct kt_options *options);
 bool kt_options_select_any(const struct kt_options *options);
-/* Returns whether --nvtx or --at confines the selection to a part of the program. */
+/* Returns whether --nvtx, --at or --step confines the selection to a part of the program. */
 bool kt_options_name_part(const struct kt_options *options);
-/* Returns whether launches get their Python stacks. */
+/* Returns whether launches get their Python stacks, and what frameworks know of them. */
 bool kt_options_want_context(const struct kt_options *options);
 /* Clears every selector, and the options that make no sense without one. */
 void kt_options_select_nothing(struct kt_options *options);
@@ -62,7 +66,8 @@ bool kt_options_are_bulk(const struct kt_options *options);
 /* Returns whether captures stay manifests over the run's chunk files, and are not packed. */
 bool kt_options_share_chunks(const struct kt_options *options);
 
-/* Fails if two watching modes are given, --as without a use for it, or --at with --no-context. */
+/* Fails if two watching modes are given, --as without a use for it, or an option that needs
+ * what --no-context leaves out. */
 int kt_options_check_watch(const struct kt_options *options, struct kt_error *err);
 /* Fails if --kill is given but no capture can be known to be the last. */
 int kt_options_check_kill(const struct kt_options *options, struct kt_error *err);

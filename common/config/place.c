@@ -1,6 +1,7 @@
 #include "common/config/place.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 
 static void move_text(char *to, const char *text)
 {
@@ -20,6 +21,15 @@ static void simplify(char *path)
     }
 }
 
+/* The name of a module or an operator has colons only in pairs. */
+static bool is_name(const char *text)
+{
+    for (const char *colon = text; (colon = strchr(colon, ':')); colon += strlen("::"))
+        if (colon[1] != ':')
+            return false;
+    return text[0] && !strchr(text, '/') && !kt_ends_with(text, ".py") && !strstr(text, ".py:");
+}
+
 int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *err)
 {
     struct kt_place parsed = { 0 };
@@ -28,13 +38,17 @@ int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *er
         return kt_fail(err, "the value is longer than %zu bytes", sizeof(parsed.text) - 1);
     memcpy(parsed.text, text, kt_trimmed_length(text));
     const char *file = parsed.text + (kt_starts_with(parsed.text, "./") ? strlen("./") : 0);
+    if (is_name(parsed.text)) {
+        *place = parsed;
+        return 0;
+    }
     memcpy(parsed.file, file, strlen(file));
     char *colon = kt_ends_with(file, ".py") ? NULL : strrchr(parsed.file, ':');
     if (colon ? colon == parsed.file || colon[-1] == ':' : !kt_ends_with(file, ".py"))
-        return kt_fail(
-            err,
-            "'%s' is not a place in a Python file, such as model.py:42, model.py:40-60 or model.py",
-            parsed.text);
+        return kt_fail(err,
+                       "'%s' is not a place, such as model.py:42, model.py:40-60, model.py, the "
+                       "module layers.2.mlp or the operator aten::mm",
+                       parsed.text);
     if (colon) {
         *colon = '\0';
         parsed.file[kt_trimmed_length(parsed.file)] = '\0';
@@ -48,7 +62,7 @@ int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *er
 
 bool kt_place_has_line(const struct kt_place *place, const char *file, uint32_t line)
 {
-    if (place->lines.count && !kt_list_has(&place->lines, line))
+    if (!place->file[0] || (place->lines.count && !kt_list_has(&place->lines, line)))
         return false;
     char path[PATH_MAX];
     if (strstr(file, "/.")) {
@@ -65,9 +79,51 @@ bool kt_place_has_line(const struct kt_place *place, const char *file, uint32_t 
     }
 }
 
+static bool fits(const struct kt_place *place, const char *name)
+{
+    return strcmp(place->text, name) == 0 || fnmatch(place->text, name, 0) == 0;
+}
+
+/* Each shorter path is that of a module around this one. */
+static bool has_module(const struct kt_place *place, const char *module)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s", module);
+    for (char *end = path + strlen(path); end; end = strrchr(path, '.')) {
+        *end = '\0';
+        if (fits(place, path))
+            return true;
+        for (const char *dot = path; (dot = strchr(dot, '.'));)
+            if (fits(place, ++dot))
+                return true;
+    }
+    return false;
+}
+
+static bool has_source(const struct kt_place *place, char *source)
+{
+    char *colon = strrchr(source, ':');
+    if (!colon)
+        return false;
+    *colon = '\0';
+    return kt_place_has_line(place, source, (uint32_t)strtoul(colon + 1, NULL, 10));
+}
+
+bool kt_place_has_scope(const struct kt_place *place, const struct kt_scope *scope)
+{
+    char item[PATH_MAX];
+    const char *list = place->file[0] ? scope->sources : scope->operators;
+    while (kt_scope_list_next(&list, item, sizeof(item)))
+        if (place->file[0] ? has_source(place, item) : fits(place, item))
+            return true;
+    return !place->file[0] && scope->module && scope->module[0] && has_module(place, scope->module);
+}
+
 bool kt_place_has_launch(const struct kt_place *place, const struct kt_where *where)
 {
-    for (uint32_t number = where->frame; number;) {
+    if (kt_place_has_scope(place, &where->scope))
+        return true;
+    for (uint32_t number = place->file[0] ? where->frame : 0; number;) {
         struct kt_python_frame frame = kt_python_frame(where->frames, number);
         if (kt_place_has_line(place, frame.file, frame.line))
             return true;

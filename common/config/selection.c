@@ -168,9 +168,16 @@ static void explain_part_or_rank(const struct kt_options *options, struct kt_err
 {
     if (options->at.text[0]) {
         kt_error_set(explanation, KT_EXIT_OK,
-                     "no selected launch was made from '%.200s'%s ('ktrace summary' lists the "
-                     "lines that launch)",
-                     options->at.text, options->nvtx[0] ? " inside that NVTX range" : "");
+                     "no selected launch was made from '%.200s'%s%s ('ktrace summary' lists the "
+                     "%s that launch)",
+                     options->at.text, options->nvtx[0] ? " inside that NVTX range" : "",
+                     options->step.count ? " in those steps" : "",
+                     options->at.file[0] ? "lines" : "modules and operators");
+    } else if (options->step.count) {
+        kt_error_set(explanation, KT_EXIT_OK,
+                     "no selected launch was in those steps%s (a step begins at each call of a "
+                     "PyTorch model, or at ktrace.step(); 'ktrace summary' counts them)",
+                     options->nvtx[0] ? " and inside that NVTX range" : "");
     } else if (options->nvtx[0]) {
         kt_error_set(
             explanation, KT_EXIT_OK,

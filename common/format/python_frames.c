@@ -62,7 +62,8 @@ static int find_user_frame(struct kt_python_frames *frames, struct kt_error *err
     return 0;
 }
 
-static bool store_name(struct kt_python_frames *frames, const char *name, uint32_t *offset)
+bool kt_python_frames_store_name(struct kt_python_frames *frames, const char *name,
+                                 uint32_t *offset)
 {
     size_t size = strlen(name) + 1;
     struct kt_digest key = kt_hash_wide(name, size);
@@ -80,8 +81,9 @@ int kt_python_frames_add(struct kt_python_frames *frames, struct kt_python_frame
                          struct kt_error *err)
 {
     struct kt_python_frame_row row = { .caller = frame.caller, .line = frame.line };
-    if (!store_name(frames, frame.file, &row.file) ||
-        !store_name(frames, frame.function, &row.function) || !KT_PUSH(frames->rows))
+    if (!kt_python_frames_store_name(frames, frame.file, &row.file) ||
+        !kt_python_frames_store_name(frames, frame.function, &row.function) ||
+        !KT_PUSH(frames->rows))
         return kt_no_memory(err);
     frames->rows.items[frames->rows.count - 1] = row;
     if (find_user_frame(frames, err) == 0)
@@ -127,6 +129,7 @@ void kt_python_frames_clear(struct kt_python_frames *frames)
     free(frames->rows.items);
     free(frames->names.items);
     free(frames->user_frames.items);
+    free(frames->scopes.items);
     kt_map_clear(&frames->name_offsets);
     *frames = (struct kt_python_frames){ 0 };
 }

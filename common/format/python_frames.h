@@ -15,6 +15,7 @@ struct kt_python_frames {
     KT_ARRAY(char) names; /* each ends in a zero */
     /* For each row, the innermost user's frame from there on, or 0. */
     KT_ARRAY(uint32_t) user_frames;
+    KT_ARRAY(struct kt_scope_row) scopes; /* see common/format/scope.h */
     struct kt_map name_offsets;
 };
 
@@ -23,6 +24,10 @@ struct kt_python_frame {
     uint32_t line, caller;
 };
 
+/* Adds a name unless it is there already, and gives its offset. Returns false if memory runs out.
+ */
+bool kt_python_frames_store_name(struct kt_python_frames *frames, const char *name,
+                                 uint32_t *offset);
 /* Adds a frame, whose number is then the count of rows. */
 int kt_python_frames_add(struct kt_python_frames *frames, struct kt_python_frame frame,
                          struct kt_error *err);

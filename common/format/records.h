@@ -15,7 +15,7 @@ enum kt_record_type {
     KT_RECORD_PROCESS,      /* kt_process; a later one replaces an earlier one */
     KT_RECORD_CALL_NAME,    /* kt_call_name */
     KT_RECORD_KERNEL,       /* kt_kernel_record, its parameters, its name */
-    KT_RECORD_LAUNCH,       /* kt_launch_row, its argument bytes; see kt_launch_record_frame() */
+    KT_RECORD_LAUNCH,       /* kt_launch_row, its argument bytes; see struct kt_launch_origin */
     KT_RECORD_EVENT,        /* kt_event_row */
     KT_RECORD_RETURN,       /* kt_return_record */
     KT_RECORD_TIMES,        /* an array of kt_times_record */
@@ -31,6 +31,7 @@ enum kt_record_type {
     KT_RECORD_PYTHON_FRAME, /* kt_python_frame_record, then its file and its function, each with a
                                zero */
     KT_RECORD_PYTHON_SITE,  /* kt_python_site_row */
+    KT_RECORD_SCOPE,        /* kt_scope_record, then its three texts, each with a zero */
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,
@@ -67,17 +68,38 @@ struct kt_python_frame_record {
     uint32_t frame, caller, line;
 };
 
-/* A launch gets its argument_offset only in the trace's file. In a record that member holds the
- * innermost frame of its Python stack, or 0. */
-static inline uint32_t kt_launch_record_frame(const struct kt_launch_row *record)
+struct kt_scope_record {
+    uint32_t scope;
+    uint16_t pass, has_module;
+};
+
+/* Where a launch came from. Each member is 0 if it is not known. */
+struct kt_launch_origin {
+    uint32_t frame; /* the innermost of its Python stack */
+    uint32_t scope, step;
+};
+
+/* A launch gets its argument_offset and argument_size only in the trace's file. In a record, those
+ * members hold its origin. */
+static inline void kt_launch_record_set_origin(struct kt_launch_row *record,
+                                               struct kt_launch_origin origin)
 {
-    return (uint32_t)record->argument_offset;
+    record->argument_offset = (uint64_t)origin.scope << 32 | origin.frame;
+    record->argument_size = origin.step;
+}
+
+static inline struct kt_launch_origin kt_launch_record_origin(const struct kt_launch_row *record)
+{
+    return (struct kt_launch_origin){ .frame = (uint32_t)record->argument_offset,
+                                      .scope = (uint32_t)(record->argument_offset >> 32),
+                                      .step = record->argument_size };
 }
 
 /* Says that the thread is now in this launch, whose capture may follow. */
 struct kt_where_record {
     uint64_t launch;
-    uint32_t frame, thread;
+    struct kt_launch_origin origin;
+    uint32_t thread;
 };
 
 /* The result of the call with this correlation id. Its row was sent when the call began. */

@@ -21,6 +21,7 @@ ENUM_NAMES(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "g
            "graph_destroy");
 ENUM_NAMES(kt_watch_names, "nothing", "faults", "nans", "digests");
 ENUM_NAMES(kt_overlap_names, "streams", "branches", "programmatic");
+ENUM_NAMES(kt_pass_names, "unknown", "forward", "backward");
 ENUM_NAMES(kt_mark_names, "push", "pop", "start", "end", "instant");
 ENUM_NAMES(kt_finding_names, "fault", "hang", "nan", "inf", "nan-or-inf", "unwatched", "stopped");
 ENUM_NAMES(kt_certainty_names, "suspected", "proven");
@@ -96,6 +97,15 @@ LAYOUT(kt_python_frame_layout, FIELD(caller, U32), FIELD(line, U32), FIELD(file,
 
 #define ROW struct kt_python_stack_row
 LAYOUT(kt_python_stack_layout, FIELD(launch, U64), FIELD(frame, U32), FIELD(reserved, U32));
+#undef ROW
+
+#define ROW struct kt_scope_row
+LAYOUT(kt_scope_layout, FIELD(module, U32), FIELD(operators, U32), FIELD(sources, U32),
+       CHOICE(pass, kt_pass_names));
+#undef ROW
+
+#define ROW struct kt_launch_scope_row
+LAYOUT(kt_launch_scope_layout, FIELD(launch, U64), FIELD(scope, U32), FIELD(step, U32));
 #undef ROW
 
 #define ROW struct kt_python_site_row

@@ -201,6 +201,25 @@ struct kt_python_stack_row {
 };
 extern const struct kt_layout kt_python_stack_layout;
 
+enum kt_pass { KT_PASS_UNKNOWN, KT_PASS_FORWARD, KT_PASS_BACKWARD };
+extern const struct kt_enum_names kt_pass_names;
+
+#define KT_NO_NAME UINT32_MAX
+
+/* What common/format/scope.h describes. Scopes count from 1. */
+struct kt_scope_row {
+    uint32_t module, operators, sources; /* offsets in the table of names, or KT_NO_NAME */
+    uint32_t pass;
+};
+extern const struct kt_layout kt_scope_layout;
+
+/* The launches from this id up to that of the next row have this scope and step, or 0 for none. */
+struct kt_launch_scope_row {
+    uint64_t launch;
+    uint32_t scope, step;
+};
+extern const struct kt_layout kt_launch_scope_layout;
+
 /* The Python part of an event's stack, which may have no other. Rows are ordered by stack. */
 struct kt_python_site_row {
     uint32_t stack, frame;

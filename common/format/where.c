@@ -76,6 +76,26 @@ static void write_frame(FILE *out, struct kt_python_frame frame)
     fputc('\n', out);
 }
 
+static void write_list(FILE *out, const char *kind, const char *list)
+{
+    if (!list)
+        return;
+    for (fprintf(out, "%s\t", kind); *list; list++)
+        fputc(*list == '\n' ? '?' : *list, out);
+    fputc('\n', out);
+}
+
+static void write_scope(FILE *out, const struct kt_where *where, bool whole)
+{
+    const struct kt_scope *scope = &where->scope;
+    write_list(out, "module", scope->module);
+    write_list(out, "operators", whole ? scope->operators : kt_scope_operator(scope));
+    write_list(out, "sources", whole ? scope->sources : NULL);
+    write_list(out, "pass", scope->pass ? kt_pass_names.items[scope->pass] : NULL);
+    if (where->step)
+        fprintf(out, "step\t%u\n", where->step);
+}
+
 void kt_where_write(FILE *out, const struct kt_where *where, bool whole)
 {
     struct kt_python_frame stack[KT_PYTHON_DEPTH];
@@ -84,6 +104,7 @@ void kt_where_write(FILE *out, const struct kt_where *where, bool whole)
     struct kt_python_frame line = kt_where_line(where);
     if (!whole && line.file)
         write_frame(out, line);
+    write_scope(out, where, whole);
     for (size_t i = 0; i < where->range_count; i++) {
         fputs("range", out);
         write_field(out, where->ranges[i]);
@@ -91,14 +112,34 @@ void kt_where_write(FILE *out, const struct kt_where *where, bool whole)
     }
 }
 
+/* Returns whether the line is of a kind that describes the scope or the step. */
+static bool parse_scope(struct kt_where *where, const char *kind, const char *rest)
+{
+    if (strcmp(kind, "module") == 0)
+        where->scope.module = rest;
+    else if (strcmp(kind, "operators") == 0)
+        where->scope.operators = rest;
+    else if (strcmp(kind, "sources") == 0)
+        where->scope.sources = rest;
+    else if (strcmp(kind, "pass") == 0)
+        where->scope.pass = strcmp(rest, "backward") == 0 ? KT_PASS_BACKWARD : KT_PASS_FORWARD;
+    else if (strcmp(kind, "step") == 0)
+        where->step = (uint32_t)strtoul(rest, NULL, 10);
+    else
+        return false;
+    return true;
+}
+
 static int parse_line(struct kt_stored_where *stored, char *rest, struct kt_error *err)
 {
     struct kt_where *where = &stored->where;
-    const char *kind = strsep(&rest, "\t"), *first = strsep(&rest, "\t"),
-               *function = strsep(&rest, "\t");
-    if (first && strcmp(kind, "range") == 0 && where->range_count < KT_WHERE_RANGES)
+    const char *kind = strsep(&rest, "\t");
+    if (!rest || parse_scope(where, kind, rest))
+        return 0;
+    const char *first = strsep(&rest, "\t"), *function = strsep(&rest, "\t");
+    if (strcmp(kind, "range") == 0 && where->range_count < KT_WHERE_RANGES)
         where->ranges[where->range_count++] = first;
-    if (!first || !rest || strcmp(kind, "frame") != 0 || where->frame == KT_PYTHON_DEPTH)
+    if (!rest || strcmp(kind, "frame") != 0 || where->frame == KT_PYTHON_DEPTH)
         return 0;
     struct kt_python_frame frame = { .file = strsep(&rest, "\t"),
                                      .function = function,

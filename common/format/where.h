@@ -1,11 +1,11 @@
-/* Where a launch came from: its Python stack, and the NVTX ranges that it was inside. A trace holds
- * the parts from which this is worked out. A capture holds it as text, so that it travels. */
+/* Where a launch came from: its Python stack, its scope and step, and its NVTX ranges. A trace
+ * holds the parts from which this is worked out. A capture holds it as text, so that it travels. */
 #ifndef KT_WHERE_H
 #define KT_WHERE_H
 
 #include <stdio.h>
 
-#include "common/format/python_frames.h"
+#include "common/format/scope.h"
 
 #define KT_WHERE_RANGES 256 /* past so many open ranges in a process, the oldest is forgotten */
 
@@ -13,6 +13,8 @@
 struct kt_where {
     const struct kt_python_frames *frames;
     uint32_t frame; /* the innermost, or 0 */
+    struct kt_scope scope;
+    uint32_t step; /* from 1, or 0 */
     size_t range_count;
     const char *ranges[KT_WHERE_RANGES]; /* the oldest first */
 };

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/format/scope.h"
 #include "common/store/h5_file.h"
 #include "common/store/h5_table.h"
 #include "common/store/table_writer.h"
@@ -17,7 +18,7 @@
 #define KERNEL_LIMIT (1u << 22)
 #define KERNEL_GAP_LIMIT (1u << 16) /* the most kernels in a row whose records may be missing */
 
-enum table { LAUNCHES, EVENTS, ARGUMENTS, MARKS, PYTHON_STACKS, TABLE_COUNT };
+enum table { LAUNCHES, EVENTS, ARGUMENTS, MARKS, PYTHON_STACKS, LAUNCH_SCOPES, TABLE_COUNT };
 
 /* The rows that one driver call made. Each array is indexed by LAUNCHES or EVENTS, and the rows of
  * a call are consecutive in each of those tables. */
@@ -36,8 +37,8 @@ struct kt_trace_builder {
     KT_ARRAY(uint64_t) name_hashes;
     struct kt_map known_arguments;
     uint64_t untimed, unmatched;
-    uint32_t python_frame;    /* of the latest launch */
-    struct kt_map late_calls; /* pushed out of `recent` while records were still to come */
+    struct kt_launch_origin origin; /* of the latest launch */
+    struct kt_map late_calls;       /* pushed out of `recent` while records were still to come */
     struct call recent[RECENT_CALLS];
 };
 
@@ -180,21 +181,45 @@ static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t si
     return 0;
 }
 
-static int note_python_stack(struct kt_trace_builder *b, const struct kt_launch_row *record,
-                             struct kt_error *err)
+/* Appends to a table that is made only when it gets its first row. */
+static int append_to_optional(struct kt_trace_builder *b, enum table table, const void *row,
+                              struct kt_error *err)
 {
-    struct kt_python_stack_row row = { .launch = record->id,
-                                       .frame = kt_launch_record_frame(record) };
-    struct kt_table_writer **table = &b->tables[PYTHON_STACKS];
-    if (row.frame > b->index.python.rows.count) /* a full disk has lost its record */
-        row.frame = 0;
-    if (!row.launch || row.frame == b->python_frame)
-        return 0;
-    b->python_frame = row.frame;
-    if (!*table && kt_table_writer_new(b->file, "python_stacks", &kt_python_stack_layout, 4096, 1,
-                                       table, err) < 0)
+    static const struct {
+        const char *name;
+        const struct kt_layout *layout;
+        size_t block_rows;
+    } optional[] = {
+        [MARKS] = { "marks", &kt_mark_layout, 1024 },
+        [PYTHON_STACKS] = { "python_stacks", &kt_python_stack_layout, 4096 },
+        [LAUNCH_SCOPES] = { "launch_scopes", &kt_launch_scope_layout, 4096 },
+    };
+    if (!b->tables[table] &&
+        kt_table_writer_new(b->file, optional[table].name, optional[table].layout,
+                            optional[table].block_rows, 1, &b->tables[table], err) < 0)
         return -1;
-    return kt_table_writer_append(*table, &row, 1, err);
+    return kt_table_writer_append(b->tables[table], row, 1, err);
+}
+
+static int note_origin(struct kt_trace_builder *b, const struct kt_launch_row *record,
+                       struct kt_error *err)
+{
+    struct kt_launch_origin now = kt_launch_record_origin(record), before = b->origin;
+    if (!record->id)
+        return 0;
+    /* A full disk may have lost the record of the frame or of the scope. */
+    if (now.frame > b->index.python.rows.count)
+        now.frame = 0;
+    if (now.scope > b->index.python.scopes.count)
+        now.scope = 0;
+    b->origin = now;
+    struct kt_python_stack_row stack = { .launch = record->id, .frame = now.frame };
+    struct kt_launch_scope_row scope = { record->id, now.scope, now.step };
+    if (now.frame != before.frame && append_to_optional(b, PYTHON_STACKS, &stack, err) < 0)
+        return -1;
+    if (now.scope == before.scope && now.step == before.step)
+        return 0;
+    return append_to_optional(b, LAUNCH_SCOPES, &scope, err);
 }
 
 static int add_python_frame(struct kt_trace_builder *b, const void *payload, size_t size,
@@ -203,12 +228,18 @@ static int add_python_frame(struct kt_trace_builder *b, const void *payload, siz
     return kt_python_frames_add_record(&b->index.python, payload, size, err);
 }
 
+static int add_scope(struct kt_trace_builder *b, const void *payload, size_t size,
+                     struct kt_error *err)
+{
+    return kt_scopes_add_record(&b->index.python, payload, size, err);
+}
+
 static int add_launch(struct kt_trace_builder *b, const void *payload, size_t size,
                       struct kt_error *err)
 {
     struct kt_launch_row row = *(const struct kt_launch_row *)payload;
     row.argument_size = (uint32_t)(size - sizeof(row));
-    if (ensure_kernel(b, row.kernel, err) < 0 || note_python_stack(b, &row, err) < 0 ||
+    if (ensure_kernel(b, row.kernel, err) < 0 || note_origin(b, payload, err) < 0 ||
         store_arguments(b, &row, (const char *)payload + sizeof(row), err) < 0)
         return -1;
     b->index.kernels.items[row.kernel].launches++;
@@ -474,10 +505,7 @@ static int add_mark(struct kt_trace_builder *b, const void *payload, size_t size
                     struct kt_error *err)
 {
     (void)size;
-    if (!b->tables[MARKS] &&
-        kt_table_writer_new(b->file, "marks", &kt_mark_layout, 1024, 1, &b->tables[MARKS], err) < 0)
-        return -1;
-    return kt_table_writer_append(b->tables[MARKS], payload, 1, err);
+    return append_to_optional(b, MARKS, payload, err);
 }
 
 static const struct record_type {
@@ -502,6 +530,7 @@ static const struct record_type {
     [KT_RECORD_OVERLAP] = { sizeof(struct kt_overlap_row), add_overlap },
     [KT_RECORD_PYTHON_FRAME] = { sizeof(struct kt_python_frame_record), add_python_frame },
     [KT_RECORD_PYTHON_SITE] = { sizeof(struct kt_python_site_row), add_python_site },
+    [KT_RECORD_SCOPE] = { sizeof(struct kt_scope_record), add_scope },
 };
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
@@ -533,6 +562,8 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
                           index->python.names.count, err) < 0 ||
         kt_h5_write_table(file, "python_sites", &kt_python_site_layout, index->python_sites.items,
                           index->python_sites.count, err) < 0 ||
+        kt_h5_write_table(file, "scopes", &kt_scope_layout, index->python.scopes.items,
+                          index->python.scopes.count, err) < 0 ||
         kt_h5_write_table(file, "watch", &kt_watch_layout, &index->watch,
                           index->watch.mode == KT_WATCH_NOTHING ? 0 : 1, err) < 0 ||
         kt_h5_write_table(file, "overlaps", &kt_overlap_layout, index->overlaps.items,

@@ -17,14 +17,14 @@
 #include "common/store/where_cursor.h"
 #include "common/util/files.h"
 
-enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, PYTHON_STACKS, TABLE_COUNT };
+enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, PYTHON_STACKS, LAUNCH_SCOPES, TABLE_COUNT };
 
 struct kt_trace {
     char path[PATH_MAX];
     hid_t file;
     struct kt_trace_index index;
     KT_ARRAY(struct kt_name) names;
-    struct kt_table_reader *tables[TABLE_COUNT]; /* NULL for marks or stacks, when there are none */
+    struct kt_table_reader *tables[TABLE_COUNT]; /* NULL for an optional one that has no rows */
     struct kt_where_cursor *where;
 };
 
@@ -123,6 +123,8 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
             0 ||
         kt_h5_read_table(trace->file, "python_sites", &kt_python_site_layout, &index->python_sites,
                          err) < 0 ||
+        kt_h5_read_table(trace->file, "scopes", &kt_scope_layout, &index->python.scopes, err) < 0 ||
+        kt_scopes_check(&index->python, err) < 0 ||
         kt_python_frames_check(&index->python, err) < 0 || read_watch(trace, err) < 0 ||
         kt_h5_read_table(trace->file, "calls", &kt_call_name_layout, &index->calls, err) < 0)
         return -1;
@@ -159,11 +161,14 @@ static int open_tables(struct kt_trace *trace, struct kt_error *err)
         kt_table_reader_open(file, "events", events, 2, &tables[EVENTS], err) < 0 ||
         kt_table_reader_open(file, "arguments", &kt_byte_layout, 512, &tables[ARGUMENTS], err) < 0)
         return -1;
-    if (open_optional(file, "marks", &kt_mark_layout, &tables[MARKS], err) < 0 ||
+    if (open_optional(file, "launch_scopes", &kt_launch_scope_layout, &tables[LAUNCH_SCOPES], err) <
+            0 ||
+        open_optional(file, "marks", &kt_mark_layout, &tables[MARKS], err) < 0 ||
         open_optional(file, "python_stacks", &kt_python_stack_layout, &tables[PYTHON_STACKS], err) <
             0)
         return -1;
-    trace->where = kt_where_cursor_new(&trace->index.python, tables[PYTHON_STACKS], tables[MARKS]);
+    trace->where = kt_where_cursor_new(&trace->index.python, tables[PYTHON_STACKS],
+                                       tables[LAUNCH_SCOPES], tables[MARKS]);
     return trace->where ? 0 : kt_no_memory(err);
 }
 

@@ -11,9 +11,15 @@ struct position {
     struct kt_open_ranges open;
 };
 
+/* A table whose rows each begin with the id of a launch, and hold until the next row. */
+struct stretches {
+    struct kt_table_reader *table;
+    uint64_t before; /* how many rows start at or before the latest launch */
+};
+
 struct kt_where_cursor {
-    struct kt_table_reader *stacks, *marks;
-    uint64_t stacks_before; /* how many rows of `stacks` start at or before the latest launch */
+    struct stretches stacks, scopes;
+    struct kt_table_reader *marks;
     struct position now;
     KT_ARRAY(struct position) checkpoints; /* from which an earlier launch is reached */
     struct kt_where where;
@@ -21,13 +27,15 @@ struct kt_where_cursor {
 
 struct kt_where_cursor *kt_where_cursor_new(const struct kt_python_frames *frames,
                                             struct kt_table_reader *stacks,
+                                            struct kt_table_reader *scopes,
                                             struct kt_table_reader *marks)
 {
     struct kt_where_cursor *cursor = calloc(1, sizeof(*cursor));
     if (!cursor)
         return NULL;
     cursor->where.frames = frames;
-    cursor->stacks = stacks;
+    cursor->stacks.table = stacks;
+    cursor->scopes.table = scopes;
     cursor->marks = marks;
     return cursor;
 }
@@ -39,24 +47,42 @@ void kt_where_cursor_free(struct kt_where_cursor *cursor)
     free(cursor);
 }
 
-/* This is a binary search, which first tries the rows around the previous answer. */
-static int find_frame(struct kt_where_cursor *cursor, uint64_t id, struct kt_error *err)
+/* Copies the row that covers a launch, if there is one, and returns false if the table cannot be
+ * read. This is a binary search, which first tries the rows around the previous answer. */
+static bool find_row(struct stretches *stretches, uint64_t id, void *found, size_t size)
 {
-    uint64_t low = 0, high = kt_table_reader_count(cursor->stacks);
+    uint64_t low = 0, high = stretches->table ? kt_table_reader_count(stretches->table) : 0;
     for (uint64_t step = 0; low < high; step++) {
-        uint64_t near = cursor->stacks_before + step - 1;
+        uint64_t near = stretches->before + step - 1;
         uint64_t middle = step < 3 && near >= low && near < high ? near : low + (high - low) / 2;
-        const struct kt_python_stack_row *row = kt_table_reader_rows(cursor->stacks, middle, NULL);
-        if (!row || row->frame > cursor->where.frames->rows.count)
-            return kt_h5_damaged("python_stacks", err);
-        if (row->launch > id) {
+        const uint64_t *launch = kt_table_reader_rows(stretches->table, middle, NULL);
+        if (!launch)
+            return false;
+        if (*launch > id) {
             high = middle;
         } else {
             low = middle + 1;
-            cursor->where.frame = row->frame;
+            memcpy(found, launch, size);
         }
     }
-    cursor->stacks_before = low;
+    stretches->before = low;
+    return true;
+}
+
+static int find_origin(struct kt_where_cursor *cursor, uint64_t id, struct kt_error *err)
+{
+    struct kt_where *where = &cursor->where;
+    struct kt_python_stack_row stack = { 0 };
+    struct kt_launch_scope_row scope = { 0 };
+    if (!find_row(&cursor->stacks, id, &stack, sizeof(stack)) ||
+        stack.frame > where->frames->rows.count)
+        return kt_h5_damaged("python_stacks", err);
+    if (!find_row(&cursor->scopes, id, &scope, sizeof(scope)) ||
+        scope.scope > where->frames->scopes.count)
+        return kt_h5_damaged("launch_scopes", err);
+    where->frame = stack.frame;
+    where->scope = kt_scope_of(where->frames, scope.scope);
+    where->step = scope.step;
     return 0;
 }
 
@@ -92,10 +118,11 @@ const struct kt_where *kt_where_cursor_find(struct kt_where_cursor *cursor,
                                             const struct kt_launch_row *launch,
                                             struct kt_error *err)
 {
-    cursor->where.frame = 0;
+    cursor->where.frame = cursor->where.step = 0;
+    cursor->where.scope = (struct kt_scope){ 0 };
     cursor->where.range_count = 0;
     /* A launch with no id was made by the GPU. */
-    if (launch->id && ((cursor->stacks && find_frame(cursor, launch->id, err) < 0) ||
+    if (launch->id && (find_origin(cursor, launch->id, err) < 0 ||
                        (cursor->marks && find_ranges(cursor, launch, err) < 0)))
         return NULL;
     return &cursor->where;

@@ -121,7 +121,7 @@ def test_a_place_that_launched_nothing_is_named(kt, place):
 
 @standin_only
 def test_bad_places_are_refused(kt):
-    for place in ["layers.2.*", "aten::mm", ":3", "model.py:", "model.py:0", "model.py:x", ""]:
+    for place in ["src/model", "aten:mm", ":3", "model.py:", "model.py:0", "model.py:x", ""]:
         assert "--at" in kt.refusal("run", "--at", place, "--", "true")
         assert "--at" in kt.refusal("ls", TESTS / "fixtures/v1/finished", "--at", place)
     assert "--no-context" in kt.refusal("run", "--at", "a.py", "--no-context", "--", "true")

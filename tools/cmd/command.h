@@ -46,7 +46,11 @@ struct kt_command {
 
 #define KT_FLAG_AT                                                                                 \
     {                                                                                              \
-        "at", 0, "PLACE", "only launches made from this Python line, such as model.py:42"          \
+        "at", 0, "PLACE", "only launches made at a line, module or operator, such as model.py:42"  \
+    }
+#define KT_FLAG_STEP                                                                               \
+    {                                                                                              \
+        "step", 0, "LIST", "only launches in these steps, from 1"                                  \
     }
 #define KT_FLAG_NVTX                                                                               \
     {                                                                                              \

@@ -13,19 +13,20 @@
 #include "tools/output/describe.h"
 #include "tools/output/where_output.h"
 
-enum { JSON, KERNEL, CAPTURED, AT, NVTX };
+enum { JSON, KERNEL, CAPTURED, AT, STEP, NVTX };
 
 #define NAME_WIDTH_LIMIT 64
 #define WHERE_WIDTH 24
+#define SCOPE_WIDTH 72 /* with a step, a module and an operator too */
 
 struct listing {
     struct kt_options selection;
     bool captured_only, several_processes, any_traced, any_unreadable;
     bool has_stacks;      /* some trace has */
-    bool any_at_place;    /* some launch has passed --at and --nvtx */
+    bool any_at_place;    /* some launch has passed --at, --step and --nvtx */
     struct kt_json *json; /* NULL for a table */
     /* The columns of the process that is being listed. */
-    int name_width;
+    int name_width, where_width;
     bool shows_where;
 };
 
@@ -58,7 +59,7 @@ static void print_row(const struct listing *listing, const struct kt_process_vie
            kt_shape_text(launch->block).text, stream, time);
     if (listing->shows_where) {
         struct kt_where_text brief = kt_where_brief(where);
-        printf("  %-*s", captured ? WHERE_WIDTH : 0, brief.text[0] ? brief.text : "-");
+        printf("  %-*s", captured ? listing->where_width : 0, brief.text[0] ? brief.text : "-");
     }
     printf("%s%s\n", captured ? "  " : "", kt_sanitize(path));
 }
@@ -138,6 +139,7 @@ static int list_rows(struct listing *listing, const struct kt_process_view *proc
     listing->name_width = name_width(trace, wanted);
     listing->has_stacks |= kt_trace_index(trace)->python.rows.count > 0;
     listing->shows_where = kt_trace_index(trace)->python.rows.count || kt_trace_mark_count(trace);
+    listing->where_width = kt_trace_index(trace)->python.scopes.count ? SCOPE_WIDTH : WHERE_WIDTH;
     if (!listing->json && listing->several_processes) {
         fputs("process ", stdout);
         kt_print_sanitized(process->name, NAME_MAX);
@@ -148,8 +150,8 @@ static int list_rows(struct listing *listing, const struct kt_process_view *proc
     if (!listing->json)
         printf("%7s  %-*s %6s  %-12s %-10s %6s %12s  %-*s%s\n", "ID", listing->name_width, "KERNEL",
                "NTH", "GRID", "BLOCK", "STREAM", "GPU TIME",
-               listing->shows_where ? WHERE_WIDTH + 2 : 0, listing->shows_where ? "WHERE" : "",
-               "CAPTURE");
+               listing->shows_where ? listing->where_width + 2 : 0,
+               listing->shows_where ? "WHERE" : "", "CAPTURE");
     for (uint64_t i = 0; i < kt_trace_launch_count(trace) && !ferror(stdout); i++) {
         const struct kt_launch_row *launch = kt_trace_launch(trace, i, err);
         if (!launch)
@@ -223,8 +225,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     const char *kernel = invocation->values[KERNEL];
     if (kernel && kt_options_set(&listing.selection, kt_option_named("kernel"), kernel, err) < 0)
         return kt_error_wrap(err, "--kernel");
-    if (kt_launch_filter_set(&listing.selection, invocation->values[AT], invocation->values[NVTX],
-                             err) < 0)
+    if (kt_launch_filter_set(&listing.selection, invocation->values[AT], invocation->values[STEP],
+                             invocation->values[NVTX], err) < 0)
         return -1;
     listing.json = invocation->values[JSON] ? &json : NULL;
     listing.captured_only = invocation->values[CAPTURED] != NULL;
@@ -259,6 +261,7 @@ const struct kt_command kt_ls_command = {
         [KERNEL] = { "kernel", 'k', "NAME", "only this kernel, named as for 'ktrace run'" },
         [CAPTURED] = { "captured", 0, NULL, "only launches that were captured" },
         [AT] = KT_FLAG_AT,
+        [STEP] = KT_FLAG_STEP,
         [NVTX] = KT_FLAG_NVTX,
     },
     .run = run,

@@ -5,14 +5,15 @@
 #include "tools/analysis/profile/profile.h"
 #include "tools/cmd/command.h"
 
-enum { JSON, ALL, AT, NVTX };
+enum { JSON, ALL, AT, STEP, NVTX };
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     struct kt_run_view view;
     struct kt_profile profile = { 0 };
     struct kt_options filter = { 0 };
-    if (kt_launch_filter_set(&filter, invocation->values[AT], invocation->values[NVTX], err) < 0)
+    if (kt_launch_filter_set(&filter, invocation->values[AT], invocation->values[STEP],
+                             invocation->values[NVTX], err) < 0)
         return -1;
     int status = kt_run_view_open(&view, invocation->operands[0], err);
     if (status == 0)
@@ -42,6 +43,7 @@ const struct kt_command kt_summary_command = {
         [JSON] = KT_FLAG_JSON,
         [ALL] = { "all", 0, NULL, "whole lists, not only the top of each" },
         [AT] = KT_FLAG_AT,
+        [STEP] = KT_FLAG_STEP,
         [NVTX] = KT_FLAG_NVTX,
     },
     .run = run,

@@ -8,6 +8,23 @@ static void append(struct kt_where_text *out, const char *before, const char *te
     snprintf(out->text + used, sizeof(out->text) - used, "%s%s", before, text);
 }
 
+/* Appends one of several parts, with the separator unless it is the first. */
+static void append_part(struct kt_where_text *out, const char *separator, const char *before,
+                        const char *text)
+{
+    if (!text || !text[0])
+        return;
+    append(out, out->text[0] ? separator : "", before);
+    append(out, "", text);
+}
+
+static void append_step(struct kt_where_text *out, const char *separator, uint32_t step)
+{
+    char number[16];
+    snprintf(number, sizeof(number), "%u", step);
+    append_part(out, separator, "step ", step ? number : NULL);
+}
+
 struct kt_where_text kt_where_brief(const struct kt_where *where)
 {
     struct kt_where_text out;
@@ -15,8 +32,12 @@ struct kt_where_text kt_where_brief(const struct kt_where *where)
     out.text[0] = '\0';
     if (frame.file)
         snprintf(out.text, sizeof(out.text), "%s:%u", basename(frame.file), frame.line);
+    append_step(&out, "  ", where->step);
+    append_part(&out, "  ", "", where->scope.module);
+    append_part(&out, "  ", "", kt_scope_operator(&where->scope));
+    append_part(&out, " ", "", where->scope.pass == KT_PASS_BACKWARD ? "(backward)" : NULL);
     if (where->range_count) {
-        append(&out, frame.file ? " [" : "[", where->ranges[where->range_count - 1]);
+        append(&out, out.text[0] ? " [" : "[", where->ranges[where->range_count - 1]);
         append(&out, "]", "");
     }
     kt_sanitize(out.text);
@@ -32,10 +53,14 @@ struct kt_where_text kt_where_phrase(const struct kt_where *where)
     if (!frame.file && where->frame)
         frame = kt_python_frame(where->frames, where->frame);
     if (frame.file)
-        snprintf(out.text, sizeof(out.text), "from %s:%u in %s", frame.file, frame.line,
-                 frame.function);
+        snprintf(out.text, sizeof(out.text), "from %s%s:%u in %s",
+                 where->scope.pass == KT_PASS_BACKWARD ? "the backward pass of " : "", frame.file,
+                 frame.line, frame.function);
+    append_step(&out, ", ", where->step);
+    append_part(&out, ", ", "module ", where->scope.module);
+    append_part(&out, ", ", "", kt_scope_operator(&where->scope));
     for (size_t i = 0; i < where->range_count; i++)
-        append(&out, i ? " > " : frame.file ? ", inside " : "inside ", where->ranges[i]);
+        append(&out, i ? " > " : out.text[0] ? ", inside " : "inside ", where->ranges[i]);
     kt_sanitize(out.text);
     return out;
 }
@@ -47,9 +72,19 @@ void kt_where_print(const char *indent, const struct kt_where *where)
         printf("%s%s\n", indent, phrase.text);
 }
 
+static void print_list(const char *heading, const char *list)
+{
+    char item[PATH_MAX];
+    fputs(list ? heading : "", stdout);
+    while (kt_scope_list_next(&list, item, sizeof(item)))
+        printf("  %s\n", kt_sanitize(item));
+}
+
 void kt_where_print_stack(const struct kt_where *where)
 {
     struct kt_python_frame stack[KT_PYTHON_DEPTH];
+    print_list("\ncompiled from\n", where->scope.sources);
+    print_list("\noperators, the innermost last\n", where->scope.operators);
     fputs(where->frame ? "\nPython stack, the innermost last\n" : "", stdout);
     for (size_t depth = kt_where_stack(where, stack); depth--;) {
         struct kt_where_text line;
@@ -59,24 +94,41 @@ void kt_where_print_stack(const struct kt_where *where)
     }
 }
 
+static void put_known_number(struct kt_json *json, const char *key, uint32_t number)
+{
+    if (number)
+        kt_json_number(json, key, number);
+    else
+        kt_json_string(json, key, NULL);
+}
+
 static void put_frame(struct kt_json *json, struct kt_python_frame frame)
 {
     kt_json_path(json, "file", frame.file);
-    if (frame.line)
-        kt_json_number(json, "line", frame.line);
-    else
-        kt_json_string(json, "line", NULL);
+    put_known_number(json, "line", frame.line);
     kt_json_string(json, "function", frame.function);
+}
+
+static void put_list(struct kt_json *json, const char *key, const char *list)
+{
+    char item[PATH_MAX];
+    kt_json_array(json, key);
+    while (kt_scope_list_next(&list, item, sizeof(item)))
+        kt_json_string(json, NULL, item);
+    kt_json_end(json);
 }
 
 void kt_where_json(struct kt_json *json, const struct kt_where *where)
 {
-    /* Only a framework could tell these. */
-    static const char *const unknown[] = { "module", "op", "step", "backward" };
     kt_json_object(json, "where");
     put_frame(json, kt_where_line(where));
-    for (size_t i = 0; i < KT_COUNT(unknown); i++)
-        kt_json_string(json, unknown[i], NULL);
+    kt_json_string(json, "module", where->scope.module);
+    kt_json_string(json, "op", kt_scope_operator(&where->scope));
+    put_known_number(json, "step", where->step);
+    if (where->scope.pass == KT_PASS_UNKNOWN)
+        kt_json_string(json, "backward", NULL);
+    else
+        kt_json_bool(json, "backward", where->scope.pass == KT_PASS_BACKWARD);
     kt_json_array(json, "ranges");
     for (size_t i = 0; i < where->range_count; i++)
         kt_json_string(json, NULL, where->ranges[i]);
@@ -87,6 +139,8 @@ void kt_where_json(struct kt_json *json, const struct kt_where *where)
 void kt_where_json_stack(struct kt_json *json, const struct kt_where *where)
 {
     struct kt_python_frame stack[KT_PYTHON_DEPTH];
+    put_list(json, "operators", where->scope.operators);
+    put_list(json, "compiled_from", where->scope.sources);
     kt_json_array(json, "stack");
     for (size_t depth = kt_where_stack(where, stack); depth--;) {
         kt_json_object(json, NULL);

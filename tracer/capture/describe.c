@@ -62,7 +62,9 @@ int kt_describe_launch(struct kt_capture *capture, const struct kt_context *cont
     const CUlaunchConfig *c = &launch->config;
     /* The recorder has the stack's text and the NVTX ranges, and adds them to the capture. */
     const struct kt_api_call *call = &kt_this_thread()->call;
-    struct kt_where_record where = { launch->id, call->python_frame, call->row.thread };
+    struct kt_where_record where = { launch->id,
+                                     { .frame = call->python_frame },
+                                     call->row.thread };
     kt_capture_send_record(KT_RECORD_WHERE, &where, sizeof(where));
     *info = context->info;
     info->id = launch->id;

@@ -378,7 +378,8 @@ int kt_reach_inputs(const struct kt_context *context, const struct kt_module *mo
     bool failed = load_ranges(&s) < 0 || visit_arguments(&s, reach_target) < 0 ||
                   visit_arguments(&s, reach_end) < 0 || visit_arguments(&s, reach_start) < 0 ||
                   reach_variables(&s) < 0 || reach_textures(&s) < 0 ||
-                  (kt_tracer.options.all_memory && reach_all(&s) < 0) || follow_pointers(&s) < 0;
+                  (kt_tracer.options.memory == KT_SAVE_ALL && reach_all(&s) < 0) ||
+                  follow_pointers(&s) < 0;
     free(s.buffer_of);
     return failed ? -1 : 0;
 }

@@ -17,8 +17,13 @@ static struct text described, published;
 
 static void describe(const struct kt_where_record *record)
 {
-    struct kt_where where = { .frames = &frames,
-                              .frame = record->frame <= frames.rows.count ? record->frame : 0 };
+    struct kt_launch_origin origin = record->origin;
+    struct kt_where where = {
+        .frames = &frames,
+        .frame = origin.frame <= frames.rows.count ? origin.frame : 0,
+        .scope = kt_scope_of(&frames, origin.scope <= frames.scopes.count ? origin.scope : 0),
+        .step = origin.step,
+    };
     kt_open_ranges_fill(&open_ranges, record->thread, &where);
     free(described.bytes);
     described = (struct text){ .launch = record->launch };
@@ -34,6 +39,8 @@ void kt_capture_where_follow(const struct kt_record *record)
     const void *payload = record + 1;
     if (record->type == KT_RECORD_PYTHON_FRAME)
         kt_python_frames_add_record(&frames, payload, record->size, &(struct kt_error){ 0 });
+    else if (record->type == KT_RECORD_SCOPE)
+        kt_scopes_add_record(&frames, payload, record->size, &(struct kt_error){ 0 });
     else if (record->type == KT_RECORD_MARK)
         kt_open_ranges_follow(&open_ranges, payload);
     else if (record->type == KT_RECORD_WHERE)

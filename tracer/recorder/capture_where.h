@@ -6,7 +6,7 @@
 #include "common/format/capture.h"
 #include "common/format/records.h"
 
-/* Takes any record, and learns from Python frames, marks and KT_RECORD_WHERE. */
+/* Takes any record, and learns from Python frames, scopes, marks and KT_RECORD_WHERE. */
 void kt_capture_where_follow(const struct kt_record *record);
 /* Returns false if memory runs out. */
 bool kt_capture_where_attach(struct kt_capture *capture);

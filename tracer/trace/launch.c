@@ -24,8 +24,7 @@ static void fill_row(struct kt_launch_row *row, const struct kt_api_call *call,
     row->call.graph_node = launch->graph_node;
     row->id = launch->id;
     row->nth = launch->nth;
-    row->argument_offset = call->python_frame; /* see kt_launch_record_frame() */
-    row->argument_size = 0;
+    kt_launch_record_set_origin(row, (struct kt_launch_origin){ .frame = call->python_frame });
     row->kernel = launch->kernel->index;
     row->grid[0] = config->gridDimX;
     row->grid[1] = config->gridDimY;
