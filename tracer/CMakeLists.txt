@@ -6,7 +6,7 @@ kt_embed(kt_digest_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" digest_kernel.fatb
 set(folders core context registry capture watch modes trace graphs)
 kt_folders(objects ${folders})
 list(TRANSFORM folders PREPEND tracer_ OUTPUT_VARIABLE parts)
-add_library(injected SHARED init.c ${objects} kt_watch_kernel_files.c kt_digest_kernel_files.c)
+add_library(injected SHARED init.c control.c ${objects} kt_watch_kernel_files.c kt_digest_kernel_files.c)
 set_target_properties(${parts} PROPERTIES C_VISIBILITY_PRESET hidden)
 # libc is named first because it has ldexp() too, so that the library does not need libm.
 target_link_libraries(injected PRIVATE c core)

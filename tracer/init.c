@@ -18,6 +18,7 @@
 #include "tracer/capture/shutdown.h"
 #include "tracer/context/python_stacks.h"
 #include "tracer/core/link.h"
+#include "tracer/core/standby.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
@@ -64,7 +65,8 @@ static void finish(enum kt_ending ending)
     struct kt_link_totals totals;
     /* Under `ktrace run` the summary is left to that command, which prints one for all processes.
      */
-    if (!kt_link_close(ending, &totals) || getenv(KT_SUPERVISED_VARIABLE) || !totals.launches)
+    if (!kt_link_close(ending, &totals) || getenv(KT_SUPERVISED_VARIABLE) || !totals.launches ||
+        kt_tracer.standby)
         return;
     if (kt_tracer.prepared)
         kt_selector_warn(totals.captures, kt_modes_has_found(), kt_modes_has_checked());
@@ -137,22 +139,27 @@ static void start(void)
 {
     struct kt_options *options = &kt_tracer.options;
     struct kt_error err;
+    if (!kt_standby_accept_injection())
+        return;
     kt_log_only_to_this_stderr();
     kt_progress_enable();
     read_options(options);
+    kt_standby_adjust_options(options);
     kt_tracer.stop_application = stop_application;
     kt_tracer.rank = kt_job_rank();
-    /* Preparing costs memory and time, so it is done only if this process has something selected.
-     */
-    kt_tracer.prepared =
+    /* Preparing costs memory and time, so it is done only if this process has something selected,
+     * or may open a block. */
+    bool selects =
         kt_options_select_any(options) && kt_selection_wants_rank(options, kt_tracer.rank);
+    kt_tracer.prepared = selects || kt_tracer.takes_blocks;
     kt_modes_start();
-    if (kt_tracer.prepared)
+    if (selects)
         kt_selector_replace(options, &err);
-    if (kt_tracer.prepared && options->nvtx[0])
+    if (selects && options->nvtx[0])
         kt_nvtx_offer();
     if (kt_link_open(kt_tracer.prepared ? options->pool : 0, tick, &err) < 0) {
         kt_log("not tracing: %s", err.message);
+        kt_tracer.failure = err;
         return;
     }
     if (!options->no_stacks)
@@ -167,6 +174,7 @@ static void start(void)
     if (kt_driver_load(&err) < 0 || kt_cupti_load(&err) < 0 ||
         kt_dispatch_install(hook_tables, KT_COUNT(hook_tables), &err) < 0) {
         kt_warn("not tracing: %s", err.message);
+        kt_tracer.failure = err;
         finish(KT_ENDING_UNTRACED);
         return;
     }

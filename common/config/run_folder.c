@@ -360,7 +360,7 @@ static enum claim claim_locked_folder(int fd, const char *run, const struct kt_j
 }
 
 static enum claim claim_folder(const char *run, const struct kt_job *job, bool force,
-                               bool must_be_new, struct kt_error *err)
+                               bool must_be_new, int *held, struct kt_error *err)
 {
     char path[PATH_MAX];
     if (kt_path(path, err, "%s/" KT_JOB_FILE, run) < 0)
@@ -375,8 +375,8 @@ static enum claim claim_folder(const char *run, const struct kt_job *job, bool f
         return must_be_new && existed ? CLAIM_TAKEN : CLAIM_FAILED;
     flock(fd, LOCK_EX); /* the ranks of a job all arrive at once */
     enum claim claim = claim_locked_folder(fd, run, job, force, must_be_new, err);
-    if (claim == CLAIM_MADE && (held_run = open(run, O_RDONLY | O_CLOEXEC)) >= 0)
-        flock(held_run, LOCK_SH);
+    if (claim == CLAIM_MADE && (*held = open(run, O_RDONLY | O_CLOEXEC)) >= 0)
+        flock(*held, LOCK_SH);
     /* An empty job file was made above, and a refusal should leave the folder as it was. */
     if (claim != CLAIM_MADE && lseek(fd, 0, SEEK_END) == 0 && unlink(path) == 0 && !existed)
         rmdir(run);
@@ -392,16 +392,28 @@ int kt_run_claim(const struct kt_options *options, const struct kt_job *job, cha
         memcpy(run, options->out, PATH_MAX);
         for (size_t end = strlen(run); end > 1 && run[end - 1] == '/';)
             run[--end] = '\0';
-        claim = claim_folder(run, job, options->force, false, err);
+        claim = claim_folder(run, job, options->force, false, &held_run, err);
     }
     for (int n = 1; !options->out[0] && claim == CLAIM_TAKEN && n < DEFAULT_NAME_LIMIT; n++) {
         snprintf(run, PATH_MAX, "ktrace-%d", n);
-        claim = claim_folder(run, job, false, true, err);
+        claim = claim_folder(run, job, false, true, &held_run, err);
     }
     if (claim == CLAIM_TAKEN)
         return kt_fail(err,
                        "'%s' holds another job's run; name a new folder, or replace it with "
                        "--force (KTRACE_FORCE=1)",
+                       run);
+    return claim == CLAIM_MADE ? 0 : -1;
+}
+
+int kt_run_claim_for_block(const char *run, const struct kt_job *job, bool force, int *held,
+                           struct kt_error *err)
+{
+    enum claim claim = claim_folder(run, job, force, false, held, err);
+    if (claim == CLAIM_TAKEN)
+        return kt_fail(err,
+                       "'%s' holds another job's run; name a new folder, or replace it with "
+                       "force=True (in C, KTRACE_CAPTURE_FORCE)",
                        run);
     return claim == CLAIM_MADE ? 0 : -1;
 }

@@ -13,6 +13,9 @@ int kt_run_claim(const struct kt_options *options, const struct kt_job *job, cha
                  struct kt_error *err);
 /* Gives up the claim. Until this call or the end of the process, no other job can take the run. */
 void kt_run_release(void);
+/* Makes or joins a further run, for a block of <ktrace/control.h>. Closing `*held` gives it up. */
+int kt_run_claim_for_block(const char *run, const struct kt_job *job, bool force, int *held,
+                           struct kt_error *err);
 /* Returns whether the claimed run is no longer at this path. If so, `now` is where it was moved to,
  * or is empty if it was deleted. */
 bool kt_run_was_moved(const char *run, char now[PATH_MAX]);

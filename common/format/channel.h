@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 
 #include "common/format/records.h"
+#include "common/util/error.h"
 
 #define KT_CHANNEL_FD 3 /* in the recorder */
 #define KT_RING_SIZE (16 * KT_MIB)
@@ -26,6 +27,7 @@ struct kt_channel {
     uint64_t size; /* of this struct: a recorder from another build refuses it */
     uint64_t pool_size;
     int32_t pid;
+    bool takes_blocks, standby; /* as in tracer/core/state.h */
     pthread_mutex_t application_alive, recorder_alive;
     sem_t doorbell; /* posted to wake the recorder */
 
@@ -47,6 +49,8 @@ struct kt_channel {
     atomic_uint state, captures, warning_count;
     char warnings[KT_WARNING_LIMIT][768]; /* for the library to print: the recorder has no stderr */
     char run[PATH_MAX];
+    atomic_uint block_answers;   /* counts the records of KT_RECORD_BLOCK that are carried out */
+    struct kt_error block_error; /* of the latest of them; its code is KT_EXIT_OK if it succeeded */
 
     alignas(4096) unsigned char ring[KT_RING_SIZE];
 };

@@ -6,6 +6,8 @@
 #ifndef KT_RECORDS_H
 #define KT_RECORDS_H
 
+#include <limits.h>
+
 #include "common/format/schema.h"
 
 #define KT_RECORD_LIMIT KT_MIB
@@ -47,6 +49,7 @@ enum kt_record_type {
     KT_RECORD_WITHDRAW, /* a uint64_t: the launch whose finished capture is to be removed */
     KT_RECORD_FINGERPRINT, /* kt_fingerprint, its kt_region_rows */
     KT_RECORD_WHERE,       /* kt_where_record */
+    KT_RECORD_BLOCK,       /* kt_block_record */
 };
 
 /* The header of a record. The payload follows it, and the next record starts at the next multiple
@@ -100,6 +103,12 @@ struct kt_where_record {
     uint64_t launch;
     struct kt_launch_origin origin;
     uint32_t thread;
+};
+
+/* Ends the open block, if there is one, and then begins another unless `folder` is empty. */
+struct kt_block_record {
+    bool force;
+    char folder[PATH_MAX];
 };
 
 /* The result of the call with this correlation id. Its row was sent when the call began. */

@@ -14,7 +14,7 @@
 ENUM_NAMES(kt_memory_names, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
            "registered", "ipc", "external", "graph", "array", "variable", "foreign_variable",
            "pageable");
-ENUM_NAMES(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced");
+ENUM_NAMES(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced", "block");
 ENUM_NAMES(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
            "host_function", "memory_op", "config", "record", "query", "stream_create",
            "begin_capture", "end_capture", "graph_create", "graph_instantiate", "graph_update",

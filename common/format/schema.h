@@ -95,6 +95,7 @@ enum kt_ending {
     KT_ENDING_DIED,     /* a signal, _exit() or exec() */
     KT_ENDING_STOPPED,  /* by --kill */
     KT_ENDING_UNTRACED, /* ktrace could not work in this process; a note says why */
+    KT_ENDING_BLOCK,    /* the trace is of one block of <ktrace/control.h>, which came to its end */
 };
 extern const struct kt_enum_names kt_ending_names;
 

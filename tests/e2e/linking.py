@@ -1,5 +1,6 @@
 """Builds programs against the public library as a user would, outside the checkout."""
 
+import re
 import shlex
 import shutil
 
@@ -7,6 +8,9 @@ from harness import TESTS
 
 CLIENT = TESTS / "library/reader_client.c"
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+CONTROL = (TESTS.parent / "include/ktrace/control.h").read_text()
+INJECTED_EXPORTS = {"InitializeInjection", "InitializeInjectionNvtx2"}
+INJECTED_EXPORTS |= set(re.findall(r"^\w+ (ktrace_\w+)\(", CONTROL, re.MULTILINE))
 
 
 def sanitizer_flags(kt):
@@ -15,7 +19,7 @@ def sanitizer_flags(kt):
     return ["-fsanitize=address,undefined"] if "libasan" in needed else []
 
 
-def build_with_cmake(kt, top, source=CLIENT):
+def build_with_cmake(kt, top, source=CLIENT, target="ktrace::api"):
     """`top` is the folder that holds ktrace's include and share folders."""
     project = kt.folder / "cmake-client"
     project.mkdir()
@@ -23,7 +27,7 @@ def build_with_cmake(kt, top, source=CLIENT):
     (project / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.18)\nproject(client C)\n"
         "find_package(ktrace 0.1 REQUIRED)\nfind_package(ktrace REQUIRED)\n"
-        "add_executable(client client.c)\ntarget_link_libraries(client PRIVATE ktrace::api)\n"
+        f"add_executable(client client.c)\ntarget_link_libraries(client PRIVATE {target})\n"
     )
     flags = " ".join(["-std=c11", *WARNINGS, *sanitizer_flags(kt)])
     options = [f"-DCMAKE_PREFIX_PATH={top}", f"-DCMAKE_C_FLAGS={flags}"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import python_app
 from installing import check_python_package, check_shared_files
-from linking import check_library
+from linking import INJECTED_EXPORTS, check_library
 
 pytestmark = pytest.mark.standin_only
 
@@ -63,7 +63,7 @@ def test_it_puts_only_ktrace_into_the_application(kt, tree):
     own = {"ktrace", "libktrace.so", "libktrace-api.so", "libktrace-api.so.1"}
     assert {path.name for path in (tree / "lib").iterdir()} == own
     symbols = kt.execute("nm", "--dynamic", "--defined-only", "-j", kt.library).stdout.split()
-    assert symbols and all(name.startswith("InitializeInjection") for name in symbols), symbols
+    assert set(symbols) == INJECTED_EXPORTS
 
 
 def test_it_traces_captures_replays_and_generates(kt, tree):

@@ -6,6 +6,7 @@ import struct
 
 import h5py
 import pytest
+from linking import INJECTED_EXPORTS
 
 
 def test_bare_variable_traces_into_a_new_folder(kt):
@@ -158,7 +159,7 @@ def test_doctor_finds_nothing_missing(kt):
 @pytest.mark.standin_only
 def test_the_library_exports_only_its_entry_points_and_needs_only_libc(kt):
     symbols = kt.execute("nm", "-D", "--defined-only", kt.library).stdout
-    assert all(" InitializeInjection" in line for line in symbols.splitlines())
+    assert {line.split()[-1] for line in symbols.splitlines()} == INJECTED_EXPORTS
     needed = [x for x in kt.execute("readelf", "-d", kt.library).stdout.split() if ".so" in x]
     allowed = ("[libc.", "[ld-linux", "[libktrace.", "[libasan.", "[libubsan.")
     assert all(name.startswith(allowed) for name in needed), needed

@@ -60,7 +60,10 @@ static void shut_down(void)
 
 CUresult cuInit(unsigned flags)
 {
-    const char *path = getenv("CUDA_INJECTION64_PATH");
+    /* As in the real driver, only the first call injects. */
+    static bool started;
+    const char *path = started ? NULL : getenv("CUDA_INJECTION64_PATH");
+    started = true;
     if (getenv("STANDIN_SHUTDOWN"))
         atexit(shut_down);
     void *library = path ? dlopen(path, RTLD_NOW) : NULL;

@@ -181,6 +181,7 @@ static void print_ending(const struct kt_diagnosis *d)
         [KT_ENDING_DIED] = "died (a signal, _exit or exec)",
         [KT_ENDING_STOPPED] = "was stopped by --kill",
         [KT_ENDING_UNTRACED] = "could not be traced",
+        [KT_ENDING_BLOCK] = "came to the end of the captured block",
     };
     const struct kt_process *process = &kt_trace_index(d->trace)->process;
     uint64_t launches = kt_trace_launch_count(d->trace);

@@ -14,6 +14,15 @@ void kt_budget_set_policy(const struct kt_budget_policy *new_policy)
     policy = new_policy;
 }
 
+struct kt_budget kt_budget_exchange(struct kt_budget next)
+{
+    struct kt_budget before = { policy, used, spent };
+    policy = next.policy;
+    used = next.used;
+    spent = next.spent;
+    return before;
+}
+
 uint64_t kt_budget_used(void)
 {
     return used;

@@ -18,6 +18,14 @@ struct kt_budget_policy {
 /* Call this at start-up. Without a policy nothing is counted, and everything fits. */
 void kt_budget_set_policy(const struct kt_budget_policy *policy);
 
+struct kt_budget {
+    const struct kt_budget_policy *policy;
+    uint64_t used;
+    bool spent;
+};
+/* Puts another budget in force, and returns the one that was. */
+struct kt_budget kt_budget_exchange(struct kt_budget next);
+
 /* Counts bytes, or fails if they do not fit. After a failure nothing fits until there is a refund.
  */
 int kt_budget_spend(uint64_t bytes, struct kt_error *err);

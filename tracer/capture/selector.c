@@ -10,6 +10,10 @@
 
 static struct kt_options selection;
 static bool has_selection;
+/* The generation in which the selection was made. A block leaves it alone, so that a kernel's first
+ * launch does not come again after the block. */
+static unsigned made_in;
+static struct kt_options every_launch;
 
 int kt_selector_replace(const struct kt_options *selectors, struct kt_error *err)
 {
@@ -26,17 +30,26 @@ int kt_selector_replace(const struct kt_options *selectors, struct kt_error *err
         selection.every = selectors->every;
         selection.all = selectors->all;
     }
-    kt_tracer.selection_generation++;
+    made_in = ++kt_tracer.selection_generation;
     kt_link_unlock();
     return 0;
+}
+
+void kt_selector_set_block(bool open)
+{
+    every_launch.all = true;
+    memcpy(every_launch.exclude, kt_tracer.options.exclude, sizeof(every_launch.exclude));
+    kt_tracer.in_block = open;
+    kt_tracer.selection_generation++;
 }
 
 /* A watched collective is never cached as rejected, so that each of its launches is counted. */
 KT_RARE static bool matches(struct kt_kernel_name_entry *entry)
 {
     const struct kt_name *name = &entry->name;
-    bool wanted = has_selection && kt_selection_wants_kernel(&selection, name);
-    if (wanted && !kt_selection_skips_collective(&selection, name))
+    const struct kt_options *current = kt_tracer.in_block ? &every_launch : &selection;
+    bool wanted = (kt_tracer.in_block || has_selection) && kt_selection_wants_kernel(current, name);
+    if (wanted && !kt_selection_skips_collective(current, name))
         return true;
     if (wanted && kt_options_watch(&selection) != KT_WATCH_NOTHING) {
         kt_unwatched_add_under_link_lock(kt_link_last_launch_id(), name->bare,
@@ -66,8 +79,8 @@ bool kt_selector_wants_kernel(struct kt_kernel_name_entry *entry)
 bool kt_selector_wants_launch(const struct kt_launch *launch)
 {
     struct kt_kernel_name_entry *entry = launch->kernel->name_entry;
-    bool first = entry->offered_in != kt_tracer.selection_generation;
-    entry->offered_in = kt_tracer.selection_generation;
+    bool first = entry->offered_in != made_in;
+    entry->offered_in = made_in;
     return kt_selection_wants_launch(&selection, launch->id, launch->nth, first);
 }
 
@@ -79,7 +92,7 @@ bool kt_selector_names_kernels(void)
 static void check_past(const struct kt_kernel_name_entry *entry, void *opaque)
 {
     bool *past = opaque;
-    if (entry->offered_in == kt_tracer.selection_generation &&
+    if (entry->offered_in == made_in &&
         !kt_selection_is_past(&selection, kt_link_last_launch_id(), entry->launches))
         *past = false;
 }

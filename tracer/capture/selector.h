@@ -19,7 +19,11 @@
  * for captures. */
 int kt_selector_replace(const struct kt_options *selectors, struct kt_error *err);
 
-/* The caller of the next four functions holds the link's lock. */
+/* The caller of the next five functions holds the link's lock. */
+
+/* Sets kt_tracer.in_block. A block wants every kernel but those of --exclude and collectives, and
+ * each of their launches is selected without being offered. The selection returns at its end. */
+void kt_selector_set_block(bool open);
 
 /* Returns true when the selection is known not to want a name. This is all that most launches ask.
  * Before the first selection every name counts as rejected, since both numbers start at 0. */

@@ -39,6 +39,15 @@ static void print_warnings(void)
             kt_log("warning: %s", channel->warnings[next]);
 }
 
+static void warn_of_death(void)
+{
+    if (kt_tracer.standby)
+        kt_log("warning: the recorder died, so nothing more is captured");
+    else
+        kt_log("warning: the recorder died, so nothing more is traced; '%s' holds what came before",
+               channel->run);
+}
+
 static bool recorder_runs(void)
 {
     /* Testing the recorder's mutex holds it for a moment, and another thread could mistake that for
@@ -49,9 +58,7 @@ static bool recorder_runs(void)
     if (!dead &&
         (channel->state == KT_RECORDER_DONE || !kt_channel_is_held(&channel->recorder_alive))) {
         if (!atomic_exchange(&dead, true) && channel->state != KT_RECORDER_DONE)
-            kt_log("warning: the recorder died, so nothing more is traced; '%s' holds what came "
-                   "before",
-                   channel->run);
+            warn_of_death();
         kt_tracer.active = false;
     }
     return !dead;
@@ -119,6 +126,8 @@ static int map_channel(int fd, uint64_t pool_size, struct kt_error *err)
                                    kt_size_text(size).text, strerror(errno));
     madvise(memory, size, MADV_DONTDUMP);
     channel = (struct kt_channel *)(void *)memory;
+    channel->takes_blocks = kt_tracer.takes_blocks;
+    channel->standby = kt_tracer.standby;
     pool = memory + KT_POOL_OFFSET;
     return 0;
 }
@@ -184,6 +193,18 @@ bool kt_link_close(enum kt_ending ending, struct kt_link_totals *totals)
     totals->captures = channel->captures;
     totals->run = channel->run;
     return channel->state == KT_RECORDER_DONE;
+}
+
+int kt_link_await_block(unsigned requests, struct kt_error *err)
+{
+    struct kt_wait_timeout timeout = { 0 };
+    while (channel->block_answers != requests && kt_link_wait(&timeout, CLOSE_TIMEOUT))
+        continue;
+    print_warnings();
+    if (channel->block_answers != requests)
+        return kt_fail_unavailable(err, "the recorder does not respond");
+    *err = channel->block_error;
+    return err->exit_code == KT_EXIT_OK ? 0 : -1;
 }
 
 void kt_link_lock(void)

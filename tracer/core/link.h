@@ -18,6 +18,10 @@ struct kt_link_totals {
 /* Waits until the recorder has completed the files. Returns false when it did not get that far. */
 bool kt_link_close(enum kt_ending ending, struct kt_link_totals *totals);
 
+/* Waits until the recorder has carried out so many records of KT_RECORD_BLOCK, and gives the result
+ * of the last. */
+int kt_link_await_block(unsigned requests, struct kt_error *err);
+
 /* The link's lock orders records and numbers launches. Call nothing of CUDA or CUPTI under it,
  * because CUPTI's buffer callback takes it too. */
 void kt_link_lock(void);

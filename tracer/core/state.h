@@ -9,6 +9,7 @@
 
 #include "common/config/options.h"
 #include "common/format/schema.h"
+#include "common/util/error.h"
 
 struct kt_tracer {
     /* The options that the process started with, which never change. Which launches they select can
@@ -22,6 +23,13 @@ struct kt_tracer {
      * learned as they are made. This is decided once, inside cuInit(), because a cubin that was
      * loaded unseen cannot be read back. */
     bool prepared;
+    /* True when the program may open blocks of <ktrace/control.h>. The process is then prepared. */
+    bool takes_blocks;
+    /* True when ktrace is in the process only for such blocks. It then has no run of its own, and
+     * prints nothing outside a block. */
+    bool standby;
+    /* True while a block is open. It changes under the link's lock. */
+    atomic_bool in_block;
     /* True when launches get their Python stacks. */
     bool reads_python;
     /* Counts the selections, and is 0 before the first. capture/selector.c changes it under the
@@ -36,6 +44,8 @@ struct kt_tracer {
     /* Completes the files and ends the process with status 0, for --kill. It never returns. init.c
      * sets it, since only init.c knows everything that must be shut down. */
     void (*stop_application)(void);
+    /* Why the tracer could not start, or an empty message. */
+    struct kt_error failure;
 };
 
 extern struct kt_tracer kt_tracer;

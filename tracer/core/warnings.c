@@ -21,9 +21,10 @@ struct message_kind {
 static struct message_kind warnings = { .label = "warning", .record = KT_RECORD_NOTE };
 static struct message_kind notes = { .label = "note", .record = KT_RECORD_REMARK };
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
 static bool is_new(struct message_kind *kind, const char *text)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     uint64_t hash = kt_hash(text, strlen(text));
     pthread_mutex_lock(&lock);
     bool fresh = kind->printed_count < MESSAGE_LIMIT;
@@ -44,6 +45,13 @@ static void say(struct message_kind *kind, bool (*send)(enum kt_record_type, con
         kt_log("%s: %s", kind->label, text);
         send(kind->record, text, strlen(text));
     }
+}
+
+void kt_warnings_forget(void)
+{
+    pthread_mutex_lock(&lock);
+    warnings.printed_count = notes.printed_count = 0;
+    pthread_mutex_unlock(&lock);
 }
 
 void kt_warn(const char *format, ...)

@@ -16,4 +16,7 @@ void kt_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void kt_warn_under_link_lock(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void kt_note_under_link_lock(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Lets every text be given once more, because a new trace has begun that lacks the earlier ones. */
+void kt_warnings_forget(void);
+
 #endif

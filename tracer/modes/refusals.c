@@ -7,9 +7,15 @@
 
 #define REFUSAL_LIMIT 16
 
+static atomic_uint count;
+
+void kt_refusals_forget(void)
+{
+    count = 0;
+}
+
 bool kt_refusals_may_warn(void)
 {
-    static atomic_uint count;
     if (++count <= REFUSAL_LIMIT)
         return true;
     kt_warn("more launches were not captured, or not whole; only the first %d are named",

@@ -8,6 +8,8 @@
 
 /* Counts one such warning, and returns whether it may still be printed. */
 bool kt_refusals_may_warn(void);
+/* Starts the count again. */
+void kt_refusals_forget(void);
 /* Warns that the launch was not `handled`, which is a word such as "captured". */
 void kt_refusals_warn(const struct kt_launch *launch, const char *handled, const char *reason);
 

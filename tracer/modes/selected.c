@@ -15,6 +15,8 @@
 
 /* Each expected launch is later captured or skipped. --kill waits until all of them are. */
 static atomic_uint_fast64_t expected, captured, skipped;
+/* The last launch before a block began or ended. The folder that it was selected for is closed. */
+static atomic_uint_fast64_t boundary;
 
 static uint64_t budget_limit(void)
 {
@@ -36,20 +38,39 @@ static int explain_budget(uint64_t bytes, struct kt_error *err)
         kt_size_text(DEFAULT_BUDGET).text);
 }
 
+static const struct kt_budget_policy budget = { .limit = budget_limit,
+                                                .reserve_divisor = 2,
+                                                .explain = explain_budget };
+
 static void start(void)
 {
-    static const struct kt_budget_policy budget = { .limit = budget_limit,
-                                                    .reserve_divisor = 2,
-                                                    .explain = explain_budget };
     /* Captures that the user picked one by one have no budget, unless --budget gives one. */
     if (kt_options_share_chunks(&kt_tracer.options))
         kt_budget_set_policy(&budget);
 }
 
+void kt_selected_set_block(bool open)
+{
+    static struct kt_budget outside;
+    if (open)
+        outside = kt_budget_exchange((struct kt_budget){ .policy = &budget });
+    else
+        kt_budget_exchange(outside);
+    boundary = kt_link_last_launch_id();
+    kt_selector_set_block(open);
+}
+
+/* The launches of a block count neither for --count nor for --kill. */
+static void count(atomic_uint_fast64_t *launches)
+{
+    if (!kt_tracer.in_block)
+        ++*launches;
+}
+
 static bool wants_more(void)
 {
-    return (!kt_tracer.options.count || captured < kt_tracer.options.count) &&
-           !kt_budget_is_spent();
+    uint64_t limit = kt_tracer.in_block ? 0 : kt_tracer.options.count;
+    return (!limit || captured < limit) && !kt_budget_is_spent();
 }
 
 static void expect_launch(void)
@@ -61,7 +82,7 @@ static void refuse_launch(const struct kt_launch *launch, const char *reason)
 {
     if (!wants_more())
         return;
-    skipped++;
+    count(&skipped);
     kt_refusals_warn(launch, "captured", reason);
 }
 
@@ -69,7 +90,7 @@ static void stop_at_budget(const struct kt_capture_session *session, const struc
 {
     kt_warn("%s: launches from %" PRIu64 " on are traced, but not captured", err->message,
             session->launch.id);
-    if (kt_tracer.options.kill)
+    if (kt_tracer.options.kill && !kt_tracer.in_block)
         kt_tracer.stop_application();
 }
 
@@ -99,13 +120,18 @@ static int publish_inputs(struct kt_capture_session *session, struct kt_error *e
 static bool before_launch(struct kt_capture_session *session)
 {
     struct kt_error err;
+    if (session->launch.id <= boundary) {
+        kt_note("launches that raced with the start or the end of a block were not captured");
+        return false;
+    }
     if (kt_capture_session_describe(session, &err) == 0) {
-        if (kt_tracer.options.distinct && !kt_distinct_is_new_capture(&session->capture)) {
+        if (kt_tracer.options.distinct && !kt_tracer.in_block &&
+            !kt_distinct_is_new_capture(&session->capture)) {
             skipped++;
             return false;
         }
         if (publish_inputs(session, &err) == 0) {
-            captured++;
+            count(&captured);
             return true;
         }
     }
@@ -140,6 +166,8 @@ static void finish_launch(struct kt_capture_session *session, const struct kt_er
 
 static bool is_complete(void)
 {
+    if (kt_tracer.in_block)
+        return false;
     /* With --count, kernels that have not run yet may still be captured, so only the count tells.
      */
     if (kt_tracer.options.count)

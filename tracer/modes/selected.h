@@ -7,4 +7,8 @@
 
 extern const struct kt_mode kt_selected_mode;
 
+/* Begins or ends a block, which selects every launch and has a budget of its own. The caller has
+ * closed the gate, and holds the link's lock. */
+void kt_selected_set_block(bool open);
+
 #endif

@@ -326,7 +326,8 @@ static void remove_unneeded_files(void)
 {
     char path[PATH_MAX];
     struct kt_error ignored;
-    for (uint64_t file = 1; !keep_all_files && file <= kt_chunks_last_file(); file++) {
+    for (uint64_t file = kt_chunks_first_file(); !keep_all_files && file <= kt_chunks_last_file();
+         file++) {
         const struct kt_map_entry *need = kt_map_find(&needed_files, file, 0);
         if ((!need || !need->number) &&
             kt_chunk_file_path(path, kt_recorder.folder, file, &ignored) == 0)

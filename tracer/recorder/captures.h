@@ -13,7 +13,8 @@
 int kt_captures_start(bool packing, struct kt_error *err);
 /* Takes the records from KT_RECORD_TRANSIENT on, apart from fingerprints. */
 void kt_captures_add(const struct kt_record *record);
-/* Waits until every capture is published, and removes the chunk files that none of them needs. */
+/* Waits until every capture is published, and removes the chunk files that none of them needs.
+ * kt_captures_start() may follow, for another folder. */
 void kt_captures_finish(void);
 
 #endif

@@ -45,7 +45,7 @@ struct removal {
 #define REMOVAL_QUEUE_LIMIT 1024
 
 static struct kt_work_queue writers, removers;
-static uint64_t last_file;
+static uint64_t last_file, last_file_at_start;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t file_finished = PTHREAD_COND_INITIALIZER;
@@ -174,13 +174,19 @@ static void await_room(uint64_t size)
 {
     uint64_t needed = size + kt_recorder.channel->free_at_start / 4;
     pthread_mutex_lock(&lock);
-    while (pending_removals && kt_recorder_free_space() < needed)
+    while (pending_removals && kt_recorder_free_space(kt_recorder.folder_fd) < needed)
         pthread_cond_wait(&file_removed, &lock);
     pthread_mutex_unlock(&lock);
 }
 
 int kt_chunks_start(struct kt_error *err)
 {
+    /* Earlier files may lie in another folder, so the tracer must send their chunks again. */
+    if (published.count)
+        kt_recorder.channel->withdrawals++;
+    published.count = 0;
+    kt_map_clear(&published_by_digest);
+    last_file_at_start = last_file;
     if (kt_work_queue_start(&removers, REMOVER_THREADS, REMOVAL_QUEUE_LIMIT, remove_file, err) < 0)
         return -1;
     return kt_work_queue_start(&writers, KT_WORK_QUEUE_THREADS, SIZE_MAX, write_batch, err);
@@ -280,6 +286,11 @@ void kt_chunks_abandon(void)
             return;
         release(file);
     }
+}
+
+uint64_t kt_chunks_first_file(void)
+{
+    return last_file_at_start + 1;
 }
 
 uint64_t kt_chunks_last_file(void)

@@ -16,6 +16,8 @@ void kt_chunks_abandon(void);
 /* Removes a file. The index is rebuilt only once for a list of files, which a call with 0 ends;
  * until then their chunks can still be located. */
 void kt_chunks_forget(uint64_t file);
+/* The lowest number that a file since kt_chunks_start() can have. */
+uint64_t kt_chunks_first_file(void);
 /* The number of the latest file that was announced. */
 uint64_t kt_chunks_last_file(void);
 /* Drops the files that are still open, and waits for all writing and removing. */

@@ -4,8 +4,6 @@
  * signals the whole job does not cut the files short. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -17,16 +15,17 @@
 #include "common/config/run_folder.h"
 #include "common/format/run_layout.h"
 #include "common/util/log.h"
+#include "tracer/recorder/blocks.h"
 #include "tracer/recorder/capture_where.h"
-#include "tracer/recorder/captures.h"
 #include "tracer/recorder/fingerprints.h"
 #include "tracer/recorder/recorder.h"
-#include "tracer/recorder/tracing.h"
 
 #define IDLE_WAIT (10 * KT_MILLISECOND)
 #define FLUSH_PERIOD (100 * KT_MILLISECOND)
 
 static atomic_bool application_gone;
+/* The folder in the run that the options name. On standby there is none, and it is never opened. */
+static struct kt_process_folder own = { .fd = -1 };
 
 static int map_channel(void)
 {
@@ -42,51 +41,13 @@ static int map_channel(void)
     return kt_recorder.channel->size == sizeof(struct kt_channel) ? 0 : -1;
 }
 
-static void describe_process(struct kt_process *process, const struct kt_options *options)
-{
-    char path[64];
-    *process = (struct kt_process){ .started = kt_wall_clock(),
-                                    .pid = kt_recorder.channel->pid,
-                                    .rank = kt_job_rank(),
-                                    .timing = !options->no_timing };
-    gethostname(process->host, sizeof(process->host) - 1);
-    snprintf(path, sizeof(path), "/proc/%d/cmdline", process->pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, process->command, sizeof(process->command) - 1);
-    for (ssize_t i = 0; i + 1 < length; i++)
-        if (!process->command[i])
-            process->command[i] = ' ';
-    if (fd >= 0)
-        close(fd);
-}
-
-/* The folder is named HOST-rankR or HOST-PID. If that name is taken, a number is added to it. */
-static int make_process_folder(const char *run, const struct kt_process *process,
-                               struct kt_error *err)
-{
-    char name[128];
-    snprintf(name, sizeof(name), "%.*s-%s%d", (int)strcspn(process->host, "./:"), process->host,
-             process->rank < 0 ? "" : "rank", process->rank < 0 ? process->pid : process->rank);
-    for (int n = 1;; n++) {
-        if (kt_path(kt_recorder.folder, err, n > 1 ? "%s/%s.%d" : "%s/%s", run, name, n) < 0)
-            return -1;
-        if (mkdir(kt_recorder.folder, 0777) == 0)
-            break;
-        if (errno != EEXIST)
-            return kt_fail_unavailable(err, "cannot write in '%s': %s", run, strerror(errno));
-    }
-    kt_recorder.folder_fd = open(kt_recorder.folder, O_RDONLY | O_CLOEXEC);
-    flock(kt_recorder.folder_fd, LOCK_EX);
-    return 0;
-}
-
 /* The application holds this robust mutex for life, so locking it waits for the application to
  * end, however that happens. */
 static void *watch_application(void *unused)
 {
     (void)unused;
     pthread_mutex_lock(&kt_recorder.channel->application_alive);
-    flock(kt_recorder.folder_fd, LOCK_UN); /* readers now wait for the recorder to finish */
+    flock(own.fd, LOCK_UN); /* readers now wait for the recorder to finish */
     application_gone = true;
     sem_post(&kt_recorder.channel->doorbell);
     return NULL;
@@ -94,10 +55,9 @@ static void *watch_application(void *unused)
 
 static int mark_as_paused(struct kt_error *err)
 {
-    int fd = openat(kt_recorder.folder_fd, KT_PAUSED_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int fd = openat(own.fd, KT_PAUSED_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0)
-        return kt_fail_unavailable(err, "cannot write in '%s': %s", kt_recorder.folder,
-                                   strerror(errno));
+        return kt_fail_unavailable(err, "cannot write in '%s': %s", own.path, strerror(errno));
     kt_recorder.channel->paused = true;
     return close(fd);
 }
@@ -105,35 +65,44 @@ static int mark_as_paused(struct kt_error *err)
 /* `ktrace arm` renames the file `paused` to `arming`. Removing that file acknowledges it. */
 static void check_for_arming(void)
 {
-    if (!kt_recorder.channel->paused ||
-        faccessat(kt_recorder.folder_fd, KT_ARMING_FILE, F_OK, 0) < 0)
+    if (!kt_recorder.channel->paused || faccessat(own.fd, KT_ARMING_FILE, F_OK, 0) < 0)
         return;
     kt_recorder.channel->paused = false;
-    unlinkat(kt_recorder.folder_fd, KT_ARMING_FILE, 0);
+    unlinkat(own.fd, KT_ARMING_FILE, 0);
+}
+
+static int open_own_run(const struct kt_options *options, struct kt_error *err)
+{
+    struct kt_channel *channel = kt_recorder.channel;
+    struct kt_job job = kt_job_of(channel->pid);
+    if (kt_run_claim(options, &job, channel->run, err) < 0 ||
+        kt_process_folder_open(&own, channel->run, !options->no_timing, options->keep, err) < 0)
+        return -1;
+    kt_process_folder_take_captures(&own);
+    kt_recorder.keeps_snapshot = options->on_fault;
+    return channel->pool_size && options->paused ? mark_as_paused(err) : 0;
 }
 
 static int start(struct kt_error *err)
 {
     static struct kt_options options;
-    struct kt_channel *channel = kt_recorder.channel;
-    struct kt_process process;
-    struct kt_job job = kt_job_of(channel->pid);
+    const struct kt_channel *channel = kt_recorder.channel;
     pthread_t watcher;
     kt_options_from_environment(&options, NULL);
     kt_run_set_privacy(options.share);
-    describe_process(&process, &options);
-    if (kt_run_claim(&options, &job, channel->run, err) < 0 ||
-        make_process_folder(channel->run, &process, err) < 0)
-        return -1;
-    channel->free_now = channel->free_at_start = kt_recorder_free_space();
-    kt_recorder.keeps_snapshot = options.on_fault;
-    if (channel->pool_size && kt_captures_start(!kt_options_share_chunks(&options), err) < 0)
-        return -1;
-    if (channel->pool_size && options.paused && mark_as_paused(err) < 0)
+    if ((!channel->standby && open_own_run(&options, err) < 0) ||
+        (channel->pool_size && kt_blocks_start(&own, !kt_options_share_chunks(&options), err) < 0))
         return -1;
     if (pthread_create(&watcher, NULL, watch_application, NULL) || pthread_detach(watcher))
         return kt_fail_unavailable(err, "the recorder cannot start a thread");
-    return kt_tracing_start(&process, options.keep, err);
+    return 0;
+}
+
+static void flush_traces(void)
+{
+    if (own.trace)
+        kt_tracing_flush(own.trace);
+    kt_blocks_flush();
 }
 
 static void wait_for_records(void)
@@ -154,12 +123,16 @@ static bool read_some(void)
             return true;
         if (channel->pool_size)
             kt_capture_where_follow(record);
+        if (record->type < KT_RECORD_TRANSIENT && own.trace)
+            kt_tracing_add(own.trace, record);
         if (record->type < KT_RECORD_TRANSIENT)
-            kt_tracing_add(record);
+            kt_blocks_trace(record);
+        else if (record->type == KT_RECORD_BLOCK)
+            kt_blocks_switch((const void *)(record + 1));
         else if (record->type == KT_RECORD_FINGERPRINT)
             kt_fingerprints_add(record);
         else
-            kt_captures_add(record);
+            kt_blocks_add_capture(record);
         kt_channel_consume(channel, record);
     }
     return false;
@@ -180,14 +153,25 @@ static void record(void)
         if (empty && ended)
             return;
         if (kt_steady_clock() >= next_flush) {
-            kt_tracing_flush();
-            channel->free_now = channel->pool_size ? kt_recorder_free_space() : 0;
+            flush_traces();
             check_for_arming();
             next_flush = kt_steady_clock() + FLUSH_PERIOD;
         }
         if (empty)
             wait_for_records();
     }
+}
+
+static void finish(enum kt_ending ending)
+{
+    uint64_t ended = kt_wall_clock();
+    unlinkat(own.fd, KT_PAUSED_FILE, 0);
+    check_for_arming();
+    flush_traces();
+    kt_blocks_finish(ending, ended);
+    kt_fingerprints_finish();
+    if (own.trace)
+        kt_process_folder_finish(&own, ending, ended);
 }
 
 int main(void)
@@ -199,22 +183,15 @@ int main(void)
     }
     struct kt_channel *channel = kt_recorder.channel;
     pthread_mutex_lock(&channel->recorder_alive);
+    enum kt_ending ending = KT_ENDING_UNTRACED;
     if (start(&err) == 0) {
         channel->state = KT_RECORDER_READY;
         record();
-        uint64_t ended = kt_wall_clock();
-        unlinkat(kt_recorder.folder_fd, KT_PAUSED_FILE, 0);
-        check_for_arming();
-        kt_tracing_flush();
-        if (channel->pool_size)
-            kt_captures_finish();
-        kt_fingerprints_finish();
-        kt_tracing_finish(channel->ending ? channel->ending : KT_ENDING_DIED, ended);
+        ending = channel->ending ? channel->ending : KT_ENDING_DIED;
     } else {
         kt_recorder_warn("%s", err.message);
-        rmdir(kt_recorder.folder);
     }
-    flock(kt_recorder.folder_fd, LOCK_UN);
+    finish(ending);
     kt_run_release();
     channel->state = KT_RECORDER_DONE;
     return 0;

@@ -29,10 +29,10 @@ void kt_recorder_warn(const char *format, ...)
     pthread_mutex_unlock(&lock);
 }
 
-uint64_t kt_recorder_free_space(void)
+uint64_t kt_recorder_free_space(int folder_fd)
 {
     struct statvfs disk;
-    return fstatvfs(kt_recorder.folder_fd, &disk) == 0 && disk.f_blocks
+    return fstatvfs(folder_fd, &disk) == 0 && disk.f_blocks
                ? (uint64_t)disk.f_bavail * disk.f_frsize
                : INT64_MAX;
 }

@@ -6,13 +6,17 @@
 #include "common/format/records.h"
 #include "common/util/error.h"
 
-/* `bytes_to_keep` is the size given to --keep, or 0 to keep the whole trace. */
-int kt_tracing_start(const struct kt_process *process, uint64_t bytes_to_keep,
-                     struct kt_error *err);
-void kt_tracing_add(const struct kt_record *record);
+struct kt_tracing;
+
+/* `folder` must outlast the trace. `bytes_to_keep` is the size given to --keep, or 0 to keep the
+ * whole trace. */
+int kt_tracing_start(const char *folder, const struct kt_process *process, uint64_t bytes_to_keep,
+                     struct kt_tracing **out, struct kt_error *err);
+void kt_tracing_add(struct kt_tracing *t, const struct kt_record *record);
 /* Writes the buffered records, so that they survive a kill and readers of a live run see them. */
-void kt_tracing_flush(void);
-/* Completes trace.h5 and removes the journal. If that fails, the journal stays for readers. */
-void kt_tracing_finish(enum kt_ending ending, uint64_t time);
+void kt_tracing_flush(struct kt_tracing *t);
+/* Completes trace.h5, removes the journal, and frees `t`. If trace.h5 cannot be completed, the
+ * journal stays for readers. */
+void kt_tracing_finish(struct kt_tracing *t, enum kt_ending ending, uint64_t time);
 
 #endif

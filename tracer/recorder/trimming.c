@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/map.h"
+#include "tracer/recorder/live_allocations.h"
 #include "tracer/recorder/recorder.h"
 
 /* One pass over the old journal. */
@@ -14,50 +14,20 @@ struct trim {
     uint64_t bytes_to_drop, dropped_bytes; /* of rows */
     uint32_t last_correlation;
     struct kt_trim_point point;
-    struct kt_map live; /* for each live allocation, by address, a copy of its kt_event_row */
+    struct kt_live_allocations live;
     /* These counts are sent again as they grow, so only the latest of each is kept. */
     struct kt_watch_row watch;
     KT_ARRAY(struct kt_finding_row) unwatched;
 };
 
-static int track_allocation(struct trim *t, const struct kt_event_row *event, struct kt_error *err)
-{
-    struct kt_map_entry *entry;
-    if (event->kind == KT_EVENT_ALLOC && !event->call.status) {
-        if (!(entry = kt_map_put(&t->live, event->address, 0)) ||
-            (!entry->pointer && !(entry->pointer = malloc(sizeof(*event)))))
-            return kt_no_memory(err);
-        memcpy(entry->pointer, event, sizeof(*event));
-    }
-    /* One call may unmap several neighbours. */
-    for (uint64_t at = event->address; event->kind == KT_EVENT_FREE &&
-                                       at - event->address < kt_max(event->bytes, 1) &&
-                                       (entry = kt_map_find(&t->live, at, 0));) {
-        at += ((const struct kt_event_row *)entry->pointer)->bytes;
-        free(entry->pointer);
-        kt_map_remove(&t->live, entry);
-    }
-    return 0;
-}
-
-static int by_time(const void *left, const void *right)
-{
-    const struct kt_event_row *a = left, *b = right;
-    return a->after_launch != b->after_launch ? kt_order(a->after_launch, b->after_launch)
-                                              : kt_order(a->call.call_start, b->call.call_start);
-}
-
 /* Begins the kept rows with the allocations that were live at the trim point, in their order. */
 static int write_live_allocations(struct trim *t, struct kt_error *err)
 {
     char note[128];
-    size_t count = 0;
-    struct kt_event_row *rows = calloc(t->live.count + 1, sizeof(*rows));
+    size_t count = t->live.rows.count;
+    struct kt_event_row *rows = kt_live_allocations_list(&t->live);
     if (!rows)
         return kt_no_memory(err);
-    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&t->live, e));)
-        memcpy(&rows[count++], e->pointer, sizeof(*rows));
-    qsort(rows, count, sizeof(*rows), by_time);
     snprintf(note, sizeof(note), KT_KEEP_NOTE "%" PRIu64, t->point.last_id);
     int status = kt_journal_add(t->to, KT_RECORD_NOTE, note, strlen(note), err);
     for (size_t i = 0; status == 0 && i < count; i++)
@@ -122,7 +92,7 @@ static int copy_row(struct trim *t, const struct kt_record *record, struct kt_er
     t->last_correlation = call->correlation;
     t->dropped_bytes += kt_record_span(record->size);
     if (record->type == KT_RECORD_EVENT)
-        return track_allocation(t, (const void *)call, err);
+        return kt_live_allocations_follow(&t->live, (const void *)call, err);
     t->point.last_id = kt_max(t->point.last_id, ((const struct kt_launch_row *)call)->id);
     return 0;
 }
@@ -189,9 +159,7 @@ int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct k
     if (status == 0)
         status = write_counts(&t, err);
     free(t.unwatched.items);
-    for (struct kt_map_entry *e = NULL; (e = kt_map_next(&t.live, e));)
-        free(e->pointer);
-    kt_map_clear(&t.live);
+    kt_live_allocations_clear(&t.live);
     *point = t.point;
     return status;
 }

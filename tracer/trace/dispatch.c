@@ -14,6 +14,7 @@
 #include "tracer/trace/resources.h"
 
 static const struct kt_hook *hooks_by_id[CUPTI_DRIVER_TRACE_CBID_SIZE];
+static CUpti_SubscriberHandle subscriber;
 
 KT_RARE static void enter_prepared(struct kt_thread *thread)
 {
@@ -119,8 +120,7 @@ KT_HOT static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domai
     errno = saved_errno;
 }
 
-static int enable_hooks(CUpti_SubscriberHandle subscriber,
-                        const struct kt_hook_table *const *tables, size_t count,
+static int enable_hooks(const struct kt_hook_table *const *tables, size_t count,
                         struct kt_error *err)
 {
     for (size_t t = 0; t < count; t++)
@@ -140,7 +140,7 @@ static int enable_hooks(CUpti_SubscriberHandle subscriber,
     return 0;
 }
 
-static int enable_resources(CUpti_SubscriberHandle subscriber, struct kt_error *err)
+static int enable_resources(struct kt_error *err)
 {
     for (size_t i = 0; i < kt_resource_hook_count; i++) {
         const struct kt_resource_hook *hook = &kt_resource_hooks[i];
@@ -156,7 +156,6 @@ static int enable_resources(CUpti_SubscriberHandle subscriber, struct kt_error *
 int kt_dispatch_install(const struct kt_hook_table *const *tables, size_t count,
                         struct kt_error *err)
 {
-    CUpti_SubscriberHandle subscriber;
     CUptiResult result = kt_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return kt_fail_unavailable(
@@ -164,9 +163,14 @@ int kt_dispatch_install(const struct kt_hook_table *const *tables, size_t count,
                  "(torch.profiler, Nsight), cuda-gdb or compute-sanitizer");
     if (kt_cupti_check(result, "cuptiSubscribe", err) < 0)
         return -1;
-    if (enable_hooks(subscriber, tables, count, err) < 0 || enable_resources(subscriber, err) < 0) {
-        kt_cupti.cuptiUnsubscribe(subscriber);
+    if (enable_hooks(tables, count, err) < 0 || enable_resources(err) < 0) {
+        kt_dispatch_remove();
         return -1;
     }
     return 0;
+}
+
+void kt_dispatch_remove(void)
+{
+    kt_cupti.cuptiUnsubscribe(subscriber);
 }

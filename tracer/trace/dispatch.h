@@ -9,5 +9,7 @@
 /* Subscribes to CUPTI, and enables the hooks of the tables and the resource callbacks. */
 int kt_dispatch_install(const struct kt_hook_table *const *tables, size_t count,
                         struct kt_error *err);
+/* Unsubscribes, so that another tool can have CUPTI. A call in progress gets no exit hook. */
+void kt_dispatch_remove(void);
 
 #endif

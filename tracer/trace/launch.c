@@ -47,6 +47,8 @@ __attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_api_c
                                                            const struct kt_launch *launch)
 {
     const struct kt_options *options = &kt_tracer.options;
+    if (kt_tracer.in_block)
+        return kt_selector_wants_kernel(launch->kernel->name_entry) && kt_modes_wants_more();
     if (!kt_selector_wants_kernel(launch->kernel->name_entry) || kt_link_channel()->paused ||
         (options->nvtx[0] && !kt_nvtx_inside()) || (options->at.text[0] && !call->is_at_place))
         return false;

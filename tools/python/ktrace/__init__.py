@@ -1,6 +1,8 @@
-"""Reads ktrace's runs and captures as NumPy arrays, and replays them. See docs/python.md."""
+"""Captures a block's launches, reads them as NumPy arrays, and replays them. See docs/python.md."""
 
+from . import _control
 from ._capture import Argument, Buffer, Capture, Gap
+from ._control import capture, release
 from ._launch import Frame, Kernel, Where
 from ._library import BadInputError, Error, UnavailableError, version
 from ._replay import Difference, Result, Timing
@@ -8,6 +10,8 @@ from ._run import Launch, Process, Run, open
 from ._tensor import Tensor
 
 __version__ = version()
+
+_control.prepare()
 
 __all__ = [
     "Argument",
@@ -27,5 +31,7 @@ __all__ = [
     "Timing",
     "UnavailableError",
     "Where",
+    "capture",
     "open",
+    "release",
 ]

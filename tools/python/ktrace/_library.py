@@ -39,22 +39,27 @@ class UnavailableError(Error):
     exit_code = 3
 
 
-def _load() -> ctypes.CDLL:
+def find(name: str) -> str:
     """The library is in the tree or the environment that holds this package."""
     # Links are not followed, because an installer may link the package to its cache.
     for top in list(Path(__file__).absolute().parents)[1:5]:
         for folder in ("libexec/ktrace/lib", "lib"):
-            if (path := top / folder / "libktrace-api.so.1").exists():
-                return ctypes.CDLL(str(path))
-    raise ImportError(f"libktrace-api.so.1 is not installed with {Path(__file__).parent}")
+            if (path := top / folder / name).exists():
+                return str(path)
+    raise ImportError(f"{name} is not installed with {Path(__file__).parent}")
 
 
-_library = _load()
+_library = ctypes.CDLL(find("libktrace-api.so.1"))
 for _name, (_result, *_parameters) in _abi.FUNCTIONS.items():
     _function = getattr(_library, f"ktrace_{_name}")
     if _result is _abi.STATUS:
         _result, _parameters = ctypes.c_int, [*_parameters, ctypes.POINTER(_abi.Error)]
     _function.restype, _function.argtypes = _result, _parameters
+
+
+def exception_of(error: Any) -> Error:
+    kinds = {kind.exit_code: kind for kind in (BadInputError, UnavailableError)}
+    return kinds.get(error.kind, Error)(text(error.message))
 
 
 def call(name: str, *arguments: Any) -> Any:
@@ -63,8 +68,7 @@ def call(name: str, *arguments: Any) -> Any:
         return function(*arguments)
     error = _abi.Error()
     if function(*arguments, error) < 0:
-        kinds = {kind.exit_code: kind for kind in (BadInputError, UnavailableError)}
-        raise kinds.get(error.kind, Error)(text(error.message))
+        raise exception_of(error)
     return None
 
 
