@@ -79,7 +79,8 @@ static int ensure_prepared(struct kt_error *err)
         return kt_fail_unavailable(err, "this process was forked after CUDA had started");
     if (prepare(err) < 0)
         return -1;
-    int status = kt_standby_was_injected() ? 0 : kt_driver_start(err);
+    /* cuInit() also waits for another thread that is starting CUDA. */
+    int status = kt_tracer.active ? 0 : kt_driver_start(err);
     kt_standby_remove_variable();
     if (status < 0)
         return -1;

@@ -1,6 +1,8 @@
 """`ktrace.capture()` and <ktrace/control.h>: a program captures a block of its own launches."""
 
 import json
+import os
+import signal
 import sys
 import textwrap
 
@@ -9,6 +11,7 @@ import python_app
 from harness import TESTS
 from linking import build_with_cmake
 from test_python_package import PRELUDE, python
+from test_suite import edited
 
 standin_only = pytest.mark.standin_only
 LAUNCHES = f"""
@@ -148,6 +151,23 @@ def test_a_process_that_ends_inside_a_block_leaves_its_captures(kt, ending, stat
 
 
 @standin_only
+def test_a_block_outlives_the_death_of_its_recorder(kt):
+    kt.allow_warnings("the recorder died")
+    script = """
+        start()
+        with ktrace.capture("run"):
+            print(launch(), flush=True), input()
+            launch()
+        answer(launch(), refusal(block, "later"))"""
+    with kt.start(*command(kt, script)) as process:
+        process.stdout.readline()
+        os.kill(kt.recorder(), signal.SIGKILL)
+        out, err = process.communicate("\n")
+    assert process.returncode == 0 and "run' may be incomplete" in err, err
+    assert json.loads(out) == [0, "UnavailableError 3: cannot capture: the recorder has ended"]
+
+
+@standin_only
 @pytest.mark.parametrize(
     ("before", "variables", "cause"),
     [
@@ -261,6 +281,25 @@ def test_a_c_program_brackets_a_block(kt):
     assert (result.stdout, result.stderr) == ("no block is open\n", "")
     assert [row["id"] for row in kt.json("ls", "run")] == [2]
     kt.assert_same()
+
+
+@standin_only
+def test_the_pytest_example_captures_once_and_then_fails_for_an_edited_kernel(kt):
+    tests = """
+        from test_kernels import check_kernel
+        start()
+        def test_scale(check_kernel):
+            check_kernel(lambda: launch(8.0), "scale")  # the edit changes only large values
+        def test_small(check_kernel):
+            check_kernel(lambda: launch(0.0), "scale")"""
+    (kt.folder / "test_mine.py").write_text(command(kt, tests)[-1])
+    (kt.folder / "test_kernels.py").symlink_to(TESTS.parent / "docs/example/test_kernels.py")
+    flags = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp=tmp", "test_mine.py"]
+    kt.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    assert "2 passed" in python(kt, *flags).stdout
+    printed = python(kt, *flags, env={"CODE": edited(kt, "wrong")}, status=1).stdout
+    assert "1 failed, 1 passed" in printed and "scale, launch 1 at " in printed
+    assert "differs: " in printed
 
 
 @pytest.mark.gpu

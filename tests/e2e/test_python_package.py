@@ -243,13 +243,3 @@ def test_captures_that_are_no_longer_used_hold_no_files(kt):
         answer(len(counts), max(counts) - counts[0])"""
     count, growth = answers(kt, script)
     assert count == 60 and growth < 5
-
-
-@standin_only
-def test_the_pytest_example_fails_only_for_the_edited_kernel(kt):
-    kt.record("steps", "--all", "--launch", "7-8")
-    example = TESTS.parent / "docs/example/test_kernels.py"
-    variables = {"SUITE": "run", "CODE": edited(kt, "wrong")}
-    flags = ["-q", "-p", "no:cacheprovider"]
-    printed = python(kt, "-m", "pytest", *flags, example, env=variables, status=1).stdout
-    assert "1 failed, 1 passed" in printed and "[scale-7]" in printed and "differs: " in printed
