@@ -217,6 +217,11 @@ static void describe_result(ktrace_session *s)
                                                  .dtype = kt_type_name(d->type),
                                                  .expected = kt_value_number(d->type, d->expected),
                                                  .got = kt_value_number(d->type, d->got) };
+        if (report->places[i].relation == KT_RELATION_ELEMENT) {
+            s->differences[i].tensor = report->places[i].name;
+            s->differences[i].rank = report->places[i].rank;
+            s->differences[i].index = report->places[i].index;
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 # What a generated project is given: the templates, and the engine that ktrace-worker runs.
 file(GLOB shipped RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS templates/* engine/* project/*)
 foreach(module util/base util/error util/files util/log util/numbers util/progress util/utf8
-               util/values cuda/driver cuda/symbols format/cuda_arrays)
+               util/values cuda/driver cuda/symbols format/cuda_arrays format/tensor
+               format/tensor_place)
   list(APPEND shipped common/${module}.c common/${module}.h)
 endforeach()
 kt_embed(kt_project_files "${PROJECT_SOURCE_DIR}" ${shipped} common/util/digest.h common/format/schema.h)

@@ -93,6 +93,9 @@ typedef struct ktrace_difference {
     uint64_t offset, bytes; /* of the first byte that differs, and how many in the buffer do */
     const char *dtype;
     double expected, got;
+    const char *tensor; /* the name of the framework's tensor that holds the element, or NULL */
+    size_t rank;
+    const uint64_t *index; /* of the element in that tensor */
 } ktrace_difference;
 
 enum ktrace_replay_flags {

@@ -2,8 +2,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/format/tensor_place.h"
 #include "replay/engine/session.h"
 #include "replay/engine/slabs.h"
+#include "replay/engine/tensor_bounds.h"
 
 #define STRIDE 256 /* equal bytes are passed over this many at a time */
 
@@ -15,8 +17,30 @@ struct comparer {
     struct kt_comparison *result;
 };
 
-/* A view with no shape runs over the tensors behind it, so the nearest view counts. */
-static enum kt_type type_at(const struct comparer *c, size_t index, uint64_t offset)
+/* The tensor that held the last difference, which usually holds the next one too. */
+struct recent_tensor {
+    const struct kt_tensor_row *row;
+    uint64_t dense_size; /* its span, or 0 if that has gaps */
+    enum kt_type type;
+};
+
+static bool find_tensor(const struct kt_replay *replay, uint64_t address, struct recent_tensor *t)
+{
+    if (t->row &&
+        (address - t->row->address < t->dense_size || kt_tensor_holding(t->row, 1, address)))
+        return true;
+    if (!(t->row = kt_tensor_holding(replay->tensors, replay->tensor_count, address)))
+        return false;
+    struct kt_tensor_row sorted = kt_tensor_in_memory_order(t->row);
+    t->dense_size = kt_tensor_is_contiguous(&sorted) ? kt_tensor_span(&sorted) : 0;
+    t->type = kt_tensor_element_form(t->row).type;
+    return true;
+}
+
+/* The user's views come before the framework's tensors. A view with no shape runs over the tensors
+ * behind it, so the nearest view counts. */
+static enum kt_type type_at(const struct comparer *c, size_t index, uint64_t offset,
+                            struct recent_tensor *recent)
 {
     const struct kt_region *region = &c->replay->regions[index];
     const struct kt_view *nearest = NULL;
@@ -28,6 +52,9 @@ static enum kt_type type_at(const struct comparer *c, size_t index, uint64_t off
     }
     if (nearest)
         return nearest->type;
+    if (!(region->flags & KT_REGION_ARRAY) &&
+        find_tensor(c->replay, region->address + offset, recent))
+        return recent->type;
     return region->type == KT_U8 && !region->variable ? c->options->default_type : region->type;
 }
 
@@ -75,6 +102,7 @@ static void add_to_fingerprint(uint64_t *fingerprint, const struct kt_difference
 static void compare_elements(const struct comparer *c, struct kt_slice slice,
                              const unsigned char *got, const unsigned char *expected)
 {
+    struct recent_tensor recent = { 0 };
     for (uint64_t i = 0; i < slice.size; i++) {
         if (i % STRIDE == 0 && slice.size - i >= STRIDE &&
             memcmp(got + i, expected + i, STRIDE) == 0)
@@ -83,7 +111,7 @@ static void compare_elements(const struct comparer *c, struct kt_slice slice,
             continue;
         struct kt_difference d = { .region = slice.region,
                                    .offset = slice.offset + i,
-                                   .type = type_at(c, slice.region, slice.offset + i) };
+                                   .type = type_at(c, slice.region, slice.offset + i, &recent) };
         uint64_t start = kt_round_down(i, kt_type_size(d.type)),
                  end = kt_min(start + kt_type_size(d.type), slice.size);
         memcpy(d.expected, expected + start, end - start);
@@ -151,9 +179,10 @@ static int compare(struct kt_session *s, struct comparer *c, struct kt_error *er
                                  .match = s->hooks.match_outputs,
                                  .visit = compare_slice,
                                  .context = c };
+    const struct kt_placement *placement = &s->mounted.placement;
     *c->result = (struct kt_comparison){ 0 };
-    if (kt_textures_copy(&s->textures, c->replay, &s->mounted.placement, KT_AFTER, s->stream, err) <
-        0)
+    if (kt_tensor_bounds_copy(placement, c->replay, KT_AFTER, s->stream, err) < 0 ||
+        kt_textures_copy(&s->textures, c->replay, placement, KT_AFTER, s->stream, err) < 0)
         return -1;
     return kt_slabs_walk(s, &walk, err);
 }

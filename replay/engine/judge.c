@@ -497,12 +497,25 @@ static int judge(struct judge *j, struct kt_error *err)
     return j->options->time ? time_once(j, err) : 0;
 }
 
+static void place_difference(const struct kt_replay *replay, const struct kt_difference *d,
+                             struct kt_tensor_place *place)
+{
+    const struct kt_region *region = &replay->regions[d->region];
+    uint64_t address = region->address + d->offset;
+    if (!(region->flags & KT_REGION_ARRAY))
+        kt_tensor_place(replay->tensors, replay->tensor_count, address, address + 1,
+                        region->address, region->address + region->size, place);
+}
+
 static void name_regions(const struct kt_replay *replay, struct kt_report *report)
 {
+    if (report->memory.largest.bytes)
+        place_difference(replay, &report->memory.largest, &report->largest_place);
     for (size_t i = 0; i < kt_comparison_shown(&report->memory); i++) {
         const struct kt_region *region = &replay->regions[report->memory.differences[i].region];
         const char *name = region->label ? region->label : region->variable;
         snprintf(report->region_names[i], sizeof(report->region_names[i]), "%s", name ? name : "");
+        place_difference(replay, &report->memory.differences[i], &report->places[i]);
     }
 }
 

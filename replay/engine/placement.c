@@ -8,6 +8,19 @@
 /* Moved memory keeps its alignment up to this size, because kernels choose their paths by it. */
 #define KEPT_ALIGNMENT 256
 
+int kt_placement_allocate_like(struct kt_placement *p, uint64_t address, uint64_t size,
+                               CUdeviceptr *now, struct kt_error *err)
+{
+    size_t skew = address % KEPT_ALIGNMENT;
+    CUdeviceptr *allocation = KT_PUSH(p->allocations);
+    if (!allocation)
+        return kt_no_memory(err);
+    if (KT_CU(err, cuMemAlloc, allocation, size + skew) < 0)
+        return kt_error_wrap(err, "cannot get %s of GPU memory", kt_size_text(size).text);
+    *now = *allocation + skew;
+    return 0;
+}
+
 int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay,
                           struct kt_error *err)
 {
@@ -15,14 +28,8 @@ int kt_placement_allocate(struct kt_placement *p, const struct kt_replay *replay
         const struct kt_region *region = &replay->regions[i];
         if (region->variable || p->addresses[i])
             continue;
-        size_t skew = region->address % KEPT_ALIGNMENT;
-        CUdeviceptr *allocation = KT_PUSH(p->allocations);
-        if (!allocation)
-            return kt_no_memory(err);
-        if (KT_CU(err, cuMemAlloc, allocation, region->size + skew) < 0)
-            return kt_error_wrap(err, "cannot get %s of GPU memory",
-                                 kt_size_text(region->size).text);
-        p->addresses[i] = *allocation + skew;
+        if (kt_placement_allocate_like(p, region->address, region->size, &p->addresses[i], err) < 0)
+            return -1;
         if (kt_region_is_allocation(region))
             p->moved_allocations++;
     }
@@ -89,6 +96,15 @@ int kt_placement_bind(struct kt_placement *p, const struct kt_replay *replay,
     return 0;
 }
 
+/* A pointer to a storage's end belongs to it where no other block can start. */
+const struct kt_span *kt_placement_storage(const struct kt_placement *p, uint64_t address)
+{
+    const struct kt_span *storage = kt_spans_below(&p->storages, address);
+    if (!storage || address > storage->end)
+        return NULL;
+    return address < storage->end || address % KT_BLOCK_ALIGNMENT ? storage : NULL;
+}
+
 uint64_t kt_placement_patch(const struct kt_placement *p, void *data, size_t size, size_t step)
 {
     uint64_t patches = 0;
@@ -100,6 +116,9 @@ uint64_t kt_placement_patch(const struct kt_placement *p, void *data, size_t siz
         uint64_t word;
         memcpy(&word, (char *)data + at, sizeof(word));
         const struct kt_span *move = word - lowest <= span ? kt_spans_below(&p->moves, word) : NULL;
+        const struct kt_span *storage = move ? kt_placement_storage(p, word) : NULL;
+        if (storage)
+            move = storage;
         if (!move || word > move->end || move->now == move->start)
             continue;
         word += move->now - move->start;
@@ -121,5 +140,6 @@ void kt_placement_clear(struct kt_placement *p)
     free(p->addresses);
     free(p->allocations.items);
     free(p->moves.items);
+    free(p->storages.items);
     *p = (struct kt_placement){ 0 };
 }

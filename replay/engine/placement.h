@@ -6,13 +6,20 @@
 #include "replay/engine/replay.h"
 #include "replay/engine/spans.h"
 
+/* The blocks of PyTorch's and CuPy's allocators start at multiples of this. */
+#define KT_BLOCK_ALIGNMENT 512
+
 struct kt_placement {
     CUdeviceptr *addresses; /* of each region; 0 for a variable that the loaded code lacks */
     KT_ARRAY(CUdeviceptr) allocations; /* from cuMemAlloc(), for regions outside the arena */
     struct kt_spans moves;
+    struct kt_spans storages; /* sorted; those that tensor_bounds.h has taken out of the regions */
     size_t moved_allocations;
 };
 
+/* Gives *now new memory that is aligned as `address` was. */
+int kt_placement_allocate_like(struct kt_placement *placement, uint64_t address, uint64_t size,
+                               CUdeviceptr *now, struct kt_error *err);
 /* Allocates each region that has no address yet, apart from variables. */
 int kt_placement_allocate(struct kt_placement *placement, const struct kt_replay *replay,
                           struct kt_error *err);
@@ -21,6 +28,8 @@ int kt_placement_allocate(struct kt_placement *placement, const struct kt_replay
 int kt_placement_bind(struct kt_placement *placement, const struct kt_replay *replay,
                       const struct kt_code *code, CUmodule module, CUstream stream,
                       struct kt_error *err);
+/* Returns the storage with bounds of its own that a pointer belongs to, or NULL. */
+const struct kt_span *kt_placement_storage(const struct kt_placement *placement, uint64_t address);
 /* Translates the pointers among the words at multiples of `step`. Returns how many there were. */
 uint64_t kt_placement_patch(const struct kt_placement *placement, void *data, size_t size,
                             size_t step);

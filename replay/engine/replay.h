@@ -87,6 +87,9 @@ struct kt_replay {
     const struct kt_texture_row *textures;
     size_t limit_count, region_count, code_pointer_count, array_count, texture_count;
     struct kt_memory_source source;
+    /* What the framework says of that memory, for tolerances and for reporting a difference. */
+    const struct kt_tensor_row *tensors;
+    size_t tensor_count;
 
     /* They run in this order, on one stream. There is at least one. */
     const struct kt_replay_operation *operations;

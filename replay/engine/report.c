@@ -48,43 +48,57 @@ void kt_report_conclude(struct kt_report *report, enum kt_verdict verdict, enum 
     report->cause = cause;
 }
 
-static void write_difference(FILE *out, const char *region_name, const struct kt_difference *d)
+static void write_difference(FILE *out, const char *region_name, const struct kt_difference *d,
+                             const struct kt_tensor_place *place)
 {
     char name[128] = "";
     if (region_name[0])
         snprintf(name, sizeof(name), " (%.120s)", region_name);
     struct kt_value_text expected = kt_value_text(d->type, d->expected);
     struct kt_value_text got = kt_value_text(d->type, d->got);
-    fprintf(out,
-            "  buffer %zu%s: %" PRIu64 " %s, first at offset %" PRIu64 " (%s element %" PRIu64
-            "): the application wrote %s, the replay %s%s\n",
-            d->region, kt_sanitize(name), d->bytes,
-            kt_plural(d->bytes, "byte differs", "bytes differ"), d->offset, kt_type_name(d->type),
-            d->offset / kt_type_size(d->type), expected.text, got.text,
+    fprintf(out, "  buffer %zu%s: %" PRIu64 " %s, first ", d->region, kt_sanitize(name), d->bytes,
+            kt_plural(d->bytes, "byte differs", "bytes differ"));
+    if (place->relation)
+        fprintf(out, "%s (%s at offset %" PRIu64 ")", kt_tensor_place_text(place).text,
+                kt_type_name(d->type), d->offset);
+    else
+        fprintf(out, "at offset %" PRIu64 " (%s element %" PRIu64 ")", d->offset,
+                kt_type_name(d->type), d->offset / kt_type_size(d->type));
+    fprintf(out, ": the application wrote %s, the replay %s%s\n", expected.text, got.text,
             strcmp(expected.text, got.text) ? "" : " with other bits");
+}
+
+static void write_largest(FILE *out, const struct kt_report *report)
+{
+    const struct kt_difference *largest = &report->memory.largest;
+    fprintf(out, "  the largest error%s is %.3g, ",
+            report->largest_is_recorded ? " of the recorded code" : "",
+            report->memory.largest_error);
+    if (report->largest_place.relation == KT_RELATION_ELEMENT)
+        fputs(kt_tensor_place_text(&report->largest_place).text, out);
+    else
+        fprintf(out, "in buffer %zu at %s element %" PRIu64, largest->region,
+                kt_type_name(largest->type), largest->offset / kt_type_size(largest->type));
+    fprintf(out, ": the application wrote %s, the replay %s\n",
+            kt_value_text(largest->type, largest->expected).text,
+            kt_value_text(largest->type, largest->got).text);
 }
 
 static void write_memory(FILE *out, const struct kt_report *report)
 {
     const struct kt_comparison *memory = &report->memory;
-    const struct kt_difference *largest = &memory->largest;
     size_t shown = kt_comparison_shown(memory);
     for (size_t i = 0; i < shown; i++)
-        write_difference(out, report->region_names[i], &memory->differences[i]);
+        write_difference(out, report->region_names[i], &memory->differences[i], &report->places[i]);
     if (shown < memory->differing_regions)
         fprintf(out, "  and %zu more buffers\n", memory->differing_regions - shown);
-    if (largest->bytes)
-        fprintf(out,
-                "  the largest error%s is %.3g, in buffer %zu at %s element %" PRIu64
-                ": the application wrote %s, the replay %s\n",
-                report->largest_is_recorded ? " of the recorded code" : "", memory->largest_error,
-                largest->region, kt_type_name(largest->type),
-                largest->offset / kt_type_size(largest->type),
-                kt_value_text(largest->type, largest->expected).text,
-                kt_value_text(largest->type, largest->got).text);
+    if (memory->largest.bytes)
+        write_largest(out, report);
     if (report->tolerant && shown && !kt_type_is_float(memory->differences[0].type))
-        fputs("  a tolerance holds only for floats; --as tells which memory is of what type\n",
-              out);
+        fprintf(out, "  a tolerance holds only for floats%s\n",
+                report->places[0].relation == KT_RELATION_ELEMENT
+                    ? ""
+                    : "; --as tells which memory is of what type");
 }
 
 static void write_times(FILE *out, const struct kt_report *report)

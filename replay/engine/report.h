@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "common/format/tensor_place.h"
 #include "common/util/error.h"
 #include "common/util/values.h"
 
@@ -77,6 +78,7 @@ struct kt_report {
     int32_t error; /* the CUresult that it failed with, or 0 */
     struct kt_comparison memory;
     char region_names[KT_DIFFERENCES_KEPT][128]; /* for each of the differences */
+    struct kt_tensor_place places[KT_DIFFERENCES_KEPT], largest_place; /* of their first bytes */
     uint64_t patches;
     size_t moved_regions;
 

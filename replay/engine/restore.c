@@ -3,6 +3,7 @@
 
 #include "replay/engine/session.h"
 #include "replay/engine/slabs.h"
+#include "replay/engine/tensor_bounds.h"
 
 /* Saves the value that other code gives a variable the first time, and puts it back afterwards. */
 static int restore_initial_value(struct kt_session *s, struct kt_slice slice, struct kt_error *err)
@@ -38,7 +39,8 @@ int kt_session_restore(struct kt_session *s, struct kt_error *err)
                                  .match = s->hooks.match_inputs,
                                  .visit = restore_slice };
     m->patches = 0;
-    if (kt_slabs_walk(s, &walk, err) < 0)
+    if (kt_slabs_walk(s, &walk, err) < 0 ||
+        kt_tensor_bounds_copy(&m->placement, m->replay, KT_BEFORE, s->stream, err) < 0)
         return -1;
     if (kt_mounted_runs_other_code(m))
         m->initial.saved = true;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "replay/engine/launch.h"
+#include "replay/engine/tensor_bounds.h"
 
 /* Large slabs keep more threads reading, but pinning one takes half a millisecond a MiB. A slab is
  * therefore a small share of the memory that goes through it. */
@@ -40,6 +41,7 @@ int kt_session_open(const struct kt_session_setup *setup, struct kt_session **ou
         return kt_no_memory(err);
     }
     s->hooks = setup->hooks;
+    s->bounds_tensors = setup->bounds_tensors;
     if (choose_device(s, setup->compute_capability, err) < 0 ||
         kt_arena_reserve(&s->arena, &setup->spans, s->device, &s->has_addresses, err) < 0) {
         kt_session_close(s);
@@ -128,7 +130,8 @@ int kt_session_mount(struct kt_session *s, const struct kt_replay *replay, struc
         return kt_no_memory(err);
     if (set_limits(s, replay, err) < 0 ||
         kt_arena_place(&s->arena, replay, m->placement.addresses, s->stream, err) < 0 ||
-        kt_placement_allocate(&m->placement, replay, err) < 0)
+        kt_placement_allocate(&m->placement, replay, err) < 0 ||
+        (s->bounds_tensors && kt_tensor_bounds_allocate(&m->placement, replay, err) < 0))
         return -1;
     /* A texture over a variable or over moved memory has to wait until code is loaded, which is
      * when such addresses can be translated. */
@@ -181,6 +184,11 @@ uint32_t kt_session_capability(const struct kt_session *s)
 const struct kt_replay *kt_session_replay(const struct kt_session *s)
 {
     return s->mounted.replay;
+}
+
+const struct kt_span *kt_session_storage(const struct kt_session *s, uint64_t address)
+{
+    return kt_placement_storage(&s->mounted.placement, address);
 }
 
 bool kt_session_is_lost(const struct kt_session *s)

@@ -26,6 +26,7 @@ struct kt_session_setup {
     /* The granules of all the cases' allocations. An allocation outside them is moved: it gets
      * memory from cuMemAlloc(), and pointers to it are patched. */
     struct kt_spans spans;
+    bool bounds_tensors; /* as tensor_bounds.h describes; `spans` must then be empty */
     struct kt_session_hooks hooks;
 };
 
@@ -49,6 +50,9 @@ int kt_session_mount(struct kt_session *session, const struct kt_replay *replay,
 /* Also after a failure to mount. */
 void kt_session_unmount(struct kt_session *session);
 const struct kt_replay *kt_session_replay(const struct kt_session *session);
+/* Returns the storage that holds an address of the application's, if it has bounds of its own in
+ * the mounted case; or NULL. */
+const struct kt_span *kt_session_storage(const struct kt_session *session, uint64_t address);
 /* Whether a run has faulted or hung. Nothing more can run then. */
 bool kt_session_is_lost(const struct kt_session *session);
 /* Whether a kernel is still running. The process should then end with _exit(), because the driver's

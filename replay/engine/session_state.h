@@ -55,7 +55,7 @@ struct kt_session {
     CUdevice device;
     uint32_t capability;
     struct kt_arena arena;
-    bool has_addresses;
+    bool has_addresses, bounds_tensors;
 
     CUstream stream;
     CUevent finished;

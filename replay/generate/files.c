@@ -66,6 +66,7 @@ static bool take_conditions(const struct kt_project_plan *project, const char **
         { "recorded@", project->mode == KT_PROJECT_RECORDED },
         { "module@", project->mode == KT_PROJECT_MODULE },
         { "linked@", project->mode == KT_PROJECT_LINKED },
+        { "tensors@", project->plan.replay.tensor_count > 0 },
         { "whole@", !project->cut.count },
         { "separate@", project->unit.flags.separate },
     };

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/util/log.h"
 #include "replay/generate/files.h"
 #include "replay/project/data.h"
 
@@ -55,8 +56,11 @@ static int add_numbers(struct kt_project_plan *project, size_t index, struct kt_
         if (m->form == KT_FORM_NUMBER &&
             !holds_pointer(project->inspector, index, m->offset, kt_member_size(m)) &&
             add_input(project, declared->name ? declared->name : name, m->path,
-                      (struct kt_input){
-                          NULL, m->type, KT_IN_ARGUMENT, index, m->offset, { m->length }, 0 },
+                      (struct kt_input){ .type = m->type,
+                                         .holder = KT_IN_ARGUMENT,
+                                         .index = index,
+                                         .offset = m->offset,
+                                         .shape = { m->length } },
                       err) < 0)
             return -1;
     }
@@ -66,8 +70,11 @@ static int add_numbers(struct kt_project_plan *project, size_t index, struct kt_
 static int add_memory(struct kt_project_plan *project, const char *key, struct kt_view view,
                       const uint64_t *shape, struct kt_error *err)
 {
-    struct kt_input input = { NULL,           view.type, KT_IN_BUFFER, view.region, view.offset,
-                              { view.count }, 0 };
+    struct kt_input input = { .type = view.type,
+                              .holder = KT_IN_BUFFER,
+                              .index = view.region,
+                              .offset = view.offset,
+                              .shape = { view.count } };
     if (shape)
         memcpy(input.shape, shape, sizeof(input.shape));
     KT_EACH (other, project->inputs) {
@@ -104,18 +111,100 @@ static int add_guessed(struct kt_project_plan *project, const char *key, size_t 
                       err);
 }
 
+/* Each value must have one place and each place one value, or an edit would be lost. An expanded
+ * dimension therefore has the size 1, and a tensor whose elements overlap becomes its flat memory.
+ * The parts of a complex element are a last dimension. */
+static struct kt_input input_of_tensor(const struct kt_tensor *tensor)
+{
+    struct kt_element_form form = kt_tensor_element_form(tensor->row);
+    struct kt_tensor_row parts = *tensor->row, sorted = kt_tensor_in_memory_order(tensor->row);
+    struct kt_input input = { .type = form.type,
+                              .holder = KT_IN_BUFFER,
+                              .index = tensor->view.region,
+                              .offset = tensor->view.offset };
+    if (!kt_tensor_ascends(&sorted) || (form.parts > 1 && parts.rank == KT_RANK_LIMIT)) {
+        input.shape[0] = kt_tensor_span(&sorted) / kt_type_size(form.type);
+        return input;
+    }
+    for (uint32_t i = 0; i < parts.rank; i++) {
+        parts.shape[i] = parts.strides[i] ? parts.shape[i] : 1;
+        parts.strides[i] *= form.parts;
+    }
+    if (form.parts > 1) {
+        parts.shape[parts.rank] = form.parts;
+        parts.strides[parts.rank++] = 1;
+    }
+    memcpy(input.shape, parts.shape, parts.rank * sizeof(*parts.shape));
+    if (!kt_tensor_is_contiguous(&parts))
+        memcpy(input.strides, parts.strides, parts.rank * sizeof(*parts.strides));
+    return input;
+}
+
+/* Slices of one tensor can interleave without sharing a byte, so each value is looked up. */
+static bool share_memory(const struct kt_input *a, const struct kt_input *b)
+{
+    struct kt_tensor_row one = kt_input_layout(a), other = kt_input_layout(b);
+    uint64_t index[KT_RANK_LIMIT];
+    if (a->holder != b->holder || a->index != b->index ||
+        (!kt_tensor_spans(&one, other.address) && !kt_tensor_spans(&other, one.address)))
+        return false;
+    for (uint64_t i = 0, count = kt_tensor_element_count(&one); i < count; i++)
+        for (uint64_t at = kt_tensor_element_address(&one, i), end = at + one.element_size;
+             at < end; at += other.element_size)
+            if (kt_tensor_index_of(&other, at, index))
+                return true;
+    return false;
+}
+
+static int add_tensor(struct kt_project_plan *project, const struct kt_tensor_row *row,
+                      struct kt_error *err)
+{
+    const struct kt_capture *capture = project->inspector->capture;
+    struct kt_tensor tensor;
+    if (!kt_tensor_of_row(project->inspector, row, &tensor) ||
+        tensor.view.offset + kt_tensor_span(row) >
+            capture->buffers.items[tensor.view.region].size) {
+        kt_log("note: %s has no key in " KT_INPUTS_FILE ", because no one buffer holds it",
+               row->name);
+        return 0;
+    }
+    struct kt_input input = input_of_tensor(&tensor);
+    KT_EACH (other, project->inputs)
+        if (kt_input_size(&input) <= DATA_LIMIT && share_memory(&input, other)) {
+            kt_log("note: %s has no key in " KT_INPUTS_FILE ", because it shares memory with %s",
+                   row->name, other->key);
+            return 0;
+        }
+    return add_input(project, row->name, "", input, err);
+}
+
+/* A view that is given by number gets its pointer's name. */
+static int add_view(struct kt_project_plan *project, const struct kt_tensor *view,
+                    struct kt_error *err)
+{
+    const char *key = view->name;
+    KT_EACH (p, project->inspector->pointers)
+        if (p->argument == view->argument && p->at == view->at && kt_starts_with(view->name, "arg"))
+            key = p->name;
+    if (view->shaped)
+        return add_memory(project, key, view->view, view->shape, err);
+    return add_guessed(project, key, view->view.region, view->view.offset, true, view->view.type,
+                       err);
+}
+
+/* The keys are the user's views, or else the framework's tensors, or else guesses. */
 static int add_buffers(struct kt_project_plan *project, struct kt_error *err)
 {
     const struct kt_inspector *inspector = project->inspector;
+    bool guesses = !project->views->count && !inspector->operation.tensors.count;
     KT_EACH (view, *project->views)
-        KT_EACH (p, inspector->pointers)
-            if (p->argument == view->argument && p->at == view->at &&
-                (view->shaped ? add_memory(project, p->name, view->view, view->shape, err)
-                              : add_guessed(project, p->name, p->buffer, p->offset, true,
-                                            view->view.type, err)) < 0)
-                return -1;
+        if (add_view(project, view, err) < 0)
+            return -1;
+    KT_EACH (row, inspector->operation.tensors)
+        if (!project->views->count && add_tensor(project, row, err) < 0)
+            return -1;
     KT_EACH (p, inspector->pointers)
-        if (!project->views->count && !inspector->as_loaded[p->buffer] &&
+        if (guesses && !inspector->as_loaded[p->buffer] &&
             add_guessed(project, p->name, p->buffer, p->offset, p->known, p->type, err) < 0)
             return -1;
     for (size_t i = 0; i < inspector->capture->buffers.count; i++) {
@@ -128,8 +217,7 @@ static int add_buffers(struct kt_project_plan *project, struct kt_error *err)
         /* A variable that still had its initial value gets no key, because the source holds that
          * value. */
         if (!pointed_to && !inspector->as_loaded[i] &&
-            (variable ? !(project->plan.regions[i].flags & KT_REGION_UNUSED)
-                      : !project->views->count) &&
+            (variable ? !(project->plan.regions[i].flags & KT_REGION_UNUSED) : guesses) &&
             add_guessed(project, inspector->labels[i] ? inspector->labels[i] : name, i, 0,
                         inspector->declared_types[i] != KT_U8, inspector->declared_types[i],
                         err) < 0)
@@ -158,25 +246,22 @@ int kt_project_plan_list_inputs(struct kt_project_plan *project, struct kt_error
     return 0;
 }
 
-static bool copy_elements(void *opaque, enum kt_type type, const unsigned char *elements,
-                          size_t count)
-{
-    unsigned char **to = opaque;
-    *to = mempcpy(*to, elements, count * kt_type_size(type));
-    return true;
-}
-
 static int read_input(const struct kt_project_plan *project, struct kt_input *input,
                       unsigned char **values, struct kt_error *err)
 {
     uint64_t size = kt_input_size(input);
     unsigned char *to = *values = malloc(size);
+    struct kt_tensor_row layout = kt_input_layout(input);
     struct kt_tensor tensor = { .view = { input->index, input->offset, size, KT_U8 } };
     if (!to)
         return kt_no_memory(err);
+    if (kt_input_has_strides(input)) {
+        layout.address += project->inspector->capture->buffers.items[input->index].address;
+        tensor.row = &layout;
+    }
     if (input->holder == KT_IN_ARGUMENT)
         memcpy(to, (const char *)project->plan.arguments[input->index].value + input->offset, size);
-    else if (kt_tensor_visit(project->inspector, &tensor, KT_BEFORE, copy_elements, &to, err) < 0)
+    else if (kt_tensor_copy(project->inspector, &tensor, KT_BEFORE, to, err) < 0)
         return -1;
     input->checksum = kt_input_checksum(input, *values);
     return 0;

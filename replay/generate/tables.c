@@ -5,6 +5,7 @@
 
 #include "common/cuda/driver.h"
 #include "replay/generate/slots.h"
+#include "replay/project/data.h"
 
 static void put_string(FILE *out, const char *text)
 {
@@ -28,11 +29,24 @@ static void put_words(FILE *out, const uint32_t *words, size_t count)
     fputs(" }", out);
 }
 
+static void put_constant(FILE *out, const char *prefix, const char *name)
+{
+    fputs(prefix, out);
+    for (const char *c = name; *c; c++)
+        fputc(toupper((unsigned char)*c), out);
+}
+
 static void put_type(FILE *out, enum kt_type type)
 {
-    fputs("KT_", out);
-    for (const char *c = kt_type_name(type); *c; c++)
-        fputc(toupper((unsigned char)*c), out);
+    put_constant(out, "KT_", kt_type_name(type));
+}
+
+static void put_dimensions(FILE *out, const uint64_t *numbers, size_t count)
+{
+    fputc('{', out);
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "%s%" PRIu64, i ? ", " : "", numbers[i]);
+    fputc('}', out);
 }
 
 static void put_region(FILE *out, const struct kt_region *region)
@@ -166,22 +180,49 @@ static void put_views(FILE *out, const struct kt_tensors *views)
     fputs(views->count ? "};\n" : "", out);
 }
 
+static void put_tensors(FILE *out, const struct kt_replay *replay)
+{
+    if (replay->tensor_count)
+        fputs(
+            "\n// The framework's tensors: address; the storage's address and size; shape, strides "
+            "and rank;\n// element size; role; the argument and the offset of its pointer; type "
+            "and name.\nstatic const kt_tensor_row tensors[] = {\n",
+            out);
+    for (size_t i = 0; i < replay->tensor_count; i++) {
+        const struct kt_tensor_row *t = &replay->tensors[i];
+        fprintf(out, "    { 0x%" PRIx64 ", 0x%" PRIx64 ", %" PRIu64 ", ", t->address, t->storage,
+                t->storage_size);
+        put_dimensions(out, t->shape, t->rank);
+        fputs(", ", out);
+        put_dimensions(out, t->strides, t->rank);
+        fprintf(out, ", %u, %u, ", t->rank, t->element_size);
+        put_constant(out, "KT_ROLE_", kt_role_names.items[t->role]);
+        fprintf(out, ", %u, %u, ", t->argument, t->argument_offset);
+        put_string(out, t->dtype);
+        fputs(", ", out);
+        put_string(out, t->name);
+        fputs(" },\n", out);
+    }
+    fputs(replay->tensor_count ? "};\n" : "", out);
+}
+
 static void put_inputs(FILE *out, const struct kt_project_plan *project)
 {
     if (project->inputs.count)
-        fputs(
-            "\n// Each key of " KT_INPUTS_FILE
-            ": its type; the argument or buffer, and the offset in it; its shape;\n"
-            "// and a checksum of the application's values.\nstatic const kt_input inputs[] = {\n",
-            out);
+        fputs("\n// Each key of " KT_INPUTS_FILE
+              ": its type; the argument or buffer, and the offset in it; its shape;\n"
+              "// a checksum of the application's values; and any strides.\nstatic const kt_input "
+              "inputs[] = {\n",
+              out);
     KT_EACH (input, project->inputs) {
         fprintf(out, "    { \"%s\", ", input->key);
         put_type(out, input->type);
-        fprintf(out, ", KT_IN_%s, %zu, %" PRIu64 ", {",
+        fprintf(out, ", KT_IN_%s, %zu, %" PRIu64 ", ",
                 input->holder == KT_IN_BUFFER ? "BUFFER" : "ARGUMENT", input->index, input->offset);
-        for (size_t i = 0; i < KT_RANK_LIMIT && input->shape[i]; i++)
-            fprintf(out, "%s%" PRIu64, i ? ", " : "", input->shape[i]);
-        fprintf(out, "}, 0x%" PRIx64 " },\n", input->checksum);
+        put_dimensions(out, input->shape, kt_input_rank(input));
+        fprintf(out, ", 0x%" PRIx64 ", ", input->checksum);
+        put_dimensions(out, input->strides, kt_input_has_strides(input) ? kt_input_rank(input) : 0);
+        fputs(" },\n", out);
     }
     fputs(project->inputs.count ? "};\n" : "", out);
 }
@@ -191,6 +232,7 @@ void kt_fill_tables(FILE *out, const struct kt_project_plan *project)
     const struct kt_replay *r = &project->plan.replay;
     put_arguments(out, project->plan.operations);
     put_views(out, project->views);
+    put_tensors(out, r);
     put_inputs(out, project);
     put_attributes(out, project->plan.operations);
     put_table(out, "kt_limit limits", &kt_limit_layout, r->limits, r->limit_count);
@@ -219,6 +261,7 @@ void kt_fill_settings(FILE *out, const struct kt_project_plan *project)
     } tables[] = {
         { "launch.argument", "arguments", launch->argument_count },
         { "replay.region", "buffers", r->region_count },
+        { "replay.tensor", "tensors", r->tensor_count },
         { "project.view", "views", project->views->count },
         { "launch.function_attribute", "function_attributes", setting_count(launch) },
         { "launch.launch_attribute", "launch_attributes", launch->launch_attribute_count },

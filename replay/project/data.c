@@ -22,6 +22,34 @@ static uint64_t element_count(const struct kt_input *input)
     return count;
 }
 
+size_t kt_input_rank(const struct kt_input *input)
+{
+    size_t rank = 0;
+    while (rank < KT_RANK_LIMIT && input->shape[rank])
+        rank++;
+    return rank;
+}
+
+bool kt_input_has_strides(const struct kt_input *input)
+{
+    return !kt_all_zero(input->strides, sizeof(input->strides));
+}
+
+struct kt_tensor_row kt_input_layout(const struct kt_input *input)
+{
+    struct kt_tensor_row layout = { .address = input->offset,
+                                    .shape = { element_count(input) },
+                                    .strides = { 1 },
+                                    .rank = 1,
+                                    .element_size = (uint32_t)kt_type_size(input->type) };
+    if (kt_input_has_strides(input)) {
+        layout.rank = (uint32_t)kt_input_rank(input);
+        memcpy(layout.shape, input->shape, sizeof(layout.shape));
+        memcpy(layout.strides, input->strides, sizeof(layout.strides));
+    }
+    return layout;
+}
+
 uint64_t kt_input_size(const struct kt_input *input)
 {
     return element_count(input) * kt_type_size(input->type);

@@ -6,7 +6,11 @@
 
 #include "replay/project/project.h"
 
+size_t kt_input_rank(const struct kt_input *input);
+bool kt_input_has_strides(const struct kt_input *input);
 uint64_t kt_input_size(const struct kt_input *input);
+/* Returns where the input's values lie, with its offset as the address. */
+struct kt_tensor_row kt_input_layout(const struct kt_input *input);
 uint64_t kt_input_checksum(const struct kt_input *input, const unsigned char *values);
 
 /* A project's `data_checksum` is the sum of this over the chunks of all its files in data/. Zeros

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/format/tensor.h"
+#include "common/format/tensor_place.h"
 #include "replay/project/data.h"
 
 static int beside(const struct kt_project_inputs *p, const char *name, char path[PATH_MAX],
@@ -42,14 +44,31 @@ static int read_raw(const struct kt_project_inputs *p, const char *name, uint64_
     return status;
 }
 
-/* How many bytes an input shares with a slice, and where in the buffer they start. */
-static uint64_t overlap(const struct kt_input *input, struct kt_slice slice, uint64_t *start)
+static bool reaches_into(const struct kt_input *input, struct kt_slice slice)
 {
-    uint64_t end = kt_min(slice.offset + slice.size, input->offset + kt_input_size(input));
-    *start = kt_max(slice.offset, input->offset);
-    if (input->holder != KT_IN_BUFFER || input->index != slice.region || *start >= end)
-        return 0;
-    return end - *start;
+    struct kt_tensor_row layout = kt_input_layout(input);
+    return input->holder == KT_IN_BUFFER && input->index == slice.region &&
+           input->offset < slice.offset + slice.size &&
+           slice.offset < input->offset + kt_tensor_span(&layout);
+}
+
+/* Copies what an input shares with a slice: from the input's values to the slice's bytes for
+ * KT_BEFORE, and the other way for KT_AFTER. */
+static void copy_shared(const struct kt_input *input, struct kt_slice slice, enum kt_phase phase,
+                        void *to, const void *from)
+{
+    struct kt_tensor_row layout = kt_input_layout(input);
+    uint64_t size = kt_input_size(input);
+    uint64_t run = kt_input_has_strides(input) ? layout.element_size : size;
+    for (uint64_t at = 0; at < size; at += run) {
+        uint64_t offset = kt_tensor_element_address(&layout, at / layout.element_size);
+        uint64_t start = kt_max(offset, slice.offset);
+        uint64_t end = kt_min(offset + run, slice.offset + slice.size);
+        uint64_t in_values = at + (start - offset), in_slice = start - slice.offset;
+        if (start < end)
+            memcpy((char *)to + (phase == KT_BEFORE ? in_slice : in_values),
+                   (const char *)from + (phase == KT_BEFORE ? in_values : in_slice), end - start);
+    }
 }
 
 static int read_slice(void *context, struct kt_slice slice, enum kt_phase phase, void *data,
@@ -65,14 +84,12 @@ static int read_slice(void *context, struct kt_slice slice, enum kt_phase phase,
         return -1;
     for (size_t i = 0; i < p->project->input_count; i++) {
         const struct kt_input *input = &p->project->inputs[i];
-        uint64_t start, shared = overlap(input, slice, &start);
-        if (!shared)
+        if (!reaches_into(input, slice))
             continue;
         if (*fill_byte == 0)
             memset(data, 0, slice.size);
         *fill_byte = KT_NO_FILL;
-        memcpy((char *)data + (start - slice.offset), p->inputs[i] + (start - input->offset),
-               shared);
+        copy_shared(input, slice, KT_BEFORE, data, p->inputs[i]);
     }
     return 0;
 }
@@ -82,10 +99,9 @@ static void keep_outputs(void *context, struct kt_slice slice, const void *data)
     const struct kt_project_inputs *p = context;
     for (size_t i = 0; i < p->project->input_count; i++) {
         const struct kt_input *input = &p->project->inputs[i];
-        uint64_t start, shared = overlap(input, slice, &start);
-        if (shared && (p->outputs[i] || (p->outputs[i] = calloc(kt_input_size(input), 1))))
-            memcpy(p->outputs[i] + (start - input->offset),
-                   (const char *)data + (start - slice.offset), shared);
+        if (reaches_into(input, slice) &&
+            (p->outputs[i] || (p->outputs[i] = calloc(kt_input_size(input), 1))))
+            copy_shared(input, slice, KT_AFTER, p->outputs[i], data);
     }
 }
 

@@ -1,5 +1,6 @@
 /* The program of a generated project: a session of one case, in this process. */
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,13 +14,13 @@
 
 #define USAGE                                                                                      \
     "[--recorded] [--code FILE] [--rtol R] [--atol A] [--repeat N] [--time] [--warm] [--move] "    \
-    "[--wait SECONDS] [--once]"
+    "[--bounds] [--wait SECONDS] [--once]"
 
 struct program {
     struct kt_project *project;
     char **argv;
     struct kt_judge_options options;
-    bool move;
+    bool move, bounds;
     struct kt_restart restart;
     struct kt_project_inputs inputs;
     struct kt_replay replay;
@@ -99,7 +100,9 @@ static int read_flag(struct program *p, int letter, struct kt_error *err)
         options->warm = options->warm || letter == 'w';
         return 0;
     case 'm':
+    case 'b':
         p->move = true;
+        p->bounds = p->bounds || letter == 'b';
         return 0;
     default:
         options->once = true;
@@ -110,17 +113,12 @@ static int read_flag(struct program *p, int letter, struct kt_error *err)
 static int read_flags(struct program *p, struct kt_error *err)
 {
     static const struct option flags[] = {
-        { "recorded", no_argument, NULL, 'R' },
-        { "code", required_argument, NULL, 'c' },
-        { "rtol", required_argument, NULL, 'r' },
-        { "atol", required_argument, NULL, 'a' },
-        { "repeat", required_argument, NULL, 'n' },
-        { "time", no_argument, NULL, 't' },
-        { "warm", no_argument, NULL, 'w' },
-        { "move", no_argument, NULL, 'm' },
-        { "wait", required_argument, NULL, 'W' },
-        { "once", no_argument, NULL, 'o' },
-        { 0 },
+        { "recorded", no_argument, NULL, 'R' },     { "code", required_argument, NULL, 'c' },
+        { "rtol", required_argument, NULL, 'r' },   { "atol", required_argument, NULL, 'a' },
+        { "repeat", required_argument, NULL, 'n' }, { "time", no_argument, NULL, 't' },
+        { "warm", no_argument, NULL, 'w' },         { "move", no_argument, NULL, 'm' },
+        { "bounds", no_argument, NULL, 'b' },       { "wait", required_argument, NULL, 'W' },
+        { "once", no_argument, NULL, 'o' },         { 0 },
     };
     int argc = 0, letter, index;
     while (p->argv[argc])
@@ -157,9 +155,24 @@ static int describe_case(struct program *p, struct kt_error *err)
     return 0;
 }
 
+/* A sanitizer tells an allocation by its address, so this says which tensor has which. */
+static void list_bounds(const struct program *p)
+{
+    for (size_t i = 0; i < p->replay.tensor_count; i++) {
+        const struct kt_tensor_row *tensor = &p->replay.tensors[i];
+        const struct kt_span *storage = kt_session_storage(p->session, tensor->address);
+        if (storage)
+            kt_log("%s lies in the allocation of %" PRIu64 " bytes at 0x%" PRIx64, tensor->name,
+                   storage->end - storage->start, storage->now);
+        else
+            kt_log("%s has only the bounds of its buffer", tensor->name);
+    }
+}
+
 static int open_session(struct program *p, struct kt_error *err)
 {
-    struct kt_session_setup setup = { .compute_capability = p->replay.compute_capability };
+    struct kt_session_setup setup = { .compute_capability = p->replay.compute_capability,
+                                      .bounds_tensors = p->bounds };
     int status = 0;
     for (size_t i = 0; !p->move && i < p->replay.region_count; i++) {
         const struct kt_region *region = &p->replay.regions[i];
@@ -179,9 +192,12 @@ static int open_session(struct program *p, struct kt_error *err)
             kt_log(
                 "some of the recorded addresses are taken in this process; moving, as with --move");
     }
-    if (kt_session_start(p->session, kt_replay_size(&p->replay), err) < 0)
+    if (kt_session_start(p->session, kt_replay_size(&p->replay), err) < 0 ||
+        kt_session_mount(p->session, &p->replay, err) < 0)
         return -1;
-    return kt_session_mount(p->session, &p->replay, err);
+    if (p->bounds && !p->restart.has_report)
+        list_bounds(p);
+    return 0;
 }
 
 static int judge(struct program *p, struct kt_report *report, struct kt_error *err)

@@ -24,8 +24,9 @@ struct kt_input {
     enum kt_holder holder;
     size_t index;
     uint64_t offset;
-    uint64_t shape[KT_RANK_LIMIT]; /* ends at the first 0; a scalar has none */
-    uint64_t checksum;             /* of the application's values */
+    uint64_t shape[KT_RANK_LIMIT];   /* ends at the first 0; a scalar has none */
+    uint64_t checksum;               /* of the application's values */
+    uint64_t strides[KT_RANK_LIMIT]; /* in elements; all 0 for values that follow each other */
 };
 
 struct kt_project {

@@ -91,7 +91,9 @@ static size_t resolve_views(const struct kt_tolerance *t, const struct kt_inspec
     KT_EACH (pointer, inspector->pointers)
         if (inspector->types[pointer->buffer] == KT_U8 &&
             kt_capture_changed(inspector->capture, pointer->buffer) &&
-            pointer->offset % kt_type_size(t->type) == 0)
+            pointer->offset % kt_type_size(t->type) == 0 &&
+            !kt_inspector_tensor_at(
+                inspector, kt_argument_word(&inspector->operation, pointer->argument, pointer->at)))
             fprintf(flags, " --as %zu+%" PRIu64 "=%s", pointer->argument, pointer->at,
                     kt_type_name(t->type));
     return count;
@@ -133,7 +135,8 @@ static void suggest_tolerance(const struct kt_tolerance *t, struct kt_case_resul
     const struct kt_comparison *memory = &result->report.memory;
     bool floats =
         memory->largest.bytes && isfinite(memory->largest_error) && memory->largest_error > 0;
-    if (!floats && memory->differences[0].type != KT_U8)
+    if (!floats && (memory->differences[0].type != KT_U8 ||
+                    result->report.places[0].relation == KT_RELATION_ELEMENT))
         return;
     FILE *out = fmemopen(result->suggestion, sizeof(result->suggestion) - 1, "w");
     if (!out)

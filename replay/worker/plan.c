@@ -179,6 +179,8 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt
         .array_count = capture->arrays.count,
         .textures = capture->textures.items,
         .texture_count = capture->textures.count,
+        .tensors = inspector->operation.tensors.items,
+        .tensor_count = inspector->operation.tensors.count,
         .source = { .read = read_slice, .context = inspector },
         .dropped_bytes = kt_capture_dropped_size(capture),
         .no_output = inspector->no_output[0] ? inspector->no_output : NULL,

@@ -5,7 +5,9 @@ import pytest
 from described import describe, tensor
 from numpy.lib.stride_tricks import as_strided
 from samples import example, strict_json
+from test_json_data import Project
 from test_python_package import answers
+from test_suite import edited
 
 pytestmark = pytest.mark.standin_only
 
@@ -166,3 +168,64 @@ def test_a_view_takes_a_tensors_name(kt):
         (shown,) = kt.json("show", "run", "--as", view)["views"]
         assert (shown["name"], shown["shape"], shown["offset"]) == ("weight", shape, 40)
     assert "there are arg0, weight" in kt.refusal("show", "run", "--as", "bias=f32")
+
+
+def test_replays_compare_by_the_tensors_types_and_name_the_element(kt):
+    kt.record("steps", "-n", "3", "-k", "scale")
+    (capture,) = kt.captures()
+    wrong = ["--with", edited(kt, "wrong")]  # adds 0.001 to the eighth float
+    describe(capture, tensor("out", "c64", [2, 250], [1, 2]))
+    (difference,) = kt.replay("run", *wrong)["differences"]
+    assert [difference[key] for key in ("tensor", "index", "type")] == ["out", [1, 1], "f32"]
+    assert "first at out[1, 1] (f32 " in kt("replay", "run", *wrong, status=1).stdout
+    assert ", at out[1, 1]: the application" in kt("replay", "run", *wrong, "--atol", "1").stdout
+    script = """
+        (d,) = ktrace.open("run").captures[0].replay(sys.argv[1]).differences
+        answer(d.tensor, d.index)"""
+    assert answers(kt, script, wrong[1]) == ["out", [1, 1]]
+
+    describe(capture, tensor("counts", "i32", [1000]))
+    assert kt.replay("run", *wrong, "--atol", "1e9")["verdict"] == "differs"
+    assert kt.replay("run", *wrong, "--atol", "1", "--as", "counts=f32")["verdict"] == "close"
+    (kt.folder / "loose.txt").write_text("scale atol=1 as=f32")
+    text = kt("test", "run", *wrong, "--tolerances", "loose.txt", status=1).stdout
+    assert "first at counts[7] (i32 " in text
+
+    describe(capture, tensor("out", "f32", [7]))
+    (difference,) = kt.replay("run", *wrong)["differences"]
+    assert (difference["tensor"], difference["place"]) == (None, "just past the end of out")
+
+
+def test_diff_names_the_element_in_which_two_captures_differ(kt):
+    kt.record("steps", "-n", "1,2", "-k", "scale")
+    captures = [describe(path, tensor("x", "f32", [10, 100])) for path in kt.captures()]
+    text = kt("diff", *captures, status=1).stdout
+    assert "before the launch, 1000 elements differ, first at x[0, 0], 0.0 against 1.0" in text
+
+
+def test_a_project_has_the_tensors_as_inputs_and_gives_each_storage_its_bounds(kt):
+    kt.record("values", "-n", "1", "-k", "copy_wide")  # copies argument 0 to 1, and 2 to 3
+    describe(
+        kt.captures()[0],
+        tensor("tail", "i32", [2], at=24),  # the pointer itself leads into no tensor
+        tensor("even", "i32", [3, 4], [0, 2], storage=(0, 32), word=(1, 0)),
+        tensor("odd", "i32", [4], [2], at=4, storage=(0, 32), word=(1, 0)),
+        tensor("turned", "f32", [2, 2], [1, 2], word=(2, 0)),
+        tensor("again", "f32", [4], word=(2, 0)),
+        tensor("pairs", "c64", [2], role="out", storage=(0, 1 << 20), word=(3, 0)),
+    )
+    project = Project(kt)
+    shapes = {key: each["shape"] for key, each in project.inputs.items()}
+    assert shapes == {"tail": [2], "even": [1, 4], "odd": [4], "turned": [2, 2], "pairs": [2, 2]}
+    assert project.inputs["turned"]["values"][1:3] == [0, "-Infinity"]
+    assert "--bounds" in kt.execute("make", "-n", "-C", "project", "sanitize").stdout
+
+    result = kt.execute("project/replay", "--bounds")
+    assert result.stdout.startswith("same: ") and project.outputs()["even"]["values"][1] == -1
+    places = dict(line.split(" ", 2)[1:] for line in result.stderr.splitlines())
+    assert places["even"] == places["odd"] != places["turned"] == places["again"]
+    assert "of 32 bytes" in places["even"] and "of 8 bytes" in places["tail"]
+    assert places["pairs"] == "has only the bounds of its buffer"
+
+    assert "first at pairs[0]" in project.run(project.inputs | {"turned": [[1, 2], [3, 4]]}, 1)
+    assert project.outputs()["pairs"]["values"] == [1, 3, 2, 4]

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/format/signature.h"
+#include "common/format/tensor_place.h"
 #include "common/read/target.h"
 
 #define ADDRESS_BITS 57 /* a value with a higher bit set is no address, and needs no lookup */
@@ -74,15 +75,50 @@ static void compare_argument(struct pair *p, size_t index)
     add_difference(p, "argument", (ptrdiff_t)index, text);
 }
 
+/* The elements in which a buffer of the two captures differs. */
+struct tally {
+    size_t buffer;
+    uint64_t count;
+    char first[200];
+};
+
+/* Counts the element that holds the differing byte `at` of the chunks, which start at `offset` in
+ * the buffer, and returns where that element ends. The first capture's tensors give the types. */
+static uint64_t count_element(const struct pair *p, struct tally *tally, uint64_t offset,
+                              uint64_t length, uint64_t at)
+{
+    const struct kt_inspector *inspector = &p->inspectors[0];
+    const struct kt_buffer *buffer = &inspector->capture->buffers.items[tally->buffer];
+    const struct kt_tensor_row *tensors = inspector->operation.tensors.items;
+    size_t count = buffer->memory == KT_MEMORY_ARRAY ? 0 : inspector->operation.tensors.count;
+    uint64_t address = buffer->address + offset + at;
+    const struct kt_tensor_row *tensor = kt_tensor_holding(tensors, count, address);
+    enum kt_type type =
+        tensor ? kt_tensor_element_form(tensor).type : inspector->types[tally->buffer];
+    uint64_t unit = kt_type_size(type), start = kt_round_down(at, unit);
+    if (start + unit <= length && !tally->count++) {
+        struct kt_tensor_place place;
+        char element[48];
+        snprintf(element, sizeof(element), "%s[%" PRIu64 "]", kt_type_name(type),
+                 (offset + start) / unit);
+        kt_tensor_place(tensors, count, address, address + 1, buffer->address,
+                        buffer->address + buffer->size, &place);
+        snprintf(tally->first, sizeof(tally->first), "%.120s, %s against %s",
+                 place.relation ? kt_tensor_place_text(&place).text : element,
+                 kt_value_text(type, p->chunks[0] + start).text,
+                 kt_value_text(type, p->chunks[1] + start).text);
+    }
+    return start + unit;
+}
+
 /* Reads only the chunks whose digests differ. A chunk that `pack --shrink` dropped from either
  * capture is unknown, and is no difference. */
 static int compare_memory(struct pair *p, size_t buffer, enum kt_phase phase, struct kt_error *err)
 {
     struct kt_blob a = kt_capture_memory(p->inspectors[0].capture, buffer, phase),
                    b = kt_capture_memory(p->inspectors[1].capture, buffer, phase);
-    enum kt_type type = p->inspectors[0].types[buffer];
-    uint64_t unit = kt_type_size(type), count = 0;
-    char first[160] = "", text[256];
+    struct tally tally = { .buffer = buffer };
+    char text[256];
     for (uint64_t i = 0; a.digests && b.digests && i < kt_chunk_count(a.size); i++) {
         uint64_t length = kt_chunk_length(a.size, i);
         if (kt_digest_equal(a.digests[i], b.digests[i]) || kt_digest_is_dropped(a.digests[i]) ||
@@ -94,16 +130,15 @@ static int compare_memory(struct pair *p, size_t buffer, enum kt_phase phase, st
                                  err) < 0)
             return -1;
         align_pointers(p, p->chunks[0], p->chunks[1], length, sizeof(uint64_t));
-        for (uint64_t at = 0; at + unit <= length; at += unit)
-            if (memcmp(p->chunks[0] + at, p->chunks[1] + at, unit) != 0 && !count++)
-                snprintf(first, sizeof(first), "%s[%" PRIu64 "], %s against %s", kt_type_name(type),
-                         (i * KT_CHUNK_SIZE + at) / unit,
-                         kt_value_text(type, p->chunks[0] + at).text,
-                         kt_value_text(type, p->chunks[1] + at).text);
+        for (uint64_t at = 0; at < length;)
+            at = p->chunks[0][at] == p->chunks[1][at]
+                     ? at + 1
+                     : count_element(p, &tally, i * KT_CHUNK_SIZE, length, at);
     }
-    snprintf(text, sizeof(text), "%s the launch, %" PRIu64 " %s, first %s", kt_phase_name(phase),
-             count, kt_plural(count, "element differs", "elements differ"), first);
-    if (count)
+    snprintf(text, sizeof(text), "%s the launch, %" PRIu64 " %s, first %.190s",
+             kt_phase_name(phase), tally.count,
+             kt_plural(tally.count, "element differs", "elements differ"), tally.first);
+    if (tally.count)
         add_difference(p, "buffer", (ptrdiff_t)buffer, text);
     return 0;
 }

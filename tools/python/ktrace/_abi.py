@@ -146,6 +146,9 @@ Difference = struct(
     dtype=c_char_p,
     expected=c_double,
     got=c_double,
+    tensor=c_char_p,
+    rank=c_size_t,
+    index=POINTER(c_uint64),
 )
 
 OUTCOMES = ("unknown", "finished", "faulted", "rejected", "timed_out")

@@ -24,7 +24,10 @@ class Timing:
 
 @dataclass(frozen=True)
 class Difference:
-    """`bytes` of a buffer differ, the first at `offset`. The values are those of that element."""
+    """`bytes` of a buffer differ, the first at `offset`. The values are those of that element.
+
+    If a framework's tensor holds it, `tensor` is its name and `index` the element's.
+    """
 
     buffer: int
     offset: int
@@ -32,6 +35,8 @@ class Difference:
     dtype: str
     expected: float
     got: float
+    tensor: str | None = None
+    index: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -117,7 +122,16 @@ def _load_and_replay(session: ctypes.c_void_p, build: Sequence[bytes | None], ti
         verdict=text(call("verdict_name", result.verdict)),
         reason=text(result.reason),
         differences=tuple(
-            Difference(row.buffer, row.offset, row.bytes, text(row.dtype), row.expected, row.got)
+            Difference(
+                row.buffer,
+                row.offset,
+                row.bytes,
+                text(row.dtype),
+                row.expected,
+                row.got,
+                optional_text(row.tensor),
+                tuple(row.index[: row.rank]) if row.tensor else None,
+            )
             for row in each("session_difference", session)
         ),
         compared_bytes=result.compared_bytes,
