@@ -18,7 +18,7 @@
 #include "tracer/core/standby.h"
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
-#include "tracer/modes/block.h"
+#include "tracer/modes/captured_block.h"
 #include "tracer/trace/dispatch.h"
 
 /* How long the calls of other threads get to return before their hooks are removed. */
@@ -141,7 +141,7 @@ static int begin(const char *folder, unsigned flags, struct kt_error *err)
         return kt_fail(err, "the block for '%s' is still open, and blocks cannot be nested",
                        block.folder);
     block.force = flags & KTRACE_CAPTURE_FORCE;
-    if (make_absolute(folder, block.folder, err) < 0 || kt_block_begin(&block, err) < 0)
+    if (make_absolute(folder, block.folder, err) < 0 || kt_captured_block_begin(&block, err) < 0)
         return -1;
     kt_standby_let_speak(true);
     if (!had_block)
@@ -158,7 +158,7 @@ static int end(struct kt_error *err)
         return 0;
     if (!kt_tracer.in_block)
         return kt_fail(err, "no block is open");
-    int status = kt_block_end(err);
+    int status = kt_captured_block_end(err);
     kt_standby_let_speak(false);
     return status < 0 ? kt_error_wrap(err, "'%s' may be incomplete", block.folder) : 0;
 }

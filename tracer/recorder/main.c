@@ -15,7 +15,7 @@
 #include "common/config/run_folder.h"
 #include "common/format/run_layout.h"
 #include "common/util/log.h"
-#include "tracer/recorder/blocks.h"
+#include "tracer/recorder/block_runs.h"
 #include "tracer/recorder/capture_where.h"
 #include "tracer/recorder/fingerprints.h"
 #include "tracer/recorder/recorder.h"
@@ -91,7 +91,8 @@ static int start(struct kt_error *err)
     kt_options_from_environment(&options, NULL);
     kt_run_set_privacy(options.share);
     if ((!channel->standby && open_own_run(&options, err) < 0) ||
-        (channel->pool_size && kt_blocks_start(&own, !kt_options_share_chunks(&options), err) < 0))
+        (channel->pool_size &&
+         kt_block_runs_start(&own, !kt_options_share_chunks(&options), err) < 0))
         return -1;
     if (pthread_create(&watcher, NULL, watch_application, NULL) || pthread_detach(watcher))
         return kt_fail_unavailable(err, "the recorder cannot start a thread");
@@ -102,7 +103,7 @@ static void flush_traces(void)
 {
     if (own.trace)
         kt_tracing_flush(own.trace);
-    kt_blocks_flush();
+    kt_block_runs_flush();
 }
 
 static void wait_for_records(void)
@@ -126,13 +127,13 @@ static bool read_some(void)
         if (record->type < KT_RECORD_TRANSIENT && own.trace)
             kt_tracing_add(own.trace, record);
         if (record->type < KT_RECORD_TRANSIENT)
-            kt_blocks_trace(record);
+            kt_block_runs_trace(record);
         else if (record->type == KT_RECORD_BLOCK)
-            kt_blocks_switch((const void *)(record + 1));
+            kt_block_runs_switch((const void *)(record + 1));
         else if (record->type == KT_RECORD_FINGERPRINT)
             kt_fingerprints_add(record);
         else
-            kt_blocks_add_capture(record);
+            kt_block_runs_add_capture(record);
         kt_channel_consume(channel, record);
     }
     return false;
@@ -168,7 +169,7 @@ static void finish(enum kt_ending ending)
     unlinkat(own.fd, KT_PAUSED_FILE, 0);
     check_for_arming();
     flush_traces();
-    kt_blocks_finish(ending, ended);
+    kt_block_runs_finish(ending, ended);
     kt_fingerprints_finish();
     if (own.trace)
         kt_process_folder_finish(&own, ending, ended);

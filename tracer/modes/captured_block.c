@@ -1,4 +1,4 @@
-#include "tracer/modes/block.h"
+#include "tracer/modes/captured_block.h"
 
 #include "tracer/capture/gate.h"
 #include "tracer/core/link.h"
@@ -21,7 +21,7 @@ static int switch_to(const struct kt_block_record *request, struct kt_error *err
                 : kt_fail_unavailable(err, "the recorder does not respond");
 }
 
-int kt_block_begin(const struct kt_block_record *request, struct kt_error *err)
+int kt_captured_block_begin(const struct kt_block_record *request, struct kt_error *err)
 {
     kt_gate_enter();
     if (!kt_gate_close()) {
@@ -41,7 +41,7 @@ int kt_block_begin(const struct kt_block_record *request, struct kt_error *err)
 
 /* If the gate cannot be closed, another thread's captured launch is stuck in the driver. Its
  * capture has been published with its inputs, and gets no outputs in any case. */
-int kt_block_end(struct kt_error *err)
+int kt_captured_block_end(struct kt_error *err)
 {
     kt_gate_enter();
     bool closed = kt_gate_close();

@@ -1,4 +1,4 @@
-#include "tracer/recorder/blocks.h"
+#include "tracer/recorder/block_runs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +48,7 @@ static void remember(const struct kt_record *record)
     }
 }
 
-void kt_blocks_trace(const struct kt_record *record)
+void kt_block_runs_trace(const struct kt_record *record)
 {
     if (kt_recorder.channel->takes_blocks)
         remember(record);
@@ -95,14 +95,14 @@ static int start_own_captures(struct kt_error *err)
     return own_folder->trace ? start_captures(own_folder, own_packing, err) : 0;
 }
 
-int kt_blocks_start(const struct kt_process_folder *own, bool packing, struct kt_error *err)
+int kt_block_runs_start(const struct kt_process_folder *own, bool packing, struct kt_error *err)
 {
     own_folder = own;
     own_packing = packing;
     return start_own_captures(err);
 }
 
-void kt_blocks_add_capture(const struct kt_record *record)
+void kt_block_runs_add_capture(const struct kt_record *record)
 {
     if (capturing)
         kt_captures_add(record);
@@ -115,7 +115,7 @@ static void release_run(void)
     held_run = -1;
 }
 
-void kt_blocks_finish(enum kt_ending ending, uint64_t time)
+void kt_block_runs_finish(enum kt_ending ending, uint64_t time)
 {
     if (block.trace)
         flock(block.fd, LOCK_UN); /* readers now wait for the recorder to finish */
@@ -160,15 +160,15 @@ static int begin_block(const struct kt_block_record *request, struct kt_error *e
     return open_block(request, err) < 0 ? -1 : start_captures(&block, false, err);
 }
 
-void kt_blocks_switch(const struct kt_block_record *request)
+void kt_block_runs_switch(const struct kt_block_record *request)
 {
     struct kt_channel *channel = kt_recorder.channel;
     struct kt_error err;
-    kt_blocks_finish(KT_ENDING_BLOCK, kt_wall_clock());
+    kt_block_runs_finish(KT_ENDING_BLOCK, kt_wall_clock());
     bool failed = request->folder[0] && begin_block(request, &err) < 0;
     channel->block_error = failed ? err : (struct kt_error){ .exit_code = KT_EXIT_OK };
     if (failed || !request->folder[0]) {
-        kt_blocks_finish(KT_ENDING_UNTRACED, kt_wall_clock());
+        kt_block_runs_finish(KT_ENDING_UNTRACED, kt_wall_clock());
         if (start_own_captures(&err) < 0)
             kt_recorder_warn("nothing more is captured: %s", err.message);
     }
@@ -177,7 +177,7 @@ void kt_blocks_switch(const struct kt_block_record *request)
     channel->block_answers++;
 }
 
-void kt_blocks_flush(void)
+void kt_block_runs_flush(void)
 {
     if (block.trace)
         kt_tracing_flush(block.trace);
