@@ -6,6 +6,7 @@ import tarfile
 import made_up
 import pytest
 import python_app
+import timelines
 from harness import TESTS
 from known_warnings import AFTER_FAULT, NO_GPU_TIMES
 from samples import EXAMPLE
@@ -88,6 +89,22 @@ def test_a_launch_from_python_shows_its_line_and_its_stack(kt, page):
         page.see("#inspector", "site-packages/ops.py:2 in multiply")
         page.click("#open-capture")
         page.see("#capture", line)
+        assert page.errors() == []
+
+
+def test_a_module_leads_from_the_summary_to_its_launches(kt, page):
+    timelines.model().write(kt.folder / "run/p-1")
+    with serving(kt, "run", env=without_gpu()) as server:
+        page.open(server)
+        for text in ("Median step", "layers.*.mlp (32 modules)", "Time by operator"):
+            page.see("#summary", text)
+        page.click("#summary button.link", "layers.*.attn")
+        page.see("#matches", "96 of 486")
+        await_timeline(page)
+        page.click("#rows .row", "step 1 · layers.2.attn · aten::bmm")
+        page.see("#inspector", "step 1 · layers.2.attn · aten::bmm")
+        page.click("#inspector summary", "Operators")
+        page.see("#inspector", "aten::matmul")
         assert page.errors() == []
 
 

@@ -168,6 +168,22 @@ static int put_arrow(struct timeline *t, const struct kt_call *call, uint32_t to
     return 0;
 }
 
+/* The phrase is for reading, and the other arguments are for Perfetto's queries. */
+static void put_where(struct kt_json *json, const struct kt_where *where)
+{
+    struct kt_where_text phrase = kt_where_phrase(where);
+    if (phrase.text[0])
+        kt_json_string(json, "where", phrase.text);
+    if (where->scope.module)
+        kt_json_string(json, "module", where->scope.module);
+    if (where->scope.operators)
+        kt_json_string(json, "op", kt_scope_operator(&where->scope));
+    if (where->step)
+        kt_json_number(json, "step", where->step);
+    if (where->scope.pass != KT_PASS_UNKNOWN)
+        kt_json_bool(json, "backward", where->scope.pass == KT_PASS_BACKWARD);
+}
+
 static int put_launch(void *opaque, const struct kt_launch_row *launch, struct kt_error *err)
 {
     struct timeline *t = opaque;
@@ -186,9 +202,7 @@ static int put_launch(void *opaque, const struct kt_launch_row *launch, struct k
     kt_json_number(&t->json, "nth", (int64_t)launch->nth);
     kt_json_string(&t->json, "label", name->label);
     kt_json_string(&t->json, "signature", name->full);
-    struct kt_where_text where = kt_where_phrase(kt_launch_where(t->trace, launch));
-    if (where.text[0])
-        kt_json_string(&t->json, "where", where.text);
+    put_where(&t->json, kt_launch_where(t->trace, launch));
     kt_json_string(&t->json, "grid", kt_shape_text(launch->grid).text);
     kt_json_string(&t->json, "block", kt_shape_text(launch->block).text);
     kt_json_number(&t->json, "shared_bytes", launch->shared_bytes);

@@ -76,8 +76,36 @@ static void put_parts(const struct kt_profile *profile, const char *key,
         put_count(json, "count", part->count);
         put_ratio(json, "total_ms", part->timed, part->total, KT_MILLISECOND);
         put_ratio(json, "share", part->timed, part->total, profile->kernel_total);
+        if (profile->has_backward)
+            put_ratio(json, "backward_ms", part->timed, part->backward, KT_MILLISECOND);
+        if (parts == &profile->module_groups)
+            put_count(json, "modules", part->members);
         kt_json_end(json);
     }
+    kt_json_end(json);
+}
+
+static void put_steps(const struct kt_step_times *steps, struct kt_json *json)
+{
+    kt_json_array(json, "steps");
+    KT_EACH (step, steps->list) {
+        kt_json_object(json, NULL);
+        kt_json_string(json, "process", step->process);
+        put_count(json, "step", step->step);
+        put_count(json, "count", step->count);
+        put_ratio(json, "total_ms", step->timed, step->total, KT_MILLISECOND);
+        put_ratio(json, "span_ms", step->start, step->end - step->start, KT_MILLISECOND);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    if (!steps->list.count) {
+        kt_json_string(json, "median_step", NULL);
+        return;
+    }
+    kt_json_object(json, "median_step");
+    put_count(json, "count", steps->median_count);
+    put_ratio(json, "total_ms", steps->median_span, steps->median_total, KT_MILLISECOND);
+    put_ratio(json, "span_ms", steps->median_span, steps->median_span, KT_MILLISECOND);
     kt_json_end(json);
 }
 
@@ -168,6 +196,10 @@ void kt_profile_json(const struct kt_profile *profile, struct kt_json *json)
     put_kernels(profile, json);
     put_parts(profile, "lines", &profile->lines, json);
     put_parts(profile, "ranges", &profile->ranges, json);
+    put_parts(profile, "modules", &profile->modules, json);
+    put_parts(profile, "module_groups", &profile->module_groups, json);
+    put_parts(profile, "operators", &profile->operators, json);
+    put_steps(&profile->steps, json);
     put_copies(profile, json);
     put_memory_and_devices(profile, json);
     put_advice(profile, json);

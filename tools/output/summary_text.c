@@ -94,34 +94,79 @@ static void print_share(const struct kt_profile *profile, uint64_t count, uint64
     printf("%7s %9s %9" PRIu64, share, time_text(timed, total).text, count);
 }
 
-static void print_parts(const struct kt_profile *profile, const char *title,
-                        const struct kt_part_times *parts, bool all)
+struct part_table {
+    const struct kt_part_times *parts;
+    const char *title;
+    size_t limit;
+    uint64_t launches;   /* that belong to any of its parts */
+    const char *lacking; /* what the other launches have none of, or NULL to say nothing of them */
+};
+
+static void print_part(const struct kt_profile *profile, const struct kt_part_time *part)
 {
-    size_t count = shown(parts->list.count, 10, all);
-    if (count)
-        printf("\n%7s %9s %9s  %s\n", "SHARE", "TOTAL", "LAUNCHES", title);
-    for (const struct kt_part_time *part = parts->list.items;
-         count && part < parts->list.items + count; part++) {
-        print_share(profile, part->count, part->timed, part->total);
-        fputs("  ", stdout);
-        kt_print_sanitized(part->name, PATH_MAX);
-        if (part->function) {
-            printf(":%u in ", part->line);
-            kt_print_sanitized(part->function, NAME_MAX);
-        }
-        putchar('\n');
+    print_share(profile, part->count, part->timed, part->total);
+    if (profile->has_backward)
+        printf(" %9s", time_text(part->backward, part->backward).text);
+    fputs("  ", stdout);
+    kt_print_sanitized(part->name, PATH_MAX);
+    if (part->function) {
+        printf(":%u in ", part->line);
+        kt_print_sanitized(part->function, NAME_MAX);
     }
-    print_rest(parts->list.count, count);
+    if (part->members > 1)
+        printf("  (%" PRIu64 " modules)", part->members);
+    putchar('\n');
 }
 
-static void print_lines_and_ranges(const struct kt_profile *profile, bool all)
+static void print_part_table(const struct kt_profile *profile, const struct part_table *table,
+                             bool all)
 {
-    uint64_t without = profile->launches - profile->launches_with_line;
-    print_parts(profile, "LINE", &profile->lines, all);
-    if (profile->lines.list.count && without)
-        printf("  %" PRIu64 " %s no line of your own code\n", without,
-               kt_plural(without, "launch has", "launches have"));
-    print_parts(profile, "NVTX RANGE", &profile->ranges, all);
+    size_t count = shown(table->parts->list.count, table->limit, all);
+    uint64_t without = profile->launches - table->launches;
+    if (!count)
+        return;
+    printf("\n%7s %9s %9s%s  %s\n", "SHARE", "TOTAL", "LAUNCHES",
+           profile->has_backward ? "  BACKWARD" : "", table->title);
+    for (size_t i = 0; i < count; i++)
+        print_part(profile, &table->parts->list.items[i]);
+    print_rest(table->parts->list.count, count);
+    if (table->lacking && without)
+        printf("  %" PRIu64 " %s no %s\n", without,
+               kt_plural(without, "launch has", "launches have"), table->lacking);
+}
+
+static void print_parts(const struct kt_profile *profile, bool all)
+{
+    const struct part_table tables[] = {
+        { &profile->module_groups, "MODULE, with those inside it", 15,
+          profile->launches_with_module, "submodule" },
+        { &profile->operators, "OPERATOR", 10, profile->launches_with_operator, "operator" },
+        { &profile->lines, "LINE", 10, profile->launches_with_line, "line of your own code" },
+        { &profile->ranges, "NVTX RANGE", 10, 0, NULL },
+    };
+    for (size_t i = 0; i < KT_COUNT(tables); i++)
+        print_part_table(profile, &tables[i], all);
+}
+
+static void print_steps(const struct kt_profile *profile)
+{
+    const struct kt_step_times *steps = &profile->steps;
+    if (!steps->list.count)
+        return;
+    if (steps->list.count == 1)
+        printf("step %u", steps->list.items[0].step);
+    else
+        printf("%zu steps%s; the median step", steps->list.count,
+               steps->list.items[0].process != steps->list.items[steps->list.count - 1].process
+                   ? " of all processes"
+                   : "");
+    if (steps->median_span)
+        printf(" takes %s, with %s in", time_text(true, steps->median_span).text,
+               time_text(true, steps->median_total).text);
+    else
+        fputs(" has", stdout);
+    printf(" %" PRIu64 " %s\n", steps->median_count,
+           kt_plural(steps->median_count, "launch", "launches"));
 }
 
 static void print_kernels(const struct kt_profile *profile, bool all)
@@ -247,9 +292,10 @@ void kt_profile_print(const struct kt_profile *profile, bool all)
     if (profile->kernel_total)
         printf(", %s in all", time_text(true, profile->kernel_total).text);
     putchar('\n');
+    print_steps(profile);
     print_devices(profile, all);
     print_kernels(profile, all);
-    print_lines_and_ranges(profile, all);
+    print_parts(profile, all);
     print_copies(profile);
     print_leaks(profile, all);
     print_advice(profile, all);

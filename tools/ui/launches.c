@@ -129,6 +129,7 @@ static const struct kt_launch_row *put_launch(struct kt_request *request,
                    kt_ui_session_has_capture(request->session, process->index, launch->id, path)
                        ? path
                        : NULL);
+    kt_where_json(json, kt_launch_where(process->trace, launch));
     return launch;
 }
 
@@ -191,9 +192,7 @@ int kt_route_launch(struct kt_request *request, struct kt_error *err)
     const struct kt_name *name = kt_trace_kernel_name(process->trace, launch->kernel);
     kt_json_string(json, "signature", name->full);
     kt_json_string(json, "call", kt_trace_call_name(process->trace, launch->call.call));
-    const struct kt_where *where = kt_launch_where(process->trace, launch);
-    kt_where_json(json, where);
-    kt_where_json_stack(json, where);
+    kt_where_json_stack(json, kt_launch_where(process->trace, launch));
     put_running_rerun(request);
     return kt_describe_traced_arguments(json, process->trace, launch, err) < 0 ? -1 : 0;
 }

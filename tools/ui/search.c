@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/config/place.h"
 #include "common/config/selection.h"
 #include "common/cuda/name_match.h"
+#include "common/read/run_view.h"
 
 #define BLOCK_ROWS 4096 /* the trace reader's block size, so each block is read once */
 
@@ -21,7 +23,8 @@ struct kt_search {
     char query[KT_SEARCH_TEXT_LIMIT + 1];
     bool slowest, matches_all, failed, captured_only;
     bool *ruled_out; /* for each kernel */
-    struct range id, nth, stream, thread, time;
+    struct range id, nth, stream, thread, time, step;
+    KT_ARRAY(struct kt_place) places;
     KT_ARRAY(uint64_t) captured;
 
     uint64_t done, count;
@@ -37,6 +40,7 @@ static const struct {
     { "nth:", offsetof(struct kt_search, nth) },
     { "stream:", offsetof(struct kt_search, stream) },
     { "thread:", offsetof(struct kt_search, thread) },
+    { "step:", offsetof(struct kt_search, step) },
 };
 
 static void narrow(struct range *range, uint64_t least, uint64_t greatest)
@@ -94,12 +98,21 @@ static void narrow_kernels(struct kt_search *search, const char *word)
     }
 }
 
+static int parse_place(struct kt_search *search, const char *text, struct kt_error *err)
+{
+    struct kt_place *place = KT_PUSH(search->places);
+    return place ? kt_place_parse(text, place, err) : kt_no_memory(err);
+}
+
 static int parse_word(struct kt_search *search, const char *word, struct kt_error *err)
 {
     for (size_t i = 0; i < KT_COUNT(number_terms); i++)
         if (kt_starts_with(word, number_terms[i].prefix))
             return parse_range(word, word + strlen(number_terms[i].prefix),
                                (struct range *)((char *)search + number_terms[i].range), err);
+    /* Kernels in the namespace "at::" are PyTorch's own. */
+    if (kt_starts_with(word, "at:") && !kt_starts_with(word, "at::"))
+        return parse_place(search, word + strlen("at:"), err);
     /* A digit must follow, because a word such as "<float" is a part of a kernel's name. */
     if ((*word == '>' || *word == '<') && word[1] && strchr("0123456789.", word[1]))
         return parse_time(word, &search->time, err);
@@ -126,7 +139,7 @@ static int parse(struct kt_search *search, const struct kt_search_terms *terms,
         return kt_no_memory(err);
     for (size_t i = 0; i < terms->captured_count; i++)
         search->captured.items[i] = terms->captured[i];
-    search->id = search->nth = search->stream = search->thread = search->time =
+    search->id = search->nth = search->stream = search->thread = search->time = search->step =
         (struct range){ 0, UINT64_MAX };
     search->slowest = terms->slowest;
     search->matches_all = !terms->slowest;
@@ -163,6 +176,7 @@ void kt_search_free(struct kt_search *search)
     if (!search)
         return;
     free(search->ruled_out);
+    free(search->places.items);
     free(search->captured.items);
     free(search->before.items);
     free(search);
@@ -189,6 +203,19 @@ static int by_value(const void *a, const void *b)
     return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+/* Finding where a launch came from reads further tables, so only a search that needs it does. */
+static bool is_at_place(const struct kt_search *search, const struct kt_launch_row *launch)
+{
+    bool names_step = search->step.least || search->step.greatest != UINT64_MAX;
+    if (!names_step && !search->places.count)
+        return true;
+    const struct kt_where *where = kt_launch_where(search->trace, launch);
+    KT_EACH (place, search->places)
+        if (!kt_place_has_launch(place, where))
+            return false;
+    return holds(search->step, where->step);
+}
+
 static bool matches(const struct kt_search *search, const struct kt_launch_row *launch)
 {
     const struct kt_call *call = &launch->call;
@@ -196,8 +223,10 @@ static bool matches(const struct kt_search *search, const struct kt_launch_row *
            holds(search->nth, launch->nth) && holds(search->stream, call->stream) &&
            holds(search->thread, call->thread) && holds(search->time, gpu_time(call)) &&
            (!search->failed || call->status) &&
-           (!search->captured_only || bsearch(&launch->id, search->captured.items,
-                                              search->captured.count, sizeof(uint64_t), by_value));
+           (!search->captured_only ||
+            bsearch(&launch->id, search->captured.items, search->captured.count, sizeof(uint64_t),
+                    by_value)) &&
+           is_at_place(search, launch);
 }
 
 static void rank(struct kt_search *search, struct ranked launch)

@@ -11,9 +11,10 @@
 struct kt_search;
 
 /* A launch must match every word of the query. A word is a part of the kernel's name, in any case;
- * or kernel:NAME as for --kernel, #ID, nth:N, stream:N, thread:N, >TIME, <TIME, is:failed or
- * is:captured. `captured` has the sorted ids of the captured launches, and is copied. With
- * `slowest`, the matches are the KT_SLOWEST_LIMIT launches with the longest GPU time. */
+ * or kernel:NAME as for --kernel, at:PLACE as for --at, #ID, nth:N, step:N, stream:N, thread:N,
+ * >TIME, <TIME, is:failed or is:captured. `captured` has the sorted ids of the captured launches,
+ * and is copied. With `slowest`, the matches are the KT_SLOWEST_LIMIT launches with the longest GPU
+ * time. */
 struct kt_search_terms {
     const char *query;
     bool slowest;

@@ -14,18 +14,41 @@ struct kt_kernel_time {
     uint64_t count, timed, total, median, p99;
 };
 
-/* The totals of the launches from one line of Python, or inside the NVTX ranges of one name. */
+/* The totals of the launches from one line of Python, module or operator, or inside the NVTX ranges
+ * of one name. */
 struct kt_part_time {
-    char *name;     /* of the file, or of the range */
-    char *function; /* NULL for a range */
+    char *name;     /* for a line, of its file */
+    char *function; /* NULL for all but a line */
     uint32_t line;
     uint64_t count, timed, total;
+    uint64_t backward; /* the part of `total` that is in backward passes */
+    uint64_t members;  /* for a group of modules, how many it has */
+    bool has_children; /* for a module, launches were made in one inside it */
 };
 
 struct kt_part_times {
     KT_ARRAY(struct kt_part_time) list; /* sorted, largest first */
     struct kt_map indexes; /* a hash of a part -> its index plus 1, until they are sorted */
     bool is_cut;           /* there were too many to list */
+};
+
+/* The launches of one step of one process. */
+struct kt_step_time {
+    const char *process;
+    uint32_t step;
+    uint64_t count, timed, total;
+    /* From the start of its first kernel to that of the next step's, or else to the end of its
+     * last. A filter does not change these. Both are 0 without GPU times. */
+    uint64_t start, end;
+};
+
+struct kt_step_times {
+    KT_ARRAY(struct kt_step_time) list; /* by process, and then by step */
+    struct kt_map indexes;              /* a step of the current process -> its index plus 1 */
+    size_t first;                       /* the index of the current process's first step */
+    size_t counted;                     /* its steps that have a launch which passed the filter */
+    bool is_cut;
+    uint64_t median_count, median_total, median_span; /* each is found by itself */
 };
 
 struct kt_copy_time {
@@ -89,9 +112,12 @@ struct kt_profile {
     bool timing, traced;
     /* Kernels, advice and leaks are sorted, largest first. */
     KT_ARRAY(struct kt_kernel_time) kernels;
-    struct kt_part_times lines, ranges;
-    uint64_t launches_with_line;
-    bool has_stacks; /* some trace has Python stacks */
+    struct kt_part_times lines, ranges, modules, operators;
+    struct kt_part_times module_groups; /* the modules, with numbered layers added together */
+    struct kt_step_times steps;
+    uint64_t launches_with_line, launches_with_module, launches_with_operator;
+    bool has_backward; /* some launch is in a backward pass */
+    bool has_stacks;   /* some trace has Python stacks */
     KT_ARRAY(struct kt_advice) advice;
     struct kt_copy_time copies[KT_DIRECTION_COUNT];
     KT_ARRAY(struct kt_device_use) devices;

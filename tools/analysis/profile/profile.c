@@ -5,6 +5,7 @@
 #include "tools/analysis/profile/advice.h"
 #include "tools/analysis/profile/busy.h"
 #include "tools/analysis/profile/parts.h"
+#include "tools/analysis/profile/steps.h"
 
 /* Durations are rounded to this many leading bits and then counted, which bounds memory use and
  * keeps percentiles right to 0.1%. */
@@ -14,6 +15,7 @@ struct profile_builder {
     struct kt_profile *profile;
     const struct kt_options *filter;
     struct kt_trace *trace;       /* the one that is being read */
+    const char *process;          /* its name */
     struct kt_map kernel_indexes; /* a hash of a mangled name -> its index in the profile, plus 1 */
     /* A kernel's index and a rounded duration -> the number of launches. */
     struct kt_map durations;
@@ -35,9 +37,12 @@ static int add_launch(void *opaque, const struct kt_launch_row *launch, struct k
     size_t kernel_index = builder->index_of.items[launch->kernel];
     struct kt_kernel_time *kernel = &builder->profile->kernels.items[kernel_index];
     const struct kt_where *where = kt_launch_where(builder->trace, launch);
-    if (kt_adviser_add_launch(builder->adviser, launch) < 0)
+    bool passes = kt_launch_filter_passes(builder->filter, where);
+    if (kt_adviser_add_launch(builder->adviser, launch) < 0 ||
+        kt_steps_add(&builder->profile->steps, builder->process, where->step, &launch->call,
+                     passes) < 0)
         return kt_no_memory(err);
-    if (!kt_launch_filter_passes(builder->filter, where))
+    if (!passes)
         return 0;
     builder->profile->launches++;
     kernel->count++;
@@ -158,6 +163,7 @@ static int add_process(struct profile_builder *builder, const struct kt_process_
     if (kt_trace_open(process->trace, &trace, err) < 0)
         return -1;
     builder->trace = trace;
+    builder->process = process->name;
     kt_sites_begin(builder->profile->sites, kt_trace_index(trace), process->folder);
     builder->adviser = kt_adviser_new(trace, builder->profile->sites);
     int status = !builder->adviser || index_kernels(builder, trace) < 0
@@ -169,6 +175,7 @@ static int add_process(struct profile_builder *builder, const struct kt_process_
         note_limits(builder->profile, process, kt_trace_index(trace));
         kt_process_warn(process, trace, false);
     }
+    kt_steps_end_process(&builder->profile->steps);
     kt_adviser_free(builder->adviser);
     kt_trace_close(trace);
     return status;
@@ -269,7 +276,8 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
             status = pass_over(profile, run, process, err);
     if (status == 0 && profile->unreadable.count == run->count)
         status = kt_fail(err, "no trace of the run can be read");
-    if (status == 0 && find_percentiles(&builder) < 0)
+    if (status == 0 && (find_percentiles(&builder) < 0 || kt_parts_finish(profile) < 0 ||
+                        kt_steps_finish(&profile->steps) < 0))
         status = kt_no_memory(err);
     kt_map_clear(&builder.kernel_indexes);
     kt_map_clear(&builder.durations);
@@ -277,8 +285,6 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
     if (status < 0)
         return -1;
     SORT(profile->kernels, by_total);
-    kt_parts_sort(&profile->lines);
-    kt_parts_sort(&profile->ranges);
     SORT(profile->advice, by_cost);
     SORT(profile->leaks, by_bytes);
     SORT(profile->caches, by_bytes);
@@ -289,8 +295,10 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
     note(profile, kt_options_name_part(filter),
          "The filter narrows only the launches. Copies, busy time, memory and advice are those of "
          "the whole run.");
-    note(profile, profile->lines.is_cut || profile->ranges.is_cut,
-         "There are too many lines or names of ranges, so only the first to appear are counted.");
+    note(profile, kt_parts_are_cut(profile),
+         "There are too many lines, modules, operators or names of ranges, so only the first to "
+         "appear are counted.");
+    note(profile, profile->steps.is_cut, "There are too many steps, so only the first are listed.");
     note_missing_files(profile);
     return 0;
 }
@@ -300,8 +308,8 @@ void kt_profile_free(struct kt_profile *profile)
     KT_EACH (kernel, profile->kernels)
         kt_name_free(&kernel->name);
     free(profile->kernels.items);
-    kt_parts_free(&profile->lines);
-    kt_parts_free(&profile->ranges);
+    kt_parts_free(profile);
+    kt_steps_free(&profile->steps);
     free(profile->advice.items);
     free(profile->devices.items);
     free(profile->leaks.items);

@@ -6,6 +6,7 @@ import { kernelColour } from "./colours.js";
 import { byId, clamp, fill, h, latest, report, swatch } from "./dom.js";
 import { count, duration, elapsed, instant, percent, plural, shape } from "./format.js";
 import { go, known, state, watch } from "./state.js";
+import { scope } from "./where.js";
 
 const ROW_HEIGHT = 26; // as in views.css
 const PAGE = 64;
@@ -60,7 +61,7 @@ function row(index) {
       swatch(kernelColour(label)),
       h("span.clip", label),
       launch.capture && h("span.chip.good", "captured"),
-      h("span.muted.clip.grow", qualified === name ? "" : qualified),
+      h("span.muted.clip.grow", scope(launch.where) || (qualified === name ? "" : qualified)),
     ),
     h("span", launch.nth ? String(launch.nth) : "–"),
     h("span.clip", shape(launch.grid)),

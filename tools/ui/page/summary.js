@@ -24,7 +24,7 @@ function meter(share, colour) {
   );
 }
 
-function tiles({ launches, kernels, devices, copies, peak_pinned_bytes }) {
+function tiles({ launches, kernels, devices, copies, peak_pinned_bytes, steps, median_step }) {
   const [busy, span] = [sum(devices, "busy_ms"), sum(devices, "span_ms")];
   const warmUp = sum(devices, "warm_up_ms");
   const warmUpText = warmUp >= span / 10 ? `; ${milliseconds(warmUp)} is warm-up` : "";
@@ -32,6 +32,12 @@ function tiles({ launches, kernels, devices, copies, peak_pinned_bytes }) {
   return h(
     "div.tiles",
     tile("Launches", count(launches), `of ${plural(kernels.length, "kernel")}`),
+    median_step &&
+      tile(
+        "Median step",
+        milliseconds(median_step.span_ms),
+        `of ${plural(steps.length, "step")}; ${plural(median_step.count, "launch", "launches")}`,
+      ),
     tile(
       "Kernel time",
       milliseconds(sum(kernels, "total_ms")),
@@ -129,19 +135,31 @@ function kernelPanel({ kernels }) {
   return kernels.length > 0 && panel("Time by kernel", show(KERNELS_AT_FIRST));
 }
 
+// A search is split at spaces, so it cannot hold a name that has one.
+function placeLink({ name, modules }) {
+  const onclick = () => go({ view: "launches", query: `at:${name}`, slowest: false });
+  return [
+    name.includes(" ") ? name : h("button.link", { onclick }, name),
+    modules > 1 && h("span.muted", ` (${count(modules)} modules)`),
+  ];
+}
+
 function partPanel(title, heading, parts, name) {
+  const hasBackward = parts.some((part) => part.backward_ms);
   const row = (part) => [
     h("p.mono.where", name(part)),
     count(part.count),
     milliseconds(part.total_ms),
+    ...(hasBackward ? [milliseconds(part.backward_ms)] : []),
     percent(part.share),
   ];
+  const headings = [heading, "Launches#", "Total#", hasBackward && "Backward#", "Share#"];
   const rows = parts.slice(0, KERNELS_AT_FIRST).map(row);
   const rest = parts.length - rows.length;
   return (
     rows.length > 0 &&
     panel(title, [
-      table([heading, "Launches#", "Total#", "Share#"], rows),
+      table(headings.filter(Boolean), rows),
       rest > 0 && h("p.padded.muted", `And ${count(rest)} more, which summary --all lists.`),
     ])
   );
@@ -224,6 +242,8 @@ export async function showSummary() {
             tiles(summary),
             advicePanel(summary),
             kernelPanel(summary),
+            partPanel("Time by module", "Module", summary.module_groups, placeLink),
+            partPanel("Time by operator", "Operator", summary.operators, placeLink),
             partPanel("Time by line", "Line", summary.lines, place),
             partPanel("Time by NVTX range", "Range", summary.ranges, ({ name }) => name),
             otherPanels(summary),

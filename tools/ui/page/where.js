@@ -1,18 +1,27 @@
-// Where a launch came from: the user's line of Python, its NVTX ranges, and the whole stack.
+// Where a launch came from: its line of Python, step, module, operator and ranges, and its stack.
 
 import { h } from "./dom.js";
 
 export const place = ({ file, line, function: name }) => `${file}:${line ?? "?"} in ${name}`;
 
-export function whereFrom({ where, stack }) {
+export const scope = ({ step, module, op, backward }) =>
+  [step && `step ${step}`, module, op, backward && "backward"].filter(Boolean).join(" · ");
+
+const listing = (title, items) =>
+  items.length > 0 &&
+  h(
+    "details.where",
+    h("summary.muted", title),
+    items.map((item) => h("p.mono", item)),
+  );
+
+export function whereFrom({ where, stack, operators = [], compiled_from = [] }) {
   return [
     where.file && h("p.mono.where", place(where)),
+    scope(where) !== "" && h("p.mono.where", scope(where)),
     where.ranges.length > 0 && h("p.where", h("span.muted", "Inside "), where.ranges.join(" › ")),
-    stack.length > 0 &&
-      h(
-        "details.where",
-        h("summary.muted", "Python stack, the innermost last"),
-        stack.map((frame) => h("p.mono", place(frame))),
-      ),
+    listing("Python stack, the innermost last", stack.map(place)),
+    listing("Operators, the innermost last", operators.length > 1 ? operators : []),
+    listing("Compiled from", compiled_from),
   ];
 }
