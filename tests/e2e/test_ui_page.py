@@ -7,6 +7,7 @@ import made_up
 import pytest
 import python_app
 import timelines
+from described import describe, tensor
 from harness import TESTS
 from known_warnings import AFTER_FAULT, NO_GPU_TIMES
 from samples import EXAMPLE
@@ -71,6 +72,32 @@ def test_clicks_lead_from_the_list_to_a_downloaded_project(kt, page):
     with tarfile.open(download) as archive:
         source = archive.extractfile("project-1/replay.cu").read()
     assert source == (kt.folder / "ktrace-ui-1/project-1/replay.cu").read_bytes()
+
+
+def test_a_capture_opens_on_its_tensors(kt, page):
+    kt.record("steps", "-n", "1", "-k", "scale")  # 0 to 999 each become 2x + 1
+    describe(
+        kt.captures()[0],
+        tensor("turned", "f32", [4, 100], [1, 4], role="out"),
+        tensor("pairs", "c64", [3, 2], [4, 1]),
+    )
+    with serving(kt, "run", env=without_gpu()) as server:
+        page.open(server)
+        page.click("nav button", "Capture")
+        page.see("#tensors [aria-current=true]", "f32[4, 100], out")
+        page.see("#changed", "400 of 400 elements changed")
+        assert page.text("#values tbody tr", "[0, 8]").split()[2:6] == [
+            "32.0",
+            "65.0",
+            "36.0",
+            "73.0",
+        ]
+        page.see("#outside", "2,400 bytes just past the end of turned")
+        page.click("#tensors .item", "pairs")
+        page.see("#changed", "12 of 12 real and imaginary parts changed")
+        page.click(".arguments .link", "turned")
+        page.see("#changed", "400 of 400")
+        assert page.errors() == []
 
 
 def test_a_launch_from_python_shows_its_line_and_its_stack(kt, page):

@@ -3,14 +3,16 @@
 #ifndef KT_UI_ELEMENTS_H
 #define KT_UI_ELEMENTS_H
 
-#include "common/store/capture_file.h"
+#include "common/read/gather.h"
 #include "common/util/files.h"
 #include "tools/ui/request.h"
 
 /* The range that a request names with the parameters `buffer`, `type`, `offset` (in bytes) and
- * `count` (0 for the rest of the buffer). */
+ * `count` (0 for the rest of the buffer); or with `tensor`, the name of a framework's tensor, whose
+ * elements come in C order. Each part of a complex element counts as one. */
 struct kt_element_range {
     char capture[PATH_MAX];
+    char tensor[sizeof(((struct kt_tensor_row *)0)->name)]; /* empty for a range of a buffer */
     uint64_t buffer, offset, count;
     enum kt_type type;
 };
@@ -23,6 +25,8 @@ struct kt_elements {
     uint64_t offset, count, unit;
     enum kt_type type;
     unsigned char *chunks;
+    struct kt_gatherer gatherers[2]; /* by phase; they have a file only for a tensor */
+    bool tensor_may_have_changed;
 };
 /* Call kt_elements_close() afterwards, even after a failure. */
 int kt_elements_open(struct kt_elements *elements, const struct kt_element_range *range,
@@ -35,7 +39,8 @@ struct kt_batch {
     uint64_t first, count;
     const unsigned char *bytes[2];
 };
-/* Reads the elements from `first` to the end of their chunk. They are valid until the next call. */
+/* Reads the elements from `first` on, at most a chunk's worth. They are valid until the next call.
+ */
 int kt_elements_read(struct kt_elements *elements, uint64_t first, struct kt_batch *batch,
                      struct kt_error *err);
 /* Elements are compared by their bits, so an unchanged NaN is no change, and 0 to -0 is one. */

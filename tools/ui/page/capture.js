@@ -1,10 +1,10 @@
 // The Capture view: what `ktrace show` reports, with the Replay and Generate buttons.
 
 import { failure, get, runTask } from "./api.js";
-import { bufferView } from "./buffer.js";
+import { bufferView, tensorView } from "./buffer.js";
 import { kernelColour } from "./colours.js";
 import { byId, commandLine, fill, h, latest, notice, panel, swatch, waiting } from "./dom.js";
-import { bytes, count, plural, shape, words } from "./format.js";
+import { bytes, count, dimensions, plural, shape, words } from "./format.js";
 import { shortHex } from "./inspector.js";
 import { generatePanel } from "./project.js";
 import { replayPanel } from "./replay.js";
@@ -12,6 +12,7 @@ import { go, known, state } from "./state.js";
 import { whereFrom } from "./where.js";
 
 const BUFFERS_AT_FIRST = 100;
+const STRETCHES_SHOWN = 8;
 
 const nextCapture = latest();
 let shown;
@@ -19,13 +20,16 @@ let shown;
 const bufferName = (capture, index) =>
   capture.buffers[index].label ?? capture.buffers[index].name ?? `buffer ${index}`;
 
-function argumentList(capture, open) {
-  const pointer = ({ buffer, offset }) =>
+function argumentList(capture, open, openTensor) {
+  const pointer = ({ buffer, offset, tensor }) =>
     h(
       "button.link",
-      { onclick: () => open(buffer, offset) },
-      `→ ${bufferName(capture, buffer)}${offset ? ` + ${count(offset)}` : ""}`,
+      { onclick: () => (tensor ? openTensor(tensor) : open(buffer, offset)) },
+      `→ ${tensor ?? `${bufferName(capture, buffer)}${offset ? ` + ${count(offset)}` : ""}`}`,
     );
+  // Where the tensors are known, a word of a struct that leads into none may be a stale address.
+  const pointersIn = ({ pointers, bytes: hex }) =>
+    pointers?.filter(({ tensor }) => tensor !== null || hex.length === 16);
   const value = (each) =>
     each.buffer != null
       ? pointer(each)
@@ -38,7 +42,7 @@ function argumentList(capture, open) {
       line("li", each.name ?? String(i), each.type, !fields.length && value(each)),
       fields.map((field) => line("li.field", field.path, field.type, value(field))),
       !fields.length &&
-        each.pointers?.map((inner) => line("li.field", `+${inner.at}`, "pointer", pointer(inner))),
+        pointersIn(each)?.map((inner) => line("li.field", `+${inner.at}`, "pointer", pointer(inner))),
     ];
   };
   return capture.arguments.length
@@ -59,14 +63,56 @@ function bufferButton(capture, index, open) {
   );
 }
 
+function tensorButton({ name, role, dtype, shape: sizes, buffer, changed_elements, statistics }, open) {
+  return h(
+    "button.item",
+    { "data-tensor": name, disabled: buffer == null, onclick: () => open(name) },
+    h("span.mono.clip", name),
+    h("span.muted.grow", `${dtype}${dimensions(sizes)}${role ? `, ${role}` : ""}`),
+    (statistics?.after ?? statistics?.before)?.nans > 0 && h("span.chip.nan", "NaN"),
+    changed_elements > 0 && h("span.chip.warn", "changed"),
+  );
+}
+
+function outsideChanges({ outside_tensors: outside }, open) {
+  const line = ({ buffer, offset, size, place, pointer, may_be_overrun }) =>
+    h(
+      "p",
+      h("button.link", { onclick: () => open(buffer, offset) }, plural(size, "byte")),
+      ` ${place}`,
+      pointer && `; ${pointer} points there, as it would to a workspace`,
+      may_be_overrun && [" ", h("span.chip.warn", "may be out of bounds")],
+    );
+  return (
+    outside?.count > 0 &&
+    panel(
+      "Changes outside every tensor",
+      h(
+        "div.padded",
+        { id: "outside" },
+        outside.stretches.slice(0, STRETCHES_SHOWN).map(line),
+        outside.count > STRETCHES_SHOWN && h("p", `and ${count(outside.count - STRETCHES_SHOWN)} more`),
+        h("p.muted", "A library's workspace, or a tensor that ktrace was not told of, also appears here."),
+      ),
+    )
+  );
+}
+
 function memory(capture, which) {
   const [list, viewer] = [h("div.items"), h("div.panel", { id: "buffer" })];
+  const tensorList = h("div.items", { id: "tensors" });
   const nextBuffer = latest();
-  let current;
-  const mark = () =>
-    list
-      .querySelectorAll(".item")
-      .forEach((item) => (item.ariaCurrent = String(Number(item.dataset.buffer) === current)));
+  let current; // a buffer's index, or a tensor's name
+  const mark = () => {
+    for (const item of [...list.children, ...tensorList.children])
+      item.ariaCurrent = String((item.dataset.tensor ?? Number(item.dataset.buffer)) === current);
+  };
+  const openTensor = (name) => {
+    const tensor = capture.tensors.find((each) => each.name === name);
+    current = name;
+    mark();
+    fill(viewer, tensorView(which, tensor, capture.buffers[tensor.buffer] ?? {}, nextBuffer()));
+  };
   const open = (index, offset) => {
     current = index;
     mark();
@@ -100,7 +146,13 @@ function memory(capture, which) {
     mark();
   };
   showList(BUFFERS_AT_FIRST);
-  if (capture.buffers.length)
+  fill(
+    tensorList,
+    capture.tensors.map((tensor) => tensorButton(tensor, openTensor)),
+  );
+  const held = capture.tensors.filter((tensor) => tensor.buffer != null);
+  if (held.length) openTensor((held.find((tensor) => tensor.changed_elements) ?? held[0]).name);
+  else if (capture.buffers.length)
     open(
       Math.max(
         capture.buffers.findIndex((buffer) => buffer.changed_bytes),
@@ -111,7 +163,13 @@ function memory(capture, which) {
   else fill(viewer, h("p.padded.muted", "This capture holds no memory."));
   return h(
     "div.memory",
-    h("div.stack", panel("Arguments", argumentList(capture, open)), panel("Buffers", list)),
+    h(
+      "div.stack",
+      capture.tensors.length > 0 && panel("Tensors", tensorList),
+      outsideChanges(capture, open),
+      panel("Arguments", argumentList(capture, open, openTensor)),
+      panel("Buffers", list),
+    ),
     viewer,
   );
 }

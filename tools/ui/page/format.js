@@ -47,6 +47,8 @@ export function percent(share) {
 
 export const shape = ([x, y, z]) => (z !== 1 ? [x, y, z] : y !== 1 ? [x, y] : [x]).join("×");
 
+export const dimensions = (numbers) => `[${numbers.join(", ")}]`;
+
 // Rounds a number, which the server may have sent as the string "NaN" or "Infinity".
 export const rounded = (n) => String(Number(Number(n).toPrecision(5)));
 

@@ -2,7 +2,7 @@
 
 import { perform, seconds } from "./action.js";
 import { checkbox, h, table } from "./dom.js";
-import { bytes, count, microseconds, plural } from "./format.js";
+import { bytes, count, dimensions, microseconds, plural } from "./format.js";
 import { known } from "./state.js";
 
 const TONES = { same: "good", close: "good", differs: "bad", fault: "bad", hang: "bad", unchecked: "warn" };
@@ -30,7 +30,7 @@ function verdictOf(report, bufferName) {
       `${plural(moved_buffers, "buffer")} moved, and ${plural(patched_pointers, "pointer")} patched.`,
   ];
   const rows = differences.map((d) => [
-    bufferName(d.buffer),
+    d.tensor ? `${d.tensor}${dimensions(d.index)}` : [bufferName(d.buffer), d.place && `, ${d.place}`],
     count(d.offset),
     count(d.bytes),
     String(d.expected),

@@ -3,7 +3,6 @@
 
 import { ask } from "./api.js";
 import { fill, h, notice } from "./dom.js";
-import { count } from "./format.js";
 
 const [COLUMNS, ROWS] = [8, 8];
 const LENGTH = COLUMNS * ROWS;
@@ -17,12 +16,12 @@ function cell({ before, after, changed }, isMarked) {
   return element;
 }
 
-function grid({ first, values }, marked) {
+function grid({ first, values }, marked, indexOf) {
   const rows = Array.from({ length: Math.ceil(values.length / COLUMNS) }, (_, row) => {
     const start = row * COLUMNS;
     return h(
       "tr",
-      h("th", { scope: "row" }, count(first + start)),
+      h("th", { scope: "row" }, indexOf(first + start)),
       values
         .slice(start, start + COLUMNS)
         .map((value, i) => cell(value, first + start + i === marked)),
@@ -43,7 +42,8 @@ function grid({ first, values }, marked) {
 }
 
 // Gives the table's DOM element, and a function that shows the values around an index.
-export function valueTable(stretch, picture, closed) {
+// `indexOf` turns an element's number into the heading of its row.
+export function valueTable(stretch, picture, closed, indexOf) {
   const body = h("div.overflow", { id: "values" });
   const index = h("input", {
     type: "number",
@@ -67,7 +67,7 @@ export function valueTable(stretch, picture, closed) {
       first = answer.first;
       marked = answer.found ?? marked;
       if (marked >= 0) index.value = marked;
-      fill(body, grid(answer, marked));
+      fill(body, grid(answer, marked, indexOf));
     } catch (error) {
       if (own === turn && !closed.aborted) fill(body, notice("bad", error.message));
     }
