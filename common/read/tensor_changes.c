@@ -126,14 +126,17 @@ static struct zone zone_at(const struct search *s, uint64_t address)
     return zone;
 }
 
-/* Returns the last pointer that leads into the zone at or below the stretch's first change. */
+/* Returns the last pointer that leads into the zone, but to no tensor's element, at or below the
+ * stretch's first change. */
 static const struct kt_pointer *pointer_to_stretch(const struct search *s, uint64_t base)
 {
+    const struct kt_operation *operation = &s->inspector->operation;
     const struct kt_pointer *found = NULL;
     KT_EACH (pointer, s->inspector->pointers)
-        if (s->zone.holds == NO_TENSOR && pointer->buffer == s->buffer &&
-            base + pointer->offset >= s->zone.start && base + pointer->offset <= s->start &&
-            (!found || pointer->offset > found->offset))
+        if (pointer->buffer == s->buffer && base + pointer->offset >= s->zone.start &&
+            base + pointer->offset <= s->start && (!found || pointer->offset > found->offset) &&
+            !kt_tensor_holding(operation->tensors.items, operation->tensors.count,
+                               base + pointer->offset))
             found = pointer;
     return found;
 }

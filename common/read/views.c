@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The names that a view can use are those of the pointers, and then those of the tensors. */
+/* The names that a view can use are those of the tensors, and then those of the pointers. */
 static const char *name_at(const struct kt_inspector *inspector, size_t index)
 {
-    return index < inspector->pointers.count
-               ? inspector->pointers.items[index].name
-               : inspector->operation.tensors.items[index - inspector->pointers.count].name;
+    size_t tensors = inspector->operation.tensors.count;
+    return index < tensors ? inspector->operation.tensors.items[index].name
+                           : inspector->pointers.items[index - tensors].name;
 }
 
 /* Letter case matters only where it tells two names apart. */
@@ -57,13 +57,12 @@ static int resolve_pointer(const struct kt_inspector *inspector, const struct kt
     }
     if (find_name(inspector, spec->name, &found, err) < 0)
         return -1;
-    if (found >= inspector->pointers.count) {
-        found -= inspector->pointers.count;
+    if (found < inspector->operation.tensors.count)
         return kt_tensor_of_row(inspector, &inspector->operation.tensors.items[found], tensor)
                    ? 0
                    : kt_fail(err, "the capture does not hold that tensor's memory");
-    }
-    const struct kt_pointer *named = &inspector->pointers.items[found];
+    const struct kt_pointer *named =
+        &inspector->pointers.items[found - inspector->operation.tensors.count];
     tensor->argument = named->argument;
     tensor->at = named->at;
     memcpy(tensor->name, named->name, sizeof(tensor->name));

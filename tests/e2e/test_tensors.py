@@ -70,6 +70,7 @@ def test_a_capture_with_no_tensors_claims_nothing_about_them(kt):
         (tensor("out", "f32", [428]), "just past the end of out", 2288, True),
         (tensor("out", "f32", [500], [2]), "between the elements of out", 3988, True),
         # The argument points to the changed memory, and to no tensor.
+        (tensor("out", "f32", [501], [2], at=-4), "between the elements of out", 3996, False),
         (tensor("out", "f32", [8], at=4000), "just before the start of out", 4000, False),
         (tensor("out", "f32", [8], at=-1056), "at 1024 bytes past the end of out", 3998, False),
     ],
@@ -167,7 +168,7 @@ def test_a_view_takes_a_tensors_name(kt):
     for view, shape in [("weight=i32", [4, 5]), ("Weight = bf16", [40]), ("weight=f32[2]", [2])]:
         (shown,) = kt.json("show", "run", "--as", view)["views"]
         assert (shown["name"], shown["shape"], shown["offset"]) == ("weight", shape, 40)
-    assert "there are arg0, weight" in kt.refusal("show", "run", "--as", "bias=f32")
+    assert "there are weight, arg0" in kt.refusal("show", "run", "--as", "bias=f32")
 
 
 def test_replays_compare_by_the_tensors_types_and_name_the_element(kt):
