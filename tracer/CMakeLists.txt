@@ -3,7 +3,7 @@ kt_embed(kt_watch_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" watch_kernel.fatbin
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/digest_kernel.fatbin" modes/digest_kernel.cu -fatbin -arch=all-major)
 kt_embed(kt_digest_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" digest_kernel.fatbin)
 
-set(folders core context registry capture watch modes trace graphs)
+set(folders core registry context capture watch modes trace graphs)
 kt_folders(objects ${folders})
 list(TRANSFORM folders PREPEND tracer_ OUTPUT_VARIABLE parts)
 add_library(injected SHARED init.c control.c ${objects} kt_watch_kernel_files.c kt_digest_kernel_files.c)
@@ -26,6 +26,13 @@ endif()
 # The library is never unloaded, because its thread and its exit handler outlive any dlclose().
 target_link_options(injected PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete LINKER:-z,defs)
+
+# The frameworks' adapters are Python, and one C++ file that is compiled where PyTorch is.
+file(GLOB adapters CONFIGURE_DEPENDS adapters/*.py adapters/*.cpp)
+foreach(file IN LISTS adapters ITEMS context/adapter_api.h)
+  cmake_path(GET file FILENAME name)
+  configure_file("${file}" "${KT_LIB}/ktrace/adapters/${name}" COPYONLY)
+endforeach()
 
 kt_folders(objects recorder)
 add_executable(ktrace-recorder ${objects})

@@ -38,6 +38,14 @@ enum kt_watch kt_options_watch(const struct kt_options *options)
     return options->digest ? KT_WATCH_DIGESTS : KT_WATCH_NOTHING;
 }
 
+/* A fault may be an access outside every block, so its capture keeps whole allocations. */
+bool kt_options_want_blocks(const struct kt_options *options)
+{
+    if (options->memory == KT_SAVE_DEFAULT)
+        return kt_options_watch(options) == KT_WATCH_NANS;
+    return options->memory == KT_SAVE_TENSORS && !options->on_fault;
+}
+
 bool kt_options_are_bulk(const struct kt_options *options)
 {
     return options->all || options->distinct || options->every;

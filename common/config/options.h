@@ -57,6 +57,8 @@ bool kt_options_select_any(const struct kt_options *options);
 bool kt_options_name_part(const struct kt_options *options);
 /* Returns whether launches get their Python stacks, and what frameworks know of them. */
 bool kt_options_want_context(const struct kt_options *options);
+/* Returns whether captures save only the blocks that a launch reaches, where those are known. */
+bool kt_options_want_blocks(const struct kt_options *options);
 /* Clears every selector, and the options that make no sense without one. */
 void kt_options_select_nothing(struct kt_options *options);
 

@@ -36,7 +36,7 @@
     X(cuMemsetD2D32Async) X(cuMemsetD2D8Async) X(cuMemsetD32Async) X(cuMemsetD8Async) \
     X(cuMipmappedArrayCreate) X(cuMipmappedArrayGetLevel) X(cuModuleGetFunction) \
     X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) X(cuModuleLoadData) X(cuModuleUnload) \
-    X(cuPointerGetAttribute) X(cuStreamBatchMemOp) X(cuStreamCreate) X(cuStreamGetCtx) \
+    X(cuPointerGetAttribute) X(cuStreamBatchMemOp) X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamGetCaptureInfo_v3) \
     X(cuStreamIsCapturing) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuSurfObjectCreate) \
     X(cuTexObjectCreate) X(cuThreadExchangeStreamCaptureMode)
 /* clang-format on */

@@ -262,8 +262,7 @@ static int check_textures(const struct kt_capture *capture, struct kt_error *err
 
 static bool is_word(const char *text)
 {
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-    return text[0] && !text[strspn(text, letters)];
+    return text[0] && !text[strspn(text, KT_TENSOR_LETTERS)];
 }
 
 static int check_tensors(const struct kt_operation *operation, struct kt_error *err)

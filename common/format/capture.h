@@ -40,6 +40,9 @@ struct kt_capture {
     KT_ARRAY(struct kt_function_attribute) function_attributes;
     KT_ARRAY(uint8_t) where;
     KT_ARRAY(struct kt_tensor_row) tensors;
+
+    /* This is not stored. It says that a KT_RECORD_TENSORS will replace `tensors`. */
+    bool awaits_tensors;
 };
 
 enum kt_operation_kind { KT_OPERATION_LAUNCH };

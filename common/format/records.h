@@ -50,6 +50,8 @@ enum kt_record_type {
     KT_RECORD_FINGERPRINT, /* kt_fingerprint, its kt_region_rows */
     KT_RECORD_WHERE,       /* kt_where_record */
     KT_RECORD_BLOCK,       /* kt_block_record */
+    KT_RECORD_AWAIT,       /* none; the capture that follows is completed by a KT_RECORD_TENSORS */
+    KT_RECORD_TENSORS,     /* a uint64_t launch, then its kt_tensor_rows */
 };
 
 /* The header of a record. The payload follows it, and the next record starts at the next multiple

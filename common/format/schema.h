@@ -448,6 +448,8 @@ extern const struct kt_layout kt_texture_layout;
 enum kt_role { KT_ROLE_UNKNOWN, KT_ROLE_IN, KT_ROLE_OUT, KT_ROLE_INOUT };
 extern const struct kt_enum_names kt_role_names;
 
+#define KT_TENSOR_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
 /* A tensor that the arguments of a launch point into. common/format/tensor.h has its geometry. */
 struct kt_tensor_row {
     uint64_t address;               /* of its first element */

@@ -9,6 +9,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -101,7 +102,18 @@ class Ktrace:
             if not any(re.search(pattern, warning) for pattern in self.allowed_warnings)
         ]
 
+    def share_adapters(self):
+        """PyTorch's adapter takes seconds to build, so the tests of one session share it."""
+        link = self.folder / "cache/ktrace/adapters"
+        if not link.exists():
+            shared = self.folder.parents[1] / "adapters"
+            shared.mkdir(exist_ok=True)
+            link.parent.mkdir(0o700, parents=True, exist_ok=True)
+            link.symlink_to(shared)
+
     def start(self, *command, env=None, **options):
+        if self.on_gpu and sys.executable in command:
+            self.share_adapters()
         pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
         process = subprocess.Popen(
             [str(word) for word in command],

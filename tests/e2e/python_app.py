@@ -9,8 +9,8 @@ from harness import TESTS
 SCRIPT = TESTS / "apps/python_launches.py"
 
 
-def line_of(comment):
-    (number,) = [n for n, text in enumerate(SCRIPT.read_text().splitlines(), 1) if comment in text]
+def line_of(comment, script=SCRIPT):
+    (number,) = [n for n, text in enumerate(script.read_text().splitlines(), 1) if comment in text]
     return number
 
 

@@ -202,7 +202,9 @@ def test_a_nan_from_a_place_that_cannot_be_watched(kt, place):
 @pytest.mark.gpu
 def test_a_nan_from_a_gemm(kt):
     row, finding = planted(kt, "in_gemm", "--on-nan")
-    assert row["kernel"].startswith("nvjet") and "bf16 element 768 " in finding["text"]
+    assert (
+        row["kernel"].startswith("nvjet") and "element [3, 0] of result (bf16 " in finding["text"]
+    )
 
 
 @pytest.mark.gpu

@@ -58,13 +58,13 @@ def test_a_cuda_program(kt, scenario, step):
 def test_a_bf16_pytorch_model(kt):
     row, text = finding(kt, [*TORCH, "nan_in_model"], "--on-nan")
     assert "log_kernel" in row["signature"] and row["nth"] == 3
-    assert text.startswith(f"NaN: bf16 element {3 * 512 + 6} ") and "only a suspect" in text
+    assert text == "NaN: element [3, 6] of result (bf16 [64, 512]); its inputs held no NaN"
 
 
 @pytest.mark.gpu
 def test_a_triton_kernel(kt):
-    row, text = finding(kt, [*TORCH, "nan_in_triton"], "--on-nan=f32", "-k", "roots")
-    assert (row["kernel"], row["nth"]) == ("roots", 4) and "element 1234 at argument 1" in text
+    row, text = finding(kt, [*TORCH, "nan_in_triton"], "--on-nan")
+    assert (row["kernel"], row["nth"]) == ("roots", 4) and "element [1234] of " in text
 
 
 @pytest.mark.gpu

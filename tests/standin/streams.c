@@ -68,6 +68,20 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
     RETURN(cuGraphCreate(&captured, 0));
 }
 
+CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                   CUgraph *graph, const CUgraphNode **nodes,
+                                   const CUgraphEdgeData **edges, size_t *count)
+{
+    const struct branch *branch = branch_of(stream);
+    (void)id;
+    *status = branch ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    *graph = captured;
+    *nodes = branch ? branch->dependencies.items : NULL;
+    *edges = NULL;
+    *count = branch ? branch->dependencies.count : 0;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *out)
 {
     TRACED(cuStreamEndCapture, stream, out);

@@ -18,7 +18,7 @@ target_sources(test_clock PRIVATE ../../tracer/core/clock.c ../../tracer/core/th
 target_link_libraries(test_table_reader PRIVATE hdf5)
 target_link_libraries(test_table_writer PRIVATE hdf5)
 target_sources(test_kernel_traits PRIVATE ../../tracer/watch/kernel_traits.c)
-target_sources(test_arguments PRIVATE ../../tracer/capture/arguments.c)
+target_sources(test_arguments PRIVATE ../../tracer/registry/arguments.c)
 file(GLOB below_selector CONFIGURE_DEPENDS ../../tracer/core/*.c ../../tracer/registry/*.c)
 target_sources(test_selector PRIVATE ../../tracer/capture/selector.c ${below_selector})
 target_compile_definitions(test_diff PRIVATE "SUITE=\"${PROJECT_SOURCE_DIR}/tests/fixtures/v2/suite.h5\"")

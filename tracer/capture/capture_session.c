@@ -19,6 +19,7 @@ static void copy_launch(struct kt_capture_session *session, const struct kt_laun
 {
     CUlaunchConfig *config = &session->launch.config;
     session->launch = *launch;
+    kt_launch_tensors_hold(launch->tensors);
     config->numAttrs =
         config->attrs ? (unsigned)kt_min(config->numAttrs, KT_SESSION_ATTRIBUTES) : 0;
     config->attrs = session->attributes;
@@ -47,6 +48,7 @@ int kt_capture_session_open(const struct kt_launch *launch, struct kt_capture_se
 void kt_capture_session_close(struct kt_capture_session *session)
 {
     kt_capture_clear(&session->capture);
+    kt_launch_tensors_release(session->launch.tensors);
     kt_stream_capture_restore_mode(session->thread_capture_mode);
     free(session->shadow.items);
     free(session->arrays.items);
@@ -195,7 +197,8 @@ int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt
         return kt_fail_unavailable(err, "earlier work had already failed with %s",
                                    kt_driver_error_name(result));
     if (kt_saved_textures_describe(session->context->handle, capture, &session->arrays, err) < 0 ||
-        kt_reach_inputs(session->context, session->module, &session->shadow, capture, err) < 0 ||
+        kt_reach_inputs(session->context, session->module, session->launch.tensors,
+                        &session->shadow, capture, err) < 0 ||
         store_memory(session, KT_BEFORE, err) < 0)
         return -1;
     session->has_inputs = true;
@@ -250,6 +253,7 @@ int kt_capture_session_save_outputs(struct kt_capture_session *session, struct k
         return -1;
     if (capture->info.outcome != KT_OUTCOME_FINISHED)
         return 0;
+    capture->awaits_tensors = session->launch.tensors && !session->launch.tensors->is_settled;
     /* Threads that got through the gate may have changed the launch's memory, or even freed it. */
     if (!session->gate_held)
         return kt_fail_unavailable(

@@ -5,6 +5,7 @@
 
 #include "tracer/capture/capture_send.h"
 #include "tracer/capture/staging.h"
+#include "tracer/context/launch_tensors.h"
 #include "tracer/core/thread.h"
 #include "tracer/registry/functions.h"
 
@@ -54,6 +55,18 @@ static int describe_limits(struct kt_capture *capture, const struct kt_context *
     return 0;
 }
 
+static int describe_tensors(struct kt_capture *capture, const struct kt_launch_tensors *tensors,
+                            struct kt_error *err)
+{
+    if (!tensors || !tensors->rows.count)
+        return 0;
+    if (!KT_EXTEND(capture->tensors, tensors->rows.count))
+        return kt_no_memory(err);
+    memcpy(capture->tensors.items, tensors->rows.items,
+           tensors->rows.count * sizeof(*tensors->rows.items));
+    return 0;
+}
+
 int kt_describe_launch(struct kt_capture *capture, const struct kt_context *context,
                        const struct kt_launch *launch, struct kt_error *err)
 {
@@ -61,10 +74,8 @@ int kt_describe_launch(struct kt_capture *capture, const struct kt_context *cont
     const struct kt_kernel *kernel = launch->kernel;
     const CUlaunchConfig *c = &launch->config;
     /* The recorder has the stack's text and the NVTX ranges, and adds them to the capture. */
-    const struct kt_api_call *call = &kt_this_thread()->call;
-    struct kt_where_record where = { launch->id,
-                                     { .frame = call->python_frame },
-                                     call->row.thread };
+    struct kt_where_record where = { launch->id, launch->origin,
+                                     kt_this_thread()->call.row.thread };
     kt_capture_send_record(KT_RECORD_WHERE, &where, sizeof(where));
     *info = context->info;
     info->id = launch->id;
@@ -84,7 +95,8 @@ int kt_describe_launch(struct kt_capture *capture, const struct kt_context *cont
     memcpy(capture->parameters.items, kernel->parameters,
            kernel->parameter_count * sizeof(*kernel->parameters));
     kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
-    if (describe_limits(capture, context, err) < 0)
+    if (describe_tensors(capture, launch->tensors, err) < 0 ||
+        describe_limits(capture, context, err) < 0)
         return -1;
     return describe_attributes(capture, launch, err);
 }

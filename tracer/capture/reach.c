@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "common/format/cuda_arrays.h"
-#include "tracer/capture/arguments.h"
+#include "tracer/capture/split.h"
 #include "tracer/core/state.h"
+#include "tracer/registry/arguments.h"
 
 /* A pointer to the start of an allocation is also one just past the end of its neighbour, which a
  * reverse iterator needs. Such a neighbour is saved too, unless it is larger than this. */
@@ -25,8 +26,10 @@ struct search {
     struct kt_allocation_list *allocations;
     const struct kt_shadow *shadow;
     const struct kt_module *module;
+    const struct kt_launch_tensors *tensors;
     struct kt_capture *capture;
     uint32_t *buffer_of; /* for each allocation: its buffer plus 1, UNSEEN or UNREADABLE */
+    bool is_split;       /* the allocations are cut into their blocks, where those are known */
     struct kt_error *err;
 };
 
@@ -45,7 +48,9 @@ bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocat
     if (a->memory == KT_MEMORY_VMM) {
         CUmemLocation here = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = context->device };
         unsigned long long access = 0;
-        return kt_cu.cuMemGetAccess(&access, &here, a->address) == CUDA_SUCCESS && access;
+        return kt_cu.cuMemGetAccess(&access, &here, a->whole ? a->whole : a->address) ==
+                   CUDA_SUCCESS &&
+               access;
     }
     unsigned access = CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ;
     if (a->memory == KT_MEMORY_POOL || a->memory == KT_MEMORY_GRAPH)
@@ -95,7 +100,7 @@ static bool share_space(const struct search *s, size_t lower)
 {
     const struct kt_allocation *a = &s->allocations->items[lower];
     return lower + 1 < s->allocations->count && a[0].memory == KT_MEMORY_VMM &&
-           a[1].memory == KT_MEMORY_VMM &&
+           a[1].memory == KT_MEMORY_VMM && !a[0].whole && !a[1].whole &&
            (a[0].reservation == a[1].reservation || touch(s, lower));
 }
 
@@ -145,10 +150,19 @@ static int visit_arguments(struct search *s, word_visitor *visit)
         struct cause cause = { .reason = KT_REASON_ARGUMENT,
                                .from = scan.argument,
                                .offset = scan.offset };
+        if (s->is_split && kt_launch_tensors_is_stale(s->tensors, scan.word))
+            continue;
         if (visit(s, scan.word, cause) < 0)
             return -1;
     }
     return 0;
+}
+
+/* Blocks lie back to back, so a word in one says nothing of its neighbours. */
+static bool is_in_block(const struct search *s, uint64_t word)
+{
+    ptrdiff_t i = kt_allocations_find(s->allocations, word);
+    return i >= 0 && s->allocations->items[i].whole;
 }
 
 static int reach_target(struct search *s, uint64_t word, struct cause cause)
@@ -161,7 +175,8 @@ static int reach_end(struct search *s, uint64_t word, struct cause cause)
 {
     ptrdiff_t ending = kt_allocations_find(s->allocations, word - 1),
               holder = kt_allocations_find(s->allocations, word);
-    if (ending < 0 || ending == holder ||
+    if (ending < 0 || ending == holder || s->allocations->items[ending].whole ||
+        is_in_block(s, word) ||
         (holder >= 0 && s->allocations->items[ending].size > NEIGHBOUR_LIMIT))
         return 0;
     cause.reason = KT_REASON_ARGUMENT_END;
@@ -180,8 +195,8 @@ static int reach_start(struct search *s, uint64_t word, struct cause cause)
     bool is_explained = above > 0 && word - next[-1].address <= next[-1].size;
     bool is_whole_argument = s->capture->parameters.items[cause.from].size == sizeof(word);
     uint64_t limit = is_whole_argument && !is_explained ? kt_min(next->size, ROW_LIMIT) : 0;
-    if (distance > kt_max(limit, ELEMENT_LIMIT) || next->module ||
-        (is_explained && next->size > NEIGHBOUR_LIMIT))
+    if (distance > kt_max(limit, ELEMENT_LIMIT) || next->module || next->whole ||
+        is_in_block(s, word) || (is_explained && next->size > NEIGHBOUR_LIMIT))
         return 0;
     cause.reason = KT_REASON_ARGUMENT_BEFORE;
     return reach(s, above, cause);
@@ -363,16 +378,20 @@ static int reach_all(struct search *s)
 }
 
 int kt_reach_inputs(const struct kt_context *context, const struct kt_module *module,
-                    const struct kt_shadow *shadow, struct kt_capture *capture,
-                    struct kt_error *err)
+                    const struct kt_launch_tensors *tensors, const struct kt_shadow *shadow,
+                    struct kt_capture *capture, struct kt_error *err)
 {
     struct search s = { .context = context,
                         .allocations = &context->scanner->allocations,
                         .shadow = shadow,
                         .module = module,
+                        .tensors = tensors,
                         .capture = capture,
                         .err = err };
-    if (!kt_allocations_refresh(s.allocations) || visit_arguments(&s, adopt_unknown) < 0 ||
+    if (!kt_allocations_refresh(s.allocations) || visit_arguments(&s, adopt_unknown) < 0)
+        return kt_no_memory(err);
+    s.is_split = kt_options_want_blocks(&kt_tracer.options);
+    if ((s.is_split && kt_split_allocations(s.allocations, capture, tensors, err) < 0) ||
         !(s.buffer_of = calloc(s.allocations->count + 1, sizeof(*s.buffer_of))))
         return kt_no_memory(err);
     bool failed = load_ranges(&s) < 0 || visit_arguments(&s, reach_target) < 0 ||

@@ -10,15 +10,16 @@
 #include "common/format/capture.h"
 #include "tracer/capture/scanner.h"
 #include "tracer/capture/shadow.h"
+#include "tracer/context/launch_tensors.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/contexts.h"
 #include "tracer/registry/modules.h"
 
 /* Adds buffers, with the digests of their inputs, to a capture that has its arguments and textures.
- * `module` may be NULL. */
+ * `module` and `tensors` may be NULL. */
 int kt_reach_inputs(const struct kt_context *context, const struct kt_module *module,
-                    const struct kt_shadow *shadow, struct kt_capture *capture,
-                    struct kt_error *err);
+                    const struct kt_launch_tensors *tensors, const struct kt_shadow *shadow,
+                    struct kt_capture *capture, struct kt_error *err);
 /* Digests the capture's buffers again, after the launch. No other search may have used the scanner
  * since kt_reach_inputs(). */
 int kt_reach_outputs(struct kt_scanner *scanner, struct kt_capture *capture, struct kt_error *err);

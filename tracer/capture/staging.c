@@ -258,10 +258,19 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
                                 kt_min(most, rows.count - first) * row_size, err) < 0)
                 return -1;
     }
+    if (capture->awaits_tensors)
+        kt_capture_send_record(KT_RECORD_AWAIT, "", 0);
     if (kt_capture_send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)
         return -1;
     sem_post(&kt_link_channel()->doorbell);
     return 0;
+}
+
+void kt_staging_send_tensors(uint64_t launch, const struct kt_tensor_row *tensors, size_t count)
+{
+    kt_capture_send(KT_RECORD_TENSORS, &launch, sizeof(launch), tensors, count * sizeof(*tensors),
+                    &(struct kt_error){ 0 });
+    sem_post(&kt_link_channel()->doorbell);
 }
 
 void kt_staging_retract(void)

@@ -22,6 +22,8 @@ int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
 /* Sends the capture's description. After this, the recorder can publish the capture even if the
  * application dies. */
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err);
+/* Completes a capture that was published while it awaited its tensors. */
+void kt_staging_send_tensors(uint64_t launch, const struct kt_tensor_row *tensors, size_t count);
 /* Takes back the capture that was published last, which must have no outcome yet, or have timed
  * out. */
 void kt_staging_retract(void);

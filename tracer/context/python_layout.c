@@ -51,6 +51,7 @@ int kt_python_layout_find(struct kt_python_layout *layout, struct kt_error *err)
     bool describes_itself = layout->minor >= FIRST_SELF_DESCRIBING;
     layout->code_type = dlsym(RTLD_DEFAULT, "PyCode_Type");
     layout->this_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
+    layout->holds_gil = dlsym(RTLD_DEFAULT, "PyGILState_Check");
     layout->is_finalizing =
         dlsym(RTLD_DEFAULT, describes_itself ? "Py_IsFinalizing" : "_Py_IsFinalizing");
     if (!has_plain_objects(layout->code_type) || !layout->this_thread || !layout->is_finalizing ||

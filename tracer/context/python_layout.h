@@ -26,6 +26,7 @@ struct kt_python_layout {
     const void *code_type;
     void *(*this_thread)(void);
     int (*is_finalizing)(void);
+    int (*holds_gil)(void); /* may be NULL */
 };
 
 /* Returns 1 if the process has a Python that can be read, 0 if it has none, and -1 for one that

@@ -1,5 +1,9 @@
 #include "tracer/context/python_stacks.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
+#include "tracer/context/compiled_sources.h"
 #include "tracer/context/python_exit.h"
 #include "tracer/context/python_objects.h"
 #include "tracer/core/link.h"
@@ -11,8 +15,8 @@
 #define KNOWN_STACK_LIMIT (1u << 17)
 #define FILE_ROOM 2048
 #define FUNCTION_ROOM 512
-/* A map's value is a frame's number, and this bit if --at names the frame or one of its callers. */
-#define AT_PLACE ((uint64_t)1 << 32)
+
+_Static_assert(sizeof(struct kt_python_stack) == sizeof(uint64_t), "a map's value is a stack");
 
 static struct kt_python_layout python;
 /* The link's lock guards the rest. `stacks` is only a cache, by a hash of all of a stack's
@@ -35,88 +39,150 @@ void kt_python_stacks_start(void)
     kt_tracer.reads_python = found > 0;
 }
 
-/* Returns the frame's value for the maps, or 0 if there is no room for it. */
-static uint64_t add_frame(uint64_t caller, const void *frame)
+static uint64_t to_number(struct kt_python_stack stack)
 {
-    static struct {
-        struct kt_python_frame_record head;
-        char names[FILE_ROOM + FUNCTION_ROOM];
-    } record;
+    uint64_t number;
+    memcpy(&number, &stack, sizeof(number));
+    return number;
+}
+
+static struct kt_python_stack from_number(uint64_t number)
+{
+    struct kt_python_stack stack;
+    memcpy(&stack, &number, sizeof(stack));
+    return stack;
+}
+
+/* A frame as it is sent. */
+struct frame_record {
+    struct kt_python_frame_record head;
+    char names[FILE_ROOM + FUNCTION_ROOM];
+};
+
+/* Adds a frame, of which the record has the line and the names. Returns false if there is no room.
+ */
+static bool push(struct kt_python_stack *stack, struct frame_record *record, const char *end)
+{
     const struct kt_place *place = &kt_tracer.options.at;
+    size_t size = (size_t)(end - (char *)record);
+    record->head.frame = record->head.caller = 0;
+    uint64_t hash = kt_hash(record, size);
+    struct kt_map_entry *entry = kt_map_find(&frames, stack->frame, hash);
+    if (!entry) {
+        if (kt_record_span(size) > bytes_left || frame_count == KT_PYTHON_FRAME_LIMIT ||
+            !(entry = kt_map_put(&frames, stack->frame, hash)))
+            return false;
+        bytes_left -= kt_record_span(size);
+        record->head.frame = ++frame_count;
+        record->head.caller = stack->frame;
+        kt_link_put(KT_RECORD_PYTHON_FRAME, record, size);
+        entry->number = to_number((struct kt_python_stack){
+            .frame = frame_count,
+            .is_at_place =
+                stack->is_at_place || kt_place_has_line(place, record->names, record->head.line) });
+    }
+    stack->frame = from_number(entry->number).frame;
+    stack->is_at_place = from_number(entry->number).is_at_place;
+    return true;
+}
+
+/* The frames that a kernel was compiled from follow the generated line that launches it. */
+static bool push_frame(struct kt_python_stack *stack, const void *frame)
+{
+    static struct frame_record record;
     char *function = kt_python_copy_name(&python, frame, KT_CODE_FILE, record.names, FILE_ROOM);
-    size_t size =
-        (size_t)(kt_python_copy_name(&python, frame, KT_CODE_NAME, function, FUNCTION_ROOM) -
-                 (char *)&record);
-    record.head = (struct kt_python_frame_record){ .line = kt_python_line(&python, frame) };
-    uint64_t hash = kt_hash(&record, size);
-    struct kt_map_entry *entry = kt_map_find(&frames, caller, hash);
-    if (entry)
-        return entry->number;
-    if (kt_record_span(size) > bytes_left || frame_count == KT_PYTHON_FRAME_LIMIT ||
-        !(entry = kt_map_put(&frames, caller, hash)))
-        return 0;
-    bytes_left -= kt_record_span(size);
-    record.head.frame = ++frame_count;
-    record.head.caller = (uint32_t)caller;
-    kt_link_put(KT_RECORD_PYTHON_FRAME, &record, size);
-    bool is_at_place = place->text[0] && kt_place_has_line(place, record.names, record.head.line);
-    return entry->number = frame_count | (is_at_place ? AT_PLACE : caller & AT_PLACE);
+    record.head.line = kt_python_line(&python, frame);
+    if (!push(stack, &record,
+              kt_python_copy_name(&python, frame, KT_CODE_NAME, function, FUNCTION_ROOM)))
+        return false;
+    uint32_t number = kt_compiled_sources_find(record.names, record.head.line);
+    if (!number)
+        return true;
+    const struct kt_adapter_source *source = kt_compiled_source(number);
+    stack->source = number;
+    for (size_t i = 0; i < source->frame_count; i++) {
+        snprintf(record.names, FILE_ROOM, "%s", source->frames[i].file);
+        function = record.names + strlen(record.names) + 1;
+        snprintf(function, FUNCTION_ROOM, "%s", source->frames[i].function);
+        record.head.line = source->frames[i].line;
+        if (!push(stack, &record, function + strlen(function) + 1))
+            return false;
+    }
+    return true;
 }
 
-KT_RARE static uint64_t add_stack(const void *innermost)
+KT_RARE static struct kt_python_stack add_stack(struct kt_python_stack stack, const void *innermost,
+                                                size_t depth)
 {
-    static const void *stack[KT_PYTHON_DEPTH];
-    size_t depth = 0;
-    uint64_t value = 0;
-    for (const void *frame = innermost; frame && depth < KT_PYTHON_DEPTH;
-         frame = kt_python_caller(&python, frame))
-        stack[depth++] = frame;
-    while (depth && (value = add_frame(value, stack[--depth])))
-        continue;
-    if (!value)
-        kt_note_under_link_lock("the program has more Python stacks than ktrace keeps, so launches "
-                                "with a new one get no line, and --at does not select them");
-    return value;
+    static const void *own[KT_PYTHON_DEPTH];
+    const void *frame = innermost;
+    for (size_t i = 0; i < depth; i++, frame = kt_python_caller(&python, frame))
+        own[i] = frame;
+    while (depth)
+        if (!push_frame(&stack, own[--depth])) {
+            kt_note_under_link_lock(
+                "the program has more Python stacks than ktrace keeps, so launches "
+                "with a new one get no line, and --at does not select them");
+            return (struct kt_python_stack){ 0 };
+        }
+    return stack;
 }
 
-static uint64_t find_stack(const void *innermost)
+static struct kt_python_stack find_stack(struct kt_python_stack base, const void *innermost,
+                                         const void *outside)
 {
-    uint64_t hashes[2] = { 0 }, depth = 0;
-    for (const void *frame = innermost; frame && depth < KT_PYTHON_DEPTH;
+    uint64_t hashes[2] = { base.frame, 0 }, depth = 0;
+    for (const void *frame = innermost; frame && frame != outside && depth < KT_PYTHON_DEPTH;
          frame = kt_python_caller(&python, frame), depth++) {
         hashes[1] = kt_python_hash(&python, frame);
         hashes[0] = kt_hash(hashes, sizeof(hashes));
     }
+    if (!depth)
+        return base;
     kt_link_lock();
     if (stacks.count == KNOWN_STACK_LIMIT)
         kt_map_clear(&stacks);
     struct kt_map_entry *entry = kt_map_put(&stacks, hashes[0], depth);
     if (entry && !entry->number)
-        entry->number = add_stack(innermost);
-    uint64_t value = entry ? entry->number : 0;
+        entry->number = to_number(add_stack(base, innermost, depth));
+    struct kt_python_stack stack = from_number(entry ? entry->number : 0);
     kt_link_unlock();
-    return value;
+    return stack;
 }
 
-static uint64_t read_stack(const struct kt_api_call *call)
+struct kt_python_stack kt_python_stacks_read(struct kt_python_stack base, const void *outside)
 {
-    if (!kt_python_exit_hold(&python, call->row.thread == (uint32_t)kt_tracer.pid))
-        return 0;
-    const void *innermost = kt_python_innermost(&python);
-    uint64_t value = innermost ? find_stack(innermost) : 0;
+    static __thread pid_t thread;
+    if (!thread)
+        thread = gettid();
+    base.source = 0;
+    if (!kt_python_exit_hold(&python, thread == kt_tracer.pid))
+        return base;
+    struct kt_python_stack stack = find_stack(base, kt_python_innermost(&python), outside);
     kt_python_exit_release();
-    return value;
+    return stack;
 }
 
-uint32_t kt_python_stacks_frame(const struct kt_api_call *call)
+const void *kt_python_stacks_innermost(void)
 {
-    return (uint32_t)read_stack(call);
+    return kt_python_innermost(&python);
 }
 
-/* This stays out of the launch path of other programs, which must be compact. */
-__attribute__((noinline)) void kt_python_stacks_take(struct kt_api_call *call)
+void kt_python_stacks_set_source(const char *file, uint32_t line,
+                                 const struct kt_adapter_source *source)
 {
-    uint64_t value = read_stack(call);
-    call->python_frame = (uint32_t)value;
-    call->is_at_place = value & AT_PLACE;
+    kt_link_lock();
+    kt_compiled_sources_set(file, line, source);
+    kt_map_clear(&stacks);
+    kt_link_unlock();
+}
+
+bool kt_python_stacks_is_running(void)
+{
+    return !python.is_finalizing();
+}
+
+bool kt_python_stacks_can_spare_gil(void)
+{
+    return kt_python_stacks_is_running() && python.holds_gil && !python.holds_gil();
 }

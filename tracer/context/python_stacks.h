@@ -3,14 +3,31 @@
 #ifndef KT_PYTHON_STACKS_H
 #define KT_PYTHON_STACKS_H
 
-#include "tracer/core/hooks.h"
+#include "tracer/context/adapter_api.h"
+
+/* All zeros is the empty stack. */
+struct kt_python_stack {
+    uint32_t frame;           /* the innermost */
+    uint32_t source : 31;     /* the innermost of its lines that compiled_sources.h knows, or 0 */
+    uint32_t is_at_place : 1; /* --at names one of its frames */
+};
 
 /* Sets kt_tracer.reads_python if the process has a Python, and says so if that cannot be read. */
 void kt_python_stacks_start(void);
-/* Sets the call's `python_frame` and `is_at_place`, after its row was begun. The caller holds no
- * lock. */
-void kt_python_stacks_take(struct kt_api_call *call);
-/* Only returns the frame, or 0, under the same rules. It is for calls that are no launch. */
-uint32_t kt_python_stacks_frame(const struct kt_api_call *call);
+
+/* The other functions need kt_tracer.reads_python, and their caller holds no lock. */
+
+/* Returns `base` with the thread's frames added. `outside` and its callers are left out. */
+struct kt_python_stack kt_python_stacks_read(struct kt_python_stack base, const void *outside);
+/* Returns the thread's innermost frame, for use as `outside`. The caller holds the GIL. */
+const void *kt_python_stacks_innermost(void);
+/* From now on, a stack with this line also has the frames of `source`, unless that is NULL. */
+void kt_python_stacks_set_source(const char *file, uint32_t line,
+                                 const struct kt_adapter_source *source);
+
+/* Returns whether the interpreter has not begun to end. */
+bool kt_python_stacks_is_running(void);
+/* Returns whether it also could give the GIL to another thread while this one waits. */
+bool kt_python_stacks_can_spare_gil(void);
 
 #endif

@@ -88,10 +88,7 @@ struct kt_api_call {
     CUresult result; /* valid at the exit */
     struct kt_call row;
     uint32_t stack;
-    /* In a launch: the innermost frame of its Python stack or 0, and whether --at names that stack.
-     */
-    uint32_t python_frame;
-    bool is_at_place;
+    bool adds_node;     /* it is a launch on a stream that is capturing a graph */
     bool awaits_return; /* rows were sent at the entry, so a return record must follow */
     bool in_gate;
     void *state; /* what the hook's entry handler leaves for its exit handler */

@@ -18,6 +18,7 @@ struct kt_thread {
     unsigned depth; /* how many calls with hooks are nested */
     uint32_t id;
     int cancel_state;
+    unsigned work_count; /* how many of its calls have given a stream work */
     struct kt_api_call call;
     /* How often the thread has entered each lock, for core/locks.c. */
     volatile int lock_depths[KT_LOCK_COUNT];
@@ -49,6 +50,9 @@ struct kt_thread {
 /* This is declared `const`, like the function behind errno, so that the compiler calls it only once
  * in each function. */
 __attribute__((const, noinline)) struct kt_thread *kt_this_thread(void);
+
+/* Returns whether this is one of the threads on which PyTorch runs a backward pass. */
+bool kt_thread_is_autograds(void);
 
 /* Returns whether this thread is inside a driver call that has a hook. */
 static inline bool kt_thread_is_inside_call(void)

@@ -44,6 +44,8 @@ static void exit_create(struct kt_api_call *call)
 static void exit_destroy_source(struct kt_api_call *call)
 {
     const cuGraphDestroy_params *p = call->parameters;
+    if (call->result == CUDA_SUCCESS)
+        kt_recorded_launches_forget(p->hGraph);
     send_row(call, KT_EVENT_GRAPH_DESTROY, (uintptr_t)p->hGraph, 0);
 }
 

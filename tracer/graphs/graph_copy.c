@@ -168,6 +168,7 @@ void kt_graph_free(struct kt_graph *graph)
     for (size_t i = 0; i < graph->count; i++) {
         kt_graph_free(graph->nodes[i].child);
         free(graph->nodes[i].work.storage);
+        kt_launch_tensors_release(graph->nodes[i].work.recorded.tensors);
         free(graph->nodes[i].dependencies);
     }
     free(graph->nodes);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tracer/context/python_stacks.h"
+#include "tracer/context/origins.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/unwatched.h"
@@ -38,7 +38,7 @@ static void enter_launch(struct kt_api_call *call)
     if (!kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
     if (kt_tracer.reads_python)
-        kt_python_stacks_take(call);
+        kt_origins_take(&trace.caller);
     /* The lock is held throughout, so that a graph's rows and launch numbers are consecutive. */
     kt_link_lock();
     kt_call_put_event(

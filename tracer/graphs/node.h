@@ -3,7 +3,7 @@
 #ifndef KT_NODE_H
 #define KT_NODE_H
 
-#include "tracer/registry/launch.h"
+#include "tracer/trace/recorded_launches.h"
 
 struct kt_graph;
 
@@ -11,6 +11,7 @@ struct kt_graph;
 struct kt_node_work {
     CUgraphNodeType type;
     void *storage; /* owned; holds a kernel's arguments or a batch's operations */
+    struct kt_recorded_launch recorded; /* of a kernel; it owns its reference */
     union {
         struct {
             /* Its pointer to the attributes is not kept, because an update moves this struct. */
@@ -58,6 +59,7 @@ struct kt_selected_node {
     struct kt_node *node;
     uint64_t id, nth;
     uint32_t graph_node;
+    struct kt_launch_origin origin;
 };
 
 /* The selected nodes of one launch of a graph, in the graph's order. */
@@ -72,6 +74,7 @@ static inline struct kt_launch kt_node_launch(struct kt_node *node, CUstream str
     struct kt_launch launch = node->work.kernel.launch;
     launch.config.attrs = node->work.kernel.attributes;
     launch.config.hStream = stream;
+    launch.tensors = node->work.recorded.tensors;
     return launch;
 }
 

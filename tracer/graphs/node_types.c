@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tracer/context/operators.h"
+#include "tracer/context/steps.h"
 #include "tracer/modes/modes.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/events.h"
@@ -84,6 +86,7 @@ static int read_kernel(struct kt_node *node, CUcontext context, struct kt_error 
     read_attributes(node);
     if (KT_CU(err, cuGraphKernelNodeGetParams, node->origin, &kernel) < 0)
         return -1;
+    node->work.recorded = kt_recorded_launches_find(node->origin);
     return store_kernel(node, &kernel, context, err);
 }
 
@@ -94,18 +97,30 @@ static int set_kernel(struct kt_node *node, const CUgraphNodeParams *parameters,
 {
     CUDA_KERNEL_NODE_PARAMS kernel;
     memcpy(&kernel, &parameters->kernel, sizeof(kernel));
+    kt_launch_tensors_release(node->work.recorded.tensors);
+    node->work.recorded.tensors = NULL;
     return store_kernel(node, &kernel, context, err);
 }
 
 static void trace_kernel(struct kt_node *node, struct kt_graph_trace *trace)
 {
     struct kt_launch launch = kt_node_launch(node, NULL);
+    const struct kt_recorded_launch *recorded = &node->work.recorded;
     launch.graph_node = trace->call->row.graph_node;
+    launch.origin = recorded->is_known ? recorded->origin : trace->caller.origin;
+    launch.is_at_place = recorded->is_known ? recorded->is_at_place : trace->caller.is_at_place;
+    /* A model that launches a graph of itself has begun the step already. */
+    if (recorded->begins_step && !kt_operators_are_in_module())
+        kt_steps_replay();
     struct kt_selected_node *selected =
         kt_launch_record(trace->call, &launch) ? KT_PUSH(trace->selected) : NULL;
     if (selected)
         *selected = (struct kt_selected_node){
-            .node = node, .id = launch.id, .nth = launch.nth, .graph_node = launch.graph_node
+            .node = node,
+            .id = launch.id,
+            .nth = launch.nth,
+            .graph_node = launch.graph_node,
+            .origin = launch.origin,
         };
 }
 
@@ -148,6 +163,7 @@ static int run_kernel(const struct kt_node_step *step, struct kt_error *err)
         launch.id = step->selected->id;
         launch.nth = step->selected->nth;
         launch.graph_node = step->selected->graph_node;
+        launch.origin = step->selected->origin;
         session = kt_modes_begin_launch(&launch);
     }
     CUresult result =

@@ -10,6 +10,7 @@
 /* One launch of a graph, while its rows are being made. */
 struct kt_graph_trace {
     struct kt_api_call *call;
+    struct kt_launch caller; /* has the origin of nodes that were not recorded from a stream */
     struct kt_selected_nodes selected;
 };
 

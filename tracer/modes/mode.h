@@ -7,6 +7,7 @@
 #define KT_MODE_H
 
 #include "tracer/capture/capture_session.h"
+#include "tracer/context/launch_tensors.h"
 
 struct kt_mode {
     /* Optional. Runs once at start-up, before any hook. */
@@ -32,6 +33,9 @@ struct kt_mode {
     /* Runs last, with the gate still closed. `failure` is NULL unless after_launch() failed or
      * could not be called. */
     void (*finish_launch)(struct kt_capture_session *session, const struct kt_error *failure);
+
+    /* Optional. Runs with the gate closed when the operator of a captured launch has returned. */
+    void (*settle_tensors)(const struct kt_launch_tensors *tensors);
 
     /* Returns whether --kill should end the application, now that a launch is finished. */
     bool (*is_complete)(void);

@@ -2,6 +2,7 @@
 
 #include "tracer/capture/gate.h"
 #include "tracer/capture/shutdown.h"
+#include "tracer/capture/staging.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
@@ -147,6 +148,29 @@ struct kt_capture_session *kt_modes_begin_launch(const struct kt_launch *launch)
     return session;
 }
 
+/* --kill waits for the operators of this thread's captures, because those tell their results. */
+static void stop_if_complete(void)
+{
+    if (!mode->wants_more())
+        kt_modes_flush();
+    if (kt_tracer.options.kill && mode->is_complete() && !kt_launch_tensors_are_awaited())
+        kt_tracer.stop_application();
+}
+
+static void settle_tensors(const struct kt_launch_tensors *tensors)
+{
+    kt_gate_enter();
+    bool closed = kt_gate_close();
+    kt_staging_send_tensors(tensors->launch, tensors->rows.items, tensors->rows.count);
+    if (closed) {
+        if (mode->settle_tensors)
+            mode->settle_tensors(tensors);
+        stop_if_complete();
+        kt_gate_open();
+    }
+    kt_gate_leave();
+}
+
 void kt_modes_end_launch(struct kt_capture_session *session, CUresult result)
 {
     struct kt_error err;
@@ -158,10 +182,11 @@ void kt_modes_end_launch(struct kt_capture_session *session, CUresult result)
     kt_capture_session_pop_context(session);
     mode->finish_launch(session, failed ? &err : NULL);
     count_if_checked(&session->launch);
-    if (!mode->wants_more())
-        kt_modes_flush();
-    if (kt_tracer.options.kill && mode->is_complete())
-        kt_tracer.stop_application();
+    if (session->capture.awaits_tensors) {
+        session->launch.tensors->on_settled = settle_tensors;
+        session->launch.tensors->launch = session->launch.id;
+    }
+    stop_if_complete();
     kt_capture_session_close(session);
 }
 

@@ -11,6 +11,7 @@
 #include "tracer/watch/gradient_scaler.h"
 #include "tracer/watch/kernel_traits.h"
 #include "tracer/watch/nan_evidence.h"
+#include "tracer/watch/nan_pending.h"
 #include "tracer/watch/nan_skips.h"
 #include "tracer/watch/shadow_capture.h"
 
@@ -82,7 +83,7 @@ static int shadow_inputs(struct checker *checker, struct kt_capture_session *ses
     }
     kt_kernel_traits_find(launch->kernel->name_entry);
     if (kt_pointer_list_fill(&checker->list, session, err) < 0 ||
-        kt_nan_search_type(search, &checker->list, launch->kernel, err) < 0)
+        kt_nan_search_type(search, &checker->list, launch, err) < 0)
         return -1;
     if (!search->writes_floats) {
         kt_nan_skips_add(why_no_outputs(search, launch->kernel), launch);
@@ -216,23 +217,30 @@ static int blame(struct checker *checker, struct kt_capture_session *session,
         snprintf(evidence->other_writer, sizeof(evidence->other_writer),
                  "an earlier launch wrote such values");
     evidence->is_partial = checker->plan.coverage == KT_COVERAGE_WINDOWS;
-    if (!kt_nan_findings_want(kt_nan_evidence_support(evidence)))
+    bool may_be_excused = kt_gradient_scaler_may_excuse(launch, &checker->search);
+    bool awaits_tensors = !may_be_excused && launch->tensors && !launch->tensors->is_settled;
+    enum kt_support support = awaits_tensors ? kt_nan_evidence_support_if_typed(evidence)
+                                             : kt_nan_evidence_support(evidence);
+    if (!kt_nan_findings_want(support))
         return 0;
     /* Only a capture shows all that a launch can read, so a proof waits for the capture's inputs. A
-     * suspect is reported first, in case the process dies. */
-    bool needs_reach = kt_nan_evidence_support(evidence) == KT_SUPPORT_PROVEN;
+     * suspect is reported first, in case the process dies, unless its operator can tell more. */
+    bool needs_reach = support == KT_SUPPORT_PROVEN;
     int status = needs_reach ? kt_shadow_capture_save_inputs(session, &checker->plan, err) : 0;
     if (status < 0)
         evidence->has_unclear_inputs = true;
     else if (needs_reach)
         weigh_other_memory(checker, session, evidence);
     struct kt_nan_finding finding = kt_nan_evidence_finding(evidence, launch);
-    if (!kt_nan_findings_want(finding.support))
+    if (awaits_tensors) {
+        session->capture.awaits_tensors = true;
+        kt_nan_pending_hold(evidence, launch);
+    } else if (!kt_nan_findings_want(finding.support) ||
+               (may_be_excused && !kt_gradient_scaler_defer(&finding))) {
         return 0;
-    if (!kt_gradient_scaler_may_excuse(launch, &checker->search))
+    } else if (!may_be_excused) {
         kt_nan_findings_keep(&finding);
-    else if (!kt_gradient_scaler_defer(&finding))
-        return 0;
+    }
     if (status < 0 ||
         (!needs_reach && kt_shadow_capture_save_inputs(session, &checker->plan, err) < 0))
         return -1;
@@ -246,7 +254,7 @@ static int examine_outputs(struct checker *checker, struct kt_capture_session *s
     struct kt_sighting outputs[KT_SPECIAL_COUNT];
     struct kt_nan_evidence evidence;
     size_t count = list_unintended(checker, launch, outputs);
-    if (!count || kt_gradient_scaler_is_awaited())
+    if (!count || kt_gradient_scaler_is_awaited() || kt_nan_pending_exists())
         return 0;
     if (kt_nan_search_plan_inputs(&checker->search, &checker->plan, err) < 0)
         return -1;
@@ -262,6 +270,19 @@ static int examine_outputs(struct checker *checker, struct kt_capture_session *s
     return blame(checker, session, &evidence, err);
 }
 
+/* The process may be ended by --kill, or go on for hours with nothing more to watch. */
+static void report_if_done(void)
+{
+    if (kt_nan_findings_are_final() || (kt_tracer.options.kill && kt_nan_findings_suffice()))
+        kt_nan_skips_report();
+}
+
+static void settle_tensors(const struct kt_launch_tensors *tensors)
+{
+    kt_nan_pending_settle(tensors);
+    report_if_done();
+}
+
 static int after_launch(struct kt_capture_session *session, struct kt_error *err)
 {
     struct checker *checker = session->context->mode_state;
@@ -269,14 +290,13 @@ static int after_launch(struct kt_capture_session *session, struct kt_error *err
         return 0;
     int status = checker->pass.report->summary.tallied ? examine_outputs(checker, session, err) : 0;
     kt_gradient_scaler_follow(&session->launch, &checker->search, &checker->pass);
-    /* The process may be ended by --kill, or go on for hours with nothing more to watch. */
-    if (kt_nan_findings_are_final() || (kt_tracer.options.kill && kt_nan_findings_suffice()))
-        kt_nan_skips_report();
+    report_if_done();
     return status;
 }
 
 static void report(void)
 {
+    kt_nan_pending_settle(NULL);
     kt_gradient_scaler_finish();
     kt_nan_skips_report();
 }
@@ -288,6 +308,7 @@ const struct kt_mode kt_on_nan_mode = {
     .before_launch = before_launch,
     .after_launch = after_launch,
     .finish_launch = kt_watch_finish_launch,
+    .settle_tensors = settle_tensors,
     .is_complete = kt_nan_findings_suffice,
     .has_found = kt_nan_findings_exist,
     .report = report,

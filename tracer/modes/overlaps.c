@@ -10,11 +10,11 @@
 #include <string.h>
 
 #include "common/format/ordering.h"
-#include "tracer/capture/arguments.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
+#include "tracer/registry/arguments.h"
 
 #define STREAM_LIMIT 16
 #define FRESH_LIMIT 16

@@ -30,6 +30,7 @@ struct description {
     struct kt_capture capture;
     uint64_t last_file; /* the highest number of a chunk file that it may need */
     uint64_t withdrawn; /* the launch whose capture is to be removed, or 0 */
+    struct description *next_held;
     bool out_of_memory, retraction;
 };
 
@@ -45,7 +46,9 @@ struct manifest {
 
 static struct kt_work_queue publisher, packer;
 static struct description *incoming; /* ring's reader: the description being received */
-static struct manifest *latest;      /* publisher: the manifest that may yet be replaced */
+/* ring's reader: a description that awaits its tensors, and all that came after it */
+static struct description *held, **end_of_held = &held;
+static struct manifest *latest; /* publisher: the manifest that may yet be replaced */
 /* packer: chunk files that a manifest still names, each with that launch or NEEDED_BY_SEVERAL */
 static struct kt_map needed_files;
 static bool keep_all_files, packs;
@@ -272,6 +275,44 @@ static bool add_rows(struct kt_capture *capture, const uint64_t *payload, size_t
     return rows && memcpy(rows, payload + 1, count * section->layout->size);
 }
 
+/* Passes descriptions on in their order. Unless `all`, it stops at one that awaits its tensors. */
+static void release_held(bool all)
+{
+    while (held && (all || !held->capture.awaits_tensors)) {
+        struct description *d = held;
+        if (!(held = d->next_held))
+            end_of_held = &held;
+        if (d->capture.info.outcome != KT_OUTCOME_UNKNOWN)
+            outcomes_queued++;
+        kt_work_queue_push(&publisher, &d->item);
+    }
+}
+
+/* After a fault or a hang, the operator that others wait for may never return. */
+static void pass_on_incoming(void)
+{
+    enum kt_outcome outcome = incoming->capture.info.outcome;
+    *end_of_held = incoming;
+    end_of_held = &incoming->next_held;
+    incoming = NULL;
+    release_held(outcome == KT_OUTCOME_FAULTED || outcome == KT_OUTCOME_TIMED_OUT);
+}
+
+static void replace_tensors(const uint64_t *payload, size_t size)
+{
+    size_t count = (size - sizeof(*payload)) / sizeof(struct kt_tensor_row);
+    for (struct description *d = held; d; d = d->next_held) {
+        struct kt_capture *capture = &d->capture;
+        if (!capture->awaits_tensors || capture->info.id != payload[0])
+            continue;
+        capture->awaits_tensors = false;
+        capture->tensors.count = 0;
+        if (count && KT_EXTEND(capture->tensors, count))
+            memcpy(capture->tensors.items, payload + 1, count * sizeof(struct kt_tensor_row));
+    }
+    release_held(false);
+}
+
 static void add_to_description(const struct kt_record *record)
 {
     const void *payload = record + 1;
@@ -282,24 +323,22 @@ static void add_to_description(const struct kt_record *record)
         incoming->out_of_memory |= kt_strlist_add(&capture->names, payload, record->size) < 0;
     } else if (record->type == KT_RECORD_ROWS) {
         incoming->out_of_memory |= !add_rows(capture, payload, record->size);
+    } else if (record->type == KT_RECORD_AWAIT) {
+        capture->awaits_tensors = true;
     } else if (record->type == KT_RECORD_WITHDRAW) {
         memcpy(&incoming->withdrawn, payload, sizeof(incoming->withdrawn));
-        kt_work_queue_push(&publisher, &incoming->item);
-        incoming = NULL;
+        pass_on_incoming();
     } else {
         incoming->retraction = record->type == KT_RECORD_RETRACT;
         if (!incoming->retraction) {
             memcpy(&capture->info, payload, sizeof(capture->info));
             incoming->out_of_memory |= !kt_capture_where_attach(capture);
         }
-        if (capture->info.outcome != KT_OUTCOME_UNKNOWN)
-            outcomes_queued++;
         /* All of the capture's batches came before this record. A file that still awaits some will
          * never fill, and the publisher would wait for it for ever. */
         kt_chunks_abandon();
         incoming->last_file = kt_chunks_last_file();
-        kt_work_queue_push(&publisher, &incoming->item);
-        incoming = NULL;
+        pass_on_incoming();
     }
 }
 
@@ -317,6 +356,8 @@ void kt_captures_add(const struct kt_record *record)
         kt_chunks_abandon();
     else if (record->type == KT_RECORD_FORGET)
         kt_chunks_forget(*(const uint64_t *)(record + 1));
+    else if (record->type == KT_RECORD_TENSORS)
+        replace_tensors(payload, record->size);
     else if (record->type != KT_RECORD_PADDING && record->type != KT_RECORD_WHERE)
         add_to_description(record);
 }
@@ -341,6 +382,7 @@ static void remove_unneeded_files(void)
 void kt_captures_finish(void)
 {
     kt_chunks_finish();
+    release_held(true);
     kt_work_queue_finish(&publisher);
     pack_latest();
     kt_work_queue_finish(&packer);

@@ -2,7 +2,10 @@
 #ifndef KT_LAUNCH_H
 #define KT_LAUNCH_H
 
+#include "common/format/records.h"
 #include "tracer/registry/kernels.h"
+
+struct kt_launch_tensors;
 
 struct kt_launch {
     struct kt_kernel *kernel;
@@ -12,6 +15,9 @@ struct kt_launch {
     uint32_t graph_node;        /* counted from 1, or 0 outside a graph */
     uint64_t id;                /* its number among all launches of the process */
     uint64_t nth;               /* its number among the launches of its kernel's name */
+    struct kt_launch_origin origin;
+    bool is_at_place;                  /* --at names that origin */
+    struct kt_launch_tensors *tensors; /* borrowed; NULL unless it is selected and they are known */
 };
 
 #endif

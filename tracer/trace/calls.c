@@ -36,6 +36,7 @@ void kt_call_begin_row(struct kt_api_call *call)
 
 bool kt_call_begin_work(struct kt_api_call *call, CUstream stream)
 {
+    kt_this_thread()->work_count++;
     if (kt_any_stream_is_capturing() && kt_stream_is_capturing(stream))
         return false;
     call->row.stream = kt_streams_id(call->context, stream);

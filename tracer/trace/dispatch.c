@@ -50,7 +50,7 @@ static void enter_call(struct kt_thread *thread, const struct kt_hook *hook,
     call->result = CUDA_SUCCESS;
     call->row = (struct kt_call){ .correlation = data->correlationId, .context = data->contextUid };
     call->stack = 0;
-    call->awaits_return = call->in_gate = false;
+    call->adds_node = call->awaits_return = call->in_gate = false;
     call->state = NULL;
     if (kt_tracer.prepared)
         enter_prepared(thread);

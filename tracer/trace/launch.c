@@ -4,7 +4,8 @@
 
 #include "tracer/capture/distinct.h"
 #include "tracer/capture/selector.h"
-#include "tracer/context/python_stacks.h"
+#include "tracer/context/origins.h"
+#include "tracer/context/steps.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
@@ -12,6 +13,7 @@
 #include "tracer/modes/overlaps.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/nvtx.h"
+#include "tracer/trace/recorded_launches.h"
 
 /* The row is filled member by member, because a compound literal is cleared first, with an
  * instruction that is slow to start. */
@@ -24,7 +26,7 @@ static void fill_row(struct kt_launch_row *row, const struct kt_api_call *call,
     row->call.graph_node = launch->graph_node;
     row->id = launch->id;
     row->nth = launch->nth;
-    kt_launch_record_set_origin(row, (struct kt_launch_origin){ .frame = call->python_frame });
+    kt_launch_record_set_origin(row, launch->origin);
     row->kernel = launch->kernel->index;
     row->grid[0] = config->gridDimX;
     row->grid[1] = config->gridDimY;
@@ -43,14 +45,14 @@ static void fill_row(struct kt_launch_row *row, const struct kt_api_call *call,
 }
 
 /* With a selection such as --launch, every launch comes here, so its callees are inlined too. */
-__attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_api_call *call,
-                                                           const struct kt_launch *launch)
+__attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_launch *launch)
 {
     const struct kt_options *options = &kt_tracer.options;
     if (kt_tracer.in_block)
         return kt_selector_wants_kernel(launch->kernel->name_entry) && kt_modes_wants_more();
     if (!kt_selector_wants_kernel(launch->kernel->name_entry) || kt_link_channel()->paused ||
-        (options->nvtx[0] && !kt_nvtx_inside()) || (options->at.text[0] && !call->is_at_place))
+        (options->nvtx[0] && !kt_nvtx_inside()) || (options->at.text[0] && !launch->is_at_place) ||
+        (options->step.count && !kt_list_has(&options->step, launch->origin.step)))
         return false;
     bool selected = kt_selector_wants_launch(launch) && kt_modes_wants_more() &&
                     (!options->distinct || kt_distinct_is_new_launch(launch));
@@ -67,6 +69,7 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_link_count_dropped(1);
         return false;
     }
+    launch->origin.step = kt_steps_current();
     launch->nth = ++kernel->name_entry->launches;
     kt_call_announce(call);
     kt_kernel_announce(kernel);
@@ -79,16 +82,24 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
     }
     if (kt_tracer.prepared)
         kt_overlaps_add_launch(&call->row, launch);
-    return !kt_selector_has_rejected(kernel->name_entry) && select_launch(call, launch);
+    return !kt_selector_has_rejected(kernel->name_entry) && select_launch(launch);
+}
+
+KT_RARE static void add_node(struct kt_api_call *call, struct kt_launch *launch)
+{
+    if (call->hook->exit)
+        kt_recorded_launches_begin(call, launch);
 }
 
 KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
 {
     launch->config.hStream = kt_call_stream(call, launch->config.hStream);
-    if (!kt_call_begin_work(call, launch->config.hStream))
+    if (!kt_call_begin_work(call, launch->config.hStream)) {
+        add_node(call, launch);
         return false;
+    }
     if (kt_tracer.reads_python)
-        kt_python_stacks_take(call);
+        kt_origins_take(launch);
     launch->kernel = kt_kernels_find(launch->handle, call->context);
     kt_link_lock();
     bool selected = kt_launch_record(call, launch);
@@ -96,16 +107,27 @@ KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
     return selected;
 }
 
+KT_RARE static void begin_selected(struct kt_api_call *call, struct kt_launch *launch)
+{
+    launch->tensors = kt_tracer.wants_tensors ? kt_launch_tensors_find(launch) : NULL;
+    call->state = kt_modes_begin_launch(launch);
+    kt_launch_tensors_release(launch->tensors);
+}
+
 static void launching(struct kt_api_call *call, struct kt_launch *launch)
 {
     if (trace(call, launch))
-        call->state = kt_modes_begin_launch(launch);
+        begin_selected(call, launch);
 }
 
 __attribute__((hot)) static void exit_launch(struct kt_api_call *call)
 {
     if (!call->state)
         return;
+    if (call->adds_node) {
+        kt_recorded_launches_end(call);
+        return;
+    }
     kt_call_send_return(call);
     kt_modes_end_launch(call->state, call->result);
 }

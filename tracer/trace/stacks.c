@@ -8,7 +8,8 @@
 
 #include "common/format/build_id.h"
 #include "common/util/map.h"
-#include "tracer/context/python_stacks.h"
+#include "tracer/context/adapters.h"
+#include "tracer/context/origins.h"
 #include "tracer/core/link.h"
 #include "tracer/core/locks.h"
 #include "tracer/core/state.h"
@@ -145,7 +146,8 @@ KT_RARE uint32_t kt_stacks_take(const struct kt_api_call *call)
         return 0;
     /* A thread that was cancelled here would leave the lock taken for ever. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    uint32_t python_frame = kt_tracer.reads_python ? kt_python_stacks_frame(call) : 0, number = 0;
+    kt_adapters_retry();
+    uint32_t python_frame = kt_tracer.reads_python ? kt_origins_frame() : 0, number = 0;
     if (kt_lock(KT_LOCK_STACKS)) {
         int depth = unwinds && is_on_own_stack() ? backtrace(addresses, KT_STACK_DEPTH) : 0;
         if (depth > 0 || python_frame)

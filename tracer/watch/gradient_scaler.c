@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <sys/prctl.h>
 
 #include "tracer/capture/staging.h"
+#include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
 #include "tracer/watch/kernel_traits.h"
 
@@ -20,13 +20,6 @@ static bool deferred_has_capture;
 static bool has_halves, has_scaler, is_unscaling;
 static uint64_t skips, skips_in_a_row;
 
-static bool is_autograd_thread(void)
-{
-    char name[16] = "";
-    prctl(PR_GET_NAME, name);
-    return kt_starts_with(name, "pt_autograd");
-}
-
 /* One thread launches a graph that holds both passes, so any of its nodes may be excused. */
 bool kt_gradient_scaler_may_excuse(const struct kt_launch *launch,
                                    const struct kt_nan_search *search)
@@ -37,7 +30,7 @@ bool kt_gradient_scaler_may_excuse(const struct kt_launch *launch,
     /* An overflow in an unwatched launch first shows when the gradients are unscaled or clipped. */
     if (is_unscaling || launch->kernel->name_entry->traits & KT_TRAIT_CHECKS_GRADIENTS)
         return true;
-    return (has_scaler && launch->graph_node) || (uses_halves && is_autograd_thread());
+    return (has_scaler && launch->graph_node) || (uses_halves && kt_thread_is_autograds());
 }
 
 bool kt_gradient_scaler_defer(const struct kt_nan_finding *finding)

@@ -47,6 +47,9 @@ static const char *const argument_fill_words[] = {
     "fill", "full", "set", "memset", "reset", "clear"
 };
 
+/* Inductor names a kernel after its operators, and compiles the values of these into it. */
+static const char *const fused_fill_words[] = { "full", "where", "scalar_tensor", "pad" };
+
 static bool is_lower(char c)
 {
     return c >= 'a' && c <= 'z';
@@ -102,6 +105,9 @@ void kt_kernel_traits_find(struct kt_kernel_name_entry *entry)
             entry->traits |= KT_TRAIT_NO_FLOATS;
     if (has_word(name->bare, constant_fill_words, KT_COUNT(constant_fill_words)))
         entry->traits |= KT_TRAIT_FILLS | KT_TRAIT_FILLS_WITH_ARGUMENT;
+    if (kt_starts_with(name->bare, "triton_") &&
+        has_word(name->bare, fused_fill_words, KT_COUNT(fused_fill_words)))
+        entry->traits |= KT_TRAIT_FILLS;
     if (has_word(name->qualified, argument_fill_words, KT_COUNT(argument_fill_words)))
         entry->traits |= KT_TRAIT_FILLS_WITH_ARGUMENT;
 }

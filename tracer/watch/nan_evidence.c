@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/format/tensor.h"
 #include "tracer/core/state.h"
 #include "tracer/watch/deliberate_values.h"
 #include "tracer/watch/kernel_traits.h"
@@ -20,12 +21,14 @@ static bool explains(enum kt_special input, enum kt_special output)
            (kt_tracer.options.on_inf.wanted && !kt_deliberate_may_be_passed_on(input));
 }
 
-/* The length of an input is not known, so a search runs on into whatever lies behind it. This
+/* Where the length of an input is not known, a search runs on into whatever lies behind it. This
  * returns the offset from which a value is taken to belong to that other data. */
 static uint64_t end_of_input(const struct kt_launch *launch, const struct kt_sighting *input,
                              const struct kt_sighting *output)
 {
     uint64_t size = kt_type_size(output->pointer->type);
+    if (input->pointer->in_tensor)
+        return UINT64_MAX;
     if (input->special == KT_OTHER_NAN && output->special != KT_OTHER_NAN)
         return output->offset + output->count * size;
     if (launch->kernel->name_entry->traits & KT_TRAIT_POINTWISE)
@@ -51,15 +54,20 @@ struct kt_nan_evidence kt_nan_evidence_gather(const struct kt_launch *launch,
     return evidence;
 }
 
-enum kt_support kt_nan_evidence_support(const struct kt_nan_evidence *evidence)
+enum kt_support kt_nan_evidence_support_if_typed(const struct kt_nan_evidence *evidence)
 {
     if (evidence->input.pointer)
         return KT_SUPPORT_HELD;
-    if (evidence->output.pointer->guessed)
-        return evidence->output.count <= ISOLATED_COUNT ? KT_SUPPORT_ISOLATED : KT_SUPPORT_GUESSED;
     if ((evidence->has_unclear_inputs || evidence->is_partial) && evidence->other_writer[0])
         return KT_SUPPORT_DECLARED;
     return KT_SUPPORT_PROVEN;
+}
+
+enum kt_support kt_nan_evidence_support(const struct kt_nan_evidence *evidence)
+{
+    if (evidence->input.pointer || !evidence->output.pointer->guessed)
+        return kt_nan_evidence_support_if_typed(evidence);
+    return evidence->output.count <= ISOLATED_COUNT ? KT_SUPPORT_ISOLATED : KT_SUPPORT_GUESSED;
 }
 
 static const char *name_of(enum kt_special special)
@@ -84,10 +92,35 @@ static struct argument_text argument_of(const struct kt_sighting *sighting)
     return out;
 }
 
-static void describe_inputs(const struct kt_nan_evidence *evidence, char *text, size_t size)
+struct element_text {
+    char text[2 * sizeof(struct kt_dimensions_text) + 128];
+};
+
+/* Gives "element [5, 0, 17] of result (bf16 [8, 4, 64])", or no text for a value in no tensor. */
+static struct element_text element_of(const struct kt_sighting *sighting,
+                                      const struct kt_launch *launch)
+{
+    uint64_t address = sighting->pointer->pointer.address + sighting->offset, index[KT_RANK_LIMIT];
+    const struct kt_tensor_row *tensor = kt_launch_tensors_at(launch->tensors, address);
+    struct element_text out = { "" };
+    if (tensor && kt_tensor_index_of(tensor, address, index))
+        snprintf(out.text, sizeof(out.text), "element %s of %s (%s %s)",
+                 kt_dimensions_text(index, tensor->rank).text, tensor->name, tensor->dtype,
+                 kt_dimensions_text(tensor->shape, tensor->rank).text);
+    return out;
+}
+
+static void describe_inputs(const struct kt_nan_evidence *evidence, const struct kt_launch *launch,
+                            char *text, size_t size)
 {
     const char *value = name_of(evidence->output.special), *writer = evidence->other_writer;
+    struct element_text held = { "" };
     if (evidence->input.pointer)
+        held = element_of(&evidence->input, launch);
+    if (held.text[0])
+        snprintf(text, size, "its inputs already held %s, at %s%s%s",
+                 name_of(evidence->input.special), held.text, writer[0] ? ", and " : "", writer);
+    else if (evidence->input.pointer)
         snprintf(text, size,
                  "its inputs, or data behind them, already held %s (byte %" PRIu64
                  " at argument %s)%s%s",
@@ -134,12 +167,15 @@ struct kt_nan_finding kt_nan_evidence_finding(const struct kt_nan_evidence *evid
     struct kt_nan_finding finding = { .row = { .launch = launch->id, .kind = kind },
                                       .support = kt_nan_evidence_support(evidence) };
     char inputs[480];
-    describe_inputs(evidence, inputs, sizeof(inputs));
+    describe_inputs(evidence, launch, inputs, sizeof(inputs));
+    struct element_text element = element_of(output, launch);
+    if (!element.text[0])
+        snprintf(element.text, sizeof(element.text), "%s element %" PRIu64 " at argument %s",
+                 kt_type_name(output->pointer->type),
+                 output->offset / kt_type_size(output->pointer->type), argument_of(output).text);
     snprintf(finding.row.text, sizeof(finding.row.text),
-             "launch %" PRIu64 " (%.200s) wrote %s %s: %s element %" PRIu64 " at argument %s; %s%s",
-             launch->id, launch->kernel->name_entry->name.label, determiner_of(watched),
-             kt_finding_value_name(watched), kt_type_name(output->pointer->type),
-             output->offset / kt_type_size(output->pointer->type), argument_of(output).text, inputs,
-             conclusion_of(evidence, launch));
+             "launch %" PRIu64 " (%.200s) wrote %s %s: %s; %s%s", launch->id,
+             launch->kernel->name_entry->name.label, determiner_of(watched),
+             kt_finding_value_name(watched), element.text, inputs, conclusion_of(evidence, launch));
     return finding;
 }

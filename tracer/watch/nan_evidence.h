@@ -21,6 +21,8 @@ struct kt_nan_evidence kt_nan_evidence_gather(const struct kt_launch *launch,
                                               const struct kt_watch_result *report,
                                               const struct kt_sighting *output);
 enum kt_support kt_nan_evidence_support(const struct kt_nan_evidence *evidence);
+/* Returns what the support would be if the output's type were known. */
+enum kt_support kt_nan_evidence_support_if_typed(const struct kt_nan_evidence *evidence);
 struct kt_nan_finding kt_nan_evidence_finding(const struct kt_nan_evidence *evidence,
                                               const struct kt_launch *launch);
 

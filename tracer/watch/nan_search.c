@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/format/signature.h"
+#include "common/format/tensor.h"
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
 #include "tracer/watch/kernel_traits.h"
@@ -16,17 +17,47 @@ static bool describes(const struct kt_pointer_type *given, const struct kt_watch
 }
 
 /* Returns the type that the kernel's name gives, or else the one that the user gave. */
-static enum kt_type guess_type(const struct kt_kernel_name_entry *entry)
+static enum kt_type guess_type(const struct kt_launch *launch)
 {
     const struct kt_options *options = &kt_tracer.options;
+    const struct kt_kernel_name_entry *entry = launch->kernel->name_entry;
     if (entry->guessed_type != KT_U8 || entry->traits & KT_TRAIT_NO_FLOATS)
         return entry->guessed_type;
+    /* One type for all of a kernel's memory cannot be right beside tensors of their own types. */
+    if (launch->tensors && launch->tensors->is_settled && launch->tensors->rows.count)
+        return KT_U8;
     return options->on_nan.type != KT_U8 ? options->on_nan.type : options->on_inf.type;
 }
 
-static struct kt_typed_pointer choose_type(const struct kt_kernel *kernel,
+enum kt_type kt_nan_search_type_of(const struct kt_tensor_row *tensor)
+{
+    static const struct {
+        const char *dtype;
+        enum kt_type part;
+    } complex[] = { { "c32", KT_F16 }, { "c64", KT_F32 }, { "c128", KT_F64 } };
+    enum kt_type type;
+    for (size_t i = 0; i < KT_COUNT(complex); i++)
+        if (strcmp(tensor->dtype, complex[i].dtype) == 0)
+            return complex[i].part;
+    return kt_tensor_type(tensor, &type) && type >= KT_F16 ? type : KT_U8;
+}
+
+/* A kernel that declares another type uses the tensor as plain memory, so only its end holds. */
+static void apply_tensor(struct kt_typed_pointer *typed, const struct kt_tensor_row *tensor)
+{
+    if (typed->guessed)
+        typed->type = kt_nan_search_type_of(tensor);
+    typed->guessed = false;
+    typed->in_tensor = true;
+    typed->bytes = tensor->address + kt_tensor_span(tensor) - typed->pointer.address;
+    typed->read_only |= tensor->role == KT_ROLE_IN;
+}
+
+static struct kt_typed_pointer choose_type(const struct kt_launch *launch,
                                            const struct kt_watch_pointer *pointer)
 {
+    const struct kt_kernel *kernel = launch->kernel;
+    const struct kt_tensor_row *tensor = kt_launch_tensors_at(launch->tensors, pointer->address);
     const struct kt_kernel_name_entry *entry = kernel->name_entry;
     struct kt_argument_type declared =
         kt_signature_argument(&entry->name, kernel->parameter_count, pointer->argument,
@@ -43,12 +74,18 @@ static struct kt_typed_pointer choose_type(const struct kt_kernel *kernel,
         .read_only = is_pointer && (kt_ends_with(declared.text, " const*") ||
                                     kt_ends_with(declared.text, " const* restrict")),
     };
-    typed.type = typed.guessed ? guess_type(entry) : declared.type;
+    typed.type = typed.guessed ? guess_type(launch) : declared.type;
+    if (tensor)
+        apply_tensor(&typed, tensor);
+    else if (typed.guessed && kt_launch_tensors_is_stale(launch->tensors, pointer->address))
+        typed = (struct kt_typed_pointer){ .pointer = *pointer, .read_only = true };
+    typed.write_only =
+        !typed.read_only && !kt_launch_tensors_may_read(launch->tensors, pointer->address);
     KT_EACH (given, kt_tracer.options.as)
         if (describes(given, pointer)) {
             typed.guessed = typed.read_only = false;
             typed.type = given->type;
-            typed.bytes = given->bytes;
+            typed.bytes = given->bytes ? given->bytes : typed.bytes;
         }
     return typed;
 }
@@ -60,7 +97,7 @@ static bool is_output(const struct kt_typed_pointer *typed)
 
 static bool is_input(const struct kt_typed_pointer *typed)
 {
-    return typed->guessed || typed->type >= KT_F16;
+    return !typed->write_only && (typed->guessed || typed->type >= KT_F16);
 }
 
 /* Warns, once in a process, if --as names an argument that holds no pointer. */
@@ -92,8 +129,9 @@ static int by_address(const void *left, const void *right)
 }
 
 int kt_nan_search_type(struct kt_nan_search *search, const struct kt_pointer_list *list,
-                       const struct kt_kernel *kernel, struct kt_error *err)
+                       const struct kt_launch *launch, struct kt_error *err)
 {
+    const struct kt_kernel *kernel = launch->kernel;
     bool may_have_floats = !(kernel->name_entry->traits & KT_TRAIT_NO_FLOATS);
     search->pointers.count = 0;
     search->writes_floats = search->writes_halves = search->writes_unknown =
@@ -104,7 +142,7 @@ int kt_nan_search_type(struct kt_nan_search *search, const struct kt_pointer_lis
         return kt_no_memory(err);
     for (size_t i = 0; i < list->pointers.count; i++) {
         struct kt_typed_pointer *typed = &search->pointers.items[i];
-        *typed = choose_type(kernel, &list->pointers.items[i]);
+        *typed = choose_type(launch, &list->pointers.items[i]);
         search->writes_floats |= is_output(typed);
         search->writes_halves |= is_output(typed) && typed->type == KT_F16;
         search->writes_indirectly |= typed->leads_to_floats;
@@ -117,7 +155,8 @@ int kt_nan_search_type(struct kt_nan_search *search, const struct kt_pointer_lis
     return 0;
 }
 
-/* Lists the range from each wanted pointer to the next pointer, or to the end of its window. */
+/* Lists the range from each wanted pointer to the end of its tensor or else to the next pointer,
+ * but not beyond its window. */
 static int list_ranges(const struct kt_nan_search *search, const struct kt_shadow_plan *plan,
                        bool (*is_wanted)(const struct kt_typed_pointer *),
                        struct kt_typed_ranges *out, struct kt_error *err)
@@ -129,7 +168,8 @@ static int list_ranges(const struct kt_nan_search *search, const struct kt_shado
         uint64_t address = typed->pointer.address, start = kt_round_down(address, 16);
         const struct kt_watch_range *window = kt_shadow_plan_window(plan, address);
         uint64_t end = window->address + window->size;
-        if (typed + 1 < search->pointers.items + search->pointers.count)
+        if (typed + 1 < search->pointers.items + search->pointers.count &&
+            (!typed->in_tensor || (typed[1].pointer.address == address && is_wanted(typed + 1))))
             end = kt_min(end, typed[1].pointer.address);
         if (typed->bytes)
             end = kt_min(end, address + typed->bytes);

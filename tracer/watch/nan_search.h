@@ -1,10 +1,11 @@
 /* Decides which memory --on-nan and --on-inf search after a launch, and as which type of float, and
  * interprets what the searches count. An element has the type of the nearest pointer argument at or
- * before it. That type comes from --as, from the kernel's mangled signature, or from a guess, in
- * that order. */
+ * before it. That type comes from --as, from the kernel's mangled signature, from the
+ * framework's tensor, or from a guess, in that order. */
 #ifndef KT_NAN_SEARCH_H
 #define KT_NAN_SEARCH_H
 
+#include "tracer/context/launch_tensors.h"
 #include "tracer/watch/shadow_plan.h"
 
 struct kt_typed_pointer {
@@ -12,6 +13,8 @@ struct kt_typed_pointer {
     enum kt_type type; /* KT_U8 for a guessed one means that nothing is known */
     uint64_t bytes;    /* how far the type holds; 0 means as far as the next pointer */
     bool guessed, read_only;
+    bool write_only;      /* what lay behind it before the launch is stale */
+    bool in_tensor;       /* `bytes` is exact, and other pointers do not end it */
     bool leads_to_floats; /* it points to pointers, through which floats may be written */
 };
 
@@ -46,7 +49,10 @@ static inline bool kt_special_is_nan(enum kt_special special)
 
 /* Gives the listed pointers their types. */
 int kt_nan_search_type(struct kt_nan_search *search, const struct kt_pointer_list *list,
-                       const struct kt_kernel *kernel, struct kt_error *err);
+                       const struct kt_launch *launch, struct kt_error *err);
+/* Returns the type that a tensor is searched as, which is KT_U8 if it holds no floats that can be.
+ */
+enum kt_type kt_nan_search_type_of(const struct kt_tensor_row *tensor);
 /* Each of these lists ranges for the job of the same name. */
 int kt_nan_search_plan_outputs(struct kt_nan_search *search, const struct kt_shadow_plan *plan,
                                struct kt_error *err);

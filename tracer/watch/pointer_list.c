@@ -1,7 +1,7 @@
 #include "tracer/watch/pointer_list.h"
 
-#include "tracer/capture/arguments.h"
 #include "tracer/capture/reach.h"
+#include "tracer/registry/arguments.h"
 
 /* What is remembered of an allocation until the list of allocations changes. */
 struct kt_listed_state {

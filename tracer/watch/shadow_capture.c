@@ -8,8 +8,22 @@
 static bool is_in_arena(const struct kt_shadow_plan *plan, const struct kt_buffer *buffer)
 {
     KT_EACH (arena, plan->arenas)
-        if (arena->address == buffer->address && arena->size == buffer->size)
+        if (buffer->address >= arena->address &&
+            buffer->address + buffer->size <= arena->address + arena->size)
             return true;
+    return false;
+}
+
+/* Windows end at the chunks of whole allocations, but a block's chunks begin where it does. */
+static bool has_torn_chunk(const struct kt_shadow_plan *plan, const struct kt_buffer *buffer)
+{
+    KT_EACH (window, plan->windows) {
+        const uint64_t edges[] = { window->address, window->address + window->size };
+        for (size_t i = 0; i < KT_COUNT(edges); i++)
+            if (edges[i] - buffer->address < buffer->size &&
+                (edges[i] - buffer->address) % KT_CHUNK_SIZE)
+                return true;
+    }
     return false;
 }
 
@@ -34,6 +48,11 @@ int kt_shadow_capture_save_inputs(struct kt_capture_session *session,
             kt_capture_add_gap(
                 capture, KT_GAP_STATE,
                 "memory that no argument points into was saved only after the launch");
+    KT_EACH (buffer, capture->buffers)
+        if (has_torn_chunk(plan, buffer))
+            kt_capture_add_gap(
+                capture, KT_GAP_STATE,
+                "a part of a block, at the edge of the shadow, was saved only after the launch");
     if (plan->rest_changed || plan->coverage == KT_COVERAGE_WINDOWS)
         kt_capture_add_gap(capture, KT_GAP_STATE,
                            "memory that is not within %s after a pointer argument was saved only "

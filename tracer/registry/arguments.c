@@ -1,4 +1,4 @@
-#include "tracer/capture/arguments.h"
+#include "tracer/registry/arguments.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "tracer/capture/arguments.h"
+#include "tracer/registry/arguments.h"
 
 static void test_scan_finds_unaligned_words_and_stays_within_each_argument(void)
 {

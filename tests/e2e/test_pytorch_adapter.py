@@ -1,0 +1,60 @@
+"""The adapters in a real PyTorch, which runs on the CPU and launches on the stand-in driver."""
+
+import os
+
+import h5py
+import pytest
+from harness import TESTS
+from python_app import line_of
+
+PYTHON = os.environ.get("KT_PYTORCH_PYTHON")
+SCRIPT = TESTS / "apps/torch_on_standin.py"
+LAYER, BACKWARD = (line_of(text, SCRIPT) for text in ("the layer's line", "the backward call"))
+pytestmark = [
+    pytest.mark.standin_only,
+    pytest.mark.skipif(not PYTHON, reason="KT_PYTORCH_PYTHON names no Python; .ci/pythons has one"),
+]
+
+
+def record(kt, mode, *flags, **variables):
+    command = [PYTHON, "-B", SCRIPT, kt.build / "testing/kernels.cubin", mode]
+    variables["TORCHINDUCTOR_CACHE_DIR"] = kt.folder / "inductor"
+    alone = kt.execute(*command, env=variables).stdout
+    result = kt.record(command, "--force", *flags, env=variables)
+    assert result.stdout == alone
+    keys = "step", "module", "line", "op", "backward"
+    return [tuple(row["where"][key] for key in keys) for row in kt.json("ls", "run")], result.stderr
+
+
+def in_steps(*places):
+    return [(step, *place) for step in (1, 2) for place in places]
+
+
+def test_eager_launches_have_their_places_and_tensors(kt):
+    kt.share_adapters()
+    places, _ = record(kt, "eager", "--at", "layers.1", "--step", "2")
+    order = [(0, False), (1, False), (1, True), (0, True)]
+    assert places == in_steps(*((f"layers.{i}", LAYER, "demo::halve", b) for i, b in order))
+    with h5py.File(kt.captures()[0]) as capture:
+        rows = [(t["name"], t["dtype"], list(t["shape"][: t["rank"]])) for t in capture["tensors"]]
+    assert rows == [(b"x", b"f32", [4, 8]), (b"result", b"f32", [4, 8])]
+    kt.assert_same()
+
+
+def test_compiled_launches_have_their_lines_even_from_a_warm_cache(kt):
+    kt.share_adapters()
+    places, _ = record(kt, "compiled")
+    assert [place[1:3] for place in places[:2]] == [("layers.0", LAYER), ("layers.1", LAYER)]
+    assert [(place[0], place[2], place[4]) for place in places] == in_steps(
+        *((LAYER, backward) for backward in (False, False, True, True))
+    )
+
+
+@pytest.mark.parametrize(
+    "compiler, reason", [("no-such-c++", "there is no C++ compiler"), ("false", "did not compile")]
+)
+def test_without_the_compiled_adapter_lines_modules_and_steps_remain(kt, compiler, reason):
+    places, messages = record(kt, "eager", CXX=compiler)
+    assert messages.count("get no operators") == 1 and reason in messages
+    forward = [(f"layers.{i}", LAYER, None, False) for i in (0, 1)]
+    assert places == in_steps(*forward, *[(None, BACKWARD, None, True)] * 2)

@@ -1,0 +1,255 @@
+// Reports PyTorch's operators and autograd nodes to the tracer, and, if it wants them, their
+// tensors. operators.py compiles this against the PyTorch that the application has loaded.
+#include <ATen/SequenceNumber.h>
+#include <ATen/core/function_schema.h>
+#include <ATen/core/ivalue.h>
+#include <ATen/record_function.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
+
+#include <cctype>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "adapter_api.h"
+
+namespace
+{
+
+using WeakStorage = c10::weak_intrusive_ptr<c10::StorageImpl>;
+
+constexpr char NODE_PREFIX[] = "autograd::engine::evaluate_function: ";
+constexpr size_t LARGE_STORAGE = 1 << 20;
+
+const kt_adapter_api *api;
+
+// A storage's identity is the address of its object. These keep that address from being used again
+// until the thread has left all operators, but keep no memory of the tensors alive.
+thread_local std::map<uint64_t, WeakStorage> open_storages;
+
+// By the address of their data. Nobody waits for the lock, which a forked child may find taken.
+auto &large_storages = *new std::map<uint64_t, WeakStorage>;
+std::mutex large_storages_lock;
+
+bool is_alive(uint64_t identity)
+{
+    auto found = open_storages.find(identity);
+    return found != open_storages.end() && !found->second.expired();
+}
+
+bool is_in_known_storage(uint64_t address)
+{
+    std::unique_lock lock(large_storages_lock, std::try_to_lock);
+    if (!lock)
+        return false;
+    for (auto above = large_storages.upper_bound(address); above != large_storages.begin();) {
+        auto below = std::prev(above);
+        auto storage = below->second.lock();
+        if (storage && reinterpret_cast<uint64_t>(storage->data()) == below->first)
+            return address - below->first < storage->nbytes();
+        large_storages.erase(below);
+    }
+    return false;
+}
+
+void remember(const c10::Storage &storage, const kt_adapter_tensor &tensor)
+{
+    open_storages.try_emplace(tensor.identity, storage.getWeakStorageImpl());
+    if (tensor.storage_size < LARGE_STORAGE || storage.device_type() != c10::kCUDA)
+        return;
+    if (std::unique_lock lock{ large_storages_lock, std::try_to_lock })
+        large_storages.insert_or_assign(tensor.storage, storage.getWeakStorageImpl());
+}
+
+std::string type_name(c10::ScalarType type)
+{
+    static const std::map<std::string, const char *> &names =
+        *new std::map<std::string, const char *>{
+            { "Byte", "u8" },
+            { "Char", "i8" },
+            { "Short", "i16" },
+            { "Int", "i32" },
+            { "Long", "i64" },
+            { "UInt16", "u16" },
+            { "UInt32", "u32" },
+            { "UInt64", "u64" },
+            { "Half", "f16" },
+            { "BFloat16", "bf16" },
+            { "Float", "f32" },
+            { "Double", "f64" },
+            { "Float8_e4m3fn", "e4m3" },
+            { "Float8_e5m2", "e5m2" },
+            { "ComplexHalf", "c32" },
+            { "ComplexFloat", "c64" },
+            { "ComplexDouble", "c128" },
+        };
+    std::string name = c10::toString(type);
+    if (auto found = names.find(name); found != names.end())
+        return found->second;
+    for (char &letter : name)
+        letter = static_cast<char>(std::tolower(letter));
+    return name;
+}
+
+// Subclasses and wrappers have no memory of their own, and asking for their shape may run Python.
+bool is_plain(const c10::TensorImpl &tensor)
+{
+    using Key = c10::DispatchKey;
+    return !tensor.key_set().has_any(
+               c10::DispatchKeySet{ Key::Python, Key::Functionalize, Key::FuncTorchBatched,
+                                    Key::FuncTorchGradWrapper, Key::Conjugate, Key::Negative }) &&
+           tensor.layout() == c10::kStrided && !tensor.is_nested() && !tensor.is_meta() &&
+           !tensor.has_symbolic_sizes_strides() && tensor.unsafe_storage() &&
+           tensor.dim() <= KT_ADAPTER_RANK_LIMIT;
+}
+
+struct Tensors {
+    std::vector<kt_adapter_tensor> items;
+    bool is_complete = true;
+
+    void add(const at::Tensor &given, const std::string &name, kt_adapter_role role)
+    {
+        if (!given.defined())
+            return;
+        const c10::TensorImpl &tensor = *given.unsafeGetTensorImpl();
+        is_complete &= is_plain(tensor);
+        if (!is_plain(tensor) || !tensor.numel() || !tensor.unsafe_storage().data())
+            return;
+        const c10::Storage &storage = tensor.unsafe_storage();
+        kt_adapter_tensor &item = items.emplace_back();
+        item.storage = reinterpret_cast<uint64_t>(storage.data());
+        item.storage_size = storage.nbytes();
+        item.identity = reinterpret_cast<uint64_t>(storage.unsafeGetStorageImpl());
+        item.element_size = static_cast<uint32_t>(tensor.itemsize());
+        item.address =
+            item.storage + static_cast<uint64_t>(tensor.storage_offset()) * item.element_size;
+        item.rank = static_cast<uint32_t>(tensor.dim());
+        item.role = role;
+        std::copy(tensor.sizes().begin(), tensor.sizes().end(), item.shape);
+        std::copy(tensor.strides().begin(), tensor.strides().end(), item.strides);
+        std::snprintf(item.dtype, sizeof(item.dtype), "%s", type_name(given.scalar_type()).c_str());
+        std::snprintf(item.name, sizeof(item.name), "%s", name.c_str());
+        remember(storage, item);
+    }
+
+    void add(const c10::IValue &value, const std::string &name, kt_adapter_role role)
+    {
+        if (value.isTensor())
+            add(value.toTensor(), name, role);
+        if (!value.isList())
+            return;
+        size_t index = 0;
+        for (const c10::IValue &item : value.toListRef())
+            if (index++, item.isTensor())
+                add(item.toTensor(), name + "_" + std::to_string(index - 1), role);
+    }
+};
+
+kt_adapter_role role_of(const c10::Argument &argument)
+{
+    if (argument.is_out())
+        return KT_ADAPTER_OUT;
+    return argument.alias_info() && argument.alias_info()->isWrite() ? KT_ADAPTER_INOUT
+                                                                     : KT_ADAPTER_IN;
+}
+
+bool starts_with(const char *text, const char *start)
+{
+    return std::strncmp(text, start, std::strlen(start)) == 0;
+}
+
+// Only the framework's own schemas are trusted to say what an operator writes.
+unsigned describe_arguments(const at::RecordFunction &call, Tensors &tensors)
+{
+    const auto schema = call.operator_schema();
+    const auto inputs = call.inputs();
+    bool has_names = schema && schema->arguments().size() == inputs.size();
+    bool is_built_in = has_names && starts_with(call.name(), "aten::");
+    for (size_t i = 0; i < inputs.size(); i++)
+        tensors.add(inputs[i],
+                    has_names ? schema->arguments()[i].name() : "input" + std::to_string(i),
+                    is_built_in ? role_of(schema->arguments()[i]) : KT_ADAPTER_UNKNOWN);
+    return (schema ? KT_OPERATOR_RETURNS : 0) | (is_built_in ? KT_OPERATOR_BUILT_IN : 0) |
+           (tensors.is_complete ? 0 : KT_OPERATOR_INCOMPLETE);
+}
+
+void describe_results(const at::RecordFunction &call, Tensors &tensors)
+{
+    const auto &outputs = call.outputs();
+    const auto schema = outputs.size() > 1 ? call.operator_schema() : std::nullopt;
+    for (size_t i = 0; i < outputs.size(); i++) {
+        std::string name =
+            schema && i < schema->returns().size() ? schema->returns()[i].name() : "";
+        if (name.empty())
+            name = outputs.size() > 1 ? "result" + std::to_string(i) : "result";
+        tensors.add(outputs[i], name, KT_ADAPTER_OUT);
+    }
+}
+
+// The engine opens a scope around each node and the work on its gradients, and the node opens one
+// of its own inside that. Only the inner one tells which node it is.
+std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction &call)
+{
+    if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) {
+        api->run_node(call.forwardThreadId(), static_cast<uint64_t>(call.seqNr()));
+        return nullptr;
+    }
+    const char *name = call.name();
+    unsigned flags = 0;
+    Tensors tensors;
+    if (starts_with(name, NODE_PREFIX)) {
+        name += sizeof(NODE_PREFIX) - 1;
+        flags = KT_OPERATOR_BACKWARD;
+    } else if (api->wants_tensors) {
+        try {
+            flags = describe_arguments(call, tensors);
+        } catch (const std::exception &) {
+            flags = KT_OPERATOR_INCOMPLETE;
+        }
+    }
+    if (!call.isAsync())
+        api->enter_operator(&call, name, flags, at::sequence_number::peek(), tensors.items.data(),
+                            tensors.items.size());
+    return nullptr;
+}
+
+// The nodes that torch.compile makes while it traces, on fake tensors, never run.
+bool is_tracing()
+{
+    return c10::impl::TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::FAKE)
+        .has_value();
+}
+
+void leave(const at::RecordFunction &call, at::ObserverContext *)
+{
+    if (call.scope() == at::RecordScope::BACKWARD_FUNCTION)
+        return;
+    Tensors tensors;
+    try {
+        if (api->wants_tensors)
+            describe_results(call, tensors);
+    } catch (const std::exception &) {
+        tensors.items.clear();
+    }
+    bool is_nested =
+        api->exit_operator(&call, call.threadId(), is_tracing() ? 0 : at::sequence_number::peek(),
+                           tensors.items.data(), tensors.items.size());
+    if (api->wants_tensors && !is_nested)
+        open_storages.clear();
+}
+
+} // namespace
+
+extern "C" __attribute__((visibility("default"))) void ktrace_attach(const kt_adapter_api *given)
+{
+    api = given;
+    api->set_storage_queries(is_alive, is_in_known_storage);
+    at::addGlobalCallback(
+        at::RecordFunctionCallback(enter, leave)
+            .scopes({ at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION })
+            .needsInputs(api->wants_tensors)
+            .needsOutputs(api->wants_tensors));
+}

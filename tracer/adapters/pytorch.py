@@ -1,0 +1,40 @@
+"""Attaches to PyTorch: its modules and steps, its backward passes, its blocks and its operators."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from . import blocks, operators, patching, pytorch_modules, tracer
+
+_DEFAULT_POOL = (0, 0)
+
+
+def _list_blocks(torch: Any) -> Iterator[blocks.Block]:
+    """A graph's pool is left out, because the memory that its kernels use counts as free."""
+    if not torch.cuda.is_initialized() or torch.cuda.get_allocator_backend() != "native":
+        return
+    for segment in torch.cuda.memory_snapshot():
+        if tuple(segment["segment_pool_id"]) != _DEFAULT_POOL:
+            continue
+        address = segment["address"]
+        for block in segment["blocks"]:
+            yield address, block["size"], block["state"] == "inactive"
+            address += block["size"]
+
+
+def attach(torch: Any) -> None:
+    api = tracer.api
+    if api.wants_blocks:
+        blocks.add_lister(lambda: _list_blocks(torch))
+    pytorch_modules.attach(torch)
+    backward = torch.autograd.graph._engine_run_backward
+    patching.surround(backward, api.enter_backward, leave=api.exit_backward)
+    api.follow_passes()
+    try:
+        operators.attach(torch)
+    except Exception as error:
+        tracer.note(
+            "PyTorch's launches get no operators, tensors or forward lines, because the adapter "
+            f"for them is not available: {error}"
+        )
