@@ -210,6 +210,8 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction &call)
             flags = KT_OPERATOR_INCOMPLETE;
         }
     }
+    if (!(flags & KT_OPERATOR_BACKWARD) && !std::strstr(name, "::"))
+        flags |= KT_OPERATOR_FUNCTION;
     if (!call.isAsync())
         api->enter_operator(&call, name, flags, at::sequence_number::peek(), tensors.items.data(),
                             tensors.items.size());

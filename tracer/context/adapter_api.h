@@ -36,6 +36,9 @@ enum kt_operator_flag {
     KT_OPERATOR_INCOMPLETE = 4,
     /* It is a node of a backward pass. */
     KT_OPERATOR_BACKWARD = 8,
+    /* It is a function that the framework times, and no operator. Directly inside an operator it is
+     * only how that is implemented, and is left out. */
+    KT_OPERATOR_FUNCTION = 16,
 };
 
 struct kt_adapter_frame {

@@ -55,11 +55,18 @@ void kt_operators_exit_backward(void)
         kt_backward_exit(stack);
 }
 
+static bool is_directly_in_operator(const struct kt_scope_stack *stack)
+{
+    const struct kt_open_operator *open =
+        stack->operators.count ? &stack->operators.items[stack->operators.count - 1] : NULL;
+    return open && open->name && !(open->flags & (KT_OPERATOR_FUNCTION | KT_OPERATOR_BACKWARD));
+}
+
 void kt_operators_enter(const void *token, const char *name, unsigned flags, uint64_t next_node,
                         const struct kt_adapter_tensor *arguments, size_t count)
 {
     struct kt_scope_stack *stack = active_stack();
-    if (!stack)
+    if (!stack || (flags & KT_OPERATOR_FUNCTION && is_directly_in_operator(stack)))
         return;
     struct kt_open_operator *open = KT_PUSH(stack->operators);
     struct kt_adapter_tensor *copies = open && count ? KT_EXTEND(stack->tensors, count) : NULL;
