@@ -33,10 +33,17 @@ static ktrace_frame public_frame(struct kt_python_frame frame)
 
 static const ktrace_where *describe_where(struct kt_api_where *out, const struct kt_where *where)
 {
+    static const ktrace_pass passes[] = { [KT_PASS_UNKNOWN] = KTRACE_PASS_UNKNOWN,
+                                          [KT_PASS_FORWARD] = KTRACE_PASS_FORWARD,
+                                          [KT_PASS_BACKWARD] = KTRACE_PASS_BACKWARD };
     out->line = public_frame(kt_where_line(where));
     out->description = (ktrace_where){ .line = out->line.file ? &out->line : NULL,
                                        .range_count = where->range_count,
-                                       .ranges = where->ranges };
+                                       .ranges = where->ranges,
+                                       .module = where->scope.module,
+                                       .op = kt_scope_operator(&where->scope),
+                                       .step = where->step,
+                                       .pass = passes[where->scope.pass] };
     return &out->description;
 }
 

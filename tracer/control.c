@@ -1,4 +1,4 @@
-/* The functions of <ktrace/control.h>. One of them runs at a time, under `lock`. */
+/* The functions of <ktrace/control.h>. Those that can fail run one at a time, under `lock`. */
 #pragma GCC visibility push(default)
 #include <ktrace/control.h>
 #pragma GCC visibility pop
@@ -13,7 +13,8 @@
 #include "common/cuda/driver.h"
 #include "common/util/files.h"
 #include "common/util/utf8.h"
-#include "tracer/context/python_stacks.h"
+#include "tracer/context/adapters.h"
+#include "tracer/context/steps.h"
 #include "tracer/core/link.h"
 #include "tracer/core/standby.h"
 #include "tracer/core/state.h"
@@ -125,7 +126,9 @@ static void start_first_block(void)
     if (kt_tracer.standby)
         kt_options_from_environment(&options, warn_of_variable);
     if (!kt_tracer.options.no_context && !kt_options_want_context(&kt_tracer.options))
-        kt_python_stacks_start();
+        kt_adapters_start();
+    if (kt_options_select_any(&kt_tracer.options))
+        kt_note("inside a captured block, the selection of the run does not apply");
 }
 
 static int begin(const char *folder, unsigned flags, struct kt_error *err)
@@ -147,8 +150,6 @@ static int begin(const char *folder, unsigned flags, struct kt_error *err)
     if (!had_block)
         start_first_block();
     had_block = true;
-    if (kt_options_select_any(&kt_tracer.options))
-        kt_note("inside the block for '%s', the selection of the run does not apply", block.folder);
     return 0;
 }
 
@@ -202,6 +203,11 @@ int ktrace_capture_end(ktrace_error *error)
     struct public_call call;
     enter(&call);
     return leave(&call, end(&call.err), error);
+}
+
+void ktrace_step(void)
+{
+    kt_steps_mark();
 }
 
 int ktrace_release(ktrace_error *error)

@@ -17,7 +17,6 @@
 #include "tracer/capture/selector.h"
 #include "tracer/capture/shutdown.h"
 #include "tracer/context/adapters.h"
-#include "tracer/context/python_stacks.h"
 #include "tracer/core/link.h"
 #include "tracer/core/standby.h"
 #include "tracer/core/state.h"
@@ -180,9 +179,6 @@ static void start(void)
         return;
     }
     if (kt_options_want_context(options))
-        kt_python_stacks_start();
-    kt_tracer.wants_tensors = kt_tracer.reads_python && kt_tracer.prepared && !options->digest;
-    if (kt_tracer.reads_python)
         kt_adapters_start();
     if (!options->no_timing && kt_activity_start(&err) < 0)
         kt_warn("the trace will have no GPU times: %s", err.message);

@@ -1,4 +1,5 @@
-/* Lets a program capture a block of its own launches, with no `ktrace run`. See docs/library.md.
+/* Lets a program capture a block of its own launches, with no `ktrace run`, and mark its steps. See
+ * docs/library.md.
  *
  * These functions are in libktrace.so, the library that the driver injects. Link with
  * ktrace::control from find_package(ktrace), or with -lktrace.
@@ -30,6 +31,11 @@ enum {
 int ktrace_capture_begin(const char *folder, unsigned flags, ktrace_error *error);
 /* Ends the block, and waits until its files are complete. It does nothing in a forked child. */
 int ktrace_capture_end(ktrace_error *error);
+
+/* Begins a new step, for --step and each launch's `where`. From the first call on, which begins
+ * step 1, calls of the model begin no steps. It has no effect on a process that ktrace is not in.
+ */
+void ktrace_step(void);
 
 /* Gives up the preparation for good, so that a profiler can have CUPTI. Before CUDA has started,
  * this avoids all of its cost. It fails inside a block, and leaves a recording of `ktrace run` as

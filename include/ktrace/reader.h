@@ -68,11 +68,21 @@ typedef struct ktrace_frame {
     uint32_t line; /* 0 if Python has none for the instruction */
 } ktrace_frame;
 
+typedef enum ktrace_pass {
+    KTRACE_PASS_UNKNOWN = 0, /* no framework was asked */
+    KTRACE_PASS_FORWARD = 1,
+    KTRACE_PASS_BACKWARD = 2,
+} ktrace_pass;
+
 /* Where a launch came from. */
 typedef struct ktrace_where {
     const ktrace_frame *line; /* the innermost of Python in the user's own code, or NULL */
     size_t range_count;
     const char *const *ranges; /* the names of the NVTX ranges around it, the oldest first */
+    const char *module;        /* as in named_modules(): empty for the model, and NULL outside it */
+    const char *op;            /* the innermost operator, such as aten::mm, or NULL */
+    uint32_t step;             /* from 1, or 0 */
+    ktrace_pass pass;
 } ktrace_where;
 
 typedef struct ktrace_shape {

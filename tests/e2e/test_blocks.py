@@ -239,7 +239,7 @@ def test_a_profile_of_the_gpu_gets_cupti(kt, before):
         with ktrace.capture("run"):
             found += [gpu._prepare_trace(), launch()]
         answer(*found, gpu._prepare_trace(), launch(), ids("run"), refusal(block, "later"))"""
-    *found, message = answers(kt, script, before)
+    *found, message = answers(kt, script, before, env={"KTRACE_NO_CONTEXT": 1})
     assert found == [False, False, 0, True, 0, [1]] and "torch.profiler" in message
 
 
@@ -265,6 +265,42 @@ def test_under_ktrace_run_the_run_goes_on_around_the_block(kt, flags, folder, ca
     assert [row["id"] for row in rows if row["capture"]] == captured
     for run in ["block"] * (folder == "block") + ["run"] * bool(captured):
         kt("test", run)
+
+
+@standin_only
+def test_marked_steps_select_launches_and_do_nothing_without_ktrace(kt):
+    script = "ktrace.step(), start(), launch(), ktrace.step(), launch(), answer(ktrace.step())"
+    assert answers(kt, script, env={"KTRACE_READ_ONLY": 1}) == [None]
+    kt.record(command(kt, script), "--step", "2")
+    rows = kt.json("ls", "run")
+    assert [(row["where"]["step"], bool(row["capture"])) for row in rows] == [(1, False), (2, True)]
+
+
+@standin_only
+def test_each_block_has_the_modules_operators_and_steps_that_ls_shows(kt):
+    script = """
+        start()
+        with ktrace.capture("first"):
+            launch()
+            from _ktrace_adapters.tracer import api
+        api.follow_passes()
+        for folder in ("second", "third"):
+            ktrace.step()
+            api.enter_module(api.number_module(b"layers.0"))
+            api.enter_operator(1, b"aten::mm", 0, 0, None, 0)
+            block(folder)
+            api.exit_operator(1, 1, 0, None, 0)
+            api.exit_module()
+        runs = [ktrace.open(folder) for folder in ("first", "second", "third")]
+        answer(*([asdict(run.launches[0].where), asdict(run.captures[0].where)] for run in runs))"""
+    found = answers(kt, script)
+    for folder, (traced, captured) in zip(("first", "second", "third"), found, strict=True):
+        assert traced == captured == kt.json("ls", folder)[0]["where"]
+    assert [[w[key] for key in ("module", "op", "step", "backward")] for w, _ in found] == [
+        [None, None, None, None],
+        ["layers.0", "aten::mm", 1, False],
+        ["layers.0", "aten::mm", 2, False],
+    ]
 
 
 @standin_only

@@ -58,3 +58,21 @@ def test_without_the_compiled_adapter_lines_modules_and_steps_remain(kt, compile
     assert messages.count("get no operators") == 1 and reason in messages
     forward = [(f"layers.{i}", LAYER, None, False) for i in (0, 1)]
     assert places == in_steps(*forward, *[(None, BACKWARD, None, True)] * 2)
+
+
+def test_a_captured_block_has_its_places_and_tensors_with_no_ktrace_run(kt):
+    kt.share_adapters()
+    script = """
+import ktrace, runpy, sys
+sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
+app = runpy.run_path(sys.argv[0])
+with ktrace.capture("run"):
+    app["model"](app["x"]).backward(app["allocate"]().fill_(1).view(4, 8))
+for c in ktrace.open("run").captures:
+    print(c.where.step, c.where.module, c.where.backward, [t.shape for t in c.tensors])"""
+    command = [PYTHON, "-B", "-c", script, SCRIPT, kt.build / "testing/kernels.cubin", "eager"]
+    result = kt.execute(*command, env={"PYTHONPATH": kt.build / "share/ktrace/python"})
+    order = [(0, False), (1, False), (1, True), (0, True)]
+    assert result.stdout.splitlines()[-4:] == [
+        f"1 layers.{i} {backward} [(4, 8), (4, 8)]" for i, backward in order
+    ], result.stderr

@@ -112,6 +112,10 @@ void kt_adapters_start(void)
 {
     const struct kt_options *options = &kt_tracer.options;
     struct kt_error err;
+    kt_python_stacks_start();
+    if (!kt_tracer.reads_python)
+        return;
+    kt_tracer.wants_tensors = kt_tracer.prepared && !options->digest;
 #define LOAD(name) (python.name = dlsym(RTLD_DEFAULT, #name))
     if (!(LOAD(Py_AddPendingCall) && LOAD(PyImport_ImportModuleLevel) && LOAD(Py_BuildValue) &&
           LOAD(Py_CompileString) && LOAD(PyEval_EvalCode) && LOAD(PyErr_ExceptionMatches) &&

@@ -4,7 +4,7 @@
 #ifndef KT_ADAPTERS_H
 #define KT_ADAPTERS_H
 
-/* Call this once, if the process has a Python whose stacks are read. */
+/* Starts the reading of Python's stacks and, if that works, the adapters. Call it at most once. */
 void kt_adapters_start(void);
 /* Starts them again if they have asked for that. Allocations and waits call it. */
 void kt_adapters_retry(void);

@@ -30,6 +30,7 @@ static bool is_definition(uint32_t type)
         [KT_RECORD_CALL_NAME] = true,    [KT_RECORD_KERNEL] = true,
         [KT_RECORD_MODULE] = true,       [KT_RECORD_STACK] = true,
         [KT_RECORD_PYTHON_FRAME] = true, [KT_RECORD_PYTHON_SITE] = true,
+        [KT_RECORD_SCOPE] = true,
     };
     return types[type];
 }

@@ -2,7 +2,7 @@
 
 from . import _control
 from ._capture import Argument, Buffer, Capture, Gap
-from ._control import capture, release
+from ._control import capture, release, step
 from ._launch import Frame, Kernel, Where
 from ._library import BadInputError, Error, UnavailableError, version
 from ._replay import Difference, Result, Timing
@@ -34,4 +34,5 @@ __all__ = [
     "capture",
     "open",
     "release",
+    "step",
 ]

@@ -29,7 +29,16 @@ Error = struct("Error", kind=c_int, message=c_char * 1024)
 Kernel = struct("Kernel", name=c_char_p, signature=c_char_p, mangled=c_char_p, label=c_char_p)
 Shape = struct("Shape", grid=c_uint32 * 3, block=c_uint32 * 3, shared_bytes=c_uint32)
 Frame = struct("Frame", file=c_char_p, function=c_char_p, line=c_uint32)
-Where = struct("Where", line=POINTER(Frame), range_count=c_size_t, ranges=POINTER(c_char_p))
+Where = struct(
+    "Where",
+    line=POINTER(Frame),
+    range_count=c_size_t,
+    ranges=POINTER(c_char_p),
+    module=c_char_p,
+    op=c_char_p,
+    step=c_uint32,
+    pass_=c_int,
+)
 CaptureInfo = struct(
     "CaptureInfo",
     target=c_char_p,

@@ -20,7 +20,7 @@ def _load() -> ctypes.CDLL:
     # A path with ".." has only been inherited from a parent that imported this package.
     if os.path.basename(injected) == "libktrace.so" and "/../" not in injected:
         with suppress(OSError):
-            if hasattr(library := ctypes.CDLL(injected), "ktrace_prepare"):
+            if hasattr(library := ctypes.CDLL(injected), "ktrace_step"):
                 return library
     return ctypes.CDLL(find("libktrace.so"))
 
@@ -61,6 +61,11 @@ def _end() -> None:
         _call("capture_end")
     except Error as error:
         log.warning("ktrace: %s", error)
+
+
+def step() -> None:
+    """Begins a new step. It does nothing in a process that ktrace is not in."""
+    _library.ktrace_step()
 
 
 def release() -> None:

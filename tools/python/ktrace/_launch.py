@@ -6,9 +6,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from ._library import text
+from ._library import optional_text, text
 
 Dimensions = tuple[int, int, int]
+_IS_BACKWARD = {1: False, 2: True}  # by ktrace_pass
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,17 @@ class Frame:
 
 @dataclass(frozen=True)
 class Where:
-    """The innermost line of your own code, if there is one, and the NVTX ranges, oldest first."""
+    """The innermost line of your own code, the NVTX ranges, oldest first, and what the framework
+    says of the launch. What is not known is None, and the `module` of the model itself is empty."""
 
     file: str | None
     line: int | None
     function: str | None
     ranges: tuple[str, ...]
+    module: str | None = None
+    op: str | None = None
+    step: int | None = None
+    backward: bool | None = None
 
 
 def frame_of(frame: Any) -> Frame:
@@ -40,11 +46,17 @@ def frame_of(frame: Any) -> Frame:
 
 
 def _where_of(where: Any) -> Where:
-    ranges = tuple(text(where.ranges[index]) for index in range(where.range_count))
-    if not where.line:
-        return Where(None, None, None, ranges)
-    frame = frame_of(where.line.contents)
-    return Where(frame.file, frame.line, frame.function, ranges)
+    frame = frame_of(where.line.contents) if where.line else None
+    return Where(
+        file=frame.file if frame else None,
+        line=frame.line if frame else None,
+        function=frame.function if frame else None,
+        ranges=tuple(text(where.ranges[index]) for index in range(where.range_count)),
+        module=optional_text(where.module),
+        op=optional_text(where.op),
+        step=where.step or None,
+        backward=_IS_BACKWARD.get(where.pass_),
+    )
 
 
 class LaunchDescription:
