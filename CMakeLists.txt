@@ -24,7 +24,8 @@ add_compile_options(-Wall -Wextra -Wno-format-truncation $<$<BOOL:${KTRACE_WERRO
 add_link_options(LINKER:--as-needed)
 if(KTRACE_SANITIZE)
   # -O1 compiles much faster than -O2, and optimises away fewer of the accesses that ASan checks.
-  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Its reports need only the lines, which is all that -g1 gives.
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(KTRACE_COVERAGE)

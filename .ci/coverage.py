@@ -4,8 +4,8 @@
 usage: coverage.py BUILD [FOLDER]
 
 BUILD is a tree that was configured with -DKTRACE_COVERAGE=ON and has run the tests, as
-`./bootstrap test` leaves build-sanitize. With FOLDER, it lists that folder's lines that never ran.
-A process that a signal kills writes no counts, so the figures err on the low side.
+`COVERAGE=ON ./bootstrap test` leaves build-sanitize. With FOLDER, it lists that folder's lines that
+never ran. A process that a signal kills writes no counts, so the figures err on the low side.
 """
 
 import json

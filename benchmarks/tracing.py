@@ -69,6 +69,7 @@ def step(build: Path, scratch: Path) -> Samples:
         "ktrace --no-context": ([*without_stacks, *script, *case], {}),
         "Nsight Systems": ([*nsys(scratch / "nsys"), *script, *case], {}),
         "torch.profiler": ([*script, "profiled", str(scratch / "torch.json"), *case], {}),
+        "torch.profiler with stacks": ([*script, "profiled_with_stacks", *case], {}),
         "the counter": ([*script, *case], counter(build)),
         "records alone": ([*script, *case], counter(build) | {"COUNT_ONLY": "records"}),
         "ktrace --no-timing": ([*untimed, *script, *case], {}),

@@ -180,12 +180,12 @@ def nan(dtype):
 
 
 def nan_of_triton(stale):
-    """The output holds stale NaNs, or the input holds one."""
+    """A NaN lies in the output, in the input or behind it; or the input has an infinity."""
     x = arena()
     y = x + 2 * MIB
     upload(x, [0] * 32)
-    place = {"output": y, "input": x + 8, "behind": x + 128}[stale]
-    upload(place, [0x7FC00001])
+    place = {"output": y, "input": x + 8, "behind": x + 128, "infinity": x + 8}[stale]
+    upload(place, [0x7F800000 if stale == "infinity" else 0x7FC00001])
     arguments = [tensor(b"in_ptr0", x, (32,), tracer.IN), tensor(b"out_ptr0", y, (32,), tracer.OUT)]
     with Operator(None, arguments, flags=0):
         divide(x, y, 0)

@@ -48,7 +48,13 @@ def generate(mode):
     from transformers import LlamaConfig, LlamaForCausalLM
 
     torch.manual_seed(0)
-    config = LlamaConfig(8000, 1024, 2048, num_hidden_layers=3, num_attention_heads=8)
+    config = LlamaConfig(
+        vocab_size=8000,
+        hidden_size=1024,
+        intermediate_size=2048,
+        num_hidden_layers=3,
+        num_attention_heads=8,
+    )
     model = LlamaForCausalLM(config).to("cuda", torch.bfloat16).eval()
     torch.backends.cuda.enable_cudnn_sdp(False)  # which builds a kernel for every length
     prompt = torch.randint(8000, (2, 8)).cuda()

@@ -145,10 +145,10 @@ def graph():
     check(cuda.cuStreamCreate(byref(stream), 1))
     check(cuda.cuStreamBeginCapture_v2(stream, 0))
     launch(2.0, stream)
-    launch(3.0, stream)
+    launch(3.0, stream)  # the second node
     check(cuda.cuStreamEndCapture(stream, byref(made)))
     check(cuda.cuGraphInstantiateWithFlags(byref(executable), made, c_uint64(0)))
-    check(cuda.cuGraphLaunch(executable, stream))  # the graph's line
+    check(cuda.cuGraphLaunch(executable, stream))
 
 
 def read_back(launches):

@@ -187,4 +187,12 @@ def profiled(path, case, *arguments):
     profile.export_chrome_trace(path)
 
 
+def profiled_with_stacks(case, *arguments):
+    """The same with operators and Python stacks. Nothing is saved, because that takes minutes."""
+    with torch.profiler.profile(with_stack=True):
+        globals()[case](*arguments)
+        sys.stdout.flush()
+        os._exit(0)
+
+
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,9 +1,12 @@
 """Runs tests/apps/python_launches.py under ktrace."""
 
 import json
+import os
 import subprocess
 import sys
 
+import h5py
+import numpy as np
 from harness import TESTS
 
 SCRIPT = TESTS / "apps/python_launches.py"
@@ -31,3 +34,20 @@ def record(kt, scenario, *flags, python=sys.executable, preload=(), **options):
     """Returns the stacks that Python gave for the launches, and ktrace's messages."""
     result = kt.record(command(kt, scenario, python, preload), "--force", *flags, **options)
     return json.loads(result.stdout or "null"), result.stderr
+
+
+def stored_stacks(kt):
+    """Reads them with plain h5py, as docs/format.md describes."""
+    with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
+        frames, changes = trace["python_frames"][:].tolist(), trace["python_stacks"][:]
+        names, ids = trace["python_names"][:].tobytes(), trace["launches"]["id"]
+
+    def name(offset):
+        return os.fsdecode(names[offset : names.index(0, offset)])
+
+    for frame in changes["frame"][np.searchsorted(changes["launch"], ids, "right") - 1]:
+        stack = []
+        while frame:
+            frame, line, file, function = frames[frame - 1]
+            stack.append([name(file), line, name(function)])
+        yield stack[::-1]

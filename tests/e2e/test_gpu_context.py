@@ -10,7 +10,7 @@ import h5py
 import pytest
 from harness import TESTS
 from known_warnings import NAN_FOUND
-from python_app import line_of
+from python_app import line_of, stored_stacks
 
 pytestmark = pytest.mark.gpu
 CASES, TRAINING = TESTS / "apps/context_cases.py", TESTS / "apps/nan_training.py"
@@ -46,13 +46,10 @@ def test_the_launches_of_gpt2_have_their_lines_and_it_computes_the_same(kt, mode
 
 
 def test_a_thousand_stacks_equal_pythons_own(kt):
-    stacks = json.loads(kt.record(case("stacks"), "--all").stdout)
-    kt("pack", "run", "-o", "suite.h5")
-    for number, expected in enumerate(stacks, 1):
-        capture = kt.json("show", f"suite.h5:{number}")
-        assert [[f["file"], f["line"], f["function"]] for f in capture["stack"]] == expected
-        assert capture["where"]["module"] == ".".join(["inner"] * ((number - 1) % 21))
-    assert len(stacks) == 1000
+    stacks = json.loads(kt.record(case("stacks")).stdout)
+    assert len(stacks) == 1000 and list(stored_stacks(kt)) == stacks
+    modules = [row["where"]["module"] for row in kt.json("ls", "run")]
+    assert modules == [".".join(["inner"] * (number % 21)) for number in range(1000)]
 
 
 @pytest.mark.parametrize("mode", ["eager", "reduce-overhead"])
@@ -99,7 +96,7 @@ def test_eight_threads_train_at_once(kt):
     [
         ("bf16 maskrow", "the softmax", "blocks.2", r"\[5, 0, 17, 0\]"),
         ("fp32 log0", "the entropy", None, r"\[0, 0, \d+\]"),
-        ("half overflow", "the first norm", "blocks.3.first_norm", r"\[\d+(, \d+)*\]"),
+        ("half overflow", "the first norm", "blocks.3.first_norm", r"\[\d+, \d+(, \d+)?\]"),
     ],
     ids=["maskrow", "log0", "overflow"],
 )
@@ -110,7 +107,7 @@ def test_a_nan_has_its_step_line_module_and_index(kt, bug, comment, module, inde
     print(result.stderr, kt("why", "run", status=1).stdout, kt("show", "run").stdout)
     why = kt.json("why", "run", status=1)
     where = why["launch"]["where"]
-    assert result.stderr.count("warning") == 1 and why["certainty"] == "proven"
+    assert result.stderr.count("ktrace: warning") == 1 and why["certainty"] == "proven"
     assert (where["step"], where["line"], where["module"]) == (
         6,
         line_of(comment, TRAINING),

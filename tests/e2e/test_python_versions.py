@@ -3,33 +3,14 @@
 import os
 import sys
 
-import h5py
-import numpy as np
 import pytest
 from installing import check_python_package
 from known_warnings import NO_GPU_TIMES
-from python_app import launcher, record
+from python_app import launcher, record, stored_stacks
 
 each_python = pytest.mark.parametrize(
     "python", os.environ.get("KT_PYTHONS", sys.executable).split()
 )
-
-
-def stored_stacks(kt):
-    """Reads them with plain h5py, as docs/format.md describes."""
-    with h5py.File(next(kt.folder.glob("run/*/trace.h5"))) as trace:
-        frames, changes = trace["python_frames"][:].tolist(), trace["python_stacks"][:]
-        names, ids = trace["python_names"][:].tobytes(), trace["launches"]["id"]
-
-    def name(offset):
-        return os.fsdecode(names[offset : names.index(0, offset)])
-
-    for frame in changes["frame"][np.searchsorted(changes["launch"], ids, "right") - 1]:
-        stack = []
-        while frame:
-            frame, line, file, function = frames[frame - 1]
-            stack.append([name(file), line, name(function)])
-        yield stack[::-1]
 
 
 @each_python

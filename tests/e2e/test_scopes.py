@@ -147,6 +147,7 @@ def test_bits_in_a_result_of_integers_are_no_nan(kt):
     "stale, verdict",
     [
         ("output", "its inputs held no NaN"),
+        ("infinity", "no NaN, but in_ptr0 held +inf, and --on-inf finds where that came from"),
         ("behind", "its inputs held no NaN"),
         ("input", "its inputs already held NaN, at element [2] of in_ptr0 (f32 [32])"),
     ],

@@ -9,7 +9,7 @@ import h5py
 import pytest
 from harness import TESTS
 from known_warnings import KEEP_DROPPED, NAN_FOUND
-from python_app import SCRIPT, command, line_of, record
+from python_app import SCRIPT, command, line_of, record, stored_stacks
 
 standin_only = pytest.mark.standin_only
 LAYER, FIRST, SECOND = map(line_of, ["the layer's line", "the first call", "the second call"])
@@ -154,10 +154,10 @@ def test_a_thread_that_launches_after_the_exit_guard_is_noted(kt):
     assert "note: Python is ending" in messages
 
 
-def test_the_nodes_of_a_graph_have_the_line_that_launched_it(kt):
-    record(kt, "graph", "-n", "2")
-    lines = [row["where"]["line"] for row in [*kt.json("ls", "run"), kt.json("show", "run")]]
-    assert lines == [line_of("the graph's line")] * 3
+def test_the_nodes_of_a_graph_have_the_stacks_that_recorded_them(kt):
+    stacks, _ = record(kt, "graph", "--at", f"{SCRIPT.name}:{line_of('the second node')}")
+    assert list(stored_stacks(kt)) == stacks and ids(kt, "--captured") == [2]
+    assert frames(kt.json("show", "run")["stack"]) == stacks[1]
 
 
 @standin_only

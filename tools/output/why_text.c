@@ -151,7 +151,9 @@ static void print_notes(const struct kt_diagnosis *d)
     if (d->observations.slow)
         printf("  note: launch %" PRIu64 "%s outlasted --wait, but finished later\n",
                d->observations.first_slow, d->observations.slow > 1 ? " and others" : "");
-    if (d->blind_spot != KT_BLIND_NONE && !said_why_stopped)
+    /* A process that launched nothing, such as a compiler's worker, had nothing to check. */
+    bool was_idle = d->blind_spot == KT_BLIND_NOTHING_CHECKED && !kt_trace_launch_count(d->trace);
+    if (d->blind_spot != KT_BLIND_NONE && !said_why_stopped && !was_idle)
         print_line("incomplete: ", kt_blind_spot_text(d->blind_spot));
     for (enum kt_memory memory = 0; memory < kt_memory_names.count; memory++)
         if (kt_diagnosis_may_have_moved(d, memory))

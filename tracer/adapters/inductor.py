@@ -61,7 +61,7 @@ def _source_of(nodes: Sequence[dynamo.Node]) -> tracer.Source:
 
 
 def _tell(path: str, line: int, nodes: list[dynamo.Node]) -> None:
-    """Two parts of a program that compile to the same file cannot be told apart, and get no lines."""
+    """Two parts of a program that compile to one file cannot be told apart, and get no lines."""
     if (path, line) not in _told:
         _told[path, line] = nodes
         tracer.api.set_source(os.fsencode(path), line, _source_of(nodes))

@@ -213,8 +213,8 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction &call)
     if (!(flags & KT_OPERATOR_BACKWARD) && !std::strstr(name, "::"))
         flags |= KT_OPERATOR_FUNCTION;
     if (!call.isAsync())
-        api->enter_operator(&call, name, flags, at::sequence_number::peek(), tensors.items.data(),
-                            tensors.items.size());
+        api->enter_operator(&call, name, flags, static_cast<uint64_t>(call.seqNr()),
+                            tensors.items.data(), tensors.items.size());
     return nullptr;
 }
 
@@ -236,8 +236,10 @@ void leave(const at::RecordFunction &call, at::ObserverContext *)
     } catch (const std::exception &) {
         tensors.items.clear();
     }
+    // Only an operator that autograd records has a sequence number.
+    bool may_have_nodes = call.seqNr() >= 0 && !is_tracing();
     bool is_nested =
-        api->exit_operator(&call, call.threadId(), is_tracing() ? 0 : at::sequence_number::peek(),
+        api->exit_operator(&call, call.threadId(), may_have_nodes ? at::sequence_number::peek() : 0,
                            tensors.items.data(), tensors.items.size());
     if (api->wants_tensors && !is_nested)
         open_storages.clear();

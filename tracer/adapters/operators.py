@@ -43,7 +43,7 @@ def _flags(torch: Any) -> list[str]:
     """conda keeps PyTorch's headers and libraries in the environment's own folders."""
     roots = Path(torch.__file__).parent, Path(sys.prefix)
     # Without NDEBUG, PyTorch's classes have other members than in its own build.
-    flags = ["-std=c++2a", "-O1", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden"]
+    flags = ["-std=c++2a", "-O2", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden"]
     flags.append(f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}")
     flags += [f"-I{root / 'include'}" for root in roots]
     return [*flags, *(f"-L{root / 'lib'}" for root in roots), "-lc10", "-ltorch_cpu"]
@@ -66,7 +66,8 @@ def _build(library: Path, torch: Any) -> None:
     with open(f"{library}.lock", "w") as lock:
         fcntl.lockf(lock, fcntl.LOCK_EX)
         if not library.exists() and not log.exists():
-            tracer.note(f"building the adapter for PyTorch {torch.__version__}, which is done once")
+            message = f"building the adapter for PyTorch {torch.__version__}, which is done once"
+            tracer.api.log(tracer.encode(message))
             paths = [f"{key}={os.environ[key]}" for key in ["LD_LIBRARY_PATH"] if key in os.environ]
             command = ["env", *paths, compiler, *options, str(_SOURCE), *_flags(torch)]
             tracer.spawn(["/bin/sh", "-c", _BUILD, "sh", str(library), *command])

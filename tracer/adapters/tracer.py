@@ -49,6 +49,7 @@ class _Api(ctypes.Structure):
         ("wants_tensors", c_bool),
         ("wants_blocks", c_bool),
         ("note", Function(None, c_char_p)),
+        ("log", Function(None, c_char_p)),
         ("spawn", Function(c_int, POINTER(c_char_p))),
         ("try_again", Function(None)),
         ("follow_passes", Function(None)),

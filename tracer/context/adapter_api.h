@@ -60,6 +60,8 @@ struct kt_adapter_api {
 
     /* Prints a note, once. */
     void (*note)(const char *text);
+    /* Prints a line that is of no use after the run, and so is not stored. */
+    void (*log)(const char *text);
     /* Starts a program that the application cannot notice. Returns 0 or an errno value. */
     int (*spawn)(char *const arguments[]);
     /* Has the adapters started again soon, because a framework was still being imported. */
@@ -79,7 +81,8 @@ struct kt_adapter_api {
     void (*exit_backward)(void);
 
     /* The name, which may be NULL, and the token stay valid until the exit. `next_node` is the
-     * number that the thread's next autograd node would get, or 0 if nodes are of no interest. */
+     * number that the thread's next autograd node would get. For an operator that makes none,
+     * it may be UINT64_MAX here, or 0 at the exit. */
     void (*enter_operator)(const void *token, const char *name, unsigned flags, uint64_t next_node,
                            const struct kt_adapter_tensor *arguments, size_t count);
     /* `thread` is the framework's number for this thread. Returns whether the thread is still in

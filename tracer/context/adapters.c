@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "common/util/install.h"
+#include "common/util/log.h"
 #include "tracer/context/blocks.h"
 #include "tracer/context/launch_tensors.h"
 #include "tracer/context/operators.h"
@@ -44,6 +45,11 @@ static void note(const char *text)
         kt_note("%s", text);
 }
 
+static void log_text(const char *text)
+{
+    kt_log("%s", text);
+}
+
 static void try_again(void)
 {
     wants_retry = true;
@@ -62,6 +68,7 @@ static void set_source(const char *file, uint32_t line, const struct kt_adapter_
 
 static struct kt_adapter_api api = {
     .note = note,
+    .log = log_text,
     .spawn = kt_spawn_unseen,
     .try_again = try_again,
     .follow_passes = kt_origins_follow_passes,

@@ -68,7 +68,10 @@ void kt_operators_enter(const void *token, const char *name, unsigned flags, uin
     struct kt_scope_stack *stack = active_stack();
     if (!stack || (flags & KT_OPERATOR_FUNCTION && is_directly_in_operator(stack)))
         return;
-    struct kt_open_operator *open = KT_PUSH(stack->operators);
+    /* This runs for every view of a tensor, so the call that clears a new item is avoided. */
+    struct kt_open_operator *open = stack->operators.count < stack->operators.capacity
+                                        ? &stack->operators.items[stack->operators.count++]
+                                        : KT_PUSH(stack->operators);
     struct kt_adapter_tensor *copies = open && count ? KT_EXTEND(stack->tensors, count) : NULL;
     if (!open || (count && !copies)) {
         stack->is_broken = true;
@@ -83,6 +86,7 @@ void kt_operators_enter(const void *token, const char *name, unsigned flags, uin
     open->next_node = next_node;
     open->first_tensor = stack->tensors.count - count;
     open->argument_count = count;
+    open->forward = (struct kt_forward_place){ 0 };
 }
 
 static bool has_storage(const struct kt_scope_stack *stack, size_t first, uint64_t identity)
@@ -123,6 +127,10 @@ bool kt_operators_exit(const void *token, uint64_t thread, uint64_t next_node,
     const struct kt_open_operator *open = &stack->operators.items[stack->operators.count - 1];
     if (open->token != token)
         return true;
+    if (open->next_node >= next_node && !stack->unsettled.count && !count) {
+        stack->tensors.count = open->first_tensor;
+        return --stack->operators.count;
+    }
     int saved_errno = errno;
     if (open->next_node < next_node)
         kt_backward_note_nodes(stack, thread, open->next_node, next_node);

@@ -8,8 +8,9 @@
 #define BYTES_DATA 32
 #define STRING_STATE 32
 
-#define FIRST_INTERNAL_OWNER 3 /* frames with such an owner only mark an entry from C */
-#define POINTER_TAGS 3         /* from 3.14 on, the low bits of a frame's reference to its code */
+#define CODE_VERSION_AFTER_FIRST_LINE 24 /* from 3.12 on */
+#define FIRST_INTERNAL_OWNER 3           /* frames with such an owner only mark an entry from C */
+#define POINTER_TAGS 3 /* from 3.14 on, the low bits of a frame's reference to its code */
 
 struct bytes {
     const uint8_t *at, *end;
@@ -93,7 +94,7 @@ static int64_t instruction_of(const struct kt_python_layout *python, const void 
     return (int64_t)((uintptr_t)pointer_at(frame, field) - first);
 }
 
-uint64_t kt_python_hash(const struct kt_python_layout *python, const void *frame)
+static uint64_t hash_contents(const struct kt_python_layout *python, const void *frame)
 {
     size_t width;
     struct bytes file = characters_of(python, frame, KT_CODE_FILE, &width);
@@ -103,9 +104,21 @@ uint64_t kt_python_hash(const struct kt_python_layout *python, const void *frame
                          kt_hash(name.at, (size_t)(name.end - name.at)),
                          kt_hash(table.at, (size_t)(table.end - table.at)),
                          (uint64_t)int_at(code_of(python, frame),
-                                          python->offsets[KT_CODE_FIRST_LINE]),
-                         (uint64_t)instruction_of(python, frame) };
+                                          python->offsets[KT_CODE_FIRST_LINE]) };
     return kt_hash(parts, sizeof(parts));
+}
+
+/* From 3.12 on, each new code object gets the next version number, or 0 once those have run out.
+ * That spares reading its names and its table of lines, which are mostly not in the CPU's caches.
+ */
+void kt_python_identify(const struct kt_python_layout *python, const void *frame,
+                        uint64_t identity[2])
+{
+    const void *code = code_of(python, frame);
+    uint64_t field = python->offsets[KT_CODE_FIRST_LINE] + CODE_VERSION_AFTER_FIRST_LINE;
+    uint32_t version = python->minor >= 12 ? (uint32_t)int_at(code, field) : 0;
+    identity[0] = version ? (uintptr_t)code : hash_contents(python, frame);
+    identity[1] = (uint64_t)version << 32 | (uint32_t)instruction_of(python, frame);
 }
 
 /* 3.9 has pairs of steps, in bytes and in lines, to the instruction at which a line starts. */

@@ -11,9 +11,10 @@
 /* Returns the innermost frame, or NULL if the thread is not in Python. */
 const void *kt_python_innermost(const struct kt_python_layout *python);
 const void *kt_python_caller(const struct kt_python_layout *python, const void *frame);
-/* Hashes a frame's file, function and instruction. It goes by contents, because the address of a
- * code object may be used again for another. */
-uint64_t kt_python_hash(const struct kt_python_layout *python, const void *frame);
+/* Gives two words that tell a frame's code and instruction from all others. The address of a code
+ * object does not, because it may be used again for another. */
+void kt_python_identify(const struct kt_python_layout *python, const void *frame,
+                        uint64_t identity[2]);
 /* Returns 0 for an instruction that has no line. */
 uint32_t kt_python_line(const struct kt_python_layout *python, const void *frame);
 /* Copies KT_CODE_FILE or KT_CODE_NAME as UTF-8, and returns the place after its zero. A text that

@@ -131,18 +131,18 @@ KT_RARE static struct kt_python_stack add_stack(struct kt_python_stack stack, co
 static struct kt_python_stack find_stack(struct kt_python_stack base, const void *innermost,
                                          const void *outside)
 {
-    uint64_t hashes[2] = { base.frame, 0 }, depth = 0;
+    uint64_t identities[1 + 2 * KT_PYTHON_DEPTH], depth = 0;
+    identities[0] = base.frame;
     for (const void *frame = innermost; frame && frame != outside && depth < KT_PYTHON_DEPTH;
-         frame = kt_python_caller(&python, frame), depth++) {
-        hashes[1] = kt_python_hash(&python, frame);
-        hashes[0] = kt_hash(hashes, sizeof(hashes));
-    }
+         frame = kt_python_caller(&python, frame))
+        kt_python_identify(&python, frame, &identities[1 + 2 * depth++]);
     if (!depth)
         return base;
+    uint64_t hash = kt_hash(identities, (1 + 2 * depth) * sizeof(*identities));
     kt_link_lock();
     if (stacks.count == KNOWN_STACK_LIMIT)
         kt_map_clear(&stacks);
-    struct kt_map_entry *entry = kt_map_put(&stacks, hashes[0], depth);
+    struct kt_map_entry *entry = kt_map_put(&stacks, hash, depth);
     if (entry && !entry->number)
         entry->number = to_number(add_stack(base, innermost, depth));
     struct kt_python_stack stack = from_number(entry ? entry->number : 0);
@@ -150,7 +150,8 @@ static struct kt_python_stack find_stack(struct kt_python_stack base, const void
     return stack;
 }
 
-struct kt_python_stack kt_python_stacks_read(struct kt_python_stack base, const void *outside)
+KT_HOT struct kt_python_stack kt_python_stacks_read(struct kt_python_stack base,
+                                                    const void *outside)
 {
     static __thread pid_t thread;
     if (!thread)

@@ -3,8 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "tracer/core/thread.h"
+
 static __thread struct kt_scope_stack stack;
-static __thread bool is_registered;
 static pthread_key_t key;
 
 /* A thread ends outside all operators, so no launch's tensors are left unsettled. */
@@ -15,7 +16,7 @@ static void clear(void *unused)
     free(stack.operators.items);
     free(stack.tensors.items);
     free(stack.unsettled.items);
-    stack = (struct kt_scope_stack){ .is_broken = true };
+    stack = (struct kt_scope_stack){ .is_registered = true, .is_broken = true };
 }
 
 static void make_key(void)
@@ -23,13 +24,24 @@ static void make_key(void)
     pthread_key_create(&key, clear);
 }
 
-struct kt_scope_stack *kt_scope_stack(void)
+KT_RARE static void register_stack(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!is_registered) {
-        is_registered = true;
-        pthread_once(&once, make_key);
-        pthread_setspecific(key, &stack);
-    }
-    return stack.is_broken ? NULL : &stack;
+    stack.is_registered = true;
+    pthread_once(&once, make_key);
+    pthread_setspecific(key, &stack);
+}
+
+/* Each use of a thread-local variable calls the dynamic loader, as core/thread.h explains. */
+__attribute__((const, noinline)) static struct kt_scope_stack *own_stack(void)
+{
+    return &stack;
+}
+
+struct kt_scope_stack *kt_scope_stack(void)
+{
+    struct kt_scope_stack *own = own_stack();
+    if (!own->is_registered)
+        register_stack();
+    return own->is_broken ? NULL : own;
 }

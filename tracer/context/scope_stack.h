@@ -32,6 +32,7 @@ struct kt_scope_stack {
     KT_ARRAY(struct kt_open_operator) operators;
     KT_ARRAY(struct kt_adapter_tensor) tensors;
     KT_ARRAY(struct kt_launch_tensors *) unsettled; /* for launch_tensors.c */
+    bool is_registered;                             /* to be cleared when the thread ends */
     bool is_broken; /* memory ran out, so the arrays no longer match the program */
 
     /* For backward.c. */

@@ -23,6 +23,8 @@
 #include "tracer/recorder/work_queue.h"
 
 #define PACK_LIMIT KT_GIB /* a larger capture stays a manifest */
+/* A small capture of blocks is mostly its cubin, which compresses well and soon. */
+#define DEFLATE_LIMIT (64 * KT_MIB)
 
 /* Everything about a capture but its bytes; or a request to remove a capture. */
 struct description {
@@ -101,9 +103,10 @@ static void pack(struct kt_work_item *item)
     }
     struct kt_capture_file *file = NULL;
     struct kt_error ignored; /* if packing fails the manifest stays, and readers accept that too */
+    bool deflate = kt_recorder.saves_blocks && manifest->packed_size < DEFLATE_LIMIT;
     bool packed = manifest->packed_size < PACK_LIMIT &&
                   kt_capture_file_open(manifest->path, &file, &ignored) == 0 &&
-                  kt_capture_write_packed(manifest->path, file, false, NULL, &ignored) == 0;
+                  kt_capture_write_packed(manifest->path, file, deflate, NULL, &ignored) == 0;
     kt_capture_file_close(file);
     KT_EACH (chunk, manifest->chunks)
         if (!packed)

@@ -80,6 +80,7 @@ static int open_own_run(const struct kt_options *options, struct kt_error *err)
         return -1;
     kt_process_folder_take_captures(&own);
     kt_recorder.keeps_snapshot = options->on_fault;
+    kt_recorder.saves_blocks = kt_options_want_blocks(options);
     return channel->pool_size && options->paused ? mark_as_paused(err) : 0;
 }
 

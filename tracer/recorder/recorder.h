@@ -12,6 +12,7 @@ struct kt_recorder {
     const unsigned char *pool;
     char folder[PATH_MAX]; /* the process's folder that takes captures now */
     int folder_fd;         /* that folder */
+    bool saves_blocks;     /* true if captures hold only the blocks that they reach */
     bool keeps_snapshot;   /* true under --on-fault */
 };
 

@@ -44,6 +44,8 @@ struct kt_nan_evidence kt_nan_evidence_gather(const struct kt_launch *launch,
     struct kt_nan_evidence evidence = { .output = *output };
     for (enum kt_special special = 0; special < KT_SPECIAL_COUNT; special++) {
         struct kt_sighting input = kt_nan_search_input(search, report, special);
+        if (input.pointer && input.pointer->in_tensor && special == KT_PLUS_INFINITY)
+            evidence.infinity = input.pointer->pointer.address + input.offset;
         if (!input.pointer || !explains(special, output->special))
             continue;
         if (input.offset >= end_of_input(launch, &input, output))
@@ -114,6 +116,8 @@ static void describe_inputs(const struct kt_nan_evidence *evidence, const struct
                             char *text, size_t size)
 {
     const char *value = name_of(evidence->output.special), *writer = evidence->other_writer;
+    const struct kt_tensor_row *overflowed =
+        kt_launch_tensors_at(launch->tensors, evidence->infinity);
     struct element_text held = { "" };
     if (evidence->input.pointer)
         held = element_of(&evidence->input, launch);
@@ -131,6 +135,11 @@ static void describe_inputs(const struct kt_nan_evidence *evidence, const struct
                  value, writer);
     else if (evidence->is_partial)
         snprintf(text, size, "its inputs held no %s as far as they were searched", value);
+    else if (overflowed && kt_special_is_nan(evidence->output.special))
+        snprintf(
+            text, size,
+            "its inputs held no NaN, but %s held +inf, and --on-inf finds where that came from",
+            overflowed->name);
     else
         snprintf(text, size, "its inputs held no %s", value);
 }

@@ -10,6 +10,8 @@ struct kt_nan_evidence {
     struct kt_sighting input; /* a value that may have given the output; it may have no pointer */
     /* The launch may have read such a value from memory that is not known to be its input. */
     bool has_unclear_inputs;
+    /* The address of a +inf in an input tensor, from which a NaN may have come; or 0. */
+    uint64_t infinity;
     bool is_partial; /* its inputs were searched only as far as their windows go */
     /* Earlier work that may have written such a value, for people; empty if there was none. */
     char other_writer[320];

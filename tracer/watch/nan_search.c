@@ -134,6 +134,7 @@ int kt_nan_search_type(struct kt_nan_search *search, const struct kt_pointer_lis
     const struct kt_kernel *kernel = launch->kernel;
     bool may_have_floats = !(kernel->name_entry->traits & KT_TRAIT_NO_FLOATS);
     search->pointers.count = 0;
+    search->has_tensors = launch->tensors != NULL;
     search->writes_floats = search->writes_halves = search->writes_unknown =
         search->writes_indirectly = false;
     if (!list->pointers.count)
@@ -232,6 +233,16 @@ static bool is_noise(const struct kt_sighting *seen, const struct kt_watch_tally
            (seen->special == KT_OTHER_NAN || tally->count[KT_OTHER_NAN] >= seen->count);
 }
 
+/* Of an operator's results, the one with the most such values is the one that its caller sees, and
+ * the others are statistics for the backward pass. */
+static bool is_better(const struct kt_sighting *seen, const struct kt_sighting *best,
+                      const struct kt_nan_search *search)
+{
+    if (!best->pointer || best->pointer->guessed != seen->pointer->guessed)
+        return !best->pointer || best->pointer->guessed;
+    return search->has_tensors && seen->count > best->count;
+}
+
 struct kt_sighting kt_nan_search_output(const struct kt_nan_search *search,
                                         const struct kt_watch_result *report,
                                         enum kt_special special)
@@ -240,7 +251,7 @@ struct kt_sighting kt_nan_search_output(const struct kt_nan_search *search,
     for (size_t i = 0; i < search->outputs.ranges.count; i++) {
         struct kt_sighting seen = sighting_in(&search->outputs, report, i, special);
         if (seen.pointer && !is_noise(&seen, &report->tallies[i]) &&
-            (!best.pointer || (best.pointer->guessed && !seen.pointer->guessed)))
+            is_better(&seen, &best, search))
             best = seen;
     }
     return best;

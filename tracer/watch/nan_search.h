@@ -31,6 +31,7 @@ struct kt_nan_search {
     bool writes_halves;     /* some of those are f16 */
     bool writes_unknown;    /* some pointer that it may write through has no type at all */
     bool writes_indirectly; /* it may write floats through pointers in memory, unseen */
+    bool has_tensors;       /* a framework has told of the launch's tensors */
     struct kt_typed_ranges outputs, inputs;
 };
 
