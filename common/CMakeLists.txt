@@ -18,3 +18,7 @@ target_link_libraries(store PUBLIC core PRIVATE hdf5 "${KT_DEFLATE}")
 kt_folders(objects read)
 add_library(read STATIC ${objects})
 target_link_libraries(read PUBLIC store)
+
+kt_folders(objects symbols)
+add_library(symbols STATIC ${objects})
+target_link_libraries(symbols PUBLIC core elfutils)

@@ -1,6 +1,6 @@
 kt_folders(objects analysis analysis/profile output)
 add_library(analysis STATIC ${objects})
-target_link_libraries(analysis PUBLIC replay)
+target_link_libraries(analysis PUBLIC replay symbols)
 
 kt_folders(objects cmd manual ui)
 add_library(commands STATIC ${objects}

@@ -36,7 +36,7 @@ endforeach()
 
 kt_folders(objects recorder)
 add_executable(ktrace-recorder ${objects})
-target_link_libraries(ktrace-recorder PRIVATE store)
+target_link_libraries(ktrace-recorder PRIVATE store symbols)
 set_target_properties(ktrace-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
 
 # The auditor compiles its own copies of files from common/, because it cannot load a sanitizer.

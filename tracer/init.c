@@ -162,7 +162,7 @@ static void start(void)
         kt_tracer.failure = err;
         return;
     }
-    if (!options->no_stacks)
+    if (!options->no_stacks || kt_options_want_launch_sites(options))
         kt_stacks_start();
     kt_tracer.pid = getpid();
     kt_marks_send_early();

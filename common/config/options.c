@@ -21,7 +21,13 @@ bool kt_options_name_part(const struct kt_options *options)
 
 bool kt_options_want_context(const struct kt_options *options)
 {
-    return !options->no_context && (!options->no_timing || kt_options_select_any(options));
+    return !options->no_context &&
+           (!options->no_timing || options->launch_sites || kt_options_select_any(options));
+}
+
+bool kt_options_want_launch_sites(const struct kt_options *options)
+{
+    return options->launch_sites || kt_place_is_native(&options->at);
 }
 
 static bool watches_values(const struct kt_options *options)
@@ -74,6 +80,8 @@ int kt_options_check_watch(const struct kt_options *options, struct kt_error *er
             err, "--on-fault, --on-nan (with --on-inf) and --digest each need a run of their own");
     if (options->as.count && (!options->kernel[0] || kt_options_watch(options) != KT_WATCH_NANS))
         return kt_fail(err, "--as needs --kernel, and --on-nan or --on-inf");
+    if (options->launch_sites && options->no_context)
+        return kt_fail(err, "--launch-sites needs the stacks that --no-context leaves out");
     if (options->at.text[0] && options->no_context)
         return kt_fail(err, "--at needs the Python stacks that --no-context leaves out");
     if (options->no_context && (options->step.count || options->memory == KT_SAVE_TENSORS))

@@ -47,7 +47,7 @@ struct kt_options {
     struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
     bool all, distinct, digest, on_fault, paused, kill, no_timing, no_stacks, no_marks, no_context,
-        nvrtc, force, share;
+        launch_sites, nvrtc, force, share;
 };
 
 /* Sets the defaults, which trace and select nothing. */
@@ -57,6 +57,8 @@ bool kt_options_select_any(const struct kt_options *options);
 bool kt_options_name_part(const struct kt_options *options);
 /* Returns whether launches get their Python stacks, and what frameworks know of them. */
 bool kt_options_want_context(const struct kt_options *options);
+/* Returns whether launches get their native stacks, which an --at in C++ source needs too. */
+bool kt_options_want_launch_sites(const struct kt_options *options);
 /* Returns whether captures save only the blocks that a launch reaches, where those are known. */
 bool kt_options_want_blocks(const struct kt_options *options);
 /* Clears every selector, and the options that make no sense without one. */

@@ -21,13 +21,34 @@ static void simplify(char *path)
     }
 }
 
+/* A module may well be called transformer.h, so .h and .c make a file only with lines. */
+static bool is_cpp_file(const char *text)
+{
+    static const char *const suffixes[] = { ".cu", ".cuh", ".cpp", ".cc", ".cxx", ".hpp" };
+    for (size_t i = 0; i < KT_COUNT(suffixes); i++)
+        if (kt_ends_with(text, suffixes[i]))
+            return true;
+    return false;
+}
+
+static bool is_whole_file(const char *text)
+{
+    return kt_ends_with(text, ".py") || is_cpp_file(text);
+}
+
+bool kt_place_is_native(const struct kt_place *place)
+{
+    return is_cpp_file(place->file) || kt_ends_with(place->file, ".c") ||
+           kt_ends_with(place->file, ".h");
+}
+
 /* The name of a module or an operator has colons only in pairs. */
 static bool is_name(const char *text)
 {
     for (const char *colon = text; (colon = strchr(colon, ':')); colon += strlen("::"))
         if (colon[1] != ':')
             return false;
-    return text[0] && !strchr(text, '/') && !kt_ends_with(text, ".py") && !strstr(text, ".py:");
+    return text[0] && !strchr(text, '/') && !is_whole_file(text) && !strstr(text, ".py:");
 }
 
 int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *err)
@@ -43,8 +64,8 @@ int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *er
         return 0;
     }
     memcpy(parsed.file, file, strlen(file));
-    char *colon = kt_ends_with(file, ".py") ? NULL : strrchr(parsed.file, ':');
-    if (colon ? colon == parsed.file || colon[-1] == ':' : !kt_ends_with(file, ".py"))
+    char *colon = is_whole_file(file) ? NULL : strrchr(parsed.file, ':');
+    if (colon ? colon == parsed.file || colon[-1] == ':' : !is_whole_file(file))
         return kt_fail(err,
                        "'%s' is not a place, such as model.py:42, model.py:40-60, model.py, the "
                        "module layers.2.mlp or the operator aten::mm",

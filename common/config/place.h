@@ -1,4 +1,4 @@
-/* The PLACE of --at: a Python file and perhaps some of its lines, a module, or an operator. */
+/* The PLACE of --at: a source file and perhaps some of its lines, a module, or an operator. */
 #ifndef KT_PLACE_H
 #define KT_PLACE_H
 
@@ -14,8 +14,10 @@ struct kt_place {
     /* Without a file, `text` is a shell pattern for a module or an operator. */
 };
 
-/* Takes FILE:LINES, a FILE that ends in .py, or any other name. */
+/* Takes FILE:LINES, a FILE that ends in .py, .cu or the like, or any other name. */
 int kt_place_parse(const char *text, struct kt_place *place, struct kt_error *err);
+/* Returns whether the place is in a file of C, C++ or CUDA. */
+bool kt_place_is_native(const struct kt_place *place);
 bool kt_place_has_line(const struct kt_place *place, const char *file, uint32_t line);
 /* A scope is at a place if its module or one around that is, or any of its operators, or any line
  * that its kernel was compiled from. */

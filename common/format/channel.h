@@ -48,6 +48,10 @@ struct kt_channel {
     atomic_uint withdrawals; /* increases when chunks that were sent could not be stored */
     atomic_uint state, captures, warning_count;
     char warnings[KT_WARNING_LIMIT][768]; /* for the library to print: the recorder has no stderr */
+    atomic_bool has_note; /* the recorder gives one note at most, which the library prints too */
+    char note[768];
+    atomic_uint named_stack; /* the latest KT_RECORD_LAUNCH_STACK that has its names */
+    bool is_stack_at_place;  /* --at names one of its frames */
     char run[PATH_MAX];
     atomic_uint block_answers;   /* counts the records of KT_RECORD_BLOCK that are carried out */
     struct kt_error block_error; /* of the latest of them; its code is KT_EXIT_OK if it succeeded */

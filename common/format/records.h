@@ -47,11 +47,13 @@ enum kt_record_type {
     KT_RECORD_RETRACT,  /* none; the latest capture is to be removed */
     KT_RECORD_FORGET,   /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
     KT_RECORD_WITHDRAW, /* a uint64_t: the launch whose finished capture is to be removed */
-    KT_RECORD_FINGERPRINT, /* kt_fingerprint, its kt_region_rows */
-    KT_RECORD_WHERE,       /* kt_where_record */
-    KT_RECORD_BLOCK,       /* kt_block_record */
-    KT_RECORD_AWAIT,       /* none; the capture that follows is completed by a KT_RECORD_TENSORS */
-    KT_RECORD_TENSORS,     /* a uint64_t launch, then its kt_tensor_rows */
+    KT_RECORD_FINGERPRINT,  /* kt_fingerprint, its kt_region_rows */
+    KT_RECORD_WHERE,        /* kt_where_record */
+    KT_RECORD_BLOCK,        /* kt_block_record */
+    KT_RECORD_AWAIT,        /* none; the capture that follows is completed by a KT_RECORD_TENSORS */
+    KT_RECORD_TENSORS,      /* a uint64_t launch, then its kt_tensor_rows */
+    KT_RECORD_LAUNCH_STACK, /* kt_launch_stack_record, its kt_frames, its kernel's name with a zero
+                             */
 };
 
 /* The header of a record. The payload follows it, and the next record starts at the next multiple
@@ -71,6 +73,12 @@ struct kt_kernel_record {
 
 struct kt_python_frame_record {
     uint32_t frame, caller, line;
+};
+
+/* A launch's native stack, the innermost frame first. The library numbers these from 1, and gives
+ * that number as the frame of an origin. The recorder replaces it with the number of a frame. */
+struct kt_launch_stack_record {
+    uint32_t stack, depth;
 };
 
 struct kt_scope_record {

@@ -23,6 +23,8 @@ bool kt_launch_filter_passes(const struct kt_options *filter, const struct kt_wh
 
 const char *kt_launch_filter_explain(const struct kt_options *filter, bool has_stacks)
 {
+    if (kt_place_is_native(&filter->at) && !has_stacks)
+        return "the run was made without --launch-sites, so --at selects nothing";
     if (filter->at.text[0] && !has_stacks)
         return "the run has no Python stacks, so --at selects nothing";
     return "no such launch was made there; 'ktrace summary RUN' lists the lines and the ranges, "

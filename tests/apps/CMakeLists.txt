@@ -48,6 +48,7 @@ macro(twin_program name source)
     COMMAND "${KT_NVCC}" -arch=sm_90 -o "${KT_TESTING}/${name}" "${object}" VERBATIM)
 endmacro()
 twin_program(habits habits.cu -g)
+twin_program(sites sites.cu -O2 -g)
 twin_program(sort_frames ../../docs/example/sort_frames.cu -O2 -g)
 twin_program(sort_frames-pool ../../docs/example/sort_frames.cu -O2 -DPOOL)
 

@@ -422,7 +422,7 @@ const struct kt_command kt_show_command = {
     .summary = "print a capture's tensors, arguments and buffers, and what the launch changed",
     .operand = "CAPTURE",
     .flags = { [JSON] = KT_FLAG_JSON,
-               [ALL] = { "all", 0, NULL, "shorten nothing, and print the Python stack" },
+               [ALL] = { "all", 0, NULL, "shorten nothing, and print the call stack" },
                [AS] = KT_FLAG_AS,
                [SOURCE] = KT_FLAG_SOURCE },
     .run = run,

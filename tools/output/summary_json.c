@@ -68,7 +68,7 @@ static void put_parts(const struct kt_profile *profile, const char *key,
         kt_json_object(json, NULL);
         if (part->function) {
             kt_json_path(json, "file", part->name);
-            put_count(json, "line", part->line);
+            put_unless_zero(json, "line", part->line);
             kt_json_string(json, "function", part->function);
         } else {
             kt_json_string(json, "name", part->name);

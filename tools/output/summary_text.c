@@ -110,7 +110,7 @@ static void print_part(const struct kt_profile *profile, const struct kt_part_ti
     fputs("  ", stdout);
     kt_print_sanitized(part->name, PATH_MAX);
     if (part->function) {
-        printf(":%u in ", part->line);
+        printf(part->line ? ":%u in " : " in ", part->line);
         kt_print_sanitized(part->function, NAME_MAX);
     }
     if (part->members > 1)

@@ -25,13 +25,24 @@ static void append_step(struct kt_where_text *out, const char *separator, uint32
     append_part(out, separator, "step ", step ? number : NULL);
 }
 
+/* A frame without debug information has no line, and its file is an executable or a library. */
+static void append_frame(struct kt_where_text *out, struct kt_python_frame frame)
+{
+    char line[16];
+    snprintf(line, sizeof(line), ":%u", frame.line);
+    append(out, frame.file, frame.line ? line : "");
+    append(out, " in ", frame.function);
+}
+
 struct kt_where_text kt_where_brief(const struct kt_where *where)
 {
     struct kt_where_text out;
     struct kt_python_frame frame = kt_where_line(where);
     out.text[0] = '\0';
-    if (frame.file)
+    if (frame.file && frame.line)
         snprintf(out.text, sizeof(out.text), "%s:%u", basename(frame.file), frame.line);
+    else if (frame.file)
+        append(&out, "", frame.function);
     append_step(&out, "  ", where->step);
     append_part(&out, "  ", "", where->scope.module);
     append_part(&out, "  ", "", kt_scope_operator(&where->scope));
@@ -52,10 +63,10 @@ struct kt_where_text kt_where_phrase(const struct kt_where *where)
     /* The line of a library is better than none, as for a program that is itself a package. */
     if (!frame.file && where->frame)
         frame = kt_python_frame(where->frames, where->frame);
-    if (frame.file)
-        snprintf(out.text, sizeof(out.text), "from %s%s:%u in %s",
-                 where->scope.pass == KT_PASS_BACKWARD ? "the backward pass of " : "", frame.file,
-                 frame.line, frame.function);
+    if (frame.file) {
+        append(&out, "from ", where->scope.pass == KT_PASS_BACKWARD ? "the backward pass of " : "");
+        append_frame(&out, frame);
+    }
     append_step(&out, ", ", where->step);
     append_part(&out, ", ", "module ", where->scope.module);
     append_part(&out, ", ", "", kt_scope_operator(&where->scope));
@@ -80,16 +91,27 @@ static void print_list(const char *heading, const char *list)
         printf("  %s\n", kt_sanitize(item));
 }
 
+static bool is_python(const struct kt_python_frame *stack, size_t depth)
+{
+    while (depth--)
+        if (kt_ends_with(stack[depth].file, ".py") ||
+            strcmp(stack[depth].function, "<module>") == 0)
+            return true;
+    return false;
+}
+
 void kt_where_print_stack(const struct kt_where *where)
 {
     struct kt_python_frame stack[KT_PYTHON_DEPTH];
     print_list("\ncompiled from\n", where->scope.sources);
     print_list("\noperators, the innermost last\n", where->scope.operators);
-    fputs(where->frame ? "\nPython stack, the innermost last\n" : "", stdout);
-    for (size_t depth = kt_where_stack(where, stack); depth--;) {
+    size_t depth = kt_where_stack(where, stack);
+    if (depth)
+        printf("\n%s stack, the innermost last\n", is_python(stack, depth) ? "Python" : "call");
+    while (depth--) {
         struct kt_where_text line;
-        snprintf(line.text, sizeof(line.text), "%s:%u in %s", stack[depth].file, stack[depth].line,
-                 stack[depth].function);
+        line.text[0] = '\0';
+        append_frame(&line, stack[depth]);
         printf("  %s\n", kt_sanitize(line.text));
     }
 }

@@ -37,6 +37,9 @@ void kt_python_stacks_start(void)
     /* --keep never drops a frame, so they get only a part of its size. */
     bytes_left = options->keep ? kt_min(options->keep / 4, FRAME_BYTE_LIMIT) : FRAME_BYTE_LIMIT;
     kt_tracer.reads_python = found > 0;
+    kt_tracer.locates_launches = found > 0 || kt_options_want_launch_sites(options);
+    if (found > 0 && kt_options_want_launch_sites(options))
+        kt_note("this process has a Python, so its launches get lines of Python and none of C++");
 }
 
 static uint64_t to_number(struct kt_python_stack stack)

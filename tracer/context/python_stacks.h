@@ -12,7 +12,8 @@ struct kt_python_stack {
     uint32_t is_at_place : 1; /* --at names one of its frames */
 };
 
-/* Sets kt_tracer.reads_python if the process has a Python, and says so if that cannot be read. */
+/* Sets kt_tracer.reads_python if the process has a Python, and says so if that cannot be read.
+ * Sets kt_tracer.locates_launches too. */
 void kt_python_stacks_start(void);
 
 /* The other functions need kt_tracer.reads_python, and their caller holds no lock. */

@@ -37,6 +37,8 @@ static void print_warnings(void)
     for (unsigned next = printed; next < channel->warning_count; next = printed)
         if (atomic_compare_exchange_strong(&printed, &next, next + 1))
             kt_log("warning: %s", channel->warnings[next]);
+    if (channel->has_note && atomic_exchange(&channel->has_note, false))
+        kt_log("note: %s", channel->note);
 }
 
 static void warn_of_death(void)

@@ -32,6 +32,8 @@ struct kt_tracer {
     atomic_bool in_block;
     /* True when launches get their Python stacks. */
     bool reads_python;
+    /* True when launches get those, or else their native stacks. */
+    bool locates_launches;
     /* True when selected launches get their frameworks' tensors. */
     bool wants_tensors;
     /* Counts the selections, and is 0 before the first. capture/selector.c changes it under the

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "tracer/context/origins.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/unwatched.h"
@@ -11,6 +10,7 @@
 #include "tracer/graphs/stepper.h"
 #include "tracer/modes/modes.h"
 #include "tracer/trace/calls.h"
+#include "tracer/trace/stacks.h"
 
 static void count_unseen_work(const char *reason)
 {
@@ -37,8 +37,8 @@ static void enter_launch(struct kt_api_call *call)
     struct kt_graph_trace trace = { .call = call };
     if (!kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
-    if (kt_tracer.reads_python)
-        kt_origins_take(&trace.caller);
+    if (kt_tracer.locates_launches)
+        kt_stacks_locate_launch(call, &trace.caller);
     /* The lock is held throughout, so that a graph's rows and launch numbers are consecutive. */
     kt_link_lock();
     kt_call_put_event(

@@ -18,12 +18,14 @@
 #include "tracer/recorder/block_runs.h"
 #include "tracer/recorder/capture_where.h"
 #include "tracer/recorder/fingerprints.h"
+#include "tracer/recorder/launch_sites.h"
 #include "tracer/recorder/recorder.h"
 
 #define IDLE_WAIT (10 * KT_MILLISECOND)
 #define FLUSH_PERIOD (100 * KT_MILLISECOND)
 
 static atomic_bool application_gone;
+static struct kt_options options;
 /* The folder in the run that the options name. On standby there is none, and it is never opened. */
 static struct kt_process_folder own = { .fd = -1 };
 
@@ -71,27 +73,26 @@ static void check_for_arming(void)
     unlinkat(own.fd, KT_ARMING_FILE, 0);
 }
 
-static int open_own_run(const struct kt_options *options, struct kt_error *err)
+static int open_own_run(struct kt_error *err)
 {
     struct kt_channel *channel = kt_recorder.channel;
     struct kt_job job = kt_job_of(channel->pid);
-    if (kt_run_claim(options, &job, channel->run, err) < 0 ||
-        kt_process_folder_open(&own, channel->run, !options->no_timing, options->keep, err) < 0)
+    if (kt_run_claim(&options, &job, channel->run, err) < 0 ||
+        kt_process_folder_open(&own, channel->run, !options.no_timing, options.keep, err) < 0)
         return -1;
     kt_process_folder_take_captures(&own);
-    kt_recorder.keeps_snapshot = options->on_fault;
-    kt_recorder.saves_blocks = kt_options_want_blocks(options);
-    return channel->pool_size && options->paused ? mark_as_paused(err) : 0;
+    kt_recorder.keeps_snapshot = options.on_fault;
+    kt_recorder.saves_blocks = kt_options_want_blocks(&options);
+    return channel->pool_size && options.paused ? mark_as_paused(err) : 0;
 }
 
 static int start(struct kt_error *err)
 {
-    static struct kt_options options;
     const struct kt_channel *channel = kt_recorder.channel;
     pthread_t watcher;
     kt_options_from_environment(&options, NULL);
     kt_run_set_privacy(options.share);
-    if ((!channel->standby && open_own_run(&options, err) < 0) ||
+    if ((!channel->standby && open_own_run(err) < 0) ||
         (channel->pool_size &&
          kt_block_runs_start(&own, !kt_options_share_chunks(&options), err) < 0))
         return -1;
@@ -114,27 +115,34 @@ static void wait_for_records(void)
     sem_clockwait(&kt_recorder.channel->doorbell, CLOCK_MONOTONIC, &until);
 }
 
+static void handle(const struct kt_record *record)
+{
+    if (kt_recorder.channel->pool_size)
+        kt_capture_where_follow(record);
+    if (record->type < KT_RECORD_TRANSIENT && own.trace)
+        kt_tracing_add(own.trace, record);
+    if (record->type < KT_RECORD_TRANSIENT)
+        kt_block_runs_trace(record);
+    else if (record->type == KT_RECORD_BLOCK)
+        kt_block_runs_switch((const void *)(record + 1));
+    else if (record->type == KT_RECORD_FINGERPRINT)
+        kt_fingerprints_add(record);
+    else
+        kt_block_runs_add_capture(record);
+}
+
 /* Handles a limited number of records, so that a busy application cannot keep the journal from
  * being flushed. Returns whether the ring is empty. */
 static bool read_some(void)
 {
     struct kt_channel *channel = kt_recorder.channel;
+    bool names_launches = kt_options_want_launch_sites(&options);
     for (int i = 0; i < 4096; i++) {
         const struct kt_record *record = kt_channel_peek(channel);
         if (!record)
             return true;
-        if (channel->pool_size)
-            kt_capture_where_follow(record);
-        if (record->type < KT_RECORD_TRANSIENT && own.trace)
-            kt_tracing_add(own.trace, record);
-        if (record->type < KT_RECORD_TRANSIENT)
-            kt_block_runs_trace(record);
-        else if (record->type == KT_RECORD_BLOCK)
-            kt_block_runs_switch((const void *)(record + 1));
-        else if (record->type == KT_RECORD_FINGERPRINT)
-            kt_fingerprints_add(record);
-        else
-            kt_block_runs_add_capture(record);
+        if (!names_launches || kt_launch_sites_follow((struct kt_record *)record, &options, handle))
+            handle(record);
         kt_channel_consume(channel, record);
     }
     return false;

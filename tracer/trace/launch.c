@@ -4,7 +4,6 @@
 
 #include "tracer/capture/distinct.h"
 #include "tracer/capture/selector.h"
-#include "tracer/context/origins.h"
 #include "tracer/context/steps.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
@@ -14,6 +13,7 @@
 #include "tracer/trace/calls.h"
 #include "tracer/trace/nvtx.h"
 #include "tracer/trace/recorded_launches.h"
+#include "tracer/trace/stacks.h"
 
 /* The row is filled member by member, because a compound literal is cleared first, with an
  * instruction that is slow to start. */
@@ -98,8 +98,8 @@ KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
         add_node(call, launch);
         return false;
     }
-    if (kt_tracer.reads_python)
-        kt_origins_take(launch);
+    if (kt_tracer.locates_launches)
+        kt_stacks_locate_launch(call, launch);
     launch->kernel = kt_kernels_find(launch->handle, call->context);
     kt_link_lock();
     bool selected = kt_launch_record(call, launch);

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "common/util/map.h"
-#include "tracer/context/origins.h"
 #include "tracer/context/steps.h"
 #include "tracer/core/state.h"
+#include "tracer/trace/stacks.h"
 
 struct entry {
     struct kt_recorded_launch launch;
@@ -30,8 +30,8 @@ void kt_recorded_launches_begin(struct kt_api_call *call, struct kt_launch *laun
     call->adds_node = true;
     if (!entry)
         return;
-    if (kt_tracer.reads_python)
-        kt_origins_take(launch);
+    if (kt_tracer.locates_launches)
+        kt_stacks_locate_launch(call, launch);
     if (kt_tracer.wants_tensors)
         launch->kernel = kt_kernels_find(launch->handle, call->context);
     entry->stream = launch->config.hStream;

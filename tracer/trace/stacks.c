@@ -14,11 +14,20 @@
 #include "tracer/core/locks.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
+#include "tracer/core/warnings.h"
+#include "tracer/registry/kernels.h"
+
+#define LAUNCH_DEPTH 128
+#define LAUNCH_STACK_LIMIT (1u << 16)
+#define NAMING_TIMEOUT (30 * KT_SECOND)
+/* A value of `launch_stacks` is a stack's number, and this bit if --at names one of its frames. */
+#define AT_PLACE ((uint64_t)1 << 32)
 
 static bool started;
-/* KT_LOCK_STACKS guards both maps. The first maps a hash of a stack to its number. The
+/* KT_LOCK_STACKS guards the maps. The first maps a hash of a stack to its number. The
  * second maps a loaded file's base address and a hash of its row to its number plus 1. */
 static struct kt_map stacks, modules;
+static struct kt_map launch_stacks; /* by a hash of the addresses and of the kernel's name */
 
 static void lock(void)
 {
@@ -142,7 +151,7 @@ KT_RARE uint32_t kt_stacks_take(const struct kt_api_call *call)
     void *addresses[KT_STACK_DEPTH];
     int cancel_state;
     bool unwinds = !(call->hook->flags & KT_HOOK_WAITS);
-    if (!started || (!unwinds && !kt_tracer.reads_python))
+    if (!started || kt_tracer.options.no_stacks || (!unwinds && !kt_tracer.reads_python))
         return 0;
     /* A thread that was cancelled here would leave the lock taken for ever. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -156,4 +165,81 @@ KT_RARE uint32_t kt_stacks_take(const struct kt_api_call *call)
     unlock();
     pthread_setcancelstate(cancel_state, NULL);
     return number;
+}
+
+/* Only the recorder reads debug information, so --at waits for it, once for each stack. */
+static bool is_at_place(uint32_t stack)
+{
+    const struct kt_channel *channel = kt_link_channel();
+    struct kt_wait_timeout timeout = { 0 };
+    while (channel->named_stack != stack && kt_link_wait(&timeout, NAMING_TIMEOUT))
+        continue;
+    if (channel->named_stack == stack)
+        return channel->is_stack_at_place;
+    kt_warn("the recorder did not find a launch's line in time, so --at does not select it");
+    return false;
+}
+
+static uint64_t send_launch_stack(void *const *addresses, size_t depth, const char *kernel)
+{
+    static struct {
+        struct kt_launch_stack_record head;
+        struct kt_frame frames[LAUNCH_DEPTH];
+        char room_for_name[KT_DEMANGLE_LIMIT];
+    } record;
+    record.head = (struct kt_launch_stack_record){ (uint32_t)launch_stacks.count, (uint32_t)depth };
+    for (size_t i = 0; i < depth; i++)
+        record.frames[i] = frame_at((uintptr_t)addresses[i]);
+    size_t size = sizeof(record.head) + depth * sizeof(*record.frames);
+    char *name = (char *)&record + size;
+    snprintf(name, KT_DEMANGLE_LIMIT, "%s", kernel);
+    bool is_sent = kt_link_send(KT_RECORD_LAUNCH_STACK, &record, size + strlen(name) + 1);
+    bool is_wanted = is_sent && kt_tracer.options.at.file[0] && is_at_place(record.head.stack);
+    return record.head.stack | (is_wanted ? AT_PLACE : 0);
+}
+
+static uint64_t find_launch_stack(const char *kernel)
+{
+    void *addresses[LAUNCH_DEPTH];
+    int depth = is_on_own_stack() ? backtrace(addresses, LAUNCH_DEPTH) : 0;
+    if (depth <= 0) {
+        kt_note("launches from a fibre or a coroutine with a stack of its own get no line");
+        return 0;
+    }
+    struct kt_digest key = kt_hash_wide(addresses, (size_t)depth * sizeof(*addresses));
+    key.high += (uintptr_t)kernel;
+    struct kt_map_entry *entry = launch_stacks.count < LAUNCH_STACK_LIMIT
+                                     ? kt_map_put(&launch_stacks, key.low, key.high)
+                                     : kt_map_find(&launch_stacks, key.low, key.high);
+    if (!entry)
+        kt_note("the program has more stacks than ktrace keeps, so launches with a new one get no "
+                "line, and --at does not select them");
+    else if (!entry->number)
+        entry->number = send_launch_stack(addresses, (size_t)depth, kernel);
+    return entry ? entry->number : 0;
+}
+
+KT_RARE static void take_launch_stack(const struct kt_api_call *call, struct kt_launch *launch)
+{
+    const struct kt_kernel *kernel =
+        launch->handle ? kt_kernels_find(launch->handle, call->context) : NULL;
+    int cancel_state;
+    uint64_t value = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    if (kt_lock(KT_LOCK_STACKS))
+        value = find_launch_stack(kernel ? kernel->name_entry->name.mangled : "");
+    unlock();
+    pthread_setcancelstate(cancel_state, NULL);
+    launch->origin.frame = (uint32_t)value;
+    launch->is_at_place = value & AT_PLACE;
+}
+
+/* This stays out of the launch path of other programs, which must be compact. */
+__attribute__((noinline)) void kt_stacks_locate_launch(const struct kt_api_call *call,
+                                                       struct kt_launch *launch)
+{
+    if (kt_tracer.reads_python)
+        kt_origins_take(launch);
+    else if (started)
+        take_launch_stack(call, launch);
 }

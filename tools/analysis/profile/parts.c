@@ -21,10 +21,16 @@ static struct name name_of(const char *text)
     return (struct name){ .text = text, .length = strlen(text) };
 }
 
+/* The functions of a program without debug information all have the line 0. */
+static uint64_t place_in_file(struct name name)
+{
+    return name.function && !name.line ? kt_hash(name.function, strlen(name.function)) : name.line;
+}
+
 static struct kt_part_time *find(const struct kt_part_times *parts, struct name name)
 {
     const struct kt_map_entry *index =
-        kt_map_find(&parts->indexes, kt_hash(name.text, name.length), name.line);
+        kt_map_find(&parts->indexes, kt_hash(name.text, name.length), place_in_file(name));
     return index ? &parts->list.items[index->number - 1] : NULL;
 }
 
@@ -40,7 +46,8 @@ static int add(struct kt_part_times *parts, struct name name, const struct kt_pa
         struct kt_map_entry *index;
         if (!(part = KT_PUSH(parts->list)) || !(part->name = strndup(name.text, name.length)) ||
             (name.function && !(part->function = strdup(name.function))) ||
-            !(index = kt_map_put(&parts->indexes, kt_hash(name.text, name.length), name.line)))
+            !(index = kt_map_put(&parts->indexes, kt_hash(name.text, name.length),
+                                 place_in_file(name))))
             return -1;
         part->line = name.line;
         index->number = parts->list.count;

@@ -4,13 +4,11 @@
 #include <stdlib.h>
 
 #include "common/format/run_layout.h"
+#include "common/symbols/calls.h"
 #include "common/util/files.h"
 #include "common/util/map.h"
 #include "common/util/paths.h"
-#include "tools/analysis/profile/locate.h"
 #include "tools/analysis/profile/python_site.h"
-
-#define NAME_ROOM 256
 
 struct kt_sites {
     struct kt_map by_text;  /* a hash -> struct kt_site */
@@ -20,74 +18,6 @@ struct kt_sites {
     const struct kt_trace_index *index;
     char kept_program[PATH_MAX];
 };
-
-/* One function on a stack, inlined or not. */
-struct stack_call {
-    const struct kt_module_row *module; /* NULL for code in no file */
-    uint64_t address;
-    struct kt_location location;
-    char function[NAME_ROOM], bare[NAME_ROOM]; /* empty when it has no name */
-};
-
-struct stack_calls {
-    struct stack_call *items;
-    size_t count, capacity;
-};
-
-#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
-#define DRIVER_MODULES LIST("libktrace.so", "libcupti.so", "libcuda.so")
-#define LIBRARY_MODULES                                                                            \
-    LIST("libcudart.so", "libcublas", "libcufft", "libcudnn", "libcusolver", "libcusparse",        \
-         "libcurand", "libcutensor", "libnccl", "libnpp", "libnvjpeg")
-#define SYSTEM_MODULES                                                                             \
-    LIST("libstdc++.so", "libc.so", "libpthread.so", "libasan.so", "libgomp.so", "ld-linux")
-#define PYTHON_MODULES LIST("libffi", "_ctypes", "_cffi_backend", "libpython3", "python3")
-#define LIBRARY_NAMESPACES                                                                         \
-    LIST("thrust::", "cub::", "cuda::", "std::", "__gnu_cxx::", "cudart::", "libcudart_static_",   \
-         "__cudart", "ktrace::", "_start")
-#define LIBRARY_FOLDERS                                                                            \
-    LIST("/thrust/", "/cub/", "/cccl/", "/include/cuda/", "/include/c++/", "/cuda_runtime.h",      \
-         "/include/ktrace/")
-#define RUNTIME_FUNCTIONS                                                                          \
-    LIST("cudaMalloc", "cudaHostAlloc", "cudaHostRegister", "cudaMemcpy", "cudaMemset",            \
-         "cudaFuncSetCacheConfig", "cudaDeviceSetCacheConfig", "cudaDeviceSynchronize",            \
-         "cudaThreadSynchronize")
-
-static bool starts_with_any(const char *text, const char *const *starts)
-{
-    while (*starts && !kt_starts_with(text, *starts))
-        starts++;
-    return *starts != NULL;
-}
-
-static bool is_module(const struct kt_module_row *module, const char *const *names)
-{
-    return module && starts_with_any(basename(module->path), names);
-}
-
-static bool is_library_header(const char *file)
-{
-    const char *suffix = file ? strrchr(file, '.') : NULL;
-    /* A project may well keep its own .c, .cpp and .cu files in a folder called thrust. */
-    if (!file || (suffix && kt_starts_with(suffix, ".c") && strcmp(suffix, ".cuh") != 0))
-        return false;
-    for (const char *const *folder = LIBRARY_FOLDERS; *folder; folder++)
-        if (strstr(file, *folder))
-            return true;
-    return false;
-}
-
-static bool is_in_library(const struct stack_call *call)
-{
-    return is_module(call->module, LIBRARY_MODULES) || is_module(call->module, SYSTEM_MODULES);
-}
-
-static bool is_library(const struct stack_call *call)
-{
-    return is_in_library(call) || is_library_header(call->location.file) ||
-           starts_with_any(call->function, LIBRARY_NAMESPACES) ||
-           (!call->location.file && starts_with_any(call->bare, RUNTIME_FUNCTIONS));
-}
 
 struct kt_sites *kt_sites_new(void)
 {
@@ -144,6 +74,13 @@ static const struct kt_module_row *module_of(const struct kt_sites *sites,
     return NULL;
 }
 
+static bool is_in(const struct kt_sites *sites, const struct kt_frame *frame,
+                  enum kt_module_kind kind)
+{
+    const struct kt_module_row *module = module_of(sites, frame);
+    return module && kt_module_is(module->path, kind);
+}
+
 static struct kt_host_file *file_of(struct kt_sites *sites, const struct kt_module_row *module)
 {
     size_t known = sites->files.count;
@@ -157,66 +94,40 @@ static struct kt_host_file *file_of(struct kt_sites *sites, const struct kt_modu
     return entry ? entry->pointer : NULL;
 }
 
-static void name_call(struct stack_call *call)
-{
-    const char *symbol = call->location.symbol;
-    struct kt_name name = { 0 };
-    /* The compiler's clones of a function have a suffix such as ".isra.0" or ".cold", which is
-     * dropped. */
-    char *plain = symbol ? strndup(symbol, strcspn(symbol, ".")) : NULL;
-    if (plain && kt_name_parse(&name, plain) == 0) {
-        snprintf(call->function, NAME_ROOM, "%s", name.qualified);
-        snprintf(call->bare, NAME_ROOM, "%.*s", (int)strcspn(name.bare, "<"), name.bare);
-    }
-    kt_name_free(&name);
-    free(plain);
-}
-
 static void add_calls(struct kt_sites *sites, const struct kt_frame *frame,
-                      struct stack_calls *calls)
+                      struct kt_host_calls *calls)
 {
-    struct kt_location locations[KT_INLINE_LIMIT] = { 0 };
     const struct kt_module_row *module = module_of(sites, frame);
     struct kt_host_file *file =
-        module && !is_module(module, SYSTEM_MODULES) ? file_of(sites, module) : NULL;
-    /* A frame holds the return address, which may belong to the next line, so look one byte
-     * earlier. */
-    size_t count = file ? kt_host_file_locate(file, frame->address - 1, locations) : 1;
-    for (size_t i = 0; i < count; i++) {
-        struct stack_call *call = KT_PUSH(*calls);
-        if (!call)
-            return;
-        *call = (struct stack_call){ .module = module,
-                                     .address = frame->address,
-                                     .location = locations[i] };
-        name_call(call);
-    }
+        module && !kt_module_is(module->path, KT_MODULE_SYSTEM) ? file_of(sites, module) : NULL;
+    kt_host_calls_add(calls, module, file, frame->address);
 }
 
 /* Chooses the call that is the site. That is the first named function that is not a library's. If
  * the application's innermost module has no such name, it is the first nameless call in that
  * module. Failing both, it is the outermost call in the application's own files, where the site was
  * inlined into a library's template. */
-static const struct stack_call *choose(const struct stack_calls *calls)
+static const struct kt_host_call *choose(const struct kt_host_calls *calls)
 {
-    const struct stack_call *nameless = NULL, *last = NULL;
+    const struct kt_host_call *nameless = NULL, *last = NULL;
     KT_EACH (call, *calls) {
         if (nameless && call->module != nameless->module)
             break;
-        if (is_library(call))
+        if (kt_host_call_is_library(call))
             nameless = NULL;
         else if (call->function[0])
             return call;
         else if (!nameless)
             nameless = call;
-        last = is_in_library(call) || strcmp(call->function, "_start") == 0 ? last : call;
+        last =
+            kt_host_call_is_in_library(call) || strcmp(call->function, "_start") == 0 ? last : call;
     }
     return nameless ? nameless : last;
 }
 
 /* Gives a short name such as "thrust::sort", without the versioned namespace and the template
  * arguments. */
-static char *name_of_library_call(const struct stack_call *call)
+static char *name_of_library_call(const struct kt_host_call *call)
 {
     char *name;
     const char *file = call->location.file;
@@ -231,18 +142,9 @@ static char *name_of_library_call(const struct stack_call *call)
                : name;
 }
 
-static char *path_of(const struct kt_location *at)
+static char *text_of(const struct kt_host_call *call, const char *through)
 {
-    /* Some builds record even the compiler's working directory as a relative path. That cannot be
-     * resolved now, so the file is shown as recorded. */
-    bool absolute = at->file && (at->file[0] == '/' || (at->folder && at->folder[0] == '/'));
-    return at->file ? strdup(absolute ? kt_path_absolute(at->folder, at->file).path : at->file)
-                    : NULL;
-}
-
-static char *text_of(const struct stack_call *call, const char *through)
-{
-    char *text = NULL, *path = path_of(&call->location);
+    char *text = NULL, *path = kt_location_path(&call->location);
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (out && through)
@@ -260,21 +162,21 @@ static char *text_of(const struct stack_call *call, const char *through)
     return text;
 }
 
-static struct kt_site *describe(const struct stack_calls *calls, const struct stack_call *call)
+static struct kt_site *describe(const struct kt_host_calls *calls, const struct kt_host_call *call)
 {
     struct kt_site *site = calloc(1, sizeof(*site));
     if (!site)
         return NULL;
-    site->file = path_of(&call->location);
+    site->file = kt_location_path(&call->location);
     site->line = site->file ? call->location.line : 0;
     site->function = call->function[0] ? strdup(call->function) : NULL;
     site->module = call->module ? strdup(call->module->path) : NULL;
-    if (call > calls->items && is_library(call - 1))
+    if (call > calls->items && kt_host_call_is_library(call - 1))
         site->through = name_of_library_call(call - 1);
     site->text = text_of(call, site->through);
     while (strcmp(call->function, "main") != 0 && ++call < calls->items + calls->count &&
            site->callers.count < KT_CALLER_LIMIT) {
-        char *text = is_library(call) ? NULL : text_of(call, NULL);
+        char *text = kt_host_call_is_library(call) ? NULL : text_of(call, NULL);
         if (text)
             kt_strlist_add(&site->callers, text, strlen(text));
         free(text);
@@ -324,7 +226,7 @@ static struct frame_span frames_of(const struct kt_sites *sites, uint32_t stack)
     while (end < all + count && end < first + KT_STACK_DEPTH && end->stack == stack)
         end++;
     for (const struct kt_frame *each = first; each < end; each++)
-        if (is_module(module_of(sites, each), DRIVER_MODULES))
+        if (is_in(sites, each, KT_MODULE_DRIVER))
             first = each + 1;
     return (struct frame_span){ first, end };
 }
@@ -338,7 +240,7 @@ const char *kt_sites_framework(const struct kt_sites *sites, uint32_t stack)
                        { "/cupy_backends/", "CuPy" },
                        { "/xla_cuda_plugin.so", "JAX" } };
     struct frame_span span = frames_of(sites, stack);
-    while (span.first != span.end && is_module(module_of(sites, span.first), LIBRARY_MODULES))
+    while (span.first != span.end && is_in(sites, span.first, KT_MODULE_LIBRARY))
         span.first++;
     const struct kt_module_row *module =
         span.first != span.end ? module_of(sites, span.first) : NULL;
@@ -365,10 +267,10 @@ static uint32_t python_frame_of(const struct kt_trace_index *index, uint32_t sta
 
 static struct kt_site *native_site(struct kt_sites *sites, uint32_t stack)
 {
-    struct stack_calls calls = { 0 };
+    struct kt_host_calls calls = { 0 };
     for (struct frame_span span = frames_of(sites, stack); span.first != span.end; span.first++)
         add_calls(sites, span.first, &calls);
-    const struct stack_call *chosen = choose(&calls);
+    const struct kt_host_call *chosen = choose(&calls);
     struct kt_site *site = chosen ? describe(&calls, chosen) : NULL;
     free(calls.items);
     return site;
@@ -381,7 +283,7 @@ static struct kt_site *resolve(struct kt_sites *sites, uint32_t stack)
     struct kt_site *site =
         frame && kt_sites_framework(sites, stack) ? NULL : native_site(sites, stack);
     bool is_extension = site && site->file && site->module && !strstr(site->module, "-packages/") &&
-                        !starts_with_any(basename(site->module), PYTHON_MODULES);
+                        !kt_module_is(site->module, KT_MODULE_PYTHON);
     if (frame && is_extension) {
         /* The callers in C would be the binding and the interpreter. */
         kt_strlist_free(&site->callers);

@@ -81,5 +81,6 @@ class LaunchDescription:
         return hash(self._identity)
 
     def __repr__(self) -> str:
-        place = f" at {self.where.file}:{self.where.line}" if self.where.file else ""
+        line = f":{self.where.line}" if self.where.line else ""
+        place = f" at {self.where.file}{line}" if self.where.file else ""
         return f"<ktrace.{type(self).__name__} {self.id}: {self.label}{place}>"

@@ -1,8 +1,10 @@
-// Where a launch came from: its line of Python, step, module, operator and ranges, and its stack.
+// Where a launch came from: its line, step, module, operator and ranges, and its stack.
 
 import { h } from "./dom.js";
 
-export const place = ({ file, line, function: name }) => `${file}:${line ?? "?"} in ${name}`;
+export const place = ({ file, line, function: name }) => `${file}${line ? `:${line}` : ""} in ${name}`;
+
+const isPython = (frame) => frame.file.endsWith(".py") || frame.function === "<module>";
 
 export const scope = ({ step, module, op, backward }) =>
   [step && `step ${step}`, module, op, backward && "backward"].filter(Boolean).join(" · ");
@@ -20,7 +22,7 @@ export function whereFrom({ where, stack, operators = [], compiled_from = [] }) 
     where.file && h("p.mono.where", place(where)),
     scope(where) !== "" && h("p.mono.where", scope(where)),
     where.ranges.length > 0 && h("p.where", h("span.muted", "Inside "), where.ranges.join(" › ")),
-    listing("Python stack, the innermost last", stack.map(place)),
+    listing(`${stack.some(isPython) ? "Python" : "Call"} stack, the innermost last`, stack.map(place)),
     listing("Operators, the innermost last", operators.length > 1 ? operators : []),
     listing("Compiled from", compiled_from),
   ];

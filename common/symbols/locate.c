@@ -1,4 +1,4 @@
-#include "tools/analysis/profile/locate.h"
+#include "common/symbols/locate.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
