@@ -18,22 +18,36 @@ add_subdirectory(library)
 
 # The end-to-end modules that take longest, the longest first. ctest starts them in this order, so
 # that no core is left to run one alone at the end.
-set(long_modules source_styles source source_builds processes capture ui_page source_names json_data
-    on_fault crash ui_actions)
+set(long_modules processes capture source_styles source ui_page source_names crash json_data suite
+    source_builds on_fault ui_actions bad_input)
 
-set(selection "not gpu")
-if(KTRACE_SANITIZE)
-  string(APPEND selection " and not compiler_bound")
-endif()
+# These modules spend most of their time in nvcc or Chromium, which do the same for either build.
+# `./bootstrap test` therefore runs them only once, under the sanitizers.
+set(tool_bound_modules source_styles source source_builds source_names json_data generate_again
+    ui_page ui_actions)
 
 find_program(KT_PYTHON python3 REQUIRED)
+function(add_module_test test module selection)
+  add_test(NAME ${test} COMMAND "${KT_PYTHON}" -m pytest -q -m "not gpu and ${selection}" "e2e/${module}"
+           --build "${PROJECT_BINARY_DIR}" WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(${test} PROPERTIES ENVIRONMENT "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1;OPENBLAS_NUM_THREADS=1")
+endfunction()
+
 file(GLOB modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(module IN LISTS modules)
   string(REGEX REPLACE "^test_(.*)\\.py$" "\\1" name "${module}")
-  if(NOT name MATCHES "^gpu_")
-    add_test(NAME e2e.${name} COMMAND "${KT_PYTHON}" -m pytest -q -m "${selection}" "e2e/${module}"
-             --build "${PROJECT_BINARY_DIR}" WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  if(name MATCHES "^gpu_")
+    continue()
   endif()
+  add_module_test(e2e.${name} ${module} "not compiler_bound")
+  file(STRINGS "e2e/${module}" marks REGEX "compiler_bound")
+  if(marks AND NOT KTRACE_SANITIZE)
+    add_module_test(e2e.${name}.compiler_bound ${module} compiler_bound)
+    set_tests_properties(e2e.${name}.compiler_bound PROPERTIES COST 1010)
+  endif()
+endforeach()
+foreach(name IN LISTS tool_bound_modules)
+  set_tests_properties(e2e.${name} PROPERTIES LABELS tool_bound)
 endforeach()
 set(cost 1000)
 foreach(name IN LISTS long_modules)

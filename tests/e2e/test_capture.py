@@ -246,6 +246,7 @@ def test_a_difference_names_buffer_offset_count_and_both_values(kt):
     assert report["verdict"] == "differs"
     assert report["differences"] == [
         {"buffer": 0, "offset": 3993, "bytes": 4, "type": "f32", "expected": 1997.0, "got": 998.0}
+        | {"tensor": None, "index": None, "place": None}
     ]
     line = (
         "buffer 0: 4 bytes differ, first at offset 3993 (f32 element 998): "

@@ -40,7 +40,9 @@ def dynamic(kt, binary, tag):
 
 def test_it_needs_only_libc_and_what_it_brings(kt, tree):
     sanitized = "KTRACE_SANITIZE:BOOL=ON" in (kt.build / "CMakeCache.txt").read_text()
-    for binary in {*(tree / name for name in BINARIES), *(tree / "lib/ktrace").iterdir()}:
+    helpers = [path for path in (tree / "lib/ktrace").iterdir() if path.name != "adapters"]
+    assert (tree / "lib/ktrace/adapters/operators.cpp").exists()
+    for binary in {*(tree / name for name in BINARIES), *helpers}:
         for paths in dynamic(kt, binary, "RPATH|RUNPATH"):
             assert all(path.startswith("$ORIGIN") for path in paths.split(":")), binary
         # This machine has cJSON as well, so only the loader can tell which copy is used.
