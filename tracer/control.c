@@ -125,8 +125,7 @@ static void start_first_block(void)
     static struct kt_options options;
     if (kt_tracer.standby)
         kt_options_from_environment(&options, warn_of_variable);
-    if (!kt_tracer.options.no_context && !kt_options_want_context(&kt_tracer.options))
-        kt_adapters_start();
+    kt_adapters_wake();
     if (kt_options_select_any(&kt_tracer.options))
         kt_note("inside a captured block, the selection of the run does not apply");
 }

@@ -4,7 +4,7 @@ blocks: adapter_calls.py CUBIN SCENARIO [ARGUMENT]. It runs only under ktrace.""
 import ctypes
 import importlib
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ctypes import byref, c_float, c_int, c_uint, c_uint64, c_void_p
 
 import python_launches as app
@@ -189,6 +189,28 @@ def nan_of_triton(stale):
     arguments = [tensor(b"in_ptr0", x, (32,), tracer.IN), tensor(b"out_ptr0", y, (32,), tracer.OUT)]
     with Operator(None, arguments, flags=0):
         divide(x, y, 0)
+
+
+def nan_in_workspace():
+    y = arena()
+    with Operator(b"aten::convolution", [tensor(b"workspace", y, (32,), tracer.INOUT, b"u8")]):
+        launch(b"nvjet_hsh_8x8", c_uint64(y), c_uint(NAN), c_uint(0))
+
+
+def nan_beyond_view(source):
+    """A custom kernel goes on past its views, and makes a NaN there or passes one on."""
+    x = arena()
+    y = x + 2 * MIB
+    upload(x + 40, [0x7FC00001 if source == "input" else 0])
+    with Operator(b"custom::divide", [tensor(b"x", x, (4,)), tensor(b"y", y, (4,))], flags=RETURNS):
+        divide(x, y, 1 if source == "input" else 0)
+
+
+def legacy_finder():
+    sys.meta_path.append(type("Finder", (), {"find_module": lambda *_: None})())
+    with suppress(ImportError):
+        importlib.import_module("cupy")
+    scale()
 
 
 app.start(sys.argv[1])

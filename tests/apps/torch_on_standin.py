@@ -48,6 +48,10 @@ class Layer(torch.nn.Module):
         super().__init__()
         self.unused = torch.nn.Parameter(torch.zeros(3))
 
+    def __call__(self, x):
+        """As in transformers. Dynamo then traces PyTorch's own method, and guards its code."""
+        return super().__call__(x)
+
     def forward(self, x):
         return halve(x)  # the layer's line
 

@@ -101,3 +101,18 @@ def test_python_stacks(kt):
     for capture in (STANDIN / "python", f"{STANDIN}/python-suite.h5:1"):
         stack = kt.json("show", capture)["stack"]
         assert [frame["function"] for frame in stack] == ["<module>", "step", "launch"]
+
+
+def test_modules_steps_and_tensors(kt):
+    kt.allow_warnings(RECORDING_STOPPED)
+    for run in ("pytorch", "pytorch-journal"):
+        places = [row["where"] for row in kt.json("ls", V2 / run)]
+        assert [place["step"] for place in places] == [1] * 8 + [2] * 10
+        keys = "line", "module", "op", "backward"
+        assert [places[6][key] for key in keys] == [16, "1", "aten::mm", True]
+    for target in (f"{V2}/pytorch:9", f"{V2}/pytorch-suite.h5:9"):
+        capture = json.loads(kt("export", target).stdout)
+        assert (capture["where"]["module"], capture["where"]["step"]) == ("0", 2)
+        x, doubled = capture["tensors"]
+        assert (x["name"], x["shape"], x["strides"]) == ("x_ptr", [4, 8], [1, 4])
+        assert (x["before"][:3], doubled["after"][:3]) == ([0, 4, 8], [0, 8, 16])

@@ -74,5 +74,22 @@ for c in ktrace.open("run").captures:
     result = kt.execute(*command, env={"PYTHONPATH": kt.build / "share/ktrace/python"})
     order = [(0, False), (1, False), (1, True), (0, True)]
     assert result.stdout.splitlines()[-4:] == [
-        f"1 layers.{i} {backward} [(4, 8), (4, 8)]" for i, backward in order
+        f"4 layers.{i} {backward} [(4, 8), (4, 8)]" for i, backward in order
     ], result.stderr
+
+
+def test_the_first_captured_block_compiles_nothing_again(kt):
+    kt.share_adapters()
+    script = """
+import ktrace, runpy, sys
+sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
+app = runpy.run_path(sys.argv[0])
+graphs = app["counters"]["stats"]["unique_graphs"]
+with ktrace.capture("run"):
+    app["forward"](app["x"])
+print(app["counters"]["stats"]["unique_graphs"] - graphs)
+print(*(capture.where.module for capture in ktrace.open("run").captures))"""
+    command = [PYTHON, "-B", "-c", script, SCRIPT, kt.build / "testing/kernels.cubin", "compiled"]
+    variables = {"PYTHONPATH": kt.build / "share/ktrace/python", "TORCHINDUCTOR_CACHE_DIR": "cache"}
+    result = kt.execute(*command, env=variables)
+    assert result.stdout.splitlines()[-2:] == ["0", "layers.0 layers.1"], result.stderr

@@ -158,3 +158,23 @@ def test_only_the_elements_of_inputs_can_explain_a_nan(kt, stale, verdict):
     (finding,) = kt.json("why", "run", status=1)["findings"]
     assert verdict in finding["text"]
     assert finding["certainty"] == ("suspected" if stale == "input" else "proven")
+
+
+@pytest.mark.parametrize(
+    "scenario, certainty, words",
+    [
+        ("nan_in_workspace", "suspected", "f16 element 1 at argument 0"),
+        ("nan_beyond_view made", "proven", "f32 element 10 at argument 1"),
+        ("nan_beyond_view input", "suspected", "already held NaN"),
+    ],
+)
+def test_a_kernel_is_not_trusted_to_keep_to_a_tensors_type_or_view(kt, scenario, certainty, words):
+    kt.allow_warnings(NAN_FOUND)
+    record(kt, scenario, "--on-nan")
+    (finding,) = kt.json("why", "run", status=1)["findings"]
+    assert finding["certainty"] == certainty and words in finding["text"]
+
+
+def test_imports_work_beside_a_finder_of_the_old_kind(kt):
+    record(kt, "legacy_finder")
+    assert ids(kt) == [1]

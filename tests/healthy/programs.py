@@ -15,8 +15,9 @@ HERE = Path(__file__).resolve().parent
 class Program:
     source: str
     arguments: tuple[str, ...] = ()
-    # Triton's and XLA's kernels have no types, so the NaN watch may take them for suspects.
+    # XLA's kernels have no types, so the NaN watch may take them for suspects.
     has_untyped_kernels: bool = False
+    compiles: bool = False  # it builds and tunes kernels, unless its cache has them
     # All of its launches are on one stream, so watching can hide no race between streams.
     has_one_stream: bool = False
 
@@ -30,11 +31,11 @@ class Program:
 
 # The slowest come first, so that a parallel run ends sooner.
 PROGRAMS = {
-    "compiled-fp32": Program("train.py", ("fp32", "compiled"), has_untyped_kernels=True),
-    "compiled-bf16": Program("train.py", ("bf16", "compiled"), has_untyped_kernels=True),
-    "compiled-fp16": Program("train.py", ("fp16", "compiled"), has_untyped_kernels=True),
-    "jax": Program("jax_train.py", has_untyped_kernels=True),
-    "cupy": Program("cupy_clusters.py", has_one_stream=True),
+    "compiled-fp32": Program("train.py", ("fp32", "compiled"), compiles=True),
+    "compiled-bf16": Program("train.py", ("bf16", "compiled"), compiles=True),
+    "compiled-fp16": Program("train.py", ("fp16", "compiled"), compiles=True),
+    "jax": Program("jax_train.py", has_untyped_kernels=True, compiles=True),
+    "cupy": Program("cupy_clusters.py", compiles=True, has_one_stream=True),
     "eager-fp32": Program("train.py", ("fp32",), has_one_stream=True),
     "eager-bf16": Program("train.py", ("bf16",), has_one_stream=True),
     "eager-fp16": Program("train.py", ("fp16",), has_one_stream=True),

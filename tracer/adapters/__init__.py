@@ -8,35 +8,44 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# The module that an adapter needs, the adapter, and what launches lack if it cannot attach.
+# For each adapter: the module that it needs, and what launches lack if it cannot attach.
 _ADAPTERS = {
-    "torch": ("pytorch", "PyTorch's modules, steps and blocks"),
-    "torch._dynamo.output_graph": ("dynamo", "the lines of compiled kernels"),
-    "torch._inductor.codecache": ("inductor", "the lines of compiled kernels"),
-    "torch._inductor.runtime.triton_heuristics": ("inductor_kernels", "compiled kernels' tensors"),
-    "triton.runtime.jit": ("triton_kernels", "the tensors of Triton's kernels"),
-    "cupy": ("cupy_blocks", "the blocks of CuPy's pool"),
+    "pytorch_modules": ("torch", "PyTorch's modules and steps"),
+    "pytorch": ("torch", "PyTorch's passes and blocks"),
+    "dynamo": ("torch._dynamo.output_graph", "the lines of compiled kernels"),
+    "inductor": ("torch._inductor.codecache", "the lines of compiled kernels"),
+    "inductor_kernels": ("torch._inductor.runtime.triton_heuristics", "compiled kernels' tensors"),
+    "triton_kernels": ("triton.runtime.jit", "the tensors of Triton's kernels"),
+    "cupy_blocks": ("cupy", "the blocks of CuPy's pool"),
 }
-_waiting = set(_ADAPTERS)
+# These must be there before anything is compiled, so they do not wait for a captured block.
+_EARLY = {"pytorch_modules", "dynamo", "inductor"}
+_waiting = dict(_ADAPTERS)
 api_address = 0
+enter_module: Callable[[int], bool]
+exit_module: Callable[[], object]
 
 
-def _attach(name: str) -> None:
-    if name not in _waiting:
-        return
-    _waiting.remove(name)
-    adapter, lack = _ADAPTERS[name]
-    from . import tracer
+def _attach(name: str, has_run: bool) -> None:
+    for adapter, (needed, lack) in list(_waiting.items()):
+        if needed != name:
+            continue
+        from . import tracer
 
-    try:
-        importlib.import_module(f".{adapter}", __name__).attach(sys.modules[name])
-    except Exception as error:
-        tracer.note(f"ktrace cannot learn {lack}", error)
+        if tracer.api.is_waiting and adapter not in _EARLY:
+            continue
+        if not has_run:
+            tracer.api.try_again()
+        elif _waiting.pop(adapter, None):
+            try:
+                importlib.import_module(f".{adapter}", __name__).attach(sys.modules[name])
+            except Exception as error:
+                tracer.note(f"ktrace cannot learn {lack}", error)
 
 
 class _Loader:
@@ -52,7 +61,7 @@ class _Loader:
         assert module.__spec__
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        _attach(module.__name__)
+        _attach(module.__name__, True)
 
 
 class _Finder:
@@ -61,10 +70,10 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in _waiting:
+        if all(name != needed for needed, _ in tuple(_waiting.values())):
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(name, path, target)
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec and spec.loader:
                 spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
             if spec:
@@ -72,17 +81,12 @@ class _Finder:
         return None
 
 
-def start(address: int) -> None:
-    """Takes the address of a struct kt_adapter_api. It may be called again."""
-    global api_address
+def start(address: int, enter: Callable[[int], bool], leave: Callable[[], object]) -> None:
+    """Takes the address of a struct kt_adapter_api, and two of its functions, once or more."""
+    global api_address, enter_module, exit_module
     if not api_address:
-        api_address = address
+        api_address, enter_module, exit_module = address, enter, leave
         sys.meta_path.insert(0, _Finder())
-    for name in _ADAPTERS:
-        module = sys.modules.get(name)
-        if module and name in _waiting and getattr(module.__spec__, "_initializing", False):
-            from . import tracer
-
-            tracer.api.try_again()
-        elif module:
-            _attach(name)
+    for name, _ in _ADAPTERS.values():
+        if module := sys.modules.get(name):
+            _attach(name, not getattr(module.__spec__, "_initializing", False))

@@ -148,8 +148,11 @@ struct Tensors {
     }
 };
 
+// The schemas of the batch norms do not say that they update their running statistics.
 kt_adapter_role role_of(const c10::Argument &argument)
 {
+    if (argument.name().rfind("running_", 0) == 0)
+        return KT_ADAPTER_INOUT;
     if (argument.is_out())
         return KT_ADAPTER_OUT;
     return argument.alias_info() && argument.alias_info()->isWrite() ? KT_ADAPTER_INOUT
@@ -172,8 +175,8 @@ unsigned describe_arguments(const at::RecordFunction &call, Tensors &tensors)
         tensors.add(inputs[i],
                     has_names ? schema->arguments()[i].name() : "input" + std::to_string(i),
                     is_built_in ? role_of(schema->arguments()[i]) : KT_ADAPTER_UNKNOWN);
-    return (schema ? KT_OPERATOR_RETURNS : 0) | (is_built_in ? KT_OPERATOR_BUILT_IN : 0) |
-           (tensors.is_complete ? 0 : KT_OPERATOR_INCOMPLETE);
+    return (schema ? KT_OPERATOR_RETURNS : 0) |
+           (has_names && tensors.is_complete ? 0 : KT_OPERATOR_INCOMPLETE);
 }
 
 void describe_results(const at::RecordFunction &call, Tensors &tensors)
@@ -210,7 +213,9 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction &call)
             flags = KT_OPERATOR_INCOMPLETE;
         }
     }
-    if (!(flags & KT_OPERATOR_BACKWARD) && !std::strstr(name, "::"))
+    if (starts_with(name, "aten::"))
+        flags |= KT_OPERATOR_BUILT_IN;
+    else if (!(flags & KT_OPERATOR_BACKWARD) && !std::strstr(name, "::"))
         flags |= KT_OPERATOR_FUNCTION;
     if (!call.isAsync())
         api->enter_operator(&call, name, flags, static_cast<uint64_t>(call.seqNr()),

@@ -1,11 +1,11 @@
-"""Attaches to PyTorch: its modules and steps, its backward passes, its blocks and its operators."""
+"""Attaches to PyTorch: its backward passes, its blocks and its operators."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from . import blocks, operators, patching, pytorch_modules, tracer
+from . import blocks, operators, patching, tracer
 
 _DEFAULT_POOL = (0, 0)
 
@@ -27,7 +27,6 @@ def attach(torch: Any) -> None:
     api = tracer.api
     if api.wants_blocks:
         blocks.add_lister(lambda: _list_blocks(torch))
-    pytorch_modules.attach(torch)
     backward = torch.autograd.graph._engine_run_backward
     patching.surround(backward, api.enter_backward, leave=api.exit_backward)
     api.follow_passes()

@@ -5,14 +5,14 @@ A module's path is the one that it has in the largest outermost module that has 
 
 from __future__ import annotations
 
+import sys
 import weakref
 from typing import Any
 
-from . import patching, tracer
+from . import enter_module, exit_module, patching, tracer
 
 # A model that keeps making new modules is not searched for their paths more often than this.
 _SEARCH_LIMIT = 8
-_enter_module = tracer.api.enter_module
 
 
 class _Known:
@@ -61,8 +61,9 @@ def _call_outermost(module: Any, torch: Any) -> int:
         known.searches += 1
         _saw_unknown = False
         _name_modules(module, known.parameters[0])
-    # Checkpointing runs parts of the forward pass again in the backward pass.
-    if not known.parameters[0] or torch._C._current_graph_task_id() != -1:
+    # Checkpointing runs parts of the forward pass again in the backward pass, and export traces it.
+    is_repeated = torch._C._current_graph_task_id() != -1 or torch.compiler.is_compiling()
+    if not known.parameters[0] or is_repeated:
         return known.number
     model = _model.parameters if _model and _model.reference() is not None else None
     is_larger = model is not None and known.parameters[0] > model[0]
@@ -74,10 +75,15 @@ def _call_outermost(module: Any, torch: Any) -> int:
 
 
 def attach(torch: Any) -> None:
+    """Dynamo's guards hold the code that this replaces, so it must come before any of them."""
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    if dynamo and dynamo.counters.get("frames"):
+        raise RuntimeError("torch.compile ran before CUDA started, and would compile again")
+
     def enter(module: Any) -> None:
         global _saw_unknown
         known = _known.get(id(module))
-        if not _enter_module(known.number if known else 0):
+        if not enter_module(known.number if known else 0):
             _saw_unknown |= known is None
             return
         try:
@@ -85,10 +91,10 @@ def attach(torch: Any) -> None:
         except Exception as error:
             tracer.note("some launches lack their modules and steps", error)
             return
-        tracer.api.exit_module()
-        _enter_module(number)
+        exit_module()
+        enter_module(number)
 
     patching.hide_from_dynamo(_call_outermost, _name_modules, _count_parameters, _find)
     patching.hide_from_dynamo(_Known.__init__)
     call = torch.nn.Module._wrapped_call_impl
-    patching.surround(call, enter, "self", tracer.api.exit_module, torch.compiler.is_compiling)
+    patching.surround(call, enter, "self", exit_module, torch.compiler.is_dynamo_compiling)

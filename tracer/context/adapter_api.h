@@ -57,6 +57,9 @@ struct kt_adapter_source {
 
 struct kt_adapter_api {
     bool wants_tensors, wants_blocks;
+    /* The program may never open the block that it is prepared for, so only the adapters that must
+     * be there before anything is compiled may attach. */
+    bool is_waiting;
 
     /* Prints a note, once. */
     void (*note)(const char *text);

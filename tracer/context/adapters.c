@@ -8,6 +8,7 @@
 #include "tracer/context/launch_tensors.h"
 #include "tracer/context/operators.h"
 #include "tracer/context/origins.h"
+#include "tracer/context/python_layout.h"
 #include "tracer/context/steps.h"
 #include "tracer/core/spawn.h"
 #include "tracer/core/state.h"
@@ -21,7 +22,7 @@ static const char loader[] =
     "    spec = importlib.util.spec_from_file_location(name, os.fsdecode(path))\n"
     "    sys.modules[name] = importlib.util.module_from_spec(spec)\n"
     "    spec.loader.exec_module(sys.modules[name])\n"
-    "sys.modules[name].start(api)\n";
+    "sys.modules[name].start(api, enter_module, exit_module)\n";
 
 /* All of these are in Python's stable interface. */
 static struct {
@@ -33,6 +34,9 @@ static struct {
     int (*PyErr_ExceptionMatches)(void *);
     void (*PyErr_Clear)(void);
     void (*Py_DecRef)(void *);
+    void *(*PyCFunction_NewEx)(void *, void *, void *);
+    unsigned long (*PyLong_AsUnsignedLong)(void *);
+    void *(*PyBool_FromLong)(long);
     void **PyExc_Exception;
 } python;
 
@@ -87,6 +91,27 @@ static struct kt_adapter_api api = {
     .add_block = kt_blocks_add,
 };
 
+/* Every call of a module makes these two, so Python has them as functions of its own too, which are
+ * several times quicker to call than ctypes is. */
+static void *enter_module(void *self, void *number)
+{
+    (void)self;
+    return python.PyBool_FromLong(
+        kt_operators_enter_module((uint32_t)python.PyLong_AsUnsignedLong(number)));
+}
+
+static void *exit_module(void *self, void *unused)
+{
+    (void)self, (void)unused;
+    kt_operators_exit_module();
+    return python.PyBool_FromLong(0);
+}
+
+static struct kt_python_method methods[] = {
+    { "enter_module", enter_module, KT_METHOD_WITH_ONE_ARGUMENT, NULL },
+    { "exit_module", exit_module, KT_METHOD_WITHOUT_ARGUMENTS, NULL },
+};
+
 /* Python runs this with the GIL. An exception such as KeyboardInterrupt is the application's, and
  * is left for it. */
 static int load(void *unused)
@@ -95,10 +120,14 @@ static int load(void *unused)
     if (!kt_tracer.active)
         return 0;
     void *builtins = python.PyImport_ImportModuleLevel("builtins", NULL, NULL, NULL, 0);
-    void *globals = builtins ? python.Py_BuildValue("{s:O,s:s,s:y,s:K}", "__builtins__", builtins,
-                                                    "name", "_ktrace_adapters", "path", package,
-                                                    "api", (unsigned long long)(uintptr_t)&api)
-                             : NULL;
+    void *globals =
+        builtins
+            ? python.Py_BuildValue("{s:O,s:s,s:y,s:K,s:N,s:N}", "__builtins__", builtins, "name",
+                                   "_ktrace_adapters", "path", package, "api",
+                                   (unsigned long long)(uintptr_t)&api, "enter_module",
+                                   python.PyCFunction_NewEx(&methods[0], NULL, NULL), "exit_module",
+                                   python.PyCFunction_NewEx(&methods[1], NULL, NULL))
+            : NULL;
     void *code =
         globals ? python.Py_CompileString(loader, "<frozen importlib ktrace>", FILE_INPUT) : NULL;
     void *result = code ? python.PyEval_EvalCode(code, globals, globals) : NULL;
@@ -115,26 +144,41 @@ static int load(void *unused)
     return is_interrupted ? -1 : 0;
 }
 
-void kt_adapters_start(void)
+void kt_adapters_start(bool is_waiting)
 {
     const struct kt_options *options = &kt_tracer.options;
     struct kt_error err;
     kt_python_stacks_start();
     if (!kt_tracer.reads_python)
         return;
-    kt_tracer.wants_tensors = kt_tracer.prepared && !options->digest;
+    api.is_waiting = is_waiting;
+    api.wants_tensors = kt_tracer.prepared && !options->digest;
+    kt_tracer.reads_python = kt_tracer.locates_launches = !is_waiting;
+    kt_tracer.wants_tensors = api.wants_tensors && !is_waiting;
 #define LOAD(name) (python.name = dlsym(RTLD_DEFAULT, #name))
     if (!(LOAD(Py_AddPendingCall) && LOAD(PyImport_ImportModuleLevel) && LOAD(Py_BuildValue) &&
           LOAD(Py_CompileString) && LOAD(PyEval_EvalCode) && LOAD(PyErr_ExceptionMatches) &&
-          LOAD(PyErr_Clear) && LOAD(Py_DecRef) && LOAD(PyExc_Exception)))
+          LOAD(PyErr_Clear) && LOAD(Py_DecRef) && LOAD(PyCFunction_NewEx) &&
+          LOAD(PyLong_AsUnsignedLong) && LOAD(PyBool_FromLong) && LOAD(PyExc_Exception)))
         return;
     if (kt_installed_path("lib/ktrace/adapters/__init__.py", package, &err) < 0) {
         kt_note("launches get no modules, operators or tensors: %s", err.message);
         return;
     }
-    api.wants_tensors = kt_tracer.wants_tensors;
     api.wants_blocks = kt_tracer.prepared && kt_options_want_blocks(options);
     try_again();
+    kt_adapters_retry();
+}
+
+void kt_adapters_wake(void)
+{
+    if (!api.is_waiting)
+        return;
+    api.is_waiting = false;
+    kt_tracer.reads_python = kt_tracer.locates_launches = true;
+    kt_tracer.wants_tensors = api.wants_tensors;
+    if (package[0])
+        try_again();
     kt_adapters_retry();
 }
 

@@ -4,8 +4,13 @@
 #ifndef KT_ADAPTERS_H
 #define KT_ADAPTERS_H
 
-/* Starts the reading of Python's stacks and, if that works, the adapters. Call it at most once. */
-void kt_adapters_start(void);
+#include <stdbool.h>
+
+/* Starts the reading of Python stacks and the adapters, if the process has a Python. With
+ * `is_waiting`, most of that is put off until a block of <ktrace/control.h> begins. */
+void kt_adapters_start(bool is_waiting);
+/* Ends that wait, if there is one. */
+void kt_adapters_wake(void);
 /* Starts them again if they have asked for that. Allocations and waits call it. */
 void kt_adapters_retry(void);
 

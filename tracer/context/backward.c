@@ -69,12 +69,22 @@ static bool find_start(struct kt_scope_stack *stack, struct kt_forward_place *st
     return is_backward;
 }
 
+/* The launches and the nodes of a built-in operator all come from the frame that called it. */
+static bool calls_no_python(const struct kt_scope_stack *stack)
+{
+    KT_EACH (open, stack->operators)
+        if (!(open->flags & KT_OPERATOR_BUILT_IN))
+            return false;
+    return stack->operators.count;
+}
+
 struct kt_forward_place kt_backward_find_place(struct kt_scope_stack *stack, bool *is_backward)
 {
     struct kt_forward_place place = { 0 };
     *is_backward = find_start(stack, &place);
     place.stack =
-        kt_python_stacks_read(place.stack, place.stack.frame ? stack->backward_frame : NULL);
+        kt_python_stacks_read(place.stack, place.stack.frame ? stack->backward_frame : NULL,
+                              calls_no_python(stack) ? &stack->memo : NULL);
     if (stack->modules.count > stack->backward_modules)
         place.module = kt_scope_stack_module(stack);
     return place;

@@ -251,9 +251,13 @@ bool kt_launch_tensors_may_read(const struct kt_launch_tensors *tensors, uint64_
 {
     if (!tensors || !tensors->outputs_are_unread)
         return true;
-    KT_EACH (row, tensors->rows)
-        if (row->role != KT_ROLE_OUT && address - row->storage < row->storage_size)
+    for (size_t i = 0; i < tensors->rows.count; i++) {
+        const struct kt_tensor_row *row = &tensors->rows.items[i];
+        bool is_new =
+            tensors->knows_inputs && tensors->sources.items[i].operator_index == TEMPORARY;
+        if (row->role != KT_ROLE_OUT && !is_new && address - row->storage < row->storage_size)
             return true;
+    }
     return !tensors->knows_inputs && !is_explained(tensors, tensors->rows.count, address);
 }
 

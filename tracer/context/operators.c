@@ -68,6 +68,8 @@ void kt_operators_enter(const void *token, const char *name, unsigned flags, uin
     struct kt_scope_stack *stack = active_stack();
     if (!stack || (flags & KT_OPERATOR_FUNCTION && is_directly_in_operator(stack)))
         return;
+    if (!stack->operators.count)
+        stack->memo.innermost = NULL;
     /* This runs for every view of a tensor, so the call that clears a new item is avoided. */
     struct kt_open_operator *open = stack->operators.count < stack->operators.capacity
                                         ? &stack->operators.items[stack->operators.count++]

@@ -131,7 +131,7 @@ __attribute__((noinline)) void kt_origins_take(struct kt_launch *launch)
         place = kt_backward_find_place(stack, &is_backward);
         scope = find_scope(stack, place, is_backward ? KT_PASS_BACKWARD : KT_PASS_FORWARD);
     } else {
-        place.stack = kt_python_stacks_read(place.stack, NULL);
+        place.stack = kt_python_stacks_read(place.stack, NULL, NULL);
     }
     launch->origin.frame = place.stack.frame;
     launch->origin.scope = (uint32_t)scope;
@@ -144,5 +144,5 @@ uint32_t kt_origins_frame(void)
     bool is_backward;
     if (stack)
         return kt_backward_find_place(stack, &is_backward).stack.frame;
-    return kt_python_stacks_read((struct kt_python_stack){ 0 }, NULL).frame;
+    return kt_python_stacks_read((struct kt_python_stack){ 0 }, NULL, NULL).frame;
 }

@@ -7,8 +7,6 @@
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
 
-#define METHOD_WITHOUT_ARGUMENTS 4 /* METH_NOARGS */
-
 /* All of these are in Python's stable interface. */
 static struct {
     int (*Py_AddPendingCall)(int (*)(void *), void *);
@@ -45,12 +43,8 @@ static void *await_readers(void *self, void *unused)
 /* Python runs this on its main thread, with the GIL, at the latest before the atexit functions. */
 static int register_at_exit(void *unused)
 {
-    static struct {
-        const char *name;
-        void *(*function)(void *, void *);
-        int flags;
-        const char *description;
-    } method = { "ktrace_await_readers", await_readers, METHOD_WITHOUT_ARGUMENTS, NULL };
+    static struct kt_python_method method = { "ktrace_await_readers", await_readers,
+                                              KT_METHOD_WITHOUT_ARGUMENTS, NULL };
     (void)unused;
     /* The plainer way to import depends on the builtins of whatever code was interrupted. */
     void *module = api.PyImport_ImportModuleLevel("atexit", NULL, NULL, NULL, 0);

@@ -20,6 +20,14 @@ enum kt_python_field {
     KT_PYTHON_FIELD_COUNT
 };
 
+/* A PyMethodDef, which is in Python's stable interface. */
+struct kt_python_method {
+    const char *name;
+    void *(*function)(void *self, void *argument);
+    enum { KT_METHOD_WITHOUT_ARGUMENTS = 4, KT_METHOD_WITH_ONE_ARGUMENT = 8 } flags;
+    const char *description;
+};
+
 struct kt_python_layout {
     int minor; /* of version 3 */
     uint64_t offsets[KT_PYTHON_FIELD_COUNT];

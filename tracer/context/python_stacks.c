@@ -153,8 +153,8 @@ static struct kt_python_stack find_stack(struct kt_python_stack base, const void
     return stack;
 }
 
-KT_HOT struct kt_python_stack kt_python_stacks_read(struct kt_python_stack base,
-                                                    const void *outside)
+KT_HOT struct kt_python_stack
+kt_python_stacks_read(struct kt_python_stack base, const void *outside, struct kt_python_memo *memo)
 {
     static __thread pid_t thread;
     if (!thread)
@@ -162,9 +162,16 @@ KT_HOT struct kt_python_stack kt_python_stacks_read(struct kt_python_stack base,
     base.source = 0;
     if (!kt_python_exit_hold(&python, thread == kt_tracer.pid))
         return base;
-    struct kt_python_stack stack = find_stack(base, kt_python_innermost(&python), outside);
+    struct kt_python_memo now = { .innermost = kt_python_innermost(&python) };
+    if (memo && now.innermost)
+        kt_python_identify(&python, now.innermost, now.identity);
+    bool is_same =
+        memo && now.innermost && memcmp(memo, &now, offsetof(struct kt_python_memo, stack)) == 0;
+    now.stack = is_same ? memo->stack : find_stack(base, now.innermost, outside);
     kt_python_exit_release();
-    return stack;
+    if (memo)
+        *memo = now;
+    return now.stack;
 }
 
 const void *kt_python_stacks_innermost(void)

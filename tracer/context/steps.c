@@ -2,24 +2,24 @@
 
 #include <stdatomic.h>
 
+#include "tracer/core/state.h"
 #include "tracer/registry/streams.h"
 
-static atomic_uint step;
 static atomic_bool are_marked, began_in_graph;
 
 uint32_t kt_steps_current(void)
 {
-    return step;
+    return kt_tracer.step;
 }
 
 static void begin(bool restart)
 {
     if (restart)
-        step = 0;
+        kt_tracer.step = 0;
     if (kt_any_stream_is_capturing())
         began_in_graph = true;
     else
-        step++;
+        kt_tracer.step++;
 }
 
 void kt_steps_mark(void)
@@ -40,5 +40,5 @@ bool kt_steps_take_recorded(void)
 
 void kt_steps_replay(void)
 {
-    step++;
+    kt_tracer.step++;
 }

@@ -16,7 +16,7 @@ struct kt_tracer {
      * change, so ask capture/selector.h about that. */
     struct kt_options options;
     /* False before start-up, after the end of the trace, and in a forked child. */
-    atomic_bool active;
+    _Alignas(64) atomic_bool active;
     /* True once the program has called exit(). capture/shutdown.h says what that changes. */
     atomic_bool exiting;
     /* True when the process can take captures: their hooks are enabled, and contexts and cubins are
@@ -39,6 +39,8 @@ struct kt_tracer {
     /* Counts the selections, and is 0 before the first. capture/selector.c changes it under the
      * link's lock. It is here so that a launch reads it from the same cache line as `active`. */
     unsigned selection_generation;
+    /* The current step, which context/steps.c counts. It is here for the same reason. */
+    atomic_uint step;
     /* The exit waits for other threads only if some have made driver calls. The calls that have not
      * returned are counted only in a prepared process. */
     atomic_uint calling_threads, calls_in_progress;

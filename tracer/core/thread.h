@@ -49,7 +49,7 @@ struct kt_thread {
 
 /* This is declared `const`, like the function behind errno, so that the compiler calls it only once
  * in each function. */
-__attribute__((const, noinline)) struct kt_thread *kt_this_thread(void);
+__attribute__((const, noinline, hot)) struct kt_thread *kt_this_thread(void);
 
 /* Returns whether this is one of the threads on which PyTorch runs a backward pass. */
 bool kt_thread_is_autograds(void);

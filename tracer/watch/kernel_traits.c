@@ -27,6 +27,8 @@ static const struct {
     { "fmha_cutlassF", KT_TRAIT_SCRATCH_INFINITIES },
     { "flash_fwd_", KT_TRAIT_SCRATCH_INFINITIES },
     { "_flash_fprop_", KT_TRAIT_SCRATCH_INFINITIES },
+    /* The CTC loss keeps the logarithms of probabilities, many of which are 0. */
+    { "ctc_loss_", KT_TRAIT_SCRATCH_INFINITIES },
     /* The partial results of a maximum or a minimum start as infinities. */
     { "at::native::MaxNanFunctor<", KT_TRAIT_SCRATCH_INFINITIES },
     { "at::native::MinNanFunctor<", KT_TRAIT_SCRATCH_INFINITIES },

@@ -27,7 +27,7 @@ static uint64_t end_of_input(const struct kt_launch *launch, const struct kt_sig
                              const struct kt_sighting *output)
 {
     uint64_t size = kt_type_size(output->pointer->type);
-    if (input->pointer->in_tensor)
+    if (input->pointer->in_tensor || input->pointer->input_bytes)
         return UINT64_MAX;
     if (input->special == KT_OTHER_NAN && output->special != KT_OTHER_NAN)
         return output->offset + output->count * size;
@@ -44,7 +44,7 @@ struct kt_nan_evidence kt_nan_evidence_gather(const struct kt_launch *launch,
     struct kt_nan_evidence evidence = { .output = *output };
     for (enum kt_special special = 0; special < KT_SPECIAL_COUNT; special++) {
         struct kt_sighting input = kt_nan_search_input(search, report, special);
-        if (input.pointer && input.pointer->in_tensor && special == KT_PLUS_INFINITY)
+        if (input.pointer && special == KT_PLUS_INFINITY)
             evidence.infinity = input.pointer->pointer.address + input.offset;
         if (!input.pointer || !explains(special, output->special))
             continue;
@@ -103,7 +103,7 @@ static struct element_text element_of(const struct kt_sighting *sighting,
                                       const struct kt_launch *launch)
 {
     uint64_t address = sighting->pointer->pointer.address + sighting->offset, index[KT_RANK_LIMIT];
-    const struct kt_tensor_row *tensor = kt_launch_tensors_at(launch->tensors, address);
+    const struct kt_tensor_row *tensor = kt_nan_search_tensor_at(launch, address);
     struct element_text out = { "" };
     if (tensor && kt_tensor_index_of(tensor, address, index))
         snprintf(out.text, sizeof(out.text), "element %s of %s (%s %s)",
@@ -135,7 +135,8 @@ static void describe_inputs(const struct kt_nan_evidence *evidence, const struct
                  value, writer);
     else if (evidence->is_partial)
         snprintf(text, size, "its inputs held no %s as far as they were searched", value);
-    else if (overflowed && kt_special_is_nan(evidence->output.special))
+    else if (overflowed && overflowed->role != KT_ROLE_OUT &&
+             kt_special_is_nan(evidence->output.special))
         snprintf(
             text, size,
             "its inputs held no NaN, but %s held +inf, and --on-inf finds where that came from",

@@ -36,7 +36,7 @@ static void decide(void)
 {
     const struct kt_launch *launch = &pending.launch;
     uint64_t address = pending.output.pointer.address + pending.evidence.output.offset;
-    const struct kt_tensor_row *tensor = kt_launch_tensors_at(launch->tensors, address);
+    const struct kt_tensor_row *tensor = kt_nan_search_tensor_at(launch, address);
     bool is_mistaken =
         pending.output.guessed && tensor && kt_nan_search_type_of(tensor) != pending.output.type;
     pending.output.guessed &= !tensor;

@@ -42,22 +42,42 @@ enum kt_type kt_nan_search_type_of(const struct kt_tensor_row *tensor)
     return kt_tensor_type(tensor, &type) && type >= KT_F16 ? type : KT_U8;
 }
 
-/* A kernel that declares another type uses the tensor as plain memory, so only its end holds. */
+/* A library such as cuDNN gets its workspace as a tensor of bytes, and keeps floats in it. */
+const struct kt_tensor_row *kt_nan_search_tensor_at(const struct kt_launch *launch,
+                                                    uint64_t address)
+{
+    const struct kt_kernel_name_entry *entry = launch->kernel->name_entry;
+    const struct kt_tensor_row *tensor = kt_launch_tensors_at(launch->tensors, address);
+    bool is_bytes =
+        tensor && (strcmp(tensor->dtype, "u8") == 0 || strcmp(tensor->dtype, "i8") == 0);
+    return is_bytes && entry->guessed_type != KT_U8 &&
+                   !kt_starts_with(entry->name.qualified, "at::")
+               ? NULL
+               : tensor;
+}
+
+/* A type that the kernel declares holds. Only the framework's own kernels, whose tensors have
+ * roles, are trusted to stay inside a view; others may use it as the start of its storage, or
+ * overrun it. */
 static void apply_tensor(struct kt_typed_pointer *typed, const struct kt_tensor_row *tensor)
 {
+    uint64_t address = typed->pointer.address;
     if (typed->guessed)
         typed->type = kt_nan_search_type_of(tensor);
     typed->guessed = false;
-    typed->in_tensor = true;
-    typed->bytes = tensor->address + kt_tensor_span(tensor) - typed->pointer.address;
     typed->read_only |= tensor->role == KT_ROLE_IN;
+    typed->in_tensor = tensor->role != KT_ROLE_UNKNOWN;
+    if (typed->in_tensor)
+        typed->bytes = tensor->address + kt_tensor_span(tensor) - address;
+    else
+        typed->input_bytes = tensor->storage + tensor->storage_size - address;
 }
 
 static struct kt_typed_pointer choose_type(const struct kt_launch *launch,
                                            const struct kt_watch_pointer *pointer)
 {
     const struct kt_kernel *kernel = launch->kernel;
-    const struct kt_tensor_row *tensor = kt_launch_tensors_at(launch->tensors, pointer->address);
+    const struct kt_tensor_row *tensor = kt_nan_search_tensor_at(launch, pointer->address);
     const struct kt_kernel_name_entry *entry = kernel->name_entry;
     struct kt_argument_type declared =
         kt_signature_argument(&entry->name, kernel->parameter_count, pointer->argument,
@@ -174,6 +194,8 @@ static int list_ranges(const struct kt_nan_search *search, const struct kt_shado
             end = kt_min(end, typed[1].pointer.address);
         if (typed->bytes)
             end = kt_min(end, address + typed->bytes);
+        if (typed->input_bytes && is_wanted == is_input)
+            end = kt_min(end, address + typed->input_bytes);
         if (address == end)
             continue;
         struct kt_watch_range *range = KT_PUSH(out->ranges);

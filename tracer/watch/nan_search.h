@@ -10,8 +10,9 @@
 
 struct kt_typed_pointer {
     struct kt_watch_pointer pointer;
-    enum kt_type type; /* KT_U8 for a guessed one means that nothing is known */
-    uint64_t bytes;    /* how far the type holds; 0 means as far as the next pointer */
+    enum kt_type type;    /* KT_U8 for a guessed one means that nothing is known */
+    uint64_t bytes;       /* how far the type holds; 0 means as far as the next pointer */
+    uint64_t input_bytes; /* how far it is taken to be read, if that is less; or 0 */
     bool guessed, read_only;
     bool write_only;      /* what lay behind it before the launch is stale */
     bool in_tensor;       /* `bytes` is exact, and other pointers do not end it */
@@ -51,6 +52,10 @@ static inline bool kt_special_is_nan(enum kt_special special)
 /* Gives the listed pointers their types. */
 int kt_nan_search_type(struct kt_nan_search *search, const struct kt_pointer_list *list,
                        const struct kt_launch *launch, struct kt_error *err);
+/* Returns the launch's tensor at an address, if its type says what the kernel keeps there; or NULL.
+ */
+const struct kt_tensor_row *kt_nan_search_tensor_at(const struct kt_launch *launch,
+                                                    uint64_t address);
 /* Returns the type that a tensor is searched as, which is KT_U8 if it holds no floats that can be.
  */
 enum kt_type kt_nan_search_type_of(const struct kt_tensor_row *tensor);
