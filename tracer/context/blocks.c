@@ -45,7 +45,8 @@ static bool start_asking(void)
     pthread_t thread;
     sigset_t all, before;
     request.blocks.count = 0;
-    request.is_whole = request.is_open = true;
+    request.is_whole = true;
+    request.is_open = true;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = pthread_create(&thread, NULL, ask, NULL) == 0;

@@ -32,7 +32,7 @@ static void copy_word(char *to, size_t size, const char *from)
 {
     size_t length = strnlen(from, size - 1);
     for (size_t i = 0; i < length; i++)
-        to[i] = strchr(KT_TENSOR_LETTERS, from[i]) ? from[i] : '_';
+        to[i] = (char)(strchr(KT_TENSOR_LETTERS, from[i]) ? from[i] : '_');
     snprintf(to + length, size - length, "%s", length ? "" : "unnamed");
 }
 
@@ -192,7 +192,8 @@ struct kt_launch_tensors *kt_launch_tensors_find(const struct kt_launch *launch)
                                      operators[tensors->outermost - 1].flags & KT_OPERATOR_BUILT_IN)
         tensors->outermost--;
     if (!list_words(tensors, launch)) {
-        kt_launch_tensors_release(tensors);
+        free(tensors->words.items);
+        free(tensors);
         return NULL;
     }
     tensors->knows_inputs = true;

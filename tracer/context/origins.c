@@ -51,7 +51,7 @@ static void append(char *text, char separator, const char *part)
     if (end != text)
         *end++ = separator;
     for (; *part; part++)
-        *end++ = *part == '\t' ? '?' : *part;
+        *end++ = (char)(*part == '\t' ? '?' : *part);
     *end = '\0';
 }
 
