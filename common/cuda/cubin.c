@@ -9,6 +9,7 @@
 #define STO_CUDA_ENTRY 0x10
 #define STT_CUDA_OBJECT 13
 #define R_CUDA_ABS32_LO_32 0x38 /* the low half of an address, as an operand */
+#define INSTRUCTION_SIZE 16
 
 struct image {
     const unsigned char *bytes;
@@ -306,4 +307,77 @@ bool kt_cubin_kernel_uses_heap(const struct kt_cubin *cubin, const char *name)
         if (strcmp(*kernel, name) == 0)
             return false;
     return cubin->uses_heap;
+}
+
+static bool find_code(const struct image *image, Elf64_Shdr *code)
+{
+    for (uint64_t i = 0; read_section(image, i, code); i++)
+        if (code->sh_flags & SHF_EXECINSTR)
+            return has_bytes(image, code) && code->sh_size >= INSTRUCTION_SIZE;
+    return false;
+}
+
+/* Adjusts a stretch of the file for `padding` bytes that were inserted after the code. */
+static void make_room(Elf64_Off *offset, Elf64_Xword *size, const Elf64_Shdr *code, size_t padding)
+{
+    if (*offset >= code->sh_offset + code->sh_size)
+        *offset += padding;
+    else if (*offset + *size > code->sh_offset)
+        *size += padding;
+}
+
+static void lengthen_kernel(unsigned char *symbols, size_t size, size_t padding)
+{
+    Elf64_Sym symbol;
+    for (size_t at = 0; at + sizeof(symbol) <= size; at += sizeof(symbol)) {
+        memcpy(&symbol, symbols + at, sizeof(symbol));
+        if (is_kernel(&symbol))
+            symbol.st_size += padding;
+        memcpy(symbols + at, &symbol, sizeof(symbol));
+    }
+}
+
+static void adjust_tables(unsigned char *copy, const Elf64_Shdr *code, size_t padding)
+{
+    Elf64_Ehdr *header = (void *)copy;
+    header->e_shoff += padding;
+    header->e_phoff += padding;
+    for (size_t i = 0; i < header->e_shnum; i++) {
+        Elf64_Shdr *section = (Elf64_Shdr *)(void *)(copy + header->e_shoff) + i;
+        Elf64_Xword none = 0;
+        make_room(&section->sh_offset, section->sh_type == SHT_NOBITS ? &none : &section->sh_size,
+                  code, padding);
+        if (section->sh_type == SHT_SYMTAB)
+            lengthen_kernel(copy + section->sh_offset, section->sh_size, padding);
+    }
+    for (size_t i = 0; i < header->e_phnum; i++) {
+        Elf64_Phdr *segment = (Elf64_Phdr *)(void *)(copy + header->e_phoff) + i;
+        Elf64_Xword before = segment->p_filesz;
+        make_room(&segment->p_offset, &segment->p_filesz, code, padding);
+        segment->p_memsz += segment->p_filesz - before;
+    }
+}
+
+/* The compiler ends a kernel's code with instructions that do nothing, so the last is repeated. */
+void *kt_cubin_pad(const void *bytes, size_t size, size_t padding)
+{
+    struct image image = { .bytes = bytes, .size = size };
+    Elf64_Ehdr header;
+    Elf64_Shdr code;
+    if (!open_image(&image) || !find_code(&image, &code))
+        return NULL;
+    memcpy(&header, bytes, sizeof(header));
+    size_t end = code.sh_offset + code.sh_size;
+    bool has_tables_last = header.e_shoff >= end && header.e_phoff >= end &&
+                           (header.e_shoff | header.e_phoff) % _Alignof(Elf64_Shdr) == 0 &&
+                           in_bounds(&image, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+    unsigned char *copy = has_tables_last ? malloc(size + padding) : NULL;
+    if (!copy)
+        return NULL;
+    memcpy(copy, image.bytes, end);
+    for (size_t at = end; at < end + padding; at += INSTRUCTION_SIZE)
+        memcpy(copy + at, image.bytes + end - INSTRUCTION_SIZE, INSTRUCTION_SIZE);
+    memcpy(copy + end + padding, image.bytes + end, size - end);
+    adjust_tables(copy, &code, padding);
+    return copy;
 }

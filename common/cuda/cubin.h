@@ -39,4 +39,9 @@ bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name);
 /* Whether a kernel may call malloc() or free(), by itself or through other functions. */
 bool kt_cubin_kernel_uses_heap(const struct kt_cubin *cubin, const char *name);
 
+/* Returns a copy of one of ktrace's own cubins, which have one kernel. In the copy, the kernel's
+ * code is followed by `padding` more bytes that never run. `padding` is a multiple of 1 KiB. The
+ * caller frees the copy. Returns NULL if the image is no such cubin, or memory has run out. */
+void *kt_cubin_pad(const void *image, size_t size, size_t padding);
+
 #endif

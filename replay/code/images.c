@@ -3,27 +3,12 @@
 #include <gelf.h>
 
 #include "common/cuda/cubin.h"
+#include "common/cuda/fatbin.h"
 
-#define FATBIN_MAGIC 0xba55ed50
 #define FATBIN_ALIGNMENT 8
-#define ENTRY_IS_CUBIN 2
 /* A static library such as cuFFT carries megabytes of PTX as plain data, which take the driver
  * minutes to compile. A program's own embedded kernels are far smaller. */
 #define EMBEDDED_PTX_LIMIT (256 * KT_KIB)
-
-struct fatbin_header {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t size; /* of the entries that follow */
-};
-
-struct entry_header {
-    uint16_t kind, version;
-    uint32_t header_size;
-    uint64_t size; /* of the code that follows */
-    uint32_t unused[3];
-    uint32_t capability;
-};
 
 static bool is_cubin_or_ptx(const char *bytes, size_t size)
 {
@@ -69,39 +54,18 @@ void kt_image_walk_begin(struct kt_image_walk *walk, char *bytes, size_t size, u
         read_sections(walk, bytes);
 }
 
-/* A cubin runs on GPUs of its own major version, from its minor version on. */
-static bool has_machine_code(const char *entries, uint64_t size, uint32_t capability)
-{
-    struct entry_header entry;
-    for (uint64_t at = 0; size - at >= sizeof(entry); at += entry.header_size + entry.size) {
-        memcpy(&entry, entries + at, sizeof(entry));
-        if (entry.header_size < sizeof(entry) || entry.header_size > size - at ||
-            entry.size > size - at - entry.header_size)
-            return false;
-        if (entry.kind == ENTRY_IS_CUBIN && entry.capability / 10 == capability / 10 &&
-            entry.capability <= capability)
-            return true;
-    }
-    return false;
-}
-
 /* In a program, fatbins lie one after another. */
 static const void *next_fatbin(const struct kt_image_walk *walk, size_t *next, bool machine_code)
 {
-    struct fatbin_header header;
-    for (size_t at; (at = *next) + sizeof(header) <= walk->size;) {
+    for (size_t at; (at = *next) < walk->size;) {
         if (at >= walk->unlinked_start && at < walk->unlinked_end) {
             *next = kt_round_up(walk->unlinked_end, FATBIN_ALIGNMENT);
             continue;
         }
-        memcpy(&header, walk->bytes + at, sizeof(header));
-        *next += FATBIN_ALIGNMENT;
-        if (header.magic != FATBIN_MAGIC || header.version != 1 ||
-            header.header_size != sizeof(header) || header.size > walk->size - at - sizeof(header))
-            continue;
-        *next += kt_round_down(header.size, FATBIN_ALIGNMENT);
-        if (has_machine_code(walk->bytes + at + sizeof(header), header.size, walk->capability) ==
-            machine_code)
+        size_t size = kt_fatbin_size(walk->bytes + at, walk->size - at), cubin_size;
+        *next += size ? kt_round_down(size, FATBIN_ALIGNMENT) : FATBIN_ALIGNMENT;
+        if (size && (kt_fatbin_find_cubin(walk->bytes + at, walk->capability, &cubin_size) !=
+                     NULL) == machine_code)
             return walk->bytes + at;
     }
     return NULL;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 #include <unistd.h>
+#include <utility>
 
 #include "tests/apps/program.cuh"
 
@@ -117,6 +118,49 @@ static void print_distances(const char *)
     std::puts("");
 }
 
+template <int N> __global__ void store(int *p)
+{
+    *p = N;
+}
+
+static void print_next_page()
+{
+    char *next;
+    CHECK(cudaMalloc(&next, 2 << 20));
+    std::printf("%zu ", reinterpret_cast<size_t>(next) >> 21 & 15);
+}
+
+template <int... N> static void load_kernels(int *word, std::integer_sequence<int, N...>)
+{
+    for (void (*kernel)(int *) : { store<N>... }) {
+        kernel<<<1, 1>>>(word);
+        print_next_page();
+    }
+}
+
+// The driver packs kernels, graphs and streams into pages, and takes a new page when one is full.
+// This allocates after each of them, and so shows at which one that happens.
+static void print_pages(const char *)
+{
+    int *word = upload(std::vector<int>(1));
+    load_kernels(word, std::make_integer_sequence<int, 200>());
+    for (int round = 0; round < 80; round++) {
+        cudaStream_t stream = new_stream();
+        cudaGraph_t graph;
+        cudaGraphExec_t executable;
+        print_next_page();
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+        for (int node = 0; node < 8; node++)
+            store<0><<<1, 1, 0, stream>>>(word);
+        CHECK(cudaStreamEndCapture(stream, &graph));
+        CHECK(cudaGraphInstantiate(&executable, graph));
+        CHECK(cudaGraphLaunch(executable, stream));
+        CHECK(cudaStreamSynchronize(stream));
+        print_next_page();
+    }
+    std::puts("");
+}
+
 // Reads so many KiB from the start of the only allocation, and prints whether that faults.
 static void read_astray(const char *kib)
 {
@@ -133,5 +177,6 @@ int main(int argc, char **argv)
                           { "join", join_at_exit },
                           { "busy", beside_busy_thread },
                           { "distances", print_distances },
+                          { "pages", print_pages },
                           { "stray", read_astray } });
 }

@@ -195,4 +195,5 @@ def profiled_with_stacks(case, *arguments):
         os._exit(0)
 
 
-globals()[sys.argv[1]](*sys.argv[2:])
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -70,10 +70,11 @@ def test_why_names_the_allocators_that_a_selection_may_move(kt):
 
 
 @pytest.mark.gpu
-def test_allocations_lie_at_the_same_distances_with_a_selection_as_without(kt):
-    plain = kt.record("bystander: distances").stdout
+@pytest.mark.parametrize("app", ["bystander: distances", "bystander: pages"])
+def test_allocations_lie_at_the_same_distances_with_a_selection_as_without(kt, app):
+    plain = kt.record(app).stdout
     for mode in MODES:
-        result = kt.record("bystander: distances", mode, "--force")
+        result = kt.record(app, mode, "--force")
         assert result.stdout == plain and "could not keep" not in result.stderr, mode
 
 

@@ -6,11 +6,9 @@ int kt_scanner_init(struct kt_scanner *s, struct kt_own_memory *memory, void *po
                     uint64_t pool_size, struct kt_error *err)
 {
     const size_t ranges_size = sizeof(s->tables->ranges);
-    CUmodule module;
     CUdeviceptr scratch;
     void *tables;
-    if (KT_CU(err, cuModuleLoadData, &module, kt_scan_image()) < 0 ||
-        KT_CU(err, cuModuleGetFunction, &s->kernel, module, KT_SCAN_KERNEL) < 0 ||
+    if (kt_own_memory_load_kernel(memory, kt_scan_image(), KT_SCAN_KERNEL, &s->kernel, err) < 0 ||
         KT_CU(err, cuStreamCreate, &s->stream, CU_STREAM_NON_BLOCKING) < 0 ||
         KT_CU(err, cuEventCreate, &s->done, CU_EVENT_DISABLE_TIMING) < 0 ||
         kt_own_memory_device(memory, ranges_size + (KT_SCAN_RANGES + 1) * sizeof(uint32_t),

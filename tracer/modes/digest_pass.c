@@ -54,12 +54,11 @@ static int allocate_tables(struct kt_digest_pass *pass, struct kt_own_memory *me
 int kt_digest_pass_init(struct kt_digest_pass *pass, struct kt_context *context,
                         struct kt_error *err)
 {
-    CUmodule module;
     size_t device_memory;
     int multiprocessors;
     if (KT_CU(err, cuEventCreate, &pass->done, CU_EVENT_DISABLE_TIMING) < 0 ||
-        KT_CU(err, cuModuleLoadData, &module, kt_digest_kernel_files[0].bytes) < 0 ||
-        KT_CU(err, cuModuleGetFunction, &pass->kernel, module, KT_DIGEST_KERNEL) < 0 ||
+        kt_own_memory_load_kernel(&context->own_memory, kt_digest_kernel_files[0].bytes,
+                                  KT_DIGEST_KERNEL, &pass->kernel, err) < 0 ||
         KT_CU(err, cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
               context->device) < 0 ||
         KT_CU(err, cuDeviceTotalMem, &device_memory, context->device) < 0)

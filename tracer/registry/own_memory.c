@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "common/cuda/cubin.h"
+#include "common/cuda/fatbin.h"
 #include "tracer/core/address_zone.h"
 
 /* The unit in which the driver hands out the addresses of a block. */
@@ -122,6 +124,37 @@ int kt_own_memory_pinned(struct kt_own_memory *memory, uint64_t size, void **out
         return -1;
     memset(*out, 0, size);
     return 0;
+}
+
+/* The driver packs small kernels into shared pages. One of ktrace's among them would make the
+ * application's code need its next page sooner, and so move the allocations made around that time.
+ * A kernel that is larger than a page gets pages that are never shared. */
+static bool load_padded(const void *fatbin, CUmodule *module)
+{
+    CUdevice device;
+    uint32_t capability;
+    size_t size;
+    if (kt_cu.cuCtxGetDevice(&device) != CUDA_SUCCESS ||
+        kt_driver_capability(device, &capability, &(struct kt_error){ 0 }) < 0)
+        return false;
+    const void *cubin = kt_fatbin_find_cubin(fatbin, capability, &size);
+    void *padded = cubin ? kt_cubin_pad(cubin, size, PAGE) : NULL;
+    bool is_loaded = padded && kt_cu.cuModuleLoadData(module, padded) == CUDA_SUCCESS;
+    free(padded);
+    return is_loaded;
+}
+
+int kt_own_memory_load_kernel(struct kt_own_memory *memory, const void *fatbin, const char *name,
+                              CUfunction *out, struct kt_error *err)
+{
+    CUmodule module;
+    /* A GPU that is newer than the build has no cubin, and the driver compiles the PTX for it. */
+    if (!load_padded(fatbin, &module)) {
+        memory->among_allocations = true;
+        if (KT_CU(err, cuModuleLoadData, &module, fatbin) < 0)
+            return -1;
+    }
+    return KT_CU(err, cuModuleGetFunction, out, module, name);
 }
 
 static bool keep_reservation(struct kt_own_memory *memory, uint64_t address, uint64_t size)

@@ -25,6 +25,9 @@ int kt_own_memory_device(struct kt_own_memory *memory, uint64_t size, CUdevicept
 /* Allocates zeroed pinned memory, which kernels reach at the same address as the host. */
 int kt_own_memory_pinned(struct kt_own_memory *memory, uint64_t size, void **out,
                          struct kt_error *err);
+/* Loads one of ktrace's own kernels from a fatbin that has no other. */
+int kt_own_memory_load_kernel(struct kt_own_memory *memory, const void *fatbin, const char *name,
+                              CUfunction *out, struct kt_error *err);
 /* The driver allocates memory of its own when ktrace loads a module or makes a stream. Between
  * these two calls, it takes the addresses for that from a block that lies far from the
  * application's. */

@@ -10,12 +10,11 @@ extern const struct kt_embedded kt_watch_kernel_files[];
 
 int kt_watch_pass_init(struct kt_watch_pass *pass, struct kt_context *context, struct kt_error *err)
 {
-    CUmodule module;
     CUdeviceptr result;
     int multiprocessors;
     if (KT_CU(err, cuEventCreate, &pass->done, CU_EVENT_DISABLE_TIMING) < 0 ||
-        KT_CU(err, cuModuleLoadData, &module, kt_watch_kernel_files[0].bytes) < 0 ||
-        KT_CU(err, cuModuleGetFunction, &pass->kernel, module, KT_WATCH_KERNEL) < 0 ||
+        kt_own_memory_load_kernel(&context->own_memory, kt_watch_kernel_files[0].bytes,
+                                  KT_WATCH_KERNEL, &pass->kernel, err) < 0 ||
         KT_CU(err, cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
               context->device) < 0 ||
         KT_CU(err, cuDeviceTotalMem, &pass->device_memory, context->device) < 0 ||
