@@ -28,7 +28,7 @@ target_link_options(injected PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete LINKER:-z,defs)
 
 # The frameworks' adapters are Python, and one C++ file that is compiled where PyTorch is.
-file(GLOB adapters CONFIGURE_DEPENDS adapters/*.py adapters/*.cpp)
+file(GLOB adapters CONFIGURE_DEPENDS adapters/*.py adapters/*.cpp adapters/*.h)
 foreach(file IN LISTS adapters ITEMS context/adapter_api.h)
   cmake_path(GET file FILENAME name)
   configure_file("${file}" "${KT_LIB}/ktrace/adapters/${name}" COPYONLY)

@@ -3,6 +3,7 @@ in one of its own name.
 
 operators FILE  runs eager operators, and pickles copies of their inputs and results
 bounds          runs a Triton kernel whose store has no mask, and healthy launches
+roles           runs a batch norm, and a Triton kernel that takes descriptors
 """
 
 import pickle
@@ -12,6 +13,7 @@ import torch
 import triton
 import triton.language as tl
 from torch.nn import functional
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 DTYPES = {
     torch.float16: "f16",
@@ -122,5 +124,18 @@ def bounds():
     torch.cuda.synchronize()
 
 
+@triton.jit
+def copy_tile(source, target):
+    target.store([0, 0], source.load([0, 0]))
+
+
+def roles():
+    x, y = torch.randn(64, 32, device="cuda"), torch.zeros(32, 32, device="cuda")
+    checked("batch_norm", torch.nn.BatchNorm1d(32).cuda(), x)
+    descriptors = (TensorDescriptor.from_tensor(tensor, [32, 32]) for tensor in (x, y))
+    checked("descriptors", copy_tile[(1,)], *descriptors)
+    torch.cuda.synchronize()
+
+
 torch.manual_seed(0)
-{"operators": operators, "bounds": bounds}[sys.argv[1]](*sys.argv[2:])
+{"operators": operators, "bounds": bounds, "roles": roles}[sys.argv[1]](*sys.argv[2:])

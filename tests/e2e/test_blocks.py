@@ -267,7 +267,6 @@ def test_under_ktrace_run_the_run_goes_on_around_the_block(kt, flags, folder, ca
         kt("test", run)
 
 
-@standin_only
 def test_marked_steps_select_launches_and_do_nothing_without_ktrace(kt):
     script = "ktrace.step(), start(), launch(), ktrace.step(), launch(), answer(ktrace.step())"
     assert answers(kt, script, env={"KTRACE_READ_ONLY": 1}) == [None]
@@ -309,7 +308,6 @@ def test_a_watched_run_refuses_a_block(kt):
     assert "a run of their own" in kt.record(command(kt, script), "--on-fault").stdout
 
 
-@standin_only
 def test_a_c_program_brackets_a_block(kt):
     source = TESTS / "library/control_client.c"
     client = build_with_cmake(kt, kt.build, source, "ktrace::control")

@@ -64,10 +64,17 @@ def test_one_command_captures_a_layers_matmul_in_the_twentieth_step(kt, mode):
     kt.assert_same()
 
 
-@pytest.mark.parametrize("allocator", ["", "expandable_segments:True"])
-def test_a_small_operation_in_a_large_process_makes_a_small_capture(kt, allocator):
+@pytest.mark.parametrize(
+    "variables",
+    [{}, {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}, {"CXX": "no-such-c++"}],
+    ids=["native", "expandable", "no compiler"],
+)
+def test_a_small_operation_in_a_large_process_makes_a_small_capture(kt, variables):
     flags = ["--at", at("the small operation"), "--memory", "tensors"]
-    kt.record(case("large_process"), *flags, env={"PYTORCH_CUDA_ALLOC_CONF": allocator})
+    if "CXX" in variables:
+        kt.env["XDG_CACHE_HOME"] = str(kt.folder / "empty cache")
+    messages = kt.record(case("large_process"), *flags, env=variables).stderr
+    assert ("get no operators" in messages) == ("CXX" in variables)
     (capture,) = kt.captures()
     with h5py.File(capture) as file:
         held = int(file["buffers"]["size"].sum())

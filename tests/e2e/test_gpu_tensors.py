@@ -59,6 +59,18 @@ def test_exported_tensors_equal_copies_taken_in_python(kt):
     assert len(copies) >= 40 and not failures, "\n".join(failures)
 
 
+def test_running_statistics_are_written_and_descriptors_give_their_tensors(kt):
+    captures = record(kt, "roles")
+    tensors = {
+        name: [tensor for capture in found for tensor in kt.json("show", capture)["tensors"]]
+        for name, found in captures.items()
+    }
+    roles = {t["name"]: t["role"] for t in tensors["batch_norm"] if "running" in t["name"]}
+    assert roles == {"running_mean": "inout", "running_var": "inout"}
+    shapes = {t["name"]: t["shape"] for t in tensors["descriptors"]}
+    assert shapes == {"source": [64, 32], "target": [32, 32]}
+
+
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs the whole toolkit")
 def test_a_stray_store_inside_the_allocators_segment_is_found_and_healthy_kernels_pass(kt):
     def sanitize(capture):

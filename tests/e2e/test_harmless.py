@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import sys
 
 import pytest
+from harness import TESTS
 from known_warnings import AFTER_FAULT, FAULT_FOUND
 
 standin_only = pytest.mark.standin_only
@@ -76,6 +78,18 @@ def test_allocations_lie_at_the_same_distances_with_a_selection_as_without(kt, a
     for mode in MODES:
         result = kt.record(app, mode, "--force")
         assert result.stdout == plain and "could not keep" not in result.stderr, mode
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("mode", ["--nth=1", "--on-nan", "--digest"])
+def test_pytorchs_segments_lie_at_the_same_places_in_the_drivers_blocks(kt, mode):
+    script = f"""
+import runpy, sys, torch
+sys.path.insert(0, {str(TESTS / "healthy")!r})
+runpy.run_module("train")
+print(sorted((s["address"] >> 20 & 31, s["total_size"]) for s in torch.cuda.memory_snapshot()))"""
+    app = [sys.executable, "-c", script, "bf16"]
+    assert kt.record(app).stdout == kt.record(app, mode, "--force").stdout
 
 
 @pytest.mark.gpu

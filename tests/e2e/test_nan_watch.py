@@ -234,7 +234,7 @@ def test_an_overflow_after_a_mask(kt):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("fraction", ["0.02", "0.06"])
+@pytest.mark.parametrize("fraction", ["0.02", "0.12"])
 def test_an_arena_of_jax(kt, fraction):
     """The second arena is too large even to be summed."""
     pytest.importorskip("jax")

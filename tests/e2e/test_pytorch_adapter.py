@@ -93,3 +93,54 @@ print(*(capture.where.module for capture in ktrace.open("run").captures))"""
     variables = {"PYTHONPATH": kt.build / "share/ktrace/python", "TORCHINDUCTOR_CACHE_DIR": "cache"}
     result = kt.execute(*command, env=variables)
     assert result.stdout.splitlines()[-2:] == ["0", "layers.0 layers.1"], result.stderr
+
+
+OBSERVERS = {
+    "the profiler": """
+with torch.autograd.profiler.profile() as profile:
+    torch.empty(3).detach().sum().item()
+print([event.name for event in profile.function_events])""",
+    "another observer": """
+observer = torch.profiler.ExecutionTraceObserver().register_callback("operators.json")
+observer.start()
+torch.ones(3).detach().sum().item()
+observer.stop(), observer.unregister_callback()
+print([node["name"] for node in json.load(open("operators.json"))["nodes"]])""",
+}
+
+
+@pytest.mark.parametrize("observer", OBSERVERS)
+def test_other_observers_see_the_operators_that_ktrace_mutes(kt, observer):
+    kt.share_adapters()
+    script = f"""
+import json, runpy, sys
+sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
+torch = runpy.run_path(sys.argv[0])["torch"]{OBSERVERS[observer]}"""
+    command = [PYTHON, "-B", "-c", script, SCRIPT, kt.build / "testing/kernels.cubin", "eager"]
+    alone = kt.execute(*command).stdout
+    assert "'aten::empty'" in alone and "'aten::item'" in alone
+    assert kt.record(command).stdout == alone
+
+
+@pytest.mark.parametrize(
+    "before, flags, inside",
+    [
+        ("", [], False),
+        ("", ["-k", "divide"], True),
+        ("torch.use_deterministic_algorithms(True), torch.ones(1)", [], True),
+    ],
+)
+def test_allocations_are_followed_only_where_they_matter(kt, before, flags, inside):
+    """The script's own aten::empty makes a launch, which shows whether it is followed."""
+    kt.share_adapters()
+    script = f"""
+import runpy, sys
+sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
+app = runpy.run_path(sys.argv[0])
+torch, library = app["torch"], app["torch"].library.Library("aten", "IMPL")
+{before}
+library.impl("empty_like", lambda x, **_: app["launch"](x), "CPU")
+torch.empty_like(app["x"].detach())"""
+    command = [PYTHON, "-B", "-c", script, SCRIPT, kt.build / "testing/kernels.cubin", "eager"]
+    kt.record(command, *flags)
+    assert kt.json("ls", "run")[-1]["where"]["op"] == ("aten::empty_like" if inside else None)

@@ -1,7 +1,7 @@
 """The healthy set: small, correct programs on which no detector may find anything.
 
-Each prints the same output in every run. With the argument `deterministic`, each also writes the
-same bits to GPU memory in every run, once its compile cache is warm."""
+Each prints the same output in every run. With the argument `deterministic`, most also write
+the same bits to GPU memory in every run, once their compile caches are warm."""
 
 import subprocess
 import sys
@@ -20,6 +20,7 @@ class Program:
     compiles: bool = False  # it builds and tunes kernels, unless its cache has them
     # All of its launches are on one stream, so watching can hide no race between streams.
     has_one_stream: bool = False
+    can_be_deterministic: bool = True
 
     def command(self, folder, deterministic=False):
         """Returns the command line. `folder` is where build() has left the CUDA programs."""
@@ -41,6 +42,7 @@ PROGRAMS = {
     "eager-fp16": Program("train.py", ("fp16",), has_one_stream=True),
     "decode-cache": Program("decode.py", has_one_stream=True),
     "decode-graphs": Program("decode.py", ("graphs",)),
+    "speech": Program("speech.py", can_be_deterministic=False),
     "cuda-heat": Program("plain.cu", ("heat",)),
     "cuda-paths": Program("plain.cu", ("paths",)),
     "cuda-blas": Program("plain.cu", ("blas",)),

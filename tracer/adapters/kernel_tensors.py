@@ -26,7 +26,7 @@ def _type_name(dtype: object) -> str:
 def _describe(arguments: Iterable[Argument]) -> list[tracer.Tensor]:
     torch, described = sys.modules["torch"], []
     for name, given, role in arguments:
-        tensor = given.base if hasattr(type(given), "block_shape") else given
+        tensor = given.base if type(given).__name__ == "TensorDescriptor" else given
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
             continue
         with torch._C.DisableTorchFunction():

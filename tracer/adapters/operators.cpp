@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "adapter_api.h"
+#include "muted_operators.h"
 
 namespace
 {
@@ -159,9 +160,12 @@ kt_adapter_role role_of(const c10::Argument &argument)
                                                                      : KT_ADAPTER_IN;
 }
 
+// This runs for every operator, and most differ at once, so it calls no library.
 bool starts_with(const char *text, const char *start)
 {
-    return std::strncmp(text, start, std::strlen(start)) == 0;
+    while (*start && *text == *start)
+        text++, start++;
+    return !*start;
 }
 
 // Only the framework's own schemas are trusted to say what an operator writes.
@@ -200,6 +204,7 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction &call)
         api->run_node(call.forwardThreadId(), static_cast<uint64_t>(call.seqNr()));
         return nullptr;
     }
+    muted_operators::review(call);
     const char *name = call.name();
     unsigned flags = 0;
     Tensors tensors;
@@ -242,19 +247,29 @@ void leave(const at::RecordFunction &call, at::ObserverContext *)
         tensors.items.clear();
     }
     // Only an operator that autograd records has a sequence number.
-    bool may_have_nodes = call.seqNr() >= 0 && !is_tracing();
-    bool is_nested =
-        api->exit_operator(&call, call.threadId(), may_have_nodes ? at::sequence_number::peek() : 0,
-                           tensors.items.data(), tensors.items.size());
+    uint64_t next_node = call.seqNr() >= 0 ? at::sequence_number::peek() : 0;
+    bool has_nodes = next_node > static_cast<uint64_t>(call.seqNr()) && !is_tracing();
+    bool is_nested = api->exit_operator(&call, call.threadId(), has_nodes ? next_node : 0,
+                                        tensors.items.data(), tensors.items.size());
     if (api->wants_tensors && !is_nested)
         open_storages.clear();
 }
 
 } // namespace
 
-extern "C" __attribute__((visibility("default"))) void ktrace_attach(const kt_adapter_api *given)
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+
+EXPORTED void ktrace_unmute()
+{
+    muted_operators::end();
+}
+
+// The tensors that aten::empty makes are wanted too, so then it cannot be muted.
+EXPORTED void ktrace_attach(const kt_adapter_api *given, bool may_mute)
 {
     api = given;
+    if (may_mute && !api->wants_tensors && !at::hasCallbacks())
+        muted_operators::start();
     api->set_storage_queries(is_alive, is_in_known_storage);
     at::addGlobalCallback(
         at::RecordFunctionCallback(enter, leave)

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import api_address, tracer
+from . import api_address, patching, tracer
 
 _SOURCE = Path(__file__).with_name("operators.cpp")
 _SECONDS_TO_BUILD = 300
@@ -44,6 +44,7 @@ def _flags(torch: Any) -> list[str]:
     roots = Path(torch.__file__).parent, Path(sys.prefix)
     # Without NDEBUG, PyTorch's classes have other members than in its own build.
     flags = ["-std=c++2a", "-O2", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden"]
+    flags.append("-fno-access-control")  # for muted_operators.h
     flags.append(f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}")
     flags += [f"-I{root / 'include'}" for root in roots]
     return [*flags, *(f"-L{root / 'lib'}" for root in roots), "-lc10", "-ltorch_cpu"]
@@ -52,7 +53,7 @@ def _flags(torch: Any) -> list[str]:
 def _library_path(torch: Any) -> Path:
     version = f"{torch.__version__} {torch.version.git_version} {_flags(torch)}"
     digest = hashlib.sha256(os.fsencode(version))
-    for file in (_SOURCE, _SOURCE.with_name("adapter_api.h")):
+    for file in (_SOURCE, *sorted(_SOURCE.parent.glob("*.h"))):
         digest.update(file.read_bytes())
     return _cache_folder() / f"pytorch-{digest.hexdigest()[:24]}.so"
 
@@ -84,4 +85,9 @@ def attach(torch: Any) -> None:
     library = _library_path(torch)
     if not library.exists():
         _build(library, torch)
-    ctypes.PyDLL(str(library)).ktrace_attach(ctypes.c_void_p(api_address))
+    adapter = ctypes.PyDLL(str(library))
+    # A profile must hold every operator, from its first on.
+    start_profiler = getattr(torch.autograd.profiler, "_run_on_profiler_start", None)
+    if start_profiler:
+        patching.surround(start_profiler, adapter.ktrace_unmute)
+    adapter.ktrace_attach(ctypes.c_void_p(api_address), ctypes.c_bool(bool(start_profiler)))

@@ -5,6 +5,7 @@
 
 #include "common/format/signature.h"
 #include "common/format/tensor.h"
+#include "common/format/tensor_place.h"
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
 #include "tracer/watch/kernel_traits.h"
@@ -31,15 +32,8 @@ static enum kt_type guess_type(const struct kt_launch *launch)
 
 enum kt_type kt_nan_search_type_of(const struct kt_tensor_row *tensor)
 {
-    static const struct {
-        const char *dtype;
-        enum kt_type part;
-    } complex[] = { { "c32", KT_F16 }, { "c64", KT_F32 }, { "c128", KT_F64 } };
-    enum kt_type type;
-    for (size_t i = 0; i < KT_COUNT(complex); i++)
-        if (strcmp(tensor->dtype, complex[i].dtype) == 0)
-            return complex[i].part;
-    return kt_tensor_type(tensor, &type) && type >= KT_F16 ? type : KT_U8;
+    enum kt_type type = kt_tensor_element_form(tensor).type;
+    return type >= KT_F16 ? type : KT_U8;
 }
 
 /* A library such as cuDNN gets its workspace as a tensor of bytes, and keeps floats in it. */

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "common/cuda/cubin.h"
+#include "common/cuda/fatbin.h"
+#include "common/cuda/scan_kernel.h"
 #include "tests/unit/unit.h"
 
 static unsigned char image[KT_MIB];
@@ -92,7 +94,53 @@ static void test_mutations_yield_nothing_outside_the_image(void)
     CU_ASSERT(refused > 0 && refused < rounds);
 }
 
+static Elf64_Shdr section_at(const unsigned char *cubin, size_t index)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr section = { 0 };
+    memcpy(&header, cubin, sizeof(header));
+    if (index < header.e_shnum)
+        memcpy(&section, cubin + header.e_shoff + index * sizeof(section), sizeof(section));
+    return section;
+}
+
+static void test_padding_lengthens_the_code_and_keeps_every_section(void)
+{
+    size_t size, lengthened = 0;
+    struct kt_cubin cubin;
+    struct kt_error err;
+    const unsigned char *original = kt_fatbin_find_cubin(kt_scan_image(), 90, &size);
+    REQUIRE(original);
+    unsigned char *padded = kt_cubin_pad(original, size, KT_MIB);
+    REQUIRE(padded && kt_cubin_read(&cubin, padded, size + KT_MIB, &err) == 0);
+    CU_ASSERT(kt_cubin_has_kernel(&cubin, KT_SCAN_KERNEL));
+    for (size_t i = 1; section_at(original, i).sh_type; i++) {
+        Elf64_Shdr before = section_at(original, i), after = section_at(padded, i);
+        bool is_code = before.sh_flags & SHF_EXECINSTR;
+        lengthened += is_code;
+        CU_ASSERT_EQUAL(after.sh_size, before.sh_size + (is_code ? KT_MIB : 0));
+        if (before.sh_type != SHT_NOBITS && before.sh_type != SHT_SYMTAB)
+            CU_ASSERT(
+                !memcmp(original + before.sh_offset, padded + after.sh_offset, before.sh_size));
+    }
+    CU_ASSERT_EQUAL(lengthened, 1);
+    CU_ASSERT_PTR_NULL(kt_cubin_pad(original, size / 2, KT_MIB));
+    kt_cubin_free(&cubin);
+    free(padded);
+}
+
+static void test_a_fatbin_gives_a_cubin_of_the_same_major_version(void)
+{
+    size_t size;
+    const void *fatbin = kt_scan_image(), *ampere = kt_fatbin_find_cubin(fatbin, 80, &size);
+    CU_ASSERT(ampere && ampere == kt_fatbin_find_cubin(fatbin, 89, &size));
+    CU_ASSERT(ampere != kt_fatbin_find_cubin(fatbin, 90, &size));
+    CU_ASSERT_PTR_NULL(kt_fatbin_find_cubin(fatbin, 990, &size));
+}
+
 const CU_TestInfo unit_tests[] = {
+    TEST(test_padding_lengthens_the_code_and_keeps_every_section),
+    TEST(test_a_fatbin_gives_a_cubin_of_the_same_major_version),
     TEST(test_read_finds_kernels_and_variables),
     TEST(test_a_cut_section_table_is_refused),
     TEST(test_mutations_yield_nothing_outside_the_image),
