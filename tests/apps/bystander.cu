@@ -139,11 +139,13 @@ template <int... N> static void load_kernels(int *word, std::integer_sequence<in
 }
 
 // The driver packs kernels, graphs and streams into pages, and takes a new page when one is full.
-// This allocates after each of them, and so shows at which one that happens.
-static void print_pages(const char *)
+// This allocates after each of them, and so shows at which one that happens. With "code", it loads
+// enough kernels to fill a page.
+static void print_pages(const char *what)
 {
     int *word = upload(std::vector<int>(1));
-    load_kernels(word, std::make_integer_sequence<int, 200>());
+    if (std::strcmp(what, "code") == 0)
+        load_kernels(word, std::make_integer_sequence<int, 200>());
     for (int round = 0; round < 80; round++) {
         cudaStream_t stream = new_stream();
         cudaGraph_t graph;

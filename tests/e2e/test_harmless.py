@@ -72,8 +72,18 @@ def test_why_names_the_allocators_that_a_selection_may_move(kt):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("app", ["bystander: distances", "bystander: pages"])
-def test_allocations_lie_at_the_same_distances_with_a_selection_as_without(kt, app):
+@pytest.mark.parametrize("app", ["bystander: distances", "bystander: pages streams"])
+def test_allocations_lie_at_the_same_distances_as_with_no_ktrace(kt, app):
+    alone = kt.execute(*kt.command(app)).stdout
+    for flags in ([], ["--no-timing"], *([mode] for mode in MODES)):
+        result = kt.record(app, *flags, "--force")
+        assert result.stdout == alone and "could not keep" not in result.stderr, flags
+
+
+@pytest.mark.gpu
+def test_a_selection_takes_no_room_from_the_programs_code(kt):
+    """CUPTI's own code does, so the comparison is with a plain trace."""
+    app = "bystander: pages code"
     plain = kt.record(app).stdout
     for mode in MODES:
         result = kt.record(app, mode, "--force")

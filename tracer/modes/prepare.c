@@ -10,6 +10,10 @@
 #include "tracer/modes/modes.h"
 #include "tracer/registry/streams.h"
 
+/* The driver allocates one page for so many streams, and keeps executable graphs there too. */
+#define STREAMS_PER_PAGE 4
+#define CUPTI_STREAMS 1
+
 static int describe_machine(struct kt_context *context, struct kt_error *err)
 {
     struct kt_capture_info *info = &context->info;
@@ -27,12 +31,21 @@ static int describe_machine(struct kt_context *context, struct kt_error *err)
     return 0;
 }
 
-/* The driver allocates one page for every four streams. With the scanner's stream these make eight,
- * so the application's own streams still get their pages at the same moments, and its allocations
- * stay where they were. */
+/* CUPTI makes a stream in every context. With these, which stay idle, it fills a whole page. The
+ * application's streams and graphs then get their pages at the same moments as with no ktrace, and
+ * its allocations stay where they were. */
+static void make_idle_streams(void)
+{
+    CUstream idle;
+    for (size_t i = CUPTI_STREAMS; i < STREAMS_PER_PAGE; i++)
+        kt_cu.cuStreamCreate(&idle, CU_STREAM_NON_BLOCKING);
+}
+
+/* Together with the scanner's stream, these fill whole pages too. */
 static int make_side_streams(struct kt_context *context, struct kt_error *err)
 {
-    _Static_assert((KT_SIDE_STREAMS + 1) % 4 == 0, "ktrace's streams must fill whole pages");
+    _Static_assert((KT_SIDE_STREAMS + 1) % STREAMS_PER_PAGE == 0,
+                   "ktrace's streams must fill whole pages");
     for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
         if (KT_CU(err, cuStreamCreate, &context->side_streams[i], CU_STREAM_NON_BLOCKING) < 0)
             return -1;
@@ -64,9 +77,11 @@ static void exit_create(struct kt_api_call *call)
         return;
     CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
     kt_own_memory_divert_driver(&context->own_memory);
-    context->ready = prepare(context, &context->failure) == 0;
+    if (context->own_memory.driver_block)
+        make_idle_streams();
+    context->ready = kt_tracer.prepared && prepare(context, &context->failure) == 0;
     kt_own_memory_end_diversion(&context->own_memory);
-    if (context->own_memory.among_allocations)
+    if (kt_tracer.prepared && context->own_memory.among_allocations)
         kt_note("ktrace could not keep its own GPU memory apart from the program's, so allocations "
                 "may lie elsewhere, and a stray access may start or stop faulting");
     kt_stream_capture_restore_mode(mode);
@@ -76,7 +91,8 @@ static void exit_create(struct kt_api_call *call)
 static void enter_destroy(struct kt_api_call *call)
 {
     (void)call;
-    kt_modes_before_destroy();
+    if (kt_tracer.prepared)
+        kt_modes_before_destroy();
 }
 
 static void exit_destroy(struct kt_api_call *call)
@@ -85,9 +101,8 @@ static void exit_destroy(struct kt_api_call *call)
     kt_contexts_release_destroyed();
 }
 
-#define CREATE .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_create
-#define DESTROY                                                                                    \
-    .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .enter = enter_destroy, .exit = exit_destroy
+#define CREATE .flags = KT_HOOK_GATED, .exit = exit_create
+#define DESTROY .flags = KT_HOOK_GATED, .enter = enter_destroy, .exit = exit_destroy
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuDevicePrimaryCtxRetain, CREATE),

@@ -1,6 +1,6 @@
-/* The application's contexts, in a prepared process. Any thread may look one up. A context's entry
+/* The application's contexts. Any thread may look one up. A context's entry
  * is never freed, so that a capture can outlive the context. modes/prepare.c fills in each entry as
- * its context is made. */
+ * its context is made, if the process is prepared. */
 #ifndef KT_CONTEXTS_H
 #define KT_CONTEXTS_H
 

@@ -43,7 +43,7 @@ static void module_unloading(const CUpti_ResourceData *data)
 }
 
 const struct kt_resource_hook kt_resource_hooks[] = {
-    { .id = CUPTI_CBID_RESOURCE_CONTEXT_CREATED, .handle = context_created, .for_captures = true },
+    { .id = CUPTI_CBID_RESOURCE_CONTEXT_CREATED, .handle = context_created },
     { .id = CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, .handle = context_destroying },
     { .id = CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, .handle = stream_destroying },
     { .id = CUPTI_CBID_RESOURCE_MODULE_LOADED, .handle = module_loaded, .for_captures = true },
