@@ -257,6 +257,50 @@ static void of_a_library(long unused)
     launch_and_report(executable, 1);
 }
 
+static CUgraphNodeParams host_copy_node(void *to, void *from, CUdeviceptr device, size_t width,
+                                        size_t height, size_t depth)
+{
+    CUgraphNodeParams node = copy_node(device, device, width, height);
+    CUDA_MEMCPY3D *copy = &node.memcpy.copyParams;
+    copy->Depth = depth;
+    copy->srcHost = from;
+    copy->dstHost = to;
+    copy->srcMemoryType = from ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    copy->dstMemoryType = to ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    return node;
+}
+
+/* A number goes through pageable memory behind a slow kernel, so a copy that is made too soon gets
+ * an old one. Two more branches copy several MiB up and down: as one row, and as slices of rows. */
+static void pageable(long unused)
+{
+    enum { ROWS = 2500, SLICES = 2, SIZE = SLICES * ROWS * PITCH };
+    static unsigned char source[SIZE], targets[2][SIZE];
+    static unsigned value;
+    const size_t shapes[2][3] = { { SIZE - 3, 1, 1 }, { PITCH - 5, ROWS, SLICES } };
+    for (size_t i = 0; i < SIZE; i++)
+        source[i] = (unsigned char)(i % 251 + 1);
+    set_up();
+    CUgraph graph = new_graph();
+    CUgraphNode last = add(graph, add(graph, NULL, DIGIT(0, 1)), SLOW_DIGIT(0, 2));
+    last = add(graph, add(graph, last, download_node(&value, words[0])), host_node(&value));
+    last = add(graph, last, host_copy_node(NULL, &value, words[1], sizeof(value), 1, 1));
+    add(graph, last, DIGIT(1, 4));
+    for (size_t i = 0; i < KT_COUNT(shapes); i++) {
+        const size_t *n = shapes[i];
+        CUdeviceptr area = upload(NULL, SIZE);
+        last = add(graph, NULL, host_copy_node(NULL, source, area, n[0], n[1], n[2]));
+        add(graph, last, host_copy_node(targets[i], NULL, area, n[0], n[1], n[2]));
+    }
+    CHECK(cuCtxSynchronize());
+    launch_and_report(instantiate_and_destroy(graph), 2);
+    size_t wrong = 0;
+    for (size_t i = 0; i < SIZE; i++)
+        wrong += (targets[0][i] != (i < shapes[0][0] ? source[i] : 0)) +
+                 (targets[1][i] != (i % PITCH < shapes[1][0] ? source[i] : 0));
+    printf("%zu wrong\n", wrong);
+}
+
 /* Five nodes are launched three times. In the last launch, the third has other parameters. */
 static void launch_five_nodes(CUgraphNodeParams usual, CUgraphNodeParams third)
 {
@@ -327,16 +371,6 @@ static void conditional(long unused)
     add(branch.conditional.phGraph_out[0], NULL,
         kernel_node("plain", 1, (void *[]){ &words[0], &(int){ 20 } }));
     launch_and_report(instantiate(graph), 1);
-}
-
-static void pageable(long unused)
-{
-    static unsigned value = 4;
-    set_up();
-    begin_capture();
-    CHECK(cuMemcpyHtoDAsync(words[0], &value, sizeof(value), stream));
-    append(stream, words[0], 1);
-    launch_and_report(instantiate(end_capture()), 1);
 }
 
 /* By the time of the launch, the function allows less shared memory than its node needs. */

@@ -97,12 +97,15 @@ def test_long_chains_get_each_node_its_own_times(kt):
     assert len(starts) == 50000 and (starts[1:] > starts[:-1]).all()
 
 
-@pytest.mark.parametrize(
-    "scenario, reason", [("lowered", "more shared memory"), ("pageable", "pageable memory")]
-)
-def test_a_graph_that_would_differ_node_by_node_is_left_alone(kt, scenario, reason):
-    kt.allow_warnings(f"was not captured: .*{reason}", NOTHING_CAPTURED)
-    assert reason in kt.record_harmlessly(f"graphs: {scenario}", "-n", "1").stderr
+def test_a_graph_that_would_differ_node_by_node_is_left_alone(kt):
+    kt.allow_warnings("was not captured: .*more shared memory", NOTHING_CAPTURED)
+    assert "more shared memory" in kt.record_harmlessly("graphs: lowered", "-n", "1").stderr
+
+
+def test_a_graph_that_copies_pageable_memory_is_captured(kt):
+    assert kt.record_harmlessly("graphs: pageable", "-n", "1").stdout.startswith("41 ")
+    assert number(*kt.captures(), "before") == 4
+    kt.assert_same()
 
 
 def test_kill_waits_for_the_last_selected_node(kt):

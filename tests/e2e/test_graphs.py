@@ -155,6 +155,13 @@ def test_launches_of_one_graph_on_two_streams_stay_in_order(kt, id):
     assert first_word(*kt.captures(), "after") == int("121212"[:id])
 
 
+@pytest.mark.parametrize("id, before", [(1, 0), (3, 12)])
+def test_copies_of_pageable_memory_happen_in_their_turn(kt, id, before):
+    assert kt.record("graph-pageable", "--launch", id).stdout.startswith("12 134\n0 wrong\n")
+    assert first_word(*kt.captures(), "before") == before
+    kt.assert_same()
+
+
 def test_kill_waits_for_the_last_selected_node(kt):
     assert kt.record("graph-updated", "-k", "append", "-n", "1,3", "--kill").stdout == ""
     assert [first_word(capture, "after") for capture in kt.captures()] == [1, 123]
@@ -163,7 +170,6 @@ def test_kill_waits_for_the_last_selected_node(kt):
 @pytest.mark.parametrize(
     "scenario, output, reason",
     [
-        ("pageable", "41", "its graph copies pageable memory"),
         ("less-shared", "1", "a kernel in its graph needs more shared memory"),
         ("smaller-clusters", "1", "a kernel in its graph needs more shared memory or a larger"),
         ("device-launchable", "12", "kernels can launch or change its graph"),

@@ -5,6 +5,7 @@
 
 #include "tracer/context/operators.h"
 #include "tracer/context/steps.h"
+#include "tracer/graphs/copies.h"
 #include "tracer/modes/modes.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/events.h"
@@ -195,37 +196,9 @@ static void trace_copy(struct kt_node *node, struct kt_graph_trace *trace)
     kt_call_put_event(trace->call, &event);
 }
 
-static bool is_pageable(CUmemorytype type, uint64_t address)
-{
-    unsigned known;
-    return type != CU_MEMORYTYPE_ARRAY &&
-           kt_cu.cuPointerGetAttribute(&known, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) !=
-               CUDA_SUCCESS;
-}
-
-/* On a stream, a copy of pageable memory either reads its source at once, before earlier nodes have
- * run, or waits with no deadline. */
-static const char *copy_obstacle(struct kt_node *node, CUcontext context)
-{
-    const CUDA_MEMCPY3D *copy = &node->work.copy;
-    struct kt_event_row row = kt_transfer_row(copy);
-    (void)context;
-    if (is_pageable(copy->srcMemoryType, row.source) ||
-        is_pageable(copy->dstMemoryType, row.address))
-        return "its graph copies pageable memory";
-    return NULL;
-}
-
 static int run_copy(const struct kt_node_step *step, struct kt_error *err)
 {
-    const CUDA_MEMCPY3D *copy = &step->node->work.copy;
-    if (copy->Height > 1 || copy->Depth > 1 || copy->srcMemoryType == CU_MEMORYTYPE_ARRAY ||
-        copy->dstMemoryType == CU_MEMORYTYPE_ARRAY)
-        return KT_CU(err, cuMemcpy3DAsync, copy, step->stream);
-    /* A linear copy is made as one, because it may be wider than any pitch that a 3D copy accepts.
-     */
-    struct kt_event_row row = kt_transfer_row(copy);
-    return KT_CU(err, cuMemcpyAsync, row.address, row.source, copy->WidthInBytes, step->stream);
+    return kt_copies_queue(&step->node->work.copy, step->stream, step->context, err);
 }
 
 /* ---- Memsets ---- */
@@ -440,7 +413,6 @@ static const struct kt_node_type types[] = {
       .read = read_copy,
       .set = set_copy,
       .trace = trace_copy,
-      .find_obstacle = copy_obstacle,
       .run = run_copy },
     { .type = CU_GRAPH_NODE_TYPE_MEMSET,
       .read = read_memset,

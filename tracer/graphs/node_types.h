@@ -6,6 +6,7 @@
 
 #include "tracer/core/hooks.h"
 #include "tracer/graphs/node.h"
+#include "tracer/registry/contexts.h"
 
 /* One launch of a graph, while its rows are being made. */
 struct kt_graph_trace {
@@ -18,6 +19,7 @@ struct kt_graph_trace {
 struct kt_node_step {
     struct kt_node *node;
     CUstream stream;
+    const struct kt_context *context;
     const struct kt_selected_node *selected; /* NULL unless this node is selected */
 };
 

@@ -18,6 +18,7 @@
 #define LANES (KT_SIDE_STREAMS + 1)
 
 struct walk {
+    const struct kt_context *context;
     CUstream lanes[LANES];
     const struct kt_node *tails[LANES]; /* the last node in each lane */
     size_t last_new_lane;
@@ -83,7 +84,7 @@ static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home);
 static int run_node(struct walk *w, struct kt_node *node, size_t lane)
 {
     const struct kt_node_type *type = kt_node_type_of(node);
-    struct kt_node_step step = { .node = node, .stream = w->lanes[lane] };
+    struct kt_node_step step = { .node = node, .stream = w->lanes[lane], .context = w->context };
     if (node->disabled)
         return 0;
     if (type->has_child)
@@ -198,7 +199,9 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
     if (!step)
         return;
     report_overlaps(executable->graph, selected);
-    struct walk walk = { .lanes = { stream }, .selected = selected, .err = &err };
+    struct walk walk = {
+        .context = context, .lanes = { stream }, .selected = selected, .err = &err
+    };
     for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
         walk.lanes[i + 1] = context->side_streams[i];
     CUstreamCaptureMode mode = kt_stream_capture_relax_mode();

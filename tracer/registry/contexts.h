@@ -8,6 +8,7 @@
 #include "tracer/registry/own_memory.h"
 
 #define KT_SIDE_STREAMS 7
+#define KT_BOUNCE_SIZE KT_MIB
 
 struct kt_context {
     CUcontext handle;        /* NULL once the context is destroyed */
@@ -31,6 +32,8 @@ struct kt_context {
     /* What running a graph node by node needs. The empty graph is made with the context's first
      * graph. */
     CUstream side_streams[KT_SIDE_STREAMS];
+    void *bounce_buffer; /* pinned, for copies of pageable memory */
+    CUevent bounce_done; /* recorded after each use of that */
     CUgraphExec empty_graph;
     bool tried_empty_graph;
 };
