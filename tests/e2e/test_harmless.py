@@ -85,6 +85,8 @@ def test_a_selection_takes_no_room_from_the_programs_code(kt):
     """CUPTI's own code does, so the comparison is with a plain trace."""
     app = "bystander: pages code"
     plain = kt.record(app).stdout
+    pages = [int(page) for page in plain.split()[:200]]
+    assert any((b - a) % 16 != 1 for a, b in zip(pages, pages[1:])), "the code filled no page"
     for mode in MODES:
         result = kt.record(app, mode, "--force")
         assert result.stdout == plain and "could not keep" not in result.stderr, mode

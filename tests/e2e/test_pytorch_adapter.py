@@ -100,12 +100,17 @@ OBSERVERS = {
 with torch.autograd.profiler.profile() as profile:
     torch.empty(3).detach().sum().item()
 print([event.name for event in profile.function_events])""",
-    "another observer": """
+    "the execution trace": """
 observer = torch.profiler.ExecutionTraceObserver().register_callback("operators.json")
 observer.start()
-torch.ones(3).detach().sum().item()
+torch.empty(3).detach().sum().item()
 observer.stop(), observer.unregister_callback()
 print([node["name"] for node in json.load(open("operators.json"))["nodes"]])""",
+    "one that only the adapter notices, at the first operator that is not muted": """
+import torch.autograd.profiler_legacy as legacy
+with legacy.profile() as profile:
+    torch.ones(3).detach().sum().item()
+print([event.name for event in profile.function_events])""",
 }
 
 

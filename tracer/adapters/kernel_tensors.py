@@ -26,7 +26,8 @@ def _type_name(dtype: object) -> str:
 def _describe(arguments: Iterable[Argument]) -> list[tracer.Tensor]:
     torch, described = sys.modules["torch"], []
     for name, given, role in arguments:
-        tensor = given.base if type(given).__name__ == "TensorDescriptor" else given
+        is_descriptor = any(kind.__name__ == "TensorDescriptor" for kind in type(given).__mro__)
+        tensor = given.base if is_descriptor else given
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
             continue
         with torch._C.DisableTorchFunction():

@@ -1,5 +1,6 @@
-// Keeps PyTorch from reporting the commonest operators that launch no kernel and make no autograd
-// node. Its making of a report is most of what following an operator costs.
+// Keeps PyTorch from reporting the commonest operators that make no autograd node and, for
+// ordinary tensors, launch no kernel. Its making of a report is most of what following an operator
+// costs.
 //
 // PyTorch has a flag for this in each operator, which it sets for a few such as aten::size. No
 // function changes that flag, so the adapter is compiled with -fno-access-control. In a PyTorch

@@ -81,13 +81,20 @@ def _build(library: Path, torch: Any) -> None:
             time.sleep(0.05)
 
 
+def _call_before_profiles(unmute: Any, torch: Any) -> bool:
+    """A profile must hold every operator, from its first on. Returns whether that is arranged."""
+    try:
+        patching.surround(torch.autograd.profiler._run_on_profiler_start, unmute)
+        patching.surround(torch.profiler.ExecutionTraceObserver.start, unmute)
+    except Exception:
+        return False
+    return True
+
+
 def attach(torch: Any) -> None:
     library = _library_path(torch)
     if not library.exists():
         _build(library, torch)
     adapter = ctypes.PyDLL(str(library))
-    # A profile must hold every operator, from its first on.
-    start_profiler = getattr(torch.autograd.profiler, "_run_on_profiler_start", None)
-    if start_profiler:
-        patching.surround(start_profiler, adapter.ktrace_unmute)
-    adapter.ktrace_attach(ctypes.c_void_p(api_address), ctypes.c_bool(bool(start_profiler)))
+    may_mute = _call_before_profiles(adapter.ktrace_unmute, torch)
+    adapter.ktrace_attach(ctypes.c_void_p(api_address), ctypes.c_bool(may_mute))
