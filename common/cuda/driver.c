@@ -31,6 +31,8 @@ int kt_driver_load(struct kt_error *err)
     }
     void *optional = dlsym(library, "cuCtxRecordEvent");
     memcpy(&kt_cu.cuCtxRecordEvent, &optional, sizeof(optional));
+    optional = dlsym(library, "cuStreamGetCtx_v2");
+    memcpy(&kt_cu.cuStreamGetCtx_v2, &optional, sizeof(optional));
     return 0;
 }
 

@@ -45,7 +45,9 @@ struct kt_driver {
 #define KT_MEMBER(name) __typeof__(name) *(name);
     KT_DRIVER_FUNCTIONS(KT_MEMBER)
 #undef KT_MEMBER
-    CUresult (*cuCtxRecordEvent)(CUcontext, CUevent); /* NULL before CUDA 12.5 */
+    /* These are NULL before CUDA 12.5. */
+    CUresult (*cuCtxRecordEvent)(CUcontext, CUevent);
+    CUresult (*cuStreamGetCtx_v2)(CUstream, CUcontext *, CUgreenCtx *);
 };
 
 extern struct kt_driver kt_cu;

@@ -18,7 +18,7 @@ ENUM_NAMES(kt_ending_names, "unknown", "exited", "died", "stopped", "untraced", 
 ENUM_NAMES(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "graph_launch",
            "host_function", "memory_op", "config", "record", "query", "stream_create",
            "begin_capture", "end_capture", "graph_create", "graph_instantiate", "graph_update",
-           "graph_destroy");
+           "graph_destroy", "conditional");
 ENUM_NAMES(kt_watch_names, "nothing", "faults", "nans", "digests");
 ENUM_NAMES(kt_overlap_names, "streams", "branches", "programmatic");
 ENUM_NAMES(kt_pass_names, "unknown", "forward", "backward");

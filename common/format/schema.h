@@ -148,6 +148,7 @@ enum kt_event_kind {
     KT_EVENT_GRAPH_INSTANTIATE,
     KT_EVENT_GRAPH_UPDATE,
     KT_EVENT_GRAPH_DESTROY,
+    KT_EVENT_CONDITIONAL, /* a node of a launched graph */
 };
 extern const struct kt_enum_names kt_event_names;
 

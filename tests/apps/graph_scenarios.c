@@ -5,6 +5,8 @@
 
 #include "tests/apps/graph_building.h"
 
+#define CRASH_IF "_Z8crash_ifPii"
+
 /* Entry points that cuda.h hides behind their later versions, or behind a compiler option. */
 CUresult instantiate_v1(CUgraphExec *, CUgraph, CUgraphNode *, char *,
                         size_t) __asm__("cuGraphInstantiate");
@@ -318,10 +320,9 @@ static void launch_five_nodes(CUgraphNodeParams usual, CUgraphNodeParams third)
 
 static void faulting(long unused)
 {
-    const char *name = "_Z8crash_ifPii";
     set_up();
-    launch_five_nodes(kernel_node(name, 1, (void *[]){ &words[0], &(int){ 0 } }),
-                      kernel_node(name, 1, (void *[]){ &words[0], &(int){ 1 } }));
+    launch_five_nodes(kernel_node(CRASH_IF, 1, (void *[]){ &words[0], &(int){ 0 } }),
+                      kernel_node(CRASH_IF, 1, (void *[]){ &words[0], &(int){ 1 } }));
 }
 
 /* Launch 13 scales like the others (0), by a NaN (1), or by another number (2). */
@@ -355,7 +356,8 @@ static void allocating(long unused)
     report(1);
 }
 
-static void conditional(long unused)
+/* The body faults (1), or the body is healthy and a launch after a wait for it faults (2). */
+static void conditional(long how)
 {
     CUgraphNode node;
     set_up();
@@ -369,8 +371,13 @@ static void conditional(long unused)
     branch.conditional.ctx = context;
     CHECK(cuGraphAddNode_v2(&node, graph, &first, NULL, 1, &branch));
     add(branch.conditional.phGraph_out[0], NULL,
-        kernel_node("plain", 1, (void *[]){ &words[0], &(int){ 20 } }));
+        kernel_node(how == 1 ? CRASH_IF : "plain", 1, (void *[]){ &words[0], &(int){ 20 } }));
     launch_and_report(instantiate(graph), 1);
+    if (how == 2) {
+        CHECK(cuLaunchKernel(kernel(CRASH_IF), 1, 1, 1, 1, 1, 1, 0, stream,
+                             (void *[]){ &words[0], &(int){ 1 } }, NULL));
+        report(1);
+    }
 }
 
 /* By the time of the launch, the function allows less shared memory than its node needs. */

@@ -1,4 +1,5 @@
-// A NaN is written where --on-nan cannot watch, and a watched launch then copies it.
+// A NaN is written in a green context or in the body of a conditional node, and an ordinary launch
+// then copies it. With "fault", the kernel faults instead.
 #include <cmath>
 #include <cuda.h>
 #include <dlfcn.h>
@@ -22,6 +23,11 @@ template <typename Function> static Function *driver(const char *name)
 }
 #define DRIVER(name, ...) CHECK(cudaError_t(driver<decltype(name)>(#name)(__VA_ARGS__)))
 
+static float *target(float *x, const char *how)
+{
+    return std::strcmp(how, "fault") == 0 ? x + (1ull << 36) : x;
+}
+
 static void copy_out(const float *x)
 {
     float *out = upload(std::vector<float>(32));
@@ -29,27 +35,35 @@ static void copy_out(const float *x)
     report(out, 32);
 }
 
-static void green(const char *)
+// With "current", the green context is made current, and its default stream is used.
+static void green(const char *how)
 {
     float *x = upload(std::vector<float>(32));
     CUdevResource all, part;
     CUdevResourceDesc description;
     CUgreenCtx context;
+    CUcontext primary, converted;
     CUstream stream = nullptr;
     unsigned groups = 1;
     DRIVER(cuDeviceGetDevResource, 0, &all, CU_DEV_RESOURCE_TYPE_SM);
     DRIVER(cuDevSmResourceSplitByCount, &part, &groups, &all, nullptr, 0, 16);
     DRIVER(cuDevResourceGenerateDesc, &description, &part, 1);
     DRIVER(cuGreenCtxCreate, &context, description, 0, CU_GREEN_CTX_DEFAULT_STREAM);
+    DRIVER(cuCtxGetCurrent, &primary);
+    DRIVER(cuCtxFromGreenCtx, &converted, context);
+    if (std::strcmp(how, "current") == 0)
+        DRIVER(cuCtxSetCurrent, converted);
 #if CUDA_VERSION >= 12050
-    DRIVER(cuGreenCtxStreamCreate, &stream, context, CU_STREAM_NON_BLOCKING, 0);
+    else
+        DRIVER(cuGreenCtxStreamCreate, &stream, context, CU_STREAM_NON_BLOCKING, 0);
 #endif
-    poison<<<1, 32, 0, stream>>>(x);
+    poison<<<1, 32, 0, stream>>>(target(x, how));
     CHECK(cudaStreamSynchronize(stream));
+    DRIVER(cuCtxSetCurrent, primary);
     copy_out(x);
 }
 
-static void conditional(const char *)
+static void conditional(const char *how)
 {
     float *x = upload(std::vector<float>(32));
     cudaStream_t stream;
@@ -71,9 +85,10 @@ static void conditional(const char *)
 #endif
     CHECK(cudaStreamBeginCaptureToGraph(stream, parameters.conditional.phGraph_out[0], nullptr,
                                         nullptr, 0, cudaStreamCaptureModeGlobal));
-    poison<<<1, 32, 0, stream>>>(x);
+    poison<<<1, 32, 0, stream>>>(target(x, how));
     CHECK(cudaStreamEndCapture(stream, nullptr));
     CHECK(cudaGraphInstantiate(&executable, graph, 0));
+    copy<<<1, 32, 0, stream>>>(x, x);
     CHECK(cudaGraphLaunch(executable, stream));
     copy_out(x);
 }

@@ -7,7 +7,7 @@ import re
 
 import h5py
 import pytest
-from known_warnings import NO_GPU_TIMES
+from known_warnings import AFTER_FAULT, NO_FAULT_FOUND, NO_GPU_TIMES
 
 standin_only = pytest.mark.standin_only
 CLUSTER = 4  # CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
@@ -246,6 +246,29 @@ def test_the_body_of_a_conditional_node_has_a_row_with_no_id(kt):
     assert result.stdout.startswith("21\n")
     rows = [(row["kernel"], row["id"], bool(row["gpu_end"])) for row in kt.json("ls", "run")]
     assert rows == [("append", 1, True), ("plain", 0, True)]
+
+
+def why_after_conditional(kt, how, *flags):
+    kt.allow_warnings(NO_GPU_TIMES, NO_FAULT_FOUND, AFTER_FAULT)
+    kt.record(f"graph-conditional {how}", *flags, status=1)
+    report = kt.json("why", "run", status=1)
+    nodes = [(c["graph_node"], c["after_launch"]) for c in report["processes"][0]["conditionals"]]
+    return report, nodes, kt("why", "run", status=1).stdout
+
+
+@pytest.mark.parametrize("flags, lead", [([], "Also"), (["--on-fault"], "failed, so")])
+def test_a_fault_in_a_conditional_body_blames_no_other_launch(kt, flags, lead):
+    report, nodes, text = why_after_conditional(kt, 1, *flags)
+    assert (report["cause"], report["launch"], nodes) == ("fault", None, [(2, 1)])
+    assert f"{lead} suspect the body of conditional node 2" in text and "-k append" not in text
+
+
+def test_a_conditional_node_that_was_waited_for_is_no_suspect(kt):
+    report, nodes, text = why_after_conditional(kt, 2)
+    assert (report["launch"]["kernel"], nodes) == (
+        "crash_if",
+        [],
+    ) and "conditional node" not in text
 
 
 def test_on_fault_captures_the_node_that_faults(kt):

@@ -190,13 +190,12 @@ def planted(kt, case, *flags, **variables):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("place", ["green", "conditional"])
-def test_a_nan_from_a_place_that_cannot_be_watched(kt, place):
+def test_a_nan_from_a_place_that_cannot_be_watched(kt):
     kt.allow_warnings(FOUND)
-    _, kept = watch(kt, f"unseen-nans: {place}", "--on-nan")
+    _, kept = watch(kt, "unseen-nans: conditional", "--on-nan")
     text = kt.json("show", "run")["finding"]["text"]
     assert list(kept.values()) == ["suspected"]
-    assert "already held NaN" in text and "not watched" in text and place in text
+    assert "already held NaN" in text and "not watched" in text and "conditional" in text
 
 
 @pytest.mark.gpu

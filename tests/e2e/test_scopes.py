@@ -134,6 +134,7 @@ def test_a_nan_in_a_result_is_proven_and_has_its_index(kt):
     (finding,) = kt.json("why", "run", status=1)["findings"]
     assert finding["certainty"] == "proven"
     assert "element [1, 1] of result (f32 [4, 8]); its inputs held no NaN" in finding["text"]
+    assert "result: f32[4, 8])" in kt("why", "run", status=1).stdout
     assert sizes(kt.captures()[0]) == [MIB]
     kt.assert_same()
 

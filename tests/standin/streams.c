@@ -21,6 +21,8 @@ static KT_ARRAY(struct branch {
 }) branches;
 
 GIVES(cuStreamGetCtx, standin_context(), CUstream stream, CUcontext *out)
+GIVES(cuStreamGetCtx_v2, (*green = NULL, standin_context()), CUstream stream, CUcontext *out,
+      CUgreenCtx *green)
 GIVES(cuStreamIsCapturing,
       standin_is_capturing(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
                                    : CU_STREAM_CAPTURE_STATUS_NONE,

@@ -88,7 +88,7 @@ static int collect_pending_launches(struct kt_diagnosis *d, struct kt_error *err
 static int find_only_kernel(struct kt_diagnosis *d, struct kt_error *err)
 {
     uint64_t row = d->pending.count ? d->pending.streams.items[0].first_row : 0;
-    for (uint64_t seen = 0; seen < d->pending.count; row++) {
+    for (uint64_t seen = 0; seen < d->pending.count && !d->pending.conditionals.count; row++) {
         const struct kt_launch_row *launch = kt_trace_launch(d->trace, row, err);
         if (!launch)
             return -1;
@@ -145,7 +145,9 @@ static int infer_fault(struct kt_diagnosis *d, struct kt_error *err)
     const struct kt_stale_pointer *stale = kt_diagnosis_stale_cause(d);
     if (stale)
         d->launch = stale->launch;
-    return pending->count == 1 ? blame_row(d, pending->streams.items[0].first_row, err) : 0;
+    return pending->count == 1 && !pending->conditionals.count
+               ? blame_row(d, pending->streams.items[0].first_row, err)
+               : 0;
 }
 
 /* Decides the cause from the trace alone, when no capture or finding gives it. */

@@ -68,6 +68,17 @@ static int add_capture(struct kt_observations *list, const struct kt_capture *ca
     return 0;
 }
 
+static void add_tensors(struct kt_observations *list, const struct kt_capture *capture)
+{
+    KT_EACH (item, *list) {
+        if (item->finding.launch != capture->info.id)
+            continue;
+        item->tensor_count = capture->tensors.count;
+        for (size_t i = 0; i < kt_min(item->tensor_count, KT_OBSERVED_TENSORS); i++)
+            item->tensors[i] = capture->tensors.items[i];
+    }
+}
+
 /* A capture that cannot be read gives only a warning, because the trace may still show the cause.
  */
 static int read_captures(struct kt_observations *list, const struct kt_process_view *process,
@@ -82,6 +93,7 @@ static int read_captures(struct kt_observations *list, const struct kt_process_v
             continue;
         if (kt_capture_file_open(path, &file, &problem) == 0) {
             status = add_capture(list, kt_capture_file_capture(file), err);
+            add_tensors(list, kt_capture_file_capture(file));
             kt_capture_file_close(file);
         } else if (kt_strlist_add(&list->warnings, problem.message, strlen(problem.message)) < 0) {
             status = kt_no_memory(err);

@@ -7,12 +7,16 @@
 #include "common/read/run_view.h"
 #include "tools/analysis/pending_launches.h"
 
+#define KT_OBSERVED_TENSORS 6
+
 /* A finding, a capture, or both of them for one launch. */
 struct kt_observation {
     /* For a capture with no finding, this is made up. Its kind is one that blames the launch. */
     struct kt_finding_row finding;
     struct kt_launch_row launch, other_launch; /* the id of each is 0 if the trace lacks its row */
     int32_t error;                             /* the CUresult of a captured fault */
+    struct kt_tensor_row tensors[KT_OBSERVED_TENSORS]; /* the first of its capture's */
+    size_t tensor_count;                               /* of all of them */
     bool captured;
     bool replaced; /* a later finding is better supported, and names this one as its other launch */
     bool waited;   /* its capture waited for the earlier work on its stream */

@@ -136,6 +136,51 @@ static int fill_streams(struct kt_pending_launches *pending, struct sweep *sweep
     return 0;
 }
 
+static bool shares_stream(const struct kt_call *a, const struct kt_call *b)
+{
+    return a->context == b->context && a->stream == b->stream;
+}
+
+/* A node has no position of its own in the ordering, which therefore cannot tell a wait just before
+ * it from one just after it. So the plainest waits are followed here. */
+static bool clears_conditional(const struct kt_event_row *event, const char *name,
+                               const struct kt_call *node)
+{
+    const struct kt_call *call = &event->call;
+    if (event->kind == KT_EVENT_CONDITIONAL && !call->status)
+        return shares_stream(call, node);
+    if (event->kind != KT_EVENT_SYNC || call->status || !call->call_end || !node->call_end ||
+        call->call_start < node->call_end)
+        return false;
+    return kt_starts_with(name, "cuCtxSynchronize")
+               ? call->context == node->context
+               : kt_starts_with(name, "cuStream") && shares_stream(call, node);
+}
+
+static int follow_conditionals(struct kt_pending_launches *pending,
+                               const struct kt_event_row *event, const char *name)
+{
+    struct kt_event_row *nodes = pending->conditionals.items;
+    for (size_t i = pending->conditionals.count; i-- > 0;)
+        if (clears_conditional(event, name, &nodes[i].call))
+            nodes[i] = nodes[--pending->conditionals.count];
+    if (event->kind != KT_EVENT_CONDITIONAL || event->call.status ||
+        pending->conditionals.count == STREAM_LIMIT)
+        return 0;
+    struct kt_event_row *added = KT_PUSH(pending->conditionals);
+    if (added)
+        *added = *event;
+    return added ? 0 : -1;
+}
+
+static void drop_finished_conditionals(struct kt_pending_launches *pending)
+{
+    struct kt_event_row *nodes = pending->conditionals.items;
+    for (size_t i = pending->conditionals.count; i-- > 0;)
+        if (kt_ordering_has_finished(pending->ordering, &nodes[i].call, nodes[i].after_launch + 1))
+            nodes[i] = nodes[--pending->conditionals.count];
+}
+
 int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trace *trace,
                              struct kt_error *err)
 {
@@ -149,9 +194,10 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
             pending->frees_early = true;
         if (event->kind == KT_EVENT_ALLOC && !event->call.status)
             pending->allocators |= 1U << event->memory;
+        const char *name = kt_trace_call_name(trace, event->call.call);
         if (follow_call(pending, &event->call, event->after_launch) < 0 ||
-            kt_ordering_follow(pending->ordering, event,
-                               kt_trace_call_name(trace, event->call.call)) < 0)
+            follow_conditionals(pending, event, name) < 0 ||
+            kt_ordering_follow(pending->ordering, event, name) < 0)
             return kt_no_memory(err);
     }
     for (uint64_t row = 0; row < kt_trace_launch_count(trace); row++) {
@@ -176,6 +222,7 @@ int kt_pending_launches_collect(struct kt_pending_launches *pending, struct kt_t
     struct sweep sweep = { .trace = trace,
                            .row = pending->timed_rows,
                            .last_end = pending->timed_until };
+    drop_finished_conditionals(pending);
     int status = fill_streams(pending, &sweep, err);
     kt_map_clear(&sweep.stream_indexes);
     return status;
@@ -202,5 +249,6 @@ void kt_pending_launches_clear(struct kt_pending_launches *pending)
 {
     kt_ordering_free(pending->ordering);
     free(pending->streams.items);
+    free(pending->conditionals.items);
     *pending = (struct kt_pending_launches){ 0 };
 }

@@ -158,6 +158,15 @@ int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, stru
         if (kt_diagnosis_may_have_moved(d, memory))
             kt_json_string(json, NULL, kt_memory_names.items[memory]);
     kt_json_end(json);
+    kt_json_array(json, "conditionals");
+    KT_EACH (node, d->pending.conditionals) {
+        kt_json_object(json, NULL);
+        kt_json_number(json, "stream", node->call.stream);
+        kt_json_number(json, "graph_node", node->call.graph_node);
+        kt_json_number(json, "after_launch", (int64_t)node->after_launch);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
     kt_json_array(json, "streams");
     KT_EACH (stream, d->pending.streams)
         if (put_stream(json, d, stream, err) < 0)

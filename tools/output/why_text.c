@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/format/tensor.h"
 #include "tools/analysis/cuda_errors.h"
 #include "tools/output/describe.h"
 #include "tools/output/where_output.h"
@@ -37,6 +38,18 @@ static void print_argument(const struct kt_traced_argument *argument, const unsi
     }
 }
 
+/* A framework's kernel takes its pointers in structs, which say nothing to a reader. */
+static void print_tensors(const struct kt_observation *observed)
+{
+    for (size_t i = 0; i < kt_min(observed->tensor_count, KT_OBSERVED_TENSORS); i++) {
+        const struct kt_tensor_row *tensor = &observed->tensors[i];
+        printf("%s%s: %s%s", i ? ", " : "", tensor->name, tensor->dtype,
+               kt_dimensions_text(tensor->shape, tensor->rank).text);
+    }
+    if (observed->tensor_count > KT_OBSERVED_TENSORS)
+        printf(", and %zu more", observed->tensor_count - KT_OBSERVED_TENSORS);
+}
+
 static int print_launch(const struct kt_diagnosis *d, const struct kt_launch_row *launch,
                         struct kt_error *err)
 {
@@ -47,7 +60,11 @@ static int print_launch(const struct kt_diagnosis *d, const struct kt_launch_row
     printf("  %7" PRIu64 "  ", launch->id);
     kt_print_sanitized(kt_trace_kernel_name(d->trace, launch->kernel)->label, NAME_LIMIT);
     printf("<<<%s, %s>>>(", kt_shape_text(launch->grid).text, kt_shape_text(launch->block).text);
-    for (uint32_t i = 0; kt_traced_argument(d->trace, launch, i, &argument); i++) {
+    bool has_tensors =
+        d->observed && d->observed->tensor_count && d->observed->finding.launch == launch->id;
+    if (has_tensors)
+        print_tensors(d->observed);
+    for (uint32_t i = 0; !has_tensors && kt_traced_argument(d->trace, launch, i, &argument); i++) {
         fputs(i ? ", " : "", stdout);
         print_argument(&argument, bytes + argument.offset);
     }
@@ -269,6 +286,10 @@ static void print_fault(const struct kt_diagnosis *d)
 {
     uint64_t count = d->pending.count;
     printf("%s. ", kt_status_text(d->error).text);
+    if (!count && d->pending.conditionals.count) {
+        puts("No traced launch was unfinished.");
+        return;
+    }
     if (!count) {
         puts("No traced launch was unfinished: a copy, or work that the trace lacks, may be to "
              "blame.");
@@ -315,6 +336,23 @@ static void print_inferred_cause(const struct kt_diagnosis *d)
     }
 }
 
+/* --on-fault waits for every launch that it watches, and would have seen one of them fail. */
+static void print_conditionals(const struct kt_diagnosis *d)
+{
+    const struct kt_watch_row *watch = &kt_trace_index(d->trace)->watch;
+    bool clears_others = watch->mode == KT_WATCH_FAULTS && !watch->narrowed;
+    KT_EACH (node, d->pending.conditionals) {
+        printf("%s the body of conditional node %u, in the graph that was launched on stream %u ",
+               clears_others ? "No watched launch failed, so suspect" : "Also suspect",
+               node->call.graph_node, node->call.stream);
+        if (node->after_launch)
+            printf("after launch %" PRIu64, node->after_launch);
+        else
+            fputs("before any launch", stdout);
+        puts(". ktrace cannot watch its kernels.");
+    }
+}
+
 /* Says what the conclusion does not cover. */
 static void print_reservations(const struct kt_run_diagnosis *run)
 {
@@ -322,6 +360,8 @@ static void print_reservations(const struct kt_run_diagnosis *run)
     bool all_clear = d->cause == KT_FAILURE_NONE;
     if (d->cause > KT_FAILURE_UNKNOWN && !d->observed && d->blind_spot >= KT_BLIND_ROWS_DROPPED)
         printf("The evidence is incomplete: %s.\n", kt_blind_spot_text(d->blind_spot));
+    if (d->cause > KT_FAILURE_UNKNOWN && !d->observed)
+        print_conditionals(d);
     if (all_clear && run->freed)
         puts("But a launch was given memory that was freed; see above.");
     if (all_clear && kt_trace_index(d->trace)->watch.mode != KT_WATCH_NANS)

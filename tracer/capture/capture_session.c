@@ -62,11 +62,12 @@ int kt_capture_session_find_context(struct kt_capture_session *session, struct k
     CUcontext handle;
     if (!kt_staging_ready())
         return kt_fail_unavailable(err, "the recorder does not respond");
-    if (KT_CU(err, cuStreamGetCtx, session->launch.config.hStream, &handle) < 0)
+    if (kt_driver_check(kt_contexts_of_stream(session->launch.config.hStream, &handle),
+                        "finding its context", err) < 0)
         return -1;
     if (!(session->context = kt_contexts_find(handle)))
-        return kt_fail_unavailable(
-            err, "it runs in a green context, or one that ktrace did not see being made");
+        return kt_fail_unavailable(err, "it runs in a context that ktrace did not see being made, "
+                                        "or in a green context before CUDA 12.5");
     if (!session->context->ready)
         return kt_fail_unavailable(err, "its context is not prepared: %s",
                                    session->context->failure.message);
@@ -75,9 +76,8 @@ int kt_capture_session_find_context(struct kt_capture_session *session, struct k
 
 int kt_capture_session_push_context(struct kt_capture_session *session, struct kt_error *err)
 {
-    CUcontext current = NULL;
-    kt_cu.cuCtxGetCurrent(&current);
-    if (current == session->context->handle)
+    /* A green context stays current, because the default stream would otherwise mean another. */
+    if (kt_contexts_current() == session->context->handle)
         return 0;
     if (KT_CU(err, cuCtxPushCurrent, session->context->handle) < 0)
         return -1;

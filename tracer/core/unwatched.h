@@ -3,7 +3,7 @@
  * Each reason becomes one KT_FINDING_UNWATCHED row, and is printed once as a note.
  *
  * The tracer itself counts collectives, the bodies of conditional nodes, unknown graphs, and all
- * that goes to kt_watch_refuse_launch(), such as green contexts and graphs that cannot be stepped.
+ * that goes to kt_watch_refuse_launch(), such as graphs that cannot be stepped.
  * A mode counts only what it passes over by itself. Launches that the user's selection leaves out
  * are not counted. */
 #ifndef KT_UNWATCHED_H

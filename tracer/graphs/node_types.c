@@ -397,8 +397,17 @@ static void trace_free(struct kt_node *node, struct kt_graph_trace *trace)
     put_memory_event(trace, KT_EVENT_FREE, &allocation);
 }
 
+/* ---- Conditional nodes ---- */
+
+static void trace_conditional(struct kt_node *node, struct kt_graph_trace *trace)
+{
+    (void)node;
+    kt_call_put_event(trace->call, &(struct kt_event_row){ .kind = KT_EVENT_CONDITIONAL });
+}
+
 /* ---- The table ---- */
 
+/* cuGraphUpload() is no way around this: the driver still refuses memsets of such memory. */
 #define MEMORY_NODES                                                                               \
     "its graph has memory nodes, whose memory exists only while the driver runs the graph"
 
@@ -447,7 +456,9 @@ static const struct kt_node_type types[] = {
       .read = read_free,
       .trace = trace_free,
       .obstacle = MEMORY_NODES },
+    /* A kernel that calls cudaGraphSetConditional() faults if it is launched outside its graph. */
     { .type = CU_GRAPH_NODE_TYPE_CONDITIONAL,
+      .trace = trace_conditional,
       .obstacle = "its graph has a conditional node, which only the driver can run" },
 };
 

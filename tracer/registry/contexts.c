@@ -24,6 +24,25 @@ struct kt_context *kt_contexts_find(CUcontext handle)
     return found;
 }
 
+CUresult kt_contexts_of_stream(CUstream stream, CUcontext *handle)
+{
+    CUgreenCtx green;
+    return kt_cu.cuStreamGetCtx_v2 ? kt_cu.cuStreamGetCtx_v2(stream, handle, &green)
+                                   : kt_cu.cuStreamGetCtx(stream, handle);
+}
+
+/* Asking about the legacy stream could break a stream capture, so that is done only for a context
+ * that ktrace has not prepared. */
+CUcontext kt_contexts_current(void)
+{
+    CUcontext current = NULL;
+    kt_cu.cuCtxGetCurrent(&current);
+    const struct kt_context *known = kt_contexts_find(current);
+    if (current && !(known && known->ready))
+        kt_contexts_of_stream(CU_STREAM_LEGACY, &current);
+    return current;
+}
+
 struct kt_context *kt_contexts_at(size_t index)
 {
     pthread_mutex_lock(&lock);

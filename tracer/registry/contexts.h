@@ -50,6 +50,11 @@ void kt_contexts_release_destroyed(void);
 
 /* Returns NULL for a context that is unknown or destroyed. */
 struct kt_context *kt_contexts_find(CUcontext handle);
+/* Gives a stream's context. A green context is only a share of its primary context's
+ * multiprocessors, and has that one's memory, code and events, so that one is given. */
+CUresult kt_contexts_of_stream(CUstream stream, CUcontext *handle);
+/* Does the same for the current context, and returns NULL if there is none. */
+CUcontext kt_contexts_current(void);
 /* Returns each context that there has been, including destroyed ones, and then NULL. */
 struct kt_context *kt_contexts_at(size_t index);
 

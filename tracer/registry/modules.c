@@ -245,8 +245,7 @@ static void locate_variables(struct kt_module *module)
 static struct kt_module *pair(CUmodule handle, const char *symbol)
 {
     struct module_list candidates = { 0 };
-    CUcontext context = NULL;
-    kt_cu.cuCtxGetCurrent(&context);
+    CUcontext context = kt_contexts_current();
     kt_modules_pin();
     pthread_mutex_lock(&pairing_lock);
     struct kt_module *module = look_up(context, handle, symbol, &candidates);
