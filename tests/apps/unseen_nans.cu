@@ -50,11 +50,12 @@ static void green(const char *how)
     DRIVER(cuDevResourceGenerateDesc, &description, &part, 1);
     DRIVER(cuGreenCtxCreate, &context, description, 0, CU_GREEN_CTX_DEFAULT_STREAM);
     DRIVER(cuCtxGetCurrent, &primary);
-    DRIVER(cuCtxFromGreenCtx, &converted, context);
-    if (std::strcmp(how, "current") == 0)
+    if (std::strcmp(how, "current") == 0) {
+        DRIVER(cuCtxFromGreenCtx, &converted, context);
         DRIVER(cuCtxSetCurrent, converted);
+    }
 #if CUDA_VERSION >= 12050
-    else
+    if (std::strcmp(how, "current") != 0)
         DRIVER(cuGreenCtxStreamCreate, &stream, context, CU_STREAM_NON_BLOCKING, 0);
 #endif
     poison<<<1, 32, 0, stream>>>(target(x, how));

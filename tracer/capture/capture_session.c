@@ -118,7 +118,8 @@ static const char *await_contexts(uint64_t limit)
     uint64_t deadline = kt_steady_clock() + limit;
     const struct kt_context *context;
     for (size_t i = 0; (context = kt_contexts_at(i)); i++) {
-        if (!context->handle)
+        /* An event of a primary context also covers its green contexts. */
+        if (!context->handle || context->is_green)
             continue;
         if (!kt_cu.cuCtxRecordEvent || !context->wait_event ||
             kt_cu.cuCtxRecordEvent(context->handle, context->wait_event) != CUDA_SUCCESS)

@@ -59,7 +59,7 @@ void kt_contexts_created(CUcontext handle)
     if (slot) {
         context->handle = handle;
         kt_error_set(&context->failure, KT_EXIT_UNAVAILABLE,
-                     "ktrace does not follow the call that made it, as for a green context");
+                     "ktrace does not follow the call that made it");
         *slot = just_created = context;
     } else {
         free(context);
@@ -105,7 +105,16 @@ static void exit_set_limit(struct kt_api_call *call)
         context->limits[p->limit] = p->value;
 }
 
+static void exit_green_create(struct kt_api_call *call)
+{
+    struct kt_context *context = kt_contexts_take_created();
+    if (context && call->result == CUDA_SUCCESS)
+        context->is_green = true;
+}
+
 static const struct kt_hook hooks[] = {
+    KT_HOOK(cuGreenCtxCreate, .flags = KT_HOOK_GATED, .exit = exit_green_create),
+    KT_HOOK(cuCtxFromGreenCtx, .flags = KT_HOOK_GATED, .exit = exit_green_create),
     KT_HOOK(cuCtxSetLimit, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED, .exit = exit_set_limit),
 };
 KT_HOOK_TABLE(kt_context_hooks, hooks);

@@ -13,6 +13,7 @@
 struct kt_context {
     CUcontext handle;        /* NULL once the context is destroyed */
     bool ready;              /* it is prepared for captures */
+    bool is_green;           /* its work counts as that of its primary context */
     struct kt_error failure; /* why it is not ready */
     CUdevice device;
     struct kt_capture_info info; /* only the members that describe the machine are set */
