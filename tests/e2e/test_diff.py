@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 
+import h5py
 import pytest
 from harness import TESTS
 
@@ -64,6 +65,45 @@ def test_the_earliest_parting_of_any_rank_is_reported_and_unwatched_ranks_are_pa
         kt.record(["sh", "-c", script], "--digest", "--rank", "1-2", out=name)
     report = kt.json("diff", "a", "b", status=1)
     assert (report["difference"], report["launch"]["process"][-5:]) == ("output", "rank2")
+
+
+def record_family(kt, name, apps, pids):
+    """Runs the programs one after another, and then gives their processes these ids."""
+    kt.record(["sh", "-c", ";".join(f"{kt.scenario} {app}" for app in apps)], "--digest", out=name)
+    started = {}
+    for path in (kt.folder / name).glob("*/trace.h5"):
+        with h5py.File(path) as trace:
+            started[int(trace.attrs["started"])] = path
+    for (_, path), pid in zip(sorted(started.items()), pids, strict=True):
+        with h5py.File(path, "r+") as trace:
+            trace.attrs.modify("pid", pid)
+        path.parent.rename(path.parent.with_name(f"host-{pid}"))
+
+
+@standin_only
+@pytest.mark.parametrize(
+    "apps, pids",
+    [
+        (["planted 0", "chain", "steps"], [32700, 32750, 400]),
+        (["planted 0", "chain", "steps"], [32750, 400, 410]),
+        (["planted 0", "chain", "steps", "many 0"], [500, 510, 520, 400]),
+    ],
+    ids=["the last id wraps", "two wrap", "an idle helper"],
+)
+def test_wrapped_ids_and_idle_helpers_are_no_difference(kt, apps, pids):
+    kt.allow_warnings("no (kernel|launch)")
+    record_family(kt, "a", apps, pids)
+    record_family(kt, "b", apps[:3], [1000, 1010, 1020])
+    report = kt.json("diff", "a", "b")
+    assert (report["difference"], report["compared"]) == (None, 37)
+
+
+@standin_only
+def test_a_process_that_launches_in_only_one_run_is_a_difference(kt):
+    kt.allow_warnings("no (kernel|launch)")
+    record_family(kt, "a", ["chain", "many 0"], [500, 510])
+    record_family(kt, "b", ["chain", "many 1"], [500, 510])
+    assert kt.json("diff", "a", "b", status=1)["difference"] == "sequence"
 
 
 @standin_only

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/store/fingerprint_file.h"
+#include "tools/analysis/diff_pairing.h"
 #include "tools/analysis/diff_writes.h"
 
 /* The comparison of one pair of processes. */
@@ -331,6 +332,28 @@ static int add_notes(struct kt_run_diff *diff, const struct kt_process_view *pro
     return 0;
 }
 
+static int compare_processes(struct kt_run_diff *diff, struct kt_diff_processes runs[2],
+                             enum kt_diff_extent extent, struct kt_error *err)
+{
+    for (size_t i = 0; i < 2; i++)
+        KT_EACH (view, diff->runs[i].view) {
+            struct kt_diff_process *process = KT_PUSH(runs[i]);
+            if (!process)
+                return kt_no_memory(err);
+            *process = (struct kt_diff_process){ view, trace_of(diff, view, err) };
+            if (!process->trace || add_notes(diff, view, err) < 0)
+                return -1;
+        }
+    if (kt_diff_pair_processes(runs, err) < 0)
+        return -1;
+    for (size_t i = 0; i < kt_min(runs[0].count, runs[1].count); i++) {
+        struct comparison c = { .processes = { runs[0].items[i].view, runs[1].items[i].view } };
+        if (compare_process(&c, diff, extent, err) < 0 || add_comparison(diff, &c, extent, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int kt_diff_runs(struct kt_run_diff *diff, const char *first, const char *second,
                  enum kt_diff_extent extent, struct kt_error *err)
 {
@@ -338,22 +361,15 @@ int kt_diff_runs(struct kt_run_diff *diff, const char *first, const char *second
     *diff = (struct kt_run_diff){ 0 };
     if (open_run(a, first, err) < 0 || open_run(b, second, err) < 0)
         return -1;
-    if (a->view.count != b->view.count)
-        return kt_fail(err,
-                       "the runs have %zu and %zu processes; name one process's folder of each",
-                       a->view.count, b->view.count);
     if (inspect_run(diff, a, first, err) < 0 || inspect_run(diff, b, second, err) < 0)
         return -1;
     if ((diff->incomparable = why_incomparable(a, b)))
         return 0;
-    for (size_t index = 0; index < a->view.count; index++) {
-        struct comparison c = { .processes = { &a->view.items[index], &b->view.items[index] } };
-        if (compare_process(&c, diff, extent, err) < 0 ||
-            add_comparison(diff, &c, extent, err) < 0 || add_notes(diff, c.processes[0], err) < 0 ||
-            add_notes(diff, c.processes[1], err) < 0)
-            return -1;
-    }
-    return find_launches(diff, err);
+    struct kt_diff_processes processes[2] = { 0 };
+    int status = compare_processes(diff, processes, extent, err);
+    free(processes[0].items);
+    free(processes[1].items);
+    return status < 0 ? -1 : find_launches(diff, err);
 }
 
 void kt_run_diff_clear(struct kt_run_diff *diff)

@@ -1,5 +1,5 @@
-/* Finds the first launch at which two runs with --digest diverge. Processes are paired in the order
- * of their names, and launches in the order of their fingerprints. It prints nothing. */
+/* Finds the first launch at which two runs with --digest diverge. Processes are paired by
+ * diff_pairing.h, and launches in the order of their fingerprints. It prints nothing. */
 #ifndef KT_DIFF_RUNS_H
 #define KT_DIFF_RUNS_H
 
