@@ -195,5 +195,4 @@ def profiled_with_stacks(case, *arguments):
         os._exit(0)
 
 
-if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+globals()[sys.argv[1]](*sys.argv[2:])

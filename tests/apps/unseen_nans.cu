@@ -1,5 +1,5 @@
 // A NaN is written in a green context or in the body of a conditional node, and an ordinary launch
-// then copies it. With "fault", the kernel faults instead.
+// then copies it. With "fault", the green context's kernel faults instead.
 #include <cmath>
 #include <cuda.h>
 #include <dlfcn.h>
@@ -64,7 +64,7 @@ static void green(const char *how)
     copy_out(x);
 }
 
-static void conditional(const char *how)
+static void conditional(const char *)
 {
     float *x = upload(std::vector<float>(32));
     cudaStream_t stream;
@@ -86,10 +86,9 @@ static void conditional(const char *how)
 #endif
     CHECK(cudaStreamBeginCaptureToGraph(stream, parameters.conditional.phGraph_out[0], nullptr,
                                         nullptr, 0, cudaStreamCaptureModeGlobal));
-    poison<<<1, 32, 0, stream>>>(target(x, how));
+    poison<<<1, 32, 0, stream>>>(x);
     CHECK(cudaStreamEndCapture(stream, nullptr));
     CHECK(cudaGraphInstantiate(&executable, graph, 0));
-    copy<<<1, 32, 0, stream>>>(x, x);
     CHECK(cudaGraphLaunch(executable, stream));
     copy_out(x);
 }

@@ -265,10 +265,8 @@ def test_a_fault_in_a_conditional_body_blames_no_other_launch(kt, flags, lead):
 
 def test_a_conditional_node_that_was_waited_for_is_no_suspect(kt):
     report, nodes, text = why_after_conditional(kt, 2)
-    assert (report["launch"]["kernel"], nodes) == (
-        "crash_if",
-        [],
-    ) and "conditional node" not in text
+    assert (report["launch"]["kernel"], nodes) == ("crash_if", [])
+    assert "conditional node" not in text
 
 
 def test_on_fault_captures_the_node_that_faults(kt):

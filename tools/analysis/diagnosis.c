@@ -87,8 +87,11 @@ static int collect_pending_launches(struct kt_diagnosis *d, struct kt_error *err
 
 static int find_only_kernel(struct kt_diagnosis *d, struct kt_error *err)
 {
+    /* The kernels of an unfinished conditional body are suspects too, and have no names here. */
+    if (d->pending.conditionals.count)
+        return 0;
     uint64_t row = d->pending.count ? d->pending.streams.items[0].first_row : 0;
-    for (uint64_t seen = 0; seen < d->pending.count && !d->pending.conditionals.count; row++) {
+    for (uint64_t seen = 0; seen < d->pending.count; row++) {
         const struct kt_launch_row *launch = kt_trace_launch(d->trace, row, err);
         if (!launch)
             return -1;

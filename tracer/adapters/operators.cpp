@@ -264,11 +264,10 @@ EXPORTED void ktrace_unmute()
     muted_operators::end();
 }
 
-// The tensors that aten::empty makes are wanted too, so then it cannot be muted.
 EXPORTED void ktrace_attach(const kt_adapter_api *given, bool may_mute)
 {
     api = given;
-    if (may_mute && !api->wants_tensors && !at::hasCallbacks())
+    if (may_mute && !at::hasCallbacks())
         muted_operators::start();
     api->set_storage_queries(is_alive, is_in_known_storage);
     at::addGlobalCallback(

@@ -96,5 +96,6 @@ def attach(torch: Any) -> None:
     if not library.exists():
         _build(library, torch)
     adapter = ctypes.PyDLL(str(library))
-    may_mute = _call_before_profiles(adapter.ktrace_unmute, torch)
+    # The tensors that aten::empty makes are wanted too, so then it cannot be muted.
+    may_mute = not tracer.api.wants_tensors and _call_before_profiles(adapter.ktrace_unmute, torch)
     adapter.ktrace_attach(ctypes.c_void_p(api_address), ctypes.c_bool(may_mute))
