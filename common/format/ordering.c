@@ -86,10 +86,14 @@ static struct point point_of(const struct kt_call *call, uint64_t position)
     return (struct point){ .position = position, .time = call->call_start, .thread = call->thread };
 }
 
+/* The time never goes back, because only that tells apart two points with no launch between them.
+ */
 static void advance(struct point *point, struct point to)
 {
+    uint64_t time = kt_max(point->time, to.time);
     if (to.position >= point->position)
         *point = to;
+    point->time = time;
 }
 
 static int finish(struct kt_map *map, uint32_t context, uint32_t stream, struct point to)
@@ -155,10 +159,12 @@ static struct clock clock_of(const struct kt_ordering *o, const struct stream *s
 static int finish_clock(struct kt_ordering *o, const struct clock *clock)
 {
     o->assumed = kt_max(o->assumed, clock->assumed);
-    for (size_t i = 0; i < o->stream_count; i++)
-        if (clock->points[i].position && finish(&o->finished_streams, o->streams[i].context,
-                                                o->streams[i].id, clock->points[i]) < 0)
+    for (size_t i = 0; i < o->stream_count; i++) {
+        struct point point = clock->points[i];
+        if ((point.position || point.time) &&
+            finish(&o->finished_streams, o->streams[i].context, o->streams[i].id, point) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -277,6 +283,21 @@ bool kt_ordering_has_finished(const struct kt_ordering *o, const struct kt_call 
     return has_passed(kt_map_get(&o->finished_streams, work->context, work->stream), work,
                       position) ||
            has_passed(kt_map_get(&o->finished_contexts, work->context, 0), work, position);
+}
+
+/* An event has no position of its own, so only the times tell a wait just before it from one just
+ * after it. */
+static bool has_passed_event(const struct point *point, const struct kt_event_row *event)
+{
+    return point && event->after_launch <= point->position && event->call.call_end &&
+           event->call.call_end <= point->time;
+}
+
+bool kt_ordering_event_has_finished(const struct kt_ordering *o, const struct kt_event_row *event)
+{
+    const struct kt_call *call = &event->call;
+    return has_passed_event(kt_map_get(&o->finished_streams, call->context, call->stream), event) ||
+           has_passed_event(kt_map_get(&o->finished_contexts, call->context, 0), event);
 }
 
 bool kt_frees_without_waiting(const struct kt_event_row *event)

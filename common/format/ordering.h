@@ -30,6 +30,9 @@ int kt_ordering_finish_context(struct kt_ordering *ordering, const struct kt_cal
                                uint64_t position);
 bool kt_ordering_has_finished(const struct kt_ordering *ordering, const struct kt_call *work,
                               uint64_t position);
+/* The same for the work that an event row queued, such as a graph's conditional node. */
+bool kt_ordering_event_has_finished(const struct kt_ordering *ordering,
+                                    const struct kt_event_row *event);
 
 /* The rest serves to find work that nothing orders. */
 

@@ -141,31 +141,16 @@ static bool shares_stream(const struct kt_call *a, const struct kt_call *b)
     return a->context == b->context && a->stream == b->stream;
 }
 
-/* A node has no position of its own in the ordering, which therefore cannot tell a wait just before
- * it from one just after it. So the plainest waits are followed here. */
-static bool clears_conditional(const struct kt_event_row *event, const char *name,
-                               const struct kt_call *node)
-{
-    const struct kt_call *call = &event->call;
-    if (event->kind == KT_EVENT_CONDITIONAL && !call->status)
-        return shares_stream(call, node);
-    if (event->kind != KT_EVENT_SYNC || call->status || !call->call_end || !node->call_end ||
-        call->call_start < node->call_end)
-        return false;
-    return kt_starts_with(name, "cuCtxSynchronize")
-               ? call->context == node->context
-               : kt_starts_with(name, "cuStream") && shares_stream(call, node);
-}
-
 static int follow_conditionals(struct kt_pending_launches *pending,
-                               const struct kt_event_row *event, const char *name)
+                               const struct kt_event_row *event)
 {
+    if (event->kind != KT_EVENT_CONDITIONAL || event->call.status)
+        return 0;
     struct kt_event_row *nodes = pending->conditionals.items;
     for (size_t i = pending->conditionals.count; i-- > 0;)
-        if (clears_conditional(event, name, &nodes[i].call))
+        if (shares_stream(&event->call, &nodes[i].call))
             nodes[i] = nodes[--pending->conditionals.count];
-    if (event->kind != KT_EVENT_CONDITIONAL || event->call.status ||
-        pending->conditionals.count == STREAM_LIMIT)
+    if (pending->conditionals.count == STREAM_LIMIT)
         return 0;
     struct kt_event_row *added = KT_PUSH(pending->conditionals);
     if (added)
@@ -177,7 +162,7 @@ static void drop_finished_conditionals(struct kt_pending_launches *pending)
 {
     struct kt_event_row *nodes = pending->conditionals.items;
     for (size_t i = pending->conditionals.count; i-- > 0;)
-        if (kt_ordering_has_finished(pending->ordering, &nodes[i].call, nodes[i].after_launch + 1))
+        if (kt_ordering_event_has_finished(pending->ordering, &nodes[i]))
             nodes[i] = nodes[--pending->conditionals.count];
 }
 
@@ -196,7 +181,7 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
             pending->allocators |= 1U << event->memory;
         const char *name = kt_trace_call_name(trace, event->call.call);
         if (follow_call(pending, &event->call, event->after_launch) < 0 ||
-            follow_conditionals(pending, event, name) < 0 ||
+            follow_conditionals(pending, event) < 0 ||
             kt_ordering_follow(pending->ordering, event, name) < 0)
             return kt_no_memory(err);
     }

@@ -9,13 +9,14 @@ enum call { OTHER_CALL, STREAM_SYNCHRONIZE, CONTEXT_SYNCHRONIZE };
 
 static struct made_up_process process;
 static struct kt_run_diagnosis run;
-static size_t visited;
+static size_t visited, events;
 
 static void begin(const char *name, enum kt_ending ending)
 {
     static const struct kt_call_name calls[] = { { STREAM_SYNCHRONIZE, "cuStreamSynchronize" },
                                                  { CONTEXT_SYNCHRONIZE, "cuCtxSynchronize_v2" } };
     begin_process(&process, "run", name, ending);
+    events = 0;
     for (size_t i = 0; i < KT_COUNT(calls); i++)
         add_record(&process, KT_RECORD_CALL_NAME, &calls[i], sizeof(calls[i]));
 }
@@ -28,7 +29,7 @@ static void launch_on(uint32_t stream)
 static void add_event(struct kt_event_row event)
 {
     event.after_launch = process.launches;
-    event.call.call_start = process.launches * KT_SECOND + KT_MILLISECOND;
+    event.call.call_start = process.launches * KT_SECOND + KT_MILLISECOND + 2 * events++;
     event.call.call_end = event.call.call_start + 1;
     add_record(&process, KT_RECORD_EVENT, &event, sizeof(event));
 }
@@ -37,6 +38,12 @@ static void synchronize(enum call call, uint32_t stream, int32_t status)
 {
     add_event((struct kt_event_row){
         .kind = KT_EVENT_SYNC, .call = { .call = call, .stream = stream, .status = status } });
+}
+
+static void add_conditional(uint32_t stream, uint32_t node)
+{
+    add_event((struct kt_event_row){ .kind = KT_EVENT_CONDITIONAL,
+                                     .call = { .stream = stream, .graph_node = node } });
 }
 
 static void add_finding(uint64_t launch, enum kt_finding_kind kind, enum kt_certainty certainty)
@@ -183,6 +190,37 @@ static void test_an_event_clears_its_own_stream_after_many_others_were_forgotten
     end();
 }
 
+static void test_any_wait_clears_the_conditional_nodes_before_it_and_none_after_it(void)
+{
+    static const struct {
+        const char *name;
+        struct kt_event_row wait;
+    } rows[] = {
+        { "context", { .kind = KT_EVENT_SYNC, .call.call = CONTEXT_SYNCHRONIZE } },
+        { "stream",
+          { .kind = KT_EVENT_SYNC, .call = { .call = STREAM_SYNCHRONIZE, .stream = 1 } } },
+        { "event", { .kind = KT_EVENT_SYNC, .value = 1, .source = 1 } },
+        { "query", { .kind = KT_EVENT_QUERY, .value = 1, .source = 1 } },
+    };
+    enum { NODE_FIRST = 1, WITH_LAUNCH = 2, CASES = 4 };
+    for (size_t i = 0; i < KT_COUNT(rows); i++)
+        for (int how = 0; how < CASES; how++) {
+            begin("a", KT_ENDING_EXITED);
+            if (how & WITH_LAUNCH)
+                add_launch(&process, (struct kt_call){ .stream = 1, .gpu_end = 2 * KT_SECOND }, 0);
+            if (how & NODE_FIRST)
+                add_conditional(1, 1);
+            add_event((struct kt_event_row){
+                .kind = KT_EVENT_RECORD, .value = 1, .call = { .stream = 1, .correlation = 1 } });
+            add_event(rows[i].wait);
+            if (!(how & NODE_FIRST))
+                add_conditional(1, 1);
+            EXPECT(diagnose()->pending.conditionals.count == (how & NODE_FIRST ? 0 : 1),
+                   rows[i].name);
+            end();
+        }
+}
+
 static void test_a_reported_fault_outranks_a_suspected_nan_but_not_a_proven_one(void)
 {
     static const enum kt_failure_kind causes[] = {
@@ -275,6 +313,7 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_the_likeliest_suspect_was_given_memory_that_was_already_free),
     TEST(test_an_unmap_under_a_launch_is_listed_but_a_free_that_waits_is_not),
     TEST(test_an_event_clears_its_own_stream_after_many_others_were_forgotten),
+    TEST(test_any_wait_clears_the_conditional_nodes_before_it_and_none_after_it),
     TEST(test_a_reported_fault_outranks_a_suspected_nan_but_not_a_proven_one),
     TEST(test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout),
     TEST(test_the_best_supported_finding_is_the_cause_and_gives_its_certainty),
