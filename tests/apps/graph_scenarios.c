@@ -356,21 +356,28 @@ static void allocating(long unused)
     report(1);
 }
 
-/* The body faults (1), or the body is healthy and a launch after a wait for it faults (2). */
-static void conditional(long how)
+/* Adds a conditional node whose body has one node, and always runs. */
+static CUgraphNode add_conditional(CUgraph graph, CUgraphNode after, CUgraphNodeParams body)
 {
     CUgraphNode node;
-    set_up();
-    CUgraph graph = new_graph();
-    CUgraphNode first = add(graph, NULL, DIGIT(0, 1));
     CUgraphNodeParams branch = node_of(CU_GRAPH_NODE_TYPE_CONDITIONAL);
     CHECK(cuGraphConditionalHandleCreate(&branch.conditional.handle, graph, context, 1,
                                          CU_GRAPH_COND_ASSIGN_DEFAULT));
     branch.conditional.type = CU_GRAPH_COND_TYPE_IF;
     branch.conditional.size = 1;
     branch.conditional.ctx = context;
-    CHECK(cuGraphAddNode_v2(&node, graph, &first, NULL, 1, &branch));
-    add(branch.conditional.phGraph_out[0], NULL,
+    CHECK(cuGraphAddNode_v2(&node, graph, after ? &after : NULL, NULL, after ? 1 : 0, &branch));
+    add(branch.conditional.phGraph_out[0], NULL, body);
+    return node;
+}
+
+/* The body faults (1), or the body is healthy and a launch after a wait for it faults (2). */
+static void conditional(long how)
+{
+    set_up();
+    CUgraph graph = new_graph();
+    add_conditional(
+        graph, add(graph, NULL, DIGIT(0, 1)),
         kernel_node(how == 1 ? CRASH_IF : "plain", 1, (void *[]){ &words[0], &(int){ 20 } }));
     launch_and_report(instantiate(graph), 1);
     if (how == 2) {
@@ -378,6 +385,18 @@ static void conditional(long how)
                              (void *[]){ &words[0], &(int){ 1 } }, NULL));
         report(1);
     }
+}
+
+/* A chain of conditional nodes, of which the first has a body that faults. */
+static void conditionals(long count)
+{
+    CUgraphNode last = NULL;
+    set_up();
+    CUgraph graph = new_graph();
+    for (long i = 0; i < count; i++)
+        last = add_conditional(graph, last,
+                               kernel_node(CRASH_IF, 1, (void *[]){ &words[0], &(int){ i == 0 } }));
+    launch_and_report(instantiate(graph), 1);
 }
 
 /* By the time of the launch, the function allows less shared memory than its node needs. */
@@ -492,6 +511,7 @@ const struct scenario graph_scenarios[] = {
     { "graph-scale", scaling },
     { "graph-allocating", allocating },
     { "graph-conditional", conditional },
+    { "graph-conditionals", conditionals },
     { "graph-pageable", pageable },
     { "graph-less-shared", less_shared_memory },
     { "graph-smaller-clusters", smaller_clusters },

@@ -248,9 +248,9 @@ def test_the_body_of_a_conditional_node_has_a_row_with_no_id(kt):
     assert rows == [("append", 1, True), ("plain", 0, True)]
 
 
-def why_after_conditional(kt, how, *flags):
+def why_after_conditional(kt, app, *flags):
     kt.allow_warnings(NO_GPU_TIMES, NO_FAULT_FOUND, AFTER_FAULT)
-    kt.record(f"graph-conditional {how}", *flags, status=1)
+    kt.record(app, *flags, status=1)
     report = kt.json("why", "run", status=1)
     nodes = [(c["graph_node"], c["after_launch"]) for c in report["processes"][0]["conditionals"]]
     return report, nodes, kt("why", "run", status=1).stdout
@@ -258,15 +258,26 @@ def why_after_conditional(kt, how, *flags):
 
 @pytest.mark.parametrize("flags, lead", [([], "Also"), (["--on-fault"], "failed, so")])
 def test_a_fault_in_a_conditional_body_blames_no_other_launch(kt, flags, lead):
-    report, nodes, text = why_after_conditional(kt, 1, *flags)
+    report, nodes, text = why_after_conditional(kt, "graph-conditional 1", *flags)
     assert (report["cause"], report["launch"], nodes) == ("fault", None, [(2, 1)])
     assert f"{lead} suspect the body of conditional node 2" in text and "-k append" not in text
 
 
 def test_a_conditional_node_that_was_waited_for_is_no_suspect(kt):
-    report, nodes, text = why_after_conditional(kt, 2)
+    report, nodes, text = why_after_conditional(kt, "graph-conditional 2")
     assert (report["launch"]["kernel"], nodes) == ("crash_if", [])
     assert "conditional node" not in text
+
+
+@standin_only
+@pytest.mark.parametrize("count", [2, 11])
+def test_every_unfinished_conditional_node_of_a_graph_is_a_suspect(kt, count):
+    report, nodes, text = why_after_conditional(kt, f"graph-conditionals {count}")
+    assert nodes == [(node, 0) for node in range(1, count + 1)]
+    assert report["processes"][0]["unfinished_conditionals"] == count
+    named = re.findall(r"the body of conditional node (\d+)", text)
+    assert named == [str(node) for node, _ in nodes[:8]]
+    assert ("3 more conditional nodes are not known to have finished" in text) == (count == 11)
 
 
 def test_on_fault_captures_the_node_that_faults(kt):

@@ -136,34 +136,27 @@ static int fill_streams(struct kt_pending_launches *pending, struct sweep *sweep
     return 0;
 }
 
-static bool shares_stream(const struct kt_call *a, const struct kt_call *b)
+/* This needs a pass of its own, because the GPU times of launches can clear a node. The nodes that
+ * have finished would otherwise fill the list. */
+static int fill_conditionals(struct kt_pending_launches *pending, struct kt_trace *trace,
+                             struct kt_error *err)
 {
-    return a->context == b->context && a->stream == b->stream;
-}
-
-static int follow_conditionals(struct kt_pending_launches *pending,
-                               const struct kt_event_row *event)
-{
-    if (event->kind != KT_EVENT_CONDITIONAL || event->call.status)
-        return 0;
-    struct kt_event_row *nodes = pending->conditionals.items;
-    for (size_t i = pending->conditionals.count; i-- > 0;)
-        if (shares_stream(&event->call, &nodes[i].call))
-            nodes[i] = nodes[--pending->conditionals.count];
-    if (pending->conditionals.count == STREAM_LIMIT)
-        return 0;
-    struct kt_event_row *added = KT_PUSH(pending->conditionals);
-    if (added)
-        *added = *event;
-    return added ? 0 : -1;
-}
-
-static void drop_finished_conditionals(struct kt_pending_launches *pending)
-{
-    struct kt_event_row *nodes = pending->conditionals.items;
-    for (size_t i = pending->conditionals.count; i-- > 0;)
-        if (kt_ordering_event_has_finished(pending->ordering, &nodes[i]))
-            nodes[i] = nodes[--pending->conditionals.count];
+    for (uint64_t row = 0; pending->has_conditionals && row < kt_trace_event_count(trace); row++) {
+        const struct kt_event_row *event = kt_trace_event(trace, row, err);
+        if (!event)
+            return -1;
+        if (event->kind != KT_EVENT_CONDITIONAL || event->call.status ||
+            kt_ordering_event_has_finished(pending->ordering, event))
+            continue;
+        pending->conditional_count++;
+        if (pending->conditionals.count == KT_CONDITIONAL_LIMIT)
+            continue;
+        struct kt_event_row *node = KT_PUSH(pending->conditionals);
+        if (!node)
+            return kt_no_memory(err);
+        *node = *event;
+    }
+    return 0;
 }
 
 int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trace *trace,
@@ -179,9 +172,10 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
             pending->frees_early = true;
         if (event->kind == KT_EVENT_ALLOC && !event->call.status)
             pending->allocators |= 1U << event->memory;
+        if (event->kind == KT_EVENT_CONDITIONAL)
+            pending->has_conditionals = true;
         const char *name = kt_trace_call_name(trace, event->call.call);
         if (follow_call(pending, &event->call, event->after_launch) < 0 ||
-            follow_conditionals(pending, event) < 0 ||
             kt_ordering_follow(pending->ordering, event, name) < 0)
             return kt_no_memory(err);
     }
@@ -207,10 +201,9 @@ int kt_pending_launches_collect(struct kt_pending_launches *pending, struct kt_t
     struct sweep sweep = { .trace = trace,
                            .row = pending->timed_rows,
                            .last_end = pending->timed_until };
-    drop_finished_conditionals(pending);
     int status = fill_streams(pending, &sweep, err);
     kt_map_clear(&sweep.stream_indexes);
-    return status;
+    return status < 0 ? -1 : fill_conditionals(pending, trace, err);
 }
 
 int kt_pending_launches_next(const struct kt_pending_launches *pending, struct kt_trace *trace,

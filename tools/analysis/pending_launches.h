@@ -9,6 +9,8 @@
 #include "common/format/ordering.h"
 #include "common/store/trace_file.h"
 
+#define KT_CONDITIONAL_LIMIT 1000
+
 /* The pending launches of one stream. */
 struct kt_pending_stream {
     uint32_t context, stream, device;
@@ -20,8 +22,11 @@ struct kt_pending_stream {
 struct kt_pending_launches {
     KT_ARRAY(struct kt_pending_stream) streams; /* in the order of their first launches */
     /* The kernels in the body of a conditional node have no rows until they have finished. This has
-     * the latest such node of each stream, if that is not known to have finished. */
+     * the nodes that are not known to have finished, oldest first, up to KT_CONDITIONAL_LIMIT. */
     KT_ARRAY(struct kt_event_row) conditionals;
+    uint64_t conditional_count; /* of all such nodes, even those that did not fit the list */
+    bool has_conditionals;      /* the trace has a conditional node, finished or not */
+
     uint64_t count;         /* of all pending launches, even on streams that did not fit the list */
     struct kt_call failure; /* the first call that failed; its status is 0 if none did */
     struct kt_call fault;   /* the first call that reported a fault on the GPU */
@@ -43,7 +48,7 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
 int kt_pending_launches_add_capture_wait(struct kt_pending_launches *pending,
                                          const struct kt_launch_row *launch, bool whole_context,
                                          struct kt_error *err);
-/* Fills `streams`, `conditionals` and `count`. Call it once, after the two functions above. */
+/* Fills `streams`, `conditionals` and their counts. Call it once, after the two functions above. */
 int kt_pending_launches_collect(struct kt_pending_launches *pending, struct kt_trace *trace,
                                 struct kt_error *err);
 void kt_pending_launches_clear(struct kt_pending_launches *pending);

@@ -158,6 +158,7 @@ int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, stru
         if (kt_diagnosis_may_have_moved(d, memory))
             kt_json_string(json, NULL, kt_memory_names.items[memory]);
     kt_json_end(json);
+    kt_json_number(json, "unfinished_conditionals", (int64_t)d->pending.conditional_count);
     kt_json_array(json, "conditionals");
     KT_EACH (node, d->pending.conditionals) {
         kt_json_object(json, NULL);

@@ -9,6 +9,7 @@
 
 #define NAME_LIMIT 200
 #define SHOWN_BYTES 16
+#define SHOWN_CONDITIONALS 8
 
 static double seconds(uint64_t from, uint64_t to)
 {
@@ -341,7 +342,9 @@ static void print_conditionals(const struct kt_diagnosis *d)
 {
     const struct kt_watch_row *watch = &kt_trace_index(d->trace)->watch;
     bool clears_others = watch->mode == KT_WATCH_FAULTS && !watch->narrowed;
-    KT_EACH (node, d->pending.conditionals) {
+    size_t shown = kt_min(d->pending.conditionals.count, SHOWN_CONDITIONALS);
+    for (size_t i = 0; i < shown; i++) {
+        const struct kt_event_row *node = &d->pending.conditionals.items[i];
         printf("%s the body of conditional node %u, in the graph that was launched on stream %u ",
                clears_others ? "No watched launch failed, so suspect" : "Also suspect",
                node->call.graph_node, node->call.stream);
@@ -351,6 +354,11 @@ static void print_conditionals(const struct kt_diagnosis *d)
             fputs("before any launch", stdout);
         puts(". ktrace cannot watch its kernels.");
     }
+    uint64_t more = d->pending.conditional_count - shown;
+    if (more)
+        printf("%" PRIu64
+               " more conditional %s not known to have finished; --json lists up to %d.\n",
+               more, kt_plural(more, "node is", "nodes are"), KT_CONDITIONAL_LIMIT);
 }
 
 /* Says what the conclusion does not cover. */

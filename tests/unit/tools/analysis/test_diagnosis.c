@@ -221,6 +221,24 @@ static void test_any_wait_clears_the_conditional_nodes_before_it_and_none_after_
         }
 }
 
+static void test_the_oldest_unfinished_conditional_nodes_are_listed_and_all_are_counted(void)
+{
+    enum { NODES = KT_CONDITIONAL_LIMIT + 5 };
+    begin("a", KT_ENDING_EXITED);
+    /* Nodes that later GPU times clear must take no room. */
+    for (uint32_t node = 1; node <= NODES; node++)
+        add_conditional(1, node);
+    add_launch(&process, (struct kt_call){ .stream = 1, .gpu_end = 2 * KT_SECOND }, 0);
+    for (uint32_t node = 1; node <= NODES; node++)
+        add_conditional(1, node);
+    const struct kt_pending_launches *pending = &diagnose()->pending;
+    REQUIRE(pending->conditionals.count == KT_CONDITIONAL_LIMIT);
+    CU_ASSERT_EQUAL(pending->conditional_count, NODES);
+    CU_ASSERT(pending->conditionals.items[0].call.graph_node == 1 &&
+              pending->conditionals.items[0].after_launch == 1);
+    end();
+}
+
 static void test_a_reported_fault_outranks_a_suspected_nan_but_not_a_proven_one(void)
 {
     static const enum kt_failure_kind causes[] = {
@@ -314,6 +332,7 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_an_unmap_under_a_launch_is_listed_but_a_free_that_waits_is_not),
     TEST(test_an_event_clears_its_own_stream_after_many_others_were_forgotten),
     TEST(test_any_wait_clears_the_conditional_nodes_before_it_and_none_after_it),
+    TEST(test_the_oldest_unfinished_conditional_nodes_are_listed_and_all_are_counted),
     TEST(test_a_reported_fault_outranks_a_suspected_nan_but_not_a_proven_one),
     TEST(test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout),
     TEST(test_the_best_supported_finding_is_the_cause_and_gives_its_certainty),
