@@ -1,5 +1,6 @@
 /* Scenarios that launch graphs. */
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -399,6 +400,23 @@ static void conditionals(long count)
     launch_and_report(instantiate(graph), 1);
 }
 
+/* The program is killed while a body spins, with a launch queued behind it on the same stream (0)
+ * or, through an event, on another (1). */
+static void spinning_body(long other_stream)
+{
+    set_up();
+    CUgraph graph = new_graph();
+    add_conditional(
+        graph, NULL,
+        kernel_node(APPEND_LATER, 1,
+                    (void *[]){ &words[0], &(unsigned){ 1 }, &flag, &(unsigned){ 60000 } }));
+    CHECK(cuGraphLaunch(instantiate(graph), stream));
+    if (other_stream)
+        order(stream, side);
+    append(other_stream ? side : stream, words[0], 2);
+    raise(SIGKILL);
+}
+
 /* By the time of the launch, the function allows less shared memory than its node needs. */
 static void less_shared_memory(long unused)
 {
@@ -512,6 +530,7 @@ const struct scenario graph_scenarios[] = {
     { "graph-allocating", allocating },
     { "graph-conditional", conditional },
     { "graph-conditionals", conditionals },
+    { "graph-spinning-body", spinning_body },
     { "graph-pageable", pageable },
     { "graph-less-shared", less_shared_memory },
     { "graph-smaller-clusters", smaller_clusters },

@@ -145,6 +145,19 @@ class TestEditedRuns:
         assert (report["cause"], report["launch"]["id"]) == ("hang", 1) and "pending for 60" in text
         assert why(kt, "--wait", "100")[0]["cause"] == "killed"
 
+    @pytest.mark.parametrize("other_stream", [0, 1])
+    def test_a_launch_behind_a_conditional_body_is_not_blamed_for_a_hang(self, kt, other_stream):
+        kt.record(f"graph-spinning-body {other_stream}", status=-9)
+        with edit_trace(kt) as trace:
+            trace.attrs.modify("ended", int(trace["launches"][0]["call_start"]) + 60 * SECOND)
+        report, text = why(kt)
+        assert (report["cause"], report["certainty"]) == ("hang", "suspected")
+        assert report["launch"] is None and unfinished(report) == [[1]]
+        assert " -k " not in report["next"]
+        conclusion = text.partition("cause: ")[2]
+        assert "\nSuspect the body of conditional node 1," in conclusion
+        assert "append" not in conclusion
+
     def test_later_work_on_a_stream_clears_a_launch_without_times(self, kt):
         kt.record("collective")
         with edit_trace(kt) as trace:

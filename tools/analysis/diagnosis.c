@@ -153,6 +153,25 @@ static int infer_fault(struct kt_diagnosis *d, struct kt_error *err)
                : 0;
 }
 
+/* Like an older launch, an older conditional node can hold a launch back from any stream. */
+static int infer_hang(struct kt_diagnosis *d, const struct kt_pending_stream *stream,
+                      struct kt_error *err)
+{
+    d->cause = KT_FAILURE_HANG;
+    d->time = stream->since;
+    if (blame_row(d, stream->first_row, err) < 0)
+        return -1;
+    if (d->pending.conditionals.count &&
+        d->pending.conditionals.items[0].after_launch < d->launch.id)
+        d->launch = (struct kt_launch_row){ 0 };
+    return 0;
+}
+
+bool kt_diagnosis_suspects_hung_body(const struct kt_diagnosis *d)
+{
+    return d->cause == KT_FAILURE_HANG && !d->observed && !d->launch.id;
+}
+
 /* Decides the cause from the trace alone, when no capture or finding gives it. */
 static int infer_cause(struct kt_diagnosis *d, uint64_t hang_timeout, struct kt_error *err)
 {
@@ -161,11 +180,8 @@ static int infer_cause(struct kt_diagnosis *d, uint64_t hang_timeout, struct kt_
         return infer_fault(d, err);
     KT_EACH (stream, d->pending.streams)
         if ((ending == KT_ENDING_DIED || ending == KT_ENDING_UNKNOWN) &&
-            kt_diagnosis_pending_time(d, stream) >= hang_timeout) {
-            d->cause = KT_FAILURE_HANG;
-            d->time = stream->since;
-            return blame_row(d, stream->first_row, err);
-        }
+            kt_diagnosis_pending_time(d, stream) >= hang_timeout)
+            return infer_hang(d, stream, err);
     d->time = d->now;
     if (ending == KT_ENDING_DIED)
         d->cause = KT_FAILURE_KILLED;

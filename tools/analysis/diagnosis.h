@@ -62,6 +62,9 @@ void kt_diagnosis_clear(struct kt_diagnosis *d);
 
 /* Whether ktrace saw the launch fail, as opposed to suspecting it. */
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d);
+/* Whether a hang is put down to the body of the oldest unfinished conditional node, because the
+ * pending launches may only be waiting for it. */
+bool kt_diagnosis_suspects_hung_body(const struct kt_diagnosis *d);
 /* Returns the pointer into freed memory that makes its launch the likeliest cause of an inferred
  * fault, or NULL. */
 const struct kt_stale_pointer *kt_diagnosis_stale_cause(const struct kt_diagnosis *d);

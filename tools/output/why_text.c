@@ -312,6 +312,20 @@ static void print_fault(const struct kt_diagnosis *d)
     putchar('\n');
 }
 
+static void print_hang(const struct kt_diagnosis *d)
+{
+    if (kt_diagnosis_suspects_hung_body(d)) {
+        printf("work was still pending after %.1f s, behind a conditional graph node that is not "
+               "known to have finished. The launches above may only be waiting for its body.\n",
+               seconds(d->time, d->now));
+        return;
+    }
+    print_name(d, &d->launch);
+    printf(" was still pending after %.1f s. It is only a suspect: it may be slow, or be "
+           "waiting for other work.\n",
+           seconds(d->time, d->now));
+}
+
 static void print_inferred_cause(const struct kt_diagnosis *d)
 {
     switch (d->cause) {
@@ -319,10 +333,7 @@ static void print_inferred_cause(const struct kt_diagnosis *d)
         print_fault(d);
         break;
     case KT_FAILURE_HANG:
-        print_name(d, &d->launch);
-        printf(" was still pending after %.1f s. It is only a suspect: it may be slow, or be "
-               "waiting for other work.\n",
-               seconds(d->time, d->now));
+        print_hang(d);
         break;
     case KT_FAILURE_KILLED:
         printf("the process did not exit in the ordinary way, and no traced call reported a "
@@ -345,9 +356,11 @@ static void print_conditionals(const struct kt_diagnosis *d)
     size_t shown = kt_min(d->pending.conditionals.count, SHOWN_CONDITIONALS);
     for (size_t i = 0; i < shown; i++) {
         const struct kt_event_row *node = &d->pending.conditionals.items[i];
+        const char *lead = clears_others ? "No watched launch failed, so suspect" : "Also suspect";
+        if (i == 0 && kt_diagnosis_suspects_hung_body(d))
+            lead = "Suspect";
         printf("%s the body of conditional node %u, in the graph that was launched on stream %u ",
-               clears_others ? "No watched launch failed, so suspect" : "Also suspect",
-               node->call.graph_node, node->call.stream);
+               lead, node->call.graph_node, node->call.stream);
         if (node->after_launch)
             printf("after launch %" PRIu64, node->after_launch);
         else

@@ -272,6 +272,24 @@ static void test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout(
     }
 }
 
+static void test_a_hang_names_a_launch_only_if_no_unfinished_conditional_node_is_older(void)
+{
+    enum place { AHEAD, AHEAD_AND_WAITED_FOR, BEHIND, PLACES };
+    for (enum place place = 0; place < PLACES; place++) {
+        begin("a", KT_ENDING_DIED);
+        if (place != BEHIND)
+            add_conditional(1, 1);
+        if (place == AHEAD_AND_WAITED_FOR)
+            synchronize(STREAM_SYNCHRONIZE, 1, 0);
+        launch_on(1);
+        if (place == BEHIND)
+            add_conditional(1, 1);
+        const struct kt_diagnosis *d = diagnose();
+        CU_ASSERT(d->cause == KT_FAILURE_HANG && d->launch.id == (place == AHEAD ? 0 : 1));
+        end();
+    }
+}
+
 static void test_the_best_supported_finding_is_the_cause_and_gives_its_certainty(void)
 {
     begin("a", KT_ENDING_EXITED);
@@ -335,6 +353,7 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_the_oldest_unfinished_conditional_nodes_are_listed_and_all_are_counted),
     TEST(test_a_reported_fault_outranks_a_suspected_nan_but_not_a_proven_one),
     TEST(test_a_death_is_a_hang_only_once_a_launch_has_outlasted_the_timeout),
+    TEST(test_a_hang_names_a_launch_only_if_no_unfinished_conditional_node_is_older),
     TEST(test_the_best_supported_finding_is_the_cause_and_gives_its_certainty),
     TEST(test_the_earliest_fault_of_any_rank_outranks_a_hang),
     TEST(test_an_unreadable_capture_is_a_warning),
