@@ -332,8 +332,8 @@ static int add_notes(struct kt_run_diff *diff, const struct kt_process_view *pro
     return 0;
 }
 
-static int compare_processes(struct kt_run_diff *diff, struct kt_diff_processes runs[2],
-                             enum kt_diff_extent extent, struct kt_error *err)
+static int pair_processes(struct kt_run_diff *diff, struct kt_diff_processes runs[2],
+                          struct kt_error *err)
 {
     for (size_t i = 0; i < 2; i++)
         KT_EACH (view, diff->runs[i].view) {
@@ -341,11 +341,19 @@ static int compare_processes(struct kt_run_diff *diff, struct kt_diff_processes 
             if (!process)
                 return kt_no_memory(err);
             *process = (struct kt_diff_process){ view, trace_of(diff, view, err) };
-            if (!process->trace || add_notes(diff, view, err) < 0)
+            if (!process->trace)
                 return -1;
         }
-    if (kt_diff_pair_processes(runs, err) < 0)
-        return -1;
+    return kt_diff_pair_processes(runs, err);
+}
+
+static int compare_processes(struct kt_run_diff *diff, const struct kt_diff_processes runs[2],
+                             enum kt_diff_extent extent, struct kt_error *err)
+{
+    for (size_t i = 0; i < 2; i++)
+        KT_EACH (view, diff->runs[i].view)
+            if (add_notes(diff, view, err) < 0)
+                return -1;
     for (size_t i = 0; i < kt_min(runs[0].count, runs[1].count); i++) {
         struct comparison c = { .processes = { runs[0].items[i].view, runs[1].items[i].view } };
         if (compare_process(&c, diff, extent, err) < 0 || add_comparison(diff, &c, extent, err) < 0)
@@ -363,10 +371,12 @@ int kt_diff_runs(struct kt_run_diff *diff, const char *first, const char *second
         return -1;
     if (inspect_run(diff, a, first, err) < 0 || inspect_run(diff, b, second, err) < 0)
         return -1;
-    if ((diff->incomparable = why_incomparable(a, b)))
-        return 0;
+    /* Runs that cannot be paired are an error, whether or not their fingerprints can be compared.
+     */
     struct kt_diff_processes processes[2] = { 0 };
-    int status = compare_processes(diff, processes, extent, err);
+    int status = pair_processes(diff, processes, err);
+    if (status == 0 && !(diff->incomparable = why_incomparable(a, b)))
+        status = compare_processes(diff, processes, extent, err);
     free(processes[0].items);
     free(processes[1].items);
     return status < 0 ? -1 : find_launches(diff, err);
