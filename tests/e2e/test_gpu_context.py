@@ -123,3 +123,18 @@ def test_a_nan_has_its_step_line_module_and_index(kt, bug, comment, module, inde
     assert re.search(f"element {index} of ", why["findings"][0]["text"])
     assert kt.captures()[0].stat().st_size < 16 * MIB
     kt.assert_same()
+
+
+@pytest.mark.parametrize("compiled", [[], ["compile"]], ids=["eager", "compiled"])
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "half"])
+def test_healthy_training_gives_not_even_a_suspect(kt, precision, compiled):
+    command = [sys.executable, TRAINING, precision, *compiled]
+    result = kt.record(command, "--on-nan", "--shadow", "1G")
+    print(result.stdout, result.stderr)
+    assert re.search(r"^step 8: loss \d", result.stdout, re.MULTILINE)
+    why = kt.json("why", "run", status=None)
+    assert [
+        finding["text"] for process in why["processes"] for finding in process["findings"]
+    ] == []
+    assert (why["cause"], why["findings"]) == ("none", [])
+    assert "ktrace: warning" not in result.stderr
