@@ -157,11 +157,16 @@ CUgraphNodeParams copy_node(CUdeviceptr to, CUdeviceptr from, size_t width, size
     return node;
 }
 
-CUgraphNodeParams download_node(void *to, CUdeviceptr from)
+CUgraphNodeParams host_copy_node(void *to, void *from, CUdeviceptr device, size_t width,
+                                 size_t height, size_t depth)
 {
-    CUgraphNodeParams node = copy_node(0, from, sizeof(unsigned), 1);
-    node.memcpy.copyParams.dstMemoryType = CU_MEMORYTYPE_HOST;
-    node.memcpy.copyParams.dstHost = to;
+    CUgraphNodeParams node = copy_node(device, device, width, height);
+    CUDA_MEMCPY3D *copy = &node.memcpy.copyParams;
+    copy->Depth = depth;
+    copy->srcHost = from;
+    copy->dstHost = to;
+    copy->srcMemoryType = from ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    copy->dstMemoryType = to ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     return node;
 }
 

@@ -36,7 +36,9 @@ CUgraphNodeParams node_of(CUgraphNodeType type);
 CUgraphNodeParams kernel_node(const char *name, unsigned threads, void **arguments);
 CUgraphNodeParams child_node(CUgraph child);
 CUgraphNodeParams copy_node(CUdeviceptr to, CUdeviceptr from, size_t width, size_t height);
-CUgraphNodeParams download_node(void *to, CUdeviceptr from);
+/* One of `to` and `from` is host memory. The other is NULL, and stands for `device`. */
+CUgraphNodeParams host_copy_node(void *to, void *from, CUdeviceptr device, size_t width,
+                                 size_t height, size_t depth);
 /* Sets three elements in each row. */
 CUgraphNodeParams memset_node(CUdeviceptr to, unsigned value, unsigned element_size, size_t rows);
 void increment(void *value);

@@ -6,8 +6,6 @@
 
 #include "tests/apps/graph_building.h"
 
-#define CRASH_IF "_Z8crash_ifPii"
-
 /* Entry points that cuda.h hides behind their later versions, or behind a compiler option. */
 CUresult instantiate_v1(CUgraphExec *, CUgraph, CUgraphNode *, char *,
                         size_t) __asm__("cuGraphInstantiate");
@@ -151,7 +149,7 @@ static void every_kind(long unused)
             write_node(&operation, words[2], 70 + round),
             host_node(&calls[round]),
             SLOW_DIGIT(0, 3 + round),
-            download_node(&pinned[round], words[0]),
+            host_copy_node(&pinned[round], NULL, words[0], sizeof(*pinned), 1, 1),
             event_node(CU_GRAPH_NODE_TYPE_EVENT_RECORD, after),
             child_node(two_digits(5 + round)),
             DIGIT(3, 8),
@@ -260,19 +258,6 @@ static void of_a_library(long unused)
     launch_and_report(executable, 1);
 }
 
-static CUgraphNodeParams host_copy_node(void *to, void *from, CUdeviceptr device, size_t width,
-                                        size_t height, size_t depth)
-{
-    CUgraphNodeParams node = copy_node(device, device, width, height);
-    CUDA_MEMCPY3D *copy = &node.memcpy.copyParams;
-    copy->Depth = depth;
-    copy->srcHost = from;
-    copy->dstHost = to;
-    copy->srcMemoryType = from ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-    copy->dstMemoryType = to ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-    return node;
-}
-
 /* A number goes through pageable memory behind a slow kernel, so a copy that is made too soon gets
  * an old one. Two more branches copy several MiB up and down: as one row, and as slices of rows. */
 static void pageable(long unused)
@@ -286,7 +271,8 @@ static void pageable(long unused)
     set_up();
     CUgraph graph = new_graph();
     CUgraphNode last = add(graph, add(graph, NULL, DIGIT(0, 1)), SLOW_DIGIT(0, 2));
-    last = add(graph, add(graph, last, download_node(&value, words[0])), host_node(&value));
+    last = add(graph, last, host_copy_node(&value, NULL, words[0], sizeof(value), 1, 1));
+    last = add(graph, last, host_node(&value));
     last = add(graph, last, host_copy_node(NULL, &value, words[1], sizeof(value), 1, 1));
     add(graph, last, DIGIT(1, 4));
     for (size_t i = 0; i < KT_COUNT(shapes); i++) {

@@ -12,8 +12,6 @@
  * machine has held it up. */
 #define SLOW_MS 1000
 
-#define CRASH_IF "_Z8crash_ifPii"
-
 struct slow_state {
     CUdeviceptr word, flag;
     CUstream stream;

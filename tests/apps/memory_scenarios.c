@@ -332,7 +332,7 @@ static void reload(long unused)
 static void one_faults(long guilty)
 {
     CUdeviceptr x = upload(NULL, 1 << 16);
-    CUfunction f = kernel("_Z8crash_ifPii");
+    CUfunction f = kernel(CRASH_IF);
     for (int i = 1; i <= 1000; i++)
         cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){ &x, &(int){ i == guilty } }, NULL);
     if (cuStreamSynchronize(NULL) != CUDA_SUCCESS)
@@ -352,7 +352,7 @@ static void server(long ending)
     if (ending == 2)
         LAUNCH("_Z5scalePffi", 4, 256, &x, &(float){ NAN }, &(int){ 1000 });
     if (ending == 1)
-        LAUNCH("_Z8crash_ifPii", 1, 1, &x, &(int){ 1 });
+        LAUNCH(CRASH_IF, 1, 1, &x, &(int){ 1 });
 }
 
 /* Ten launches of `scale` on one half of an arena whose other half is all NaN, with a pointer
@@ -395,7 +395,7 @@ static void late_fault(long count)
             LAUNCH(SCRAMBLE, 1, 1, &number, &(CUdeviceptr){ 0 }, &seed);
         LAUNCH(SCRAMBLE, 4, 256, &x, &n, &seed);
     }
-    LAUNCH("_Z8crash_ifPii", 1, 1, &number, &(int){ 1 });
+    LAUNCH(CRASH_IF, 1, 1, &number, &(int){ 1 });
     account(number, 4);
 }
 
@@ -406,7 +406,7 @@ static void large_fault(long count)
     CHECK(cuMemsetD8Async(x, 1, 1 << 30, NULL)); /* zeros do not count in a capture's size */
     for (unsigned long long seed = 1; seed <= (unsigned long long)count; seed++)
         LAUNCH(SCRAMBLE, 4, 256, &(CUdeviceptr){ x + (seed << 20) }, &n, &seed);
-    LAUNCH("_Z8crash_ifPii", 1, 1, &x, &(int){ 1 });
+    LAUNCH(CRASH_IF, 1, 1, &x, &(int){ 1 });
     account(x, 4);
 }
 

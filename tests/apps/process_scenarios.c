@@ -25,7 +25,7 @@ static void fault(long unused)
 {
     CUdeviceptr x = upload(&(int){ 40 }, 4);
     for (int i = 1; i <= 4; i++)
-        cuLaunchKernel(kernel("_Z8crash_ifPii"), 1, 1, 1, 1, 1, 1, 0, NULL,
+        cuLaunchKernel(kernel(CRASH_IF), 1, 1, 1, 1, 1, 1, 0, NULL,
                        (void *[]){ &x, &(int){ i == 3 } }, NULL);
     CHECK(cuStreamSynchronize(NULL));
 }
@@ -41,7 +41,7 @@ static void stale_pointer(long allocate_again)
         gone = ramp(1000);
     scale(x, 1000);
     LAUNCH(SCALE, 1, 1, &(CUdeviceptr){ gone + 400 }, &(float){ 2 }, &(int){ 0 });
-    LAUNCH("_Z8crash_ifPii", 1, 1, &x, &(int){ 1 });
+    LAUNCH(CRASH_IF, 1, 1, &x, &(int){ 1 });
     CHECK(cuStreamSynchronize(NULL));
 }
 

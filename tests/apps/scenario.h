@@ -13,6 +13,7 @@
 #define APPEND "_Z6appendPjj"
 #define APPEND_LATER "_Z12append_laterPjjPVjj"
 #define NOTHING "_Z7nothingv"
+#define CRASH_IF "_Z8crash_ifPii"
 
 struct scenario {
     const char *name;

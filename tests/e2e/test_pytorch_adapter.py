@@ -26,6 +26,16 @@ def record(kt, mode, *flags, **variables):
     return [tuple(row["where"][key] for key in keys) for row in kt.json("ls", "run")], result.stderr
 
 
+def after_app(kt, mode, script, first=""):
+    """A command that runs `first`, the application, and `script` with its globals in `app`."""
+    preamble = f"""{first}
+import runpy, sys
+sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
+app = runpy.run_path(sys.argv[0])
+"""
+    return [PYTHON, "-B", "-c", preamble + script, SCRIPT, kt.build / "testing/kernels.cubin", mode]
+
+
 def in_steps(*places):
     return [(step, *place) for step in (1, 2) for place in places]
 
@@ -63,14 +73,11 @@ def test_without_the_compiled_adapter_lines_modules_and_steps_remain(kt, compile
 def test_a_captured_block_has_its_places_and_tensors_with_no_ktrace_run(kt):
     kt.share_adapters()
     script = """
-import ktrace, runpy, sys
-sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
-app = runpy.run_path(sys.argv[0])
 with ktrace.capture("run"):
     app["model"](app["x"]).backward(app["allocate"]().fill_(1).view(4, 8))
 for c in ktrace.open("run").captures:
     print(c.where.step, c.where.module, c.where.backward, [t.shape for t in c.tensors])"""
-    command = [PYTHON, "-B", "-c", script, SCRIPT, kt.build / "testing/kernels.cubin", "eager"]
+    command = after_app(kt, "eager", script, first="import ktrace")
     result = kt.execute(*command, env={"PYTHONPATH": kt.build / "share/ktrace/python"})
     order = [(0, False), (1, False), (1, True), (0, True)]
     assert result.stdout.splitlines()[-4:] == [
@@ -81,15 +88,12 @@ for c in ktrace.open("run").captures:
 def test_the_first_captured_block_compiles_nothing_again(kt):
     kt.share_adapters()
     script = """
-import ktrace, runpy, sys
-sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
-app = runpy.run_path(sys.argv[0])
 graphs = app["counters"]["stats"]["unique_graphs"]
 with ktrace.capture("run"):
     app["forward"](app["x"])
 print(app["counters"]["stats"]["unique_graphs"] - graphs)
 print(*(capture.where.module for capture in ktrace.open("run").captures))"""
-    command = [PYTHON, "-B", "-c", script, SCRIPT, kt.build / "testing/kernels.cubin", "compiled"]
+    command = after_app(kt, "compiled", script, first="import ktrace")
     variables = {"PYTHONPATH": kt.build / "share/ktrace/python", "TORCHINDUCTOR_CACHE_DIR": "cache"}
     result = kt.execute(*command, env=variables)
     assert result.stdout.splitlines()[-2:] == ["0", "layers.0 layers.1"], result.stderr
@@ -118,10 +122,9 @@ print([event.name for event in profile.function_events])""",
 def test_other_observers_see_the_operators_that_ktrace_mutes(kt, observer):
     kt.share_adapters()
     script = f"""
-import json, runpy, sys
-sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
-torch = runpy.run_path(sys.argv[0])["torch"]{OBSERVERS[observer]}"""
-    command = [PYTHON, "-B", "-c", script, SCRIPT, kt.build / "testing/kernels.cubin", "eager"]
+import json
+torch = app["torch"]{OBSERVERS[observer]}"""
+    command = after_app(kt, "eager", script)
     alone = kt.execute(*command).stdout
     assert "'aten::empty'" in alone and "'aten::item'" in alone
     assert kt.record(command).stdout == alone
@@ -139,13 +142,10 @@ def test_allocations_are_followed_only_where_they_matter(kt, before, flags, insi
     """The script's own aten::empty makes a launch, which shows whether it is followed."""
     kt.share_adapters()
     script = f"""
-import runpy, sys
-sys.argv.pop(0), sys.path.append(sys.argv[0].rpartition("/")[0])
-app = runpy.run_path(sys.argv[0])
 torch, library = app["torch"], app["torch"].library.Library("aten", "IMPL")
 {before}
 library.impl("empty_like", lambda x, **_: app["launch"](x), "CPU")
 torch.empty_like(app["x"].detach())"""
-    command = [PYTHON, "-B", "-c", script, SCRIPT, kt.build / "testing/kernels.cubin", "eager"]
+    command = after_app(kt, "eager", script)
     kt.record(command, *flags)
     assert kt.json("ls", "run")[-1]["where"]["op"] == ("aten::empty_like" if inside else None)
