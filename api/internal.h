@@ -25,6 +25,7 @@ struct kt_api_operation {
     ktrace_kernel kernel;
     struct kt_name name; /* owns the kernel's strings */
     ktrace_argument *arguments;
+    struct kt_stored_where stored;
     struct kt_api_where where;
     ktrace_frame *frames;
     size_t frame_count;
@@ -38,7 +39,7 @@ struct ktrace_capture {
     ktrace_run *run; /* kept open because its suite holds this capture's bytes; or NULL */
 
     ktrace_capture_info info;
-    struct kt_api_operation *operations;
+    struct kt_api_operation **operations; /* each is NULL until it is asked for */
     ktrace_buffer *buffers;
     ktrace_gap *gaps;
     struct kt_api_tensor *tensors;

@@ -8,6 +8,7 @@
 #include "api/internal.h"
 #include "common/read/target.h"
 #include "common/util/log.h"
+#include "replay/worker/recorded_target.h"
 
 void ktrace_set_log_callback(ktrace_log_callback *callback, void *context)
 {
@@ -62,6 +63,9 @@ _Static_assert((int)KTRACE_OUTCOME_FINISHED == KT_OUTCOME_FINISHED &&
                    (int)KTRACE_OUTCOME_REJECTED == KT_OUTCOME_REJECTED &&
                    (int)KTRACE_OUTCOME_TIMED_OUT == KT_OUTCOME_TIMED_OUT,
                "public outcomes have the values of stored ones");
+_Static_assert((int)KTRACE_OPERATION_DOWNLOAD == KT_OPERATION_DOWNLOAD &&
+                   (int)KTRACE_OPERATION_HOST_FUNCTION == KT_OPERATION_HOST_FUNCTION,
+               "so do the kinds of operations");
 
 static ktrace_argument public_argument(const struct kt_capture *capture,
                                        const struct kt_operation *operation,
@@ -90,19 +94,19 @@ static int describe_operation(struct kt_api_operation *out, const struct kt_capt
         return kt_no_memory(err);
     out->kernel = public_kernel(&out->name);
     out->description = (ktrace_operation){
-        .kind = KTRACE_OPERATION_LAUNCH,
+        .kind = (ktrace_operation_kind)operation.kind,
         .id = operation.id,
         .nth = operation.nth,
-        .kernel = &out->kernel,
+        .kernel = operation.kind == KT_OPERATION_LAUNCH ? &out->kernel : NULL,
         .shape = public_shape(operation.grid, operation.block, operation.shared_bytes),
         .argument_count = operation.parameters.count,
         .outcome = (ktrace_outcome)operation.outcome,
         .error = operation.error,
-        .error_name = operation.error ? operation.error_name : NULL,
+        .error_name = operation.error_name[0] && operation.error ? operation.error_name : NULL,
     };
     for (size_t i = 0; i < operation.parameters.count; i++)
         out->arguments[i] = public_argument(capture, &operation, &out->name, i);
-    return 0;
+    return kt_where_parse(&out->stored, operation.where.items, operation.where.count, err);
 }
 
 static int describe_stack(struct kt_api_operation *out, const struct kt_where *where,
@@ -116,6 +120,36 @@ static int describe_stack(struct kt_api_operation *out, const struct kt_where *w
         out->frames[out->frame_count++] = public_frame(stack[--depth]);
     out->description.where = describe_where(&out->where, where);
     return 0;
+}
+
+static void free_operation(struct kt_api_operation *operation)
+{
+    if (!operation)
+        return;
+    kt_name_free(&operation->name);
+    kt_stored_where_clear(&operation->stored);
+    free(operation->arguments);
+    free(operation->frames);
+    free(operation);
+}
+
+/* A recording has very many operations, so each is described only when it is asked for. Returns
+ * NULL past the end, and if memory runs out. */
+static const struct kt_api_operation *operation_at(const ktrace_capture *capture, size_t index)
+{
+    struct kt_error ignored;
+    if (index >= capture->info.operation_count)
+        return NULL;
+    if (capture->operations[index])
+        return capture->operations[index];
+    struct kt_api_operation *operation = calloc(1, sizeof(*operation));
+    if (!operation ||
+        describe_operation(operation, capture->inspector.capture, index, &ignored) < 0 ||
+        describe_stack(operation, &operation->stored.where, &ignored) < 0) {
+        free_operation(operation);
+        return NULL;
+    }
+    return capture->operations[index] = operation;
 }
 
 static ktrace_buffer public_buffer(const struct kt_inspector *inspector, size_t index)
@@ -138,7 +172,7 @@ static int describe_capture(ktrace_capture *out, struct kt_error *err)
     const struct kt_inspector *inspector = &out->inspector;
     const struct kt_capture *capture = inspector->capture;
     size_t operation_count = kt_capture_operation_count(capture);
-    if (!(out->operations = calloc(operation_count, sizeof(*out->operations))) ||
+    if (!(out->operations = calloc(operation_count, sizeof(struct kt_api_operation *))) ||
         !(out->buffers = calloc(capture->buffers.count + 1, sizeof(*out->buffers))) ||
         !(out->gaps = calloc(capture->gaps.count + 1, sizeof(*out->gaps))))
         return kt_no_memory(err);
@@ -154,19 +188,16 @@ static int describe_capture(ktrace_capture *out, struct kt_error *err)
         .buffer_count = capture->buffers.count,
         .gap_count = capture->gaps.count,
         .no_output = inspector->no_output[0] ? inspector->no_output : NULL,
+        .is_recording = kt_capture_is_recording(capture),
     };
     for (size_t i = 0; i < capture->buffers.count; i++)
         out->buffers[i] = public_buffer(inspector, i);
     for (size_t i = 0; i < capture->gaps.count; i++)
         out->gaps[i] = (ktrace_gap){ .kind = kt_gap_names.items[capture->gaps.items[i].kind],
                                      .text = capture->gaps.items[i].text };
-    /* A file tells where its first operation came from, and no other. */
-    static const struct kt_where unknown;
-    for (size_t i = 0; i < operation_count; i++)
-        if (describe_operation(&out->operations[i], capture, i, err) < 0 ||
-            describe_stack(&out->operations[i], i ? &unknown : &inspector->stored.where, err) < 0)
-            return -1;
-    return kt_api_describe_tensors(out, err);
+    if (!operation_at(out, 0))
+        return kt_no_memory(err);
+    return out->info.is_recording ? 0 : kt_api_describe_tensors(out, err);
 }
 
 /* A case of a suite has the path SUITE:PROCESS:ID, which realpath() cannot resolve. */
@@ -208,7 +239,10 @@ int ktrace_capture_open(const char *target, ktrace_capture **capture, ktrace_err
     struct kt_error err;
     *capture = NULL;
     kt_restart_recorder_grace();
-    if (kt_target_open(target, &file, &err) < 0 || new_capture(file, target, capture, &err) < 0)
+    struct kt_target_text resolved;
+    if (kt_target_cut_out(target, &resolved, &err) < 0 ||
+        kt_target_open(resolved.text, &file, &err) < 0 ||
+        new_capture(file, target, capture, &err) < 0)
         return kt_api_fail(error, &err);
     return 0;
 }
@@ -217,11 +251,8 @@ void ktrace_capture_close(ktrace_capture *capture)
 {
     if (!capture)
         return;
-    for (size_t i = 0; i < capture->info.operation_count; i++) {
-        kt_name_free(&capture->operations[i].name);
-        free(capture->operations[i].arguments);
-        free(capture->operations[i].frames);
-    }
+    for (size_t i = 0; i < capture->info.operation_count; i++)
+        free_operation(capture->operations[i]);
     free(capture->tensors);
     free(capture->operations);
     free(capture->buffers);
@@ -240,26 +271,23 @@ const ktrace_capture_info *ktrace_capture_describe(const ktrace_capture *capture
 
 const ktrace_operation *ktrace_capture_operation(const ktrace_capture *capture, size_t operation)
 {
-    return operation < capture->info.operation_count ? &capture->operations[operation].description
-                                                     : NULL;
+    const struct kt_api_operation *found = operation_at(capture, operation);
+    return found ? &found->description : NULL;
 }
 
 const ktrace_argument *ktrace_capture_argument(const ktrace_capture *capture, size_t operation,
                                                size_t argument)
 {
-    const ktrace_operation *description = ktrace_capture_operation(capture, operation);
-    if (!description || argument >= description->argument_count)
-        return NULL;
-    return &capture->operations[operation].arguments[argument];
+    const struct kt_api_operation *found = operation_at(capture, operation);
+    return found && argument < found->description.argument_count ? &found->arguments[argument]
+                                                                 : NULL;
 }
 
 const ktrace_frame *ktrace_capture_frame(const ktrace_capture *capture, size_t operation,
                                          size_t frame)
 {
-    if (operation >= capture->info.operation_count ||
-        frame >= capture->operations[operation].frame_count)
-        return NULL;
-    return &capture->operations[operation].frames[frame];
+    const struct kt_api_operation *found = operation_at(capture, operation);
+    return found && frame < found->frame_count ? &found->frames[frame] : NULL;
 }
 
 const ktrace_buffer *ktrace_capture_buffer(const ktrace_capture *capture, size_t buffer)
@@ -300,6 +328,7 @@ struct ktrace_run {
     struct kt_run_view view; /* has the same processes, or none if the target is not a run */
     struct kt_groups groups;
     KT_ARRAY(struct listed_capture) captures;
+    size_t single_launches; /* how many of them come before the recordings */
 
     /* Only one trace is open at a time, so that a run of many ranks needs few descriptors. */
     struct kt_trace *trace;
@@ -349,6 +378,7 @@ static int list_group(ktrace_run *run, const struct kt_group *group, struct kt_e
         listed->entry.process = (size_t)process;
         listed->group = group;
         listed->index = i;
+        run->single_launches += !group->has_recordings;
         if (read_launch_id(group, i, &listed->entry.launch, err) < 0)
             return -1;
     }
@@ -358,7 +388,7 @@ static int list_group(ktrace_run *run, const struct kt_group *group, struct kt_e
 static int list_run(ktrace_run *run, const char *target, struct kt_error *err)
 {
     if (!kt_target_is_run(target)) {
-        if (kt_target_groups(target, &run->groups, err) < 0)
+        if (kt_target_groups_cutting(target, &run->groups, err) < 0)
             return -1;
     } else if (kt_run_view_open(&run->view, target, err) < 0 ||
                kt_run_view_groups(&run->view, target, &run->groups, err) < 0) {
@@ -472,7 +502,7 @@ static ptrdiff_t find_capture(const ktrace_run *run, size_t process, uint64_t id
     if (!run->captures.count)
         return -1;
     const ktrace_capture_entry key = { .process = process, .launch = id };
-    const struct listed_capture *found = bsearch(&key, run->captures.items, run->captures.count,
+    const struct listed_capture *found = bsearch(&key, run->captures.items, run->single_launches,
                                                  sizeof(*found), by_process_and_launch);
     return found ? found - run->captures.items : -1;
 }

@@ -188,6 +188,27 @@ static ktrace_timing public_timing(const struct kt_timing *timing)
                             .upper_quartile_us = timing->upper };
 }
 
+static uint64_t launch_id(const ktrace_session *s, uint32_t operation_plus_1)
+{
+    const struct kt_capture *capture = s->capture->inspector.capture;
+    return operation_plus_1 && operation_plus_1 <= capture->operations.count
+               ? capture->operations.items[operation_plus_1 - 1].id
+               : 0;
+}
+
+static void describe_recording(ktrace_session *s)
+{
+    const struct kt_recording_report *report = &s->reply.report.recording;
+    s->result.left_out_bytes = report->left_out_bytes;
+    s->result.differing_downloads = report->differing_downloads;
+    s->result.failed_launch = launch_id(s, report->failed);
+    s->result.first_difference = launch_id(s, report->first_difference);
+    s->result.varying_count = kt_min(report->varying_count, KT_VARYING_KEPT);
+    s->result.varying = s->varying;
+    for (size_t i = 0; i < s->result.varying_count; i++)
+        s->varying[i] = launch_id(s, report->varying[i]);
+}
+
 static void describe_result(ktrace_session *s)
 {
     struct kt_report *report = &s->reply.report;
@@ -208,6 +229,7 @@ static void describe_result(ktrace_session *s)
         .time = &s->time,
         .recorded_time = &s->recorded_time,
     };
+    describe_recording(s);
     s->difference_count = kt_comparison_shown(&report->memory);
     for (size_t i = 0; i < s->difference_count; i++) {
         const struct kt_difference *d = &report->memory.differences[i];

@@ -29,6 +29,7 @@ struct ktrace_session {
     ktrace_timing time, recorded_time;
     ktrace_difference differences[KT_DIFFERENCES_KEPT];
     size_t difference_count;
+    uint64_t varying[KT_VARYING_KEPT];
 };
 
 #endif

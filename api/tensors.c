@@ -90,6 +90,10 @@ int ktrace_capture_view(ktrace_capture *capture, const char *view, const ktrace_
 {
     struct kt_error err;
     *out = NULL;
+    if (capture->info.is_recording) {
+        kt_error_set(&err, KT_EXIT_BAD_INPUT, "a view is of one launch's argument; open RUN:ID");
+        return kt_api_fail(error, &err);
+    }
     if (kt_tensor_parse(&capture->inspector, view, &capture->view.tensor, &err) < 0)
         return kt_api_fail(error, &err);
     *out = describe(&capture->view);

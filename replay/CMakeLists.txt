@@ -11,7 +11,7 @@ configure_file("${KT_CJSON}" cjson/libcjson.so.1 COPYONLY)
 configure_file("${KT_CJSON_INCLUDE}/cjson/cJSON.h" cjson/cJSON.h COPYONLY)
 kt_embed(kt_cjson_files "${CMAKE_CURRENT_BINARY_DIR}/cjson" cJSON.h libcjson.so.1)
 
-kt_folders(objects engine worker code suite source generate project)
+kt_folders(objects engine recording worker code suite source generate project)
 target_link_libraries(replay_source PRIVATE clang_headers)
 target_link_libraries(replay_generate PRIVATE clang_headers)
 add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c)

@@ -16,14 +16,15 @@
 extern const struct kt_command kt_run_command, kt_ui_command, kt_ls_command, kt_summary_command,
     kt_show_command, kt_replay_command, kt_generate_command, kt_test_command, kt_export_command,
     kt_pack_command, kt_why_command, kt_arm_command, kt_diff_command, kt_doctor_command,
-    kt_env_command, kt_completion_command;
+    kt_env_command, kt_completion_command, kt_history_command;
 
 /* The help lists them in this order. */
 static const struct kt_command *const commands[] = {
-    &kt_run_command,    &kt_ui_command,     &kt_ls_command,       &kt_summary_command,
-    &kt_show_command,   &kt_replay_command, &kt_generate_command, &kt_test_command,
-    &kt_export_command, &kt_pack_command,   &kt_why_command,      &kt_arm_command,
-    &kt_diff_command,   &kt_doctor_command, &kt_env_command,      &kt_completion_command,
+    &kt_run_command,        &kt_ui_command,     &kt_ls_command,       &kt_summary_command,
+    &kt_show_command,       &kt_replay_command, &kt_generate_command, &kt_test_command,
+    &kt_export_command,     &kt_pack_command,   &kt_why_command,      &kt_history_command,
+    &kt_arm_command,        &kt_diff_command,   &kt_doctor_command,   &kt_env_command,
+    &kt_completion_command,
 };
 
 static int print_overview(FILE *out)
@@ -37,6 +38,7 @@ static int print_overview(FILE *out)
     for (size_t i = 0; i < KT_COUNT(commands); i++)
         fprintf(out, "  %-*s  %s\n", (int)width, commands[i]->name, commands[i]->summary);
     fputs("\nA CAPTURE is a file, a run with one capture, RUN:ID or RUN:PROCESS:ID.\n"
+          "After run --record, the run is a recording, and RUN:ID is a launch inside it.\n"
           "Start with:  ktrace run -k KERNEL -n 3 -- ./app\n"
           "More:        ktrace COMMAND --help\n",
           out);

@@ -94,6 +94,8 @@ static int ensure_prepared(struct kt_error *err)
     if (kt_options_watch(&kt_tracer.options) != KT_WATCH_NOTHING)
         return kt_fail_unavailable(err, "--on-fault, --on-nan, --on-inf and --digest each need a "
                                         "run of their own, with no captured block");
+    if (kt_tracer.options.record)
+        return kt_fail_unavailable(err, "--record needs a run of its own, with no captured block");
     if (!kt_tracer.takes_blocks)
         return kt_fail_unavailable(err, TOO_LATE);
     if (!kt_tracer.active)
@@ -135,7 +137,7 @@ static int begin(const char *folder, unsigned flags, struct kt_error *err)
     static bool had_block;
     if (!folder || !*folder)
         return kt_fail(err, "the name of the folder is empty");
-    if (flags & ~(unsigned)KTRACE_CAPTURE_FORCE)
+    if (flags & ~(unsigned)(KTRACE_CAPTURE_FORCE | KTRACE_CAPTURE_RECORD))
         return kt_fail(err, "the flags 0x%x are not known", flags);
     if (ensure_prepared(err) < 0)
         return -1;
@@ -143,7 +145,8 @@ static int begin(const char *folder, unsigned flags, struct kt_error *err)
         return kt_fail(err, "the block for '%s' is still open, and blocks cannot be nested",
                        block.folder);
     block.force = flags & KTRACE_CAPTURE_FORCE;
-    if (make_absolute(folder, block.folder, err) < 0 || kt_captured_block_begin(&block, err) < 0)
+    if (make_absolute(folder, block.folder, err) < 0 ||
+        kt_captured_block_begin(&block, flags & KTRACE_CAPTURE_RECORD, err) < 0)
         return -1;
     kt_standby_let_speak(true);
     if (!had_block)

@@ -11,7 +11,7 @@ bool kt_options_select_any(const struct kt_options *options)
 {
     return options->kernel[0] || kt_options_name_part(options) || options->nth.count ||
            options->launch.count || options->count || kt_options_watch(options) ||
-           kt_options_are_bulk(options);
+           kt_options_are_bulk(options) || options->record;
 }
 
 bool kt_options_name_part(const struct kt_options *options)
@@ -49,7 +49,7 @@ bool kt_options_want_blocks(const struct kt_options *options)
 {
     if (options->memory == KT_SAVE_DEFAULT)
         return kt_options_watch(options) == KT_WATCH_NANS;
-    return options->memory == KT_SAVE_TENSORS && !options->on_fault;
+    return options->memory == KT_SAVE_TENSORS && !options->on_fault && !options->record;
 }
 
 bool kt_options_are_bulk(const struct kt_options *options)
@@ -59,7 +59,8 @@ bool kt_options_are_bulk(const struct kt_options *options)
 
 bool kt_options_share_chunks(const struct kt_options *options)
 {
-    return !kt_options_watch(options) && (kt_options_are_bulk(options) || options->budget);
+    return !kt_options_watch(options) && !options->record &&
+           (kt_options_are_bulk(options) || options->budget);
 }
 
 void kt_options_select_nothing(struct kt_options *options)
@@ -68,8 +69,18 @@ void kt_options_select_nothing(struct kt_options *options)
     options->nth.count = options->launch.count = options->rank.count = options->as.count = 0;
     options->step.count = 0;
     options->count = options->every = options->budget = 0;
-    options->on_nan.wanted = options->on_inf.wanted = options->digest = false;
+    options->on_nan.wanted = options->on_inf.wanted = options->digest = options->record = false;
     options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
+}
+
+static bool is_finite(const struct kt_list *list)
+{
+    return list->count && kt_list_last(list) != UINT64_MAX;
+}
+
+bool kt_options_name_last_launch(const struct kt_options *options)
+{
+    return is_finite(&options->launch) || is_finite(&options->nth);
 }
 
 int kt_options_check_watch(const struct kt_options *options, struct kt_error *err)
@@ -78,6 +89,11 @@ int kt_options_check_watch(const struct kt_options *options, struct kt_error *er
         (watches_values(options) && (options->on_fault || options->digest)))
         return kt_fail(
             err, "--on-fault, --on-nan (with --on-inf) and --digest each need a run of their own");
+    if (options->record && kt_options_watch(options))
+        return kt_fail(err, "--record needs a run of its own, with no --on-fault, --on-nan, "
+                            "--on-inf or --digest");
+    if (options->record && options->memory == KT_SAVE_TENSORS)
+        return kt_fail(err, "--record saves whole allocations, so --memory tensors does not apply");
     if (options->as.count && (!options->kernel[0] || kt_options_watch(options) != KT_WATCH_NANS))
         return kt_fail(err, "--as needs --kernel, and --on-nan or --on-inf");
     if (options->launch_sites && options->no_context)
@@ -95,6 +111,11 @@ int kt_options_check_kill(const struct kt_options *options, struct kt_error *err
     if (!options->kill || kt_options_watch(options) ||
         (options->budget && kt_options_select_any(options)))
         return 0;
+    if (options->record)
+        return kt_options_name_last_launch(options) || is_finite(&options->step) || options->count
+                   ? 0
+                   : kt_fail(err, "--kill cannot tell where the recording ends: add --step, "
+                                  "--launch, --nth or --count");
     if (kt_options_are_bulk(options) && !options->nth.count && !options->launch.count &&
         !options->count)
         return kt_fail(

@@ -1,4 +1,4 @@
-/* The options of a recording, and what they mean together: whether anything is selected, which mode
+/* The options of a run, and what they mean together: whether anything is selected, which mode
  * they ask for, and which combinations contradict each other. option_table.h names them for the
  * command line, and environment.h reads them from the KTRACE_* variables. */
 #ifndef KT_OPTIONS_H
@@ -46,8 +46,8 @@ struct kt_options {
     enum kt_saved_memory memory;
     struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
-    bool all, distinct, digest, on_fault, paused, kill, no_timing, no_stacks, no_marks, no_context,
-        launch_sites, nvrtc, force, share;
+    bool all, distinct, digest, on_fault, record, paused, kill, no_timing, no_stacks, no_marks,
+        no_context, launch_sites, nvrtc, force, share;
 };
 
 /* Sets the defaults, which trace and select nothing. */
@@ -70,7 +70,10 @@ bool kt_options_are_bulk(const struct kt_options *options);
 /* Returns whether captures stay manifests over the run's chunk files, and are not packed. */
 bool kt_options_share_chunks(const struct kt_options *options);
 
-/* Fails if two watching modes are given, --as without a use for it, or an option that needs
+/* Returns whether --launch or --nth has a last number. */
+bool kt_options_name_last_launch(const struct kt_options *options);
+
+/* Fails if two modes are given, --as without a use for it, or an option that needs
  * what --no-context leaves out. */
 int kt_options_check_watch(const struct kt_options *options, struct kt_error *err);
 /* Fails if --kill is given but no capture can be known to be the last. */

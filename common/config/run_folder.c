@@ -92,7 +92,8 @@ static bool is_ktrace_file_name(const char *folder, const char *name)
 static bool is_foreign_name(const char *folder, const char *name)
 {
     return name[0] != '.' && !is_ktrace_file_name(folder, name) &&
-           strcmp(name, KT_CAPTURES_FOLDER) != 0 && strcmp(name, KT_CHUNKS_FOLDER) != 0;
+           strcmp(name, KT_CAPTURES_FOLDER) != 0 && strcmp(name, KT_RECORDINGS_FOLDER) != 0 &&
+           strcmp(name, KT_CHUNKS_FOLDER) != 0;
 }
 
 /* Returns how long the HOST- of a name such as HOST-PID, HOST-rankN or HOST-rankN.2 is, or 0 if the
@@ -111,6 +112,7 @@ bool kt_run_has_captures(const char *process_folder)
 {
     struct kt_strlist names = { 0 };
     kt_run_captures(process_folder, &names, &(struct kt_error){ 0 });
+    kt_run_recordings(process_folder, &names, &(struct kt_error){ 0 });
     bool found = names.count > 0;
     kt_strlist_free(&names);
     return found;
@@ -164,12 +166,23 @@ int kt_run_processes(const char *run, struct kt_strlist *names, struct kt_error 
     return status;
 }
 
-int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err)
+static int list_captures(const char *process_folder, const char *subfolder,
+                         struct kt_strlist *names, struct kt_error *err)
 {
     char folder[PATH_MAX];
-    if (kt_path(folder, err, "%s/" KT_CAPTURES_FOLDER, process_folder) < 0)
+    if (kt_path(folder, err, "%s/%s", process_folder, subfolder) < 0)
         return -1;
     return access(folder, F_OK) < 0 ? 0 : list(folder, is_capture_name, names, err);
+}
+
+int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err)
+{
+    return list_captures(process_folder, KT_CAPTURES_FOLDER, names, err);
+}
+
+int kt_run_recordings(const char *process_folder, struct kt_strlist *names, struct kt_error *err)
+{
+    return list_captures(process_folder, KT_RECORDINGS_FOLDER, names, err);
 }
 
 int kt_run_capture_path(char path[PATH_MAX], const char *process_folder, uint64_t id,
@@ -254,7 +267,8 @@ static int remove_own_files(const char *run, const char *process, const char *pa
 static int remove_processes(const char *run, const struct kt_strlist *processes,
                             struct kt_error *err)
 {
-    static const char *const parts[] = { "/" KT_CAPTURES_FOLDER, "/" KT_CHUNKS_FOLDER, "" };
+    static const char *const parts[] = { "/" KT_CAPTURES_FOLDER, "/" KT_RECORDINGS_FOLDER,
+                                         "/" KT_CHUNKS_FOLDER, "" };
     char folder[PATH_MAX];
     KT_EACH (process, *processes) {
         struct stat info;

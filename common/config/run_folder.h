@@ -32,6 +32,8 @@ bool kt_run_has_captures(const char *process_folder);
 int kt_run_processes(const char *run, struct kt_strlist *names, struct kt_error *err);
 /* Adds the names of a process's capture files, in order of launch id. */
 int kt_run_captures(const char *process_folder, struct kt_strlist *names, struct kt_error *err);
+/* Does the same for its recordings, each of which is named by the id of its first launch. */
+int kt_run_recordings(const char *process_folder, struct kt_strlist *names, struct kt_error *err);
 int kt_run_capture_path(char path[PATH_MAX], const char *process_folder, uint64_t id,
                         const char *kernel, struct kt_error *err);
 uint64_t kt_run_capture_id(const char *file_name);

@@ -55,9 +55,11 @@ bool kt_selection_wants_rank(const struct kt_options *options, int32_t rank)
 }
 
 /* Returns whether only each kernel's first launch is meant, which is so when a kernel, a range or a
- * place is named and nothing says which launches. */
+ * place is named and nothing says which launches. A recording takes all of a range or a place. */
 static bool first_only(const struct kt_options *options)
 {
+    if (options->record && kt_options_name_part(options))
+        return false;
     return (options->kernel[0] || kt_options_name_part(options)) && !options->nth.count &&
            !options->launch.count && !kt_options_watch(options) && !kt_options_are_bulk(options);
 }

@@ -38,7 +38,8 @@
     X(cuModuleGetFunctionCount) X(cuModuleGetGlobal) X(cuModuleLoadData) X(cuModuleUnload) \
     X(cuPointerGetAttribute) X(cuStreamBatchMemOp) X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamGetCaptureInfo_v3) \
     X(cuStreamIsCapturing) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuSurfObjectCreate) \
-    X(cuTexObjectCreate) X(cuThreadExchangeStreamCaptureMode)
+    X(cuTexObjectCreate) X(cuThreadExchangeStreamCaptureMode) \
+    X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphExecDestroy) X(cuMemFreeHost)
 /* clang-format on */
 
 struct kt_driver {

@@ -5,11 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/format/cuda_arrays.h"
-#include "common/format/tensor.h"
-
 #define GAP_LIMIT 32
-#define ATTRIBUTE_LIMIT 64 /* far more than CUDA has of attributes, or of limits */
 
 #define SECTION(member, layout)                                                                    \
     {                                                                                              \
@@ -30,6 +26,8 @@ const struct kt_section kt_sections[] = {
     SECTION(digests, kt_digest_layout),
     SECTION(where, kt_byte_layout),
     SECTION(tensors, kt_tensor_layout),
+    SECTION(operations, kt_operation_layout),
+    SECTION(blobs, kt_blob_layout),
 };
 const size_t kt_section_count = KT_COUNT(kt_sections);
 
@@ -48,12 +46,49 @@ void *kt_section_extend(struct kt_capture *capture, const struct kt_section *sec
 
 size_t kt_capture_operation_count(const struct kt_capture *capture)
 {
+    if (kt_capture_is_recording(capture))
+        return capture->operations.count;
     return capture->names.count ? 1 : 0;
+}
+
+#define ROWS_OF(table)                                                                             \
+    .table = { row->table.count ? capture->table.items + row->table.first : NULL, row->table.count }
+
+/* A recording knows only how all of its work ended, and not which operation was at fault. */
+static struct kt_operation recorded_operation(const struct kt_capture *capture,
+                                              const struct kt_operation_row *row)
+{
+    bool finished = capture->info.outcome == KT_OUTCOME_FINISHED;
+    return (struct kt_operation){
+        .kind = row->kind,
+        .id = row->id,
+        .nth = row->nth,
+        .time = row->time,
+        .graph_node = row->graph_node,
+        .row = row,
+        .kernel = row->name < 0 ? "" : capture->names.items[row->name],
+        .grid = { row->grid[0], row->grid[1], row->grid[2] },
+        .block = { row->block[0], row->block[1], row->block[2] },
+        .shared_bytes = row->shared_bytes,
+        ROWS_OF(parameters),
+        ROWS_OF(arguments),
+        ROWS_OF(launch_attributes),
+        ROWS_OF(function_attributes),
+        ROWS_OF(where),
+        ROWS_OF(tensors),
+        .outcome = row->status ? KT_OUTCOME_REJECTED
+                   : finished  ? KT_OUTCOME_FINISHED
+                               : KT_OUTCOME_UNKNOWN,
+        .error = row->status,
+        .error_name = "",
+    };
 }
 
 struct kt_operation kt_capture_operation(const struct kt_capture *capture, size_t index)
 {
     const struct kt_capture_info *info = &capture->info;
+    if (kt_capture_is_recording(capture))
+        return recorded_operation(capture, &capture->operations.items[index]);
     return (struct kt_operation){
         .kind = KT_OPERATION_LAUNCH,
         .id = info->id,
@@ -83,6 +118,14 @@ struct kt_blob kt_capture_cubin(const struct kt_capture *capture)
     return (struct kt_blob){ size ? capture->digests.items : NULL, size, "cubin" };
 }
 
+struct kt_blob kt_capture_listed_blob(const struct kt_capture *capture, size_t index)
+{
+    const struct kt_blob_row *row = &capture->blobs.items[index];
+    struct kt_blob blob = { .digests = capture->digests.items + row->first, .size = row->size };
+    snprintf(blob.name, sizeof(blob.name), "blob/%zu", index);
+    return blob;
+}
+
 struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
                                  enum kt_phase phase)
 {
@@ -110,13 +153,15 @@ static uint64_t stored_size(struct kt_blob blob)
 
 size_t kt_capture_blob_count(const struct kt_capture *capture)
 {
-    return 1 + 2 * capture->buffers.count;
+    return 1 + 2 * capture->buffers.count + capture->blobs.count;
 }
 
 struct kt_blob kt_capture_blob(const struct kt_capture *capture, size_t index)
 {
     if (!index)
         return kt_capture_cubin(capture);
+    if (index > 2 * capture->buffers.count)
+        return kt_capture_listed_blob(capture, index - 1 - 2 * capture->buffers.count);
     if (index % 2 == 0 && !kt_capture_changed(capture, index / 2 - 1))
         return (struct kt_blob){ 0 };
     return kt_capture_memory(capture, (index - 1) / 2, index % 2 ? KT_BEFORE : KT_AFTER);
@@ -182,138 +227,6 @@ void kt_capture_add_gap(struct kt_capture *capture, enum kt_gap_kind kind, const
     struct kt_gap *slot = KT_PUSH(capture->gaps);
     if (slot)
         *slot = gap;
-}
-
-static bool holds_digests(const struct kt_capture *capture, uint64_t first, uint64_t size)
-{
-    return first <= capture->digests.count &&
-           kt_chunk_count(size) <= capture->digests.count - first;
-}
-
-static bool buffer_is_valid(const struct kt_capture *capture, const struct kt_buffer *buffer)
-{
-    bool named =
-        buffer->memory == KT_MEMORY_VARIABLE || buffer->memory == KT_MEMORY_FOREIGN_VARIABLE;
-    size_t sources = buffer->reason == KT_REASON_ARGUMENT ||
-                             buffer->reason == KT_REASON_ARGUMENT_END ||
-                             buffer->reason == KT_REASON_ARGUMENT_BEFORE
-                         ? capture->parameters.count
-                     : buffer->reason == KT_REASON_TEXTURE ? capture->textures.count
-                                                           : capture->buffers.count;
-    return buffer->size && buffer->size < KT_ADDRESS_LIMIT && buffer->address < KT_ADDRESS_LIMIT &&
-           buffer->from < sources &&
-           (named ? buffer->name > 0 && (size_t)buffer->name < capture->names.count
-                  : buffer->name == -1) &&
-           holds_digests(capture, buffer->before, buffer->size) &&
-           (buffer->after == KT_ABSENT || holds_digests(capture, buffer->after, buffer->size));
-}
-
-static int check_buffers(const struct kt_capture *capture, struct kt_error *err)
-{
-    /* The digests are added up because buffers that all named the same ones could make a small file
-     * describe endless memory. */
-    uint64_t digests = 0;
-    KT_EACH (buffer, capture->buffers) {
-        digests += kt_chunk_count(buffer->size);
-        if (!buffer_is_valid(capture, buffer) || digests > capture->digests.count ||
-            (buffer->after == KT_ABSENT) != (capture->buffers.items[0].after == KT_ABSENT))
-            return kt_fail(err, "buffer %td is described wrongly", buffer - capture->buffers.items);
-    }
-    KT_EACH (pointer, capture->code_pointers) {
-        const struct kt_buffer *buffer = pointer->buffer < capture->buffers.count
-                                             ? &capture->buffers.items[pointer->buffer]
-                                             : NULL;
-        if (!buffer || buffer->memory != KT_MEMORY_VARIABLE || buffer->size < 8 ||
-            pointer->offset > buffer->size - 8)
-            return kt_fail(err, "a code pointer lies outside the variables");
-    }
-    return 0;
-}
-
-static bool array_is_valid(const struct kt_capture *capture, const struct kt_array_row *array)
-{
-    for (uint32_t level = 0; level < kt_max(array->levels, 1); level++) {
-        uint64_t index = (uint64_t)array->first_buffer + level;
-        if (index >= capture->buffers.count ||
-            capture->buffers.items[index].memory != KT_MEMORY_ARRAY ||
-            capture->buffers.items[index].size != kt_array_size(kt_array_shape(array, level)))
-            return false;
-    }
-    return true;
-}
-
-static int check_textures(const struct kt_capture *capture, struct kt_error *err)
-{
-    KT_EACH (array, capture->arrays)
-        if (!array_is_valid(capture, array))
-            return kt_fail(err, "array %td names a buffer that is not its own",
-                           array - capture->arrays.items);
-    KT_EACH (texture, capture->textures) {
-        CUDA_RESOURCE_DESC resource = kt_texture_resource(texture);
-        if (kt_texture_is_linear(&resource)
-                ? texture->array != -1
-                : (size_t)texture->array >= capture->arrays.count ||
-                      texture->level >= kt_max(capture->arrays.items[texture->array].levels, 1))
-            return kt_fail(err, "texture %td names a missing array",
-                           texture - capture->textures.items);
-    }
-    return 0;
-}
-
-static bool is_word(const char *text)
-{
-    return text[0] && !text[strspn(text, KT_TENSOR_LETTERS)];
-}
-
-static int check_tensors(const struct kt_operation *operation, struct kt_error *err)
-{
-    if (operation->tensors.count > KT_TENSOR_LIMIT)
-        return kt_fail(err, "it holds more than %d tensors", KT_TENSOR_LIMIT);
-    KT_EACH (tensor, operation->tensors)
-        if (!kt_tensor_is_valid(tensor) || !is_word(tensor->name) || !is_word(tensor->dtype) ||
-            tensor->argument >= operation->parameters.count ||
-            tensor->argument_offset + (uint64_t)sizeof(uint64_t) >
-                operation->parameters.items[tensor->argument].size)
-            return kt_fail(err, "tensor %td is described wrongly",
-                           tensor - operation->tensors.items);
-    return 0;
-}
-
-static int check_operation(const struct kt_operation *operation, struct kt_error *err)
-{
-    if (operation->arguments.count > KT_ARGUMENT_LIMIT ||
-        operation->launch_attributes.count > ATTRIBUTE_LIMIT ||
-        operation->function_attributes.count > ATTRIBUTE_LIMIT)
-        return kt_fail(err, "it holds more arguments or attributes than a launch can have");
-    uint64_t end = 0;
-    KT_EACH (parameter, operation->parameters) {
-        bool in_order = parameter->size && parameter->offset >= end;
-        end = (uint64_t)parameter->offset + parameter->size;
-        if (!in_order || end > operation->arguments.count)
-            return kt_fail(err, "parameter %td lies outside the argument bytes",
-                           parameter - operation->parameters.items);
-    }
-    return check_tensors(operation, err);
-}
-
-int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)
-{
-    if (!kt_capture_operation_count(capture))
-        return kt_fail(err, "it names no kernel");
-    if (capture->info.chunk_size != KT_CHUNK_SIZE)
-        return kt_fail(err, "its chunk size is %u, not %u", capture->info.chunk_size,
-                       (unsigned)KT_CHUNK_SIZE);
-    if (capture->info.cubin_size > KT_CUBIN_LIMIT ||
-        !holds_digests(capture, 0, capture->info.cubin_size))
-        return kt_fail(err, "its cubin is described wrongly");
-    if (capture->limits.count > ATTRIBUTE_LIMIT)
-        return kt_fail(err, "it holds more limits than a context can have");
-    for (size_t i = 0; i < kt_capture_operation_count(capture); i++) {
-        struct kt_operation operation = kt_capture_operation(capture, i);
-        if (check_operation(&operation, err) < 0)
-            return -1;
-    }
-    return check_buffers(capture, err) < 0 ? -1 : check_textures(capture, err);
 }
 
 void kt_capture_clear(struct kt_capture *capture)

@@ -2,9 +2,10 @@
  * context that they ran in. It holds everything but the bytes of the cubin and of the memory, which
  * it names by their digests. The tracer builds it, the recorder stores it, and readers get it back.
  *
- * The struct keeps its tables as the files and the channel hold them, and those have room for one
- * launch. Only code that builds or stores a capture touches the tables of the operations. All other
- * code calls kt_capture_operation(), and so does not depend on how operations are stored. */
+ * The struct keeps its tables as the files and the channel hold them. A capture of one launch has
+ * that launch in its header. A recording has a row for each operation, which points into the same
+ * tables. Only code that builds or stores a capture touches those. All other code calls
+ * kt_capture_operation(), and so does not depend on how operations are stored. */
 #ifndef KT_CAPTURE_H
 #define KT_CAPTURE_H
 
@@ -14,8 +15,11 @@
 
 /* The text of a gap of the kind KT_GAP_STATE. Stored files hold it, and replays recognise it. */
 #define KT_GAP_TEXT_HEAP "its module calls malloc() on the device, and that heap is not saved"
+/* How the text of such a gap begins if a recording lacks work that was selected. */
+#define KT_GAP_TEXT_PARTIAL "it is partial: "
 
 #define KT_TENSOR_LIMIT 1024                 /* of one launch */
+#define KT_OPERATION_LIMIT 1000000           /* of one recording */
 #define KT_ADDRESS_LIMIT ((uint64_t)1 << 57) /* above any buffer's address or size */
 
 struct kt_capture {
@@ -41,11 +45,18 @@ struct kt_capture {
     KT_ARRAY(uint8_t) where;
     KT_ARRAY(struct kt_tensor_row) tensors;
 
+    /* Only a recording has these. */
+    KT_ARRAY(struct kt_operation_row) operations;
+    KT_ARRAY(struct kt_blob_row) blobs;
+
     /* This is not stored. It says that a KT_RECORD_TENSORS will replace `tensors`. */
     bool awaits_tensors;
 };
 
-enum kt_operation_kind { KT_OPERATION_LAUNCH };
+static inline bool kt_capture_is_recording(const struct kt_capture *capture)
+{
+    return capture->operations.count > 0;
+}
 
 /* One thing that the application did to a capture's memory. It borrows from the capture. */
 struct kt_operation {
@@ -54,7 +65,9 @@ struct kt_operation {
     uint64_t time;       /* nanoseconds since 1970 */
     uint32_t graph_node; /* from 1 in its graph's order; 0 outside a graph */
 
-    const char *kernel; /* mangled */
+    const struct kt_operation_row *row; /* NULL outside a recording */
+
+    const char *kernel; /* mangled; empty unless it is a launch */
     uint32_t grid[3], block[3], shared_bytes;
     KT_SLICE(struct kt_parameter) parameters; /* where each lies in `arguments` */
     KT_SLICE(uint8_t) arguments;
@@ -75,7 +88,9 @@ size_t kt_capture_operation_count(const struct kt_capture *capture);
 struct kt_operation kt_capture_operation(const struct kt_capture *capture, size_t index);
 
 /* One of a capture's tables, for code that stores or sends them all alike. The order of
- * kt_sections is part of the format of suites and of the channel. */
+ * kt_sections is part of the format of suites and of the channel. Suites have all but the last
+ * KT_RECORDING_SECTIONS. */
+#define KT_RECORDING_SECTIONS 2
 struct kt_section {
     const char *name;
     size_t offset;
@@ -96,10 +111,13 @@ struct kt_blob {
 };
 
 struct kt_blob kt_capture_cubin(const struct kt_capture *capture);
+/* Returns a row of a recording's `blobs`. */
+struct kt_blob kt_capture_listed_blob(const struct kt_capture *capture, size_t index);
 struct kt_blob kt_capture_memory(const struct kt_capture *capture, size_t buffer,
                                  enum kt_phase phase);
-/* These enumerate the blobs: the cubin, then each buffer before and after. The second blob of an
- * unchanged buffer has no digests, so that no bytes are visited twice. */
+/* These enumerate the blobs: the cubin, each buffer before and after, and then a recording's listed
+ * ones. The second blob of an unchanged buffer has no digests, so that no bytes are visited twice.
+ */
 size_t kt_capture_blob_count(const struct kt_capture *capture);
 struct kt_blob kt_capture_blob(const struct kt_capture *capture, size_t index);
 /* These count the bytes that `pack --shrink` left out. */
@@ -124,8 +142,6 @@ const struct kt_gap *kt_capture_gap(const struct kt_capture *capture, enum kt_ga
 void kt_capture_add_gap(struct kt_capture *capture, enum kt_gap_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Checks every index and size, so that users of a capture need not. */
-int kt_capture_check(const struct kt_capture *capture, struct kt_error *err);
 void kt_capture_clear(struct kt_capture *capture);
 
 #endif

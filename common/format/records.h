@@ -47,11 +47,17 @@ enum kt_record_type {
     KT_RECORD_RETRACT,  /* none; the latest capture is to be removed */
     KT_RECORD_FORGET,   /* a uint64_t: a chunk file that no capture needs; 0 ends a list of them */
     KT_RECORD_WITHDRAW, /* a uint64_t: the launch whose finished capture is to be removed */
-    KT_RECORD_FINGERPRINT,  /* kt_fingerprint, its kt_region_rows */
-    KT_RECORD_WHERE,        /* kt_where_record */
-    KT_RECORD_BLOCK,        /* kt_block_record */
-    KT_RECORD_AWAIT,        /* none; the capture that follows is completed by a KT_RECORD_TENSORS */
-    KT_RECORD_TENSORS,      /* a uint64_t launch, then its kt_tensor_rows */
+    KT_RECORD_FINGERPRINT, /* kt_fingerprint, its kt_region_rows */
+    KT_RECORD_WHERE,       /* kt_where_record */
+    KT_RECORD_BLOCK,       /* kt_block_record */
+    KT_RECORD_AWAIT,       /* none; the capture that follows is completed by a KT_RECORD_TENSORS */
+    KT_RECORD_TENSORS,     /* a uint64_t launch, then its kt_tensor_rows */
+    /* These four make up a recording. Like KT_RECORD_CAPTURE, each completes the names and rows
+     * before it. */
+    KT_RECORD_OPERATION,    /* kt_operation_record */
+    KT_RECORD_RESULT,       /* kt_result_record */
+    KT_RECORD_OUTPUT,       /* kt_output_record */
+    KT_RECORD_RECORDING,    /* kt_recording_record */
     KT_RECORD_LAUNCH_STACK, /* kt_launch_stack_record, its kt_frames, its kernel's name with a zero
                              */
 };
@@ -113,6 +119,37 @@ struct kt_where_record {
     uint64_t launch;
     struct kt_launch_origin origin;
     uint32_t thread;
+};
+
+/* Adds an operation to the recording, or begins one. The latest KT_RECORD_WHERE is its own. The
+ * rows before it are the operation's own, and the buffers and blobs that are new. Their digests,
+ * names and buffers count from their own first, and blobs from the recording's first. */
+struct kt_operation_record {
+    struct kt_operation_row row;
+    struct kt_capture_info machine;
+    bool is_selected;
+};
+
+/* Tells what became of an operation, and may bring new buffers and blobs in the same way. */
+struct kt_result_record {
+    uint64_t operation; /* counts the records of KT_RECORD_OPERATION, from 0 */
+    int32_t status, blob;
+};
+
+/* The digests before it are what a buffer holds now. That stays true until the next operation, or
+ * for good if the buffer is being freed. */
+struct kt_output_record {
+    uint64_t buffer;
+    bool is_freed, points_to_variables;
+};
+
+/* Has the recording published as it stands. The gaps before it hold until the next operation. */
+struct kt_recording_record {
+    uint32_t outcome;
+    int32_t error;
+    char error_name[64];
+    bool is_last;   /* no operation follows */
+    bool publishes; /* otherwise it only ends, and stays as it was last published */
 };
 
 /* Ends the open block, if there is one, and then begins another unless `folder` is empty. */

@@ -17,6 +17,7 @@
 #define KT_PAUSED_FILE "paused"
 #define KT_ARMING_FILE "arming"
 #define KT_CAPTURES_FOLDER "captures"
+#define KT_RECORDINGS_FOLDER "recordings"
 #define KT_CHUNKS_FOLDER "chunks"
 
 /* In the run's own folder. It has a subfolder PID-TIME for each program that NVRTC compiled. */

@@ -30,6 +30,8 @@ ENUM_NAMES(kt_outcome_names, "unknown", "finished", "faulted", "rejected", "time
 GROWN_ENUM_NAMES(kt_reason_names, 1, "argument", "argument_end", "pointer", "module", "neighbour",
                  "texture", "all", "argument_before");
 ENUM_NAMES(kt_role_names, "unknown", "in", "out", "inout");
+ENUM_NAMES(kt_operation_names, "launch", "copy", "memset", "upload", "download", "alloc", "free",
+           "record", "wait", "sync", "host_function");
 ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
 /* These macros take the offsets of members from the type ROW, which each layout defines first. */
@@ -212,6 +214,23 @@ LAYOUT(kt_texture_layout, FIELD(handle, ADDRESS), FIELD(surface, U32), FIELD(has
 
 #define ROW struct kt_gap
 LAYOUT(kt_gap_layout, CHOICE(kind, kt_gap_names), FIELD(text, TEXT));
+#undef ROW
+
+#define ROW struct kt_operation_row
+#define TRANSFER(member, type) NAMED(#member, transfer.member, type, NULL)
+LAYOUT(kt_operation_layout, CHOICE(kind, kt_operation_names), FIELD(id, U64), FIELD(nth, U64),
+       FIELD(time, TIME), FIELD(stream, U32), FIELD(graph_node, U32), FIELD(status, I32),
+       FIELD(name, I32), FIELD(blob, I32), FIELD(buffers, U32), FIELD(grid, U32), FIELD(block, U32),
+       FIELD(shared_bytes, U32), TRANSFER(address, ADDRESS), TRANSFER(pitch, U64),
+       TRANSFER(slice_pitch, U64), TRANSFER(source, ADDRESS), TRANSFER(source_pitch, U64),
+       TRANSFER(source_slice_pitch, U64), TRANSFER(width, U64), TRANSFER(height, U64),
+       TRANSFER(depth, U64), TRANSFER(value, ADDRESS), TRANSFER(element_size, U64),
+       FIELD(parameters, U32), FIELD(arguments, U32), FIELD(launch_attributes, U32),
+       FIELD(function_attributes, U32), FIELD(where, U32), FIELD(tensors, U32));
+#undef ROW
+
+#define ROW struct kt_blob_row
+LAYOUT(kt_blob_layout, FIELD(size, U64), FIELD(first, U64));
 #undef ROW
 
 #define ROW struct kt_chunk_row

@@ -11,11 +11,12 @@
 
 /* KT_FORMAT_VERSION is the newest version that this build reads. Each kind of file is written as
  * the oldest version that can hold it, so that older releases can read all that they know. */
-#define KT_FORMAT_VERSION 2
+#define KT_FORMAT_VERSION 3
 #define KT_FIRST_VERSION 1
 #define KT_SHRUNK_VERSION 2
 #define KT_FINGERPRINTS_VERSION 2
 #define KT_TRACE_VERSION 2
+#define KT_RECORDING_VERSION 3
 #define KT_CUBIN_LIMIT (4 * KT_GIB)
 #define KT_NAME_LIMIT (256 * KT_KIB)
 #define KT_ARGUMENT_LIMIT (64 * KT_KIB) /* bytes of parameters; CUDA allows 32764 */
@@ -81,6 +82,17 @@ enum kt_memory {
     KT_MEMORY_PAGEABLE,
 };
 extern const struct kt_enum_names kt_memory_names;
+
+static inline bool kt_memory_is_hosts(uint32_t memory)
+{
+    return memory == KT_MEMORY_PINNED || memory == KT_MEMORY_REGISTERED;
+}
+
+/* Returns whether the host or another process can write to such memory at any time. */
+static inline bool kt_memory_is_shared(uint32_t memory)
+{
+    return kt_memory_is_hosts(memory) || memory == KT_MEMORY_MANAGED || memory == KT_MEMORY_IPC;
+}
 
 struct kt_parameter {
     uint32_t offset, size;
@@ -478,6 +490,60 @@ struct kt_gap {
     char text[252];
 };
 extern const struct kt_layout kt_gap_layout;
+
+/* ---- Recordings ---- */
+
+enum kt_operation_kind {
+    KT_OPERATION_LAUNCH,
+    KT_OPERATION_COPY, /* within the GPU's memory */
+    KT_OPERATION_MEMSET,
+    KT_OPERATION_UPLOAD,
+    KT_OPERATION_DOWNLOAD,
+    /* The rest are rows of the trace. They change no memory, and a replay passes over them. */
+    KT_OPERATION_ALLOC,
+    KT_OPERATION_FREE,
+    KT_OPERATION_RECORD,
+    KT_OPERATION_WAIT,
+    KT_OPERATION_SYNC,
+    KT_OPERATION_HOST_FUNCTION,
+};
+extern const struct kt_enum_names kt_operation_names;
+
+/* The bytes that a copy or a memset moves: `depth` slices of `height` rows of `width` bytes. Each
+ * end has its own distances from row to row and from slice to slice. */
+struct kt_transfer {
+    uint64_t address, pitch, slice_pitch; /* of the destination */
+    uint64_t source, source_pitch, source_slice_pitch;
+    uint64_t width, height, depth;
+    uint64_t value;        /* a memset's pattern */
+    uint64_t element_size; /* of that pattern */
+};
+
+/* Consecutive rows of another table. Operations that have the same rows share them. */
+struct kt_rows {
+    uint32_t first, count;
+};
+
+struct kt_operation_row {
+    uint64_t id; /* of the launch; for other kinds, of the latest launch before it */
+    uint64_t nth, time;
+    struct kt_transfer transfer; /* a row of the trace has its address, bytes and value here */
+    struct kt_rows parameters, arguments, launch_attributes, function_attributes, where, tensors;
+    uint32_t kind, stream, graph_node;
+    int32_t status;   /* the CUresult with which the driver refused it, so that it did not run */
+    int32_t name;     /* a launch's kernel, as an index into the names; or -1 */
+    int32_t blob;     /* a launch's cubin, or the bytes that the host sent or got; or -1 */
+    uint32_t buffers; /* how many had been touched, by this operation and the earlier ones */
+    uint32_t grid[3], block[3], shared_bytes;
+};
+extern const struct kt_layout kt_operation_layout;
+
+/* Bytes that lie in no buffer. */
+struct kt_blob_row {
+    uint64_t size;
+    uint64_t first; /* the index of its first digest */
+};
+extern const struct kt_layout kt_blob_layout;
 
 /* Where a chunk's bytes are. Manifests, suites and the indexes of chunk files hold these rows. */
 struct kt_chunk_row {

@@ -9,6 +9,7 @@
 struct kt_group {
     char *process;       /* its name */
     char *holder;        /* the run or the suite file, as it was given; NULL for a lone capture */
+    bool has_recordings; /* its files are a run's recordings, and not captures of one launch */
     bool one_of_several; /* its holder has other processes too */
     struct kt_strlist files; /* its capture files; empty when the cases are in a suite */
     struct kt_suite *suite;  /* or NULL; the first group of a suite owns it */

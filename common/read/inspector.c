@@ -31,7 +31,9 @@ int kt_inspector_read(const struct kt_inspector *inspector, size_t buffer, enum 
                        inspector->capture->buffers.count);
     struct kt_blob blob = kt_capture_memory(inspector->capture, buffer, phase);
     if (!blob.digests)
-        return kt_fail_unavailable(err, "%s", inspector->no_output);
+        return kt_fail_unavailable(err, "%s",
+                                   inspector->no_output[0] ? inspector->no_output
+                                                           : "the buffer was freed, unsaved");
     if (offset > blob.size || size > blob.size - offset)
         return kt_fail(err,
                        "a read of %" PRIu64 " bytes at offset %" PRIu64
@@ -160,14 +162,15 @@ static bool has_initial_value(struct kt_blob blob, const struct kt_cubin_variabl
 
 /* A variable into which the loader writes addresses never counts as having its initial value. A
  * replay therefore restores it, and translates those addresses like any other pointer. */
-int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
-                              const struct kt_cubin *cubin, struct kt_error *err)
+int kt_inspector_learn_cubin(struct kt_inspector *inspector, const struct kt_cubin *cubin,
+                             size_t blob, struct kt_error *err)
 {
     const struct kt_capture *capture = inspector->capture;
+    bool is_only_cubin = !kt_capture_is_recording(capture);
     struct kt_map by_name = { 0 };
-    inspector->cubin = image;
-    for (size_t i = 0; i < kt_capture_operation_count(capture); i++)
-        if (kt_cubin_kernel_uses_heap(cubin, kt_capture_operation(capture, i).kernel))
+    for (size_t i = 0; cubin->uses_heap && i < kt_capture_operation_count(capture); i++)
+        if ((is_only_cubin || (size_t)capture->operations.items[i].blob == blob) &&
+            kt_cubin_kernel_uses_heap(cubin, kt_capture_operation(capture, i).kernel))
             inspector->calls_malloc = true;
     KT_EACH (variable, cubin->variables) {
         struct kt_digest key = kt_hash_wide(variable->name, strlen(variable->name));
@@ -181,7 +184,8 @@ int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
     KT_EACH (slot, cubin->slots)
         cubin->variables.items[slot->variable].size = 0;
     for (size_t i = 0; i < capture->buffers.count; i++) {
-        if (capture->buffers.items[i].memory != KT_MEMORY_VARIABLE)
+        if (capture->buffers.items[i].memory != KT_MEMORY_VARIABLE ||
+            (!is_only_cubin && capture->buffers.items[i].from != blob))
             continue;
         const char *name = capture->names.items[capture->buffers.items[i].name];
         struct kt_digest key = kt_hash_wide(name, strlen(name));
@@ -191,6 +195,13 @@ int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
     }
     kt_map_clear(&by_name);
     return 0;
+}
+
+int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
+                              const struct kt_cubin *cubin, struct kt_error *err)
+{
+    inspector->cubin = image;
+    return kt_inspector_learn_cubin(inspector, cubin, 0, err);
 }
 
 static int read_cubin(struct kt_inspector *inspector, struct kt_error *err)
@@ -218,6 +229,12 @@ static void explain_no_output(struct kt_inspector *inspector)
     char *text = inspector->no_output;
     if (gap)
         snprintf(text, sizeof(inspector->no_output), "no output was recorded: %s", gap->text);
+    else if (kt_capture_is_recording(capture) && capture->info.outcome != KT_OUTCOME_FINISHED)
+        snprintf(text, sizeof(inspector->no_output),
+                 "no output was recorded: the application's work failed with %s",
+                 capture->info.error_name);
+    else if (kt_capture_is_recording(capture))
+        return;
     else if (last.outcome == KT_OUTCOME_FAULTED || last.outcome == KT_OUTCOME_REJECTED)
         snprintf(text, sizeof(inspector->no_output),
                  "no output was recorded: the application's launch failed with %s",
@@ -260,10 +277,9 @@ int kt_inspector_load(struct kt_inspector *inspector, unsigned flags, struct kt_
     return (flags & KT_INSPECT_CHANGES) ? measure_changes(inspector, err) : 0;
 }
 
-int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *file, unsigned flags,
-                      struct kt_error *err)
+int kt_inspector_open_part(struct kt_inspector *inspector, struct kt_capture_file *file,
+                           const struct kt_capture *capture, struct kt_error *err)
 {
-    const struct kt_capture *capture = kt_capture_file_capture(file);
     size_t count = capture->buffers.count + 1;
     *inspector = (struct kt_inspector){ .file = file,
                                         .capture = capture,
@@ -278,12 +294,20 @@ int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *fi
     if (kt_where_parse(&inspector->stored, inspector->operation.where.items,
                        inspector->operation.where.count, err) < 0)
         return -1;
-    kt_signature_buffer_types(&inspector->name, capture, &inspector->operation, inspector->types);
+    if (!kt_capture_is_recording(capture))
+        kt_signature_buffer_types(&inspector->name, capture, &inspector->operation,
+                                  inspector->types);
     explain_no_output(inspector);
     for (size_t i = 0; i < capture->buffers.count; i++)
         if (kt_capture_changed(capture, i))
             inspector->changed_buffers++;
-    if (kt_inspector_declare(inspector, &(struct kt_declaration){ 0 }, err) < 0)
+    return kt_inspector_declare(inspector, &(struct kt_declaration){ 0 }, err);
+}
+
+int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *file, unsigned flags,
+                      struct kt_error *err)
+{
+    if (kt_inspector_open_part(inspector, file, kt_capture_file_capture(file), err) < 0)
         return -1;
     return kt_inspector_load(inspector, flags, err);
 }

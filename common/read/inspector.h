@@ -63,6 +63,9 @@ struct kt_inspector {
 /* Takes over the open file. End the inspector with kt_inspector_close(), also after a failure. */
 int kt_inspector_open(struct kt_inspector *inspector, struct kt_capture_file *file, unsigned flags,
                       struct kt_error *err);
+/* Does the same, without flags, for another description of what lies in the file. */
+int kt_inspector_open_part(struct kt_inspector *inspector, struct kt_capture_file *file,
+                           const struct kt_capture *capture, struct kt_error *err);
 void kt_inspector_close(struct kt_inspector *inspector); /* all zeros is accepted */
 
 /* Adds parts that were not asked for when the inspector was opened. */
@@ -71,6 +74,9 @@ int kt_inspector_load(struct kt_inspector *inspector, unsigned flags, struct kt_
  * captures share it. The image must outlive the inspector. */
 int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
                               const struct kt_cubin *symbols, struct kt_error *err);
+/* Fills in `as_loaded` and `calls_malloc` from one of a recording's cubins. */
+int kt_inspector_learn_cubin(struct kt_inspector *inspector, const struct kt_cubin *symbols,
+                             size_t blob, struct kt_error *err);
 /* Takes over what the declaration holds, and derives the pointers, types and labels from it. */
 int kt_inspector_declare(struct kt_inspector *inspector, const struct kt_declaration *declaration,
                          struct kt_error *err);

@@ -83,6 +83,8 @@ static int add_process(struct kt_run_view *run, const char *folder, const char *
         return kt_no_memory(err);
     kt_await_recorder(folder);
     process->running = kt_run_liveness(folder) != KT_PROCESS_OVER;
+    if (kt_run_recordings(folder, &process->recordings, err) < 0)
+        return -1;
     return kt_run_captures(folder, &process->captures, err);
 }
 
@@ -121,6 +123,7 @@ void kt_run_view_close(struct kt_run_view *run)
         free(process->folder);
         free(process->trace);
         kt_strlist_free(&process->captures);
+        kt_strlist_free(&process->recordings);
     }
     free(run->items);
 }

@@ -11,7 +11,8 @@ struct kt_process_view {
     char *name, *folder;
     char *trace; /* for kt_trace_open() */
     bool running;
-    struct kt_strlist captures; /* file names, in order of id */
+    struct kt_strlist captures;   /* file names, in order of id */
+    struct kt_strlist recordings; /* likewise */
 };
 
 struct kt_run_view {
@@ -35,6 +36,11 @@ void kt_await_recorder(const char *folder);
 void kt_restart_recorder_grace(void);
 /* Returns whether a launch was captured, and if so gives the file's path. */
 bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX]);
+/* Returns whether ktrace paused the process, for a capture or a recording. */
+static inline bool kt_process_was_captured(const struct kt_process_view *process)
+{
+    return process->captures.count || process->recordings.count;
+}
 /* Logs what a trace lacks. With `notes`, it also repeats the warnings that were given while the
  * trace was recorded. */
 void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace,

@@ -79,11 +79,40 @@ static int add_process(const struct kt_run_view *run, const struct kt_process_vi
     return 0;
 }
 
+static int recording_path(char path[PATH_MAX], const struct kt_process_view *process,
+                          const char *name, struct kt_error *err)
+{
+    return kt_path(path, err, "%s/" KT_RECORDINGS_FOLDER "/%s", process->folder, name);
+}
+
+static int add_recordings(const struct kt_run_view *run, const struct kt_process_view *process,
+                          const char *holder, struct kt_groups *groups, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    if (!process->recordings.count)
+        return 0;
+    struct kt_group *group = add_group(groups, holder, process->name, run->count > 1);
+    if (!group)
+        return kt_no_memory(err);
+    group->has_recordings = true;
+    KT_EACH (name, process->recordings) {
+        if (recording_path(path, process, *name, err) < 0)
+            return -1;
+        if (kt_strlist_add(&group->files, path, PATH_MAX) < 0)
+            return kt_no_memory(err);
+        group->count++;
+    }
+    return 0;
+}
+
 int kt_run_view_groups(const struct kt_run_view *run, const char *path, struct kt_groups *groups,
                        struct kt_error *err)
 {
     KT_EACH (process, *run)
         if (add_process(run, process, path, 0, groups, err) < 0)
+            return -1;
+    KT_EACH (process, *run)
+        if (add_recordings(run, process, path, groups, err) < 0)
             return -1;
     return 0;
 }
@@ -99,6 +128,8 @@ static int add_run(const struct query *query, struct kt_groups *groups, bool *pr
             continue;
         *process_found = true;
         status = add_process(&run, process, query->run, query->id, groups, err);
+        if (status == 0 && !query->id)
+            status = add_recordings(&run, process, query->run, groups, err);
     }
     kt_run_view_close(&run);
     return status;
@@ -182,6 +213,77 @@ int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_err
     return kt_fail(err, "'%s' holds no capture; record one with 'ktrace run -k KERNEL'", query.run);
 }
 
+/* Notes a recording's file if it holds the launch. */
+static int search_recording(const char *path, struct kt_recorded_target *found, size_t *matches,
+                            struct kt_error *err)
+{
+    struct kt_capture_file *file;
+    if (kt_capture_file_open(path, &file, err) < 0)
+        return -1;
+    const struct kt_capture *capture = kt_capture_file_capture(file);
+    size_t operation = kt_recording_find_launch(capture, found->id);
+    found->has_recording |= kt_capture_is_recording(capture);
+    kt_capture_file_close(file);
+    if (operation == KT_NEVER || ++*matches > 1)
+        return 0;
+    found->operation = operation;
+    return kt_path(found->path, err, "%s", path);
+}
+
+/* A process's recordings follow each other, so only the last that begins in time can hold it. */
+static int search_process(const struct kt_process_view *process, struct kt_recorded_target *found,
+                          size_t *matches, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    size_t count = process->recordings.count;
+    found->has_recording |= count > 0;
+    while (count && kt_run_capture_id(process->recordings.items[count - 1]) > found->id)
+        count--;
+    if (!count)
+        return 0;
+    if (recording_path(path, process, process->recordings.items[count - 1], err) < 0)
+        return -1;
+    return search_recording(path, found, matches, err);
+}
+
+static int search_run(const struct query *query, struct kt_recorded_target *found,
+                      struct kt_error *err)
+{
+    struct kt_run_view run;
+    char capture[PATH_MAX];
+    size_t matches = 0;
+    int status = kt_run_view_open(&run, query->run, err);
+    KT_EACH (process, run) {
+        if (status < 0 || !process_matches(process->name, query->process))
+            continue;
+        found->is_captured |= kt_process_capture(process, query->id, capture);
+        status = search_process(process, found, &matches, err);
+    }
+    if (status == 0 && matches > 1)
+        status = kt_fail(err,
+                         "%zu processes of '%s' recorded a launch %" PRIu64
+                         "; name one, such as '%s' ('ktrace ls' lists them)",
+                         matches, query->run, query->id,
+                         kt_launch_target(query->run, run.items[0].name, query->id).text);
+    kt_run_view_close(&run);
+    return status;
+}
+
+int kt_target_find_recorded(const char *target, struct kt_recorded_target *found,
+                            struct kt_error *err)
+{
+    struct query query = { 0 };
+    size_t matches = 0;
+    *found = (struct kt_recorded_target){ .operation = KT_NEVER };
+    if (parse_query(target, &query, err) < 0)
+        return -1;
+    if (!(found->id = query.id))
+        return 0;
+    if (kt_is_folder(query.run))
+        return search_run(&query, found, err);
+    return kt_is_capture_file(query.run) ? search_recording(query.run, found, &matches, err) : 0;
+}
+
 struct kt_target_text kt_launch_target(const char *holder, const char *process, uint64_t id)
 {
     struct kt_target_text out;
@@ -203,7 +305,7 @@ static bool shares_its_id(const struct kt_group *group, size_t index)
 struct kt_target_text kt_case_target(const struct kt_group *group, size_t index)
 {
     struct kt_target_text out;
-    if (group->holder && !shares_its_id(group, index))
+    if (group->holder && !group->has_recordings && !shares_its_id(group, index))
         return kt_launch_target(group->holder, group->one_of_several ? group->process : NULL,
                                 kt_group_id(group, index));
     snprintf(out.text, sizeof(out.text), "%s", group->files.items[index]);
@@ -250,5 +352,9 @@ int kt_target_inspect(const char *target, struct kt_inspector *inspector, struct
     *inspector = (struct kt_inspector){ 0 };
     if (kt_target_open(target, &file, err) < 0)
         return -1;
-    return kt_inspector_open(inspector, file, KT_INSPECT_ALL, err);
+    if (!kt_capture_is_recording(kt_capture_file_capture(file)))
+        return kt_inspector_open(inspector, file, KT_INSPECT_ALL, err);
+    kt_capture_file_close(file);
+    return kt_fail(err, "'%s' is a recording; name one of its launches, as in '%s:ID'", target,
+                   target);
 }

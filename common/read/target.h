@@ -5,12 +5,25 @@
 
 #include "common/read/cases.h"
 #include "common/read/inspector.h"
+#include "common/read/recording.h"
 #include "common/read/run_view.h"
 
 /* Returns whether a target names a run rather than a capture, for a command that takes either. */
 bool kt_target_is_run(const char *target);
 /* Adds all the captures that a target names, and fails if there is none. */
 int kt_target_groups(const char *target, struct kt_groups *groups, struct kt_error *err);
+
+/* Where the launch of RUN:ID, RUN:PROCESS:ID or RECORDING:ID lies in a recording. */
+struct kt_recorded_target {
+    uint64_t id;         /* 0 if the target names no launch */
+    size_t operation;    /* KT_NEVER if no recording holds it */
+    char path[PATH_MAX]; /* of the one that does */
+    bool has_recording;  /* of any launches */
+    bool is_captured;    /* the launch has a capture of its own too */
+};
+int kt_target_find_recorded(const char *target, struct kt_recorded_target *found,
+                            struct kt_error *err);
+
 struct kt_target_text {
     char text[PATH_MAX + NAME_MAX + 32];
 };

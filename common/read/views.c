@@ -159,6 +159,20 @@ int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
     return 0;
 }
 
+int kt_tensor_locate(const struct kt_inspector *inspector, const char *pointer,
+                     struct kt_tensor *tensor, struct kt_error *err)
+{
+    struct kt_view_spec spec;
+    char text[KT_LABEL_SIZE + 8];
+    snprintf(text, sizeof(text), "%s=u8", pointer);
+    *tensor = (struct kt_tensor){ 0 };
+    if (kt_view_spec_parse(text, &spec, err) < 0)
+        return kt_fail(err, "'%s' is neither an argument's number nor a name", pointer);
+    if (resolve_pointer(inspector, &spec, tensor, err) < 0)
+        return -1;
+    return tensor->row ? 0 : follow_pointer(inspector, tensor, err);
+}
+
 bool kt_tensor_of_pointer(const struct kt_inspector *inspector, const struct kt_pointer *pointer,
                           struct kt_tensor *tensor)
 {

@@ -36,6 +36,9 @@ int kt_tensors_parse(const struct kt_inspector *inspector, const char *const *te
  * the tensor runs to the end of its buffer, or of the framework's tensor that it names. */
 int kt_tensor_parse(const struct kt_inspector *inspector, const char *text,
                     struct kt_tensor *tensor, struct kt_error *err);
+/* Finds the pointer or the framework's tensor that the ARG of such a value names. */
+int kt_tensor_locate(const struct kt_inspector *inspector, const char *pointer,
+                     struct kt_tensor *tensor, struct kt_error *err);
 /* Gives the elements from a pointer to the end of its buffer. Returns false if their type is not
  * known, or if the pointer is not aligned for it. */
 bool kt_tensor_of_pointer(const struct kt_inspector *inspector, const struct kt_pointer *pointer,

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/format/capture_check.h"
 #include "common/store/chunk_file.h"
 #include "common/store/h5_file.h"
 #include "common/store/h5_storage.h"
@@ -81,6 +82,11 @@ static struct kt_capture_file *new_file(void)
     return file;
 }
 
+bool kt_is_capture_file(const char *path)
+{
+    return kt_h5_is_of_kind(path, "capture");
+}
+
 int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err)
 {
     struct kt_capture_file *file = new_file();
@@ -129,6 +135,8 @@ int kt_capture_read_buffers(const char *path, struct kt_capture *capture, struct
     int status = h5 < 0 || kt_h5_read_strings(h5, "names", &capture->names, err) < 0
                      ? -1
                      : kt_h5_read_table(h5, "buffers", &kt_buffer_layout, &capture->buffers, err);
+    if (status == 0)
+        status = kt_h5_read_table(h5, "blobs", &kt_blob_layout, &capture->blobs, err);
     kt_h5_close(h5);
     return status < 0 ? kt_error_wrap(err, "cannot read '%s'", path) : 0;
 }

@@ -10,6 +10,7 @@
 
 struct kt_capture_file;
 
+bool kt_is_capture_file(const char *path);
 /* On success the caller owns *out and ends it with kt_capture_file_close(). */
 int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err);
 /* Opens one case of a suite. With `take_suite`, the suite is closed together with the capture, or
@@ -25,8 +26,8 @@ bool kt_capture_file_is_packed(const struct kt_capture_file *file);
 /* Takes over the chunk files that another capture of the same process has open, which saves
  * opening and checking them again. */
 void kt_capture_file_inherit(struct kt_capture_file *file, struct kt_capture_file *earlier);
-/* Reads only a capture's names and buffers, without checking them, for going through many captures
- * quickly. The caller clears the capture, also after a failure. */
+/* Reads only a capture's names, buffers and blobs, without checking them, for going through many
+ * captures quickly. The caller clears the capture, also after a failure. */
 int kt_capture_read_buffers(const char *path, struct kt_capture *capture, struct kt_error *err);
 
 /* These serve `pack --shrink`. It may set any digest to KT_DROPPED, and every byte of such a chunk

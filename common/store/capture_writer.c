@@ -22,6 +22,13 @@ static int write_description(hid_t file, const struct kt_capture *capture, struc
     return 0;
 }
 
+static uint32_t version_for(const struct kt_capture *capture)
+{
+    if (kt_capture_is_recording(capture))
+        return KT_RECORDING_VERSION;
+    return kt_capture_dropped_size(capture) ? KT_SHRUNK_VERSION : KT_FIRST_VERSION;
+}
+
 /* Writes the description, then whatever `write_bytes` adds, and publishes the file. */
 static int write_capture(const char *path, const struct kt_capture *capture,
                          int (*write_bytes)(hid_t, void *, struct kt_error *), void *opaque,
@@ -30,9 +37,7 @@ static int write_capture(const char *path, const struct kt_capture *capture,
     struct kt_atomic_file output;
     if (kt_atomic_file_begin(&output, path, err) < 0)
         return -1;
-    hid_t file =
-        kt_h5_create(output.temporary, "capture",
-                     kt_capture_dropped_size(capture) ? KT_SHRUNK_VERSION : KT_FIRST_VERSION, err);
+    hid_t file = kt_h5_create(output.temporary, "capture", version_for(capture), err);
     int status =
         file < 0 || write_description(file, capture, err) < 0 ? -1 : write_bytes(file, opaque, err);
     status = kt_h5_finish(file, status, err);
@@ -62,7 +67,8 @@ int kt_capture_write_manifest(const char *path, const struct kt_capture *capture
 }
 
 struct packer {
-    struct kt_capture_file *source;
+    const struct kt_capture *capture;
+    struct kt_chunk_source source;
     struct kt_progress *progress;
     bool deflate;
     unsigned char chunk[KT_CHUNK_SIZE];
@@ -84,8 +90,7 @@ static int write_blob(struct packer *packer, hid_t file, struct kt_blob blob, st
         if (shrunk ? kt_digest_is_dropped(blob.digests[i]) : kt_digest_is_zero(blob.digests[i]))
             continue;
         memset(packer->chunk + length, 0, chunk_size - length);
-        status = kt_capture_file_read(packer->source, &blob, i * KT_CHUNK_SIZE, packer->chunk,
-                                      length, err) < 0
+        status = packer->source.read(packer->source.context, &blob, i, packer->chunk, err) < 0
                      ? -1
                      : kt_h5_write_blob_chunk(dataset, i * KT_CHUNK_SIZE, packer->chunk, chunk_size,
                                               packer->deflate, err);
@@ -105,7 +110,7 @@ static int make_group(hid_t file, const char *name, struct kt_error *err)
 static int write_blobs(hid_t file, void *opaque, struct kt_error *err)
 {
     struct packer *packer = opaque;
-    const struct kt_capture *capture = kt_capture_file_capture(packer->source);
+    const struct kt_capture *capture = packer->capture;
     if (make_group(file, "before", err) < 0 || make_group(file, "after", err) < 0 ||
         write_blob(packer, file, kt_capture_cubin(capture), err) < 0)
         return -1;
@@ -122,19 +127,41 @@ static int write_blobs(hid_t file, void *opaque, struct kt_error *err)
             return kt_h5_write_failed(err);
         }
     }
+    if (capture->blobs.count && make_group(file, "blob", err) < 0)
+        return -1;
+    for (size_t i = 0; i < capture->blobs.count; i++)
+        if (write_blob(packer, file, kt_capture_listed_blob(capture, i), err) < 0)
+            return -1;
     return 0;
+}
+
+int kt_capture_write_from(const char *path, const struct kt_capture *capture,
+                          struct kt_chunk_source source, bool deflate, struct kt_progress *progress,
+                          struct kt_error *err)
+{
+    struct packer *packer = malloc(sizeof(*packer));
+    if (!packer)
+        return kt_no_memory(err);
+    packer->capture = capture;
+    packer->source = source;
+    packer->progress = progress;
+    packer->deflate = deflate;
+    int status = write_capture(path, capture, write_blobs, packer, err);
+    free(packer);
+    return status;
+}
+
+static int read_from_file(void *file, const struct kt_blob *blob, uint64_t index, void *data,
+                          struct kt_error *err)
+{
+    return kt_capture_file_read(file, blob, index * KT_CHUNK_SIZE, data,
+                                kt_chunk_length(blob->size, index), err);
 }
 
 int kt_capture_write_packed(const char *path, struct kt_capture_file *source, bool deflate,
                             struct kt_progress *progress, struct kt_error *err)
 {
-    struct packer *packer = malloc(sizeof(*packer));
-    if (!packer)
-        return kt_no_memory(err);
-    packer->source = source;
-    packer->progress = progress;
-    packer->deflate = deflate;
-    int status = write_capture(path, kt_capture_file_capture(source), write_blobs, packer, err);
-    free(packer);
-    return status;
+    return kt_capture_write_from(path, kt_capture_file_capture(source),
+                                 (struct kt_chunk_source){ read_from_file, source }, deflate,
+                                 progress, err);
 }

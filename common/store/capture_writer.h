@@ -15,4 +15,15 @@ int kt_capture_write_manifest(const char *path, const struct kt_capture *capture
 int kt_capture_write_packed(const char *path, struct kt_capture_file *source, bool deflate,
                             struct kt_progress *progress, struct kt_error *err);
 
+/* Gives one chunk of a blob. */
+struct kt_chunk_source {
+    int (*read)(void *context, const struct kt_blob *blob, uint64_t index, void *data,
+                struct kt_error *err);
+    void *context;
+};
+/* Does the same for a capture that is in no file yet. */
+int kt_capture_write_from(const char *path, const struct kt_capture *capture,
+                          struct kt_chunk_source source, bool deflate, struct kt_progress *progress,
+                          struct kt_error *err);
+
 #endif

@@ -31,7 +31,7 @@ struct kt_suite {
 
 struct kt_section kt_suite_table(size_t index)
 {
-    assert(kt_section_count + 1 == KT_SUITE_TABLES);
+    assert(kt_section_count - KT_RECORDING_SECTIONS + 1 == KT_SUITE_TABLES);
     return index ? kt_sections[index - 1] : (struct kt_section){ "names", 0, &kt_byte_layout };
 }
 

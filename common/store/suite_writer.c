@@ -138,6 +138,9 @@ int kt_suite_writer_add(struct kt_suite_writer *w, const char *process,
                         struct kt_capture_file *source, struct kt_error *err)
 {
     const struct kt_capture *capture = kt_capture_file_capture(source);
+    if (kt_capture_is_recording(capture))
+        return kt_fail(err, "a suite cannot hold the recording '%s'; pack that file by itself",
+                       kt_capture_file_path(source));
     if ((!w->processes.count || strcmp(w->processes.items[w->processes.count - 1], process) != 0) &&
         kt_strlist_add(&w->processes, process, NAME_MAX) < 0)
         return kt_no_memory(err);

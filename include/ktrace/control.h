@@ -22,7 +22,8 @@ extern "C" {
 int ktrace_prepare(ktrace_error *error);
 
 enum {
-    KTRACE_CAPTURE_FORCE = 1, /* replaces another job's run in the folder, as --force does */
+    KTRACE_CAPTURE_FORCE = 1,  /* replaces another job's run in the folder, as --force does */
+    KTRACE_CAPTURE_RECORD = 2, /* makes one recording of the block, as --record does */
 };
 
 /* Captures the launches of every thread into the run `folder`, until ktrace_capture_end(). If CUDA

@@ -52,8 +52,8 @@ const char *ktrace_version(void);
 
 /* ---- Captures ---- */
 
-/* A capture is GPU memory, before and after a list of operations. In today's files that list is
- * always one kernel launch. */
+/* A capture is GPU memory, before and after a list of operations. That list is one kernel launch,
+ * unless the capture is a recording. */
 typedef struct ktrace_capture ktrace_capture;
 
 typedef struct ktrace_kernel {
@@ -98,10 +98,23 @@ typedef struct ktrace_capture_info {
     int32_t pid, rank;           /* the rank is -1 outside a parallel job */
     size_t operation_count, buffer_count, gap_count;
     const char *no_output; /* why the memory after the operations is missing; NULL if it is there */
+    bool is_recording;
 } ktrace_capture_info;
 
 /* Later versions add kinds, so skip an operation whose kind is unknown. */
-typedef enum ktrace_operation_kind { KTRACE_OPERATION_LAUNCH = 0 } ktrace_operation_kind;
+typedef enum ktrace_operation_kind {
+    KTRACE_OPERATION_LAUNCH = 0,
+    KTRACE_OPERATION_COPY = 1, /* within the GPU's memory */
+    KTRACE_OPERATION_MEMSET = 2,
+    KTRACE_OPERATION_UPLOAD = 3,
+    KTRACE_OPERATION_DOWNLOAD = 4,
+    KTRACE_OPERATION_ALLOC = 5,
+    KTRACE_OPERATION_FREE = 6,
+    KTRACE_OPERATION_RECORD = 7, /* of a CUDA event */
+    KTRACE_OPERATION_WAIT = 8,   /* a stream waits */
+    KTRACE_OPERATION_SYNC = 9,   /* the host waits */
+    KTRACE_OPERATION_HOST_FUNCTION = 10,
+} ktrace_operation_kind;
 
 /* What became of an operation in the application. */
 typedef enum ktrace_outcome {
@@ -114,9 +127,9 @@ typedef enum ktrace_outcome {
 
 typedef struct ktrace_operation {
     ktrace_operation_kind kind;
-    uint64_t id;  /* the launch's id in its process, from 1 */
+    uint64_t id;  /* the launch's id in its process, from 1; or the latest launch's before it */
     uint64_t nth; /* which launch of its kernel it was, from 1 */
-    const ktrace_kernel *kernel;
+    const ktrace_kernel *kernel; /* NULL unless it is a launch */
     ktrace_shape shape;
     size_t argument_count;
     ktrace_outcome outcome;
@@ -167,7 +180,8 @@ typedef struct ktrace_tensor {
 typedef enum ktrace_phase { KTRACE_BEFORE = 0, KTRACE_AFTER = 1 } ktrace_phase;
 
 /* Opens a capture file, RUN:ID, RUN:PROCESS:ID, or a run or suite that holds just one capture. Only
- * the description is read. On failure `*capture` is NULL. */
+ * the description is read. A launch inside a recording is first cut out of it, which needs a GPU
+ * once. On failure `*capture` is NULL. */
 int ktrace_capture_open(const char *target, ktrace_capture **capture, ktrace_error *error);
 void ktrace_capture_close(ktrace_capture *capture); /* NULL is accepted */
 

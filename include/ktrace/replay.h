@@ -85,6 +85,12 @@ typedef struct ktrace_result {
     size_t moved_buffers;
     /* The recorded code is timed only beside other code or another shape. */
     const ktrace_timing *time, *recorded_time;
+    /* The rest is 0 unless the capture is a recording. Launches are named by their ids. */
+    uint64_t left_out_bytes, differing_downloads;
+    uint64_t failed_launch;    /* it, or a copy after it, faulted or hung */
+    uint64_t first_difference; /* where other code first wrote something else */
+    size_t varying_count;      /* at most 256 are listed */
+    const uint64_t *varying;
 } ktrace_result;
 
 /* The first element of a buffer that is not what the application left there. */

@@ -10,6 +10,7 @@
 #include "common/util/files.h"
 
 #define SIZE_LIMIT (256 * KT_MIB)
+#define CUTS_LIMIT (16 * KT_GIB)
 
 /* The cache holds code that will run, so it must be a folder that only this user can write. */
 static bool find_folder(char folder[PATH_MAX])
@@ -69,7 +70,7 @@ static int newest_first(const void *a, const void *b)
     return kt_order(((const struct entry *)b)->used, ((const struct entry *)a)->used);
 }
 
-static void trim(const char *path)
+static void trim(const char *path, uint64_t limit)
 {
     KT_ARRAY(struct entry) entries = { 0 };
     DIR *folder = opendir(path);
@@ -89,7 +90,7 @@ static void trim(const char *path)
     if (entries.count)
         qsort(entries.items, entries.count, sizeof(*entries.items), newest_first);
     KT_EACH (entry, entries)
-        if ((total += entry->size) > SIZE_LIMIT)
+        if ((total += entry->size) > limit)
             unlinkat(dirfd(folder), entry->name, 0);
     closedir(folder);
     free(entries.items);
@@ -116,5 +117,22 @@ void kt_cache_put(struct kt_digest key, const char *suffix, const void *bytes, s
     if (size < SIZE_LIMIT / 2 && find_file(key, suffix, folder, path) &&
         kt_write_file(path, write_content, &(struct content){ bytes, size },
                       &(struct kt_error){ 0 }) == 0)
-        trim(folder);
+        trim(folder, SIZE_LIMIT);
+}
+
+int kt_cache_find_cut(struct kt_digest key, uint64_t launch, char path[PATH_MAX], bool *exists,
+                      struct kt_error *err)
+{
+    char cache[PATH_MAX], folder[PATH_MAX];
+    if (!find_folder(cache))
+        return kt_fail_unavailable(err, "ktrace has no cache to cut it into: set XDG_CACHE_HOME to "
+                                        "a folder of your own");
+    if (kt_path(folder, err, "%s/cuts", cache) < 0 ||
+        kt_path(path, err, "%s/%" PRIu64 "-%016" PRIx64 "%016" PRIx64 ".h5", folder, launch,
+                key.high, key.low) < 0)
+        return -1;
+    mkdir(folder, S_IRWXU);
+    if (!(*exists = utimensat(AT_FDCWD, path, NULL, 0) == 0))
+        trim(folder, CUTS_LIMIT);
+    return 0;
 }

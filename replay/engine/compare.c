@@ -177,6 +177,7 @@ static int compare(struct kt_session *s, struct comparer *c, struct kt_error *er
     struct kt_slab_walk walk = { .what = "comparing",
                                  .phase = c->phase,
                                  .match = s->hooks.match_outputs,
+                                 .left_out = c->options->left_out,
                                  .visit = compare_slice,
                                  .context = c };
     const struct kt_placement *placement = &s->mounted.placement;

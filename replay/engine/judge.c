@@ -33,7 +33,7 @@ struct judge {
     struct kt_report *report;
 };
 
-static uint64_t timeout_of(const struct kt_judge_options *options)
+uint64_t kt_judge_timeout(const struct kt_judge_options *options)
 {
     if (options->timeout)
         return options->timeout;
@@ -240,7 +240,7 @@ void kt_judge_recorded_code(struct kt_session *session, const struct kt_judge_op
     bool hung = report->error == CUDA_ERROR_NOT_READY;
     int32_t error;
     report->needs_recorded_run = false;
-    if (!try_recorded(session, timeout_of(options), &error))
+    if (!try_recorded(session, kt_judge_timeout(options), &error))
         return;
     if (!error && hung)
         kt_report_conclude(report, KT_VERDICT_HANG, KT_CAUSE_HANG,
@@ -527,7 +527,7 @@ int kt_judge(struct kt_session *session, const struct kt_judge_options *options,
                        .replay = replay,
                        .options = options,
                        .finder = finder,
-                       .timeout = timeout_of(options),
+                       .timeout = kt_judge_timeout(options),
                        .recorded = kt_replay_recorded_code(replay, options->operation),
                        .altered = finder || options->has_shape,
                        .report = report };

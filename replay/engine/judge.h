@@ -28,6 +28,9 @@ struct kt_judge_options {
     double max_slowdown;  /* 0.1 for 10% */
 };
 
+/* Returns how long one run may take. */
+uint64_t kt_judge_timeout(const struct kt_judge_options *options);
+
 enum kt_lookup {
     KT_LOOKUP_FAILED = -1,
     KT_LOOKUP_FOUND,

@@ -10,31 +10,32 @@ static const struct kt_shape *shape_of(const struct kt_mounted_case *m, size_t o
                                           : &m->replay->operations[operation].shape;
 }
 
-static bool is_as_recorded(const struct kt_mounted_case *m, size_t index)
+static bool is_as_recorded(const struct kt_mounted_case *m, size_t index, CUfunction function)
 {
     const struct kt_replay_operation *operation = &m->replay->operations[index];
-    return !kt_mounted_runs_other_code(m) &&
+    return !kt_mounted_runs_other_code(m) && function == m->functions[index] &&
            shape_of(m, index)->shared_bytes == operation->shape.shared_bytes &&
            (index != m->code.operation || strcmp(m->code.kernel, operation->kernel) == 0);
 }
 
-static int set_function_attributes(const struct kt_mounted_case *m, size_t index,
-                                   struct kt_error *err)
+int kt_launch_prepare_one(const struct kt_session *s, size_t index, CUfunction function,
+                          struct kt_error *err)
 {
+    const struct kt_mounted_case *m = &s->mounted;
     const struct kt_replay_operation *operation = &m->replay->operations[index];
     for (size_t i = 0; i < operation->function_attribute_count; i++) {
         struct kt_function_attribute attribute = operation->function_attributes[i];
         int now;
         if (!kt_function_setting_name(attribute.id) ||
-            kt_cu.cuFuncGetAttribute(&now, attribute.id, m->functions[index]) != CUDA_SUCCESS)
+            kt_cu.cuFuncGetAttribute(&now, attribute.id, function) != CUDA_SUCCESS)
             continue;
         /* Other code may have more static shared memory, and so no room for the recorded limit. It
          * gets what the launch needs. */
         if (attribute.id == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
-            !is_as_recorded(m, index))
+            !is_as_recorded(m, index, function))
             attribute.value = (int32_t)kt_max((uint64_t)now, shape_of(m, index)->shared_bytes);
         if (now != attribute.value &&
-            KT_CU(err, cuFuncSetAttribute, m->functions[index], attribute.id, attribute.value) < 0)
+            KT_CU(err, cuFuncSetAttribute, function, attribute.id, attribute.value) < 0)
             return kt_error_wrap(err, "this GPU refuses %d for function attribute %u",
                                  attribute.value, attribute.id);
     }
@@ -44,7 +45,7 @@ static int set_function_attributes(const struct kt_mounted_case *m, size_t index
 int kt_launch_prepare(struct kt_session *s, struct kt_error *err)
 {
     for (size_t i = 0; i < s->mounted.replay->operation_count; i++)
-        if (set_function_attributes(&s->mounted, i, err) < 0)
+        if (kt_launch_prepare_one(s, i, s->mounted.functions[i], err) < 0)
             return -1;
     return 0;
 }
@@ -69,12 +70,15 @@ static void **patch_arguments(struct kt_session *s, const struct kt_replay_opera
     return table->entries;
 }
 
-static CUresult queue_operation(struct kt_session *s, size_t index)
+CUresult kt_launch_queue_one(struct kt_session *s, size_t index, CUfunction function)
 {
     const struct kt_mounted_case *m = &s->mounted;
     const struct kt_replay_operation *operation = &m->replay->operations[index];
     const struct kt_shape *shape = shape_of(m, index);
     void **arguments = patch_arguments(s, operation);
+    s->mounted.module_is_fresh = false;
+    if (m->replay->uses_heap)
+        s->heap_is_used = true;
     if (index == m->code.operation && m->code.launch)
         return (CUresult)m->code.launch(m->code.context, arguments, s->stream);
     CUlaunchAttribute attributes[LAUNCH_ATTRIBUTE_LIMIT] = { 0 };
@@ -95,17 +99,14 @@ static CUresult queue_operation(struct kt_session *s, size_t index)
         attributes[config.numAttrs].id = recorded->id;
         memcpy(&attributes[config.numAttrs++].value, recorded->value, size);
     }
-    return kt_cu.cuLaunchKernelEx(&config, m->functions[index], arguments, NULL);
+    return kt_cu.cuLaunchKernelEx(&config, function, arguments, NULL);
 }
 
 CUresult kt_launch_queue(struct kt_session *s)
 {
     CUresult result = CUDA_SUCCESS;
-    s->mounted.module_is_fresh = false;
-    if (s->mounted.replay->uses_heap)
-        s->heap_is_used = true;
     for (size_t i = 0; result == CUDA_SUCCESS && i < s->mounted.replay->operation_count; i++)
-        result = queue_operation(s, i);
+        result = kt_launch_queue_one(s, i, s->mounted.functions[i]);
     return result;
 }
 

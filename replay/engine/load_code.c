@@ -5,10 +5,11 @@
 #include "replay/engine/session.h"
 #include "replay/engine/session_state.h"
 
-static int load_module(struct kt_session *s, CUmodule *module, struct kt_error *err)
+static int load_module(struct kt_session *s, const void *image, CUmodule *module,
+                       struct kt_error *err)
 {
     struct kt_mounted_case *m = &s->mounted;
-    if (KT_CU(err, cuModuleLoadData, module, m->code.image) < 0)
+    if (KT_CU(err, cuModuleLoadData, module, image) < 0)
         return kt_error_wrap(
             err,
             "cannot load a cubin from an sm_%u GPU on this sm_%u one (--with FILE.cu rebuilds it)",
@@ -22,7 +23,8 @@ static int load_fresh(struct kt_session *s, CUmodule *module, struct kt_error *e
 {
     CUmodule earlier = s->fresh_module;
     s->fresh_module = NULL;
-    if ((earlier && KT_CU(err, cuModuleUnload, earlier) < 0) || load_module(s, module, err) < 0)
+    if ((earlier && KT_CU(err, cuModuleUnload, earlier) < 0) ||
+        load_module(s, s->mounted.code.image, module, err) < 0)
         return -1;
     s->fresh_module = *module;
     return 0;
@@ -37,7 +39,7 @@ static int load_kept(struct kt_session *s, CUmodule *module, struct kt_error *er
             *module = kept->module;
             return 0;
         }
-    if (load_module(s, module, err) < 0)
+    if (load_module(s, cubin, module, err) < 0)
         return -1;
     struct kt_kept_module *kept = KT_PUSH(s->kept_modules);
     if (!kept)
@@ -104,6 +106,41 @@ static int find_functions(struct kt_mounted_case *m, CUmodule module, struct kt_
     return 0;
 }
 
+int kt_session_find_kernel(const struct kt_session *s, const struct kt_code *code, void *module,
+                           void **function, struct kt_error *err)
+{
+    CUfunction found;
+    if (find_function(code, module, code->kernel, &found, err) < 0 ||
+        check_parameters(found, &s->mounted.replay->operations[code->operation], true, err) < 0)
+        return -1;
+    *function = found;
+    return 0;
+}
+
+/* The addresses of functions can be read only from variables that nothing has overwritten, so a
+ * recording's modules are loaded and bound just once. */
+static int load_recorded_modules(struct kt_session *s, struct kt_error *err)
+{
+    struct kt_mounted_case *m = &s->mounted;
+    const struct kt_replay *replay = m->replay;
+    if (m->modules)
+        return 0;
+    if (!(m->modules = calloc(replay->module_count, sizeof(CUmodule))))
+        return kt_no_memory(err);
+    for (size_t i = 0; i < replay->module_count; i++)
+        if (replay->modules[i] && load_module(s, replay->modules[i], &m->modules[i], err) < 0)
+            return -1;
+    m->module_is_fresh = false;
+    for (size_t i = 0; i < replay->operation_count; i++) {
+        const struct kt_replay_operation *operation = &replay->operations[i];
+        if (operation->kernel && (find_function(&m->code, m->modules[operation->module],
+                                                operation->kernel, &m->functions[i], err) < 0 ||
+                                  check_parameters(m->functions[i], operation, false, err) < 0))
+            return -1;
+    }
+    return kt_placement_bind(&m->placement, replay, &m->code, m->modules, s->stream, err);
+}
+
 int kt_session_load_code(struct kt_session *s, const struct kt_code *code, struct kt_error *err)
 {
     struct kt_mounted_case *m = &s->mounted;
@@ -115,13 +152,15 @@ int kt_session_load_code(struct kt_session *s, const struct kt_code *code, struc
     m->code = *code;
     m->linked = linked;
     m->module_is_fresh = m->has_other_parameters = false;
+    if (m->replay->modules)
+        return load_recorded_modules(s, err);
     /* An image is loaded afresh, so its initial values are saved anew each time. */
     if (kt_mounted_runs_other_code(m) && (!linked || m->initial.function != linked)) {
         m->initial.function = linked;
         m->initial.saved = false;
     }
     if (find_module(s, &module, err) < 0 || find_functions(m, module, err) < 0 ||
-        kt_placement_bind(&m->placement, m->replay, code, module, s->stream, err) < 0)
+        kt_placement_bind(&m->placement, m->replay, code, &module, s->stream, err) < 0)
         return -1;
     if (s->textures.levels)
         return 0;

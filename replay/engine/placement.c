@@ -43,15 +43,21 @@ static int add_move(struct kt_placement *p, uint64_t start, uint64_t size, uint6
     return kt_spans_add(&p->moves, move) ? 0 : kt_no_memory(err);
 }
 
+bool kt_placement_find_variable(CUmodule module, const struct kt_code *code, const char *variable,
+                                CUdeviceptr *address, size_t *size)
+{
+    bool found = kt_cu.cuModuleGetGlobal(address, size, module, variable) == CUDA_SUCCESS;
+    for (const char *name = NULL;
+         !found && (name = kt_symbol_respelled(code->names, code->names_size, variable, name));)
+        found = kt_cu.cuModuleGetGlobal(address, size, module, name) == CUDA_SUCCESS;
+    return found;
+}
+
 static int bind_variable(CUdeviceptr *address, const struct kt_region *region, CUmodule module,
                          const struct kt_code *code, bool other_code, struct kt_error *err)
 {
     size_t size = 0;
-    bool found = kt_cu.cuModuleGetGlobal(address, &size, module, region->variable) == CUDA_SUCCESS;
-    for (const char *name = NULL;
-         !found &&
-         (name = kt_symbol_respelled(code->names, code->names_size, region->variable, name));)
-        found = kt_cu.cuModuleGetGlobal(address, &size, module, name) == CUDA_SUCCESS;
+    bool found = kt_placement_find_variable(module, code, region->variable, address, &size);
     if (found && size == region->size)
         return 0;
     *address = 0;
@@ -64,15 +70,15 @@ static int bind_variable(CUdeviceptr *address, const struct kt_region *region, C
 }
 
 int kt_placement_bind(struct kt_placement *p, const struct kt_replay *replay,
-                      const struct kt_code *code, CUmodule module, CUstream stream,
+                      const struct kt_code *code, const CUmodule *modules, CUstream stream,
                       struct kt_error *err)
 {
     bool other_code = code->image != replay->cubin;
     p->moves.count = 0;
     for (size_t i = 0; i < replay->region_count; i++) {
         const struct kt_region *region = &replay->regions[i];
-        if (region->variable &&
-            bind_variable(&p->addresses[i], region, module, code, other_code, err) < 0)
+        if (region->variable && bind_variable(&p->addresses[i], region, modules[region->module],
+                                              code, other_code, err) < 0)
             return -1;
         /* Regions that stayed are listed too. The start of one may be the end of a region that
          * moved, and a pointer to that address must not be translated. */

@@ -23,10 +23,13 @@ int kt_placement_allocate_like(struct kt_placement *placement, uint64_t address,
 /* Allocates each region that has no address yet, apart from variables. */
 int kt_placement_allocate(struct kt_placement *placement, const struct kt_replay *replay,
                           struct kt_error *err);
-/* Finds the variables and functions of a module, and lists all that moved. Other code than the
+/* Finds a variable by the name that it had in the recorded code. */
+bool kt_placement_find_variable(CUmodule module, const struct kt_code *code, const char *variable,
+                                CUdeviceptr *address, size_t *size);
+/* Finds the variables and functions of the modules, and lists all that moved. Other code than the
  * recorded may lack a variable that the application's launch left unchanged. */
 int kt_placement_bind(struct kt_placement *placement, const struct kt_replay *replay,
-                      const struct kt_code *code, CUmodule module, CUstream stream,
+                      const struct kt_code *code, const CUmodule *modules, CUstream stream,
                       struct kt_error *err);
 /* Returns the storage with bounds of its own that a pointer belongs to, or NULL. */
 const struct kt_span *kt_placement_storage(const struct kt_placement *placement, uint64_t address);

@@ -22,6 +22,7 @@ enum kt_region_flag {
     KT_REGION_ARRAY = 4,               /* a level of a CUDA array, which has no address */
     KT_REGION_UNUSED = 8,              /* a variable that the kernel's source does not need */
     KT_REGION_CHANGED = 16,            /* the application's operations wrote something new to it */
+    KT_REGION_LATE = 32, /* takes the addresses of an earlier one, so a restore leaves it out */
 };
 
 /* One of a capture's buffers: an allocation, a module variable or a level of an array. */
@@ -32,6 +33,7 @@ struct kt_region {
     const char *variable;       /* its name in the cubin, or NULL */
     unsigned flags;
     const char *label; /* its name in the source, or NULL */
+    size_t module;     /* of a variable in a recording */
 };
 
 struct kt_argument {
@@ -43,9 +45,11 @@ struct kt_shape {
     uint32_t grid[3], block[3], shared_bytes;
 };
 
-/* A kernel launch, which is the only kind of operation that a capture holds. */
+/* A kernel launch. The other operations of a recording have no kernel, and are left to
+ * replay/recording/player.h. */
 struct kt_replay_operation {
     const char *kernel;
+    size_t module; /* in a recording */
     struct kt_shape shape;
     const struct kt_argument *arguments;
     const struct kt_launch_attribute *launch_attributes;
@@ -78,6 +82,8 @@ struct kt_memory_source {
 struct kt_replay {
     /* The memory, and the state of the context. */
     const void *cubin;
+    const void *const *modules; /* a recording has these cubins instead; some entries are NULL */
+    size_t module_count;
     uint32_t compute_capability;
     bool uses_heap; /* an operation calls malloc() or free() on the device */
     const struct kt_limit *limits;

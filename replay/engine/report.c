@@ -104,15 +104,16 @@ static void write_memory(FILE *out, const struct kt_report *report)
 static void write_times(FILE *out, const struct kt_report *report)
 {
     const struct kt_timing *time = &report->time, *recorded = &report->recorded_time;
+    bool is_recording = report->recording.operations > 0;
+    const char *cache = report->warm ? "with a warm L2" : "with a flushed L2";
     if (time->samples)
-        fprintf(out,
-                "  time: %.2f us (the median of %u, with %s L2; half lie between %.2f and %.2f)\n",
-                time->median, time->samples, report->warm ? "a warm" : "a flushed", time->lower,
+        fprintf(out, "  time: %.2f us (the median of %u, %s; half lie between %.2f and %.2f)\n",
+                time->median, time->samples, is_recording ? "as one graph" : cache, time->lower,
                 time->upper);
     if (recorded->samples)
-        fprintf(out, "  that is %.2fx the recorded launch's %.2f us (half between %.2f and %.2f)\n",
-                time->median / recorded->median, recorded->median, recorded->lower,
-                recorded->upper);
+        fprintf(out, "  that is %.2fx the recorded %s's %.2f us (half between %.2f and %.2f)\n",
+                time->median / recorded->median, is_recording ? "code" : "launch", recorded->median,
+                recorded->lower, recorded->upper);
 }
 
 void kt_report_write_details(FILE *out, const struct kt_report *report)

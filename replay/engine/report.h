@@ -67,6 +67,25 @@ struct kt_timing {
     double median, lower, upper; /* in microseconds; half the samples lie between the last two */
 };
 
+#define KT_VARYING_KEPT 256
+
+/* What only the replay of a recording tells. Operations are named by their index plus 1, or 0. */
+struct kt_recording_report {
+    uint64_t operations;
+    uint64_t left_out_bytes;
+    uint64_t compared_downloads, differing_downloads;
+    uint32_t first_differing_download;
+    uint32_t failed; /* it faulted or hung */
+
+    uint64_t swapped_launches, swapped_kernels;
+    uint32_t first_difference;       /* the first launch at which other code wrote something else */
+    struct kt_difference difference; /* of that launch; no `bytes` if the values are not known */
+    struct kt_tensor_place place;
+
+    uint64_t varying_count;
+    uint32_t varying[KT_VARYING_KEPT];
+};
+
 struct kt_report {
     enum kt_verdict verdict;
     enum kt_cause cause;
@@ -84,6 +103,8 @@ struct kt_report {
 
     uint64_t runs, distinct_outputs;
     struct kt_timing time, recorded_time;
+
+    struct kt_recording_report recording;
 
     /* How the replay was made, as far as the words depend on it. */
     bool tolerant, repeated, warm;

@@ -24,6 +24,8 @@ static enum kt_walk_step restore_slice(struct kt_session *s, struct kt_slice sli
     const struct kt_mounted_case *m = &s->mounted;
     int status = 0;
     (void)unused;
+    if (m->replay->regions[slice.region].flags & KT_REGION_LATE)
+        return KT_WALK_ON;
     if (kt_slabs_keeps_initial_value(s, slice.region))
         status = restore_initial_value(s, slice, err);
     else if (!m->module_is_fresh || !(m->replay->regions[slice.region].flags & KT_REGION_AS_LOADED))

@@ -149,6 +149,10 @@ void kt_session_unmount(struct kt_session *s)
         free(m->initial.bytes[i]);
     if (!s->error)
         kt_placement_release(&m->placement);
+    for (size_t i = 0; m->modules && !s->error && i < m->replay->module_count; i++)
+        if (m->modules[i])
+            kt_cu.cuModuleUnload(m->modules[i]);
+    free(m->modules);
     kt_placement_clear(&m->placement);
     free(m->initial.bytes);
     free(m->verbatim_addresses);

@@ -69,6 +69,9 @@ int kt_session_renew(struct kt_session *session, struct kt_error *err);
  * variables do not fit the case. */
 int kt_session_load_code(struct kt_session *session, const struct kt_code *code,
                          struct kt_error *err);
+/* Finds the CUfunction of other code in its CUmodule, and fails in the same way. */
+int kt_session_find_kernel(const struct kt_session *session, const struct kt_code *code,
+                           void *module, void **function, struct kt_error *err);
 /* Whether the last load failed because of a kernel's parameters. */
 bool kt_session_has_other_parameters(const struct kt_session *session);
 /* Whether a kernel of the loaded code has static or dynamic shared memory. */
@@ -98,6 +101,7 @@ struct kt_compare_options {
     const struct kt_view *views; /* where a region's own type does not hold */
     size_t view_count;
     enum kt_type default_type; /* of allocations that have no type; KT_U8 for none */
+    const bool *left_out;      /* for each chunk of each region in turn; or NULL */
     bool first_only;           /* stop at the first difference, and set only `differing_bytes` */
     bool observed;             /* show the memory to the source's observe() */
 };
@@ -121,6 +125,8 @@ struct kt_time_result {
     int32_t error; /* the CUresult with which a launch of `code` failed or hung, or 0 */
 };
 
+/* Sorts some samples, and gives their median and quartiles. */
+struct kt_timing kt_timing_of(double *samples, unsigned count);
 /* Loads, restores and runs the code many times. `peer` may be NULL. */
 int kt_session_time(struct kt_session *session, const struct kt_time_request *request,
                     struct kt_time_result *result, struct kt_error *err);

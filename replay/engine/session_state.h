@@ -1,4 +1,4 @@
-/* The inside of a session, for the files that implement session.h. */
+/* The inside of a session, for the files that implement session.h, and for replay/recording/. */
 #ifndef KT_SESSION_STATE_H
 #define KT_SESSION_STATE_H
 
@@ -45,6 +45,7 @@ struct kt_mounted_case {
     struct kt_code code;
     CUfunction linked;     /* from its find_function(), or NULL */
     CUfunction *functions; /* for each operation */
+    CUmodule *modules;     /* a recording's, which stay loaded until it is unmounted */
     bool has_other_parameters;
     bool module_is_fresh; /* nothing has run in it, so its variables have their initial values */
     uint64_t patches;     /* since the last restore began */

@@ -61,20 +61,31 @@ static const bool *find_matches(struct kt_session *s, const struct kt_slab_walk 
     return walk->match(s->hooks.context, &query);
 }
 
-/* `matches` has an entry for each chunk of the region, or is NULL. */
+/* Each array has an entry for each chunk of a region, or is NULL. */
+struct skipped_chunks {
+    const bool *matches, *left_out;
+};
+
+static bool is_skipped(struct skipped_chunks skipped, uint64_t chunk)
+{
+    return (skipped.matches && skipped.matches[chunk]) ||
+           (skipped.left_out && skipped.left_out[chunk]);
+}
+
 static enum kt_walk_step walk_region(struct kt_session *s, const struct kt_slab_walk *walk,
-                                     size_t region, const bool *matches,
+                                     size_t region, struct skipped_chunks skipped,
                                      struct kt_progress *progress, struct kt_error *err)
 {
     uint64_t size = s->mounted.replay->regions[region].size, chunks = kt_chunk_count(size);
     enum kt_walk_step step = KT_WALK_ON;
     for (uint64_t first = 0, end; step == KT_WALK_ON && first < chunks; first = end) {
         uint64_t limit = kt_min(chunks, first + s->slab_size / KT_CHUNK_SIZE);
-        for (end = first + 1; end < limit && (!matches || matches[end] == matches[first]);)
+        for (end = first + 1;
+             end < limit && is_skipped(skipped, end) == is_skipped(skipped, first);)
             end++;
         struct kt_slice slice = { .region = region, .offset = first * KT_CHUNK_SIZE };
         slice.size = kt_min(end * KT_CHUNK_SIZE, size) - slice.offset;
-        if (!matches || !matches[first])
+        if (!is_skipped(skipped, first))
             step = walk->visit(s, slice, walk->context, err);
         kt_progress_add(progress, slice.size);
     }
@@ -86,14 +97,16 @@ int kt_slabs_walk(struct kt_session *s, const struct kt_slab_walk *walk, struct 
     const struct kt_replay *replay = s->mounted.replay;
     if (s->hooks.heartbeat)
         s->hooks.heartbeat(s->hooks.context);
-    const bool *matches = find_matches(s, walk);
+    struct skipped_chunks skipped = { find_matches(s, walk), walk->left_out };
     struct kt_progress progress = kt_progress_begin(walk->what, kt_replay_size(replay));
     enum kt_walk_step step = KT_WALK_ON;
     for (size_t i = 0; step == KT_WALK_ON && i < replay->region_count; i++) {
         if (s->mounted.placement.addresses[i])
-            step = walk_region(s, walk, i, matches, &progress, err);
-        if (matches)
-            matches += kt_chunk_count(replay->regions[i].size);
+            step = walk_region(s, walk, i, skipped, &progress, err);
+        if (skipped.matches)
+            skipped.matches += kt_chunk_count(replay->regions[i].size);
+        if (skipped.left_out)
+            skipped.left_out += kt_chunk_count(replay->regions[i].size);
     }
     kt_progress_end(&progress);
     return step == KT_WALK_FAILED ? -1 : KT_CU(err, cuStreamSynchronize, s->stream);

@@ -11,6 +11,7 @@ struct kt_slab_walk {
     enum kt_phase phase;
     /* One of the session's hooks, or NULL. The walk leaves out the chunks that it matches. */
     const bool *(*match)(void *context, const struct kt_match_query *query);
+    const bool *left_out; /* further chunks to leave out, or NULL */
     enum kt_walk_step (*visit)(struct kt_session *session, struct kt_slice slice, void *context,
                                struct kt_error *err);
     void *context;

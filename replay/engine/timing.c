@@ -117,15 +117,19 @@ static int by_value(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+struct kt_timing kt_timing_of(double *samples, unsigned count)
+{
+    qsort(samples, count, sizeof(*samples), by_value);
+    return (struct kt_timing){ .samples = count,
+                               .median = samples[count / 2],
+                               .lower = samples[count / 4],
+                               .upper = samples[count - 1 - count / 4] };
+}
+
 static struct kt_timing summarise(struct series *series)
 {
-    if (series->count < SAMPLES)
-        return (struct kt_timing){ 0 };
-    qsort(series->samples, SAMPLES, sizeof(*series->samples), by_value);
-    return (struct kt_timing){ .samples = SAMPLES,
-                               .median = series->samples[SAMPLES / 2],
-                               .lower = series->samples[SAMPLES / 4],
-                               .upper = series->samples[SAMPLES - 1 - SAMPLES / 4] };
+    return series->count < SAMPLES ? (struct kt_timing){ 0 }
+                                   : kt_timing_of(series->samples, SAMPLES);
 }
 
 int kt_session_time(struct kt_session *s, const struct kt_time_request *request,

@@ -14,7 +14,8 @@ int kt_case_read_kernel(const struct kt_group *group, size_t index, struct kt_na
     if (status == 0 && !capture.names.count)
         status = kt_fail(err, "cannot read '%s': it is damaged: it names no kernel",
                          kt_case_target(group, index).text);
-    if (status == 0 && kt_name_parse(name, kt_capture_kernel(&capture)) < 0)
+    if (status == 0 &&
+        kt_name_parse(name, capture.blobs.count ? "recording" : kt_capture_kernel(&capture)) < 0)
         status = kt_no_memory(err);
     kt_capture_clear(&capture);
     return status;

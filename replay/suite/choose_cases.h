@@ -27,7 +27,8 @@ int kt_choose_cases(const struct kt_groups *groups, const struct kt_case_filter 
                     struct kt_case_choice *choice, struct kt_error *err);
 void kt_case_choice_free(struct kt_case_choice *choice);
 
-/* Gives the name of a case's kernel. End it with kt_name_free(), also after a failure. */
+/* Gives the name of a case's kernel, or "recording". End it with kt_name_free(), also after a
+ * failure. */
 int kt_case_read_kernel(const struct kt_group *group, size_t index, struct kt_name *name,
                         struct kt_error *err);
 /* Does the same, but only returns false for a case that cannot be read. */

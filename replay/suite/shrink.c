@@ -160,6 +160,9 @@ int kt_shrink(struct kt_supervisor *supervisor, const struct kt_group *group, si
     if (kt_group_open(group, index, &file, &damage) < 0 ||
         kt_inspector_open(&inspector, file, 0, &damage) < 0)
         result->refusal = damage;
+    else if (kt_capture_is_recording(inspector.capture))
+        kt_error_set(&result->refusal, KT_EXIT_BAD_INPUT,
+                     "it is a recording; name one of its launches as RUN:ID");
     else
         status = shrink(&s, &inspector, time_limit, err);
     if (result->refusal.message[0])

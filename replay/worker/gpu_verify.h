@@ -3,8 +3,7 @@
 #ifndef KT_GPU_VERIFY_H
 #define KT_GPU_VERIFY_H
 
-#include "common/cuda/driver.h"
-#include "common/cuda/scan_kernel.h"
+#include "common/cuda/gpu_digests.h"
 #include "replay/engine/session_hooks.h"
 
 /* All zeros is one that has not been used. */
@@ -12,11 +11,11 @@ struct kt_gpu_verify {
     /* Chunks that the application changed never match, so they are compared with their stored
      * bytes, and damage to those shows. */
     bool only_unchanged;
-    bool has_tried_loading;
-    CUfunction kernel;
-    struct kt_gpu_verify_tables *tables; /* NULL unless the kernel is loaded */
-    struct kt_scan_arguments arguments;
-    struct kt_digest poisoned; /* of a whole chunk of `poison` */
+    struct kt_gpu_digester digester;
+    KT_ARRAY(struct kt_scan_job) jobs;
+    KT_ARRAY(struct kt_expected_chunk) expected; /* for each job */
+    KT_ARRAY(struct kt_digest) digests;          /* likewise */
+    struct kt_digest poisoned;                   /* of a whole chunk of `poison` */
     int poison;
     KT_ARRAY(bool) matches; /* for each chunk of each region */
 };

@@ -23,6 +23,8 @@ static int open_file(struct kt_open_case *c, const struct kt_case_location *loca
 static void close_case(struct kt_open_case *c)
 {
     kt_plan_free(&c->plan);
+    kt_recording_index_free(&c->index);
+    kt_recording_code_free(&c->code);
     kt_inspector_close(&c->inspector);
     free(c->original_digests);
     c->location = (struct kt_case_location){ 0 };
@@ -60,6 +62,18 @@ static int find_cubin(struct kt_open_case *c, struct kt_error *err)
     return kt_inspector_borrow_cubin(&c->inspector, c->cubin->image, &c->cubin->symbols, err);
 }
 
+static int make_plan(struct kt_open_case *c, struct kt_error *err)
+{
+    if (!kt_capture_is_recording(c->inspector.capture))
+        return find_cubin(c, err) < 0 ? -1 : kt_plan_make(&c->plan, &c->inspector, err);
+    if (kt_recording_index_make(&c->index, c->inspector.capture, err) < 0 ||
+        kt_recording_code_load(&c->code, &c->inspector, err) < 0 ||
+        kt_plan_make(&c->plan, &c->inspector, err) < 0)
+        return -1;
+    kt_plan_add_recording(&c->plan, &c->code, &c->index);
+    return 0;
+}
+
 int kt_open_case_read(struct kt_open_case *c, const struct kt_case_location *location,
                       struct kt_error *err)
 {
@@ -69,8 +83,7 @@ int kt_open_case_read(struct kt_open_case *c, const struct kt_case_location *loc
         kt_capture_file_inherit(file, c->inspector.file);
     close_case(c);
     if (status < 0 || kt_inspector_open(&c->inspector, file, 0, err) < 0 ||
-        kt_plan_check(c->inspector.capture, err) < 0 || find_cubin(c, err) < 0 ||
-        kt_plan_make(&c->plan, &c->inspector, err) < 0)
+        kt_plan_check(c->inspector.capture, err) < 0 || make_plan(c, err) < 0)
         return -1;
     c->location = *location;
     return 0;
@@ -163,7 +176,10 @@ void kt_open_case_free(struct kt_open_case *c)
 void kt_case_identify(struct kt_case_identity *identity, const struct kt_inspector *inspector)
 {
     const struct kt_capture_info *info = &inspector->capture->info;
-    const struct kt_name *name = &inspector->name;
+    static char word[] = "recording";
+    static const struct kt_name recording = { .bare = word, .label = word, .full = word };
+    const struct kt_name *name =
+        kt_capture_is_recording(inspector->capture) ? &recording : &inspector->name;
     identity->id = info->id;
     identity->nth = info->nth;
     memcpy(identity->grid, info->grid, sizeof(identity->grid));

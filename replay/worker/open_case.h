@@ -20,6 +20,8 @@ struct kt_open_case {
     struct kt_inspector inspector; /* `file` is NULL if the capture could not be opened */
     struct kt_recorded_cubin *cubin;
     struct kt_plan plan;
+    struct kt_recording_index index; /* these two are empty unless it is a recording */
+    struct kt_recording_code code;
     struct kt_digest *original_digests; /* NULL until a trial has dropped chunks */
 };
 

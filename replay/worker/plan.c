@@ -66,7 +66,8 @@ static void find_excuses(const struct kt_inspector *inspector, struct kt_replay 
     const struct kt_capture *capture = inspector->capture;
     KT_EACH (gap, capture->gaps) {
         if (replay->inconclusive_reason ||
-            (gap->kind != KT_GAP_OVERLAP && gap->kind != KT_GAP_STATE))
+            (gap->kind != KT_GAP_OVERLAP && gap->kind != KT_GAP_STATE) ||
+            kt_starts_with(gap->text, KT_GAP_TEXT_PARTIAL))
             continue;
         if (strcmp(gap->text, KT_GAP_TEXT_HEAP) == 0 && !inspector->calls_malloc &&
             !inputs_point_into_heap(inspector))
@@ -75,9 +76,7 @@ static void find_excuses(const struct kt_inspector *inspector, struct kt_replay 
             replay->inconclusive_reason = gap->text;
     }
     KT_EACH (buffer, capture->buffers)
-        if (!replay->inconclusive_reason &&
-            (buffer->memory == KT_MEMORY_PINNED || buffer->memory == KT_MEMORY_REGISTERED ||
-             buffer->memory == KT_MEMORY_MANAGED || buffer->memory == KT_MEMORY_IPC))
+        if (!replay->inconclusive_reason && kt_memory_is_shared(buffer->memory))
             replay->inconclusive_reason =
                 "it reaches memory that the host or another process can write at any time";
 }
@@ -105,6 +104,7 @@ static struct kt_replay_operation describe_operation(const struct kt_operation *
 {
     struct kt_replay_operation described = {
         .kernel = operation->kernel,
+        .module = operation->row ? (size_t)operation->row->blob : 0,
         .shape.shared_bytes = operation->shared_bytes,
         .arguments = arguments,
         .argument_count = operation->parameters.count,
@@ -134,8 +134,8 @@ static int describe_operations(struct kt_plan *plan, const struct kt_capture *ca
         return kt_no_memory(err);
     for (size_t i = 0, used = 0; i < count; i++) {
         struct kt_operation operation = kt_capture_operation(capture, i);
-        plan->operations[i] = describe_operation(&operation, plan->arguments + used);
-        plan->replay.error = operation.error; /* nothing follows an operation that failed */
+        if (operation.kind == KT_OPERATION_LAUNCH)
+            plan->operations[i] = describe_operation(&operation, plan->arguments + used);
         used += operation.parameters.count;
     }
     plan->replay.operations = plan->operations;
@@ -148,7 +148,7 @@ int kt_plan_check(const struct kt_capture *capture, struct kt_error *err)
     const struct kt_gap *gap = kt_capture_gap(capture, KT_GAP_INPUTS);
     if (!gap)
         gap = kt_capture_gap(capture, KT_GAP_CODE);
-    if (!gap && kt_capture_cubin(capture).digests)
+    if (!gap && (kt_capture_cubin(capture).digests || kt_capture_is_recording(capture)))
         return 0;
     return kt_fail_unavailable(err, "the capture has no %s: %s",
                                kt_gap_names.items[gap ? gap->kind : KT_GAP_CODE],
@@ -169,6 +169,7 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt
         .cubin = inspector->cubin,
         .compute_capability = capture->info.compute_capability,
         .uses_heap = inspector->calls_malloc,
+        .error = capture->info.error,
         .limits = capture->limits.items,
         .limit_count = capture->limits.count,
         .regions = plan->regions,
@@ -187,6 +188,19 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt
     };
     find_excuses(inspector, &plan->replay);
     return describe_operations(plan, capture, err);
+}
+
+void kt_plan_add_recording(struct kt_plan *plan, const struct kt_recording_code *code,
+                           const struct kt_recording_index *index)
+{
+    const struct kt_capture *capture = index->capture;
+    plan->replay.modules = (const void *const *)code->images;
+    plan->replay.module_count = capture->blobs.count;
+    plan->replay.tensor_count = 0; /* the same memory holds many in turn */
+    for (size_t i = 0; i < capture->buffers.count; i++) {
+        plan->regions[i].module = plan->regions[i].variable ? capture->buffers.items[i].from : 0;
+        plan->regions[i].flags |= index->lives[i].is_late ? KT_REGION_LATE : 0;
+    }
 }
 
 void kt_plan_free(struct kt_plan *plan)

@@ -3,7 +3,9 @@
 #define KT_PLAN_H
 
 #include "common/read/inspector.h"
+#include "common/read/recording.h"
 #include "replay/engine/replay.h"
+#include "replay/recording/cubins.h"
 
 struct kt_plan {
     struct kt_replay replay; /* borrows from the inspector, and reads its bytes from it */
@@ -16,6 +18,9 @@ struct kt_plan {
 int kt_plan_check(const struct kt_capture *capture, struct kt_error *err);
 /* The inspector must have its cubin. End the plan with kt_plan_free(), also after a failure. */
 int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt_error *err);
+/* Completes the plan of a recording. */
+void kt_plan_add_recording(struct kt_plan *plan, const struct kt_recording_code *code,
+                           const struct kt_recording_index *index);
 void kt_plan_free(struct kt_plan *plan);
 
 #endif

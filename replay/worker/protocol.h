@@ -11,6 +11,7 @@
 #include <limits.h>
 
 #include "replay/engine/judge.h"
+#include "replay/recording/history.h"
 
 enum kt_message_kind {
     KT_MESSAGE_OPEN,      /* kt_open_request, then the spans */
@@ -18,6 +19,8 @@ enum kt_message_kind {
     KT_MESSAGE_JUDGE,     /* kt_judge_request, then the views */
     KT_MESSAGE_JUDGE_RECORDED_CODE, /* kt_judge_request, then the provisional report */
     KT_MESSAGE_TRY_WITHOUT, /* kt_trial_request, then a bool for each digest: whether to drop it */
+    KT_MESSAGE_CUT,         /* kt_cut_request */
+    KT_MESSAGE_HISTORY,     /* kt_history_request; the reply is followed by the writes */
     KT_MESSAGE_QUIT,        /* nothing, and it gets no reply */
     KT_MESSAGE_WORKING,     /* kt_working */
     KT_MESSAGE_REPLY,       /* kt_reply */
@@ -58,6 +61,19 @@ struct kt_trial_request {
     unsigned char poison;
 };
 
+/* These two are about a recording. */
+struct kt_cut_request {
+    struct kt_case_location location;
+    size_t operation;
+    char path[PATH_MAX];
+};
+
+struct kt_history_request {
+    struct kt_case_location location;
+    uint64_t timeout;
+    struct kt_history_query query;
+};
+
 /* The worker is alive, and its next piece of work may take this long and go through this much
  * memory. */
 struct kt_working {
@@ -90,6 +106,7 @@ struct kt_reply {
     struct kt_case_identity identity; /* all zeros if the file could not be opened */
     char tested_kernel[1024];         /* the signature of the other code's kernel */
     struct kt_report report;
+    struct kt_history_summary history;
     double seconds;
 };
 
@@ -98,6 +115,8 @@ union kt_message_body {
     struct kt_code_request code;
     struct kt_judge_request judge;
     struct kt_trial_request trial;
+    struct kt_cut_request cut;
+    struct kt_history_request history;
     struct kt_working working;
     struct kt_reply reply;
 };

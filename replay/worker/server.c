@@ -8,6 +8,9 @@
 #include "common/util/log.h"
 #include "replay/code/find_kernel.h"
 #include "replay/engine/attempt.h"
+#include "replay/recording/cut.h"
+#include "replay/recording/nan_history.h"
+#include "replay/recording/verdict.h"
 #include "replay/worker/gpu_verify.h"
 #include "replay/worker/open_case.h"
 
@@ -190,6 +193,33 @@ static int mount_case(struct worker *w, const struct kt_case_location *location,
     return 0;
 }
 
+/* Close the player, also after a failure. */
+static int open_player(struct worker *w, struct kt_player *player, struct kt_error *err)
+{
+    *player = (struct kt_player){ .session = w->session,
+                                  .inspector = &w->open.inspector,
+                                  .index = &w->open.index,
+                                  .digester = &w->verify.digester,
+                                  .timeout = w->timeout };
+    say_working(w, LOADING_TIME, 0);
+    return kt_player_open(player, err);
+}
+
+static int judge_recording(struct worker *w, const struct kt_judge_request *request,
+                           struct kt_error *err)
+{
+    struct kt_player player;
+    if (request->other_code && w->wanted_code.entry[0])
+        return kt_fail(err, "--entry is for one launch; name one as RUN:ID");
+    w->timeout = kt_judge_timeout(&request->options);
+    int status = open_player(w, &player, err);
+    if (status == 0)
+        status = kt_judge_recording(&player, &request->options, &w->open.code,
+                                    request->other_code ? &w->code : NULL, &w->reply->report, err);
+    kt_player_close(&player);
+    return status;
+}
+
 static int judge(struct worker *w, struct kt_message *message, struct kt_error *err)
 {
     struct kt_judge_request *request = &message->body.judge;
@@ -202,8 +232,10 @@ static int judge(struct worker *w, struct kt_message *message, struct kt_error *
         return -1;
     if (request->options.operation >= w->open.plan.replay.operation_count)
         return kt_fail(err, "the capture has no operation %zu", request->options.operation);
-    if (kt_judge(w->session, &request->options, request->other_code ? &finder : NULL, report,
-                 err) == 0)
+    if ((kt_capture_is_recording(w->open.inspector.capture)
+             ? judge_recording(w, request, err)
+             : kt_judge(w->session, &request->options, request->other_code ? &finder : NULL, report,
+                        err)) == 0)
         return 0;
     return kt_cause_is_misfit(report->cause) ? -1 : give_up(w, w->cases > 1 && !report->runs);
 }
@@ -228,6 +260,8 @@ static int try_without(struct worker *w, struct kt_message *message, struct kt_e
     w->timeout = request->timeout;
     if (mount_case(w, &request->location, err) < 0)
         return -1;
+    if (kt_capture_is_recording(w->open.inspector.capture))
+        return kt_fail_unavailable(err, "a recording cannot be shrunk; name one launch as RUN:ID");
     if (message->extra_size != w->open.inspector.capture->digests.count * sizeof(bool))
         return kt_fail(err, "'%s' changed while it was being replayed", request->location.path);
     if (kt_open_case_drop(&w->open, message->extra, request->poison, err) < 0)
@@ -242,6 +276,52 @@ static int try_without(struct worker *w, struct kt_message *message, struct kt_e
     return 0;
 }
 
+static int mount_launch(struct worker *w, const struct kt_case_location *location, size_t operation,
+                        struct kt_error *err)
+{
+    if (mount_case(w, location, err) < 0)
+        return -1;
+    const struct kt_capture *capture = w->open.inspector.capture;
+    if (operation >= capture->operations.count ||
+        capture->operations.items[operation].kind != KT_OPERATION_LAUNCH)
+        return kt_fail(err, "'%s' changed while it was being replayed", location->path);
+    return 0;
+}
+
+static int cut(struct worker *w, struct kt_message *message, struct kt_error *err)
+{
+    const struct kt_cut_request *request = &message->body.cut;
+    struct kt_player player;
+    w->timeout = KT_DEFAULT_TIMEOUT;
+    if (mount_launch(w, &request->location, request->operation, err) < 0)
+        return -1;
+    int status = open_player(w, &player, err);
+    if (status == 0)
+        status = kt_cut_launch(&player, &w->open.code, request->operation, request->path, err);
+    kt_player_close(&player);
+    return status;
+}
+
+static int find_history(struct worker *w, struct kt_message *message, struct kt_error *err)
+{
+    const struct kt_history_request *request = &message->body.history;
+    const struct kt_history_query *query = &request->query;
+    struct kt_history history = { 0 };
+    struct kt_player player;
+    w->timeout = request->timeout;
+    if (mount_launch(w, &request->location, query->operation, err) < 0)
+        return -1;
+    int status = open_player(w, &player, err);
+    if (status == 0)
+        status = (query->follows_nan ? kt_nan_history_find : kt_history_find)(&player, query,
+                                                                              &history, err);
+    kt_player_close(&player);
+    w->reply->history = history.summary;
+    w->answer.extra = history.writes.items;
+    w->answer.extra_size = history.writes.count * sizeof(*history.writes.items);
+    return status;
+}
+
 /* Each fills in w->reply. It may take over the message's extra bytes, and then sets them to NULL.
  */
 static int (*const handlers[])(struct worker *w, struct kt_message *message,
@@ -251,6 +331,8 @@ static int (*const handlers[])(struct worker *w, struct kt_message *message,
     [KT_MESSAGE_JUDGE] = judge,
     [KT_MESSAGE_JUDGE_RECORDED_CODE] = judge_recorded_code,
     [KT_MESSAGE_TRY_WITHOUT] = try_without,
+    [KT_MESSAGE_CUT] = cut,
+    [KT_MESSAGE_HISTORY] = find_history,
 };
 
 /* Returns whether the worker can take another request. */
@@ -278,7 +360,9 @@ static bool serve_one(struct worker *w)
         reply->is_last = true;
     free((void *)request.extra);
     fflush(stdout); /* what the kernel printed comes before its verdict */
-    return kt_message_send(w->socket, &w->answer, &(struct kt_error){ 0 }) == 0 && !reply->is_last;
+    bool sent = kt_message_send(w->socket, &w->answer, &(struct kt_error){ 0 }) == 0;
+    free((void *)w->answer.extra);
+    return sent && !reply->is_last;
 }
 
 enum kt_serve_end kt_worker_serve(int socket)

@@ -259,3 +259,46 @@ int kt_supervisor_try_without(struct kt_supervisor *s, size_t index, const struc
         return -1;
     return ask(s, &request, false, reply, died, err);
 }
+
+static int ask_of_recording(struct kt_supervisor *s, const struct kt_message *request,
+                            struct kt_reply *reply, struct kt_error *err)
+{
+    bool died;
+    if (ask(s, request, false, reply, &died, err) < 0)
+        return -1;
+    if (died)
+        return kt_fail_unavailable(err, "%s", reply->report.reason);
+    if (reply->status == KT_REPLY_DONE)
+        return 0;
+    *err = reply->error;
+    return -1;
+}
+
+int kt_supervisor_cut(struct kt_supervisor *s, size_t index, size_t operation, const char *path,
+                      struct kt_error *err)
+{
+    struct kt_message request = { .kind = KT_MESSAGE_CUT, .body.cut.operation = operation };
+    struct kt_reply reply;
+    if (locate(s, index, &request.body.cut.location, err) < 0 ||
+        kt_path(request.body.cut.path, err, "%s", path) < 0)
+        return -1;
+    return ask_of_recording(s, &request, &reply, err);
+}
+
+int kt_supervisor_history(struct kt_supervisor *s, size_t index,
+                          const struct kt_history_query *query, uint64_t timeout,
+                          struct kt_history *history, struct kt_error *err)
+{
+    struct kt_message request = { .kind = KT_MESSAGE_HISTORY,
+                                  .body.history = { .timeout = timeout, .query = *query } };
+    struct kt_reply reply;
+    if (locate(s, index, &request.body.history.location, err) < 0 ||
+        ask_of_recording(s, &request, &reply, err) < 0)
+        return -1;
+    *history = (struct kt_history){ .summary = reply.history };
+    history->writes.items = s->worker.extra;
+    history->writes.count = history->writes.capacity =
+        s->worker.extra_size / sizeof(*history->writes.items);
+    s->worker.extra = NULL;
+    return 0;
+}

@@ -52,4 +52,12 @@ int kt_supervisor_try_without(struct kt_supervisor *supervisor, size_t index,
                               const struct kt_trial *trial, struct kt_reply *reply, bool *died,
                               struct kt_error *err);
 
+/* These two are for a case that is a recording, and fail if its worker does. */
+int kt_supervisor_cut(struct kt_supervisor *supervisor, size_t index, size_t operation,
+                      const char *path, struct kt_error *err);
+/* The caller frees the writes. */
+int kt_supervisor_history(struct kt_supervisor *supervisor, size_t index,
+                          const struct kt_history_query *query, uint64_t timeout,
+                          struct kt_history *history, struct kt_error *err);
+
 #endif

@@ -140,6 +140,7 @@ int kt_worker_start(struct kt_worker_process *w, const struct kt_worker_setup *s
     char path[PATH_MAX];
     int ends[2] = { -1, -1 }, output[2] = { -1, -1 }, cause;
     bool has_pipe = setup->output == KT_OUTPUT_TO_LOG && !setup->serve_here;
+    free(w->extra);
     *w = (struct kt_worker_process){ .setup = *setup };
     if (!setup->serve_here && kt_installed_path(WORKER_PATH, path, err) < 0)
         return -1;
@@ -237,7 +238,9 @@ enum kt_exchange kt_worker_exchange(struct kt_worker_process *w, const struct kt
     if (kt_message_send(w->socket, request, err) < 0)
         shutdown(w->socket, SHUT_WR); /* in case the worker is still waiting for the rest */
     while (await_socket(w, allowed) && kt_message_receive(w->socket, &message, err) == 0) {
-        free((void *)message.extra);
+        free(w->extra);
+        w->extra = (void *)message.extra;
+        w->extra_size = message.extra_size;
         if (message.kind == KT_MESSAGE_REPLY) {
             *reply = message.body.reply;
             drain_output(w);
@@ -261,6 +264,8 @@ enum kt_exchange kt_worker_exchange(struct kt_worker_process *w, const struct kt
 void kt_worker_stop(struct kt_worker_process *w)
 {
     struct kt_error ignored;
+    free(w->extra);
+    w->extra = NULL;
     if (!w->running)
         return;
     kt_message_send(w->socket, &(struct kt_message){ .kind = KT_MESSAGE_QUIT }, &ignored);

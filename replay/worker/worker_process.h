@@ -39,6 +39,9 @@ struct kt_worker_process {
     char line[1024];
     size_t line_length;
     char ending[64]; /* how it ended, such as "Killed" */
+    /* What followed the last reply. The next exchange, or kt_worker_stop(), frees it. */
+    void *extra;
+    size_t extra_size;
 };
 
 enum kt_exchange {

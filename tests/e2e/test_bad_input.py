@@ -69,7 +69,7 @@ def foreign(path, table):
 
 def newer(path, table):
     with h5py.File(path, "r+") as file:
-        file.attrs["version"] += 2
+        file.attrs["version"] = 4
     return "upgrade ktrace"
 
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/read/target.h"
+#include "replay/worker/recorded_target.h"
 #include "tools/cmd/command.h"
 #include "tools/output/diff_json.h"
 #include "tools/output/diff_text.h"
@@ -37,7 +37,11 @@ static int diff_runs(char *const targets[2], enum kt_diff_extent extent, bool js
 static int diff_captures(char *const targets[2], bool json, struct kt_error *err)
 {
     struct kt_capture_diff diff;
-    int result = kt_diff_captures(&diff, targets[0], targets[1], err);
+    struct kt_target_text first, second;
+    if (kt_target_cut_out(targets[0], &first, err) < 0 ||
+        kt_target_cut_out(targets[1], &second, err) < 0)
+        return -1;
+    int result = kt_diff_captures(&diff, first.text, second.text, err);
     if (result == 0) {
         if (json)
             kt_diff_json_captures(&diff);

@@ -9,6 +9,7 @@
 #include "common/util/log.h"
 #include "replay/suite/run_suite.h"
 #include "replay/suite/shrink.h"
+#include "replay/worker/recorded_target.h"
 #include "tools/cmd/command.h"
 
 enum { OUT, SHRINK, TIME_LIMIT, FORCE, SHARE };
@@ -158,7 +159,7 @@ static int pack(const struct kt_invocation *invocation, struct packing *p, struc
     if (values[TIME_LIMIT] && kt_parse_seconds(values[TIME_LIMIT], &p->time_limit, err) < 0)
         return kt_error_wrap(err, "--time-limit");
     kt_run_set_privacy(values[SHARE] != NULL);
-    if (kt_target_groups(invocation->operands[0], &p->groups, err) < 0 ||
+    if (kt_target_groups_cutting(invocation->operands[0], &p->groups, err) < 0 ||
         kt_choose_cases(&p->groups, &(struct kt_case_filter){ .kernel = "" }, &p->choice, err) < 0)
         return -1;
     warn_of_copies(&p->groups);

@@ -1,4 +1,5 @@
 /* `ktrace replay`: a user of <ktrace/replay.h>, with a session of one case. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +8,9 @@
 #include "common/util/log.h"
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
+#include "tools/cmd/open_capture.h"
 #include "tools/output/describe.h"
+#include "tools/output/recording_output.h"
 #include "tools/output/where_output.h"
 
 enum {
@@ -28,6 +31,8 @@ enum {
     SHARED,
     ONCE,
 };
+
+extern const struct kt_command kt_replay_command;
 
 struct numbers {
     uint64_t wait, repeat;
@@ -108,15 +113,33 @@ static int configure(const struct kt_invocation *invocation, const struct number
     return 0;
 }
 
+static int check_flags(const struct kt_invocation *invocation, const ktrace_capture *capture,
+                       struct kt_error *err)
+{
+    static const int for_one_launch[] = { ENTRY, RTOL, ATOL, REPEAT, WARM, GRID, BLOCK, SHARED };
+    char what[32];
+    for (size_t i = 0; i < KT_COUNT(for_one_launch); i++)
+        if (invocation->values[for_one_launch[i]]) {
+            snprintf(what, sizeof(what), "--%s is",
+                     kt_replay_command.flags[for_one_launch[i]].name);
+            return kt_refuse_recording(capture, what, err);
+        }
+    return invocation->views[0] ? kt_refuse_recording(capture, "--as is", err) : 0;
+}
+
 static void print_json(const struct kt_inspector *inspector, const struct kt_report *report)
 {
     struct kt_json json = { .out = stdout };
     kt_json_object(&json, NULL);
     kt_json_path(&json, "capture", kt_capture_file_path(inspector->file));
-    kt_describe_kernel(&json, &inspector->name);
-    kt_where_json(&json, &inspector->stored.where);
-    kt_json_number(&json, "changed_bytes", (int64_t)inspector->changed_bytes);
+    if (!kt_capture_is_recording(inspector->capture)) {
+        kt_describe_kernel(&json, &inspector->name);
+        kt_where_json(&json, &inspector->stored.where);
+        kt_json_number(&json, "changed_bytes", (int64_t)inspector->changed_bytes);
+    }
     kt_describe_report(&json, report);
+    if (kt_capture_is_recording(inspector->capture))
+        kt_recording_report_json(&json, inspector->capture, report);
     kt_json_end(&json);
 }
 
@@ -136,12 +159,13 @@ static int replay(const struct kt_invocation *invocation, ktrace_capture **captu
                             (values[ONCE] ? KTRACE_REPLAY_ONCE : 0);
     if (read_numbers(values, &numbers, err) < 0)
         return -1;
-    if (ktrace_capture_open(invocation->operands[0], capture, &error) < 0 ||
-        ktrace_session_open(*capture, session_flags, session, &error) < 0)
+    if (kt_open_capture_or_recording(invocation->operands[0], capture, err) < 0 ||
+        check_flags(invocation, *capture, err) < 0)
+        return -1;
+    if (ktrace_session_open(*capture, session_flags, session, &error) < 0)
         return kt_fail_from_api(err, &error);
     struct kt_inspector *inspector = &(*capture)->inspector;
-    if (kt_inspector_load(inspector, KT_INSPECT_ALL, err) < 0 ||
-        configure(invocation, &numbers, *session, err) < 0)
+    if (configure(invocation, &numbers, *session, err) < 0)
         return -1;
     if (ktrace_session_replay(*session, replay_flags, &result, &error) < 0)
         return kt_fail_from_api(err, &error);
@@ -151,11 +175,19 @@ static int replay(const struct kt_invocation *invocation, ktrace_capture **captu
         kt_log(
             "ran %.300s with the recorded arguments and %s launch shape; host code is not tested",
             result->kernel, (*session)->options.has_shape ? "the given" : "the recorded");
+    if (report.recording.swapped_launches)
+        kt_log("ran %" PRIu64 " %s of the new code in %" PRIu64 " %s; host code is not tested",
+               report.recording.swapped_kernels,
+               kt_plural(report.recording.swapped_kernels, "kernel", "kernels"),
+               report.recording.swapped_launches,
+               kt_plural(report.recording.swapped_launches, "launch", "launches"));
     /* A worker on a thread of this process has stdout until it ends. */
     ktrace_session_close(*session);
     *session = NULL;
     if (values[JSON])
         print_json(inspector, &report);
+    else if ((*capture)->info.is_recording)
+        kt_recording_report_print(inspector->capture, &report);
     else
         kt_report_write(stdout, &report, inspector->changed_bytes);
     return (int)kt_verdict_exit_code(report.verdict);
@@ -174,7 +206,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 const struct kt_command kt_replay_command = {
     .name = "replay",
     .usage = "CAPTURE [OPTION...]",
-    .summary = "run a captured launch again, and compare with what the application's wrote",
+    .summary = "run a capture or a recording again, and compare with what the application wrote",
     .operand = "CAPTURE",
     .flags = {
         [JSON] = KT_FLAG_JSON,

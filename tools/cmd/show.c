@@ -9,6 +9,7 @@
 #include "tools/cmd/command.h"
 #include "tools/cmd/open_capture.h"
 #include "tools/output/describe.h"
+#include "tools/output/recording_output.h"
 #include "tools/output/tensor_output.h"
 #include "tools/output/where_output.h"
 
@@ -404,12 +405,30 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
     return 0;
 }
 
+static int show_recording(const struct kt_invocation *invocation, const ktrace_capture *capture,
+                          struct kt_error *err)
+{
+    const struct kt_inspector *inspector = &capture->inspector;
+    if (invocation->views[0] || invocation->values[SOURCE])
+        return kt_refuse_recording(capture, "--as and --source are", err);
+    if (kt_capture_file_verify(inspector->file, err) < 0)
+        return -1;
+    if (invocation->values[JSON])
+        return kt_recording_json(&(struct kt_json){ .out = stdout }, inspector, err);
+    if (kt_recording_print(inspector, capture->target, invocation->values[ALL] != NULL, err) < 0)
+        return -1;
+    print_gaps(inspector->capture);
+    return 0;
+}
+
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     ktrace_capture *capture;
     struct kt_tensors tensors = { 0 };
-    int status = kt_open_capture(invocation->operands[0], &capture, err);
-    if (status == 0)
+    int status = kt_open_capture_or_recording(invocation->operands[0], &capture, err);
+    if (status == 0 && capture->info.is_recording)
+        status = show_recording(invocation, capture, err);
+    else if (status == 0)
         status = show(invocation, &capture->inspector, &tensors, err);
     free(tensors.items);
     ktrace_capture_close(capture);

@@ -11,6 +11,7 @@
 #include "common/util/map.h"
 #include "common/util/numbers.h"
 #include "replay/suite/run_suite.h"
+#include "replay/worker/recorded_target.h"
 #include "tools/cmd/command.h"
 #include "tools/output/describe.h"
 #include "tools/output/results.h"
@@ -188,7 +189,7 @@ static int test(const struct kt_invocation *invocation, struct suite *s, struct 
     if (read_flags(s, values, err) < 0)
         return -1;
     for (char **target = invocation->operands; *target; target++)
-        if (kt_target_groups(*target, &s->groups, err) < 0)
+        if (kt_target_groups_cutting(*target, &s->groups, err) < 0)
             return -1;
     if (read_tolerances(s, values[TOLERANCES], err) < 0 ||
         kt_choose_cases(&s->groups, &s->filter, &s->choice, err) < 0)

@@ -318,8 +318,8 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
     return 0;
 }
 
-static void put_difference(struct kt_json *json, const char *key, const struct kt_difference *d,
-                           const struct kt_tensor_place *place)
+void kt_describe_difference(struct kt_json *json, const char *key, const struct kt_difference *d,
+                            const struct kt_tensor_place *place)
 {
     kt_json_object(json, key);
     kt_json_number(json, "buffer", (int64_t)d->region);
@@ -355,13 +355,14 @@ void kt_describe_report(struct kt_json *json, const struct kt_report *report)
     kt_json_number(json, "patched_pointers", (int64_t)report->patches);
     kt_json_array(json, "differences");
     for (size_t i = 0; i < kt_comparison_shown(&report->memory); i++)
-        put_difference(json, NULL, &report->memory.differences[i], &report->places[i]);
+        kt_describe_difference(json, NULL, &report->memory.differences[i], &report->places[i]);
     kt_json_end(json);
     kt_json_number(json, "runs", (int64_t)report->runs);
     kt_json_number(json, "distinct_outputs", (int64_t)report->distinct_outputs);
     if (report->memory.largest.bytes) {
         kt_json_value(json, "largest_error", KT_F64, &report->memory.largest_error);
-        put_difference(json, "largest_error_at", &report->memory.largest, &report->largest_place);
+        kt_describe_difference(json, "largest_error_at", &report->memory.largest,
+                               &report->largest_place);
     }
     put_timing(json, "time", &report->time);
     put_timing(json, "recorded_time", &report->recorded_time);

@@ -30,6 +30,9 @@ void kt_describe_launch_without_row(struct kt_json *json, const struct kt_proces
 int kt_describe_traced_arguments(struct kt_json *json, struct kt_trace *trace,
                                  const struct kt_launch_row *launch, struct kt_error *err);
 void kt_describe_report(struct kt_json *json, const struct kt_report *report);
+/* Writes an object under `key`. */
+void kt_describe_difference(struct kt_json *json, const char *key, const struct kt_difference *d,
+                            const struct kt_tensor_place *place);
 /* Writes a whole object. With `values`, it holds the elements of the views in `tensors` or, if
  * there are none, of every buffer and of the framework's tensors. */
 int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspector,

@@ -13,7 +13,7 @@
 #include "tools/output/shell.h"
 
 struct totals {
-    uint64_t launches, events, captures;
+    uint64_t launches, events, captures, recordings;
     uint64_t trimmed; /* launches that --keep dropped */
     size_t untraced, running, unreadable;
     bool failed;  /* the application did */
@@ -59,6 +59,7 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
                        const struct kt_options *options, struct kt_error *err)
 {
     totals->captures += process->captures.count;
+    totals->recordings += process->recordings.count;
     if (process->running) {
         totals->running++;
         return 0;
@@ -118,9 +119,9 @@ static void warn_of_selection(const struct totals *t, const struct kt_options *o
     KT_EACH (kernel, t->kernels)
         any_wanted |= kt_selection_wants_kernel(options, kernel->name);
     if (!t->trimmed || !any_wanted || kt_options_watch(options))
-        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures, t->found,
-                          t->checked);
-    else if (!t->captures)
+        kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures + t->recordings,
+                          t->found, t->checked);
+    else if (!t->captures && !t->recordings)
         kt_log(
             "warning: nothing was captured, and --keep has dropped launches that might tell why");
 }
@@ -140,17 +141,22 @@ static bool awaits_selected_rank(const struct totals *totals, const struct kt_op
 static void report(const char *run, const struct kt_run_view *view, const struct totals *t,
                    const struct kt_options *options, char **command)
 {
-    char processes[48] = "";
+    char processes[48] = "", captures[48] = "", recordings[48] = "";
     if (t->untraced == view->count) {
         kt_log("nothing was traced; the reason is above, and in '%s'", run);
         return;
     }
     if (view->count > 1)
         snprintf(processes, sizeof(processes), " from %zu processes", view->count);
-    kt_log("recorded %" PRIu64 " %s, %" PRIu64 " other %s and %" PRIu64 " %s%s in '%s'",
-           t->launches, kt_plural(t->launches, "launch", "launches"), t->events,
-           kt_plural(t->events, "event", "events"), t->captures,
-           kt_plural(t->captures, "capture", "captures"), processes, run);
+    if (t->recordings)
+        snprintf(recordings, sizeof(recordings), "%" PRIu64 " %s", t->recordings,
+                 kt_plural(t->recordings, "recording", "recordings"));
+    if (t->captures || !t->recordings)
+        snprintf(captures, sizeof(captures), "%" PRIu64 " %s%s", t->captures,
+                 kt_plural(t->captures, "capture", "captures"), t->recordings ? " and " : "");
+    kt_log("recorded %" PRIu64 " %s, %" PRIu64 " other %s and %s%s%s in '%s'", t->launches,
+           kt_plural(t->launches, "launch", "launches"), t->events,
+           kt_plural(t->events, "event", "events"), captures, recordings, processes, run);
     if (t->running)
         kt_log("%zu %s still running, and not counted", t->running,
                kt_plural(t->running, "process is", "processes are"));
@@ -168,6 +174,11 @@ static void report(const char *run, const struct kt_run_view *view, const struct
     if (t->captures > 1 && kt_options_are_bulk(options)) {
         kt_log("next: ktrace test %s   (and after a change, with --with ./app)",
                kt_shell_word(run).text);
+        return;
+    }
+    if (t->recordings && !t->captures) {
+        kt_log("next: ktrace %s %s   (or show; RUN:ID is one launch of it, also for history)",
+               t->recordings == 1 ? "replay" : "test", kt_shell_word(run).text);
         return;
     }
     if (t->captures) {

@@ -104,7 +104,7 @@ int kt_capture_session_describe(struct kt_capture_session *session, struct kt_er
 
 /* This polls an event. A synchronising call would have no deadline, and would invalidate a stream
  * capture on another thread. */
-static CUresult await_stream(const struct kt_capture_session *session)
+CUresult kt_capture_session_await_stream(const struct kt_capture_session *session)
 {
     CUevent event = session->context->wait_event;
     CUresult result = kt_cu.cuEventRecord(event, session->launch.config.hStream);
@@ -150,8 +150,20 @@ void kt_capture_session_await_others(struct kt_capture_session *session)
         kt_capture_add_gap(&session->capture, KT_GAP_OVERLAP, "%s", unfinished);
 }
 
-static int store_memory(struct kt_capture_session *session, enum kt_phase phase,
-                        struct kt_error *err)
+CUresult kt_capture_session_await_context(const struct kt_capture_session *session)
+{
+    const struct kt_context *context = session->context;
+    if (!kt_cu.cuCtxRecordEvent || kt_any_stream_is_capturing())
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (!kt_gate_drain(kt_tracer.options.wait))
+        return CUDA_ERROR_NOT_READY;
+    CUresult result = kt_cu.cuCtxRecordEvent(context->handle, context->wait_event);
+    return result == CUDA_SUCCESS ? kt_driver_await(context->wait_event, kt_tracer.options.wait)
+                                  : result;
+}
+
+int kt_capture_session_store(struct kt_capture_session *session, enum kt_phase phase,
+                             struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
     struct kt_scanner *scanner = session->context->scanner;
@@ -178,10 +190,9 @@ static int store_memory(struct kt_capture_session *session, enum kt_phase phase,
                       : kt_saved_textures_store(scanner, capture, &session->arrays, phase, err);
 }
 
-int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt_error *err)
+int kt_capture_session_await_earlier(struct kt_capture_session *session, struct kt_error *err)
 {
-    struct kt_capture *capture = &session->capture;
-    CUresult result = await_stream(session);
+    CUresult result = kt_capture_session_await_stream(session);
     if (result == CUDA_ERROR_NOT_READY)
         return kt_fail_unavailable(err,
                                    "earlier work on its stream was still running after --wait");
@@ -197,10 +208,17 @@ int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt
     if (session->failed_before)
         return kt_fail_unavailable(err, "earlier work had already failed with %s",
                                    kt_driver_error_name(result));
-    if (kt_saved_textures_describe(session->context->handle, capture, &session->arrays, err) < 0 ||
+    return 0;
+}
+
+int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt_error *err)
+{
+    struct kt_capture *capture = &session->capture;
+    if (kt_capture_session_await_earlier(session, err) < 0 ||
+        kt_saved_textures_describe(session->context->handle, capture, &session->arrays, err) < 0 ||
         kt_reach_inputs(session->context, session->module, session->launch.tensors,
                         &session->shadow, capture, err) < 0 ||
-        store_memory(session, KT_BEFORE, err) < 0)
+        kt_capture_session_store(session, KT_BEFORE, err) < 0)
         return -1;
     session->has_inputs = true;
     return 0;
@@ -226,7 +244,7 @@ void kt_capture_session_set_outcome(struct kt_capture_session *session, enum kt_
 
 int kt_capture_session_await_launch(struct kt_capture_session *session, struct kt_error *err)
 {
-    CUresult result = await_stream(session);
+    CUresult result = kt_capture_session_await_stream(session);
     if (result == CUDA_ERROR_NOT_READY) {
         kt_capture_session_set_outcome(session, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
         return kt_fail_unavailable(err, "the kernel was still running after --wait");
@@ -261,7 +279,7 @@ int kt_capture_session_save_outputs(struct kt_capture_session *session, struct k
             err, "the launch blocked for longer than --wait, and other threads went ahead");
     size_t digests_before = capture->digests.count;
     if (kt_reach_outputs(session->context->scanner, capture, err) == 0 &&
-        store_memory(session, KT_AFTER, err) == 0 &&
+        kt_capture_session_store(session, KT_AFTER, err) == 0 &&
         kt_budget_spend((capture->digests.count - digests_before) *
                             (sizeof(struct kt_digest) + sizeof(struct kt_chunk_row)),
                         err) == 0)

@@ -50,6 +50,16 @@ int kt_capture_session_describe(struct kt_capture_session *session, struct kt_er
 /* Waits for other threads' calls and other streams' work. If they outlast the deadline, the capture
  * gets a gap that says so. */
 void kt_capture_session_await_others(struct kt_capture_session *session);
+/* These wait for the launch's stream, and for all of its context. They give CUDA_ERROR_NOT_READY at
+ * the deadline. The second gives CUDA_ERROR_NOT_SUPPORTED before CUDA 12.5, and while a stream is
+ * capturing a graph. */
+CUresult kt_capture_session_await_stream(const struct kt_capture_session *session);
+CUresult kt_capture_session_await_context(const struct kt_capture_session *session);
+/* Waits for the launch's stream and then for the others. Fails if earlier work has failed. */
+int kt_capture_session_await_earlier(struct kt_capture_session *session, struct kt_error *err);
+/* Sends the chunks of the capture's buffers, whose digests it has. */
+int kt_capture_session_store(struct kt_capture_session *session, enum kt_phase phase,
+                             struct kt_error *err);
 /* Waits for earlier work, then finds and stores the memory that the launch can reach. Call it after
  * kt_capture_session_describe(). */
 int kt_capture_session_save_inputs(struct kt_capture_session *session, struct kt_error *err);

@@ -67,16 +67,21 @@ static int describe_tensors(struct kt_capture *capture, const struct kt_launch_t
     return 0;
 }
 
+/* The recorder has the stack's text and the NVTX ranges, and adds them to the capture. */
+void kt_describe_where(const struct kt_launch *launch)
+{
+    struct kt_where_record where = { launch->id, launch->origin,
+                                     kt_this_thread()->call.row.thread };
+    kt_capture_send_record(KT_RECORD_WHERE, &where, sizeof(where));
+}
+
 int kt_describe_launch(struct kt_capture *capture, const struct kt_context *context,
                        const struct kt_launch *launch, struct kt_error *err)
 {
     struct kt_capture_info *info = &capture->info;
     const struct kt_kernel *kernel = launch->kernel;
     const CUlaunchConfig *c = &launch->config;
-    /* The recorder has the stack's text and the NVTX ranges, and adds them to the capture. */
-    struct kt_where_record where = { launch->id, launch->origin,
-                                     kt_this_thread()->call.row.thread };
-    kt_capture_send_record(KT_RECORD_WHERE, &where, sizeof(where));
+    kt_describe_where(launch);
     *info = context->info;
     info->id = launch->id;
     info->nth = launch->nth;
@@ -124,10 +129,13 @@ int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *conte
             return kt_no_memory(err);
         kt_digest_chunks(module->image, module->size, module->digests);
     }
-    if (!KT_EXTEND(capture->digests, count))
+    struct kt_source source = { .host = module->image,
+                                .size = module->size,
+                                .first_digest = capture->digests.count };
+    struct kt_digest *digests = KT_EXTEND(capture->digests, count);
+    if (!digests)
         return kt_no_memory(err);
-    memcpy(capture->digests.items, module->digests, count * sizeof(*module->digests));
+    memcpy(digests, module->digests, count * sizeof(*digests));
     capture->info.cubin_size = module->size;
-    struct kt_source source = { .host = module->image, .size = module->size };
     return kt_staging_store(context->scanner, capture, &source, 1, err);
 }

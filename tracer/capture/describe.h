@@ -8,11 +8,14 @@
 #include "tracer/registry/launch.h"
 #include "tracer/registry/modules.h"
 
-/* Adds the machine, the launch's shape, arguments and attributes, and the context's limits. */
+/* Tells the recorder where the work that is described next came from. */
+void kt_describe_where(const struct kt_launch *launch);
+/* Does that, and adds the machine, the launch's shape, arguments and attributes, and the context's
+ * limits. */
 int kt_describe_launch(struct kt_capture *capture, const struct kt_context *context,
                        const struct kt_launch *launch, struct kt_error *err);
-/* Adds the cubin's digests, which must be the capture's first, and stores its chunks. A `module` of
- * NULL is noted as a gap. */
+/* Adds the cubin's digests, which outside a recording must be the first, and stores its chunks. A
+ * `module` of NULL is noted as a gap. */
 int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *context,
                       struct kt_module *module, struct kt_error *err);
 

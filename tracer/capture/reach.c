@@ -20,6 +20,7 @@
 
 #define UNSEEN 0
 #define UNREADABLE UINT32_MAX
+#define SAVED (UINT32_MAX - 1) /* by an earlier operation of the recording */
 
 struct search {
     const struct kt_context *context;
@@ -27,8 +28,9 @@ struct search {
     const struct kt_shadow *shadow;
     const struct kt_module *module;
     const struct kt_launch_tensors *tensors;
+    const struct kt_map *saved; /* NULL outside a recording */
     struct kt_capture *capture;
-    uint32_t *buffer_of; /* for each allocation: its buffer plus 1, UNSEEN or UNREADABLE */
+    uint32_t *buffer_of; /* for each allocation: its buffer plus 1, UNSEEN, UNREADABLE or SAVED */
     bool is_split;       /* the allocations are cut into their blocks, where those are known */
     struct kt_error *err;
 };
@@ -61,9 +63,16 @@ bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocat
     return access && first == a->address && last == a->address + a->size - 1;
 }
 
+const struct kt_allocation *kt_reach_allocation(const struct kt_context *context,
+                                                const struct kt_buffer *buffer)
+{
+    const struct kt_allocation_list *list = &context->scanner->allocations;
+    return &list->items[kt_allocations_floor(list, buffer->address)];
+}
+
 static bool is_own_variable(const struct search *s, const struct kt_allocation *a)
 {
-    return a->module && a->module == s->module;
+    return a->module && (s->saved || a->module == s->module);
 }
 
 static int add_buffer(struct search *s, size_t index, struct cause cause)
@@ -105,7 +114,7 @@ static bool share_space(const struct search *s, size_t lower)
 }
 
 /* Adds an allocation as a buffer. For VMM it adds all the mappings that share its space, and joins
- * those that touch into one buffer. */
+ * those that touch into one buffer. A recording keeps them apart, since each can be unmapped. */
 static int reach(struct search *s, size_t target, struct cause cause)
 {
     if (s->buffer_of[target] != UNSEEN)
@@ -116,6 +125,8 @@ static int reach(struct search *s, size_t target, struct cause cause)
     while (share_space(s, last))
         last++;
     for (size_t i = first; i <= last; i++) {
+        if (s->buffer_of[i] != UNSEEN)
+            continue;
         if (!kt_reach_can_read(s->context, &s->allocations->items[i])) {
             /* Unless it is multicast memory, the launch cannot read it either, so leaving it out
              * loses nothing. */
@@ -123,7 +134,7 @@ static int reach(struct search *s, size_t target, struct cause cause)
                 kt_capture_add_gap(s->capture, KT_GAP_STATE,
                                    "it can reach multicast memory, which ktrace cannot read");
             s->buffer_of[i] = UNREADABLE;
-        } else if (i > first && s->buffer_of[i - 1] != UNREADABLE && touch(s, i - 1)) {
+        } else if (!s->saved && i > first && s->buffer_of[i - 1] != UNREADABLE && touch(s, i - 1)) {
             s->buffer_of[i] = s->buffer_of[i - 1];
             s->capture->buffers.items[s->buffer_of[i] - 1].size += s->allocations->items[i].size;
         } else if (add_buffer(s, i, cause) < 0) {
@@ -233,29 +244,43 @@ static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
     return 0;
 }
 
+static bool is_saved(const struct search *s, uint64_t address)
+{
+    ptrdiff_t i = kt_allocations_find(s->allocations, address);
+    return i >= 0 && s->buffer_of[i] == SAVED;
+}
+
 static int reach_variables(struct search *s)
 {
     const struct kt_module *module = s->module;
     for (size_t i = 0; module && i < module->cubin.variables.count; i++) {
         if (reach_target(s, module->addresses[i], (struct cause){ .reason = KT_REASON_MODULE }) < 0)
             return -1;
-        if (kt_capture_buffer_at(s->capture, module->addresses[i]) < 0)
+        if (kt_capture_buffer_at(s->capture, module->addresses[i]) < 0 &&
+            !is_saved(s, module->addresses[i]))
             kt_capture_add_gap(s->capture, KT_GAP_STATE,
                                "the driver gave no access to the variable '%.150s'",
                                module->cubin.variables.items[i].name);
     }
-    for (size_t i = 0; module && i < module->cubin.slots.count; i++) {
-        const struct kt_cubin_slot *slot = &module->cubin.slots.items[i];
-        ptrdiff_t a = slot->code
-                          ? kt_allocations_find(s->allocations, module->addresses[slot->variable])
-                          : -1;
-        if (a < 0 || s->buffer_of[a] == UNREADABLE)
+    return 0;
+}
+
+static int add_code_pointers(struct search *s)
+{
+    for (size_t b = 0; b < s->capture->buffers.count; b++) {
+        const struct kt_buffer *buffer = &s->capture->buffers.items[b];
+        if (buffer->memory != KT_MEMORY_VARIABLE)
             continue;
-        struct kt_code_pointer *pointer = KT_PUSH(s->capture->code_pointers);
-        if (!pointer)
-            return kt_no_memory(s->err);
-        *pointer =
-            (struct kt_code_pointer){ s->buffer_of[a] - 1, slot->offset, module->slot_values[i] };
+        const struct kt_module *module = kt_reach_allocation(s->context, buffer)->module;
+        for (size_t i = 0; i < module->cubin.slots.count; i++) {
+            const struct kt_cubin_slot *slot = &module->cubin.slots.items[i];
+            if (!slot->code || module->addresses[slot->variable] != buffer->address)
+                continue;
+            struct kt_code_pointer *pointer = KT_PUSH(s->capture->code_pointers);
+            if (!pointer)
+                return kt_no_memory(s->err);
+            *pointer = (struct kt_code_pointer){ b, slot->offset, module->slot_values[i] };
+        }
     }
     return 0;
 }
@@ -275,12 +300,13 @@ static int reach_textures(struct search *s)
 static int load_ranges(struct search *s)
 {
     struct kt_scanner *scanner = s->context->scanner;
+    const void *owner = s->saved ? (const void *)s->saved : s->module; /* of the variables */
     if (s->allocations->count > KT_SCAN_RANGES)
         kt_capture_add_gap(s->capture, KT_GAP_STATE,
                            "pointers in memory were followed into only %d of %zu allocations",
                            KT_SCAN_RANGES, s->allocations->count);
     if (!s->allocations->version || scanner->ranges_version != s->allocations->version ||
-        scanner->ranges_module != s->module) {
+        scanner->ranges_module != owner) {
         size_t count = kt_min(s->allocations->count, KT_SCAN_RANGES);
         for (size_t i = 0; i < count; i++) {
             const struct kt_allocation *a = &s->allocations->items[i];
@@ -291,7 +317,7 @@ static int load_ranges(struct search *s)
         if (kt_scanner_set_ranges(scanner, count, s->err) < 0)
             return -1;
         scanner->ranges_version = s->allocations->version;
-        scanner->ranges_module = s->module;
+        scanner->ranges_module = owner;
     }
     return kt_scanner_begin_search(scanner, s->err);
 }
@@ -350,13 +376,15 @@ static int follow_pointers(struct search *s)
 {
     struct kt_scanner *scanner = s->context->scanner;
     const struct kt_scan_hit *hit = scanner->tables->hits;
+    if (s->capture->buffers.count && load_ranges(s) < 0)
+        return -1;
     for (struct cursor at = { 0 }; at.buffer < s->capture->buffers.count;) {
         if (scan_chunks(scanner, s->capture, s->shadow, &at, KT_BEFORE, s->err) < 0)
             return -1;
         for (; hit->range; hit++) {
             uint64_t place = kt_shadow_original_of(s->shadow, hit->holder);
             ptrdiff_t holder = kt_allocations_find(s->allocations, place);
-            if (holder < 0 || s->buffer_of[holder] == UNSEEN || s->buffer_of[holder] == UNREADABLE)
+            if (holder < 0 || s->buffer_of[holder] == UNSEEN || s->buffer_of[holder] >= SAVED)
                 return kt_fail_unavailable(s->err, "allocations overlap at 0x%" PRIx64,
                                            hit->holder);
             uint32_t from = s->buffer_of[holder] - 1;
@@ -377,30 +405,61 @@ static int reach_all(struct search *s)
     return 0;
 }
 
+/* Also reaches what has been mapped beside a saved mapping since, because an old pointer can now
+ * lead into that. */
+static int pass_over_saved(struct search *s)
+{
+    const struct kt_allocation *all = s->allocations->items;
+    for (size_t i = 0; i < s->allocations->count; i++)
+        if (kt_map_find(s->saved, all[i].serial, all[i].address))
+            s->buffer_of[i] = SAVED;
+    for (size_t i = 0; i < s->allocations->count; i++)
+        if (share_space(s, i) && (s->buffer_of[i] == SAVED) != (s->buffer_of[i + 1] == SAVED) &&
+            reach(s, s->buffer_of[i] == SAVED ? i + 1 : i,
+                  (struct cause){ .reason = KT_REASON_NEIGHBOUR }) < 0)
+            return -1;
+    return 0;
+}
+
+static int search(struct search *s)
+{
+    s->allocations = &s->context->scanner->allocations;
+    if (!kt_allocations_refresh(s->allocations) || visit_arguments(s, adopt_unknown) < 0 ||
+        (s->is_split && kt_split_allocations(s->allocations, s->capture, s->tensors, s->err) < 0) ||
+        !(s->buffer_of = calloc(s->allocations->count + 1, sizeof(*s->buffer_of))))
+        return kt_no_memory(s->err);
+    bool failed = (s->saved && pass_over_saved(s) < 0) || visit_arguments(s, reach_target) < 0 ||
+                  visit_arguments(s, reach_end) < 0 || visit_arguments(s, reach_start) < 0 ||
+                  reach_variables(s) < 0 || reach_textures(s) < 0 ||
+                  (kt_tracer.options.memory == KT_SAVE_ALL && reach_all(s) < 0) ||
+                  follow_pointers(s) < 0 || add_code_pointers(s) < 0;
+    free(s->buffer_of);
+    return failed ? -1 : 0;
+}
+
 int kt_reach_inputs(const struct kt_context *context, const struct kt_module *module,
                     const struct kt_launch_tensors *tensors, const struct kt_shadow *shadow,
                     struct kt_capture *capture, struct kt_error *err)
 {
-    struct search s = { .context = context,
-                        .allocations = &context->scanner->allocations,
-                        .shadow = shadow,
-                        .module = module,
-                        .tensors = tensors,
-                        .capture = capture,
-                        .err = err };
-    if (!kt_allocations_refresh(s.allocations) || visit_arguments(&s, adopt_unknown) < 0)
-        return kt_no_memory(err);
-    s.is_split = kt_options_want_blocks(&kt_tracer.options);
-    if ((s.is_split && kt_split_allocations(s.allocations, capture, tensors, err) < 0) ||
-        !(s.buffer_of = calloc(s.allocations->count + 1, sizeof(*s.buffer_of))))
-        return kt_no_memory(err);
-    bool failed = load_ranges(&s) < 0 || visit_arguments(&s, reach_target) < 0 ||
-                  visit_arguments(&s, reach_end) < 0 || visit_arguments(&s, reach_start) < 0 ||
-                  reach_variables(&s) < 0 || reach_textures(&s) < 0 ||
-                  (kt_tracer.options.memory == KT_SAVE_ALL && reach_all(&s) < 0) ||
-                  follow_pointers(&s) < 0;
-    free(s.buffer_of);
-    return failed ? -1 : 0;
+    return search(&(struct search){ .context = context,
+                                    .shadow = shadow,
+                                    .module = module,
+                                    .tensors = tensors,
+                                    .capture = capture,
+                                    .is_split = kt_options_want_blocks(&kt_tracer.options),
+                                    .err = err });
+}
+
+int kt_reach_first_touches(const struct kt_context *context, const struct kt_module *module,
+                           const struct kt_map *saved, struct kt_capture *capture,
+                           struct kt_error *err)
+{
+    return search(&(struct search){ .context = context,
+                                    .shadow = &(const struct kt_shadow){ 0 },
+                                    .module = module,
+                                    .saved = saved,
+                                    .capture = capture,
+                                    .err = err });
 }
 
 int kt_reach_outputs(struct kt_scanner *scanner, struct kt_capture *capture, struct kt_error *err)

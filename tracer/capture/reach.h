@@ -8,6 +8,7 @@
 #define KT_REACH_H
 
 #include "common/format/capture.h"
+#include "common/util/map.h"
 #include "tracer/capture/scanner.h"
 #include "tracer/capture/shadow.h"
 #include "tracer/context/launch_tensors.h"
@@ -20,6 +21,15 @@
 int kt_reach_inputs(const struct kt_context *context, const struct kt_module *module,
                     const struct kt_launch_tensors *tensors, const struct kt_shadow *shadow,
                     struct kt_capture *capture, struct kt_error *err);
+/* Does the same for one operation of a recording, and leaves out the allocations in `saved`, whose
+ * keys are their serials and addresses. Each new buffer is one allocation, and the variables of all
+ * modules count as the launch's own. */
+int kt_reach_first_touches(const struct kt_context *context, const struct kt_module *module,
+                           const struct kt_map *saved, struct kt_capture *capture,
+                           struct kt_error *err);
+/* Returns the first allocation in a buffer that the latest search has added. */
+const struct kt_allocation *kt_reach_allocation(const struct kt_context *context,
+                                                const struct kt_buffer *buffer);
 /* Digests the capture's buffers again, after the launch. No other search may have used the scanner
  * since kt_reach_inputs(). */
 int kt_reach_outputs(struct kt_scanner *scanner, struct kt_capture *capture, struct kt_error *err);

@@ -243,9 +243,8 @@ int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
     return 0;
 }
 
-int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
+int kt_staging_send_tables(const struct kt_capture *capture, struct kt_error *err)
 {
-    kt_chunk_files_seal();
     KT_EACH (name, capture->names)
         if (kt_capture_send(KT_RECORD_NAME, *name, strnlen(*name, KT_NAME_LIMIT), NULL, 0, err) < 0)
             return -1;
@@ -258,6 +257,14 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
                                 kt_min(most, rows.count - first) * row_size, err) < 0)
                 return -1;
     }
+    return 0;
+}
+
+int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
+{
+    kt_chunk_files_seal();
+    if (kt_staging_send_tables(capture, err) < 0)
+        return -1;
     if (capture->awaits_tensors)
         kt_capture_send_record(KT_RECORD_AWAIT, "", 0);
     if (kt_capture_send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)

@@ -19,6 +19,8 @@ struct kt_source {
  * since it was digested, this corrects its digest and notes the overlap in the capture. */
 int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
                      const struct kt_source *sources, size_t count, struct kt_error *err);
+/* Sends the capture's names and rows, which the next record must complete. */
+int kt_staging_send_tables(const struct kt_capture *capture, struct kt_error *err);
 /* Sends the capture's description. After this, the recorder can publish the capture even if the
  * application dies. */
 int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err);

@@ -30,6 +30,9 @@ struct kt_tracer {
     bool standby;
     /* True while a block is open. It changes under the link's lock. */
     atomic_bool in_block;
+    /* True from the selection of a recording's first launch until its end. The mode then gets all
+     * GPU work, selected or not. */
+    atomic_bool is_recording;
     /* True when launches get their Python stacks. */
     bool reads_python;
     /* True when launches get those, or else their native stacks. */

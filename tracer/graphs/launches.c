@@ -9,6 +9,7 @@
 #include "tracer/graphs/node_types.h"
 #include "tracer/graphs/stepper.h"
 #include "tracer/modes/modes.h"
+#include "tracer/modes/record.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/stacks.h"
 
@@ -53,6 +54,8 @@ static void enter_launch(struct kt_api_call *call)
     if (executable && kt_tracer.prepared) {
         call->state = executable;
         kt_stepper_enter(call, executable, &trace.selected);
+    } else if (kt_tracer.is_recording) {
+        kt_record_refuse("the launch of a graph", "ktrace could not read the graph");
     }
     free(trace.selected.items);
 }

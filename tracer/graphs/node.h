@@ -59,6 +59,7 @@ struct kt_selected_node {
     struct kt_node *node;
     uint64_t id, nth;
     uint32_t graph_node;
+    bool is_passenger;
     struct kt_launch_origin origin;
 };
 

@@ -5,8 +5,10 @@
 
 #include "tracer/context/operators.h"
 #include "tracer/context/steps.h"
+#include "tracer/core/state.h"
 #include "tracer/graphs/copies.h"
 #include "tracer/modes/modes.h"
+#include "tracer/modes/record.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/events.h"
 #include "tracer/registry/functions.h"
@@ -121,6 +123,7 @@ static void trace_kernel(struct kt_node *node, struct kt_graph_trace *trace)
             .id = launch.id,
             .nth = launch.nth,
             .graph_node = launch.graph_node,
+            .is_passenger = launch.is_passenger,
             .origin = launch.origin,
         };
 }
@@ -165,6 +168,7 @@ static int run_kernel(const struct kt_node_step *step, struct kt_error *err)
         launch.nth = step->selected->nth;
         launch.graph_node = step->selected->graph_node;
         launch.origin = step->selected->origin;
+        launch.is_passenger = step->selected->is_passenger;
         session = kt_modes_begin_launch(&launch);
     }
     CUresult result =
@@ -196,9 +200,26 @@ static void trace_copy(struct kt_node *node, struct kt_graph_trace *trace)
     kt_call_put_event(trace->call, &event);
 }
 
+static struct kt_launch caller_of(const struct kt_node_step *step)
+{
+    return (struct kt_launch){ .config.hStream = step->stream, .origin.step = kt_steps_current() };
+}
+
+/* Hands the status of a node's transfer to the recording, and returns it. */
+static int end_transfer(struct kt_pending_transfer *pending, int status)
+{
+    kt_record_transfers_end(pending, status < 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS, true);
+    return status;
+}
+
 static int run_copy(const struct kt_node_step *step, struct kt_error *err)
 {
-    return kt_copies_queue(&step->node->work.copy, step->stream, step->context, err);
+    const CUDA_MEMCPY3D *copy = &step->node->work.copy;
+    struct kt_pending_transfer *pending = NULL;
+    struct kt_launch caller = caller_of(step);
+    if (kt_tracer.is_recording)
+        kt_transfer_record(copy, &caller, &pending);
+    return end_transfer(pending, kt_copies_queue(copy, step->stream, step->context, err));
 }
 
 /* ---- Memsets ---- */
@@ -233,12 +254,29 @@ static void trace_memset(struct kt_node *node, struct kt_graph_trace *trace)
                    : KT_CU(err, cuMemsetD##bits##Async, s->dst, (uint##bits##_t)s->value,          \
                            s->width, step->stream))
 
-static int run_memset(const struct kt_node_step *step, struct kt_error *err)
+static int queue_memset(const struct kt_node_step *step, struct kt_error *err)
 {
     const CUDA_MEMSET_NODE_PARAMS *s = &step->node->work.set;
     if (s->elementSize == 1)
         return MEMSET(8);
     return s->elementSize == 2 ? MEMSET(16) : MEMSET(32);
+}
+
+static int run_memset(const struct kt_node_step *step, struct kt_error *err)
+{
+    const CUDA_MEMSET_NODE_PARAMS *s = &step->node->work.set;
+    struct kt_transfer transfer = { .address = s->dst,
+                                    .pitch = s->pitch,
+                                    .width = s->width * s->elementSize,
+                                    .height = kt_max(s->height, 1),
+                                    .depth = 1,
+                                    .value = s->value,
+                                    .element_size = s->elementSize };
+    struct kt_pending_transfer *pending = NULL;
+    struct kt_launch caller = caller_of(step);
+    if (kt_tracer.is_recording)
+        kt_record_transfer(KT_OPERATION_MEMSET, &transfer, &caller, &pending);
+    return end_transfer(pending, queue_memset(step, err));
 }
 
 /* ---- Host functions ---- */
@@ -266,6 +304,7 @@ static void trace_host(struct kt_node *node, struct kt_graph_trace *trace)
 static int run_host(const struct kt_node_step *step, struct kt_error *err)
 {
     const CUDA_HOST_NODE_PARAMS *host = &step->node->work.host;
+    kt_record_host_function();
     return KT_CU(err, cuLaunchHostFunc, step->stream, host->fn, host->userData);
 }
 
@@ -345,6 +384,8 @@ static int set_batch(struct kt_node *node, const CUgraphNodeParams *parameters, 
 static int run_batch(const struct kt_node_step *step, struct kt_error *err)
 {
     const CUDA_BATCH_MEM_OP_NODE_PARAMS *batch = &step->node->work.batch;
+    if (kt_tracer.is_recording)
+        kt_record_refuse("a node of a graph", KT_MEMORY_OP_REFUSAL);
     return KT_CU(err, cuStreamBatchMemOp, step->stream, batch->count, batch->paramArray,
                  batch->flags);
 }

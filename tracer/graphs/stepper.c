@@ -13,6 +13,7 @@
 #include "tracer/graphs/node_types.h"
 #include "tracer/modes/modes.h"
 #include "tracer/modes/overlaps.h"
+#include "tracer/modes/record.h"
 #include "tracer/registry/streams.h"
 
 #define LANES (KT_SIDE_STREAMS + 1)
@@ -166,8 +167,11 @@ static void refuse(const struct kt_selected_nodes *selected, const char *reason)
     KT_EACH (item, *selected) {
         struct kt_launch launch = kt_node_launch(item->node, NULL);
         launch.id = item->id;
+        launch.is_passenger = item->is_passenger;
         kt_modes_refuse_launch(&launch, reason);
     }
+    if (!selected->count)
+        kt_record_refuse("the launch of a graph", reason);
 }
 
 static void report_overlaps(const struct kt_graph *graph, const struct kt_selected_nodes *selected)
@@ -184,9 +188,10 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
                       const struct kt_selected_nodes *selected)
 {
     CUstream stream = kt_call_own_stream(call);
-    const struct kt_context *context = selected->count ? kt_contexts_find(call->context) : NULL;
+    bool is_wanted = selected->count || kt_tracer.is_recording;
+    const struct kt_context *context = is_wanted ? kt_contexts_find(call->context) : NULL;
     const char *obstacle = NULL;
-    if (selected->count)
+    if (is_wanted)
         obstacle = kt_shutdown_bars_captures() ? "the program was already exiting"
                                                : kt_graph_obstacle(executable, context, stream);
     bool step = context && !obstacle;
@@ -198,7 +203,8 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
     executable->last_was_stepped = step;
     if (!step)
         return;
-    report_overlaps(executable->graph, selected);
+    if (!kt_tracer.is_recording)
+        report_overlaps(executable->graph, selected);
     struct walk walk = {
         .context = context, .lanes = { stream }, .selected = selected, .err = &err
     };

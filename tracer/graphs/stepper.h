@@ -13,7 +13,7 @@ void kt_stepper_prepare(CUcontext context);
 void kt_stepper_see_own_launch(const void *parameters);
 
 /* Call this at the entry of every cuGraphLaunch() in a prepared process. It runs the graph node by
- * node if any node is selected and nothing prevents it. */
+ * node if any node is selected, or a recording is being made, and nothing prevents it. */
 void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable,
                       const struct kt_selected_nodes *selected);
 /* Call this at the exit of the same call, if it succeeded. */

@@ -3,6 +3,7 @@
 #include "tracer/capture/gate.h"
 #include "tracer/core/link.h"
 #include "tracer/core/warnings.h"
+#include "tracer/modes/modes.h"
 #include "tracer/modes/refusals.h"
 #include "tracer/modes/selected.h"
 
@@ -21,7 +22,8 @@ static int switch_to(const struct kt_block_record *request, struct kt_error *err
                 : kt_fail_unavailable(err, "the recorder does not respond");
 }
 
-int kt_captured_block_begin(const struct kt_block_record *request, struct kt_error *err)
+int kt_captured_block_begin(const struct kt_block_record *request, bool is_recorded,
+                            struct kt_error *err)
 {
     kt_gate_enter();
     if (!kt_gate_close()) {
@@ -34,6 +36,8 @@ int kt_captured_block_begin(const struct kt_block_record *request, struct kt_err
     int status = switch_to(request, err);
     if (status < 0)
         switch_to(&no_block, &(struct kt_error){ 0 });
+    else if (is_recorded)
+        kt_modes_begin_recorded_block();
     kt_gate_open();
     kt_gate_leave();
     return status;
@@ -45,6 +49,8 @@ int kt_captured_block_end(struct kt_error *err)
 {
     kt_gate_enter();
     bool closed = kt_gate_close();
+    if (closed)
+        kt_modes_end_recorded_block();
     int status = switch_to(&no_block, err);
     if (closed)
         kt_gate_open();

@@ -8,7 +8,8 @@
 #include "common/util/error.h"
 
 /* The request's folder is an absolute path. After a failure no block is open. */
-int kt_captured_block_begin(const struct kt_block_record *request, struct kt_error *err);
+int kt_captured_block_begin(const struct kt_block_record *request, bool is_recorded,
+                            struct kt_error *err);
 /* Waits until the block's files are complete. The block ends even if this fails. */
 int kt_captured_block_end(struct kt_error *err);
 

@@ -1,5 +1,6 @@
 /* What a mode provides. A mode decides what happens to the selected launches. A process has one
- * mode for life, because each mode prepares contexts in its own way.
+ * mode for life, because each mode prepares contexts in its own way. Only a block that is recorded
+ * changes it for a while, between two modes that prepare nothing.
  *
  * Each mode is one file that defines one of these, and one row of the table in modes/modes.c. No
  * other file asks which mode it is. The members that are marked optional may be NULL. */
@@ -22,7 +23,8 @@ struct kt_mode {
     /* Optional. Runs under the link's lock as soon as a launch is selected. For a graph, that is
      * before any of its nodes runs. */
     void (*expect_launch)(void);
-    /* Tells the user that a selected launch cannot be handled. Any thread calls it. */
+    /* Tells the user that a selected launch cannot be handled. Any thread calls it, from
+     * inside the open gate. */
     void (*refuse_launch)(const struct kt_launch *launch, const char *reason);
 
     /* Runs before the launch goes to the driver, with the gate closed and the context current. If
@@ -48,6 +50,9 @@ struct kt_mode {
     void (*before_shutdown)(void);
     /* Optional. Says what the user should know at the end of the process. */
     void (*report)(void);
+
+    /* The mode does not wait for its launches, and so hides no race between them. */
+    bool lets_launches_overlap;
 };
 
 #endif

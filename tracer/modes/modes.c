@@ -12,6 +12,7 @@
 #include "tracer/modes/on_fault.h"
 #include "tracer/modes/on_nan.h"
 #include "tracer/modes/overlaps.h"
+#include "tracer/modes/record.h"
 #include "tracer/modes/selected.h"
 #include "tracer/registry/streams.h"
 
@@ -22,14 +23,31 @@ static const struct kt_mode *const modes[] = {
     [KT_WATCH_DIGESTS] = &kt_digest_mode,
 };
 
-static const struct kt_mode *mode;
+static const struct kt_mode *_Atomic mode;
+static bool watches;
 static atomic_uint_fast64_t checked;
 
 void kt_modes_start(void)
 {
-    mode = modes[kt_options_watch(&kt_tracer.options)];
+    enum kt_watch watch = kt_options_watch(&kt_tracer.options);
+    watches = watch != KT_WATCH_NOTHING;
+    mode = kt_tracer.options.record && !watches ? &kt_record_mode : modes[watch];
     if (mode->start)
         mode->start();
+}
+
+void kt_modes_begin_recorded_block(void)
+{
+    kt_record_begin_block();
+    mode = &kt_record_mode;
+}
+
+void kt_modes_end_recorded_block(void)
+{
+    if (mode != &kt_record_mode)
+        return;
+    kt_record_end_block();
+    mode = &kt_selected_mode;
 }
 
 int kt_modes_prepare_context(struct kt_context *context, struct kt_error *err)
@@ -44,7 +62,7 @@ bool kt_modes_wants_more(void)
 
 bool kt_modes_is_watching(void)
 {
-    return mode != &kt_selected_mode && mode->wants_more();
+    return watches && mode->wants_more();
 }
 
 void kt_modes_expect_launch(void)
@@ -58,7 +76,9 @@ static bool meets_shutdown(const struct kt_launch *launch)
 {
     if (!kt_shutdown_bars_captures())
         return false;
-    if (kt_options_watch(&kt_tracer.options) == KT_WATCH_NOTHING)
+    if (kt_tracer.is_recording)
+        kt_record_miss_work();
+    else if (!watches)
         kt_note("launches that raced with the program's exit were not captured");
     else
         kt_unwatched_add(launch->id, launch->kernel->name_entry->name.label,
@@ -78,7 +98,7 @@ void kt_modes_flush(void)
     const struct kt_options *options = &kt_tracer.options;
     /* A process that --rank leaves out sends its row too. Without one, `why` would give an
      * all-clear for a run in which no process had a selected rank. */
-    if (mode == &kt_selected_mode)
+    if (!watches)
         return;
     kt_unwatched_flush();
     kt_link_lock();
@@ -99,32 +119,37 @@ void kt_modes_flush(void)
  * because `why` must not think that nothing was checked. */
 static void count_if_checked(const struct kt_launch *launch)
 {
-    if (mode == &kt_selected_mode ||
-        (kt_unwatched_total() && kt_unwatched_latest().launch == launch->id))
+    if (!watches || (kt_unwatched_total() && kt_unwatched_latest().launch == launch->id))
         return;
     if (checked++ == 0)
         kt_modes_flush();
 }
 
-static bool run_before_launch(struct kt_capture_session *session)
+/* `refusal` gets a message if the mode could not even be asked. */
+static bool run_before_launch(struct kt_capture_session *session, struct kt_error *refusal)
 {
-    struct kt_error err;
-    if (kt_capture_session_find_context(session, &err) < 0 ||
-        kt_capture_session_push_context(session, &err) < 0) {
-        if (kt_tracer.active)
-            kt_modes_refuse_launch(&session->launch, err.message);
+    if (kt_capture_session_find_context(session, refusal) < 0 ||
+        kt_capture_session_push_context(session, refusal) < 0)
         return false;
-    }
     bool begun = mode->before_launch(session);
     kt_capture_session_pop_context(session);
     const struct kt_call *call = &kt_this_thread()->call.row;
-    if (begun) {
+    if (begun && !mode->lets_launches_overlap) {
         kt_overlaps_isolate(call, &session->launch);
-    } else if (kt_modes_is_watching()) {
+    } else if (!begun && kt_modes_is_watching()) {
         kt_overlaps_delay(call, &session->launch);
         count_if_checked(&session->launch);
     }
     return begun;
+}
+
+/* --kill waits for the operators of this thread's captures, because those tell their results. */
+static void stop_if_complete(void)
+{
+    if (!mode->wants_more())
+        kt_modes_flush();
+    if (kt_tracer.options.kill && mode->is_complete() && !kt_launch_tensors_are_awaited())
+        kt_tracer.stop_application();
 }
 
 struct kt_capture_session *kt_modes_begin_launch(const struct kt_launch *launch)
@@ -140,21 +165,17 @@ struct kt_capture_session *kt_modes_begin_launch(const struct kt_launch *launch)
     }
     /* These are asked again, because another thread may have taken the last capture, or begun to
      * exit, while this one waited at the gate. */
-    if (!mode->wants_more() || meets_shutdown(launch) || !run_before_launch(session)) {
+    err.message[0] = '\0';
+    if (!mode->wants_more() || meets_shutdown(launch) || !run_before_launch(session, &err)) {
+        if (mode == &kt_record_mode)
+            stop_if_complete();
         kt_capture_session_close(session);
+        if (err.message[0] && kt_tracer.active)
+            kt_modes_refuse_launch(launch, err.message);
         return NULL;
     }
     kt_gate_begin_launch(kt_tracer.options.wait);
     return session;
-}
-
-/* --kill waits for the operators of this thread's captures, because those tell their results. */
-static void stop_if_complete(void)
-{
-    if (!mode->wants_more())
-        kt_modes_flush();
-    if (kt_tracer.options.kill && mode->is_complete() && !kt_launch_tensors_are_awaited())
-        kt_tracer.stop_application();
 }
 
 static void settle_tensors(const struct kt_launch_tensors *tensors)

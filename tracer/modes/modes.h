@@ -10,6 +10,9 @@ struct kt_capture_session;
 
 /* Chooses the mode from the options. Call it once, before any other function here. */
 void kt_modes_start(void);
+/* These enclose a block that is recorded, with the gate closed. The second accepts any block. */
+void kt_modes_begin_recorded_block(void);
+void kt_modes_end_recorded_block(void);
 int kt_modes_prepare_context(struct kt_context *context, struct kt_error *err);
 
 bool kt_modes_wants_more(void);

@@ -38,22 +38,22 @@ static int explain_budget(uint64_t bytes, struct kt_error *err)
         kt_size_text(DEFAULT_BUDGET).text);
 }
 
-static const struct kt_budget_policy budget = { .limit = budget_limit,
-                                                .reserve_divisor = 2,
-                                                .explain = explain_budget };
+const struct kt_budget_policy kt_selected_budget = { .limit = budget_limit,
+                                                     .reserve_divisor = 2,
+                                                     .explain = explain_budget };
 
 static void start(void)
 {
     /* Captures that the user picked one by one have no budget, unless --budget gives one. */
     if (kt_options_share_chunks(&kt_tracer.options))
-        kt_budget_set_policy(&budget);
+        kt_budget_set_policy(&kt_selected_budget);
 }
 
 void kt_selected_set_block(bool open)
 {
     static struct kt_budget outside;
     if (open)
-        outside = kt_budget_exchange((struct kt_budget){ .policy = &budget });
+        outside = kt_budget_exchange((struct kt_budget){ .policy = &kt_selected_budget });
     else
         kt_budget_exchange(outside);
     boundary = kt_link_last_launch_id();

@@ -3,9 +3,12 @@
 #ifndef KT_SELECTED_H
 #define KT_SELECTED_H
 
+#include "tracer/capture/budget.h"
 #include "tracer/modes/mode.h"
 
 extern const struct kt_mode kt_selected_mode;
+/* --budget, or else half of the free disk. */
+extern const struct kt_budget_policy kt_selected_budget;
 
 /* Begins or ends a block, which selects every launch and has a budget of its own. The caller has
  * closed the gate, and holds the link's lock. */

@@ -47,6 +47,12 @@ void kt_capture_where_follow(const struct kt_record *record)
         describe(payload);
 }
 
+const char *kt_capture_where_latest(size_t *size)
+{
+    *size = described.size;
+    return described.bytes;
+}
+
 bool kt_capture_where_attach(struct kt_capture *capture)
 {
     if (capture->info.id == described.launch) {

@@ -11,6 +11,7 @@
 
 #include "common/config/run_folder.h"
 #include "common/cuda/names.h"
+#include "common/format/capture_check.h"
 #include "common/format/run_layout.h"
 #include "common/store/capture_file.h"
 #include "common/store/capture_writer.h"
@@ -19,6 +20,7 @@
 #include "common/util/map.h"
 #include "tracer/recorder/capture_where.h"
 #include "tracer/recorder/chunks.h"
+#include "tracer/recorder/growing_recording.h"
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/work_queue.h"
 
@@ -144,8 +146,13 @@ static int locate_chunks(const struct kt_capture *capture, struct manifest *mani
 static int choose_path(const struct kt_capture *capture, char path[PATH_MAX], struct kt_error *err)
 {
     struct kt_name name;
-    if (kt_make_subfolder(path, kt_recorder.folder, KT_CAPTURES_FOLDER, err) < 0)
+    bool is_recording = kt_capture_is_recording(capture);
+    if (kt_make_subfolder(path, kt_recorder.folder,
+                          is_recording ? KT_RECORDINGS_FOLDER : KT_CAPTURES_FOLDER, err) < 0)
         return -1;
+    if (is_recording)
+        return kt_path(path, err, "%s/" KT_RECORDINGS_FOLDER "/%" PRIu64 ".h5", kt_recorder.folder,
+                       capture->info.id);
     int status =
         kt_name_parse(&name, kt_capture_kernel(capture)) < 0
             ? kt_no_memory(err)
@@ -207,8 +214,12 @@ static void publish_now(const struct description *d)
         return;
     if (deferred)
         replace_latest(deferred, &(struct kt_error){ 0 });
-    kt_recorder_warn("the %s of launch %" PRIu64 " could not be saved: %s",
-                     latest ? "outputs" : "capture", d->capture.info.id, err.message);
+    if (kt_capture_is_recording(&d->capture))
+        kt_recorder_warn("the %srecording could not be saved: %s",
+                         latest ? "later part of the " : "", err.message);
+    else
+        kt_recorder_warn("the %s of launch %" PRIu64 " could not be saved: %s",
+                         latest ? "outputs" : "capture", d->capture.info.id, err.message);
 }
 
 static void withdraw(uint64_t launch)
@@ -252,8 +263,10 @@ static void publish(struct kt_work_item *item)
         retract();
     else
         publish_now(d);
-    /* A launch that timed out may still end, and its capture is then replaced or retracted. */
-    if (has_outcome && info->outcome != KT_OUTCOME_TIMED_OUT)
+    /* A launch that timed out may still end, and its capture is then replaced or retracted. A
+     * recording may be replaced too. */
+    if (has_outcome && info->outcome != KT_OUTCOME_TIMED_OUT &&
+        !kt_capture_is_recording(&d->capture))
         pack_latest();
     free_description(deferred);
     deferred = NULL;
@@ -292,13 +305,19 @@ static void release_held(bool all)
 }
 
 /* After a fault or a hang, the operator that others wait for may never return. */
+static void pass_on(struct description *d)
+{
+    enum kt_outcome outcome = d->capture.info.outcome;
+    *end_of_held = d;
+    end_of_held = &d->next_held;
+    release_held(outcome == KT_OUTCOME_FAULTED || outcome == KT_OUTCOME_TIMED_OUT);
+}
+
 static void pass_on_incoming(void)
 {
-    enum kt_outcome outcome = incoming->capture.info.outcome;
-    *end_of_held = incoming;
-    end_of_held = &incoming->next_held;
+    struct description *d = incoming;
     incoming = NULL;
-    release_held(outcome == KT_OUTCOME_FAULTED || outcome == KT_OUTCOME_TIMED_OUT);
+    pass_on(d);
 }
 
 static void replace_tensors(const uint64_t *payload, size_t size)
@@ -314,6 +333,36 @@ static void replace_tensors(const uint64_t *payload, size_t size)
             memcpy(capture->tensors.items, payload + 1, count * sizeof(struct kt_tensor_row));
     }
     release_held(false);
+    kt_growing_recording_set_tensors(payload[0], payload + 1, count);
+}
+
+/* The tracer may have died with chunk files open, whose chunks the recording needs. */
+static void publish_recording(struct kt_capture *recording, bool is_whole)
+{
+    struct description *d = calloc(1, sizeof(*d));
+    if (!d) {
+        kt_capture_clear(recording);
+        kt_recorder_warn("the recording could not be saved: out of memory");
+        return;
+    }
+    d->capture = *recording;
+    d->out_of_memory = !is_whole;
+    kt_chunks_seal_all();
+    d->last_file = kt_chunks_last_file();
+    pass_on(d);
+}
+
+static void add_to_recording(const struct kt_record *record)
+{
+    struct description *tables = incoming;
+    static const struct kt_capture none;
+    incoming = NULL;
+    kt_growing_recording_add(record,
+                             !tables                 ? &none
+                             : tables->out_of_memory ? NULL
+                                                     : &tables->capture,
+                             publish_recording);
+    free_description(tables);
 }
 
 static void add_to_description(const struct kt_record *record)
@@ -361,6 +410,8 @@ void kt_captures_add(const struct kt_record *record)
         kt_chunks_forget(*(const uint64_t *)(record + 1));
     else if (record->type == KT_RECORD_TENSORS)
         replace_tensors(payload, record->size);
+    else if (record->type >= KT_RECORD_OPERATION && record->type <= KT_RECORD_RECORDING)
+        add_to_recording(record);
     else if (record->type != KT_RECORD_PADDING && record->type != KT_RECORD_WHERE)
         add_to_description(record);
 }
@@ -384,6 +435,7 @@ static void remove_unneeded_files(void)
 
 void kt_captures_finish(void)
 {
+    kt_growing_recording_finish(publish_recording);
     kt_chunks_finish();
     release_held(true);
     kt_work_queue_finish(&publisher);

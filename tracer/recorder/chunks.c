@@ -272,6 +272,16 @@ void kt_chunks_seal(const struct kt_file_record *record)
         release(file);
 }
 
+void kt_chunks_seal_all(void)
+{
+    pthread_mutex_lock(&lock);
+    for (struct file *file = open_files; file; file = file->next)
+        if (!file->sealed)
+            file->size = file->received;
+    pthread_mutex_unlock(&lock);
+    kt_chunks_abandon();
+}
+
 void kt_chunks_abandon(void)
 {
     for (;;) {

@@ -11,6 +11,8 @@ int kt_chunks_start(struct kt_error *err);
 void kt_chunks_add_file(const struct kt_file_record *record);
 void kt_chunks_add_batch(const struct kt_batch_record *record, size_t chunk_count);
 void kt_chunks_seal(const struct kt_file_record *record);
+/* Completes every file that still awaits batches, with those that it has. */
+void kt_chunks_seal_all(void);
 /* Gives up every file that still awaits batches. */
 void kt_chunks_abandon(void);
 /* Removes a file. The index is rebuilt only once for a list of files, which a call with 0 ends;

@@ -18,6 +18,7 @@
 #include "tracer/recorder/block_runs.h"
 #include "tracer/recorder/capture_where.h"
 #include "tracer/recorder/fingerprints.h"
+#include "tracer/recorder/growing_recording.h"
 #include "tracer/recorder/launch_sites.h"
 #include "tracer/recorder/recorder.h"
 
@@ -119,6 +120,8 @@ static void handle(const struct kt_record *record)
 {
     if (kt_recorder.channel->pool_size)
         kt_capture_where_follow(record);
+    if (record->type == KT_RECORD_EVENT)
+        kt_growing_recording_add_event((const void *)(record + 1));
     if (record->type < KT_RECORD_TRANSIENT && own.trace)
         kt_tracing_add(own.trace, record);
     if (record->type < KT_RECORD_TRANSIENT)

@@ -30,6 +30,7 @@ void kt_allocations_add(const struct kt_allocation *allocation)
                               : 0;
         *slot = *allocation;
         slot->references = before + 1;
+        slot->serial = version;
     }
     missed_one |= !entry;
     version++;

@@ -8,6 +8,7 @@
 
 struct kt_allocation {
     uint64_t address, size;
+    uint64_t serial; /* set by the registry; it tells apart allocations that had one address */
     enum kt_memory memory;
     unsigned references;  /* opening an IPC handle again gives the same address */
     CUcontext context;    /* the context whose destruction frees it, or NULL */

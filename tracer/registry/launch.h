@@ -16,7 +16,8 @@ struct kt_launch {
     uint64_t id;                /* its number among all launches of the process */
     uint64_t nth;               /* its number among the launches of its kernel's name */
     struct kt_launch_origin origin;
-    bool is_at_place;                  /* --at names that origin */
+    bool is_passenger; /* it is not selected, and goes to the mode only because of a recording */
+    bool is_at_place;  /* --at names that origin */
     struct kt_launch_tensors *tensors; /* borrowed; NULL unless it is selected and they are known */
 };
 

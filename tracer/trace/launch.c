@@ -61,6 +61,14 @@ __attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_launc
     return selected;
 }
 
+KT_RARE static bool select_in_recording(struct kt_launch *launch)
+{
+    launch->is_passenger =
+        !kt_tracer.in_block &&
+        (kt_selector_has_rejected(launch->kernel->name_entry) || !select_launch(launch));
+    return true;
+}
+
 bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
 {
     struct kt_kernel *kernel = launch->kernel;
@@ -80,8 +88,11 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
-    if (kt_tracer.prepared)
-        kt_overlaps_add_launch(&call->row, launch);
+    if (!kt_tracer.prepared)
+        return false;
+    kt_overlaps_add_launch(&call->row, launch);
+    if (kt_tracer.is_recording)
+        return select_in_recording(launch);
     return !kt_selector_has_rejected(kernel->name_entry) && select_launch(launch);
 }
 

@@ -8,8 +8,8 @@
 
 extern const struct kt_hook_table kt_launch_hooks;
 
-/* Numbers a launch and sends its row. Returns whether the launch is selected. The caller holds the
- * link's lock. */
+/* Numbers a launch and sends its row. Returns whether the launch goes to the mode. The caller holds
+ * the link's lock. */
 bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch);
 
 #endif

@@ -5,6 +5,7 @@
 #include "common/util/map.h"
 #include "tracer/core/clock.h"
 #include "tracer/core/state.h"
+#include "tracer/modes/record.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/multicast.h"
 #include "tracer/registry/textures.h"
@@ -136,6 +137,8 @@ static void enter_free(struct kt_api_call *call)
         return;
     if (details->memory == KT_MEMORY_ARRAY)
         kt_textures_remove_array(address);
+    else if (kt_tracer.is_recording && !call->hook->stream.size)
+        kt_record_before_free(address, kt_max(span, 1));
     /* One cuMemUnmap() may end several mappings. */
     while (details->memory != KT_MEMORY_ARRAY &&
            kt_allocations_remove(address + event.bytes, &being_freed)) {

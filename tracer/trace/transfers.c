@@ -1,14 +1,20 @@
 #include "tracer/trace/transfers.h"
 
+#include "tracer/context/steps.h"
 #include "tracer/core/link.h"
+#include "tracer/core/state.h"
+#include "tracer/core/thread.h"
+#include "tracer/modes/record.h"
 #include "tracer/trace/calls.h"
+#include "tracer/trace/stacks.h"
 
 /* Where a linear copy or a memset has its parameters. It moves `count` elements of `element_size`
  * bytes in each of `height` rows. */
 struct linear_call {
     enum kt_event_kind kind;
     uint8_t element_size;
-    struct kt_call_param destination, source, count, height, pattern;
+    bool has_array;
+    struct kt_call_param destination, source, count, height, pitch, pattern;
 };
 
 /* Where a 2D or 3D copy has the struct that describes it. A batch of 3D copies has `count` of
@@ -22,22 +28,78 @@ struct batch_call {
     struct kt_call_param destinations, sources, sizes, count;
 };
 
-static void send(struct kt_api_call *call, struct kt_event_row event)
+/* Returns whether the work must go into a recording too. */
+static bool send(struct kt_api_call *call, struct kt_event_row event)
 {
-    if (kt_call_begin_work(call, kt_call_own_stream(call)))
-        kt_call_send_event(call, &event);
+    if (!kt_call_begin_work(call, kt_call_own_stream(call)))
+        return false;
+    kt_call_send_event(call, &event);
+    return kt_tracer.is_recording;
+}
+
+static void refuse_array(void)
+{
+    kt_record_refuse("a copy", "a recording holds no CUDA arrays");
+}
+
+static struct kt_launch caller_of(const struct kt_api_call *call)
+{
+    struct kt_launch caller = { .config.hStream = kt_call_own_stream(call) };
+    if (kt_tracer.locates_launches)
+        kt_stacks_locate_launch(call, &caller);
+    caller.origin.step = kt_steps_current();
+    return caller;
+}
+
+KT_RARE static void record(struct kt_api_call *call, enum kt_operation_kind kind,
+                           struct kt_transfer transfer)
+{
+    struct kt_pending_transfer *pending = call->state;
+    struct kt_launch caller = caller_of(call);
+    kt_record_transfer(kind, &transfer, &caller, &pending);
+    call->state = pending;
+}
+
+static void exit_transfer(struct kt_api_call *call)
+{
+    if (!call->state)
+        return;
+    kt_call_send_return(call);
+    kt_record_transfers_end(call->state, call->result, false);
+}
+
+static struct kt_transfer linear(uint64_t address, uint64_t source, uint64_t bytes)
+{
+    return (struct kt_transfer){
+        .address = address, .source = source, .width = bytes, .height = 1, .depth = 1
+    };
 }
 
 static void enter_linear(struct kt_api_call *call)
 {
     const struct linear_call *details = call->hook->details;
     uint64_t rows = details->height.size ? kt_call_number(call, details->height) : 1;
-    send(call, (struct kt_event_row){ .kind = details->kind,
-                                      .address = kt_call_number(call, details->destination),
-                                      .source = kt_call_number(call, details->source),
-                                      .bytes = kt_call_number(call, details->count) * rows *
-                                               details->element_size,
-                                      .value = kt_call_number(call, details->pattern) });
+    uint64_t width = kt_call_number(call, details->count) * details->element_size;
+    struct kt_event_row event = { .kind = details->kind,
+                                  .address = kt_call_number(call, details->destination),
+                                  .source = kt_call_number(call, details->source),
+                                  .bytes = width * rows,
+                                  .value = kt_call_number(call, details->pattern) };
+    if (!send(call, event))
+        return;
+    if (details->has_array)
+        refuse_array();
+    else if (details->kind == KT_EVENT_COPY)
+        record(call, KT_OPERATION_COPY, linear(event.address, event.source, width));
+    else
+        record(call, KT_OPERATION_MEMSET,
+               (struct kt_transfer){ .address = event.address,
+                                     .pitch = kt_call_number(call, details->pitch),
+                                     .width = width,
+                                     .height = rows,
+                                     .depth = 1,
+                                     .value = event.value,
+                                     .element_size = details->element_size });
 }
 
 /* Returns the address of a copy's source or destination. A CUDA array has no address, so its handle
@@ -64,9 +126,31 @@ static uint64_t end_of_copy(CUmemorytype type, const void *host, CUdeviceptr dev
         .bytes = (copy)->WidthInBytes * (copy)->Height * (copy)->Depth                             \
     }
 
+#define HAS_ARRAY(copy)                                                                            \
+    ((copy)->srcMemoryType == CU_MEMORYTYPE_ARRAY || (copy)->dstMemoryType == CU_MEMORYTYPE_ARRAY)
+#define TRANSFER_3D(copy)                                                                          \
+    (struct kt_transfer)                                                                           \
+    {                                                                                              \
+        .address = END(copy, dst, (copy)->dstZ * (copy)->dstHeight), .pitch = (copy)->dstPitch,    \
+        .slice_pitch = (copy)->dstPitch * (copy)->dstHeight,                                       \
+        .source = END(copy, src, (copy)->srcZ * (copy)->srcHeight),                                \
+        .source_pitch = (copy)->srcPitch,                                                          \
+        .source_slice_pitch = (copy)->srcPitch * (copy)->srcHeight, .width = (copy)->WidthInBytes, \
+        .height = (copy)->Height, .depth = (copy)->Depth                                           \
+    }
+
 struct kt_event_row kt_transfer_row(const CUDA_MEMCPY3D *copy)
 {
     return ROW_3D(copy);
+}
+
+void kt_transfer_record(const CUDA_MEMCPY3D *copy, const struct kt_launch *caller,
+                        struct kt_pending_transfer **pending)
+{
+    if (HAS_ARRAY(copy))
+        refuse_array();
+    else
+        kt_record_transfer(KT_OPERATION_COPY, &TRANSFER_3D(copy), caller, pending);
 }
 
 static const void *shaped_copy(const struct kt_api_call *call)
@@ -75,28 +159,45 @@ static const void *shaped_copy(const struct kt_api_call *call)
     return kt_call_pointer(call, details->copy);
 }
 
+static void record_shaped(struct kt_api_call *call, bool has_array, struct kt_transfer transfer)
+{
+    if (has_array)
+        refuse_array();
+    else
+        record(call, KT_OPERATION_COPY, transfer);
+}
+
 static void enter_2d(struct kt_api_call *call)
 {
     const CUDA_MEMCPY2D *copy = shaped_copy(call);
-    if (copy)
-        send(call, (struct kt_event_row){ .kind = KT_EVENT_COPY,
-                                          .address = END(copy, dst, 0),
-                                          .source = END(copy, src, 0),
-                                          .bytes = copy->WidthInBytes * copy->Height });
+    if (!copy)
+        return;
+    struct kt_transfer transfer = { .address = END(copy, dst, 0),
+                                    .pitch = copy->dstPitch,
+                                    .source = END(copy, src, 0),
+                                    .source_pitch = copy->srcPitch,
+                                    .width = copy->WidthInBytes,
+                                    .height = copy->Height,
+                                    .depth = 1 };
+    if (send(call, (struct kt_event_row){ .kind = KT_EVENT_COPY,
+                                          .address = transfer.address,
+                                          .source = transfer.source,
+                                          .bytes = transfer.width * transfer.height }))
+        record_shaped(call, HAS_ARRAY(copy), transfer);
 }
 
 static void enter_3d(struct kt_api_call *call)
 {
     const CUDA_MEMCPY3D *copy = shaped_copy(call);
-    if (copy)
-        send(call, kt_transfer_row(copy));
+    if (copy && send(call, kt_transfer_row(copy)))
+        record_shaped(call, HAS_ARRAY(copy), TRANSFER_3D(copy));
 }
 
 static void enter_3d_peer(struct kt_api_call *call)
 {
     const CUDA_MEMCPY3D_PEER *copy = shaped_copy(call);
-    if (copy)
-        send(call, ROW_3D(copy));
+    if (copy && send(call, ROW_3D(copy)))
+        record_shaped(call, HAS_ARRAY(copy), TRANSFER_3D(copy));
 }
 
 #if CUDA_VERSION >= 12080
@@ -115,6 +216,8 @@ static void enter_batch(struct kt_api_call *call)
                                                         .source = from[i],
                                                         .bytes = sizes[i] });
     kt_link_unlock();
+    for (uint64_t i = 0; kt_tracer.is_recording && i < kt_call_number(call, details->count); i++)
+        record(call, KT_OPERATION_COPY, linear(to[i], from[i], sizes[i]));
 }
 
 static uint64_t operand_address(const CUmemcpy3DOperand *operand)
@@ -139,6 +242,8 @@ static void enter_3d_batch(struct kt_api_call *call)
                                                   .bytes = c->extent.width * c->extent.height *
                                                            c->extent.depth });
     kt_link_unlock();
+    if (kt_tracer.is_recording)
+        kt_record_refuse(call->hook->name, "a recording holds no batches of 3D copies");
 }
 #endif
 
@@ -154,23 +259,27 @@ static void enter_3d_batch(struct kt_api_call *call)
 #define ON_DEVICE(blocking, async, ...)                                                            \
     BLOCKING(blocking, __VA_ARGS__), ASYNC(async, 0, __VA_ARGS__)
 
-#define COPY(type, to, from)                                                                       \
-    .enter = enter_linear, KT_DETAILS(linear_call, .kind = KT_EVENT_COPY, .element_size = 1,       \
-                                      .destination = KT_PARAM(type##_params, to),                  \
-                                      .source = KT_PARAM(type##_params, from),                     \
-                                      .count = KT_PARAM(type##_params, ByteCount))
+#define COPY(type, to, from, ...)                                                                  \
+    .enter = enter_linear, .exit = exit_transfer,                                                  \
+    KT_DETAILS(linear_call, .kind = KT_EVENT_COPY, .element_size = 1,                              \
+               .destination = KT_PARAM(type##_params, to),                                         \
+               .source = KT_PARAM(type##_params, from),                                            \
+               .count = KT_PARAM(type##_params, ByteCount), __VA_ARGS__)
+#define ARRAY_COPY(type, to, from) COPY(type, to, from, .has_array = true)
 #define SET(type, bytes, value, width, ...)                                                        \
-    .enter = enter_linear,                                                                         \
+    .enter = enter_linear, .exit = exit_transfer,                                                  \
     KT_DETAILS(linear_call, .kind = KT_EVENT_MEMSET, .element_size = (bytes),                      \
                .destination = KT_PARAM(type##_params, dstDevice),                                  \
                .pattern = KT_PARAM(type##_params, value), .count = KT_PARAM(type##_params, width), \
                __VA_ARGS__)
 #define SET_2D(type, bytes, value)                                                                 \
-    SET(type, bytes, value, Width, .height = KT_PARAM(type##_params, Height))
+    SET(type, bytes, value, Width, .height = KT_PARAM(type##_params, Height),                      \
+        .pitch = KT_PARAM(type##_params, dstPitch))
 #define SHAPED(type, handler)                                                                      \
-    .enter = (handler), KT_DETAILS(shaped_call, .copy = KT_PARAM(type##_params, pCopy))
+    .enter = (handler), .exit = exit_transfer,                                                     \
+    KT_DETAILS(shaped_call, .copy = KT_PARAM(type##_params, pCopy))
 #define BATCH(type)                                                                                \
-    .enter = enter_batch, .stream = KT_PARAM(type, hStream),                                       \
+    .enter = enter_batch, .exit = exit_transfer, .stream = KT_PARAM(type, hStream),                \
     KT_DETAILS(batch_call, .destinations = KT_PARAM(type, dsts), .sources = KT_PARAM(type, srcs),  \
                .sizes = KT_PARAM(type, sizes), .count = KT_PARAM(type, count))
 #define BATCH_3D(type)                                                                             \
@@ -183,11 +292,11 @@ static const struct kt_hook hooks[] = {
     BOTH(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, COPY(cuMemcpyHtoD_v2, dstDevice, srcHost)),
     BOTH(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, COPY(cuMemcpyDtoH_v2, dstHost, srcDevice)),
     ON_DEVICE(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, COPY(cuMemcpyDtoD_v2, dstDevice, srcDevice)),
-    BOTH(cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2, COPY(cuMemcpyHtoA_v2, dstArray, srcHost)),
-    BOTH(cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2, COPY(cuMemcpyAtoH_v2, dstHost, srcArray)),
-    BLOCKING(cuMemcpyDtoA_v2, COPY(cuMemcpyDtoA_v2, dstArray, srcDevice)),
-    BLOCKING(cuMemcpyAtoD_v2, COPY(cuMemcpyAtoD_v2, dstDevice, srcArray)),
-    BLOCKING(cuMemcpyAtoA_v2, COPY(cuMemcpyAtoA_v2, dstArray, srcArray)),
+    BOTH(cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2, ARRAY_COPY(cuMemcpyHtoA_v2, dstArray, srcHost)),
+    BOTH(cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2, ARRAY_COPY(cuMemcpyAtoH_v2, dstHost, srcArray)),
+    BLOCKING(cuMemcpyDtoA_v2, ARRAY_COPY(cuMemcpyDtoA_v2, dstArray, srcDevice)),
+    BLOCKING(cuMemcpyAtoD_v2, ARRAY_COPY(cuMemcpyAtoD_v2, dstDevice, srcArray)),
+    BLOCKING(cuMemcpyAtoA_v2, ARRAY_COPY(cuMemcpyAtoA_v2, dstArray, srcArray)),
     BLOCKING(cuMemcpy2DUnaligned_v2, SHAPED(cuMemcpy2DUnaligned_v2, enter_2d)),
     BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, SHAPED(cuMemcpy2D_v2, enter_2d)),
     BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, SHAPED(cuMemcpy3D_v2, enter_3d)),

@@ -1,5 +1,8 @@
 #include "tracer/trace/waits.h"
 
+#include "tracer/core/state.h"
+#include "tracer/modes/record.h"
+#include "tracer/modes/record_transfers.h"
 #include "tracer/trace/calls.h"
 
 /* The kind of row that a call makes, and which of its parameters go into that row. */
@@ -19,6 +22,10 @@ static void enter_wait(struct kt_api_call *call)
     else if (!kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
     kt_call_send_event(call, &event);
+    if (details->kind == KT_EVENT_HOST_FUNCTION)
+        kt_record_host_function();
+    if (details->kind == KT_EVENT_MEMORY_OP && kt_tracer.is_recording)
+        kt_record_refuse(call->hook->name, KT_MEMORY_OP_REFUSAL);
 }
 
 #define ROW(what, ...) .enter = enter_wait, KT_DETAILS(wait_call, .kind = (what), __VA_ARGS__)

@@ -468,8 +468,8 @@ static bool is_worth_reporting(const struct kt_adviser *a, const struct tally *t
 static int report_loops(struct kt_adviser *a, const struct kt_process_view *process,
                         struct kt_profile *profile)
 {
-    bool was_held_up =
-        process->captures.count || kt_trace_index(a->trace)->watch.mode != KT_WATCH_NOTHING;
+    bool was_held_up = kt_process_was_captured(process) ||
+                       kt_trace_index(a->trace)->watch.mode != KT_WATCH_NOTHING;
     for (uint32_t i = 0; i < KT_DEVICE_LIMIT; i++) {
         if (was_held_up)
             a->devices[i].loops = (struct kt_loops){ 0 };

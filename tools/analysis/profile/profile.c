@@ -141,7 +141,7 @@ static void note_limits(struct kt_profile *profile, const struct kt_process_view
     note(profile, !p->timing,
          "The trace has no GPU times: a cost is all the time in the calls, which may be far too "
          "much, and blocking copies are not found.");
-    note(profile, process->captures.count,
+    note(profile, kt_process_was_captured(process),
          "Captures paused the application, which counts as idle time. Profile a run without them.");
     note(profile, lists_native_sites(profile) && !index->frames.count && !index->python_sites.count,
          "The trace has no stacks, so there are no call sites.");

@@ -2,7 +2,7 @@
 
 from . import _control
 from ._capture import Argument, Buffer, Capture, Gap
-from ._control import capture, release, step
+from ._control import capture, record, release, step
 from ._launch import Frame, Kernel, Where
 from ._library import BadInputError, Error, UnavailableError, version
 from ._replay import Difference, Result, Timing
@@ -33,6 +33,7 @@ __all__ = [
     "Where",
     "capture",
     "open",
+    "record",
     "release",
     "step",
 ]

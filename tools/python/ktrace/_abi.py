@@ -52,6 +52,7 @@ CaptureInfo = struct(
     buffer_count=c_size_t,
     gap_count=c_size_t,
     no_output=c_char_p,
+    is_recording=c_bool,
 )
 Operation = struct(
     "Operation",
@@ -146,6 +147,12 @@ Result = struct(
     moved_buffers=c_size_t,
     time=POINTER(Timing),
     recorded_time=POINTER(Timing),
+    left_out_bytes=c_uint64,
+    differing_downloads=c_uint64,
+    failed_launch=c_uint64,
+    first_difference=c_uint64,
+    varying_count=c_size_t,
+    varying=POINTER(c_uint64),
 )
 Difference = struct(
     "Difference",

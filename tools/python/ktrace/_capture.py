@@ -1,4 +1,4 @@
-"""One captured launch: its description, its memory, and its replay."""
+"""One captured launch, or a recording: its description, its memory, and its replay."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import ctypes
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from . import _abi, _replay
 from ._launch import LaunchDescription, frame_of
-from ._library import Handle, call, each, encoded, get, optional_text, text
+from ._library import BadInputError, Handle, call, each, encoded, get, optional_text, text
 from ._tensor import Tensor, element_size
 
 
@@ -83,7 +84,10 @@ def _tensor_of(tensor: Any, handle: Handle, index: int | None = None) -> Tensor:
 
 
 class Capture(LaunchDescription):
-    """Comes from `Run.captures`. Its file stays open while it or one of its tensors is in use."""
+    """Comes from `Run.captures`. Its file stays open while it or one of its tensors is in use.
+
+    A recording has the kernel, the place and the arguments of its first launch, and no tensors.
+    """
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
@@ -92,6 +96,7 @@ class Capture(LaunchDescription):
             operation = call("capture_operation", capture, 0).contents
             self.target = text(info.target)
             super().__init__(operation, self.target)
+            self.is_recording: bool = info.is_recording
             self.device = text(info.device)
             self.outcome = _abi.OUTCOMES[operation.outcome]
             self.error_name = optional_text(operation.error_name)
@@ -109,6 +114,17 @@ class Capture(LaunchDescription):
                 _tensor_of(tensor, handle, index)
                 for index, tensor in enumerate(each("capture_tensor", capture))
             )
+
+    @cached_property
+    def launch_ids(self) -> tuple[int, ...]:
+        with self._handle as capture:
+            return tuple(row.id for row in each("capture_operation", capture) if row.kernel)
+
+    def launch(self, id: int) -> Capture:
+        """Cuts one launch out of a recording, as RUN:ID does. That needs a GPU the first time."""
+        if not self.is_recording:
+            raise BadInputError(f"{self.target!r} is one launch, and no recording")
+        return Capture(Handle("capture", get("capture_open", encoded(f"{self.target}:{id}"))))
 
     def view(self, view: str) -> Tensor:
         """The tensor at an argument's pointer, written as for --as: "2+8=bf16[8,768]"."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from . import _abi, _torch_profiler
 from ._library import Error, encoded, exception_of, find, log
 
 _FORCE = 1  # KTRACE_CAPTURE_FORCE
+_RECORD = 2  # KTRACE_CAPTURE_RECORD
 
 
 def _load() -> ctypes.CDLL:
@@ -34,18 +35,27 @@ def _call(name: str, *arguments: Any) -> None:
         raise exception_of(error)
 
 
-@contextmanager
-def capture(folder: str | os.PathLike[str], *, force: bool = False) -> Iterator[None]:
+def capture(folder: str | os.PathLike[str], *, force: bool = False) -> AbstractContextManager[None]:
     """Captures each launch in the block, from any thread, into the run `folder`.
 
     The captures are on disk when the block ends, even if it raises. `force` replaces the run that
     an earlier program left in the folder. Blocks of this program add to it.
     """
+    return _block(folder, _FORCE if force else 0)
+
+
+def record(folder: str | os.PathLike[str], *, force: bool = False) -> AbstractContextManager[None]:
+    """Does the same, but makes one recording of all the block's work, as --record does."""
+    return _block(folder, _RECORD | (_FORCE if force else 0))
+
+
+@contextmanager
+def _block(folder: str | os.PathLike[str], flags: int) -> Iterator[None]:
     path, began = encoded(folder), True
     # Ctrl-C during the call is raised just after it, and must not leave the block open.
     try:
         try:
-            _call("capture_begin", path, _FORCE if force else 0)
+            _call("capture_begin", path, flags)
         except Error:
             began = False
             raise

@@ -43,7 +43,8 @@ class Difference:
 class Result:
     """The verdict is "same", "close", "differs", "fault", "hang" or "unchecked".
 
-    A result is true for the first two only, so `assert capture.replay()` is a test.
+    A result is true for the first two only, so `assert capture.replay()` is a test. The members
+    from `left_out_bytes` on are for a recording, and name its launches by their ids.
     """
 
     verdict: str
@@ -58,6 +59,11 @@ class Result:
     kernel: str | None
     time: Timing | None
     recorded_time: Timing | None
+    left_out_bytes: int = 0
+    differing_downloads: int = 0
+    failed_launch: int | None = None
+    first_difference: int | None = None
+    varying: tuple[int, ...] = ()
 
     def __bool__(self) -> bool:
         return self.verdict in ("same", "close")
@@ -143,4 +149,9 @@ def _load_and_replay(session: ctypes.c_void_p, build: Sequence[bytes | None], ti
         kernel=optional_text(result.kernel),
         time=_timing_of(result.time.contents),
         recorded_time=_timing_of(result.recorded_time.contents),
+        left_out_bytes=result.left_out_bytes,
+        differing_downloads=result.differing_downloads,
+        failed_launch=result.failed_launch or None,
+        first_difference=result.first_difference or None,
+        varying=tuple(result.varying[: result.varying_count]),
     )

@@ -1,5 +1,6 @@
 #include "common/cuda/driver.h"
 #include "common/format/capture.h"
+#include "common/format/capture_check.h"
 #include "tests/unit/unit.h"
 
 static struct kt_capture c;

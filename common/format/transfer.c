@@ -1,0 +1,45 @@
+#include "common/format/transfer.h"
+
+#define SPAN_LIMIT ((uint64_t)1 << 57)
+
+/* Gives the span of `count` pieces that lie `pitch` apart, or 0 if they overlap or are too many. */
+static uint64_t span_of(uint64_t piece, uint64_t count, uint64_t pitch)
+{
+    if (!piece || piece >= SPAN_LIMIT || !count)
+        return 0;
+    if (count == 1)
+        return piece;
+    return pitch >= piece && pitch < SPAN_LIMIT / count ? (count - 1) * pitch + piece : 0;
+}
+
+uint64_t kt_transfer_span(const struct kt_transfer *t, struct kt_transfer_end end)
+{
+    return span_of(span_of(t->width, t->height, end.pitch), t->depth, end.slice_pitch);
+}
+
+bool kt_transfer_is_valid(const struct kt_transfer *t, struct kt_transfer_end end)
+{
+    return end.address < SPAN_LIMIT && kt_transfer_span(t, end);
+}
+
+bool kt_transfer_index_of(const struct kt_transfer *t, struct kt_transfer_end end, uint64_t address,
+                          uint64_t *index)
+{
+    uint64_t offset = address - end.address;
+    if (offset >= kt_transfer_span(t, end))
+        return false;
+    uint64_t slice = t->depth > 1 ? offset / end.slice_pitch : 0;
+    offset -= slice * end.slice_pitch;
+    uint64_t row = t->height > 1 ? offset / end.pitch : 0;
+    offset -= row * end.pitch;
+    *index = (slice * t->height + row) * t->width + offset;
+    return row < t->height && offset < t->width;
+}
+
+uint64_t kt_transfer_address_of(const struct kt_transfer *t, struct kt_transfer_end end,
+                                uint64_t index)
+{
+    uint64_t row = index / t->width;
+    return end.address + row / t->height * end.slice_pitch + row % t->height * end.pitch +
+           index % t->width;
+}

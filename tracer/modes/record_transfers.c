@@ -1,0 +1,178 @@
+#include "tracer/modes/record_transfers.h"
+
+#include <stdlib.h>
+
+#include "common/format/transfer.h"
+#include "tracer/capture/shutdown.h"
+#include "tracer/modes/record.h"
+#include "tracer/registry/allocations.h"
+
+struct kt_pending_transfer {
+    struct kt_pending_transfer *earlier;
+    struct kt_operation_row row;
+    CUstream stream;
+    uint64_t number;
+    unsigned generation;
+    bool is_pinned; /* its end in the host's memory */
+};
+
+enum side { PAGEABLE, PINNED, DEVICE };
+
+static atomic_bool has_host_functions;
+
+void kt_record_host_function(void)
+{
+    has_host_functions = true;
+}
+
+static enum side side_of(const struct kt_context *context, uint64_t address)
+{
+    struct kt_allocation_list *list = &context->scanner->allocations;
+    unsigned type = 0;
+    kt_allocations_refresh(list);
+    ptrdiff_t i = kt_allocations_find(list, address);
+    if (i >= 0)
+        return kt_memory_is_hosts(list->items[i].memory) ? PINNED : DEVICE;
+    if (kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) !=
+        CUDA_SUCCESS)
+        return PAGEABLE;
+    return type == CU_MEMORYTYPE_HOST ? PINNED : DEVICE;
+}
+
+/* Returns false for work that stays on the host. */
+static bool classify(const struct kt_context *context, struct kt_pending_transfer *t)
+{
+    enum side to = side_of(context, t->row.transfer.address);
+    if (t->row.kind == KT_OPERATION_MEMSET)
+        return to != PAGEABLE;
+    enum side from = side_of(context, t->row.transfer.source);
+    if (from != DEVICE)
+        t->row.kind = KT_OPERATION_UPLOAD;
+    else if (to != DEVICE)
+        t->row.kind = KT_OPERATION_DOWNLOAD;
+    t->is_pinned = from == PINNED || to == PINNED;
+    return from == DEVICE || to == DEVICE;
+}
+
+static bool is_valid(const struct kt_operation_row *row)
+{
+    const struct kt_transfer *t = &row->transfer;
+    return kt_transfer_is_valid(t, kt_transfer_destination(t)) &&
+           (row->kind == KT_OPERATION_MEMSET || kt_transfer_is_valid(t, kt_transfer_source(t)));
+}
+
+static int enter_context(struct kt_capture_session *session, struct kt_error *err)
+{
+    if (kt_capture_session_find_context(session, err) < 0)
+        return -1;
+    return kt_capture_session_push_context(session, err);
+}
+
+static const char *name_of(const struct kt_operation_row *row)
+{
+    return row->kind == KT_OPERATION_MEMSET ? "a memset" : "a copy";
+}
+
+/* Returns whether the transfer is now an operation of the recording. */
+static bool add(struct kt_capture_session *session, struct kt_pending_transfer *t)
+{
+    struct kt_error err;
+    bool is_open;
+    struct kt_recording *recording = kt_record_latest(&t->generation, &is_open);
+    if (!is_open)
+        return false;
+    if (enter_context(session, &err) == 0) {
+        if (!kt_record_takes(session) || !classify(session->context, t))
+            return false;
+        if (!is_valid(&t->row))
+            kt_error_set(&err, KT_EXIT_UNAVAILABLE, "its rows overlap");
+        else if (kt_recording_add_transfer(recording, session, &t->row, &t->number, &err) == 0)
+            return true;
+    }
+    kt_record_stop(name_of(&t->row), err.message);
+    return false;
+}
+
+static struct kt_capture_session *open_session(const struct kt_launch *caller)
+{
+    struct kt_capture_session *session;
+    if (!kt_shutdown_bars_captures() &&
+        kt_capture_session_open(caller, &session, &(struct kt_error){ 0 }) == 0)
+        return session;
+    kt_record_miss_work();
+    return NULL;
+}
+
+static void close_session(struct kt_capture_session *session)
+{
+    kt_capture_session_pop_context(session);
+    kt_capture_session_close(session);
+}
+
+void kt_record_transfer(enum kt_operation_kind kind, const struct kt_transfer *transfer,
+                        const struct kt_launch *caller, struct kt_pending_transfer **pending)
+{
+    if (!transfer->width || !transfer->height || !transfer->depth)
+        return;
+    struct kt_pending_transfer *t = malloc(sizeof(*t));
+    if (!t) {
+        kt_record_refuse("a copy or a memset", "out of memory");
+        return;
+    }
+    *t = (struct kt_pending_transfer){ .earlier = *pending,
+                                       .row = { .kind = kind, .transfer = *transfer },
+                                       .stream = caller->config.hStream };
+    struct kt_capture_session *session = open_session(caller);
+    if (session && add(session, t))
+        *pending = t;
+    else
+        free(t);
+    if (session)
+        close_session(session);
+}
+
+/* The driver reads and writes pinned memory only when the stream gets there. An upload's bytes are
+ * there already, unless earlier work writes them. */
+static bool needs_wait(const struct kt_recording *recording, const struct kt_pending_transfer *t,
+                       bool is_deferred)
+{
+    return is_deferred || (t->is_pinned && (t->row.kind == KT_OPERATION_DOWNLOAD ||
+                                            has_host_functions || recording->has_host_buffer));
+}
+
+static void add_result(struct kt_capture_session *session, const struct kt_pending_transfer *t,
+                       CUresult result, bool is_deferred)
+{
+    struct kt_error err;
+    unsigned generation;
+    bool is_open;
+    struct kt_recording *recording = kt_record_latest(&generation, &is_open);
+    if (generation != t->generation || enter_context(session, &err) < 0)
+        return;
+    if (result != CUDA_SUCCESS) {
+        kt_record_failure(t->number, result);
+    } else if (needs_wait(recording, t, is_deferred) &&
+               kt_capture_session_await_stream(session) != CUDA_SUCCESS) {
+        kt_record_stop("a copy", "it had not ended after --wait");
+    } else if (kt_recording_add_host_bytes(recording, session, &t->row, t->number,
+                                           is_open && t->row.kind == KT_OPERATION_UPLOAD,
+                                           &err) < 0) {
+        kt_record_stop("a copy", err.message);
+    }
+}
+
+void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult result, bool is_deferred)
+{
+    for (struct kt_pending_transfer *t = pending, *earlier; t; t = earlier) {
+        bool has_result = result != CUDA_SUCCESS || t->row.kind == KT_OPERATION_UPLOAD ||
+                          t->row.kind == KT_OPERATION_DOWNLOAD;
+        struct kt_capture_session *session =
+            has_result ? open_session(&(struct kt_launch){ .config.hStream = t->stream }) : NULL;
+        if (session) {
+            add_result(session, t, result, is_deferred);
+            close_session(session);
+        }
+        earlier = t->earlier;
+        free(t);
+    }
+}

@@ -1,0 +1,339 @@
+#include "tracer/recorder/growing_recording.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/map.h"
+#include "tracer/recorder/capture_where.h"
+
+#define EVENT_LIMIT (KT_OPERATION_LIMIT / 2)
+
+struct output {
+    struct kt_digest *digests; /* or NULL */
+    bool is_freed;
+};
+
+static struct growing {
+    struct kt_capture capture;       /* its buffers have no outputs */
+    KT_ARRAY(struct output) outputs; /* for each buffer */
+    KT_ARRAY(uint32_t) indexes;      /* for each operation that the tracer has sent */
+    struct kt_map shared_rows;       /* by a hash of a table and some rows: their first */
+    struct kt_map names;             /* by a hash: the index */
+    uint64_t last_launch;
+    bool is_open, out_of_memory;
+    bool has_news; /* a selected launch came after the latest publication */
+
+    /* The latest publication, as long as no operation has changed memory since. */
+    struct publication {
+        bool is_current, is_stale;
+        size_t operations;
+        struct kt_recording_record record;
+        KT_ARRAY(struct kt_gap) gaps;
+    } published;
+} growing;
+
+static void *append(void *array, size_t size, const void *rows, size_t count)
+{
+    void *room = count ? kt_array_extend(array, size, count) : NULL;
+    growing.out_of_memory |= count && !room;
+    return room ? memcpy(room, rows, count * size) : NULL;
+}
+#define APPEND(array, rows, count) append(&(array), sizeof(*(array).items), (rows), (count))
+
+static struct kt_rows share(void *array, size_t size, const void *rows, size_t count)
+{
+    struct kt_any_array table;
+    if (!count)
+        return (struct kt_rows){ 0 };
+    struct kt_digest key = kt_hash_wide(rows, count * size);
+    struct kt_map_entry *entry =
+        kt_map_put(&growing.shared_rows, key.low ^ (uintptr_t)array, key.high);
+    memcpy(&table, array, sizeof(table));
+    if (entry && !entry->number && table.count + count < UINT32_MAX &&
+        append(array, size, rows, count))
+        entry->number = table.count + 1;
+    growing.out_of_memory |= !entry || !entry->number;
+    return growing.out_of_memory ? (struct kt_rows){ 0 }
+                                 : (struct kt_rows){ (uint32_t)entry->number - 1, (uint32_t)count };
+}
+#define SHARE(table, rows, count)                                                                  \
+    share(&growing.capture.table, sizeof(*growing.capture.table.items), (rows), (count))
+#define SHARE_ALL(table) SHARE(table, tables->table.items, tables->table.count)
+
+/* A variable never has the first name, even if the first kernel is spelled alike. */
+static int32_t name_index(const char *name, bool is_variable)
+{
+    struct kt_digest key = kt_hash_wide(name, strlen(name));
+    struct kt_map_entry *entry = kt_map_put(&growing.names, key.low + is_variable, key.high);
+    if (entry && !entry->number)
+        entry->number = (uint64_t)(kt_strlist_add(&growing.capture.names, name, KT_NAME_LIMIT) + 1);
+    growing.out_of_memory |= !entry || !entry->number;
+    return entry ? (int32_t)entry->number - 1 : -1;
+}
+
+static void add_gaps(struct kt_capture *capture, const struct kt_gap *gaps, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        kt_capture_add_gap(capture, gaps[i].kind, "%s", gaps[i].text);
+}
+
+static void add_memory(const struct kt_capture *tables)
+{
+    struct kt_capture *capture = &growing.capture;
+    uint64_t first_digest = capture->digests.count, first_buffer = capture->buffers.count;
+    APPEND(capture->digests, tables->digests.items, tables->digests.count);
+    KT_EACH (given, tables->buffers) {
+        struct kt_buffer buffer = *given;
+        buffer.before += first_digest;
+        if (buffer.name >= 0)
+            buffer.name = name_index(tables->names.items[buffer.name], true);
+        APPEND(capture->buffers, &buffer, 1);
+        APPEND(growing.outputs, &(struct output){ 0 }, 1);
+    }
+    KT_EACH (given, tables->code_pointers) {
+        struct kt_code_pointer pointer = *given;
+        pointer.buffer += first_buffer;
+        APPEND(capture->code_pointers, &pointer, 1);
+    }
+    KT_EACH (given, tables->blobs) {
+        struct kt_blob_row blob = { given->size, given->first + first_digest };
+        APPEND(capture->blobs, &blob, 1);
+    }
+    add_gaps(capture, tables->gaps.items, tables->gaps.count);
+}
+
+static void add_output(struct kt_capture *copy, size_t index)
+{
+    struct kt_buffer *buffer = &copy->buffers.items[index];
+    const struct kt_digest *digests = growing.outputs.items[index].digests;
+    size_t count = kt_chunk_count(buffer->size), first = copy->digests.count;
+    if (!digests)
+        return;
+    if (memcmp(digests, copy->digests.items + buffer->before, count * sizeof(*digests)) == 0)
+        buffer->after = buffer->before;
+    else if (APPEND(copy->digests, digests, count))
+        buffer->after = first;
+}
+
+/* Nothing can be replayed after an upload whose bytes never came. */
+static size_t replayable_count(size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct kt_operation_row *row = &growing.capture.operations.items[i];
+        if (row->kind == KT_OPERATION_UPLOAD && row->blob < 0 && !row->status)
+            return i;
+    }
+    return count;
+}
+
+static void publish_again(kt_recording_publisher *publish)
+{
+    struct publication *p = &growing.published;
+    struct kt_capture copy = { .info = growing.capture.info };
+    KT_EACH (name, growing.capture.names)
+        growing.out_of_memory |= kt_strlist_add(&copy.names, *name, KT_NAME_LIMIT) < 0;
+    for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++) {
+        struct kt_any_array rows = kt_section_rows(&growing.capture, s);
+        append((char *)&copy + s->offset, s->layout->size, rows.items, rows.count);
+    }
+    copy.info.outcome = p->record.outcome;
+    copy.info.error = p->record.error;
+    memcpy(copy.info.error_name, p->record.error_name, sizeof(copy.info.error_name));
+    add_gaps(&copy, p->gaps.items, p->gaps.count);
+    if (!growing.out_of_memory) {
+        copy.operations.count = replayable_count(p->operations);
+        if (copy.operations.count < p->operations && copy.info.outcome == KT_OUTCOME_FINISHED)
+            kt_capture_add_gap(&copy, KT_GAP_OUTPUTS,
+                               "it ends at an upload whose bytes could not be saved");
+        bool has_outputs =
+            copy.info.outcome == KT_OUTCOME_FINISHED && !kt_capture_gap(&copy, KT_GAP_OUTPUTS);
+        for (size_t i = 0; has_outputs && i < copy.buffers.count; i++)
+            add_output(&copy, i);
+    }
+    p->is_stale = false;
+    publish(&copy, !growing.out_of_memory);
+}
+
+static void publish_anew(const struct kt_recording_record *record, const struct kt_capture *tables,
+                         kt_recording_publisher *publish)
+{
+    struct publication *p = &growing.published;
+    p->is_current = true;
+    p->operations = growing.capture.operations.count;
+    p->record = *record;
+    p->gaps.count = 0;
+    APPEND(p->gaps, tables->gaps.items, tables->gaps.count);
+    growing.has_news = false;
+    publish_again(publish);
+}
+
+static void outdate_publication(kt_recording_publisher *publish)
+{
+    if (!growing.published.is_current)
+        return;
+    if (growing.published.is_stale)
+        publish_again(publish);
+    growing.published.is_current = false;
+    KT_EACH (output, growing.outputs)
+        if (!output->is_freed) {
+            free(output->digests);
+            output->digests = NULL;
+        }
+}
+
+static void begin(const struct kt_operation_record *record, const struct kt_capture *tables)
+{
+    growing.is_open = true;
+    growing.capture.info = record->machine;
+    growing.capture.info.id = record->row.id;
+    growing.capture.info.nth = record->row.nth;
+    growing.capture.info.time = record->row.time;
+    APPEND(growing.capture.limits, tables->limits.items, tables->limits.count);
+}
+
+static void add_operation(const struct kt_operation_record *record, const struct kt_capture *tables,
+                          kt_recording_publisher *publish)
+{
+    struct kt_operation_row row = record->row;
+    size_t where_size;
+    const char *where = kt_capture_where_latest(&where_size);
+    if (!growing.is_open) {
+        kt_growing_recording_finish(publish);
+        begin(record, tables);
+    }
+    outdate_publication(publish);
+    if (row.kind == KT_OPERATION_LAUNCH)
+        growing.last_launch = row.id;
+    row.id = growing.last_launch;
+    row.name = row.kind == KT_OPERATION_LAUNCH && tables->names.count
+                   ? name_index(tables->names.items[0], false)
+                   : -1;
+    add_memory(tables);
+    row.buffers = (uint32_t)growing.capture.buffers.count;
+    row.parameters = SHARE_ALL(parameters);
+    row.arguments = SHARE_ALL(arguments);
+    row.launch_attributes = SHARE_ALL(launch_attributes);
+    row.function_attributes = SHARE_ALL(function_attributes);
+    row.tensors = SHARE_ALL(tensors);
+    row.where = SHARE(where, where, where_size);
+    APPEND(growing.indexes, &(uint32_t){ (uint32_t)growing.capture.operations.count }, 1);
+    APPEND(growing.capture.operations, &row, 1);
+    growing.has_news |= record->is_selected;
+}
+
+static void add_result(const struct kt_result_record *record, const struct kt_capture *tables)
+{
+    if (growing.out_of_memory || record->operation >= growing.indexes.count)
+        return;
+    uint32_t index = growing.indexes.items[record->operation];
+    add_memory(tables);
+    growing.capture.operations.items[index].status = record->status;
+    growing.capture.operations.items[index].blob =
+        record->status ? growing.capture.operations.items[index].blob : record->blob;
+    growing.published.is_stale = true;
+}
+
+static void set_output(const struct kt_output_record *record, const struct kt_capture *tables)
+{
+    size_t size = tables->digests.count * sizeof(*tables->digests.items);
+    if (growing.out_of_memory || record->buffer >= growing.outputs.count ||
+        tables->digests.count != kt_chunk_count(growing.capture.buffers.items[record->buffer].size))
+        return;
+    struct output *output = &growing.outputs.items[record->buffer];
+    free(output->digests);
+    *output = (struct output){ .digests = malloc(size), .is_freed = record->is_freed };
+    if (output->digests)
+        memcpy(output->digests, tables->digests.items, size);
+    growing.out_of_memory |= !output->digests;
+    growing.capture.buffers.items[record->buffer].points_to_variables |=
+        record->points_to_variables;
+}
+
+void kt_growing_recording_add(const struct kt_record *record, const struct kt_capture *tables,
+                              kt_recording_publisher *publish)
+{
+    static const struct kt_capture none;
+    const void *payload = record + 1;
+    const struct kt_recording_record *ending = payload;
+    bool are_lost = !tables;
+    tables = tables ? tables : &none;
+    if (record->type == KT_RECORD_OPERATION)
+        add_operation(payload, tables, publish);
+    else if (record->type == KT_RECORD_RESULT)
+        add_result(payload, tables);
+    else if (record->type == KT_RECORD_OUTPUT)
+        set_output(payload, tables);
+    growing.out_of_memory |= are_lost;
+    if (record->type != KT_RECORD_RECORDING || !growing.is_open)
+        return;
+    if (ending->publishes)
+        publish_anew(ending, tables, publish);
+    else if (APPEND(growing.published.gaps, tables->gaps.items, tables->gaps.count))
+        growing.published.is_stale = true;
+    growing.is_open = !ending->is_last;
+}
+
+void kt_growing_recording_add_event(const struct kt_event_row *event)
+{
+    /* Kind 0 is a launch, and so stands for none. */
+    static const enum kt_operation_kind kinds[] = {
+        [KT_EVENT_ALLOC] = KT_OPERATION_ALLOC,
+        [KT_EVENT_FREE] = KT_OPERATION_FREE,
+        [KT_EVENT_SYNC] = KT_OPERATION_SYNC,
+        [KT_EVENT_WAIT] = KT_OPERATION_WAIT,
+        [KT_EVENT_RECORD] = KT_OPERATION_RECORD,
+        [KT_EVENT_HOST_FUNCTION] = KT_OPERATION_HOST_FUNCTION,
+    };
+    if (!growing.is_open || event->kind >= KT_COUNT(kinds) || !kinds[event->kind])
+        return;
+    if (growing.capture.operations.count - growing.indexes.count >= EVENT_LIMIT) {
+        kt_capture_add_gap(&growing.capture, KT_GAP_STATE,
+                           "it lists only the first %d allocations, frees, events and waits",
+                           EVENT_LIMIT);
+        return;
+    }
+    struct kt_operation_row row = {
+        .kind = kinds[event->kind],
+        .id = growing.last_launch,
+        .time = event->call.call_start,
+        .stream = event->call.stream,
+        .graph_node = event->call.graph_node,
+        .status = event->call.status,
+        .name = -1,
+        .blob = -1,
+        .buffers = (uint32_t)growing.capture.buffers.count,
+        .transfer = { .address = event->address, .width = event->bytes, .value = event->value },
+    };
+    APPEND(growing.capture.operations, &row, 1);
+}
+
+void kt_growing_recording_set_tensors(uint64_t launch, const void *tensors, size_t count)
+{
+    for (size_t i = growing.capture.operations.count; i-- > 0;) {
+        struct kt_operation_row *row = &growing.capture.operations.items[i];
+        if (row->kind != KT_OPERATION_LAUNCH || row->id != launch)
+            continue;
+        row->tensors = SHARE(tensors, tensors, count);
+        growing.published.is_stale = true;
+        return;
+    }
+}
+
+void kt_growing_recording_finish(kt_recording_publisher *publish)
+{
+    struct kt_gap gap = { KT_GAP_OUTPUTS,
+                          "the program ended abruptly while it was being recorded" };
+    if (growing.is_open && growing.has_news)
+        publish_anew(&(struct kt_recording_record){ .outcome = KT_OUTCOME_UNKNOWN },
+                     &(struct kt_capture){ .gaps = { &gap, 1, 0 } }, publish);
+    outdate_publication(publish);
+    kt_capture_clear(&growing.capture);
+    KT_EACH (output, growing.outputs)
+        free(output->digests);
+    free(growing.outputs.items);
+    free(growing.indexes.items);
+    free(growing.published.gaps.items);
+    kt_map_clear(&growing.shared_rows);
+    kt_map_clear(&growing.names);
+    growing = (struct growing){ 0 };
+}
