@@ -38,7 +38,7 @@ static bool watches_values(const struct kt_options *options)
 enum kt_watch kt_options_watch(const struct kt_options *options)
 {
     if (options->on_fault)
-        return KT_WATCH_FAULTS;
+        return options->checkpoint ? KT_WATCH_CHECKPOINTS : KT_WATCH_FAULTS;
     if (watches_values(options))
         return KT_WATCH_NANS;
     return options->digest ? KT_WATCH_DIGESTS : KT_WATCH_NOTHING;
@@ -50,6 +50,11 @@ bool kt_options_want_blocks(const struct kt_options *options)
     if (options->memory == KT_SAVE_DEFAULT)
         return kt_options_watch(options) == KT_WATCH_NANS;
     return options->memory == KT_SAVE_TENSORS && !options->on_fault && !options->record;
+}
+
+bool kt_options_record(const struct kt_options *options)
+{
+    return options->record || kt_options_watch(options) == KT_WATCH_CHECKPOINTS;
 }
 
 bool kt_options_are_bulk(const struct kt_options *options)
@@ -68,7 +73,7 @@ void kt_options_select_nothing(struct kt_options *options)
     options->kernel[0] = options->exclude[0] = options->nvtx[0] = options->at.text[0] = '\0';
     options->nth.count = options->launch.count = options->rank.count = options->as.count = 0;
     options->step.count = 0;
-    options->count = options->every = options->budget = 0;
+    options->count = options->every = options->budget = options->checkpoint = 0;
     options->on_nan.wanted = options->on_inf.wanted = options->digest = options->record = false;
     options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
 }
@@ -92,6 +97,8 @@ int kt_options_check_watch(const struct kt_options *options, struct kt_error *er
     if (options->record && kt_options_watch(options))
         return kt_fail(err, "--record needs a run of its own, with no --on-fault, --on-nan, "
                             "--on-inf or --digest");
+    if (options->checkpoint && !options->on_fault)
+        return kt_fail(err, "--checkpoint needs --on-fault");
     if (options->record && options->memory == KT_SAVE_TENSORS)
         return kt_fail(err, "--record saves whole allocations, so --memory tensors does not apply");
     if (options->as.count && (!options->kernel[0] || kt_options_watch(options) != KT_WATCH_NANS))

@@ -41,7 +41,7 @@ struct kt_options {
     struct kt_list nth, launch, rank, step;
     uint64_t count;                       /* 0: no limit */
     uint64_t every, budget, keep, shadow; /* 0: not given */
-    uint64_t wait;                        /* nanoseconds */
+    uint64_t wait, checkpoint;            /* nanoseconds */
     uint64_t pool;                        /* bytes */
     enum kt_saved_memory memory;
     struct kt_value_check on_nan, on_inf;
@@ -65,6 +65,8 @@ bool kt_options_want_blocks(const struct kt_options *options);
 void kt_options_select_nothing(struct kt_options *options);
 
 enum kt_watch kt_options_watch(const struct kt_options *options);
+/* Returns whether all work goes into a recording, as under --record and --checkpoint. */
+bool kt_options_record(const struct kt_options *options);
 /* Returns whether --all, --distinct or --every asks for many captures. */
 bool kt_options_are_bulk(const struct kt_options *options);
 /* Returns whether captures stay manifests over the run's chunk files, and are not packed. */

@@ -218,7 +218,8 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
                      "the run was never armed, or no selected launch %s after 'ktrace arm'",
                      kt_options_watch(options) ? "went wrong" : "came");
     } else if (options->on_fault) {
-        kt_error_set(explanation, KT_EXIT_OK, "no watched launch faulted or hung");
+        kt_error_set(explanation, KT_EXIT_OK, "no watched launch faulted%s",
+                     options->checkpoint ? "" : " or hung");
     } else if (kt_options_watch(options)) {
         kt_error_set(explanation, KT_EXIT_OK, "no launch that was checked wrote %s",
                      !options->on_inf.wanted  ? "a NaN"

@@ -127,7 +127,7 @@ struct kt_where_record {
 struct kt_operation_record {
     struct kt_operation_row row;
     struct kt_capture_info machine;
-    bool is_selected;
+    bool is_wanted; /* so the recording is published if the program dies */
 };
 
 /* Tells what became of an operation, and may bring new buffers and blobs in the same way. */
@@ -148,8 +148,7 @@ struct kt_recording_record {
     uint32_t outcome;
     int32_t error;
     char error_name[64];
-    bool is_last;   /* no operation follows */
-    bool publishes; /* otherwise it only ends, and stays as it was last published */
+    bool publishes; /* otherwise it ends, and stays as it was last published but for those gaps */
 };
 
 /* Ends the open block, if there is one, and then begins another unless `folder` is empty. */

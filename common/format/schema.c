@@ -19,7 +19,7 @@ ENUM_NAMES(kt_event_names, "alloc", "free", "copy", "memset", "sync", "wait", "g
            "host_function", "memory_op", "config", "record", "query", "stream_create",
            "begin_capture", "end_capture", "graph_create", "graph_instantiate", "graph_update",
            "graph_destroy", "conditional");
-ENUM_NAMES(kt_watch_names, "nothing", "faults", "nans", "digests");
+ENUM_NAMES(kt_watch_names, "nothing", "faults", "nans", "digests", "checkpoints");
 ENUM_NAMES(kt_overlap_names, "streams", "branches", "programmatic");
 ENUM_NAMES(kt_pass_names, "unknown", "forward", "backward");
 ENUM_NAMES(kt_mark_names, "push", "pop", "start", "end", "instant");

@@ -285,7 +285,13 @@ struct kt_finding_row {
 extern const struct kt_layout kt_finding_layout, kt_first_finding_layout; /* which has no count */
 
 /* In a watching mode, the selected launches are checked, and only those to blame are captured. */
-enum kt_watch { KT_WATCH_NOTHING, KT_WATCH_FAULTS, KT_WATCH_NANS, KT_WATCH_DIGESTS };
+enum kt_watch {
+    KT_WATCH_NOTHING,
+    KT_WATCH_FAULTS,
+    KT_WATCH_NANS,
+    KT_WATCH_DIGESTS,
+    KT_WATCH_CHECKPOINTS
+};
 extern const struct kt_enum_names kt_watch_names;
 
 /* How a process was watched. */

@@ -89,7 +89,8 @@ static int add_recordings(const struct kt_run_view *run, const struct kt_process
                           const char *holder, struct kt_groups *groups, struct kt_error *err)
 {
     char path[PATH_MAX];
-    if (!process->recordings.count)
+    /* Beside the capture that --checkpoint cut out of it, a recording serves only RUN:ID. */
+    if (!process->recordings.count || process->captures.count)
         return 0;
     struct kt_group *group = add_group(groups, holder, process->name, run->count > 1);
     if (!group)

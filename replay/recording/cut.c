@@ -238,7 +238,8 @@ static int describe(struct cutter *c, size_t operation)
         tensor->storage = tensor->address - offset;
     }
     KT_EACH (gap, recording->gaps)
-        if (gap->kind == KT_GAP_STATE && !kt_starts_with(gap->text, KT_GAP_TEXT_PARTIAL))
+        if ((gap->kind == KT_GAP_STATE || gap->kind == KT_GAP_OVERLAP) &&
+            !kt_starts_with(gap->text, KT_GAP_TEXT_PARTIAL))
             kt_capture_add_gap(capture, gap->kind, "%s", gap->text);
     for (size_t i = 0; i < c->row->buffers; i++) {
         uint64_t address = kt_player_address(c->player, i);
@@ -335,14 +336,15 @@ static int cut(struct cutter *c, size_t operation, const char *path)
         kt_player_enter(p, operation, c->err) < 0 || describe(c, operation) < 0 ||
         save_inputs(c) < 0 || kt_player_run(p, operation, c->err) < 0 || save_outcome(c) < 0)
         return -1;
-    bool has_same_fault = p->error && p->error == p->capture->info.error;
+    bool has_same_fault = p->error && p->error == p->capture->info.error &&
+                          kt_all_zero(p->download_differs, p->capture->operations.count);
     if (kt_player_verify(p, operation + 1, &matches, c->err) < 0)
         return -1;
     if (!matches && !has_same_fault)
         kt_capture_add_gap(
             &c->capture, KT_GAP_STATE, "its memory is from the replay of a recording, which %s",
-            p->inspector->no_output[0] ? "has no outputs to check that against"
-                                       : "did not end exactly as the application did");
+            p->inspector->no_output[0] && !p->error ? "has no outputs to check that against"
+                                                    : "did not end exactly as the application did");
     return kt_capture_write_from(path, &c->capture, (struct kt_chunk_source){ read_chunk, c },
                                  false, NULL, c->err);
 }

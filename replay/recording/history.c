@@ -67,8 +67,8 @@ static int plan(const struct kt_player *p, const struct kt_history_query *query,
     return 0;
 }
 
-static int watch(struct kt_player *p, const struct stretch *s, struct kt_history *history,
-                 struct kt_error *err)
+static int watch(struct kt_player *p, const struct kt_history_query *query, const struct stretch *s,
+                 struct kt_history *history, struct kt_error *err)
 {
     struct kt_write write = { .element = s->element };
     for (size_t i = s->first; i < s->end; i++) {
@@ -78,8 +78,11 @@ static int watch(struct kt_player *p, const struct stretch *s, struct kt_history
         if (!kt_operation_is_work(&p->capture->operations.items[i]))
             continue;
         memcpy(write.before, write.after, sizeof(write.before));
-        if (kt_player_run(p, i, err) < 0 || kt_player_check(p, err) < 0 ||
-            kt_history_read(p, i, s->element, write.after, err) < 0)
+        if (kt_player_run(p, i, err) < 0)
+            return -1;
+        if ((history->summary.is_before_fault = p->error && i == query->operation))
+            break;
+        if (kt_player_check(p, err) < 0 || kt_history_read(p, i, s->element, write.after, err) < 0)
             return -1;
         write.operation = i;
         write.source = i == s->first ? s->source : (struct kt_element){ 0 };
@@ -91,6 +94,7 @@ static int watch(struct kt_player *p, const struct stretch *s, struct kt_history
             return kt_no_memory(err);
         *slot = write;
     }
+    memcpy(history->summary.value, write.after, sizeof(write.after));
     return 0;
 }
 
@@ -103,15 +107,13 @@ static int replay(struct kt_player *p, const struct kt_history_query *query,
         kt_player_check(p, err) < 0)
         return -1;
     for (size_t i = stretches->count; i-- > 0;)
-        if (watch(p, &stretches->items[i], history, err) < 0)
+        if (watch(p, query, &stretches->items[i], history, err) < 0)
             return -1;
     for (size_t low = 0, high = history->writes.count; low + 1 < high; low++) {
         struct kt_write oldest = history->writes.items[low];
         history->writes.items[low] = history->writes.items[--high];
         history->writes.items[high] = oldest;
     }
-    if (kt_history_read(p, query->operation, query->element, history->summary.value, err) < 0)
-        return -1;
     return kt_player_verify(p, query->operation + 1, &history->summary.matches_application, err);
 }
 

@@ -38,6 +38,7 @@ struct kt_history_summary {
     enum kt_history_end end;
     unsigned char value[8];   /* of the element that was asked for */
     uint64_t untyped_inputs;  /* of that launch, which could not be searched */
+    bool is_before_fault;     /* the launch that was asked for fails, so its end is left out */
     bool inputs_had_nans;     /* though it does not need them */
     bool matches_application; /* the replay, run to its end, does */
 };

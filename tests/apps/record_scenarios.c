@@ -1,8 +1,10 @@
 /* Scenarios for --record and history. The kernels work on rows of 64 floats. */
+#include <limits.h>
 #include <math.h>
 #include <nvtx3/nvToolsExt.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "tests/apps/scenario.h"
 
@@ -229,6 +231,41 @@ static void overtaking(long unused)
     account(word, 4);
 }
 
+/* Each step rewrites 3 MiB and looks an index up, which the last step has made a bad one. After
+ * that come launches that are innocent. With a negative count the program aborts on hearing of the
+ * fault.
+ */
+static void bad_index_at_step(long steps)
+{
+    CUdeviceptr weights = ramp(LARGE), indexes = upload(NULL, 150001 * sizeof(int));
+    CUdeviceptr index = indexes + 150000 * sizeof(int), table = ramp(4), out = upload(NULL, 4);
+    for (long step = 1; step <= labs(steps); step++) {
+        LAUNCH(SCALE, LARGE / 256, 256, &weights, &(float){ 1 }, &(int){ LARGE });
+        LAUNCH("plain", 1, 1, &index, &(int){ step == labs(steps) ? 1 << 30 : 0 });
+        LAUNCH("_Z6gatherPKiS0_Pi", 1, 1, &indexes, &table, &out);
+    }
+    for (int i = 0; steps > 0 && i < 3; i++)
+        cuLaunchKernel(kernel(NOTHING), 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+    if (cuCtxSynchronize() != CUDA_SUCCESS && steps < 0)
+        raise(SIGKILL);
+    account(out, 4);
+}
+
+/* Launch 3 faults only if it overtakes launch 2, which mends its index. */
+static void racing_fault(long unused)
+{
+    CUdeviceptr indexes = upload(NULL, 150001 * sizeof(int)), table = ramp(4);
+    CUdeviceptr index = indexes + 150000 * sizeof(int), flag = upload(NULL, 4);
+    CUdeviceptr out = upload(NULL, 4);
+    CUstream first = new_stream(), second = new_stream();
+    CHECK(cuFuncLoad(kernel("_Z6gatherPKiS0_Pi")));
+    LAUNCH("plain", 1, 1, &index, &(int){ INT_MIN }); /* ten times that is 0 */
+    CHECK(cuCtxSynchronize());
+    append_later(first, index, 1, flag, 2000);
+    LAUNCH_ON(second, "_Z6gatherPKiS0_Pi", 1, 1, &indexes, &table, &out);
+    CHECK(cuCtxSynchronize());
+}
+
 static void killed_midway(long launches)
 {
     CUdeviceptr x = ramp(ROW);
@@ -251,6 +288,8 @@ const struct scenario record_scenarios[] = {
     { "collective-first", collective_first },
     { "partly-varying", partly_varying },
     { "overtaking", overtaking },
+    { "bad-index-at-step", bad_index_at_step },
+    { "racing-fault", racing_fault },
     { "killed-midway", killed_midway },
     { 0 },
 };

@@ -159,7 +159,7 @@ def test_a_fault_ends_it_and_the_replay_names_the_launch(kt):
     [
         ("collective", "ends early, after launch 3", "it ends early, because launch 4", [1, 2, 3]),
         ("graph-every-kind", "ends early", "a stream's memory values", [1, 2, 3]),
-        ("contexts", r"launch 2 \(scale\) is not recorded", "work of other contexts", [1]),
+        ("contexts", r"launch 2 \(scale\) is not recorded", "launches of other contexts", [1]),
         ("graph-device-launchable", "not recorded|nothing was captured", None, None),
     ],
 )

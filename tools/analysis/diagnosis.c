@@ -128,7 +128,8 @@ bool kt_diagnosis_may_have_moved(const struct kt_diagnosis *d, enum kt_memory me
     const uint32_t movable = 1U << KT_MEMORY_POOL | 1U << KT_MEMORY_VMM | 1U << KT_MEMORY_MANAGED;
     enum kt_watch mode = kt_trace_index(d->trace)->watch.mode;
     bool selected = mode != KT_WATCH_NOTHING || kt_process_was_captured(d->process);
-    bool matters = mode == KT_WATCH_FAULTS || (selected && d->cause == KT_FAILURE_FAULT);
+    bool matters = mode == KT_WATCH_FAULTS || mode == KT_WATCH_CHECKPOINTS ||
+                   (selected && d->cause == KT_FAILURE_FAULT);
     return matters && (d->pending.allocators & movable) >> memory & 1;
 }
 

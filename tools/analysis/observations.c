@@ -51,7 +51,7 @@ static struct kt_observation *observation_of(struct kt_observations *list,
 }
 
 static int add_capture(struct kt_observations *list, const struct kt_capture *capture,
-                       struct kt_error *err)
+                       bool is_from_replay, struct kt_error *err)
 {
     const struct kt_capture_info *info = &capture->info;
     if (!info->id || (info->outcome != KT_OUTCOME_FAULTED && info->outcome != KT_OUTCOME_TIMED_OUT))
@@ -59,9 +59,18 @@ static int add_capture(struct kt_observations *list, const struct kt_capture *ca
     struct kt_observation *item = observation_of(list, info);
     if (!item)
         return kt_no_memory(err);
-    item->captured = item->waited = true;
-    item->waited_for_context = !kt_capture_gap(capture, KT_GAP_OVERLAP);
+    item->captured = true;
     item->error = info->error;
+    if ((item->is_from_replay = is_from_replay)) {
+        snprintf(item->finding.text, sizeof(item->finding.text),
+                 "launch %" PRIu64 " failed with %s in a replay", info->id,
+                 kt_status_text(info->error).text);
+        if (capture->gaps.count)
+            item->finding.certainty = KT_CERTAINTY_SUSPECTED;
+        return 0;
+    }
+    item->waited = true;
+    item->waited_for_context = !kt_capture_gap(capture, KT_GAP_OVERLAP);
     /* A fault ruins the whole context, so it may be that of the work that was not waited for. */
     if (info->outcome == KT_OUTCOME_FAULTED && !item->waited_for_context)
         item->finding.certainty = KT_CERTAINTY_SUSPECTED;
@@ -92,7 +101,8 @@ static int read_captures(struct kt_observations *list, const struct kt_process_v
         if (status < 0 || !kt_process_capture(process, kt_run_capture_id(*name), path))
             continue;
         if (kt_capture_file_open(path, &file, &problem) == 0) {
-            status = add_capture(list, kt_capture_file_capture(file), err);
+            status = add_capture(list, kt_capture_file_capture(file), process->recordings.count > 0,
+                                 err);
             add_tensors(list, kt_capture_file_capture(file));
             kt_capture_file_close(file);
         } else if (kt_strlist_add(&list->warnings, problem.message, strlen(problem.message)) < 0) {

@@ -18,6 +18,7 @@ struct kt_observation {
     struct kt_tensor_row tensors[KT_OBSERVED_TENSORS]; /* the first of its capture's */
     size_t tensor_count;                               /* of all of them */
     bool captured;
+    bool is_from_replay; /* its capture is, as under --checkpoint */
     bool replaced; /* a later finding is better supported, and names this one as its other launch */
     bool waited;   /* its capture waited for the earlier work on its stream */
     bool waited_for_context; /* and for that on every other stream */

@@ -108,8 +108,9 @@ static void print_end(const struct kt_history_view *v)
 void kt_history_print(const struct kt_history_view *v)
 {
     const struct kt_element element = v->query.element;
-    printf("%s is %s (%s) after ", name_in(&v->tensor, element.address).text,
-           kt_value_text(element.type, v->history.summary.value).text, kt_type_name(element.type));
+    printf("%s is %s (%s) %s ", name_in(&v->tensor, element.address).text,
+           kt_value_text(element.type, v->history.summary.value).text, kt_type_name(element.type),
+           v->history.summary.is_before_fault ? "before the failing" : "after");
     kt_operation_print(v->inspector->capture, v->query.operation);
     fputs(v->history.writes.count ? "\n\n" : "\n", stdout);
     KT_EACH (write, v->history.writes)
@@ -162,6 +163,7 @@ void kt_history_json(const struct kt_history_view *v)
     kt_json_address(&json, "address", element.address);
     kt_json_string(&json, "type", kt_type_name(element.type));
     kt_json_value(&json, "value", element.type, summary->value);
+    kt_json_bool(&json, "before_fault", summary->is_before_fault);
     kt_json_string(&json, "end", is_untyped ? "untyped" : ends[summary->end]);
     kt_json_bool(&json, "matches_application", summary->matches_application);
     kt_json_array(&json, "writes");

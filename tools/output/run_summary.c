@@ -154,9 +154,10 @@ static void report(const char *run, const struct kt_run_view *view, const struct
     if (t->captures || !t->recordings)
         snprintf(captures, sizeof(captures), "%" PRIu64 " %s%s", t->captures,
                  kt_plural(t->captures, "capture", "captures"), t->recordings ? " and " : "");
-    kt_log("recorded %" PRIu64 " %s, %" PRIu64 " other %s and %s%s%s in '%s'", t->launches,
+    kt_log("recorded %" PRIu64 " %s, %" PRIu64 " other %s%s%s%s%s in '%s'", t->launches,
            kt_plural(t->launches, "launch", "launches"), t->events,
-           kt_plural(t->events, "event", "events"), captures, recordings, processes, run);
+           kt_plural(t->events, "event", "events"), t->captures && t->recordings ? ", " : " and ",
+           captures, recordings, processes, run);
     if (t->running)
         kt_log("%zu %s still running, and not counted", t->running,
                kt_plural(t->running, "process is", "processes are"));
@@ -176,7 +177,7 @@ static void report(const char *run, const struct kt_run_view *view, const struct
                kt_shell_word(run).text);
         return;
     }
-    if (t->recordings && !t->captures) {
+    if (t->recordings && !t->captures && !options->checkpoint) {
         kt_log("next: ktrace %s %s   (or show; RUN:ID is one launch of it, also for history)",
                t->recordings == 1 ? "replay" : "test", kt_shell_word(run).text);
         return;
@@ -185,7 +186,7 @@ static void report(const char *run, const struct kt_run_view *view, const struct
         suggest_reading(run, view, t);
         return;
     }
-    if (t->failed || t->found) {
+    if (t->failed || t->found || t->recordings) {
         kt_log("next: ktrace why %s", kt_shell_word(run).text);
         return;
     }

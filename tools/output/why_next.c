@@ -62,11 +62,16 @@ static void consider_rerun(const struct kt_diagnosis *d, struct kt_why_next *nex
     } else if (was_watched_for_faults(d) && !kt_trace_index(d->trace)->watch.narrowed) {
         next->caveat = "This run already had --on-fault, which did not see a launch fail. Look at "
                        "what it left unwatched, and at copies and memsets.";
+    } else if (kt_trace_index(d->trace)->watch.mode == KT_WATCH_CHECKPOINTS) {
+        next->reruns = true;
+        next->caveat = "--checkpoint has cut no launch out; 'ktrace replay' tells what its "
+                       "recording does, if it kept one. Without it, --on-fault runs one launch at "
+                       "a time. If the failure then goes away, suspect a race.";
     } else {
         next->reruns = true;
         next->caveat = "--on-fault runs one launch at a time, which hides a race between streams, "
                        "a graph's branches or dependent launches. If the failure then goes away, "
-                       "suspect one.";
+                       "suspect one. With --checkpoint 30s it waits for no launch.";
     }
 }
 

@@ -271,7 +271,11 @@ static void print_observed_cause(const struct kt_diagnosis *d)
         print_name(d, &d->launch);
     else /* the trace has lost its row */
         printf("launch %" PRIu64, finding->launch);
-    if (d->cause == KT_FAILURE_FAULT)
+    if (d->observed->is_from_replay)
+        printf(" faults with %s in a replay from the last checkpoint, as the application did.%s\n",
+               kt_status_text(d->error).text,
+               proven ? "" : " It is only a suspect, because its capture has gaps.");
+    else if (d->cause == KT_FAILURE_FAULT)
         printf(" %s%s%s.%s\n", proven ? "faulted" : "is suspected of faulting",
                d->error ? " with " : "", d->error ? kt_status_text(d->error).text : "",
                proven ? "" : " Other work may have been running beside it.");

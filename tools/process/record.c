@@ -14,6 +14,7 @@
 #include "common/util/programs.h"
 #include "tools/output/run_summary.h"
 #include "tools/process/auditor.h"
+#include "tools/process/find_fault.h"
 #include "tools/process/supervise.h"
 
 /* Claims the run's folder, and points the application's environment at it and at the library. */
@@ -70,6 +71,10 @@ int kt_record_program(const struct kt_options *options, const char *program, cha
     if (WIFSIGNALED(*wait_status))
         kt_log("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
                strsignal(WTERMSIG(*wait_status)));
+    if (options->checkpoint) {
+        kt_run_set_privacy(options->share);
+        kt_find_faults(folder);
+    }
     summarize(folder, options, command, *wait_status != 0);
     kt_auditor_explain(*wait_status);
     /* In a parallel job an empty folder stays, because another rank may be about to use it. */

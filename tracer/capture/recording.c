@@ -10,9 +10,6 @@
 #include "tracer/core/thread.h"
 #include "tracer/registry/textures.h"
 
-/* This leaves room for the events, which the recorder adds from the trace. */
-#define WORK_LIMIT (KT_OPERATION_LIMIT / 4)
-
 struct kt_recorded_buffer {
     uint64_t address, size, serial;
     bool is_freed;
@@ -144,9 +141,9 @@ static int commit_operation(struct kt_recording *recording,
                             struct kt_operation_record *record, uint64_t *number,
                             struct kt_error *err)
 {
-    if (recording->operations == WORK_LIMIT)
+    if (recording->operations == KT_RECORDED_WORK_LIMIT)
         return kt_fail_unavailable(err, "a recording holds at most %d launches, copies and memsets",
-                                   WORK_LIMIT);
+                                   KT_RECORDED_WORK_LIMIT);
     record->machine = recording->context->info;
     record->row.time = kt_wall_clock();
     record->row.stream = kt_this_thread()->call.row.stream;
@@ -170,12 +167,12 @@ static int note_textures(const struct kt_recording *recording, struct kt_capture
 }
 
 int kt_recording_add_launch(struct kt_recording *recording, struct kt_capture_session *session,
-                            uint64_t *number, struct kt_error *err)
+                            bool is_wanted, uint64_t *number, struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
     const struct kt_capture_info *info = &capture->info;
     struct kt_operation_record record = { .row = { .kind = KT_OPERATION_LAUNCH },
-                                          .is_selected = !session->launch.is_passenger };
+                                          .is_wanted = is_wanted };
     if (!(session->module = kt_modules_of_function(session->launch.handle)))
         return kt_fail_unavailable(err, "CUPTI did not report the kernel's cubin");
     if (kt_scanner_claim(recording->context->scanner, err) < 0 ||

@@ -10,6 +10,9 @@
 #include "common/util/map.h"
 #include "tracer/capture/capture_session.h"
 
+/* Of launches, copies and memsets. It leaves room for the events, which the recorder adds. */
+#define KT_RECORDED_WORK_LIMIT (KT_OPERATION_LIMIT / 4)
+
 /* All zeros is a recording that has not begun. Modules must stay pinned while it lasts. */
 struct kt_recording {
     struct kt_context *context;
@@ -27,7 +30,7 @@ struct kt_recording {
 /* These add the session's launch, and a copy or a memset, and give the operation's number. After a
  * failure the recording can take no more operations. */
 int kt_recording_add_launch(struct kt_recording *recording, struct kt_capture_session *session,
-                            uint64_t *number, struct kt_error *err);
+                            bool is_wanted, uint64_t *number, struct kt_error *err);
 int kt_recording_add_transfer(struct kt_recording *recording, struct kt_capture_session *session,
                               const struct kt_operation_row *row, uint64_t *number,
                               struct kt_error *err);

@@ -50,7 +50,7 @@ KT_RARE static bool matches(struct kt_kernel_name_entry *entry)
     const struct kt_options *current = kt_tracer.in_block ? &every_launch : &selection;
     bool wanted = (kt_tracer.in_block || has_selection) && kt_selection_wants_kernel(current, name);
     /* A recording has to learn of a collective that it should hold, to say that it does not. */
-    if (wanted && (current->record || !kt_selection_skips_collective(current, name)))
+    if (wanted && (kt_options_record(current) || !kt_selection_skips_collective(current, name)))
         return true;
     if (wanted && kt_options_watch(&selection) != KT_WATCH_NOTHING) {
         kt_unwatched_add_under_link_lock(kt_link_last_launch_id(), name->bare,

@@ -9,7 +9,7 @@
 #include "tracer/graphs/node_types.h"
 #include "tracer/graphs/stepper.h"
 #include "tracer/modes/modes.h"
-#include "tracer/modes/record.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/stacks.h"
 

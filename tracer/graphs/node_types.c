@@ -8,7 +8,7 @@
 #include "tracer/core/state.h"
 #include "tracer/graphs/copies.h"
 #include "tracer/modes/modes.h"
-#include "tracer/modes/record.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/events.h"
 #include "tracer/registry/functions.h"

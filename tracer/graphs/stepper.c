@@ -12,8 +12,8 @@
 #include "tracer/graphs/can_step.h"
 #include "tracer/graphs/node_types.h"
 #include "tracer/modes/modes.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/modes/overlaps.h"
-#include "tracer/modes/record.h"
 #include "tracer/registry/streams.h"
 
 #define LANES (KT_SIDE_STREAMS + 1)

@@ -8,9 +8,11 @@
 #include "tracer/core/thread.h"
 #include "tracer/core/unwatched.h"
 #include "tracer/core/warnings.h"
+#include "tracer/modes/checkpoint.h"
 #include "tracer/modes/digest.h"
 #include "tracer/modes/on_fault.h"
 #include "tracer/modes/on_nan.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/modes/overlaps.h"
 #include "tracer/modes/record.h"
 #include "tracer/modes/selected.h"
@@ -21,6 +23,7 @@ static const struct kt_mode *const modes[] = {
     [KT_WATCH_FAULTS] = &kt_on_fault_mode,
     [KT_WATCH_NANS] = &kt_on_nan_mode,
     [KT_WATCH_DIGESTS] = &kt_digest_mode,
+    [KT_WATCH_CHECKPOINTS] = &kt_checkpoint_mode,
 };
 
 static const struct kt_mode *_Atomic mode;
@@ -76,13 +79,12 @@ static bool meets_shutdown(const struct kt_launch *launch)
 {
     if (!kt_shutdown_bars_captures())
         return false;
-    if (kt_tracer.is_recording)
-        kt_record_miss_work();
-    else if (!watches)
-        kt_note("launches that raced with the program's exit were not captured");
-    else
+    kt_record_miss_work();
+    if (watches)
         kt_unwatched_add(launch->id, launch->kernel->name_entry->name.label,
                          "the program was already exiting");
+    else if (!kt_tracer.is_recording)
+        kt_note("launches that raced with the program's exit were not captured");
     return true;
 }
 

@@ -34,18 +34,18 @@ static int explain_budget(uint64_t bytes, struct kt_error *err)
                                kt_size_text(bytes).text, kt_size_text(limit).text, origin);
 }
 
+/* The reserve is small because the disk may still hold files that the snapshot has evicted. */
+const struct kt_budget_policy kt_snapshot_budget = { .limit = budget_limit,
+                                                     .reserve_divisor = 16,
+                                                     .explain = explain_budget };
+
 static void start(void)
 {
-    /* The reserve is small because the disk may still hold files that the snapshot has evicted. */
-    static const struct kt_budget_policy budget = { .limit = budget_limit,
-                                                    .reserve_divisor = 16,
-                                                    .explain = explain_budget };
-    kt_budget_set_policy(&budget);
+    kt_budget_set_policy(&kt_snapshot_budget);
 }
 
-/* Returns the total size of all live allocations. It is added up again only when they have changed.
- */
-static uint64_t live_memory(void)
+/* It is added up again only when the allocations have changed. */
+uint64_t kt_snapshot_live_memory(void)
 {
     static struct kt_allocation_list allocations;
     static uint64_t live, version;
@@ -70,7 +70,7 @@ static int take_snapshot(struct kt_capture_session *session, struct kt_error *er
 {
     /* The current chunks fit in the size of the live memory. The room is twice that, because their
      * files also hold outdated chunks. */
-    uint64_t room = kt_max(2 * live_memory(), LEAST_SNAPSHOT_SIZE);
+    uint64_t room = kt_max(2 * kt_snapshot_live_memory(), LEAST_SNAPSHOT_SIZE);
     /* Whatever --budget allows, new files need disk space while old ones are being removed. */
     room = kt_min(room, kt_link_channel()->free_at_start / 2);
     if (kt_budget_used() >= room + room / 8)

@@ -7,8 +7,14 @@
 #ifndef KT_ON_FAULT_H
 #define KT_ON_FAULT_H
 
+#include "tracer/capture/budget.h"
 #include "tracer/modes/mode.h"
 
 extern const struct kt_mode kt_on_fault_mode;
+
+/* The mode of --checkpoint shares these two. */
+extern const struct kt_budget_policy kt_snapshot_budget;
+/* Returns the total size of all live allocations. The caller has closed the gate. */
+uint64_t kt_snapshot_live_memory(void);
 
 #endif

@@ -1,10 +1,11 @@
 #include "tracer/modes/record_transfers.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "common/format/transfer.h"
 #include "tracer/capture/shutdown.h"
-#include "tracer/modes/record.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/registry/allocations.h"
 
 struct kt_pending_transfer {
@@ -77,9 +78,8 @@ static const char *name_of(const struct kt_operation_row *row)
 static bool add(struct kt_capture_session *session, struct kt_pending_transfer *t)
 {
     struct kt_error err;
-    bool is_open;
-    struct kt_recording *recording = kt_record_latest(&t->generation, &is_open);
-    if (!is_open)
+    struct kt_recording *recording = kt_record_latest(&t->generation);
+    if (!kt_record_is_open())
         return false;
     if (enter_context(session, &err) == 0) {
         if (!kt_record_takes(session) || !classify(session->context, t))
@@ -145,14 +145,16 @@ static void add_result(struct kt_capture_session *session, const struct kt_pendi
 {
     struct kt_error err;
     unsigned generation;
-    bool is_open;
-    struct kt_recording *recording = kt_record_latest(&generation, &is_open);
+    struct kt_recording *recording = kt_record_latest(&generation);
+    bool is_open = kt_record_is_open(), waits = needs_wait(recording, t, is_deferred);
     if (generation != t->generation || enter_context(session, &err) < 0)
+        return;
+    if (result == CUDA_SUCCESS && t->row.kind == KT_OPERATION_DOWNLOAD && waits &&
+        !kt_record_wants_outputs())
         return;
     if (result != CUDA_SUCCESS) {
         kt_record_failure(t->number, result);
-    } else if (needs_wait(recording, t, is_deferred) &&
-               kt_capture_session_await_stream(session) != CUDA_SUCCESS) {
+    } else if (waits && kt_capture_session_await_stream(session) != CUDA_SUCCESS) {
         kt_record_stop("a copy", "it had not ended after --wait");
     } else if (kt_recording_add_host_bytes(recording, session, &t->row, t->number,
                                            is_open && t->row.kind == KT_OPERATION_UPLOAD,

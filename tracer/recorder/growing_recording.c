@@ -218,7 +218,7 @@ static void add_operation(const struct kt_operation_record *record, const struct
     row.where = SHARE(where, where, where_size);
     APPEND(growing.indexes, &(uint32_t){ (uint32_t)growing.capture.operations.count }, 1);
     APPEND(growing.capture.operations, &row, 1);
-    growing.has_news |= record->is_selected;
+    growing.has_news |= record->is_wanted;
 }
 
 static void add_result(const struct kt_result_record *record, const struct kt_capture *tables)
@@ -249,6 +249,14 @@ static void set_output(const struct kt_output_record *record, const struct kt_ca
         record->points_to_variables;
 }
 
+static bool is_published_gap(const struct kt_gap *gap)
+{
+    KT_EACH (known, growing.published.gaps)
+        if (strcmp(known->text, gap->text) == 0)
+            return true;
+    return false;
+}
+
 void kt_growing_recording_add(const struct kt_record *record, const struct kt_capture *tables,
                               kt_recording_publisher *publish)
 {
@@ -266,11 +274,16 @@ void kt_growing_recording_add(const struct kt_record *record, const struct kt_ca
     growing.out_of_memory |= are_lost;
     if (record->type != KT_RECORD_RECORDING || !growing.is_open)
         return;
-    if (ending->publishes)
+    if (ending->publishes) {
         publish_anew(ending, tables, publish);
-    else if (APPEND(growing.published.gaps, tables->gaps.items, tables->gaps.count))
-        growing.published.is_stale = true;
-    growing.is_open = !ending->is_last;
+        return;
+    }
+    size_t known = growing.published.gaps.count;
+    KT_EACH (gap, tables->gaps)
+        if (!is_published_gap(gap))
+            APPEND(growing.published.gaps, gap, 1);
+    growing.published.is_stale |= growing.published.gaps.count > known;
+    growing.is_open = false;
 }
 
 void kt_growing_recording_add_event(const struct kt_event_row *event)

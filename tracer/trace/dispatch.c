@@ -9,6 +9,7 @@
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/registry/modules.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/resources.h"
@@ -29,7 +30,14 @@ KT_RARE static void enter_prepared(struct kt_thread *thread)
 
 KT_RARE static void exit_prepared(const struct kt_thread *thread)
 {
-    if (thread->call.in_gate)
+    CUresult result = thread->call.result;
+    bool checks =
+        kt_tracer.is_recording && result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+    if (checks && !thread->call.in_gate)
+        kt_gate_enter();
+    if (checks)
+        kt_record_check_health();
+    if (checks || thread->call.in_gate)
         kt_gate_leave();
     kt_tracer.calls_in_progress--;
     pthread_setcancelstate(thread->cancel_state, NULL);

@@ -5,7 +5,7 @@
 #include "common/util/map.h"
 #include "tracer/core/clock.h"
 #include "tracer/core/state.h"
-#include "tracer/modes/record.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/multicast.h"
 #include "tracer/registry/textures.h"

@@ -4,7 +4,7 @@
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
-#include "tracer/modes/record.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/stacks.h"
 

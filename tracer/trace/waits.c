@@ -1,7 +1,7 @@
 #include "tracer/trace/waits.h"
 
 #include "tracer/core/state.h"
-#include "tracer/modes/record.h"
+#include "tracer/modes/open_recording.h"
 #include "tracer/modes/record_transfers.h"
 #include "tracer/trace/calls.h"
 
