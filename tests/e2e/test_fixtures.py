@@ -1,7 +1,7 @@
 """Files that each format version stored still open whole.
 
 Those in v1/ and v2/ were written on a real GPU, and for a released format by the released build.
-Those in standin/ have tables that only the stand-in driver has yet been used to write.
+Those in standin/ have tables, and a format version, that only the stand-in driver has yet been used to write.
 test_findings.py opens the fixtures that hold findings.
 """
 
@@ -116,3 +116,13 @@ def test_modules_steps_and_tensors(kt):
         x, doubled = capture["tensors"]
         assert (x["name"], x["shape"], x["strides"]) == ("x_ptr", [4, 8], [1, 4])
         assert (x["before"][:3], doubled["after"][:3]) == ([0, 4, 8], [0, 8, 16])
+
+
+def test_recordings(kt):
+    shown = kt.json("show", STANDIN / "recording-pitched.h5")
+    kinds = "launch upload launch copy memset memset memset launch download"
+    assert [row["kind"] for row in shown["operations"]] == kinds.split()
+    history = kt.json("history", f"{STANDIN}/recording-pitched.h5:3", "0[64]")
+    assert [write["after"] for write in history["writes"]] == [4387, 2193, 2193, 1096, 161]
+    for name in ("pitched", "reuse", "chain"):
+        assert kt.replay(STANDIN / f"recording-{name}.h5")["verdict"] == "same"

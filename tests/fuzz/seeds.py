@@ -44,6 +44,7 @@ def main():
     seeds = {
         "capture": each_command(6, 11),
         "suite": each_command(3, 11),
+        "recording": each_command(5, 6),
         "trace": each_command(8, 12),
         "journal": each_command(4, 12),
         "cubin": [
@@ -54,6 +55,7 @@ def main():
         "name": NAMES,
         "option": ["3,7,10-20", "all", "1.5 GiB", "250ms", "regex:a|b", "0+8=bf16[8,768],1=f32"],
         "view": ["0=f32", "arg1+0=bf16[8,100]", "1 = float32[10x10]"],
+        "element": ["0[7]", " arg1 [ 3, 4 ] ", "planes[2].pixels[7]", "0+8[0]"],
         "data": [bytes([kind]) + text.encode() for kind in range(14) for text in DATA],
         "tolerances": ["blur rtol=1e-5 atol=0 as=f32 # a note\nregex:^img as=0+8=f16[2,2]\n"],
         "database": [

@@ -32,6 +32,16 @@ static const char *const capture_commands[][WORD_LIMIT] = {
     { "test", EDITED, "--list" },
 };
 
+/* With no GPU, those that need one end when they have read all that they can without it. */
+static const char *const recording_commands[][WORD_LIMIT] = {
+    { "show", EDITED, "--all" },
+    { "show", EDITED, "--json" },
+    { "pack", EDITED, "-o", "out" },
+    { "test", EDITED, "--list" },
+    { "history", EDITED, "0[1]", "--json" },
+    { "history", EDITED, "1[0,1]", "--as", "1=f32[2,2]" },
+};
+
 static const char *const run_commands[][WORD_LIMIT] = {
     { "ls", EDITED },
     { "ls", EDITED, "--json" },
@@ -112,6 +122,18 @@ void fuzz_suite(struct fuzz_input input)
         { FIXTURES "v2/suite.h5", "", ":6" },
     };
     PICK_AND_RUN(samples, capture_commands, input);
+}
+
+void fuzz_recording(struct fuzz_input input)
+{
+    static const struct sample samples[] = {
+        { FIXTURES "standin/recording-pitched.h5", "", "" },
+        { FIXTURES "standin/recording-reuse.h5", "", "" },
+        { FIXTURES "standin/recording-chain.h5", "", "" },
+        { FIXTURES "standin/recording-reuse.h5", "", ":4" },
+        { FIXTURES "standin/recording-chain.h5", "", ":2" },
+    };
+    PICK_AND_RUN(samples, recording_commands, input);
 }
 
 void fuzz_trace(struct fuzz_input input)

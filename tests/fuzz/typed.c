@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "common/config/option_table.h"
+#include "common/read/element.h"
 #include "common/read/target.h"
 #include "common/util/utf8.h"
 #include "replay/project/data.h"
@@ -64,6 +65,29 @@ void fuzz_view(struct fuzz_input input)
     /* A view that is accepted can be read. */
     if (kt_tensor_parse(&study, text, &tensor, &err) == 0)
         FUZZ_REQUIRE(kt_tensor_statistics(&study, &tensor, KT_BEFORE, &statistics, &err) == 0);
+    free(text);
+}
+
+/* The ARG[INDEX] of `history`. */
+void fuzz_element(struct fuzz_input input)
+{
+    static struct kt_capture_file *file;
+    static struct kt_recording_index index;
+    static struct kt_recorded_launch launch;
+    struct kt_element_name name;
+    struct kt_tensor_row tensor;
+    struct kt_error err;
+    uint64_t address;
+    char *text = fuzz_take_line(&input);
+    FUZZ_REQUIRE(file ||
+                 (kt_capture_file_open(KT_SOURCE "/tests/fixtures/standin/recording-reuse.h5", &file,
+                                       &err) == 0 &&
+                  kt_recording_index_make(&index, kt_capture_file_capture(file), &err) == 0 &&
+                  kt_recorded_launch_open(&launch, file, &index, 0, &err) == 0));
+    /* An element that is accepted lies in its tensor. */
+    if (kt_element_name_parse(text, &name, &err) == 0 &&
+        kt_element_find(&launch, &(struct kt_tensors){ 0 }, &name, &tensor, &address, &err) == 0)
+        FUZZ_REQUIRE(kt_tensor_spans(&tensor, address));
     free(text);
 }
 
