@@ -149,3 +149,20 @@ torch.empty_like(app["x"].detach())"""
     command = after_app(kt, "eager", script)
     kt.record(command, *flags)
     assert kt.json("ls", "run")[-1]["where"]["op"] == ("aten::empty_like" if inside else None)
+
+
+def test_a_recorded_step_has_its_places_and_tensors(kt):
+    kt.share_adapters()
+    record(kt, "eager", "--record", "--step", "2")
+    launches = [row for row in kt.json("show", "run")["operations"] if row["kind"] == "launch"]
+    assert [(row["id"], row["where"]["module"]) for row in launches] == [
+        (5, "layers.0"),
+        (6, "layers.1"),
+        (7, "layers.1"),
+        (8, "layers.0"),
+    ]
+    assert kt.replay()["verdict"] == "same"
+    tensors = kt.json("show", "run:8")["tensors"]
+    assert [(t["name"], t["shape"]) for t in tensors] == [("x", [4, 8]), ("result", [4, 8])]
+    (write,) = kt.json("history", "run:6", "x[1, 2]")["writes"]
+    assert (write["element"], write["after"], write["where"]["line"]) == ("result[1, 2]", 4, LAYER)

@@ -1,8 +1,12 @@
 """Replaying a recording, with other code too, and its launches as captures."""
 
+import sys
+
 import h5py
 import numpy as np
 import pytest
+import python_app
+from harness import TESTS
 from recordings import assert_replays_whole, launch_ids, pointed_bytes, recording_file
 from test_suite import edited
 
@@ -117,6 +121,13 @@ def test_a_cut_launch_has_what_its_pointers_lead_to(kt, scenario, launch):
     kt.record(scenario, "--record")
     kt.assert_same(f"run:{launch}")
     assert kt.json("test", f"run:{launch}")["passed"] == 1
+
+
+def test_the_check_of_healthy_programs_passes(kt):
+    arguments = "--build", kt.build, "--launches", 3, "--command", *kt.command("steps")
+    script = TESTS / "healthy/recordings"
+    result = kt.execute(*python_app.launcher(kt), sys.executable, script, *arguments)
+    assert " ok: " in result.stdout and "ok: 0 tensors" not in result.stdout
 
 
 def test_a_cut_launch_becomes_a_project(kt, steps):

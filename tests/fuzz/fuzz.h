@@ -14,8 +14,9 @@ struct fuzz_input {
 
 typedef void fuzz_harness(struct fuzz_input input);
 fuzz_harness fuzz_capture, fuzz_suite, fuzz_recording, fuzz_trace, fuzz_journal; /* stored.c */
-fuzz_harness fuzz_cubin, fuzz_name;                                             /* code.c */
-fuzz_harness fuzz_option, fuzz_view, fuzz_element, fuzz_data, fuzz_tolerances, fuzz_database; /* typed.c */
+fuzz_harness fuzz_cubin, fuzz_name;                                              /* code.c */
+fuzz_harness fuzz_option, fuzz_view, fuzz_element, fuzz_data, fuzz_tolerances,
+    fuzz_database; /* typed.c */
 
 _Noreturn void fuzz_give_up(const char *what, const char *file, int line);
 #define FUZZ_REQUIRE(condition)                                                                    \

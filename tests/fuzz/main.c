@@ -16,10 +16,13 @@ static const struct {
     const char *name;
     fuzz_harness *run;
 } harnesses[] = {
-    { "capture", fuzz_capture },       { "suite", fuzz_suite },       { "trace", fuzz_trace },
-    { "journal", fuzz_journal },       { "cubin", fuzz_cubin },       { "name", fuzz_name },
-    { "option", fuzz_option },         { "view", fuzz_view },         { "data", fuzz_data },
-    { "tolerances", fuzz_tolerances }, { "database", fuzz_database }, { "recording", fuzz_recording }, { "element", fuzz_element },
+    { "capture", fuzz_capture },   { "suite", fuzz_suite },
+    { "trace", fuzz_trace },       { "journal", fuzz_journal },
+    { "cubin", fuzz_cubin },       { "name", fuzz_name },
+    { "option", fuzz_option },     { "view", fuzz_view },
+    { "data", fuzz_data },         { "tolerances", fuzz_tolerances },
+    { "database", fuzz_database }, { "recording", fuzz_recording },
+    { "element", fuzz_element },
 };
 
 static fuzz_harness *chosen;

@@ -80,8 +80,8 @@ void fuzz_element(struct fuzz_input input)
     uint64_t address;
     char *text = fuzz_take_line(&input);
     FUZZ_REQUIRE(file ||
-                 (kt_capture_file_open(KT_SOURCE "/tests/fixtures/standin/recording-reuse.h5", &file,
-                                       &err) == 0 &&
+                 (kt_capture_file_open(KT_SOURCE "/tests/fixtures/standin/recording-reuse.h5",
+                                       &file, &err) == 0 &&
                   kt_recording_index_make(&index, kt_capture_file_capture(file), &err) == 0 &&
                   kt_recorded_launch_open(&launch, file, &index, 0, &err) == 0));
     /* An element that is accepted lies in its tensor. */

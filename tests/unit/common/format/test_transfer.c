@@ -15,7 +15,8 @@ static struct kt_transfer any_transfer(void)
     return t;
 }
 
-/* Numbers the bytes that a transfer writes, from 1. Returns false unless each lies above the last. */
+/* Numbers the bytes that a transfer writes, from 1. Returns false unless each lies above the last.
+ */
 static bool walk(const struct kt_transfer *t, uint64_t numbers[ROOM], uint64_t *span)
 {
     uint64_t count = *span = 0;
