@@ -1,7 +1,8 @@
 """Files that each format version stored still open whole.
 
 Those in v1/ and v2/ were written on a real GPU, and for a released format by the released build.
-Those in standin/ have tables, and a format version, that only the stand-in driver has yet been used to write.
+Those in standin/ have tables, and a format version, that only the stand-in driver has yet
+been used to write.
 test_findings.py opens the fixtures that hold findings.
 """
 
