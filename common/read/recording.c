@@ -48,7 +48,7 @@ static int touch(struct kt_recording_index *index, struct ranges *present, size_
 {
     struct range range = range_of(index->capture, buffer);
     struct overlap overlap = find_overlap(present, range);
-    for (size_t i = overlap.first; i < overlap.end; i++)
+    for (size_t i = overlap.first; present->items && i < overlap.end; i++)
         index->lives[present->items[i].buffer].replaced = operation;
     index->lives[buffer].first = operation;
     return replace(present, overlap, range, err);
@@ -60,7 +60,7 @@ static void follow_free(struct kt_recording_index *index, const struct ranges *p
     const struct kt_transfer *freed = &index->capture->operations.items[operation].transfer;
     struct overlap overlap =
         find_overlap(present, (struct range){ freed->address, freed->address + freed->width, 0 });
-    for (size_t i = overlap.first; i < overlap.end; i++) {
+    for (size_t i = overlap.first; present->items && i < overlap.end; i++) {
         struct kt_buffer_life *life = &index->lives[present->items[i].buffer];
         life->freed = kt_min(life->freed, operation);
     }

@@ -28,7 +28,8 @@ void kt_record_begin(struct kt_context *context, const struct kt_recording_owner
     kt_recording_clear(&recording);
     recording.context = context;
     generation++;
-    has_foreign_work = has_missed_work = false;
+    has_foreign_work = false;
+    has_missed_work = false;
     kt_modules_pin();
     kt_chunk_files_share(SHARED_ROOM);
     owner = new_owner;

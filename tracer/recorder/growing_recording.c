@@ -66,7 +66,7 @@ static int32_t name_index(const char *name, bool is_variable)
     struct kt_digest key = kt_hash_wide(name, strlen(name));
     struct kt_map_entry *entry = kt_map_put(&growing.names, key.low + is_variable, key.high);
     if (entry && !entry->number)
-        entry->number = (uint64_t)(kt_strlist_add(&growing.capture.names, name, KT_NAME_LIMIT) + 1);
+        entry->number = (uint64_t)kt_strlist_add(&growing.capture.names, name, KT_NAME_LIMIT) + 1;
     growing.out_of_memory |= !entry || !entry->number;
     return entry ? (int32_t)entry->number - 1 : -1;
 }
