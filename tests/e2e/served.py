@@ -7,7 +7,10 @@ import signal
 from contextlib import closing, contextmanager
 from urllib.parse import urlencode, urlsplit
 
+import h5py
+import numpy as np
 from harness import TIMEOUT, hear_interrupts, wait_until
+from recordings import recording_file
 from samples import strict_json
 
 
@@ -92,6 +95,16 @@ def serving(kt, *arguments, **options):
                 server.stop()
         finally:
             process.kill()
+
+
+def record_endless_replay(kt):
+    """Launch 2 waits for a second in the application, and for an hour in a replay."""
+    kt.record("overtaking", "--record")
+    second, hour = (np.uint32(milliseconds).tobytes() for milliseconds in (1000, 3_600_000))
+    with h5py.File(recording_file(kt), "r+") as file:
+        arguments = file["arguments"][:].tobytes()
+        assert arguments.count(second) == 1
+        file["arguments"][:] = np.frombuffer(arguments.replace(second, hour), np.uint8)
 
 
 def without_gpu():

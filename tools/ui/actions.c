@@ -53,15 +53,27 @@ int kt_route_summary(struct kt_request *request, struct kt_error *err)
         kt_argv_add(&words, err, "ktrace", "summary", session->target, "--json", NULL), err);
 }
 
+/* A recording's file has no trace, so its launches are picked from its list of operations. */
+static int show_recording(struct kt_request *request, struct kt_error *err)
+{
+    struct kt_strlist words = { 0 };
+    return answer_once(
+        request, &words,
+        kt_argv_add(&words, err, "ktrace", "show", request->session->target, "--json", NULL), err);
+}
+
 int kt_route_show(struct kt_request *request, struct kt_error *err)
 {
     const char *source = request->session->source;
     struct kt_strlist words = { 0 };
-    char capture[PATH_MAX];
-    if (kt_ui_session_capture(request, capture, err) < 0)
+    struct kt_ui_launch launch;
+    if (kt_ui_session_is_of_recording(request->session) && !*kt_request_text(request, "id"))
+        return show_recording(request, err);
+    if (kt_ui_session_launch(request, &launch, err) < 0)
         return -1;
+    kt_json_bool(&request->json, "recorded", launch.is_recorded);
     return answer_once(request, &words,
-                       kt_argv_add(&words, err, "ktrace", "show", capture, "--json",
+                       kt_argv_add(&words, err, "ktrace", "show", launch.target, "--json",
                                    source ? "--source" : NULL, source, NULL),
                        err);
 }
@@ -74,10 +86,10 @@ int kt_route_replay(struct kt_request *request, struct kt_error *err)
         { "move", "--move" },
     };
     struct kt_strlist words = { 0 };
-    char capture[PATH_MAX];
-    if (kt_ui_session_capture(request, capture, err) < 0)
+    struct kt_ui_launch launch;
+    if (kt_ui_session_launch(request, &launch, err) < 0)
         return -1;
-    int status = kt_argv_add(&words, err, "ktrace", "replay", capture, "--json", NULL);
+    int status = kt_argv_add(&words, err, "ktrace", "replay", launch.target, "--json", NULL);
     for (size_t i = 0; status == 0 && i < KT_COUNT(switches); i++)
         if (kt_request_flag(request, switches[i][0]))
             status = kt_argv_add(&words, err, switches[i][1], switches[i][2], NULL);

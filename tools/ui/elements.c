@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "tools/ui/session.h"
+#include "replay/worker/recorded_target.h"
 
 int kt_element_range_parse(const struct kt_request *request, struct kt_element_range *range,
                            struct kt_error *err)
@@ -13,7 +13,7 @@ int kt_element_range_parse(const struct kt_request *request, struct kt_element_r
     *range = (struct kt_element_range){ 0 };
     if (snprintf(range->tensor, sizeof(range->tensor), "%s", tensor) >= (int)sizeof(range->tensor))
         return kt_fail(err, "no tensor has so long a name");
-    if (kt_ui_session_capture(request, range->capture, err) < 0 ||
+    if (kt_ui_session_launch(request, &range->launch, err) < 0 ||
         kt_request_number(request, "buffer", UINT32_MAX, &range->buffer, err) < 0 ||
         kt_request_number(request, "offset", INT64_MAX, &range->offset, err) < 0 ||
         kt_request_number(request, "count", INT64_MAX, &range->count, err) < 0)
@@ -69,14 +69,18 @@ static int select_tensor(struct kt_elements *e, const char *name, struct kt_erro
 int kt_elements_open(struct kt_elements *e, const struct kt_element_range *range,
                      struct kt_error *err)
 {
+    struct kt_target_text path;
     *e = (struct kt_elements){ .offset = range->offset,
                                .type = range->type,
                                .unit = kt_type_size(range->type),
                                .chunks = malloc(2 * KT_CHUNK_SIZE) };
     if (!e->chunks)
         return kt_no_memory(err);
-    if (kt_capture_file_open(range->capture, &e->file, err) < 0)
+    if (kt_target_cut_out(range->launch.target, &path, err) < 0 ||
+        kt_capture_file_open(path.text, &e->file, err) < 0)
         return -1;
+    if (kt_capture_is_recording(kt_capture_file_capture(e->file)))
+        return kt_fail(err, "'%s' is a recording, and not the capture of one launch", path.text);
     return range->tensor[0] ? select_tensor(e, range->tensor, err) : select_range(e, range, err);
 }
 

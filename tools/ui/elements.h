@@ -4,14 +4,13 @@
 #define KT_UI_ELEMENTS_H
 
 #include "common/read/gather.h"
-#include "common/util/files.h"
-#include "tools/ui/request.h"
+#include "tools/ui/session.h"
 
 /* The range that a request names with the parameters `buffer`, `type`, `offset` (in bytes) and
  * `count` (0 for the rest of the buffer); or with `tensor`, the name of a framework's tensor, whose
  * elements come in C order. Each part of a complex element counts as one. */
 struct kt_element_range {
-    char capture[PATH_MAX];
+    struct kt_ui_launch launch;
     char tensor[sizeof(((struct kt_tensor_row *)0)->name)]; /* empty for a range of a buffer */
     uint64_t buffer, offset, count;
     enum kt_type type;
@@ -28,7 +27,8 @@ struct kt_elements {
     struct kt_gatherer gatherers[2]; /* by phase; they have a file only for a tensor */
     bool tensor_may_have_changed;
 };
-/* Call kt_elements_close() afterwards, even after a failure. */
+/* Call this only in a task, because a recorded launch that is not in the cache is cut out by a
+ * replay. Call kt_elements_close() afterwards, even after a failure. */
 int kt_elements_open(struct kt_elements *elements, const struct kt_element_range *range,
                      struct kt_error *err);
 void kt_elements_close(struct kt_elements *elements);

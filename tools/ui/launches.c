@@ -22,6 +22,7 @@ int kt_route_run(struct kt_request *request, struct kt_error *err)
     char *application = words.count ? kt_argv_line(&words) : NULL;
     kt_json_string(json, "target", session->target);
     kt_json_string(json, "application", application);
+    kt_json_bool(json, "is_recording", kt_ui_session_is_of_recording(session));
     kt_json_array(json, "processes");
     KT_EACH (process, session->run)
         kt_json_string(json, NULL, process->name);
@@ -44,6 +45,10 @@ int kt_route_process(struct kt_request *request, struct kt_error *err)
     kt_json_number(json, "launches", (int64_t)kt_trace_launch_count(process->trace));
     kt_json_number(json, "events", (int64_t)kt_trace_event_count(process->trace));
     kt_json_strings(json, "notes", &index->notes);
+    const struct kt_recorded_ids *recorded =
+        kt_ui_session_recorded(request->session, process->index);
+    kt_json_number(json, "recorded_launches", (int64_t)recorded->ids.count);
+    kt_json_strings(json, "recording_problems", &recorded->problems);
     kt_json_array(json, "kernels");
     for (uint32_t i = 0; i < index->kernels.count; i++) {
         const struct kt_name *name = kt_trace_kernel_name(process->trace, i);
@@ -91,7 +96,9 @@ static int choose_search(const struct kt_request *request, struct kt_open_proces
 {
     struct kt_search **searches = process->searches;
     struct kt_search_terms terms = { .query = kt_request_text(request, "query"),
-                                     .slowest = kt_request_flag(request, "slowest") };
+                                     .slowest = kt_request_flag(request, "slowest"),
+                                     .recorded =
+                                         kt_ui_session_recorded(request->session, process->index) };
     uint64_t *ids = captured_ids(request->session, process, &terms.captured_count);
     size_t at = 0;
     if (!(terms.captured = ids))
@@ -129,6 +136,9 @@ static const struct kt_launch_row *put_launch(struct kt_request *request,
                    kt_ui_session_has_capture(request->session, process->index, launch->id, path)
                        ? path
                        : NULL);
+    kt_json_bool(
+        json, "recorded",
+        kt_recorded_ids_has(kt_ui_session_recorded(request->session, process->index), launch->id));
     kt_where_json(json, kt_launch_where(process->trace, launch));
     return launch;
 }

@@ -26,13 +26,14 @@ int kt_route_generate(struct kt_request *request, struct kt_error *err)
 {
     struct kt_ui_session *session = request->session;
     struct kt_strlist words = { 0 };
-    char capture[PATH_MAX], folder[PATH_MAX];
-    if (kt_ui_session_capture(request, capture, err) < 0 ||
+    struct kt_ui_launch launch;
+    char folder[PATH_MAX];
+    if (kt_ui_session_launch(request, &launch, err) < 0 ||
         kt_ui_session_make_folder(session, "project", folder, err) < 0)
         return -1;
     int project = kt_strlist_add(&session->projects, folder, PATH_MAX);
-    int status =
-        project < 0 ? kt_no_memory(err) : generate_words(request, capture, folder, &words, err);
+    int status = project < 0 ? kt_no_memory(err)
+                             : generate_words(request, launch.target, folder, &words, err);
     if (status == 0)
         status = kt_answer_task(request, kt_tasks_run(&session->tasks, &words, true, err));
     kt_json_number(&request->json, "project", project);

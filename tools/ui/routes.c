@@ -1,6 +1,7 @@
 #include "tools/ui/routes.h"
 
 #include "tools/ui/actions.h"
+#include "tools/ui/history.h"
 #include "tools/ui/launches.h"
 #include "tools/ui/picture.h"
 #include "tools/ui/projects.h"
@@ -23,6 +24,7 @@ static const struct kt_route_row routes[] = {
     { .name = "api/show", .route = kt_route_show, .is_action = true },
     { .name = "api/picture", .route = kt_route_picture, .is_action = true },
     { .name = "api/window", .route = kt_route_window, .is_action = true },
+    { .name = "api/history", .route = kt_route_history, .is_action = true },
     { .name = "api/capture", .route = kt_route_capture, .is_action = true },
     { .name = "api/replay", .route = kt_route_replay, .is_action = true },
     { .name = "api/generate", .route = kt_route_generate, .is_action = true },

@@ -21,11 +21,12 @@ struct ranked {
 struct kt_search {
     struct kt_trace *trace;
     char query[KT_SEARCH_TEXT_LIMIT + 1];
-    bool slowest, matches_all, failed, captured_only;
+    bool slowest, matches_all, failed, captured_only, recorded_only;
     bool *ruled_out; /* for each kernel */
     struct range id, nth, stream, thread, time, step;
     KT_ARRAY(struct kt_place) places;
     KT_ARRAY(uint64_t) captured;
+    const struct kt_recorded_ids *recorded;
 
     uint64_t done, count;
     KT_ARRAY(uint64_t) before;               /* the number of matches before each block */
@@ -120,6 +121,8 @@ static int parse_word(struct kt_search *search, const char *word, struct kt_erro
         search->failed = true;
     else if (strcmp(word, "is:captured") == 0)
         search->captured_only = true;
+    else if (strcmp(word, "is:recorded") == 0)
+        search->recorded_only = true;
     else
         narrow_kernels(search, word);
     return 0;
@@ -141,6 +144,7 @@ static int parse(struct kt_search *search, const struct kt_search_terms *terms,
         search->captured.items[i] = terms->captured[i];
     search->id = search->nth = search->stream = search->thread = search->time = search->step =
         (struct range){ 0, UINT64_MAX };
+    search->recorded = terms->recorded;
     search->slowest = terms->slowest;
     search->matches_all = !terms->slowest;
     for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
@@ -150,7 +154,8 @@ static int parse(struct kt_search *search, const struct kt_search_terms *terms,
     }
     /* In these cases the result is known without scanning any row. */
     if (search->matches_all || !memchr(search->ruled_out, false, kernels) ||
-        (search->captured_only && !search->captured.count))
+        (search->captured_only && !search->captured.count) ||
+        (search->recorded_only && !search->recorded->ids.count))
         search->done = kt_trace_launch_count(search->trace);
     search->count = search->matches_all ? search->done : 0;
     return 0;
@@ -226,6 +231,7 @@ static bool matches(const struct kt_search *search, const struct kt_launch_row *
            (!search->captured_only ||
             bsearch(&launch->id, search->captured.items, search->captured.count, sizeof(uint64_t),
                     by_value)) &&
+           (!search->recorded_only || kt_recorded_ids_has(search->recorded, launch->id)) &&
            is_at_place(search, launch);
 }
 

@@ -3,7 +3,7 @@
 #ifndef KT_UI_SEARCH_H
 #define KT_UI_SEARCH_H
 
-#include "common/store/trace_file.h"
+#include "tools/ui/recorded_ids.h"
 
 #define KT_SLOWEST_LIMIT 1000
 #define KT_SEARCH_TEXT_LIMIT 1024
@@ -12,17 +12,18 @@ struct kt_search;
 
 /* A launch must match every word of the query. A word is a part of the kernel's name, in any case;
  * or kernel:NAME as for --kernel, at:PLACE as for --at, #ID, nth:N, step:N, stream:N, thread:N,
- * >TIME, <TIME, is:failed or is:captured. `captured` has the sorted ids of the captured launches,
- * and is copied. With `slowest`, the matches are the KT_SLOWEST_LIMIT launches with the longest GPU
- * time. */
+ * >TIME, <TIME, is:failed, is:captured or is:recorded. `captured` has the sorted ids of the
+ * captured launches, and is copied. With `slowest`, the matches are the KT_SLOWEST_LIMIT launches
+ * with the longest GPU time. */
 struct kt_search_terms {
     const char *query;
     bool slowest;
     const uint64_t *captured;
     size_t captured_count;
+    const struct kt_recorded_ids *recorded;
 };
 
-/* The search borrows the trace. */
+/* The search borrows the trace and the recorded ids. */
 int kt_search_new(struct kt_trace *trace, const struct kt_search_terms *terms,
                   struct kt_search **out, struct kt_error *err);
 void kt_search_free(struct kt_search *search); /* NULL is accepted */

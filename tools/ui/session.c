@@ -101,15 +101,13 @@ int kt_ui_session_process(const struct kt_request *request, struct kt_open_proce
 
 int kt_ui_session_open(struct kt_ui_session *session, struct kt_error *err)
 {
-    struct kt_capture_file *file;
-    if (!kt_target_is_run(session->target)) {
-        if (kt_capture_file_open(session->target, &file, err) < 0)
-            return -1;
-        kt_capture_file_close(file);
-        return 0;
-    }
-    if (kt_run_view_open(&session->run, session->target, err) < 0)
+    bool is_run = kt_target_is_run(session->target);
+    if (is_run && kt_run_view_open(&session->run, session->target, err) < 0)
         return -1;
+    if (!(session->recorded = calloc(kt_max(session->run.count, 1), sizeof(*session->recorded))))
+        return kt_no_memory(err);
+    if (!is_run)
+        return kt_recorded_ids_add_file(session->recorded, session->target, err);
     /* With several processes, traces are opened on demand, so that a damaged one does not hide the
      * rest. The web UI reports it when it is chosen. */
     KT_EACH (process, session->run)
@@ -130,6 +128,9 @@ void kt_ui_session_close(struct kt_ui_session *session)
     }
     free(session->reruns.items);
     kt_strlist_free(&session->projects);
+    for (size_t i = 0; session->recorded && i < kt_max(session->run.count, 1); i++)
+        kt_recorded_ids_free(&session->recorded[i]);
+    free(session->recorded);
     kt_run_view_close(&session->run);
 }
 
@@ -144,20 +145,59 @@ bool kt_ui_session_has_capture(const struct kt_ui_session *session, size_t proce
     return kt_process_capture(&session->run.items[process], id, path);
 }
 
-int kt_ui_session_capture(const struct kt_request *request, char path[PATH_MAX],
-                          struct kt_error *err)
+const struct kt_recorded_ids *kt_ui_session_recorded(struct kt_ui_session *session, size_t process)
 {
-    const struct kt_ui_session *session = request->session;
+    struct kt_recorded_ids *recorded = &session->recorded[process];
+    if (!recorded->is_read)
+        kt_recorded_ids_add_process(recorded, &session->run.items[process]);
+    return recorded;
+}
+
+bool kt_ui_session_is_of_recording(const struct kt_ui_session *session)
+{
+    return !session->run.count && session->recorded->ids.count;
+}
+
+static int name_recorded(const char *holder, uint64_t id, struct kt_ui_launch *launch,
+                         struct kt_error *err)
+{
+    launch->is_recorded = true;
+    return kt_path(launch->target, err, "%s", kt_launch_target(holder, NULL, id).text);
+}
+
+static int find_in_file(const struct kt_ui_session *session, uint64_t id,
+                        struct kt_ui_launch *launch, struct kt_error *err)
+{
+    if (!kt_ui_session_is_of_recording(session))
+        return kt_path(launch->target, err, "%s", session->target);
+    if (!id)
+        return kt_fail(err, "'%s' is a recording; pick one of its launches", session->target);
+    if (!kt_recorded_ids_has(session->recorded, id))
+        return kt_fail(err, "'%s' did not record launch %" PRIu64, session->target, id);
+    return name_recorded(session->target, id, launch, err);
+}
+
+int kt_ui_session_launch(const struct kt_request *request, struct kt_ui_launch *launch,
+                         struct kt_error *err)
+{
+    struct kt_ui_session *session = request->session;
     uint64_t process, id;
+    launch->is_recorded = false;
+    if (kt_request_number(request, "id", UINT64_MAX, &id, err) < 0)
+        return -1;
     if (!session->run.count)
-        return kt_path(path, err, "%s", session->target);
+        return find_in_file(session, id, launch, err);
     if (kt_request_index(request, "process", session->run.count, &process, err) < 0 ||
-        kt_request_number(request, "id", UINT64_MAX, &id, err) < 0 ||
         kt_ui_session_check_links(session, &session->run.items[process], err) < 0)
         return -1;
-    return kt_ui_session_has_capture(session, process, id, path)
-               ? 0
-               : kt_fail(err, "launch %" PRIu64 " has not been captured", id);
+    if (kt_ui_session_has_capture(session, process, id, launch->target))
+        return 0;
+    if (!kt_recorded_ids_has(kt_ui_session_recorded(session, process), id))
+        return kt_fail(err, "launch %" PRIu64 " has not been captured", id);
+    /* A process's folder is a run too, and has only one launch with this id. */
+    bool is_only_process = session->run.count == 1 && kt_is_folder(session->target);
+    return name_recorded(is_only_process ? session->target : session->run.items[process].folder, id,
+                         launch, err);
 }
 
 /* Without ranks, every process that launches the kernel often enough has a capture. This takes the

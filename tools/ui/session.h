@@ -4,6 +4,7 @@
 #define KT_UI_SESSION_H
 
 #include "common/read/target.h"
+#include "tools/ui/recorded_ids.h"
 #include "tools/ui/request.h"
 #include "tools/ui/tasks.h"
 
@@ -30,13 +31,14 @@ struct kt_rerun {
 };
 
 struct kt_ui_session {
-    const char *target; /* a run, or one capture's file */
+    const char *target; /* a run, or the file of one capture or recording */
     const char *source; /* --source, or NULL */
     char **application; /* from the command line, or NULL */
     char out[PATH_MAX]; /* the output folder; empty until one is chosen */
     bool made_any;
 
-    struct kt_run_view run;                     /* empty for a capture's file */
+    struct kt_run_view run;                     /* empty for a file */
+    struct kt_recorded_ids *recorded;           /* for each process, or one for a file */
     struct kt_open_process open[KT_OPEN_LIMIT]; /* the latest first */
     KT_ARRAY(struct kt_rerun) reruns;
     struct kt_strlist projects; /* the folders of the generated projects */
@@ -58,9 +60,21 @@ int kt_ui_session_process(const struct kt_request *request, struct kt_open_proce
 /* Whether the run or a rerun captured a launch, and if so where. */
 bool kt_ui_session_has_capture(const struct kt_ui_session *session, size_t process, uint64_t id,
                                char path[PATH_MAX]);
-/* Gives the path of the capture that the request's parameters `process` and `id` name. */
-int kt_ui_session_capture(const struct kt_request *request, char path[PATH_MAX],
-                          struct kt_error *err);
+/* Gives the launches in a process's recordings, which the first call reads. The process's links
+ * must have been checked. */
+const struct kt_recorded_ids *kt_ui_session_recorded(struct kt_ui_session *session, size_t process);
+/* Whether the session's target is the file of a recording. */
+bool kt_ui_session_is_of_recording(const struct kt_ui_session *session);
+
+/* How commands name a launch whose memory can be shown. */
+struct kt_ui_launch {
+    char target[PATH_MAX]; /* its capture's path, or RUN:ID */
+    bool is_recorded;      /* it has no capture of its own, and is cut out of a recording */
+};
+/* Gives the launch that the request's parameters `process` and `id` name. */
+int kt_ui_session_launch(const struct kt_request *request, struct kt_ui_launch *launch,
+                         struct kt_error *err);
+
 /* Gives the rerun that is still running, or NULL. There is at most one. */
 const struct kt_rerun *kt_ui_session_running_rerun(const struct kt_ui_session *session);
 /* Looks for the captures of reruns that have ended. */
