@@ -6,10 +6,10 @@ import { commandLine, fill, h, notice, report } from "./dom.js";
 // Runs a task and shows it in `place`, and keeps `button` from starting another meanwhile.
 // `progress` gives the status text, and the fraction that is done if that is known. `conclude`
 // gives what to show at the end, or nothing for a failure, which is then shown as the task's own
-// message or by `explain`.
+// message or by `explain`. Aborting `signal` cancels the task.
 export async function perform(action) {
-  const { route, parameters, running, place, button, progress, conclude, explain } = action;
-  if (button.ariaDisabled === "true") return;
+  const { route, parameters, running, signal, place, button, progress, conclude, explain } = action;
+  if (button?.ariaDisabled === "true") return;
   const command = h("div");
   const text = h("span.grow", { role: "status" }, "Starting…");
   const bar = h("progress", { "aria-label": "Progress" });
@@ -36,9 +36,9 @@ export async function perform(action) {
   };
 
   // The `disabled` attribute would take the keyboard focus away.
-  button.ariaDisabled = "true";
+  if (button) button.ariaDisabled = "true";
   try {
-    const result = await runTask(route, parameters, { onProgress, running });
+    const result = await runTask(route, parameters, { onProgress, running, signal });
     const cancelled = result.state === "cancelled";
     const shown = (!cancelled || result.stage === "captured") && (await conclude(result));
     fill(outcome, shown || notice(cancelled ? "plain" : "bad", (explain ?? failure)(result)));
@@ -46,7 +46,7 @@ export async function perform(action) {
   } catch (error) {
     fill(outcome, notice("bad", error.message));
   } finally {
-    button.ariaDisabled = null;
+    if (button) button.ariaDisabled = null;
   }
 }
 

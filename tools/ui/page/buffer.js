@@ -6,6 +6,8 @@ import { fill, h, notice, table, waiting } from "./dom.js";
 import { bytes, count, dimensions, percent, plural, rounded, words } from "./format.js";
 import { heatMaps } from "./heat.js";
 import { histogram } from "./histogram.js";
+import { historyPanel } from "./history.js";
+import { nameInBuffer, nameInTensor } from "./naming.js";
 import { valueTable } from "./values.js";
 
 const TYPES = [
@@ -46,7 +48,8 @@ function headline({ count: elements, changed, after }, unit) {
 }
 
 // Gives the elements that hold the pictures and their headline, and a function that fills them.
-function pictures(buffer, closed, indexOf) {
+// In a recorded launch, `identify` gives the label and the name of an element, for its history.
+function pictures(buffer, closed, indexOf, identify) {
   const [body, summary] = [h("div.padded.stack"), h("span.muted.clip.grow", { id: "changed" })];
   let controller;
   closed.onabort = () => controller.abort();
@@ -62,7 +65,9 @@ function pictures(buffer, closed, indexOf) {
       const picture = await ask("picture", { ...stretch, columns }, signal, onProgress);
       if (!picture.before)
         return fill(body, notice("warn", "The capture does not hold this buffer's bytes."));
-      const values = valueTable(stretch, picture, signal, indexOf);
+      const history = identify && historyPanel(stretch, signal);
+      const onPick = history && ((number) => history.show(...identify(number, stretch)));
+      const values = valueTable(stretch, picture, signal, indexOf, onPick);
       fill(summary, headline(picture, unit));
       fill(
         body,
@@ -74,6 +79,7 @@ function pictures(buffer, closed, indexOf) {
         heatMaps(picture, values.show),
         h("div.distribution", histogram(picture, signal), statistics(picture)),
         values.element,
+        history && history.element,
       );
     } catch (error) {
       if (!signal.aborted) fill(body, notice("bad", error.message));
@@ -83,21 +89,34 @@ function pictures(buffer, closed, indexOf) {
   return { body, summary, load };
 }
 
-// The rows of the heat maps run along the last dimension that has several elements. The server
-// gives the two parts of a complex element one after the other.
-export function tensorView(which, tensor, buffer, closed) {
-  const isComplex = /^c(32|64|128)$/.test(tensor.dtype);
-  const parts = isComplex ? 2 : [1, 2, 4, 8].includes(tensor.element_size) ? 1 : tensor.element_size;
-  const indexOf = (flat) => {
+// The server gives the parts of an element, such as the two of a complex one, one after the other.
+function elementForm({ dtype, element_size: size }) {
+  if (/^c(32|64|128)$/.test(dtype)) return { type: `f${4 * size}`, parts: 2, isComplex: true };
+  if (![1, 2, 4, 8].includes(size)) return { type: "u8", parts: size };
+  return { type: TYPES.includes(dtype) ? dtype : `u${8 * size}`, parts: 1 };
+}
+
+// The rows of the heat maps run along the last dimension that has several elements.
+export function tensorView(which, capture, tensor, closed) {
+  const form = elementForm(tensor);
+  const { parts, isComplex } = form;
+  const indicesOf = (flat) => {
     let rest = Math.floor(flat / parts);
     const index = [];
     for (const size of [...tensor.shape].reverse()) {
       index.unshift(rest % size);
       rest = Math.floor(rest / size);
     }
-    return dimensions(index);
+    return index;
   };
-  const { body, summary, load } = pictures(buffer, closed, indexOf);
+  const indexOf = (flat) => dimensions(indicesOf(flat));
+  const partName = (part) => (isComplex ? ["real part", "imaginary part"][part] : `byte ${part}`);
+  const identify = (flat) => [
+    `${tensor.name}${indexOf(flat)}${parts > 1 ? `, ${partName(flat % parts)}` : ""}`,
+    nameInTensor(capture, tensor, form, flat, indicesOf(flat)),
+  ];
+  const buffer = capture.buffers[tensor.buffer] ?? {};
+  const { body, summary, load } = pictures(buffer, closed, indexOf, capture.isRecorded && identify);
   const sizes = tensor.shape.filter((size) => size > 1);
   load(
     { ...which, tensor: tensor.name },
@@ -116,7 +135,8 @@ export function tensorView(which, tensor, buffer, closed) {
   ];
 }
 
-export function bufferView(which, buffer, name, offset, closed) {
+export function bufferView(which, capture, name, offset, closed) {
+  const buffer = capture.buffers[which.buffer];
   const number = (label, value, placeholder) =>
     h("input", { type: "number", min: 0, value, placeholder, "aria-label": label });
   const type = h(
@@ -129,7 +149,11 @@ export function bufferView(which, buffer, name, offset, closed) {
     number("Rows", null, "all"),
     number("Columns", null, "auto"),
   ];
-  const { body, summary, load } = pictures(buffer, closed, count);
+  const identify = (element, stretch) => [
+    `element ${count(element)} of ${name}`,
+    nameInBuffer(capture, stretch, element),
+  ];
+  const { body, summary, load } = pictures(buffer, closed, count, capture.isRecorded && identify);
   const reload = () =>
     load(
       {

@@ -1,14 +1,16 @@
 // The Capture view: what `ktrace show` reports, with the Replay and Generate buttons.
 
-import { failure, get, runTask } from "./api.js";
+import { seconds } from "./action.js";
+import { failure, get, post, runTask } from "./api.js";
 import { bufferView, tensorView } from "./buffer.js";
 import { kernelColour } from "./colours.js";
-import { byId, commandLine, fill, h, latest, notice, panel, swatch, waiting } from "./dom.js";
+import { byId, commandLine, fill, h, latest, notice, panel, report, swatch, waiting } from "./dom.js";
 import { bytes, count, dimensions, plural, shape, words } from "./format.js";
 import { shortHex } from "./inspector.js";
 import { generatePanel } from "./project.js";
+import { recordingView } from "./recording.js";
 import { replayPanel } from "./replay.js";
-import { go, known, state } from "./state.js";
+import { go, known, openLaunch, state } from "./state.js";
 import { whereFrom } from "./where.js";
 
 const BUFFERS_AT_FIRST = 100;
@@ -98,10 +100,11 @@ function outsideChanges({ outside_tensors: outside }, open) {
   );
 }
 
-function memory(capture, which) {
+function memory(capture, which, closed) {
   const [list, viewer] = [h("div.items"), h("div.panel", { id: "buffer" })];
   const tensorList = h("div.items", { id: "tensors" });
   const nextBuffer = latest();
+  closed.addEventListener("abort", () => nextBuffer());
   let current; // a buffer's index, or a tensor's name
   const mark = () => {
     for (const item of [...list.children, ...tensorList.children])
@@ -111,7 +114,7 @@ function memory(capture, which) {
     const tensor = capture.tensors.find((each) => each.name === name);
     current = name;
     mark();
-    fill(viewer, tensorView(which, tensor, capture.buffers[tensor.buffer] ?? {}, nextBuffer()));
+    fill(viewer, tensorView(which, capture, tensor, nextBuffer()));
   };
   const open = (index, offset) => {
     current = index;
@@ -120,7 +123,7 @@ function memory(capture, which) {
       viewer,
       bufferView(
         { ...which, buffer: index },
-        capture.buffers[index],
+        capture,
         bufferName(capture, index),
         offset,
         nextBuffer(),
@@ -197,13 +200,21 @@ function heading(capture) {
   ];
 }
 
-function shortcomings({ outcome, error_name, gaps }) {
+function shortcomings({ outcome, error_name, gaps, isRecorded }) {
   const failed = outcome !== "finished" && outcome !== "unknown";
+  // A replay does not try a launch that the driver refused to the application.
+  const witness = isRecorded && outcome !== "rejected" ? "replay" : "application";
   return [
+    isRecorded &&
+      notice(
+        "plain",
+        { id: "from-replay" },
+        "This launch is cut out of a recording, so its memory comes from a replay. Click a value in the table to see what wrote it.",
+      ),
     failed &&
       notice(
         "bad",
-        `In the application, this launch ${outcome === "rejected" ? "was " : ""}${words(outcome)}${error_name ? `: ${error_name}` : ""}.`,
+        `In the ${witness}, this launch ${outcome === "rejected" ? "was " : ""}${words(outcome)}${error_name ? `: ${error_name}` : ""}.`,
       ),
     outcome === "unknown" && notice("warn", "What this launch wrote was not recorded."),
     gaps.map((gap) => notice("warn", `Incomplete (${gap.kind}): ${gap.text}`)),
@@ -219,19 +230,66 @@ async function chooseCapture(page, signal) {
     if (answer.launches.length) return go({ capture: answer.launches[0].id });
   }
   shown = null;
-  const pick = h("button.primary", { onclick: () => go({ view: "launches" }) }, "Pick a launch →");
+  const recorded = known.process?.recorded_launches;
+  const onclick = () => go({ view: "launches", ...(recorded && { query: "is:recorded" }) });
+  const pick = h("button.primary", { onclick }, "Pick a launch →");
   fill(
     page,
     h(
       "div.empty",
-      h("h2.title", "Nothing is captured yet"),
+      h("h2.title", recorded ? "No launch is open yet" : "Nothing is captured yet"),
       h(
         "p.muted",
-        "Pick a launch and press Capture. Its arguments and its memory, before and after, then appear here.",
+        recorded ? "Pick a recorded launch and open it." : "Pick a launch and press Capture.",
+        " Its arguments and its memory, before and after, then appear here.",
       ),
       pick,
     ),
   );
+}
+
+// Cutting a launch out replays its recording on the GPU, which the user may not want to wait for.
+function showCutting(body, { task, command }) {
+  const time = h("span");
+  const cancel = h("button", { onclick: () => post("cancel", { task }).catch(report) }, "Cancel");
+  fill(
+    body,
+    h("div.line", waiting(["Cutting the launch out of the recording…", time]), cancel),
+    commandLine(command),
+  );
+  return (progress) => fill(time, seconds(progress));
+}
+
+function describeCapture(capture, which, signal) {
+  const rerun = known.reruns.get(`${which.process ?? 0}:${which.id}`);
+  return [
+    heading(capture),
+    rerun && commandLine(rerun),
+    shortcomings(capture),
+    h(
+      "div.pair",
+      replayPanel(which, (index) => bufferName(capture, index), capture.isRecorded),
+      generatePanel(which, capture.kernel),
+    ),
+    memory(capture, which, signal),
+  ];
+}
+
+function describeResult(result, which, signal) {
+  const { output, recorded } = result;
+  const retry = () => {
+    shown = null;
+    showCapture();
+  };
+  if (!output)
+    return notice(
+      result.state === "cancelled" ? "plain" : "bad",
+      h("span.grow", failure(result)),
+      recorded && h("button", { onclick: retry }, "Try again"),
+    );
+  if (!output.operations) return describeCapture({ ...output, isRecorded: recorded }, which, signal);
+  if (known.run.is_recording) return recordingView(output);
+  return notice("bad", `'${output.recording}' is a recording, and not the capture of one launch.`);
 }
 
 export async function showCapture() {
@@ -239,33 +297,23 @@ export async function showCapture() {
   if (JSON.stringify(which) === shown) return;
   shown = JSON.stringify(which);
   const signal = nextCapture();
-  const page = h("div.page.wide.stack", waiting("Reading the capture."));
-  fill(byId("capture"), page);
+  const body = h("div.stack", waiting("Reading the capture."));
+  const back =
+    known.run.is_recording &&
+    which.id &&
+    h("p", h("button.link", { id: "all-launches", onclick: () => openLaunch(null) }, "← All launches"));
+  fill(byId("capture"), h("div.page.wide.stack", back, body));
   try {
-    if (!which.id && known.run.processes.length) return await chooseCapture(page, signal);
-    const result = await runTask("show", which, { signal, shared: true });
-    const capture = result.output;
-    const rerun = known.reruns.get(`${which.process ?? 0}:${which.id}`);
-    fill(
-      page,
-      capture
-        ? [
-            heading(capture),
-            rerun && commandLine(rerun),
-            shortcomings(capture),
-            h(
-              "div.pair",
-              replayPanel(which, (index) => bufferName(capture, index)),
-              generatePanel(which, capture.kernel),
-            ),
-            memory(capture, which),
-          ]
-        : notice("bad", failure(result)),
-      commandLine(result.command),
-    );
+    if (!which.id && known.run.processes.length) return await chooseCapture(body, signal);
+    const running = await post("show", which);
+    const onProgress = running.recorded ? showCutting(body, running) : null;
+    // A cut that nobody waits for is cancelled, so that replays do not pile up on the GPU.
+    const shared = !running.recorded;
+    const result = await runTask("show", which, { signal, onProgress, running, shared });
+    fill(body, describeResult(result, which, signal), commandLine(result.command));
   } catch (error) {
     if (signal.aborted) return;
     shown = null;
-    fill(page, notice("bad", error.message));
+    fill(body, notice("bad", error.message));
   }
 }

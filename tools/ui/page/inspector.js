@@ -105,13 +105,19 @@ function otherRerun({ process, row, id }) {
 function actions(launch) {
   const key = keyOf(known.process.index, launch.row);
   const place = reruns.get(key) ?? h("div.stack");
-  if (launch.capture) {
+  if (launch.capture || launch.recorded) {
     const open = h(
       "button.primary",
       { id: "open-capture", onclick: () => go({ view: "capture", capture: launch.id }) },
-      "Open the capture",
+      launch.capture ? "Open the capture" : "Open this launch",
     );
-    return [h("div.line", open), place];
+    const explanation =
+      !launch.capture &&
+      h(
+        "p.muted",
+        "It is in a recording. Opening it the first time replays that on the GPU, to get the launch's memory before and after.",
+      );
+    return [h("div.line", open), explanation, place];
   }
   // With several processes --kill is off by default: the others would wait for the one that ended.
   const kill = checkbox(
@@ -207,6 +213,7 @@ function describeEvent(event) {
 function describeProcess() {
   const { command, host, pid, rank, launches, events, ended, ending, running, dropped, notes } =
     known.process;
+  const { recorded_launches, recording_problems } = known.process;
   return [
     h("div.bar", h("h2", "Process")),
     h(
@@ -214,11 +221,13 @@ function describeProcess() {
       notice(
         "plain",
         "Pick a launch, in the list or on the timeline, to see its arguments and to capture it.",
+        recorded_launches > 0 && " One that is marked as recorded opens without the application.",
       ),
       facts([
         ["Command", h("span.mono", command)],
         ["Where", `${host}, pid ${pid}${rank >= 0 ? `, rank ${rank}` : ""}`],
         ["Launches", count(launches)],
+        ["Recorded", recorded_launches > 0 && count(recorded_launches)],
         ["Other events", count(events)],
         ["Ran for", ended != null && duration(ended)],
         ["Ending", running ? "still running" : ending],
@@ -231,7 +240,7 @@ function describeProcess() {
           "warn",
           `The trace is incomplete: ${count(dropped)} launches and events were dropped.`,
         ),
-      notes.map((note) => notice("warn", note)),
+      [...notes, ...recording_problems].map((note) => notice("warn", note)),
     ),
   ];
 }

@@ -61,6 +61,7 @@ function row(index) {
       swatch(kernelColour(label)),
       h("span.clip", label),
       launch.capture && h("span.chip.good", "captured"),
+      launch.recorded && h("span.chip.good", "recorded"),
       h("span.muted.clip.grow", scope(launch.where) || (qualified === name ? "" : qualified)),
     ),
     h("span", launch.nth ? String(launch.nth) : "–"),

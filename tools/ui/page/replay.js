@@ -7,20 +7,21 @@ import { known } from "./state.js";
 
 const TONES = { same: "good", close: "good", differs: "bad", fault: "bad", hang: "bad", unchecked: "warn" };
 
-function explain({ verdict, reason, compared_bytes, changed_bytes, differing_bytes }) {
+function explain({ verdict, reason, compared_bytes, changed_bytes, differing_bytes }, isRecorded) {
   if (verdict === "same") {
     const change = changed_bytes
       ? `The launch changed ${plural(changed_bytes, "byte")}.`
       : "The launch changed nothing, so this proves little.";
     return `All ${bytes(compared_bytes)} of memory match bit for bit. ${change}`;
   }
+  const original = isRecorded ? "the launch left in the recording's replay" : "the application's launch left";
   return (
     reason ??
-    `${plural(differing_bytes, "byte differs", "bytes differ")} from what the application's launch left.`
+    `${plural(differing_bytes, "byte differs", "bytes differ")} from what ${original}.`
   );
 }
 
-function verdictOf(report, bufferName) {
+function verdictOf(report, bufferName, isRecorded) {
   const { time, runs, distinct_outputs, moved_buffers, patched_pointers, differences } = report;
   const details = [
     time &&
@@ -42,14 +43,14 @@ function verdictOf(report, bufferName) {
       h("strong.verdict", { id: "verdict" }, report.verdict),
       h(
         "div",
-        [explain(report), ...details].map((text) => text && h("p", text)),
+        [explain(report, isRecorded), ...details].map((text) => text && h("p", text)),
       ),
     ),
     rows.length > 0 && table(["Buffer", "First at byte#", "Bytes#", "Expected#", "Got#"], rows),
   ];
 }
 
-export function replayPanel(which, bufferName) {
+export function replayPanel(which, bufferName, isRecorded) {
   const switches = {
     time: checkbox("time it", "--time: the median of many launches, each on restored inputs"),
     repeat: checkbox("10 times", "--repeat 10: does the kernel vary by itself?"),
@@ -69,7 +70,7 @@ export function replayPanel(which, bufferName) {
       place,
       button,
       progress: (task) => [`Replaying… ${seconds(task)}`],
-      conclude: ({ output }) => output && verdictOf(output, bufferName),
+      conclude: ({ output }) => output && verdictOf(output, bufferName, isRecorded),
     });
   known.gpu.then(({ why }) => {
     for (const control of [button, ...Object.values(switches).map(({ input }) => input)])

@@ -4,7 +4,7 @@
 //   process  an index into run.processes
 //   launch   the row of the selected launch, or `event` that of another event
 //   query    the search, with `slowest` for its order
-//   capture  the id of the launch whose capture is open
+//   capture  the id of the launch whose capture is open, or that is cut out of a recording
 //   project  the number of the generated project that is open
 
 export const state = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -52,8 +52,9 @@ function write() {
   history.replaceState(null, "", fragment());
 }
 
-export function go(changes) {
-  const newView = state.view && changes.view && changes.view !== state.view;
+// A change of view is a step that Back undoes, and so is any change with `isStep`.
+export function go(changes, isStep = false) {
+  const newView = isStep || (state.view && changes.view && changes.view !== state.view);
   clearTimeout(pendingWrite);
   if (newView) write();
   const changed = adopt(changes);
@@ -62,6 +63,12 @@ export function go(changes) {
   else if (recentWrites.length < WRITES) write();
   else pendingWrite = setTimeout(write, PAUSE);
   announce(...changed);
+}
+
+// Moves the Capture view to another launch; or with null, to the list of a recording's file.
+export function openLaunch(id) {
+  if (String(id) === state.capture) document.getElementById("capture").scrollTo(0, 0);
+  else go({ capture: id }, true);
 }
 
 addEventListener("popstate", () => {

@@ -7,16 +7,21 @@ import { fill, h, notice } from "./dom.js";
 const [COLUMNS, ROWS] = [8, 8];
 const LENGTH = COLUMNS * ROWS;
 
-function cell({ before, after, changed }, isMarked) {
+function cell({ before, after, changed }, isMarked, onclick) {
   const value = (tag, text) => h(/NaN|Infinity/.test(text) ? `${tag}.not-finite` : tag, text);
-  const element = changed
-    ? h("td.changed", value("del", before), value("ins", after))
-    : h("td", value("span", after ?? before ?? "–"));
+  const content = changed
+    ? [value("del", before), value("ins", after)]
+    : value("span", after ?? before ?? "–");
+  const element = h(
+    changed ? "td.changed" : "td",
+    onclick ? h("button", { onclick, title: "Show its history" }, content) : content,
+  );
+  element.classList.toggle("pickable", Boolean(onclick));
   element.classList.toggle("marked", isMarked);
   return element;
 }
 
-function grid({ first, values }, marked, indexOf) {
+function grid({ first, values }, marked, indexOf, pickerOf) {
   const rows = Array.from({ length: Math.ceil(values.length / COLUMNS) }, (_, row) => {
     const start = row * COLUMNS;
     return h(
@@ -24,7 +29,7 @@ function grid({ first, values }, marked, indexOf) {
       h("th", { scope: "row" }, indexOf(first + start)),
       values
         .slice(start, start + COLUMNS)
-        .map((value, i) => cell(value, first + start + i === marked)),
+        .map((value, i) => cell(value, first + start + i === marked, pickerOf?.(first + start + i))),
     );
   });
   return h(
@@ -42,8 +47,9 @@ function grid({ first, values }, marked, indexOf) {
 }
 
 // Gives the table's DOM element, and a function that shows the values around an index.
-// `indexOf` turns an element's number into the heading of its row.
-export function valueTable(stretch, picture, closed, indexOf) {
+// `indexOf` turns an element's number into the heading of its row. With `onPick`, a click on a
+// value calls that with the element's number.
+export function valueTable(stretch, picture, closed, indexOf, onPick) {
   const body = h("div.overflow", { id: "values" });
   const index = h("input", {
     type: "number",
@@ -54,6 +60,13 @@ export function valueTable(stretch, picture, closed, indexOf) {
   let first = 0;
   let marked = -1;
   let turn = 0;
+
+  const pickerOf = (element) => (event) => {
+    body.querySelector(".marked")?.classList.remove("marked");
+    event.currentTarget.parentNode.classList.add("marked");
+    index.value = marked = element;
+    onPick(element);
+  };
 
   async function load(from, seek) {
     const own = ++turn;
@@ -67,7 +80,7 @@ export function valueTable(stretch, picture, closed, indexOf) {
       first = answer.first;
       marked = answer.found ?? marked;
       if (marked >= 0) index.value = marked;
-      fill(body, grid(answer, marked, indexOf));
+      fill(body, grid(answer, marked, indexOf, onPick ? pickerOf : null));
     } catch (error) {
       if (own === turn && !closed.aborted) fill(body, notice("bad", error.message));
     }
