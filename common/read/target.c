@@ -280,7 +280,7 @@ int kt_target_find_recorded(const char *target, struct kt_recorded_target *found
         return -1;
     if (!(found->id = query.id))
         return 0;
-    if (kt_is_folder(query.run))
+    if (kt_target_is_run(query.run))
         return search_run(&query, found, err);
     return kt_is_capture_file(query.run) ? search_recording(query.run, found, &matches, err) : 0;
 }

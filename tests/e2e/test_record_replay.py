@@ -137,6 +137,7 @@ def test_a_cut_launch_becomes_a_project(kt, steps):
 @standin_only
 def test_a_launch_is_cut_once_and_then_needs_no_gpu(kt, steps):
     assert "cut launch 5 out of the recording" in kt("show", "run:5").stderr
+    assert kt.json("show", f"{recording_file(kt).parents[1]}/trace.h5:5")["id"] == 5
     kt("pack", "run", "-o", "packed.h5")
     del kt.env["LD_LIBRARY_PATH"]
     assert kt("show", "packed.h5:5").stderr == ""

@@ -474,7 +474,8 @@ class TestRecording:
             page.see("#changed", "194 of 194")
             assert pick_value(page, 2) == ["2193.0", "4387.0"]
             rows = history_rows(page)
-            assert len(rows) == 5 and "copied from buffer 0 + 320 64.0 2193.0" in rows[1]
+            assert len(rows) == 5 and rows[1].startswith("copy after launch 2")
+            assert "copied from byte 320 of the buffer at" in rows[1] and "64.0 2193.0" in rows[1]
             page.choose("#type", "u16")
             page.see("#changed", "of 388")
             after = pick_value(page, 5)[-1]

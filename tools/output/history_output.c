@@ -21,7 +21,8 @@ static struct element_text name_in(const struct kt_tensor_row *tensor, uint64_t 
     return out;
 }
 
-/* Names an element as the operation knows it, or else by its place in a buffer. */
+/* Names an element as the operation knows it, or else by its place in a buffer. That is given by
+ * its address, because a cut launch numbers its buffers anew. */
 static struct element_text name_of(const struct kt_history_view *v, size_t operation,
                                    struct kt_element element, bool is_input)
 {
@@ -39,8 +40,9 @@ static struct element_text name_of(const struct kt_history_view *v, size_t opera
     if (tensor)
         out = name_in(tensor, element.address);
     else if (buffer >= 0)
-        snprintf(out.text, sizeof(out.text), "buffer %td + %" PRIu64, buffer,
-                 element.address - capture->buffers.items[buffer].address);
+        snprintf(out.text, sizeof(out.text), "byte %" PRIu64 " of the buffer at 0x%" PRIx64,
+                 element.address - capture->buffers.items[buffer].address,
+                 capture->buffers.items[buffer].address);
     kt_recorded_launch_close(&launch);
     return out;
 }
@@ -134,6 +136,8 @@ static void add_write(struct kt_json *json, const struct kt_history_view *v,
     kt_operation_launch_json(json, "launch", capture, write->operation);
     kt_json_string(json, "kind", kt_operation_names.items[row->kind]);
     kt_json_number(json, "operation", (int64_t)write->operation);
+    if (row->kind != KT_OPERATION_LAUNCH)
+        kt_json_number(json, "after_launch", (int64_t)row->id);
     kt_operation_where_json(json, capture, write->operation);
     kt_json_string(json, "element", name_of(v, write->operation, write->element, false).text);
     kt_json_address(json, "address", write->element.address);
@@ -166,6 +170,7 @@ void kt_history_json(const struct kt_history_view *v)
     kt_json_bool(&json, "before_fault", summary->is_before_fault);
     kt_json_string(&json, "end", is_untyped ? "untyped" : ends[summary->end]);
     kt_json_bool(&json, "matches_application", summary->matches_application);
+    kt_json_bool(&json, "has_outputs", !v->inspector->no_output[0]);
     kt_json_array(&json, "writes");
     KT_EACH (write, v->history.writes)
         add_write(&json, v, write);

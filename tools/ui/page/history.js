@@ -30,7 +30,7 @@ function origin({ launch, source, source_is_proven }) {
 function writeRow(write) {
   const { launch, kind, element, before, after, type, source, where } = write;
   return [
-    launch ? [launchLink(launch), kernel(launch)] : kind,
+    launch ? [launchLink(launch), kernel(launch)] : `${kind} after launch ${write.after_launch}`,
     [h("p.mono", element), source && h("p.muted", origin(write))],
     value(before, type),
     value(after, type),
@@ -83,8 +83,6 @@ function ending({ end, writes }, followsNan) {
   );
 }
 
-const namesBuffer = ({ element, source }) => [element, source].some((name) => /^buffer \d/.test(name));
-
 function describe(history, followsNan, run) {
   const { element, type, launch, writes, matches_application } = history;
   const other = followsNan
@@ -99,19 +97,19 @@ function describe(history, followsNan, run) {
         h("span.mono", element),
         " is ",
         value(history.value, type),
-        ` (${type}) after launch ${launch.id}.`,
+        ` (${type}) ${history.before_fault ? "before the failing" : "after"} launch ${launch.id}.`,
       ),
       other,
     ),
     !matches_application &&
       notice(
         "warn",
-        "These values are a replay's, which did not end exactly as the application did, or had no outputs to be checked against. Run ktrace replay on the recording to see why.",
+        history.has_outputs
+          ? "These values are a replay's, which did not end exactly as the application did. Run ktrace replay on the recording to see why."
+          : "These values are a replay's, which could not be checked, because the recording has no outputs.",
       ),
     writes.length > 0 && writeTable(writes),
     ending(history, followsNan),
-    writes.some(namesBuffer) &&
-      h("p.muted", "Buffers have their numbers in the whole recording here, and not those of this launch."),
   ];
 }
 
