@@ -73,6 +73,7 @@ struct kt_timing {
 struct kt_recording_report {
     uint64_t operations;
     uint64_t left_out_bytes;
+    uint64_t freed_bytes; /* no part of the final memory, and not compared */
     uint64_t compared_downloads, differing_downloads;
     uint32_t first_differing_download;
     uint32_t failed; /* it faulted or hung */

@@ -63,14 +63,20 @@ int kt_changes_scan(struct kt_changes *c, struct kt_player *p, size_t operation,
     return scan_from(c, p, 0, operation, changed, err);
 }
 
+int kt_changes_enter(struct kt_changes *c, struct kt_player *p, size_t operation,
+                     struct kt_error *err)
+{
+    size_t first_new = p->placed;
+    if (kt_player_enter(p, operation, err) < 0)
+        return -1;
+    return scan_from(c, p, first_new, operation, &(struct kt_chunk_changes){ 0 }, err);
+}
+
 static int trace_operation(struct kt_changes *c, struct kt_player *p, size_t operation,
                            struct kt_error *err)
 {
     struct kt_chunk_changes changed;
-    size_t first_new = p->placed;
-    if (kt_player_enter(p, operation, err) < 0 ||
-        scan_from(c, p, first_new, operation, &changed, err) < 0 ||
-        kt_player_run(p, operation, err) < 0)
+    if (kt_changes_enter(c, p, operation, err) < 0 || kt_player_run(p, operation, err) < 0)
         return -1;
     if (p->error || !kt_operation_is_work(&p->capture->operations.items[operation]))
         return 0;

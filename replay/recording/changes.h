@@ -30,6 +30,9 @@ struct kt_changes {
 int kt_changes_trace(struct kt_changes *changes, struct kt_player *player, size_t end,
                      struct kt_error *err);
 struct kt_chunk_changes kt_changes_of(const struct kt_changes *changes, size_t operation);
+/* Does what kt_player_enter() does, and digests the buffers that the operation touches first. */
+int kt_changes_enter(struct kt_changes *changes, struct kt_player *player, size_t operation,
+                     struct kt_error *err);
 /* Digests all memory that is in place during an operation, and gives the chunks that differ from
  * the last time. The result lasts until the next call with these changes. */
 int kt_changes_scan(struct kt_changes *changes, struct kt_player *player, size_t operation,

@@ -253,12 +253,18 @@ static int describe(struct cutter *c, size_t operation)
 
 static int save_inputs(struct cutter *c)
 {
+    bool takes_all = false; /* as the recording did, under --memory all */
     if (reach_arguments(c, false) < 0 || reach_arguments(c, true) < 0)
         return -1;
-    KT_EACH (span, c->live)
-        if (is_own_variable(c, span) &&
-            add_buffer(c, span, (struct cause){ .reason = KT_REASON_MODULE }) < 0)
+    KT_EACH (buffer, c->player->capture->buffers)
+        takes_all |= buffer->reason == KT_REASON_ALL;
+    KT_EACH (span, c->live) {
+        struct cause cause = { is_own_variable(c, span) ? KT_REASON_MODULE : KT_REASON_ALL, 0, 0 };
+        bool is_taken = is_own_variable(c, span) ||
+                        (takes_all && recorded(c, span)->memory != KT_MEMORY_VARIABLE);
+        if (is_taken && add_buffer(c, span, cause) < 0)
             return -1;
+    }
     for (size_t i = 0; i < c->capture.buffers.count; i++)
         if (save_buffer(c, i, KT_BEFORE) < 0)
             return -1;

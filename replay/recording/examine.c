@@ -95,7 +95,6 @@ static void mark_varying(struct examiner *e, size_t operation, struct kt_chunk_c
     if (e->report->varying_count < KT_VARYING_KEPT)
         e->report->varying[e->report->varying_count] = (uint32_t)operation + 1;
     e->report->varying_count++;
-    e->result->unjudged_launches += kt_swaps_of(e->swaps, operation) != NULL;
     mark_dependent(e, operation, chunks);
 }
 
@@ -196,8 +195,7 @@ static int try_candidate(struct examiner *e, size_t operation, struct kt_chunk_c
 {
     struct kt_player *p = e->player;
     struct kt_chunk_changes differing;
-    if (kt_changes_scan(&e->changes, p, operation, &differing, e->err) < 0 ||
-        kt_stash_restore(&e->inputs, 0, p, chunks, e->err) < 0 ||
+    if (kt_stash_restore(&e->inputs, 0, p, chunks, e->err) < 0 ||
         kt_swaps_run(e->swaps, p, operation, e->err) < 0)
         return -1;
     if ((*differs = e->result->other_code_failed = p->error != 0))
@@ -208,7 +206,9 @@ static int try_candidate(struct examiner *e, size_t operation, struct kt_chunk_c
         return 0;
     if (describes && describe_difference(e, operation, chunks, differing) < 0)
         return -1;
-    return kt_stash_restore(&e->outputs, 0, p, chunks, e->err);
+    if (kt_stash_restore(&e->outputs, 0, p, chunks, e->err) < 0)
+        return -1;
+    return kt_changes_scan(&e->changes, p, operation, &differing, e->err);
 }
 
 /* Takes the first candidate that is right, or else the first of all. */
@@ -247,6 +247,28 @@ static int judge_other_code(struct examiner *e, size_t operation, struct kt_chun
     return 0;
 }
 
+/* Scans for what the launch has changed, and tells whether some of that is not in the stash. It
+ * then cannot be undone, and so counts as dependent. */
+static int find_stray_writes(struct examiner *e, size_t operation, struct kt_chunk_changes stashed,
+                             bool *strays)
+{
+    struct kt_chunk_changes changed;
+    size_t i = 0;
+    if (kt_changes_scan(&e->changes, e->player, operation, &changed, e->err) < 0)
+        return -1;
+    KT_EACH (chunk, changed) {
+        size_t number = e->player->first_chunks[chunk->buffer] + chunk->chunk;
+        while (i < stashed.count &&
+               e->player->first_chunks[stashed.items[i].buffer] + stashed.items[i].chunk < number)
+            i++;
+        *strays |= i == stashed.count || stashed.items[i].buffer != chunk->buffer ||
+                   stashed.items[i].chunk != chunk->chunk;
+    }
+    if (*strays)
+        mark_dependent(e, operation, changed);
+    return 0;
+}
+
 static int examine_launch(struct examiner *e, size_t operation, struct kt_chunk_changes chunks)
 {
     struct kt_player *p = e->player;
@@ -262,33 +284,72 @@ static int examine_launch(struct examiner *e, size_t operation, struct kt_chunk_
         return -1;
     /* Until a launch has varied, each has had the same inputs as when its changes were traced. That
      * ends with the first difference too, because other code may have written anywhere. */
+    bool had_same_inputs = !e->report->varying_count && !e->report->first_difference;
     bool is_unsteady = hash != kt_changes_hash(chunks) && !e->report->first_difference;
-    varies = is_unsteady && !e->report->varying_count;
-    if (chunks.count && repeat(e, operation, chunks, hash, REPEATS, &varies) < 0)
+    bool strays = false,
+         is_swapped = kt_swaps_of(e->swaps, operation) && !e->report->first_difference;
+    varies = is_unsteady && had_same_inputs;
+    if ((chunks.count && repeat(e, operation, chunks, hash, REPEATS, &varies) < 0) ||
+        (!p->error && find_stray_writes(e, operation, chunks, &strays) < 0))
         return -1;
-    if (!varies && !p->error && kt_swaps_of(e->swaps, operation) && !e->report->first_difference &&
-        judge_other_code(e, operation, chunks, hash, &varies) < 0)
+    if (strays)
+        varies = had_same_inputs;
+    if (is_swapped && !varies && !strays && !p->error &&
+        (judge_other_code(e, operation, chunks, hash, &varies) < 0 ||
+         (varies && !p->error && find_stray_writes(e, operation, chunks, &strays) < 0)))
         return -1;
+    e->result->unjudged_launches += is_swapped && (varies || strays);
     if (varies)
         mark_varying(e, operation, chunks);
-    else if (is_dependent || is_unsteady)
+    else if (is_dependent || is_unsteady || strays)
         mark_dependent(e, operation, chunks);
+    return 0;
+}
+
+/* What a steady transfer overwrites in whole chunks depends on nothing any more. */
+static void clear_dependent(struct examiner *e, size_t operation)
+{
+    const struct kt_player *p = e->player;
+    const struct kt_transfer *t = &p->capture->operations.items[operation].transfer;
+    ptrdiff_t index = kt_recording_buffer_at(p->index, operation, t->address);
+    if (index < 0 || kt_transfer_span(t, kt_transfer_destination(t)) != kt_transfer_size(t))
+        return;
+    const struct kt_buffer *buffer = &p->capture->buffers.items[index];
+    uint64_t start = t->address - buffer->address, end = start + kt_transfer_size(t);
+    for (uint64_t i = kt_chunk_count(start); i < kt_chunk_count(buffer->size); i++)
+        if (i * KT_CHUNK_SIZE + kt_chunk_length(buffer->size, i) <= end)
+            e->result->dependent_chunks[p->first_chunks[index] + i] = false;
+}
+
+static int examine_transfer(struct examiner *e, size_t operation)
+{
+    struct kt_chunk_changes changed;
+    bool is_dependent = reads_dependent(e, operation);
+    if (kt_player_run(e->player, operation, e->err) < 0)
+        return -1;
+    if (e->player->error)
+        return 0;
+    if (kt_changes_scan(&e->changes, e->player, operation, &changed, e->err) < 0)
+        return -1;
+    if (is_dependent) {
+        mark_dependent(e, operation, changed);
+        mark_dependent(e, operation, kt_changes_of(&e->changes, operation));
+    } else {
+        clear_dependent(e, operation);
+    }
     return 0;
 }
 
 static int examine_operation(struct examiner *e, size_t operation)
 {
     const struct kt_operation_row *row = &e->player->capture->operations.items[operation];
-    struct kt_chunk_changes chunks = kt_changes_of(&e->changes, operation);
-    if (kt_player_enter(e->player, operation, e->err) < 0)
+    if (kt_changes_enter(&e->changes, e->player, operation, e->err) < 0)
         return -1;
     if (!kt_operation_is_work(row))
         return 0;
-    if (row->kind == KT_OPERATION_LAUNCH)
-        return examine_launch(e, operation, chunks);
-    if (reads_dependent(e, operation))
-        mark_dependent(e, operation, chunks);
-    return kt_player_run(e->player, operation, e->err);
+    return row->kind == KT_OPERATION_LAUNCH
+               ? examine_launch(e, operation, kt_changes_of(&e->changes, operation))
+               : examine_transfer(e, operation);
 }
 
 int kt_examine(struct kt_examination *result, struct kt_player *p, struct kt_swaps *swaps,

@@ -12,7 +12,7 @@
 struct kt_examination {
     bool *dependent_chunks;     /* at the end, for each chunk of each buffer in turn */
     bool *dependent_operations; /* a launch that varies counts too */
-    uint64_t unjudged_launches; /* they have other code, but vary with the recorded code too */
+    uint64_t unjudged_launches; /* they have other code, but vary, or cannot be run twice */
     bool other_code_failed;     /* the player's error is the other code's */
     const char *lost_variable;  /* of the code of the first difference */
 };

@@ -14,6 +14,7 @@ struct kt_history_query {
     size_t operation; /* the history begins at its end */
     struct kt_element element;
     bool follows_nan;
+    bool is_before_fault; /* for a NaN: the operation is known to fail, so begin at its start */
 };
 
 struct kt_write {

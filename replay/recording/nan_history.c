@@ -37,7 +37,8 @@ static int follow(struct kt_rewinder *r, const struct kt_history_query *query,
     const struct kt_player *p = r->player;
     struct kt_element element = query->element;
     ptrdiff_t buffer = kt_recording_buffer_at(p->index, query->operation, element.address);
-    for (size_t i = query->operation + 1; buffer >= 0 && i-- > p->index->lives[buffer].first;) {
+    for (size_t i = query->operation + !query->is_before_fault;
+         buffer >= 0 && i-- > p->index->lives[buffer].first;) {
         struct kt_write write = { .operation = i, .element = element };
         bool wrote;
         if (examine(r, &write, &history->summary, &wrote, err) < 0)
@@ -64,8 +65,8 @@ static int find(struct kt_rewinder *r, const struct kt_history_query *query,
 {
     struct kt_player *p = r->player;
     struct kt_history_summary *summary = &history->summary;
-    if (kt_changes_trace(&r->changes, p, query->operation + 1, err) < 0 ||
-        kt_player_check(p, err) < 0 ||
+    if (kt_changes_trace(&r->changes, p, query->operation + !query->is_before_fault, err) < 0 ||
+        kt_player_check(p, err) < 0 || kt_player_enter(p, query->operation, err) < 0 ||
         kt_history_read(p, query->operation, query->element, summary->value, err) < 0)
         return -1;
     /* The trail is followed first, because the rest of the recording may end in a fault. */
@@ -82,7 +83,8 @@ int kt_nan_history_find(struct kt_player *player, const struct kt_history_query 
                         struct kt_history *history, struct kt_error *err)
 {
     struct kt_rewinder rewinder = { .player = player };
-    *history = (struct kt_history){ .summary.end = KT_HISTORY_AT_START };
+    *history = (struct kt_history){ .summary = { .end = KT_HISTORY_AT_START,
+                                                 .is_before_fault = query->is_before_fault } };
     int status = find(&rewinder, query, history, err);
     kt_rewinder_free(&rewinder);
     return status;

@@ -13,6 +13,8 @@ struct range {
 /* The part of an input that lies in one chunk, and has NaNs. */
 struct block {
     const struct kt_tensor_row *tensor;
+    enum kt_type type; /* that it is read as */
+    bool is_dense;     /* so the tensor need not be asked what is an element */
     size_t buffer;
     struct range bytes;
     uint64_t first_nan;
@@ -37,11 +39,6 @@ bool kt_is_nan(enum kt_type type, const void *bytes)
     return isnan(kt_value_number(type, bytes));
 }
 
-static enum kt_type type_of(const struct block *block)
-{
-    return kt_tensor_element_form(block->tensor).type;
-}
-
 static uint64_t offset_of(const struct probe *p, const struct block *block)
 {
     return block->bytes.start - p->player->capture->buffers.items[block->buffer].address;
@@ -56,18 +53,29 @@ static int read_block(struct probe *p, const struct block *block)
 /* Returns the first NaN from an address on in the block that was last read, or 0. */
 static uint64_t next_nan(const struct block *block, uint64_t address)
 {
-    enum kt_type type = type_of(block);
+    enum kt_type type = block->type;
     for (uint64_t unit = kt_type_size(type); address + unit <= block->bytes.end; address += unit)
         if (kt_is_nan(type, block_bytes + (address - block->bytes.start)) &&
-            kt_tensor_holding(block->tensor, 1, address))
+            (block->is_dense || kt_tensor_holding(block->tensor, 1, address)))
             return address;
     return 0;
 }
 
-static int add_blocks(struct probe *p, const struct kt_tensor_row *tensor, struct range bytes)
+/* A plain pointer's tensor is only a guess at its array. */
+static bool is_plain(const struct probe *p, const struct kt_tensor_row *tensor)
+{
+    return (size_t)(tensor - p->launch.tensors.items) >=
+           p->launch.inspector.operation.tensors.count;
+}
+
+static int add_blocks(struct probe *p, const struct kt_tensor_row *tensor, enum kt_type type,
+                      struct range bytes)
 {
     const struct kt_player *player = p->player;
-    struct block block = { .tensor = tensor, .bytes = { .end = bytes.start } };
+    struct block block = { .tensor = tensor,
+                           .type = type,
+                           .is_dense = !tensor || is_plain(p, tensor),
+                           .bytes = { .end = bytes.start } };
     while (block.bytes.end < bytes.end) {
         uint64_t start = block.bytes.end;
         ptrdiff_t index = kt_recording_buffer_at(player->index, p->write->operation, start);
@@ -97,7 +105,7 @@ static struct range extent_of(const struct probe *p, const struct kt_tensor_row 
 {
     const struct kt_inspector *inspector = &p->launch.inspector;
     struct range range = { tensor->address, tensor->address + kt_tensor_span(tensor) };
-    if ((size_t)(tensor - p->launch.tensors.items) < inspector->operation.tensors.count)
+    if (!is_plain(p, tensor))
         return range;
     KT_EACH (pointer, inspector->pointers) {
         uint64_t next = kt_argument_word(&inspector->operation, pointer->argument, pointer->at);
@@ -107,13 +115,41 @@ static struct range extent_of(const struct probe *p, const struct kt_tensor_row 
     return range;
 }
 
-static int list_inputs(struct probe *p)
+/* Returns what lies between a plain pointer and the one before it, or its buffer's start. */
+static struct range range_below(const struct probe *p, const struct kt_tensor_row *tensor,
+                                uint64_t unit)
 {
+    const struct kt_inspector *inspector = &p->launch.inspector;
+    uint64_t start = tensor->storage;
+    KT_EACH (pointer, inspector->pointers) {
+        uint64_t other = kt_argument_word(&inspector->operation, pointer->argument, pointer->at);
+        if (other >= start && other < tensor->address)
+            start = tensor->address; /* that one's array covers it */
+    }
+    return (struct range){ tensor->address - kt_round_down(tensor->address - start, unit),
+                           tensor->address };
+}
+
+/* A launch that writes the element under another type, as a vectorised copy does, is taken to read
+ * such floats from its other memory of that type. With `looks_below`, the search also takes in what
+ * lies below a plain pointer. */
+static int list_inputs(struct probe *p, bool looks_below)
+{
+    struct kt_element element = p->write->element;
+    const struct kt_tensor_row *output =
+        kt_recorded_launch_tensor_at(&p->launch, element.address, false);
     p->blocks.count = 0;
-    KT_EACH (tensor, p->launch.tensors)
-        if (tensor->role != KT_ROLE_OUT && kt_type_is_float(kt_tensor_element_form(tensor).type) &&
-            add_blocks(p, tensor, extent_of(p, tensor)) < 0)
+    KT_EACH (tensor, p->launch.tensors) {
+        enum kt_type type = kt_tensor_element_form(tensor).type;
+        if (output && type == kt_tensor_element_form(output).type)
+            type = element.type;
+        if (tensor->role == KT_ROLE_OUT || !kt_type_is_float(type))
+            continue;
+        if (add_blocks(p, tensor, type, extent_of(p, tensor)) < 0 ||
+            (looks_below && is_plain(p, tensor) &&
+             add_blocks(p, tensor, type, range_below(p, tensor, kt_type_size(type))) < 0))
             return -1;
+    }
     return 0;
 }
 
@@ -194,12 +230,12 @@ static int undo_trial(struct probe *p)
 static int replace_nans(struct probe *p, const struct block *block, struct range kept, double scale)
 {
     static const double numbers[] = { 0.25, 0.3125, 0.375, 0.4375, 0.5, 0.625, 0.75, 0.875 };
-    uint64_t unit = kt_type_size(type_of(block));
+    uint64_t unit = kt_type_size(block->type);
     if (read_block(p, block) < 0)
         return -1;
     for (uint64_t at = block->first_nan; (at = next_nan(block, at)); at += unit)
         if (at < kept.start || at >= kept.end)
-            kt_value_of_number(type_of(block),
+            kt_value_of_number(block->type,
                                scale * numbers[kt_hash(&at, sizeof(at)) % KT_COUNT(numbers)],
                                block_bytes + (at - block->bytes.start));
     return kt_player_write(p->player, block->buffer, offset_of(p, block), block_bytes,
@@ -234,7 +270,7 @@ static int suffices(struct probe *p, struct range kept, bool *gives_nan)
 
 static int try_source(struct probe *p, const struct block *block, uint64_t address)
 {
-    struct kt_element element = { address, type_of(block) };
+    struct kt_element element = { address, block->type };
     if (p->write->is_source_proven)
         return 0;
     p->write->source = element;
@@ -250,6 +286,8 @@ static int try_same_index(struct probe *p, const struct block *block)
     uint64_t address = input->address;
     if (!output || output->rank != input->rank || !kt_tensor_index_of(output, written, index))
         return 0;
+    if (input->element_size == output->element_size) /* the float may be a part of an element */
+        address += (written - output->address) % output->element_size;
     for (uint32_t i = 0; i < input->rank; i++)
         address +=
             (index[i] < input->shape[i] ? index[i] : 0) * input->strides[i] * input->element_size;
@@ -265,7 +303,7 @@ static int lowest_nan(struct probe *p, uint64_t address, struct kt_element *nan)
 {
     *nan = (struct kt_element){ 0 };
     KT_EACH (block, p->blocks) {
-        uint64_t found = block->first_nan, unit = kt_type_size(type_of(block));
+        uint64_t found = block->first_nan, unit = kt_type_size(block->type);
         if (address >= block->bytes.end)
             continue;
         if (address > found) {
@@ -274,7 +312,7 @@ static int lowest_nan(struct probe *p, uint64_t address, struct kt_element *nan)
             found = next_nan(block, found + kt_round_up(address - found, unit));
         }
         if (found && (!nan->address || found < nan->address))
-            *nan = (struct kt_element){ found, type_of(block) };
+            *nan = (struct kt_element){ found, block->type };
     }
     return 0;
 }
@@ -310,10 +348,13 @@ static int bisect(struct probe *p)
 static int find_source(struct probe *p, struct kt_history_summary *summary)
 {
     bool needs_none = true;
-    if (list_inputs(p) < 0 ||
-        (p->blocks.count &&
-         (prepare_trials(p) < 0 || suffices(p, (struct range){ 0 }, &needs_none) < 0)))
-        return -1;
+    for (size_t round = 0, searched = 0; needs_none && round < 2; round++) {
+        if (list_inputs(p, round) < 0 ||
+            (p->blocks.count > searched &&
+             (prepare_trials(p) < 0 || suffices(p, (struct range){ 0 }, &needs_none) < 0)))
+            return -1;
+        searched = p->blocks.count;
+    }
     summary->untyped_inputs = p->launch.untyped_pointers;
     summary->inputs_had_nans = p->blocks.count > 0;
     if (needs_none)
@@ -328,17 +369,25 @@ static int find_source(struct probe *p, struct kt_history_summary *summary)
     return p->write->is_source_proven ? 0 : bisect(p);
 }
 
+static bool may_write(const struct probe *p, uint64_t address)
+{
+    const struct kt_tensor_row *tensor = kt_recorded_launch_tensor_at(&p->launch, address, false);
+    if (tensor && tensor->role != KT_ROLE_IN)
+        return true;
+    ptrdiff_t buffer = kt_capture_buffer_at(&p->launch.capture, address);
+    KT_EACH (pointer, p->launch.inspector.pointers)
+        if (p->launch.untyped_pointers && (ptrdiff_t)pointer->buffer == buffer)
+            return true;
+    return false;
+}
+
 /* A launch may write a NaN over an equal one, which only a number in its place reveals. */
 static int find_if_written(struct probe *p, bool *wrote)
 {
     struct kt_element element = p->write->element;
-    const struct kt_tensor_row *tensor =
-        kt_recorded_launch_tensor_at(&p->launch, element.address, false);
-    *wrote = false;
-    if (!tensor || tensor->role == KT_ROLE_IN ||
-        kt_tensor_element_form(tensor).type != element.type)
+    if (!may_write(p, element.address))
         return 0;
-    if (add_blocks(p, tensor, element_range(element)) < 0 || prepare_trials(p) < 0)
+    if (add_blocks(p, NULL, element.type, element_range(element)) < 0 || prepare_trials(p) < 0)
         return -1;
     return suffices(p, (struct range){ 0 }, wrote);
 }

@@ -175,7 +175,12 @@ int kt_player_read_host_bytes(struct kt_player *p, size_t operation, void *bytes
         kt_capture_listed_blob(p->capture, (size_t)p->capture->operations.items[operation].blob);
     if (kt_capture_file_read(p->inspector->file, &blob, 0, bytes, blob.size, err) < 0)
         return -1;
-    kt_placement_patch(&p->session->mounted.placement, bytes, blob.size, sizeof(uint64_t));
+    const struct kt_operation_row *row = &p->capture->operations.items[operation];
+    uint64_t on_gpu =
+        row->kind == KT_OPERATION_UPLOAD ? row->transfer.address : row->transfer.source;
+    uint64_t skew = kt_min(-on_gpu % sizeof(uint64_t), blob.size);
+    kt_placement_patch(&p->session->mounted.placement, (char *)bytes + skew, blob.size - skew,
+                       sizeof(uint64_t));
     return 0;
 }
 

@@ -68,8 +68,10 @@ static uint64_t choose_chunks(struct judge *j, bool excuses)
         for (size_t i = 0, chunk = p->first_chunks[b]; i < kt_chunk_count(before.size);
              i++, chunk++) {
             uint64_t length = kt_chunk_length(before.size, i);
-            if (j->left_out[chunk])
+            if (j->left_out[chunk]) {
+                j->report->recording.freed_bytes += j->replay->no_output ? 0 : length;
                 continue;
+            }
             j->left_out[chunk] = excuses && (is_shared || (dependent && dependent[chunk]));
             *(j->left_out[chunk] ? &j->report->recording.left_out_bytes : &compared) += length;
             j->compared_changes |=
@@ -112,7 +114,7 @@ static int compare(struct judge *j, bool excuses, bool *differs)
                                           .views = views,
                                           .first_only = !excuses };
     memset(j->left_out, 0, j->player->first_chunks[j->replay->region_count]);
-    report->recording.left_out_bytes = 0;
+    report->recording.left_out_bytes = report->recording.freed_bytes = 0;
     j->compared_changes = false;
     count_downloads(j);
     uint64_t compared = choose_chunks(j, excuses);
@@ -159,6 +161,11 @@ static void conclude_failure(struct judge *j, bool is_other_code)
     else if (is_other_code)
         kt_report_conclude(report, KT_VERDICT_FAULT, KT_CAUSE_FAULT,
                            "%s fails with %s, which the recorded code does not", what, name);
+    else if (j->swaps.launches && j->replay->error)
+        kt_report_conclude(report, KT_VERDICT_FAULT, KT_CAUSE_FAULT,
+                           "with the new code, %s fails with %s. The application faulted too; a "
+                           "replay of the recorded code tells where",
+                           what, name);
     else if (p->error == j->replay->error)
         kt_report_conclude(report, KT_VERDICT_FAULT, KT_CAUSE_NONE,
                            "%s fails with %s, which the application had too", what, name);
@@ -195,7 +202,8 @@ static void conclude_match(struct judge *j)
                            "it ran as far as it goes, but %s", j->replay->no_output);
     else if (j->examination.unjudged_launches)
         kt_report_conclude(report, KT_VERDICT_UNCHECKED, KT_CAUSE_VARIES,
-                           "%" PRIu64 " of the launches that ran the new code vary with the "
+                           "%" PRIu64
+                           " of the launches that ran the new code give varying results with the "
                            "recorded code too; test one of them by itself, with a tolerance",
                            j->examination.unjudged_launches);
     else if (!j->compared_changes && report->recording.left_out_bytes)

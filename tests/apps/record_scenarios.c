@@ -1,28 +1,10 @@
-/* Scenarios for --record and history. The kernels work on rows of 64 floats. */
-#include <limits.h>
-#include <math.h>
+/* Scenarios for --record. */
 #include <nvtx3/nvToolsExt.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 
-#include "tests/apps/scenario.h"
-
-#define ROW 64
-#define ROW_BYTES (ROW * sizeof(float))
-#define ROWS 4
-#define LARGE (3 << 18) /* floats, which fill several chunks */
-#define DIVIDE "_Z6dividePKfPffi"
-#define FILL "_Z4fillPff"
-
-#define LAUNCH_ON(stream, name, grid, block, ...)                                                  \
-    CHECK(cuLaunchKernel(kernel(name), (grid), 1, 1, (block), 1, 1, 0, (stream),                   \
-                         (void *[]){ __VA_ARGS__ }, NULL))
-
-static void divide(CUstream stream, CUdeviceptr in, CUdeviceptr out, float divisor)
-{
-    LAUNCH_ON(stream, DIVIDE, 1, ROW, &in, &out, &divisor, &(int){ 0 });
-}
+#include "tests/apps/rows.h"
 
 static void run_after(CUstream later, CUstream earlier)
 {
@@ -126,73 +108,19 @@ static void reuse_addresses(long rounds)
     account(total, ROW_BYTES);
 }
 
-/* Launch 3 reaches its input only through a pointer that is uploaded after launch 2. */
-static void upload_a_pointer(long unused)
+/* Launch 3 reaches its input only through a pointer that is uploaded after launch 2, behind a
+ * number of `skew` bytes. */
+static void upload_a_pointer(long skew)
 {
-    CUdeviceptr first = ramp(ROW), second = ramp(2 * (size_t)ROW) + ROW_BYTES, out = ramp(ROW);
-    CUdeviceptr table = upload(&first, sizeof(first));
+    CUdeviceptr first = ramp(ROW), second = ramp(ROW + 1) + sizeof(float), out = ramp(ROW);
+    CUdeviceptr table = upload((CUdeviceptr[]){ 0, first }, 16) + 8;
+    unsigned char bytes[16] = { 0 };
     LAUNCH("_Z6followPKPfS_", 1, ROW, &table, &out);
     scale(out, ROW);
-    CHECK(cuMemcpyHtoD(table, &second, sizeof(second)));
+    memcpy(bytes + skew, &second, sizeof(second));
+    CHECK(cuMemcpyHtoD(table - skew, bytes, skew + sizeof(second)));
     LAUNCH("_Z6followPKPfS_", 1, ROW, &table, &out);
     account(out, ROW_BYTES);
-}
-
-/* Launch 3 makes a NaN of element 0. Then `length` launches pass that on between two rows, with a
- * copy halfway, and an innocent launch after each. */
-static void nan_chain(long length)
-{
-    CUdeviceptr rows[2] = { ramp(ROW), ramp(ROW) }, moved = ramp(ROW), other = ramp(ROW);
-    LAUNCH(FILL, 1, ROW, &rows[0], &(float){ NAN }); /* which nothing reads */
-    scale(other, ROW);
-    divide(NULL, moved, rows[0], 0);
-    for (long i = 0; i < length; i++) {
-        CUdeviceptr from = rows[i % 2];
-        if (i == length / 2) {
-            CHECK(cuMemcpyAsync(moved, from, ROW_BYTES, NULL));
-            from = moved;
-        }
-        divide(NULL, other, rows[(i + 1) % 2], 1); /* so that the NaN is new there */
-        divide(NULL, from, rows[(i + 1) % 2], 1);
-    }
-    CHECK(cuCtxSynchronize());
-}
-
-/* With 0 the host sends the NaN while the work is recorded, and with 1 before. With 2, a kernel of
- * unknown signature writes it. */
-static void nan_origin(long origin)
-{
-    float values[ROW] = { [5] = NAN };
-    CUdeviceptr in = upload(origin == 1 ? values : NULL, ROW_BYTES), out = ramp(ROW);
-    scale(out, ROW);
-    if (origin == 0)
-        CHECK(cuMemcpyHtoD(in, values, ROW_BYTES));
-    if (origin == 2)
-        LAUNCH("untyped", 1, ROW, &in, &(unsigned){ 0x7fffffff }, &(unsigned){ 0 });
-    divide(NULL, in, out, 2);
-    account(out, ROW_BYTES);
-}
-
-/* Launch 1 writes NaNs to elements 0 and 1, and launch 2 to element 40. Launch 3 spreads each to
- * its neighbours. */
-static void nan_among_others(long unused)
-{
-    CUdeviceptr in = ramp(ROW), out = ramp(ROW), zero = upload(NULL, 4);
-    LAUNCH(FILL, 1, 2, &in, &(float){ NAN });
-    LAUNCH(DIVIDE, 1, 1, &zero, &in, &(float){ 0 }, &(int){ 40 });
-    LAUNCH("_ZN3img4blurIfLi1EEEvPKT_PS1_i", 1, ROW, &in, &out, &(int){ ROW });
-    account(out, 0);
-}
-
-/* Launches 1 and 2 make equal NaNs, and launch 3 copies the second over the first. */
-static void nan_over_nan(long unused)
-{
-    CUdeviceptr in = ramp(ROW), stale = ramp(ROW), fresh = ramp(ROW), out = ramp(ROW);
-    divide(NULL, in, stale, 0);
-    divide(NULL, in, fresh, 0);
-    divide(NULL, fresh, stale, 1);
-    divide(NULL, stale, out, 1);
-    account(out, 0);
 }
 
 static void collective_first(long unused)
@@ -231,39 +159,32 @@ static void overtaking(long unused)
     account(word, 4);
 }
 
-/* Each step rewrites 3 MiB and looks an index up, which the last step has made a bad one. After
- * that come launches that are innocent. With a negative count the program aborts on hearing of the
- * fault.
- */
-static void bad_index_at_step(long steps)
+/* Whether launch 4 changes its memory depends on launch 2, which varies. */
+static void varying_footprint(long unused)
 {
-    CUdeviceptr weights = ramp(LARGE), indexes = upload(NULL, 150001 * sizeof(int));
-    CUdeviceptr index = indexes + 150000 * sizeof(int), table = ramp(4), out = upload(NULL, 4);
-    for (long step = 1; step <= labs(steps); step++) {
-        LAUNCH(SCALE, LARGE / 256, 256, &weights, &(float){ 1 }, &(int){ LARGE });
-        LAUNCH("plain", 1, 1, &index, &(int){ step == labs(steps) ? 1 << 30 : 0 });
-        LAUNCH("_Z6gatherPKiS0_Pi", 1, 1, &indexes, &table, &out);
-    }
-    for (int i = 0; steps > 0 && i < 3; i++)
-        cuLaunchKernel(kernel(NOTHING), 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
-    if (cuCtxSynchronize() != CUDA_SUCCESS && steps < 0)
-        raise(SIGKILL);
-    account(out, 4);
+    CUdeviceptr steady = ramp(ROW), word = upload(NULL, 8);
+    LAUNCH(FILL, 1, ROW, &steady, &(float){ 1 });
+    LAUNCH("_Z10read_clockPx", 1, 1, &word);
+    LAUNCH(SCRAMBLE, 1, 1, &word, &(uint64_t){ 1 }, &(uint64_t){ 0 });
+    LAUNCH(SCALE, 1, 1, &word, &(float){ 1 }, &(int){ 1 });
 }
 
-/* Launch 3 faults only if it overtakes launch 2, which mends its index. */
-static void racing_fault(long unused)
+static void varying_then_cleared(long unused)
 {
-    CUdeviceptr indexes = upload(NULL, 150001 * sizeof(int)), table = ramp(4);
-    CUdeviceptr index = indexes + 150000 * sizeof(int), flag = upload(NULL, 4);
-    CUdeviceptr out = upload(NULL, 4);
-    CUstream first = new_stream(), second = new_stream();
-    CHECK(cuFuncLoad(kernel("_Z6gatherPKiS0_Pi")));
-    LAUNCH("plain", 1, 1, &index, &(int){ INT_MIN }); /* ten times that is 0 */
-    CHECK(cuCtxSynchronize());
-    append_later(first, index, 1, flag, 2000);
-    LAUNCH_ON(second, "_Z6gatherPKiS0_Pi", 1, 1, &indexes, &table, &out);
-    CHECK(cuCtxSynchronize());
+    CUdeviceptr word = upload(NULL, 8), time = upload(NULL, 8);
+    LAUNCH("_Z10read_clockPx", 1, 1, &time);
+    LAUNCH("_Z10read_clockPx", 1, 1, &word);
+    CHECK(cuMemsetD8Async(word, 0, 8, NULL));
+    append(NULL, word, 1);
+    account(word, 8);
+}
+
+/* The launch writes to a row that it finds by an offset from another. */
+static void computed_address(long unused)
+{
+    CUdeviceptr in = ramp(ROW), base = ramp(ROW), hidden = ramp(ROW);
+    LAUNCH(DIVIDE, 1, ROW, &in, &base, &(float){ 2 },
+           &(int){ (int)((int64_t)(hidden - base) / 4) });
 }
 
 static void killed_midway(long launches)
@@ -281,15 +202,12 @@ const struct scenario record_scenarios[] = {
     { "pitched", pitched_transfers },
     { "reuse", reuse_addresses },
     { "upload-pointer", upload_a_pointer },
-    { "nan-chain", nan_chain },
-    { "nan-origin", nan_origin },
-    { "nan-among-others", nan_among_others },
-    { "nan-over-nan", nan_over_nan },
     { "collective-first", collective_first },
     { "partly-varying", partly_varying },
     { "overtaking", overtaking },
-    { "bad-index-at-step", bad_index_at_step },
-    { "racing-fault", racing_fault },
+    { "varying-footprint", varying_footprint },
+    { "varying-then-cleared", varying_then_cleared },
+    { "computed-address", computed_address },
     { "killed-midway", killed_midway },
     { 0 },
 };

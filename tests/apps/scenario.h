@@ -23,7 +23,8 @@ struct scenario {
 extern const struct scenario ordering_scenarios[], memory_scenarios[], process_scenarios[],
     marking_scenarios[], graph_scenarios[], library_scenarios[], stream_scenarios[],
     texture_scenarios[];
-extern const struct scenario digest_scenarios[], nan_scenarios[], record_scenarios[];
+extern const struct scenario digest_scenarios[], nan_scenarios[], record_scenarios[],
+    history_scenarios[], checkpoint_scenarios[];
 extern const struct scenario harm_scenarios[];
 
 extern CUcontext context;

@@ -61,6 +61,30 @@ def test_it_begins_at_the_first_selected_launch(kt):
     assert_found(kt, 9, "gather")
 
 
+def test_an_upload_of_what_a_download_brings_has_the_new_bytes(kt):
+    result = kt.record("offloaded-index", *FLAGS, "1min", "--no-timing", status=1)
+    assert "waits for a stream to see the bytes of a copy" in result.stderr
+    assert_found(kt, 3, "crash_if")
+
+
+@standin_only
+def test_a_fault_during_another_threads_upload(kt):
+    kt.record("fault-meanwhile 0", *FLAGS, "1min", status=1)
+    why = kt.json("why", "run", status=1)
+    assert (why["launch"]["id"], why["certainty"]) == (2, "suspected")
+    assert "an upload that was under way" in kt("show", "run").stdout
+
+
+def test_a_fault_while_a_stream_is_capturing(kt):
+    kt.record("fault-meanwhile 1", *FLAGS, "1min", status=1)
+    assert_found(kt, 2, "crash_if")
+
+
+def test_neither_pools_nor_pinned_uploads_hold_the_host_back(kt):
+    result = kt.record_harmlessly("flag-after-other-work", *FLAGS, "1min")
+    assert result.stdout.startswith("2\n") and "waits for a stream" not in result.stderr
+
+
 def test_a_race_is_not_hidden_and_no_launch_is_blamed_for_it(kt):
     result = kt.record("racing-fault", *FLAGS, "1min", status=1)
     assert "its replay does not fault" in result.stderr and "next: ktrace why" in result.stderr

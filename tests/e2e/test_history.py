@@ -120,6 +120,19 @@ class TestNan:
         kt.record("nan-over-nan", "--record")
         assert trail(kt.json("history", "run:4", "1[0]", "--nan")) == [4, 3, 2]
 
+    @pytest.mark.parametrize(
+        "how, wanted, status", [(0, [3, 2, 1], 0), (1, [3, 2, 1], 0), (2, [3, 2], 3)]
+    )
+    def test_a_launch_whose_signature_misleads(self, kt, how, wanted, status):
+        kt.record(f"nan-in-disguise {how}", "--record")
+        assert trail(kt.json("history", "run:3", "1[3]", "--nan", status=status)) == wanted
+
+    def test_it_is_followed_from_before_a_fault(self, kt):
+        kt.allow_warnings(NO_GPU_TIMES)
+        kt.record("nan-then-fault", "--record", status=1)
+        history = kt.json("history", "run:2", "0[3]", "--as", "0=f32", "--nan")
+        assert (history["before_fault"], trail(history), history["end"]) == (True, [1], "launch")
+
     def test_a_launch_that_reads_through_a_pointer_is_not_blamed(self, kt):
         kt.record("hidden-writer 1", "--record")
         history = kt.json("history", "run:2", "1[0]", "--nan", status=3)

@@ -21,6 +21,7 @@ STEP += ["memset", "launch", "download", "sync"]
         "pitched",
         "reuse 4",
         "upload-pointer",
+        "upload-pointer 4",
         "chain 3",
         "variables",
         "kinds",
@@ -68,7 +69,8 @@ def test_every_operation_is_listed_with_its_stream_and_its_place(kt):
         storing,
     ]
     assert [row["where"]["ranges"] for row in launches] == [["other"]] * 4 + [["step"]] * 4
-    assert kt.replay()["operations"] == len(operations)
+    report = kt.replay()
+    assert (report["operations"], report["freed_bytes"]) == (len(operations), 2 * 256)
     assert "  copy of 256 B   [step]\n" in kt("show", "run").stdout
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import python_app
 from harness import TESTS
+from known_warnings import NO_GPU_TIMES
 from recordings import assert_replays_whole, launch_ids, pointed_bytes, recording_file
 from test_suite import edited
 
@@ -28,6 +29,24 @@ def test_what_depends_on_a_varying_launch_is_left_out(kt):
     assert "left out: 24 B" in text and "varies by itself: launch 2 (read_clock)" in text
     assert kt.replay("run", "--once")["verdict"] == "differs"
     assert "did not end exactly as the application did" in kt("show", "run:4").stdout
+
+
+def test_memory_that_is_overwritten_is_compared_again(kt):
+    kt.record("varying-then-cleared", "--record")
+    report = kt.replay()
+    assert (report["verdict"], report["left_out_bytes"], report["compared_downloads"]) == (
+        "same",
+        8,
+        1,
+    )
+
+
+def test_equal_code_is_not_blamed_for_writing_elsewhere_after_a_varying_launch(kt):
+    kt.record("varying-footprint", "--record")
+    for _ in range(2 if kt.on_gpu else 25):
+        report = kt.replay("run", "--with", kt.build / "testing/kernels.cubin")
+        assert (report["verdict"], report["first_difference"]) == ("unchecked", None)
+        assert [launch["id"] for launch in report["varying"]] == [2]
 
 
 def test_with_nothing_left_to_compare_it_is_unchecked(kt):
@@ -79,6 +98,14 @@ class TestOtherCode:
         assert (report["verdict"], report["first_difference"]) == ("unchecked", None)
         assert [launch["id"] for launch in report["varying"]] == [1, 4, 7, 10, 13]
 
+    @pytest.mark.parametrize("edit, launch", [("crash", 1), ("empty", 9)])
+    def test_a_fault_of_new_code_never_passes_as_the_applications(self, kt, edit, launch):
+        kt.allow_warnings(NO_GPU_TIMES)
+        kt.record("bad-index-at-step 3", "--record", status=1)
+        assert kt.json("test", "run")["passed"] == 1
+        assert kt.json("test", "run", "--with", edited(kt, edit), status=1)["failed"] == 1
+        assert kt.replay("run", "--with", f"{edit}.cubin")["failed_launch"]["id"] == launch
+
     def test_test_runs_recordings_beside_captures(self, kt, steps):
         kt.record("chain 3", "--all", out="captures")
         assert kt.json("test", "run", "captures")["passed"] == 3
@@ -121,6 +148,11 @@ def test_a_cut_launch_has_what_its_pointers_lead_to(kt, scenario, launch):
     kt.record(scenario, "--record")
     kt.assert_same(f"run:{launch}")
     assert kt.json("test", f"run:{launch}")["passed"] == 1
+
+
+def test_a_cut_launch_has_all_memory_if_its_recording_has(kt):
+    kt.record("computed-address", "--record", "--memory", "all")
+    kt.assert_same("run:1")
 
 
 def test_the_check_of_healthy_programs_passes(kt):

@@ -64,6 +64,26 @@ static int find_element(struct inquiry *q, const struct kt_invocation *invocatio
     return 0;
 }
 
+/* Whether the launch faults is learned from a plain history, which costs its worker. */
+static int ask(struct inquiry *q, uint64_t wait, struct kt_error *err)
+{
+    struct kt_history_view *view = &q->view;
+    struct kt_history_query plain = view->query;
+    if (kt_recording_supervisor_open(&q->supervisor, q->target.path, KT_OUTPUT_TO_STDERR, err) < 0)
+        return -1;
+    if (plain.follows_nan && q->inspector.capture->info.outcome == KT_OUTCOME_FAULTED) {
+        plain.follows_nan = false;
+        if (kt_supervisor_history(q->supervisor.supervisor, 0, &plain, wait, &view->history, err) <
+            0)
+            return -1;
+        view->query.is_before_fault = view->history.summary.is_before_fault;
+        free(view->history.writes.items);
+        view->history = (struct kt_history){ 0 };
+    }
+    return kt_supervisor_history(q->supervisor.supervisor, 0, &view->query, wait, &view->history,
+                                 err);
+}
+
 static int inquire(struct inquiry *q, const struct kt_invocation *invocation, struct kt_error *err)
 {
     const char *const *values = invocation->values, *text = invocation->operands[1];
@@ -87,10 +107,7 @@ static int inquire(struct inquiry *q, const struct kt_invocation *invocation, st
     if (view->query.follows_nan && !kt_type_is_float(view->query.element.type))
         return kt_fail(err, "--nan needs a float, and '%s' is of the type %s", text,
                        view->tensor.dtype);
-    if (kt_recording_supervisor_open(&q->supervisor, q->target.path, KT_OUTPUT_TO_STDERR, err) <
-            0 ||
-        kt_supervisor_history(q->supervisor.supervisor, 0, &view->query, wait, &view->history,
-                              err) < 0)
+    if (ask(q, wait, err) < 0)
         return -1;
     (values[JSON] ? kt_history_json : kt_history_print)(view);
     bool is_cut_off =

@@ -303,6 +303,9 @@ void kt_recording_report_print(const struct kt_capture *recording, const struct 
         printf("  left out: %s that %s\n", kt_size_text(r->left_out_bytes).text,
                r->varying_count ? "depends on launches that vary by themselves"
                                 : "the host can write at any time");
+    if (r->freed_bytes)
+        printf("  not compared: %s that the program had freed by the end\n",
+               kt_size_text(r->freed_bytes).text);
     for (size_t i = 0; i < kt_min(r->varying_count, VARYING_SHOWN); i++)
         print_named("  varies by itself: ", recording, r->varying[i]);
     if (r->varying_count > VARYING_SHOWN)
@@ -321,6 +324,7 @@ void kt_recording_report_json(struct kt_json *json, const struct kt_capture *rec
     const struct kt_recording_report *r = &report->recording;
     kt_json_number(json, "operations", (int64_t)recording->operations.count);
     kt_json_number(json, "left_out_bytes", (int64_t)r->left_out_bytes);
+    kt_json_number(json, "freed_bytes", (int64_t)r->freed_bytes);
     kt_json_number(json, "compared_downloads", (int64_t)r->compared_downloads);
     kt_json_number(json, "differing_downloads", (int64_t)r->differing_downloads);
     kt_json_number(json, "swapped_launches", (int64_t)r->swapped_launches);

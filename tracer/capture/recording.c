@@ -8,6 +8,7 @@
 #include "tracer/capture/reach.h"
 #include "tracer/capture/staging.h"
 #include "tracer/core/thread.h"
+#include "tracer/core/warnings.h"
 #include "tracer/registry/textures.h"
 
 struct kt_recorded_buffer {
@@ -21,22 +22,60 @@ static struct kt_allocation_list *live_allocations(const struct kt_recording *re
     return kt_allocations_refresh(list) ? list : NULL;
 }
 
+static bool is_saved(const struct kt_recording *recording, const struct kt_allocation *allocation)
+{
+    return kt_map_find(&recording->saved, allocation->serial, allocation->address) != NULL;
+}
+
+static bool points_to_unsettled(const struct kt_recording *recording,
+                                const struct kt_allocation_list *list,
+                                const struct kt_capture *capture)
+{
+    for (size_t at = 0; at + sizeof(uint64_t) <= capture->arguments.count; at += 4) {
+        uint64_t word;
+        memcpy(&word, capture->arguments.items + at, sizeof(word));
+        ptrdiff_t i = word ? kt_allocations_find(list, word) : -1;
+        const struct kt_allocation *a = i < 0 ? NULL : &list->items[i];
+        if (a && (a->memory == KT_MEMORY_POOL || a->memory == KT_MEMORY_IPC) &&
+            a->serial >= recording->first_serial && !is_saved(recording, a))
+            return true;
+    }
+    return false;
+}
+
 /* Stream-ordered memory may still be in use by its last owner when the call that allocates it
- * returns, and an IPC handle that is opened again gives memory that is in use. */
-static int await_new_allocations(struct kt_recording *recording, struct kt_capture_session *session,
-                                 struct kt_error *err)
+ * returns, and an IPC handle that is opened again gives memory that is in use. That has ended when
+ * the stream reaches the first operation on it. A correct program does not read what was left
+ * there, but the bytes that it never overwrites are part of the outputs. */
+static int await_memory(struct kt_recording *recording, struct kt_capture_session *session,
+                        struct kt_error *err)
 {
     const struct kt_allocation_list *list = live_allocations(recording);
-    bool waits = !recording->operations;
     if (!list)
         return kt_no_memory(err);
-    if (list->version == recording->settled_serial)
+    if (!recording->operations) {
+        recording->first_serial = list->version;
+        return kt_capture_session_await_earlier(session, err);
+    }
+    if (!recording->wants_outputs || !points_to_unsettled(recording, list, &session->capture))
         return 0;
-    KT_EACH (a, *list)
-        waits |= a->serial >= recording->settled_serial &&
-                 (a->memory == KT_MEMORY_POOL || a->memory == KT_MEMORY_IPC);
-    recording->settled_serial = list->version;
-    return waits ? kt_capture_session_await_earlier(session, err) : 0;
+    kt_recording_note_wait("read memory that is new from a pool or from another process");
+    CUresult result = kt_capture_session_await_stream(session);
+    if (result == CUDA_ERROR_NOT_READY)
+        return kt_fail_unavailable(err,
+                                   "earlier work on its stream was still running after --wait");
+    return kt_driver_check(result, "earlier work", err);
+}
+
+void kt_recording_note_wait(const char *purpose)
+{
+    static const char *said[4];
+    for (size_t i = 0; i < KT_COUNT(said) && said[i] != purpose; i++)
+        if (!said[i]) {
+            said[i] = purpose;
+            kt_note("the recording waits for a stream to %s, which can hide a race", purpose);
+            return;
+        }
 }
 
 static int add_blob(const struct kt_recording *recording, struct kt_capture *capture,
@@ -102,7 +141,7 @@ static int save_first_touches(struct kt_recording *recording, struct kt_capture_
 {
     struct kt_capture *capture = &session->capture;
     if (kt_scanner_claim(recording->context->scanner, err) < 0 ||
-        await_new_allocations(recording, session, err) < 0 ||
+        await_memory(recording, session, err) < 0 ||
         kt_reach_first_touches(recording->context, session->module, &recording->saved, capture,
                                err) < 0 ||
         kt_capture_session_store(session, KT_BEFORE, err) < 0)
@@ -131,7 +170,6 @@ static int commit(struct kt_recording *recording, const struct kt_capture *captu
             return kt_no_memory(err);
         *own = (struct kt_recorded_buffer){ buffer->address, buffer->size, serial, false };
         entry->number = recording->buffers.count - 1;
-        recording->has_host_buffer |= kt_memory_is_hosts(buffer->memory);
     }
     return 0;
 }
@@ -216,8 +254,7 @@ static bool is_held(const struct kt_recording *recording, const struct kt_captur
     const struct kt_allocation_list *list = &recording->context->scanner->allocations;
     ptrdiff_t i = kt_allocations_find(list, address);
     return i >= 0 &&
-           (kt_map_find(&recording->saved, list->items[i].serial, list->items[i].address) ||
-            kt_capture_buffer_at(capture, address) >= 0);
+           (is_saved(recording, &list->items[i]) || kt_capture_buffer_at(capture, address) >= 0);
 }
 
 int kt_recording_add_transfer(struct kt_recording *recording, struct kt_capture_session *session,
@@ -305,8 +342,9 @@ int kt_recording_add_host_bytes(struct kt_recording *recording, struct kt_captur
     unsigned char *copy = NULL;
     const unsigned char *bytes = host_bytes(row, &copy);
     int status = bytes ? 0 : kt_no_memory(err);
+    uint64_t skew = kt_min(-row->transfer.address % sizeof(uint64_t), size);
     if (status == 0 && follows_pointers)
-        status = add_pointers(recording, capture, bytes, size, err);
+        status = add_pointers(recording, capture, bytes + skew, size - skew, err);
     if (status == 0 && capture->parameters.count)
         status = save_from_words(recording, session, err);
     if (status == 0)
@@ -329,6 +367,27 @@ bool kt_recording_has_buffer_in(const struct kt_recording *recording, uint64_t a
         if (!buffer->is_freed && buffer->address - address < size)
             return true;
     return false;
+}
+
+/* Pinned memory that ktrace has not seen allocated counts as one allocation. */
+static struct kt_allocation allocation_at(const struct kt_recording *recording, uint64_t address)
+{
+    const struct kt_allocation_list *list = live_allocations(recording);
+    ptrdiff_t i = list ? kt_allocations_find(list, address) : -1;
+    return i < 0 ? (struct kt_allocation){ 0 } : list->items[i];
+}
+
+bool kt_recording_skip_download(struct kt_recording *recording, uint64_t address)
+{
+    struct kt_allocation allocation = allocation_at(recording, address);
+    return kt_map_put(&recording->skipped_downloads, allocation.serial, allocation.address) != NULL;
+}
+
+bool kt_recording_may_write(const struct kt_recording *recording, uint64_t address)
+{
+    struct kt_allocation allocation = allocation_at(recording, address);
+    return is_saved(recording, &allocation) ||
+           kt_map_find(&recording->skipped_downloads, allocation.serial, allocation.address);
 }
 
 /* Lists the live buffers that start in a range, as buffers of zeros. `from` is each one's index in
@@ -406,5 +465,6 @@ void kt_recording_clear(struct kt_recording *recording)
     free(recording->buffers.items);
     kt_map_clear(&recording->saved);
     kt_map_clear(&recording->cubins);
+    kt_map_clear(&recording->skipped_downloads);
     *recording = (struct kt_recording){ 0 };
 }

@@ -17,14 +17,15 @@
 struct kt_recording {
     struct kt_context *context;
     uint64_t operations;
-    bool has_host_buffer; /* a kernel may write to the host's memory */
+    bool wants_outputs; /* so it is worth a wait to see what is freed, or copied to the host */
 
     /* The rest is private to recording.c. */
     KT_ARRAY(struct kt_recorded_buffer) buffers;
     struct kt_map saved;  /* by an allocation's serial and address: the index of its buffer */
     struct kt_map cubins; /* by a module: the index of its blob, plus 1 */
     uint32_t blobs;
-    uint64_t settled_serial; /* allocations up to this one were made before the latest wait */
+    uint64_t first_serial;           /* of the allocations that were made after it began */
+    struct kt_map skipped_downloads; /* the allocations that they go to, keyed as `saved` is */
 };
 
 /* These add the session's launch, and a copy or a memset, and give the operation's number. After a
@@ -39,6 +40,13 @@ int kt_recording_add_transfer(struct kt_recording *recording, struct kt_capture_
 int kt_recording_add_host_bytes(struct kt_recording *recording, struct kt_capture_session *session,
                                 const struct kt_operation_row *row, uint64_t number,
                                 bool follows_pointers, struct kt_error *err);
+/* Notes that a download to this address of the host is not waited for. Returns false if it cannot.
+ */
+bool kt_recording_skip_download(struct kt_recording *recording, uint64_t address);
+/* Returns whether such a download, or a kernel, may yet write to the allocation at an address. */
+bool kt_recording_may_write(const struct kt_recording *recording, uint64_t address);
+/* Tells the user, once for each purpose, that the recording holds the application back. */
+void kt_recording_note_wait(const char *purpose);
 /* Says that the driver refused an operation. */
 void kt_recording_reject(uint64_t number, CUresult status);
 

@@ -177,7 +177,7 @@ static void refuse(const struct kt_selected_nodes *selected, const char *reason)
 static void report_overlaps(const struct kt_graph *graph, const struct kt_selected_nodes *selected)
 {
     KT_EACH (item, *selected) {
-        if (graph->has_branches)
+        if (graph->has_branches && !kt_tracer.is_recording)
             kt_overlaps_report(KT_OVERLAP_BRANCHES, item->id);
         if (graph->has_programmatic_edges)
             kt_overlaps_report(KT_OVERLAP_PROGRAMMATIC, item->id);
@@ -203,8 +203,7 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
     executable->last_was_stepped = step;
     if (!step)
         return;
-    if (!kt_tracer.is_recording)
-        report_overlaps(executable->graph, selected);
+    report_overlaps(executable->graph, selected);
     struct walk walk = {
         .context = context, .lanes = { stream }, .selected = selected, .err = &err
     };

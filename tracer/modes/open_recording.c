@@ -21,7 +21,7 @@ static const struct kt_recording_owner *_Atomic owner; /* NULL unless a recordin
 static unsigned generation;
 static uint64_t last_launch, launch_number; /* its id, and its number among the operations */
 static bool has_foreign_work;
-static atomic_bool has_missed_work;
+static atomic_bool has_missed_work, has_host_function, has_value_wait;
 
 void kt_record_begin(struct kt_context *context, const struct kt_recording_owner *new_owner)
 {
@@ -30,6 +30,9 @@ void kt_record_begin(struct kt_context *context, const struct kt_recording_owner
     generation++;
     has_foreign_work = false;
     has_missed_work = false;
+    has_host_function = false;
+    has_value_wait = false;
+    recording.wants_outputs = new_owner->wants_outputs;
     kt_modules_pin();
     kt_chunk_files_share(SHARED_ROOM);
     owner = new_owner;
@@ -70,10 +73,19 @@ static void leave_own_session(struct kt_capture_session *session)
     kt_this_thread()->depth--;
 }
 
+/* Returns the error that has ruined a context, or CUDA_SUCCESS. It waits for nothing. */
+static CUresult fault_of(const struct kt_context *context)
+{
+    CUresult health = kt_cu.cuEventQuery(context->wait_event);
+    return health == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : health;
+}
+
 /* A fault is an outcome, and no failure. */
 static int await_outcome(struct kt_capture_session *session, struct kt_error *err)
 {
     CUresult result = kt_capture_session_await_context(session);
+    if (result == CUDA_ERROR_NOT_SUPPORTED && fault_of(session->context))
+        result = fault_of(session->context);
     if (result == CUDA_ERROR_NOT_READY) {
         kt_capture_session_set_outcome(session, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
         return kt_fail_unavailable(err, "its work was still running after --wait");
@@ -121,6 +133,9 @@ void kt_record_publish(struct kt_capture *ending)
         kt_capture_add_gap(ending, KT_GAP_OVERLAP,
                            "work is missing that raced with the program's exit, or with a launch "
                            "that blocked for longer than --wait");
+    if (has_value_wait)
+        kt_capture_add_gap(ending, KT_GAP_STATE,
+                           "a stream waited for a value in memory, which a replay does not do");
     send_ending(ending, true);
 }
 
@@ -135,11 +150,10 @@ void kt_record_end(const struct kt_capture *ending)
 static bool has_faulted(void)
 {
     struct kt_capture_session session;
-    CUresult health = CUDA_SUCCESS;
-    if (enter_own_session(&session, &(struct kt_error){ 0 }) == 0)
-        health = kt_cu.cuEventQuery(recording.context->wait_event);
+    bool is_ruined =
+        enter_own_session(&session, &(struct kt_error){ 0 }) == 0 && fault_of(recording.context);
     leave_own_session(&session);
-    return recording.operations && health != CUDA_SUCCESS && health != CUDA_ERROR_NOT_READY;
+    return recording.operations && is_ruined;
 }
 
 void kt_record_stop(const char *what, const char *reason)
@@ -186,6 +200,16 @@ void kt_record_miss_work(void)
     has_missed_work = true;
 }
 
+void kt_record_host_function(void)
+{
+    has_host_function = true;
+}
+
+void kt_record_value_wait(void)
+{
+    has_value_wait = true;
+}
+
 void kt_record_failure(uint64_t number, CUresult error)
 {
     if (owner && has_faulted())
@@ -206,10 +230,9 @@ struct kt_recording *kt_record_latest(unsigned *current)
     return generation ? &recording : NULL;
 }
 
-bool kt_record_wants_outputs(void)
+bool kt_record_has_host_function(void)
 {
-    const struct kt_recording_owner *current = owner;
-    return !current || current->wants_outputs;
+    return has_host_function;
 }
 
 /* If this fails, the recording merely lacks those buffers' outputs. */
@@ -217,7 +240,8 @@ void kt_record_before_free(uint64_t address, uint64_t size)
 {
     struct kt_capture_session session;
     struct kt_error ignored;
-    if (!kt_record_wants_outputs() || !kt_gate_close())
+    const struct kt_recording_owner *current = owner;
+    if (!current || !current->wants_outputs || !kt_gate_close())
         return;
     if (owner && kt_recording_has_buffer_in(&recording, address, size)) {
         if (enter_own_session(&session, &ignored) == 0 &&

@@ -13,7 +13,7 @@ struct kt_recording_owner {
     /* Some work cannot be recorded. `why` names it, and gives the reason. */
     void (*interrupt)(const char *why);
     void (*meet_fault)(void);
-    bool wants_outputs; /* so it is worth a wait to see what is freed, or copied to the host */
+    bool wants_outputs; /* for the recording */
 };
 
 /* The hooks call these three while kt_tracer.is_recording is set, from inside the open gate. */
@@ -24,8 +24,13 @@ void kt_record_refuse(const char *what, const char *reason);
 void kt_record_before_free(uint64_t address, uint64_t size);
 /* Ends the recording if a call's error is a fault. The program may abort on hearing of that. */
 void kt_record_check_health(void);
-/* Says that some work goes to the GPU unrecorded. Any thread may call this at any time. */
+
+/* Any thread may call these at any time. They say that some work goes to the GPU unrecorded; that a
+ * host function was queued, which may write what a later upload sends; and that a stream waits for
+ * a value in memory, which later work may write. */
 void kt_record_miss_work(void);
+void kt_record_host_function(void);
+void kt_record_value_wait(void);
 
 /* These are for the owners. */
 
@@ -55,7 +60,8 @@ void kt_record_end(const struct kt_capture *ending);
 
 /* Returns the latest recording, or NULL before the first. `generation` tells it from others. */
 struct kt_recording *kt_record_latest(unsigned *generation);
-bool kt_record_wants_outputs(void);
+/* Returns whether a host function may have been queued and not have run before it began. */
+bool kt_record_has_host_function(void);
 /* Returns whether the session's work is in the recording's context, and notes a gap if not. */
 bool kt_record_takes(const struct kt_capture_session *session);
 /* Does what kt_record_refuse() does. */

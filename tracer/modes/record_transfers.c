@@ -1,6 +1,5 @@
 #include "tracer/modes/record_transfers.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "common/format/transfer.h"
@@ -18,13 +17,6 @@ struct kt_pending_transfer {
 };
 
 enum side { PAGEABLE, PINNED, DEVICE };
-
-static atomic_bool has_host_functions;
-
-void kt_record_host_function(void)
-{
-    has_host_functions = true;
-}
 
 static enum side side_of(const struct kt_context *context, uint64_t address)
 {
@@ -136,31 +128,42 @@ void kt_record_transfer(enum kt_operation_kind kind, const struct kt_transfer *t
 static bool needs_wait(const struct kt_recording *recording, const struct kt_pending_transfer *t,
                        bool is_deferred)
 {
-    return is_deferred || (t->is_pinned && (t->row.kind == KT_OPERATION_DOWNLOAD ||
-                                            has_host_functions || recording->has_host_buffer));
+    return is_deferred || (t->is_pinned &&
+                           (t->row.kind == KT_OPERATION_DOWNLOAD || kt_record_has_host_function() ||
+                            kt_recording_may_write(recording, t->row.transfer.source)));
+}
+
+static void add_host_bytes(struct kt_recording *recording, struct kt_capture_session *session,
+                           const struct kt_pending_transfer *t, bool is_deferred)
+{
+    struct kt_error err;
+    bool is_upload = t->row.kind == KT_OPERATION_UPLOAD;
+    if (needs_wait(recording, t, is_deferred)) {
+        if (!is_upload && !recording->wants_outputs &&
+            kt_recording_skip_download(recording, t->row.transfer.address))
+            return;
+        kt_recording_note_wait("see the bytes of a copy between the host and the GPU");
+        if (kt_capture_session_await_stream(session) != CUDA_SUCCESS) {
+            kt_record_stop("a copy", "it had not ended after --wait");
+            return;
+        }
+    }
+    if (kt_recording_add_host_bytes(recording, session, &t->row, t->number,
+                                    kt_record_is_open() && is_upload, &err) < 0)
+        kt_record_stop("a copy", err.message);
 }
 
 static void add_result(struct kt_capture_session *session, const struct kt_pending_transfer *t,
                        CUresult result, bool is_deferred)
 {
-    struct kt_error err;
     unsigned generation;
     struct kt_recording *recording = kt_record_latest(&generation);
-    bool is_open = kt_record_is_open(), waits = needs_wait(recording, t, is_deferred);
-    if (generation != t->generation || enter_context(session, &err) < 0)
+    if (generation != t->generation || enter_context(session, &(struct kt_error){ 0 }) < 0)
         return;
-    if (result == CUDA_SUCCESS && t->row.kind == KT_OPERATION_DOWNLOAD && waits &&
-        !kt_record_wants_outputs())
-        return;
-    if (result != CUDA_SUCCESS) {
+    if (result == CUDA_SUCCESS)
+        add_host_bytes(recording, session, t, is_deferred);
+    else
         kt_record_failure(t->number, result);
-    } else if (waits && kt_capture_session_await_stream(session) != CUDA_SUCCESS) {
-        kt_record_stop("a copy", "it had not ended after --wait");
-    } else if (kt_recording_add_host_bytes(recording, session, &t->row, t->number,
-                                           is_open && t->row.kind == KT_OPERATION_UPLOAD,
-                                           &err) < 0) {
-        kt_record_stop("a copy", err.message);
-    }
 }
 
 void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult result, bool is_deferred)

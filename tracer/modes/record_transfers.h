@@ -16,7 +16,5 @@ void kt_record_transfer(enum kt_operation_kind kind, const struct kt_transfer *t
  * has been read or written yet, as when a graph is run node by node. */
 void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult result,
                              bool is_deferred);
-/* Says that a host function was queued, which may write what a later upload sends. */
-void kt_record_host_function(void);
 
 #endif

@@ -115,15 +115,19 @@ static void add_output(struct kt_capture *copy, size_t index)
         buffer->after = first;
 }
 
-/* Nothing can be replayed after an upload whose bytes never came. */
-static size_t replayable_count(size_t count)
+/* An upload lacks its bytes if the recording ended during its call. No later work can have relied
+ * on it, because the call had not returned. */
+static void drop_unfinished_uploads(struct kt_capture *copy)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct kt_operation_row *row = &growing.capture.operations.items[i];
-        if (row->kind == KT_OPERATION_UPLOAD && row->blob < 0 && !row->status)
-            return i;
-    }
-    return count;
+    size_t kept = 0;
+    KT_EACH (row, copy->operations)
+        if (row->kind != KT_OPERATION_UPLOAD || row->blob >= 0 || row->status)
+            copy->operations.items[kept++] = *row;
+    if (kept < copy->operations.count)
+        kt_capture_add_gap(
+            copy, copy->info.outcome == KT_OUTCOME_FINISHED ? KT_GAP_OUTPUTS : KT_GAP_STATE,
+            "an upload that was under way at its end is missing");
+    copy->operations.count = kept;
 }
 
 static void publish_again(kt_recording_publisher *publish)
@@ -141,10 +145,8 @@ static void publish_again(kt_recording_publisher *publish)
     memcpy(copy.info.error_name, p->record.error_name, sizeof(copy.info.error_name));
     add_gaps(&copy, p->gaps.items, p->gaps.count);
     if (!growing.out_of_memory) {
-        copy.operations.count = replayable_count(p->operations);
-        if (copy.operations.count < p->operations && copy.info.outcome == KT_OUTCOME_FINISHED)
-            kt_capture_add_gap(&copy, KT_GAP_OUTPUTS,
-                               "it ends at an upload whose bytes could not be saved");
+        copy.operations.count = p->operations;
+        drop_unfinished_uploads(&copy);
         bool has_outputs =
             copy.info.outcome == KT_OUTCOME_FINISHED && !kt_capture_gap(&copy, KT_GAP_OUTPUTS);
         for (size_t i = 0; has_outputs && i < copy.buffers.count; i++)

@@ -123,6 +123,12 @@ static void enter_unreserve(struct kt_api_call *call)
     pthread_mutex_unlock(&lock);
 }
 
+/* For a free that is not ordered on a stream. */
+static bool waits_for_gpu(enum kt_memory memory)
+{
+    return memory == KT_MEMORY_NONE || memory == KT_MEMORY_PINNED;
+}
+
 static void enter_free(struct kt_api_call *call)
 {
     const struct memory_call *details = details_of(call);
@@ -137,7 +143,7 @@ static void enter_free(struct kt_api_call *call)
         return;
     if (details->memory == KT_MEMORY_ARRAY)
         kt_textures_remove_array(address);
-    else if (kt_tracer.is_recording && !call->hook->stream.size)
+    else if (kt_tracer.is_recording && !call->hook->stream.size && waits_for_gpu(details->memory))
         kt_record_before_free(address, kt_max(span, 1));
     /* One cuMemUnmap() may end several mappings. */
     while (details->memory != KT_MEMORY_ARRAY &&

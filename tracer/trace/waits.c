@@ -2,7 +2,6 @@
 
 #include "tracer/core/state.h"
 #include "tracer/modes/open_recording.h"
-#include "tracer/modes/record_transfers.h"
 #include "tracer/trace/calls.h"
 
 /* The kind of row that a call makes, and which of its parameters go into that row. */
@@ -24,6 +23,8 @@ static void enter_wait(struct kt_api_call *call)
     kt_call_send_event(call, &event);
     if (details->kind == KT_EVENT_HOST_FUNCTION)
         kt_record_host_function();
+    if (details->kind == KT_EVENT_WAIT && event.address)
+        kt_record_value_wait();
     if (details->kind == KT_EVENT_MEMORY_OP && kt_tracer.is_recording)
         kt_record_refuse(call->hook->name, KT_MEMORY_OP_REFUSAL);
 }
