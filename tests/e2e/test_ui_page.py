@@ -554,8 +554,8 @@ class TestRecording:
         with serving(kt, "run") as server:
             page.open(server, "view=capture&capture=3")
             page.see("#values")
-            page.click("[data-buffer='2']")
-            page.see("#changed", "0 of 512")
+            page.click("[data-buffer='6']")
+            page.see("#changed", "0 of 260")
             pick_value(page, 1)
             page.see("#history .notice", "none points into this buffer")
             assert not page.all("#history .command") and page.errors() == []
