@@ -229,6 +229,12 @@ void kt_capture_add_gap(struct kt_capture *capture, enum kt_gap_kind kind, const
         *slot = gap;
 }
 
+void kt_capture_add_gaps(struct kt_capture *capture, const struct kt_gap *gaps, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        kt_capture_add_gap(capture, gaps[i].kind, "%s", gaps[i].text);
+}
+
 void kt_capture_clear(struct kt_capture *capture)
 {
     kt_strlist_free(&capture->names);

@@ -141,6 +141,7 @@ const struct kt_gap *kt_capture_gap(const struct kt_capture *capture, enum kt_ga
 /* Skips a repeated text. Once there are many gaps, it adds only the first of each kind. */
 void kt_capture_add_gap(struct kt_capture *capture, enum kt_gap_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+void kt_capture_add_gaps(struct kt_capture *capture, const struct kt_gap *gaps, size_t count);
 
 void kt_capture_clear(struct kt_capture *capture);
 

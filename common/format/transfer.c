@@ -1,15 +1,15 @@
 #include "common/format/transfer.h"
 
-#define SPAN_LIMIT ((uint64_t)1 << 57)
+#include "common/format/capture.h"
 
 /* Gives the span of `count` pieces that lie `pitch` apart, or 0 if they overlap or are too many. */
 static uint64_t span_of(uint64_t piece, uint64_t count, uint64_t pitch)
 {
-    if (!piece || piece >= SPAN_LIMIT || !count)
+    if (!piece || piece >= KT_ADDRESS_LIMIT || !count)
         return 0;
     if (count == 1)
         return piece;
-    return pitch >= piece && pitch < SPAN_LIMIT / count ? (count - 1) * pitch + piece : 0;
+    return pitch >= piece && pitch < KT_ADDRESS_LIMIT / count ? (count - 1) * pitch + piece : 0;
 }
 
 uint64_t kt_transfer_span(const struct kt_transfer *t, struct kt_transfer_end end)
@@ -19,7 +19,7 @@ uint64_t kt_transfer_span(const struct kt_transfer *t, struct kt_transfer_end en
 
 bool kt_transfer_is_valid(const struct kt_transfer *t, struct kt_transfer_end end)
 {
-    return end.address < SPAN_LIMIT && kt_transfer_span(t, end);
+    return end.address < KT_ADDRESS_LIMIT && kt_transfer_span(t, end);
 }
 
 bool kt_transfer_index_of(const struct kt_transfer *t, struct kt_transfer_end end, uint64_t address,
@@ -42,4 +42,19 @@ uint64_t kt_transfer_address_of(const struct kt_transfer *t, struct kt_transfer_
     uint64_t row = index / t->width;
     return end.address + row / t->height * end.slice_pitch + row % t->height * end.pitch +
            index % t->width;
+}
+
+#define MEMSET(bits)                                                                               \
+    (t->height > 1                                                                                 \
+         ? KT_CU(err, cuMemsetD2D##bits##Async, address, t->pitch, (uint##bits##_t)t->value,       \
+                 count, t->height, stream)                                                         \
+         : KT_CU(err, cuMemsetD##bits##Async, address, (uint##bits##_t)t->value, count, stream))
+
+int kt_transfer_queue_memset(const struct kt_transfer *t, uint64_t address, CUstream stream,
+                             struct kt_error *err)
+{
+    uint64_t count = t->width / t->element_size;
+    if (t->element_size == 1)
+        return MEMSET(8);
+    return t->element_size == 2 ? MEMSET(16) : MEMSET(32);
 }

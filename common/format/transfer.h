@@ -1,7 +1,8 @@
-/* The geometry of a copy or a memset in a recording. */
+/* A copy or a memset, as a recording describes it. */
 #ifndef KT_TRANSFER_H
 #define KT_TRANSFER_H
 
+#include "common/cuda/driver.h"
 #include "common/format/schema.h"
 
 /* One end of a transfer. */
@@ -44,5 +45,9 @@ bool kt_transfer_index_of(const struct kt_transfer *transfer, struct kt_transfer
                           uint64_t address, uint64_t *index);
 uint64_t kt_transfer_address_of(const struct kt_transfer *transfer, struct kt_transfer_end end,
                                 uint64_t index);
+
+/* Queues a memset at `address`, which need not be the transfer's own. */
+int kt_transfer_queue_memset(const struct kt_transfer *transfer, uint64_t address, CUstream stream,
+                             struct kt_error *err);
 
 #endif

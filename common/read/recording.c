@@ -101,10 +101,6 @@ int kt_recording_index_make(struct kt_recording_index *index, const struct kt_ca
             status = touch(index, &present, buffer, i, err);
         if (row->kind == KT_OPERATION_FREE)
             follow_free(index, &present, i);
-        if (row->kind == KT_OPERATION_LAUNCH) {
-            index->launch_count++;
-            index->last_launch = row->id;
-        }
     }
     free(present.items);
     return status;
@@ -145,13 +141,9 @@ bool kt_operation_is_work(const struct kt_operation_row *row)
     return row->kind <= KT_OPERATION_DOWNLOAD && !row->status;
 }
 
-static bool copy_rows(void *array, size_t size, const void *rows, size_t count)
-{
-    void *room = count ? kt_array_extend(array, size, count) : NULL;
-    return !count || (room && memcpy(room, rows, count * size));
-}
 #define COPY_ROWS(table, from)                                                                     \
-    copy_rows(&launch->table, sizeof(*launch->table.items), (from).table.items, (from).table.count)
+    kt_array_append(&launch->table, sizeof(*launch->table.items), (from).table.items,              \
+                    (from).table.count)
 
 int kt_recording_describe_launch(const struct kt_capture *recording, size_t index,
                                  struct kt_capture *launch, struct kt_error *err)

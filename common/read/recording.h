@@ -18,8 +18,6 @@ struct kt_buffer_life {
 struct kt_recording_index {
     const struct kt_capture *capture;
     struct kt_buffer_life *lives; /* for each buffer */
-    size_t launch_count;
-    uint64_t last_launch; /* its id; the first is in the capture's header */
 };
 
 /* The capture must outlive the index. End it with kt_recording_index_free(), also after a failure.

@@ -151,6 +151,12 @@ bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char
            kt_path(path, &ignored, "%s/" KT_CAPTURES_FOLDER "/%s", process->folder, *name) == 0;
 }
 
+int kt_process_recording(const struct kt_process_view *process, const char *name,
+                         char path[PATH_MAX], struct kt_error *err)
+{
+    return kt_path(path, err, "%s/" KT_RECORDINGS_FOLDER "/%s", process->folder, name);
+}
+
 void kt_process_warn(const struct kt_process_view *process, const struct kt_trace *trace,
                      bool notes)
 {

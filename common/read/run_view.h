@@ -36,6 +36,9 @@ void kt_await_recorder(const char *folder);
 void kt_restart_recorder_grace(void);
 /* Returns whether a launch was captured, and if so gives the file's path. */
 bool kt_process_capture(const struct kt_process_view *process, uint64_t id, char path[PATH_MAX]);
+/* Gives the path of one of the process's `recordings`. */
+int kt_process_recording(const struct kt_process_view *process, const char *name,
+                         char path[PATH_MAX], struct kt_error *err);
 /* Returns whether ktrace paused the process, for a capture or a recording. */
 static inline bool kt_process_was_captured(const struct kt_process_view *process)
 {

@@ -79,12 +79,6 @@ static int add_process(const struct kt_run_view *run, const struct kt_process_vi
     return 0;
 }
 
-static int recording_path(char path[PATH_MAX], const struct kt_process_view *process,
-                          const char *name, struct kt_error *err)
-{
-    return kt_path(path, err, "%s/" KT_RECORDINGS_FOLDER "/%s", process->folder, name);
-}
-
 static int add_recordings(const struct kt_run_view *run, const struct kt_process_view *process,
                           const char *holder, struct kt_groups *groups, struct kt_error *err)
 {
@@ -97,7 +91,7 @@ static int add_recordings(const struct kt_run_view *run, const struct kt_process
         return kt_no_memory(err);
     group->has_recordings = true;
     KT_EACH (name, process->recordings) {
-        if (recording_path(path, process, *name, err) < 0)
+        if (kt_process_recording(process, *name, path, err) < 0)
             return -1;
         if (kt_strlist_add(&group->files, path, PATH_MAX) < 0)
             return kt_no_memory(err);
@@ -242,7 +236,7 @@ static int search_process(const struct kt_process_view *process, struct kt_recor
         count--;
     if (!count)
         return 0;
-    if (recording_path(path, process, process->recordings.items[count - 1], err) < 0)
+    if (kt_process_recording(process, process->recordings.items[count - 1], path, err) < 0)
         return -1;
     return search_recording(path, found, matches, err);
 }

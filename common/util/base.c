@@ -61,6 +61,14 @@ void *kt_array_extend(void *array, size_t item_size, size_t n)
     return memset(first, 0, n * item_size);
 }
 
+bool kt_array_append(void *array, size_t item_size, const void *items, size_t n)
+{
+    void *room = n ? kt_array_extend(array, item_size, n) : NULL;
+    if (room)
+        memcpy(room, items, n * item_size);
+    return room || !n;
+}
+
 struct kt_size_text kt_size_text(uint64_t bytes)
 {
     static const char *const units[] = { "KiB", "MiB", "GiB", "TiB" };

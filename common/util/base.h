@@ -91,6 +91,8 @@ bool kt_all_zero(const void *data, size_t size);
 #define KT_DROP_FIRST(array, n)                                                                    \
     memmove((array).items, (array).items + (n), ((array).count -= (n)) * sizeof(*(array).items))
 void *kt_array_extend(void *array, size_t item_size, size_t n);
+/* Appends copies of `n` items. Returns false when memory runs out. */
+bool kt_array_append(void *array, size_t item_size, const void *items, size_t n);
 
 /* For an array that is sorted by a uint64_t member: gives the index of the first item whose member
  * exceeds `key`, or the count if there is none. */

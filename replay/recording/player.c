@@ -116,21 +116,6 @@ static int queue_copy(const struct kt_transfer *t, struct kt_transfer_end to,
     return 0;
 }
 
-#define MEMSET(bits)                                                                               \
-    (t->height > 1                                                                                 \
-         ? KT_CU(err, cuMemsetD2D##bits##Async, address, t->pitch, (uint##bits##_t)t->value,       \
-                 count, t->height, stream)                                                         \
-         : KT_CU(err, cuMemsetD##bits##Async, address, (uint##bits##_t)t->value, count, stream))
-
-static int queue_memset(const struct kt_transfer *t, uint64_t address, CUstream stream,
-                        struct kt_error *err)
-{
-    uint64_t count = t->width / t->element_size;
-    if (t->element_size == 1)
-        return MEMSET(8);
-    return t->element_size == 2 ? MEMSET(16) : MEMSET(32);
-}
-
 int kt_player_queue_transfer(struct kt_player *p, size_t operation, void *host,
                              struct kt_error *err)
 {
@@ -140,7 +125,9 @@ int kt_player_queue_transfer(struct kt_player *p, size_t operation, void *host,
     struct kt_transfer_end dense = kt_transfer_dense(t, (uintptr_t)host);
     CUstream stream = p->session->stream;
     if (row->kind == KT_OPERATION_MEMSET)
-        return locate(p, operation, &to, err) < 0 ? -1 : queue_memset(t, to.address, stream, err);
+        return locate(p, operation, &to, err) < 0
+                   ? -1
+                   : kt_transfer_queue_memset(t, to.address, stream, err);
     if (row->kind == KT_OPERATION_UPLOAD)
         from = dense;
     else if (locate(p, operation, &from, err) < 0)

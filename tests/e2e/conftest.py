@@ -28,6 +28,22 @@ def kt(request, tmp_path):
         pytest.fail("\n".join(problems), pytrace=False)
 
 
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    # Not at the top: a machine that runs only the GPU's tests collects these too, with no Selenium.
+    from browser import Browser
+
+    browser = Browser(tmp_path_factory.mktemp("downloads"))
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def page(chromium):
+    yield chromium
+    chromium.driver.get("about:blank")
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """The longest tests start first, and far enough apart to go to different workers."""

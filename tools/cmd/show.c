@@ -413,10 +413,11 @@ static int show_recording(const struct kt_invocation *invocation, const ktrace_c
         return kt_refuse_recording(capture, "--as and --source are", err);
     if (kt_capture_file_verify(inspector->file, err) < 0)
         return -1;
-    if (invocation->values[JSON])
-        return kt_recording_json(&(struct kt_json){ .out = stdout }, inspector, err);
-    if (kt_recording_print(inspector, capture->target, invocation->values[ALL] != NULL, err) < 0)
-        return -1;
+    if (invocation->values[JSON]) {
+        kt_recording_json(&(struct kt_json){ .out = stdout }, inspector);
+        return 0;
+    }
+    kt_recording_print(inspector, capture->target, invocation->values[ALL] != NULL);
     print_gaps(inspector->capture);
     return 0;
 }

@@ -290,15 +290,8 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
     for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++)
         for (size_t p = 0; p < KT_COUNT(plain); p++) {
             struct kt_any_array rows = kt_section_rows(capture, s);
-            if (strcmp(s->name, plain[p]) != 0)
-                continue;
-            kt_json_array(json, s->name);
-            for (size_t i = 0; i < rows.count; i++) {
-                kt_json_object(json, NULL);
-                kt_json_fields(json, s->layout, (char *)rows.items + i * s->layout->size, "");
-                kt_json_end(json);
-            }
-            kt_json_end(json);
+            if (strcmp(s->name, plain[p]) == 0)
+                kt_json_rows(json, s->name, s->layout, rows.items, rows.count);
         }
     if (inspector->has_finding) {
         kt_json_object(json, "finding");

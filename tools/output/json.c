@@ -180,3 +180,15 @@ void kt_json_fields(struct kt_json *json, const struct kt_layout *layout, const 
         kt_json_end(json);
     }
 }
+
+void kt_json_rows(struct kt_json *json, const char *key, const struct kt_layout *layout,
+                  const void *rows, size_t count)
+{
+    kt_json_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        kt_json_object(json, NULL);
+        kt_json_fields(json, layout, (const char *)rows + i * layout->size, "");
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+}

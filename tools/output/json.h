@@ -39,5 +39,8 @@ void kt_json_value(struct kt_json *json, const char *key, enum kt_type type, con
  * form " name name ". */
 void kt_json_fields(struct kt_json *json, const struct kt_layout *layout, const void *row,
                     const char *omit);
+/* Writes an array that has an object for each row. */
+void kt_json_rows(struct kt_json *json, const char *key, const struct kt_layout *layout,
+                  const void *rows, size_t count);
 
 #endif

@@ -137,17 +137,19 @@ static void print_totals(const struct kt_inspector *inspector)
     putchar('\n');
 }
 
-int kt_recording_print(const struct kt_inspector *inspector, const char *target, bool all,
-                       struct kt_error *err)
+static uint64_t last_launch(const struct kt_capture *recording)
+{
+    for (size_t i = recording->operations.count; i-- > 0;)
+        if (recording->operations.items[i].kind == KT_OPERATION_LAUNCH)
+            return recording->operations.items[i].id;
+    return 0;
+}
+
+void kt_recording_print(const struct kt_inspector *inspector, const char *target, bool all)
 {
     const struct kt_capture *capture = inspector->capture;
     size_t count = capture->operations.count, shown = all ? count : kt_min(count, OPERATIONS_SHOWN);
-    struct kt_recording_index index;
-    int status = kt_recording_index_make(&index, capture, err);
-    uint64_t last = index.last_launch;
-    kt_recording_index_free(&index);
-    if (status < 0)
-        return -1;
+    uint64_t last = last_launch(capture);
     printf("a recording of launches %" PRIu64 " to %" PRIu64 " of process %d, on ",
            capture->info.id, last, capture->info.pid);
     kt_print_sanitized(capture->info.device, SIZE_MAX);
@@ -161,7 +163,6 @@ int kt_recording_print(const struct kt_inspector *inspector, const char *target,
     fputs("\none launch and its memory: ktrace show ", stdout);
     kt_print_sanitized(kt_shell_word(kt_launch_target(target, NULL, last).text).text, SIZE_MAX);
     putchar('\n');
-    return 0;
 }
 
 static void add_operation(struct kt_json *json, const struct kt_capture *recording, size_t index)
@@ -183,34 +184,16 @@ static void add_operation(struct kt_json *json, const struct kt_capture *recordi
     kt_json_end(json);
 }
 
-static void add_gaps(struct kt_json *json, const struct kt_capture *recording)
-{
-    kt_json_array(json, "gaps");
-    KT_EACH (gap, recording->gaps) {
-        kt_json_object(json, NULL);
-        kt_json_fields(json, &kt_gap_layout, gap, "");
-        kt_json_end(json);
-    }
-    kt_json_end(json);
-}
-
-int kt_recording_json(struct kt_json *json, const struct kt_inspector *inspector,
-                      struct kt_error *err)
+void kt_recording_json(struct kt_json *json, const struct kt_inspector *inspector)
 {
     const struct kt_capture *capture = inspector->capture;
-    struct kt_recording_index index;
-    int status = kt_recording_index_make(&index, capture, err);
-    uint64_t last = index.last_launch;
-    kt_recording_index_free(&index);
-    if (status < 0)
-        return -1;
     kt_json_object(json, NULL);
     kt_json_path(json, "recording", kt_capture_file_path(inspector->file));
     kt_json_number(json, "first_launch", (int64_t)capture->info.id);
-    kt_json_number(json, "last_launch", (int64_t)last);
+    kt_json_number(json, "last_launch", (int64_t)last_launch(capture));
     kt_json_fields(json, &kt_capture_info_layout, &capture->info,
                    " id nth cubin_size grid block shared_bytes graph_node chunk_size ");
-    add_gaps(json, capture);
+    kt_json_rows(json, "gaps", &kt_gap_layout, capture->gaps.items, capture->gaps.count);
     kt_json_array(json, "buffers");
     for (size_t i = 0; i < capture->buffers.count; i++) {
         const struct kt_buffer *buffer = &capture->buffers.items[i];
@@ -230,7 +213,6 @@ int kt_recording_json(struct kt_json *json, const struct kt_inspector *inspector
         add_operation(json, capture, i);
     kt_json_end(json);
     kt_json_end(json);
-    return 0;
 }
 
 /* The report comes from a worker, which may have read a file that has been replaced since. */
@@ -337,5 +319,5 @@ void kt_recording_report_json(struct kt_json *json, const struct kt_capture *rec
     for (size_t i = 0; i < kt_min(r->varying_count, KT_VARYING_KEPT); i++)
         kt_operation_launch_json(json, NULL, recording, (size_t)r->varying[i] - 1);
     kt_json_end(json);
-    add_gaps(json, recording);
+    kt_json_rows(json, "gaps", &kt_gap_layout, recording->gaps.items, recording->gaps.count);
 }

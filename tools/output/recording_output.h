@@ -17,10 +17,8 @@ void kt_operation_where_json(struct kt_json *json, const struct kt_capture *reco
                              size_t operation);
 
 /* These are `ktrace show`. Without `all`, a long list of operations is cut. */
-int kt_recording_print(const struct kt_inspector *inspector, const char *target, bool all,
-                       struct kt_error *err);
-int kt_recording_json(struct kt_json *json, const struct kt_inspector *inspector,
-                      struct kt_error *err);
+void kt_recording_print(const struct kt_inspector *inspector, const char *target, bool all);
+void kt_recording_json(struct kt_json *json, const struct kt_inspector *inspector);
 
 /* These are `ktrace replay`. The second adds members to an open object. */
 void kt_recording_report_print(const struct kt_capture *recording, const struct kt_report *report);

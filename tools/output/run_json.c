@@ -60,23 +60,13 @@ static int write_process(struct kt_json *json, const struct kt_process_view *pro
     json->epoch = index->process.started;
     kt_json_strings(json, "notes", &index->notes);
     kt_json_strings(json, "remarks", &index->remarks);
-    kt_json_array(json, "findings");
-    KT_EACH (finding, index->findings) {
-        kt_json_object(json, NULL);
-        kt_json_fields(json, &kt_finding_layout, finding, "");
-        kt_json_end(json);
-    }
-    kt_json_end(json);
+    kt_json_rows(json, "findings", &kt_finding_layout, index->findings.items,
+                 index->findings.count);
     kt_json_object(json, "watch");
     kt_json_fields(json, &kt_watch_layout, &index->watch, "");
     kt_json_end(json);
-    kt_json_array(json, "overlaps");
-    KT_EACH (overlap, index->overlaps) {
-        kt_json_object(json, NULL);
-        kt_json_fields(json, &kt_overlap_layout, overlap, "");
-        kt_json_end(json);
-    }
-    kt_json_end(json);
+    kt_json_rows(json, "overlaps", &kt_overlap_layout, index->overlaps.items,
+                 index->overlaps.count);
     struct kt_progress progress = kt_progress_begin(
         "exporting", kt_trace_launch_count(trace) * sizeof(struct kt_launch_row) +
                          kt_trace_event_count(trace) * sizeof(struct kt_event_row));

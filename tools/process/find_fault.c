@@ -66,8 +66,7 @@ static int find(struct search *s, struct kt_error *err)
 {
     char capture[PATH_MAX];
     size_t failed = 0;
-    if (kt_path(s->path, err, "%s/" KT_RECORDINGS_FOLDER "/%s", s->process->folder,
-                s->process->recordings.items[0]) < 0 ||
+    if (kt_process_recording(s->process, s->process->recordings.items[0], s->path, err) < 0 ||
         kt_capture_file_open(s->path, &s->file, err) < 0)
         return -1;
     const struct kt_capture *recording = kt_capture_file_capture(s->file);

@@ -58,7 +58,7 @@ void kt_recorded_ids_add_process(struct kt_recorded_ids *recorded,
     char path[PATH_MAX];
     struct kt_error err;
     KT_EACH (name, process->recordings)
-        if (kt_path(path, &err, "%s/" KT_RECORDINGS_FOLDER "/%s", process->folder, *name) < 0 ||
+        if (kt_process_recording(process, *name, path, &err) < 0 ||
             add_unsorted(recorded, path, &err) < 0)
             kt_strlist_add(&recorded->problems, err.message, sizeof(err.message));
     finish(recorded);

@@ -69,13 +69,7 @@ static int await_memory(struct kt_recording *recording, struct kt_capture_sessio
 
 void kt_recording_note_wait(const char *purpose)
 {
-    static const char *said[4];
-    for (size_t i = 0; i < KT_COUNT(said) && said[i] != purpose; i++)
-        if (!said[i]) {
-            said[i] = purpose;
-            kt_note("the recording waits for a stream to %s, which can hide a race", purpose);
-            return;
-        }
+    kt_note("the recording waits for a stream to %s, which can hide a race", purpose);
 }
 
 static int add_blob(const struct kt_recording *recording, struct kt_capture *capture,
@@ -164,12 +158,9 @@ static int commit(struct kt_recording *recording, const struct kt_capture *captu
     KT_EACH (buffer, capture->buffers) {
         uint64_t serial = kt_reach_allocation(recording->context, buffer)->serial;
         struct kt_recorded_buffer *own = KT_PUSH(recording->buffers);
-        struct kt_map_entry *entry =
-            own ? kt_map_put(&recording->saved, serial, buffer->address) : NULL;
-        if (!entry)
+        if (!own || !kt_map_put(&recording->saved, serial, buffer->address))
             return kt_no_memory(err);
         *own = (struct kt_recorded_buffer){ buffer->address, buffer->size, serial, false };
-        entry->number = recording->buffers.count - 1;
     }
     return 0;
 }

@@ -21,7 +21,7 @@ struct kt_recording {
 
     /* The rest is private to recording.c. */
     KT_ARRAY(struct kt_recorded_buffer) buffers;
-    struct kt_map saved;  /* by an allocation's serial and address: the index of its buffer */
+    struct kt_map saved;  /* the set of saved allocations, by serial and address */
     struct kt_map cubins; /* by a module: the index of its blob, plus 1 */
     uint32_t blobs;
     uint64_t first_serial;           /* of the allocations that were made after it began */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/format/transfer.h"
 #include "tracer/context/operators.h"
 #include "tracer/context/steps.h"
 #include "tracer/core/state.h"
@@ -248,20 +249,6 @@ static void trace_memset(struct kt_node *node, struct kt_graph_trace *trace)
                                                                     set->elementSize });
 }
 
-#define MEMSET(bits)                                                                               \
-    (s->height > 1 ? KT_CU(err, cuMemsetD2D##bits##Async, s->dst, s->pitch,                        \
-                           (uint##bits##_t)s->value, s->width, s->height, step->stream)            \
-                   : KT_CU(err, cuMemsetD##bits##Async, s->dst, (uint##bits##_t)s->value,          \
-                           s->width, step->stream))
-
-static int queue_memset(const struct kt_node_step *step, struct kt_error *err)
-{
-    const CUDA_MEMSET_NODE_PARAMS *s = &step->node->work.set;
-    if (s->elementSize == 1)
-        return MEMSET(8);
-    return s->elementSize == 2 ? MEMSET(16) : MEMSET(32);
-}
-
 static int run_memset(const struct kt_node_step *step, struct kt_error *err)
 {
     const CUDA_MEMSET_NODE_PARAMS *s = &step->node->work.set;
@@ -276,7 +263,7 @@ static int run_memset(const struct kt_node_step *step, struct kt_error *err)
     struct kt_launch caller = caller_of(step);
     if (kt_tracer.is_recording)
         kt_record_transfer(KT_OPERATION_MEMSET, &transfer, &caller, &pending);
-    return end_transfer(pending, queue_memset(step, err));
+    return end_transfer(pending, kt_transfer_queue_memset(&transfer, s->dst, step->stream, err));
 }
 
 /* ---- Host functions ---- */

@@ -213,8 +213,7 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
     int status = run_graph(&walk, executable->graph, 0);
     /* If stepping failed because of a fault, the application's launch fails by itself. After any
      * other failure it is given no graph at all, so that it does not seem to have succeeded. */
-    CUresult health = status < 0 ? kt_cu.cuEventQuery(context->wait_event) : CUDA_SUCCESS;
-    bool broken = status < 0 && (health == CUDA_SUCCESS || health == CUDA_ERROR_NOT_READY);
+    bool broken = status < 0 && kt_contexts_fault(context) == CUDA_SUCCESS;
     kt_stream_capture_restore_mode(mode);
     substitute(call->parameters, broken ? NULL : context->empty_graph);
     if (broken)

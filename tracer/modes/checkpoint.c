@@ -12,13 +12,10 @@
 #include "tracer/modes/open_recording.h"
 #include "tracer/modes/watch.h"
 
-#define LEAST_ROOM (256 * KT_MIB)
-
 /* The closed gate guards these. */
 static uint64_t first_launch, due;
-static uint64_t failed_waits; /* in a row */
 static struct kt_error failure_to_begin;
-static bool has_begun, lacks_room;
+static bool has_begun, is_put_off, lacks_room;
 
 static void start(void)
 {
@@ -58,7 +55,7 @@ static void keep_recording(struct kt_capture *ending)
 static int settle(struct kt_error *err)
 {
     struct kt_capture ending = { 0 };
-    int status = kt_record_await(&ending, false, err);
+    int status = kt_record_await(&ending, err);
     if (status == 0 && ending.info.outcome == KT_OUTCOME_FAULTED)
         keep_recording(&ending);
     else if (status == 0)
@@ -121,9 +118,9 @@ static void refuse_launch(const struct kt_launch *launch, const char *reason)
 /* Uploads, and memory that is allocated anew, fill the disk as time goes on. */
 static bool is_due(void)
 {
-    uint64_t room = kt_max(kt_snapshot_live_memory() / 4 * 9, LEAST_ROOM);
+    uint64_t room = kt_max(kt_snapshot_live_memory() / 4 * 9, KT_LEAST_SNAPSHOT_ROOM);
     return kt_steady_clock() >= due ||
-           (!failed_waits &&
+           (!is_put_off &&
             (kt_budget_used() > room || kt_record_size() >= KT_RECORDED_WORK_LIMIT - 1000));
 }
 
@@ -132,8 +129,9 @@ static void take_checkpoint(void)
     struct kt_error err;
     if (settle(&err) == 0)
         return;
-    if (!failed_waits++)
+    if (!is_put_off)
         kt_note("a checkpoint is put off, because %s", err.message);
+    is_put_off = true;
     due = kt_steady_clock() + kt_tracer.options.checkpoint;
 }
 
@@ -146,7 +144,7 @@ static bool add_launch(struct kt_capture_session *session)
         kt_record_begin(session->context, &owner);
         first_launch = session->launch.id;
         due = start + kt_tracer.options.checkpoint;
-        failed_waits = 0;
+        is_put_off = false;
         has_begun = true;
     }
     bool is_added = kt_record_add_launch(session, false);

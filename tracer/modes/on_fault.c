@@ -12,8 +12,6 @@
 #include "tracer/modes/watch.h"
 #include "tracer/registry/allocations.h"
 
-#define LEAST_SNAPSHOT_SIZE (256 * KT_MIB)
-
 /* The default limit has no fixed cap, because a snapshot must hold a launch's memory however large
  * that is. */
 static uint64_t budget_limit(void)
@@ -70,7 +68,7 @@ static int take_snapshot(struct kt_capture_session *session, struct kt_error *er
 {
     /* The current chunks fit in the size of the live memory. The room is twice that, because their
      * files also hold outdated chunks. */
-    uint64_t room = kt_max(2 * kt_snapshot_live_memory(), LEAST_SNAPSHOT_SIZE);
+    uint64_t room = kt_max(2 * kt_snapshot_live_memory(), KT_LEAST_SNAPSHOT_ROOM);
     /* Whatever --budget allows, new files need disk space while old ones are being removed. */
     room = kt_min(room, kt_link_channel()->free_at_start / 2);
     if (kt_budget_used() >= room + room / 8)

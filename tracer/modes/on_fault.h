@@ -12,7 +12,8 @@
 
 extern const struct kt_mode kt_on_fault_mode;
 
-/* The mode of --checkpoint shares these two. */
+/* The mode of --checkpoint shares these. */
+#define KT_LEAST_SNAPSHOT_ROOM (256 * KT_MIB)
 extern const struct kt_budget_policy kt_snapshot_budget;
 /* Returns the total size of all live allocations. The caller has closed the gate. */
 uint64_t kt_snapshot_live_memory(void);

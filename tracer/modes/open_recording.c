@@ -73,19 +73,14 @@ static void leave_own_session(struct kt_capture_session *session)
     kt_this_thread()->depth--;
 }
 
-/* Returns the error that has ruined a context, or CUDA_SUCCESS. It waits for nothing. */
-static CUresult fault_of(const struct kt_context *context)
-{
-    CUresult health = kt_cu.cuEventQuery(context->wait_event);
-    return health == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : health;
-}
-
 /* A fault is an outcome, and no failure. */
 static int await_outcome(struct kt_capture_session *session, struct kt_error *err)
 {
     CUresult result = kt_capture_session_await_context(session);
-    if (result == CUDA_ERROR_NOT_SUPPORTED && fault_of(session->context))
-        result = fault_of(session->context);
+    if (result == CUDA_ERROR_NOT_SUPPORTED) {
+        CUresult fault = kt_contexts_fault(session->context);
+        result = fault ? fault : result;
+    }
     if (result == CUDA_ERROR_NOT_READY) {
         kt_capture_session_set_outcome(session, KT_OUTCOME_TIMED_OUT, CUDA_SUCCESS);
         return kt_fail_unavailable(err, "its work was still running after --wait");
@@ -100,15 +95,15 @@ static int await_outcome(struct kt_capture_session *session, struct kt_error *er
     return 0;
 }
 
-int kt_record_await(struct kt_capture *ending, bool saves_outputs, struct kt_error *err)
+int kt_record_await(struct kt_capture *ending, struct kt_error *err)
 {
     struct kt_capture_session session;
     int status = enter_own_session(&session, err) < 0 ? -1 : await_outcome(&session, err);
-    if (status == 0 && saves_outputs && session.capture.info.outcome == KT_OUTCOME_FINISHED)
+    if (status == 0 && recording.wants_outputs &&
+        session.capture.info.outcome == KT_OUTCOME_FINISHED)
         status = kt_recording_save_outputs(&recording, &session, err);
     ending->info = session.capture.info;
-    KT_EACH (gap, session.capture.gaps)
-        kt_capture_add_gap(ending, gap->kind, "%s", gap->text);
+    kt_capture_add_gaps(ending, session.capture.gaps.items, session.capture.gaps.count);
     leave_own_session(&session);
     return status;
 }
@@ -150,8 +145,8 @@ void kt_record_end(const struct kt_capture *ending)
 static bool has_faulted(void)
 {
     struct kt_capture_session session;
-    bool is_ruined =
-        enter_own_session(&session, &(struct kt_error){ 0 }) == 0 && fault_of(recording.context);
+    bool is_ruined = enter_own_session(&session, &(struct kt_error){ 0 }) == 0 &&
+                     kt_contexts_fault(recording.context);
     leave_own_session(&session);
     return recording.operations && is_ruined;
 }

@@ -49,8 +49,8 @@ void kt_record_stop_at(const struct kt_launch *launch, const char *reason);
 /* Serves as a mode's after_launch(). */
 int kt_record_after_launch(struct kt_capture_session *session, struct kt_error *err);
 /* Waits for the recording's work, and sets the outcome in `ending`, which is all zeros. It fails if
- * that work has neither finished nor faulted. With `saves_outputs` it then saves the memory. */
-int kt_record_await(struct kt_capture *ending, bool saves_outputs, struct kt_error *err);
+ * that work has neither finished nor faulted. It then saves the outputs, if they are wanted. */
+int kt_record_await(struct kt_capture *ending, struct kt_error *err);
 /* Publishes the recording as it stands, with the outcome and the gaps of `ending`. */
 void kt_record_publish(struct kt_capture *ending);
 /* Ends the recording. What was published stays, and gets the gaps of `ending` if that is given. */

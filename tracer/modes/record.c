@@ -31,13 +31,12 @@ static bool publish(void)
 {
     struct kt_capture ending = { 0 };
     struct kt_error err;
-    if (kt_record_await(&ending, true, &err) < 0) {
+    if (kt_record_await(&ending, &err) < 0) {
         kt_capture_add_gap(&ending, KT_GAP_OUTPUTS, "%s", err.message);
         if (kt_tracer.active && kt_refusals_may_warn())
             kt_warn("the recording has no outputs: %s", err.message);
     }
-    KT_EACH (gap, lacks.gaps)
-        kt_capture_add_gap(&ending, gap->kind, "%s", gap->text);
+    kt_capture_add_gaps(&ending, lacks.gaps.items, lacks.gaps.count);
     kt_record_publish(&ending);
     is_published = true;
     bool has_faulted = ending.info.outcome == KT_OUTCOME_FAULTED;

@@ -32,11 +32,11 @@ static struct growing {
     } published;
 } growing;
 
-static void *append(void *array, size_t size, const void *rows, size_t count)
+static bool append(void *array, size_t size, const void *rows, size_t count)
 {
-    void *room = count ? kt_array_extend(array, size, count) : NULL;
-    growing.out_of_memory |= count && !room;
-    return room ? memcpy(room, rows, count * size) : NULL;
+    bool fits = kt_array_append(array, size, rows, count);
+    growing.out_of_memory |= !fits;
+    return fits;
 }
 #define APPEND(array, rows, count) append(&(array), sizeof(*(array).items), (rows), (count))
 
@@ -71,12 +71,6 @@ static int32_t name_index(const char *name, bool is_variable)
     return entry ? (int32_t)entry->number - 1 : -1;
 }
 
-static void add_gaps(struct kt_capture *capture, const struct kt_gap *gaps, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        kt_capture_add_gap(capture, gaps[i].kind, "%s", gaps[i].text);
-}
-
 static void add_memory(const struct kt_capture *tables)
 {
     struct kt_capture *capture = &growing.capture;
@@ -99,7 +93,7 @@ static void add_memory(const struct kt_capture *tables)
         struct kt_blob_row blob = { given->size, given->first + first_digest };
         APPEND(capture->blobs, &blob, 1);
     }
-    add_gaps(capture, tables->gaps.items, tables->gaps.count);
+    kt_capture_add_gaps(capture, tables->gaps.items, tables->gaps.count);
 }
 
 static void add_output(struct kt_capture *copy, size_t index)
@@ -143,7 +137,7 @@ static void publish_again(kt_recording_publisher *publish)
     copy.info.outcome = p->record.outcome;
     copy.info.error = p->record.error;
     memcpy(copy.info.error_name, p->record.error_name, sizeof(copy.info.error_name));
-    add_gaps(&copy, p->gaps.items, p->gaps.count);
+    kt_capture_add_gaps(&copy, p->gaps.items, p->gaps.count);
     if (!growing.out_of_memory) {
         copy.operations.count = p->operations;
         drop_unfinished_uploads(&copy);

@@ -43,6 +43,12 @@ CUcontext kt_contexts_current(void)
     return current;
 }
 
+CUresult kt_contexts_fault(const struct kt_context *context)
+{
+    CUresult health = kt_cu.cuEventQuery(context->wait_event);
+    return health == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : health;
+}
+
 struct kt_context *kt_contexts_at(size_t index)
 {
     pthread_mutex_lock(&lock);

@@ -56,6 +56,8 @@ struct kt_context *kt_contexts_find(CUcontext handle);
 CUresult kt_contexts_of_stream(CUstream stream, CUcontext *handle);
 /* Does the same for the current context, and returns NULL if there is none. */
 CUcontext kt_contexts_current(void);
+/* Returns the error that has ruined a prepared context, or CUDA_SUCCESS. It waits for nothing. */
+CUresult kt_contexts_fault(const struct kt_context *context);
 /* Returns each context that there has been, including destroyed ones, and then NULL. */
 struct kt_context *kt_contexts_at(size_t index);
 
