@@ -12,6 +12,8 @@
 
 #define KT_HOT __attribute__((hot, flatten))
 #define KT_RARE __attribute__((cold, noinline))
+/* The compiler moves the other branch out of the way of this one. */
+#define KT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 struct kt_thread {
     /* The driver call in progress, for trace/dispatch.c. */

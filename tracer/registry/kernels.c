@@ -166,11 +166,24 @@ void kt_kernel_announce(struct kt_kernel *kernel)
         announce(kernel);
 }
 
+/* Most arguments have one of two sizes, whose copies need no call. */
+static void copy_argument(unsigned char *to, const void *from, size_t size)
+{
+    if (size == sizeof(uint64_t))
+        memcpy(to, from, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(to, from, sizeof(uint32_t));
+    else
+        memcpy(to, from, size);
+}
+
 void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra,
                     unsigned char *bytes)
 {
     const unsigned char *buffer = NULL;
     size_t buffer_size = 0;
+    if (!kernel->argument_size)
+        return;
     for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
         if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
             buffer = extra[1];
@@ -181,7 +194,7 @@ void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **ex
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         struct kt_parameter p = kernel->parameters[i];
         if (parameters && parameters[i])
-            memcpy(bytes + p.offset, parameters[i], p.size);
+            copy_argument(bytes + p.offset, parameters[i], p.size);
         else if (buffer && p.offset < buffer_size)
             memcpy(bytes + p.offset, buffer + p.offset, kt_min(p.size, buffer_size - p.offset));
     }

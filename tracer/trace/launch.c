@@ -88,7 +88,7 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, (unsigned char *)(row + 1));
         kt_link_commit(size);
     }
-    if (!kt_tracer.prepared)
+    if (KT_LIKELY(!kt_tracer.prepared))
         return false;
     kt_overlaps_add_launch(&call->row, launch);
     if (kt_tracer.is_recording)
@@ -125,22 +125,20 @@ KT_RARE static void begin_selected(struct kt_api_call *call, struct kt_launch *l
     kt_launch_tensors_release(launch->tensors);
 }
 
-static void launching(struct kt_api_call *call, struct kt_launch *launch)
+KT_RARE static void end_launch(struct kt_api_call *call)
 {
-    if (trace(call, launch))
-        begin_selected(call, launch);
-}
-
-__attribute__((hot)) static void exit_launch(struct kt_api_call *call)
-{
-    if (!call->state)
-        return;
     if (call->adds_node) {
         kt_recorded_launches_end(call);
         return;
     }
     kt_call_send_return(call);
     kt_modes_end_launch(call->state, call->result);
+}
+
+__attribute__((hot)) static void exit_launch(struct kt_api_call *call)
+{
+    if (call->state)
+        end_launch(call);
 }
 
 /* The parameter structs of several calls have the same member names for a launch's shape. */
@@ -151,23 +149,37 @@ __attribute__((hot)) static void exit_launch(struct kt_api_call *call)
         .sharedMemBytes = (p)->sharedMemBytes, .hStream = (p)->hStream                             \
     }
 
+/* Like the row, the launch is filled member by member. */
+static inline void enter_launch(struct kt_api_call *call, CUfunction handle,
+                                const CUlaunchConfig *config, void **parameters, void **extra)
+{
+    struct kt_launch launch;
+    _Static_assert(sizeof(launch) == sizeof(*config) + 80, "every member is set below");
+    launch.kernel = NULL;
+    launch.handle = handle;
+    launch.config = *config;
+    launch.parameters = parameters;
+    launch.extra = extra;
+    launch.graph_node = 0;
+    launch.id = launch.nth = 0;
+    launch.origin = (struct kt_launch_origin){ 0 };
+    launch.is_passenger = launch.is_at_place = false;
+    launch.tensors = NULL;
+    if (trace(call, &launch))
+        begin_selected(call, &launch);
+}
+
 __attribute__((hot)) static void enter_plain(struct kt_api_call *call)
 {
     const cuLaunchKernel_params *p = call->parameters;
-    launching(call, &(struct kt_launch){ .handle = p->f,
-                                         .config = CONFIG_OF(p),
-                                         .parameters = p->kernelParams,
-                                         .extra = p->extra });
+    enter_launch(call, p->f, &(CUlaunchConfig)CONFIG_OF(p), p->kernelParams, p->extra);
 }
 
 __attribute__((hot)) static void enter_extended(struct kt_api_call *call)
 {
     const cuLaunchKernelEx_params *p = call->parameters;
     if (p->config)
-        launching(call, &(struct kt_launch){ .handle = p->f,
-                                             .config = *p->config,
-                                             .parameters = p->kernelParams,
-                                             .extra = p->extra });
+        enter_launch(call, p->f, p->config, p->kernelParams, p->extra);
 }
 
 static void enter_cooperative(struct kt_api_call *call)
@@ -175,12 +187,10 @@ static void enter_cooperative(struct kt_api_call *call)
     const cuLaunchCooperativeKernel_params *p = call->parameters;
     CUlaunchAttribute cooperative = { .id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
                                       .value.cooperative = 1 };
-    struct kt_launch launch = { .handle = p->f,
-                                .config = CONFIG_OF(p),
-                                .parameters = p->kernelParams };
-    launch.config.attrs = &cooperative;
-    launch.config.numAttrs = 1;
-    launching(call, &launch);
+    CUlaunchConfig config = CONFIG_OF(p);
+    config.attrs = &cooperative;
+    config.numAttrs = 1;
+    enter_launch(call, p->f, &config, p->kernelParams, NULL);
 }
 
 static void trace_only(struct kt_api_call *call, struct kt_launch *launch)
