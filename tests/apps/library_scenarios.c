@@ -77,7 +77,32 @@ static void from_a_library(long how)
     account(x, COUNT * sizeof(float));
 }
 
+/* Launches one kernel five times. Its limit of shared memory is changed through the CUkernel before
+ * the second launch, and through the CUfunction before the fourth. The fifth is from a new library,
+ * which may get the old one's handles. */
+static void changing_attributes(long unused)
+{
+    const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    CUdeviceptr x = ramp(COUNT);
+    void *arguments[] = { &x, &(float){ 2 }, &(int){ COUNT } };
+    CUlibrary library = load_library();
+    CUkernel handle = kernel_in(library, SCALE);
+    CUfunction function;
+    launch((CUfunction)handle, COUNT, 0, arguments);
+    CHECK(cuKernelSetAttribute(limit, 60000, handle, 0));
+    launch((CUfunction)handle, COUNT, 0, arguments);
+    launch((CUfunction)handle, COUNT, 0, arguments);
+    CHECK(cuKernelGetFunction(&function, handle));
+    CHECK(cuFuncSetAttribute(function, limit, 50000));
+    launch((CUfunction)handle, COUNT, 0, arguments);
+    account(x, COUNT * sizeof(float));
+    CHECK(cuLibraryUnload(library));
+    launch((CUfunction)kernel_in(load_library(), SCALE), COUNT, 0, arguments);
+    account(x, COUNT * sizeof(float));
+}
+
 const struct scenario library_scenarios[] = {
     { "library", from_a_library },
+    { "attributes", changing_attributes },
     { 0 },
 };

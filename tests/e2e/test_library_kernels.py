@@ -5,6 +5,7 @@ import pytest
 
 FIRST_USES = ["launch", "function", "variable", "attribute", "module"]
 LAUNCHES = [("scale", 1), ("chase", 1), ("scale", 2)]
+MAX_DYNAMIC_SHARED_SIZE = 8  # a CUfunction_attribute
 
 
 def test_a_trace_has_their_names_arguments_and_times(kt):
@@ -35,3 +36,14 @@ def test_the_cubin_and_its_variables_are_found_whatever_loads_them(kt, first_use
         assert list(file[f"before/{index}"][:].view("i8")) == [0, 42]
     for capture in captures:
         kt.assert_same(capture)
+
+
+def test_each_capture_has_the_attributes_that_its_launch_had(kt):
+    kt.record_harmlessly("attributes", "-n", "all")
+    limits = []
+    for capture in kt.captures():
+        with h5py.File(capture) as file:
+            limits.append(dict(file["function_attributes"][:].tolist())[MAX_DYNAMIC_SHARED_SIZE])
+    default = limits[0]
+    assert default not in (50000, 60000)
+    assert limits == [default, 60000, 60000, 50000, default]

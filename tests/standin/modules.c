@@ -170,8 +170,14 @@ ON_FUNCTION(cuFuncGetName, *out = function->kernel->name, const char **out, CUfu
 ON_FUNCTION(cuFuncGetModule, *out = function->module, CUmodule *out, CUfunction function)
 ON_FUNCTION(cuFuncGetAttribute, *out = function->attributes[what], int *out,
             CUfunction_attribute what, CUfunction function)
-ON_FUNCTION(cuFuncSetAttribute, function->attributes[what] = value, CUfunction function,
-            CUfunction_attribute what, int value)
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute what, int value)
+{
+    TRACED(cuFuncSetAttribute, function, what, value);
+    if (!function->library)
+        function->attributes[what] = value;
+    RETURN(function->library ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS);
+}
 
 CUresult cuFuncLoad(CUfunction function)
 {

@@ -7,12 +7,11 @@
 #include "tracer/capture/staging.h"
 #include "tracer/context/launch_tensors.h"
 #include "tracer/core/thread.h"
-#include "tracer/registry/functions.h"
+#include "tracer/registry/attributes.h"
 
-static int describe_attributes(struct kt_capture *capture, const struct kt_launch *launch,
-                               struct kt_error *err)
+static int describe_launch_attributes(struct kt_capture *capture, const struct kt_launch *launch,
+                                      struct kt_error *err)
 {
-    CUfunction function;
     for (unsigned i = 0; launch->config.attrs && i < launch->config.numAttrs; i++) {
         const CUlaunchAttribute *given = &launch->config.attrs[i];
         size_t size = kt_launch_attribute_size(given->id);
@@ -23,20 +22,6 @@ static int describe_attributes(struct kt_capture *capture, const struct kt_launc
             return kt_no_memory(err);
         attribute->id = given->id;
         memcpy(attribute->value, &given->value, size);
-    }
-    /* The attributes are read from the CUfunction. A value set on it overrides the CUkernel's, and
-     * the CUkernel does not report that. */
-    if (kt_driver_check(kt_function_resolve(launch->handle, &function), "loading the kernel", err) <
-        0)
-        return -1;
-    for (uint32_t id = 0; id < CU_FUNC_ATTRIBUTE_MAX; id++) {
-        int value;
-        if (kt_cu.cuFuncGetAttribute(&value, id, function) != CUDA_SUCCESS)
-            continue;
-        struct kt_function_attribute *attribute = KT_PUSH(capture->function_attributes);
-        if (!attribute)
-            return kt_no_memory(err);
-        *attribute = (struct kt_function_attribute){ id, value };
     }
     return 0;
 }
@@ -101,9 +86,10 @@ int kt_describe_launch(struct kt_capture *capture, const struct kt_context *cont
            kernel->parameter_count * sizeof(*kernel->parameters));
     kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
     if (describe_tensors(capture, launch->tensors, err) < 0 ||
-        describe_limits(capture, context, err) < 0)
+        describe_limits(capture, context, err) < 0 ||
+        describe_launch_attributes(capture, launch, err) < 0)
         return -1;
-    return describe_attributes(capture, launch, err);
+    return kt_attributes_list(context, launch->handle, capture, err);
 }
 
 int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *context,

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util/map.h"
 #include "tracer/registry/allocations.h"
+#include "tracer/registry/attributes.h"
 #include "tracer/registry/contexts.h"
 #include "tracer/registry/functions.h"
 #include "tracer/registry/streams.h"
@@ -19,6 +21,10 @@ struct module_list {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module_list loaded, unloaded;
 static unsigned pins;
+/* The loaded module of each CUfunction or CUkernel in each context, where it has been looked up.
+ * The generation advances when that is cleared. */
+static struct kt_map by_function;
+static uint64_t generation;
 
 /* This lock is held across driver calls, so that no thread sees a module that is half paired. */
 static pthread_mutex_t pairing_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -91,10 +97,25 @@ void kt_modules_unpin(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* The caller holds the lock. */
+static void forget_functions(void)
+{
+    kt_map_clear(&by_function);
+    generation++;
+}
+
+void kt_modules_forget_functions(void)
+{
+    pthread_mutex_lock(&lock);
+    forget_functions();
+    pthread_mutex_unlock(&lock);
+}
+
 static void retire(CUcontext context, const uint32_t *id)
 {
     kt_modules_pin();
     pthread_mutex_lock(&lock);
+    forget_functions();
     for (size_t i = loaded.count; i-- > 0;) {
         struct kt_module *module = loaded.items[i];
         struct kt_allocation removed;
@@ -262,7 +283,7 @@ static struct kt_module *pair(CUmodule handle, const char *symbol)
     return module;
 }
 
-struct kt_module *kt_modules_of_function(CUfunction handle)
+static struct kt_module *pair_function(CUfunction handle)
 {
     CUfunction function;
     CUmodule module;
@@ -272,6 +293,26 @@ struct kt_module *kt_modules_of_function(CUfunction handle)
         kt_cu.cuFuncGetName(&name, function) != CUDA_SUCCESS)
         return NULL;
     return pair(module, name);
+}
+
+struct kt_module *kt_modules_of_function(CUfunction handle)
+{
+    CUcontext context = NULL;
+    kt_cu.cuCtxGetCurrent(&context);
+    pthread_mutex_lock(&lock);
+    struct kt_module *module = kt_map_get(&by_function, (uintptr_t)handle, (uintptr_t)context);
+    uint64_t before = generation;
+    pthread_mutex_unlock(&lock);
+    if (module || !(module = pair_function(handle)))
+        return module;
+    pthread_mutex_lock(&lock);
+    struct kt_map_entry *entry =
+        generation == before ? kt_map_put(&by_function, (uintptr_t)handle, (uintptr_t)context)
+                             : NULL;
+    if (entry)
+        entry->pointer = module;
+    pthread_mutex_unlock(&lock);
+    return module;
 }
 
 /* Where a call that may load a cubin has its parameters. */
@@ -305,6 +346,14 @@ static void exit_kernel_use(struct kt_api_call *call)
         kt_modules_of_function(kt_call_pointer(call, details->handle));
 }
 
+static void exit_kernel_change(struct kt_api_call *call)
+{
+    const struct loading_call *details = call->hook->details;
+    exit_kernel_use(call);
+    if (call->result == CUDA_SUCCESS)
+        kt_attributes_forget(kt_call_pointer(call, details->handle));
+}
+
 #define AFTER(function, handler, member, ...)                                                      \
     .flags = KT_HOOK_FOR_CAPTURES, .exit = (handler),                                              \
     KT_DETAILS(loading_call, .handle = KT_PARAM(function##_params, member), __VA_ARGS__)
@@ -320,6 +369,6 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuLibraryGetManaged, AFTER(cuLibraryGetManaged, exit_library_use, library)),
     KT_HOOK(cuKernelGetFunction, AFTER(cuKernelGetFunction, exit_kernel_use, kernel)),
     KT_HOOK(cuKernelGetAttribute, AFTER(cuKernelGetAttribute, exit_kernel_use, kernel)),
-    KT_HOOK(cuKernelSetAttribute, AFTER(cuKernelSetAttribute, exit_kernel_use, kernel)),
+    KT_HOOK(cuKernelSetAttribute, AFTER(cuKernelSetAttribute, exit_kernel_change, kernel)),
 };
 KT_HOOK_TABLE(kt_module_hooks, hooks);

@@ -30,10 +30,12 @@ struct kt_module {
 
 extern const struct kt_hook_table kt_module_hooks;
 
-/* These three are for CUPTI's resource callbacks, so they do not call the driver. */
+/* These four are for CUPTI's resource callbacks, so they do not call the driver. */
 void kt_modules_loaded(CUcontext context, uint32_t id, const void *image, size_t size);
 void kt_modules_unloading(CUcontext context, uint32_t id);
 void kt_modules_remove_context(CUcontext context);
+/* Call this when code is unloaded, because the driver may reuse its handles for other kernels. */
+void kt_modules_forget_functions(void);
 
 /* Forgets which cubins this thread's previous call loaded. Call it at the entry of every call. */
 void kt_modules_begin_call(void);

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "tracer/registry/attributes.h"
 #include "tracer/registry/functions.h"
 #include "tracer/trace/calls.h"
 
@@ -33,9 +34,16 @@ static void enter_configure(struct kt_api_call *call)
                                                .value = key[1] });
 }
 
+static void exit_configure(struct kt_api_call *call)
+{
+    const struct configure_call *details = call->hook->details;
+    if (call->result == CUDA_SUCCESS)
+        kt_attributes_forget(kt_call_pointer(call, details->kernel));
+}
+
 #define CONFIGURE(function, ...)                                                                   \
     KT_HOOK(                                                                                       \
-        function, .flags = KT_HOOK_BLOCKS, .enter = enter_configure,                               \
+        function, .flags = KT_HOOK_BLOCKS, .enter = enter_configure, .exit = exit_configure,       \
         KT_DETAILS(configure_call, .config = KT_PARAM(function##_params, config), __VA_ARGS__))
 
 static const struct kt_hook hooks[] = {

@@ -2,11 +2,20 @@
 
 #include "tracer/capture/distinct.h"
 #include "tracer/registry/allocations.h"
+#include "tracer/registry/attributes.h"
 #include "tracer/registry/contexts.h"
 #include "tracer/registry/kernels.h"
 #include "tracer/registry/modules.h"
 #include "tracer/registry/streams.h"
 #include "tracer/registry/textures.h"
+
+/* The driver may reuse the handles of unloaded code for other kernels. */
+static void forget_function_handles(void)
+{
+    kt_kernels_forget_handles();
+    kt_attributes_forget_all();
+    kt_modules_forget_functions();
+}
 
 static void context_created(const CUpti_ResourceData *data)
 {
@@ -15,7 +24,7 @@ static void context_created(const CUpti_ResourceData *data)
 
 static void context_destroying(const CUpti_ResourceData *data)
 {
-    kt_kernels_forget_handles();
+    forget_function_handles();
     kt_streams_forget_handles();
     kt_allocations_remove_context(data->context);
     kt_modules_remove_context(data->context);
@@ -38,7 +47,7 @@ static void module_loaded(const CUpti_ResourceData *data)
 static void module_unloading(const CUpti_ResourceData *data)
 {
     const CUpti_ModuleResourceData *module = data->resourceDescriptor;
-    kt_kernels_forget_handles();
+    forget_function_handles();
     kt_modules_unloading(data->context, module->moduleId);
 }
 
@@ -54,7 +63,7 @@ const size_t kt_resource_hook_count = KT_COUNT(kt_resource_hooks);
 static void exit_unload(struct kt_api_call *call)
 {
     (void)call;
-    kt_kernels_forget_handles();
+    forget_function_handles();
     kt_distinct_forget_handles();
 }
 

@@ -1,0 +1,131 @@
+/* Changes are counted by the kernel's name, because a launch may use another handle for the kernel
+ * than the call that changed it. Some libraries set an attribute before each of their launches, and
+ * that must not slow the launches of all other kernels. */
+#include "tracer/registry/attributes.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/map.h"
+#include "tracer/core/state.h"
+#include "tracer/registry/functions.h"
+
+struct entry {
+    const atomic_uint *changes; /* the counter of its name; NULL until the attributes are read */
+    unsigned changes_seen;
+    unsigned shared_limit; /* of dynamic shared memory */
+    size_t count;
+    struct kt_function_attribute attributes[CU_FUNC_ATTRIBUTE_MAX];
+};
+
+static atomic_uint changes_by_name[1024], generation;
+/* The closed gate guards these. */
+static struct kt_map entries;
+static unsigned generation_of_entries;
+
+static atomic_uint *changes_of(const char *name)
+{
+    return &changes_by_name[kt_hash(name, strnlen(name, KT_NAME_LIMIT)) %
+                            KT_COUNT(changes_by_name)];
+}
+
+/* Returns NULL when memory runs out. */
+static struct entry *entry_of(const struct kt_context *context, CUfunction handle)
+{
+    unsigned now = generation;
+    if (generation_of_entries != now) {
+        for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&entries, e));)
+            free(e->pointer);
+        kt_map_clear(&entries);
+        generation_of_entries = now;
+    }
+    struct kt_map_entry *slot = kt_map_put(&entries, (uintptr_t)handle, (uintptr_t)context);
+    if (slot && !slot->pointer)
+        slot->pointer = calloc(1, sizeof(struct entry));
+    return slot ? slot->pointer : NULL;
+}
+
+/* The attributes are read from the CUfunction. A value set on it overrides the CUkernel's, and the
+ * CUkernel does not report that. */
+static int read_entry(struct entry *entry, CUfunction handle, const char *name,
+                      struct kt_error *err)
+{
+    CUfunction function;
+    if (kt_driver_check(kt_function_resolve(handle, &function), "loading the kernel", err) < 0)
+        return -1;
+    /* The counter is read first, so that a change during the calls below is noticed later. */
+    const atomic_uint *changes = changes_of(name);
+    *entry = (struct entry){ .changes = changes, .changes_seen = *changes };
+    for (uint32_t id = 0; id < CU_FUNC_ATTRIBUTE_MAX; id++) {
+        int value;
+        if (kt_cu.cuFuncGetAttribute(&value, id, function) != CUDA_SUCCESS)
+            continue;
+        entry->attributes[entry->count++] = (struct kt_function_attribute){ id, value };
+        if (id == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+            entry->shared_limit = (unsigned)value;
+    }
+    return 0;
+}
+
+/* NVIDIA's libraries have ways into the driver that CUPTI does not report. A launch that asks for
+ * more shared memory than its entry allows shows that the limit may have been raised in one. */
+static bool is_current(const struct entry *entry, uint64_t shared_bytes)
+{
+    return entry->changes && *entry->changes == entry->changes_seen &&
+           shared_bytes <= entry->shared_limit;
+}
+
+int kt_attributes_list(const struct kt_context *context, CUfunction handle,
+                       struct kt_capture *capture, struct kt_error *err)
+{
+    struct entry *entry = entry_of(context, handle);
+    if (!entry)
+        return kt_no_memory(err);
+    if (!is_current(entry, capture->info.shared_bytes) &&
+        read_entry(entry, handle, kt_capture_kernel(capture), err) < 0)
+        return -1;
+    return kt_array_append(&capture->function_attributes, sizeof(*entry->attributes),
+                           entry->attributes, entry->count)
+               ? 0
+               : kt_no_memory(err);
+}
+
+void kt_attributes_forget(CUfunction handle)
+{
+    if (!kt_tracer.prepared)
+        return;
+    const char *name = handle ? kt_function_name(handle, kt_is_cufunction(handle)) : NULL;
+    if (name)
+        ++*changes_of(name);
+    else
+        kt_attributes_forget_all();
+}
+
+void kt_attributes_forget_all(void)
+{
+    generation++;
+}
+
+/* Where a call that changes an attribute has its parameters. */
+struct setting_call {
+    struct kt_call_param function;
+};
+
+static void exit_set(struct kt_api_call *call)
+{
+    const struct setting_call *details = call->hook->details;
+    if (call->result == CUDA_SUCCESS)
+        kt_attributes_forget(kt_call_pointer(call, details->function));
+}
+
+#define SETS(type)                                                                                 \
+    .flags = KT_HOOK_FOR_CAPTURES, .exit = exit_set,                                               \
+    KT_DETAILS(setting_call, .function = KT_PARAM(type, hfunc))
+
+/* The hooks of cuKernelSetAttribute() and of the cache's configuration are in other files. */
+static const struct kt_hook hooks[] = {
+    KT_HOOK(cuFuncSetAttribute, SETS(cuFuncSetAttribute_params)),
+    KT_HOOK(cuFuncSetSharedSize, SETS(cuFuncSetSharedSize_params)),
+};
+KT_HOOK_TABLE(kt_attribute_hooks, hooks);
