@@ -32,6 +32,7 @@ struct search {
     struct kt_capture *capture;
     uint32_t *buffer_of; /* for each allocation: its buffer plus 1, UNSEEN, UNREADABLE or SAVED */
     bool is_split;       /* the allocations are cut into their blocks, where those are known */
+    bool has_reached;    /* an entry of `buffer_of` has changed from UNSEEN to other than SAVED */
     struct kt_error *err;
 };
 
@@ -41,6 +42,23 @@ struct cause {
     uint32_t from;
     uint64_t offset;
 };
+
+/* A word of the arguments that lies among the allocations. */
+struct word {
+    uint64_t value;
+    ptrdiff_t floor; /* the last allocation that starts at or below it, or -1 */
+    struct cause cause;
+};
+
+/* The closed gate guards these. They belong to the latest search, and are kept for the next. */
+static KT_ARRAY(struct word) words;
+/* Most operations of a recording reach nothing new. The next one then starts from the same marks,
+ * so that its cost does not grow with the number of allocations. */
+static struct {
+    uint32_t *buffer_of;
+    uint64_t version; /* of the allocations; 0 unless the marks are only UNSEEN and SAVED */
+    size_t saved_count;
+} marks;
 
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *a)
 {
@@ -119,6 +137,7 @@ static int reach(struct search *s, size_t target, struct cause cause)
 {
     if (s->buffer_of[target] != UNSEEN)
         return 0;
+    s->has_reached = true;
     size_t first = target, last = target, first_buffer = s->capture->buffers.count;
     while (first > 0 && share_space(s, first - 1))
         first--;
@@ -169,48 +188,92 @@ static int visit_arguments(struct search *s, word_visitor *visit)
     return 0;
 }
 
-/* Blocks lie back to back, so a word in one says nothing of its neighbours. */
-static bool is_in_block(const struct search *s, uint64_t word)
+static int list_word(struct search *s, uint64_t value, struct cause cause)
 {
-    ptrdiff_t i = kt_allocations_find(s->allocations, word);
-    return i >= 0 && s->allocations->items[i].whole;
+    const struct kt_allocation *all = s->allocations->items;
+    size_t count = s->allocations->count;
+    if (!count || value > all[count - 1].address + all[count - 1].size ||
+        value + ROW_LIMIT < all[0].address)
+        return 0;
+    struct word *word = KT_PUSH(words);
+    if (!word)
+        return kt_no_memory(s->err);
+    *word = (struct word){ value, kt_allocations_floor(s->allocations, value), cause };
+    return 0;
 }
 
-static int reach_target(struct search *s, uint64_t word, struct cause cause)
+/* Returns whether an allocation holds the address. Its index may be -1. */
+static bool holds(const struct search *s, ptrdiff_t index, uint64_t address)
 {
-    ptrdiff_t i = kt_allocations_find(s->allocations, word);
+    const struct kt_allocation *all = s->allocations->items;
+    return index >= 0 && address - all[index].address < all[index].size;
+}
+
+/* Blocks lie back to back, so a word in one says nothing of its neighbours. */
+static bool is_in_block(const struct search *s, const struct word *word)
+{
+    return holds(s, word->floor, word->value) && s->allocations->items[word->floor].whole;
+}
+
+static int reach_target(struct search *s, uint64_t address, struct cause cause)
+{
+    ptrdiff_t i = kt_allocations_find(s->allocations, address);
     return i < 0 ? 0 : reach(s, (size_t)i, cause);
 }
 
-static int reach_end(struct search *s, uint64_t word, struct cause cause)
+static int reach_end(struct search *s, const struct word *word)
 {
-    ptrdiff_t ending = kt_allocations_find(s->allocations, word - 1),
-              holder = kt_allocations_find(s->allocations, word);
-    if (ending < 0 || ending == holder || s->allocations->items[ending].whole ||
-        is_in_block(s, word) ||
-        (holder >= 0 && s->allocations->items[ending].size > NEIGHBOUR_LIMIT))
+    const struct kt_allocation *all = s->allocations->items;
+    bool is_held = holds(s, word->floor, word->value);
+    ptrdiff_t ending = word->floor;
+    if (ending >= 0 && all[ending].address == word->value)
+        ending--;
+    else if (is_held)
         return 0;
+    if (!holds(s, ending, word->value - 1) || all[ending].whole || is_in_block(s, word) ||
+        (is_held && all[ending].size > NEIGHBOUR_LIMIT))
+        return 0;
+    struct cause cause = word->cause;
     cause.reason = KT_REASON_ARGUMENT_END;
     return reach(s, (size_t)ending, cause);
 }
 
-static int reach_start(struct search *s, uint64_t word, struct cause cause)
+static int reach_start(struct search *s, const struct word *word)
 {
-    size_t above = (size_t)(kt_allocations_floor(s->allocations, word) + 1);
+    size_t above = (size_t)(word->floor + 1);
     if (above == s->allocations->count)
         return 0;
     const struct kt_allocation *next = &s->allocations->items[above];
-    uint64_t distance = next->address - word;
+    uint64_t distance = next->address - word->value;
+    struct cause cause = word->cause;
     /* A word that is in or just past an allocation is explained already, and one in a struct is
      * often stale, so either must be very close. */
-    bool is_explained = above > 0 && word - next[-1].address <= next[-1].size;
-    bool is_whole_argument = s->capture->parameters.items[cause.from].size == sizeof(word);
+    bool is_explained = above > 0 && word->value - next[-1].address <= next[-1].size;
+    bool is_whole_argument = s->capture->parameters.items[cause.from].size == sizeof(word->value);
     uint64_t limit = is_whole_argument && !is_explained ? kt_min(next->size, ROW_LIMIT) : 0;
     if (distance > kt_max(limit, ELEMENT_LIMIT) || next->module || next->whole ||
         is_in_block(s, word) || (is_explained && next->size > NEIGHBOUR_LIMIT))
         return 0;
     cause.reason = KT_REASON_ARGUMENT_BEFORE;
     return reach(s, above, cause);
+}
+
+/* An allocation keeps the first reason that is found for it, so the plainest ones come first. */
+static int reach_arguments(struct search *s)
+{
+    words.count = 0;
+    if (visit_arguments(s, list_word) < 0)
+        return -1;
+    KT_EACH (word, words)
+        if (holds(s, word->floor, word->value) && reach(s, (size_t)word->floor, word->cause) < 0)
+            return -1;
+    KT_EACH (word, words)
+        if (reach_end(s, word) < 0)
+            return -1;
+    KT_EACH (word, words)
+        if (reach_start(s, word) < 0)
+            return -1;
+    return 0;
 }
 
 /* Some memory comes from calls that ktrace does not follow, such as graphics interop, but the
@@ -244,20 +307,16 @@ static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
     return 0;
 }
 
-static bool is_saved(const struct search *s, uint64_t address)
-{
-    ptrdiff_t i = kt_allocations_find(s->allocations, address);
-    return i >= 0 && s->buffer_of[i] == SAVED;
-}
-
 static int reach_variables(struct search *s)
 {
     const struct kt_module *module = s->module;
     for (size_t i = 0; module && i < module->cubin.variables.count; i++) {
-        if (reach_target(s, module->addresses[i], (struct cause){ .reason = KT_REASON_MODULE }) < 0)
+        ptrdiff_t found = kt_allocations_find(s->allocations, module->addresses[i]);
+        if (found >= 0 && s->buffer_of[found] == SAVED)
+            continue;
+        if (found >= 0 && reach(s, (size_t)found, (struct cause){ .reason = KT_REASON_MODULE }) < 0)
             return -1;
-        if (kt_capture_buffer_at(s->capture, module->addresses[i]) < 0 &&
-            !is_saved(s, module->addresses[i]))
+        if (kt_capture_buffer_at(s->capture, module->addresses[i]) < 0)
             kt_capture_add_gap(s->capture, KT_GAP_STATE,
                                "the driver gave no access to the variable '%.150s'",
                                module->cubin.variables.items[i].name);
@@ -421,20 +480,35 @@ static int pass_over_saved(struct search *s)
     return 0;
 }
 
+static int mark_allocations(struct search *s)
+{
+    bool are_kept = s->saved && marks.version && marks.version == s->allocations->version &&
+                    marks.saved_count == s->saved->count;
+    marks.version = 0;
+    if (!are_kept) {
+        free(marks.buffer_of);
+        marks.buffer_of = calloc(s->allocations->count + 1, sizeof(*marks.buffer_of));
+    }
+    if (!(s->buffer_of = marks.buffer_of))
+        return kt_no_memory(s->err);
+    return s->saved && !are_kept ? pass_over_saved(s) : 0;
+}
+
 static int search(struct search *s)
 {
     s->allocations = &s->context->scanner->allocations;
     if (!kt_allocations_refresh(s->allocations) || visit_arguments(s, adopt_unknown) < 0 ||
-        (s->is_split && kt_split_allocations(s->allocations, s->capture, s->tensors, s->err) < 0) ||
-        !(s->buffer_of = calloc(s->allocations->count + 1, sizeof(*s->buffer_of))))
+        (s->is_split && kt_split_allocations(s->allocations, s->capture, s->tensors, s->err) < 0))
         return kt_no_memory(s->err);
-    bool failed = (s->saved && pass_over_saved(s) < 0) || visit_arguments(s, reach_target) < 0 ||
-                  visit_arguments(s, reach_end) < 0 || visit_arguments(s, reach_start) < 0 ||
-                  reach_variables(s) < 0 || reach_textures(s) < 0 ||
-                  (kt_tracer.options.memory == KT_SAVE_ALL && reach_all(s) < 0) ||
-                  follow_pointers(s) < 0 || add_code_pointers(s) < 0;
-    free(s->buffer_of);
-    return failed ? -1 : 0;
+    if (mark_allocations(s) < 0 || reach_arguments(s) < 0 || reach_variables(s) < 0 ||
+        reach_textures(s) < 0 || (kt_tracer.options.memory == KT_SAVE_ALL && reach_all(s) < 0) ||
+        follow_pointers(s) < 0 || add_code_pointers(s) < 0)
+        return -1;
+    if (s->saved && !s->has_reached) {
+        marks.version = s->allocations->version;
+        marks.saved_count = s->saved->count;
+    }
+    return 0;
 }
 
 int kt_reach_inputs(const struct kt_context *context, const struct kt_module *module,

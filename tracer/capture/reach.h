@@ -23,7 +23,8 @@ int kt_reach_inputs(const struct kt_context *context, const struct kt_module *mo
                     struct kt_capture *capture, struct kt_error *err);
 /* Does the same for one operation of a recording, and leaves out the allocations in `saved`, whose
  * keys are their serials and addresses. Each new buffer is one allocation, and the variables of all
- * modules count as the launch's own. */
+ * modules count as the launch's own. Between two searches, `saved` may only gain the buffers of the
+ * first, or be emptied. */
 int kt_reach_first_touches(const struct kt_context *context, const struct kt_module *module,
                            const struct kt_map *saved, struct kt_capture *capture,
                            struct kt_error *err);
