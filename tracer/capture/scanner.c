@@ -69,10 +69,17 @@ int kt_scanner_set_ranges(struct kt_scanner *s, size_t count, struct kt_error *e
 int kt_scanner_begin_search(struct kt_scanner *s, struct kt_error *err)
 {
     const struct kt_scan_arguments *a = &s->arguments;
+    /* The kernel writes to `seen` only together with a hit, and most searches have none. */
+    if (!s->tables->hits[0].range && a->range_count < s->cleared)
+        return 0;
     for (struct kt_scan_hit *hit = s->tables->hits; hit->range; hit++)
         hit->range = 0;
-    return KT_CU(err, cuMemsetD8Async, (uintptr_t)a->seen, 0,
-                 (a->range_count + 1) * sizeof(*a->seen), s->stream);
+    s->cleared = 0;
+    if (KT_CU(err, cuMemsetD8Async, (uintptr_t)a->seen, 0, (a->range_count + 1) * sizeof(*a->seen),
+              s->stream) < 0)
+        return -1;
+    s->cleared = a->range_count + 1;
+    return 0;
 }
 
 int kt_scanner_run(struct kt_scanner *s, size_t count, bool search, struct kt_error *err)

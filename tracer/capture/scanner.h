@@ -28,6 +28,7 @@ struct kt_scanner {
     bool abandoned; /* work that outlasted its deadline may still be queued */
     struct kt_scan_tables *tables;
     struct kt_scan_arguments arguments;
+    size_t cleared; /* how many entries of arguments.seen were zero when the last search began */
     /* The sorted allocations are kept between captures, so that an unchanged list is not sorted
      * again. */
     struct kt_allocation_list allocations;

@@ -36,7 +36,15 @@ struct transfer {
 };
 
 static unsigned withdrawals_seen;
-static uint64_t pool_head;
+static uint64_t pool_head, head_at_wake;
+
+/* Waking the recorder takes a system call. It also wakes by itself a hundred times a second, so
+ * that is done only for much data, or for a capture that is complete. */
+static void wake_recorder(void)
+{
+    sem_post(&kt_link_channel()->doorbell);
+    head_at_wake = pool_head;
+}
 
 /* After the recorder has given up a file, no later chunk may go to it or be assumed to be in it. */
 static void invalidate_files(void)
@@ -59,10 +67,15 @@ static uint64_t padded(const struct piece *piece)
     return kt_round_up(piece->size, KT_DIGEST_BLOCK);
 }
 
+static uint64_t batch_limit(void)
+{
+    return kt_min(kt_max(kt_tracer.options.pool / 16, KT_CHUNK_SIZE), 8 * KT_MIB);
+}
+
 /* Returns the index of the piece after the batch that starts at `first`, and the batch's size. */
 static size_t batch_end(const struct transfer *s, size_t first, uint64_t *size)
 {
-    uint64_t limit = kt_min(kt_max(kt_tracer.options.pool / 16, KT_CHUNK_SIZE), 8 * KT_MIB);
+    uint64_t limit = batch_limit();
     size_t end = first;
     for (*size = 0; end < s->pieces.count && *size + padded(&s->pieces.items[end]) <= limit; end++)
         *size += padded(&s->pieces.items[end]);
@@ -158,8 +171,9 @@ static int send_batch(const struct kt_batch_record *batch, const struct piece *p
     kt_link_unlock();
     if (!record)
         return kt_capture_send_give_up(err);
-    sem_post(&kt_link_channel()->doorbell);
     pool_head = batch->pool_position + batch->size;
+    if (pool_head - head_at_wake >= batch_limit() / 2)
+        wake_recorder();
     for (size_t i = 0; i < count; i++)
         kt_chunk_index_add(*pieces[i].digest, batch->file);
     return 0;
@@ -269,7 +283,8 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
         kt_capture_send_record(KT_RECORD_AWAIT, "", 0);
     if (kt_capture_send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)
         return -1;
-    sem_post(&kt_link_channel()->doorbell);
+    if (capture->info.outcome != KT_OUTCOME_UNKNOWN)
+        wake_recorder();
     return 0;
 }
 
@@ -277,7 +292,7 @@ void kt_staging_send_tensors(uint64_t launch, const struct kt_tensor_row *tensor
 {
     kt_capture_send(KT_RECORD_TENSORS, &launch, sizeof(launch), tensors, count * sizeof(*tensors),
                     &(struct kt_error){ 0 });
-    sem_post(&kt_link_channel()->doorbell);
+    wake_recorder();
 }
 
 void kt_staging_retract(void)
