@@ -31,14 +31,6 @@ const struct kt_section kt_sections[] = {
 };
 const size_t kt_section_count = KT_COUNT(kt_sections);
 
-struct kt_any_array kt_section_rows(const struct kt_capture *capture,
-                                    const struct kt_section *section)
-{
-    struct kt_any_array rows;
-    memcpy(&rows, (const char *)capture + section->offset, sizeof(rows));
-    return rows;
-}
-
 void *kt_section_extend(struct kt_capture *capture, const struct kt_section *section, size_t rows)
 {
     return kt_array_extend((char *)capture + section->offset, section->layout->size, rows);

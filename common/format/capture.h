@@ -99,8 +99,14 @@ struct kt_section {
 extern const struct kt_section kt_sections[];
 extern const size_t kt_section_count;
 
-struct kt_any_array kt_section_rows(const struct kt_capture *capture,
-                                    const struct kt_section *section);
+static inline struct kt_any_array kt_section_rows(const struct kt_capture *capture,
+                                                  const struct kt_section *section)
+{
+    struct kt_any_array rows;
+    memcpy(&rows, (const char *)capture + section->offset, sizeof(rows));
+    return rows;
+}
+
 void *kt_section_extend(struct kt_capture *capture, const struct kt_section *section, size_t rows);
 
 /* A run of bytes that a capture holds, as the digests of its chunks. */

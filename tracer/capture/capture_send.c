@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "tracer/core/link.h"
+#include "tracer/core/thread.h"
 
 static bool given_up;
 
-int kt_capture_send(enum kt_record_type type, const void *head, size_t head_size, const void *rest,
-                    size_t rest_size, struct kt_error *err)
+/* A recording sends several records for each launch, so this function's callees are inlined. */
+__attribute__((flatten)) int kt_capture_send(enum kt_record_type type, const void *head,
+                                             size_t head_size, const void *rest, size_t rest_size,
+                                             struct kt_error *err)
 {
     kt_link_lock();
     char *room = given_up ? NULL : kt_link_reserve(type, head_size + rest_size);
@@ -21,10 +24,11 @@ int kt_capture_send(enum kt_record_type type, const void *head, size_t head_size
 
 void kt_capture_send_record(enum kt_record_type type, const void *payload, size_t size)
 {
-    kt_capture_send(type, payload, size, NULL, 0, &(struct kt_error){ 0 });
+    struct kt_error ignored;
+    kt_capture_send(type, payload, size, NULL, 0, &ignored);
 }
 
-int kt_capture_send_give_up(struct kt_error *err)
+KT_RARE int kt_capture_send_give_up(struct kt_error *err)
 {
     given_up = true;
     return kt_fail_unavailable(err, "the recorder does not respond");

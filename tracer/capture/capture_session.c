@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tracer/capture/budget.h"
 #include "tracer/capture/describe.h"
@@ -27,17 +28,25 @@ static void copy_launch(struct kt_capture_session *session, const struct kt_laun
         session->attributes[i] = launch->config.attrs[i];
 }
 
+/* A watching mode opens a session for every launch, so the tables keep their memory. */
+static void empty_capture(struct kt_capture *capture)
+{
+    kt_strlist_free(&capture->names);
+    for (size_t i = 0; i < kt_section_count; i++)
+        memset((char *)capture + kt_sections[i].offset + offsetof(struct kt_any_array, count), 0,
+               sizeof(size_t));
+    capture->info = (struct kt_capture_info){ 0 };
+    capture->awaits_tensors = false;
+}
+
 int kt_capture_session_open(const struct kt_launch *launch, struct kt_capture_session **out,
                             struct kt_error *err)
 {
-    struct kt_capture_session *session = calloc(1, sizeof(*session));
-    if (!session)
-        return kt_no_memory(err);
-    if (!kt_gate_close()) {
-        free(session);
+    static struct kt_capture_session only; /* the closed gate guards it */
+    struct kt_capture_session *session = &only;
+    if (!kt_gate_close())
         return kt_fail_unavailable(
             err, "the launch of an earlier capture had not returned after --wait");
-    }
     kt_modules_pin();
     session->thread_capture_mode = kt_stream_capture_relax_mode();
     copy_launch(session, launch);
@@ -47,12 +56,12 @@ int kt_capture_session_open(const struct kt_launch *launch, struct kt_capture_se
 
 void kt_capture_session_close(struct kt_capture_session *session)
 {
-    kt_capture_clear(&session->capture);
+    empty_capture(&session->capture);
     kt_launch_tensors_release(session->launch.tensors);
     kt_stream_capture_restore_mode(session->thread_capture_mode);
     free(session->shadow.items);
     free(session->arrays.items);
-    free(session);
+    memset(session, 0, offsetof(struct kt_capture_session, capture));
     kt_modules_unpin();
     kt_gate_open();
 }
@@ -76,8 +85,10 @@ int kt_capture_session_find_context(struct kt_capture_session *session, struct k
 
 int kt_capture_session_push_context(struct kt_capture_session *session, struct kt_error *err)
 {
+    CUcontext current = NULL;
+    kt_cu.cuCtxGetCurrent(&current);
     /* A green context stays current, because the default stream would otherwise mean another. */
-    if (kt_contexts_current() == session->context->handle)
+    if (current == session->context->handle || kt_contexts_current() == session->context->handle)
         return 0;
     if (KT_CU(err, cuCtxPushCurrent, session->context->handle) < 0)
         return -1;
@@ -162,12 +173,11 @@ CUresult kt_capture_session_await_context(const struct kt_capture_session *sessi
                                   : result;
 }
 
-int kt_capture_session_store(struct kt_capture_session *session, enum kt_phase phase,
-                             struct kt_error *err)
+static int store_buffers(struct kt_capture_session *session, enum kt_phase phase,
+                         struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
-    struct kt_scanner *scanner = session->context->scanner;
-    struct kt_source *sources = calloc(capture->buffers.count + 1, sizeof(*sources));
+    struct kt_source *sources = calloc(capture->buffers.count, sizeof(*sources));
     size_t count = 0;
     if (!sources)
         return kt_no_memory(err);
@@ -184,10 +194,19 @@ int kt_capture_session_store(struct kt_capture_session *session, enum kt_phase p
                                                    .size = buffer->size,
                                                    .first_digest = buffer->after };
     }
-    int status = kt_staging_store(scanner, capture, sources, count, err);
+    int status = kt_staging_store(session->context->scanner, capture, sources, count, err);
     free(sources);
-    return status < 0 ? -1
-                      : kt_saved_textures_store(scanner, capture, &session->arrays, phase, err);
+    return status;
+}
+
+int kt_capture_session_store(struct kt_capture_session *session, enum kt_phase phase,
+                             struct kt_error *err)
+{
+    struct kt_capture *capture = &session->capture;
+    if (capture->buffers.count && store_buffers(session, phase, err) < 0)
+        return -1;
+    return kt_saved_textures_store(session->context->scanner, capture, &session->arrays, phase,
+                                   err);
 }
 
 int kt_capture_session_await_earlier(struct kt_capture_session *session, struct kt_error *err)

@@ -19,10 +19,8 @@ struct kt_capture_session {
     /* A copy of the launch. Its arguments stay valid until the application's call returns, but its
      * attributes may not, so those are copied too. */
     struct kt_launch launch;
-    CUlaunchAttribute attributes[KT_SESSION_ATTRIBUTES];
     struct kt_context *context;
     struct kt_module *module; /* NULL if the kernel's cubin is unknown */
-    struct kt_capture capture;
     struct kt_shadow shadow;
     struct kt_saved_arrays arrays;
     CUstreamCaptureMode thread_capture_mode; /* to restore at the close */
@@ -30,12 +28,15 @@ struct kt_capture_session {
     bool has_inputs;
     bool failed_before; /* work before the launch had already failed */
     bool gate_held;     /* no other thread got through the gate while the launch was made */
+    /* These come last, because closing a session zeroes only the members before them. */
+    struct kt_capture capture;
+    CUlaunchAttribute attributes[KT_SESSION_ATTRIBUTES];
 };
 
 /* Closes the gate and opens a session. Call it from inside the gate. */
 int kt_capture_session_open(const struct kt_launch *launch, struct kt_capture_session **out,
                             struct kt_error *err);
-/* Frees the session and opens the gate. */
+/* Ends the session and opens the gate. */
 void kt_capture_session_close(struct kt_capture_session *session);
 /* Finds the context of the launch's stream. Fails unless that context and the recorder are ready
  * for a capture. */

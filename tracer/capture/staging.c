@@ -264,6 +264,8 @@ int kt_staging_send_tables(const struct kt_capture *capture, struct kt_error *er
             return -1;
     for (uint64_t i = 0; i < kt_section_count; i++) {
         struct kt_any_array rows = kt_section_rows(capture, &kt_sections[i]);
+        if (!rows.count)
+            continue;
         size_t row_size = kt_sections[i].layout->size, most = KT_RECORD_LIMIT / 2 / row_size;
         for (size_t first = 0; first < rows.count; first += most)
             if (kt_capture_send(KT_RECORD_ROWS, &i, sizeof(i),
