@@ -38,8 +38,8 @@ struct transfer {
 static unsigned withdrawals_seen;
 static uint64_t pool_head, head_at_wake;
 
-/* Waking the recorder takes a system call. It also wakes by itself a hundred times a second, so
- * that is done only for much data, or for a capture that is complete. */
+/* Waking the recorder takes a system call, and it wakes by itself a hundred times a second. So it
+ * is left asleep for a small capture, unless the launch went wrong and the job may soon end. */
 static void wake_recorder(void)
 {
     sem_post(&kt_link_channel()->doorbell);
@@ -285,7 +285,7 @@ int kt_staging_publish(const struct kt_capture *capture, struct kt_error *err)
         kt_capture_send_record(KT_RECORD_AWAIT, "", 0);
     if (kt_capture_send(KT_RECORD_CAPTURE, &capture->info, sizeof(capture->info), NULL, 0, err) < 0)
         return -1;
-    if (capture->info.outcome != KT_OUTCOME_UNKNOWN)
+    if (capture->info.outcome != KT_OUTCOME_UNKNOWN && capture->info.outcome != KT_OUTCOME_FINISHED)
         wake_recorder();
     return 0;
 }
