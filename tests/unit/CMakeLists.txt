@@ -15,6 +15,7 @@ target_compile_definitions(test_cubin PRIVATE "CUBIN=\"${PROJECT_BINARY_DIR}/tes
 add_dependencies(test_cubin scenario)
 target_sources(test_gate PRIVATE ../../tracer/capture/gate.c)
 target_sources(test_clock PRIVATE ../../tracer/core/clock.c ../../tracer/core/thread.c)
+target_sources(test_locks PRIVATE ../../tracer/core/locks.c ../../tracer/core/thread.c)
 target_link_libraries(test_table_reader PRIVATE hdf5)
 target_link_libraries(test_table_writer PRIVATE hdf5)
 target_sources(test_kernel_traits PRIVATE ../../tracer/watch/kernel_traits.c)
