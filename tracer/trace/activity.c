@@ -349,7 +349,6 @@ int kt_activity_start(struct kt_error *err)
     static const CUpti_ActivityKind kinds[] = {
         CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
         CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2,
         CUPTI_ACTIVITY_KIND_MEMSET,
     };
     /* Unless it is told that buffers come zeroed, CUPTI clears each one on the launching thread. */
@@ -370,6 +369,15 @@ int kt_activity_start(struct kt_error *err)
     started = kt_wall_clock();
     running = true;
     return 0;
+}
+
+/* With CUPTI 13.0, these records, those of other copies and a flush together make the first launch
+ * of some graphs fault, as in JAX. They are therefore left off while there can be none. */
+void kt_activity_time_peer_copies(void)
+{
+    static atomic_bool is_enabled;
+    if (running && !atomic_exchange(&is_enabled, true))
+        kt_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2);
 }
 
 static void flush(bool last)

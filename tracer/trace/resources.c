@@ -8,6 +8,7 @@
 #include "tracer/registry/modules.h"
 #include "tracer/registry/streams.h"
 #include "tracer/registry/textures.h"
+#include "tracer/trace/activity.h"
 
 /* The driver may reuse the handles of unloaded code for other kernels. */
 static void forget_function_handles(void)
@@ -19,6 +20,10 @@ static void forget_function_handles(void)
 
 static void context_created(const CUpti_ResourceData *data)
 {
+    const struct kt_context *other;
+    for (size_t i = 0; (other = kt_contexts_at(i)); i++)
+        if (other->handle && !other->is_green)
+            kt_activity_time_peer_copies();
     kt_contexts_created(data->context);
 }
 
