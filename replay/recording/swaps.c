@@ -166,30 +166,70 @@ void kt_swaps_free(struct kt_swaps *swaps, const struct kt_player *player)
     free(swaps->of_operation);
 }
 
-/* The launch writes such a variable in the recorded module, so a copy back would undo that. */
-static bool is_argument(const struct kt_player *p, size_t operation, const struct kt_buffer *buffer)
-{
-    struct kt_operation launch = kt_capture_operation(p->capture, operation);
-    for (size_t at = 0; at + sizeof(uint64_t) <= launch.arguments.count; at += 4) {
-        uint64_t word;
-        memcpy(&word, launch.arguments.items + at, sizeof(word));
-        if (word - buffer->address < buffer->size)
-            return true;
-    }
-    return false;
-}
-
 /* A failure here is a fault of the launch, which the wait reports. */
 static void copy_variables(const struct kt_swap_candidate *candidate, struct kt_player *p,
-                           size_t operation, enum kt_phase phase)
+                           enum kt_phase phase)
 {
     KT_EACH (variable, candidate->variables) {
-        const struct kt_buffer *buffer = &p->capture->buffers.items[variable->buffer];
         CUdeviceptr own = kt_player_address(p, variable->buffer), other = variable->address;
-        if (own != other && (phase == KT_BEFORE || !is_argument(p, operation, buffer)))
+        if (own != other)
             kt_cu.cuMemcpyAsync(phase == KT_BEFORE ? other : own, phase == KT_BEFORE ? own : other,
-                                buffer->size, p->session->stream);
+                                p->capture->buffers.items[variable->buffer].size,
+                                p->session->stream);
     }
+}
+
+/* Makes arguments lead to the other module's variables before the launch, and to the recorded
+ * module's after it. The launch may use a variable both by its name and through a pointer. */
+static void redirect_arguments(const struct kt_swap_candidate *candidate, struct kt_player *p,
+                               enum kt_phase phase)
+{
+    KT_EACH (variable, candidate->variables)
+        KT_EACH (move, p->session->mounted.placement.moves)
+            if (move->start == p->capture->buffers.items[variable->buffer].address)
+                move->now =
+                    phase == KT_BEFORE ? variable->address : kt_player_address(p, variable->buffer);
+}
+
+static int patch_buffer(struct kt_player *p, size_t buffer, const struct kt_placement *placement,
+                        struct kt_error *err)
+{
+    static unsigned char chunk[KT_CHUNK_SIZE];
+    uint64_t size = p->capture->buffers.items[buffer].size;
+    for (uint64_t i = 0; i < kt_chunk_count(size); i++) {
+        uint64_t offset = i * KT_CHUNK_SIZE, length = kt_chunk_length(size, i);
+        if (kt_player_read(p, buffer, offset, chunk, length, err) < 0 ||
+            (kt_placement_patch(placement, chunk, length, sizeof(uint64_t)) &&
+             KT_CU(err, cuMemcpyHtoDAsync, kt_player_address(p, buffer) + offset, chunk, length,
+                   p->session->stream) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+/* Does the same for the pointers in memory. */
+static int redirect_pointers(const struct kt_swap_candidate *candidate, struct kt_player *p,
+                             size_t operation, enum kt_phase phase, struct kt_error *err)
+{
+    struct kt_placement placement = { 0 };
+    int status = 0;
+    KT_EACH (variable, candidate->variables) {
+        CUdeviceptr own = kt_player_address(p, variable->buffer), other = variable->address;
+        struct kt_span move = { .start = phase == KT_BEFORE ? own : other,
+                                .now = phase == KT_BEFORE ? other : own };
+        move.end = move.start + p->capture->buffers.items[variable->buffer].size;
+        if (own != other && !kt_spans_add(&placement.moves, move))
+            status = kt_no_memory(err);
+    }
+    kt_spans_sort(&placement.moves);
+    for (size_t i = 0; status == 0 && placement.moves.count && i < p->capture->buffers.count; i++) {
+        const struct kt_buffer *buffer = &p->capture->buffers.items[i];
+        if (buffer->points_to_variables &&
+            kt_recording_buffer_at(p->index, operation, buffer->address) == (ptrdiff_t)i)
+            status = patch_buffer(p, i, &placement, err);
+    }
+    kt_placement_clear(&placement);
+    return status;
 }
 
 int kt_swaps_queue(const struct kt_swaps *swaps, struct kt_player *p, size_t operation,
@@ -199,20 +239,24 @@ int kt_swaps_queue(const struct kt_swaps *swaps, struct kt_player *p, size_t ope
     if (!swap)
         return kt_player_queue_launch(p, operation, NULL, err);
     const struct kt_swap_candidate *candidate = &swap->candidates[swap->chosen];
-    copy_variables(candidate, p, operation, KT_BEFORE);
-    if (kt_player_queue_launch(p, operation, candidate->function, err) < 0)
-        return -1;
-    copy_variables(candidate, p, operation, KT_AFTER);
-    return 0;
+    copy_variables(candidate, p, KT_BEFORE);
+    redirect_arguments(candidate, p, KT_BEFORE);
+    int status = kt_player_queue_launch(p, operation, candidate->function, err);
+    redirect_arguments(candidate, p, KT_AFTER);
+    copy_variables(candidate, p, KT_AFTER);
+    return status;
 }
 
 int kt_swaps_run(const struct kt_swaps *swaps, struct kt_player *p, size_t operation,
                  struct kt_error *err)
 {
-    if (!kt_swaps_of(swaps, operation))
+    const struct kt_swap *swap = kt_swaps_of(swaps, operation);
+    if (!swap)
         return kt_player_run(p, operation, err);
-    if (kt_swaps_queue(swaps, p, operation, err) < 0)
+    const struct kt_swap_candidate *candidate = &swap->candidates[swap->chosen];
+    if (redirect_pointers(candidate, p, operation, KT_BEFORE, err) < 0 ||
+        kt_swaps_queue(swaps, p, operation, err) < 0)
         return -1;
     kt_player_await(p, operation);
-    return 0;
+    return p->error ? 0 : redirect_pointers(candidate, p, operation, KT_AFTER, err);
 }
