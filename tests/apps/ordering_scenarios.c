@@ -1,5 +1,5 @@
 /* Scenarios in which events, queries and frees order the work of two streams, or fail to. */
-#include "tests/apps/scenario.h"
+#include "tests/apps/rows.h"
 
 #define POLLS 1000
 
@@ -114,7 +114,21 @@ static void free_after_launch(long order)
     CHECK(cuCtxSynchronize());
 }
 
-/* The same free, after an unordered launch that has nothing to do with the memory. */
+/* The program hears of a fault, and only then frees what the unfinished launches were given. */
+static void free_after_fault(long unused)
+{
+    struct two_streams s = set_up();
+    CHECK(cuMemAllocAsync(&s.word, sizeof(unsigned), s.second));
+    CHECK(cuStreamSynchronize(s.second));
+    append_later(s.first, s.word, 1, upload(NULL, 4), 50);
+    LAUNCH_ON(s.first, CRASH_IF, 1, 1, &s.word, &(int){ 1 });
+    cuStreamSynchronize(s.first);
+    cuMemFreeAsync(s.word, s.second);
+    CHECK(cuCtxSynchronize());
+}
+
+/* The same free as in the first of those two, after an unordered launch that has nothing to do with
+ * the memory. */
 static void free_after_two_launches(long unused)
 {
     struct two_streams s = set_up();
@@ -227,6 +241,7 @@ const struct scenario ordering_scenarios[] = {
     { "poll-twice", poll_twice },
     { "wait-for-event", wait_for_event },
     { "launch-twice", launch_twice },
+    { "free-after-fault", free_after_fault },
     { "free-after-launch", free_after_launch },
     { "free-after-two-launches", free_after_two_launches },
     { "transfer-between-launches", transfer_between_launches },

@@ -67,6 +67,14 @@ def test_a_free_under_an_unfinished_launch_is_listed(kt):
     assert "freed while the launch was unfinished" in kt("why", "run").stdout
 
 
+@pytest.mark.standin_only
+def test_a_free_after_the_fault_was_reported_is_no_suspect(kt):
+    kt.allow_warnings("no GPU times")
+    kt.record("free-after-fault", status=1)
+    report = kt.json("why", "run", status=1)
+    assert (report["cause"], report["freed"]) == ("fault", [])
+
+
 def test_waiting_for_a_launch_may_hide_that_its_memory_is_freed_too_early(kt):
     assert HIDDEN in kt.record(f"free-after-launch {UNORDERED}", "--digest").stderr
     assert overlaps(kt) == [("streams", 1, 0)]

@@ -66,7 +66,7 @@ def test_a_fault_has_suspects_and_a_command_to_settle_it(kt, blocking):
     report, text = why(kt)
     assert (report["cause"], report["certainty"]) == ("fault", "suspected")
     assert report["error"] == "CUDA_ERROR_ILLEGAL_ADDRESS" and 3 in unfinished(report)[0]
-    assert report["next"] == f"ktrace run --on-fault -k crash_if -- {kt.scenario} fault"
+    assert report["next"] == f"ktrace run --on-fault --checkpoint 30s -- {kt.scenario} fault"
     assert "only suspects" in text and report["next"] in text and ", 1)" in text
 
 
@@ -257,7 +257,7 @@ class TestOnGpu:
         report, text = why(kt)
         (suspects,) = unfinished(report)
         assert report["cause"] == "fault" and 527 in suspects and min(suspects) > 10
-        assert "only suspects" in text and "--on-fault -k store --" in text
+        assert "only suspects" in text and "--on-fault --checkpoint 30s --" in text
 
     def test_a_use_after_free_is_pointed_out(self, kt):
         kt.allow_warnings(NO_GPU_TIMES)

@@ -95,6 +95,9 @@ static int check_use(struct pass *p, const struct use *use, const struct kt_even
     /* A row that was lost may be the wait that ordered the two. */
     if (kt_trace_index(p->trace)->process.dropped)
         return 0;
+    /* A program that has heard of the fault is only cleaning up. */
+    if (p->pending->fault.status && event->call.call_start >= p->pending->fault.call_end)
+        return 0;
     work.stream = use->stream;
     if ((!pending && !outlasted) ||
         !kt_ordering_may_overlap(p->ordering, &work, use->launch.id, &event->call))

@@ -32,11 +32,20 @@ static bool was_watched_for_faults(const struct kt_diagnosis *d)
     return kt_trace_index(d->trace)->watch.mode == KT_WATCH_FAULTS;
 }
 
+/* --checkpoint captures no hang, and is not advised again once a fault has been watched for. */
+static bool suits_checkpoint(const struct kt_diagnosis *d)
+{
+    return d->cause == KT_FAILURE_FAULT && !was_watched_for_faults(d) &&
+           kt_trace_index(d->trace)->watch.mode != KT_WATCH_CHECKPOINTS;
+}
+
 /* After --on-fault has missed the fault, only a run that selects every launch is a new one. */
 static void put_rerun(FILE *out, const struct kt_diagnosis *d)
 {
     fputs("ktrace run --on-fault", out);
-    if (!was_watched_for_faults(d) && d->only_kernel && strcmp(d->only_kernel, "?") != 0) {
+    if (suits_checkpoint(d)) {
+        fputs(" --checkpoint 30s", out);
+    } else if (!was_watched_for_faults(d) && d->only_kernel && strcmp(d->only_kernel, "?") != 0) {
         fputs(" -k", out);
         put_word(out, d->only_kernel, strlen(d->only_kernel));
     }
@@ -67,11 +76,16 @@ static void consider_rerun(const struct kt_diagnosis *d, struct kt_why_next *nex
         next->caveat = "--checkpoint has cut no launch out; 'ktrace replay' tells what its "
                        "recording does, if it kept one. Without it, --on-fault runs one launch at "
                        "a time. If the failure then goes away, suspect a race.";
+    } else if (suits_checkpoint(d)) {
+        next->reruns = true;
+        next->caveat =
+            "--checkpoint waits for no launch, and finds the one that faults in a replay. "
+            "If the replay has no fault, suspect a race.";
     } else {
         next->reruns = true;
         next->caveat = "--on-fault runs one launch at a time, which hides a race between streams, "
                        "a graph's branches or dependent launches. If the failure then goes away, "
-                       "suspect one. With --checkpoint 30s it waits for no launch.";
+                       "suspect one.";
     }
 }
 
