@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """What --record adds to one GPT-2 small training step and what it stores, and what --checkpoint
-adds to a minute of training.
+adds to a minute of training. GPT2_SHAPE in the environment gives another model or batch.
 
 Exits with 1 when a target is missed.
 """
@@ -56,14 +56,13 @@ def measure_checkpoint(ktrace: Path, run: Path, bare: float) -> dict[str, tuple[
         while not done.wait(0.5):
             peak = max(peak, disk_use(run))
 
-    alone = sum(step_seconds(count))
     threading.Thread(target=follow_disk, daemon=True).start()
     flags = "--on-fault", "--checkpoint", "30s", "--keep", "64M"
     watched = sum(step_seconds(count, ktrace, "run", "-o", run, *flags, "--"))
     done.set()
     live = json.loads(output(ktrace, "summary", run, "--json"))["devices"][0]["peak_bytes"]
     return {
-        "--checkpoint 30s, times bare": (watched / alone, 1.25),
+        "--checkpoint 30s, times bare": (watched / (bare * (count - 1)), 1.25),
         "--checkpoint 30s, disk / live memory": (peak / live, 2.5),
     }
 
@@ -72,7 +71,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     ktrace = parser.parse_args().build.resolve() / "bin/ktrace"
-    bare, met = statistics.median(step_seconds(10)), True
+    bare, met = statistics.median(step_seconds(60)), True
     print("| figure | measured | at most |\n|---|---|---|")
     for measure in (measure_record, measure_checkpoint):
         with tempfile.TemporaryDirectory() as scratch:

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/apps/graph_building.h"
 #include "tests/apps/rows.h"
 
 #define GATHER "_Z6gatherPKiS0_Pi"
@@ -28,6 +29,22 @@ static void bad_index_at_step(long steps)
     if (cuCtxSynchronize() != CUDA_SUCCESS && steps < 0)
         raise(SIGKILL);
     account(out, 4);
+}
+
+/* A graph of three nodes is launched again and again. In the last launch, its second node faults.
+ */
+static void graph_fault_at_launch(long launches)
+{
+    set_up();
+    CUgraph graph = new_graph();
+    CUgraphNode node = add(graph, add(graph, NULL, DIGIT(0, 1)),
+                           kernel_node(CRASH_IF, 1, (void *[]){ &words[1], &(int){ 0 } }));
+    add(graph, node, DIGIT(0, 2));
+    CUgraphExec executable = instantiate(graph);
+    for (long i = 1; i < launches; i++)
+        CHECK(cuGraphLaunch(executable, stream));
+    set_node(executable, node, kernel_node(CRASH_IF, 1, (void *[]){ &words[1], &(int){ 1 } }));
+    launch_and_report(executable, 1);
 }
 
 /* Launch 3 faults only if it overtakes launch 2, which mends its index. */
@@ -109,6 +126,7 @@ static void flag_after_other_work(long unused)
 
 const struct scenario checkpoint_scenarios[] = {
     { "bad-index-at-step", bad_index_at_step },
+    { "graph-fault-at-launch", graph_fault_at_launch },
     { "racing-fault", racing_fault },
     { "offloaded-index", offloaded_index },
     { "fault-meanwhile", fault_meanwhile },

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -27,15 +28,17 @@ def graph():
 
 
 class Block(nn.Module):
-    def __init__(self):
+    def __init__(self, width):
         super().__init__()
-        self.norms = nn.ModuleList(nn.LayerNorm(768) for _ in range(2))
-        self.qkv, self.out = nn.Linear(768, 3 * 768), nn.Linear(768, 768)
-        self.mlp = nn.Sequential(nn.Linear(768, 3072), nn.GELU("tanh"), nn.Linear(3072, 768))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.mlp = nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU("tanh"), nn.Linear(4 * width, width)
+        )
         self.drop = nn.Dropout(0.1)
 
     def forward(self, x):
-        q, k, v = self.qkv(self.norms[0](x)).view(*x.shape[:2], 3, 12, 64).permute(2, 0, 3, 1, 4)
+        q, k, v = self.qkv(self.norms[0](x)).view(*x.shape[:2], 3, -1, 64).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(q, k, v, dropout_p=0.1, is_causal=True)
         x = x + self.drop(self.out(attended.transpose(1, 2).flatten(2)))
         return x + self.drop(self.mlp(self.norms[1](x)))
@@ -64,26 +67,31 @@ def in_turns(steps):
         print("times", start, time.time(), flush=True)
 
 
-def gpt2(steps="1", trap=""):
+def gpt2(steps="1", trap="", before_step=None):
     """Training steps of GPT-2 small: 124 million random weights, bf16, 4 x 256 tokens.
 
-    With `trap`, it stops for a debugger before the last step.
+    GPT2_SHAPE=LAYERS,WIDTH,BATCH,LENGTH gives another size. With `trap`, it stops for a debugger
+    before the last step.
     """
+    shape = os.environ.get("GPT2_SHAPE", "12,768,4,256")
+    layers, width, batch, length = map(int, shape.split(","))
     torch.manual_seed(0)
     with torch.device("cuda"):
-        words, places = nn.Embedding(50257, 768), nn.Embedding(1024, 768)
-        body = nn.Sequential(*(Block() for _ in range(12)), nn.LayerNorm(768))
-        tokens = torch.randint(50257, (4, 257))
+        words, places = nn.Embedding(50257, width), nn.Embedding(1024, width)
+        body = nn.Sequential(*(Block(width) for _ in range(layers)), nn.LayerNorm(width))
+        tokens = torch.randint(50257, (batch, length + 1))
         parameters = [p for part in (words, places, body) for p in part.parameters()]
         optimiser = torch.optim.AdamW(parameters)
         numbers = in_turns(int(steps)) if os.environ.get("TAKE_TURNS") else range(1, int(steps) + 1)
         for step in numbers:
             if trap and step == int(steps):
                 signal.raise_signal(signal.SIGTRAP)
+            if before_step:
+                before_step(step, body, tokens)
             whole_step = torch.cuda.nvtx.range_start(f"step {step}")
             optimiser.zero_grad()
             with torch.cuda.nvtx.range("forward"), torch.autocast("cuda", torch.bfloat16):
-                logits = body(words(tokens[:, :-1]) + places(torch.arange(256))) @ words.weight.T
+                logits = body(words(tokens[:, :-1]) + places(torch.arange(length))) @ words.weight.T
                 loss = functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
             loss.backward()
             nn.utils.clip_grad_norm_(parameters, 1)
@@ -93,6 +101,41 @@ def gpt2(steps="1", trap=""):
                 torch.cuda.synchronize()
                 print("step ended", time.monotonic(), flush=True)
     print(loss.item())
+
+
+def repeatable_gpt2(steps, before_step=None):
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    torch.use_deterministic_algorithms(True)
+    gpt2(steps, before_step=before_step)
+
+
+def damped_gpt2(steps, divisor):
+    """Runs damp.cu after each block. A divisor of 0 makes a NaN in the last step."""
+    import cupy
+    import numpy as np
+
+    damp = cupy.RawKernel(Path(__file__).with_name("damp.cu").read_text(), "damp")
+    hooks = []
+
+    def before_step(step, body, _tokens):
+        def hook(block, _inputs, x):
+            layer, now = list(body).index(block), divisor if step == int(steps) else 1
+            arguments = np.uint64(x.data_ptr()), np.int32(layer), np.float32(now)
+            damp((x.numel() // 256,), (256,), arguments)
+
+        for earlier in hooks:
+            earlier.remove()
+        hooks[:] = [block.register_forward_hook(hook) for block in body[:-1]]
+
+    repeatable_gpt2(steps, before_step)
+
+
+def gpt2_with_bad_token(steps):
+    def before_step(step, _body, tokens):
+        if step == int(steps):
+            tokens[2, 17] = 60000
+
+    gpt2(steps, before_step=before_step)
 
 
 def bad_index():

@@ -51,8 +51,9 @@ def test_a_program_that_dies_on_hearing_of_the_fault(kt):
 
 
 def test_a_node_of_a_graph(kt):
-    kt.record("graph-fault", *FLAGS, "1min", status=1)
-    assert_found(kt, 13, "crash_if")
+    launches = 20_000 if kt.on_gpu else 200
+    kt.record(f"graph-fault-at-launch {launches}", *FLAGS, "30s", status=1)
+    assert_found(kt, 3 * launches - 1, "crash_if")
 
 
 def test_it_begins_at_the_first_selected_launch(kt):

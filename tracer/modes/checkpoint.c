@@ -188,9 +188,9 @@ static bool before_launch(struct kt_capture_session *session)
         take_checkpoint();
     /* A launch that does not fit may do so once the recording and its files are gone. */
     for (int tries = 0; tries < 2 && kt_watch_is_running(); tries++) {
-        kt_capture_clear(&session->capture);
         if (add_launch(session))
             return true;
+        kt_capture_clear(&session->capture);
     }
     if (kt_watch_is_running())
         give_up(session);
