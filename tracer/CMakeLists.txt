@@ -2,11 +2,14 @@ kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/watch_kernel.fatbin" watch/watch_kernel.cu 
 kt_embed(kt_watch_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" watch_kernel.fatbin)
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/digest_kernel.fatbin" modes/digest_kernel.cu -fatbin -arch=all-major)
 kt_embed(kt_digest_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" digest_kernel.fatbin)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/node_kernel.fatbin" graphs/node_kernel.cu -fatbin -arch=all-major)
+kt_embed(kt_node_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" node_kernel.fatbin)
 
 set(folders core registry context capture watch modes trace graphs)
 kt_folders(objects ${folders})
 list(TRANSFORM folders PREPEND tracer_ OUTPUT_VARIABLE parts)
-add_library(injected SHARED init.c control.c ${objects} kt_watch_kernel_files.c kt_digest_kernel_files.c)
+add_library(injected SHARED init.c control.c ${objects}
+  kt_watch_kernel_files.c kt_digest_kernel_files.c kt_node_kernel_files.c)
 set_target_properties(${parts} PROPERTIES C_VISIBILITY_PRESET hidden)
 # libc is named first because it has ldexp() too, so that the library does not need libm.
 target_link_libraries(injected PRIVATE c core)

@@ -106,9 +106,12 @@ static int add_variable(struct kt_cubin *cubin, const struct image *image, const
     return 0;
 }
 
-static bool is_heap_function(const Elf64_Sym *symbol, const char *name)
+static bool is_import(const Elf64_Sym *symbol, const char *name, enum kt_import import)
 {
-    return symbol->st_shndx == SHN_UNDEF && (!strcmp(name, "malloc") || !strcmp(name, "free"));
+    if (symbol->st_shndx != SHN_UNDEF)
+        return false;
+    return import == KT_IMPORT_HEAP ? !strcmp(name, "malloc") || !strcmp(name, "free")
+                                    : !strcmp(name, "cudaGraphSetConditional");
 }
 
 static bool is_kernel(const Elf64_Sym *symbol)
@@ -124,7 +127,8 @@ static int read_symbols(struct kt_cubin *cubin, const struct image *image, struc
         const char *name = string_at(image, &image->symbol_names, symbol.st_name);
         unsigned type = ELF64_ST_TYPE(symbol.st_info);
         if (symbol.st_shndx == SHN_UNDEF) {
-            cubin->uses_heap |= is_heap_function(&symbol, name);
+            for (enum kt_import import = 0; import < KT_IMPORT_COUNT; import++)
+                cubin->imports[import].is_called |= is_import(&symbol, name, import);
         } else if (is_kernel(&symbol)) {
             const char **kernel = KT_PUSH(cubin->kernels);
             if (!kernel)
@@ -174,9 +178,9 @@ static bool find_section(const struct image *image, const char *name, Elf64_Shdr
     return false;
 }
 
-/* Lists no kernel unless the call graph proves that it never reaches the heap's functions. */
-static int find_heap_free_kernels(struct kt_cubin *cubin, const struct image *image,
-                                  struct kt_error *err)
+/* Lists no kernel unless the call graph proves that it never reaches the import. */
+static int find_other_kernels(struct kt_cubin *cubin, const struct image *image,
+                              enum kt_import import, struct kt_error *err)
 {
     size_t count = image->symbols.sh_size / sizeof(Elf64_Sym), depth = 0;
     bool *marked = calloc(count + 1, sizeof(bool)), grew = true;
@@ -186,7 +190,7 @@ static int find_heap_free_kernels(struct kt_cubin *cubin, const struct image *im
         return kt_no_memory(err);
     for (size_t i = 0; read_entry(image, &image->symbols, i, &symbol, sizeof(symbol)); i++)
         marked[i] =
-            is_heap_function(&symbol, string_at(image, &image->symbol_names, symbol.st_name));
+            is_import(&symbol, string_at(image, &image->symbol_names, symbol.st_name), import);
     bool known = find_section(image, ".nv.callgraph", &graph);
     while (known && grew)
         known = ++depth <= CALL_DEPTH_LIMIT && mark_callers(image, &graph, marked, count, &grew);
@@ -194,7 +198,7 @@ static int find_heap_free_kernels(struct kt_cubin *cubin, const struct image *im
     for (size_t i = 0; known && read_entry(image, &image->symbols, i, &symbol, sizeof(symbol));
          i++) {
         const char **slot =
-            is_kernel(&symbol) && !marked[i] ? KT_PUSH(cubin->heap_free_kernels) : NULL;
+            is_kernel(&symbol) && !marked[i] ? KT_PUSH(cubin->imports[import].other_kernels) : NULL;
         if (slot)
             *slot = string_at(image, &image->symbol_names, symbol.st_name);
     }
@@ -271,9 +275,11 @@ int kt_cubin_read(struct kt_cubin *cubin, const void *bytes, size_t size, struct
     *cubin = (struct kt_cubin){ 0 };
     if (!open_image(&image))
         return kt_fail(err, "the kernel's code is not a readable cubin");
-    if (read_symbols(cubin, &image, err) < 0 ||
-        (cubin->uses_heap && find_heap_free_kernels(cubin, &image, err) < 0))
+    if (read_symbols(cubin, &image, err) < 0)
         return -1;
+    for (enum kt_import import = 0; import < KT_IMPORT_COUNT; import++)
+        if (cubin->imports[import].is_called && find_other_kernels(cubin, &image, import, err) < 0)
+            return -1;
     if (cubin->variables.count)
         qsort(cubin->variables.items, cubin->variables.count, sizeof(*cubin->variables.items),
               by_position);
@@ -287,7 +293,8 @@ int kt_cubin_read(struct kt_cubin *cubin, const void *bytes, size_t size, struct
 void kt_cubin_free(struct kt_cubin *cubin)
 {
     free(cubin->kernels.items);
-    free(cubin->heap_free_kernels.items);
+    for (size_t i = 0; i < KT_IMPORT_COUNT; i++)
+        free(cubin->imports[i].other_kernels.items);
     free(cubin->variables.items);
     free(cubin->slots.items);
     *cubin = (struct kt_cubin){ 0 };
@@ -301,12 +308,12 @@ bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name)
     return false;
 }
 
-bool kt_cubin_kernel_uses_heap(const struct kt_cubin *cubin, const char *name)
+bool kt_cubin_kernel_calls(const struct kt_cubin *cubin, const char *name, enum kt_import import)
 {
-    KT_EACH (kernel, cubin->heap_free_kernels)
+    KT_EACH (kernel, cubin->imports[import].other_kernels)
         if (strcmp(*kernel, name) == 0)
             return false;
-    return cubin->uses_heap;
+    return cubin->imports[import].is_called;
 }
 
 static bool find_code(const struct image *image, Elf64_Shdr *code)

@@ -22,13 +22,24 @@ struct kt_cubin_slot {
     bool code; /* the address of a function, not of a variable */
 };
 
+/* Functions that the driver supplies, and that a replay must prepare for. */
+enum kt_import {
+    KT_IMPORT_HEAP,          /* malloc() and free() */
+    KT_IMPORT_SET_CONDITION, /* cudaGraphSetConditional() */
+    KT_IMPORT_COUNT
+};
+
+struct kt_cubin_import {
+    bool is_called;
+    KT_ARRAY(const char *) other_kernels; /* with `is_called`, those that surely do not call it */
+};
+
 struct kt_cubin {
     KT_ARRAY(const char *) kernels;
     KT_ARRAY(struct kt_cubin_variable) variables;
     KT_ARRAY(struct kt_cubin_slot) slots;
     bool takes_code_addresses; /* its instructions take function addresses, as with -rdc or -G */
-    bool uses_heap;            /* it calls malloc() or free() on the device */
-    KT_ARRAY(const char *) heap_free_kernels; /* with `uses_heap`, those that surely call neither */
+    struct kt_cubin_import imports[KT_IMPORT_COUNT];
 };
 
 /* The caller ends `cubin` with kt_cubin_free(), also after a failure. */
@@ -36,8 +47,8 @@ int kt_cubin_read(struct kt_cubin *cubin, const void *image, size_t size, struct
 void kt_cubin_free(struct kt_cubin *cubin);
 bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name);
 
-/* Whether a kernel may call malloc() or free(), by itself or through other functions. */
-bool kt_cubin_kernel_uses_heap(const struct kt_cubin *cubin, const char *name);
+/* Whether a kernel may call an import, by itself or through other functions. */
+bool kt_cubin_kernel_calls(const struct kt_cubin *cubin, const char *name, enum kt_import import);
 
 /* Returns a copy of one of ktrace's own cubins, which have one kernel. In the copy, the kernel's
  * code is followed by `padding` more bytes that never run. `padding` is a multiple of 1 KiB. The

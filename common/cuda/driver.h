@@ -39,8 +39,14 @@
     X(cuPointerGetAttribute) X(cuStreamBatchMemOp) X(cuStreamCreate) X(cuStreamGetCtx) X(cuStreamGetCaptureInfo_v3) \
     X(cuStreamIsCapturing) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuSurfObjectCreate) \
     X(cuTexObjectCreate) X(cuThreadExchangeStreamCaptureMode) \
-    X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphExecDestroy) X(cuMemFreeHost)
+    X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphExecDestroy) X(cuMemFreeHost) \
+    X(cuGraphAddNode_v2) X(cuGraphConditionalHandleCreate) X(cuGraphExecKernelNodeSetParams) \
+    X(cuGraphNodeSetEnabled) X(cuGraphUpload)
 /* clang-format on */
+
+/* A kernel that sets the conditions of a graph is captured only if that graph has at most so many,
+ * and its replay has that many. The driver takes about 1 GiB for 64 conditional nodes. */
+#define KT_CONDITION_LIMIT 16
 
 struct kt_driver {
 #define KT_MEMBER(name) __typeof__(name) *(name);

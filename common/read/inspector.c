@@ -168,10 +168,12 @@ int kt_inspector_learn_cubin(struct kt_inspector *inspector, const struct kt_cub
     const struct kt_capture *capture = inspector->capture;
     bool is_only_cubin = !kt_capture_is_recording(capture);
     struct kt_map by_name = { 0 };
-    for (size_t i = 0; cubin->uses_heap && i < kt_capture_operation_count(capture); i++)
-        if ((is_only_cubin || (size_t)capture->operations.items[i].blob == blob) &&
-            kt_cubin_kernel_uses_heap(cubin, kt_capture_operation(capture, i).kernel))
-            inspector->calls_malloc = true;
+    for (enum kt_import import = 0; import < KT_IMPORT_COUNT; import++)
+        for (size_t i = 0;
+             cubin->imports[import].is_called && i < kt_capture_operation_count(capture); i++)
+            if ((is_only_cubin || (size_t)capture->operations.items[i].blob == blob) &&
+                kt_cubin_kernel_calls(cubin, kt_capture_operation(capture, i).kernel, import))
+                inspector->calls[import] = true;
     KT_EACH (variable, cubin->variables) {
         struct kt_digest key = kt_hash_wide(variable->name, strlen(variable->name));
         struct kt_map_entry *entry = kt_map_put(&by_name, key.low, key.high);

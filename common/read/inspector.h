@@ -40,10 +40,10 @@ struct kt_inspector {
     size_t changed_buffers;        /* known from the digests alone */
     enum kt_type *types; /* for each buffer, the element type that the mangled name gives */
 
-    void *cubin;       /* NULL when it is not loaded, or the capture lacks it */
-    void *owned_cubin; /* the same image, unless that is borrowed */
-    bool calls_malloc; /* whether an operation may call malloc() or free() on the device */
-    bool *as_loaded;   /* for each buffer, whether it is a variable that had its initial value */
+    void *cubin;                 /* NULL when it is not loaded, or the capture lacks it */
+    void *owned_cubin;           /* the same image, unless that is borrowed */
+    bool calls[KT_IMPORT_COUNT]; /* whether an operation may call each */
+    bool *as_loaded; /* for each buffer, whether it is a variable that had its initial value */
 
     uint64_t changed_bytes;
     struct kt_change *changes; /* for each buffer */
@@ -74,7 +74,7 @@ int kt_inspector_load(struct kt_inspector *inspector, unsigned flags, struct kt_
  * captures share it. The image must outlive the inspector. */
 int kt_inspector_borrow_cubin(struct kt_inspector *inspector, void *image,
                               const struct kt_cubin *symbols, struct kt_error *err);
-/* Fills in `as_loaded` and `calls_malloc` from one of a recording's cubins. */
+/* Fills in `as_loaded` and `calls` from one of a recording's cubins. */
 int kt_inspector_learn_cubin(struct kt_inspector *inspector, const struct kt_cubin *symbols,
                              size_t blob, struct kt_error *err);
 /* Takes over what the declaration holds, and derives the pointers, types and labels from it. */

@@ -393,6 +393,10 @@ static int judge_runs(struct judge *j, struct kt_error *err)
                            "the kernel ran, but %s", j->replay->no_output);
     else if (report->memory.differing_bytes)
         return judge_difference(j, err);
+    else if (j->replay->sets_conditions && j->altered)
+        kt_report_conclude(report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,
+                           "its memory matches, but the conditions that it sets in its graph are "
+                           "not compared");
     else if (report->memory.close_elements)
         kt_report_conclude(report, KT_VERDICT_CLOSE,
                            kt_replay_changed_memory(j->replay) ? KT_CAUSE_NONE

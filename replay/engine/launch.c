@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "replay/engine/conditions.h"
+
 #define LAUNCH_ATTRIBUTE_LIMIT 64
 
 static const struct kt_shape *shape_of(const struct kt_mounted_case *m, size_t operation)
@@ -104,10 +106,13 @@ CUresult kt_launch_queue_one(struct kt_session *s, size_t index, CUfunction func
 
 CUresult kt_launch_queue(struct kt_session *s)
 {
-    CUresult result = CUDA_SUCCESS;
-    for (size_t i = 0; result == CUDA_SUCCESS && i < s->mounted.replay->operation_count; i++)
+    const struct kt_replay *replay = s->mounted.replay;
+    CUresult result = replay->sets_conditions
+                          ? kt_cu.cuStreamBeginCapture(s->stream, CU_STREAM_CAPTURE_MODE_RELAXED)
+                          : CUDA_SUCCESS;
+    for (size_t i = 0; result == CUDA_SUCCESS && i < replay->operation_count; i++)
         result = kt_launch_queue_one(s, i, s->mounted.functions[i]);
-    return result;
+    return replay->sets_conditions ? kt_conditions_launch_captured(s, result) : result;
 }
 
 CUresult kt_launch_await(struct kt_session *s, uint64_t timeout)

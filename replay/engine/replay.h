@@ -85,7 +85,8 @@ struct kt_replay {
     const void *const *modules; /* a recording has these cubins instead; some entries are NULL */
     size_t module_count;
     uint32_t compute_capability;
-    bool uses_heap; /* an operation calls malloc() or free() on the device */
+    bool uses_heap;       /* an operation calls malloc() or free() on the device */
+    bool sets_conditions; /* its one launch calls cudaGraphSetConditional() */
     const struct kt_limit *limits;
     const struct kt_region *regions;
     const struct kt_code_pointer *code_pointers;

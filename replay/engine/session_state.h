@@ -65,6 +65,7 @@ struct kt_session {
     struct kt_slab slabs[2];
     size_t slab_size, next_slab;
 
+    CUgraphExec conditional_graph; /* the last one that conditions.h has launched */
     bool has_limits;
     bool heap_is_used; /* so that the next run needs a new context */
     struct kt_texture_set textures;

@@ -136,6 +136,9 @@ int kt_session_time(struct kt_session *s, const struct kt_time_request *request,
                     struct kt_time_result *result, struct kt_error *err)
 {
     struct series tested = { .code = request->code }, peer = { .code = request->peer };
+    if (s->mounted.replay->sets_conditions)
+        return kt_fail_unavailable(err, "a kernel that sets a graph's conditions runs only inside "
+                                        "a graph, so it cannot be timed alone");
     for (int turn = 0; !tested.error && turn < TURNS; turn++) {
         if (peer.code && (take_turn(s, request, &peer, err) < 0 ||
                           kt_driver_check(peer.error, "a timed launch", err) < 0))

@@ -279,6 +279,8 @@ void kt_fill_settings(FILE *out, const struct kt_project_plan *project)
     fprintf(out, "    replay.compute_capability = %u;\n", r->compute_capability);
     if (r->uses_heap)
         fputs("    replay.uses_heap = true;\n", out);
+    if (r->sets_conditions)
+        fputs("    replay.sets_conditions = true;\n", out);
     for (size_t i = 0; i < KT_COUNT(tables); i++)
         if (tables[i].count)
             fprintf(out, "    %ss = %s;\n    %s_count = KT_COUNT(%s);\n", tables[i].member,

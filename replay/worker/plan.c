@@ -69,7 +69,7 @@ static void find_excuses(const struct kt_inspector *inspector, struct kt_replay 
             (gap->kind != KT_GAP_OVERLAP && gap->kind != KT_GAP_STATE) ||
             kt_starts_with(gap->text, KT_GAP_TEXT_PARTIAL))
             continue;
-        if (strcmp(gap->text, KT_GAP_TEXT_HEAP) == 0 && !inspector->calls_malloc &&
+        if (strcmp(gap->text, KT_GAP_TEXT_HEAP) == 0 && !inspector->calls[KT_IMPORT_HEAP] &&
             !inputs_point_into_heap(inspector))
             replay->fault_excuse = gap->text;
         else
@@ -168,7 +168,9 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt
     plan->replay = (struct kt_replay){
         .cubin = inspector->cubin,
         .compute_capability = capture->info.compute_capability,
-        .uses_heap = inspector->calls_malloc,
+        .uses_heap = inspector->calls[KT_IMPORT_HEAP],
+        .sets_conditions =
+            inspector->calls[KT_IMPORT_SET_CONDITION] && !kt_capture_is_recording(capture),
         .error = capture->info.error,
         .limits = capture->limits.items,
         .limit_count = capture->limits.count,

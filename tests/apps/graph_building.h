@@ -1,4 +1,4 @@
-/* Builds graphs for graph_scenarios.c, by stream capture or node by node. Most of their kernels
+/* Builds graphs for the scenarios, by stream capture or node by node. Most of their kernels
  * append a digit to a word of one small buffer, so the printed numbers tell what ran, and in which
  * order. */
 #ifndef GRAPH_BUILDING_H

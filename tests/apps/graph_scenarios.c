@@ -1,6 +1,5 @@
 /* Scenarios that launch graphs. */
 #include <math.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -272,7 +271,6 @@ static void pageable(long unused)
     CUgraph graph = new_graph();
     CUgraphNode last = add(graph, add(graph, NULL, DIGIT(0, 1)), SLOW_DIGIT(0, 2));
     last = add(graph, last, host_copy_node(&value, NULL, words[0], sizeof(value), 1, 1));
-    last = add(graph, last, host_node(&value));
     last = add(graph, last, host_copy_node(NULL, &value, words[1], sizeof(value), 1, 1));
     add(graph, last, DIGIT(1, 4));
     for (size_t i = 0; i < KT_COUNT(shapes); i++) {
@@ -325,83 +323,6 @@ static void scaling(long how)
 }
 
 /* Graphs that cannot be run node by node */
-
-/* The graph frees one of its allocations, and a launch after it uses the other. */
-static void allocating(long unused)
-{
-    CUdeviceptr kept, scratch;
-    set_up();
-    begin_capture();
-    CHECK(cuMemAllocAsync(&kept, sizeof(unsigned), stream));
-    CHECK(cuMemAllocAsync(&scratch, 64, stream));
-    CHECK(cuMemsetD32Async(kept, 4, 1, stream));
-    append(stream, kept, 1);
-    CHECK(cuMemFreeAsync(scratch, stream));
-    CHECK(cuGraphLaunch(instantiate(end_capture()), stream));
-    append(stream, kept, 2);
-    CHECK(cuMemcpyAsync(words[0], kept, sizeof(unsigned), stream));
-    report(1);
-}
-
-/* Adds a conditional node whose body has one node, and always runs. */
-static CUgraphNode add_conditional(CUgraph graph, CUgraphNode after, CUgraphNodeParams body)
-{
-    CUgraphNode node;
-    CUgraphNodeParams branch = node_of(CU_GRAPH_NODE_TYPE_CONDITIONAL);
-    CHECK(cuGraphConditionalHandleCreate(&branch.conditional.handle, graph, context, 1,
-                                         CU_GRAPH_COND_ASSIGN_DEFAULT));
-    branch.conditional.type = CU_GRAPH_COND_TYPE_IF;
-    branch.conditional.size = 1;
-    branch.conditional.ctx = context;
-    CHECK(cuGraphAddNode_v2(&node, graph, after ? &after : NULL, NULL, after ? 1 : 0, &branch));
-    add(branch.conditional.phGraph_out[0], NULL, body);
-    return node;
-}
-
-/* The body faults (1), or the body is healthy and a launch after a wait for it faults (2). */
-static void conditional(long how)
-{
-    set_up();
-    CUgraph graph = new_graph();
-    add_conditional(
-        graph, add(graph, NULL, DIGIT(0, 1)),
-        kernel_node(how == 1 ? CRASH_IF : "plain", 1, (void *[]){ &words[0], &(int){ 20 } }));
-    launch_and_report(instantiate(graph), 1);
-    if (how == 2) {
-        CHECK(cuLaunchKernel(kernel(CRASH_IF), 1, 1, 1, 1, 1, 1, 0, stream,
-                             (void *[]){ &words[0], &(int){ 1 } }, NULL));
-        report(1);
-    }
-}
-
-/* A chain of conditional nodes, of which the first has a body that faults. */
-static void conditionals(long count)
-{
-    CUgraphNode last = NULL;
-    set_up();
-    CUgraph graph = new_graph();
-    for (long i = 0; i < count; i++)
-        last = add_conditional(graph, last,
-                               kernel_node(CRASH_IF, 1, (void *[]){ &words[0], &(int){ i == 0 } }));
-    launch_and_report(instantiate(graph), 1);
-}
-
-/* The program is killed while a body spins, with a launch queued behind it on the same stream (0)
- * or, through an event, on another (1). */
-static void spinning_body(long other_stream)
-{
-    set_up();
-    CUgraph graph = new_graph();
-    add_conditional(
-        graph, NULL,
-        kernel_node(APPEND_LATER, 1,
-                    (void *[]){ &words[0], &(unsigned){ 1 }, &flag, &(unsigned){ 60000 } }));
-    CHECK(cuGraphLaunch(instantiate(graph), stream));
-    if (other_stream)
-        order(stream, side);
-    append(other_stream ? side : stream, words[0], 2);
-    raise(SIGKILL);
-}
 
 /* By the time of the launch, the function allows less shared memory than its node needs. */
 static void less_shared_memory(long unused)
@@ -513,10 +434,6 @@ const struct scenario graph_scenarios[] = {
     { "graph-library", of_a_library },
     { "graph-fault", faulting },
     { "graph-scale", scaling },
-    { "graph-allocating", allocating },
-    { "graph-conditional", conditional },
-    { "graph-conditionals", conditionals },
-    { "graph-spinning-body", spinning_body },
     { "graph-pageable", pageable },
     { "graph-less-shared", less_shared_memory },
     { "graph-smaller-clusters", smaller_clusters },

@@ -217,6 +217,41 @@ static void conditional(const char *)
     launch_and_report(instantiate(graph));
 }
 
+__global__ void choose_body(unsigned *count, cudaGraphConditionalHandle handle)
+{
+    cudaGraphSetConditional(handle, (*count)++);
+}
+
+// A kernel selects each of a switch's three bodies in turn, and then none.
+static void switching(const char *)
+{
+#if CUDART_VERSION >= 13000
+    unsigned *count;
+    cudaGraph_t graph, ignored;
+    cudaGraphNode_t first, second;
+    cudaGraphNodeParams p = { cudaGraphNodeTypeConditional };
+    CHECK(cudaMalloc(&count, sizeof(*count)));
+    CHECK(cudaMemsetAsync(count, 0, sizeof(*count), stream));
+    CHECK(cudaGraphCreate(&graph, 0));
+    CHECK(cudaGraphConditionalHandleCreate(&p.conditional.handle, graph));
+    void *arguments[] = { &count, &p.conditional.handle };
+    cudaKernelNodeParams kernel = { reinterpret_cast<void *>(choose_body), 1, 1, 0, arguments };
+    CHECK(cudaGraphAddKernelNode(&first, graph, nullptr, 0, &kernel));
+    p.conditional.type = cudaGraphCondTypeSwitch;
+    p.conditional.size = 3;
+    CHECK(cudaGraphAddNode(&second, graph, &first, nullptr, 1, &p));
+    for (unsigned i = 0; i < p.conditional.size; i++) {
+        CHECK(cudaStreamBeginCaptureToGraph(stream, p.conditional.phGraph_out[i], nullptr, nullptr,
+                                            0, cudaStreamCaptureModeGlobal));
+        append<<<1, 1, 0, stream>>>(x, i + 1);
+        CHECK(cudaStreamEndCapture(stream, &ignored));
+    }
+    cudaGraphExec_t executable = instantiate(graph);
+    for (int i = 0; i < 5; i++)
+        launch_and_report(executable);
+#endif
+}
+
 // The function allows less shared memory at the launch than its node needs.
 static void lowered(const char *)
 {
@@ -259,6 +294,7 @@ int main(int argc, char **argv)
                           { "spinning", spinning },
                           { "allocating", allocating },
                           { "conditional", conditional },
+                          { "switching", switching },
                           { "lowered", lowered },
                           { "pageable", pageable },
                           { "many", many } });

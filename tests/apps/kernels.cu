@@ -194,3 +194,9 @@ __global__ void amp_update_scale_cuda_kernel(float *scale, int *, const float *f
 {
     *scale /= 1 + *found_inf;
 }
+
+// The condition holds in every other launch.
+extern "C" __global__ void count_and_decide(unsigned *count, unsigned long long handle)
+{
+    cudaGraphSetConditional(handle, ++*count % 2);
+}

@@ -120,11 +120,12 @@ static void wait_if_held(void)
 
 int main(int argc, char **argv)
 {
-    const struct scenario *lists[] = { ordering_scenarios, memory_scenarios,    process_scenarios,
-                                       marking_scenarios,  harm_scenarios,      graph_scenarios,
-                                       library_scenarios,  stream_scenarios,    texture_scenarios,
-                                       digest_scenarios,   nan_scenarios,       record_scenarios,
-                                       history_scenarios,  checkpoint_scenarios };
+    const struct scenario *lists[] = {
+        ordering_scenarios, memory_scenarios,  process_scenarios,     marking_scenarios,
+        harm_scenarios,     graph_scenarios,   driver_node_scenarios, library_scenarios,
+        stream_scenarios,   texture_scenarios, digest_scenarios,      nan_scenarios,
+        record_scenarios,   history_scenarios, checkpoint_scenarios
+    };
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; argc > 1 && i < KT_COUNT(lists); i++)
         for (const struct scenario *s = lists[i]; s->name; s++)

@@ -21,8 +21,8 @@ struct scenario {
 };
 /* Each list ends with one that has no name. */
 extern const struct scenario ordering_scenarios[], memory_scenarios[], process_scenarios[],
-    marking_scenarios[], graph_scenarios[], library_scenarios[], stream_scenarios[],
-    texture_scenarios[];
+    marking_scenarios[], graph_scenarios[], driver_node_scenarios[], library_scenarios[],
+    stream_scenarios[], texture_scenarios[];
 extern const struct scenario digest_scenarios[], nan_scenarios[], record_scenarios[],
     history_scenarios[], checkpoint_scenarios[];
 extern const struct scenario harm_scenarios[];

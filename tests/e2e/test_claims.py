@@ -38,6 +38,6 @@ def test_launches_without_floats_are_not_called_unchecked(kt):
 
 def test_diff_does_not_advise_digest_to_runs_that_had_it(kt):
     for name in "ab":
-        kt.record("graph-conditional", "--digest", out=name)
+        kt.record("graph-device-launchable", "--digest", out=name)
     assert "--digest watched no launch of the first run" in kt("diff", "a", "b", status=3).stdout
     assert kt.json("diff", "a", "b", status=3)["compared"] == 0

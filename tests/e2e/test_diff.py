@@ -108,7 +108,7 @@ def test_a_process_that_launches_in_only_one_run_is_a_difference(kt):
 
 @standin_only
 def test_other_numbers_of_processes_are_refused_even_if_one_run_watched_nothing(kt):
-    record_family(kt, "a", ["graph-conditional"], [500])
+    record_family(kt, "a", ["graph-device-launchable"], [500])
     record_family(kt, "b", ["chain", "chain"], [500, 510])
     assert "the runs have 1 and 2 processes" in kt.refusal("diff", "a", "b", status=2)
     assert "the runs have 2 and 1 processes" in kt.refusal("diff", "b", "a", "--json", status=2)

@@ -1,7 +1,10 @@
 """Graphs: their nodes are launches, and any kernel node can be captured."""
 
+import sys
+
 import h5py
 import pytest
+from harness import TESTS
 
 pytestmark = pytest.mark.gpu
 NOTHING_CAPTURED = "nothing was captured: the warnings above say why"
@@ -68,26 +71,36 @@ def test_branches_that_wait_for_each_other_still_finish(kt, kernel):
     assert bool(kt.json("show", "run")["gaps"]) == (kernel != "append")
 
 
-def test_a_graph_with_memory_nodes_is_traced_and_says_why_it_is_not_captured(kt):
-    kt.allow_warnings("was not captured: its graph has memory nodes")
-    result = kt.record_harmlessly("graphs: allocating", "-n", "all")
-    assert "launch 1 (append) was not captured: its graph has memory nodes" in result.stderr
-    assert [bool(row["capture"]) for row in kt.json("ls", "run")] == [False, True]
-    assert kt.json("show", "run")["buffers"][0]["memory"] == "graph"
-    kt.assert_same()
+def test_a_graph_with_memory_nodes_is_captured(kt):
+    kt.record_harmlessly("graphs: allocating", "-n", "all")
+    assert [bool(row["capture"]) for row in kt.json("ls", "run")] == [True, True]
+    for target in ("run:1", "run:2"):
+        assert kt.json("show", target)["buffers"][0]["memory"] == "graph"
+        assert kt.replay(target)["verdict"] == "same"
 
 
-def test_a_conditional_graph_is_traced_and_says_why_it_is_not_captured(kt):
-    kt.allow_warnings(
-        "was not captured: its graph has a conditional node",
-        "loop_body runs in the body of a conditional graph node",
-        NOTHING_CAPTURED,
-    )
-    result = kt.record_harmlessly("graphs: conditional", "-k", "regex:.")
-    assert "its graph has a conditional node" in result.stderr
+def test_the_nodes_before_a_loop_are_captured_and_its_body_is_traced(kt):
+    kt.allow_warnings("loop_body runs in the body of a conditional graph node")
+    result = kt.record_harmlessly("graphs: conditional", "-k", "regex:.", "-n", "all")
     assert "loop_body runs in the body of a conditional graph node" in result.stderr
     rows = [(row["kernel"], row["id"], bool(row["gpu_end"])) for row in kt.json("ls", "run")]
     assert rows == [("append", 1, True), ("append", 2, True)] + [("loop_body", 0, True)] * 3
+    assert len(kt.captures()) == 2
+
+
+def test_a_captured_kernel_still_selects_the_body_of_a_switch(kt):
+    result = kt.record_harmlessly("graphs: switching", "-k", "choose_body", "-n", "1,2,4")
+    assert [line.split()[0] for line in result.stdout.splitlines()[:5]] == list("12300")
+    assert [number(capture, "after") for capture in kt.captures()] == [1, 2, 4]
+    assert kt.replay("run:4")["verdict"] == "same"
+
+
+def test_the_first_graph_of_jax_runs_under_a_plain_trace(kt):
+    """It faults if CUPTI records peer copies too."""
+    command = [sys.executable, TESTS / "healthy/jax_train.py", "deterministic"]
+    result = kt.record(command, env={"XLA_PYTHON_CLIENT_MEM_FRACTION": 0.02})
+    assert len(result.stdout.splitlines()) == 5
+    assert all(row["gpu_end"] for row in kt.json("ls", "run"))
 
 
 def test_long_chains_get_each_node_its_own_times(kt):

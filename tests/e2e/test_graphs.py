@@ -3,11 +3,9 @@
 Most kernels of tests/apps/graph_scenarios.c append a digit to a number, so the application's output
 tells what ran and in which order."""
 
-import re
-
-import h5py
 import pytest
-from known_warnings import AFTER_FAULT, NO_FAULT_FOUND, NO_GPU_TIMES
+from graph_runs import captured_ids, first_word, warned
+from known_warnings import NO_GPU_TIMES
 
 standin_only = pytest.mark.standin_only
 CLUSTER = 4  # CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
@@ -22,23 +20,6 @@ def digits(process):
     for launch in process["launches"]:
         groups.setdefault(launch["correlation"], []).append(str(launch["arguments"][1]["value"]))
     return ["".join(group) for group in groups.values()]
-
-
-def first_word(capture, phase):
-    with h5py.File(capture) as file:
-        return int(file[f"{phase}/0"][:4].view("u4")[0])
-
-
-def captured_ids(kt):
-    return [row["id"] for row in kt.json("ls", "run", "--captured")]
-
-
-def warned(kt, warnings, app, *flags, **options):
-    """Records a run that must give each of these warnings."""
-    kt.allow_warnings(*map(re.escape, warnings))
-    result = kt.record(app, *flags, **options)
-    assert [text for text in warnings if text not in result.stderr] == [], result.stderr
-    return result
 
 
 def node_events(process):
@@ -157,7 +138,9 @@ def test_launches_of_one_graph_on_two_streams_stay_in_order(kt, id):
 
 @pytest.mark.parametrize("id, before", [(1, 0), (3, 12)])
 def test_copies_of_pageable_memory_happen_in_their_turn(kt, id, before):
-    assert kt.record("graph-pageable", "--launch", id).stdout.startswith("12 134\n0 wrong\n")
+    assert kt.record_harmlessly("graph-pageable", "--launch", id).stdout.startswith(
+        "12 124\n0 wrong\n"
+    )
     assert first_word(*kt.captures(), "before") == before
     kt.assert_same()
 
@@ -229,55 +212,6 @@ def test_a_graph_that_was_only_partly_run_does_not_pass_for_done(kt):
     env = {"STANDIN_REFUSE": "cuLaunchHostFunc"}
     result = warned(kt, [failure], "graph-every-kind", "--launch", "2", env=env, status=1)
     assert result.stdout.startswith("CUDA_ERROR_INVALID_VALUE in cuGraphLaunch")
-
-
-def test_a_graph_with_memory_nodes_is_only_traced_but_its_memory_is_followed(kt):
-    result = warned(kt, [f"{REFUSED}its graph has memory nodes"], "graph-allocating", "-n", "all")
-    assert result.stdout.startswith("412\n") and captured_ids(kt) == [2]
-    events = [(e["kind"], e["bytes"]) for e in kt.process()["events"] if e["memory"] == "graph"]
-    assert events == [("alloc", 4), ("alloc", 64), ("free", 64)]
-    assert kt.json("show", "run")["buffers"][0]["memory"] == "graph"
-    kt.assert_same()
-
-
-def test_the_body_of_a_conditional_node_has_a_row_with_no_id(kt):
-    warnings = [f"{REFUSED}its graph has a conditional node", "plain runs in the body of a"]
-    result = warned(kt, [*warnings, NO_CAPTURE], "graph-conditional", "-k", "regex:.")
-    assert result.stdout.startswith("21\n")
-    rows = [(row["kernel"], row["id"], bool(row["gpu_end"])) for row in kt.json("ls", "run")]
-    assert rows == [("append", 1, True), ("plain", 0, True)]
-
-
-def why_after_conditional(kt, app, *flags):
-    kt.allow_warnings(NO_GPU_TIMES, NO_FAULT_FOUND, AFTER_FAULT)
-    kt.record(app, *flags, status=1)
-    report = kt.json("why", "run", status=1)
-    nodes = [(c["graph_node"], c["after_launch"]) for c in report["processes"][0]["conditionals"]]
-    return report, nodes, kt("why", "run", status=1).stdout
-
-
-@pytest.mark.parametrize("flags, lead", [([], "Also"), (["--on-fault"], "failed, so")])
-def test_a_fault_in_a_conditional_body_blames_no_other_launch(kt, flags, lead):
-    report, nodes, text = why_after_conditional(kt, "graph-conditional 1", *flags)
-    assert (report["cause"], report["launch"], nodes) == ("fault", None, [(2, 1)])
-    assert f"{lead} suspect the body of conditional node 2" in text and "-k append" not in text
-
-
-def test_a_conditional_node_that_was_waited_for_is_no_suspect(kt):
-    report, nodes, text = why_after_conditional(kt, "graph-conditional 2")
-    assert (report["launch"]["kernel"], nodes) == ("crash_if", [])
-    assert "conditional node" not in text
-
-
-@standin_only
-@pytest.mark.parametrize("count", [2, 11])
-def test_every_unfinished_conditional_node_of_a_graph_is_a_suspect(kt, count):
-    report, nodes, text = why_after_conditional(kt, f"graph-conditionals {count}")
-    assert nodes == [(node, 0) for node in range(1, count + 1)]
-    assert report["processes"][0]["unfinished_conditionals"] == count
-    named = re.findall(r"the body of conditional node (\d+)", text)
-    assert named == [str(node) for node, _ in nodes[:8]]
-    assert ("3 more conditional nodes are not known to have finished" in text) == (count == 11)
 
 
 def test_on_fault_captures_the_node_that_faults(kt):

@@ -14,6 +14,7 @@
 struct CUgraphExec_st {
     CUgraph graph; /* NULL once it is destroyed */
     cuuint64_t flags;
+    struct standin_conditions conditions;
     struct standin_point last_launch;
 };
 
@@ -236,7 +237,7 @@ CUresult cuGraphExecEventWaitNodeSetEvent(CUgraphExec executable, CUgraphNode no
 CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode origin, unsigned enabled)
 {
     TRACED(cuGraphNodeSetEnabled, executable, origin, enabled);
-    CUgraphNode node = find_node(executable->graph, origin);
+    CUgraphNode node = origin->destroyed ? NULL : find_node(executable->graph, origin);
     if (node)
         node->disabled = !enabled;
     RETURN(node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
@@ -245,6 +246,7 @@ CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode origin, unsig
 struct launch {
     CUstream stream; /* the application's, which activity records name */
     bool in_conditional;
+    struct standin_conditions *conditions;
 };
 
 static void queue_graph(CUgraph graph, CUstream stream, struct launch launch);
@@ -263,9 +265,11 @@ static void queue_node(CUgraphNode node, struct standin_point start, struct laun
     work.stream = launch.stream;
     work.graph_node = (uintptr_t)node;
     work.in_conditional = launch.in_conditional;
+    work.conditions = launch.conditions;
+    /* A condition is read as its node is queued, so the kernel that sets it must not be held up. */
     if (work.node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
         launch.in_conditional = true;
-        if (work.node.conditional.handle)
+        if (launch.conditions->values[work.node.conditional.handle - 1])
             queue_graph(node->child, own, launch);
     } else if (node->child) {
         queue_graph(node->child, own, launch);
@@ -299,9 +303,17 @@ static CUresult launch_graph(CUgraphExec given, CUgraphExec after_callback, CUst
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     /* The launches of one executable run one after another, whatever their streams. */
     standin_enqueue_wait(stream, executable->last_launch);
-    queue_graph(executable->graph, stream, (struct launch){ .stream = stream });
+    executable->conditions = executable->graph->defaults;
+    queue_graph(executable->graph, stream,
+                (struct launch){ .stream = stream, .conditions = &executable->conditions });
     executable->last_launch = standin_end_of_stream(stream);
     return CUDA_SUCCESS;
+}
+
+/* A graph's memory is always mapped here. */
+CUresult cuGraphUpload(CUgraphExec executable, CUstream stream)
+{
+    return standin_refuses(__func__) ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)

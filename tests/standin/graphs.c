@@ -1,14 +1,20 @@
 /* Building a graph and reading it back. Nodes are added by stream capture or by cuGraphAddNode(),
- * which stands for all the calls that add one: ktrace follows none of them. */
+ * which stands for all the calls that add one. A conditional node is an `if` with one body. */
 #include <string.h>
 
 #include "common/util/base.h"
 #include "tests/standin/standin.h"
 
 GIVES(cuGraphCreate, standin_new(sizeof(**out)), CUgraph *out, unsigned flags)
-/* No kernel can set a condition here, so the handle is simply its default value. */
-GIVES(cuGraphConditionalHandleCreate, value, CUgraphConditionalHandle *out, CUgraph graph,
-      CUcontext context, unsigned value, unsigned flags)
+
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *out, CUgraph graph,
+                                        CUcontext context, unsigned value, unsigned flags)
+{
+    TRACED(cuGraphConditionalHandleCreate, out, graph, context, value, flags);
+    graph->defaults.values[graph->defaults.count++] = value;
+    *out = graph->defaults.count;
+    RETURN(CUDA_SUCCESS);
+}
 
 void standin_add_to(struct standin_nodes *list, CUgraphNode node)
 {
@@ -44,6 +50,7 @@ void standin_set_node(CUgraphNode node, const CUgraphNodeParams *parameters)
 CUgraph standin_clone(CUgraph graph)
 {
     CUgraph clone = standin_new(sizeof(*clone));
+    clone->defaults = graph->defaults;
     KT_EACH (origin, graph->nodes) {
         CUgraphNode node = standin_add_node(clone, NULL, 0, &(*origin)->work);
         node->origin = *origin;
@@ -58,21 +65,21 @@ CUgraph standin_clone(CUgraph graph)
 }
 
 CUresult cuGraphAddNode_v2(CUgraphNode *out, CUgraph graph, const CUgraphNode *dependencies,
-                           const CUgraphEdgeData *edges, size_t count,
-                           CUgraphNodeParams *parameters)
+                           const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *given)
 {
+    TRACED(cuGraphAddNode_v2, out, graph, dependencies, edges, count, given);
     CUgraphNode node =
         standin_add_node(graph, dependencies, count,
                          &(struct standin_work){ .node.type = CU_GRAPH_NODE_TYPE_EMPTY });
-    standin_set_node(node, parameters);
-    if (parameters->type == CU_GRAPH_NODE_TYPE_GRAPH)
-        node->child = standin_clone(parameters->graph.graph);
-    if (parameters->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+    standin_set_node(node, given);
+    if (given->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        node->child = standin_clone(given->graph.graph);
+    if (given->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
         cuGraphCreate(&node->child, 0);
-        parameters->conditional.phGraph_out = &node->child;
+        given->conditional.phGraph_out = &node->child;
     }
     *out = node;
-    return CUDA_SUCCESS;
+    RETURN(CUDA_SUCCESS);
 }
 
 CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
@@ -94,6 +101,7 @@ CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters)
 CUresult cuGraphDestroy(CUgraph graph)
 {
     TRACED(cuGraphDestroy, graph);
+    graph = parameters.hGraph;
     KT_EACH (node, graph->nodes) {
         const struct standin_work *work = &(*node)->work;
         if (work->node.type == CU_GRAPH_NODE_TYPE_KERNEL)
@@ -102,6 +110,7 @@ CUresult cuGraphDestroy(CUgraph graph)
         if (work->node.type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
             memset(work->node.memOp.paramArray, 0xdd,
                    work->node.memOp.count * sizeof(CUstreamBatchMemOpParams));
+        (*node)->destroyed = true;
         if ((*node)->child)
             cuGraphDestroy((*node)->child);
     }

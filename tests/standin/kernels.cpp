@@ -18,6 +18,11 @@ long long clock64()
     return static_cast<long long>(standin_now());
 }
 
+void cudaGraphSetConditional(uint64_t handle, unsigned value)
+{
+    faulted |= !standin_set_condition(handle, value);
+}
+
 // Textures and surfaces hold single floats, and are sampled at the nearest element.
 using cudaTextureObject_t = CUtexObject;
 using cudaSurfaceObject_t = CUsurfObject;
@@ -160,9 +165,11 @@ const standin_kernel *standin_kernel_at(size_t index)
         describe<amp_update_scale_cuda_kernel>(),
         describe<divide_rows>(),
         describe<init_weights>(),
+        describe<count_and_decide>(),
         standin_sift,
         standin_probe,
         standin_digest,
+        standin_node,
     };
     return index < std::size(kernels) ? &kernels[index] : nullptr;
 }

@@ -41,9 +41,9 @@ bool standin_refuses(const char *call);
         return CUDA_SUCCESS;                                                                       \
     }
 
-/* kernels.cpp, digest_kernel.c, scan_kernel.c and watch_kernel.c */
+/* kernels.cpp, digest_kernel.c, node_kernel.c, scan_kernel.c and watch_kernel.c */
 
-#define STANDIN_KERNEL_LIMIT 32
+#define STANDIN_KERNEL_LIMIT 40
 #define STANDIN_PARAMETER_LIMIT 8
 
 struct standin_kernel {
@@ -57,7 +57,7 @@ const struct standin_kernel *standin_find_kernel(const char *name);
 const struct standin_kernel *standin_kernel_at(size_t index); /* NULL after the last */
 bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size);
 void standin_reset_variables(void);
-extern const struct standin_kernel standin_sift, standin_probe, standin_digest;
+extern const struct standin_kernel standin_sift, standin_probe, standin_digest, standin_node;
 
 /* edits.c */
 
@@ -102,12 +102,23 @@ void standin_forget_textures(CUcontext context);
 
 /* work.c */
 
+/* The values of a graph's conditional handles, which are numbered from 1. */
+struct standin_conditions {
+    size_t count;
+    unsigned values[32];
+};
+
+/* Serves as cudaGraphSetConditional(). Returns false if the running kernel's graph lacks the
+ * handle. */
+bool standin_set_condition(uint64_t handle, unsigned value);
+
 /* One operation, whether it is on a stream or in a graph. */
 struct standin_work {
     CUgraphNodeParams node;
     CUfunction function; /* a kernel's handle, resolved */
     CUlaunchAttribute attributes[4];
     unsigned attribute_count;
+    struct standin_conditions *conditions; /* of the graph that is being launched, or NULL */
     /* The rest is only for its activity record. */
     CUstream stream;
     uint64_t graph_node;
@@ -165,12 +176,13 @@ struct CUgraphNode_st {
     struct standin_nodes dependencies;
     CUgraph child;      /* a child graph, or the body of a conditional node */
     CUgraphNode origin; /* the node that this one is a clone of */
-    bool disabled;
+    bool disabled, destroyed;
     struct standin_point done; /* set while a launch is being queued */
 };
 
 struct CUgraph_st {
     struct standin_nodes nodes;
+    struct standin_conditions defaults;
     bool destroyed;
 };
 

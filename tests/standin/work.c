@@ -32,6 +32,16 @@ void standin_keep(struct standin_work *work)
     }
 }
 
+static _Thread_local struct standin_conditions *conditions;
+
+bool standin_set_condition(uint64_t handle, unsigned value)
+{
+    if (!conditions || handle - 1 >= conditions->count)
+        return false;
+    conditions->values[handle - 1] = value;
+    return true;
+}
+
 static bool run_kernel(const struct standin_work *work)
 {
     const CUDA_KERNEL_NODE_PARAMS_v3 *launch = &work->node.kernel;
@@ -47,6 +57,7 @@ static bool run_kernel(const struct standin_work *work)
                               .hStream = work->stream };
     for (size_t i = 0; i < kernel->parameter_count; i++)
         arguments[i] = argument(work, i);
+    conditions = work->conditions;
     return kernel->run(&config, arguments);
 }
 

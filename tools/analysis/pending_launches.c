@@ -145,7 +145,12 @@ static int fill_conditionals(struct kt_pending_launches *pending, struct kt_trac
         const struct kt_event_row *event = kt_trace_event(trace, row, err);
         if (!event)
             return -1;
-        if (event->kind != KT_EVENT_CONDITIONAL || event->call.status ||
+        /* A graph's launch can itself report a fault, if ktrace or CUDA_LAUNCH_BLOCKING waits in
+         * it. */
+        bool was_launched =
+            !event->call.status ||
+            (pending->fault.status && event->call.correlation == pending->fault.correlation);
+        if (event->kind != KT_EVENT_CONDITIONAL || !was_launched ||
             kt_ordering_event_has_finished(pending->ordering, event))
             continue;
         pending->conditional_count++;

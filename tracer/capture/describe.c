@@ -103,7 +103,7 @@ int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *conte
         kt_capture_add_gap(
             capture, KT_GAP_STATE,
             "several cubins hold a kernel of this name, and this may be the wrong one");
-    if (module->cubin.uses_heap)
+    if (module->cubin.imports[KT_IMPORT_HEAP].is_called)
         kt_capture_add_gap(capture, KT_GAP_STATE, KT_GAP_TEXT_HEAP);
     if (module->cubin.takes_code_addresses)
         kt_capture_add_gap(capture, KT_GAP_STATE,

@@ -63,8 +63,8 @@ static struct {
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *a)
 {
     CUdeviceptr first = 0, last = 0;
-    if (a->multicast)
-        return false;
+    if (a->multicast || a->is_uploaded)
+        return !a->multicast;
     if (a->memory == KT_MEMORY_VMM) {
         CUmemLocation here = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = context->device };
         unsigned long long access = 0;

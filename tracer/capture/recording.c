@@ -36,7 +36,9 @@ static bool points_to_unsettled(const struct kt_recording *recording,
         memcpy(&word, capture->arguments.items + at, sizeof(word));
         ptrdiff_t i = word ? kt_allocations_find(list, word) : -1;
         const struct kt_allocation *a = i < 0 ? NULL : &list->items[i];
-        if (a && (a->memory == KT_MEMORY_POOL || a->memory == KT_MEMORY_IPC) &&
+        if (a &&
+            (a->memory == KT_MEMORY_POOL || a->memory == KT_MEMORY_GRAPH ||
+             a->memory == KT_MEMORY_IPC) &&
             a->serial >= recording->first_serial && !is_saved(recording, a))
             return true;
     }

@@ -2,7 +2,8 @@
 
 #include "common/cuda/scan_kernel.h"
 
-static const char *const names[] = { KT_SCAN_KERNEL, KT_WATCH_KERNEL, KT_DIGEST_KERNEL };
+static const char *const names[] = { KT_SCAN_KERNEL, KT_WATCH_KERNEL, KT_DIGEST_KERNEL,
+                                     KT_NODE_KERNEL };
 
 bool kt_is_own_kernel(const char *name)
 {

@@ -10,6 +10,8 @@
 #define KT_WATCH_KERNEL "ktrace_probe"
 /* The name of the kernel in modes/digest_kernel.cu. */
 #define KT_DIGEST_KERNEL "ktrace_digest"
+/* The name of the kernel in graphs/node_kernel.cu. */
+#define KT_NODE_KERNEL "ktrace_node"
 
 bool kt_is_own_kernel(const char *name);
 

@@ -1,5 +1,6 @@
 #include "tracer/graphs/can_step.h"
 
+#include "tracer/graphs/driver_turn.h"
 #include "tracer/graphs/graph_copy.h"
 #include "tracer/graphs/node_types.h"
 
@@ -27,6 +28,9 @@ const char *kt_graph_obstacle(const struct kt_executable *executable,
     if (!context || !context->ready || !context->empty_graph ||
         kt_cu.cuStreamGetCtx(stream, &in.context) != CUDA_SUCCESS || in.context != context->handle)
         return "its graph cannot be run node by node in this context, or with this driver";
+    if (kt_graph_needs_driver(executable->graph) && (!executable->source || !context->node_kernel))
+        return "its graph has memory nodes or conditional nodes, and ktrace could not prepare for "
+               "those in this context";
     kt_graph_each(executable->graph, inspect_node, &in);
     return in.obstacle;
 }

@@ -41,12 +41,28 @@ static void exit_create(struct kt_api_call *call)
     send_row(call, KT_EVENT_GRAPH_CREATE, kt_call_output(call, graph), 0);
 }
 
+/* To keep a graph, the call is given another one, in the way that stepper.c has tested. */
+static void enter_destroy_source(struct kt_api_call *call)
+{
+    cuGraphDestroy_params *p = (cuGraphDestroy_params *)call->parameters;
+    struct kt_executable *executable = kt_executables_find_source(p->hGraph);
+    CUgraph other;
+    kt_call_begin_row(call);
+    call->state = p->hGraph;
+    if (executable && kt_cu.cuGraphCreate(&other, 0) == CUDA_SUCCESS) {
+        executable->owns_source = true;
+        p->hGraph = other;
+    }
+}
+
 static void exit_destroy_source(struct kt_api_call *call)
 {
-    const cuGraphDestroy_params *p = call->parameters;
-    if (call->result == CUDA_SUCCESS)
-        kt_recorded_launches_forget(p->hGraph);
-    send_row(call, KT_EVENT_GRAPH_DESTROY, (uintptr_t)p->hGraph, 0);
+    CUgraph graph = call->state;
+    if (call->result == CUDA_SUCCESS) {
+        kt_recorded_launches_forget(graph);
+        kt_conditions_forget(graph);
+    }
+    send_row(call, KT_EVENT_GRAPH_DESTROY, (uintptr_t)graph, 0);
 }
 
 static void exit_instantiate(struct kt_api_call *call)
@@ -62,9 +78,9 @@ static void exit_instantiate(struct kt_api_call *call)
     if (kt_executable_new(handle, kt_call_pointer(call, details->source), call->context,
                           &executable, &err) < 0)
         kt_warn("the kernels of a graph are missing from the trace: %s", err.message);
+    if (kt_tracer.prepared && executable)
+        kt_stepper_prepare(call->context, executable, kt_call_pointer(call, details->source));
     kt_executable_free(kt_executables_replace(handle, executable));
-    if (kt_tracer.prepared)
-        kt_stepper_prepare(call->context);
 }
 
 static void enter_destroy(struct kt_api_call *call)
@@ -93,6 +109,9 @@ static int update_graph(struct kt_executable *executable, struct kt_node *node,
                         const struct kt_api_call *call, struct kt_error *err)
 {
     (void)node;
+    /* The update may have changed the default values of its conditions. */
+    kt_relay_free(executable->relay);
+    executable->relay = NULL;
     return kt_graph_update(executable->graph, new_value(call), call->context, err);
 }
 
@@ -178,7 +197,7 @@ static const struct kt_hook hooks[] = {
              INSTANTIATE(cuGraphInstantiateWithParams_params)),
     KT_HOOK(cuGraphCreate, .enter = kt_call_begin_row, .exit = exit_create),
     KT_HOOK(cuGraphClone, .enter = kt_call_begin_row, .exit = exit_create),
-    KT_HOOK(cuGraphDestroy, .enter = kt_call_begin_row, .exit = exit_destroy_source),
+    KT_HOOK(cuGraphDestroy, .enter = enter_destroy_source, .exit = exit_destroy_source),
     KT_HOOK(cuGraphExecDestroy, .enter = enter_destroy, .exit = exit_destroy),
     KT_HOOK(cuGraphExecUpdate, CHANGE(cuGraphExecUpdate_params, update_graph, hGraph)),
     KT_HOOK(cuGraphExecUpdate_v2, CHANGE(cuGraphExecUpdate_v2_params, update_graph, hGraph)),

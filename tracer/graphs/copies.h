@@ -1,13 +1,17 @@
-/* Queues a graph's copy on a stream. In a graph, a copy of pageable memory happens when its turn
- * comes. On a stream it would read its source at once, or wait with no deadline, so it is made in
- * pieces, which host functions move to or from the context's pinned bounce buffer. */
+/* Queues a graph's copy or memset on a stream. The driver treats pageable memory alike in both: it
+ * reads a source during the call, and waits for a destination.
+ *
+ * It refuses any transfer of the memory that the graph allocates, since it has not run that graph.
+ * A kernel of ktrace's makes those, and copies go in pieces through the context's `node_memory`. */
 #ifndef KT_COPIES_H
 #define KT_COPIES_H
 
-#include "tracer/registry/contexts.h"
+#include "common/format/schema.h"
+#include "tracer/graphs/node_types.h"
 
-/* `context` is that of the stream, and is ready for captures. */
-int kt_copies_queue(const CUDA_MEMCPY3D *copy, CUstream stream, const struct kt_context *context,
+int kt_copies_queue(const CUDA_MEMCPY3D *copy, const struct kt_node_step *step,
                     struct kt_error *err);
+int kt_copies_queue_memset(const struct kt_transfer *memset, const struct kt_node_step *step,
+                           struct kt_error *err);
 
 #endif

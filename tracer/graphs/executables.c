@@ -6,7 +6,7 @@
 #include "tracer/graphs/graph_copy.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct kt_map by_handle;
+static struct kt_map by_handle, by_source;
 
 struct kt_executable *kt_executables_find(CUgraphExec handle)
 {
@@ -16,10 +16,43 @@ struct kt_executable *kt_executables_find(CUgraphExec handle)
     return executable;
 }
 
+struct kt_executable *kt_executables_find_source(CUgraph source)
+{
+    pthread_mutex_lock(&lock);
+    struct kt_executable *executable = kt_map_get(&by_source, (uintptr_t)source, 0);
+    pthread_mutex_unlock(&lock);
+    return executable;
+}
+
+void kt_executable_keep_source(struct kt_executable *executable, CUgraph source)
+{
+    pthread_mutex_lock(&lock);
+    struct kt_map_entry *entry = kt_map_put(&by_source, (uintptr_t)source, 0);
+    if (entry) {
+        entry->pointer = executable;
+        executable->source = source;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void release_source(const struct kt_executable *executable)
+{
+    pthread_mutex_lock(&lock);
+    struct kt_map_entry *entry = kt_map_find(&by_source, (uintptr_t)executable->source, 0);
+    if (entry && entry->pointer == executable)
+        kt_map_remove(&by_source, entry);
+    pthread_mutex_unlock(&lock);
+    if (executable->owns_source)
+        kt_cu.cuGraphDestroy(executable->source);
+}
+
 void kt_executable_free(struct kt_executable *executable)
 {
     if (!executable)
         return;
+    if (executable->source)
+        release_source(executable);
+    kt_relay_free(executable->relay);
     kt_graph_free(executable->graph);
     kt_map_clear(&executable->by_origin);
     free(executable);
@@ -62,6 +95,8 @@ int kt_executable_new(CUgraphExec handle, CUgraph source, CUcontext context,
     }
     kt_cu.cuGraphExecGetFlags(handle, &flags);
     executable->for_device = flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
+    executable->frees_on_launch = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    executable->handle = handle;
     *out = executable;
     return 0;
 }

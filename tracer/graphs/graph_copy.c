@@ -107,6 +107,17 @@ static void find_overlaps(struct kt_graph *graph)
     }
 }
 
+static void note_kind(struct kt_graph *graph, const struct kt_node *node)
+{
+    CUgraphNodeType type = node->work.type;
+    graph->device_updatable |= node->device_updatable;
+    graph->has_memory_nodes |= type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
+                               type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
+                               (node->child && node->child->has_memory_nodes);
+    graph->has_conditional_nodes |= type == CU_GRAPH_NODE_TYPE_CONDITIONAL ||
+                                    (node->child && node->child->has_conditional_nodes);
+}
+
 static int copy_nodes(struct kt_graph *graph, const CUgraphNode *origins, CUcontext context,
                       int depth, struct kt_error *err)
 {
@@ -118,8 +129,7 @@ static int copy_nodes(struct kt_graph *graph, const CUgraphNode *origins, CUcont
         if (entry)
             entry->pointer = &graph->nodes[i];
         status = entry ? copy_work(&graph->nodes[i], context, depth, err) : kt_no_memory(err);
-        if (graph->nodes[i].device_updatable)
-            graph->device_updatable = true;
+        note_kind(graph, &graph->nodes[i]);
     }
     for (size_t i = 0; status == 0 && i < graph->count; i++)
         status = copy_edges(graph, &graph->nodes[i], &by_origin, err);

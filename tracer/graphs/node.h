@@ -25,10 +25,14 @@ struct kt_node_work {
         CUDA_BATCH_MEM_OP_NODE_PARAMS batch;
         CUevent event;
         struct {
-            uint64_t address, size;
+            uint64_t address, size; /* a free has a size only once a launch has been traced */
+            bool is_foreign;        /* it is allocated on another device */
         } memory;
     };
 };
+
+/* When a node runs in a launch that is made node by node. graphs/driver_turn.h explains these. */
+enum kt_turn { KT_TURN_BEFORE, KT_TURN_HEAD, KT_TURN_DRIVER, KT_TURN_AFTER };
 
 struct kt_node {
     /* The node of the source graph. Updates name a node by this handle, even after the source is
@@ -36,6 +40,7 @@ struct kt_node {
     CUgraphNode origin;
     struct kt_node_work work;
     struct kt_graph *child;
+    enum kt_turn turn;
     bool disabled;
     bool is_sink;          /* no other node depends on it */
     bool device_updatable; /* kernels can change it, or a node of its child graph */
@@ -52,6 +57,7 @@ struct kt_graph {
     bool device_updatable; /* true if any of its nodes is */
     /* These say how its nodes, or those of a child graph, can run at the same time. */
     bool has_branches, has_programmatic_edges;
+    bool has_memory_nodes, has_conditional_nodes; /* a child graph's count too */
 };
 
 /* A kernel node that is selected in one launch of its graph, with the numbers that its row got. */

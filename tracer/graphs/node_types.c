@@ -172,8 +172,9 @@ static int run_kernel(const struct kt_node_step *step, struct kt_error *err)
         launch.is_passenger = step->selected->is_passenger;
         session = kt_modes_begin_launch(&launch);
     }
-    CUresult result =
-        kt_cu.cuLaunchKernelEx(&launch.config, launch.handle, launch.parameters, NULL);
+    CUresult result = step->relay ? kt_relay_launch(step->relay, &launch)
+                                  : kt_cu.cuLaunchKernelEx(&launch.config, launch.handle,
+                                                           launch.parameters, NULL);
     if (session)
         kt_modes_end_launch(session, result);
     return kt_driver_check(result, "launching a node", err);
@@ -209,7 +210,7 @@ static struct kt_launch caller_of(const struct kt_node_step *step)
 /* Hands the status of a node's transfer to the recording, and returns it. */
 static int end_transfer(struct kt_pending_transfer *pending, int status)
 {
-    kt_record_transfers_end(pending, status < 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS, true);
+    kt_record_transfers_end(pending, status < 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS);
     return status;
 }
 
@@ -220,7 +221,7 @@ static int run_copy(const struct kt_node_step *step, struct kt_error *err)
     struct kt_launch caller = caller_of(step);
     if (kt_tracer.is_recording)
         kt_transfer_record(copy, &caller, &pending);
-    return end_transfer(pending, kt_copies_queue(copy, step->stream, step->context, err));
+    return end_transfer(pending, kt_copies_queue(copy, step, err));
 }
 
 /* ---- Memsets ---- */
@@ -263,7 +264,7 @@ static int run_memset(const struct kt_node_step *step, struct kt_error *err)
     struct kt_launch caller = caller_of(step);
     if (kt_tracer.is_recording)
         kt_record_transfer(KT_OPERATION_MEMSET, &transfer, &caller, &pending);
-    return end_transfer(pending, kt_transfer_queue_memset(&transfer, s->dst, step->stream, err));
+    return end_transfer(pending, kt_copies_queue_memset(&transfer, step, err));
 }
 
 /* ---- Host functions ---- */
@@ -382,8 +383,11 @@ static int run_batch(const struct kt_node_step *step, struct kt_error *err)
 static int read_allocation(struct kt_node *node, CUcontext context, struct kt_error *err)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS allocation = { 0 };
+    CUdevice device = 0;
     (void)context;
+    kt_cu.cuCtxGetDevice(&device);
     int status = KT_CU(err, cuGraphMemAllocNodeGetParams, node->origin, &allocation);
+    node->work.memory.is_foreign = allocation.poolProps.location.id != device;
     node->work.memory.address = allocation.dptr;
     node->work.memory.size = allocation.bytesize;
     return status;
@@ -423,6 +427,37 @@ static void trace_free(struct kt_node *node, struct kt_graph_trace *trace)
     struct kt_allocation allocation = { .address = node->work.memory.address };
     kt_allocations_remove(allocation.address, &allocation);
     put_memory_event(trace, KT_EVENT_FREE, &allocation);
+    node->work.memory.size = allocation.size;
+}
+
+static const char *allocation_obstacle(struct kt_node *node, CUcontext context)
+{
+    (void)context;
+    return node->work.memory.is_foreign ? "its graph allocates memory on another GPU" : NULL;
+}
+
+static const char *free_obstacle(struct kt_node *node, CUcontext context)
+{
+    (void)context;
+    return node->work.memory.size ? NULL : "its graph frees memory that is not allocated";
+}
+
+/* The memory is mapped throughout the launch, so these two only tell captures when it is alive. */
+static int run_allocation(const struct kt_node_step *step, struct kt_error *err)
+{
+    (void)err;
+    kt_allocations_add(&(struct kt_allocation){ .address = step->node->work.memory.address,
+                                                .size = step->node->work.memory.size,
+                                                .memory = KT_MEMORY_GRAPH,
+                                                .is_uploaded = true });
+    return 0;
+}
+
+static int run_free(const struct kt_node_step *step, struct kt_error *err)
+{
+    (void)err;
+    kt_allocations_remove(step->node->work.memory.address, &(struct kt_allocation){ 0 });
+    return 0;
 }
 
 /* ---- Conditional nodes ---- */
@@ -435,23 +470,22 @@ static void trace_conditional(struct kt_node *node, struct kt_graph_trace *trace
 
 /* ---- The table ---- */
 
-/* cuGraphUpload() is no way around this: the driver still refuses memsets of such memory. */
-#define MEMORY_NODES                                                                               \
-    "its graph has memory nodes, whose memory exists only while the driver runs the graph"
-
 static const struct kt_node_type types[] = {
     { .type = CU_GRAPH_NODE_TYPE_KERNEL,
+      .in_driver = KT_NODE_CAN_BE_DISABLED,
       .read = read_kernel,
       .set = set_kernel,
       .trace = trace_kernel,
       .find_obstacle = kernel_obstacle,
       .run = run_kernel },
     { .type = CU_GRAPH_NODE_TYPE_MEMCPY,
+      .in_driver = KT_NODE_CAN_BE_DISABLED,
       .read = read_copy,
       .set = set_copy,
       .trace = trace_copy,
       .run = run_copy },
     { .type = CU_GRAPH_NODE_TYPE_MEMSET,
+      .in_driver = KT_NODE_CAN_BE_DISABLED,
       .read = read_memset,
       .set = set_memset,
       .trace = trace_memset,
@@ -461,8 +495,8 @@ static const struct kt_node_type types[] = {
       .set = set_host,
       .trace = trace_host,
       .run = run_host },
-    { .type = CU_GRAPH_NODE_TYPE_GRAPH, .has_child = true },
-    { .type = CU_GRAPH_NODE_TYPE_EMPTY },
+    { .type = CU_GRAPH_NODE_TYPE_GRAPH, .has_child = true, .in_driver = KT_NODE_DOES_NO_WORK },
+    { .type = CU_GRAPH_NODE_TYPE_EMPTY, .in_driver = KT_NODE_DOES_NO_WORK },
     { .type = CU_GRAPH_NODE_TYPE_WAIT_EVENT,
       .read = read_event_wait,
       .set = set_event,
@@ -477,17 +511,18 @@ static const struct kt_node_type types[] = {
       .set = set_batch,
       .run = run_batch },
     { .type = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+      .in_driver = KT_NODE_DOES_NO_WORK,
       .read = read_allocation,
       .trace = trace_allocation,
-      .obstacle = MEMORY_NODES },
+      .find_obstacle = allocation_obstacle,
+      .run = run_allocation },
     { .type = CU_GRAPH_NODE_TYPE_MEM_FREE,
+      .in_driver = KT_NODE_DOES_NO_WORK,
       .read = read_free,
       .trace = trace_free,
-      .obstacle = MEMORY_NODES },
-    /* A kernel that calls cudaGraphSetConditional() faults if it is launched outside its graph. */
-    { .type = CU_GRAPH_NODE_TYPE_CONDITIONAL,
-      .trace = trace_conditional,
-      .obstacle = "its graph has a conditional node, which only the driver can run" },
+      .find_obstacle = free_obstacle,
+      .run = run_free },
+    { .type = CU_GRAPH_NODE_TYPE_CONDITIONAL, .trace = trace_conditional },
 };
 
 const struct kt_node_type *kt_node_type_of(const struct kt_node *node)

@@ -6,6 +6,7 @@
 
 #include "tracer/core/hooks.h"
 #include "tracer/graphs/node.h"
+#include "tracer/graphs/relay.h"
 #include "tracer/registry/contexts.h"
 
 /* One launch of a graph, while its rows are being made. */
@@ -20,6 +21,8 @@ struct kt_node_step {
     struct kt_node *node;
     CUstream stream;
     const struct kt_context *context;
+    const struct kt_graph *graph;            /* the whole one that is launched */
+    struct kt_relay *relay;                  /* NULL unless this node is its head */
     const struct kt_selected_node *selected; /* NULL unless this node is selected */
 };
 
@@ -27,6 +30,8 @@ struct kt_node_type {
     CUgraphNodeType type;
     /* The node's work is a child graph. The walks descend into that themselves. */
     bool has_child;
+    /* What becomes of the node when the driver launches a graph of which ktrace runs a part. */
+    enum { KT_NODE_RUNS, KT_NODE_CAN_BE_DISABLED, KT_NODE_DOES_NO_WORK } in_driver;
     /* Copies the node's parameters from node->origin. `context` is the caller's current one. */
     int (*read)(struct kt_node *node, CUcontext context, struct kt_error *err);
     /* Replaces the node's parameters, as cuGraphExecNodeSetParams() does. */

@@ -10,6 +10,9 @@
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
 #include "tracer/graphs/can_step.h"
+#include "tracer/graphs/driver_turn.h"
+#include "tracer/graphs/graph_copy.h"
+#include "tracer/graphs/node_launch.h"
 #include "tracer/graphs/node_types.h"
 #include "tracer/modes/modes.h"
 #include "tracer/modes/open_recording.h"
@@ -20,6 +23,8 @@
 
 struct walk {
     const struct kt_context *context;
+    struct kt_executable *executable;
+    enum kt_turn turn; /* of the nodes that are being run */
     CUstream lanes[LANES];
     const struct kt_node *tails[LANES]; /* the last node in each lane */
     size_t last_new_lane;
@@ -32,6 +37,7 @@ struct walk {
 struct progress {
     size_t lane;
     CUevent done;
+    bool is_awaited; /* by a later node */
 };
 
 /* This is set only while make_empty_graph() tests substitute(). */
@@ -63,20 +69,36 @@ static int make_empty_graph(struct kt_context *context, struct kt_error *err)
     return 0;
 }
 
-void kt_stepper_prepare(CUcontext handle)
+static void prepare_driver_turn(struct kt_context *context, struct kt_executable *executable,
+                                CUgraph source, struct kt_error *err)
+{
+    if (!context->tried_node_kernel)
+        kt_node_kernel_load(context, err);
+    context->tried_node_kernel = true;
+    if (!context->node_kernel)
+        return;
+    struct kt_conditions conditions = kt_conditions_of(source);
+    executable->relay = kt_relay_new(&conditions, context);
+    kt_executable_keep_source(executable, source);
+}
+
+void kt_stepper_prepare(CUcontext handle, struct kt_executable *executable, CUgraph source)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct kt_context *context = kt_contexts_find(handle);
     /* A failure is reported only when a node is selected, by kt_graph_obstacle(). */
     struct kt_error ignored;
+    if (!context || !context->ready)
+        return;
     pthread_mutex_lock(&lock);
-    if (context && context->ready && !context->tried_empty_graph) {
-        context->tried_empty_graph = true;
-        CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
+    CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
+    if (!context->tried_empty_graph)
         make_empty_graph(context, &ignored);
-        trial_graph = NULL;
-        kt_stream_capture_restore_mode(mode);
-    }
+    context->tried_empty_graph = true;
+    trial_graph = NULL;
+    if (context->empty_graph && kt_graph_needs_driver(executable->graph))
+        prepare_driver_turn(context, executable, source, &ignored);
+    kt_stream_capture_restore_mode(mode);
     pthread_mutex_unlock(&lock);
 }
 
@@ -85,11 +107,19 @@ static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home);
 static int run_node(struct walk *w, struct kt_node *node, size_t lane)
 {
     const struct kt_node_type *type = kt_node_type_of(node);
-    struct kt_node_step step = { .node = node, .stream = w->lanes[lane], .context = w->context };
+    struct kt_node_step step = { .node = node,
+                                 .stream = w->lanes[lane],
+                                 .context = w->context,
+                                 .graph = w->executable->graph,
+                                 .relay =
+                                     node->turn == KT_TURN_HEAD ? w->executable->relay : NULL };
     if (node->disabled)
         return 0;
     if (type->has_child)
         return run_graph(w, node->child, lane);
+    while (w->next_selected < w->selected->count &&
+           w->selected->items[w->next_selected].node->turn != w->turn)
+        w->next_selected++;
     if (w->next_selected < w->selected->count && w->selected->items[w->next_selected].node == node)
         step.selected = &w->selected->items[w->next_selected++];
     return type->run ? type->run(&step, w->err) : 0;
@@ -123,28 +153,41 @@ static int wait_for(struct walk *w, size_t lane, const struct progress *earlier)
                : KT_CU(w->err, cuStreamWaitEvent, w->lanes[lane], earlier->done, 0);
 }
 
-/* `progress` has an item for each node, and then one for the graph's start. The graph starts and
- * ends in the lane `home`. */
+/* `progress` has an item for each node, and then one for the graph's start. The nodes of earlier
+ * turns come before that start. */
+static int await_dependencies(struct walk *w, const struct kt_graph *graph,
+                              const struct kt_node *node, size_t lane, struct progress *progress)
+{
+    bool has_any = false;
+    for (size_t d = 0; d < node->dependency_count; d++) {
+        struct progress *earlier = &progress[node->dependencies[d] - graph->nodes];
+        if (!earlier->done)
+            continue;
+        if (wait_for(w, lane, earlier) < 0)
+            return -1;
+        has_any = earlier->is_awaited = true;
+    }
+    return has_any ? 0 : wait_for(w, lane, &progress[graph->count]);
+}
+
+/* Runs the nodes whose turn it is. They start and end in the lane `home`. */
 static int run_nodes(struct walk *w, const struct kt_graph *graph, size_t home,
                      struct progress *progress)
 {
     if (record_progress(w, &progress[graph->count], home) < 0)
         return -1;
-    for (size_t i = 0; i < graph->count; i++) {
+    for (size_t i = 0, count = 0; i < graph->count; i++) {
         struct kt_node *node = graph->order[i];
-        size_t lane = i ? choose_lane(w, node) : home;
-        if (!node->dependency_count && wait_for(w, lane, &progress[graph->count]) < 0)
-            return -1;
-        for (size_t d = 0; d < node->dependency_count; d++)
-            if (wait_for(w, lane, &progress[node->dependencies[d] - graph->nodes]) < 0)
-                return -1;
-        if (run_node(w, node, lane) < 0 ||
+        if (node->turn != w->turn)
+            continue;
+        size_t lane = count++ ? choose_lane(w, node) : home;
+        if (await_dependencies(w, graph, node, lane, progress) < 0 || run_node(w, node, lane) < 0 ||
             record_progress(w, &progress[node - graph->nodes], lane) < 0)
             return -1;
         w->tails[lane] = node;
     }
     for (size_t i = 0; i < graph->count; i++)
-        if (graph->nodes[i].is_sink && wait_for(w, home, &progress[i]) < 0)
+        if (progress[i].done && !progress[i].is_awaited && wait_for(w, home, &progress[i]) < 0)
             return -1;
     return 0;
 }
@@ -162,16 +205,63 @@ static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home)
     return status;
 }
 
+static void refuse_node(const struct kt_selected_node *item, const char *reason)
+{
+    struct kt_launch launch = kt_node_launch(item->node, NULL);
+    launch.id = item->id;
+    launch.is_passenger = item->is_passenger;
+    kt_modes_refuse_launch(&launch, reason);
+}
+
 static void refuse(const struct kt_selected_nodes *selected, const char *reason)
 {
-    KT_EACH (item, *selected) {
-        struct kt_launch launch = kt_node_launch(item->node, NULL);
-        launch.id = item->id;
-        launch.is_passenger = item->is_passenger;
-        kt_modes_refuse_launch(&launch, reason);
-    }
+    KT_EACH (item, *selected)
+        refuse_node(item, reason);
     if (!selected->count)
         kt_record_refuse("the launch of a graph", reason);
+}
+
+static int run_turn(struct walk *w, enum kt_turn turn)
+{
+    w->turn = turn;
+    w->next_selected = 0;
+    return run_graph(w, w->executable->graph, 0);
+}
+
+/* Keeps the list of allocations in step, and notes whether the driver has other work. */
+static bool follow_driver(struct kt_node *node, void *has_work)
+{
+    const struct kt_node_type *type = kt_node_type_of(node);
+    if (node->turn != KT_TURN_DRIVER)
+        return true;
+    if (type->in_driver != KT_NODE_DOES_NO_WORK)
+        *(bool *)has_work = true;
+    else if (type->run)
+        type->run(&(struct kt_node_step){ .node = node }, &(struct kt_error){ 0 });
+    return true;
+}
+
+static int run_driver_turn(struct walk *w)
+{
+    bool has_work = false;
+    KT_EACH (item, *w->selected)
+        if (item->node->turn == KT_TURN_DRIVER)
+            refuse_node(item, "it lies in the part of its graph that only the driver can run, "
+                              "with the conditional nodes, host functions and events");
+    kt_graph_each(w->executable->graph, follow_driver, &has_work);
+    if (has_work && kt_tracer.is_recording)
+        kt_record_refuse("a part of a graph", "only the driver can run its conditional nodes, or "
+                                              "its host functions and events beside memory nodes");
+    return KT_CU(w->err, cuGraphLaunch, w->executable->handle, w->lanes[0]);
+}
+
+static int run_turns(struct walk *w)
+{
+    if (!kt_graph_needs_driver(w->executable->graph))
+        return run_turn(w, KT_TURN_BEFORE);
+    if (run_turn(w, KT_TURN_BEFORE) < 0 || run_turn(w, KT_TURN_HEAD) < 0 || run_driver_turn(w) < 0)
+        return -1;
+    return run_turn(w, KT_TURN_AFTER);
 }
 
 static void report_overlaps(const struct kt_graph *graph, const struct kt_selected_nodes *selected)
@@ -184,41 +274,53 @@ static void report_overlaps(const struct kt_graph *graph, const struct kt_select
     }
 }
 
+static void step_graph(struct kt_api_call *call, struct kt_executable *executable,
+                       const struct kt_selected_nodes *selected, const struct kt_context *context)
+{
+    struct kt_error err;
+    struct walk walk = { .context = context,
+                         .executable = executable,
+                         .lanes = { kt_call_own_stream(call) },
+                         .selected = selected,
+                         .err = &err };
+    for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
+        walk.lanes[i + 1] = context->side_streams[i];
+    report_overlaps(executable->graph, selected);
+    /* If stepping failed because of a fault, the application's launch fails by itself. After any
+     * other failure it is given no graph at all, so that it does not seem to have succeeded. */
+    bool broken = run_turns(&walk) < 0 && kt_contexts_fault(context) == CUDA_SUCCESS;
+    substitute(call->parameters, broken ? NULL : context->empty_graph);
+    if (broken)
+        kt_warn("a graph launch fails because ktrace could not run it node by node: %s",
+                err.message);
+}
+
 void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable,
                       const struct kt_selected_nodes *selected)
 {
     CUstream stream = kt_call_own_stream(call);
     bool is_wanted = selected->count || kt_tracer.is_recording;
-    const struct kt_context *context = is_wanted ? kt_contexts_find(call->context) : NULL;
-    const char *obstacle = NULL;
-    if (is_wanted)
-        obstacle = kt_shutdown_bars_captures() ? "the program was already exiting"
-                                               : kt_graph_obstacle(executable, context, stream);
-    bool step = context && !obstacle;
-    struct kt_error err;
+    if (executable->last_launch && (is_wanted || executable->last_was_stepped))
+        kt_cu.cuStreamWaitEvent(stream, executable->last_launch, 0);
+    executable->last_was_stepped = false;
+    if (!is_wanted)
+        return;
+    const struct kt_context *context = kt_contexts_find(call->context);
+    const char *obstacle = kt_shutdown_bars_captures()
+                               ? "the program was already exiting"
+                               : kt_graph_obstacle(executable, context, stream);
+    bool has_driver_turn = !obstacle && kt_graph_needs_driver(executable->graph);
+    CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
+    if (has_driver_turn)
+        obstacle = kt_driver_turn_begin(executable, selected, stream);
+    executable->last_was_stepped = !obstacle;
     if (obstacle)
         refuse(selected, obstacle);
-    if (executable->last_launch && (step || executable->last_was_stepped))
-        kt_cu.cuStreamWaitEvent(stream, executable->last_launch, 0);
-    executable->last_was_stepped = step;
-    if (!step)
-        return;
-    report_overlaps(executable->graph, selected);
-    struct walk walk = {
-        .context = context, .lanes = { stream }, .selected = selected, .err = &err
-    };
-    for (size_t i = 0; i < KT_SIDE_STREAMS; i++)
-        walk.lanes[i + 1] = context->side_streams[i];
-    CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
-    int status = run_graph(&walk, executable->graph, 0);
-    /* If stepping failed because of a fault, the application's launch fails by itself. After any
-     * other failure it is given no graph at all, so that it does not seem to have succeeded. */
-    bool broken = status < 0 && kt_contexts_fault(context) == CUDA_SUCCESS;
+    else
+        step_graph(call, executable, selected, context);
+    if (has_driver_turn)
+        kt_driver_turn_end(executable);
     kt_stream_capture_restore_mode(mode);
-    substitute(call->parameters, broken ? NULL : context->empty_graph);
-    if (broken)
-        kt_warn("a graph launch fails because ktrace could not run it node by node: %s",
-                err.message);
 }
 
 void kt_stepper_exit(struct kt_api_call *call, struct kt_executable *executable)

@@ -6,9 +6,9 @@
 #include "tracer/core/hooks.h"
 #include "tracer/graphs/executables.h"
 
-/* Makes the context's side streams and empty graph, once. Call it when the application instantiates
- * a graph: instantiating can wait for the GPU, so it must not be left until a launch. */
-void kt_stepper_prepare(CUcontext context);
+/* Makes what the context and the executable need. Call it when the application instantiates a
+ * graph: this can wait for the GPU, so it must not be left until a launch. */
+void kt_stepper_prepare(CUcontext context, struct kt_executable *executable, CUgraph source);
 /* The hook for a cuGraphLaunch() that ktrace itself makes. */
 void kt_stepper_see_own_launch(const void *parameters);
 

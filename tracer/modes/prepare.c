@@ -59,9 +59,6 @@ static int prepare(struct kt_context *context, struct kt_error *err)
         return kt_no_memory(err);
     if (describe_machine(context, err) < 0 ||
         KT_CU(err, cuEventCreate, &context->wait_event, CU_EVENT_DISABLE_TIMING) < 0 ||
-        KT_CU(err, cuEventCreate, &context->bounce_done, CU_EVENT_DISABLE_TIMING) < 0 ||
-        kt_own_memory_pinned(&context->own_memory, KT_BOUNCE_SIZE, &context->bounce_buffer, err) <
-            0 ||
         make_side_streams(context, err) < 0 || kt_modes_prepare_context(context, err) < 0)
         return -1;
     int status =

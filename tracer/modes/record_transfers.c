@@ -125,20 +125,18 @@ void kt_record_transfer(enum kt_operation_kind kind, const struct kt_transfer *t
 
 /* The driver reads and writes pinned memory only when the stream gets there. An upload's bytes are
  * there already, unless earlier work writes them. */
-static bool needs_wait(const struct kt_recording *recording, const struct kt_pending_transfer *t,
-                       bool is_deferred)
+static bool needs_wait(const struct kt_recording *recording, const struct kt_pending_transfer *t)
 {
-    return is_deferred || (t->is_pinned &&
-                           (t->row.kind == KT_OPERATION_DOWNLOAD || kt_record_has_host_function() ||
-                            kt_recording_may_write(recording, t->row.transfer.source)));
+    return t->is_pinned && (t->row.kind == KT_OPERATION_DOWNLOAD || kt_record_has_host_function() ||
+                            kt_recording_may_write(recording, t->row.transfer.source));
 }
 
 static void add_host_bytes(struct kt_recording *recording, struct kt_capture_session *session,
-                           const struct kt_pending_transfer *t, bool is_deferred)
+                           const struct kt_pending_transfer *t)
 {
     struct kt_error err;
     bool is_upload = t->row.kind == KT_OPERATION_UPLOAD;
-    if (needs_wait(recording, t, is_deferred)) {
+    if (needs_wait(recording, t)) {
         if (!is_upload && !recording->wants_outputs &&
             kt_recording_skip_download(recording, t->row.transfer.address))
             return;
@@ -154,19 +152,19 @@ static void add_host_bytes(struct kt_recording *recording, struct kt_capture_ses
 }
 
 static void add_result(struct kt_capture_session *session, const struct kt_pending_transfer *t,
-                       CUresult result, bool is_deferred)
+                       CUresult result)
 {
     unsigned generation;
     struct kt_recording *recording = kt_record_latest(&generation);
     if (generation != t->generation || enter_context(session, &(struct kt_error){ 0 }) < 0)
         return;
     if (result == CUDA_SUCCESS)
-        add_host_bytes(recording, session, t, is_deferred);
+        add_host_bytes(recording, session, t);
     else
         kt_record_failure(t->number, result);
 }
 
-void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult result, bool is_deferred)
+void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult result)
 {
     for (struct kt_pending_transfer *t = pending, *earlier; t; t = earlier) {
         bool has_result = result != CUDA_SUCCESS || t->row.kind == KT_OPERATION_UPLOAD ||
@@ -174,7 +172,7 @@ void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult resul
         struct kt_capture_session *session =
             has_result ? open_session(&(struct kt_launch){ .config.hStream = t->stream }) : NULL;
         if (session) {
-            add_result(session, t, result, is_deferred);
+            add_result(session, t, result);
             close_session(session);
         }
         earlier = t->earlier;

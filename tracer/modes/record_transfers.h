@@ -12,9 +12,7 @@ struct kt_pending_transfer;
  * copy or a memset, and `caller` has its stream and its origin. */
 void kt_record_transfer(enum kt_operation_kind kind, const struct kt_transfer *transfer,
                         const struct kt_launch *caller, struct kt_pending_transfer **pending);
-/* Takes the driver's answer, and frees the list. `is_deferred` says that not even pageable memory
- * has been read or written yet, as when a graph is run node by node. */
-void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult result,
-                             bool is_deferred);
+/* Takes the driver's answer, and frees the list. */
+void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult result);
 
 #endif

@@ -8,7 +8,6 @@
 #include "tracer/registry/own_memory.h"
 
 #define KT_SIDE_STREAMS 7
-#define KT_BOUNCE_SIZE KT_MIB
 
 struct kt_context {
     CUcontext handle;        /* NULL once the context is destroyed */
@@ -33,10 +32,13 @@ struct kt_context {
     /* What running a graph node by node needs. The empty graph is made with the context's first
      * graph. */
     CUstream side_streams[KT_SIDE_STREAMS];
-    void *bounce_buffer; /* pinned, for copies of pageable memory */
-    CUevent bounce_done; /* recorded after each use of that */
     CUgraphExec empty_graph;
     bool tried_empty_graph;
+    /* These are made with its first graph that has memory nodes or conditional nodes. */
+    CUfunction node_kernel; /* NULL unless all of them were */
+    CUdeviceptr node_memory;
+    CUevent node_memory_done; /* recorded after each copy through that memory */
+    bool tried_node_kernel;
 };
 
 extern const struct kt_hook_table kt_context_hooks;

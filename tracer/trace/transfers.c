@@ -65,7 +65,7 @@ static void exit_transfer(struct kt_api_call *call)
     if (!call->state)
         return;
     kt_call_send_return(call);
-    kt_record_transfers_end(call->state, call->result, false);
+    kt_record_transfers_end(call->state, call->result);
 }
 
 static struct kt_transfer linear(uint64_t address, uint64_t source, uint64_t bytes)

@@ -37,7 +37,7 @@ static void test_read_finds_kernels_and_variables(void)
     REQUIRE(kt_cubin_read(&cubin, image, load(), &err) == 0);
     CU_ASSERT(kt_cubin_has_kernel(&cubin, "plain") && kt_cubin_has_kernel(&cubin, "_Z5scalePffi"));
     CU_ASSERT(!kt_cubin_has_kernel(&cubin, "scale") && !kt_cubin_has_kernel(&cubin, "tally"));
-    CU_ASSERT_FALSE(cubin.uses_heap);
+    CU_ASSERT_FALSE(cubin.imports[KT_IMPORT_HEAP].is_called);
     expect_variable(&cubin, "tally", (int[]){ 10, 20, 30, 40 }, 4 * sizeof(int));
     expect_variable(&cubin, "bias", &(int){ 1 }, sizeof(int));
     expect_variable(&cubin, "root", NULL, 8);

@@ -73,8 +73,8 @@ static void test_a_linked_program_gives_each_kernel_once_with_its_use_of_the_hea
                           image->entry_size, &err) == 0 &&
             kt_cubin_has_kernel(&cubin, "_Z4leakPf")) {
             found++;
-            CU_ASSERT(cubin.uses_heap && kt_cubin_kernel_uses_heap(&cubin, "_Z4leakPf"));
-            CU_ASSERT_FALSE(kt_cubin_kernel_uses_heap(&cubin, "_Z8sum_tilePfif"));
+            CU_ASSERT(kt_cubin_kernel_calls(&cubin, "_Z4leakPf", KT_IMPORT_HEAP));
+            CU_ASSERT_FALSE(kt_cubin_kernel_calls(&cubin, "_Z8sum_tilePfif", KT_IMPORT_HEAP));
         }
         kt_cubin_free(&cubin);
     }
