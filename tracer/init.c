@@ -25,6 +25,7 @@
 #include "tracer/graphs/changes.h"
 #include "tracer/graphs/conditions.h"
 #include "tracer/graphs/launches.h"
+#include "tracer/graphs/memory_lock.h"
 #include "tracer/modes/modes.h"
 #include "tracer/modes/prepare.h"
 #include "tracer/registry/attributes.h"
@@ -47,11 +48,11 @@
 #include "tracer/trace/waits.h"
 
 static const struct kt_hook_table *const hook_tables[] = {
-    &kt_launch_hooks,       &kt_memory_hooks, &kt_transfer_hooks,  &kt_wait_hooks,
-    &kt_cache_hooks,        &kt_stream_hooks, &kt_context_hooks,   &kt_prepare_hooks,
-    &kt_module_hooks,       &kt_unload_hooks, &kt_texture_hooks,   &kt_graph_change_hooks,
-    &kt_graph_launch_hooks, &kt_event_hooks,  &kt_multicast_hooks, &kt_condition_hooks,
-    &kt_attribute_hooks,
+    &kt_launch_hooks,       &kt_memory_hooks,       &kt_transfer_hooks,  &kt_wait_hooks,
+    &kt_cache_hooks,        &kt_stream_hooks,       &kt_context_hooks,   &kt_prepare_hooks,
+    &kt_module_hooks,       &kt_unload_hooks,       &kt_texture_hooks,   &kt_graph_change_hooks,
+    &kt_graph_launch_hooks, &kt_event_hooks,        &kt_multicast_hooks, &kt_condition_hooks,
+    &kt_attribute_hooks,    &kt_graph_memory_hooks,
 };
 
 static void warn_of_variable(const char *message)

@@ -169,8 +169,8 @@ int kt_plan_make(struct kt_plan *plan, struct kt_inspector *inspector, struct kt
         .cubin = inspector->cubin,
         .compute_capability = capture->info.compute_capability,
         .uses_heap = inspector->calls[KT_IMPORT_HEAP],
-        .sets_conditions =
-            inspector->calls[KT_IMPORT_SET_CONDITION] && !kt_capture_is_recording(capture),
+        .sets_conditions = inspector->calls[KT_IMPORT_SET_CONDITION] && capture->info.graph_node &&
+                           !kt_capture_is_recording(capture),
         .error = capture->info.error,
         .limits = capture->limits.items,
         .limit_count = capture->limits.count,

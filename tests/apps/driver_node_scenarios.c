@@ -1,9 +1,11 @@
 /* Scenarios whose graphs have nodes that only the driver can run: memory nodes and conditional
  * ones. */
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 
 #include "tests/apps/graph_building.h"
+#include "tests/apps/rows.h"
 
 /* The graph frees one of its allocations, and a launch after it uses the other. */
 static void allocating(long unused)
@@ -84,6 +86,90 @@ static void handed_over(long is_repeated)
     }
 }
 
+/* A graph starts with an event, and then uses and frees what another graph has allocated. */
+static void freed_after_event(long unused)
+{
+    CUdeviceptr shared;
+    set_up();
+    begin_capture();
+    CHECK(cuMemAllocAsync(&shared, sizeof(unsigned), stream));
+    CHECK(cuMemsetD32Async(shared, 7, 1, stream));
+    CUgraphExec first = instantiate(end_capture());
+    CUgraph graph = new_graph();
+    CUgraphNodeParams release = node_of(CU_GRAPH_NODE_TYPE_MEM_FREE);
+    release.free.dptr = shared;
+    CUgraphNode last = add(graph, NULL, event_node(CU_GRAPH_NODE_TYPE_EVENT_RECORD, new_event()));
+    last = add(graph, last, kernel_node(APPEND, 1, (void *[]){ &shared, &(unsigned){ 2 } }));
+    add(graph, add(graph, last, copy_node(words[0], shared, sizeof(unsigned), 1)), release);
+    CHECK(cuGraphLaunch(first, stream));
+    launch_and_report(instantiate(graph), 1);
+}
+
+/* The third launch of a graph faults in a kernel that is given the graph's own memory. */
+static void fault_in_scratch(long unused)
+{
+    CUgraphNode nodes[3];
+    CUdeviceptr memory;
+    set_up();
+    begin_capture();
+    CHECK(cuMemAllocAsync(&memory, sizeof(unsigned), stream));
+    LAUNCH_ON(stream, CRASH_IF, 1, 1, &memory, &(int){ 0 });
+    CHECK(cuMemFreeAsync(memory, stream));
+    CUgraph graph = end_capture();
+    CUgraphExec executable = instantiate(graph);
+    CHECK(cuGraphGetNodes(graph, nodes, &(size_t){ KT_COUNT(nodes) }));
+    launch_and_report(executable, 1);
+    launch_and_report(executable, 1);
+    set_node(executable, nodes[1], kernel_node(CRASH_IF, 1, (void *[]){ &memory, &(int){ 1 } }));
+    launch_and_report(executable, 1);
+}
+
+struct launcher {
+    pthread_t thread;
+    CUstream stream;
+    CUgraphExec executable;
+    unsigned *result, expected, wrong;
+};
+
+static void *launch_repeatedly(void *opaque)
+{
+    struct launcher *own = opaque;
+    CHECK(cuCtxSetCurrent(context));
+    for (int i = 0; i < 12; i++) {
+        CHECK(cuGraphLaunch(own->executable, own->stream));
+        CHECK(cuStreamSynchronize(own->stream));
+        own->wrong += *own->result != own->expected;
+    }
+    return NULL;
+}
+
+/* Each of three threads launches a graph of its own, which keeps a number in its memory for a
+ * while. */
+static void scratch_in_threads(long unused)
+{
+    struct launcher all[3] = { 0 };
+    set_up();
+    for (unsigned i = 0; i < KT_COUNT(all); i++) {
+        CUdeviceptr memory;
+        begin_capture();
+        CHECK(cuMemAllocAsync(&memory, 4 * KT_MIB, stream));
+        CHECK(cuMemsetD32Async(memory, i + 1, 1, stream));
+        append_later(stream, memory, 5, flag, 3);
+        CHECK(cuMemcpyDtoHAsync(pinned + i, memory, sizeof(unsigned), stream));
+        CHECK(cuMemFreeAsync(memory, stream));
+        all[i] = (struct launcher){ .executable = instantiate(end_capture()),
+                                    .result = pinned + i,
+                                    .expected = 10 * i + 15 };
+        all[i].stream = new_stream();
+    }
+    for (size_t i = 0; i < KT_COUNT(all); i++)
+        pthread_create(&all[i].thread, NULL, launch_repeatedly, &all[i]);
+    for (size_t i = 0; i < KT_COUNT(all); i++) {
+        pthread_join(all[i].thread, NULL);
+        printf("%u wrong\n", all[i].wrong);
+    }
+}
+
 /* Adds a conditional node whose body has one node, and runs unless a kernel says otherwise. */
 static CUgraphNode add_conditional(CUgraph graph, CUgraphNode after, CUgraphNodeParams body)
 {
@@ -139,6 +225,24 @@ static void deciding(long is_between)
     CHECK(cuGraphExecDestroy(executable));
 }
 
+/* Each of four launches of a graph runs a body, and is followed by a plain launch. The last of
+ * those appends 2 (0), appends 3 (1), or faults (2). */
+static void between_bodies(long how)
+{
+    set_up();
+    CUgraph graph = new_graph();
+    add_conditional(graph, add_conditional(graph, NULL, DIGIT(1, 0)), DIGIT(1, 0));
+    CUgraphExec executable = instantiate(graph);
+    for (int i = 1; i <= 4; i++) {
+        launch_and_report(executable, 1);
+        if (i == 4 && how == 2)
+            LAUNCH_ON(stream, CRASH_IF, 1, 1, &words[0], &(int){ 1 });
+        else
+            append(stream, words[0], i == 4 && how ? 3 : 2);
+    }
+    report(1);
+}
+
 /* A chain of conditional nodes, of which the first has a body that faults. */
 static void conditionals(long count)
 {
@@ -169,8 +273,16 @@ static void spinning_body(long other_stream)
 }
 
 const struct scenario driver_node_scenarios[] = {
-    { "graph-allocating", allocating },     { "graph-conditional", conditional },
-    { "graph-conditionals", conditionals }, { "graph-spinning-body", spinning_body },
-    { "graph-scratch", scratch },           { "graph-handed-over", handed_over },
-    { "graph-deciding", deciding },         { 0 },
+    { "graph-allocating", allocating },
+    { "graph-conditional", conditional },
+    { "graph-conditionals", conditionals },
+    { "graph-spinning-body", spinning_body },
+    { "graph-scratch", scratch },
+    { "graph-handed-over", handed_over },
+    { "graph-freed-after-event", freed_after_event },
+    { "graph-fault-in-scratch", fault_in_scratch },
+    { "graph-scratch-in-threads", scratch_in_threads },
+    { "graph-between-bodies", between_bodies },
+    { "graph-deciding", deciding },
+    { 0 },
 };

@@ -234,9 +234,12 @@ static void switching(const char *)
     CHECK(cudaMemsetAsync(count, 0, sizeof(*count), stream));
     CHECK(cudaGraphCreate(&graph, 0));
     CHECK(cudaGraphConditionalHandleCreate(&p.conditional.handle, graph));
-    void *arguments[] = { &count, &p.conditional.handle };
-    cudaKernelNodeParams kernel = { reinterpret_cast<void *>(choose_body), 1, 1, 0, arguments };
-    CHECK(cudaGraphAddKernelNode(&first, graph, nullptr, 0, &kernel));
+    CHECK(cudaStreamBeginCaptureToGraph(stream, graph, nullptr, nullptr, 0,
+                                        cudaStreamCaptureModeGlobal));
+    choose_body<<<1, 1, 0, stream>>>(count, p.conditional.handle);
+    CHECK(cudaStreamEndCapture(stream, &ignored));
+    size_t one = 1;
+    CHECK(cudaGraphGetNodes(graph, &first, &one));
     p.conditional.type = cudaGraphCondTypeSwitch;
     p.conditional.size = 3;
     CHECK(cudaGraphAddNode(&second, graph, &first, nullptr, 1, &p));

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from graph_runs import captured_ids, first_word, warned
-from known_warnings import AFTER_FAULT, NO_FAULT_FOUND, NO_GPU_TIMES
+from known_warnings import AFTER_FAULT, FAULT_FOUND, NO_FAULT_FOUND, NO_GPU_TIMES
 from recordings import assert_replays_whole
 
 standin_only = pytest.mark.standin_only
@@ -34,6 +34,25 @@ def test_memory_that_its_graph_frees_is_copied_set_and_captured(kt, has_host_nod
 def test_memory_that_one_graph_hands_to_another_is_captured_in_both(kt):
     assert kt.record("graph-handed-over", "-n", "all").stdout.startswith("712\n712\n")
     assert [first_word(capture, "before") for capture in kt.captures()] == [7, 71, 7, 71]
+
+
+@pytest.mark.parametrize("flags", ["--all", "--every 2", "--on-fault --checkpoint 1min"])
+def test_the_graphs_of_several_threads_do_not_take_each_others_memory(kt, flags):
+    assert kt.record("graph-scratch-in-threads", *flags.split()).stdout.startswith("0 wrong\n" * 3)
+
+
+def test_no_node_is_run_after_the_driver_has_freed_its_memory(kt):
+    result = warned(
+        kt, [DRIVERS_PART, "nothing was captured"], "graph-freed-after-event", "-n", "1"
+    )
+    assert result.stdout.startswith("72\n")
+
+
+def test_a_fault_in_a_graphs_own_memory_is_no_use_after_free(kt):
+    kt.allow_warnings(NO_GPU_TIMES, FAULT_FOUND)
+    kt.record("graph-fault-in-scratch", "--on-fault", status=1)
+    report = kt.json("why", "run", status=1)
+    assert (report["launch"]["id"], report["certainty"], report["freed"]) == (3, "proven", [])
 
 
 def test_a_launch_that_the_driver_may_refuse_is_left_to_it(kt):
@@ -97,6 +116,19 @@ def test_the_body_of_a_conditional_node_has_a_row_with_no_id(kt):
     assert result.stdout.startswith("21\n") and captured_ids(kt) == [1]
     rows = [(row["kernel"], row["id"], bool(row["gpu_end"])) for row in kt.json("ls", "run")]
     assert rows == [("append", 1, True), ("plain", 0, True)]
+
+
+def test_diff_finds_its_launch_among_the_rows_of_bodies(kt):
+    for name, how in (("a", 0), ("b", 1)):
+        kt.record(f"graph-between-bodies {how}", "--digest", out=name)
+    launch = kt.json("diff", "a", "b", status=1)["launch"]
+    assert (launch["id"], launch["kernel"]) == (4, "append")
+
+
+def test_a_checkpoint_finds_its_launch_among_the_rows_of_bodies(kt):
+    kt.allow_warnings(NO_GPU_TIMES, "the GPU's work failed with")
+    kt.record("graph-between-bodies 2", "--on-fault", "--checkpoint", "1min", status=1)
+    assert captured_ids(kt) == [4]
 
 
 def why_after_conditional(kt, app, *flags):

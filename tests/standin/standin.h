@@ -41,7 +41,7 @@ bool standin_refuses(const char *call);
         return CUDA_SUCCESS;                                                                       \
     }
 
-/* kernels.cpp, digest_kernel.c, node_kernel.c, scan_kernel.c and watch_kernel.c */
+/* kernels.cpp and own_kernels/ */
 
 #define STANDIN_KERNEL_LIMIT 40
 #define STANDIN_PARAMETER_LIMIT 8

@@ -1,5 +1,7 @@
 #include "tools/analysis/freed.h"
 
+#include "tools/analysis/cuda_errors.h"
+
 #define RANGE_LIMIT 16384
 
 /* The index of the first range that ends after the address. */
@@ -28,11 +30,17 @@ struct kt_free kt_free_of(const struct kt_event_row *event)
                              .stream = event->call.stream };
 }
 
+bool kt_changes_allocations(const struct kt_event_row *event)
+{
+    const struct kt_call *call = &event->call;
+    return (event->kind == KT_EVENT_ALLOC || event->kind == KT_EVENT_FREE) &&
+           (!call->status || (call->graph_node && kt_status_severity(call->status) == KT_FAULT));
+}
+
 int kt_freed_follow(struct kt_freed *freed, const struct kt_event_row *event, struct kt_error *err)
 {
     uint64_t start = event->address, end = start + event->bytes;
-    if ((event->kind != KT_EVENT_ALLOC && event->kind != KT_EVENT_FREE) || event->call.status ||
-        end <= start)
+    if (!kt_changes_allocations(event) || end <= start)
         return 0;
     if (freed->ranges.count >= RANGE_LIMIT)
         forget_old_ranges(freed);

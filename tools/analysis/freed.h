@@ -25,6 +25,9 @@ struct kt_freed {
     uint64_t frees;
 };
 
+/* Whether an event allocated or freed memory. A graph's launch can report the fault of a node that
+ * ran after its allocations. */
+bool kt_changes_allocations(const struct kt_event_row *event);
 struct kt_free kt_free_of(const struct kt_event_row *event);
 /* Applies an event. Any but a successful allocation or free is ignored. */
 int kt_freed_follow(struct kt_freed *freed, const struct kt_event_row *event, struct kt_error *err);

@@ -114,8 +114,7 @@ static int follow_memory(struct pass *p, const struct kt_event_row *event, struc
 {
     uint64_t start = event->address, end = start + event->bytes;
     struct allocation *allocation;
-    if ((event->kind != KT_EVENT_ALLOC && event->kind != KT_EVENT_FREE) || event->call.status ||
-        end <= start)
+    if (!kt_changes_allocations(event) || end <= start)
         return 0;
     while ((allocation = find_allocation(p, start, end))) {
         KT_EACH (use, allocation->uses)

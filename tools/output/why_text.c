@@ -369,7 +369,7 @@ static void print_conditionals(const struct kt_diagnosis *d)
             printf("after launch %" PRIu64, node->after_launch);
         else
             fputs("before any launch", stdout);
-        puts(". ktrace cannot watch its kernels.");
+        puts(". ktrace cannot watch its kernels, nor always those that set its condition.");
     }
     uint64_t more = d->pending.conditional_count - shown;
     if (more)

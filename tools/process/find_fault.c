@@ -53,7 +53,7 @@ static int check_against_trace(struct search *s, uint64_t id, struct kt_error *e
             return -1;
         if (launch->id == id && kt_pending_launches_contains(&d->pending, launch))
             return 0;
-        if (launch->id <= id)
+        if (launch->id && launch->id <= id)
             break;
     }
     return kt_fail_unavailable(err,

@@ -6,6 +6,7 @@
 #include "tracer/core/warnings.h"
 #include "tracer/graphs/executables.h"
 #include "tracer/graphs/graph_copy.h"
+#include "tracer/graphs/memory_lock.h"
 #include "tracer/graphs/stepper.h"
 #include "tracer/trace/calls.h"
 
@@ -65,12 +66,20 @@ static void exit_destroy_source(struct kt_api_call *call)
     send_row(call, KT_EVENT_GRAPH_DESTROY, (uintptr_t)graph, 0);
 }
 
+/* Instantiating can upload the graph too. */
+static void enter_instantiate(struct kt_api_call *call)
+{
+    kt_graph_memory_share(call);
+    kt_call_begin_row(call);
+}
+
 static void exit_instantiate(struct kt_api_call *call)
 {
     const struct instantiate_call *details = call->hook->details;
     CUgraphExec handle = (CUgraphExec)(uintptr_t)kt_call_output(call, details->executable);
     struct kt_executable *executable = NULL;
     struct kt_error err;
+    kt_graph_memory_unlock(call);
     send_row(call, KT_EVENT_GRAPH_INSTANTIATE, kt_call_number(call, details->source),
              (uintptr_t)handle);
     if (!handle)
@@ -172,7 +181,7 @@ static void exit_change(struct kt_api_call *call)
 }
 
 #define INSTANTIATE(type)                                                                          \
-    .enter = kt_call_begin_row, .exit = exit_instantiate,                                          \
+    .enter = enter_instantiate, .exit = exit_instantiate,                                          \
     KT_DETAILS(instantiate_call, .executable = KT_PARAM(type, phGraphExec),                        \
                .source = KT_PARAM(type, hGraph))
 #define CHANGE(type, how, member, ...)                                                             \

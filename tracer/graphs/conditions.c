@@ -6,14 +6,25 @@
 #include "common/util/map.h"
 #include "tracer/trace/calls.h"
 
+#define TOO_MANY (KT_CONDITION_LIMIT + 1)
+
 struct adding_call {
     struct kt_call_param graph, node;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct kt_map by_graph;
-/* A handle was made for a body, and it is not known which graph that body is in. */
-static bool has_stray_handle;
+
+/* A handle that is made for a body is out of that body's sequence, and it may belong to any of the
+ * graphs that exist. All of those then count as having too many. */
+static void give_up_on_all(void)
+{
+    for (struct kt_map_entry *entry = NULL; (entry = kt_map_next(&by_graph, entry));) {
+        struct kt_conditions *all = entry->pointer;
+        if (all)
+            all->count = TOO_MANY;
+    }
+}
 
 static void add_handle(CUgraph graph, CUgraphConditionalHandle handle, unsigned initial)
 {
@@ -22,7 +33,7 @@ static void add_handle(CUgraph graph, CUgraphConditionalHandle handle, unsigned 
         entry->pointer = calloc(1, sizeof(struct kt_conditions));
     struct kt_conditions *all = entry ? entry->pointer : NULL;
     if (!all || handle != all->count + 1)
-        has_stray_handle = true;
+        give_up_on_all();
     else if (all->count++ < KT_CONDITION_LIMIT)
         all->items[handle - 1].initial = initial;
 }
@@ -58,7 +69,7 @@ struct kt_conditions kt_conditions_of(CUgraph graph)
 {
     pthread_mutex_lock(&lock);
     const struct kt_conditions *all = kt_map_get(&by_graph, (uintptr_t)graph, 0);
-    bool are_known = all && !has_stray_handle && all->count <= KT_CONDITION_LIMIT;
+    bool are_known = all && all->count <= KT_CONDITION_LIMIT;
     for (size_t i = 0; are_known && i < all->count; i++)
         are_known = all->items[i].bodies > 0;
     struct kt_conditions result = are_known ? *all : (struct kt_conditions){ 0 };

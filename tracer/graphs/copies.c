@@ -3,19 +3,19 @@
 #include <pthread.h>
 
 #include "common/format/transfer.h"
-#include "tracer/graphs/graph_copy.h"
 #include "tracer/graphs/node_launch.h"
 #include "tracer/trace/transfers.h"
 
-static bool lies_elsewhere(struct kt_node *node, void *address)
+static bool is_allocated_by(const struct kt_graph *graph, uint64_t address)
 {
-    return node->work.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
-           *(const uint64_t *)address - node->work.memory.address >= node->work.memory.size;
-}
-
-static bool is_allocated_by_graph(const struct kt_node_step *step, uint64_t address)
-{
-    return step->graph->has_memory_nodes && !kt_graph_each(step->graph, lies_elsewhere, &address);
+    for (size_t i = 0; graph->has_memory_nodes && i < graph->count; i++) {
+        const struct kt_node *node = &graph->nodes[i];
+        if (node->child ? is_allocated_by(node->child, address)
+                        : node->work.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+                              address - node->work.memory.address < node->work.memory.size)
+            return true;
+    }
+    return false;
 }
 
 static int queue_in_driver(const CUDA_MEMCPY3D *copy, CUstream stream, struct kt_error *err)
@@ -92,8 +92,8 @@ int kt_copies_queue(const CUDA_MEMCPY3D *copy, const struct kt_node_step *step,
     /* This keeps the uses of a buffer in one order, which its event then gives to the streams. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct kt_event_row ends = kt_transfer_row(copy);
-    struct route route = { .from_graph = is_allocated_by_graph(step, ends.source),
-                           .to_graph = is_allocated_by_graph(step, ends.address),
+    struct route route = { .from_graph = is_allocated_by(step->graph, ends.source),
+                           .to_graph = is_allocated_by(step->graph, ends.address),
                            .step = step };
     if (!route.from_graph && !route.to_graph)
         return queue_in_driver(copy, step->stream, err);
@@ -109,7 +109,7 @@ int kt_copies_queue(const CUDA_MEMCPY3D *copy, const struct kt_node_step *step,
 int kt_copies_queue_memset(const struct kt_transfer *memset, const struct kt_node_step *step,
                            struct kt_error *err)
 {
-    if (!is_allocated_by_graph(step, memset->address))
+    if (!is_allocated_by(step->graph, memset->address))
         return kt_transfer_queue_memset(memset, memset->address, step->stream, err);
     struct kt_node_job job = { .task = KT_NODE_FILL,
                                .to = memset->address,

@@ -7,7 +7,7 @@
 #define KT_COPIES_H
 
 #include "common/format/schema.h"
-#include "tracer/graphs/node_types.h"
+#include "tracer/graphs/node.h"
 
 int kt_copies_queue(const CUDA_MEMCPY3D *copy, const struct kt_node_step *step,
                     struct kt_error *err);

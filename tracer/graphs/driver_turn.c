@@ -61,6 +61,16 @@ static bool set_turn(struct kt_node *node, void *turn)
     return true;
 }
 
+/* A node that was made by stream capture has a policy for clusters, even though it has none. */
+static bool has_plain_launch(const struct kt_node *node)
+{
+    for (unsigned i = 0; i < node->work.kernel.launch.config.numAttrs; i++)
+        if (node->work.kernel.attributes[i].id !=
+            CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)
+            return false;
+    return true;
+}
+
 /* A recording ends at the driver's turn in any case, so its head is not worth a relay. */
 static bool can_be_head(const struct kt_executable *executable, const struct kt_node *node,
                         const struct kt_selected_nodes *selected)
@@ -69,7 +79,7 @@ static bool can_be_head(const struct kt_executable *executable, const struct kt_
         return false;
     KT_EACH (item, *selected)
         if (item->node == node)
-            return !node->work.kernel.launch.config.numAttrs;
+            return has_plain_launch(node);
     return false;
 }
 
@@ -86,7 +96,7 @@ static bool give_turns(struct kt_executable *executable, const struct kt_selecte
         const struct position *own = &positions[i];
         struct kt_node *node = &graph->nodes[i];
         node->turn = own->follows_seed ? KT_TURN_AFTER : KT_TURN_BEFORE;
-        if (own->is_seed || (own->follows_seed && own->precedes_seed))
+        if (own->is_seed || (own->follows_seed && (own->precedes_seed || graph->has_memory_nodes)))
             node->turn = KT_TURN_DRIVER;
         if (node->child)
             kt_graph_each(node->child, set_turn, &node->turn);

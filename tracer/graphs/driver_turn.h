@@ -6,7 +6,8 @@
  *   head    It is a selected kernel that sets conditions, and all of the driver's nodes come after
  *           it. ktrace runs it through graphs/relay.h.
  *   driver  It is conditional, sets conditions or cannot be disabled, or it lies between two such.
- *   after   ktrace runs it last, because it depends on one of the driver's.
+ *   after   ktrace runs it last, because it depends on one of the driver's. In a graph with memory
+ *           nodes the driver runs these too, because its launch frees the memory that they use.
  *
  * cuGraphUpload() maps the graph's memory for the nodes that run before the driver has allocated
  * it. NVIDIA documents neither that, nor that the memory keeps its contents when it is then

@@ -6,6 +6,7 @@
 #include "tracer/core/state.h"
 #include "tracer/core/unwatched.h"
 #include "tracer/graphs/graph_copy.h"
+#include "tracer/graphs/memory_lock.h"
 #include "tracer/graphs/node_types.h"
 #include "tracer/graphs/stepper.h"
 #include "tracer/modes/modes.h"
@@ -54,14 +55,17 @@ static void enter_launch(struct kt_api_call *call)
     if (executable && kt_tracer.prepared) {
         call->state = executable;
         kt_stepper_enter(call, executable, &trace.selected);
-    } else if (kt_tracer.is_recording) {
-        kt_record_refuse("the launch of a graph", "ktrace could not read the graph");
+    } else {
+        kt_graph_memory_share(call);
+        if (kt_tracer.is_recording)
+            kt_record_refuse("the launch of a graph", "ktrace could not read the graph");
     }
     free(trace.selected.items);
 }
 
 static void exit_launch(struct kt_api_call *call)
 {
+    kt_graph_memory_unlock(call);
     if (call->state && call->result == CUDA_SUCCESS)
         kt_stepper_exit(call, call->state);
 }

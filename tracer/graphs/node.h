@@ -5,7 +5,9 @@
 
 #include "tracer/trace/recorded_launches.h"
 
+struct kt_context;
 struct kt_graph;
+struct kt_relay;
 
 /* What a node does. An update of the executable graph replaces this, and keeps the node. */
 struct kt_node_work {
@@ -73,6 +75,16 @@ struct kt_selected_node {
 struct kt_selected_nodes {
     struct kt_selected_node *items;
     size_t count, capacity;
+};
+
+/* One node that is being run by itself. */
+struct kt_node_step {
+    struct kt_node *node;
+    CUstream stream;
+    const struct kt_context *context;
+    const struct kt_graph *graph;            /* the whole one that is launched */
+    struct kt_relay *relay;                  /* NULL unless this node is its head */
+    const struct kt_selected_node *selected; /* NULL unless this node is selected */
 };
 
 /* Returns the launch of a kernel node. It points into the node, so an update invalidates it. */

@@ -16,16 +16,6 @@ struct kt_graph_trace {
     struct kt_selected_nodes selected;
 };
 
-/* One node that is being run by itself. */
-struct kt_node_step {
-    struct kt_node *node;
-    CUstream stream;
-    const struct kt_context *context;
-    const struct kt_graph *graph;            /* the whole one that is launched */
-    struct kt_relay *relay;                  /* NULL unless this node is its head */
-    const struct kt_selected_node *selected; /* NULL unless this node is selected */
-};
-
 struct kt_node_type {
     CUgraphNodeType type;
     /* The node's work is a child graph. The walks descend into that themselves. */

@@ -18,7 +18,7 @@ struct kt_relay *kt_relay_new(const struct kt_conditions *conditions,
 /* It waits for the relay's last launch. NULL is accepted. */
 void kt_relay_free(struct kt_relay *relay);
 
-/* Queues the launch, which has no attributes. */
+/* Queues the launch, without its attributes. */
 CUresult kt_relay_launch(struct kt_relay *relay, const struct kt_launch *launch);
 /* These put ktrace's kernel in the place of a node of the application's graph, and undo that. */
 CUresult kt_relay_take_place(const struct kt_relay *relay, CUgraphExec graph, struct kt_node *node);

@@ -12,6 +12,7 @@
 #include "tracer/graphs/can_step.h"
 #include "tracer/graphs/driver_turn.h"
 #include "tracer/graphs/graph_copy.h"
+#include "tracer/graphs/memory_lock.h"
 #include "tracer/graphs/node_launch.h"
 #include "tracer/graphs/node_types.h"
 #include "tracer/modes/modes.h"
@@ -295,6 +296,16 @@ static void step_graph(struct kt_api_call *call, struct kt_executable *executabl
                 err.message);
 }
 
+static const char *find_obstacle(struct kt_api_call *call, const struct kt_executable *executable,
+                                 const struct kt_context *context)
+{
+    if (executable->graph->has_memory_nodes && !kt_graph_memory_exclude(call))
+        return "other threads were still launching graphs with memory nodes after --wait";
+    if (kt_shutdown_bars_captures())
+        return "the program was already exiting";
+    return kt_graph_obstacle(executable, context, kt_call_own_stream(call));
+}
+
 void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable,
                       const struct kt_selected_nodes *selected)
 {
@@ -303,12 +314,13 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
     if (executable->last_launch && (is_wanted || executable->last_was_stepped))
         kt_cu.cuStreamWaitEvent(stream, executable->last_launch, 0);
     executable->last_was_stepped = false;
-    if (!is_wanted)
+    if (!is_wanted) {
+        if (executable->graph->has_memory_nodes)
+            kt_graph_memory_share(call);
         return;
+    }
     const struct kt_context *context = kt_contexts_find(call->context);
-    const char *obstacle = kt_shutdown_bars_captures()
-                               ? "the program was already exiting"
-                               : kt_graph_obstacle(executable, context, stream);
+    const char *obstacle = find_obstacle(call, executable, context);
     bool has_driver_turn = !obstacle && kt_graph_needs_driver(executable->graph);
     CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
     if (has_driver_turn)
