@@ -114,7 +114,7 @@ def damped_gpt2(steps, divisor):
     import cupy
     import numpy as np
 
-    damp = cupy.RawKernel(Path(__file__).with_name("damp.cu").read_text(), "damp")
+    damp = cupy.RawKernel(Path(__file__).with_name("damp.cu").read_text(), "_Z4dampPfif")
     hooks = []
 
     def before_step(step, body, _tokens):

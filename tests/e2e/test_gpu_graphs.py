@@ -93,7 +93,7 @@ def test_a_captured_kernel_still_selects_the_body_of_a_switch(kt):
     assert [line.split()[0] for line in result.stdout.splitlines()[:5]] == list("12300")
     assert [number(capture, "after") for capture in kt.captures()] == [1, 2, 4]
     assert kt.replay("run:4")["verdict"] == "same"
-    assert "its memory matches, but the conditions" in kt.generated("run:4", status=3)
+    assert kt.generated("run:4").startswith("same")
 
 
 def test_the_first_graph_of_jax_runs_under_a_plain_trace(kt):

@@ -33,7 +33,7 @@ def test_one_wrong_element_names_its_launch(kt):
 
 def test_a_nan_is_followed_back_through_every_block(kt):
     ids = record_damped_step(kt, "0")
-    history = kt.json("history", f"run:{ids[-1]}", "0[777]", "--as", "0=f32", "--nan")
+    history = kt.json("history", f"run:{ids[-1]}", "0[777]", "--nan")
     trail = [write["launch"]["id"] for write in history["writes"] if write["launch"]]
     print(f"{len(trail)} writes over {ids[-1] - ids[0]} launches")
     assert (history["end"], trail[-1]) == ("launch", ids[0]) and ids[-1] - ids[0] >= 200

@@ -22,10 +22,9 @@ def test_memory_that_outlives_its_graph_is_captured_inside_it_and_after_it(kt):
         kt.assert_same(target)
 
 
-@pytest.mark.parametrize("has_host_node, id", [(0, 4), (1, 5)])
-def test_memory_that_its_graph_frees_is_copied_set_and_captured(kt, has_host_node, id):
-    result = kt.record_harmlessly(f"graph-scratch {has_host_node}", "--launch", id)
-    assert f"\n212, 0 wrong, {2 * has_host_node} calls\n" in result.stdout
+def test_memory_that_its_graph_frees_is_copied_set_and_captured(kt):
+    result = kt.record_harmlessly("graph-scratch", "--launch", "4")
+    assert "\n212, 0 wrong, 0 calls\n" in result.stdout
     assert first_word(*kt.captures(), "before") == 21
     assert all(row["gpu_end"] for row in kt.json("ls", "run"))
     kt.assert_same()
@@ -41,11 +40,16 @@ def test_the_graphs_of_several_threads_do_not_take_each_others_memory(kt, flags)
     assert kt.record("graph-scratch-in-threads", *flags.split()).stdout.startswith("0 wrong\n" * 3)
 
 
-def test_no_node_is_run_after_the_driver_has_freed_its_memory(kt):
-    result = warned(
-        kt, [DRIVERS_PART, "nothing was captured"], "graph-freed-after-event", "-n", "1"
-    )
-    assert result.stdout.startswith("72\n")
+def test_nodes_after_an_event_use_memory_that_the_driver_has_freed(kt):
+    assert kt.record("graph-freed-after-event", "-n", "1").stdout.startswith("72\n")
+    assert first_word(*kt.captures(), "before") == 7
+
+
+def test_nodes_before_a_host_function_are_left_to_the_driver(kt):
+    kt.allow_warnings(DRIVERS_PART)
+    result = kt.record_harmlessly("graph-scratch 1", "--launch", "5,6")
+    assert "\n212, 0 wrong, 2 calls\n" in result.stdout and DRIVERS_PART in result.stderr
+    assert captured_ids(kt) == [6] and first_word(*kt.captures(), "before") == 212
 
 
 def test_a_fault_in_a_graphs_own_memory_is_no_use_after_free(kt):
@@ -61,13 +65,6 @@ def test_a_launch_that_the_driver_may_refuse_is_left_to_it(kt):
     assert captured_ids(kt) == [1]
 
 
-@standin_only
-def test_a_graph_whose_memory_cannot_be_mapped_runs_whole(kt):
-    warnings = ["the driver would not map its graph's memory", "nothing was captured"]
-    env = {"STANDIN_REFUSE": "cuGraphUpload"}
-    assert warned(kt, warnings, "graph-allocating", "-n", "1", env=env).stdout.startswith("412\n")
-
-
 @pytest.mark.parametrize("scenario", ["allocating", "scratch", "handed-over"])
 def test_a_graph_with_memory_nodes_is_recorded(kt, scenario):
     kt.record_harmlessly(f"graph-{scenario}", "--record")
@@ -75,7 +72,7 @@ def test_a_graph_with_memory_nodes_is_recorded(kt, scenario):
 
 
 @pytest.mark.parametrize("flags", ["--on-fault", "--on-fault --checkpoint 1min", "--on-nan"])
-@pytest.mark.parametrize("scenario", ["scratch 1", "handed-over", "deciding 1"])
+@pytest.mark.parametrize("scenario", ["scratch", "scratch 1", "handed-over", "deciding 1"])
 def test_watching_changes_nothing_and_finds_nothing(kt, scenario, flags):
     kt.record_harmlessly(f"graph-{scenario}", *flags.split())
     assert captured_ids(kt) == []

@@ -310,12 +310,6 @@ static CUresult launch_graph(CUgraphExec given, CUgraphExec after_callback, CUst
     return CUDA_SUCCESS;
 }
 
-/* A graph's memory is always mapped here. */
-CUresult cuGraphUpload(CUgraphExec executable, CUstream stream)
-{
-    return standin_refuses(__func__) ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
-}
-
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
     TRACED(cuGraphLaunch, executable, stream);

@@ -63,7 +63,7 @@ static struct {
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *a)
 {
     CUdeviceptr first = 0, last = 0;
-    if (a->multicast || a->is_uploaded)
+    if (a->multicast || a->is_stepped)
         return !a->multicast;
     if (a->memory == KT_MEMORY_VMM) {
         CUmemLocation here = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = context->device };

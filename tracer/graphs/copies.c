@@ -6,12 +6,12 @@
 #include "tracer/graphs/node_launch.h"
 #include "tracer/trace/transfers.h"
 
-static bool is_allocated_by(const struct kt_graph *graph, uint64_t address)
+static bool is_freed_by(const struct kt_graph *graph, uint64_t address)
 {
     for (size_t i = 0; graph->has_memory_nodes && i < graph->count; i++) {
         const struct kt_node *node = &graph->nodes[i];
-        if (node->child ? is_allocated_by(node->child, address)
-                        : node->work.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+        if (node->child ? is_freed_by(node->child, address)
+                        : node->work.type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
                               address - node->work.memory.address < node->work.memory.size)
             return true;
     }
@@ -92,8 +92,8 @@ int kt_copies_queue(const CUDA_MEMCPY3D *copy, const struct kt_node_step *step,
     /* This keeps the uses of a buffer in one order, which its event then gives to the streams. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct kt_event_row ends = kt_transfer_row(copy);
-    struct route route = { .from_graph = is_allocated_by(step->graph, ends.source),
-                           .to_graph = is_allocated_by(step->graph, ends.address),
+    struct route route = { .from_graph = is_freed_by(step->graph, ends.source),
+                           .to_graph = is_freed_by(step->graph, ends.address),
                            .step = step };
     if (!route.from_graph && !route.to_graph)
         return queue_in_driver(copy, step->stream, err);
@@ -109,7 +109,7 @@ int kt_copies_queue(const CUDA_MEMCPY3D *copy, const struct kt_node_step *step,
 int kt_copies_queue_memset(const struct kt_transfer *memset, const struct kt_node_step *step,
                            struct kt_error *err)
 {
-    if (!is_allocated_by(step->graph, memset->address))
+    if (!is_freed_by(step->graph, memset->address))
         return kt_transfer_queue_memset(memset, memset->address, step->stream, err);
     struct kt_node_job job = { .task = KT_NODE_FILL,
                                .to = memset->address,

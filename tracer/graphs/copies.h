@@ -1,8 +1,9 @@
 /* Queues a graph's copy or memset on a stream. The driver treats pageable memory alike in both: it
  * reads a source during the call, and waits for a destination.
  *
- * It refuses any transfer of the memory that the graph allocates, since it has not run that graph.
- * A kernel of ktrace's makes those, and copies go in pieces through the context's `node_memory`. */
+ * It refuses any transfer of the memory that the graph frees, because its own launch of the graph
+ * has come first. A kernel of ktrace's makes those, and copies go in pieces through the context's
+ * `node_memory`. */
 #ifndef KT_COPIES_H
 #define KT_COPIES_H
 

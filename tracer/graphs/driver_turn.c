@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "tracer/capture/recording.h"
 #include "tracer/core/state.h"
 #include "tracer/graphs/graph_copy.h"
 #include "tracer/graphs/node_types.h"
@@ -75,7 +74,7 @@ static bool has_plain_launch(const struct kt_node *node)
 static bool can_be_head(const struct kt_executable *executable, const struct kt_node *node,
                         const struct kt_selected_nodes *selected)
 {
-    if (!executable->relay || kt_tracer.is_recording)
+    if (!executable->relay || executable->graph->has_memory_nodes || kt_tracer.is_recording)
         return false;
     KT_EACH (item, *selected)
         if (item->node == node)
@@ -95,8 +94,9 @@ static bool give_turns(struct kt_executable *executable, const struct kt_selecte
     for (size_t i = 0; i < graph->count; i++) {
         const struct position *own = &positions[i];
         struct kt_node *node = &graph->nodes[i];
-        node->turn = own->follows_seed ? KT_TURN_AFTER : KT_TURN_BEFORE;
-        if (own->is_seed || (own->follows_seed && (own->precedes_seed || graph->has_memory_nodes)))
+        bool is_late = own->follows_seed || graph->has_memory_nodes;
+        node->turn = is_late ? KT_TURN_AFTER : KT_TURN_BEFORE;
+        if (own->is_seed || (is_late && own->precedes_seed))
             node->turn = KT_TURN_DRIVER;
         if (node->child)
             kt_graph_each(node->child, set_turn, &node->turn);
@@ -155,7 +155,7 @@ static bool undo_free(struct kt_node *node, void *unused)
         kt_allocations_add(&(struct kt_allocation){ .address = node->work.memory.address,
                                                     .size = node->work.memory.size,
                                                     .memory = KT_MEMORY_GRAPH,
-                                                    .is_uploaded = true });
+                                                    .is_stepped = true });
     return true;
 }
 
@@ -167,22 +167,8 @@ static bool undo_allocation(struct kt_node *node, void *unused)
     return true;
 }
 
-/* The driver maps the memory in the order of the stream, and a recording reads it out of that
- * order. */
-static bool await_mapping(CUstream stream)
-{
-    CUevent mapped;
-    if (kt_cu.cuEventCreate(&mapped, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
-        return false;
-    kt_recording_note_wait("map the memory that a graph allocates");
-    bool is_mapped = kt_cu.cuEventRecord(mapped, stream) == CUDA_SUCCESS &&
-                     kt_driver_await(mapped, kt_tracer.options.wait) == CUDA_SUCCESS;
-    kt_cu.cuEventDestroy(mapped);
-    return is_mapped;
-}
-
 const char *kt_driver_turn_begin(struct kt_executable *executable,
-                                 const struct kt_selected_nodes *selected, CUstream stream)
+                                 const struct kt_selected_nodes *selected)
 {
     struct kt_graph *graph = executable->graph;
     kt_graph_each(graph, set_turn, &(enum kt_turn){ KT_TURN_DRIVER });
@@ -191,12 +177,6 @@ const char *kt_driver_turn_begin(struct kt_executable *executable,
     if (!give_turns(executable, selected) || !kt_graph_each(graph, mask, executable))
         return "its graph has memory nodes or conditional nodes, and the driver would not leave "
                "out its other nodes";
-    if (!graph->has_memory_nodes)
-        return NULL;
-    if (kt_cu.cuGraphUpload(executable->handle, stream) != CUDA_SUCCESS)
-        return "the driver would not map its graph's memory";
-    if (kt_tracer.is_recording && !await_mapping(stream))
-        return "earlier work on its stream had failed, or was still running after --wait";
     kt_graph_each(graph, undo_free, NULL);
     kt_graph_each(graph, undo_allocation, NULL);
     return NULL;

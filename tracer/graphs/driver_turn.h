@@ -6,12 +6,12 @@
  *   head    It is a selected kernel that sets conditions, and all of the driver's nodes come after
  *           it. ktrace runs it through graphs/relay.h.
  *   driver  It is conditional, sets conditions or cannot be disabled, or it lies between two such.
- *   after   ktrace runs it last, because it depends on one of the driver's. In a graph with memory
- *           nodes the driver runs these too, because its launch frees the memory that they use.
+ *   after   ktrace runs it last, because it depends on one of the driver's.
  *
- * cuGraphUpload() maps the graph's memory for the nodes that run before the driver has allocated
- * it. NVIDIA documents neither that, nor that the memory keeps its contents when it is then
- * allocated. */
+ * In a graph with memory nodes the driver goes first, since only its launch maps that memory for
+ * good: after cuGraphUpload() alone, the memory may still be shared or moved. The driver then also
+ * runs the nodes that its own depend on, and all the others come after. graphs/memory_lock.h keeps
+ * the memory for those. */
 #ifndef KT_DRIVER_TURN_H
 #define KT_DRIVER_TURN_H
 
@@ -22,10 +22,10 @@ static inline bool kt_graph_needs_driver(const struct kt_graph *graph)
     return graph->has_memory_nodes || graph->has_conditional_nodes;
 }
 
-/* Gives out the turns, disables nodes and maps the memory. Returns why the graph cannot be run in
+/* Gives out the turns, and disables nodes. Returns why the graph cannot be run in
  * that way, or NULL. In both cases, call kt_driver_turn_end() afterwards. */
 const char *kt_driver_turn_begin(struct kt_executable *executable,
-                                 const struct kt_selected_nodes *selected, CUstream stream);
+                                 const struct kt_selected_nodes *selected);
 /* Leaves the executable as the application had it. */
 void kt_driver_turn_end(struct kt_executable *executable);
 

@@ -449,7 +449,7 @@ static int run_allocation(const struct kt_node_step *step, struct kt_error *err)
     kt_allocations_add(&(struct kt_allocation){ .address = step->node->work.memory.address,
                                                 .size = step->node->work.memory.size,
                                                 .memory = KT_MEMORY_GRAPH,
-                                                .is_uploaded = true });
+                                                .is_stepped = true });
     return 0;
 }
 

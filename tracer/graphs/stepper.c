@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "tracer/capture/recording.h"
 #include "tracer/capture/shutdown.h"
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
@@ -256,13 +257,33 @@ static int run_driver_turn(struct walk *w)
     return KT_CU(w->err, cuGraphLaunch, w->executable->handle, w->lanes[0]);
 }
 
+/* The driver maps a graph's memory in the order of the stream, and a recording reads it out of that
+ * order. */
+static int await_mapping(struct walk *w)
+{
+    struct progress mapped = { 0 };
+    int status = record_progress(w, &mapped, 0);
+    kt_recording_note_wait("map the memory that a graph allocates");
+    if (status == 0 && kt_driver_await(mapped.done, kt_tracer.options.wait) != CUDA_SUCCESS)
+        kt_record_refuse(
+            "the launch of a graph",
+            "earlier work on its stream had failed, or was still running after --wait");
+    if (mapped.done)
+        kt_cu.cuEventDestroy(mapped.done);
+    return status;
+}
+
 static int run_turns(struct walk *w)
 {
-    if (!kt_graph_needs_driver(w->executable->graph))
+    const struct kt_graph *graph = w->executable->graph;
+    if (!kt_graph_needs_driver(graph))
         return run_turn(w, KT_TURN_BEFORE);
-    if (run_turn(w, KT_TURN_BEFORE) < 0 || run_turn(w, KT_TURN_HEAD) < 0 || run_driver_turn(w) < 0)
+    if (run_turn(w, KT_TURN_BEFORE) < 0 || run_turn(w, KT_TURN_HEAD) < 0 ||
+        run_driver_turn(w) < 0 ||
+        (graph->has_memory_nodes && kt_tracer.is_recording && await_mapping(w) < 0) ||
+        run_turn(w, KT_TURN_AFTER) < 0)
         return -1;
-    return run_turn(w, KT_TURN_AFTER);
+    return graph->has_memory_nodes ? kt_graph_memory_protect(w->context, w->lanes[0], w->err) : 0;
 }
 
 static void report_overlaps(const struct kt_graph *graph, const struct kt_selected_nodes *selected)
@@ -324,7 +345,7 @@ void kt_stepper_enter(struct kt_api_call *call, struct kt_executable *executable
     bool has_driver_turn = !obstacle && kt_graph_needs_driver(executable->graph);
     CUstreamCaptureMode mode = kt_stream_capture_relax_mode();
     if (has_driver_turn)
-        obstacle = kt_driver_turn_begin(executable, selected, stream);
+        obstacle = kt_driver_turn_begin(executable, selected);
     executable->last_was_stepped = !obstacle;
     if (obstacle)
         refuse(selected, obstacle);

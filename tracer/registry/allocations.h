@@ -15,8 +15,7 @@ struct kt_allocation {
     uint64_t reservation; /* for VMM, the start of the address range that it is mapped into */
     CUmemGenericAllocationHandle handle; /* for VMM, what is mapped */
     bool multicast;                      /* for VMM, only multimem instructions may access it */
-    bool is_uploaded; /* a graph's memory that is mapped, though the driver does not know of it yet
-                       */
+    bool is_stepped; /* a graph's memory that is mapped, though the driver may count it as freed */
     uint64_t whole; /* for a block of capture/split.h, the address of its allocation; otherwise 0 */
     const void *module; /* for a variable, its module */
     const char *name;   /* for a variable, its name */
