@@ -1,6 +1,7 @@
 """Recordings and checkpoints of GPT-2's training."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -9,6 +10,12 @@ from known_warnings import NO_GPU_TIMES
 
 pytestmark = pytest.mark.gpu
 DAMP = TESTS / "apps/damp.cu"
+
+
+@pytest.fixture(autouse=True)
+def disk_is_given_back(kt):
+    yield
+    shutil.rmtree(kt.folder / "run", ignore_errors=True)
 
 
 def case(*words):

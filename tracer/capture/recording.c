@@ -131,15 +131,21 @@ static int describe_buffer(struct kt_recording *recording, struct kt_capture *ca
     return 0;
 }
 
-/* Adds the memory that the words of the capture's arguments lead to, and that is not saved yet. */
+/* Adds the memory that is not saved yet, and that the words of the capture's arguments lead to or
+ * that is a variable of the session's module. */
 static int save_first_touches(struct kt_recording *recording, struct kt_capture_session *session,
                               struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
+    /* A module can have thousands of variables, so they are looked at only once. */
+    const struct kt_module *module = session->module;
+    struct kt_map_entry *seen =
+        module ? kt_map_put(&recording->searched_modules, (uintptr_t)module, 0) : NULL;
+    if (seen && seen->number++)
+        module = NULL;
     if (kt_scanner_claim(recording->context->scanner, err) < 0 ||
         await_memory(recording, session, err) < 0 ||
-        kt_reach_first_touches(recording->context, session->module, &recording->saved, capture,
-                               err) < 0 ||
+        kt_reach_first_touches(recording->context, module, &recording->saved, capture, err) < 0 ||
         kt_capture_session_store(session, KT_BEFORE, err) < 0)
         return -1;
     for (size_t i = 0; i < capture->buffers.count; i++)
@@ -458,6 +464,7 @@ void kt_recording_clear(struct kt_recording *recording)
     free(recording->buffers.items);
     kt_map_clear(&recording->saved);
     kt_map_clear(&recording->cubins);
+    kt_map_clear(&recording->searched_modules);
     kt_map_clear(&recording->skipped_downloads);
     *recording = (struct kt_recording){ 0 };
 }

@@ -294,7 +294,8 @@ void kt_staging_send_tensors(uint64_t launch, const struct kt_tensor_row *tensor
 {
     kt_capture_send(KT_RECORD_TENSORS, &launch, sizeof(launch), tensors, count * sizeof(*tensors),
                     &(struct kt_error){ 0 });
-    wake_recorder();
+    if (!kt_tracer.is_recording)
+        wake_recorder();
 }
 
 void kt_staging_retract(void)
