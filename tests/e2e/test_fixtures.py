@@ -1,8 +1,7 @@
 """Files that each format version stored still open whole.
 
-Those in v1/ and v2/ were written on a real GPU, and for a released format by the released build.
-Those in standin/ have tables, and a format version, that only the stand-in driver has yet
-been used to write.
+Those in v1/ to v3/ were written on a real GPU, and for a released format by the released build.
+Those in standin/ have tables that only the stand-in driver has yet been used to write.
 test_findings.py opens the fixtures that hold findings.
 """
 
@@ -15,6 +14,7 @@ from known_warnings import RECORDING_STOPPED
 pytestmark = pytest.mark.standin_only
 V1 = TESTS / "fixtures/v1"
 V2 = TESTS / "fixtures/v2"
+V3 = TESTS / "fixtures/v3"
 STANDIN = TESTS / "fixtures/standin"
 
 
@@ -120,10 +120,10 @@ def test_modules_steps_and_tensors(kt):
 
 
 def test_recordings(kt):
-    shown = kt.json("show", STANDIN / "recording-pitched.h5")
+    shown = kt.json("show", V3 / "recorded")
     kinds = "launch upload launch copy memset memset memset launch download"
     assert [row["kind"] for row in shown["operations"]] == kinds.split()
-    history = kt.json("history", f"{STANDIN}/recording-pitched.h5:3", "0[64]")
+    history = kt.json("history", f"{V3}/recording-pitched.h5:3", "0[64]")
     assert [write["after"] for write in history["writes"]] == [4387, 2193, 2193, 1096, 161]
     for name in ("pitched", "reuse", "chain"):
-        assert kt.replay(STANDIN / f"recording-{name}.h5")["verdict"] == "same"
+        assert kt.replay(V3 / f"recording-{name}.h5")["verdict"] == "same"

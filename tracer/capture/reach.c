@@ -169,25 +169,6 @@ static int reach(struct search *s, size_t target, struct cause cause)
     return 0;
 }
 
-typedef int word_visitor(struct search *s, uint64_t word, struct cause cause);
-
-static int visit_arguments(struct search *s, word_visitor *visit)
-{
-    struct kt_argument_scan scan = { .parameters = s->capture->parameters.items,
-                                     .parameter_count = s->capture->parameters.count,
-                                     .bytes = s->capture->arguments.items };
-    while (kt_argument_scan_next(&scan)) {
-        struct cause cause = { .reason = KT_REASON_ARGUMENT,
-                               .from = scan.argument,
-                               .offset = scan.offset };
-        if (s->is_split && kt_launch_tensors_is_stale(s->tensors, scan.word))
-            continue;
-        if (visit(s, scan.word, cause) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 static int list_word(struct search *s, uint64_t value, struct cause cause)
 {
     const struct kt_allocation *all = s->allocations->items;
@@ -199,6 +180,23 @@ static int list_word(struct search *s, uint64_t value, struct cause cause)
     if (!word)
         return kt_no_memory(s->err);
     *word = (struct word){ value, kt_allocations_floor(s->allocations, value), cause };
+    return 0;
+}
+
+static int list_words(struct search *s)
+{
+    struct kt_argument_scan scan = { .parameters = s->capture->parameters.items,
+                                     .parameter_count = s->capture->parameters.count,
+                                     .bytes = s->capture->arguments.items };
+    while (kt_argument_scan_next(&scan)) {
+        struct cause cause = { .reason = KT_REASON_ARGUMENT,
+                               .from = scan.argument,
+                               .offset = scan.offset };
+        if (s->is_split && kt_launch_tensors_is_stale(s->tensors, scan.word))
+            continue;
+        if (list_word(s, scan.word, cause) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -262,7 +260,7 @@ static int reach_start(struct search *s, const struct word *word)
 static int reach_arguments(struct search *s)
 {
     words.count = 0;
-    if (visit_arguments(s, list_word) < 0)
+    if (list_words(s) < 0)
         return -1;
     KT_EACH (word, words)
         if (holds(s, word->floor, word->value) && reach(s, (size_t)word->floor, word->cause) < 0)
@@ -278,15 +276,13 @@ static int reach_arguments(struct search *s)
 
 /* Some memory comes from calls that ktrace does not follow, such as graphics interop, but the
  * driver still knows it. Such memory is listed for this capture only, since ktrace would not see it
- * being freed either. Only an argument that is exactly one word counts, because the padding of a
- * struct may hold a stale pointer to ktrace's own memory. */
-static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
+ * being freed either. */
+static int adopt_unknown(struct search *s, uint64_t word)
 {
     CUdeviceptr start = 0;
     size_t size = 0;
     unsigned type = 0;
-    if (s->capture->parameters.items[cause.from].size != sizeof(word) || word >> 32 == 0 ||
-        word >> 57 || kt_allocations_find(s->allocations, word) >= 0 ||
+    if (word >> 32 == 0 || word >> 57 || kt_allocations_find(s->allocations, word) >= 0 ||
         kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) !=
             CUDA_SUCCESS ||
         kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) !=
@@ -304,6 +300,21 @@ static int adopt_unknown(struct search *s, uint64_t word, struct cause cause)
     memmove(slot + 1, slot, (s->allocations->count - 1 - place) * sizeof(*slot));
     *slot = (struct kt_allocation){ .address = start, .size = size, .memory = KT_MEMORY_EXTERNAL };
     s->allocations->version = 0; /* The next refresh then drops it. */
+    return 0;
+}
+
+/* Only an argument that is exactly one word counts, because the padding of a struct may hold a
+ * stale pointer to ktrace's own memory. */
+static int adopt_arguments(struct search *s)
+{
+    KT_EACH (parameter, s->capture->parameters) {
+        uint64_t word;
+        if (parameter->size != sizeof(word))
+            continue;
+        memcpy(&word, s->capture->arguments.items + parameter->offset, sizeof(word));
+        if (adopt_unknown(s, word) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -497,7 +508,7 @@ static int mark_allocations(struct search *s)
 static int search(struct search *s)
 {
     s->allocations = &s->context->scanner->allocations;
-    if (!kt_allocations_refresh(s->allocations) || visit_arguments(s, adopt_unknown) < 0 ||
+    if (!kt_allocations_refresh(s->allocations) || adopt_arguments(s) < 0 ||
         (s->is_split && kt_split_allocations(s->allocations, s->capture, s->tensors, s->err) < 0))
         return kt_no_memory(s->err);
     if (mark_allocations(s) < 0 || reach_arguments(s) < 0 || reach_variables(s) < 0 ||
