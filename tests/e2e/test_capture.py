@@ -189,6 +189,7 @@ def test_digests_are_xxh3_of_the_padded_chunk(kt):
             assert int(high) << 64 | int(low) == expected
 
 
+@pytest.mark.costly
 def test_a_large_capture_stays_a_manifest_until_it_is_packed(kt):
     kt.record("large 520", "-n", "2")
     (path,) = kt.captures()

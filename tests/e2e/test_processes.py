@@ -80,6 +80,7 @@ class TestInAContainer:
         kt.assert_same()
 
 
+@pytest.mark.costly
 def test_application_and_recorder_killed_together_200_times(kt):
     kt.allow_warnings("the recorder died", RECORDING_STOPPED)
     kept_all_but_a_second = []
