@@ -5,7 +5,6 @@
 #include "tracer/core/state.h"
 #include "tracer/graphs/graph_copy.h"
 #include "tracer/graphs/node_types.h"
-#include "tracer/registry/allocations.h"
 #include "tracer/registry/modules.h"
 
 /* How a node lies among the seeds, which are the nodes that need the driver by themselves. */
@@ -146,24 +145,10 @@ static bool is_not_allocated(struct kt_node *node, void *unused)
                                        node->work.memory.address) != CUDA_SUCCESS;
 }
 
-/* Tracing the launch has left the list of allocations as it will be at the graph's end. These two
- * take it back to the start. */
-static bool undo_free(struct kt_node *node, void *unused)
+static bool undo(struct kt_node *node, void *type)
 {
-    (void)unused;
-    if (node->work.type == CU_GRAPH_NODE_TYPE_MEM_FREE)
-        kt_allocations_add(&(struct kt_allocation){ .address = node->work.memory.address,
-                                                    .size = node->work.memory.size,
-                                                    .memory = KT_MEMORY_GRAPH,
-                                                    .is_stepped = true });
-    return true;
-}
-
-static bool undo_allocation(struct kt_node *node, void *unused)
-{
-    (void)unused;
-    if (node->work.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-        kt_allocations_remove(node->work.memory.address, &(struct kt_allocation){ 0 });
+    if (node->work.type == *(const CUgraphNodeType *)type)
+        kt_node_list_memory(node, node->work.type == CU_GRAPH_NODE_TYPE_MEM_FREE);
     return true;
 }
 
@@ -177,8 +162,9 @@ const char *kt_driver_turn_begin(struct kt_executable *executable,
     if (!give_turns(executable, selected) || !kt_graph_each(graph, mask, executable))
         return "its graph has memory nodes or conditional nodes, and the driver would not leave "
                "out its other nodes";
-    kt_graph_each(graph, undo_free, NULL);
-    kt_graph_each(graph, undo_allocation, NULL);
+    /* Tracing the launch has left the list of allocations as it will be at the graph's end. */
+    kt_graph_each(graph, undo, &(CUgraphNodeType){ CU_GRAPH_NODE_TYPE_MEM_FREE });
+    kt_graph_each(graph, undo, &(CUgraphNodeType){ CU_GRAPH_NODE_TYPE_MEM_ALLOC });
     return NULL;
 }
 

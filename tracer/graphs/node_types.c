@@ -443,20 +443,22 @@ static const char *free_obstacle(struct kt_node *node, CUcontext context)
 }
 
 /* The memory is mapped throughout the launch, so these two only tell captures when it is alive. */
-static int run_allocation(const struct kt_node_step *step, struct kt_error *err)
+void kt_node_list_memory(const struct kt_node *node, bool is_live)
 {
-    (void)err;
-    kt_allocations_add(&(struct kt_allocation){ .address = step->node->work.memory.address,
-                                                .size = step->node->work.memory.size,
-                                                .memory = KT_MEMORY_GRAPH,
-                                                .is_stepped = true });
-    return 0;
+    struct kt_allocation allocation = { .address = node->work.memory.address,
+                                        .size = node->work.memory.size,
+                                        .memory = KT_MEMORY_GRAPH,
+                                        .is_stepped = true };
+    if (is_live)
+        kt_allocations_add(&allocation);
+    else
+        kt_allocations_remove(allocation.address, &allocation);
 }
 
-static int run_free(const struct kt_node_step *step, struct kt_error *err)
+static int run_memory_node(const struct kt_node_step *step, struct kt_error *err)
 {
     (void)err;
-    kt_allocations_remove(step->node->work.memory.address, &(struct kt_allocation){ 0 });
+    kt_node_list_memory(step->node, step->node->work.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
     return 0;
 }
 
@@ -515,13 +517,13 @@ static const struct kt_node_type types[] = {
       .read = read_allocation,
       .trace = trace_allocation,
       .find_obstacle = allocation_obstacle,
-      .run = run_allocation },
+      .run = run_memory_node },
     { .type = CU_GRAPH_NODE_TYPE_MEM_FREE,
       .in_driver = KT_NODE_DOES_NO_WORK,
       .read = read_free,
       .trace = trace_free,
       .find_obstacle = free_obstacle,
-      .run = run_free },
+      .run = run_memory_node },
     { .type = CU_GRAPH_NODE_TYPE_CONDITIONAL, .trace = trace_conditional },
 };
 

@@ -39,5 +39,7 @@ struct kt_node_type {
 
 /* Returns the row of a node's type. A type that has no row gets one that only has an obstacle. */
 const struct kt_node_type *kt_node_type_of(const struct kt_node *node);
+/* Adds the memory of an allocation node or a free node to the live allocations, or removes it. */
+void kt_node_list_memory(const struct kt_node *node, bool is_live);
 
 #endif
