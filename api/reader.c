@@ -106,7 +106,7 @@ static int describe_operation(struct kt_api_operation *out, const struct kt_capt
     };
     for (size_t i = 0; i < operation.parameters.count; i++)
         out->arguments[i] = public_argument(capture, &operation, &out->name, i);
-    return kt_where_parse(&out->stored, operation.where.items, operation.where.count, err);
+    return kt_where_of_operation(&out->stored, &operation, err);
 }
 
 static int describe_stack(struct kt_api_operation *out, const struct kt_where *where,

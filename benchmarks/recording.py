@@ -12,13 +12,18 @@ import statistics
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 
-from workloads import TORCH_CASES, output
+from workloads import TORCH_CASES, Workload, output
 
 ROOT = Path(__file__).resolve().parent.parent
+STEPS_IN_TURN = 10
+WATCHED_TURNS = 4  # for each bare one
+# By its name, a figure and its target.
+Figures = dict[str, tuple[float, float | None]]
 
 
 def step_seconds(steps: int, *prefix: object) -> list[float]:
@@ -37,8 +42,9 @@ def disk_use(run: Path) -> int:
     return total
 
 
-def measure_record(ktrace: Path, run: Path, bare: float) -> dict[str, tuple[float, float]]:
+def measure_record(ktrace: Path, run: Path) -> Figures:
     """The recording is saved at the first launch of the next step, so that step counts too."""
+    bare = statistics.median(step_seconds(20))
     steps = step_seconds(5, ktrace, "run", "-o", run, "--record", "--nvtx", "step 3", "--")
     buffers = json.loads(output(ktrace, "show", run, "--json"))["buffers"]
     touched = sum(buffer["size"] for buffer in buffers)
@@ -48,36 +54,56 @@ def measure_record(ktrace: Path, run: Path, bare: float) -> dict[str, tuple[floa
     }
 
 
-def measure_checkpoint(ktrace: Path, run: Path, bare: float) -> dict[str, tuple[float, float]]:
-    count, peak, done = round(60 / bare), 0, threading.Event()
+def measure_checkpoint(ktrace: Path, run: Path) -> Figures:
+    """The two processes take turns, because a machine's speed drifts by more than they differ. The
+    period passes during the bare turns too, which can only add checkpoints."""
+    peak, done = 0, threading.Event()
 
     def follow_disk() -> None:
         nonlocal peak
-        while not done.wait(0.5):
+        while not done.wait(0.1):
             peak = max(peak, disk_use(run))
 
     threading.Thread(target=follow_disk, daemon=True).start()
-    flags = "--on-fault", "--checkpoint", "30s", "--keep", "64M"
-    watched = sum(step_seconds(count, ktrace, "run", "-o", run, *flags, "--"))
+    script = [sys.executable, str(TORCH_CASES), "gpt2", str(STEPS_IN_TURN)]
+    tool = [str(ktrace), "run", "-o", str(run), "--on-fault", "--checkpoint", "30s", "--"]
+    ratios: list[float] = []
+    seconds = bare_seconds = 0.0
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        started = pool.map(lambda c: Workload(c, {"TAKE_TURNS": "1"}), [script, tool + script])
+        bare, watched = map(stack.enter_context, started)
+        while seconds < 60:
+            base = bare.seconds()
+            turns = [watched.seconds() for _ in range(WATCHED_TURNS)]
+            ratios += [turn / base for turn in turns]
+            seconds += sum(turns)
+            bare_seconds += WATCHED_TURNS * base
     done.set()
+    if json.loads(output(ktrace, "why", run, "--json"))["unwatched"]:
+        sys.exit("some launches went unwatched, so the cost means nothing")
     live = json.loads(output(ktrace, "summary", run, "--json"))["devices"][0]["peak_bytes"]
     return {
-        "--checkpoint 30s, times bare": (watched / (bare * (count - 1)), 1.25),
-        "--checkpoint 30s, disk / live memory": (peak / live, 2.5),
+        "a bare step (ms)": (1e3 * bare_seconds / len(ratios) / STEPS_IN_TURN, None),
+        "--checkpoint 30s over a minute, times bare": (seconds / bare_seconds, 1.25),
+        "the same for the median turn": (statistics.median(ratios), None),
+        "live memory (GB)": (live / 1e9, None),
+        "the most on disk / live memory": (peak / live, 2.5),
     }
 
 
 def main() -> int:
+    parts = {"record": measure_record, "checkpoint": measure_checkpoint}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    ktrace = parser.parse_args().build.resolve() / "bin/ktrace"
-    bare, met = statistics.median(step_seconds(60)), True
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    ktrace, met = options.build.resolve() / "bin/ktrace", True
     print("| figure | measured | at most |\n|---|---|---|")
-    for measure in (measure_record, measure_checkpoint):
+    for part in [options.only] if options.only else parts:
         with tempfile.TemporaryDirectory() as scratch:
-            for name, (figure, limit) in measure(ktrace, Path(scratch) / "run", bare).items():
-                print(f"| {name} | {figure:.2f} | {limit} |", flush=True)
-                met &= figure <= limit
+            for name, (figure, limit) in parts[part](ktrace, Path(scratch) / "run").items():
+                print(f"| {name} | {figure:.2f} | {limit or ''} |", flush=True)
+                met &= not limit or figure <= limit
     return 0 if met else 1
 
 

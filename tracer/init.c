@@ -184,7 +184,7 @@ static void start(void)
     }
     if (kt_options_want_context(options) || (kt_tracer.takes_blocks && !options->no_context))
         kt_adapters_start(!kt_options_want_context(options));
-    if (!options->no_timing && kt_activity_start(&err) < 0)
+    if (kt_options_want_timing(options) && kt_activity_start(&err) < 0)
         kt_warn("the trace will have no GPU times: %s", err.message);
     atexit(handle_exit);
 }

@@ -52,6 +52,21 @@ bool kt_options_want_blocks(const struct kt_options *options)
     return options->memory == KT_SAVE_TENSORS && !options->on_fault && !options->record;
 }
 
+static bool is_light_checkpoint(const struct kt_options *options)
+{
+    return kt_options_watch(options) == KT_WATCH_CHECKPOINTS && !options->full_trace;
+}
+
+bool kt_options_want_timing(const struct kt_options *options)
+{
+    return !options->no_timing && !is_light_checkpoint(options);
+}
+
+bool kt_options_want_tensors(const struct kt_options *options)
+{
+    return !options->digest && !is_light_checkpoint(options);
+}
+
 bool kt_options_record(const struct kt_options *options)
 {
     return options->record || kt_options_watch(options) == KT_WATCH_CHECKPOINTS;
@@ -75,6 +90,7 @@ void kt_options_select_nothing(struct kt_options *options)
     options->step.count = 0;
     options->count = options->every = options->budget = options->checkpoint = 0;
     options->on_nan.wanted = options->on_inf.wanted = options->digest = options->record = false;
+    options->full_trace = false;
     options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
 }
 
@@ -99,6 +115,8 @@ int kt_options_check_watch(const struct kt_options *options, struct kt_error *er
                             "--on-inf or --digest");
     if (options->checkpoint && !options->on_fault)
         return kt_fail(err, "--checkpoint needs --on-fault");
+    if (options->full_trace && !options->checkpoint)
+        return kt_fail(err, "--full-trace needs --checkpoint; other runs have a full trace anyway");
     if (options->record && options->memory == KT_SAVE_TENSORS)
         return kt_fail(err, "--record saves whole allocations, so --memory tensors does not apply");
     if (options->as.count && (!options->kernel[0] || kt_options_watch(options) != KT_WATCH_NANS))

@@ -47,7 +47,7 @@ struct kt_options {
     struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
     bool all, distinct, digest, on_fault, record, paused, kill, no_timing, no_stacks, no_marks,
-        no_context, launch_sites, nvrtc, force, share;
+        no_context, full_trace, launch_sites, nvrtc, force, share;
 };
 
 /* Sets the defaults, which trace and select nothing. */
@@ -65,6 +65,10 @@ bool kt_options_want_blocks(const struct kt_options *options);
 void kt_options_select_nothing(struct kt_options *options);
 
 enum kt_watch kt_options_watch(const struct kt_options *options);
+/* GPU times and tensors would cost --checkpoint more than its recording does, so it takes them only
+ * with --full-trace. */
+bool kt_options_want_timing(const struct kt_options *options);
+bool kt_options_want_tensors(const struct kt_options *options);
 /* Returns whether all work goes into a recording, as under --record and --checkpoint. */
 bool kt_options_record(const struct kt_options *options);
 /* Returns whether --all, --distinct or --every asks for many captures. */

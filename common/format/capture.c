@@ -66,6 +66,8 @@ static struct kt_operation recorded_operation(const struct kt_capture *capture,
         ROWS_OF(arguments),
         ROWS_OF(launch_attributes),
         ROWS_OF(function_attributes),
+        .stack = { row->stack.count ? capture->where.items + row->stack.first : NULL,
+                   row->stack.count },
         ROWS_OF(where),
         ROWS_OF(tensors),
         .outcome = row->status ? KT_OUTCOME_REJECTED

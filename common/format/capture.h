@@ -19,7 +19,7 @@
 #define KT_GAP_TEXT_PARTIAL "it is partial: "
 
 #define KT_TENSOR_LIMIT 1024                 /* of one launch */
-#define KT_OPERATION_LIMIT 1000000           /* of one recording */
+#define KT_OPERATION_LIMIT 2000000           /* of one recording */
 #define KT_ADDRESS_LIMIT ((uint64_t)1 << 57) /* above any buffer's address or size */
 
 struct kt_capture {
@@ -73,7 +73,7 @@ struct kt_operation {
     KT_SLICE(uint8_t) arguments;
     KT_SLICE(struct kt_launch_attribute) launch_attributes;
     KT_SLICE(struct kt_function_attribute) function_attributes;
-    KT_SLICE(uint8_t) where; /* the text of where.h, which may be empty */
+    KT_SLICE(uint8_t) stack, where; /* joined, the text of where.h; either may be empty */
     /* Each is valid, but may lie in no buffer, as when the inputs could not be saved. */
     KT_SLICE(struct kt_tensor_row) tensors;
 

@@ -179,6 +179,7 @@ static bool row_is_valid(const struct kt_capture *capture, const struct kt_opera
            row->buffers <= capture->buffers.count &&
            (is_first || row->buffers >= row[-1].buffers) && HOLDS(parameters) && HOLDS(arguments) &&
            HOLDS(launch_attributes) && HOLDS(function_attributes) && HOLDS(where) &&
+           (uint64_t)row->stack.first + row->stack.count <= capture->where.count &&
            HOLDS(tensors) && work_is_valid(capture, row);
 }
 

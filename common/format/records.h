@@ -126,8 +126,10 @@ struct kt_where_record {
  * names and buffers count from their own first, and blobs from the recording's first. */
 struct kt_operation_record {
     struct kt_operation_row row;
-    struct kt_capture_info machine;
-    bool is_wanted; /* so the recording is published if the program dies */
+    uint32_t
+        kernel; /* a launch's, by its index; only its first launch has its name and parameters */
+    bool is_wanted;                 /* so the recording is published if the program dies */
+    struct kt_capture_info machine; /* left out of all records but the first */
 };
 
 /* Tells what became of an operation, and may bring new buffers and blobs in the same way. */

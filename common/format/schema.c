@@ -35,10 +35,13 @@ ENUM_NAMES(kt_operation_names, "launch", "copy", "memset", "upload", "download",
 ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
 /* These macros take the offsets of members from the type ROW, which each layout defines first. */
-#define NAMED(name, member, type, enum_names)                                                      \
+#define ANY_FIELD(name, member, type, enum_names, is_optional)                                     \
     {                                                                                              \
-        name, offsetof(ROW, member), sizeof(((ROW *)0)->member), KT_FIELD_##type, enum_names       \
+        name, offsetof(ROW, member), sizeof(((ROW *)0)->member), KT_FIELD_##type, enum_names,      \
+            is_optional                                                                            \
     }
+#define NAMED(name, member, type, enum_names) ANY_FIELD(name, member, type, enum_names, false)
+#define OPTIONAL(member, type) ANY_FIELD(#member, member, type, NULL, true)
 #define FIELD(member, type) NAMED(#member, member, type, NULL)
 #define CHOICE(member, enum_names) NAMED(#member, member, ENUM, &(enum_names))
 #define CALL(member, type) NAMED(#member, call.member, type, NULL)
@@ -51,7 +54,7 @@ ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
     const struct kt_layout name = { sizeof(ROW), name##_fields, KT_COUNT(name##_fields) }
 
 #define ROW uint8_t
-LAYOUT(kt_byte_layout, { NULL, 0, 1, KT_FIELD_U8, NULL });
+LAYOUT(kt_byte_layout, { NULL, 0, 1, KT_FIELD_U8, NULL, false });
 #undef ROW
 
 #define ROW struct kt_digest
@@ -129,7 +132,7 @@ const struct kt_layout kt_first_finding_layout = { sizeof(ROW), kt_finding_layou
 
 #define ROW struct kt_watch_row
 LAYOUT(kt_watch_layout, FIELD(checked, U64), CHOICE(mode, kt_watch_names), FIELD(narrowed, U32),
-       FIELD(stopped, U32));
+       FIELD(stopped, U32), OPTIONAL(finished_context, U32), OPTIONAL(finished_until, TIME));
 #undef ROW
 
 #define ROW struct kt_overlap_row
@@ -226,7 +229,8 @@ LAYOUT(kt_operation_layout, CHOICE(kind, kt_operation_names), FIELD(id, U64), FI
        TRANSFER(source_slice_pitch, U64), TRANSFER(width, U64), TRANSFER(height, U64),
        TRANSFER(depth, U64), TRANSFER(value, ADDRESS), TRANSFER(element_size, U64),
        FIELD(parameters, U32), FIELD(arguments, U32), FIELD(launch_attributes, U32),
-       FIELD(function_attributes, U32), FIELD(where, U32), FIELD(tensors, U32));
+       FIELD(function_attributes, U32), FIELD(where, U32), FIELD(tensors, U32),
+       OPTIONAL(stack, U32));
 #undef ROW
 
 #define ROW struct kt_blob_row

@@ -46,6 +46,7 @@ struct kt_field {
     size_t offset, size;
     enum kt_field_type type; /* a field larger than its type is an array of it */
     const struct kt_enum_names *enum_names;
+    bool is_optional; /* a file may lack it, and it then reads as zeros */
 };
 
 struct kt_layout {
@@ -300,7 +301,9 @@ struct kt_watch_row {
     uint32_t mode;     /* an enum kt_watch */
     uint32_t narrowed; /* 1 if the options left some launches out of the selection */
     uint32_t stopped;  /* 1 if watching ended before the program did, with no launch to blame */
-    uint32_t reserved;
+    /* The work of this context's calls that had returned by this time is known to have finished. */
+    uint32_t finished_context;
+    uint64_t finished_until;
 };
 extern const struct kt_layout kt_watch_layout;
 
@@ -535,6 +538,7 @@ struct kt_operation_row {
     uint64_t nth, time;
     struct kt_transfer transfer; /* a row of the trace has its address, bytes and value here */
     struct kt_rows parameters, arguments, launch_attributes, function_attributes, where, tensors;
+    struct kt_rows stack; /* in the table `where`: the frames, which come before its own text */
     uint32_t kind, stream, graph_node;
     int32_t status;   /* the CUresult with which the driver refused it, so that it did not run */
     int32_t name;     /* a launch's kernel, as an index into the names; or -1 */

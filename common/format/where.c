@@ -151,16 +151,26 @@ static int parse_line(struct kt_stored_where *stored, char *rest, struct kt_erro
     return 0;
 }
 
-int kt_where_parse(struct kt_stored_where *stored, const void *text, size_t size,
-                   struct kt_error *err)
+int kt_where_of_operation(struct kt_stored_where *stored, const struct kt_operation *operation,
+                          struct kt_error *err)
 {
-    *stored = (struct kt_stored_where){ .where.frames = &stored->frames };
-    if (size && !(stored->text = strndup(text, size)))
+    KT_ARRAY(char) text = { 0 };
+    bool is_joined = kt_array_append(&text, 1, operation->stack.items, operation->stack.count) &&
+                     kt_array_append(&text, 1, operation->where.items, operation->where.count) &&
+                     KT_PUSH(text);
+    *stored = (struct kt_stored_where){ .where.frames = &stored->frames, .text = text.items };
+    if (!is_joined)
         return kt_no_memory(err);
     for (char *rest = stored->text; rest;)
         if (parse_line(stored, strsep(&rest, "\n"), err) < 0)
             return -1;
     return 0;
+}
+
+int kt_where_parse(struct kt_stored_where *stored, const void *text, size_t size,
+                   struct kt_error *err)
+{
+    return kt_where_of_operation(stored, &(struct kt_operation){ .where = { text, size } }, err);
 }
 
 void kt_stored_where_clear(struct kt_stored_where *stored)

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "common/format/capture.h"
 #include "common/format/scope.h"
 
 #define KT_WHERE_RANGES 256 /* past so many open ranges in a process, the oldest is forgotten */
@@ -49,6 +50,8 @@ struct kt_stored_where {
 /* Lines of other kinds are passed over. End the result with kt_stored_where_clear() in any case. */
 int kt_where_parse(struct kt_stored_where *stored, const void *text, size_t size,
                    struct kt_error *err);
+int kt_where_of_operation(struct kt_stored_where *stored, const struct kt_operation *operation,
+                          struct kt_error *err);
 void kt_stored_where_clear(struct kt_stored_where *stored);
 
 #endif

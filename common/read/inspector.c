@@ -293,8 +293,7 @@ int kt_inspector_open_part(struct kt_inspector *inspector, struct kt_capture_fil
         !(inspector->labels = calloc(count, sizeof(*inspector->labels))) ||
         !(inspector->as_loaded = calloc(count, sizeof(*inspector->as_loaded))))
         return kt_no_memory(err);
-    if (kt_where_parse(&inspector->stored, inspector->operation.where.items,
-                       inspector->operation.where.count, err) < 0)
+    if (kt_where_of_operation(&inspector->stored, &inspector->operation, err) < 0)
         return -1;
     if (!kt_capture_is_recording(capture))
         kt_signature_buffer_types(&inspector->name, capture, &inspector->operation,

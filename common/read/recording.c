@@ -161,10 +161,12 @@ int kt_recording_describe_launch(const struct kt_capture *recording, size_t inde
     info->outcome = KT_OUTCOME_UNKNOWN;
     info->error = 0;
     memset(info->error_name, 0, sizeof(info->error_name));
-    bool copied = kt_strlist_add(&launch->names, operation.kernel, KT_NAME_LIMIT) >= 0 &&
-                  COPY_ROWS(parameters, operation) && COPY_ROWS(arguments, operation) &&
-                  COPY_ROWS(launch_attributes, operation) &&
-                  COPY_ROWS(function_attributes, operation) && COPY_ROWS(where, operation) &&
-                  COPY_ROWS(tensors, operation) && COPY_ROWS(limits, *recording);
+    bool copied =
+        kt_strlist_add(&launch->names, operation.kernel, KT_NAME_LIMIT) >= 0 &&
+        COPY_ROWS(parameters, operation) && COPY_ROWS(arguments, operation) &&
+        COPY_ROWS(launch_attributes, operation) && COPY_ROWS(function_attributes, operation) &&
+        kt_array_append(&launch->where, 1, operation.stack.items, operation.stack.count) &&
+        COPY_ROWS(where, operation) && COPY_ROWS(tensors, operation) &&
+        COPY_ROWS(limits, *recording);
     return copied ? 0 : kt_no_memory(err);
 }

@@ -23,8 +23,8 @@ struct stamp {
 };
 
 static const struct kt_field stamp_fields[] = {
-    { "format", offsetof(struct stamp, format), 32, KT_FIELD_TEXT, NULL },
-    { "version", offsetof(struct stamp, version), 4, KT_FIELD_U32, NULL },
+    { "format", offsetof(struct stamp, format), 32, KT_FIELD_TEXT, NULL, false },
+    { "version", offsetof(struct stamp, version), 4, KT_FIELD_U32, NULL, false },
 };
 static const struct kt_layout stamp_layout = { sizeof(struct stamp), stamp_fields,
                                                KT_COUNT(stamp_fields) };

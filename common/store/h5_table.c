@@ -37,7 +37,8 @@ static bool has_fields(hid_t type, const struct kt_layout *layout)
         return H5Tequal(type, H5T_NATIVE_UINT8) > 0;
     for (size_t i = 0; i < layout->count; i++)
         if (H5Tget_class(type) != H5T_COMPOUND ||
-            H5Tget_member_index(type, layout->fields[i].name) < 0)
+            (!layout->fields[i].is_optional &&
+             H5Tget_member_index(type, layout->fields[i].name) < 0))
             return false;
     return true;
 }

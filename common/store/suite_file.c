@@ -41,7 +41,11 @@ const struct kt_layout *kt_extent_layout(void)
     static const struct kt_layout layout = { sizeof(struct kt_extent), fields, KT_COUNT(fields) };
     for (size_t i = 0; i < KT_COUNT(fields); i++)
         fields[i] = (struct kt_field){ i ? kt_suite_table(i - 1).name : "process",
-                                       i * sizeof(uint64_t), sizeof(uint64_t), KT_FIELD_U64, NULL };
+                                       i * sizeof(uint64_t),
+                                       sizeof(uint64_t),
+                                       KT_FIELD_U64,
+                                       NULL,
+                                       false };
     return &layout;
 }
 

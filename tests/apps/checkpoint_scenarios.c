@@ -31,6 +31,18 @@ static void bad_index_at_step(long steps)
     account(out, 4);
 }
 
+/* Launch 1 scales, and the last of the others faults. The host pauses, but waits for none. */
+static void fault_after_pauses(long unused)
+{
+    CUdeviceptr weights = ramp(4), word = upload(NULL, 4);
+    LAUNCH(SCALE, 1, 256, &weights, &(float){ 1 }, &(int){ 4 });
+    for (int launch = 2; launch <= 6; launch++) {
+        usleep(50000);
+        LAUNCH(CRASH_IF, 1, 1, &word, &(int){ launch == 6 });
+    }
+    CHECK(cuCtxSynchronize());
+}
+
 /* A graph of three nodes is launched again and again. In the last launch, its second node faults.
  */
 static void graph_fault_at_launch(long launches)
@@ -126,6 +138,7 @@ static void flag_after_other_work(long unused)
 
 const struct scenario checkpoint_scenarios[] = {
     { "bad-index-at-step", bad_index_at_step },
+    { "fault-after-pauses", fault_after_pauses },
     { "graph-fault-at-launch", graph_fault_at_launch },
     { "racing-fault", racing_fault },
     { "offloaded-index", offloaded_index },

@@ -95,12 +95,27 @@ def test_a_race_is_not_hidden_and_no_launch_is_blamed_for_it(kt):
     assert "gather<<<" in kt("why", "run", status=1).stdout
 
 
+def test_launches_that_finished_are_no_suspects_without_gpu_times(kt):
+    variables = kt.injected(out="run", on_fault=1, checkpoint="1min")
+    kt.execute(*kt.command("fault-after-pauses"), env=variables, status=1)
+    (stream,) = kt.json("why", "run", status=1)["processes"][0]["streams"]
+    assert [launch["id"] for launch in stream["launches"]] == [5, 6]
+
+
+@pytest.mark.parametrize("flags", [[], ["--full-trace"]])
+def test_only_a_full_trace_has_gpu_times(kt, flags):
+    kt.record("three-streams 2", *FLAGS, "1min", *flags)
+    assert {row["gpu_start"] is not None for row in kt.json("ls", "run")} == {bool(flags)}
+
+
 @standin_only
-def test_a_launch_that_faults_only_in_the_replay_is_not_blamed(kt):
+@pytest.mark.parametrize("flags", [[], ["--full-trace"]])
+def test_a_launch_that_faults_only_in_the_replay_is_not_blamed(kt, flags):
     """The edit makes launch 1 fault in the replay, which the trace shows to have finished."""
     script = 'unset STANDIN_EDIT; exec "$@"'
-    command = ["sh", "-c", script, "sh", *kt.command("bad-index-at-step 3")]
-    result = kt.record(command, *FLAGS, "1min", status=1, env={"STANDIN_EDIT": "EDIT crash"})
+    command = ["sh", "-c", script, "sh", *kt.command("fault-after-pauses")]
+    edit = {"STANDIN_EDIT": "EDIT crash"}
+    result = kt.record(command, *FLAGS, "1min", *flags, status=1, env=edit)
     assert "faults at launch 1, which finished in the application" in result.stderr
     assert kt.captures() == []
 
@@ -154,4 +169,5 @@ def test_without_ktrace_run_the_recording_is_left_for_replay(kt):
 @standin_only
 def test_it_needs_on_fault(kt):
     assert "needs --on-fault" in kt.refusal("run", "--checkpoint", "1s", "--", "true")
+    assert "needs --checkpoint" in kt.refusal("run", "--on-fault", "--full-trace", "--", "true")
     assert "--checkpoint" in kt.refusal("run", *FLAGS, "soon", "--", "true")

@@ -46,13 +46,16 @@ def test_a_nan_is_followed_back_through_every_block(kt):
     assert (history["end"], trail[-1]) == ("launch", ids[0]) and ids[-1] - ids[0] >= 200
 
 
-def test_a_checkpoint_finds_a_bad_token(kt):
+@pytest.mark.parametrize("is_full", [False, True])
+def test_a_checkpoint_finds_a_bad_token(kt, is_full):
     kt.allow_warnings(NO_GPU_TIMES, "the GPU's work failed with CUDA_ERROR_ASSERT")
-    steps = int(os.environ.get("BAD_TOKEN_STEP", "30"))
-    flags = "--on-fault", "--checkpoint", "30s"
+    steps = 3 if is_full else int(os.environ.get("BAD_TOKEN_STEP", "30"))
+    flags = ["--on-fault", "--checkpoint", "30s", *["--full-trace"] * is_full]
     kt.record(case("gpt2_with_bad_token", str(steps)), *flags, status=None)
     why = kt.json("why", "run", status=1)
     assert (why["cause"], why["certainty"]) == ("fault", "proven"), why
     assert why["launch"]["where"]["op"] in ("aten::index_select", "aten::gather")
     assert why["launch"]["id"] > 800 * (steps - 1)
     assert kt.replay()["verdict"] == "fault"
+    assert bool(kt.json("show", "run")["tensors"]) == is_full
+    print(kt("why", "run", status=1).stdout[-1500:])

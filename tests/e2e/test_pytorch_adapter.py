@@ -5,6 +5,7 @@ import os
 import h5py
 import pytest
 from harness import TESTS
+from known_warnings import NO_GPU_TIMES
 from python_app import line_of
 
 PYTHON = os.environ.get("KT_PYTORCH_PYTHON")
@@ -166,3 +167,18 @@ def test_a_recorded_step_has_its_places_and_tensors(kt):
     assert [(t["name"], t["shape"]) for t in tensors] == [("x", [4, 8]), ("result", [4, 8])]
     (write,) = kt.json("history", "run:6", "x[1, 2]")["writes"]
     assert (write["element"], write["after"], write["where"]["line"]) == ("result[1, 2]", 4, LAYER)
+
+
+@pytest.mark.parametrize("flags", [[], ["--full-trace"]])
+def test_a_checkpoint_has_places_but_tensors_only_in_a_full_trace(kt, flags):
+    kt.share_adapters()
+    kt.allow_warnings(NO_GPU_TIMES, "the GPU's work failed")
+    crash = """check, cuda, ctypes = app["check"], app["cuda"], app["ctypes"]
+check(cuda.cuModuleGetFunction(ctypes.byref(app["divide"]), app["app"].module, b"_Z8crash_ifPii"))
+app["model"](app["x"])"""
+    command = after_app(kt, "eager", crash)
+    kt.record(command, "--on-fault", "--checkpoint", "1min", *flags, status=1)
+    where = kt.json("why", "run", status=1)["launch"]["where"]
+    assert (where["line"], where["module"], where["op"]) == (LAYER, "layers.0", "demo::halve")
+    assert bool(kt.json("show", "run")["tensors"]) == bool(flags)
+    assert ("only with --full-trace" in kt("why", "run", status=1).stdout) != bool(flags)

@@ -7,6 +7,7 @@ import pytest
 from harness import TESTS
 from known_warnings import NAN_FOUND
 from python_app import launcher, line_of
+from recordings import recording_file
 
 pytestmark = pytest.mark.standin_only
 SCRIPT = TESTS / "apps/adapter_calls.py"
@@ -63,6 +64,16 @@ def test_launches_have_their_modules_operators_and_steps(kt):
     }.items():
         assert ids(kt, "--at", place) == expected, place
     assert ids(kt, "--step", "1, 3") == [2, 3, 6, 7]
+
+
+def test_a_recording_stores_a_stack_once_for_all_steps(kt):
+    record(kt, "steps", "--record")
+    with h5py.File(recording_file(kt)) as file:
+        assert bytes(file["where"][:]).count(b"frame\t%d\tmodel\t" % LAYER) == 1
+    for launch, step in (2, 1), (7, 3):
+        shown = kt.json("show", f"run:{launch}")
+        assert (shown["where"]["line"], shown["where"]["step"]) == (LAYER, step)
+        assert {"steps", "model"} < {frame["function"] for frame in shown["stack"]}
 
 
 def test_a_step_that_never_came_is_explained(kt):

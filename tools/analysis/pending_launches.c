@@ -67,6 +67,9 @@ bool kt_pending_launches_contains(const struct kt_pending_launches *pending,
     if (call->status)
         return pending->fault.status && call->correlation == pending->fault.correlation &&
                (!pending->faulted_id || launch->id == pending->faulted_id);
+    if (call->context == pending->watch.finished_context && call->call_end &&
+        call->call_end < pending->watch.finished_until)
+        return false;
     return !kt_ordering_has_finished(pending->ordering, call, launch->id);
 }
 
@@ -169,6 +172,7 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
 {
     if (!(pending->ordering = kt_ordering_new()))
         return kt_no_memory(err);
+    pending->watch = kt_trace_index(trace)->watch;
     for (uint64_t row = 0; row < kt_trace_event_count(trace); row++) {
         const struct kt_event_row *event = kt_trace_event(trace, row, err);
         if (!event)

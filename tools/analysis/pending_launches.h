@@ -2,7 +2,8 @@
  *
  * A launch is known to have finished if it has GPU times, if later work on its stream has, or if
  * the host afterwards waited for, or successfully queried, its stream, its context, or an event or
- * a stream that comes after it. A wait may also be the one that ktrace makes before a capture. */
+ * a stream that comes after it. A wait may also be the one that ktrace makes before a capture, and
+ * under --checkpoint ktrace queries an event of its own. */
 #ifndef KT_PENDING_LAUNCHES_H
 #define KT_PENDING_LAUNCHES_H
 
@@ -36,6 +37,7 @@ struct kt_pending_launches {
     bool frees_early;    /* some call freed memory without waiting for the GPU */
     uint32_t allocators; /* a bit for each enum kt_memory that was allocated */
     struct kt_ordering *ordering;
+    struct kt_watch_row watch;
     uint64_t timed_rows, timed_until; /* the leading launches that have GPU times, and their end */
 };
 

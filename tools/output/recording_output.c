@@ -25,8 +25,7 @@ static void read_where(struct kt_stored_where *stored, const struct kt_capture *
                        size_t index)
 {
     struct kt_operation operation = kt_capture_operation(recording, index);
-    if (kt_where_parse(stored, operation.where.items, operation.where.count,
-                       &(struct kt_error){ 0 }) < 0)
+    if (kt_where_of_operation(stored, &operation, &(struct kt_error){ 0 }) < 0)
         stored->where = (struct kt_where){ 0 };
 }
 

@@ -242,7 +242,10 @@ int kt_why_print_process(const struct kt_diagnosis *d, uint64_t limit, struct kt
         puts("  GPU times come in the order of the launches, so for the first 5 s of a stall only "
              "the oldest launch is sure to be pending");
     if (pending->count && !kt_trace_index(d->trace)->process.timing)
-        puts("  the trace has no GPU times (--no-timing), so it cannot show a hang");
+        printf("  the trace has no GPU times (%s), so it cannot show a hang\n",
+               kt_trace_index(d->trace)->watch.mode == KT_WATCH_CHECKPOINTS
+                   ? "--checkpoint without --full-trace, or --no-timing"
+                   : "--no-timing");
     KT_EACH (stale, d->stale)
         print_stale(d, stale);
     if (d->stale.total > d->stale.count)
@@ -387,6 +390,10 @@ static void print_reservations(const struct kt_run_diagnosis *run)
         printf("The evidence is incomplete: %s.\n", kt_blind_spot_text(d->blind_spot));
     if (d->cause > KT_FAILURE_UNKNOWN && !d->observed)
         print_conditionals(d);
+    if (d->observed && d->observed->is_from_replay && !d->observed->tensor_count && d->launch.id &&
+        kt_launch_where(d->trace, &d->launch)->scope.operators &&
+        !kt_trace_index(d->trace)->process.timing)
+        puts("Its tensors are not known, because --checkpoint notes those only with --full-trace.");
     if (all_clear && run->freed)
         puts("But a launch was given memory that was freed; see above.");
     if (all_clear && kt_trace_index(d->trace)->watch.mode != KT_WATCH_NANS)

@@ -108,6 +108,7 @@ int kt_capture_session_describe(struct kt_capture_session *session, struct kt_er
 {
     session->module = kt_modules_of_function(session->launch.handle);
     if (kt_scanner_claim(session->context->scanner, err) < 0 ||
+        kt_describe_kernel(&session->capture, session->launch.kernel, err) < 0 ||
         kt_describe_launch(&session->capture, session->context, &session->launch, err) < 0)
         return -1;
     return kt_describe_cubin(&session->capture, session->context, session->module, err);

@@ -7,13 +7,15 @@
 struct file {
     uint64_t number, size;
     uint64_t chunk_count;
-    uint64_t used; /* the value of `uses` at the time */
+    uint64_t used;      /* the value of `uses` at the time */
+    uint64_t confirmed; /* of its chunks, since the last review */
+    bool is_outdated;
 };
 
 /* Maps a digest to the number of its file, which may have been evicted since. */
 static struct kt_map chunks;
 static KT_ARRAY(struct file) files;
-static uint64_t uses;
+static uint64_t uses, uses_at_review;
 
 static int by_number(const void *left, const void *right)
 {
@@ -60,13 +62,36 @@ void kt_chunk_index_prefetch(struct kt_digest digest)
     kt_map_prefetch(&chunks, digest.low, digest.high);
 }
 
-bool kt_chunk_index_use(struct kt_digest digest)
+static struct file *file_of(struct kt_digest digest)
 {
     const struct kt_map_entry *entry = kt_map_find(&chunks, digest.low, digest.high);
-    struct file *file = entry ? find_file(entry->number) : NULL;
+    return entry ? find_file(entry->number) : NULL;
+}
+
+bool kt_chunk_index_use(struct kt_digest digest)
+{
+    struct file *file = file_of(digest);
     if (file)
         file->used = ++uses;
     return file != NULL;
+}
+
+void kt_chunk_index_confirm(const struct kt_digest *digests, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct file *file = file_of(digests[i]);
+        if (file)
+            file->confirmed++;
+    }
+}
+
+void kt_chunk_index_review(void)
+{
+    KT_EACH (file, files) {
+        file->is_outdated = file->used > uses_at_review && 2 * file->confirmed < file->chunk_count;
+        file->confirmed = 0;
+    }
+    uses_at_review = uses;
 }
 
 void kt_chunk_index_invalidate(void)
@@ -92,9 +117,9 @@ uint64_t kt_chunk_index_evict(uint64_t keep, void (*remove)(uint64_t file))
         return 0;
     qsort(files.items, files.count, sizeof(*files.items), latest_use_first);
     KT_EACH (file, files) {
-        if ((total += file->size) <= keep) {
-            kept++;
+        if (!file->is_outdated && (total += file->size) <= keep) {
             chunks_kept += file->chunk_count;
+            files.items[kept++] = *file;
             continue;
         }
         freed += file->size;

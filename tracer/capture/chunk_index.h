@@ -16,8 +16,13 @@ bool kt_chunk_index_use(struct kt_digest digest);
 /* Forgets all chunks, for when some have been lost. The files stay known, so that they can be
  * evicted. */
 void kt_chunk_index_invalidate(void);
-/* Evicts the least recently used files until at most `keep` bytes are left, and calls `remove` for
- * each. Returns their total size. */
+/* Says that memory still holds these chunks. */
+void kt_chunk_index_confirm(const struct kt_digest *digests, size_t count);
+/* Marks as outdated each file that was used since the last review, unless half of its chunks have
+ * been confirmed since. */
+void kt_chunk_index_review(void);
+/* Evicts the outdated files, and the least recently used ones until at most `keep` bytes are left,
+ * and calls `remove` for each. Returns their total size. */
 uint64_t kt_chunk_index_evict(uint64_t keep, void (*remove)(uint64_t file));
 
 #endif

@@ -6,6 +6,7 @@
 #include "tracer/capture/capture_send.h"
 #include "tracer/capture/staging.h"
 #include "tracer/context/launch_tensors.h"
+#include "tracer/core/clock.h"
 #include "tracer/core/thread.h"
 #include "tracer/registry/attributes.h"
 
@@ -60,6 +61,13 @@ void kt_describe_where(const struct kt_launch *launch)
     kt_capture_send_record(KT_RECORD_WHERE, &where, sizeof(where));
 }
 
+int kt_describe_kernel(struct kt_capture *capture, const struct kt_kernel *kernel,
+                       struct kt_error *err)
+{
+    const char *name = kernel->name_entry->name.mangled;
+    return kt_strlist_add(&capture->names, name, KT_NAME_LIMIT) < 0 ? kt_no_memory(err) : 0;
+}
+
 int kt_describe_launch(struct kt_capture *capture, const struct kt_context *context,
                        const struct kt_launch *launch, struct kt_error *err)
 {
@@ -71,15 +79,14 @@ int kt_describe_launch(struct kt_capture *capture, const struct kt_context *cont
     info->id = launch->id;
     info->nth = launch->nth;
     info->graph_node = launch->graph_node;
-    info->time = kt_wall_clock();
+    info->time = kt_quick_clock();
     info->shared_bytes = c->sharedMemBytes;
     memcpy(info->grid, (uint32_t[]){ c->gridDimX, c->gridDimY, c->gridDimZ }, sizeof(info->grid));
     memcpy(info->block, (uint32_t[]){ c->blockDimX, c->blockDimY, c->blockDimZ },
            sizeof(info->block));
     if (!kernel->described)
         return kt_fail_unavailable(err, "the driver does not describe its parameters");
-    if (kt_strlist_add(&capture->names, kernel->name_entry->name.mangled, KT_NAME_LIMIT) < 0 ||
-        !KT_EXTEND(capture->parameters, kernel->parameter_count) ||
+    if (!KT_EXTEND(capture->parameters, kernel->parameter_count) ||
         !KT_EXTEND(capture->arguments, kernel->argument_size))
         return kt_no_memory(err);
     memcpy(capture->parameters.items, kernel->parameters,
@@ -89,7 +96,8 @@ int kt_describe_launch(struct kt_capture *capture, const struct kt_context *cont
         describe_limits(capture, context, err) < 0 ||
         describe_launch_attributes(capture, launch, err) < 0)
         return -1;
-    return kt_attributes_list(context, launch->handle, capture, err);
+    return kt_attributes_list(context, launch->handle, kernel->name_entry->name.mangled, capture,
+                              err);
 }
 
 int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *context,

@@ -8,6 +8,9 @@
 #include "tracer/registry/launch.h"
 #include "tracer/registry/modules.h"
 
+/* Adds the kernel's name, which must be the capture's first. */
+int kt_describe_kernel(struct kt_capture *capture, const struct kt_kernel *kernel,
+                       struct kt_error *err);
 /* Tells the recorder where the work that is described next came from. */
 void kt_describe_where(const struct kt_launch *launch);
 /* Does that, and adds the machine, the launch's shape, arguments and attributes, and the context's

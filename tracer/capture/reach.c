@@ -43,11 +43,15 @@ struct cause {
     uint64_t offset;
 };
 
-/* A word of the arguments that lies among the allocations. */
+/* A word of the arguments that lies in or beside an allocation which is not reached yet. */
 struct word {
     uint64_t value;
     ptrdiff_t floor; /* the last allocation that starts at or below it, or -1 */
     struct cause cause;
+};
+
+struct zone {
+    uint64_t first, last;
 };
 
 /* The closed gate guards these. They belong to the latest search, and are kept for the next. */
@@ -58,6 +62,10 @@ static struct {
     uint32_t *buffer_of;
     uint64_t version; /* of the allocations; 0 unless the marks are only UNSEEN and SAVED */
     size_t saved_count;
+    /* Only a word in one of these can reach an UNSEEN allocation. They are sorted, and apart. */
+    KT_ARRAY(struct zone) zones;
+    /* By a hash, arguments that the driver did not know as addresses. It is slow to say that. */
+    uint64_t numbers[256];
 } marks;
 
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *a)
@@ -169,33 +177,26 @@ static int reach(struct search *s, size_t target, struct cause cause)
     return 0;
 }
 
-static int list_word(struct search *s, uint64_t value, struct cause cause)
-{
-    const struct kt_allocation *all = s->allocations->items;
-    size_t count = s->allocations->count;
-    if (!count || value > all[count - 1].address + all[count - 1].size ||
-        value + ROW_LIMIT < all[0].address)
-        return 0;
-    struct word *word = KT_PUSH(words);
-    if (!word)
-        return kt_no_memory(s->err);
-    *word = (struct word){ value, kt_allocations_floor(s->allocations, value), cause };
-    return 0;
-}
-
 static int list_words(struct search *s)
 {
+    const struct zone *zones = marks.zones.items;
+    if (!marks.zones.count)
+        return 0;
     struct kt_argument_scan scan = { .parameters = s->capture->parameters.items,
                                      .parameter_count = s->capture->parameters.count,
-                                     .bytes = s->capture->arguments.items };
+                                     .bytes = s->capture->arguments.items,
+                                     .lowest = zones[0].first,
+                                     .highest = zones[marks.zones.count - 1].last };
     while (kt_argument_scan_next(&scan)) {
-        struct cause cause = { .reason = KT_REASON_ARGUMENT,
-                               .from = scan.argument,
-                               .offset = scan.offset };
-        if (s->is_split && kt_launch_tensors_is_stale(s->tensors, scan.word))
+        if (scan.word > zones[KT_UPPER_BOUND(marks.zones, first, scan.word) - 1].last ||
+            (s->is_split && kt_launch_tensors_is_stale(s->tensors, scan.word)))
             continue;
-        if (list_word(s, scan.word, cause) < 0)
-            return -1;
+        struct word *word = KT_PUSH(words);
+        if (!word)
+            return kt_no_memory(s->err);
+        *word = (struct word){ scan.word,
+                               kt_allocations_floor(s->allocations, scan.word),
+                               { KT_REASON_ARGUMENT, scan.argument, scan.offset } };
     }
     return 0;
 }
@@ -282,10 +283,16 @@ static int adopt_unknown(struct search *s, uint64_t word)
     CUdeviceptr start = 0;
     size_t size = 0;
     unsigned type = 0;
-    if (word >> 32 == 0 || word >> 57 || kt_allocations_find(s->allocations, word) >= 0 ||
-        kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) !=
-            CUDA_SUCCESS ||
-        kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) !=
+    uint64_t *number = &marks.numbers[word * 0x9e3779b97f4a7c15 >> 56];
+    if (word >> 32 == 0 || word >> 57 || (s->saved && *number == word) ||
+        kt_allocations_find(s->allocations, word) >= 0)
+        return 0;
+    if (kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) !=
+        CUDA_SUCCESS) {
+        *number = word;
+        return 0;
+    }
+    if (kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) !=
             CUDA_SUCCESS ||
         kt_cu.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, word) != CUDA_SUCCESS ||
         type != CU_MEMORYTYPE_DEVICE || word - start >= size)
@@ -491,18 +498,41 @@ static int pass_over_saved(struct search *s)
     return 0;
 }
 
+static int list_zones(struct search *s)
+{
+    marks.zones.count = 0;
+    for (size_t i = 0; i < s->allocations->count; i++) {
+        const struct kt_allocation *a = &s->allocations->items[i];
+        if (s->buffer_of[i] != UNSEEN)
+            continue;
+        struct zone zone = { a->address - kt_min(a->address, a->module ? 0 : ROW_LIMIT),
+                             a->address + a->size };
+        while (marks.zones.count && marks.zones.items[marks.zones.count - 1].last >= zone.first) {
+            struct zone met = marks.zones.items[--marks.zones.count];
+            zone = (struct zone){ kt_min(zone.first, met.first), kt_max(zone.last, met.last) };
+        }
+        if (!kt_array_append(&marks.zones, sizeof(zone), &zone, 1))
+            return kt_no_memory(s->err);
+    }
+    return 0;
+}
+
 static int mark_allocations(struct search *s)
 {
     bool are_kept = s->saved && marks.version && marks.version == s->allocations->version &&
                     marks.saved_count == s->saved->count;
     marks.version = 0;
     if (!are_kept) {
+        if (s->saved)
+            memset(marks.numbers, 0, sizeof(marks.numbers));
         free(marks.buffer_of);
         marks.buffer_of = calloc(s->allocations->count + 1, sizeof(*marks.buffer_of));
     }
     if (!(s->buffer_of = marks.buffer_of))
         return kt_no_memory(s->err);
-    return s->saved && !are_kept ? pass_over_saved(s) : 0;
+    if (are_kept)
+        return 0;
+    return s->saved && pass_over_saved(s) < 0 ? -1 : list_zones(s);
 }
 
 static int search(struct search *s)

@@ -4,9 +4,11 @@
 
 #include "common/format/transfer.h"
 #include "tracer/capture/capture_send.h"
+#include "tracer/capture/chunk_index.h"
 #include "tracer/capture/describe.h"
 #include "tracer/capture/reach.h"
 #include "tracer/capture/staging.h"
+#include "tracer/core/clock.h"
 #include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
 #include "tracer/registry/textures.h"
@@ -132,17 +134,11 @@ static int describe_buffer(struct kt_recording *recording, struct kt_capture *ca
 }
 
 /* Adds the memory that is not saved yet, and that the words of the capture's arguments lead to or
- * that is a variable of the session's module. */
+ * that is a variable of `module`, which may be NULL. */
 static int save_first_touches(struct kt_recording *recording, struct kt_capture_session *session,
-                              struct kt_error *err)
+                              const struct kt_module *module, struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
-    /* A module can have thousands of variables, so they are looked at only once. */
-    const struct kt_module *module = session->module;
-    struct kt_map_entry *seen =
-        module ? kt_map_put(&recording->searched_modules, (uintptr_t)module, 0) : NULL;
-    if (seen && seen->number++)
-        module = NULL;
     if (kt_scanner_claim(recording->context->scanner, err) < 0 ||
         await_memory(recording, session, err) < 0 ||
         kt_reach_first_touches(recording->context, module, &recording->saved, capture, err) < 0 ||
@@ -181,11 +177,15 @@ static int commit_operation(struct kt_recording *recording,
     if (recording->operations == KT_RECORDED_WORK_LIMIT)
         return kt_fail_unavailable(err, "a recording holds at most %d launches, copies and memsets",
                                    KT_RECORDED_WORK_LIMIT);
-    record->machine = recording->context->info;
-    record->row.time = kt_wall_clock();
+    size_t size = offsetof(struct kt_operation_record, machine);
+    if (!recording->operations) {
+        record->machine = recording->context->info;
+        size = sizeof(*record);
+    }
+    record->row.time = kt_quick_clock();
     record->row.stream = kt_this_thread()->call.row.stream;
     record->row.graph_node = session->launch.graph_node;
-    if (commit(recording, &session->capture, KT_RECORD_OPERATION, record, sizeof(*record), err) < 0)
+    if (commit(recording, &session->capture, KT_RECORD_OPERATION, record, size, err) < 0)
         return -1;
     *number = recording->operations++;
     return 0;
@@ -212,12 +212,26 @@ int kt_recording_add_launch(struct kt_recording *recording, struct kt_capture_se
                                           .is_wanted = is_wanted };
     if (!(session->module = kt_modules_of_function(session->launch.handle)))
         return kt_fail_unavailable(err, "CUPTI did not report the kernel's cubin");
+    /* A name can have thousands of letters, and a module thousands of variables, so only a kernel's
+     * first launch deals with them. */
+    const struct kt_kernel *kernel = session->launch.kernel;
+    struct kt_map_entry *known =
+        kt_map_put(&recording->kernels, kernel->index, (uintptr_t)session->module);
+    if (!known)
+        return kt_no_memory(err);
+    bool is_new = !known->number;
+    record.row.blob = (int32_t)known->number - 1;
     if (kt_scanner_claim(recording->context->scanner, err) < 0 ||
+        (is_new && kt_describe_kernel(capture, kernel, err) < 0) ||
         kt_describe_launch(capture, recording->context, &session->launch, err) < 0 ||
         note_textures(recording, capture, err) < 0 ||
-        find_cubin(recording, capture, session->module, &record.row.blob, err) < 0 ||
-        save_first_touches(recording, session, err) < 0)
+        (is_new && find_cubin(recording, capture, session->module, &record.row.blob, err) < 0) ||
+        save_first_touches(recording, session, is_new ? session->module : NULL, err) < 0)
         return -1;
+    known->number = (uint64_t)record.row.blob + 1;
+    if (!is_new)
+        capture->parameters.count = 0;
+    record.kernel = kernel->index;
     record.row.id = info->id;
     record.row.nth = info->nth;
     record.row.shared_bytes = info->shared_bytes;
@@ -242,7 +256,7 @@ static int add_word(struct kt_capture *capture, uint64_t word, struct kt_error *
 static int save_from_words(struct kt_recording *recording, struct kt_capture_session *session,
                            struct kt_error *err)
 {
-    int status = save_first_touches(recording, session, err);
+    int status = save_first_touches(recording, session, NULL, err);
     session->capture.parameters.count = session->capture.arguments.count = 0;
     return status;
 }
@@ -429,14 +443,35 @@ static int send_output(const struct kt_capture *capture, const struct kt_buffer 
     return kt_capture_send(KT_RECORD_OUTPUT, &record, sizeof(record), NULL, 0, err);
 }
 
+static int digest_live(struct kt_recording *recording, struct kt_capture *capture, uint64_t address,
+                       uint64_t size, struct kt_error *err)
+{
+    struct kt_scanner *scanner = recording->context->scanner;
+    if (kt_scanner_claim(scanner, err) < 0 || list_live(recording, capture, address, size, err) < 0)
+        return -1;
+    return kt_reach_outputs(scanner, capture, err);
+}
+
+void kt_recording_review_files(struct kt_recording *recording, struct kt_capture_session *session)
+{
+    struct kt_capture *capture = &session->capture;
+    if (digest_live(recording, capture, 0, UINT64_MAX, &(struct kt_error){ 0 }) < 0)
+        return;
+    KT_EACH (buffer, capture->buffers)
+        kt_chunk_index_confirm(capture->digests.items + buffer->after,
+                               kt_chunk_count(buffer->size));
+    for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&recording->cubins, e));) {
+        const struct kt_module *module = (const void *)(uintptr_t)e->a;
+        kt_chunk_index_confirm(module->digests, e->number ? kt_chunk_count(module->size) : 0);
+    }
+    kt_chunk_index_review();
+}
+
 static int save_contents(struct kt_recording *recording, struct kt_capture_session *session,
                          uint64_t address, uint64_t size, bool are_freed, struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
-    struct kt_scanner *scanner = recording->context->scanner;
-    if (kt_scanner_claim(scanner, err) < 0 ||
-        list_live(recording, capture, address, size, err) < 0 ||
-        kt_reach_outputs(scanner, capture, err) < 0 ||
+    if (digest_live(recording, capture, address, size, err) < 0 ||
         kt_capture_session_store(session, KT_AFTER, err) < 0)
         return -1;
     KT_EACH (buffer, capture->buffers) {
@@ -464,7 +499,7 @@ void kt_recording_clear(struct kt_recording *recording)
     free(recording->buffers.items);
     kt_map_clear(&recording->saved);
     kt_map_clear(&recording->cubins);
-    kt_map_clear(&recording->searched_modules);
+    kt_map_clear(&recording->kernels);
     kt_map_clear(&recording->skipped_downloads);
     *recording = (struct kt_recording){ 0 };
 }

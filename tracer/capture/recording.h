@@ -21,9 +21,10 @@ struct kt_recording {
 
     /* The rest is private to recording.c. */
     KT_ARRAY(struct kt_recorded_buffer) buffers;
-    struct kt_map saved;            /* the set of saved allocations, by serial and address */
-    struct kt_map cubins;           /* by a module: the index of its blob, plus 1 */
-    struct kt_map searched_modules; /* the set of those whose variables are saved */
+    struct kt_map saved;  /* the set of saved allocations, by serial and address */
+    struct kt_map cubins; /* by a module: the index of its blob, plus 1 */
+    struct kt_map
+        kernels; /* by a kernel's index and a module: the index of the cubin's blob, plus 1 */
     uint32_t blobs;
     uint64_t first_serial;           /* of the allocations that were made after it began */
     struct kt_map skipped_downloads; /* the allocations that they go to, keyed as `saved` is */
@@ -61,6 +62,9 @@ int kt_recording_save_freed(struct kt_recording *recording, struct kt_capture_se
 /* Does the same for all live buffers, which holds until the next operation. */
 int kt_recording_save_outputs(struct kt_recording *recording, struct kt_capture_session *session,
                               struct kt_error *err);
+/* Marks as outdated the chunk files that it has used, and whose memory has mostly changed since.
+ * The caller has waited for the GPU, and the session's capture is empty. */
+void kt_recording_review_files(struct kt_recording *recording, struct kt_capture_session *session);
 
 void kt_recording_clear(struct kt_recording *recording);
 

@@ -152,7 +152,7 @@ void kt_adapters_start(bool is_waiting)
     if (!kt_tracer.reads_python)
         return;
     api.is_waiting = is_waiting;
-    api.wants_tensors = kt_tracer.prepared && !options->digest;
+    api.wants_tensors = kt_tracer.prepared && kt_options_want_tensors(options);
     kt_tracer.reads_python = kt_tracer.locates_launches = !is_waiting;
     kt_tracer.wants_tensors = api.wants_tensors && !is_waiting;
 #define LOAD(name) (python.name = dlsym(RTLD_DEFAULT, #name))

@@ -73,22 +73,36 @@ static void set_row(struct kt_launch_tensors *tensors, size_t index, struct kt_t
 }
 
 static void add_row(struct kt_launch_tensors *tensors, struct kt_tensor_row row,
-                    const struct kt_argument_word *word, struct kt_tensor_source source)
+                    struct kt_argument_word *word, struct kt_tensor_source source)
 {
     if (tensors->rows.count == KT_TENSOR_LIMIT || !KT_PUSH(tensors->sources))
         return;
-    if (KT_PUSH(tensors->rows))
-        set_row(tensors, tensors->rows.count - 1, row, word, source);
-    else
+    if (!KT_PUSH(tensors->rows)) {
         tensors->sources.count--;
+        return;
+    }
+    set_row(tensors, tensors->rows.count - 1, row, word, source);
+    word->row = word->row ? word->row : (uint32_t)tensors->rows.count;
 }
 
-static bool is_explained(const struct kt_launch_tensors *tensors, size_t row_count, uint64_t word)
+/* Returns the first of so many rows that spans the word, plus 1; or 0. */
+static uint32_t find_row(const struct kt_launch_tensors *tensors, size_t row_count, uint64_t word)
 {
-    for (size_t i = 0; i < row_count; i++)
+    for (uint32_t i = 0; i < row_count; i++)
         if (kt_tensor_spans(&tensors->rows.items[i], word))
-            return true;
-    return false;
+            return i + 1;
+    return 0;
+}
+
+/* An optimiser's kernel has hundreds of words and of rows, so a word remembers its row. */
+static bool is_explained(const struct kt_launch_tensors *tensors, size_t row_count,
+                         struct kt_argument_word *word)
+{
+    if (word->row && word->row <= row_count)
+        return true;
+    uint32_t row = find_row(tensors, row_count, word->value);
+    word->row = row ? row : word->row;
+    return row;
 }
 
 /* Adds those of a group of tensors that some word points into, unless a row explains that word
@@ -104,9 +118,10 @@ static void add_group(struct kt_launch_tensors *tensors, const struct kt_adapter
                 if (exact ? word->value != tensor->address
                           : word->value - tensor->storage >= tensor->storage_size)
                     continue;
+                if (is_explained(tensors, exact ? earlier_rows : tensors->rows.count, word))
+                    continue;
                 struct kt_tensor_row row = row_of(tensor);
-                if (!kt_tensor_is_valid(&row) || !kt_tensor_spans(&row, word->value) ||
-                    is_explained(tensors, exact ? earlier_rows : tensors->rows.count, word->value))
+                if (!kt_tensor_is_valid(&row) || !kt_tensor_spans(&row, word->value))
                     continue;
                 add_row(tensors, row, word,
                         (struct kt_tensor_source){ tensor->identity, operator_index });
@@ -157,13 +172,13 @@ static bool list_words(struct kt_launch_tensors *tensors, const struct kt_launch
     unsigned char *bytes = malloc(kernel->argument_size + 1);
     struct kt_argument_scan scan = { .parameters = kernel->parameters,
                                      .parameter_count = kernel->parameter_count,
-                                     .bytes = bytes };
+                                     .bytes = bytes,
+                                     .lowest = (uint64_t)UINT32_MAX + 1,
+                                     .highest = KT_ADDRESS_LIMIT - 1 };
     bool listed = bytes != NULL;
     if (listed)
         kt_kernel_pack(kernel, launch->parameters, launch->extra, bytes);
     while (listed && kt_argument_scan_next(&scan)) {
-        if (scan.word <= UINT32_MAX || scan.word >= KT_ADDRESS_LIMIT)
-            continue;
         struct kt_argument_word *word = KT_PUSH(tensors->words);
         if ((listed = word != NULL))
             *word = (struct kt_argument_word){
@@ -259,7 +274,7 @@ bool kt_launch_tensors_may_read(const struct kt_launch_tensors *tensors, uint64_
         if (row->role != KT_ROLE_OUT && !is_new && address - row->storage < row->storage_size)
             return true;
     }
-    return !tensors->knows_inputs && !is_explained(tensors, tensors->rows.count, address);
+    return !tensors->knows_inputs && !find_row(tensors, tensors->rows.count, address);
 }
 
 bool kt_launch_tensors_is_stale(const struct kt_launch_tensors *tensors, uint64_t value)

@@ -16,6 +16,7 @@
 struct kt_argument_word {
     uint64_t value;
     uint32_t argument, offset;
+    uint32_t row; /* one that is known to span it, plus 1; or 0 */
     bool is_whole_argument;
     bool is_stale; /* it points into a tensor that the launch has nothing to do with */
 };

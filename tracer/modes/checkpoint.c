@@ -10,6 +10,7 @@
 #include "tracer/core/warnings.h"
 #include "tracer/modes/on_fault.h"
 #include "tracer/modes/open_recording.h"
+#include "tracer/modes/progress_marks.h"
 #include "tracer/modes/watch.h"
 
 /* The closed gate guards these. */
@@ -56,10 +57,14 @@ static int settle(struct kt_error *err)
 {
     struct kt_capture ending = { 0 };
     int status = kt_record_await(&ending, err);
-    if (status == 0 && ending.info.outcome == KT_OUTCOME_FAULTED)
+    if (status == 0 && ending.info.outcome == KT_OUTCOME_FAULTED) {
         keep_recording(&ending);
-    else if (status == 0)
+    } else if (status == 0) {
+        /* Files that go before the next ones are written need never leave the page cache. */
+        if (!kt_tracer.exiting)
+            kt_record_review_files();
         drop_recording();
+    }
     kt_capture_clear(&ending);
     return status;
 }
@@ -116,12 +121,11 @@ static void refuse_launch(const struct kt_launch *launch, const char *reason)
 }
 
 /* Uploads, and memory that is allocated anew, fill the disk as time goes on. */
-static bool is_due(void)
+static bool is_due(uint64_t now)
 {
     uint64_t room = kt_max(kt_snapshot_live_memory() / 4 * 9, KT_LEAST_SNAPSHOT_ROOM);
-    return kt_steady_clock() >= due ||
-           (!is_put_off &&
-            (kt_budget_used() > room || kt_record_size() >= KT_RECORDED_WORK_LIMIT - 1000));
+    return now >= due || (!is_put_off && (kt_budget_used() > room ||
+                                          kt_record_size() >= KT_RECORDED_WORK_LIMIT - 1000));
 }
 
 static void take_checkpoint(void)
@@ -137,18 +141,20 @@ static void take_checkpoint(void)
 
 /* The time that ktrace takes to save memory does not age the checkpoint. Otherwise a short period
  * could leave the program no time of its own. */
-static bool add_launch(struct kt_capture_session *session)
+static bool add_launch(struct kt_capture_session *session, uint64_t start)
 {
-    uint64_t start = kt_steady_clock();
     if (!kt_record_is_open()) {
+        start = kt_steady_clock();
         kt_record_begin(session->context, &owner);
         first_launch = session->launch.id;
         due = start + kt_tracer.options.checkpoint;
         is_put_off = false;
         has_begun = true;
     }
+    kt_progress_marks_advance(session, start);
     bool is_added = kt_record_add_launch(session, false);
-    due += kt_steady_clock() - start;
+    if (session->capture.buffers.count)
+        due += kt_steady_clock() - start;
     return is_added;
 }
 
@@ -184,11 +190,14 @@ static bool before_launch(struct kt_capture_session *session)
         leave_out(launch, refusal);
         return false;
     }
-    if (kt_record_is_open() && is_due())
+    uint64_t now = kt_steady_clock();
+    if (kt_record_is_open() && is_due(now)) {
         take_checkpoint();
+        now = kt_steady_clock();
+    }
     /* A launch that does not fit may do so once the recording and its files are gone. */
     for (int tries = 0; tries < 2 && kt_watch_is_running(); tries++) {
-        if (add_launch(session))
+        if (add_launch(session, now))
             return true;
         kt_capture_clear(&session->capture);
     }
@@ -199,6 +208,7 @@ static bool before_launch(struct kt_capture_session *session)
 
 const struct kt_mode kt_checkpoint_mode = {
     .start = start,
+    .prepare_context = kt_progress_marks_prepare,
     .wants_more = kt_watch_is_running,
     .expect_launch = expect_launch,
     .refuse_launch = refuse_launch,

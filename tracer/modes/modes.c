@@ -14,6 +14,7 @@
 #include "tracer/modes/on_nan.h"
 #include "tracer/modes/open_recording.h"
 #include "tracer/modes/overlaps.h"
+#include "tracer/modes/progress_marks.h"
 #include "tracer/modes/record.h"
 #include "tracer/modes/selected.h"
 #include "tracer/registry/streams.h"
@@ -112,6 +113,7 @@ void kt_modes_flush(void)
                     options->distinct || options->paused || !kt_tracer.prepared,
         .stopped = kt_tracer.prepared && !mode->wants_more() && !kt_modes_has_found(),
     };
+    kt_progress_marks_fill(&row);
     if (memcmp(&row, &sent, sizeof(row)) != 0 && kt_link_put(KT_RECORD_WATCH, &row, sizeof(row)))
         sent = row;
     kt_link_unlock();

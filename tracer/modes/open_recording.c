@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/config/selection.h"
 #include "tracer/capture/capture_send.h"
 #include "tracer/capture/chunk_files.h"
 #include "tracer/capture/gate.h"
@@ -106,6 +105,14 @@ int kt_record_await(struct kt_capture *ending, struct kt_error *err)
     kt_capture_add_gaps(ending, session.capture.gaps.items, session.capture.gaps.count);
     leave_own_session(&session);
     return status;
+}
+
+void kt_record_review_files(void)
+{
+    struct kt_capture_session session;
+    if (enter_own_session(&session, &(struct kt_error){ 0 }) == 0)
+        kt_recording_review_files(&recording, &session);
+    leave_own_session(&session);
 }
 
 static void send_ending(const struct kt_capture *ending, bool publishes)
@@ -249,10 +256,7 @@ void kt_record_before_free(uint64_t address, uint64_t size)
 
 const char *kt_record_refusal_of(const struct kt_launch *launch)
 {
-    static const struct kt_options nothing_named;
-    return kt_selection_skips_collective(&nothing_named, &launch->kernel->name_entry->name)
-               ? "it is a collective, which needs the other ranks"
-               : NULL;
+    return launch->kernel->is_collective ? "it is a collective, which needs the other ranks" : NULL;
 }
 
 bool kt_record_add_launch(struct kt_capture_session *session, bool is_wanted)

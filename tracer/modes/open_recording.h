@@ -51,6 +51,8 @@ int kt_record_after_launch(struct kt_capture_session *session, struct kt_error *
 /* Waits for the recording's work, and sets the outcome in `ending`, which is all zeros. It fails if
  * that work has neither finished nor faulted. It then saves the outputs, if they are wanted. */
 int kt_record_await(struct kt_capture *ending, struct kt_error *err);
+/* Does what kt_recording_review_files() does, once that work has finished. */
+void kt_record_review_files(void);
 /* Publishes the recording as it stands, with the outcome and the gaps of `ending`. */
 void kt_record_publish(struct kt_capture *ending);
 /* Ends the recording. What was published stays, and gets the gaps of `ending` if that is given. */

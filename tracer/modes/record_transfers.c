@@ -14,6 +14,7 @@ struct kt_pending_transfer {
     uint64_t number;
     unsigned generation;
     bool is_pinned; /* its end in the host's memory */
+    bool has_bytes; /* of the host's, which the recording needs when the call has ended */
 };
 
 enum side { PAGEABLE, PINNED, DEVICE };
@@ -66,6 +67,15 @@ static const char *name_of(const struct kt_operation_row *row)
     return row->kind == KT_OPERATION_MEMSET ? "a memset" : "a copy";
 }
 
+/* A download to pinned memory is not worth a wait unless outputs are compared. */
+static bool needs_bytes(struct kt_recording *recording, const struct kt_pending_transfer *t)
+{
+    if (t->row.kind != KT_OPERATION_DOWNLOAD)
+        return t->row.kind == KT_OPERATION_UPLOAD;
+    return !t->is_pinned || recording->wants_outputs ||
+           !kt_recording_skip_download(recording, t->row.transfer.address);
+}
+
 /* Returns whether the transfer is now an operation of the recording. */
 static bool add(struct kt_capture_session *session, struct kt_pending_transfer *t)
 {
@@ -76,10 +86,12 @@ static bool add(struct kt_capture_session *session, struct kt_pending_transfer *
     if (enter_context(session, &err) == 0) {
         if (!kt_record_takes(session) || !classify(session->context, t))
             return false;
-        if (!is_valid(&t->row))
+        if (!is_valid(&t->row)) {
             kt_error_set(&err, KT_EXIT_UNAVAILABLE, "its rows overlap");
-        else if (kt_recording_add_transfer(recording, session, &t->row, &t->number, &err) == 0)
+        } else if (kt_recording_add_transfer(recording, session, &t->row, &t->number, &err) == 0) {
+            t->has_bytes = needs_bytes(recording, t);
             return true;
+        }
     }
     kt_record_stop(name_of(&t->row), err.message);
     return false;
@@ -137,9 +149,6 @@ static void add_host_bytes(struct kt_recording *recording, struct kt_capture_ses
     struct kt_error err;
     bool is_upload = t->row.kind == KT_OPERATION_UPLOAD;
     if (needs_wait(recording, t)) {
-        if (!is_upload && !recording->wants_outputs &&
-            kt_recording_skip_download(recording, t->row.transfer.address))
-            return;
         kt_recording_note_wait("see the bytes of a copy between the host and the GPU");
         if (kt_capture_session_await_stream(session) != CUDA_SUCCESS) {
             kt_record_stop("a copy", "it had not ended after --wait");
@@ -167,8 +176,7 @@ static void add_result(struct kt_capture_session *session, const struct kt_pendi
 void kt_record_transfers_end(struct kt_pending_transfer *pending, CUresult result)
 {
     for (struct kt_pending_transfer *t = pending, *earlier; t; t = earlier) {
-        bool has_result = result != CUDA_SUCCESS || t->row.kind == KT_OPERATION_UPLOAD ||
-                          t->row.kind == KT_OPERATION_DOWNLOAD;
+        bool has_result = result != CUDA_SUCCESS || t->has_bytes;
         struct kt_capture_session *session =
             has_result ? open_session(&(struct kt_launch){ .config.hStream = t->stream }) : NULL;
         if (session) {

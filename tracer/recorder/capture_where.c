@@ -6,7 +6,8 @@
 
 struct text {
     uint64_t launch;
-    char *bytes;
+    uint32_t frame;
+    char *bytes; /* without the frames */
     size_t size;
 };
 
@@ -15,23 +16,32 @@ static struct kt_open_ranges open_ranges;
 /* The capture of a slow launch is published again when it ends, after others were described. */
 static struct text described, published;
 
+static char *text_of(const struct kt_where *where, size_t *size)
+{
+    char *text = NULL;
+    FILE *out = open_memstream(&text, size);
+    if (!out) {
+        *size = 0;
+        return NULL;
+    }
+    kt_where_write(out, where, true);
+    fclose(out);
+    return text;
+}
+
 static void describe(const struct kt_where_record *record)
 {
     struct kt_launch_origin origin = record->origin;
     struct kt_where where = {
         .frames = &frames,
-        .frame = origin.frame <= frames.rows.count ? origin.frame : 0,
         .scope = kt_scope_of(&frames, origin.scope <= frames.scopes.count ? origin.scope : 0),
         .step = origin.step,
     };
     kt_open_ranges_fill(&open_ranges, record->thread, &where);
     free(described.bytes);
-    described = (struct text){ .launch = record->launch };
-    FILE *out = open_memstream(&described.bytes, &described.size);
-    if (!out)
-        return;
-    kt_where_write(out, &where, true);
-    fclose(out);
+    described = (struct text){ .launch = record->launch,
+                               .frame = origin.frame <= frames.rows.count ? origin.frame : 0 };
+    described.bytes = text_of(&where, &described.size);
 }
 
 void kt_capture_where_follow(const struct kt_record *record)
@@ -47,10 +57,16 @@ void kt_capture_where_follow(const struct kt_record *record)
         describe(payload);
 }
 
-const char *kt_capture_where_latest(size_t *size)
+const char *kt_capture_where_latest(size_t *size, uint32_t *frame)
 {
     *size = described.size;
+    *frame = described.frame;
     return described.bytes;
+}
+
+char *kt_capture_where_stack(uint32_t frame, size_t *size)
+{
+    return text_of(&(struct kt_where){ .frames = &frames, .frame = frame }, size);
 }
 
 bool kt_capture_where_attach(struct kt_capture *capture)
@@ -60,8 +76,12 @@ bool kt_capture_where_attach(struct kt_capture *capture)
         published = described;
         described = (struct text){ 0 };
     }
-    if (capture->info.id != published.launch || !published.size)
+    if (capture->info.id != published.launch)
         return true;
-    void *room = KT_EXTEND(capture->where, published.size);
-    return room && memcpy(room, published.bytes, published.size);
+    size_t size;
+    char *stack = kt_capture_where_stack(published.frame, &size);
+    bool fits = stack && kt_array_append(&capture->where, 1, stack, size) &&
+                kt_array_append(&capture->where, 1, published.bytes, published.size);
+    free(stack);
+    return fits;
 }

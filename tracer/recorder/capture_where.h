@@ -8,8 +8,11 @@
 
 /* Takes any record, and learns from Python frames, scopes, marks and KT_RECORD_WHERE. */
 void kt_capture_where_follow(const struct kt_record *record);
-/* Gives the text of the latest KT_RECORD_WHERE. */
-const char *kt_capture_where_latest(size_t *size);
+/* Gives the text of the latest KT_RECORD_WHERE without its stack, and that stack's innermost frame.
+ */
+const char *kt_capture_where_latest(size_t *size, uint32_t *frame);
+/* Returns the text of the stack that ends in a frame, or NULL. The caller frees it. */
+char *kt_capture_where_stack(uint32_t frame, size_t *size);
 /* Returns false if memory runs out. */
 bool kt_capture_where_attach(struct kt_capture *capture);
 

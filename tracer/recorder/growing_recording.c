@@ -13,12 +13,20 @@ struct output {
     bool is_freed;
 };
 
+struct kernel {
+    bool is_known;
+    int32_t name;
+    struct kt_rows parameters;
+};
+
 static struct growing {
     struct kt_capture capture;       /* its buffers have no outputs */
     KT_ARRAY(struct output) outputs; /* for each buffer */
     KT_ARRAY(uint32_t) indexes;      /* for each operation that the tracer has sent */
     struct kt_map shared_rows;       /* by a hash of a table and some rows: their first */
     struct kt_map names;             /* by a hash: the index */
+    struct kt_map stacks;            /* by its innermost frame: a stack's rows in `where` */
+    KT_ARRAY(struct kernel) kernels; /* by the tracer's index */
     uint64_t last_launch;
     bool is_open, out_of_memory;
     bool has_news; /* a selected launch came after the latest publication */
@@ -59,6 +67,22 @@ static struct kt_rows share(void *array, size_t size, const void *rows, size_t c
 #define SHARE(table, rows, count)                                                                  \
     share(&growing.capture.table, sizeof(*growing.capture.table.items), (rows), (count))
 #define SHARE_ALL(table) SHARE(table, tables->table.items, tables->table.count)
+
+/* The rest of a launch's place changes with each step, so its stack is shared apart from that. */
+static struct kt_rows stack_rows(uint32_t frame)
+{
+    struct kt_map_entry *entry = frame ? kt_map_put(&growing.stacks, frame, 0) : NULL;
+    if (entry && !entry->number) {
+        size_t size;
+        char *text = kt_capture_where_stack(frame, &size);
+        struct kt_rows rows = SHARE(where, text, size);
+        entry->number = (uint64_t)rows.first << 32 | rows.count;
+        free(text);
+    }
+    uint64_t packed = entry ? entry->number : 0;
+    growing.out_of_memory |= frame && !packed;
+    return (struct kt_rows){ (uint32_t)(packed >> 32), (uint32_t)packed };
+}
 
 /* A variable never has the first name, even if the first kernel is spelled alike. */
 static int32_t name_index(const char *name, bool is_variable)
@@ -187,12 +211,29 @@ static void begin(const struct kt_operation_record *record, const struct kt_capt
     APPEND(growing.capture.limits, tables->limits.items, tables->limits.count);
 }
 
+static void set_kernel(struct kt_operation_row *row, uint32_t index,
+                       const struct kt_capture *tables)
+{
+    size_t count = growing.kernels.count;
+    if (index >= count && !KT_EXTEND(growing.kernels, index + 1 - count)) {
+        growing.out_of_memory = true;
+        return;
+    }
+    struct kernel *kernel = &growing.kernels.items[index];
+    if (!kernel->is_known && tables->names.count)
+        *kernel = (struct kernel){ true, name_index(tables->names.items[0], false),
+                                   SHARE_ALL(parameters) };
+    row->name = kernel->name;
+    row->parameters = kernel->parameters;
+}
+
 static void add_operation(const struct kt_operation_record *record, const struct kt_capture *tables,
                           kt_recording_publisher *publish)
 {
     struct kt_operation_row row = record->row;
     size_t where_size;
-    const char *where = kt_capture_where_latest(&where_size);
+    uint32_t frame;
+    const char *where = kt_capture_where_latest(&where_size, &frame);
     if (!growing.is_open) {
         kt_growing_recording_finish(publish);
         begin(record, tables);
@@ -201,16 +242,16 @@ static void add_operation(const struct kt_operation_record *record, const struct
     if (row.kind == KT_OPERATION_LAUNCH)
         growing.last_launch = row.id;
     row.id = growing.last_launch;
-    row.name = row.kind == KT_OPERATION_LAUNCH && tables->names.count
-                   ? name_index(tables->names.items[0], false)
-                   : -1;
+    row.name = -1;
+    if (row.kind == KT_OPERATION_LAUNCH)
+        set_kernel(&row, record->kernel, tables);
     add_memory(tables);
     row.buffers = (uint32_t)growing.capture.buffers.count;
-    row.parameters = SHARE_ALL(parameters);
     row.arguments = SHARE_ALL(arguments);
     row.launch_attributes = SHARE_ALL(launch_attributes);
     row.function_attributes = SHARE_ALL(function_attributes);
     row.tensors = SHARE_ALL(tensors);
+    row.stack = stack_rows(frame);
     row.where = SHARE(where, where, where_size);
     APPEND(growing.indexes, &(uint32_t){ (uint32_t)growing.capture.operations.count }, 1);
     APPEND(growing.capture.operations, &row, 1);
@@ -261,12 +302,15 @@ void kt_growing_recording_add(const struct kt_record *record, const struct kt_ca
     const struct kt_recording_record *ending = payload;
     bool are_lost = !tables;
     tables = tables ? tables : &none;
-    if (record->type == KT_RECORD_OPERATION)
-        add_operation(payload, tables, publish);
-    else if (record->type == KT_RECORD_RESULT)
+    if (record->type == KT_RECORD_OPERATION) {
+        struct kt_operation_record whole = { 0 };
+        add_operation(memcpy(&whole, payload, kt_min(record->size, sizeof(whole))), tables,
+                      publish);
+    } else if (record->type == KT_RECORD_RESULT) {
         add_result(payload, tables);
-    else if (record->type == KT_RECORD_OUTPUT)
+    } else if (record->type == KT_RECORD_OUTPUT) {
         set_output(payload, tables);
+    }
     growing.out_of_memory |= are_lost;
     if (record->type != KT_RECORD_RECORDING || !growing.is_open)
         return;
@@ -341,8 +385,10 @@ void kt_growing_recording_finish(kt_recording_publisher *publish)
         free(output->digests);
     free(growing.outputs.items);
     free(growing.indexes.items);
+    free(growing.kernels.items);
     free(growing.published.gaps.items);
     kt_map_clear(&growing.shared_rows);
     kt_map_clear(&growing.names);
+    kt_map_clear(&growing.stacks);
     growing = (struct growing){ 0 };
 }

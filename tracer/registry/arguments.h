@@ -6,11 +6,12 @@
 
 #include "common/format/schema.h"
 
-/* Set the first three members and leave the rest zero. The scan borrows both arrays. */
+/* Set the first three members, or five, and leave the rest zero. The scan borrows both arrays. */
 struct kt_argument_scan {
     const struct kt_parameter *parameters;
     size_t parameter_count;
     const unsigned char *bytes;
+    uint64_t lowest, highest; /* other words are passed over; a `highest` of 0 is no limit */
     /* The word that was found last, the argument that holds it, and its offset there. */
     uint64_t word;
     uint32_t argument, offset;

@@ -13,6 +13,7 @@
 
 struct entry {
     const atomic_uint *changes; /* the counter of its name; NULL until the attributes are read */
+    CUfunction function;        /* which its handle stands for */
     unsigned changes_seen;
     unsigned shared_limit; /* of dynamic shared memory */
     size_t count;
@@ -51,12 +52,13 @@ static struct entry *entry_of(const struct kt_context *context, CUfunction handl
 static int read_entry(struct entry *entry, CUfunction handle, const char *name,
                       struct kt_error *err)
 {
-    CUfunction function;
-    if (kt_driver_check(kt_function_resolve(handle, &function), "loading the kernel", err) < 0)
+    CUfunction function = entry->function;
+    if (!function &&
+        kt_driver_check(kt_function_resolve(handle, &function), "loading the kernel", err) < 0)
         return -1;
     /* The counter is read first, so that a change during the calls below is noticed later. */
-    const atomic_uint *changes = changes_of(name);
-    *entry = (struct entry){ .changes = changes, .changes_seen = *changes };
+    const atomic_uint *changes = entry->changes ? entry->changes : changes_of(name);
+    *entry = (struct entry){ .changes = changes, .function = function, .changes_seen = *changes };
     for (uint32_t id = 0; id < CU_FUNC_ATTRIBUTE_MAX; id++) {
         int value;
         if (kt_cu.cuFuncGetAttribute(&value, id, function) != CUDA_SUCCESS)
@@ -76,14 +78,13 @@ static bool is_current(const struct entry *entry, uint64_t shared_bytes)
            shared_bytes <= entry->shared_limit;
 }
 
-int kt_attributes_list(const struct kt_context *context, CUfunction handle,
+int kt_attributes_list(const struct kt_context *context, CUfunction handle, const char *name,
                        struct kt_capture *capture, struct kt_error *err)
 {
     struct entry *entry = entry_of(context, handle);
     if (!entry)
         return kt_no_memory(err);
-    if (!is_current(entry, capture->info.shared_bytes) &&
-        read_entry(entry, handle, kt_capture_kernel(capture), err) < 0)
+    if (!is_current(entry, capture->info.shared_bytes) && read_entry(entry, handle, name, err) < 0)
         return -1;
     return kt_array_append(&capture->function_attributes, sizeof(*entry->attributes),
                            entry->attributes, entry->count)
@@ -93,11 +94,22 @@ int kt_attributes_list(const struct kt_context *context, CUfunction handle,
 
 void kt_attributes_forget(CUfunction handle)
 {
+    /* Asking the driver for a name costs more than the change does. */
+    static _Thread_local struct known_counter {
+        CUfunction handle;
+        unsigned generation;
+        atomic_uint *changes;
+    } recent[16];
     if (!kt_tracer.prepared)
         return;
-    const char *name = handle ? kt_function_name(handle, kt_is_cufunction(handle)) : NULL;
-    if (name)
-        ++*changes_of(name);
+    struct known_counter *known = &recent[kt_hash(&handle, sizeof(CUfunction)) % KT_COUNT(recent)];
+    unsigned now = generation;
+    if (known->handle != handle || known->generation != now) {
+        const char *name = handle ? kt_function_name(handle, kt_is_cufunction(handle)) : NULL;
+        *known = (struct known_counter){ handle, now, name ? changes_of(name) : NULL };
+    }
+    if (known->changes)
+        ++*known->changes;
     else
         kt_attributes_forget_all();
 }

@@ -10,7 +10,7 @@ extern const struct kt_hook_table kt_attribute_hooks;
 
 /* Adds a kernel's attributes to the capture of a launch, which has its name and its shape already.
  * The context is current, and the gate is closed. */
-int kt_attributes_list(const struct kt_context *context, CUfunction handle,
+int kt_attributes_list(const struct kt_context *context, CUfunction handle, const char *name,
                        struct kt_capture *capture, struct kt_error *err);
 /* Call this after a call that may have changed the attributes of a CUfunction or CUkernel, or
  * with NULL of any kernel. Any thread may, but not from a resource callback. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/config/selection.h"
 #include "common/util/map.h"
 #include "tracer/core/link.h"
 #include "tracer/core/locks.h"
@@ -86,6 +87,9 @@ static struct kt_kernel *intern(const struct description *d)
         free(kernel);
         return NULL;
     }
+    static const struct kt_options nothing_named;
+    kernel->is_collective =
+        kt_selection_skips_collective(&nothing_named, &kernel->name_entry->name);
     return entry->pointer = kernel;
 }
 

@@ -28,6 +28,7 @@ struct kt_kernel {
     struct kt_kernel_name_entry *name_entry;
     uint32_t index, argument_size, parameter_count;
     bool described; /* its parameters are known */
+    bool is_collective;
     bool announced; /* the recorder knows it; guarded by the link's lock */
     struct kt_parameter parameters[];
 };
