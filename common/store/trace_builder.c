@@ -433,8 +433,8 @@ static int add_finding(struct kt_trace_builder *b, const void *payload, size_t s
 static int add_watch(struct kt_trace_builder *b, const void *payload, size_t size,
                      struct kt_error *err)
 {
-    (void)size;
-    memcpy(&b->index.watch, payload, sizeof(b->index.watch));
+    b->index.watch = (struct kt_watch_row){ 0 };
+    memcpy(&b->index.watch, payload, kt_min(size, sizeof(b->index.watch)));
     if (kt_layout_check(&kt_watch_layout, &b->index.watch, 1))
         return kt_fail(err, "it is damaged: the process was watched in an unknown mode");
     return 0;
@@ -526,7 +526,7 @@ static const struct record_type {
     [KT_RECORD_MARK] = { sizeof(struct kt_mark), add_mark },
     [KT_RECORD_FINDING] = { offsetof(struct kt_finding_row, count), add_finding },
     [KT_RECORD_REMARK] = { 0, add_remark },
-    [KT_RECORD_WATCH] = { sizeof(struct kt_watch_row), add_watch },
+    [KT_RECORD_WATCH] = { offsetof(struct kt_watch_row, finished_until), add_watch },
     [KT_RECORD_OVERLAP] = { sizeof(struct kt_overlap_row), add_overlap },
     [KT_RECORD_PYTHON_FRAME] = { sizeof(struct kt_python_frame_record), add_python_frame },
     [KT_RECORD_PYTHON_SITE] = { sizeof(struct kt_python_site_row), add_python_site },

@@ -31,16 +31,27 @@ static void bad_index_at_step(long steps)
     account(out, 4);
 }
 
-/* Launch 1 scales, and the last of the others faults. The host pauses, but waits for none. */
-static void fault_after_pauses(long unused)
+/* Launch 1 scales, and launch 3 faults. The host pauses before that, but waits for nothing. */
+static void fault_after_pause(long aborts)
 {
     CUdeviceptr weights = ramp(4), word = upload(NULL, 4);
     LAUNCH(SCALE, 1, 256, &weights, &(float){ 1 }, &(int){ 4 });
-    for (int launch = 2; launch <= 6; launch++) {
-        usleep(50000);
-        LAUNCH(CRASH_IF, 1, 1, &word, &(int){ launch == 6 });
-    }
+    LAUNCH(CRASH_IF, 1, 1, &word, &(int){ 0 });
+    usleep(50000);
+    LAUNCH(CRASH_IF, 1, 1, &word, &(int){ 1 });
+    if (cuCtxSynchronize() != CUDA_SUCCESS && aborts)
+        raise(SIGKILL);
     CHECK(cuCtxSynchronize());
+}
+
+/* Nothing tells that its launch has finished. It prints a line once the trace must have that. */
+static void launch_and_idle(long unused)
+{
+    cuLaunchKernel(kernel(NOTHING), 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+    usleep(700000);
+    puts("idle");
+    fflush(stdout);
+    sleep(60);
 }
 
 /* A graph of three nodes is launched again and again. In the last launch, its second node faults.
@@ -138,7 +149,8 @@ static void flag_after_other_work(long unused)
 
 const struct scenario checkpoint_scenarios[] = {
     { "bad-index-at-step", bad_index_at_step },
-    { "fault-after-pauses", fault_after_pauses },
+    { "fault-after-pause", fault_after_pause },
+    { "launch-and-idle", launch_and_idle },
     { "graph-fault-at-launch", graph_fault_at_launch },
     { "racing-fault", racing_fault },
     { "offloaded-index", offloaded_index },

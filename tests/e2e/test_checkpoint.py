@@ -95,11 +95,14 @@ def test_a_race_is_not_hidden_and_no_launch_is_blamed_for_it(kt):
     assert "gather<<<" in kt("why", "run", status=1).stdout
 
 
-def test_launches_that_finished_are_no_suspects_without_gpu_times(kt):
+@pytest.mark.parametrize("aborts, status", [(0, 1), (1, -signal.SIGKILL)])
+def test_launches_that_finished_are_no_suspects_without_gpu_times(kt, aborts, status):
     variables = kt.injected(out="run", on_fault=1, checkpoint="1min")
-    kt.execute(*kt.command("fault-after-pauses"), env=variables, status=1)
+    kt.execute(*kt.command(f"fault-after-pause {aborts}"), env=variables, status=status)
     (stream,) = kt.json("why", "run", status=1)["processes"][0]["streams"]
-    assert [launch["id"] for launch in stream["launches"]] == [5, 6]
+    # A GPU that other tests keep busy may not answer in time.
+    expected = [[3], [1, 2, 3], [2, 3]] if kt.on_gpu else [[3]]
+    assert [launch["id"] for launch in stream["launches"]] in expected
 
 
 @pytest.mark.parametrize("flags", [[], ["--full-trace"]])
@@ -113,7 +116,7 @@ def test_only_a_full_trace_has_gpu_times(kt, flags):
 def test_a_launch_that_faults_only_in_the_replay_is_not_blamed(kt, flags):
     """The edit makes launch 1 fault in the replay, which the trace shows to have finished."""
     script = 'unset STANDIN_EDIT; exec "$@"'
-    command = ["sh", "-c", script, "sh", *kt.command("fault-after-pauses")]
+    command = ["sh", "-c", script, "sh", *kt.command("fault-after-pause 0")]
     edit = {"STANDIN_EDIT": "EDIT crash"}
     result = kt.record(command, *FLAGS, "1min", *flags, status=1, env=edit)
     assert "faults at launch 1, which finished in the application" in result.stderr

@@ -198,6 +198,19 @@ def test_a_busy_live_run_is_not_a_hang(kt):
     kt("ls", "run")  # waits for the recorder
 
 
+def test_a_live_run_without_gpu_times_gets_no_all_clear_for_hangs(kt):
+    variables = kt.injected(out="run", on_fault=1, checkpoint="1min")
+    with kt.start(*kt.command("launch-and-idle"), env=variables) as process:
+        try:
+            process.stdout.readline()
+            report, text = why(kt)
+        finally:
+            process.kill()
+    assert report["cause"] == "none" and "may be hanging" in report["caveat"]
+    assert "the run shows no fault or NaN.\n" in text
+    kt("ls", "run")  # waits for the recorder
+
+
 def test_bad_usage_is_refused(kt):
     assert "cannot read" in kt.refusal("why", "nothing")
     assert "--wait" in kt.refusal("why", "nothing", "--wait", "0.1")

@@ -123,6 +123,12 @@ uint64_t kt_diagnosis_pending_time(const struct kt_diagnosis *d,
     return timed && d->now > stream->since ? d->now - stream->since : 0;
 }
 
+bool kt_diagnosis_may_hide_hang(const struct kt_diagnosis *d)
+{
+    const struct kt_process *process = &kt_trace_index(d->trace)->process;
+    return !process->timing && d->pending.count && process->ending == KT_ENDING_UNKNOWN;
+}
+
 bool kt_diagnosis_may_have_moved(const struct kt_diagnosis *d, enum kt_memory memory)
 {
     const uint32_t movable = 1U << KT_MEMORY_POOL | 1U << KT_MEMORY_VMM | 1U << KT_MEMORY_MANAGED;

@@ -77,5 +77,7 @@ uint64_t kt_diagnosis_pending_time(const struct kt_diagnosis *d,
 /* Whether `a` explains a run better than `b`: it has the graver cause, or else the better evidence,
  * or else the earlier one. */
 bool kt_diagnosis_outranks(const struct kt_diagnosis *a, const struct kt_diagnosis *b);
+/* Returns whether a live process has unfinished launches, and no GPU times to tell if they move. */
+bool kt_diagnosis_may_hide_hang(const struct kt_diagnosis *d);
 
 #endif

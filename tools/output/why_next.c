@@ -98,6 +98,9 @@ int kt_why_next(const struct kt_run_diagnosis *run, const char *path, struct kt_
     bool captured =
         d->observed && kt_process_capture(d->process, d->observed->finding.launch, capture);
     *next = (struct kt_why_next){ 0 };
+    if (d->cause == KT_FAILURE_NONE && kt_diagnosis_may_hide_hang(d))
+        next->caveat = "It may be hanging: some launches are unfinished, and without GPU times the "
+                       "trace cannot tell whether they move.";
     consider_rerun(d, next);
     if (!captured && !next->reruns)
         return 0;

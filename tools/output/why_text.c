@@ -351,7 +351,8 @@ static void print_inferred_cause(const struct kt_diagnosis *d)
         printf("nothing was found, but %s.\n", kt_blind_spot_text(d->blind_spot));
         break;
     default:
-        puts("the run shows no fault, NaN or hang.");
+        puts(kt_diagnosis_may_hide_hang(d) ? "the run shows no fault or NaN."
+                                           : "the run shows no fault, NaN or hang.");
     }
 }
 

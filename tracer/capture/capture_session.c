@@ -169,6 +169,8 @@ CUresult kt_capture_session_await_context(const struct kt_capture_session *sessi
         return CUDA_ERROR_NOT_SUPPORTED;
     if (!kt_gate_drain(kt_tracer.options.wait))
         return CUDA_ERROR_NOT_READY;
+    if (kt_any_stream_is_capturing()) /* a thread that was inside the gate has begun to */
+        return CUDA_ERROR_NOT_SUPPORTED;
     CUresult result = kt_cu.cuCtxRecordEvent(context->handle, context->wait_event);
     return result == CUDA_SUCCESS ? kt_driver_await(context->wait_event, kt_tracer.options.wait)
                                   : result;

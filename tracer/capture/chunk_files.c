@@ -9,6 +9,7 @@
 /* Disk space is taken and given back in whole files, so each file is kept to this fraction of a
  * snapshot's room. */
 #define FILES_IN_ROOM 64
+#define LANES 8 /* each may hold a file that is nearly empty */
 
 /* A series of shared files, of which the last may be open. */
 struct lane {
@@ -17,7 +18,7 @@ struct lane {
     uint64_t load; /* the bytes of the whole series */
 };
 
-static struct lane lanes[KT_FILES_AT_ONCE];
+static struct lane lanes[LANES];
 static uint64_t last_file, shared_size;
 
 uint64_t kt_chunk_files_cost(size_t files, uint64_t bytes, uint64_t chunks)
@@ -39,7 +40,7 @@ void kt_chunk_files_share(uint64_t room)
 
 bool kt_chunk_files_shares(uint64_t bytes)
 {
-    return bytes <= KT_FILES_AT_ONCE * shared_size;
+    return bytes <= LANES * shared_size;
 }
 
 static void seal(struct lane *lane)

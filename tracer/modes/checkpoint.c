@@ -53,7 +53,7 @@ static void keep_recording(struct kt_capture *ending)
 
 /* Waits for the recorded work, and ends the recording. It fails, and leaves the recording open, if
  * that work has neither finished nor faulted. */
-static int settle(struct kt_error *err)
+static int settle(bool reviews_files, struct kt_error *err)
 {
     struct kt_capture ending = { 0 };
     int status = kt_record_await(&ending, err);
@@ -61,7 +61,7 @@ static int settle(struct kt_error *err)
         keep_recording(&ending);
     } else if (status == 0) {
         /* Files that go before the next ones are written need never leave the page cache. */
-        if (!kt_tracer.exiting)
+        if (reviews_files)
             kt_record_review_files();
         drop_recording();
     }
@@ -72,7 +72,7 @@ static int settle(struct kt_error *err)
 static void end_recording(void)
 {
     struct kt_error err;
-    if (!kt_record_is_open() || settle(&err) == 0)
+    if (!kt_record_is_open() || settle(false, &err) == 0)
         return;
     kt_note("a fault of launches %" PRIu64 " to %" PRIu64 " could not have been captured, because "
             "their recording had to end and %s",
@@ -131,7 +131,7 @@ static bool is_due(uint64_t now)
 static void take_checkpoint(void)
 {
     struct kt_error err;
-    if (settle(&err) == 0)
+    if (settle(true, &err) == 0)
         return;
     if (!is_put_off)
         kt_note("a checkpoint is put off, because %s", err.message);

@@ -9,6 +9,7 @@
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
+#include "tracer/modes/modes.h"
 #include "tracer/modes/open_recording.h"
 #include "tracer/registry/modules.h"
 #include "tracer/trace/calls.h"
@@ -37,6 +38,9 @@ KT_RARE static void exit_prepared(const struct kt_thread *thread)
         kt_gate_enter();
     if (checks)
         kt_record_check_health();
+    /* The program may abort on hearing of a fault, before the next tick has told what finished. */
+    if (result != CUDA_SUCCESS && kt_modes_has_found())
+        kt_modes_flush();
     if (checks || thread->call.in_gate)
         kt_gate_leave();
     kt_tracer.calls_in_progress--;

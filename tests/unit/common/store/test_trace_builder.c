@@ -221,6 +221,17 @@ static void test_equal_arguments_are_stored_once(void)
     kt_trace_close(trace);
 }
 
+static void test_a_watch_record_may_lack_what_has_finished(void)
+{
+    struct kt_watch_row row = { .checked = 7, .mode = KT_WATCH_FAULTS, .finished_until = 9 };
+    begin(true);
+    add(KT_RECORD_WATCH, &row, offsetof(struct kt_watch_row, finished_until));
+    finish(0, 0);
+    CU_ASSERT_EQUAL(kt_trace_index(trace)->watch.checked, 7);
+    CU_ASSERT_EQUAL(kt_trace_index(trace)->watch.finished_until, 0);
+    kt_trace_close(trace);
+}
+
 static void test_malformed_records_are_refused(void)
 {
     struct kt_launch_row row = { .kernel = UINT32_MAX };
@@ -245,6 +256,7 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_untimed_counts_only_launches_that_ran),
     TEST(test_a_trace_without_timing_has_no_untimed_launches),
     TEST(test_equal_arguments_are_stored_once),
+    TEST(test_a_watch_record_may_lack_what_has_finished),
     TEST(test_malformed_records_are_refused),
     CU_TEST_INFO_NULL,
 };
