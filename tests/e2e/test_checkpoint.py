@@ -112,11 +112,18 @@ def test_only_a_full_trace_has_gpu_times(kt, flags):
 
 
 @standin_only
-@pytest.mark.parametrize("flags", [[], ["--full-trace"]])
-def test_a_launch_that_faults_only_in_the_replay_is_not_blamed(kt, flags):
+@pytest.mark.parametrize(
+    "scenario, flags",
+    [
+        ("bad-index-at-step 3", ["--full-trace"]),
+        ("fault-after-pause 0", ["--full-trace"]),
+        ("fault-after-pause 0", []),
+    ],
+)
+def test_a_launch_that_faults_only_in_the_replay_is_not_blamed(kt, scenario, flags):
     """The edit makes launch 1 fault in the replay, which the trace shows to have finished."""
     script = 'unset STANDIN_EDIT; exec "$@"'
-    command = ["sh", "-c", script, "sh", *kt.command("fault-after-pause 0")]
+    command = ["sh", "-c", script, "sh", *kt.command(scenario)]
     edit = {"STANDIN_EDIT": "EDIT crash"}
     result = kt.record(command, *FLAGS, "1min", *flags, status=1, env=edit)
     assert "faults at launch 1, which finished in the application" in result.stderr

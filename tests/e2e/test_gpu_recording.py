@@ -58,4 +58,3 @@ def test_a_checkpoint_finds_a_bad_token(kt, is_full):
     assert why["launch"]["id"] > 800 * (steps - 1)
     assert kt.replay()["verdict"] == "fault"
     assert bool(kt.json("show", "run")["tensors"]) == is_full
-    print(kt("why", "run", status=1).stdout[-1500:])
