@@ -52,19 +52,19 @@ bool kt_options_want_blocks(const struct kt_options *options)
     return options->memory == KT_SAVE_TENSORS && !options->on_fault && !options->record;
 }
 
-static bool is_light_checkpoint(const struct kt_options *options)
+bool kt_options_trace_lightly(const struct kt_options *options)
 {
     return kt_options_watch(options) == KT_WATCH_CHECKPOINTS && !options->full_trace;
 }
 
 bool kt_options_want_timing(const struct kt_options *options)
 {
-    return !options->no_timing && !is_light_checkpoint(options);
+    return !options->no_timing && !kt_options_trace_lightly(options);
 }
 
 bool kt_options_want_tensors(const struct kt_options *options)
 {
-    return !options->digest && !is_light_checkpoint(options);
+    return !options->digest && !kt_options_trace_lightly(options);
 }
 
 bool kt_options_record(const struct kt_options *options)

@@ -65,8 +65,9 @@ bool kt_options_want_blocks(const struct kt_options *options);
 void kt_options_select_nothing(struct kt_options *options);
 
 enum kt_watch kt_options_watch(const struct kt_options *options);
-/* GPU times and tensors would cost --checkpoint more than its recording does, so it takes them only
- * with --full-trace. */
+/* GPU times, tensors, the lines of waits and most operators would cost --checkpoint more than its
+ * recording does, so it takes them only with --full-trace. */
+bool kt_options_trace_lightly(const struct kt_options *options);
 bool kt_options_want_timing(const struct kt_options *options);
 bool kt_options_want_tensors(const struct kt_options *options);
 /* Returns whether all work goes into a recording, as under --record and --checkpoint. */

@@ -43,8 +43,9 @@ size_t kt_capture_operation_count(const struct kt_capture *capture)
     return capture->names.count ? 1 : 0;
 }
 
-#define ROWS_OF(table)                                                                             \
-    .table = { row->table.count ? capture->table.items + row->table.first : NULL, row->table.count }
+#define ROWS_IN(table, field)                                                                      \
+    .field = { row->field.count ? capture->table.items + row->field.first : NULL, row->field.count }
+#define ROWS_OF(table) ROWS_IN(table, table)
 
 /* A recording knows only how all of its work ended, and not which operation was at fault. */
 static struct kt_operation recorded_operation(const struct kt_capture *capture,
@@ -66,8 +67,7 @@ static struct kt_operation recorded_operation(const struct kt_capture *capture,
         ROWS_OF(arguments),
         ROWS_OF(launch_attributes),
         ROWS_OF(function_attributes),
-        .stack = { row->stack.count ? capture->where.items + row->stack.first : NULL,
-                   row->stack.count },
+        ROWS_IN(where, stack),
         ROWS_OF(where),
         ROWS_OF(tensors),
         .outcome = row->status ? KT_OUTCOME_REJECTED

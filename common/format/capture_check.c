@@ -139,9 +139,9 @@ static int check_operation(const struct kt_operation *operation, struct kt_error
     return check_tensors(operation, err);
 }
 
-#define HOLDS(table)                                                                               \
-    (row->table.first <= capture->table.count &&                                                   \
-     row->table.count <= capture->table.count - row->table.first)
+#define HOLDS_IN(table, field)                                                                     \
+    ((uint64_t)row->field.first + row->field.count <= capture->table.count)
+#define HOLDS(table) HOLDS_IN(table, table)
 
 static bool has_its_bytes(const struct kt_capture *capture, const struct kt_operation_row *row)
 {
@@ -179,8 +179,7 @@ static bool row_is_valid(const struct kt_capture *capture, const struct kt_opera
            row->buffers <= capture->buffers.count &&
            (is_first || row->buffers >= row[-1].buffers) && HOLDS(parameters) && HOLDS(arguments) &&
            HOLDS(launch_attributes) && HOLDS(function_attributes) && HOLDS(where) &&
-           (uint64_t)row->stack.first + row->stack.count <= capture->where.count &&
-           HOLDS(tensors) && work_is_valid(capture, row);
+           HOLDS_IN(where, stack) && HOLDS(tensors) && work_is_valid(capture, row);
 }
 
 static int check_recording(const struct kt_capture *capture, struct kt_error *err)

@@ -126,8 +126,8 @@ struct kt_where_record {
  * names and buffers count from their own first, and blobs from the recording's first. */
 struct kt_operation_record {
     struct kt_operation_row row;
-    uint32_t
-        kernel; /* a launch's, by its index; only its first launch has its name and parameters */
+    /* A launch's, by its index. Only its first launch has its name and parameters. */
+    uint32_t kernel;
     bool is_wanted;                 /* so the recording is published if the program dies */
     struct kt_capture_info machine; /* left out of all records but the first */
 };

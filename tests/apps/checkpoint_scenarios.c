@@ -103,6 +103,25 @@ static void offloaded_index(long unused)
     CHECK(cuCtxSynchronize());
 }
 
+/* Three downloads go to pinned memory before a kernel is given it, and two after. Launch 3 faults.
+ */
+static void polled_word(long unused)
+{
+    int *host;
+    CUdeviceptr zero = upload(NULL, 4), one = upload(&(int){ 1 }, 4);
+    CUstream stream = new_stream();
+    CHECK(cuMemHostAlloc((void **)&host, sizeof(*host), CU_MEMHOSTALLOC_DEVICEMAP));
+    LAUNCH_ON(stream, CRASH_IF, 1, 1, &one, &(int){ 0 });
+    for (int i = 0; i < 3; i++)
+        CHECK(cuMemcpyDtoHAsync(host, zero, sizeof(*host), stream));
+    CHECK(cuStreamSynchronize(stream));
+    LAUNCH_ON(stream, CRASH_IF, 1, 1, &host, &(int){ 0 });
+    CHECK(cuMemcpyDtoHAsync(host, zero, sizeof(*host), stream));
+    CHECK(cuMemcpyDtoHAsync(host, one, sizeof(*host), stream));
+    LAUNCH_ON(stream, CRASH_IF, 1, 1, &one, &(int){ 1 });
+    CHECK(cuCtxSynchronize());
+}
+
 static void *upload_behind_launch(void *address)
 {
     cuCtxSetCurrent(context);
@@ -154,6 +173,7 @@ const struct scenario checkpoint_scenarios[] = {
     { "graph-fault-at-launch", graph_fault_at_launch },
     { "racing-fault", racing_fault },
     { "offloaded-index", offloaded_index },
+    { "polled-word", polled_word },
     { "fault-meanwhile", fault_meanwhile },
     { "flag-after-other-work", flag_after_other_work },
     { 0 },

@@ -68,6 +68,13 @@ def test_an_upload_of_what_a_download_brings_has_the_new_bytes(kt):
     assert_found(kt, 3, "crash_if")
 
 
+def test_repeated_downloads_are_recorded_once_a_kernel_can_read_them(kt):
+    kt.record("polled-word", *FLAGS, "1min", status=1)
+    operations = kt.json("show", recording_file(kt))["operations"]
+    work = [row["kind"] for row in operations if row["kind"] in ("launch", "download")]
+    assert work == ["launch", "download", "launch", "download", "download", "launch"]
+
+
 @standin_only
 def test_a_fault_during_another_threads_upload(kt):
     kt.record("fault-meanwhile 0", *FLAGS, "1min", status=1)

@@ -181,4 +181,9 @@ app["model"](app["x"])"""
     where = kt.json("why", "run", status=1)["launch"]["where"]
     assert (where["line"], where["module"], where["op"]) == (LAYER, "layers.0", "demo::halve")
     assert bool(kt.json("show", "run")["tensors"]) == bool(flags)
+    backward = [row["where"] for row in kt.json("ls", "run") if row["where"]["backward"]]
+    assert [(w["module"], w["line"]) for w in backward] == [
+        (f"layers.{i}", LAYER) for i in (1, 0) * 2
+    ]
+    assert all((w["op"] == "demo::halve") == bool(flags) and "halve" in w["op"] for w in backward)
     assert ("only with --full-trace" in kt("why", "run", status=1).stdout) != bool(flags)

@@ -47,14 +47,39 @@ inline size_t count_observers(const void *)
     return 1;
 }
 
-// In deterministic mode, aten::empty does launch a kernel, which fills its result.
-inline void start()
+// In deterministic mode, aten::empty does launch a kernel, which fills its result. `with_views`
+// also mutes the operators that only make a view, or call another operator to copy. The nodes of
+// views that no other operator has made then have no forward line.
+inline void start(bool with_views)
 {
-    const std::set<std::string> names = {
+    std::set<std::string> names = {
         "aten::empty",     "aten::empty_like",   "aten::empty_strided",
         "aten::detach",    "aten::item",         "aten::_local_scalar_dense",
         "aten::is_pinned", "aten::is_same_size", "aten::result_type",
     };
+    if (with_views)
+        for (const char *name : { "_reshape_alias",
+                                  "_unsafe_view",
+                                  "alias",
+                                  "as_strided",
+                                  "contiguous",
+                                  "expand",
+                                  "flatten",
+                                  "narrow",
+                                  "permute",
+                                  "reshape",
+                                  "resize_",
+                                  "resolve_conj",
+                                  "resolve_neg",
+                                  "select",
+                                  "slice",
+                                  "squeeze",
+                                  "t",
+                                  "to",
+                                  "transpose",
+                                  "unsqueeze",
+                                  "view" })
+            names.insert(std::string("aten::") + name);
     if (at::globalContext().deterministicAlgorithms())
         return;
     auto &dispatcher = c10::Dispatcher::singleton();

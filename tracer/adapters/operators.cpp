@@ -6,6 +6,7 @@
 #include <ATen/record_function.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
+#include <atomic>
 #include <cctype>
 #include <cstdio>
 #include <cstring>
@@ -26,6 +27,9 @@ constexpr char NODE_PREFIX[] = "autograd::engine::evaluate_function: ";
 constexpr size_t LARGE_STORAGE = 1 << 20;
 
 const kt_adapter_api *api;
+at::CallbackHandle operators_callback;
+// How many backward passes have asked that only their nodes be followed. The GIL guards changes.
+std::atomic<unsigned> pauses;
 
 // A storage's identity is the address of its object. These keep that address from being used again
 // until the thread has left all operators, but keep no memory of the tensors alive.
@@ -197,13 +201,23 @@ void describe_results(const at::RecordFunction &call, Tensors &tensors)
 }
 
 // The engine opens a scope around each node and the work on its gradients, and the node opens one
-// of its own inside that. Only the inner one tells which node it is.
+// of its own inside that. Only the inner one tells which node it is. The outer one is an operator,
+// so during a pause the inner one stands for it.
+std::unique_ptr<at::ObserverContext> enter_node(const at::RecordFunction &call)
+{
+    if (pauses)
+        api->enter_operator(&call, call.name(), KT_OPERATOR_BACKWARD, UINT64_MAX, nullptr, 0);
+    api->run_node(call.forwardThreadId(), static_cast<uint64_t>(call.seqNr()));
+    return nullptr;
+}
+
+void leave_node(const at::RecordFunction &call, at::ObserverContext *)
+{
+    api->exit_operator(&call, 0, 0, nullptr, 0);
+}
+
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction &call)
 {
-    if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) {
-        api->run_node(call.forwardThreadId(), static_cast<uint64_t>(call.seqNr()));
-        return nullptr;
-    }
     muted_operators::review(call);
     const char *name = call.name();
     unsigned flags = 0;
@@ -237,8 +251,6 @@ bool is_tracing()
 
 void leave(const at::RecordFunction &call, at::ObserverContext *)
 {
-    if (call.scope() == at::RecordScope::BACKWARD_FUNCTION)
-        return;
     Tensors tensors;
     try {
         if (api->wants_tensors)
@@ -264,15 +276,32 @@ EXPORTED void ktrace_unmute()
     muted_operators::end();
 }
 
+// These do what enter_backward() and exit_backward() do, and between them only nodes are followed.
+EXPORTED void ktrace_enter_quiet_backward()
+{
+    api->enter_backward();
+    if (pauses++ == 0)
+        at::disableCallback(operators_callback);
+}
+
+EXPORTED void ktrace_exit_quiet_backward()
+{
+    api->exit_backward();
+    if (--pauses == 0)
+        at::reenableCallback(operators_callback);
+}
+
 EXPORTED void ktrace_attach(const kt_adapter_api *given, bool may_mute)
 {
     api = given;
     if (may_mute && !at::hasCallbacks())
-        muted_operators::start();
+        muted_operators::start(api->wants_few_operators);
     api->set_storage_queries(is_alive, is_in_known_storage);
     at::addGlobalCallback(
-        at::RecordFunctionCallback(enter, leave)
-            .scopes({ at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION })
-            .needsInputs(api->wants_tensors)
-            .needsOutputs(api->wants_tensors));
+        at::RecordFunctionCallback(enter_node, api->wants_few_operators ? leave_node : nullptr)
+            .scopes({ at::RecordScope::BACKWARD_FUNCTION }));
+    operators_callback = at::addGlobalCallback(at::RecordFunctionCallback(enter, leave)
+                                                   .scopes({ at::RecordScope::FUNCTION })
+                                                   .needsInputs(api->wants_tensors)
+                                                   .needsOutputs(api->wants_tensors));
 }

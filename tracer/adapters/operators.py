@@ -91,7 +91,7 @@ def _call_before_profiles(unmute: Any, torch: Any) -> bool:
     return True
 
 
-def attach(torch: Any) -> None:
+def attach(torch: Any) -> ctypes.PyDLL:
     library = _library_path(torch)
     if not library.exists():
         _build(library, torch)
@@ -99,3 +99,4 @@ def attach(torch: Any) -> None:
     # The tensors that aten::empty makes are wanted too, so then it cannot be muted.
     may_mute = not tracer.api.wants_tensors and _call_before_profiles(adapter.ktrace_unmute, torch)
     adapter.ktrace_attach(ctypes.c_void_p(api_address), ctypes.c_bool(may_mute))
+    return adapter

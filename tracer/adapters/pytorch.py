@@ -28,12 +28,15 @@ def attach(torch: Any) -> None:
     if api.wants_blocks:
         blocks.add_lister(lambda: _list_blocks(torch))
     backward = torch.autograd.graph._engine_run_backward
-    patching.surround(backward, api.enter_backward, leave=api.exit_backward)
-    api.follow_passes()
+    enter, leave = api.enter_backward, api.exit_backward
     try:
-        operators.attach(torch)
+        adapter = operators.attach(torch)
+        if api.wants_few_operators:
+            enter, leave = adapter.ktrace_enter_quiet_backward, adapter.ktrace_exit_quiet_backward
     except Exception as error:
         tracer.note(
             "PyTorch's launches get no operators, tensors or forward lines, because the adapter "
             f"for them is not available: {error}"
         )
+    patching.surround(backward, enter, leave=leave)
+    api.follow_passes()

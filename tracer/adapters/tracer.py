@@ -48,6 +48,7 @@ class _Api(ctypes.Structure):
     _fields_ = (
         ("wants_tensors", c_bool),
         ("wants_blocks", c_bool),
+        ("wants_few_operators", c_bool),
         ("is_waiting", c_bool),
         ("note", Function(None, c_char_p)),
         ("log", Function(None, c_char_p)),

@@ -18,6 +18,13 @@ struct kt_recorded_buffer {
     bool is_freed;
 };
 
+/* It changes whenever a recording begins or saves a buffer. */
+static _Atomic uint64_t saves = 1;
+/* The allocation to which this thread's latest skipped download went, while it is not saved. */
+static _Thread_local struct {
+    uint64_t address, size, saves, allocations;
+} unread;
+
 static struct kt_allocation_list *live_allocations(const struct kt_recording *recording)
 {
     struct kt_allocation_list *list = &recording->context->scanner->allocations;
@@ -162,6 +169,7 @@ static int commit(struct kt_recording *recording, const struct kt_capture *captu
     KT_EACH (buffer, capture->buffers) {
         uint64_t serial = kt_reach_allocation(recording->context, buffer)->serial;
         struct kt_recorded_buffer *own = KT_PUSH(recording->buffers);
+        saves++;
         if (!own || !kt_map_put(&recording->saved, serial, buffer->address))
             return kt_no_memory(err);
         *own = (struct kt_recorded_buffer){ buffer->address, buffer->size, serial, false };
@@ -177,6 +185,10 @@ static int commit_operation(struct kt_recording *recording,
     if (recording->operations == KT_RECORDED_WORK_LIMIT)
         return kt_fail_unavailable(err, "a recording holds at most %d launches, copies and memsets",
                                    KT_RECORDED_WORK_LIMIT);
+    if ((recording->argument_bytes += session->capture.arguments.count) >
+        KT_RECORDED_ARGUMENT_LIMIT)
+        return kt_fail_unavailable(err, "a recording holds at most %s of arguments",
+                                   kt_size_text(KT_RECORDED_ARGUMENT_LIMIT).text);
     size_t size = offsetof(struct kt_operation_record, machine);
     if (!recording->operations) {
         record->machine = recording->context->info;
@@ -393,7 +405,19 @@ static struct kt_allocation allocation_at(const struct kt_recording *recording, 
 bool kt_recording_skip_download(struct kt_recording *recording, uint64_t address)
 {
     struct kt_allocation allocation = allocation_at(recording, address);
-    return kt_map_put(&recording->skipped_downloads, allocation.serial, allocation.address) != NULL;
+    if (!kt_map_put(&recording->skipped_downloads, allocation.serial, allocation.address))
+        return false;
+    unread.address = allocation.address;
+    unread.size = is_saved(recording, &allocation) ? 0 : allocation.size;
+    unread.saves = saves;
+    unread.allocations = recording->context->scanner->allocations.version;
+    return true;
+}
+
+bool kt_recording_needs_no_copy_to(uint64_t address)
+{
+    return address - unread.address < unread.size && unread.saves == saves &&
+           unread.allocations == kt_allocations_version();
 }
 
 bool kt_recording_may_write(const struct kt_recording *recording, uint64_t address)
@@ -502,4 +526,5 @@ void kt_recording_clear(struct kt_recording *recording)
     kt_map_clear(&recording->kernels);
     kt_map_clear(&recording->skipped_downloads);
     *recording = (struct kt_recording){ 0 };
+    saves++;
 }

@@ -11,12 +11,14 @@
 #include "tracer/capture/capture_session.h"
 
 /* Of launches, copies and memsets. It leaves room for the events, which the recorder adds. */
-#define KT_RECORDED_WORK_LIMIT (KT_OPERATION_LIMIT / 4)
+#define KT_RECORDED_WORK_LIMIT (KT_OPERATION_LIMIT / 2)
+/* Of the launches' arguments together. Readers refuse a table of 2 GiB. */
+#define KT_RECORDED_ARGUMENT_LIMIT (1900 * KT_MIB)
 
 /* All zeros is a recording that has not begun. Modules must stay pinned while it lasts. */
 struct kt_recording {
     struct kt_context *context;
-    uint64_t operations;
+    uint64_t operations, argument_bytes;
     bool wants_outputs; /* so it is worth a wait to see what is freed, or copied to the host */
 
     /* The rest is private to recording.c. */
@@ -44,6 +46,9 @@ int kt_recording_add_host_bytes(struct kt_recording *recording, struct kt_captur
 /* Notes that a download to this address of the host is not waited for. Returns false if it cannot.
  */
 bool kt_recording_skip_download(struct kt_recording *recording, uint64_t address);
+/* Returns whether this thread has just skipped a download to the same allocation, which no kernel
+ * has reached. A replay would gain nothing from another. The gate may be open. */
+bool kt_recording_needs_no_copy_to(uint64_t address);
 /* Returns whether such a download, or a kernel, may yet write to the allocation at an address. */
 bool kt_recording_may_write(const struct kt_recording *recording, uint64_t address);
 /* Tells the user, once for each purpose, that the recording holds the application back. */

@@ -57,6 +57,8 @@ struct kt_adapter_source {
 
 struct kt_adapter_api {
     bool wants_tensors, wants_blocks;
+    /* Views, and the operators that a backward pass calls, are not worth their cost. */
+    bool wants_few_operators;
     /* The program may never open the block that it is prepared for, so only the adapters that must
      * be there before anything is compiled may attach. */
     bool is_waiting;

@@ -165,6 +165,7 @@ void kt_adapters_start(bool is_waiting)
         kt_note("launches get no modules, operators or tensors: %s", err.message);
         return;
     }
+    api.wants_few_operators = kt_options_trace_lightly(options) && !options->at.text[0];
     api.wants_blocks = kt_tracer.prepared && kt_options_want_blocks(options);
     try_again();
     kt_adapters_retry();

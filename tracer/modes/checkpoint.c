@@ -124,8 +124,7 @@ static void refuse_launch(const struct kt_launch *launch, const char *reason)
 static bool is_due(uint64_t now)
 {
     uint64_t room = kt_max(kt_snapshot_live_memory() / 4 * 9, KT_LEAST_SNAPSHOT_ROOM);
-    return now >= due || (!is_put_off && (kt_budget_used() > room ||
-                                          kt_record_size() >= KT_RECORDED_WORK_LIMIT - 1000));
+    return now >= due || (!is_put_off && (kt_budget_used() > room || kt_record_is_nearly_full()));
 }
 
 static void take_checkpoint(void)

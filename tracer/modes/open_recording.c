@@ -47,6 +47,12 @@ uint64_t kt_record_size(void)
     return recording.operations;
 }
 
+bool kt_record_is_nearly_full(void)
+{
+    return recording.operations >= KT_RECORDED_WORK_LIMIT / 100 * 99 ||
+           recording.argument_bytes >= KT_RECORDED_ARGUMENT_LIMIT / 100 * 99;
+}
+
 uint64_t kt_record_last_launch(void)
 {
     return last_launch;

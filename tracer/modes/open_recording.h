@@ -38,6 +38,7 @@ void kt_record_begin(struct kt_context *context, const struct kt_recording_owner
 bool kt_record_is_open(void);
 /* Returns how many launches, copies and memsets it holds. */
 uint64_t kt_record_size(void);
+bool kt_record_is_nearly_full(void);
 uint64_t kt_record_last_launch(void);
 /* Returns why no recording can hold the launch, or NULL. */
 const char *kt_record_refusal_of(const struct kt_launch *launch);

@@ -9,7 +9,7 @@
 
 static KT_ARRAY(struct kt_allocation) live;
 static struct kt_map index_by_address;
-static uint64_t version = 1;
+static _Atomic uint64_t version = 1;
 static bool missed_one;
 
 void kt_allocations_add(const struct kt_allocation *allocation)
@@ -102,6 +102,11 @@ bool kt_allocations_refresh(struct kt_allocation_list *list)
     if (stale && list->count)
         qsort(list->items, list->count, sizeof(*list->items), by_address);
     return whole;
+}
+
+uint64_t kt_allocations_version(void)
+{
+    return version;
 }
 
 ptrdiff_t kt_allocations_floor(const struct kt_allocation_list *list, uint64_t address)

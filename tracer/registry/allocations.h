@@ -36,6 +36,8 @@ void kt_allocations_mark_multicast(CUmemGenericAllocationHandle handle);
 /* Brings the caller's list up to date, in order of address. Returns false when allocations are
  * missing from it because memory ran out. */
 bool kt_allocations_refresh(struct kt_allocation_list *list);
+/* Returns the version that such a list would get now. */
+uint64_t kt_allocations_version(void);
 /* Returns the index of the last allocation that starts at or below `address`, or -1. */
 ptrdiff_t kt_allocations_floor(const struct kt_allocation_list *list, uint64_t address);
 

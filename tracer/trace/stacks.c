@@ -151,7 +151,8 @@ KT_RARE uint32_t kt_stacks_take(const struct kt_api_call *call)
     void *addresses[KT_STACK_DEPTH];
     int cancel_state;
     bool unwinds = !(call->hook->flags & KT_HOOK_WAITS);
-    if (!started || kt_tracer.options.no_stacks || (!unwinds && !kt_tracer.reads_python))
+    if (!started || kt_tracer.options.no_stacks ||
+        (!unwinds && (!kt_tracer.reads_python || kt_options_trace_lightly(&kt_tracer.options))))
         return 0;
     /* A thread that was cancelled here would leave the lock taken for ever. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);

@@ -54,6 +54,8 @@ static struct kt_launch caller_of(const struct kt_api_call *call)
 KT_RARE static void record(struct kt_api_call *call, enum kt_operation_kind kind,
                            struct kt_transfer transfer)
 {
+    if (kind == KT_OPERATION_COPY && kt_recording_needs_no_copy_to(transfer.address))
+        return;
     struct kt_pending_transfer *pending = call->state;
     struct kt_launch caller = caller_of(call);
     kt_record_transfer(kind, &transfer, &caller, &pending);
