@@ -361,7 +361,7 @@ static int read_launch_id(const struct kt_group *group, size_t index, uint64_t *
     }
     if (kt_group_open(group, index, &file, err) < 0)
         return -1;
-    *id = kt_capture_operation(kt_capture_file_capture(file), 0).id;
+    *id = kt_capture_file_capture(file)->info.id;
     kt_capture_file_close(file);
     return 0;
 }

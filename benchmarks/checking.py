@@ -144,7 +144,7 @@ def cost_figures(ktrace: Path, run: Path) -> Iterator[tuple[str, float, float | 
         yield f"{steps} steps, bare, peak memory (GB)", bare.gigabytes, None
         yield f"{steps} steps, --check and why, peak memory (GB)", peak[steps], None
         yield f"{steps} steps, findings", len(answer["findings"]), 0
-        yield f"{steps} steps, unchecked", len(answer["unchecked"]), None
+        yield f"{steps} steps, unchecked", len(answer["check"]["unchecked"]), None
     step = (seconds[LONG] - seconds[SHORT]) / (LONG - SHORT)
     yield "a further checked step (ms)", 1e3 * step, None
     yield "a further checked step, times bare", step / bare_step, 10

@@ -11,10 +11,15 @@ configure_file("${KT_CJSON}" cjson/libcjson.so.1 COPYONLY)
 configure_file("${KT_CJSON_INCLUDE}/cjson/cJSON.h" cjson/cJSON.h COPYONLY)
 kt_embed(kt_cjson_files "${CMAKE_CURRENT_BINARY_DIR}/cjson" cJSON.h libcjson.so.1)
 
-kt_folders(objects engine recording worker code suite source generate project)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/patches.fatbin" access/patches.cu -fatbin -arch=all-major
+        --compile-as-tools-patch)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/collect_kernel.fatbin" access/collect_kernel.cu -fatbin -arch=all-major)
+kt_embed(kt_access_files "${CMAKE_CURRENT_BINARY_DIR}" patches.fatbin collect_kernel.fatbin)
+
+kt_folders(objects engine access check recording worker code suite source generate project)
 target_link_libraries(replay_source PRIVATE clang_headers)
 target_link_libraries(replay_generate PRIVATE clang_headers)
-add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c)
+add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c kt_access_files.c)
 target_link_libraries(replay PUBLIC read elfutils "${KT_CJSON}")
 target_compile_definitions(replay_worker PRIVATE KT_VERSION="${PROJECT_VERSION}")
 

@@ -4,7 +4,7 @@ target_link_libraries(analysis PUBLIC replay symbols)
 
 kt_folders(objects cmd manual ui)
 add_library(commands STATIC ${objects}
-  process/auditor.c process/cleanup.c process/find_fault.c process/record.c process/supervise.c)
+  process/auditor.c process/cleanup.c process/check_run.c process/find_fault.c process/record.c process/supervise.c)
 target_link_libraries(commands PUBLIC analysis api)
 
 add_executable(ktrace main.c)

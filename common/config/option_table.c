@@ -64,6 +64,12 @@ const struct kt_option kt_option_table[] = {
       .offset = MEMBER(record),
       .parse = kt_option_parse_switch,
       .selects = true },
+    { .name = "check",
+      .value = "[=WHICH]",
+      .help = "find 'races', breaches of 'bounds' and reads before 'init' (default: all)",
+      .offset = MEMBER(check),
+      .parse = kt_option_parse_checks,
+      .selects = true },
     { .name = "on-fault",
       .help = "watch launches, and capture the one that faults or outlasts --wait",
       .offset = MEMBER(on_fault),
@@ -212,5 +218,7 @@ const struct kt_option *kt_option_named(const char *name)
 int kt_options_set(struct kt_options *options, const struct kt_option *option, const char *text,
                    struct kt_error *err)
 {
-    return option->parse(text, (char *)options + option->offset, err);
+    int status = option->parse(text, (char *)options + option->offset, err);
+    options->record |= options->check != 0;
+    return status;
 }

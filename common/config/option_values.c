@@ -3,6 +3,7 @@
 #include <regex.h>
 #include <stdio.h>
 
+#include "common/format/check.h"
 #include "common/util/view_spec.h"
 
 #define VIEW_BYTE_LIMIT ((uint64_t)1 << 48) /* more than any GPU can address */
@@ -152,6 +153,39 @@ int kt_option_parse_value_check(const char *text, void *member, struct kt_error 
         (kt_type_parse(text, kt_trimmed_length(text), &check.type, err) < 0 || check.type < KT_F16))
         return kt_fail(err, "'%s' is not one of f16, bf16, f32 and f64", text);
     *(struct kt_value_check *)member = check;
+    return 0;
+}
+
+int kt_option_parse_checks(const char *text, void *member, struct kt_error *err)
+{
+    static const struct {
+        const char *name;
+        unsigned checks;
+    } names[] = { { "races", KT_CHECK_RACES },
+                  { "race", KT_CHECK_RACES },
+                  { "bounds", KT_CHECK_BOUNDS },
+                  { "init", KT_CHECK_INIT },
+                  { "all", KT_CHECK_ALL } };
+    static const char separators[] = ", \t\r\n";
+    unsigned checks = 0;
+    bool is_on;
+    if (kt_option_parse_switch(text, &is_on, err) == 0) {
+        *(unsigned *)member = is_on ? KT_CHECK_ALL : 0;
+        return 0;
+    }
+    for (const char *word = text; *(word += strspn(word, separators));) {
+        size_t length = strcspn(word, separators), i = 0;
+        while (i < KT_COUNT(names) &&
+               (strlen(names[i].name) != length || strncasecmp(word, names[i].name, length) != 0))
+            i++;
+        if (i == KT_COUNT(names))
+            return kt_fail(err, "'%.*s' is not one of races, bounds and init", (int)length, word);
+        checks |= names[i].checks;
+        word += length;
+    }
+    if (!checks)
+        return kt_fail(err, "give some of races, bounds and init");
+    *(unsigned *)member = checks;
     return 0;
 }
 

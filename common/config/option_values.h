@@ -21,6 +21,7 @@ kt_option_parser kt_option_parse_kernel;      /* char[KT_QUERY_LIMIT]; a regex m
 kt_option_parser kt_option_parse_place;       /* struct kt_place */
 kt_option_parser kt_option_parse_nvtx_range;  /* the type of kt_options.nvtx */
 kt_option_parser kt_option_parse_value_check; /* struct kt_value_check: a switch, or a float type */
+kt_option_parser kt_option_parse_checks;      /* unsigned: a switch, or a list of enum kt_check */
 kt_option_parser kt_option_parse_views;       /* struct kt_pointer_types: a list of views */
 
 #endif

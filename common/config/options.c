@@ -19,6 +19,13 @@ bool kt_options_name_part(const struct kt_options *options)
     return options->nvtx[0] || options->at.text[0] || options->step.count;
 }
 
+bool kt_options_check_everything(const struct kt_options *options)
+{
+    return options->check && !options->kernel[0] && !options->exclude[0] &&
+           !kt_options_name_part(options) && !options->nth.count && !options->launch.count &&
+           !options->every && !options->paused;
+}
+
 bool kt_options_want_context(const struct kt_options *options)
 {
     return !options->no_context &&
@@ -27,7 +34,8 @@ bool kt_options_want_context(const struct kt_options *options)
 
 bool kt_options_want_launch_sites(const struct kt_options *options)
 {
-    return options->launch_sites || kt_place_is_native(&options->at);
+    return options->launch_sites || kt_place_is_native(&options->at) ||
+           (options->check && !options->no_context);
 }
 
 static bool watches_values(const struct kt_options *options)
@@ -91,6 +99,7 @@ void kt_options_select_nothing(struct kt_options *options)
     options->count = options->every = options->budget = options->checkpoint = 0;
     options->on_nan.wanted = options->on_inf.wanted = options->digest = options->record = false;
     options->full_trace = false;
+    options->check = 0;
     options->all = options->distinct = options->on_fault = options->paused = options->kill = false;
 }
 
@@ -110,15 +119,19 @@ int kt_options_check_watch(const struct kt_options *options, struct kt_error *er
         (watches_values(options) && (options->on_fault || options->digest)))
         return kt_fail(
             err, "--on-fault, --on-nan (with --on-inf) and --digest each need a run of their own");
+    const char *recorder = options->check ? "--check" : "--record";
     if (options->record && kt_options_watch(options))
-        return kt_fail(err, "--record needs a run of its own, with no --on-fault, --on-nan, "
-                            "--on-inf or --digest");
+        return kt_fail(err,
+                       "%s needs a run of its own, with no --on-fault, --on-nan, "
+                       "--on-inf or --digest",
+                       recorder);
     if (options->checkpoint && !options->on_fault)
         return kt_fail(err, "--checkpoint needs --on-fault");
     if (options->full_trace && !options->checkpoint)
         return kt_fail(err, "--full-trace needs --checkpoint; other runs have a full trace anyway");
     if (options->record && options->memory == KT_SAVE_TENSORS)
-        return kt_fail(err, "--record saves whole allocations, so --memory tensors does not apply");
+        return kt_fail(err, "%s saves whole allocations, so --memory tensors does not apply",
+                       recorder);
     if (options->as.count && (!options->kernel[0] || kt_options_watch(options) != KT_WATCH_NANS))
         return kt_fail(err, "--as needs --kernel, and --on-nan or --on-inf");
     if (options->launch_sites && options->no_context)

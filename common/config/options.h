@@ -44,6 +44,7 @@ struct kt_options {
     uint64_t wait, checkpoint;            /* nanoseconds */
     uint64_t pool;                        /* bytes */
     enum kt_saved_memory memory;
+    unsigned check; /* a set of enum kt_check; any of them sets `record` too */
     struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
     bool all, distinct, digest, on_fault, record, paused, kill, no_timing, no_stacks, no_marks,
@@ -55,6 +56,8 @@ void kt_options_init(struct kt_options *options);
 bool kt_options_select_any(const struct kt_options *options);
 /* Returns whether --nvtx, --at or --step confines the selection to a part of the program. */
 bool kt_options_name_part(const struct kt_options *options);
+/* Returns whether --check has no selector, so that it records from the first copy or memset on. */
+bool kt_options_check_everything(const struct kt_options *options);
 /* Returns whether launches get their Python stacks, and what frameworks know of them. */
 bool kt_options_want_context(const struct kt_options *options);
 /* Returns whether launches get their native stacks, which an --at in C++ source needs too. */

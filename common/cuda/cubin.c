@@ -300,6 +300,24 @@ void kt_cubin_free(struct kt_cubin *cubin)
     *cubin = (struct kt_cubin){ 0 };
 }
 
+const unsigned char *kt_cubin_code(const void *bytes, size_t size, const char *kernel,
+                                   size_t *code_size)
+{
+    struct image image = { .bytes = bytes, .size = size };
+    Elf64_Shdr section;
+    if (!open_image(&image))
+        return NULL;
+    for (uint64_t i = 0; read_section(&image, i, &section); i++) {
+        const char *name = string_at(&image, &image.section_names, section.sh_name);
+        if (kt_starts_with(name, ".text.") && strcmp(name + strlen(".text."), kernel) == 0 &&
+            has_bytes(&image, &section)) {
+            *code_size = section.sh_size;
+            return image.bytes + section.sh_offset;
+        }
+    }
+    return NULL;
+}
+
 bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name)
 {
     KT_EACH (kernel, cubin->kernels)

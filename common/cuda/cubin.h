@@ -50,6 +50,10 @@ bool kt_cubin_has_kernel(const struct kt_cubin *cubin, const char *name);
 /* Whether a kernel may call an import, by itself or through other functions. */
 bool kt_cubin_kernel_calls(const struct kt_cubin *cubin, const char *name, enum kt_import import);
 
+/* Returns a kernel's machine code and gives its size, or returns NULL. */
+const unsigned char *kt_cubin_code(const void *image, size_t size, const char *kernel,
+                                   size_t *code_size);
+
 /* Returns a copy of one of ktrace's own cubins, which have one kernel. In the copy, the kernel's
  * code is followed by `padding` more bytes that never run. `padding` is a multiple of 1 KiB. The
  * caller frees the copy. Returns NULL if the image is no such cubin, or memory has run out. */

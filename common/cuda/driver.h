@@ -41,7 +41,7 @@
     X(cuTexObjectCreate) X(cuThreadExchangeStreamCaptureMode) \
     X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphExecDestroy) X(cuMemFreeHost) \
     X(cuGraphAddNode_v2) X(cuGraphConditionalHandleCreate) X(cuGraphExecKernelNodeSetParams) \
-    X(cuGraphNodeSetEnabled)
+    X(cuGraphNodeSetEnabled) X(cuStreamGetFlags) X(cuTensorMapEncodeTiled)
 /* clang-format on */
 
 /* A kernel that sets the conditions of a graph is captured only if that graph has at most so many,

@@ -28,6 +28,7 @@ const struct kt_section kt_sections[] = {
     SECTION(tensors, kt_tensor_layout),
     SECTION(operations, kt_operation_layout),
     SECTION(blobs, kt_blob_layout),
+    SECTION(lifetimes, kt_lifetime_layout),
 };
 const size_t kt_section_count = KT_COUNT(kt_sections);
 

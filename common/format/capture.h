@@ -13,14 +13,16 @@
 #include "common/util/error.h"
 #include "common/util/strlist.h"
 
-/* The text of a gap of the kind KT_GAP_STATE. Stored files hold it, and replays recognise it. */
+/* Texts of gaps of the kind KT_GAP_STATE. Stored files hold them, and replays recognise them. */
 #define KT_GAP_TEXT_HEAP "its module calls malloc() on the device, and that heap is not saved"
+#define KT_GAP_TEXT_TEXTURES "the program has texture or surface objects, which are not recorded"
 /* How the text of such a gap begins if a recording lacks work that was selected. */
 #define KT_GAP_TEXT_PARTIAL "it is partial: "
 
-#define KT_TENSOR_LIMIT 1024                 /* of one launch */
-#define KT_OPERATION_LIMIT 2000000           /* of one recording */
-#define KT_ADDRESS_LIMIT ((uint64_t)1 << 57) /* above any buffer's address or size */
+#define KT_TENSOR_LIMIT 1024                    /* of one launch */
+#define KT_OPERATION_LIMIT 2000000              /* of one recording */
+#define KT_EVENT_LIMIT (KT_OPERATION_LIMIT / 2) /* of those, the ones that are no work */
+#define KT_ADDRESS_LIMIT ((uint64_t)1 << 57)    /* above any buffer's address or size */
 
 struct kt_capture {
     /* The stored header. It describes the machine, the process and the cubin, and also holds the
@@ -48,6 +50,7 @@ struct kt_capture {
     /* Only a recording has these. */
     KT_ARRAY(struct kt_operation_row) operations;
     KT_ARRAY(struct kt_blob_row) blobs;
+    KT_ARRAY(struct kt_lifetime_row) lifetimes;
 
     /* This is not stored. It says that a KT_RECORD_TENSORS will replace `tensors`. */
     bool awaits_tensors;
@@ -90,7 +93,7 @@ struct kt_operation kt_capture_operation(const struct kt_capture *capture, size_
 /* One of a capture's tables, for code that stores or sends them all alike. The order of
  * kt_sections is part of the format of suites and of the channel. Suites have all but the last
  * KT_RECORDING_SECTIONS. */
-#define KT_RECORDING_SECTIONS 2
+#define KT_RECORDING_SECTIONS 3
 struct kt_section {
     const char *name;
     size_t offset;
@@ -134,7 +137,7 @@ bool kt_capture_changed(const struct kt_capture *capture, size_t buffer);
 /* Returns how many bytes of cubin and memory the packed form holds, before compression. */
 uint64_t kt_capture_packed_size(const struct kt_capture *capture);
 
-/* Returns the mangled name of the first operation's kernel, after which the capture is named. */
+/* Returns the mangled name of the first launch's kernel, after which the capture is named. */
 static inline const char *kt_capture_kernel(const struct kt_capture *capture)
 {
     return capture->names.items[0];

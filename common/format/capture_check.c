@@ -175,7 +175,7 @@ static bool row_is_valid(const struct kt_capture *capture, const struct kt_opera
 {
     bool is_first = row == capture->operations.items;
     bool is_launch = row->kind == KT_OPERATION_LAUNCH;
-    return (is_launch ? (size_t)row->name < capture->names.count : row->name == -1 && !is_first) &&
+    return (is_launch ? (size_t)row->name < capture->names.count : row->name == -1) &&
            row->buffers <= capture->buffers.count &&
            (is_first || row->buffers >= row[-1].buffers) && HOLDS(parameters) && HOLDS(arguments) &&
            HOLDS(launch_attributes) && HOLDS(function_attributes) && HOLDS(where) &&
@@ -187,13 +187,21 @@ static int check_recording(const struct kt_capture *capture, struct kt_error *er
     if (capture->operations.count > KT_OPERATION_LIMIT)
         return kt_fail(err, "it holds more than %d operations", KT_OPERATION_LIMIT);
     if (kt_capture_is_recording(capture) ? capture->info.cubin_size || capture->textures.count
-                                         : capture->blobs.count)
+                                         : capture->blobs.count || capture->lifetimes.count)
         return kt_fail(err, "it is partly a recording and partly a capture of one launch");
-    KT_EACH (row, capture->operations)
+    bool has_launch = !kt_capture_is_recording(capture);
+    KT_EACH (row, capture->operations) {
         if (!row_is_valid(capture, row))
             return kt_fail(err, "operation %td is described wrongly",
                            row - capture->operations.items);
-    return 0;
+        has_launch |= row->kind == KT_OPERATION_LAUNCH;
+    }
+    KT_EACH (row, capture->lifetimes)
+        if (!HOLDS(where) || !HOLDS_IN(where, stack) ||
+            (row->address | row->size) >= KT_ADDRESS_LIMIT)
+            return kt_fail(err, "lifetime %td is described wrongly",
+                           row - capture->lifetimes.items);
+    return has_launch ? 0 : kt_fail(err, "it holds no launch");
 }
 
 int kt_capture_check(const struct kt_capture *capture, struct kt_error *err)

@@ -54,10 +54,14 @@ enum kt_record_type {
     KT_RECORD_TENSORS,     /* a uint64_t launch, then its kt_tensor_rows */
     /* These four make up a recording. Like KT_RECORD_CAPTURE, each completes the names and rows
      * before it. */
-    KT_RECORD_OPERATION,    /* kt_operation_record */
-    KT_RECORD_RESULT,       /* kt_result_record */
-    KT_RECORD_OUTPUT,       /* kt_output_record */
-    KT_RECORD_RECORDING,    /* kt_recording_record */
+    KT_RECORD_OPERATION, /* kt_operation_record */
+    KT_RECORD_RESULT,    /* kt_result_record */
+    KT_RECORD_OUTPUT,    /* kt_output_record */
+    KT_RECORD_RECORDING, /* kt_recording_record */
+    /* These three may come from any thread, also between those rows. */
+    KT_RECORD_STREAM,       /* kt_stream_record */
+    KT_RECORD_ORDER,        /* kt_order_record */
+    KT_RECORD_LIFETIME,     /* kt_lifetime_record */
     KT_RECORD_LAUNCH_STACK, /* kt_launch_stack_record, its kt_frames, its kernel's name with a zero
                              */
 };
@@ -130,6 +134,24 @@ struct kt_operation_record {
     uint32_t kernel;
     bool is_wanted;                 /* so the recording is published if the program dies */
     struct kt_capture_info machine; /* left out of all records but the first */
+};
+
+/* Comes before the first row of a stream. */
+struct kt_stream_record {
+    uint32_t stream, order; /* of its operations */
+};
+
+/* Adds a record or a wait that has no row in the trace, such as the edge of a graph. Its members
+ * are those of the row. */
+struct kt_order_record {
+    uint64_t value, source;
+    uint32_t kind, stream, branch;
+};
+
+/* Its row lacks the operation and the place. */
+struct kt_lifetime_record {
+    struct kt_lifetime_row row;
+    struct kt_where_record where;
 };
 
 /* Tells what became of an operation, and may bring new buffers and blobs in the same way. */

@@ -12,6 +12,9 @@
 /* In the folder of a process. */
 #define KT_TRACE_FILE "trace.h5"
 #define KT_FINGERPRINTS_FILE "fingerprints.h5"
+/* With --check. The recorder makes the first, and `ktrace run` replaces it with the second. */
+#define KT_UNCHECKED_FILE "unchecked"
+#define KT_CHECK_FILE "check.h5"
 #define KT_JOURNAL_FILE "journal"
 /* With --paused. `ktrace arm` renames the first to the second, which the recorder then removes. */
 #define KT_PAUSED_FILE "paused"

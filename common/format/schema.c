@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/format/check.h"
 #include "common/format/region.h"
 
 #define ENUM_NAMES(name, ...) GROWN_ENUM_NAMES(name, 0, __VA_ARGS__)
@@ -32,6 +33,9 @@ GROWN_ENUM_NAMES(kt_reason_names, 1, "argument", "argument_end", "pointer", "mod
 ENUM_NAMES(kt_role_names, "unknown", "in", "out", "inout");
 ENUM_NAMES(kt_operation_names, "launch", "copy", "memset", "upload", "download", "alloc", "free",
            "record", "wait", "sync", "host_function");
+ENUM_NAMES(kt_lifetime_names, "alloc", "free", "block", "block_free", "graph_block", "end");
+ENUM_NAMES(kt_bug_names, "uninitialised", "race", "use-after-free", "overrun");
+ENUM_NAMES(kt_use_names, "none", "read", "write", "atomic");
 ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
 /* These macros take the offsets of members from the type ROW, which each layout defines first. */
@@ -230,7 +234,32 @@ LAYOUT(kt_operation_layout, CHOICE(kind, kt_operation_names), FIELD(id, U64), FI
        TRANSFER(depth, U64), TRANSFER(value, ADDRESS), TRANSFER(element_size, U64),
        FIELD(parameters, U32), FIELD(arguments, U32), FIELD(launch_attributes, U32),
        FIELD(function_attributes, U32), FIELD(where, U32), FIELD(tensors, U32),
-       OPTIONAL(stack, U32));
+       OPTIONAL(stack, U32), OPTIONAL(order, U32), OPTIONAL(branch, U32));
+#undef ROW
+
+#define ROW struct kt_lifetime_row
+LAYOUT(kt_lifetime_layout, CHOICE(kind, kt_lifetime_names), FIELD(operation, U32),
+       FIELD(address, ADDRESS), FIELD(size, U64), FIELD(time, TIME),
+       CHOICE(memory, kt_memory_names), FIELD(may_be_written, U32), FIELD(stack, U32),
+       FIELD(where, U32));
+#undef ROW
+
+#define ROW struct kt_check_summary
+LAYOUT(kt_check_summary_layout, FIELD(checks, U32), FIELD(launches, U64),
+       FIELD(unchecked_launches, U64), FIELD(incomplete, TEXT));
+#undef ROW
+
+#define ROW struct kt_check_finding
+LAYOUT(kt_check_finding_layout, CHOICE(kind, kt_bug_names), CHOICE(certainty, kt_certainty_names),
+       FIELD(count, U64), FIELD(address, ADDRESS), FIELD(first_side, U32), FIELD(side_count, U32),
+       FIELD(text, TEXT), FIELD(evidence, TEXT), FIELD(remedy, TEXT));
+#undef ROW
+
+#define ROW struct kt_check_side
+LAYOUT(kt_check_side_layout, CHOICE(operation, kt_operation_names), FIELD(launch, U64),
+       CHOICE(access, kt_use_names), FIELD(stream, U32), FIELD(graph_node, U32),
+       FIELD(has_thread, U32), FIELD(block, U32), FIELD(thread, U32), FIELD(source_line, U32),
+       FIELD(source_file, TEXT), FIELD(label, TEXT), FIELD(tensor, TEXT), FIELD(where, TEXT));
 #undef ROW
 
 #define ROW struct kt_blob_row

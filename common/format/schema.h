@@ -533,10 +533,25 @@ struct kt_rows {
     uint32_t first, count;
 };
 
+/* What orders an operation, apart from the records and waits around it. */
+enum kt_order_flag {
+    KT_ORDER_KNOWN = 1, /* the flags are set; older recordings have none */
+    KT_ORDER_LEGACY_STREAM = 2,
+    KT_ORDER_BLOCKING_STREAM = 4,   /* its stream and the legacy one wait for each other */
+    KT_ORDER_HOST_WAITS = 8,        /* the call returned only after the operation */
+    KT_ORDER_HOST_WAITS_FIRST = 16, /* the same, after the earlier work on its stream */
+    KT_ORDER_ALL_STREAMS = 32,      /* the call began by waiting for the whole context */
+    KT_ORDER_STARTS_EARLY = 64,     /* it is a programmatic dependent launch */
+    KT_ORDER_PINNED = 128,          /* the copy uses the host's memory when its stream gets there */
+};
+
 struct kt_operation_row {
     uint64_t id; /* of the launch; for other kinds, of the latest launch before it */
     uint64_t nth, time;
-    struct kt_transfer transfer; /* a row of the trace has its address, bytes and value here */
+    /* A row of the trace has its address, bytes and value here. The `source` of a record tells it
+     * from others of its event; a wait has that of its record, or 0 if it is not known. The `value`
+     * of a graph's kernel is the time at which it got its arguments. */
+    struct kt_transfer transfer;
     struct kt_rows parameters, arguments, launch_attributes, function_attributes, where, tensors;
     struct kt_rows stack; /* in the table `where`: the frames, which come before its own text */
     uint32_t kind, stream, graph_node;
@@ -545,8 +560,30 @@ struct kt_operation_row {
     int32_t blob;     /* a launch's cubin, or the bytes that the host sent or got; or -1 */
     uint32_t buffers; /* how many had been touched, by this operation and the earlier ones */
     uint32_t grid[3], block[3], shared_bytes;
+    uint32_t order;  /* a set of enum kt_order_flag */
+    uint32_t branch; /* of a graph, which is ordered like a stream of its own; or 0 */
 };
 extern const struct kt_layout kt_operation_layout;
+
+enum kt_lifetime_kind {
+    KT_LIFETIME_ALLOC, /* these two are the driver's */
+    KT_LIFETIME_FREE,
+    KT_LIFETIME_BLOCK, /* the next three are those of a framework's allocator */
+    KT_LIFETIME_BLOCK_FREE,
+    KT_LIFETIME_GRAPH_BLOCK, /* of a graph's pool, whose kernels go on using it when it is free */
+    KT_LIFETIME_END,         /* later rows are missing */
+};
+extern const struct kt_enum_names kt_lifetime_names;
+
+/* Memory changes hands. A recording for --check has these rows, in order. */
+struct kt_lifetime_row {
+    uint64_t address, size, time;
+    struct kt_rows stack, where; /* as for an operation */
+    uint32_t operation;          /* how many operations came before it */
+    uint32_t kind, memory;
+    uint32_t may_be_written; /* 1 if work that the recording lacks may have written to it */
+};
+extern const struct kt_layout kt_lifetime_layout;
 
 /* Bytes that lie in no buffer. */
 struct kt_blob_row {

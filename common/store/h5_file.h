@@ -5,8 +5,8 @@
 
 #include "common/store/h5.h"
 
-/* `kind` is "trace", "capture", "chunks", "suite" or "fingerprints". Both functions return a
- * negative id on failure. Opening checks the file's kind and its format version. */
+/* `kind` is "trace", "capture", "chunks", "suite", "fingerprints" or "check". Both functions return
+ * a negative id on failure. Opening checks the file's kind and its format version. */
 hid_t kt_h5_create(const char *path, const char *kind, uint32_t version, struct kt_error *err);
 hid_t kt_h5_open(const char *path, const char *kind, struct kt_error *err);
 /* Closes a file that was written. Returns `status`, or -1 if closing fails. */

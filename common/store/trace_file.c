@@ -300,3 +300,26 @@ int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launc
     }
     return 0;
 }
+
+/* Ids rise with the rows, but for the launches that the GPU made by itself, which have none. */
+int kt_trace_find_launch(struct kt_trace *trace, uint64_t id, struct kt_launch_row *found,
+                         struct kt_error *err)
+{
+    for (uint64_t low = 0, high = kt_trace_launch_count(trace); low < high;) {
+        uint64_t middle = low + (high - low) / 2, row = middle;
+        const struct kt_launch_row *launch;
+        while ((launch = kt_trace_launch(trace, row, err)) && !launch->id && row + 1 < high)
+            row++;
+        if (!launch)
+            return -1;
+        if (launch->id == id) {
+            *found = *launch;
+            return 0;
+        }
+        if (launch->id && launch->id < id)
+            low = row + 1;
+        else
+            high = middle;
+    }
+    return 0;
+}

@@ -29,6 +29,9 @@ const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row
 const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row,
                                           struct kt_error *err);
 const struct kt_mark *kt_trace_mark(struct kt_trace *trace, uint64_t row, struct kt_error *err);
+/* Copies the row of the launch with an id, and leaves *found as it is if the trace has none. */
+int kt_trace_find_launch(struct kt_trace *trace, uint64_t id, struct kt_launch_row *found,
+                         struct kt_error *err);
 /* Returns where a launch came from, or NULL on failure. The result is valid until the next call.
  * Asking in the order of the launches is cheapest. */
 const struct kt_where *kt_trace_where(struct kt_trace *trace, const struct kt_launch_row *launch,

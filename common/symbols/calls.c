@@ -24,9 +24,9 @@
     LIST("/thrust/", "/cub/", "/cccl/", "/include/cuda/", "/include/c++/", "/cuda_runtime.h",      \
          "/include/ktrace/", "/include/crt/", "/usr/include/")
 #define RUNTIME_FUNCTIONS                                                                          \
-    LIST("cudaMalloc", "cudaHostAlloc", "cudaHostRegister", "cudaMemcpy", "cudaMemset",            \
-         "cudaFuncSetCacheConfig", "cudaDeviceSetCacheConfig", "cudaDeviceSynchronize",            \
-         "cudaThreadSynchronize", "cudaLaunch", "cudaGraphLaunch")
+    LIST("cudaMalloc", "cudaFree", "cudaHostAlloc", "cudaHostRegister", "cudaMemcpy",              \
+         "cudaMemset", "cudaFuncSetCacheConfig", "cudaDeviceSetCacheConfig",                       \
+         "cudaDeviceSynchronize", "cudaThreadSynchronize", "cudaLaunch", "cudaGraphLaunch")
 
 static bool starts_with_any(const char *text, const char *const *starts)
 {

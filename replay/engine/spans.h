@@ -35,4 +35,10 @@ void kt_spans_merge(struct kt_spans *spans);
 /* Among sorted spans, the last one that starts at or below an address; or NULL. */
 const struct kt_span *kt_spans_below(const struct kt_spans *spans, uint64_t address);
 
+static inline bool kt_spans_hold(const struct kt_spans *spans, uint64_t address)
+{
+    const struct kt_span *span = kt_spans_below(spans, address);
+    return span && address < span->end;
+}
+
 #endif

@@ -185,6 +185,8 @@ static int run_host_transfer(struct kt_player *p, size_t operation, struct kt_er
         kt_player_await(p, operation);
         p->download_differs[operation] =
             !is_upload && !p->error && row->blob >= 0 && memcmp(recorded, host, size) != 0;
+        if (!is_upload && !p->error && p->on_download)
+            p->on_download(p->download_context, operation, host, size);
     }
     free(recorded);
     return status;

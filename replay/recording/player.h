@@ -25,6 +25,9 @@ struct kt_player {
     int32_t error; /* the CUresult of the operation that faulted or hung, which ends all work */
     size_t failed; /* that operation */
     uint64_t last_heartbeat;
+    /* Is shown the bytes of each download, if it is set. */
+    void (*on_download)(void *context, size_t operation, const void *bytes, size_t size);
+    void *download_context;
 };
 
 /* Loads the recorded code. End the player with kt_player_close(), also after a failure. */

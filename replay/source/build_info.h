@@ -3,8 +3,6 @@
 #ifndef KT_BUILD_INFO_H
 #define KT_BUILD_INFO_H
 
-#include <libelf.h>
-
 #include "common/util/error.h"
 #include "common/util/strlist.h"
 
@@ -40,13 +38,5 @@ enum kt_code_match {
  * match. */
 enum kt_code_match kt_compare_kernel_code(const void *cubin, size_t size, const void *other,
                                           size_t other_size, const char *kernel);
-
-/* An ELF image opened with libelf. libelf writes to the memory that it reads, so it gets a copy. */
-struct kt_elf {
-    Elf *elf; /* NULL when the image is unreadable */
-    char *copy;
-};
-struct kt_elf kt_elf_open(const void *image, size_t size);
-void kt_elf_close(struct kt_elf *elf);
 
 #endif

@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
-#include "replay/source/build_info.h"
+#include "replay/source/cubin_elf.h"
 
 static void walk_type(const struct kt_walk *walk, Dwarf_Die *type);
 

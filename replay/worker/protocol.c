@@ -16,6 +16,7 @@ static const size_t body_sizes[] = {
     [KT_MESSAGE_TRY_WITHOUT] = sizeof(struct kt_trial_request),
     [KT_MESSAGE_CUT] = sizeof(struct kt_cut_request),
     [KT_MESSAGE_HISTORY] = sizeof(struct kt_history_request),
+    [KT_MESSAGE_CHECK] = sizeof(struct kt_check_request),
     [KT_MESSAGE_QUIT] = 0,
     [KT_MESSAGE_WORKING] = sizeof(struct kt_working),
     [KT_MESSAGE_REPLY] = sizeof(struct kt_reply),

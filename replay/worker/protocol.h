@@ -10,6 +10,7 @@
 
 #include <limits.h>
 
+#include "replay/check/check.h"
 #include "replay/engine/judge.h"
 #include "replay/recording/history.h"
 
@@ -21,6 +22,7 @@ enum kt_message_kind {
     KT_MESSAGE_TRY_WITHOUT, /* kt_trial_request, then a bool for each digest: whether to drop it */
     KT_MESSAGE_CUT,         /* kt_cut_request */
     KT_MESSAGE_HISTORY,     /* kt_history_request; the reply is followed by the writes */
+    KT_MESSAGE_CHECK,       /* kt_check_request */
     KT_MESSAGE_QUIT,        /* nothing, and it gets no reply */
     KT_MESSAGE_WORKING,     /* kt_working */
     KT_MESSAGE_REPLY,       /* kt_reply */
@@ -33,6 +35,7 @@ struct kt_open_request {
     bool may_move;         /* go on although some addresses are taken */
     bool stdout_to_stderr; /* for what kernels print */
     bool shows_progress;
+    bool follows_accesses; /* so the sanitizer is started */
 };
 
 struct kt_code_request {
@@ -72,6 +75,13 @@ struct kt_history_request {
     struct kt_case_location location;
     uint64_t timeout;
     struct kt_history_query query;
+};
+
+/* The result is written to a file. */
+struct kt_check_request {
+    struct kt_case_location location;
+    struct kt_check_query query;
+    char path[PATH_MAX];
 };
 
 /* The worker is alive, and its next piece of work may take this long and go through this much
@@ -117,6 +127,7 @@ union kt_message_body {
     struct kt_trial_request trial;
     struct kt_cut_request cut;
     struct kt_history_request history;
+    struct kt_check_request check;
     struct kt_working working;
     struct kt_reply reply;
 };

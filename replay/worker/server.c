@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/store/check_file.h"
 #include "common/util/files.h"
 #include "common/util/log.h"
+#include "replay/access/sanitizer.h"
 #include "replay/code/find_kernel.h"
 #include "replay/engine/attempt.h"
 #include "replay/recording/cut.h"
@@ -93,7 +95,8 @@ static int open_session(struct worker *w, struct kt_message *message, struct kt_
         dup2(STDERR_FILENO, STDOUT_FILENO);
     }
     w->reply->is_last = true;
-    if (kt_session_open(&setup, &w->session, err) < 0)
+    if ((request->follows_accesses && kt_sanitizer_start(err) < 0) ||
+        kt_session_open(&setup, &w->session, err) < 0)
         return -1;
     w->reply->compute_capability = kt_session_capability(w->session);
     w->reply->has_addresses = kt_session_has_addresses(w->session);
@@ -322,6 +325,27 @@ static int find_history(struct worker *w, struct kt_message *message, struct kt_
     return status;
 }
 
+static int check(struct worker *w, struct kt_message *message, struct kt_error *err)
+{
+    const struct kt_check_request *request = &message->body.check;
+    struct kt_check_result result = { 0 };
+    struct kt_player player = { 0 };
+    w->timeout = request->query.timeout;
+    if (mount_case(w, &request->location, err) < 0)
+        return -1;
+    const struct kt_capture *capture = w->open.inspector.capture;
+    bool is_recording = kt_capture_is_recording(capture);
+    int status = is_recording ? open_player(w, &player, err) : 0;
+    if (status == 0)
+        status = kt_check_run(w->session, capture, is_recording ? &player : NULL, &request->query,
+                              &result, err);
+    if (status == 0)
+        status = kt_check_file_write(request->path, &result, err);
+    kt_player_close(&player);
+    kt_check_result_clear(&result);
+    return status;
+}
+
 /* Each fills in w->reply. It may take over the message's extra bytes, and then sets them to NULL.
  */
 static int (*const handlers[])(struct worker *w, struct kt_message *message,
@@ -333,6 +357,7 @@ static int (*const handlers[])(struct worker *w, struct kt_message *message,
     [KT_MESSAGE_TRY_WITHOUT] = try_without,
     [KT_MESSAGE_CUT] = cut,
     [KT_MESSAGE_HISTORY] = find_history,
+    [KT_MESSAGE_CHECK] = check,
 };
 
 /* Returns whether the worker can take another request. */

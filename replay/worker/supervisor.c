@@ -73,6 +73,7 @@ int kt_supervisor_open(const struct kt_supervisor_setup *setup, struct kt_superv
     s->group = setup->group;
     s->worker_setup = setup->worker;
     s->open.many_cases = setup->is_suite;
+    s->open.follows_accesses = setup->follows_accesses;
     s->open.stdout_to_stderr = output == KT_OUTPUT_TO_STDERR;
     s->open.shows_progress = output != KT_OUTPUT_TO_LOG && !setup->is_suite;
     if (output != KT_OUTPUT_TO_LOG)
@@ -301,4 +302,15 @@ int kt_supervisor_history(struct kt_supervisor *s, size_t index,
         s->worker.extra_size / sizeof(*history->writes.items);
     s->worker.extra = NULL;
     return 0;
+}
+
+int kt_supervisor_check(struct kt_supervisor *s, size_t index, const struct kt_check_query *query,
+                        const char *path, struct kt_error *err)
+{
+    struct kt_message request = { .kind = KT_MESSAGE_CHECK, .body.check.query = *query };
+    struct kt_reply reply;
+    if (locate(s, index, &request.body.check.location, err) < 0 ||
+        kt_path(request.body.check.path, err, "%s", path) < 0)
+        return -1;
+    return ask_of_recording(s, &request, &reply, err);
 }

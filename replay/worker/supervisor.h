@@ -18,7 +18,8 @@ struct kt_supervisor_setup {
     size_t case_count;
     /* Each worker checks all of a case's files, and uploads only what the GPU does not hold. */
     bool is_suite;
-    bool move; /* give every buffer a fresh allocation, and patch pointers */
+    bool move;             /* give every buffer a fresh allocation, and patch pointers */
+    bool follows_accesses; /* its workers need the sanitizer */
     struct kt_worker_setup worker;
 };
 
@@ -59,5 +60,8 @@ int kt_supervisor_cut(struct kt_supervisor *supervisor, size_t index, size_t ope
 int kt_supervisor_history(struct kt_supervisor *supervisor, size_t index,
                           const struct kt_history_query *query, uint64_t timeout,
                           struct kt_history *history, struct kt_error *err);
+/* Needs `follows_accesses`. It takes a capture of one launch too, and writes check.h5 at `path`. */
+int kt_supervisor_check(struct kt_supervisor *supervisor, size_t index,
+                        const struct kt_check_query *query, const char *path, struct kt_error *err);
 
 #endif

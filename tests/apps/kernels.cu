@@ -200,3 +200,19 @@ extern "C" __global__ void count_and_decide(unsigned *count, unsigned long long 
 {
     cudaGraphSetConditional(handle, ++*count % 2);
 }
+
+// These three serve the tests of --check.
+extern "C" __global__ void add_atomically(int *x)
+{
+    atomicAdd(x, 1);
+}
+
+extern "C" __global__ void raise_flag(volatile unsigned *flag)
+{
+    *flag = 1;
+}
+
+extern "C" __global__ void stripe(unsigned char *x, unsigned step, unsigned value)
+{
+    x[threadIdx.x * step] = static_cast<unsigned char>(value);
+}

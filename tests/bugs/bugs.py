@@ -170,7 +170,8 @@ def marked_place(source, function, marker):
 
 
 def place(side, prefix=""):
-    return f"{Path(side.get(prefix + 'file') or '').name}:{side.get(prefix + 'line')}"
+    known = side if prefix else side["where"]
+    return f"{Path(known[prefix + 'file'] or '').name}:{known[prefix + 'line']}"
 
 
 def is_side(program, number, side):
@@ -199,7 +200,7 @@ def is_planted(program, finding):
 def fault_of(program, answer):
     """Returns what is wrong with the JSON of `why`, or None."""
     kinds = {finding["kind"] for finding in answer["findings"]}
-    if program.is_unchecked and not kinds and not answer.get("unchecked"):
+    if program.is_unchecked and not kinds and not answer["check"]["unchecked"]:
         return "nothing is listed as unchecked"
     if not program.kind:
         return "a finding in a healthy program" if kinds else None
@@ -245,7 +246,7 @@ def check(program, ktrace, cuda_program, wants_text=False):
         return Result(fault, stderr[-600:], text=text)
     if why.returncode != (1 if findings else 0):
         fault = f"why exits with {why.returncode}"
-    lines = [*map(describe, findings), *(gap["text"] for gap in answer.get("unchecked", []))]
+    lines = [*map(describe, findings), *(answer.get("check") or {}).get("unchecked", [])]
     details = "\n".join(lines)[:400]
     is_proven = any(f["certainty"] == "proven" and is_planted(program, f) for f in findings)
     return Result(fault, f"{details}\n{stderr[len(details) - 600 :]}".strip(), is_proven, text)

@@ -18,6 +18,12 @@ long long clock64()
     return static_cast<long long>(standin_now());
 }
 
+[[gnu::no_sanitize_thread]] void atomicAdd(int *word, int value)
+{
+    standin_see_atomic(word, sizeof(*word));
+    *word += value;
+}
+
 void cudaGraphSetConditional(uint64_t handle, unsigned value)
 {
     faulted |= !standin_set_condition(handle, value);
@@ -135,6 +141,16 @@ const struct {
 
 } // namespace
 
+[[gnu::no_sanitize_thread]] unsigned standin_running_block()
+{
+    return blockIdx.x;
+}
+
+[[gnu::no_sanitize_thread]] unsigned standin_running_thread()
+{
+    return threadIdx.x;
+}
+
 const standin_kernel *standin_kernel_at(size_t index)
 {
     static const standin_kernel kernels[] = {
@@ -166,10 +182,14 @@ const standin_kernel *standin_kernel_at(size_t index)
         describe<divide_rows>(),
         describe<init_weights>(),
         describe<count_and_decide>(),
+        describe<add_atomically>(),
+        describe<raise_flag>(),
+        describe<stripe>(),
         standin_sift,
         standin_probe,
         standin_digest,
         standin_node,
+        standin_collect,
     };
     return index < std::size(kernels) ? &kernels[index] : nullptr;
 }

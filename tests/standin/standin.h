@@ -57,7 +57,8 @@ const struct standin_kernel *standin_find_kernel(const char *name);
 const struct standin_kernel *standin_kernel_at(size_t index); /* NULL after the last */
 bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size);
 void standin_reset_variables(void);
-extern const struct standin_kernel standin_sift, standin_probe, standin_digest, standin_node;
+extern const struct standin_kernel standin_sift, standin_probe, standin_digest, standin_node,
+    standin_collect;
 
 /* edits.c */
 
@@ -226,6 +227,14 @@ void standin_record_finished(const struct standin_work *work, uint64_t start);
 /* Records work that has yet to finish, and gives that record its times when it has. */
 struct standin_record standin_record_begin(const struct standin_work *work);
 void standin_record_end(struct standin_record record, uint64_t start);
+
+/* sanitizer.c, and what it needs of kernels.cpp */
+
+bool standin_run_kernel(const struct standin_kernel *kernel, const CUlaunchConfig *config,
+                        void **arguments);
+void standin_see_atomic(const void *address, size_t size);
+unsigned standin_running_block(void);
+unsigned standin_running_thread(void);
 
 /* pace.c */
 

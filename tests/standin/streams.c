@@ -31,11 +31,21 @@ GIVES(cuThreadExchangeStreamCaptureMode, CU_STREAM_CAPTURE_MODE_GLOBAL, CUstream
 GIVES(cuEventCreate, standin_new(sizeof(**out)), CUevent *out, unsigned flags)
 GIVES(cuEventElapsedTime, 1, float *out, CUevent start, CUevent end)
 
+static unsigned char flags_by_id[1 << 16];
+
 CUresult cuStreamCreate(CUstream *out, unsigned flags)
 {
     TRACED(cuStreamCreate, out, flags);
-    *out = (CUstream)(uintptr_t)standin_new_id();
+    uint32_t id = standin_new_id();
+    flags_by_id[id % KT_COUNT(flags_by_id)] = (unsigned char)flags;
+    *out = (CUstream)(uintptr_t)id;
     RETURN(CUDA_SUCCESS);
+}
+
+CUresult cuStreamGetFlags(CUstream stream, unsigned *flags)
+{
+    *flags = flags_by_id[(uintptr_t)stream % KT_COUNT(flags_by_id)];
+    return CUDA_SUCCESS;
 }
 
 static struct branch *branch_of(CUstream stream)

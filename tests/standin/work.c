@@ -58,7 +58,7 @@ static bool run_kernel(const struct standin_work *work)
     for (size_t i = 0; i < kernel->parameter_count; i++)
         arguments[i] = argument(work, i);
     conditions = work->conditions;
-    return kernel->run(&config, arguments);
+    return standin_run_kernel(kernel, &config, arguments);
 }
 
 /* One end of a copy. */

@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 
+#include "common/store/check_file.h"
+
 const char *kt_failure_kind_name(enum kt_failure_kind cause)
 {
-    static const char *const names[] = {
-        "none", "unknown", "killed", "hang", "inf", "nan", "fault"
-    };
+    static const char *const names[] = { "none",          "unknown", "killed",
+                                         "hang",          "inf",     "nan",
+                                         "uninitialised", "race",    "use-after-free",
+                                         "overrun",       "fault" };
     return names[cause];
 }
 
@@ -15,6 +18,7 @@ const char *kt_blind_spot_text(enum kt_blind_spot blind_spot)
     static const char *const texts[] = {
         [KT_BLIND_NOTHING_CHECKED] = "no selected launch was checked",
         [KT_BLIND_WATCH_STOPPED] = "watching stopped early",
+        [KT_BLIND_CHECK_INCOMPLETE] = "the check is incomplete",
         [KT_BLIND_ROWS_DROPPED] = "launches and events were lost from the trace",
         [KT_BLIND_RECORDING_STOPPED] = "recording stopped before the end of the process",
         [KT_BLIND_UNTRACED] = "a process could not be traced",
@@ -221,8 +225,37 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process,
     return d->observed ? 0 : infer_cause(d, hang_timeout, err);
 }
 
+int kt_diagnosis_add_check(struct kt_diagnosis *d, const struct kt_suppressions *suppressions,
+                           struct kt_error *err)
+{
+    const struct kt_check_summary *summary = &d->checked.result.summary;
+    const struct kt_check_side *launch, *other;
+    kt_checked_read(&d->checked, d->process->folder, suppressions);
+    if (!d->checked.is_wanted)
+        return 0;
+    d->unwatched += summary->unchecked_launches;
+    if (summary->incomplete[0])
+        d->blind_spot = kt_max(d->blind_spot, KT_BLIND_CHECK_INCOMPLETE);
+    else if (summary->launches == summary->unchecked_launches)
+        d->blind_spot = kt_max(d->blind_spot, KT_BLIND_NOTHING_CHECKED);
+    if (d->cause == KT_FAILURE_NONE && d->blind_spot != KT_BLIND_NONE)
+        d->cause = KT_FAILURE_UNKNOWN;
+    if (d->cause == KT_FAILURE_FAULT || !(d->bug = kt_checked_worst(&d->checked)))
+        return 0;
+    d->cause = KT_FAILURE_UNINITIALISED + d->bug->kind;
+    d->observed = NULL;
+    d->launch = (struct kt_launch_row){ 0 };
+    kt_checked_launches(&d->checked, d->bug, &launch, &other);
+    if (launch && kt_trace_find_launch(d->trace, launch->launch, &d->launch, err) < 0)
+        return -1;
+    d->time = d->launch.call.call_start;
+    return 0;
+}
+
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d)
 {
+    if (d->bug)
+        return d->bug->certainty == KT_CERTAINTY_PROVEN;
     return d->observed && d->observed->finding.certainty == KT_CERTAINTY_PROVEN;
 }
 
@@ -232,7 +265,7 @@ static int rank_without_failure(const struct kt_diagnosis *d)
 {
     if (d->blind_spot > KT_BLIND_NOTHING_CHECKED)
         return 3;
-    if (kt_trace_index(d->trace)->watch.checked)
+    if (kt_trace_index(d->trace)->watch.checked || d->checked.result.summary.launches)
         return 2;
     return d->blind_spot == KT_BLIND_NOTHING_CHECKED ? 1 : 0;
 }
@@ -254,6 +287,7 @@ void kt_diagnosis_clear(struct kt_diagnosis *d)
 {
     kt_pending_launches_clear(&d->pending);
     kt_observations_clear(&d->observations);
+    kt_check_result_clear(&d->checked.result);
     kt_trace_close(d->trace);
     free(d->stale.items);
     *d = (struct kt_diagnosis){ 0 };

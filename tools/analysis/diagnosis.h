@@ -6,6 +6,7 @@
 #ifndef KT_DIAGNOSIS_H
 #define KT_DIAGNOSIS_H
 
+#include "tools/analysis/checked.h"
 #include "tools/analysis/observations.h"
 #include "tools/analysis/stale_pointers.h"
 
@@ -18,6 +19,10 @@ enum kt_failure_kind {
     KT_FAILURE_HANG,
     KT_FAILURE_INF,
     KT_FAILURE_NAN,
+    KT_FAILURE_UNINITIALISED, /* these four are in the order of enum kt_bug */
+    KT_FAILURE_RACE,
+    KT_FAILURE_USE_AFTER_FREE,
+    KT_FAILURE_OVERRUN,
     KT_FAILURE_FAULT
 };
 const char *kt_failure_kind_name(enum kt_failure_kind cause);
@@ -27,6 +32,7 @@ enum kt_blind_spot {
     KT_BLIND_NONE,
     KT_BLIND_NOTHING_CHECKED,
     KT_BLIND_WATCH_STOPPED,
+    KT_BLIND_CHECK_INCOMPLETE,
     KT_BLIND_ROWS_DROPPED,
     KT_BLIND_RECORDING_STOPPED,
     KT_BLIND_UNTRACED,
@@ -49,6 +55,9 @@ struct kt_diagnosis {
     const struct kt_observation *observed; /* the one that gives the cause, or NULL */
     int32_t error;                         /* the CUresult of a fault, or 0 if it is not known */
 
+    struct kt_checked checked;
+    const struct kt_check_finding *bug; /* the one of those that gives the cause, or NULL */
+
     enum kt_blind_spot blind_spot; /* set whatever the cause is */
     uint64_t unwatched;            /* launches that should have been watched, but were not */
     const char *only_kernel;       /* the bare name that all unfinished launches share, or NULL */
@@ -58,6 +67,9 @@ struct kt_diagnosis {
  * the diagnosis with kt_diagnosis_clear(), also after a failure. */
 int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process,
                 uint64_t hang_timeout, struct kt_error *err);
+/* Adds what --check found, if the process was run with it. */
+int kt_diagnosis_add_check(struct kt_diagnosis *d, const struct kt_suppressions *suppressions,
+                           struct kt_error *err);
 void kt_diagnosis_clear(struct kt_diagnosis *d);
 
 /* Whether ktrace saw the launch fail, as opposed to suspecting it. */

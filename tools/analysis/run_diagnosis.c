@@ -54,7 +54,8 @@ static void keep_worst(struct kt_run_diagnosis *run, struct kt_diagnosis *d)
 }
 
 int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t hang_timeout,
-                    kt_diagnosis_visitor *visit, void *opaque, struct kt_error *err)
+                    const struct kt_suppressions *suppressions, kt_diagnosis_visitor *visit,
+                    void *opaque, struct kt_error *err)
 {
     *run = (struct kt_run_diagnosis){ 0 };
     if (kt_run_view_open(&run->view, path, err) < 0)
@@ -62,7 +63,8 @@ int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t han
     uint64_t deadline = kt_steady_clock() + KT_DEFAULT_HANG_TIMEOUT;
     KT_EACH (process, run->view) {
         struct kt_diagnosis d;
-        if (diagnose_patiently(&d, process, hang_timeout, deadline, err) < 0) {
+        if (diagnose_patiently(&d, process, hang_timeout, deadline, err) < 0 ||
+            kt_diagnosis_add_check(&d, suppressions, err) < 0) {
             kt_diagnosis_clear(&d);
             if (kt_strlist_add(&run->unreadable, err->message, strlen(err->message)) < 0)
                 return kt_no_memory(err);

@@ -24,7 +24,8 @@ typedef int kt_diagnosis_visitor(void *opaque, const struct kt_diagnosis *d, str
  * from a busy GPU. A process that cannot be read is not visited, and fails the run only if all
  * are so. End the result with kt_run_diagnosis_clear(), also after a failure. */
 int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t hang_timeout,
-                    kt_diagnosis_visitor *visit, void *opaque, struct kt_error *err);
+                    const struct kt_suppressions *suppressions, kt_diagnosis_visitor *visit,
+                    void *opaque, struct kt_error *err);
 void kt_run_diagnosis_clear(struct kt_run_diagnosis *run);
 
 #endif

@@ -68,6 +68,10 @@ struct kt_command {
     {                                                                                              \
         "source", 0, "FILE|DIR", "the kernel's source, if the cubin does not lead to it"           \
     }
+#define KT_FLAG_SUPPRESS                                                                           \
+    {                                                                                              \
+        "suppress", 0, "FILE", "findings of --check that are known (default: ktrace.suppress)"     \
+    }
 #define KT_FLAG_SHARE                                                                              \
     {                                                                                              \
         "share", 0, NULL, "let other users read what is written"                                   \

@@ -9,6 +9,7 @@
 #include "common/util/install.h"
 #include "common/util/programs.h"
 #include "common/util/utf8.h"
+#include "replay/access/sanitizer.h"
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
 #include "tools/output/shell.h"
@@ -76,6 +77,14 @@ static int check_parser(struct kt_error *found)
     return PASS(found, "%s", path);
 }
 
+static int check_sanitizer(struct kt_error *found)
+{
+    char path[PATH_MAX];
+    if (kt_sanitizer_find(path, found) < 0)
+        return kt_error_wrap(found, "only for --check");
+    return PASS(found, "%s", path);
+}
+
 static int check_folder(struct kt_error *found)
 {
     if (access(".", W_OK) < 0)
@@ -91,7 +100,8 @@ static const struct {
 } checks[] = {
     { "library", check_library, true }, { "GPU", check_gpu, true },
     { "CUPTI", check_cupti, true },     { "compiler", check_compiler, false },
-    { "parser", check_parser, false },  { "folder", check_folder, false },
+    { "parser", check_parser, false },  { "sanitizer", check_sanitizer, false },
+    { "folder", check_folder, false },
 };
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)

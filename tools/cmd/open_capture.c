@@ -19,7 +19,7 @@ int kt_refuse_recording(const ktrace_capture *capture, const char *what, struct 
         return 0;
     return kt_fail(err,
                    "%s for one launch, and '%s' is a recording; name one, such as '%s:%" PRIu64 "'",
-                   what, capture->target, capture->target, capture->inspector.operation.id);
+                   what, capture->target, capture->target, capture->inspector.capture->info.id);
 }
 
 int kt_open_capture(const char *target, ktrace_capture **capture, struct kt_error *err)

@@ -9,6 +9,7 @@
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
 #include "tools/cmd/open_capture.h"
+#include "tools/cmd/replay_check.h"
 #include "tools/output/describe.h"
 #include "tools/output/recording_output.h"
 #include "tools/output/where_output.h"
@@ -30,6 +31,8 @@ enum {
     BLOCK,
     SHARED,
     ONCE,
+    CHECK,
+    SUPPRESS,
 };
 
 extern const struct kt_command kt_replay_command;
@@ -193,8 +196,28 @@ static int replay(const struct kt_invocation *invocation, ktrace_capture **captu
     return (int)kt_verdict_exit_code(report.verdict);
 }
 
+static int check(const struct kt_invocation *invocation, struct kt_error *err)
+{
+    const char *const *values = invocation->values;
+    struct numbers numbers = { 0 };
+    for (int flag = 0; flag < CHECK; flag++)
+        if (values[flag] && flag != JSON && flag != WAIT)
+            return kt_fail(err, "--check runs the recorded code as it is, so --%s does not apply",
+                           kt_replay_command.flags[flag].name);
+    if (read_numbers(values, &numbers, err) < 0)
+        return -1;
+    return kt_replay_check(&(struct kt_replay_check_request){ invocation->operands[0],
+                                                              values[CHECK], values[SUPPRESS],
+                                                              numbers.wait, values[JSON] != NULL },
+                           err);
+}
+
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
+    if (invocation->values[CHECK])
+        return check(invocation, err);
+    if (invocation->values[SUPPRESS])
+        return kt_fail(err, "--suppress needs --check");
     ktrace_capture *capture = NULL;
     ktrace_session *session = NULL;
     int status = replay(invocation, &capture, &session, err);
@@ -225,6 +248,8 @@ const struct kt_command kt_replay_command = {
         [BLOCK] = { "block", 0, "SHAPE", "another block" },
         [SHARED] = { "shared", 0, "SIZE", "another amount of dynamic shared memory" },
         [ONCE] = { "once", 0, NULL, "for profilers: run nothing more after a difference, and wait without limit" },
+        [CHECK] = { "check", 0, "[=WHICH]", "find 'races', breaches of 'bounds' and reads before 'init' (default: all)" },
+        [SUPPRESS] = KT_FLAG_SUPPRESS,
     },
     .run = run,
 };

@@ -7,6 +7,7 @@
 #include "common/util/log.h"
 #include "common/util/programs.h"
 #include "common/util/view_spec.h"
+#include "replay/access/sanitizer.h"
 #include "tools/cmd/command.h"
 #include "tools/process/record.h"
 #include "tools/process/supervise.h"
@@ -78,6 +79,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     int wait_status = 0;
     if (read_options(invocation, &options, err) < 0)
         return -1;
+    if (options.check && kt_sanitizer_find(program, err) < 0)
+        return kt_error_wrap(err, "--check");
     /* The program is built or found first, so that a failure comes before --force removes a run. */
     if (kt_is_cuda_source(command[0]))
         return kt_record_source(&options, command, &wait_status, err) < 0

@@ -9,7 +9,7 @@
 #include "tools/output/why_next.h"
 #include "tools/output/why_text.h"
 
-enum { JSON, ALL, WAIT };
+enum { JSON, ALL, WAIT, SUPPRESS };
 
 /* GPU times take most of a second to reach the journal, so less would make every launch a hang. */
 #define MIN_HANG_TIMEOUT KT_SECOND
@@ -90,12 +90,16 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     uint64_t hang_timeout = KT_DEFAULT_HANG_TIMEOUT;
     if (invocation->values[WAIT] && parse_wait(invocation->values[WAIT], &hang_timeout, err) < 0)
         return -1;
-    struct kt_run_diagnosis diagnosis;
+    struct kt_run_diagnosis diagnosis = { 0 };
+    struct kt_suppressions suppressions;
     int result = -1;
-    if (kt_diagnose_run(&diagnosis, path, hang_timeout, report_process, &out, err) == 0 &&
+    if (kt_suppressions_read(&suppressions, invocation->values[SUPPRESS], err) == 0 &&
+        kt_diagnose_run(&diagnosis, path, hang_timeout, &suppressions, report_process, &out, err) ==
+            0 &&
         report_cause(&out, &diagnosis, path, err) == 0)
         result = exit_code(&diagnosis);
     kt_run_diagnosis_clear(&diagnosis);
+    kt_suppressions_free(&suppressions);
     return result;
 }
 
@@ -106,8 +110,9 @@ const struct kt_command kt_why_command = {
     .operand = "RUN",
     .flags = {
         [JSON] = KT_FLAG_JSON,
-        [ALL] = { "all", 0, NULL, "list every unfinished launch, not only each stream's oldest" },
+        [ALL] = { "all", 0, NULL, "list every finding and unfinished launch, not only the first few" },
         [WAIT] = { "wait", 0, "SECONDS", "a launch pending for this long is a hang (default 2)" },
+        [SUPPRESS] = KT_FLAG_SUPPRESS,
     },
     .run = run,
 };

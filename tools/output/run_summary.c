@@ -177,6 +177,10 @@ static void report(const char *run, const struct kt_run_view *view, const struct
                kt_shell_word(run).text);
         return;
     }
+    if (options->check) {
+        kt_log("next: ktrace why %s   (for what the check found)", kt_shell_word(run).text);
+        return;
+    }
     if (t->recordings && !t->captures && !options->checkpoint) {
         kt_log("next: ktrace %s %s   (or show; RUN:ID is one launch of it, also for history)",
                t->recordings == 1 ? "replay" : "test", kt_shell_word(run).text);

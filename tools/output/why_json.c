@@ -1,6 +1,7 @@
 #include "tools/output/why_json.h"
 
 #include "tools/analysis/cuda_errors.h"
+#include "tools/output/check_output.h"
 #include "tools/output/describe.h"
 #include "tools/output/where_output.h"
 
@@ -95,6 +96,17 @@ static void put_named_launch(struct kt_json *json, const char *key, const struct
     kt_json_end(json);
 }
 
+static void put_side(struct kt_json *json, const char *key, const struct kt_diagnosis *d,
+                     const struct kt_check_side *side)
+{
+    struct kt_launch_row row = { 0 };
+    if (side && kt_trace_find_launch(d->trace, side->launch, &row, &(struct kt_error){ 0 }) >= 0 &&
+        row.id)
+        put_named_launch(json, key, d, row.id, &row);
+    else
+        kt_check_launch_json(json, key, side);
+}
+
 static void put_findings(struct kt_json *json, const struct kt_diagnosis *d)
 {
     kt_json_array(json, "findings");
@@ -106,6 +118,15 @@ static void put_findings(struct kt_json *json, const struct kt_diagnosis *d)
         put_named_launch(json, "launch", d, finding->launch, &item->launch);
         put_named_launch(json, "other_launch", d, finding->other_launch, &item->other_launch);
         kt_json_string(json, "text", finding->text);
+        kt_json_end(json);
+    }
+    KT_EACH (finding, d->checked.result.findings) {
+        const struct kt_check_side *launch, *other;
+        kt_checked_launches(&d->checked, finding, &launch, &other);
+        kt_json_object(json, NULL);
+        kt_check_finding_json(json, &d->checked, finding);
+        put_side(json, "launch", d, launch);
+        put_side(json, "other_launch", d, other);
         kt_json_end(json);
     }
     kt_json_end(json);
@@ -121,6 +142,7 @@ static int put_cause(struct kt_json *json, const struct kt_diagnosis *d, struct 
     kt_json_string(json, "note", about_values ? d->observed->finding.text : NULL);
     kt_json_string(json, "incomplete", kt_blind_spot_text(d->blind_spot));
     put_findings(json, d);
+    kt_check_json(json, &d->checked);
     kt_json_array(json, "freed");
     KT_EACH (stale, d->stale)
         put_stale(json, d, stale);

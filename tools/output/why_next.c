@@ -27,6 +27,21 @@ static void put_replay(FILE *out, const struct kt_run_diagnosis *run, const char
     put_word(out, target, strlen(target));
 }
 
+/* A finding with no launch is shown again by a check of the whole recording. */
+static void put_check(FILE *out, const struct kt_run_diagnosis *run, const char *path)
+{
+    const struct kt_diagnosis *d = &run->worst;
+    const struct kt_check_side *launch, *other;
+    const char *process = run->view.count > 1 ? d->process->name : NULL;
+    kt_checked_launches(&d->checked, d->bug, &launch, &other);
+    bool names_launch = launch && kt_is_folder(path);
+    struct kt_target_text named = kt_launch_target(path, process, launch ? launch->launch : 0);
+    const char *whole = process || !kt_is_folder(path) ? d->process->folder : path;
+    const char *target = names_launch ? named.text : whole;
+    fputs(*target == '-' ? "ktrace replay --check --" : "ktrace replay --check", out);
+    put_word(out, target, strlen(target));
+}
+
 static bool was_watched_for_faults(const struct kt_diagnosis *d)
 {
     return kt_trace_index(d->trace)->watch.mode == KT_WATCH_FAULTS;
@@ -62,7 +77,7 @@ static void put_rerun(FILE *out, const struct kt_diagnosis *d)
 static void consider_rerun(const struct kt_diagnosis *d, struct kt_why_next *next)
 {
     const struct kt_stale_pointer *stale = kt_diagnosis_stale_cause(d);
-    if (d->observed || d->cause <= KT_FAILURE_UNKNOWN ||
+    if (d->observed || d->bug || d->cause <= KT_FAILURE_UNKNOWN ||
         (d->cause != KT_FAILURE_FAULT && !d->pending.count))
         return;
     if (stale && kt_was_freed_under_launch(stale)) {
@@ -102,12 +117,14 @@ int kt_why_next(const struct kt_run_diagnosis *run, const char *path, struct kt_
         next->caveat = "It may be hanging: some launches are unfinished, and without GPU times the "
                        "trace cannot tell whether they move.";
     consider_rerun(d, next);
-    if (!captured && !next->reruns)
+    if (!captured && !d->bug && !next->reruns)
         return 0;
     FILE *out = open_memstream(&next->command, &size);
     if (!out)
         return kt_no_memory(err);
-    if (captured)
+    if (d->bug)
+        put_check(out, run, path);
+    else if (captured)
         put_replay(out, run, path, capture);
     else
         put_rerun(out, d);

@@ -4,6 +4,7 @@
 
 #include "common/format/tensor.h"
 #include "tools/analysis/cuda_errors.h"
+#include "tools/output/check_output.h"
 #include "tools/output/describe.h"
 #include "tools/output/where_output.h"
 
@@ -254,6 +255,8 @@ int kt_why_print_process(const struct kt_diagnosis *d, uint64_t limit, struct kt
     if (d->stale.unchecked)
         printf("  the pointers of the oldest %" PRIu64 " were not checked\n", d->stale.unchecked);
     print_notes(d);
+    if (d->checked.is_wanted)
+        kt_check_print(&d->checked, "  ", limit);
     return 0;
 }
 
@@ -288,6 +291,12 @@ static void print_observed_cause(const struct kt_diagnosis *d)
         printf(" %s %s %s.\n", proven ? "wrote" : "is suspected of writing",
                follows_another_value(d) ? kt_finding_value_article(finding->kind) : "the first",
                kt_finding_value_name(finding->kind));
+}
+
+static void print_bug(const struct kt_diagnosis *d)
+{
+    kt_print_sanitized(d->bug->text, SIZE_MAX);
+    puts(kt_diagnosis_is_proven(d) ? "." : ". It is only suspected; see above.");
 }
 
 static void print_fault(const struct kt_diagnosis *d)
@@ -387,14 +396,17 @@ static void print_reservations(const struct kt_run_diagnosis *run)
 {
     const struct kt_diagnosis *d = &run->worst;
     bool all_clear = d->cause == KT_FAILURE_NONE;
-    if (d->cause > KT_FAILURE_UNKNOWN && !d->observed && d->blind_spot >= KT_BLIND_ROWS_DROPPED)
+    bool is_inferred = d->cause > KT_FAILURE_UNKNOWN && !d->observed && !d->bug;
+    if (is_inferred && d->blind_spot >= KT_BLIND_ROWS_DROPPED)
         printf("The evidence is incomplete: %s.\n", kt_blind_spot_text(d->blind_spot));
-    if (d->cause > KT_FAILURE_UNKNOWN && !d->observed)
+    if (is_inferred)
         print_conditionals(d);
     if (d->observed && d->observed->is_from_replay && !d->observed->tensor_count && d->launch.id &&
         kt_launch_where(d->trace, &d->launch)->scope.operators &&
         !kt_trace_index(d->trace)->process.timing)
         puts("Its tensors are not known, because --checkpoint notes those only with --full-trace.");
+    if (all_clear && d->checked.is_wanted)
+        kt_check_print_all_clear(&d->checked);
     if (all_clear && run->freed)
         puts("But a launch was given memory that was freed; see above.");
     if (all_clear && kt_trace_index(d->trace)->watch.mode != KT_WATCH_NANS)
@@ -405,7 +417,7 @@ static void print_reservations(const struct kt_run_diagnosis *run)
     if (run->unwatched)
         printf("%" PRIu64 " %s not watched; the notes above say why.\n", run->unwatched,
                kt_plural(run->unwatched, "launch was", "launches were"));
-    if (run->race_hidden && !kt_diagnosis_is_proven(d))
+    if (run->race_hidden && !kt_diagnosis_is_proven(d) && !d->checked.is_wanted)
         puts("A race may have been hidden, because ktrace removed an overlap between launches.");
 }
 
@@ -433,11 +445,13 @@ int kt_why_print_cause(const struct kt_run_diagnosis *run, const struct kt_why_n
         kt_print_sanitized(d->process->name, NAME_MAX);
     }
     fputs(": ", stdout);
-    if (d->observed)
+    if (d->bug)
+        print_bug(d);
+    else if (d->observed)
         print_observed_cause(d);
     else
         print_inferred_cause(d);
-    if (d->launch.id && print_launch(d, &d->launch, err) < 0)
+    if (d->launch.id && !d->bug && print_launch(d, &d->launch, err) < 0)
         return -1;
     print_reservations(run);
     print_next(run, next);

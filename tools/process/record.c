@@ -14,6 +14,7 @@
 #include "common/util/programs.h"
 #include "tools/output/run_summary.h"
 #include "tools/process/auditor.h"
+#include "tools/process/check_run.h"
 #include "tools/process/find_fault.h"
 #include "tools/process/supervise.h"
 
@@ -71,10 +72,12 @@ int kt_record_program(const struct kt_options *options, const char *program, cha
     if (WIFSIGNALED(*wait_status))
         kt_log("the application was ended by signal %d (%s)", WTERMSIG(*wait_status),
                strsignal(WTERMSIG(*wait_status)));
-    if (options->checkpoint) {
+    if (options->checkpoint || options->check)
         kt_run_set_privacy(options->share);
+    if (options->checkpoint)
         kt_find_faults(folder);
-    }
+    if (options->check)
+        kt_check_recordings(folder, options);
     summarize(folder, options, command, *wait_status != 0);
     kt_auditor_explain(*wait_status);
     /* In a parallel job an empty folder stays, because another rank may be about to use it. */

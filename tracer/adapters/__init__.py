@@ -17,6 +17,10 @@ from typing import Any
 _ADAPTERS = {
     "pytorch_modules": ("torch", "PyTorch's modules and steps"),
     "pytorch": ("torch", "PyTorch's passes and blocks"),
+    "allocator": (
+        "torch",
+        "the blocks of PyTorch's allocator, so --check sees no error inside its pool",
+    ),
     "dynamo": ("torch._dynamo.output_graph", "the lines of compiled kernels"),
     "inductor": ("torch._inductor.codecache", "the lines of compiled kernels"),
     "inductor_kernels": ("torch._inductor.runtime.triton_heuristics", "compiled kernels' tensors"),

@@ -13,6 +13,8 @@ from . import api_address
 
 RANK_LIMIT = 8
 UNKNOWN, IN, OUT, INOUT = range(4)
+BLOCK_MADE, BLOCK_FREED, BLOCK_MADE_FOR_GRAPH = range(2, 5)
+BLOCK_MADE_EARLIER = 16
 
 
 class Tensor(ctypes.Structure):
@@ -48,6 +50,7 @@ class _Api(ctypes.Structure):
     _fields_ = (
         ("wants_tensors", c_bool),
         ("wants_blocks", c_bool),
+        ("wants_lifetimes", c_bool),
         ("wants_few_operators", c_bool),
         ("is_waiting", c_bool),
         ("note", Function(None, c_char_p)),
@@ -68,6 +71,7 @@ class _Api(ctypes.Structure):
         ("set_source", Function(None, c_char_p, c_uint32, POINTER(Source))),
         ("set_block_lister", Function(None, BlockLister)),
         ("add_block", Function(None, Pointer, c_uint64, c_uint64, c_bool)),
+        ("change_block", Function(None, c_uint64, c_uint64, c_uint)),
     )
 
 

@@ -11,6 +11,7 @@
 #include "tracer/core/clock.h"
 #include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
+#include "tracer/registry/events.h"
 #include "tracer/registry/textures.h"
 
 struct kt_recorded_buffer {
@@ -196,6 +197,7 @@ static int commit_operation(struct kt_recording *recording,
     }
     record->row.time = kt_quick_clock();
     record->row.stream = kt_this_thread()->call.row.stream;
+    record->row.branch = kt_this_thread()->node.branch;
     record->row.graph_node = session->launch.graph_node;
     if (commit(recording, &session->capture, KT_RECORD_OPERATION, record, size, err) < 0)
         return -1;
@@ -209,10 +211,18 @@ static int note_textures(const struct kt_recording *recording, struct kt_capture
     if (kt_textures_list(recording->context->handle, capture, err) < 0)
         return -1;
     if (capture->textures.count)
-        kt_capture_add_gap(capture, KT_GAP_STATE,
-                           "the program has texture or surface objects, which are not recorded");
+        kt_capture_add_gap(capture, KT_GAP_STATE, KT_GAP_TEXT_TEXTURES);
     capture->textures.count = 0;
     return 0;
+}
+
+static void note_events(const CUlaunchConfig *config)
+{
+    for (const CUlaunchAttribute *a = config->attrs; a < config->attrs + config->numAttrs; a++)
+        if (a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
+            kt_events_record_unseen(a->value.programmaticEvent.event);
+        else if (a->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+            kt_events_record_unseen(a->value.launchCompletionEvent.event);
 }
 
 int kt_recording_add_launch(struct kt_recording *recording, struct kt_capture_session *session,
@@ -244,6 +254,10 @@ int kt_recording_add_launch(struct kt_recording *recording, struct kt_capture_se
     if (!is_new)
         capture->parameters.count = 0;
     record.kernel = kernel->index;
+    note_events(&session->launch.config);
+    record.row.transfer.value = kt_this_thread()->node.since;
+    if (kt_this_thread()->node.starts_early || kt_launch_is_dependent(&session->launch))
+        record.row.order = KT_ORDER_STARTS_EARLY;
     record.row.id = info->id;
     record.row.nth = info->nth;
     record.row.shared_bytes = info->shared_bytes;

@@ -41,6 +41,14 @@ enum kt_operator_flag {
     KT_OPERATOR_FUNCTION = 16,
 };
 
+/* All but the last have the values of enum kt_lifetime_kind. */
+enum kt_block_change {
+    KT_BLOCK_MADE = 2,
+    KT_BLOCK_FREED,
+    KT_BLOCK_MADE_FOR_GRAPH,
+    KT_BLOCK_MADE_EARLIER = 16, /* before the adapter was there */
+};
+
 struct kt_adapter_frame {
     const char *file, *function;
     uint32_t line;
@@ -56,7 +64,7 @@ struct kt_adapter_source {
 };
 
 struct kt_adapter_api {
-    bool wants_tensors, wants_blocks;
+    bool wants_tensors, wants_blocks, wants_lifetimes;
     /* Views, and the operators that a backward pass calls, are not worth their cost. */
     bool wants_few_operators;
     /* The program may never open the block that it is prepared for, so only the adapters that must
@@ -108,6 +116,8 @@ struct kt_adapter_api {
     /* `list` is called on a thread of its own, and gives each block to add_block(). */
     void (*set_block_lister)(void (*list)(void *request));
     void (*add_block)(void *request, uint64_t address, uint64_t size, bool is_free);
+    /* With `wants_lifetimes`, it is told of each block. The size is the one that was asked for. */
+    void (*change_block)(uint64_t address, uint64_t size, unsigned change);
 };
 
 #endif

@@ -6,6 +6,7 @@
 #include "common/util/log.h"
 #include "tracer/context/blocks.h"
 #include "tracer/context/launch_tensors.h"
+#include "tracer/context/lifetimes.h"
 #include "tracer/context/operators.h"
 #include "tracer/context/origins.h"
 #include "tracer/context/python_layout.h"
@@ -89,6 +90,7 @@ static struct kt_adapter_api api = {
     .set_source = set_source,
     .set_block_lister = kt_blocks_set_lister,
     .add_block = kt_blocks_add,
+    .change_block = kt_lifetimes_add_block,
 };
 
 /* Every call of a module makes these two, so Python has them as functions of its own too, which are
@@ -166,6 +168,7 @@ void kt_adapters_start(bool is_waiting)
         return;
     }
     api.wants_few_operators = kt_options_trace_lightly(options) && !options->at.text[0];
+    api.wants_lifetimes = kt_tracer.prepared && options->check;
     api.wants_blocks = kt_tracer.prepared && kt_options_want_blocks(options);
     try_again();
     kt_adapters_retry();

@@ -38,7 +38,7 @@ void kt_python_stacks_start(void)
     bytes_left = options->keep ? kt_min(options->keep / 4, FRAME_BYTE_LIMIT) : FRAME_BYTE_LIMIT;
     kt_tracer.reads_python = found > 0;
     kt_tracer.locates_launches = found > 0 || kt_options_want_launch_sites(options);
-    if (found > 0 && kt_options_want_launch_sites(options))
+    if (found > 0 && (options->launch_sites || kt_place_is_native(&options->at)))
         kt_note("this process has a Python, so its launches get lines of Python and none of C++");
 }
 

@@ -47,6 +47,12 @@ struct kt_thread {
         unsigned generation;
         struct kt_kernel *kernel;
     } kernels[128];
+    /* The node of a graph that the call is running by itself, for a recording; or zeros. */
+    struct kt_running_node {
+        uint64_t since; /* when it got its arguments */
+        uint32_t branch;
+        bool starts_early;
+    } node;
 };
 
 /* This is declared `const`, like the function behind errno, so that the compiler calls it only once

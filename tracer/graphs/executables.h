@@ -18,6 +18,7 @@ struct kt_executable {
     CUevent last_launch;
     const struct kt_context *context; /* the one that the event belongs to */
     bool last_was_stepped;
+    uint32_t last_stream; /* the id of that of its latest launch in a recording, or 0 */
 
     /* These are only for graphs/driver_turn.h. Nodes can be disabled only while their source graph
      * exists, so if the application destroys that, it is kept until the executable is freed. */

@@ -43,8 +43,10 @@ static int copy_edges(struct kt_graph *graph, struct kt_node *node, const struct
             : kt_no_memory(err);
     for (size_t i = 0; status == 0 && i < count; i++) {
         struct kt_node *dependency = kt_map_get(by_origin, (uintptr_t)origins[i], 0);
-        if (edges[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
+        if (edges[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC) {
             graph->has_programmatic_edges = true;
+            node->primary = dependency;
+        }
         if (dependency) {
             node->dependencies[node->dependency_count++] = dependency;
             dependency->is_sink = false;

@@ -19,6 +19,7 @@ struct kt_node_work {
             /* Its pointer to the attributes is not kept, because an update moves this struct. */
             struct kt_launch launch;
             CUcontext context;
+            uint64_t since; /* when it got its arguments */
             CUlaunchAttribute attributes[4];
         } kernel;
         CUDA_MEMCPY3D copy;
@@ -48,6 +49,7 @@ struct kt_node {
     bool device_updatable; /* kernels can change it, or a node of its child graph */
     size_t dependency_count;
     struct kt_node **dependencies; /* in the order of its edges */
+    const struct kt_node *primary; /* the one of those that it may overlap, or NULL */
 };
 
 struct kt_graph {

@@ -6,6 +6,7 @@
 #include "common/format/transfer.h"
 #include "tracer/context/operators.h"
 #include "tracer/context/steps.h"
+#include "tracer/core/clock.h"
 #include "tracer/core/state.h"
 #include "tracer/graphs/copies.h"
 #include "tracer/modes/modes.h"
@@ -25,6 +26,7 @@ static int store_kernel(struct kt_node *node, const CUDA_KERNEL_NODE_PARAMS *p, 
                         struct kt_error *err)
 {
     CUfunction handle = p->func ? p->func : (CUfunction)p->kern;
+    node->work.kernel.since = kt_quick_clock();
     CUcontext own = !p->func && p->ctx ? p->ctx : context, popped;
     bool pushed = own != context && kt_cu.cuCtxPushCurrent(own) == CUDA_SUCCESS;
     struct kt_kernel *kernel = kt_kernels_find(handle, own);

@@ -9,7 +9,9 @@
 #include "tracer/capture/recording.h"
 #include "tracer/capture/shutdown.h"
 #include "tracer/core/state.h"
+#include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
+#include "tracer/graphs/branches.h"
 #include "tracer/graphs/can_step.h"
 #include "tracer/graphs/driver_turn.h"
 #include "tracer/graphs/graph_copy.h"
@@ -30,14 +32,22 @@ struct walk {
     CUstream lanes[LANES];
     const struct kt_node *tails[LANES]; /* the last node in each lane */
     size_t last_new_lane;
+    struct kt_branches branches;
     const struct kt_selected_nodes *selected;
     size_t next_selected;
     struct kt_error *err;
 };
 
+/* Where a node runs, and where a recording says that it does. */
+struct place {
+    size_t lane;
+    uint32_t branch;
+};
+
 /* The lane in which a node ran, and an event that is recorded after it. */
 struct progress {
     size_t lane;
+    struct kt_branch_mark mark;
     CUevent done;
     bool is_awaited; /* by a later node */
 };
@@ -104,13 +114,13 @@ void kt_stepper_prepare(CUcontext handle, struct kt_executable *executable, CUgr
     pthread_mutex_unlock(&lock);
 }
 
-static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home);
+static int run_graph(struct walk *w, const struct kt_graph *graph, struct place home);
 
-static int run_node(struct walk *w, struct kt_node *node, size_t lane)
+static int run_node(struct walk *w, struct kt_node *node, struct place place)
 {
     const struct kt_node_type *type = kt_node_type_of(node);
     struct kt_node_step step = { .node = node,
-                                 .stream = w->lanes[lane],
+                                 .stream = w->lanes[place.lane],
                                  .context = w->context,
                                  .graph = w->executable->graph,
                                  .relay =
@@ -118,7 +128,7 @@ static int run_node(struct walk *w, struct kt_node *node, size_t lane)
     if (node->disabled)
         return 0;
     if (type->has_child)
-        return run_graph(w, node->child, lane);
+        return run_graph(w, node->child, place);
     while (w->next_selected < w->selected->count &&
            w->selected->items[w->next_selected].node->turn != w->turn)
         w->next_selected++;
@@ -140,6 +150,19 @@ static size_t choose_lane(struct walk *w, const struct kt_node *node)
     return w->last_new_lane;
 }
 
+/* Returns the end of the dependency whose branch a node continues, or NULL. */
+static struct kt_branch_mark *choose_mark(const struct kt_graph *graph, const struct kt_node *node,
+                                          struct progress *progress)
+{
+    struct kt_branch_mark *chosen = NULL;
+    for (size_t d = 0; d < node->dependency_count; d++) {
+        struct kt_branch_mark *mark = &progress[node->dependencies[d] - graph->nodes].mark;
+        if (mark->is_last && (!chosen || node->dependencies[d] == node->primary))
+            chosen = mark;
+    }
+    return chosen;
+}
+
 static int record_progress(struct walk *w, struct progress *progress, size_t lane)
 {
     progress->lane = lane;
@@ -148,8 +171,16 @@ static int record_progress(struct walk *w, struct progress *progress, size_t lan
     return KT_CU(w->err, cuEventRecord, progress->done, w->lanes[lane]);
 }
 
-static int wait_for(struct walk *w, size_t lane, const struct progress *earlier)
+static int mark_progress(struct walk *w, struct progress *progress, struct place place)
 {
+    progress->mark = kt_branches_mark(&w->branches, place.branch);
+    return record_progress(w, progress, place.lane);
+}
+
+static int wait_for(struct walk *w, struct place place, const struct progress *earlier)
+{
+    size_t lane = place.lane;
+    kt_branches_wait(&w->branches, place.branch, &earlier->mark);
     return lane == earlier->lane
                ? 0
                : KT_CU(w->err, cuStreamWaitEvent, w->lanes[lane], earlier->done, 0);
@@ -158,35 +189,46 @@ static int wait_for(struct walk *w, size_t lane, const struct progress *earlier)
 /* `progress` has an item for each node, and then one for the graph's start. The nodes of earlier
  * turns come before that start. */
 static int await_dependencies(struct walk *w, const struct kt_graph *graph,
-                              const struct kt_node *node, size_t lane, struct progress *progress)
+                              const struct kt_node *node, struct place place,
+                              struct progress *progress)
 {
     bool has_any = false;
     for (size_t d = 0; d < node->dependency_count; d++) {
         struct progress *earlier = &progress[node->dependencies[d] - graph->nodes];
         if (!earlier->done)
             continue;
-        if (wait_for(w, lane, earlier) < 0)
+        if (wait_for(w, place, earlier) < 0)
             return -1;
         has_any = earlier->is_awaited = true;
     }
-    return has_any ? 0 : wait_for(w, lane, &progress[graph->count]);
+    return has_any ? 0 : wait_for(w, place, &progress[graph->count]);
 }
 
-/* Runs the nodes whose turn it is. They start and end in the lane `home`. */
-static int run_nodes(struct walk *w, const struct kt_graph *graph, size_t home,
+/* Runs the nodes whose turn it is. They start and end at `home`. */
+static int run_nodes(struct walk *w, const struct kt_graph *graph, struct place home,
                      struct progress *progress)
 {
-    if (record_progress(w, &progress[graph->count], home) < 0)
+    if (mark_progress(w, &progress[graph->count], home) < 0)
         return -1;
     for (size_t i = 0, count = 0; i < graph->count; i++) {
         struct kt_node *node = graph->order[i];
         if (node->turn != w->turn)
             continue;
-        size_t lane = count++ ? choose_lane(w, node) : home;
-        if (await_dependencies(w, graph, node, lane, progress) < 0 || run_node(w, node, lane) < 0 ||
-            record_progress(w, &progress[node - graph->nodes], lane) < 0)
+        struct kt_branch_mark *before = choose_mark(graph, node, progress);
+        struct place place = home;
+        if (count++)
+            place =
+                (struct place){ choose_lane(w, node), kt_branches_continue(&w->branches, before) };
+        kt_this_thread()->node = (struct kt_running_node){
+            .since = node->work.type == CU_GRAPH_NODE_TYPE_KERNEL ? node->work.kernel.since : 0,
+            .branch = place.branch,
+            .starts_early = node->primary && before == &progress[node->primary - graph->nodes].mark,
+        };
+        if (await_dependencies(w, graph, node, place, progress) < 0 ||
+            run_node(w, node, place) < 0 ||
+            mark_progress(w, &progress[node - graph->nodes], place) < 0)
             return -1;
-        w->tails[lane] = node;
+        w->tails[place.lane] = node;
     }
     for (size_t i = 0; i < graph->count; i++)
         if (progress[i].done && !progress[i].is_awaited && wait_for(w, home, &progress[i]) < 0)
@@ -194,7 +236,7 @@ static int run_nodes(struct walk *w, const struct kt_graph *graph, size_t home,
     return 0;
 }
 
-static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home)
+static int run_graph(struct walk *w, const struct kt_graph *graph, struct place home)
 {
     struct progress *progress = calloc(graph->count + 1, sizeof(*progress));
     if (!progress)
@@ -204,6 +246,7 @@ static int run_graph(struct walk *w, const struct kt_graph *graph, size_t home)
         if (progress[i].done)
             kt_cu.cuEventDestroy(progress[i].done);
     free(progress);
+    kt_this_thread()->node = (struct kt_running_node){ 0 };
     return status;
 }
 
@@ -227,7 +270,7 @@ static int run_turn(struct walk *w, enum kt_turn turn)
 {
     w->turn = turn;
     w->next_selected = 0;
-    return run_graph(w, w->executable->graph, 0);
+    return run_graph(w, w->executable->graph, (struct place){ 0 });
 }
 
 /* Keeps the list of allocations in step, and notes whether the driver has other work. */
@@ -291,7 +334,7 @@ static void report_overlaps(const struct kt_graph *graph, const struct kt_select
     KT_EACH (item, *selected) {
         if (graph->has_branches && !kt_tracer.is_recording)
             kt_overlaps_report(KT_OVERLAP_BRANCHES, item->id);
-        if (graph->has_programmatic_edges)
+        if (graph->has_programmatic_edges && !kt_tracer.options.check)
             kt_overlaps_report(KT_OVERLAP_PROGRAMMATIC, item->id);
     }
 }
@@ -303,6 +346,7 @@ static void step_graph(struct kt_api_call *call, struct kt_executable *executabl
     struct walk walk = { .context = context,
                          .executable = executable,
                          .lanes = { kt_call_own_stream(call) },
+                         .branches = kt_branches_begin(executable, call->row.stream),
                          .selected = selected,
                          .err = &err };
     for (size_t i = 0; i < KT_SIDE_STREAMS; i++)

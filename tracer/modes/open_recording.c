@@ -17,6 +17,7 @@
 
 static struct kt_recording recording;
 static const struct kt_recording_owner *_Atomic owner; /* NULL unless a recording is open */
+static const struct kt_recording_owner *expected_owner;
 static unsigned generation;
 static uint64_t last_launch, launch_number; /* its id, and its number among the operations */
 static bool has_foreign_work;
@@ -35,6 +36,23 @@ void kt_record_begin(struct kt_context *context, const struct kt_recording_owner
     kt_modules_pin();
     kt_chunk_files_share(SHARED_ROOM);
     owner = new_owner;
+    expected_owner = NULL;
+}
+
+void kt_record_expect(const struct kt_recording_owner *new_owner)
+{
+    expected_owner = new_owner;
+}
+
+bool kt_record_is_expected(void)
+{
+    return expected_owner != NULL;
+}
+
+void kt_record_begin_expected(struct kt_context *context)
+{
+    if (expected_owner)
+        kt_record_begin(context, expected_owner);
 }
 
 bool kt_record_is_open(void)

@@ -35,6 +35,8 @@ void kt_record_value_wait(void);
 /* These are for the owners. */
 
 void kt_record_begin(struct kt_context *context, const struct kt_recording_owner *owner);
+/* Has the next copy or memset begin a recording, unless a launch has. NULL takes that back. */
+void kt_record_expect(const struct kt_recording_owner *owner);
 bool kt_record_is_open(void);
 /* Returns how many launches, copies and memsets it holds. */
 uint64_t kt_record_size(void);
@@ -61,6 +63,9 @@ void kt_record_end(const struct kt_capture *ending);
 
 /* These are for record_transfers.c. */
 
+/* These carry out kt_record_expect(). */
+bool kt_record_is_expected(void);
+void kt_record_begin_expected(struct kt_context *context);
 /* Returns the latest recording, or NULL before the first. `generation` tells it from others. */
 struct kt_recording *kt_record_latest(unsigned *generation);
 /* Returns whether a host function may have been queued and not have run before it began. */

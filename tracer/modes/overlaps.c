@@ -141,21 +141,13 @@ KT_RARE static void switch_stream(const struct kt_call *call, uint64_t launch, b
         check_isolated(call, launch);
 }
 
-static bool is_dependent_launch(const CUlaunchConfig *config)
-{
-    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
-            return config->attrs[i].value.programmaticStreamSerializationAllowed != 0;
-    return false;
-}
-
 /* Launches that follow each other on one stream share a position, so most cost only a few stores.
  */
 void kt_overlaps_add_launch(const struct kt_call *call, const struct kt_launch *launch)
 {
     if (!current || !is_stream_of(current, call))
         switch_stream(call, launch->id, false);
-    current->starts_early = is_dependent_launch(&launch->config) ? current->launch : 0;
+    current->starts_early = kt_launch_is_dependent(launch) ? current->launch : 0;
     if (current->starts_early && current->starts_early == current->isolated)
         report(KT_OVERLAP_PROGRAMMATIC, current->isolated, launch->id);
     current->launch = launch->id;

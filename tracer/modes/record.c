@@ -17,14 +17,8 @@ static atomic_uint_fast64_t expected, handled; /* selected launches */
 static atomic_bool is_over;
 
 /* The closed gate guards these. */
-static struct kt_context *context;
 static bool is_published;       /* it has been since its latest selected launch */
 static struct kt_capture lacks; /* only gaps: the selected launches that it does not hold */
-
-static void start(void)
-{
-    kt_budget_set_policy(&kt_selected_budget);
-}
 
 /* Returns whether the work faulted. */
 static bool publish(void)
@@ -51,6 +45,7 @@ static void finish(void)
     if (kt_record_is_open())
         kt_record_end(&lacks);
     kt_capture_clear(&lacks);
+    kt_record_expect(NULL);
     is_over = true;
     kt_tracer.is_recording = false;
 }
@@ -77,6 +72,16 @@ static void interrupt(const char *why)
 }
 
 static const struct kt_recording_owner owner = { interrupt, finish, .wants_outputs = true };
+
+/* A copy before the first launch can race with it, or leave a part of a buffer unwritten. */
+static void start(void)
+{
+    kt_budget_set_policy(&kt_selected_budget);
+    if (kt_tracer.prepared && kt_options_check_everything(&kt_tracer.options)) {
+        kt_record_expect(&owner);
+        kt_tracer.is_recording = true;
+    }
+}
 
 static bool wants_more(void)
 {
@@ -149,7 +154,8 @@ static void note_foreign_launch(const struct kt_launch *launch)
     kt_warn("launch %" PRIu64 " (%.150s) is not recorded, because it is in another context than "
             "the recording's first",
             launch->id, launch->kernel->name_entry->name.label);
-    is_published &= !context->handle; /* a destroyed context cannot be read a second time */
+    /* A destroyed context cannot be read a second time. */
+    is_published &= !kt_record_latest(&(unsigned){ 0 })->context->handle;
 }
 
 static bool before_launch(struct kt_capture_session *session)
@@ -170,7 +176,7 @@ static bool before_launch(struct kt_capture_session *session)
     is_published &= launch->is_passenger;
     if (!kt_record_is_open() && !is_over && !launch->is_passenger) {
         kt_tracer.is_recording = true;
-        kt_record_begin(context = session->context, &owner);
+        kt_record_begin(session->context, &owner);
         kt_overlaps_delay(&kt_this_thread()->call.row, launch);
     }
     return kt_record_is_open() && kt_record_add_launch(session, !launch->is_passenger);

@@ -4,6 +4,7 @@
 
 #include "common/format/transfer.h"
 #include "tracer/capture/shutdown.h"
+#include "tracer/core/thread.h"
 #include "tracer/modes/open_recording.h"
 #include "tracer/registry/allocations.h"
 
@@ -33,18 +34,33 @@ static enum side side_of(const struct kt_context *context, uint64_t address)
     return type == CU_MEMORYTYPE_HOST ? PINNED : DEVICE;
 }
 
+/* What the driver promises of a call's return. An upload from pageable memory may still be under
+ * way then, and a copy within the GPU's memory or a memset of it never waits. */
+static unsigned order_of(const struct kt_pending_transfer *t, enum side to)
+{
+    const struct kt_api_call *call = &kt_this_thread()->call;
+    bool blocks = call->hook->flags & KT_HOOK_BLOCKS;
+    unsigned order = t->is_pinned ? KT_ORDER_PINNED : 0;
+    if (blocks ? to != DEVICE || t->is_pinned : to == PAGEABLE && !call->row.graph_node)
+        return order | KT_ORDER_HOST_WAITS;
+    return order | (blocks && t->row.kind == KT_OPERATION_UPLOAD ? KT_ORDER_HOST_WAITS_FIRST : 0);
+}
+
 /* Returns false for work that stays on the host. */
 static bool classify(const struct kt_context *context, struct kt_pending_transfer *t)
 {
     enum side to = side_of(context, t->row.transfer.address);
-    if (t->row.kind == KT_OPERATION_MEMSET)
+    if (t->row.kind == KT_OPERATION_MEMSET) {
+        t->row.order = order_of(t, to);
         return to != PAGEABLE;
+    }
     enum side from = side_of(context, t->row.transfer.source);
     if (from != DEVICE)
         t->row.kind = KT_OPERATION_UPLOAD;
     else if (to != DEVICE)
         t->row.kind = KT_OPERATION_DOWNLOAD;
     t->is_pinned = from == PINNED || to == PINNED;
+    t->row.order = order_of(t, to);
     return from == DEVICE || to == DEVICE;
 }
 
@@ -80,10 +96,11 @@ static bool needs_bytes(struct kt_recording *recording, const struct kt_pending_
 static bool add(struct kt_capture_session *session, struct kt_pending_transfer *t)
 {
     struct kt_error err;
-    struct kt_recording *recording = kt_record_latest(&t->generation);
-    if (!kt_record_is_open())
+    if (!kt_record_is_open() && !kt_record_is_expected())
         return false;
     if (enter_context(session, &err) == 0) {
+        kt_record_begin_expected(session->context);
+        struct kt_recording *recording = kt_record_latest(&t->generation);
         if (!kt_record_takes(session) || !classify(session->context, t))
             return false;
         if (!is_valid(&t->row)) {

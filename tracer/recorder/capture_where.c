@@ -29,7 +29,7 @@ static char *text_of(const struct kt_where *where, size_t *size)
     return text;
 }
 
-static void describe(const struct kt_where_record *record)
+char *kt_capture_where_text(const struct kt_where_record *record, size_t *size, uint32_t *frame)
 {
     struct kt_launch_origin origin = record->origin;
     struct kt_where where = {
@@ -38,10 +38,15 @@ static void describe(const struct kt_where_record *record)
         .step = origin.step,
     };
     kt_open_ranges_fill(&open_ranges, record->thread, &where);
+    *frame = origin.frame <= frames.rows.count ? origin.frame : 0;
+    return text_of(&where, size);
+}
+
+static void describe(const struct kt_where_record *record)
+{
     free(described.bytes);
-    described = (struct text){ .launch = record->launch,
-                               .frame = origin.frame <= frames.rows.count ? origin.frame : 0 };
-    described.bytes = text_of(&where, &described.size);
+    described.launch = record->launch;
+    described.bytes = kt_capture_where_text(record, &described.size, &described.frame);
 }
 
 void kt_capture_where_follow(const struct kt_record *record)

@@ -16,4 +16,7 @@ char *kt_capture_where_stack(uint32_t frame, size_t *size);
 /* Returns false if memory runs out. */
 bool kt_capture_where_attach(struct kt_capture *capture);
 
+/* Gives a place's text without its frames, which the caller frees, and its innermost frame. */
+char *kt_capture_where_text(const struct kt_where_record *record, size_t *size, uint32_t *frame);
+
 #endif

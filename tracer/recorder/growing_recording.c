@@ -6,7 +6,7 @@
 #include "common/util/map.h"
 #include "tracer/recorder/capture_where.h"
 
-#define EVENT_LIMIT (KT_OPERATION_LIMIT / 2)
+#define LIFETIME_LIMIT 16000000
 
 struct output {
     struct kt_digest *digests; /* or NULL */
@@ -39,6 +39,18 @@ static struct growing {
         KT_ARRAY(struct kt_gap) gaps;
     } published;
 } growing;
+
+static struct kt_map streams; /* by id: the order of its operations */
+static void (*on_begin)(void);
+
+/* A stream that was never announced is taken to wait for as much as it can. */
+static uint32_t order_of_stream(const struct kt_operation_row *row)
+{
+    const struct kt_map_entry *known = kt_map_find(&streams, row->stream, 0);
+    if (!row->stream || row->branch)
+        return KT_ORDER_KNOWN;
+    return KT_ORDER_KNOWN | (known ? (uint32_t)known->number : KT_ORDER_BLOCKING_STREAM);
+}
 
 static bool append(void *array, size_t size, const void *rows, size_t count)
 {
@@ -201,14 +213,32 @@ static void outdate_publication(kt_recording_publisher *publish)
         }
 }
 
-static void begin(const struct kt_operation_record *record, const struct kt_capture *tables)
+static void begin(const struct kt_operation_record *record)
 {
     growing.is_open = true;
     growing.capture.info = record->machine;
-    growing.capture.info.id = record->row.id;
-    growing.capture.info.nth = record->row.nth;
     growing.capture.info.time = record->row.time;
+    growing.out_of_memory |= kt_strlist_add(&growing.capture.names, "", 0) < 0;
+    if (on_begin)
+        on_begin();
+}
+
+/* A recording is named after its first launch, for whose kernel begin() has kept the first name. */
+static void take_name(const struct kt_operation_row *launch, const struct kt_capture *tables)
+{
+    char *name = tables->names.count ? strdup(tables->names.items[0]) : NULL;
+    struct kt_digest key = kt_hash_wide(name ? name : "", name ? strlen(name) : 0);
+    struct kt_map_entry *entry = kt_map_put(&growing.names, key.low, key.high);
+    growing.capture.info.id = launch->id;
+    growing.capture.info.nth = launch->nth;
     APPEND(growing.capture.limits, tables->limits.items, tables->limits.count);
+    if ((growing.out_of_memory |= !name || !entry)) {
+        free(name);
+        return;
+    }
+    free(growing.capture.names.items[0]);
+    growing.capture.names.items[0] = name;
+    entry->number = 1;
 }
 
 static void set_kernel(struct kt_operation_row *row, uint32_t index,
@@ -236,11 +266,14 @@ static void add_operation(const struct kt_operation_record *record, const struct
     const char *where = kt_capture_where_latest(&where_size, &frame);
     if (!growing.is_open) {
         kt_growing_recording_finish(publish);
-        begin(record, tables);
+        begin(record);
     }
     outdate_publication(publish);
+    if (row.kind == KT_OPERATION_LAUNCH && !growing.last_launch)
+        take_name(&row, tables);
     if (row.kind == KT_OPERATION_LAUNCH)
         growing.last_launch = row.id;
+    row.order |= order_of_stream(&row);
     row.id = growing.last_launch;
     row.name = -1;
     if (row.kind == KT_OPERATION_LAUNCH)
@@ -315,7 +348,8 @@ void kt_growing_recording_add(const struct kt_record *record, const struct kt_ca
     if (record->type != KT_RECORD_RECORDING || !growing.is_open)
         return;
     if (ending->publishes) {
-        publish_anew(ending, tables, publish);
+        if (growing.last_launch)
+            publish_anew(ending, tables, publish);
         return;
     }
     size_t known = growing.published.gaps.count;
@@ -326,38 +360,53 @@ void kt_growing_recording_add(const struct kt_record *record, const struct kt_ca
     growing.is_open = false;
 }
 
-void kt_growing_recording_add_event(const struct kt_event_row *event)
+bool kt_growing_recording_is_open(void)
 {
-    /* Kind 0 is a launch, and so stands for none. */
-    static const enum kt_operation_kind kinds[] = {
-        [KT_EVENT_ALLOC] = KT_OPERATION_ALLOC,
-        [KT_EVENT_FREE] = KT_OPERATION_FREE,
-        [KT_EVENT_SYNC] = KT_OPERATION_SYNC,
-        [KT_EVENT_WAIT] = KT_OPERATION_WAIT,
-        [KT_EVENT_RECORD] = KT_OPERATION_RECORD,
-        [KT_EVENT_HOST_FUNCTION] = KT_OPERATION_HOST_FUNCTION,
-    };
-    if (!growing.is_open || event->kind >= KT_COUNT(kinds) || !kinds[event->kind])
-        return;
-    if (growing.capture.operations.count - growing.indexes.count >= EVENT_LIMIT) {
+    return growing.is_open;
+}
+
+void kt_growing_recording_add_event(struct kt_operation_row row)
+{
+    if (growing.capture.operations.count - growing.indexes.count >= KT_EVENT_LIMIT) {
         kt_capture_add_gap(&growing.capture, KT_GAP_STATE,
                            "it lists only the first %d allocations, frees, events and waits",
-                           EVENT_LIMIT);
+                           KT_EVENT_LIMIT);
         return;
     }
-    struct kt_operation_row row = {
-        .kind = kinds[event->kind],
-        .id = growing.last_launch,
-        .time = event->call.call_start,
-        .stream = event->call.stream,
-        .graph_node = event->call.graph_node,
-        .status = event->call.status,
-        .name = -1,
-        .blob = -1,
-        .buffers = (uint32_t)growing.capture.buffers.count,
-        .transfer = { .address = event->address, .width = event->bytes, .value = event->value },
-    };
+    row.id = growing.last_launch;
+    row.name = row.blob = -1;
+    row.buffers = (uint32_t)growing.capture.buffers.count;
+    row.order |= order_of_stream(&row);
     APPEND(growing.capture.operations, &row, 1);
+}
+
+void kt_growing_recording_add_lifetime(const struct kt_lifetime_record *record)
+{
+    struct kt_lifetime_row row = record->row;
+    size_t size;
+    uint32_t frame;
+    if (growing.capture.lifetimes.count > LIFETIME_LIMIT)
+        return;
+    if (growing.capture.lifetimes.count == LIFETIME_LIMIT)
+        row.kind = KT_LIFETIME_END;
+    char *where = kt_capture_where_text(&record->where, &size, &frame);
+    row.operation = (uint32_t)growing.capture.operations.count;
+    row.stack = stack_rows(frame);
+    row.where = SHARE(where, where, size);
+    free(where);
+    APPEND(growing.capture.lifetimes, &row, 1);
+}
+
+void kt_growing_recording_add_stream(const struct kt_stream_record *record)
+{
+    struct kt_map_entry *entry = kt_map_put(&streams, record->stream, 0);
+    if (entry)
+        entry->number = record->order;
+}
+
+void kt_growing_recording_on_begin(void (*observer)(void))
+{
+    on_begin = observer;
 }
 
 void kt_growing_recording_set_tensors(uint64_t launch, const void *tensors, size_t count)

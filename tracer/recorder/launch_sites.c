@@ -184,10 +184,13 @@ bool kt_launch_sites_follow(struct kt_record *record, const struct kt_options *o
 {
     void *payload = record + 1;
     struct kt_where_record *where = payload;
+    struct kt_lifetime_record *lifetime = payload;
     if (record->type == KT_RECORD_LAUNCH)
         kt_launch_record_set_origin(payload, corrected(kt_launch_record_origin(payload)));
     else if (record->type == KT_RECORD_WHERE)
         where->origin = corrected(where->origin);
+    else if (record->type == KT_RECORD_LIFETIME)
+        lifetime->where.origin = corrected(lifetime->where.origin);
     else if (record->type == KT_RECORD_MODULE)
         add_module(payload);
     else if (record->type == KT_RECORD_LAUNCH_STACK)

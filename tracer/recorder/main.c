@@ -18,8 +18,8 @@
 #include "tracer/recorder/block_runs.h"
 #include "tracer/recorder/capture_where.h"
 #include "tracer/recorder/fingerprints.h"
-#include "tracer/recorder/growing_recording.h"
 #include "tracer/recorder/launch_sites.h"
+#include "tracer/recorder/recorded_events.h"
 #include "tracer/recorder/recorder.h"
 
 #define IDLE_WAIT (10 * KT_MILLISECOND)
@@ -56,12 +56,11 @@ static void *watch_application(void *unused)
     return NULL;
 }
 
-static int mark_as_paused(struct kt_error *err)
+static int leave_mark(const char *name, struct kt_error *err)
 {
-    int fd = openat(own.fd, KT_PAUSED_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int fd = openat(own.fd, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0)
         return kt_fail_unavailable(err, "cannot write in '%s': %s", own.path, strerror(errno));
-    kt_recorder.channel->paused = true;
     return close(fd);
 }
 
@@ -85,7 +84,10 @@ static int open_own_run(struct kt_error *err)
     kt_process_folder_take_captures(&own);
     kt_recorder.keeps_snapshot = options.on_fault;
     kt_recorder.saves_blocks = kt_options_want_blocks(&options);
-    return channel->pool_size && options.paused ? mark_as_paused(err) : 0;
+    if (channel->pool_size && options.check && leave_mark(KT_UNCHECKED_FILE, err) < 0)
+        return -1;
+    channel->paused = channel->pool_size && options.paused;
+    return channel->paused ? leave_mark(KT_PAUSED_FILE, err) : 0;
 }
 
 static int start(struct kt_error *err)
@@ -121,8 +123,8 @@ static void handle(const struct kt_record *record)
 {
     if (kt_recorder.channel->pool_size)
         kt_capture_where_follow(record);
-    if (record->type == KT_RECORD_EVENT)
-        kt_growing_recording_add_event((const void *)(record + 1));
+    if (kt_recorder.channel->pool_size && kt_recorded_events_follow(record))
+        return;
     if (record->type < KT_RECORD_TRANSIENT && own.trace)
         kt_tracing_add(own.trace, record);
     if (record->type < KT_RECORD_TRANSIENT)

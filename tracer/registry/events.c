@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "common/util/map.h"
+#include "tracer/core/link.h"
+#include "tracer/core/state.h"
 
 /* Handles can end unseen, with their context, so a table that reaches this size is emptied. */
 #define HANDLE_LIMIT (1u << 18)
@@ -42,6 +44,14 @@ void kt_events_record(CUevent event, const struct kt_call *record)
                                  .record = record->correlation,
                                  .answer = CUDA_ERROR_NOT_READY };
     pthread_mutex_unlock(&lock);
+}
+
+void kt_events_record_unseen(CUevent event)
+{
+    struct kt_order_record record = { .value = (uintptr_t)event, .kind = KT_OPERATION_RECORD };
+    kt_events_forget(event);
+    if (kt_tracer.is_recording)
+        kt_link_send(KT_RECORD_ORDER, &record, sizeof(record));
 }
 
 void kt_events_forget(CUevent event)

@@ -19,4 +19,7 @@ uint32_t kt_events_latest_record(CUevent event, uint64_t before);
 bool kt_events_note_answer(CUevent event, CUresult answer);
 bool kt_events_note_stream_answer(uint32_t stream, uint64_t after_launch, CUresult answer);
 
+/* Forgets an event that is being recorded with no row, and tells a recording so. */
+void kt_events_record_unseen(CUevent event);
+
 #endif

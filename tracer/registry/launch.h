@@ -21,4 +21,14 @@ struct kt_launch {
     struct kt_launch_tensors *tensors; /* borrowed; NULL unless it is selected and they are known */
 };
 
+/* Returns whether it is a programmatic dependent launch, which may overlap the one before it. */
+static inline bool kt_launch_is_dependent(const struct kt_launch *launch)
+{
+    const CUlaunchConfig *config = &launch->config;
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            return config->attrs[i].value.programmaticStreamSerializationAllowed != 0;
+    return false;
+}
+
 #endif

@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "tracer/core/link.h"
+#include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 
 static atomic_uint generation = 1, first_stream;
@@ -17,12 +19,26 @@ uint32_t kt_streams_id_of_unused(CUcontext context, CUstream stream)
     return id;
 }
 
+/* A recording needs to know which streams wait for each other unasked. */
+static void announce(CUstream stream, uint32_t id)
+{
+    struct kt_stream_record record = { id, KT_ORDER_LEGACY_STREAM };
+    unsigned flags = 0;
+    if (stream != CU_STREAM_LEGACY) {
+        kt_cu.cuStreamGetFlags(stream, &flags);
+        record.order = flags & CU_STREAM_NON_BLOCKING ? 0 : KT_ORDER_BLOCKING_STREAM;
+    }
+    kt_link_send(KT_RECORD_STREAM, &record, sizeof(record));
+}
+
 KT_RARE static void learn_id(struct kt_cached_stream *known)
 {
     unsigned none = 0;
     known->id = kt_streams_id_of_unused(known->context, known->stream);
     if (!atomic_compare_exchange_strong(&first_stream, &none, known->id) && none != known->id)
         several = true;
+    if (kt_tracer.prepared && known->id)
+        announce(known->stream, known->id);
 }
 
 uint32_t kt_streams_id(CUcontext context, CUstream stream)

@@ -30,6 +30,13 @@ static void forget_event(struct kt_api_call *call)
     kt_events_forget(event_of(call));
 }
 
+#if CUDA_VERSION >= 12050
+static void enter_context_record(struct kt_api_call *call)
+{
+    kt_events_record_unseen(event_of(call));
+}
+#endif
+
 /* A record on a capturing stream only adds to the graph. It gets no row, which the exit sees from
  * its start time of 0. */
 static void enter_record(struct kt_api_call *call)
@@ -112,8 +119,8 @@ static const struct kt_hook hooks[] = {
     KT_HOOKS(cuEventRecordWithFlags, _ptsz, 0, RECORD, EVENT(cuEventRecordWithFlags),
              STREAM(cuEventRecordWithFlags)),
 #if CUDA_VERSION >= 12050
-    KT_HOOK(cuCtxRecordEvent, .enter = forget_event, EVENT(cuCtxRecordEvent)),
-    KT_HOOK(cuGreenCtxRecordEvent, .enter = forget_event, EVENT(cuGreenCtxRecordEvent)),
+    KT_HOOK(cuCtxRecordEvent, .enter = enter_context_record, EVENT(cuCtxRecordEvent)),
+    KT_HOOK(cuGreenCtxRecordEvent, .enter = enter_context_record, EVENT(cuGreenCtxRecordEvent)),
 #endif
     KT_HOOK(cuEventDestroy_v2, .enter = forget_event, EVENT(cuEventDestroy_v2)),
     KT_HOOK(cuEventSynchronize, .enter = enter_synchronize, EVENT(cuEventSynchronize)),

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "common/util/map.h"
+#include "tracer/context/lifetimes.h"
 #include "tracer/core/clock.h"
 #include "tracer/core/state.h"
 #include "tracer/modes/open_recording.h"
@@ -10,6 +11,7 @@
 #include "tracer/registry/multicast.h"
 #include "tracer/registry/textures.h"
 #include "tracer/trace/calls.h"
+#include "tracer/trace/stacks.h"
 
 /* The kind of memory that a call allocates or frees, and where it has its parameters. */
 struct memory_call {
@@ -40,6 +42,24 @@ static void enter_allocate(struct kt_api_call *call)
         kt_call_begin_row(call);
 }
 
+static void send_event(struct kt_api_call *call, struct kt_event_row *event)
+{
+    if (kt_tracer.options.check && kt_tracer.prepared && event->bytes && !call->row.status &&
+        event->memory != KT_MEMORY_ARRAY) {
+        struct kt_launch caller = { 0 };
+        if (kt_tracer.locates_launches)
+            kt_stacks_locate_launch(call, &caller);
+        kt_lifetimes_send((struct kt_lifetime_row){ .address = event->address,
+                                                    .size = event->bytes,
+                                                    .kind = event->kind == KT_EVENT_ALLOC
+                                                                ? KT_LIFETIME_ALLOC
+                                                                : KT_LIFETIME_FREE,
+                                                    .memory = event->memory },
+                          caller.origin);
+    }
+    kt_call_send_event(call, event);
+}
+
 static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
 {
     if (!call->row.call_start)
@@ -54,10 +74,10 @@ static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
         kt_textures_add_array(allocation.address, call->context);
     call->row.call_end = kt_quick_clock();
     call->row.status = (int32_t)call->result;
-    kt_call_send_event(call, &(struct kt_event_row){ .kind = KT_EVENT_ALLOC,
-                                                     .memory = allocation.memory,
-                                                     .address = allocation.address,
-                                                     .bytes = allocation.size });
+    send_event(call, &(struct kt_event_row){ .kind = KT_EVENT_ALLOC,
+                                             .memory = allocation.memory,
+                                             .address = allocation.address,
+                                             .bytes = allocation.size });
 }
 
 static void exit_allocate(struct kt_api_call *call)
@@ -155,7 +175,7 @@ static void enter_free(struct kt_api_call *call)
     }
     being_freed.address = address;
     being_freed.size = event.bytes;
-    kt_call_send_event(call, &event);
+    send_event(call, &event);
 }
 
 static void exit_free(struct kt_api_call *call)

@@ -67,8 +67,8 @@ static const struct kt_diagnosis *diagnose(void)
 {
     end_process(&process);
     visited = 0;
-    REQUIRE(kt_diagnose_run(&run, process.run, KT_DEFAULT_HANG_TIMEOUT, count_visit, NULL, &err) ==
-            0);
+    REQUIRE(kt_diagnose_run(&run, process.run, KT_DEFAULT_HANG_TIMEOUT,
+                            &(struct kt_suppressions){ 0 }, count_visit, NULL, &err) == 0);
     return &run.worst;
 }
 

@@ -53,7 +53,8 @@ static const struct kt_diagnosis *diagnose(uint64_t hang_timeout, void (*while_w
     waits = 0;
     meanwhile = while_waiting;
     kt_restart_recorder_grace();
-    REQUIRE(kt_diagnose_run(&run, process.run, hang_timeout, ignore, NULL, &err) == 0);
+    REQUIRE(kt_diagnose_run(&run, process.run, hang_timeout, &(struct kt_suppressions){ 0 }, ignore,
+                            NULL, &err) == 0);
     close(folder);
     return &run.worst;
 }

@@ -1,0 +1,21 @@
+/* Checks a mounted recording or capture for races, overruns, uses after free and reads of memory
+ * that nothing has written. docs/checking.md has the rules. */
+#ifndef KT_CHECK_H
+#define KT_CHECK_H
+
+#include "common/format/check.h"
+#include "replay/recording/player.h"
+
+struct kt_check_query {
+    unsigned checks; /* a set of enum kt_check */
+    size_t focus;    /* the operation that the findings must be about, or KT_NEVER for all */
+    uint64_t timeout;
+};
+
+/* `player` is NULL for a capture of one launch, which has only its bounds checked. A fault in a
+ * replay is no failure, and leaves the result incomplete. The caller clears the result. */
+int kt_check_run(struct kt_session *session, const struct kt_capture *capture,
+                 struct kt_player *player, const struct kt_check_query *query,
+                 struct kt_check_result *result, struct kt_error *err);
+
+#endif

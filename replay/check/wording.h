@@ -1,0 +1,9 @@
+/* Turns the suspects that stand into findings, and the undecided ones into notes. */
+#ifndef KT_WORDING_H
+#define KT_WORDING_H
+
+#include "replay/check/checker.h"
+
+int kt_wording_write(struct kt_checker *checker, struct kt_error *err);
+
+#endif

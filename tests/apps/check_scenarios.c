@@ -1,0 +1,245 @@
+/* Silent bugs for --check. Each has a twin without the bug, which the number 1 gives. */
+#include "tests/apps/scenario.h"
+
+#define FILL "_Z4fillPff"
+#define DIVIDE "_Z6dividePKfPffi"
+#define FOLLOW "_Z6followPKPfS_"
+#define COUNT 30 /* floats, so that padding follows them */
+#define BYTES (COUNT * sizeof(float))
+
+#define LAUNCH_ON(stream, name, threads, ...)                                                      \
+    CHECK(cuLaunchKernel(kernel(name), 1, 1, 1, (threads), 1, 1, 0, (stream),                      \
+                         (void *[]){ __VA_ARGS__ }, NULL))
+
+static CUdeviceptr settled_ramp(void)
+{
+    CUdeviceptr x = ramp(COUNT);
+    CHECK(cuCtxSynchronize());
+    return x;
+}
+
+static void fill(CUstream stream, CUdeviceptr x, float value, unsigned count)
+{
+    LAUNCH_ON(stream, FILL, count, &x, &value);
+}
+
+static void halve(CUstream stream, CUdeviceptr from, CUdeviceptr to)
+{
+    LAUNCH_ON(stream, DIVIDE, COUNT, &from, &to, &(float){ 2 }, &(int){ 0 });
+}
+
+static CUevent record(CUstream stream)
+{
+    CUevent event;
+    CHECK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    CHECK(cuEventRecord(event, stream));
+    return event;
+}
+
+static void wait_for(CUstream stream, CUstream other)
+{
+    CHECK(cuStreamWaitEvent(stream, record(other), 0));
+}
+
+static void finish(CUdeviceptr x)
+{
+    CHECK(cuCtxSynchronize());
+    account(x, BYTES);
+}
+
+static void missing_wait(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    CUstream producer = new_stream(), consumer = new_stream();
+    for (int step = 0; step < 5; step++) {
+        fill(producer, x, (float)step, COUNT);
+        if (is_fixed)
+            wait_for(consumer, producer);
+        halve(consumer, x, y);
+        CHECK(cuCtxSynchronize());
+    }
+    finish(y);
+}
+
+/* The two orders give the same, because the fill writes what is there. */
+static void idle_race(long is_fixed)
+{
+    CUdeviceptr x = upload(NULL, BYTES), y = settled_ramp();
+    CUstream producer = new_stream();
+    fill(producer, x, 0, COUNT);
+    halve(is_fixed ? producer : new_stream(), x, y);
+    finish(y);
+}
+
+static void early_record(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    CUstream producer = new_stream(), consumer = new_stream();
+    CUevent event = record(producer);
+    fill(producer, x, 7, COUNT);
+    if (is_fixed)
+        CHECK(cuEventRecord(event, producer));
+    CHECK(cuStreamWaitEvent(consumer, event, 0));
+    halve(consumer, x, y);
+    finish(y);
+}
+
+/* A blocking stream waits for the legacy one. The memset comes before the first launch. */
+static void legacy_stream(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    CUstream stream;
+    CHECK(cuStreamCreate(&stream, is_fixed ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING));
+    CHECK(cuMemsetD8Async(x, 0, BYTES, NULL));
+    halve(stream, x, y);
+    finish(y);
+}
+
+static void early_download(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp();
+    CUstream stream = new_stream();
+    fill(stream, x, 3, COUNT);
+    if (is_fixed)
+        CHECK(cuStreamSynchronize(stream));
+    float host[COUNT];
+    CHECK(cuMemcpyDtoH(host, x, BYTES));
+    finish(x);
+}
+
+static void early_free(long is_fixed)
+{
+    CUdeviceptr x, y = settled_ramp();
+    CUstream owner = new_stream(), user = new_stream();
+    CHECK(cuMemAllocAsync(&x, BYTES, owner));
+    fill(owner, x, 5, COUNT);
+    wait_for(user, owner);
+    halve(user, x, y);
+    if (is_fixed)
+        wait_for(owner, user);
+    CHECK(cuMemFreeAsync(x, owner));
+    finish(y);
+}
+
+/* Nine branches are more than ktrace has streams to run them on. */
+static void missing_edge(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp(), others = upload(NULL, 7 * BYTES);
+    CUstream stream = new_stream(), sides[9];
+    CUgraph graph;
+    CUgraphExec executable;
+    CHECK(cuCtxSynchronize());
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    for (size_t i = 0; i < KT_COUNT(sides); i++)
+        wait_for(sides[i] = new_stream(), stream);
+    fill(sides[0], x, 9, COUNT);
+    for (size_t i = 1; i < 8; i++)
+        fill(sides[i], others + (i - 1) * BYTES, 1, COUNT);
+    if (is_fixed)
+        wait_for(sides[8], sides[0]);
+    halve(sides[8], x, y);
+    for (size_t i = 0; i < KT_COUNT(sides); i++)
+        wait_for(stream, sides[i]);
+    CHECK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphInstantiate(&executable, graph, 0));
+    for (int i = 0; i < 3; i++)
+        CHECK(cuGraphLaunch(executable, stream));
+    finish(y);
+}
+
+/* Without the bug the two streams write alternate bytes. */
+static void stripes(long is_fixed)
+{
+    CUdeviceptr x = upload(NULL, 1024), odd = x + (is_fixed ? 1 : 100);
+    CHECK(cuCtxSynchronize());
+    LAUNCH_ON(new_stream(), "stripe", 200, &x, &(unsigned){ 2 }, &(unsigned){ 1 });
+    LAUNCH_ON(new_stream(), "stripe", 200, &odd, &(unsigned){ 2 }, &(unsigned){ 2 });
+    finish(x);
+}
+
+static void atomics(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp();
+    LAUNCH_ON(new_stream(), "add_atomically", 32, &x);
+    if (is_fixed)
+        LAUNCH_ON(new_stream(), "add_atomically", 32, &x);
+    else
+        fill(new_stream(), x, 1, 1);
+    finish(x);
+}
+
+static void flag(long is_fixed)
+{
+    CUdeviceptr x = upload(NULL, BYTES), flag = upload(NULL, 4);
+    CUstream producer = new_stream();
+    CHECK(cuCtxSynchronize());
+    append(producer, x, 1);
+    if (is_fixed)
+        LAUNCH_ON(producer, "raise_flag", 1, &flag);
+    append_later(new_stream(), x, 2, flag, 20);
+    finish(x);
+}
+
+static void overrun(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp();
+    for (int i = 0; i < 3; i++)
+        fill(NULL, x, 1, is_fixed ? COUNT : COUNT + 2);
+    finish(x);
+}
+
+/* The launch reaches `x` only through a table. */
+static void dangling_table(long is_fixed)
+{
+    CUdeviceptr x, y = settled_ramp(), neighbour;
+    CUstream stream = new_stream();
+    CHECK(cuMemAllocAsync(&neighbour, BYTES, stream));
+    CHECK(cuMemAllocAsync(&x, BYTES, stream));
+    CUdeviceptr table = upload(&x, sizeof(x));
+    CHECK(cuCtxSynchronize());
+    fill(stream, x, 4, COUNT);
+    if (!is_fixed)
+        CHECK(cuMemFreeAsync(x, stream));
+    LAUNCH_ON(stream, FOLLOW, COUNT, &table, &y);
+    finish(y);
+}
+
+static void half_filled(long is_fixed)
+{
+    CUdeviceptr x, y = settled_ramp();
+    CHECK(cuMemAlloc(&x, BYTES));
+    fill(NULL, x, 6, is_fixed ? COUNT : COUNT / 2);
+    halve(NULL, x, y);
+    finish(y);
+}
+
+/* Without the bug, what is made of the unwritten half never reaches the host. */
+static void padding(long is_fixed)
+{
+    CUdeviceptr x, y = settled_ramp(), z = settled_ramp();
+    CHECK(cuMemAlloc(&x, BYTES));
+    fill(NULL, x, 6, COUNT / 2);
+    halve(NULL, x, y);
+    CHECK(cuMemcpyAsync(z, x, BYTES, NULL));
+    CHECK(cuCtxSynchronize());
+    account(y, BYTES / 2);
+    account(z, is_fixed ? BYTES / 2 : BYTES);
+}
+
+const struct scenario check_scenarios[] = {
+    { "missing-wait", missing_wait },
+    { "idle-race", idle_race },
+    { "early-record", early_record },
+    { "legacy-stream", legacy_stream },
+    { "early-download", early_download },
+    { "early-free", early_free },
+    { "missing-edge", missing_edge },
+    { "stripes", stripes },
+    { "atomics", atomics },
+    { "flag", flag },
+    { "overrun", overrun },
+    { "dangling-table", dangling_table },
+    { "half-filled", half_filled },
+    { "padding", padding },
+    { 0 },
+};
