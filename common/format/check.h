@@ -26,6 +26,7 @@ extern const struct kt_layout kt_check_summary_layout;
 /* One of the operations of a finding. */
 struct kt_check_side {
     uint64_t launch; /* its id; for another operation, that of the latest launch before it */
+    uint64_t time;   /* during its call, or just after an allocation's; 0 if it is not known */
     uint32_t operation, access, stream, graph_node;
     uint32_t has_thread, block[3], thread[3], source_line; /* of the lowest thread that did it */
     char source_file[1024], label[256];

@@ -257,9 +257,10 @@ LAYOUT(kt_check_finding_layout, CHOICE(kind, kt_bug_names), CHOICE(certainty, kt
 
 #define ROW struct kt_check_side
 LAYOUT(kt_check_side_layout, CHOICE(operation, kt_operation_names), FIELD(launch, U64),
-       CHOICE(access, kt_use_names), FIELD(stream, U32), FIELD(graph_node, U32),
-       FIELD(has_thread, U32), FIELD(block, U32), FIELD(thread, U32), FIELD(source_line, U32),
-       FIELD(source_file, TEXT), FIELD(label, TEXT), FIELD(tensor, TEXT), FIELD(where, TEXT));
+       OPTIONAL(time, TIME), CHOICE(access, kt_use_names), FIELD(stream, U32),
+       FIELD(graph_node, U32), FIELD(has_thread, U32), FIELD(block, U32), FIELD(thread, U32),
+       FIELD(source_line, U32), FIELD(source_file, TEXT), FIELD(label, TEXT), FIELD(tensor, TEXT),
+       FIELD(where, TEXT));
 #undef ROW
 
 #define ROW struct kt_blob_row

@@ -159,6 +159,7 @@ static int add_side(struct kt_checker *c, const struct kt_suspect *s, const stru
         return kt_no_memory(err);
     side->operation = operation.kind;
     side->launch = operation.id;
+    side->time = lifetime == KT_NEVER ? operation.time : c->capture->lifetimes.items[lifetime].time;
     if (party->operation != KT_NEVER)
         write_access(c, s, party, side);
     return write_where(side, &operation, err);

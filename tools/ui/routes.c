@@ -1,6 +1,7 @@
 #include "tools/ui/routes.h"
 
 #include "tools/ui/actions.h"
+#include "tools/ui/findings.h"
 #include "tools/ui/history.h"
 #include "tools/ui/launches.h"
 #include "tools/ui/picture.h"
@@ -14,6 +15,8 @@ static const struct kt_route_row routes[] = {
     { .name = "api/launch", .route = kt_route_launch },
     { .name = "api/event", .route = kt_route_event },
     { .name = "api/timeline", .route = kt_route_timeline },
+    { .name = "api/checks", .route = kt_route_checks },
+    { .name = "api/findings", .route = kt_route_findings },
     { .name = "api/task", .route = kt_route_task },
     { .name = "api/output", .route = kt_route_output },
     { .name = "api/files", .route = kt_route_files },

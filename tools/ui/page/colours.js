@@ -49,7 +49,7 @@ export function rangeColour(label) {
 // Reads the theme's colours from the style sheet, because a canvas cannot use CSS variables.
 export function themeColours() {
   const style = getComputedStyle(document.documentElement);
-  const names = ["text", "muted", "line", "panel", "sunken", "accent", "change", "nan", "before"];
+  const names = "text muted line panel sunken accent change bad nan before".split(" ");
   return Object.fromEntries(
     names.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]),
   );

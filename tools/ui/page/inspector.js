@@ -5,7 +5,7 @@ import { failure, get } from "./api.js";
 import { eventColour, kernelColour } from "./colours.js";
 import { byId, checkbox, facts, fill, h, latest, notice, swatch } from "./dom.js";
 import { bytes, count, duration, elapsed, instant, shape, words } from "./format.js";
-import { announce, go, known, state, watch } from "./state.js";
+import { announce, go, inProcess, known, state, watch } from "./state.js";
 import { markSelection, zoomToSelection } from "./timeline.js";
 import { whereFrom } from "./where.js";
 
@@ -94,7 +94,7 @@ async function rerun(launch, button, place, { kill, running }) {
 
 function otherRerun({ process, row, id }) {
   const onclick = () =>
-    go({ launch: row, ...(String(process) !== known.process.index && { process, capture: null }) });
+    go({ ...(String(process) !== known.process.index && inProcess(process)), launch: row });
   return notice(
     "plain",
     h("span.grow", `Launch ${id} is being captured.`),

@@ -4,17 +4,18 @@ import { ask, get } from "./api.js";
 import { showCapture } from "./capture.js";
 import { kernelColour } from "./colours.js";
 import { byId, fill, h, hideTip, latest, report } from "./dom.js";
+import { loadFindings, showFindings } from "./findings.js";
 import { showInspector } from "./inspector.js";
 import { showList } from "./list.js";
 import { showProject } from "./project.js";
-import { go, known, state, watch } from "./state.js";
+import { go, inProcess, known, state, watch } from "./state.js";
 import { showSummary } from "./summary.js";
 import { showTimeline, timelineKey } from "./timeline.js";
 
 // Each view's function may be called at any time, and does only what the current state requires.
 const VIEWS = {
   summary: [showSummary],
-  launches: [showTimeline, showList, showInspector],
+  launches: [showFindings, showTimeline, showList, showInspector],
   capture: [showCapture],
   project: [showProject],
 };
@@ -27,9 +28,10 @@ async function loadProcess() {
   if (!known.run.processes.length || known.process?.index === index) return;
   known.process = null;
   byId("process").value = index;
-  const process = await get("process", { process: index }, nextProcess());
+  const signal = nextProcess();
+  const process = await get("process", { process: index }, signal);
   for (const { name } of process.kernels) kernelColour(name);
-  known.process = { ...process, index };
+  known.process = { ...process, index, checked: await loadFindings(index, signal) };
 }
 
 async function show() {
@@ -79,6 +81,7 @@ async function start() {
   const { target, processes } = (known.run = await get("run"));
   known.gpu = ask("gpu").catch((error) => ({ why: error.message }));
   known.gpu.then(showGpu);
+  known.checks = (await get("checks").catch(report))?.processes ?? [];
 
   document.title = `${target} · ktrace`;
   byId("target").textContent = target;
@@ -87,14 +90,16 @@ async function start() {
     processes.map((name, value) => h("option", { value }, name)),
   );
   byId("process").hidden = processes.length < 2;
-  byId("process").onchange = ({ target }) =>
-    go({ process: target.value, launch: null, event: null, capture: null });
+  byId("process").onchange = ({ target }) => go(inProcess(target.value));
   for (const tab of document.querySelectorAll("nav button")) {
     tab.hidden = !offered().includes(tab.dataset.view);
     tab.onclick = () => go({ view: tab.dataset.view });
   }
   addEventListener("keydown", onKey);
-  watch(["view", "process", "launch", "event", "query", "slowest", "capture", "project"], show);
+  watch(
+    ["view", "process", "launch", "event", "finding", "query", "slowest", "capture", "project"],
+    show,
+  );
   await show();
 }
 

@@ -3,6 +3,7 @@
 //   view     summary, launches, capture or project
 //   process  an index into run.processes
 //   launch   the row of the selected launch, or `event` that of another event
+//   finding  the index of the finding of --check that the timeline emphasises
 //   query    the search, with `slowest` for its order
 //   capture  the id of the launch whose capture is open, or that is cut out of a recording
 //   project  the number of the generated project that is open
@@ -10,7 +11,8 @@
 export const state = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 // What main.js has loaded: `run`, the current `process`, and `gpu`, a promise of { name } or { why }.
-// `reruns` has the command that made each of this page's captures, by "PROCESS:ID".
+// `reruns` has the command that made each of this page's captures, by "PROCESS:ID". `checks` has
+// an entry for each process that --check was asked for, and `process.checked` has the findings.
 export const known = { reruns: new Map() };
 
 const listeners = [];
@@ -64,6 +66,15 @@ export function go(changes, isStep = false) {
   else pendingWrite = setTimeout(write, PAUSE);
   announce(...changed);
 }
+
+// Gives the changes that move to another process, where nothing is selected.
+export const inProcess = (process) => ({
+  process,
+  launch: null,
+  event: null,
+  finding: null,
+  capture: null,
+});
 
 // Moves the Capture view to another launch; or with null, to the list of a recording's file.
 export function openLaunch(id) {

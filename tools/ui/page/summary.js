@@ -3,6 +3,7 @@
 import { failure, runTask } from "./api.js";
 import { kernelColour } from "./colours.js";
 import { byId, commandLine, fill, h, notice, panel, swatch, table, waiting } from "./dom.js";
+import { checkNotices } from "./findings.js";
 import { bytes, count, microseconds, milliseconds, percent, plural } from "./format.js";
 import { go, known } from "./state.js";
 import { place } from "./where.js";
@@ -230,7 +231,7 @@ export async function showSummary() {
     h("h2.title.mono.clip.grow", known.process?.command || known.run.target),
     next,
   );
-  fill(byId("summary"), h("div.page.stack", title, body));
+  fill(byId("summary"), h("div.page.stack", title, checkNotices(), body));
   try {
     const result = await runTask("summary");
     const summary = result.output;

@@ -6,12 +6,14 @@ import { get } from "./api.js";
 import { themeColours } from "./colours.js";
 import { byId, clamp, h, hideTip, latest, report, showTip, swatch } from "./dom.js";
 import { bytes, count, duration, instant, percent } from "./format.js";
-import { go, known } from "./state.js";
+import { go, known, state } from "./state.js";
 import {
   GUTTER,
   LAUNCH,
   MAP_HEIGHT,
   RANGE,
+  currentFinding,
+  laneOfSide,
   layOut,
   paintRuler,
   paintTracks,
@@ -106,6 +108,22 @@ export function zoomToSelection() {
   if (start != null) setView((start + end - length) / 2, length);
 }
 
+// Shows all that is marked of the current finding. Until the trace has been read, the view may not
+// be able to reach it, and readWhole() comes back here.
+export function zoomToFinding() {
+  const marks = currentFinding(scene)?.marks ?? [];
+  scene.awaitsFinding = canvas.ariaBusy === "true";
+  if (!isReady() || !marks.length || !scene.lanes.length) return;
+  const start = Math.min(...marks.map((side) => side.start));
+  const end = Math.max(...marks.map((side) => side.end));
+  const length = Math.max((end - start) * (marks.length > 1 ? 2 : 6), 10_000);
+  setView((start + end - length) / 2, length);
+  const lanes = marks.map((side) => laneOfSide(scene, side));
+  const top = Math.min(...lanes.map((lane) => lane.top));
+  const bottom = Math.max(...lanes.map((lane) => lane.top + lane.height));
+  canvas.parentNode.scrollTop = Math.min(top, (top + bottom - canvas.parentNode.clientHeight) / 2);
+}
+
 // Highlights a launch or an event and scrolls it into view. Null clears the highlight.
 export function markSelection(row) {
   scene.selection = row;
@@ -139,12 +157,13 @@ async function readWhole(own) {
     byId("timeline-status").textContent = describeProgress(answer);
     drawn = performance.now();
     own.whole = unpack(answer);
-    own.lanes = layOut(answer.tracks);
+    own.lanes = layOut(answer.tracks, own.findings);
     const last = own.lanes.at(-1);
     canvas.style.height = `${Math.max(last ? last.top + last.height + 4 : 0, 60)}px`;
     if (own.zoomed) setView(own.view.start, span());
     else showAll();
     canvas.ariaBusy = String(!done);
+    if (done && own.awaitsFinding) zoomToFinding();
     if (done) return;
   }
 }
@@ -154,6 +173,8 @@ export function showTimeline() {
   scene = {
     process: known.process,
     signal: nextProcess(),
+    findings: known.process.checked?.findings ?? [],
+    awaitsFinding: Boolean(state.finding),
     colours: themeColours(),
     width: canvas.clientWidth,
   };
@@ -206,7 +227,30 @@ function hit({ offsetX: x, offsetY: y }) {
   return spans?.filter((each) => distance(each) < 4).sort((a, b) => distance(a) - distance(b))[0];
 }
 
+// Finds the side or the number of a finding that is under the pointer. Of sides that overlap, it
+// takes the nearest.
+function hitFinding({ offsetX: x, offsetY: y }) {
+  const distance = (target) => Math.abs(x - target.x);
+  return scene.targets
+    ?.filter((target) => x >= GUTTER && distance(target) <= target.width / 2 + 1)
+    .filter((target) => Math.abs(y - target.y) <= target.height / 2 + 1)
+    .reverse()
+    .sort((a, b) => distance(a) - distance(b))[0];
+}
+
+function hoverFinding(event, { finding, side }) {
+  canvas.style.cursor = "pointer";
+  showTip(
+    event,
+    side && h("strong.name", swatch(side.colour), h("span.clip", side.name), side.detail),
+    side && !side.isTimed && h("span.muted", "It has no GPU times, so it is marked at its call"),
+    h("span", `${finding.title}, ${finding.certainty}: ${finding.text}`),
+  );
+}
+
 function hover(event) {
+  const target = hitFinding(event);
+  if (target) return hoverFinding(event, target);
   const found = hit(event);
   canvas.style.cursor = found?.name && found.table !== RANGE ? "pointer" : "";
   if (!found) return hideTip();
@@ -224,6 +268,11 @@ function hover(event) {
 }
 
 function pick(event) {
+  const target = hitFinding(event);
+  if (target) {
+    scene.picked = Boolean(target.side?.selection);
+    return go({ finding: target.finding.index, ...target.side?.selection });
+  }
   const found = hit(event);
   if (!found?.name || found.table === RANGE) return;
   scene.picked = true;
@@ -275,6 +324,7 @@ canvas.onpointerup = canvas.onpointercancel = (event) => {
 };
 canvas.onpointerleave = hideTip;
 canvas.ondblclick = (event) => {
+  if (isReady() && hitFinding(event)) return zoomToFinding();
   const found = isReady() && hit(event);
   if (found?.name)
     setView(found.start - (found.end - found.start) / 4, (found.end - found.start) * 1.5);

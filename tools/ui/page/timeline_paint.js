@@ -1,11 +1,12 @@
 // Drawing the timeline. A scene has the `view` (start and end, in nanoseconds), the `width` of the
 // canvases, the `lanes`, the server's answers for the `whole` run and for the latest `window`, the
-// `selection`, the `measure` that is being dragged, and the theme's `colours`.
+// `selection`, the `measure` that is being dragged, the `findings` of --check, and the theme's
+// `colours`. Painting leaves in it the `targets`: where the findings were drawn.
 
 import { eventColour, kernelColour, rangeColour } from "./colours.js";
 import { clamp, context } from "./dom.js";
 import { bytes, duration, instant, words } from "./format.js";
-import { known } from "./state.js";
+import { known, state } from "./state.js";
 
 export const GUTTER = 132;
 export const MAP_HEIGHT = 22;
@@ -13,6 +14,8 @@ export const [LAUNCH, EVENT, RANGE] = [0, 1, 2];
 
 const NUMBERS_PER_SPAN = 8;
 const INK = "#10151c"; // text on spans, whose colours are the same in both themes
+const MARK_WIDTH = 10; // the least, so that a side can be seen and clicked at any zoom
+const TAG_HEIGHT = 16;
 const HEIGHTS = { stream: 28, thread: 22, ranges: 18, memory: 36 };
 
 export const xOf = ({ view, width }, time) =>
@@ -61,9 +64,25 @@ function labelOf({ kind, number, part }, severalDevices) {
   return severalDevices ? `GPU ${part} stream ${number}` : `Stream ${number}`;
 }
 
+function findLane(lanes, kind, number, part) {
+  const ofKind = lanes.filter((lane) => lane.kind === kind);
+  return (
+    ofKind.find((lane) => lane.number === number && lane.part === part) ??
+    ofKind.find((lane) => lane.number < 0)
+  );
+}
+
+// A side with no stream is the making or freeing of memory.
+export const laneOfSide = ({ lanes }, { stream, device }) =>
+  (stream ? findLane(lanes, "stream", stream, device) : findLane(lanes, "memory")) ?? lanes[0];
+
 // Orders the tracks: GPU streams first, then memory, then each thread with its NVTX ranges under
-// it.
-export function layOut(tracks) {
+// it. A stream with no GPU times has no track, and gets an empty lane if a finding is marked on it.
+export function layOut(answered, findings) {
+  const tracks = [...answered];
+  for (const { stream, device } of findings.flatMap(({ marks }) => marks))
+    if (stream && !findLane(tracks, "stream", stream, device))
+      tracks.push({ kind: "stream", number: stream, part: device });
   const severalDevices =
     new Set(tracks.filter((t) => t.kind === "stream" && t.number >= 0).map((t) => t.part)).size > 1;
   const order = ({ kind, number, part }) =>
@@ -73,7 +92,7 @@ export function layOut(tracks) {
         ? [1, 0, 0, 0]
         : [2, +(number < 0), number, kind === "thread" ? -1 : part];
   const lanes = tracks.map((track, index) => ({
-    index,
+    index: index < answered.length ? index : Infinity,
     kind: track.kind,
     number: track.number,
     part: track.part,
@@ -189,13 +208,7 @@ function paintAnswer(pen, scene, answer, from, to) {
 // Outlines the selected call and its work on the GPU, and joins them with a line.
 function paintSelection(pen, scene) {
   const row = scene.selection;
-  const find = (kind, number, part) => {
-    const lanes = scene.lanes.filter((lane) => lane.kind === kind);
-    return (
-      lanes.find((lane) => lane.number === number && lane.part === part) ??
-      lanes.find((lane) => lane.number < 0)
-    );
-  };
+  const find = (...track) => findLane(scene.lanes, ...track);
   const box = (lane, start, end) => {
     if (!lane || start == null) return null;
     const [left, right] = [start, end ?? start].map((time) =>
@@ -220,6 +233,125 @@ function paintSelection(pen, scene) {
     pen.bezierCurveTo(call.left, (from + to) / 2, work.left, (from + to) / 2, work.left, to);
     pen.stroke();
   }
+  pen.restore();
+}
+
+export const currentFinding = ({ findings }) => findings[Number(state.finding)];
+
+const toneOf = ({ colours }, { certainty }) =>
+  certainty === "proven" ? colours.bad : colours.change;
+
+function boxOfSide(scene, side) {
+  const lane = laneOfSide(scene, side);
+  const [from, to] = [side.start, side.end].map((time) =>
+    clamp(xOf(scene, time), -100 * scene.width, 100 * scene.width),
+  );
+  const [x, y] = [(from + to) / 2, lane.top + lane.height / 2];
+  const [width, height] = side.isTimed
+    ? [Math.max(to - from + 6, MARK_WIDTH), lane.height - 1]
+    : [14, 14];
+  return { side, x, y, width, height, left: x - width / 2, right: x + width / 2 };
+}
+
+// The margin in the background's colour keeps a line clear of the spans that it crosses.
+function strokeWithMargin(pen, scene, path, width) {
+  pen.save();
+  pen.strokeStyle = scene.colours.panel;
+  pen.lineWidth = width + 2;
+  pen.stroke(path);
+  pen.restore();
+  pen.lineWidth = width;
+  pen.stroke(path);
+}
+
+// A side with no GPU times is a diamond at the moment of its call.
+function paintSide(pen, scene, { side, x, y, left, right, width, height }, lineWidth) {
+  const path = new Path2D();
+  if (side.isTimed) path.roundRect(left, y - height / 2, width, height, 4);
+  else {
+    path.moveTo(left, y);
+    path.lineTo(x, y - height / 2);
+    path.lineTo(right, y);
+    path.lineTo(x, y + height / 2);
+    path.closePath();
+    pen.fillStyle = side.colour;
+    pen.fill(path);
+  }
+  strokeWithMargin(pen, scene, path, lineWidth);
+}
+
+// Joins the facing ends of two boxes, or their facing edges if one is above the other. Gives the
+// middle of the line.
+function paintJoin(pen, scene, a, b, lineWidth) {
+  const path = new Path2D();
+  const [x, y] = [(a.right + b.left) / 2, (a.y + b.y) / 2];
+  if (a.right < b.left) {
+    path.moveTo(a.right, a.y);
+    path.bezierCurveTo(x, a.y, x, b.y, b.left, b.y);
+  } else if (a.y !== b.y) {
+    const down = Math.sign(b.y - a.y);
+    path.moveTo(x, a.y + (down * a.height) / 2);
+    path.lineTo(x, b.y - (down * b.height) / 2);
+  }
+  strokeWithMargin(pen, scene, path, lineWidth);
+  return { x, y };
+}
+
+// Paints a label that begins at x, is centred on it or ends at it, for a `shift` of 0, 0.5 or 1.
+function paintTag(pen, text, { x, y, shift }, background, ink) {
+  const width = Math.max(pen.measureText(text).width + 10, TAG_HEIGHT);
+  const left = x - shift * width;
+  pen.fillStyle = background;
+  pen.beginPath();
+  pen.roundRect(left, y - TAG_HEIGHT / 2, width, TAG_HEIGHT, TAG_HEIGHT / 2);
+  pen.fill();
+  pen.fillStyle = ink;
+  pen.fillText(text, left + width / 2, y + 0.5);
+  return { x: left + width / 2, y, width, height: TAG_HEIGHT };
+}
+
+function paintFinding(pen, scene, finding, isCurrent) {
+  const boxes = finding.marks.map((side) => boxOfSide(scene, side)).sort((a, b) => a.x - b.x);
+  const right = Math.max(...boxes.map((box) => box.right));
+  if (right < GUTTER || boxes.every(({ left }) => left > scene.width)) return;
+  const [first, second] = boxes;
+  const [tone, lineWidth] = [toneOf(scene, finding), isCurrent ? 2.5 : 1.5];
+  pen.strokeStyle = tone;
+  const middle = second && paintJoin(pen, scene, first, second, lineWidth);
+  for (const box of boxes) paintSide(pen, scene, box, lineWidth);
+
+  // The finding's number goes on the line if there is room for it, and otherwise beside the sides.
+  const text = `${isCurrent ? `${finding.title} ` : ""}${finding.index + 1}`;
+  const room = pen.measureText(text).width + 14;
+  let place = { x: right + 4, y: boxes.at(-1).y, shift: 0 };
+  if (second && second.left - first.right > room) place = { ...middle, shift: 0.5 };
+  else if (right + room > scene.width) place = { x: first.left - 4, y: first.y, shift: 1 };
+  const tag = paintTag(pen, text, place, tone, scene.colours.panel);
+  scene.targets.push({ ...tag, finding }, ...boxes.map((box) => ({ ...box, finding })));
+  if (!isCurrent) return;
+  for (const box of boxes) {
+    const { name, verb } = box.side;
+    const short = name.length > 24 ? `${name.slice(0, 23)}…` : name;
+    const beside =
+      box === first
+        ? { x: Math.min(box.left, tag.x - tag.width / 2) - 4, y: box.y, shift: 1 }
+        : { x: Math.max(box.right, tag.x + tag.width / 2) + 4, y: box.y, shift: 0 };
+    paintTag(pen, verb ? `${short} ${verb}` : short, beside, scene.colours.panel, tone);
+  }
+}
+
+// The current finding is painted last, so that it lies over the others.
+function paintFindings(pen, scene) {
+  const current = currentFinding(scene);
+  pen.save();
+  pen.beginPath();
+  pen.rect(GUTTER, 0, scene.width, pen.canvas.height);
+  pen.clip();
+  pen.font = `600 ${pen.font}`;
+  pen.textAlign = "center";
+  for (const finding of scene.findings)
+    if (finding !== current) paintFinding(pen, scene, finding, false);
+  if (current) paintFinding(pen, scene, current, true);
   pen.restore();
 }
 
@@ -259,6 +391,8 @@ export function paintTracks(canvas, scene) {
     paintAnswer(pen, scene, whole, latest.end, view.end);
     paintAnswer(pen, scene, latest, latest.start, latest.end);
   } else paintAnswer(pen, scene, whole, view.start, view.end);
+  scene.targets = [];
+  if (scene.findings.length && scene.lanes.length) paintFindings(pen, scene);
   if (scene.selection) paintSelection(pen, scene);
   if (scene.measure) paintMeasure(pen, scene, canvas.clientHeight);
 }
@@ -281,6 +415,11 @@ export function paintRuler(canvas, scene, bounds) {
         height,
       );
     }
+  }
+  for (const finding of scene.findings) {
+    pen.fillStyle = toneOf(scene, finding);
+    for (const { start } of finding.marks)
+      pen.fillRect(Math.max(Math.round(xOf(map, start)) - 1, GUTTER), 0, 2, MAP_HEIGHT);
   }
   const [left, width] = [
     xOf(map, view.start),
