@@ -7,6 +7,8 @@ enum opcode {
     ACQBULK = 0x02e,
     FIRST_TEXTURE = 0x160,
     LAST_TEXTURE = 0x16f,
+    WIDE_LDG = 0x17e, /* these two move 32 bytes, from sm_100 on */
+    WIDE_STG = 0x17f,
     LD = 0x180,
     LDG = 0x181,
     ST = 0x185,
@@ -19,11 +21,19 @@ enum opcode {
     UTMAREDG = 0x1b6,
 };
 
-/* Bits 77 to 80 give the strength and the scope. Only the whole GPU and the system count. */
+static bool is_load_or_store(enum opcode opcode, uint32_t compute_capability)
+{
+    return opcode == LD || opcode == LDG || opcode == ST || opcode == STG ||
+           (compute_capability >= 100 && (opcode == WIDE_LDG || opcode == WIDE_STG));
+}
+
+/* Bits 77 to 80 give the strength and the scope. Only the whole GPU, the system and MMIO count. */
 static bool is_strong(uint64_t high, uint32_t compute_capability)
 {
     unsigned field = high >> 13 & 0xf;
-    return compute_capability < 80 ? field == 10 || field == 11 : field == 7 || field == 10;
+    if (compute_capability < 80)
+        return field == 10 || field == 11 || field == 15;
+    return field == 7 || field == 10 || field == 12;
 }
 
 bool kt_instructions_read(struct kt_instructions *found, const unsigned char *code, size_t size,
@@ -43,7 +53,7 @@ bool kt_instructions_read(struct kt_instructions *found, const unsigned char *co
         found->has_fence |= opcode == MEMBAR;
         if (has_tma && opcode == ACQBULK)
             found->wait_offset = (uint32_t)kt_min(found->wait_offset, i * INSTRUCTION_SIZE);
-        if ((opcode != LD && opcode != LDG && opcode != ST && opcode != STG) ||
+        if (!is_load_or_store(opcode, compute_capability) ||
             !is_strong(halves[1], compute_capability))
             continue;
         if (!found->strong.count && !KT_EXTEND(found->strong, count / 32 + 1))
