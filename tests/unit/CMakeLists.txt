@@ -30,3 +30,22 @@ set_tests_properties(unit.session PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${KT_T
 target_compile_definitions(test_images PRIVATE "PROGRAM=\"${KT_TESTING}/misjudged\"")
 add_dependencies(test_images gpu_programs)
 target_sources(test_chunk_index PRIVATE ../../tracer/capture/chunk_index.c)
+
+# The encodings of instructions are undocumented, so they are tested on what the compiler makes.
+set(architectures 75 80 90)
+if(KT_CUDA_VERSION GREATER_EQUAL 12080)
+  list(APPEND architectures 100 120)
+endif()
+set(kernels "${CMAKE_CURRENT_SOURCE_DIR}/replay/access/instruction_kernels.cu")
+set(cubins "")
+foreach(architecture IN LISTS architectures)
+  list(APPEND cubins sm_${architecture}.cubin)
+  kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/sm_${architecture}.cubin" "${kernels}" -cubin -lineinfo -arch=sm_${architecture})
+endforeach()
+kt_embed(instruction_cubins "${CMAKE_CURRENT_BINARY_DIR}" ${cubins})
+add_library(instruction_cubins OBJECT instruction_cubins.c)
+target_link_libraries(test_instructions PRIVATE instruction_cubins)
+target_link_libraries(test_cubin_elf PRIVATE instruction_cubins)
+target_compile_definitions(test_cubin_elf PRIVATE
+  "SOURCE=\"${kernels}\"" "CUBIN=\"${PROJECT_BINARY_DIR}/tests/apps/sm_90.cubin\"")
+add_dependencies(test_cubin_elf scenario)

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <string.h>
 
 #include "common/store/trace_builder.h"
@@ -248,6 +249,32 @@ static void test_malformed_records_are_refused(void)
     CU_ASSERT_EQUAL(kt_trace_builder_finish(builder, -1, &err), -1);
 }
 
+/* Ids have gaps, and the launches that the GPU made by itself have the id 0. */
+static void test_a_launch_is_found_by_its_id_among_rows_that_have_none(void)
+{
+    for (int round = 0; round < 60; round++) {
+        uint32_t row_of[128] = { 0 }; /* by id, plus 1 */
+        uint64_t id = 0, rows = round < 10 ? (uint64_t)round : unit_below(40);
+        begin(false);
+        for (uint32_t row = 1; row <= rows; row++) {
+            struct kt_launch_row added = { .call.correlation = row };
+            if (unit_below(4) >= (uint64_t)round % 5) {
+                added.id = id += 1 + unit_below(3);
+                row_of[id] = row;
+            }
+            add(KT_RECORD_LAUNCH, &added, sizeof(added));
+        }
+        finish(0, 0);
+        for (uint64_t wanted = 1; wanted < id + 3; wanted++) {
+            struct kt_launch_row found = { 0 };
+            REQUIRE(kt_trace_find_launch(trace, wanted, &found, &err) == 0);
+            CU_ASSERT_EQUAL(found.call.correlation, row_of[wanted]);
+        }
+        kt_trace_close(trace);
+        remove(unit_scratch_file());
+    }
+}
+
 const CU_TestInfo unit_tests[] = {
     TEST(test_colliding_calls_get_their_own_records_in_any_order),
     TEST(test_records_find_a_row_that_has_left_memory),
@@ -258,5 +285,6 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_equal_arguments_are_stored_once),
     TEST(test_a_watch_record_may_lack_what_has_finished),
     TEST(test_malformed_records_are_refused),
+    TEST(test_a_launch_is_found_by_its_id_among_rows_that_have_none),
     CU_TEST_INFO_NULL,
 };
