@@ -7,15 +7,19 @@
 
 #include "common/util/files.h"
 
+#define FIXTURES KT_SOURCE "/tests/fixtures/"
+#define SAMPLES KT_SOURCE "/tests/fuzz/samples/"
+
 struct fuzz_input {
     const unsigned char *bytes;
     size_t size;
 };
 
 typedef void fuzz_harness(struct fuzz_input input);
-fuzz_harness fuzz_capture, fuzz_suite, fuzz_recording, fuzz_trace, fuzz_journal; /* stored.c */
-fuzz_harness fuzz_cubin, fuzz_name;                                              /* code.c */
-fuzz_harness fuzz_option, fuzz_view, fuzz_element, fuzz_data, fuzz_tolerances,
+fuzz_harness fuzz_capture, fuzz_suite, fuzz_recording, fuzz_trace, fuzz_journal, fuzz_check,
+    fuzz_order;                     /* stored.c */
+fuzz_harness fuzz_cubin, fuzz_name; /* code.c */
+fuzz_harness fuzz_option, fuzz_view, fuzz_element, fuzz_data, fuzz_tolerances, fuzz_suppressions,
     fuzz_database; /* typed.c */
 
 _Noreturn void fuzz_give_up(const char *what, const char *file, int line);

@@ -22,7 +22,8 @@ static const struct {
     { "option", fuzz_option },     { "view", fuzz_view },
     { "data", fuzz_data },         { "tolerances", fuzz_tolerances },
     { "database", fuzz_database }, { "recording", fuzz_recording },
-    { "element", fuzz_element },
+    { "element", fuzz_element },   { "check", fuzz_check },
+    { "order", fuzz_order },       { "suppressions", fuzz_suppressions },
 };
 
 static fuzz_harness *chosen;

@@ -44,9 +44,11 @@ def main():
     seeds = {
         "capture": each_command(6, 11),
         "suite": each_command(3, 11),
-        "recording": each_command(5, 6),
+        "recording": each_command(7, 6),
         "trace": each_command(8, 12),
         "journal": each_command(4, 12),
+        "check": each_command(4, 4),
+        "order": [bytes([sample, 1, table, 0, 0, 0]) for sample in range(3) for table in range(24)],
         "cubin": [
             cubin("../../docs/example/blur.cu", "-lineinfo"),
             cubin("styles/structs/app.cu", "-G", "-I", APPS / "styles"),
@@ -58,6 +60,10 @@ def main():
         "element": ["0[7]", " arg1 [ 3, 4 ] ", "planes[2].pixels[7]", "0+8[0]"],
         "data": [bytes([kind]) + text.encode() for kind in range(14) for text in DATA],
         "tolerances": ["blur rtol=1e-5 atol=0 as=f32 # a note\nregex:^img as=0+8=f16[2,2]\n"],
+        "suppressions": [
+            (APPS.parent / "fuzz/samples/ktrace.suppress").read_bytes(),
+            "\ufeffRACE\tfill ./a/../scenario.c:1-999,1200 # a note\r\nuninitialized [a-f]*\n",
+        ],
         "database": [
             json.dumps([entry | {"command": FLAGS}]),
             json.dumps([entry | {"arguments": FLAGS.split()}]),

@@ -4,9 +4,11 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
+#include "common/store/capture_file.h"
+#include "replay/check/happens_before.h"
+#include "replay/check/owners.h"
 #include "tests/fuzz/edits.h"
 
-#define FIXTURES KT_SOURCE "/tests/fixtures/"
 #define WORD_LIMIT 8
 /* In a command, these stand for the edited sample and for the original. */
 #define EDITED "E"
@@ -56,6 +58,13 @@ static const char *const run_commands[][WORD_LIMIT] = {
     { "export", EDITED, "--format=perfetto" },
 };
 
+static const char *const check_commands[][WORD_LIMIT] = {
+    { "why", EDITED },
+    { "why", EDITED, "--all" },
+    { "why", EDITED, "--json" },
+    { "why", EDITED, "--suppress", SAMPLES "ktrace.suppress" },
+};
+
 static size_t sample_length;
 
 static int copy_entry(const char *path, const struct stat *info, int kind)
@@ -73,18 +82,25 @@ static int copy_entry(const char *path, const struct stat *info, int kind)
     return 0;
 }
 
+/* Leaves the edited copy as "sample". */
+static void copy_and_edit(const struct sample *sample, struct fuzz_input edits)
+{
+    char file[PATH_MAX];
+    sample_length = strlen(sample->path);
+    FUZZ_REQUIRE(ftw(sample->path, copy_entry, 8) == 0);
+    kt_path(file, &(struct kt_error){ 0 }, "sample%s", sample->edited);
+    (kt_ends_with(file, "/journal") ? fuzz_edit_journal : fuzz_edit_hdf5)(file, &edits);
+}
+
 static void edit_and_run(const struct sample *sample, const char *const *command,
                          struct fuzz_input edits)
 {
-    char file[PATH_MAX], edited[PATH_MAX], original[PATH_MAX];
+    char edited[PATH_MAX], original[PATH_MAX];
     const char *words[WORD_LIMIT] = { 0 };
     struct kt_error err;
-    sample_length = strlen(sample->path);
-    FUZZ_REQUIRE(ftw(sample->path, copy_entry, 8) == 0);
-    kt_path(file, &err, "sample%s", sample->edited);
+    copy_and_edit(sample, edits);
     kt_path(edited, &err, "sample%s", sample->suffix);
     kt_path(original, &err, "%s%s", sample->path, sample->suffix);
-    (kt_ends_with(file, "/journal") ? fuzz_edit_journal : fuzz_edit_hdf5)(file, &edits);
     for (size_t i = 0; command[i]; i++)
         words[i] = !strcmp(command[i], EDITED)     ? edited
                    : !strcmp(command[i], ORIGINAL) ? original
@@ -127,11 +143,13 @@ void fuzz_suite(struct fuzz_input input)
 void fuzz_recording(struct fuzz_input input)
 {
     static const struct sample samples[] = {
-        { FIXTURES "standin/recording-pitched.h5", "", "" },
-        { FIXTURES "standin/recording-reuse.h5", "", "" },
-        { FIXTURES "standin/recording-chain.h5", "", "" },
-        { FIXTURES "standin/recording-reuse.h5", "", ":4" },
-        { FIXTURES "standin/recording-chain.h5", "", ":2" },
+        { FIXTURES "v3/recording-pitched.h5", "", "" },
+        { FIXTURES "v3/recording-reuse.h5", "", "" },
+        { FIXTURES "v3/recording-chain.h5", "", "" },
+        { FIXTURES "v3/recording-reuse.h5", "", ":4" },
+        { FIXTURES "v3/recording-chain.h5", "", ":2" },
+        { SAMPLES "dangling-table", "/vm-21867/recordings/1.h5", "/vm-21867/recordings/1.h5" },
+        { SAMPLES "missing-wait", "/vm-21837/recordings/1.h5", ":2" },
     };
     PICK_AND_RUN(samples, recording_commands, input);
 }
@@ -158,4 +176,53 @@ void fuzz_journal(struct fuzz_input input)
         { FIXTURES "v2/findings-journal", "/vm-4892/journal", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
+}
+
+void fuzz_check(struct fuzz_input input)
+{
+    static const struct sample samples[] = {
+        { SAMPLES "missing-wait", "/vm-21837/check.h5", "" },
+        { SAMPLES "dangling-table", "/vm-21867/check.h5", "" },
+        { SAMPLES "flag", "/vm-21897/check.h5", "" },
+        { SAMPLES "missing-wait", "/vm-21837/trace.h5", "" },
+    };
+    PICK_AND_RUN(samples, check_commands, input);
+}
+
+static void follow_recording(const struct kt_capture *capture)
+{
+    struct kt_owners owners = { .capture = capture };
+    struct kt_happens_before order = { 0 };
+    struct kt_error err;
+    for (size_t i = 0; i < capture->operations.count; i++) {
+        const struct kt_operation_row *row = &capture->operations.items[i];
+        if (!kt_owners_advance(&owners, i) || kt_happens_before_follow(&order, row, i, &err) < 0)
+            break;
+        uint64_t address = kt_min(row->transfer.address, KT_ADDRESS_LIMIT);
+        struct kt_owner owner = kt_owners_at(&owners, address);
+        FUZZ_REQUIRE(owner.start <= address && address < owner.end && order.primary <= i);
+    }
+    kt_happens_before_free(&order);
+    kt_owners_free(&owners);
+}
+
+/* What `replay --check` makes of a recording's order and lifetimes. No command gets that far with
+ * no GPU, so this has no byte for a command. */
+void fuzz_order(struct fuzz_input input)
+{
+    static const struct sample samples[] = {
+        { SAMPLES "missing-wait/vm-21837/recordings/1.h5", "", "" },
+        { SAMPLES "dangling-table/vm-21867/recordings/1.h5", "", "" },
+        { FIXTURES "v3/recording-reuse.h5", "", "" },
+    };
+    struct kt_capture_file *file;
+    size_t sample = fuzz_take_number(&input, 1);
+    if (sample >= KT_COUNT(samples))
+        return;
+    copy_and_edit(&samples[sample], input);
+    if (kt_capture_file_open("sample", &file, &(struct kt_error){ 0 }) == 0) {
+        follow_recording(kt_capture_file_capture(file));
+        kt_capture_file_close(file);
+    }
+    kt_remove_tree("sample");
 }

@@ -9,6 +9,7 @@
 #include "replay/source/database.h"
 #include "replay/suite/tolerances.h"
 #include "tests/fuzz/fuzz.h"
+#include "tools/analysis/checked.h"
 
 /* Repetition lets a short pattern take any time and memory in regcomp(), which is libc's. */
 static bool may_swamp_regcomp(struct fuzz_input input)
@@ -80,8 +81,7 @@ void fuzz_element(struct fuzz_input input)
     uint64_t address;
     char *text = fuzz_take_line(&input);
     FUZZ_REQUIRE(file ||
-                 (kt_capture_file_open(KT_SOURCE "/tests/fixtures/standin/recording-reuse.h5",
-                                       &file, &err) == 0 &&
+                 (kt_capture_file_open(FIXTURES "v3/recording-reuse.h5", &file, &err) == 0 &&
                   kt_recording_index_make(&index, kt_capture_file_capture(file), &err) == 0 &&
                   kt_recorded_launch_open(&launch, file, &index, 0, &err) == 0));
     /* An element that is accepted lies in its tensor. */
@@ -129,6 +129,42 @@ void fuzz_tolerances(struct fuzz_input input)
         kt_tolerances_find(&tolerances, &name);
     kt_tolerances_free(&tolerances);
     kt_name_free(&name);
+}
+
+static size_t count_suppressed(const struct kt_check_result *result, struct fuzz_input text)
+{
+    struct kt_check_finding finding = result->findings.items[0];
+    struct kt_check_result copy = *result;
+    struct kt_suppressions suppressions;
+    size_t count = 0;
+    copy.findings.items = &finding;
+    copy.findings.count = 1;
+    fuzz_write_file("file", text);
+    if (kt_suppressions_read(&suppressions, "file", &(struct kt_error){ 0 }) == 0)
+        count = kt_suppressions_apply(&suppressions, &copy);
+    kt_suppressions_free(&suppressions);
+    FUZZ_REQUIRE(count + copy.findings.count == 1);
+    return count;
+}
+
+/* ktrace.suppress. */
+void fuzz_suppressions(struct fuzz_input input)
+{
+    static const char *const folders[] = { SAMPLES "missing-wait/vm-21837",
+                                           SAMPLES "dangling-table/vm-21867" };
+    static struct kt_checked checked[KT_COUNT(folders)];
+    for (size_t i = 0; i < KT_COUNT(folders); i++) {
+        const struct kt_check_result *result = &checked[i].result;
+        if (!checked[i].is_wanted) {
+            kt_checked_read(&checked[i], folders[i], &(struct kt_suppressions){ 0 });
+            FUZZ_REQUIRE(result->findings.count);
+            /* The line that ktrace suggests for a finding suppresses it. */
+            struct kt_suppression_text line = kt_suppression_of(result, result->findings.items);
+            struct fuzz_input text = { (unsigned char *)line.text, strlen(line.text) };
+            FUZZ_REQUIRE(count_suppressed(result, text) == 1);
+        }
+        count_suppressed(result, input);
+    }
 }
 
 /* compile_commands.json. */
