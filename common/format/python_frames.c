@@ -16,7 +16,7 @@ static bool is_from_inductor(const char *file)
 static bool is_users_file(const char *file)
 {
     static const char *const installed[] = { "/site-packages/", "/dist-packages/", "/lib/python3",
-                                             "/lib64/python3" };
+                                             "/lib64/python3", "/ktrace/adapters/" };
     static const char *const typed[] = { "<stdin>", "<python-input-", "<ipython-input-" };
     for (size_t i = 0; i < KT_COUNT(typed); i++)
         if (kt_starts_with(file, typed[i]))

@@ -4,13 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/format/check.h"
+#include "common/format/layout_macros.h"
 #include "common/format/region.h"
-
-#define ENUM_NAMES(name, ...) GROWN_ENUM_NAMES(name, 0, __VA_ARGS__)
-#define GROWN_ENUM_NAMES(name, added, ...)                                                         \
-    static const char *const name##_items[] = { __VA_ARGS__ };                                     \
-    const struct kt_enum_names name = { name##_items, KT_COUNT(name##_items), added }
 
 ENUM_NAMES(kt_memory_names, "none", "device", "pitched", "pool", "vmm", "managed", "pinned",
            "registered", "ipc", "external", "graph", "array", "variable", "foreign_variable",
@@ -34,28 +29,13 @@ ENUM_NAMES(kt_role_names, "unknown", "in", "out", "inout");
 ENUM_NAMES(kt_operation_names, "launch", "copy", "memset", "upload", "download", "alloc", "free",
            "record", "wait", "sync", "host_function");
 ENUM_NAMES(kt_lifetime_names, "alloc", "free", "block", "block_free", "graph_block", "end");
-ENUM_NAMES(kt_bug_names, "uninitialised", "race", "use-after-free", "overrun");
-ENUM_NAMES(kt_use_names, "none", "read", "write", "atomic");
 ENUM_NAMES(kt_gap_names, "code", "inputs", "outputs", "overlap", "state");
 
-/* These macros take the offsets of members from the type ROW, which each layout defines first. */
-#define ANY_FIELD(name, member, type, enum_names, is_optional)                                     \
-    {                                                                                              \
-        name, offsetof(ROW, member), sizeof(((ROW *)0)->member), KT_FIELD_##type, enum_names,      \
-            is_optional                                                                            \
-    }
-#define NAMED(name, member, type, enum_names) ANY_FIELD(name, member, type, enum_names, false)
-#define OPTIONAL(member, type) ANY_FIELD(#member, member, type, NULL, true)
-#define FIELD(member, type) NAMED(#member, member, type, NULL)
-#define CHOICE(member, enum_names) NAMED(#member, member, ENUM, &(enum_names))
 #define CALL(member, type) NAMED(#member, call.member, type, NULL)
 #define CALL_FIELDS                                                                                \
     CALL(call_start, TIME), CALL(call_end, TIME), CALL(gpu_start, TIME), CALL(gpu_end, TIME),      \
         CALL(call, U32), CALL(status, I32), CALL(correlation, U32), CALL(thread, U32),             \
         CALL(stream, U32), CALL(context, U32), CALL(device, U32), CALL(graph_node, U32)
-#define LAYOUT(name, ...)                                                                          \
-    static const struct kt_field name##_fields[] = { __VA_ARGS__ };                                \
-    const struct kt_layout name = { sizeof(ROW), name##_fields, KT_COUNT(name##_fields) }
 
 #define ROW uint8_t
 LAYOUT(kt_byte_layout, { NULL, 0, 1, KT_FIELD_U8, NULL, false });
@@ -242,25 +222,6 @@ LAYOUT(kt_lifetime_layout, CHOICE(kind, kt_lifetime_names), FIELD(operation, U32
        FIELD(address, ADDRESS), FIELD(size, U64), FIELD(time, TIME),
        CHOICE(memory, kt_memory_names), FIELD(may_be_written, U32), FIELD(stack, U32),
        FIELD(where, U32));
-#undef ROW
-
-#define ROW struct kt_check_summary
-LAYOUT(kt_check_summary_layout, FIELD(checks, U32), FIELD(launches, U64),
-       FIELD(unchecked_launches, U64), FIELD(incomplete, TEXT));
-#undef ROW
-
-#define ROW struct kt_check_finding
-LAYOUT(kt_check_finding_layout, CHOICE(kind, kt_bug_names), CHOICE(certainty, kt_certainty_names),
-       FIELD(count, U64), FIELD(address, ADDRESS), FIELD(first_side, U32), FIELD(side_count, U32),
-       FIELD(text, TEXT), FIELD(evidence, TEXT), FIELD(remedy, TEXT));
-#undef ROW
-
-#define ROW struct kt_check_side
-LAYOUT(kt_check_side_layout, CHOICE(operation, kt_operation_names), FIELD(launch, U64),
-       OPTIONAL(time, TIME), CHOICE(access, kt_use_names), FIELD(stream, U32),
-       FIELD(graph_node, U32), FIELD(has_thread, U32), FIELD(block, U32), FIELD(thread, U32),
-       FIELD(source_line, U32), FIELD(source_file, TEXT), FIELD(label, TEXT), FIELD(tensor, TEXT),
-       FIELD(where, TEXT));
 #undef ROW
 
 #define ROW struct kt_blob_row

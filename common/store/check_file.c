@@ -47,9 +47,7 @@ static int read_tables(hid_t file, struct kt_check_result *r, struct kt_error *e
 int kt_check_file_read(const char *path, struct kt_check_result *result, struct kt_error *err)
 {
     hid_t file = kt_h5_open(path, KIND, err);
-    if (file < 0)
-        return -1;
-    int status = read_tables(file, result, err);
+    int status = file < 0 ? -1 : read_tables(file, result, err);
     kt_h5_close(file);
     return status < 0 ? kt_error_wrap(err, "'%s'", path) : 0;
 }

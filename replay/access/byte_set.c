@@ -32,6 +32,14 @@ static void put_tile(struct kt_byte_set *set, uint64_t tile, bool is_in)
         kt_map_remove(&set->tiles, entry);
 }
 
+uint64_t kt_byte_set_word(const struct kt_byte_set *set, uint64_t address)
+{
+    const struct kt_map_entry *entry = kt_map_find(&set->tiles, address / KT_TILE_SIZE, 0);
+    if (!entry || !entry->pointer)
+        return entry ? UINT64_MAX : 0;
+    return ((const uint64_t *)entry->pointer)[address % KT_TILE_SIZE / 64];
+}
+
 void kt_byte_set_put(struct kt_byte_set *set, const struct kt_access *bytes, bool is_in)
 {
     uint64_t tile = bytes->start / KT_TILE_SIZE;

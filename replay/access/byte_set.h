@@ -15,6 +15,8 @@ void kt_byte_set_put(struct kt_byte_set *set, const struct kt_access *bytes, boo
 void kt_byte_set_put_range(struct kt_byte_set *set, uint64_t start, uint64_t end, bool is_in);
 /* Returns the first of the bytes that is in the set, or KT_NOWHERE. */
 uint64_t kt_byte_set_first(const struct kt_byte_set *set, const struct kt_access *bytes);
+/* Returns the bits of the 64 bytes from an address that is a multiple of 64. */
+uint64_t kt_byte_set_word(const struct kt_byte_set *set, uint64_t address);
 /* Adds those of the bytes that are in `other`. */
 void kt_byte_set_add_common(struct kt_byte_set *set, const struct kt_byte_set *other,
                             const struct kt_access *bytes);

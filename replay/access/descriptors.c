@@ -52,9 +52,8 @@ static unsigned add_arguments(const struct kt_operation *launch, const struct kt
                               bool takes_loaded, struct kt_footprint *footprint)
 {
     unsigned kinds = 0;
-    for (size_t at = 0; at + sizeof(CUtensorMap) <= launch->arguments.count;
-         at += sizeof(uint64_t)) {
-        uint64_t words[KT_DESCRIPTOR_WORDS];
+    uint64_t words[KT_DESCRIPTOR_WORDS]; /* NVIDIA's libraries pass no more of a CUtensorMap */
+    for (size_t at = 0; at + sizeof(words) <= launch->arguments.count; at += sizeof(uint64_t)) {
         struct kt_strided tensor;
         memcpy(words, launch->arguments.items + at, sizeof(words));
         unsigned kind = decode(words, memory, &tensor) && (takes_loaded || !was_loaded(seen, words))

@@ -12,8 +12,9 @@ bool kt_strided_of_descriptor(const uint64_t words[KT_DESCRIPTOR_WORDS], struct 
     memcpy(fields, words, sizeof(fields));
     unsigned type = fields[2] >> 7 & 0xf, interleave = fields[2] >> 11 & 3;
     *s = (struct kt_strided){ .address = words[0], .rank = fields[2] >> 4 & 7 };
-    /* The low bit of the third field says im2col, and the fourteenth has the box's first length. */
-    if (!s->address || s->address % 16 || fields[2] & 0xe || s->rank > KT_COUNT(s->lengths) ||
+    /* The third field begins with a bit for im2col and three for a version, which is 0 from the
+     * driver and 1 from NVIDIA's libraries. The fourteenth has the box's first length. */
+    if (!s->address || s->address % 16 || fields[2] & 0xc || s->rank > KT_COUNT(s->lengths) ||
         type >= KT_COUNT(element_sizes) || interleave == 3 || !(fields[13] >> 24))
         return false;
     s->width = ((uint64_t)fields[8] + 1) * (interleave ? 16 * interleave : element_sizes[type]);

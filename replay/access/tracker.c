@@ -203,7 +203,9 @@ int kt_tracker_open(struct kt_session *session, const struct kt_capture *capture
         return kt_fail_unavailable(
             err,
             "accesses can be followed only at the original addresses, and some of those are taken");
-    if (KT_CU(err, cuCtxGetCurrent, &context) < 0 ||
+    struct kt_code recorded = kt_replay_recorded_code(session->mounted.replay, 0);
+    if (kt_session_load_code(session, &recorded, err) < 0 ||
+        KT_CU(err, cuCtxGetCurrent, &context) < 0 ||
         KT_SANITIZER(err, sanitizerAddPatches, kt_access_files[0].bytes, context) < 0 ||
         KT_CU(err, cuModuleLoadData, &module, kt_access_files[1].bytes) < 0 ||
         KT_CU(err, cuModuleGetFunction, &t->collector, module, KT_COLLECT_KERNEL) < 0 ||

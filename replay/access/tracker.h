@@ -21,8 +21,8 @@ struct kt_observed_launch {
     const char *unseen; /* why the footprint may lack accesses, or NULL */
 };
 
-/* The session has the capture mounted, with its recorded code loaded. Close *out, also after a
- * failure. */
+/* The session has the capture mounted, and its recorded code is loaded here. Close *out, also after
+ * a failure. */
 int kt_tracker_open(struct kt_session *session, const struct kt_capture *capture,
                     struct kt_tracker **out, struct kt_error *err);
 void kt_tracker_close(struct kt_tracker *tracker); /* NULL is accepted */

@@ -1,5 +1,6 @@
 #include "replay/check/check.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,10 +12,18 @@
 #include "replay/check/unwritten.h"
 #include "replay/check/wording.h"
 
+/* The launches that had accesses which could not be seen, for one reason. */
+struct unseen {
+    const char *reason;
+    size_t first;
+    uint64_t count;
+};
+
 struct pass {
     struct kt_checker *checker;
     struct kt_races races;
     struct kt_footprint footprint;
+    KT_ARRAY(struct unseen) unseen;
 };
 
 static void set_incomplete(struct kt_checker *c, const char *reason)
@@ -130,9 +139,30 @@ static void clear_racing_readers(struct kt_checker *c)
                 reader->standing = KT_STANDING_CLEARED;
 }
 
+static void count_unseen(struct pass *p, size_t operation, const char *reason)
+{
+    p->checker->result->summary.unchecked_launches++;
+    KT_EACH (known, p->unseen)
+        if (known->reason == reason) {
+            known->count++;
+            return;
+        }
+    p->checker->out_of_memory |= !kt_array_append(&p->unseen, sizeof(struct unseen),
+                                                  &(struct unseen){ reason, operation, 1 }, 1);
+}
+
+static void note_unseen(struct kt_checker *c, const struct unseen *unseen)
+{
+    char others[64] = "";
+    if (unseen->count > 1)
+        snprintf(others, sizeof(others), "; the same holds for %" PRIu64 " later %s",
+                 unseen->count - 1, kt_plural(unseen->count - 1, "launch", "launches"));
+    kt_checker_note(c, unseen->reason, KT_NEVER, "some accesses of %s were not seen, because %s%s",
+                    kt_operation_text(c->capture, unseen->first).text, unseen->reason, others);
+}
+
 static int follow(struct pass *p, size_t index, struct kt_error *err)
 {
-    static const char unseen[] = "some accesses of %s were not seen, because %s";
     struct kt_checker *c = p->checker;
     struct kt_observed_launch observed = { 0 };
     enum kt_operation_kind kind = kt_capture_operation(c->capture, index).kind;
@@ -150,9 +180,7 @@ static int follow(struct pass *p, size_t index, struct kt_error *err)
         return -1;
     c->result->summary.launches += is_launch;
     if (observed.unseen) {
-        c->result->summary.unchecked_launches++;
-        kt_checker_note(c, observed.unseen, index, unseen,
-                        kt_operation_text(c->capture, index).text, observed.unseen);
+        count_unseen(p, index, observed.unseen);
         kt_bounds_assume_written(c, index);
     }
     if (c->checks & KT_CHECK_RACES)
@@ -181,6 +209,9 @@ static int find_suspects(struct kt_checker *c, struct kt_error *err)
         kt_progress_add(&progress, 1);
     }
     kt_progress_end(&progress);
+    KT_EACH (unseen, p.unseen)
+        note_unseen(c, unseen);
+    free(p.unseen.items);
     kt_races_free(&p.races);
     kt_footprint_free(&p.footprint);
     clear_racing_readers(c);
@@ -272,7 +303,6 @@ int kt_check_run(struct kt_session *session, const struct kt_capture *capture,
                  struct kt_player *player, const struct kt_check_query *query,
                  struct kt_check_result *result, struct kt_error *err)
 {
-    struct kt_code recorded = kt_replay_recorded_code(kt_session_replay(session), 0);
     struct kt_checker c = { .session = session,
                             .player = player,
                             .capture = capture,
@@ -286,10 +316,8 @@ int kt_check_run(struct kt_session *session, const struct kt_capture *capture,
         return kt_fail(err, "a capture of one launch has only its bounds to check; races and init "
                             "need a recording");
     note_gaps(&c);
-    int status = kt_session_load_code(session, &recorded, err) < 0 ||
-                         kt_tracker_open(session, capture, &c.tracker, err) < 0
-                     ? -1
-                     : find_suspects(&c, err);
+    int status =
+        kt_tracker_open(session, capture, &c.tracker, err) < 0 ? -1 : find_suspects(&c, err);
     if (status == 0) {
         gather_evidence(&c);
         status = kt_wording_write(&c, err);

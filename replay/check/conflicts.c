@@ -13,7 +13,7 @@ struct entry {
 
 struct tile {
     KT_ARRAY(struct entry) entries; /* the oldest first */
-    struct entry dropped;           /* the latest such, without its mask; or zeros */
+    KT_ARRAY(struct entry) dropped; /* the latest such of each timeline, without its mask */
 };
 
 static bool is_unordered(const struct kt_happens_before *order, const struct entry *e,
@@ -37,8 +37,8 @@ bool kt_conflicts_find(struct kt_conflicts *c, const struct kt_happens_before *o
         const struct tile *tile = kt_map_get(&c->tiles, access->start / KT_TILE_SIZE, 0);
         if (!tile)
             continue;
-        c->has_missed |=
-            tile->dropped.access.kind && may_conflict(order, &tile->dropped, access->kind);
+        KT_EACH (e, tile->dropped)
+            c->has_missed |= may_conflict(order, e, access->kind);
         KT_EACH (e, tile->entries) {
             if (e->access.end <= access->start || access->end <= e->access.start ||
                 !may_conflict(order, e, access->kind))
@@ -66,16 +66,21 @@ static bool stands_for(const struct kt_happens_before *order, const struct kt_ac
            kt_happens_before_latest(order, old->timeline, old->operation);
 }
 
-static void drop_oldest(struct tile *tile, bool needs_mask)
+static bool drop_oldest(struct tile *tile, bool needs_mask)
 {
-    struct entry *e = tile->entries.items;
+    struct entry *e = tile->entries.items, *dropped = NULL;
     while (needs_mask && !e->access.mask)
         e++;
+    KT_EACH (known, tile->dropped)
+        dropped = known->timeline == e->timeline ? known : dropped;
+    if (!dropped && !(dropped = KT_PUSH(tile->dropped)))
+        return false;
     free(e->access.mask);
-    tile->dropped = (struct entry){ { .kind = tile->dropped.access.kind | e->access.kind },
-                                    e->operation,
-                                    e->timeline };
+    *dropped = (struct entry){ { .kind = dropped->access.kind | e->access.kind },
+                               (uint32_t)kt_max(dropped->operation, e->operation),
+                               e->timeline };
     memmove(e, e + 1, (size_t)(tile->entries.items + --tile->entries.count - e) * sizeof(*e));
+    return true;
 }
 
 static bool add(struct tile *tile, const struct kt_happens_before *order,
@@ -91,8 +96,8 @@ static bool add(struct tile *tile, const struct kt_happens_before *order,
             tile->entries.items[kept++] = *e;
         }
     tile->entries.count = kept;
-    if (masks > MASK_LIMIT || kept > ENTRY_LIMIT)
-        drop_oldest(tile, masks > MASK_LIMIT);
+    if ((masks > MASK_LIMIT || kept > ENTRY_LIMIT) && !drop_oldest(tile, masks > MASK_LIMIT))
+        return false;
     struct entry *e = KT_PUSH(tile->entries);
     if (!e)
         return false;
@@ -113,24 +118,44 @@ bool kt_conflicts_remember(struct kt_conflicts *c, const struct kt_happens_befor
     return true;
 }
 
-static void forget_in(struct tile *tile, uint64_t start, uint64_t end)
+/* Takes a range out of an access. Returns whether any of its bytes are left. */
+static bool cut(struct kt_conflicts *c, struct kt_access *access, const struct kt_access *range)
+{
+    uint64_t words[KT_TILE_WORDS], first = access->start / 64 * 64;
+    size_t count = kt_access_covers(range, access) ? 0 : (access->end - first + 63) / 64;
+    struct kt_footprint rest = { 0 };
+    for (size_t i = 0; i < count; i++)
+        words[i] = kt_access_word(access, first + i * 64) & ~kt_access_word(range, first + i * 64);
+    kt_footprint_add_bits(&rest, first, words, count, access->kind);
+    c->has_missed |= rest.out_of_memory;
+    free(access->mask);
+    *access = rest.count ? rest.items[0] : (struct kt_access){ 0 };
+    free(rest.items);
+    return rest.count;
+}
+
+static void forget_in(struct kt_conflicts *c, struct tile *tile, const struct kt_access *range)
 {
     size_t kept = 0;
+    if (!tile)
+        return;
     KT_EACH (e, tile->entries)
-        if (e->access.start < end && start < e->access.end)
-            free(e->access.mask);
-        else
+        if (range->end <= e->access.start || e->access.end <= range->start ||
+            cut(c, &e->access, range))
             tile->entries.items[kept++] = *e;
     tile->entries.count = kept;
 }
 
 void kt_conflicts_forget(struct kt_conflicts *c, uint64_t start, uint64_t end)
 {
-    for (uint64_t number = start / KT_TILE_SIZE; number * KT_TILE_SIZE < end; number++) {
-        struct tile *tile = kt_map_get(&c->tiles, number, 0);
-        if (tile)
-            forget_in(tile, start, end);
+    const struct kt_access range = { .start = start, .end = end };
+    if ((end - start) / KT_TILE_SIZE > c->tiles.count) {
+        for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&c->tiles, e));)
+            forget_in(c, e->pointer, &range);
+        return;
     }
+    for (uint64_t number = start / KT_TILE_SIZE; number * KT_TILE_SIZE < end; number++)
+        forget_in(c, kt_map_get(&c->tiles, number, 0), &range);
 }
 
 void kt_conflicts_free(struct kt_conflicts *c)
@@ -138,8 +163,10 @@ void kt_conflicts_free(struct kt_conflicts *c)
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&c->tiles, e));) {
         struct tile *tile = e->pointer;
         if (tile) {
-            forget_in(tile, 0, UINT64_MAX);
+            KT_EACH (entry, tile->entries)
+                free(entry->access.mask);
             free(tile->entries.items);
+            free(tile->dropped.items);
         }
         free(tile);
     }

@@ -62,11 +62,16 @@ static void wait_for_default_streams(struct kt_happens_before *o, struct kt_time
                                      unsigned flags)
 {
     own->is_blocking = flags & KT_ORDER_BLOCKING_STREAM;
+    if (flags & KT_ORDER_BLOCKING_STREAM && reading(&o->legacy, o->timeline) >= o->primary)
+        o->primary = 0;
     if (flags & (KT_ORDER_BLOCKING_STREAM | KT_ORDER_LEGACY_STREAM))
         merge(o, &own->clock, &o->legacy);
     for (size_t i = 0; flags & KT_ORDER_LEGACY_STREAM && i < o->timelines.count; i++)
-        if (o->timelines.items[i].is_blocking)
+        if (o->timelines.items[i].is_blocking) {
+            if (reading(&o->timelines.items[i].clock, o->timeline) >= o->primary)
+                o->primary = 0;
             merge(o, &own->clock, &o->timelines.items[i].clock);
+        }
 }
 
 /* An event that was never recorded, or only before the recording began, orders nothing. */

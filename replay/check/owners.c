@@ -48,11 +48,24 @@ static void mark_freed(struct kt_owner_list *list, uint64_t start, uint64_t end,
     }
 }
 
+/* Only the replay's memory can be read, and a lifetime may be far larger than that. */
+static void put_unwritten(struct kt_owners *o, uint64_t start, uint64_t end, bool is_unwritten)
+{
+    if (end - start <= KT_GIB) {
+        kt_byte_set_put_range(&o->unwritten, start, end, is_unwritten);
+        return;
+    }
+    KT_EACH (buffer, o->capture->buffers)
+        if (buffer->address < end && start < buffer->address + buffer->size)
+            kt_byte_set_put_range(&o->unwritten, kt_max(start, buffer->address),
+                                  kt_min(end, buffer->address + buffer->size), is_unwritten);
+}
+
 static void free_allocations(struct kt_owners *o, uint64_t start, uint64_t end, size_t row)
 {
     mark_freed(&o->allocations, start, end, row, true);
     mark_freed(&o->blocks, start, end, row, true);
-    kt_byte_set_put_range(&o->unwritten, start, end, false);
+    put_unwritten(o, start, end, false);
 }
 
 static void add_allocation(struct kt_owners *o, struct kt_owner owner, enum kt_memory memory)
@@ -89,7 +102,7 @@ static void follow_lifetime(struct kt_owners *o, size_t index)
         owner.is_block = true;
         replace(o, &o->blocks, owner.start, owner.end, &owner);
     }
-    kt_byte_set_put_range(&o->unwritten, owner.start, owner.end, is_unwritten);
+    put_unwritten(o, owner.start, owner.end, is_unwritten);
 }
 
 /* The lifetimes lack a graph's memory, and are missing from all but the recordings of --check. */

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/format/where.h"
+
 enum relation { RACE, SIGNAL, HARMLESS };
 
 static bool synchronises(unsigned kind)
@@ -40,9 +42,27 @@ static void follow_signal(struct kt_races *r, struct kt_checker *c,
     }
 }
 
+/* When a capture begins, PyTorch fills its generator's state on the capture's stream. The graph's
+ * launch fills it again on its own stream, and waits for nothing. No program can mend that. */
+static bool begins_torch_capture(const struct kt_checker *c, size_t index)
+{
+    struct kt_operation operation = kt_capture_operation(c->capture, index);
+    struct kt_python_frame stack[KT_PYTHON_DEPTH];
+    struct kt_stored_where stored;
+    bool begins = kt_where_of_operation(&stored, &operation, &(struct kt_error){ 0 }) == 0 &&
+                  kt_where_stack(&stored.where, stack) &&
+                  strcmp(stack[0].function, "capture_begin") == 0 &&
+                  kt_ends_with(stack[0].file, "/torch/cuda/graphs.py");
+    kt_stored_where_clear(&stored);
+    return begins;
+}
+
 static void add_race(const struct kt_races *r, struct kt_checker *c,
                      const struct kt_conflict *conflict, size_t later)
 {
+    static const char known[] =
+        "PyTorch's own race on its generator's state is left out: a graph's "
+        "launch does not wait for the fill that began its capture, %s";
     struct kt_suspect *s = kt_checker_count(c, KT_BUG_RACE, conflict->earlier, later);
     if (!s)
         return;
@@ -59,6 +79,11 @@ static void add_race(const struct kt_races *r, struct kt_checker *c,
     s->is_early = conflict->timeline == r->order.timeline;
     if ((conflict->earlier_kind | conflict->later_kind) & KT_ACCESS_BOUNDED)
         s->standing = KT_STANDING_UNDECIDED;
+    if (begins_torch_capture(c, conflict->earlier)) {
+        s->standing = KT_STANDING_CLEARED;
+        kt_checker_note(c, known, KT_NEVER, known,
+                        kt_operation_text(c->capture, conflict->earlier).text);
+    }
 }
 
 static void judge_conflicts(struct kt_races *r, struct kt_checker *c, size_t operation)
@@ -105,6 +130,8 @@ void kt_races_follow(struct kt_races *r, struct kt_checker *c, size_t operation,
 {
     static const char to_host[] =
         "%s may signal to the host through memory, so it is taken to end before all later work";
+    static const char host_function[] = "a host function may tell the program that its stream has "
+                                        "got there, so each is taken to end before all later work";
     static const char missed[] =
         "some accesses of %s were not compared with much older ones on other streams";
     struct kt_operation_row row = c->capture->operations.items[operation];
@@ -134,6 +161,10 @@ void kt_races_follow(struct kt_races *r, struct kt_checker *c, size_t operation,
     if (code && signals_to_host(c, operation, footprint, code)) {
         kt_checker_note(c, to_host, operation, to_host,
                         kt_operation_text(c->capture, operation).text);
+        kt_happens_before_finish(&r->order);
+    }
+    if (row.kind == KT_OPERATION_HOST_FUNCTION && !row.status) {
+        kt_checker_note(c, host_function, KT_NEVER, host_function);
         kt_happens_before_finish(&r->order);
     }
     /* An access after a free is a use after free. */

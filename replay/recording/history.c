@@ -67,7 +67,32 @@ static int plan(const struct kt_player *p, const struct kt_history_query *query,
     return 0;
 }
 
-static int watch(struct kt_player *p, const struct kt_history_query *query, const struct stretch *s,
+/* The tracker may be NULL. */
+static int run(struct kt_player *p, struct kt_tracker *tracker, struct kt_write *write,
+               struct kt_error *err)
+{
+    size_t operation = write->operation;
+    const struct kt_operation_row *row = &p->capture->operations.items[operation];
+    ptrdiff_t buffer = kt_recording_buffer_at(p->index, operation, write->element.address);
+    write->has_thread = false;
+    if (!tracker || row->kind != KT_OPERATION_LAUNCH || buffer < 0)
+        return kt_player_run(p, operation, err);
+    struct kt_access_target target = { kt_player_address(p, (size_t)buffer) +
+                                           write->element.address -
+                                           p->capture->buffers.items[buffer].address,
+                                       KT_ACCESS_WRITE, KT_NO_CULPRIT };
+    if (kt_tracker_aim(tracker, operation, &target, 1, err) < 0 ||
+        kt_player_run(p, operation, err) < 0 ||
+        (!kt_session_is_lost(p->session) &&
+         kt_tracker_culprits(tracker, operation, &target, 1, err) < 0))
+        return -1;
+    if ((write->has_thread = target.culprit != KT_NO_CULPRIT))
+        write->thread = kt_tracker_name_culprit(tracker, operation, target.culprit);
+    return 0;
+}
+
+static int watch(struct kt_player *p, struct kt_tracker *tracker,
+                 const struct kt_history_query *query, const struct stretch *s,
                  struct kt_history *history, struct kt_error *err)
 {
     struct kt_write write = { .element = s->element };
@@ -78,16 +103,20 @@ static int watch(struct kt_player *p, const struct kt_history_query *query, cons
         if (!kt_operation_is_work(&p->capture->operations.items[i]))
             continue;
         memcpy(write.before, write.after, sizeof(write.before));
-        if (kt_player_run(p, i, err) < 0)
+        write.operation = i;
+        if (run(p, tracker, &write, err) < 0)
             return -1;
         if ((history->summary.is_before_fault = p->error && i == query->operation))
             break;
         if (kt_player_check(p, err) < 0 || kt_history_read(p, i, s->element, write.after, err) < 0)
             return -1;
-        write.operation = i;
         write.source = i == s->first ? s->source : (struct kt_element){ 0 };
         write.is_source_proven = write.source.address != 0;
-        if (!write.source.address && memcmp(write.before, write.after, sizeof(write.after)) == 0)
+        bool is_seen =
+            write.source.address || write.has_thread ||
+            (tracker && kt_history_is_transferred(&p->capture->operations.items[i], s->element,
+                                                  &(struct kt_element){ 0 }));
+        if (!is_seen && memcmp(write.before, write.after, sizeof(write.after)) == 0)
             continue;
         struct kt_write *slot = KT_PUSH(history->writes);
         if (!slot)
@@ -98,16 +127,16 @@ static int watch(struct kt_player *p, const struct kt_history_query *query, cons
     return 0;
 }
 
-static int replay(struct kt_player *p, const struct kt_history_query *query,
-                  const struct stretches *stretches, struct kt_history *history,
-                  struct kt_error *err)
+static int replay(struct kt_player *p, struct kt_tracker *tracker,
+                  const struct kt_history_query *query, const struct stretches *stretches,
+                  struct kt_history *history, struct kt_error *err)
 {
     if (kt_player_rewind(p, err) < 0 ||
         kt_player_play(p, 0, stretches->items[stretches->count - 1].first, err) < 0 ||
-        kt_player_check(p, err) < 0)
+        kt_player_check(p, err) < 0 || (tracker && kt_tracker_patch(tracker, true, err) < 0))
         return -1;
     for (size_t i = stretches->count; i-- > 0;)
-        if (watch(p, query, &stretches->items[i], history, err) < 0)
+        if (watch(p, tracker, query, &stretches->items[i], history, err) < 0)
             return -1;
     for (size_t low = 0, high = history->writes.count; low + 1 < high; low++) {
         struct kt_write oldest = history->writes.items[low];
@@ -121,11 +150,15 @@ int kt_history_find(struct kt_player *p, const struct kt_history_query *query,
                     struct kt_history *history, struct kt_error *err)
 {
     struct stretches stretches = { 0 };
+    struct kt_tracker *tracker = NULL;
     *history = (struct kt_history){ .summary.end = KT_HISTORY_AT_START };
     int status = plan(p, query, &stretches, err);
+    if (status == 0 && query->follows_accesses)
+        status = kt_tracker_open(p->session, p->capture, &tracker, err);
     if (status == 0)
-        status = stretches.count ? replay(p, query, &stretches, history, err)
+        status = stretches.count ? replay(p, tracker, query, &stretches, history, err)
                                  : kt_fail(err, "the element has no address");
+    kt_tracker_close(tracker);
     free(stretches.items);
     return status;
 }

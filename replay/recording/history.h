@@ -1,8 +1,10 @@
-/* Finds what wrote one element of a recording's memory, by watching it during a replay. A launch
- * that writes the value which is there already is not seen. Addresses are the application's. */
+/* Finds what wrote one element of a recording's memory, by watching it during a replay. Only
+ * with the sanitizer is a write of the value that is there already seen. Addresses are the
+ * application's. */
 #ifndef KT_HISTORY_H
 #define KT_HISTORY_H
 
+#include "replay/access/tracker.h"
 #include "replay/recording/player.h"
 
 struct kt_element {
@@ -14,7 +16,8 @@ struct kt_history_query {
     size_t operation; /* the history begins at its end */
     struct kt_element element;
     bool follows_nan;
-    bool is_before_fault; /* for a NaN: the operation is known to fail, so begin at its start */
+    bool follows_accesses; /* the sanitizer is started; not for a NaN */
+    bool is_before_fault;  /* for a NaN: the operation is known to fail, so begin at its start */
 };
 
 struct kt_write {
@@ -25,6 +28,8 @@ struct kt_write {
      * NaN. Otherwise its address is 0. */
     struct kt_element source;
     bool is_source_proven; /* it is a copy's, or that NaN alone is enough to give this one */
+    bool has_thread;
+    struct kt_culprit thread; /* the lowest that wrote the element's first byte */
 };
 
 enum kt_history_end {

@@ -122,6 +122,21 @@ static Dwarf_Line *find_row(Dwarf_Lines *lines, size_t count, uint64_t offset)
     return found;
 }
 
+/* The compiler counts a row's context from the first row of its function, and libdw from the first
+ * of the whole table. */
+static Dwarf_Line *caller_of(Dwarf_Lines *lines, size_t count, Dwarf_Line *row)
+{
+    Dwarf_Line *context = dwarf_linecontext(lines, row);
+    size_t index = 0, first = 0;
+    Dwarf_Addr address;
+    while (context && index < count && dwarf_onesrcline(lines, index) != context)
+        index++;
+    while (dwarf_lineaddr(dwarf_onesrcline(lines, first), &address) == 0 &&
+           address < KT_KERNEL_BASE)
+        first++;
+    return context ? dwarf_onesrcline(lines, first + index) : NULL;
+}
+
 static bool is_library_header(const char *path)
 {
     return strstr(path, "/triton/language/") ||
@@ -148,7 +163,7 @@ uint32_t kt_cubin_line(const void *cubin, size_t size, const char *kernel, uint6
             if (!source || dwarf_lineno(row, &line) < 0)
                 break;
             kt_elf_decode_path(source, path);
-            row = is_library_header(path) ? dwarf_linecontext(lines, row) : NULL;
+            row = is_library_header(path) ? caller_of(lines, line_count, row) : NULL;
         }
     }
     dwarf_end(dwarf);

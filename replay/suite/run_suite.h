@@ -20,7 +20,7 @@ struct kt_suite_run {
 int kt_suite_run(const struct kt_suite_run *run, bool *cut_short, struct kt_error *err);
 
 /* Opens the supervisor for a group's chosen cases, of which there must be at least one. */
-int kt_suite_supervise(const struct kt_group_choice *chosen, struct kt_supervisor **supervisor,
-                       struct kt_error *err);
+int kt_suite_supervise(const struct kt_group_choice *chosen, bool follows_accesses,
+                       struct kt_supervisor **supervisor, struct kt_error *err);
 
 #endif

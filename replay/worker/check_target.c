@@ -5,11 +5,10 @@
 #include "common/util/files.h"
 #include "replay/access/sanitizer.h"
 
-static int check_case(const struct kt_groups *groups, const char *target,
-                      const struct kt_check_query *query, const char *path, struct kt_error *err)
+static int supervise(const struct kt_groups *groups, const char *target,
+                     struct kt_supervisor **supervisor, struct kt_error *err)
 {
     const struct kt_group *group = groups->items;
-    struct kt_supervisor *supervisor;
     char library[PATH_MAX];
     /* What the kernels print has been seen once, and each replay would print it again. */
     struct kt_supervisor_setup setup = { .group = group,
@@ -20,11 +19,7 @@ static int check_case(const struct kt_groups *groups, const char *target,
     if (groups->count > 1 || group->count > 1)
         return kt_fail(err, "'%s' holds several captures; name one of them, such as '%s'", target,
                        kt_case_target(group, 0).text);
-    if (kt_sanitizer_find(library, err) < 0 || kt_supervisor_open(&setup, &supervisor, err) < 0)
-        return -1;
-    int status = kt_supervisor_check(supervisor, 0, query, path, err);
-    kt_supervisor_close(supervisor);
-    return status;
+    return kt_sanitizer_find(library, err) < 0 ? -1 : kt_supervisor_open(&setup, supervisor, err);
 }
 
 int kt_check_target(const char *target, struct kt_check_query query, const char *path,
@@ -32,12 +27,14 @@ int kt_check_target(const char *target, struct kt_check_query query, const char 
 {
     struct kt_recorded_target found;
     struct kt_groups groups = { 0 };
+    struct kt_supervisor *supervisor = NULL;
     if (kt_target_find_recorded(target, &found, err) < 0)
         return -1;
     query.focus = found.has_recording ? found.operation : KT_NEVER;
     int status = kt_target_groups(query.focus == KT_NEVER ? target : found.path, &groups, err);
-    if (status == 0)
-        status = check_case(&groups, target, &query, path, err);
+    if (status == 0 && (status = supervise(&groups, target, &supervisor, err)) == 0)
+        status = kt_supervisor_check(supervisor, 0, &query, path, err);
+    kt_supervisor_close(supervisor);
     kt_groups_free(&groups);
     return status;
 }
@@ -53,4 +50,16 @@ int kt_check_target_read(const char *target, struct kt_check_query query,
                   kt_check_file_read(path, result, err) < 0;
     kt_remove_temporary_folder(folder);
     return failed ? -1 : 0;
+}
+
+int kt_target_usage(const char *target, struct kt_usage_rows *rows, struct kt_error *err)
+{
+    struct kt_groups groups = { 0 };
+    struct kt_supervisor *supervisor = NULL;
+    int status = kt_target_groups_cutting(target, &groups, err);
+    if (status == 0 && (status = supervise(&groups, target, &supervisor, err)) == 0)
+        status = kt_supervisor_usage(supervisor, 0, rows, err);
+    kt_supervisor_close(supervisor);
+    kt_groups_free(&groups);
+    return status;
 }

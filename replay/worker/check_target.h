@@ -12,5 +12,7 @@ int kt_check_target(const char *target, struct kt_check_query query, const char 
 /* Does the same, and fills an empty result instead. The caller clears it, also after a failure. */
 int kt_check_target_read(const char *target, struct kt_check_query query,
                          struct kt_check_result *result, struct kt_error *err);
+/* Replays a target that is one launch, to learn what it reads and writes. */
+int kt_target_usage(const char *target, struct kt_usage_rows *rows, struct kt_error *err);
 
 #endif

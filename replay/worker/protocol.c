@@ -15,6 +15,7 @@ static const size_t body_sizes[] = {
     [KT_MESSAGE_JUDGE_RECORDED_CODE] = sizeof(struct kt_judge_request),
     [KT_MESSAGE_TRY_WITHOUT] = sizeof(struct kt_trial_request),
     [KT_MESSAGE_CUT] = sizeof(struct kt_cut_request),
+    [KT_MESSAGE_USAGE] = sizeof(struct kt_usage_request),
     [KT_MESSAGE_HISTORY] = sizeof(struct kt_history_request),
     [KT_MESSAGE_CHECK] = sizeof(struct kt_check_request),
     [KT_MESSAGE_QUIT] = 0,

@@ -23,6 +23,7 @@ enum kt_message_kind {
     KT_MESSAGE_CUT,         /* kt_cut_request */
     KT_MESSAGE_HISTORY,     /* kt_history_request; the reply is followed by the writes */
     KT_MESSAGE_CHECK,       /* kt_check_request */
+    KT_MESSAGE_USAGE,       /* kt_usage_request; without a path, rows follow the reply */
     KT_MESSAGE_QUIT,        /* nothing, and it gets no reply */
     KT_MESSAGE_WORKING,     /* kt_working */
     KT_MESSAGE_REPLY,       /* kt_reply */
@@ -84,6 +85,13 @@ struct kt_check_request {
     char path[PATH_MAX];
 };
 
+/* About a capture of one launch. With a path, it is written there with only the bytes that it uses,
+ * and that file is replayed. */
+struct kt_usage_request {
+    struct kt_case_location location;
+    char path[PATH_MAX];
+};
+
 /* The worker is alive, and its next piece of work may take this long and go through this much
  * memory. */
 struct kt_working {
@@ -128,6 +136,7 @@ union kt_message_body {
     struct kt_cut_request cut;
     struct kt_history_request history;
     struct kt_check_request check;
+    struct kt_usage_request usage;
     struct kt_working working;
     struct kt_reply reply;
 };

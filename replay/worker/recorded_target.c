@@ -6,7 +6,7 @@
 #include "replay/code/cache.h"
 
 int kt_recording_supervisor_open(struct kt_recording_supervisor *out, const char *path,
-                                 enum kt_output output, struct kt_error *err)
+                                 enum kt_output output, bool follows_accesses, struct kt_error *err)
 {
     *out = (struct kt_recording_supervisor){ 0 };
     if (kt_target_groups(path, &out->groups, err) < 0)
@@ -14,6 +14,7 @@ int kt_recording_supervisor_open(struct kt_recording_supervisor *out, const char
     struct kt_supervisor_setup setup = { .group = out->groups.items,
                                          .cases = &(size_t){ 0 },
                                          .case_count = 1,
+                                         .follows_accesses = follows_accesses,
                                          .worker.output = output };
     return kt_supervisor_open(&setup, &out->supervisor, err);
 }
@@ -22,6 +23,7 @@ void kt_recording_supervisor_close(struct kt_recording_supervisor *s)
 {
     kt_supervisor_close(s->supervisor);
     kt_groups_free(&s->groups);
+    *s = (struct kt_recording_supervisor){ 0 };
 }
 
 /* The key is the same for a manifest and for its packed copy. */
@@ -52,7 +54,7 @@ static int cut_out(const struct kt_recorded_target *found, char path[PATH_MAX],
         return -1;
     if (exists)
         return 0;
-    int status = kt_recording_supervisor_open(&s, found->path, KT_OUTPUT_TO_LOG, err);
+    int status = kt_recording_supervisor_open(&s, found->path, KT_OUTPUT_TO_LOG, false, err);
     if (status == 0)
         status = kt_supervisor_cut(s.supervisor, 0, found->operation, path, err);
     kt_recording_supervisor_close(&s);

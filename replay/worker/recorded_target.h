@@ -18,7 +18,8 @@ struct kt_recording_supervisor {
 };
 /* Close it also after a failure. */
 int kt_recording_supervisor_open(struct kt_recording_supervisor *out, const char *path,
-                                 enum kt_output output, struct kt_error *err);
+                                 enum kt_output output, bool follows_accesses,
+                                 struct kt_error *err);
 void kt_recording_supervisor_close(struct kt_recording_supervisor *supervisor);
 
 #endif

@@ -7,6 +7,7 @@
 #include "common/store/check_file.h"
 #include "common/util/files.h"
 #include "common/util/log.h"
+#include "replay/access/masked_capture.h"
 #include "replay/access/sanitizer.h"
 #include "replay/code/find_kernel.h"
 #include "replay/engine/attempt.h"
@@ -346,6 +347,48 @@ static int check(struct worker *w, struct kt_message *message, struct kt_error *
     return status;
 }
 
+static int write_masked(struct worker *w, const struct kt_usage *usage, const char *path,
+                        struct kt_error *err)
+{
+    struct kt_case_location masked = { 0 };
+    struct kt_attempt attempt;
+    say_working(w, 0, 4 * kt_replay_size(&w->open.plan.replay));
+    if (kt_path(masked.path, err, "%s", path) < 0 ||
+        kt_masked_capture_write(w->open.inspector.file, usage, path, err) < 0 ||
+        mount_case(w, &masked, err) < 0)
+        return -1;
+    struct kt_code recorded = kt_replay_recorded_code(&w->open.plan.replay, 0);
+    if (kt_attempt(w->session, &recorded, w->timeout,
+                   &(struct kt_compare_options){ .first_only = true }, &attempt,
+                   err) != KT_ATTEMPT_RAN)
+        return give_up(w, false);
+    if (kt_session_is_lost(w->session) || attempt.memory.differing_bytes)
+        return kt_fail_unavailable(err, "with only the bytes that it read, its replay differs");
+    return 0;
+}
+
+static int find_usage(struct worker *w, struct kt_message *message, struct kt_error *err)
+{
+    const struct kt_usage_request *request = &message->body.usage;
+    struct kt_usage usage = { 0 };
+    struct kt_usage_row *rows = NULL;
+    w->timeout = KT_DEFAULT_TIMEOUT;
+    if (mount_case(w, &request->location, err) < 0)
+        return -1;
+    const struct kt_capture *capture = w->open.inspector.capture;
+    size_t row_count = capture->tensors.count + capture->buffers.count;
+    if (kt_capture_is_recording(capture))
+        return kt_fail(err, "it is a recording; name one of its launches as RUN:ID");
+    int status = kt_usage_observe(w->session, capture, w->timeout, &usage, err);
+    if (status == 0)
+        status = request->path[0] ? write_masked(w, &usage, request->path, err)
+                                  : kt_usage_count(&usage, w->session, capture, &rows, err);
+    kt_usage_free(&usage);
+    w->answer.extra = rows;
+    w->answer.extra_size = rows ? row_count * sizeof(*rows) : 0;
+    return status;
+}
+
 /* Each fills in w->reply. It may take over the message's extra bytes, and then sets them to NULL.
  */
 static int (*const handlers[])(struct worker *w, struct kt_message *message,
@@ -358,6 +401,7 @@ static int (*const handlers[])(struct worker *w, struct kt_message *message,
     [KT_MESSAGE_CUT] = cut,
     [KT_MESSAGE_HISTORY] = find_history,
     [KT_MESSAGE_CHECK] = check,
+    [KT_MESSAGE_USAGE] = find_usage,
 };
 
 /* Returns whether the worker can take another request. */

@@ -261,8 +261,8 @@ int kt_supervisor_try_without(struct kt_supervisor *s, size_t index, const struc
     return ask(s, &request, false, reply, died, err);
 }
 
-static int ask_of_recording(struct kt_supervisor *s, const struct kt_message *request,
-                            struct kt_reply *reply, struct kt_error *err)
+static int ask_or_fail(struct kt_supervisor *s, const struct kt_message *request,
+                       struct kt_reply *reply, struct kt_error *err)
 {
     bool died;
     if (ask(s, request, false, reply, &died, err) < 0)
@@ -283,7 +283,7 @@ int kt_supervisor_cut(struct kt_supervisor *s, size_t index, size_t operation, c
     if (locate(s, index, &request.body.cut.location, err) < 0 ||
         kt_path(request.body.cut.path, err, "%s", path) < 0)
         return -1;
-    return ask_of_recording(s, &request, &reply, err);
+    return ask_or_fail(s, &request, &reply, err);
 }
 
 int kt_supervisor_history(struct kt_supervisor *s, size_t index,
@@ -294,7 +294,7 @@ int kt_supervisor_history(struct kt_supervisor *s, size_t index,
                                   .body.history = { .timeout = timeout, .query = *query } };
     struct kt_reply reply;
     if (locate(s, index, &request.body.history.location, err) < 0 ||
-        ask_of_recording(s, &request, &reply, err) < 0)
+        ask_or_fail(s, &request, &reply, err) < 0)
         return -1;
     *history = (struct kt_history){ .summary = reply.history };
     history->writes.items = s->worker.extra;
@@ -312,5 +312,26 @@ int kt_supervisor_check(struct kt_supervisor *s, size_t index, const struct kt_c
     if (locate(s, index, &request.body.check.location, err) < 0 ||
         kt_path(request.body.check.path, err, "%s", path) < 0)
         return -1;
-    return ask_of_recording(s, &request, &reply, err);
+    return ask_or_fail(s, &request, &reply, err);
+}
+
+int kt_supervisor_mask(struct kt_supervisor *s, size_t index, const char *path,
+                       struct kt_error *err)
+{
+    struct kt_message request = { .kind = KT_MESSAGE_USAGE };
+    struct kt_reply reply;
+    if (locate(s, index, &request.body.usage.location, err) < 0 ||
+        kt_path(request.body.usage.path, err, "%s", path) < 0)
+        return -1;
+    return ask_or_fail(s, &request, &reply, err);
+}
+
+int kt_supervisor_usage(struct kt_supervisor *s, size_t index, struct kt_usage_rows *rows,
+                        struct kt_error *err)
+{
+    if (kt_supervisor_mask(s, index, "", err) < 0)
+        return -1;
+    *rows = (struct kt_usage_rows){ s->worker.extra, s->worker.extra_size / sizeof(*rows->items) };
+    s->worker.extra = NULL;
+    return 0;
 }

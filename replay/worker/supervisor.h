@@ -5,6 +5,7 @@
 #define KT_SUPERVISOR_H
 
 #include "common/read/cases.h"
+#include "replay/access/usage.h"
 #include "replay/code/build.h"
 #include "replay/worker/worker_process.h"
 
@@ -63,5 +64,17 @@ int kt_supervisor_history(struct kt_supervisor *supervisor, size_t index,
 /* Needs `follows_accesses`. It takes a capture of one launch too, and writes check.h5 at `path`. */
 int kt_supervisor_check(struct kt_supervisor *supervisor, size_t index,
                         const struct kt_check_query *query, const char *path, struct kt_error *err);
+
+/* These two need `follows_accesses` too, and a capture of one launch. The first gives the rows of
+ * kt_usage_count(), which the caller frees. The second writes a capture with only the bytes that
+ * the launch uses, and fails unless that replays the same. */
+struct kt_usage_rows {
+    struct kt_usage_row *items;
+    size_t count;
+};
+int kt_supervisor_usage(struct kt_supervisor *supervisor, size_t index, struct kt_usage_rows *rows,
+                        struct kt_error *err);
+int kt_supervisor_mask(struct kt_supervisor *supervisor, size_t index, const char *path,
+                       struct kt_error *err);
 
 #endif

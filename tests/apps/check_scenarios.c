@@ -226,7 +226,36 @@ static void padding(long is_fixed)
     account(z, is_fixed ? BYTES / 2 : BYTES);
 }
 
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+/* The host could have waited for its function, as JAX does. */
+static void host_function(long unused)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    CUstream producer = new_stream();
+    (void)unused;
+    fill(producer, x, 1, COUNT);
+    CHECK(cuLaunchHostFunc(producer, do_nothing, NULL));
+    halve(new_stream(), x, y);
+    finish(y);
+}
+
+/* The last launch reads ten floats and writes ten others, with the values that they have. */
+static void rewrite(long unused)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    (void)unused;
+    for (int i = 0; i < 2; i++)
+        LAUNCH_ON(NULL, DIVIDE, 10, &x, &y, &(float){ 2 }, &(int){ 0 });
+    finish(y);
+}
+
 const struct scenario check_scenarios[] = {
+    { "host-function", host_function },
+    { "rewrite", rewrite },
     { "missing-wait", missing_wait },
     { "idle-race", idle_race },
     { "early-record", early_record },

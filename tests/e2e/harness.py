@@ -80,6 +80,7 @@ class Ktrace:
         self.env["GCOV_ERROR_FILE"] = str(build / "gcov-errors")
         if not self.on_gpu:
             self.env["LD_LIBRARY_PATH"] = str(build / "testing/standin")
+            self.env["KTRACE_SANITIZER"] = str(build / "testing/standin/libsanitizer-public.so")
         self.allowed_warnings, self.warnings, self.taps = [], [], []
 
     def allow_warnings(self, *patterns):

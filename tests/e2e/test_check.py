@@ -56,7 +56,7 @@ def test_a_bug_is_proven_with_its_sides_and_its_twin_is_silent(kt, name):
 
 def test_a_race_reads_as_sentences_with_both_lines_and_the_missing_wait(kt):
     result = kt.record("missing-wait 0", "--check")
-    assert "next: ktrace why run" in result.stderr
+    assert "the check has 1 finding" in result.stderr and "next: ktrace why run" in result.stderr
     text = kt("why", "run", status=1).stdout
     producer, consumer = (
         side["stream"] for side in kt.json("why", "run", status=1)["findings"][0]["sides"]
@@ -80,6 +80,12 @@ def test_a_race_whose_orders_agree_is_only_suspected(kt):
     why = kt.json("why", "run", status=1)
     assert (why["cause"], why["certainty"]) == ("race", "suspected")
     assert "gives the same results" in why["findings"][0]["evidence"]
+
+
+def test_work_before_a_host_function_is_taken_to_have_ended_and_that_is_said(kt):
+    kt.record("host-function", "--check")
+    why = kt.json("why", "run")
+    assert why["findings"] == [] and "a host function may tell" in why["check"]["unchecked"][-1]
 
 
 @pytest.mark.parametrize(

@@ -348,21 +348,22 @@ class TestSuiteFiles:
 class TestShrink:
     def test_a_launch_that_uses_1_mib_of_a_large_allocation(self, kt):
         kt.record(f"window {1024 if kt.on_gpu else 24}", "-k", "blur")
-        changed = kt.json("show", "run")["changed_bytes"]
         kt("pack", "run", "-o", "small.h5", "--shrink")
+        changed = kt.json("show", "small.h5")["changed_bytes"]
+        assert changed > 500_000
         shutil.rmtree(kt.folder / "run")
         print((kt.folder / "small.h5").stat().st_size, "bytes")
         assert (kt.folder / "small.h5").stat().st_size < 4 << 20
         assert kt.assert_same("small.h5")["changed_bytes"] == changed
         assert not outcomes(kt, "small.h5")
         buffer = kt.json("show", "small.h5")["buffers"][0]
-        assert buffer["size"] - buffer["dropped_bytes"] == 5 << 18
+        assert buffer["size"] - buffer["dropped_bytes"] == 3 << 18
         assert "dropped as not needed" in kt("show", "small.h5").stdout
         with h5py.File(kt.folder / "small.h5") as file:
             assert (file.attrs["version"], set(file["before/0"][:100])) == (2, {0xFF})
 
     def test_a_fault_keeps_the_data_that_causes_it(self, kt):
-        kt.allow_warnings(NO_GPU_TIMES)
+        kt.allow_warnings(NO_GPU_TIMES, "keeps whole chunks .* not hold the end of its launch")
         kt.record("bad-index", "-k", "gather", status=1)
         kt("pack", "run", "-o", "small.h5", "--shrink")
         assert "as in the application" in kt.replay("small.h5")["reason"]

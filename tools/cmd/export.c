@@ -24,10 +24,14 @@ static int export_capture(FILE *out, const void *what, struct kt_error *err)
 {
     const struct capture_export *exported = what;
     struct kt_inspector *inspector = &exported->capture->inspector;
+    struct kt_json json = { .out = out };
     if (kt_inspector_load(inspector, KT_INSPECT_FINDING, err) < 0)
         return -1;
-    return kt_describe_capture(&(struct kt_json){ .out = out }, inspector, &exported->tensors, true,
-                               err);
+    kt_json_object(&json, NULL);
+    if (kt_describe_capture(&json, inspector, &exported->tensors, true, err) < 0)
+        return -1;
+    kt_json_end(&json);
+    return 0;
 }
 
 static int write_json(const char *path, kt_file_writer *write, const void *what,

@@ -3,12 +3,13 @@
 #include <stdlib.h>
 
 #include "common/read/element.h"
+#include "replay/access/sanitizer.h"
 #include "replay/source/load_types.h"
 #include "replay/worker/recorded_target.h"
 #include "tools/cmd/command.h"
 #include "tools/output/history_output.h"
 
-enum { JSON, FOLLOW_NAN, AS, SOURCE, WAIT };
+enum { JSON, FOLLOW_NAN, CHANGES, AS, SOURCE, WAIT };
 
 struct inquiry {
     struct kt_recorded_target target;
@@ -69,7 +70,9 @@ static int ask(struct inquiry *q, uint64_t wait, struct kt_error *err)
 {
     struct kt_history_view *view = &q->view;
     struct kt_history_query plain = view->query;
-    if (kt_recording_supervisor_open(&q->supervisor, q->target.path, KT_OUTPUT_TO_STDERR, err) < 0)
+    kt_recording_supervisor_close(&q->supervisor);
+    if (kt_recording_supervisor_open(&q->supervisor, q->target.path, KT_OUTPUT_TO_STDERR,
+                                     plain.follows_accesses, err) < 0)
         return -1;
     if (plain.follows_nan && q->inspector.capture->info.outcome == KT_OUTCOME_FAULTED) {
         plain.follows_nan = false;
@@ -82,6 +85,21 @@ static int ask(struct inquiry *q, uint64_t wait, struct kt_error *err)
     }
     return kt_supervisor_history(q->supervisor.supervisor, 0, &view->query, wait, &view->history,
                                  err);
+}
+
+/* A history without threads is better than none. */
+static int ask_for_threads(struct inquiry *q, uint64_t wait, struct kt_error *err)
+{
+    struct kt_history_view *view = &q->view;
+    char library[PATH_MAX];
+    view->query.follows_accesses = true;
+    if (kt_sanitizer_find(library, &view->no_threads) == 0 &&
+        ask(q, wait, &view->no_threads) == 0) {
+        view->no_threads.message[0] = '\0';
+        return 0;
+    }
+    view->query.follows_accesses = false;
+    return ask(q, wait, err);
 }
 
 static int inquire(struct inquiry *q, const struct kt_invocation *invocation, struct kt_error *err)
@@ -107,7 +125,7 @@ static int inquire(struct inquiry *q, const struct kt_invocation *invocation, st
     if (view->query.follows_nan && !kt_type_is_float(view->query.element.type))
         return kt_fail(err, "--nan needs a float, and '%s' is of the type %s", text,
                        view->tensor.dtype);
-    if (ask(q, wait, err) < 0)
+    if ((values[FOLLOW_NAN] || values[CHANGES] ? ask : ask_for_threads)(q, wait, err) < 0)
         return -1;
     (values[JSON] ? kt_history_json : kt_history_print)(view);
     bool is_cut_off =
@@ -131,12 +149,13 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 const struct kt_command kt_history_command = {
     .name = "history",
     .usage = "RUN:ID 'ARG[INDEX]' [OPTION...]",
-    .summary = "list what changed one element in a recording, or follow a NaN back",
+    .summary = "list what wrote one element in a recording, or follow a NaN back",
     .operand = "RUN:ID",
     .takes_many = true,
     .flags = {
         [JSON] = KT_FLAG_JSON,
         [FOLLOW_NAN] = { "nan", 0, NULL, "follow the element's NaN back to where it entered" },
+        [CHANGES] = { "changes", 0, NULL, "list only changes of the value, without threads, which is faster" },
         [AS] = KT_FLAG_AS,
         [SOURCE] = KT_FLAG_SOURCE,
         [WAIT] = { "wait", 0, "SECONDS", "how long a kernel may take (default 60)" },

@@ -2,11 +2,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/read/target.h"
 #include "common/store/capture_writer.h"
 #include "common/store/suite_writer.h"
+#include "common/util/files.h"
 #include "common/util/log.h"
+#include "replay/access/sanitizer.h"
 #include "replay/suite/run_suite.h"
 #include "replay/suite/shrink.h"
 #include "replay/worker/recorded_target.h"
@@ -20,18 +23,56 @@ struct packing {
     uint64_t time_limit;
     struct kt_groups groups;
     struct kt_case_choice choice; /* all the cases */
-    size_t refused, unfinished;
+    size_t refused, unfinished, searched;
+    char folder[PATH_MAX]; /* holds the cases that keep only what they use, by their numbers */
     KT_ARRAY(struct kt_shrink_result) shrunk; /* for each case in turn, with --shrink */
     struct kt_progress progress;
 };
 
-static int shrink_case(struct packing *p, struct kt_supervisor *supervisor,
+/* A launch is followed in workers of its own, since the sanitizer may be what fails. */
+struct supervisors {
+    struct kt_supervisor *following, *searching;
+};
+
+static int masked_path(const struct packing *p, size_t number, char path[PATH_MAX],
+                       struct kt_error *err)
+{
+    return kt_path(path, err, "%s/%zu.h5", p->folder, number);
+}
+
+/* A capture without outputs has nothing to prove the result by. */
+static int mask(const struct packing *p, struct kt_supervisor *supervisor,
+                const struct kt_group *group, size_t index, struct kt_error *err)
+{
+    struct kt_capture_file *file = NULL;
+    char library[PATH_MAX], path[PATH_MAX];
+    if (masked_path(p, p->shrunk.count - 1, path, err) < 0 ||
+        kt_group_open(group, index, &file, err) < 0)
+        return -1;
+    const struct kt_capture *capture = kt_capture_file_capture(file);
+    bool has_outputs =
+        capture->info.outcome == KT_OUTCOME_FINISHED && !kt_capture_gap(capture, KT_GAP_OUTPUTS);
+    kt_capture_file_close(file);
+    if (!has_outputs)
+        return kt_fail_unavailable(err, "the capture does not hold the end of its launch");
+    if (kt_sanitizer_find(library, err) == 0 &&
+        kt_supervisor_mask(supervisor, index, path, err) == 0)
+        return 0;
+    unlink(path);
+    return -1;
+}
+
+static int shrink_case(struct packing *p, const struct supervisors *supervisors,
                        const struct kt_group *group, size_t index, struct kt_error *err)
 {
     struct kt_shrink_result *result = KT_PUSH(p->shrunk);
+    struct kt_error unmasked;
     if (!result)
         return kt_no_memory(err);
-    if (kt_shrink(supervisor, group, index, p->time_limit, result, err) < 0)
+    kt_progress_add(&p->progress, 1);
+    if (mask(p, supervisors->following, group, index, &unmasked) == 0)
+        return 0;
+    if (kt_shrink(supervisors->searching, group, index, p->time_limit, result, err) < 0)
         return -1;
     bool refused = result->refusal.message[0];
     if (refused && (p->choice.count == 1 || result->refusal.exit_code == KT_EXIT_BAD_INPUT)) {
@@ -41,26 +82,32 @@ static int shrink_case(struct packing *p, struct kt_supervisor *supervisor,
     if (refused && ++p->refused <= REFUSALS_SHOWN)
         kt_log("warning: '%s' stays whole: %s", kt_case_target(group, index).text,
                result->refusal.message);
+    if (!refused && ++p->searched <= REFUSALS_SHOWN)
+        kt_log("warning: '%s' keeps whole chunks of %s, which may hold other data: %s",
+               kt_case_target(group, index).text, kt_size_text(KT_CHUNK_SIZE).text,
+               unmasked.message);
     if (result->out_of_time)
         p->unfinished++;
-    kt_progress_add(&p->progress, 1);
     return 0;
 }
 
 static int shrink_group(struct packing *p, const struct kt_group_choice *chosen,
                         struct kt_error *err)
 {
-    struct kt_supervisor *supervisor = NULL;
-    int status = kt_suite_supervise(chosen, &supervisor, err);
+    struct supervisors supervisors = { 0 };
+    int status = kt_suite_supervise(chosen, true, &supervisors.following, err) < 0
+                     ? -1
+                     : kt_suite_supervise(chosen, false, &supervisors.searching, err);
     for (size_t i = 0; status == 0 && i < chosen->cases.count; i++)
-        status = shrink_case(p, supervisor, chosen->group, chosen->cases.items[i], err);
-    kt_supervisor_close(supervisor);
+        status = shrink_case(p, &supervisors, chosen->group, chosen->cases.items[i], err);
+    kt_supervisor_close(supervisors.following);
+    kt_supervisor_close(supervisors.searching);
     return status;
 }
 
 static int shrink(struct packing *p, struct kt_error *err)
 {
-    int status = 0;
+    int status = kt_make_temporary_folder(p->folder, err);
     p->progress = kt_progress_begin("shrinking", p->choice.count);
     p->progress.counts = true;
     for (size_t i = 0; status == 0 && i < p->choice.groups.count; i++)
@@ -68,6 +115,8 @@ static int shrink(struct packing *p, struct kt_error *err)
     kt_progress_end(&p->progress);
     if (p->refused > REFUSALS_SHOWN)
         kt_log("warning: %zu more stay whole", p->refused - REFUSALS_SHOWN);
+    if (p->searched > REFUSALS_SHOWN)
+        kt_log("warning: %zu more keep whole chunks", p->searched - REFUSALS_SHOWN);
     if (p->unfinished)
         kt_log("warning: --time-limit ended the search for %zu %s; what it had not tried is kept",
                p->unfinished, kt_plural(p->unfinished, "capture", "captures"));
@@ -83,6 +132,23 @@ static void drop(struct kt_capture_file *file, const struct kt_shrink_result *sh
             kt_capture_file_digests(file)[i] = KT_DROPPED;
 }
 
+/* Closes the case that was open. */
+static int open_case(const struct packing *p, const struct kt_group *group, size_t index,
+                     size_t number, struct kt_capture_file **file, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    if (p->shrunk.count && masked_path(p, number, path, err) == 0 && kt_is_file(path)) {
+        kt_capture_file_close(*file);
+        *file = NULL;
+        return kt_capture_file_open(path, file, err);
+    }
+    if (kt_group_open(group, index, file, err) < 0)
+        return -1;
+    if (p->shrunk.count)
+        drop(*file, &p->shrunk.items[number]);
+    return 0;
+}
+
 static int write_cases(struct packing *p, const char *path, struct kt_suite_writer *suite,
                        uint64_t *dropped_bytes, struct kt_error *err)
 {
@@ -90,11 +156,9 @@ static int write_cases(struct packing *p, const char *path, struct kt_suite_writ
     size_t done = 0;
     int status = 0;
     KT_EACH (group, p->groups)
-        for (size_t i = 0;
-             status == 0 && i < group->count && (status = kt_group_open(group, i, &file, err)) == 0;
+        for (size_t i = 0; status == 0 && i < group->count &&
+                           (status = open_case(p, group, i, done++, &file, err)) == 0;
              i++) {
-            if (p->shrunk.count)
-                drop(file, &p->shrunk.items[done++]);
             *dropped_bytes += kt_capture_dropped_size(kt_capture_file_capture(file));
             if (!suite)
                 p->progress = kt_progress_begin(
@@ -170,6 +234,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     struct packing packing = { .time_limit = 60 * KT_SECOND };
     int status = pack(invocation, &packing, err);
+    if (packing.folder[0])
+        kt_remove_temporary_folder(packing.folder);
     kt_groups_free(&packing.groups);
     kt_case_choice_free(&packing.choice);
     KT_EACH (result, packing.shrunk)
@@ -185,8 +251,8 @@ const struct kt_command kt_pack_command = {
     .operand = "CAPTURE or RUN",
     .flags = {
         [OUT] = { "out", 'o', "FILE", "the file to write" },
-        [SHRINK] = { "shrink", 0, NULL, "drop the memory that replays show is not needed (needs a GPU)" },
-        [TIME_LIMIT] = { "time-limit", 0, "SECONDS", "for that search, in each capture (default 60)" },
+        [SHRINK] = { "shrink", 0, NULL, "keep only the memory that the launch needs (needs a GPU)" },
+        [TIME_LIMIT] = { "time-limit", 0, "SECONDS", "for a search by replays, in each capture (default 60)" },
         [FORCE] = { "force", 0, NULL, "replace that file if it exists" },
         [SHARE] = KT_FLAG_SHARE,
     },

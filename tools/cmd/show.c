@@ -6,14 +6,16 @@
 
 #include "common/format/cuda_arrays.h"
 #include "replay/source/load_types.h"
+#include "replay/worker/check_target.h"
 #include "tools/cmd/command.h"
 #include "tools/cmd/open_capture.h"
+#include "tools/output/access_output.h"
 #include "tools/output/describe.h"
 #include "tools/output/recording_output.h"
 #include "tools/output/tensor_output.h"
 #include "tools/output/where_output.h"
 
-enum { JSON, ALL, AS, SOURCE };
+enum { JSON, ALL, AS, SOURCE, ACCESSES };
 
 /* These limits apply unless --all is given. */
 #define BUFFERS_SHOWN 40
@@ -374,8 +376,31 @@ static void print_gaps(const struct kt_capture *capture)
     }
 }
 
+static int print_json(const struct kt_inspector *inspector, const struct kt_tensors *tensors,
+                      const struct kt_usage_rows *usage, struct kt_error *err)
+{
+    struct kt_json json = { .out = stdout };
+    kt_json_object(&json, NULL);
+    if (kt_describe_capture(&json, inspector, tensors, false, err) < 0)
+        return -1;
+    if (usage->count)
+        kt_usage_json(&json, inspector->capture, usage->items);
+    kt_json_end(&json);
+    return 0;
+}
+
+static int find_usage(const char *target, const struct kt_capture *capture,
+                      struct kt_usage_rows *usage, struct kt_error *err)
+{
+    if (kt_target_usage(target, usage, err) < 0)
+        return kt_error_wrap(err, "cannot follow the accesses of '%s'", target);
+    if (usage->count != capture->tensors.count + capture->buffers.count)
+        return kt_fail(err, "'%s' changed while it was being replayed", target);
+    return 0;
+}
+
 static int show(const struct kt_invocation *invocation, struct kt_inspector *inspector,
-                struct kt_tensors *tensors, struct kt_error *err)
+                struct kt_tensors *tensors, struct kt_usage_rows *usage, struct kt_error *err)
 {
     bool all = invocation->values[ALL] != NULL;
     if (kt_inspector_load_types(inspector,
@@ -383,11 +408,12 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
                                 err) < 0 ||
         kt_inspector_load(inspector, KT_INSPECT_FINDING, err) < 0 ||
         kt_tensors_parse(inspector, invocation->views, tensors, err) < 0 ||
-        kt_capture_file_verify(inspector->file, err) < 0)
+        kt_capture_file_verify(inspector->file, err) < 0 ||
+        (invocation->values[ACCESSES] &&
+         find_usage(invocation->operands[0], inspector->capture, usage, err) < 0))
         return -1;
     if (invocation->values[JSON])
-        return kt_describe_capture(&(struct kt_json){ .out = stdout }, inspector, tensors, false,
-                                   err);
+        return print_json(inspector, tensors, usage, err);
     print_heading(inspector, all);
     if (inspector->has_finding)
         print_finding(&inspector->finding);
@@ -395,6 +421,8 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
         kt_where_print_stack(&inspector->stored.where);
     if (kt_tensors_print(inspector, all, err) < 0)
         return -1;
+    if (usage->count)
+        kt_usage_print(inspector->capture, usage->items);
     print_arguments(inspector, all);
     if (print_views(inspector, tensors, err) < 0 || print_buffers(inspector, all, err) < 0)
         return -1;
@@ -411,6 +439,8 @@ static int show_recording(const struct kt_invocation *invocation, const ktrace_c
     const struct kt_inspector *inspector = &capture->inspector;
     if (invocation->views[0] || invocation->values[SOURCE])
         return kt_refuse_recording(capture, "--as and --source are", err);
+    if (invocation->values[ACCESSES])
+        return kt_refuse_recording(capture, "--accesses is", err);
     if (kt_capture_file_verify(inspector->file, err) < 0)
         return -1;
     if (invocation->values[JSON]) {
@@ -426,11 +456,13 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 {
     ktrace_capture *capture;
     struct kt_tensors tensors = { 0 };
+    struct kt_usage_rows usage = { 0 };
     int status = kt_open_capture_or_recording(invocation->operands[0], &capture, err);
     if (status == 0 && capture->info.is_recording)
         status = show_recording(invocation, capture, err);
     else if (status == 0)
-        status = show(invocation, &capture->inspector, &tensors, err);
+        status = show(invocation, &capture->inspector, &tensors, &usage, err);
+    free(usage.items);
     free(tensors.items);
     ktrace_capture_close(capture);
     return status;
@@ -444,6 +476,8 @@ const struct kt_command kt_show_command = {
     .flags = { [JSON] = KT_FLAG_JSON,
                [ALL] = { "all", 0, NULL, "shorten nothing, and print the call stack" },
                [AS] = KT_FLAG_AS,
-               [SOURCE] = KT_FLAG_SOURCE },
+               [SOURCE] = KT_FLAG_SOURCE,
+               [ACCESSES] = { "accesses", 0, NULL,
+                              "replay it, to tell what it reads and writes (needs a GPU)" } },
     .run = run,
 };

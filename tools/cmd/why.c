@@ -5,9 +5,9 @@
 #include "common/util/log.h"
 #include "tools/analysis/run_diagnosis.h"
 #include "tools/cmd/command.h"
-#include "tools/output/why_json.h"
-#include "tools/output/why_next.h"
-#include "tools/output/why_text.h"
+#include "tools/output/why/why_json.h"
+#include "tools/output/why/why_next.h"
+#include "tools/output/why/why_text.h"
 
 enum { JSON, ALL, WAIT, SUPPRESS };
 

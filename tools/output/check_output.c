@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "tools/output/access_output.h"
 #include "tools/output/describe.h"
 #include "tools/output/where_output.h"
 
@@ -24,6 +25,15 @@ static void print_line(const char *indent, const char *lead, const char *text)
 static void read_where(struct kt_stored_where *stored, const struct kt_check_side *side)
 {
     kt_where_parse(stored, side->where, strlen(side->where), &(struct kt_error){ 0 });
+}
+
+static struct kt_culprit thread_of(const struct kt_check_side *side)
+{
+    struct kt_culprit thread = { .line = side->source_line };
+    memcpy(thread.block, side->block, sizeof(thread.block));
+    memcpy(thread.thread, side->thread, sizeof(thread.thread));
+    snprintf(thread.file, sizeof(thread.file), "%s", side->source_file);
+    return thread;
 }
 
 static void print_side(const struct kt_check_side *side, const char *indent)
@@ -54,16 +64,9 @@ static void print_side(const struct kt_check_side *side, const char *indent)
     read_where(&stored, side);
     kt_where_print(inner, &stored.where);
     kt_stored_where_clear(&stored);
-    if (!side->has_thread)
-        return;
-    printf("%sby thread (%u, %u, %u) of block (%u, %u, %u)", inner, side->thread[0],
-           side->thread[1], side->thread[2], side->block[0], side->block[1], side->block[2]);
-    if (side->source_line) {
-        fputs(", at ", stdout);
-        kt_print_sanitized(side->source_file, SIZE_MAX);
-        printf(":%u", side->source_line);
-    }
-    putchar('\n');
+    struct kt_culprit thread = thread_of(side);
+    if (side->has_thread)
+        kt_thread_print(inner, &thread);
 }
 
 static void print_finding(const struct kt_check_result *result, const struct kt_check_finding *f,
@@ -133,19 +136,6 @@ static void put_known(struct kt_json *json, const char *key, uint64_t number)
         kt_json_string(json, key, NULL);
 }
 
-static void put_place(struct kt_json *json, const char *key, const struct kt_check_side *side,
-                      const uint32_t place[3])
-{
-    if (!side->has_thread) {
-        kt_json_string(json, key, NULL);
-        return;
-    }
-    kt_json_array(json, key);
-    for (int i = 0; i < 3; i++)
-        kt_json_number(json, NULL, place[i]);
-    kt_json_end(json);
-}
-
 static void put_side(struct kt_json *json, const struct kt_check_side *side)
 {
     struct kt_stored_where stored;
@@ -160,10 +150,8 @@ static void put_side(struct kt_json *json, const struct kt_check_side *side)
     put_known(json, "stream", side->stream);
     put_known(json, "graph_node", side->graph_node);
     kt_where_json(json, &stored.where);
-    put_place(json, "block", side, side->block);
-    put_place(json, "thread", side, side->thread);
-    kt_json_path(json, "source_file", side->source_line ? side->source_file : NULL);
-    put_known(json, "source_line", side->source_line);
+    struct kt_culprit thread = thread_of(side);
+    kt_thread_json(json, side->has_thread ? &thread : NULL);
     kt_json_end(json);
     kt_stored_where_clear(&stored);
 }

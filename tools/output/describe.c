@@ -281,7 +281,6 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
         "gaps", "launch_attributes", "function_attributes", "limits", "arrays", "textures"
     };
     const struct kt_capture *capture = inspector->capture;
-    kt_json_object(json, NULL);
     kt_describe_kernel(json, &inspector->name);
     kt_where_json(json, &inspector->stored.where);
     kt_where_json_stack(json, &inspector->stored.where);
@@ -304,11 +303,9 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
     kt_json_end(json);
     describe_arguments(json, inspector);
     if (kt_tensors_json(json, inspector, values && !tensors->count, err) < 0 ||
-        describe_buffers(json, inspector, values && !tensors->count, err) < 0 ||
-        describe_views(json, inspector, tensors, values, err) < 0)
+        describe_buffers(json, inspector, values && !tensors->count, err) < 0)
         return -1;
-    kt_json_end(json);
-    return 0;
+    return describe_views(json, inspector, tensors, values, err);
 }
 
 void kt_describe_difference(struct kt_json *json, const char *key, const struct kt_difference *d,

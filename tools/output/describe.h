@@ -33,8 +33,8 @@ void kt_describe_report(struct kt_json *json, const struct kt_report *report);
 /* Writes an object under `key`. */
 void kt_describe_difference(struct kt_json *json, const char *key, const struct kt_difference *d,
                             const struct kt_tensor_place *place);
-/* Writes a whole object. With `values`, it holds the elements of the views in `tensors` or, if
- * there are none, of every buffer and of the framework's tensors. */
+/* Adds members to an open object. With `values`, they hold the elements of the views in `tensors`
+ * or, if there are none, of every buffer and of the framework's tensors. */
 int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspector,
                         const struct kt_tensors *tensors, bool values, struct kt_error *err);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/util/utf8.h"
+#include "tools/output/access_output.h"
 #include "tools/output/describe.h"
 #include "tools/output/recording_output.h"
 
@@ -63,6 +64,8 @@ static void print_write(const struct kt_history_view *v, const struct kt_write *
                name_of(v, write->operation, write->source, true).text);
     }
     putchar('\n');
+    if (write->has_thread)
+        kt_thread_print("      ", &write->thread);
 }
 
 static void print_nan_made(const struct kt_history_view *v)
@@ -119,6 +122,9 @@ void kt_history_print(const struct kt_history_view *v)
         print_write(v, write);
     fputs(v->history.writes.count ? "\n" : "", stdout);
     print_end(v);
+    if (v->no_threads.message[0])
+        printf("note: threads, and writes that changed nothing, are left out: %s\n",
+               v->no_threads.message);
     if (!v->history.summary.matches_application)
         printf("note: these values are a replay's, which %s\n",
                v->inspector->no_output[0]
@@ -148,6 +154,7 @@ static void add_write(struct kt_json *json, const struct kt_history_view *v,
                    write->source.address ? name_of(v, write->operation, write->source, true).text
                                          : NULL);
     kt_json_bool(json, "source_is_proven", write->is_source_proven);
+    kt_thread_json(json, write->has_thread ? &write->thread : NULL);
     kt_json_end(json);
 }
 
@@ -171,6 +178,7 @@ void kt_history_json(const struct kt_history_view *v)
     kt_json_string(&json, "end", is_untyped ? "untyped" : ends[summary->end]);
     kt_json_bool(&json, "matches_application", summary->matches_application);
     kt_json_bool(&json, "has_outputs", !v->inspector->no_output[0]);
+    kt_json_bool(&json, "follows_accesses", v->query.follows_accesses);
     kt_json_array(&json, "writes");
     KT_EACH (write, v->history.writes)
         add_write(&json, v, write);

@@ -11,6 +11,7 @@ struct kt_history_view {
     struct kt_history_query query;
     struct kt_tensor_row tensor; /* that the element was named by */
     struct kt_history history;
+    struct kt_error no_threads; /* why the accesses were not followed, though that was wanted */
 };
 
 void kt_history_print(const struct kt_history_view *view);

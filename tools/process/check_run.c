@@ -7,6 +7,7 @@
 #include "common/store/check_file.h"
 #include "common/util/log.h"
 #include "replay/worker/check_target.h"
+#include "tools/analysis/suppressions.h"
 
 /* Under a launcher each rank has a `ktrace run` of its own, and all share one run. */
 static bool is_own(const struct kt_process_view *process)
@@ -17,6 +18,22 @@ static bool is_own(const struct kt_process_view *process)
     bool is_own_rank = kt_trace_index(trace)->process.rank == kt_job_rank();
     kt_trace_close(trace);
     return is_own_rank;
+}
+
+/* `why` reports a result or a file of suppressions that cannot be read. */
+static void count_findings(const char *path)
+{
+    struct kt_check_result result = { 0 };
+    struct kt_suppressions suppressions;
+    struct kt_error err;
+    if (kt_suppressions_read(&suppressions, NULL, &err) == 0 &&
+        kt_check_file_read(path, &result, &err) == 0) {
+        kt_suppressions_apply(&suppressions, &result);
+        kt_log("the check %s %zu %s", result.summary.incomplete[0] ? "is incomplete, with" : "has",
+               result.findings.count, kt_plural(result.findings.count, "finding", "findings"));
+    }
+    kt_suppressions_free(&suppressions);
+    kt_check_result_clear(&result);
 }
 
 static int check_process(const struct kt_process_view *process, const struct kt_options *options,
@@ -38,6 +55,8 @@ static int check_process(const struct kt_process_view *process, const struct kt_
             kt_log("warning: it cannot be checked: %s", err->message);
             snprintf(nothing.summary.incomplete, sizeof(nothing.summary.incomplete), "%s",
                      err->message);
+        } else {
+            count_findings(path);
         }
     }
     if (!kt_is_file(path) && kt_check_file_write(path, &nothing, err) < 0)

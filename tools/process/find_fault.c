@@ -24,7 +24,8 @@ static int replay(struct search *s, size_t *failed, struct kt_error *err)
     struct kt_judge_options options = { .once = true, .timeout = KT_DEFAULT_TIMEOUT };
     struct kt_reply reply;
     bool died;
-    if (kt_recording_supervisor_open(&s->supervisor, s->path, KT_OUTPUT_TO_STDERR, err) < 0 ||
+    if (kt_recording_supervisor_open(&s->supervisor, s->path, KT_OUTPUT_TO_STDERR, false, err) <
+            0 ||
         kt_supervisor_judge(s->supervisor.supervisor, 0, &options, &reply, &died, err) < 0)
         return -1;
     const struct kt_report *report = &reply.report;

@@ -45,6 +45,8 @@ static const struct kt_hook hooks[] = {
              STREAM(cuStreamSynchronize, hStream)),
     KT_HOOKS(cuLaunchHostFunc, _ptsz, KT_HOOK_GATED, ROW(KT_EVENT_HOST_FUNCTION),
              STREAM(cuLaunchHostFunc, hStream)),
+    KT_HOOKS(cuStreamAddCallback, _ptsz, KT_HOOK_GATED, ROW(KT_EVENT_HOST_FUNCTION),
+             STREAM(cuStreamAddCallback, hStream)),
     KT_HOOKS(cuStreamWaitValue32_v2, _ptsz, 0, VALUE(cuStreamWaitValue32_v2, KT_EVENT_WAIT)),
     KT_HOOKS(cuStreamWaitValue64_v2, _ptsz, 0, VALUE(cuStreamWaitValue64_v2, KT_EVENT_WAIT)),
     KT_HOOKS(cuStreamWriteValue32_v2, _ptsz, KT_HOOK_GATED,

@@ -1,4 +1,4 @@
-#include "tools/output/why_json.h"
+#include "tools/output/why/why_json.h"
 
 #include "tools/analysis/cuda_errors.h"
 #include "tools/output/check_output.h"

@@ -3,7 +3,7 @@
 #define KT_WHY_JSON_H
 
 #include "tools/output/json.h"
-#include "tools/output/why_next.h"
+#include "tools/output/why/why_next.h"
 
 /* Adds one process to the report. The first call begins the document, so that a run that cannot be
  * read writes nothing at all. */

@@ -1,4 +1,4 @@
-#include "tools/output/why_text.h"
+#include "tools/output/why/why_text.h"
 
 #include <inttypes.h>
 
@@ -415,8 +415,9 @@ static void print_reservations(const struct kt_run_diagnosis *run)
         puts("Watching was narrowed by the run's options, so this covers only the selected "
              "launches.");
     if (run->unwatched)
-        printf("%" PRIu64 " %s not watched; the notes above say why.\n", run->unwatched,
-               kt_plural(run->unwatched, "launch was", "launches were"));
+        printf("%" PRIu64 " %s not %s; the notes above say why.\n", run->unwatched,
+               kt_plural(run->unwatched, "launch was", "launches were"),
+               d->checked.is_wanted ? "fully checked" : "watched");
     if (run->race_hidden && !kt_diagnosis_is_proven(d) && !d->checked.is_wanted)
         puts("A race may have been hidden, because ktrace removed an overlap between launches.");
 }

@@ -1,4 +1,4 @@
-#include "tools/output/why_next.h"
+#include "tools/output/why/why_next.h"
 
 #include <stdio.h>
 #include <stdlib.h>

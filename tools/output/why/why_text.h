@@ -2,7 +2,7 @@
 #ifndef KT_WHY_TEXT_H
 #define KT_WHY_TEXT_H
 
-#include "tools/output/why_next.h"
+#include "tools/output/why/why_next.h"
 
 /* Prints the evidence from one process, with at most `limit` launches of each stream. */
 int kt_why_print_process(const struct kt_diagnosis *d, uint64_t limit, struct kt_error *err);

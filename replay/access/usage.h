@@ -1,0 +1,32 @@
+/* What the launch of a capture reads and writes, for `show` and for `pack --shrink`. */
+#ifndef KT_USAGE_H
+#define KT_USAGE_H
+
+#include "common/format/capture.h"
+#include "replay/access/byte_set.h"
+#include "replay/engine/session.h"
+
+/* All zeros is empty. Addresses are those of the replay. */
+struct kt_usage {
+    struct kt_byte_set read, written;
+    struct kt_byte_set
+        bounded; /* of those, the bytes that the launch may or may not have touched */
+};
+
+/* Of one tensor or buffer, in bytes. */
+struct kt_usage_row {
+    uint64_t size, read, written;
+    bool is_bounded; /* the counts are the most that they can be */
+};
+
+/* Runs the mounted launch once. It fails if the launch faults, or has accesses that cannot be seen.
+ * Free the usage, also after a failure. */
+int kt_usage_observe(struct kt_session *session, const struct kt_capture *capture, uint64_t timeout,
+                     struct kt_usage *usage, struct kt_error *err);
+/* Gives a row for each tensor, and then one for each buffer. The caller frees *rows. */
+int kt_usage_count(const struct kt_usage *usage, const struct kt_session *session,
+                   const struct kt_capture *capture, struct kt_usage_row **rows,
+                   struct kt_error *err);
+void kt_usage_free(struct kt_usage *usage);
+
+#endif
