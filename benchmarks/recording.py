@@ -68,6 +68,7 @@ def measure_checkpoint(ktrace: Path, run: Path) -> Figures:
     script = [sys.executable, str(TORCH_CASES), "gpt2", str(STEPS_IN_TURN)]
     tool = [str(ktrace), "run", "-o", str(run), "--on-fault", "--checkpoint", "30s", "--"]
     ratios: list[float] = []
+    watched_turns: list[float] = []
     seconds = bare_seconds = 0.0
     with ExitStack() as stack, ThreadPoolExecutor() as pool:
         started = pool.map(lambda c: Workload(c, {"TAKE_TURNS": "1"}), [script, tool + script])
@@ -76,16 +77,19 @@ def measure_checkpoint(ktrace: Path, run: Path) -> Figures:
             base = bare.seconds()
             turns = [watched.seconds() for _ in range(WATCHED_TURNS)]
             ratios += [turn / base for turn in turns]
+            watched_turns += turns
             seconds += sum(turns)
             bare_seconds += WATCHED_TURNS * base
     done.set()
     if json.loads(output(ktrace, "why", run, "--json"))["unwatched"]:
         sys.exit("some launches went unwatched, so the cost means nothing")
     live = json.loads(output(ktrace, "summary", run, "--json"))["devices"][0]["peak_bytes"]
+    excess = sum(sorted(watched_turns)[-3:]) - 3 * statistics.median(watched_turns)
     return {
         "a bare step (ms)": (1e3 * bare_seconds / len(ratios) / STEPS_IN_TURN, None),
         "--checkpoint 30s over a minute, times bare": (seconds / bare_seconds, 1.25),
         "the same for the median turn": (statistics.median(ratios), None),
+        "the three slowest turns over the median, in all (s)": (excess, None),
         "live memory (GB)": (live / 1e9, None),
         "the most on disk / live memory": (peak / live, 2.5),
     }

@@ -118,20 +118,25 @@ bool kt_conflicts_remember(struct kt_conflicts *c, const struct kt_happens_befor
     return true;
 }
 
-/* Takes a range out of an access. Returns whether any of its bytes are left. */
-static bool cut(struct kt_conflicts *c, struct kt_access *access, const struct kt_access *range)
+/* Adds an entry for each part of one that is outside a range. Returns false if memory runs out. */
+static bool add_rest(struct tile *tile, struct entry whole, const struct kt_access *range)
 {
-    uint64_t words[KT_TILE_WORDS], first = access->start / 64 * 64;
-    size_t count = kt_access_covers(range, access) ? 0 : (access->end - first + 63) / 64;
+    uint64_t words[KT_TILE_WORDS], first = whole.access.start / 64 * 64;
+    size_t count = (whole.access.end - first + 63) / 64;
     struct kt_footprint rest = { 0 };
     for (size_t i = 0; i < count; i++)
-        words[i] = kt_access_word(access, first + i * 64) & ~kt_access_word(range, first + i * 64);
-    kt_footprint_add_bits(&rest, first, words, count, access->kind);
-    c->has_missed |= rest.out_of_memory;
-    free(access->mask);
-    *access = rest.count ? rest.items[0] : (struct kt_access){ 0 };
-    free(rest.items);
-    return rest.count;
+        words[i] =
+            kt_access_word(&whole.access, first + i * 64) & ~kt_access_word(range, first + i * 64);
+    kt_footprint_add_bits(&rest, first, words, count, whole.access.kind);
+    bool has_room = !rest.out_of_memory;
+    KT_EACH (part, rest) {
+        struct entry *e = has_room ? KT_PUSH(tile->entries) : NULL;
+        if (e)
+            *e = whole;
+        has_room = e && kt_access_copy(&e->access, part);
+    }
+    kt_footprint_free(&rest);
+    return has_room;
 }
 
 static void forget_in(struct kt_conflicts *c, struct tile *tile, const struct kt_access *range)
@@ -139,10 +144,15 @@ static void forget_in(struct kt_conflicts *c, struct tile *tile, const struct kt
     size_t kept = 0;
     if (!tile)
         return;
-    KT_EACH (e, tile->entries)
-        if (range->end <= e->access.start || e->access.end <= range->start ||
-            cut(c, &e->access, range))
-            tile->entries.items[kept++] = *e;
+    for (size_t i = 0, old_count = tile->entries.count; i < tile->entries.count; i++) {
+        struct entry e = tile->entries.items[i];
+        if (i >= old_count || range->end <= e.access.start || e.access.end <= range->start) {
+            tile->entries.items[kept++] = e;
+            continue;
+        }
+        c->has_missed |= !kt_access_covers(range, &e.access) && !add_rest(tile, e, range);
+        free(e.access.mask);
+    }
     tile->entries.count = kept;
 }
 

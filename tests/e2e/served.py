@@ -109,4 +109,4 @@ def record_endless_replay(kt):
 
 def without_gpu():
     """Variables under which there is no driver or, where there is a real one, no device."""
-    return {"LD_LIBRARY_PATH": "", "CUDA_VISIBLE_DEVICES": ""}
+    return {"LD_LIBRARY_PATH": "", "CUDA_VISIBLE_DEVICES": "", "KTRACE_SANITIZER": ""}

@@ -42,7 +42,10 @@ def test_history_tells_who_wrote_the_bad_index(kt):
     kt.record("bad-index-at-step 3", *FLAGS, "1min", status=1)
     history = kt.json("history", "run:9", "0[150000]")
     assert (history["before_fault"], history["value"]) == (True, 1 << 30)
-    assert [(w["launch"]["id"], w["before"]) for w in history["writes"]] == [(8, 0)]
+    writes = [(w["launch"]["id"], w["before"], w["after"]) for w in history["writes"]]
+    assert writes == [(8, 0, 1 << 30), (5, 0, 0), (2, 0, 0)]
+    changes = kt.json("history", "run:9", "0[150000]", "--changes")["writes"]
+    assert [(w["launch"]["id"], w["before"]) for w in changes] == [(8, 0)]
 
 
 def test_a_program_that_dies_on_hearing_of_the_fault(kt):

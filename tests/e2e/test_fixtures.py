@@ -127,3 +127,14 @@ def test_recordings(kt):
     assert [write["after"] for write in history["writes"]] == [4387, 2193, 2193, 1096, 161]
     for name in ("pitched", "reuse", "chain"):
         assert kt.replay(V3 / f"recording-{name}.h5")["verdict"] == "same"
+
+
+def test_a_checked_run(kt):
+    (stored,) = kt.json("why", V3 / "checked", status=1)["findings"]
+    assert (stored["kind"], stored["certainty"], stored["count"]) == ("race", "proven", 5)
+    assert [(side["label"], side["thread"]) for side in stored["sides"]] == [
+        ("fill", [0, 0, 0]),
+        ("divide", [0, 0, 0]),
+    ]
+    (again,) = kt.json("replay", V3 / "checked", "--check", status=1)["findings"]
+    assert (again["text"], again["certainty"]) == (stored["text"], "proven")

@@ -47,46 +47,39 @@ inline size_t count_observers(const void *)
     return 1;
 }
 
-// In deterministic mode, aten::empty does launch a kernel, which fills its result. `with_views`
-// also mutes the operators that only make a view, or call another operator to copy. The nodes of
-// views that no other operator has made then have no forward line.
-inline void start(bool with_views)
+// Such an operator only calls others, which launch its kernels and make its nodes.
+inline bool is_composite(const c10::OperatorHandle &handle)
+{
+    return handle.operator_name().name.rfind("aten::", 0) == 0 &&
+           handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
+           !handle.hasKernelForDispatchKey(c10::DispatchKey::CUDA);
+}
+
+// In deterministic mode, aten::empty does launch a kernel, which fills its result. `wants_few` also
+// mutes the composite operators, copy_, and those that only make a view. The nodes of views that no
+// other operator has made then have no forward line.
+inline void start(bool wants_few)
 {
     std::set<std::string> names = {
         "aten::empty",     "aten::empty_like",   "aten::empty_strided",
         "aten::detach",    "aten::item",         "aten::_local_scalar_dense",
         "aten::is_pinned", "aten::is_same_size", "aten::result_type",
     };
-    if (with_views)
-        for (const char *name : { "_reshape_alias",
-                                  "_unsafe_view",
-                                  "alias",
-                                  "as_strided",
-                                  "contiguous",
-                                  "expand",
-                                  "flatten",
-                                  "narrow",
-                                  "permute",
-                                  "reshape",
-                                  "resize_",
-                                  "resolve_conj",
-                                  "resolve_neg",
-                                  "select",
-                                  "slice",
-                                  "squeeze",
-                                  "t",
-                                  "to",
-                                  "transpose",
-                                  "unsqueeze",
-                                  "view" })
-            names.insert(std::string("aten::") + name);
+    if (wants_few)
+        names.insert({ "aten::_reshape_alias", "aten::_unsafe_view", "aten::alias",
+                       "aten::as_strided", "aten::copy_", "aten::expand", "aten::permute",
+                       "aten::resize_", "aten::select", "aten::slice", "aten::split",
+                       "aten::squeeze", "aten::t", "aten::transpose", "aten::unsqueeze",
+                       "aten::view" });
     if (at::globalContext().deterministicAlgorithms())
         return;
     auto &dispatcher = c10::Dispatcher::singleton();
     for (const c10::OperatorName &name : dispatcher.getAllOpNames()) {
-        auto handle = names.count(name.name) ? dispatcher.findOp(name) : std::nullopt;
-        bool *flag =
-            handle ? flag_of(*handle, static_cast<at::RecordFunction *>(nullptr)) : nullptr;
+        bool is_named = names.count(name.name);
+        auto handle = is_named || wants_few ? dispatcher.findOp(name) : std::nullopt;
+        bool *flag = handle && (is_named || is_composite(*handle))
+                         ? flag_of(*handle, static_cast<at::RecordFunction *>(nullptr))
+                         : nullptr;
         if (flag && *flag)
             flags.push_back(flag);
     }

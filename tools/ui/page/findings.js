@@ -6,7 +6,7 @@ import { byId, fill, h, notice, swatch } from "./dom.js";
 import { count, plural } from "./format.js";
 import { go, inProcess, known, state } from "./state.js";
 import { zoomToFinding } from "./timeline.js";
-import { place, scope } from "./where.js";
+import { describeThread, place, scope } from "./where.js";
 
 const KINDS = {
   race: "Race",
@@ -63,7 +63,7 @@ export async function loadFindings(process, signal) {
 }
 
 function describeSide(finding, side) {
-  const { where, thread, block, source_file, source_line, graph_node } = side;
+  const { where, graph_node } = side;
   const name = [swatch(side.colour), h("span.clip", side.name), h("span.muted", side.detail)];
   const onclick = () => go({ finding: finding.index, ...side.selection });
   const track = [graph_node && `graph node ${graph_node}`, side.stream && `stream ${side.stream}`];
@@ -79,12 +79,7 @@ function describeSide(finding, side) {
     side.verb && h("p", h("strong", side.verb), " ", side.element),
     where.file && h("p.mono.muted", place(where)),
     scope(where) !== "" && h("p.mono.muted", scope(where)),
-    thread &&
-      h(
-        "p.muted",
-        `by thread (${thread.join(", ")}) of block (${block.join(", ")})`,
-        source_file && [", at ", h("span.mono", `${source_file}:${source_line}`)],
-      ),
+    describeThread(side),
   );
 }
 

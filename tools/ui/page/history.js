@@ -5,7 +5,7 @@ import { kernelColour } from "./colours.js";
 import { fill, h, latest, notice, swatch, table } from "./dom.js";
 import { count } from "./format.js";
 import { openLaunch } from "./state.js";
-import { place, scope } from "./where.js";
+import { describeThread, place, scope } from "./where.js";
 
 const WRITES_AT_FIRST = 200;
 
@@ -35,6 +35,7 @@ function writeRow(write) {
     value(before, type),
     value(after, type),
     [
+      describeThread(write),
       where.file && h("p.mono", place(where)),
       scope(where) && h("p.mono", scope(where)),
       where.ranges.length > 0 && h("p", h("span.muted", "Inside "), where.ranges.join(" › ")),

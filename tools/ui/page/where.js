@@ -27,3 +27,12 @@ export function whereFrom({ where, stack, operators = [], compiled_from = [] }) 
     listing("Compiled from", compiled_from),
   ];
 }
+
+// For a side of a finding, or a write of a history.
+export const describeThread = ({ thread, block, source_file, source_line }) =>
+  thread &&
+  h(
+    "p.muted",
+    `by thread (${thread.join(", ")}) of block (${block.join(", ")})`,
+    source_file && [", at ", h("span.mono", `${source_file}:${source_line}`)],
+  );
