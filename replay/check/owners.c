@@ -13,7 +13,11 @@ static void replace(struct kt_owners *o, struct kt_owner_list *list, uint64_t st
 {
     size_t first = first_past(list, start), last = first, count = 0, old_count = list->count;
     struct kt_owner parts[3];
-    while (last < list->count && list->items[last].start < end)
+    if (!KT_EXTEND(*list, KT_COUNT(parts))) {
+        o->out_of_memory = true;
+        return;
+    }
+    while (last < old_count && list->items[last].start < end)
         last++;
     if (first < last && list->items[first].start < start) {
         parts[count] = list->items[first];
@@ -24,10 +28,6 @@ static void replace(struct kt_owners *o, struct kt_owner_list *list, uint64_t st
     if (first < last && list->items[last - 1].end > end) {
         parts[count] = list->items[last - 1];
         parts[count++].start = end;
-    }
-    if (!KT_EXTEND(*list, KT_COUNT(parts))) {
-        o->out_of_memory = true;
-        return;
     }
     if (first + count != last)
         memmove(&list->items[first + count], &list->items[last],
