@@ -153,8 +153,8 @@ LAYOUT(kt_capture_info_layout, FIELD(id, U64), FIELD(nth, U64), FIELD(time, TIME
        FIELD(cubin_size, U64), FIELD(grid, U32), FIELD(block, U32), FIELD(shared_bytes, U32),
        FIELD(graph_node, U32), CHOICE(outcome, kt_outcome_names), FIELD(error, I32),
        FIELD(compute_capability, U32), FIELD(driver_version, U32), FIELD(pid, I32),
-       FIELD(rank, I32), FIELD(chunk_size, U32), FIELD(error_name, TEXT), FIELD(device, TEXT),
-       FIELD(host, TEXT));
+       FIELD(rank, I32), FIELD(chunk_size, U32), OPTIONAL(is_masked, U32), FIELD(error_name, TEXT),
+       FIELD(device, TEXT), FIELD(host, TEXT));
 #undef ROW
 
 #define ROW struct kt_launch_attribute

@@ -386,7 +386,8 @@ struct kt_capture_info {
     int32_t error; /* a CUresult */
     uint32_t compute_capability, driver_version;
     int32_t pid, rank;
-    uint32_t chunk_size, reserved;
+    uint32_t chunk_size;
+    uint32_t is_masked; /* 1 if the bytes that its launch does not use have been made poison */
     char error_name[64], device[96], host[72];
 };
 extern const struct kt_layout kt_capture_info_layout;

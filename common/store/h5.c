@@ -140,6 +140,10 @@ int kt_h5_read_attributes(hid_t file, const struct kt_layout *layout, void *row,
 {
     for (size_t i = 0; i < layout->count; i++) {
         const struct kt_field *field = &layout->fields[i];
+        if (field->is_optional && H5Aexists(file, field->name) == 0) {
+            memset((char *)row + field->offset, 0, field->size);
+            continue;
+        }
         hid_t attribute = H5Aopen(file, field->name, H5P_DEFAULT);
         hid_t space = H5Aget_space(attribute), type = unit_type(field);
         bool good =

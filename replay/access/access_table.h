@@ -13,7 +13,7 @@
 #define KT_DESCRIPTOR_LIMIT 256
 #define KT_DESCRIPTOR_WORDS 8 /* the part of a CUtensorMap that is in use */
 #define KT_STRAY_LIMIT 16
-#define KT_TARGET_LIMIT 4
+#define KT_TARGET_LIMIT 8
 #define KT_WAIT_FLAGS 65536
 #define KT_COLLECT_KERNEL "ktrace_collect"
 #define KT_COLLECT_THREADS 256

@@ -109,6 +109,7 @@ static int write_masked(struct masking *m, const char *path, struct kt_error *er
 {
     const struct kt_capture *whole = m->whole;
     m->masked = *whole;
+    m->masked.info.is_masked = true;
     memset(&m->masked.buffers, 0, sizeof(m->masked.buffers));
     memset(&m->masked.digests, 0, sizeof(m->masked.digests));
     m->cubin_chunks = kt_chunk_count(whole->info.cubin_size);

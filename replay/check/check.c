@@ -295,8 +295,14 @@ static void note_gaps(struct kt_checker *c)
             set_incomplete(c, gap->text + strlen(KT_GAP_TEXT_PARTIAL));
         else if (gap->kind != KT_GAP_OUTPUTS)
             kt_checker_note(c, gap, KT_NEVER, "%s", gap->text);
-    if (c->player && !c->capture->lifetimes.count && c->checks != KT_CHECK_RACES)
-        kt_checker_note(c, no_lifetimes, KT_NEVER, no_lifetimes);
+    if (!c->player || c->capture->lifetimes.count || c->checks == KT_CHECK_RACES)
+        return;
+    if (c->checks == KT_CHECK_INIT) {
+        set_incomplete(c, no_lifetimes);
+        return;
+    }
+    kt_checker_note(c, no_lifetimes, KT_NEVER, no_lifetimes);
+    c->result->summary.checks &= ~(unsigned)KT_CHECK_INIT;
 }
 
 int kt_check_run(struct kt_session *session, const struct kt_capture *capture,

@@ -13,7 +13,7 @@ struct entry {
 
 struct tile {
     KT_ARRAY(struct entry) entries; /* the oldest first */
-    KT_ARRAY(struct entry) dropped; /* the latest such of each timeline, without its mask */
+    KT_ARRAY(struct entry) dropped; /* for each timeline the latest such, with the range of all */
 };
 
 static bool is_unordered(const struct kt_happens_before *order, const struct entry *e,
@@ -38,7 +38,8 @@ bool kt_conflicts_find(struct kt_conflicts *c, const struct kt_happens_before *o
         if (!tile)
             continue;
         KT_EACH (e, tile->dropped)
-            c->has_missed |= may_conflict(order, e, access->kind);
+            c->has_missed |= access->start < e->access.end && e->access.start < access->end &&
+                             may_conflict(order, e, access->kind);
         KT_EACH (e, tile->entries) {
             if (e->access.end <= access->start || access->end <= e->access.start ||
                 !may_conflict(order, e, access->kind))
@@ -76,9 +77,12 @@ static bool drop_oldest(struct tile *tile, bool needs_mask)
     if (!dropped && !(dropped = KT_PUSH(tile->dropped)))
         return false;
     free(e->access.mask);
-    *dropped = (struct entry){ { .kind = dropped->access.kind | e->access.kind },
-                               (uint32_t)kt_max(dropped->operation, e->operation),
-                               e->timeline };
+    *dropped = (struct entry){
+        { kt_min(dropped->access.kind ? dropped->access.start : KT_NOWHERE, e->access.start),
+          kt_max(dropped->access.end, e->access.end), NULL, dropped->access.kind | e->access.kind },
+        (uint32_t)kt_max(dropped->operation, e->operation),
+        e->timeline
+    };
     memmove(e, e + 1, (size_t)(tile->entries.items + --tile->entries.count - e) * sizeof(*e));
     return true;
 }

@@ -24,7 +24,8 @@ static enum relation relation_of(const struct kt_races *r, const struct kt_confl
     return SIGNAL;
 }
 
-/* The launch that waits may have come first, and the work behind it then seemed to race. */
+/* The launch that waits may have come first, and the work behind it then seemed to race. Its
+ * suspects begin anew, since the same places may yet race with no signal. */
 static void follow_signal(struct kt_races *r, struct kt_checker *c,
                           const struct kt_conflict *signal, size_t later)
 {
@@ -38,7 +39,10 @@ static void follow_signal(struct kt_races *r, struct kt_checker *c,
         if (s->bug == KT_BUG_RACE && s->parties[0].operation >= signal->earlier &&
             ((a == signal->timeline && b == r->order.timeline) ||
              (b == signal->timeline && a == r->order.timeline)))
-            s->standing = KT_STANDING_CLEARED;
+            *s = (struct kt_suspect){ .bug = KT_BUG_RACE,
+                                      .standing = KT_STANDING_CLEARED,
+                                      .counted = s->counted,
+                                      .parties = { s->parties[0], s->parties[1] } };
     }
 }
 
@@ -70,6 +74,9 @@ static void add_race(const struct kt_races *r, struct kt_checker *c,
         (struct kt_race_instance){ conflict->earlier, later, conflict->address, conflict->end };
     if (s->count > 1)
         return;
+    s->standing = KT_STANDING_SUSPECTED;
+    s->parties[0].operation = conflict->earlier;
+    s->parties[1].operation = later;
     s->address = conflict->address;
     s->owner = kt_owners_at(&c->owners, conflict->address);
     s->parties[0].kind = conflict->earlier_kind;

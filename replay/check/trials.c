@@ -76,8 +76,16 @@ int kt_trials_end(struct kt_trials *t, struct kt_trial_outcome *outcome, struct 
               by_operation);
     if (outcome->out_of_memory || (t->jobs.count && !KT_EXTEND(outcome->chunks, t->jobs.count)))
         return kt_no_memory(err);
-    return kt_gpu_digest(p->digester, t->jobs.items, t->jobs.count, outcome->chunks.items,
-                         p->session->stream, err);
+    if (kt_gpu_digest(p->digester, t->jobs.items, t->jobs.count, outcome->chunks.items,
+                      p->session->stream, err) < 0)
+        return -1;
+    for (size_t i = 0; i < t->chunks.count; i++) {
+        struct kt_download_sum sum = { KT_NEVER, outcome->chunks.items[i].low, 0 };
+        if (kt_memory_is_shared(p->capture->buffers.items[t->chunks.items[i].buffer].memory) &&
+            !kt_array_append(&outcome->downloads, sizeof(sum), &sum, 1))
+            return kt_no_memory(err);
+    }
+    return 0;
 }
 
 static int fill_masked(const struct kt_access *access, unsigned char value, CUstream stream,

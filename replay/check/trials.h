@@ -15,7 +15,9 @@ struct kt_download_sum {
 /* All zeros is empty. */
 struct kt_trial_outcome {
     KT_ARRAY(struct kt_digest) chunks;
-    KT_ARRAY(struct kt_download_sum) downloads; /* in the order of the recording */
+    /* In the order of the recording, and then one for each chunk that the host can read in place.
+     */
+    KT_ARRAY(struct kt_download_sum) downloads;
     bool out_of_memory;
 };
 

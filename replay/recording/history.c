@@ -77,17 +77,22 @@ static int run(struct kt_player *p, struct kt_tracker *tracker, struct kt_write 
     write->has_thread = false;
     if (!tracker || row->kind != KT_OPERATION_LAUNCH || buffer < 0)
         return kt_player_run(p, operation, err);
-    struct kt_access_target target = { kt_player_address(p, (size_t)buffer) +
-                                           write->element.address -
-                                           p->capture->buffers.items[buffer].address,
-                                       KT_ACCESS_WRITE, KT_NO_CULPRIT };
-    if (kt_tracker_aim(tracker, operation, &target, 1, err) < 0 ||
+    struct kt_access_target targets[sizeof(write->after)];
+    size_t size = kt_type_size(write->element.type);
+    uint64_t lowest = KT_NO_CULPRIT, address = kt_player_address(p, (size_t)buffer) +
+                                               write->element.address -
+                                               p->capture->buffers.items[buffer].address;
+    for (size_t i = 0; i < size; i++)
+        targets[i] = (struct kt_access_target){ address + i, KT_ACCESS_WRITE, KT_NO_CULPRIT };
+    if (kt_tracker_aim(tracker, operation, targets, size, err) < 0 ||
         kt_player_run(p, operation, err) < 0 ||
         (!kt_session_is_lost(p->session) &&
-         kt_tracker_culprits(tracker, operation, &target, 1, err) < 0))
+         kt_tracker_culprits(tracker, operation, targets, size, err) < 0))
         return -1;
-    if ((write->has_thread = target.culprit != KT_NO_CULPRIT))
-        write->thread = kt_tracker_name_culprit(tracker, operation, target.culprit);
+    for (size_t i = 0; i < size; i++)
+        lowest = kt_min(lowest, targets[i].culprit);
+    if ((write->has_thread = lowest != KT_NO_CULPRIT))
+        write->thread = kt_tracker_name_culprit(tracker, operation, lowest);
     return 0;
 }
 

@@ -29,7 +29,7 @@ struct kt_write {
     struct kt_element source;
     bool is_source_proven; /* it is a copy's, or that NaN alone is enough to give this one */
     bool has_thread;
-    struct kt_culprit thread; /* the lowest that wrote the element's first byte */
+    struct kt_culprit thread; /* the lowest that wrote any of the element's bytes */
 };
 
 enum kt_history_end {

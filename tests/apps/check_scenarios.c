@@ -253,7 +253,63 @@ static void rewrite(long unused)
     finish(y);
 }
 
+/* A flag orders the first turn's appends. Only the twin's second turn is ordered at all. */
+static void flag_once(long is_fixed)
+{
+    CUdeviceptr x = upload(NULL, BYTES), y = upload(NULL, BYTES), flag = upload(NULL, 4);
+    for (volatile int turn = 0; turn < 2; turn++) {
+        CUstream late = new_stream(), early = turn && is_fixed ? late : new_stream();
+        CHECK(cuCtxSynchronize());
+        if (!turn)
+            append_later(late, y, 1, flag, 20);
+        append(late, x, 1);
+        append(early, x, 2);
+        if (!turn)
+            LAUNCH_ON(early, "raise_flag", 1, &flag);
+    }
+    CHECK(cuCtxSynchronize());
+}
+
+static void timed_wait(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    CUstream producer = new_stream();
+    CUevent event;
+    CHECK(cuEventCreate(&event, CU_EVENT_DEFAULT));
+    fill(producer, x, 1, COUNT);
+    CHECK(cuEventRecord(event, producer));
+    while (is_fixed && cuEventElapsedTime(&(float){ 0 }, event, event) == CUDA_ERROR_NOT_READY)
+        continue;
+    halve(new_stream(), x, y);
+    finish(y);
+}
+
+/* The result reaches the host with no copy. */
+static void mapped_result(long is_fixed)
+{
+    CUdeviceptr x;
+    void *pinned;
+    CHECK(cuMemAlloc(&x, BYTES));
+    CHECK(cuMemHostAlloc(&pinned, BYTES, CU_MEMHOSTALLOC_DEVICEMAP));
+    fill(NULL, x, 6, is_fixed ? COUNT : COUNT / 2);
+    halve(NULL, x, (uintptr_t)pinned);
+    CHECK(cuCtxSynchronize());
+}
+
+static void last_byte(long unused)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp(), last = x + 3;
+    (void)unused;
+    LAUNCH_ON(NULL, "stripe", 1, &last, &(unsigned){ 1 }, &(unsigned){ 0 });
+    halve(NULL, x, y);
+    CHECK(cuCtxSynchronize());
+}
+
 const struct scenario check_scenarios[] = {
+    { "flag-once", flag_once },
+    { "timed-wait", timed_wait },
+    { "mapped-result", mapped_result },
+    { "last-byte", last_byte },
     { "host-function", host_function },
     { "rewrite", rewrite },
     { "missing-wait", missing_wait },

@@ -40,6 +40,8 @@ def test_a_shrunk_capture_holds_no_byte_that_its_launch_did_not_use(kt):
     assert memory(kt.folder / "small.h5", "before") == [x[:40] + poison[40:], poison]
     assert memory(kt.folder / "small.h5", "after") == [x[:40] + poison[40:], y[:40] + poison[40:]]
     assert kt.assert_same("small.h5")["changed_bytes"] > 0
+    assert "it is shrunk" in kt("show", "small.h5").stdout
+    assert [kt.json("show", name)["is_masked"] for name in ("whole.h5", "small.h5")] == [0, 1]
 
 
 def test_without_the_sanitizer_shrinking_keeps_chunks_and_says_so(kt):
@@ -65,6 +67,12 @@ def test_history_sees_a_write_of_the_same_value_with_its_thread(kt):
         )
     assert "by thread (7, 0, 0) of block (0, 0, 0)" in kt("history", "run:2", "arg1[7]").stdout
     assert not [w for w in kt.json("history", "run:2", "arg1[10]")["writes"] if w["launch"]]
+
+
+def test_history_sees_a_write_of_any_byte_of_the_element(kt):
+    kt.record("last-byte", "--record")
+    (write,) = kt.json("history", "run:2", "arg0[0]")["writes"]
+    assert (write["before"], write["after"], write["thread"]) == (0, 0, [0, 0, 0])
 
 
 @pytest.mark.parametrize("flags, env", [(["--changes"], {}), ([], MISSING)])

@@ -17,6 +17,8 @@ BUGS = {
     "stripes": ("race", 1, [("launch", "stripe", "write"), ("launch", "stripe", "write")]),
     "atomics": ("race", 1, [("launch", "add_atomically", "atomic"), ("launch", "fill", "write")]),
     "flag": ("race", 1, [("launch", "append", "write"), ("launch", "append_later", "read")]),
+    "timed-wait": ("race", 1, [("launch", "fill", "write"), ("launch", "divide", "read")]),
+    "mapped-result": ("uninitialised", 1, [("alloc", None, None), ("launch", "divide", "read")]),
     "overrun": ("overrun", 3, [("launch", "fill", "write")]),
     "dangling-table": ("use-after-free", 1, [("free", None, None), ("launch", "follow", "read")]),
     "half-filled": ("uninitialised", 1, [("alloc", None, None), ("launch", "divide", "read")]),
@@ -82,6 +84,15 @@ def test_a_race_whose_orders_agree_is_only_suspected(kt):
     assert "gives the same results" in why["findings"][0]["evidence"]
 
 
+def test_a_signal_excuses_only_its_own_turn_of_a_loop(kt):
+    kt.record("flag-once 0", "--check")
+    (finding,) = kt.json("why", "run", status=1)["findings"]
+    assert [side["id"] for side in finding["sides"]] == [5, 6]
+    assert finding["suppression"] == "race append append"
+    kt.record("flag-once 1", "--check", "--force")
+    assert kt.json("why", "run")["findings"] == []
+
+
 def test_work_before_a_host_function_is_taken_to_have_ended_and_that_is_said(kt):
     kt.record("host-function", "--check")
     why = kt.json("why", "run")
@@ -124,6 +135,8 @@ def test_a_plain_recording_and_its_packed_file_show_races(kt):
     answer = kt.json("replay", "packed.h5", "--check", status=1)
     assert [finding["count"] for finding in answer["findings"]] == [5]
     assert "not recorded with --check" in answer["check"]["unchecked"][0]
+    assert answer["check"]["checks"] == ["races", "bounds"]
+    assert kt.json("replay", "packed.h5", "--check=init", status=3)["check"]["incomplete"]
 
 
 def test_a_recording_that_begins_with_a_copy_replays_and_is_cut(kt):

@@ -29,7 +29,6 @@ GIVES(cuStreamIsCapturing,
       CUstream stream, CUstreamCaptureStatus *out)
 GIVES(cuThreadExchangeStreamCaptureMode, CU_STREAM_CAPTURE_MODE_GLOBAL, CUstreamCaptureMode *out)
 GIVES(cuEventCreate, standin_new(sizeof(**out)), CUevent *out, unsigned flags)
-GIVES(cuEventElapsedTime, 1, float *out, CUevent start, CUevent end)
 
 static unsigned char flags_by_id[1 << 16];
 
@@ -182,6 +181,17 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
         standin_enqueue_wait(stream, event->point);
     }
     RETURN(check_event(event));
+}
+
+CUresult cuEventElapsedTime(float *out, CUevent start, CUevent end)
+{
+#if CUDA_VERSION >= 13000
+    TRACED(cuEventElapsedTime_v2, out, start, end);
+#else
+    TRACED(cuEventElapsedTime, out, start, end);
+#endif
+    *out = 1;
+    RETURN(standin_has_reached(end->point) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY);
 }
 
 CUresult cuEventQuery(CUevent event)

@@ -112,14 +112,16 @@ void kt_suppressions_free(struct kt_suppressions *s)
 }
 
 /* Appends a side's line, or else its kernel. Whatever a pattern could misread becomes a `?`. */
-static void append_pattern(struct kt_suppression_text *out, const struct kt_check_side *side)
+static void append_pattern(struct kt_suppression_text *out, const struct kt_check_side *side,
+                           bool prefers_label)
 {
     struct kt_stored_where stored;
     char *end = out->text + strlen(out->text);
     size_t room = sizeof(out->text) - (size_t)(end - out->text);
     kt_where_parse(&stored, side->where, strlen(side->where), &(struct kt_error){ 0 });
     struct kt_python_frame line = kt_where_line(&stored.where);
-    if (line.file && line.line && strchr(basename(line.file), '.'))
+    if (!(prefers_label && side->label[0]) && line.file && line.line &&
+        strchr(basename(line.file), '.'))
         snprintf(end, room, " %.200s:%u", basename(line.file), line.line);
     else if (side->label[0])
         snprintf(end, room, " %.255s", side->label);
@@ -135,8 +137,13 @@ struct kt_suppression_text kt_suppression_of(const struct kt_check_result *resul
     struct kt_suppression_text out;
     size_t length =
         (size_t)snprintf(out.text, sizeof(out.text), "%s", kt_bug_names.items[finding->kind]);
+    const struct kt_check_side *sides = &result->sides.items[finding->first_side];
+    struct kt_suppression_text places[2] = { 0 };
     for (uint32_t i = 0; i < finding->side_count; i++)
-        append_pattern(&out, &result->sides.items[finding->first_side + i]);
+        append_pattern(&places[i], &sides[i], false);
+    /* One line for both sides may be that of a helper, through which all kernels are launched. */
+    for (uint32_t i = 0; i < finding->side_count; i++)
+        append_pattern(&out, &sides[i], strcmp(places[0].text, places[1].text) == 0);
     if (!out.text[length])
         snprintf(out.text + length, sizeof(out.text) - length, " *");
     return out;

@@ -60,6 +60,10 @@ static void print_heading(const struct kt_inspector *inspector, bool all)
     else
         fputs("it changed nothing", stdout);
     putchar('\n');
+    if (info->is_masked)
+        printf("  it is shrunk: the bytes that it did not read, or after it write, are 0x%x, which "
+               "as floats are NaNs\n",
+               KT_POISON);
 }
 
 static void print_finding(const struct kt_finding_row *finding)

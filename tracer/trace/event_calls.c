@@ -1,6 +1,7 @@
 #include "tracer/trace/event_calls.h"
 
 #include "tracer/core/link.h"
+#include "tracer/core/state.h"
 #include "tracer/registry/events.h"
 #include "tracer/registry/streams.h"
 #include "tracer/trace/calls.h"
@@ -96,6 +97,13 @@ static void exit_event_query(struct kt_api_call *call)
     kt_call_send_event_at_exit(call, &row);
 }
 
+/* A time is given only once the events have been reached, so a program can wait by asking. */
+static void exit_elapsed_time(struct kt_api_call *call)
+{
+    if (call->result == CUDA_SUCCESS && kt_tracer.options.check)
+        exit_event_query(call);
+}
+
 static void exit_stream_query(struct kt_api_call *call)
 {
     if (call->result == CUDA_ERROR_NOT_READY)
@@ -111,6 +119,9 @@ static void exit_stream_query(struct kt_api_call *call)
 }
 
 #define EVENT(function) KT_DETAILS(event_call, .event = KT_PARAM(function##_params, hEvent))
+#define ELAPSED(function)                                                                          \
+    .enter = kt_call_begin_row, .exit = exit_elapsed_time,                                         \
+    KT_DETAILS(event_call, .event = KT_PARAM(function##_params, hEnd))
 #define STREAM(function) .stream = KT_PARAM(function##_params, hStream)
 #define RECORD .enter = enter_record, .exit = exit_record
 
@@ -128,6 +139,12 @@ static const struct kt_hook hooks[] = {
              EVENT(cuStreamWaitEvent), STREAM(cuStreamWaitEvent)),
     KT_HOOK(cuEventQuery, .enter = kt_call_begin_row, .exit = exit_event_query,
             EVENT(cuEventQuery)),
+#if CUDA_VERSION >= 12080
+    KT_HOOK(cuEventElapsedTime_v2, ELAPSED(cuEventElapsedTime_v2)),
+#endif
+#if CUDA_VERSION < 13000
+    KT_HOOK(cuEventElapsedTime, ELAPSED(cuEventElapsedTime)),
+#endif
     KT_HOOKS(cuStreamQuery, _ptsz, 0, .enter = kt_call_begin_row, .exit = exit_stream_query,
              STREAM(cuStreamQuery)),
 };
