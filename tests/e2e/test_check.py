@@ -56,6 +56,7 @@ def test_a_bug_is_proven_with_its_sides_and_its_twin_is_silent(kt, name):
     )
 
 
+@standin_only
 def test_a_race_reads_as_sentences_with_both_lines_and_the_missing_wait(kt):
     result = kt.record("missing-wait 0", "--check")
     assert "the check has 1 finding" in result.stderr and "next: ktrace why run" in result.stderr
@@ -99,6 +100,7 @@ def test_work_before_a_host_function_is_taken_to_have_ended_and_that_is_said(kt)
     assert why["findings"] == [] and "a host function may tell" in why["check"]["unchecked"][-1]
 
 
+@standin_only
 @pytest.mark.parametrize(
     "checks, finds", [("races", False), (" Init , BOUNDS", True), ("all", True)]
 )
@@ -108,6 +110,7 @@ def test_only_the_chosen_checks_run(kt, checks, finds):
     assert finds or "--check found no race. It sees neither" in kt("why", "run").stdout
 
 
+@standin_only
 def test_bad_uses_are_refused_before_the_program_runs(kt):
     for flags, message in [
         (["--check=rice"], "'rice' is not one of races, bounds and init"),
@@ -155,6 +158,7 @@ def test_a_selection_checks_only_its_stretch(kt):
     assert kt.json("why", "run")["findings"] == []
 
 
+@standin_only
 def test_a_finding_can_be_suppressed(kt):
     kt.record("missing-wait 0", "--check")
     line = kt.json("why", "run", status=1)["findings"][0]["suppression"]
@@ -179,6 +183,7 @@ def test_a_run_that_was_not_checked_gets_no_all_clear(kt):
     assert kt.json("replay", "run", "--check", status=1)["findings"]
 
 
+@standin_only
 def test_a_damaged_result_gets_no_all_clear(kt):
     kt.record("overrun 0", "--check")
     (path,) = kt.folder.glob("run/*/check.h5")
