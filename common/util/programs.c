@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,6 +108,25 @@ pid_t kt_running_program(void)
     return running_program;
 }
 
+/* The program may run before posix_spawnp() returns. A signal's handler must know it by then, so
+ * signals wait until it is noted. Returns an errno value, or 0. */
+static int spawn(pid_t *pid, const posix_spawn_file_actions_t *actions, char **argv,
+                 char **variables)
+{
+    posix_spawnattr_t attributes;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &before);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int cause = posix_spawnp(pid, argv[0], actions, &attributes, argv, variables);
+    running_program = cause ? 0 : *pid;
+    posix_spawnattr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return cause;
+}
+
 int kt_run_program(const struct kt_strlist *words, const char *folder, const char *scratch,
                    const char *log, struct kt_error *err)
 {
@@ -131,12 +151,11 @@ int kt_run_program(const struct kt_strlist *words, const char *folder, const cha
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     if (folder)
         posix_spawn_file_actions_addchdir_np(&actions, folder);
-    int cause = posix_spawnp(&pid, words->items[0], &actions, NULL, argv, variables);
+    int cause = spawn(&pid, &actions, argv, variables);
     posix_spawn_file_actions_destroy(&actions);
     free(argv);
     free(variables);
     if (!cause) {
-        running_program = pid;
         cause = waitpid(pid, &status, 0) == pid ? 0 : errno;
         running_program = 0;
     }
