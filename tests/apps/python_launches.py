@@ -207,6 +207,9 @@ def exit_under_threads():
     for _ in range(8):
         on_thread(lambda: spin(250))
     launching.wait()
+    # The test's preloaded library sets this once ktrace has begun to read a stack.
+    while not ctypes.c_int.in_dll(ctypes.CDLL(None), "is_reading").value:
+        time.sleep(0.001)
     time.sleep(0.05)
     if os.fork() == 0:
         atexit._run_exitfuncs()

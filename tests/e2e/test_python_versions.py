@@ -38,11 +38,13 @@ def library_of(kt, source):
 def test_the_interpreter_may_end_while_a_daemon_thread_reads_its_stack(kt, python):
     kt.allow_warnings(NO_GPU_TIMES, "nothing was captured")
     # --at matches each new frame against its pattern, so this makes reading a stack slow.
-    slow = library_of(kt, "#include <unistd.h>\nint fnmatch() { usleep(200); return 1; }")
+    matcher = "int is_reading; int fnmatch() { is_reading = 1; usleep(200); return 1; }"
+    slow = library_of(kt, f"#include <unistd.h>\n{matcher}")
     kt.env["PYTHONMALLOC"] = "debug"  # which overwrites what it frees
     record(kt, "exit_under_threads", "--at", "none.py", python=python, preload=[slow], status=7)
-    stack = next(stored_stacks(kt))
-    assert [frame[2] for frame in stack].count("spin") == 251
+    # A launch that comes during the exit gets no stack, and may overtake one that is being read.
+    depths = {[frame[2] for frame in stack].count("spin") for stack in stored_stacks(kt) if stack}
+    assert depths == {251}
 
 
 @pytest.mark.standin_only
