@@ -48,6 +48,19 @@ size_t kt_capture_operation_count(const struct kt_capture *capture)
     .field = { row->field.count ? capture->table.items + row->field.first : NULL, row->field.count }
 #define ROWS_OF(table) ROWS_IN(table, table)
 
+struct kt_operation kt_capture_lifetime_operation(const struct kt_capture *capture, size_t index)
+{
+    const struct kt_lifetime_row *row = &capture->lifetimes.items[index];
+    size_t before = kt_min(row->operation, capture->operations.count);
+    bool frees = row->kind == KT_LIFETIME_FREE || row->kind == KT_LIFETIME_BLOCK_FREE;
+    return (struct kt_operation){
+        .kind = frees ? KT_OPERATION_FREE : KT_OPERATION_ALLOC,
+        .id = before ? capture->operations.items[before - 1].id : 0,
+        ROWS_IN(where, stack),
+        ROWS_OF(where),
+    };
+}
+
 /* A recording knows only how all of its work ended, and not which operation was at fault. */
 static struct kt_operation recorded_operation(const struct kt_capture *capture,
                                               const struct kt_operation_row *row)

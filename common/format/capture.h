@@ -89,6 +89,8 @@ struct kt_operation {
 size_t kt_capture_operation_count(const struct kt_capture *capture);
 /* `index` is below that count, in the order in which the operations ran. */
 struct kt_operation kt_capture_operation(const struct kt_capture *capture, size_t index);
+/* Gives a row of the lifetimes as an allocation or a free, with only its launch and its place. */
+struct kt_operation kt_capture_lifetime_operation(const struct kt_capture *capture, size_t index);
 
 /* One of a capture's tables, for code that stores or sends them all alike. The order of
  * kt_sections is part of the format of suites and of the channel. Suites have all but the last

@@ -534,6 +534,10 @@ struct kt_rows {
     uint32_t first, count;
 };
 
+/* In the handle of an event that stands for an edge of a graph. No handle of the driver's has it.
+ */
+#define KT_GRAPH_EVENT ((uint64_t)1 << 63)
+
 /* What orders an operation, apart from the records and waits around it. */
 enum kt_order_flag {
     KT_ORDER_KNOWN = 1, /* the flags are set; older recordings have none */

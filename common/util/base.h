@@ -41,6 +41,12 @@ static inline int kt_order(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
+/* For qsort() and bsearch() on an array of uint64_t. */
+static inline int kt_by_number(const void *a, const void *b)
+{
+    return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 static inline const char *kt_plural(uint64_t count, const char *one, const char *many)
 {
     return count == 1 ? one : many;

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+#define KT_INSTRUCTION_SIZE 16
 #define KT_TILE_SHIFT 18
 #define KT_TILE_SIZE ((uint64_t)1 << KT_TILE_SHIFT)
 #define KT_TILE_WORDS (KT_TILE_SIZE / 64)
@@ -66,8 +67,8 @@ struct kt_access_table {
     uint32_t slot_mask, target_count;
     /* The rest of the kernel's code is of interest only if this is not 0. */
     uint32_t special_size;
-    uint32_t
-        wait_offset; /* of its first wait for the launch before it; 0 if that is of no interest */
+    /* Of its first wait for the launch before it; 0 if that is of no interest. */
+    uint32_t wait_offset;
     uint64_t code, code_size;
     const uint32_t *strong; /* a bit for each instruction */
     uint8_t *has_waited;    /* for each block, modulo KT_WAIT_FLAGS */

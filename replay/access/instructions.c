@@ -1,6 +1,6 @@
 #include "replay/access/instructions.h"
 
-#define INSTRUCTION_SIZE 16
+#include "replay/access/access_table.h"
 
 /* The low nine bits of an instruction. The three above them only say what its operands are. */
 enum opcode {
@@ -39,12 +39,12 @@ static bool is_strong(uint64_t high, uint32_t compute_capability)
 bool kt_instructions_read(struct kt_instructions *found, const unsigned char *code, size_t size,
                           uint32_t compute_capability)
 {
-    size_t count = size / INSTRUCTION_SIZE;
+    size_t count = size / KT_INSTRUCTION_SIZE;
     bool has_tma = compute_capability >= 90;
     *found = (struct kt_instructions){ .wait_offset = KT_NO_WAIT };
     for (size_t i = 0; i < count; i++) {
         uint64_t halves[2];
-        memcpy(halves, code + i * INSTRUCTION_SIZE, sizeof(halves));
+        memcpy(halves, code + i * KT_INSTRUCTION_SIZE, sizeof(halves));
         enum opcode opcode = halves[0] & 0x1ff;
         found->loads_tensors |= has_tma && opcode == UTMALDG;
         found->stores_tensors |= has_tma && (opcode == UTMASTG || opcode == UTMAREDG);
@@ -52,7 +52,7 @@ bool kt_instructions_read(struct kt_instructions *found, const unsigned char *co
                                 (opcode >= FIRST_SURFACE && opcode <= LAST_SURFACE);
         found->has_fence |= opcode == MEMBAR;
         if (has_tma && opcode == ACQBULK)
-            found->wait_offset = (uint32_t)kt_min(found->wait_offset, i * INSTRUCTION_SIZE);
+            found->wait_offset = (uint32_t)kt_min(found->wait_offset, i * KT_INSTRUCTION_SIZE);
         if (!is_load_or_store(opcode, compute_capability) ||
             !is_strong(halves[1], compute_capability))
             continue;

@@ -13,8 +13,8 @@ struct kt_instructions {
     bool uses_textures;                 /* or surfaces */
     bool has_fence;
     uint32_t wait_offset; /* of its first griddepcontrol.wait, or KT_NO_WAIT */
-    KT_ARRAY(uint32_t)
-    strong; /* a bit for each load and store that is KT_ACCESS_STRONG; or empty */
+    /* A bit for each load and store that is KT_ACCESS_STRONG; or empty. */
+    KT_ARRAY(uint32_t) strong;
 };
 
 /* Returns false when memory runs out. The caller frees `strong`. */

@@ -7,7 +7,6 @@
 #include "replay/access/access_table.h"
 
 #define KT_PROBE_LIMIT 64
-#define KT_INSTRUCTION_SIZE 16
 
 KT_DEVICE uint64_t culprit_of(const struct kt_access_table *t, uint64_t pc)
 {

@@ -25,7 +25,8 @@ struct kt_sanitizer {
 
 extern struct kt_sanitizer kt_sanitizer;
 
-/* Looks at KTRACE_SANITIZER, then in NVIDIA's Python package, and then in the toolkits. */
+/* Looks at KTRACE_SANITIZER, then beside ktrace, in NVIDIA's Python package, and then in the
+ * toolkits. */
 int kt_sanitizer_find(char path[PATH_MAX], struct kt_error *err);
 /* Fills kt_sanitizer, and subscribes. That must come before the process has a context. */
 int kt_sanitizer_start(struct kt_error *err);

@@ -14,7 +14,6 @@
 #define LEAST_SLOTS 1024
 #define MOST_SLOTS (1u << 18)
 #define COLLECT_BLOCKS 512
-#define INSTRUCTION_SIZE 16
 
 /* The build generates this from patches.cu and collect_kernel.cu, in that order. */
 extern const struct kt_embedded kt_access_files[];
@@ -284,7 +283,7 @@ const struct kt_spans *kt_tracker_memory(const struct kt_tracker *t)
 static int prepare_kernel(struct kt_tracker *t, struct kernel *k, size_t operation,
                           struct kt_error *err)
 {
-    size_t strong_size = (k->table.special_size / INSTRUCTION_SIZE / 32 + 1) * sizeof(uint32_t);
+    size_t strong_size = (k->table.special_size / KT_INSTRUCTION_SIZE / 32 + 1) * sizeof(uint32_t);
     const char *name = t->session->mounted.replay->operations[operation].kernel;
     CUmodule module;
     uint64_t size;
@@ -437,7 +436,7 @@ struct kt_culprit kt_tracker_name_culprit(const struct kt_tracker *t, size_t ope
     unflatten((uint32_t)culprit >> 22, launch.block, named.thread);
     if (instruction != KT_NO_INSTRUCTION &&
         (named.line =
-             kt_cubin_line(cubin, size, launch.kernel, instruction * INSTRUCTION_SIZE, path)))
+             kt_cubin_line(cubin, size, launch.kernel, instruction * KT_INSTRUCTION_SIZE, path)))
         snprintf(named.file, sizeof(named.file), "%.*s", (int)sizeof(named.file) - 1, path);
     return named;
 }

@@ -9,8 +9,8 @@
 /* All zeros is empty. Addresses are those of the replay. */
 struct kt_usage {
     struct kt_byte_set read, written;
-    struct kt_byte_set
-        bounded; /* of those, the bytes that the launch may or may not have touched */
+    /* Of those, the bytes that the launch may or may not have touched. */
+    struct kt_byte_set bounded;
 };
 
 /* Of one tensor or buffer, in bytes. */

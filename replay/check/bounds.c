@@ -30,11 +30,6 @@ struct search {
     uint64_t searched;
 };
 
-static int by_number(const void *a, const void *b)
-{
-    return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static void add_pointer(struct search *s, uint64_t address)
 {
     if (address >> 32 && address < KT_ADDRESS_LIMIT)
@@ -53,7 +48,7 @@ static void list_pointers(struct search *s)
         add_pointer(s, o->row->transfer.source);
     }
     if (s->pointers.count)
-        qsort(s->pointers.items, s->pointers.count, sizeof(*s->pointers.items), by_number);
+        qsort(s->pointers.items, s->pointers.count, sizeof(*s->pointers.items), kt_by_number);
 }
 
 /* Returns the highest pointer at or below an address, or 0. */

@@ -57,8 +57,7 @@ static void add_end(struct pass *p, size_t operation, struct kt_transfer_end end
     const struct kt_player *player = p->checker->player;
     ptrdiff_t buffer = kt_recording_buffer_at(player->index, operation, end.address);
     if (buffer >= 0)
-        end.address += kt_player_address(player, (size_t)buffer) -
-                       player->capture->buffers.items[buffer].address;
+        end.address = kt_player_translate(player, (size_t)buffer, end.address);
     kt_footprint_add_transfer(&p->footprint, &player->capture->operations.items[operation].transfer,
                               end, kind);
 }

@@ -48,8 +48,8 @@ struct kt_suspect {
     size_t counted; /* the operation of the latest occurrence */
     /* The second is the operation that made it a suspect. An overrun has no first. */
     struct kt_party parties[2];
-    struct kt_owner
-        owner; /* of the address; for an overrun, the nearest that the launch was given */
+    /* Of the address; for an overrun, the nearest that the launch was given. */
+    struct kt_owner owner;
 
     /* A race's first, second and latest occurrence, and the one that the evidence is about. */
     struct kt_race_instance tries[KT_TRY_LIMIT];

@@ -19,8 +19,8 @@ struct kt_conflict {
 /* All zeros is empty. */
 struct kt_conflicts {
     KT_ARRAY(struct kt_conflict) found;
-    bool
-        has_missed; /* an operation was unordered with an access for which there had been no room */
+    /* An operation was unordered with an access for which there had been no room. */
+    bool has_missed;
     struct kt_map tiles;
 };
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define OWN_EVENT ((uint64_t)1 << 63) /* in the handle of one that stands for a part of a graph */
-
 struct kt_timeline {
     struct kt_clock clock; /* of its latest operation, without what the host has waited for */
     size_t last_launch;    /* plus 1, if nothing but that has come since; otherwise 0 */
@@ -82,7 +80,7 @@ static void wait_for_event(struct kt_happens_before *o, struct kt_timeline *own,
     const struct record *record = kt_map_get(&o->records, wait->value, 0);
     if (record && record->number && record->number == wait->source && !wait->address)
         merge(o, &own->clock, &record->clock);
-    else if (record || wait->address || wait->value & OWN_EVENT)
+    else if (record || wait->address || wait->value & KT_GRAPH_EVENT)
         merge_all(o, &own->clock);
 }
 
@@ -114,7 +112,7 @@ int kt_happens_before_follow(struct kt_happens_before *o, const struct kt_operat
     if (row->order & KT_ORDER_STARTS_EARLY && own->last_launch &&
         !kt_happens_before_host(o, o->timeline, own->last_launch - 1))
         o->primary = own->last_launch;
-    if (row->kind != KT_OPERATION_RECORD || !(row->transfer.value & OWN_EVENT))
+    if (row->kind != KT_OPERATION_RECORD || !(row->transfer.value & KT_GRAPH_EVENT))
         own->last_launch = row->kind == KT_OPERATION_LAUNCH ? operation + 1 : 0;
     if (row->order & KT_ORDER_ALL_STREAMS)
         merge_all(o, &o->finished);

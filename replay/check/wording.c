@@ -91,21 +91,6 @@ static size_t lifetime_of(const struct kt_capture *capture, size_t operation)
     return KT_NEVER;
 }
 
-static struct kt_operation operation_of_lifetime(const struct kt_capture *capture, size_t index)
-{
-    const struct kt_lifetime_row *row = &capture->lifetimes.items[index];
-    size_t before = kt_min(row->operation, capture->operations.count);
-    bool frees = row->kind == KT_LIFETIME_FREE || row->kind == KT_LIFETIME_BLOCK_FREE;
-    return (struct kt_operation){
-        .kind = frees ? KT_OPERATION_FREE : KT_OPERATION_ALLOC,
-        .id = before ? capture->operations.items[before - 1].id : 0,
-        .stack = { row->stack.count ? capture->where.items + row->stack.first : NULL,
-                   row->stack.count },
-        .where = { row->where.count ? capture->where.items + row->where.first : NULL,
-                   row->where.count },
-    };
-}
-
 static int write_where(struct kt_check_side *side, const struct kt_operation *operation,
                        struct kt_error *err)
 {
@@ -153,7 +138,7 @@ static int add_side(struct kt_checker *c, const struct kt_suspect *s, const stru
         return 0;
     struct kt_operation operation = lifetime == KT_NEVER
                                         ? kt_capture_operation(c->capture, party->operation)
-                                        : operation_of_lifetime(c->capture, lifetime);
+                                        : kt_capture_lifetime_operation(c->capture, lifetime);
     struct kt_check_side *side = KT_PUSH(c->result->sides);
     if (!side)
         return kt_no_memory(err);

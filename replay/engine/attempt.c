@@ -28,16 +28,11 @@ int kt_outputs_add(struct kt_outputs *outputs, uint64_t fingerprint, struct kt_e
     return 0;
 }
 
-static int by_number(const void *a, const void *b)
-{
-    return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 uint64_t kt_outputs_distinct(struct kt_outputs *outputs)
 {
     uint64_t distinct = 0;
     if (outputs->count)
-        qsort(outputs->items, outputs->count, sizeof(*outputs->items), by_number);
+        qsort(outputs->items, outputs->count, sizeof(*outputs->items), kt_by_number);
     for (size_t i = 0; i < outputs->count; i++)
         if (!i || outputs->items[i] != outputs->items[i - 1])
             distinct++;

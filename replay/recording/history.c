@@ -79,9 +79,8 @@ static int run(struct kt_player *p, struct kt_tracker *tracker, struct kt_write 
         return kt_player_run(p, operation, err);
     struct kt_access_target targets[sizeof(write->after)];
     size_t size = kt_type_size(write->element.type);
-    uint64_t lowest = KT_NO_CULPRIT, address = kt_player_address(p, (size_t)buffer) +
-                                               write->element.address -
-                                               p->capture->buffers.items[buffer].address;
+    uint64_t lowest = KT_NO_CULPRIT;
+    uint64_t address = kt_player_translate(p, (size_t)buffer, write->element.address);
     for (size_t i = 0; i < size; i++)
         targets[i] = (struct kt_access_target){ address + i, KT_ACCESS_WRITE, KT_NO_CULPRIT };
     if (kt_tracker_aim(tracker, operation, targets, size, err) < 0 ||

@@ -87,8 +87,7 @@ static int locate(const struct kt_player *p, size_t operation, struct kt_transfe
     if (buffer < 0 || kt_recording_buffer_at(p->index, operation,
                                              end->address + kt_transfer_span(t, *end) - 1) < 0)
         return kt_fail(err, "operation %zu of the recording lies outside its memory", operation);
-    end->address +=
-        kt_player_address(p, (size_t)buffer) - p->capture->buffers.items[buffer].address;
+    end->address = kt_player_translate(p, (size_t)buffer, end->address);
     return 0;
 }
 

@@ -62,6 +62,14 @@ static inline uint64_t kt_player_address(const struct kt_player *player, size_t 
     return player->session->mounted.placement.addresses[buffer];
 }
 
+/* Returns where an address of the application's, which is in that buffer, is in this process. */
+static inline uint64_t kt_player_translate(const struct kt_player *player, size_t buffer,
+                                           uint64_t address)
+{
+    return kt_player_address(player, buffer) + address -
+           player->capture->buffers.items[buffer].address;
+}
+
 int kt_player_read(struct kt_player *player, size_t buffer, uint64_t offset, void *data,
                    size_t size, struct kt_error *err);
 int kt_player_write(struct kt_player *player, size_t buffer, uint64_t offset, const void *data,

@@ -272,8 +272,7 @@ static const char *why_incomparable(const struct kt_diff_run *a, const struct kt
     return NULL;
 }
 
-/* Fills in the launch's trace and its row. A trace has its launches in the order of their ids,
- * apart from those of conditional bodies, which have none and lie anywhere. */
+/* Fills in the launch's trace and its row. */
 static int find_launch(struct kt_run_diff *diff, struct kt_diff_launch *launch,
                        struct kt_error *err)
 {
@@ -281,24 +280,7 @@ static int find_launch(struct kt_run_diff *diff, struct kt_diff_launch *launch,
         return 0;
     if (!(launch->trace = trace_of(diff, launch->process, err)))
         return -1;
-    for (uint64_t low = 0, high = kt_trace_launch_count(launch->trace); low < high;) {
-        uint64_t middle = low + (high - low) / 2, next = middle;
-        const struct kt_launch_row *row;
-        do
-            row = kt_trace_launch(launch->trace, next++, err);
-        while (row && !row->id && next < high);
-        if (!row)
-            return -1;
-        if (row->id == launch->id) {
-            launch->launch = *row;
-            break;
-        }
-        if (row->id && row->id < launch->id)
-            low = next;
-        else
-            high = middle;
-    }
-    return 0;
+    return kt_trace_find_launch(launch->trace, launch->id, &launch->launch, err);
 }
 
 static int by_id(const void *left, const void *right)

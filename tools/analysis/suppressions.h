@@ -6,9 +6,8 @@
 #include "common/config/place.h"
 #include "common/format/check.h"
 
-#define KT_SUPPRESSIONS_FILE                                                                       \
-    "ktrace.suppress" /* in the working folder, unless another is named                            \
-                       */
+/* In the working folder, unless another is named. */
+#define KT_SUPPRESSIONS_FILE "ktrace.suppress"
 
 /* All zeros suppresses nothing. */
 struct kt_suppressions {

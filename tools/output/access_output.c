@@ -16,27 +16,12 @@ void kt_thread_print(const char *indent, const struct kt_culprit *t)
     putchar('\n');
 }
 
-static void put_place(struct kt_json *json, const char *key, const uint32_t *place)
-{
-    if (!place) {
-        kt_json_string(json, key, NULL);
-        return;
-    }
-    kt_json_array(json, key);
-    for (int i = 0; i < 3; i++)
-        kt_json_number(json, NULL, place[i]);
-    kt_json_end(json);
-}
-
 void kt_thread_json(struct kt_json *json, const struct kt_culprit *t)
 {
-    put_place(json, "block", t ? t->block : NULL);
-    put_place(json, "thread", t ? t->thread : NULL);
+    kt_json_triple(json, "block", t ? t->block : NULL);
+    kt_json_triple(json, "thread", t ? t->thread : NULL);
     kt_json_path(json, "source_file", t && t->line ? t->file : NULL);
-    if (t && t->line)
-        kt_json_number(json, "source_line", t->line);
-    else
-        kt_json_string(json, "source_line", NULL);
+    kt_json_number_or_null(json, "source_line", t && t->line, t ? t->line : 0);
 }
 
 static void print_use(const char *lead, const char *verb, uint64_t bytes,

@@ -128,14 +128,6 @@ static void put_text(struct kt_json *json, const char *key, const char *text)
     kt_json_string(json, key, text[0] ? text : NULL);
 }
 
-static void put_known(struct kt_json *json, const char *key, uint64_t number)
-{
-    if (number)
-        kt_json_number(json, key, (int64_t)number);
-    else
-        kt_json_string(json, key, NULL);
-}
-
 static void put_side(struct kt_json *json, const struct kt_check_side *side)
 {
     struct kt_stored_where stored;
@@ -147,8 +139,8 @@ static void put_side(struct kt_json *json, const struct kt_check_side *side)
     put_text(json, "label", side->label);
     kt_json_string(json, "access", side->access ? kt_use_names.items[side->access] : NULL);
     put_text(json, "element", side->tensor);
-    put_known(json, "stream", side->stream);
-    put_known(json, "graph_node", side->graph_node);
+    kt_json_number_or_null(json, "stream", side->stream != 0, side->stream);
+    kt_json_number_or_null(json, "graph_node", side->graph_node != 0, side->graph_node);
     kt_where_json(json, &stored.where);
     struct kt_culprit thread = thread_of(side);
     kt_thread_json(json, side->has_thread ? &thread : NULL);

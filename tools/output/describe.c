@@ -212,14 +212,6 @@ static int describe_statistics(struct kt_json *json, const struct kt_inspector *
     return 0;
 }
 
-static void describe_change(struct kt_json *json, bool known, uint64_t bytes)
-{
-    if (known)
-        kt_json_number(json, "changed_bytes", (int64_t)bytes);
-    else
-        kt_json_string(json, "changed_bytes", NULL);
-}
-
 static int describe_views(struct kt_json *json, const struct kt_inspector *inspector,
                           const struct kt_tensors *tensors, bool values, struct kt_error *err)
 {
@@ -237,7 +229,7 @@ static int describe_views(struct kt_json *json, const struct kt_inspector *inspe
         kt_json_end(json);
         kt_json_number(json, "buffer", (int64_t)tensor->view.region);
         kt_json_number(json, "offset", (int64_t)tensor->view.offset);
-        describe_change(json, !inspector->no_output[0], change.bytes);
+        kt_json_number_or_null(json, "changed_bytes", !inspector->no_output[0], change.bytes);
         if ((values ? describe_values : describe_statistics)(json, inspector, tensor, err) < 0)
             return -1;
         kt_json_end(json);
@@ -263,7 +255,8 @@ static int describe_buffers(struct kt_json *json, const struct kt_inspector *ins
         kt_json_number(json, "dropped_bytes",
                        (int64_t)kt_blob_dropped_size(kt_capture_memory(capture, i, KT_BEFORE)));
         kt_json_string(json, "label", inspector->labels[i]);
-        describe_change(json, buffer->after != KT_ABSENT, inspector->changes[i].bytes);
+        kt_json_number_or_null(json, "changed_bytes", buffer->after != KT_ABSENT,
+                               inspector->changes[i].bytes);
         if (values
                 ? describe_values(json, inspector, &whole, err) < 0
                 : whole.view.type != KT_U8 && describe_statistics(json, inspector, &whole, err) < 0)
@@ -285,7 +278,8 @@ int kt_describe_capture(struct kt_json *json, const struct kt_inspector *inspect
     kt_where_json(json, &inspector->stored.where);
     kt_where_json_stack(json, &inspector->stored.where);
     kt_json_fields(json, &kt_capture_info_layout, &capture->info, " chunk_size ");
-    describe_change(json, !inspector->no_output[0], inspector->changed_bytes);
+    kt_json_number_or_null(json, "changed_bytes", !inspector->no_output[0],
+                           inspector->changed_bytes);
     for (const struct kt_section *s = kt_sections; s < kt_sections + kt_section_count; s++)
         for (size_t p = 0; p < KT_COUNT(plain); p++) {
             struct kt_any_array rows = kt_section_rows(capture, s);

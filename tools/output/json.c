@@ -105,6 +105,26 @@ void kt_json_number(struct kt_json *json, const char *key, int64_t number)
     put_raw(json, key, kt_value_text(KT_I64, &number).text, false);
 }
 
+void kt_json_number_or_null(struct kt_json *json, const char *key, bool is_known, uint64_t number)
+{
+    if (is_known)
+        kt_json_number(json, key, (int64_t)number);
+    else
+        kt_json_string(json, key, NULL);
+}
+
+void kt_json_triple(struct kt_json *json, const char *key, const uint32_t *triple)
+{
+    if (!triple) {
+        kt_json_string(json, key, NULL);
+        return;
+    }
+    kt_json_array(json, key);
+    for (int i = 0; i < 3; i++)
+        kt_json_number(json, NULL, triple[i]);
+    kt_json_end(json);
+}
+
 void kt_json_bool(struct kt_json *json, const char *key, bool truth)
 {
     put_raw(json, key, truth ? "true" : "false", false);

@@ -27,6 +27,9 @@ void kt_json_strings(struct kt_json *json, const char *key, const struct kt_strl
  * \udc80 to \udcff, which is how Python spells such a file name. NULL gives null. */
 void kt_json_path(struct kt_json *json, const char *key, const char *path);
 void kt_json_number(struct kt_json *json, const char *key, int64_t number);
+void kt_json_number_or_null(struct kt_json *json, const char *key, bool is_known, uint64_t number);
+/* Writes the three dimensions of a grid or a block, or a place in one. NULL gives null. */
+void kt_json_triple(struct kt_json *json, const char *key, const uint32_t *triple);
 void kt_json_bool(struct kt_json *json, const char *key, bool truth);
 /* These two write strings, because many JSON parsers hold a number as a double and would lose
  * bits. */

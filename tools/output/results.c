@@ -221,14 +221,6 @@ int kt_results_print(const struct kt_results *results, bool all, struct kt_error
     return failed;
 }
 
-static void put_shape(struct kt_json *json, const char *key, const uint32_t shape[3])
-{
-    kt_json_array(json, key);
-    for (int i = 0; i < 3; i++)
-        kt_json_number(json, NULL, shape[i]);
-    kt_json_end(json);
-}
-
 static void put_case(struct kt_json *json, const struct kt_results *results,
                      const struct kt_case_result *r)
 {
@@ -244,8 +236,8 @@ static void put_case(struct kt_json *json, const struct kt_results *results,
     kt_where_json(json, &stored.where);
     kt_stored_where_clear(&stored);
     kt_json_number(json, "nth", (int64_t)r->identity.nth);
-    put_shape(json, "grid", r->identity.grid);
-    put_shape(json, "block", r->identity.block);
+    kt_json_triple(json, "grid", r->identity.grid);
+    kt_json_triple(json, "block", r->identity.block);
     kt_json_path(json, "capture",
                  r->group->suite ? kt_case_target(r->group, r->index).text
                                  : r->group->files.items[r->index]);

@@ -18,10 +18,7 @@ static void put_count(struct kt_json *json, const char *key, uint64_t count)
 
 static void put_unless_zero(struct kt_json *json, const char *key, uint64_t count)
 {
-    if (count)
-        put_count(json, key, count);
-    else
-        kt_json_string(json, key, NULL);
+    kt_json_number_or_null(json, key, count != 0, count);
 }
 
 static void put_site(struct kt_json *json, const struct kt_site *site)

@@ -185,14 +185,6 @@ static void put_dimensions(struct kt_json *json, const char *key, const uint64_t
     kt_json_end(json);
 }
 
-static void put_count(struct kt_json *json, const char *key, bool known, uint64_t count)
-{
-    if (known)
-        kt_json_number(json, key, (int64_t)count);
-    else
-        kt_json_string(json, key, NULL);
-}
-
 void kt_statistics_json(struct kt_json *json, enum kt_phase phase, const struct kt_statistics *s,
                         enum kt_type type)
 {
@@ -259,12 +251,14 @@ static int put_tensor(struct kt_json *json, const struct kt_inspector *inspector
     kt_json_string(json, "dtype", tensor->dtype);
     put_dimensions(json, "shape", tensor->shape, tensor->rank);
     put_dimensions(json, "strides", tensor->strides, tensor->rank);
-    put_count(json, "buffer", buffer >= 0, (uint64_t)buffer);
-    put_count(json, "offset", buffer >= 0,
-              buffer < 0 ? 0 : tensor->address - inspector->capture->buffers.items[buffer].address);
+    kt_json_number_or_null(json, "buffer", buffer >= 0, (uint64_t)buffer);
+    kt_json_number_or_null(
+        json, "offset", buffer >= 0,
+        buffer < 0 ? 0 : tensor->address - inspector->capture->buffers.items[buffer].address);
     kt_json_string(json, "role", role_of(tensor));
     kt_json_number(json, "element_size", tensor->element_size);
-    put_count(json, "changed_elements", summary.measured && has_output, summary.changed);
+    kt_json_number_or_null(json, "changed_elements", summary.measured && has_output,
+                           summary.changed);
     if (summary.measured && form.kind != KT_ELEMENT_BITS) {
         kt_json_object(json, "statistics");
         for (enum kt_phase phase = KT_BEFORE; phase <= (has_output ? KT_AFTER : KT_BEFORE); phase++)

@@ -116,18 +116,10 @@ void kt_where_print_stack(const struct kt_where *where)
     }
 }
 
-static void put_known_number(struct kt_json *json, const char *key, uint32_t number)
-{
-    if (number)
-        kt_json_number(json, key, number);
-    else
-        kt_json_string(json, key, NULL);
-}
-
 static void put_frame(struct kt_json *json, struct kt_python_frame frame)
 {
     kt_json_path(json, "file", frame.file);
-    put_known_number(json, "line", frame.line);
+    kt_json_number_or_null(json, "line", frame.line != 0, frame.line);
     kt_json_string(json, "function", frame.function);
 }
 
@@ -146,7 +138,7 @@ void kt_where_json(struct kt_json *json, const struct kt_where *where)
     put_frame(json, kt_where_line(where));
     kt_json_string(json, "module", where->scope.module);
     kt_json_string(json, "op", kt_scope_operator(&where->scope));
-    put_known_number(json, "step", where->step);
+    kt_json_number_or_null(json, "step", where->step != 0, where->step);
     if (where->scope.pass == KT_PASS_UNKNOWN)
         kt_json_string(json, "backward", NULL);
     else

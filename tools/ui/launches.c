@@ -68,11 +68,6 @@ int kt_route_process(struct kt_request *request, struct kt_error *err)
     return 0;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Gives the sorted ids of the launches that the run or a rerun captured. The caller frees them. */
 static uint64_t *captured_ids(const struct kt_ui_session *session,
                               const struct kt_open_process *process, size_t *count)
@@ -85,7 +80,7 @@ static uint64_t *captured_ids(const struct kt_ui_session *session,
     KT_EACH (rerun, session->reruns)
         if (rerun->capture && rerun->process == process->index)
             ids[(*count)++] = rerun->launch;
-    qsort(ids, *count, sizeof(*ids), by_value);
+    qsort(ids, *count, sizeof(*ids), kt_by_number);
     return ids;
 }
 

@@ -6,11 +6,6 @@
 #include "common/store/capture_file.h"
 #include "common/util/files.h"
 
-static int by_value(const void *a, const void *b)
-{
-    return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static int add_launches(struct kt_recorded_ids *recorded, const struct kt_capture *recording,
                         struct kt_error *err)
 {
@@ -40,7 +35,7 @@ static int add_unsorted(struct kt_recorded_ids *recorded, const char *path, stru
 static void finish(struct kt_recorded_ids *recorded)
 {
     if (recorded->ids.count)
-        qsort(recorded->ids.items, recorded->ids.count, sizeof(uint64_t), by_value);
+        qsort(recorded->ids.items, recorded->ids.count, sizeof(uint64_t), kt_by_number);
     recorded->is_read = true;
 }
 
@@ -67,7 +62,7 @@ void kt_recorded_ids_add_process(struct kt_recorded_ids *recorded,
 bool kt_recorded_ids_has(const struct kt_recorded_ids *recorded, uint64_t id)
 {
     return recorded->ids.count &&
-           bsearch(&id, recorded->ids.items, recorded->ids.count, sizeof(id), by_value);
+           bsearch(&id, recorded->ids.items, recorded->ids.count, sizeof(id), kt_by_number);
 }
 
 void kt_recorded_ids_free(struct kt_recorded_ids *recorded)

@@ -203,11 +203,6 @@ static uint64_t gpu_time(const struct kt_call *call)
     return call->gpu_end > call->gpu_start ? call->gpu_end - call->gpu_start : 0;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Finding where a launch came from reads further tables, so only a search that needs it does. */
 static bool is_at_place(const struct kt_search *search, const struct kt_launch_row *launch)
 {
@@ -230,7 +225,7 @@ static bool matches(const struct kt_search *search, const struct kt_launch_row *
            (!search->failed || call->status) &&
            (!search->captured_only ||
             bsearch(&launch->id, search->captured.items, search->captured.count, sizeof(uint64_t),
-                    by_value)) &&
+                    kt_by_number)) &&
            (!search->recorded_only || kt_recorded_ids_has(search->recorded, launch->id)) &&
            is_at_place(search, launch);
 }

@@ -5,8 +5,7 @@
 
 static void send(enum kt_operation_kind kind, uint32_t stream, uint32_t branch, uint32_t mark)
 {
-    /* No event's handle has the highest bit. */
-    struct kt_order_record record = { .value = (uint64_t)1 << 63 | (uint64_t)stream << 32 | mark,
+    struct kt_order_record record = { .value = KT_GRAPH_EVENT | (uint64_t)stream << 32 | mark,
                                       .source = mark,
                                       .kind = kind,
                                       .stream = stream,

@@ -62,11 +62,6 @@ static bool find_arena(struct kt_shadow_plan *plan, const struct kt_allocation_l
     return joined != NULL;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return kt_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static bool list_arenas(struct kt_shadow_plan *plan, const struct kt_pointer_list *list,
                         const struct kt_context *context)
 {
@@ -75,7 +70,7 @@ static bool list_arenas(struct kt_shadow_plan *plan, const struct kt_pointer_lis
         return false;
     for (size_t i = 0; i < list->pointers.count; i++)
         plan->addresses.items[i] = list->pointers.items[i].address;
-    qsort(plan->addresses.items, plan->addresses.count, sizeof(uint64_t), by_value);
+    qsort(plan->addresses.items, plan->addresses.count, sizeof(uint64_t), kt_by_number);
     struct kt_listed_allocation *arena = NULL;
     KT_EACH (address, plan->addresses) {
         if (arena && holds(arena, *address))

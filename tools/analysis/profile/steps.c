@@ -61,15 +61,10 @@ void kt_steps_end_process(struct kt_step_times *steps)
     kt_map_clear(&steps->indexes);
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return kt_order(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* Of two middle values it takes the lower, because a first step is often slow. */
 static uint64_t median(uint64_t *values, size_t count)
 {
-    qsort(values, count, sizeof(*values), by_value);
+    qsort(values, count, sizeof(*values), kt_by_number);
     return values[(count - 1) / 2];
 }
 

@@ -27,10 +27,7 @@ static int put_stream(struct kt_json *json, const struct kt_diagnosis *d,
     kt_json_object(json, NULL);
     kt_json_number(json, "stream", stream->stream);
     kt_json_number(json, "device", stream->device);
-    if (waited)
-        kt_json_number(json, "pending_ms", (int64_t)(waited / KT_MILLISECOND));
-    else
-        kt_json_string(json, "pending_ms", NULL);
+    kt_json_number_or_null(json, "pending_ms", waited != 0, waited / KT_MILLISECOND);
     kt_json_array(json, "launches");
     while ((found = kt_pending_launches_next(&d->pending, d->trace, stream, &row, &launch, err)) >
                0 &&
