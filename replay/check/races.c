@@ -165,6 +165,7 @@ void kt_races_follow(struct kt_races *r, struct kt_checker *c, size_t operation,
     judge_conflicts(r, c, operation);
     if (r->conflicts.has_missed)
         kt_checker_note(c, missed, KT_NEVER, missed, kt_operation_text(c->capture, operation).text);
+    r->conflicts.has_missed = false;
     if (code && signals_to_host(c, operation, footprint, code)) {
         kt_checker_note(c, to_host, operation, to_host,
                         kt_operation_text(c->capture, operation).text);

@@ -24,6 +24,8 @@ struct packing {
     struct kt_groups groups;
     struct kt_case_choice choice; /* all the cases */
     size_t refused, unfinished, searched;
+    bool has_sanitizer;
+    struct kt_error no_sanitizer;
     char folder[PATH_MAX]; /* holds the cases that keep only what they use, by their numbers */
     KT_ARRAY(struct kt_shrink_result) shrunk; /* for each case in turn, with --shrink */
     struct kt_progress progress;
@@ -45,7 +47,7 @@ static int mask(const struct packing *p, struct kt_supervisor *supervisor,
                 const struct kt_group *group, size_t index, struct kt_error *err)
 {
     struct kt_capture_file *file = NULL;
-    char library[PATH_MAX], path[PATH_MAX];
+    char path[PATH_MAX];
     if (masked_path(p, p->shrunk.count - 1, path, err) < 0 ||
         kt_group_open(group, index, &file, err) < 0)
         return -1;
@@ -55,8 +57,11 @@ static int mask(const struct packing *p, struct kt_supervisor *supervisor,
     kt_capture_file_close(file);
     if (!has_outputs)
         return kt_fail_unavailable(err, "the capture does not hold the end of its launch");
-    if (kt_sanitizer_find(library, err) == 0 &&
-        kt_supervisor_mask(supervisor, index, path, err) == 0)
+    if (!p->has_sanitizer) {
+        *err = p->no_sanitizer;
+        return -1;
+    }
+    if (kt_supervisor_mask(supervisor, index, path, err) == 0)
         return 0;
     unlink(path);
     return -1;
@@ -107,7 +112,9 @@ static int shrink_group(struct packing *p, const struct kt_group_choice *chosen,
 
 static int shrink(struct packing *p, struct kt_error *err)
 {
+    char library[PATH_MAX];
     int status = kt_make_temporary_folder(p->folder, err);
+    p->has_sanitizer = kt_sanitizer_find(library, &p->no_sanitizer) == 0;
     p->progress = kt_progress_begin("shrinking", p->choice.count);
     p->progress.counts = true;
     for (size_t i = 0; status == 0 && i < p->choice.groups.count; i++)
