@@ -4,6 +4,7 @@
 #ifndef KT_ACCESS_TABLE_H
 #define KT_ACCESS_TABLE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define KT_INSTRUCTION_SIZE 16
@@ -60,24 +61,27 @@ struct kt_mapped_range {
     uint64_t start, end;
 };
 
+#define KT_ALL_CODE UINT32_MAX /* as a table's `special_size` */
+
 /* The patches get one of these for each kernel. All of its pointers are the GPU's. */
-struct kt_access_table {
+struct __attribute__((aligned(16))) kt_access_table {
     uint64_t *keys; /* for each slot: a tile times 256, plus a kind; or 0 */
     uint64_t *bits; /* KT_TILE_WORDS for each slot */
+    /* The code whose accesses may be strong, early or aimed at, by the low half of its address. */
+    uint32_t special_start, special_size;
     uint32_t slot_mask, target_count;
-    /* The rest of the kernel's code is of interest only if this is not 0. */
-    uint32_t special_size;
+    uint32_t code, code_size; /* the first is the low half again */
     /* Of its first wait for the launch before it; 0 if that is of no interest. */
     uint32_t wait_offset;
-    uint64_t code, code_size;
-    const uint32_t *strong; /* a bit for each instruction */
+    uint32_t mapped_count;
+    const uint32_t *strong; /* a bit for each instruction, or NULL */
     uint8_t *has_waited;    /* for each block, modulo KT_WAIT_FLAGS */
     uint32_t *claimed;      /* the slots that are in use */
     struct kt_access_counts *counts;
     const struct kt_mapped_range *mapped;
-    uint64_t mapped_count;
     struct kt_stray_access *strays;
     struct kt_access_target *targets; /* with a `target_count`, nothing is marked */
+    uint64_t aimed_start, aimed_size; /* every access to a target begins in this range */
 };
 
 #define KT_DENSE UINT32_MAX           /* as a row's mask: all of its bytes are marked */

@@ -56,8 +56,12 @@ bool kt_instructions_read(struct kt_instructions *found, const unsigned char *co
         if (!is_load_or_store(opcode, compute_capability) ||
             !is_strong(halves[1], compute_capability))
             continue;
-        if (!found->strong.count && !KT_EXTEND(found->strong, count / 32 + 1))
-            return false;
+        if (!found->strong.count) {
+            if (!KT_EXTEND(found->strong, count / 32 + 1))
+                return false;
+            found->strong_start = (uint32_t)(i * KT_INSTRUCTION_SIZE);
+        }
+        found->strong_end = (uint32_t)((i + 1) * KT_INSTRUCTION_SIZE);
         found->strong.items[i / 32] |= 1U << i % 32;
     }
     return true;

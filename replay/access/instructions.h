@@ -15,6 +15,7 @@ struct kt_instructions {
     uint32_t wait_offset; /* of its first griddepcontrol.wait, or KT_NO_WAIT */
     /* A bit for each load and store that is KT_ACCESS_STRONG; or empty. */
     KT_ARRAY(uint32_t) strong;
+    uint32_t strong_start, strong_end; /* offsets that hold all of those */
 };
 
 /* Returns false when memory runs out. The caller frees `strong`. */

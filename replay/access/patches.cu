@@ -15,6 +15,18 @@ KT_DEVICE uint32_t running_thread()
     return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
 }
 
+// The compiler would keep even a volatile local in registers.
+KT_DEVICE volatile void *keep_in_memory(volatile void *local)
+{
+    asm volatile("" : "+l"(local)::"memory");
+    return local;
+}
+
+KT_DEVICE uint64_t load_cached(const uint64_t *word)
+{
+    return __ldca(reinterpret_cast<const Word *>(word));
+}
+
 KT_DEVICE uint64_t load_fresh(const uint64_t *word)
 {
     return __ldcg(reinterpret_cast<const Word *>(word));
@@ -22,12 +34,14 @@ KT_DEVICE uint64_t load_fresh(const uint64_t *word)
 
 KT_DEVICE uint64_t claim(uint64_t *word, uint64_t value)
 {
+    __builtin_assume(__isGlobal(word));
     return atomicCAS(reinterpret_cast<Word *>(word), 0, value);
 }
 
 KT_DEVICE uint32_t add_one(uint32_t *count)
 {
-    return atomicAdd(count, 1);
+    __builtin_assume(__isGlobal(count));
+    return atomicInc(count, UINT32_MAX);
 }
 
 KT_DEVICE void set_bits(uint64_t *word, uint64_t bits)
@@ -38,7 +52,7 @@ KT_DEVICE void set_bits(uint64_t *word, uint64_t bits)
 KT_DEVICE void keep_lowest(uint64_t *word, uint64_t value)
 {
     if (value < load_fresh(word))
-        atomicMin(reinterpret_cast<Word *>(word), value);
+        asm volatile("red.global.min.u64 [%0], %1;" ::"l"(word), "l"(value));
 }
 
 KT_DEVICE void flush_to_host()
@@ -56,33 +70,37 @@ constexpr uint32_t PREFETCH = 8, BULK_UNIT = 16;
 PATCH ktrace_access(Table t, uint64_t pc, uint64_t address, uint32_t size, uint32_t flags,
                     const void *)
 {
-    if (!(flags & PREFETCH) && flags & KT_ACCESS_ATOMIC)
-        mark(t, pc, address, size, flags & KT_ACCESS_ATOMIC);
+    __builtin_assume(__isGlobal(t));
+    if (t && !(flags & PREFETCH) && flags & KT_ACCESS_ATOMIC)
+        mark_aligned(t, pc, address, size, flags & KT_ACCESS_ATOMIC);
     return 0;
 }
 
 PATCH ktrace_async_copy(Table t, uint64_t pc, uint64_t source, uint32_t, uint32_t size)
 {
-    if (source)
-        mark(t, pc, source, size, KT_ACCESS_READ | KT_ACCESS_ROUNDED);
+    if (t && source && size)
+        mark_aligned(t, pc, source, size, KT_ACCESS_READ | KT_ACCESS_ROUNDED);
     return 0;
 }
 
 PATCH ktrace_bulk_load(Table t, uint64_t pc, uint64_t source, uint32_t, uint32_t, uint32_t units)
 {
-    mark(t, pc, source, (units & 0xffff) * BULK_UNIT, KT_ACCESS_READ);
+    if (t)
+        mark(t, pc, source, (units & 0xffff) * BULK_UNIT, KT_ACCESS_READ);
     return 0;
 }
 
 PATCH ktrace_bulk_store(Table t, uint64_t pc, uint64_t destination, uint32_t, uint32_t units)
 {
-    mark(t, pc, destination, (units & 0xffff) * BULK_UNIT, KT_ACCESS_WRITE);
+    if (t)
+        mark(t, pc, destination, (units & 0xffff) * BULK_UNIT, KT_ACCESS_WRITE);
     return 0;
 }
 
 PATCH ktrace_bulk_reduce(Table t, uint64_t pc, uint64_t destination, uint32_t, uint32_t units)
 {
-    mark(t, pc, destination, (units & 0xffff) * BULK_UNIT, KT_ACCESS_ATOMIC);
+    if (t)
+        mark(t, pc, destination, (units & 0xffff) * BULK_UNIT, KT_ACCESS_ATOMIC);
     return 0;
 }
 

@@ -27,12 +27,17 @@ struct kernel {
     unsigned generation;  /* of the patching that this copy is for */
 };
 
-/* In pinned memory. */
+/* Of one launch, in pinned memory. */
 struct results {
     struct kt_access_counts counts;
-    struct kt_stray_access strays[KT_STRAY_LIMIT];
     uint64_t masks[KT_MASK_WORDS];
     struct kt_access_row rows[];
+};
+
+/* Its members are made when it is first needed. */
+struct collection {
+    struct results *results;
+    CUevent done;
 };
 
 /* In the GPU's memory. */
@@ -48,9 +53,10 @@ struct kt_tracker {
     const struct kt_capture *capture;
     struct kt_spans memory, variables;
     struct kt_map kernels, modules; /* by their handles */
-    struct kt_collect_arguments collect;
+    struct kt_access_table table;   /* what all kernels' tables have in common */
     CUfunction collector;
-    struct results *results;
+    struct collection collections[KT_TRACKER_DEPTH]; /* a ring */
+    size_t oldest, queued;
     struct scratch *scratch;
     KT_ARRAY(CUdeviceptr) allocations;
     unsigned generation;
@@ -77,7 +83,7 @@ static int upload(const struct kt_tracker *t, const void *to, const void *from, 
 static int list_memory(struct kt_tracker *t, struct kt_error *err)
 {
     const struct kt_mounted_case *m = &t->session->mounted;
-    struct kt_access_table *table = &t->collect.table;
+    struct kt_access_table *table = &t->table;
     for (size_t i = 0; i < m->replay->region_count; i++) {
         const struct kt_region *region = &m->replay->regions[i];
         uint64_t address = m->placement.addresses[i];
@@ -103,7 +109,7 @@ static int list_memory(struct kt_tracker *t, struct kt_error *err)
  * that come near it go unchecked. */
 static int make_table(struct kt_tracker *t, struct kt_error *err)
 {
-    struct kt_access_table *table = &t->collect.table;
+    struct kt_access_table *table = &t->table;
     uint64_t tiles = 0, slots = LEAST_SLOTS;
     KT_EACH (span, t->memory)
         tiles += (span->end - span->start) / KT_TILE_SIZE;
@@ -115,18 +121,13 @@ static int make_table(struct kt_tracker *t, struct kt_error *err)
     if (allocate(t, slots * sizeof(*table->keys), &table->keys, err) < 0 ||
         allocate(t, slots * sizeof(*table->claimed), &table->claimed, err) < 0 ||
         allocate(t, sizeof(*t->scratch), &t->scratch, err) < 0 ||
-        KT_CU(err, cuMemHostAlloc, (void **)&t->results,
-              sizeof(*t->results) + slots * sizeof(*t->results->rows),
+        KT_CU(err, cuMemHostAlloc, (void **)&table->strays, KT_STRAY_LIMIT * sizeof(*table->strays),
               CU_MEMHOSTALLOC_DEVICEMAP) < 0)
         return -1;
     table->slot_mask = (uint32_t)slots - 1;
     table->counts = &t->scratch->counts;
     table->has_waited = t->scratch->has_waited;
     table->targets = t->scratch->targets;
-    table->strays = t->results->strays;
-    t->collect.rows = t->results->rows;
-    t->collect.masks = t->results->masks;
-    t->collect.counts = &t->results->counts;
     return 0;
 }
 
@@ -157,9 +158,8 @@ static int add_kernel(struct kt_tracker *t, size_t operation, struct kt_error *e
         return kt_no_memory(err);
     k->function = m->functions[operation];
     k->has_code = code != NULL;
-    k->table = t->collect.table;
-    k->table.code_size = code_size;
-    k->table.special_size = k->code.strong.count ? (uint32_t)code_size : 0;
+    k->table = t->table;
+    k->table.code_size = (uint32_t)code_size;
     if (KT_CU(err, cuFuncGetModule, &module, k->function) < 0)
         return -1;
     return kt_map_put(&t->modules, (uintptr_t)module, 0) ? 0 : kt_no_memory(err);
@@ -174,13 +174,10 @@ static int list_kernels(struct kt_tracker *t, struct kt_error *err)
         if (!kernel_of(t, i) && add_kernel(t, i, err) < 0)
             return -1;
         struct kernel *k = kernel_of(t, i);
+        /* A kernel with no wait makes all its accesses early. An offset of 0 means no interest. */
         if (t->capture->operations.count &&
-            t->capture->operations.items[i].order & KT_ORDER_STARTS_EARLY) {
-            /* A kernel with no wait makes all its accesses early. An offset of 0 means no interest.
-             */
+            t->capture->operations.items[i].order & KT_ORDER_STARTS_EARLY)
             k->table.wait_offset = (uint32_t)kt_max(k->code.wait_offset, 1);
-            k->table.special_size = (uint32_t)k->table.code_size;
-        }
     }
     return 0;
 }
@@ -210,7 +207,7 @@ int kt_tracker_open(struct kt_session *session, const struct kt_capture *capture
         KT_CU(err, cuModuleGetFunction, &t->collector, module, KT_COLLECT_KERNEL) < 0 ||
         list_memory(t, err) < 0 || make_table(t, err) < 0)
         return -1;
-    t->decodes_descriptors = kt_descriptors_are_understood((uintptr_t)t->collect.table.bits);
+    t->decodes_descriptors = kt_descriptors_are_understood((uintptr_t)t->table.bits);
     return list_kernels(t, err);
 }
 
@@ -224,8 +221,14 @@ void kt_tracker_close(struct kt_tracker *t)
         KT_EACH (address, t->allocations)
             if (*address)
                 kt_cu.cuMemFree(*address);
-        if (t->results)
-            kt_cu.cuMemFreeHost(t->results);
+        if (t->table.strays)
+            kt_cu.cuMemFreeHost(t->table.strays);
+        for (struct collection *c = t->collections; c < t->collections + KT_TRACKER_DEPTH; c++) {
+            if (c->results)
+                kt_cu.cuMemFreeHost(c->results);
+            if (c->done)
+                kt_cu.cuEventDestroy(c->done);
+        }
     }
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&t->kernels, e));) {
         struct kernel *k = e->pointer;
@@ -283,20 +286,24 @@ const struct kt_spans *kt_tracker_memory(const struct kt_tracker *t)
 static int prepare_kernel(struct kt_tracker *t, struct kernel *k, size_t operation,
                           struct kt_error *err)
 {
-    size_t strong_size = (k->table.special_size / KT_INSTRUCTION_SIZE / 32 + 1) * sizeof(uint32_t);
+    size_t strong_size = k->code.strong.count * sizeof(*k->code.strong.items);
     const char *name = t->session->mounted.replay->operations[operation].kernel;
     CUmodule module;
-    uint64_t size;
+    uint64_t code, size;
     if (k->generation == t->generation)
         return 0;
     k->generation = t->generation;
     if ((!k->uploaded && allocate(t, sizeof(k->table) + strong_size, &k->uploaded, err) < 0) ||
         KT_CU(err, cuFuncGetModule, &module, k->function) < 0 ||
-        KT_SANITIZER(err, sanitizerGetFunctionPcAndSize, module, name, &k->table.code, &size) < 0)
+        KT_SANITIZER(err, sanitizerGetFunctionPcAndSize, module, name, &code, &size) < 0)
         return -1;
-    k->table.strong = (const uint32_t *)(uintptr_t)(k->uploaded + sizeof(k->table));
-    if (upload(t, k->table.strong, k->code.strong.items, k->code.strong.count * sizeof(uint32_t),
-               err) < 0)
+    k->table.code = (uint32_t)code;
+    k->table.special_start = k->table.code + k->code.strong_start;
+    k->table.special_size =
+        k->table.wait_offset ? KT_ALL_CODE : k->code.strong_end - k->code.strong_start;
+    if (strong_size)
+        k->table.strong = (const uint32_t *)(uintptr_t)(k->uploaded + sizeof(k->table));
+    if (upload(t, k->table.strong, k->code.strong.items, strong_size, err) < 0)
         return -1;
     return upload(t, (const void *)(uintptr_t)k->uploaded, &k->table, sizeof(k->table), err);
 }
@@ -305,7 +312,7 @@ static int begin_launch(struct kt_tracker *t, const struct kernel *k, const void
                         struct kt_error *err)
 {
     CUstream stream = t->session->stream;
-    memset(t->results->strays, 0, sizeof(t->results->strays));
+    memset(t->table.strays, 0, KT_STRAY_LIMIT * sizeof(*t->table.strays));
     if (KT_CU(err, cuMemsetD8Async, (uintptr_t)&t->scratch->counts, 0,
               offsetof(struct kt_access_counts, descriptors), stream) < 0 ||
         (k->table.wait_offset && KT_CU(err, cuMemsetD8Async, (uintptr_t)t->scratch->has_waited, 0,
@@ -322,14 +329,14 @@ int kt_tracker_watch(struct kt_tracker *t, size_t operation, struct kt_error *er
     return begin_launch(t, k, (const void *)(uintptr_t)k->uploaded, err);
 }
 
-static void add_row(const struct kt_tracker *t, const struct kt_access_row *row,
+static void add_row(const struct results *results, const struct kt_access_row *row,
                     struct kt_footprint *footprint)
 {
     uint64_t tile = row->key >> 8 << KT_TILE_SHIFT;
     unsigned kind = row->key & 0xff;
     if (row->mask < KT_MASK_LOST)
         kt_footprint_add_bits(footprint, tile + (uint64_t)row->first / 64 * 64,
-                              t->results->masks + row->mask, row->last / 64 - row->first / 64 + 1,
+                              results->masks + row->mask, row->last / 64 - row->first / 64 + 1,
                               kind);
     else
         kt_footprint_add_range(footprint, tile + row->first, tile + row->last + 1,
@@ -349,45 +356,72 @@ static void drop_foreign(const struct kt_tracker *t, struct kt_footprint *footpr
 }
 
 static const char *add_unseen(const struct kt_tracker *t, size_t operation,
-                              struct kt_footprint *footprint)
+                              const struct kt_access_counts *counts, struct kt_footprint *footprint)
 {
     const struct kernel *k = kernel_of(t, operation);
     struct kt_operation launch = kt_capture_operation(t->capture, operation);
     if ((k->code.loads_tensors || k->code.stores_tensors) &&
         (!t->decodes_descriptors ||
-         !kt_descriptors_bound(&launch, &k->code, &t->results->counts, &t->memory, footprint)))
+         !kt_descriptors_bound(&launch, &k->code, counts, &t->memory, footprint)))
         return "it uses TMA with descriptors that ktrace cannot find";
-    if (t->results->counts.has_overflowed)
+    if (counts->has_overflowed)
         return "it accesses more memory than ktrace can follow";
     if (t->has_textures && k->code.uses_textures)
         return "it uses textures or surfaces";
     return k->has_code ? NULL : "its machine code cannot be read";
 }
 
-int kt_tracker_collect(struct kt_tracker *t, size_t operation, struct kt_footprint *footprint,
-                       struct kt_observed_launch *observed, struct kt_error *err)
+int kt_tracker_end_watch(struct kt_tracker *t, size_t operation, struct kt_error *err)
 {
-    const struct kernel *k = kernel_of(t, operation);
     CUstream stream = t->session->stream;
-    if (KT_CU(err, cuLaunchKernel, t->collector, COLLECT_BLOCKS, 1, 1, KT_COLLECT_THREADS, 1, 1, 0,
-              stream, (void *[]){ &t->collect }, NULL) < 0 ||
-        KT_SANITIZER(err, sanitizerSetCallbackData, k->function, NULL) < 0 ||
-        KT_CU(err, cuStreamSynchronize, stream) < 0)
+    /* Launches that are collected one by one all use the first. */
+    t->oldest = t->queued ? t->oldest : 0;
+    struct collection *c = &t->collections[(t->oldest + t->queued++) % KT_TRACKER_DEPTH];
+    size_t size = sizeof(*c->results) + (t->table.slot_mask + 1UL) * sizeof(*c->results->rows);
+    if ((!c->results &&
+         KT_CU(err, cuMemHostAlloc, (void **)&c->results, size, CU_MEMHOSTALLOC_DEVICEMAP) < 0) ||
+        (!c->done && KT_CU(err, cuEventCreate, &c->done, CU_EVENT_DISABLE_TIMING) < 0))
         return -1;
+    struct kt_collect_arguments arguments = { t->table, c->results->rows, c->results->masks,
+                                              &c->results->counts };
+    if (KT_CU(err, cuLaunchKernel, t->collector, COLLECT_BLOCKS, 1, 1, KT_COLLECT_THREADS, 1, 1, 0,
+              stream, (void *[]){ &arguments }, NULL) < 0 ||
+        KT_SANITIZER(err, sanitizerSetCallbackData, kernel_of(t, operation)->function, NULL) < 0)
+        return -1;
+    return KT_CU(err, cuEventRecord, c->done, stream);
+}
+
+bool kt_tracker_is_full(const struct kt_tracker *t)
+{
+    return t->queued == KT_TRACKER_DEPTH;
+}
+
+int kt_tracker_collect(struct kt_tracker *t, size_t operation, uint64_t timeout,
+                       struct kt_footprint *footprint, struct kt_observed_launch *observed,
+                       struct kt_error *err)
+{
+    const struct collection *c = &t->collections[t->oldest];
+    const struct results *results = c->results;
+    CUresult result = kt_driver_await(c->done, timeout);
+    t->oldest = (t->oldest + 1) % KT_TRACKER_DEPTH;
+    t->queued--;
+    if (result != CUDA_SUCCESS)
+        return kt_driver_check(t->session->error = result, "following a launch's accesses", err);
     kt_footprint_empty(footprint);
-    for (uint32_t i = 0; i < t->results->counts.slots; i++)
-        add_row(t, &t->results->rows[i], footprint);
+    for (uint32_t i = 0; i < results->counts.slots; i++)
+        add_row(results, &results->rows[i], footprint);
     drop_foreign(t, footprint);
-    *observed = (struct kt_observed_launch){ &k->code, add_unseen(t, operation, footprint) };
+    observed->code = &kernel_of(t, operation)->code;
+    observed->unseen = add_unseen(t, operation, &results->counts, footprint);
     kt_footprint_sort(footprint);
     return footprint->out_of_memory ? kt_no_memory(err) : 0;
 }
 
 const struct kt_stray_access *kt_tracker_strays(const struct kt_tracker *t, size_t *count)
 {
-    for (*count = 0; *count < KT_STRAY_LIMIT && t->results->strays[*count].kind;)
+    for (*count = 0; *count < KT_STRAY_LIMIT && t->table.strays[*count].kind;)
         ++*count;
-    return t->results->strays;
+    return t->table.strays;
 }
 
 int kt_tracker_aim(struct kt_tracker *t, size_t operation, const struct kt_access_target *targets,
@@ -397,7 +431,15 @@ int kt_tracker_aim(struct kt_tracker *t, size_t operation, const struct kt_acces
     if (prepare_kernel(t, k, operation, err) < 0)
         return -1;
     struct kt_access_table aimed = k->table;
+    uint64_t highest = 0;
     aimed.target_count = (uint32_t)count;
+    aimed.special_size = KT_ALL_CODE;
+    aimed.aimed_start = KT_NOWHERE;
+    for (const struct kt_access_target *target = targets; target < targets + count; target++) {
+        aimed.aimed_start = kt_min(aimed.aimed_start, kt_round_down(target->address, 64));
+        highest = kt_max(highest, target->address);
+    }
+    aimed.aimed_size = highest + 1 - aimed.aimed_start;
     if (upload(t, &t->scratch->aimed, &aimed, sizeof(aimed), err) < 0 ||
         upload(t, t->scratch->targets, targets, count * sizeof(*targets), err) < 0)
         return -1;

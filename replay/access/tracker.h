@@ -1,8 +1,10 @@
 /* Learns exactly which bytes a launch reads and writes, by having the Compute Sanitizer API patch
  * the loaded code. kt_sanitizer_start() must have come before the session's context.
  *
- *   open -> { patch -> { watch | aim -> the caller launches and waits -> collect | culprits }* ->
- * unpatch }*
+ * While the code is patched, a launch is either watched or aimed at:
+ *
+ *   watch -> the caller launches -> end_watch -> collect
+ *   aim -> the caller launches and waits -> culprits
  *
  * A patched kernel that is neither watched nor aimed at only runs more slowly. */
 #ifndef KT_TRACKER_H
@@ -12,6 +14,8 @@
 #include "replay/access/footprint.h"
 #include "replay/access/instructions.h"
 #include "replay/engine/session_state.h"
+
+#define KT_TRACKER_DEPTH 16
 
 struct kt_tracker;
 
@@ -32,8 +36,14 @@ const struct kt_spans *kt_tracker_memory(const struct kt_tracker *tracker);
 
 /* These come before and after the launch that is this operation. */
 int kt_tracker_watch(struct kt_tracker *tracker, size_t operation, struct kt_error *err);
-int kt_tracker_collect(struct kt_tracker *tracker, size_t operation, struct kt_footprint *footprint,
-                       struct kt_observed_launch *observed, struct kt_error *err);
+int kt_tracker_end_watch(struct kt_tracker *tracker, size_t operation, struct kt_error *err);
+/* No further launch may be watched while KT_TRACKER_DEPTH of them are yet to be collected. */
+bool kt_tracker_is_full(const struct kt_tracker *tracker);
+/* Waits for the oldest of those, which is this operation. A fault or a hang of any of them is a
+ * failure, and loses the session. */
+int kt_tracker_collect(struct kt_tracker *tracker, size_t operation, uint64_t timeout,
+                       struct kt_footprint *footprint, struct kt_observed_launch *observed,
+                       struct kt_error *err);
 /* If the launch faulted, gives its accesses outside the replay's memory instead. */
 const struct kt_stray_access *kt_tracker_strays(const struct kt_tracker *tracker, size_t *count);
 

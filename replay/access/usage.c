@@ -16,7 +16,8 @@ static int watch(struct kt_session *session, struct kt_tracker *tracker, uint64_
         return -1;
     if (kt_session_is_lost(session))
         return kt_fail_unavailable(err, "its replay does not run to its end");
-    if (kt_tracker_collect(tracker, 0, footprint, &observed, err) < 0)
+    if (kt_tracker_end_watch(tracker, 0, err) < 0 ||
+        kt_tracker_collect(tracker, 0, timeout, footprint, &observed, err) < 0)
         return -1;
     return observed.unseen ? kt_fail_unavailable(err, "%s", observed.unseen) : 0;
 }

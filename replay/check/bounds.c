@@ -146,6 +146,8 @@ static int search_bytes(struct search *s, uint64_t start, uint64_t end, struct k
 static int search_memory(struct search *s, struct kt_error *err)
 {
     const struct kt_mounted_case *m = &s->checker->session->mounted;
+    if (kt_run_ahead_claim_memory(s->checker, s->index, err) < 0)
+        return -1;
     for (size_t i = 0; i < m->replay->region_count; i++) {
         const struct kt_region *region = &m->replay->regions[i];
         uint64_t address = m->placement.addresses[i];

@@ -10,12 +10,14 @@ struct kt_check_query {
     unsigned checks; /* a set of enum kt_check */
     size_t focus;    /* the operation that the findings must be about, or KT_NEVER for all */
     uint64_t timeout;
+    bool is_in_lockstep; /* the GPU does not run ahead of the analysis */
 };
 
 /* `player` is NULL for a capture of one launch, which has only its bounds checked. A fault in a
- * replay is no failure, and leaves the result incomplete. The caller clears the result. */
+ * replay is no failure, and leaves the result incomplete. The caller clears the result. After a
+ * failure that sets `needs_lockstep`, a new session should try again in lockstep. */
 int kt_check_run(struct kt_session *session, const struct kt_capture *capture,
                  struct kt_player *player, const struct kt_check_query *query,
-                 struct kt_check_result *result, struct kt_error *err);
+                 struct kt_check_result *result, bool *needs_lockstep, struct kt_error *err);
 
 #endif

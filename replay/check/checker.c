@@ -8,8 +8,7 @@
 #define SUSPECT_LIMIT 256 /* of each kind */
 #define NOTE_LIMIT 64
 
-/* Tells apart the places in the program from which operations come. */
-static uint64_t site_of(const struct kt_capture *capture, size_t operation)
+uint64_t kt_operation_site(const struct kt_capture *capture, size_t operation)
 {
     const struct kt_operation_row *row =
         operation == KT_NEVER ? NULL : kt_capture_operation(capture, operation).row;
@@ -20,6 +19,36 @@ static uint64_t site_of(const struct kt_capture *capture, size_t operation)
     return kt_hash(parts, sizeof(parts));
 }
 
+bool kt_checker_runs_kernel(const struct kt_checker *c, size_t index)
+{
+    struct kt_operation operation = kt_capture_operation(c->capture, index);
+    return operation.kind == KT_OPERATION_LAUNCH && (!operation.row || !operation.row->status);
+}
+
+int kt_checker_restart(struct kt_checker *c, struct kt_error *err)
+{
+    int status = c->player ? kt_player_rewind(c->player, err) : kt_session_restore(c->session, err);
+    return status < 0 ? -1 : kt_tracker_patch(c->tracker, true, err);
+}
+
+int kt_checker_run(struct kt_checker *c, size_t operation, struct kt_error *err)
+{
+    if (c->player)
+        return kt_player_play(c->player, operation, operation + 1, err);
+    return kt_session_run(c->session, c->timeout, &(struct kt_run_result){ 0 }, err);
+}
+
+void kt_checker_set_incomplete(struct kt_checker *c, const char *format, ...)
+{
+    struct kt_check_summary *summary = &c->result->summary;
+    va_list arguments;
+    if (summary->incomplete[0])
+        return;
+    va_start(arguments, format);
+    vsnprintf(summary->incomplete, sizeof(summary->incomplete), format, arguments);
+    va_end(arguments);
+}
+
 /* The two sides of a race in a loop take turns at coming first. */
 struct kt_suspect *kt_checker_count(struct kt_checker *c, enum kt_bug bug, size_t earlier,
                                     size_t later)
@@ -28,11 +57,10 @@ struct kt_suspect *kt_checker_count(struct kt_checker *c, enum kt_bug bug, size_
         "further suspects were dropped, because there are more than %d of a kind";
     if (c->focus != KT_NEVER && c->focus != earlier && c->focus != later)
         return NULL;
-    uint64_t a = site_of(c->capture, earlier), b = site_of(c->capture, later);
+    uint64_t a = kt_operation_site(c->capture, earlier), b = kt_operation_site(c->capture, later);
     struct kt_map_entry *entry = kt_map_put(&c->sites, kt_min(a, b) + bug, kt_max(a, b));
     if (entry && !entry->number && c->suspect_counts[bug] == SUSPECT_LIMIT) {
-        snprintf(c->result->summary.incomplete, sizeof(c->result->summary.incomplete), too_many,
-                 SUSPECT_LIMIT);
+        kt_checker_set_incomplete(c, too_many, SUSPECT_LIMIT);
         return NULL;
     }
     if (entry && !entry->number && KT_PUSH(c->suspects)) {
@@ -62,7 +90,8 @@ void kt_checker_note(struct kt_checker *c, const void *key, size_t operation, co
     size_t known = c->noted.count;
     char text[1024];
     va_list arguments;
-    c->out_of_memory |= !kt_map_put(&c->noted, (uintptr_t)key, site_of(c->capture, operation));
+    c->out_of_memory |=
+        !kt_map_put(&c->noted, (uintptr_t)key, kt_operation_site(c->capture, operation));
     if (c->noted.count == known || notes->count > NOTE_LIMIT)
         return;
     va_start(arguments, format);
@@ -111,6 +140,7 @@ void kt_checker_free(struct kt_checker *c)
     free(c->suspects.items);
     kt_map_clear(&c->sites);
     kt_map_clear(&c->noted);
+    kt_map_clear(&c->ahead.sites);
     kt_owners_free(&c->owners);
     kt_tracker_close(c->tracker);
 }

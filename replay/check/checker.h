@@ -6,6 +6,7 @@
 #include "common/format/check.h"
 #include "replay/access/tracker.h"
 #include "replay/check/owners.h"
+#include "replay/check/run_ahead.h"
 #include "replay/recording/player.h"
 
 #define KT_TRY_LIMIT 3
@@ -70,6 +71,7 @@ struct kt_checker {
     size_t focus; /* only this operation's suspects count, unless it is KT_NEVER */
     uint64_t timeout;
 
+    struct kt_run_ahead ahead;
     struct kt_owners owners;
     KT_ARRAY(struct kt_suspect) suspects;
     struct kt_map sites; /* by a bug and the sites of its parties: a suspect, plus 1 */
@@ -79,6 +81,15 @@ struct kt_checker {
     bool out_of_memory;
 };
 
+/* Puts memory back as it was at the start, and patches the code. */
+int kt_checker_restart(struct kt_checker *checker, struct kt_error *err);
+/* Runs an operation and waits for it. A fault or a hang loses the session. */
+int kt_checker_run(struct kt_checker *checker, size_t operation, struct kt_error *err);
+bool kt_checker_runs_kernel(const struct kt_checker *checker, size_t operation);
+
+/* The first reason is kept. */
+void kt_checker_set_incomplete(struct kt_checker *checker, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 /* Counts an occurrence. Returns its suspect, or NULL if it is not wanted or is counted already. A
  * new suspect has a count of 1, its operations and nothing else. The pointer lasts until the next
  * call. `earlier` may be KT_NEVER. */
@@ -93,6 +104,9 @@ void kt_checker_note(struct kt_checker *checker, const void *key, size_t operati
  * returns NULL. */
 const char *kt_checker_variable_at(const struct kt_checker *checker, uint64_t address,
                                    uint64_t *offset);
+
+/* Tells apart the places in the program from which operations come. It accepts KT_NEVER. */
+uint64_t kt_operation_site(const struct kt_capture *capture, size_t operation);
 
 /* "launch 7 (scale)", "the copy after launch 6" and the like. */
 struct kt_operation_text {

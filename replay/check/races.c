@@ -1,6 +1,5 @@
 #include "replay/check/races.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/format/where.h"
@@ -127,9 +126,8 @@ static bool signals_to_host(const struct kt_checker *c, size_t operation,
 static void give_up(struct kt_races *r, struct kt_checker *c, size_t operation, const char *reason)
 {
     r->has_ended = true;
-    snprintf(c->result->summary.incomplete, sizeof(c->result->summary.incomplete),
-             "races were not looked for from %s on, because %.600s",
-             kt_operation_text(c->capture, operation).text, reason);
+    kt_checker_set_incomplete(c, "races were not looked for from %s on, because %.600s",
+                              kt_operation_text(c->capture, operation).text, reason);
 }
 
 void kt_races_follow(struct kt_races *r, struct kt_checker *c, size_t operation,

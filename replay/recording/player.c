@@ -142,13 +142,18 @@ int kt_player_queue_transfer(struct kt_player *p, size_t operation, void *host,
     return locate(p, operation, &to, err) < 0 ? -1 : queue_copy(t, to, from, stream, err);
 }
 
-void kt_player_await(struct kt_player *p, size_t operation)
+void kt_player_keep_alive(struct kt_player *p)
 {
     const struct kt_session_hooks *hooks = &p->session->hooks;
     if (hooks->heartbeat && kt_steady_clock() - p->last_heartbeat > HEARTBEAT_PERIOD) {
         hooks->heartbeat(hooks->context);
         p->last_heartbeat = kt_steady_clock();
     }
+}
+
+void kt_player_await(struct kt_player *p, size_t operation)
+{
+    kt_player_keep_alive(p);
     if (!(p->error = (int32_t)p->session->error))
         p->error = (int32_t)kt_launch_await(p->session, p->timeout);
     p->failed = operation;
@@ -191,6 +196,13 @@ static int run_host_transfer(struct kt_player *p, size_t operation, struct kt_er
     return status;
 }
 
+int kt_player_queue(struct kt_player *p, size_t operation, struct kt_error *err)
+{
+    return p->capture->operations.items[operation].kind == KT_OPERATION_LAUNCH
+               ? kt_player_queue_launch(p, operation, NULL, err)
+               : kt_player_queue_transfer(p, operation, NULL, err);
+}
+
 int kt_player_run(struct kt_player *p, size_t operation, struct kt_error *err)
 {
     const struct kt_operation_row *row = &p->capture->operations.items[operation];
@@ -198,8 +210,7 @@ int kt_player_run(struct kt_player *p, size_t operation, struct kt_error *err)
         return 0;
     if (row->kind == KT_OPERATION_UPLOAD || row->kind == KT_OPERATION_DOWNLOAD)
         return run_host_transfer(p, operation, err);
-    if ((row->kind == KT_OPERATION_LAUNCH ? kt_player_queue_launch(p, operation, NULL, err)
-                                          : kt_player_queue_transfer(p, operation, NULL, err)) < 0)
+    if (kt_player_queue(p, operation, err) < 0)
         return -1;
     kt_player_await(p, operation);
     return 0;

@@ -52,6 +52,10 @@ int kt_player_queue_launch(struct kt_player *player, size_t operation, CUfunctio
 int kt_player_queue_transfer(struct kt_player *player, size_t operation, void *host,
                              struct kt_error *err);
 void kt_player_await(struct kt_player *player, size_t operation);
+/* Queues work that is no upload or download, as it was recorded. */
+int kt_player_queue(struct kt_player *player, size_t operation, struct kt_error *err);
+/* Tells the supervisor that the replay goes on. kt_player_await() does that too. */
+void kt_player_keep_alive(struct kt_player *player);
 /* Reads the bytes of an upload or a download, and translates the pointers in them. */
 int kt_player_read_host_bytes(struct kt_player *player, size_t operation, void *bytes,
                               struct kt_error *err);

@@ -339,7 +339,7 @@ static int check(struct worker *w, struct kt_message *message, struct kt_error *
     int status = is_recording ? open_player(w, &player, err) : 0;
     if (status == 0)
         status = kt_check_run(w->session, capture, is_recording ? &player : NULL, &request->query,
-                              &result, err);
+                              &result, &w->reply->needs_lockstep, err);
     if (status == 0)
         status = kt_check_file_write(request->path, &result, err);
     kt_player_close(&player);

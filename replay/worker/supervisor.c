@@ -308,10 +308,15 @@ int kt_supervisor_check(struct kt_supervisor *s, size_t index, const struct kt_c
                         const char *path, struct kt_error *err)
 {
     struct kt_message request = { .kind = KT_MESSAGE_CHECK, .body.check.query = *query };
-    struct kt_reply reply;
+    struct kt_reply reply = { 0 };
     if (locate(s, index, &request.body.check.location, err) < 0 ||
         kt_path(request.body.check.path, err, "%s", path) < 0)
         return -1;
+    int status = ask_or_fail(s, &request, &reply, err);
+    if (!reply.needs_lockstep)
+        return status;
+    kt_worker_stop(&s->worker);
+    request.body.check.query.is_in_lockstep = true;
     return ask_or_fail(s, &request, &reply, err);
 }
 

@@ -305,7 +305,69 @@ static void last_byte(long unused)
     CHECK(cuCtxSynchronize());
 }
 
+/* The loops below have more launches than a check queues ahead, and turn bad only late. */
+#define TURNS 40
+#define BAD_TURN 30
+
+static void late_overrun(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    for (volatile int turn = 0; turn < TURNS; turn++)
+        LAUNCH_ON(NULL, DIVIDE, COUNT, &x, &y, &(float){ 2 },
+                  &(int){ turn == BAD_TURN && !is_fixed });
+    finish(y);
+}
+
+/* Only in one turn does the table lead to memory that is no argument, and it is overwritten at
+ * once.
+ */
+static void late_table(long is_fixed)
+{
+    CUdeviceptr x, y = settled_ramp(), neighbour, table = upload(NULL, sizeof(x));
+    CUstream stream = new_stream();
+    CHECK(cuMemAllocAsync(&neighbour, BYTES, stream));
+    CHECK(cuMemAllocAsync(&x, BYTES, stream));
+    CUdeviceptr choices = upload((CUdeviceptr[]){ y, x }, 2 * sizeof(x));
+    CHECK(cuCtxSynchronize());
+    fill(stream, x, 4, COUNT);
+    if (!is_fixed)
+        CHECK(cuMemFreeAsync(x, stream));
+    for (volatile int turn = 0; turn < TURNS; turn++) {
+        CHECK(cuMemcpyAsync(table, choices + (turn == BAD_TURN) * sizeof(x), sizeof(x), stream));
+        LAUNCH_ON(stream, FOLLOW, COUNT, &table, &y);
+    }
+    finish(y);
+}
+
+static void late_race(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    CUstream producer = new_stream(), consumer = new_stream();
+    for (volatile int turn = 0; turn < TURNS; turn++) {
+        fill(producer, x, (float)turn, COUNT);
+        if (is_fixed || turn != BAD_TURN)
+            wait_for(consumer, producer);
+        halve(consumer, x, y);
+        CHECK(cuCtxSynchronize());
+    }
+    finish(y);
+}
+
+static void fault_in_loop(long unused)
+{
+    CUdeviceptr x = settled_ramp();
+    (void)unused;
+    for (volatile int turn = 0; turn < TURNS; turn++)
+        cuLaunchKernel(kernel("_Z8crash_ifPii"), 1, 1, 1, 1, 1, 1, 0, NULL,
+                       (void *[]){ &x, &(int){ turn == BAD_TURN } }, NULL);
+    cuCtxSynchronize();
+}
+
 const struct scenario check_scenarios[] = {
+    { "late-overrun", late_overrun },
+    { "late-table", late_table },
+    { "late-race", late_race },
+    { "fault-in-loop", fault_in_loop },
     { "flag-once", flag_once },
     { "timed-wait", timed_wait },
     { "mapped-result", mapped_result },

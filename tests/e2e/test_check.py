@@ -21,6 +21,9 @@ BUGS = {
     "mapped-result": ("uninitialised", 1, [("alloc", None, None), ("launch", "divide", "read")]),
     "overrun": ("overrun", 3, [("launch", "fill", "write")]),
     "dangling-table": ("use-after-free", 1, [("free", None, None), ("launch", "follow", "read")]),
+    "late-overrun": ("overrun", 1, [("launch", "divide", "write")]),
+    "late-table": ("use-after-free", 1, [("free", None, None), ("launch", "follow", "read")]),
+    "late-race": ("race", 1, [("launch", "fill", "write"), ("launch", "divide", "read")]),
     "half-filled": ("uninitialised", 1, [("alloc", None, None), ("launch", "divide", "read")]),
     "padding": ("uninitialised", 1, [("alloc", None, None), ("copy", None, "read")]),
 }
@@ -76,6 +79,13 @@ def test_an_overrun_names_its_thread_and_its_line(kt):
     (side,) = kt.json("why", "run", status=1)["findings"][0]["sides"]
     assert (side["block"], side["thread"]) == ([0, 0, 0], [30, 0, 0])
     assert side["element"] == "just past the end of argument 0's allocation of 120 B"
+
+
+def test_a_fault_late_in_a_loop_is_that_of_its_own_launch(kt):
+    kt.record("fault-in-loop", "--check")
+    answer = kt.json("replay", "run", "--check", status=1)
+    assert "gets no further than launch 31 (crash_if)" in answer["check"]["incomplete"]
+    assert answer["check"]["launches"] == 30
 
 
 def test_a_race_whose_orders_agree_is_only_suspected(kt):

@@ -26,6 +26,16 @@ static uint32_t running_thread(void)
     return standin_running_thread();
 }
 
+static volatile void *keep_in_memory(volatile void *local)
+{
+    return local;
+}
+
+static uint64_t load_cached(const uint64_t *word)
+{
+    return *word;
+}
+
 static uint64_t load_fresh(const uint64_t *word)
 {
     return *word;

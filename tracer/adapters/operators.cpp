@@ -8,7 +8,6 @@
 
 #include <atomic>
 #include <cctype>
-#include <cstdio>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -69,7 +68,7 @@ void remember(const c10::Storage &storage, const kt_adapter_tensor &tensor)
         large_storages.insert_or_assign(tensor.storage, storage.getWeakStorageImpl());
 }
 
-std::string type_name(c10::ScalarType type)
+std::string spell_type(c10::ScalarType type)
 {
     static const std::map<std::string, const char *> &names =
         *new std::map<std::string, const char *>{
@@ -97,6 +96,17 @@ std::string type_name(c10::ScalarType type)
     for (char &letter : name)
         letter = static_cast<char>(std::tolower(letter));
     return name;
+}
+
+const std::string &type_name(c10::ScalarType type)
+{
+    static const auto &names = *[] {
+        auto all = new std::vector<std::string>;
+        for (int i = 0; i < static_cast<int>(c10::ScalarType::NumOptions); i++)
+            all->push_back(spell_type(static_cast<c10::ScalarType>(i)));
+        return all;
+    }();
+    return names.at(static_cast<size_t>(type));
 }
 
 // Subclasses and wrappers have no memory of their own, and asking for their shape may run Python.
@@ -135,8 +145,8 @@ struct Tensors {
         item.role = role;
         std::copy(tensor.sizes().begin(), tensor.sizes().end(), item.shape);
         std::copy(tensor.strides().begin(), tensor.strides().end(), item.strides);
-        std::snprintf(item.dtype, sizeof(item.dtype), "%s", type_name(given.scalar_type()).c_str());
-        std::snprintf(item.name, sizeof(item.name), "%s", name.c_str());
+        type_name(given.scalar_type()).copy(item.dtype, sizeof(item.dtype) - 1);
+        name.copy(item.name, sizeof(item.name) - 1);
         remember(storage, item);
     }
 

@@ -105,6 +105,50 @@ static bool is_explained(const struct kt_launch_tensors *tensors, size_t row_cou
     return row;
 }
 
+static struct kt_argument_word *first_word_from(const struct kt_launch_tensors *tensors,
+                                                uint64_t value)
+{
+    return tensors->words.items + (value ? KT_UPPER_BOUND(tensors->words, value, value - 1) : 0);
+}
+
+static bool is_word_in(const struct kt_launch_tensors *tensors, const struct kt_argument_word *word,
+                       uint64_t start, uint64_t size)
+{
+    return word < tensors->words.items + tensors->words.count && word->value - start < size;
+}
+
+static int by_place(const struct kt_argument_word *a, const struct kt_argument_word *b)
+{
+    return a->argument != b->argument ? kt_order(a->argument, b->argument)
+                                      : kt_order(a->offset, b->offset);
+}
+
+static int by_value(const void *left, const void *right)
+{
+    const struct kt_argument_word *a = left, *b = right;
+    return a->value != b->value ? kt_order(a->value, b->value) : by_place(a, b);
+}
+
+/* Adds a tensor for the first of the arguments' words in a range that points into it, and that none
+ * of so many rows explains. */
+static void add_tensor(struct kt_launch_tensors *tensors, const struct kt_adapter_tensor *tensor,
+                       struct kt_tensor_source source, uint64_t start, uint64_t size,
+                       size_t row_count)
+{
+    struct kt_argument_word *chosen = NULL;
+    struct kt_tensor_row row;
+    for (struct kt_argument_word *word = first_word_from(tensors, start);
+         is_word_in(tensors, word, start, size); word++) {
+        if ((chosen && by_place(chosen, word) < 0) || is_explained(tensors, row_count, word))
+            continue;
+        row = row_of(tensor);
+        if (kt_tensor_is_valid(&row) && kt_tensor_spans(&row, word->value))
+            chosen = word;
+    }
+    if (chosen)
+        add_row(tensors, row, chosen, source);
+}
+
 /* Adds those of a group of tensors that some word points into, unless a row explains that word
  * already. Slices of one storage span each other, so words that point at a start are served first,
  * and each gives every tensor of the group that starts there. */
@@ -112,21 +156,19 @@ static void add_group(struct kt_launch_tensors *tensors, const struct kt_adapter
                       size_t count, size_t operator_index)
 {
     size_t earlier_rows = tensors->rows.count;
-    for (int exact = 1; exact >= 0; exact--)
-        for (const struct kt_adapter_tensor *tensor = group; tensor < group + count; tensor++)
-            KT_EACH (word, tensors->words) {
-                if (exact ? word->value != tensor->address
-                          : word->value - tensor->storage >= tensor->storage_size)
-                    continue;
-                if (is_explained(tensors, exact ? earlier_rows : tensors->rows.count, word))
-                    continue;
-                struct kt_tensor_row row = row_of(tensor);
-                if (!kt_tensor_is_valid(&row) || !kt_tensor_spans(&row, word->value))
-                    continue;
-                add_row(tensors, row, word,
-                        (struct kt_tensor_source){ tensor->identity, operator_index });
-                break;
-            }
+    for (const struct kt_adapter_tensor *t = group; t < group + count; t++)
+        add_tensor(tensors, t, (struct kt_tensor_source){ t->identity, operator_index }, t->address,
+                   1, earlier_rows);
+    for (const struct kt_adapter_tensor *t = group; t < group + count; t++)
+        add_tensor(tensors, t, (struct kt_tensor_source){ t->identity, operator_index }, t->storage,
+                   t->storage_size, tensors->rows.count);
+}
+
+static bool is_pointed_into(const struct kt_launch_tensors *tensors,
+                            const struct kt_adapter_tensor *tensor)
+{
+    return is_word_in(tensors, first_word_from(tensors, tensor->storage), tensor->storage,
+                      tensor->storage_size);
 }
 
 static void add_candidates(struct kt_launch_tensors *tensors, const struct kt_scope_stack *stack)
@@ -139,17 +181,9 @@ static void add_candidates(struct kt_launch_tensors *tensors, const struct kt_sc
     for (size_t i = stack->tensors.count;
          is_alive && i-- > operators[tensors->outermost].first_tensor;) {
         const struct kt_adapter_tensor *tensor = &stack->tensors.items[i];
-        if (tensor->identity && is_alive(tensor->identity))
+        if (tensor->identity && is_pointed_into(tensors, tensor) && is_alive(tensor->identity))
             add_group(tensors, tensor, 1, TEMPORARY);
     }
-}
-
-static bool is_in_any_storage(const struct kt_scope_stack *stack, uint64_t word)
-{
-    KT_EACH (tensor, stack->tensors)
-        if (word - tensor->storage <= tensor->storage_size)
-            return true;
-    return false;
 }
 
 /* The unused members of a struct hold whatever an earlier call left on the stack, which is often
@@ -162,8 +196,13 @@ static void mark_stale_words(struct kt_launch_tensors *tensors, const struct kt_
         !kt_starts_with(kernel->name_entry->name.qualified, "at::"))
         return;
     KT_EACH (word, tensors->words)
-        word->is_stale = !word->is_whole_argument && !is_in_any_storage(stack, word->value) &&
-                         is_in_known_storage(word->value);
+        word->is_stale = !word->is_whole_argument;
+    KT_EACH (tensor, stack->tensors)
+        for (struct kt_argument_word *word = first_word_from(tensors, tensor->storage);
+             is_word_in(tensors, word, tensor->storage, tensor->storage_size + 1); word++)
+            word->is_stale = false;
+    KT_EACH (word, tensors->words)
+        word->is_stale = word->is_stale && is_in_known_storage(word->value);
 }
 
 static bool list_words(struct kt_launch_tensors *tensors, const struct kt_launch *launch)
@@ -189,6 +228,8 @@ static bool list_words(struct kt_launch_tensors *tensors, const struct kt_launch
             };
     }
     free(bytes);
+    if (tensors->words.count)
+        qsort(tensors->words.items, tensors->words.count, sizeof(*tensors->words.items), by_value);
     return listed;
 }
 

@@ -23,7 +23,7 @@ struct kt_argument_word {
 
 struct kt_launch_tensors {
     KT_ARRAY(struct kt_tensor_row) rows;
-    KT_ARRAY(struct kt_argument_word) words;
+    KT_ARRAY(struct kt_argument_word) words; /* sorted by value */
     bool is_settled;
     /* If this is set before the list is settled, it is called then, outside any driver call. */
     void (*on_settled)(const struct kt_launch_tensors *tensors);

@@ -105,6 +105,9 @@ static void test_each_kernel_has_what_its_source_says_and_nothing_else(void)
             EXPECT(traits_of(&found) == k->traits, row);
             EXPECT(strong_before(&found, UINT32_MAX) == k->strong, row);
             EXPECT(k->strong || !found.strong.count, row);
+            EXPECT(!strong_before(&found, found.strong_start) &&
+                       strong_before(&found, found.strong_end) == k->strong,
+                   row);
             free(found.strong.items);
         }
 }
