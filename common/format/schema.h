@@ -518,6 +518,10 @@ enum kt_operation_kind {
     KT_OPERATION_HOST_FUNCTION,
 };
 extern const struct kt_enum_names kt_operation_names;
+static inline bool kt_operation_is_event(enum kt_operation_kind kind)
+{
+    return kind >= KT_OPERATION_ALLOC;
+}
 
 /* The bytes that a copy or a memset moves: `depth` slices of `height` rows of `width` bytes. Each
  * end has its own distances from row to row and from slice to slice. */

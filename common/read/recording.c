@@ -138,7 +138,7 @@ size_t kt_recording_find_launch(const struct kt_capture *capture, uint64_t id)
 
 bool kt_operation_is_work(const struct kt_operation_row *row)
 {
-    return row->kind <= KT_OPERATION_DOWNLOAD && !row->status;
+    return !kt_operation_is_event(row->kind) && !row->status;
 }
 
 #define COPY_ROWS(table, from)                                                                     \

@@ -40,6 +40,11 @@ uint64_t kt_byte_set_word(const struct kt_byte_set *set, uint64_t address)
     return ((const uint64_t *)entry->pointer)[address % KT_TILE_SIZE / 64];
 }
 
+static void put_word(uint64_t *word, uint64_t bits, bool is_in)
+{
+    *word = is_in ? *word | bits : *word & ~bits;
+}
+
 void kt_byte_set_put(struct kt_byte_set *set, const struct kt_access *bytes, bool is_in)
 {
     uint64_t tile = bytes->start / KT_TILE_SIZE;
@@ -51,10 +56,20 @@ void kt_byte_set_put(struct kt_byte_set *set, const struct kt_access *bytes, boo
         return;
     }
     uint64_t *bitmap = bitmap_for_change(set, tile);
-    for (uint64_t at = bytes->start / 64 * 64; bitmap && at < bytes->end; at += 64) {
-        uint64_t *word = &bitmap[at / 64 % KT_TILE_WORDS], bits = kt_access_word(bytes, at);
-        *word = is_in ? *word | bits : *word & ~bits;
+    uint64_t first = bytes->start / 64 * 64, last = (bytes->end - 1) / 64 * 64;
+    if (!bitmap)
+        return;
+    uint64_t *word = &bitmap[first / 64 % KT_TILE_WORDS];
+    if (!bytes->mask && last > first) {
+        size_t inner = (last - first) / 64 - 1;
+        put_word(word, kt_access_word(bytes, first), is_in);
+        memset(word + 1, is_in ? 0xff : 0, inner * sizeof(*word));
+        put_word(word + 1 + inner, kt_access_word(bytes, last), is_in);
+        return;
     }
+    struct kt_access own = *bytes; /* which the stores cannot change */
+    for (uint64_t at = first; at <= last; at += 64)
+        put_word(word++, kt_access_word(&own, at), is_in);
 }
 
 void kt_byte_set_put_range(struct kt_byte_set *set, uint64_t start, uint64_t end, bool is_in)

@@ -10,16 +10,6 @@ static size_t word_count(const struct kt_access *a)
     return (a->end - 1) / 64 - a->start / 64 + 1;
 }
 
-uint64_t kt_access_word(const struct kt_access *a, uint64_t address)
-{
-    if (address >= a->end || address + 64 <= a->start)
-        return 0;
-    if (a->mask)
-        return a->mask[address / 64 - a->start / 64];
-    return UINT64_MAX << (kt_max(a->start, address) - address) &
-           UINT64_MAX >> (address + 64 - kt_min(a->end, address + 64));
-}
-
 uint64_t kt_access_next(const struct kt_access *a, uint64_t from)
 {
     from = kt_max(from, a->start);
@@ -35,23 +25,24 @@ uint64_t kt_access_next(const struct kt_access *a, uint64_t from)
 
 uint64_t kt_access_common(const struct kt_access *a, const struct kt_access *b)
 {
-    uint64_t start = kt_max(a->start, b->start), end = kt_min(a->end, b->end);
-    if (start >= end)
+    uint64_t start = kt_max(a->start, b->start) / 64 * 64, end = kt_min(a->end, b->end);
+    if (kt_max(a->start, b->start) >= end)
         return KT_NOWHERE;
-    for (uint64_t at = start / 64 * 64; at < end; at += 64) {
-        uint64_t word = kt_access_word(a, at) & kt_access_word(b, at);
-        if (word)
+    struct kt_access_words x = kt_access_words(a, start), y = kt_access_words(b, start);
+    for (uint64_t at = start, word; at < end; at += 64, x.word += x.step, y.word += y.step)
+        if (*x.word & *y.word && (word = kt_access_word(a, at) & kt_access_word(b, at)))
             return at + (uint64_t)__builtin_ctzll(word);
-    }
     return KT_NOWHERE;
 }
 
 bool kt_access_covers(const struct kt_access *a, const struct kt_access *b)
 {
-    if (b->start < a->start || b->end > a->end)
+    uint64_t start = b->start / 64 * 64, end = b->end;
+    if (b->start < a->start || end > a->end)
         return false;
-    for (uint64_t at = b->start / 64 * 64; a->mask && at < b->end; at += 64)
-        if (kt_access_word(b, at) & ~kt_access_word(a, at))
+    struct kt_access_words x = kt_access_words(a, start), y = kt_access_words(b, start);
+    for (uint64_t at = start; x.step && at < end; at += 64, x.word++, y.word += y.step)
+        if (*y.word & ~*x.word && kt_access_word(b, at) & ~*x.word)
             return false;
     return true;
 }

@@ -33,7 +33,28 @@ uint64_t kt_access_common(const struct kt_access *a, const struct kt_access *b);
 /* Returns whether `a` has every byte of `b`. */
 bool kt_access_covers(const struct kt_access *a, const struct kt_access *b);
 /* Returns the bits of the 64 bytes from an address that is a multiple of 64. */
-uint64_t kt_access_word(const struct kt_access *access, uint64_t address);
+static inline uint64_t kt_access_word(const struct kt_access *a, uint64_t address)
+{
+    if (address >= a->end || address + 64 <= a->start)
+        return 0;
+    if (a->mask)
+        return a->mask[address / 64 - a->start / 64];
+    return UINT64_MAX << (kt_max(a->start, address) - address) &
+           UINT64_MAX >> (address + 64 - kt_min(a->end, address + 64));
+}
+
+/* A quicker way through many words. Without a mask, the first and the last have too many bits. */
+struct kt_access_words {
+    const uint64_t *word;
+    size_t step; /* to the next */
+};
+static inline struct kt_access_words kt_access_words(const struct kt_access *a, uint64_t address)
+{
+    static const uint64_t all = UINT64_MAX;
+    return a->mask ? (struct kt_access_words){ &a->mask[address / 64 - a->start / 64], 1 }
+                   : (struct kt_access_words){ &all, 0 };
+}
+
 /* Gives the copy a mask of its own. Returns false when memory runs out. */
 bool kt_access_copy(struct kt_access *copy, const struct kt_access *access);
 

@@ -44,7 +44,7 @@ static int find_delayed(struct proof *p, struct kt_error *err)
 
 static bool is_overwrite(const struct proof *p, size_t operation)
 {
-    return p->checker->capture->operations.items[operation].kind > KT_OPERATION_DOWNLOAD &&
+    return kt_operation_is_event(p->checker->capture->operations.items[operation].kind) &&
            (operation == p->race.earlier || operation == p->race.later);
 }
 

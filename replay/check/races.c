@@ -144,7 +144,7 @@ void kt_races_follow(struct kt_races *r, struct kt_checker *c, size_t operation,
     if (r->has_ended)
         return;
     if (!(row.order & KT_ORDER_KNOWN) ||
-        (r->events += row.kind > KT_OPERATION_DOWNLOAD) >= KT_EVENT_LIMIT) {
+        (r->events += kt_operation_is_event(row.kind)) >= KT_EVENT_LIMIT) {
         give_up(r, c, operation, "the recording does not tell what orders its work");
         return;
     }

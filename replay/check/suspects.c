@@ -135,7 +135,7 @@ static int follow(struct pass *p, size_t index, struct kt_error *err)
     struct kt_checker *c = p->checker;
     struct kt_observed_launch observed = { 0 };
     enum kt_operation_kind kind = kt_capture_operation(c->capture, index).kind;
-    bool is_launch = kt_checker_runs_kernel(c, index), is_work = kind <= KT_OPERATION_DOWNLOAD,
+    bool is_launch = kt_checker_runs_kernel(c, index), is_work = !kt_operation_is_event(kind),
          is_breached = false;
     if (!kt_owners_advance(&c->owners, index))
         return kt_no_memory(err);

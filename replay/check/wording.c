@@ -81,8 +81,7 @@ static struct text place_text(const struct kt_checker *c, const struct kt_suspec
 static size_t lifetime_of(const struct kt_capture *capture, size_t operation)
 {
     const struct kt_operation_row *row = kt_capture_operation(capture, operation).row;
-    for (size_t i = capture->lifetimes.count;
-         row && row->kind > KT_OPERATION_DOWNLOAD && i-- > 0;) {
+    for (size_t i = capture->lifetimes.count; row && kt_operation_is_event(row->kind) && i-- > 0;) {
         const struct kt_lifetime_row *lifetime = &capture->lifetimes.items[i];
         if (lifetime->operation <= operation && lifetime->kind < KT_LIFETIME_BLOCK &&
             lifetime->address == row->transfer.address)
@@ -112,7 +111,7 @@ static void write_access(const struct kt_checker *c, const struct kt_suspect *s,
     struct kt_name name;
     side->stream = operation.row ? operation.row->stream : 0;
     side->graph_node = operation.graph_node;
-    side->access = operation.kind > KT_OPERATION_DOWNLOAD ? KT_USE_NONE : use_of(party->kind);
+    side->access = kt_operation_is_event(operation.kind) ? KT_USE_NONE : use_of(party->kind);
     PUT(side->tensor, "%s", place_text(c, s, party->operation).text);
     if (operation.kind != KT_OPERATION_LAUNCH)
         return;

@@ -33,7 +33,7 @@ static uint64_t bytes_of(const struct kt_operation_row *row)
 {
     if (row->kind == KT_OPERATION_ALLOC || row->kind == KT_OPERATION_FREE)
         return row->transfer.width;
-    return row->kind <= KT_OPERATION_DOWNLOAD ? kt_transfer_size(&row->transfer) : 0;
+    return kt_operation_is_event(row->kind) ? 0 : kt_transfer_size(&row->transfer);
 }
 
 static void print_kind(const struct kt_operation_row *row)

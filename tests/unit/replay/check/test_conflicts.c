@@ -135,7 +135,7 @@ static void check_programs(int rounds, bool reuses_memory)
                 size_t start = kt_min(any_offset(), WINDOW - 1);
                 forget(start, start + 1 + unit_below(WINDOW - start), row);
             }
-            if (program.step_of[row] && program.rows[row].kind <= KT_OPERATION_DOWNLOAD)
+            if (program.step_of[row] && !kt_operation_is_event(program.rows[row].kind))
                 make_up_parts(row, usual, KT_COUNT(usual));
             check_and_remember(row);
         }
