@@ -7,7 +7,8 @@ ENUM_NAMES(kt_use_names, "none", "read", "write", "atomic");
 
 #define ROW struct kt_check_summary
 LAYOUT(kt_check_summary_layout, FIELD(checks, U32), FIELD(launches, U64),
-       FIELD(unchecked_launches, U64), FIELD(incomplete, TEXT));
+       FIELD(unchecked_launches, U64), OPTIONAL(faulted_launch, U64), OPTIONAL(error, I32),
+       FIELD(incomplete, TEXT));
 #undef ROW
 
 #define ROW struct kt_check_finding

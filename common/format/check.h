@@ -18,6 +18,8 @@ extern const struct kt_enum_names kt_use_names;
 struct kt_check_summary {
     uint64_t launches;           /* that were replayed */
     uint64_t unchecked_launches; /* of those, the ones with accesses that could not be seen */
+    uint64_t faulted_launch;     /* the id of the one at which the replay faulted, or 0 */
+    int32_t error;               /* the CUresult of that fault */
     uint32_t checks;             /* a set of enum kt_check */
     char incomplete[1028];       /* why some selected work was not checked at all; or empty */
 };

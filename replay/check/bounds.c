@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
+#include "replay/check/wording.h"
+
 #define SEARCH_LIMIT (64 * KT_MIB) /* bytes that are searched for pointers */
 #define BIAS_LIMIT (2 * KT_MIB)    /* how far before its array code may keep a pointer */
+#define NEAR_LIMIT (64 * KT_KIB)   /* how far from a small owner an access is named by it */
 #define ROUNDED_SIZE 16
 
 struct pointer {
@@ -182,16 +185,27 @@ static bool is_run_into(const struct search *s, const struct touch *touch)
             was_accessed(s, end - 1) && was_accessed(s, end));
 }
 
-/* Code may keep a pointer to before its array or to its end, and so into a neighbour. */
+static bool starts_tensor(const struct search *s, uint64_t address)
+{
+    KT_EACH (tensor, s->operation.tensors)
+        if (tensor->address == address)
+            return true;
+    return false;
+}
+
+/* Code may keep a pointer to before its array or to its end, and so into a neighbour. One to the
+ * first element of a tensor that the launch was given is not of that kind. */
 static bool has_biased_pointer(const struct search *s, const struct touch *touch)
 {
     uint64_t below = pointer_below(s, touch->start), end = touch->owner.end;
     struct kt_owner neighbour = kt_owners_at(&s->checker->owners, below);
-    return (touch->start - below <= BIAS_LIMIT &&
+    return (touch->start - below <= BIAS_LIMIT && !starts_tensor(s, below) &&
             !kt_footprint_kinds_in(s->footprint, neighbour.start, neighbour.end)) ||
-           (pointer_below(s, end) == end && !was_accessed(s, end));
+           (pointer_below(s, end) == end && !starts_tensor(s, end) && !was_accessed(s, end));
 }
 
+/* Far from all of them, nothing tells which argument an index was added to. The result is then the
+ * address's own owner. */
 static struct kt_owner nearest_given(const struct search *s, uint64_t address)
 {
     struct kt_owner best = kt_owners_at(&s->checker->owners, address);
@@ -200,7 +214,8 @@ static struct kt_owner nearest_given(const struct search *s, uint64_t address)
         struct kt_owner owner = kt_owners_at(&s->checker->owners, pointer->address);
         uint64_t distance =
             address < owner.start ? owner.start - address : address - kt_min(owner.end, address);
-        if (owner.state != KT_UNOWNED && owner.state != KT_FREED && distance < least) {
+        if (owner.state != KT_UNOWNED && owner.state != KT_FREED && distance < least &&
+            distance <= kt_max(NEAR_LIMIT, owner.end - owner.start)) {
             least = distance;
             best = owner;
         }
@@ -246,6 +261,14 @@ static void report(const struct search *s, const struct touch *touch, enum kt_bu
         suspect->parties[0].lifetime = freed != KT_NEVER ? freed : touch->owner.freed;
 }
 
+static void note_stray(const struct search *s, const struct touch *touch)
+{
+    struct kt_suspect stray = { .address = touch->address,
+                                .owner = nearest_given(s, touch->address),
+                                .parties[1] = { .operation = s->index, .kind = touch->kind } };
+    kt_wording_note_stray(s->checker, &stray);
+}
+
 static bool is_used_after_free(const struct search *s, const struct touch *touch)
 {
     uint64_t since = time_of_arguments(s);
@@ -270,9 +293,7 @@ static bool may_be_owned(const struct search *s, const struct kt_owner *owner)
  * suspect only where a framework has said what it gives the kernel. */
 static bool judge(const struct search *s)
 {
-    static const char text[] =
-        "%s accessed memory to which ktrace found no pointer, so its bounds were not checked there";
-    const struct touch *far = NULL;
+    const struct touch *far = NULL, *biased = NULL;
     bool is_breached = false;
     KT_EACH (touch, s->touches)
         if (is_used_after_free(s, touch)) {
@@ -290,17 +311,16 @@ static bool judge(const struct search *s)
             report(s, touch, KT_BUG_OVERRUN, true);
             return true;
         }
-        if (!far && !has_biased_pointer(s, touch))
-            far = touch;
+        const struct touch **first = has_biased_pointer(s, touch) ? &biased : &far;
+        *first = *first ? *first : touch;
     }
     if (far && s->operation.tensors.count && s->searched <= SEARCH_LIMIT &&
         !s->checker->owners.knows_few_blocks) {
         report(s, far, KT_BUG_OVERRUN, false);
         return true;
     }
-    if (far)
-        kt_checker_note(s->checker, text, s->index, text,
-                        kt_operation_text(s->checker->capture, s->index).text);
+    if (far || biased)
+        note_stray(s, far ? far : biased);
     return is_breached;
 }
 

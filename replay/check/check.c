@@ -94,13 +94,15 @@ static void note_gaps(struct kt_checker *c)
 
 int kt_check_run(struct kt_session *session, const struct kt_capture *capture,
                  struct kt_player *player, const struct kt_check_query *query,
-                 struct kt_check_result *result, bool *needs_lockstep, struct kt_error *err)
+                 struct kt_check_result *result, struct kt_check_retry *retry, struct kt_error *err)
 {
     struct kt_checker c = { .session = session,
                             .player = player,
                             .capture = capture,
                             .checks = query->checks & (player ? KT_CHECK_ALL : KT_CHECK_BOUNDS),
                             .focus = query->focus,
+                            .end = query->end ? query->end : kt_capture_operation_count(capture),
+                            .failed = KT_NEVER,
                             .timeout = query->timeout,
                             .ahead.is_allowed = player && !query->is_in_lockstep,
                             .owners.capture = capture,
@@ -112,11 +114,32 @@ int kt_check_run(struct kt_session *session, const struct kt_capture *capture,
     note_gaps(&c);
     int status =
         kt_tracker_open(session, capture, &c.tracker, err) < 0 ? -1 : kt_suspects_find(&c, err);
-    *needs_lockstep = status < 0 && c.ahead.is_ahead;
+    retry->in_lockstep = status < 0 && c.ahead.is_ahead;
+    if (status == 0 && c.failed != KT_NEVER && c.suspects.count &&
+        c.suspects.items[0].parties[1].operation < c.failed)
+        retry->end = c.failed;
     if (status == 0) {
         gather_evidence(&c);
         status = kt_wording_write(&c, err);
     }
     kt_checker_free(&c);
     return status;
+}
+
+int kt_check_add_failure(struct kt_check_result *result, const struct kt_check_result *failed,
+                         struct kt_error *err)
+{
+    result->summary = failed->summary;
+    KT_EACH (finding, failed->findings) {
+        const struct kt_check_side *sides = &failed->sides.items[finding->first_side];
+        const struct kt_check_side *last = &sides[finding->side_count - 1];
+        struct kt_check_finding copy = *finding;
+        copy.first_side = (uint32_t)result->sides.count;
+        if (last->operation == KT_OPERATION_LAUNCH &&
+            last->launch == failed->summary.faulted_launch &&
+            (!kt_array_append(&result->sides, sizeof(*sides), sides, finding->side_count) ||
+             !kt_array_append(&result->findings, sizeof(copy), &copy, 1)))
+            return kt_no_memory(err);
+    }
+    return 0;
 }

@@ -83,6 +83,11 @@ struct kt_suspect *kt_checker_count(struct kt_checker *c, enum kt_bug bug, size_
     return suspect;
 }
 
+bool kt_checker_has_noted(const struct kt_checker *c, const void *key, size_t operation)
+{
+    return kt_map_find(&c->noted, (uintptr_t)key, kt_operation_site(c->capture, operation));
+}
+
 void kt_checker_note(struct kt_checker *c, const void *key, size_t operation, const char *format,
                      ...)
 {

@@ -68,7 +68,9 @@ struct kt_checker {
     const struct kt_capture *capture;
     struct kt_tracker *tracker;
     unsigned checks;
-    size_t focus; /* only this operation's suspects count, unless it is KT_NEVER */
+    size_t focus;  /* only this operation's suspects count, unless it is KT_NEVER */
+    size_t end;    /* no replay reaches this operation */
+    size_t failed; /* the operation that faulted or hung in the first replay, or KT_NEVER */
     uint64_t timeout;
 
     struct kt_run_ahead ahead;
@@ -95,6 +97,7 @@ void kt_checker_set_incomplete(struct kt_checker *checker, const char *format, .
  * call. `earlier` may be KT_NEVER. */
 struct kt_suspect *kt_checker_count(struct kt_checker *checker, enum kt_bug bug, size_t earlier,
                                     size_t later);
+bool kt_checker_has_noted(const struct kt_checker *checker, const void *key, size_t operation);
 /* Adds to the list of what is unchecked, once for each `key` and each site of an operation, which
  * may be KT_NEVER. */
 void kt_checker_note(struct kt_checker *checker, const void *key, size_t operation,

@@ -16,7 +16,8 @@ static struct kt_map_entry *site_entry(struct kt_checker *c, size_t operation)
 
 static bool may_queue(struct kt_checker *c, size_t operation)
 {
-    if (!c->ahead.is_allowed || operation == c->capture->operations.count)
+    if (!c->ahead.is_allowed || operation == c->end ||
+        kt_player_places_buffers(c->player, operation))
         return false;
     enum kt_operation_kind kind = c->capture->operations.items[operation].kind;
     if (!kt_checker_runs_kernel(c, operation))

@@ -89,6 +89,11 @@ static int explain_fault(struct pass *p, size_t operation, struct kt_error *err)
 static int stop_at(struct pass *p, size_t operation, struct kt_error *err)
 {
     struct kt_checker *c = p->checker;
+    c->failed = operation;
+    if (kt_checker_runs_kernel(c, operation) && !kt_session_is_hung(c->session)) {
+        c->result->summary.faulted_launch = kt_capture_operation(c->capture, operation).id;
+        c->result->summary.error = (int32_t)c->session->error;
+    }
     kt_checker_set_incomplete(
         c, "the replay gets no further than %s: %s", kt_operation_text(c->capture, operation).text,
         kt_session_is_hung(c->session) ? "it does not end, as when it waits for later work"
@@ -168,11 +173,10 @@ static int follow(struct pass *p, size_t index, struct kt_error *err)
 int kt_suspects_find(struct kt_checker *c, struct kt_error *err)
 {
     struct pass p = { .checker = c };
-    size_t count = kt_capture_operation_count(c->capture);
     int status = kt_checker_restart(c, err);
-    struct kt_progress progress = kt_progress_begin("checking", count);
+    struct kt_progress progress = kt_progress_begin("checking", c->end);
     progress.counts = true;
-    for (size_t i = 0; status == 0 && i < count && !kt_session_is_lost(c->session); i++) {
+    for (size_t i = 0; status == 0 && i < c->end && !kt_session_is_lost(c->session); i++) {
         status = follow(&p, i, err);
         kt_progress_add(&progress, 1);
     }

@@ -50,6 +50,7 @@ void kt_unwritten_follow(struct kt_checker *c, size_t operation,
 
 struct proof {
     struct kt_trials trials;
+    size_t end;
     KT_ARRAY(struct kt_suspect *) open; /* in the order of their operations */
     struct kt_trial_outcome zeros[2], others[2];
 };
@@ -118,7 +119,7 @@ static int play_to_end(struct proof *p, const struct kt_suspect *chosen, unsigne
             return -1;
         position = (*s)->parties[1].operation + 1;
     }
-    if (kt_player_play(player, position, player->capture->operations.count, err) < 0)
+    if (kt_player_play(player, position, p->end, err) < 0)
         return -1;
     return kt_trials_end(&p->trials, outcome, err);
 }
@@ -192,7 +193,7 @@ static int try_open(struct proof *p, struct kt_error *err)
 
 int kt_unwritten_prove(struct kt_checker *c, struct kt_error *err)
 {
-    struct proof p = { .trials.player = c->player };
+    struct proof p = { .trials.player = c->player, .end = c->end };
     size_t position = KT_NEVER;
     int status = 0;
     KT_EACH (s, c->suspects) {

@@ -43,6 +43,11 @@ static struct text owner_text(const struct kt_operation *operation, const struct
     return out;
 }
 
+static bool is_inside(const struct kt_suspect *s)
+{
+    return s->address >= s->owner.start && s->address < s->owner.end;
+}
+
 /* Names the address as one operation knows it: "x[3, 4]", "byte 12 of argument 0's block of 4 KiB",
  * or "8 bytes past the end of x". */
 static struct text place_text(const struct kt_checker *c, const struct kt_suspect *s, size_t index)
@@ -53,9 +58,8 @@ static struct text place_text(const struct kt_checker *c, const struct kt_suspec
     struct text out;
     uint64_t address = s->address, offset;
     const char *variable = kt_checker_variable_at(c, address, &offset);
-    bool is_inside = address >= owner->start && address < owner->end;
     kt_tensor_place(operation.tensors.items, operation.tensors.count, address, address + 1,
-                    is_inside ? address : owner->start, is_inside ? address + 1 : owner->end,
+                    is_inside(s) ? address : owner->start, is_inside(s) ? address + 1 : owner->end,
                     &place);
     struct kt_tensor_place_text named = kt_tensor_place_text(&place);
     if (place.relation != KT_RELATION_NONE)
@@ -64,7 +68,7 @@ static struct text place_text(const struct kt_checker *c, const struct kt_suspec
         PUT(out.text, "byte %" PRIu64 " of the variable %.200s", offset, variable);
     else if (owner->state == KT_UNOWNED)
         PUT(out.text, "the memory at 0x%" PRIx64, address);
-    else if (is_inside)
+    else if (is_inside(s))
         PUT(out.text, "byte %" PRIu64 " of %.200s", address - owner->start,
             owner_text(&operation, owner).text);
     else if (address == owner->end)
@@ -252,7 +256,8 @@ static void write_text(const struct kt_checker *c, const struct kt_suspect *s,
     } else if (s->bug == KT_BUG_USE_AFTER_FREE) {
         write_use_after_free(c, s, f);
     } else if (s->bug == KT_BUG_OVERRUN) {
-        PUT(f->text, "%.230s %s %.300s", name.text, verb_of(c, party), place.text);
+        PUT(f->text, "%.230s %s %.300s%s", name.text, verb_of(c, party), place.text,
+            is_inside(s) ? ", outside the memory that it was given" : "");
         if (s->standing != KT_STANDING_PROVEN)
             PUT(f->evidence, "That is inside another tensor, to which the launch has no pointer. "
                              "It may be meant to get there by an offset.");
@@ -281,6 +286,18 @@ static void note_undecided(struct kt_checker *c, const struct kt_suspect *s)
                         s->evidence == KT_EVIDENCE_VARIES
                             ? "the program's results vary too much to tell whether that matters"
                             : "no replay could tell whether that matters");
+}
+
+void kt_wording_note_stray(struct kt_checker *c, const struct kt_suspect *s)
+{
+    const struct kt_party *party = &s->parties[1];
+    const char *kernel = kt_capture_operation(c->capture, party->operation).kernel;
+    if (!kt_checker_has_noted(c, kernel, KT_NEVER))
+        kt_checker_note(c, kernel, KT_NEVER,
+                        "%s %s %s, in live memory to which ktrace found no pointer. That is an "
+                        "overrun, unless the kernel is meant to get there by an offset",
+                        kt_operation_text(c->capture, party->operation).text, verb_of(c, party),
+                        place_text(c, s, party->operation).text);
 }
 
 int kt_wording_write(struct kt_checker *c, struct kt_error *err)

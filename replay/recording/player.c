@@ -63,6 +63,14 @@ int kt_player_enter(struct kt_player *p, size_t operation, struct kt_error *err)
     return 0;
 }
 
+bool kt_player_places_buffers(const struct kt_player *p, size_t operation)
+{
+    for (size_t i = p->placed; i < p->capture->operations.items[operation].buffers; i++)
+        if (p->index->lives[i].is_late)
+            return true;
+    return false;
+}
+
 int kt_player_queue_launch(struct kt_player *p, size_t operation, CUfunction other,
                            struct kt_error *err)
 {

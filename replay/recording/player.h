@@ -39,6 +39,8 @@ int kt_player_rewind(struct kt_player *player, struct kt_error *err);
 /* Puts the late buffers in place that an operation touches first. Operations are entered in order.
  */
 int kt_player_enter(struct kt_player *player, size_t operation, struct kt_error *err);
+/* Returns whether entering the next operation uploads anything, and so may wait for the GPU. */
+bool kt_player_places_buffers(const struct kt_player *player, size_t operation);
 /* Runs an operation that has been entered, or runs it again. A fault or a hang sets `error`. */
 int kt_player_run(struct kt_player *player, size_t operation, struct kt_error *err);
 /* Enters and runs the operations from `first` up to `end`, or up to a fault. */

@@ -125,7 +125,7 @@ struct kt_reply {
     char tested_kernel[1024];         /* the signature of the other code's kernel */
     struct kt_report report;
     struct kt_history_summary history;
-    bool needs_lockstep; /* of a check that has failed */
+    struct kt_check_retry retry;
     double seconds;
 };
 

@@ -329,7 +329,7 @@ static int find_history(struct worker *w, struct kt_message *message, struct kt_
 static int check(struct worker *w, struct kt_message *message, struct kt_error *err)
 {
     const struct kt_check_request *request = &message->body.check;
-    struct kt_check_result result = { 0 };
+    struct kt_check_result result = { 0 }, failed = { 0 };
     struct kt_player player = { 0 };
     w->timeout = request->query.timeout;
     if (mount_case(w, &request->location, err) < 0)
@@ -339,11 +339,15 @@ static int check(struct worker *w, struct kt_message *message, struct kt_error *
     int status = is_recording ? open_player(w, &player, err) : 0;
     if (status == 0)
         status = kt_check_run(w->session, capture, is_recording ? &player : NULL, &request->query,
-                              &result, &w->reply->needs_lockstep, err);
+                              &result, &w->reply->retry, err);
+    if (status == 0 && request->query.end &&
+        (status = kt_check_file_read(request->path, &failed, err)) == 0)
+        status = kt_check_add_failure(&result, &failed, err);
     if (status == 0)
         status = kt_check_file_write(request->path, &result, err);
     kt_player_close(&player);
     kt_check_result_clear(&result);
+    kt_check_result_clear(&failed);
     return status;
 }
 

@@ -313,11 +313,21 @@ int kt_supervisor_check(struct kt_supervisor *s, size_t index, const struct kt_c
         kt_path(request.body.check.path, err, "%s", path) < 0)
         return -1;
     int status = ask_or_fail(s, &request, &reply, err);
-    if (!reply.needs_lockstep)
+    if (reply.retry.in_lockstep) {
+        kt_log("checking again, one launch at a time");
+        kt_worker_stop(&s->worker);
+        request.body.check.query.is_in_lockstep = true;
+        status = ask_or_fail(s, &request, &reply, err);
+    }
+    if (status < 0 || !reply.retry.end)
         return status;
+    kt_log("examining the suspects from before the launch that failed");
     kt_worker_stop(&s->worker);
     request.body.check.query.is_in_lockstep = true;
-    return ask_or_fail(s, &request, &reply, err);
+    request.body.check.query.end = reply.retry.end;
+    if (ask_or_fail(s, &request, &reply, err) < 0)
+        kt_log("warning: they cannot be examined: %s", err->message);
+    return 0;
 }
 
 int kt_supervisor_mask(struct kt_supervisor *s, size_t index, const char *path,

@@ -363,7 +363,30 @@ static void fault_in_loop(long unused)
     cuCtxSynchronize();
 }
 
+/* A race and an overrun come before a launch that faults. */
+static void bugs_then_fault(long unused)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    fill(new_stream(), x, 7, COUNT);
+    halve(new_stream(), x, y);
+    CHECK(cuCtxSynchronize());
+    fill(NULL, y, 1, COUNT + 2);
+    CHECK(cuCtxSynchronize());
+    fault_in_loop(unused);
+}
+
+/* The launch writes only to an allocation that it was not given. */
+static void wrong_slot(long is_fixed)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp(), victim = settled_ramp();
+    int skip = is_fixed ? 0 : (int)((int64_t)(victim - y) / (int64_t)sizeof(float));
+    LAUNCH_ON(NULL, DIVIDE, COUNT, &x, &y, &(float){ 2 }, &skip);
+    finish(victim);
+}
+
 const struct scenario check_scenarios[] = {
+    { "bugs-then-fault", bugs_then_fault },
+    { "wrong-slot", wrong_slot },
     { "late-overrun", late_overrun },
     { "late-table", late_table },
     { "late-race", late_race },

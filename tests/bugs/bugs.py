@@ -82,6 +82,7 @@ BUGS = [
         report="https://github.com/triton-lang/triton/issues/10336"),
     bug(TRITON, "padded_slot", OVERRUN, node(stray("write", "store_keys")),
         report="https://github.com/NVIDIA/TensorRT-LLM/pull/18673"),
+    bug(TRITON, "full_cache", OVERRUN, stray("write", "store_keys")),
     bug(TRITON, "grown_workspace", FREED, FREE, node(stray("write", "staged_double")),
         report="https://github.com/flashinfer-ai/flashinfer/issues/4398"),
     bug(TRITON, "temporary_pointers", FREED, FREE, stray("read", "gather_parts"),

@@ -58,6 +58,14 @@ def padded_slot():
     print_sum(cache, victim)
 
 
+def full_cache():
+    """The one slot of a launch is past the cache's end, so that all of it lands in a neighbour."""
+    cache, victim = torch.zeros(64, 32, device="cuda"), torch.full((1024,), 7.0, device="cuda")
+    keys, slots = torch.ones(1, 32, device="cuda"), torch.tensor([63 if FIXED else 70]).cuda()
+    store_keys[(1,)](keys, slots, cache, True)  # side 1
+    print_sum(cache, victim)
+
+
 @triton.jit
 def staged_double(x, scratch, out):
     i = tl.program_id(0) * 1024 + tl.arange(0, 1024)

@@ -88,6 +88,27 @@ def test_a_fault_late_in_a_loop_is_that_of_its_own_launch(kt):
     assert answer["check"]["launches"] == 30
 
 
+def test_a_fault_is_put_down_to_its_launch_and_earlier_findings_keep_their_evidence(kt):
+    kt.record("bugs-then-fault", "--check")
+    why = kt.json("why", "run", status=1)
+    assert (why["cause"], why["certainty"], why["launch"]["id"]) == ("fault", "proven", 34)
+    assert why["next"] == "ktrace replay --check run:34"
+    race, overrun = (f for f in why["findings"] if f["kind"] != "fault" and f["launch"]["id"] < 34)
+    assert (race["kind"], race["certainty"]) == ("race", "proven")
+    assert overrun["sides"][0]["thread"] == [30, 0, 0]
+    text = kt("why", "run", status=1).stdout
+    assert text.count("crash_if<<<") == 1 and "only suspects" not in text
+    assert "covers only launch 4;" in kt("replay", "run:4", "--check", status=3).stdout
+
+
+def test_a_write_to_an_allocation_that_was_not_given_is_listed_with_its_place(kt):
+    kt.record("wrong-slot 0", "--check")
+    (note,) = kt.json("why", "run")["check"]["unchecked"]
+    assert note.startswith("launch 1 (divide) writes ") and "found no pointer" in note
+    kt.record("wrong-slot 1", "--check", "--force")
+    assert kt.json("why", "run")["check"]["unchecked"] == []
+
+
 def test_a_race_whose_orders_agree_is_only_suspected(kt):
     kt.record("idle-race 0", "--check")
     why = kt.json("why", "run", status=1)

@@ -225,6 +225,25 @@ int kt_diagnose(struct kt_diagnosis *d, const struct kt_process_view *process,
     return d->observed ? 0 : infer_cause(d, hang_timeout, err);
 }
 
+/* The check's replay may fault for reasons of its own, so its launch is blamed only if the
+ * application had the same fault while that launch was unfinished. */
+static int observe_replayed_fault(struct kt_diagnosis *d, struct kt_error *err)
+{
+    const struct kt_check_summary *summary = &d->checked.result.summary;
+    struct kt_launch_row launch = { 0 };
+    if (d->observed || !summary->faulted_launch || summary->error != d->error)
+        return 0;
+    if (kt_trace_find_launch(d->trace, summary->faulted_launch, &launch, err) < 0)
+        return -1;
+    if (!launch.id || !kt_pending_launches_contains(&d->pending, &launch))
+        return 0;
+    if (!(d->observed = kt_observations_add_replayed_fault(&d->observations, &launch, d->error)))
+        return kt_no_memory(err);
+    d->launch = launch;
+    d->time = launch.call.call_start;
+    return 0;
+}
+
 int kt_diagnosis_add_check(struct kt_diagnosis *d, const struct kt_suppressions *suppressions,
                            struct kt_error *err)
 {
@@ -240,7 +259,9 @@ int kt_diagnosis_add_check(struct kt_diagnosis *d, const struct kt_suppressions 
         d->blind_spot = kt_max(d->blind_spot, KT_BLIND_NOTHING_CHECKED);
     if (d->cause == KT_FAILURE_NONE && d->blind_spot != KT_BLIND_NONE)
         d->cause = KT_FAILURE_UNKNOWN;
-    if (d->cause == KT_FAILURE_FAULT || !(d->bug = kt_checked_worst(&d->checked)))
+    if (d->cause == KT_FAILURE_FAULT)
+        return observe_replayed_fault(d, err);
+    if (!(d->bug = kt_checked_worst(&d->checked)))
         return 0;
     d->cause = KT_FAILURE_UNINITIALISED + d->bug->kind;
     d->observed = NULL;

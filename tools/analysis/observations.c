@@ -50,6 +50,30 @@ static struct kt_observation *observation_of(struct kt_observations *list,
     return item;
 }
 
+static void word_replayed_fault(struct kt_observation *item)
+{
+    snprintf(item->finding.text, sizeof(item->finding.text),
+             "launch %" PRIu64 " failed with %s in a replay", item->finding.launch,
+             kt_status_text(item->error).text);
+}
+
+const struct kt_observation *kt_observations_add_replayed_fault(struct kt_observations *list,
+                                                                const struct kt_launch_row *launch,
+                                                                int32_t error)
+{
+    struct kt_observation *item = KT_PUSH(*list);
+    if (!item)
+        return NULL;
+    *item = (struct kt_observation){ .finding = { .launch = launch->id,
+                                                  .kind = KT_FINDING_FAULT,
+                                                  .certainty = KT_CERTAINTY_PROVEN },
+                                     .launch = *launch,
+                                     .error = error,
+                                     .is_from_replay = true };
+    word_replayed_fault(item);
+    return item;
+}
+
 static int add_capture(struct kt_observations *list, const struct kt_capture *capture,
                        bool is_from_replay, struct kt_error *err)
 {
@@ -62,9 +86,7 @@ static int add_capture(struct kt_observations *list, const struct kt_capture *ca
     item->captured = true;
     item->error = info->error;
     if ((item->is_from_replay = is_from_replay)) {
-        snprintf(item->finding.text, sizeof(item->finding.text),
-                 "launch %" PRIu64 " failed with %s in a replay", info->id,
-                 kt_status_text(info->error).text);
+        word_replayed_fault(item);
         if (capture->gaps.count)
             item->finding.certainty = KT_CERTAINTY_SUSPECTED;
         return 0;

@@ -18,7 +18,7 @@ struct kt_observation {
     struct kt_tensor_row tensors[KT_OBSERVED_TENSORS]; /* the first of its capture's */
     size_t tensor_count;                               /* of all of them */
     bool captured;
-    bool is_from_replay; /* its capture is, as under --checkpoint */
+    bool is_from_replay; /* as under --checkpoint and --check */
     bool replaced; /* a later finding is better supported, and names this one as its other launch */
     bool waited;   /* its capture waited for the earlier work on its stream */
     bool waited_for_context; /* and for that on every other stream */
@@ -38,6 +38,10 @@ struct kt_observations {
 int kt_observations_read(struct kt_observations *list, const struct kt_process_view *process,
                          struct kt_trace *trace, const struct kt_pending_launches *pending,
                          struct kt_error *err);
+/* Adds a fault that a replay had and nothing captured. Returns NULL when memory runs out. */
+const struct kt_observation *kt_observations_add_replayed_fault(struct kt_observations *list,
+                                                                const struct kt_launch_row *launch,
+                                                                int32_t error);
 void kt_observations_clear(struct kt_observations *list);
 
 #endif

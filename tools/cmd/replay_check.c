@@ -1,5 +1,7 @@
 #include "tools/cmd/replay_check.h"
 
+#include <inttypes.h>
+
 #include "common/config/option_values.h"
 #include "common/store/check_file.h"
 #include "replay/worker/check_target.h"
@@ -34,15 +36,22 @@ static void print_json(const struct kt_checked *checked)
     kt_json_end(&json);
 }
 
-static int report(const struct kt_checked *checked, bool as_json)
+static int report(const struct kt_checked *checked, const struct kt_replay_check_request *request)
 {
     enum kt_exit code = exit_code_of(&checked->result);
-    if (as_json)
+    struct kt_recorded_target found;
+    if (request->as_json) {
         print_json(checked);
-    else
-        kt_check_print(checked, "", UINT64_MAX);
-    if (!as_json && code == KT_EXIT_OK)
+        return (int)code;
+    }
+    kt_check_print(checked, "", UINT64_MAX);
+    if (code == KT_EXIT_OK)
         kt_check_print_all_clear(checked);
+    if (kt_target_find_recorded(request->target, &found, &(struct kt_error){ 0 }) == 0 &&
+        found.has_recording && found.operation != KT_NEVER)
+        printf("This covers only launch %" PRIu64
+               "; without an id, it covers the whole recording.\n",
+               found.id);
     return (int)code;
 }
 
@@ -60,7 +69,7 @@ int kt_replay_check(const struct kt_replay_check_request *request, struct kt_err
     if (kt_suppressions_read(&suppressions, request->suppressions, err) == 0 &&
         kt_check_target_read(request->target, query, &checked.result, err) == 0) {
         checked.suppressed = kt_suppressions_apply(&suppressions, &checked.result);
-        code = report(&checked, request->as_json);
+        code = report(&checked, request);
     }
     kt_suppressions_free(&suppressions);
     kt_check_result_clear(&checked.result);

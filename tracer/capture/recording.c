@@ -81,7 +81,9 @@ static int await_memory(struct kt_recording *recording, struct kt_capture_sessio
 
 void kt_recording_note_wait(const char *purpose)
 {
-    kt_note("the recording waits for a stream to %s, which can hide a race", purpose);
+    kt_note(
+        "the recording waits for a stream to %s, which can hide a race, though not from --check",
+        purpose);
 }
 
 static int add_blob(const struct kt_recording *recording, struct kt_capture *capture,

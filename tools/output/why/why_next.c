@@ -31,11 +31,13 @@ static void put_replay(FILE *out, const struct kt_run_diagnosis *run, const char
 static void put_check(FILE *out, const struct kt_run_diagnosis *run, const char *path)
 {
     const struct kt_diagnosis *d = &run->worst;
-    const struct kt_check_side *launch, *other;
+    const struct kt_check_side *side = NULL, *other;
     const char *process = run->view.count > 1 ? d->process->name : NULL;
-    kt_checked_launches(&d->checked, d->bug, &launch, &other);
+    if (d->bug)
+        kt_checked_launches(&d->checked, d->bug, &side, &other);
+    uint64_t launch = side ? side->launch : d->launch.id;
     bool names_launch = launch && kt_is_folder(path);
-    struct kt_target_text named = kt_launch_target(path, process, launch ? launch->launch : 0);
+    struct kt_target_text named = kt_launch_target(path, process, launch);
     const char *whole = process || !kt_is_folder(path) ? d->process->folder : path;
     const char *target = names_launch ? named.text : whole;
     fputs(*target == '-' ? "ktrace replay --check --" : "ktrace replay --check", out);
@@ -117,12 +119,13 @@ int kt_why_next(const struct kt_run_diagnosis *run, const char *path, struct kt_
         next->caveat = "It may be hanging: some launches are unfinished, and without GPU times the "
                        "trace cannot tell whether they move.";
     consider_rerun(d, next);
-    if (!captured && !d->bug && !next->reruns)
+    bool is_from_check = d->bug || (d->observed && !captured && d->checked.is_wanted);
+    if (!captured && !is_from_check && !next->reruns)
         return 0;
     FILE *out = open_memstream(&next->command, &size);
     if (!out)
         return kt_no_memory(err);
-    if (d->bug)
+    if (is_from_check)
         put_check(out, run, path);
     else if (captured)
         put_replay(out, run, path, capture);

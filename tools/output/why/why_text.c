@@ -88,6 +88,10 @@ static int print_stream(const struct kt_diagnosis *d, const struct kt_pending_st
     if (waited)
         printf("; the oldest pending for %.1f s", seconds(0, waited));
     putchar('\n');
+    /* Once a replay has proven one of them guilty, the others are bystanders. */
+    if (d->observed && d->observed->is_from_replay && kt_diagnosis_is_proven(d) &&
+        limit != UINT64_MAX)
+        return 0;
     for (uint64_t shown = 0; shown < limit && !ferror(stdout); shown++) {
         int found = kt_pending_launches_next(&d->pending, d->trace, stream, &row, &launch, err);
         if (found <= 0)
@@ -172,7 +176,8 @@ static void print_notes(const struct kt_diagnosis *d)
                d->observations.first_slow, d->observations.slow > 1 ? " and others" : "");
     /* A process that launched nothing, such as a compiler's worker, had nothing to check. */
     bool was_idle = d->blind_spot == KT_BLIND_NOTHING_CHECKED && !kt_trace_launch_count(d->trace);
-    if (d->blind_spot != KT_BLIND_NONE && !said_why_stopped && !was_idle)
+    if (d->blind_spot != KT_BLIND_NONE && d->blind_spot != KT_BLIND_CHECK_INCOMPLETE &&
+        !said_why_stopped && !was_idle)
         print_line("incomplete: ", kt_blind_spot_text(d->blind_spot));
     for (enum kt_memory memory = 0; memory < kt_memory_names.count; memory++)
         if (kt_diagnosis_may_have_moved(d, memory))
@@ -278,8 +283,8 @@ static void print_observed_cause(const struct kt_diagnosis *d)
     else /* the trace has lost its row */
         printf("launch %" PRIu64, finding->launch);
     if (d->observed->is_from_replay)
-        printf(" faults with %s in a replay from the last checkpoint, as the application did.%s\n",
-               kt_status_text(d->error).text,
+        printf(" faults with %s in %s, as the application did.%s\n", kt_status_text(d->error).text,
+               d->checked.is_wanted ? "the check's replay" : "a replay from the last checkpoint",
                proven ? "" : " It is only a suspect, because its capture has gaps.");
     else if (d->cause == KT_FAILURE_FAULT)
         printf(" %s%s%s.%s\n", proven ? "faulted" : "is suspected of faulting",
@@ -401,7 +406,8 @@ static void print_reservations(const struct kt_run_diagnosis *run)
         printf("The evidence is incomplete: %s.\n", kt_blind_spot_text(d->blind_spot));
     if (is_inferred)
         print_conditionals(d);
-    if (d->observed && d->observed->is_from_replay && !d->observed->tensor_count && d->launch.id &&
+    if (d->observed && d->observed->is_from_replay && d->observed->captured &&
+        !d->observed->tensor_count && d->launch.id &&
         kt_launch_where(d->trace, &d->launch)->scope.operators &&
         !kt_trace_index(d->trace)->process.timing)
         puts("Its tensors are not known, because --checkpoint notes those only with --full-trace.");
