@@ -76,14 +76,31 @@ void ktrace_session_cancel(ktrace_session *s)
     s->cancelled = true;
 }
 
-static int need_supervisor(ktrace_session *s, struct kt_error *err)
+static bool is_altered(const ktrace_session *s)
 {
+    return kt_build_is_given(&s->build) || s->options.has_shape;
+}
+
+/* The sanitizer is started only where it may be of use, and only a new worker can start it. */
+static int need_supervisor(ktrace_session *s, bool perturbs, struct kt_error *err)
+{
+    bool may_be_lucky = is_altered(s) || !s->capture->inspector.changed_buffers;
+    bool follows = !s->capture->info.is_recording && !s->worker.serve_here &&
+                   (perturbs || (may_be_lucky && !s->spares_poison));
     struct kt_supervisor_setup setup = { .group = s->groups.items,
                                          .cases = &(size_t){ 0 },
                                          .case_count = 1,
                                          .move = s->move,
+                                         .may_follow_accesses = follows,
                                          .worker = s->worker };
-    return s->supervisor ? 0 : kt_supervisor_open(&setup, &s->supervisor, err);
+    if (s->supervisor && (s->may_follow_accesses || !follows))
+        return 0;
+    kt_supervisor_close(s->supervisor);
+    s->supervisor = NULL;
+    s->may_follow_accesses = follows;
+    if (kt_supervisor_open(&setup, &s->supervisor, err) < 0)
+        return -1;
+    return s->code_failed ? 0 : kt_supervisor_load_code(s->supervisor, &s->build, err);
 }
 
 /* A damaged file is more useful news than a missing GPU, and is the same on any machine. */
@@ -105,7 +122,7 @@ int ktrace_session_load_code(ktrace_session *s, const char *path, const char *en
         return kt_api_fail(error, &err);
     /* A capture that lacks its inputs is `unchecked` whatever the code is, and needs no GPU. */
     if (kt_plan_check(s->capture->inspector.capture, &err) == 0 &&
-        (need_supervisor(s, &err) < 0 ||
+        (need_supervisor(s, false, &err) < 0 ||
          kt_supervisor_load_code(s->supervisor, &s->build, &err) < 0))
         return fail(s, &err, error);
     s->code_failed = false;
@@ -228,6 +245,8 @@ static void describe_result(ktrace_session *s)
         .moved_buffers = report->moved_regions,
         .time = &s->time,
         .recorded_time = &s->recorded_time,
+        .poisoned_bytes = report->challenge.poisoned_bytes,
+        .perturbed_bytes = report->challenge.perturbed_bytes,
     };
     describe_recording(s);
     s->difference_count = kt_comparison_shown(&report->memory);
@@ -254,6 +273,12 @@ static int replay(ktrace_session *s, unsigned flags, struct kt_error *err)
     options.time = flags & (KTRACE_REPLAY_TIME | KTRACE_REPLAY_WARM);
     options.warm = flags & KTRACE_REPLAY_WARM;
     options.once = flags & KTRACE_REPLAY_ONCE;
+    options.poisons =
+        !s->spares_poison && !(flags & (KTRACE_REPLAY_ONCE | KTRACE_REPLAY_NO_POISON));
+    options.perturbs = flags & KTRACE_REPLAY_PERTURB;
+    if (options.perturbs && (!is_altered(s) || s->capture->info.is_recording))
+        return kt_fail(err, "perturbing compares other code or another shape with the recorded "
+                            "launch, so it needs one of those, and a capture of one launch");
     options.compare.views = s->views;
     options.compare.view_count = s->tensors.count;
     if (kt_plan_check(s->capture->inspector.capture, err) < 0) {
@@ -262,7 +287,7 @@ static int replay(ktrace_session *s, unsigned flags, struct kt_error *err)
                            err->message);
         return 0;
     }
-    if (need_supervisor(s, err) < 0 ||
+    if (need_supervisor(s, options.perturbs, err) < 0 ||
         kt_supervisor_judge(s->supervisor, 0, &options, &s->reply, &died, err) < 0)
         return -1;
     if (s->cancelled) /* the verdict may lack the runs of the recorded code */
@@ -279,7 +304,8 @@ int ktrace_session_replay(ktrace_session *s, unsigned flags, const ktrace_result
     struct kt_error err;
     *result = NULL;
     s->difference_count = 0;
-    if (flags & ~(unsigned)(KTRACE_REPLAY_TIME | KTRACE_REPLAY_WARM | KTRACE_REPLAY_ONCE))
+    if (flags & ~(unsigned)(KTRACE_REPLAY_TIME | KTRACE_REPLAY_WARM | KTRACE_REPLAY_ONCE |
+                            KTRACE_REPLAY_PERTURB | KTRACE_REPLAY_NO_POISON))
         return refuse(error, "this version of ktrace does not know one of the replay's flags");
     if (s->code_failed)
         return refuse(error, "the session has no code, because ktrace_session_load_code() failed");

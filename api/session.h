@@ -16,6 +16,8 @@ struct ktrace_session {
     atomic_bool cancelled;
     struct kt_worker_setup worker;    /* may be changed until there is a supervisor */
     struct kt_supervisor *supervisor; /* NULL until a worker is needed */
+    bool may_follow_accesses;         /* as that was opened */
+    bool spares_poison;               /* no replay will poison anything */
 
     struct kt_build build;
     bool code_failed; /* so a replay must not fall back to the recorded code in silence */

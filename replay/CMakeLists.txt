@@ -16,7 +16,7 @@ kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/patches.fatbin" access/patches.cu -fatbin -
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/collect_kernel.fatbin" access/collect_kernel.cu -fatbin -arch=all-major)
 kt_embed(kt_access_files "${CMAKE_CURRENT_BINARY_DIR}" patches.fatbin collect_kernel.fatbin)
 
-kt_folders(objects engine access check recording worker code suite source generate project)
+kt_folders(objects engine access challenge check recording worker code suite source generate project)
 target_link_libraries(replay_source PRIVATE clang_headers)
 target_link_libraries(replay_generate PRIVATE clang_headers)
 add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c kt_access_files.c)

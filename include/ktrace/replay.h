@@ -91,6 +91,8 @@ typedef struct ktrace_result {
     uint64_t first_difference; /* where other code first wrote something else */
     size_t varying_count;      /* at most 256 are listed */
     const uint64_t *varying;
+    /* Of one launch: the outputs that were poisoned, and the inputs that were perturbed. */
+    uint64_t poisoned_bytes, perturbed_bytes;
 } ktrace_result;
 
 /* The first element of a buffer that is not what the application left there. */
@@ -108,6 +110,9 @@ enum ktrace_replay_flags {
     KTRACE_REPLAY_TIME = 1, /* also time the code, with a flushed L2 */
     KTRACE_REPLAY_WARM = 2, /* time it without the flush */
     KTRACE_REPLAY_ONCE = 4, /* run nothing more after a difference or a fault, as --once does */
+    KTRACE_REPLAY_PERTURB =
+        8, /* also compare with the recorded code on other inputs, as --perturb does */
+    KTRACE_REPLAY_NO_POISON = 16, /* do not also run with poison in the outputs */
 };
 
 /* Restores the memory, runs the operations, and compares all of the memory with what the

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/cuda/cupti_folders.h"
 #include "common/util/files.h"
@@ -67,6 +68,17 @@ int kt_sanitizer_start(struct kt_error *err)
         !LOAD(sanitizerGetFunctionPcAndSize) || !LOAD(sanitizerGetResultString))
         return kt_fail_unavailable(err, "%s", dlerror());
     return KT_SANITIZER(err, sanitizerSubscribe, &subscriber, ignore, NULL);
+}
+
+bool kt_sanitizer_has_rival(void)
+{
+    static const char *const marks[] = { "CUDA_INJECTION64_PATH=", "NV_NSIGHT_INJECTION",
+                                         "NV_SANITIZER_INJECTION", "NV_COMPUTE_PROFILER" };
+    for (char **variable = environ; *variable; variable++)
+        for (size_t i = 0; i < KT_COUNT(marks); i++)
+            if (kt_starts_with(*variable, marks[i]))
+                return true;
+    return false;
 }
 
 int kt_sanitizer_check(int result, const char *call, struct kt_error *err)

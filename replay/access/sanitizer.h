@@ -30,6 +30,8 @@ extern struct kt_sanitizer kt_sanitizer;
 int kt_sanitizer_find(char path[PATH_MAX], struct kt_error *err);
 /* Fills kt_sanitizer, and subscribes. That must come before the process has a context. */
 int kt_sanitizer_start(struct kt_error *err);
+/* Returns whether a profiler or a debugger's library is to be injected into this process. */
+bool kt_sanitizer_has_rival(void);
 int kt_sanitizer_check(int result, const char *call, struct kt_error *err);
 
 #define KT_SANITIZER(err, function, ...)                                                           \

@@ -52,9 +52,8 @@ struct kt_tracker {
     struct kt_session *session;
     const struct kt_capture *capture;
     struct kt_spans memory, variables;
-    struct kt_map kernels, modules; /* by their handles */
-    struct kt_access_table table;   /* what all kernels' tables have in common */
-    CUfunction collector;
+    struct kt_map kernels, modules;                  /* by their handles */
+    struct kt_access_table table;                    /* what all kernels' tables have in common */
     struct collection collections[KT_TRACKER_DEPTH]; /* a ring */
     size_t oldest, queued;
     struct scratch *scratch;
@@ -182,12 +181,21 @@ static int list_kernels(struct kt_tracker *t, struct kt_error *err)
     return 0;
 }
 
+static int add_patches(struct kt_session *session, struct kt_error *err)
+{
+    CUcontext context;
+    CUmodule module;
+    if (KT_CU(err, cuCtxGetCurrent, &context) < 0 ||
+        KT_SANITIZER(err, sanitizerAddPatches, kt_access_files[0].bytes, context) < 0 ||
+        KT_CU(err, cuModuleLoadData, &module, kt_access_files[1].bytes) < 0)
+        return -1;
+    return KT_CU(err, cuModuleGetFunction, &session->collector, module, KT_COLLECT_KERNEL);
+}
+
 int kt_tracker_open(struct kt_session *session, const struct kt_capture *capture,
                     struct kt_tracker **out, struct kt_error *err)
 {
     struct kt_tracker *t = *out = calloc(1, sizeof(*t));
-    CUcontext context;
-    CUmodule module;
     if (!t)
         return kt_no_memory(err);
     *t = (struct kt_tracker){ .session = session,
@@ -201,11 +209,8 @@ int kt_tracker_open(struct kt_session *session, const struct kt_capture *capture
             "accesses can be followed only at the original addresses, and some of those are taken");
     struct kt_code recorded = kt_replay_recorded_code(session->mounted.replay, 0);
     if (kt_session_load_code(session, &recorded, err) < 0 ||
-        KT_CU(err, cuCtxGetCurrent, &context) < 0 ||
-        KT_SANITIZER(err, sanitizerAddPatches, kt_access_files[0].bytes, context) < 0 ||
-        KT_CU(err, cuModuleLoadData, &module, kt_access_files[1].bytes) < 0 ||
-        KT_CU(err, cuModuleGetFunction, &t->collector, module, KT_COLLECT_KERNEL) < 0 ||
-        list_memory(t, err) < 0 || make_table(t, err) < 0)
+        (!session->collector && add_patches(session, err) < 0) || list_memory(t, err) < 0 ||
+        make_table(t, err) < 0)
         return -1;
     t->decodes_descriptors = kt_descriptors_are_understood((uintptr_t)t->table.bits);
     return list_kernels(t, err);
@@ -384,8 +389,8 @@ int kt_tracker_end_watch(struct kt_tracker *t, size_t operation, struct kt_error
         return -1;
     struct kt_collect_arguments arguments = { t->table, c->results->rows, c->results->masks,
                                               &c->results->counts };
-    if (KT_CU(err, cuLaunchKernel, t->collector, COLLECT_BLOCKS, 1, 1, KT_COLLECT_THREADS, 1, 1, 0,
-              stream, (void *[]){ &arguments }, NULL) < 0 ||
+    if (KT_CU(err, cuLaunchKernel, t->session->collector, COLLECT_BLOCKS, 1, 1, KT_COLLECT_THREADS,
+              1, 1, 0, stream, (void *[]){ &arguments }, NULL) < 0 ||
         KT_SANITIZER(err, sanitizerSetCallbackData, kernel_of(t, operation)->function, NULL) < 0)
         return -1;
     return KT_CU(err, cuEventRecord, c->done, stream);

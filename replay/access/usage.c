@@ -67,6 +67,40 @@ static void add_tensor(struct kt_footprint *bytes, const struct kt_tensor_row *t
         kt_footprint_add_strided(bytes, s, KT_ACCESS_READ);
 }
 
+int kt_usage_of_tensors(const struct kt_replay *replay, struct kt_usage *usage,
+                        struct kt_error *err)
+{
+    struct kt_footprint bytes = { 0 };
+    bool is_short = false;
+    for (size_t i = 0; i < replay->tensor_count; i++) {
+        const struct kt_tensor_row *t = &replay->tensors[i];
+        kt_footprint_empty(&bytes);
+        add_tensor(&bytes, t);
+        KT_EACH (access, bytes)
+            kt_byte_set_put(t->role == KT_ROLE_OUT ? &usage->written : &usage->read, access, true);
+        is_short |= bytes.out_of_memory;
+    }
+    kt_footprint_free(&bytes);
+    return is_short || usage->read.out_of_memory || usage->written.out_of_memory ? kt_no_memory(err)
+                                                                                 : 0;
+}
+
+void kt_usage_list_only_written(const struct kt_usage *usage, struct kt_footprint *footprint)
+{
+    struct kt_byte_set only = { 0 };
+    const struct kt_byte_set *sets[] = { &usage->written, &usage->read };
+    for (size_t i = 0; i < KT_COUNT(sets); i++) {
+        struct kt_footprint bytes = { 0 };
+        kt_byte_set_list(sets[i], 0, &bytes);
+        KT_EACH (access, bytes)
+            kt_byte_set_put(&only, access, sets[i] == &usage->written);
+        only.out_of_memory |= bytes.out_of_memory;
+        kt_footprint_free(&bytes);
+    }
+    kt_byte_set_list(&only, KT_ACCESS_WRITE, footprint);
+    kt_byte_set_free(&only);
+}
+
 static struct kt_usage_row count(const struct kt_usage *usage, const struct kt_footprint *bytes)
 {
     struct kt_usage_row row = { 0 };

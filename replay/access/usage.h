@@ -23,6 +23,12 @@ struct kt_usage_row {
  * Free the usage, also after a failure. */
 int kt_usage_observe(struct kt_session *session, const struct kt_capture *capture, uint64_t timeout,
                      struct kt_usage *usage, struct kt_error *err);
+/* Takes the framework's word instead: the launch writes its outputs, and reads its other tensors.
+ */
+int kt_usage_of_tensors(const struct kt_replay *replay, struct kt_usage *usage,
+                        struct kt_error *err);
+/* Adds the bytes that the launch writes and never reads to a footprint. */
+void kt_usage_list_only_written(const struct kt_usage *usage, struct kt_footprint *footprint);
 /* Gives a row for each tensor, and then one for each buffer. The caller frees *rows. */
 int kt_usage_count(const struct kt_usage *usage, const struct kt_session *session,
                    const struct kt_capture *capture, struct kt_usage_row **rows,

@@ -1,9 +1,9 @@
 /* Compares the GPU's memory with the capture's, element by element where they differ. */
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "common/format/tensor_place.h"
-#include "replay/engine/session.h"
+#include "replay/engine/element_types.h"
 #include "replay/engine/slabs.h"
 #include "replay/engine/tensor_bounds.h"
 
@@ -16,47 +16,6 @@ struct comparer {
     bool outputs_only; /* leave out the regions that the application did not change */
     struct kt_comparison *result;
 };
-
-/* The tensor that held the last difference, which usually holds the next one too. */
-struct recent_tensor {
-    const struct kt_tensor_row *row;
-    uint64_t dense_size; /* its span, or 0 if that has gaps */
-    enum kt_type type;
-};
-
-static bool find_tensor(const struct kt_replay *replay, uint64_t address, struct recent_tensor *t)
-{
-    if (t->row &&
-        (address - t->row->address < t->dense_size || kt_tensor_holding(t->row, 1, address)))
-        return true;
-    if (!(t->row = kt_tensor_holding(replay->tensors, replay->tensor_count, address)))
-        return false;
-    struct kt_tensor_row sorted = kt_tensor_in_memory_order(t->row);
-    t->dense_size = kt_tensor_is_contiguous(&sorted) ? kt_tensor_span(&sorted) : 0;
-    t->type = kt_tensor_element_form(t->row).type;
-    return true;
-}
-
-/* The user's views come before the framework's tensors. A view with no shape runs over the tensors
- * behind it, so the nearest view counts. */
-static enum kt_type type_at(const struct comparer *c, size_t index, uint64_t offset,
-                            struct recent_tensor *recent)
-{
-    const struct kt_region *region = &c->replay->regions[index];
-    const struct kt_view *nearest = NULL;
-    for (size_t i = 0; i < c->options->view_count; i++) {
-        const struct kt_view *v = &c->options->views[i];
-        if (v->region == index && offset - v->offset < v->count * kt_type_size(v->type) &&
-            (!nearest || v->offset > nearest->offset))
-            nearest = v;
-    }
-    if (nearest)
-        return nearest->type;
-    if (!(region->flags & KT_REGION_ARRAY) &&
-        find_tensor(c->replay, region->address + offset, recent))
-        return recent->type;
-    return region->type == KT_U8 && !region->variable ? c->options->default_type : region->type;
-}
 
 /* Also keeps the largest error. */
 static bool is_close(const struct comparer *c, const struct kt_difference *d)
@@ -99,10 +58,51 @@ static void add_to_fingerprint(uint64_t *fingerprint, const struct kt_difference
                    (d->region << 44);
 }
 
+static void count_in_tensor(struct kt_comparison *result, const struct kt_tensor_row *tensor,
+                            uint64_t bytes)
+{
+    struct kt_differing_tensor *t = result->tensors, *end = t + KT_TENSORS_KEPT;
+    while (t < end && t->bytes && strcmp(t->name, tensor->name) != 0)
+        t++;
+    result->bytes_in_tensors += bytes;
+    if (t < end && !t->bytes)
+        snprintf(t->name, sizeof(t->name), "%s", tensor->name);
+    if (t < end)
+        t->bytes += bytes;
+}
+
+/* One chunk as it was before the operations. */
+struct old_chunk {
+    struct kt_slice slice;
+    bool is_known;
+    unsigned char bytes[KT_CHUNK_SIZE];
+};
+
+/* A chunk that cannot be read only costs this detail. */
+static bool is_as_before(const struct comparer *c, struct old_chunk *old,
+                         const struct kt_difference *d, unsigned char got)
+{
+    uint64_t start = kt_round_down(d->offset, KT_CHUNK_SIZE);
+    if (!old->slice.size || old->slice.offset != start) {
+        const struct kt_memory_source *source = &c->replay->source;
+        int fill_byte = KT_NO_FILL;
+        old->slice =
+            (struct kt_slice){ d->region, start,
+                               kt_min(KT_CHUNK_SIZE, c->replay->regions[d->region].size - start) };
+        old->is_known = source->read(source->context, old->slice, KT_BEFORE, old->bytes, &fill_byte,
+                                     &(struct kt_error){ 0 }) == 0;
+        if (fill_byte != KT_NO_FILL)
+            memset(old->bytes, fill_byte, old->slice.size);
+    }
+    return old->is_known && old->bytes[d->offset - start] == got;
+}
+
 static void compare_elements(const struct comparer *c, struct kt_slice slice,
                              const unsigned char *got, const unsigned char *expected)
 {
-    struct recent_tensor recent = { 0 };
+    static struct old_chunk old;
+    struct kt_element_types types = { .replay = c->replay, .options = c->options };
+    old.slice.size = 0;
     for (uint64_t i = 0; i < slice.size; i++) {
         if (i % STRIDE == 0 && slice.size - i >= STRIDE &&
             memcmp(got + i, expected + i, STRIDE) == 0)
@@ -111,7 +111,7 @@ static void compare_elements(const struct comparer *c, struct kt_slice slice,
             continue;
         struct kt_difference d = { .region = slice.region,
                                    .offset = slice.offset + i,
-                                   .type = type_at(c, slice.region, slice.offset + i, &recent) };
+                                   .type = kt_type_at(&types, slice.region, slice.offset + i) };
         uint64_t start = kt_round_down(i, kt_type_size(d.type)),
                  end = kt_min(start + kt_type_size(d.type), slice.size);
         memcpy(d.expected, expected + start, end - start);
@@ -120,10 +120,16 @@ static void compare_elements(const struct comparer *c, struct kt_slice slice,
             if (got[j] != expected[j])
                 d.bytes++;
         add_to_fingerprint(&c->result->fingerprint, &d);
-        if (is_close(c, &d))
+        if (is_close(c, &d)) {
             c->result->close_elements++;
-        else
+        } else {
+            const struct kt_tensor_row *tensor = kt_tensor_at(&types, d.region, d.offset);
             note_difference(c->result, &d);
+            if (tensor)
+                count_in_tensor(c->result, tensor, d.bytes);
+            else if (c->replay->tensor_count && is_as_before(c, &old, &d, got[i]))
+                c->result->unwritten_outside += d.bytes;
+        }
         i = end - 1;
     }
 }

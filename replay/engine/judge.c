@@ -323,7 +323,16 @@ static int judge_recorded_difference(struct judge *j, struct kt_spread *spread,
 static void blame_new_code(struct judge *j, struct kt_spread *spread)
 {
     struct kt_report *report = j->report;
-    if (spread->right < spread->runs)
+    const struct kt_comparison *memory = &report->memory;
+    if (memory->unwritten_outside == memory->differing_bytes)
+        kt_report_conclude(
+            report, KT_VERDICT_DIFFERS, KT_CAUSE_DIFFERS,
+            "its tensors %s, and %" PRIu64
+            " %s outside them %s no longer written, as when a stray store has been mended",
+            memory->close_elements ? "are within the tolerance" : "are the same",
+            memory->differing_bytes, kt_plural(memory->differing_bytes, "byte", "bytes"),
+            kt_plural(memory->differing_bytes, "is", "are"));
+    else if (spread->right < spread->runs)
         kt_report_conclude(report, KT_VERDICT_DIFFERS, KT_CAUSE_DIFFERS, DIFFERS "%s",
                            kt_outputs_distinct(&spread->outputs) > 1
                                ? ", by more than the recorded code varies"
@@ -421,7 +430,10 @@ static int time_once(struct judge *j, struct kt_error *err)
 {
     struct kt_report *report = j->report;
     struct kt_time_request request = { .code = &j->tested,
-                                       .peer = has_peer(j) ? &j->recorded : NULL,
+                                       .peer = has_peer(j) && !j->options->screens ? &j->recorded
+                                                                                   : NULL,
+                                       .is_brief = j->options->screens,
+                                       .give_up_above = j->options->give_up_above,
                                        .warm = j->options->warm,
                                        .timeout = j->timeout };
     struct kt_time_result result;
@@ -543,6 +555,7 @@ int kt_judge(struct kt_session *session, const struct kt_judge_options *options,
                                   .tolerant = options->compare.tolerant,
                                   .repeated = options->repeat > 0,
                                   .warm = options->warm,
+                                  .knows_tensors = replay->tensor_count > 0,
                                   .poisoned_bytes = j.altered ? replay->dropped_bytes : 0 };
     int status = judge(&j, err);
     name_regions(replay, report);

@@ -26,6 +26,12 @@ struct kt_judge_options {
     bool time, warm;
     bool limits_slowdown; /* time code that is right, and give KT_CAUSE_SLOWER past the limit */
     double max_slowdown;  /* 0.1 for 10% */
+    /* For a search: the timing is brief and has no peer, and ends early above this many
+     * microseconds, unless that is 0. */
+    bool screens;
+    double give_up_above;
+
+    bool poisons, perturbs; /* for replay/challenge/challenge.h; kt_judge() ignores them */
 };
 
 /* Returns how long one run may take. */

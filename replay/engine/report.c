@@ -48,9 +48,16 @@ void kt_report_conclude(struct kt_report *report, enum kt_verdict verdict, enum 
     report->cause = cause;
 }
 
-static void write_difference(FILE *out, const char *region_name, const struct kt_difference *d,
-                             const struct kt_tensor_place *place)
+static const char *author_of(const struct kt_report *report)
 {
+    return report->challenge.has_oracle ? "the recorded code" : "the application";
+}
+
+static void write_difference(FILE *out, const struct kt_report *report, size_t index)
+{
+    const char *region_name = report->region_names[index];
+    const struct kt_difference *d = &report->memory.differences[index];
+    const struct kt_tensor_place *place = &report->places[index];
     char name[128] = "";
     if (region_name[0])
         snprintf(name, sizeof(name), " (%.120s)", region_name);
@@ -64,7 +71,7 @@ static void write_difference(FILE *out, const char *region_name, const struct kt
     else
         fprintf(out, "at offset %" PRIu64 " (%s element %" PRIu64 ")", d->offset,
                 kt_type_name(d->type), d->offset / kt_type_size(d->type));
-    fprintf(out, ": the application wrote %s, the replay %s%s\n", expected.text, got.text,
+    fprintf(out, ": %s wrote %s, the replay %s%s\n", author_of(report), expected.text, got.text,
             strcmp(expected.text, got.text) ? "" : " with other bits");
 }
 
@@ -79,9 +86,44 @@ static void write_largest(FILE *out, const struct kt_report *report)
     else
         fprintf(out, "in buffer %zu at %s element %" PRIu64, largest->region,
                 kt_type_name(largest->type), largest->offset / kt_type_size(largest->type));
-    fprintf(out, ": the application wrote %s, the replay %s\n",
+    fprintf(out, ": %s wrote %s, the replay %s\n", author_of(report),
             kt_value_text(largest->type, largest->expected).text,
             kt_value_text(largest->type, largest->got).text);
+}
+
+static void write_tensors(FILE *out, const struct kt_comparison *memory)
+{
+    uint64_t listed = 0, outside = memory->differing_bytes - memory->bytes_in_tensors;
+    const char *lead = "  the bytes that differ: ";
+    for (const struct kt_differing_tensor *t = memory->tensors;
+         t < memory->tensors + KT_TENSORS_KEPT && t->bytes; t++) {
+        fprintf(out, "%s%" PRIu64 " in %s", lead, t->bytes, t->name);
+        listed += t->bytes;
+        lead = ", ";
+    }
+    if (listed < memory->bytes_in_tensors)
+        fprintf(out, ", %" PRIu64 " in further tensors", memory->bytes_in_tensors - listed);
+    if (outside)
+        fprintf(out, "%s%" PRIu64 " outside all of its tensors", lead, outside);
+    fputc('\n', out);
+}
+
+static void write_challenge(FILE *out, const struct kt_challenge_report *challenge)
+{
+    if (challenge->poisoned_bytes)
+        fprintf(out, "  it also ran with poison in the %s that the recorded code only writes\n",
+                kt_size_text(challenge->poisoned_bytes).text);
+    if (challenge->no_poison[0])
+        fprintf(out,
+                "  its outputs were not poisoned, so they may have held the answer already: %s\n",
+                challenge->no_poison);
+    if (challenge->perturbed_bytes)
+        fprintf(out, "  it also ran with %s of its float inputs perturbed\n",
+                kt_size_text(challenge->perturbed_bytes).text);
+    else if (challenge->was_asked_to_perturb)
+        fputs("  nothing was perturbed, because it reads no memory that is known to hold floats; "
+              "--as tells types\n",
+              out);
 }
 
 static void write_memory(FILE *out, const struct kt_report *report)
@@ -89,9 +131,11 @@ static void write_memory(FILE *out, const struct kt_report *report)
     const struct kt_comparison *memory = &report->memory;
     size_t shown = kt_comparison_shown(memory);
     for (size_t i = 0; i < shown; i++)
-        write_difference(out, report->region_names[i], &memory->differences[i], &report->places[i]);
+        write_difference(out, report, i);
     if (shown < memory->differing_regions)
         fprintf(out, "  and %zu more buffers\n", memory->differing_regions - shown);
+    if (shown && report->knows_tensors)
+        write_tensors(out, memory);
     if (memory->largest.bytes)
         write_largest(out, report);
     if (report->tolerant && shown && !kt_type_is_float(memory->differences[0].type))
@@ -119,6 +163,7 @@ static void write_times(FILE *out, const struct kt_report *report)
 void kt_report_write_details(FILE *out, const struct kt_report *report)
 {
     write_memory(out, report);
+    write_challenge(out, &report->challenge);
     if (report->repeated)
         fprintf(out, "  %" PRIu64 " %s gave %" PRIu64 " distinct %s\n", report->runs,
                 kt_plural(report->runs, "run", "runs"), report->distinct_outputs,

@@ -48,6 +48,12 @@ struct kt_difference {
 };
 
 #define KT_DIFFERENCES_KEPT 16
+#define KT_TENSORS_KEPT 8
+
+struct kt_differing_tensor {
+    char name[sizeof(((struct kt_tensor_row *)0)->name)];
+    uint64_t bytes; /* 0 past the end of the list */
+};
 
 /* How the memory after one run differs from what the application left. */
 struct kt_comparison {
@@ -55,7 +61,11 @@ struct kt_comparison {
     uint64_t differing_bytes; /* beyond the tolerance, as are the next two */
     size_t differing_regions;
     struct kt_difference differences[KT_DIFFERENCES_KEPT]; /* one for each region */
-    uint64_t close_elements;                               /* differ within the tolerance */
+    /* Of the differing bytes, those in the framework's tensors; and of the others, those that only
+     * the application's launch changed. */
+    uint64_t bytes_in_tensors, unwritten_outside;
+    struct kt_differing_tensor tensors[KT_TENSORS_KEPT];
+    uint64_t close_elements;      /* differ within the tolerance */
     struct kt_difference largest; /* among floats, under a tolerance; none if `bytes` is 0 */
     double largest_error;
     double largest_excess; /* the same, among the floats that are beyond the tolerance */
@@ -87,6 +97,14 @@ struct kt_recording_report {
     uint32_t varying[KT_VARYING_KEPT];
 };
 
+/* What replay/challenge did to tell right code from lucky code. */
+struct kt_challenge_report {
+    uint64_t poisoned_bytes, perturbed_bytes;
+    char no_poison[200]; /* why outputs that should have been poisoned were not; or empty */
+    bool was_asked_to_perturb;
+    bool has_oracle; /* the expected values are the recorded code's, on perturbed inputs */
+};
+
 struct kt_report {
     enum kt_verdict verdict;
     enum kt_cause cause;
@@ -106,9 +124,10 @@ struct kt_report {
     struct kt_timing time, recorded_time;
 
     struct kt_recording_report recording;
+    struct kt_challenge_report challenge;
 
     /* How the replay was made, as far as the words depend on it. */
-    bool tolerant, repeated, warm;
+    bool tolerant, repeated, warm, knows_tensors;
     bool largest_is_recorded; /* the largest error is the recorded code's, though other code ran */
     uint64_t poisoned_bytes;  /* dropped from the capture, which other code may have needed */
 };

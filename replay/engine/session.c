@@ -83,6 +83,7 @@ int kt_session_renew(struct kt_session *s, struct kt_error *err)
     s->kept_modules.count = 0;
     s->fresh_module = NULL;
     s->conditional_graph = NULL;
+    s->collector = NULL;
     s->timer.start = s->timer.end = NULL;
     s->timer.filler = 0;
     s->has_limits = s->heap_is_used = false;

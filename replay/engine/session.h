@@ -118,6 +118,9 @@ struct kt_time_request {
     const struct kt_code *peer; /* takes turns with it, so that a drift in clocks falls on both */
     bool warm;                  /* leave L2 as it is before each sample */
     uint64_t timeout;
+    bool is_brief;        /* one turn is enough */
+    double give_up_above; /* microseconds; the first samples are enough if all take longer. 0 for no
+                             limit */
 };
 
 struct kt_time_result {

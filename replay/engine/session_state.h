@@ -72,6 +72,7 @@ struct kt_session {
     bool textures_are_tied; /* to a variable or to moved memory of the case that made them */
     KT_ARRAY(struct kt_kept_module) kept_modules; /* recorded cubins, which stay loaded */
     CUmodule fresh_module;                        /* the last one that is not kept */
+    CUfunction collector; /* of replay/access/tracker.h, once this context has its patches */
     struct {
         CUevent start, end;
         atomic_bool queued;

@@ -9,6 +9,7 @@
 #define TURNS 3
 #define SAMPLES_A_TURN 9
 #define SAMPLES (TURNS * SAMPLES_A_TURN)
+#define HOPELESS_SAMPLES 2
 #define HOLD_LIMIT (100 * KT_MILLISECOND)
 
 /* One code's samples, in microseconds. */
@@ -99,10 +100,18 @@ static int warm_up(struct kt_session *s, const struct kt_time_request *request,
     return 0;
 }
 
+static bool is_hopeless(const struct kt_time_request *request, const struct series *series)
+{
+    bool is_slow = request->give_up_above > 0 && series->count == HOPELESS_SAMPLES;
+    for (size_t i = 0; is_slow && i < series->count; i++)
+        is_slow = series->samples[i] > request->give_up_above;
+    return is_slow;
+}
+
 static int take_turn(struct kt_session *s, const struct kt_time_request *request,
                      struct series *series, struct kt_error *err)
 {
-    for (int i = 0; !series->error && i < SAMPLES_A_TURN; i++) {
+    for (int i = 0; !series->error && i < SAMPLES_A_TURN && !is_hopeless(request, series); i++) {
         /* A kernel that leaks the heap would use it up, so it is loaded again for each sample. */
         if ((i == 0 || s->heap_is_used) && warm_up(s, request, series, err) < 0)
             return -1;
@@ -128,8 +137,8 @@ struct kt_timing kt_timing_of(double *samples, unsigned count)
 
 static struct kt_timing summarise(struct series *series)
 {
-    return series->count < SAMPLES ? (struct kt_timing){ 0 }
-                                   : kt_timing_of(series->samples, SAMPLES);
+    return series->count ? kt_timing_of(series->samples, (unsigned)series->count)
+                         : (struct kt_timing){ 0 };
 }
 
 int kt_session_time(struct kt_session *s, const struct kt_time_request *request,
@@ -139,7 +148,7 @@ int kt_session_time(struct kt_session *s, const struct kt_time_request *request,
     if (s->mounted.replay->sets_conditions)
         return kt_fail_unavailable(err, "a kernel that sets a graph's conditions runs only inside "
                                         "a graph, so it cannot be timed alone");
-    for (int turn = 0; !tested.error && turn < TURNS; turn++) {
+    for (int turn = 0; !tested.error && turn < (request->is_brief ? 1 : TURNS); turn++) {
         if (peer.code && (take_turn(s, request, &peer, err) < 0 ||
                           kt_driver_check(peer.error, "a timed launch", err) < 0))
             return -1;

@@ -330,7 +330,7 @@ static int measure(struct judge *j)
 static int check_options(const struct kt_judge_options *options, struct kt_error *err)
 {
     if (options->compare.tolerant || options->compare.view_count || options->has_shape ||
-        options->repeat || options->limits_slowdown)
+        options->repeat || options->limits_slowdown || options->perturbs)
         return kt_fail_unavailable(err, "a recording is compared bit for bit, with its own launch "
                                         "shapes; name one launch as RUN:ID for the other options");
     return 0;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/read/target.h"
 #include "replay/suite/choose_cases.h"
 #include "replay/worker/open_case.h"
 
@@ -107,7 +108,6 @@ static int apply_tolerance(const struct kt_tolerance *t, struct kt_view *views,
     FILE *flags = fmemopen(result->settings, sizeof(result->settings) - 1, "w");
     if (!flags)
         return kt_no_memory(err);
-    result->tolerance_line = t->line;
     *compare = (struct kt_compare_options){ .tolerant = t->tolerant,
                                             .rtol = t->rtol,
                                             .atol = t->atol,
@@ -122,6 +122,30 @@ static int apply_tolerance(const struct kt_tolerance *t, struct kt_view *views,
     return 0;
 }
 
+/* A case that cannot be read keeps its shape, and its worker reports it. */
+static int apply_shape(const struct kt_suite_settings *settings, const struct kt_tolerance *line,
+                       struct kt_judge_options *options, struct kt_case_result *result,
+                       struct kt_error *err)
+{
+    struct kt_shape_rule rule = settings->shape;
+    struct kt_inspector inspector = { 0 };
+    int status = 0;
+    for (size_t i = 0; i < KT_SHAPE_PARTS; i++)
+        rule.parts[i] = line->shape[i] ? line->shape[i] : rule.parts[i];
+    if (kt_shape_rule_is_given(&rule) && inspect(result, &inspector)) {
+        status = kt_shape_rule_apply(&rule, settings->names, &inspector, &options->shape, err);
+        options->has_shape = true;
+        FILE *flags = fmemopen(result->settings, sizeof(result->settings) - 1, "a");
+        if (flags) {
+            kt_shape_write_flags(flags, &rule, &options->shape);
+            fclose(flags);
+        }
+    }
+    kt_inspector_close(&inspector);
+    return status < 0 ? kt_error_wrap(err, "%s", kt_case_target(result->group, result->index).text)
+                      : 0;
+}
+
 static double round_up_to_one_digit(double value)
 {
     double unit = pow(10, floor(log10(value)));
@@ -129,7 +153,7 @@ static double round_up_to_one_digit(double value)
 }
 
 /* Suggests a line of tolerances for a kernel that varies. It takes the place of the kernel's
- * present line, and so keeps that line's types. */
+ * present line, and so keeps that line's types and shape. */
 static void suggest_tolerance(const struct kt_tolerance *t, struct kt_case_result *result)
 {
     const struct kt_comparison *memory = &result->report.memory;
@@ -146,6 +170,9 @@ static void suggest_tolerance(const struct kt_tolerance *t, struct kt_case_resul
         fprintf(out, " as=%s", kt_type_name(t->type));
     KT_EACH (view, t->views)
         fprintf(out, " as=%s", *view);
+    for (size_t i = 0; i < KT_SHAPE_PARTS; i++)
+        if (t->shape[i])
+            fprintf(out, " %s=%s", kt_shape_part_names[i], t->shape[i]);
     if (floats)
         fprintf(out, " atol=%g", round_up_to_one_digit(SUGGESTED_MARGIN * memory->largest_error));
     else
@@ -171,11 +198,13 @@ int kt_case_run(struct kt_supervisor *supervisor, const struct kt_suite_settings
     struct kt_reply reply;
     bool died;
     *result = (struct kt_case_result){ .group = group, .index = index };
-    const struct kt_tolerance *tolerance = tolerance_of(settings, result);
+    const struct kt_tolerance *line = tolerance_of(settings, result);
+    const struct kt_tolerance *tolerance = line->sets_tolerance ? line : &settings->otherwise;
+    result->tolerance_line = line->line;
     struct kt_view *views = calloc(tolerance->views.count + 1, sizeof(*views));
     int status = views ? apply_tolerance(tolerance, views, &options.compare, result, err)
                        : kt_no_memory(err);
-    if (status == 0)
+    if (status == 0 && (status = apply_shape(settings, line, &options, result, err)) == 0)
         status = kt_supervisor_judge(supervisor, index, &options, &reply, &died, err);
     free(views);
     if (status < 0)
@@ -188,7 +217,7 @@ int kt_case_run(struct kt_supervisor *supervisor, const struct kt_suite_settings
     if (reply.status == KT_REPLY_FAILED)
         conclude_failure(&reply, &result->report);
     if (result->report.cause == KT_CAUSE_VARIES)
-        suggest_tolerance(tolerance, result);
+        suggest_tolerance(line->line ? line : tolerance, result);
     return 0;
 }
 

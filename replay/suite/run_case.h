@@ -16,7 +16,7 @@ struct kt_case_result {
     struct kt_case_identity identity;
     struct kt_report report;
     char suggestion[512];  /* a line for the file of tolerances */
-    char settings[512];    /* the tolerance that was in force, as flags of `replay` */
+    char settings[512];    /* the tolerance and shape that were in force, as flags of `replay` */
     size_t tolerance_line; /* its line in that file, or 0 */
     double seconds;
 };
@@ -27,9 +27,11 @@ struct kt_suite_settings {
     struct kt_judge_options judge; /* its `compare` comes from the tolerances */
     struct kt_tolerances tolerances;
     struct kt_tolerance otherwise; /* for a kernel that no line names */
+    struct kt_shape_rule shape;    /* for the parts that a kernel's line does not give */
+    struct kt_shape_names *names;
 };
 
-/* Fails only when no worker can be had. */
+/* Fails only when no worker can be had, or a shape cannot be worked out. */
 int kt_case_run(struct kt_supervisor *supervisor, const struct kt_suite_settings *settings,
                 const struct kt_group *group, size_t index, struct kt_case_result *result,
                 struct kt_error *err);

@@ -2,14 +2,15 @@
 
 #include "common/util/log.h"
 
-int kt_suite_supervise(const struct kt_group_choice *chosen, bool follows_accesses,
+int kt_suite_supervise(const struct kt_group_choice *chosen, enum kt_sanitizer_use use,
                        struct kt_supervisor **supervisor, struct kt_error *err)
 {
     struct kt_supervisor_setup setup = { .group = chosen->group,
                                          .cases = chosen->cases.items,
                                          .case_count = chosen->cases.count,
                                          .is_suite = true,
-                                         .follows_accesses = follows_accesses,
+                                         .follows_accesses = use == KT_SANITIZER_NEEDED,
+                                         .may_follow_accesses = use == KT_SANITIZER_WANTED,
                                          .worker.output = KT_OUTPUT_TO_STDERR };
     return kt_supervisor_open(&setup, supervisor, err);
 }
@@ -26,7 +27,10 @@ struct runner {
 static int judge(struct runner *r, const struct kt_group_choice *chosen, size_t index,
                  struct kt_supervisor **supervisor, struct kt_case_result *result)
 {
-    if (!*supervisor && (kt_suite_supervise(chosen, false, supervisor, &r->reason) < 0 ||
+    const struct kt_judge_options *options = &r->run->settings->judge;
+    enum kt_sanitizer_use use =
+        options->poisons || options->perturbs ? KT_SANITIZER_WANTED : KT_SANITIZER_UNUSED;
+    if (!*supervisor && (kt_suite_supervise(chosen, use, supervisor, &r->reason) < 0 ||
                          kt_supervisor_load_code(*supervisor, r->run->build, &r->reason) < 0))
         return -1;
     return kt_case_run(*supervisor, r->run->settings, chosen->group, index, result, &r->reason);

@@ -19,8 +19,10 @@ struct kt_suite_run {
  * logged, and *cut_short is set. What kernels print goes to stderr. */
 int kt_suite_run(const struct kt_suite_run *run, bool *cut_short, struct kt_error *err);
 
+enum kt_sanitizer_use { KT_SANITIZER_UNUSED, KT_SANITIZER_WANTED, KT_SANITIZER_NEEDED };
+
 /* Opens the supervisor for a group's chosen cases, of which there must be at least one. */
-int kt_suite_supervise(const struct kt_group_choice *chosen, bool follows_accesses,
+int kt_suite_supervise(const struct kt_group_choice *chosen, enum kt_sanitizer_use use,
                        struct kt_supervisor **supervisor, struct kt_error *err);
 
 #endif

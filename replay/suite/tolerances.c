@@ -11,7 +11,8 @@
 #define SPACES " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static const char *const keys[] = { "rtol", "atol", "as" };
+static const char *const keys[] = { "rtol", "atol", "as", "grid", "block", "shared" };
+#define FIRST_SHAPE_KEY 3
 
 /* The next `key =` after a space. Gives the key's index and where its value starts. */
 static char *find_setting(char *text, size_t *key, char **value)
@@ -36,9 +37,22 @@ static char *trim(char *text, const char *also)
     return text + strspn(text, SPACES);
 }
 
+/* The expression may be in the quotes that a shell needed. */
+static int read_shape_part(struct kt_tolerance *t, enum kt_shape_part part, char *value,
+                           struct kt_error *err)
+{
+    value = trim(value + strspn(value, "'\""), "'\"");
+    free(t->shape[part]);
+    return (t->shape[part] = strdup(value)) ? kt_shape_part_check(part, value, err)
+                                            : kt_no_memory(err);
+}
+
 static int read_setting(struct kt_tolerance *t, size_t key, char *value, struct kt_error *err)
 {
     value = trim(value, ",");
+    if (key >= FIRST_SHAPE_KEY)
+        return read_shape_part(t, key - FIRST_SHAPE_KEY, value, err);
+    t->sets_tolerance = true;
     if (key < 2) {
         t->tolerant = true;
         return kt_parse_tolerance(value, key ? &t->atol : &t->rtol, err);
@@ -59,7 +73,8 @@ static int read_line(struct kt_tolerance *t, char *line, struct kt_error *err)
     size_t key, next_key;
     char *value, *next_value, *at = find_setting(line, &key, &value);
     if (!at)
-        return kt_fail(err, "write a kernel's name, then rtol=R or atol=A, and perhaps as=TYPE");
+        return kt_fail(err, "write a kernel's name, then rtol=R or atol=A, and perhaps as=TYPE; or "
+                            "grid=, block= or shared=");
     *at = '\0';
     if (kt_option_parse_kernel(line, kernel, err) < 0)
         return -1;
@@ -129,6 +144,8 @@ void kt_tolerances_free(struct kt_tolerances *tolerances)
 {
     KT_EACH (tolerance, *tolerances) {
         free(tolerance->kernel);
+        for (size_t i = 0; i < KT_SHAPE_PARTS; i++)
+            free(tolerance->shape[i]);
         kt_strlist_free(&tolerance->views);
     }
     free(tolerances->items);

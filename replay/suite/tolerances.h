@@ -1,9 +1,10 @@
-/* Tolerances by kernel, from a file of lines such as `blur rtol=1e-5 as=f32`. */
+/* Tolerances and launch shapes by kernel, from a file of lines such as `blur rtol=1e-5 as=f32`. */
 #ifndef KT_TOLERANCES_H
 #define KT_TOLERANCES_H
 
 #include "common/read/views.h"
 #include "common/util/strlist.h"
+#include "replay/suite/shape_rule.h"
 
 #define KT_TOLERANCES_FILE "tolerances.txt"
 
@@ -12,8 +13,10 @@ struct kt_tolerance {
     size_t line;
     bool tolerant;
     double rtol, atol;
-    enum kt_type type;       /* of memory that has no other; KT_U8 for none */
-    struct kt_strlist views; /* as for --as */
+    enum kt_type type;           /* of memory that has no other; KT_U8 for none */
+    struct kt_strlist views;     /* as for --as */
+    bool sets_tolerance;         /* the line has more than a shape */
+    char *shape[KT_SHAPE_PARTS]; /* each may be NULL */
 };
 
 struct kt_tolerances {

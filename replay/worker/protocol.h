@@ -36,7 +36,8 @@ struct kt_open_request {
     bool may_move;         /* go on although some addresses are taken */
     bool stdout_to_stderr; /* for what kernels print */
     bool shows_progress;
-    bool follows_accesses; /* so the sanitizer is started */
+    bool follows_accesses;    /* so the sanitizer is started */
+    bool may_follow_accesses; /* it is started if it can be, for replay/challenge */
 };
 
 struct kt_code_request {

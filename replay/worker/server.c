@@ -14,6 +14,7 @@
 #include "replay/recording/cut.h"
 #include "replay/recording/nan_history.h"
 #include "replay/recording/verdict.h"
+#include "replay/worker/challenges.h"
 #include "replay/worker/gpu_verify.h"
 #include "replay/worker/open_case.h"
 
@@ -28,6 +29,8 @@ struct worker {
     bool many_cases;
     struct kt_session *session;
     struct kt_gpu_verify verify;
+    struct kt_error no_sanitizer; /* its message is empty if that has been started */
+    struct kt_challenges challenges;
 
     struct kt_code_file code;
     struct kt_code_request wanted_code;
@@ -62,9 +65,15 @@ static void heartbeat(void *context)
 static const bool *match(void *context, const struct kt_match_query *query)
 {
     struct worker *w = context;
-    if (!w->many_cases && kt_replay_size(query->replay) < LARGE_REPLAY)
+    const struct kt_variation *variation = kt_variation_of(query->replay);
+    struct kt_match_query original = *query;
+    original.replay = &w->open.plan.replay;
+    if ((!w->many_cases && kt_replay_size(query->replay) < LARGE_REPLAY) ||
+        !kt_gpu_verify_match(&w->verify, &original))
         return NULL;
-    return kt_gpu_verify_match(&w->verify, query);
+    if (variation)
+        kt_variation_unmatch(variation, query->phase, w->verify.matches.items);
+    return w->verify.matches.items;
 }
 
 static void context_renewed(void *context)
@@ -72,6 +81,20 @@ static void context_renewed(void *context)
     struct worker *w = context;
     kt_gpu_verify_free(&w->verify);
     w->verify = (struct kt_gpu_verify){ .only_unchanged = !w->many_cases };
+}
+
+static int start_sanitizer(struct worker *w, const struct kt_open_request *request,
+                           struct kt_error *err)
+{
+    struct kt_error failure;
+    if (request->follows_accesses)
+        return kt_sanitizer_start(err);
+    if (!request->may_follow_accesses || kt_sanitizer_has_rival())
+        kt_error_set(&w->no_sanitizer, KT_EXIT_UNAVAILABLE,
+                     "its accesses are not followed under another tool, or with --move");
+    else if (kt_sanitizer_start(&failure) < 0)
+        w->no_sanitizer = failure;
+    return 0;
 }
 
 static int open_session(struct worker *w, struct kt_message *message, struct kt_error *err)
@@ -96,8 +119,7 @@ static int open_session(struct worker *w, struct kt_message *message, struct kt_
         dup2(STDERR_FILENO, STDOUT_FILENO);
     }
     w->reply->is_last = true;
-    if ((request->follows_accesses && kt_sanitizer_start(err) < 0) ||
-        kt_session_open(&setup, &w->session, err) < 0)
+    if (start_sanitizer(w, request, err) < 0 || kt_session_open(&setup, &w->session, err) < 0)
         return -1;
     w->reply->compute_capability = kt_session_capability(w->session);
     w->reply->has_addresses = kt_session_has_addresses(w->session);
@@ -224,10 +246,25 @@ static int judge_recording(struct worker *w, const struct kt_judge_request *requ
     return status;
 }
 
+static int judge_launch(struct worker *w, const struct kt_judge_request *request,
+                        struct kt_error *err)
+{
+    struct kt_code_finder finder = { .find = find_other_code, .context = w };
+    struct kt_challenge_request asked = { .session = w->session,
+                                          .capture = w->open.inspector.capture,
+                                          .options = &request->options,
+                                          .finder = request->other_code ? &finder : NULL,
+                                          .no_sanitizer = w->no_sanitizer.message[0]
+                                                              ? &w->no_sanitizer
+                                                              : NULL };
+    struct kt_challenge *challenge = kt_challenges_find(&w->challenges, request);
+    return challenge ? kt_challenge_judge(challenge, &asked, &w->reply->report, err)
+                     : kt_no_memory(err);
+}
+
 static int judge(struct worker *w, struct kt_message *message, struct kt_error *err)
 {
     struct kt_judge_request *request = &message->body.judge;
-    struct kt_code_finder finder = { .find = find_other_code, .context = w };
     struct kt_report *report = &w->reply->report;
     request->options.compare.views = message->extra;
     request->options.compare.view_count = message->extra_size / sizeof(struct kt_view);
@@ -236,10 +273,8 @@ static int judge(struct worker *w, struct kt_message *message, struct kt_error *
         return -1;
     if (request->options.operation >= w->open.plan.replay.operation_count)
         return kt_fail(err, "the capture has no operation %zu", request->options.operation);
-    if ((kt_capture_is_recording(w->open.inspector.capture)
-             ? judge_recording(w, request, err)
-             : kt_judge(w->session, &request->options, request->other_code ? &finder : NULL, report,
-                        err)) == 0)
+    if ((kt_capture_is_recording(w->open.inspector.capture) ? judge_recording(w, request, err)
+                                                            : judge_launch(w, request, err)) == 0)
         return 0;
     return kt_cause_is_misfit(report->cause) ? -1 : give_up(w, w->cases > 1 && !report->runs);
 }
@@ -451,6 +486,7 @@ enum kt_serve_end kt_worker_serve(int socket)
     kt_session_close(w.session);
     kt_code_file_close(&w.code);
     kt_gpu_verify_free(&w.verify);
+    kt_challenges_free(&w.challenges);
     kt_open_case_free(&w.open);
     return hung ? KT_SERVE_HUNG : KT_SERVE_QUIT;
 }

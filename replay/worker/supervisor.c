@@ -74,6 +74,7 @@ int kt_supervisor_open(const struct kt_supervisor_setup *setup, struct kt_superv
     s->worker_setup = setup->worker;
     s->open.many_cases = setup->is_suite;
     s->open.follows_accesses = setup->follows_accesses;
+    s->open.may_follow_accesses = setup->may_follow_accesses && !setup->move;
     s->open.stdout_to_stderr = output == KT_OUTPUT_TO_STDERR;
     s->open.shows_progress = output != KT_OUTPUT_TO_LOG && !setup->is_suite;
     if (output != KT_OUTPUT_TO_LOG)

@@ -19,8 +19,9 @@ struct kt_supervisor_setup {
     size_t case_count;
     /* Each worker checks all of a case's files, and uploads only what the GPU does not hold. */
     bool is_suite;
-    bool move;             /* give every buffer a fresh allocation, and patch pointers */
-    bool follows_accesses; /* its workers need the sanitizer */
+    bool move;                /* give every buffer a fresh allocation, and patch pointers */
+    bool follows_accesses;    /* its workers need the sanitizer */
+    bool may_follow_accesses; /* they use it for poison and perturbation, if they can */
     struct kt_worker_setup worker;
 };
 

@@ -2,10 +2,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/standin/standin.h"
 
 #define SCALE "_Z5scalePffi"
+#define DIVIDE "_Z6dividePKfPffi"
 
 /* Only where x[7] has grown past 50, and so from the third step on; and then only until 100. */
 static bool is_third_step(void **arguments)
@@ -75,8 +77,53 @@ static bool noisy_and_off(const CUlaunchConfig *config, void **arguments)
     return true;
 }
 
+/* The rest are edits of divide(), whose output may hold the answer already. */
+static bool lazy(const CUlaunchConfig *config, void **arguments)
+{
+    CUlaunchConfig fewer = *config;
+    fewer.blockDimX--;
+    return standin_find_kernel(DIVIDE)->run(&fewer, arguments);
+}
+
+static bool by_heart(const CUlaunchConfig *config, void **arguments)
+{
+    for (unsigned i = 0; i < config->blockDimX; i++)
+        (*(float **)arguments[1])[i] = (float)i / 2;
+    return true;
+}
+
+static bool blending(const CUlaunchConfig *config, void **arguments)
+{
+    float *out = *(float **)arguments[1], old = out[3];
+    standin_find_kernel(DIVIDE)->run(config, arguments);
+    out[3] += 0 * old;
+    return true;
+}
+
+/* It takes every input to be positive. */
+static bool unsigned_divide(const CUlaunchConfig *config, void **arguments)
+{
+    float *out = *(float **)arguments[1];
+    standin_find_kernel(DIVIDE)->run(config, arguments);
+    for (unsigned i = 0; i < config->blockDimX; i++)
+        out[i] = out[i] < 0 ? -out[i] : out[i];
+    return true;
+}
+
+static bool slow(const CUlaunchConfig *config, void **arguments)
+{
+    usleep(20000);
+    return standin_find_kernel(DIVIDE)->run(config, arguments);
+}
+
+static bool hanging_divide(const CUlaunchConfig *config, void **arguments)
+{
+    return standin_yield(30000) || standin_find_kernel(DIVIDE)->run(config, arguments);
+}
+
 static struct edit {
     const char *mark;
+    const char *of;                                              /* the kernel; NULL for scale() */
     bool (*run)(const CUlaunchConfig *config, void **arguments); /* NULL: it is gone */
     size_t count_size; /* of the last parameter, if that has changed */
     CUmodule module;   /* the last that had it */
@@ -92,6 +139,14 @@ static struct edit {
               { .mark = "EDIT hangs", .run = hanging },
               { .mark = "EDIT wider", .run = empty, .count_size = 8 },
               { .mark = "EDIT rough", .run = noisy_and_off },
+              { .mark = "EDIT idles", .of = DIVIDE, .run = empty },
+              { .mark = "EDIT skips", .of = DIVIDE, .run = lazy },
+              { .mark = "EDIT knows", .of = DIVIDE, .run = by_heart },
+              { .mark = "EDIT blend", .of = DIVIDE, .run = blending },
+              { .mark = "EDIT signs", .of = DIVIDE, .run = unsigned_divide },
+              { .mark = "EDIT drags", .of = DIVIDE, .run = slow },
+              { .mark = "EDIT trips", .of = DIVIDE, .run = crashing },
+              { .mark = "EDIT stall", .of = DIVIDE, .run = hanging_divide },
               { .mark = "EDIT gone" } };
 
 void standin_note_edit(CUmodule module, const void *image, size_t size)
@@ -106,7 +161,7 @@ void standin_note_edit(CUmodule module, const void *image, size_t size)
 const struct standin_kernel *standin_edited(CUmodule module, const struct standin_kernel *kernel)
 {
     for (struct edit *e = edits; kernel && e < edits + sizeof(edits) / sizeof(*edits); e++)
-        if (e->module == module && strcmp(kernel->name, SCALE) == 0) {
+        if (e->module == module && strcmp(kernel->name, e->of ? e->of : SCALE) == 0) {
             e->kernel = *kernel;
             e->kernel.run = e->run;
             if (e->count_size)

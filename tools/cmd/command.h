@@ -68,6 +68,26 @@ struct kt_command {
     {                                                                                              \
         "source", 0, "FILE|DIR", "the kernel's source, if the cubin does not lead to it"           \
     }
+#define KT_FLAG_GRID                                                                               \
+    {                                                                                              \
+        "grid", 0, "EXPR", "another grid, such as 8x8 or 'cdiv(n, 128)'"                           \
+    }
+#define KT_FLAG_BLOCK                                                                              \
+    {                                                                                              \
+        "block", 0, "EXPR", "another block"                                                        \
+    }
+#define KT_FLAG_SHARED                                                                             \
+    {                                                                                              \
+        "shared", 0, "EXPR", "another amount of dynamic shared memory"                             \
+    }
+#define KT_FLAG_PERTURB                                                                            \
+    {                                                                                              \
+        "perturb", 0, NULL, "also compare with the recorded code on changed float inputs"          \
+    }
+#define KT_FLAG_NO_POISON                                                                          \
+    {                                                                                              \
+        "no-poison", 0, NULL, "do not also run with poison in the outputs, which is faster"        \
+    }
 #define KT_FLAG_SUPPRESS                                                                           \
     {                                                                                              \
         "suppress", 0, "FILE", "findings of --check that are known (default: ktrace.suppress)"     \

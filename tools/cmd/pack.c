@@ -100,9 +100,9 @@ static int shrink_group(struct packing *p, const struct kt_group_choice *chosen,
                         struct kt_error *err)
 {
     struct supervisors supervisors = { 0 };
-    int status = kt_suite_supervise(chosen, true, &supervisors.following, err) < 0
+    int status = kt_suite_supervise(chosen, KT_SANITIZER_NEEDED, &supervisors.following, err) < 0
                      ? -1
-                     : kt_suite_supervise(chosen, false, &supervisors.searching, err);
+                     : kt_suite_supervise(chosen, KT_SANITIZER_UNUSED, &supervisors.searching, err);
     for (size_t i = 0; status == 0 && i < chosen->cases.count; i++)
         status = shrink_case(p, &supervisors, chosen->group, chosen->cases.items[i], err);
     kt_supervisor_close(supervisors.following);

@@ -7,6 +7,7 @@
 #include "common/cuda/driver.h"
 #include "common/util/log.h"
 #include "replay/source/load_types.h"
+#include "replay/suite/shape_rule.h"
 #include "tools/cmd/command.h"
 #include "tools/cmd/open_capture.h"
 #include "tools/cmd/replay_check.h"
@@ -30,6 +31,9 @@ enum {
     GRID,
     BLOCK,
     SHARED,
+    SOURCE,
+    PERTURB,
+    NO_POISON,
     ONCE,
     CHECK,
     SUPPRESS,
@@ -57,18 +61,29 @@ static int read_numbers(const char *const *values, struct numbers *numbers, stru
     return 0;
 }
 
-/* Changes only the parts of the shape that are given. */
-static int read_shape(const char *const *values, ktrace_shape *shape, struct kt_error *err)
+static struct kt_shape_rule shape_rule_of(const char *const *values)
 {
-    uint64_t shared = shape->shared_bytes;
-    if (values[GRID] && kt_parse_shape(values[GRID], shape->grid, err) < 0)
-        return kt_error_wrap(err, "--grid");
-    if (values[BLOCK] && kt_parse_shape(values[BLOCK], shape->block, err) < 0)
-        return kt_error_wrap(err, "--block");
-    if (values[SHARED] && kt_parse_size(values[SHARED], &shared, err) < 0)
-        return kt_error_wrap(err, "--shared");
-    shape->shared_bytes = (uint32_t)kt_min(shared, INT32_MAX);
-    return 0;
+    return (struct kt_shape_rule){ { values[GRID], values[BLOCK], values[SHARED] } };
+}
+
+static int set_shape(const char *const *values, ktrace_session *session, struct kt_error *err)
+{
+    struct kt_shape_rule rule = shape_rule_of(values);
+    struct kt_shape_names names = { .source = values[SOURCE], .code = values[WITH] };
+    session->options.has_shape = kt_shape_rule_is_given(&rule);
+    int status = kt_shape_rule_apply(&rule, &names, &session->capture->inspector,
+                                     &session->options.shape, err);
+    kt_shape_names_free(&names);
+    return status;
+}
+
+static int load_types(const struct kt_invocation *invocation, struct kt_inspector *inspector,
+                      struct kt_error *err)
+{
+    const char *source = invocation->values[SOURCE];
+    return source ? kt_inspector_load_types(inspector,
+                                            &(struct kt_source_hints){ .source = source }, err)
+                  : kt_inspector_load_types_for(inspector, invocation->views, err);
 }
 
 static bool is_being_debugged(void)
@@ -88,9 +103,9 @@ static int configure(const struct kt_invocation *invocation, const struct number
                      ktrace_session *session, struct kt_error *err)
 {
     const char *const *values = invocation->values;
-    ktrace_shape shape = ktrace_capture_operation(session->capture, 0)->shape;
     ktrace_error error;
     double seconds = (double)numbers->wait / (double)KT_SECOND;
+    session->spares_poison = values[NO_POISON] || values[ONCE] || is_being_debugged();
     /* cuda-gdb follows only the process that it started, and its user may stay at a breakpoint for
      * any length of time. */
     if (is_being_debugged()) {
@@ -98,15 +113,13 @@ static int configure(const struct kt_invocation *invocation, const struct number
         session->worker.serve_here = kt_worker_serve;
         session->options.timeout = KT_NO_TIMEOUT;
     }
-    if (kt_inspector_load_types_for(&session->capture->inspector, invocation->views, err) < 0 ||
-        read_shape(values, &shape, err) < 0)
+    if (load_types(invocation, &session->capture->inspector, err) < 0 ||
+        set_shape(values, session, err) < 0)
         return -1;
     for (const char *const *view = invocation->views; *view; view++)
         if (ktrace_session_add_view(session, *view, &error) < 0)
             return kt_fail_from_api(err, &error);
-    if (((values[GRID] || values[BLOCK] || values[SHARED]) &&
-         ktrace_session_set_shape(session, 0, &shape, &error) < 0) ||
-        ((values[RTOL] || values[ATOL]) &&
+    if (((values[RTOL] || values[ATOL]) &&
          ktrace_session_set_tolerance(session, numbers->rtol, numbers->atol, &error) < 0) ||
         (numbers->wait && ktrace_session_set_timeout(session, seconds, &error) < 0) ||
         ktrace_session_set_repeat(session, numbers->repeat, &error) < 0 ||
@@ -119,7 +132,8 @@ static int configure(const struct kt_invocation *invocation, const struct number
 static int check_flags(const struct kt_invocation *invocation, const ktrace_capture *capture,
                        struct kt_error *err)
 {
-    static const int for_one_launch[] = { ENTRY, RTOL, ATOL, REPEAT, WARM, GRID, BLOCK, SHARED };
+    static const int for_one_launch[] = { ENTRY, RTOL,  ATOL,   REPEAT, WARM,
+                                          GRID,  BLOCK, SHARED, SOURCE, PERTURB };
     char what[32];
     for (size_t i = 0; i < KT_COUNT(for_one_launch); i++)
         if (invocation->values[for_one_launch[i]]) {
@@ -157,9 +171,9 @@ static int replay(const struct kt_invocation *invocation, ktrace_capture **captu
     unsigned session_flags =
         (values[JSON] ? KTRACE_SESSION_OUTPUT_TO_STDERR : KTRACE_SESSION_INHERIT_OUTPUT) |
         (values[MOVE] ? KTRACE_SESSION_MOVE : 0);
-    unsigned replay_flags = (values[TIME] ? KTRACE_REPLAY_TIME : 0) |
-                            (values[WARM] ? KTRACE_REPLAY_WARM : 0) |
-                            (values[ONCE] ? KTRACE_REPLAY_ONCE : 0);
+    unsigned replay_flags =
+        (values[TIME] ? KTRACE_REPLAY_TIME : 0) | (values[WARM] ? KTRACE_REPLAY_WARM : 0) |
+        (values[ONCE] ? KTRACE_REPLAY_ONCE : 0) | (values[PERTURB] ? KTRACE_REPLAY_PERTURB : 0);
     if (read_numbers(values, &numbers, err) < 0)
         return -1;
     if (kt_open_capture_or_recording(invocation->operands[0], capture, err) < 0 ||
@@ -244,9 +258,12 @@ const struct kt_command kt_replay_command = {
         [REPEAT] = { "repeat", 0, "N", "run N times, and count the distinct outputs" },
         [TIME] = { "time", 0, NULL, "time it with a flushed L2, beside the recorded code" },
         [WARM] = { "warm", 0, NULL, "the same, without the flush" },
-        [GRID] = { "grid", 0, "SHAPE", "another grid, such as 64 or 8x8" },
-        [BLOCK] = { "block", 0, "SHAPE", "another block" },
-        [SHARED] = { "shared", 0, "SIZE", "another amount of dynamic shared memory" },
+        [GRID] = KT_FLAG_GRID,
+        [BLOCK] = KT_FLAG_BLOCK,
+        [SHARED] = KT_FLAG_SHARED,
+        [SOURCE] = KT_FLAG_SOURCE,
+        [PERTURB] = KT_FLAG_PERTURB,
+        [NO_POISON] = KT_FLAG_NO_POISON,
         [ONCE] = { "once", 0, NULL, "for profilers: run nothing more after a difference, and wait without limit" },
         [CHECK] = { "check", 0, "[=WHICH]", "find 'races', breaches of 'bounds' and reads before 'init' (default: all)" },
         [SUPPRESS] = KT_FLAG_SUPPRESS,

@@ -24,6 +24,12 @@ enum {
     TOLERANCES,
     RTOL,
     ATOL,
+    GRID,
+    BLOCK,
+    SHARED,
+    SOURCE,
+    PERTURB,
+    NO_POISON,
     SLOWDOWN,
     STRICT,
     WAIT,
@@ -40,6 +46,7 @@ struct suite {
     struct kt_case_choice choice;
     struct kt_build build;
     struct kt_suite_settings settings;
+    struct kt_shape_names names;
     char tolerances[PATH_MAX];
     struct kt_map used_lines; /* of the file of tolerances */
     struct kt_results results;
@@ -79,9 +86,19 @@ static int read_flags(struct suite *s, const char *const *values, struct kt_erro
                                       .with = values[WITH],
                                       .nvcc_flags = values[NVCC_FLAGS],
                                       .wait = values[WAIT],
+                                      .perturbs = values[PERTURB] != NULL,
+                                      .spares_poison = values[NO_POISON] != NULL,
                                       .tolerances = s->tolerances };
-    if (kt_build_init(&s->build, values[WITH], NULL, values[NVCC_FLAGS], err) < 0)
+    s->names = (struct kt_shape_names){ .source = values[SOURCE], .code = values[WITH] };
+    s->settings.names = &s->names;
+    s->settings.shape = (struct kt_shape_rule){ { values[GRID], values[BLOCK], values[SHARED] } };
+    s->settings.judge.poisons = !values[NO_POISON];
+    s->settings.judge.perturbs = values[PERTURB] != NULL;
+    if (kt_build_init(&s->build, values[WITH], NULL, values[NVCC_FLAGS], err) < 0 ||
+        kt_shape_rule_check(&s->settings.shape, err) < 0)
         return -1;
+    if (values[PERTURB] && !values[WITH])
+        return kt_fail(err, "--perturb needs --with: it compares that code with the recorded");
     if (values[WITH] && !kt_is_file(values[WITH]))
         return kt_fail(err, "--with: there is no file '%s'", values[WITH]);
     if (values[KERNEL] && kt_option_parse_kernel(values[KERNEL], s->kernel, err) < 0)
@@ -157,6 +174,14 @@ static int collect(void *context, const struct kt_case_result *result, struct kt
     return kt_results_add(&s->results, result, err);
 }
 
+static bool gives_shapes(const struct suite *s)
+{
+    KT_EACH (line, s->settings.tolerances)
+        if (!kt_all_zero(line->shape, sizeof(line->shape)))
+            return true;
+    return kt_shape_rule_is_given(&s->settings.shape);
+}
+
 static int report(const struct suite *s, const char *const *values, struct kt_error *err)
 {
     bool whole = !values[KERNEL] && !values[SHARD] && s->choice.count > 1 && !s->results.cut_short;
@@ -165,9 +190,9 @@ static int report(const struct suite *s, const char *const *values, struct kt_er
             kt_log("warning: %s:%zu: '%s' was used for no case", s->tolerances, tolerance->line,
                    tolerance->kernel);
     if (values[WITH])
-        kt_log("ran the kernels of '%s' with the recorded arguments and launch shapes; host code "
+        kt_log("ran the kernels of '%s' with the recorded arguments and %slaunch shapes; host code "
                "is not tested",
-               values[WITH]);
+               values[WITH], gives_shapes(s) ? "the given " : "");
     if (values[JSON])
         kt_results_print_json(&s->results);
     else if (kt_results_print(&s->results, values[ALL] != NULL, err) < 0)
@@ -213,6 +238,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     kt_groups_free(&suite.groups);
     kt_build_free(&suite.build);
     kt_tolerances_free(&suite.settings.tolerances);
+    kt_shape_names_free(&suite.names);
     kt_map_clear(&suite.used_lines);
     return status;
 }
@@ -228,9 +254,15 @@ const struct kt_command kt_test_command = {
         [NVCC_FLAGS] = { "nvcc-flags", 0, "FLAGS", "for compiling a .cu file" },
         [KERNEL] = { "kernel", 'k', "NAME", "only this kernel's cases: a name or regex:EXPR" },
         [SHARD] = { "shard", 0, "I/N", "only part I of N, counted from 1" },
-        [TOLERANCES] = { "tolerances", 0, "FILE", "tolerances by kernel (default: RUN/" KT_TOLERANCES_FILE ")" },
+        [TOLERANCES] = { "tolerances", 0, "FILE", "tolerances and shapes by kernel (default: RUN/" KT_TOLERANCES_FILE ")" },
         [RTOL] = { "rtol", 0, "NUMBER", "the relative error of floats, for kernels not in that file" },
         [ATOL] = { "atol", 0, "NUMBER", "the absolute error, likewise" },
+        [GRID] = KT_FLAG_GRID,
+        [BLOCK] = KT_FLAG_BLOCK,
+        [SHARED] = KT_FLAG_SHARED,
+        [SOURCE] = KT_FLAG_SOURCE,
+        [PERTURB] = KT_FLAG_PERTURB,
+        [NO_POISON] = KT_FLAG_NO_POISON,
         [SLOWDOWN] = { "max-slowdown", 0, "PERCENT", "fail a kernel that is this much slower than the recorded: 10%" },
         [STRICT] = { "strict", 0, NULL, "count a skipped case as failed" },
         [WAIT] = { "wait", 0, "SECONDS", "how long a kernel may take (default 60)" },

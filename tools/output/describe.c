@@ -341,6 +341,20 @@ void kt_describe_report(struct kt_json *json, const struct kt_report *report)
     for (size_t i = 0; i < kt_comparison_shown(&report->memory); i++)
         kt_describe_difference(json, NULL, &report->memory.differences[i], &report->places[i]);
     kt_json_end(json);
+    kt_json_array(json, "differing_tensors");
+    for (size_t i = 0; i < KT_TENSORS_KEPT && report->memory.tensors[i].bytes; i++) {
+        kt_json_object(json, NULL);
+        kt_json_string(json, "name", report->memory.tensors[i].name);
+        kt_json_number(json, "bytes", (int64_t)report->memory.tensors[i].bytes);
+        kt_json_end(json);
+    }
+    kt_json_end(json);
+    kt_json_number_or_null(json, "bytes_outside_tensors", report->knows_tensors,
+                           report->memory.differing_bytes - report->memory.bytes_in_tensors);
+    kt_json_number(json, "poisoned_bytes", (int64_t)report->challenge.poisoned_bytes);
+    kt_json_string(json, "not_poisoned",
+                   report->challenge.no_poison[0] ? report->challenge.no_poison : NULL);
+    kt_json_number(json, "perturbed_bytes", (int64_t)report->challenge.perturbed_bytes);
     kt_json_number(json, "runs", (int64_t)report->runs);
     kt_json_number(json, "distinct_outputs", (int64_t)report->distinct_outputs);
     if (report->memory.largest.bytes) {

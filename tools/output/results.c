@@ -31,6 +31,11 @@ int kt_results_add(struct kt_results *results, const struct kt_case_result *r, s
     results->counts[status_of(results, r)]++;
     if (r->report.cause == KT_CAUSE_DAMAGED)
         results->damaged++;
+    if (r->report.challenge.no_poison[0] && !results->unpoisoned++)
+        memcpy(results->first_unpoisoned, r->report.challenge.no_poison,
+               sizeof(results->first_unpoisoned));
+    results->unperturbed +=
+        r->report.challenge.was_asked_to_perturb && !r->report.challenge.perturbed_bytes;
     return 0;
 }
 
@@ -68,7 +73,8 @@ static char *command_of(const struct kt_results *results, const struct kt_case_r
         fprintf(out, " --nvcc-flags %s", kt_shell_word(results->nvcc_flags).text);
     if (results->wait)
         fprintf(out, " --wait %s", kt_shell_word(results->wait).text);
-    fprintf(out, "%s%s", r->settings,
+    fprintf(out, "%s%s%s%s", r->settings, results->perturbs ? " --perturb" : "",
+            results->spares_poison ? " --no-poison" : "",
             r->report.cause == KT_CAUSE_SLOWER   ? " --time"
             : r->report.cause == KT_CAUSE_VARIES ? " --repeat 12"
                                                  : "");
@@ -188,6 +194,20 @@ static void free_tallies(struct tallies *tallies)
     kt_map_clear(&tallies->places);
 }
 
+static void print_unchallenged(const struct kt_results *results)
+{
+    if (results->unpoisoned)
+        printf(
+            "note: the outputs of %" PRIu64
+            " %s were not poisoned, so they may have held the answer already; in the first, %s\n",
+            results->unpoisoned, kt_plural(results->unpoisoned, "case", "cases"),
+            results->first_unpoisoned);
+    if (results->unperturbed)
+        printf("note: %" PRIu64
+               " %s not perturbed, for lack of inputs that are known to be floats\n",
+               results->unperturbed, kt_plural(results->unperturbed, "case was", "cases were"));
+}
+
 int kt_results_print(const struct kt_results *results, bool all, struct kt_error *err)
 {
     struct tallies kernels = { 0 }, skipped = { 0 };
@@ -210,6 +230,7 @@ int kt_results_print(const struct kt_results *results, bool all, struct kt_error
             print_failure(results, &r);
     if (failures > FAILURES_SHOWN && !all)
         printf("and %" PRIu64 " more, which --all describes\n\n", failures - FAILURES_SHOWN);
+    print_unchallenged(results);
     printf("%" PRIu64 " passed, %" PRIu64 " failed, %" PRIu64 " skipped in %.1f s%s\n",
            results->counts[KT_PASSED], results->counts[KT_FAILED], results->counts[KT_SKIPPED],
            results->seconds,

@@ -8,10 +8,13 @@
 struct kt_results {
     FILE *rows;
     uint64_t counts[KT_SKIPPED + 1], damaged;
+    uint64_t unpoisoned, unperturbed;
+    char first_unpoisoned[sizeof(((struct kt_challenge_report *)0)->no_poison)];
     double seconds;
     bool strict;                          /* skipped cases count as failed */
     bool cut_short;                       /* no worker could be had for the last cases */
     const char *with, *nvcc_flags, *wait; /* as given, for the commands that reproduce; or NULL */
+    bool perturbs, spares_poison;
     const char *tolerances;
 };
 

@@ -153,6 +153,8 @@ Result = struct(
     first_difference=c_uint64,
     varying_count=c_size_t,
     varying=POINTER(c_uint64),
+    poisoned_bytes=c_uint64,
+    perturbed_bytes=c_uint64,
 )
 Difference = struct(
     "Difference",
@@ -171,6 +173,8 @@ OUTCOMES = ("unknown", "finished", "faulted", "rejected", "timed_out")
 PHASES = {"before": 0, "after": 1}
 SESSION_MOVE = 1
 REPLAY_TIME = 1
+REPLAY_PERTURB = 8
+REPLAY_NO_POISON = 16
 
 Handle = c_void_p
 # A function with this result takes a ktrace_error after the listed parameters, and returns 0 or -1.

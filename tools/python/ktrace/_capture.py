@@ -147,6 +147,8 @@ class Capture(LaunchDescription):
         repeat: int | None = None,
         time: bool = False,
         move: bool = False,
+        perturb: bool = False,
+        poison: bool = True,
     ) -> _replay.Result:
         """Runs the launch again in a process of its own, as `ktrace replay --with CODE` does.
 
@@ -169,7 +171,14 @@ class Capture(LaunchDescription):
             if repeat is not None:
                 call("session_set_repeat", session, _replay.whole_number("repeat", repeat, 1))
             build = [None if part is None else encoded(part) for part in (code, entry, nvcc_flags)]
-            return _replay.run(session, build, time)
+            flags = {
+                _abi.REPLAY_TIME: time,
+                _abi.REPLAY_PERTURB: perturb,
+                _abi.REPLAY_NO_POISON: not poison,
+            }
+            return _replay.run(
+                session, build, sum(flag for flag, is_set in flags.items() if is_set)
+            )
 
     def close(self) -> None:
         """Closes the file now. The description, and arrays that were read, stay usable."""

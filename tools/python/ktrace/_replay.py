@@ -44,7 +44,7 @@ class Result:
     """The verdict is "same", "close", "differs", "fault", "hang" or "unchecked".
 
     A result is true for the first two only, so `assert capture.replay()` is a test. The members
-    from `left_out_bytes` on are for a recording, and name its launches by their ids.
+    from `left_out_bytes` to `varying` are for a recording, and name its launches by their ids.
     """
 
     verdict: str
@@ -64,6 +64,8 @@ class Result:
     failed_launch: int | None = None
     first_difference: int | None = None
     varying: tuple[int, ...] = ()
+    poisoned_bytes: int = 0
+    perturbed_bytes: int = 0
 
     def __bool__(self) -> bool:
         return self.verdict in ("same", "close")
@@ -107,10 +109,10 @@ def _timing_of(timing: Any) -> Timing | None:
     return Timing(timing.samples, *figures) if timing.samples else None
 
 
-def run(session: ctypes.c_void_p, build: Sequence[bytes | None], time: bool) -> Result:
+def run(session: ctypes.c_void_p, build: Sequence[bytes | None], flags: int) -> Result:
     """Python handles Ctrl-C only between calls of C, so another thread makes the long ones."""
     with futures.ThreadPoolExecutor(1) as pool:
-        replay = pool.submit(_load_and_replay, session, build, time)
+        replay = pool.submit(_load_and_replay, session, build, flags)
         try:
             return replay.result()
         finally:
@@ -121,9 +123,9 @@ def run(session: ctypes.c_void_p, build: Sequence[bytes | None], time: bool) -> 
                     futures.wait([replay])
 
 
-def _load_and_replay(session: ctypes.c_void_p, build: Sequence[bytes | None], time: bool) -> Result:
+def _load_and_replay(session: ctypes.c_void_p, build: Sequence[bytes | None], flags: int) -> Result:
     call("session_load_code", session, *build)
-    result = get("session_replay", session, _abi.REPLAY_TIME if time else 0).contents
+    result = get("session_replay", session, flags).contents
     return Result(
         verdict=text(call("verdict_name", result.verdict)),
         reason=text(result.reason),
@@ -154,4 +156,6 @@ def _load_and_replay(session: ctypes.c_void_p, build: Sequence[bytes | None], ti
         failed_launch=result.failed_launch or None,
         first_difference=result.first_difference or None,
         varying=tuple(result.varying[: result.varying_count]),
+        poisoned_bytes=result.poisoned_bytes,
+        perturbed_bytes=result.perturbed_bytes,
     )

@@ -7,11 +7,13 @@ import { known } from "./state.js";
 
 const TONES = { same: "good", close: "good", differs: "bad", fault: "bad", hang: "bad", unchecked: "warn" };
 
-function explain({ verdict, reason, compared_bytes, changed_bytes, differing_bytes }, isRecorded) {
+function explain({ verdict, reason, compared_bytes, changed_bytes, differing_bytes, poisoned_bytes }, isRecorded) {
   if (verdict === "same") {
     const change = changed_bytes
       ? `The launch changed ${plural(changed_bytes, "byte")}.`
-      : "The launch changed nothing, so this proves little.";
+      : poisoned_bytes
+        ? `The launch changed nothing, but it writes its ${bytes(poisoned_bytes)} of output again over poison.`
+        : "The launch changed nothing, so this proves little.";
     return `All ${bytes(compared_bytes)} of memory match bit for bit. ${change}`;
   }
   const original = isRecorded ? "the launch left in the recording's replay" : "the application's launch left";
