@@ -16,10 +16,15 @@ kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/patches.fatbin" access/patches.cu -fatbin -
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/collect_kernel.fatbin" access/collect_kernel.cu -fatbin -arch=all-major)
 kt_embed(kt_access_files "${CMAKE_CURRENT_BINARY_DIR}" patches.fatbin collect_kernel.fatbin)
 
+# The Python that compiles Triton's kernels, for --with and for generated projects.
+file(GLOB triton_files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/triton" CONFIGURE_DEPENDS triton/*.py)
+kt_embed(kt_triton_files "${CMAKE_CURRENT_SOURCE_DIR}/triton" ${triton_files})
+
 kt_folders(objects engine access challenge check recording worker code suite source generate project)
 target_link_libraries(replay_source PRIVATE clang_headers)
 target_link_libraries(replay_generate PRIVATE clang_headers)
-add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c kt_access_files.c)
+add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c kt_access_files.c
+  kt_triton_files.c)
 target_link_libraries(replay PUBLIC read elfutils "${KT_CJSON}")
 target_compile_definitions(replay_worker PRIVATE KT_VERSION="${PROJECT_VERSION}")
 

@@ -26,6 +26,7 @@ const struct kt_section kt_sections[] = {
     SECTION(digests, kt_digest_layout),
     SECTION(where, kt_byte_layout),
     SECTION(tensors, kt_tensor_layout),
+    SECTION(triton, kt_byte_layout),
     SECTION(operations, kt_operation_layout),
     SECTION(blobs, kt_blob_layout),
     SECTION(lifetimes, kt_lifetime_layout),

@@ -38,6 +38,7 @@ struct kt_capture {
     KT_ARRAY(struct kt_texture_row) textures;
     KT_ARRAY(struct kt_limit) limits;
     KT_ARRAY(struct kt_gap) gaps;
+    KT_ARRAY(uint8_t) triton; /* the sources of its cubins: see triton_source.h */
 
     /* The tables of the operations. */
     KT_ARRAY(struct kt_parameter) parameters;

@@ -8,7 +8,7 @@
 #define KT_SUITE_VERSION 2
 
 /* A case's process, and where its rows end in each table: first `names`, then kt_sections. */
-#define KT_SUITE_TABLES 14
+#define KT_SUITE_TABLES 15
 struct kt_extent {
     uint64_t process, ends[KT_SUITE_TABLES];
 };

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "common/format/triton_source.h"
 #include "common/util/programs.h"
+#include "replay/code/compile_triton.h"
 
 int kt_build_init(struct kt_build *build, const char *path, const char *entry,
                   const char *nvcc_flags, struct kt_error *err)
@@ -39,24 +41,69 @@ int kt_build_check_unchanged(const struct kt_build *build, struct kt_error *err)
     return kt_fail(err, "'%s' has changed since it was first loaded", build->path);
 }
 
-bool kt_build_needs_compiling(const struct kt_build *build, uint32_t capability)
+bool kt_build_depends_on_capture(const struct kt_build *build)
 {
+    return build->path && kt_is_python_source(build->path);
+}
+
+static struct kt_digest digest_of_source(const struct kt_capture *capture)
+{
+    struct kt_triton_source source = kt_triton_source_of(capture);
+    return kt_hash_wide(source.size ? source.text : "", source.size);
+}
+
+bool kt_build_needs_compiling(const struct kt_build *build, const struct kt_capture *capture,
+                              uint32_t capability)
+{
+    if (kt_build_depends_on_capture(build))
+        return build->capability != capability ||
+               !kt_digest_equal(build->compiled_for, digest_of_source(capture));
     return build->path && kt_is_cuda_source(build->path) && build->capability != capability;
 }
 
-int kt_build_compile(struct kt_build *build, uint32_t capability, struct kt_error *err)
+int kt_build_compile(struct kt_build *build, const struct kt_capture *capture, uint32_t capability,
+                     struct kt_error *err)
 {
+    int status;
     kt_compiled_free(&build->compiled);
-    build->capability = 0;
-    if (kt_compile_cubin(build->path, build->nvcc_flags, capability, &build->compiled, err) < 0)
-        return -1;
-    build->capability = capability;
-    return 0;
+    if (kt_build_depends_on_capture(build)) {
+        struct kt_triton_request request = { .path = build->path,
+                                             .entry = build->entry,
+                                             .parameters = &build->parameters,
+                                             .capture = capture,
+                                             .capability = capability };
+        build->compiled_for = digest_of_source(capture);
+        status = kt_compile_triton(&request, &build->compiled, err);
+    } else {
+        status = kt_compile_cubin(build->path, build->nvcc_flags, &build->parameters, capability,
+                                  &build->compiled, err);
+    }
+    build->capability = status == 0 ? capability : 0;
+    return status;
+}
+
+struct kt_shape kt_build_shape(const struct kt_build *build, const struct kt_capture *capture)
+{
+    struct kt_operation operation = kt_capture_operation(capture, 0);
+    const struct kt_launch_needs *needs = &build->compiled.needs;
+    struct kt_shape shape = { .shared_bytes = operation.shared_bytes };
+    int64_t blocks_per_program;
+    memcpy(shape.grid, operation.grid, sizeof(shape.grid));
+    memcpy(shape.block, operation.block, sizeof(shape.block));
+    if (!needs->threads)
+        return shape;
+    memcpy(shape.block, (uint32_t[]){ needs->threads, 1, 1 }, sizeof(shape.block));
+    shape.shared_bytes = needs->shared_bytes;
+    if (kt_triton_recorded_value(capture, "num_ctas", &blocks_per_program) &&
+        blocks_per_program > 0)
+        shape.grid[0] = (uint32_t)(shape.grid[0] / blocks_per_program) * needs->blocks_per_program;
+    return shape;
 }
 
 void kt_build_free(struct kt_build *build)
 {
     kt_compiled_free(&build->compiled);
+    kt_strlist_free(&build->parameters);
     free(build->path);
     free(build->real_path);
     free(build->entry);

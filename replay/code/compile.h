@@ -2,22 +2,17 @@
  *
  * A stale cubin would give a verdict on code that the user no longer has, so a result is reused
  * only if the command, the compiler and the bytes of every included file are the same, and nvcc's
- * preprocessor still includes just those files. A cache that cannot be used only costs time. */
+ * preprocessor still includes just those files. */
 #ifndef KT_COMPILE_H
 #define KT_COMPILE_H
 
-#include "common/util/base.h"
-#include "common/util/error.h"
+#include "replay/code/build_cache.h"
 
-struct kt_compiled {
-    char *cubin;
-    size_t size;
-    char *messages; /* what nvcc printed, now or when it made the cached cubin; or NULL */
-};
+#define KT_PARAMETER_LIMIT 1024 /* bytes of one NAME=VALUE */
 
-/* `flags` may be NULL. End *compiled with kt_compiled_free(), also after a failure. */
-int kt_compile_cubin(const char *source, const char *flags, uint32_t capability,
-                     struct kt_compiled *compiled, struct kt_error *err);
-void kt_compiled_free(struct kt_compiled *compiled);
+/* `flags` may be NULL, and `parameters` are those of struct kt_build. End *compiled with
+ * kt_compiled_free(), also after a failure. */
+int kt_compile_cubin(const char *source, const char *flags, const struct kt_strlist *parameters,
+                     uint32_t capability, struct kt_compiled *compiled, struct kt_error *err);
 
 #endif

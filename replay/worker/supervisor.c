@@ -1,6 +1,8 @@
 #include "replay/worker/supervisor.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/util/files.h"
 #include "common/util/log.h"
@@ -142,6 +144,21 @@ static int start_worker(struct kt_supervisor *s, struct kt_error *err)
     return 0;
 }
 
+static int compile(struct kt_supervisor *s, const struct kt_capture *capture, struct kt_error *err)
+{
+    struct kt_build *build = s->build;
+    if (!kt_build_needs_compiling(build, capture, s->capability))
+        return 0;
+    s->worker_has_build = false;
+    build->compiled.misfit = KT_CAUSE_NONE;
+    if (kt_build_check_unchanged(build, err) < 0)
+        return -1;
+    int status = kt_build_compile(build, capture, s->capability, err);
+    if (build->compiled.messages)
+        kt_output_relay(s->worker_setup.output, build->compiled.messages);
+    return status;
+}
+
 static int send_build(struct kt_supervisor *s, struct kt_error *err)
 {
     struct kt_build *build = s->build;
@@ -156,15 +173,9 @@ static int send_build(struct kt_supervisor *s, struct kt_error *err)
     if (build->entry && (!build->entry[0] || strlen(build->entry) >= sizeof(code->entry)))
         return kt_fail(err, "--entry needs a name of 1 to %zu bytes", sizeof(code->entry) - 1);
     snprintf(code->entry, sizeof(code->entry), "%s", build->entry ? build->entry : "");
-    if (kt_build_check_unchanged(build, err) < 0)
+    if (kt_build_check_unchanged(build, err) < 0 ||
+        (!kt_build_depends_on_capture(build) && compile(s, NULL, err) < 0))
         return -1;
-    if (kt_build_needs_compiling(build, s->capability)) {
-        int status = kt_build_compile(build, s->capability, err);
-        if (build->compiled.messages)
-            kt_output_relay(s->worker_setup.output, build->compiled.messages);
-        if (status < 0)
-            return -1;
-    }
     request.extra = build->compiled.cubin;
     request.extra_size = build->compiled.size;
     if (prepare(s, &request, &reply, err) < 0)
@@ -184,7 +195,66 @@ int kt_supervisor_load_code(struct kt_supervisor *s, struct kt_build *build, str
 {
     s->build = build && kt_build_is_given(build) ? build : NULL;
     s->worker_has_build = false;
-    return s->build ? need_worker(s, true, err) : 0;
+    if (!s->build)
+        return 0;
+    if (!kt_build_depends_on_capture(build))
+        return need_worker(s, true, err);
+    if (access(build->path, R_OK) < 0)
+        return kt_fail(err, "cannot read '%s': %s", build->path, strerror(errno));
+    return need_worker(s, false, err);
+}
+
+int kt_supervisor_capability(struct kt_supervisor *s, uint32_t *capability, struct kt_error *err)
+{
+    if (!s->capability && need_worker(s, false, err) < 0)
+        return -1;
+    *capability = s->capability;
+    return 0;
+}
+
+/* What the build is for one case. */
+struct fitting {
+    bool fits;            /* otherwise `refusal` is the reply about that case */
+    bool has_other_shape; /* than the recorded one */
+    struct kt_shape shape;
+    struct kt_reply *refusal;
+};
+
+static int fit_build(struct kt_supervisor *s, size_t index, struct fitting *fitting,
+                     struct kt_error *err)
+{
+    static const struct kt_build recorded_code;
+    struct kt_reply *refusal = fitting->refusal;
+    struct kt_capture_file *file = NULL;
+    *refusal = (struct kt_reply){ .status = KT_REPLY_FAILED };
+    if (kt_group_open(s->group, index, &file, &refusal->error) < 0)
+        return 0;
+    const struct kt_capture *capture = kt_capture_file_capture(file);
+    struct kt_shape recorded = kt_build_shape(&recorded_code, capture);
+    int status = 0;
+    fitting->shape = recorded;
+    if (!s->build || !kt_build_depends_on_capture(s->build) || compile(s, capture, err) == 0) {
+        fitting->fits = true;
+        fitting->shape = s->build ? kt_build_shape(s->build, capture) : recorded;
+        fitting->has_other_shape = memcmp(&fitting->shape, &recorded, sizeof(recorded)) != 0;
+    } else if (kt_cause_is_misfit(s->build->compiled.misfit)) {
+        refusal->error = *err;
+        refusal->report.verdict = KT_VERDICT_UNCHECKED;
+        refusal->report.cause = s->build->compiled.misfit;
+    } else {
+        status = -1;
+    }
+    kt_capture_file_close(file);
+    return status;
+}
+
+int kt_supervisor_default_shape(struct kt_supervisor *s, size_t index, struct kt_shape *shape,
+                                struct kt_error *err)
+{
+    struct fitting fitting = { .refusal = &(struct kt_reply){ 0 } };
+    int status = fit_build(s, index, &fitting, err);
+    *shape = fitting.shape;
+    return status;
 }
 
 static int locate(const struct kt_supervisor *s, size_t index, struct kt_case_location *location,
@@ -231,6 +301,18 @@ int kt_supervisor_judge(struct kt_supervisor *s, size_t index,
         .extra = options->compare.views,
         .extra_size = options->compare.view_count * sizeof(*options->compare.views),
     };
+    struct fitting fitting = { .refusal = reply };
+    *died = false;
+    if (s->build && kt_build_depends_on_capture(s->build)) {
+        if (fit_build(s, index, &fitting, err) < 0)
+            return -1;
+        if (!fitting.fits)
+            return 0;
+    }
+    if (fitting.has_other_shape && !options->has_shape) {
+        request.body.judge.options.has_shape = true;
+        request.body.judge.options.shape = fitting.shape;
+    }
     if (locate(s, index, &request.body.judge.location, err) < 0 ||
         ask(s, &request, s->build != NULL, reply, died, err) < 0)
         return -1;

@@ -32,9 +32,17 @@ void kt_supervisor_close(struct kt_supervisor *supervisor); /* NULL is accepted 
 
 /* Sets the build that cases are judged with from now on, and loads it into a worker, so that a file
  * that does not compile or load is refused here. NULL goes back to the recorded code. The build
- * must last until another is set. */
+ * must last until another is set. A .py file is compiled only as each case is judged. */
 int kt_supervisor_load_code(struct kt_supervisor *supervisor, struct kt_build *build,
                             struct kt_error *err);
+/* Gives the compute capability of the workers' GPU, and starts one if none has run yet. */
+int kt_supervisor_capability(struct kt_supervisor *supervisor, uint32_t *capability,
+                             struct kt_error *err);
+/* Gives the shape that a case is judged with when the options have none: see kt_build_shape(). A
+ * caller whose user gives only a part of the shape takes the rest from here, after loading the
+ * code. For a case that cannot be read it is all zeros, and judging that case tells why. */
+int kt_supervisor_default_shape(struct kt_supervisor *supervisor, size_t index,
+                                struct kt_shape *shape, struct kt_error *err);
 
 /* These two fail only when no worker can be had. A case that cannot be judged has a reply with
  * KT_REPLY_FAILED, and one that ends its worker has the verdict `fault` and *died set. */

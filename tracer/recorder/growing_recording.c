@@ -112,6 +112,7 @@ static void add_memory(const struct kt_capture *tables)
     struct kt_capture *capture = &growing.capture;
     uint64_t first_digest = capture->digests.count, first_buffer = capture->buffers.count;
     APPEND(capture->digests, tables->digests.items, tables->digests.count);
+    APPEND(capture->triton, tables->triton.items, tables->triton.count);
     KT_EACH (given, tables->buffers) {
         struct kt_buffer buffer = *given;
         buffer.before += first_digest;

@@ -1,0 +1,1 @@
+"""Compiles a kernel of a user's file."""
