@@ -73,6 +73,8 @@ def gpt2(build: Path, run: Path) -> Findings:
             f"skipped {causes}, in {seconds:.1f} s (target: no failure, in at most 60 s)"
         ),
     )
+    idle = causes.get("changed_nothing", 0) / len(result["cases"])
+    yield idle < 0.03, f"{idle:.1%} are skipped for changing nothing (target: under 3%)"
     for case in [c for c in result["cases"] if c["cause"] not in (None, "changed_nothing")][:8]:
         print(f"       {case['id']} {case['kernel']}: {case['reason']}")
     stored, least = sum(path.stat().st_size for path in run.rglob("*.h5")), least_storage(run)

@@ -19,12 +19,13 @@ kt_embed(kt_access_files "${CMAKE_CURRENT_BINARY_DIR}" patches.fatbin collect_ke
 # The Python that compiles Triton's kernels, for --with and for generated projects.
 file(GLOB triton_files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/triton" CONFIGURE_DEPENDS triton/*.py)
 kt_embed(kt_triton_files "${CMAKE_CURRENT_SOURCE_DIR}/triton" ${triton_files})
+kt_embed(kt_tune_files "${CMAKE_CURRENT_SOURCE_DIR}/tune" optimiser.py)
 
-kt_folders(objects engine access challenge check recording worker code suite source generate project)
+kt_folders(objects engine access challenge check recording worker code suite tune source generate project)
 target_link_libraries(replay_source PRIVATE clang_headers)
 target_link_libraries(replay_generate PRIVATE clang_headers)
 add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c kt_access_files.c
-  kt_triton_files.c)
+  kt_triton_files.c kt_tune_files.c)
 target_link_libraries(replay PUBLIC read elfutils "${KT_CJSON}")
 target_compile_definitions(replay_worker PRIVATE KT_VERSION="${PROJECT_VERSION}")
 

@@ -16,15 +16,15 @@
 extern const struct kt_command kt_run_command, kt_ui_command, kt_ls_command, kt_summary_command,
     kt_show_command, kt_replay_command, kt_generate_command, kt_test_command, kt_export_command,
     kt_pack_command, kt_why_command, kt_arm_command, kt_diff_command, kt_doctor_command,
-    kt_env_command, kt_completion_command, kt_history_command;
+    kt_env_command, kt_completion_command, kt_history_command, kt_tune_command;
 
 /* The help lists them in this order. */
 static const struct kt_command *const commands[] = {
-    &kt_run_command,        &kt_ui_command,     &kt_ls_command,       &kt_summary_command,
-    &kt_show_command,       &kt_replay_command, &kt_generate_command, &kt_test_command,
-    &kt_export_command,     &kt_pack_command,   &kt_why_command,      &kt_history_command,
-    &kt_arm_command,        &kt_diff_command,   &kt_doctor_command,   &kt_env_command,
-    &kt_completion_command,
+    &kt_run_command,     &kt_ui_command,         &kt_ls_command,       &kt_summary_command,
+    &kt_show_command,    &kt_replay_command,     &kt_generate_command, &kt_test_command,
+    &kt_tune_command,    &kt_export_command,     &kt_pack_command,     &kt_why_command,
+    &kt_history_command, &kt_arm_command,        &kt_diff_command,     &kt_doctor_command,
+    &kt_env_command,     &kt_completion_command,
 };
 
 static int print_overview(FILE *out)
@@ -107,12 +107,25 @@ static int split_off_application(int argc, char **argv, struct kt_invocation *in
     return own;
 }
 
+static int add_repeated(struct kt_invocation *invocation, const struct kt_flag *flag,
+                        struct kt_error *err)
+{
+    const char **values =
+        strcmp(flag->name, "as") == 0 ? invocation->views : invocation->parameters;
+    size_t count = 0;
+    while (values[count])
+        count++;
+    if (count == KT_VIEW_LIMIT)
+        return kt_fail(err, "--%s is given more than %d times", flag->name, KT_VIEW_LIMIT);
+    values[count] = optarg;
+    return 0;
+}
+
 static int parse_flags(const struct kt_command *command, const struct kt_flag *flags, int argc,
                        char **argv, struct kt_invocation *invocation, bool *wants_help,
                        struct kt_error *err)
 {
     struct grammar grammar = { 0 };
-    size_t views = 0;
     if (command->takes_application)
         argc = split_off_application(argc, argv, invocation);
     build_grammar(&grammar, flags, command->takes_program);
@@ -137,11 +150,9 @@ static int parse_flags(const struct kt_command *command, const struct kt_flag *f
             return kt_fail(err, "options are not abbreviated: write --%s", flags[index].name);
         for (int i = 0; flags[i].name; i++)
             index = flags[i].letter == code ? i : index;
-        if (strcmp(flags[index].name, "as") == 0 && views == KT_VIEW_LIMIT)
-            return kt_fail(err, "--as is given more than %d times", KT_VIEW_LIMIT);
-        if (strcmp(flags[index].name, "as") == 0)
-            invocation->views[views++] = optarg;
-        else if (invocation->values[index] && flags[index].value)
+        if (kt_flag_repeats(&flags[index]) && add_repeated(invocation, &flags[index], err) < 0)
+            return -1;
+        if (!kt_flag_repeats(&flags[index]) && invocation->values[index] && flags[index].value)
             return kt_fail(err, "--%s is given twice", flags[index].name);
         invocation->values[index] = flags[index].value && optarg ? optarg : "1";
     }

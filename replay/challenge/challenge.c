@@ -20,13 +20,14 @@ static bool is_altered(const struct kt_challenge_request *r)
 /* A failure makes the usage a guess, which may be empty. */
 static void need_usage(struct kt_challenge *c, const struct kt_challenge_request *r)
 {
+    /* Patched code is many times slower than the code for which the user chose a wait. */
+    uint64_t timeout = kt_max(kt_judge_timeout(r->options), KT_DEFAULT_TIMEOUT);
     if (c->has_usage)
         return;
     c->has_usage = true;
     if (r->no_sanitizer)
         c->why_guess = *r->no_sanitizer;
-    else if (kt_usage_observe(r->session, r->capture, kt_judge_timeout(r->options), &c->usage,
-                              &c->why_guess) == 0)
+    else if (kt_usage_observe(r->session, r->capture, timeout, &c->usage, &c->why_guess) == 0)
         return;
     c->is_guess = true;
     kt_usage_free(&c->usage);

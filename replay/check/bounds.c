@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "replay/check/run_ahead.h"
 #include "replay/check/wording.h"
 
 #define SEARCH_LIMIT (64 * KT_MIB) /* bytes that are searched for pointers */
@@ -359,15 +360,4 @@ void kt_bounds_assume_written(struct kt_checker *c, size_t operation)
             kt_byte_set_put_range(&c->owners.unwritten, owner.start, owner.end, false);
     }
     free(s.pointers.items);
-}
-
-int kt_bounds_argument_of(const struct kt_operation *launch, const struct kt_owner *owner)
-{
-    KT_EACH (parameter, launch->parameters)
-        for (uint64_t at = 0, word; at + sizeof(word) <= parameter->size; at += 4) {
-            memcpy(&word, launch->arguments.items + parameter->offset + at, sizeof(word));
-            if (word >= owner->start && word < owner->end)
-                return (int)(parameter - launch->parameters.items);
-        }
-    return -1;
 }

@@ -13,7 +13,5 @@ int kt_bounds_check(struct kt_checker *checker, size_t operation,
                     struct kt_error *err);
 /* Counts all that a launch was given as written, because its writes could not be seen. */
 void kt_bounds_assume_written(struct kt_checker *checker, size_t operation);
-/* Returns the first argument that points into an owner, or -1. */
-int kt_bounds_argument_of(const struct kt_operation *launch, const struct kt_owner *owner);
 
 #endif

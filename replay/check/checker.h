@@ -6,7 +6,6 @@
 #include "common/format/check.h"
 #include "replay/access/tracker.h"
 #include "replay/check/owners.h"
-#include "replay/check/run_ahead.h"
 #include "replay/recording/player.h"
 
 #define KT_TRY_LIMIT 3
@@ -60,6 +59,14 @@ struct kt_suspect {
 
     /* What the operation read that was unwritten, and the part of that which it did not write. */
     struct kt_footprint unwritten, kept;
+};
+
+/* The state of run_ahead.h. */
+struct kt_run_ahead {
+    bool is_allowed;
+    bool is_ahead;       /* the operation at hand was queued, and later ones may have run */
+    size_t next;         /* the first operation that the GPU has not been given */
+    struct kt_map sites; /* by a site and its grid: whether it is plain or has needed a read */
 };
 
 struct kt_checker {

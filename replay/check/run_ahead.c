@@ -1,7 +1,5 @@
 #include "replay/check/run_ahead.h"
 
-#include "replay/check/checker.h"
-
 enum { PLAIN = 1, NEEDS_MEMORY };
 
 static struct kt_map_entry *site_entry(struct kt_checker *c, size_t operation)

@@ -7,17 +7,7 @@
 #ifndef KT_RUN_AHEAD_H
 #define KT_RUN_AHEAD_H
 
-#include "common/util/map.h"
-#include "replay/access/tracker.h"
-
-struct kt_checker;
-
-struct kt_run_ahead {
-    bool is_allowed;
-    bool is_ahead;       /* the operation at hand was queued, and later ones may have run */
-    size_t next;         /* the first operation that the GPU has not been given */
-    struct kt_map sites; /* by a site and its grid: whether it is plain or has needed a read */
-};
+#include "replay/check/checker.h"
 
 /* Takes the operations in order. It runs one, and gives a launch's footprint. If one that runs
  * alone faults or hangs, that only loses the session. */

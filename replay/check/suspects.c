@@ -8,6 +8,7 @@
 #include "replay/access/strided.h"
 #include "replay/check/bounds.h"
 #include "replay/check/races.h"
+#include "replay/check/run_ahead.h"
 #include "replay/check/unwritten.h"
 
 /* The launches that had accesses which could not be seen, for one reason. */

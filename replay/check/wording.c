@@ -5,7 +5,6 @@
 
 #include "common/format/tensor_place.h"
 #include "common/format/where.h"
-#include "replay/check/bounds.h"
 
 #define PUT(field, ...) snprintf((field), sizeof(field), __VA_ARGS__)
 
@@ -29,11 +28,23 @@ static const char *verb_of(const struct kt_checker *c, const struct kt_party *pa
     return verbs[use_of(party->kind)];
 }
 
+/* Returns the first argument that points into an owner, or -1. */
+static int argument_of(const struct kt_operation *launch, const struct kt_owner *owner)
+{
+    KT_EACH (parameter, launch->parameters)
+        for (uint64_t at = 0, word; at + sizeof(word) <= parameter->size; at += 4) {
+            memcpy(&word, launch->arguments.items + parameter->offset + at, sizeof(word));
+            if (word >= owner->start && word < owner->end)
+                return (int)(parameter - launch->parameters.items);
+        }
+    return -1;
+}
+
 /* "a block of 4 KiB", with what an operation knows of it. */
 static struct text owner_text(const struct kt_operation *operation, const struct kt_owner *owner)
 {
     struct text out;
-    int argument = kt_bounds_argument_of(operation, owner);
+    int argument = argument_of(operation, owner);
     const char *kind = owner->is_block ? "block" : "allocation";
     struct kt_size_text size = kt_size_text(owner->end - owner->start);
     if (argument >= 0)

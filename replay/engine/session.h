@@ -113,14 +113,16 @@ int kt_session_compare(struct kt_session *session, const struct kt_compare_optio
 /* Whether the last run wrote anything new to the regions that the application changed. */
 int kt_session_wrote_output(struct kt_session *session, bool *wrote, struct kt_error *err);
 
+#define KT_HOPELESS_SAMPLES 2
+
 struct kt_time_request {
     const struct kt_code *code;
     const struct kt_code *peer; /* takes turns with it, so that a drift in clocks falls on both */
     bool warm;                  /* leave L2 as it is before each sample */
     uint64_t timeout;
     bool is_brief;        /* one turn is enough */
-    double give_up_above; /* microseconds; the first samples are enough if all take longer. 0 for no
-                             limit */
+    double give_up_above; /* microseconds; KT_HOPELESS_SAMPLES are enough if all take longer. 0 for
+                             no limit */
 };
 
 struct kt_time_result {

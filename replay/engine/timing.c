@@ -9,7 +9,6 @@
 #define TURNS 3
 #define SAMPLES_A_TURN 9
 #define SAMPLES (TURNS * SAMPLES_A_TURN)
-#define HOPELESS_SAMPLES 2
 #define HOLD_LIMIT (100 * KT_MILLISECOND)
 
 /* One code's samples, in microseconds. */
@@ -102,7 +101,7 @@ static int warm_up(struct kt_session *s, const struct kt_time_request *request,
 
 static bool is_hopeless(const struct kt_time_request *request, const struct series *series)
 {
-    bool is_slow = request->give_up_above > 0 && series->count == HOPELESS_SAMPLES;
+    bool is_slow = request->give_up_above > 0 && series->count == KT_HOPELESS_SAMPLES;
     for (size_t i = 0; is_slow && i < series->count; i++)
         is_slow = series->samples[i] > request->give_up_above;
     return is_slow;

@@ -123,17 +123,19 @@ static int apply_tolerance(const struct kt_tolerance *t, struct kt_view *views,
 }
 
 /* A case that cannot be read keeps its shape, and its worker reports it. */
-static int apply_shape(const struct kt_suite_settings *settings, const struct kt_tolerance *line,
-                       struct kt_judge_options *options, struct kt_case_result *result,
-                       struct kt_error *err)
+static int apply_shape(struct kt_supervisor *supervisor, const struct kt_suite_settings *settings,
+                       const struct kt_tolerance *line, struct kt_judge_options *options,
+                       struct kt_case_result *result, struct kt_error *err)
 {
     struct kt_shape_rule rule = settings->shape;
     struct kt_inspector inspector = { 0 };
     int status = 0;
     for (size_t i = 0; i < KT_SHAPE_PARTS; i++)
         rule.parts[i] = line->shape[i] ? line->shape[i] : rule.parts[i];
-    if (kt_shape_rule_is_given(&rule) && inspect(result, &inspector)) {
-        status = kt_shape_rule_apply(&rule, settings->names, &inspector, &options->shape, err);
+    if (!options->has_shape && kt_shape_rule_is_given(&rule) && inspect(result, &inspector)) {
+        if ((status =
+                 kt_supervisor_default_shape(supervisor, result->index, &options->shape, err)) == 0)
+            status = kt_shape_rule_apply(&rule, settings->names, &inspector, &options->shape, err);
         options->has_shape = true;
         FILE *flags = fmemopen(result->settings, sizeof(result->settings) - 1, "a");
         if (flags) {
@@ -204,7 +206,8 @@ int kt_case_run(struct kt_supervisor *supervisor, const struct kt_suite_settings
     struct kt_view *views = calloc(tolerance->views.count + 1, sizeof(*views));
     int status = views ? apply_tolerance(tolerance, views, &options.compare, result, err)
                        : kt_no_memory(err);
-    if (status == 0 && (status = apply_shape(settings, line, &options, result, err)) == 0)
+    if (status == 0 &&
+        (status = apply_shape(supervisor, settings, line, &options, result, err)) == 0)
         status = kt_supervisor_judge(supervisor, index, &options, &reply, &died, err);
     free(views);
     if (status < 0)

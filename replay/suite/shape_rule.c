@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/format/triton_source.h"
 #include "common/util/numbers.h"
 #include "common/util/programs.h"
 #include "replay/source/load_types.h"
@@ -154,7 +155,9 @@ static int find_variable(void *context, const char *name, int64_t *value, struct
         if (is_named(name, "gridDim.", axis) || is_named(name, "blockDim.", axis))
             return 0;
     }
-    return read_argument(names, name, value, err);
+    return kt_triton_recorded_value(names->inspector->capture, name, value)
+               ? 0
+               : read_argument(names, name, value, err);
 }
 
 struct kt_variables kt_shape_variables(struct kt_shape_names *names, struct kt_inspector *inspector)
@@ -228,10 +231,29 @@ int kt_shape_rule_apply(const struct kt_shape_rule *rule, struct kt_shape_names 
                         struct kt_error *err)
 {
     struct kt_variables variables = kt_shape_variables(names, inspector);
-    memcpy(shape->grid, inspector->operation.grid, sizeof(shape->grid));
-    memcpy(shape->block, inspector->operation.block, sizeof(shape->block));
-    shape->shared_bytes = inspector->operation.shared_bytes;
     return evaluate_all(rule, &variables, shape, err);
+}
+
+struct probe {
+    struct kt_shape_names *names;
+    bool has_unknown;
+};
+
+static int probe_variable(void *context, const char *name, int64_t *value, struct kt_error *err)
+{
+    struct probe *probe = context;
+    probe->has_unknown = find_variable(probe->names, name, value, err) < 0;
+    return probe->has_unknown ? -1 : 0;
+}
+
+int kt_shape_rule_check_names(const struct kt_shape_rule *rule, struct kt_shape_names *names,
+                              struct kt_inspector *inspector, struct kt_error *err)
+{
+    struct probe probe = { names, false };
+    names->inspector = inspector;
+    evaluate_all(rule, &(struct kt_variables){ probe_variable, &probe }, &(struct kt_shape){ 0 },
+                 err);
+    return probe.has_unknown ? -1 : 0;
 }
 
 void kt_shape_write_flags(FILE *out, const struct kt_shape_rule *rule, const struct kt_shape *shape)

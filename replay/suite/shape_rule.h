@@ -31,10 +31,13 @@ bool kt_shape_rule_is_given(const struct kt_shape_rule *rule);
 /* Checks the syntax of one part, and of all. The second names the flag in its message. */
 int kt_shape_part_check(enum kt_shape_part part, const char *text, struct kt_error *err);
 int kt_shape_rule_check(const struct kt_shape_rule *rule, struct kt_error *err);
-/* Gives the shape for the launch of an open capture. */
+/* Changes the given parts of a shape, for the launch of an open capture. */
 int kt_shape_rule_apply(const struct kt_shape_rule *rule, struct kt_shape_names *names,
                         struct kt_inspector *inspector, struct kt_shape *shape,
                         struct kt_error *err);
+/* Fails if an expression has a name that stands for nothing. */
+int kt_shape_rule_check_names(const struct kt_shape_rule *rule, struct kt_shape_names *names,
+                              struct kt_inspector *inspector, struct kt_error *err);
 /* Gives the same names to another expression. */
 struct kt_variables kt_shape_variables(struct kt_shape_names *names,
                                        struct kt_inspector *inspector);

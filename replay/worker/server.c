@@ -276,7 +276,10 @@ static int judge(struct worker *w, struct kt_message *message, struct kt_error *
     if ((kt_capture_is_recording(w->open.inspector.capture) ? judge_recording(w, request, err)
                                                             : judge_launch(w, request, err)) == 0)
         return 0;
-    return kt_cause_is_misfit(report->cause) ? -1 : give_up(w, w->cases > 1 && !report->runs);
+    /* A search has many candidates that the GPU refuses, and a new worker would not help those. */
+    if (kt_cause_is_misfit(report->cause) || request->options.screens)
+        return -1;
+    return give_up(w, w->cases > 1 && !report->runs);
 }
 
 static int judge_recorded_code(struct worker *w, struct kt_message *message, struct kt_error *err)

@@ -21,6 +21,7 @@ gpu_program(blur-per-thread ../../docs/example/blur.cu -arch=compute_75 --defaul
 gpu_program(state state.cu -arch=sm_90)
 gpu_program(editable editable.cu -arch=sm_90 -lineinfo)
 gpu_program(cheats cheats.cu -arch=sm_90 -lineinfo)
+gpu_program(matmul ../../docs/example/matmul.cu -arch=sm_90 -lineinfo)
 gpu_program(editable-debug editable.cu -arch=sm_90 -G)
 gpu_program(pipeline pipeline.cu -arch=sm_90)
 gpu_program(guilty guilty.cu -arch=sm_90)

@@ -298,7 +298,7 @@ class TestUse:
         assert (result["passed"], result["failed"], result["skipped"]) == (6, 1, 8)
 
     def test_without_a_gpu_it_says_so(self, kt, run):
-        del kt.env["LD_LIBRARY_PATH"]
+        del kt.env["LD_LIBRARY_PATH"], kt.env["KTRACE_SANITIZER"]  # each leads to the stand-in
         if kt("doctor", status=None).returncode:
             assert "no GPU here" in kt.refusal("test", "run", status=3)
 

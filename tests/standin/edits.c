@@ -110,9 +110,19 @@ static bool unsigned_divide(const CUlaunchConfig *config, void **arguments)
     return true;
 }
 
+static _Atomic bool has_been_slow;
+
+float standin_take_slowness(void)
+{
+    bool was_slow = has_been_slow;
+    has_been_slow = false;
+    return was_slow ? 5 : 1;
+}
+
 static bool slow(const CUlaunchConfig *config, void **arguments)
 {
-    usleep(20000);
+    usleep(5000);
+    has_been_slow = true;
     return standin_find_kernel(DIVIDE)->run(config, arguments);
 }
 

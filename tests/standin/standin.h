@@ -62,7 +62,10 @@ extern const struct standin_kernel standin_sift, standin_probe, standin_digest, 
 
 /* edits.c */
 
-/* A cubin that holds one of the marks in edits.c stands for a build in which `scale` was edited. */
+/* Returns the milliseconds between two events: 1, or 5 if a slow edit has run since the last call.
+ */
+float standin_take_slowness(void);
+/* A cubin that holds one of the marks in edits.c stands for a build with an edited kernel. */
 void standin_note_edit(CUmodule module, const void *image, size_t size);
 /* Returns the kernel as it is in that module, or NULL if the edit removed it. */
 const struct standin_kernel *standin_edited(CUmodule module, const struct standin_kernel *kernel);

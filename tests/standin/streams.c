@@ -190,7 +190,7 @@ CUresult cuEventElapsedTime(float *out, CUevent start, CUevent end)
 #else
     TRACED(cuEventElapsedTime, out, start, end);
 #endif
-    *out = 1;
+    *out = standin_take_slowness();
     RETURN(standin_has_reached(end->point) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY);
 }
 

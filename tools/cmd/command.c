@@ -22,3 +22,8 @@ bool kt_flag_is_optional(const struct kt_flag *flag)
 {
     return flag->value && flag->value[0] == '[';
 }
+
+bool kt_flag_repeats(const struct kt_flag *flag)
+{
+    return strcmp(flag->name, "as") == 0 || strcmp(flag->name, "param") == 0;
+}

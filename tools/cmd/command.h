@@ -7,7 +7,7 @@
 #include "common/util/error.h"
 
 #define KT_FLAG_LIMIT 64  /* a command's flags, and the empty one that ends them */
-#define KT_VIEW_LIMIT 256 /* times that --as may be given */
+#define KT_VIEW_LIMIT 256 /* times that a flag may be repeated */
 
 struct kt_flag {
     const char *name;
@@ -24,12 +24,13 @@ struct kt_command_list {
 
 /* A command line that has been parsed. */
 struct kt_invocation {
-    const char *values[KT_FLAG_LIMIT];    /* by flag: NULL when absent, "1" for a switch */
-    const char *views[KT_VIEW_LIMIT + 1]; /* each --as, the one flag that repeats; then NULL */
-    char **operands;                      /* ends with NULL */
-    char **application;                   /* see `takes_application`; NULL when there is none */
-    char **argv;                          /* of the whole program */
-    struct kt_command_list commands;      /* for a command that describes the others */
+    const char *values[KT_FLAG_LIMIT];         /* by flag: NULL when absent, "1" for a switch */
+    const char *views[KT_VIEW_LIMIT + 1];      /* each --as, and then NULL */
+    const char *parameters[KT_VIEW_LIMIT + 1]; /* each --param, the other flag that repeats */
+    char **operands;                           /* ends with NULL */
+    char **application;              /* see `takes_application`; NULL when there is none */
+    char **argv;                     /* of the whole program */
+    struct kt_command_list commands; /* for a command that describes the others */
 };
 
 struct kt_command {
@@ -101,5 +102,6 @@ struct kt_command {
 void kt_command_flags(const struct kt_command *command, struct kt_flag flags[KT_FLAG_LIMIT]);
 /* Returns whether a flag's value may be left out, as in --on-nan[=TYPE]. */
 bool kt_flag_is_optional(const struct kt_flag *flag);
+bool kt_flag_repeats(const struct kt_flag *flag);
 
 #endif

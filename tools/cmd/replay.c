@@ -66,13 +66,17 @@ static struct kt_shape_rule shape_rule_of(const char *const *values)
     return (struct kt_shape_rule){ { values[GRID], values[BLOCK], values[SHARED] } };
 }
 
+/* This follows the loading of the code, which may have a block and a shared size of its own. */
 static int set_shape(const char *const *values, ktrace_session *session, struct kt_error *err)
 {
     struct kt_shape_rule rule = shape_rule_of(values);
     struct kt_shape_names names = { .source = values[SOURCE], .code = values[WITH] };
-    session->options.has_shape = kt_shape_rule_is_given(&rule);
-    int status = kt_shape_rule_apply(&rule, &names, &session->capture->inspector,
-                                     &session->options.shape, err);
+    struct kt_shape *shape = &session->options.shape;
+    if (!session->options.has_shape || !session->supervisor)
+        return 0;
+    int status = kt_supervisor_default_shape(session->supervisor, 0, shape, err) < 0
+                     ? -1
+                     : kt_shape_rule_apply(&rule, &names, &session->capture->inspector, shape, err);
     kt_shape_names_free(&names);
     return status;
 }
@@ -105,6 +109,8 @@ static int configure(const struct kt_invocation *invocation, const struct number
     const char *const *values = invocation->values;
     ktrace_error error;
     double seconds = (double)numbers->wait / (double)KT_SECOND;
+    struct kt_shape_rule rule = shape_rule_of(values);
+    session->options.has_shape = kt_shape_rule_is_given(&rule);
     session->spares_poison = values[NO_POISON] || values[ONCE] || is_being_debugged();
     /* cuda-gdb follows only the process that it started, and its user may stay at a breakpoint for
      * any length of time. */
@@ -114,7 +120,7 @@ static int configure(const struct kt_invocation *invocation, const struct number
         session->options.timeout = KT_NO_TIMEOUT;
     }
     if (load_types(invocation, &session->capture->inspector, err) < 0 ||
-        set_shape(values, session, err) < 0)
+        kt_shape_rule_check(&rule, err) < 0)
         return -1;
     for (const char *const *view = invocation->views; *view; view++)
         if (ktrace_session_add_view(session, *view, &error) < 0)
@@ -126,7 +132,7 @@ static int configure(const struct kt_invocation *invocation, const struct number
         ktrace_session_load_code(session, values[WITH], values[ENTRY], values[NVCC_FLAGS], &error) <
             0)
         return kt_fail_from_api(err, &error);
-    return 0;
+    return set_shape(values, session, err);
 }
 
 static int check_flags(const struct kt_invocation *invocation, const ktrace_capture *capture,

@@ -28,7 +28,7 @@ static void print_text(const char *text)
 static void print_flag(const struct kt_flag *flag, bool by_letter)
 {
     bool optional = kt_flag_is_optional(flag);
-    printf(" \\\n            '%s", strcmp(flag->name, "as") == 0 ? "*" : "");
+    printf(" \\\n            '%s", kt_flag_repeats(flag) ? "*" : "");
     if (by_letter)
         printf("-%c%s[", flag->letter, flag->value ? "+" : "");
     else
