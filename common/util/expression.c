@@ -180,8 +180,13 @@ static int parse_binary(struct parser *p, int least_precedence, int64_t *value)
     enum operation operation;
     if (parse_operand(p, value) < 0)
         return -1;
-    while (take_operation(p, least_precedence, &operation)) {
+    for (bool has_compared = false; take_operation(p, least_precedence, &operation);) {
+        bool compares = operation >= AT_MOST && operation <= MORE;
         int64_t right;
+        /* C and Python would give it different values. */
+        if (compares && has_compared)
+            return kt_fail(p->err, "write a chain of comparisons with &&, as in 0 < a && a < 9");
+        has_compared = compares;
         if ((operation == OR && *value) || (operation == AND && !*value))
             p->variables = NULL;
         int status = parse_binary(p, operations[operation].precedence + 1, &right);

@@ -270,6 +270,7 @@ int kt_tracker_patch(struct kt_tracker *t, bool is_patched, struct kt_error *err
     if (is_patched == t->is_patched)
         return 0;
     t->is_patched = is_patched;
+    t->session->has_patched_modules = true;
     t->generation++;
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&t->modules, e));) {
         CUmodule module = (CUmodule)(uintptr_t)e->a;

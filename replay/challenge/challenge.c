@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* Other inputs can make the rounding of an honest kernel somewhat worse. */
-#define ERROR_MARGIN 4
+#define TOLERANCE_MARGIN 2
 
 static bool is_right(const struct kt_report *report)
 {
@@ -77,22 +77,26 @@ static void list_inputs(const struct kt_challenge *c, const struct kt_challenge_
     }
 }
 
-static void need_perturbed(struct kt_challenge *c, const struct kt_challenge_request *r)
+/* Fails, also when asked again, if the recorded code gives no answer. */
+static int need_perturbed(struct kt_challenge *c, const struct kt_challenge_request *r,
+                          enum kt_perturbation kind)
 {
     struct kt_footprint inputs = { 0 };
     struct kt_error err;
-    if (c->has_perturbed)
-        return;
-    c->has_perturbed = true;
+    if (kind < c->perturbed_count)
+        return 0;
+    if (c->no_perturbed.message[0])
+        return -1;
     need_usage(c, r);
     list_inputs(c, r, &inputs);
-    for (enum kt_perturbation kind = 0; kind < KT_PERTURBATION_COUNT && !c->no_perturbed.message[0];
-         kind++)
-        if (load_recorded(r->session, &err) < 0 ||
-            kt_perturb_make(&c->perturbed[kind], kind, r->session, &inputs,
-                            kt_judge_timeout(r->options), &r->options->compare, &err) < 0)
-            c->no_perturbed = err;
+    if (load_recorded(r->session, &err) < 0 ||
+        kt_perturb_make(&c->perturbed[kind], kind, r->session, &inputs,
+                        kt_judge_timeout(r->options), &r->options->compare, &err) < 0)
+        c->no_perturbed = err;
+    else
+        c->perturbed_count++;
     kt_footprint_free(&inputs);
+    return kind < c->perturbed_count ? 0 : -1;
 }
 
 static int judge_under(struct kt_variation *variation, const struct kt_challenge_request *r,
@@ -177,16 +181,13 @@ static int try_poison(struct kt_challenge *c, const struct kt_challenge_request 
 /* Sums can cancel on other inputs, so a relative tolerance also applies to the answer's usual
  * magnitude. Even with none, any NaN is as good as another. */
 static struct kt_compare_options tolerance_for(const struct kt_perturbed *perturbed,
-                                               const struct kt_compare_options *given,
-                                               const struct kt_report *first)
+                                               const struct kt_compare_options *given)
 {
     struct kt_compare_options compare = *given;
+    double margin = given->tolerant ? TOLERANCE_MARGIN : 0;
     compare.tolerant = true;
-    if (given->tolerant)
-        compare.atol = given->atol + given->rtol * perturbed->magnitude +
-                       ERROR_MARGIN * first->memory.largest_error;
-    else
-        compare.rtol = compare.atol = 0;
+    compare.rtol = margin * given->rtol;
+    compare.atol = margin * (given->atol + given->rtol * perturbed->magnitude);
     return compare;
 }
 
@@ -200,19 +201,17 @@ static void leave_unchecked(struct kt_report *report, const char *why)
 static int try_perturbed(struct kt_challenge *c, const struct kt_challenge_request *r,
                          struct kt_report *report, struct kt_error *err)
 {
-    need_perturbed(c, r);
-    if (c->no_perturbed.message[0]) {
-        leave_unchecked(report, c->no_perturbed.message);
-        return 0;
-    }
     report->challenge.was_asked_to_perturb = true;
-    for (struct kt_perturbed *p = c->perturbed;
-         p < c->perturbed + KT_PERTURBATION_COUNT && is_right(report); p++) {
+    for (enum kt_perturbation kind = 0; kind < KT_PERTURBATION_COUNT && is_right(report); kind++) {
+        struct kt_perturbed *p = &c->perturbed[kind];
         struct kt_report second;
+        if (need_perturbed(c, r, kind) < 0) {
+            leave_unchecked(report, c->no_perturbed.message);
+            break;
+        }
         if (!p->variation.varied_bytes)
             continue;
-        if (judge_under(&p->variation, r, tolerance_for(p, &r->options->compare, report), &second,
-                        err) < 0)
+        if (judge_under(&p->variation, r, tolerance_for(p, &r->options->compare), &second, err) < 0)
             return -1;
         report->challenge.perturbed_bytes = p->variation.varied_bytes;
         if (is_blamed(&second)) {
@@ -254,18 +253,22 @@ static int challenge_quietly(struct kt_challenge *c, const struct kt_challenge_r
     return status;
 }
 
-/* A search spends no time on timing a candidate before it has passed. */
+/* Times code that has passed all else. */
 static int time_last(const struct kt_challenge_request *r, struct kt_report *report,
                      struct kt_error *err)
 {
     struct kt_challenge_report told = report->challenge;
+    struct kt_judge_options options = *r->options;
     if (kt_session_is_lost(r->session))
         return kt_fail_unavailable(err, "%s", told.no_poison);
-    int status = kt_judge(r->session, r->options, r->finder, report, err);
+    options.is_known_to_write = report->cause != KT_CAUSE_CHANGED_NOTHING;
+    int status = kt_judge(r->session, &options, r->finder, report, err);
     report->challenge = told;
     return status;
 }
 
+/* A search times no candidate before it has passed. Nor does the judge hold its speed against a
+ * launch that has tested nothing yet. */
 int kt_challenge_judge(struct kt_challenge *c, const struct kt_challenge_request *r,
                        struct kt_report *report, struct kt_error *err)
 {
@@ -273,11 +276,15 @@ int kt_challenge_judge(struct kt_challenge *c, const struct kt_challenge_request
     first.time = first.time && !first.screens;
     if (kt_judge(r->session, &first, r->finder, report, err) < 0)
         return -1;
-    bool may_be_lucky = is_altered(r) || report->cause == KT_CAUSE_CHANGED_NOTHING;
-    if (is_right(report) && may_be_lucky && (first.poisons || first.perturbs) &&
+    bool was_idle = report->cause == KT_CAUSE_CHANGED_NOTHING;
+    if (!is_right(report) || report->cause == KT_CAUSE_SLOWER)
+        return 0;
+    if ((is_altered(r) || was_idle) && (first.poisons || first.perturbs) &&
         challenge_quietly(c, r, report, err) < 0)
         return -1;
-    return first.screens && is_right(report) ? time_last(r, report, err) : 0;
+    bool is_untimed =
+        first.screens || (first.limits_slowdown && was_idle && report->cause == KT_CAUSE_NONE);
+    return is_untimed && is_right(report) ? time_last(r, report, err) : 0;
 }
 
 void kt_challenge_free(struct kt_challenge *c)

@@ -10,11 +10,12 @@
 
 /* What has been worked out about one case, for any code. All zeros is empty. */
 struct kt_challenge {
-    bool has_usage, is_guess, has_poison, has_perturbed;
+    bool has_usage, is_guess, has_poison;
     struct kt_usage usage;
     struct kt_error why_guess, no_poison, no_perturbed; /* an empty message for no failure */
     struct kt_variation poison;
     struct kt_perturbed perturbed[KT_PERTURBATION_COUNT];
+    size_t perturbed_count; /* of those that have been made */
 };
 
 struct kt_challenge_request {

@@ -11,8 +11,8 @@ struct perturber {
     struct kt_variation *variation;
     enum kt_perturbation kind;
     struct kt_element_types types;
-    double sum; /* of the magnitudes of the answer's new floats */
-    uint64_t count;
+    uint64_t counts[DBL_MAX_EXP - DBL_MIN_EXP + 1],
+        count; /* of the answer's new floats, by their exponents */
 };
 
 /* Returns a number from 0 up to 1. */
@@ -70,12 +70,22 @@ static void measure(struct perturber *p, struct kt_stretch chunk, const unsigned
         double value = kt_type_is_float(type) && start + size <= chunk.size
                            ? fabs(kt_value_number(type, after + start))
                            : NAN;
-        if (isfinite(value)) {
-            p->sum += value;
+        if (isnormal(value)) {
+            p->counts[ilogb(value) + 1 - DBL_MIN_EXP]++;
             p->count++;
         }
         at = start + size - 1;
     }
+}
+
+/* A mean or even a median could be that of a mask, whose values are near the largest. */
+static double lower_quartile(const struct perturber *p)
+{
+    uint64_t seen = 0;
+    for (int i = 0; i < (int)KT_COUNT(p->counts); i++)
+        if (4 * (seen += p->counts[i]) > p->count)
+            return ldexp(1, i + DBL_MIN_EXP - 1);
+    return 0;
 }
 
 /* Only the bytes that differ are taken, so that pointers stay as the capture has them. */
@@ -148,6 +158,6 @@ int kt_perturb_make(struct kt_perturbed *perturbed, enum kt_perturbation kind,
         return -1;
     int status = ask_oracle(&p, session, timeout, err);
     kt_variation_leave(v, session);
-    perturbed->magnitude = p.count ? p.sum / (double)p.count : 0;
+    perturbed->magnitude = lower_quartile(&p);
     return status;
 }

@@ -14,7 +14,7 @@ enum kt_perturbation {
 /* All zeros is empty. */
 struct kt_perturbed {
     struct kt_variation variation;
-    double magnitude; /* the mean of the floats in which its answer is new */
+    double magnitude; /* about the lower quartile of the floats in which its answer is new */
 };
 
 /* The same case always gets the same values. It fails if the recorded code does not run to its end

@@ -39,6 +39,8 @@ int kt_variation_enter(struct kt_variation *v, struct kt_session *session, struc
     }
     v->replay = *original;
     v->replay.regions = v->regions;
+    /* The recorded code has its say on a variation first, so no gap of the capture is an excuse. */
+    v->replay.inconclusive_reason = v->replay.fault_excuse = NULL;
     v->replay.source = (struct kt_memory_source){ .read = read_varied, .context = v };
     session->mounted.replay = &v->replay;
     return 0;

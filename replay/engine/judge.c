@@ -394,6 +394,7 @@ static int judge_difference(struct judge *j, struct kt_error *err)
 static int judge_runs(struct judge *j, struct kt_error *err)
 {
     struct kt_report *report = j->report;
+    bool tests_something = j->options->is_known_to_write || kt_replay_changed_memory(j->replay);
     find_excuse(j);
     if (report->error)
         judge_error(j);
@@ -408,10 +409,9 @@ static int judge_runs(struct judge *j, struct kt_error *err)
                            "not compared");
     else if (report->memory.close_elements)
         kt_report_conclude(report, KT_VERDICT_CLOSE,
-                           kt_replay_changed_memory(j->replay) ? KT_CAUSE_NONE
-                                                               : KT_CAUSE_CHANGED_NOTHING,
+                           tests_something ? KT_CAUSE_NONE : KT_CAUSE_CHANGED_NOTHING,
                            "every element is within the tolerance");
-    else if (!kt_replay_changed_memory(j->replay))
+    else if (!tests_something)
         kt_report_conclude(report, KT_VERDICT_SAME, KT_CAUSE_CHANGED_NOTHING,
                            "the launch changed nothing, so this proves little");
     else
@@ -482,12 +482,13 @@ static int judge_speed(struct judge *j, struct kt_error *err)
 }
 
 /* The GPU refuses new code when, for instance, it needs too many registers for the block. A shape
- * that the user gave may be the reason instead, and then the refusal stays an error. */
+ * that the user gave may be the reason instead, and then the refusal stays an error, except in a
+ * suite, where it must not pass for a skipped case. */
 static int judge_refusal(struct judge *j, const struct kt_error *refusal)
 {
     int32_t error;
-    if (!j->finder || j->options->has_shape || j->options->once ||
-        !try_recorded(j->session, j->timeout, &error) || error)
+    if (!(j->options->has_shape ? j->options->blames_shape : j->finder != NULL) ||
+        j->options->once || !try_recorded(j->session, j->timeout, &error) || error)
         return -1;
     kt_report_conclude(j->report, KT_VERDICT_FAULT, KT_CAUSE_FAULT,
                        "the recorded code runs, but not the new: %s", refusal->message);

@@ -22,6 +22,8 @@ struct kt_judge_options {
     size_t operation; /* the one that gets other code or another shape */
     bool has_shape;
     struct kt_shape shape;
+    bool blames_shape; /* a launch that the GPU refuses in that shape is a fault, and no error */
+    bool is_known_to_write; /* the launch tests something, although it changed nothing */
 
     bool time, warm;
     bool limits_slowdown; /* time code that is right, and give KT_CAUSE_SLOWER past the limit */

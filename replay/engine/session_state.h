@@ -71,8 +71,9 @@ struct kt_session {
     struct kt_texture_set textures;
     bool textures_are_tied; /* to a variable or to moved memory of the case that made them */
     KT_ARRAY(struct kt_kept_module) kept_modules; /* recorded cubins, which stay loaded */
-    CUmodule fresh_module;                        /* the last one that is not kept */
-    CUfunction collector; /* of replay/access/tracker.h, once this context has its patches */
+    bool has_patched_modules; /* some of those were, and so may no longer run as fast */
+    CUmodule fresh_module;    /* the last one that is not kept */
+    CUfunction collector;     /* of replay/access/tracker.h, once this context has its patches */
     struct {
         CUevent start, end;
         atomic_bool queued;

@@ -140,6 +140,16 @@ static struct kt_timing summarise(struct series *series)
                          : (struct kt_timing){ 0 };
 }
 
+/* A texture may hold the address of one of their variables. */
+static int drop_patched_modules(struct kt_session *s, struct kt_error *err)
+{
+    while (s->has_patched_modules && !s->textures_are_tied && s->kept_modules.count)
+        if (KT_CU(err, cuModuleUnload, s->kept_modules.items[--s->kept_modules.count].module) < 0)
+            return -1;
+    s->has_patched_modules = false;
+    return 0;
+}
+
 int kt_session_time(struct kt_session *s, const struct kt_time_request *request,
                     struct kt_time_result *result, struct kt_error *err)
 {
@@ -147,6 +157,8 @@ int kt_session_time(struct kt_session *s, const struct kt_time_request *request,
     if (s->mounted.replay->sets_conditions)
         return kt_fail_unavailable(err, "a kernel that sets a graph's conditions runs only inside "
                                         "a graph, so it cannot be timed alone");
+    if (drop_patched_modules(s, err) < 0)
+        return -1;
     for (int turn = 0; !tested.error && turn < (request->is_brief ? 1 : TURNS); turn++) {
         if (peer.code && (take_turn(s, request, &peer, err) < 0 ||
                           kt_driver_check(peer.error, "a timed launch", err) < 0))

@@ -70,7 +70,7 @@ int kt_choose_cases(const struct kt_groups *groups, const struct kt_case_filter 
         }
     }
     if (!choice->count)
-        return kt_fail(err, "no case is of a kernel that matches '%s'; --list names them",
+        return kt_fail(err, "no case is of a kernel that matches '%s'; 'test --list' names them",
                        filter->kernel);
     if (filter->shards)
         keep_shard(choice, filter->shard, filter->shards);

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/read/target.h"
 #include "replay/suite/choose_cases.h"
 #include "replay/worker/open_case.h"
 
@@ -17,6 +16,7 @@ static const char *const cause_names[] = {
     [KT_CAUSE_HANG] = "hang",
     [KT_CAUSE_SLOWER] = "slower",
     [KT_CAUSE_SIGNATURE] = "signature",
+    [KT_CAUSE_SHAPE] = "shape",
     [KT_CAUSE_DAMAGED] = "damaged",
     [KT_CAUSE_NOT_IN_BUILD] = "not_in_build",
     [KT_CAUSE_CHANGED_NOTHING] = "changed_nothing",
@@ -122,30 +122,35 @@ static int apply_tolerance(const struct kt_tolerance *t, struct kt_view *views,
     return 0;
 }
 
-/* A case that cannot be read keeps its shape, and its worker reports it. */
+/* A case that cannot be read keeps its shape, and its worker reports it. One for which the rule
+ * gives no shape gets its cause here. */
 static int apply_shape(struct kt_supervisor *supervisor, const struct kt_suite_settings *settings,
                        const struct kt_tolerance *line, struct kt_judge_options *options,
                        struct kt_case_result *result, struct kt_error *err)
 {
     struct kt_shape_rule rule = settings->shape;
-    struct kt_inspector inspector = { 0 };
-    int status = 0;
+    struct kt_inspector inspector;
+    struct kt_error failure;
     for (size_t i = 0; i < KT_SHAPE_PARTS; i++)
         rule.parts[i] = line->shape[i] ? line->shape[i] : rule.parts[i];
-    if (!options->has_shape && kt_shape_rule_is_given(&rule) && inspect(result, &inspector)) {
-        if ((status =
-                 kt_supervisor_default_shape(supervisor, result->index, &options->shape, err)) == 0)
-            status = kt_shape_rule_apply(&rule, settings->names, &inspector, &options->shape, err);
-        options->has_shape = true;
-        FILE *flags = fmemopen(result->settings, sizeof(result->settings) - 1, "a");
-        if (flags) {
-            kt_shape_write_flags(flags, &rule, &options->shape);
-            fclose(flags);
-        }
+    if (options->has_shape || !kt_shape_rule_is_given(&rule))
+        return 0;
+    if (kt_supervisor_default_shape(supervisor, result->index, &options->shape, err) < 0)
+        return -1;
+    options->has_shape = inspect(result, &inspector);
+    if (options->has_shape &&
+        kt_shape_rule_apply(&rule, settings->names, &inspector, &options->shape, &failure) < 0)
+        kt_report_conclude(&result->report, KT_VERDICT_UNCHECKED, KT_CAUSE_SHAPE, "%s",
+                           failure.message);
+    FILE *flags = options->has_shape && !result->report.cause
+                      ? fmemopen(result->settings, sizeof(result->settings) - 1, "a")
+                      : NULL;
+    if (flags) {
+        kt_shape_write_flags(flags, &rule, &options->shape);
+        fclose(flags);
     }
     kt_inspector_close(&inspector);
-    return status < 0 ? kt_error_wrap(err, "%s", kt_case_target(result->group, result->index).text)
-                      : 0;
+    return 0;
 }
 
 static double round_up_to_one_digit(double value)
@@ -206,8 +211,11 @@ int kt_case_run(struct kt_supervisor *supervisor, const struct kt_suite_settings
     struct kt_view *views = calloc(tolerance->views.count + 1, sizeof(*views));
     int status = views ? apply_tolerance(tolerance, views, &options.compare, result, err)
                        : kt_no_memory(err);
-    if (status == 0 &&
-        (status = apply_shape(supervisor, settings, line, &options, result, err)) == 0)
+    if (status == 0)
+        status = apply_shape(supervisor, settings, line, &options, result, err);
+    if (status == 0 && result->report.cause == KT_CAUSE_SHAPE)
+        reply = (struct kt_reply){ .status = KT_REPLY_DONE, .report = result->report };
+    else if (status == 0)
         status = kt_supervisor_judge(supervisor, index, &options, &reply, &died, err);
     free(views);
     if (status < 0)

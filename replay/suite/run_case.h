@@ -31,7 +31,7 @@ struct kt_suite_settings {
     struct kt_shape_names *names;
 };
 
-/* Fails only when no worker can be had, or a shape cannot be worked out. */
+/* Fails only when no worker can be had. */
 int kt_case_run(struct kt_supervisor *supervisor, const struct kt_suite_settings *settings,
                 const struct kt_group *group, size_t index, struct kt_case_result *result,
                 struct kt_error *err);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "common/read/target.h"
+#include "common/util/programs.h"
+#include "replay/code/compile_triton.h"
 #include "replay/worker/plan.h"
 
 #define HOLD_EVERY 3 /* one case in so many is held back */
@@ -25,6 +27,20 @@ static void mix_tolerance(uint64_t *identity, const struct kt_tolerance *t)
     mix(identity, (double[]){ t->tolerant, t->rtol, t->atol, t->type }, 4 * sizeof(double));
     KT_EACH (view, t->views)
         mix(identity, *view, strlen(*view));
+}
+
+/* Source is told apart by what it compiles to. */
+static int mix_code(uint64_t *identity, const char *code, struct kt_error *err)
+{
+    char *bytes;
+    size_t size;
+    if (!code || kt_is_cuda_source(code) || kt_is_python_source(code))
+        return 0;
+    if (kt_read_file(code, KT_CUBIN_LIMIT, &bytes, &size, err) < 0)
+        return -1;
+    mix(identity, bytes, size);
+    free(bytes);
+    return 0;
 }
 
 static int open_case(struct kt_bench *b, const struct kt_group *group, size_t index,
@@ -94,9 +110,7 @@ int kt_bench_open(struct kt_bench *b, struct kt_error *err)
     mix(&b->identity, (uint64_t[]){ judge->poisons, judge->perturbs, judge->warm, judge->timeout },
         4 * sizeof(uint64_t));
     mix_tolerance(&b->identity, &r->settings.otherwise);
-    KT_EACH (line, r->settings.tolerances)
-        mix_tolerance(&b->identity, line);
-    return open_cases(b, true, err);
+    return mix_code(&b->identity, r->code, err) < 0 ? -1 : open_cases(b, true, err);
 }
 
 static int run_case(struct kt_bench *b, const struct kt_bench_case *c, struct kt_build *build,
@@ -120,6 +134,10 @@ static int try_recorded(struct kt_bench *b, struct kt_bench_case *c, struct kt_t
     const struct kt_report *report = &result.report;
     options.has_shape = options.time = true;
     options.shape = kt_build_shape(&(struct kt_build){ 0 }, c->inspector.capture);
+    if (c->inspector.capture->info.compute_capability != b->capability)
+        return kt_fail_unavailable(
+            err, "%s is from an sm_%u GPU, so it cannot be timed on this sm_%u one", target.text,
+            c->inspector.capture->info.compute_capability, b->capability);
     if (run_case(b, c, NULL, &options, &result, err) < 0)
         return -1;
     if (report->verdict > KT_VERDICT_CLOSE)
@@ -184,6 +202,11 @@ int kt_bench_try(struct kt_bench *b, size_t index, struct kt_build *build,
         options.screens && c->best > 0 ? LOSING_FACTOR * c->best + LOSING_MARGIN : 0;
     int status = run_case(b, c, build, &options, result, err);
     const struct kt_timing *time = &result->report.time;
+    if (status == 0 && result->report.verdict <= KT_VERDICT_CLOSE &&
+        result->report.challenge.no_poison[0])
+        kt_report_conclude(&result->report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,
+                           "it could not be judged over poison: %s",
+                           result->report.challenge.no_poison);
     if (status == 0 && result->report.verdict <= KT_VERDICT_CLOSE && time->samples &&
         (c->best <= 0 || time->median < c->best))
         c->best = time->median;

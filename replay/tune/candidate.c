@@ -234,11 +234,10 @@ static uint64_t identity_of(const struct kt_candidate *c, const struct kt_bench 
     for (size_t i = 0; i < b->searched; i++) {
         const struct kt_build *build = &c->builds[i];
         const char *entry = build->entry ? build->entry : "";
-        bool is_compiled = build->compiled.cubin != NULL;
-        uint64_t parts[] = { identity, kt_hash(entry, strlen(entry)),
-                             kt_hash(&c->shapes[i], sizeof(*c->shapes)),
-                             is_compiled ? kt_hash(build->compiled.cubin, build->compiled.size)
-                                         : kt_hash(&build->modified, sizeof(build->modified)) };
+        uint64_t parts[] = {
+            identity, kt_hash(entry, strlen(entry)), kt_hash(&c->shapes[i], sizeof(*c->shapes)),
+            build->compiled.cubin ? kt_hash(build->compiled.cubin, build->compiled.size) : 0
+        };
         identity = kt_hash(parts, sizeof(parts));
     }
     return identity;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/util/log.h"
+#include "common/util/programs.h"
 #include "common/util/progress.h"
 #include "common/util/utf8.h"
 #include "replay/tune/candidate.h"
@@ -237,6 +238,12 @@ static int note_doubts(struct tuner *t, struct kt_error *err)
                               "the source must use it, and may define it only inside #ifndef",
                               t->request->space.items[i].name) < 0)
             return kt_no_memory(err);
+    bool compiles = !t->request->code || !kt_is_cuda_source(t->request->code);
+    KT_EACH (r, t->tuning->results)
+        compiles |= r->measurement.outcome != KT_TUNE_DOES_NOT_COMPILE;
+    if (!compiles && kt_strlist_format(notes, "each parameter is a macro, so none may have the "
+                                              "name of a variable or a constant of the source") < 0)
+        return kt_no_memory(err);
     if (t->tuning->method == KT_SEARCH_RANDOM &&
         kt_strlist_format(notes, "the configurations were picked at random, because this Python "
                                  "has no Optuna; 'pip install optuna' gives a better search") < 0)

@@ -91,7 +91,8 @@ static int start_sanitizer(struct worker *w, const struct kt_open_request *reque
         return kt_sanitizer_start(err);
     if (!request->may_follow_accesses || kt_sanitizer_has_rival())
         kt_error_set(&w->no_sanitizer, KT_EXIT_UNAVAILABLE,
-                     "its accesses are not followed under another tool, or with --move");
+                     "accesses are not followed under another tool, with --move, or after the "
+                     "sanitizer has crashed");
     else if (kt_sanitizer_start(&failure) < 0)
         w->no_sanitizer = failure;
     return 0;

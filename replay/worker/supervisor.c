@@ -291,6 +291,21 @@ static int ask(struct kt_supervisor *s, const struct kt_message *request, bool w
     return 0;
 }
 
+/* A worker may die in the sanitizer's library, which is no fault of the code. If one without it
+ * lives, the rest do without it too. */
+static int ask_for_verdict(struct kt_supervisor *s, const struct kt_message *request,
+                           struct kt_reply *reply, bool *died, struct kt_error *err)
+{
+    if (ask(s, request, s->build != NULL, reply, died, err) < 0)
+        return -1;
+    if (!*died || !s->open.may_follow_accesses)
+        return 0;
+    s->open.may_follow_accesses = false;
+    int status = ask(s, request, s->build != NULL, reply, died, err);
+    s->open.may_follow_accesses = *died;
+    return status;
+}
+
 int kt_supervisor_judge(struct kt_supervisor *s, size_t index,
                         const struct kt_judge_options *options, struct kt_reply *reply, bool *died,
                         struct kt_error *err)
@@ -314,7 +329,7 @@ int kt_supervisor_judge(struct kt_supervisor *s, size_t index,
         request.body.judge.options.shape = fitting.shape;
     }
     if (locate(s, index, &request.body.judge.location, err) < 0 ||
-        ask(s, &request, s->build != NULL, reply, died, err) < 0)
+        ask_for_verdict(s, &request, reply, died, err) < 0)
         return -1;
     if (reply->status != KT_REPLY_DONE || !reply->report.needs_recorded_run)
         return 0;

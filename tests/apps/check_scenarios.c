@@ -253,6 +253,15 @@ static void rewrite(long unused)
     finish(y);
 }
 
+static void outlier(long unused)
+{
+    CUdeviceptr x = settled_ramp(), y = settled_ramp();
+    (void)unused;
+    CHECK(cuMemcpyHtoD(x, &(float){ 1e30F }, sizeof(float)));
+    halve(NULL, x, y);
+    finish(y);
+}
+
 /* A flag orders the first turn's appends. Only the twin's second turn is ordered at all. */
 static void flag_once(long is_fixed)
 {
@@ -397,6 +406,7 @@ const struct scenario check_scenarios[] = {
     { "last-byte", last_byte },
     { "host-function", host_function },
     { "rewrite", rewrite },
+    { "outlier", outlier },
     { "missing-wait", missing_wait },
     { "idle-race", idle_race },
     { "early-record", early_record },

@@ -94,6 +94,34 @@ def test_an_input_that_is_taken_for_an_output_blames_nobody(kt, repeated):
 
 
 @standin_only
+def test_a_launch_that_changed_nothing_is_held_to_its_speed(kt, repeated):
+    flags = "--with", edited(kt, "drags"), "--max-slowdown", "10%"
+    assert kt.json("test", "run", *flags, status=1)["cases"][0]["cause"] == "slower"
+
+
+@standin_only
+def test_one_large_value_does_not_widen_the_tolerance_of_the_others(kt):
+    kt.record("outlier", "--launch", "1")
+    flags = "--with", edited(kt, "signs"), "--rtol", "1e-5"
+    assert kt.replay("run", *flags)["verdict"] == "same"
+    assert kt.replay("run", *flags, "--perturb")["verdict"] == "differs"
+
+
+@standin_only
+def test_a_crash_of_the_sanitizer_is_no_fault_of_the_code(kt, repeated):
+    report = kt.replay("run", "--with", edited(kt, "none"), env={"STANDIN_SANITIZER_DIES": 1})
+    assert report["verdict"] == "same" and "sanitizer has crashed" in report["not_poisoned"]
+
+
+@standin_only
+def test_a_shape_that_is_impossible_fails_its_own_cases(kt):
+    kt.record("steps", "--all")
+    (kt.folder / "run/tolerances.txt").write_text("scale block=2048\nblur<int,2> grid=arg2/100000")
+    cases = kt.json("test", "run", status=1)["cases"]
+    assert [case["cause"] for case in cases] == ["fault", None, "shape"] * 5
+
+
+@standin_only
 def test_a_stray_store_that_is_gone_is_told_from_a_wrong_tensor(kt):
     kt.record("rewrite", "--launch", "1")
     describe(kt.captures()[0], tensor("out", "f32", [9], role="out", word=(1, 0)))

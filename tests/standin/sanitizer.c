@@ -1,6 +1,8 @@
 /* The Compute Sanitizer API. kernels.cpp is compiled as for ThreadSanitizer, so the compiler calls
  * the functions here before each access, and they run the patches' own code. Every access counts as
  * the kernel's first instruction. */
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/util/base.h"
@@ -148,6 +150,8 @@ int sanitizerPatchInstructions(int instruction, CUmodule module, const char *pat
 
 int sanitizerPatchModule(CUmodule module)
 {
+    if (getenv("STANDIN_SANITIZER_DIES"))
+        raise(SIGKILL);
     is_patched = true;
     return 0;
 }

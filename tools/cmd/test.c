@@ -92,6 +92,7 @@ static int read_flags(struct suite *s, const char *const *values, struct kt_erro
     s->names = (struct kt_shape_names){ .source = values[SOURCE], .code = values[WITH] };
     s->settings.names = &s->names;
     s->settings.shape = (struct kt_shape_rule){ { values[GRID], values[BLOCK], values[SHARED] } };
+    s->settings.judge.blames_shape = true;
     s->settings.judge.poisons = !values[NO_POISON];
     s->settings.judge.perturbs = values[PERTURB] != NULL;
     if (kt_build_init(&s->build, values[WITH], NULL, values[NVCC_FLAGS], err) < 0 ||

@@ -121,7 +121,7 @@ static void print_failure(const struct kt_results *results, struct kt_case_resul
     printf("  %s: %s\n", kt_cause_names.items[r->report.cause], kt_sanitize(r->report.reason));
     kt_report_write_details(stdout, &r->report);
     print_suggestion(results, r);
-    if (command && r->report.cause != KT_CAUSE_DAMAGED)
+    if (command && r->report.cause != KT_CAUSE_DAMAGED && r->report.cause != KT_CAUSE_SHAPE)
         printf("  to reproduce: %s\n", kt_sanitize(command));
     putchar('\n');
     free(command);

@@ -65,7 +65,10 @@ char *kt_tune_replay_command(const struct kt_tune_view *view)
         if (options[i][1])
             fprintf(out, " --%s %s", options[i][0], kt_shell_word(options[i][1]).text);
     kt_shape_write_flags(out, &r->settings.shape, &tuning->winner.shape);
-    fprintf(out, "%s %s", tuning->winner.settings, r->settings.judge.warm ? "--warm" : "--time");
+    fprintf(out, "%s%s%s %s", tuning->winner.settings,
+            r->settings.judge.perturbs ? " --perturb" : "",
+            r->settings.judge.poisons ? "" : " --no-poison",
+            r->settings.judge.warm ? "--warm" : "--time");
     fclose(out);
     free(entry);
     return text;

@@ -55,6 +55,7 @@ static void test_a_bad_expression_names_its_fault(void)
         { "9223372036854775807 + 1", "does not fit" },
         { "99999999999999999999", "does not fit" },
         { "ceil(n, 2)", "'ceil' is not one of the functions" },
+        { "0 < n <= 20", "a chain of comparisons" },
         { "m", "'m': no m" },
     };
     char deep[4096] = "";
