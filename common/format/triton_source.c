@@ -1,7 +1,6 @@
 #include "common/format/triton_source.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "common/util/numbers.h"
 
@@ -53,32 +52,49 @@ bool kt_triton_find(struct kt_triton_source source, const char *kind, const char
     return false;
 }
 
-/* A kernel's lines follow one of the kind `cubin`, which names its key and their size. */
+static struct kt_triton_source whole_table(const struct kt_capture *capture)
+{
+    return (struct kt_triton_source){ (const char *)capture->triton.items, capture->triton.count };
+}
+
+/* A kernel's lines follow one of the kind `cubin`, which gives its key and their size. */
+static bool next_source(struct kt_triton_source *rest, struct kt_triton_field *heading,
+                        struct kt_triton_source *source)
+{
+    char digits[24];
+    uint64_t size;
+    if (!kt_triton_next(rest, "cubin", heading))
+        return false;
+    snprintf(digits, sizeof(digits), "%.*s", heading->value_length, heading->value);
+    if (!kt_take_digits(&(const char *){ digits }, &size) ||
+        size > kt_min(rest->size, KT_TRITON_SOURCE_LIMIT))
+        return false;
+    *source = (struct kt_triton_source){ rest->text, size };
+    rest->text += size;
+    rest->size -= size;
+    return true;
+}
+
 struct kt_triton_source kt_triton_source_of_cubin(const struct kt_capture *capture,
                                                   struct kt_blob cubin)
 {
-    struct kt_triton_source rest = { (const char *)capture->triton.items, capture->triton.count };
-    struct kt_triton_field field;
-    if (!rest.size || !cubin.digests)
-        return (struct kt_triton_source){ 0 };
-    for (struct cubin_key key = key_of(cubin); kt_triton_next(&rest, "cubin", &field);) {
-        char digits[24];
-        uint64_t size;
-        snprintf(digits, sizeof(digits), "%.*s", field.value_length, field.value);
-        if (!kt_take_digits(&(const char *){ digits }, &size) ||
-            size > kt_min(rest.size, KT_TRITON_SOURCE_LIMIT))
-            break;
-        if (equals(field.name, field.name_length, key.text))
-            return (struct kt_triton_source){ rest.text, size };
-        rest.text += size;
-        rest.size -= size;
-    }
+    struct kt_triton_source rest = whole_table(capture), source;
+    struct kt_triton_field heading;
+    if (!rest.size)
+        return rest;
+    for (struct cubin_key key = key_of(cubin); next_source(&rest, &heading, &source);)
+        if (equals(heading.name, heading.name_length, key.text))
+            return source;
     return (struct kt_triton_source){ 0 };
 }
 
 struct kt_triton_source kt_triton_source_of(const struct kt_capture *capture)
 {
-    return kt_triton_source_of_cubin(capture, kt_capture_cubin(capture));
+    struct kt_triton_source rest = whole_table(capture), source = { 0 };
+    struct kt_triton_field heading;
+    if (!kt_capture_is_recording(capture))
+        next_source(&rest, &heading, &source);
+    return source;
 }
 
 bool kt_triton_source_add(struct kt_capture *capture, struct kt_blob cubin,
@@ -105,6 +121,12 @@ struct kt_triton_fact kt_triton_about(struct kt_triton_source source, const char
 bool kt_triton_has_text(struct kt_triton_source source)
 {
     return kt_triton_next(&source, "line", &(struct kt_triton_field){ 0 });
+}
+
+void kt_triton_write_text(FILE *out, struct kt_triton_source source)
+{
+    for (struct kt_triton_field line; kt_triton_next(&source, "line", &line);)
+        fprintf(out, "%.*s\n", line.value_length, line.value);
 }
 
 bool kt_triton_recorded_value(const struct kt_capture *capture, const char *name, int64_t *value)

@@ -1,8 +1,10 @@
 /* The Python source of a Triton kernel and all that it was compiled with, as a capture's table
- * `triton` holds them. docs/format.md describes that text, and tracer/adapters/triton_source.py
+ * `triton` holds them. docs/format.md describes that text, and tracer/adapters/triton_builds.py
  * writes it. Each line is KIND, NAME and VALUE, separated by tabs. */
 #ifndef KT_TRITON_SOURCE_H
 #define KT_TRITON_SOURCE_H
+
+#include <stdio.h>
 
 #include "common/format/capture.h"
 
@@ -39,6 +41,7 @@ struct kt_triton_fact {
 struct kt_triton_fact kt_triton_about(struct kt_triton_source source, const char *name);
 /* Whether the Python text is there. If only its lack is, `about lack` tells why. */
 bool kt_triton_has_text(struct kt_triton_source source);
+void kt_triton_write_text(FILE *out, struct kt_triton_source source);
 
 /* Gives the recorded value of a constexpr, or of an option such as num_warps or num_stages. Returns
  * false if the capture has none of that name, or it is not an integer or a bool. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/format/tensor.h"
+#include "common/read/triton_declaration.h"
 #include "common/util/map.h"
 
 /* Reads part of one chunk. A digest covers a whole chunk, so all of it is read and checked. */
@@ -253,7 +254,9 @@ int kt_inspector_declare(struct kt_inspector *inspector, const struct kt_declara
     const struct kt_capture *capture = inspector->capture;
     kt_declaration_free(&inspector->declaration);
     inspector->declaration = *declaration;
-    if (kt_declaration_reconcile(&inspector->declaration, &inspector->name, capture,
+    if ((!declaration->parameters.count &&
+         kt_triton_declare(capture, &inspector->operation, &inspector->declaration, err) < 0) ||
+        kt_declaration_reconcile(&inspector->declaration, &inspector->name, capture,
                                  &inspector->operation, err) < 0 ||
         kt_pointers_find(&inspector->pointers, capture, &inspector->operation,
                          &inspector->declaration, err) < 0)

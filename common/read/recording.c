@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/format/triton_source.h"
+
 /* Ranges of addresses that are sorted, and do not overlap. */
 struct ranges {
     struct range {
@@ -145,6 +147,15 @@ bool kt_operation_is_work(const struct kt_operation_row *row)
     kt_array_append(&launch->table, sizeof(*launch->table.items), (from).table.items,              \
                     (from).table.count)
 
+static bool copy_triton_source(const struct kt_capture *recording,
+                               const struct kt_operation_row *row, struct kt_capture *launch)
+{
+    if (!row || row->kind != KT_OPERATION_LAUNCH)
+        return true;
+    struct kt_blob cubin = kt_capture_listed_blob(recording, (size_t)row->blob);
+    return kt_triton_source_add(launch, cubin, kt_triton_source_of_cubin(recording, cubin));
+}
+
 int kt_recording_describe_launch(const struct kt_capture *recording, size_t index,
                                  struct kt_capture *launch, struct kt_error *err)
 {
@@ -167,6 +178,6 @@ int kt_recording_describe_launch(const struct kt_capture *recording, size_t inde
         COPY_ROWS(launch_attributes, operation) && COPY_ROWS(function_attributes, operation) &&
         kt_array_append(&launch->where, 1, operation.stack.items, operation.stack.count) &&
         COPY_ROWS(where, operation) && COPY_ROWS(tensors, operation) &&
-        COPY_ROWS(limits, *recording);
+        COPY_ROWS(limits, *recording) && copy_triton_source(recording, operation.row, launch);
     return copied ? 0 : kt_no_memory(err);
 }

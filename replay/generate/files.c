@@ -4,11 +4,12 @@
 
 #include "common/util/embedded.h"
 #include "replay/generate/slots.h"
+#include "replay/generate/triton_kernel.h"
 
 #define TEMPLATES "replay/templates/"
 
 /* The templates, and the sources that a project shares with ktrace, by their paths in its tree. */
-extern const struct kt_embedded kt_project_files[], kt_cjson_files[];
+extern const struct kt_embedded kt_project_files[], kt_cjson_files[], kt_triton_files[];
 
 /* By name, because a project that is generated again may hold sources from an earlier ktrace. */
 static void fill_support(FILE *out, const struct kt_project_plan *plan)
@@ -31,6 +32,8 @@ static const struct slot {
     { "@ARGUMENTS@", kt_fill_arguments },
     { "@NAMES@", kt_fill_names },
     { "@LAUNCH@", kt_fill_launch },
+    { "@TRITON_TEXT@", kt_fill_triton_text },
+    { "@TRITON_SETTINGS@", kt_fill_triton_settings },
     { "@BUFFERS@", kt_fill_buffers },
     { "@TABLES@", kt_fill_tables },
     { "@SETTINGS@", kt_fill_settings },
@@ -66,6 +69,7 @@ static bool take_conditions(const struct kt_project_plan *project, const char **
         { "recorded@", project->mode == KT_PROJECT_RECORDED },
         { "module@", project->mode == KT_PROJECT_MODULE },
         { "linked@", project->mode == KT_PROJECT_LINKED },
+        { "triton@", project->has_triton_source },
         { "tensors@", project->plan.replay.tensor_count > 0 },
         { "whole@", !project->cut.count },
         { "separate@", project->unit.flags.separate },
@@ -137,7 +141,8 @@ int kt_write_in(const char *folder, const char *name, kt_file_writer *write, con
     return kt_write_file(path, write, what, err);
 }
 
-static const struct kt_embedded *const embedded_lists[] = { kt_project_files, kt_cjson_files };
+static const struct kt_embedded *const embedded_lists[] = { kt_project_files, kt_cjson_files,
+                                                            kt_triton_files };
 
 static bool is_template(const struct kt_embedded *file)
 {
@@ -153,7 +158,8 @@ static bool name_in_project(const struct kt_project_plan *project, const struct 
         snprintf(name, PATH_MAX, "%.*s", (int)(strlen(base) - strlen(".in")), base);
     else
         snprintf(name, PATH_MAX, "ktrace/%s", base);
-    return !kt_ends_with(file->name, KT_CJSON_LIBRARY) || project->inputs.count;
+    return kt_project_plan_allows_file(project, name) &&
+           (!kt_ends_with(file->name, KT_CJSON_LIBRARY) || project->inputs.count);
 }
 
 static int write_embedded(const struct kt_project_plan *project, const struct kt_embedded *file,

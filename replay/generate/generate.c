@@ -8,6 +8,7 @@
 
 #include "replay/generate/files.h"
 #include "replay/generate/inputs.h"
+#include "replay/generate/triton_kernel.h"
 #include "replay/generate/verify_build.h"
 #include "replay/project/data.h"
 #include "replay/source/load_types.h"
@@ -146,6 +147,20 @@ static int remove_earlier_data(const char *folder, struct kt_error *err)
     return kt_is_project_folder(folder) ? remove_buffers(folder, err) : 0;
 }
 
+/* An earlier project of the other kind has files that this one would not replace. */
+static int remove_earlier_build(const struct kt_project_plan *project, const char *folder,
+                                struct kt_error *err)
+{
+    static const char *const of_triton[] = { "kernel.py", "replay.py", "launch.h", "built.cubin",
+                                             "ktrace/triton_project.py" };
+    bool had_triton = kt_is_file(kt_path_absolute(folder, "ktrace/triton_project.py").path);
+    for (size_t i = 0; had_triton && i < KT_COUNT(of_triton); i++)
+        if (remove_from(folder, of_triton[i], err) < 0)
+            return -1;
+    bool had_cmake = !had_triton && kt_is_project_folder(folder);
+    return had_cmake && project->has_triton_source ? remove_from(folder, "CMakeLists.txt", err) : 0;
+}
+
 /* Refuses to write a project over its own source, which can happen when the output folder is the
  * application's tree and has a folder called src. */
 static int check_originals_are_safe(const struct kt_project_plan *project, const char *folder,
@@ -204,6 +219,16 @@ static int check_own_files_are_safe(const struct kt_project_plan *project, const
     return status;
 }
 
+static int choose_code(struct kt_project_plan *project, const struct kt_generation *wanted,
+                       struct kt_error *err)
+{
+    if (wanted->recorded)
+        return kt_inspector_load_types(project->inspector, &wanted->hints, err);
+    return kt_project_plan_is_tritons(project)
+               ? kt_project_plan_choose_triton(project, err)
+               : kt_project_plan_choose_source(project, &wanted->hints, err);
+}
+
 /* Does everything that can fail through a mistake of the user's before any file is written, so that
  * no half-written project is left behind. */
 static int decide(struct kt_project_plan *project, const struct kt_generation *wanted,
@@ -211,9 +236,7 @@ static int decide(struct kt_project_plan *project, const struct kt_generation *w
 {
     struct kt_inspector *inspector = project->inspector;
     if (kt_plan_make(&project->plan, inspector, err) < 0 ||
-        kt_capture_file_verify(inspector->file, err) < 0 ||
-        (wanted->recorded ? kt_inspector_load_types(inspector, &wanted->hints, err)
-                          : kt_project_plan_choose_source(project, &wanted->hints, err)) < 0 ||
+        kt_capture_file_verify(inspector->file, err) < 0 || choose_code(project, wanted, err) < 0 ||
         check_originals_are_safe(project, wanted->folder, err) < 0 ||
         kt_tensors_parse(inspector, wanted->views, views, err) < 0)
         return -1;
@@ -229,7 +252,7 @@ static int decide(struct kt_project_plan *project, const struct kt_generation *w
 /* The folder is marked as a project first, so that --force can replace one that was cut short. */
 static int write_files(struct kt_project_plan *project, const char *folder, struct kt_error *err)
 {
-    if (remove_earlier_data(folder, err) < 0 ||
+    if (remove_earlier_data(folder, err) < 0 || remove_earlier_build(project, folder, err) < 0 ||
         kt_project_plan_mark_folder(project, folder, err) < 0)
         return -1;
     struct kt_progress progress =

@@ -22,6 +22,7 @@ struct kt_project_plan {
     struct kt_strlist texts;
     uint64_t data_checksum;
 
+    bool has_triton_source; /* kernel.py is built, and the mode is KT_PROJECT_RECORDED */
     enum kt_project_mode mode;
     /* These three are unused in the mode KT_PROJECT_RECORDED. */
     struct kt_unit unit;

@@ -11,6 +11,8 @@ typedef void kt_slot(FILE *out, const struct kt_project_plan *project);
 /* replay.cu */
 kt_slot kt_fill_signature, kt_fill_origin, kt_fill_unit, kt_fill_why_by_name, kt_fill_included,
     kt_fill_arguments, kt_fill_names, kt_fill_launch;
+/* kernel.py and replay.py */
+kt_slot kt_fill_triton_text, kt_fill_triton_settings;
 /* capture.h */
 kt_slot kt_fill_buffers, kt_fill_tables, kt_fill_settings;
 /* Makefile and CMakeLists.txt */

@@ -5,7 +5,7 @@ set(CMAKE_CXX_STANDARD 17)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 add_library(standin SHARED
   activity.c cupti.c driver.c edits.c executables.c graphs.c kernels.cpp launches.c libraries.c
-  memory.c modules.c pace.c queue.c sanitizer.c streams.c textures.c transfers.c work.c
+  memory.c modules.c pace.c queue.c sanitizer.c streams.c textures.c transfers.c triton.c work.c
   own_kernels/digest_kernel.c own_kernels/node_kernel.c own_kernels/scan_kernel.c
   own_kernels/collect_kernel.c own_kernels/watch_kernel.c
   ../../common/util/base.c ../../common/util/digest.c)

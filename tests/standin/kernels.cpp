@@ -190,6 +190,7 @@ const standin_kernel *standin_kernel_at(size_t index)
         standin_digest,
         standin_node,
         standin_collect,
+        standin_triton,
     };
     return index < std::size(kernels) ? &kernels[index] : nullptr;
 }

@@ -58,7 +58,7 @@ const struct standin_kernel *standin_kernel_at(size_t index); /* NULL after the 
 bool standin_find_variable(const char *name, CUdeviceptr *address, size_t *size);
 void standin_reset_variables(void);
 extern const struct standin_kernel standin_sift, standin_probe, standin_digest, standin_node,
-    standin_collect;
+    standin_collect, standin_triton;
 
 /* edits.c */
 

@@ -55,7 +55,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 const struct kt_command kt_generate_command = {
     .name = "generate",
     .usage = "CAPTURE -o DIR [OPTION...]",
-    .summary = "write a standalone CUDA project that replays a capture and checks its result",
+    .summary = "write a standalone CUDA or Triton project that replays a capture and checks its result",
     .operand = "CAPTURE",
     .flags = {
         [OUT] = { "out", 'o', "DIR", "the folder to write" },

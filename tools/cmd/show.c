@@ -13,6 +13,7 @@
 #include "tools/output/describe.h"
 #include "tools/output/recording_output.h"
 #include "tools/output/tensor_output.h"
+#include "tools/output/triton_output.h"
 #include "tools/output/where_output.h"
 
 enum { JSON, ALL, AS, SOURCE, ACCESSES };
@@ -387,6 +388,7 @@ static int print_json(const struct kt_inspector *inspector, const struct kt_tens
     kt_json_object(&json, NULL);
     if (kt_describe_capture(&json, inspector, tensors, false, err) < 0)
         return -1;
+    kt_triton_json(&json, inspector->capture);
     if (usage->count)
         kt_usage_json(&json, inspector->capture, usage->items);
     kt_json_end(&json);
@@ -428,6 +430,7 @@ static int show(const struct kt_invocation *invocation, struct kt_inspector *ins
     if (usage->count)
         kt_usage_print(inspector->capture, usage->items);
     print_arguments(inspector, all);
+    kt_triton_print(inspector->capture, all);
     if (print_views(inspector, tensors, err) < 0 || print_buffers(inspector, all, err) < 0)
         return -1;
     print_textures(inspector);
@@ -478,7 +481,8 @@ const struct kt_command kt_show_command = {
     .summary = "print a capture's tensors, arguments and buffers, and what the launch changed",
     .operand = "CAPTURE",
     .flags = { [JSON] = KT_FLAG_JSON,
-               [ALL] = { "all", 0, NULL, "shorten nothing, and print the call stack" },
+               [ALL] = { "all", 0, NULL,
+                         "shorten nothing, and print the call stack and Triton source" },
                [AS] = KT_FLAG_AS,
                [SOURCE] = KT_FLAG_SOURCE,
                [ACCESSES] = { "accesses", 0, NULL,

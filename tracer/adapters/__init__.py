@@ -25,10 +25,20 @@ _ADAPTERS = {
     "inductor": ("torch._inductor.codecache", "the lines of compiled kernels"),
     "inductor_kernels": ("torch._inductor.runtime.triton_heuristics", "compiled kernels' tensors"),
     "triton_kernels": ("triton.runtime.jit", "the tensors of Triton's kernels"),
+    "triton_builds": ("triton.compiler.compiler", "the source of Triton's kernels"),
+    "inductor_texts": ("torch._inductor.async_compile", "the source of compiled kernels"),
+    "inductor_builds": ("torch._inductor.runtime.triton_heuristics", "compiled kernels' source"),
     "cupy_blocks": ("cupy", "the blocks of CuPy's pool"),
 }
 # These must be there before anything is compiled, so they do not wait for a captured block.
-_EARLY = {"pytorch_modules", "dynamo", "inductor"}
+_EARLY = {
+    "pytorch_modules",
+    "dynamo",
+    "inductor",
+    "triton_builds",
+    "inductor_texts",
+    "inductor_builds",
+}
 _waiting = dict(_ADAPTERS)
 api_address = 0
 enter_module: Callable[[int], bool]

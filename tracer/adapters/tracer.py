@@ -51,6 +51,7 @@ class _Api(ctypes.Structure):
         ("wants_tensors", c_bool),
         ("wants_blocks", c_bool),
         ("wants_lifetimes", c_bool),
+        ("wants_triton_sources", c_bool),
         ("wants_few_operators", c_bool),
         ("is_waiting", c_bool),
         ("note", Function(None, c_char_p)),
@@ -72,6 +73,7 @@ class _Api(ctypes.Structure):
         ("set_block_lister", Function(None, BlockLister)),
         ("add_block", Function(None, Pointer, c_uint64, c_uint64, c_bool)),
         ("change_block", Function(None, c_uint64, c_uint64, c_uint)),
+        ("add_triton_source", Function(None, c_char_p, c_size_t, c_char_p)),
     )
 
 

@@ -6,6 +6,7 @@
 #include "tracer/capture/capture_send.h"
 #include "tracer/capture/staging.h"
 #include "tracer/context/launch_tensors.h"
+#include "tracer/context/triton_sources.h"
 #include "tracer/core/clock.h"
 #include "tracer/core/thread.h"
 #include "tracer/registry/attributes.h"
@@ -122,7 +123,12 @@ int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *conte
         if (!(module->digests = calloc(count, sizeof(*module->digests))))
             return kt_no_memory(err);
         kt_digest_chunks(module->image, module->size, module->digests);
+        module->triton = kt_triton_sources_find(module->image, module->size, &module->cubin);
     }
+    if (!kt_triton_source_add(capture,
+                              (struct kt_blob){ .digests = module->digests, .size = module->size },
+                              module->triton))
+        return kt_no_memory(err);
     struct kt_source source = { .host = module->image,
                                 .size = module->size,
                                 .first_digest = capture->digests.count };

@@ -64,7 +64,7 @@ struct kt_adapter_source {
 };
 
 struct kt_adapter_api {
-    bool wants_tensors, wants_blocks, wants_lifetimes;
+    bool wants_tensors, wants_blocks, wants_lifetimes, wants_triton_sources;
     /* Views, and the operators that a backward pass calls, are not worth their cost. */
     bool wants_few_operators;
     /* The program may never open the block that it is prepared for, so only the adapters that must
@@ -118,6 +118,9 @@ struct kt_adapter_api {
     void (*add_block)(void *request, uint64_t address, uint64_t size, bool is_free);
     /* With `wants_lifetimes`, it is told of each block. The size is the one that was asked for. */
     void (*change_block)(uint64_t address, uint64_t size, unsigned change);
+
+    /* The text is that of common/format/triton_source.h, for a cubin that is yet to be loaded. */
+    void (*add_triton_source)(const void *cubin, size_t size, const char *text);
 };
 
 #endif

@@ -11,6 +11,7 @@
 #include "tracer/context/origins.h"
 #include "tracer/context/python_layout.h"
 #include "tracer/context/steps.h"
+#include "tracer/context/triton_sources.h"
 #include "tracer/core/spawn.h"
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
@@ -91,6 +92,7 @@ static struct kt_adapter_api api = {
     .set_block_lister = kt_blocks_set_lister,
     .add_block = kt_blocks_add,
     .change_block = kt_lifetimes_add_block,
+    .add_triton_source = kt_triton_sources_add,
 };
 
 /* Every call of a module makes these two, so Python has them as functions of its own too, which are
@@ -168,6 +170,7 @@ void kt_adapters_start(bool is_waiting)
         return;
     }
     api.wants_few_operators = kt_options_trace_lightly(options) && !options->at.text[0];
+    api.wants_triton_sources = kt_tracer.prepared;
     api.wants_lifetimes = kt_tracer.prepared && options->check;
     api.wants_blocks = kt_tracer.prepared && kt_options_want_blocks(options);
     try_again();

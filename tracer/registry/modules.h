@@ -9,6 +9,7 @@
 
 #include "common/cuda/cubin.h"
 #include "common/cuda/driver.h"
+#include "common/format/triton_source.h"
 #include "common/util/digest.h"
 #include "tracer/core/hooks.h"
 
@@ -26,6 +27,7 @@ struct kt_module {
     uint64_t *slot_values;
     /* The digests of the image's chunks, or NULL until a capture has needed them. */
     struct kt_digest *digests;
+    struct kt_triton_source triton; /* it is looked up together with those */
 };
 
 extern const struct kt_hook_table kt_module_hooks;

@@ -123,9 +123,14 @@ function downloadButton(project, folder, place) {
 // Sorts the kernel's own source first, and the data files last.
 function inReadingOrder(files) {
   const rank = ({ name }) =>
-    [/^src\/.*\.cu$/, /^src\//, /^replay\.cu$/, /^[^/]*$/, /^ktrace\//, /^/].findIndex((place) =>
-      place.test(name),
-    );
+    [
+      /^(src\/.*\.cu|kernel\.py)$/,
+      /^(src\/|replay\.py$)/,
+      /^replay\.cu$/,
+      /^[^/]*$/,
+      /^ktrace\//,
+      /^/,
+    ].findIndex((place) => place.test(name));
   return files.sort(
     (a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name, "en", { numeric: true }),
   );
