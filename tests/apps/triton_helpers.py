@@ -23,3 +23,18 @@ def largest(x):
 @triton.jit
 def soft(x):
     return libdevice.exp2(x * LOG2_E)
+
+
+def at_compile_time(function):
+    """Marks a function in the way that Inductor marks some of its helpers."""
+
+    def wrapper(*args, _semantic, **kwargs):
+        return function(*args, _builder=_semantic, **kwargs)
+
+    wrapper.__triton_builtin__ = True
+    return wrapper
+
+
+@at_compile_time
+def rounded_up(n, *, _builder=None):
+    return tl.constexpr(triton.next_power_of_2(n.value))

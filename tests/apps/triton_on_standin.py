@@ -65,7 +65,7 @@ def asserting(x_ptr, out_ptr, n, alpha, BLOCK: tl.constexpr):
 def make_closure(OFFSET):
     @named
     def closure(x_ptr, out_ptr, n, alpha, BLOCK: tl.constexpr):
-        i = tl.arange(0, BLOCK) + OFFSET
+        i = tl.arange(0, helpers.rounded_up(BLOCK - 1)) + OFFSET
         tl.store(out_ptr + i, tl.load(x_ptr + i) * alpha, mask=i < n)
 
     return closure

@@ -222,3 +222,9 @@ CUresult cuStreamSynchronize(CUstream stream)
     standin_synchronize(standin_end_of_stream(stream));
     RETURN(standin_fault());
 }
+
+#if CUDA_VERSION >= 13000
+/* A Triton kernel's project is built with Triton's own cuda.h, which is older. */
+extern __typeof__(cuEventElapsedTime) older_elapsed_time __asm__("cuEventElapsedTime")
+    __attribute__((alias("cuEventElapsedTime_v2")));
+#endif

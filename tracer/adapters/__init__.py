@@ -30,15 +30,10 @@ _ADAPTERS = {
     "inductor_builds": ("torch._inductor.runtime.triton_heuristics", "compiled kernels' source"),
     "cupy_blocks": ("cupy", "the blocks of CuPy's pool"),
 }
+# Only captures need these, so a process that merely traces does not even import them.
+_FOR_SOURCES = {"triton_builds", "inductor_texts", "inductor_builds"}
 # These must be there before anything is compiled, so they do not wait for a captured block.
-_EARLY = {
-    "pytorch_modules",
-    "dynamo",
-    "inductor",
-    "triton_builds",
-    "inductor_texts",
-    "inductor_builds",
-}
+_EARLY = {"pytorch_modules", "dynamo", "inductor", *_FOR_SOURCES}
 _waiting = dict(_ADAPTERS)
 api_address = 0
 enter_module: Callable[[int], bool]
@@ -53,7 +48,9 @@ def _attach(name: str, has_run: bool) -> None:
 
         if tracer.api.is_waiting and adapter not in _EARLY:
             continue
-        if not has_run:
+        if adapter in _FOR_SOURCES and not tracer.api.wants_triton_sources:
+            _waiting.pop(adapter, None)
+        elif not has_run:
             tracer.api.try_again()
         elif _waiting.pop(adapter, None):
             try:

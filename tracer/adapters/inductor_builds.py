@@ -31,16 +31,21 @@ def _define(autotuner: Any) -> triton_source.Definition:
     return kernel
 
 
-def _cubin_of(kernel: Any) -> Path | None:
-    """A statically launched kernel forgets its path once it is loaded."""
-    paths = getattr(kernel, "metadata_group", {}).values() or [getattr(kernel, "cubin_path", "")]
-    return next((Path(path) for path in paths if str(path).endswith(".cubin")), None)
+def _cubin_of(result: Any) -> Path | None:
+    """A statically launched kernel loses its path when it is pickled, and again once it is loaded.
+    Inductor is about to find the path in the same way."""
+    kernel = result.kernel
+    if not hasattr(result, "reload_cubin_path"):
+        return triton_builds.find_cubin(kernel.metadata_group)
+    if not kernel.cubin_path and kernel.function is None:
+        result.reload_cubin_path()
+    return Path(kernel.cubin_path) if kernel.cubin_path else None
 
 
 def _enter_loading(autotuner: Any) -> None:
     try:
         for result in autotuner.compile_results:
-            if cubin := _cubin_of(result.kernel):
+            if cubin := _cubin_of(result):
                 meta = result.compile_meta
                 settings = meta["signature"], meta["constants"], meta["configs"][0]
                 build = triton_builds.Build(autotuner.fn, *settings, cubin)
@@ -50,5 +55,4 @@ def _enter_loading(autotuner: Any) -> None:
 
 
 def attach(heuristics: Any) -> None:
-    if tracer.api.wants_triton_sources:
-        patching.surround(heuristics.CachingAutotuner._make_launchers, _enter_loading, "self")
+    patching.surround(heuristics.CachingAutotuner._make_launchers, _enter_loading, "self")

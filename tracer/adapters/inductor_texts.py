@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import patching, tracer
+from . import patching
 
 _texts: dict[str, dict[str, None]] = {}  # by a kernel's name, each once
 
@@ -19,5 +19,4 @@ def _enter(name: str, text: str) -> None:
 
 
 def attach(async_compile: Any) -> None:
-    if tracer.api.wants_triton_sources:
-        patching.surround(async_compile.AsyncCompile.triton, _enter, "kernel_name, source_code")
+    patching.surround(async_compile.AsyncCompile.triton, _enter, "kernel_name, source_code")

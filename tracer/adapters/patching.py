@@ -6,6 +6,7 @@ is therefore compiled again from its source, with its own lines, and only its co
 """
 
 from __future__ import annotations
+import __future__
 
 import ast
 import copy
@@ -78,6 +79,8 @@ def surround(
         plain = copy.deepcopy(definition.body)
         body = [statement(f"if {prefix}unless(): pass", body=plain, orelse=body)]
     definition.body = body
-    compiled = compile(tree, function.__code__.co_filename, "exec", dont_inherit=True)
+    # Without this flag, an inner function's annotations would be evaluated, and may fail.
+    flags = function.__code__.co_flags & __future__.annotations.compiler_flag
+    compiled = compile(tree, function.__code__.co_filename, "exec", flags, dont_inherit=True)
     function.__globals__.update({prefix + name: hook for name, hook in hooks.items()})
     function.__code__ = next(c for c in _codes_in(compiled) if c.co_name == definition.name)

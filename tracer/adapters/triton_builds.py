@@ -123,16 +123,18 @@ def tell(build: Build, define: Callable[[], triton_source.Definition]) -> None:
     tracer.api.add_triton_source(cubin, len(cubin), text)
 
 
+def find_cubin(files: Mapping[str, str]) -> Path | None:
+    return next((Path(path) for name, path in files.items() if name.endswith(".cubin")), None)
+
+
 def _enter(source: Any, files: Mapping[str, str]) -> None:
     try:
-        cubins = [Path(path) for name, path in files.items() if name.endswith(".cubin")]
-        if cubins and hasattr(source, "constants"):
-            build = Build(source.fn, source.signature, source.constants, source.attrs, cubins[0])
+        if (cubin := find_cubin(files)) and hasattr(source, "constants"):
+            build = Build(source.fn, source.signature, source.constants, source.attrs, cubin)
             tell(build, lambda: triton_source.define(source.fn))
     except Exception as error:
         tracer.note("some of Triton's kernels lack their source", error)
 
 
 def attach(compiler: Any) -> None:
-    if tracer.api.wants_triton_sources:
-        patching.surround(compiler.CompiledKernel.__init__, _enter, "src, metadata_group")
+    patching.surround(compiler.CompiledKernel.__init__, _enter, "src, metadata_group")
