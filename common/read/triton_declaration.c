@@ -17,24 +17,23 @@ static const struct scalar {
 /* Triton passes these after the kernel's own parameters. Older versions have fewer. */
 static const char *const scratch_pointers[] = { "global_scratch", "profile_scratch" };
 
-/* Returns false if the parameter is not one pointer or one number of the launch's size. */
-static bool declare(struct kt_declared *declared, const char *name,
-                    const struct kt_triton_field *field)
+/* Returns false if the parameter is not one pointer or one number of the launch's size. A
+ * framework's allocation holds tensors of many types, so a pointer does not give its type to one.
+ */
+static bool declare(struct kt_declared *declared, const char *name, const char *type,
+                    bool has_tensors)
 {
-    char type[32];
+    bool is_pointer = type[0] == '*';
     const struct scalar *scalar = NULL;
-    if (field->value_length < 3 || field->value[0] != '\'')
-        return false;
-    snprintf(type, sizeof(type), "%.*s", field->value_length - 2, field->value + 1);
     for (size_t i = 0; i < KT_COUNT(scalars); i++)
-        scalar = strcmp(scalars[i].name, type) == 0 ? &scalars[i] : scalar;
-    if (scalar ? declared->size != kt_type_size(scalar->type)
-               : type[0] != '*' || declared->size != sizeof(uint64_t))
+        if (strcmp(scalars[i].name, type + is_pointer) == 0 && !(is_pointer && has_tensors))
+            scalar = &scalars[i];
+    if (declared->size != (is_pointer ? sizeof(uint64_t) : scalar ? kt_type_size(scalar->type) : 0))
         return false;
     declared->name = strdup(name);
     declared->type = strdup(type);
     kt_walk_add(&(struct kt_walk){ .declared = declared, .settable = true },
-                (struct kt_member){ .form = scalar ? KT_FORM_NUMBER : KT_FORM_POINTER,
+                (struct kt_member){ .form = is_pointer ? KT_FORM_POINTER : KT_FORM_NUMBER,
                                     .known = scalar != NULL,
                                     .type = scalar ? scalar->type : KT_U8,
                                     .setting = KT_SET_PLAIN });
@@ -47,7 +46,7 @@ int kt_triton_declare(const struct kt_capture *capture, const struct kt_operatio
     struct kt_triton_source source = kt_triton_source_of(capture), rest = source;
     struct kt_triton_field field;
     size_t count = operation->parameters.count, next = 0;
-    if (!source.size || !count)
+    if (!kt_triton_has_text(source) || !count)
         return 0;
     struct kt_declared *declared = KT_EXTEND(declaration->parameters, count);
     if (!declared)
@@ -57,14 +56,15 @@ int kt_triton_declare(const struct kt_capture *capture, const struct kt_operatio
     for (size_t seen = 0;
          next < count && seen < KT_MEMBER_LIMIT && kt_triton_next(&rest, "parameter", &field);
          seen++) {
-        char name[128];
+        char name[128], type[32] = "";
         snprintf(name, sizeof(name), "%.*s", field.name_length, field.name);
+        if (field.value_length > 2 && field.value[0] == '\'')
+            snprintf(type, sizeof(type), "%.*s", field.value_length - 2, field.value + 1);
         if (!kt_triton_find(source, "constexpr", name, &(struct kt_triton_field){ 0 }) &&
-            !declare(&declared[next++], name, &field))
+            !declare(&declared[next++], name, type, operation->tensors.count > 0))
             return 0;
     }
     for (size_t i = 0; count - next <= KT_COUNT(scratch_pointers) && next + i < count; i++)
-        declare(&declared[next + i], scratch_pointers[i],
-                &(struct kt_triton_field){ .value = "'*i8'", .value_length = 5 });
+        declare(&declared[next + i], scratch_pointers[i], "*i8", true);
     return 0;
 }

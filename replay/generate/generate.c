@@ -224,9 +224,9 @@ static int choose_code(struct kt_project_plan *project, const struct kt_generati
 {
     if (wanted->recorded)
         return kt_inspector_load_types(project->inspector, &wanted->hints, err);
-    return kt_project_plan_is_tritons(project)
-               ? kt_project_plan_choose_triton(project, err)
-               : kt_project_plan_choose_source(project, &wanted->hints, err);
+    if (kt_project_plan_is_tritons(project))
+        return kt_project_plan_choose_triton(project, &wanted->hints, err);
+    return kt_project_plan_choose_source(project, &wanted->hints, err);
 }
 
 /* Does everything that can fail through a mistake of the user's before any file is written, so that

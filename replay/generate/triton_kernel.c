@@ -167,11 +167,14 @@ static int build_and_report(struct kt_project_plan *project, char *python, const
     return 0;
 }
 
-int kt_project_plan_choose_triton(struct kt_project_plan *project, struct kt_error *err)
+int kt_project_plan_choose_triton(struct kt_project_plan *project,
+                                  const struct kt_source_hints *hints, struct kt_error *err)
 {
     char python[PATH_MAX], scratch[PATH_MAX];
     struct kt_triton_fact lack = kt_triton_about(source_of(project), "lack");
     struct kt_error why;
+    if (hints->source || hints->nvcc_flags || hints->commands)
+        kt_log("--source, --nvcc-flags and --compile-commands do not apply to a Triton kernel");
     if (!(project->has_triton_source = kt_triton_has_text(source_of(project)))) {
         kt_log(RUNS_RECORDED "%s", kt_sanitize(lack.text));
         return 0;

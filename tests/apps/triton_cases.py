@@ -90,12 +90,14 @@ OPERATIONS = [
     (lambda x: F.pad(x, (1, 2)).erf(), (27, 33)),
     (lambda x: x.flip(0).sin().half(), (2800,)),
     (lambda x: x * x.square().mean(1, keepdim=True).rsqrt(), (29, 256)),
+    (lambda x: x.sum(0), (30, 3100)),
+    (lambda x: torch.where(x > 0, x.log1p(), x.expm1()), (3200,)),
 ]
 
 
 def compiled(operations):
     inputs = [random(*shape) for _, shape in operations]
-    function = torch.compile(lambda xs: [f(x) for (f, _), x in zip(operations, xs)])
+    function = torch.compile(lambda xs: [f(x) for (f, _), x in zip(operations, xs)], dynamic=False)
     return inputs, lambda: function(inputs)
 
 

@@ -37,7 +37,7 @@ def record(kt, case, *flags, is_warm=False):
 
 def test_inductors_and_direct_kernels_become_projects_in_which_an_edit_shows(kt):
     record(kt, "many")
-    rows = kt.json("ls", "run", "--captured")
+    rows = [row for row in kt.json("ls", "run", "--captured") if "at::" not in row["signature"]]
     (kt.folder / "blocked").mkdir()
     (kt.folder / "blocked/torch.py").write_text("raise ImportError('a project needs no PyTorch')")
     kt.allow_warnings("")  # those of `generate` are among the problems below
@@ -93,7 +93,7 @@ def test_a_script_with_the_fix_differs_only_where_the_stray_store_was(kt):
     kt.assert_same("run", "--with", SCRIPT)
     text = kt("replay", "run", "--with", "fixed.py", status=1).stdout
     print(text)
-    assert "past the end of out_ptr" in text and not re.search(r"out_ptr\[", text)
+    assert re.search(r"the bytes that differ: \d+ outside all of its tensors\n", text)
 
     # A reduction needs shared memory, which the recorded launch had none of.
     summed = SCRIPT.read_text().replace("x * alpha + 1.0)", "x * alpha + 1.0 + 0 * tl.sum(x))")

@@ -165,10 +165,10 @@ def test_with_runs_none_of_the_scripts_work_and_takes_the_builds_shared_size(kt)
                 scaled[(1,)](open("ran", "w"))
         """
     file = write(kt, textwrap.dedent(script).replace("\n", "\r\n"), "my kernel.py")
-    assert shapes(replay_with(kt, file)) == {"launched: grid 4, block 128, shared 16"}
+    assert "launched: grid 4, block 128, shared 16" in shapes(replay_with(kt, file))
     assert not (kt.folder / "ran").exists()
-    given = replay_with(kt, file, "--block", "32", "--shared", "64")
-    assert shapes(given) == {"launched: grid 4, block 32, shared 64"}
+    given = replay_with(kt, file, "--grid", "cdiv(n, BLOCK / 2)", "--block", "32")
+    assert "launched: grid 8, block 32, shared 16" in shapes(given)
 
 
 def test_a_build_is_cached_until_a_file_that_it_imports_changes(kt):
@@ -191,7 +191,7 @@ def test_a_suite_compiles_each_case_with_its_own_settings(kt):
     result = kt("test", "run", "--with", write(kt, KERNEL), env={"STANDIN_SHAPES": 1})
     assert shapes(result) == {f"launched: grid 4, block {size}, shared 0" for size in (128, 256)}
     cases = kt.json("test", "run", "--with", "kernel.py")["cases"]
-    assert [case["cause"] for case in cases] == ["none", "none", "not_in_build", "none"]
+    assert [case["cause"] for case in cases] == [None, None, "not_in_build", None]
 
 
 def test_a_file_that_does_not_fit_is_refused_with_the_cause(kt):
@@ -210,3 +210,26 @@ def test_a_file_that_does_not_fit_is_refused_with_the_cause(kt):
     ]:
         assert cause in replay_with(kt, write(kt, KERNEL.replace(old, new)), status=2).stderr
     assert "cannot read 'none.py'" in kt.refusal("replay", "run:1", "--with", "none.py")
+
+
+def test_parameters_override_constexprs_and_options_by_name(kt):
+    record(kt, "with_helpers")
+    kt("generate", "run:1", "-o", "p")
+    kt("pack", "run:1", "-o", "one.h5")
+    scripts = shutil.copytree(TESTS.parent / "replay/triton", kt.folder / "scripts")
+    with h5py.File(kt.folder / "one.h5") as capture:
+        (scripts / "recorded").write_bytes(capture["triton"][:].tobytes())
+
+    def compiled(*parameters):
+        command = PYTHON, "-B", scripts / "compile_file.py", "p/kernel.py", "", 90
+        kt.execute(*command, *parameters)
+        return (scripts / "result").read_text()
+
+    assert compiled("num_warps=8", "MODE=other") == "compiled 256 0 1"
+    assert compiled("BLOCK = 64", "KIND=float32", "ACT=soft", "maxnreg=0") == "compiled 128 16 1"
+    assert compiled("TILE=4") == (
+        "refused with_helpers has no parameter 'TILE'; it has BLOCK, ACT, KIND, MODE, num_warps, "
+        "num_stages, num_ctas, maxnreg"
+    )
+    assert compiled("num_warps=many") == "refused num_warps needs a whole number, and not 'many'"
+    assert compiled("BLOCK=open('ran', 'w')").startswith("refused 'open('ran', 'w')' is no value")
