@@ -4,7 +4,6 @@
 
 #include "common/util/embedded.h"
 #include "replay/generate/slots.h"
-#include "replay/generate/triton_kernel.h"
 
 #define TEMPLATES "replay/templates/"
 
@@ -149,6 +148,15 @@ static bool is_template(const struct kt_embedded *file)
     return kt_starts_with(file->name, TEMPLATES) && kt_ends_with(file->name, ".in");
 }
 
+/* Only a Triton kernel's project has Python, and it has no CMakeLists.txt. */
+static bool suits_language(const struct kt_project_plan *project, const char *name)
+{
+    if (!kt_ends_with(name, ".py"))
+        return !project->has_triton_source || strcmp(name, "CMakeLists.txt") != 0;
+    return project->has_triton_source &&
+           (!strchr(name, '/') || kt_starts_with(name, "ktrace/triton_"));
+}
+
 /* Gives an embedded file's name in the project. Returns false if this project does not need it. */
 static bool name_in_project(const struct kt_project_plan *project, const struct kt_embedded *file,
                             char name[PATH_MAX])
@@ -158,7 +166,7 @@ static bool name_in_project(const struct kt_project_plan *project, const struct 
         snprintf(name, PATH_MAX, "%.*s", (int)(strlen(base) - strlen(".in")), base);
     else
         snprintf(name, PATH_MAX, "ktrace/%s", base);
-    return kt_project_plan_allows_file(project, name) &&
+    return suits_language(project, name) &&
            (!kt_ends_with(file->name, KT_CJSON_LIBRARY) || project->inputs.count);
 }
 

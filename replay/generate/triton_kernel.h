@@ -1,5 +1,5 @@
-/* The part of a project that a Triton kernel's source gives: kernel.py and replay.py. In all else
- * such a project is like one that runs the recorded cubin. */
+/* Decides whether a project builds a Triton kernel, from kernel.py and replay.py. In all else such
+ * a project is like one that runs the recorded cubin. */
 #ifndef KT_TRITON_KERNEL_H
 #define KT_TRITON_KERNEL_H
 
@@ -12,7 +12,5 @@ bool kt_project_plan_is_tritons(const struct kt_project_plan *project);
  * and logs the outcome. It fails itself only if this machine has no room for that. */
 int kt_project_plan_choose_triton(struct kt_project_plan *project,
                                   const struct kt_source_hints *hints, struct kt_error *err);
-/* Whether a project needs a file, as far as that depends on Triton. */
-bool kt_project_plan_allows_file(const struct kt_project_plan *project, const char *name);
 
 #endif

@@ -129,6 +129,8 @@ def compile_file(path: str, entry: str, capability: int, parameters: list[str]) 
         *map(section, ("parameter", "constexpr", "attribute", "option")),  # type: ignore[arg-type]
     )
     settings.scratch, settings.ptxas = int(about.get("scratch", 0)), about.get("ptxas", "")
+    if any("/" in str(value) for value in settings.options.values()):
+        raise Refusal("one of the capture's options names a file, which ktrace does not pass on")
     for word in parameters:
         override(settings, function, word, script)
     built = build(function, settings, capability)

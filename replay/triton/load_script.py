@@ -40,13 +40,14 @@ def _read(node: ast.AST) -> set[str]:
     if isinstance(node, ast.Name):
         return {node.id} if isinstance(node.ctx, ast.Load) else set()
     children = list(ast.iter_child_nodes(node))
-    inside, own = [], set()
+    inside: list[ast.AST] = []
+    own: set[str] = set()
     if isinstance(node, _SCOPES):
-        inside = node.body if isinstance(node.body, list) else [node.body]
+        inside = [*node.body] if isinstance(node.body, list) else [node.body]
         own = {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
         own |= {name for part in inside for name in _bound(part)}
     elif isinstance(node, _COMPREHENSIONS):
-        inside = list(children)  # type: ignore[arg-type]
+        inside = children
         own = {name for loop in node.generators for name in _bound(loop.target)}
     return {
         name for child in children for name in _read(child) - (own if child in inside else set())

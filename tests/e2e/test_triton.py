@@ -43,6 +43,12 @@ def write(kt, text, name="kernel.py"):
     return name
 
 
+def wrap_python(kt, script):
+    path = kt.folder / write(kt, f"#!/bin/sh\n{script}\n", "python")
+    path.chmod(0o755)
+    kt.env["PYTHON"] = str(path)
+
+
 def shapes(result):
     return {line for line in result.stderr.splitlines() if line.startswith("launched: ")}
 
@@ -130,10 +136,7 @@ def test_a_project_needs_no_toolkit_and_follows_its_edits(kt):
 
 def test_without_triton_the_project_is_written_and_a_replay_says_what_is_missing(kt):
     record(kt, "scaled")
-    bare = kt.folder / "bare"
-    bare.write_text(f'#!/bin/sh\nexec "{PYTHON}" -S "$@"\n')
-    bare.chmod(0o755)
-    kt.env["PYTHON"] = str(bare)
+    wrap_python(kt, f'exec "{PYTHON}" -S "$@"')
     kt.allow_warnings("it was not compiled, because")
     assert "has no Triton; PYTHON names another" in kt("generate", "run:1", "-o", "p").stderr
     assert "has no Triton" in kt.execute("make", "-C", "p", status=2).stderr
@@ -173,10 +176,7 @@ def test_with_runs_none_of_the_scripts_work_and_takes_the_builds_shared_size(kt)
 
 def test_a_build_is_cached_until_a_file_that_it_imports_changes(kt):
     record(kt, "scaled")
-    counting = kt.folder / "counting"
-    counting.write_text(f'#!/bin/sh\necho >>"{kt.folder}/starts"\nexec "{PYTHON}" "$@"\n')
-    counting.chmod(0o755)
-    kt.env["PYTHON"] = str(counting)
+    wrap_python(kt, f'echo >>"{kt.folder}/starts"; exec "{PYTHON}" "$@"')
     file = write(kt, "from shift import SHIFT" + KERNEL.replace("(0, BLOCK)", "(0, BLOCK) + SHIFT"))
     starts = []
     for shift in (1, 1, 2):
