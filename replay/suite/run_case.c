@@ -202,7 +202,6 @@ int kt_case_run(struct kt_supervisor *supervisor, const struct kt_suite_settings
                 struct kt_error *err)
 {
     struct kt_judge_options options = settings->judge;
-    struct kt_reply reply;
     bool died;
     *result = (struct kt_case_result){ .group = group, .index = index };
     const struct kt_tolerance *line = tolerance_of(settings, result);
@@ -213,9 +212,8 @@ int kt_case_run(struct kt_supervisor *supervisor, const struct kt_suite_settings
                        : kt_no_memory(err);
     if (status == 0)
         status = apply_shape(supervisor, settings, line, &options, result, err);
-    if (status == 0 && result->report.cause == KT_CAUSE_SHAPE)
-        reply = (struct kt_reply){ .status = KT_REPLY_DONE, .report = result->report };
-    else if (status == 0)
+    struct kt_reply reply = { .status = KT_REPLY_DONE, .report = result->report };
+    if (status == 0 && result->report.cause != KT_CAUSE_SHAPE)
         status = kt_supervisor_judge(supervisor, index, &options, &reply, &died, err);
     free(views);
     if (status < 0)

@@ -74,7 +74,7 @@ static int open_case(struct kt_bench *b, const struct kt_group *group, size_t in
 static int open_cases(struct kt_bench *b, bool are_held_back, struct kt_error *err)
 {
     size_t place = 0;
-    for (size_t g = 0; g < b->request->choice->groups.count; g++) {
+    for (size_t g = 0; g < b->supervisors.count; g++) {
         const struct kt_group_choice *chosen = &b->request->choice->groups.items[g];
         KT_EACH (index, chosen->cases)
             if ((place++ % HOLD_EVERY == 1) == are_held_back &&

@@ -155,6 +155,11 @@ def stray():
     return victim
 
 
+def product():
+    halves, out = random(1024, 1024).half(), random(1024, 1024)
+    checked([halves], lambda: matmul[(64, 64)](halves, halves, out, 1024, TILE=16))
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
     globals()[sys.argv[1]]()

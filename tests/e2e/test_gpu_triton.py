@@ -99,3 +99,17 @@ def test_a_script_with_the_fix_differs_only_where_the_stray_store_was(kt):
     summed = SCRIPT.read_text().replace("x * alpha + 1.0)", "x * alpha + 1.0 + 0 * tl.sum(x))")
     (kt.folder / "summed.py").write_text(summed)
     assert "1 passed" in kt("test", "run", "--with", "summed.py").stdout
+
+
+def test_one_command_tunes_a_matmul(kt):
+    record(kt, "product")
+    space = "--param", "TILE=64,128", "--param", "num_warps=4,8", "--param", "num_stages=3,9"
+    grid = "--grid", "N / TILE, N / TILE"
+    answer = kt.json(
+        "tune", "run", "--with", SCRIPT, *space, *grid, "--rtol", "1e-3", "--atol", "1e-3"
+    )
+    print(answer)
+    # Nine stages of the larger tile need more shared memory than a block can have.
+    refused = [r["parameters"] for r in answer["results"] if r["outcome"] not in ("same", "close")]
+    assert refused == [{"TILE": 128, "num_warps": warps, "num_stages": 9} for warps in (4, 8)]
+    assert answer["best"] and answer["notes"] == []

@@ -166,6 +166,13 @@ static void print_json(const struct kt_inspector *inspector, const struct kt_rep
     kt_json_end(&json);
 }
 
+static const char *shape_origin(const ktrace_session *session)
+{
+    if (session->options.has_shape)
+        return "the given";
+    return kt_build_depends_on_capture(&session->build) ? "its build's" : "the recorded";
+}
+
 static int replay(const struct kt_invocation *invocation, ktrace_capture **capture,
                   ktrace_session **session, struct kt_error *err)
 {
@@ -197,7 +204,7 @@ static int replay(const struct kt_invocation *invocation, ktrace_capture **captu
     if (result->kernel)
         kt_log(
             "ran %.300s with the recorded arguments and %s launch shape; host code is not tested",
-            result->kernel, (*session)->options.has_shape ? "the given" : "the recorded");
+            result->kernel, shape_origin(*session));
     if (report.recording.swapped_launches)
         kt_log("ran %" PRIu64 " %s of the new code in %" PRIu64 " %s; host code is not tested",
                report.recording.swapped_kernels,
@@ -255,7 +262,7 @@ const struct kt_command kt_replay_command = {
         [JSON] = KT_FLAG_JSON,
         [MOVE] = { "move", 0, NULL, "use fresh allocations and patch pointers (for compute-sanitizer)" },
         [WAIT] = { "wait", 0, "SECONDS", "how long the kernel may take (default 60)" },
-        [WITH] = { "with", 0, "CODE", "other code: a .cu, cubin, fatbin or PTX file, or a program" },
+        [WITH] = { "with", 0, "CODE", "other code: a .cu, Triton .py, cubin, fatbin or PTX file, or a program" },
         [ENTRY] = { "entry", 0, "NAME", "another kernel or instantiation, such as 'blur<4>'" },
         [NVCC_FLAGS] = { "nvcc-flags", 0, "FLAGS", "for compiling a .cu file" },
         [RTOL] = { "rtol", 0, "NUMBER", "the relative error that a float may have, for 'close'" },

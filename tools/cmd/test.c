@@ -193,7 +193,9 @@ static int report(const struct suite *s, const char *const *values, struct kt_er
     if (values[WITH])
         kt_log("ran the kernels of '%s' with the recorded arguments and %slaunch shapes; host code "
                "is not tested",
-               values[WITH], gives_shapes(s) ? "the given " : "");
+               values[WITH],
+               gives_shapes(s) ? "the given "
+                               : (kt_build_depends_on_capture(&s->build) ? "their builds' " : ""));
     if (values[JSON])
         kt_results_print_json(&s->results);
     else if (kt_results_print(&s->results, values[ALL] != NULL, err) < 0)
@@ -251,7 +253,7 @@ const struct kt_command kt_test_command = {
     .operand = "RUN",
     .takes_many = true,
     .flags = {
-        [WITH] = { "with", 0, "CODE", "the new build: a program, a library, or a .cu, cubin, fatbin or PTX file" },
+        [WITH] = { "with", 0, "CODE", "the new build: a program, a library, or a .cu, Triton .py, cubin, fatbin or PTX file" },
         [NVCC_FLAGS] = { "nvcc-flags", 0, "FLAGS", "for compiling a .cu file" },
         [KERNEL] = { "kernel", 'k', "NAME", "only this kernel's cases: a name or regex:EXPR" },
         [SHARD] = { "shard", 0, "I/N", "only part I of N, counted from 1" },
