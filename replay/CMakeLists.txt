@@ -21,7 +21,7 @@ file(GLOB triton_files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/triton" CONFIGURE_D
 kt_embed(kt_triton_files "${CMAKE_CURRENT_SOURCE_DIR}/triton" ${triton_files})
 kt_embed(kt_tune_files "${CMAKE_CURRENT_SOURCE_DIR}/tune" optimiser.py)
 
-kt_folders(objects engine access challenge check recording worker code suite tune source generate project)
+kt_folders(objects engine access challenge check recording worker code suite tune buildsystems source generate project)
 target_link_libraries(replay_source PRIVATE clang_headers)
 target_link_libraries(replay_generate PRIVATE clang_headers)
 add_library(replay STATIC ${objects} kt_project_files.c kt_cjson_files.c kt_access_files.c

@@ -10,6 +10,9 @@
 
 /* Substitutions let a short mangled name expand exponentially, so the output is limited. */
 #define DEMANGLED_LIMIT (256 * KT_KIB)
+#define COPIED_NODE_LIMIT 8192
+/* The printer takes stack for each pair of a template and a reference to a template's parameter. */
+#define SCOPE_PAIR_LIMIT 8192
 
 struct output {
     KT_ARRAY(char) text;
@@ -25,11 +28,16 @@ static void collect(const char *piece, size_t length, void *opaque)
     memcpy(room, piece, length);
 }
 
-static bool demangle_into(struct output *out, const char *mangled, int flags)
+/* Prints `tree`, or with NULL the mangled name. */
+static bool demangle_into(struct output *out, const char *mangled, struct demangle_component *tree,
+                          int flags)
 {
+    out->text.count = 0;
+    flags |= DMGL_NO_RECURSE_LIMIT;
     if (setjmp(out->too_long))
         return false;
-    return cplus_demangle_v3_callback(mangled, flags | DMGL_NO_RECURSE_LIMIT, collect, out) &&
+    return (tree ? cplus_demangle_print_callback(flags, tree, collect, out)
+                 : cplus_demangle_v3_callback(mangled, flags, collect, out)) &&
            KT_PUSH(out->text);
 }
 
@@ -81,6 +89,49 @@ static bool expands_too_far(const char *mangled)
     return unfinished;
 }
 
+/* Copies a tree so that no node has two parents. Returns false if it is too large to print. */
+static bool copy_unshared(struct demangle_component *copy, const struct demangle_component *root,
+                          const void *nodes, size_t extent)
+{
+    size_t count = 1, templates = 0, references = 0;
+    copy[0] = *root;
+    for (struct demangle_component *node = copy; node < copy + count; node++) {
+        for (int i = 0; i < subtree_count(node); i++) {
+            struct demangle_component **child =
+                i ? &node->u.s_binary.right : &node->u.s_binary.left;
+            if (*child && (uintptr_t)*child - (uintptr_t)nodes >= extent)
+                break;
+            if (*child && count == COPIED_NODE_LIMIT)
+                return false;
+            if (*child) {
+                copy[count] = **child;
+                *child = &copy[count++];
+            }
+        }
+        templates += node->type == DEMANGLE_COMPONENT_TEMPLATE;
+        references += (node->type == DEMANGLE_COMPONENT_REFERENCE ||
+                       node->type == DEMANGLE_COMPONENT_RVALUE_REFERENCE) &&
+                      node->u.s_binary.left &&
+                      node->u.s_binary.left->type == DEMANGLE_COMPONENT_TEMPLATE_PARAM;
+    }
+    return templates * references <= SCOPE_PAIR_LIMIT;
+}
+
+/* The printer takes a node that it enters a third time for a cycle. With lambdas nested in function
+ * templates that happens to a template's parameter, which the mangled name shares between them. */
+static bool demangle_unshared(struct output *out, const char *mangled, int flags)
+{
+    void *nodes = NULL;
+    const struct demangle_component *root =
+        cplus_demangle_v3_components(mangled, flags | DMGL_NO_RECURSE_LIMIT, &nodes);
+    struct demangle_component *copy = root ? malloc(COPIED_NODE_LIMIT * sizeof(*copy)) : NULL;
+    bool printed = copy && copy_unshared(copy, root, nodes, 2 * strlen(mangled) * sizeof(*root)) &&
+                   demangle_into(out, mangled, copy, flags);
+    free(copy);
+    free(nodes);
+    return printed;
+}
+
 static char *demangle(const char *mangled, int flags)
 {
     /* Under -rdc, nvcc puts a prefix of its own before the name of a static function. */
@@ -88,7 +139,7 @@ static char *demangle(const char *mangled, int flags)
     start = start ? start + 1 : mangled;
     struct output out = { 0 };
     if (strlen(start) <= KT_DEMANGLE_LIMIT && !expands_too_far(start) &&
-        demangle_into(&out, start, flags))
+        (demangle_into(&out, start, NULL, flags) || demangle_unshared(&out, start, flags)))
         return out.text.items;
     free(out.text.items);
     return NULL;

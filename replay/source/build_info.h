@@ -5,6 +5,7 @@
 
 #include "common/util/error.h"
 #include "common/util/strlist.h"
+#include "replay/source/ptx_traits.h"
 
 struct kt_line_table_file {
     char *path;
@@ -17,9 +18,14 @@ struct kt_build_info {
     KT_ARRAY(struct kt_line_table_file) files;
     const char *kernel_file; /* the path in `files` that defines the kernel, or NULL */
     unsigned kernel_line;
-    char real[16], virtual[16]; /* architectures of the machine code and the PTX, such as "90a" */
-    bool debug, linked;         /* built with -G; built with -rdc */
-    struct kt_strlist flags;    /* other nvcc flags that can be recognised in the code */
+    char real[16], virtual[16];  /* architectures of the machine code and the PTX, such as "90a" */
+    bool debug, linked;          /* built with -G; built with -rdc */
+    struct kt_strlist flags;     /* other nvcc flags that can be recognised in the code */
+    struct kt_ptx_traits traits; /* of the kernel */
+    unsigned toolkit_version;    /* such as 124 for CUDA 12.4 */
+    /* The name of the file that was compiled, with "_" for each character that an identifier cannot
+     * hold. Only some symbols carry it. */
+    char unit_name[256];
 };
 
 /* Fails only when memory runs out. Call kt_build_info_free() afterwards, even after a failure. */
@@ -38,5 +44,9 @@ enum kt_code_match {
  * match. */
 enum kt_code_match kt_compare_kernel_code(const void *cubin, size_t size, const void *other,
                                           size_t other_size, const char *kernel);
+/* Returns the name of a variable that both cubins have with different initial values, or NULL. The
+ * caller frees it. Such code gives other results from the same instructions. */
+char *kt_find_other_initial_value(const void *cubin, size_t size, const void *other,
+                                  size_t other_size);
 
 #endif

@@ -14,7 +14,7 @@
 #define GAP_WORTH_A_NOTE 8 /* removed lines */
 
 /* How kept code uses a name. A later value keeps more of the declarations that have that name. */
-enum use { UNUSED, MENTIONED, CALLED, ENCLOSING };
+enum use { UNUSED, MENTIONED, CALLED, MISSED, ENCLOSING };
 
 struct cutter {
     struct kt_outline outline;
@@ -22,6 +22,7 @@ struct cutter {
     const struct kt_inspector *inspector;
     struct kt_map uses;
     KT_ARRAY(CXCursor) launched; /* kernels that kept code refers to */
+    struct kt_strlist templates; /* those that kept code must instantiate for the kernel to exist */
     bool linked, failed;
 };
 
@@ -160,6 +161,14 @@ static bool is_wanted_kernel(const struct cutter *c, const struct kt_piece *piec
     return use_of(c, piece) >= CALLED;
 }
 
+static bool instantiates(const struct cutter *c, const struct kt_piece *piece)
+{
+    KT_EACH (name, c->templates)
+        if (mentions(piece, *name))
+            return true;
+    return false;
+}
+
 /* A host function is kept only at its first declaration. If that is a prototype, the definition is
  * dropped, and the linker later discards the unused host code that calls it. */
 static bool is_wanted(const struct cutter *c, const struct kt_piece *piece)
@@ -170,9 +179,9 @@ static bool is_wanted(const struct cutter *c, const struct kt_piece *piece)
     case KT_PIECE_KERNEL:
         return is_wanted_kernel(c, piece);
     case KT_PIECE_INSTANTIATION:
-        return !c->linked && mentions(piece, c->inspector->name.bare);
+        return !c->linked && (mentions(piece, c->inspector->name.bare) || instantiates(c, piece));
     case KT_PIECE_HOST_FUNCTION:
-        return use_of(c, piece) == ENCLOSING ||
+        return use_of(c, piece) >= MISSED || instantiates(c, piece) ||
                (use_of(c, piece) == CALLED &&
                 kt_clang.equalCursors(piece->cursor, kt_clang.getCanonicalCursor(piece->cursor)));
     default:
@@ -241,13 +250,59 @@ static void note_variables(struct cutter *c)
     }
 }
 
-static void choose_pieces(struct cutter *c)
+static bool encloses_kernel(const struct cutter *c, const struct kt_piece *piece)
+{
+    return piece->kind == KT_PIECE_HOST_FUNCTION && use_of(c, piece) == ENCLOSING;
+}
+
+static bool is_template(const struct kt_piece *piece)
+{
+    return kt_token_is(piece->file, piece->first, "template") &&
+           !kt_token_is(piece->file, piece->first + 2, ">");
+}
+
+static void add_template(struct cutter *c, const struct kt_piece *piece)
+{
+    KT_EACH (name, piece->names)
+        c->failed |= kt_paths_add(&c->templates, *name) < 0;
+}
+
+/* A kernel that is launched by name exists only if some code instantiates it. An ordinary function
+ * that encloses its lambda does. Otherwise the callers of the templates are kept, and in turn those
+ * of the callers that are templates, or the macros that stand for such. */
+static void find_templates(struct cutter *c)
+{
+    bool enclosed = false;
+    KT_EACH (piece, c->outline.pieces)
+        if (encloses_kernel(c, piece)) {
+            if (!is_template(piece))
+                return;
+            enclosed = true;
+        }
+    for (size_t known = SIZE_MAX; known != c->templates.count && !c->failed;) {
+        known = c->templates.count;
+        KT_EACH (piece, c->outline.pieces) {
+            bool is_macro = piece->cursor.kind == CXCursor_MacroDefinition;
+            bool is_root = enclosed ? encloses_kernel(c, piece)
+                                    : kt_strlist_contains(&piece->names, c->inspector->name.bare);
+            if (is_macro ? instantiates(c, piece)
+                         : is_template(piece) && (is_root || instantiates(c, piece)))
+                add_template(c, piece);
+        }
+    }
+}
+
+static void choose_pieces(struct cutter *c, const struct kt_strlist *missed)
 {
     CXCursor *root = kt_clang.Cursor_isNull(c->parse->kernel) ? NULL : KT_PUSH(c->launched);
     if (root)
         *root = c->parse->kernel;
     note_names_in(c, c->inspector->name.full);
     note_variables(c);
+    KT_EACH (name, *missed)
+        note_use(c, *name, strlen(*name), MISSED);
+    if (!c->linked)
+        find_templates(c);
     for (bool more = true; more && !c->failed;) {
         more = false;
         KT_EACH (piece, c->outline.pieces)
@@ -343,14 +398,14 @@ static char *cut_text(const struct kt_outline *outline, const struct kt_outlined
 
 int kt_source_cut_make(struct kt_source_cut *cut, const struct kt_parse *parse,
                        const struct kt_origin *origin, const struct kt_unit *unit, bool linked,
-                       struct kt_error *err)
+                       const struct kt_strlist *missed, struct kt_error *err)
 {
     struct cutter c = { .parse = parse, .inspector = origin->inspector, .linked = linked };
-    *cut = (struct kt_source_cut){ calloc(unit->files.count, sizeof(char *)), 0, false };
+    *cut = (struct kt_source_cut){ .texts = calloc(unit->files.count, sizeof(char *)) };
     int status =
         cut->texts ? kt_outline_make(&c.outline, parse, &unit->files, err) : kt_no_memory(err);
     if (status == 0)
-        choose_pieces(&c);
+        choose_pieces(&c, missed);
     for (; status == 0 && cut->count < unit->files.count; cut->count++) {
         const struct kt_outlined_file *file = &c.outline.files.items[cut->count];
         const char *path = unit->files.items[cut->count];
@@ -358,12 +413,15 @@ int kt_source_cut_make(struct kt_source_cut *cut, const struct kt_parse *parse,
             (cut->count < unit->compiled.count || !strcmp(path, origin->kernel_file.path)))
             c.failed |= !(cut->texts[cut->count] = cut_text(&c.outline, file));
     }
-    KT_EACH (piece, c.outline.pieces)
-        cut->has_host_code |=
-            piece->kind == KT_PIECE_HOST_FUNCTION && use_of(&c, piece) == ENCLOSING;
+    for (size_t i = 0; status == 0 && i < c.outline.pieces.count; i++) {
+        const struct kt_piece *piece = &c.outline.pieces.items[i];
+        cut->has_host_code |= encloses_kernel(&c, piece);
+        cut->kept_count += piece->kept && cut->texts[piece->file - c.outline.files.items];
+    }
     kt_outline_free(&c.outline);
     kt_map_clear(&c.uses);
     free(c.launched.items);
+    kt_strlist_free(&c.templates);
     return c.failed ? kt_no_memory(err) : status;
 }
 

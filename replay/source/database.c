@@ -10,7 +10,7 @@ int kt_database_open(struct kt_database *database, const char *path, struct kt_e
     char *text;
     size_t size;
     database->file = kt_path_absolute(kt_is_folder(path) ? path : NULL,
-                                      kt_is_folder(path) ? "compile_commands.json" : path);
+                                      kt_is_folder(path) ? KT_DATABASE_NAME : path);
     if (kt_read_file(database->file.path, DATABASE_LIMIT, &text, &size, err) < 0)
         return -1;
     database->entries = cJSON_Parse(text);

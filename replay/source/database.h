@@ -4,6 +4,8 @@
 
 #include "replay/source/flags.h"
 
+#define KT_DATABASE_NAME "compile_commands.json"
+
 /* A zeroed struct is a valid database with no entries. */
 struct kt_database {
     struct cJSON *entries;

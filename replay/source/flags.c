@@ -170,7 +170,8 @@ static int add_words(struct kt_flags *flags, const struct kt_strlist *words,
             value = words->items[++i];
         /* The value of -Xcompiler and its like is skipped, since it can look like a flag of
          * nvcc's. */
-        else if (!value && !line.from_user && kt_starts_with(word, "-X") && !strchr(word, '='))
+        else if (!value && !line.from_user && !strchr(word, '=') &&
+                 (kt_starts_with(word, "-X") || kt_ends_with(word, "-options")))
             i++;
         if (value ? add_known(flags, flag, value, line, err) < 0
                   : line.from_user && keep(flags, "", word, err) < 0)
@@ -185,6 +186,13 @@ int kt_flags_add(struct kt_flags *flags, const struct kt_strlist *words, const c
     return add_words(flags, words, (struct command_line){ folder, from_user, 0 }, err);
 }
 
+int kt_flags_guess(struct kt_flags *flags, const char *word)
+{
+    return kt_strlist_contains(&flags->words, word)
+               ? 0
+               : kt_paths_add(&flags->words, word) | kt_paths_add(&flags->inferred, word);
+}
+
 const char *kt_flag_path(const char *word)
 {
     return kt_starts_with(word, KT_INCLUDE_FLAG)      ? word + strlen(KT_INCLUDE_FLAG)
@@ -195,4 +203,5 @@ const char *kt_flag_path(const char *word)
 void kt_flags_free(struct kt_flags *flags)
 {
     kt_strlist_free(&flags->words);
+    kt_strlist_free(&flags->inferred);
 }

@@ -4,6 +4,7 @@
 #include "common/util/log.h"
 #include "replay/source/debug_info.h"
 #include "replay/source/declared.h"
+#include "replay/source/flag_sets.h"
 
 static bool from_debug_info(const struct kt_inspector *inspector,
                             struct kt_declaration *declaration)
@@ -39,14 +40,14 @@ int kt_inspector_load_types(struct kt_inspector *inspector, const struct kt_sour
                             struct kt_error *err)
 {
     struct kt_origin origin;
-    struct kt_flags flags = { 0 };
+    struct kt_flag_sets sets = { 0 };
     struct kt_parse parse = { 0 };
     struct kt_error failure = { 0 };
     int status = kt_origin_find(&origin, inspector, hints, err);
     if (status == 0 && origin.units.count && !origin.build.debug &&
-        kt_origin_flags(&origin, origin.units.items[0], &flags, &failure) >= 0) {
+        kt_flag_sets_find(&sets, &origin, origin.units.items[0], &failure) >= 0) {
         struct kt_strlist first = { origin.units.items, 1, 1 };
-        kt_parse_open(&parse, &origin, &first, &flags, false, &failure);
+        kt_parse_open(&parse, &origin, &first, sets.items, false, &failure);
     }
     if (status == 0 && parse.unit && origin.changed.count)
         kt_log("warning: names are from '%s', which has changed since the build",
@@ -59,7 +60,7 @@ int kt_inspector_load_types(struct kt_inspector *inspector, const struct kt_sour
     if (status == 0)
         status = kt_inspector_load_types_from(inspector, parse.unit ? &parse : NULL, err);
     kt_parse_close(&parse);
-    kt_flags_free(&flags);
+    kt_flag_sets_free(&sets);
     kt_origin_free(&origin);
     return status;
 }

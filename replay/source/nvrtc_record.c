@@ -113,3 +113,12 @@ int kt_nvrtc_flags(const char *folder, struct kt_flags *flags, struct kt_error *
     flags->known = true;
     return status < 0 ? -1 : 0;
 }
+
+struct kt_pathname kt_nvrtc_working_folder(const char *folder)
+{
+    struct kt_strlist lines = { 0 };
+    read_lines(folder, KT_NVRTC_OPTIONS, &lines, &(struct kt_error){ 0 });
+    struct kt_pathname working = kt_path_absolute(folder, lines.count > 1 ? lines.items[1] : ".");
+    kt_strlist_free(&lines);
+    return working;
+}

@@ -12,5 +12,7 @@ bool kt_nvrtc_find(const struct kt_inspector *inspector, struct kt_pathname *fol
                    struct kt_pathname *unit);
 /* Adds that program's options, converted to nvcc's flags, and sets flags->known. */
 int kt_nvrtc_flags(const char *folder, struct kt_flags *flags, struct kt_error *err);
+/* Gives the working directory in which the application compiled that program. */
+struct kt_pathname kt_nvrtc_working_folder(const char *folder);
 
 #endif

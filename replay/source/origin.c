@@ -1,15 +1,18 @@
 #include "replay/source/origin.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "common/format/run_layout.h"
 #include "common/util/log.h"
 #include "common/util/programs.h"
+#include "replay/source/includers.h"
 #include "replay/source/nvrtc_record.h"
 
 #define UNIT_LIMIT 4
-#define LEVELS_UP 4
-#define DATABASE_NAME "compile_commands.json"
+#define NEAR_LEVELS 2
+#define SEARCH_DEPTH 3
 
 static bool has_suffix_of(const char *path, const char *suffixes)
 {
@@ -60,7 +63,7 @@ static struct kt_pathname locate(const struct kt_origin *origin, const char *rec
     /* The file that --source names may be deep in its tree, so the folders above it are searched
      * too. In those a match needs more than the base name, which could belong to an unrelated
      * file. */
-    for (int up = 0; given && up <= (is_given_folder(origin) ? 0 : LEVELS_UP);
+    for (int up = 0; given && up <= (is_given_folder(origin) ? 0 : KT_LEVELS_UP);
          up++, tree = kt_path_parent(tree.path))
         for (const char *end = resolved.path; (end = strchr(end, '/'));)
             if (kt_is_file((moved = kt_path_absolute(tree.path, ++end)).path) &&
@@ -71,13 +74,18 @@ static struct kt_pathname locate(const struct kt_origin *origin, const char *rec
 
 /* A copied file has a new modification time, so for a file that has moved only the size is
  * compared. */
-static bool has_changed(const struct kt_line_table_file *file, const char *here)
+static int note_change(struct kt_origin *origin, const struct kt_line_table_file *file,
+                       const char *here)
 {
     struct stat info;
-    return file->size && stat(here, &info) == 0 &&
-           ((uint64_t)info.st_size != file->size ||
-            ((uint64_t)info.st_mtime != file->mtime &&
-             !strcmp(here, kt_path_absolute(NULL, file->path).path)));
+    if (!file->size || stat(here, &info) < 0)
+        return 0;
+    if ((uint64_t)info.st_size != file->size)
+        return kt_paths_add(&origin->changed, here) | kt_paths_add(&origin->resized, here);
+    return (uint64_t)info.st_mtime != file->mtime &&
+                   !strcmp(here, kt_path_absolute(NULL, file->path).path)
+               ? kt_paths_add(&origin->changed, here)
+               : 0;
 }
 
 static int locate_files(struct kt_origin *origin)
@@ -89,8 +97,7 @@ static int locate_files(struct kt_origin *origin)
             continue;
         if (file->path == origin->build.kernel_file)
             origin->kernel_file = here;
-        if (kt_paths_add(&origin->files, here.path) < 0 ||
-            (has_changed(file, here.path) && kt_paths_add(&origin->changed, here.path) < 0))
+        if (kt_paths_add(&origin->files, here.path) < 0 || note_change(origin, file, here.path) < 0)
             return -1;
     }
     return 0;
@@ -151,20 +158,11 @@ static int search_folder(struct kt_origin *origin)
 }
 
 /* Opens the nearest compile_commands.json that has an entry for this file, or for a file that
- * includes it. It looks in the folders above the file, in build folders beside those, and in the
- * working directory. */
+ * includes it. */
 static int find_database(struct kt_origin *origin, const char *file)
 {
     struct kt_strlist found = { 0 };
-    struct kt_pathname folder = kt_path_parent(file);
-    int status = 0;
-    for (int i = 0; i <= LEVELS_UP && strcmp(folder.path, "/") != 0;
-         i++, folder = kt_path_parent(folder.path))
-        status |= kt_paths_glob(&found, folder.path, "", DATABASE_NAME) |
-                  kt_paths_glob(&found, folder.path, "*/", DATABASE_NAME) |
-                  kt_paths_glob(&found, folder.path, "*build*/*/", DATABASE_NAME);
-    status |= kt_paths_glob(&found, ".", "", DATABASE_NAME) |
-              kt_paths_glob(&found, ".", "*/", DATABASE_NAME);
+    int status = kt_build_files_near(file, KT_DATABASE_NAME, &found);
     for (size_t i = 0; !origin->database.entries && i < found.count; i++) {
         struct kt_strlist units = { 0 };
         struct kt_error failure;
@@ -187,25 +185,50 @@ static int find_database(struct kt_origin *origin, const char *file)
     return status;
 }
 
-/* Adds the .cu files that include `header` as candidates. A line table names only the files that
- * produced code, so it may lack the file that was compiled. Even a .cu file may be included by
- * another. */
-static int add_includers(struct kt_origin *origin, const char *header)
+/* Adds the units under a folder or in the database that include `header`. Those that name the
+ * kernel come first, and of those the .cu files. */
+static int add_includers_in(struct kt_origin *origin, const char *folder, int depth,
+                            const char *header)
 {
-    struct kt_strlist paths = { 0 };
-    struct kt_pathname folder = kt_path_parent(header);
-    int status = kt_database_units(&origin->database, &paths);
-    for (int up = 0;
-         status == 0 && !origin->database.entries && up < 3 && strcmp(folder.path, "/") != 0;
-         up++, folder = kt_path_parent(folder.path))
-        status = list_sources(folder.path, 1, ".cu", &paths);
-    for (int pass = 0; pass < 2; pass++)
-        KT_EACH (path, paths)
+    struct kt_strlist all = { 0 }, sources = { 0 }, includers = { 0 };
+    int status =
+        kt_database_units(&origin->database, &sources) | list_sources(folder, depth, "", &all);
+    KT_EACH (path, all)
+        if (is_source(*path))
+            status |= kt_paths_add(&sources, *path);
+    status |= kt_includers_find(header, &sources, &includers);
+    for (int pass = 0; pass < 3; pass++)
+        KT_EACH (path, includers)
             if (status == 0 && origin->units.count < UNIT_LIMIT - 1 &&
-                kt_source_includes(*path, header) &&
+                (pass == 2 ? is_unit(*path) && !kt_is_cuda_source(header)
+                           : kt_is_cuda_source(*path)) &&
                 (pass || kt_source_mentions(*path, origin->inspector->name.bare)))
                 status = add_unit(origin, *path);
-    kt_strlist_free(&paths);
+    kt_strlist_free(&all);
+    kt_strlist_free(&sources);
+    kt_strlist_free(&includers);
+    return status;
+}
+
+/* Adds the nearest files that include `header` as candidates. A line table names only the files
+ * that produced code, so it may lack the file that was compiled. Even a .cu file may be included by
+ * another, though only from nearby. */
+static int add_includers(struct kt_origin *origin, const char *header)
+{
+    struct kt_pathname folder = kt_path_parent(header), top = kt_repository_of(folder.path);
+    size_t before = origin->units.count;
+    int status = 0;
+    for (int up = 0; status == 0 && up <= KT_FAR_LEVELS_UP && strcmp(folder.path, "/") != 0 &&
+                     origin->units.count == before;
+         up++, folder = kt_path_parent(folder.path)) {
+        bool wide = !before && *top.path && kt_path_is_under(folder.path, top.path);
+        if (wide || up <= NEAR_LEVELS)
+            status = add_includers_in(origin, folder.path,
+                                      wide     ? SEARCH_DEPTH
+                                      : before ? 1
+                                               : (int)kt_max(up, 1),
+                                      header);
+    }
     return status < 0 ? -1 : add_unit(origin, header);
 }
 
@@ -263,12 +286,18 @@ static int search(struct kt_origin *origin)
                         : *origin->kernel_file.path ? origin->kernel_file.path
                         : origin->files.count       ? origin->files.items[0]
                                                     : NULL;
-    if (start && !origin->database.entries && find_database(origin, start) < 0)
+    if (start && !origin->hints.compile_commands && find_database(origin, start) < 0)
         return -1;
     bool given = origin->hints.source && !is_given_folder(origin);
     if (!given && *origin->kernel_file.path)
         return add_includers(origin, origin->kernel_file.path);
     return start && !origin->units.count ? add_includers(origin, start) : 0;
+}
+
+static bool is_build_file(const char *path)
+{
+    return kt_is_file(path) &&
+           (has_suffix_of(path, " ninja mk ") || strcasestr(basename(path), "makefile"));
 }
 
 int kt_origin_find(struct kt_origin *origin, const struct kt_inspector *inspector,
@@ -278,7 +307,7 @@ int kt_origin_find(struct kt_origin *origin, const struct kt_inspector *inspecto
     *origin = (struct kt_origin){ .inspector = inspector, .hints = *hints };
     if (hints->source && !kt_is_file(hints->source) && !kt_is_folder(hints->source))
         return kt_fail(err, "--source: there is no file or folder '%s'", hints->source);
-    if (hints->compile_commands &&
+    if (hints->compile_commands && !is_build_file(hints->compile_commands) &&
         kt_database_open(&origin->database, hints->compile_commands, err) < 0)
         return kt_error_wrap(err, "--compile-commands");
     if (kt_find_nvcc(nvcc, &origin->why) == 0 && kt_folder_of(nvcc, folder, &origin->why) == 0)
@@ -291,41 +320,34 @@ int kt_origin_find(struct kt_origin *origin, const struct kt_inspector *inspecto
     return search(origin) < 0 ? kt_no_memory(err) : 0;
 }
 
-/* Guesses flags when there is no compile command. The build found each header somehow, most likely
- * through an -I for the header's own folder. */
-static int guess_flags(const struct kt_origin *origin, const char *unit, struct kt_strlist *words)
+static bool has_unit_name(const char *path, const char *unit_name)
 {
-    int status =
-        kt_paths_add(words, "--extended-lambda") | kt_paths_add(words, "--expt-relaxed-constexpr");
-    KT_EACH (flag, origin->build.flags)
-        status |= kt_paths_add(words, *flag);
-    KT_EACH (file, origin->files) {
-        char word[PATH_MAX + 2];
-        snprintf(word, sizeof(word), KT_INCLUDE_FLAG "%s", kt_path_parent(*file).path);
-        if (!is_unit(*file) && strcmp(word + 2, kt_path_parent(unit).path) != 0)
-            status |= kt_paths_add(words, word);
-    }
-    return status;
+    const char *name = basename(path);
+    while (*name && *unit_name == (isalnum((unsigned char)*name) ? *name : '_'))
+        name++, unit_name++;
+    return !*name && !*unit_name;
 }
 
-int kt_origin_flags(const struct kt_origin *origin, const char *unit, struct kt_flags *flags,
-                    struct kt_error *err)
+int kt_origin_find_library_user(struct kt_origin *origin)
 {
-    struct kt_strlist words = { 0 };
-    *flags = (struct kt_flags){ 0 };
-    int status = *origin->nvrtc.path ? kt_nvrtc_flags(origin->nvrtc.path, flags, err)
-                                     : kt_database_flags(&origin->database, unit, flags, err);
-    if (status == 0 && !flags->known && guess_flags(origin, unit, &words) < 0)
-        status = kt_no_memory(err);
-    if (status == 0 && origin->hints.nvcc_flags) {
-        status = kt_split_flags(origin->hints.nvcc_flags, &words, err);
-        flags->known = true;
-    }
-    if (status == 0)
-        status = kt_flags_add(flags, &words, NULL, true, err);
-    flags->debug |= origin->build.debug;
-    flags->separate |= origin->build.linked;
-    kt_strlist_free(&words);
+    const char *unit_name = origin->build.unit_name, *file = origin->build.kernel_file;
+    struct kt_strlist paths = { 0 };
+    if (origin->units.count || !*unit_name || !file ||
+        kt_origin_owns(origin, kt_path_absolute(NULL, file).path))
+        return 0;
+    /* A capture is RUN/PROCESS/captures/NAME, and a run is made where the application starts. */
+    struct kt_pathname capture =
+        kt_path_absolute(NULL, kt_capture_file_path(origin->inspector->file));
+    int status = is_given_folder(origin) ? list_sources(origin->hints.source, 6, ".cu", &paths)
+                                         : list_sources(".", SEARCH_DEPTH, ".cu", &paths);
+    if (!origin->hints.source &&
+        kt_ends_with(kt_path_parent(capture.path).path, "/" KT_CAPTURES_FOLDER))
+        status |= list_sources(kt_path_absolute(capture.path, "../../../..").path, SEARCH_DEPTH,
+                               ".cu", &paths);
+    KT_EACH (path, paths)
+        if (has_unit_name(*path, unit_name))
+            status |= add_unit(origin, *path);
+    kt_strlist_free(&paths);
     return status;
 }
 
@@ -335,5 +357,6 @@ void kt_origin_free(struct kt_origin *origin)
     kt_database_close(&origin->database);
     kt_strlist_free(&origin->files);
     kt_strlist_free(&origin->changed);
+    kt_strlist_free(&origin->resized);
     kt_strlist_free(&origin->units);
 }

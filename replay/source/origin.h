@@ -22,7 +22,9 @@ struct kt_origin {
     struct kt_pathname nvrtc;  /* the folder of the kernel's saved NVRTC program, or empty */
     struct kt_strlist files;   /* the application's own files in the line table that exist here */
     struct kt_strlist changed; /* those of `files` that have changed since the build */
-    struct kt_strlist units;   /* candidates for the file that was compiled, likeliest first */
+    struct kt_strlist
+        resized;             /* those of `changed` that were surely edited, and not just touched */
+    struct kt_strlist units; /* candidates for the file that was compiled, likeliest first */
     struct kt_database database;
     struct kt_error why; /* explains an empty `units` */
 };
@@ -30,10 +32,9 @@ struct kt_origin {
 /* Fails only for a bad hint. Call kt_origin_free() afterwards, even after a failure. */
 int kt_origin_find(struct kt_origin *origin, const struct kt_inspector *inspector,
                    const struct kt_source_hints *hints, struct kt_error *err);
-/* Gives the flags for one of the candidate units. Without the build's or the user's, they are
- * guessed. */
-int kt_origin_flags(const struct kt_origin *origin, const char *unit, struct kt_flags *flags,
-                    struct kt_error *err);
+/* A kernel of CUB or Thrust may hold no line of the application's. This adds to `units` the nearby
+ * files of the name that the cubin's symbols give. Returns 0, or -1 when memory runs out. */
+int kt_origin_find_library_user(struct kt_origin *origin);
 /* Tells whether a file is the application's own, and not the system's or a CUDA toolkit's. */
 bool kt_origin_owns(const struct kt_origin *origin, const char *path);
 void kt_origin_free(struct kt_origin *origin);

@@ -18,7 +18,7 @@ static unsigned offset_in_file(CXSourceLocation location, CXFile *file)
 
 bool kt_token_is(const struct kt_outlined_file *file, unsigned index, const char *text)
 {
-    const struct kt_token *token = &file->tokens[index];
+    const struct kt_token *token = &file->tokens[kt_min(index, file->count)];
     return index < file->count && token->end - token->start == strlen(text) &&
            memcmp(file->text + token->start, text, strlen(text)) == 0;
 }
@@ -127,6 +127,10 @@ static bool name_piece(struct kt_piece *piece)
         cursor = parent;
     if (!add_name(piece, cursor))
         return false;
+    /* A host member may also be what encloses a kernel's lambda. */
+    if (piece->kind == KT_PIECE_HOST_FUNCTION && !kt_clang.equalCursors(cursor, piece->cursor) &&
+        !add_name(piece, piece->cursor))
+        return false;
     bool is_operator = piece->names.count && kt_starts_with(piece->names.items[0], "operator") &&
                        !kt_is_identifier(piece->names.items[0]);
     return (!is_operator && cursor.kind != CXCursor_EnumDecl) ||
@@ -201,17 +205,67 @@ static enum CXChildVisitResult visit(CXCursor cursor, CXCursor parent, CXClientD
     return s->failed ? CXChildVisit_Break : CXChildVisit_Continue;
 }
 
-static void add_instantiations(struct outliner *s, struct kt_outlined_file *file)
+static bool starts_instantiation(const struct kt_outlined_file *file, unsigned index)
+{
+    return kt_token_is(file, index, "template") && !kt_token_is(file, index + 1, "<");
+}
+
+static bool is_one_of(const struct kt_strlist *macros, const struct kt_outlined_file *file,
+                      unsigned index)
+{
+    KT_EACH (name, *macros)
+        if (kt_token_is(file, index, *name))
+            return true;
+    return false;
+}
+
+/* Lists the macros that expand to explicit instantiations, by themselves or through earlier ones.
+ */
+static void list_instantiating(struct outliner *s, struct kt_strlist *macros)
+{
+    KT_EACH (piece, s->outline->pieces)
+        for (unsigned i = piece->first + 1;
+             piece->cursor.kind == CXCursor_MacroDefinition && piece->names.count && i < piece->end;
+             i++)
+            if ((starts_instantiation(piece->file, i) &&
+                 !strchr(".:>", piece->file->text[piece->file->tokens[i - 1].end - 1])) ||
+                is_one_of(macros, piece->file, i))
+                s->failed |= kt_paths_add(macros, piece->names.items[0]) < 0;
+}
+
+/* Returns the index after a macro's use, or 0 if a declaration lies in it. */
+static unsigned end_of_macro_use(const struct kt_outlined_file *file, unsigned first)
+{
+    unsigned end = first + 1;
+    for (int depth = 0;
+         end < file->count && (depth || (end == first + 1 && kt_token_is(file, end, "("))); end++) {
+        if (file->tokens[end].in_piece)
+            return 0;
+        depth += kt_token_is(file, end, "(") - kt_token_is(file, end, ")");
+    }
+    return kt_token_is(file, end, ";") ? end + 1 : end;
+}
+
+static unsigned end_of_statement(const struct kt_outlined_file *file, unsigned end)
+{
+    while (end < file->count && !file->tokens[end].in_piece && !kt_token_is(file, end, ";"))
+        end++;
+    return kt_token_is(file, end, ";") ? end + 1 : 0;
+}
+
+static void add_instantiations(struct outliner *s, const struct kt_strlist *macros,
+                               struct kt_outlined_file *file)
 {
     for (unsigned i = 0; i < file->count; i++) {
-        if (file->tokens[i].in_piece || !is_code(&file->tokens[i]) ||
-            !kt_token_is(file, kt_token_is(file, i, "extern") ? i + 1 : i, "template"))
+        unsigned end = 0;
+        if (file->tokens[i].in_piece || !is_code(&file->tokens[i]))
             continue;
-        unsigned end = i;
-        while (end < file->count && !file->tokens[end].in_piece && !kt_token_is(file, end, ";"))
-            end++;
-        if (kt_token_is(file, end, ";"))
-            add_piece(s, (struct kt_piece){ file, i, end + 1, kt_clang.getNullCursor(),
+        if (kt_token_is(file, kt_token_is(file, i, "extern") ? i + 1 : i, "template"))
+            end = end_of_statement(file, i);
+        else if (is_one_of(macros, file, i))
+            end = end_of_macro_use(file, i);
+        if (end)
+            add_piece(s, (struct kt_piece){ file, i, end, kt_clang.getNullCursor(),
                                             .kind = KT_PIECE_INSTANTIATION });
     }
 }
@@ -231,8 +285,11 @@ int kt_outline_make(struct kt_outline *outline, const struct kt_parse *parse,
             return kt_no_memory(err);
     }
     kt_clang.visitChildren(kt_clang.getTranslationUnitCursor(parse->unit), visit, &s);
+    struct kt_strlist macros = { 0 };
+    list_instantiating(&s, &macros);
     KT_EACH (file, outline->files)
-        add_instantiations(&s, file);
+        add_instantiations(&s, &macros, file);
+    kt_strlist_free(&macros);
     return s.failed ? kt_no_memory(err) : 0;
 }
 

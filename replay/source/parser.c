@@ -176,6 +176,10 @@ static int list_arguments(const struct kt_origin *origin, const struct kt_flags 
                  ((*word)[0] == '-' && (*word)[1] && strchr("DUI", (*word)[1])))
             status |= kt_strlist_add(words, *word, SIZE_MAX) < 0;
     }
+    /* The build found each header somehow, most likely through an -I for its own folder. Searched
+     * last, such a folder hides no other header. */
+    KT_EACH (file, origin->files)
+        status |= kt_strlist_format(words, "-idirafter%s", kt_path_parent(*file).path) < 0;
     return status;
 }
 

@@ -7,6 +7,9 @@
 /* Every generated project has this file. */
 #define KT_PROJECT_MARKER "ktrace/project.cuh"
 #define KT_SOURCE_LIMIT (256 * KT_MIB)
+/* How many folders above a file are searched for its build, and for its headers and includers. */
+#define KT_LEVELS_UP 4
+#define KT_FAR_LEVELS_UP 8
 
 /* Tells whether `ktrace generate` has written a project into this folder. */
 bool kt_is_project_folder(const char *folder);
@@ -14,5 +17,11 @@ bool kt_is_project_folder(const char *folder);
 bool kt_source_mentions(const char *path, const char *text);
 /* Guesses whether the file at `path` includes `file`, by searching it for that file's base name. */
 bool kt_source_includes(const char *path, const char *file);
+/* Gives the top of the Git repository that a folder is in, or an empty path. A home directory that
+ * is kept in Git does not count. */
+struct kt_pathname kt_repository_of(const char *folder);
+/* Adds the files of this name that a build of `source` may have left, the nearest first: in the
+ * folders above it, in build folders beside those, and in the working directory. */
+int kt_build_files_near(const char *source, const char *name, struct kt_strlist *found);
 
 #endif

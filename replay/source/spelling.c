@@ -45,6 +45,8 @@ bool kt_can_spell_text(const char *text)
 
 bool kt_can_spell(const struct kt_name *name)
 {
+    if (kt_starts_with(name->full, "_Z")) /* it could not be demangled */
+        return false;
     KT_EACH (parameter, name->parameters)
         if (!kt_can_spell_text(*parameter))
             return false;

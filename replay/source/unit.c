@@ -3,12 +3,10 @@
 #include <stdlib.h>
 
 #include "common/util/programs.h"
+#include "replay/source/include_folders.h"
 
-#define GUESS_LIMIT 16
-#define LEVELS_UP 3
+#define GUESS_LIMIT 32
 #define LINKED_LIMIT 32
-#define MISSING_START "fatal error: "
-#define MISSING_END ": No such file or directory"
 
 int kt_compiler_failure(const char *log, struct kt_error *err)
 {
@@ -52,6 +50,8 @@ static int add_file(struct kt_unit *unit, const char *path, const char *original
                : -1;
 }
 
+/* Returns 1, and adds no file, if the list shows that the flags lacked an -I, which they now have.
+ */
 static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
                              const char *folder, struct kt_error *err)
 {
@@ -59,46 +59,23 @@ static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origi
     size_t size;
     if (kt_read_file(path, KT_SOURCE_LIMIT, &text, &size, err) < 0)
         return -1;
-    struct kt_strlist files = { 0 };
+    struct kt_strlist files = { 0 }, resolved = { 0 };
     int status = kt_parse_dependencies(text, &files, err);
+    KT_EACH (file, files)
+        if (kt_strlist_add(&resolved, kt_path_absolute(folder, *file).path, PATH_MAX) < 0)
+            status = kt_no_memory(err);
+    if (status == 0 && kt_include_own_copy(&unit->flags, origin, &resolved))
+        status = 1;
     for (size_t i = 1; status == 0 && i < files.count; i++) { /* the first is the unit itself */
-        struct kt_pathname resolved = kt_path_absolute(folder, files.items[i]);
         struct kt_pathname read = join_unresolved(folder, files.items[i]);
-        if (kt_origin_owns(origin, resolved.path) && kt_is_file(read.path) &&
-            add_file(unit, resolved.path, read.path) < 0)
+        if (kt_origin_owns(origin, resolved.items[i]) && kt_is_file(read.path) &&
+            add_file(unit, resolved.items[i], read.path) < 0)
             status = kt_no_memory(err);
     }
     kt_strlist_free(&files);
+    kt_strlist_free(&resolved);
     free(text);
     return status;
-}
-
-/* If the compiler's message is about a missing header, looks for it in the folders above the unit
- * and a little below those, and adds an -I for it. Returns whether it added one. */
-static bool guess_folder(struct kt_unit *unit, const struct kt_origin *origin, const char *message)
-{
-    static const char *const depths[] = { "", "*/", "*/*/" };
-    const char *start = strstr(message, MISSING_START), *end = strstr(message, MISSING_END);
-    struct kt_pathname folder = kt_path_parent(unit->compiled.items[0]);
-    struct kt_strlist found = { 0 };
-    char name[PATH_MAX], word[PATH_MAX + 2] = "";
-    if (!start || !end || end < (start += strlen(MISSING_START)))
-        return false;
-    snprintf(name, sizeof(name), "/%.*s", (int)(end - start), start);
-    KT_EACH (file, origin->files)
-        if (kt_ends_with(*file, name))
-            kt_paths_add(&found, *file);
-    for (int up = 0; up <= LEVELS_UP && strcmp(folder.path, "/") != 0;
-         up++, folder = kt_path_parent(folder.path))
-        for (size_t i = 0; !found.count && i < KT_COUNT(depths); i++)
-            kt_paths_glob(&found, folder.path, depths[i], name + 1);
-    if (found.count && kt_ends_with(found.items[0], name))
-        snprintf(word, sizeof(word), KT_INCLUDE_FLAG "%.*s",
-                 (int)(strlen(found.items[0]) - strlen(name)), found.items[0]);
-    kt_strlist_free(&found);
-    return *word && kt_check_for_nvcc(word, &(struct kt_error){ 0 }) == 0 &&
-           !kt_strlist_contains(&unit->flags.words, word) &&
-           kt_paths_add(&unit->flags.words, word) == 0;
 }
 
 static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
@@ -111,14 +88,15 @@ static int preprocess(struct kt_unit *unit, const struct kt_origin *origin, cons
     char nvcc[PATH_MAX];
     if (kt_check_for_nvcc(path, err) < 0 || kt_find_nvcc(nvcc, err) < 0)
         return -1;
-    /* LC_ALL=C keeps the messages in English, which guess_folder() parses. */
+    /* LC_ALL=C keeps the messages in English, which kt_include_missing() parses. */
     const char *fixed[] = { "env", "LC_ALL=C", nvcc, "-M",      "-MT", "all",
                             "-x",  "cu",       "-o", list.path, path };
     int status = 0;
     for (size_t i = 0; i < KT_COUNT(fixed); i++)
         status |= kt_strlist_add(&words, fixed[i], SIZE_MAX) < 0;
-    if (*origin->build.virtual)
-        status |= kt_strlist_format(&words, "-arch=compute_%s", origin->build.virtual) < 0;
+    const char *arch = *origin->build.virtual ? origin->build.virtual : origin->build.real;
+    if (*arch)
+        status |= kt_strlist_format(&words, "-arch=compute_%s", arch) < 0;
     /* Include paths are made relative, because nvcc garbles a folder name that has an apostrophe or
      * a comma. */
     KT_EACH (word, unit->flags.words) {
@@ -170,17 +148,17 @@ static int find_root(struct kt_unit *unit, struct kt_error *err)
 }
 
 int kt_unit_gather(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
-                   const char *scratch, struct kt_error *err)
+                   struct kt_flags *flags, const char *scratch, struct kt_error *err)
 {
-    *unit = (struct kt_unit){ 0 };
+    *unit = (struct kt_unit){ .flags = *flags };
+    *flags = (struct kt_flags){ 0 };
     int guesses = 0;
-    if (kt_origin_flags(origin, path, &unit->flags, err) < 0)
-        return -1;
     if (list_compiled(unit, origin, path) < 0)
         return kt_no_memory(err);
     KT_EACH (file, unit->compiled)
-        while (preprocess(unit, origin, *file, scratch, err) < 0)
-            if (guesses++ == GUESS_LIMIT || !guess_folder(unit, origin, err->message))
+        for (int status; (status = preprocess(unit, origin, *file, scratch, err));)
+            if (status < 0 && (guesses++ == GUESS_LIMIT ||
+                               !kt_include_missing(&unit->flags, origin, path, err->message)))
                 return -1;
     return find_root(unit, err);
 }

@@ -13,10 +13,10 @@ struct kt_unit {
 };
 
 /* Lists the unit's files by running nvcc's preprocessor, with its output in the folder `scratch`. A
- * header that the flags do not lead to is searched for nearby. Call kt_unit_free() afterwards, even
- * after a failure. */
+ * header that the flags do not lead to is searched for nearby. The unit takes over the flags, and
+ * leaves them empty. Call kt_unit_free() afterwards, even after a failure. */
 int kt_unit_gather(struct kt_unit *unit, const struct kt_origin *origin, const char *path,
-                   const char *scratch, struct kt_error *err);
+                   struct kt_flags *flags, const char *scratch, struct kt_error *err);
 void kt_unit_free(struct kt_unit *unit);
 /* Gives a file's path in a generated project, "src/...". A path outside the unit's root is returned
  * unchanged. */
