@@ -70,7 +70,7 @@ void kt_report_source(const struct kt_source_search *search, const struct kt_sou
         report_match(search, c);
 }
 
-void kt_report_unusable(const char *path, const struct kt_source_candidate *c)
+void kt_report_unusable(const struct kt_source_candidate *c)
 {
     struct kt_macro_name macro = kt_missing_macro(&c->whole.failure);
     char advice[300] = "";
@@ -80,6 +80,6 @@ void kt_report_unusable(const char *path, const struct kt_source_candidate *c)
     else if (!c->unit.flags.known)
         snprintf(advice, sizeof(advice),
                  "; give its flags with --nvcc-flags or --compile-commands");
-    kt_log("the project runs the recorded cubin, because '%s' cannot be used: %s%s", path,
+    kt_log("the project runs the recorded cubin, because '%s' cannot be used: %s%s", c->path,
            c->whole.failure.message, advice);
 }

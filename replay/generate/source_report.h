@@ -6,7 +6,7 @@
 
 /* The project plan must have the candidate's chosen form. */
 void kt_report_source(const struct kt_source_search *search, const struct kt_source_candidate *c);
-/* Says why the project runs the recorded cubin, although there is this file. */
-void kt_report_unusable(const char *path, const struct kt_source_candidate *c);
+/* Says why the project runs the recorded cubin, although there is this candidate. */
+void kt_report_unusable(const struct kt_source_candidate *c);
 
 #endif

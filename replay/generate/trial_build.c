@@ -101,13 +101,13 @@ static void read_missed_names(const char *log, struct kt_strlist *names)
 }
 
 static void log_build(struct kt_source_search *search, const struct kt_source_candidate *c,
-                      const struct kt_build_attempt *attempt)
+                      const struct kt_build_attempt *attempt, bool widened)
 {
     const struct kt_flags *flags = &c->unit.flags;
     kt_log("trial build %u: %s %s%s%s%s%s%s", ++search->builds,
-           !attempt->cut     ? "all of"
-           : c->missed.count ? "a wider cut of"
-                             : "a cut of",
+           !attempt->cut ? "all of"
+           : widened     ? "a wider cut of"
+                         : "a cut of",
            basename(c->unit.files.items[0]),
            attempt->mode == KT_PROJECT_MODULE ? ", as a module" : "",
            *flags->from.path ? ", with the flags from " : "", basename(flags->from.path),
@@ -133,7 +133,6 @@ static void run_build(struct kt_source_search *search, struct kt_source_candidat
                           ? "FLAGS=-w --keep -Xlinker --defsym=kt_project_main=0"
                           : "FLAGS=-w --keep",
                       attempt->mode == KT_PROJECT_LINKED ? "replay" : "kernel.fatbin" };
-    log_build(search, c, attempt);
     kt_remove_tree(folder.path);
     int status = kt_project_plan_write(search->project, folder.path, &attempt->failure) < 0
                      ? -1
@@ -186,6 +185,7 @@ void kt_attempt_build(struct kt_source_search *search, struct kt_source_candidat
             (round && search->project->cut.kept_count == kept))
             return;
         kept = search->project->cut.kept_count;
+        log_build(search, c, attempt, round > 0);
         run_build(search, c, attempt);
         if (c->missed.count == missed)
             return;

@@ -22,6 +22,7 @@ struct kt_build_attempt {
 
 /* A file that may be the one that the application's build compiled, with one set of flags. */
 struct kt_source_candidate {
+    const char *path;
     struct kt_unit unit;
     struct kt_parse parse;
     struct kt_error no_parse;

@@ -114,11 +114,11 @@ static bool may_need_newer_standard(const struct kt_source_candidate *c)
            !*kt_missing_macro(&c->whole.failure).text;
 }
 
-static void try_candidate(struct kt_source_search *search, const char *path, struct kt_flags *flags,
+static void try_candidate(struct kt_source_search *search, struct kt_flags *flags,
                           struct kt_source_candidate *c)
 {
-    if (kt_unit_gather(&c->unit, &search->origin, path, flags, search->scratch, &c->whole.failure) <
-        0) {
+    if (kt_unit_gather(&c->unit, &search->origin, c->path, flags, search->scratch,
+                       &c->whole.failure) < 0) {
         kt_search_check_failure(search, &c->whole.failure);
         return;
     }
@@ -153,31 +153,59 @@ static bool is_settled(const struct kt_source_search *search,
     return kt_search_is_obstructed(search) || (best && best->match == KT_IDENTICAL);
 }
 
+/* A candidate file and its sets of flags. */
+struct unit_choices {
+    const char *path;
+    struct kt_flag_sets sets;
+    bool usable, tried;
+    struct kt_error failure;
+};
+
 /* Replaces *best with any better candidate of this file. Of equal ones the first stays. */
-static int try_unit(struct kt_source_search *search, const char *path,
+static int try_unit(struct kt_source_search *search, struct unit_choices *unit,
                     struct kt_source_candidate **best, struct kt_error *err)
 {
-    struct kt_flag_sets sets;
-    struct kt_error failure;
-    bool usable = kt_flag_sets_find(&sets, &search->origin, path, &failure) == 0, more = true;
-    int status = 0;
-    for (size_t i = 0; more && i < (usable ? sets.count : 1) && !is_settled(search, *best); i++) {
+    size_t count = unit->usable ? unit->sets.count : 1;
+    bool more = true;
+    for (size_t i = 0; more && i < count && !is_settled(search, *best); i++) {
         struct kt_source_candidate *c = calloc(1, sizeof(*c));
-        if (!c) {
-            status = kt_no_memory(err);
-            break;
-        }
-        if (usable)
-            try_candidate(search, path, &sets.items[i], c);
+        if (!c)
+            return kt_no_memory(err);
+        c->path = unit->path;
+        if (unit->usable)
+            try_candidate(search, &unit->sets.items[i], c);
         else
-            c->whole.failure = failure;
+            c->whole.failure = unit->failure;
         more = !c->match || can_match(search, c);
         bool better = !*best || c->match > (*best)->match;
         free_candidate(better ? *best : c);
         if (better)
             *best = c;
     }
-    kt_flag_sets_free(&sets);
+    return 0;
+}
+
+/* The files that a build has a command for go first, since the others may only be included. */
+static int try_units(struct kt_source_search *search, struct kt_source_candidate **best,
+                     struct kt_error *err)
+{
+    size_t count = search->origin.units.count;
+    struct unit_choices *units = calloc(count, sizeof(*units));
+    int status = units ? 0 : kt_no_memory(err);
+    for (size_t i = 0; status == 0 && i < count && !is_settled(search, *best); i++) {
+        struct unit_choices *unit = &units[i];
+        unit->path = search->origin.units.items[i];
+        unit->usable =
+            kt_flag_sets_find(&unit->sets, &search->origin, unit->path, &unit->failure) == 0;
+        if ((unit->tried = !unit->usable || *unit->sets.items->from.path))
+            status = try_unit(search, unit, best, err);
+    }
+    for (size_t i = 0; units && i < count; i++) {
+        if (status == 0 && !units[i].tried)
+            status = try_unit(search, &units[i], best, err);
+        kt_flag_sets_free(&units[i].sets);
+    }
+    free(units);
     return status;
 }
 
@@ -201,10 +229,7 @@ static int choose(struct kt_source_search *search, struct kt_error *err)
 {
     struct kt_project_plan *project = search->project;
     struct kt_source_candidate *best = NULL;
-    int status = 0;
-    KT_EACH (path, search->origin.units)
-        if (status == 0 && !is_settled(search, best))
-            status = try_unit(search, *path, &best, err);
+    int status = try_units(search, &best, err);
     project->unit = (struct kt_unit){ 0 };
     project->mode = KT_PROJECT_RECORDED;
     if (kt_search_is_obstructed(search))
@@ -223,7 +248,7 @@ static int choose(struct kt_source_search *search, struct kt_error *err)
     if (project->mode != KT_PROJECT_RECORDED)
         best->unit = (struct kt_unit){ 0 }; /* the project plan owns it from now on */
     else if (status == 0)
-        kt_report_unusable(search->origin.units.items[0], best);
+        kt_report_unusable(best);
     free_candidate(best);
     return status;
 }

@@ -328,13 +328,14 @@ static size_t lines_before(const struct kt_outlined_file *file, unsigned index)
 }
 
 /* Marks a piece's tokens as dropped, along with the comments attached to it. Preprocessor
- * directives inside the piece are kept, except for #pragma, which applies to the dropped code. */
+ * directives inside the piece are kept, except for #pragma and #include, which are part of the
+ * dropped code. */
 static void drop_piece(const struct kt_piece *piece, bool *dropped)
 {
     const struct kt_outlined_file *file = piece->file;
     const struct kt_token *tokens = file->tokens;
     unsigned first = piece->first, end = piece->end;
-    bool pragma = false;
+    bool is_part = false;
     while (first && tokens[first - 1].kind == CXToken_Comment && !tokens[first - 1].in_directive &&
            lines_before(file, first) < 2 && lines_before(file, first - 1) > 0)
         first--;
@@ -342,8 +343,8 @@ static void drop_piece(const struct kt_piece *piece, bool *dropped)
         end++;
     for (unsigned i = first; i < end; i++) {
         if (kt_token_is(file, i, "#") && lines_before(file, i))
-            pragma = kt_token_is(file, i + 1, "pragma");
-        dropped[i] = !tokens[i].in_directive || (pragma && i > piece->first);
+            is_part = kt_token_is(file, i + 1, "pragma") || kt_token_is(file, i + 1, "include");
+        dropped[i] = !tokens[i].in_directive || (is_part && i > piece->first);
     }
 }
 

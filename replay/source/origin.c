@@ -13,23 +13,27 @@
 #define UNIT_LIMIT 4
 #define NEAR_LEVELS 2
 #define SEARCH_DEPTH 3
-
-static bool has_suffix_of(const char *path, const char *suffixes)
-{
-    char word[16];
-    const char *dot = strrchr(basename(path), '.');
-    return dot && snprintf(word, sizeof(word), " %s ", dot + 1) < (int)sizeof(word) &&
-           strcasestr(suffixes, word);
-}
+#define GIVEN_DEPTH 6
+#define UNIT_SUFFIXES " cu cpp cc cxx "
+#define SOURCE_SUFFIXES UNIT_SUFFIXES "cuh h hpp hh hxx inl inc ipp tpp tcc "
 
 static bool is_unit(const char *path)
 {
-    return has_suffix_of(path, " cu cpp cc cxx ");
+    return kt_has_suffix_of(path, UNIT_SUFFIXES);
 }
 
 static bool is_source(const char *path)
 {
-    return is_unit(path) || has_suffix_of(path, " cuh h hpp hh hxx inl inc ipp tpp tcc ");
+    return kt_has_suffix_of(path, SOURCE_SUFFIXES);
+}
+
+/* A build often names the toolkit through a link, such as /usr/local/cuda. */
+static bool is_toolkits(const struct kt_origin *origin, const char *path, const char *part)
+{
+    char real[PATH_MAX];
+    struct kt_pathname folder = kt_path_absolute(origin->toolkit.path, part);
+    return *origin->toolkit.path && (kt_path_is_under(path, folder.path) ||
+                                     (realpath(path, real) && kt_path_is_under(real, folder.path)));
 }
 
 bool kt_origin_owns(const struct kt_origin *origin, const char *path)
@@ -37,10 +41,9 @@ bool kt_origin_owns(const struct kt_origin *origin, const char *path)
     static const char *const parts[] = { "include", "targets", "lib" };
     for (size_t i = 0; i < KT_COUNT(parts); i++)
         if (kt_path_is_under(path, kt_path_absolute("/usr", parts[i]).path) ||
-            (*origin->toolkit.path &&
-             kt_path_is_under(path, kt_path_absolute(origin->toolkit.path, parts[i]).path)))
+            is_toolkits(origin, path, parts[i]))
             return false;
-    /* These match the headers of another toolkit, or of this one under another path. */
+    /* These match the headers of another toolkit. */
     return !strstr(path, "-linux/include/") && !strstr(path, "/include/c++/");
 }
 
@@ -108,42 +111,15 @@ static int add_unit(struct kt_origin *origin, const char *path)
     return origin->units.count < UNIT_LIMIT ? kt_paths_add(&origin->units, path) : 0;
 }
 
-/* Files of an earlier generated project must be skipped. Its copy of the kernel may match the
- * recorded code better than the current source does, and would then be chosen. */
-static bool is_in_project_below(const char *path, const char *folder)
-{
-    struct kt_pathname top = kt_path_absolute(NULL, folder);
-    for (struct kt_pathname at = kt_path_parent(path); strlen(at.path) > strlen(top.path);
-         at = kt_path_parent(at.path))
-        if (kt_is_project_folder(at.path))
-            return true;
-    return false;
-}
-
-/* Lists the files with this suffix in a folder and in its subfolders, down to `depth` levels. */
-static int list_sources(const char *folder, int depth, const char *suffix, struct kt_strlist *paths)
-{
-    static const char levels[] = "*/*/*/*/*/*/*";
-    struct kt_strlist found = { 0 };
-    int status = 0;
-    for (int i = 0; i <= depth; i++)
-        status |= kt_paths_glob(&found, folder, levels + strlen(levels) - 1 - 2 * i, suffix);
-    KT_EACH (path, found)
-        if (!is_in_project_below(*path, folder))
-            status |= kt_paths_add(paths, *path);
-    kt_strlist_free(&found);
-    return status;
-}
-
 /* Without a line table, the candidates are the files that contain both "__global__" and the
  * kernel's name. */
 static int search_folder(struct kt_origin *origin)
 {
-    static const char *const suffixes[] = { ".cu", ".cuh", ".h", ".hpp" };
+    static const char *const suffixes[] = { " cu ", " cuh ", " h ", " hpp " };
     struct kt_strlist paths = { 0 };
     int status = 0;
     for (size_t i = 0; status == 0 && i < KT_COUNT(suffixes); i++)
-        status = list_sources(origin->hints.source, 6, suffixes[i], &paths);
+        status = kt_list_sources(origin->hints.source, GIVEN_DEPTH, suffixes[i], &paths);
     KT_EACH (path, paths) {
         if (status < 0 || !kt_source_mentions(*path, origin->inspector->name.bare) ||
             !kt_source_mentions(*path, "__global__"))
@@ -188,14 +164,11 @@ static int find_database(struct kt_origin *origin, const char *file)
 /* Adds the units under a folder or in the database that include `header`. Those that name the
  * kernel come first, and of those the .cu files. */
 static int add_includers_in(struct kt_origin *origin, const char *folder, int depth,
-                            const char *header)
+                            const char *suffixes, const char *header)
 {
-    struct kt_strlist all = { 0 }, sources = { 0 }, includers = { 0 };
-    int status =
-        kt_database_units(&origin->database, &sources) | list_sources(folder, depth, "", &all);
-    KT_EACH (path, all)
-        if (is_source(*path))
-            status |= kt_paths_add(&sources, *path);
+    struct kt_strlist sources = { 0 }, includers = { 0 };
+    int status = kt_database_units(&origin->database, &sources) |
+                 kt_list_sources(folder, depth, suffixes, &sources);
     status |= kt_includers_find(header, &sources, &includers);
     for (int pass = 0; pass < 3; pass++)
         KT_EACH (path, includers)
@@ -204,7 +177,6 @@ static int add_includers_in(struct kt_origin *origin, const char *folder, int de
                            : kt_is_cuda_source(*path)) &&
                 (pass || kt_source_mentions(*path, origin->inspector->name.bare)))
                 status = add_unit(origin, *path);
-    kt_strlist_free(&all);
     kt_strlist_free(&sources);
     kt_strlist_free(&includers);
     return status;
@@ -221,13 +193,11 @@ static int add_includers(struct kt_origin *origin, const char *header)
     for (int up = 0; status == 0 && up <= KT_FAR_LEVELS_UP && strcmp(folder.path, "/") != 0 &&
                      origin->units.count == before;
          up++, folder = kt_path_parent(folder.path)) {
-        bool wide = !before && *top.path && kt_path_is_under(folder.path, top.path);
-        if (wide || up <= NEAR_LEVELS)
-            status = add_includers_in(origin, folder.path,
-                                      wide     ? SEARCH_DEPTH
-                                      : before ? 1
-                                               : (int)kt_max(up, 1),
-                                      header);
+        if (!before && *top.path && kt_path_is_under(folder.path, top.path))
+            status = add_includers_in(origin, folder.path, SEARCH_DEPTH, SOURCE_SUFFIXES, header);
+        else if (up <= NEAR_LEVELS)
+            status = add_includers_in(origin, folder.path, 1,
+                                      before && up ? " cu " : SOURCE_SUFFIXES, header);
     }
     return status < 0 ? -1 : add_unit(origin, header);
 }
@@ -297,7 +267,7 @@ static int search(struct kt_origin *origin)
 static bool is_build_file(const char *path)
 {
     return kt_is_file(path) &&
-           (has_suffix_of(path, " ninja mk ") || strcasestr(basename(path), "makefile"));
+           (kt_has_suffix_of(path, " ninja mk ") || strcasestr(basename(path), "makefile"));
 }
 
 int kt_origin_find(struct kt_origin *origin, const struct kt_inspector *inspector,
@@ -338,12 +308,13 @@ int kt_origin_find_library_user(struct kt_origin *origin)
     /* A capture is RUN/PROCESS/captures/NAME, and a run is made where the application starts. */
     struct kt_pathname capture =
         kt_path_absolute(NULL, kt_capture_file_path(origin->inspector->file));
-    int status = is_given_folder(origin) ? list_sources(origin->hints.source, 6, ".cu", &paths)
-                                         : list_sources(".", SEARCH_DEPTH, ".cu", &paths);
+    int status = is_given_folder(origin)
+                     ? kt_list_sources(origin->hints.source, GIVEN_DEPTH, " cu ", &paths)
+                     : kt_list_sources(".", SEARCH_DEPTH, " cu ", &paths);
     if (!origin->hints.source &&
         kt_ends_with(kt_path_parent(capture.path).path, "/" KT_CAPTURES_FOLDER))
-        status |= list_sources(kt_path_absolute(capture.path, "../../../..").path, SEARCH_DEPTH,
-                               ".cu", &paths);
+        status |= kt_list_sources(kt_path_absolute(capture.path, "../../../..").path, SEARCH_DEPTH,
+                                  " cu ", &paths);
     KT_EACH (path, paths)
         if (has_unit_name(*path, unit_name))
             status |= add_unit(origin, *path);

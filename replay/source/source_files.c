@@ -1,7 +1,10 @@
 #include "replay/source/source_files.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define FOLDER_LIMIT 20000
 
 bool kt_is_project_folder(const char *folder)
 {
@@ -27,6 +30,49 @@ bool kt_source_includes(const char *path, const char *file)
      * it. */
     snprintf(text, sizeof(text), kt_ends_with(file, ".cu") ? "%s\"" : "%s", basename(file));
     return kt_source_mentions(path, text);
+}
+
+bool kt_has_suffix_of(const char *path, const char *suffixes)
+{
+    char word[16];
+    const char *dot = strrchr(basename(path), '.');
+    return dot && snprintf(word, sizeof(word), " %s ", dot + 1) < (int)sizeof(word) &&
+           strcasestr(suffixes, word);
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+/* `subfolders` may be NULL. */
+static int list_folder(const char *folder, const char *suffixes, struct kt_strlist *paths,
+                       struct kt_strlist *subfolders)
+{
+    struct dirent **entries = NULL;
+    int status = 0, count = scandir(folder, &entries, is_visible, alphasort);
+    for (int i = 0; i < count; i++) {
+        struct kt_pathname path = kt_path_absolute(folder, entries[i]->d_name);
+        if (kt_has_suffix_of(path.path, suffixes) && kt_is_file(path.path))
+            status |= kt_strlist_add(paths, path.path, PATH_MAX) < 0 ? -1 : 0;
+        else if (subfolders && subfolders->count < FOLDER_LIMIT && entries[i]->d_type != DT_REG &&
+                 kt_is_folder(path.path) && !kt_is_project_folder(path.path))
+            status |= kt_strlist_add(subfolders, path.path, PATH_MAX) < 0 ? -1 : 0;
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
+}
+
+int kt_list_sources(const char *folder, int depth, const char *suffixes, struct kt_strlist *paths)
+{
+    struct kt_strlist folders = { 0 };
+    int status = kt_paths_add(&folders, folder);
+    for (size_t next = 0; depth >= 0; depth--)
+        for (size_t end = folders.count; status == 0 && next < end; next++)
+            status = list_folder(folders.items[next], suffixes, paths, depth ? &folders : NULL);
+    kt_strlist_free(&folders);
+    return status;
 }
 
 struct kt_pathname kt_repository_of(const char *folder)

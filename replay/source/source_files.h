@@ -17,6 +17,12 @@ bool kt_is_project_folder(const char *folder);
 bool kt_source_mentions(const char *path, const char *text);
 /* Guesses whether the file at `path` includes `file`, by searching it for that file's base name. */
 bool kt_source_includes(const char *path, const char *file);
+/* Tells whether a file has one of these suffixes, each written between spaces: " cu cuh ". */
+bool kt_has_suffix_of(const char *path, const char *suffixes);
+/* Adds the files with such a suffix in a folder and down to `depth` levels below it, level by
+ * level, from at most 20,000 folders. It skips generated projects, whose copy of a kernel may match
+ * the recorded code better than the current source does. */
+int kt_list_sources(const char *folder, int depth, const char *suffixes, struct kt_strlist *paths);
 /* Gives the top of the Git repository that a folder is in, or an empty path. A home directory that
  * is kept in Git does not count. */
 struct kt_pathname kt_repository_of(const char *folder);

@@ -8,6 +8,7 @@ import shutil
 import pytest
 from known_warnings import OTHER_CODE, SOURCE_CHANGED
 from samples import EXAMPLE
+from source_trees import capture_of
 from styles import (
     ALL,
     LINES,
@@ -49,11 +50,17 @@ def test_without_the_parser_the_whole_unit_is_used_and_that_is_said(kt):
     )
 
 
-def test_a_cut_that_does_not_compile_gives_way_to_the_whole_unit(kt):
-    # A name that is pasted together is nowhere in the text.
+def test_a_cut_is_widened_by_a_name_that_is_nowhere_in_the_text(kt):
     pasted = b"#define PASTE(a, b) a##b\n#define CLAMP(i, n) PASTE(clamp, _index)((i), (n))"
     forged(kt, "one_file", edit=lambda text: re.sub(rb"#define CLAMP.*", pasted, text))
-    assert re.search("whole translation unit.*does not compile.*clamp_index", generate(kt))
+    check_project(kt, ALL["one_file"], generate(kt))
+
+
+def test_a_cut_that_does_not_compile_gives_way_to_the_whole_unit(kt):
+    source = "int first() { return __COUNTER__; }\n"
+    source += "__global__ void count(int *v) { static_assert(__COUNTER__ == 1); }\n"
+    capture_of(kt, {"app.cu": source}, "count")
+    assert re.search("whole translation unit.*does not compile.*static assertion", generate(kt))
 
 
 def test_a_changed_file_and_missing_flags_are_told(kt):

@@ -24,10 +24,12 @@ def test_a_project_builds_with_make_and_cmake_for_another_gpu_without_its_tree(k
     tree, _ = forged(kt, name)
     generate(kt)
     shutil.rmtree(tree)
-    kt.execute("make", "-j2", "-C", "project", "ARCH=sm_80")
+    assert "nvcc" not in kt.execute("make", "-j2", "-C", "project", "ARCH=sm_80").stdout
     built = kt.folder / ("project/kernel.fatbin" if name == "own_lambda" else "project/replay")
     assert b"sm_80" in built.read_bytes()
-    assert "nvcc" not in kt.execute("make", "-C", "project", "ARCH=sm_80").stdout
+    assert "nvcc" not in kt.execute("make", "-C", "project", "ARCH=sm_80", "V=1").stdout
+    (kt.folder / "project/ktrace/base.o").unlink()
+    assert "nvcc" in kt.execute("make", "-C", "project", "ktrace/base.o", "V=1").stdout
     kt.execute(
         "cmake", "-S", "project", "-B", "out", env={"CUDACXX": os.environ.get("NVCC", "nvcc")}
     )

@@ -68,6 +68,13 @@ static void test_operators_in_template_arguments_are_not_brackets(void)
     expect_parts("_Z1k11my_operatorIiEi", "k", 2, "int");
 }
 
+static void test_lambdas_within_lambdas_in_templates_are_demangled(void)
+{
+    expect_parts("_Z4eachIvZ5innerIvZ6middleIvZ5outerIvPiS3_EvT0_T1_EUliE_S3_JEEvS4_S5_DpT2_EUliE_"
+                 "S3_JEEvS4_S5_S8_EUliE_JEEvS4_iDpS5_",
+                 "each", 2, "int");
+}
+
 static void test_a_return_type_is_no_part_of_the_name(void)
 {
     expect_parts(PICK, "pick", 2, "int");
@@ -214,6 +221,7 @@ static void test_mutated_names_match_themselves(void)
 const CU_TestInfo unit_tests[] = {
     TEST(test_parse_finds_the_function_and_its_parameters),
     TEST(test_operators_in_template_arguments_are_not_brackets),
+    TEST(test_lambdas_within_lambdas_in_templates_are_demangled),
     TEST(test_a_return_type_is_no_part_of_the_name),
     TEST(test_names_that_are_not_mangled_stay_whole),
     TEST(test_optional_parts_narrow_a_match),
