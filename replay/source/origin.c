@@ -298,28 +298,33 @@ static bool has_unit_name(const char *path, const char *unit_name)
     return !*name && !*unit_name;
 }
 
-int kt_origin_find_library_user(struct kt_origin *origin)
+static int add_named_units(struct kt_origin *origin, const char *folder, int depth)
 {
-    const char *unit_name = origin->build.unit_name, *file = origin->build.kernel_file;
     struct kt_strlist paths = { 0 };
-    if (origin->units.count || !*unit_name || !file ||
-        kt_origin_owns(origin, kt_path_absolute(NULL, file).path))
-        return 0;
-    /* A capture is RUN/PROCESS/captures/NAME, and a run is made where the application starts. */
-    struct kt_pathname capture =
-        kt_path_absolute(NULL, kt_capture_file_path(origin->inspector->file));
-    int status = is_given_folder(origin)
-                     ? kt_list_sources(origin->hints.source, GIVEN_DEPTH, " cu ", &paths)
-                     : kt_list_sources(".", SEARCH_DEPTH, " cu ", &paths);
-    if (!origin->hints.source &&
-        kt_ends_with(kt_path_parent(capture.path).path, "/" KT_CAPTURES_FOLDER))
-        status |= kt_list_sources(kt_path_absolute(capture.path, "../../../..").path, SEARCH_DEPTH,
-                                  " cu ", &paths);
+    int status =
+        origin->units.count || !*folder ? 0 : kt_list_sources(folder, depth, " cu ", &paths);
     KT_EACH (path, paths)
-        if (has_unit_name(*path, unit_name))
+        if (has_unit_name(*path, origin->build.unit_name))
             status |= add_unit(origin, *path);
     kt_strlist_free(&paths);
     return status;
+}
+
+int kt_origin_find_library_user(struct kt_origin *origin)
+{
+    const char *file = origin->build.kernel_file;
+    if (!*origin->build.unit_name || !file ||
+        kt_origin_owns(origin, kt_path_absolute(NULL, file).path))
+        return 0;
+    if (is_given_folder(origin))
+        return add_named_units(origin, origin->hints.source, GIVEN_DEPTH);
+    /* A capture is RUN/PROCESS/captures/NAME, and a run is made where the application starts. */
+    struct kt_pathname captures = kt_path_parent(kt_capture_file_path(origin->inspector->file));
+    int status = add_named_units(origin, ".", SEARCH_DEPTH);
+    if (kt_ends_with(captures.path, "/" KT_CAPTURES_FOLDER))
+        status |=
+            add_named_units(origin, kt_path_absolute(captures.path, "../../..").path, SEARCH_DEPTH);
+    return status | add_named_units(origin, kt_repository_of(".").path, GIVEN_DEPTH);
 }
 
 void kt_origin_free(struct kt_origin *origin)

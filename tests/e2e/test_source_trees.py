@@ -132,10 +132,11 @@ def test_a_librarys_kernel_is_cut_from_the_file_that_uses_it(kt):
 void sum(void *work, size_t size, int *v) { cub::DeviceReduce::Sum(work, size, v, v + 9, 9); }
 """
     tree = kt.folder / "tree"
-    write_files(tree, {"my-sum.cu": source, "another.cu": source})
+    write_files(tree, {"my-sum.cu": source, "another.cu": source, ".git/HEAD": "", "build/app": ""})
     kt.execute(NVCC, *LINES, "-cubin", "-o", "k.cubin", tree / "my-sum.cu")
     forge(kt, kt.folder / "k.cubin", "DeviceReduceKernel")
-    assert f"cut out of '{tree}/my-sum.cu'" in faithful_cut(kt)
+    messages = kt("generate", kt.folder / "capture.h5", "-o", "p", cwd=tree / "build").stderr
+    assert f"cut out of '{tree}/my-sum.cu'" in messages and SAME_CODE in messages
 
 
 @slow
