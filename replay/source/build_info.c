@@ -171,10 +171,10 @@ static int read_ptxas_options(struct kt_build_info *build, const struct kt_elf_s
  * A kernel with no such arithmetic has the flags that the rest of its file shows. */
 static int infer_fast_math(struct kt_build_info *build, Elf *elf)
 {
-    struct kt_ptx_traits traits = build->traits;
+    const uint64_t *own = build->traits.counts;
+    const struct kt_ptx_traits traits =
+        own[KT_PTX_FLUSHING] || own[KT_PTX_KEEPING] ? build->traits : kt_ptx_traits_read(elf, NULL);
     const uint64_t *counts = traits.counts;
-    if (!counts[KT_PTX_FLUSHING] && !counts[KT_PTX_KEEPING])
-        traits = kt_ptx_traits_read(elf, NULL);
     if (counts[KT_PTX_FLUSHING] <= counts[KT_PTX_KEEPING])
         return 0;
     bool exact = (counts[KT_PTX_EXACT_DIVISION] || counts[KT_PTX_EXACT_ROOT]) &&

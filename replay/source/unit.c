@@ -66,7 +66,7 @@ static int read_dependencies(struct kt_unit *unit, const struct kt_origin *origi
             status = kt_no_memory(err);
     if (status == 0 && kt_include_own_copy(&unit->flags, origin, &resolved))
         status = 1;
-    for (size_t i = 1; status == 0 && i < files.count; i++) { /* the first is the unit itself */
+    for (size_t i = 1; status == 0 && i < resolved.count; i++) { /* the first is the unit itself */
         struct kt_pathname read = join_unresolved(folder, files.items[i]);
         if (kt_origin_owns(origin, resolved.items[i]) && kt_is_file(read.path) &&
             add_file(unit, resolved.items[i], read.path) < 0)
