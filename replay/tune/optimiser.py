@@ -5,11 +5,13 @@ have no order. A line `ask` is answered with the number of a new configuration. 
 gives the result of one. The first answer, before any question, is `ready` or `missing`.
 """
 
-import math
-import random
 import sys
 
+sys.path[:] = filter(None, sys.path)  # a file in the working folder must not pass for a module
 try:
+    import math
+    import random
+
     import optuna
 except ImportError:
     sys.stdout.write("missing\n")

@@ -128,8 +128,9 @@ def search(kt, *flags, out, **options):
 def test_a_large_space_is_sampled_without_repeats(kt, method):
     kt.record("steps", "--launch", "1")
     kt.env["PYTHON"] = sys.executable
+    (kt.folder / "optuna.py").write_text("raise ImportError")
     if method == "random":
-        (kt.folder / "optuna.py").write_text("raise ImportError")
+        kt.env["PYTHONPATH"] = str(kt.folder)
     answers = [search(kt, "--seed", seed, "-j2", out=seed) for seed in "12"]
     tried = [{tuple(r["parameters"].values()) for r in answer["results"]} for answer in answers]
     assert [answer["search"] for answer in answers] == [method] * 2
