@@ -47,7 +47,8 @@ def page(chromium):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """The longest tests start first, and far enough apart to go to different workers."""
-    slow = [i for i in items if "every_distinct" in i.name or "200_times" in i.name]
+    words = "become_projects", "every_distinct", "200_times"
+    slow = [i for word in words for i in items if word in i.name]
     slow = [i for i in slow if i.get_closest_marker("gpu")]
     rest = [i for i in items if i not in slow]
     for place, item in enumerate(slow):
