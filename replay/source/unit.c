@@ -139,9 +139,9 @@ static int find_root(struct kt_unit *unit, struct kt_error *err)
             unit->root = kt_path_parent(unit->root.path);
     }
     /* An #include may name folders above the header, so the root must reach up to any -I folder
-     * that contains it. */
+     * that contains it. A file with no headers of its own stays at the top. */
     KT_EACH (word, unit->flags.words)
-        if (kt_starts_with(*word, KT_INCLUDE_FLAG) &&
+        if (unit->files.count > 1 && kt_starts_with(*word, KT_INCLUDE_FLAG) &&
             kt_path_is_under(unit->root.path, kt_flag_path(*word)))
             unit->root = kt_path_absolute(NULL, kt_flag_path(*word));
     return 0;
