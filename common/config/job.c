@@ -9,6 +9,8 @@
 #include "common/util/digest.h"
 #include "common/util/numbers.h"
 
+#define WORD_LIMIT 512
+
 static const char *getenv_or_empty(const char *name)
 {
     const char *value = getenv(name);
@@ -79,19 +81,40 @@ static pid_t parent_of(pid_t pid)
     return (pid_t)stat_field(pid, 4);
 }
 
-static bool started_with_variable(pid_t pid, const char *prefix)
+/* Searches a list in /proc/PID, such as "environ", for an entry with a prefix. Unless `next` is
+ * NULL, it also gives the entry after that one. */
+static bool find_entry(pid_t pid, const char *list, const char *prefix, char next[WORD_LIMIT])
 {
     char path[64], *entry = NULL;
     size_t capacity = 0;
     bool found = false;
-    snprintf(path, sizeof(path), "/proc/%d/environ", pid);
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, list);
     FILE *file = fopen(path, "re");
     while (file && !found && getdelim(&entry, &capacity, '\0', file) > 0)
         found = strncmp(entry, prefix, strlen(prefix)) == 0;
+    if (found && next && (found = getdelim(&entry, &capacity, '\0', file) > 0))
+        snprintf(next, WORD_LIMIT, "%s", entry);
     if (file)
         fclose(file);
     free(entry);
     return found;
+}
+
+static bool started_with_variable(pid_t pid, const char *prefix)
+{
+    return find_entry(pid, "environ", prefix, NULL);
+}
+
+/* Hydra, the mpiexec of MPICH, names its job in no variable. But it starts one proxy on each host,
+ * and tells all of them its own address. Returns that proxy, or 0. */
+static pid_t find_hydra_proxy(pid_t pid, char address[WORD_LIMIT])
+{
+    if (!*getenv_or_empty("PMI_RANK"))
+        return 0;
+    do
+        pid = parent_of(pid);
+    while (pid > 0 && !find_entry(pid, "cmdline", "--control-port", address));
+    return pid;
 }
 
 /* Returns whether the parent is an interactive shell. It has a terminal (field 7), and runs each
@@ -149,13 +172,19 @@ struct kt_job kt_job_of(pid_t pid)
         snprintf(job.id, sizeof(job.id), "%s", getenv_or_empty(KT_JOB_VARIABLE));
         return job;
     }
-    if (!describe_launcher(text, sizeof(text)))
+    char address[WORD_LIMIT];
+    pid_t proxy = find_hydra_proxy(pid, address);
+    if (proxy)
+        snprintf(text, sizeof(text), "hydra %s", address);
+    else if (!describe_launcher(text, sizeof(text)))
         describe_tree(pid, text, sizeof(text));
     snprintf(job.id, sizeof(job.id), "%016" PRIx64, kt_hash(text, strlen(text)));
-    if (strncmp(text, "torchrun ", 9) == 0) { /* its id is "none" unless the user gives one */
+    /* A later Hydra may get the same port, and torchrun's id is "none" unless the user gives one.
+     */
+    if (proxy || kt_starts_with(text, "torchrun ")) {
         char host[72] = "";
         gethostname(host, sizeof(host) - 1);
-        describe_tree(pid, text, sizeof(text));
+        describe_tree(proxy ? proxy : pid, text, sizeof(text));
         snprintf(job.on_host, sizeof(job.on_host), "%s %016" PRIx64, host,
                  kt_hash(text, strlen(text)));
     }
