@@ -74,8 +74,8 @@ static int open_case(struct kt_bench *b, const struct kt_group *group, size_t in
 static int open_cases(struct kt_bench *b, bool are_held_back, struct kt_error *err)
 {
     size_t place = 0;
-    for (size_t g = 0; g < b->supervisors.count; g++) {
-        const struct kt_group_choice *chosen = &b->request->choice->groups.items[g];
+    KT_EACH (chosen, b->request->choice->groups) {
+        ptrdiff_t g = chosen - b->request->choice->groups.items;
         KT_EACH (index, chosen->cases)
             if ((place++ % HOLD_EVERY == 1) == are_held_back &&
                 open_case(b, chosen->group, *index, b->supervisors.items[g], err) < 0)
