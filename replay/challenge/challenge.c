@@ -7,11 +7,6 @@
 /* Other inputs can make the rounding of an honest kernel somewhat worse. */
 #define TOLERANCE_MARGIN 2
 
-static bool is_right(const struct kt_report *report)
-{
-    return report->verdict == KT_VERDICT_SAME || report->verdict == KT_VERDICT_CLOSE;
-}
-
 static bool is_altered(const struct kt_challenge_request *r)
 {
     return r->finder || r->options->has_shape;
@@ -202,7 +197,8 @@ static int try_perturbed(struct kt_challenge *c, const struct kt_challenge_reque
                          struct kt_report *report, struct kt_error *err)
 {
     report->challenge.was_asked_to_perturb = true;
-    for (enum kt_perturbation kind = 0; kind < KT_PERTURBATION_COUNT && is_right(report); kind++) {
+    for (enum kt_perturbation kind = 0;
+         kind < KT_PERTURBATION_COUNT && kt_verdict_is_right(report->verdict); kind++) {
         struct kt_perturbed *p = &c->perturbed[kind];
         struct kt_report second;
         if (need_perturbed(c, r, kind) < 0) {
@@ -224,7 +220,7 @@ static int try_perturbed(struct kt_challenge *c, const struct kt_challenge_reque
                     ? "it does not write what the recorded code writes"
                 : report->verdict == KT_VERDICT_HANG ? "it does not end"
                                                      : "it faults");
-        } else if (!is_right(&second)) {
+        } else if (!kt_verdict_is_right(second.verdict)) {
             leave_unchecked(report, second.reason);
         } else if (second.cause == KT_CAUSE_NONE) {
             note_tested_something(report);
@@ -244,7 +240,7 @@ static int challenge_quietly(struct kt_challenge *c, const struct kt_challenge_r
         dup2(nowhere, STDOUT_FILENO);
     if (r->options->poisons)
         status = try_poison(c, r, report, err);
-    if (status == 0 && r->options->perturbs && is_right(report))
+    if (status == 0 && r->options->perturbs && kt_verdict_is_right(report->verdict))
         status = try_perturbed(c, r, report, err);
     fflush(stdout);
     dup2(saved, STDOUT_FILENO);
@@ -277,14 +273,14 @@ int kt_challenge_judge(struct kt_challenge *c, const struct kt_challenge_request
     if (kt_judge(r->session, &first, r->finder, report, err) < 0)
         return -1;
     bool was_idle = report->cause == KT_CAUSE_CHANGED_NOTHING;
-    if (!is_right(report) || report->cause == KT_CAUSE_SLOWER)
+    if (!kt_verdict_is_right(report->verdict) || report->cause == KT_CAUSE_SLOWER)
         return 0;
     if ((is_altered(r) || was_idle) && (first.poisons || first.perturbs) &&
         challenge_quietly(c, r, report, err) < 0)
         return -1;
     bool is_untimed =
         first.screens || (first.limits_slowdown && was_idle && report->cause == KT_CAUSE_NONE);
-    return is_untimed && is_right(report) ? time_last(r, report, err) : 0;
+    return is_untimed && kt_verdict_is_right(report->verdict) ? time_last(r, report, err) : 0;
 }
 
 void kt_challenge_free(struct kt_challenge *c)

@@ -66,19 +66,6 @@ void kt_variation_unmatch(const struct kt_variation *v, enum kt_phase phase, boo
             *matches = *matches && !kt_map_find(&v->chunks[phase], region, chunk);
 }
 
-int kt_chunk_read(const struct kt_replay *replay, size_t region, uint64_t chunk,
-                  enum kt_phase phase, unsigned char *bytes, struct kt_error *err)
-{
-    struct kt_slice slice = { region, chunk * KT_CHUNK_SIZE,
-                              kt_chunk_length(replay->regions[region].size, chunk) };
-    int fill_byte = KT_NO_FILL;
-    if (replay->source.read(replay->source.context, slice, phase, bytes, &fill_byte, err) < 0)
-        return -1;
-    if (fill_byte != KT_NO_FILL)
-        memset(bytes, fill_byte, slice.size);
-    return 0;
-}
-
 unsigned char *kt_variation_chunk(struct kt_variation *v, const struct kt_replay *replay,
                                   size_t region, uint64_t chunk, enum kt_phase phase,
                                   struct kt_error *err)

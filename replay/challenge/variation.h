@@ -30,9 +30,6 @@ const struct kt_variation *kt_variation_of(const struct kt_replay *replay);
 /* Takes back the matches with the capture's bytes, for the chunks in which it has others. */
 void kt_variation_unmatch(const struct kt_variation *variation, enum kt_phase phase, bool *matches);
 
-/* Reads a chunk of a replay, with no pointer translated. */
-int kt_chunk_read(const struct kt_replay *replay, size_t region, uint64_t chunk,
-                  enum kt_phase phase, unsigned char *bytes, struct kt_error *err);
 /* Gives a chunk to change, which starts as the replay's. */
 unsigned char *kt_variation_chunk(struct kt_variation *variation, const struct kt_replay *replay,
                                   size_t region, uint64_t chunk, enum kt_phase phase,

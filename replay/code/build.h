@@ -10,8 +10,8 @@
 #include "replay/engine/replay.h"
 
 struct kt_build {
-    char *
-        path; /* a .cu, .py, cubin, fatbin or PTX file, a program, or NULL for the recorded cubin */
+    /* a .cu, .py, cubin, fatbin or PTX file, a program, or NULL for the recorded cubin */
+    char *path;
     char *real_path;  /* or NULL; later workers need it if the working folder has changed */
     char *entry;      /* the kernel, named as for --kernel; NULL for the recorded one */
     char *nvcc_flags; /* or NULL */

@@ -18,7 +18,7 @@ void kt_compiled_free(struct kt_compiled *compiled)
 
 void kt_digest_add(struct kt_digest *digest, const void *bytes, size_t size)
 {
-    struct kt_digest pair[] = { *digest, kt_hash_wide(bytes, size) };
+    struct kt_digest pair[] = { *digest, kt_hash_wide(size ? bytes : "", size) };
     *digest = kt_hash_wide(pair, sizeof(pair));
 }
 

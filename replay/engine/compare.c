@@ -73,7 +73,7 @@ static void count_in_tensor(struct kt_comparison *result, const struct kt_tensor
 
 /* One chunk as it was before the operations. */
 struct old_chunk {
-    struct kt_slice slice;
+    uint64_t index; /* in its region; UINT64_MAX for none */
     bool is_known;
     unsigned char bytes[KT_CHUNK_SIZE];
 };
@@ -82,19 +82,13 @@ struct old_chunk {
 static bool is_as_before(const struct comparer *c, struct old_chunk *old,
                          const struct kt_difference *d, unsigned char got)
 {
-    uint64_t start = kt_round_down(d->offset, KT_CHUNK_SIZE);
-    if (!old->slice.size || old->slice.offset != start) {
-        const struct kt_memory_source *source = &c->replay->source;
-        int fill_byte = KT_NO_FILL;
-        old->slice =
-            (struct kt_slice){ d->region, start,
-                               kt_min(KT_CHUNK_SIZE, c->replay->regions[d->region].size - start) };
-        old->is_known = source->read(source->context, old->slice, KT_BEFORE, old->bytes, &fill_byte,
-                                     &(struct kt_error){ 0 }) == 0;
-        if (fill_byte != KT_NO_FILL)
-            memset(old->bytes, fill_byte, old->slice.size);
+    uint64_t chunk = d->offset / KT_CHUNK_SIZE;
+    if (old->index != chunk) {
+        old->index = chunk;
+        old->is_known = kt_chunk_read(c->replay, d->region, chunk, KT_BEFORE, old->bytes,
+                                      &(struct kt_error){ 0 }) == 0;
     }
-    return old->is_known && old->bytes[d->offset - start] == got;
+    return old->is_known && old->bytes[d->offset % KT_CHUNK_SIZE] == got;
 }
 
 static void compare_elements(const struct comparer *c, struct kt_slice slice,
@@ -102,7 +96,7 @@ static void compare_elements(const struct comparer *c, struct kt_slice slice,
 {
     static struct old_chunk old;
     struct kt_element_types types = { .replay = c->replay, .options = c->options };
-    old.slice.size = 0;
+    old.index = UINT64_MAX;
     for (uint64_t i = 0; i < slice.size; i++) {
         if (i % STRIDE == 0 && slice.size - i >= STRIDE &&
             memcmp(got + i, expected + i, STRIDE) == 0)

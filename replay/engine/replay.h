@@ -132,6 +132,9 @@ struct kt_code kt_replay_recorded_code(const struct kt_replay *replay, size_t op
 uint64_t kt_replay_size(const struct kt_replay *replay); /* of all its regions */
 bool kt_replay_changed_memory(const struct kt_replay *replay);
 bool kt_region_is_allocation(const struct kt_region *region);
+/* Reads a chunk of a replay, with no pointer translated. */
+int kt_chunk_read(const struct kt_replay *replay, size_t region, uint64_t chunk,
+                  enum kt_phase phase, unsigned char *bytes, struct kt_error *err);
 
 #ifdef __cplusplus
 }

@@ -18,6 +18,11 @@ enum kt_verdict {
     KT_VERDICT_UNCHECKED,
 };
 
+static inline bool kt_verdict_is_right(enum kt_verdict verdict)
+{
+    return verdict == KT_VERDICT_SAME || verdict == KT_VERDICT_CLOSE;
+}
+
 /* Why a case of a suite fails or is skipped. It tells more than the verdict does: code that is
  * right can still be too slow, and there are several ways to be unchecked. */
 enum kt_cause {

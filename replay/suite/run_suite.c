@@ -2,6 +2,11 @@
 
 #include "common/util/log.h"
 
+enum kt_sanitizer_use kt_sanitizer_use_of(const struct kt_judge_options *options)
+{
+    return options->poisons || options->perturbs ? KT_SANITIZER_WANTED : KT_SANITIZER_UNUSED;
+}
+
 int kt_suite_supervise(const struct kt_group_choice *chosen, enum kt_sanitizer_use use,
                        struct kt_supervisor **supervisor, struct kt_error *err)
 {
@@ -27,9 +32,7 @@ struct runner {
 static int judge(struct runner *r, const struct kt_group_choice *chosen, size_t index,
                  struct kt_supervisor **supervisor, struct kt_case_result *result)
 {
-    const struct kt_judge_options *options = &r->run->settings->judge;
-    enum kt_sanitizer_use use =
-        options->poisons || options->perturbs ? KT_SANITIZER_WANTED : KT_SANITIZER_UNUSED;
+    enum kt_sanitizer_use use = kt_sanitizer_use_of(&r->run->settings->judge);
     if (!*supervisor && (kt_suite_supervise(chosen, use, supervisor, &r->reason) < 0 ||
                          kt_supervisor_load_code(*supervisor, r->run->build, &r->reason) < 0))
         return -1;

@@ -20,6 +20,7 @@ struct kt_suite_run {
 int kt_suite_run(const struct kt_suite_run *run, bool *cut_short, struct kt_error *err);
 
 enum kt_sanitizer_use { KT_SANITIZER_UNUSED, KT_SANITIZER_WANTED, KT_SANITIZER_NEEDED };
+enum kt_sanitizer_use kt_sanitizer_use_of(const struct kt_judge_options *options);
 
 /* Opens the supervisor for a group's chosen cases, of which there must be at least one. */
 int kt_suite_supervise(const struct kt_group_choice *chosen, enum kt_sanitizer_use use,

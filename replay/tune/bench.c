@@ -16,21 +16,16 @@
 #define LOSING_FACTOR 1.25
 #define LOSING_MARGIN 1.0 /* microseconds */
 
-static void mix(uint64_t *identity, const void *bytes, size_t size)
+static void mix_tolerance(struct kt_digest *identity, const struct kt_tolerance *t)
 {
-    uint64_t pair[] = { *identity, kt_hash(size ? bytes : "", size) };
-    *identity = kt_hash(pair, sizeof(pair));
-}
-
-static void mix_tolerance(uint64_t *identity, const struct kt_tolerance *t)
-{
-    mix(identity, (double[]){ t->tolerant, t->rtol, t->atol, t->type }, 4 * sizeof(double));
+    kt_digest_add(identity, (double[]){ t->tolerant, t->rtol, t->atol, t->type },
+                  4 * sizeof(double));
     KT_EACH (view, t->views)
-        mix(identity, *view, strlen(*view));
+        kt_digest_add(identity, *view, strlen(*view));
 }
 
 /* Source is told apart by what it compiles to. */
-static int mix_code(uint64_t *identity, const char *code, struct kt_error *err)
+static int mix_code(struct kt_digest *identity, const char *code, struct kt_error *err)
 {
     char *bytes;
     size_t size;
@@ -38,7 +33,7 @@ static int mix_code(uint64_t *identity, const char *code, struct kt_error *err)
         return 0;
     if (kt_read_file(code, KT_CUBIN_LIMIT, &bytes, &size, err) < 0)
         return -1;
-    mix(identity, bytes, size);
+    kt_digest_add(identity, bytes, size);
     free(bytes);
     return 0;
 }
@@ -64,10 +59,10 @@ static int open_case(struct kt_bench *b, const struct kt_group *group, size_t in
     KT_EACH (view, b->request->settings.otherwise.views)
         if (kt_tensor_parse(&c->inspector, *view, &(struct kt_tensor){ 0 }, err) < 0)
             return -1;
-    mix(&b->identity, capture->digests.items,
-        capture->digests.count * sizeof(*capture->digests.items));
-    mix(&b->identity, c->inspector.operation.arguments.items,
-        c->inspector.operation.arguments.count);
+    kt_digest_add(&b->identity, capture->digests.items,
+                  capture->digests.count * sizeof(*capture->digests.items));
+    kt_digest_add(&b->identity, c->inspector.operation.arguments.items,
+                  c->inspector.operation.arguments.count);
     return kt_plan_check(capture, err);
 }
 
@@ -98,17 +93,15 @@ int kt_bench_open(struct kt_bench *b, struct kt_error *err)
         if (!supervisor)
             return kt_no_memory(err);
         if (chosen->cases.count &&
-            kt_suite_supervise(chosen,
-                               judge->poisons || judge->perturbs ? KT_SANITIZER_WANTED
-                                                                 : KT_SANITIZER_UNUSED,
-                               supervisor, err) < 0)
+            kt_suite_supervise(chosen, kt_sanitizer_use_of(judge), supervisor, err) < 0)
             return -1;
     }
     if (open_cases(b, false, err) < 0)
         return -1;
     b->searched = b->count;
-    mix(&b->identity, (uint64_t[]){ judge->poisons, judge->perturbs, judge->warm, judge->timeout },
-        4 * sizeof(uint64_t));
+    kt_digest_add(&b->identity,
+                  (uint64_t[]){ judge->poisons, judge->perturbs, judge->warm, judge->timeout },
+                  4 * sizeof(uint64_t));
     mix_tolerance(&b->identity, &r->settings.otherwise);
     return mix_code(&b->identity, r->code, err) < 0 ? -1 : open_cases(b, true, err);
 }
@@ -140,7 +133,7 @@ static int try_recorded(struct kt_bench *b, struct kt_bench_case *c, struct kt_t
             c->inspector.capture->info.compute_capability, b->capability);
     if (run_case(b, c, NULL, &options, &result, err) < 0)
         return -1;
-    if (report->verdict > KT_VERDICT_CLOSE)
+    if (!kt_verdict_is_right(report->verdict))
         return kt_fail_unavailable(
             err,
             "%s cannot judge a candidate, because for its recorded code the verdict is %s: %s%s",
@@ -170,7 +163,7 @@ int kt_bench_start(struct kt_bench *b, struct kt_tuning *tuning, struct kt_error
     uint64_t timeout = LEAST_TIMEOUT;
     if (kt_supervisor_capability(b->cases->supervisor, &b->capability, err) < 0)
         return -1;
-    mix(&b->identity, &b->capability, sizeof(b->capability));
+    kt_digest_add(&b->identity, &b->capability, sizeof(b->capability));
     for (size_t i = b->count; i-- > 0;) {
         double microseconds;
         if (try_recorded(b, &b->cases[i], tuning, &microseconds, err) < 0)
@@ -202,12 +195,12 @@ int kt_bench_try(struct kt_bench *b, size_t index, struct kt_build *build,
         options.screens && c->best > 0 ? LOSING_FACTOR * c->best + LOSING_MARGIN : 0;
     int status = run_case(b, c, build, &options, result, err);
     const struct kt_timing *time = &result->report.time;
-    if (status == 0 && result->report.verdict <= KT_VERDICT_CLOSE &&
+    if (status == 0 && kt_verdict_is_right(result->report.verdict) &&
         result->report.challenge.no_poison[0])
         kt_report_conclude(&result->report, KT_VERDICT_UNCHECKED, KT_CAUSE_UNCHECKED,
                            "it could not be judged over poison: %s",
                            result->report.challenge.no_poison);
-    if (status == 0 && result->report.verdict <= KT_VERDICT_CLOSE && time->samples &&
+    if (status == 0 && kt_verdict_is_right(result->report.verdict) && time->samples &&
         (c->best <= 0 || time->median < c->best))
         c->best = time->median;
     /* The build is about to go. */

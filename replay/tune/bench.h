@@ -23,7 +23,7 @@ struct kt_bench {
     struct kt_shape_names names;
     uint32_t capability;
     uint64_t timeout;
-    uint64_t identity; /* of the cases, and of how they are judged and timed */
+    struct kt_digest identity; /* of the cases, and of how they are judged and timed */
 };
 
 /* Opens the captures, and needs no GPU. Close the bench also after a failure. */

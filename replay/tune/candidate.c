@@ -62,9 +62,10 @@ int kt_configuration_is_allowed(struct kt_bench *b, uint64_t configuration, stru
     return status < 0 ? kt_error_wrap(err, "--if") : is_allowed != 0;
 }
 
-/* A macro would replace the name of a template's own parameter. */
-bool kt_tunable_is_compiled(const struct kt_tune_request *r, const struct kt_capture *capture,
-                            size_t parameter)
+/* Returns whether a parameter is given to the compiler. One in the entry is not, because a macro
+ * would replace the name of a template's own parameter. */
+static bool is_compiled(const struct kt_tune_request *r, const struct kt_capture *capture,
+                        size_t parameter)
 {
     bool is_in_shape = false;
     if (!r->code || kt_space_is_mentioned(&r->space, parameter, r->entry))
@@ -121,7 +122,7 @@ static int describe_builds(struct kt_candidate *c, const struct kt_bench *b, con
         if (kt_build_init(&c->builds[i], r->code ? path : NULL, entry, r->nvcc_flags, err) < 0)
             return -1;
         for (size_t p = 0; p < c->values.count; p++)
-            if (kt_tunable_is_compiled(r, b->cases[i].inspector.capture, p) &&
+            if (is_compiled(r, b->cases[i].inspector.capture, p) &&
                 kt_strlist_add(&c->builds[i].parameters, c->values.items[p], SIZE_MAX) < 0)
                 return kt_no_memory(err);
     }
@@ -230,17 +231,16 @@ static int read_builds(struct kt_candidate *c, uint32_t capability, struct kt_er
 
 static uint64_t identity_of(const struct kt_candidate *c, const struct kt_bench *b)
 {
-    uint64_t identity = b->identity;
+    struct kt_digest identity = b->identity;
     for (size_t i = 0; i < b->searched; i++) {
         const struct kt_build *build = &c->builds[i];
-        const char *entry = build->entry ? build->entry : "";
-        uint64_t parts[] = {
-            identity, kt_hash(entry, strlen(entry)), kt_hash(&c->shapes[i], sizeof(*c->shapes)),
-            build->compiled.cubin ? kt_hash(build->compiled.cubin, build->compiled.size) : 0
-        };
-        identity = kt_hash(parts, sizeof(parts));
+        kt_digest_add(&identity, &c->shapes[i], sizeof(*c->shapes));
+        if (build->entry)
+            kt_digest_add(&identity, build->entry, strlen(build->entry));
+        if (build->compiled.cubin)
+            kt_digest_add(&identity, build->compiled.cubin, build->compiled.size);
     }
-    return identity;
+    return identity.low;
 }
 
 int kt_candidate_await(struct kt_candidate *c, struct kt_bench *b, struct kt_error *err)

@@ -21,10 +21,6 @@ int kt_configuration_check_names(struct kt_bench *bench, struct kt_error *err);
 /* Returns whether --if lets a configuration be tried, or -1. */
 int kt_configuration_is_allowed(struct kt_bench *bench, uint64_t configuration,
                                 struct kt_error *err);
-/* Returns whether a parameter is given to the compiler. The others are only for the entry, the
- * shape or --if. */
-bool kt_tunable_is_compiled(const struct kt_tune_request *request, const struct kt_capture *capture,
-                            size_t parameter);
 
 /* Begins to compile. Free the candidate also after a failure. */
 int kt_candidate_start(struct kt_candidate *candidate, struct kt_bench *bench,

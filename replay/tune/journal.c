@@ -8,9 +8,8 @@
 
 #include "common/util/files.h"
 
-#define FIELDS                                                                                     \
-    6 /* the identity, the outcome, the time, "early" or "whole", the reason and "end"             \
-       */
+/* The identity, the outcome, the time, "early" or "whole", the reason and "end". */
+#define FIELDS 6
 
 static bool remember(struct kt_tune_journal *j, uint64_t identity, const struct kt_measurement *m)
 {

@@ -28,7 +28,7 @@ struct tuner {
 
 static bool take_verdict(struct kt_measurement *m, const struct kt_report *report)
 {
-    bool is_right = report->verdict <= KT_VERDICT_CLOSE;
+    bool is_right = kt_verdict_is_right(report->verdict);
     m->outcome = report->verdict == KT_VERDICT_UNCHECKED && !report->runs
                      ? KT_TUNE_CANNOT_RUN
                      : kt_max(m->outcome, report->verdict);

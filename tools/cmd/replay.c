@@ -111,10 +111,11 @@ static int configure(const struct kt_invocation *invocation, const struct number
     double seconds = (double)numbers->wait / (double)KT_SECOND;
     struct kt_shape_rule rule = shape_rule_of(values);
     session->options.has_shape = kt_shape_rule_is_given(&rule);
-    session->spares_poison = values[NO_POISON] || values[ONCE] || is_being_debugged();
+    bool is_debugged = is_being_debugged();
+    session->spares_poison = values[NO_POISON] || values[ONCE] || is_debugged;
     /* cuda-gdb follows only the process that it started, and its user may stay at a breakpoint for
      * any length of time. */
-    if (is_being_debugged()) {
+    if (is_debugged) {
         kt_forget_injection();
         session->worker.serve_here = kt_worker_serve;
         session->options.timeout = KT_NO_TIMEOUT;
