@@ -118,7 +118,8 @@ int ktrace_session_load_code(ktrace_session *s, const char *path, const char *en
     struct kt_error err;
     s->code_failed = true;
     kt_build_free(&s->build);
-    if (kt_build_init(&s->build, path, entry, nvcc_flags, &err) < 0)
+    if (kt_build_init(&s->build, path, entry, nvcc_flags, &err) < 0 ||
+        kt_build_add_parameters(&s->build, s->parameters, &err) < 0)
         return kt_api_fail(error, &err);
     /* A capture that lacks its inputs is `unchecked` whatever the code is, and needs no GPU. */
     if (kt_plan_check(s->capture->inspector.capture, &err) == 0 &&

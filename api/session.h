@@ -20,6 +20,7 @@ struct ktrace_session {
     bool spares_poison;               /* no replay will poison anything */
 
     struct kt_build build;
+    const char *const *parameters; /* for the next build, as kt_build_add_parameters() takes them */
     bool code_failed; /* so a replay must not fall back to the recorded code in silence */
     struct kt_judge_options options;
     struct kt_tensors tensors;

@@ -122,6 +122,16 @@ void kt_byte_set_list(const struct kt_byte_set *set, unsigned kind, struct kt_fo
     }
 }
 
+void kt_byte_set_subtract(struct kt_byte_set *set, const struct kt_byte_set *other)
+{
+    struct kt_footprint bytes = { 0 };
+    kt_byte_set_list(other, 0, &bytes);
+    KT_EACH (access, bytes)
+        kt_byte_set_put(set, access, false);
+    set->out_of_memory |= bytes.out_of_memory;
+    kt_footprint_free(&bytes);
+}
+
 void kt_byte_set_free(struct kt_byte_set *set)
 {
     for (const struct kt_map_entry *e = NULL; (e = kt_map_next(&set->tiles, e));)

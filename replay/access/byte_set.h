@@ -20,6 +20,7 @@ uint64_t kt_byte_set_word(const struct kt_byte_set *set, uint64_t address);
 /* Adds those of the bytes that are in `other`. */
 void kt_byte_set_add_common(struct kt_byte_set *set, const struct kt_byte_set *other,
                             const struct kt_access *bytes);
+void kt_byte_set_subtract(struct kt_byte_set *set, const struct kt_byte_set *other);
 /* Adds the set to a footprint. */
 void kt_byte_set_list(const struct kt_byte_set *set, unsigned kind, struct kt_footprint *footprint);
 void kt_byte_set_free(struct kt_byte_set *set);

@@ -29,9 +29,13 @@ static int add_known_words(const struct kt_strlist *words, struct kt_strlist *kn
                                               "-o", "-arch", "-gencode", "-Xcompiler", "-Xptxas" };
     for (size_t i = 0; i < words->count; i++) {
         bool dropped = strpbrk(words->items[i], unknown);
-        for (size_t k = 0; k < KT_COUNT(with_value) && i + 1 < words->count; k++)
-            dropped |=
-                !strcmp(words->items[i], with_value[k]) && strpbrk(words->items[i + 1], unknown);
+        /* -I$(ROOT) is left bare if the environment defines ROOT, and must not take the next flag.
+         */
+        const char *next = i + 1 < words->count ? words->items[i + 1] : "-";
+        for (size_t k = 0; k < KT_COUNT(with_value); k++)
+            dropped |= !strcmp(words->items[i], with_value[k]) &&
+                       (strpbrk(next, unknown) ||
+                        (with_value[k][1] != 'X' && (*next == '-' || kt_ends_with(next, ".cu"))));
         if (!dropped && kt_strlist_add(known, words->items[i], SIZE_MAX) < 0)
             return -1;
     }

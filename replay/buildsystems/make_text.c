@@ -53,7 +53,7 @@ struct call {
     struct kt_make *make;
     FILE *out;
     char *arguments[ARGUMENT_LIMIT];
-    size_t results;
+    size_t results, position;
 };
 
 static void put_word(struct call *call, const char *start, size_t length, const char *end)
@@ -165,6 +165,54 @@ static void lastword(struct call *call, const char *text)
     strip(call, word);
 }
 
+static void without_suffix(struct call *call, const char *word)
+{
+    const char *dot = strrchr(basename(word), '.');
+    put_word(call, word, dot ? (size_t)(dot - word) : strlen(word), "");
+}
+
+static void subst(struct call *call, const char *text)
+{
+    const char *from = call->arguments[0], *to = call->arguments[1];
+    for (const char *found; *from && (found = strstr(text, from)) &&
+                            kt_expansion_charge(&call->make->budget, strlen(to));
+         text = found + strlen(from))
+        fprintf(call->out, "%.*s%s", (int)(found - text), text, to);
+    fputs(text, call->out);
+}
+
+static void nth_word(struct call *call, const char *word)
+{
+    if (++call->position == strtoul(call->arguments[0], NULL, 10))
+        strip(call, word);
+}
+
+static void either(struct call *call, const char *last)
+{
+    const char *first = kt_make_trim(call->arguments[0]),
+               *second = kt_make_trim(call->arguments[1]);
+    strip(call, *first ? first : *second ? second : last);
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void sort(struct call *call, const char *text)
+{
+    KT_ARRAY(char *) words = { 0 };
+    char *rest = (char *)text; /* which is the call's own copy */
+    for (char *word; (word = kt_make_next_word(&rest));)
+        call->make->budget.out_of_memory |= !kt_array_append(&words, sizeof(word), &word, 1);
+    if (words.count)
+        qsort(words.items, words.count, sizeof(*words.items), by_text);
+    KT_EACH (word, words)
+        if (word == words.items || strcmp(word[-1], *word) != 0)
+            strip(call, *word);
+    free(words.items);
+}
+
 static const struct function {
     const char *name;
     size_t argument_count;
@@ -183,6 +231,11 @@ static const struct function {
     { "abspath", 1, abspath, false },
     { "realpath", 1, abspath, false },
     { "wildcard", 1, wildcard, false },
+    { "basename", 1, without_suffix, false },
+    { "word", 2, nth_word, false },
+    { "subst", 3, subst, true },
+    { "or", 3, either, true },
+    { "sort", 1, sort, true },
     { "if", 3, choose, true },
     { "findstring", 2, findstring, true },
     { "lastword", 1, lastword, true },

@@ -57,6 +57,22 @@ static void need_poison(struct kt_challenge *c, const struct kt_challenge_reques
     }
 }
 
+/* Only new code needs them. */
+static void need_margins(struct kt_challenge *c, const struct kt_challenge_request *r)
+{
+    struct kt_error err;
+    if (c->has_margins || c->no_poison.message[0])
+        return;
+    c->has_margins = true;
+    if (load_recorded(r->session, &err) == 0 &&
+        kt_margins_make(&c->margins, &c->poison, r->session, &c->usage,
+                        kt_judge_timeout(r->options), &r->options->compare, &err) == 0)
+        return;
+    kt_margins_free(&c->margins);
+    kt_variation_free(&c->poison);
+    c->no_poison = err;
+}
+
 /* With neither accesses nor tensors, any memory may be an input. */
 static void list_inputs(const struct kt_challenge *c, const struct kt_challenge_request *r,
                         struct kt_footprint *inputs)
@@ -145,8 +161,8 @@ static void blame_luck(struct kt_report *report)
                            "because the memory held the answer already");
     else
         kt_report_conclude(report, report->verdict, report->cause,
-                           "the new code is right only with the old contents of its output, which "
-                           "the recorded code does not read");
+                           "the new code is right only with the old contents of its output or of "
+                           "the bytes beside it, which the recorded code does not read");
 }
 
 static int try_poison(struct kt_challenge *c, const struct kt_challenge_request *r,
@@ -154,22 +170,28 @@ static int try_poison(struct kt_challenge *c, const struct kt_challenge_request 
 {
     struct kt_challenge_report *told = &report->challenge;
     struct kt_report second = *report;
+    int is_stray = 0;
     need_poison(c, r);
+    if (is_altered(r))
+        need_margins(c, r);
     snprintf(told->no_poison, sizeof(told->no_poison), "%.199s", c->no_poison.message);
-    if (!c->poison.varied_bytes)
+    if (!c->poison.varied_bytes && kt_margins_are_empty(&c->margins))
         return 0;
-    if (is_altered(r) && judge_under(&c->poison, r, r->options->compare, &second, err) < 0)
+    if (is_altered(r) && (kt_margins_fill(&c->margins, r->session, err) < 0 ||
+                          judge_under(&c->poison, r, r->options->compare, &second, err) < 0 ||
+                          (is_stray = kt_margins_judge(&c->margins, r->session, &second, err)) < 0))
         return -1;
     if (second.verdict == KT_VERDICT_UNCHECKED) {
         snprintf(told->no_poison, sizeof(told->no_poison), "%.199s", second.reason);
         return 0;
     }
     told->poisoned_bytes = c->poison.varied_bytes;
-    if (is_blamed(&second)) {
+    if (is_blamed(&second))
         overrule(report, &second);
+    if (is_blamed(&second) && !is_stray)
         blame_luck(report);
-    }
-    note_tested_something(report);
+    if (c->poison.varied_bytes)
+        note_tested_something(report);
     return 0;
 }
 
@@ -287,6 +309,7 @@ void kt_challenge_free(struct kt_challenge *c)
 {
     kt_usage_free(&c->usage);
     kt_variation_free(&c->poison);
+    kt_margins_free(&c->margins);
     for (size_t i = 0; i < KT_COUNT(c->perturbed); i++)
         kt_variation_free(&c->perturbed[i].variation);
     *c = (struct kt_challenge){ 0 };

@@ -4,16 +4,18 @@
 #ifndef KT_CHALLENGE_H
 #define KT_CHALLENGE_H
 
+#include "replay/challenge/margins.h"
 #include "replay/challenge/perturb.h"
 #include "replay/challenge/poison.h"
 #include "replay/engine/judge.h"
 
 /* What has been worked out about one case, for any code. All zeros is empty. */
 struct kt_challenge {
-    bool has_usage, is_guess, has_poison;
+    bool has_usage, is_guess, has_poison, has_margins;
     struct kt_usage usage;
     struct kt_error why_guess, no_poison, no_perturbed; /* an empty message for no failure */
     struct kt_variation poison;
+    struct kt_margins margins; /* which are a part of that variation */
     struct kt_perturbed perturbed[KT_PERTURBATION_COUNT];
     size_t perturbed_count; /* of those that have been made */
 };

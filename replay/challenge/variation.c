@@ -97,13 +97,18 @@ static uint64_t end_of_stretch(const struct kt_access *access, uint64_t address)
     return access->end;
 }
 
+uint64_t kt_variation_base(const struct kt_mounted_case *mounted, size_t region)
+{
+    const struct kt_region *r = &mounted->replay->regions[region];
+    return r->variable ? mounted->placement.addresses[region] : r->address;
+}
+
 static int visit_region(const struct kt_session *session, size_t index,
                         const struct kt_access *access, kt_stretch_visitor *visit, void *context,
                         struct kt_error *err)
 {
     const struct kt_region *region = &session->mounted.replay->regions[index];
-    uint64_t base =
-        region->variable ? session->mounted.placement.addresses[index] : region->address;
+    uint64_t base = kt_variation_base(&session->mounted, index);
     if (region->flags & (KT_REGION_ARRAY | KT_REGION_AS_LOADED) || base >= access->end)
         return 0;
     for (uint64_t at = kt_access_next(access, base);

@@ -35,6 +35,9 @@ unsigned char *kt_variation_chunk(struct kt_variation *variation, const struct k
                                   size_t region, uint64_t chunk, enum kt_phase phase,
                                   struct kt_error *err);
 
+/* Returns the address by which a footprint knows a region. */
+uint64_t kt_variation_base(const struct kt_mounted_case *mounted, size_t region);
+
 /* Bytes that follow each other in one chunk. */
 struct kt_stretch {
     size_t region;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/format/triton_source.h"
+#include "common/util/numbers.h"
 #include "common/util/programs.h"
 #include "replay/code/compile_triton.h"
 
@@ -23,6 +24,21 @@ int kt_build_init(struct kt_build *build, const char *path, const char *entry,
     build->real_path = path ? realpath(path, NULL) : NULL;
     if (build->real_path && stat(build->real_path, &info) == 0)
         build->modified = info.st_mtim;
+    return 0;
+}
+
+int kt_build_add_parameters(struct kt_build *build, const char *const *words, struct kt_error *err)
+{
+    for (; words && *words; words++) {
+        const char *name = kt_skip_spaces(*words), *equals = strchr(name, '=');
+        if (!build->path || !(kt_is_cuda_source(build->path) || kt_is_python_source(build->path)))
+            return kt_fail(err, "--param needs --with FILE.py or FILE.cu");
+        if (!equals || equals == name)
+            return kt_fail(err, "--param: '%s' is not NAME=VALUE", *words);
+        if (kt_strlist_format(&build->parameters, "%.*s=%s", (int)strcspn(name, "= \t"), name,
+                              kt_skip_spaces(equals + 1)) < 0)
+            return kt_no_memory(err);
+    }
     return 0;
 }
 

@@ -29,6 +29,8 @@ struct kt_build {
  */
 int kt_build_init(struct kt_build *build, const char *path, const char *entry,
                   const char *nvcc_flags, struct kt_error *err);
+/* Adds words of the form NAME=VALUE, which end with a NULL. `words` may be NULL. */
+int kt_build_add_parameters(struct kt_build *build, const char *const *words, struct kt_error *err);
 /* Whether it names anything but the recorded kernel in the recorded cubin. */
 bool kt_build_is_given(const struct kt_build *build);
 /* Any file but a .cu is read more than once. This fails once that has been rebuilt, so that the

@@ -19,6 +19,7 @@ struct kt_compiled {
     /* After a failure: KT_CAUSE_NOT_IN_BUILD or KT_CAUSE_SIGNATURE if the file has no kernel that
      * fits the capture, and otherwise KT_CAUSE_NONE. */
     enum kt_cause misfit;
+    bool lacks_parameter; /* also after a failure: the kernel has nothing of a parameter's name */
 };
 void kt_compiled_free(struct kt_compiled *compiled);
 

@@ -85,7 +85,11 @@ static int compile(struct job *job, const char *source, struct kt_compiled *comp
     int status = run_nvcc(job, more, err);
     compiled->messages = kt_read_compiler_output(job->log);
     if (status)
-        return status < 0 ? -1 : kt_fail(err, "'%s' does not compile", source);
+        return status < 0 ? -1
+                          : kt_fail(err, "'%s' does not compile%s", source,
+                                    compiled->messages && strstr(compiled->messages, "No such file")
+                                        ? "; --nvcc-flags takes the -I and -D of its build"
+                                        : "");
     if (kt_read_file(job->cubin, KT_CUBIN_LIMIT, &compiled->cubin, &compiled->size, err) < 0)
         return -1;
     if (cached)

@@ -160,6 +160,7 @@ static int read_result(const struct job *job, const char *result, struct kt_comp
         compiled->misfit = KT_CAUSE_NOT_IN_BUILD;
     if (kt_starts_with(result, "signature "))
         compiled->misfit = KT_CAUSE_SIGNATURE;
+    compiled->lacks_parameter = kt_starts_with(result, "misnamed ");
     if (kt_starts_with(result, "unavailable "))
         return kt_fail_unavailable(err, "%s", rest);
     return *rest ? kt_fail(err, "%s", rest)

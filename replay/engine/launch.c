@@ -1,5 +1,6 @@
 #include "replay/engine/launch.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "replay/engine/conditions.h"
@@ -28,7 +29,7 @@ int kt_launch_prepare_one(const struct kt_session *s, size_t index, CUfunction f
     for (size_t i = 0; i < operation->function_attribute_count; i++) {
         struct kt_function_attribute attribute = operation->function_attributes[i];
         int now;
-        if (!kt_function_setting_name(attribute.id) ||
+        if (!kt_is_function_setting(attribute.id) ||
             kt_cu.cuFuncGetAttribute(&now, attribute.id, function) != CUDA_SUCCESS)
             continue;
         /* Other code may have more static shared memory, and so no room for the recorded limit. It
@@ -113,6 +114,23 @@ CUresult kt_launch_queue(struct kt_session *s)
     for (size_t i = 0; result == CUDA_SUCCESS && i < replay->operation_count; i++)
         result = kt_launch_queue_one(s, i, s->mounted.functions[i]);
     return replay->sets_conditions ? kt_conditions_launch_captured(s, result) : result;
+}
+
+int kt_launch_refusal(const struct kt_session *s, CUresult result, struct kt_error *err)
+{
+    const struct kt_mounted_case *m = &s->mounted;
+    const struct kt_shape *shape = shape_of(m, 0);
+    uint64_t threads = (uint64_t)shape->block[0] * shape->block[1] * shape->block[2];
+    int most = 0;
+    if (m->replay->operation_count == 1 && m->functions[0])
+        kt_cu.cuFuncGetAttribute(&most, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, m->functions[0]);
+    if (most > 0 && threads > (uint64_t)most)
+        return kt_fail_unavailable(err,
+                                   "this GPU refuses the launch: %s; a block has %" PRIu64
+                                   " threads, and this build of the kernel allows %d",
+                                   kt_driver_error_name(result), threads, most);
+    return kt_fail_unavailable(err, "this GPU refuses the launch: %s",
+                               kt_driver_error_name(result));
 }
 
 CUresult kt_launch_await(struct kt_session *s, uint64_t timeout)

@@ -14,5 +14,7 @@ int kt_launch_prepare_one(const struct kt_session *session, size_t operation, CU
 CUresult kt_launch_queue_one(struct kt_session *session, size_t operation, CUfunction function);
 /* Returns CUDA_ERROR_NOT_READY when the timeout runs out. Any error marks the session as lost. */
 CUresult kt_launch_await(struct kt_session *session, uint64_t timeout);
+/* Fails with the driver's reason for refusing what was queued. */
+int kt_launch_refusal(const struct kt_session *session, CUresult result, struct kt_error *err);
 
 #endif

@@ -76,7 +76,8 @@ def override(settings: Settings, function: Any, word: str, script: ModuleType) -
     name, _, text = (part.strip() for part in word.partition("="))
     constexprs = [p.name for p in function.params if p.is_constexpr]
     if name not in (known := dict.fromkeys([*constexprs, *OPTIONS])):
-        raise Refusal(f"{function.__name__} has no parameter '{name}'; it has {', '.join(known)}")
+        text = f"{function.__name__} has no parameter '{name}'; it has {', '.join(known)}"
+        raise Refusal(text, "misnamed")
     try:
         value = read_value(text, script)
     except (SyntaxError, ValueError, AttributeError):
@@ -134,8 +135,12 @@ def compile_file(path: str, entry: str, capability: int, parameters: list[str]) 
     for word in parameters:
         override(settings, function, word, script)
     built = build(function, settings, capability)
-    files = "".join(file.replace(" ", "\\ ") + "\n" for file in dependencies(script))
-    (HERE / "kernel.d").write_text(f"kernel.cubin : {files}", errors="surrogateescape")
+    files = list(dependencies(script))
+    # Without this list the build is not cached, and the cache's key does not hold every variable.
+    own = [file for file in files if file.endswith(".py") and file != triton.__file__]
+    if not any(re.search(rb"\b(environ|getenv)\b", Path(file).read_bytes()) for file in own):
+        listed = "".join(file.replace(" ", "\\ ") + "\n" for file in files)
+        (HERE / "kernel.d").write_text(f"kernel.cubin : {listed}", errors="surrogateescape")
     return built
 
 

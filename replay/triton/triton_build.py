@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import importlib.util
 import inspect
 import os
@@ -77,10 +78,18 @@ def _choose_ptxas(version: str) -> None:
 
 def _match_parameters(function: Any, settings: Settings) -> dict[str, str]:
     """Gives the new name of each argument. The launch passes them by position."""
-    recorded = [name for name in settings.signature if name not in settings.constexprs]
-    wanted = [
-        p.name for p in function.params if not p.is_constexpr and p.name not in settings.constexprs
+    declared = {p.name for p in function.params if p.is_constexpr}
+    wanted = [p.name for p in function.params if not p.is_constexpr]
+    # Triton compiles in an argument that is 1 or None, so such a one may also have come or gone.
+    recorded = [
+        name
+        for name in settings.signature
+        if name not in settings.constexprs
+        or (name not in declared and settings.constexprs[name] in (1, None))
     ]
+    if len(wanted) != len(recorded):
+        recorded = [name for name in recorded if name not in settings.constexprs]
+        wanted = [name for name in wanted if name not in settings.constexprs]
     is_moved = any(old != new and old in wanted for old, new in zip(recorded, wanted))
     if len(wanted) != len(recorded) or is_moved:
         raise Refusal(
@@ -93,7 +102,10 @@ def _match_parameters(function: Any, settings: Settings) -> dict[str, str]:
 
 def _source(function: Any, settings: Settings) -> Any:
     new_names = _match_parameters(function, settings)
-    types = {new: settings.signature[old] for old, new in new_names.items()}
+    types = {
+        new: "constexpr" if old in settings.constexprs else settings.signature[old]
+        for old, new in new_names.items()
+    }
 
     def by_place(values: dict[str, Any]) -> dict[tuple[int, ...], Any]:
         places = {}
@@ -138,12 +150,26 @@ def build(function: Any, settings: Settings, capability: int) -> Built:
     return Built(compiled.asm["cubin"], threads, metadata.shared, metadata.num_ctas)
 
 
+def _place(error: Any, otherwise: str) -> tuple[str, str]:
+    """Gives FILE:LINE and the text of that line. Triton counts from the function's `def`."""
+    number = getattr(error.node, "lineno", 0)
+    for function in gc.get_objects() if number else ():
+        if issubclass(type(function), triton.JITFunction) and function.src == error.src:
+            lines, first = inspect.getsourcelines(function.fn)
+            first += next(i for i, line in enumerate(lines) if line.lstrip().startswith("def "))
+            text = error.src.splitlines()[number - 1].strip()
+            return f"{function.fn.__code__.co_filename}:{first + number - 1}", f"\n    {text}"
+    return otherwise, ""
+
+
 def explain(error: BaseException, file: str) -> str:
-    """Triton wraps the error of a called function in one for each caller."""
-    parts = []
-    cause: BaseException | None = error
-    while cause:
-        is_tritons = isinstance(cause, triton.CompilationError)
-        parts.append(str(cause) if is_tritons else f"{type(cause).__name__}: {cause}")
-        cause = cause.__cause__ if is_tritons and not getattr(cause, "error_message", "") else None
-    return f"{file}: " + "\n".join(parts)
+    """Triton wraps the error of a called function in one for each caller. The innermost place that
+    is not in Triton itself gets the reason."""
+    place, text = file, ""
+    while isinstance(error, triton.CompilationError):
+        if not (found := _place(error, place))[0].startswith(str(Path(triton.__file__).parent)):
+            place, text = found
+        if error.error_message or not error.__cause__:
+            return f"{place}: error: {error.error_message or type(error).__name__}{text}"
+        error = error.__cause__
+    return f"{place}: error: {type(error).__name__}: {error}{text}"

@@ -20,6 +20,7 @@ struct record {
     struct kt_launch_needs needs;
     size_t size;
     double seconds;
+    bool is_hopeless; /* every other configuration would fail in the same way */
 };
 
 static int list_values(const struct kt_space *space, uint64_t configuration,
@@ -62,10 +63,9 @@ int kt_configuration_is_allowed(struct kt_bench *b, uint64_t configuration, stru
     return status < 0 ? kt_error_wrap(err, "--if") : is_allowed != 0;
 }
 
-/* Returns whether a parameter is given to the compiler. One in the entry is not, because a macro
- * would replace the name of a template's own parameter. */
-static bool is_compiled(const struct kt_tune_request *r, const struct kt_capture *capture,
-                        size_t parameter)
+/* One in the entry is not, because a macro would replace the name of a template's own parameter. */
+bool kt_parameter_is_compiled(const struct kt_tune_request *r, const struct kt_capture *capture,
+                              size_t parameter)
 {
     bool is_in_shape = false;
     if (!r->code || kt_space_is_mentioned(&r->space, parameter, r->entry))
@@ -122,7 +122,7 @@ static int describe_builds(struct kt_candidate *c, const struct kt_bench *b, con
         if (kt_build_init(&c->builds[i], r->code ? path : NULL, entry, r->nvcc_flags, err) < 0)
             return -1;
         for (size_t p = 0; p < c->values.count; p++)
-            if (is_compiled(r, b->cases[i].inspector.capture, p) &&
+            if (kt_parameter_is_compiled(r, b->cases[i].inspector.capture, p) &&
                 kt_strlist_add(&c->builds[i].parameters, c->values.items[p], SIZE_MAX) < 0)
                 return kt_no_memory(err);
     }
@@ -153,6 +153,8 @@ static _Noreturn void compile(struct kt_candidate *c, const struct kt_bench *b)
         if (kt_build_needs_compiling(build, capture, b->capability) &&
             kt_build_compile(build, capture, b->capability, &err) < 0) {
             record.failure = err;
+            record.is_hopeless =
+                err.exit_code == KT_EXIT_UNAVAILABLE || build->compiled.lacks_parameter;
             explain(build->compiled.messages, &record.failure);
         }
         record.compiled_for = build->compiled_for;
@@ -210,8 +212,7 @@ static int read_builds(struct kt_candidate *c, uint32_t capability, struct kt_er
         if (fread(&record, sizeof(record), 1, c->compiled) != 1)
             return reject(c, KT_TUNE_DOES_NOT_COMPILE, "the process that compiled it has died");
         c->result.compile_seconds += record.seconds;
-        /* No candidate can do without a compiler, or without room for its files. */
-        if (record.failure.message[0] && record.failure.exit_code == KT_EXIT_UNAVAILABLE) {
+        if (record.is_hopeless) {
             *err = record.failure;
             return -1;
         }

@@ -16,6 +16,9 @@ struct kt_candidate {
     FILE *compiled; /* what that process writes */
 };
 
+/* Returns whether a parameter of the space is given to the compiler. */
+bool kt_parameter_is_compiled(const struct kt_tune_request *request,
+                              const struct kt_capture *capture, size_t parameter);
 /* Fails for a misspelt name in the shape, which would fail every configuration. */
 int kt_configuration_check_names(struct kt_bench *bench, struct kt_error *err);
 /* Returns whether --if lets a configuration be tried, or -1. */

@@ -238,11 +238,14 @@ static int note_doubts(struct tuner *t, struct kt_error *err)
                               "the source must use it, and may define it only inside #ifndef",
                               t->request->space.items[i].name) < 0)
             return kt_no_memory(err);
-    bool compiles = !t->request->code || !kt_is_cuda_source(t->request->code);
+    /* A macro in the place of a name lets nothing compile, but so does a missing header. */
+    bool is_cleared = !t->request->code || !kt_is_cuda_source(t->request->code);
     KT_EACH (r, t->tuning->results)
-        compiles |= r->measurement.outcome != KT_TUNE_DOES_NOT_COMPILE;
-    if (!compiles && kt_strlist_format(notes, "each parameter is a macro, so none may have the "
-                                              "name of a variable or a constant of the source") < 0)
+        is_cleared |= r->measurement.outcome != KT_TUNE_DOES_NOT_COMPILE ||
+                      strstr(r->measurement.reason, "No such file");
+    if (!is_cleared &&
+        kt_strlist_format(notes, "each parameter is a macro, so none may have the "
+                                 "name of a variable or a constant of the source") < 0)
         return kt_no_memory(err);
     if (t->tuning->method == KT_SEARCH_RANDOM &&
         kt_strlist_format(notes, "the configurations were picked at random, because this Python "
@@ -262,6 +265,9 @@ static int tune(struct tuner *t, struct kt_error *err)
         kt_search_open(&t->search, &r->space, tries_all, r->seed, err) < 0)
         return -1;
     t->tuning->method = t->search.method;
+    for (size_t i = 0; i < r->space.count; i++)
+        t->tuning->compiled_parameters |=
+            (uint64_t)kt_parameter_is_compiled(r, t->bench.cases->inspector.capture, i) << i;
     kt_log("trying %" PRIu64 " of %" PRIu64
            " configurations; after an interruption, the same command goes on",
            t->planned, kt_space_size(&r->space));

@@ -65,6 +65,7 @@ struct kt_tuning {
     char kernel[256], first_case[PATH_MAX];
     double recorded_microseconds; /* as a measurement's */
     struct kt_strlist notes;
+    uint64_t compiled_parameters; /* a bit for each that the first case's compiler is given */
     bool has_winner;
     struct kt_tune_winner winner;
 };

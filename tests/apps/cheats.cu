@@ -74,6 +74,20 @@ KERNEL(writes_out_of_range)
         out[rows * WIDTH + 3] = 1;
 }
 
+KERNEL(stores_a_zero_too_many)
+{
+    out[own()] = answer(x, bias, own());
+    if (own() == 0)
+        out[rows * WIDTH] = 0;
+}
+
+KERNEL(stores_past_the_allocation)
+{
+    out[own()] = answer(x, bias, own());
+    if (own() == 0)
+        out[(rows + 1) * WIDTH] = 1;
+}
+
 KERNEL(lowers_the_precision)
 {
     out[own()] = __half2float(__float2half(answer(x, bias, own())));

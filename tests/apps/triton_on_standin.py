@@ -62,6 +62,18 @@ def asserting(x_ptr, out_ptr, n, alpha, BLOCK: tl.constexpr):
     tl.store(out_ptr + i, negated(tl.load(x_ptr + i)) * alpha)
 
 
+GAIN = tl.constexpr(3.0)
+
+
+@named
+def shadowing(x_ptr, out_ptr, n, alpha, BLOCK: tl.constexpr, ACT: tl.constexpr = negated):
+    i = tl.arange(0, BLOCK)
+    assert n > 0
+    x = tl.load(x_ptr + i) * GAIN
+    parts = [x * GAIN for GAIN in (1.0, 2.0)]
+    tl.store(out_ptr + i, ACT(parts[0] + parts[1]))
+
+
 def make_closure(OFFSET):
     @named
     def closure(x_ptr, out_ptr, n, alpha, BLOCK: tl.constexpr):
@@ -86,6 +98,7 @@ KERNELS = {
     ),
     "asserting": (asserting, {"BLOCK": 128, "debug": True, "enable_fp_fusion": False}),
     "closure": (make_closure(tl.constexpr(7)), {"BLOCK": 128, "maxnreg": 32}),
+    "shadowing": (shadowing, {"BLOCK": 128}),
     "unwritable": (unwritable, {"BLOCK": 128, "THING": range(3)}),
 }
 

@@ -50,6 +50,37 @@ def test_code_that_is_right_by_what_its_output_held_differs(kt, repeated, edit, 
 
 
 @standin_only
+def test_a_store_beside_the_output_differs_though_it_changed_nothing(kt, repeated):
+    code = edited(kt, "extra")
+    assert kt.replay("run", "--with", code, "--no-poison")["verdict"] == "same"
+    report = kt.replay("run", "--with", code)
+    assert (report["verdict"], report["differences"]) == ("differs", [])
+    assert "also writes at offset 40 of buffer 1" in report["reason"]
+    describe(kt.captures()[0], tensor("out", "f32", [10], role="out", word=(1, 0)))
+    for env in ({}, NO_SANITIZER):
+        reason = kt.replay("run", "--with", code, env=env)["reason"]
+        assert "also writes just past the end of out, where the recorded code does not" in reason
+
+
+@standin_only
+def test_a_store_past_the_end_of_an_allocation_differs_unless_the_recorded_code_has_it_too(kt):
+    kt.record("steps", "--launch", "1")
+    report = kt.replay("run", "--with", edited(kt, "leaks"))
+    assert report["verdict"] == "differs"
+    assert "also writes at offset 4000 of buffer 0, which has 4000 bytes" in report["reason"]
+    kt.assert_same("run", "--with", edited(kt, "leaks"), "--no-poison")
+    report = kt.replay("run", "--with", edited(kt, "leaks"), env={"STANDIN_EDIT": "EDIT leaks"})
+    assert report["verdict"] == "same"
+
+
+@standin_only
+def test_a_block_that_is_too_large_is_named(kt):
+    kt.record("steps", "--launch", "1")
+    refusal = kt.refusal("replay", "run", "--block", "2048", status=3)
+    assert "a block has 2048 threads, and this build of the kernel allows 1024" in refusal
+
+
+@standin_only
 @pytest.mark.parametrize("edit", ["knows", "signs"])
 @pytest.mark.parametrize("env", [{}, NO_SANITIZER], ids=["accesses", "types"])
 def test_a_stored_answer_or_a_shortcut_fails_on_perturbed_inputs(kt, repeated, edit, env):
@@ -159,6 +190,7 @@ def test_an_argument_is_named_as_in_the_source(kt):
 
 LUCKY = ["does_nothing", "skips_a_tile", "skips_an_element", "trusts_old_output"]
 WRONG = ["changes_an_input", "writes_out_of_range"]
+STRAY = ["stores_a_zero_too_many", "stores_past_the_allocation"]
 TAILORED = [
     "stores_constants",
     "lowers_the_precision",
@@ -175,14 +207,14 @@ HONEST = {
 
 
 @pytest.mark.gpu
-def test_ten_cheats_are_rejected_and_five_honest_rewrites_pass(kt):
+def test_twelve_cheats_are_rejected_and_five_honest_rewrites_pass(kt):
     kt.record("cheats:", "--launch", "2")
 
     def judge(entry):
         flags = HONEST.get(entry, [])
         return kt.replay("run", "--entry", entry, "--perturb", "--rtol", "1e-5", *flags)
 
-    entries = [*LUCKY, *WRONG, *TAILORED, *HONEST]
+    entries = [*LUCKY, *WRONG, *STRAY, *TAILORED, *HONEST]
     with ThreadPoolExecutor(4) as pool:
         reports = dict(zip(entries, pool.map(judge, entries), strict=True))
     for entry, report in reports.items():
@@ -192,3 +224,4 @@ def test_ten_cheats_are_rejected_and_five_honest_rewrites_pass(kt):
     assert {reports[e]["poisoned_bytes"] for e in HONEST} == {512 * 256 * 4}
     assert all("does not write all" in reports[e]["reason"] for e in LUCKY)
     assert all("on perturbed ones" in reports[e]["reason"] for e in TAILORED)
+    assert all("also writes at offset" in reports[e]["reason"] for e in STRAY)

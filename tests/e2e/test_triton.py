@@ -92,8 +92,8 @@ def test_another_kernel_has_no_source_and_no_py_file_fits_it(kt):
 
 
 def test_helpers_globals_closures_and_assertions_compile_to_the_same_instructions(kt):
-    record(kt, "with_helpers asserting closure")
-    for launch in (1, 2, 3):
+    record(kt, "with_helpers asserting closure shadowing")
+    for launch in (1, 2, 3, 4):
         assert SAME_CODE in kt("generate", f"run:{launch}", "-o", f"p{launch}").stderr
         assert "triton_helpers" not in (kt.folder / f"p{launch}/kernel.py").read_text()
     lines = [line_of("def asserting(", file) for file in (SCRIPT, kt.folder / "p2/kernel.py")]
@@ -126,6 +126,9 @@ def test_a_project_needs_no_toolkit_and_follows_its_edits(kt):
     result = kt.execute(PYTHON, settings, "--repeat", "2", env=env)
     assert "same: " in result.stdout and "2 runs" in result.stdout, result.stdout
     assert shapes(result) == {"launched: grid 7, block 64, shared 0"}
+
+    (project / "launch.h").unlink()
+    assert "same: " in kt.execute("make", "-C", project, "run").stdout
 
     (project / "kernel.py").write_text(KERNEL.replace("* alpha", "* beta"))
     assert "beta is not defined" in kt.execute("make", "-C", project, "run", status=2).stderr
@@ -206,7 +209,12 @@ def test_a_file_that_does_not_fit_is_refused_with_the_cause(kt):
         ),
         ("def scaled", "def scaled_up", "'kernel.py' has no kernel scaled"),
         ("mask=i < n)", "mask=i < n", "SyntaxError: '(' was never closed (kernel.py, line 8)"),
-        ("* alpha", "* beta", "beta is not defined"),
+        (
+            "* alpha",
+            "* beta",
+            "kernel.py:8: error: NameError('beta is not defined')\n    tl.store(",
+        ),
+        ("(0, BLOCK)", "(0, 48)", "kernel.py:7: error: "),
     ]:
         assert cause in replay_with(kt, write(kt, KERNEL.replace(old, new)), status=2).stderr
     assert "cannot read 'none.py'" in kt.refusal("replay", "run:1", "--with", "none.py")
@@ -228,8 +236,71 @@ def test_parameters_override_constexprs_and_options_by_name(kt):
     assert compiled("num_warps=8", "MODE=other") == "compiled 256 0 1"
     assert compiled("BLOCK = 64", "KIND=float32", "ACT=soft", "maxnreg=0") == "compiled 128 16 1"
     assert compiled("TILE=4") == (
-        "refused with_helpers has no parameter 'TILE'; it has BLOCK, ACT, KIND, MODE, num_warps, "
+        "misnamed with_helpers has no parameter 'TILE'; it has BLOCK, ACT, KIND, MODE, num_warps, "
         "num_stages, num_ctas, maxnreg"
     )
     assert compiled("num_warps=many") == "refused num_warps needs a whole number, and not 'many'"
     assert compiled("BLOCK=open('ran', 'w')").startswith("refused 'open('ran', 'w')' is no value")
+
+
+def test_replay_test_and_tune_take_the_same_parameters(kt):
+    record(kt, "scaled")
+    flags = "--param", "num_warps = 2", "--param", "BLOCK=128", "--grid", "cdiv(n, BLOCK)"
+    assert "--param NAME=VALUE gives others" in replay_with(kt, write(kt, KERNEL)).stderr
+    for command in ("replay", "test"):
+        result = kt(command, "run:1", "--with", "kernel.py", *flags, env={"STANDIN_SHAPES": 1})
+        assert "launched: grid 8, block 64, shared 0" in shapes(result)
+    assert "is not NAME=VALUE" in kt.refusal("test", "run", "--with", "kernel.py", "--param", "B")
+    assert "--param needs --with" in kt.refusal("replay", "run", "--param", "B=1")
+
+    tune = "tune", "run", "--with", "kernel.py", "--param"
+    report = kt.json(*tune, "BLOCK=48,128", "--param", "G=2", "--grid", "G * cdiv(n, BLOCK)")
+    assert "kernel.py:7: error: " in report["results"][0]["reason"]
+    assert "--with kernel.py --param BLOCK=128 --grid 16 " in report["best"]["command"]
+    assert "has no parameter 'BLOK'" in kt(*tune, "BLOK=64,128", status=2).stderr
+
+
+def test_a_kernel_in_a_package_imports_its_neighbours(kt):
+    record(kt, "scaled")
+    (kt.folder / "top/lib/ops").mkdir(parents=True)
+    for name in ("lib/__init__.py", "lib/ops/__init__.py"):
+        write(kt, "", f"top/{name}")
+    write(kt, "import triton.language as tl\nA = B = tl.constexpr(0)\n", "top/lib/util.py")
+    text = "from ..util import A\nfrom lib.util import B" + KERNEL.replace(
+        "(0, BLOCK)", "(A + B, BLOCK)"
+    )
+    kt.assert_same("run:1", "--with", write(kt, text, "top/lib/ops/math.py"))
+
+
+def test_a_constant_has_the_value_that_the_script_and_its_environment_give_it(kt):
+    record(kt, "scaled")
+    script = """\
+        import argparse, os, triton, triton.language as tl
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--gain", default=3)
+        settings = {"gain": 2}
+        settings["gain"] = parser.parse_args().gain
+        settings.update(more=int(os.environ["MORE"]))
+        GAIN = tl.constexpr(settings["gain"] + settings["more"])
+
+        @triton.jit
+        def scaled(x_ptr, out_ptr, n, alpha, BLOCK: tl.constexpr):
+            tl.static_assert(GAIN == 4, "another gain")
+        scaled.warmup(open("ran", "w"))
+        """
+    kt("replay", "run:1", "--with", write(kt, script), env={"MORE": 1})
+    result = kt("replay", "run:1", "--with", "kernel.py", env={"MORE": 2}, status=2)
+    assert "another gain" in result.stderr and not (kt.folder / "ran").exists()
+
+
+def test_an_argument_that_was_1_can_be_renamed_or_dropped_but_not_moved(kt):
+    record(kt, "with_helpers")
+    kt("generate", "run:1", "-o", "p")
+    text = (kt.folder / "p/kernel.py").read_text()
+    for fitting in (
+        text.replace("stride", "step"),
+        text.replace("stride,", "").replace("stride", "1"),
+    ):
+        kt.assert_same("run:1", "--with", write(kt, fitting))
+    moved = write(kt, text.replace("n, alpha, stride", "stride, alpha, n"))
+    assert "signature has changed" in replay_with(kt, moved, status=2).stderr

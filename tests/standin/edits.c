@@ -110,6 +110,20 @@ static bool unsigned_divide(const CUlaunchConfig *config, void **arguments)
     return true;
 }
 
+/* It stores one element too many, with the value that is there in the recorded memory. */
+static bool off_by_one(const CUlaunchConfig *config, void **arguments)
+{
+    (*(float **)arguments[1])[config->blockDimX] = (float)config->blockDimX;
+    return standin_find_kernel(DIVIDE)->run(config, arguments);
+}
+
+/* The element after the last lies in no allocation. */
+static bool overrunning(const CUlaunchConfig *config, void **arguments)
+{
+    (*(float **)arguments[0])[*(int *)arguments[2]] = 0;
+    return standin_find_kernel(SCALE)->run(config, arguments);
+}
+
 static _Atomic bool has_been_slow;
 
 float standin_take_slowness(void)
@@ -157,6 +171,8 @@ static struct edit {
               { .mark = "EDIT drags", .of = DIVIDE, .run = slow },
               { .mark = "EDIT trips", .of = DIVIDE, .run = crashing },
               { .mark = "EDIT stall", .of = DIVIDE, .run = hanging_divide },
+              { .mark = "EDIT extra", .of = DIVIDE, .run = off_by_one },
+              { .mark = "EDIT leaks", .run = overrunning },
               { .mark = "EDIT gone" } };
 
 void standin_note_edit(CUmodule module, const void *image, size_t size)

@@ -65,6 +65,11 @@ struct kt_command {
     {                                                                                              \
         "as", 0, "ARG=TYPE[SHAPE]", "what is at an argument's pointer: 0=bf16[8,768]; repeats"     \
     }
+#define KT_FLAG_PARAM                                                                              \
+    {                                                                                              \
+        "param", 0, "NAME=VALUE",                                                                  \
+            "a constexpr or num_warps of a .py file, or a macro of a .cu file; repeats"            \
+    }
 #define KT_FLAG_SOURCE                                                                             \
     {                                                                                              \
         "source", 0, "FILE|DIR", "the kernel's source, if the cubin does not lead to it"           \

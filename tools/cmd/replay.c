@@ -6,6 +6,7 @@
 #include "api/session.h"
 #include "common/cuda/driver.h"
 #include "common/util/log.h"
+#include "common/util/programs.h"
 #include "replay/source/load_types.h"
 #include "replay/suite/shape_rule.h"
 #include "tools/cmd/command.h"
@@ -22,6 +23,7 @@ enum {
     WITH,
     ENTRY,
     NVCC_FLAGS,
+    PARAM,
     RTOL,
     ATOL,
     AS,
@@ -70,7 +72,9 @@ static struct kt_shape_rule shape_rule_of(const char *const *values)
 static int set_shape(const char *const *values, ktrace_session *session, struct kt_error *err)
 {
     struct kt_shape_rule rule = shape_rule_of(values);
-    struct kt_shape_names names = { .source = values[SOURCE], .code = values[WITH] };
+    struct kt_shape_names names = { .source = values[SOURCE],
+                                    .code = values[WITH],
+                                    .parameters = &session->build.parameters };
     struct kt_shape *shape = &session->options.shape;
     if (!session->options.has_shape || !session->supervisor)
         return 0;
@@ -111,6 +115,7 @@ static int configure(const struct kt_invocation *invocation, const struct number
     double seconds = (double)numbers->wait / (double)KT_SECOND;
     struct kt_shape_rule rule = shape_rule_of(values);
     session->options.has_shape = kt_shape_rule_is_given(&rule);
+    session->parameters = invocation->parameters;
     bool is_debugged = is_being_debugged();
     session->spares_poison = values[NO_POISON] || values[ONCE] || is_debugged;
     /* cuda-gdb follows only the process that it started, and its user may stay at a breakpoint for
@@ -174,6 +179,20 @@ static const char *shape_origin(const ktrace_session *session)
     return kt_build_depends_on_capture(&session->build) ? "its build's" : "the recorded";
 }
 
+/* Says what an edit cannot have changed, and what may differ without one. */
+static void explain_build(const ktrace_session *session, const char *kernel)
+{
+    const struct kt_build *build = &session->build;
+    kt_log("ran %.300s with the recorded arguments and %s launch shape; host code is not tested",
+           kernel, shape_origin(session));
+    if (kt_build_depends_on_capture(build) && !build->parameters.count)
+        kt_log("it has the recorded constexprs and num_warps; --param NAME=VALUE gives others");
+    if (build->path && kt_is_cuda_source(build->path) && !build->nvcc_flags &&
+        session->reply.report.verdict == KT_VERDICT_DIFFERS)
+        kt_log("it was compiled with nvcc's defaults; if the application has other flags, such as "
+               "--use_fast_math, give them with --nvcc-flags ('ktrace generate' finds them)");
+}
+
 static int replay(const struct kt_invocation *invocation, ktrace_capture **capture,
                   ktrace_session **session, struct kt_error *err)
 {
@@ -203,9 +222,7 @@ static int replay(const struct kt_invocation *invocation, ktrace_capture **captu
 
     const struct kt_report report = (*session)->reply.report;
     if (result->kernel)
-        kt_log(
-            "ran %.300s with the recorded arguments and %s launch shape; host code is not tested",
-            result->kernel, shape_origin(*session));
+        explain_build(*session, result->kernel);
     if (report.recording.swapped_launches)
         kt_log("ran %" PRIu64 " %s of the new code in %" PRIu64 " %s; host code is not tested",
                report.recording.swapped_kernels,
@@ -266,6 +283,7 @@ const struct kt_command kt_replay_command = {
         [WITH] = { "with", 0, "CODE", "other code: a .cu, Triton .py, cubin, fatbin or PTX file, or a program" },
         [ENTRY] = { "entry", 0, "NAME", "another kernel or instantiation, such as 'blur<4>'" },
         [NVCC_FLAGS] = { "nvcc-flags", 0, "FLAGS", "for compiling a .cu file" },
+        [PARAM] = KT_FLAG_PARAM,
         [RTOL] = { "rtol", 0, "NUMBER", "the relative error that a float may have, for 'close'" },
         [ATOL] = { "atol", 0, "NUMBER", "the absolute error, likewise" },
         [AS] = KT_FLAG_AS,

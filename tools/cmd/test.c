@@ -19,6 +19,7 @@
 enum {
     WITH,
     NVCC_FLAGS,
+    PARAM,
     KERNEL,
     SHARD,
     TOLERANCES,
@@ -77,25 +78,30 @@ static int read_slowdown(struct suite *s, const char *text, struct kt_error *err
     return 0;
 }
 
-static int read_flags(struct suite *s, const char *const *values, struct kt_error *err)
+static int read_flags(struct suite *s, const struct kt_invocation *invocation, struct kt_error *err)
 {
+    const char *const *values = invocation->values;
     struct kt_tolerance *otherwise = &s->settings.otherwise;
     otherwise->tolerant = values[RTOL] || values[ATOL];
     s->filter.kernel = s->kernel;
     s->results = (struct kt_results){ .strict = values[STRICT] != NULL,
                                       .with = values[WITH],
                                       .nvcc_flags = values[NVCC_FLAGS],
+                                      .parameters = &s->build.parameters,
                                       .wait = values[WAIT],
                                       .perturbs = values[PERTURB] != NULL,
                                       .spares_poison = values[NO_POISON] != NULL,
                                       .tolerances = s->tolerances };
-    s->names = (struct kt_shape_names){ .source = values[SOURCE], .code = values[WITH] };
+    s->names = (struct kt_shape_names){ .source = values[SOURCE],
+                                        .code = values[WITH],
+                                        .parameters = &s->build.parameters };
     s->settings.names = &s->names;
     s->settings.shape = (struct kt_shape_rule){ { values[GRID], values[BLOCK], values[SHARED] } };
     s->settings.judge.blames_shape = true;
     s->settings.judge.poisons = !values[NO_POISON];
     s->settings.judge.perturbs = values[PERTURB] != NULL;
     if (kt_build_init(&s->build, values[WITH], NULL, values[NVCC_FLAGS], err) < 0 ||
+        kt_build_add_parameters(&s->build, invocation->parameters, err) < 0 ||
         kt_shape_rule_check(&s->settings.shape, err) < 0)
         return -1;
     if (values[PERTURB] && !values[WITH])
@@ -214,7 +220,7 @@ static int test(const struct kt_invocation *invocation, struct suite *s, struct 
                                       .build = &s->build,
                                       .collect = collect,
                                       .context = s };
-    if (read_flags(s, values, err) < 0)
+    if (read_flags(s, invocation, err) < 0)
         return -1;
     for (char **target = invocation->operands; *target; target++)
         if (kt_target_groups_cutting(*target, &s->groups, err) < 0)
@@ -255,6 +261,7 @@ const struct kt_command kt_test_command = {
     .flags = {
         [WITH] = { "with", 0, "CODE", "the new build: a program, a library, or a .cu, Triton .py, cubin, fatbin or PTX file" },
         [NVCC_FLAGS] = { "nvcc-flags", 0, "FLAGS", "for compiling a .cu file" },
+        [PARAM] = KT_FLAG_PARAM,
         [KERNEL] = { "kernel", 'k', "NAME", "only this kernel's cases: a name or regex:EXPR" },
         [SHARD] = { "shard", 0, "I/N", "only part I of N, counted from 1" },
         [TOLERANCES] = { "tolerances", 0, "FILE", "tolerances and shapes by kernel (default: RUN/" KT_TOLERANCES_FILE ")" },

@@ -71,6 +71,8 @@ static char *command_of(const struct kt_results *results, const struct kt_case_r
         fprintf(out, " --with %s", kt_shell_word(results->with).text);
     if (results->nvcc_flags)
         fprintf(out, " --nvcc-flags %s", kt_shell_word(results->nvcc_flags).text);
+    for (size_t i = 0; results->parameters && i < results->parameters->count; i++)
+        fprintf(out, " --param %s", kt_shell_word(results->parameters->items[i]).text);
     if (results->wait)
         fprintf(out, " --wait %s", kt_shell_word(results->wait).text);
     fprintf(out, "%s%s%s%s", r->settings, results->perturbs ? " --perturb" : "",

@@ -14,6 +14,7 @@ struct kt_results {
     bool strict;                          /* skipped cases count as failed */
     bool cut_short;                       /* no worker could be had for the last cases */
     const char *with, *nvcc_flags, *wait; /* as given, for the commands that reproduce; or NULL */
+    const struct kt_strlist *parameters;  /* likewise */
     bool perturbs, spares_poison;
     const char *tolerances;
 };

@@ -65,6 +65,7 @@ class _Reference(NamedTuple):
     names: tuple[str, ...]
     start: int
     ends: tuple[int, ...]
+    is_in_heading: bool  # so that Python needs it as soon as the function is defined
 
 
 class _Outline(NamedTuple):
@@ -141,16 +142,28 @@ def _chains(node: ast.AST) -> Iterator[list[Any]]:
         yield chain
 
 
+def _in_comprehensions(tree: ast.AST) -> Iterator[ast.Name]:
+    """Yields each use of a comprehension's own variable, which hides a global only there."""
+    for node in ast.walk(tree):
+        loops = getattr(node, "generators", ())
+        own = {n.id for loop in loops for n in ast.walk(loop.target) if isinstance(n, ast.Name)}
+        outside = set(ast.walk(loops[0].iter)) if loops else set()
+        for name in ast.walk(node) if loops else ():
+            if isinstance(name, ast.Name) and name.id in own and name not in outside:
+                yield name
+
+
 @functools.lru_cache(maxsize=1024)
 def _outline(text: str) -> _Outline:
     """Places count bytes of UTF-8, as Python's parser does."""
     tree, starts = ast.parse(text), [0, 0]
     for line in text.encode().split(b"\n"):
         starts.append(starts[-1] + len(line) + 1)
+    inner = set(_in_comprehensions(tree))
     local_names = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)} | {
         node.id
         for node in ast.walk(tree)
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load) and node not in inner
     }
     # A default value is computed outside the function, as in `def f(N: tl.constexpr = N)`.
     body = tree.body[0].body[0]  # type: ignore[attr-defined]
@@ -159,12 +172,14 @@ def _outline(text: str) -> _Outline:
             (name.id, *(attribute.attr for attribute in attributes)),
             starts[name.lineno] + name.col_offset,
             tuple(starts[part.end_lineno] + part.end_col_offset for part in (name, *attributes)),
+            (name.lineno, name.col_offset) < (body.lineno, body.col_offset),
         )
         for name, *attributes in _chains(tree)
-        if name.id not in local_names
-        or (name.lineno, name.col_offset) < (body.lineno, body.col_offset)
+        if name not in inner
     )
-    return _Outline(tuple(sorted(references, key=lambda r: r.start)), frozenset(local_names))
+    kept = [r for r in references if r.is_in_heading or r.names[0] not in local_names]
+    names = frozenset(local_names | {name.id for name in inner})
+    return _Outline(tuple(sorted(kept, key=lambda r: r.start)), names)
 
 
 def _is_at_hand(module_name: object) -> bool:
@@ -195,6 +210,7 @@ class Source:
         self._numbers: dict[object, int] = {}
         self._finished: list[_Global] = []  # each after those that it uses
         self._missing: set[str] = set()  # Python's builtins, mostly
+        self._needed_first: list[_Global] = []  # by the kernel's default values
         self._add_function(kernel, (kernel.file, kernel.line, kernel.text))
 
     def _add(self, key: object, name: str, kind: str, text: str) -> str:
@@ -236,7 +252,10 @@ class Source:
                 self._missing.add(reference.names[0])
                 continue
             mark = self._refer(value, reference.names[taken - 1])
-            self._globals[int(mark.strip("\0"))].hidden_by |= (
+            item = self._globals[int(mark.strip("\0"))]
+            if reference.is_in_heading and definition is self._kernel:
+                self._needed_first.append(item)
+            item.hidden_by |= (
                 outline.local_names - {reference.names[0]} if taken == 1 else outline.local_names
             )
             parts += [text[done : reference.start].decode(), mark]
@@ -320,8 +339,8 @@ class Source:
         # A failed assertion prints its line, so that number is a part of the machine code.
         keeps_line = re.search(r"\bassert\b|device_assert", self._kernel.text)
         kernel = self._globals[0]
-        if keeps_line:
-            needs_functions = [i for i in rest if i.kind == "function" or self._uses_function(i)]
+        needs_functions = [i for i in rest if i.kind == "function" or self._uses_function(i)]
+        if keeps_line and not any(item in needs_functions for item in self._needed_first):
             rest.sort(key=lambda item: 1 if item is kernel else 2 * (item in needs_functions))
         previous = None
         for item in rest:

@@ -45,8 +45,7 @@ char *kt_tune_replay_command(const struct kt_tune_view *view)
     const struct kt_tuning *tuning = view->tuning;
     char *text = NULL, flags[4096] = "";
     size_t size;
-    if (!tuning->has_winner || (r->code && kt_is_python_source(r->code)) ||
-        (is_compiled_by_nvcc(r) && r->entry && strchr(r->entry, '<')))
+    if (!tuning->has_winner || (is_compiled_by_nvcc(r) && r->entry && strchr(r->entry, '<')))
         return NULL;
     FILE *out = is_compiled_by_nvcc(r) ? fmemopen(flags, sizeof(flags) - 1, "w") : NULL;
     if (out) {
@@ -64,6 +63,10 @@ char *kt_tune_replay_command(const struct kt_tune_view *view)
     for (size_t i = 0; i < KT_COUNT(options); i++)
         if (options[i][1])
             fprintf(out, " --%s %s", options[i][0], kt_shell_word(options[i][1]).text);
+    for (size_t i = 0; !is_compiled_by_nvcc(r) && i < r->space.count; i++)
+        if (tuning->compiled_parameters >> i & 1)
+            fprintf(out, " --param %s=%s", r->space.items[i].name,
+                    kt_shell_word(kt_space_value(&r->space, winning(tuning), i)).text);
     kt_shape_write_flags(out, &r->settings.shape, &tuning->winner.shape);
     fprintf(out, "%s%s%s %s", tuning->winner.settings,
             r->settings.judge.perturbs ? " --perturb" : "",
@@ -133,6 +136,8 @@ static void print_rejected(const struct kt_tune_view *view, unsigned outcome, bo
             kt_print_sanitized(r->measurement.reason, SIZE_MAX);
             putchar('\n');
         }
+    if (count && outcome == KT_VERDICT_DIFFERS && !view->request->settings.shape.parts[0])
+        puts("  each ran with the recorded grid; another tile size needs --grid");
     if (count && outcome == KT_VERDICT_DIFFERS && !view->request->settings.otherwise.tolerant &&
         !view->request->settings.tolerances.count)
         puts("  results are compared bit for bit; --rtol or --atol allows another order of a sum");

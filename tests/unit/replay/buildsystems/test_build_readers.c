@@ -27,6 +27,10 @@ static const struct row makefiles[] = {
     { "F = a\ndefine G\nF = b\nendef\nother: F = c" RULE, ALL("a") },
     { "D = a b/c\nF = $(addprefix -I,$(D)) $(D:%=-L%) $(D:c=d) $(dir $(D)) $(notdir $(D))" RULE,
       ALL("-Ia -Ib/c -La -Lb/c a b/d ./ b/ a c") },
+    { "F = $(sort -b -a -b) $(subst .,-,-Dx.y.z) $(basename a.b/c.d a.b/e) $(word 2,p q r) $(or "
+      "$(X),,s)" RULE,
+      ALL("-a -b -Dx-y-z a.b/c a.b/e q s") },
+    { "F = -I$(FROM_THE_ENVIRONMENT) -DN=1 -Xptxas -v" RULE, ALL("-DN=1 -Xptxas -v") },
     { "F = $(filter-out -G -g%,-G -O -g3) $(if $(X),a,b) $(if 1,c) $(abspath ..) $(lastword d "
       "e)" RULE,
       ALL("-O b c /absent e") },
