@@ -1,4 +1,4 @@
-kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/scan_kernel.fatbin" cuda/scan_kernel.cu -fatbin -arch=all-major)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/scan_kernel.fatbin" cuda/scan_kernel.cu -fatbin ${KT_EVERY_GPU})
 kt_embed(kt_scan_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" scan_kernel.fatbin)
 
 # `core` goes into the injected library too, so it needs nothing beyond libc.

@@ -26,6 +26,14 @@ endif()
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE "${KT_CUDA_INCLUDE}" "${KT_CUPTI_INCLUDE}")
 
+# ktrace's own kernels: machine code for each major architecture, and PTX for the oldest, which serves
+# GPUs that take no other's machine code, such as Jetson's. CUDA 13 compiles nothing before sm_75.
+if(KT_CUDA_VERSION LESS 13000)
+  set(KT_EVERY_GPU -arch=all-major -gencode=arch=compute_70,code=compute_70)
+else()
+  set(KT_EVERY_GPU -arch=all-major -gencode=arch=compute_75,code=compute_75)
+endif()
+
 # What nvcc makes does not depend on the options of a build, so a second tree can copy it.
 set(KT_NVCC_OUTPUTS_FROM "" CACHE PATH "A finished build whose outputs of nvcc are copied, not made again")
 
@@ -56,6 +64,8 @@ find_path(KT_HDF5_INCLUDE hdf5.h PATH_SUFFIXES hdf5/serial REQUIRED)
 find_library(KT_HDF5 NAMES libhdf5_serial.a libhdf5.a PATH_SUFFIXES hdf5/serial REQUIRED)
 add_library(hdf5 INTERFACE)
 target_include_directories(hdf5 SYSTEM INTERFACE "${KT_HDF5_INCLUDE}")
+# HDF5 2 gives that function another parameter unless it is asked for the first version.
+target_compile_definitions(hdf5 INTERFACE H5Dread_chunk_vers=1)
 target_link_libraries(hdf5 INTERFACE "${KT_HDF5}")
 foreach(name sz aec z)
   find_library(KT_STATIC_${name} lib${name}.a REQUIRED)

@@ -13,7 +13,7 @@ kt_embed(kt_cjson_files "${CMAKE_CURRENT_BINARY_DIR}/cjson" cJSON.h libcjson.so.
 
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/patches.fatbin" access/patches.cu -fatbin -arch=all-major
         --compile-as-tools-patch)
-kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/collect_kernel.fatbin" access/collect_kernel.cu -fatbin -arch=all-major)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/collect_kernel.fatbin" access/collect_kernel.cu -fatbin ${KT_EVERY_GPU})
 kt_embed(kt_access_files "${CMAKE_CURRENT_BINARY_DIR}" patches.fatbin collect_kernel.fatbin)
 
 # The Python that compiles Triton's kernels, for --with and for generated projects.

@@ -4,7 +4,8 @@ target_link_libraries(analysis PUBLIC replay symbols)
 
 kt_folders(objects cmd manual ui)
 add_library(commands STATIC ${objects}
-  process/auditor.c process/cleanup.c process/check_run.c process/find_fault.c process/record.c process/supervise.c)
+  process/auditor.c process/cleanup.c process/check_run.c process/find_fault.c process/record.c process/supervise.c
+  process/trial.c)
 target_link_libraries(commands PUBLIC analysis api)
 
 add_executable(ktrace main.c)
@@ -21,6 +22,13 @@ configure_file("${KT_CJSON}" "${KT_LIB}/ktrace/libcjson.so.1" COPYONLY)
 
 add_executable(signal-helper process/signal_helper.c)
 set_target_properties(signal-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
+
+# The stand-in driver of the tests reads this fatbin, so it is not compressed.
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/trial.fatbin" trial/kernel.cu -fatbin ${KT_EVERY_GPU} --no-compress)
+kt_embed(kt_trial_files "${CMAKE_CURRENT_BINARY_DIR}" trial.fatbin)
+add_executable(ktrace-trial trial/main.c kt_trial_files.c)
+target_link_libraries(ktrace-trial PRIVATE core)
+set_target_properties(ktrace-trial PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_LIB}/ktrace")
 
 add_subdirectory(python)
 add_subdirectory(ui)

@@ -1,8 +1,8 @@
-kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/watch_kernel.fatbin" watch/watch_kernel.cu -fatbin -arch=all-major)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/watch_kernel.fatbin" watch/watch_kernel.cu -fatbin ${KT_EVERY_GPU})
 kt_embed(kt_watch_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" watch_kernel.fatbin)
-kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/digest_kernel.fatbin" modes/digest_kernel.cu -fatbin -arch=all-major)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/digest_kernel.fatbin" modes/digest_kernel.cu -fatbin ${KT_EVERY_GPU})
 kt_embed(kt_digest_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" digest_kernel.fatbin)
-kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/node_kernel.fatbin" graphs/node_kernel.cu -fatbin -arch=all-major)
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/node_kernel.fatbin" graphs/node_kernel.cu -fatbin ${KT_EVERY_GPU})
 kt_embed(kt_node_kernel_files "${CMAKE_CURRENT_BINARY_DIR}" node_kernel.fatbin)
 
 set(folders core registry context capture watch modes trace graphs)

@@ -9,6 +9,7 @@
 #define STO_CUDA_ENTRY 0x10
 #define STT_CUDA_OBJECT 13
 #define R_CUDA_ABS32_LO_32 0x38 /* the low half of an address, as an operand */
+#define R_CUDA_ABS32_LO_20 0x2b /* the same before sm_70 */
 #define INSTRUCTION_SIZE 16
 
 struct image {
@@ -259,9 +260,11 @@ static int read_relocations(struct kt_cubin *cubin, const struct image *image,
         /* An address in the function's own section is a return address, and not a function
          * pointer. */
         if (section.sh_flags & SHF_EXECINSTR)
-            cubin->takes_code_addresses |=
-                code && ELF64_R_TYPE(entry.r_info) == R_CUDA_ABS32_LO_32 &&
-                target.st_shndx != SHN_UNDEF && target.st_shndx != table->sh_info;
+            cubin->takes_code_addresses |= code &&
+                                           (ELF64_R_TYPE(entry.r_info) == R_CUDA_ABS32_LO_32 ||
+                                            ELF64_R_TYPE(entry.r_info) == R_CUDA_ABS32_LO_20) &&
+                                           target.st_shndx != SHN_UNDEF &&
+                                           target.st_shndx != table->sh_info;
         else if (add_slot(cubin, table->sh_info, entry.r_offset, code, err) < 0)
             return -1;
     }

@@ -6,12 +6,12 @@
 #include <string.h>
 
 #include "common/cuda/cupti_folders.h"
+#include "common/cuda/driver.h"
 #include "common/util/files.h"
 
-/* The layout of CUPTI's records changes between major versions, so only the major version that
- * ktrace was compiled against will do. */
-#define MAJOR (CUDA_VERSION / 1000)
+/* The members of CUPTI's records that ktrace reads have the same places in these major versions. */
 #define OLDEST_MAJOR 12
+#define NEWEST_MAJOR 13
 
 struct kt_cupti kt_cupti;
 
@@ -28,59 +28,79 @@ static bool cupti_path(char path[PATH_MAX], const char *folder, int major)
     return kt_path(path, &ignored, "%s/libcupti.so.%d", folder, major) == 0 && kt_is_file(path);
 }
 
-static void *open_first(const struct kt_strlist *folders)
+static void *open_by_name(int newest, int flags)
+{
+    void *library = NULL;
+    char name[32];
+    for (int major = newest; !library && major >= OLDEST_MAJOR; major--) {
+        snprintf(name, sizeof(name), "libcupti.so.%d", major);
+        library = dlopen(name, RTLD_NOW | flags);
+    }
+    return library;
+}
+
+static void *open_first(const struct kt_strlist *folders, int newest)
 {
     void *library = NULL;
     char path[PATH_MAX];
     for (size_t i = 0; !library && i < folders->count; i++)
-        if (cupti_path(path, folders->items[i], MAJOR))
-            library = dlopen(path, RTLD_NOW);
+        for (int major = newest; !library && major >= OLDEST_MAJOR; major--)
+            if (cupti_path(path, folders->items[i], major))
+                library = dlopen(path, RTLD_NOW);
     return library;
 }
 
-/* Says why no CUPTI was loaded. One of another major version is named in the message, but never
- * loaded. */
-static void explain_absence(struct kt_strlist *folders, struct kt_error *err)
+/* Says why no CUPTI was loaded. One that is too new is named in the message, but never loaded. */
+static int explain_absence(const struct kt_strlist *folders, int newest, struct kt_error *err)
 {
     char path[PATH_MAX];
-    kt_cupti_add_library_path(folders);
-    for (size_t i = 0; i < folders->count; i++)
-        if (cupti_path(path, folders->items[i], MAJOR) && !dlopen(path, RTLD_NOW)) {
-            kt_error_set(err, KT_EXIT_UNAVAILABLE, "cannot load CUPTI: %s", dlerror());
-            return;
+    for (int major = OLDEST_MAJOR; major <= NEWEST_MAJOR + 2; major++)
+        for (size_t i = 0; i < folders->count; i++) {
+            if (!cupti_path(path, folders->items[i], major))
+                continue;
+            if (major > newest)
+                return kt_fail_unavailable(
+                    err,
+                    "'%s' is CUDA %d's CUPTI, which is too new for %s; add the folder of "
+                    "libcupti.so.%d to LD_LIBRARY_PATH",
+                    path, major, major > NEWEST_MAJOR ? "this ktrace" : "the driver", newest);
+            if (!dlopen(path, RTLD_NOW))
+                return kt_fail_unavailable(err, "cannot load CUPTI: %s", dlerror());
         }
-    for (size_t i = 0; i < folders->count; i++)
-        for (int other = MAJOR + 2; other >= OLDEST_MAJOR; other--)
-            if (other != MAJOR && cupti_path(path, folders->items[i], other)) {
-                kt_error_set(
-                    err, KT_EXIT_UNAVAILABLE,
-                    "this ktrace was built for CUDA %d, but '%s' is CUDA %d's CUPTI; build ktrace "
-                    "with CUDA %d, or add the folder of libcupti.so.%d to LD_LIBRARY_PATH",
-                    MAJOR, path, other, other, MAJOR);
-                return;
-            }
-    kt_error_set(
-        err, KT_EXIT_UNAVAILABLE,
-        "cannot find libcupti.so.%d, which comes with the CUDA %d toolkit and with PyTorch "
-        "for it; set CUDA_HOME or add its folder to LD_LIBRARY_PATH",
-        MAJOR, MAJOR);
+    return kt_fail_unavailable(
+        err,
+        "cannot find libcupti.so.%d%s, which comes with the CUDA toolkit and with PyTorch; set "
+        "CUDA_HOME or add its folder to LD_LIBRARY_PATH",
+        newest, newest > OLDEST_MAJOR ? " or an earlier one" : "");
+}
+
+/* A CUPTI needs a driver of its own major version or later. */
+static int newest_for_driver(void)
+{
+    int version;
+    if (!kt_cu.cuDriverGetVersion || kt_cu.cuDriverGetVersion(&version) != CUDA_SUCCESS)
+        return NEWEST_MAJOR;
+    return version / 1000 > OLDEST_MAJOR ? NEWEST_MAJOR : OLDEST_MAJOR;
 }
 
 static void *open_cupti(struct kt_error *err)
 {
-    char name[32];
     struct kt_strlist folders = { 0 };
-    snprintf(name, sizeof(name), "libcupti.so.%d", MAJOR);
-    void *library = dlopen(name, RTLD_NOW);
+    void *library = open_by_name(NEWEST_MAJOR, RTLD_NOLOAD);
     if (library)
         return library;
-    kt_cupti_add_toolkit_folders(&folders, KT_BUILD_CUPTI_FOLDER);
-    if (!(library = open_first(&folders))) {
-        kt_cupti_add_python_folders(&folders);
-        library = open_first(&folders);
+    /* The loader alone would prefer a newer CUPTI in its cache to the one on the user's path. */
+    int newest = newest_for_driver();
+    kt_cupti_add_library_path(&folders);
+    if (!(library = open_first(&folders, newest)) && !(library = open_by_name(newest, 0))) {
+        kt_cupti_add_toolkit_folders(&folders, KT_BUILD_CUPTI_FOLDER);
+        if (!(library = open_first(&folders, newest))) {
+            kt_cupti_add_python_folders(&folders);
+            library = open_first(&folders, newest);
+        }
     }
     if (!library)
-        explain_absence(&folders, err);
+        explain_absence(&folders, newest, err);
     kt_strlist_free(&folders);
     return library;
 }
@@ -100,7 +120,7 @@ int kt_cupti_load(struct kt_error *err)
                                        kt_cupti.path, symbols[i].name);
         memcpy((char *)&kt_cupti + symbols[i].offset, &function, sizeof(function));
     }
-    return 0;
+    return KT_CUPTI(err, cuptiGetVersion, &kt_cupti.version);
 }
 
 int kt_cupti_check(CUptiResult result, const char *call, struct kt_error *err)

@@ -13,7 +13,8 @@
     X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
     X(cuptiActivityRegisterCallbacks) X(cuptiActivitySetAttribute) X(cuptiEnableCallback) \
     X(cuptiGetDeviceId) X(cuptiGetResultString) X(cuptiGetStreamIdEx) X(cuptiGetVersion) \
-    X(cuptiSubscribe) X(cuptiUnsubscribe)
+    X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiActivityRegisterTimestampCallback) \
+    X(cuptiGetCallbackName)
 /* clang-format on */
 
 struct kt_cupti {
@@ -22,11 +23,13 @@ struct kt_cupti {
 #undef KT_MEMBER
     const char *path;
     void *library;
+    uint32_t version; /* of its API: 22 in CUDA 12.4, 26 in 12.8, and 130000 in 13.0 */
 };
 
 extern struct kt_cupti kt_cupti;
 
-/* Fills kt_cupti, from the copy that the process already has if there is one. */
+/* Fills kt_cupti, from the copy that the process already has if there is one. With kt_cu loaded, it
+ * passes over other copies that are too new for the driver. */
 int kt_cupti_load(struct kt_error *err);
 /* Returns 0 for success, or else -1 with the call and the name of its result in `err`. */
 int kt_cupti_check(CUptiResult result, const char *call, struct kt_error *err);

@@ -88,12 +88,21 @@ CUresult kt_driver_await(CUevent event, uint64_t limit)
     return result;
 }
 
-#define LAUNCH(name, size) [CU_LAUNCH_ATTRIBUTE_##name] = { #name, size }
+#define LAUNCH(name, size) [CU_LAUNCH_ATTRIBUTE_##name] = { #name, size, false }
+#define LEFT_OUT(id) [id] = { .is_left_out = true }
 
 static const struct {
     const char *name;
     size_t size;
+    bool is_left_out;
 } launch_attributes[] = {
+    LEFT_OUT(CU_LAUNCH_ATTRIBUTE_IGNORE),
+    LEFT_OUT(CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW),
+    LEFT_OUT(CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY),
+    LEFT_OUT(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT),
+    LEFT_OUT(CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT),
+    LEFT_OUT(CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE),
+    LEFT_OUT(KT_NVLINK_SCHEDULING),
     LAUNCH(COOPERATIVE, 4),
     LAUNCH(CLUSTER_DIMENSION, 12),
     LAUNCH(CLUSTER_SCHEDULING_POLICY_PREFERENCE, 4),
@@ -101,9 +110,17 @@ static const struct {
     LAUNCH(PRIORITY, 4),
     LAUNCH(MEM_SYNC_DOMAIN_MAP, 2),
     LAUNCH(MEM_SYNC_DOMAIN, 4),
-    [KT_PREFERRED_CLUSTER_DIMENSION] = { NULL, 12 },
-    [KT_PREFERRED_CARVEOUT] = { NULL, 4 },
+    [KT_PREFERRED_CLUSTER_DIMENSION] = { .size = 12 },
+    [KT_PREFERRED_CARVEOUT] = { .size = 4 },
+    [KT_PORTABLE_CLUSTER_MODE] = { .size = 4 },
+    [KT_SHARED_MEMORY_MODE] = { .size = 4 },
 };
+
+bool kt_launch_attribute_is_known(unsigned id)
+{
+    return id < KT_COUNT(launch_attributes) &&
+           (launch_attributes[id].size || launch_attributes[id].is_left_out);
+}
 
 size_t kt_launch_attribute_size(unsigned id)
 {
@@ -129,4 +146,9 @@ const char *kt_function_setting_name(unsigned id)
         FUNCTION(CLUSTER_SCHEDULING_POLICY_PREFERENCE),
     };
     return id < KT_COUNT(names) ? names[id] : NULL;
+}
+
+bool kt_is_function_setting(unsigned id)
+{
+    return id == KT_FUNCTION_SHARED_MEMORY_MODE || kt_function_setting_name(id);
 }

@@ -77,12 +77,21 @@ CUresult kt_driver_await(CUevent event, uint64_t limit);
 /* Launch attributes for which CUDA 12.4 has no names. */
 #define KT_PREFERRED_CLUSTER_DIMENSION 11
 #define KT_PREFERRED_CARVEOUT 14
+#define KT_NVLINK_SCHEDULING 16
+#define KT_PORTABLE_CLUSTER_MODE 17
+#define KT_SHARED_MEMORY_MODE 18
+/* The same for function attributes. ktrace knows those below the count. */
+#define KT_FUNCTION_SHARED_MEMORY_MODE 17
+#define KT_FUNCTION_ATTRIBUTE_COUNT 18
 
 /* Returns the size of a launch attribute's value, or 0 for an attribute that means nothing in
  * another process and so is not captured. */
 size_t kt_launch_attribute_size(unsigned id);
-/* These return an attribute's name without its CU_..._ATTRIBUTE_ prefix, or NULL. Of the
- * function attributes, only those that a program can set have a name. */
+bool kt_launch_attribute_is_known(unsigned id);
+/* Returns whether a program can set a function attribute. */
+bool kt_is_function_setting(unsigned id);
+/* These return an attribute's name without its CU_..._ATTRIBUTE_ prefix. They return NULL if it is
+ * not captured or cannot be set, or if CUDA 12.4 lacks the name. */
 const char *kt_launch_attribute_name(unsigned id);
 const char *kt_function_setting_name(unsigned id);
 

@@ -130,12 +130,17 @@ static void release_unmapped(struct kt_arena *arena)
 static int map(struct kt_arena *arena, struct kt_arena_piece *piece, struct kt_error *err)
 {
     CUmemAllocationProp properties = { .type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                       .location = { CU_MEM_LOCATION_TYPE_DEVICE, arena->device } };
+                                       .location = { .type = CU_MEM_LOCATION_TYPE_DEVICE,
+                                                     .id = arena->device } };
     CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
     size_t size = piece[1].start - piece->start;
     if (!piece->backed && KT_CU(err, cuMemCreate, &piece->memory, size, &properties, 0) < 0) {
         release_unmapped(arena);
-        if (KT_CU(err, cuMemCreate, &piece->memory, size, &properties, 0) < 0)
+        CUresult result = kt_cu.cuMemCreate(&piece->memory, size, &properties, 0);
+        if (result == CUDA_ERROR_NOT_SUPPORTED)
+            return kt_fail_unavailable(
+                err, "this GPU cannot map memory at the recorded addresses; replay with --move");
+        if (kt_driver_check(result, "cuMemCreate", err) < 0)
             return kt_error_wrap(err, "cannot get %s of GPU memory", kt_size_text(size).text);
     }
     piece->backed = true;

@@ -113,9 +113,14 @@ void kt_session_close(struct kt_session *s)
 /* Only for the first case: the driver refuses some limits once a kernel has run. */
 static int set_limits(struct kt_session *s, const struct kt_replay *replay, struct kt_error *err)
 {
-    for (size_t i = 0; !s->has_limits && i < replay->limit_count; i++)
-        if (KT_CU(err, cuCtxSetLimit, (CUlimit)replay->limits[i].id, replay->limits[i].value) < 0)
+    for (size_t i = 0; !s->has_limits && i < replay->limit_count; i++) {
+        CUlimit limit = (CUlimit)replay->limits[i].id;
+        CUresult result = kt_cu.cuCtxSetLimit(limit, replay->limits[i].value);
+        /* From sm_90 on a kernel cannot wait for its children, so that depth means nothing. */
+        if ((limit != CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH || result != CUDA_ERROR_UNSUPPORTED_LIMIT) &&
+            kt_driver_check(result, "cuCtxSetLimit", err) < 0)
             return -1;
+    }
     s->has_limits = true;
     return 0;
 }
@@ -169,8 +174,7 @@ int kt_session_run(struct kt_session *s, uint64_t timeout, struct kt_run_result 
         return -1;
     CUresult queued = kt_launch_queue(s), ended = kt_launch_await(s, timeout);
     if (queued != CUDA_SUCCESS && ended == CUDA_SUCCESS && !s->mounted.replay->error)
-        return kt_fail_unavailable(err, "this GPU refuses the launch: %s",
-                                   kt_driver_error_name(queued));
+        return kt_launch_refusal(s, queued, err);
     *result = (struct kt_run_result){ .error = (int32_t)(queued != CUDA_SUCCESS ? queued : ended),
                                       .patches = s->mounted.patches,
                                       .moved_regions = s->mounted.placement.moved_allocations };

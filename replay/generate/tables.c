@@ -87,7 +87,7 @@ static size_t setting_count(const struct kt_replay_operation *launch)
 {
     size_t count = 0;
     for (size_t i = 0; i < launch->function_attribute_count; i++)
-        count += kt_function_setting_name(launch->function_attributes[i].id) != NULL;
+        count += kt_is_function_setting(launch->function_attributes[i].id);
     return count;
 }
 
@@ -105,7 +105,7 @@ static void put_attributes(FILE *out, const struct kt_replay_operation *r)
         fputs("\nstatic const kt_function_attribute function_attributes[] = {\n", out);
     for (size_t i = 0; i < r->function_attribute_count; i++) {
         struct kt_function_attribute a = r->function_attributes[i];
-        if (!kt_function_setting_name(a.id))
+        if (!kt_is_function_setting(a.id))
             continue;
         put_id(out, "CU_FUNC_ATTRIBUTE_", kt_function_setting_name(a.id), a.id);
         fprintf(out, "%d },\n", a.value);

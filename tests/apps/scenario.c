@@ -124,7 +124,8 @@ int main(int argc, char **argv)
         ordering_scenarios, memory_scenarios,  process_scenarios,     marking_scenarios,
         harm_scenarios,     graph_scenarios,   driver_node_scenarios, library_scenarios,
         stream_scenarios,   texture_scenarios, digest_scenarios,      nan_scenarios,
-        record_scenarios,   history_scenarios, checkpoint_scenarios,  check_scenarios
+        record_scenarios,   history_scenarios, checkpoint_scenarios,  check_scenarios,
+        newer_scenarios
     };
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; argc > 1 && i < KT_COUNT(lists); i++)

@@ -25,7 +25,7 @@ extern const struct scenario ordering_scenarios[], memory_scenarios[], process_s
     stream_scenarios[], texture_scenarios[];
 extern const struct scenario digest_scenarios[], nan_scenarios[], record_scenarios[],
     history_scenarios[], checkpoint_scenarios[];
-extern const struct scenario harm_scenarios[], check_scenarios[];
+extern const struct scenario harm_scenarios[], check_scenarios[], newer_scenarios[];
 
 extern CUcontext context;
 extern CUmodule module;

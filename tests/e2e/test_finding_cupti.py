@@ -20,7 +20,9 @@ def major(kt):
 def load_too(kt, library):
     """Variables that put a library of this name into the application."""
     library.parent.mkdir(parents=True, exist_ok=True)
-    kt.execute("cc", "-shared", "-x", "c", "/dev/null", "-o", library)
+    kt.execute(
+        "cc", "-shared", "-x", "c", "/dev/null", f"-Wl,-soname,{library.name}", "-o", library
+    )
     sanitizer = kt.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
     return {"LD_PRELOAD": library, "ASAN_OPTIONS": sanitizer}
 
@@ -67,17 +69,42 @@ def test_a_toolkit_comes_before_the_packages(kt, major):
     assert str(copies[0]) in doctor_on_cupti(kt, env=variables)
 
 
-@pytest.mark.parametrize("where", ["loaded", "packages", "library path"])
-def test_another_major_is_explained_in_one_line(kt, major, where):
-    kt.allow_warnings("not tracing: this ktrace was built for CUDA")
-    other = 13 if major == 12 else 12
+@pytest.mark.parametrize("other", [12, 13])
+def test_either_major_version_serves(kt, major, other):
+    put_standin_at(kt, cupti_in(kt.folder, other))
+    kt.record(
+        "steps", "-k", "scale", env={"PYTHONPATH": kt.folder, "STANDIN_DRIVER_VERSION": 13000}
+    )
+    kt.assert_same()
+
+
+@pytest.mark.parametrize(
+    "driver, loaded, chosen", [(13000, None, 13), (12040, None, 12), (13000, 12, 12)]
+)
+def test_the_applications_comes_first_and_then_the_newest_that_the_driver_takes(
+    kt, major, driver, loaded, chosen
+):
+    folder = kt.folder / "toolkit/lib64"
+    variables = {"CUDA_HOME": folder.parent, "STANDIN_DRIVER_VERSION": driver}
+    for version in (12, 13):
+        loading = load_too(kt, folder / f"libcupti.so.{version}")
+        variables |= loading if version == loaded else {}
+    assert f"libcupti.so.{chosen}' has no cupti" in doctor_on_cupti(kt, env=variables)
+
+
+@pytest.mark.parametrize("where", ["packages", "library path"])
+@pytest.mark.parametrize(
+    "other, driver, older", [(13, 12040, "the driver"), (14, 14000, "this ktrace")]
+)
+def test_one_that_is_too_new_is_explained_in_one_line(kt, major, where, other, driver, older):
+    kt.allow_warnings("not tracing: .* too new for")
     cupti = cupti_in(kt.folder / "packages", other)
-    variables = {
-        "loaded": load_too(kt, cupti),
+    load_too(kt, cupti)
+    variables = {"STANDIN_DRIVER_VERSION": driver} | {
         "packages": {"PYTHONPATH": kt.folder / "packages"},
         "library path": {"LD_LIBRARY_PATH": f"{kt.folder}/driver:{cupti.parent}"},
     }[where]
-    reason = f"this ktrace was built for CUDA {major}, but '{cupti}' is CUDA {other}'s CUPTI; build"
+    reason = f"'{cupti}' is CUDA {other}'s CUPTI, which is too new for {older}; add the folder"
     assert reason in doctor_on_cupti(kt, env=variables)
     result = kt.execute(*kt.command("steps"), env=variables | kt.injected(out="run"))
     (line,) = result.stderr.splitlines()

@@ -1,5 +1,6 @@
 """What a trace holds, and how `ktrace run` and the bare variable make one."""
 
+import re
 import shutil
 import stat
 import struct
@@ -153,7 +154,26 @@ def test_a_moved_tree_and_env_make_the_bare_name_load_anywhere(kt):
 
 
 def test_doctor_finds_nothing_missing(kt):
-    assert kt("doctor").stdout.endswith("ktrace can trace, capture and replay here.\n")
+    report = kt("doctor", env={"KTRACE_STEP": 5}).stdout
+    assert report.endswith("ktrace can trace, capture and replay here.\n")
+    assert "trial     a small kernel was captured, and its replay gave the same" in report
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize(
+    "env, failure",
+    [
+        ({"STANDIN_CUPTI_TAKEN": 1}, "capturing a small kernel failed: .*another tool holds CUPTI"),
+        (
+            {"STANDIN_NO_ROOM_FOR": "squares"},
+            "capturing a small kernel failed: cuModuleGetFunction",
+        ),
+        ({"STANDIN_REFUSE": "cuMemCreate"}, "replaying a small kernel failed: .*--move"),
+    ],
+)
+def test_doctor_says_which_step_of_its_trial_fails(kt, env, failure):
+    kt.allow_warnings("another tool holds CUPTI")
+    assert re.search(f"^MISSING +trial +{failure}", kt("doctor", status=3, env=env).stdout, re.M)
 
 
 @pytest.mark.standin_only

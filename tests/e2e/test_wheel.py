@@ -71,14 +71,12 @@ def test_it_works_with_no_toolkit_and_no_activation(kt, wheel, scheme):
 
 
 @standin_only
-def test_nvidias_own_wheels_are_told_apart_and_loaded(kt, wheel):
-    major = build_major(kt)
-    other = 13 if major == 12 else 12
-    _, packages = install(kt, wheel, CUPTI_WHEELS[other])
+@pytest.mark.parametrize("major", CUPTI_WHEELS)
+def test_nvidias_own_wheel_of_either_major_version_is_loaded(kt, wheel, major):
+    _, packages = install(kt, wheel, CUPTI_WHEELS[major])
     hide_toolkits(kt)
-    assert f"'{cupti_in(packages, other)}' is CUDA {other}'s CUPTI" in doctor_on_cupti(kt)
-    install(kt, CUPTI_WHEELS[major])
-    assert doctor_on_cupti(kt).startswith(f"ok       CUPTI     {cupti_in(packages, major)} (API")
+    line = doctor_on_cupti(kt, env={"STANDIN_DRIVER_VERSION": 13000})
+    assert line.startswith(f"ok       CUPTI     {cupti_in(packages, major)} (API")
 
 
 @standin_only

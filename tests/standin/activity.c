@@ -11,6 +11,10 @@ union record {
     CUpti_ActivityKernel9 kernel;
     CUpti_ActivityMemcpy5 copy;
     CUpti_ActivityMemset4 set;
+    struct {
+        CUpti_ActivityMemcpy5 copy;
+        uint64_t count;
+    } batch;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -19,6 +23,13 @@ static CUpti_BuffersCallbackCompleteFunc complete;
 static uint8_t *buffer;
 static size_t capacity, used, unfinished;
 static uint64_t buffer_number = 1;
+
+static _Thread_local int merged_copies;
+
+void standin_merge_copies(int count)
+{
+    merged_copies = count;
+}
 
 static void deliver(void)
 {
@@ -63,6 +74,7 @@ static bool describe(const struct standin_work *work, union record *record)
                                      .bytes = copy->WidthInBytes * copy->Height * copy->Depth,
                                      .srcKind = standin_source_kind(copy),
                                      .dstKind = standin_target_kind(copy) };
+        record->batch.count = (uint64_t)merged_copies;
         return true;
     case CU_GRAPH_NODE_TYPE_MEMSET:
         record->set = (CUpti_ActivityMemset4){

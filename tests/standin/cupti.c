@@ -1,13 +1,19 @@
 /* CUPTI's callbacks and its small queries. With STANDIN_CUPTI_TAKEN set, subscribing fails as it
- * does when a profiler came first. */
+ * does when a profiler came first. STANDIN_CALLS names a cupti_driver_cbid.h, whose calls it then
+ * has names for. With STANDIN_WSL, its clock is not the wall clock unless it is given one. */
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "tests/standin/standin.h"
 
+#define CALL_LIMIT 2048
+
 static CUpti_CallbackFunc subscriber;
-static bool driver_enabled[CUPTI_DRIVER_TRACE_CBID_SIZE],
+static bool has_own_clock;
+static char names[CALL_LIMIT][64];
+static bool driver_enabled[CALL_LIMIT], was_named[CALL_LIMIT],
     resource_enabled[CUPTI_CBID_RESOURCE_SIZE];
 static atomic_uint last_correlation;
 static _Thread_local unsigned depth, correlation; /* nested calls share the outermost one's id */
@@ -15,7 +21,7 @@ static _Thread_local unsigned depth, correlation; /* nested calls share the oute
 uint64_t standin_now(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(has_own_clock ? CLOCK_MONOTONIC_RAW : CLOCK_REALTIME, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
@@ -60,12 +66,50 @@ void standin_resource(CUpti_CallbackId id, CUcontext context, void *descriptor)
         subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
+static void read_names(const char *header)
+{
+    char line[256], name[sizeof(*names)], id[8];
+    FILE *file = header ? fopen(header, "r") : NULL;
+    while (file && fgets(line, sizeof(line), file))
+        if (sscanf(line, " CUPTI_DRIVER_TRACE_CBID_%63[a-zA-Z0-9_] = %4[0-9]", name, id) == 2 &&
+            *name == 'c')
+            snprintf(names[strtoul(id, NULL, 10) % CALL_LIMIT], sizeof(*names), "%s", name);
+    if (file)
+        fclose(file);
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
+{
+    if (id >= CALL_LIMIT || !*names[id])
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    was_named[id] = true;
+    *name = names[id];
+    return CUPTI_SUCCESS;
+}
+
+void standin_make_named_calls(void)
+{
+    for (CUpti_CallbackId id = 0; id < CALL_LIMIT; id++)
+        if (was_named[id]) {
+            struct standin_frame frame = standin_enter(id, NULL);
+            standin_leave(&frame, CUDA_SUCCESS);
+        }
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
+{
+    has_own_clock = false;
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
                            void *userdata)
 {
     if (subscriber || getenv("STANDIN_CUPTI_TAKEN"))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     subscriber = callback;
+    has_own_clock = getenv("STANDIN_WSL");
+    read_names(getenv("STANDIN_CALLS"));
     *handle = NULL;
     return CUPTI_SUCCESS;
 }
@@ -100,7 +144,7 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device)
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = CUPTI_API_VERSION;
+    *version = (uint32_t)standin_number("STANDIN_CUPTI_VERSION", CUPTI_API_VERSION);
     return CUPTI_SUCCESS;
 }
 

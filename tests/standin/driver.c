@@ -49,6 +49,12 @@ bool standin_refuses(const char *call)
     return refused && strcmp(refused, call) == 0;
 }
 
+int standin_number(const char *variable, int otherwise)
+{
+    const char *text = getenv(variable);
+    return text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
 /* With STANDIN_SHUTDOWN, the driver shuts down at the exit, and other threads get time to notice.
  */
 static void shut_down(void)
@@ -87,12 +93,19 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
     return CUDA_SUCCESS;
 }
 
-GIVES(cuDriverGetVersion, CUDA_VERSION, int *out)
+static int attribute_of_device(CUdevice_attribute what)
+{
+    if (what == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)
+        return standin_number("STANDIN_CONCURRENT_MANAGED_ACCESS", 1);
+    return what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+}
+
+GIVES(cuDriverGetVersion, standin_number("STANDIN_DRIVER_VERSION", CUDA_VERSION), int *out)
 GIVES(cuDeviceGetCount, STANDIN_DEVICES, int *out)
 GIVES(cuDeviceTotalMem_v2, (size_t)1 << 30, size_t *out, CUdevice device)
 GIVES(cuDeviceGet, ordinal, CUdevice *out, int ordinal)
-GIVES(cuDeviceGetAttribute, what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0, int *out,
-      CUdevice_attribute what, CUdevice device)
+GIVES(cuDeviceGetAttribute, attribute_of_device(what), int *out, CUdevice_attribute what,
+      CUdevice device)
 GIVES(cuCtxGetCurrent, stack[top], CUcontext *out)
 GIVES(cuCtxGetDevice, stack[top]->device, CUdevice *out)
 GIVES(cuCtxPopCurrent_v2, stack[top--], CUcontext *out)
@@ -107,7 +120,7 @@ CUresult cuCtxSynchronize(void)
 CUresult cuCtxSetLimit(CUlimit limit, size_t value)
 {
     TRACED(cuCtxSetLimit, limit, value);
-    RETURN(standin_fault());
+    RETURN(standin_refuses(__func__) ? CUDA_ERROR_UNSUPPORTED_LIMIT : standin_fault());
 }
 
 CUresult cuCtxSetCurrent(CUcontext context)

@@ -83,6 +83,7 @@ template <typename T> void surf2Dwrite(T value, CUsurfObject surface, int x_in_b
     if (!(condition) && standin_yield(milliseconds))                                               \
     return
 #include "tests/apps/kernels.cu"
+#include "tools/trial/kernel.cu"
 
 namespace
 {
@@ -185,6 +186,7 @@ const standin_kernel *standin_kernel_at(size_t index)
         describe<add_atomically>(),
         describe<raise_flag>(),
         describe<stripe>(),
+        describe<squares>(),
         standin_sift,
         standin_probe,
         standin_digest,

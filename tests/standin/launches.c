@@ -1,4 +1,6 @@
 /* The calls that launch a kernel or a host function. */
+#include <limits.h>
+
 #include "common/util/base.h"
 #include "tests/standin/standin.h"
 
@@ -22,6 +24,11 @@ static CUresult launch(CUfunction handle, const CUlaunchConfig *config, void **a
                                                        .extra = extra } },
                                  .function = standin_resolve(handle, standin_context()) };
     int allowed = work.function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES];
+    /* CUDA 13.2's mode of shared memory lifts that limit, for a launch or for its function. */
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        allowed =
+            config->attrs[i].id == 18 && config->attrs[i].value.cooperative ? INT_MAX : allowed;
+    allowed = work.function->attributes[17] ? INT_MAX : allowed;
     if (!config->gridDimX || config->blockDimX > LARGEST_BLOCK ||
         config->sharedMemBytes > kt_max((unsigned)allowed, 48 * KT_KIB))
         return CUDA_ERROR_INVALID_VALUE;

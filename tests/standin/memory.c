@@ -18,6 +18,7 @@ static struct range {
     size_t size;
     CUmemorytype type;
     unsigned long long id;
+    CUdeviceptr on_device;
 } ranges[1 << 16];
 static size_t range_count;
 static unsigned long long last_id;
@@ -25,7 +26,7 @@ static unsigned long long last_id;
 void standin_add_range(CUdeviceptr address, size_t size, CUmemorytype type)
 {
     pthread_mutex_lock(&lock);
-    ranges[range_count++] = (struct range){ address, size, type, ++last_id };
+    ranges[range_count++] = (struct range){ address, size, type, ++last_id, address };
     pthread_mutex_unlock(&lock);
 }
 
@@ -108,10 +109,32 @@ CUresult cuMemAllocAsync(CUdeviceptr *out, size_t size, CUstream stream)
     RETURN(standin_submit(stream, &work));
 }
 
+/* The host and the device get different addresses for the same memory. */
+static CUresult allocate_twice(void **out, size_t size)
+{
+    CUdeviceptr host = take(size + GRANULE, GRANULE), device = take(size + GRANULE, GRANULE);
+    *out = mmap((void *)host, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED,
+                -1, 0);
+    if (mremap(*out, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, (void *)device) == MAP_FAILED)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    standin_add_range(device, size, CU_MEMORYTYPE_HOST);
+    standin_add_range(host, size, CU_MEMORYTYPE_HOST);
+    ranges[range_count - 1].on_device = device;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size, unsigned flags)
+{
+    TRACED(cuStreamAttachMemAsync, stream, address, size, flags);
+    RETURN(CUDA_SUCCESS);
+}
+
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags)
 {
     TRACED(cuMemHostAlloc, out, size, flags);
     standin_slow_call();
+    if (flags & CU_MEMHOSTALLOC_WRITECOMBINED)
+        RETURN(allocate_twice(out, size));
     RETURN(allocate(out, size, CU_MEMORYTYPE_HOST));
 }
 
@@ -124,8 +147,7 @@ CUresult cuMemHostRegister_v2(void *address, size_t size, unsigned flags)
 
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *out, void *address, unsigned flags)
 {
-    *out = (CUdeviceptr)address;
-    return CUDA_SUCCESS;
+    return cuPointerGetAttribute(out, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (CUdeviceptr)address);
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address)
@@ -194,6 +216,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                      const CUmemAllocationProp *properties, unsigned long long flags)
 {
     *handle = size;
+    if (standin_refuses(__func__))
+        return CUDA_ERROR_NOT_SUPPORTED;
     return size % GRANULE ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
@@ -270,7 +294,8 @@ CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, CUdevic
         *(unsigned long long *)out = attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
                                          ? found.address
                                      : attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? found.size
-                                     : attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID  ? found.id
-                                                                                    : address;
+                                     : attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID
+                                         ? found.id
+                                         : found.on_device + (address - found.address);
     return CUDA_SUCCESS;
 }

@@ -32,6 +32,8 @@ uint32_t standin_new_id(void);
 void *standin_new(size_t size);
 /* Whether STANDIN_REFUSE names this call, which then fails. Only some calls ask. */
 bool standin_refuses(const char *call);
+/* Returns the number in a variable, or `otherwise`. */
+int standin_number(const char *variable, int otherwise);
 
 /* Defines a call that only hands out a value, through its parameter `out`. */
 #define GIVES(function, value, ...)                                                                \
@@ -43,7 +45,7 @@ bool standin_refuses(const char *call);
 
 /* kernels.cpp and own_kernels/ */
 
-#define STANDIN_KERNEL_LIMIT 40
+#define STANDIN_KERNEL_LIMIT 48
 #define STANDIN_PARAMETER_LIMIT 8
 
 struct standin_kernel {
@@ -77,7 +79,7 @@ struct CUfunc_st {
     const struct standin_kernel *kernel;
     CUmodule module;   /* only a CUfunction has one */
     CUlibrary library; /* only a CUkernel has one */
-    int attributes[CU_FUNC_ATTRIBUTE_MAX];
+    int attributes[32];
 };
 
 /* These load into and unload from a context, and tell CUPTI's subscriber. */
@@ -212,6 +214,8 @@ CUresult standin_leave(struct standin_frame *frame, CUresult result);
     struct standin_frame frame = standin_enter(CUPTI_DRIVER_TRACE_CBID_##function, &parameters)
 #define RETURN(result) return standin_leave(&frame, (result))
 
+/* Reports each call whose name the subscriber has asked for, with no parameters. */
+void standin_make_named_calls(void);
 void standin_resource(CUpti_CallbackId id, CUcontext context, void *descriptor);
 /* Returns the correlation id of the call that this thread is in. */
 uint32_t standin_correlation(void);
@@ -225,6 +229,8 @@ struct standin_record {
     size_t offset;
 };
 
+/* From now on, the record of each copy of this thread stands for so many. */
+void standin_merge_copies(int count);
 /* Records work that has just run, from `start` to now. */
 void standin_record_finished(const struct standin_work *work, uint64_t start);
 /* Records work that has yet to finish, and gives that record its times when it has. */

@@ -13,6 +13,7 @@
 #include "replay/source/load_types.h"
 #include "tools/cmd/command.h"
 #include "tools/output/shell.h"
+#include "tools/process/trial.h"
 
 /* A check returns 0 or -1, and either way leaves what it found in `found`. */
 #define PASS(found, ...) (kt_error_set((found), KT_EXIT_OK, __VA_ARGS__), 0)
@@ -51,10 +52,24 @@ static int check_gpu(struct kt_error *found)
 
 static int check_cupti(struct kt_error *found)
 {
-    uint32_t version;
-    if (kt_cupti_load(found) < 0 || KT_CUPTI(found, cuptiGetVersion, &version) < 0)
+    if (kt_cupti_load(found) < 0)
         return -1;
-    return PASS(found, "%s (API version %u)", kt_cupti.path, version);
+    return PASS(found, "%s (API version %u)", kt_cupti.path, kt_cupti.version);
+}
+
+static int check_trial(struct kt_error *found)
+{
+    if (kt_try_capture_and_replay(found) < 0)
+        return -1;
+    return PASS(found, "a small kernel was captured, and its replay gave the same");
+}
+
+static int check_streams(struct kt_error *found)
+{
+    if (!kt_cu.cuCtxRecordEvent)
+        return kt_fail_unavailable(found, "with a driver before CUDA 12.5, a capture cannot wait "
+                                          "for other streams, and lists that as a gap");
+    return PASS(found, "a capture waits for the work of other streams");
 }
 
 static int check_compiler(struct kt_error *found)
@@ -97,11 +112,17 @@ static const struct {
     const char *name;
     int (*check)(struct kt_error *found);
     bool needed;
+    bool builds_on_others; /* it is left out if something that is needed is missing */
 } checks[] = {
-    { "library", check_library, true }, { "GPU", check_gpu, true },
-    { "CUPTI", check_cupti, true },     { "compiler", check_compiler, false },
-    { "parser", check_parser, false },  { "sanitizer", check_sanitizer, false },
-    { "folder", check_folder, false },
+    { "library", check_library, .needed = true },
+    { "GPU", check_gpu, .needed = true },
+    { "CUPTI", check_cupti, .needed = true },
+    { "trial", check_trial, .needed = true, .builds_on_others = true },
+    { "streams", check_streams, .builds_on_others = true },
+    { "compiler", check_compiler, .needed = false },
+    { "parser", check_parser, .needed = false },
+    { "sanitizer", check_sanitizer, .needed = false },
+    { "folder", check_folder, .needed = false },
 };
 
 static int run(const struct kt_invocation *invocation, struct kt_error *err)
@@ -110,6 +131,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     (void)invocation, (void)err;
     for (size_t i = 0; i < KT_COUNT(checks); i++) {
         struct kt_error found;
+        if (checks[i].builds_on_others && !ready)
+            continue;
         bool passed = checks[i].check(&found) == 0;
         printf("%-8s %-9s %s\n",
                passed             ? "ok"
@@ -119,7 +142,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         ready &= passed || !checks[i].needed;
     }
     puts(ready ? "ktrace can trace, capture and replay here."
-               : "ktrace cannot trace here. It can still list, show, export, pack and generate.");
+               : "ktrace cannot capture and replay here. It can still list, show, export, pack and "
+                 "generate.");
     return ready ? KT_EXIT_OK : KT_EXIT_UNAVAILABLE;
 }
 

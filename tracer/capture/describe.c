@@ -17,6 +17,12 @@ static int describe_launch_attributes(struct kt_capture *capture, const struct k
     for (unsigned i = 0; launch->config.attrs && i < launch->config.numAttrs; i++) {
         const CUlaunchAttribute *given = &launch->config.attrs[i];
         size_t size = kt_launch_attribute_size(given->id);
+        kt_attributes_note_window(given->id, &given->value);
+        if (!kt_launch_attribute_is_known(given->id))
+            kt_capture_add_gap(
+                capture, KT_GAP_STATE,
+                "its launch attribute %u is newer than this ktrace, and is not saved",
+                (unsigned)given->id);
         if (!size)
             continue;
         struct kt_launch_attribute *attribute = KT_PUSH(capture->launch_attributes);

@@ -68,11 +68,25 @@ static struct {
     uint64_t numbers[256];
 } marks;
 
+/* Describes memory that a launch may use and ktrace's own kernels must not, or returns NULL. */
+static const char *barred_kind(const struct kt_context *context, const struct kt_allocation *a)
+{
+    int is_concurrent = 1;
+    if (a->is_attached)
+        kt_cu.cuDeviceGetAttribute(&is_concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+                                   context->device);
+    if (!is_concurrent)
+        return "managed memory that is attached to one stream or to the host";
+    return a->multicast ? "multicast memory" : NULL;
+}
+
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *a)
 {
     CUdeviceptr first = 0, last = 0;
-    if (a->multicast || a->is_stepped)
-        return !a->multicast;
+    if (barred_kind(context, a) || a->alias)
+        return false;
+    if (a->is_stepped)
+        return true;
     if (a->memory == KT_MEMORY_VMM) {
         CUmemLocation here = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = context->device };
         unsigned long long access = 0;
@@ -155,11 +169,11 @@ static int reach(struct search *s, size_t target, struct cause cause)
         if (s->buffer_of[i] != UNSEEN)
             continue;
         if (!kt_reach_can_read(s->context, &s->allocations->items[i])) {
-            /* Unless it is multicast memory, the launch cannot read it either, so leaving it out
-             * loses nothing. */
-            if (s->allocations->items[i].multicast)
+            /* The launch cannot read any other kind either, so leaving that out loses nothing. */
+            const char *kind = barred_kind(s->context, &s->allocations->items[i]);
+            if (kind)
                 kt_capture_add_gap(s->capture, KT_GAP_STATE,
-                                   "it can reach multicast memory, which ktrace cannot read");
+                                   "it can reach %s, which ktrace cannot read", kind);
             s->buffer_of[i] = UNREADABLE;
         } else if (!s->saved && i > first && s->buffer_of[i - 1] != UNREADABLE && touch(s, i - 1)) {
             s->buffer_of[i] = s->buffer_of[i - 1];

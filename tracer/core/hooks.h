@@ -11,6 +11,9 @@
 #include "common/cuda/driver.h"
 #include "common/format/schema.h"
 
+/* CUPTI's ids of calls lie below this. CUDA 13.5 has reached 876. */
+#define KT_CALL_LIMIT 2048
+
 struct kt_api_call;
 
 enum kt_hook_flag {
@@ -65,13 +68,13 @@ struct kt_hook {
 /* Makes the hooks of a call and of its variant for the per-thread default stream, whose parameters
  * have the same layout. */
 #define KT_HOOKS(function, suffix, hook_flags, ...)                                                \
-    { .id = CUPTI_DRIVER_TRACE_CBID_##function,                                                    \
-      .name = #function,                                                                           \
-      .flags = (hook_flags),                                                                       \
-      __VA_ARGS__ },                                                                               \
+    KT_HOOK_PAIR(CUPTI_DRIVER_TRACE_CBID_##function, CUPTI_DRIVER_TRACE_CBID_##function##suffix,   \
+                 #function, #suffix, hook_flags, __VA_ARGS__)
+#define KT_HOOK_PAIR(plain_id, per_thread_id, text, suffix, hook_flags, ...)                       \
+    { .id = (plain_id), .name = (text), .flags = (hook_flags), __VA_ARGS__ },                      \
     {                                                                                              \
-        .id = CUPTI_DRIVER_TRACE_CBID_##function##suffix, .name = #function #suffix,               \
-        .flags = (hook_flags) | KT_HOOK_PER_THREAD, __VA_ARGS__                                    \
+        .id = (per_thread_id), .name = text suffix, .flags = (hook_flags) | KT_HOOK_PER_THREAD,    \
+        __VA_ARGS__                                                                                \
     }
 
 struct kt_hook_table {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/util/map.h"
+#include "tracer/core/newer_calls.h"
 #include "tracer/trace/calls.h"
 
 #define TOO_MANY (KT_CONDITION_LIMIT + 1)
@@ -100,5 +101,6 @@ static const struct kt_hook hooks[] = {
             .exit = exit_create_handle),
     KT_HOOK(cuGraphAddNode, ADD_NODE(cuGraphAddNode_params)),
     KT_HOOK(cuGraphAddNode_v2, ADD_NODE(cuGraphAddNode_v2_params)),
+    KT_NEWER_HOOK(cuGraphAddNode_v3, ADD_NODE(cuGraphAddNode_v2_params)),
 };
 KT_HOOK_TABLE(kt_condition_hooks, hooks);

@@ -20,7 +20,7 @@ struct kt_node_work {
             struct kt_launch launch;
             CUcontext context;
             uint64_t since; /* when it got its arguments */
-            CUlaunchAttribute attributes[4];
+            CUlaunchAttribute attributes[6];
         } kernel;
         CUDA_MEMCPY3D copy;
         CUDA_MEMSET_NODE_PARAMS set;

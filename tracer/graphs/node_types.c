@@ -71,6 +71,8 @@ static void read_attributes(struct kt_node *node)
         CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
         CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
         KT_PREFERRED_CLUSTER_DIMENSION,
+        KT_PORTABLE_CLUSTER_MODE,
+        KT_SHARED_MEMORY_MODE,
     };
     _Static_assert(KT_COUNT(ids) == KT_COUNT(node->work.kernel.attributes), "room for each");
     for (size_t i = 0; i < KT_COUNT(ids); i++) {
@@ -144,12 +146,16 @@ static bool is_within_function_limits(struct kt_node *node)
     kt_cu.cuFuncGetAttribute(&shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function);
     kt_cu.cuFuncGetAttribute(&large_clusters, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
                              function);
-    for (const CUlaunchAttribute *a = config.attrs; a < config.attrs + config.numAttrs; a++)
-        if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && !large_clusters &&
-            a->value.clusterDim.x * a->value.clusterDim.y * a->value.clusterDim.z >
-                PORTABLE_CLUSTER_SIZE)
-            return false;
-    return config.sharedMemBytes <= (unsigned)shared;
+    bool cluster_fits = true, shared_fits = config.sharedMemBytes <= (unsigned)shared;
+    /* A launch that has one of the two modes sets its own limit. */
+    for (const CUlaunchAttribute *a = config.attrs; a < config.attrs + config.numAttrs; a++) {
+        large_clusters |= a->id == KT_PORTABLE_CLUSTER_MODE;
+        shared_fits |= a->id == KT_SHARED_MEMORY_MODE;
+        if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            cluster_fits = a->value.clusterDim.x * a->value.clusterDim.y * a->value.clusterDim.z <=
+                           PORTABLE_CLUSTER_SIZE;
+    }
+    return shared_fits && (cluster_fits || large_clusters);
 }
 
 static const char *kernel_obstacle(struct kt_node *node, CUcontext context)

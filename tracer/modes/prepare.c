@@ -5,6 +5,7 @@
 
 #include "tracer/capture/scanner.h"
 #include "tracer/core/link.h"
+#include "tracer/core/newer_calls.h"
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
 #include "tracer/modes/modes.h"
@@ -108,9 +109,7 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuDevicePrimaryCtxRetain, CREATE),
     KT_HOOK(cuCtxCreate_v2, CREATE),
     KT_HOOK(cuCtxCreate_v3, CREATE),
-#if CUDA_VERSION >= 12050
-    KT_HOOK(cuCtxCreate_v4, CREATE),
-#endif
+    KT_NEWER_HOOK(cuCtxCreate_v4, CREATE),
     KT_HOOK(cuCtxDestroy_v2, DESTROY),
     KT_HOOK(cuDevicePrimaryCtxRelease, DESTROY),
     KT_HOOK(cuDevicePrimaryCtxRelease_v2, DESTROY),

@@ -27,7 +27,8 @@ static enum side side_of(const struct kt_context *context, uint64_t address)
     kt_allocations_refresh(list);
     ptrdiff_t i = kt_allocations_find(list, address);
     if (i >= 0)
-        return kt_memory_is_hosts(list->items[i].memory) ? PINNED : DEVICE;
+        return kt_memory_is_hosts(list->items[i].memory) && !list->items[i].is_alias ? PINNED
+                                                                                     : DEVICE;
     if (kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) !=
         CUDA_SUCCESS)
         return PAGEABLE;

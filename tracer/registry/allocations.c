@@ -12,9 +12,8 @@ static struct kt_map index_by_address;
 static _Atomic uint64_t version = 1;
 static bool missed_one;
 
-void kt_allocations_add(const struct kt_allocation *allocation)
+static void add(const struct kt_allocation *allocation)
 {
-    kt_lock(KT_LOCK_ALLOCATIONS);
     struct kt_map_entry *entry = kt_map_find(&index_by_address, allocation->address, 0);
     if (!entry && KT_PUSH(live)) {
         entry = kt_map_put(&index_by_address, allocation->address, 0);
@@ -34,6 +33,18 @@ void kt_allocations_add(const struct kt_allocation *allocation)
     }
     missed_one |= !entry;
     version++;
+}
+
+void kt_allocations_add(const struct kt_allocation *allocation)
+{
+    kt_lock(KT_LOCK_ALLOCATIONS);
+    add(allocation);
+    if (allocation->alias)
+        add(&(struct kt_allocation){ .address = allocation->alias,
+                                     .size = allocation->size,
+                                     .memory = allocation->memory,
+                                     .context = allocation->context,
+                                     .is_alias = true });
     kt_unlock(KT_LOCK_ALLOCATIONS);
 }
 
@@ -56,6 +67,8 @@ bool kt_allocations_remove(uint64_t address, struct kt_allocation *removed)
         *removed = live.items[entry->number];
         if (--live.items[entry->number].references == 0)
             remove_at(entry->number);
+        if (removed->alias && (entry = kt_map_find(&index_by_address, removed->alias, 0)))
+            remove_at(entry->number);
     }
     kt_unlock(KT_LOCK_ALLOCATIONS);
     return found;
@@ -77,6 +90,17 @@ void kt_allocations_mark_multicast(CUmemGenericAllocationHandle handle)
         if (allocation->memory == KT_MEMORY_VMM && allocation->handle == handle)
             allocation->multicast = true;
     version++;
+    kt_unlock(KT_LOCK_ALLOCATIONS);
+}
+
+void kt_allocations_mark_attached(uint64_t address, bool is_attached)
+{
+    kt_lock(KT_LOCK_ALLOCATIONS);
+    const struct kt_map_entry *entry = kt_map_find(&index_by_address, address, 0);
+    if (entry && live.items[entry->number].memory == KT_MEMORY_MANAGED) {
+        live.items[entry->number].is_attached = is_attached;
+        version++;
+    }
     kt_unlock(KT_LOCK_ALLOCATIONS);
 }
 

@@ -15,7 +15,12 @@ struct kt_allocation {
     uint64_t reservation; /* for VMM, the start of the address range that it is mapped into */
     CUmemGenericAllocationHandle handle; /* for VMM, what is mapped */
     bool multicast;                      /* for VMM, only multimem instructions may access it */
-    bool is_stepped; /* a graph's memory that is mapped, though the driver may count it as freed */
+    bool is_stepped;  /* a graph's memory that is mapped, though the driver may count it as freed */
+    bool is_attached; /* managed memory that belongs to the host or to one stream */
+    /* The GPU may have an address of its own for host memory, which is then listed under both. The
+     * entry for the host's address names the other, and the two are removed together. */
+    uint64_t alias;
+    bool is_alias;
     uint64_t whole; /* for a block of capture/split.h, the address of its allocation; otherwise 0 */
     const void *module; /* for a variable, its module */
     const char *name;   /* for a variable, its name */
@@ -33,6 +38,7 @@ bool kt_allocations_remove(uint64_t address, struct kt_allocation *removed);
 void kt_allocations_remove_context(CUcontext context);
 /* Marks the mappings of a handle that has turned out to be a multicast object. */
 void kt_allocations_mark_multicast(CUmemGenericAllocationHandle handle);
+void kt_allocations_mark_attached(uint64_t address, bool is_attached);
 /* Brings the caller's list up to date, in order of address. Returns false when allocations are
  * missing from it because memory ran out. */
 bool kt_allocations_refresh(struct kt_allocation_list *list);

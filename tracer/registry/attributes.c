@@ -9,6 +9,7 @@
 
 #include "common/util/map.h"
 #include "tracer/core/state.h"
+#include "tracer/core/warnings.h"
 #include "tracer/registry/functions.h"
 
 struct entry {
@@ -17,10 +18,11 @@ struct entry {
     unsigned changes_seen;
     unsigned shared_limit; /* of dynamic shared memory */
     size_t count;
-    struct kt_function_attribute attributes[CU_FUNC_ATTRIBUTE_MAX];
+    struct kt_function_attribute attributes[KT_FUNCTION_ATTRIBUTE_COUNT];
 };
 
 static atomic_uint changes_by_name[1024], generation;
+static atomic_uint unknown_setting; /* the id of the latest that the program has made, or 0 */
 /* The closed gate guards these. */
 static struct kt_map entries;
 static unsigned generation_of_entries;
@@ -59,7 +61,7 @@ static int read_entry(struct entry *entry, CUfunction handle, const char *name,
     /* The counter is read first, so that a change during the calls below is noticed later. */
     const atomic_uint *changes = entry->changes ? entry->changes : changes_of(name);
     *entry = (struct entry){ .changes = changes, .function = function, .changes_seen = *changes };
-    for (uint32_t id = 0; id < CU_FUNC_ATTRIBUTE_MAX; id++) {
+    for (uint32_t id = 0; id < KT_FUNCTION_ATTRIBUTE_COUNT; id++) {
         int value;
         if (kt_cu.cuFuncGetAttribute(&value, id, function) != CUDA_SUCCESS)
             continue;
@@ -86,6 +88,11 @@ int kt_attributes_list(const struct kt_context *context, CUfunction handle, cons
         return kt_no_memory(err);
     if (!is_current(entry, capture->info.shared_bytes) && read_entry(entry, handle, name, err) < 0)
         return -1;
+    if (unknown_setting)
+        kt_capture_add_gap(capture, KT_GAP_STATE,
+                           "this kernel or another has function attribute %u, which is newer than "
+                           "this ktrace, and is not saved",
+                           unknown_setting);
     return kt_array_append(&capture->function_attributes, sizeof(*entry->attributes),
                            entry->attributes, entry->count)
                ? 0
@@ -119,25 +126,41 @@ void kt_attributes_forget_all(void)
     generation++;
 }
 
+void kt_attributes_set(CUfunction handle, unsigned id)
+{
+    if (id >= KT_FUNCTION_ATTRIBUTE_COUNT)
+        unknown_setting = id;
+    kt_attributes_forget(handle);
+}
+
+void kt_attributes_note_window(unsigned id, const CUlaunchAttributeValue *value)
+{
+    if (id == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW && value->accessPolicyWindow.num_bytes)
+        kt_note("captures do not keep the program's access policy windows for the L2 cache, so a "
+                "replay may take another time than the program's launch");
+}
+
 /* Where a call that changes an attribute has its parameters. */
 struct setting_call {
-    struct kt_call_param function;
+    struct kt_call_param function, attribute;
 };
 
 static void exit_set(struct kt_api_call *call)
 {
     const struct setting_call *details = call->hook->details;
     if (call->result == CUDA_SUCCESS)
-        kt_attributes_forget(kt_call_pointer(call, details->function));
+        kt_attributes_set(kt_call_pointer(call, details->function),
+                          (unsigned)kt_call_number(call, details->attribute));
 }
 
-#define SETS(type)                                                                                 \
+#define SETS(type, ...)                                                                            \
     .flags = KT_HOOK_FOR_CAPTURES, .exit = exit_set,                                               \
-    KT_DETAILS(setting_call, .function = KT_PARAM(type, hfunc))
+    KT_DETAILS(setting_call, .function = KT_PARAM(type, hfunc), __VA_ARGS__)
 
 /* The hooks of cuKernelSetAttribute() and of the cache's configuration are in other files. */
 static const struct kt_hook hooks[] = {
-    KT_HOOK(cuFuncSetAttribute, SETS(cuFuncSetAttribute_params)),
-    KT_HOOK(cuFuncSetSharedSize, SETS(cuFuncSetSharedSize_params)),
+    KT_HOOK(cuFuncSetAttribute, SETS(cuFuncSetAttribute_params,
+                                     .attribute = KT_PARAM(cuFuncSetAttribute_params, attrib))),
+    KT_HOOK(cuFuncSetSharedSize, SETS(cuFuncSetSharedSize_params, )),
 };
 KT_HOOK_TABLE(kt_attribute_hooks, hooks);

@@ -17,5 +17,9 @@ int kt_attributes_list(const struct kt_context *context, CUfunction handle, cons
 void kt_attributes_forget(CUfunction handle);
 /* Does the same for all kernels, and calls nothing. */
 void kt_attributes_forget_all(void);
+/* Takes the news that the program has set an attribute of a kernel. */
+void kt_attributes_set(CUfunction handle, unsigned id);
+/* Tells the user if an attribute of a launch or a stream is an access policy window. */
+void kt_attributes_note_window(unsigned id, const CUlaunchAttributeValue *value);
 
 #endif

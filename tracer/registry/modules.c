@@ -348,10 +348,10 @@ static void exit_kernel_use(struct kt_api_call *call)
 
 static void exit_kernel_change(struct kt_api_call *call)
 {
-    const struct loading_call *details = call->hook->details;
+    const cuKernelSetAttribute_params *p = call->parameters;
     exit_kernel_use(call);
     if (call->result == CUDA_SUCCESS)
-        kt_attributes_forget(kt_call_pointer(call, details->handle));
+        kt_attributes_set((CUfunction)p->kernel, p->attrib);
 }
 
 #define AFTER(function, handler, member, ...)                                                      \

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "common/util/map.h"
+#include "tracer/core/newer_calls.h"
 #include "tracer/registry/allocations.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,6 +58,8 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuMulticastAddDevice, USE),
     KT_HOOK(cuMulticastBindMem, USE),
     KT_HOOK(cuMulticastBindAddr, USE),
+    KT_NEWER_HOOK(cuMulticastBindMem_v2, USE),
+    KT_NEWER_HOOK(cuMulticastBindAddr_v2, USE),
     KT_HOOK(cuMemRelease, .flags = KT_HOOK_FOR_CAPTURES, .enter = enter_release),
 };
 KT_HOOK_TABLE(kt_multicast_hooks, hooks);

@@ -83,7 +83,11 @@ void kt_streams_note_several(void)
 
 void kt_streams_count_captures(int change)
 {
-    stream_captures += change;
+    /* A capture may have been begun by a call that ktrace does not know. */
+    int count = stream_captures;
+    while (count + change >= 0 &&
+           !atomic_compare_exchange_weak(&stream_captures, &count, count + change))
+        ;
 }
 
 bool kt_any_stream_is_capturing(void)

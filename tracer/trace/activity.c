@@ -35,6 +35,13 @@
 typedef CUpti_ActivityKernel9 kernel_record;
 typedef CUpti_ActivityMemcpy5 copy_record;
 
+/* CUpti_ActivityMemcpy6, which came with CUDA 12.8. */
+#define FIRST_WITH_COPY_COUNT 26
+struct batch_record {
+    copy_record copy;
+    uint64_t copy_count;
+};
+
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool running;
 /* Buffers are reused, because a fresh one costs the launching thread page faults. */
@@ -149,12 +156,9 @@ static bool kernel_times(const kernel_record *k, struct kt_times_record *times)
 
 static uint32_t copies_in(const CUpti_Activity *record)
 {
-#if CUDA_VERSION >= 13000
-    return (uint32_t)((const CUpti_ActivityMemcpy6 *)record)->copyCount;
-#else
-    (void)record;
-    return 1;
-#endif
+    return kt_cupti.version < FIRST_WITH_COPY_COUNT
+               ? 1
+               : (uint32_t)((const struct batch_record *)record)->copy_count;
 }
 
 static bool times_of(const CUpti_Activity *record, struct kt_times_record *times)
@@ -361,7 +365,9 @@ int kt_activity_start(struct kt_error *err)
      * the application's allocations. A buffer takes no memory until it is used. */
     for (size_t i = 0; i < KT_COUNT(spare_buffers); i++)
         spare_buffers[i] = calloc(1, BUFFER_SIZE);
-    if (KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, take_buffer) < 0)
+    /* The calls have the wall clock's times. Under WSL, CUPTI would otherwise use another clock. */
+    if (KT_CUPTI(err, cuptiActivityRegisterTimestampCallback, kt_wall_clock) < 0 ||
+        KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, take_buffer) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(kinds); i++)
         if (KT_CUPTI(err, cuptiActivityEnable, kinds[i]) < 0)

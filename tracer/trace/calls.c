@@ -15,7 +15,7 @@
 #define SLOW_CALL 20000
 
 /* The calls whose names the recorder knows. The link's lock guards this. */
-static bool announced[CUPTI_DRIVER_TRACE_CBID_SIZE];
+static bool announced[KT_CALL_LIMIT];
 
 void kt_call_begin_row(struct kt_api_call *call)
 {

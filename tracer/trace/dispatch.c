@@ -14,8 +14,9 @@
 #include "tracer/registry/modules.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/resources.h"
+#include "tracer/trace/unfollowed.h"
 
-static const struct kt_hook *hooks_by_id[CUPTI_DRIVER_TRACE_CBID_SIZE];
+static const struct kt_hook *hooks_by_id[KT_CALL_LIMIT];
 static CUpti_SubscriberHandle subscriber;
 
 KT_RARE static void enter_prepared(struct kt_thread *thread)
@@ -132,23 +133,31 @@ KT_HOT static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domai
     errno = saved_errno;
 }
 
+/* The loaded CUPTI decides which calls there are: it has a name for each id that it reports. */
 static int enable_hooks(const struct kt_hook_table *const *tables, size_t count,
                         struct kt_error *err)
 {
     for (size_t t = 0; t < count; t++)
-        for (size_t i = 0; i < tables[t]->count; i++) {
-            const struct kt_hook *hook = &tables[t]->hooks[i];
-            if ((hook->flags & KT_HOOK_FOR_CAPTURES) && !kt_tracer.prepared)
-                continue;
-            hooks_by_id[hook->id] = hook;
-            /* An older CUPTI rejects the newest calls as invalid parameters, which is no failure.
-             */
-            CUptiResult result =
-                kt_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, hook->id);
-            if (result != CUPTI_ERROR_INVALID_PARAMETER &&
-                kt_cupti_check(result, "cuptiEnableCallback", err) < 0)
-                return -1;
-        }
+        for (size_t i = 0; i < tables[t]->count; i++)
+            hooks_by_id[tables[t]->hooks[i].id] = &tables[t]->hooks[i];
+    for (uint32_t id = 1; id < KT_CALL_LIMIT; id++) {
+        const struct kt_hook *hook = hooks_by_id[id];
+        const char *name = NULL;
+        if (!hook &&
+            kt_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
+            name)
+            hook = kt_unfollowed_hook(id, name);
+        if (hook && (hook->flags & KT_HOOK_FOR_CAPTURES) && !kt_tracer.prepared)
+            hook = NULL;
+        if (!(hooks_by_id[id] = hook))
+            continue;
+        /* An older CUPTI rejects the newest calls as invalid parameters, which is no failure. */
+        CUptiResult result =
+            kt_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        if (result != CUPTI_ERROR_INVALID_PARAMETER &&
+            kt_cupti_check(result, "cuptiEnableCallback", err) < 0)
+            return -1;
+    }
     return 0;
 }
 

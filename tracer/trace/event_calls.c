@@ -1,6 +1,7 @@
 #include "tracer/trace/event_calls.h"
 
 #include "tracer/core/link.h"
+#include "tracer/core/newer_calls.h"
 #include "tracer/core/state.h"
 #include "tracer/registry/events.h"
 #include "tracer/registry/streams.h"
@@ -31,12 +32,10 @@ static void forget_event(struct kt_api_call *call)
     kt_events_forget(event_of(call));
 }
 
-#if CUDA_VERSION >= 12050
 static void enter_context_record(struct kt_api_call *call)
 {
     kt_events_record_unseen(event_of(call));
 }
-#endif
 
 /* A record on a capturing stream only adds to the graph. It gets no row, which the exit sees from
  * its start time of 0. */
@@ -119,9 +118,9 @@ static void exit_stream_query(struct kt_api_call *call)
 }
 
 #define EVENT(function) KT_DETAILS(event_call, .event = KT_PARAM(function##_params, hEvent))
-#define ELAPSED(function)                                                                          \
+#define ELAPSED                                                                                    \
     .enter = kt_call_begin_row, .exit = exit_elapsed_time,                                         \
-    KT_DETAILS(event_call, .event = KT_PARAM(function##_params, hEnd))
+    KT_DETAILS(event_call, .event = KT_PARAM(struct kt_elapsed_time_params, end))
 #define STREAM(function) .stream = KT_PARAM(function##_params, hStream)
 #define RECORD .enter = enter_record, .exit = exit_record
 
@@ -129,22 +128,16 @@ static const struct kt_hook hooks[] = {
     KT_HOOKS(cuEventRecord, _ptsz, 0, RECORD, EVENT(cuEventRecord), STREAM(cuEventRecord)),
     KT_HOOKS(cuEventRecordWithFlags, _ptsz, 0, RECORD, EVENT(cuEventRecordWithFlags),
              STREAM(cuEventRecordWithFlags)),
-#if CUDA_VERSION >= 12050
-    KT_HOOK(cuCtxRecordEvent, .enter = enter_context_record, EVENT(cuCtxRecordEvent)),
+    KT_NEWER_HOOK(cuCtxRecordEvent, .enter = enter_context_record, EVENT(cuGreenCtxRecordEvent)),
     KT_HOOK(cuGreenCtxRecordEvent, .enter = enter_context_record, EVENT(cuGreenCtxRecordEvent)),
-#endif
     KT_HOOK(cuEventDestroy_v2, .enter = forget_event, EVENT(cuEventDestroy_v2)),
     KT_HOOK(cuEventSynchronize, .enter = enter_synchronize, EVENT(cuEventSynchronize)),
     KT_HOOKS(cuStreamWaitEvent, _ptsz, 0, .enter = enter_wait, .exit = exit_wait,
              EVENT(cuStreamWaitEvent), STREAM(cuStreamWaitEvent)),
     KT_HOOK(cuEventQuery, .enter = kt_call_begin_row, .exit = exit_event_query,
             EVENT(cuEventQuery)),
-#if CUDA_VERSION >= 12080
-    KT_HOOK(cuEventElapsedTime_v2, ELAPSED(cuEventElapsedTime_v2)),
-#endif
-#if CUDA_VERSION < 13000
-    KT_HOOK(cuEventElapsedTime, ELAPSED(cuEventElapsedTime)),
-#endif
+    KT_HOOK(cuEventElapsedTime, ELAPSED),
+    KT_NEWER_HOOK(cuEventElapsedTime_v2, ELAPSED),
     KT_HOOKS(cuStreamQuery, _ptsz, 0, .enter = kt_call_begin_row, .exit = exit_stream_query,
              STREAM(cuStreamQuery)),
 };

@@ -60,6 +60,14 @@ static void send_event(struct kt_api_call *call, struct kt_event_row *event)
     kt_call_send_event(call, event);
 }
 
+/* Returns the GPU's address for host memory if that is not the host's, and otherwise 0. */
+static uint64_t alias_of(uint64_t address)
+{
+    CUdeviceptr alias = address;
+    kt_cu.cuPointerGetAttribute(&alias, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);
+    return alias == address ? 0 : alias;
+}
+
 static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
 {
     if (!call->row.call_start)
@@ -68,6 +76,8 @@ static void allocated(struct kt_api_call *call, struct kt_allocation allocation)
     /* Pools and mappings belong to the device, and outlive a context. */
     if (allocation.memory != KT_MEMORY_POOL && allocation.memory != KT_MEMORY_VMM)
         allocation.context = call->context;
+    if (kt_tracer.prepared && call->result == CUDA_SUCCESS && kt_memory_is_hosts(allocation.memory))
+        allocation.alias = alias_of(allocation.address);
     if (call->result == CUDA_SUCCESS && allocation.size && allocation.memory != KT_MEMORY_ARRAY)
         kt_allocations_add(&allocation);
     if (kt_tracer.prepared && allocation.address && allocation.memory == KT_MEMORY_ARRAY)
@@ -85,6 +95,21 @@ static void exit_allocate(struct kt_api_call *call)
     allocated(call,
               (struct kt_allocation){ .address = kt_call_output(call, details_of(call)->address),
                                       .size = kt_call_number(call, details_of(call)->size) });
+}
+
+static void exit_allocate_managed(struct kt_api_call *call)
+{
+    const cuMemAllocManaged_params *p = call->parameters;
+    exit_allocate(call);
+    if (call->result == CUDA_SUCCESS && p->flags != CU_MEM_ATTACH_GLOBAL)
+        kt_allocations_mark_attached(*p->dptr, true);
+}
+
+static void exit_attach(struct kt_api_call *call)
+{
+    const cuStreamAttachMemAsync_params *p = call->parameters;
+    if (call->result == CUDA_SUCCESS)
+        kt_allocations_mark_attached(p->dptr, p->flags != CU_MEM_ATTACH_GLOBAL);
 }
 
 static void exit_allocate_pitched(struct kt_api_call *call)
@@ -201,7 +226,9 @@ static void exit_free(struct kt_api_call *call)
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuMemAlloc_v2, BLOCKS, ALLOCATE(cuMemAlloc_v2, KT_MEMORY_DEVICE, dptr)),
-    KT_HOOK(cuMemAllocManaged, BLOCKS, ALLOCATE(cuMemAllocManaged, KT_MEMORY_MANAGED, dptr)),
+    KT_HOOK(cuMemAllocManaged, BLOCKS,
+            MAKES(cuMemAllocManaged, KT_MEMORY_MANAGED, exit_allocate_managed, dptr,
+                  SIZE(cuMemAllocManaged, bytesize))),
     KT_HOOK(cuMemAllocHost_v2, BLOCKS, ALLOCATE(cuMemAllocHost_v2, KT_MEMORY_PINNED, pp)),
     KT_HOOK(cuMemHostAlloc, BLOCKS, ALLOCATE(cuMemHostAlloc, KT_MEMORY_PINNED, pp)),
     KT_HOOKS(cuMemAllocAsync, _ptsz, 0, ALLOCATE(cuMemAllocAsync, KT_MEMORY_POOL, dptr),
@@ -244,6 +271,8 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuMemAddressFree, .flags = KT_HOOK_FOR_CAPTURES, .enter = enter_unreserve),
     /* These calls can revoke access to memory that a capture is reading, so they wait at the gate.
      */
+    KT_HOOKS(cuStreamAttachMemAsync, _ptsz, KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED,
+             .exit = exit_attach),
     KT_HOOK(cuMemSetAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),
     KT_HOOK(cuMemPoolSetAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),
     KT_HOOK(cuCtxDisablePeerAccess, .flags = KT_HOOK_FOR_CAPTURES | KT_HOOK_GATED),

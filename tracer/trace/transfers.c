@@ -1,7 +1,11 @@
 #include "tracer/trace/transfers.h"
 
+#include <stdlib.h>
+
+#include "common/format/cuda_arrays.h"
 #include "tracer/context/steps.h"
 #include "tracer/core/link.h"
+#include "tracer/core/newer_calls.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 #include "tracer/modes/open_recording.h"
@@ -202,7 +206,6 @@ static void enter_3d_peer(struct kt_api_call *call)
         record_shaped(call, HAS_ARRAY(copy), TRANSFER_3D(copy));
 }
 
-#if CUDA_VERSION >= 12080
 static void enter_batch(struct kt_api_call *call)
 {
     const struct batch_call *details = call->hook->details;
@@ -222,32 +225,40 @@ static void enter_batch(struct kt_api_call *call)
         record(call, KT_OPERATION_COPY, linear(to[i], from[i], sizes[i]));
 }
 
-static uint64_t operand_address(const CUmemcpy3DOperand *operand)
+static uint64_t element_size(const struct kt_copy_3d *copy)
 {
-    return operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER ? operand->op.ptr.ptr
-                                                           : (uintptr_t)operand->op.array.array;
+    const struct kt_copy_operand *array =
+        copy->source.type == KT_OPERAND_ARRAY ? &copy->source : &copy->destination;
+    CUDA_ARRAY3D_DESCRIPTOR shape;
+    if (array->type != KT_OPERAND_ARRAY ||
+        kt_cu.cuArray3DGetDescriptor(&shape, (CUarray)(uintptr_t)array->address) != CUDA_SUCCESS)
+        return 1;
+    struct kt_array_row one = { .width = 1, .format = shape.Format, .channels = shape.NumChannels };
+    return kt_max(kt_array_shape(&one, 0).row_bytes, 1);
 }
 
 static void enter_3d_batch(struct kt_api_call *call)
 {
     const struct shaped_call *details = call->hook->details;
-    const CUDA_MEMCPY3D_BATCH_OP *copies = shaped_copy(call);
+    const struct kt_copy_3d *copies = shaped_copy(call);
+    uint64_t count = details->count.size ? kt_call_number(call, details->count) : 1;
     if (!copies || !kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
+    /* The rows of a call must follow each other, and the driver cannot be asked under the lock. */
+    uint64_t *sizes = calloc(count + 1, sizeof(*sizes));
+    for (size_t i = 0; sizes && i < count; i++)
+        sizes[i] = copies[i].width * copies[i].height * copies[i].depth * element_size(&copies[i]);
     kt_link_lock();
-    for (const CUDA_MEMCPY3D_BATCH_OP *c = copies;
-         c < copies + kt_call_number(call, details->count); c++)
-        kt_call_put_event(call,
-                          &(struct kt_event_row){ .kind = KT_EVENT_COPY,
-                                                  .address = operand_address(&c->dst),
-                                                  .source = operand_address(&c->src),
-                                                  .bytes = c->extent.width * c->extent.height *
-                                                           c->extent.depth });
+    for (size_t i = 0; i < count; i++)
+        kt_call_put_event(call, &(struct kt_event_row){ .kind = KT_EVENT_COPY,
+                                                        .address = copies[i].destination.address,
+                                                        .source = copies[i].source.address,
+                                                        .bytes = sizes ? sizes[i] : 0 });
     kt_link_unlock();
+    free(sizes);
     if (kt_tracer.is_recording)
-        kt_record_refuse(call->hook->name, "a recording holds no batches of 3D copies");
+        kt_record_refuse(call->hook->name, "a recording holds no 3D copies of this call");
 }
-#endif
 
 #define BLOCKING(function, ...)                                                                    \
     KT_HOOKS(function, _ptds, KT_HOOK_GATED | KT_HOOK_BLOCKS, __VA_ARGS__)
@@ -280,13 +291,15 @@ static void enter_3d_batch(struct kt_api_call *call)
 #define SHAPED(type, handler)                                                                      \
     .enter = (handler), .exit = exit_transfer,                                                     \
     KT_DETAILS(shaped_call, .copy = KT_PARAM(type##_params, pCopy))
-#define BATCH(type)                                                                                \
-    .enter = enter_batch, .exit = exit_transfer, .stream = KT_PARAM(type, hStream),                \
-    KT_DETAILS(batch_call, .destinations = KT_PARAM(type, dsts), .sources = KT_PARAM(type, srcs),  \
-               .sizes = KT_PARAM(type, sizes), .count = KT_PARAM(type, count))
+#define MEMBER(type, member) KT_PARAM(struct kt_##type##_params, member)
+#define BATCH(stream_member)                                                                       \
+    .enter = enter_batch, .exit = exit_transfer, .stream = MEMBER(copy_batch, stream_member),      \
+    KT_DETAILS(batch_call, .destinations = MEMBER(copy_batch, destinations),                       \
+               .sources = MEMBER(copy_batch, sources), .sizes = MEMBER(copy_batch, sizes),         \
+               .count = MEMBER(copy_batch, count))
 #define BATCH_3D(type)                                                                             \
-    .enter = enter_3d_batch, .stream = KT_PARAM(type, hStream),                                    \
-    KT_DETAILS(shaped_call, .copy = KT_PARAM(type, opList), .count = KT_PARAM(type, numOps))
+    .enter = enter_3d_batch, .stream = MEMBER(type, stream),                                       \
+    KT_DETAILS(shaped_call, .copy = MEMBER(type, copies), .count = MEMBER(type, count))
 
 static const struct kt_hook hooks[] = {
     BOTH(cuMemcpy, cuMemcpyAsync, COPY(cuMemcpy, dst, src)),
@@ -309,14 +322,14 @@ static const struct kt_hook hooks[] = {
     ON_DEVICE(cuMemsetD2D8_v2, cuMemsetD2D8Async, SET_2D(cuMemsetD2D8_v2, 1, uc)),
     ON_DEVICE(cuMemsetD2D16_v2, cuMemsetD2D16Async, SET_2D(cuMemsetD2D16_v2, 2, us)),
     ON_DEVICE(cuMemsetD2D32_v2, cuMemsetD2D32Async, SET_2D(cuMemsetD2D32_v2, 4, ui)),
-#if CUDA_VERSION >= 12080
-    KT_HOOKS(cuMemcpyBatchAsync, _ptsz, KT_HOOK_GATED, BATCH(cuMemcpyBatchAsync_params)),
-    KT_HOOKS(cuMemcpy3DBatchAsync, _ptsz, KT_HOOK_GATED, BATCH_3D(cuMemcpy3DBatchAsync_params)),
-#endif
-#if CUDA_VERSION >= 13000
-    KT_HOOKS(cuMemcpyBatchAsync_v2, _ptsz, KT_HOOK_GATED, BATCH(cuMemcpyBatchAsync_v2_params)),
-    KT_HOOKS(cuMemcpy3DBatchAsync_v2, _ptsz, KT_HOOK_GATED,
-             BATCH_3D(cuMemcpy3DBatchAsync_v2_params)),
-#endif
+    KT_NEWER_HOOKS(cuMemcpyBatchAsync, KT_HOOK_GATED, BATCH(stream)),
+    KT_NEWER_HOOKS(cuMemcpyBatchAsync_v2, KT_HOOK_GATED, BATCH(stream_v2)),
+    KT_NEWER_HOOKS(cuMemcpy3DBatchAsync, KT_HOOK_GATED, BATCH_3D(copy_3d_batch)),
+    KT_NEWER_HOOKS(cuMemcpy3DBatchAsync_v2, KT_HOOK_GATED, BATCH_3D(copy_3d_batch_v2)),
+    KT_NEWER_HOOKS(cuMemcpyWithAttributesAsync, KT_HOOK_GATED | KT_HOOK_MAY_BLOCK,
+                   .stream = MEMBER(copy_with_attributes, stream), COPY(cuMemcpy, dst, src)),
+    KT_NEWER_HOOKS(cuMemcpy3DWithAttributesAsync, KT_HOOK_GATED, .enter = enter_3d_batch,
+                   .stream = MEMBER(copy_3d, stream),
+                   KT_DETAILS(shaped_call, .copy = MEMBER(copy_3d, copy))),
 };
 KT_HOOK_TABLE(kt_transfer_hooks, hooks);

@@ -1,5 +1,6 @@
 #include "tracer/trace/waits.h"
 
+#include "tracer/core/newer_calls.h"
 #include "tracer/core/state.h"
 #include "tracer/modes/open_recording.h"
 #include "tracer/trace/calls.h"
@@ -8,6 +9,7 @@
 struct wait_call {
     enum kt_event_kind kind;
     struct kt_call_param address, value;
+    const char *refusal; /* why a recording ends at it, if it is no operation on a value */
 };
 
 static void enter_wait(struct kt_api_call *call)
@@ -26,7 +28,8 @@ static void enter_wait(struct kt_api_call *call)
     if (details->kind == KT_EVENT_WAIT && event.address)
         kt_record_value_wait();
     if (details->kind == KT_EVENT_MEMORY_OP && kt_tracer.is_recording)
-        kt_record_refuse(call->hook->name, KT_MEMORY_OP_REFUSAL);
+        kt_record_refuse(call->hook->name,
+                         details->refusal ? details->refusal : KT_MEMORY_OP_REFUSAL);
 }
 
 #define ROW(what, ...) .enter = enter_wait, KT_DETAILS(wait_call, .kind = (what), __VA_ARGS__)
@@ -35,25 +38,40 @@ static void enter_wait(struct kt_api_call *call)
     .stream = KT_PARAM(function##_params, stream),                                                 \
     ROW(what, .address = KT_PARAM(function##_params, addr),                                        \
         .value = KT_PARAM(function##_params, value))
+#define BOTH_VERSIONS(function, hook_flags, ...)                                                   \
+    KT_HOOK_PAIR(CUPTI_DRIVER_TRACE_CBID_##function, CUPTI_DRIVER_TRACE_CBID_##function##_ptsz,    \
+                 #function, "_ptsz", hook_flags, __VA_ARGS__),                                     \
+        KT_HOOKS(function##_v2, _ptsz, hook_flags, __VA_ARGS__)
+#define CHANGES_MEMORY(type, member)                                                               \
+    .stream = KT_PARAM(type, member),                                                              \
+    ROW(KT_EVENT_MEMORY_OP, .refusal = "a recording cannot repeat what it does to memory")
 
 static const struct kt_hook hooks[] = {
     KT_HOOK(cuCtxSynchronize, .flags = KT_HOOK_BLOCKS, ROW(KT_EVENT_SYNC)),
-#if CUDA_VERSION >= 13000
-    KT_HOOK(cuCtxSynchronize_v2, .flags = KT_HOOK_BLOCKS, ROW(KT_EVENT_SYNC)),
-#endif
+    KT_NEWER_HOOK(cuCtxSynchronize_v2, .flags = KT_HOOK_BLOCKS, ROW(KT_EVENT_SYNC)),
     KT_HOOKS(cuStreamSynchronize, _ptsz, KT_HOOK_WAITS, ROW(KT_EVENT_SYNC),
              STREAM(cuStreamSynchronize, hStream)),
     KT_HOOKS(cuLaunchHostFunc, _ptsz, KT_HOOK_GATED, ROW(KT_EVENT_HOST_FUNCTION),
              STREAM(cuLaunchHostFunc, hStream)),
+    KT_NEWER_HOOKS(cuLaunchHostFunc_v2, KT_HOOK_GATED, ROW(KT_EVENT_HOST_FUNCTION),
+                   STREAM(cuLaunchHostFunc, hStream)),
     KT_HOOKS(cuStreamAddCallback, _ptsz, KT_HOOK_GATED, ROW(KT_EVENT_HOST_FUNCTION),
              STREAM(cuStreamAddCallback, hStream)),
-    KT_HOOKS(cuStreamWaitValue32_v2, _ptsz, 0, VALUE(cuStreamWaitValue32_v2, KT_EVENT_WAIT)),
-    KT_HOOKS(cuStreamWaitValue64_v2, _ptsz, 0, VALUE(cuStreamWaitValue64_v2, KT_EVENT_WAIT)),
-    KT_HOOKS(cuStreamWriteValue32_v2, _ptsz, KT_HOOK_GATED,
-             VALUE(cuStreamWriteValue32_v2, KT_EVENT_MEMORY_OP)),
-    KT_HOOKS(cuStreamWriteValue64_v2, _ptsz, KT_HOOK_GATED,
-             VALUE(cuStreamWriteValue64_v2, KT_EVENT_MEMORY_OP)),
-    KT_HOOKS(cuStreamBatchMemOp_v2, _ptsz, KT_HOOK_GATED, ROW(KT_EVENT_MEMORY_OP),
-             STREAM(cuStreamBatchMemOp_v2, stream)),
+    BOTH_VERSIONS(cuStreamWaitValue32, 0, VALUE(cuStreamWaitValue32_v2, KT_EVENT_WAIT)),
+    BOTH_VERSIONS(cuStreamWaitValue64, 0, VALUE(cuStreamWaitValue64_v2, KT_EVENT_WAIT)),
+    BOTH_VERSIONS(cuStreamWriteValue32, KT_HOOK_GATED,
+                  VALUE(cuStreamWriteValue32_v2, KT_EVENT_MEMORY_OP)),
+    BOTH_VERSIONS(cuStreamWriteValue64, KT_HOOK_GATED,
+                  VALUE(cuStreamWriteValue64_v2, KT_EVENT_MEMORY_OP)),
+    BOTH_VERSIONS(cuStreamBatchMemOp, KT_HOOK_GATED, ROW(KT_EVENT_MEMORY_OP),
+                  STREAM(cuStreamBatchMemOp_v2, stream)),
+    KT_HOOKS(cuMemMapArrayAsync, _ptsz, KT_HOOK_GATED,
+             CHANGES_MEMORY(cuMemMapArrayAsync_params, hStream)),
+    KT_NEWER_HOOKS(cuMemBatchDecompressAsync, KT_HOOK_GATED,
+                   CHANGES_MEMORY(struct kt_memory_batch_params, stream)),
+    KT_NEWER_HOOKS(cuMemDiscardBatchAsync, KT_HOOK_GATED,
+                   CHANGES_MEMORY(struct kt_memory_batch_params, stream)),
+    KT_NEWER_HOOKS(cuMemDiscardAndPrefetchBatchAsync, KT_HOOK_GATED,
+                   CHANGES_MEMORY(struct kt_discard_and_prefetch_params, stream)),
 };
 KT_HOOK_TABLE(kt_wait_hooks, hooks);
