@@ -13,11 +13,11 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 
-from workloads import TORCH_CASES, Workload, output
+from workloads import TORCH_CASES, Workload, disk_use, output
 
 ROOT = Path(__file__).resolve().parent.parent
 STEPS_IN_TURN = 10
@@ -32,14 +32,6 @@ def step_seconds(steps: int, *prefix: object) -> list[float]:
     lines = output(*command, env=os.environ | {"TIME_STEPS": "1"}).splitlines()
     ends = [float(line.split()[2]) for line in lines if "step ended" in line]
     return [end - start for start, end in pairwise(ends)]
-
-
-def disk_use(run: Path) -> int:
-    total = 0
-    for path in run.rglob("*"):
-        with suppress(OSError):  # the recorder has removed it
-            total += path.stat().st_blocks * 512
-    return total
 
 
 def measure_record(ktrace: Path, run: Path) -> Figures:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -84,3 +85,11 @@ def output(*command: object, **options: Any) -> str:
     if result.returncode:
         sys.exit(f"{words} gave {result.returncode}:\n{(result.stdout + result.stderr)[-2000:]}")
     return str(result.stdout)
+
+
+def disk_use(run: Path) -> int:
+    total = 0
+    for path in run.rglob("*"):
+        with suppress(OSError):  # the recorder has removed it
+            total += path.stat().st_blocks * 512
+    return total

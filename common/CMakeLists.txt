@@ -9,10 +9,11 @@ set_source_files_properties(cuda/cupti_loader.c PROPERTIES
   COMPILE_DEFINITIONS "KT_BUILD_CUPTI_FOLDER=\"${cupti_folder}\"")
 target_link_libraries(core PUBLIC cuda_headers "${KT_IBERTY}" m)
 
-kt_folders(objects store)
+kt_folders(objects store store/h5)
 add_library(store STATIC ${objects})
 # Only the store's own sources get HDF5's headers. Its users get just the library.
 target_link_libraries(common_store PRIVATE hdf5)
+target_link_libraries(common_store_h5 PRIVATE hdf5)
 target_link_libraries(store PUBLIC core PRIVATE hdf5 "${KT_DEFLATE}")
 
 kt_folders(objects read)

@@ -85,9 +85,9 @@ static bool is_ktrace_file_name(const char *folder, const char *name)
 {
     return is_capture_name(folder, name) || kt_ends_with(name, KT_PARTIAL_SUFFIX) ||
            !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE) ||
-           !strcmp(name, KT_FINGERPRINTS_FILE) || !strcmp(name, KT_CHECK_FILE) ||
-           !strcmp(name, KT_UNCHECKED_FILE) || !strcmp(name, KT_PAUSED_FILE) ||
-           !strcmp(name, KT_ARMING_FILE);
+           !strcmp(name, KT_BLOCKS_FILE) || !strcmp(name, KT_FINGERPRINTS_FILE) ||
+           !strcmp(name, KT_CHECK_FILE) || !strcmp(name, KT_UNCHECKED_FILE) ||
+           !strcmp(name, KT_PAUSED_FILE) || !strcmp(name, KT_ARMING_FILE);
 }
 
 static bool is_foreign_name(const char *folder, const char *name)

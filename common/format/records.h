@@ -34,6 +34,7 @@ enum kt_record_type {
                                zero */
     KT_RECORD_PYTHON_SITE,  /* kt_python_site_row */
     KT_RECORD_SCOPE,        /* kt_scope_record, then its three texts, each with a zero */
+    KT_RECORD_SNAPSHOT,     /* from version 3 on; common/store/trace_snapshot.c has its parts */
 
     KT_RECORD_TRANSIENT = 64,
     KT_RECORD_PADDING = KT_RECORD_TRANSIENT,

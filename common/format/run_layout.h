@@ -16,6 +16,7 @@
 #define KT_UNCHECKED_FILE "unchecked"
 #define KT_CHECK_FILE "check.h5"
 #define KT_JOURNAL_FILE "journal"
+#define KT_BLOCKS_FILE "journal-blocks" /* the older rows of a long trace, until it is finished */
 /* With --paused. `ktrace arm` renames the first to the second, which the recorder then removes. */
 #define KT_PAUSED_FILE "paused"
 #define KT_ARMING_FILE "arming"

@@ -114,6 +114,10 @@ const struct kt_layout kt_first_finding_layout = { sizeof(ROW), kt_finding_layou
                                                    KT_COUNT(kt_finding_layout_fields) - 1 };
 #undef ROW
 
+#define ROW struct kt_settled_row
+LAYOUT(kt_settled_layout, FIELD(launches, U64), FIELD(until, TIME));
+#undef ROW
+
 #define ROW struct kt_watch_row
 LAYOUT(kt_watch_layout, FIELD(checked, U64), CHOICE(mode, kt_watch_names), FIELD(narrowed, U32),
        FIELD(stopped, U32), OPTIONAL(finished_context, U32), OPTIONAL(finished_until, TIME));

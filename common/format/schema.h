@@ -17,6 +17,7 @@
 #define KT_FINGERPRINTS_VERSION 2
 #define KT_TRACE_VERSION 2
 #define KT_RECORDING_VERSION 3
+#define KT_COMPACTED_VERSION 3
 #define KT_CUBIN_LIMIT (4 * KT_GIB)
 #define KT_NAME_LIMIT (256 * KT_KIB)
 #define KT_ARGUMENT_LIMIT (64 * KT_KIB) /* bytes of parameters; CUDA allows 32764 */
@@ -328,6 +329,13 @@ struct kt_overlap_text {
 };
 /* Returns the note that tells the user of it. */
 struct kt_overlap_text kt_overlap_text(const struct kt_overlap_row *overlap);
+
+/* The first launches of a trace all returned without an error, and have their GPU times. */
+struct kt_settled_row {
+    uint64_t launches;
+    uint64_t until; /* the latest of those times */
+};
+extern const struct kt_layout kt_settled_layout;
 
 struct kt_kernel_row {
     uint64_t launches;

@@ -8,9 +8,9 @@
 
 #include "common/format/capture_check.h"
 #include "common/store/chunk_file.h"
-#include "common/store/h5_file.h"
-#include "common/store/h5_storage.h"
-#include "common/store/h5_table.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_storage.h"
+#include "common/store/h5/h5_table.h"
 #include "common/util/files.h"
 #include "common/util/parallel.h"
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/store/h5_file.h"
-#include "common/store/h5_storage.h"
-#include "common/store/h5_table.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_storage.h"
+#include "common/store/h5/h5_table.h"
 #include "common/util/files.h"
 
 static int write_description(hid_t file, const struct kt_capture *capture, struct kt_error *err)

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/store/h5_file.h"
-#include "common/store/h5_table.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_table.h"
 #include "common/util/files.h"
 
 #define KIND "check"

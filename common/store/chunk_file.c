@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "common/format/run_layout.h"
-#include "common/store/h5_file.h"
-#include "common/store/h5_table.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_table.h"
 #include "common/util/files.h"
 
 struct kt_chunk_writer {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "common/format/run_layout.h"
-#include "common/store/h5_file.h"
-#include "common/store/table_reader.h"
-#include "common/store/table_writer.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/table_reader.h"
+#include "common/store/h5/table_writer.h"
 #include "common/util/files.h"
 
 #define NAME "fingerprints" /* both the file's kind and the name of its main table */

@@ -9,7 +9,8 @@
 #include "common/util/files.h"
 
 #define FRAME_LIMIT (2 * KT_RECORD_LIMIT)
-/* No record ends in this many zeros, so they show that the end of the file was never written. */
+/* Only the rows of a snapshot, which is never last, end in this many zeros. They therefore show
+ * that the end of the file was never written. */
 #define LOST_TAIL (2 * KT_KIB)
 
 struct file_header {
@@ -63,6 +64,15 @@ int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_jour
     journal->opaque = opaque;
     *out = journal;
     return 0;
+}
+
+int kt_journal_mark_compacted(struct kt_journal *journal, struct kt_error *err)
+{
+    struct file_header header = current;
+    header.version = KT_COMPACTED_VERSION;
+    return kt_write_at(journal->fd, &header, sizeof(header), 0) < 0
+               ? kt_fail_unavailable(err, "%s", strerror(errno))
+               : 0;
 }
 
 int kt_journal_flush(struct kt_journal *journal, struct kt_error *err)

@@ -15,6 +15,8 @@ struct kt_journal;
 /* Takes over `fd`, an empty file. `sink` may be NULL. */
 int kt_journal_create(int fd, kt_record_sink *sink, void *opaque, struct kt_journal **out,
                       struct kt_error *err);
+/* Gives it the version of a journal that has a snapshot, which earlier releases then refuse. */
+int kt_journal_mark_compacted(struct kt_journal *journal, struct kt_error *err);
 /* Records are buffered until their frame is full or is flushed. If a frame cannot be written its
  * records are lost and the call fails, but later frames are still tried. */
 int kt_journal_add(struct kt_journal *journal, uint32_t type, const void *payload, size_t size,

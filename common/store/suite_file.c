@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "common/store/chunk_file.h"
-#include "common/store/h5_file.h"
-#include "common/store/h5_storage.h"
-#include "common/store/h5_table.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_storage.h"
+#include "common/store/h5/h5_table.h"
 #include "common/util/files.h"
 
 #define TABLE_CACHE (4 * KT_MIB)

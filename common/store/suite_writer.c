@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "common/store/h5_file.h"
-#include "common/store/h5_storage.h"
-#include "common/store/h5_table.h"
-#include "common/store/table_writer.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_storage.h"
+#include "common/store/h5/h5_table.h"
+#include "common/store/h5/table_writer.h"
 #include "common/util/files.h"
 #include "common/util/map.h"
 

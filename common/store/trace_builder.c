@@ -6,41 +6,13 @@
 #include <string.h>
 
 #include "common/format/scope.h"
-#include "common/store/h5_file.h"
-#include "common/store/h5_table.h"
-#include "common/store/table_writer.h"
-#include "common/store/trace_index.h"
-#include "common/util/map.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_table.h"
+#include "common/store/trace_snapshot.h"
+#include "common/store/trace_state.h"
 
-#define RECENT_CALLS (1u << 17)
-#define LATE_CALL_LIMIT (1u << 18)
 #define KNOWN_ARGUMENT_LIMIT (1u << 17)
-#define KERNEL_LIMIT (1u << 22)
-#define KERNEL_GAP_LIMIT (1u << 16) /* the most kernels in a row whose records may be missing */
-
-enum table { LAUNCHES, EVENTS, ARGUMENTS, MARKS, PYTHON_STACKS, LAUNCH_SCOPES, TABLE_COUNT };
-
-/* The rows that one driver call made. Each array is indexed by LAUNCHES or EVENTS, and the rows of
- * a call are consecutive in each of those tables. */
-struct call {
-    uint64_t first[2];
-    uint32_t count[2];
-    uint32_t settled[2]; /* this many of the first rows await no GPU times */
-    uint32_t correlation;
-    uint32_t awaited; /* records still to come */
-};
-
-struct kt_trace_builder {
-    hid_t file;
-    struct kt_table_writer *tables[TABLE_COUNT];
-    struct kt_trace_index index;
-    KT_ARRAY(uint64_t) name_hashes;
-    struct kt_map known_arguments;
-    uint64_t untimed, unmatched;
-    struct kt_launch_origin origin; /* of the latest launch */
-    struct kt_map late_calls;       /* pushed out of `recent` while records were still to come */
-    struct call recent[RECENT_CALLS];
-};
+#define SETTLING_PERIOD 4096 /* launches */
 
 int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct kt_error *err)
 {
@@ -49,69 +21,25 @@ int kt_trace_builder_new(const char *path, struct kt_trace_builder **out, struct
         return kt_no_memory(err);
     b->index.process.rank = -1;
     if ((b->file = kt_h5_create(path, "trace", KT_TRACE_VERSION, err)) < 0 ||
-        kt_table_writer_new(b->file, "launches", &kt_launch_layout, 4096, 48, &b->tables[LAUNCHES],
-                            err) < 0 ||
-        kt_table_writer_new(b->file, "events", &kt_event_layout, 1024, 64, &b->tables[EVENTS],
-                            err) < 0 ||
-        kt_table_writer_new(b->file, "arguments", &kt_byte_layout, 256 * KT_KIB, 1,
-                            &b->tables[ARGUMENTS], err) < 0)
+        !kt_trace_table(b, KT_LAUNCHES, err) || !kt_trace_table(b, KT_EVENTS, err) ||
+        !kt_trace_table(b, KT_ARGUMENTS, err))
         return kt_trace_builder_finish(b, -1, err);
     *out = b;
     return 0;
 }
 
-static void forget_late_calls(struct kt_trace_builder *b)
+void kt_trace_builder_use_blocks(struct kt_trace_builder *b, struct kt_kept_blocks *kept)
 {
-    for (struct kt_map_entry *e = NULL; (e = kt_map_next(&b->late_calls, e));)
-        free(e->pointer);
-    kt_map_clear(&b->late_calls);
+    b->adopted = kept;
 }
 
-static struct call *find_call(struct kt_trace_builder *b, uint32_t correlation)
-{
-    struct call *call = &b->recent[correlation % RECENT_CALLS];
-    if (!correlation)
-        return NULL;
-    return call->correlation == correlation ? call : kt_map_get(&b->late_calls, correlation, 0);
-}
-
-static struct call *begin_call(struct kt_trace_builder *b, uint32_t correlation)
-{
-    struct call *call = &b->recent[correlation % RECENT_CALLS];
-    if (call->correlation == correlation)
-        return call;
-    if (call->awaited) {
-        /* Memory must stay bounded. The rows of forgotten calls get no GPU times, and are counted
-         * as `untimed`. */
-        if (b->late_calls.count >= LATE_CALL_LIMIT)
-            forget_late_calls(b);
-        struct kt_map_entry *entry = kt_map_put(&b->late_calls, call->correlation, 0);
-        if (entry && (entry->pointer || (entry->pointer = malloc(sizeof(*call)))))
-            *(struct call *)entry->pointer = *call;
-    }
-    *call = (struct call){ .correlation = correlation };
-    return call;
-}
-
-static void count_arrival(struct kt_trace_builder *b, struct call *call)
-{
-    if (call->awaited)
-        call->awaited--;
-    struct kt_map_entry *late =
-        call->awaited ? NULL : kt_map_find(&b->late_calls, call->correlation, 0);
-    if (!late)
-        return;
-    free(late->pointer);
-    kt_map_remove(&b->late_calls, late);
-}
-
-static int add_row(struct kt_trace_builder *b, enum table table, const struct kt_call *row,
+static int add_row(struct kt_trace_builder *b, enum kt_trace_table table, const struct kt_call *row,
                    bool runs_on_gpu, struct kt_error *err)
 {
     uint64_t index = kt_table_writer_count(b->tables[table]);
     if (row->correlation) {
-        struct call *call = begin_call(b, row->correlation);
-        if (!call->count[LAUNCHES] && !call->count[EVENTS])
+        struct kt_open_call *call = kt_trace_begin_call(b, row->correlation);
+        if (!call->count[KT_LAUNCHES] && !call->count[KT_EVENTS])
             call->awaited = row->call_end ? 0 : 1; /* the record of its return */
         if (!call->count[table])
             call->first[table] = index;
@@ -136,24 +64,10 @@ static int store_arguments(struct kt_trace_builder *b, struct kt_launch_row *row
         return kt_no_memory(err);
     bool known = entry->number != 0;
     if (!known)
-        entry->number = kt_table_writer_count(b->tables[ARGUMENTS]) + 1;
+        entry->number = kt_table_writer_count(b->tables[KT_ARGUMENTS]) + 1;
     row->argument_offset = entry->number - 1;
-    return known ? 0 : kt_table_writer_append(b->tables[ARGUMENTS], bytes, row->argument_size, err);
-}
-
-/* Adds kernels named "?" up to this number. A full disk may have lost the record of a kernel, and
- * the later ones must still keep their numbers. */
-static int ensure_kernel(struct kt_trace_builder *b, uint32_t kernel, struct kt_error *err)
-{
-    if (kernel >= KERNEL_LIMIT)
-        return kt_fail(err, "it names more than %u kernels", KERNEL_LIMIT);
-    if (kernel > b->index.kernels.count + KERNEL_GAP_LIMIT)
-        return kt_fail(err, "it is damaged: it skips over %u kernels", KERNEL_GAP_LIMIT);
-    while (b->index.kernels.count <= kernel)
-        if (!KT_PUSH(b->index.kernels) || !KT_PUSH(b->name_hashes) ||
-            kt_strlist_add(&b->index.kernel_names, "?", 1) < 0)
-            return kt_no_memory(err);
-    return 0;
+    return known ? 0
+                 : kt_table_writer_append(b->tables[KT_ARGUMENTS], bytes, row->argument_size, err);
 }
 
 static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t size,
@@ -163,7 +77,7 @@ static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t si
     size_t table_size = record->parameter_count * sizeof(struct kt_parameter);
     if (table_size > size - sizeof(*record))
         return kt_fail(err, "it is damaged: a kernel's record is too short");
-    if (ensure_kernel(b, record->index, err) < 0)
+    if (kt_trace_ensure_kernel(b, record->index, err) < 0)
         return -1;
     struct kt_kernel_row *kernel = &b->index.kernels.items[record->index];
     kernel->first_parameter = (uint32_t)b->index.parameters.count;
@@ -181,24 +95,11 @@ static int add_kernel(struct kt_trace_builder *b, const void *payload, size_t si
     return 0;
 }
 
-/* Appends to a table that is made only when it gets its first row. */
-static int append_to_optional(struct kt_trace_builder *b, enum table table, const void *row,
-                              struct kt_error *err)
+static int append(struct kt_trace_builder *b, enum kt_trace_table table, const void *row,
+                  struct kt_error *err)
 {
-    static const struct {
-        const char *name;
-        const struct kt_layout *layout;
-        size_t block_rows;
-    } optional[] = {
-        [MARKS] = { "marks", &kt_mark_layout, 1024 },
-        [PYTHON_STACKS] = { "python_stacks", &kt_python_stack_layout, 4096 },
-        [LAUNCH_SCOPES] = { "launch_scopes", &kt_launch_scope_layout, 4096 },
-    };
-    if (!b->tables[table] &&
-        kt_table_writer_new(b->file, optional[table].name, optional[table].layout,
-                            optional[table].block_rows, 1, &b->tables[table], err) < 0)
-        return -1;
-    return kt_table_writer_append(b->tables[table], row, 1, err);
+    struct kt_table_writer *writer = kt_trace_table(b, table, err);
+    return writer ? kt_table_writer_append(writer, row, 1, err) : -1;
 }
 
 static int note_origin(struct kt_trace_builder *b, const struct kt_launch_row *record,
@@ -215,11 +116,11 @@ static int note_origin(struct kt_trace_builder *b, const struct kt_launch_row *r
     b->origin = now;
     struct kt_python_stack_row stack = { .launch = record->id, .frame = now.frame };
     struct kt_launch_scope_row scope = { record->id, now.scope, now.step };
-    if (now.frame != before.frame && append_to_optional(b, PYTHON_STACKS, &stack, err) < 0)
+    if (now.frame != before.frame && append(b, KT_PYTHON_STACKS, &stack, err) < 0)
         return -1;
     if (now.scope == before.scope && now.step == before.step)
         return 0;
-    return append_to_optional(b, LAUNCH_SCOPES, &scope, err);
+    return append(b, KT_LAUNCH_SCOPES, &scope, err);
 }
 
 static int add_python_frame(struct kt_trace_builder *b, const void *payload, size_t size,
@@ -234,18 +135,36 @@ static int add_scope(struct kt_trace_builder *b, const void *payload, size_t siz
     return kt_scopes_add_record(&b->index.python, payload, size, err);
 }
 
+static int settle(struct kt_trace_builder *b, struct kt_error *err)
+{
+    struct kt_settled_row *settled = &b->index.settled;
+    for (; settled->launches < kt_table_writer_count(b->tables[KT_LAUNCHES]); settled->launches++) {
+        const struct kt_call *row =
+            kt_table_writer_peek(b->tables[KT_LAUNCHES], settled->launches, err);
+        if (!row)
+            return -1;
+        if (!row->gpu_end || row->status || (row->call_start && !row->call_end))
+            break;
+        settled->until = kt_max(settled->until, row->gpu_end);
+    }
+    return 0;
+}
+
 static int add_launch(struct kt_trace_builder *b, const void *payload, size_t size,
                       struct kt_error *err)
 {
     struct kt_launch_row row = *(const struct kt_launch_row *)payload;
     row.argument_size = (uint32_t)(size - sizeof(row));
-    if (ensure_kernel(b, row.kernel, err) < 0 || note_origin(b, payload, err) < 0 ||
+    if (kt_trace_ensure_kernel(b, row.kernel, err) < 0 || note_origin(b, payload, err) < 0 ||
         store_arguments(b, &row, (const char *)payload + sizeof(row), err) < 0)
+        return -1;
+    uint64_t count = kt_table_writer_count(b->tables[KT_LAUNCHES]);
+    if (count && count % SETTLING_PERIOD == 0 && settle(b, err) < 0)
         return -1;
     b->index.kernels.items[row.kernel].launches++;
     if (!row.call.gpu_end)
         b->untimed++;
-    return add_row(b, LAUNCHES, &row.call, true, err);
+    return add_row(b, KT_LAUNCHES, &row.call, true, err);
 }
 
 static int add_event(struct kt_trace_builder *b, const void *payload, size_t size,
@@ -253,7 +172,7 @@ static int add_event(struct kt_trace_builder *b, const void *payload, size_t siz
 {
     const struct kt_event_row *row = payload;
     (void)size;
-    return add_row(b, EVENTS, &row->call,
+    return add_row(b, KT_EVENTS, &row->call,
                    row->bytes && (row->kind == KT_EVENT_COPY || row->kind == KT_EVENT_MEMSET), err);
 }
 
@@ -261,51 +180,53 @@ static int add_return(struct kt_trace_builder *b, const void *payload, size_t si
                       struct kt_error *err)
 {
     const struct kt_return_record *record = payload;
-    struct call *call = find_call(b, record->correlation);
+    struct kt_open_call *call = kt_trace_find_call(b, record->correlation);
     (void)size;
     if (!call)
         return 0;
-    for (enum table table = LAUNCHES; table <= EVENTS; table++)
+    for (enum kt_trace_table table = KT_LAUNCHES; table <= KT_EVENTS; table++)
         for (uint32_t i = 0; i < call->count[table]; i++) {
             struct kt_call *row =
                 kt_table_writer_row(b->tables[table], call->first[table] + i, err);
             if (!row)
                 return -1;
             /* A launch that the driver refused never runs, so it is not missing its times. */
-            if (table == LAUNCHES && record->status && !row->status && !row->gpu_end)
+            if (table == KT_LAUNCHES && record->status && !row->status && !row->gpu_end)
                 b->untimed--;
             row->call_end = record->time;
             row->status = record->status;
         }
     if (record->status)
         call->awaited = 0;
-    count_arrival(b, call);
+    kt_trace_count_arrival(b, call);
     return 0;
 }
 
-static bool is_work(const struct kt_call *row, enum table table, uint32_t work)
+static bool is_work(const struct kt_call *row, enum kt_trace_table table, uint32_t work)
 {
     uint32_t kind = work == KT_WORK_COPY ? KT_EVENT_COPY : KT_EVENT_MEMSET;
-    return table == LAUNCHES || ((const struct kt_event_row *)row)->kind == kind;
+    return table == KT_LAUNCHES || ((const struct kt_event_row *)row)->kind == kind;
 }
 
 static uint64_t signature_of(const struct kt_trace_builder *b, const struct kt_call *row,
-                             enum table table)
+                             enum kt_trace_table table)
 {
     const struct kt_launch_row *launch = (const void *)row;
-    if (table == EVENTS)
+    if (table == KT_EVENTS)
         return ((const struct kt_event_row *)row)->bytes;
+    if (launch->kernel >= b->name_hashes.count) /* in a damaged snapshot */
+        return 0;
     return kt_kernel_signature(b->name_hashes.items[launch->kernel], launch->grid);
 }
 
-static void set_times(struct kt_trace_builder *b, struct kt_call *row, enum table table,
+static void set_times(struct kt_trace_builder *b, struct kt_call *row, enum kt_trace_table table,
                       const struct kt_times_record *times)
 {
-    if (table == EVENTS) {
+    if (table == KT_EVENTS) {
         ((struct kt_event_row *)row)->memory = times->memory;
         ((struct kt_event_row *)row)->source_memory = times->source_memory;
     }
-    if (table == LAUNCHES && !row->gpu_end && !row->status)
+    if (table == KT_LAUNCHES && !row->gpu_end && !row->status)
         b->untimed--;
     /* The driver may carry out one copy in several pieces. */
     row->gpu_start = row->gpu_end ? kt_min(row->gpu_start, times->start) : times->start;
@@ -319,16 +240,17 @@ static void set_times(struct kt_trace_builder *b, struct kt_call *row, enum tabl
 static int match_times(struct kt_trace_builder *b, const struct kt_times_record *times,
                        struct kt_error *err)
 {
-    enum table table = times->work == KT_WORK_KERNEL ? LAUNCHES : EVENTS;
-    struct call *call = find_call(b, times->correlation);
+    enum kt_trace_table table = times->work == KT_WORK_KERNEL ? KT_LAUNCHES : KT_EVENTS;
+    struct kt_open_call *call = kt_trace_find_call(b, times->correlation);
     uint32_t matched = 0, wanted = (uint32_t)kt_max(times->copies, 1);
-    bool only_row = call && call->count[LAUNCHES] + call->count[EVENTS] == 1;
+    bool only_row = call && call->count[KT_LAUNCHES] + call->count[KT_EVENTS] == 1;
     for (uint32_t i = call ? call->settled[table] : 0;
          call && i < call->count[table] && matched < wanted; i++) {
         struct kt_call *row = kt_table_writer_row(b->tables[table], call->first[table] + i, err);
         if (!row)
             return -1;
-        if (is_work(row, table, times->work) && (!row->gpu_end || (only_row && table == EVENTS)) &&
+        if (is_work(row, table, times->work) &&
+            (!row->gpu_end || (only_row && table == KT_EVENTS)) &&
             (only_row || wanted > 1 || signature_of(b, row, table) == times->signature)) {
             set_times(b, row, table, times);
             matched++;
@@ -338,11 +260,11 @@ static int match_times(struct kt_trace_builder *b, const struct kt_times_record 
         if (!only_row && !awaits_times && i == call->settled[table])
             call->settled[table]++;
     }
-    if (table == LAUNCHES && !matched)
+    if (table == KT_LAUNCHES && !matched)
         b->unmatched++;
     if (matched) {
         call->awaited -= (uint32_t)kt_min(matched - 1, call->awaited);
-        count_arrival(b, call);
+        kt_trace_count_arrival(b, call);
     }
     return 0;
 }
@@ -489,11 +411,11 @@ static int add_site(struct kt_trace_builder *b, const void *payload, size_t size
                     struct kt_error *err)
 {
     const struct kt_site_record *record = payload;
-    const struct call *call = find_call(b, record->correlation);
+    const struct kt_open_call *call = kt_trace_find_call(b, record->correlation);
     (void)size;
-    for (uint32_t i = 0; call && i < call->count[EVENTS]; i++) {
+    for (uint32_t i = 0; call && i < call->count[KT_EVENTS]; i++) {
         struct kt_event_row *row =
-            kt_table_writer_row(b->tables[EVENTS], call->first[EVENTS] + i, err);
+            kt_table_writer_row(b->tables[KT_EVENTS], call->first[KT_EVENTS] + i, err);
         if (!row)
             return -1;
         row->stack = record->stack;
@@ -505,7 +427,7 @@ static int add_mark(struct kt_trace_builder *b, const void *payload, size_t size
                     struct kt_error *err)
 {
     (void)size;
-    return append_to_optional(b, MARKS, payload, err);
+    return append(b, KT_MARKS, payload, err);
 }
 
 static const struct record_type {
@@ -531,6 +453,7 @@ static const struct record_type {
     [KT_RECORD_PYTHON_FRAME] = { sizeof(struct kt_python_frame_record), add_python_frame },
     [KT_RECORD_PYTHON_SITE] = { sizeof(struct kt_python_site_row), add_python_site },
     [KT_RECORD_SCOPE] = { sizeof(struct kt_scope_record), add_scope },
+    [KT_RECORD_SNAPSHOT] = { 0, kt_trace_snapshot_apply },
 };
 
 int kt_trace_builder_add(void *opaque, const struct kt_record *record, struct kt_error *err)
@@ -566,6 +489,8 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
                           index->python.scopes.count, err) < 0 ||
         kt_h5_write_table(file, "watch", &kt_watch_layout, &index->watch,
                           index->watch.mode == KT_WATCH_NOTHING ? 0 : 1, err) < 0 ||
+        kt_h5_write_table(file, "settled", &kt_settled_layout, &index->settled,
+                          index->settled.launches ? 1 : 0, err) < 0 ||
         kt_h5_write_table(file, "overlaps", &kt_overlap_layout, index->overlaps.items,
                           index->overlaps.count, err) < 0 ||
         kt_h5_write_table(file, "findings", &kt_finding_layout, index->findings.items,
@@ -577,14 +502,16 @@ static int write_index(hid_t file, const struct kt_trace_index *index, struct kt
 
 int kt_trace_builder_finish(struct kt_trace_builder *b, int status, struct kt_error *err)
 {
-    for (enum table table = LAUNCHES; table < TABLE_COUNT; table++)
+    for (enum kt_trace_table table = KT_LAUNCHES; table < KT_TRACE_TABLE_COUNT; table++) {
         status = kt_table_writer_finish(b->tables[table], status, err);
+        free(b->kept[table].items);
+    }
     b->index.process.untimed = b->index.process.timing ? b->untimed : 0;
     b->index.process.unmatched = b->unmatched;
     if (status == 0)
         status = write_index(b->file, &b->index, err);
     status = kt_h5_finish(b->file, status, err);
-    forget_late_calls(b);
+    kt_trace_forget_late_calls(b);
     kt_map_clear(&b->known_arguments);
     free(b->name_hashes.items);
     kt_trace_index_clear(&b->index);

@@ -9,26 +9,29 @@
 #include <unistd.h>
 
 #include "common/format/run_layout.h"
-#include "common/store/h5_file.h"
-#include "common/store/h5_table.h"
-#include "common/store/table_reader.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_table.h"
+#include "common/store/h5/table_reader.h"
 #include "common/store/trace_builder.h"
 #include "common/store/trace_migrate.h"
+#include "common/store/trace_state.h"
 #include "common/store/where_cursor.h"
 #include "common/util/files.h"
-
-enum table { LAUNCHES, EVENTS, MARKS, ARGUMENTS, PYTHON_STACKS, LAUNCH_SCOPES, TABLE_COUNT };
 
 struct kt_trace {
     char path[PATH_MAX];
     hid_t file;
     struct kt_trace_index index;
     KT_ARRAY(struct kt_name) names;
-    struct kt_table_reader *tables[TABLE_COUNT]; /* NULL for an optional one that has no rows */
+    struct kt_table_reader
+        *tables[KT_TRACE_TABLE_COUNT]; /* NULL for an optional one that has no rows */
+    struct kt_kept_blocks kept[KT_TRACE_TABLE_COUNT]; /* of a compacted journal */
+    int blocks_fd;
     struct kt_where_cursor *where;
 };
 
-/* The journal becomes a temporary trace.h5, so that there is one way to read a trace. */
+/* The journal becomes a temporary trace.h5, so that there is one way to read a trace. The blocks of
+ * a compacted one are read where they are. */
 static int open_journal(struct kt_trace *trace, int fd, struct kt_error *err)
 {
     char folder[PATH_MAX], path[PATH_MAX];
@@ -36,9 +39,13 @@ static int open_journal(struct kt_trace *trace, int fd, struct kt_error *err)
     if (kt_make_temporary_folder(folder, err) < 0)
         return -1;
     int status = kt_path(path, err, "%s/" KT_TRACE_FILE, folder);
-    if (status == 0 && (status = kt_trace_builder_new(path, &builder, err)) == 0)
+    if (status == 0 && (status = kt_trace_builder_new(path, &builder, err)) == 0) {
+        for (size_t i = 0; i < KT_COUNT(trace->kept); i++)
+            trace->kept[i].fd = trace->blocks_fd;
+        kt_trace_builder_use_blocks(builder, trace->kept);
         status = kt_trace_builder_finish(
             builder, kt_journal_read(fd, kt_trace_builder_add, builder, err), err);
+    }
     if (status == 0 && (trace->file = kt_h5_open(path, "trace", err)) < 0)
         status = -1;
     kt_remove_temporary_folder(folder);
@@ -47,18 +54,20 @@ static int open_journal(struct kt_trace *trace, int fd, struct kt_error *err)
 
 static int open_file(struct kt_trace *trace, const char *folder, struct kt_error *err)
 {
-    char journal[PATH_MAX];
+    char journal[PATH_MAX], blocks[PATH_MAX];
     struct stat info;
     if (stat(folder, &info) == 0 && !S_ISDIR(info.st_mode)) {
         snprintf(trace->path, sizeof(trace->path), "%s", folder);
         return (trace->file = kt_h5_open(folder, "trace", err)) < 0 ? -1 : 0;
     }
     if (kt_path(journal, err, "%s/" KT_JOURNAL_FILE, folder) < 0 ||
+        kt_path(blocks, err, "%s/" KT_BLOCKS_FILE, folder) < 0 ||
         kt_path(trace->path, err, "%s/" KT_TRACE_FILE, folder) < 0)
         return -1;
-    /* The journal is opened first. The recorder removes it only after trace.h5 has appeared, so in
-     * this order one of the two is always found. */
+    /* The journal and its blocks are opened first. The recorder removes them only after trace.h5
+     * has appeared, so in this order either they or that file are found. */
     int fd = open(journal, O_RDONLY | O_CLOEXEC | O_NONBLOCK), status;
+    trace->blocks_fd = open(blocks, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0 && access(trace->path, F_OK) < 0) {
         memcpy(trace->path, journal, sizeof(journal));
         status = open_journal(trace, fd, err);
@@ -94,12 +103,14 @@ static int read_findings(struct kt_trace *trace, struct kt_error *err)
     return 0;
 }
 
-static int read_watch(struct kt_trace *trace, struct kt_error *err)
+/* Reads a table of at most one row. */
+static int read_row(hid_t file, const char *name, const struct kt_layout *layout, void *row,
+                    struct kt_error *err)
 {
-    KT_ARRAY(struct kt_watch_row) rows = { 0 };
-    int status = kt_h5_read_table(trace->file, "watch", &kt_watch_layout, &rows, err);
+    struct kt_any_array rows = { 0 };
+    int status = kt_h5_read_table(file, name, layout, &rows, err);
     if (status == 0 && rows.count)
-        trace->index.watch = rows.items[0];
+        memcpy(row, rows.items, layout->size);
     free(rows.items);
     return status;
 }
@@ -125,7 +136,9 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
                          err) < 0 ||
         kt_h5_read_table(trace->file, "scopes", &kt_scope_layout, &index->python.scopes, err) < 0 ||
         kt_scopes_check(&index->python, err) < 0 ||
-        kt_python_frames_check(&index->python, err) < 0 || read_watch(trace, err) < 0 ||
+        kt_python_frames_check(&index->python, err) < 0 ||
+        read_row(trace->file, "watch", &kt_watch_layout, &index->watch, err) < 0 ||
+        read_row(trace->file, "settled", &kt_settled_layout, &index->settled, err) < 0 ||
         kt_h5_read_table(trace->file, "calls", &kt_call_name_layout, &index->calls, err) < 0)
         return -1;
     if (index->kernels.count != index->kernel_names.count)
@@ -141,34 +154,29 @@ static int read_index(struct kt_trace *trace, struct kt_error *err)
     return 0;
 }
 
-static int open_optional(hid_t file, const char *name, const struct kt_layout *layout,
-                         struct kt_table_reader **table, struct kt_error *err)
+static int open_table(struct kt_trace *trace, enum kt_trace_table table, struct kt_error *err)
 {
-    return H5Lexists(file, name, H5P_DEFAULT) == 0
-               ? 0
-               : kt_table_reader_open(file, name, layout, 2, table, err);
+    const struct kt_trace_table_form *form = &kt_trace_table_forms[table];
+    bool is_first = table == KT_EVENTS && kt_h5_version(trace->file) < KT_TRACE_VERSION;
+    if (table > KT_ARGUMENTS && H5Lexists(trace->file, form->name, H5P_DEFAULT) == 0)
+        return 0;
+    /* A launch may share its argument bytes with any earlier launch, so that table is read out of
+     * order and gets a large cache. */
+    return kt_table_reader_open_kept(
+        trace->file, form->name, is_first ? &kt_first_event_layout : form->layout,
+        table == KT_ARGUMENTS ? 512 : 2, &trace->kept[table], &trace->tables[table], err);
 }
 
 static int open_tables(struct kt_trace *trace, struct kt_error *err)
 {
-    hid_t file = trace->file;
     struct kt_table_reader **tables = trace->tables;
-    const struct kt_layout *events =
-        kt_h5_version(file) < KT_TRACE_VERSION ? &kt_first_event_layout : &kt_event_layout;
-    /* A launch may share its argument bytes with any earlier launch, so that table is read out of
-     * order and gets a large cache. */
-    if (kt_table_reader_open(file, "launches", &kt_launch_layout, 2, &tables[LAUNCHES], err) < 0 ||
-        kt_table_reader_open(file, "events", events, 2, &tables[EVENTS], err) < 0 ||
-        kt_table_reader_open(file, "arguments", &kt_byte_layout, 512, &tables[ARGUMENTS], err) < 0)
-        return -1;
-    if (open_optional(file, "launch_scopes", &kt_launch_scope_layout, &tables[LAUNCH_SCOPES], err) <
-            0 ||
-        open_optional(file, "marks", &kt_mark_layout, &tables[MARKS], err) < 0 ||
-        open_optional(file, "python_stacks", &kt_python_stack_layout, &tables[PYTHON_STACKS], err) <
-            0)
-        return -1;
-    trace->where = kt_where_cursor_new(&trace->index.python, tables[PYTHON_STACKS],
-                                       tables[LAUNCH_SCOPES], tables[MARKS]);
+    for (enum kt_trace_table table = KT_LAUNCHES; table < KT_TRACE_TABLE_COUNT; table++)
+        if (open_table(trace, table, err) < 0)
+            return -1;
+    if (trace->index.settled.launches > kt_trace_launch_count(trace))
+        return kt_h5_damaged("settled", err);
+    trace->where = kt_where_cursor_new(&trace->index.python, tables[KT_PYTHON_STACKS],
+                                       tables[KT_LAUNCH_SCOPES], tables[KT_MARKS]);
     return trace->where ? 0 : kt_no_memory(err);
 }
 
@@ -178,6 +186,7 @@ int kt_trace_open(const char *process_folder, struct kt_trace **out, struct kt_e
     if (!trace)
         return kt_no_memory(err);
     trace->file = H5I_INVALID_HID;
+    trace->blocks_fd = -1;
     if (open_file(trace, process_folder, err) < 0 || read_index(trace, err) < 0 ||
         read_findings(trace, err) < 0 || open_tables(trace, err) < 0) {
         kt_error_prefix(err, "cannot read '%s'", trace->path);
@@ -192,8 +201,12 @@ void kt_trace_close(struct kt_trace *trace)
 {
     if (!trace)
         return;
-    for (enum table table = LAUNCHES; table < TABLE_COUNT; table++)
+    for (enum kt_trace_table table = KT_LAUNCHES; table < KT_TRACE_TABLE_COUNT; table++) {
         kt_table_reader_close(trace->tables[table]);
+        free(trace->kept[table].items);
+    }
+    if (trace->blocks_fd >= 0)
+        close(trace->blocks_fd);
     kt_where_cursor_free(trace->where);
     kt_h5_close(trace->file);
     KT_EACH (name, trace->names)
@@ -223,7 +236,7 @@ const char *kt_trace_call_name(const struct kt_trace *trace, uint32_t call)
 
 uint64_t kt_trace_launch_count(const struct kt_trace *trace)
 {
-    return kt_table_reader_count(trace->tables[LAUNCHES]);
+    return kt_table_reader_count(trace->tables[KT_LAUNCHES]);
 }
 
 uint64_t kt_trace_trimmed_launches(const struct kt_trace *trace)
@@ -236,12 +249,12 @@ uint64_t kt_trace_trimmed_launches(const struct kt_trace *trace)
 
 uint64_t kt_trace_event_count(const struct kt_trace *trace)
 {
-    return kt_table_reader_count(trace->tables[EVENTS]);
+    return kt_table_reader_count(trace->tables[KT_EVENTS]);
 }
 
 uint64_t kt_trace_mark_count(const struct kt_trace *trace)
 {
-    return trace->tables[MARKS] ? kt_table_reader_count(trace->tables[MARKS]) : 0;
+    return trace->tables[KT_MARKS] ? kt_table_reader_count(trace->tables[KT_MARKS]) : 0;
 }
 
 static void *damaged(const struct kt_trace *trace, const char *table, struct kt_error *err)
@@ -254,8 +267,9 @@ static void *damaged(const struct kt_trace *trace, const char *table, struct kt_
 const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row,
                                             struct kt_error *err)
 {
-    const struct kt_launch_row *launch = kt_table_reader_rows(trace->tables[LAUNCHES], row, NULL);
-    uint64_t bytes = kt_table_reader_count(trace->tables[ARGUMENTS]);
+    const struct kt_launch_row *launch =
+        kt_table_reader_rows(trace->tables[KT_LAUNCHES], row, NULL);
+    uint64_t bytes = kt_table_reader_count(trace->tables[KT_ARGUMENTS]);
     if (!launch || launch->kernel >= trace->names.count ||
         launch->argument_size > KT_ARGUMENT_LIMIT || launch->argument_offset > bytes ||
         launch->argument_size > bytes - launch->argument_offset)
@@ -266,13 +280,13 @@ const struct kt_launch_row *kt_trace_launch(struct kt_trace *trace, uint64_t row
 const struct kt_event_row *kt_trace_event(struct kt_trace *trace, uint64_t row,
                                           struct kt_error *err)
 {
-    const struct kt_event_row *event = kt_table_reader_rows(trace->tables[EVENTS], row, NULL);
+    const struct kt_event_row *event = kt_table_reader_rows(trace->tables[KT_EVENTS], row, NULL);
     return event ? event : damaged(trace, "events", err);
 }
 
 const struct kt_mark *kt_trace_mark(struct kt_trace *trace, uint64_t row, struct kt_error *err)
 {
-    const struct kt_mark *mark = kt_table_reader_rows(trace->tables[MARKS], row, NULL);
+    const struct kt_mark *mark = kt_table_reader_rows(trace->tables[KT_MARKS], row, NULL);
     return mark ? mark : damaged(trace, "marks", err);
 }
 
@@ -289,8 +303,8 @@ int kt_trace_arguments(struct kt_trace *trace, const struct kt_launch_row *launc
                        unsigned char bytes[KT_ARGUMENT_LIMIT], struct kt_error *err)
 {
     for (size_t done = 0, count; done < launch->argument_size; done += count) {
-        const void *part =
-            kt_table_reader_rows(trace->tables[ARGUMENTS], launch->argument_offset + done, &count);
+        const void *part = kt_table_reader_rows(trace->tables[KT_ARGUMENTS],
+                                                launch->argument_offset + done, &count);
         if (!part) {
             damaged(trace, "arguments", err);
             return -1;

@@ -5,6 +5,17 @@
 #include "common/format/python_frames.h"
 #include "common/util/strlist.h"
 
+/* The tables that have no limit. A journal stores these numbers. */
+enum kt_trace_table {
+    KT_LAUNCHES,
+    KT_EVENTS,
+    KT_ARGUMENTS,
+    KT_MARKS,
+    KT_PYTHON_STACKS,
+    KT_LAUNCH_SCOPES,
+    KT_TRACE_TABLE_COUNT
+};
+
 struct kt_trace_index {
     struct kt_process process;
     struct kt_strlist kernel_names;
@@ -19,6 +30,7 @@ struct kt_trace_index {
     struct kt_python_frames python;
     KT_ARRAY(struct kt_python_site_row) python_sites;
     struct kt_watch_row watch; /* all zeros if nothing was watched, or the trace does not say */
+    struct kt_settled_row settled;
 };
 void kt_trace_index_clear(struct kt_trace_index *index);
 

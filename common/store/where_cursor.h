@@ -4,7 +4,7 @@
 #define KT_WHERE_CURSOR_H
 
 #include "common/format/where.h"
-#include "common/store/table_reader.h"
+#include "common/store/h5/table_reader.h"
 
 struct kt_where_cursor;
 

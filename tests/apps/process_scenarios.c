@@ -176,6 +176,22 @@ static void keep_going(long unused)
     }
 }
 
+/* Makes that many launches as fast as it can, says so, and lives until stdin has a line or ends. */
+static void flood(long count)
+{
+    CUdeviceptr x = upload(NULL, 4096), words = 1;
+    CUfunction function = kernel(SCRAMBLE);
+    for (uint64_t i = 0; i < (uint64_t)count; i++) {
+        CHECK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL,
+                             (void *[]){ &x, &words, &(uint64_t){ i % 1000 } }, NULL));
+        if (i % 1000 == 0)
+            CHECK(cuStreamSynchronize(NULL));
+    }
+    CHECK(cuCtxSynchronize());
+    puts("done");
+    (void)getchar();
+}
+
 static void leave(int signal)
 {
     exit(0); // NOLINT(bugprone-signal-handler): what real programs do on Ctrl-C
@@ -269,6 +285,7 @@ const struct scenario process_scenarios[] = {
     { "close", close_descriptors },
     { "threads", eight_threads },
     { "exit-busy", exit_while_launching },
+    { "flood", flood },
     { "keep-going", keep_going },
     { "ranges", ranges },
     { "handler", exit_from_handler },

@@ -1,7 +1,18 @@
 """A test that takes `kt` runs on the stand-in driver and, marked `gpu`, on a real GPU."""
 
+import os
+
 import pytest
 from harness import Ktrace
+
+SLOWEST_ON_A_GPU = (
+    "one_wrong_element",
+    "become_projects",
+    "gpt2_have_their_lines",
+    "200_times",
+    "every_distinct",
+    "line_module_and_index",
+)
 
 
 def pytest_generate_tests(metafunc):
@@ -47,10 +58,10 @@ def page(chromium):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """The longest tests start first, and far enough apart to go to different workers."""
-    words = "become_projects", "every_distinct", "200_times"
-    slow = [i for word in words for i in items if word in i.name]
+    slow = [i for word in SLOWEST_ON_A_GPU for i in items if word in i.name]
     slow = [i for i in slow if i.get_closest_marker("gpu")]
     rest = [i for i in items if i not in slow]
+    first_share = len(items) // (4 * int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
     for place, item in enumerate(slow):
-        rest.insert(8 * place, item)
+        rest.insert(first_share * place, item)
     items[:] = rest

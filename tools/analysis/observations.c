@@ -134,53 +134,15 @@ static int read_captures(struct kt_observations *list, const struct kt_process_v
     return status;
 }
 
-/* Fills a map from the id of each launch that is named to its row plus 1, or to 0. */
-static int find_rows(const struct kt_observations *list, struct kt_trace *trace,
-                     struct kt_map *rows, struct kt_error *err)
-{
-    uint64_t last_id = 0;
-    KT_EACH (item, *list) {
-        if (!kt_map_put(rows, item->finding.launch, 0) ||
-            !kt_map_put(rows, item->finding.other_launch, 0))
-            return kt_no_memory(err);
-        last_id = kt_max(last_id, kt_max(item->finding.launch, item->finding.other_launch));
-    }
-    for (uint64_t row = 0; last_id && row < kt_trace_launch_count(trace); row++) {
-        const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
-        if (!launch)
-            return -1;
-        struct kt_map_entry *entry = launch->id ? kt_map_find(rows, launch->id, 0) : NULL;
-        if (entry)
-            entry->number = row + 1;
-        if (launch->id >= last_id)
-            break;
-    }
-    return 0;
-}
-
-static int copy_row(struct kt_trace *trace, const struct kt_map *rows, uint64_t id,
-                    struct kt_launch_row *copy, struct kt_error *err)
-{
-    const struct kt_map_entry *entry = kt_map_find(rows, id, 0);
-    if (!entry || !entry->number)
-        return 0;
-    const struct kt_launch_row *launch = kt_trace_launch(trace, entry->number - 1, err);
-    if (!launch)
-        return -1;
-    *copy = *launch;
-    return 0;
-}
-
 static int read_launches(struct kt_observations *list, struct kt_trace *trace, struct kt_error *err)
 {
-    struct kt_map rows = { 0 };
-    int status = find_rows(list, trace, &rows, err);
     KT_EACH (item, *list)
-        if (status < 0 || copy_row(trace, &rows, item->finding.launch, &item->launch, err) < 0 ||
-            copy_row(trace, &rows, item->finding.other_launch, &item->other_launch, err) < 0)
-            status = -1;
-    kt_map_clear(&rows);
-    return status;
+        if ((item->finding.launch &&
+             kt_trace_find_launch(trace, item->finding.launch, &item->launch, err) < 0) ||
+            (item->finding.other_launch &&
+             kt_trace_find_launch(trace, item->finding.other_launch, &item->other_launch, err) < 0))
+            return -1;
+    return 0;
 }
 
 /* Once --keep has dropped a launch's row, a process that exited is taken to have got past it. */

@@ -188,7 +188,12 @@ int kt_pending_launches_read(struct kt_pending_launches *pending, struct kt_trac
             kt_ordering_follow(pending->ordering, event, name) < 0)
             return kt_no_memory(err);
     }
-    for (uint64_t row = 0; row < kt_trace_launch_count(trace); row++) {
+    /* The times of settled launches could only clear earlier ones, or a conditional node. */
+    if (!pending->has_conditionals) {
+        pending->timed_rows = kt_trace_index(trace)->settled.launches;
+        pending->timed_until = kt_trace_index(trace)->settled.until;
+    }
+    for (uint64_t row = pending->timed_rows; row < kt_trace_launch_count(trace); row++) {
         const struct kt_launch_row *launch = kt_trace_launch(trace, row, err);
         if (!launch)
             return -1;

@@ -53,10 +53,9 @@ static int check_links_in(const char *root, const char *process, const char *par
 int kt_ui_session_check_links(const struct kt_ui_session *session,
                               const struct kt_process_view *process, struct kt_error *err)
 {
-    static const char *const parts[] = {
-        KT_TRACE_FILE,      KT_JOURNAL_FILE,      KT_CHECK_FILE,
-        KT_CAPTURES_FOLDER, KT_RECORDINGS_FOLDER, KT_CHUNKS_FOLDER
-    };
+    static const char *const parts[] = { KT_TRACE_FILE,   KT_JOURNAL_FILE,    KT_BLOCKS_FILE,
+                                         KT_CHECK_FILE,   KT_CAPTURES_FOLDER, KT_RECORDINGS_FOLDER,
+                                         KT_CHUNKS_FOLDER };
     const char *root = kt_is_folder(session->target) ? session->target : process->folder;
     for (size_t i = 0; i < KT_COUNT(parts); i++)
         if (check_links_in(root, process->folder, parts[i], err) < 0)

@@ -11,9 +11,14 @@
 
 #include "common/format/run_layout.h"
 #include "common/store/trace_builder.h"
+#include "common/store/trace_snapshot.h"
 #include "common/util/files.h"
 #include "tracer/recorder/recorder.h"
 #include "tracer/recorder/trimming.h"
+
+/* The journal is compacted whenever it has grown by this much, which is all that a reader of a live
+ * run has to build. */
+#define COMPACTING_PERIOD (16 * KT_MIB)
 
 struct kt_tracing {
     const char *folder;
@@ -26,10 +31,13 @@ struct kt_tracing {
     uint64_t dropped_before; /* rows that the library dropped before this trace began */
     uint64_t lost_by_old_journals; /* rows lost before the latest trimming */
 
-    /* With --keep the journal is trimmed whenever it reaches `trim_at` bytes. Rows cannot be
-     * removed from trace.h5, so that file is then built only at the end. */
+    /* The journal is replaced whenever it reaches `trim_at` bytes: by a compacted one, or with
+     * --keep by a trimmed one. Rows cannot be removed from trace.h5, so with --keep that file is
+     * built only at the end. */
     uint64_t keep, trim_at;
     struct kt_trim_point trim_point;
+    int blocks_fd;     /* -1 until the journal is first compacted */
+    bool is_replacing; /* so the records that are stored are not new */
 
     struct kt_atomic_file output;
     struct kt_trace_builder *builder; /* NULL after a failure; the journal then stays */
@@ -59,6 +67,12 @@ static bool follow_folder(struct kt_tracing *t)
     return true;
 }
 
+static void remove_journal(const struct kt_tracing *t)
+{
+    unlink(t->journal_path);
+    unlinkat(t->folder_fd, KT_BLOCKS_FILE, 0);
+}
+
 static void end_builder(struct kt_tracing *t, int status, struct kt_error *err)
 {
     if (t->builder)
@@ -67,7 +81,7 @@ static void end_builder(struct kt_tracing *t, int status, struct kt_error *err)
     if (!follow_folder(t))
         kt_recorder_warn("the trace is lost, because '%s' was deleted", t->folder);
     else if (kt_atomic_file_end(&t->output, status, err) == 0)
-        unlink(t->journal_path);
+        remove_journal(t);
     else
         kt_recorder_warn("cannot write '%s': %s; readers will use the journal", t->output.path,
                          err->message);
@@ -78,7 +92,7 @@ static int add_to_trace(void *opaque, const struct kt_record *record, struct kt_
     struct kt_tracing *t = opaque;
     if (t->keep)
         kt_recorder_heartbeat();
-    if (t->builder && kt_trace_builder_add(t->builder, record, err) < 0)
+    if (t->builder && !t->is_replacing && kt_trace_builder_add(t->builder, record, err) < 0)
         end_builder(t, -1, err);
     return 0;
 }
@@ -108,20 +122,31 @@ static int open_journal(struct kt_tracing *t, const char *path, int *fd, struct 
     return status;
 }
 
-/* Replaces the journal with a trimmed copy. Rows worth a third of `keep` stay; with the records of
- * their results and GPU times, that comes to about half of `keep`. */
+static int compact(struct kt_tracing *t, struct kt_journal *to, struct kt_error *err)
+{
+    if (t->blocks_fd < 0 &&
+        (t->blocks_fd =
+             openat(t->folder_fd, KT_BLOCKS_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
+        return kt_fail_unavailable(err, "%s", strerror(errno));
+    if (kt_trimming_copy_without_rows(t->journal_fd, to, err) < 0)
+        return -1;
+    return kt_trace_snapshot_write(t->builder, t->blocks_fd, to, err);
+}
+
+/* With --keep, rows worth a third of its size stay; with the records of their results and GPU
+ * times, that comes to about half of it. */
 static int replace_journal(struct kt_tracing *t, struct kt_error *err)
 {
     char path[PATH_MAX];
     struct kt_journal *trimmed;
     struct kt_trim_point new_point = t->trim_point;
     int fd;
-    if (kt_journal_flush(t->journal, err) < 0 ||
-        kt_path(path, err, "%s.part", t->journal_path) < 0 ||
+    if (kt_path(path, err, "%s.part", t->journal_path) < 0 ||
         open_journal(t, path, &fd, &trimmed, err) < 0)
         return -1;
     if (kt_journal_add(trimmed, KT_RECORD_PROCESS, &t->process, sizeof(t->process), err) < 0 ||
-        kt_trimming_copy(t->journal_fd, t->keep / 3, trimmed, &new_point, err) < 0 ||
+        (t->keep ? kt_trimming_copy(t->journal_fd, t->keep / 3, trimmed, &new_point, err)
+                 : compact(t, trimmed, err)) < 0 ||
         kt_journal_flush(trimmed, err) < 0 ||
         (rename(path, t->journal_path) < 0 &&
          kt_fail_unavailable(err, "%s", strerror(errno)) < 0)) {
@@ -140,14 +165,23 @@ static int replace_journal(struct kt_tracing *t, struct kt_error *err)
 static void trim_if_due(struct kt_tracing *t)
 {
     struct kt_error err;
-    if (!t->keep || kt_journal_size(t->journal) < t->trim_at)
+    if (kt_journal_size(t->journal) < t->trim_at)
         return;
     follow_folder(t);
-    if (replace_journal(t, &err) < 0)
+    int status = kt_journal_flush(t->journal, &err);
+    warn_if_failed(t, status, &err);
+    t->is_replacing = true;
+    if (status == 0 && (t->keep || t->builder))
+        status = replace_journal(t, &err);
+    t->is_replacing = false;
+    /* A journal that cannot be compacted is still whole, so that needs no warning. */
+    if (t->keep && status < 0)
         kt_recorder_warn("--keep cannot trim '%s': %s", t->journal_path, err.message);
     /* Names and live allocations are never dropped, and may exceed `keep` by themselves. The limit
      * then rises, or else every record would cause another trimming. */
-    t->trim_at = kt_max(t->keep, kt_journal_size(t->journal) + t->keep / 4);
+    uint64_t size = kt_journal_size(t->journal);
+    t->trim_at = t->keep ? kt_max(t->keep, size + t->keep / 4)
+                         : size + (status < 0 ? size : COMPACTING_PERIOD);
 }
 
 static int open_files(struct kt_tracing *t, struct kt_error *err)
@@ -181,7 +215,8 @@ int kt_tracing_start(const char *folder, const struct kt_process *process, uint6
                               .warnings_noted = kt_recorder.channel->warning_count,
                               .dropped_before = kt_recorder.channel->dropped,
                               .keep = bytes_to_keep,
-                              .trim_at = bytes_to_keep };
+                              .trim_at = bytes_to_keep ? bytes_to_keep : COMPACTING_PERIOD,
+                              .blocks_fd = -1 };
     if (open_files(t, err) < 0) {
         free(t);
         return -1;
@@ -237,6 +272,8 @@ void kt_tracing_finish(struct kt_tracing *t, enum kt_ending ending, uint64_t tim
     if (t->builder)
         end_builder(t, status, &err);
     kt_journal_close(t->journal);
+    if (t->blocks_fd >= 0)
+        close(t->blocks_fd);
     close(t->folder_fd);
     free(t);
 }

@@ -11,6 +11,7 @@
 /* One pass over the old journal. */
 struct trim {
     struct kt_journal *to;
+    bool drops_all_rows;
     uint64_t bytes_to_drop, dropped_bytes; /* of rows */
     uint32_t last_correlation;
     struct kt_trim_point point;
@@ -125,7 +126,7 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
     struct trim *t = opaque;
     kt_recorder_heartbeat();
     if (is_call(record))
-        return copy_row(t, record, err);
+        return t->drops_all_rows ? 0 : copy_row(t, record, err);
     const struct kt_finding_row *finding = (const void *)(record + 1);
     if (record->type == KT_RECORD_FINDING && finding->kind == KT_FINDING_UNWATCHED)
         return hold_unwatched(t, finding, err);
@@ -139,7 +140,7 @@ static int copy(void *opaque, const struct kt_record *record, struct kt_error *e
         record->type == KT_RECORD_RETURN || record->type == KT_RECORD_SITE)
         return t->point.reached ? kt_trimming_add(&t->point, t->to, record, err) : 0;
     /* Each trimming replaces the note of the one before. */
-    if (record->type == KT_RECORD_PROCESS ||
+    if (record->type == KT_RECORD_PROCESS || record->type == KT_RECORD_SNAPSHOT ||
         (record->type == KT_RECORD_NOTE && record->size >= strlen(KT_KEEP_NOTE) &&
          memcmp(record + 1, KT_KEEP_NOTE, strlen(KT_KEEP_NOTE)) == 0))
         return 0;
@@ -161,5 +162,13 @@ int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct k
     free(t.unwatched.items);
     kt_live_allocations_clear(&t.live);
     *point = t.point;
+    return status;
+}
+
+int kt_trimming_copy_without_rows(int fd, struct kt_journal *to, struct kt_error *err)
+{
+    struct trim t = { .to = to, .drops_all_rows = true };
+    int status = kt_journal_read(fd, copy, &t, err) < 0 ? -1 : write_counts(&t, err);
+    free(t.unwatched.items);
     return status;
 }

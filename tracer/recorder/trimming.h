@@ -1,4 +1,4 @@
-/* Implements --keep, by copying a journal without its oldest rows. */
+/* Copies a journal without its oldest rows, for --keep, or without any, to compact it. */
 #ifndef KT_TRIMMING_H
 #define KT_TRIMMING_H
 
@@ -23,6 +23,8 @@ struct kt_trim_point {
  * record. `point` describes the old journal on entry, and the copy on return. */
 int kt_trimming_copy(int fd, uint64_t row_bytes, struct kt_journal *to, struct kt_trim_point *point,
                      struct kt_error *err);
+/* Copies only the names, stacks, notes and findings. */
+int kt_trimming_copy_without_rows(int fd, struct kt_journal *to, struct kt_error *err);
 /* Adds a record to a journal, but leaves out the GPU times of rows that were dropped. */
 int kt_trimming_add(struct kt_trim_point *point, struct kt_journal *to,
                     const struct kt_record *record, struct kt_error *err);

@@ -1,8 +1,8 @@
-#include "common/store/h5_file.h"
-#include "common/store/h5_storage.h"
-#include "common/store/h5_table.h"
-#include "common/store/table_reader.h"
-#include "common/store/table_writer.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_storage.h"
+#include "common/store/h5/h5_table.h"
+#include "common/store/h5/table_reader.h"
+#include "common/store/h5/table_writer.h"
 #include "tests/unit/unit.h"
 
 #define ROWS 1003

@@ -2,9 +2,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/store/h5_file.h"
-#include "common/store/h5_table.h"
-#include "common/store/table_writer.h"
+#include "common/store/h5/h5_file.h"
+#include "common/store/h5/h5_table.h"
+#include "common/store/h5/table_writer.h"
 #include "tests/unit/unit.h"
 
 enum { ROWS = 600, BLOCK_ROWS = 16 };

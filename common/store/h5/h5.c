@@ -1,4 +1,4 @@
-#include "common/store/h5.h"
+#include "common/store/h5/h5.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "common/store/h5_storage.h"
+#include "common/store/h5/h5_storage.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>
@@ -42,32 +42,44 @@ static hsize_t stored_size(hid_t dataset, const struct storage *storage, hsize_t
     return H5Dget_chunk_storage_size(dataset, &first, &size) < 0 ? 0 : size;
 }
 
-/* Whether the chunk that starts at row `first` has its full size. Copies the first `wanted` bytes,
- * still shuffled if they were, to `data`. */
+/* Whether a chunk's bytes give its full size. Copies the first `wanted` bytes of that, still
+ * shuffled if they were, to `data`. */
+static bool decode(const struct storage *storage, const void *raw, size_t stored, uint32_t skipped,
+                   void *data, size_t wanted)
+{
+    size_t size = storage->chunk_bytes;
+    if (skipped & storage->bits[SHUFFLE])
+        return false;
+    if (storage->bits[CHECKSUM] & ~skipped)
+        stored -= kt_min(stored, sizeof(uint32_t));
+    if (!(storage->bits[DEFLATE] & ~skipped)) {
+        if (stored == size && wanted)
+            memcpy(data, raw, wanted);
+        return stored == size;
+    }
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    void *spare = wanted == size ? NULL : malloc(size), *bytes = wanted == size ? data : spare;
+    bool good =
+        inflater && bytes &&
+        libdeflate_zlib_decompress(inflater, raw, stored, bytes, size, NULL) == LIBDEFLATE_SUCCESS;
+    if (good && spare && wanted)
+        memcpy(data, spare, wanted);
+    libdeflate_free_decompressor(inflater);
+    free(spare);
+    return good;
+}
+
+/* Does that for the chunk that starts at row `first`. */
 static bool unpack(hid_t dataset, const struct storage *storage, hsize_t first, void *data,
                    size_t wanted)
 {
     hsize_t stored = stored_size(dataset, storage, first);
-    size_t size = storage->chunk_bytes;
     uint32_t skipped = 0;
-    if (!stored || stored > 2 * size + KT_KIB)
+    if (!stored || stored > 2 * storage->chunk_bytes + KT_KIB)
         return false;
-    unsigned char *raw = malloc(stored + (wanted == size ? 0 : size)), *bytes = raw;
+    void *raw = malloc(stored);
     bool good = raw && H5Dread_chunk(dataset, H5P_DEFAULT, &first, &skipped, raw) >= 0 &&
-                !(skipped & storage->bits[SHUFFLE]);
-    if (good && storage->bits[CHECKSUM] & ~skipped)
-        stored -= kt_min(stored, sizeof(uint32_t));
-    if (good && storage->bits[DEFLATE] & ~skipped) {
-        struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-        bytes = wanted == size ? data : raw + stored;
-        good = inflater && libdeflate_zlib_decompress(inflater, raw, stored, bytes, size, NULL) ==
-                               LIBDEFLATE_SUCCESS;
-        libdeflate_free_decompressor(inflater);
-    } else {
-        good = good && stored == size;
-    }
-    if (good && wanted && bytes != data)
-        memcpy(data, bytes, wanted);
+                decode(storage, raw, stored, skipped, data, wanted);
     free(raw);
     return good;
 }
@@ -87,6 +99,16 @@ herr_t kt_h5_read_own_chunk(hid_t dataset, uint64_t first, void *data)
 {
     struct storage storage = storage_of(dataset);
     return unpack(dataset, &storage, first, data, storage.chunk_bytes) ? 0 : -1;
+}
+
+herr_t kt_h5_read_kept_chunk(hid_t dataset, int fd, const struct kt_kept_block *block, void *data)
+{
+    struct storage storage = storage_of(dataset);
+    void *raw = kt_kept_block_read(fd, block);
+    bool good =
+        raw && decode(&storage, raw, block->size, block->skipped, data, storage.chunk_bytes);
+    free(raw);
+    return good ? 0 : -1;
 }
 
 int kt_h5_check_storage(hid_t dataset, const char *name, uint64_t rows, struct kt_error *err)

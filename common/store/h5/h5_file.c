@@ -1,4 +1,4 @@
-#include "common/store/h5_file.h"
+#include "common/store/h5/h5_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

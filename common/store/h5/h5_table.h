@@ -3,7 +3,7 @@
 #ifndef KT_H5_TABLE_H
 #define KT_H5_TABLE_H
 
-#include "common/store/h5.h"
+#include "common/store/h5/h5.h"
 #include "common/util/strlist.h"
 
 #define KT_TABLE_LIMIT (2 * KT_GIB) /* bytes of a table that is read whole */

@@ -3,7 +3,7 @@
 #ifndef KT_H5_FILE_H
 #define KT_H5_FILE_H
 
-#include "common/store/h5.h"
+#include "common/store/h5/h5.h"
 
 /* `kind` is "trace", "capture", "chunks", "suite", "fingerprints" or "check". Both functions return
  * a negative id on failure. Opening checks the file's kind and its format version. */

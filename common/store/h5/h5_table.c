@@ -1,9 +1,9 @@
-#include "common/store/h5_table.h"
+#include "common/store/h5/h5_table.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/store/h5_storage.h"
+#include "common/store/h5/h5_storage.h"
 
 #define CHUNK_LIMIT (64 * KT_MIB)
 

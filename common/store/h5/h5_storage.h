@@ -7,7 +7,7 @@
 #ifndef KT_H5_STORAGE_H
 #define KT_H5_STORAGE_H
 
-#include "common/store/h5.h"
+#include "common/store/h5/kept_blocks.h"
 
 /* Checks that every chunk of a table is stored whole, so that HDF5 can safely read it. */
 int kt_h5_check_storage(hid_t dataset, const char *name, uint64_t rows, struct kt_error *err);
@@ -20,6 +20,8 @@ uint64_t kt_h5_own_chunk_rows(hid_t dataset, hid_t type);
 /* Reads the whole chunk of such a table that starts at row `first`. The bytes are inflated and
  * verified, but still shuffled. */
 herr_t kt_h5_read_own_chunk(hid_t dataset, uint64_t first, void *data);
+/* Does the same for a copy of one of its chunks. */
+herr_t kt_h5_read_kept_chunk(hid_t dataset, int fd, const struct kt_kept_block *block, void *data);
 
 /* Creates a blob whose chunks have KT_CHUNK_SIZE bytes, or `size` if that is less. A chunk that is
  * never written reads as `fill`. A deflated blob can grow. */

@@ -1,13 +1,13 @@
 /* A table that is stored as ktrace writes it is inflated and unshuffled here, which is several
  * times as fast as HDF5. Any other table, such as one that h5py has copied, is checked whole when
  * it is opened, and is then read through HDF5. */
-#include "common/store/table_reader.h"
+#include "common/store/h5/table_reader.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/store/h5_storage.h"
-#include "common/store/h5_table.h"
+#include "common/store/h5/h5_storage.h"
+#include "common/store/h5/h5_table.h"
 
 #define BLOCK_LIMIT KT_MIB
 #define OTHER_BLOCK (256 * KT_KIB)
@@ -20,6 +20,7 @@ struct block {
 struct kt_table_reader {
     const struct kt_layout *layout;
     hid_t dataset, type;
+    const struct kt_kept_blocks *kept;
     bool own; /* stored as ktrace writes it */
     uint64_t count, block_rows, block_count;
     unsigned char *shuffled;
@@ -39,7 +40,9 @@ static int choose_blocks(struct kt_table_reader *table, const char *name, struct
             return -1;
     }
     /* Deflate compresses by at most 1032 to 1, so a higher ratio means that rows are missing. */
-    if (table->count / 1100 > H5Dget_storage_size(table->dataset) / size + 1)
+    uint64_t kept_rows = table->kept ? table->kept->count * table->block_rows : 0;
+    if ((table->count - kt_min(kept_rows, table->count)) / 1100 >
+        H5Dget_storage_size(table->dataset) / size + 1)
         return kt_fail(err, "it is damaged: '%s' claims more rows than it stores", name);
     if (table->own && size > 1 && !(table->shuffled = malloc(table->block_rows * size)))
         return kt_no_memory(err);
@@ -49,11 +52,19 @@ static int choose_blocks(struct kt_table_reader *table, const char *name, struct
 int kt_table_reader_open(hid_t file, const char *name, const struct kt_layout *layout,
                          size_t cached_blocks, struct kt_table_reader **out, struct kt_error *err)
 {
+    return kt_table_reader_open_kept(file, name, layout, cached_blocks, NULL, out, err);
+}
+
+int kt_table_reader_open_kept(hid_t file, const char *name, const struct kt_layout *layout,
+                              size_t cached_blocks, const struct kt_kept_blocks *kept,
+                              struct kt_table_reader **out, struct kt_error *err)
+{
     struct kt_table_reader *table =
         calloc(1, sizeof(*table) + cached_blocks * sizeof(struct block));
     if (!table)
         return kt_no_memory(err);
     table->layout = layout;
+    table->kept = kept;
     table->block_count = cached_blocks;
     table->recent = table->blocks;
     table->type = kt_h5_type(layout);
@@ -114,14 +125,20 @@ static void unshuffle(const unsigned char *from, unsigned char *to, size_t rows,
         }
 }
 
+static herr_t read_chunk(const struct kt_table_reader *table, uint64_t first, void *data)
+{
+    const struct kt_kept_block *kept = kt_kept_block(table->kept, first / table->block_rows);
+    return kept ? kt_h5_read_kept_chunk(table->dataset, table->kept->fd, kept, data)
+                : kt_h5_read_own_chunk(table->dataset, first, data);
+}
+
 static bool load(struct kt_table_reader *table, struct block *block, uint64_t first)
 {
     size_t size = table->layout->size, count = kt_min(table->block_rows, table->count - first);
     block->count = 0;
     if (!block->rows && !(block->rows = calloc(table->block_rows, size)))
         return false;
-    if (table->own ? kt_h5_read_own_chunk(table->dataset, first,
-                                          table->shuffled ? table->shuffled : block->rows) < 0
+    if (table->own ? read_chunk(table, first, table->shuffled ? table->shuffled : block->rows) < 0
                    : kt_h5_read_rows(table->dataset, table->type, first, count, block->rows) < 0)
         return false;
     if (table->shuffled)
