@@ -1,5 +1,7 @@
 #include "tools/analysis/diff_runs.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/store/fingerprint_file.h"
@@ -201,6 +203,27 @@ static int add_comparison(struct kt_run_diff *diff, const struct comparison *c,
     return extent == KT_DIFF_ALL ? add_later(diff, other_launch, other, err) : 0;
 }
 
+static int add_rank(struct kt_run_diff *diff, const struct comparison *c, struct kt_error *err)
+{
+    static const char *const how[] = {
+        [KT_DIVERGENCE_FAULT] = "faults in one run only",
+        [KT_DIVERGENCE_OUTPUT] = "writes something else from the same inputs",
+        [KT_DIVERGENCE_INPUT] = "has other inputs",
+        [KT_DIVERGENCE_SEQUENCE] = "is another kernel, or is in one run only",
+    };
+    char text[128];
+    const char *account = c->counts.compared ? "no difference" : "nothing could be compared";
+    if (c->divergence) {
+        snprintf(text, sizeof(text), "launch %" PRIu64 " %s", c->ids[0] ? c->ids[0] : c->ids[1],
+                 how[c->divergence]);
+        account = text;
+    }
+    return kt_rank_groups_add(&diff->job, c->processes[0], c->divergence == KT_DIVERGENCE_OUTPUT,
+                              account) < 0
+               ? kt_no_memory(err)
+               : 0;
+}
+
 static int open_run(struct kt_diff_run *run, const char *path, struct kt_error *err)
 {
     if (kt_run_view_open(&run->view, path, err) < 0)
@@ -342,10 +365,11 @@ static int compare_processes(struct kt_run_diff *diff, const struct kt_diff_proc
                 return -1;
     for (size_t i = 0; i < kt_min(runs[0].count, runs[1].count); i++) {
         struct comparison c = { .processes = { runs[0].items[i].view, runs[1].items[i].view } };
-        if (compare_process(&c, diff, extent, err) < 0 || add_comparison(diff, &c, extent, err) < 0)
+        if (compare_process(&c, diff, extent, err) < 0 ||
+            add_comparison(diff, &c, extent, err) < 0 || add_rank(diff, &c, err) < 0)
             return -1;
     }
-    return 0;
+    return kt_rank_groups_finish(&diff->job) < 0 ? kt_no_memory(err) : 0;
 }
 
 int kt_diff_runs(struct kt_run_diff *diff, const char *first, const char *second,
@@ -378,5 +402,6 @@ void kt_run_diff_clear(struct kt_run_diff *diff)
     }
     free(diff->later.items);
     kt_strlist_free(&diff->notes);
+    kt_rank_groups_free(&diff->job);
     *diff = (struct kt_run_diff){ 0 };
 }

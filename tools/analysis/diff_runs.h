@@ -3,7 +3,7 @@
 #ifndef KT_DIFF_RUNS_H
 #define KT_DIFF_RUNS_H
 
-#include "common/read/run_view.h"
+#include "tools/analysis/rank_groups.h"
 
 /* When two processes diverge at the same launch id, the earlier kind here is reported. */
 enum kt_divergence {
@@ -48,6 +48,7 @@ struct kt_run_diff {
     struct kt_diff_launch sides[2]; /* where the runs diverge; none for a run that has ended */
     struct kt_diff_counts counts;   /* of the process that diverges, or else of all processes */
     struct kt_strlist notes;        /* what ktrace noted in either run, such as what it skipped */
+    struct kt_rank_groups job;      /* the ranks, by where each diverges */
 
     /* These are filled only for KT_DIFF_ALL, and are of the first run. */
     KT_ARRAY(struct kt_diff_launch) later; /* the further launches of KT_DIVERGENCE_OUTPUT */

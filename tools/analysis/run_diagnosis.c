@@ -1,5 +1,8 @@
 #include "tools/analysis/run_diagnosis.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 /* Returns how long it is until the first pending launch of a live process counts as a hang, or 0 if
@@ -34,6 +37,42 @@ static int diagnose_patiently(struct kt_diagnosis *d, const struct kt_process_vi
     }
 }
 
+/* The account holds only what ranks that did the same have in common, so it has no time or address,
+ * and no count of launches while those still grow. */
+static int add_rank(struct kt_rank_groups *job, const struct kt_diagnosis *d)
+{
+    static const char *const endings[] = {
+        [KT_ENDING_UNKNOWN] = "lost its recorder",
+        [KT_ENDING_EXITED] = "exited",
+        [KT_ENDING_DIED] = "died",
+        [KT_ENDING_STOPPED] = "stopped by --kill",
+        [KT_ENDING_UNTRACED] = "untraced",
+        [KT_ENDING_BLOCK] = "left the block",
+    };
+    const struct kt_trace_index *index = kt_trace_index(d->trace);
+    bool is_live = d->process->running && index->process.ending == KT_ENDING_UNKNOWN;
+    uint64_t launches = kt_trace_launch_count(d->trace);
+    size_t notes = index->notes.count + index->remarks.count + index->findings.count +
+                   d->stale.total + (index->process.dropped > 0);
+    char *account = NULL;
+    size_t size;
+    FILE *out = open_memstream(&account, &size);
+    if (!out)
+        return -1;
+    fprintf(out, "cause %s", kt_failure_kind_name(d->cause));
+    if (d->launch.id && d->cause > KT_FAILURE_UNKNOWN)
+        fprintf(out, ", %s %.80s", kt_diagnosis_is_proven(d) ? "in" : "suspected in",
+                kt_trace_kernel_name(d->trace, d->launch.kernel)->label);
+    fprintf(out, "; %s", is_live ? "still running" : endings[index->process.ending]);
+    if (!is_live || d->cause == KT_FAILURE_HANG)
+        fprintf(out, " after %" PRIu64 " %s", launches, kt_plural(launches, "launch", "launches"));
+    if (notes)
+        fprintf(out, "; %zu %s", notes, kt_plural(notes, "note", "notes"));
+    int status = fclose(out) == 0 ? kt_rank_groups_add(job, d->process, d->cause, account) : -1;
+    free(account);
+    return status;
+}
+
 /* Takes over the diagnosis. */
 static void keep_worst(struct kt_run_diagnosis *run, struct kt_diagnosis *d)
 {
@@ -66,11 +105,13 @@ int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t han
         if (diagnose_patiently(&d, process, hang_timeout, deadline, err) < 0 ||
             kt_diagnosis_add_check(&d, suppressions, err) < 0) {
             kt_diagnosis_clear(&d);
-            if (kt_strlist_add(&run->unreadable, err->message, strlen(err->message)) < 0)
+            if (kt_strlist_add(&run->unreadable, err->message, strlen(err->message)) < 0 ||
+                kt_rank_groups_add(&run->job, process, KT_FAILURE_UNKNOWN,
+                                   "its trace cannot be read") < 0)
                 return kt_no_memory(err);
             continue;
         }
-        if (visit(opaque, &d, err) < 0) {
+        if ((add_rank(&run->job, &d) < 0 ? kt_no_memory(err) : visit(opaque, &d, err)) < 0) {
             kt_diagnosis_clear(&d);
             return -1;
         }
@@ -82,12 +123,13 @@ int kt_diagnose_run(struct kt_run_diagnosis *run, const char *path, uint64_t han
         run->worst.cause = KT_FAILURE_UNKNOWN;
         run->worst.blind_spot = KT_BLIND_UNREADABLE;
     }
-    return 0;
+    return kt_rank_groups_finish(&run->job) < 0 ? kt_no_memory(err) : 0;
 }
 
 void kt_run_diagnosis_clear(struct kt_run_diagnosis *run)
 {
     kt_diagnosis_clear(&run->worst);
     kt_strlist_free(&run->unreadable);
+    kt_rank_groups_free(&run->job);
     kt_run_view_close(&run->view);
 }

@@ -3,6 +3,7 @@
 #define KT_RUN_DIAGNOSIS_H
 
 #include "tools/analysis/diagnosis.h"
+#include "tools/analysis/rank_groups.h"
 
 #define KT_DEFAULT_HANG_TIMEOUT (2 * KT_SECOND)
 
@@ -14,6 +15,7 @@ struct kt_run_diagnosis {
     /* These cover all the processes that could be read. */
     uint64_t unwatched, freed;
     bool race_hidden, narrowed;
+    struct kt_rank_groups job; /* the ranks, by how each fared */
 };
 
 /* The diagnosis is valid only during the call. Returning -1 stops the run's diagnosis. */

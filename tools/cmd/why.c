@@ -5,6 +5,7 @@
 #include "common/util/log.h"
 #include "tools/analysis/run_diagnosis.h"
 #include "tools/cmd/command.h"
+#include "tools/output/rank_output.h"
 #include "tools/output/why/why_json.h"
 #include "tools/output/why/why_next.h"
 #include "tools/output/why/why_text.h"
@@ -17,7 +18,9 @@ enum { JSON, ALL, WAIT, SUPPRESS };
 
 struct output {
     struct kt_json *json; /* NULL for text */
-    uint64_t limit;       /* of the launches that the text lists for each stream */
+    uint64_t limit;       /* of the ranks that the text lists, and the launches for each stream */
+    uint64_t hang_timeout;
+    struct kt_suppressions suppressions;
 };
 
 static bool is_finding(const struct kt_trace_index *index, const char *text)
@@ -50,6 +53,58 @@ static int report_process(void *opaque, const struct kt_diagnosis *d, struct kt_
                            : kt_why_print_process(d, out->limit, err);
     fflush(stdout); /* keeps each report next to its warnings when both go to one pipe */
     return status;
+}
+
+/* The text about ranks has to wait until all are known, so that it can lead with those that differ.
+ */
+static int report_unless_rank(void *opaque, const struct kt_diagnosis *d, struct kt_error *err)
+{
+    const struct output *out = opaque;
+    return out->json || kt_process_rank(d->process) < 0 ? report_process(opaque, d, err) : 0;
+}
+
+/* A trace that cannot be read is passed over, because the run's diagnosis reports it. */
+static int report_rank(struct output *out, const struct kt_run_diagnosis *run,
+                       const struct kt_rank *rank, struct kt_error *err)
+{
+    if (rank->process == run->worst.process)
+        return report_process(out, &run->worst, err);
+    if (!rank->process)
+        return 0;
+    struct kt_diagnosis d;
+    int status = 0;
+    if (kt_diagnose(&d, rank->process, out->hang_timeout, err) == 0 &&
+        kt_diagnosis_add_check(&d, &out->suppressions, err) == 0)
+        status = report_process(out, &d, err);
+    kt_diagnosis_clear(&d);
+    return status;
+}
+
+/* In a large job, one rank stands for each group. */
+static int report_ranks(struct output *out, const struct kt_run_diagnosis *run,
+                        struct kt_error *err)
+{
+    const struct kt_rank_groups *job = &run->job;
+    size_t left_out = 0;
+    kt_rank_groups_print(job);
+    KT_EACH (rank, job->ranks)
+        if (!job->groups.count && report_rank(out, run, rank, err) < 0)
+            return -1;
+    for (size_t i = 0; i < job->groups.count; i++) {
+        const struct kt_rank_group *group = &job->groups.items[i];
+        bool is_listed = i < KT_SHOWN_RANK_GROUPS || i + 1 == job->groups.count;
+        KT_EACH (rank, *group) {
+            if (job->ranks.count > out->limit && rank->process != run->worst.process &&
+                !(is_listed && rank == group->items))
+                left_out += rank->process != NULL;
+            else if (report_rank(out, run, rank, err) < 0)
+                return -1;
+        }
+    }
+    if (left_out)
+        printf("and %zu more %s (--all lists them)\n", left_out,
+               kt_plural(left_out, "rank", "ranks"));
+    return 0;
 }
 
 static int report_cause(const struct output *out, const struct kt_run_diagnosis *diagnosis,
@@ -86,20 +141,21 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
     const char *path = invocation->operands[0];
     struct kt_json json = { .out = stdout };
     struct output out = { .json = invocation->values[JSON] ? &json : NULL,
-                          .limit = invocation->values[ALL] ? UINT64_MAX : SHOWN_LAUNCHES };
-    uint64_t hang_timeout = KT_DEFAULT_HANG_TIMEOUT;
-    if (invocation->values[WAIT] && parse_wait(invocation->values[WAIT], &hang_timeout, err) < 0)
+                          .limit = invocation->values[ALL] ? UINT64_MAX : SHOWN_LAUNCHES,
+                          .hang_timeout = KT_DEFAULT_HANG_TIMEOUT };
+    if (invocation->values[WAIT] &&
+        parse_wait(invocation->values[WAIT], &out.hang_timeout, err) < 0)
         return -1;
     struct kt_run_diagnosis diagnosis = { 0 };
-    struct kt_suppressions suppressions;
     int result = -1;
-    if (kt_suppressions_read(&suppressions, invocation->values[SUPPRESS], err) == 0 &&
-        kt_diagnose_run(&diagnosis, path, hang_timeout, &suppressions, report_process, &out, err) ==
-            0 &&
+    if (kt_suppressions_read(&out.suppressions, invocation->values[SUPPRESS], err) == 0 &&
+        kt_diagnose_run(&diagnosis, path, out.hang_timeout, &out.suppressions, report_unless_rank,
+                        &out, err) == 0 &&
+        (out.json || report_ranks(&out, &diagnosis, err) == 0) &&
         report_cause(&out, &diagnosis, path, err) == 0)
         result = exit_code(&diagnosis);
     kt_run_diagnosis_clear(&diagnosis);
-    kt_suppressions_free(&suppressions);
+    kt_suppressions_free(&out.suppressions);
     return result;
 }
 
@@ -110,7 +166,7 @@ const struct kt_command kt_why_command = {
     .operand = "RUN",
     .flags = {
         [JSON] = KT_FLAG_JSON,
-        [ALL] = { "all", 0, NULL, "list every finding and unfinished launch, not only the first few" },
+        [ALL] = { "all", 0, NULL, "list every rank, finding and unfinished launch, not only the first few" },
         [WAIT] = { "wait", 0, "SECONDS", "a launch pending for this long is a hang (default 2)" },
         [SUPPRESS] = KT_FLAG_SUPPRESS,
     },

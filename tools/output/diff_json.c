@@ -1,6 +1,7 @@
 #include "tools/output/diff_json.h"
 
 #include "tools/output/describe.h"
+#include "tools/output/rank_output.h"
 
 static void put_launch(struct kt_json *json, const char *key, const struct kt_diff_launch *found)
 {
@@ -34,6 +35,7 @@ void kt_diff_json_runs(const struct kt_run_diff *diff)
     kt_json_number(&json, "later_inputs", (int64_t)diff->later_inputs);
     kt_json_number(&json, "later_unchecked", (int64_t)diff->later_unchecked);
     put_launch(&json, "stopped_at", &diff->stop);
+    kt_rank_groups_json(&json, &diff->job);
     kt_json_string(&json, "reason", diff->incomparable);
     kt_json_strings(&json, "notes", &diff->notes);
     kt_json_end(&json);

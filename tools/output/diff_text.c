@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "tools/output/describe.h"
+#include "tools/output/rank_output.h"
 #include "tools/output/shell.h"
 #include "tools/output/where_output.h"
 
@@ -138,6 +139,7 @@ static void print_all_clear(const struct kt_run_diff *diff)
 
 void kt_diff_print_runs(const struct kt_run_diff *diff, enum kt_diff_extent extent)
 {
+    kt_rank_groups_print(&diff->job);
     if (diff->incomparable) {
         printf("the runs cannot be compared: %s\n", diff->incomparable);
     } else if (!diff->divergence) {

@@ -1,4 +1,5 @@
 #include "tools/analysis/profile/remedies.h"
+#include "tools/output/rank_output.h"
 #include "tools/output/summary.h"
 
 /* null when it is not known. */
@@ -200,6 +201,7 @@ void kt_profile_json(const struct kt_profile *profile, struct kt_json *json)
     put_copies(profile, json);
     put_memory_and_devices(profile, json);
     put_advice(profile, json);
+    kt_rank_groups_json(json, &profile->job);
     kt_json_strings(json, "unreadable", &profile->unreadable);
     kt_json_strings(json, "notes", &profile->notes);
     kt_json_end(json);

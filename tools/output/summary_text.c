@@ -3,6 +3,7 @@
 #include "tools/analysis/profile/remedies.h"
 #include "tools/output/describe.h"
 #include "tools/output/distinction.h"
+#include "tools/output/rank_output.h"
 #include "tools/output/summary.h"
 
 #define WIDTH 100
@@ -284,6 +285,7 @@ static void print_advice(const struct kt_profile *profile, bool all)
 
 void kt_profile_print(const struct kt_profile *profile, bool all)
 {
+    kt_rank_groups_print(&profile->job);
     printf("%" PRIu64 " %s of %zu %s", profile->launches,
            kt_plural(profile->launches, "launch", "launches"), profile->kernels.count,
            kt_plural(profile->kernels.count, "kernel", "kernels"));

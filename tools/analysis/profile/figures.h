@@ -7,6 +7,7 @@
 #include "tools/analysis/profile/loops.h"
 #include "tools/analysis/profile/sites.h"
 #include "tools/analysis/profile/walk.h"
+#include "tools/analysis/rank_groups.h"
 
 /* The totals of one kernel, by mangled name, over all processes. */
 struct kt_kernel_time {
@@ -125,6 +126,7 @@ struct kt_profile {
     struct kt_strlist notes;      /* what the figures lack, or what distorts them */
     struct kt_strlist unreadable; /* the processes whose traces could not be read to the end */
     struct kt_sites *sites;
+    struct kt_rank_groups job;
 };
 
 #endif

@@ -5,6 +5,7 @@
 #include "tools/analysis/profile/advice.h"
 #include "tools/analysis/profile/busy.h"
 #include "tools/analysis/profile/parts.h"
+#include "tools/analysis/profile/rank_loads.h"
 #include "tools/analysis/profile/steps.h"
 
 /* Durations are rounded to this many leading bits and then counted, which bounds memory use and
@@ -23,6 +24,7 @@ struct profile_builder {
     KT_ARRAY(size_t) index_of;
     struct kt_adviser *adviser;
     struct kt_interval last_copy;
+    KT_ARRAY(struct kt_rank_load) loads;
 };
 
 static uint64_t rounded(uint64_t duration)
@@ -195,6 +197,24 @@ static int pass_over(struct kt_profile *profile, const struct kt_run_view *run,
     return 0;
 }
 
+static int add_with_load(struct profile_builder *builder, const struct kt_run_view *run,
+                         const struct kt_process_view *process, struct kt_error *err)
+{
+    struct kt_profile *profile = builder->profile;
+    uint64_t launches = profile->launches, time = profile->kernel_total;
+    bool is_unreadable = add_process(builder, process, err) < 0;
+    if (is_unreadable && pass_over(profile, run, process, err) < 0)
+        return -1;
+    if (kt_process_rank(process) < 0)
+        return 0;
+    struct kt_rank_load *load = KT_PUSH(builder->loads);
+    if (!load)
+        return kt_no_memory(err);
+    *load = (struct kt_rank_load){ process, profile->launches - launches,
+                                   profile->kernel_total - time, is_unreadable };
+    return 0;
+}
+
 static int by_kernel_and_duration(const void *left, const void *right)
 {
     const struct kt_map_entry *x = left, *y = right;
@@ -272,16 +292,19 @@ int kt_profile_make(struct kt_profile *profile, const struct kt_run_view *run,
         (struct kt_profile){ .processes = run->count, .timing = true, .sites = kt_sites_new() };
     int status = profile->sites ? 0 : kt_no_memory(err);
     KT_EACH (process, *run)
-        if (status == 0 && add_process(&builder, process, err) < 0)
-            status = pass_over(profile, run, process, err);
+        if (status == 0)
+            status = add_with_load(&builder, run, process, err);
     if (status == 0 && profile->unreadable.count == run->count)
         status = kt_fail(err, "no trace of the run can be read");
-    if (status == 0 && (find_percentiles(&builder) < 0 || kt_parts_finish(profile) < 0 ||
-                        kt_steps_finish(&profile->steps) < 0))
+    if (status == 0 &&
+        (find_percentiles(&builder) < 0 || kt_parts_finish(profile) < 0 ||
+         kt_steps_finish(&profile->steps) < 0 ||
+         kt_group_by_load(&profile->job, builder.loads.items, builder.loads.count) < 0))
         status = kt_no_memory(err);
     kt_map_clear(&builder.kernel_indexes);
     kt_map_clear(&builder.durations);
     free(builder.index_of.items);
+    free(builder.loads.items);
     if (status < 0)
         return -1;
     SORT(profile->kernels, by_total);
@@ -317,4 +340,5 @@ void kt_profile_free(struct kt_profile *profile)
     kt_strlist_free(&profile->notes);
     kt_strlist_free(&profile->unreadable);
     kt_sites_free(profile->sites);
+    kt_rank_groups_free(&profile->job);
 }

@@ -3,6 +3,7 @@
 #include "tools/analysis/cuda_errors.h"
 #include "tools/output/check_output.h"
 #include "tools/output/describe.h"
+#include "tools/output/rank_output.h"
 #include "tools/output/where_output.h"
 
 static int put_launch(struct kt_json *json, const char *key, const struct kt_diagnosis *d,
@@ -203,6 +204,7 @@ int kt_why_json_cause(struct kt_json *json, const struct kt_run_diagnosis *run,
     int status = put_cause(json, &run->worst, err);
     kt_json_number(json, "unwatched", (int64_t)run->unwatched);
     kt_json_bool(json, "race_hidden", run->race_hidden);
+    kt_rank_groups_json(json, &run->job);
     kt_json_strings(json, "unreadable", &run->unreadable);
     kt_json_string(json, "next", next->command);
     kt_json_string(json, "caveat", next->caveat);
