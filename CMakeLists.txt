@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(ktrace VERSION 0.1.0 LANGUAGES C
+project(ktrace VERSION 0.2.0 LANGUAGES C
   DESCRIPTION "Cut one kernel launch out of a running CUDA program")
 
 option(KTRACE_TESTS "Build the tests and benchmarks" OFF)

@@ -47,7 +47,7 @@ typedef void ktrace_log_callback(const char *message, void *context);
  * while no other thread is in the library. */
 void ktrace_set_log_callback(ktrace_log_callback *callback, void *context);
 
-/* Returns the library's version, such as "0.1.0". */
+/* Returns the library's version, such as "0.2.0". */
 const char *ktrace_version(void);
 
 /* ---- Captures ---- */
