@@ -1,4 +1,4 @@
-kt_folders(objects analysis analysis/profile output output/tune output/why)
+kt_folders(objects analysis analysis/profile output output/diff output/tune output/why)
 add_library(analysis STATIC ${objects})
 target_link_libraries(analysis PUBLIC replay symbols)
 

@@ -3,7 +3,7 @@
 #ifndef KT_DIFF_RUNS_H
 #define KT_DIFF_RUNS_H
 
-#include "tools/analysis/rank_groups.h"
+#include "common/read/rank_groups.h"
 
 /* When two processes diverge at the same launch id, the earlier kind here is reported. */
 enum kt_divergence {

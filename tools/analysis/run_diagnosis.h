@@ -2,8 +2,8 @@
 #ifndef KT_RUN_DIAGNOSIS_H
 #define KT_RUN_DIAGNOSIS_H
 
+#include "common/read/rank_groups.h"
 #include "tools/analysis/diagnosis.h"
-#include "tools/analysis/rank_groups.h"
 
 #define KT_DEFAULT_HANG_TIMEOUT (2 * KT_SECOND)
 

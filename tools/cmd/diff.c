@@ -6,8 +6,8 @@
 
 #include "replay/worker/recorded_target.h"
 #include "tools/cmd/command.h"
-#include "tools/output/diff_json.h"
-#include "tools/output/diff_text.h"
+#include "tools/output/diff/diff_json.h"
+#include "tools/output/diff/diff_text.h"
 
 enum { ALL, JSON };
 

@@ -2,7 +2,7 @@
 #ifndef KT_RANK_OUTPUT_H
 #define KT_RANK_OUTPUT_H
 
-#include "tools/analysis/rank_groups.h"
+#include "common/read/rank_groups.h"
 #include "tools/output/json.h"
 
 #define KT_SHOWN_RANK_GROUPS 8

@@ -2,6 +2,7 @@
  * .ci/headers gives it those. */
 #include "tracer/core/newer_calls.h"
 
+#if CUDA_VERSION >= 13050
 #define SAME(ours, theirs) _Static_assert((size_t)(ours) == (size_t)(theirs), #ours " is " #theirs);
 #define SAME_ID(function, id) SAME(id, CUPTI_DRIVER_TRACE_CBID_##function)
 KT_NEWER_CALLS(SAME_ID)
@@ -65,3 +66,4 @@ SAME(KT_FUNCTION_ATTRIBUTE_COUNT, CU_FUNC_ATTRIBUTE_MAX)
 /* clang-format on */
 
 _Static_assert(CUPTI_DRIVER_TRACE_CBID_SIZE <= KT_CALL_LIMIT, "every id has its place");
+#endif

@@ -2,12 +2,12 @@
 #ifndef KT_FIGURES_H
 #define KT_FIGURES_H
 
+#include "common/read/rank_groups.h"
 #include "common/read/run_view.h"
 #include "common/util/map.h"
 #include "tools/analysis/profile/loops.h"
 #include "tools/analysis/profile/sites.h"
 #include "tools/analysis/profile/walk.h"
-#include "tools/analysis/rank_groups.h"
 
 /* The totals of one kernel, by mangled name, over all processes. */
 struct kt_kernel_time {

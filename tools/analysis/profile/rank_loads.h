@@ -2,7 +2,7 @@
 #ifndef KT_RANK_LOADS_H
 #define KT_RANK_LOADS_H
 
-#include "tools/analysis/rank_groups.h"
+#include "common/read/rank_groups.h"
 
 struct kt_rank_load {
     const struct kt_process_view *process;

@@ -1,4 +1,4 @@
-#include "tools/output/diff_json.h"
+#include "tools/output/diff/diff_json.h"
 
 #include "tools/output/describe.h"
 #include "tools/output/rank_output.h"

@@ -1,4 +1,4 @@
-#include "tools/analysis/rank_groups.h"
+#include "common/read/rank_groups.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "tools/output/diff_text.h"
+#include "tools/output/diff/diff_text.h"
 
 #include <inttypes.h>
 
