@@ -24,7 +24,7 @@ set(long_modules processes capture source_styles source ui_page source_names cra
 # These modules spend most of their time in nvcc or Chromium, which do the same for either build.
 # `./bootstrap test` therefore runs them only once, under the sanitizers.
 set(tool_bound_modules source_styles source source_builds source_names json_data generate_again
-    source_flags source_trees ui_page ui_page_recording ui_actions)
+    source_flags source_trees ui_page ui_page_job ui_page_recording ui_actions)
 
 find_program(KT_PYTHON python3 REQUIRED)
 function(add_module_test test module selection)

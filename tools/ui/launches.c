@@ -23,13 +23,22 @@ int kt_route_run(struct kt_request *request, struct kt_error *err)
     kt_json_string(json, "target", session->target);
     kt_json_string(json, "application", application);
     kt_json_bool(json, "is_recording", kt_ui_session_is_of_recording(session));
+    bool is_live = false;
     kt_json_array(json, "processes");
-    KT_EACH (process, session->run)
+    KT_EACH (process, session->run) {
         kt_json_string(json, NULL, process->name);
+        is_live |= process->running;
+    }
     kt_json_end(json);
+    kt_json_bool(json, "is_live", is_live);
     free(application);
     kt_strlist_free(&words);
     return status;
+}
+
+int kt_route_follow(struct kt_request *request, struct kt_error *err)
+{
+    return kt_ui_session_follow(request->session, err) < 0 ? -1 : kt_route_run(request, err);
 }
 
 int kt_route_process(struct kt_request *request, struct kt_error *err)
@@ -41,6 +50,7 @@ int kt_route_process(struct kt_request *request, struct kt_error *err)
     const struct kt_trace_index *index = kt_trace_index(process->trace);
     json->epoch = index->process.started;
     kt_json_fields(json, &kt_process_layout, &index->process, "");
+    kt_json_address(json, "epoch", json->epoch); /* too large for a double */
     kt_json_bool(json, "running", process->view->running);
     kt_json_number(json, "launches", (int64_t)kt_trace_launch_count(process->trace));
     kt_json_number(json, "events", (int64_t)kt_trace_event_count(process->trace));
@@ -159,6 +169,7 @@ int kt_route_launches(struct kt_request *request, struct kt_error *err)
         return -1;
     kt_json_number(json, "matches", (int64_t)kt_search_count(search));
     kt_json_number(json, "searched", (int64_t)kt_search_progress(search));
+    kt_json_number(json, "all", (int64_t)kt_trace_launch_count(process->trace));
     kt_json_array(json, "launches");
     for (size_t i = 0; i < count; i++) {
         kt_json_object(json, NULL);

@@ -5,7 +5,7 @@
 
 #include "tools/ui/request.h"
 
-kt_route kt_route_run, kt_route_process, kt_route_launches, kt_route_launch, kt_route_event,
-    kt_route_timeline;
+kt_route kt_route_run, kt_route_follow, kt_route_process, kt_route_launches, kt_route_launch,
+    kt_route_event, kt_route_timeline;
 
 #endif

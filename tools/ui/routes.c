@@ -22,6 +22,7 @@ static const struct kt_route_row routes[] = {
     { .name = "api/files", .route = kt_route_files },
     { .name = "api/file", .route = kt_route_file },
     { .name = "api/download", .route = kt_route_download },
+    { .name = "api/follow", .route = kt_route_follow, .is_action = true },
     { .name = "api/gpu", .route = kt_route_gpu, .is_action = true },
     { .name = "api/summary", .route = kt_route_summary, .is_action = true },
     { .name = "api/show", .route = kt_route_show, .is_action = true },

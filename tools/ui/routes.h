@@ -9,7 +9,7 @@
 struct kt_route_row {
     const char *name;
     kt_route *route;
-    bool is_action; /* it starts or stops a process, and so needs POST */
+    bool is_action; /* it starts, stops or changes something, and so needs POST */
 };
 const struct kt_route_row *kt_route_named(const char *name); /* NULL if there is none */
 

@@ -118,6 +118,48 @@ int kt_ui_session_open(struct kt_ui_session *session, struct kt_error *err)
     return 0;
 }
 
+/* Takes `fresh` over, and leaves in it what the caller is to free. */
+static int adopt(struct kt_ui_session *session, struct kt_process_view *fresh, struct kt_error *err)
+{
+    size_t index = 0;
+    while (index < session->run.count && strcmp(session->run.items[index].name, fresh->name) != 0)
+        index++;
+    if (index < session->run.count && !session->run.items[index].running)
+        return 0;
+    if (kt_ui_session_check_links(session, fresh, err) < 0)
+        return -1;
+    if (index == session->run.count) {
+        struct kt_recorded_ids *more = reallocarray(session->recorded, index + 1, sizeof(*more));
+        if (more)
+            session->recorded = more;
+        if (!more || !KT_PUSH(session->run))
+            return kt_no_memory(err);
+    } else {
+        kt_recorded_ids_free(&session->recorded[index]);
+    }
+    session->recorded[index] = (struct kt_recorded_ids){ 0 };
+    struct kt_process_view old = session->run.items[index];
+    session->run.items[index] = *fresh;
+    *fresh = old;
+    for (struct kt_open_process *open = session->open; open < session->open + KT_OPEN_LIMIT; open++)
+        if (open->index == index)
+            close_process(open);
+        else
+            open->view = &session->run.items[open->index];
+    return 0;
+}
+
+int kt_ui_session_follow(struct kt_ui_session *session, struct kt_error *err)
+{
+    struct kt_run_view fresh = { 0 };
+    int status = session->run.count ? kt_run_view_open(&fresh, session->target, err) : 0;
+    KT_EACH (process, fresh)
+        if (status == 0)
+            status = adopt(session, process, err);
+    kt_run_view_close(&fresh);
+    return status;
+}
+
 void kt_ui_session_close(struct kt_ui_session *session)
 {
     kt_tasks_close(&session->tasks);

@@ -1,5 +1,5 @@
-/* The state of one `ktrace ui`: the run as it was when the command began, and the captures and
- * projects that the web UI has made from it since. */
+/* The state of one `ktrace ui`: the run as it was when it was last looked at, and the captures and
+ * projects that the web UI has made from it. */
 #ifndef KT_UI_SESSION_H
 #define KT_UI_SESSION_H
 
@@ -8,7 +8,7 @@
 #include "tools/ui/request.h"
 #include "tools/ui/tasks.h"
 
-#define KT_OPEN_LIMIT 2
+#define KT_OPEN_LIMIT 8 /* as many as one timeline shows */
 #define KT_SEARCH_LIMIT 4
 
 /* A process whose trace is open, with the timeline and the searches computed from it so far. */
@@ -48,6 +48,8 @@ struct kt_ui_session {
 /* Opens the target. Call kt_ui_session_close() afterwards, even after a failure. */
 int kt_ui_session_open(struct kt_ui_session *session, struct kt_error *err);
 void kt_ui_session_close(struct kt_ui_session *session);
+/* Looks at a live run again. Processes keep their indices, and new ones come last. */
+int kt_ui_session_follow(struct kt_ui_session *session, struct kt_error *err);
 /* Fails if a symbolic link in a process's folder leads out of the run, so that an untrusted run
  * cannot make the server read other files. */
 int kt_ui_session_check_links(const struct kt_ui_session *session,

@@ -5,7 +5,7 @@ import { failure, get } from "./api.js";
 import { eventColour, kernelColour } from "./colours.js";
 import { byId, checkbox, facts, fill, h, latest, notice, swatch } from "./dom.js";
 import { bytes, count, duration, elapsed, instant, shape, words } from "./format.js";
-import { announce, go, inProcess, known, state, watch } from "./state.js";
+import { announce, go, inProcess, kernelOf, known, state, watch } from "./state.js";
 import { markSelection, zoomToSelection } from "./timeline.js";
 import { whereFrom } from "./where.js";
 
@@ -161,7 +161,7 @@ function heading(colour, name, detail) {
 }
 
 function describeLaunch(launch) {
-  const { label } = known.process.kernels[launch.kernel];
+  const { label } = kernelOf(known.process, launch.kernel);
   const argument = (each, i) =>
     h(
       "li",
@@ -269,4 +269,9 @@ export async function showInspector() {
 watch(["captured"], () => {
   shown = null;
   if (known.process) showInspector();
+});
+watch(["grown"], () => {
+  if (state.launch || state.event) return;
+  shown = null;
+  showInspector();
 });

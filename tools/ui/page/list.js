@@ -5,7 +5,7 @@ import { get } from "./api.js";
 import { kernelColour } from "./colours.js";
 import { byId, clamp, fill, h, latest, report, swatch } from "./dom.js";
 import { count, duration, elapsed, instant, percent, plural, shape } from "./format.js";
-import { go, known, state, watch } from "./state.js";
+import { go, kernelOf, known, state, watch } from "./state.js";
 import { scope } from "./where.js";
 
 const ROW_HEIGHT = 26; // as in views.css
@@ -41,7 +41,7 @@ function select(index) {
 function row(index) {
   const launch = launchAt(index);
   if (!launch) return h("div.row", h("span.muted", "…"));
-  const { name, label, qualified } = known.process.kernels[launch.kernel];
+  const { name, label, qualified } = kernelOf(known.process, launch.kernel);
   const isSelected = String(launch.row) === state.launch;
   const attributes = {
     id: `launch-${launch.row}`,
@@ -131,14 +131,16 @@ function markStale() {
   search.stale = new Set(search.pages.keys());
 }
 
-function tally({ matches, searched }) {
-  const all = known.process.launches;
+function tally({ matches, searched, all }) {
   if (searched < all) return `${count(matches)} so far, in ${percent(searched / all)}`;
   if (search.terms.slowest) return `the slowest ${count(matches)}`;
   return matches === all ? plural(all, "launch", "launches") : `${count(matches)} of ${count(all)}`;
 }
 
-async function find(terms) {
+// With `earlier`, the same search is repeated on a trace that has grown. The list then keeps its
+// rows until it has new ones, and keeps its place; or if it was scrolled to its end, stays there.
+async function find(terms, earlier) {
+  const isAtEnd = earlier && top > 0 && top >= lastTop() - 1;
   const scope = known.run.processes.length > 1 ? " of this process" : "";
   const empty = known.process.launches
     ? `No launch${scope} matches.`
@@ -146,25 +148,26 @@ async function find(terms) {
   const own = (search = {
     terms,
     signal: nextSearch(),
-    matches: 0,
-    pages: new Map(),
-    stale: new Set(),
+    matches: earlier?.matches ?? 0,
+    pages: earlier?.pages ?? new Map(),
+    stale: new Set(earlier?.pages.keys()),
     empty,
   });
-  const all = known.process.launches;
-  [top, cursor, cursorMoved, selected] = [0, -1, false, undefined];
+  if (!earlier) [top, cursor, cursorMoved, selected] = [0, -1, false, undefined];
   if (pickFirst) [cursor, cursorMoved, selected, pickFirst] = [0, true, state.launch, false];
   try {
     for (let drawn = -Infinity; !own.done; ) {
       const answer = await get("launches", terms, own.signal);
-      Object.assign(own, { matches: answer.matches, done: answer.searched === all });
+      own.done = answer.searched === answer.all;
+      if (earlier && !own.done) continue;
+      own.matches = answer.matches;
       // Drawing delays the next request, so while a search runs the list is redrawn only now and
       // then.
       if (!own.done && performance.now() - drawn < REDRAW_WHILE_SEARCHING) continue;
       drawn = performance.now();
       if (terms.slowest) markStale();
       byId("matches").textContent = tally(answer);
-      scrollToRow(top);
+      scrollToRow(isAtEnd ? Infinity : top);
       followSelection();
     }
   } catch (error) {
@@ -275,3 +278,4 @@ watch(["captured"], () => {
   else if (search) markStale();
   draw();
 });
+watch(["grown"], () => search && find(search.terms, search));

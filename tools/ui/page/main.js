@@ -1,12 +1,14 @@
 // Loads the run, switches between the views, and dispatches key presses.
 
 import { ask, get } from "./api.js";
+import { showBeside } from "./beside.js";
 import { showCapture } from "./capture.js";
 import { kernelColour } from "./colours.js";
 import { byId, fill, h, hideTip, latest, report } from "./dom.js";
 import { loadFindings, showFindings } from "./findings.js";
 import { showInspector } from "./inspector.js";
 import { showList } from "./list.js";
+import { followRun } from "./live.js";
 import { showProject } from "./project.js";
 import { go, inProcess, known, state, watch } from "./state.js";
 import { showSummary } from "./summary.js";
@@ -15,7 +17,7 @@ import { showTimeline, timelineKey } from "./timeline.js";
 // Each view's function may be called at any time, and does only what the current state requires.
 const VIEWS = {
   summary: [showSummary],
-  launches: [showFindings, showTimeline, showList, showInspector],
+  launches: [showFindings, showBeside, showTimeline, showList, showInspector],
   capture: [showCapture],
   project: [showProject],
 };
@@ -74,22 +76,31 @@ function showGpu({ name, why }) {
   byId("gpu").classList.toggle("good", Boolean(name));
 }
 
+function offerProcesses() {
+  const [menu, { processes }] = [byId("process"), known.run];
+  if (menu.length === processes.length) return;
+  fill(
+    menu,
+    processes.map((name, value) => h("option", { value }, name)),
+  );
+  menu.value = state.process ?? "0";
+  menu.hidden = processes.length < 2;
+}
+
 async function start() {
   byId("theme").onclick = () => dispatchEvent(new Event("themetoggle"));
   byId("help").onclick = () => byId("keys").showModal();
   byId("close-keys").onclick = () => byId("keys").close();
-  const { target, processes } = (known.run = await get("run"));
+  const { target } = (known.run = await get("run"));
   known.gpu = ask("gpu").catch((error) => ({ why: error.message }));
   known.gpu.then(showGpu);
   known.checks = (await get("checks").catch(report))?.processes ?? [];
 
   document.title = `${target} · ktrace`;
   byId("target").textContent = target;
-  fill(
-    byId("process"),
-    processes.map((name, value) => h("option", { value }, name)),
-  );
-  byId("process").hidden = processes.length < 2;
+  offerProcesses();
+  watch(["grown"], offerProcesses);
+  watch(["grown"], showBeside);
   byId("process").onchange = ({ target }) => go(inProcess(target.value));
   for (const tab of document.querySelectorAll("nav button")) {
     tab.hidden = !offered().includes(tab.dataset.view);
@@ -97,10 +108,11 @@ async function start() {
   }
   addEventListener("keydown", onKey);
   watch(
-    ["view", "process", "launch", "event", "finding", "query", "slowest", "capture", "project"],
+    "view process beside launch event finding query slowest capture project".split(" "),
     show,
   );
   await show();
+  await followRun();
 }
 
 addEventListener("unhandledrejection", (event) => {

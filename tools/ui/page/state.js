@@ -2,6 +2,7 @@
 //
 //   view     summary, launches, capture or project
 //   process  an index into run.processes
+//   beside   the other ranks that the timeline shows, as the user typed them
 //   launch   the row of the selected launch, or `event` that of another event
 //   finding  the index of the finding of --check that the timeline emphasises
 //   query    the search, with `slowest` for its order
@@ -14,6 +15,10 @@ export const state = Object.fromEntries(new URLSearchParams(location.hash.slice(
 // `reruns` has the command that made each of this page's captures, by "PROCESS:ID". `checks` has
 // an entry for each process that --check was asked for, and `process.checked` has the findings.
 export const known = { reruns: new Map() };
+
+// Another tab may have moved the server on to a later state of a live run, with more kernels.
+export const kernelOf = (process, number) =>
+  process.kernels[number] ?? { name: "…", label: "…", qualified: "…" };
 
 const listeners = [];
 

@@ -2,7 +2,7 @@
 // hand, and then the server is asked for that window. Only one request is in flight, always for the
 // latest window.
 
-import { get } from "./api.js";
+import { getWindow, loadOthers, swapWith } from "./beside.js";
 import { themeColours } from "./colours.js";
 import { byId, clamp, h, hideTip, latest, report, showTip, swatch } from "./dom.js";
 import { bytes, count, duration, instant, percent } from "./format.js";
@@ -18,7 +18,7 @@ import {
   paintRuler,
   paintTracks,
   timeAt,
-  unpack,
+  trackOf,
   xOf,
 } from "./timeline_paint.js";
 
@@ -61,14 +61,12 @@ async function refine() {
     while (own.behind && own.zoomed) {
       own.behind = false;
       const { start, end } = own.view;
-      const parameters = {
-        process: own.process.index,
+      const answer = await getWindow(own, {
         start: Math.floor(start),
         end: Math.ceil(end),
         columns: columns(),
-      };
-      const answer = await get("timeline", parameters, own.signal);
-      own.window = own.zoomed && isReady() ? unpack(answer) : null;
+      });
+      own.window = own.zoomed && isReady() ? answer : null;
       paint();
     }
   } finally {
@@ -138,26 +136,24 @@ export function markSelection(row) {
 
 function describeProgress({ read, rows, tracks }) {
   if (read < rows) return `reading the trace: ${percent(read / rows)}`;
-  if (known.process.running) return "the process was still running; this is its trace so far";
+  if (scene.problem) return scene.problem;
+  if (known.process.running) return "the process is still running";
   if (!tracks.length) return "nothing was recorded";
   return tracks.some(({ kind }) => kind === "stream") ? "" : "this trace has no GPU times";
 }
 
-async function readWhole(own) {
+// With `isAgain`, the old picture stays until the new one is complete.
+async function readWhole(own, isAgain) {
   for (let drawn = -Infinity, done = false; ; ) {
-    const wanted = done || performance.now() - drawn > REDRAW_WHILE_READING;
-    const answer = await get(
-      "timeline",
-      { process: own.process.index, columns: wanted ? columns() : 0 },
-      own.signal,
-    );
-    if (own.process !== known.process) return;
+    const wanted = done || (!isAgain && performance.now() - drawn > REDRAW_WHILE_READING);
+    const answer = await getWindow(own, { columns: wanted ? columns() : 0 });
+    if (own !== scene || own.process !== known.process) return;
     done = answer.read === answer.rows;
     if (!wanted) continue;
     byId("timeline-status").textContent = describeProgress(answer);
     drawn = performance.now();
-    own.whole = unpack(answer);
-    own.lanes = layOut(answer.tracks, own.findings);
+    own.whole = answer;
+    own.lanes = layOut(own);
     const last = own.lanes.at(-1);
     canvas.style.height = `${Math.max(last ? last.top + last.height + 4 : 0, 60)}px`;
     if (own.zoomed) setView(own.view.start, span());
@@ -168,10 +164,37 @@ async function readWhole(own) {
   }
 }
 
+async function readScene(own, isAgain) {
+  try {
+    const others = await loadOthers(own.signal).catch((error) => {
+      own.problem = `Only this process is shown: ${error.message}`;
+      return [];
+    });
+    // Lanes refer to the others by their places, so one that started late waits for a new scene.
+    if (!isAgain || others.length === own.others.length) own.others = others;
+    await readWhole(own, isAgain);
+  } catch (error) {
+    if (error.name !== "AbortError") byId("timeline-status").textContent = error.message;
+  }
+}
+
+export const rereadTimeline = () => isReady() && readScene(scene, true);
+
+// Gives the part of the old scene that was in view, on the clock of the current process.
+function keptView() {
+  if (!scene?.zoomed || !(scene.beside || state.beside)) return {};
+  const shift = Number(BigInt(scene.process.epoch) - BigInt(known.process.epoch));
+  return { zoomed: true, view: { start: scene.view.start + shift, end: scene.view.end + shift } };
+}
+
 export function showTimeline() {
-  if (scene?.process === known.process) return paint();
+  const isSameProcess = scene?.process === known.process;
+  if (isSameProcess && scene.beside === state.beside) return paint();
   scene = {
+    ...keptView(),
+    selection: isSameProcess ? scene.selection : null,
     process: known.process,
+    beside: state.beside,
     signal: nextProcess(),
     findings: known.process.checked?.findings ?? [],
     awaitsFinding: Boolean(state.finding),
@@ -180,9 +203,7 @@ export function showTimeline() {
   };
   canvas.ariaBusy = "true";
   canvas.width = ruler.width = 0;
-  readWhole(scene).catch((error) => {
-    if (error.name !== "AbortError") byId("timeline-status").textContent = error.message;
-  });
+  readScene(scene, false);
 }
 
 // Handles a key press, and returns whether it was one of the timeline's keys.
@@ -212,7 +233,7 @@ function hit({ offsetX: x, offsetY: y }) {
   const time = timeAt(scene, x);
   const answer =
     scene.window?.start <= time && time <= scene.window.end ? scene.window : scene.whole;
-  const spans = (x >= GUTTER && answer.tracks[lane?.index]?.spans) || null;
+  const spans = (x >= GUTTER && lane && trackOf(answer, lane)?.spans) || null;
   if (spans && lane.kind === "memory") {
     const before = spans.findLast(({ start }) => xOf(scene, start) <= x);
     return {
@@ -276,11 +297,11 @@ function pick(event) {
   const found = hit(event);
   if (!found?.name || found.table === RANGE) return;
   scene.picked = true;
-  go(
-    found.table === LAUNCH
-      ? { launch: found.row, event: null }
-      : { launch: null, event: found.row },
-  );
+  go({
+    ...(found.process.index !== scene.process.index && swapWith(scene, found.process)),
+    launch: found.table === LAUNCH ? found.row : null,
+    event: found.table === LAUNCH ? null : found.row,
+  });
 }
 
 canvas.onpointerdown = (event) => {

@@ -1,12 +1,13 @@
 // Drawing the timeline. A scene has the `view` (start and end, in nanoseconds), the `width` of the
 // canvases, the `lanes`, the server's answers for the `whole` run and for the latest `window`, the
-// `selection`, the `measure` that is being dragged, the `findings` of --check, and the theme's
-// `colours`. Painting leaves in it the `targets`: where the findings were drawn.
+// `selection`, the `measure` that is being dragged, the `findings` of --check, the `others` of
+// beside.js, and the theme's `colours`.
+// Painting leaves in it the `targets`: where the findings were drawn.
 
 import { eventColour, kernelColour, rangeColour } from "./colours.js";
 import { clamp, context } from "./dom.js";
 import { bytes, duration, instant, words } from "./format.js";
-import { known, state } from "./state.js";
+import { kernelOf, state } from "./state.js";
 
 export const GUTTER = 132;
 export const MAP_HEIGHT = 22;
@@ -24,8 +25,8 @@ export const timeAt = ({ view, width }, x) =>
   view.start + ((x - GUTTER) / (width - GUTTER)) * (view.end - view.start);
 
 // Converts each track's flat array in a response into span objects, with their names and colours.
-export function unpack(answer) {
-  const { kernels, kinds } = known.process;
+// `shift` is added to their times.
+export function unpack(answer, process, shift) {
   for (const track of answer.tracks) {
     const flat = track.spans;
     track.spans = Array.from({ length: flat.length / NUMBERS_PER_SPAN }, (_, i) => {
@@ -35,19 +36,20 @@ export function unpack(answer) {
       );
       const name =
         table === LAUNCH
-          ? kernels[what].label
+          ? kernelOf(process, what).label
           : table === EVENT
-            ? kinds[what]
+            ? process.kinds[what]
             : (track.labels[i] ?? "range");
       const colour = [kernelColour, eventColour, rangeColour][table](name);
       return {
-        start,
-        end,
+        start: start + shift,
+        end: end + shift,
         busy,
         longest,
         count,
         table,
         row,
+        process,
         colour,
         name: table === EVENT ? words(name) : name,
       };
@@ -65,7 +67,7 @@ function labelOf({ kind, number, part }, severalDevices) {
 }
 
 function findLane(lanes, kind, number, part) {
-  const ofKind = lanes.filter((lane) => lane.kind === kind);
+  const ofKind = lanes.filter((lane) => lane.kind === kind && lane.other == null);
   return (
     ofKind.find((lane) => lane.number === number && lane.part === part) ??
     ofKind.find((lane) => lane.number < 0)
@@ -76,9 +78,25 @@ function findLane(lanes, kind, number, part) {
 export const laneOfSide = ({ lanes }, { stream, device }) =>
   (stream ? findLane(lanes, "stream", stream, device) : findLane(lanes, "memory")) ?? lanes[0];
 
-// Orders the tracks: GPU streams first, then memory, then each thread with its NVTX ranges under
-// it. A stream with no GPU times has no track, and gets an empty lane if a finding is marked on it.
-export function layOut(answered, findings) {
+// A lane of another process has that process's place among the scene's `others`.
+export const trackOf = (answer, { other, index }) =>
+  (other == null ? answer.tracks : answer.others[other])[index];
+
+function lanesOfOther(tracks, other, name) {
+  const lanes = tracks
+    .map(({ kind, number, part }, index) => ({ kind, number, part, index, other }))
+    .filter(({ kind }) => kind === "stream")
+    .sort((a, b) => a.part - b.part || a.number - b.number);
+  for (const lane of lanes) lane.label = `${name}: ${labelOf(lane, false).toLowerCase()}`;
+  const empty = { kind: "thread", index: Infinity, other, label: `${name}: no times` };
+  return lanes.length ? lanes : [empty];
+}
+
+// Orders the tracks: GPU streams first, then those of other processes, then memory, then each thread
+// with its NVTX ranges under it. A stream with no GPU times has no track, and gets an empty lane if
+// a finding is marked on it.
+export function layOut({ whole, findings, others }) {
+  const answered = whole.tracks;
   const tracks = [...answered];
   for (const { stream, device } of findings.flatMap(({ marks }) => marks))
     if (stream && !findLane(tracks, "stream", stream, device))
@@ -103,9 +121,15 @@ export function layOut(answered, findings) {
         .map((key, i) => key - order(b)[i])
         .find(Boolean) ?? 0,
   );
+  for (const lane of lanes) lane.label = labelOf(lane, severalDevices);
+  lanes.splice(
+    lanes.findLastIndex(({ kind }) => kind === "stream") + 1,
+    0,
+    ...others.flatMap(({ label }, i) => lanesOfOther(whole.others[i], i, label)),
+  );
   let top = 0;
   for (const lane of lanes) {
-    Object.assign(lane, { top, height: HEIGHTS[lane.kind], label: labelOf(lane, severalDevices) });
+    Object.assign(lane, { top, height: HEIGHTS[lane.kind] });
     top += lane.height;
   }
   return lanes;
@@ -198,9 +222,9 @@ function paintAnswer(pen, scene, answer, from, to) {
   pen.beginPath();
   pen.rect(left, 0, right - left + 1, pen.canvas.height);
   pen.clip();
-  for (const lane of scene.lanes.filter(({ index }) => index < answer.tracks.length)) {
+  for (const lane of scene.lanes.filter((each) => trackOf(answer, each))) {
     if (lane.kind === "memory") paintMemory(pen, scene, lane, answer);
-    else paintSpans(pen, scene, lane, answer.tracks[lane.index].spans);
+    else paintSpans(pen, scene, lane, trackOf(answer, lane).spans);
   }
   pen.restore();
 }
