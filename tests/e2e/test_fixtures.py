@@ -1,6 +1,7 @@
 """Files that each format version stored still open whole.
 
 Those in v1/ to v3/ were written on a real GPU, and for a released format by the released build.
+In v3/compacted, the folder of the build was renamed afterwards.
 Those in standin/ have tables that only the stand-in driver has yet been used to write.
 test_findings.py opens the fixtures that hold findings.
 """
@@ -41,6 +42,15 @@ def test_a_killed_run_with_its_journal_manifest_and_chunks(kt):
         capture = kt.json("show", target)
         assert (capture["outcome"], capture["changed_bytes"]) == ("unknown", None)
         assert [argument["buffer"] for argument in capture["arguments"]] == [0, 1]
+
+
+def test_a_compacted_journal(kt):
+    kt.allow_warnings(RECORDING_STOPPED)
+    (process,) = json.loads(kt("export", V3 / "compacted").stdout)["processes"]
+    launches = process["launches"]
+    assert [row["id"] for row in launches] == list(range(1, 72_001))
+    assert all(row["gpu_end"] > row["gpu_start"] for row in launches)
+    assert [int(row["arguments"][2]["value"]) for row in launches] == [*range(1000)] * 72
 
 
 def test_a_capture_with_textures(kt):

@@ -174,6 +174,7 @@ void fuzz_journal(struct fuzz_input input)
         { FIXTURES "v1/killed", "/vm-1115/journal", "" },
         { FIXTURES "v2/unfinished", "/vm-1150/journal", "" },
         { FIXTURES "v2/findings-journal", "/vm-4892/journal", "" },
+        { FIXTURES "v3/compacted", "/vm-14368/journal", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
 }
