@@ -5,23 +5,29 @@
 #include "common/store/journal.h"
 #include "tests/fuzz/edits.h"
 
-#define PAYLOAD_LIMIT 8192 /* holds the GPU times of all launches of a fixture in one record */
+#define LEAST_ROOM 1024 /* for a payload, since an edit may resize it */
 
 struct record {
     struct kt_record header;
-    unsigned char payload[PAYLOAD_LIMIT];
+    unsigned char *payload;
     bool removed;
 };
 
 typedef KT_ARRAY(struct record) record_list;
 
+static void copy_into(struct record *copy, struct kt_record header, const void *payload)
+{
+    unsigned char *bytes = calloc(kt_max(header.size, LEAST_ROOM), 1);
+    FUZZ_REQUIRE(copy && bytes);
+    memcpy(bytes, payload, header.size);
+    free(copy->payload);
+    *copy = (struct record){ header, bytes, false };
+}
+
 static int keep(void *opaque, const struct kt_record *record, struct kt_error *err)
 {
-    struct record *copy = KT_PUSH(*(record_list *)opaque);
     (void)err;
-    FUZZ_REQUIRE(copy && record->size <= PAYLOAD_LIMIT);
-    copy->header = *record;
-    memcpy(copy->payload, record + 1, record->size);
+    copy_into(KT_PUSH(*(record_list *)opaque), *record, record + 1);
     return 0;
 }
 
@@ -29,12 +35,13 @@ static int keep(void *opaque, const struct kt_record *record, struct kt_error *e
 static void edit_record(const struct fuzz_edit *edit, record_list *records)
 {
     struct record *record = &records->items[edit->object % records->count];
+    const struct record *other = &records->items[edit->value % records->count];
     size_t width = edit->field < 128 ? 4 : 8, words = record->header.size / width;
     size_t at = edit->field % 128 % (words + 1) * width;
     if (edit->change == FUZZ_REMOVE)
         record->removed = true;
     else if (edit->change == FUZZ_COPY)
-        *record = records->items[edit->value % records->count];
+        copy_into(record, other->header, other->payload);
     else if (edit->change == FUZZ_RESIZE)
         record->header.size = (uint32_t)(edit->value + edit->row % 4 * 256);
     else if (edit->change == FUZZ_TEXT)
@@ -64,5 +71,7 @@ void fuzz_edit_journal(const char *path, struct fuzz_input *input)
                 kt_journal_add(journal, r->header.type, r->payload, r->header.size, &err) == 0);
     FUZZ_REQUIRE(kt_journal_flush(journal, &err) == 0);
     kt_journal_close(journal);
+    KT_EACH (r, records)
+        free(r->payload);
     free(records.items);
 }

@@ -16,8 +16,8 @@ struct fuzz_input {
 };
 
 typedef void fuzz_harness(struct fuzz_input input);
-fuzz_harness fuzz_capture, fuzz_suite, fuzz_recording, fuzz_trace, fuzz_journal, fuzz_check,
-    fuzz_order;                     /* stored.c */
+fuzz_harness fuzz_capture, fuzz_suite, fuzz_recording, fuzz_trace, fuzz_journal, fuzz_compacted,
+    fuzz_check, fuzz_order;         /* stored.c */
 fuzz_harness fuzz_cubin, fuzz_name; /* code.c */
 fuzz_harness fuzz_option, fuzz_view, fuzz_element, fuzz_data, fuzz_tolerances, fuzz_suppressions,
     fuzz_database; /* typed.c */

@@ -16,14 +16,23 @@ static const struct {
     const char *name;
     fuzz_harness *run;
 } harnesses[] = {
-    { "capture", fuzz_capture },   { "suite", fuzz_suite },
-    { "trace", fuzz_trace },       { "journal", fuzz_journal },
-    { "cubin", fuzz_cubin },       { "name", fuzz_name },
-    { "option", fuzz_option },     { "view", fuzz_view },
-    { "data", fuzz_data },         { "tolerances", fuzz_tolerances },
-    { "database", fuzz_database }, { "recording", fuzz_recording },
-    { "element", fuzz_element },   { "check", fuzz_check },
-    { "order", fuzz_order },       { "suppressions", fuzz_suppressions },
+    { "capture", fuzz_capture },
+    { "suite", fuzz_suite },
+    { "trace", fuzz_trace },
+    { "journal", fuzz_journal },
+    { "compacted", fuzz_compacted },
+    { "cubin", fuzz_cubin },
+    { "name", fuzz_name },
+    { "option", fuzz_option },
+    { "view", fuzz_view },
+    { "data", fuzz_data },
+    { "tolerances", fuzz_tolerances },
+    { "database", fuzz_database },
+    { "recording", fuzz_recording },
+    { "element", fuzz_element },
+    { "check", fuzz_check },
+    { "order", fuzz_order },
+    { "suppressions", fuzz_suppressions },
 };
 
 static fuzz_harness *chosen;

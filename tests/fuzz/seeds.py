@@ -47,6 +47,7 @@ def main():
         "recording": each_command(7, 6),
         "trace": each_command(8, 12),
         "journal": each_command(4, 12),
+        "compacted": each_command(1, 3),
         "check": each_command(4, 4),
         "order": [bytes([sample, 1, table, 0, 0, 0]) for sample in range(3) for table in range(24)],
         "cubin": [

@@ -174,9 +174,20 @@ void fuzz_journal(struct fuzz_input input)
         { FIXTURES "v1/killed", "/vm-1115/journal", "" },
         { FIXTURES "v2/unfinished", "/vm-1150/journal", "" },
         { FIXTURES "v2/findings-journal", "/vm-4892/journal", "" },
-        { FIXTURES "v3/compacted", "/vm-14368/journal", "" },
     };
     PICK_AND_RUN(samples, run_commands, input);
+}
+
+/* The sample has too many launches for the commands that print each. */
+void fuzz_compacted(struct fuzz_input input)
+{
+    static const struct sample samples[] = { { FIXTURES "v3/compacted", "/vm-14368/journal", "" } };
+    static const char *const commands[][WORD_LIMIT] = {
+        { "ls", EDITED, "-k", "nothing" },
+        { "why", EDITED, "--json" },
+        { "summary", EDITED, "--json" },
+    };
+    PICK_AND_RUN(samples, commands, input);
 }
 
 void fuzz_check(struct fuzz_input input)
