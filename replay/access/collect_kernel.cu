@@ -1,6 +1,13 @@
 // Empties the table of accesses after a launch. A block takes one slot at a time.
 #include "replay/access/access_table.h"
 
+/* CUDA 12 also compiles for GPUs before sm_70, which must copy the arguments. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define IN_PLACE
+#else
+#define IN_PLACE __grid_constant__
+#endif
+
 static __device__ void collect(const kt_collect_arguments &a, uint32_t index)
 {
     __shared__ uint32_t first, last, marked, mask;
@@ -42,7 +49,7 @@ static __device__ void collect(const kt_collect_arguments &a, uint32_t index)
 }
 
 extern "C" __global__ void __launch_bounds__(KT_COLLECT_THREADS)
-    ktrace_collect(const __grid_constant__ kt_collect_arguments a)
+    ktrace_collect(const IN_PLACE kt_collect_arguments a)
 {
     const kt_access_counts *counts = a.table.counts;
     for (uint32_t i = blockIdx.x; i < counts->slots; i += gridDim.x)
