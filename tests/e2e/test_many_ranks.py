@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from timelines import Timeline
 
 pytestmark = pytest.mark.standin_only
 
@@ -14,10 +15,9 @@ def make_job(kt, name, usual, odd, *flags, count=512):
         app = odd.get(rank, usual)
         if app is None:
             continue
-        app, env = app if isinstance(app, tuple) else (app, {})
-        original = kt.folder / "-".join([*app.split(), *env, *flags])
+        original = kt.folder / "-".join([*app.split(), *flags])
         if not original.exists():
-            kt.record(app, *flags, out=original, env=env, status=None)
+            kt.record(app, *flags, out=original, status=None)
         (process,) = original.glob("*/")
         target = kt.folder / name / f"node{rank // 8}-rank{rank}"
         shutil.copytree(process, target, copy_function=os.link)
@@ -72,16 +72,26 @@ def test_a_rank_that_cannot_be_read_is_among_those_that_differ(kt):
 
 
 def test_summary_leads_with_the_straggler(kt):
-    slow = "many 5", {"STANDIN_KERNEL_NS": 20_000_000}
-    make_job(kt, "job", "many 5", {200: slow, 9: "many 3"})
-    lines = kt("summary", "job").stdout.splitlines()
-    assert lines[0] == "2 of 512 ranks differ from the rest:"
-    assert lines[1].startswith("  rank 200: 5 launches, in ") and "the median time" in lines[1]
-    assert lines[2:4] == ["  rank 9: 3 launches", "  ranks 0-8,10-199,201-511: 5 launches"]
+    """The times are made up, because the stand-in's vary with the machine's load."""
+    durations = {200: [40_000] * 5, 9: [20_000] * 4 + [2_000, 3_000], 10: [24_000] * 5}
+    for rank in range(512):
+        trace = Timeline()
+        for i, duration in enumerate(durations.get(rank, [20_000] * 5)):
+            start = 50_000 * (i + 1)
+            trace.launch("step", (start - 10, start), (start, start + duration))
+        trace.write(kt.folder / f"job/node{rank // 8}-rank{rank}")
+    assert kt("summary", "job").stdout.splitlines()[:4] == [
+        "2 of 512 ranks differ from the rest:",
+        "  rank 200: 5 launches, in 2.0 times the median time",
+        "  rank 9: 6 launches",
+        "  ranks 0-8,10-199,201-511: 5 launches",
+    ]
 
 
 def test_ranks_that_all_differ_take_a_few_lines(kt):
-    make_job(kt, "job", None, {rank: f"many {rank + 1}" for rank in range(12)}, count=12)
+    make_job(
+        kt, "job", None, {rank: f"many {rank + 1}" for rank in range(12)}, "--no-timing", count=12
+    )
     lines = kt("summary", "job").stdout.splitlines()
     assert lines[0] == "12 ranks fall into 12 groups:"
     assert lines[9:11] == ["  and 3 more (--json lists every group)", "  rank 11: 12 launches"]
