@@ -127,6 +127,11 @@ uint64_t kt_diagnosis_pending_time(const struct kt_diagnosis *d,
     return timed && d->now > stream->since ? d->now - stream->since : 0;
 }
 
+bool kt_diagnosis_is_live(const struct kt_diagnosis *d)
+{
+    return d->process->running && kt_trace_index(d->trace)->process.ending == KT_ENDING_UNKNOWN;
+}
+
 bool kt_diagnosis_may_hide_hang(const struct kt_diagnosis *d)
 {
     const struct kt_process *process = &kt_trace_index(d->trace)->process;

@@ -72,6 +72,8 @@ int kt_diagnosis_add_check(struct kt_diagnosis *d, const struct kt_suppressions 
                            struct kt_error *err);
 void kt_diagnosis_clear(struct kt_diagnosis *d);
 
+/* Whether the application is still running, as opposed to only its recorder. */
+bool kt_diagnosis_is_live(const struct kt_diagnosis *d);
 /* Whether ktrace saw the launch fail, as opposed to suspecting it. */
 bool kt_diagnosis_is_proven(const struct kt_diagnosis *d);
 /* Whether a hang is put down to the body of the oldest unfinished conditional node, because the

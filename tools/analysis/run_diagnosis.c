@@ -50,7 +50,7 @@ static int add_rank(struct kt_rank_groups *job, const struct kt_diagnosis *d)
         [KT_ENDING_BLOCK] = "left the block",
     };
     const struct kt_trace_index *index = kt_trace_index(d->trace);
-    bool is_live = d->process->running && index->process.ending == KT_ENDING_UNKNOWN;
+    bool is_live = kt_diagnosis_is_live(d);
     uint64_t launches = kt_trace_launch_count(d->trace);
     size_t notes = index->notes.count + index->remarks.count + index->findings.count +
                    d->stale.total + (index->process.dropped > 0);

@@ -154,7 +154,7 @@ static int put_cause(struct kt_json *json, const struct kt_diagnosis *d, struct 
 int kt_why_json_process(struct kt_json *json, const struct kt_diagnosis *d, struct kt_error *err)
 {
     const struct kt_process *process = &kt_trace_index(d->trace)->process;
-    bool live = d->process->running && process->ending == KT_ENDING_UNKNOWN;
+    bool live = kt_diagnosis_is_live(d);
     if (!json->depth) {
         kt_json_object(json, NULL);
         kt_json_array(json, "processes");

@@ -211,7 +211,7 @@ static void print_ending(const struct kt_diagnosis *d)
     };
     const struct kt_process *process = &kt_trace_index(d->trace)->process;
     uint64_t launches = kt_trace_launch_count(d->trace);
-    bool live = d->process->running && process->ending == KT_ENDING_UNKNOWN;
+    bool live = kt_diagnosis_is_live(d);
     fputs("process ", stdout);
     kt_print_sanitized(d->process->name, NAME_MAX);
     fputs(": ", stdout);
