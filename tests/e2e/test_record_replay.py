@@ -201,7 +201,6 @@ def edit_operation(path, index, **fields):
         file["operations"][index] = row
 
 
-@standin_only
 class TestDamage:
     COMMANDS = (["show", "run"], ["replay", "run"], ["history", "run:3", "0[1]"], ["show", "run:2"])
 
