@@ -40,12 +40,8 @@ if(KTRACE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link -Wno-unknown-warning-option)
 endif()
 
-include(CheckSymbolExists)
-set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
-check_symbol_exists(posix_spawn_file_actions_addclosefrom_np spawn.h KT_GLIBC_IS_RECENT)
-if(NOT KT_GLIBC_IS_RECENT)
-  message(FATAL_ERROR "ktrace needs glibc 2.34 or later, as in Debian 12, Ubuntu 22.04 and RHEL 9")
-endif()
+# These are part of libc from glibc 2.34 on.
+link_libraries(pthread dl rt)
 
 include(common/dependencies.cmake)
 include(common/embed.cmake)

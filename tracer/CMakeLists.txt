@@ -46,6 +46,9 @@ set_target_properties(ktrace-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KT_
 add_library(nvrtc_audit MODULE
   nvrtc_audit.c
   ../common/util/base.c ../common/util/digest.c ../common/util/error.c ../common/util/files.c)
+# An auditor gets its own copy of each library, and a second libpthread would take over the first
+# one's signals and robust mutexes.
+set_property(TARGET nvrtc_audit PROPERTY LINK_LIBRARIES dl)
 target_compile_options(nvrtc_audit PRIVATE -fno-sanitize=all)
 target_link_options(nvrtc_audit PRIVATE -fno-sanitize=all LINKER:-z,defs)
 set_target_properties(nvrtc_audit PROPERTIES

@@ -1,6 +1,8 @@
 #include "common/format/channel.h"
 
 #include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 int kt_channel_init(struct kt_channel *channel, uint64_t pool_size)
@@ -15,7 +17,21 @@ int kt_channel_init(struct kt_channel *channel, uint64_t pool_size)
         pthread_mutex_init(&channel->application_alive, &robust) ||
         pthread_mutex_init(&channel->recorder_alive, &robust))
         return -1;
-    return sem_init(&channel->doorbell, 1, 0);
+    return 0;
+}
+
+void kt_channel_sleep(struct kt_channel *channel, uint64_t limit)
+{
+    struct timespec timeout = { (time_t)(limit / KT_SECOND), (long)(limit % KT_SECOND) };
+    syscall(SYS_futex, &channel->doorbell, FUTEX_WAIT, 0, &timeout, NULL, 0);
+    /* Unlike a store, an exchange also shows this thread what was written before the wake. */
+    atomic_exchange(&channel->doorbell, 0);
+}
+
+void kt_channel_wake(struct kt_channel *channel)
+{
+    if (!atomic_exchange(&channel->doorbell, 1))
+        syscall(SYS_futex, &channel->doorbell, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
 static struct kt_record *record_at(struct kt_channel *channel, uint64_t position)

@@ -9,7 +9,6 @@
 
 #include <limits.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 
@@ -29,7 +28,7 @@ struct kt_channel {
     int32_t pid;
     bool takes_blocks, standby; /* as in tracer/core/state.h */
     pthread_mutex_t application_alive, recorder_alive;
-    sem_t doorbell; /* posted to wake the recorder */
+    atomic_uint doorbell; /* a futex: 1 from a wake until the recorder has seen it */
 
     /* Written by the library. */
     alignas(64) atomic_uint_fast64_t head;
@@ -56,7 +55,8 @@ struct kt_channel {
     atomic_uint block_answers;   /* counts the records of KT_RECORD_BLOCK that are carried out */
     struct kt_error block_error; /* of the latest of them; its code is KT_EXIT_OK if it succeeded */
 
-    alignas(4096) unsigned char ring[KT_RING_SIZE];
+    /* madvise() takes whole pages, which are 64 KiB on some aarch64 machines. */
+    alignas(64 * KT_KIB) unsigned char ring[KT_RING_SIZE];
 };
 
 /* Where the pool starts in the shared file. */
@@ -72,6 +72,11 @@ void kt_channel_commit(struct kt_channel *channel, size_t size);
 /* Returns the oldest record, or NULL. It stays valid until it is consumed. */
 const struct kt_record *kt_channel_peek(struct kt_channel *channel);
 void kt_channel_consume(struct kt_channel *channel, const struct kt_record *record);
+
+/* The recorder sleeps for at most `limit` nanoseconds, and not at all if it has been woken since
+ * its last sleep. */
+void kt_channel_sleep(struct kt_channel *channel, uint64_t limit);
+void kt_channel_wake(struct kt_channel *channel);
 
 /* Whether the other side is still alive, given the mutex that it is known to have locked. Once this
  * is false it stays false. */

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static kt_temporary_observer *temporary_observer;
@@ -93,11 +94,11 @@ int kt_make_temporary_folder(char path[PATH_MAX], struct kt_error *err)
         return -1;
     /* A signal that came before the observer knew the folder's name would leave it behind. */
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigprocmask(SIG_BLOCK, &all, &before);
     int cause = mkdtemp(path) ? 0 : errno;
     if (!cause)
         kt_announce_temporary(path, true);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     return cause ? kt_fail_unavailable(err, "cannot make '%s': %s", path, strerror(cause)) : 0;
 }
 
@@ -223,7 +224,8 @@ int kt_check_writable(const char *path, struct kt_error *err)
 int kt_atomic_file_begin(struct kt_atomic_file *file, const char *path, struct kt_error *err)
 {
     if (kt_check_writable(path, err) < 0 || kt_path(file->path, err, "%s", path) < 0 ||
-        kt_path(file->temporary, err, "%s.%d" KT_PARTIAL_SUFFIX, path, gettid()) < 0)
+        kt_path(file->temporary, err, "%s.%d" KT_PARTIAL_SUFFIX, path, (int)syscall(SYS_gettid)) <
+            0)
         return -1;
     unlink(file->temporary); /* left by a dead process that had this id */
     kt_announce_temporary(file->temporary, true);

@@ -51,10 +51,10 @@ void kt_log_to_stderr(const char *message, void *context)
     sigset_t broken_pipe, previous;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &previous);
+    sigprocmask(SIG_BLOCK, &broken_pipe, &previous);
     if (may_write_to_stderr() && write(STDERR_FILENO, line, (size_t)length) < 0 && errno == EPIPE)
         sigtimedwait(&broken_pipe, NULL, &(struct timespec){ 0 });
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    sigprocmask(SIG_SETMASK, &previous, NULL);
 }
 
 void kt_log(const char *format, ...)

@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <time.h>
 
 #include "common/util/base.h"
+#include "common/util/steady_condition.h"
 
 #define THREAD_LIMIT 8 /* including the caller's */
 #define IDLE_TIMEOUT (250 * KT_MILLISECOND)
@@ -17,19 +17,13 @@ struct loop {
     size_t count, started, done;
 };
 
-#define IDLE_POOL                                                                                  \
-    {                                                                                              \
-        .in_use = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER,                    \
-        .has_work = PTHREAD_COND_INITIALIZER, .finished = PTHREAD_COND_INITIALIZER                 \
-    }
-
 static struct pool {
     pthread_mutex_t in_use; /* held by the caller whose loop the helpers work on */
     pthread_mutex_t lock;   /* guards the members below */
     pthread_cond_t has_work, finished;
     struct loop loop;
     int helpers;
-} pool = IDLE_POOL;
+} pool;
 
 /* The caller holds the lock, which is released while each piece runs. */
 static void run_pieces(void)
@@ -48,10 +42,7 @@ static void run_pieces(void)
 /* Returns false if no work came in time. */
 static bool wait_for_work(void)
 {
-    uint64_t end = kt_steady_clock() + IDLE_TIMEOUT;
-    struct timespec deadline = { .tv_sec = (time_t)(end / KT_SECOND),
-                                 .tv_nsec = (long)(end % KT_SECOND) };
-    int result = pthread_cond_clockwait(&pool.has_work, &pool.lock, CLOCK_MONOTONIC, &deadline);
+    int result = kt_steady_condition_wait(&pool.has_work, &pool.lock, IDLE_TIMEOUT);
     return result != ETIMEDOUT || pool.loop.started < pool.loop.count;
 }
 
@@ -84,21 +75,25 @@ static void start_missing_helpers(void)
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-/* A child has none of the helpers, but may have inherited a lock that one of them held. */
-static void reset_in_child(void)
+static void reset_pool(void)
 {
-    pool = (struct pool)IDLE_POOL;
+    pool = (struct pool){ .in_use = PTHREAD_MUTEX_INITIALIZER,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .finished = PTHREAD_COND_INITIALIZER };
+    kt_steady_condition_init(&pool.has_work);
 }
 
-static void register_fork_handler(void)
+static void set_up_pool(void)
 {
-    pthread_atfork(NULL, NULL, reset_in_child);
+    reset_pool();
+    /* A child has none of the helpers, but may have inherited a lock that one of them held. */
+    pthread_atfork(NULL, NULL, reset_pool);
 }
 
 void kt_parallel_for(size_t count, void (*work)(void *opaque, size_t index), void *opaque)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_fork_handler);
+    pthread_once(&once, set_up_pool);
     if (count < 2 || pthread_mutex_trylock(&pool.in_use) != 0) {
         for (size_t i = 0; i < count; i++)
             work(opaque, i);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -108,29 +107,56 @@ pid_t kt_running_program(void)
     return running_program;
 }
 
-/* The program may run before posix_spawnp() returns. A signal's handler must know it by then, so
- * signals wait until it is noted. Returns an errno value, or 0. */
-static int spawn(pid_t *pid, const posix_spawn_file_actions_t *actions, char **argv,
-                 char **variables)
+struct child {
+    char **argv, **variables;
+    const char *folder, *log;
+    sigset_t mask;
+    volatile int cause; /* an errno value, once the child has failed to become the program */
+};
+
+/* Runs in the child of vfork(), on its parent's memory, where no signal handler may run. */
+__attribute__((noinline, no_sanitize("address"))) static void become_program(struct child *child)
 {
-    posix_spawnattr_t attributes;
-    sigset_t all, before;
+    struct sigaction action;
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            signal(number, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &child->mask, NULL);
+    int log = child->log ? open(child->log, O_WRONLY | O_CREAT | O_TRUNC, 0666) : STDERR_FILENO;
+    /* ktrace's stdout holds only results, so the program's stdout joins its stderr. */
+    if (log >= 0 && dup2(log, STDERR_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
+        (log == STDERR_FILENO || log == STDOUT_FILENO || close(log) == 0) &&
+        (!child->folder || chdir(child->folder) == 0))
+        execvpe(child->argv[0], child->argv, child->variables);
+    child->cause = errno;
+}
+
+/* posix_spawn() cannot change the folder before glibc 2.29, and fork() is slow in a large process.
+ * A signal's handler must know the program once it runs, so signals wait until it is noted.
+ * Returns an errno value, or 0. */
+static int spawn(pid_t *pid, struct child *child)
+{
+    sigset_t all;
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &before);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int cause = posix_spawnp(pid, argv[0], actions, &attributes, argv, variables);
-    running_program = cause ? 0 : *pid;
-    posix_spawnattr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_BLOCK, &all, &child->mask);
+    // NOLINTBEGIN(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork): see become_program()
+    pid_t started = vfork();
+    if (started == 0) {
+        become_program(child);
+        _exit(127);
+    }
+    // NOLINTEND(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork)
+    int cause = started < 0 ? errno : child->cause;
+    if (cause && started > 0)
+        waitpid(started, NULL, 0);
+    running_program = *pid = cause ? 0 : started;
+    pthread_sigmask(SIG_SETMASK, &child->mask, NULL);
     return cause;
 }
 
 int kt_run_program(const struct kt_strlist *words, const char *folder, const char *scratch,
                    const char *log, struct kt_error *err)
 {
-    posix_spawn_file_actions_t actions;
     char absolute[PATH_MAX], tmpdir[PATH_MAX + 8];
     pid_t pid;
     int status = 0;
@@ -143,16 +169,9 @@ int kt_run_program(const struct kt_strlist *words, const char *folder, const cha
         return kt_no_memory(err);
     }
     memcpy(argv, words->items, words->count * sizeof(*argv));
-    posix_spawn_file_actions_init(&actions);
-    if (log)
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
-                                         0666);
-    /* ktrace's stdout holds only results, so the program's stdout joins its stderr. */
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    if (folder)
-        posix_spawn_file_actions_addchdir_np(&actions, folder);
-    int cause = spawn(&pid, &actions, argv, variables);
-    posix_spawn_file_actions_destroy(&actions);
+    int cause = spawn(
+        &pid,
+        &(struct child){ .argv = argv, .variables = variables, .folder = folder, .log = log });
     free(argv);
     free(variables);
     if (!cause) {

@@ -124,7 +124,8 @@ static void close_descriptors(long unused)
 {
     scale_thrice();
     CHECK(cuStreamSynchronize(NULL));
-    closefrom(STDERR_FILENO + 1);
+    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+        close(fd);
 }
 
 static void *launch_many(void *opaque)

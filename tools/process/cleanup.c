@@ -2,7 +2,6 @@
  * signal handler calls nothing that allocates or locks. */
 #include "tools/process/cleanup.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/util/programs.h"
+#include "common/util/system_calls.h"
 
 #define TEMPORARY_LIMIT 8 /* the deepest nesting is a partial file in a scratch folder */
 #define REMOVAL_ATTEMPTS 20
@@ -38,21 +38,22 @@ static void track_temporary(const char *path, bool in_use)
     }
 }
 
+static bool remove_at(int parent, const char *name);
+
+static void remove_entry(int folder, const char *name, void *unused)
+{
+    (void)unused;
+    remove_at(folder, name);
+}
+
 /* Removes a file or a whole folder, without following links. kt_remove_tree() cannot serve here,
  * because nftw() allocates memory. Returns whether the name is gone. */
 static bool remove_at(int parent, const char *name)
 {
-    _Alignas(struct dirent64) char entries[1024];
     int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0)
         return unlinkat(parent, name, 0) == 0 || errno == ENOENT;
-    for (ssize_t size; (size = getdents64(folder, entries, sizeof(entries))) > 0;)
-        for (ssize_t at = 0; at < size;) {
-            const struct dirent64 *entry = (const void *)(entries + at);
-            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-                remove_at(folder, entry->d_name);
-            at += entry->d_reclen;
-        }
+    kt_each_name(folder, remove_entry, NULL);
     close(folder);
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
@@ -60,9 +61,9 @@ static bool remove_at(int parent, const char *name)
 static void clean_up_and_end(int number)
 {
     /* The main thread would go on making files while another thread removed them. */
-    if (gettid() != getpid()) {
+    if (kt_thread_id() != getpid()) {
         int saved_errno = errno;
-        tgkill(getpid(), getpid(), number);
+        syscall(SYS_tgkill, getpid(), getpid(), number);
         errno = saved_errno;
         return;
     }

@@ -12,6 +12,7 @@
 
 #include "common/util/install.h"
 #include "common/util/log.h"
+#include "common/util/system_calls.h"
 #include "tools/output/shell.h"
 
 #define SENDER_TIMEOUT_MS 200 /* a launcher signals a job's processes one by one */
@@ -31,7 +32,7 @@ static pid_t start_helper(const char *path, int *reports)
     if (helper == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(ends[1], 0);
-        closefrom(1);
+        kt_close_from(1);
         execl(path, "signal-helper", NULL);
         _exit(1); /* without the helper, every signal is forwarded */
     }

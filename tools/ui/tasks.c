@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/util/log.h"
+#include "common/util/system_calls.h"
 
 #define GRACE (3 * KT_SECOND) /* between SIGTERM and SIGKILL */
 #define READS_AT_A_TIME 16    /* so that a flood of output cannot block requests */
@@ -50,7 +51,7 @@ static void become_child(const struct kt_tasks *tasks, int output, int log)
     dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(log, STDERR_FILENO);
-    closefrom(STDERR_FILENO + 1);
+    kt_close_from(STDERR_FILENO + 1);
     sigprocmask(SIG_SETMASK, &tasks->mask, NULL);
 }
 

@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
-#include <time.h>
+
+#include "common/util/steady_condition.h"
 
 #define BREACHED 1
 
@@ -34,13 +35,11 @@ static bool gives_way(void)
 
 static bool await_turn(void)
 {
-    struct waiter self = { .wake = PTHREAD_COND_INITIALIZER };
+    struct waiter self = { .has_turn = false };
+    kt_steady_condition_init(&self.wake);
     TAILQ_INSERT_TAIL(&queue, &self, link);
-    while (!self.has_turn && !gives_way()) {
-        uint64_t wake = kt_steady_clock() + 50 * KT_MILLISECOND;
-        struct timespec until = { (time_t)(wake / KT_SECOND), (long)(wake % KT_SECOND) };
-        pthread_cond_clockwait(&self.wake, &lock, CLOCK_MONOTONIC, &until);
-    }
+    while (!self.has_turn && !gives_way())
+        kt_steady_condition_wait(&self.wake, &lock, 50 * KT_MILLISECOND);
     if (!self.has_turn)
         TAILQ_REMOVE(&queue, &self, link);
     pthread_cond_destroy(&self.wake);

@@ -42,7 +42,7 @@ static uint64_t pool_head, head_at_wake;
  * is left asleep for a small capture, unless the launch went wrong and the job may soon end. */
 static void wake_recorder(void)
 {
-    sem_post(&kt_link_channel()->doorbell);
+    kt_channel_wake(kt_link_channel());
     head_at_wake = pool_head;
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/util/system_calls.h"
 #include "tracer/context/compiled_sources.h"
 #include "tracer/context/python_exit.h"
 #include "tracer/context/python_objects.h"
@@ -158,7 +159,7 @@ kt_python_stacks_read(struct kt_python_stack base, const void *outside, struct k
 {
     static __thread pid_t thread;
     if (!thread)
-        thread = gettid();
+        thread = kt_thread_id();
     base.source = 0;
     if (!kt_python_exit_hold(&python, thread == kt_tracer.pid))
         return base;

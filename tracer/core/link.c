@@ -1,6 +1,7 @@
 #include "tracer/core/link.h"
 
 #include <errno.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +16,7 @@
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 
+#define POPULATE_WRITE 23 /* Linux 5.14's MADV_POPULATE_WRITE, which older headers lack */
 #define TICK (200 * KT_MILLISECOND)
 #define RING_TIMEOUT (2 * KT_SECOND)
 #define START_TIMEOUT (20 * KT_SECOND)
@@ -78,7 +80,7 @@ static void *run_housekeeping(void *unused)
         /* Populating the ring here spares a busy application the page faults of its first pass
          * through it. */
         if (!populated && channel->head > 64 * KT_KIB) {
-            madvise(channel->ring, KT_RING_SIZE, MADV_POPULATE_WRITE);
+            madvise(channel->ring, KT_RING_SIZE, POPULATE_WRITE);
             populated = true;
         }
         if (kt_tracer.active && recorder_runs()) {
@@ -170,7 +172,7 @@ bool kt_link_wait(struct kt_wait_timeout *timeout, uint64_t limit)
     uint64_t now = kt_steady_clock(), heartbeat = channel->heartbeat;
     if (!timeout->start) {
         timeout->start = timeout->since = now;
-        sem_post(&channel->doorbell);
+        kt_channel_wake(channel);
     }
     if (heartbeat != timeout->heartbeat)
         timeout->since = now;

@@ -20,13 +20,14 @@
 #include "common/format/channel.h"
 #include "common/util/files.h"
 #include "common/util/log.h"
+#include "common/util/system_calls.h"
 
 /* A middle process that has to stay outlives the call that made it, and keeps this. */
 struct middle {
     char *const *arguments;
     char **environment;
+    int channel_fd;
     posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
     bool stay;
     atomic_int result; /* -1 until known, then an errno value */
     alignas(16) char stack[128 * KT_KIB];
@@ -40,11 +41,17 @@ __attribute__((no_sanitize("address", "undefined"))) static int run_middle(void 
     struct middle *middle = opaque;
     pid_t program;
     setsid(); /* A new session keeps Ctrl-C from reaching the program. */
-    int result = posix_spawn(&program, middle->arguments[0], &middle->actions, &middle->attributes,
+    /* This process has its own copy of the application's descriptors. */
+    if (middle->channel_fd >= 0) {
+        dup2(middle->channel_fd, KT_CHANNEL_FD);
+        fcntl(KT_CHANNEL_FD, F_SETFD, 0); /* dup2() does nothing if the two are the same */
+    }
+    kt_close_from(middle->channel_fd >= 0 ? KT_CHANNEL_FD + 1 : KT_CHANNEL_FD);
+    int result = posix_spawn(&program, middle->arguments[0], &middle->actions, NULL,
                              middle->arguments, middle->environment);
     bool stay = middle->stay && result == 0;
     if (stay)
-        closefrom(0);
+        kt_close_from(0);
     middle->result = result;
     if (stay)
         syscall(SYS_wait4, program, NULL, 0, NULL);
@@ -105,16 +112,11 @@ static int spawn(char *const arguments[], int channel_fd)
         return ENOMEM;
     }
     middle->arguments = arguments;
+    middle->channel_fd = channel_fd;
     posix_spawn_file_actions_init(&middle->actions);
-    if (channel_fd >= 0)
-        posix_spawn_file_actions_adddup2(&middle->actions, channel_fd, KT_CHANNEL_FD);
     for (int fd = 0; fd < KT_CHANNEL_FD; fd++)
         posix_spawn_file_actions_addopen(&middle->actions, fd, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_addclosefrom_np(&middle->actions,
-                                             channel_fd >= 0 ? KT_CHANNEL_FD + 1 : KT_CHANNEL_FD);
-    posix_spawnattr_init(&middle->attributes);
     int result = run(middle);
-    posix_spawnattr_destroy(&middle->attributes);
     posix_spawn_file_actions_destroy(&middle->actions);
     free(middle->environment);
     struct middle **kept = middle->stay ? KT_PUSH(staying) : NULL;

@@ -148,7 +148,7 @@ static void send_ending(const struct kt_capture *ending, bool publishes)
     kt_chunk_files_seal();
     if (kt_staging_send_tables(ending, &(struct kt_error){ 0 }) == 0)
         kt_capture_send_record(KT_RECORD_RECORDING, &record, sizeof(record));
-    sem_post(&kt_link_channel()->doorbell);
+    kt_channel_wake(kt_link_channel());
 }
 
 void kt_record_publish(struct kt_capture *ending)

@@ -52,7 +52,7 @@ static void *watch_application(void *unused)
     pthread_mutex_lock(&kt_recorder.channel->application_alive);
     flock(own.fd, LOCK_UN); /* readers now wait for the recorder to finish */
     application_gone = true;
-    sem_post(&kt_recorder.channel->doorbell);
+    kt_channel_wake(kt_recorder.channel);
     return NULL;
 }
 
@@ -112,13 +112,6 @@ static void flush_traces(void)
     kt_block_runs_flush();
 }
 
-static void wait_for_records(void)
-{
-    uint64_t wake = kt_steady_clock() + IDLE_WAIT;
-    struct timespec until = { (time_t)(wake / KT_SECOND), (long)(wake % KT_SECOND) };
-    sem_clockwait(&kt_recorder.channel->doorbell, CLOCK_MONOTONIC, &until);
-}
-
 static void handle(const struct kt_record *record)
 {
     if (kt_recorder.channel->pool_size)
@@ -174,7 +167,7 @@ static void record(void)
             next_flush = kt_steady_clock() + FLUSH_PERIOD;
         }
         if (empty)
-            wait_for_records();
+            kt_channel_sleep(channel, IDLE_WAIT);
     }
 }
 

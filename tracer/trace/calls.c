@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/util/system_calls.h"
 #include "tracer/core/clock.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
@@ -21,7 +22,7 @@ void kt_call_begin_row(struct kt_api_call *call)
 {
     struct kt_thread *thread = kt_this_thread();
     if (!thread->id) {
-        thread->id = (uint32_t)gettid();
+        thread->id = (uint32_t)kt_thread_id();
         kt_tracer.calling_threads++;
     }
     call->row.thread = thread->id;

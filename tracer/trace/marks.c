@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "common/util/system_calls.h"
 #include "tracer/core/clock.h"
 #include "tracer/core/link.h"
 #include "tracer/core/locks.h"
@@ -22,7 +23,7 @@ static void keep(struct kt_mark *mark)
     size_t slot = early_count++;
     if (slot >= EARLY_LIMIT)
         return;
-    mark->thread = (uint32_t)gettid();
+    mark->thread = (uint32_t)kt_thread_id();
     early[slot].mark = *mark;
     early[slot].pid = getpid();
 }
@@ -40,7 +41,7 @@ void kt_marks_add(struct kt_mark *mark)
         /* A signal handler has interrupted this thread while it was writing a record. */
         kt_link_count_dropped(1);
     } else {
-        mark->thread = thread ? thread : (thread = (uint32_t)gettid());
+        mark->thread = thread ? thread : (thread = (uint32_t)kt_thread_id());
         kt_link_send(KT_RECORD_MARK, mark, sizeof(*mark));
     }
     errno = saved_errno;

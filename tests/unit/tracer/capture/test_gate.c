@@ -9,10 +9,10 @@ static atomic_bool passed, could_close, waiting;
 
 /* The gate's one call of this shows that a thread has joined its queue. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
-int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
                            const struct timespec *until)
 {
-    (void)condition, (void)clock, (void)until;
+    (void)condition, (void)until;
     waiting = true;
     pthread_mutex_unlock(mutex);
     usleep(1000); /* a wait may end at any time */
