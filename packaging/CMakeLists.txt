@@ -17,7 +17,7 @@ if(SKBUILD)
   set_target_properties(launcher PROPERTIES OUTPUT_NAME ktrace)
   install(TARGETS launcher DESTINATION "${SKBUILD_SCRIPTS_DIR}")
 endif()
-# pip removes that folder after the build, and anyone could then put a library at its path.
+# Where the toolkit's folder will be missing, anyone could put a library at its path.
 if(KT_TEMPORARY_TOOLKIT)
   set_source_files_properties(../common/cuda/cupti_loader.c TARGET_DIRECTORY core PROPERTIES
     COMPILE_DEFINITIONS KT_BUILD_CUPTI_FOLDER=NULL)
@@ -41,8 +41,11 @@ configure_file(ktraceConfig.cmake.in "${share}/ktrace/cmake/ktraceConfig.cmake" 
 write_basic_package_version_file("${share}/ktrace/cmake/ktraceConfigVersion.cmake"
                                  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 configure_file(ktrace.pc.in "${share}/pkgconfig/ktrace.pc" @ONLY)
-install(DIRECTORY "${share}/ktrace" "${share}/pkgconfig" DESTINATION "${top}/share"
-        PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY "${share}/ktrace/cmake" DESTINATION "${top}/share/ktrace")
+install(DIRECTORY "${share}/pkgconfig" DESTINATION "${top}/share")
+if(NOT SKBUILD)
+  install(DIRECTORY "${share}/ktrace/python" DESTINATION share/ktrace PATTERN __pycache__ EXCLUDE)
+endif()
 file(GLOB headers RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS ../include/ktrace/*.h)
 foreach(header IN LISTS headers)
   configure_file("../${header}" "${PROJECT_BINARY_DIR}/${header}" COPYONLY)

@@ -16,7 +16,7 @@ from linking import INJECTED_EXPORTS, check_library
 pytestmark = pytest.mark.standin_only
 
 BINARIES = ["bin/ktrace", "lib/libktrace.so", "lib/libktrace-api.so", "lib/ktrace/ktrace-recorder"]
-SYSTEM = re.compile(r"(libc|libm|ld-linux[-\w]*)\.so\.\d+")
+SYSTEM = re.compile(r"(libc|libm|libdl|libpthread|librt|ld-linux[-\w]*)\.so\.\d+")
 SANITIZERS = re.compile(r"lib(asan|ubsan)\.so\.\d+")
 
 
