@@ -1,8 +1,6 @@
 #include "tracer/trace/nvtx.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <locale.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,6 +11,7 @@
 
 #include "common/config/environment.h"
 #include "common/config/options.h"
+#include "common/util/utf8.h"
 #include "tracer/trace/marks.h"
 
 /* Each domain hashes to one of this many stacks of ranges, so two domains may share one. */
@@ -31,7 +30,6 @@ struct name {
 };
 
 static struct kt_options options;
-static locale_t utf8;
 static atomic_int started;
 static _Thread_local struct {
     int depth[DOMAINS], wanted_depth[DOMAINS];
@@ -61,12 +59,8 @@ static struct name narrow(const char *text)
 static struct name wide(const wchar_t *text)
 {
     char converted[sizeof(options.nvtx) + TEXT_SIZE] = "";
-    int saved_errno = errno;
-    locale_t before = uselocale(utf8);
     if (text)
-        wcstombs(converted, text, sizeof(converted) - 1);
-    uselocale(before);
-    errno = saved_errno;
+        kt_utf8_from_wide(converted, sizeof(converted), text);
     return narrow(converted);
 }
 
@@ -243,7 +237,6 @@ static const struct {
 static void read_options(void)
 {
     kt_options_from_environment(&options, NULL);
-    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
 __attribute__((visibility("default"))) int
