@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,11 +36,29 @@ static void start_library(void)
     H5PLset_loading_state(0); /* a file must not make HDF5 load a plugin */
 }
 
+static herr_t take_errno(unsigned depth, const H5E_error2_t *error, void *unused)
+{
+    static const char mark[] = ", errno = ";
+    const char *found = error->desc ? strstr(error->desc, mark) : NULL;
+    (void)depth, (void)unused;
+    if (found)
+        errno = (int)strtol(found + strlen(mark), NULL, 10);
+    return found != NULL;
+}
+
+/* HDF5 puts the time into its message about a failed write, and on a machine with no time zone
+ * file that overwrites errno. The message has the first value. */
+static herr_t restore_errno(hid_t stack, void *unused)
+{
+    return H5Ewalk2(stack, H5E_WALK_UPWARD, take_errno, unused) < 0 ? -1 : 0;
+}
+
 static hid_t access_list(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* silences HDF5, which is done thread by thread */
+    /* This also silences HDF5, which is done thread by thread. */
+    H5Eset_auto2(H5E_DEFAULT, restore_errno, NULL);
     hid_t list = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(list, false, true);
     return list;
