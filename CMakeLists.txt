@@ -40,6 +40,12 @@ if(KTRACE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link -Wno-unknown-warning-option)
 endif()
 
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
+check_symbol_exists(renameat2 stdio.h KT_GLIBC_IS_RECENT)
+if(NOT KT_GLIBC_IS_RECENT)
+  message(FATAL_ERROR "ktrace needs glibc 2.28 or later, as in Debian 10, Ubuntu 20.04 and RHEL 8")
+endif()
 # These are part of libc from glibc 2.34 on.
 link_libraries(pthread dl rt)
 

@@ -143,7 +143,7 @@ static int spawn(pid_t *pid, struct child *child)
     pid_t started = vfork();
     if (started == 0) {
         become_program(child);
-        _exit(127);
+        _Exit(127); /* in a build that counts lines, _exit() would write the parent's counts */
     }
     // NOLINTEND(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork)
     int cause = started < 0 ? errno : child->cause;

@@ -35,8 +35,9 @@ static bool gives_way(void)
 
 static bool await_turn(void)
 {
-    struct waiter self = { .has_turn = false };
+    struct waiter self;
     kt_steady_condition_init(&self.wake);
+    self.has_turn = false;
     TAILQ_INSERT_TAIL(&queue, &self, link);
     while (!self.has_turn && !gives_way())
         kt_steady_condition_wait(&self.wake, &lock, 50 * KT_MILLISECOND);
