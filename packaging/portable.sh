@@ -1,4 +1,5 @@
-# shellcheck shell=bash disable=SC2154 # ./bootstrap sources this file, and sets root and oldest_cuda
+#!/bin/bash
+# shellcheck disable=SC2154 # ./bootstrap sources this file, and sets root and oldest_cuda
 # Builds the packages that run on other machines. Nothing of this machine goes into them: the
 # compilers, glibc and the oldest CUDA are conda-forge's, and the other libraries are Debian 12's.
 
@@ -66,7 +67,7 @@ need_portable_tools() {
         "CMAKE_CXX_COMPILER=$tools/bin/$cpu-conda-linux-gnu-g++"
         "CMAKE_C_STANDARD_INCLUDE_DIRECTORIES=$debian/usr/include"
         "CMAKE_FIND_ROOT_PATH=$debian;$portable_deps/cuda"
-        CMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY}=ONLY
+        CMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY}"=ONLY"
         "CMAKE_LIBRARY_PATH=/usr/lib/$cpu-linux-gnu;/usr/lib/$cpu-linux-gnu/hdf5/serial"
         "KT_CLANG_INCLUDE=$debian/usr/lib/llvm-14/include"
         "KT_NOTICES=$debian/usr/share/doc"
@@ -80,18 +81,28 @@ need_portable_tools() {
         "CMAKE_CROSSCOMPILING_EMULATOR=qemu-$cpu;-L;$sysroot")
 }
 
-# make_packages CPU FOLDER [NAME=VALUE]...: the last are for CMake. The wheel and the archive differ
-# only in their layout, so they share a build folder and all that is compiled in it.
+# make_packages CPU FOLDER: the wheel and the archive differ only in their layout, so they share a
+# build folder and all that is compiled in it.
 make_packages() {
     need_portable_tools "$1"
+    say "building in $portable_build"
     need_venv wheel 'scikit-build-core>=1.0,<2' 'pip>=23'
-    local options=("${portable_options[@]}" KTRACE_TESTS=OFF "${@:3}")
+    # Each is always set, because CMake would keep its value from the last build.
+    local options=("${portable_options[@]}" KTRACE_TESTS=OFF "KTRACE_WERROR=${WERROR:-OFF}"
+        "KT_NVCC_OUTPUTS_FROM=${NVCC_OUTPUTS_FROM-}")
     CMAKE_GENERATOR="Unix Makefiles" CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
         "$root/.deps/wheel/bin/python" -m pip wheel --quiet --no-deps --no-build-isolation \
         --wheel-dir "$2" --config-settings="build-dir=$portable_build" \
         --config-settings="wheel.tags=py3-none-manylinux_${oldest_glibc/./_}_$1" \
         "${options[@]/#/--config-settings=cmake.define.}" "$root"
-    build "$portable_build" -U 'SKBUILD*'
+    build "$portable_build" -U 'SKBUILD*' >/dev/null
     cpack --config "$portable_build/CPackConfig.cmake" -B "$2" >/dev/null
     rm -r "$2/_CPack_Packages"
+}
+
+# build_portable_tests: adds the unit tests and the stand-in driver to the last packages' build.
+build_portable_tests() {
+    cmake -S . -B "$portable_build" -DKTRACE_TESTS=ON -DKT_PYTHON="$python" \
+        -DCMAKE_CXX_FLAGS=-static-libstdc++ --log-level=WARNING >/dev/null
+    cmake --build "$portable_build" --parallel "$(nproc)" --target unit_tests scenario >/dev/null
 }

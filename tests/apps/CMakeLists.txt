@@ -28,7 +28,6 @@ gpu_program(guilty guilty.cu -arch=sm_90)
 gpu_program(unseen-nans unseen_nans.cu -arch=sm_90 -ldl)
 gpu_program(nested nested.cu -arch=sm_90 -rdc=true)
 gpu_program(heap heap.cu -arch=sm_90)
-gpu_program(misjudged misjudged.cu -arch=sm_90 -rdc=true)
 gpu_program(graphs graphs.cu -arch=sm_90)
 gpu_program(races races.cu -arch=sm_90)
 gpu_program(suspects suspects.cu -arch=sm_90)
@@ -38,6 +37,10 @@ gpu_program(functions functions.cu -arch=sm_90)
 gpu_program(functions-debug functions.cu -arch=sm_90 -G)
 gpu_program(functions-linked functions.cu -arch=sm_90 -rdc=true -DSECOND_UNIT "${CMAKE_CURRENT_SOURCE_DIR}/second_unit.cu")
 gpu_program(functions-twins functions.cu -arch=sm_90 -DSECOND_UNIT "${CMAKE_CURRENT_SOURCE_DIR}/second_unit.cu")
+
+# A unit test reads this one, and should not have to wait for the others.
+kt_nvcc("${KT_TESTING}/misjudged" misjudged.cu -arch=sm_90 -rdc=true)
+add_custom_target(misjudged_program ALL DEPENDS "${KT_TESTING}/misjudged")
 
 # Programs for advice, compiled once: NAME is for a GPU, and NAME-standin has the stand-in's runtime.
 macro(twin_program name source)

@@ -182,4 +182,5 @@ def test_the_library_exports_only_its_entry_points_and_needs_only_libc(kt):
     assert {line.split()[-1] for line in symbols.splitlines()} == INJECTED_EXPORTS
     needed = [x for x in kt.execute("readelf", "-d", kt.library).stdout.split() if ".so" in x]
     allowed = ("[libc.", "[ld-linux", "[libktrace.", "[libasan.", "[libubsan.")
+    allowed += ("[libdl.", "[libpthread.")  # parts of libc that were files of their own before 2.34
     assert all(name.startswith(allowed) for name in needed), needed

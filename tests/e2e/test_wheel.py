@@ -1,6 +1,7 @@
 """pip's installs. WHEEL=FILE names a wheel, and GIT_URL=git+file://... a repository."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -110,7 +111,8 @@ def test_env_generate_and_the_cmake_config_work(kt, wheel):
     )
     kt.execute("cmake", "-B", "out", env={"PATH": f"{top}/bin:{kt.env['PATH']}"})
     assert f"KTRACE_PROGRAM:FILEPATH={kt.program}" in (kt.folder / "out/CMakeCache.txt").read_text()
-    assert "0 tests failed out of 1" in kt.execute("ctest", "--test-dir", "out").stdout
+    summary = kt.execute("ctest", "--test-dir", "out").stdout
+    assert re.search(r"100% tests passed(, 0 tests failed)? out of 1\n", summary)
 
 
 @standin_only

@@ -114,6 +114,12 @@ char __tsan_atomic8_load(const volatile char *flag, int order)
 {
     return __atomic_load_n(flag, __ATOMIC_ACQUIRE);
 }
+
+/* The flag of a static variable is this wide on aarch64. */
+int64_t __tsan_atomic64_load(const volatile int64_t *flag, int order)
+{
+    return __atomic_load_n(flag, __ATOMIC_ACQUIRE);
+}
 // NOLINTEND(bugprone-reserved-identifier)
 
 void standin_see_atomic(const void *address, size_t size)

@@ -1,5 +1,6 @@
 find_library(KT_CUNIT cunit REQUIRED)
 add_library(unit_main OBJECT main.c)
+add_custom_target(unit_tests)
 
 # The subfolders mirror those of the product. A test is named by its file alone.
 file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS test_*.c)
@@ -7,6 +8,7 @@ foreach(source IN LISTS sources)
   string(REGEX REPLACE "^(.*/)?test_(.*)\\.c$" "\\2" name "${source}")
   add_executable(test_${name} "${source}")
   target_link_libraries(test_${name} PRIVATE unit_main analysis "${KT_CUNIT}")
+  add_dependencies(unit_tests test_${name})
   add_test(NAME unit.${name} COMMAND test_${name})
   set_tests_properties(unit.${name} PROPERTIES TIMEOUT 120)
 endforeach()
@@ -28,7 +30,7 @@ target_compile_definitions(test_session PRIVATE "CUBIN=\"${PROJECT_BINARY_DIR}/t
 add_dependencies(test_session scenario)
 set_tests_properties(unit.session PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${KT_TESTING}/standin")
 target_compile_definitions(test_images PRIVATE "PROGRAM=\"${KT_TESTING}/misjudged\"")
-add_dependencies(test_images gpu_programs)
+add_dependencies(test_images misjudged_program)
 target_sources(test_chunk_index PRIVATE ../../tracer/capture/chunk_index.c)
 
 # The encodings of instructions are undocumented, so they are tested on what the compiler makes.
