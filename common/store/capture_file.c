@@ -1,6 +1,7 @@
 #include "common/store/capture_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +37,7 @@ struct kt_capture_file {
 
     /* For a manifest. A chunk file takes the slot given by its number modulo OPEN_CHUNK_FILES. */
     char process_folder[PATH_MAX];
-    KT_ARRAY(struct kt_chunk_row) chunks;
+    struct kt_chunk_table chunks;
     struct kt_map by_digest;
     struct open_chunk_file {
         struct kt_chunk_file file;
@@ -44,14 +45,14 @@ struct kt_capture_file {
     } open_files[OPEN_CHUNK_FILES];
 };
 
-static int read_chunk_table(struct kt_capture_file *file, struct kt_error *err)
+static int index_chunks(struct kt_capture_file *file, struct kt_error *err)
 {
     char captures[PATH_MAX];
     if (kt_folder_of(file->path, captures, err) < 0 ||
-        kt_folder_of(captures, file->process_folder, err) < 0 ||
-        kt_h5_read_table(file->h5, "chunks", &kt_chunk_layout, &file->chunks, err) < 0)
+        kt_folder_of(captures, file->process_folder, err) < 0)
         return -1;
-    return kt_chunk_rows_index(file->chunks.items, file->chunks.count, &file->by_digest, err);
+    return kt_chunk_rows_index(file->chunks.rows.items, file->chunks.rows.count, &file->by_digest,
+                               err);
 }
 
 static int read_description(struct kt_capture_file *file, struct kt_error *err)
@@ -67,7 +68,11 @@ static int read_description(struct kt_capture_file *file, struct kt_error *err)
     if (kt_capture_check(capture, err) < 0)
         return kt_error_wrap(err, "it is damaged");
     file->packed = H5Lexists(file->h5, "before", H5P_DEFAULT) > 0;
-    return file->packed ? 0 : read_chunk_table(file, err);
+    if (file->packed)
+        return 0;
+    if (kt_h5_read_table(file->h5, "chunks", &kt_chunk_layout, &file->chunks.rows, err) < 0)
+        return -1;
+    return index_chunks(file, err);
 }
 
 static struct kt_capture_file *new_file(void)
@@ -87,17 +92,61 @@ bool kt_is_capture_file(const char *path)
     return kt_h5_is_of_kind(path, "capture");
 }
 
-int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err)
+static int read_parsed(struct kt_capture_file *file, const struct kt_parsed_manifest *parsed,
+                       struct kt_error *err)
+{
+    if (kt_manifest_decode(parsed, &file->capture, &file->chunks, err) < 0)
+        return -1;
+    return index_chunks(file, err);
+}
+
+int kt_capture_file_open_parsed(const char *path, const struct kt_parsed_manifest *parsed,
+                                struct kt_capture_file **out, struct kt_error *err)
 {
     struct kt_capture_file *file = new_file();
     if (!file)
         return kt_no_memory(err);
-    if (kt_path(file->path, err, "%s", path) < 0 || read_description(file, err) < 0) {
+    if (kt_path(file->path, err, "%s", path) < 0 ||
+        (parsed && parsed->size ? read_parsed(file, parsed, err) : read_description(file, err)) <
+            0) {
         kt_capture_file_close(file);
         return kt_error_wrap(err, "cannot read '%s'", path);
     }
     *out = file;
     return 0;
+}
+
+int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err)
+{
+    return kt_capture_file_open_parsed(path, NULL, out, err);
+}
+
+/* A chunk file that cannot be opened is reported when its bytes are needed. */
+static void find_newest_extent(struct kt_capture_file *file)
+{
+    struct kt_chunk_extent *newest = &file->chunks.newest;
+    struct kt_chunk_file opened;
+    struct kt_error ignored;
+    char path[PATH_MAX];
+    KT_EACH (row, file->chunks.rows)
+        newest->file = kt_max(newest->file, row->file);
+    if (kt_chunk_file_path(path, file->process_folder, newest->file, &ignored) < 0 ||
+        kt_chunk_file_open(&opened, path, &ignored) < 0)
+        return;
+    newest->start = opened.start;
+    newest->size = opened.size;
+    close(opened.fd);
+}
+
+void kt_capture_parse_manifest(const char *path, struct kt_parsed_manifest *parsed)
+{
+    struct kt_capture_file *file = NULL;
+    parsed->size = 0;
+    if (kt_capture_file_open(path, &file, &(struct kt_error){ 0 }) == 0 && !file->packed) {
+        find_newest_extent(file);
+        kt_manifest_encode(&file->capture, &file->chunks, parsed);
+    }
+    kt_capture_file_close(file);
 }
 
 static int read_case(struct kt_capture_file *file, size_t index, struct kt_error *err)
@@ -183,7 +232,7 @@ void kt_capture_file_close(struct kt_capture_file *file)
     kt_h5_close(file->h5);
     kt_suite_close(file->owns_suite ? file->suite : NULL);
     kt_map_clear(&file->by_digest);
-    free(file->chunks.items);
+    free(file->chunks.rows.items);
     kt_capture_clear(&file->capture);
     free(file);
 }
@@ -249,15 +298,20 @@ static int read_open_file(const struct kt_chunk_file *file, const struct kt_chun
     return 0;
 }
 
-static int read_chunk_file(struct open_chunk_file *slot, const char *path,
+static int read_chunk_file(struct kt_capture_file *file, const char *path,
                            const struct kt_chunk_row *chunk, void *data, uint64_t size,
                            struct kt_error *err)
 {
+    struct open_chunk_file *slot = &file->open_files[chunk->file % OPEN_CHUNK_FILES];
+    const struct kt_chunk_extent *known = &file->chunks.newest;
     if (slot->file.fd >= 0 && slot->number != chunk->file) {
         close(slot->file.fd);
         slot->file.fd = -1;
     }
     slot->number = chunk->file;
+    if (slot->file.fd < 0 && known->size && known->file == chunk->file)
+        slot->file =
+            (struct kt_chunk_file){ open(path, O_RDONLY | O_CLOEXEC), known->start, known->size };
     if (slot->file.fd < 0 && kt_chunk_file_open(&slot->file, path, err) < 0)
         return -1;
     return read_open_file(&slot->file, chunk, data, size, err);
@@ -278,8 +332,7 @@ static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob,
         return kt_h5_damaged("chunks", err);
     if (kt_chunk_file_path(path, file->process_folder, chunk->file, err) < 0)
         return -1;
-    if (read_chunk_file(&file->open_files[chunk->file % OPEN_CHUNK_FILES], path, chunk, data,
-                        kt_chunk_length(blob->size, index), err) < 0 ||
+    if (read_chunk_file(file, path, chunk, data, kt_chunk_length(blob->size, index), err) < 0 ||
         verify(blob, index, data, err) < 0)
         return kt_error_wrap(err, "it needs the chunk file '%s'", path);
     return 0;
@@ -333,7 +386,7 @@ int kt_capture_file_read(struct kt_capture_file *file, const struct kt_blob *blo
                                .first = (offset + at) / KT_CHUNK_SIZE,
                                .data = (char *)data + at };
         size_t count = kt_min(kt_chunk_count(size - at), BATCH_CHUNKS);
-        if (file->chunks.count)
+        if (file->chunks.rows.count)
             kt_parallel_for(count, try_chunk, &batch);
         for (size_t i = 0; i < count; i++)
             if (!batch.done[i] &&

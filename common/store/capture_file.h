@@ -5,6 +5,7 @@
 #define KT_CAPTURE_FILE_H
 
 #include "common/format/capture.h"
+#include "common/store/parsed_manifest.h"
 #include "common/store/suite_file.h"
 #include "common/util/progress.h"
 
@@ -13,6 +14,12 @@ struct kt_capture_file;
 bool kt_is_capture_file(const char *path);
 /* On success the caller owns *out and ends it with kt_capture_file_close(). */
 int kt_capture_file_open(const char *path, struct kt_capture_file **out, struct kt_error *err);
+/* Reads and checks a manifest for another process. A capture that is packed, large or unreadable
+ * gets the size 0. */
+void kt_capture_parse_manifest(const char *path, struct kt_parsed_manifest *parsed);
+/* Like kt_capture_file_open(), but takes the tables from `parsed` if that has any. */
+int kt_capture_file_open_parsed(const char *path, const struct kt_parsed_manifest *parsed,
+                                struct kt_capture_file **out, struct kt_error *err);
 /* Opens one case of a suite. With `take_suite`, the suite is closed together with the capture, or
  * at once on failure; without it, the suite must outlive the capture. */
 int kt_capture_file_open_case(struct kt_suite *suite, size_t index, bool take_suite,

@@ -11,7 +11,7 @@ static int open_file(struct kt_open_case *c, const struct kt_case_location *loca
                      struct kt_capture_file **file, struct kt_error *err)
 {
     if (!location->in_suite)
-        return kt_capture_file_open(location->path, file, err);
+        return kt_capture_file_open_parsed(location->path, &location->parsed, file, err);
     /* A worker serves the cases of one process, which are all in one suite. */
     if (!c->suite && kt_suite_open(location->path, &c->suite, err) < 0)
         return -1;

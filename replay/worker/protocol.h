@@ -10,6 +10,7 @@
 
 #include <limits.h>
 
+#include "common/store/parsed_manifest.h"
 #include "replay/check/check.h"
 #include "replay/engine/judge.h"
 #include "replay/recording/history.h"
@@ -51,6 +52,7 @@ struct kt_case_location {
     char path[PATH_MAX];
     bool in_suite;
     size_t suite_index;
+    struct kt_parsed_manifest parsed; /* if the supervisor has read that file ahead */
 };
 
 struct kt_judge_request {

@@ -7,12 +7,14 @@
 #include "common/util/files.h"
 #include "common/util/log.h"
 #include "common/util/map.h"
+#include "replay/worker/read_ahead.h"
 
 struct kt_supervisor {
     const struct kt_group *group;
     struct kt_worker_setup worker_setup;
     struct kt_open_request open;
     struct kt_spans spans;
+    FILE *read_ahead; /* or NULL */
     bool has_said_moving;
     struct kt_build *build;
 
@@ -37,6 +39,20 @@ static int add_spans(struct kt_supervisor *s, const struct kt_capture *capture, 
     return 0;
 }
 
+static void read_outline(const struct kt_supervisor *s, size_t index, struct kt_capture *capture)
+{
+    struct kt_parsed_manifest parsed;
+    struct kt_chunk_table chunks = { 0 };
+    struct kt_error ignored;
+    *capture = (struct kt_capture){ 0 };
+    kt_read_ahead_get(s->read_ahead, index, &parsed);
+    if (parsed.size)
+        kt_manifest_decode(&parsed, capture, &chunks, &ignored);
+    else
+        kt_group_read_outline(s->group, index, capture, &ignored);
+    free(chunks.rows.items);
+}
+
 /* A case that cannot be read has no spans, and is reported when its turn comes. */
 static int list_spans(struct kt_supervisor *s, const size_t *cases, size_t count,
                       struct kt_error *err)
@@ -45,7 +61,7 @@ static int list_spans(struct kt_supervisor *s, const size_t *cases, size_t count
     int status = 0;
     for (size_t i = 0; status == 0 && i < count; i++) {
         struct kt_capture capture;
-        kt_group_read_outline(s->group, cases[i], &capture, &(struct kt_error){ 0 });
+        read_outline(s, cases[i], &capture);
         status = add_spans(s, &capture, &seen, err);
         kt_capture_clear(&capture);
     }
@@ -82,6 +98,8 @@ int kt_supervisor_open(const struct kt_supervisor_setup *setup, struct kt_superv
     if (output != KT_OUTPUT_TO_LOG)
         kt_occupy_closed_streams();
     describe_first_case(s, setup->cases[0]);
+    if (setup->is_suite)
+        s->read_ahead = kt_read_ahead(setup->group, setup->cases, setup->case_count);
     if (!setup->move && list_spans(s, setup->cases, setup->case_count, err) < 0) {
         kt_supervisor_close(s);
         return -1;
@@ -95,6 +113,8 @@ void kt_supervisor_close(struct kt_supervisor *s)
     if (!s)
         return;
     kt_worker_stop(&s->worker);
+    if (s->read_ahead)
+        fclose(s->read_ahead);
     free(s->spans.items);
     free(s);
 }
@@ -261,6 +281,7 @@ static int locate(const struct kt_supervisor *s, size_t index, struct kt_case_lo
                   struct kt_error *err)
 {
     const struct kt_group *group = s->group;
+    kt_read_ahead_get(s->read_ahead, index, &location->parsed);
     if (!group->suite)
         return kt_path(location->path, err, "%s", group->files.items[index]);
     location->in_suite = true;

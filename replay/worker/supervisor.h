@@ -17,7 +17,8 @@ struct kt_supervisor_setup {
     const struct kt_group *group;
     const size_t *cases;
     size_t case_count;
-    /* Each worker checks all of a case's files, and uploads only what the GPU does not hold. */
+    /* Each worker checks all of a case's files, and uploads only what the GPU does not hold. The
+     * cases are read ahead, as read_ahead.h describes. */
     bool is_suite;
     bool move;                /* give every buffer a fresh allocation, and patch pointers */
     bool follows_accesses;    /* its workers need the sanitizer */
