@@ -14,7 +14,8 @@ from tracing import Samples
 from workloads import MIB, Workload, await_capture, injected, output
 
 LARGE_MIB = 8192
-SIZES_MIB = [1, 8, 64, 512, 4096, 32768]
+HUGE_MIB = 32768
+SIZES_MIB = [1, 8, 64, 512, 4096, HUGE_MIB]
 SAVE = """
 import sys, time, torch
 tensor = torch.randn(int(sys.argv[1]) // 4, device="cuda")
@@ -63,10 +64,10 @@ def save_seconds(scratch: Path, mib: int) -> float:
     return float(output(sys.executable, "-c", SAVE, mib * MIB, scratch / "tensor.pt"))
 
 
-def page_cache_rates(scratch: Path) -> Samples:
+def page_cache_rates(scratch: Path, mib: int) -> Samples:
     """The ceilings of a capture and of its replay: as many bytes, in eight files at once."""
     block = os.urandom(4 * MIB)
-    files, share = 8, LARGE_MIB * MIB // 8
+    files, share = 8, mib * MIB // 8
 
     def write(path: Path) -> None:
         with path.open("wb", buffering=0) as file:
@@ -85,7 +86,7 @@ def page_cache_rates(scratch: Path) -> Samples:
             start = time.monotonic()
             list(pool.map(work, (Path(folder, str(i)) for i in range(files))))
             rate = files * share / (time.monotonic() - start) / 1e9
-            yield f"8 GiB, the page cache's {work.__name__} (GB/s)", rate
+            yield f"{mib // 1024} GiB, the page cache's {work.__name__} (GB/s)", rate
 
 
 def rewrite(build: Path, scratch: Path) -> Samples:
@@ -116,8 +117,16 @@ def large(build: Path, scratch: Path) -> Samples:
     start_up = replay_seconds(build, scratch / "tiny")
     yield "8 GiB, replay (GB/s)", size / (replay_seconds(build, scratch / "large") - start_up) / 1e9
     shutil.rmtree(scratch / "large")
-    yield from page_cache_rates(scratch)
+    yield from page_cache_rates(scratch, LARGE_MIB)
     yield "8 GiB, torch.save (s)", save_seconds(scratch, LARGE_MIB)
+
+
+def huge(build: Path, scratch: Path) -> Samples:
+    """More than Linux lets wait in the page cache, so the disk's speed counts too."""
+    pause, _, _ = capture_once(build, scratch / "huge", HUGE_MIB)
+    yield "32 GiB, pause (GB/s)", HUGE_MIB * MIB / pause / 1e9
+    shutil.rmtree(scratch / "huge")
+    yield from page_cache_rates(scratch, HUGE_MIB)
 
 
 def sift(build: Path, scratch: Path) -> Samples:

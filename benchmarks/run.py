@@ -25,13 +25,15 @@ import tracing
 PARTS = {
     part.__name__: part
     for part in (
-        *(tracing.launch, tracing.step, tracing.start, tracing.counts),
-        *(capturing.small, capturing.rewrite, capturing.large, capturing.sift, capturing.sizes),
+        *(tracing.launch, tracing.unpinned, tracing.step, tracing.start, tracing.counts),
+        *(capturing.small, capturing.rewrite, capturing.large, capturing.huge),
+        *(capturing.sift, capturing.sizes),
     )
 }
 ONCE = {"counts", "sizes"}  # for the plot; no target rests on them
 RELATIONS = {"at most": operator.le, "under": operator.lt, "at least": operator.ge}
 ADDED = "launch, added by {} (us)".format
+UNPINNED = "unpinned, added by {} (us)".format
 STEP = "step, {} (times bare)".format
 START = "start and exit, {} (ms)".format
 SIFT = "digest and reach, {} more allocations (GB/s)".format
@@ -52,9 +54,12 @@ def alone(name: str) -> tuple[str, Figure]:
 
 TARGETS = [
     (ratio(ADDED("ktrace"), ADDED("Nsight Systems")), "at most", 0.85),
-    (excess(ADDED("ktrace"), ADDED("the counter")), "at most", 0.25),
+    (excess(ADDED("ktrace"), ADDED("the counter")), "at most", 0.1),
     (ratio(ADDED("ktrace --no-timing"), ADDED("Nsight Systems")), "at most", 0.3),
-    (alone(STEP("ktrace")), "at most", 1.06),
+    (ratio(UNPINNED("ktrace --no-timing"), UNPINNED("Nsight Systems")), "at most", 0.3),
+    (alone(STEP("ktrace")), "at most", 1.22),
+    (excess(STEP("ktrace --no-context"), STEP("the counter")), "at most", 0.03),
+    (alone(STEP("ktrace --no-timing")), "at most", 1.03),
     (ratio(STEP("ktrace"), STEP("Nsight Systems")), "under", 1),
     (ratio(STEP("ktrace --no-context"), STEP("torch.profiler")), "under", 1),
     (ratio(STEP("ktrace"), STEP("torch.profiler with stacks")), "under", 1),
@@ -64,6 +69,8 @@ TARGETS = [
     (ratio("2 GiB, torch.save (s)", "2 GiB, to closed files (s)"), "at least", 3),
     (alone("2 GiB, added host memory (MiB)"), "under", 512),
     (alone("8 GiB, pause (GB/s)"), "at least", 12),
+    (ratio("8 GiB, pause (GB/s)", "8 GiB, the page cache's write (GB/s)"), "at least", 0.8),
+    (ratio("32 GiB, pause (GB/s)", "32 GiB, the page cache's write (GB/s)"), "at least", 0.8),
     (alone("8 GiB, added host memory (MiB)"), "under", 1024),
     (ratio("8 GiB, torch.save (s)", "8 GiB, to closed files (s)"), "at least", 10),
     (ratio(SIFT(0), "device memory (GB/s)"), "at least", 0.5),

@@ -121,7 +121,8 @@ def again(build: Path, run: Path) -> Findings:
 
 def small(build: Path, run: Path) -> Findings:
     ktrace, rates, peaks = build / "bin/ktrace", [], []
-    for count in (1000, 10000):
+    # Starting CUDA takes as long as a thousand cases, so the higher target is for the larger suite.
+    for count, target in ((1000, 200), (10000, 1500)):
         folder = run / str(count)
         measure(
             ktrace, "run", "-o", folder, "--all", "--", build / "testing/workload", "small", count
@@ -131,9 +132,9 @@ def small(build: Path, run: Path) -> Findings:
         peaks.append(peak)
         passed = output.splitlines()[-1].startswith(b"%d passed" % count)
         yield (
-            passed and rates[-1] >= 200,
+            passed and rates[-1] >= target,
             f"{count} small cases: {rates[-1]:.0f} a second, in {peak:.0f} MiB "
-            "(target: 200 or more)",
+            f"(target: {target} or more)",
         )
     yield (
         rates[1] >= 0.9 * rates[0] and peaks[1] <= 1.1 * peaks[0],

@@ -55,6 +55,24 @@ def launch(build: Path, scratch: Path) -> Samples:
         sys.exit("a tool missed launches, so its cost means nothing")
 
 
+def unpinned(build: Path, scratch: Path) -> Samples:
+    """As a user would measure it: a new process each time, on whichever cores it gets."""
+    command = [str(build / "testing/workload"), "launches", str(2 * LAUNCHES)]
+
+    def microseconds(prefix: list[str], variables: dict[str, str]) -> float:
+        with Workload([*prefix, *command], variables | {"UNPINNED": "1"}) as workload:
+            return workload.seconds() / (2 * LAUNCHES) * 1e6
+
+    for turn in range(TURNS // 2):
+        run = scratch / str(turn)
+        light = microseconds([], injected(build, run, no_timing=1))
+        base = microseconds([], {})
+        peer = microseconds(nsys(scratch / f"nsys{turn}"), {})
+        launches_in(run)
+        yield "unpinned, added by ktrace --no-timing (us)", light - base
+        yield "unpinned, added by Nsight Systems (us)", peer - base
+
+
 def step(build: Path, scratch: Path) -> Samples:
     """In turns too: the step is bound by the host, and so drifts as a launch does."""
     script = [sys.executable, str(TORCH_CASES)]

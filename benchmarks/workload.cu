@@ -1,6 +1,7 @@
 // workload launches COUNT | capture MIB | peek MIB [ALLOCATIONS] | small COUNT | graph GIB.
 // Measures once for each line on stdin, and prints when the work began and ended. At the start it
-// prints the bandwidth of the device's memory, in bytes a second.
+// prints the bandwidth of the device's memory, in bytes a second. UNPINNED=1 leaves the choice of
+// a core to the system.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -123,7 +124,8 @@ int main(int argc, char **argv)
     };
     if (!layers) // its first launch is measured too
         work();
-    pin_this_thread();
+    if (!std::getenv("UNPINNED"))
+        pin_this_thread();
     int kilohertz = 0, bits = 0;
     cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, 0);
     cudaDeviceGetAttribute(&bits, cudaDevAttrGlobalMemoryBusWidth, 0);
