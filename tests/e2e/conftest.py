@@ -41,6 +41,8 @@ def kt(request, tmp_path):
 
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
+    if os.environ.get("WITHOUT_BROWSER"):
+        pytest.skip("WITHOUT_BROWSER is set")
     # Not at the top: a machine that runs only the GPU's tests collects these too, with no Selenium.
     from browser import Browser
 
