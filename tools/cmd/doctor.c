@@ -150,6 +150,6 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 const struct kt_command kt_doctor_command = {
     .name = "doctor",
     .usage = "",
-    .summary = "say what is missing on this machine",
+    .summary = "capture and replay a small kernel, and say what is missing on this machine",
     .run = run,
 };
