@@ -203,6 +203,10 @@ const struct kt_option kt_option_table[] = {
       .help = "do not note where slow calls come from",
       .offset = MEMBER(no_stacks),
       .parse = kt_option_parse_switch },
+    { .name = "share-cupti",
+      .help = "let another tool subscribe to CUPTI too (CUPTI 13.3 and driver 610 or later)",
+      .offset = MEMBER(share_cupti),
+      .parse = kt_option_parse_switch },
 };
 const size_t kt_option_count = KT_COUNT(kt_option_table);
 _Static_assert(KT_COUNT(kt_option_table) <= KT_OPTION_LIMIT, "raise KT_OPTION_LIMIT");

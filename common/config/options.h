@@ -48,7 +48,7 @@ struct kt_options {
     struct kt_value_check on_nan, on_inf;
     struct kt_pointer_types as;
     bool all, distinct, digest, on_fault, record, paused, kill, no_timing, no_stacks, no_marks,
-        no_context, full_trace, launch_sites, nvrtc, force, share;
+        no_context, full_trace, launch_sites, nvrtc, force, share, share_cupti;
 };
 
 /* Sets the defaults, which trace and select nothing. */

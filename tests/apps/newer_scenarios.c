@@ -126,6 +126,14 @@ static void function_attribute(long id)
     launch_with((CUlaunchAttribute){ 0 }, id == 17 ? LARGE_SHARED : 0, false);
 }
 
+static void cache_config(long config)
+{
+    CHECK(cuFuncSetCacheConfig(kernel(SCALE), (CUfunc_cache)config));
+    CUdeviceptr x = ramp(COUNT);
+    scale(x, COUNT);
+    LAUNCH("plain", 1, 1, &x, &(int){ 1 });
+}
+
 static void limit(long id)
 {
     CHECK(cuCtxSetLimit((CUlimit)id, 4));
@@ -169,6 +177,7 @@ const struct scenario newer_scenarios[] = {
     { "launch_attribute", launch_attribute },
     { "shared_mode_of_launch", shared_mode_of_launch },
     { "function_attribute", function_attribute },
+    { "cache_config", cache_config },
     { "limit", limit },
     { "write_combined", write_combined },
     { "attached", attached },

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+from known_warnings import NO_GPU_TIMES
 
 pytestmark = pytest.mark.standin_only
 UNKNOWN = 2000  # an id that no CUDA has yet
@@ -153,3 +154,52 @@ def test_under_wsl_the_gpus_times_are_on_the_clock_of_the_calls(kt):
     kt.record("chain 3", env={"STANDIN_WSL": 1})
     rows = kt.json("ls", "run")
     assert [0 <= row["gpu_start"] - row["call_start"] < 10**10 for row in rows] == [True] * 2
+
+
+class TestSharedCupti:
+    @staticmethod
+    def record(kt, *flags, version=130300, **variables):
+        env = {f"STANDIN_{name}": value for name, value in variables.items()}
+        env |= {"STANDIN_CUPTI_VERSION": version}
+        return kt.record("chain 3", "-n", "1", *flags, env=env).stderr
+
+    @staticmethod
+    def assert_timed_and_captured(kt):
+        rows = kt.json("ls", "run")
+        assert [0 <= row["gpu_start"] - row["call_start"] < 10**10 for row in rows] == [True] * 2
+        kt.assert_same()
+
+    def test_a_tool_that_came_first_may_share(self, kt):
+        messages = self.record(kt, CUPTI_TAKEN=1, CUPTI_SHARES=1, WSL=1)
+        assert "another tool came first, and shares CUPTI" in messages
+        self.assert_timed_and_captured(kt)
+
+    @pytest.mark.parametrize("shares", [1, 2])
+    def test_it_shares_on_request_with_or_without_a_clock_of_its_own(self, kt, shares):
+        assert "CUPTI" not in self.record(kt, "--share-cupti", CUPTI_SHARES=shares)
+        self.assert_timed_and_captured(kt)
+
+    def test_it_does_not_share_unasked(self, kt):
+        # Only an unshared CUPTI lets this clock be set.
+        self.record(kt, CUPTI_SHARES=2, WSL=1)
+        self.assert_timed_and_captured(kt)
+
+    def test_times_of_another_clock_are_left_out(self, kt):
+        kt.allow_warnings("keeps to another clock", NO_GPU_TIMES)
+        assert "no GPU times" in self.record(kt, "--share-cupti", CUPTI_SHARES=2, WSL=1)
+        assert [row["gpu_start"] for row in kt.json("ls", "run")] == [None] * 2
+
+    @pytest.mark.parametrize("machine", [{}, {"version": 130200, "CUPTI_SHARES": 1}])
+    def test_a_request_that_cannot_be_met_is_a_warning(self, kt, machine):
+        kt.allow_warnings("CUPTI is not shared")
+        assert "takes CUPTI 13.3 and driver 610" in self.record(kt, "--share-cupti", **machine)
+        self.assert_timed_and_captured(kt)
+
+
+@pytest.mark.parametrize(
+    "config, kernel, is_noted", [(1, "scale", True), (1, "plain", False), (0, "scale", False)]
+)
+def test_a_cache_configuration_is_a_note_and_no_gap(kt, config, kernel, is_noted):
+    messages = kt.record(f"cache_config {config}", "-k", kernel).stderr
+    assert ("do not keep the program's cache configuration" in messages) == is_noted
+    assert gaps_of(kt) == []

@@ -20,6 +20,8 @@ union record {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
+static void (*request_v2)(uint8_t **, size_t *, size_t *, void *);
+static void (*complete_v2)(uint8_t *, size_t, size_t, void *);
 static uint8_t *buffer;
 static size_t capacity, used, unfinished;
 static uint64_t buffer_number = 1;
@@ -150,7 +152,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t size, CUpti_Activity **record)
+static CUptiResult next_record(uint8_t *records, size_t size, CUpti_Activity **record)
 {
     size_t next = *record ? (size_t)((uint8_t *)*record - records) + sizeof(union record) : 0;
     if (next + sizeof(union record) > size)
@@ -160,9 +162,43 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t size, CUpti_Acti
                                                           : CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t size, CUpti_Activity **record)
+{
+    return standin_cupti_is_shared ? CUPTI_ERROR_NOT_SUPPORTED : next_record(records, size, record);
+}
+
+STANDIN_V2(cuptiActivityGetNextRecord, CUpti_SubscriberHandle handle, uint8_t *records, size_t size,
+           CUpti_Activity **record)
+{
+    return next_record(records, size, record);
+}
+
+static void request_shared(uint8_t **room, size_t *size, size_t *record_limit)
+{
+    request_v2(room, size, record_limit, NULL);
+}
+
+static void complete_shared(CUcontext context, uint32_t stream, uint8_t *records, size_t size,
+                            size_t valid)
+{
+    complete_v2(records, size, valid, NULL);
+}
+
+STANDIN_V2(cuptiActivityRegisterCallbacks, CUpti_SubscriberHandle handle,
+           __typeof__(request_v2) on_request, __typeof__(complete_v2) on_complete)
+{
+    request_v2 = on_request;
+    complete_v2 = on_complete;
+    request = request_shared;
+    complete = complete_shared;
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_request,
                                            CUpti_BuffersCallbackCompleteFunc on_complete)
 {
+    if (standin_cupti_is_shared)
+        return CUPTI_ERROR_NOT_SUPPORTED;
     request = on_request;
     complete = on_complete;
     return CUPTI_SUCCESS;
@@ -174,6 +210,12 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t 
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    return standin_cupti_is_shared ? CUPTI_ERROR_NOT_SUPPORTED : CUPTI_SUCCESS;
+}
+
+STANDIN_V2(cuptiActivityEnable, CUpti_SubscriberHandle handle, CUpti_ActivityKind kind,
+           void *config)
 {
     return CUPTI_SUCCESS;
 }

@@ -1,17 +1,21 @@
 /* CUPTI's callbacks and its small queries. With STANDIN_CUPTI_TAKEN set, subscribing fails as it
  * does when a profiler came first. STANDIN_CALLS names a cupti_driver_cbid.h, whose calls it then
- * has names for. With STANDIN_WSL, its clock is not the wall clock unless it is given one. */
+ * has names for. With STANDIN_WSL, its clock is not the wall clock unless it is given one.
+ * STANDIN_CUPTI_SHARES allows a shared subscription, beside that profiler's too. With the value 2,
+ * such a subscriber cannot set the clock. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "tests/standin/standin.h"
+#include "tracer/core/newer_calls.h"
 
 #define CALL_LIMIT 2048
 
 static CUpti_CallbackFunc subscriber;
 static bool has_own_clock;
+bool standin_cupti_is_shared;
 static char names[CALL_LIMIT][64];
 static bool driver_enabled[CALL_LIMIT], was_named[CALL_LIMIT],
     resource_enabled[CUPTI_CBID_RESOURCE_SIZE];
@@ -98,7 +102,18 @@ void standin_make_named_calls(void)
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
 {
+    if (standin_cupti_is_shared)
+        return CUPTI_ERROR_NOT_SUPPORTED;
     has_own_clock = false;
+    return CUPTI_SUCCESS;
+}
+
+static CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback)
+{
+    subscriber = callback;
+    has_own_clock = getenv("STANDIN_WSL");
+    read_names(getenv("STANDIN_CALLS"));
+    *handle = NULL;
     return CUPTI_SUCCESS;
 }
 
@@ -107,10 +122,33 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
 {
     if (subscriber || getenv("STANDIN_CUPTI_TAKEN"))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    subscriber = callback;
-    has_own_clock = getenv("STANDIN_WSL");
-    read_names(getenv("STANDIN_CALLS"));
-    *handle = NULL;
+    return subscribe(handle, callback);
+}
+
+STANDIN_V2(cuptiSubscribe, CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+           void *userdata, struct kt_subscriber_params *parameters)
+{
+    if (subscriber || !parameters->allows_others || !getenv("STANDIN_CUPTI_SHARES"))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    standin_cupti_is_shared = true;
+    return subscribe(handle, callback);
+}
+
+STANDIN_V2(cuptiActivitySetAttribute, CUpti_SubscriberHandle handle, int attribute,
+           const size_t *size, void *value)
+{
+    if (attribute != KT_TIMESTAMP_CALLBACK_ATTRIBUTE)
+        return CUPTI_SUCCESS;
+    if (standin_number("STANDIN_CUPTI_SHARES", 0) == 2 ||
+        *size != sizeof(CUpti_TimestampCallbackFunc))
+        return CUPTI_ERROR_NOT_SUPPORTED;
+    has_own_clock = false;
+    return CUPTI_SUCCESS;
+}
+
+STANDIN_V2(cuptiGetTimestamp, CUpti_SubscriberHandle handle, uint64_t *time)
+{
+    *time = standin_now();
     return CUPTI_SUCCESS;
 }
 

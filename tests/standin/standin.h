@@ -220,6 +220,12 @@ void standin_resource(CUpti_CallbackId id, CUcontext context, void *descriptor);
 /* Returns the correlation id of the call that this thread is in. */
 uint32_t standin_correlation(void);
 uint64_t standin_now(void);
+/* A shared CUPTI refuses the first form of the activity calls. */
+extern bool standin_cupti_is_shared;
+/* Defines the _v2 form of a function of CUPTI, whether or not the headers declare it. */
+#define STANDIN_V2(function, ...)                                                                  \
+    CUptiResult standin_##function(__VA_ARGS__) __asm__(#function "_v2");                          \
+    CUptiResult standin_##function(__VA_ARGS__)
 
 /* activity.c */
 

@@ -119,4 +119,15 @@ struct kt_discard_and_prefetch_params {
     CUstream stream;
 };
 
+/* What sharing CUPTI takes: CUpti_SubscriberParams, and CUPTI_ACTIVITY_ATTR_TIMESTAMP_CALLBACK. */
+#define KT_FIRST_SHARED_CUPTI 130300
+#define KT_TIMESTAMP_CALLBACK_ATTRIBUTE 22
+struct kt_subscriber_params {
+    size_t size;
+    const char *name;
+    char *earlier_name;
+    size_t earlier_name_size;
+    uint8_t allows_others, padding[7];
+};
+
 #endif

@@ -23,6 +23,8 @@ struct entry {
 
 static atomic_uint changes_by_name[1024], generation;
 static atomic_uint unknown_setting; /* the id of the latest that the program has made, or 0 */
+/* Whether a cache configuration has been set: for a context, and for a name's counter. */
+static atomic_bool has_context_config, has_config[KT_COUNT(changes_by_name)];
 /* The closed gate guards these. */
 static struct kt_map entries;
 static unsigned generation_of_entries;
@@ -88,6 +90,9 @@ int kt_attributes_list(const struct kt_context *context, CUfunction handle, cons
         return kt_no_memory(err);
     if (!is_current(entry, capture->info.shared_bytes) && read_entry(entry, handle, name, err) < 0)
         return -1;
+    if (has_context_config || has_config[entry->changes - changes_by_name])
+        kt_note("captures do not keep the program's cache configuration, so a replay may take "
+                "another time than the program's launch");
     if (unknown_setting)
         kt_capture_add_gap(capture, KT_GAP_STATE,
                            "this kernel or another has function attribute %u, which is newer than "
@@ -131,6 +136,11 @@ void kt_attributes_set(CUfunction handle, unsigned id)
     if (id >= KT_FUNCTION_ATTRIBUTE_COUNT)
         unknown_setting = id;
     kt_attributes_forget(handle);
+}
+
+void kt_attributes_set_cache_config(const char *name)
+{
+    *(name ? &has_config[changes_of(name) - changes_by_name] : &has_context_config) = true;
 }
 
 void kt_attributes_note_window(unsigned id, const CUlaunchAttributeValue *value)

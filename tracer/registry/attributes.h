@@ -19,6 +19,9 @@ void kt_attributes_forget(CUfunction handle);
 void kt_attributes_forget_all(void);
 /* Takes the news that the program has set an attribute of a kernel. */
 void kt_attributes_set(CUfunction handle, unsigned id);
+/* Takes the news that the program prefers a cache configuration for a kernel, or with NULL for a
+ * context. A capture that it may concern then gives a note. */
+void kt_attributes_set_cache_config(const char *name);
 /* Tells the user if an attribute of a launch or a stream is an access policy window. */
 void kt_attributes_note_window(unsigned id, const CUlaunchAttributeValue *value);
 

@@ -14,7 +14,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "common/cuda/cupti_loader.h"
 #include "tracer/capture/selector.h"
 #include "tracer/core/link.h"
 #include "tracer/core/own_kernels.h"
@@ -22,6 +21,7 @@
 #include "tracer/core/warnings.h"
 #include "tracer/registry/kernels.h"
 #include "tracer/registry/streams.h"
+#include "tracer/trace/subscription.h"
 
 /* Changing buffers is costly for the launching thread. At this size a buffer rarely fills before
  * the housekeeping thread flushes it. */
@@ -228,7 +228,7 @@ static bool fill_window(struct window *window, uint8_t *buffer, size_t start)
  * after it, which is its offset in the buffer plus 1. Otherwise returns 0. */
 static size_t next_finished(struct window *window, CUpti_Activity **record, uint64_t now)
 {
-    if (kt_cupti.cuptiActivityGetNextRecord(window->bytes, window->size, record) != CUPTI_SUCCESS)
+    if (kt_subscription_next_record(window->bytes, window->size, record) != CUPTI_SUCCESS)
         return 0;
     size_t at = (size_t)((uint8_t *)*record - window->bytes);
     return at < WINDOW_SIZE && is_finished(*record, now) ? window->start + at + 1 : 0;
@@ -332,8 +332,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     (void)context, (void)stream, (void)size;
     size_t sent = end_loan(buffer);
     for (CUpti_Activity *record = NULL;
-         kt_tracer.active &&
-         kt_cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
+         kt_tracer.active && kt_subscription_next_record(buffer, used, &record) == CUPTI_SUCCESS;)
         if ((size_t)((uint8_t *)record - buffer) >= sent)
             add_to_batch(&batch, record);
     send_batch(&batch);
@@ -356,21 +355,19 @@ int kt_activity_start(struct kt_error *err)
         CUPTI_ACTIVITY_KIND_MEMSET,
     };
     /* Unless it is told that buffers come zeroed, CUPTI clears each one on the launching thread. */
-    kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
-                                       &(size_t){ 1 }, &(uint8_t){ 1 });
+    kt_subscription_set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
     /* A buffer for each thread would need more memory, and the times would arrive later. */
-    kt_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER,
-                                       &(size_t){ 1 }, &(uint8_t){ 0 });
+    kt_subscription_set_flag(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
     /* A buffer that is mapped later would come between the driver's blocks of addresses, and move
      * the application's allocations. A buffer takes no memory until it is used. */
     for (size_t i = 0; i < KT_COUNT(spare_buffers); i++)
         spare_buffers[i] = calloc(1, BUFFER_SIZE);
     /* The calls have the wall clock's times. Under WSL, CUPTI would otherwise use another clock. */
-    if (KT_CUPTI(err, cuptiActivityRegisterTimestampCallback, kt_wall_clock) < 0 ||
-        KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, take_buffer) < 0)
+    if (kt_subscription_register_buffers(give_buffer, take_buffer, err) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(kinds); i++)
-        if (KT_CUPTI(err, cuptiActivityEnable, kinds[i]) < 0)
+        if (kt_cupti_check(kt_subscription_enable_activity(kinds[i]), "cuptiActivityEnable", err) <
+            0)
             return -1;
     started = kt_wall_clock();
     running = true;
@@ -383,7 +380,7 @@ void kt_activity_time_peer_copies(void)
 {
     static atomic_bool is_enabled;
     if (running && !atomic_exchange(&is_enabled, true))
-        kt_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2);
+        kt_subscription_enable_activity(CUPTI_ACTIVITY_KIND_MEMCPY2);
 }
 
 static void flush(bool last)

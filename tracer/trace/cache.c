@@ -26,6 +26,8 @@ static void enter_configure(struct kt_api_call *call)
     /* The row identifies the kernel by name, because a launch may use another kind of handle for
      * it. */
     const char *name = handle ? kt_function_name(handle, kt_is_cufunction(handle)) : NULL;
+    if (key[1] != CU_FUNC_CACHE_PREFER_NONE)
+        kt_attributes_set_cache_config(name);
     kt_call_begin_row(call);
     kt_call_send_event(call,
                        &(struct kt_event_row){ .kind = KT_EVENT_CONFIG,

@@ -14,10 +14,10 @@
 #include "tracer/registry/modules.h"
 #include "tracer/trace/calls.h"
 #include "tracer/trace/resources.h"
+#include "tracer/trace/subscription.h"
 #include "tracer/trace/unfollowed.h"
 
 static const struct kt_hook *hooks_by_id[KT_CALL_LIMIT];
-static CUpti_SubscriberHandle subscriber;
 
 KT_RARE static void enter_prepared(struct kt_thread *thread)
 {
@@ -86,7 +86,7 @@ static void exit_call(struct kt_thread *thread, const CUpti_CallbackData *data)
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
-    /* CUPTI has only one subscriber, so callbacks that another library enables arrive here too. */
+    /* Unless CUPTI is shared, callbacks that another library enables arrive here too. */
     if (id >= KT_COUNT(hooks_by_id) || !hooks_by_id[id])
         return;
     struct kt_thread *thread = kt_this_thread();
@@ -152,8 +152,7 @@ static int enable_hooks(const struct kt_hook_table *const *tables, size_t count,
         if (!(hooks_by_id[id] = hook))
             continue;
         /* An older CUPTI rejects the newest calls as invalid parameters, which is no failure. */
-        CUptiResult result =
-            kt_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        CUptiResult result = kt_subscription_enable_callback(CUPTI_CB_DOMAIN_DRIVER_API, id);
         if (result != CUPTI_ERROR_INVALID_PARAMETER &&
             kt_cupti_check(result, "cuptiEnableCallback", err) < 0)
             return -1;
@@ -161,28 +160,26 @@ static int enable_hooks(const struct kt_hook_table *const *tables, size_t count,
     return 0;
 }
 
+static int enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, struct kt_error *err)
+{
+    return kt_cupti_check(kt_subscription_enable_callback(domain, id), "cuptiEnableCallback", err);
+}
+
 static int enable_resources(struct kt_error *err)
 {
     for (size_t i = 0; i < kt_resource_hook_count; i++) {
         const struct kt_resource_hook *hook = &kt_resource_hooks[i];
         if ((kt_tracer.prepared || !hook->for_captures) &&
-            KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, hook->id) <
-                0)
+            enable(CUPTI_CB_DOMAIN_RESOURCE, hook->id, err) < 0)
             return -1;
     }
-    return KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_STATE,
-                    CUPTI_CBID_STATE_FATAL_ERROR);
+    return enable(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, err);
 }
 
 int kt_dispatch_install(const struct kt_hook_table *const *tables, size_t count,
                         struct kt_error *err)
 {
-    CUptiResult result = kt_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        return kt_fail_unavailable(
-            err, "another tool holds CUPTI, which serves one at a time: a profiler "
-                 "(torch.profiler, Nsight), cuda-gdb or compute-sanitizer");
-    if (kt_cupti_check(result, "cuptiSubscribe", err) < 0)
+    if (kt_subscription_begin(on_callback, kt_tracer.options.share_cupti, err) < 0)
         return -1;
     if (enable_hooks(tables, count, err) < 0 || enable_resources(err) < 0) {
         kt_dispatch_remove();
@@ -193,5 +190,5 @@ int kt_dispatch_install(const struct kt_hook_table *const *tables, size_t count,
 
 void kt_dispatch_remove(void)
 {
-    kt_cupti.cuptiUnsubscribe(subscriber);
+    kt_subscription_end();
 }

@@ -63,6 +63,11 @@ SAME(KT_PORTABLE_CLUSTER_MODE, CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE)
 SAME(KT_SHARED_MEMORY_MODE, CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE)
 SAME(KT_FUNCTION_SHARED_MEMORY_MODE, CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE)
 SAME(KT_FUNCTION_ATTRIBUTE_COUNT, CU_FUNC_ATTRIBUTE_MAX)
+
+SAME(sizeof(struct kt_subscriber_params), CUpti_SubscriberParams_STRUCT_SIZE)
+AT(struct kt_subscriber_params, name, CUpti_SubscriberParams, subscriberName)
+AT(struct kt_subscriber_params, allows_others, CUpti_SubscriberParams, allowMultipleSubscribers)
+SAME(KT_TIMESTAMP_CALLBACK_ATTRIBUTE, CUPTI_ACTIVITY_ATTR_TIMESTAMP_CALLBACK)
 /* clang-format on */
 
 _Static_assert(CUPTI_DRIVER_TRACE_CBID_SIZE <= KT_CALL_LIMIT, "every id has its place");

@@ -6,6 +6,7 @@
 #include "common/cuda/cubin.h"
 #include "common/cuda/fatbin.h"
 #include "common/cuda/scan_kernel.h"
+#include "common/util/embedded.h"
 #include "tests/unit/unit.h"
 
 static unsigned char image[KT_MIB];
@@ -41,6 +42,19 @@ static void test_read_finds_kernels_and_variables(void)
     expect_variable(&cubin, "tally", (int[]){ 10, 20, 30, 40 }, 4 * sizeof(int));
     expect_variable(&cubin, "bias", &(int){ 1 }, sizeof(int));
     expect_variable(&cubin, "root", NULL, 8);
+    kt_cubin_free(&cubin);
+}
+
+static void test_code_that_takes_the_address_of_a_function_is_known(void)
+{
+    extern const struct kt_embedded function_cubins[];
+    struct kt_cubin cubin;
+    struct kt_error err;
+    REQUIRE(kt_cubin_read(&cubin, function_cubins->bytes, function_cubins->size, &err) == 0);
+    CU_ASSERT(cubin.takes_code_addresses);
+    kt_cubin_free(&cubin);
+    REQUIRE(kt_cubin_read(&cubin, image, load(), &err) == 0);
+    CU_ASSERT_FALSE(cubin.takes_code_addresses);
     kt_cubin_free(&cubin);
 }
 
@@ -142,6 +156,7 @@ const CU_TestInfo unit_tests[] = {
     TEST(test_padding_lengthens_the_code_and_keeps_every_section),
     TEST(test_a_fatbin_gives_a_cubin_of_the_same_major_version),
     TEST(test_read_finds_kernels_and_variables),
+    TEST(test_code_that_takes_the_address_of_a_function_is_known),
     TEST(test_a_cut_section_table_is_refused),
     TEST(test_mutations_yield_nothing_outside_the_image),
     CU_TEST_INFO_NULL,
