@@ -1,4 +1,4 @@
-/* Prints the results of `ktrace diff --json` on stdout. docs/watching.md lists the keys. */
+/* Prints the results of `ktrace diff --json` on stdout. docs/json.md lists the keys. */
 #ifndef KT_DIFF_JSON_H
 #define KT_DIFF_JSON_H
 

@@ -1,4 +1,4 @@
-/* Writes the report of `ktrace why --json`. docs/why.md lists the keys. */
+/* Writes the report of `ktrace why --json`. docs/json.md lists the keys. */
 #ifndef KT_WHY_JSON_H
 #define KT_WHY_JSON_H
 
