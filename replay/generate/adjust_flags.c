@@ -6,9 +6,10 @@
 #define FLUSH "-ftz=true"
 #define BUILD_LIMIT 6
 
-enum direction { FEWER = -1, MORE = 1 };
+enum direction { FEWER = -1, EQUAL = 0, MORE = 1 };
 
-/* A change is tried if the recorded PTX has more or fewer of a trait than the rebuilt. */
+/* A change is tried if the recorded PTX has more or fewer of a trait than the rebuilt. One
+ * for EQUAL is an option of ptxas, which makes other machine code from the same PTX. */
 static const struct change {
     const char *added, *removed; /* either may be NULL */
     const char *topic;           /* the change is not made if the user's own flags hold this */
@@ -31,6 +32,9 @@ static const struct change {
     { "--extra-device-vectorization", NULL, "vectorization", KT_PTX_VECTOR_ACCESS, MORE, false },
     { "--restrict", NULL, "restrict", KT_PTX_INSTRUCTION, FEWER, false },
     { FAST_MATH, NULL, "fast_math", KT_PTX_INSTRUCTION, FEWER, false },
+    { "-Xptxas=-O1", NULL, "ptxas", KT_PTX_INSTRUCTION, EQUAL, false },
+    { "-Xptxas=-O0", NULL, "ptxas", KT_PTX_INSTRUCTION, EQUAL, false },
+    { "-Xptxas=-O2", NULL, "ptxas", KT_PTX_INSTRUCTION, EQUAL, false },
 };
 
 static bool has_ptx(const struct kt_source_search *search)
@@ -45,6 +49,9 @@ static bool is_worth_trying(const struct kt_source_search *search, const struct 
     if ((users && strstr(users, change->topic)) ||
         (change->added && kt_strlist_contains(&flags->words, change->added)) ||
         (change->removed && !kt_strlist_contains(&flags->words, change->removed)))
+        return false;
+    if (change->direction == EQUAL &&
+        (search->origin.build.has_ptxas_options || attempt->match != KT_OTHER_INSTRUCTIONS))
         return false;
     return has_ptx(search) ? kt_order(search->origin.build.traits.counts[change->trait],
                                       attempt->traits.counts[change->trait]) == change->direction

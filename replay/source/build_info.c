@@ -190,6 +190,7 @@ static int read_options(struct kt_build_info *build, Elf *elf, const char *kerne
     build->debug = kt_elf_find_section(elf, ".nv_debug_info_reg_sass", &note);
     if (!kt_elf_find_section(elf, ".note.nv.tkinfo", &note))
         note = (struct kt_elf_section){ .bytes = "" };
+    build->has_ptxas_options = note.size > 0;
     build->linked = contains(&note, "nvlink");
     build->traits = kt_ptx_traits_read(elf, kernel);
     build->toolkit_version = kernel_attribute(elf, kernel, TOOLKIT_VERSION);

@@ -20,6 +20,7 @@ struct kt_build_info {
     unsigned kernel_line;
     char real[16], virtual[16];  /* architectures of the machine code and the PTX, such as "90a" */
     bool debug, linked;          /* built with -G; built with -rdc */
+    bool has_ptxas_options;      /* CUDA 12 does not note them in code for sm_90 or earlier */
     struct kt_strlist flags;     /* other nvcc flags that can be recognised in the code */
     struct kt_ptx_traits traits; /* of the kernel */
     unsigned toolkit_version;    /* such as 124 for CUDA 12.4 */
