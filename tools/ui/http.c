@@ -246,18 +246,35 @@ static int make_token(char token[TOKEN_LENGTH + 1], struct kt_error *err)
     return 0;
 }
 
-static int start(struct kt_http *http, uint16_t port, struct kt_error *err)
+/* libmicrohttpd could make this socket, but does not tell why it failed to. */
+static int listen_on(uint16_t port, struct kt_error *err)
 {
     struct sockaddr_in address = { .sin_family = AF_INET,
                                    .sin_port = htons(port),
                                    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0 &&
+        bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, SOMAXCONN) == 0)
+        return fd;
+    kt_error_set(err, KT_EXIT_UNAVAILABLE, "cannot listen on 127.0.0.1:%u: %s", port,
+                 strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+static int start(struct kt_http *http, uint16_t port, struct kt_error *err)
+{
+    int listener = listen_on(port, err);
+    if (listener < 0)
+        return -1;
     http->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL, port, NULL, NULL, answer, http, MHD_OPTION_SOCK_ADDR, &address,
+        MHD_USE_EPOLL, 0, NULL, NULL, answer, http, MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_LIMIT, MHD_OPTION_CONNECTION_LIMIT,
         CONNECTION_LIMIT, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_NOTIFY_CONNECTION,
         count_connection, http, MHD_OPTION_END);
     if (!http->daemon)
-        return kt_fail_unavailable(err, "cannot listen on 127.0.0.1:%u: %s", port, strerror(errno));
+        return kt_fail_unavailable(err, "cannot start the server");
     snprintf(http->url, sizeof(http->url), "http://127.0.0.1:%u/%s/",
              MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_BIND_PORT)->port, http->token);
     return 0;
