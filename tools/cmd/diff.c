@@ -71,8 +71,8 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
 const struct kt_command kt_diff_command = {
     .name = "diff",
     .usage = "RUN RUN | CAPTURE CAPTURE",
-    .summary =
-        "find the first launch at which two runs with --digest part, or compare two captures",
+    .summary = "find the first launch that differs between two runs with --digest, or compare two "
+               "captures",
     .operand = "RUN or CAPTURE",
     .takes_many = true,
     .flags = { [ALL] = { "all", 0, NULL,
