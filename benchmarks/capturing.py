@@ -117,16 +117,23 @@ def large(build: Path, scratch: Path) -> Samples:
     start_up = replay_seconds(build, scratch / "tiny")
     yield "8 GiB, replay (GB/s)", size / (replay_seconds(build, scratch / "large") - start_up) / 1e9
     shutil.rmtree(scratch / "large")
-    yield from page_cache_rates(scratch, LARGE_MIB)
     yield "8 GiB, torch.save (s)", save_seconds(scratch, LARGE_MIB)
+
+
+def beside_plain_writes(build: Path, scratch: Path, mib: int) -> Samples:
+    pause, _, _ = capture_once(build, scratch / "run", mib)
+    yield f"{mib // 1024} GiB, captured (GB/s)", mib * MIB / pause / 1e9
+    shutil.rmtree(scratch / "run")
+    yield from page_cache_rates(scratch, mib)
+
+
+def rate(build: Path, scratch: Path) -> Samples:
+    return beside_plain_writes(build, scratch, LARGE_MIB)
 
 
 def huge(build: Path, scratch: Path) -> Samples:
     """More than Linux lets wait in the page cache, so the disk's speed counts too."""
-    pause, _, _ = capture_once(build, scratch / "huge", HUGE_MIB)
-    yield "32 GiB, pause (GB/s)", HUGE_MIB * MIB / pause / 1e9
-    shutil.rmtree(scratch / "huge")
-    yield from page_cache_rates(scratch, HUGE_MIB)
+    return beside_plain_writes(build, scratch, HUGE_MIB)
 
 
 def sift(build: Path, scratch: Path) -> Samples:

@@ -26,8 +26,8 @@ PARTS = {
     part.__name__: part
     for part in (
         *(tracing.launch, tracing.unpinned, tracing.step, tracing.start, tracing.counts),
-        *(capturing.small, capturing.rewrite, capturing.large, capturing.huge),
-        *(capturing.sift, capturing.sizes),
+        *(capturing.small, capturing.rewrite, capturing.large, capturing.rate),
+        *(capturing.huge, capturing.sift, capturing.sizes),
     )
 }
 ONCE = {"counts", "sizes"}  # for the plot; no target rests on them
@@ -69,8 +69,8 @@ TARGETS = [
     (ratio("2 GiB, torch.save (s)", "2 GiB, to closed files (s)"), "at least", 3),
     (alone("2 GiB, added host memory (MiB)"), "under", 512),
     (alone("8 GiB, pause (GB/s)"), "at least", 12),
-    (ratio("8 GiB, pause (GB/s)", "8 GiB, the page cache's write (GB/s)"), "at least", 0.8),
-    (ratio("32 GiB, pause (GB/s)", "32 GiB, the page cache's write (GB/s)"), "at least", 0.8),
+    (ratio("8 GiB, captured (GB/s)", "8 GiB, the page cache's write (GB/s)"), "at least", 0.8),
+    (ratio("32 GiB, captured (GB/s)", "32 GiB, the page cache's write (GB/s)"), "at least", 0.8),
     (alone("8 GiB, added host memory (MiB)"), "under", 1024),
     (ratio("8 GiB, torch.save (s)", "8 GiB, to closed files (s)"), "at least", 10),
     (ratio(SIFT(0), "device memory (GB/s)"), "at least", 0.5),

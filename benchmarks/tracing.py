@@ -90,6 +90,7 @@ def step(build: Path, scratch: Path) -> Samples:
         "torch.profiler with stacks": ([*script, "profiled_with_stacks", *case], {}),
         "the counter": ([*script, *case], counter(build)),
         "records alone": ([*script, *case], counter(build) | {"COUNT_ONLY": "records"}),
+        "callbacks alone": ([*script, *case], counter(build) | {"COUNT_ONLY": "callbacks"}),
         "ktrace --no-timing": ([*untimed, *script, *case], {}),
     }
     with ExitStack() as stack, ThreadPoolExecutor() as pool:
