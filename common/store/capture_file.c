@@ -298,23 +298,20 @@ static int read_open_file(const struct kt_chunk_file *file, const struct kt_chun
     return 0;
 }
 
-static int read_chunk_file(struct kt_capture_file *file, const char *path,
-                           const struct kt_chunk_row *chunk, void *data, uint64_t size,
+static int open_chunk_file(struct kt_capture_file *file, const char *path, uint32_t number,
                            struct kt_error *err)
 {
-    struct open_chunk_file *slot = &file->open_files[chunk->file % OPEN_CHUNK_FILES];
+    struct open_chunk_file *slot = &file->open_files[number % OPEN_CHUNK_FILES];
     const struct kt_chunk_extent *known = &file->chunks.newest;
-    if (slot->file.fd >= 0 && slot->number != chunk->file) {
+    if (slot->file.fd >= 0 && slot->number != number) {
         close(slot->file.fd);
         slot->file.fd = -1;
     }
-    slot->number = chunk->file;
-    if (slot->file.fd < 0 && known->size && known->file == chunk->file)
+    slot->number = number;
+    if (slot->file.fd < 0 && known->size && known->file == number)
         slot->file =
             (struct kt_chunk_file){ open(path, O_RDONLY | O_CLOEXEC), known->start, known->size };
-    if (slot->file.fd < 0 && kt_chunk_file_open(&slot->file, path, err) < 0)
-        return -1;
-    return read_open_file(&slot->file, chunk, data, size, err);
+    return slot->file.fd < 0 ? kt_chunk_file_open(&slot->file, path, err) : 0;
 }
 
 static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob, uint64_t index,
@@ -332,7 +329,9 @@ static int read_shared(struct kt_capture_file *file, const struct kt_blob *blob,
         return kt_h5_damaged("chunks", err);
     if (kt_chunk_file_path(path, file->process_folder, chunk->file, err) < 0)
         return -1;
-    if (read_chunk_file(file, path, chunk, data, kt_chunk_length(blob->size, index), err) < 0 ||
+    if (open_chunk_file(file, path, chunk->file, err) < 0 ||
+        read_open_file(&file->open_files[chunk->file % OPEN_CHUNK_FILES].file, chunk, data,
+                       kt_chunk_length(blob->size, index), err) < 0 ||
         verify(blob, index, data, err) < 0)
         return kt_error_wrap(err, "it needs the chunk file '%s'", path);
     return 0;
@@ -346,6 +345,22 @@ struct batch {
     char *data;
     bool done[BATCH_CHUNKS];
 };
+
+/* Opens those of a batch's files whose slots are free, so that its chunks can be read in parallel.
+ */
+static void open_ahead(struct kt_capture_file *file, const struct batch *batch, size_t count)
+{
+    char path[PATH_MAX];
+    struct kt_error ignored;
+    for (size_t i = 0; i < count; i++) {
+        struct kt_digest digest = batch->blob->digests[batch->first + i];
+        const struct kt_chunk_row *chunk = kt_map_get(&file->by_digest, digest.low, digest.high);
+        if (chunk && file->open_files[chunk->file % OPEN_CHUNK_FILES].file.fd < 0 &&
+            (kt_chunk_file_path(path, file->process_folder, chunk->file, &ignored) < 0 ||
+             open_chunk_file(file, path, chunk->file, &ignored) < 0))
+            return;
+    }
+}
 
 /* Runs on any thread, so it reads only from chunk files that are open already: opening one calls
  * HDF5 and changes `open_files`. The calling thread reads any chunk that is left undone, and
@@ -386,8 +401,10 @@ int kt_capture_file_read(struct kt_capture_file *file, const struct kt_blob *blo
                                .first = (offset + at) / KT_CHUNK_SIZE,
                                .data = (char *)data + at };
         size_t count = kt_min(kt_chunk_count(size - at), BATCH_CHUNKS);
-        if (file->chunks.rows.count)
+        if (file->chunks.rows.count) {
+            open_ahead(file, &batch, count);
             kt_parallel_for(count, try_chunk, &batch);
+        }
         for (size_t i = 0; i < count; i++)
             if (!batch.done[i] &&
                 read_chunk(file, blob, batch.first + i, batch.data + i * KT_CHUNK_SIZE, err) < 0)
