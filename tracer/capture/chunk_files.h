@@ -9,7 +9,7 @@
 #include "common/format/records.h"
 #include "common/util/error.h"
 
-#define KT_FILES_AT_ONCE 12 /* writes to one file do not run in parallel */
+#define KT_FILES_AT_ONCE 16 /* writes to one file do not run in parallel */
 
 /* Returns an upper bound on the disk space of `files` files that together hold `bytes` in `chunks`
  * chunks. */

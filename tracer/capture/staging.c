@@ -67,9 +67,10 @@ static uint64_t padded(const struct piece *piece)
     return kt_round_up(piece->size, KT_DIGEST_BLOCK);
 }
 
+/* The pool is freed in order, so it must hold more batches than are being written at once. */
 static uint64_t batch_limit(void)
 {
-    return kt_min(kt_max(kt_tracer.options.pool / 16, KT_CHUNK_SIZE), 8 * KT_MIB);
+    return kt_min(kt_max(kt_tracer.options.pool / 2 / KT_FILES_AT_ONCE, KT_CHUNK_SIZE), 8 * KT_MIB);
 }
 
 /* Returns the index of the piece after the batch that starts at `first`, and the batch's size. */

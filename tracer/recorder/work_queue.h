@@ -8,7 +8,7 @@
 #include "common/util/base.h"
 #include "common/util/error.h"
 
-#define KT_WORK_QUEUE_THREADS 12
+#define KT_WORK_QUEUE_THREADS 16
 
 struct kt_work_item {
     struct kt_work_item *next;
