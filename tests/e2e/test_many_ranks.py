@@ -74,17 +74,19 @@ def test_a_rank_that_cannot_be_read_is_among_those_that_differ(kt):
 def test_summary_leads_with_the_straggler(kt):
     """The times are made up, because the stand-in's vary with the machine's load."""
     durations = {200: [40_000] * 5, 9: [20_000] * 4 + [2_000, 3_000], 10: [24_000] * 5}
+    durations[300] = [100] * 5
     for rank in range(512):
         trace = Timeline()
         for i, duration in enumerate(durations.get(rank, [20_000] * 5)):
             start = 50_000 * (i + 1)
             trace.launch("step", (start - 10, start), (start, start + duration))
         trace.write(kt.folder / f"job/node{rank // 8}-rank{rank}")
-    assert kt("summary", "job").stdout.splitlines()[:4] == [
-        "2 of 512 ranks differ from the rest:",
+    assert kt("summary", "job").stdout.splitlines()[:5] == [
+        "3 of 512 ranks differ from the rest:",
         "  rank 200: 5 launches, in 2.0 times the median time",
+        "  rank 300: 5 launches, in under a tenth of the median time",
         "  rank 9: 6 launches",
-        "  ranks 0-8,10-199,201-511: 5 launches",
+        "  ranks 0-8,10-199,201-299,301-511: 5 launches",
     ]
 
 

@@ -31,7 +31,10 @@ static int add(struct kt_rank_groups *job, const struct kt_rank_load *load, uint
     bool is_notable = stands_out(load->kernel_time, median);
     int length = snprintf(account, sizeof(account), "%" PRIu64 " %s", load->launches,
                           kt_plural(load->launches, "launch", "launches"));
-    if (is_notable)
+    if (is_notable && load->kernel_time < median / 10)
+        snprintf(account + length, sizeof(account) - (size_t)length,
+                 ", in under a tenth of the median time");
+    else if (is_notable)
         snprintf(account + length, sizeof(account) - (size_t)length,
                  ", in %.1f times the median time", (double)load->kernel_time / (double)median);
     return kt_rank_groups_add(job, load->process, is_notable, account);
