@@ -1,50 +1,28 @@
-/* libc converts UTF-8 only in a locale such as C.UTF-8, which need not be installed before glibc
- * 2.35. */
+/* Unlike mbrtowc(), iconv() needs no locale such as C.UTF-8, which glibc has built in only from
+ * 2.35 on. */
 #include "common/util/utf8.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <stdbool.h>
-#include <stdint.h>
-
-/* Returns how many bytes a code point takes, or 0 if it is no character. */
-static size_t length_of(uint32_t code)
-{
-    if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        return 0;
-    if (code < 0x800)
-        return code < 0x80 ? 1 : 2;
-    return code < 0x10000 ? 3 : 4;
-}
-
-/* By length: the bits that mark a character's first byte, and those that are left for its value. */
-static const unsigned char first_marks[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
-static const unsigned char first_values[] = { 0, 0x7f, 0x1f, 0x0f, 0x07 };
-
-/* Returns the length of the first character, or 0 if it is not valid. */
-static size_t decode(const unsigned char *bytes, uint32_t *code)
-{
-    size_t length = 4;
-    while (length && (bytes[0] & ~first_values[length]) != first_marks[length])
-        length--;
-    *code = bytes[0] & first_values[length];
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3f);
-    }
-    return length == length_of(*code) ? length : 0;
-}
+#include <string.h>
+#include <wchar.h>
 
 static char *replace_bad_bytes(char *text, bool controls_too)
 {
-    for (unsigned char *c = (unsigned char *)text; *c;) {
-        uint32_t code;
-        size_t length = decode(c, &code);
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    for (char *c = text; *c;) {
+        wchar_t code = 0;
+        char *next = c;
+        iconv(decoder, &next, &(size_t){ strnlen(c, 4) }, &(char *){ (char *)&code },
+              &(size_t){ sizeof(code) });
         bool control = code < ' ' || (code >= 0x7f && code <= 0x9f);
-        if (!length || (control && controls_too))
+        if (next == c || code > 0x10ffff || (control && controls_too))
             *c++ = '?';
         else
-            c += length;
+            c = next;
     }
+    iconv_close(decoder);
     return text;
 }
 
@@ -68,14 +46,11 @@ char *kt_sanitize(char *text)
 
 void kt_utf8_from_wide(char *text, size_t size, const wchar_t *wide)
 {
-    unsigned char *at = (unsigned char *)text;
-    for (size_t length; *wide && (length = length_of((uint32_t)*wide)) && length < size; wide++) {
-        uint32_t code = (uint32_t)*wide;
-        for (size_t i = length - 1; i > 0; i--, code >>= 6)
-            at[i] = 0x80 | (code & 0x3f);
-        at[0] = (unsigned char)(first_marks[length] | code);
-        at += length;
-        size -= length;
-    }
-    *at = '\0';
+    int saved_errno = errno;
+    iconv_t encoder = iconv_open("UTF-8", "WCHAR_T");
+    iconv(encoder, &(char *){ (char *)wide }, &(size_t){ wcslen(wide) * sizeof(*wide) }, &text,
+          &(size_t){ size - 1 });
+    *text = '\0';
+    iconv_close(encoder);
+    errno = saved_errno;
 }
