@@ -27,6 +27,8 @@ if(KTRACE_SANITIZE)
   # Its reports need only the lines, which is all that -g1 gives.
   add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  # From 13 on, gcc moves locals to a stack of ASan's own, on which it loses their alignment.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:--param=asan-use-after-return=0>)
 endif()
 if(KTRACE_COVERAGE)
   # Where fork() and exec() are built in, gcc writes or resets the counts at each call, which is slow,
