@@ -7,6 +7,7 @@ target is missed.
 
 import argparse
 import os
+import select
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from workloads import disk_use
 
 MIB = 1 << 20
 TRIES = 5
+BUSY_PAUSE = 2  # seconds between the calls that are made while the program launches
 
 
 def seconds_to_first_page(*command: object) -> float:
@@ -59,7 +61,9 @@ def main() -> int:
             command, env=os.environ | variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         ) as application:
             assert application.stdout
-            application.stdout.readline()
+            busy = []
+            while not select.select([application.stdout], [], [], BUSY_PAUSE)[0]:
+                busy.append(seconds_to_first_page(build / "bin/ktrace", "why", run))
             time.sleep(2)  # for the recorder to catch up
             times = {
                 name: statistics.median(
@@ -67,6 +71,8 @@ def main() -> int:
                 )
                 for name in ("why", "ls")
             }
+            if busy:
+                times["why, while it launches"] = statistics.median(busy[-TRIES:])
             application.communicate(b"\n")
         done.set()
         finished = disk_use(run)
@@ -75,7 +81,7 @@ def main() -> int:
     print(f"| the finished trace (MiB) | {finished / MIB:.0f} | |")
     print(f"| the most on the disk while it ran (MiB) | {peak / MIB:.0f} | {limit / MIB:.0f} |")
     for name, seconds in times.items():
-        print(f"| `{name}` on the live run (s) | {seconds:.2f} | 1 |")
+        print(f"| {name} (s) | {seconds:.2f} | 1 |")
     return 0 if peak <= limit and max(times.values()) < 1 else 1
 
 

@@ -193,6 +193,15 @@ static void flood(long count)
     (void)getchar();
 }
 
+static void killed_after(long launches)
+{
+    CUdeviceptr x = ramp(1);
+    for (long i = 0; i < launches; i++)
+        scale(x, 1);
+    CHECK(cuCtxSynchronize());
+    raise(SIGKILL);
+}
+
 static void leave(int signal)
 {
     exit(0); // NOLINT(bugprone-signal-handler): what real programs do on Ctrl-C
@@ -286,6 +295,7 @@ const struct scenario process_scenarios[] = {
     { "close", close_descriptors },
     { "threads", eight_threads },
     { "exit-busy", exit_while_launching },
+    { "killed-after", killed_after },
     { "flood", flood },
     { "keep-going", keep_going },
     { "ranges", ranges },

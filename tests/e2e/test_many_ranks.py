@@ -107,4 +107,27 @@ def test_diff_leads_with_the_ranks_that_diverge(kt):
         "  rank 77: launch 13 has other inputs",
         "  ranks 0-76,78-511: no difference",
     ]
+    advice = kt("diff", "a", "b", status=1).stdout
+    assert " --rank 77 -- " in advice and "put the job's launcher before it" in advice
     assert groups(kt.json("diff", "a", "b", status=1))[0] == [77]
+
+
+def test_ranks_that_were_killed_at_any_point_are_one_group(kt):
+    killed = {rank: f"killed-after {rank + 1}" for rank in range(12)}
+    make_job(kt, "job", None, killed | {7: "many 30"}, count=12)
+    for command, status, account in (
+        ("why", 1, "cause killed"),
+        ("summary", 0, "died before its end"),
+    ):
+        lines = kt(command, "job", status=status).stdout.splitlines()
+        assert lines[0] == "1 of 12 ranks differs from the rest:" and "rank 7: " in lines[1]
+        assert lines[2] == f"  ranks 0-6,8-11: {account}"
+
+
+def test_a_launcher_that_launched_nothing_does_not_come_before_the_ranks(kt):
+    make_job(kt, "job", "many 5", {1: "many 3"}, count=4)
+    kt.record("many 0", out="launcher")
+    (launcher,) = kt.folder.glob("launcher/*/")
+    launcher.rename(kt.folder / "job/a-1")
+    assert kt("why", "job").stdout.startswith("1 of 4 ranks differs from the rest:")
+    assert "process a-1:" in kt("why", "job", "--all").stdout

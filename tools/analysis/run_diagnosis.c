@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#define LOOK_PERIOD (50 * KT_MILLISECOND)
+
 /* Returns how long it is until the first pending launch of a live process counts as a hang, or 0 if
  * there is none to wait for. */
 static uint64_t time_to_hang(const struct kt_diagnosis *d, uint64_t hang_timeout)
@@ -16,10 +18,10 @@ static uint64_t time_to_hang(const struct kt_diagnosis *d, uint64_t hang_timeout
     return undecided && longest && longest < hang_timeout ? hang_timeout - longest : 0;
 }
 
-/* A hang that has only just begun looks like a busy GPU, so this looks again whenever a launch
- * would reach the timeout before the deadline. One more look is not enough: GPU times arrive late,
- * and they can show that the launch that hangs is a later one, which has been pending for less
- * time. */
+/* A hang that has only just begun looks like a busy GPU, so this keeps looking while a launch could
+ * still reach the timeout before the deadline. GPU times arrive late: they can show that the GPU is
+ * getting on, or that the launch that hangs is a later one, which has been pending for less time.
+ */
 static int diagnose_patiently(struct kt_diagnosis *d, const struct kt_process_view *process,
                               uint64_t hang_timeout, uint64_t deadline, struct kt_error *err)
 {
@@ -31,14 +33,16 @@ static int diagnose_patiently(struct kt_diagnosis *d, const struct kt_process_vi
         if (!left || looked > deadline || left > deadline - looked)
             return 0;
         kt_diagnosis_clear(d);
-        struct timespec until = { .tv_sec = (time_t)((looked + left) / KT_SECOND),
-                                  .tv_nsec = (long)((looked + left) % KT_SECOND) };
+        uint64_t next = looked + kt_min(left, LOOK_PERIOD);
+        struct timespec until = { .tv_sec = (time_t)(next / KT_SECOND),
+                                  .tv_nsec = (long)(next % KT_SECOND) };
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
     }
 }
 
 /* The account holds only what ranks that did the same have in common, so it has no time or address,
- * and no count of launches while those still grow. */
+ * and no count of launches while those still grow. A launcher kills the ranks of a failed job
+ * wherever each happens to be, so those have no details at all. */
 static int add_rank(struct kt_rank_groups *job, const struct kt_diagnosis *d)
 {
     static const char *const endings[] = {
@@ -54,6 +58,8 @@ static int add_rank(struct kt_rank_groups *job, const struct kt_diagnosis *d)
     uint64_t launches = kt_trace_launch_count(d->trace);
     size_t notes = index->notes.count + index->remarks.count + index->findings.count +
                    d->stale.total + (index->process.dropped > 0);
+    if (d->cause == KT_FAILURE_KILLED)
+        return kt_rank_groups_add(job, d->process, d->cause, "cause killed");
     char *account = NULL;
     size_t size;
     FILE *out = open_memstream(&account, &size);

@@ -21,6 +21,7 @@ struct output {
     uint64_t limit;       /* of the ranks that the text lists, and the launches for each stream */
     uint64_t hang_timeout;
     struct kt_suppressions suppressions;
+    const struct kt_run_view *run;
 };
 
 static bool is_finding(const struct kt_trace_index *index, const char *text)
@@ -55,12 +56,26 @@ static int report_process(void *opaque, const struct kt_diagnosis *d, struct kt_
     return status;
 }
 
+/* Open MPI's mpirun, for one, starts CUDA only to list the GPUs. */
+static bool is_idle_beside_ranks(const struct output *out, const struct kt_diagnosis *d)
+{
+    const struct kt_trace_index *index = kt_trace_index(d->trace);
+    size_t ranks = 0;
+    KT_EACH (process, *out->run)
+        ranks += kt_process_rank(process) >= 0;
+    return ranks >= KT_FEWEST_RANKS && d->cause == KT_FAILURE_NONE &&
+           !kt_trace_launch_count(d->trace) && !index->notes.count;
+}
+
 /* The text about ranks has to wait until all are known, so that it can lead with those that differ.
  */
 static int report_unless_rank(void *opaque, const struct kt_diagnosis *d, struct kt_error *err)
 {
     const struct output *out = opaque;
-    return out->json || kt_process_rank(d->process) < 0 ? report_process(opaque, d, err) : 0;
+    if (!out->json && (kt_process_rank(d->process) >= 0 ||
+                       (out->limit != UINT64_MAX && is_idle_beside_ranks(out, d))))
+        return 0;
+    return report_process(opaque, d, err);
 }
 
 /* A trace that cannot be read is passed over, because the run's diagnosis reports it. */
@@ -148,6 +163,7 @@ static int run(const struct kt_invocation *invocation, struct kt_error *err)
         return -1;
     struct kt_run_diagnosis diagnosis = { 0 };
     int result = -1;
+    out.run = &diagnosis.view;
     if (kt_suppressions_read(&out.suppressions, invocation->values[SUPPRESS], err) == 0 &&
         kt_diagnose_run(&diagnosis, path, out.hang_timeout, &out.suppressions, report_unless_rank,
                         &out, err) == 0 &&

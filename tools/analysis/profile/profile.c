@@ -23,6 +23,7 @@ struct profile_builder {
     /* A kernel's number in this process -> its index in the profile. */
     KT_ARRAY(size_t) index_of;
     struct kt_adviser *adviser;
+    bool has_died; /* the process that was read last */
     struct kt_interval last_copy;
     KT_ARRAY(struct kt_rank_load) loads;
 };
@@ -166,6 +167,7 @@ static int add_process(struct profile_builder *builder, const struct kt_process_
         return -1;
     builder->trace = trace;
     builder->process = process->name;
+    builder->has_died = kt_trace_index(trace)->process.ending == KT_ENDING_DIED;
     kt_sites_begin(builder->profile->sites, kt_trace_index(trace), process->folder);
     builder->adviser = kt_adviser_new(trace, builder->profile->sites);
     int status = !builder->adviser || index_kernels(builder, trace) < 0
@@ -211,7 +213,7 @@ static int add_with_load(struct profile_builder *builder, const struct kt_run_vi
     if (!load)
         return kt_no_memory(err);
     *load = (struct kt_rank_load){ process, profile->launches - launches,
-                                   profile->kernel_total - time, is_unreadable };
+                                   profile->kernel_total - time, is_unreadable, builder->has_died };
     return 0;
 }
 

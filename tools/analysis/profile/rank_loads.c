@@ -28,6 +28,9 @@ static int add(struct kt_rank_groups *job, const struct kt_rank_load *load, uint
     /* Live traces are read one after another, so their figures differ by themselves. */
     if (load->process->running)
         return kt_rank_groups_add(job, load->process, 0, "still running");
+    /* A launcher kills the ranks of a failed job wherever each happens to be. */
+    if (load->has_died)
+        return kt_rank_groups_add(job, load->process, 1, "died before its end");
     bool is_notable = stands_out(load->kernel_time, median);
     int length = snprintf(account, sizeof(account), "%" PRIu64 " %s", load->launches,
                           kt_plural(load->launches, "launch", "launches"));

@@ -7,7 +7,7 @@
 struct kt_rank_load {
     const struct kt_process_view *process;
     uint64_t launches, kernel_time;
-    bool is_unreadable;
+    bool is_unreadable, has_died;
 };
 
 /* Groups the ranks by their launches, and by how far their kernels' time is from the median. It

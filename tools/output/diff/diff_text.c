@@ -64,8 +64,14 @@ static void print_side(const struct kt_diff_launch *side)
         kt_print_sanitized(name->full, SHOWN_NAME_LIMIT);
         fputs("\n  to capture it: ktrace run -k ", stdout);
         kt_print_sanitized(kt_shell_word(name_for_command(name)).text, SIZE_MAX);
-        printf(" -n %" PRIu64 " -- ", side->launch.nth);
+        printf(" -n %" PRIu64, side->launch.nth);
+        int64_t rank = kt_process_rank(side->process);
+        if (rank >= 0)
+            printf(" --rank %" PRId64, rank);
+        fputs(" -- ", stdout);
         kt_print_sanitized(kt_trace_index(side->trace)->process.command, SIZE_MAX);
+        if (rank >= 0)
+            fputs("\n  that is one rank's command; put the job's launcher before it", stdout);
     }
     putchar('\n');
 }
