@@ -55,8 +55,7 @@ struct kt_channel {
     atomic_uint block_answers;   /* counts the records of KT_RECORD_BLOCK that are carried out */
     struct kt_error block_error; /* of the latest of them; its code is KT_EXIT_OK if it succeeded */
 
-    /* madvise() takes whole pages, which are 64 KiB on some aarch64 machines. */
-    alignas(64 * KT_KIB) unsigned char ring[KT_RING_SIZE];
+    alignas(4096) unsigned char ring[KT_RING_SIZE];
 };
 
 /* Where the pool starts in the shared file. */

@@ -80,7 +80,8 @@ static void *run_housekeeping(void *unused)
         /* Populating the ring here spares a busy application the page faults of its first pass
          * through it. */
         if (!populated && channel->head > 64 * KT_KIB) {
-            madvise(channel->ring, KT_RING_SIZE, POPULATE_WRITE);
+            madvise(channel, sizeof(*channel),
+                    POPULATE_WRITE); /* it starts on a page of any size */
             populated = true;
         }
         if (kt_tracer.active && recorder_runs()) {
