@@ -86,11 +86,30 @@ int kt_make_subfolder(char path[PATH_MAX], const char *parent, const char *name,
     return kt_path(path, err, "%s/%s", parent, name) < 0 ? -1 : make_one_folder(path, err);
 }
 
-int kt_make_temporary_folder(char path[PATH_MAX], struct kt_error *err)
+static int temporary_name(char path[PATH_MAX], struct kt_error *err)
 {
     const char *parent = getenv("TMPDIR");
+    return kt_path(path, err, "%s/ktrace.XXXXXX", parent && *parent ? parent : "/tmp");
+}
+
+FILE *kt_open_scratch_file(void)
+{
+    char path[PATH_MAX];
+    errno = ENAMETOOLONG;
+    int fd = temporary_name(path, &(struct kt_error){ 0 }) < 0 ? -1 : mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    unlink(path);
+    FILE *file = fdopen(fd, "w+");
+    if (!file)
+        close(fd);
+    return file;
+}
+
+int kt_make_temporary_folder(char path[PATH_MAX], struct kt_error *err)
+{
     sigset_t all, before;
-    if (kt_path(path, err, "%s/ktrace.XXXXXX", parent && *parent ? parent : "/tmp") < 0)
+    if (temporary_name(path, err) < 0)
         return -1;
     /* A signal that came before the observer knew the folder's name would leave it behind. */
     sigfillset(&all);

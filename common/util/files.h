@@ -18,6 +18,8 @@ int kt_make_folder(const char *path, struct kt_error *err);
  * `parent` has been moved or deleted. */
 int kt_make_subfolder(char path[PATH_MAX], const char *parent, const char *name,
                       struct kt_error *err);
+/* Like tmpfile(), but under $TMPDIR, and programs that are started do not inherit it. */
+FILE *kt_open_scratch_file(void);
 /* Makes a new folder under $TMPDIR that only this user can enter. The caller ends it with
  * kt_remove_temporary_folder(). */
 int kt_make_temporary_folder(char path[PATH_MAX], struct kt_error *err);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/format/triton_source.h"
+#include "common/util/files.h"
 #include "common/util/programs.h"
 #include "common/util/utf8.h"
 #include "replay/code/compile_triton.h"
@@ -186,7 +187,7 @@ int kt_candidate_start(struct kt_candidate *c, struct kt_bench *b, uint64_t conf
         return -1;
     if (!kt_build_needs_compiling(c->builds, b->cases->inspector.capture, b->capability))
         return 0;
-    if (!(c->compiled = tmpfile()) || (c->compiler = fork()) < 0)
+    if (!(c->compiled = kt_open_scratch_file()) || (c->compiler = fork()) < 0)
         return kt_fail_unavailable(err, "cannot start a compiler: %s", strerror(errno));
     if (c->compiler == 0)
         compile(c, b);

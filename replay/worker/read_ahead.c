@@ -29,7 +29,7 @@ static void parse_case(int results, const struct kt_group *group, size_t index)
 
 FILE *kt_read_ahead(const struct kt_group *group, const size_t *cases, size_t count)
 {
-    FILE *results = !group->suite && count >= CASES_WORTH_A_READER ? tmpfile() : NULL;
+    FILE *results = !group->suite && count >= CASES_WORTH_A_READER ? kt_open_scratch_file() : NULL;
     pid_t readers[READER_LIMIT];
     cpu_set_t cores = { 0 };
     sigset_t all, previous;

@@ -54,3 +54,12 @@ def test_cases_whose_results_find_no_room_are_read_from_their_files(kt, process)
 
     output = kt("test", "run", preexec_fn=limit_files).stdout
     assert output.splitlines()[-1].startswith(f"{CASES} passed")
+
+
+@pytest.mark.standin_only
+def test_scratch_files_go_to_tmpdir_and_leave_nothing(kt, process):
+    scratch = kt.folder / "scratch"
+    assert "temporary file" in kt.refusal("test", "run", status=3, env={"TMPDIR": scratch})
+    scratch.mkdir()
+    kt("test", "run", env={"TMPDIR": scratch})
+    assert list(scratch.iterdir()) == []

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/util/files.h"
 #include "common/util/map.h"
 #include "common/util/utf8.h"
 #include "tools/output/describe.h"
@@ -24,7 +25,7 @@ static enum kt_case_status status_of(const struct kt_results *results,
 
 int kt_results_add(struct kt_results *results, const struct kt_case_result *r, struct kt_error *err)
 {
-    if ((!results->rows && !(results->rows = tmpfile())) ||
+    if ((!results->rows && !(results->rows = kt_open_scratch_file())) ||
         fwrite(r, sizeof(*r), 1, results->rows) != 1 || fflush(results->rows))
         return kt_fail_unavailable(err, "cannot keep the results in a temporary file: %s",
                                    strerror(errno));
