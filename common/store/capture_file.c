@@ -92,9 +92,11 @@ bool kt_is_capture_file(const char *path)
     return kt_h5_is_of_kind(path, "capture");
 }
 
-static int read_parsed(struct kt_capture_file *file, const struct kt_parsed_manifest *parsed,
+static int read_tables(struct kt_capture_file *file, const struct kt_parsed_manifest *parsed,
                        struct kt_error *err)
 {
+    if (!parsed || !parsed->size)
+        return read_description(file, err);
     if (kt_manifest_decode(parsed, &file->capture, &file->chunks, err) < 0)
         return -1;
     return index_chunks(file, err);
@@ -106,9 +108,7 @@ int kt_capture_file_open_parsed(const char *path, const struct kt_parsed_manifes
     struct kt_capture_file *file = new_file();
     if (!file)
         return kt_no_memory(err);
-    if (kt_path(file->path, err, "%s", path) < 0 ||
-        (parsed && parsed->size ? read_parsed(file, parsed, err) : read_description(file, err)) <
-            0) {
+    if (kt_path(file->path, err, "%s", path) < 0 || read_tables(file, parsed, err) < 0) {
         kt_capture_file_close(file);
         return kt_error_wrap(err, "cannot read '%s'", path);
     }

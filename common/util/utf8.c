@@ -10,6 +10,7 @@
 
 static char *replace_bad_bytes(char *text, bool controls_too)
 {
+    int saved_errno = errno;
     iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
     for (char *c = text; *c;) {
         wchar_t code = 0;
@@ -23,6 +24,7 @@ static char *replace_bad_bytes(char *text, bool controls_too)
             c = next;
     }
     iconv_close(decoder);
+    errno = saved_errno;
     return text;
 }
 

@@ -140,7 +140,10 @@ void kt_attributes_set(CUfunction handle, unsigned id)
 
 void kt_attributes_set_cache_config(const char *name)
 {
-    *(name ? &has_config[changes_of(name) - changes_by_name] : &has_context_config) = true;
+    if (name)
+        has_config[changes_of(name) - changes_by_name] = true;
+    else
+        has_context_config = true;
 }
 
 void kt_attributes_note_window(unsigned id, const CUlaunchAttributeValue *value)
