@@ -120,6 +120,8 @@ class TestWithoutAGpu:
         assert "cannot read 'absent.cu'" in kt("ui", "absent.cu", status=3).stderr
 
     def test_the_source_names_the_arguments_and_is_in_the_project(self, kt):
+        # That is right wherever nvcc is not the one that built the example.
+        kt.allow_warnings(r"those are from CUDA 13\.0, and this nvcc is from (?!13\.0)")
         with serving(kt, EXAMPLE, "--source", EXAMPLE.with_suffix(".cu")) as server:
             arguments = server.task("show")["output"]["arguments"]
             assert [argument["name"] for argument in arguments] == ["in", "out", "n"]
