@@ -39,6 +39,12 @@ int poll(struct pollfd *files, nfds_t count, int timeout)
             return ready;
     }
 }
+
+/* What a call of poll() can become under _FORTIFY_SOURCE, which Ubuntu's gcc sets. */
+int __poll_chk(struct pollfd *files, nfds_t count, int timeout, size_t size)
+{
+    return poll(files, count, timeout);
+}
 """
 
 
