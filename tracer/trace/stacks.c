@@ -16,6 +16,7 @@
 #include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
 #include "tracer/registry/kernels.h"
+#include "tracer/trace/unwind.h"
 
 #define LAUNCH_DEPTH 128
 #define LAUNCH_STACK_LIMIT (1u << 16)
@@ -41,28 +42,9 @@ static void unlock(void)
 
 void kt_stacks_start(void)
 {
-    void *address;
     /* Unwinding takes a lock of the dynamic loader that fork() does not reset, so a child that was
      * forked meanwhile would hang in dlopen(). The atfork handlers make fork() wait. */
-    started = backtrace(&address, 1) > 0 && pthread_atfork(lock, unlock, unlock) == 0;
-}
-
-/* Only a thread's own stack is unwound, because a fibre's stack may end in an address on which the
- * unwinder would fault. */
-static bool is_on_own_stack(void)
-{
-    static _Thread_local struct {
-        bool known;
-        void *start;
-        size_t size;
-    } own;
-    pthread_attr_t attributes;
-    if (!own.known && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &own.start, &own.size);
-        pthread_attr_destroy(&attributes);
-    }
-    own.known = true;
-    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)own.start < own.size;
+    started = kt_unwind_start() && pthread_atfork(lock, unlock, unlock) == 0;
 }
 
 struct search {
@@ -159,9 +141,9 @@ KT_RARE uint32_t kt_stacks_take(const struct kt_api_call *call)
     kt_adapters_retry();
     uint32_t python_frame = kt_tracer.reads_python ? kt_origins_frame() : 0, number = 0;
     if (kt_lock(KT_LOCK_STACKS)) {
-        int depth = unwinds && is_on_own_stack() ? backtrace(addresses, KT_STACK_DEPTH) : 0;
-        if (depth > 0 || python_frame)
-            number = number_of(addresses, (size_t)depth, python_frame);
+        size_t depth = unwinds ? kt_unwind(addresses) : 0;
+        if (depth || python_frame)
+            number = number_of(addresses, depth, python_frame);
     }
     unlock();
     pthread_setcancelstate(cancel_state, NULL);
@@ -202,7 +184,7 @@ static uint64_t send_launch_stack(void *const *addresses, size_t depth, const ch
 static uint64_t find_launch_stack(const char *kernel)
 {
     void *addresses[LAUNCH_DEPTH];
-    int depth = is_on_own_stack() ? backtrace(addresses, LAUNCH_DEPTH) : 0;
+    int depth = kt_unwind_is_on_own_stack() ? backtrace(addresses, LAUNCH_DEPTH) : 0;
     if (depth <= 0) {
         kt_note("launches from a fibre or a coroutine with a stack of its own get no line");
         return 0;
