@@ -12,15 +12,6 @@ declare -A gcc_versions=([x86_64]=12 [aarch64]=14)
 portable_libraries=(libhdf5-dev libaec-dev zlib1g-dev libcjson-dev libcjson1 libxxhash-dev
     libiberty-dev libdw-dev libelf-dev libclang-14-dev libdeflate-dev libmicrohttpd-dev libcunit1-dev)
 
-# need_folder FOLDER MAKER ARGUMENT...: runs `MAKER FOLDER ARGUMENT...`, unless that made the folder.
-need_folder() {
-    [[ $(cat "$1/stamp" 2>/dev/null) != "$*" ]] || return 0
-    say "installing ${*:3} into $1"
-    rm -rf "$1"
-    "$2" "$1" "${@:3}"
-    echo "$*" >"$1/stamp"
-}
-
 # unpack_debian FOLDER CPU PACKAGE...: fetches Debian 12's packages, without what they depend on.
 # apt gets a state of its own, so the system's is neither used nor changed.
 unpack_debian() {
