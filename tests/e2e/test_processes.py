@@ -148,6 +148,13 @@ def test_a_rank_that_is_left_out_warns_only_of_ranks_that_the_job_lacks(kt):
 
 
 @pytest.mark.standin_only
+def test_a_rank_with_no_selector_is_traced_with_a_warning(kt):
+    kt.allow_warnings("--rank selects nothing by itself")
+    assert "--rank selects nothing by itself" in kt.record("steps", "--rank", "0").stderr
+    assert kt.json("ls", "run")
+
+
+@pytest.mark.standin_only
 class TestSelection:
     @pytest.mark.parametrize(
         "flags, ids", [([], [5]), (["-n", "all"], [5, 6, 8]), (["-k", "scale", "-n", "4,6"], [6])]

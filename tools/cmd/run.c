@@ -69,6 +69,9 @@ static int read_options(const struct kt_invocation *invocation, struct kt_option
             !kt_options_select_any(options))
             return kt_fail(
                 err, "--%s needs something to capture: add --kernel, --all or --on-fault", *name);
+    if (options->rank.count && !kt_options_select_any(options))
+        kt_log("warning: --rank selects nothing by itself, so every rank is only traced; add "
+               "--kernel, --all or --on-fault");
     return kt_options_check_watch(options, err) < 0 ? -1 : kt_options_check_kill(options, err);
 }
 
