@@ -1,6 +1,6 @@
 /* The least that any tracer on CUPTI can cost: an injector that only counts launch callbacks and
  * kernel records. It prints both counts at exit. COUNT_ONLY=callbacks or records leaves out the
- * other. */
+ * other. COUNT_TRANSFERS=1 also asks for the records of copies and memsets, as ktrace does. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,6 +56,10 @@ static int ask_for_callbacks(struct kt_error *err)
 static int ask_for_records(struct kt_error *err)
 {
     if (KT_CUPTI(err, cuptiActivityRegisterCallbacks, give_buffer, count_records) < 0)
+        return -1;
+    if (getenv("COUNT_TRANSFERS") &&
+        (KT_CUPTI(err, cuptiActivityEnable, CUPTI_ACTIVITY_KIND_MEMCPY) < 0 ||
+         KT_CUPTI(err, cuptiActivityEnable, CUPTI_ACTIVITY_KIND_MEMSET) < 0))
         return -1;
     return KT_CUPTI(err, cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }

@@ -2,7 +2,8 @@
 """Measures ktrace beside its peers, as medians of alternating runs.
 
 Needs a GPU with 40 GiB, as much disk, PyTorch, matplotlib and Nsight Systems. Prints a table, and
-writes results.json and costs.png. Exits with 1 when a target is missed or a part fails.
+writes results.json and costs.png. Exits with 1 when a target is missed or a part fails. TURNS=N
+gives each round of tracing N turns in place of ten.
 """
 
 import argparse

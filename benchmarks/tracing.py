@@ -12,7 +12,7 @@ import h5py
 from workloads import TORCH_CASES, Workload, injected, nsys, output
 
 LAUNCHES = 50_000
-TURNS = 10
+TURNS = int(os.environ.get("TURNS", "10"))
 STEPS = 5  # in a turn
 Samples = Iterator[tuple[str, float]]
 
@@ -89,6 +89,7 @@ def step(build: Path, scratch: Path) -> Samples:
         "torch.profiler": ([*script, "profiled", str(scratch / "torch.json"), *case], {}),
         "torch.profiler with stacks": ([*script, "profiled_with_stacks", *case], {}),
         "the counter": ([*script, *case], counter(build)),
+        "the counter with transfers": ([*script, *case], counter(build) | {"COUNT_TRANSFERS": "1"}),
         "records alone": ([*script, *case], counter(build) | {"COUNT_ONLY": "records"}),
         "callbacks alone": ([*script, *case], counter(build) | {"COUNT_ONLY": "callbacks"}),
         "ktrace --no-timing": ([*untimed, *script, *case], {}),
