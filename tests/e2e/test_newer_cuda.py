@@ -56,6 +56,25 @@ def test_an_unknown_call_is_named_and_ends_a_recording_unless_it_only_asks(kt):
 
 
 @pytest.mark.parametrize(
+    "driver, attribute, reported, is_noted",
+    [
+        (13050, 153, {}, True),
+        (13050, 154, {}, True),
+        (13050, -1, {}, False),
+        (13040, 153, {}, False),
+        (13050, 153, {"cuFabricCpyBatchAsync": UNKNOWN}, False),
+    ],
+    ids=["unicast", "multicast", "no endpoints", "older driver", "newer CUPTI"],
+)
+def test_copies_that_cupti_hides_are_noted_only_where_they_can_be_made(
+    kt, driver, attribute, reported, is_noted
+):
+    machine = {"STANDIN_DRIVER_VERSION": driver, "STANDIN_DEVICE_HAS": attribute}
+    messages = kt.record("chain 3", env=machine | with_calls(kt, **reported)).stderr
+    assert messages.count("has cuFabricCpyBatchAsync, which this CUPTI does not") == is_noted
+
+
+@pytest.mark.parametrize(
     "id, call, kind",
     [
         (761, "cuMemBatchDecompressAsync", "memory_op"),

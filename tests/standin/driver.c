@@ -97,6 +97,8 @@ static int attribute_of_device(CUdevice_attribute what)
 {
     if (what == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)
         return standin_number("STANDIN_CONCURRENT_MANAGED_ACCESS", 1);
+    if ((int)what == standin_number("STANDIN_DEVICE_HAS", -1))
+        return 1;
     return what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
 }
 

@@ -4,9 +4,15 @@
 
 uint64_t kt_call_number(const struct kt_api_call *call, struct kt_call_param param)
 {
+    if (!param.size)
+        return 0;
+    const char *place = (const char *)call->parameters + param.offset;
     uint64_t value = 0;
-    if (param.size)
-        memcpy(&value, (const char *)call->parameters + param.offset, param.size);
+    /* Most parameters have this size, whose copy needs no call. */
+    if (param.size == sizeof(value))
+        memcpy(&value, place, sizeof(value));
+    else
+        memcpy(&value, place, param.size);
     return value;
 }
 

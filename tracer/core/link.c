@@ -22,13 +22,13 @@
 #define START_TIMEOUT (20 * KT_SECOND)
 #define CLOSE_TIMEOUT (30 * KT_SECOND)
 
-static struct kt_channel *channel;
+KT_HOT_DATA static struct kt_channel *channel;
 static void *pool;
 static void (*on_tick)(void);
 static sem_t thread_started;
-static atomic_bool closed;
+KT_HOT_DATA static atomic_bool closed;
 
-static uint64_t last_launch_id;
+KT_HOT_DATA static uint64_t last_launch_id;
 /* The recorder's heartbeat when a writer last gave up. Later writers do not wait until it changes.
  */
 static uint64_t stuck_at = UINT64_MAX;

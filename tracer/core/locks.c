@@ -17,7 +17,7 @@
 #define SPIN_TIME 2000
 #define SLEEP_TIME KT_MILLISECOND
 
-static struct lock {
+KT_HOT_DATA static struct lock {
     alignas(64) atomic_uint is_held;
     atomic_bool has_sleepers; /* each thread that wakes sets it again, for the others */
 } locks[KT_LOCK_COUNT];

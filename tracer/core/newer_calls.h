@@ -41,6 +41,9 @@ enum { KT_NEWER_CALLS(KT_CALL_ID) };
     KT_HOOK_PAIR(KT_CALL_##function, KT_CALL_##function##_ptsz, #function, "_ptsz", hook_flags,    \
                  __VA_ARGS__)
 
+/* Attributes of a device, from CUDA 13.5. */
+enum { KT_HAS_UNICAST_ENDPOINTS = 153, KT_HAS_MULTICAST_ENDPOINTS = 154 };
+
 /* A call whose parameters begin like those of an older call uses that one's struct. */
 
 struct kt_green_stream_params {

@@ -3,7 +3,8 @@
  *
  * The driver evicts ktrace's code from the CPU's caches between launches, so the launch path must
  * be compact. Its entry points are marked KT_HOT, which inlines every function that they call
- * except those marked KT_RARE. Link-time optimisation extends that across files. */
+ * except those marked KT_RARE. Link-time optimisation extends that across files. The variables that
+ * it reads are marked KT_HOT_DATA, which puts them side by side. */
 #ifndef KT_THREAD_H
 #define KT_THREAD_H
 
@@ -11,6 +12,7 @@
 #include "tracer/core/lock_order.h"
 
 #define KT_HOT __attribute__((hot, flatten))
+#define KT_HOT_DATA __attribute__((section(".data.launch_path")))
 #define KT_RARE __attribute__((cold, noinline))
 /* The compiler moves the other branch out of the way of this one. */
 #define KT_LIKELY(condition) __builtin_expect(!!(condition), 1)

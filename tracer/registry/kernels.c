@@ -16,7 +16,7 @@
 static struct kt_map by_handle, by_signature, by_name;
 
 /* Advances when by_handle is cleared, which invalidates each thread's cache of it. */
-static atomic_uint generation = 1;
+KT_HOT_DATA static atomic_uint generation = 1;
 
 struct description {
     const char *name;

@@ -6,8 +6,9 @@
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 
-static atomic_uint generation = 1, first_stream;
-static atomic_int stream_captures;
+KT_HOT_DATA static atomic_uint generation = 1;
+KT_HOT_DATA static atomic_int stream_captures;
+static atomic_uint first_stream;
 static atomic_bool several;
 
 uint32_t kt_streams_id_of_unused(CUcontext context, CUstream stream)

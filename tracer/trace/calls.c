@@ -11,26 +11,39 @@
 #include "tracer/modes/overlaps.h"
 #include "tracer/registry/streams.h"
 #include "tracer/trace/stacks.h"
+#include "tracer/trace/unfollowed.h"
 
 /* A call that takes this many nanoseconds has blocked. Queueing a copy is several times quicker. */
 #define SLOW_CALL 20000
 
 /* The calls whose names the recorder knows. The link's lock guards this. */
-static bool announced[KT_CALL_LIMIT];
+KT_HOT_DATA static bool announced[KT_CALL_LIMIT];
+
+KT_RARE static void meet_thread(struct kt_thread *thread)
+{
+    thread->id = (uint32_t)kt_thread_id();
+    if (!kt_tracer.calling_threads++)
+        kt_unfollowed_note_unreported();
+}
+
+/* Under --no-context, the many waits of a framework get no stack. */
+static bool wants_stack_at_entry(const struct kt_hook *hook)
+{
+    return (hook->flags & KT_HOOK_BLOCKS) ||
+           ((hook->flags & KT_HOOK_WAITS) && kt_tracer.reads_python);
+}
 
 void kt_call_begin_row(struct kt_api_call *call)
 {
     struct kt_thread *thread = kt_this_thread();
-    if (!thread->id) {
-        thread->id = (uint32_t)kt_thread_id();
-        kt_tracer.calling_threads++;
-    }
+    if (!thread->id)
+        meet_thread(thread);
     call->row.thread = thread->id;
     call->row.call = call->hook->id;
     call->row.device = kt_streams_device(call->context, call->row.context);
     /* The stack is taken before the clock is read, so that unwinding is not counted as part of the
      * call, and overlaps the GPU work that the call is about to wait for. */
-    if (call->hook->flags & (KT_HOOK_BLOCKS | KT_HOOK_WAITS))
+    if (wants_stack_at_entry(call->hook))
         call->stack = kt_stacks_take(call);
     call->row.call_start = kt_quick_clock();
 }
@@ -59,6 +72,11 @@ void kt_call_announce(struct kt_api_call *call)
         announce(call->hook);
 }
 
+KT_RARE static void note_overlaps(const struct kt_api_call *call, const struct kt_event_row *event)
+{
+    kt_overlaps_add_event(event, call->hook->name);
+}
+
 void kt_call_put_event(struct kt_api_call *call, struct kt_event_row *event)
 {
     kt_call_announce(call);
@@ -67,7 +85,7 @@ void kt_call_put_event(struct kt_api_call *call, struct kt_event_row *event)
     event->after_launch = kt_link_last_launch_id();
     kt_link_put(KT_RECORD_EVENT, event, sizeof(*event));
     if (kt_tracer.prepared)
-        kt_overlaps_add_event(event, call->hook->name);
+        note_overlaps(call, event);
 }
 
 void kt_call_send_event(struct kt_api_call *call, struct kt_event_row *event)

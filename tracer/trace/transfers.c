@@ -41,7 +41,7 @@ static bool send(struct kt_api_call *call, struct kt_event_row event)
     return kt_tracer.is_recording;
 }
 
-static void refuse_array(void)
+KT_RARE static void refuse_array(void)
 {
     kt_record_refuse("a copy", "a recording holds no CUDA arrays");
 }
@@ -66,12 +66,16 @@ KT_RARE static void record(struct kt_api_call *call, enum kt_operation_kind kind
     call->state = pending;
 }
 
-static void exit_transfer(struct kt_api_call *call)
+KT_RARE static void end_recorded(struct kt_api_call *call)
 {
-    if (!call->state)
-        return;
     kt_call_send_return(call);
     kt_record_transfers_end(call->state, call->result);
+}
+
+KT_HOT static void exit_transfer(struct kt_api_call *call)
+{
+    if (call->state)
+        end_recorded(call);
 }
 
 static struct kt_transfer linear(uint64_t address, uint64_t source, uint64_t bytes)
@@ -81,7 +85,7 @@ static struct kt_transfer linear(uint64_t address, uint64_t source, uint64_t byt
     };
 }
 
-static void enter_linear(struct kt_api_call *call)
+KT_HOT static void enter_linear(struct kt_api_call *call)
 {
     const struct linear_call *details = call->hook->details;
     uint64_t rows = details->height.size ? kt_call_number(call, details->height) : 1;

@@ -2,10 +2,16 @@
 
 #include <fnmatch.h>
 
+#include "tracer/core/newer_calls.h"
 #include "tracer/core/state.h"
 #include "tracer/core/warnings.h"
 #include "tracer/modes/open_recording.h"
 #include "tracer/registry/streams.h"
+
+#define FABRIC_COPY "cuFabricCpyBatchAsync"
+#define FIRST_WITH_FABRIC_COPY 13050
+
+static bool reports_fabric_copy;
 
 struct call_class {
     const char *const *patterns;
@@ -99,6 +105,7 @@ const struct kt_hook *kt_unfollowed_hook(uint32_t id, const char *name)
 {
     static struct kt_hook hooks[KT_CALL_LIMIT];
     const struct call_class *class = class_of(name);
+    reports_fabric_copy |= kt_starts_with(name, FABRIC_COPY);
     if (!class->missing)
         return NULL;
     hooks[id] = (struct kt_hook){ .id = id,
@@ -107,4 +114,37 @@ const struct kt_hook *kt_unfollowed_hook(uint32_t id, const char *name)
                                   .enter = enter_unfollowed,
                                   .details = class };
     return &hooks[id];
+}
+
+static bool has_attribute(CUdevice device, int attribute)
+{
+    int value = 0;
+    kt_cu.cuDeviceGetAttribute(&value, (CUdevice_attribute)attribute, device);
+    return value;
+}
+
+/* The call is refused on a GPU that has no logical endpoints. */
+static bool can_copy_over_fabric(void)
+{
+    int version = 0, count = 0;
+    kt_cu.cuDriverGetVersion(&version);
+    if (version >= FIRST_WITH_FABRIC_COPY)
+        kt_cu.cuDeviceGetCount(&count);
+    for (int i = 0; i < count; i++) {
+        CUdevice device;
+        if (kt_cu.cuDeviceGet(&device, i) == CUDA_SUCCESS &&
+            (has_attribute(device, KT_HAS_UNICAST_ENDPOINTS) ||
+             has_attribute(device, KT_HAS_MULTICAST_ENDPOINTS)))
+            return true;
+    }
+    return false;
+}
+
+void kt_unfollowed_note_unreported(void)
+{
+    if (reports_fabric_copy || !can_copy_over_fabric())
+        return;
+    kt_note("a GPU here has " FABRIC_COPY ", which this CUPTI does not report; if the program "
+            "calls it, the trace and recordings lack its copies");
+    kt_streams_note_several();
 }

@@ -7,5 +7,7 @@
 
 /* Returns NULL for a call that needs no hook. It keeps `name`. Only one thread may call it. */
 const struct kt_hook *kt_unfollowed_hook(uint32_t id, const char *name);
+/* Says so if a GPU here can do work that CUPTI does not report at all. It calls the driver. */
+void kt_unfollowed_note_unreported(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "tracer/core/newer_calls.h"
 #include "tracer/core/state.h"
+#include "tracer/core/thread.h"
 #include "tracer/modes/open_recording.h"
 #include "tracer/trace/calls.h"
 
@@ -12,7 +13,19 @@ struct wait_call {
     const char *refusal; /* why a recording ends at it, if it is no operation on a value */
 };
 
-static void enter_wait(struct kt_api_call *call)
+KT_RARE static void tell_recording(const struct kt_api_call *call, uint64_t address)
+{
+    const struct wait_call *details = call->hook->details;
+    if (details->kind == KT_EVENT_HOST_FUNCTION)
+        kt_record_host_function();
+    if (details->kind == KT_EVENT_WAIT && address)
+        kt_record_value_wait();
+    if (details->kind == KT_EVENT_MEMORY_OP && kt_tracer.is_recording)
+        kt_record_refuse(call->hook->name,
+                         details->refusal ? details->refusal : KT_MEMORY_OP_REFUSAL);
+}
+
+KT_HOT static void enter_wait(struct kt_api_call *call)
 {
     const struct wait_call *details = call->hook->details;
     struct kt_event_row event = { .kind = details->kind,
@@ -23,13 +36,8 @@ static void enter_wait(struct kt_api_call *call)
     else if (!kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
     kt_call_send_event(call, &event);
-    if (details->kind == KT_EVENT_HOST_FUNCTION)
-        kt_record_host_function();
-    if (details->kind == KT_EVENT_WAIT && event.address)
-        kt_record_value_wait();
-    if (details->kind == KT_EVENT_MEMORY_OP && kt_tracer.is_recording)
-        kt_record_refuse(call->hook->name,
-                         details->refusal ? details->refusal : KT_MEMORY_OP_REFUSAL);
+    if (details->kind != KT_EVENT_SYNC)
+        tell_recording(call, event.address);
 }
 
 #define ROW(what, ...) .enter = enter_wait, KT_DETAILS(wait_call, .kind = (what), __VA_ARGS__)

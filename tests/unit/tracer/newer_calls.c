@@ -6,6 +6,8 @@
 #define SAME(ours, theirs) _Static_assert((size_t)(ours) == (size_t)(theirs), #ours " is " #theirs);
 #define SAME_ID(function, id) SAME(id, CUPTI_DRIVER_TRACE_CBID_##function)
 KT_NEWER_CALLS(SAME_ID)
+SAME(KT_HAS_UNICAST_ENDPOINTS, CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED)
+SAME(KT_HAS_MULTICAST_ENDPOINTS, CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED)
 
 #define AT(type, member, their_type, their_member)                                                 \
     SAME(offsetof(type, member), offsetof(their_type, their_member))
