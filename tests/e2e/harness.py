@@ -15,6 +15,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from known_warnings import RECORDER_DIED, RECORDING_STOPPED
+
 TESTS = Path(__file__).resolve().parent.parent
 TIMEOUT = 200
 WARNING = re.compile(r"ktrace: warning: ([^\r\n]*)")
@@ -211,3 +213,9 @@ class Ktrace:
             if journal in open_files(pid):
                 return int(pid)
         raise AssertionError("the recorder is not running")
+
+    def kill_both(self, recorder, application):
+        """Leaves the journal as it is. The application may run between the two kills, and warn."""
+        self.allow_warnings(RECORDER_DIED, RECORDING_STOPPED)
+        os.kill(recorder, signal.SIGKILL)
+        application.kill()

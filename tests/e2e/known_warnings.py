@@ -6,6 +6,7 @@ NO_GPU_TIMES = r"\d+ launch(es)? ha(s|ve) no GPU times"
 AFTER_FAULT = r"(has no inputs|was not captured|was not watched): .*CUDA_ERROR_"
 
 # The recorder was killed, or could not keep up.
+RECORDER_DIED = "the recorder died"
 RECORDING_STOPPED = r"is incomplete: recording stopped after launch \d+"
 ROWS_DROPPED = r"is incomplete: \d+ launches and events were dropped"
 KEEP_DROPPED = "--keep dropped the older part of this trace"

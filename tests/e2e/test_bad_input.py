@@ -2,14 +2,12 @@
 
 import os
 import random
-import signal
 import zlib
 
 import h5py
 import numpy as np
 import pytest
 from harness import wait_until
-from known_warnings import RECORDING_STOPPED
 from samples import example, replace_dataset, set_field
 
 pytestmark = pytest.mark.standin_only
@@ -235,10 +233,8 @@ def test_flipped_bits_in_a_trace_never_mislead(kt):
 
 
 def test_flipped_bits_in_a_journal_never_mislead(kt):
-    kt.allow_warnings(RECORDING_STOPPED)
     with kt.start(*kt.command("converse"), env=kt.injected(out="run")) as application:
         application.stdout.readline()
         wait_until(lambda: kt.json("ls", "run"))
-        os.kill(kt.recorder(), signal.SIGKILL)
-        application.kill()
+        kt.kill_both(kt.recorder(), application)
     assert_flips_never_mislead(kt, next(kt.folder.glob("run/*/journal")), "export", "run")

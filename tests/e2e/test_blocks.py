@@ -9,6 +9,7 @@ import textwrap
 import pytest
 import python_app
 from harness import TESTS
+from known_warnings import RECORDER_DIED
 from linking import build_with_cmake
 from test_python_package import PRELUDE, python
 from test_suite import edited
@@ -152,7 +153,7 @@ def test_a_process_that_ends_inside_a_block_leaves_its_captures(kt, ending, stat
 
 @standin_only
 def test_a_block_outlives_the_death_of_its_recorder(kt):
-    kt.allow_warnings("the recorder died")
+    kt.allow_warnings(RECORDER_DIED)
     script = """
         start()
         with ktrace.capture("run"):

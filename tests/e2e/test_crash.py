@@ -14,6 +14,7 @@ from known_warnings import (
     FAULT_FOUND,
     NO_FAULT_FOUND,
     NO_GPU_TIMES,
+    RECORDER_DIED,
     RECORDING_STOPPED,
     ROWS_DROPPED,
 )
@@ -102,7 +103,7 @@ def test_a_live_run_is_readable(kt):
 
 
 def test_a_dead_recorder_does_not_stop_the_application(kt):
-    kt.allow_warnings("the recorder died", RECORDING_STOPPED)
+    kt.allow_warnings(RECORDER_DIED, RECORDING_STOPPED)
     with converse(kt, nth="all") as process:
         wait_until(lambda: kt.captures() and kt.json("show", "run")["outcome"] == "finished")
         os.kill(kt.recorder(), signal.SIGKILL)

@@ -1,8 +1,6 @@
 """The `findings` table of a trace, and the notes from which older traces get it."""
 
-import os
 import shutil
-import signal
 
 import h5py
 import pytest
@@ -83,7 +81,7 @@ def test_why_reads_the_fields_and_not_the_words(kt):
 @pytest.mark.parametrize("victim", ["application", "recorder"])
 def test_a_finding_is_read_from_a_live_run_and_survives_a_kill(kt, victim):
     """Each line makes the server double its numbers, which overflow in launch 119."""
-    kt.allow_warnings(NAN_FOUND, RECORDING_STOPPED)
+    kt.allow_warnings(NAN_FOUND)
     env = kt.injected(out="run", on_inf=1) | kt.without_leak_check()
     with kt.start(*kt.command("server"), env=env) as app:
         recorder = kt.recorder()
@@ -92,8 +90,9 @@ def test_a_finding_is_read_from_a_live_run_and_survives_a_kill(kt, victim):
         assert finding(kt) == ("inf", "proven", 119)
         assert why(kt)["processes"][0]["ending"] == "running"
         if victim == "recorder":
-            os.kill(recorder, signal.SIGKILL)
-        app.kill()
+            kt.kill_both(recorder, app)
+        else:
+            app.kill()
     assert finding(kt) == ("inf", "proven", 119)
     assert (why(kt)["cause"], why(kt)["launch"]["id"]) == ("inf", 119)
     if victim == "application":

@@ -1,13 +1,10 @@
 """The journal of a long run is compacted as it grows."""
 
-import os
 import random
-import signal
 import time
 
 import pytest
 from harness import wait_until
-from known_warnings import RECORDING_STOPPED
 
 COUNT = 400_000  # launches, whose records take 96 MB
 
@@ -35,7 +32,6 @@ def test_a_live_run_is_small_and_reads_as_it_does_when_finished(kt):
 
 @pytest.mark.costly
 def test_a_kill_at_any_moment_leaves_every_launch_up_to_the_last(kt):
-    kt.allow_warnings("the recorder died", RECORDING_STOPPED)
     dice = random.Random(1)
     for attempt in range(4):
         run = kt.folder / f"run{attempt}"
@@ -43,8 +39,7 @@ def test_a_kill_at_any_moment_leaves_every_launch_up_to_the_last(kt):
             recorder = kt.recorder(run.name)
             wait_until(lambda run=run: list(run.glob("*/journal-blocks")))
             time.sleep(dice.random() * attempt / 5)  # the first kill falls into the compacting
-            os.kill(recorder, signal.SIGKILL)
-            process.kill()
+            kt.kill_both(recorder, process)
         count = counted(kt, run)
         rows = kt("ls", run).stdout.splitlines()[1:]
         assert count > 60_000  # what the first compacting takes in

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import hear_interrupts
-from known_warnings import COLLECTIVE_SKIPPED, CUPTI_TAKEN, NO_GPU_TIMES, RECORDING_STOPPED
+from known_warnings import COLLECTIVE_SKIPPED, CUPTI_TAKEN, NO_GPU_TIMES
 
 
 @pytest.mark.parametrize("variables", [{}, {"SCENARIO_SUBREAPER": 1}])
@@ -82,7 +82,6 @@ class TestInAContainer:
 
 @pytest.mark.costly
 def test_application_and_recorder_killed_together_200_times(kt):
-    kt.allow_warnings("the recorder died", RECORDING_STOPPED)
     kept_all_but_a_second = []
 
     def kill_at_random(seed):
@@ -94,8 +93,7 @@ def test_application_and_recorder_killed_together_200_times(kt):
             recorder, seen, end = kt.recorder(run), [], time.monotonic() + lifetime
             while time.monotonic() < end:
                 seen.append((int(process.stdout.readline().split()[1]), time.monotonic()))
-            os.kill(recorder, signal.SIGKILL)
-            process.kill()
+            kt.kill_both(recorder, process)
         rows = kt.json("ls", run)
         assert [row["id"] for row in rows] == list(range(1, len(rows) + 1))
         if lifetime > 1.2:

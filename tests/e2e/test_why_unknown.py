@@ -6,7 +6,7 @@ import signal
 
 import h5py
 import pytest
-from known_warnings import KEEP_DROPPED, NO_GPU_TIMES, ROWS_DROPPED
+from known_warnings import KEEP_DROPPED, NO_GPU_TIMES, RECORDER_DIED, ROWS_DROPPED
 
 pytestmark = pytest.mark.standin_only
 NOTHING_SELECTED = "nothing was captured|no kernel matched"
@@ -40,7 +40,7 @@ def test_lost_rows_leave_the_cause_unknown(kt):
 
 
 def test_a_killed_recorder_is_not_a_killed_application(kt):
-    kt.allow_warnings("the recorder died")
+    kt.allow_warnings(RECORDER_DIED)
     env = kt.injected(out="run") | kt.without_leak_check() | {"SCENARIO_HELD": 1}
     with kt.start(kt.scenario, "converse", env=env) as app:
         assert app.stdout.readline() == "held\n"
