@@ -151,6 +151,25 @@ def graph():
     check(cuda.cuGraphLaunch(executable, stream))
 
 
+def generator_state(file):
+    """A capture's beginning fills the state on its stream, and the graph's launch on another."""
+    fill, stream = c_void_p(), c_void_p()
+    check(cuda.cuModuleGetFunction(byref(fill), module, b"_Z4fillPff"))
+    check(cuda.cuStreamCreate(byref(stream), 1))
+    check(cuda.cuCtxSynchronize())
+
+    def set_offset(offset, on):
+        values = buffer, c_float(offset)
+        arguments = (c_void_p * 2)(*map(ctypes.addressof, values))
+        check(cuda.cuLaunchKernel(fill, 1, 1, 1, 1, 1, 1, 0, on, arguments, None))
+
+    plain = set_offset.__code__
+    set_offset.__code__ = plain.replace(co_filename=file, co_name="capture_begin")
+    set_offset(0, stream)
+    set_offset.__code__ = plain
+    set_offset(4, None)
+
+
 def read_back(launches):
     """Each step reads a value as PyTorch's .item() does, and then leaves the GPU idle."""
     pinned = c_void_p()

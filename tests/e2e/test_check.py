@@ -4,6 +4,7 @@ import shlex
 
 import h5py
 import pytest
+import python_app
 
 standin_only = pytest.mark.standin_only
 # For each scenario: its kind, its count, and the operation, label and access of each side.
@@ -72,6 +73,29 @@ def test_a_race_reads_as_sentences_with_both_lines_and_the_missing_wait(kt):
     )
     assert f"stream {consumer} must wait for stream {producer}" in text
     assert text.count("check_scenarios.c:") >= 2 and "next: ktrace replay --check run:2" in text
+
+
+@standin_only
+@pytest.mark.parametrize(
+    "file, flags, is_left_out",
+    [
+        ("/site-packages/torch/cuda/graphs.py", [], True),
+        ("/site-packages/torch/cuda/graphs.py", ["--no-context"], False),
+        ("/project/graphs.py", [], False),
+    ],
+)
+def test_pytorchs_own_race_is_left_out_only_where_its_stack_is_seen(kt, file, flags, is_left_out):
+    python_app.record(kt, f"generator_state {file}", "--check", *flags)
+    why = kt.json("why", "run", status=int(not is_left_out))
+    findings = [(finding["kind"], finding["certainty"]) for finding in why["findings"]]
+    notes = [text.split(":")[0] for text in why["check"]["unchecked"]]
+    if is_left_out:
+        assert (findings, notes) == (
+            [],
+            ["PyTorch's own race on its generator's state is left out"],
+        )
+    else:
+        assert (findings, notes) == ([("race", "proven")], [])
 
 
 def test_an_overrun_names_its_thread_and_its_line(kt):
