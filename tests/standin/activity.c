@@ -94,7 +94,8 @@ static bool describe(const struct standin_work *work, union record *record)
 static void set_times(union record *record, uint64_t start)
 {
     uint64_t end = standin_now() + 1;
-    standin_schedule(record->kernel.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, &start, &end);
+    bool is_kernel = record->kernel.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    standin_schedule(is_kernel ? record->kernel.name : NULL, &start, &end);
     record->kernel.start = start;
     record->kernel.end = end;
 }

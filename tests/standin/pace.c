@@ -1,7 +1,9 @@
 /* With STANDIN_KERNEL_NS, work is reported as if a GPU ran it behind the host: in one queue, with
- * each kernel taking that long. Calls that would wait for the GPU then do. */
+ * each kernel taking that long. ktrace's own kernels take twice as long, so that a test can tell
+ * their times from a launch's. Calls that would wait for the GPU then do. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/standin/standin.h"
 
@@ -19,13 +21,20 @@ __attribute__((constructor)) static void read_pace(void)
     kernel_ns = text ? strtoull(text, NULL, 10) : 0;
 }
 
-void standin_schedule(bool kernel, uint64_t *start, uint64_t *end)
+static uint64_t length_of(const char *kernel)
+{
+    if (!kernel)
+        return COPY_NS;
+    return strstr(kernel, "ktrace_") == kernel ? 2 * kernel_ns : kernel_ns;
+}
+
+void standin_schedule(const char *kernel, uint64_t *start, uint64_t *end)
 {
     if (!kernel_ns)
         return;
     pthread_mutex_lock(&lock);
     *start = (*end > queue_end ? *end : queue_end) + GAP;
-    *end = queue_end = *start + (kernel ? kernel_ns : COPY_NS);
+    *end = queue_end = *start + length_of(kernel);
     pthread_mutex_unlock(&lock);
 }
 

@@ -253,8 +253,9 @@ unsigned standin_running_thread(void);
 
 /* pace.c */
 
-/* Moves the times of some work to its place in the simulated GPU's queue. */
-void standin_schedule(bool kernel, uint64_t *start, uint64_t *end);
+/* Moves the times of some work to its place in the simulated GPU's queue. `kernel` is a name, or
+ * NULL for a copy or a memset. */
+void standin_schedule(const char *kernel, uint64_t *start, uint64_t *end);
 /* Waits for the end of that queue. */
 void standin_drain(void);
 void standin_slow_call(void);
