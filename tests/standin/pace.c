@@ -3,8 +3,8 @@
  * their times from a launch's. Calls that would wait for the GPU then do. */
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "common/util/base.h"
 #include "tests/standin/standin.h"
 
 #define GAP 1500
@@ -25,7 +25,7 @@ static uint64_t length_of(const char *kernel)
 {
     if (!kernel)
         return COPY_NS;
-    return strstr(kernel, "ktrace_") == kernel ? 2 * kernel_ns : kernel_ns;
+    return kt_starts_with(kernel, "ktrace_") ? 2 * kernel_ns : kernel_ns;
 }
 
 void standin_schedule(const char *kernel, uint64_t *start, uint64_t *end)
