@@ -20,11 +20,20 @@ set_target_properties(injected PROPERTIES
 include(CheckIPOSupported)
 check_ipo_supported(RESULT whole_program)
 if(whole_program AND NOT KTRACE_SANITIZE)
-  target_sources(injected PRIVATE ../common/util/base.c ../common/format/channel.c)
+  target_sources(injected PRIVATE ../common/util/base.c ../common/util/map.c
+    ../common/format/capture.c ../common/format/channel.c)
   foreach(part injected ${parts})
     target_compile_options(${part} PRIVATE -flto -fno-plt)
   endforeach()
-  target_link_options(injected PRIVATE -flto=auto)
+  # Without this, a prefetch for writing gets the ring's lines only for reading.
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    foreach(part injected ${parts})
+      target_compile_options(${part} PRIVATE -mprfchw)
+    endforeach()
+  endif()
+  # Sorting takes the small variables that a launch reads out from between the large ones, so that
+  # they share a page.
+  target_link_options(injected PRIVATE -flto=auto -fdata-sections LINKER:--sort-section=alignment)
 endif()
 # The library is never unloaded, because its thread and its exit handler outlive any dlclose().
 target_link_options(injected PRIVATE

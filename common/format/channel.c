@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define PREFETCHED 2048 /* bytes; most launches send less, even in a recording */
+
 int kt_channel_init(struct kt_channel *channel, uint64_t pool_size)
 {
     pthread_mutexattr_t robust;
@@ -63,11 +65,13 @@ void *kt_channel_reserve(struct kt_channel *channel, enum kt_record_type type, s
 void kt_channel_commit(struct kt_channel *channel, size_t size)
 {
     uint64_t head = atomic_load_explicit(&channel->head, memory_order_relaxed);
-    atomic_store_explicit(&channel->head, head + kt_record_span(size), memory_order_release);
+    uint64_t end = head + kt_record_span(size);
+    atomic_store_explicit(&channel->head, end, memory_order_release);
     /* The ring is larger than a core's cache, so without prefetching the next launch would stall on
-     * a cache miss. */
-    for (size_t ahead = 64; ahead <= 256; ahead += 64)
-        __builtin_prefetch(record_at(channel, head + kt_record_span(size) + ahead), 1);
+     * cache misses. Earlier records have asked for the lines before this one. */
+    for (uint64_t line = kt_max(head + PREFETCHED, end) / 64; line < (end + PREFETCHED) / 64;
+         line++)
+        __builtin_prefetch(record_at(channel, line * 64), 1);
 }
 
 const struct kt_record *kt_channel_peek(struct kt_channel *channel)

@@ -133,8 +133,9 @@ struct kt_operation_record {
     struct kt_operation_row row;
     /* A launch's, by its index. Only its first launch has its name and parameters. */
     uint32_t kernel;
-    bool is_wanted;                 /* so the recording is published if the program dies */
-    struct kt_capture_info machine; /* left out of all records but the first */
+    bool repeats_kernel; /* it has the function attributes of that kernel's previous launch */
+    bool is_wanted;      /* so the recording is published if the program dies */
+    struct kt_capture_info machine[]; /* only the first record has one */
 };
 
 /* Comes before the first row of a stream. */

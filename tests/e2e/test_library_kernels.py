@@ -2,6 +2,7 @@
 
 import h5py
 import pytest
+from recordings import recording_file
 
 FIRST_USES = ["launch", "function", "variable", "attribute", "module"]
 LAUNCHES = [("scale", 1), ("chase", 1), ("scale", 2)]
@@ -44,6 +45,20 @@ def test_each_capture_has_the_attributes_that_its_launch_had(kt):
     for capture in kt.captures():
         with h5py.File(capture) as file:
             limits.append(dict(file["function_attributes"][:].tolist())[MAX_DYNAMIC_SHARED_SIZE])
+    default = limits[0]
+    assert default not in (50000, 60000)
+    assert limits == [default, 60000, 60000, 50000, default]
+
+
+def test_each_recorded_launch_has_the_attributes_that_it_had(kt):
+    kt.record_harmlessly("attributes", "--record")
+    with h5py.File(recording_file(kt)) as file:
+        attributes, operations = file["function_attributes"][:], file["operations"][:]
+    limits = [
+        dict(attributes[first : first + count].tolist())[MAX_DYNAMIC_SHARED_SIZE]
+        for first, count in operations["function_attributes"].tolist()
+        if count
+    ]
     default = limits[0]
     assert default not in (50000, 60000)
     assert limits == [default, 60000, 60000, 50000, default]

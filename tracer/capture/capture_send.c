@@ -8,9 +8,8 @@
 static bool given_up;
 
 /* A recording sends several records for each launch, so this function's callees are inlined. */
-__attribute__((flatten)) int kt_capture_send(enum kt_record_type type, const void *head,
-                                             size_t head_size, const void *rest, size_t rest_size,
-                                             struct kt_error *err)
+KT_HOT KT_APART int kt_capture_send(enum kt_record_type type, const void *head, size_t head_size,
+                                    const void *rest, size_t rest_size, struct kt_error *err)
 {
     kt_link_lock();
     char *room = given_up ? NULL : kt_link_reserve(type, head_size + rest_size);

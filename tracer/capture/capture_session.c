@@ -10,6 +10,7 @@
 #include "tracer/capture/reach.h"
 #include "tracer/capture/staging.h"
 #include "tracer/core/state.h"
+#include "tracer/core/thread.h"
 #include "tracer/registry/streams.h"
 
 /* Once other streams have outlasted a deadline, they probably hold a kernel that never ends, so
@@ -68,11 +69,19 @@ void kt_capture_session_close(struct kt_capture_session *session)
 
 int kt_capture_session_find_context(struct kt_capture_session *session, struct kt_error *err)
 {
-    CUcontext handle;
+    CUstream stream = session->launch.config.hStream;
+    CUcontext handle = NULL;
     if (!kt_staging_ready())
         return kt_fail_unavailable(err, "the recorder does not respond");
-    if (kt_driver_check(kt_contexts_of_stream(session->launch.config.hStream, &handle),
-                        "finding its context", err) < 0)
+    kt_cu.cuCtxGetCurrent(&handle);
+    struct kt_context *current = kt_contexts_find(handle);
+    /* Each call of the driver counts when every launch has a session. */
+    if (current && current->ready && kt_stream_is_default(stream)) {
+        session->context = current;
+        session->has_current_context = true;
+        return 0;
+    }
+    if (kt_driver_check(kt_contexts_of_stream(stream, &handle), "finding its context", err) < 0)
         return -1;
     if (!(session->context = kt_contexts_find(handle)))
         return kt_fail_unavailable(err, "it runs in a context that ktrace did not see being made, "
@@ -80,15 +89,14 @@ int kt_capture_session_find_context(struct kt_capture_session *session, struct k
     if (!session->context->ready)
         return kt_fail_unavailable(err, "its context is not prepared: %s",
                                    session->context->failure.message);
+    session->has_current_context = session->context == current;
     return 0;
 }
 
 int kt_capture_session_push_context(struct kt_capture_session *session, struct kt_error *err)
 {
-    CUcontext current = NULL;
-    kt_cu.cuCtxGetCurrent(&current);
     /* A green context stays current, because the default stream would otherwise mean another. */
-    if (current == session->context->handle || kt_contexts_current() == session->context->handle)
+    if (session->has_current_context || kt_contexts_current() == session->context->handle)
         return 0;
     if (KT_CU(err, cuCtxPushCurrent, session->context->handle) < 0)
         return -1;
@@ -109,14 +117,15 @@ int kt_capture_session_describe(struct kt_capture_session *session, struct kt_er
     session->module = kt_modules_of_function(session->launch.handle);
     if (kt_scanner_claim(session->context->scanner, err) < 0 ||
         kt_describe_kernel(&session->capture, session->launch.kernel, err) < 0 ||
-        kt_describe_launch(&session->capture, session->context, &session->launch, err) < 0)
+        kt_describe_launch(&session->capture, session->context, &session->launch,
+                           &(struct kt_attributes_version){ 0 }, err) < 0)
         return -1;
     return kt_describe_cubin(&session->capture, session->context, session->module, err);
 }
 
 /* This polls an event. A synchronising call would have no deadline, and would invalidate a stream
  * capture on another thread. */
-CUresult kt_capture_session_await_stream(const struct kt_capture_session *session)
+KT_APART CUresult kt_capture_session_await_stream(const struct kt_capture_session *session)
 {
     CUevent event = session->context->wait_event;
     CUresult result = kt_cu.cuEventRecord(event, session->launch.config.hStream);
@@ -212,7 +221,8 @@ int kt_capture_session_store(struct kt_capture_session *session, enum kt_phase p
                                    err);
 }
 
-int kt_capture_session_await_earlier(struct kt_capture_session *session, struct kt_error *err)
+KT_APART int kt_capture_session_await_earlier(struct kt_capture_session *session,
+                                              struct kt_error *err)
 {
     CUresult result = kt_capture_session_await_stream(session);
     if (result == CUDA_ERROR_NOT_READY)

@@ -24,6 +24,7 @@ struct kt_capture_session {
     struct kt_shadow shadow;
     struct kt_saved_arrays arrays;
     CUstreamCaptureMode thread_capture_mode; /* to restore at the close */
+    bool has_current_context; /* it is known to be the thread's own, and so needs no push */
     bool pushed_context;
     bool has_inputs;
     bool failed_before; /* work before the launch had already failed */

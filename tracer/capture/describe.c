@@ -75,13 +75,29 @@ int kt_describe_kernel(struct kt_capture *capture, const struct kt_kernel *kerne
     return kt_strlist_add(&capture->names, name, KT_NAME_LIMIT) < 0 ? kt_no_memory(err) : 0;
 }
 
+int kt_describe_call(struct kt_capture *capture, const struct kt_launch *launch,
+                     struct kt_error *err)
+{
+    const struct kt_kernel *kernel = launch->kernel;
+    kt_describe_where(launch);
+    if (!kernel->described)
+        return kt_fail_unavailable(err, "the driver does not describe its parameters");
+    if (!kt_array_append(&capture->parameters, sizeof(*kernel->parameters), kernel->parameters,
+                         kernel->parameter_count) ||
+        !KT_EXTEND(capture->arguments, kernel->argument_size))
+        return kt_no_memory(err);
+    kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
+    if (describe_tensors(capture, launch->tensors, err) < 0)
+        return -1;
+    return describe_launch_attributes(capture, launch, err);
+}
+
 int kt_describe_launch(struct kt_capture *capture, const struct kt_context *context,
-                       const struct kt_launch *launch, struct kt_error *err)
+                       const struct kt_launch *launch, struct kt_attributes_version *version,
+                       struct kt_error *err)
 {
     struct kt_capture_info *info = &capture->info;
-    const struct kt_kernel *kernel = launch->kernel;
     const CUlaunchConfig *c = &launch->config;
-    kt_describe_where(launch);
     *info = context->info;
     info->id = launch->id;
     info->nth = launch->nth;
@@ -91,20 +107,10 @@ int kt_describe_launch(struct kt_capture *capture, const struct kt_context *cont
     memcpy(info->grid, (uint32_t[]){ c->gridDimX, c->gridDimY, c->gridDimZ }, sizeof(info->grid));
     memcpy(info->block, (uint32_t[]){ c->blockDimX, c->blockDimY, c->blockDimZ },
            sizeof(info->block));
-    if (!kernel->described)
-        return kt_fail_unavailable(err, "the driver does not describe its parameters");
-    if (!KT_EXTEND(capture->parameters, kernel->parameter_count) ||
-        !KT_EXTEND(capture->arguments, kernel->argument_size))
-        return kt_no_memory(err);
-    memcpy(capture->parameters.items, kernel->parameters,
-           kernel->parameter_count * sizeof(*kernel->parameters));
-    kt_kernel_pack(kernel, launch->parameters, launch->extra, capture->arguments.items);
-    if (describe_tensors(capture, launch->tensors, err) < 0 ||
-        describe_limits(capture, context, err) < 0 ||
-        describe_launch_attributes(capture, launch, err) < 0)
+    if (kt_describe_call(capture, launch, err) < 0 || describe_limits(capture, context, err) < 0)
         return -1;
-    return kt_attributes_list(context, launch->handle, kernel->name_entry->name.mangled, capture,
-                              err);
+    return kt_attributes_list(context, launch->handle, launch->kernel->name_entry->name.mangled,
+                              capture, version, err);
 }
 
 int kt_describe_cubin(struct kt_capture *capture, const struct kt_context *context,

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "common/util/steady_condition.h"
+#include "tracer/core/thread.h"
 
 #define BREACHED 1
 
@@ -33,7 +34,7 @@ static bool gives_way(void)
                          atomic_compare_exchange_strong(&gives_way_at, &at, BREACHED));
 }
 
-static bool await_turn(void)
+KT_RARE static bool await_turn(void)
 {
     struct waiter self;
     kt_steady_condition_init(&self.wake);
@@ -113,7 +114,8 @@ bool kt_gate_drain(uint64_t limit)
 
 void kt_gate_begin_launch(uint64_t limit)
 {
-    gives_way_at = kt_steady_clock() + limit;
+    /* A full barrier would wait here for the records that have just been sent. */
+    atomic_store_explicit(&gives_way_at, kt_steady_clock() + limit, memory_order_release);
 }
 
 bool kt_gate_end_launch(void)

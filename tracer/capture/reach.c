@@ -7,6 +7,7 @@
 #include "common/format/cuda_arrays.h"
 #include "tracer/capture/split.h"
 #include "tracer/core/state.h"
+#include "tracer/core/thread.h"
 #include "tracer/registry/arguments.h"
 
 /* A pointer to the start of an allocation is also one just past the end of its neighbour, which a
@@ -54,6 +55,12 @@ struct zone {
     uint64_t first, last;
 };
 
+/* They are sorted, and apart. */
+struct zones {
+    struct zone *items;
+    size_t count, capacity;
+};
+
 /* The closed gate guards these. They belong to the latest search, and are kept for the next. */
 static KT_ARRAY(struct word) words;
 /* Most operations of a recording reach nothing new. The next one then starts from the same marks,
@@ -62,8 +69,11 @@ static struct {
     uint32_t *buffer_of;
     uint64_t version; /* of the allocations; 0 unless the marks are only UNSEEN and SAVED */
     size_t saved_count;
-    /* Only a word in one of these can reach an UNSEEN allocation. They are sorted, and apart. */
-    KT_ARRAY(struct zone) zones;
+    /* Only a word in one of these can reach an UNSEEN allocation. */
+    struct zones zones;
+    /* All allocations. Most touch their neighbours, so this is far quicker to search than they are.
+     */
+    struct zones allocated;
     /* By a hash, arguments that the driver did not know as addresses. It is slow to say that. */
     uint64_t numbers[256];
 } marks;
@@ -191,9 +201,16 @@ static int reach(struct search *s, size_t target, struct cause cause)
     return 0;
 }
 
+static bool is_in_zones(const struct zones *zones, uint64_t word)
+{
+    size_t above = KT_UPPER_BOUND(*zones, first, word);
+    return above && word <= zones->items[above - 1].last;
+}
+
 static int list_words(struct search *s)
 {
     const struct zone *zones = marks.zones.items;
+    words.count = 0;
     if (!marks.zones.count)
         return 0;
     struct kt_argument_scan scan = { .parameters = s->capture->parameters.items,
@@ -202,7 +219,7 @@ static int list_words(struct search *s)
                                      .lowest = zones[0].first,
                                      .highest = zones[marks.zones.count - 1].last };
     while (kt_argument_scan_next(&scan)) {
-        if (scan.word > zones[KT_UPPER_BOUND(marks.zones, first, scan.word) - 1].last ||
+        if (!is_in_zones(&marks.zones, scan.word) ||
             (s->is_split && kt_launch_tensors_is_stale(s->tensors, scan.word)))
             continue;
         struct word *word = KT_PUSH(words);
@@ -274,9 +291,6 @@ static int reach_start(struct search *s, const struct word *word)
 /* An allocation keeps the first reason that is found for it, so the plainest ones come first. */
 static int reach_arguments(struct search *s)
 {
-    words.count = 0;
-    if (list_words(s) < 0)
-        return -1;
     KT_EACH (word, words)
         if (holds(s, word->floor, word->value) && reach(s, (size_t)word->floor, word->cause) < 0)
             return -1;
@@ -289,21 +303,37 @@ static int reach_arguments(struct search *s)
     return 0;
 }
 
+static uint64_t *place_of_number(uint64_t word)
+{
+    return &marks.numbers[word * 0x9e3779b97f4a7c15 >> 56];
+}
+
+static bool has_current_marks(const struct search *s)
+{
+    return s->saved && marks.version && marks.version == s->allocations->version &&
+           marks.saved_count == s->saved->count;
+}
+
+static bool may_be_unknown(const struct search *s, uint64_t word)
+{
+    return word >> 32 && !(word >> 57) &&
+           !(has_current_marks(s) && is_in_zones(&marks.allocated, word)) &&
+           !(s->saved && *place_of_number(word) == word);
+}
+
 /* Some memory comes from calls that ktrace does not follow, such as graphics interop, but the
  * driver still knows it. Such memory is listed for this capture only, since ktrace would not see it
  * being freed either. */
-static int adopt_unknown(struct search *s, uint64_t word)
+KT_RARE static int adopt_unknown(struct search *s, uint64_t word)
 {
     CUdeviceptr start = 0;
     size_t size = 0;
     unsigned type = 0;
-    uint64_t *number = &marks.numbers[word * 0x9e3779b97f4a7c15 >> 56];
-    if (word >> 32 == 0 || word >> 57 || (s->saved && *number == word) ||
-        kt_allocations_find(s->allocations, word) >= 0)
+    if (kt_allocations_find(s->allocations, word) >= 0)
         return 0;
     if (kt_cu.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) !=
         CUDA_SUCCESS) {
-        *number = word;
+        *place_of_number(word) = word;
         return 0;
     }
     if (kt_cu.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) !=
@@ -333,7 +363,7 @@ static int adopt_arguments(struct search *s)
         if (parameter->size != sizeof(word))
             continue;
         memcpy(&word, s->capture->arguments.items + parameter->offset, sizeof(word));
-        if (adopt_unknown(s, word) < 0)
+        if (may_be_unknown(s, word) && adopt_unknown(s, word) < 0)
             return -1;
     }
     return 0;
@@ -512,41 +542,63 @@ static int pass_over_saved(struct search *s)
     return 0;
 }
 
+/* The zone ends at or above the starts of all the others. */
+static bool add_zone(struct zones *zones, struct zone zone)
+{
+    while (zones->count && zones->items[zones->count - 1].last + 1 >= zone.first) {
+        struct zone met = zones->items[--zones->count];
+        zone = (struct zone){ kt_min(zone.first, met.first), kt_max(zone.last, met.last) };
+    }
+    return kt_array_append(zones, sizeof(zone), &zone, 1);
+}
+
 static int list_zones(struct search *s)
 {
-    marks.zones.count = 0;
+    marks.zones.count = marks.allocated.count = 0;
     for (size_t i = 0; i < s->allocations->count; i++) {
         const struct kt_allocation *a = &s->allocations->items[i];
-        if (s->buffer_of[i] != UNSEEN)
-            continue;
-        struct zone zone = { a->address - kt_min(a->address, a->module ? 0 : ROW_LIMIT),
-                             a->address + a->size };
-        while (marks.zones.count && marks.zones.items[marks.zones.count - 1].last >= zone.first) {
-            struct zone met = marks.zones.items[--marks.zones.count];
-            zone = (struct zone){ kt_min(zone.first, met.first), kt_max(zone.last, met.last) };
-        }
-        if (!kt_array_append(&marks.zones, sizeof(zone), &zone, 1))
+        uint64_t end = a->address + a->size, lead = kt_min(a->address, a->module ? 0 : ROW_LIMIT);
+        if ((s->saved && a->size &&
+             !add_zone(&marks.allocated, (struct zone){ a->address, end - 1 })) ||
+            (s->buffer_of[i] == UNSEEN &&
+             !add_zone(&marks.zones, (struct zone){ a->address - lead, end })))
             return kt_no_memory(s->err);
     }
     return 0;
 }
 
+KT_RARE static int mark_anew(struct search *s)
+{
+    if (s->saved)
+        memset(marks.numbers, 0, sizeof(marks.numbers));
+    free(marks.buffer_of);
+    if (!(s->buffer_of = marks.buffer_of =
+              calloc(s->allocations->count + 1, sizeof(*marks.buffer_of))))
+        return kt_no_memory(s->err);
+    return s->saved && pass_over_saved(s) < 0 ? -1 : list_zones(s);
+}
+
 static int mark_allocations(struct search *s)
 {
-    bool are_kept = s->saved && marks.version && marks.version == s->allocations->version &&
-                    marks.saved_count == s->saved->count;
+    bool are_kept = has_current_marks(s);
     marks.version = 0;
-    if (!are_kept) {
-        if (s->saved)
-            memset(marks.numbers, 0, sizeof(marks.numbers));
-        free(marks.buffer_of);
-        marks.buffer_of = calloc(s->allocations->count + 1, sizeof(*marks.buffer_of));
-    }
-    if (!(s->buffer_of = marks.buffer_of))
-        return kt_no_memory(s->err);
-    if (are_kept)
-        return 0;
-    return s->saved && pass_over_saved(s) < 0 ? -1 : list_zones(s);
+    s->buffer_of = marks.buffer_of;
+    return are_kept ? 0 : mark_anew(s);
+}
+
+KT_APART static int follow_leads(struct search *s)
+{
+    if (reach_arguments(s) < 0 || reach_variables(s) < 0 || reach_textures(s) < 0 ||
+        (kt_tracer.options.memory == KT_SAVE_ALL && reach_all(s) < 0) || follow_pointers(s) < 0)
+        return -1;
+    return add_code_pointers(s);
+}
+
+/* Most operations of a recording have nothing to start from. */
+static bool has_leads(const struct search *s)
+{
+    return words.count || s->module || s->capture->textures.count || s->capture->buffers.count ||
+           kt_tracer.options.memory == KT_SAVE_ALL;
 }
 
 static int search(struct search *s)
@@ -555,9 +607,7 @@ static int search(struct search *s)
     if (!kt_allocations_refresh(s->allocations) || adopt_arguments(s) < 0 ||
         (s->is_split && kt_split_allocations(s->allocations, s->capture, s->tensors, s->err) < 0))
         return kt_no_memory(s->err);
-    if (mark_allocations(s) < 0 || reach_arguments(s) < 0 || reach_variables(s) < 0 ||
-        reach_textures(s) < 0 || (kt_tracer.options.memory == KT_SAVE_ALL && reach_all(s) < 0) ||
-        follow_pointers(s) < 0 || add_code_pointers(s) < 0)
+    if (mark_allocations(s) < 0 || list_words(s) < 0 || (has_leads(s) && follow_leads(s) < 0))
         return -1;
     if (s->saved && !s->has_reached) {
         marks.version = s->allocations->version;

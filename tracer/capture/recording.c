@@ -19,6 +19,7 @@ struct kt_recorded_buffer {
     bool is_freed;
 };
 
+static uint64_t recording_number = 1; /* of the latest; the closed gate guards it */
 /* It changes whenever a recording begins or saves a buffer. */
 static _Atomic uint64_t saves = 1;
 /* The allocation to which this thread's latest skipped download went, while it is not saved. */
@@ -37,9 +38,9 @@ static bool is_saved(const struct kt_recording *recording, const struct kt_alloc
     return kt_map_find(&recording->saved, allocation->serial, allocation->address) != NULL;
 }
 
-static bool points_to_unsettled(const struct kt_recording *recording,
-                                const struct kt_allocation_list *list,
-                                const struct kt_capture *capture)
+KT_RARE static bool points_to_unsettled(const struct kt_recording *recording,
+                                        const struct kt_allocation_list *list,
+                                        const struct kt_capture *capture)
 {
     for (size_t at = 0; at + sizeof(uint64_t) <= capture->arguments.count; at += 4) {
         uint64_t word;
@@ -143,21 +144,29 @@ static int describe_buffer(struct kt_recording *recording, struct kt_capture *ca
     return 0;
 }
 
+KT_RARE static int save_buffers(struct kt_recording *recording, struct kt_capture_session *session,
+                                struct kt_error *err)
+{
+    if (kt_capture_session_store(session, KT_BEFORE, err) < 0)
+        return -1;
+    for (size_t i = 0; i < session->capture.buffers.count; i++)
+        if (describe_buffer(recording, &session->capture, i, err) < 0)
+            return -1;
+    return 0;
+}
+
 /* Adds the memory that is not saved yet, and that the words of the capture's arguments lead to or
  * that is a variable of `module`, which may be NULL. */
-static int save_first_touches(struct kt_recording *recording, struct kt_capture_session *session,
-                              const struct kt_module *module, struct kt_error *err)
+KT_HOT KT_APART static int save_first_touches(struct kt_recording *recording,
+                                              struct kt_capture_session *session,
+                                              const struct kt_module *module, struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
     if (kt_scanner_claim(recording->context->scanner, err) < 0 ||
         await_memory(recording, session, err) < 0 ||
-        kt_reach_first_touches(recording->context, module, &recording->saved, capture, err) < 0 ||
-        kt_capture_session_store(session, KT_BEFORE, err) < 0)
+        kt_reach_first_touches(recording->context, module, &recording->saved, capture, err) < 0)
         return -1;
-    for (size_t i = 0; i < capture->buffers.count; i++)
-        if (describe_buffer(recording, capture, i, err) < 0)
-            return -1;
-    return 0;
+    return capture->buffers.count ? save_buffers(recording, session, err) : 0;
 }
 
 /* Sends the capture's tables and the record that completes them. Only then do its buffers and blobs
@@ -165,8 +174,10 @@ static int save_first_touches(struct kt_recording *recording, struct kt_capture_
 static int commit(struct kt_recording *recording, const struct kt_capture *capture,
                   enum kt_record_type type, const void *record, size_t size, struct kt_error *err)
 {
+    const struct kt_capture_info *machine = &recording->context->info;
+    bool is_first = type == KT_RECORD_OPERATION && !recording->operations;
     if (kt_staging_send_tables(capture, err) < 0 ||
-        kt_capture_send(type, record, size, NULL, 0, err) < 0)
+        kt_capture_send(type, record, size, machine, is_first ? sizeof(*machine) : 0, err) < 0)
         return -1;
     recording->blobs += (uint32_t)capture->blobs.count;
     KT_EACH (buffer, capture->buffers) {
@@ -192,16 +203,11 @@ static int commit_operation(struct kt_recording *recording,
         KT_RECORDED_ARGUMENT_LIMIT)
         return kt_fail_unavailable(err, "a recording holds at most %s of arguments",
                                    kt_size_text(KT_RECORDED_ARGUMENT_LIMIT).text);
-    size_t size = offsetof(struct kt_operation_record, machine);
-    if (!recording->operations) {
-        record->machine = recording->context->info;
-        size = sizeof(*record);
-    }
     record->row.time = kt_quick_clock();
     record->row.stream = kt_this_thread()->call.row.stream;
     record->row.branch = kt_this_thread()->node.branch;
     record->row.graph_node = session->launch.graph_node;
-    if (commit(recording, &session->capture, KT_RECORD_OPERATION, record, size, err) < 0)
+    if (commit(recording, &session->capture, KT_RECORD_OPERATION, record, sizeof(*record), err) < 0)
         return -1;
     *number = recording->operations++;
     return 0;
@@ -227,44 +233,75 @@ static void note_events(const CUlaunchConfig *config)
             kt_events_record_unseen(a->value.launchCompletionEvent.event);
 }
 
+/* Returns whether the kernel's latest launch in this recording had the same code and attributes. */
+static bool repeats_kernel(const struct kt_launch *launch)
+{
+    const struct kt_recorded_kernel *latest = &launch->kernel->recorded;
+    return latest->recording == recording_number && latest->handle == launch->handle &&
+           latest->modules == kt_modules_generation() &&
+           kt_attributes_are_current(&latest->attributes, launch->config.sharedMemBytes);
+}
+
+/* Describes a launch that repeats no other. A name can have thousands of letters, and a module
+ * thousands of variables, so only a kernel's first launch deals with them. That launch leaves its
+ * module in the session. */
+KT_RARE static int describe_anew(struct kt_recording *recording, struct kt_capture_session *session,
+                                 struct kt_error *err)
+{
+    struct kt_capture *capture = &session->capture;
+    const struct kt_launch *launch = &session->launch;
+    struct kt_recorded_kernel latest = { .handle = launch->handle,
+                                         .recording = recording_number,
+                                         .modules = kt_modules_generation() };
+    struct kt_module *module = kt_modules_of_function(launch->handle);
+    if (!module)
+        return kt_fail_unavailable(err, "CUPTI did not report the kernel's cubin");
+    struct kt_map_entry *known =
+        kt_map_put(&recording->kernels, launch->kernel->index, (uintptr_t)module);
+    if (!known)
+        return kt_no_memory(err);
+    session->module = known->number ? NULL : module;
+    if ((session->module && kt_describe_kernel(capture, launch->kernel, err) < 0) ||
+        kt_describe_launch(capture, recording->context, launch, &latest.attributes, err) < 0 ||
+        find_cubin(recording, capture, module, &latest.cubin, err) < 0)
+        return -1;
+    known->number = 1;
+    launch->kernel->recorded = latest;
+    return 0;
+}
+
 int kt_recording_add_launch(struct kt_recording *recording, struct kt_capture_session *session,
                             bool is_wanted, uint64_t *number, struct kt_error *err)
 {
     struct kt_capture *capture = &session->capture;
-    const struct kt_capture_info *info = &capture->info;
-    struct kt_operation_record record = { .row = { .kind = KT_OPERATION_LAUNCH },
-                                          .is_wanted = is_wanted };
-    if (!(session->module = kt_modules_of_function(session->launch.handle)))
-        return kt_fail_unavailable(err, "CUPTI did not report the kernel's cubin");
-    /* A name can have thousands of letters, and a module thousands of variables, so only a kernel's
-     * first launch deals with them. */
-    const struct kt_kernel *kernel = session->launch.kernel;
-    struct kt_map_entry *known =
-        kt_map_put(&recording->kernels, kernel->index, (uintptr_t)session->module);
-    if (!known)
-        return kt_no_memory(err);
-    bool is_new = !known->number;
-    record.row.blob = (int32_t)known->number - 1;
+    const struct kt_launch *launch = &session->launch;
+    const CUlaunchConfig *c = &launch->config;
+    const struct kt_running_node *node = &kt_this_thread()->node;
+    bool repeats = repeats_kernel(launch);
     if (kt_scanner_claim(recording->context->scanner, err) < 0 ||
-        (is_new && kt_describe_kernel(capture, kernel, err) < 0) ||
-        kt_describe_launch(capture, recording->context, &session->launch, err) < 0 ||
+        (repeats ? kt_describe_call(capture, launch, err)
+                 : describe_anew(recording, session, err)) < 0 ||
         note_textures(recording, capture, err) < 0 ||
-        (is_new && find_cubin(recording, capture, session->module, &record.row.blob, err) < 0) ||
-        save_first_touches(recording, session, is_new ? session->module : NULL, err) < 0)
+        save_first_touches(recording, session, session->module, err) < 0)
         return -1;
-    known->number = (uint64_t)record.row.blob + 1;
-    if (!is_new)
+    if (!session->module)
         capture->parameters.count = 0;
-    record.kernel = kernel->index;
-    note_events(&session->launch.config);
-    record.row.transfer.value = kt_this_thread()->node.since;
-    if (kt_this_thread()->node.starts_early || kt_launch_is_dependent(&session->launch))
+    note_events(c);
+    struct kt_operation_record record = {
+        .row = { .kind = KT_OPERATION_LAUNCH,
+                 .id = launch->id,
+                 .nth = launch->nth,
+                 .blob = launch->kernel->recorded.cubin,
+                 .grid = { c->gridDimX, c->gridDimY, c->gridDimZ },
+                 .block = { c->blockDimX, c->blockDimY, c->blockDimZ },
+                 .shared_bytes = c->sharedMemBytes,
+                 .transfer.value = node->since },
+        .kernel = launch->kernel->index,
+        .repeats_kernel = repeats,
+        .is_wanted = is_wanted,
+    };
+    if (node->starts_early || kt_launch_is_dependent(launch))
         record.row.order = KT_ORDER_STARTS_EARLY;
-    record.row.id = info->id;
-    record.row.nth = info->nth;
-    record.row.shared_bytes = info->shared_bytes;
-    memcpy(record.row.grid, info->grid, sizeof(info->grid));
-    memcpy(record.row.block, info->block, sizeof(info->block));
     return commit_operation(recording, session, &record, number, err);
 }
 
@@ -542,5 +579,6 @@ void kt_recording_clear(struct kt_recording *recording)
     kt_map_clear(&recording->kernels);
     kt_map_clear(&recording->skipped_downloads);
     *recording = (struct kt_recording){ 0 };
+    recording_number++;
     saves++;
 }

@@ -25,7 +25,7 @@ struct kt_recording {
     KT_ARRAY(struct kt_recorded_buffer) buffers;
     struct kt_map saved;   /* the set of saved allocations, by serial and address */
     struct kt_map cubins;  /* by a module: the index of its blob, plus 1 */
-    struct kt_map kernels; /* the same, by a kernel's index and its module */
+    struct kt_map kernels; /* the set of described kernels, by index and module */
     uint32_t blobs;
     uint64_t first_serial;           /* of the allocations that were made after it began */
     struct kt_map skipped_downloads; /* the allocations that they go to, keyed as `saved` is */

@@ -1,6 +1,7 @@
 #include "tracer/capture/scanner.h"
 
 #include "tracer/core/state.h"
+#include "tracer/core/thread.h"
 
 int kt_scanner_init(struct kt_scanner *s, struct kt_own_memory *memory, void *pool,
                     uint64_t pool_size, struct kt_error *err)
@@ -32,7 +33,7 @@ int kt_scanner_init(struct kt_scanner *s, struct kt_own_memory *memory, void *po
     return kt_scanner_run(s, 1, false, err);
 }
 
-static int await_done(struct kt_scanner *s, struct kt_error *err)
+KT_APART static int await_done(struct kt_scanner *s, struct kt_error *err)
 {
     CUresult result = kt_driver_await(s->done, kt_tracer.options.wait);
     s->abandoned = result != CUDA_SUCCESS;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tracer/context/blocks.h"
+#include "tracer/core/thread.h"
 #include "tracer/registry/arguments.h"
 
 struct split {
@@ -154,8 +155,8 @@ static bool split_all(struct split *split, const struct kt_allocation_list *list
     return true;
 }
 
-int kt_split_allocations(struct kt_allocation_list *list, const struct kt_capture *capture,
-                         const struct kt_launch_tensors *tensors, struct kt_error *err)
+KT_APART int kt_split_allocations(struct kt_allocation_list *list, const struct kt_capture *capture,
+                                  const struct kt_launch_tensors *tensors, struct kt_error *err)
 {
     struct split split = { .blocks = kt_blocks_list(), .capture = capture, .tensors = tensors };
     if (split.blocks.count)

@@ -13,6 +13,7 @@
 #include "tracer/capture/chunk_index.h"
 #include "tracer/core/link.h"
 #include "tracer/core/state.h"
+#include "tracer/core/thread.h"
 
 #define BYTES_WORTH_A_FILE (32 * KT_MIB)
 /* A chunk's entry in the index is prefetched this many chunks before it is looked up. */
@@ -47,7 +48,7 @@ static void wake_recorder(void)
 }
 
 /* After the recorder has given up a file, no later chunk may go to it or be assumed to be in it. */
-static void invalidate_files(void)
+KT_RARE static void invalidate_files(void)
 {
     kt_chunk_files_seal();
     kt_chunk_index_invalidate();
@@ -258,7 +259,7 @@ int kt_staging_store(struct kt_scanner *scanner, struct kt_capture *capture,
     return 0;
 }
 
-int kt_staging_send_tables(const struct kt_capture *capture, struct kt_error *err)
+KT_HOT KT_APART int kt_staging_send_tables(const struct kt_capture *capture, struct kt_error *err)
 {
     KT_EACH (name, capture->names)
         if (kt_capture_send(KT_RECORD_NAME, *name, strnlen(*name, KT_NAME_LIMIT), NULL, 0, err) < 0)

@@ -8,6 +8,8 @@
 
 /* A node is forgotten when so many newer ones have been made. */
 #define NODE_LIMIT (1u << 18)
+/* Nodes are made in order, and mostly run in reverse. This many fill a line of the CPU's cache. */
+#define NODES_AHEAD 3
 
 /* The link's lock guards all of this. */
 static struct node {
@@ -124,6 +126,7 @@ void kt_backward_note_nodes(struct kt_scope_stack *stack, uint64_t thread, uint6
     for (uint64_t number = first; number < end; number++)
         if (!holds(slot_of(thread, number), thread, number))
             *slot_of(thread, number) = (struct node){ number, (uint32_t)thread + 1, place };
+    __builtin_prefetch(slot_of(thread, end + NODES_AHEAD), 1);
     kt_link_unlock();
 }
 
@@ -132,6 +135,8 @@ void kt_backward_run_node(struct kt_scope_stack *stack, uint64_t thread, uint64_
     if (node != UINT64_MAX) {
         kt_link_lock();
         const struct node *known = nodes ? slot_of(thread, node) : NULL;
+        if (known)
+            __builtin_prefetch(slot_of(thread, node - NODES_AHEAD));
         stack->latest_node =
             known && holds(known, thread, node) ? known->place : (struct kt_forward_place){ 0 };
         kt_link_unlock();

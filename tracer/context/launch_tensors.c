@@ -233,7 +233,7 @@ static bool list_words(struct kt_launch_tensors *tensors, const struct kt_launch
     return listed;
 }
 
-struct kt_launch_tensors *kt_launch_tensors_find(const struct kt_launch *launch)
+KT_APART struct kt_launch_tensors *kt_launch_tensors_find(const struct kt_launch *launch)
 {
     struct kt_scope_stack *stack = kt_scope_stack();
     if (!stack || !stack->operators.count || !launch->kernel || !launch->kernel->described)
@@ -318,7 +318,7 @@ bool kt_launch_tensors_may_read(const struct kt_launch_tensors *tensors, uint64_
     return !tensors->knows_inputs && !find_row(tensors, tensors->rows.count, address);
 }
 
-bool kt_launch_tensors_is_stale(const struct kt_launch_tensors *tensors, uint64_t value)
+KT_APART bool kt_launch_tensors_is_stale(const struct kt_launch_tensors *tensors, uint64_t value)
 {
     bool is_stale = false;
     for (size_t i = 0; tensors && i < tensors->words.count; i++)

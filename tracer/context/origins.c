@@ -121,7 +121,7 @@ static uint64_t find_scope(const struct kt_scope_stack *stack, struct kt_forward
 }
 
 /* This stays out of the launch path of other programs, which must be compact. */
-__attribute__((noinline)) void kt_origins_take(struct kt_launch *launch)
+KT_APART void kt_origins_take(struct kt_launch *launch)
 {
     struct kt_scope_stack *stack = follows_passes ? kt_scope_stack() : NULL;
     struct kt_forward_place place = { 0 };

@@ -3,8 +3,8 @@
  *
  * The driver evicts ktrace's code from the CPU's caches between launches, so the launch path must
  * be compact. Its entry points are marked KT_HOT, which inlines every function that they call
- * except those marked KT_RARE. Link-time optimisation extends that across files. The variables that
- * it reads are marked KT_HOT_DATA, which puts them side by side. */
+ * except those marked KT_RARE or KT_APART. Link-time optimisation extends that across files. The
+ * variables that it reads are marked KT_HOT_DATA, which puts them side by side. */
 #ifndef KT_THREAD_H
 #define KT_THREAD_H
 
@@ -14,6 +14,8 @@
 #define KT_HOT __attribute__((hot, flatten))
 #define KT_HOT_DATA __attribute__((section(".data.launch_path")))
 #define KT_RARE __attribute__((cold, noinline))
+/* Stays out of a KT_HOT caller too, but is compiled for speed, since some runs call it often. */
+#define KT_APART __attribute__((noinline))
 /* The compiler moves the other branch out of the way of this one. */
 #define KT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
@@ -48,6 +50,7 @@ struct kt_thread {
         CUcontext context;
         unsigned generation;
         struct kt_kernel *kernel;
+        const void *parameters, *launches; /* what else a launch reads of it, to prefetch */
     } kernels[128];
     /* The node of a graph that the call is running by itself, for a recording; or zeros. */
     struct kt_running_node {

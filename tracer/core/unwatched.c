@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "tracer/core/link.h"
+#include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
 
 #define REASON_LIMIT 16
@@ -54,7 +55,7 @@ void kt_unwatched_add_under_link_lock(uint64_t launch, const char *kernel, const
         kt_note_under_link_lock("some work was not watched: %s", text);
 }
 
-void kt_unwatched_add(uint64_t launch, const char *kernel, const char *reason)
+KT_RARE void kt_unwatched_add(uint64_t launch, const char *kernel, const char *reason)
 {
     kt_link_lock();
     kt_unwatched_add_under_link_lock(launch, kernel, reason);
@@ -66,7 +67,7 @@ uint64_t kt_unwatched_total(void)
     return total;
 }
 
-struct kt_unwatched kt_unwatched_latest(void)
+KT_RARE struct kt_unwatched kt_unwatched_latest(void)
 {
     kt_link_lock();
     struct kt_unwatched copy = latest;

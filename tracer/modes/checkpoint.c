@@ -7,6 +7,7 @@
 #include "tracer/capture/gate.h"
 #include "tracer/core/findings.h"
 #include "tracer/core/state.h"
+#include "tracer/core/thread.h"
 #include "tracer/core/warnings.h"
 #include "tracer/modes/on_fault.h"
 #include "tracer/modes/open_recording.h"
@@ -99,10 +100,11 @@ static const struct kt_recording_owner owner = { interrupt, end_recording, .want
 
 static void expect_launch(void)
 {
-    kt_tracer.is_recording = true;
+    if (!kt_tracer.is_recording) /* an atomic store would wait for the launch's row */
+        kt_tracer.is_recording = true;
 }
 
-static void leave_out(const struct kt_launch *launch, const char *reason)
+KT_RARE static void leave_out(const struct kt_launch *launch, const char *reason)
 {
     kt_record_stop_at(launch, reason);
     if (kt_watch_is_running() && !launch->is_passenger)
@@ -127,7 +129,7 @@ static bool is_due(uint64_t now)
     return now >= due || (!is_put_off && (kt_budget_used() > room || kt_record_is_nearly_full()));
 }
 
-static void take_checkpoint(void)
+KT_RARE static void take_checkpoint(void)
 {
     struct kt_error err;
     if (settle(true, &err) == 0)
@@ -157,7 +159,7 @@ static bool add_launch(struct kt_capture_session *session, uint64_t start)
     return is_added;
 }
 
-static void give_up(const struct kt_capture_session *session)
+KT_RARE static void give_up(const struct kt_capture_session *session)
 {
     static bool has_said;
     if (session->failed_before || lacks_room) {
@@ -175,7 +177,7 @@ static void give_up(const struct kt_capture_session *session)
     kt_watch_refuse_launch(&session->launch, "no checkpoint could be taken before it");
 }
 
-static bool before_launch(struct kt_capture_session *session)
+KT_HOT static bool before_launch(struct kt_capture_session *session)
 {
     const struct kt_launch *launch = &session->launch;
     const char *refusal = kt_record_refusal_of(launch);

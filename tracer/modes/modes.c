@@ -89,13 +89,13 @@ static bool meets_shutdown(const struct kt_launch *launch)
     return true;
 }
 
-void kt_modes_refuse_launch(const struct kt_launch *launch, const char *reason)
+KT_RARE void kt_modes_refuse_launch(const struct kt_launch *launch, const char *reason)
 {
     if (!meets_shutdown(launch))
         mode->refuse_launch(launch, reason);
 }
 
-void kt_modes_flush(void)
+KT_RARE void kt_modes_flush(void)
 {
     static struct kt_watch_row sent;
     const struct kt_options *options = &kt_tracer.options;

@@ -23,7 +23,7 @@ static uint64_t last_launch, launch_number; /* its id, and its number among the 
 static bool has_foreign_work;
 static atomic_bool has_missed_work, has_host_function, has_value_wait;
 
-void kt_record_begin(struct kt_context *context, const struct kt_recording_owner *new_owner)
+KT_RARE void kt_record_begin(struct kt_context *context, const struct kt_recording_owner *new_owner)
 {
     kt_recording_clear(&recording);
     recording.context = context;
@@ -182,7 +182,7 @@ static bool has_faulted(void)
     return recording.operations && is_ruined;
 }
 
-void kt_record_stop(const char *what, const char *reason)
+KT_RARE void kt_record_stop(const char *what, const char *reason)
 {
     char why[sizeof(struct kt_error) + 256];
     if (!owner)
@@ -194,7 +194,7 @@ void kt_record_stop(const char *what, const char *reason)
         owner->interrupt(why);
 }
 
-void kt_record_stop_at(const struct kt_launch *launch, const char *reason)
+KT_RARE void kt_record_stop_at(const struct kt_launch *launch, const char *reason)
 {
     char what[200];
     snprintf(what, sizeof(what), "launch %" PRIu64 " (%.150s)", launch->id,
@@ -202,7 +202,7 @@ void kt_record_stop_at(const struct kt_launch *launch, const char *reason)
     kt_record_stop(what, reason);
 }
 
-void kt_record_refuse(const char *what, const char *reason)
+KT_RARE void kt_record_refuse(const char *what, const char *reason)
 {
     if (!kt_gate_close()) {
         has_missed_work = true;
@@ -212,7 +212,7 @@ void kt_record_refuse(const char *what, const char *reason)
     kt_gate_open();
 }
 
-void kt_record_check_health(void)
+KT_RARE void kt_record_check_health(void)
 {
     if (!kt_gate_close())
         return;

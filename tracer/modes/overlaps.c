@@ -280,14 +280,14 @@ static void check_unfinished(const struct kt_call *call, const struct kt_launch 
         }
 }
 
-void kt_overlaps_delay(const struct kt_call *call, const struct kt_launch *launch)
+KT_APART void kt_overlaps_delay(const struct kt_call *call, const struct kt_launch *launch)
 {
     kt_link_lock();
     check_unfinished(call, launch);
     kt_link_unlock();
 }
 
-void kt_overlaps_isolate(const struct kt_call *call, const struct kt_launch *launch)
+KT_APART void kt_overlaps_isolate(const struct kt_call *call, const struct kt_launch *launch)
 {
     kt_link_lock();
     struct stream *own = stream_of(call);

@@ -16,7 +16,7 @@ struct output {
 struct kernel {
     bool is_known;
     int32_t name;
-    struct kt_rows parameters;
+    struct kt_rows parameters, function_attributes;
 };
 
 static struct growing {
@@ -214,10 +214,11 @@ static void outdate_publication(kt_recording_publisher *publish)
         }
 }
 
-static void begin(const struct kt_operation_record *record)
+static void begin(const struct kt_operation_record *record, size_t size)
 {
     growing.is_open = true;
-    growing.capture.info = record->machine;
+    if (size > sizeof(*record))
+        growing.capture.info = record->machine[0];
     growing.capture.info.time = record->row.time;
     growing.out_of_memory |= kt_strlist_add(&growing.capture.names, "", 0) < 0;
     if (on_begin)
@@ -242,20 +243,24 @@ static void take_name(const struct kt_operation_row *launch, const struct kt_cap
     entry->number = 1;
 }
 
-static void set_kernel(struct kt_operation_row *row, uint32_t index,
+static void set_kernel(struct kt_operation_row *row, const struct kt_operation_record *record,
                        const struct kt_capture *tables)
 {
-    size_t count = growing.kernels.count;
+    size_t index = record->kernel, count = growing.kernels.count;
     if (index >= count && !KT_EXTEND(growing.kernels, index + 1 - count)) {
         growing.out_of_memory = true;
         return;
     }
     struct kernel *kernel = &growing.kernels.items[index];
     if (!kernel->is_known && tables->names.count)
-        *kernel = (struct kernel){ true, name_index(tables->names.items[0], false),
-                                   SHARE_ALL(parameters) };
+        *kernel = (struct kernel){ .is_known = true,
+                                   .name = name_index(tables->names.items[0], false),
+                                   .parameters = SHARE_ALL(parameters) };
+    if (!record->repeats_kernel)
+        kernel->function_attributes = SHARE_ALL(function_attributes);
     row->name = kernel->name;
     row->parameters = kernel->parameters;
+    row->function_attributes = kernel->function_attributes;
 }
 
 static void add_operation(const struct kt_operation_record *record, const struct kt_capture *tables,
@@ -265,10 +270,6 @@ static void add_operation(const struct kt_operation_record *record, const struct
     size_t where_size;
     uint32_t frame;
     const char *where = kt_capture_where_latest(&where_size, &frame);
-    if (!growing.is_open) {
-        kt_growing_recording_finish(publish);
-        begin(record);
-    }
     outdate_publication(publish);
     if (row.kind == KT_OPERATION_LAUNCH && !growing.last_launch)
         take_name(&row, tables);
@@ -278,12 +279,11 @@ static void add_operation(const struct kt_operation_record *record, const struct
     row.id = growing.last_launch;
     row.name = -1;
     if (row.kind == KT_OPERATION_LAUNCH)
-        set_kernel(&row, record->kernel, tables);
+        set_kernel(&row, record, tables);
     add_memory(tables);
     row.buffers = (uint32_t)growing.capture.buffers.count;
     row.arguments = SHARE_ALL(arguments);
     row.launch_attributes = SHARE_ALL(launch_attributes);
-    row.function_attributes = SHARE_ALL(function_attributes);
     row.tensors = SHARE_ALL(tensors);
     row.stack = stack_rows(frame);
     row.where = SHARE(where, where, where_size);
@@ -337,9 +337,11 @@ void kt_growing_recording_add(const struct kt_record *record, const struct kt_ca
     bool are_lost = !tables;
     tables = tables ? tables : &none;
     if (record->type == KT_RECORD_OPERATION) {
-        struct kt_operation_record whole = { 0 };
-        add_operation(memcpy(&whole, payload, kt_min(record->size, sizeof(whole))), tables,
-                      publish);
+        if (!growing.is_open) {
+            kt_growing_recording_finish(publish);
+            begin(payload, record->size);
+        }
+        add_operation(payload, tables, publish);
     } else if (record->type == KT_RECORD_RESULT) {
         add_result(payload, tables);
     } else if (record->type == KT_RECORD_OUTPUT) {

@@ -2,15 +2,17 @@
  * Only a capture pays for sorting them. */
 #include "tracer/registry/allocations.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "common/util/map.h"
 #include "tracer/core/locks.h"
+#include "tracer/core/thread.h"
 
 static KT_ARRAY(struct kt_allocation) live;
 static struct kt_map index_by_address;
 static _Atomic uint64_t version = 1;
-static bool missed_one;
+static atomic_bool missed_one;
 
 static void add(const struct kt_allocation *allocation)
 {
@@ -31,7 +33,8 @@ static void add(const struct kt_allocation *allocation)
         slot->references = before + 1;
         slot->serial = version;
     }
-    missed_one |= !entry;
+    if (!entry)
+        missed_one = true;
     version++;
 }
 
@@ -110,22 +113,21 @@ static int by_address(const void *a, const void *b)
                     ((const struct kt_allocation *)b)->address);
 }
 
-bool kt_allocations_refresh(struct kt_allocation_list *list)
+KT_RARE static bool copy_live(struct kt_allocation_list *list)
 {
     kt_lock(KT_LOCK_ALLOCATIONS);
-    bool stale = list->version != version, whole = !missed_one;
-    if (stale) {
-        list->count = 0;
-        struct kt_allocation *copy = KT_EXTEND(*list, live.count);
-        for (size_t i = 0; copy && i < live.count; i++)
-            copy[i] = live.items[i];
-        list->version = copy ? version : 0;
-        whole &= copy != NULL;
-    }
+    list->count = 0;
+    bool fits = kt_array_append(list, sizeof(*live.items), live.items, live.count);
+    list->version = fits ? version : 0;
     kt_unlock(KT_LOCK_ALLOCATIONS);
-    if (stale && list->count)
+    if (list->count)
         qsort(list->items, list->count, sizeof(*list->items), by_address);
-    return whole;
+    return fits;
+}
+
+bool kt_allocations_refresh(struct kt_allocation_list *list)
+{
+    return (list->version == version || copy_live(list)) && !missed_one;
 }
 
 uint64_t kt_allocations_version(void)

@@ -3,7 +3,6 @@
  * that must not slow the launches of all other kernels. */
 #include "tracer/registry/attributes.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,10 +12,8 @@
 #include "tracer/registry/functions.h"
 
 struct entry {
-    const atomic_uint *changes; /* the counter of its name; NULL until the attributes are read */
-    CUfunction function;        /* which its handle stands for */
-    unsigned changes_seen;
-    unsigned shared_limit; /* of dynamic shared memory */
+    struct kt_attributes_version version;
+    CUfunction function; /* which its handle stands for */
     size_t count;
     struct kt_function_attribute attributes[KT_FUNCTION_ATTRIBUTE_COUNT];
 };
@@ -61,36 +58,40 @@ static int read_entry(struct entry *entry, CUfunction handle, const char *name,
         kt_driver_check(kt_function_resolve(handle, &function), "loading the kernel", err) < 0)
         return -1;
     /* The counter is read first, so that a change during the calls below is noticed later. */
-    const atomic_uint *changes = entry->changes ? entry->changes : changes_of(name);
-    *entry = (struct entry){ .changes = changes, .function = function, .changes_seen = *changes };
+    const atomic_uint *changes = entry->version.changes ? entry->version.changes : changes_of(name);
+    *entry = (struct entry){ .version = { changes, *changes, generation_of_entries },
+                             .function = function };
     for (uint32_t id = 0; id < KT_FUNCTION_ATTRIBUTE_COUNT; id++) {
         int value;
         if (kt_cu.cuFuncGetAttribute(&value, id, function) != CUDA_SUCCESS)
             continue;
         entry->attributes[entry->count++] = (struct kt_function_attribute){ id, value };
         if (id == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-            entry->shared_limit = (unsigned)value;
+            entry->version.shared_limit = (unsigned)value;
     }
     return 0;
 }
 
 /* NVIDIA's libraries have ways into the driver that CUPTI does not report. A launch that asks for
  * more shared memory than its entry allows shows that the limit may have been raised in one. */
-static bool is_current(const struct entry *entry, uint64_t shared_bytes)
+bool kt_attributes_are_current(const struct kt_attributes_version *version, uint64_t shared_bytes)
 {
-    return entry->changes && *entry->changes == entry->changes_seen &&
-           shared_bytes <= entry->shared_limit;
+    return version->generation == generation && version->changes &&
+           *version->changes == version->changes_seen && shared_bytes <= version->shared_limit;
 }
 
 int kt_attributes_list(const struct kt_context *context, CUfunction handle, const char *name,
-                       struct kt_capture *capture, struct kt_error *err)
+                       struct kt_capture *capture, struct kt_attributes_version *version,
+                       struct kt_error *err)
 {
     struct entry *entry = entry_of(context, handle);
     if (!entry)
         return kt_no_memory(err);
-    if (!is_current(entry, capture->info.shared_bytes) && read_entry(entry, handle, name, err) < 0)
+    if (!kt_attributes_are_current(&entry->version, capture->info.shared_bytes) &&
+        read_entry(entry, handle, name, err) < 0)
         return -1;
-    if (has_context_config || has_config[entry->changes - changes_by_name])
+    *version = entry->version;
+    if (has_context_config || has_config[version->changes - changes_by_name])
         kt_note("captures do not keep the program's cache configuration, so a replay may take "
                 "another time than the program's launch");
     if (unknown_setting)
@@ -140,10 +141,11 @@ void kt_attributes_set(CUfunction handle, unsigned id)
 
 void kt_attributes_set_cache_config(const char *name)
 {
-    if (name)
-        has_config[changes_of(name) - changes_by_name] = true;
-    else
-        has_context_config = true;
+    atomic_bool *is_set =
+        name ? &has_config[changes_of(name) - changes_by_name] : &has_context_config;
+    /* The note is given when attributes are listed. */
+    if (!atomic_exchange(is_set, true))
+        kt_attributes_forget_all();
 }
 
 void kt_attributes_note_window(unsigned id, const CUlaunchAttributeValue *value)

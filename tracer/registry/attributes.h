@@ -3,15 +3,27 @@
 #ifndef KT_ATTRIBUTES_H
 #define KT_ATTRIBUTES_H
 
+#include <stdatomic.h>
+
 #include "common/format/capture.h"
 #include "tracer/registry/contexts.h"
 
 extern const struct kt_hook_table kt_attribute_hooks;
 
+/* Tells for how long a reading of a kernel's attributes holds. Its members are private. */
+struct kt_attributes_version {
+    const atomic_uint *changes; /* the counter of its name; NULL until the attributes are read */
+    unsigned changes_seen, generation;
+    unsigned shared_limit; /* of dynamic shared memory */
+};
+
 /* Adds a kernel's attributes to the capture of a launch, which has its name and its shape already.
  * The context is current, and the gate is closed. */
 int kt_attributes_list(const struct kt_context *context, CUfunction handle, const char *name,
-                       struct kt_capture *capture, struct kt_error *err);
+                       struct kt_capture *capture, struct kt_attributes_version *version,
+                       struct kt_error *err);
+/* Returns whether that would give the same again, for a launch with so much shared memory. */
+bool kt_attributes_are_current(const struct kt_attributes_version *version, uint64_t shared_bytes);
 /* Call this after a call that may have changed the attributes of a CUfunction or CUkernel, or
  * with NULL of any kernel. Any thread may, but not from a resource callback. */
 void kt_attributes_forget(CUfunction handle);

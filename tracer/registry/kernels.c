@@ -126,18 +126,32 @@ KT_RARE static struct kt_kernel *look_up(CUfunction handle, CUcontext context)
     return kernel;
 }
 
-struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
+static struct kt_cached_kernel *cached(CUfunction handle)
 {
     struct kt_thread *thread = kt_this_thread();
     uintptr_t bits = (uintptr_t)handle;
-    struct kt_cached_kernel *known =
-        &thread->kernels[(bits >> 4 ^ bits >> 11) % KT_COUNT(thread->kernels)];
+    return &thread->kernels[(bits >> 4 ^ bits >> 11) % KT_COUNT(thread->kernels)];
+}
+
+void kt_kernels_prefetch(CUfunction handle)
+{
+    const struct kt_cached_kernel *known = cached(handle);
+    __builtin_prefetch(known->kernel);
+    __builtin_prefetch(known->parameters);
+    __builtin_prefetch(known->launches, 1);
+}
+
+struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
+{
+    struct kt_cached_kernel *known = cached(handle);
     unsigned now = generation;
     if (known->handle == handle && known->context == context && known->generation == now)
         return known->kernel;
     struct kt_kernel *kernel = look_up(handle, context);
     if (kernel && kernel->described)
-        *known = (struct kt_cached_kernel){ handle, context, now, kernel };
+        *known = (struct kt_cached_kernel){
+            handle, context, now, kernel, kernel->parameters, &kernel->name_entry->launches
+        };
     return kernel;
 }
 

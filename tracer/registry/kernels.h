@@ -8,6 +8,7 @@
 #include "common/cuda/names.h"
 #include "common/format/schema.h"
 #include "common/util/values.h"
+#include "tracer/registry/attributes.h"
 
 /* What all kernels of one mangled name share, even if their parameters differ, as Triton's do. */
 struct kt_kernel_name_entry {
@@ -30,12 +31,22 @@ struct kt_kernel {
     bool described; /* its parameters are known */
     bool is_collective;
     bool announced; /* the recorder knows it; guarded by the link's lock */
+    /* Its latest launch in a recording, for capture/recording.c. It is kept here because a launch
+     * has just read this struct, while a table's entry would miss the CPU's caches. */
+    struct kt_recorded_kernel {
+        CUfunction handle;
+        uint64_t recording, modules; /* the number of the one, and the generation of the others */
+        struct kt_attributes_version attributes;
+        int32_t cubin; /* its blob */
+    } recorded;
     struct kt_parameter parameters[];
 };
 
 /* Returns the kernel of a CUfunction or CUkernel, or NULL when memory runs out. It calls the driver
  * the first time that it sees a handle. */
 struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context);
+/* Starts loading what a launch reads of that kernel into the CPU's cache. */
+void kt_kernels_prefetch(CUfunction handle);
 /* Returns a kernel of which only the name is known, or NULL when memory runs out. */
 struct kt_kernel *kt_kernels_by_name(const char *name);
 /* Call this when code is unloaded, because the driver may reuse its handles for other kernels. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/util/map.h"
+#include "tracer/core/thread.h"
 #include "tracer/registry/allocations.h"
 #include "tracer/registry/attributes.h"
 #include "tracer/registry/contexts.h"
@@ -20,11 +21,11 @@ struct module_list {
  * call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module_list loaded, unloaded;
-static unsigned pins;
+static atomic_uint pins;
 /* The loaded module of each CUfunction or CUkernel in each context, where it has been looked up.
  * The generation advances when that is cleared. */
 static struct kt_map by_function;
-static uint64_t generation;
+static _Atomic uint64_t generation;
 
 /* This lock is held across driver calls, so that no thread sees a module that is half paired. */
 static pthread_mutex_t pairing_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -83,18 +84,22 @@ void kt_modules_loaded(CUcontext context, uint32_t id, const void *image, size_t
 
 void kt_modules_pin(void)
 {
-    pthread_mutex_lock(&lock);
     pins++;
+}
+
+/* A thread that pins during this can no longer find the modules that it frees. */
+KT_RARE static void free_unloaded(void)
+{
+    pthread_mutex_lock(&lock);
+    while (!pins && unloaded.count)
+        free_module(unloaded.items[--unloaded.count]);
     pthread_mutex_unlock(&lock);
 }
 
 void kt_modules_unpin(void)
 {
-    pthread_mutex_lock(&lock);
     if (--pins == 0)
-        while (unloaded.count)
-            free_module(unloaded.items[--unloaded.count]);
-    pthread_mutex_unlock(&lock);
+        free_unloaded();
 }
 
 /* The caller holds the lock. */
@@ -313,6 +318,11 @@ struct kt_module *kt_modules_of_function(CUfunction handle)
         entry->pointer = module;
     pthread_mutex_unlock(&lock);
     return module;
+}
+
+uint64_t kt_modules_generation(void)
+{
+    return generation;
 }
 
 /* Where a call that may load a cubin has its parameters. */

@@ -13,7 +13,7 @@ static atomic_bool several;
 
 uint32_t kt_streams_id_of_unused(CUcontext context, CUstream stream)
 {
-    bool special = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    bool special = kt_stream_is_default(stream);
     uint32_t id = 0;
     kt_cupti.cuptiGetStreamIdEx(special ? context : NULL, special ? NULL : stream,
                                 stream == CU_STREAM_PER_THREAD, &id);
@@ -96,7 +96,7 @@ bool kt_any_stream_is_capturing(void)
     return stream_captures > 0;
 }
 
-KT_RARE bool kt_stream_is_capturing(CUstream stream)
+KT_APART bool kt_stream_is_capturing(CUstream stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     return kt_cu.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&

@@ -5,6 +5,12 @@
 
 #include "tracer/core/hooks.h"
 
+/* Returns whether the handle means a default stream, which is one of the current context. */
+static inline bool kt_stream_is_default(CUstream stream)
+{
+    return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
 /* These two return CUPTI's numbers, which are also those that Nsight Systems shows. */
 uint32_t kt_streams_id(CUcontext context, CUstream stream);
 uint32_t kt_streams_device(CUcontext context, uint32_t context_id);

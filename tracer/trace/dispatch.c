@@ -19,7 +19,7 @@
 
 static const struct kt_hook *hooks_by_id[KT_CALL_LIMIT];
 
-KT_RARE static void enter_prepared(struct kt_thread *thread)
+KT_HOT KT_APART static void enter_prepared(struct kt_thread *thread)
 {
     /* A thread that was cancelled during a capture would leave the gate closed for ever. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread->cancel_state);
@@ -30,7 +30,7 @@ KT_RARE static void enter_prepared(struct kt_thread *thread)
         kt_gate_enter();
 }
 
-KT_RARE static void exit_prepared(const struct kt_thread *thread)
+KT_HOT KT_APART static void exit_prepared(const struct kt_thread *thread)
 {
     CUresult result = thread->call.result;
     bool checks =

@@ -45,7 +45,7 @@ static void fill_row(struct kt_launch_row *row, const struct kt_api_call *call,
 }
 
 /* With a selection such as --launch, every launch comes here, so its callees are inlined too. */
-__attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_launch *launch)
+KT_HOT KT_APART static bool select_launch(const struct kt_launch *launch)
 {
     const struct kt_options *options = &kt_tracer.options;
     if (kt_tracer.in_block)
@@ -61,7 +61,7 @@ __attribute__((flatten)) KT_RARE static bool select_launch(const struct kt_launc
     return selected;
 }
 
-KT_RARE static bool select_in_recording(struct kt_launch *launch)
+KT_HOT KT_APART static bool select_in_recording(struct kt_launch *launch)
 {
     launch->is_passenger =
         !kt_tracer.in_block &&
@@ -104,6 +104,7 @@ KT_RARE static void add_node(struct kt_api_call *call, struct kt_launch *launch)
 
 KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
 {
+    kt_kernels_prefetch(launch->handle);
     launch->config.hStream = kt_call_stream(call, launch->config.hStream);
     if (!kt_call_begin_work(call, launch->config.hStream)) {
         add_node(call, launch);
@@ -118,14 +119,14 @@ KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
     return selected;
 }
 
-KT_RARE static void begin_selected(struct kt_api_call *call, struct kt_launch *launch)
+KT_HOT KT_APART static void begin_selected(struct kt_api_call *call, struct kt_launch *launch)
 {
     launch->tensors = kt_tracer.wants_tensors ? kt_launch_tensors_find(launch) : NULL;
     call->state = kt_modes_begin_launch(launch);
     kt_launch_tensors_release(launch->tensors);
 }
 
-KT_RARE static void end_launch(struct kt_api_call *call)
+KT_HOT KT_APART static void end_launch(struct kt_api_call *call)
 {
     if (call->adds_node) {
         kt_recorded_launches_end(call);
@@ -149,37 +150,40 @@ __attribute__((hot)) static void exit_launch(struct kt_api_call *call)
         .sharedMemBytes = (p)->sharedMemBytes, .hStream = (p)->hStream                             \
     }
 
-/* Like the row, the launch is filled member by member. */
-static inline void enter_launch(struct kt_api_call *call, CUfunction handle,
-                                const CUlaunchConfig *config, void **parameters, void **extra)
+/* The caller has set the launch's config. Like the row, the rest is filled member by member. */
+static inline void enter_launch(struct kt_api_call *call, struct kt_launch *launch,
+                                CUfunction handle, void **parameters, void **extra)
 {
-    struct kt_launch launch;
-    _Static_assert(sizeof(launch) == sizeof(*config) + 80, "every member is set below");
-    launch.kernel = NULL;
-    launch.handle = handle;
-    launch.config = *config;
-    launch.parameters = parameters;
-    launch.extra = extra;
-    launch.graph_node = 0;
-    launch.id = launch.nth = 0;
-    launch.origin = (struct kt_launch_origin){ 0 };
-    launch.is_passenger = launch.is_at_place = false;
-    launch.tensors = NULL;
-    if (trace(call, &launch))
-        begin_selected(call, &launch);
+    _Static_assert(sizeof(*launch) == sizeof(launch->config) + 80, "every member is set below");
+    launch->kernel = NULL;
+    launch->handle = handle;
+    launch->parameters = parameters;
+    launch->extra = extra;
+    launch->graph_node = 0;
+    launch->id = launch->nth = 0;
+    launch->origin = (struct kt_launch_origin){ 0 };
+    launch->is_passenger = launch->is_at_place = false;
+    launch->tensors = NULL;
+    if (trace(call, launch))
+        begin_selected(call, launch);
 }
 
 __attribute__((hot)) static void enter_plain(struct kt_api_call *call)
 {
     const cuLaunchKernel_params *p = call->parameters;
-    enter_launch(call, p->f, &(CUlaunchConfig)CONFIG_OF(p), p->kernelParams, p->extra);
+    struct kt_launch launch;
+    launch.config = (CUlaunchConfig)CONFIG_OF(p);
+    enter_launch(call, &launch, p->f, p->kernelParams, p->extra);
 }
 
 __attribute__((hot)) static void enter_extended(struct kt_api_call *call)
 {
     const cuLaunchKernelEx_params *p = call->parameters;
-    if (p->config)
-        enter_launch(call, p->f, p->config, p->kernelParams, p->extra);
+    struct kt_launch launch;
+    if (!p->config)
+        return;
+    launch.config = *p->config;
+    enter_launch(call, &launch, p->f, p->kernelParams, p->extra);
 }
 
 static void enter_cooperative(struct kt_api_call *call)
@@ -187,10 +191,10 @@ static void enter_cooperative(struct kt_api_call *call)
     const cuLaunchCooperativeKernel_params *p = call->parameters;
     CUlaunchAttribute cooperative = { .id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
                                       .value.cooperative = 1 };
-    CUlaunchConfig config = CONFIG_OF(p);
-    config.attrs = &cooperative;
-    config.numAttrs = 1;
-    enter_launch(call, p->f, &config, p->kernelParams, NULL);
+    struct kt_launch launch = { .config = CONFIG_OF(p) };
+    launch.config.attrs = &cooperative;
+    launch.config.numAttrs = 1;
+    enter_launch(call, &launch, p->f, p->kernelParams, NULL);
 }
 
 static void trace_only(struct kt_api_call *call, struct kt_launch *launch)

@@ -218,8 +218,7 @@ KT_RARE static void take_launch_stack(const struct kt_api_call *call, struct kt_
 }
 
 /* This stays out of the launch path of other programs, which must be compact. */
-__attribute__((noinline)) void kt_stacks_locate_launch(const struct kt_api_call *call,
-                                                       struct kt_launch *launch)
+KT_APART void kt_stacks_locate_launch(const struct kt_api_call *call, struct kt_launch *launch)
 {
     if (kt_tracer.reads_python)
         kt_origins_take(launch);

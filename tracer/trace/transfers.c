@@ -55,8 +55,8 @@ static struct kt_launch caller_of(const struct kt_api_call *call)
     return caller;
 }
 
-KT_RARE static void record(struct kt_api_call *call, enum kt_operation_kind kind,
-                           struct kt_transfer transfer)
+KT_HOT KT_APART static void record(struct kt_api_call *call, enum kt_operation_kind kind,
+                                   struct kt_transfer transfer)
 {
     if (kind == KT_OPERATION_COPY && kt_recording_needs_no_copy_to(transfer.address))
         return;
@@ -66,7 +66,7 @@ KT_RARE static void record(struct kt_api_call *call, enum kt_operation_kind kind
     call->state = pending;
 }
 
-KT_RARE static void end_recorded(struct kt_api_call *call)
+KT_APART static void end_recorded(struct kt_api_call *call)
 {
     kt_call_send_return(call);
     kt_record_transfers_end(call->state, call->result);
