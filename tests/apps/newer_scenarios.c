@@ -126,6 +126,19 @@ static void function_attribute(long id)
     launch_with((CUlaunchAttribute){ 0 }, id == 17 ? LARGE_SHARED : 0, false);
 }
 
+/* Between two launches of one kernel, sets an attribute of another, or with 0 a cache
+ * configuration. */
+static void late_settings(long id)
+{
+    CUdeviceptr x = ramp(COUNT);
+    scale(x, COUNT);
+    if (id)
+        CHECK(cuFuncSetAttribute(kernel(APPEND), (CUfunction_attribute)id, 2));
+    else
+        CHECK(cuFuncSetCacheConfig(kernel(SCALE), CU_FUNC_CACHE_PREFER_L1));
+    scale(x, COUNT);
+}
+
 static void cache_config(long config)
 {
     CHECK(cuFuncSetCacheConfig(kernel(SCALE), (CUfunc_cache)config));
@@ -178,6 +191,7 @@ const struct scenario newer_scenarios[] = {
     { "shared_mode_of_launch", shared_mode_of_launch },
     { "function_attribute", function_attribute },
     { "cache_config", cache_config },
+    { "late_settings", late_settings },
     { "limit", limit },
     { "write_combined", write_combined },
     { "attached", attached },

@@ -222,3 +222,15 @@ def test_a_cache_configuration_is_a_note_and_no_gap(kt, config, kernel, is_noted
     messages = kt.record(f"cache_config {config}", "-k", kernel).stderr
     assert ("do not keep the program's cache configuration" in messages) == is_noted
     assert gaps_of(kt) == []
+
+
+def test_a_recording_notices_a_cache_configuration_after_a_kernels_first_launch(kt):
+    messages = kt.record("late_settings 0", "--record").stderr
+    assert "do not keep the program's cache configuration" in messages
+
+
+def test_a_recording_notices_an_unknown_attribute_after_a_kernels_first_launch(kt):
+    kt.allow_warnings("newer than this ktrace")
+    kt.record("late_settings 25", "--record")
+    (gap,) = gaps_of(kt)
+    assert "function attribute 25" in gap

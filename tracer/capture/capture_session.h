@@ -20,7 +20,8 @@ struct kt_capture_session {
      * attributes may not, so those are copied too. */
     struct kt_launch launch;
     struct kt_context *context;
-    struct kt_module *module; /* NULL if the kernel's cubin is unknown */
+    /* NULL if the kernel's cubin is unknown, and in a recording after the kernel's first launch. */
+    struct kt_module *module;
     struct kt_shadow shadow;
     struct kt_saved_arrays arrays;
     CUstreamCaptureMode thread_capture_mode; /* to restore at the close */

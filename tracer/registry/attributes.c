@@ -59,7 +59,9 @@ static int read_entry(struct entry *entry, CUfunction handle, const char *name,
         return -1;
     /* The counter is read first, so that a change during the calls below is noticed later. */
     const atomic_uint *changes = entry->version.changes ? entry->version.changes : changes_of(name);
-    *entry = (struct entry){ .version = { changes, *changes, generation_of_entries },
+    *entry = (struct entry){ .version = { .changes = changes,
+                                          .changes_seen = *changes,
+                                          .generation = generation_of_entries },
                              .function = function };
     for (uint32_t id = 0; id < KT_FUNCTION_ATTRIBUTE_COUNT; id++) {
         int value;
@@ -134,8 +136,9 @@ void kt_attributes_forget_all(void)
 
 void kt_attributes_set(CUfunction handle, unsigned id)
 {
-    if (id >= KT_FUNCTION_ATTRIBUTE_COUNT)
-        unknown_setting = id;
+    /* Every kernel gets the gap, when its attributes are next listed. */
+    if (id >= KT_FUNCTION_ATTRIBUTE_COUNT && atomic_exchange(&unknown_setting, id) == 0)
+        kt_attributes_forget_all();
     kt_attributes_forget(handle);
 }
 

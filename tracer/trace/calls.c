@@ -17,7 +17,7 @@
 #define SLOW_CALL 20000
 
 /* The calls whose names the recorder knows. The link's lock guards this. */
-KT_HOT_DATA static bool announced[KT_CALL_LIMIT];
+KT_HOT_DATA static _Alignas(64) bool announced[KT_CALL_LIMIT];
 
 KT_RARE static void meet_thread(struct kt_thread *thread)
 {
