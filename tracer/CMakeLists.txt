@@ -22,15 +22,14 @@ check_ipo_supported(RESULT whole_program)
 if(whole_program AND NOT KTRACE_SANITIZE)
   target_sources(injected PRIVATE ../common/util/base.c ../common/util/map.c
     ../common/format/capture.c ../common/format/channel.c)
-  foreach(part injected ${parts})
-    target_compile_options(${part} PRIVATE -flto -fno-plt)
-  endforeach()
+  set(flags -flto -fno-plt)
   # Without this, a prefetch for writing gets the ring's lines only for reading.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-    foreach(part injected ${parts})
-      target_compile_options(${part} PRIVATE -mprfchw)
-    endforeach()
+    list(APPEND flags -mprfchw)
   endif()
+  foreach(part injected ${parts})
+    target_compile_options(${part} PRIVATE ${flags})
+  endforeach()
   # Sorting takes the small variables that a launch reads out from between the large ones, so that
   # they share a page.
   target_link_options(injected PRIVATE -flto=auto -fdata-sections LINKER:--sort-section=alignment)
