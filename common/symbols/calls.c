@@ -62,11 +62,18 @@ bool kt_host_call_is_in_library(const struct kt_host_call *call)
                             kt_module_is(call->module->path, KT_MODULE_SYSTEM));
 }
 
+/* A lambda's bare name is "operator()", but its full name starts with the function around it. */
+static bool is_in_runtime_function(const struct kt_host_call *call)
+{
+    return starts_with_any(call->bare, RUNTIME_FUNCTIONS) ||
+           starts_with_any(call->function, RUNTIME_FUNCTIONS);
+}
+
 bool kt_host_call_is_library(const struct kt_host_call *call)
 {
     return kt_host_call_is_in_library(call) || is_library_header(call->location.file) ||
            starts_with_any(call->function, LIBRARY_NAMESPACES) ||
-           (!call->location.file && starts_with_any(call->bare, RUNTIME_FUNCTIONS));
+           (!call->location.file && is_in_runtime_function(call));
 }
 
 /* The compiler's clones of a function have a suffix such as ".isra.0" or ".cold", which is dropped.

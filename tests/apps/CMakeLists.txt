@@ -54,6 +54,7 @@ macro(twin_program name source)
 endmacro()
 twin_program(habits habits.cu -g)
 twin_program(sites sites.cu -O2 -g)
+twin_program(sites-plain sites.cu)
 twin_program(sort_frames ../../docs/example/sort_frames.cu -O2 -g)
 twin_program(sort_frames-pool ../../docs/example/sort_frames.cu -O2 -DPOOL)
 

@@ -31,6 +31,14 @@ static inline void inlined()
     img::blur<<<1, 1>>>(1.0); // site 6
 }
 
+// Clusters and early starts need this call, whose template has a lambda inside it.
+static inline void extended()
+{
+    cudaLaunchConfig_t config = {};
+    config.gridDim = config.blockDim = 1;
+    CHECK(cudaLaunchKernelEx(&config, img::blur<int>, 1)); // site 7
+}
+
 int main()
 {
     plain<<<1, 1>>>(1);        // site 1
@@ -39,5 +47,6 @@ int main()
     img::blur<<<1, 1>>>(1.0f); // site 4
     plain(0.0f, 0.0f);         // calls the overload
     inlined();
+    extended();
     CHECK(cudaDeviceSynchronize());
 }

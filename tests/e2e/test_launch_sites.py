@@ -7,6 +7,7 @@ import pytest
 from harness import TESTS
 
 SITES = TESTS / "apps/sites.cu"
+FUNCTIONS = ["main"] * 4 + ["plain", "inlined", "extended"]  # those of its sites
 SORT = TESTS.parent / "docs/example/sort_frames.cu"
 
 
@@ -30,9 +31,8 @@ def test_a_launch_has_the_users_line_and_not_its_stubs(kt):
     line = line_of(SITES, "calls the overload")
     result = kt.record([program(kt, "sites")], "--at", f"sites.cu:{line}")
     assert "debug information" not in result.stderr
-    functions = ["main"] * 4 + ["plain", "inlined"]
     expected = [
-        ("sites.cu", line_of(SITES, f"// site {n}"), name) for n, name in enumerate(functions, 1)
+        ("sites.cu", line_of(SITES, f"// site {n}"), name) for n, name in enumerate(FUNCTIONS, 1)
     ]
     text = kt("show", "run", "--all").stdout
     assert places(kt) == expected, text
@@ -44,6 +44,11 @@ def test_a_launch_has_the_users_line_and_not_its_stubs(kt):
     kt.record([program(kt, "sort_frames"), 1], "--launch-sites", "--no-timing", "--force")
     calls = ["move<<<", "thrust::sort(thrust::cuda::par, "]
     assert set(places(kt)) == {("sort_frames.cu", line_of(SORT, call), "draw") for call in calls}
+
+
+def test_a_build_with_no_flags_has_the_users_function_and_not_one_of_cudas_headers(kt):
+    kt.record([program(kt, "sites-plain")], "--launch-sites")
+    assert [(line, function) for _, line, function in places(kt)] == [(None, f) for f in FUNCTIONS]
 
 
 @pytest.mark.standin_only

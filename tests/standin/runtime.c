@@ -87,6 +87,8 @@ CALLS(cudaFuncSetCacheConfig, cuFuncSetCacheConfig(only_kernel, (CUfunc_cache)co
       const void *function, enum cudaFuncCache config)
 CALLS(cudaLaunchKernel, launch(stream), const void *function, dim3 grid, dim3 block,
       void **arguments, size_t shared, cudaStream_t stream)
+CALLS(cudaLaunchKernelExC, launch(config->stream), const cudaLaunchConfig_t *config,
+      const void *function, void **arguments)
 
 CALLS(cudaSetDevice, device ? cudaErrorInvalidDevice : cudaSuccess, int device)
 CALLS(cudaGetDevice, (*out = 0, cudaSuccess), int *out)
