@@ -9,14 +9,15 @@ gives each round of tracing N turns in place of ten.
 import argparse
 import json
 import operator
+import random
 import subprocess
 import sys
 import tempfile
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from typing import Any
 
 import capturing
@@ -32,6 +33,7 @@ PARTS = {
     )
 }
 ONCE = {"counts", "sizes"}  # for the plot; no target rests on them
+RESAMPLINGS = 1000
 RELATIONS = {"at most": operator.le, "under": operator.lt, "at least": operator.ge}
 ADDED = "launch, added by {} (us)".format
 UNPINNED = "unpinned, added by {} (us)".format
@@ -81,16 +83,34 @@ TARGETS = [
 ]
 
 
-def judge(medians: Mapping[str, float]) -> list[dict[str, Any]]:
-    """The targets whose parts were run."""
+def resampled_medians(samples: Mapping[str, Sequence[float]], seed: int) -> dict[str, float]:
+    """One seed draws the same turns for every tool of a part, so that they stay paired."""
+    return {
+        name: median(random.Random(seed).choices(values, k=len(values)))
+        for name, values in samples.items()
+    }
+
+
+def judge(samples: Mapping[str, Sequence[float]]) -> list[dict[str, Any]]:
+    """The targets whose parts were run, each with the 95% interval that its turns leave."""
+    medians = {name: median(values) for name, values in samples.items()}
+    redrawn = [resampled_medians(samples, seed) for seed in range(RESAMPLINGS)]
     verdicts = []
     for (name, figure), relation, limit in TARGETS:
         try:
             value = figure(medians)
         except KeyError:
             continue
-        met = RELATIONS[relation](value, limit)
-        verdicts.append({"name": name, "value": value, "target": f"{relation} {limit}", "met": met})
+        low, *_, high = quantiles(map(figure, redrawn), n=40)
+        verdicts.append(
+            {
+                "name": name,
+                "value": value,
+                "interval": [low, high],
+                "target": f"{relation} {limit}",
+                "met": RELATIONS[relation](value, limit),
+            }
+        )
     return verdicts
 
 
@@ -127,10 +147,13 @@ def main() -> int:
             figures = "".join(f"{figure(values):10.3f}" for figure in (median, min, max))
             print(f"{name:56}{figures}", flush=True)
     medians = {name: median(values) for name, values in samples.items()}
-    verdicts = judge(medians)
+    verdicts = judge(samples)
     print()
     for v in verdicts:
-        print(f"{'met' if v['met'] else 'MISSED':7}{v['name']}: {v['value']:.3g} ({v['target']})")
+        figures = "{:.3g} ({}; 95%: {:.3g} to {:.3g})".format(
+            v["value"], v["target"], *v["interval"]
+        )
+        print(f"{'met' if v['met'] else 'MISSED':7}{v['name']}: {figures}")
     for part in failed:
         print(f"FAILED {part}")
     results = {
