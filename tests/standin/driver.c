@@ -69,6 +69,8 @@ CUresult cuInit(unsigned flags)
     /* As in the real driver, only the first call injects. */
     static bool started;
     const char *path = started ? NULL : getenv("CUDA_INJECTION64_PATH");
+    if (!started && getenv("STANDIN_TELLS_QUEUES"))
+        fprintf(stderr, "work queues: %d\n", standin_number("CUDA_DEVICE_MAX_CONNECTIONS", 8));
     started = true;
     if (getenv("STANDIN_SHUTDOWN"))
         atexit(shut_down);
