@@ -91,9 +91,10 @@ def resampled_medians(samples: Mapping[str, Sequence[float]], seed: int) -> dict
     }
 
 
-def judge(samples: Mapping[str, Sequence[float]]) -> list[dict[str, Any]]:
+def judge(
+    medians: Mapping[str, float], samples: Mapping[str, Sequence[float]]
+) -> list[dict[str, Any]]:
     """The targets whose parts were run, each with the 95% interval that its turns leave."""
-    medians = {name: median(values) for name, values in samples.items()}
     redrawn = [resampled_medians(samples, seed) for seed in range(RESAMPLINGS)]
     verdicts = []
     for (name, figure), relation, limit in TARGETS:
@@ -147,7 +148,7 @@ def main() -> int:
             figures = "".join(f"{figure(values):10.3f}" for figure in (median, min, max))
             print(f"{name:56}{figures}", flush=True)
     medians = {name: median(values) for name, values in samples.items()}
-    verdicts = judge(samples)
+    verdicts = judge(medians, samples)
     print()
     for v in verdicts:
         figures = "{:.3g} ({}; 95%: {:.3g} to {:.3g})".format(
