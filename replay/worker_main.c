@@ -37,7 +37,7 @@ int main(int argc, char **argv)
     kt_occupy_closed_streams();
     kt_forget_injection();
     /* A session has one stream. The driver's other work queues would more than double the time to
-     * make and end a context, during which no other process on the machine can do either. */
+     * make and end a context. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
     /* Ctrl-C reaches the whole process group, and is for the supervisor's program to act on. */
     signal(SIGINT, SIG_IGN);
