@@ -7,7 +7,7 @@
 
 #include "common/util/base.h"
 
-/* `ktrace run` sets these for the processes under it. */
+/* `ktrace run` sets these for the processes under it. The second holds its own kt_job_rank(). */
 #define KT_JOB_VARIABLE "KTRACE_JOB"
 #define KT_SUPERVISED_VARIABLE "KTRACE_SUPERVISED"
 

@@ -58,6 +58,37 @@ bool kt_run_is_process(const char *folder)
     return has_entry(folder, KT_JOURNAL_FILE) || has_entry(folder, KT_TRACE_FILE);
 }
 
+static int write_line(FILE *out, const void *text, struct kt_error *unused)
+{
+    (void)unused;
+    fprintf(out, "%s\n", (const char *)text);
+    return 0;
+}
+
+int kt_run_note_supervisor(const char *process_folder, struct kt_error *err)
+{
+    char path[PATH_MAX];
+    const char *rank = getenv(KT_SUPERVISED_VARIABLE);
+    if (!rank || !isdigit((unsigned char)rank[0]))
+        return 0;
+    if (kt_path(path, err, "%s/" KT_SUPERVISOR_FILE, process_folder) < 0)
+        return -1;
+    return kt_write_file(path, write_line, rank, err);
+}
+
+bool kt_run_is_own_process(const char *folder)
+{
+    char path[PATH_MAX], *text;
+    size_t size;
+    struct kt_error ignored;
+    if (kt_job_rank() < 0 || kt_path(path, &ignored, "%s/" KT_SUPERVISOR_FILE, folder) < 0 ||
+        kt_read_file(path, KT_KIB, &text, &size, &ignored) < 0)
+        return true;
+    bool is_own = strtol(text, NULL, 10) == kt_job_rank();
+    free(text);
+    return is_own;
+}
+
 static bool is_capture_name(const char *folder, const char *name)
 {
     (void)folder;
@@ -87,7 +118,8 @@ static bool is_ktrace_file_name(const char *folder, const char *name)
            !strcmp(name, KT_TRACE_FILE) || !strcmp(name, KT_JOURNAL_FILE) ||
            !strcmp(name, KT_BLOCKS_FILE) || !strcmp(name, KT_FINGERPRINTS_FILE) ||
            !strcmp(name, KT_CHECK_FILE) || !strcmp(name, KT_UNCHECKED_FILE) ||
-           !strcmp(name, KT_PAUSED_FILE) || !strcmp(name, KT_ARMING_FILE);
+           !strcmp(name, KT_PAUSED_FILE) || !strcmp(name, KT_ARMING_FILE) ||
+           !strcmp(name, KT_SUPERVISOR_FILE);
 }
 
 static bool is_foreign_name(const char *folder, const char *name)

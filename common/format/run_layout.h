@@ -15,6 +15,8 @@
 /* With --check. The recorder makes the first, and `ktrace run` replaces it with the second. */
 #define KT_UNCHECKED_FILE "unchecked"
 #define KT_CHECK_FILE "check.h5"
+/* The rank of the `ktrace run` that started the process, if that command has one. */
+#define KT_SUPERVISOR_FILE "supervisor"
 #define KT_JOURNAL_FILE "journal"
 #define KT_BLOCKS_FILE "journal-blocks" /* the older rows of a long trace, until it is finished */
 /* With --paused. `ktrace arm` renames the first to the second, which the recorder then removes. */

@@ -88,7 +88,8 @@ static int add_process(struct kt_run_view *run, const char *folder, const char *
     return kt_run_captures(folder, &process->captures, err);
 }
 
-int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error *err)
+static int open_view(struct kt_run_view *run, const char *given, bool wants_all,
+                     struct kt_error *err)
 {
     char path[PATH_MAX], folder[PATH_MAX];
     struct kt_strlist names = { 0 };
@@ -106,7 +107,8 @@ int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error
         return add_process(run, path, path, err);
     int status = kt_run_processes(path, &names, err);
     KT_EACH (name, names)
-        if (status == 0 && (status = kt_path(folder, err, "%s/%s", path, *name)) == 0)
+        if (status == 0 && (status = kt_path(folder, err, "%s/%s", path, *name)) == 0 &&
+            (wants_all || kt_run_is_own_process(folder)))
             status = add_process(run, folder, folder, err);
     kt_strlist_free(&names);
     if (status == 0 && !run->count && kt_run_has_captures(path))
@@ -114,6 +116,16 @@ int kt_run_view_open(struct kt_run_view *run, const char *given, struct kt_error
     if (status == 0 && !run->count)
         return kt_fail(err, "'%s' is not a run: no folder in it holds a trace, or none yet", path);
     return status;
+}
+
+int kt_run_view_open(struct kt_run_view *run, const char *path, struct kt_error *err)
+{
+    return open_view(run, path, true, err);
+}
+
+int kt_run_view_open_own(struct kt_run_view *run, const char *path, struct kt_error *err)
+{
+    return open_view(run, path, false, err);
 }
 
 void kt_run_view_close(struct kt_run_view *run)

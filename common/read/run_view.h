@@ -24,6 +24,9 @@ struct kt_run_view {
  * applications have ended. The caller ends the view with kt_run_view_close(), also after a
  * failure. */
 int kt_run_view_open(struct kt_run_view *run, const char *path, struct kt_error *err);
+/* Does the same for `ktrace run`, and leaves out the processes that another rank's command started.
+ */
+int kt_run_view_open_own(struct kt_run_view *run, const char *path, struct kt_error *err);
 void kt_run_view_close(struct kt_run_view *run);
 /* Decides whether a reader that has failed on one process goes on to the others, which it does if
  * a file of that process is bad and the run has several. The error is then logged here, and the

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import sys
@@ -141,8 +142,46 @@ def test_a_rank_that_is_left_out_warns_only_of_ranks_that_the_job_lacks(kt):
     kt.allow_warnings("no selected launch was on one of the selected ranks")
     kt.env |= {"RANK": "1", "WORLD_SIZE": "3"}
     early = kt.record("steps", "-k", "scale", "--rank", "2").stderr
-    assert "warning" not in early and "no selected rank has recorded here yet" in early
+    assert "warning" not in early and "--rank selects no process of this command" in early
     assert "warning" in kt.record("steps", "-k", "scale", "--rank", "3", out="other").stderr
+
+
+def node_of_job(kt, node, ranks, scenario, *flags, **options):
+    """As in `srun ktrace run -- torchrun`, the command's rank is not that of its processes."""
+    script = f'for rank in {ranks}; do RANK=$rank "$0" {scenario}; done'
+    job = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 2, "SLURM_PROCID": node}
+    command = ["sh", "-c", script, kt.scenario]
+    return kt.record(command, *flags, env=job, **options).stderr
+
+
+@pytest.mark.standin_only
+def test_each_command_of_a_job_checks_and_counts_the_processes_that_it_started(kt):
+    for node, ranks in enumerate(("0 1", "2 3")):
+        messages = node_of_job(kt, node, ranks, "missing-wait 0", "--check")
+        assert re.findall(r"checking the recording of .*-rank(\d)", messages) == ranks.split()
+        assert "2 recordings from 2 processes" in messages
+    assert len(list(kt.folder.glob("run/*/check.h5"))) == 4
+
+
+@pytest.mark.standin_only
+def test_each_command_of_a_job_finds_the_faults_of_the_processes_that_it_started(kt):
+    kt.allow_warnings(NO_GPU_TIMES, "the GPU's work failed")
+    flags = "--on-fault", "--checkpoint", "1min"
+    for node, ranks in enumerate(("0 1", "2 3")):
+        node_of_job(kt, node, ranks, "bad-index-at-step 3", *flags, status=1)
+        assert len(kt.captures()) == 2 * (node + 1)
+
+
+@pytest.mark.standin_only
+def test_a_command_of_a_job_suggests_its_own_capture_and_leaves_other_ranks_to_others(kt):
+    flags = "-k", "scale", "--rank", "1,4"
+    assert "replay run:" in node_of_job(kt, 0, "1", "steps", *flags)
+    assert "selects no process of this command" in node_of_job(
+        kt, 1, "2 3", "steps", "-k", "scale", "--rank", "4"
+    )
+    target = re.search(r"ktrace replay (\S+)", node_of_job(kt, 2, "4", "steps", *flags))[1]
+    assert "rank4" in target
+    kt.assert_same(target)
 
 
 @pytest.mark.standin_only

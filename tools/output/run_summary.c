@@ -20,6 +20,7 @@ struct totals {
     bool found;   /* watching found a launch */
     bool checked; /* watching checked a launch */
     bool has_selected_rank;
+    bool has_other_rank; /* than this command, which has then started a launcher */
     struct kt_tallies kernels;
     struct kt_map names; /* by a hash of the mangled name: the kt_name that the tallies borrow */
 };
@@ -77,6 +78,7 @@ static int add_process(struct totals *totals, const struct kt_process_view *proc
     if (index->process.ending == KT_ENDING_UNTRACED)
         totals->untraced++;
     totals->has_selected_rank |= kt_selection_wants_rank(options, index->process.rank);
+    totals->has_other_rank |= index->process.rank != kt_job_rank();
     totals->checked |= index->watch.checked > 0;
     KT_EACH (finding, index->findings)
         totals->found |= kt_finding_blames(finding->kind);
@@ -99,16 +101,38 @@ static void suggest_capture(const struct totals *totals, char **command)
         kt_log("  or: ktrace run -k %s -n 1 --%s", kt_shell_word(busiest->name->label).text, line);
 }
 
+/* Under a launcher, the commands of other ranks may record into the run too. */
+static bool is_whole_run(void)
+{
+    return kt_job_rank() < 0;
+}
+
 static void suggest_reading(const char *run, const struct kt_run_view *view,
                             const struct totals *totals)
 {
     const struct kt_process_view *process = view->items;
     while (!process->captures.count)
         process++;
-    struct kt_target_text first = kt_launch_target(run, view->count > 1 ? process->name : NULL,
+    bool is_alone = view->count == 1 && is_whole_run();
+    struct kt_target_text first = kt_launch_target(run, is_alone ? NULL : process->name,
                                                    kt_run_capture_id(process->captures.items[0]));
     kt_log("next: ktrace replay %s   (or show, or generate -o DIR)",
-           kt_shell_word(totals->captures == 1 ? run : first.text).text);
+           kt_shell_word(totals->captures == 1 && is_whole_run() ? run : first.text).text);
+}
+
+/* Of a job's commands, those with a selected rank judge the selection. Where each starts a further
+ * launcher, none knows which ranks the job has. */
+static bool leaves_selection_to_others(const struct totals *totals,
+                                       const struct kt_options *options)
+{
+    if (totals->has_selected_rank)
+        return false;
+    if (totals->has_other_rank)
+        return kt_job_size() > 1;
+    for (int32_t rank = 0, size = kt_job_size(); rank < size; rank++)
+        if (kt_selection_wants_rank(options, rank))
+            return true;
+    return false;
 }
 
 /* The tallies lack the launches that --keep dropped, so after a trimming they can show that no
@@ -118,24 +142,14 @@ static void warn_of_selection(const struct totals *t, const struct kt_options *o
     bool any_wanted = false;
     KT_EACH (kernel, t->kernels)
         any_wanted |= kt_selection_wants_kernel(options, kernel->name);
-    if (!t->trimmed || !any_wanted || kt_options_watch(options))
+    if (leaves_selection_to_others(t, options))
+        kt_log("--rank selects no process of this command");
+    else if (!t->trimmed || !any_wanted || kt_options_watch(options))
         kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures + t->recordings,
                           t->found, t->checked);
     else if (!t->captures && !t->recordings)
         kt_log(
             "warning: nothing was captured, and --keep has dropped launches that might tell why");
-}
-
-/* Under a launcher each rank has its own `ktrace run`. One that --rank leaves out may end before a
- * selected rank has begun, and that rank's own command will then judge the selection. */
-static bool awaits_selected_rank(const struct totals *totals, const struct kt_options *options)
-{
-    if (totals->has_selected_rank || kt_selection_wants_rank(options, kt_job_rank()))
-        return false;
-    for (int32_t rank = 0, size = kt_job_size(); rank < size; rank++)
-        if (kt_selection_wants_rank(options, rank))
-            return true;
-    return false;
 }
 
 static void report(const char *run, const struct kt_run_view *view, const struct totals *t,
@@ -168,9 +182,7 @@ static void report(const char *run, const struct kt_run_view *view, const struct
     if (t->trimmed)
         kt_log("--keep dropped the %" PRIu64 " %s before those, of %" PRIu64 " in all", t->trimmed,
                kt_plural(t->trimmed, "launch", "launches"), t->trimmed + t->launches);
-    if (awaits_selected_rank(t, options))
-        kt_log("--rank leaves this rank out, and no selected rank has recorded here yet");
-    else if (kt_options_select_any(options) && !t->running && !t->unreadable)
+    if (kt_options_select_any(options) && !t->running && !t->unreadable)
         warn_of_selection(t, options);
     if (t->captures > 1 && kt_options_are_bulk(options)) {
         kt_log("next: ktrace test %s   (and after a change, with --with ./app)",
@@ -183,7 +195,7 @@ static void report(const char *run, const struct kt_run_view *view, const struct
     }
     if (t->recordings && !t->captures && !options->checkpoint) {
         kt_log("next: ktrace %s %s   (or show; RUN:ID is one launch of it, also for history)",
-               t->recordings == 1 ? "replay" : "test", kt_shell_word(run).text);
+               t->recordings == 1 && is_whole_run() ? "replay" : "test", kt_shell_word(run).text);
         return;
     }
     if (t->captures) {
@@ -205,7 +217,7 @@ void kt_run_summary(const char *run, const struct kt_options *options, char **co
     struct kt_run_view view;
     struct totals totals = { .failed = failed };
     struct kt_error err;
-    int status = kt_run_view_open(&view, run, &err);
+    int status = kt_run_view_open_own(&view, run, &err);
     KT_EACH (process, view)
         if (status == 0 && add_process(&totals, process, options, &err) < 0) {
             status = kt_run_view_pass_over(&view, &err) ? 0 : -1;

@@ -9,17 +9,6 @@
 #include "replay/worker/check_target.h"
 #include "tools/analysis/suppressions.h"
 
-/* Under a launcher each rank has a `ktrace run` of its own, and all share one run. */
-static bool is_own(const struct kt_process_view *process)
-{
-    struct kt_trace *trace;
-    if (kt_job_rank() < 0 || kt_trace_open(process->trace, &trace, &(struct kt_error){ 0 }) < 0)
-        return true;
-    bool is_own_rank = kt_trace_index(trace)->process.rank == kt_job_rank();
-    kt_trace_close(trace);
-    return is_own_rank;
-}
-
 /* `why` reports a result or a file of suppressions that cannot be read. */
 static void count_findings(const char *path)
 {
@@ -46,7 +35,7 @@ static int check_process(const struct kt_process_view *process, const struct kt_
     if (kt_path(mark, err, "%s/" KT_UNCHECKED_FILE, process->folder) < 0 ||
         kt_path(path, err, "%s/" KT_CHECK_FILE, process->folder) < 0)
         return -1;
-    if (process->running || !kt_is_file(mark) || !is_own(process))
+    if (process->running || !kt_is_file(mark))
         return 0;
     if (process->recordings.count) {
         kt_log("checking the recording of process %s", process->name);
@@ -69,7 +58,7 @@ void kt_check_recordings(const char *run, const struct kt_options *options)
 {
     struct kt_run_view view;
     struct kt_error err;
-    kt_run_view_open(&view, run, &err); /* the summary reports a failure */
+    kt_run_view_open_own(&view, run, &err); /* the summary reports a failure */
     KT_EACH (process, view)
         if (check_process(process, options, &err) < 0)
             kt_log("warning: %s", err.message);

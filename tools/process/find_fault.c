@@ -71,8 +71,6 @@ static int find(struct search *s, struct kt_error *err)
         kt_capture_file_open(s->path, &s->file, err) < 0)
         return -1;
     const struct kt_capture *recording = kt_capture_file_capture(s->file);
-    if (kt_job_rank() >= 0 && recording->info.rank != kt_job_rank())
-        return 0;
     kt_log("replaying the work since the last checkpoint, to find the launch that faulted");
     if (replay(s, &failed, err) < 0)
         return -1;
@@ -93,7 +91,7 @@ void kt_find_faults(const char *run)
 {
     struct kt_run_view view;
     struct kt_error err;
-    kt_run_view_open(&view, run, &err); /* the summary reports a failure */
+    kt_run_view_open_own(&view, run, &err); /* the summary reports a failure */
     KT_EACH (process, view) {
         struct search s = { .process = process };
         if (process->running || process->captures.count || !process->recordings.count)

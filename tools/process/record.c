@@ -21,7 +21,7 @@
 /* Claims the run's folder, and points the application's environment at it and at the library. */
 static int claim_run(const struct kt_options *options, char run[PATH_MAX], struct kt_error *err)
 {
-    char library[PATH_MAX], absolute[PATH_MAX];
+    char library[PATH_MAX], absolute[PATH_MAX], rank[16];
     struct kt_job job = kt_job_of(getpid());
     if (kt_installed_path("lib/libktrace.so", library, err) < 0)
         return -1;
@@ -31,8 +31,9 @@ static int claim_run(const struct kt_options *options, char run[PATH_MAX], struc
     umask(application_umask);
     if (status < 0)
         return -1;
+    snprintf(rank, sizeof(rank), "%d", kt_job_rank());
     if (!realpath(run, absolute) || setenv("KTRACE_OUT", absolute, 1) < 0 ||
-        setenv(KT_JOB_VARIABLE, job.id, 1) < 0 || setenv(KT_SUPERVISED_VARIABLE, "1", 1) < 0 ||
+        setenv(KT_JOB_VARIABLE, job.id, 1) < 0 || setenv(KT_SUPERVISED_VARIABLE, rank, 1) < 0 ||
         setenv("CUDA_INJECTION64_PATH", library, 1) < 0 ||
         ((options->nvtx[0] || !options->no_marks) &&
          setenv("NVTX_INJECTION64_PATH", library, options->nvtx[0] != 0) < 0))
