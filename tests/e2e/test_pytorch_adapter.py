@@ -52,6 +52,21 @@ def test_eager_launches_have_their_places_and_tensors(kt):
     kt.assert_same()
 
 
+def test_a_library_hook_has_the_place_that_made_its_tensor(kt):
+    kt.share_adapters()
+    script = """
+between = app["model"].layers[0](app["x"])
+between.register_hook(app["launch"])
+app["model"].layers[1](between).backward(app["allocate"]().fill_(1).view(4, 8))"""
+    kt.record(after_app(kt, "eager", script))
+    places = [row["where"] for row in kt.json("ls", "run")[-3:]]
+    assert [(w["module"], w["line"], w["op"] == "demo::halve", w["backward"]) for w in places] == [
+        ("layers.1", LAYER, True, True),
+        ("layers.0", LAYER, False, True),
+        ("layers.0", LAYER, True, True),
+    ]
+
+
 def test_compiled_launches_have_their_lines_even_from_a_warm_cache(kt):
     kt.share_adapters()
     places, _ = record(kt, "compiled")

@@ -5,6 +5,7 @@
 #include <ATen/core/ivalue.h>
 #include <ATen/record_function.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
+#include <torch/csrc/autograd/function.h>
 
 #include <atomic>
 #include <cctype>
@@ -210,14 +211,22 @@ void describe_results(const at::RecordFunction &call, Tensors &tensors)
     }
 }
 
-// The engine opens a scope around each node and the work on its gradients, and the node opens one
-// of its own inside that. Only the inner one tells which node it is. The outer one is an operator,
-// so during a pause the inner one stands for it.
+// The engine opens a scope around each node, its hooks and the work on its gradients, which is
+// reported as an operator. The node opens one of its own inside that, which would cost as much
+// again, and so is followed only in a pause.
+void enter_evaluation(const at::RecordFunction &call, const char *name)
+{
+    api->enter_operator(&call, name, KT_OPERATOR_BACKWARD, UINT64_MAX, nullptr, 0);
+    if (const auto node = torch::autograd::get_current_node())
+        api->run_node(node->thread_id(), node->sequence_nr());
+}
+
 std::unique_ptr<at::ObserverContext> enter_node(const at::RecordFunction &call)
 {
-    if (pauses)
+    if (pauses) {
         api->enter_operator(&call, call.name(), KT_OPERATOR_BACKWARD, UINT64_MAX, nullptr, 0);
-    api->run_node(call.forwardThreadId(), static_cast<uint64_t>(call.seqNr()));
+        api->run_node(call.forwardThreadId(), static_cast<uint64_t>(call.seqNr()));
+    }
     return nullptr;
 }
 
@@ -230,12 +239,13 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction &call)
 {
     muted_operators::review(call);
     const char *name = call.name();
+    if (starts_with(name, NODE_PREFIX)) {
+        enter_evaluation(call, name + sizeof(NODE_PREFIX) - 1);
+        return nullptr;
+    }
     unsigned flags = 0;
     Tensors tensors;
-    if (starts_with(name, NODE_PREFIX)) {
-        name += sizeof(NODE_PREFIX) - 1;
-        flags = KT_OPERATOR_BACKWARD;
-    } else if (api->wants_tensors) {
+    if (api->wants_tensors) {
         try {
             flags = describe_arguments(call, tensors);
         } catch (const std::exception &) {
@@ -244,7 +254,7 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction &call)
     }
     if (starts_with(name, "aten::"))
         flags |= KT_OPERATOR_BUILT_IN;
-    else if (!(flags & KT_OPERATOR_BACKWARD) && !std::strstr(name, "::"))
+    else if (!std::strstr(name, "::"))
         flags |= KT_OPERATOR_FUNCTION;
     if (!call.isAsync())
         api->enter_operator(&call, name, flags, static_cast<uint64_t>(call.seqNr()),
@@ -307,9 +317,9 @@ EXPORTED void ktrace_attach(const kt_adapter_api *given, bool may_mute)
     if (may_mute && !at::hasCallbacks())
         muted_operators::start(api->wants_few_operators);
     api->set_storage_queries(is_alive, is_in_known_storage);
-    at::addGlobalCallback(
-        at::RecordFunctionCallback(enter_node, api->wants_few_operators ? leave_node : nullptr)
-            .scopes({ at::RecordScope::BACKWARD_FUNCTION }));
+    if (api->wants_few_operators)
+        at::addGlobalCallback(at::RecordFunctionCallback(enter_node, leave_node)
+                                  .scopes({ at::RecordScope::BACKWARD_FUNCTION }));
     operators_callback = at::addGlobalCallback(at::RecordFunctionCallback(enter, leave)
                                                    .scopes({ at::RecordScope::FUNCTION })
                                                    .needsInputs(api->wants_tensors)
