@@ -1,6 +1,7 @@
 /* The least that any tracer on CUPTI can cost: an injector that only counts launch callbacks and
  * kernel records. It prints both counts at exit. COUNT_ONLY=callbacks or records leaves out the
- * other. COUNT_TRANSFERS=1 also asks for the records of copies and memsets, as ktrace does. */
+ * other. COUNT_TRANSFERS=1 also counts what else ktrace takes of a PyTorch step: the records of
+ * copies and memsets, and the callbacks of those, of waits and of extended launches. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,11 +47,20 @@ static void report(void)
 
 static int ask_for_callbacks(struct kt_error *err)
 {
+    static const CUpti_CallbackId ids[] = {
+        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,       CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+        CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync,        CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoDAsync_v2,
+        CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2, CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2,
+        CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async,      CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize,
+    };
     CUpti_SubscriberHandle subscriber;
     if (KT_CUPTI(err, cuptiSubscribe, &subscriber, count_call, NULL) < 0)
         return -1;
-    return KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+    for (size_t i = 0; i < (getenv("COUNT_TRANSFERS") ? KT_COUNT(ids) : 1); i++)
+        if (KT_CUPTI(err, cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, ids[i]) <
+            0)
+            return -1;
+    return 0;
 }
 
 static int ask_for_records(struct kt_error *err)

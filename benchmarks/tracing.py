@@ -81,6 +81,7 @@ def step(build: Path, scratch: Path) -> Samples:
     ktrace = [*run, str(scratch / "run"), "--"]
     untimed = [*run, str(scratch / "light"), "--no-timing", "--"]
     without_stacks = [*run, str(scratch / "plain"), "--no-context", "--"]
+    fuller = counter(build) | {"COUNT_TRANSFERS": "1"}
     commands = {
         "bare": ([*script, *case], {}),
         "ktrace": ([*ktrace, *script, *case], {}),
@@ -89,10 +90,11 @@ def step(build: Path, scratch: Path) -> Samples:
         "torch.profiler": ([*script, "profiled", str(scratch / "torch.json"), *case], {}),
         "torch.profiler with stacks": ([*script, "profiled_with_stacks", *case], {}),
         "the counter": ([*script, *case], counter(build)),
-        "the counter with transfers": ([*script, *case], counter(build) | {"COUNT_TRANSFERS": "1"}),
+        "the counter with transfers": ([*script, *case], fuller),
         "records alone": ([*script, *case], counter(build) | {"COUNT_ONLY": "records"}),
         "callbacks alone": ([*script, *case], counter(build) | {"COUNT_ONLY": "callbacks"}),
         "ktrace --no-timing": ([*untimed, *script, *case], {}),
+        "callbacks with transfers": ([*script, *case], fuller | {"COUNT_ONLY": "callbacks"}),
     }
     with ExitStack() as stack, ThreadPoolExecutor() as pool:
         starting = {
