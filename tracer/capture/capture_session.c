@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tracer/capture/budget.h"
+#include "tracer/capture/buffer_digests.h"
 #include "tracer/capture/describe.h"
 #include "tracer/capture/gate.h"
 #include "tracer/capture/reach.h"
@@ -310,7 +311,7 @@ int kt_capture_session_save_outputs(struct kt_capture_session *session, struct k
         return kt_fail_unavailable(
             err, "the launch blocked for longer than --wait, and other threads went ahead");
     size_t digests_before = capture->digests.count;
-    if (kt_reach_outputs(session->context->scanner, capture, err) == 0 &&
+    if (kt_buffer_digests_after(session->context->scanner, capture, err) == 0 &&
         kt_capture_session_store(session, KT_AFTER, err) == 0 &&
         kt_budget_spend((capture->digests.count - digests_before) *
                             (sizeof(struct kt_digest) + sizeof(struct kt_chunk_row)),

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "common/format/cuda_arrays.h"
+#include "tracer/capture/buffer_digests.h"
 #include "tracer/capture/split.h"
+#include "tracer/capture/zones.h"
 #include "tracer/core/state.h"
 #include "tracer/core/thread.h"
 #include "tracer/registry/arguments.h"
@@ -51,16 +53,6 @@ struct word {
     struct cause cause;
 };
 
-struct zone {
-    uint64_t first, last;
-};
-
-/* They are sorted, and apart. */
-struct zones {
-    struct zone *items;
-    size_t count, capacity;
-};
-
 /* The closed gate guards these. They belong to the latest search, and are kept for the next. */
 static KT_ARRAY(struct word) words;
 /* Most operations of a recording reach nothing new. The next one then starts from the same marks,
@@ -70,10 +62,10 @@ static struct {
     uint64_t version; /* of the allocations; 0 unless the marks are only UNSEEN and SAVED */
     size_t saved_count;
     /* Only a word in one of these can reach an UNSEEN allocation. */
-    struct zones zones;
+    struct kt_zones zones;
     /* All allocations. Most touch their neighbours, so this is far quicker to search than they are.
      */
-    struct zones allocated;
+    struct kt_zones allocated;
     /* By a hash, arguments that the driver did not know as addresses. It is slow to say that. */
     uint64_t numbers[256];
 } marks;
@@ -201,15 +193,9 @@ static int reach(struct search *s, size_t target, struct cause cause)
     return 0;
 }
 
-static bool is_in_zones(const struct zones *zones, uint64_t word)
-{
-    size_t above = KT_UPPER_BOUND(*zones, first, word);
-    return above && word <= zones->items[above - 1].last;
-}
-
 static int list_words(struct search *s)
 {
-    const struct zone *zones = marks.zones.items;
+    const struct kt_zone *zones = marks.zones.items;
     words.count = 0;
     if (!marks.zones.count)
         return 0;
@@ -219,7 +205,7 @@ static int list_words(struct search *s)
                                      .lowest = zones[0].first,
                                      .highest = zones[marks.zones.count - 1].last };
     while (kt_argument_scan_next(&scan)) {
-        if (!is_in_zones(&marks.zones, scan.word) ||
+        if (!kt_zones_hold(&marks.zones, scan.word) ||
             (s->is_split && kt_launch_tensors_is_stale(s->tensors, scan.word)))
             continue;
         struct word *word = KT_PUSH(words);
@@ -317,7 +303,7 @@ static bool has_current_marks(const struct search *s)
 static bool may_be_unknown(const struct search *s, uint64_t word)
 {
     return word >> 32 && !(word >> 57) &&
-           !(has_current_marks(s) && is_in_zones(&marks.allocated, word)) &&
+           !(has_current_marks(s) && kt_zones_hold(&marks.allocated, word)) &&
            !(s->saved && *place_of_number(word) == word);
 }
 
@@ -443,64 +429,14 @@ static int load_ranges(struct search *s)
     return kt_scanner_begin_search(scanner, s->err);
 }
 
-/* A position among the chunks of all buffers. */
-struct cursor {
-    size_t buffer;
-    uint64_t chunk;
-};
-
-/* CUDA arrays have no address for the scan kernel to read. Their buffers come after all others. */
-static bool is_memory(const struct kt_capture *capture, size_t buffer)
-{
-    return buffer < capture->buffers.count &&
-           capture->buffers.items[buffer].memory != KT_MEMORY_ARRAY;
-}
-
-static void advance(const struct kt_capture *capture, struct cursor *at)
-{
-    if (++at->chunk == kt_chunk_count(capture->buffers.items[at->buffer].size))
-        *at = (struct cursor){ at->buffer + 1, 0 };
-}
-
-/* Digests as many chunks as one launch of the scan kernel can take, and appends the digests to the
- * capture. */
-static int scan_chunks(struct kt_scanner *scanner, struct kt_capture *capture,
-                       const struct kt_shadow *shadow, struct cursor *at, enum kt_phase phase,
-                       struct kt_error *err)
-{
-    size_t count = 0;
-    for (struct cursor c = *at; is_memory(capture, c.buffer) && count < KT_SCAN_JOBS;
-         advance(capture, &c)) {
-        const struct kt_buffer *buffer = &capture->buffers.items[c.buffer];
-        uint64_t address = buffer->address + c.chunk * KT_CHUNK_SIZE;
-        uint64_t size = kt_chunk_length(buffer->size, c.chunk);
-        scanner->tables->jobs[count++] =
-            (struct kt_scan_job){ .address = kt_shadow_copy_of(shadow, address, size),
-                                  .size = size };
-    }
-    size_t first = capture->digests.count;
-    if (!KT_EXTEND(capture->digests, count))
-        return kt_no_memory(err);
-    if (kt_scanner_run(scanner, count, true, err) < 0)
-        return -1;
-    for (size_t i = 0; i < count; i++, advance(capture, at)) {
-        struct kt_buffer *buffer = &capture->buffers.items[at->buffer];
-        if (at->chunk == 0)
-            *(phase == KT_BEFORE ? &buffer->before : &buffer->after) = first + i;
-        capture->digests.items[first + i] = scanner->tables->results[i].digest;
-        buffer->points_to_variables |= scanner->tables->results[i].points_to_variable != 0;
-    }
-    return 0;
-}
-
 static int follow_pointers(struct search *s)
 {
     struct kt_scanner *scanner = s->context->scanner;
     const struct kt_scan_hit *hit = scanner->tables->hits;
     if (s->capture->buffers.count && load_ranges(s) < 0)
         return -1;
-    for (struct cursor at = { 0 }; at.buffer < s->capture->buffers.count;) {
-        if (scan_chunks(scanner, s->capture, s->shadow, &at, KT_BEFORE, s->err) < 0)
+    for (struct kt_chunk_cursor at = { 0 }; at.buffer < s->capture->buffers.count;) {
+        if (kt_buffer_digests_next(scanner, s->capture, s->shadow, &at, KT_BEFORE, s->err) < 0)
             return -1;
         for (; hit->range; hit++) {
             uint64_t place = kt_shadow_original_of(s->shadow, hit->holder);
@@ -542,16 +478,6 @@ static int pass_over_saved(struct search *s)
     return 0;
 }
 
-/* The zone ends at or above the starts of all the others. */
-static bool add_zone(struct zones *zones, struct zone zone)
-{
-    while (zones->count && zones->items[zones->count - 1].last + 1 >= zone.first) {
-        struct zone met = zones->items[--zones->count];
-        zone = (struct zone){ kt_min(zone.first, met.first), kt_max(zone.last, met.last) };
-    }
-    return kt_array_append(zones, sizeof(zone), &zone, 1);
-}
-
 static int list_zones(struct search *s)
 {
     marks.zones.count = marks.allocated.count = 0;
@@ -559,9 +485,9 @@ static int list_zones(struct search *s)
         const struct kt_allocation *a = &s->allocations->items[i];
         uint64_t end = a->address + a->size, lead = kt_min(a->address, a->module ? 0 : ROW_LIMIT);
         if ((s->saved && a->size &&
-             !add_zone(&marks.allocated, (struct zone){ a->address, end - 1 })) ||
+             !kt_zones_add(&marks.allocated, (struct kt_zone){ a->address, end - 1 })) ||
             (s->buffer_of[i] == UNSEEN &&
-             !add_zone(&marks.zones, (struct zone){ a->address - lead, end })))
+             !kt_zones_add(&marks.zones, (struct kt_zone){ a->address - lead, end })))
             return kt_no_memory(s->err);
     }
     return 0;
@@ -639,29 +565,4 @@ int kt_reach_first_touches(const struct kt_context *context, const struct kt_mod
                                     .saved = saved,
                                     .capture = capture,
                                     .err = err });
-}
-
-int kt_reach_outputs(struct kt_scanner *scanner, struct kt_capture *capture, struct kt_error *err)
-{
-    const struct kt_shadow in_place = { 0 };
-    size_t kept = capture->digests.count;
-    for (struct cursor at = { 0 }; is_memory(capture, at.buffer);)
-        if (scan_chunks(scanner, capture, &in_place, &at, KT_AFTER, err) < 0)
-            return -1;
-    /* A buffer that did not change shares the digests of its input, so its new ones are removed. */
-    struct kt_digest *digests = capture->digests.items;
-    for (size_t i = 0; is_memory(capture, i); i++) {
-        struct kt_buffer *buffer = &capture->buffers.items[i];
-        size_t count = kt_chunk_count(buffer->size);
-        if (memcmp(&digests[buffer->before], &digests[buffer->after], count * sizeof(*digests)) ==
-            0) {
-            buffer->after = buffer->before;
-            continue;
-        }
-        memmove(&digests[kept], &digests[buffer->after], count * sizeof(*digests));
-        buffer->after = kept;
-        kept += count;
-    }
-    capture->digests.count = kept;
-    return 0;
 }

@@ -31,9 +31,6 @@ int kt_reach_first_touches(const struct kt_context *context, const struct kt_mod
 /* Returns the first allocation in a buffer that the latest search has added. */
 const struct kt_allocation *kt_reach_allocation(const struct kt_context *context,
                                                 const struct kt_buffer *buffer);
-/* Digests the capture's buffers again, after the launch. No other search may have used the scanner
- * since kt_reach_inputs(). */
-int kt_reach_outputs(struct kt_scanner *scanner, struct kt_capture *capture, struct kt_error *err);
 /* Returns whether a kernel in the context can read the allocation. Reading any other would fault,
  * and ruin the application's context. */
 bool kt_reach_can_read(const struct kt_context *context, const struct kt_allocation *allocation);

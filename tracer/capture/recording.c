@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/format/transfer.h"
+#include "tracer/capture/buffer_digests.h"
 #include "tracer/capture/capture_send.h"
 #include "tracer/capture/chunk_index.h"
 #include "tracer/capture/describe.h"
@@ -233,12 +234,12 @@ static void note_events(const CUlaunchConfig *config)
             kt_events_record_unseen(a->value.launchCompletionEvent.event);
 }
 
-/* Returns whether the kernel's latest launch in this recording had the same code and attributes. */
+/* Returns whether the kernel's latest launch in this recording had the same code and attributes.
+ * Unloading code makes all attributes stale, so a handle that was reused does not count. */
 static bool repeats_kernel(const struct kt_launch *launch)
 {
     const struct kt_recorded_kernel *latest = &launch->kernel->recorded;
     return latest->recording == recording_number && latest->handle == launch->handle &&
-           latest->modules == kt_modules_generation() &&
            kt_attributes_are_current(&latest->attributes, launch->config.sharedMemBytes);
 }
 
@@ -250,9 +251,7 @@ KT_RARE static int describe_anew(struct kt_recording *recording, struct kt_captu
 {
     struct kt_capture *capture = &session->capture;
     const struct kt_launch *launch = &session->launch;
-    struct kt_recorded_kernel latest = { .handle = launch->handle,
-                                         .recording = recording_number,
-                                         .modules = kt_modules_generation() };
+    struct kt_recorded_kernel latest = { .handle = launch->handle, .recording = recording_number };
     struct kt_module *module = kt_modules_of_function(launch->handle);
     if (!module)
         return kt_fail_unavailable(err, "CUPTI did not report the kernel's cubin");
@@ -526,7 +525,7 @@ static int digest_live(struct kt_recording *recording, struct kt_capture *captur
     struct kt_scanner *scanner = recording->context->scanner;
     if (kt_scanner_claim(scanner, err) < 0 || list_live(recording, capture, address, size, err) < 0)
         return -1;
-    return kt_reach_outputs(scanner, capture, err);
+    return kt_buffer_digests_after(scanner, capture, err);
 }
 
 void kt_recording_review_files(struct kt_recording *recording, struct kt_capture_session *session)

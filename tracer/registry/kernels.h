@@ -35,7 +35,7 @@ struct kt_kernel {
      * has just read this struct, while a table's entry would miss the CPU's caches. */
     struct kt_recorded_kernel {
         CUfunction handle;
-        uint64_t recording, modules; /* the number of the one, and the generation of the others */
+        uint64_t recording; /* its number */
         struct kt_attributes_version attributes;
         int32_t cubin; /* its blob */
     } recorded;

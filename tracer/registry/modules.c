@@ -25,7 +25,7 @@ static atomic_uint pins;
 /* The loaded module of each CUfunction or CUkernel in each context, where it has been looked up.
  * The generation advances when that is cleared. */
 static struct kt_map by_function;
-static _Atomic uint64_t generation;
+static uint64_t generation;
 
 /* This lock is held across driver calls, so that no thread sees a module that is half paired. */
 static pthread_mutex_t pairing_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -318,11 +318,6 @@ struct kt_module *kt_modules_of_function(CUfunction handle)
         entry->pointer = module;
     pthread_mutex_unlock(&lock);
     return module;
-}
-
-uint64_t kt_modules_generation(void)
-{
-    return generation;
 }
 
 /* Where a call that may load a cubin has its parameters. */

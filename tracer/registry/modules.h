@@ -43,8 +43,6 @@ void kt_modules_forget_functions(void);
 void kt_modules_begin_call(void);
 /* Loads a CUfunction or CUkernel in the current context, and returns its module or NULL. */
 struct kt_module *kt_modules_of_function(CUfunction handle);
-/* Returns a number that stays the same for as long as each handle keeps its module. */
-uint64_t kt_modules_generation(void);
 
 /* While modules are pinned, an unloaded one is not freed, so a capture can keep using it. Pins
  * nest. */
