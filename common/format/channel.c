@@ -5,7 +5,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PREFETCHED 2048 /* bytes; most launches send less, even in a recording */
+#define LINE 64
+#define PREFETCH_DISTANCE (8 * KT_KIB)
+/* A core has only some sixteen loads under way, and a prefetch beyond those stalls it. */
+#define PREFETCH_BURST (8 * LINE)
 
 int kt_channel_init(struct kt_channel *channel, uint64_t pool_size)
 {
@@ -45,12 +48,13 @@ void *kt_channel_reserve(struct kt_channel *channel, enum kt_record_type type, s
 {
     uint64_t head = atomic_load_explicit(&channel->head, memory_order_relaxed);
     uint64_t span = kt_record_span(size), to_end = KT_RING_SIZE - head % KT_RING_SIZE;
-    uint64_t padding = span > to_end ? to_end : 0; /* a record never wraps */
-    if (head + padding + span - channel->known_tail > KT_RING_SIZE)
+    uint64_t padding = KT_UNLIKELY(span > to_end) ? to_end : 0; /* a record never wraps */
+    if (KT_UNLIKELY(head + padding + span - channel->known_tail > KT_RING_SIZE)) {
         channel->known_tail = atomic_load_explicit(&channel->tail, memory_order_acquire);
-    if (head + padding + span - channel->known_tail > KT_RING_SIZE)
-        return NULL;
-    if (padding) {
+        if (head + padding + span - channel->known_tail > KT_RING_SIZE)
+            return NULL;
+    }
+    if (KT_UNLIKELY(padding)) {
         *record_at(channel, head) =
             (struct kt_record){ KT_RECORD_PADDING, (uint32_t)(padding - sizeof(struct kt_record)) };
         head += padding;
@@ -68,10 +72,15 @@ void kt_channel_commit(struct kt_channel *channel, size_t size)
     uint64_t end = head + kt_record_span(size);
     atomic_store_explicit(&channel->head, end, memory_order_release);
     /* The ring is larger than a core's cache, so without prefetching the next launch would stall on
-     * cache misses. Earlier records have asked for the lines before this one. */
-    for (uint64_t line = kt_max(head + PREFETCHED, end) / 64; line < (end + PREFETCHED) / 64;
-         line++)
-        __builtin_prefetch(record_at(channel, line * 64), 1);
+     * cache misses. What a large record has used up is made good by the records after it. */
+    uint64_t first = kt_max(channel->prefetched, kt_round_up(end, PREFETCH_BURST));
+    if (first < end + PREFETCH_DISTANCE) {
+        const char *lines = (const char *)record_at(channel, first);
+#pragma GCC unroll 8
+        for (size_t offset = 0; offset < PREFETCH_BURST; offset += LINE)
+            __builtin_prefetch(lines + offset, 1);
+        channel->prefetched = first + PREFETCH_BURST;
+    }
 }
 
 const struct kt_record *kt_channel_peek(struct kt_channel *channel)

@@ -9,6 +9,10 @@
 #include <string.h>
 
 #define KT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+/* The compiler moves the other branch out of the way of the expected one. */
+#define KT_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define KT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #define KT_KIB ((uint64_t)1 << 10)
 #define KT_MIB ((uint64_t)1 << 20)
 #define KT_GIB ((uint64_t)1 << 30)

@@ -63,10 +63,11 @@ static int register_at_exit(void *unused)
 /* The main thread is the one that ends the interpreter, so its own frames are always safe. */
 bool kt_python_exit_hold(const struct kt_python_layout *python, bool is_main_thread)
 {
+    if (is_main_thread)
+        return !python->is_finalizing() && python->this_thread();
     readers++;
-    bool may_read =
-        !python->is_finalizing() && (is_main_thread || !closed) && python->this_thread();
-    if (may_read && !is_main_thread && !atomic_exchange(&requested, true) &&
+    bool may_read = !python->is_finalizing() && !closed && python->this_thread();
+    if (may_read && !requested && !atomic_exchange(&requested, true) &&
         api.Py_AddPendingCall(register_at_exit, NULL) < 0) {
         requested = false;
         may_read = false;
@@ -78,7 +79,8 @@ bool kt_python_exit_hold(const struct kt_python_layout *python, bool is_main_thr
     return may_read;
 }
 
-void kt_python_exit_release(void)
+void kt_python_exit_release(bool is_main_thread)
 {
-    readers--;
+    if (!is_main_thread)
+        readers--;
 }

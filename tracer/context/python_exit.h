@@ -13,6 +13,6 @@
 bool kt_python_exit_start(void);
 /* Returns whether the thread may read its frames, and must then call kt_python_exit_release(). */
 bool kt_python_exit_hold(const struct kt_python_layout *python, bool is_main_thread);
-void kt_python_exit_release(void);
+void kt_python_exit_release(bool is_main_thread);
 
 #endif

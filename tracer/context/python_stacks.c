@@ -161,7 +161,8 @@ kt_python_stacks_read(struct kt_python_stack base, const void *outside, struct k
     if (!thread)
         thread = kt_thread_id();
     base.source = 0;
-    if (!kt_python_exit_hold(&python, thread == kt_tracer.pid))
+    bool is_main_thread = thread == kt_tracer.pid;
+    if (!kt_python_exit_hold(&python, is_main_thread))
         return base;
     struct kt_python_memo now = { .innermost = kt_python_innermost(&python) };
     if (memo && now.innermost)
@@ -169,7 +170,7 @@ kt_python_stacks_read(struct kt_python_stack base, const void *outside, struct k
     bool is_same =
         memo && now.innermost && memcmp(memo, &now, offsetof(struct kt_python_memo, stack)) == 0;
     now.stack = is_same ? memo->stack : find_stack(base, now.innermost, outside);
-    kt_python_exit_release();
+    kt_python_exit_release(is_main_thread);
     if (memo)
         *memo = now;
     return now.stack;

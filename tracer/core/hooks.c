@@ -2,17 +2,23 @@
 
 #include <string.h>
 
+__attribute__((noinline)) static uint64_t narrow_number(const void *place, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, place, size);
+    return value;
+}
+
 uint64_t kt_call_number(const struct kt_api_call *call, struct kt_call_param param)
 {
     if (!param.size)
         return 0;
     const char *place = (const char *)call->parameters + param.offset;
-    uint64_t value = 0;
+    uint64_t value;
     /* Most parameters have this size, whose copy needs no call. */
-    if (param.size == sizeof(value))
-        memcpy(&value, place, sizeof(value));
-    else
-        memcpy(&value, place, param.size);
+    if (KT_UNLIKELY(param.size != sizeof(value)))
+        return narrow_number(place, param.size);
+    memcpy(&value, place, sizeof(value));
     return value;
 }
 

@@ -48,6 +48,8 @@ struct kt_hook {
     unsigned flags;
     void (*enter)(struct kt_api_call *call);
     void (*exit)(struct kt_api_call *call);
+    /* Runs at the exit too, but only if `enter` has left a state. */
+    void (*finish)(struct kt_api_call *call);
     /* Runs at the entry of this call when ktrace itself makes it. */
     void (*nested)(const void *parameters);
     struct kt_call_param stream;

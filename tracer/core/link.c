@@ -215,7 +215,7 @@ int kt_link_await_block(unsigned requests, struct kt_error *err)
 void kt_link_lock(void)
 {
     /* A signal handler may have interrupted a half-written record, and no other can follow that. */
-    if (!kt_lock(KT_LOCK_LINK))
+    if (KT_UNLIKELY(!kt_lock(KT_LOCK_LINK)))
         closed = true;
 }
 

@@ -59,7 +59,7 @@ static void release(struct lock *lock)
 /* The fences keep the depth true for a signal handler, for as long as the lock is held. */
 bool kt_lock(enum kt_lock lock)
 {
-    if (kt_this_thread()->lock_depths[lock]++)
+    if (KT_UNLIKELY(kt_this_thread()->lock_depths[lock]++))
         return false;
     atomic_signal_fence(memory_order_seq_cst);
     if (!try_lock(&locks[lock]))
@@ -70,7 +70,7 @@ bool kt_lock(enum kt_lock lock)
 void kt_unlock(enum kt_lock lock)
 {
     volatile int *depth = &kt_this_thread()->lock_depths[lock];
-    if (*depth == 1)
+    if (KT_LIKELY(*depth == 1))
         release(&locks[lock]);
     atomic_signal_fence(memory_order_seq_cst);
     --*depth;

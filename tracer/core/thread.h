@@ -4,7 +4,9 @@
  * The driver evicts ktrace's code from the CPU's caches between launches, so the launch path must
  * be compact. Its entry points are marked KT_HOT, which inlines every function that they call
  * except those marked KT_RARE or KT_APART. Link-time optimisation extends that across files. The
- * variables that it reads are marked KT_HOT_DATA, which puts them side by side. */
+ * variables that it reads are marked KT_HOT_DATA, which puts them side by side. The CPU forgets its
+ * branches too, and then assumes that none is taken, so KT_LIKELY and KT_UNLIKELY keep the path of
+ * a plain trace straight. */
 #ifndef KT_THREAD_H
 #define KT_THREAD_H
 
@@ -16,8 +18,6 @@
 #define KT_RARE __attribute__((cold, noinline))
 /* Stays out of a KT_HOT caller too, but is compiled for speed, since some runs call it often. */
 #define KT_APART __attribute__((noinline))
-/* The compiler moves the other branch out of the way of this one. */
-#define KT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 struct kt_thread {
     /* The driver call in progress, for trace/dispatch.c. */

@@ -145,7 +145,7 @@ struct kt_kernel *kt_kernels_find(CUfunction handle, CUcontext context)
 {
     struct kt_cached_kernel *known = cached(handle);
     unsigned now = generation;
-    if (known->handle == handle && known->context == context && known->generation == now)
+    if (KT_LIKELY(known->handle == handle && known->context == context && known->generation == now))
         return known->kernel;
     struct kt_kernel *kernel = look_up(handle, context);
     if (kernel && kernel->described)
@@ -195,27 +195,41 @@ static void copy_argument(unsigned char *to, const void *from, size_t size)
         memcpy(to, from, size);
 }
 
-void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra,
-                    unsigned char *bytes)
+/* Returns the buffer in which `extra` has all the arguments, or NULL. */
+static const unsigned char *buffer_in(void **extra, size_t *size)
 {
     const unsigned char *buffer = NULL;
-    size_t buffer_size = 0;
-    if (!kernel->argument_size)
-        return;
-    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
         if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
             buffer = extra[1];
         else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1])
-            buffer_size = *(const size_t *)extra[1];
+            *size = *(const size_t *)extra[1];
     }
-    memset(bytes, 0, kernel->argument_size);
+    return buffer;
+}
+
+/* Arguments can have kilobytes, so only what lies between them is cleared. */
+void kt_kernel_pack(const struct kt_kernel *kernel, void **parameters, void **extra,
+                    unsigned char *bytes)
+{
+    size_t buffer_size = 0, end = 0;
+    const unsigned char *buffer = KT_UNLIKELY(extra) ? buffer_in(extra, &buffer_size) : NULL;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        struct kt_parameter p = kernel->parameters[i];
-        if (parameters && parameters[i])
-            copy_argument(bytes + p.offset, parameters[i], p.size);
-        else if (buffer && p.offset < buffer_size)
-            memcpy(bytes + p.offset, buffer + p.offset, kt_min(p.size, buffer_size - p.offset));
+        size_t offset = kernel->parameters[i].offset, size = kernel->parameters[i].size;
+        const void *value = KT_LIKELY(parameters) ? parameters[i] : NULL;
+        if (KT_UNLIKELY(!value)) {
+            if (!buffer || offset >= buffer_size)
+                continue;
+            value = buffer + offset;
+            size = kt_min(size, buffer_size - offset);
+        }
+        if (KT_UNLIKELY(end < offset))
+            memset(bytes + end, 0, offset - end);
+        copy_argument(bytes + offset, value, size);
+        end = kt_max(end, offset + size);
     }
+    if (KT_UNLIKELY(end < kernel->argument_size))
+        memset(bytes + end, 0, kernel->argument_size - end);
 }
 
 void kt_kernels_each_name(void (*visit)(const struct kt_kernel_name_entry *entry, void *opaque),

@@ -59,7 +59,7 @@ uint32_t kt_streams_id(CUcontext context, CUstream stream)
 uint32_t kt_streams_device(CUcontext context, uint32_t context_id)
 {
     struct kt_cached_device *last = &kt_this_thread()->device;
-    if (context && (last->context != context || last->context_id != context_id)) {
+    if (KT_UNLIKELY(last->context != context || last->context_id != context_id) && context) {
         last->context = context;
         last->context_id = context_id;
         kt_cupti.cuptiGetDeviceId(context, &last->device);

@@ -29,8 +29,8 @@ KT_RARE static void meet_thread(struct kt_thread *thread)
 /* Under --no-context, the many waits of a framework get no stack. */
 static bool wants_stack_at_entry(const struct kt_hook *hook)
 {
-    return (hook->flags & KT_HOOK_BLOCKS) ||
-           ((hook->flags & KT_HOOK_WAITS) && kt_tracer.reads_python);
+    return KT_UNLIKELY(hook->flags & (KT_HOOK_BLOCKS | KT_HOOK_WAITS)) &&
+           ((hook->flags & KT_HOOK_BLOCKS) || kt_tracer.reads_python);
 }
 
 void kt_call_begin_row(struct kt_api_call *call)
@@ -51,7 +51,7 @@ void kt_call_begin_row(struct kt_api_call *call)
 bool kt_call_begin_work(struct kt_api_call *call, CUstream stream)
 {
     kt_this_thread()->work_count++;
-    if (kt_any_stream_is_capturing() && kt_stream_is_capturing(stream))
+    if (KT_UNLIKELY(kt_any_stream_is_capturing()) && kt_stream_is_capturing(stream))
         return false;
     call->row.stream = kt_streams_id(call->context, stream);
     kt_call_begin_row(call);
@@ -84,7 +84,7 @@ void kt_call_put_event(struct kt_api_call *call, struct kt_event_row *event)
     event->stack = call->stack;
     event->after_launch = kt_link_last_launch_id();
     kt_link_put(KT_RECORD_EVENT, event, sizeof(*event));
-    if (kt_tracer.prepared)
+    if (KT_UNLIKELY(kt_tracer.prepared))
         note_overlaps(call, event);
 }
 
@@ -111,12 +111,13 @@ KT_RARE static void send_site(const struct kt_api_call *call)
 
 void kt_call_send_return(struct kt_api_call *call)
 {
-    if (!call->awaits_return)
+    if (KT_UNLIKELY(!call->awaits_return))
         return;
     struct kt_return_record record = { kt_quick_clock(), call->row.correlation,
                                        (int32_t)call->result };
     kt_link_send(KT_RECORD_RETURN, &record, sizeof(record));
     call->awaits_return = false;
-    if ((call->hook->flags & KT_HOOK_MAY_BLOCK) && record.time - call->row.call_start >= SLOW_CALL)
+    if (KT_UNLIKELY(call->hook->flags & KT_HOOK_MAY_BLOCK) &&
+        record.time - call->row.call_start >= SLOW_CALL)
         send_site(call);
 }

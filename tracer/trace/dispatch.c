@@ -65,9 +65,9 @@ static void enter_call(struct kt_thread *thread, const struct kt_hook *hook,
     call->stack = 0;
     call->adds_node = call->awaits_return = call->in_gate = false;
     call->state = NULL;
-    if (kt_tracer.prepared)
+    if (KT_UNLIKELY(kt_tracer.prepared))
         enter_prepared(thread);
-    if (hook->enter)
+    if (KT_LIKELY(hook->enter))
         hook->enter(call);
 }
 
@@ -76,29 +76,31 @@ static void exit_call(struct kt_thread *thread, const CUpti_CallbackData *data)
     struct kt_api_call *call = &thread->call;
     call->parameters = data->functionParams;
     call->result = *(const CUresult *)data->functionReturnValue;
-    if (call->hook->exit)
+    if (KT_UNLIKELY(call->hook->exit))
         call->hook->exit(call);
+    if (KT_UNLIKELY(call->state && call->hook->finish))
+        call->hook->finish(call);
     kt_call_send_return(call);
     call->hook = NULL;
-    if (kt_tracer.prepared)
+    if (KT_UNLIKELY(kt_tracer.prepared))
         exit_prepared(thread);
 }
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
     /* Unless CUPTI is shared, callbacks that another library enables arrive here too. */
-    if (id >= KT_COUNT(hooks_by_id) || !hooks_by_id[id])
+    if (KT_UNLIKELY(id >= KT_COUNT(hooks_by_id) || !hooks_by_id[id]))
         return;
     struct kt_thread *thread = kt_this_thread();
     if (data->callbackSite == CUPTI_API_ENTER) {
-        if (++thread->depth == 1 && kt_tracer.active)
+        if (KT_LIKELY(++thread->depth == 1 && kt_tracer.active))
             enter_call(thread, hooks_by_id[id], data);
         else if (thread->depth > 1 && hooks_by_id[id]->nested)
             hooks_by_id[id]->nested(data->functionParams);
-    } else if (thread->depth) {
-        if (thread->depth == 1 && thread->call.hook)
+    } else if (KT_LIKELY(thread->depth)) {
+        if (KT_LIKELY(thread->depth == 1 && thread->call.hook))
             exit_call(thread, data);
-        if (--thread->depth == 0 && kt_tracer.exiting)
+        if (KT_LIKELY(--thread->depth == 0) && kt_tracer.exiting)
             hold_at_exit();
     }
 }
@@ -124,7 +126,7 @@ KT_HOT static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domai
 {
     int saved_errno = errno;
     (void)unused;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    if (KT_LIKELY(domain == CUPTI_CB_DOMAIN_DRIVER_API))
         on_driver_call(id, data);
     else if (kt_tracer.active && domain == CUPTI_CB_DOMAIN_RESOURCE)
         on_resource(id, data);

@@ -36,7 +36,7 @@ static void fill_row(struct kt_launch_row *row, const struct kt_api_call *call,
     row->block[2] = config->blockDimZ;
     memset(row->cluster, 0, sizeof(row->cluster));
     row->shared_bytes = config->sharedMemBytes;
-    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
+    for (unsigned i = 0; KT_UNLIKELY(i < config->numAttrs) && config->attrs; i++)
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
             row->cluster[0] = config->attrs[i].value.clusterDim.x;
             row->cluster[1] = config->attrs[i].value.clusterDim.y;
@@ -73,7 +73,7 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
 {
     struct kt_kernel *kernel = launch->kernel;
     launch->id = kt_link_next_launch_id();
-    if (!kernel) {
+    if (KT_UNLIKELY(!kernel)) {
         kt_link_count_dropped(1);
         return false;
     }
@@ -98,7 +98,7 @@ bool kt_launch_record(struct kt_api_call *call, struct kt_launch *launch)
 
 KT_RARE static void add_node(struct kt_api_call *call, struct kt_launch *launch)
 {
-    if (call->hook->exit)
+    if (call->hook->finish)
         kt_recorded_launches_begin(call, launch);
 }
 
@@ -110,7 +110,7 @@ KT_HOT static bool trace(struct kt_api_call *call, struct kt_launch *launch)
         add_node(call, launch);
         return false;
     }
-    if (kt_tracer.locates_launches)
+    if (KT_UNLIKELY(kt_tracer.locates_launches))
         kt_stacks_locate_launch(call, launch);
     launch->kernel = kt_kernels_find(launch->handle, call->context);
     kt_link_lock();
@@ -126,7 +126,7 @@ KT_HOT KT_APART static void begin_selected(struct kt_api_call *call, struct kt_l
     kt_launch_tensors_release(launch->tensors);
 }
 
-KT_HOT KT_APART static void end_launch(struct kt_api_call *call)
+KT_HOT static void end_launch(struct kt_api_call *call)
 {
     if (call->adds_node) {
         kt_recorded_launches_end(call);
@@ -134,12 +134,6 @@ KT_HOT KT_APART static void end_launch(struct kt_api_call *call)
     }
     kt_call_send_return(call);
     kt_modes_end_launch(call->state, call->result);
-}
-
-__attribute__((hot)) static void exit_launch(struct kt_api_call *call)
-{
-    if (call->state)
-        end_launch(call);
 }
 
 /* The parameter structs of several calls have the same member names for a launch's shape. */
@@ -164,7 +158,7 @@ static inline void enter_launch(struct kt_api_call *call, struct kt_launch *laun
     launch->origin = (struct kt_launch_origin){ 0 };
     launch->is_passenger = launch->is_at_place = false;
     launch->tensors = NULL;
-    if (trace(call, launch))
+    if (KT_UNLIKELY(trace(call, launch)))
         begin_selected(call, launch);
 }
 
@@ -243,10 +237,10 @@ static void enter_legacy(struct kt_api_call *call)
     .grid_height = KT_PARAM(cuLaunchGrid_params, grid_height)
 
 static const struct kt_hook hooks[] = {
-    KT_HOOKS(cuLaunchKernel, _ptsz, KT_HOOK_GATED, .enter = enter_plain, .exit = exit_launch),
-    KT_HOOKS(cuLaunchKernelEx, _ptsz, KT_HOOK_GATED, .enter = enter_extended, .exit = exit_launch),
+    KT_HOOKS(cuLaunchKernel, _ptsz, KT_HOOK_GATED, .enter = enter_plain, .finish = end_launch),
+    KT_HOOKS(cuLaunchKernelEx, _ptsz, KT_HOOK_GATED, .enter = enter_extended, .finish = end_launch),
     KT_HOOKS(cuLaunchCooperativeKernel, _ptsz, KT_HOOK_GATED, .enter = enter_cooperative,
-             .exit = exit_launch),
+             .finish = end_launch),
     KT_HOOK(cuLaunchCooperativeKernelMultiDevice, .flags = KT_HOOK_GATED,
             .enter = enter_multi_device),
     KT_HOOK(cuLaunch, LEGACY()),

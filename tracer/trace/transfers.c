@@ -66,16 +66,10 @@ KT_HOT KT_APART static void record(struct kt_api_call *call, enum kt_operation_k
     call->state = pending;
 }
 
-KT_APART static void end_recorded(struct kt_api_call *call)
+KT_HOT static void end_recorded(struct kt_api_call *call)
 {
     kt_call_send_return(call);
     kt_record_transfers_end(call->state, call->result);
-}
-
-KT_HOT static void exit_transfer(struct kt_api_call *call)
-{
-    if (call->state)
-        end_recorded(call);
 }
 
 static struct kt_transfer linear(uint64_t address, uint64_t source, uint64_t bytes)
@@ -95,7 +89,7 @@ KT_HOT static void enter_linear(struct kt_api_call *call)
                                   .source = kt_call_number(call, details->source),
                                   .bytes = width * rows,
                                   .value = kt_call_number(call, details->pattern) };
-    if (!send(call, event))
+    if (KT_LIKELY(!send(call, event)))
         return;
     if (details->has_array)
         refuse_array();
@@ -277,14 +271,14 @@ static void enter_3d_batch(struct kt_api_call *call)
     BLOCKING(blocking, __VA_ARGS__), ASYNC(async, 0, __VA_ARGS__)
 
 #define COPY(type, to, from, ...)                                                                  \
-    .enter = enter_linear, .exit = exit_transfer,                                                  \
+    .enter = enter_linear, .finish = end_recorded,                                                 \
     KT_DETAILS(linear_call, .kind = KT_EVENT_COPY, .element_size = 1,                              \
                .destination = KT_PARAM(type##_params, to),                                         \
                .source = KT_PARAM(type##_params, from),                                            \
                .count = KT_PARAM(type##_params, ByteCount), __VA_ARGS__)
 #define ARRAY_COPY(type, to, from) COPY(type, to, from, .has_array = true)
 #define SET(type, bytes, value, width, ...)                                                        \
-    .enter = enter_linear, .exit = exit_transfer,                                                  \
+    .enter = enter_linear, .finish = end_recorded,                                                 \
     KT_DETAILS(linear_call, .kind = KT_EVENT_MEMSET, .element_size = (bytes),                      \
                .destination = KT_PARAM(type##_params, dstDevice),                                  \
                .pattern = KT_PARAM(type##_params, value), .count = KT_PARAM(type##_params, width), \
@@ -293,11 +287,11 @@ static void enter_3d_batch(struct kt_api_call *call)
     SET(type, bytes, value, Width, .height = KT_PARAM(type##_params, Height),                      \
         .pitch = KT_PARAM(type##_params, dstPitch))
 #define SHAPED(type, handler)                                                                      \
-    .enter = (handler), .exit = exit_transfer,                                                     \
+    .enter = (handler), .finish = end_recorded,                                                    \
     KT_DETAILS(shaped_call, .copy = KT_PARAM(type##_params, pCopy))
 #define MEMBER(type, member) KT_PARAM(struct kt_##type##_params, member)
 #define BATCH(stream_member)                                                                       \
-    .enter = enter_batch, .exit = exit_transfer, .stream = MEMBER(copy_batch, stream_member),      \
+    .enter = enter_batch, .finish = end_recorded, .stream = MEMBER(copy_batch, stream_member),     \
     KT_DETAILS(batch_call, .destinations = MEMBER(copy_batch, destinations),                       \
                .sources = MEMBER(copy_batch, sources), .sizes = MEMBER(copy_batch, sizes),         \
                .count = MEMBER(copy_batch, count))

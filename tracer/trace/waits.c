@@ -31,7 +31,7 @@ KT_HOT static void enter_wait(struct kt_api_call *call)
     struct kt_event_row event = { .kind = details->kind,
                                   .address = kt_call_number(call, details->address),
                                   .value = kt_call_number(call, details->value) };
-    if (!call->hook->stream.size)
+    if (KT_UNLIKELY(!call->hook->stream.size))
         kt_call_begin_row(call);
     else if (!kt_call_begin_work(call, kt_call_own_stream(call)))
         return;
