@@ -33,7 +33,7 @@ struct kt_channel {
     /* Written by the library. */
     alignas(64) atomic_uint_fast64_t head;
     uint64_t known_tail; /* a copy of `tail`, so few records touch the recorder's cache line */
-    uint64_t prefetched; /* the ring is in the writer's cache up to this position */
+    uint64_t prefetched; /* the position up to which the writer has prefetched the ring */
     atomic_uint_fast64_t dropped;
     atomic_uint ending; /* an enum kt_ending; once it is set, no record follows */
 

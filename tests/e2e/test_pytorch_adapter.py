@@ -67,6 +67,16 @@ app["model"].layers[1](between).backward(app["allocate"]().fill_(1).view(4, 8))"
     ]
 
 
+def test_a_pass_from_a_leaf_has_no_line_of_the_pass_before(kt):
+    kt.share_adapters()
+    script = """
+app["x"].register_hook(app["launch"])
+app["x"].backward(app["allocate"]().fill_(1).view(4, 8))"""
+    kt.record(after_app(kt, "eager", script))
+    where = kt.json("ls", "run")[-1]["where"]
+    assert (where["file"], where["module"], where["backward"]) == ("<string>", None, True)
+
+
 def test_compiled_launches_have_their_lines_even_from_a_warm_cache(kt):
     kt.share_adapters()
     places, _ = record(kt, "compiled")

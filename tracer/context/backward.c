@@ -21,6 +21,7 @@ static struct node {
  * work for, so this is all zeros once several have run at a time. */
 static struct kt_forward_place caller;
 static atomic_uint passes;
+static unsigned passes_begun;
 
 static bool is_autograd_thread(struct kt_scope_stack *stack)
 {
@@ -40,6 +41,7 @@ void kt_backward_enter(struct kt_scope_stack *stack)
     stack->backward_modules = stack->modules.count;
     kt_link_lock();
     caller = passes++ ? (struct kt_forward_place){ 0 } : here;
+    passes_begun++;
     kt_link_unlock();
 }
 
@@ -132,15 +134,19 @@ void kt_backward_note_nodes(struct kt_scope_stack *stack, uint64_t thread, uint6
 
 void kt_backward_run_node(struct kt_scope_stack *stack, uint64_t thread, uint64_t node)
 {
+    kt_link_lock();
+    /* A pass from a leaf begins with work that belongs to no node. */
+    if (stack->latest_pass != passes_begun)
+        stack->latest_node = (struct kt_forward_place){ 0 };
+    stack->latest_pass = passes_begun;
     if (node != UINT64_MAX) {
-        kt_link_lock();
         const struct node *known = nodes ? slot_of(thread, node) : NULL;
         if (known)
             __builtin_prefetch(slot_of(thread, node - NODES_AHEAD));
         stack->latest_node =
             known && holds(known, thread, node) ? known->place : (struct kt_forward_place){ 0 };
-        kt_link_unlock();
     }
+    kt_link_unlock();
     if (stack->operators.count)
         stack->operators.items[stack->operators.count - 1].forward = stack->latest_node;
 }

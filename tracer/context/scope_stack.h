@@ -40,6 +40,7 @@ struct kt_scope_stack {
     const void *backward_frame; /* the Python frame that called for the outermost */
     size_t backward_modules;    /* how many modules it was inside then */
     struct kt_forward_place latest_node;
+    unsigned latest_pass;       /* how many passes had begun when that node ran */
     struct kt_python_memo memo; /* since the outermost operator began */
     enum { KT_THREAD_UNASKED, KT_THREAD_AUTOGRAD, KT_THREAD_OTHER } kind;
 };

@@ -79,8 +79,7 @@ static int open_own_run(struct kt_error *err)
     struct kt_job job = kt_job_of(channel->pid);
     if (kt_run_claim(&options, &job, channel->run, err) < 0 ||
         kt_process_folder_open(&own, channel->run, kt_options_want_timing(&options), options.keep,
-                               err) < 0 ||
-        kt_run_note_supervisor(own.path, err) < 0)
+                               err) < 0)
         return -1;
     kt_process_folder_take_captures(&own);
     kt_recorder.keeps_snapshot = options.on_fault;
