@@ -67,7 +67,7 @@ static void finish(enum kt_ending ending)
     if (getpid() != kt_tracer.pid || !atomic_exchange(&kt_tracer.active, false))
         return;
     struct kt_link_totals totals;
-    /* Under `ktrace run` the summary is left to that command, which prints one for all processes.
+    /* Under `ktrace run` the summary is left to that command, which prints one for its processes.
      */
     if (!kt_link_close(ending, &totals) || getenv(KT_SUPERVISED_VARIABLE) || !totals.launches ||
         kt_tracer.standby)

@@ -28,8 +28,9 @@ void kt_run_set_privacy(bool share);
 bool kt_run_is_process(const char *folder);
 /* Under a launcher each rank may have a `ktrace run` of its own, and all share one run. That
  * command may start a further launcher, so a process's rank does not tell which command it belongs
- * to. The recorder therefore notes it. A process with no such note belongs to every command. */
+ * to. The recorder notes that with this function. */
 int kt_run_note_supervisor(const char *process_folder, struct kt_error *err);
+/* Returns false if the calling command has a rank, and the process was noted as another rank's. */
 bool kt_run_is_own_process(const char *folder);
 bool kt_run_has_captures(const char *process_folder);
 /* Adds the names of the process folders, in natural order. Those that have lost their trace count

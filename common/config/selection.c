@@ -253,7 +253,7 @@ static void report_exclusion(const struct kt_options *options,
 }
 
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
-                       size_t count, uint64_t captures, bool found, bool checked)
+                       size_t count, uint64_t captures, bool found, bool checked, const char *scope)
 {
     struct launch_counts counts = count_launches(options, kernels, count);
     struct kt_error explanation;
@@ -264,12 +264,13 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
     if (kt_options_watch(options) == KT_WATCH_DIGESTS && counts.most) {
         if (outside_part_or_rank) {
             explain_part_or_rank(options, &explanation);
-            kt_log("warning: nothing was digested: %s", explanation.message);
+            kt_log("warning: nothing was digested%s: %s", scope, explanation.message);
         }
         return;
     }
     if (!captures && found) {
-        kt_log("warning: nothing was captured: the launch that was found could not be saved");
+        kt_log("warning: nothing was captured%s: the launch that was found could not be saved",
+               scope);
     } else if (!captures) {
         /* Watching that finds nothing is an all-clear, unless its selection was a mistake. */
         bool reached = kt_options_watch(options) && counts.most &&
@@ -279,7 +280,8 @@ void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_
             explain_part_or_rank(options, &explanation);
         else
             kt_selection_explain(options, kernels, count, &explanation);
-        kt_log("%s: nothing was captured: %s", all_clear ? "note" : "warning", explanation.message);
+        kt_log("%s: nothing was captured%s: %s", all_clear ? "note" : "warning", scope,
+               explanation.message);
     } else if ((!options->count || captures < options->count) &&
                explain_unreached(options, kernels, count, &explanation)) {
         kt_log("warning: part of the selection never came: %s", explanation.message);

@@ -32,8 +32,9 @@ void kt_selection_explain(const struct kt_options *options, const struct kt_kern
 
 /* Warns of a selection that captured nothing, or of a list that names a launch that never came, and
  * says what --exclude left out. `found` is whether watching found a launch, and `checked` whether
- * it checked any. */
+ * it checked any. `scope` follows "nothing was captured", and may be empty. */
 void kt_selection_warn(const struct kt_options *options, const struct kt_kernel_tally *kernels,
-                       size_t count, uint64_t captures, bool found, bool checked);
+                       size_t count, uint64_t captures, bool found, bool checked,
+                       const char *scope);
 
 #endif

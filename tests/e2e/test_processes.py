@@ -185,6 +185,14 @@ def test_a_command_of_a_job_suggests_its_own_capture_and_leaves_other_ranks_to_o
 
 
 @pytest.mark.standin_only
+def test_a_command_of_a_job_does_not_speak_for_the_others(kt):
+    kt.allow_warnings("nothing was captured by this command: no kernel matched")
+    node_of_job(kt, 0, "0", "steps", "-k", "scale")
+    assert "captured by this command" in node_of_job(kt, 1, "1", "chain 3", "-k", "scale")
+    assert "recorded by this command" in node_of_job(kt, 2, "", "steps", "-k", "scale")
+
+
+@pytest.mark.standin_only
 def test_a_rank_with_no_selector_is_traced_with_a_warning(kt):
     kt.allow_warnings("--rank selects nothing by itself")
     assert "--rank selects nothing by itself" in kt.record("steps", "--rank", "0").stderr

@@ -20,7 +20,7 @@ struct totals {
     bool found;   /* watching found a launch */
     bool checked; /* watching checked a launch */
     bool has_selected_rank;
-    bool has_other_rank; /* than this command, which has then started a launcher */
+    bool has_other_rank; /* a process's rank is not this command's */
     struct kt_tallies kernels;
     struct kt_map names; /* by a hash of the mangled name: the kt_name that the tallies borrow */
 };
@@ -102,9 +102,14 @@ static void suggest_capture(const struct totals *totals, char **command)
 }
 
 /* Under a launcher, the commands of other ranks may record into the run too. */
-static bool is_whole_run(void)
+static bool may_share_run(void)
 {
-    return kt_job_rank() < 0;
+    return kt_job_rank() >= 0;
+}
+
+static const char *scope(void)
+{
+    return may_share_run() ? " by this command" : "";
 }
 
 static void suggest_reading(const char *run, const struct kt_run_view *view,
@@ -113,11 +118,11 @@ static void suggest_reading(const char *run, const struct kt_run_view *view,
     const struct kt_process_view *process = view->items;
     while (!process->captures.count)
         process++;
-    bool is_alone = view->count == 1 && is_whole_run();
+    bool is_alone = view->count == 1 && !may_share_run();
     struct kt_target_text first = kt_launch_target(run, is_alone ? NULL : process->name,
                                                    kt_run_capture_id(process->captures.items[0]));
     kt_log("next: ktrace replay %s   (or show, or generate -o DIR)",
-           kt_shell_word(totals->captures == 1 && is_whole_run() ? run : first.text).text);
+           kt_shell_word(totals->captures == 1 && !may_share_run() ? run : first.text).text);
 }
 
 /* Of a job's commands, those with a selected rank judge the selection. Where each starts a further
@@ -146,7 +151,7 @@ static void warn_of_selection(const struct totals *t, const struct kt_options *o
         kt_log("--rank selects no process of this command");
     else if (!t->trimmed || !any_wanted || kt_options_watch(options))
         kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures + t->recordings,
-                          t->found, t->checked);
+                          t->found, t->checked, scope());
     else if (!t->captures && !t->recordings)
         kt_log(
             "warning: nothing was captured, and --keep has dropped launches that might tell why");
@@ -193,9 +198,13 @@ static void report(const char *run, const struct kt_run_view *view, const struct
         kt_log("next: ktrace why %s   (for what the check found)", kt_shell_word(run).text);
         return;
     }
+    if (t->recordings && !t->captures && !options->checkpoint && may_share_run()) {
+        kt_log("next: ktrace test %s", kt_shell_word(run).text);
+        return;
+    }
     if (t->recordings && !t->captures && !options->checkpoint) {
         kt_log("next: ktrace %s %s   (or show; RUN:ID is one launch of it, also for history)",
-               t->recordings == 1 && is_whole_run() ? "replay" : "test", kt_shell_word(run).text);
+               t->recordings == 1 ? "replay" : "test", kt_shell_word(run).text);
         return;
     }
     if (t->captures) {
@@ -224,9 +233,9 @@ void kt_run_summary(const char *run, const struct kt_options *options, char **co
             totals.unreadable++;
         }
     if (!view.count)
-        kt_log(
-            "no process loaded ktrace, so nothing was recorded: the application did not use CUDA, "
-            "or cleared its environment, or there is no GPU ('ktrace doctor' checks)");
+        kt_log("no process loaded ktrace, so nothing was recorded%s: the application did not use "
+               "CUDA, or cleared its environment, or there is no GPU ('ktrace doctor' checks)",
+               scope());
     else if (status < 0)
         kt_log("%s", err.message);
     else

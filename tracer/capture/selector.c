@@ -124,7 +124,7 @@ void kt_selector_warn(uint64_t captures, bool found, bool checked)
     kt_kernels_each_name(add_tally, &tallies);
     kt_link_lock();
     if (has_selection)
-        kt_selection_warn(&selection, tallies.items, tallies.count, captures, found, checked);
+        kt_selection_warn(&selection, tallies.items, tallies.count, captures, found, checked, "");
     kt_link_unlock();
     free(tallies.items);
 }

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "common/config/job.h"
+#include "common/config/run_folder.h"
+#include "common/format/run_layout.h"
 #include "common/util/files.h"
 #include "tracer/recorder/recorder.h"
 
@@ -59,8 +61,11 @@ int kt_process_folder_open(struct kt_process_folder *folder, const char *run, bo
     if (make_folder(folder, run, &process, err) < 0)
         return -1;
     folder->free_at_start = kt_recorder_free_space(folder->fd);
-    if (kt_tracing_start(folder->path, &process, keep, &folder->trace, err) == 0)
+    /* Readers list a folder once it has a journal, and must then know whose it is. */
+    if (kt_run_note_supervisor(folder->path, err) == 0 &&
+        kt_tracing_start(folder->path, &process, keep, &folder->trace, err) == 0)
         return 0;
+    unlinkat(folder->fd, KT_SUPERVISOR_FILE, 0);
     close(folder->fd);
     folder->fd = -1;
     rmdir(folder->path);
