@@ -198,13 +198,12 @@ static void report(const char *run, const struct kt_run_view *view, const struct
         kt_log("next: ktrace why %s   (for what the check found)", kt_shell_word(run).text);
         return;
     }
-    if (t->recordings && !t->captures && !options->checkpoint && may_share_run()) {
-        kt_log("next: ktrace test %s", kt_shell_word(run).text);
-        return;
-    }
     if (t->recordings && !t->captures && !options->checkpoint) {
-        kt_log("next: ktrace %s %s   (or show; RUN:ID is one launch of it, also for history)",
-               t->recordings == 1 ? "replay" : "test", kt_shell_word(run).text);
+        if (may_share_run())
+            kt_log("next: ktrace test %s", kt_shell_word(run).text);
+        else
+            kt_log("next: ktrace %s %s   (or show; RUN:ID is one launch of it, also for history)",
+                   t->recordings == 1 ? "replay" : "test", kt_shell_word(run).text);
         return;
     }
     if (t->captures) {
