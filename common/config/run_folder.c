@@ -58,13 +58,6 @@ bool kt_run_is_process(const char *folder)
     return has_entry(folder, KT_JOURNAL_FILE) || has_entry(folder, KT_TRACE_FILE);
 }
 
-static int write_line(FILE *out, const void *text, struct kt_error *unused)
-{
-    (void)unused;
-    fprintf(out, "%s\n", (const char *)text);
-    return 0;
-}
-
 int kt_run_note_supervisor(const char *process_folder, struct kt_error *err)
 {
     char path[PATH_MAX];
@@ -73,7 +66,7 @@ int kt_run_note_supervisor(const char *process_folder, struct kt_error *err)
         return 0;
     if (kt_path(path, err, "%s/" KT_SUPERVISOR_FILE, process_folder) < 0)
         return -1;
-    return kt_write_file(path, write_line, rank, err);
+    return kt_write_file(path, kt_write_bytes, &(struct kt_bytes){ rank, strlen(rank) }, err);
 }
 
 bool kt_run_is_own_process(const char *folder)

@@ -284,6 +284,14 @@ int kt_write_file(const char *path, kt_file_writer *write, const void *what, str
     return kt_atomic_file_end(&file, status, err);
 }
 
+int kt_write_bytes(FILE *out, const void *what, struct kt_error *err)
+{
+    const struct kt_bytes *bytes = what;
+    (void)err;
+    fwrite(bytes->data, 1, bytes->size, out);
+    return 0;
+}
+
 int kt_write_output(const char *path, kt_file_writer *write, const void *what, struct kt_error *err)
 {
     if (!strcmp(path, "/dev/stdout"))

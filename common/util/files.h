@@ -72,6 +72,13 @@ typedef int kt_file_writer(FILE *out, const void *what, struct kt_error *err);
 /* Writes a file atomically. This function checks the stream for errors, so `write` need not. */
 int kt_write_file(const char *path, kt_file_writer *write, const void *what, struct kt_error *err);
 
+struct kt_bytes {
+    const void *data;
+    size_t size;
+};
+/* The writer of a file that holds a struct kt_bytes as it is. */
+kt_file_writer kt_write_bytes;
+
 /* Returns whether a path names a pipe, a device, or an open descriptor such as /dev/stdout. */
 bool kt_is_stream(const char *path);
 /* Writes to a path that the user gave: straight into a stream, and else as kt_write_file() does. */

@@ -105,22 +105,14 @@ static struct kt_pathname in_scratch(const struct job *job, const char *name)
     return kt_path_absolute(job->scratch, name);
 }
 
-static int write_bytes(FILE *out, const void *what, struct kt_error *err)
-{
-    const struct kt_embedded *file = what;
-    (void)err;
-    fwrite(file->bytes, 1, file->size, out);
-    return 0;
-}
-
 static int write_inputs(const struct job *job, struct kt_error *err)
 {
-    struct kt_embedded recorded = { "recorded", (const unsigned char *)job->recorded.text,
-                                    job->recorded.size };
     for (const struct kt_embedded *file = kt_triton_files; file->name; file++)
-        if (kt_write_file(in_scratch(job, file->name).path, write_bytes, file, err) < 0)
+        if (kt_write_file(in_scratch(job, file->name).path, kt_write_bytes,
+                          &(struct kt_bytes){ file->bytes, file->size }, err) < 0)
             return -1;
-    return kt_write_file(in_scratch(job, recorded.name).path, write_bytes, &recorded, err);
+    return kt_write_file(in_scratch(job, "recorded").path, kt_write_bytes,
+                         &(struct kt_bytes){ job->recorded.text, job->recorded.size }, err);
 }
 
 /* Returns as kt_run_program() does. */

@@ -53,7 +53,6 @@ static const struct slot {
 struct content {
     const struct kt_project_plan *project;
     const char *text;
-    size_t size;
 };
 
 /* Consumes the conditions at the start of a template's line, and returns whether the line is
@@ -122,13 +121,6 @@ static int write_flattened(FILE *out, const void *what, struct kt_error *err)
     return 0;
 }
 
-static int write_bytes(FILE *out, const void *what, struct kt_error *err)
-{
-    (void)err;
-    fwrite(((const struct content *)what)->text, 1, ((const struct content *)what)->size, out);
-    return 0;
-}
-
 int kt_write_in(const char *folder, const char *name, kt_file_writer *write, const void *what,
                 struct kt_error *err)
 {
@@ -176,11 +168,11 @@ static int write_embedded(const struct kt_project_plan *project, const struct kt
     char name[PATH_MAX];
     if (!name_in_project(project, file, name))
         return 0;
-    return kt_write_in(folder, name,
-                       is_template(file)                      ? write_template
-                       : kt_ends_with(name, KT_CJSON_LIBRARY) ? write_bytes
-                                                              : write_flattened,
-                       &(struct content){ project, (const char *)file->bytes, file->size }, err);
+    if (kt_ends_with(name, KT_CJSON_LIBRARY))
+        return kt_write_in(folder, name, kt_write_bytes,
+                           &(struct kt_bytes){ file->bytes, file->size }, err);
+    return kt_write_in(folder, name, is_template(file) ? write_template : write_flattened,
+                       &(struct content){ project, (const char *)file->bytes }, err);
 }
 
 int kt_project_plan_mark_folder(const struct kt_project_plan *project, const char *folder,
@@ -218,8 +210,8 @@ static int write_source(const struct kt_project_plan *project, size_t index, con
         !cut && kt_read_file(project->unit.originals.items[index], KT_SOURCE_LIMIT, &whole, &size,
                              err) < 0
             ? -1
-            : kt_write_in(folder, kt_unit_project_path(&project->unit, path).path, write_bytes,
-                          &(struct content){ project, cut ? cut : whole, size }, err);
+            : kt_write_in(folder, kt_unit_project_path(&project->unit, path).path, kt_write_bytes,
+                          &(struct kt_bytes){ cut ? cut : whole, size }, err);
     free(whole);
     return status;
 }
