@@ -212,8 +212,8 @@ void describe_results(const at::RecordFunction &call, Tensors &tensors)
 }
 
 // The engine opens a scope around each node, its hooks and the work on its gradients, which is
-// reported as an operator. The node opens one of its own inside that, which would cost as much
-// again, and so is followed only in the passes that follow no operators.
+// reported as an operator. The node opens one of its own inside that. Each scope that is followed
+// has a cost, so the inner one is followed only in the passes that follow no operators.
 void enter_evaluation(const at::RecordFunction &call, const char *name)
 {
     api->enter_operator(&call, name, KT_OPERATOR_BACKWARD, UINT64_MAX, nullptr, 0);

@@ -4,9 +4,8 @@
  * The driver evicts ktrace's code from the CPU's caches between launches, so the launch path must
  * be compact. Its entry points are marked KT_HOT, which inlines every function that they call
  * except those marked KT_RARE or KT_APART. Link-time optimisation extends that across files. The
- * variables that it reads are marked KT_HOT_DATA, which puts them side by side. The CPU forgets its
- * branches too, and then assumes that none is taken, so KT_LIKELY and KT_UNLIKELY keep the path of
- * a plain trace straight. */
+ * variables that it reads are marked KT_HOT_DATA, which puts them side by side. KT_LIKELY and
+ * KT_UNLIKELY keep the path of a plain trace straight, so that it takes few cache lines. */
 #ifndef KT_THREAD_H
 #define KT_THREAD_H
 

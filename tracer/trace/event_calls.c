@@ -77,9 +77,9 @@ static void enter_wait(struct kt_api_call *call)
     kt_call_send_event(call, &row);
 }
 
-static void exit_wait(struct kt_api_call *call)
+static void finish_wait(struct kt_api_call *call)
 {
-    if (!call->state || kt_stream_is_capturing(call->state))
+    if (kt_stream_is_capturing(call->state))
         return;
     struct kt_event_row row = row_for_record(call, KT_EVENT_WAIT, UINT64_MAX);
     kt_call_send_event_at_exit(call, &row);
@@ -132,7 +132,7 @@ static const struct kt_hook hooks[] = {
     KT_HOOK(cuGreenCtxRecordEvent, .enter = enter_context_record, EVENT(cuGreenCtxRecordEvent)),
     KT_HOOK(cuEventDestroy_v2, .enter = forget_event, EVENT(cuEventDestroy_v2)),
     KT_HOOK(cuEventSynchronize, .enter = enter_synchronize, EVENT(cuEventSynchronize)),
-    KT_HOOKS(cuStreamWaitEvent, _ptsz, 0, .enter = enter_wait, .exit = exit_wait,
+    KT_HOOKS(cuStreamWaitEvent, _ptsz, 0, .enter = enter_wait, .finish = finish_wait,
              EVENT(cuStreamWaitEvent), STREAM(cuStreamWaitEvent)),
     KT_HOOK(cuEventQuery, .enter = kt_call_begin_row, .exit = exit_event_query,
             EVENT(cuEventQuery)),
