@@ -62,3 +62,13 @@ def test_a_short_trace_is_whole_and_a_bad_size_is_refused(kt):
     kt.record("many 10", "--keep", "2GB")
     assert (len(kt.json("ls", "run")), kt.process("run")["notes"]) == (10, [])
     assert "between 1 MiB and 2 GiB" in kt.refusal("run", "--keep", "100", "--", "true")
+
+
+@pytest.mark.standin_only
+@pytest.mark.parametrize(
+    "job, scope", [({}, ""), ({"RANK": 0, "WORLD_SIZE": 2}, " by this command")]
+)
+def test_a_trimmed_trace_does_not_tell_why_nothing_was_captured(kt, job, scope):
+    kt.allow_warnings("nothing was captured")
+    said = kt.record("many 30000", "--keep", "1M", "--launch", "40000", env=job).stderr
+    assert f"nothing was captured{scope}, and --keep has dropped launches" in said

@@ -153,8 +153,9 @@ static void warn_of_selection(const struct totals *t, const struct kt_options *o
         kt_selection_warn(options, t->kernels.items, t->kernels.count, t->captures + t->recordings,
                           t->found, t->checked, scope());
     else if (!t->captures && !t->recordings)
-        kt_log(
-            "warning: nothing was captured, and --keep has dropped launches that might tell why");
+        kt_log("warning: nothing was captured%s, and --keep has dropped launches that might tell "
+               "why",
+               scope());
 }
 
 static void report(const char *run, const struct kt_run_view *view, const struct totals *t,
