@@ -11,7 +11,7 @@ configure_file("${KT_CJSON}" cjson/libcjson.so.1 COPYONLY)
 configure_file("${KT_CJSON_INCLUDE}/cjson/cJSON.h" cjson/cJSON.h COPYONLY)
 kt_embed(kt_cjson_files "${CMAKE_CURRENT_BINARY_DIR}/cjson" cJSON.h libcjson.so.1)
 
-kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/patches.fatbin" access/patches.cu -fatbin -arch=all-major
+kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/patches.fatbin" access/patches.cu -fatbin ${KT_EVERY_GPU}
         --compile-as-tools-patch)
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/collect_kernel.fatbin" access/collect_kernel.cu -fatbin ${KT_EVERY_GPU})
 kt_embed(kt_access_files "${CMAKE_CURRENT_BINARY_DIR}" patches.fatbin collect_kernel.fatbin)

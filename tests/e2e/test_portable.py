@@ -65,7 +65,7 @@ def test_auditwheel_finds_it_fit_for_its_tag(kt):
 
 
 @pytest.mark.parametrize(
-    "name, kernels", [("libktrace.so", 4), ("ktrace-worker", 2), ("ktrace-trial", 1)]
+    "name, kernels", [("libktrace.so", 4), ("ktrace-worker", 3), ("ktrace-trial", 1)]
 )
 def test_its_kernels_have_ptx_for_sm_70_that_a_driver_for_cuda_12_4_compiles(name, kernels):
     with zipfile.ZipFile(required("WHEEL")) as wheel:
