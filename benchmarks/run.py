@@ -16,6 +16,7 @@ import tempfile
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
@@ -41,6 +42,7 @@ STEP = "step, {} (times bare)".format
 START = "start and exit, {} (ms)".format
 SIFT = "digest and reach, {} more allocations (GB/s)".format
 Figure = Callable[[Mapping[str, float]], float]
+Rounds = Sequence[Sequence[float]]
 
 
 def ratio(a: str, b: str) -> tuple[str, Figure]:
@@ -83,19 +85,21 @@ TARGETS = [
 ]
 
 
-def resampled_medians(samples: Mapping[str, Sequence[float]], seed: int) -> dict[str, float]:
-    """One seed draws the same turns for every tool of a part, so that they stay paired."""
-    return {
-        name: median(random.Random(seed).choices(values, k=len(values)))
-        for name, values in samples.items()
-    }
+def resampled_median(rounds: Rounds, seed: int) -> float:
+    """Draws rounds and then their turns, because a process can be slower than its twin for life.
+
+    One seed draws the same turns for every tool of a part, so that they stay paired.
+    """
+    draw = random.Random(seed).choices
+    return median(x for turns in draw(rounds, k=len(rounds)) for x in draw(turns, k=len(turns)))
 
 
-def judge(
-    medians: Mapping[str, float], samples: Mapping[str, Sequence[float]]
-) -> list[dict[str, Any]]:
-    """The targets whose parts were run, each with the 95% interval that its turns leave."""
-    redrawn = [resampled_medians(samples, seed) for seed in range(RESAMPLINGS)]
+def judge(medians: Mapping[str, float], rounds: Mapping[str, Rounds]) -> list[dict[str, Any]]:
+    """The targets whose parts were run, each with the 95% interval that its rounds leave."""
+    redrawn = [
+        {name: resampled_median(values, seed) for name, values in rounds.items()}
+        for seed in range(RESAMPLINGS)
+    ]
     verdicts = []
     for (name, figure), relation, limit in TARGETS:
         try:
@@ -115,9 +119,12 @@ def judge(
     return verdicts
 
 
-def one_round(part: str, build: Path) -> list[tuple[str, float]]:
+def one_round(part: str, build: Path) -> dict[str, list[float]]:
+    samples = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
-        return list(PARTS[part](build, Path(scratch).resolve()))
+        for name, value in PARTS[part](build, Path(scratch).resolve()):
+            samples[name].append(value)
+    return samples
 
 
 def main() -> int:
@@ -132,23 +139,24 @@ def main() -> int:
     query = ["nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     device = subprocess.check_output(query, text=True).strip()
     print(f"{device}; {options.rounds} rounds\n\n{'':56}{'median':>10}{'least':>10}{'most':>10}")
-    samples: dict[str, list[float]] = defaultdict(list)
+    rounds: dict[str, list[list[float]]] = defaultdict(list)
     failed = []
     for part in options.only:
-        known = len(samples)
+        known = len(rounds)
         try:
             for _ in range(1 if part in ONCE else options.rounds):
                 # A round that fails its own check at the end gives no samples.
-                for name, value in one_round(part, options.build.resolve()):
-                    samples[name].append(value)
+                for name, values in one_round(part, options.build.resolve()).items():
+                    rounds[name].append(values)
         except (Exception, SystemExit):  # the other parts still run
             traceback.print_exc()
             failed.append(part)
+        samples = {name: list(chain(*values)) for name, values in rounds.items()}
         for name, values in list(samples.items())[known:]:
             figures = "".join(f"{figure(values):10.3f}" for figure in (median, min, max))
             print(f"{name:56}{figures}", flush=True)
     medians = {name: median(values) for name, values in samples.items()}
-    verdicts = judge(medians, samples)
+    verdicts = judge(medians, rounds)
     print()
     for v in verdicts:
         figures = "{:.3g} ({}; 95%: {:.3g} to {:.3g})".format(
