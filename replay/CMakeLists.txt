@@ -11,8 +11,10 @@ configure_file("${KT_CJSON}" cjson/libcjson.so.1 COPYONLY)
 configure_file("${KT_CJSON_INCLUDE}/cjson/cJSON.h" cjson/cJSON.h COPYONLY)
 kt_embed(kt_cjson_files "${CMAKE_CURRENT_BINARY_DIR}/cjson" cJSON.h libcjson.so.1)
 
+# nvcc's own flag reaches only the machine code. What -Xptxas gives is also stored beside the PTX, for
+# the driver's compiler, and without it the sanitizer cannot use the patches that come from there.
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/patches.fatbin" access/patches.cu -fatbin ${KT_EVERY_GPU}
-        --compile-as-tools-patch)
+        --compile-as-tools-patch -Xptxas --compile-as-tools-patch)
 kt_nvcc("${CMAKE_CURRENT_BINARY_DIR}/collect_kernel.fatbin" access/collect_kernel.cu -fatbin ${KT_EVERY_GPU})
 kt_embed(kt_access_files "${CMAKE_CURRENT_BINARY_DIR}" patches.fatbin collect_kernel.fatbin)
 

@@ -39,16 +39,22 @@ def required(variable):
     return os.environ[variable]
 
 
+def in_wheel(name):
+    with zipfile.ZipFile(required("WHEEL")) as wheel:
+        (path,) = (path for path in wheel.namelist() if path.endswith(f"/{name}"))
+        return wheel.read(path)
+
+
 def ptx_of_fatbins(program):
-    """For each fatbin in a program, the (architecture, major, minor version) of its PTX."""
+    """For each fatbin, its PTX's headers by their (architecture, major, minor version)."""
     for match in re.finditer(re.escape(FATBIN), program):
         at = match.end() + 8
         end = at + struct.unpack_from("<Q", program, match.end())[0]
-        found = set()
+        found = {}
         while at < end <= len(program):
             kind, header, size, minor, major, sm = struct.unpack_from("<H2xIQ8xHHI", program, at)
             if kind == PTX:
-                found.add((sm, major, minor))
+                found[sm, major, minor] = program[at : at + header]
             at += header + size
         if found:
             yield found
@@ -68,11 +74,17 @@ def test_auditwheel_finds_it_fit_for_its_tag(kt):
     "name, kernels", [("libktrace.so", 4), ("ktrace-worker", 3), ("ktrace-trial", 1)]
 )
 def test_its_kernels_have_ptx_for_sm_70_that_a_driver_for_cuda_12_4_compiles(name, kernels):
-    with zipfile.ZipFile(required("WHEEL")) as wheel:
-        (path,) = (path for path in wheel.namelist() if path.endswith(f"/{name}"))
-        fatbins = list(ptx_of_fatbins(wheel.read(path)))
+    fatbins = list(ptx_of_fatbins(in_wheel(name)))
     assert sum((70, 8, 4) in ptx for ptx in fatbins) >= kernels, fatbins
     assert {(major, minor) for ptx in fatbins for _, major, minor in ptx} == {(8, 4)}
+
+
+def test_the_driver_is_told_to_compile_the_patches_of_check_as_patches():
+    told = [
+        {sm for (sm, _, _), header in ptx.items() if b"--compile-as-tools-patch" in header}
+        for ptx in ptx_of_fatbins(in_wheel("ktrace-worker"))
+    ]
+    assert [architectures for architectures in told if architectures] == [{70, 90}]
 
 
 def test_the_traced_application_has_the_glibc_that_the_tests_are_meant_for(kt):
