@@ -16,7 +16,7 @@ struct kt_work_item {
 
 struct kt_work_queue {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    pthread_cond_t has_work, has_room;
     struct kt_work_item *first, *last;
     size_t length, limit;
     bool closed;
