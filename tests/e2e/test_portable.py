@@ -2,16 +2,13 @@
 
 import os
 import re
-import struct
 import zipfile
 from pathlib import Path
 
+import fatbins
 import pytest
 
 pytestmark = pytest.mark.standin_only
-
-FATBIN = struct.pack("<IHH", 0xBA55ED50, 1, 16)
-PTX = 1
 
 NVRTC = """
 int nvrtcCreateProgram(void **program) { *program = program; return 0; }
@@ -47,15 +44,8 @@ def in_wheel(name):
 
 def ptx_of_fatbins(program):
     """For each fatbin, its PTX's headers by their (architecture, major, minor version)."""
-    for match in re.finditer(re.escape(FATBIN), program):
-        at = match.end() + 8
-        end = at + struct.unpack_from("<Q", program, match.end())[0]
-        found = {}
-        while at < end <= len(program):
-            kind, header, size, minor, major, sm = struct.unpack_from("<H2xIQ8xHHI", program, at)
-            if kind == PTX:
-                found[sm, major, minor] = program[at : at + header]
-            at += header + size
+    for entries in fatbins.find(program):
+        found = {(e.architecture, *e.version): e.header for e in entries if e.kind == fatbins.PTX}
         if found:
             yield found
 
@@ -74,9 +64,9 @@ def test_auditwheel_finds_it_fit_for_its_tag(kt):
     "name, kernels", [("libktrace.so", 4), ("ktrace-worker", 3), ("ktrace-trial", 1)]
 )
 def test_its_kernels_have_ptx_for_sm_70_that_a_driver_for_cuda_12_4_compiles(name, kernels):
-    fatbins = list(ptx_of_fatbins(in_wheel(name)))
-    assert sum((70, 8, 4) in ptx for ptx in fatbins) >= kernels, fatbins
-    assert {(major, minor) for ptx in fatbins for _, major, minor in ptx} == {(8, 4)}
+    found = list(ptx_of_fatbins(in_wheel(name)))
+    assert sum((70, 8, 4) in ptx for ptx in found) >= kernels, found
+    assert {(major, minor) for ptx in found for _, major, minor in ptx} == {(8, 4)}
 
 
 def test_the_driver_is_told_to_compile_the_patches_of_check_as_patches():
