@@ -138,7 +138,7 @@ def test_uninstalling_leaves_no_file(kt, wheel):
 
 
 @pytest.mark.gpu
-def test_it_captures_and_replays_a_pytorch_kernel(kt, wheel):
+def test_it_captures_replays_and_generates_for_a_pytorch_kernel(kt, wheel):
     """Needs no network, and takes nothing from the build or the checkout."""
     kt.execute(sys.executable, "-m", "pip", "install", "--no-index", "--target", "target", wheel)
     kt.program = kt.folder / "target/bin/ktrace"
@@ -156,3 +156,4 @@ def test_it_captures_and_replays_a_pytorch_kernel(kt, wheel):
     (cupti,) = {line.split()[-1] for line in maps.splitlines() if "libcupti" in line}
     assert "-packages/nvidia/" in cupti
     kt.assert_same("maps")
+    assert kt.generated("maps").startswith("same: ")
