@@ -13,6 +13,15 @@ SLOWEST_ON_A_GPU = (
     "every_distinct",
     "line_module_and_index",
 )
+# These modules are about what is done with a capture, and their programs test no order of streams.
+# One work queue could hide a missing wait, but it makes a context three times quicker to start.
+WITH_ONE_WORK_QUEUE = {
+    *("test_gpu_source", "test_gpu_source_flags", "test_gpu_edit_loop", "test_gpu_triton"),
+    *("test_gpu_suite", "test_suite", "test_tune", "test_verdicts", "test_findings"),
+    *("test_history", "test_accesses", "test_where", "test_launch_sites", "test_json_data"),
+    *("test_library_kernels", "test_library_replay", "test_python_package", "test_ui_actions"),
+    "test_gpu_ptx",
+}
 
 
 def pytest_generate_tests(metafunc):
@@ -29,6 +38,8 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def kt(request, tmp_path):
     ktrace = Ktrace(request.config.getoption("--build").resolve(), tmp_path, request.param)
+    if ktrace.on_gpu and request.path.stem in WITH_ONE_WORK_QUEUE:
+        ktrace.env.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
     yield ktrace
     problems = [f"unexpected warning: {text}" for text in ktrace.unexpected_warnings()]
     if problems:
