@@ -16,11 +16,10 @@ SLOWEST_ON_A_GPU = (
 # These modules are about what is done with a capture, and their programs test no order of streams.
 # One work queue could hide a missing wait, but it makes a context three times quicker to start.
 WITH_ONE_WORK_QUEUE = {
-    *("test_gpu_source", "test_gpu_source_flags", "test_gpu_edit_loop", "test_gpu_triton"),
-    *("test_gpu_suite", "test_suite", "test_tune", "test_verdicts", "test_findings"),
-    *("test_history", "test_accesses", "test_where", "test_launch_sites", "test_json_data"),
+    *("test_gpu_source", "test_gpu_source_flags", "test_gpu_edit_loop"),
+    *("test_suite", "test_tune", "test_verdicts", "test_findings"),
+    *("test_history", "test_accesses", "test_where", "test_json_data"),
     *("test_library_kernels", "test_library_replay", "test_python_package", "test_ui_actions"),
-    "test_gpu_ptx",
 }
 
 
